@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.21)
+project(nanobee VERSION 0.1.0 LANGUAGES C)
+
+option(NANOBEE_TESTS "Build the unit tests" OFF)
+option(NANOBEE_FUZZ "Build the fuzz targets (needs clang)" OFF)
+option(NANOBEE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Assertions guard the memory plan, so they stay in every build.
+add_compile_options(-UNDEBUG -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2
+  $<$<BOOL:${NANOBEE_WERROR}>:-Werror> "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 "NB_VERSION=\"${PROJECT_VERSION}\"")
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Generate.cmake)
+
+add_subdirectory(core)
+add_subdirectory(firmware/agent)
+if(NANOBEE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
+if(NANOBEE_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
+
+install(FILES LICENSE README.md docs/licences.md TYPE DOC)

@@ -1,0 +1,28 @@
+# The libraries and build tools. The same search serves a sysroot and the system's own packages.
+
+# nanobee_find(NAME LIBRARY HEADER DEBIAN_PACKAGE) defines the target lib::NAME.
+function(nanobee_find name library header package)
+  find_library(${name}_LIBRARY ${library})
+  find_path(${name}_INCLUDE_DIR ${header})
+  if(NOT ${name}_LIBRARY OR NOT ${name}_INCLUDE_DIR)
+    message(FATAL_ERROR "Cannot find lib${library} or ${header}; on Debian, install ${package}")
+  endif()
+  add_library(lib::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(lib::${name} PROPERTIES
+    IMPORTED_LOCATION "${${name}_LIBRARY}"
+    INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIR}")
+endfunction()
+
+nanobee_find(z z zlib.h zlib1g-dev)
+nanobee_find(elf elf gelf.h libelf-dev)
+nanobee_find(bpf bpf bpf/libbpf.h libbpf-dev)
+nanobee_find(iberty iberty libiberty/demangle.h libiberty-dev)
+nanobee_find(nanopb protobuf-nanopb pb_encode.h libnanopb-dev)
+target_link_libraries(lib::elf INTERFACE lib::z)
+target_link_libraries(lib::bpf INTERFACE lib::elf)
+find_package(Threads REQUIRED)
+
+find_program(BPF_CLANG clang REQUIRED)
+find_program(BPF_STRIP llvm-strip REQUIRED)
+find_program(PROTOC protoc REQUIRED)
+find_program(NANOPB_PLUGIN protoc-gen-nanopb REQUIRED)

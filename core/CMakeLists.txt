@@ -1,0 +1,32 @@
+# One library for each folder, from the bottom up.
+function(module name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(nb_${name} STATIC ${sources})
+  target_include_directories(nb_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(nb_${name} PUBLIC ${ARGN})
+endfunction()
+
+module(base)
+module(os nb_base Threads::Threads)
+
+module(elf nb_os lib::elf)
+module(profile nb_base)
+
+module(process nb_elf)
+module(symbols nb_elf nb_profile lib::iberty)
+module(unwind nb_elf nb_profile)
+
+module(otlp nb_profile lib::nanopb)
+nanobee_add_proto(nb_otlp otlp)
+module(render nb_profile nb_os)
+nanobee_embed(nb_render nb_flame_css "${CMAKE_CURRENT_SOURCE_DIR}/render/flame.css")
+nanobee_embed(nb_render nb_flame_js "${CMAKE_CURRENT_SOURCE_DIR}/render/flame.js")
+module(transport nb_base lib::z)
+
+module(export nb_otlp nb_transport nb_os)
+module(sampler nb_process nb_profile lib::bpf)
+target_include_directories(nb_sampler PRIVATE "${PROJECT_SOURCE_DIR}/bpf")
+nanobee_embed_bpf(nb_sampler sampler)
+nanobee_embed_bpf(nb_sampler namer)
+
+module(agent nb_export nb_sampler nb_render nb_symbols nb_unwind)

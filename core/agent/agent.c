@@ -1,0 +1,273 @@
+#include "agent/agent.h"
+
+#include "agent/pipeline.h"
+#include "agent/schedule.h"
+#include "os/child.h"
+#include "os/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define PROGRESS_NS (250 * NB_NS_PER_MS)
+#define COMMAND_GRACE_NS (5 * NB_NS_PER_S)
+
+/* The longest that a sample waits in its ring: its process must still be there to be read. */
+#define DRAIN_NS NB_NS_PER_S
+
+/* The least time between drains, so that a storm of execs is taken in batches. */
+#define REST_MS 2
+
+/* Descriptors for all but the table of executables: these, and three for each CPU. */
+#define OTHER_FILES 40
+
+/* The collector must keep up with rings that the profiled work is filling. */
+#define COLLECTOR_NICENESS (-10)
+
+struct run {
+    const struct nb_config *config;
+    struct nb_cpus cpus;
+    struct nb_plan plan;
+    struct nb_child child;
+    int exit_fd; /* of the command or the pid; -1 for other targets */
+    int signal_fd;
+    struct nb_region region;
+    struct nb_pipeline *pipeline;
+    struct signalfd_siginfo signal; /* that ended it; zero if none did */
+    bool target_exited;
+};
+
+/* ---- Before the run ---- */
+
+static size_t size_of_strings(char *const *strings)
+{
+    size_t size = 0;
+    for (; strings && *strings; strings++)
+        size += sizeof(*strings) + strlen(*strings) + 1;
+    return size;
+}
+
+static bool is_online(const struct nb_cpus *cpus, uint32_t cpu)
+{
+    for (uint32_t i = 0; i < cpus->count; i++) {
+        if (cpus->ids[i] == cpu)
+            return true;
+    }
+    return false;
+}
+
+static bool make_plan(struct run *run, struct nb_error *error)
+{
+    const struct nb_config *config = run->config;
+    if (!nb_procfs_is_ours())
+        return NB_FAIL(error, "/proc is missing or belongs to another pid namespace; "
+                              "mount one with: mount -t proc proc /proc");
+    bool listed = nb_cpus_read("possible", &run->cpus);
+    uint32_t possible = run->cpus.count;
+    if (!listed || !nb_cpus_read("online", &run->cpus))
+        return NB_FAIL(error, "cannot list the CPUs in /sys/devices/system/cpu; mount /sys");
+    if (config->cpu != NB_NONE && !is_online(&run->cpus, config->cpu))
+        return NB_FAIL(error, "CPU %u is not online; choose one of the %u that are, from %u to %u",
+                       config->cpu, run->cpus.count, run->cpus.ids[0],
+                       run->cpus.ids[run->cpus.count - 1]);
+
+    struct nb_machine machine = {
+        .online_cpus = run->cpus.count,
+        .possible_cpus = possible,
+        .page_size = nb_page_size(),
+        .image_size = nb_image_size(),
+        .state_size = sizeof(*run->pipeline),
+        .arguments_size = size_of_strings(environ) + size_of_strings(config->command),
+    };
+    return nb_plan_make(config, &machine, &run->plan, error);
+}
+
+static uint32_t target_pid(const struct run *run)
+{
+    return run->config->command ? (uint32_t)run->child.pid : run->config->pid;
+}
+
+static bool watch_target(struct run *run, struct nb_error *error)
+{
+    if (run->config->command && !nb_child_init(&run->child, run->config->command, error))
+        return false;
+    uint32_t pid = target_pid(run);
+    uint64_t leader;
+    if (pid == 0)
+        return true;
+    if (nb_procfs_status(pid, "Tgid:", &leader) && leader != pid)
+        return NB_FAIL(error, "%u is a thread; give its process, --pid %" PRIu64, pid, leader);
+    run->exit_fd = nb_exit_fd(pid);
+    return run->exit_fd >= 0 ||
+           NB_FAIL(error, "cannot profile process %u: %s; check the number", pid, strerror(errno));
+}
+
+/* After the fork, so that the command inherits none of this. */
+static bool catch_signals(struct run *run, struct nb_error *error)
+{
+    struct sigaction hangup;
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as by nohup */
+        sigaddset(&stops, SIGHUP);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
+    run->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
+    return run->signal_fd >= 0 ||
+           NB_FAIL(error, "cannot catch signals: %s; the kernel needs CONFIG_SIGNALFD",
+                   strerror(errno));
+}
+
+static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_error *error)
+{
+    const rlim_t others = OTHER_FILES + 3 * run->cpus.count;
+    const rlim_t least = others + 32;
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+    *limit = (uint32_t)NB_MIN(files.rlim_cur - others, UINT32_MAX);
+    return files.rlim_cur >= least ||
+           NB_FAIL(error, "too few files may be open; run ulimit -n %u or more", (unsigned)least);
+}
+
+static bool build_pipeline(struct run *run, const struct nb_gauge *heap, struct nb_error *error)
+{
+    struct nb_pipeline_setup setup = {run->config,     &run->plan, &run->cpus,
+                                      target_pid(run), 0,          heap};
+    size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
+    if (!reserve_files(run, &setup.file_limit, error))
+        return false;
+    if (!nb_region_init(&run->region, size, 0))
+        return NB_FAIL(error, "cannot reserve %zu KiB: %s; lower --memory", size / NB_KIB,
+                       strerror(errno));
+
+    struct nb_arena region = nb_arena_over(run->region.start, size);
+    struct nb_pipeline *pipeline = nb_arena_take(&region, sizeof(*pipeline));
+    if (nb_pipeline_init(pipeline, &region, &setup, error))
+        run->pipeline = pipeline;
+    return run->pipeline != NULL;
+}
+
+/* ---- The run ---- */
+
+static void show_progress(const struct run *run, uint64_t now_ns)
+{
+    char of[32] = "";
+    char line[96];
+    if (run->config->duration_ms)
+        snprintf(of, sizeof(of), " of %.1f", (double)run->config->duration_ms / 1000);
+    snprintf(line, sizeof(line), "profiling: %.1f%s s, %" PRIu64 " samples (Ctrl-C stops)",
+             (double)(now_ns - run->pipeline->start_ns) / NB_NS_PER_S, of,
+             nb_programs_count(&run->pipeline->sampler.programs).taken);
+    nb_log_status(line);
+}
+
+/* Returns false when the run is to end. */
+static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
+{
+    struct pollfd fds[] = {{.fd = run->signal_fd, .events = POLLIN},
+                           {.fd = run->exit_fd, .events = POLLIN},
+                           {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
+                           {.fd = run->pipeline->sampler.fd, .events = POLLIN}};
+    if (!rest || poll(fds, NB_COUNT(fds) - 1, REST_MS) == 0)
+        poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
+    if (fds[2].revents)
+        nb_flag_take(fds[2].fd);
+    run->target_exited = fds[1].revents;
+    if (fds[0].revents && read(run->signal_fd, &run->signal, sizeof(run->signal)) > 0)
+        return false;
+    return !run->target_exited;
+}
+
+static void collect(struct run *run)
+{
+    uint64_t now_ns = run->pipeline->start_ns;
+    struct nb_schedule schedule = nb_schedule_start(run->config, now_ns);
+    uint64_t progress_ns = isatty(STDERR_FILENO) ? now_ns + PROGRESS_NS : NB_NEVER;
+    for (bool rest = false;;) {
+        uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule), now_ns + DRAIN_NS);
+        uint64_t last_ns = now_ns;
+        bool goes_on = await_work(run, NB_MIN(next_ns, progress_ns), rest);
+        now_ns = nb_clock_now_ns();
+        if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
+            break;
+        rest = now_ns - last_ns < REST_MS * NB_NS_PER_MS / 2;
+        nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns));
+        if (now_ns >= progress_ns) {
+            show_progress(run, now_ns);
+            progress_ns = now_ns + PROGRESS_NS;
+        }
+    }
+    if (progress_ns != NB_NEVER)
+        nb_log_status("");
+}
+
+/* A signal from the terminal has reached the command already. */
+static void ask_command_to_end(const struct run *run)
+{
+    if (run->child.pid > 0 && !run->target_exited && run->signal.ssi_code != SI_KERNEL)
+        kill(run->child.pid, run->signal.ssi_signo ? (int)run->signal.ssi_signo : SIGTERM);
+}
+
+static int command_status(struct run *run, uint64_t stop_ns)
+{
+    if (run->child.pid <= 0)
+        return EXIT_SUCCESS;
+    nb_child_reap(&run->child, run->exit_fd, stop_ns + COMMAND_GRACE_NS);
+    bool time_ran_out = !run->target_exited && run->signal.ssi_signo == 0;
+    bool ended_by_us = run->child.status == 128 + SIGTERM || run->child.status == 128 + SIGKILL;
+    return time_ran_out && ended_by_us ? EXIT_SUCCESS : run->child.status;
+}
+
+static int profile(struct run *run)
+{
+    /* Only this thread, only if it may, and not against the user's own choice. */
+    if (getpriority(PRIO_PROCESS, 0) == 0)
+        setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
+    collect(run);
+    nb_pipeline_stop(run->pipeline);
+    uint64_t stop_ns = nb_clock_now_ns();
+    ask_command_to_end(run);
+
+    char summary[400];
+    nb_stats_summarise(nb_pipeline_finish(run->pipeline, stop_ns), &run->plan, summary,
+                       sizeof(summary));
+    int status = command_status(run, stop_ns);
+    nb_log("%s", summary);
+    bool failed = status == EXIT_SUCCESS && !nb_sinks_are_well(&run->pipeline->reporter.sinks);
+    return failed ? EXIT_FAILURE : status;
+}
+
+int nb_agent_run(const struct nb_config *config, const struct nb_gauge *heap)
+{
+    struct run run = {.config = config, .child.link = -1, .exit_fd = -1, .signal_fd = -1};
+    struct nb_error error;
+    int status;
+    if (make_plan(&run, &error) && watch_target(&run, &error) && catch_signals(&run, &error) &&
+        build_pipeline(&run, heap, &error) &&
+        (!config->command || nb_child_release(&run.child, &error)) &&
+        nb_pipeline_start(run.pipeline, nb_clock_now_ns(), &error)) {
+        status = profile(&run);
+    } else {
+        nb_log("%s", error.message);
+        status = run.child.status ? run.child.status : EXIT_FAILURE;
+    }
+
+    if (run.pipeline)
+        nb_pipeline_deinit(run.pipeline);
+    nb_region_deinit(&run.region);
+    nb_close(&run.signal_fd);
+    nb_close(&run.exit_fd);
+    nb_child_deinit(&run.child);
+    return status;
+}

@@ -1,0 +1,202 @@
+#include "agent/collector.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+#define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
+
+void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
+                       struct nb_arena *for_processes, struct nb_arena *for_unwinding,
+                       struct nb_backlog backlog, uint32_t file_limit)
+{
+    *collector = (struct nb_collector){.config = config};
+    if (config->service)
+        snprintf(collector->service, sizeof(collector->service), "%s", config->service);
+    else if (config->command)
+        nb_executable_name(config->command[0], collector->service, sizeof(collector->service));
+
+    enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
+                            : config->pid   ? NB_FOLLOW_NONE
+                                            : NB_FOLLOW_ALL;
+    nb_processes_init(&collector->processes, for_processes, file_limit, follow, backlog);
+    nb_rules_init(&collector->rules, for_unwinding);
+}
+
+void nb_collector_deinit(struct nb_collector *collector)
+{
+    nb_processes_deinit(&collector->processes);
+}
+
+void nb_collector_use(struct nb_collector *collector, struct nb_window *window, uint8_t pin)
+{
+    collector->window = window;
+    collector->pin = pin;
+    collector->processes.executables.pinned = 0;
+}
+
+struct space {
+    struct nb_collector *collector;
+    struct nb_process *process;
+};
+
+static bool locate(void *context, uint64_t address, struct nb_place *place)
+{
+    struct space *space = context;
+    struct nb_processes *processes = &space->collector->processes;
+    const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, address);
+    if (!mapping)
+        return false;
+    *place = (struct nb_place){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
+    if (mapping->executable == NB_NONE)
+        return true;
+
+    const struct nb_executable *file =
+        nb_executables_use(&processes->executables, mapping->executable, space->collector->pin);
+    uint64_t offset = address - mapping->start + mapping->offset;
+    place->frame = (struct nb_frame){offset, 0, (uint16_t)mapping->executable, NB_FRAME_OPAQUE};
+    if (file->state == NB_ELF_USABLE && !file->stale &&
+        nb_elf_address_of(&file->elf, offset, &place->frame.address)) {
+        place->frame.kind = NB_FRAME_ELF;
+        place->elf = &file->elf;
+        place->serial = file->serial;
+    }
+    return true;
+}
+
+static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame *frames)
+{
+    size_t count = NB_MIN(sample->kernel_depth, NB_KERNEL_FRAME_LIMIT);
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct nb_frame){sample->kernel_stack[i] - (i > 0), .kind = NB_FRAME_KERNEL};
+    if (count == NB_KERNEL_FRAME_LIMIT)
+        frames[count++] = nb_frame_mark(NB_FRAME_TRUNCATED);
+    return count;
+}
+
+static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_process *process,
+                                      const struct nb_raw_sample *sample, struct nb_frame *frames,
+                                      size_t *count)
+{
+    const struct nb_arch *arch = &NB_ARCH_NATIVE;
+    struct nb_snapshot snapshot = {.arch = arch,
+                                   .in_kernel = sample->in_kernel,
+                                   .stack = sample->stack,
+                                   .stack_size = sample->stack_size,
+                                   .stack_was_cut = sample->stack_was_cut};
+    arch->from_perf(sample->registers, &snapshot.registers);
+
+    struct space space = {collector, process};
+    struct nb_place leaf;
+    *count = 0;
+    if (!process)
+        return NB_UNWIND_UNKNOWN_MAPPING;
+    if (sample->registers_are_64 == (arch->word_size == 8))
+        return nb_unwind(&collector->rules, &snapshot, (struct nb_address_space){locate, &space},
+                         frames, count);
+    if (locate(&space, snapshot.registers.pc, &leaf))
+        frames[(*count)++] = leaf.frame;
+    return NB_UNWIND_FOREIGN_ABI;
+}
+
+/* While the kernel replaces or tears down an address space, the saved registers belong to the old
+ * one. Read against the new one they would give wrong names. */
+static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_process *process)
+{
+    if (!sample->in_kernel)
+        return sample->registers != NULL;
+    return sample->registers && sample->stack_size > 0 && !(process && process->in_exec);
+}
+
+static size_t stack_of(struct nb_collector *collector, struct nb_process *process,
+                       const struct nb_raw_sample *sample, struct nb_frame *frames)
+{
+    size_t count = kernel_frames(sample, frames);
+    if (!has_user_side(sample, process)) {
+        collector->stats.kernel_only++;
+        if (count == 0)
+            frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
+        return count;
+    }
+
+    size_t added;
+    enum nb_unwind_end end = user_frames(collector, process, sample, frames + count, &added);
+    collector->stats.stack_ends[end]++;
+    count += added;
+    if (count == 0)
+        frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
+    if (end != NB_UNWIND_WHOLE)
+        frames[count++] = nb_frame_mark(NB_FRAME_TRUNCATED);
+    return count;
+}
+
+static const char *program_of(const struct nb_collector *collector,
+                              const struct nb_process *process, const struct nb_raw_sample *sample,
+                              const char *thread)
+{
+    if (process && process->program != NB_NONE)
+        return collector->processes.executables.entries[process->program].name;
+    if (sample->registers || process)
+        return thread; /* the nearest thing, for a process that is out of reach */
+    return sample->idle ? "idle" : "kernel";
+}
+
+void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                      bool blind)
+{
+    struct nb_process *process = NULL;
+    if (!blind && sample->registers)
+        process = nb_processes_get(&collector->processes, sample->pid, sample->tid);
+    else if (!blind)
+        process = nb_processes_find(&collector->processes, sample->pid);
+    if (process && !sample->in_kernel)
+        process->in_exec = false;
+
+    char thread[THREAD_TEXT_SIZE] = "[unnamed]";
+    if (sample->thread[0])
+        nb_text_clean(sample->thread, strlen(sample->thread), thread, sizeof(thread));
+    const char *program = program_of(collector, process, sample, thread);
+
+    struct nb_frame frames[NB_FRAME_LIMIT];
+    struct nb_observation observation = {
+        .time_ns = sample->time_ns,
+        .service = collector->service[0] ? collector->service : program,
+        .thread = thread,
+        .process = !collector->config->group_by_process ? NULL
+                   : process                            ? program
+                                                        : thread,
+        .pid = sample->pid,
+        .cpu = collector->config->group_by_cpu ? sample->cpu : NB_NONE,
+        .frames = frames,
+        .frame_count = stack_of(collector, process, sample, frames),
+    };
+    enum nb_window_result result = nb_window_add(collector->window, &observation);
+    collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
+    collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+}
+
+bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction)
+{
+    const struct nb_executables *files = &collector->processes.executables;
+    return nb_window_is_filling(collector->window, fraction) ||
+           files->pinned > files->gauge.capacity / 2;
+}
+
+void nb_collector_take_stock(struct nb_collector *collector)
+{
+    struct nb_gauge *gauges = collector->stats.gauges;
+    gauges[NB_GAUGE_PROCESSES] = collector->processes.gauge;
+    gauges[NB_GAUGE_MAPPINGS] = collector->processes.mapping_gauge;
+    gauges[NB_GAUGE_EXECUTABLES] = collector->processes.executables.gauge;
+    gauges[NB_GAUGE_RULES] = collector->rules.gauge;
+    collector->stats.unreadable_files = collector->processes.executables.unusable;
+
+    struct nb_window *window = collector->window;
+    struct nb_gauge *own[] = {&window->gauge, &window->frames.gauge, &window->nodes.gauge,
+                              &window->origins.gauge, &window->strings.gauge};
+    for (size_t i = 0; i < NB_COUNT(own); i++) {
+        gauges[NB_GAUGE_WINDOW_SAMPLES + i] =
+            nb_gauge_merge(gauges[NB_GAUGE_WINDOW_SAMPLES + i], *own[i]);
+        own[i]->overflows = 0;
+    }
+}

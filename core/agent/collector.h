@@ -1,0 +1,35 @@
+/* Turns raw samples into a window's stacks. It runs on the main thread, and waits for nothing but
+ * the files that it unwinds through. */
+#pragma once
+
+#include "agent/stats.h"
+#include "process/processes.h"
+
+struct nb_collector {
+    const struct nb_config *config;
+    char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's program */
+    struct nb_processes processes;
+    struct nb_rules rules;
+
+    struct nb_window *window;
+    uint8_t pin; /* the window's bit in the table of executables */
+    struct nb_stats stats;
+};
+
+void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
+                       struct nb_arena *for_processes, struct nb_arena *for_unwinding,
+                       struct nb_backlog backlog, uint32_t file_limit);
+void nb_collector_deinit(struct nb_collector *collector);
+
+/* Starts on an empty window. */
+void nb_collector_use(struct nb_collector *collector, struct nb_window *window, uint8_t pin);
+
+/* With `blind`, what was mapped at the sample's time cannot be known. */
+void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                      bool blind);
+
+/* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
+bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction);
+
+/* Brings the gauges in `stats` up to date. */
+void nb_collector_take_stock(struct nb_collector *collector);

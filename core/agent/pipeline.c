@@ -1,0 +1,219 @@
+#include "agent/pipeline.h"
+
+#include "os/clock.h"
+
+#include <errno.h>
+
+/* With this fraction of a window left it is flushed; and if it cannot be, an export gives way. */
+#define FLUSH_FRACTION 5
+#define HURRY_FRACTION 8
+
+/* How long the last flush waits for an export that is still under way. */
+#define LAST_WAIT_NS (2 * NB_NS_PER_S)
+
+/* ---- What the reporter may ask, from its own thread ---- */
+
+static struct nb_named_file describe_file(void *context, uint16_t id)
+{
+    const struct nb_pipeline *pipeline = context;
+    const struct nb_executable *file = &pipeline->collector.processes.executables.entries[id];
+    bool trusted = file->state == NB_ELF_USABLE && nb_executable_is_intact(file);
+    return (struct nb_named_file){trusted ? &file->elf : NULL, file->serial, file->name};
+}
+
+static void name_kernel_address(void *context, uint64_t address, char *name, size_t capacity)
+{
+    const struct nb_pipeline *pipeline = context;
+    nb_programs_name(&pipeline->sampler.programs, address, name, capacity);
+}
+
+/* ---- Setting up ---- */
+
+static bool init_sampler(struct nb_pipeline *pipeline, struct nb_arena *region,
+                         const struct nb_pipeline_setup *setup, struct nb_error *error)
+{
+    const struct nb_config *config = setup->config;
+    enum nb_scope scope = config->command  ? NB_SCOPE_FAMILY
+                          : config->pid    ? NB_SCOPE_PROCESS
+                          : config->cgroup ? NB_SCOPE_CGROUP
+                                           : NB_SCOPE_SYSTEM;
+    struct nb_sampler_config sampling = {
+        .target = {scope, setup->pid, config->cgroup, config->skip_idle},
+        .cpus = setup->cpus,
+        .only_cpu = config->cpu,
+        .period_ns = nb_config_period_ns(config),
+        .register_mask = NB_ARCH_NATIVE.perf_mask,
+        .sizes = setup->plan->sampler,
+    };
+    return nb_sampler_init(&pipeline->sampler, region, &sampling, error);
+}
+
+static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
+                        const struct nb_pipeline_setup *setup)
+{
+    const size_t *shares = setup->plan->shares;
+    struct nb_arena for_processes = nb_arena_split(region, shares[NB_SHARE_PROCESSES]);
+    struct nb_arena for_unwinding = nb_arena_split(region, shares[NB_SHARE_UNWIND]);
+    nb_collector_init(&pipeline->collector, setup->config, &for_processes, &for_unwinding,
+                      nb_sampler_backlog(&pipeline->sampler), setup->file_limit);
+    for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
+        struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
+        nb_window_init(&pipeline->windows[i], &half);
+    }
+
+    struct nb_name_sources sources = {
+        describe_file, pipeline->sampler.programs.namer >= 0 ? name_kernel_address : NULL,
+        pipeline};
+    nb_sinks_init(&pipeline->reporter.sinks, setup->config, setup->plan, region,
+                  &pipeline->windows[0], sources, pipeline->reporter.hurry_fd);
+}
+
+static bool fail_to_start(struct nb_error *error)
+{
+    return NB_FAIL(error, "cannot start the reporting thread: %s; check the limits (ulimit -a)",
+                   strerror(errno));
+}
+
+bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
+                      const struct nb_pipeline_setup *setup, struct nb_error *error)
+{
+    pipeline->config = setup->config;
+    pipeline->heap = setup->heap;
+    if (!init_sampler(pipeline, region, setup, error))
+        return false;
+    bool ok = nb_reporter_init(&pipeline->reporter) || fail_to_start(error);
+    init_tables(pipeline, region, setup);
+    if (!ok || !nb_sinks_check(&pipeline->reporter.sinks, error)) {
+        nb_pipeline_deinit(pipeline);
+        return false;
+    }
+    /* Once it is known, its changes are followed. */
+    nb_processes_get(&pipeline->collector.processes, setup->pid, setup->pid);
+    return true;
+}
+
+void nb_pipeline_deinit(struct nb_pipeline *pipeline)
+{
+    nb_sinks_deinit(&pipeline->reporter.sinks);
+    nb_collector_deinit(&pipeline->collector);
+    nb_reporter_deinit(&pipeline->reporter);
+    nb_sampler_deinit(&pipeline->sampler);
+}
+
+/* ---- Running ---- */
+
+static uint8_t pin_of(uint8_t window)
+{
+    return (uint8_t)(1U << window);
+}
+
+static void open_window(struct nb_pipeline *pipeline, uint8_t which, uint64_t now_ns)
+{
+    pipeline->filling = which;
+    nb_window_start(&pipeline->windows[which], now_ns);
+    nb_collector_use(&pipeline->collector, &pipeline->windows[which], pin_of(which));
+}
+
+bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, struct nb_error *error)
+{
+    pipeline->start_ns = now_ns;
+    open_window(pipeline, 0, now_ns);
+    nb_sampler_run(&pipeline->sampler, true);
+    return nb_reporter_start(&pipeline->reporter) || fail_to_start(error);
+}
+
+/* Whether the reporter is free; if it has just become so, lets go of its window's files. */
+static bool reclaim(struct nb_pipeline *pipeline)
+{
+    if (nb_reporter_is_busy(&pipeline->reporter))
+        return false;
+    if (pipeline->lent) {
+        nb_processes_sweep(&pipeline->collector.processes);
+        nb_executables_sweep(&pipeline->collector.processes.executables,
+                             pin_of(!pipeline->filling));
+    }
+    pipeline->lent = false;
+    return true;
+}
+
+static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
+{
+    struct nb_stats *stats = &pipeline->collector.stats;
+    struct nb_sample_counts counts = nb_programs_count(&pipeline->sampler.programs);
+    nb_collector_take_stock(&pipeline->collector);
+    stats->duration_ns = now_ns - pipeline->start_ns;
+    stats->taken = counts.taken;
+    stats->dropped[NB_DROP_RING_FULL] = counts.lost;
+    stats->untracked_tasks = counts.untracked;
+    stats->gauges[NB_GAUGE_SAMPLE_RING] = pipeline->sampler.sample_gauge;
+    stats->gauges[NB_GAUGE_SAMPLE_RING].overflows = counts.lost;
+    stats->gauges[NB_GAUGE_CHANGE_RING] = pipeline->sampler.change_gauge;
+    stats->gauges[NB_GAUGE_HEAP] = *pipeline->heap;
+}
+
+static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
+{
+    struct nb_window *window = &pipeline->windows[pipeline->filling];
+    struct nb_stats *stats = &pipeline->collector.stats;
+    window->end_ns = NB_MAX(window->end_ns, now_ns);
+    stats->windows++;
+    stats->early_flushes += flush == NB_FLUSH_EARLY;
+    take_stock(pipeline, window->end_ns);
+
+    open_window(pipeline, !pipeline->filling, window->end_ns);
+    pipeline->lent = true;
+    pipeline->flush_due = false;
+    nb_reporter_submit(&pipeline->reporter, &(struct nb_job){window, flush, *stats});
+}
+
+static void on_sample(void *context, const struct nb_raw_sample *sample)
+{
+    struct nb_pipeline *pipeline = context;
+    struct nb_collector *collector = &pipeline->collector;
+    if (nb_collector_is_filling(collector, FLUSH_FRACTION)) {
+        if (reclaim(pipeline))
+            hand_over(pipeline, sample->time_ns,
+                      pipeline->flush_due ? NB_FLUSH_DUE : NB_FLUSH_EARLY);
+        else if (nb_config_tallies(pipeline->config) &&
+                 nb_window_is_filling(collector->window, HURRY_FRACTION))
+            nb_reporter_hurry(&pipeline->reporter);
+    }
+    nb_collector_add(collector, sample, sample->time_ns <= pipeline->sampler.blind_until_ns);
+}
+
+static void on_change(void *context, const struct nb_change *change)
+{
+    nb_processes_apply(&((struct nb_pipeline *)context)->collector.processes, change);
+}
+
+static void on_blindness(void *context)
+{
+    nb_processes_forget_all(&((struct nb_pipeline *)context)->collector.processes);
+}
+
+static void drain(struct nb_pipeline *pipeline, uint64_t now_ns)
+{
+    nb_sampler_drain(&pipeline->sampler, now_ns,
+                     &(struct nb_sampler_handlers){on_sample, on_change, on_blindness, pipeline});
+}
+
+void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
+{
+    pipeline->flush_due |= flush;
+    drain(pipeline, now_ns);
+    if (reclaim(pipeline) && pipeline->flush_due)
+        hand_over(pipeline, now_ns, NB_FLUSH_DUE);
+}
+
+void nb_pipeline_stop(struct nb_pipeline *pipeline)
+{
+    nb_sampler_run(&pipeline->sampler, false);
+}
+
+const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns)
+{
+    drain(pipeline, stop_ns);
+    nb_reporter_await(&pipeline->reporter, stop_ns + LAST_WAIT_NS);
+    hand_over(pipeline, stop_ns, NB_FLUSH_LAST);
+    return &pipeline->reporter.job.stats;
+}

@@ -1,0 +1,44 @@
+/* The sampler, the collector, two windows and the reporter, joined up inside the fixed region.
+ * It is told the time, and when to flush. */
+#pragma once
+
+#include "agent/collector.h"
+#include "agent/reporter.h"
+
+struct nb_pipeline {
+    const struct nb_config *config;
+    const struct nb_gauge *heap;
+    struct nb_sampler sampler;
+    struct nb_collector collector;
+    struct nb_reporter reporter;
+    struct nb_window windows[2];
+    uint8_t filling; /* which of them */
+    bool lent;       /* the other is with the reporter, or has not been swept since */
+    bool flush_due;
+    uint64_t start_ns;
+};
+
+struct nb_pipeline_setup {
+    const struct nb_config *config;
+    const struct nb_plan *plan;
+    const struct nb_cpus *cpus;
+    uint32_t pid; /* of the target, if it is a process or a command */
+    uint32_t file_limit;
+    const struct nb_gauge *heap;
+};
+
+/* Takes the plan's shares of `region`, the state's less the pipeline itself. Undoes itself if it
+ * fails. */
+NB_MUST_CHECK bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
+                                    const struct nb_pipeline_setup *setup, struct nb_error *error);
+void nb_pipeline_deinit(struct nb_pipeline *pipeline);
+
+NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns,
+                                     struct nb_error *error);
+
+/* Takes in what has happened. A flush that the reporter is too busy for stays due. */
+void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush);
+
+/* Ends the sampling; and then reports all that is left, and returns the final accounts. */
+void nb_pipeline_stop(struct nb_pipeline *pipeline);
+const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns);

@@ -1,0 +1,137 @@
+#include "agent/plan.h"
+
+#define DEFAULT_BUDGET (4 * NB_MIB)
+#define DEFAULT_PER_EXTRA_CPU (600 * NB_KIB)
+#define DEFAULT_IMAGE NB_MIB /* a larger image, as with shared libraries, raises the default */
+
+#define COLLECTOR_STACK_SIZE (64 * NB_KIB)
+
+#define SMALLEST_RING (64 * NB_KIB)
+#define USUAL_RING (512 * NB_KIB)
+#define LARGEST_RING (4 * NB_MIB)
+#define COMFORTABLE_TABLES (1536 * NB_KIB)
+
+/* A ring should hold this long a run of samples, for when the collector cannot run. */
+#define RING_SECONDS_DIVISOR 7
+#define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
+
+/* Each table gets its least, then a weighted part of what is left, up to its most. In KiB. */
+static const struct table {
+    const char *name;
+    size_t least, weight, most;
+} tables[NB_SHARE_COUNT] = {
+    [NB_SHARE_IMAGE] = {"program", 0, 0, 0},     [NB_SHARE_STACKS] = {"thread_stacks", 0, 0, 0},
+    [NB_SHARE_BPF] = {"bpf", 0, 0, 0},           [NB_SHARE_RINGS] = {"rings", 0, 0, 0},
+    [NB_SHARE_STATE] = {"state", 0, 0, 0},       [NB_SHARE_PROCESSES] = {"processes", 40, 12, 4096},
+    [NB_SHARE_UNWIND] = {"unwind", 32, 7, 2048}, [NB_SHARE_WINDOWS] = {"windows", 88, 20, 5120},
+    [NB_SHARE_NAMES] = {"names", 56, 14, 8192},  [NB_SHARE_PROFILE] = {"profile", 36, 8, 2048},
+    [NB_SHARE_EXPORT] = {"export", 112, 2, 512}, [NB_SHARE_TALLY] = {"tally", 72, 45, 262144},
+};
+
+const char *nb_share_name(enum nb_share share)
+{
+    return tables[share].name;
+}
+
+size_t nb_plan_sum(const struct nb_plan *plan, enum nb_share first)
+{
+    size_t sum = 0;
+    for (size_t share = first; share < NB_SHARE_COUNT; share++)
+        sum += plan->shares[share];
+    return sum;
+}
+
+static bool is_needed(const struct nb_config *config, size_t share)
+{
+    return (share != NB_SHARE_EXPORT || config->exports) &&
+           (share != NB_SHARE_TALLY || nb_config_tallies(config));
+}
+
+static size_t default_budget(const struct nb_machine *machine)
+{
+    return DEFAULT_BUDGET + (NB_MAX(machine->online_cpus, 2) - 2) * DEFAULT_PER_EXTRA_CPU +
+           (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
+}
+
+/* Sets all but the tables' shares, for rings of one size. */
+static void plan_fixed(const struct nb_config *config, const struct nb_machine *machine,
+                       size_t ring, struct nb_plan *plan)
+{
+    size_t page = machine->page_size;
+    size_t copy = ring * RING_SECONDS_DIVISOR / NB_MAX(config->frequency_hz, 49);
+    copy = NB_MAX(copy, NB_MIN(ring / 8, 16 * NB_KIB));
+    plan->sampler = (struct nb_sampler_sizes){
+        .sample_ring = ring,
+        .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
+        .stack_copy = (uint32_t)(NB_MIN(copy, LARGEST_STACK_COPY) / NB_KIB * NB_KIB),
+        .family_capacity = config->command ? (uint32_t)(ring / 512) : 0,
+    };
+
+    size_t sampled_cpus = config->cpu == NB_NONE ? machine->online_cpus : 1;
+    size_t *shares = plan->shares;
+    shares[NB_SHARE_IMAGE] = machine->image_size;
+    shares[NB_SHARE_STACKS] = nb_round_up(NB_REPORTER_STACK_SIZE, page) +
+                              nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page);
+    shares[NB_SHARE_BPF] = nb_programs_size(machine->possible_cpus, plan->sampler.family_capacity);
+    shares[NB_SHARE_RINGS] =
+        sampled_cpus * (ring + page) + machine->online_cpus * (plan->sampler.change_ring + page);
+    shares[NB_SHARE_STATE] =
+        nb_round_up(machine->state_size + NB_ARENA_ALIGN +
+                        nb_sampler_size(machine->online_cpus, plan->sampler.stack_copy),
+                    page);
+    for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++)
+        shares[share] = is_needed(config, share) ? tables[share].least * NB_KIB : 0;
+}
+
+/* The region is mapped in whole pages, so the last one may be partly waste. */
+static size_t needed(const struct nb_plan *plan, const struct nb_machine *machine)
+{
+    return nb_plan_sum(plan, NB_SHARE_IMAGE) + machine->page_size;
+}
+
+/* Rings may take as much as they leave the tables; up to the usual size, also more than that. */
+static bool suits(const struct nb_plan *plan, const struct nb_machine *machine)
+{
+    if (needed(plan, machine) > plan->budget)
+        return false;
+    size_t for_tables =
+        plan->budget - needed(plan, machine) + nb_plan_sum(plan, NB_SHARE_PROCESSES);
+    return for_tables >= plan->shares[NB_SHARE_RINGS] * 5 / 4 ||
+           (plan->sampler.sample_ring <= USUAL_RING && for_tables >= COMFORTABLE_TABLES);
+}
+
+static void share_out(const struct nb_config *config, size_t spare_kib, struct nb_plan *plan)
+{
+    size_t weights = 0;
+    for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++)
+        weights += is_needed(config, share) ? tables[share].weight : 0;
+    for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++) {
+        const struct table *table = &tables[share];
+        if (is_needed(config, share))
+            plan->shares[share] =
+                NB_MIN(table->least + spare_kib * table->weight / weights, table->most) * NB_KIB;
+    }
+}
+
+bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machine,
+                  struct nb_plan *plan, struct nb_error *error)
+{
+    plan->budget = config->memory_bytes ? config->memory_bytes : default_budget(machine);
+    size_t ring = LARGEST_RING;
+    plan_fixed(config, machine, ring, plan);
+    while (ring > SMALLEST_RING && !suits(plan, machine)) {
+        ring /= 2;
+        plan_fixed(config, machine, ring, plan);
+    }
+
+    size_t least = needed(plan, machine);
+    if (least > plan->budget)
+        return NB_FAIL(error,
+                       "a budget of %zu KiB is too small for this run on %u CPU%s; "
+                       "give --memory %zuK or more",
+                       plan->budget / NB_KIB, machine->online_cpus,
+                       machine->online_cpus == 1 ? "" : "s",
+                       nb_round_up(least + machine->page_size, 16 * NB_KIB) / NB_KIB);
+    share_out(config, (plan->budget - least) / NB_KIB, plan);
+    return true;
+}

@@ -1,0 +1,48 @@
+/* How the memory budget is divided. This happens once, and nothing grows afterwards. */
+#pragma once
+
+#include "agent/config.h"
+#include "sampler/sampler.h"
+
+enum nb_share {
+    /* Set by the build and the machine. */
+    NB_SHARE_IMAGE, /* code and static data, the libraries' heap among them */
+    NB_SHARE_STACKS,
+    NB_SHARE_BPF,
+    NB_SHARE_RINGS,
+    /* The fixed region. */
+    NB_SHARE_STATE,
+    NB_SHARE_PROCESSES,
+    NB_SHARE_UNWIND,
+    NB_SHARE_WINDOWS,
+    NB_SHARE_NAMES,
+    NB_SHARE_PROFILE,
+    NB_SHARE_EXPORT,
+    NB_SHARE_TALLY,
+    NB_SHARE_COUNT,
+};
+
+#define NB_REPORTER_STACK_SIZE (160 * NB_KIB)
+
+struct nb_machine {
+    uint32_t online_cpus, possible_cpus;
+    size_t page_size;
+    size_t image_size;
+    size_t state_size;     /* of the agent's own structure */
+    size_t arguments_size; /* the command line and the environment */
+};
+
+struct nb_plan {
+    size_t budget;
+    size_t shares[NB_SHARE_COUNT];
+    struct nb_sampler_sizes sampler;
+};
+
+/* Fails, naming the least that would do, if the budget is too small. */
+NB_MUST_CHECK bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machine,
+                                struct nb_plan *plan, struct nb_error *error);
+
+/* The sum of the shares from `first` on. */
+size_t nb_plan_sum(const struct nb_plan *plan, enum nb_share first);
+
+const char *nb_share_name(enum nb_share share);

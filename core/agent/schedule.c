@@ -1,0 +1,37 @@
+#include "agent/schedule.h"
+
+#include "os/clock.h"
+
+/* Even unasked, a long run flushes: receivers refuse old profiles, and exited programs' files are
+ * held open until then. */
+#define DEFAULT_INTERVAL_MS 60000
+
+struct nb_schedule nb_schedule_start(const struct nb_config *config, uint64_t now_ns)
+{
+    uint64_t interval_ms =
+        config->flush_interval_ms ? config->flush_interval_ms : DEFAULT_INTERVAL_MS;
+    return (struct nb_schedule){
+        .stop_ns = config->duration_ms ? now_ns + config->duration_ms * NB_NS_PER_MS : NB_NEVER,
+        .flush_ns = now_ns + interval_ms * NB_NS_PER_MS,
+        .interval_ns = interval_ms * NB_NS_PER_MS,
+    };
+}
+
+bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns)
+{
+    return now_ns >= schedule->stop_ns;
+}
+
+bool nb_schedule_take_flush(struct nb_schedule *schedule, uint64_t now_ns)
+{
+    if (now_ns < schedule->flush_ns)
+        return false;
+    uint64_t beats = (now_ns - schedule->flush_ns) / schedule->interval_ns + 1;
+    schedule->flush_ns += beats * schedule->interval_ns;
+    return true;
+}
+
+uint64_t nb_schedule_next_ns(const struct nb_schedule *schedule)
+{
+    return NB_MIN(schedule->stop_ns, schedule->flush_ns);
+}

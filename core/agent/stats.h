@@ -1,0 +1,64 @@
+/* The accounts of a run: where every sample went, and how full each table has been. */
+#pragma once
+
+#include "agent/plan.h"
+#include "unwind/unwind.h"
+
+enum nb_drop {
+    NB_DROP_RING_FULL,
+    NB_DROP_WINDOW_FULL,
+    NB_DROP_EXPORT_FAILED,
+    NB_DROP_REJECTED,
+    NB_DROP_WRITE_FAILED,
+    NB_DROP_COUNT,
+};
+
+enum nb_gauge_id {
+    NB_GAUGE_SAMPLE_RING,
+    NB_GAUGE_CHANGE_RING,
+    NB_GAUGE_HEAP,
+    NB_GAUGE_PROCESSES,
+    NB_GAUGE_MAPPINGS,
+    NB_GAUGE_EXECUTABLES,
+    NB_GAUGE_RULES,
+    NB_GAUGE_WINDOW_SAMPLES,
+    NB_GAUGE_WINDOW_FRAMES,
+    NB_GAUGE_WINDOW_NODES,
+    NB_GAUGE_WINDOW_THREADS,
+    NB_GAUGE_WINDOW_TEXT,
+    NB_GAUGE_NAMES,
+    NB_GAUGE_NAMED_ADDRESSES,
+    NB_GAUGE_PROFILE_FUNCTIONS,
+    NB_GAUGE_PROFILE_NODES,
+    NB_GAUGE_REQUEST,
+    NB_GAUGE_TALLY_NODES,
+    NB_GAUGE_TALLY_NAMES,
+    NB_GAUGE_COUNT,
+};
+
+/* The collector fills in its part when it hands over a window, and the reporter the rest. */
+struct nb_stats {
+    uint64_t duration_ns;
+    uint64_t taken;     /* as the kernel counted them */
+    uint64_t delivered; /* to the endpoint if there is one, and otherwise to the local outputs */
+    uint64_t dropped[NB_DROP_COUNT];
+
+    uint64_t stack_ends[NB_UNWIND_END_COUNT];
+    uint64_t kernel_only;
+    uint64_t bare; /* kept as [dropped], without a stack */
+
+    uint64_t local_samples;
+    uint64_t local_folded; /* of those, the ones under a [dropped] frame */
+
+    uint64_t windows, early_flushes;
+    uint64_t untracked_tasks, unreadable_files;
+    uint64_t requests, failed_requests, bytes_sent;
+    struct nb_gauge gauges[NB_GAUGE_COUNT];
+};
+
+void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
+                    struct nb_writer *writer);
+
+/* One line. */
+void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan, char *text,
+                        size_t capacity);

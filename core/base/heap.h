@@ -1,0 +1,20 @@
+/* A first-fit heap inside the caller's memory, for libraries that insist on malloc.
+ * It has no lock: each thread gets its own. */
+#pragma once
+
+#include "base/base.h"
+
+struct nb_heap {
+    uint8_t *start;
+    size_t used_bytes;
+    struct nb_gauge gauge; /* in bytes; an overflow is a refused allocation */
+};
+
+/* `memory` and `size` must be multiples of 16, as every allocation then is. */
+void nb_heap_init(struct nb_heap *heap, void *memory, size_t size);
+
+/* realloc: NULL `memory` allocates; NULL is returned, and `memory` kept, if there is no room. */
+void *nb_heap_resize(struct nb_heap *heap, void *memory, size_t size);
+
+void nb_heap_free(struct nb_heap *heap, void *memory);
+bool nb_heap_owns(const struct nb_heap *heap, const void *memory);

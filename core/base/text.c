@@ -1,0 +1,103 @@
+#include "base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+/* Excludes all that moves a cursor, ends a line, reorders one, or is forbidden in XML. */
+static bool is_printable(uint32_t c)
+{
+    bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
+    bool layout = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    bool invalid = (c >= 0xd800 && c <= 0xdfff) || c == 0xfffe || c == 0xffff || c > 0x10ffff;
+    return !control && !layout && !invalid;
+}
+
+/* The length of the printable character that `bytes` starts with, or 0. */
+static size_t printable_length(const uint8_t *bytes, size_t size)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (bytes[0] < 0x80)
+        return is_printable(bytes[0]);
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t c = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (i >= size || (bytes[i] & 0xc0) != 0x80)
+            return 0;
+        c = c << 6 | (bytes[i] & 0x3f);
+    }
+    return c >= smallest[length] && is_printable(c) ? length : 0;
+}
+
+size_t nb_text_clean(const char *bytes, size_t size, char *text, size_t capacity)
+{
+    static const char ellipsis[] = "...";
+    size_t used = 0;
+    size_t cut = 0; /* the last boundary that leaves room for the ellipsis */
+
+    for (size_t i = 0; i < size;) {
+        size_t length = printable_length((const uint8_t *)bytes + i, size - i);
+        size_t needed = length ? length : 4;
+        if (used + needed >= capacity) {
+            memcpy(text + cut, ellipsis, sizeof(ellipsis));
+            return cut + strlen(ellipsis);
+        }
+        if (length)
+            memcpy(text + used, bytes + i, length);
+        else
+            snprintf(text + used, needed + 1, "\\x%02x", (uint8_t)bytes[i]);
+        i += length ? length : 1;
+        used += needed;
+        if (used + sizeof(ellipsis) <= capacity)
+            cut = used;
+    }
+    text[used] = '\0';
+    return used;
+}
+
+bool nb_text_is_clean(const char *bytes)
+{
+    for (size_t left = strlen(bytes); left > 0;) {
+        size_t length = printable_length((const uint8_t *)bytes, left);
+        if (length == 0)
+            return false;
+        bytes += length;
+        left -= length;
+    }
+    return true;
+}
+
+unsigned nb_text_digit(char c)
+{
+    if (c >= '0' && c <= '9')
+        return (unsigned)(c - '0');
+    if ((c | 0x20) >= 'a' && (c | 0x20) <= 'f')
+        return (unsigned)((c | 0x20) - 'a' + 10);
+    return 16;
+}
+
+bool nb_text_number(const char **at, unsigned base, uint64_t *value)
+{
+    const char *start = *at;
+    for (*value = 0; nb_text_digit(**at) < base; (*at)++) {
+        if (__builtin_mul_overflow(*value, base, value) ||
+            __builtin_add_overflow(*value, nb_text_digit(**at), value))
+            return false;
+    }
+    return *at != start;
+}
+
+const char *nb_text_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool nb_text_ends_with(const char *text, const char *ending)
+{
+    size_t length = strlen(text);
+    return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
+}

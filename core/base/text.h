@@ -1,0 +1,23 @@
+/* Turning arbitrary bytes into text, and text into numbers. */
+#pragma once
+
+#include "base/base.h"
+
+/* Copies `bytes` to `text` as valid UTF-8 with no control character: any other byte is spelled
+ * \xNN. What does not fit in `capacity` (at least 8) is replaced by "...". Returns the length. */
+size_t nb_text_clean(const char *bytes, size_t size, char *text, size_t capacity);
+
+/* Whether nb_text_clean, given room, would leave `bytes` as they are. */
+bool nb_text_is_clean(const char *bytes);
+
+/* Reads the digits at `*at` and moves past them. False if there are none, or too many. */
+NB_MUST_CHECK bool nb_text_number(const char **at, unsigned base, uint64_t *value);
+
+/* The value of a hexadecimal digit; 16 for any other character. */
+unsigned nb_text_digit(char c);
+
+/* What follows the last slash. */
+const char *nb_text_basename(const char *path);
+
+/* Ignores letter case. */
+bool nb_text_ends_with(const char *text, const char *ending);

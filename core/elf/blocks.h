@@ -1,0 +1,34 @@
+/* Sources of an ELF file's bytes for a cursor: straight from the file for one pass over a table,
+ * or through a small cache of blocks for searching one. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "elf/elf.h"
+
+#define NB_BLOCK_SIZE 1024
+
+struct nb_block {
+    uint32_t serial; /* 0 while empty */
+    uint32_t size;
+    uint64_t number;
+    uint8_t bytes[NB_BLOCK_SIZE];
+};
+
+/* Direct-mapped. Belongs to one thread. */
+struct nb_blocks {
+    struct nb_block *blocks;
+    uint32_t count;
+};
+
+struct nb_cached_file {
+    const struct nb_blocks *blocks;
+    const struct nb_elf *elf;
+    uint32_t serial; /* stands for the file's contents: never 0, never reused */
+};
+
+void nb_blocks_init(struct nb_blocks *blocks, struct nb_arena *arena, size_t size);
+
+/* Each borrows its argument. */
+struct nb_source nb_elf_source(const struct nb_elf *elf);
+struct nb_source nb_cached_source(const struct nb_cached_file *file);

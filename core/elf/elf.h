@@ -1,0 +1,38 @@
+/* Where things are in an ELF file: its code, its unwind data and its symbol tables.
+ *
+ * libelf reads the headers and is then let go. The tables stay in the file, and their readers pull
+ * them through a cursor. A file with no section headers is described from its program headers. */
+#pragma once
+
+#include "base/base.h"
+
+#define NB_ELF_CODE_SEGMENTS 3
+
+/* A part of the file, and where the linker put it. Absent if `size` is 0. */
+struct nb_elf_span {
+    uint64_t address;
+    uint32_t offset; /* parts beyond 4 GiB count as absent */
+    uint32_t size;
+};
+
+struct nb_elf_symbols {
+    uint32_t offset, size;
+    uint32_t names_offset, names_size;
+};
+
+struct nb_elf {
+    int fd; /* borrowed */
+    uint16_t machine;
+    bool is_64;
+    uint64_t entry;
+    struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
+    struct nb_elf_span eh_frame, eh_frame_hdr;
+    struct nb_elf_symbols symtab, dynsym;
+};
+
+/* False if the file is not little-endian ELF with code in it. */
+NB_MUST_CHECK bool nb_elf_read(int fd, struct nb_elf *elf);
+
+/* Between offsets in the file and ELF virtual addresses, for code. False if it is not code. */
+NB_MUST_CHECK bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *address);
+NB_MUST_CHECK bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offset);

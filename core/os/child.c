@@ -1,0 +1,85 @@
+#include "os/child.h"
+
+#include "os/file.h"
+#include "os/socket.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void hold_then_exec(int link, char *const argv[])
+{
+    char go;
+    if (read(link, &go, 1) != 1)
+        _exit(1);
+    execvp(argv[0], argv);
+    int cause = errno;
+    send(link, &cause, sizeof(cause), MSG_NOSIGNAL);
+    _exit(1);
+}
+
+bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_error *error)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (pid == 0) {
+        close(ends[0]);
+        hold_then_exec(ends[1], argv);
+    }
+    nb_close(&ends[1]);
+    *child = (struct nb_child){.pid = NB_MAX(pid, 0), .link = ends[0], .name = argv[0]};
+    if (pid < 0)
+        return NB_FAIL(error, "cannot start %s: %s", argv[0], strerror(errno));
+    signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the exit status would be thrown away */
+    return true;
+}
+
+static void wait_for_exit(struct nb_child *child)
+{
+    int status = 0;
+    while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    child->pid = 0;
+}
+
+void nb_child_deinit(struct nb_child *child)
+{
+    nb_close(&child->link);
+    if (child->pid > 0) {
+        kill(child->pid, SIGKILL);
+        wait_for_exit(child);
+    }
+}
+
+bool nb_child_release(struct nb_child *child, struct nb_error *error)
+{
+    int cause = 0;
+    if (send(child->link, "", 1, MSG_NOSIGNAL) != 1 || read(child->link, &cause, sizeof(cause)) < 0)
+        cause = errno;
+    nb_close(&child->link);
+    if (cause == 0)
+        return true;
+
+    wait_for_exit(child);
+    child->status = cause == ENOENT ? 127 : 126;
+    return NB_FAIL(error, "cannot run %s: %s; %s", child->name, strerror(cause),
+                   cause == ENOENT ? "check the name and PATH" : "check that it is executable");
+}
+
+void nb_child_reap(struct nb_child *child, int exit_fd, uint64_t deadline_ns)
+{
+    if (!nb_socket_wait(exit_fd, POLLIN, &(struct nb_wait){deadline_ns, -1}))
+        kill(child->pid, SIGKILL);
+    wait_for_exit(child);
+}
+
+int nb_exit_fd(uint32_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}

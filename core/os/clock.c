@@ -1,0 +1,34 @@
+#include "os/clock.h"
+
+#include <limits.h>
+
+uint64_t nb_clock_ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NB_NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return nb_clock_ns_of(time);
+}
+
+uint64_t nb_clock_now_ns(void)
+{
+    return read_clock(NB_STEADY_CLOCK);
+}
+
+uint64_t nb_clock_to_wall_ns(uint64_t steady_ns)
+{
+    return read_clock(CLOCK_REALTIME) - nb_clock_now_ns() + steady_ns;
+}
+
+int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns)
+{
+    if (deadline_ns == NB_NEVER)
+        return -1;
+    if (deadline_ns <= now_ns)
+        return 0;
+    return (int)NB_MIN((deadline_ns - now_ns - 1) / NB_NS_PER_MS + 1, INT_MAX);
+}

@@ -1,0 +1,21 @@
+/* The two clocks. Samples and deadlines use the steady one; wall time is applied on the way out. */
+#pragma once
+
+#include "base/base.h"
+
+#include <time.h>
+
+/* Never steps, and counts through a suspend. The sampler asks perf for the same one. */
+#define NB_STEADY_CLOCK CLOCK_BOOTTIME
+
+#define NB_NEVER UINT64_MAX
+
+uint64_t nb_clock_now_ns(void);
+
+/* A steady time as Unix time, by the wall clock's present setting. */
+uint64_t nb_clock_to_wall_ns(uint64_t steady_ns);
+
+uint64_t nb_clock_ns_of(struct timespec time);
+
+/* poll's timeout for waking at `deadline_ns`, which may be NB_NEVER. */
+int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns);

@@ -1,0 +1,26 @@
+/* Reading files without loading or mapping them. */
+#pragma once
+
+#include "base/base.h"
+
+/* Closes `*fd` if it is open, and sets it to -1. Leaves errno alone. */
+void nb_close(int *fd);
+
+/* pread. Returns the bytes read; 0 at the end or on an error. */
+size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
+
+/* A text file, a line at a time. */
+struct nb_lines {
+    int fd;
+    size_t start, end;
+    char buffer[4352]; /* a path and the columns before it; a longer line is skipped */
+};
+
+/* Sets errno on failure. */
+NB_MUST_CHECK NB_PRINTF(2, 3) bool nb_lines_open(struct nb_lines *lines, const char *path_format,
+                                                 ...);
+
+/* The next line without its newline, valid until the next call; NULL after the last. */
+char *nb_lines_next(struct nb_lines *lines);
+
+void nb_lines_close(struct nb_lines *lines);

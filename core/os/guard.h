@@ -1,0 +1,34 @@
+/* Runs a call that hostile input can drive off the stack or into an endless loop, and survives it.
+ *
+ * The demanglers need this: their use of stack and time has no useful bound. The call must hold no
+ * lock or resource, and the thread's stack needs NB_GUARD_GAP inaccessible bytes below it. */
+#pragma once
+
+#include "base/base.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <time.h>
+
+/* More than the largest variable-length array that a guarded call can step over the edge with. */
+#define NB_GUARD_GAP (32 * NB_MIB)
+
+struct nb_guard {
+    sigjmp_buf escape;
+    volatile sig_atomic_t running;
+    volatile sig_atomic_t ticks; /* of the thread's CPU clock during this call */
+    bool has_timer;
+    timer_t timer;
+    stack_t old_signal_stack;
+    uint8_t signal_stack[16 * NB_KIB];
+};
+
+/* All of these belong to one thread. */
+void nb_guard_init(struct nb_guard *guard);
+void nb_guard_deinit(struct nb_guard *guard);
+
+/* False if the call was cut short. */
+NB_MUST_CHECK bool nb_guard_run(struct nb_guard *guard, void (*call)(void *), void *context);
+
+/* Cuts the call short from inside. */
+_Noreturn void nb_guard_abandon(struct nb_guard *guard);

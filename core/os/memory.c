@@ -1,0 +1,48 @@
+#include "os/memory.h"
+
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t nb_page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static int add_object(struct dl_phdr_info *object, size_t info_size, void *total)
+{
+    (void)info_size;
+    size_t page = nb_page_size();
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD)
+            *(size_t *)total += nb_round_up(segment->p_vaddr % page + segment->p_memsz, page);
+    }
+    return 0;
+}
+
+size_t nb_image_size(void)
+{
+    size_t total = 0;
+    dl_iterate_phdr(add_object, &total);
+    return total;
+}
+
+bool nb_region_init(struct nb_region *region, size_t size, size_t guard_size)
+{
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    *region = (struct nb_region){0};
+    uint8_t *guard = mmap(NULL, guard_size + size, PROT_NONE, flags | MAP_NORESERVE, -1, 0);
+    if (guard == MAP_FAILED)
+        return false;
+    *region = (struct nb_region){guard + guard_size, size, guard_size};
+    return mmap(region->start, size, PROT_READ | PROT_WRITE, flags | MAP_FIXED | MAP_POPULATE, -1,
+                0) != MAP_FAILED;
+}
+
+void nb_region_deinit(struct nb_region *region)
+{
+    if (region->start)
+        munmap(region->start - region->guard_size, region->guard_size + region->size);
+    *region = (struct nb_region){0};
+}

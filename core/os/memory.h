@@ -1,0 +1,20 @@
+/* The fixed region, thread stacks, and the size of the program itself. */
+#pragma once
+
+#include "base/arena.h"
+
+size_t nb_page_size(void);
+
+/* What the loaded code and static data would cost if every page of them were resident. */
+size_t nb_image_size(void);
+
+struct nb_region {
+    uint8_t *start;
+    size_t size;
+    size_t guard_size; /* inaccessible address space below `start`; costs no memory */
+};
+
+/* The pages are made resident at once: a device that is short of memory finds out at start, and
+ * the resident set is flat from then on. Sets errno on failure. */
+NB_MUST_CHECK bool nb_region_init(struct nb_region *region, size_t size, size_t guard_size);
+void nb_region_deinit(struct nb_region *region);

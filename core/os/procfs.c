@@ -1,0 +1,115 @@
+#include "os/procfs.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+static bool field(const char **at, unsigned base, char separator, uint64_t *value)
+{
+    if (!nb_text_number(at, base, value) || **at != separator)
+        return false;
+    (*at)++;
+    return true;
+}
+
+/* 7f3a1c428000-7f3a1c57d000 r-xp 00026000 fe:00 1234    /usr/lib/libc.so.6 */
+static bool parse_map(const char *at, struct nb_map *map)
+{
+    uint64_t major;
+    uint64_t minor;
+    *map = (struct nb_map){0};
+    if (!field(&at, 16, '-', &map->start) || !field(&at, 16, ' ', &map->end))
+        return false;
+    if (strnlen(at, 5) < 5 || at[2] != 'x')
+        return false;
+    at += 5;
+    if (!field(&at, 16, ' ', &map->offset) || !field(&at, 16, ':', &major) ||
+        !field(&at, 16, ' ', &minor) || !nb_text_number(&at, 10, &map->inode))
+        return false;
+    map->device = makedev((unsigned)major, (unsigned)minor);
+    map->path = at + strspn(at, " ");
+    return map->start < map->end;
+}
+
+bool nb_procfs_next_map(struct nb_lines *lines, struct nb_map *map)
+{
+    for (const char *line; (line = nb_lines_next(lines));) {
+        if (parse_map(line, map))
+            return true;
+    }
+    return false;
+}
+
+bool nb_procfs_status(uint32_t pid, const char *key, uint64_t *value)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, "/proc/%u/status", pid))
+        return false;
+    const char *line;
+    do
+        line = nb_lines_next(&lines);
+    while (line && strncmp(line, key, strlen(key)) != 0);
+    nb_lines_close(&lines);
+
+    const char *last = line ? strrchr(line, '\t') : NULL;
+    if (!last)
+        return false;
+    last++;
+    return nb_text_number(&last, 10, value);
+}
+
+static void read_link(const char *link, char *text, size_t capacity)
+{
+    ssize_t length = readlink(link, text, capacity - 1);
+    text[NB_MAX(length, 0)] = '\0';
+}
+
+void nb_procfs_program(uint32_t pid, char *path, size_t capacity)
+{
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/%u/exe", pid);
+    read_link(link, path, capacity);
+}
+
+bool nb_procfs_is_ours(void)
+{
+    char text[16];
+    const char *at = text;
+    uint64_t pid;
+    read_link("/proc/self", text, sizeof(text));
+    return nb_text_number(&at, 10, &pid) && pid == (uint64_t)getpid();
+}
+
+bool nb_cpus_parse(const char *text, struct nb_cpus *cpus)
+{
+    cpus->count = 0;
+    do {
+        uint64_t first;
+        if (!nb_text_number(&text, 10, &first))
+            return false;
+        uint64_t last = first;
+        if (*text == '-') {
+            text++;
+            if (!nb_text_number(&text, 10, &last))
+                return false;
+        }
+        if (last < first || last > UINT16_MAX || last - first >= NB_CPU_LIMIT - cpus->count)
+            return false;
+        while (first <= last)
+            cpus->ids[cpus->count++] = (uint16_t)first++;
+    } while (*text++ == ',');
+    return text[-1] == '\0';
+}
+
+bool nb_cpus_read(const char *state, struct nb_cpus *cpus)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, "/sys/devices/system/cpu/%s", state))
+        return false;
+    const char *line = nb_lines_next(&lines);
+    nb_lines_close(&lines);
+    return line && nb_cpus_parse(line, cpus);
+}

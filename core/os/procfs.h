@@ -1,0 +1,37 @@
+/* What /proc and /sys say about processes and CPUs. */
+#pragma once
+
+#include "os/file.h"
+
+/* A range of executable memory. */
+struct nb_map {
+    uint64_t start, end, offset;
+    uint64_t device, inode; /* both 0 unless a file is mapped */
+    uint32_t generation;    /* of the inode; 0 where unknown */
+    const char *path;       /* may end in " (deleted)" */
+};
+
+/* The next executable range in an open /proc/PID/maps. Its path lives in `lines`. */
+NB_MUST_CHECK bool nb_procfs_next_map(struct nb_lines *lines, struct nb_map *map);
+
+/* The last number on the line of /proc/PID/status that starts with `key`, such as "NSpid:". */
+NB_MUST_CHECK bool nb_procfs_status(uint32_t pid, const char *key, uint64_t *value);
+
+/* The path of a process's program; "" if it has none or is gone. */
+void nb_procfs_program(uint32_t pid, char *path, size_t capacity);
+
+/* Whether /proc numbers processes as this process's pid namespace does. */
+bool nb_procfs_is_ours(void);
+
+#define NB_CPU_LIMIT 1024
+
+struct nb_cpus {
+    uint32_t count;
+    uint16_t ids[NB_CPU_LIMIT];
+};
+
+/* Reads a list such as "0-3,6". */
+NB_MUST_CHECK bool nb_cpus_parse(const char *text, struct nb_cpus *cpus);
+
+/* `state` is "online" or "possible". */
+NB_MUST_CHECK bool nb_cpus_read(const char *state, struct nb_cpus *cpus);

@@ -1,0 +1,137 @@
+#include "process/executables.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+void nb_executable_name(const char *path, char *name, size_t capacity)
+{
+    static const char deleted[] = " (deleted)";
+    const char *base = nb_text_basename(path);
+    size_t length = strlen(base) - (nb_text_ends_with(base, deleted) ? strlen(deleted) : 0);
+    nb_text_clean(base, length, name, capacity);
+}
+
+static void close_entry(struct nb_executables *table, struct nb_executable *entry)
+{
+    nb_close(&entry->elf.fd);
+    entry->serial = 0;
+    table->count--;
+}
+
+static bool is_idle(const struct nb_executable *entry)
+{
+    return entry->serial != 0 && entry->references == 0 && entry->pins == 0;
+}
+
+/* An unused entry, or else the oldest that nothing needs. */
+static uint32_t vacancy(struct nb_executables *table)
+{
+    uint32_t oldest = NB_NONE;
+    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+        const struct nb_executable *entry = &table->entries[id];
+        if (entry->serial == 0)
+            return id;
+        if (is_idle(entry) && (oldest == NB_NONE || entry->serial < table->entries[oldest].serial))
+            oldest = id;
+    }
+    if (oldest != NB_NONE)
+        close_entry(table, &table->entries[oldest]);
+    return oldest;
+}
+
+static void occupy(struct nb_executables *table, uint32_t id, const struct nb_map *map, int fd)
+{
+    struct nb_executable *entry = &table->entries[id];
+    *entry = (struct nb_executable){
+        .device = map->device,
+        .inode = map->inode,
+        .stamp = nb_file_stamp_of(fd),
+        .serial = ++table->last_serial,
+        .elf.fd = fd,
+    };
+    nb_executable_name(map->path, entry->name, sizeof(entry->name));
+    nb_gauge_note(&table->gauge, ++table->count);
+}
+
+void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, size_t size,
+                         uint32_t limit)
+{
+    uint32_t capacity = nb_arena_fit(size, sizeof(*table->entries), NB_MIN(limit, UINT16_MAX - 1));
+    *table = (struct nb_executables){
+        .entries = nb_arena_take(arena, capacity * sizeof(*table->entries)),
+        .gauge.capacity = capacity,
+    };
+    table->vdso = vacancy(table);
+    occupy(table, table->vdso, &(struct nb_map){.path = "[vdso]"}, nb_mapped_file_copy_vdso());
+    table->entries[table->vdso].references = 1;
+}
+
+void nb_executables_deinit(struct nb_executables *table)
+{
+    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+        if (table->entries[id].serial != 0)
+            close_entry(table, &table->entries[id]);
+    }
+}
+
+bool nb_executable_is_intact(const struct nb_executable *executable)
+{
+    struct nb_file_stamp now = nb_file_stamp_of(executable->elf.fd);
+    return now.size == executable->stamp.size && now.modified_ns == executable->stamp.modified_ns;
+}
+
+/* Only an open file matches: while it is open, its inode number cannot go to another. Hard links
+ * get an entry each, since a service goes by its program's name. */
+static uint32_t find(struct nb_executables *table, const struct nb_map *map)
+{
+    char name[sizeof(table->entries->name)];
+    nb_executable_name(map->path, name, sizeof(name));
+    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+        struct nb_executable *entry = &table->entries[id];
+        if (entry->inode != map->inode || entry->device != map->device || entry->serial == 0 ||
+            entry->elf.fd < 0 || entry->stale || strcmp(entry->name, name) != 0)
+            continue;
+        entry->stale = !nb_executable_is_intact(entry);
+        if (!entry->stale)
+            return id;
+    }
+    return NB_NONE;
+}
+
+uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
+                                const struct nb_map *map, uint64_t mapped_ns)
+{
+    uint32_t id = map->inode == 0 ? table->vdso : find(table, map);
+    if (id == NB_NONE && (id = vacancy(table)) != NB_NONE)
+        occupy(table, id, map, nb_mapped_file_open(tid, map, mapped_ns));
+    if (id != NB_NONE)
+        table->entries[id].references++;
+    return id;
+}
+
+const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
+                                               uint8_t pin)
+{
+    struct nb_executable *entry = &table->entries[id];
+    if (entry->state == NB_ELF_UNREAD) {
+        bool usable = entry->elf.fd >= 0 && nb_elf_read(entry->elf.fd, &entry->elf);
+        entry->state = usable ? NB_ELF_USABLE : NB_ELF_UNUSABLE;
+        table->unusable += !usable;
+    }
+    table->pinned += !(entry->pins & pin);
+    entry->pins |= pin;
+    return entry;
+}
+
+void nb_executables_sweep(struct nb_executables *table, uint8_t pins)
+{
+    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+        struct nb_executable *entry = &table->entries[id];
+        if (entry->pins & pins)
+            entry->stale = !nb_executable_is_intact(entry);
+        entry->pins &= (uint8_t)~pins;
+        if (is_idle(entry))
+            close_entry(table, entry);
+    }
+}

@@ -1,0 +1,135 @@
+#include "process/mapped_file.h"
+
+#include "os/clock.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define GET_INODE_GENERATION _IOR('v', 1, long)
+
+static bool is_same_inode(int fd, const struct stat *status, const struct nb_map *map)
+{
+    if (status->st_dev == map->device)
+        return status->st_ino == map->inode;
+
+    /* These two tell stat one device and a mapping another; an overlay may also tag the inode. */
+    struct statfs file_system;
+    return fstatfs(fd, &file_system) == 0 && (uint32_t)status->st_ino == (uint32_t)map->inode &&
+           ((uint32_t)file_system.f_type == OVERLAYFS_SUPER_MAGIC ||
+            (uint32_t)file_system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+/* Inode numbers are reused at once, and files are overwritten in place. A time in the future only
+ * shows that the clock is wrong. */
+static bool changed_since(struct timespec changed, uint64_t mapped_ns)
+{
+    uint64_t changed_ns = nb_clock_ns_of(changed);
+    return changed_ns > nb_clock_to_wall_ns(mapped_ns) &&
+           changed_ns <= nb_clock_to_wall_ns(nb_clock_now_ns());
+}
+
+static bool is_same_generation(int fd, const struct nb_map *map)
+{
+    long generation = 0;
+    return map->generation == 0 || ioctl(fd, GET_INODE_GENERATION, &generation) != 0 ||
+           (uint32_t)generation == map->generation;
+}
+
+/* Looks before it opens: the path may by now lead to a pipe or a device. `still_mapped` means that
+ * the inode cannot have been reused, so that only a write counts as a change, and not an unlink. */
+static int open_checked(int folder, const char *path, const struct nb_map *map, uint64_t mapped_ns,
+                        bool still_mapped)
+{
+    int handle = openat(folder, path, O_PATH | O_CLOEXEC);
+    int fd = -1;
+    struct stat status;
+    if (handle >= 0 && fstat(handle, &status) == 0 && S_ISREG(status.st_mode) &&
+        is_same_inode(handle, &status, map) &&
+        !changed_since(still_mapped ? status.st_mtim : status.st_ctim, mapped_ns)) {
+        char link[32];
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+        fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    }
+    nb_close(&handle);
+    if (fd >= 0 && !is_same_generation(fd, map))
+        nb_close(&fd);
+    return fd;
+}
+
+static int open_range(uint32_t tid, const struct nb_map *range, const struct nb_map *map,
+                      uint64_t mapped_ns)
+{
+    char link[80];
+    snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, range->start,
+             range->end);
+    return open_checked(AT_FDCWD, link, map, mapped_ns, true);
+}
+
+/* A loader maps a whole library and then maps over parts of it, which changes the range. */
+static int open_present_range(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, "/proc/%u/maps", tid))
+        return -1;
+    int fd = -1;
+    for (struct nb_map range; fd < 0 && nb_procfs_next_map(&lines, &range);) {
+        if (range.start < map->end && range.end > map->start)
+            fd = open_range(tid, &range, map, mapped_ns);
+    }
+    nb_lines_close(&lines);
+    return fd;
+}
+
+static int open_under_its_root(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns)
+{
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/%u/root", tid);
+    int root = open(link, O_PATH | O_CLOEXEC);
+    int fd = root < 0 ? -1 : open_checked(root, map->path + 1, map, mapped_ns, false);
+    nb_close(&root);
+    return fd;
+}
+
+int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns)
+{
+    int fd = open_range(tid, map, map, mapped_ns);
+    if (fd < 0 && map->path[0] == '/')
+        fd = open_under_its_root(tid, map, mapped_ns);
+    if (fd < 0 && map->path[0] == '/')
+        fd = open_checked(AT_FDCWD, map->path, map, mapped_ns, false);
+    return fd < 0 ? open_present_range(tid, map, mapped_ns) : fd;
+}
+
+int nb_mapped_file_copy_vdso(void)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, "/proc/self/maps"))
+        return -1;
+    int fd = -1;
+    for (struct nb_map map; fd < 0 && nb_procfs_next_map(&lines, &map);) {
+        if (strcmp(map.path, "[vdso]") != 0)
+            continue;
+        size_t size = (size_t)(map.end - map.start);
+        fd = memfd_create("vdso", MFD_CLOEXEC);
+        if (write(fd, (const void *)(uintptr_t)map.start, size) != (ssize_t)size)
+            nb_close(&fd);
+    }
+    nb_lines_close(&lines);
+    return fd;
+}
+
+struct nb_file_stamp nb_file_stamp_of(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return (struct nb_file_stamp){0};
+    return (struct nb_file_stamp){(uint64_t)status.st_size, nb_clock_ns_of(status.st_mtim)};
+}

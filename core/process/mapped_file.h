@@ -1,0 +1,19 @@
+/* Opening the very file that a process has mapped, and no other, wherever it has gone since. */
+#pragma once
+
+#include "os/procfs.h"
+
+/* Enough to tell that a file was rewritten in place. */
+struct nb_file_stamp {
+    uint64_t size;
+    uint64_t modified_ns;
+};
+
+/* `tid` is any thread of the process; `mapped_ns` is on the steady clock. Returns -1 if the file
+ * cannot be reached, or if what is at its path is not provably what was mapped. */
+int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns);
+
+/* A copy of this process's vDSO, which is every native process's too; or -1. */
+int nb_mapped_file_copy_vdso(void);
+
+struct nb_file_stamp nb_file_stamp_of(int fd);

@@ -1,0 +1,66 @@
+/* The address spaces of the processes being profiled, as they were at the time of a sample.
+ *
+ * Changes are applied in time order between the samples. A process that was never seen to start is
+ * read from /proc when it is first needed, so any process can be forgotten to make room: the exited
+ * go first, then the least recently used. */
+#pragma once
+
+#include "process/change.h"
+#include "process/executables.h"
+
+/* Which new processes are worth keeping track of. */
+enum nb_follow {
+    NB_FOLLOW_NONE,
+    NB_FOLLOW_CHILDREN, /* of those already known */
+    NB_FOLLOW_ALL,
+};
+
+struct nb_mapping {
+    uint64_t start, end, offset;
+    uint32_t executable; /* NB_NONE for anonymous memory */
+    uint32_t next;
+};
+
+struct nb_process {
+    uint32_t pid; /* 0 while unused */
+    uint32_t mappings;
+    uint32_t program; /* its executable, or NB_NONE */
+    bool exited;
+    bool in_exec;    /* its registers may still be those of the old program */
+    bool incomplete; /* a mapping found no room */
+    uint64_t last_used;
+};
+
+struct nb_processes {
+    struct nb_executables executables;
+    struct nb_process *entries;
+    struct nb_mapping *mappings;
+    uint32_t count, mapping_count;
+    uint32_t free_mappings;
+    struct nb_gauge gauge, mapping_gauge; /* an overflow is a live process forgotten */
+    uint64_t uses;
+    enum nb_follow follow;
+    struct nb_backlog backlog;
+};
+
+/* Takes all of the arena, and holds at most `file_limit` descriptors. */
+void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
+                       enum nb_follow follow, struct nb_backlog backlog);
+void nb_processes_deinit(struct nb_processes *table);
+
+void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);
+
+/* These return NULL for an unknown process, and otherwise a pointer that is valid until the table
+ * next changes. `get` tries /proc, through any one thread of the process. */
+struct nb_process *nb_processes_find(struct nb_processes *table, uint32_t pid);
+struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, uint32_t tid);
+
+/* The mapping that holds `address`, or NULL. */
+const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct nb_process *process,
+                                             uint64_t address);
+
+/* Forgets the processes that have exited, or that /proc would now describe better. */
+void nb_processes_sweep(struct nb_processes *table);
+
+/* For when changes were lost. */
+void nb_processes_forget_all(struct nb_processes *table);

@@ -1,0 +1,45 @@
+/* A frame as the collector records it: a place in a file or in the kernel, not yet named. */
+#pragma once
+
+#include "base/base.h"
+
+#define NB_USER_FRAME_LIMIT 256
+#define NB_KERNEL_FRAME_LIMIT 127
+/* Both, with their marks of being cut and the frames that group stacks. */
+#define NB_FRAME_LIMIT (NB_USER_FRAME_LIMIT + NB_KERNEL_FRAME_LIMIT + 5)
+
+enum nb_frame_kind {
+    NB_FRAME_ELF,    /* `address` is an ELF virtual address in `file` */
+    NB_FRAME_OPAQUE, /* `address` is an offset in `file`, which could not be read as ELF */
+    NB_FRAME_KERNEL,
+    /* The rest are marks, with no address. */
+    NB_FRAME_ANONYMOUS, /* code that no file backs, as a JIT makes */
+    NB_FRAME_UNKNOWN,   /* code in no mapping that we know of */
+    NB_FRAME_TRUNCATED, /* the callers are missing */
+    NB_FRAME_DROPPED,   /* there was no room to keep the stack */
+};
+
+/* Used as a table's key. */
+struct nb_frame {
+    uint64_t address;         /* in a caller, that of the call's last byte */
+    uint32_t function_offset; /* from its function's start; 0 if the unwind data does not say */
+    uint16_t file;            /* in the table of executables */
+    uint16_t kind;
+};
+
+static inline struct nb_frame nb_frame_mark(enum nb_frame_kind kind)
+{
+    return (struct nb_frame){.kind = kind};
+}
+
+/* What a mark reads as, such as "[truncated]"; NULL for a frame that has an address. */
+static inline const char *nb_frame_mark_name(enum nb_frame_kind kind)
+{
+    static const char *const names[] = {
+        [NB_FRAME_ANONYMOUS] = "[anonymous]",
+        [NB_FRAME_UNKNOWN] = "[unknown]",
+        [NB_FRAME_TRUNCATED] = "[truncated]",
+        [NB_FRAME_DROPPED] = "[dropped]",
+    };
+    return names[kind];
+}

@@ -1,0 +1,66 @@
+/* The samples of one stretch of time, with their stacks unnamed and stored once.
+ * The collector fills one window while the reporter reads the other. */
+#pragma once
+
+#include "base/strings.h"
+#include "base/table.h"
+#include "profile/frame.h"
+
+/* "None", among 16-bit ids. */
+#define NB_ROOT UINT16_MAX
+
+/* A stack is its leaf's node in a tree of calls. */
+struct nb_node {
+    uint16_t parent; /* or NB_ROOT */
+    uint16_t item;   /* a window's frame, or a profile's function */
+};
+
+/* Where a sample came from. */
+struct nb_origin {
+    uint16_t service, thread; /* in the window's strings */
+    uint32_t pid, cpu;        /* NB_NONE unless stacks are grouped by them */
+    uint32_t process;         /* its name, in the strings; NB_NONE likewise */
+};
+
+struct nb_window_sample {
+    uint32_t time_ms; /* after the window's start */
+    uint16_t stack;
+    uint16_t origin;
+};
+
+struct nb_window {
+    uint64_t start_ns, end_ns; /* on the steady clock */
+    struct nb_window_sample *samples;
+    uint32_t count;
+    struct nb_gauge gauge;
+    struct nb_table frames, nodes, origins;
+    struct nb_strings strings;
+};
+
+/* A sample on its way in. */
+struct nb_observation {
+    uint64_t time_ns;
+    const char *service, *thread; /* as text */
+    const char *process;          /* NULL unless stacks are grouped by process */
+    uint32_t pid, cpu;
+    const struct nb_frame *frames; /* leaf first; at least one */
+    size_t frame_count;
+};
+
+enum nb_window_result {
+    NB_WINDOW_KEPT,
+    NB_WINDOW_KEPT_BARE, /* under [dropped], as its stack found no room */
+    NB_WINDOW_LOST,
+};
+
+/* Takes all of the arena. */
+void nb_window_init(struct nb_window *window, struct nb_arena *arena);
+void nb_window_start(struct nb_window *window, uint64_t start_ns);
+
+enum nb_window_result nb_window_add(struct nb_window *window, const struct nb_observation *sample);
+
+/* Whether any table is down to its last 1/`fraction`. */
+bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction);
+
+/* Stores the items from `node` up to the root, and returns how many: at most NB_FRAME_LIMIT. */
+size_t nb_nodes_path(const struct nb_table *nodes, uint16_t node, uint16_t *items);

@@ -1,0 +1,42 @@
+/* perf's records, in the layouts that our events ask for. What is parsed points into the record. */
+#pragma once
+
+#include "base/cursor.h"
+#include "process/change.h"
+
+#include <linux/perf_event.h>
+
+#define NB_SAMPLE_FIELDS                                                                           \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |                \
+     PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+#define NB_CHANGE_FIELDS PERF_SAMPLE_TIME
+
+/* All of a sample but its stack; and a mapping with the longest path. */
+#define NB_SAMPLE_OVERHEAD 1536
+#define NB_CHANGE_SIZE_LIMIT 4224
+
+struct nb_raw_sample {
+    uint64_t time_ns;
+    uint32_t pid, tid; /* 0 outside our pid namespace */
+    uint32_t cpu;
+    bool idle;
+    bool in_kernel;
+    char thread[17]; /* any bytes */
+
+    const uint64_t *kernel_stack; /* leaf first */
+    size_t kernel_depth;
+
+    const uint64_t *registers; /* NULL if the thread has no user side */
+    bool registers_are_64;
+    const uint8_t *stack;
+    size_t stack_size;
+    bool stack_was_cut;
+};
+
+/* Each takes a cursor over a whole record, aligned to 8 bytes, and is false for any other kind. */
+NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_count,
+                                    struct nb_raw_sample *sample);
+NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
+
+/* Where in a record its time is. */
+size_t nb_record_time_offset(const struct perf_event_header *header);

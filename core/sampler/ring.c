@@ -1,0 +1,58 @@
+#include "sampler/ring.h"
+
+#include "os/file.h"
+#include "os/memory.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+bool nb_ring_init(struct nb_ring *ring, int fd, size_t size)
+{
+    *ring = (struct nb_ring){.fd = fd, .size = size};
+    if (fd < 0)
+        return false;
+    uint8_t *pages = mmap(NULL, nb_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (pages == MAP_FAILED)
+        return false;
+    ring->control = (struct perf_event_mmap_page *)pages;
+    ring->data = pages + nb_page_size();
+    return true;
+}
+
+void nb_ring_deinit(struct nb_ring *ring)
+{
+    if (ring->control)
+        munmap(ring->control, nb_page_size() + ring->size);
+    ring->control = NULL;
+    nb_close(&ring->fd);
+}
+
+uint64_t nb_ring_head(const struct nb_ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+void nb_ring_copy(const struct nb_ring *ring, uint64_t position, void *bytes, size_t size)
+{
+    size_t start = (size_t)position & (ring->size - 1);
+    size_t before_end = NB_MIN(size, ring->size - start);
+    memcpy(bytes, ring->data + start, before_end);
+    memcpy((uint8_t *)bytes + before_end, ring->data, size - before_end);
+}
+
+struct nb_cursor nb_ring_view(const struct nb_ring *ring, uint64_t position, size_t size,
+                              uint8_t *scratch, size_t scratch_size)
+{
+    size_t start = (size_t)position & (ring->size - 1);
+    if (size <= ring->size - start)
+        return nb_cursor_over(ring->data + start, size);
+    size = NB_MIN(size, scratch_size);
+    nb_ring_copy(ring, position, scratch, size);
+    return nb_cursor_over(scratch, size);
+}
+
+void nb_ring_consume(struct nb_ring *ring, size_t size)
+{
+    ring->tail += size;
+    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,44 @@
+/* Names for a window's frames. Answers stay in a fixed pool until it is full and starts afresh. */
+#pragma once
+
+#include "elf/elf.h"
+#include "os/guard.h"
+#include "profile/profile.h"
+
+struct nb_named_file {
+    const struct nb_elf *elf; /* NULL if its symbols cannot be trusted */
+    uint32_t serial;          /* stands for its contents; never 0 */
+    const char *name;
+};
+
+struct nb_name_sources {
+    struct nb_named_file (*file)(void *context, uint16_t id);
+
+    /* Asks the kernel for "name" or "name [module]", and stores "" if there is none.
+     * NULL if the kernel cannot be asked; /proc/kallsyms is then read. */
+    void (*kernel)(void *context, uint64_t address, char *name, size_t capacity);
+    void *context;
+};
+
+struct nb_names {
+    struct nb_strings pool;
+    struct nb_table known; /* from a place to its name in the pool */
+    struct nb_name_sources sources;
+    struct nb_guard *guard;
+    void *queries;
+    size_t queries_size;
+
+    /* By frame id. */
+    struct nb_function *named;
+    uint16_t *wanted;
+};
+
+/* Takes all of the arena. `guard` belongs to the thread that will resolve. */
+void nb_names_init(struct nb_names *names, struct nb_arena *arena, const struct nb_window *model,
+                   struct nb_name_sources sources, struct nb_guard *guard);
+
+/* Fills `named` for each frame that the run uses. False if the pool is full. */
+NB_MUST_CHECK bool nb_names_resolve(struct nb_names *names, const struct nb_window *window,
+                                    struct nb_run run);
+
+void nb_names_clear(struct nb_names *names);

@@ -1,0 +1,24 @@
+/* Finds the symbols that cover some addresses, without building an index: the addresses are
+ * sorted, and the file's symbol tables stream past them once. */
+#pragma once
+
+#include "elf/elf.h"
+
+struct nb_symbol_query {
+    uint64_t address;
+    uint32_t function_offset; /* as in nb_frame */
+    uint32_t tag;             /* the caller's */
+
+    /* The answer. They start as zero. */
+    uint32_t name_offset; /* in the file; 0 if no symbol covers the address */
+    uint32_t name_limit;  /* bytes to the end of its string table */
+    uint32_t distance;    /* from the symbol's start */
+    uint32_t penalty;     /* decides between aliases */
+};
+
+/* `queries` must be sorted by address. A symbol counts only as far as its size says. */
+void nb_symtab_find(const struct nb_elf *elf, struct nb_symbol_query *queries, size_t count);
+
+/* Reads the name that answers a query, without any version suffix. False if there is none. */
+NB_MUST_CHECK bool nb_symtab_name(const struct nb_elf *elf, const struct nb_symbol_query *query,
+                                  char *name, size_t capacity);

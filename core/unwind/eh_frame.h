@@ -1,0 +1,51 @@
+/* The records of .eh_frame, read in place. */
+#pragma once
+
+#include "elf/blocks.h"
+
+/* A run of call frame instructions, by file offset. */
+struct nb_cfi_program {
+    uint64_t offset, end;
+};
+
+struct nb_cie {
+    uint64_t offset;
+    uint64_t code_alignment;
+    int64_t data_alignment;
+    uint64_t return_column;
+    uint8_t address_encoding;
+    bool has_augmentation;
+    bool signal;
+    struct nb_cfi_program program;
+};
+
+struct nb_fde {
+    uint64_t start, size; /* of the function */
+    struct nb_cfi_program program;
+};
+
+/* Points into itself, so it cannot be copied. */
+struct nb_eh_frame {
+    const struct nb_cached_file *file;
+    struct nb_cursor cursor;
+    struct nb_cie cie; /* of the FDE that was read last */
+    uint8_t buffer[256];
+};
+
+enum nb_record {
+    NB_RECORD_FDE,
+    NB_RECORD_OTHER, /* a CIE, or an FDE that makes no sense */
+    NB_RECORD_END,
+};
+
+void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file);
+
+/* Reads the record at file offset `*offset`, and moves that to the next one. */
+enum nb_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset, struct nb_fde *fde);
+
+/* Aims the cursor at a part of the file, and forgets any failure. */
+struct nb_cursor *nb_eh_frame_seek(struct nb_eh_frame *section, uint64_t offset, uint64_t end);
+
+/* Reads a DW_EH_PE-encoded value from the cursor, which is inside `span`. */
+uint64_t nb_eh_frame_pointer(struct nb_eh_frame *section, struct nb_elf_span span,
+                             uint8_t encoding);

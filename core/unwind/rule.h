@@ -1,0 +1,46 @@
+/* The one form that every source of unwind data is compiled to: how to get, at one instruction,
+ * from a frame's registers to its caller's. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "base/base.h"
+
+#define NB_REGISTER_COUNT 32
+
+/* Beside pc and sp, a rule restores only the few registers that frames are ever based on. */
+#define NB_TRACKED_COUNT 3
+
+enum {
+    NB_BASE_CFA = NB_REGISTER_COUNT, /* the caller's stack pointer */
+    NB_BASE_UNDEFINED,               /* there is no such value; of a pc: there is no caller */
+    NB_BASE_UNSUPPORTED,             /* there is one, but this form cannot say it */
+};
+
+/* base + offset, or with `load` the word at that address. */
+struct nb_value {
+    signed offset : 24;
+    unsigned base : 7;
+    unsigned load : 1;
+};
+
+struct nb_rule {
+    struct nb_value cfa;
+    struct nb_value pc;
+    struct nb_value tracked[NB_TRACKED_COUNT];
+    int16_t cfa_addend; /* after the load */
+    bool signal : 1;    /* the caller was interrupted, so its pc is not a return address */
+    bool guessed : 1;   /* not from unwind data, so the result needs checking */
+    bool chained : 1;   /* follows the frame pointer */
+};
+
+static inline struct nb_value nb_value_of(uint64_t base, int64_t offset, bool load)
+{
+    if (offset < -(1 << 23) || offset >= 1 << 23)
+        return (struct nb_value){.base = NB_BASE_UNSUPPORTED};
+    return (struct nb_value){.offset = (int)offset, .base = (unsigned)base, .load = load};
+}
+
+/* A register number from a file, made safe to use as a base. */
+static inline uint64_t nb_base_of(uint64_t number)
+{
+    return number < NB_REGISTER_COUNT ? number : NB_BASE_UNSUPPORTED;
+}

@@ -1,0 +1,103 @@
+#include "unwind/rules.h"
+
+#include "base/index.h"
+#include "unwind/cfi.h"
+
+/* A program's first code often has no unwind data; the dynamic loader's makes its calls within this
+ * many bytes. */
+#define ENTRY_REACH 64
+
+void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena)
+{
+    *rules = (struct nb_rules){.sketches = nb_arena_take(arena, sizeof(*rules->sketches))};
+    nb_blocks_init(&rules->blocks, arena, nb_percent(arena->left, 25));
+    rules->gauge.capacity = 2 * nb_arena_fit(arena->left, 2 * sizeof(*rules->slots), INT32_MAX);
+    rules->slots = nb_arena_take(arena, rules->gauge.capacity * sizeof(*rules->slots));
+}
+
+static struct nb_code read_code(struct nb_rules *rules, const struct nb_site *site)
+{
+    struct nb_code code = {0};
+    uint64_t offset;
+    if (!nb_elf_offset_of(site->elf, site->pc - !site->interrupted, &offset))
+        return code;
+    offset += !site->interrupted;
+
+    uint8_t buffer[sizeof(code)];
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_cursor cursor = nb_cursor_open(nb_cached_source(&file), offset - sizeof(code.before),
+                                             offset + sizeof(code.after), buffer, sizeof(buffer));
+    nb_cursor_read(&cursor, code.before, sizeof(code.before));
+    nb_cursor_read(&cursor, code.after, sizeof(code.after));
+    return code;
+}
+
+static struct nb_rule guess(struct nb_rules *rules, const struct nb_site *site)
+{
+    if (site->elf->entry != 0 && site->pc - site->elf->entry < ENTRY_REACH)
+        return (struct nb_rule){.pc.base = NB_BASE_UNDEFINED};
+    struct nb_code code = read_code(rules, site);
+    return site->arch->guess(&code, site->interrupted);
+}
+
+static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site *site)
+{
+    struct nb_known_rule known = {site->pc, site->serial, .interrupted = site->interrupted};
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_eh_frame section;
+    nb_eh_frame_init(&section, &file);
+
+    /* A call can be its function's last instruction, and the return address another's first. */
+    uint64_t address = site->pc - !site->interrupted;
+    struct nb_fde fde;
+    if (nb_search_fde(&section, rules->sketches, address, &fde)) {
+        known.rule = nb_cfi_compile(&section, &fde, site->arch, address);
+        known.function_offset = (uint32_t)(address - fde.start);
+    } else {
+        known.rule = guess(rules, site);
+    }
+    return known;
+}
+
+static bool is_for(const struct nb_known_rule *known, const struct nb_site *site)
+{
+    return known->pc == site->pc && known->serial == site->serial &&
+           known->interrupted == site->interrupted;
+}
+
+static struct nb_known_rule *find_or_compile(struct nb_rules *rules, const struct nb_site *site)
+{
+    uint64_t key[] = {site->pc, site->serial};
+    size_t set = nb_hash_pick(nb_hash(key, sizeof(key)), rules->gauge.capacity / 2);
+    struct nb_known_rule *pair = &rules->slots[2 * set];
+    if (is_for(&pair[0], site))
+        return &pair[0];
+    if (is_for(&pair[1], site)) {
+        struct nb_known_rule promoted = pair[1];
+        pair[1] = pair[0];
+        pair[0] = promoted;
+        return &pair[0];
+    }
+
+    if (pair[1].serial == 0)
+        rules->gauge.peak++;
+    else
+        rules->gauge.overflows++;
+    pair[1] = compile(rules, site);
+    return &pair[1];
+}
+
+const struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site)
+{
+    return find_or_compile(rules, site);
+}
+
+bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site)
+{
+    struct nb_known_rule *known = find_or_compile(rules, site);
+    if (known->call == NB_CALL_UNCHECKED) {
+        struct nb_code code = read_code(rules, site);
+        known->call = site->arch->follows_call(&code) ? NB_CALL_FOUND : NB_CALL_ABSENT;
+    }
+    return known->call == NB_CALL_FOUND;
+}

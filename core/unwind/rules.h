@@ -1,0 +1,45 @@
+/* The rule for an instruction, from unwind data or else by guessing, behind a fixed cache. */
+#pragma once
+
+#include "unwind/arch.h"
+#include "unwind/search.h"
+
+struct nb_known_rule {
+    uint64_t pc;
+    uint32_t serial;          /* of the file; 0 while unused */
+    uint32_t function_offset; /* of the pc, or of the byte before a return address */
+    struct nb_rule rule;
+    bool interrupted;
+    enum __attribute__((packed)) {
+        NB_CALL_UNCHECKED,
+        NB_CALL_FOUND,
+        NB_CALL_ABSENT
+    } call;
+};
+
+/* Pairs of slots: a rule enters the second and moves to the first when it is used again, so that
+ * leaves that are seen once cannot push out the callers that are seen in every stack. */
+struct nb_rules {
+    struct nb_known_rule *slots;
+    struct nb_gauge gauge; /* an overflow is an eviction */
+    struct nb_blocks blocks;
+    struct nb_sketches *sketches;
+};
+
+/* An instruction in a file. */
+struct nb_site {
+    const struct nb_arch *arch;
+    const struct nb_elf *elf;
+    uint32_t serial;
+    uint64_t pc;      /* as an ELF virtual address */
+    bool interrupted; /* otherwise the pc is a return address */
+};
+
+/* Takes all of the arena. */
+void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena);
+
+/* Valid until the next call. */
+const struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site);
+
+/* Whether a call instruction ends just before the site. */
+bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site);

@@ -1,0 +1,124 @@
+#include "unwind/search.h"
+
+#include <string.h>
+
+#define TABLE_ENCODING 0x3b /* 32-bit offsets from the header's start: all that linkers write */
+#define TABLE_ENTRY_SIZE 8
+
+static bool covers(const struct nb_fde *fde, uint64_t address)
+{
+    return address >= fde->start && address - fde->start < fde->size;
+}
+
+/* Returns the number of entries, and leaves the cursor at the first. */
+static uint64_t open_table(struct nb_eh_frame *section)
+{
+    struct nb_elf_span span = section->file->elf->eh_frame_hdr;
+    struct nb_cursor *cursor = nb_eh_frame_seek(section, span.offset, span.offset + span.size);
+    struct {
+        uint8_t version, section_encoding, count_encoding, table_encoding;
+    } header;
+    nb_cursor_read(cursor, &header, sizeof(header));
+    nb_eh_frame_pointer(section, span, header.section_encoding);
+    uint64_t count = nb_eh_frame_pointer(section, span, header.count_encoding);
+    bool usable = header.version == 1 && header.table_encoding == TABLE_ENCODING &&
+                  count <= nb_cursor_left(cursor) / TABLE_ENTRY_SIZE;
+    return usable ? count : 0;
+}
+
+static bool search_table(struct nb_eh_frame *section, uint64_t count, uint64_t address,
+                         struct nb_fde *fde)
+{
+    const struct nb_elf *elf = section->file->elf;
+    uint64_t table = section->cursor.offset;
+    uint64_t offset = 0;
+    for (uint64_t low = 0, high = count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        section->cursor.offset = table + middle * TABLE_ENTRY_SIZE;
+        if (nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING) > address) {
+            high = middle;
+            continue;
+        }
+        uint64_t record = nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
+        offset = elf->eh_frame.offset + (record - elf->eh_frame.address);
+        low = middle + 1;
+    }
+    return nb_eh_frame_next(section, &offset, fde) == NB_RECORD_FDE && covers(fde, address);
+}
+
+/* Addresses outside the first code segment share the last slice. */
+static size_t slice_of(const struct nb_elf *elf, uint64_t address)
+{
+    uint64_t slice_size = elf->code[0].size / NB_SKETCH_SLICES + 1;
+    return (size_t)NB_MIN((address - elf->code[0].address) / slice_size, NB_SKETCH_SLICES - 1);
+}
+
+static void draw(struct nb_eh_frame *section, struct nb_sketch *sketch)
+{
+    const struct nb_elf *elf = section->file->elf;
+    uint32_t part_size = elf->eh_frame.size / NB_SKETCH_PARTS + 1;
+    memset(sketch, 0, sizeof(*sketch));
+    sketch->serial = section->file->serial;
+
+    struct nb_fde fde;
+    enum nb_record record = NB_RECORD_OTHER;
+    for (uint64_t offset = elf->eh_frame.offset; record != NB_RECORD_END;) {
+        size_t part = (size_t)(offset - elf->eh_frame.offset) / part_size;
+        if (sketch->parts[part].offset == 0)
+            sketch->parts[part].offset = (uint32_t)offset;
+        record = nb_eh_frame_next(section, &offset, &fde);
+        if (record != NB_RECORD_FDE || fde.size == 0)
+            continue;
+        size_t last = slice_of(elf, fde.start + fde.size - 1);
+        for (size_t slice = slice_of(elf, fde.start); slice <= last; slice++)
+            sketch->parts[part].slices[slice / 8] |= 1U << slice % 8;
+    }
+}
+
+static const struct nb_sketch *sketch_for(struct nb_eh_frame *section, struct nb_sketches *sketches)
+{
+    for (size_t i = 0; i < NB_COUNT(sketches->recent); i++) {
+        if (sketches->recent[i].serial == section->file->serial)
+            return &sketches->recent[i];
+    }
+    struct nb_sketch *sketch = &sketches->recent[sketches->made++ % NB_COUNT(sketches->recent)];
+    draw(section, sketch);
+    return sketch;
+}
+
+static bool scan(struct nb_eh_frame *section, uint64_t offset, uint64_t end, uint64_t address,
+                 struct nb_fde *fde)
+{
+    for (enum nb_record record = NB_RECORD_OTHER; offset < end && record != NB_RECORD_END;) {
+        record = nb_eh_frame_next(section, &offset, fde);
+        if (record == NB_RECORD_FDE && covers(fde, address))
+            return true;
+    }
+    return false;
+}
+
+static bool search_sketch(struct nb_eh_frame *section, const struct nb_sketch *sketch,
+                          uint64_t address, struct nb_fde *fde)
+{
+    const struct nb_elf *elf = section->file->elf;
+    uint64_t part_size = elf->eh_frame.size / NB_SKETCH_PARTS + 1;
+    size_t slice = slice_of(elf, address);
+    for (size_t part = 0; part < NB_SKETCH_PARTS; part++) {
+        uint64_t end = elf->eh_frame.offset + (part + 1) * part_size;
+        if ((sketch->parts[part].slices[slice / 8] >> slice % 8 & 1) &&
+            scan(section, sketch->parts[part].offset, end, address, fde))
+            return true;
+    }
+    return false;
+}
+
+bool nb_search_fde(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t address,
+                   struct nb_fde *fde)
+{
+    if (section->file->elf->eh_frame.size == 0)
+        return false;
+    uint64_t count = open_table(section);
+    if (count > 0)
+        return search_table(section, count, address, fde);
+    return search_sketch(section, sketch_for(section, sketches), address, fde);
+}

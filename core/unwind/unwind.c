@@ -1,0 +1,165 @@
+#include "unwind/unwind.h"
+
+struct walk {
+    struct nb_rules *rules;
+    const struct nb_snapshot *snapshot;
+    const struct nb_arch *arch;
+    struct nb_registers registers;
+    uint64_t cfa;
+    bool interrupted;    /* the pc is not a return address */
+    struct nb_rule last; /* the rule that led to this frame */
+    enum nb_unwind_end end;
+};
+
+static bool stop(struct walk *walk, enum nb_unwind_end end)
+{
+    walk->end = end;
+    return false;
+}
+
+static bool load(struct walk *walk, uint64_t address, uint64_t *value)
+{
+    const struct nb_snapshot *snapshot = walk->snapshot;
+    struct nb_cursor stack = nb_cursor_over(snapshot->stack, snapshot->stack_size);
+    stack.offset = address - snapshot->registers.value[walk->arch->sp];
+    bool plausible = stack.offset < 8 * NB_MIB;
+    *value = nb_cursor_le(&stack, walk->arch->word_size);
+    if (!stack.failed)
+        return true;
+    return stop(walk, plausible && snapshot->stack_was_cut ? NB_UNWIND_STACK_TOO_DEEP
+                                                           : NB_UNWIND_STACK_UNREADABLE);
+}
+
+static bool is_known(const struct nb_registers *registers, unsigned number)
+{
+    return number < NB_REGISTER_COUNT && (registers->known >> number & 1);
+}
+
+static bool evaluate(struct walk *walk, struct nb_value value, uint64_t *result)
+{
+    if (value.base != NB_BASE_CFA && !is_known(&walk->registers, value.base))
+        return stop(walk, NB_UNWIND_BAD_UNWIND_DATA);
+    *result = value.base == NB_BASE_CFA ? walk->cfa : walk->registers.value[value.base];
+    *result += (uint64_t)(int64_t)value.offset;
+    return !value.load || load(walk, *result, result);
+}
+
+static void restore(struct walk *walk, struct nb_value value, uint8_t number,
+                    struct nb_registers *caller)
+{
+    /* Compilers do not describe an epilogue's pops: a slot below sp is back in its register. */
+    if (value.load && value.base == NB_BASE_CFA &&
+        walk->cfa + (uint64_t)(int64_t)value.offset < walk->registers.value[walk->arch->sp])
+        value = nb_value_of(number, 0, false);
+    if (evaluate(walk, value, &caller->value[number]))
+        caller->known |= 1U << number;
+}
+
+static bool frame_pointer_is_null(const struct walk *walk)
+{
+    uint8_t number = walk->arch->tracked[0];
+    return is_known(&walk->registers, number) && walk->registers.value[number] == 0;
+}
+
+/* Moves to the caller's frame. */
+static bool step(struct walk *walk, const struct nb_rule *rule)
+{
+    const struct nb_arch *arch = walk->arch;
+    if (rule->pc.base == NB_BASE_UNDEFINED ||
+        (rule->chained && walk->last.chained && frame_pointer_is_null(walk)))
+        return stop(walk, NB_UNWIND_WHOLE);
+
+    uint64_t sp = walk->registers.value[arch->sp];
+    uint64_t cfa;
+    if (!evaluate(walk, rule->cfa, &cfa))
+        return false;
+    walk->cfa = cfa + (uint64_t)(int64_t)rule->cfa_addend;
+    if (!rule->signal && (walk->cfa < sp || (walk->cfa == sp && rule->pc.load)))
+        return stop(walk, NB_UNWIND_BAD_UNWIND_DATA);
+
+    struct nb_registers caller = {.known = 1U << arch->sp};
+    caller.value[arch->sp] = walk->cfa;
+    if (!evaluate(walk, rule->pc, &caller.pc))
+        return false;
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        restore(walk, rule->tracked[i], arch->tracked[i], &caller);
+
+    walk->registers = caller;
+    walk->interrupted = rule->signal;
+    walk->last = *rule;
+    return true;
+}
+
+/* A guess can turn up any word that points into code, such as a function pointer. */
+static bool is_believable(struct walk *walk, const struct nb_site *site, const struct nb_rule *rule)
+{
+    bool outermost = walk->last.chained && frame_pointer_is_null(walk); /* Go plants this one */
+    return !walk->last.guessed || rule->signal || outermost ||
+           nb_rules_follow_call(walk->rules, site);
+}
+
+/* Identifies the current frame, and finds the rule for leaving it. */
+static bool identify(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
+                     struct nb_rule *rule)
+{
+    struct nb_place place;
+    if (!space.locate(space.context, walk->registers.pc - !walk->interrupted, &place))
+        return stop(walk,
+                    walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA : NB_UNWIND_UNKNOWN_MAPPING);
+    *frame = place.frame;
+    if (frame->kind != NB_FRAME_ELF || place.elf->machine != walk->arch->machine) {
+        *rule = walk->arch->guess(&(struct nb_code){0}, walk->interrupted);
+        return true;
+    }
+
+    struct nb_site site = {walk->arch, place.elf, place.serial, frame->address + !walk->interrupted,
+                           walk->interrupted};
+    const struct nb_known_rule *known = nb_rules_get(walk->rules, &site);
+    *rule = known->rule;
+    frame->function_offset = known->function_offset;
+    if (rule->signal && !walk->interrupted) { /* the kernel planted it: no call lies before */
+        frame->address++;
+        frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
+    }
+    return is_believable(walk, &site, rule) || stop(walk, NB_UNWIND_NO_UNWIND_DATA);
+}
+
+enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,
+                             struct nb_address_space space, struct nb_frame *frames, size_t *count)
+{
+    const struct nb_arch *arch = snapshot->arch;
+    struct walk walk = {
+        .rules = rules,
+        .snapshot = snapshot,
+        .arch = arch,
+        .registers = snapshot->registers,
+        .interrupted = !(snapshot->in_kernel && arch->in_system_call(&snapshot->registers)),
+    };
+
+    for (*count = 0; *count < NB_USER_FRAME_LIMIT;) {
+        struct nb_rule rule;
+        if (!identify(&walk, space, &frames[*count], &rule))
+            return walk.end;
+        ++*count;
+        if (!step(&walk, &rule)) {
+            bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP;
+            return rule.guessed && !explained ? NB_UNWIND_NO_UNWIND_DATA : walk.end;
+        }
+    }
+    return NB_UNWIND_TOO_MANY_FRAMES;
+}
+
+const char *nb_unwind_end_name(enum nb_unwind_end end)
+{
+    static const char *const names[NB_UNWIND_END_COUNT] = {
+        [NB_UNWIND_WHOLE] = "whole",
+        [NB_UNWIND_STACK_TOO_DEEP] = "stack_too_deep",
+        [NB_UNWIND_TOO_MANY_FRAMES] = "too_many_frames",
+        [NB_UNWIND_STACK_UNREADABLE] = "stack_unreadable",
+        [NB_UNWIND_NO_UNWIND_DATA] = "no_unwind_data",
+        [NB_UNWIND_BAD_UNWIND_DATA] = "bad_unwind_data",
+        [NB_UNWIND_UNKNOWN_MAPPING] = "unknown_mapping",
+        [NB_UNWIND_FOREIGN_ABI] = "foreign_abi",
+    };
+    return names[end];
+}

@@ -1,0 +1,48 @@
+/* Walks a copy of a user stack. The result depends only on the registers, the stack's bytes and the
+ * mapped files, so a recorded snapshot unwinds the same anywhere. */
+#pragma once
+
+#include "profile/frame.h"
+#include "unwind/rules.h"
+
+/* Why a walk ended. All but the first leave a cut stack. */
+enum nb_unwind_end {
+    NB_UNWIND_WHOLE,
+    NB_UNWIND_STACK_TOO_DEEP,   /* the callers lie beyond the copied bytes */
+    NB_UNWIND_TOO_MANY_FRAMES,  /* more than NB_USER_FRAME_LIMIT */
+    NB_UNWIND_STACK_UNREADABLE, /* paged out, or on another stack */
+    NB_UNWIND_NO_UNWIND_DATA,   /* and no frame pointer either */
+    NB_UNWIND_BAD_UNWIND_DATA,
+    NB_UNWIND_UNKNOWN_MAPPING,
+    NB_UNWIND_FOREIGN_ABI, /* such as a 32-bit process */
+    NB_UNWIND_END_COUNT,
+};
+
+struct nb_snapshot {
+    const struct nb_arch *arch;
+    struct nb_registers registers;
+    bool in_kernel;
+    const uint8_t *stack; /* from the stack pointer up */
+    size_t stack_size;
+    bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
+};
+
+/* What lies at a runtime address. */
+struct nb_place {
+    struct nb_frame frame;
+    const struct nb_elf *elf; /* for NB_FRAME_ELF */
+    uint32_t serial;
+};
+
+struct nb_address_space {
+    /* False if nothing executable is mapped there. */
+    bool (*locate)(void *context, uint64_t address, struct nb_place *place);
+    void *context;
+};
+
+/* Stores up to NB_USER_FRAME_LIMIT frames, leaf first. */
+enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,
+                             struct nb_address_space space, struct nb_frame *frames, size_t *count);
+
+/* Its name in the statistics. */
+const char *nb_unwind_end_name(enum nb_unwind_end end);

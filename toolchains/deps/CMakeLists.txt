@@ -1,0 +1,53 @@
+# The static dependencies, built for size from Debian's source packages and installed into a sysroot.
+#
+# Their own build systems are bypassed: elfutils' will not configure against musl without three
+# libraries that libelf never calls, and of libiberty only the demanglers are wanted.
+cmake_minimum_required(VERSION 3.21)
+project(nanobee_dependencies C)
+
+set(SOURCES "" CACHE PATH "Folder with zlib/, elfutils/, libbpf/, libiberty/ and nanopb/ unpacked")
+set(KERNEL_HEADERS "" CACHE STRING "The target's linux/, asm/ and asm-generic/ header folders")
+
+file(COPY ${KERNEL_HEADERS} DESTINATION "${CMAKE_INSTALL_PREFIX}/include")
+include_directories(SYSTEM "${CMAKE_INSTALL_PREFIX}/include")
+add_compile_options(-w "-ffile-prefix-map=${SOURCES}/=")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+
+# dependency(NAME FOLDER CODE globs... HEADERS files... [HEADER_FOLDER name])
+function(dependency name folder)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" HEADER_FOLDER "CODE;HEADERS")
+  list(TRANSFORM arg_CODE PREPEND "${SOURCES}/${folder}/")
+  list(TRANSFORM arg_HEADERS PREPEND "${SOURCES}/${folder}/")
+  file(GLOB code ${arg_CODE})
+  add_library(${name} STATIC ${code})
+  target_include_directories(${name} PUBLIC "${SOURCES}/${folder}")
+  install(TARGETS ${name} ARCHIVE DESTINATION lib)
+  install(FILES ${arg_HEADERS} DESTINATION "include/${arg_HEADER_FOLDER}")
+endfunction()
+
+dependency(z zlib CODE *.c HEADERS zlib.h zconf.h)
+target_compile_definitions(z PRIVATE HAVE_UNISTD_H Z_TESTW=4 Z_TESTN=1)
+
+dependency(elf elfutils/libelf
+  CODE elf*.c gelf_*.c libelf_*.c ../lib/eu-search.c
+  HEADERS libelf.h gelf.h)
+target_include_directories(elf PRIVATE libelf "${SOURCES}/elfutils/lib")
+target_compile_definitions(elf PRIVATE HAVE_CONFIG_H)
+target_link_libraries(elf PUBLIC z)
+
+dependency(bpf libbpf/src
+  CODE *.c
+  HEADERS bpf.h bpf_helper_defs.h bpf_helpers.h libbpf.h libbpf_common.h libbpf_legacy.h libbpf_version.h
+  HEADER_FOLDER bpf)
+target_include_directories(bpf PRIVATE "${SOURCES}/libbpf/include" "${SOURCES}/libbpf/include/uapi")
+target_link_libraries(bpf PRIVATE elf)
+
+dependency(iberty libiberty/libiberty
+  CODE cp-demangle.c rust-demangle.c safe-ctype.c
+  HEADERS ../include/ansidecl.h ../include/demangle.h ../include/libiberty.h
+  HEADER_FOLDER libiberty)
+target_include_directories(iberty PRIVATE "${SOURCES}/libiberty/include")
+target_compile_definitions(iberty PRIVATE
+  HAVE_ALLOCA_H HAVE_DECL_BASENAME HAVE_LIMITS_H HAVE_STDLIB_H HAVE_STRING_H)
+
+dependency(protobuf-nanopb nanopb CODE pb_*.c HEADERS pb.h pb_common.h pb_decode.h pb_encode.h)
