@@ -1,6 +1,6 @@
 module nanobee/tests/collector
 
-go 1.26.8
+go 1.26.0
 
 require (
 	go.opentelemetry.io/collector/component v1.71.0

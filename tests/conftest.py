@@ -1,0 +1,78 @@
+import contextlib
+import os
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.agent import Agent, wait_for  # noqa: E402
+from support.programs import Programs  # noqa: E402
+from support.receivers import Receiver, run_collector  # noqa: E402
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        pytest.exit("these tests load eBPF programs and need root; run ./dev test", returncode=1)
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def spawn():
+    """Starts a process that is ended with the test."""
+    started = []
+
+    def start(*command, **options):
+        started.append(subprocess.Popen([os.fspath(part) for part in command], **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def agent(tmp_path, spawn):
+    return Agent(tmp_path, spawn)
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as started:
+        yield started
+
+
+@pytest.fixture
+def collector(tmp_path, receiver):
+    """The address of a real Collector, which passes what it gets on to `receiver`."""
+    with run_collector(tmp_path, receiver.address) as address:
+        yield address
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [mount[1] for mount in mounts if mount[2] == "cgroup2"]
+    assert roots, "this test needs cgroup2 to be mounted"
+    path = Path(roots[0]) / f"nanobee-test-{uuid.uuid4().hex}"
+    path.mkdir()
+    yield path
+
+    def removed():
+        for pid in (path / "cgroup.procs").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), 9)
+        time.sleep(0.01)
+        with contextlib.suppress(OSError):
+            path.rmdir()
+        return not path.exists()
+
+    wait_for(removed)

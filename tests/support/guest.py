@@ -1,0 +1,52 @@
+"""Boots Debian's kernel in QEMU, for all that must not be done to the machine running the tests.
+
+The guest sees this machine's files read-only, and one folder, as /mnt, that it may write to. Its
+only network is its own 127.0.0.1:4317, which leads to one port on this machine's loopback."""
+
+import shutil
+import subprocess
+
+from support.agent import ROOT
+
+MODULES = ["virtio_pci", "virtio_net", "9pnet_virtio", "9p", "overlay"]
+
+
+def make_initramfs(folder, kernel):
+    tree = folder / "initramfs"
+    (tree / "modules").mkdir(parents=True)
+    shutil.copy("/bin/busybox", tree)
+    shutil.copy(ROOT / "tests/qemu/init", tree)
+
+    (version,) = (path.name for path in (kernel / "lib/modules").iterdir())
+    command = ["modprobe", "-d", kernel, "-S", version, "--show-depends", "-a", *MODULES]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    modules = dict.fromkeys(line.split()[1] for line in lines if line.startswith("insmod"))
+    for order, module in enumerate(modules):
+        shutil.copy(module, tree / f"modules/{order:02}.ko")
+
+    subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=tree, check=True)
+    return folder / "initrd"
+
+
+def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/x86_64"):
+    """Runs a shell script as root, in the shared folder, and returns that folder."""
+    shared = folder / "shared"
+    shared.mkdir()
+    (shared / "script").write_text(script)
+    (image,) = (kernel / "boot").glob("vmlinuz-*")
+    share = "local,security_model=none,multidevs=remap,path={},mount_tag={}"
+    forward = f"guestfwd=tcp:10.0.2.100:4317-cmd:/bin/busybox nc 127.0.0.1 {port}"
+    command = [
+        *("qemu-system-x86_64", "-nodefaults", "-nographic", "-no-reboot", "-serial", "stdio"),
+        *("-accel", "tcg", "-smp", "2", "-m", "768"),
+        *("-kernel", image, "-initrd", make_initramfs(folder, kernel)),
+        *("-append", "console=ttyS0 quiet panic=-1"),
+        *("-virtfs", share.format("/", "host") + ",readonly=on"),
+        *("-virtfs", share.format(shared, "shared")),
+        *("-nic", f"user,model=virtio-net-pci,restrict=on,{forward}"),
+    ]
+    console = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=420
+    )
+    assert "script ended with 0" in console.stdout, console.stdout + console.stderr
+    return shared

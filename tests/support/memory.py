@@ -1,0 +1,45 @@
+"""A process's whole cost in memory, from the kernel's figures. As a script: memory.py PID."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def bpftool(kind, number):
+    command = ["bpftool", "--json", kind, "show", "id", str(number)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def bpf_bytes(process):
+    """Its programs and maps, and the maps that only its programs hold."""
+    text = "".join(contents(path) for path in (process / "fdinfo").iterdir())
+    programs = [bpftool("prog", number) for number in set(re.findall(r"prog_id:\s+(\d+)", text))]
+    maps = {int(number) for number in re.findall(r"map_id:\s+(\d+)", text)}
+    maps |= {number for program in programs for number in program.get("map_ids", [])}
+    return sum(item["bytes_memlock"] for item in programs + [bpftool("map", n) for n in maps])
+
+
+def contents(path):
+    try:
+        return path.read_text()
+    except FileNotFoundError:  # closed in the meantime
+        return ""
+
+
+def measure(pid):
+    """In bytes. Some kernels count the rings' pages as resident too; they are counted once."""
+    process = Path(f"/proc/{pid}")
+    pattern = r"\[perf_event\]\nSize:\s+(\d+) kB\n(?:.*\n)*?Rss:\s+(\d+) kB"
+    rings = [tuple(map(int, ring)) for ring in re.findall(pattern, contents(process / "smaps"))]
+    peak = int(re.search(r"VmHWM:\s+(\d+) kB", contents(process / "status"))[1])
+    return {
+        "resident": 1024 * (peak - sum(resident for _, resident in rings)),
+        "rings": 1024 * sum(size for size, _ in rings),
+        "bpf": bpf_bytes(process),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1])))

@@ -1,0 +1,111 @@
+"""Reads requests with the official protobuf classes, and holds them to every receiver's rules."""
+
+from dataclasses import dataclass
+
+from support.agent import Stacks
+
+
+@dataclass
+class Sample:
+    resource: dict
+    thread: str
+    frames: tuple  # names, from the root
+    types: tuple  # their profile.frame.type
+    time_ns: int
+
+
+def attributes_of(dictionary, indices):
+    entries = [dictionary.attribute_table[index] for index in indices]
+    return {dictionary.string_table[e.key_strindex]: e.value.string_value for e in entries}
+
+
+def profiles_of(request):
+    for resource in request.resource_profiles:
+        for scope in resource.scope_profiles:
+            for profile in scope.profiles:
+                yield resource.resource, profile
+
+
+def samples_of(request):
+    dictionary = request.dictionary
+    names, types = [None], [None]
+    for location in dictionary.location_table[1:]:
+        (line,) = location.lines
+        function = dictionary.function_table[line.function_index]
+        names.append(dictionary.string_table[function.name_strindex])
+        types.append(attributes_of(dictionary, location.attribute_indices)["profile.frame.type"])
+
+    def text(value):  # a Collector moves resources' strings into the dictionary
+        return value.string_value or dictionary.string_table[value.string_value_strindex]
+
+    for resource, profile in profiles_of(request):
+        labels = {
+            entry.key or dictionary.string_table[entry.key_strindex]: text(entry.value)
+            for entry in resource.attributes
+        }
+        for sample in profile.samples:
+            stack = dictionary.stack_table[sample.stack_index].location_indices[::-1]
+            thread = attributes_of(dictionary, sample.attribute_indices)["thread.name"]
+            frames, kinds = tuple(names[i] for i in stack), tuple(types[i] for i in stack)
+            for time_ns in sample.timestamps_unix_nano:
+                yield Sample(labels, thread, frames, kinds, time_ns)
+
+
+def stacks_of(samples):
+    """In the shape of a folded file."""
+    stacks = Stacks()
+    for sample in samples:
+        suffixes = ["_[k]" if kind == "kernel" else "" for kind in sample.types]
+        stacks[(sample.thread, *map(str.__add__, sample.frames, suffixes))] += 1
+    return stacks
+
+
+def check_dictionary(request):
+    """Entry 0 of each table is empty; no other is repeated or unused."""
+    d = request.dictionary
+    profiles = [profile for _, profile in profiles_of(request)]
+    samples = [sample for profile in profiles for sample in profile.samples]
+    measures = [m for profile in profiles for m in (profile.sample_type, profile.period_type)]
+    used = {
+        "mapping_table": {location.mapping_index for location in d.location_table},
+        "link_table": {sample.link_index for sample in samples},
+        "stack_table": {sample.stack_index for sample in samples},
+        "location_table": {i for stack in d.stack_table for i in stack.location_indices},
+        "function_table": {ln.function_index for loc in d.location_table for ln in loc.lines},
+        "attribute_table": {i for x in [*samples, *d.location_table] for i in x.attribute_indices},
+        "string_table": {
+            i for f in d.function_table for i in (f.name_strindex, f.filename_strindex)
+        }
+        | {attribute.key_strindex for attribute in d.attribute_table}
+        | {i for measure in measures for i in (measure.type_strindex, measure.unit_strindex)},
+    }
+    for name, indices in used.items():
+        entries = [e if isinstance(e, str) else e.SerializeToString() for e in getattr(d, name)]
+        assert len(entries[0]) == 0, name
+        assert len(set(entries)) == len(entries), name
+        assert indices | {0} == set(range(len(entries))), name
+
+
+def check_request(request):
+    check_dictionary(request)
+    strings = request.dictionary.string_table
+    assert request.ByteSize() <= 2_000_000
+    services = []
+    for resource, profile in profiles_of(request):
+        keys = [entry.key for entry in resource.attributes]
+        assert len(set(keys)) == len(keys) <= 30
+        services.append(resource.attributes[keys.index("service.name")].value.string_value)
+
+        measures = profile.sample_type, profile.period_type
+        words = [strings[i] for m in measures for i in (m.type_strindex, m.unit_strindex)]
+        assert words == ["samples", "count", "cpu", "nanoseconds"]
+        assert profile.period > 0
+        assert len(profile.profile_id) == 16 and any(profile.profile_id)
+        assert 0 < len(profile.samples) <= 16_000
+        span = range(profile.time_unix_nano, profile.time_unix_nano + profile.duration_nano)
+        for sample in profile.samples:
+            assert sample.stack_index and sample.timestamps_unix_nano and not sample.values
+            assert all(time_ns in span for time_ns in sample.timestamps_unix_nano)
+    assert services and len(set(services)) == len(services) and all(services)
+    for sample in samples_of(request):
+        assert set(sample.types) <= {"go", "kernel"} and all(sample.frames) and sample.thread

@@ -1,0 +1,42 @@
+"""Builds the programs that the tests profile, each variant once."""
+
+import subprocess
+
+from support.agent import ROOT
+
+SOURCES = ROOT / "tests/e2e/programs"
+C_FLAGS = ["-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-fomit-frame-pointer"]
+C_FLAGS += ["-fno-optimize-sibling-calls"]
+COMPILERS = {
+    ".c": ["gcc", *C_FLAGS],
+    ".cc": ["g++", *C_FLAGS],
+    ".rs": ["rustc", "-O", "-Dwarnings"],
+}
+
+
+class Programs:
+    def __init__(self, folder):
+        self.folder, self.built = folder, {}
+
+    def build(self, source, *flags, name=None, compiler=None):
+        key = (source, flags, name, compiler)
+        if key not in self.built:
+            path = SOURCES / source
+            output = self.folder / str(len(self.built)) / (name or path.stem)
+            output.parent.mkdir(exist_ok=True)
+            default, *usual = COMPILERS[path.suffix]
+            subprocess.run([compiler or default, *usual, path, *flags, "-o", output], check=True)
+            self.built[key] = output
+        return self.built[key]
+
+    def worker(self, function, *flags):
+        """A program that spends its time in `function`. All are laid out alike, at one address, so
+        that mixing two up shows as a wrong name."""
+        return self.build("worker.c", f"-DWORK={function}", "-no-pie", *flags, name=function[:15])
+
+    def plugin(self, function, *flags):
+        flags = (f"-DWORK={function}", "-shared", "-fPIC", *flags)
+        return self.build("worker.c", *flags, name=f"lib{function}.so")
+
+    def heavy_source(self):
+        return SOURCES / "heavy.cc"
