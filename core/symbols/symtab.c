@@ -6,6 +6,8 @@
 #include <elf.h>
 #include <string.h>
 
+#define UNSIZED_REACH (64 * NB_KIB)
+
 struct search {
     const struct nb_elf *elf;
     struct nb_elf_symbols table;
@@ -73,9 +75,10 @@ static void offer(const struct search *search, const Elf64_Sym *symbol)
     for (size_t i = first_at_or_after(search, symbol->st_value); i < search->count; i++) {
         struct nb_symbol_query *query = &search->queries[i];
         uint64_t distance = query->address - symbol->st_value;
-        if (symbol->st_size ? distance >= symbol->st_size : distance != query->function_offset)
+        if (distance >= NB_MIN(symbol->st_size ? symbol->st_size : UNSIZED_REACH, UINT32_MAX))
             break;
-        if (distance > UINT32_MAX || (query->name_offset && distance > query->distance))
+        if ((symbol->st_size == 0 && distance != query->function_offset) ||
+            (query->name_offset && distance > query->distance))
             continue;
         if (answer.penalty == 0)
             answer.penalty = penalty_of(search, symbol, &answer);

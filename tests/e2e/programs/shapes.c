@@ -128,7 +128,10 @@ KEEP static void map_storm(void)
     leaf();
 }
 
-#define SHAPE(function) {#function, function}
+#define SHAPE(function)                                                                            \
+    {                                                                                              \
+#function, function                                                                        \
+    }
 
 int main(int argc, char *argv[])
 {

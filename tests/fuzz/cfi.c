@@ -1,0 +1,25 @@
+/* A bare .eh_frame: every FDE is compiled, and then the unwinder searches it. */
+#include "unwind/cfi.h"
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct nb_elf_span whole = {0x2000, 0, (uint32_t)size};
+    struct nb_elf elf = {as_file(data, size), nb_arch_x86_64.machine, true,
+                         .code = {{0x1000, 0, 0x1000}}, .eh_frame = whole};
+    struct nb_block block = {0};
+    struct nb_cached_file file = {&(struct nb_blocks){&block, 1}, &elf, 1};
+    struct nb_eh_frame section;
+    nb_eh_frame_init(&section, &file);
+
+    uint64_t offset = 0;
+    struct nb_fde fde;
+    for (enum nb_record record;
+         (record = nb_eh_frame_next(&section, &offset, &fde)) != NB_RECORD_END;) {
+        assert(offset <= size);
+        if (record == NB_RECORD_FDE)
+            nb_cfi_compile(&section, &fde, &nb_arch_x86_64, fde.start + fde.size);
+    }
+    unwind_through(&elf, data, size);
+    return 0;
+}

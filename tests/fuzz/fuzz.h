@@ -1,0 +1,48 @@
+/* What the fuzz targets share. */
+#pragma once
+
+#include "unwind/unwind.h"
+
+#include <assert.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* The input as a file, in the same descriptor every time. */
+static inline int as_file(const uint8_t *data, size_t size)
+{
+    static int fd = -1;
+    if (fd < 0)
+        fd = memfd_create("input", 0);
+    bool written = ftruncate(fd, 0) == 0 && pwrite(fd, data, size, 0) == (ssize_t)size;
+    assert(written);
+    return fd;
+}
+
+static inline bool locate_in_file(void *elf, uint64_t address, struct nb_place *place)
+{
+    *place = (struct nb_place){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
+    return true;
+}
+
+/* Unwinds from addresses all over the file's code, with the input for a stack. */
+static inline void unwind_through(struct nb_elf *elf, const uint8_t *data, size_t size)
+{
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[24 * NB_KIB];
+    struct nb_arena arena = nb_arena_over(memset(memory, 0, sizeof(memory)), sizeof(memory));
+    struct nb_rules rules;
+    nb_rules_init(&rules, &arena);
+
+    struct nb_snapshot snapshot = {&nb_arch_x86_64, .stack = data, .stack_size = NB_MIN(size, 128)};
+    snapshot.registers.known = UINT32_MAX;
+    for (uint64_t step = 0; step < 32; step++) {
+        struct nb_frame frames[NB_USER_FRAME_LIMIT];
+        size_t count;
+        snapshot.registers.pc = elf->code[0].address + elf->code[0].size / 32 * step;
+        nb_unwind(&rules, &snapshot, (struct nb_address_space){locate_in_file, elf}, frames,
+                  &count);
+        assert(count > 0 && frames[0].address == snapshot.registers.pc);
+    }
+}

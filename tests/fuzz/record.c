@@ -1,0 +1,22 @@
+/* perf's records: all that is parsed must lie inside the record. */
+#include "sampler/record.h"
+#include "fuzz.h"
+
+static bool is_inside(const uint8_t *data, size_t size, const void *part, size_t part_size)
+{
+    return !part ||
+           ((const uint8_t *)part >= data && (const uint8_t *)part + part_size <= data + size);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct nb_raw_sample sample;
+    struct nb_change change;
+    if (nb_record_sample(nb_cursor_over(data, size), 2, &sample))
+        assert(is_inside(data, size, sample.kernel_stack, 8 * sample.kernel_depth) &&
+               is_inside(data, size, sample.registers, 16) &&
+               is_inside(data, size, sample.stack, sample.stack_size));
+    if (nb_record_change(nb_cursor_over(data, size), &change) && change.kind == NB_CHANGE_MAP)
+        assert(is_inside(data, size, change.map.path, strlen(change.map.path) + 1));
+    return 0;
+}

@@ -1,0 +1,51 @@
+/* The readers of text: the command line, an argument to a line, and the files of /proc and /sys. */
+#include "base/text.h"
+#include "agent/options.h"
+#include "fuzz.h"
+#include "os/procfs.h"
+#include "symbols/kallsyms.h"
+
+#include <stdio.h>
+
+static void read_as_files(const uint8_t *data, size_t size)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", as_file(data, size));
+    struct nb_kernel_query queries[] = {{.address = 0x1000}, {.address = 0x1800}};
+    nb_kallsyms_find(path, queries, NB_COUNT(queries));
+
+    struct nb_lines lines;
+    bool opened = nb_lines_open(&lines, "%s", path);
+    assert(opened);
+    for (struct nb_map map; nb_procfs_next_map(&lines, &map);)
+        assert(map.start < map.end && !strchr(map.path, '\n'));
+    nb_lines_close(&lines);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char text[2048] = "";
+    char *argv[128] = {"nanobee"};
+    read_as_files(data, size);
+    nb_text_clean((const char *)data, size, text, 8 + size % 100);
+    assert(nb_text_is_clean(text));
+
+    size = NB_MIN(size, sizeof(text) - 1);
+    memcpy(text, data, size);
+    text[size] = '\0';
+    char *rest = text;
+    for (size_t i = 1; rest && i + 1 < NB_COUNT(argv); i++) {
+        struct nb_cpus cpus;
+        argv[i] = strsep(&rest, "\n");
+        assert(!nb_cpus_parse(argv[i], &cpus) || cpus.count > 0);
+    }
+
+    struct nb_config config;
+    struct nb_error error;
+    enum nb_intent intent;
+    if (nb_options_parse(argv, &config, &intent, &error))
+        assert(config.frequency_hz > 0 && nb_text_is_clean(config.endpoint.authority));
+    else
+        assert(error.message[0] != '\0');
+    return 0;
+}

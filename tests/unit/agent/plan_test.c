@@ -1,0 +1,73 @@
+#include "agent/collector.h"
+#include "agent/sinks.h"
+#include "os/memory.h"
+#include "unit.h"
+
+static const struct nb_machine gateway = {2, 2, 4096, 600 * NB_KIB, 48 * NB_KIB, 2000};
+
+TEST(two_cpus_get_four_mebibytes)
+{
+    struct nb_plan plan;
+    struct nb_error error;
+    assert_true(
+        nb_plan_make(&(struct nb_config){.cpu = NB_NONE, .frequency_hz = 99, .exports = true},
+                     &gateway, &plan, &error));
+    assert_int_equal(plan.budget, 4 * NB_MIB);
+    assert_true(plan.sampler.stack_copy >= 32 * NB_KIB);
+    assert_int_equal(plan.shares[NB_SHARE_TALLY], 0);
+}
+
+/* Any share that is too small for its tables aborts. */
+static void build_tables(const struct nb_config *config, const struct nb_plan *plan)
+{
+    static struct nb_collector collector;
+    static struct nb_sinks sinks;
+    struct nb_window window;
+    struct nb_region memory;
+    assert_true(nb_region_init(&memory, nb_plan_sum(plan, NB_SHARE_PROCESSES), 0));
+    struct nb_arena region = nb_arena_over(memory.start, memory.size);
+    struct nb_arena processes = nb_arena_split(&region, plan->shares[NB_SHARE_PROCESSES]);
+    struct nb_arena unwind = nb_arena_split(&region, plan->shares[NB_SHARE_UNWIND]);
+    struct nb_arena windows = nb_arena_split(&region, plan->shares[NB_SHARE_WINDOWS]);
+    struct nb_arena half = nb_arena_split(&windows, windows.left / 2);
+    nb_collector_init(&collector, config, &processes, &unwind, (struct nb_backlog){0}, 1000);
+    nb_window_init(&window, &half);
+    nb_sinks_init(&sinks, config, plan, &region, &window, (struct nb_name_sources){0}, -1);
+
+    assert_true(window.frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    assert_true(sinks.profile.nodes.gauge.capacity > NB_FRAME_LIMIT);
+    assert_true(!config->top || sinks.tally.nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    assert_true(!config->exports || sinks.exporter.gauge.capacity > 16 * NB_KIB);
+    nb_collector_deinit(&collector);
+    nb_region_deinit(&memory);
+}
+
+TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
+{
+    static char *const command[] = {"x", NULL};
+    for (int round = 0; round < 400; round++) {
+        struct nb_machine machine = gateway;
+        machine.online_cpus = machine.possible_cpus = 1 + pick(pick(4) ? 4 : 64);
+        machine.page_size = pick(4) ? 4096 : 65536;
+        struct nb_config config = {.command = pick(2) ? command : NULL,
+                                   .cpu = NB_NONE,
+                                   .frequency_hz = 1 + pick(pick(2) ? 200 : 10000),
+                                   .memory_bytes = pick(8) ? 1 + pick(1U << (20 + pick(7))) : 0,
+                                   .exports = pick(2)};
+        config.top = !config.exports || pick(2);
+
+        struct nb_plan plan;
+        struct nb_error error;
+        if (!nb_plan_make(&config, &machine, &plan, &error)) {
+            assert_int_not_equal(config.memory_bytes, 0);
+            config.memory_bytes =
+                strtoul(strstr(error.message, "--memory ") + 9, NULL, 10) * NB_KIB;
+            assert_true(nb_plan_make(&config, &machine, &plan, &error));
+        }
+        assert_true(nb_plan_sum(&plan, NB_SHARE_IMAGE) <= plan.budget);
+        assert_true(plan.sampler.sample_ring >= 4 * (plan.sampler.stack_copy + NB_SAMPLE_OVERHEAD));
+        build_tables(&config, &plan);
+    }
+}
+
+RUN(T(two_cpus_get_four_mebibytes), T(any_plan_keeps_to_its_budget_or_names_one_that_will_do))

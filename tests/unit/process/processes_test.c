@@ -1,0 +1,122 @@
+#include "process/processes.h"
+#include "unit.h"
+
+#define PAGES 24
+#define PIDS 40
+#define FIRST_PID 0x7f000000 /* above any real one */
+
+static const struct nb_change *pending;
+
+static bool each_pending(void *context, void (*visit)(void *, const struct nb_change *),
+                         void *visitor)
+{
+    (void)context;
+    if (pending)
+        visit(visitor, pending);
+    return true;
+}
+
+static void init(struct nb_processes *table, size_t size)
+{
+    struct nb_arena arena = test_arena(size);
+    pending = NULL;
+    nb_processes_init(table, &arena, 1000, NB_FOLLOW_ALL, (struct nb_backlog){each_pending, NULL});
+}
+
+struct page {
+    uint64_t inode, offset;
+};
+
+static void change_at_random(struct nb_processes *table, struct page model[PIDS][PAGES])
+{
+    uint32_t who = pick(PIDS);
+    uint32_t parent = (who + 1 + pick(PIDS - 1)) % PIDS;
+    uint64_t start = pick(PAGES);
+    struct nb_change change = {
+        .kind = pick(4) ? NB_CHANGE_MAP : pick(4),
+        .pid = FIRST_PID + who,
+        .tid = FIRST_PID + who,
+        .parent = FIRST_PID + parent,
+        .map = {start, start + 1 + pick(PAGES - (uint32_t)start) / 3, pick(99), 1, 1 + pick(9), 0,
+                "f"},
+    };
+    if (change.kind == NB_CHANGE_FORK)
+        memcpy(model[who], model[parent], sizeof(model[who]));
+    if (change.kind == NB_CHANGE_EXEC)
+        memset(model[who], 0, sizeof(model[who]));
+    for (uint64_t page = start; change.kind == NB_CHANGE_MAP && page < change.map.end; page++)
+        model[who][page] = (struct page){change.map.inode, change.map.offset + page - start};
+    nb_processes_apply(table, &change);
+}
+
+/* Returns how many pages the table had no answer for. */
+static size_t compare(struct nb_processes *table, uint32_t who, const struct page *model)
+{
+    struct nb_process *process = nb_processes_find(table, FIRST_PID + who);
+    size_t unknown = 0;
+    for (uint64_t page = 0; page < PAGES; page++) {
+        const struct nb_mapping *found = process ? nb_processes_locate(table, process, page) : NULL;
+        unknown += !found && model[page].inode;
+        if (found) {
+            assert_int_equal(table->executables.entries[found->executable].inode,
+                             model[page].inode);
+            assert_int_equal(found->offset + page - found->start, model[page].offset);
+        }
+    }
+    return unknown;
+}
+
+static size_t run_against_a_model(size_t size)
+{
+    struct page model[PIDS][PAGES] = {0};
+    struct nb_processes table;
+    init(&table, size);
+    for (uint32_t who = 0; who < PIDS; who++)
+        nb_processes_apply(&table, &(struct nb_change){NB_CHANGE_EXEC, .pid = FIRST_PID + who});
+
+    size_t unknown = 0;
+    for (int round = 0; round < 8000; round++) {
+        change_at_random(&table, model);
+        uint32_t who = pick(PIDS);
+        unknown += compare(&table, who, model[who]);
+    }
+    nb_processes_forget_all(&table);
+    nb_executables_sweep(&table.executables, 0);
+    assert_true(table.count == 0 && table.mapping_count == 0 && table.executables.count == 1);
+    nb_processes_deinit(&table);
+    return unknown;
+}
+
+TEST(with_room_it_knows_every_page)
+{
+    assert_int_equal(run_against_a_model(512 * NB_KIB), 0);
+}
+
+TEST(without_room_it_forgets_but_is_never_wrong)
+{
+    assert_true(run_against_a_model(6 * NB_KIB) > 0);
+}
+
+TEST(a_scan_leaves_out_what_happened_after_the_sample)
+{
+    struct nb_processes table;
+    uint32_t self = (uint32_t)getpid();
+    uint64_t here = (uintptr_t)init;
+    init(&table, 64 * NB_KIB);
+    struct nb_process *process = nb_processes_get(&table, self, self);
+    assert_int_equal(nb_processes_locate(&table, process, here)->executable, process->program);
+    assert_string_equal(table.executables.entries[process->program].name, "process_processes");
+
+    nb_processes_forget_all(&table);
+    pending = &(struct nb_change){NB_CHANGE_MAP, .pid = self, .map = {.start = here, here + 1}};
+    process = nb_processes_get(&table, self, self);
+    assert_null(nb_processes_locate(&table, process, here));
+    assert_non_null(nb_processes_locate(&table, process, here + 1));
+
+    nb_processes_forget_all(&table);
+    pending = &(struct nb_change){NB_CHANGE_EXEC, .pid = self};
+    assert_null(nb_processes_get(&table, self, self));
+}
+
+RUN(T(with_room_it_knows_every_page), T(without_room_it_forgets_but_is_never_wrong),
+    T(a_scan_leaves_out_what_happened_after_the_sample))

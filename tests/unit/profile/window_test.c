@@ -1,0 +1,70 @@
+#include "profile/profile.h"
+#include "unit.h"
+
+static struct nb_window new_window(void)
+{
+    struct nb_window window;
+    struct nb_arena arena = test_arena(8 * NB_KIB);
+    nb_window_init(&window, &arena);
+    nb_window_start(&window, NB_NS_PER_S);
+    return window;
+}
+
+static enum nb_window_result add(struct nb_window *window, const char *service, uint64_t leaf,
+                                 uint32_t time_ms)
+{
+    const struct nb_frame frames[] = {{.address = leaf}, {.address = 1}};
+    return nb_window_add(window,
+                         &(struct nb_observation){NB_NS_PER_S + time_ms * NB_NS_PER_MS, service,
+                                                  "thread", NULL, 1, NB_NONE, frames, 2});
+}
+
+TEST(a_full_window_warns_then_loses_stacks_and_only_then_samples)
+{
+    struct nb_window window = new_window();
+    uint32_t count = 0;
+    bool warned = false;
+    for (; add(&window, "a", 2 + count, 0) == NB_WINDOW_KEPT; count++)
+        warned = nb_window_is_filling(&window, 8);
+    assert_true(warned && count > 100);
+    assert_int_equal(add(&window, "a", 2, 0), NB_WINDOW_KEPT);
+    while (add(&window, "a", 9999, 0) == NB_WINDOW_KEPT_BARE)
+        continue;
+    assert_int_equal(window.count, window.gauge.capacity);
+    assert_int_equal(add(&window, "a", 2, 0), NB_WINDOW_LOST);
+}
+
+TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_functions)
+{
+    struct nb_window window = new_window();
+    add(&window, "a", 50, 5);
+    add(&window, "a", 10, 10);
+    add(&window, "b", 10, 20);
+    add(&window, "a", 11, 30);
+    add(&window, "a", 60, 40);
+
+    struct nb_arena arena = test_arena(32 * NB_KIB);
+    struct nb_strings pool;
+    struct nb_profile profile;
+    struct nb_function named[8];
+    nb_strings_init(&pool, &arena, 4096, 100, 8);
+    nb_profile_init(&profile, &arena, &window);
+    for (uint32_t id = 0; id < window.frames.count; id++) {
+        char name[24];
+        snprintf(name, sizeof(name), "f%u",
+                 (unsigned)((struct nb_frame *)nb_table_at(&window.frames, id))->address / 10);
+        named[id] = (struct nb_function){(uint16_t)nb_strings_intern(&pool, name),
+                                         (uint16_t)nb_strings_intern(&pool, ""), NB_FUNCTION_USER};
+    }
+
+    assert_true(nb_profile_build(&profile, &window, (struct nb_run){1, 3}, named, &pool));
+    assert_true(profile.start_ms == 10 && profile.end_ms == 40);
+    assert_true(profile.functions.count == 2 && profile.stacks.count == 1);
+    assert_int_equal(nb_profile_find_string(&profile, "f5"), NB_NONE);
+    assert_int_equal(nb_profile_alike(&profile, 0).count, 2);
+    assert_int_equal(nb_profile_partition(&profile, 2).count, 1);
+    assert_string_equal(nb_profile_service(&profile, profile.samples[2].service), "b");
+}
+
+RUN(T(a_full_window_warns_then_loses_stacks_and_only_then_samples),
+    T(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_functions))

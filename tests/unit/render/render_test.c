@@ -1,0 +1,51 @@
+#include "os/file.h"
+#include "render/render.h"
+#include "unit.h"
+
+static const char *rendered(nb_renderer *render)
+{
+    struct nb_tally tally;
+    struct nb_arena arena = test_arena(64 * NB_KIB);
+    const struct nb_tally_name path[] = {{"thread", NB_FUNCTION_GROUP},
+                                         {"f<a;b>", NB_FUNCTION_USER},
+                                         {"f<a;b>", NB_FUNCTION_USER},
+                                         {"read", NB_FUNCTION_KERNEL}};
+    nb_tally_init(&tally, &arena);
+    nb_tally_add(&tally, path, 4, 3);
+    nb_tally_add(&tally, path, 2, 1);
+
+    static char text[32 * NB_KIB];
+    char name[32];
+    struct nb_writer writer;
+    struct nb_error error;
+    int fd = memfd_create("output", 0);
+    snprintf(name, sizeof(name), "/dev/fd/%d", fd);
+    nb_writer_open(&writer, name);
+    render(&(struct nb_view){&tally, "a & b", 99}, &writer);
+    assert_true(nb_writer_commit(&writer, &error));
+    text[nb_file_read_at(fd, 0, text, sizeof(text) - 1)] = '\0';
+    return text;
+}
+
+TEST(folded)
+{
+    assert_string_equal(rendered(nb_render_folded),
+                        "thread;f<a:b> 1\nthread;f<a:b>;f<a:b>;read_[k] 3\n");
+}
+
+TEST(top_counts_a_recursive_function_once)
+{
+    assert_string_equal(rendered(nb_render_top), "   self   total  samples  function\n"
+                                                 "  75.0%   75.0%        3  read_[k]\n"
+                                                 "  25.0%  100.0%        1  f<a;b>\n");
+}
+
+TEST(svg)
+{
+    const char *text = rendered(nb_render_svg);
+    assert_contains(text, ">a &#38; b<");
+    assert_contains(text, "<title>f&#60;a;b&#62; (3 samples, 75.00%)</title>"
+                          "<rect x=\"10.00\" y=\"109\" width=\"885.00\"");
+}
+
+RUN(T(folded), T(top_counts_a_recursive_function_once), T(svg))
