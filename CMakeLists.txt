@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(nanobee VERSION 0.1.0 LANGUAGES C)
 
 option(NANOBEE_TESTS "Build the unit tests" OFF)
-option(NANOBEE_FUZZ "Build the fuzz targets (needs clang)" OFF)
+option(NANOBEE_FUZZ "Build the fuzz targets in place of the agent (needs clang)" OFF)
 option(NANOBEE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,13 +21,14 @@ include(cmake/Dependencies.cmake)
 include(cmake/Generate.cmake)
 
 add_subdirectory(core)
-add_subdirectory(firmware/agent)
 if(NANOBEE_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
 if(NANOBEE_FUZZ)
   add_subdirectory(tests/fuzz)
+else() # the agent brings its own malloc, and so do the sanitizers
+  add_subdirectory(firmware/agent)
 endif()
 
 install(FILES LICENSE README.md docs/licences.md TYPE DOC)

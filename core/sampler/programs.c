@@ -53,12 +53,12 @@ static bool fail(struct nb_error *error, const char *action)
 }
 
 static struct bpf_object *open_object(const char *name, const char *start, const char *end,
-                                      char *log)
+                                      char (*log)[VERIFIER_LOG_SIZE])
 {
     const struct bpf_object_open_opts options = {.sz = sizeof(options),
                                                  .object_name = name,
-                                                 .kernel_log_buf = log,
-                                                 .kernel_log_size = VERIFIER_LOG_SIZE};
+                                                 .kernel_log_buf = *log,
+                                                 .kernel_log_size = sizeof(*log)};
     return bpf_object__open_mem(start, (size_t)(end - start), &options);
 }
 
@@ -153,7 +153,7 @@ static bool load_sampler(struct nb_programs *programs, const struct nb_target *t
         return false;
 
     char log[VERIFIER_LOG_SIZE];
-    struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, log);
+    struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, &log);
     bool ok = object && load(object, &config, family_capacity) &&
               (programs->on_tick = keep(program_fd(object, "on_tick"))) >= 0 &&
               (programs->rings = keep(bpf_object__find_map_fd_by_name(object, "rings"))) >= 0 &&
@@ -172,7 +172,7 @@ static bool load_sampler(struct nb_programs *programs, const struct nb_target *t
 static void load_namer(struct nb_programs *programs)
 {
     char log[VERIFIER_LOG_SIZE];
-    struct bpf_object *object = open_object("nb_namer", nb_namer_bpf, nb_namer_bpf_end, log);
+    struct bpf_object *object = open_object("nb_namer", nb_namer_bpf, nb_namer_bpf_end, &log);
     if (object && bpf_object__load(object) == 0) {
         programs->namer = keep(program_fd(object, "name_address"));
         programs->answer = keep(bpf_object__find_map_fd_by_name(object, "answer"));

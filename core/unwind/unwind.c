@@ -1,5 +1,7 @@
 #include "unwind/unwind.h"
 
+#include <assert.h>
+
 struct walk {
     struct nb_rules *rules;
     const struct nb_snapshot *snapshot;
@@ -51,6 +53,7 @@ static void restore(struct walk *walk, struct nb_value value, uint8_t number,
     if (value.load && value.base == NB_BASE_CFA &&
         walk->cfa + (uint64_t)(int64_t)value.offset < walk->registers.value[walk->arch->sp])
         value = nb_value_of(number, 0, false);
+    assert(number < NB_REGISTER_COUNT);
     if (evaluate(walk, value, &caller->value[number]))
         caller->known |= 1U << number;
 }

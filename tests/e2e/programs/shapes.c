@@ -64,7 +64,7 @@ KEEP static void recursion(void)
 KEEP static void realigned(void)
 {
     _Alignas(64) volatile char aligned[64] = {0};
-    volatile char *variable = __builtin_alloca((size_t)(16 + handled));
+    volatile char *variable = __builtin_alloca(16 + (size_t)handled);
     leaf();
     variable[0] = aligned[0];
 }

@@ -65,7 +65,8 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
             assert_true(nb_plan_make(&config, &machine, &plan, &error));
         }
         assert_true(nb_plan_sum(&plan, NB_SHARE_IMAGE) <= plan.budget);
-        assert_true(plan.sampler.sample_ring >= 4 * (plan.sampler.stack_copy + NB_SAMPLE_OVERHEAD));
+        assert_true(plan.sampler.sample_ring >=
+                    (size_t)4 * (plan.sampler.stack_copy + NB_SAMPLE_OVERHEAD));
         build_tables(&config, &plan);
     }
 }
