@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Packages from any Debian suite, fetched through a private apt state: the machine's own is left alone.
 
+: "${build:?is the folder to work in}"
+
 # debian_apt SUITE ARCH COMMAND ARGUMENT... runs apt-get or apt-cache against that suite.
 debian_apt() {
   local suite=$1 arch=$2 command=$3 mirror
