@@ -240,8 +240,9 @@ static int profile(struct run *run)
     ask_command_to_end(run);
 
     char summary[400];
-    nb_stats_summarise(nb_pipeline_finish(run->pipeline, stop_ns), &run->plan, summary,
-                       sizeof(summary));
+    bool signalled = run->signal.ssi_signo != 0;
+    const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, signalled);
+    nb_stats_summarise(stats, &run->plan, summary, sizeof(summary));
     int status = command_status(run, stop_ns);
     nb_log("%s", summary);
     bool failed = status == EXIT_SUCCESS && !nb_sinks_are_well(&run->pipeline->reporter.sinks);

@@ -189,6 +189,7 @@ void nb_collector_take_stock(struct nb_collector *collector)
     gauges[NB_GAUGE_MAPPINGS] = collector->processes.mapping_gauge;
     gauges[NB_GAUGE_EXECUTABLES] = collector->processes.executables.gauge;
     gauges[NB_GAUGE_RULES] = collector->rules.gauge;
+    nb_executables_check(&collector->processes.executables);
     collector->stats.unreadable_files = collector->processes.executables.unusable;
 
     struct nb_window *window = collector->window;

@@ -31,5 +31,5 @@ void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample
 /* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
 bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction);
 
-/* Brings the gauges in `stats` up to date. */
+/* At a window's end: brings `stats` up to date, and notices rewritten files. */
 void nb_collector_take_stock(struct nb_collector *collector);

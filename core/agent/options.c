@@ -175,10 +175,10 @@ void nb_options_help(struct nb_writer *writer)
 static bool refuse_unknown(const char *name, struct nb_error *error)
 {
     const char *nearest = NULL;
-    size_t least = 3;
+    size_t least = strlen(name) > 4 ? 3 : 2;
     for (size_t i = 0; i < NB_COUNT(options); i++) {
         bool part = strlen(name) >= 4 && strstr(options[i].name, name);
-        size_t distance = part ? 2 : nb_edit_distance(name, options[i].name);
+        size_t distance = part ? 1 : nb_edit_distance(name, options[i].name);
         if (distance < least) {
             least = distance;
             nearest = options[i].name;
@@ -254,6 +254,12 @@ static bool settle(const struct parser *parser, struct nb_error *error)
         return NB_FAIL(error, "no command follows --; give one, or leave out the --");
     if ((config->command != NULL) + (config->pid != 0) + (config->cgroup != NULL) > 1)
         return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
+
+    for (size_t i = 0; config->stats_path && i < config->output_count; i++) {
+        if (strcmp(config->outputs[i].path, config->stats_path) == 0)
+            return NB_FAIL(error,
+                           "--output and --stats-file name the same file; give each its own");
+    }
 
     bool has_end = config->command || config->pid || config->flush_interval_ms;
     if (!parser->has_duration && !has_end)

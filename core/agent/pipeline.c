@@ -8,8 +8,8 @@
 #define FLUSH_FRACTION 5
 #define HURRY_FRACTION 8
 
-/* How long the last flush waits for an export that is still under way. */
-#define LAST_WAIT_NS (2 * NB_NS_PER_S)
+/* How long, after a signal, the local files wait for an export that is still under way. */
+#define URGENT_WAIT_NS (2 * NB_NS_PER_S)
 
 /* ---- What the reporter may ask, from its own thread ---- */
 
@@ -127,11 +127,8 @@ static bool reclaim(struct nb_pipeline *pipeline)
 {
     if (nb_reporter_is_busy(&pipeline->reporter))
         return false;
-    if (pipeline->lent) {
-        nb_processes_sweep(&pipeline->collector.processes);
-        nb_executables_sweep(&pipeline->collector.processes.executables,
-                             pin_of(!pipeline->filling));
-    }
+    if (pipeline->lent)
+        nb_processes_sweep(&pipeline->collector.processes, pin_of(!pipeline->filling));
     pipeline->lent = false;
     return true;
 }
@@ -210,10 +207,12 @@ void nb_pipeline_stop(struct nb_pipeline *pipeline)
     nb_sampler_run(&pipeline->sampler, false);
 }
 
-const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns)
+const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns,
+                                          bool urgent)
 {
     drain(pipeline, stop_ns);
-    nb_reporter_await(&pipeline->reporter, stop_ns + LAST_WAIT_NS);
+    urgent &= nb_config_tallies(pipeline->config);
+    nb_reporter_await(&pipeline->reporter, urgent ? stop_ns + URGENT_WAIT_NS : NB_NEVER);
     hand_over(pipeline, stop_ns, NB_FLUSH_LAST);
     return &pipeline->reporter.job.stats;
 }

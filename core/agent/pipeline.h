@@ -39,6 +39,8 @@ NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_
 /* Takes in what has happened. A flush that the reporter is too busy for stays due. */
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush);
 
-/* Ends the sampling; and then reports all that is left, and returns the final accounts. */
+/* Ends the sampling; and then reports all that is left, and returns the final accounts.
+ * With `urgent` we may soon be killed, so the files do not wait long for the network. */
 void nb_pipeline_stop(struct nb_pipeline *pipeline);
-const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns);
+const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns,
+                                          bool urgent);

@@ -11,8 +11,6 @@
 #define LARGEST_RING (4 * NB_MIB)
 #define COMFORTABLE_TABLES (1536 * NB_KIB)
 
-/* A ring should hold this long a run of samples, for when the collector cannot run. */
-#define RING_SECONDS_DIVISOR 7
 #define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
 
 /* Each table gets its least, then a weighted part of what is left, up to its most. In KiB. */
@@ -53,17 +51,24 @@ static size_t default_budget(const struct nb_machine *machine)
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
+/* A ring should ride out a stall of the collector. It holds 14 samples, and so the copy's size does
+ * not hang on the frequency, until those would span less than 30 ms. */
+static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
+{
+    size_t samples = NB_MAX(14, frequency_hz * 30 / 1000);
+    size_t least = NB_MIN(ring / 8, 16 * NB_KIB);
+    return (uint32_t)(NB_MIN(NB_MAX(ring / samples, least), LARGEST_STACK_COPY) / NB_KIB * NB_KIB);
+}
+
 /* Sets all but the tables' shares, for rings of one size. */
 static void plan_fixed(const struct nb_config *config, const struct nb_machine *machine,
                        size_t ring, struct nb_plan *plan)
 {
     size_t page = machine->page_size;
-    size_t copy = ring * RING_SECONDS_DIVISOR / NB_MAX(config->frequency_hz, 49);
-    copy = NB_MAX(copy, NB_MIN(ring / 8, 16 * NB_KIB));
     plan->sampler = (struct nb_sampler_sizes){
         .sample_ring = ring,
         .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
-        .stack_copy = (uint32_t)(NB_MIN(copy, LARGEST_STACK_COPY) / NB_KIB * NB_KIB),
+        .stack_copy = stack_copy(ring, config->frequency_hz),
         .family_capacity = config->command ? (uint32_t)(ring / 512) : 0,
     };
 

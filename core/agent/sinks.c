@@ -222,5 +222,8 @@ void nb_sinks_flush(struct nb_sinks *sinks, const struct nb_window *window, enum
 
 bool nb_sinks_are_well(const struct nb_sinks *sinks)
 {
+    /* With no interval, the user asked for one export, however many requests it took. */
+    if (!sinks->config->flush_interval_ms && sinks->exporter.counts.failed_requests > 0)
+        return false;
     return !sinks->output_failed && !sinks->stats_failed && !sinks->exporter.failing;
 }

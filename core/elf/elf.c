@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "elf/blocks.h"
+#include "os/file.h"
 
 #include <gelf.h>
 #include <string.h>
@@ -13,6 +14,12 @@ struct reader {
     struct nb_elf *elf;
     size_t segment_count;
     uint8_t buffer[512];
+};
+
+union head {
+    Elf32_Ehdr narrow;
+    Elf64_Ehdr wide;
+    char bytes[2 * NB_KIB]; /* the program headers follow at once */
 };
 
 static struct nb_elf_span span(uint64_t address, uint64_t offset, uint64_t size)
@@ -192,11 +199,28 @@ static bool describe(struct reader *reader)
     return elf->code[0].size > 0;
 }
 
+/* libelf wants memory for every section. If there is not that much, or the count is nonsense, it is
+ * shown the start of the file with the sections struck out. */
+static Elf *begin_without_sections(int fd, union head *head)
+{
+    size_t size = nb_file_read_at(fd, 0, head, sizeof(*head));
+    if (size < sizeof(head->wide))
+        return NULL;
+    if (head->wide.e_ident[EI_CLASS] == ELFCLASS64)
+        head->wide.e_shoff = head->wide.e_shnum = head->wide.e_shstrndx = 0;
+    else
+        head->narrow.e_shoff = head->narrow.e_shnum = head->narrow.e_shstrndx = 0;
+    return elf_memory(head->bytes, size);
+}
+
 bool nb_elf_read(int fd, struct nb_elf *elf)
 {
     *elf = (struct nb_elf){.fd = fd};
     elf_version(EV_CURRENT);
     struct reader reader = {.handle = elf_begin(fd, ELF_C_READ, NULL), .elf = elf};
+    union head head;
+    if (!reader.handle)
+        reader.handle = begin_without_sections(fd, &head);
     bool usable = reader.handle && describe(&reader);
     elf_end(reader.handle);
     return usable;

@@ -56,6 +56,8 @@ static bool converse(struct nb_channel *channel, const struct nb_wait *wait, str
     for (send_some(channel); ok && (!h2->greeted || h2->state == NB_H2_WAITING);) {
         if (nb_socket_wait(channel->fd, POLLIN | (nb_h2_pending(h2) ? POLLOUT : 0), wait))
             ok = receive_some(channel, error);
+        else if (errno == ECANCELED)
+            ok = NB_FAIL(error, NB_CANCELLED);
         else
             ok = NB_FAIL(error, "it did not answer in time; check the receiver and the link to it");
         if (ok)

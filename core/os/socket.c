@@ -2,9 +2,9 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/resolve.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -54,17 +54,17 @@ static int connect_to(const struct addrinfo *address, const struct nb_wait *wait
 bool nb_socket_connect(const char *host, const char *port, const struct nb_wait *wait, int *fd,
                        struct nb_error *error)
 {
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *addresses;
-    int failure = getaddrinfo(host, port, &hints, &addresses);
-    if (failure)
-        return NB_FAIL(error, "%s; check the host name", gai_strerror(failure));
+    if (!nb_resolve(host, port, wait, &addresses, error))
+        return false;
 
     *fd = -1;
     for (const struct addrinfo *next = addresses; next && *fd < 0; next = next->ai_next)
         *fd = connect_to(next, wait);
-    int cause = errno == ECANCELED ? ETIMEDOUT : errno;
+    int cause = errno;
     freeaddrinfo(addresses);
+    if (*fd < 0 && cause == ECANCELED)
+        return NB_FAIL(error, NB_CANCELLED);
     if (*fd < 0)
         return NB_FAIL(error, "%s; check the address, and that the receiver is running",
                        strerror(cause));

@@ -8,6 +8,9 @@ struct nb_wait {
     int cancel_fd;        /* ECANCELED once it is readable; -1 for none */
 };
 
+/* The error for a wait that was cancelled. */
+#define NB_CANCELLED "the wait was cut short, to keep the local files whole; try a larger --memory"
+
 /* Returns the poll events that are ready on `fd`, or 0. */
 int nb_socket_wait(int fd, short events, const struct nb_wait *wait);
 

@@ -1,17 +1,22 @@
 #include "os/writer.h"
 
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/file.h"
+#include "os/socket.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define STALL_NS (10 * NB_NS_PER_S)
 
 static void note(struct nb_writer *writer, bool succeeded)
 {
@@ -66,7 +71,7 @@ void nb_writer_open(struct nb_writer *writer, const char *path)
         open_temporary(writer, path);
         return;
     }
-    writer->fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+    writer->fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     note(writer, writer->fd >= 0);
 }
 
@@ -77,11 +82,16 @@ void nb_writer_open_stdout(struct nb_writer *writer)
     note(writer, writer->fd >= 0);
 }
 
+static bool await_reader(const struct nb_writer *writer)
+{
+    return nb_socket_wait(writer->fd, POLLOUT, &(struct nb_wait){nb_clock_now_ns() + STALL_NS, -1});
+}
+
 static void flush(struct nb_writer *writer)
 {
     for (size_t done = 0; done < writer->used && !writer->cause;) {
         ssize_t written = write(writer->fd, writer->buffer + done, writer->used - done);
-        note(writer, written >= 0 || errno == EINTR);
+        note(writer, written >= 0 || errno == EINTR || (errno == EAGAIN && await_reader(writer)));
         done += (size_t)NB_MAX(written, 0);
     }
     writer->used = 0;
@@ -121,6 +131,10 @@ static const char *remedy(int cause)
     switch (cause) {
     case ENOENT:
         return "create the folder or choose another path";
+    case ENXIO:
+    case EPIPE:
+    case ETIMEDOUT:
+        return "have something read the pipe";
     case ENOSPC:
     case EDQUOT:
         return "free some space or choose another path";

@@ -77,8 +77,15 @@ void nb_executables_deinit(struct nb_executables *table)
 
 bool nb_executable_is_intact(const struct nb_executable *executable)
 {
-    struct nb_file_stamp now = nb_file_stamp_of(executable->elf.fd);
-    return now.size == executable->stamp.size && now.modified_ns == executable->stamp.modified_ns;
+    return executable->elf.fd < 0 || nb_file_stamp_holds(executable->elf.fd, &executable->stamp);
+}
+
+static void notice_rewrite(struct nb_executables *table, struct nb_executable *entry)
+{
+    if (entry->stale || nb_executable_is_intact(entry))
+        return;
+    entry->stale = true;
+    table->unusable += entry->pins && entry->state == NB_ELF_USABLE;
 }
 
 /* Only an open file matches: while it is open, its inode number cannot go to another. Hard links
@@ -92,7 +99,7 @@ static uint32_t find(struct nb_executables *table, const struct nb_map *map)
         if (entry->inode != map->inode || entry->device != map->device || entry->serial == 0 ||
             entry->elf.fd < 0 || entry->stale || strcmp(entry->name, name) != 0)
             continue;
-        entry->stale = !nb_executable_is_intact(entry);
+        notice_rewrite(table, entry);
         if (!entry->stale)
             return id;
     }
@@ -124,14 +131,19 @@ const struct nb_executable *nb_executables_use(struct nb_executables *table, uin
     return entry;
 }
 
-void nb_executables_sweep(struct nb_executables *table, uint8_t pins)
+void nb_executables_check(struct nb_executables *table)
 {
     for (uint32_t id = 0; id < table->gauge.capacity; id++) {
-        struct nb_executable *entry = &table->entries[id];
-        if (entry->pins & pins)
-            entry->stale = !nb_executable_is_intact(entry);
-        entry->pins &= (uint8_t)~pins;
-        if (is_idle(entry))
-            close_entry(table, entry);
+        if (table->entries[id].pins)
+            notice_rewrite(table, &table->entries[id]);
+    }
+}
+
+void nb_executables_unpin(struct nb_executables *table, uint8_t pins)
+{
+    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+        table->entries[id].pins &= (uint8_t)~pins;
+        if (is_idle(&table->entries[id]))
+            close_entry(table, &table->entries[id]);
     }
 }

@@ -21,7 +21,7 @@ struct nb_executable {
         NB_ELF_USABLE,
         NB_ELF_UNUSABLE
     } state;
-    char name[85];     /* without its folder; as text */
+    char name[77];     /* without its folder; as text */
     struct nb_elf elf; /* its fd is -1 if the file could not be opened */
 };
 
@@ -32,7 +32,7 @@ struct nb_executables {
     uint32_t last_serial;
     uint32_t vdso; /* its entry, or NB_NONE */
     struct nb_gauge gauge;
-    uint64_t unusable; /* sampled files that could not be opened, or are not ELF */
+    uint64_t unusable; /* sampled files that could not be opened, are not ELF, or were rewritten */
 };
 
 /* Holds at most `limit` files open. */
@@ -48,8 +48,11 @@ uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
                                                uint8_t pin);
 
-/* Drops the pins in `pins`, closes what nothing needs any more, and notices rewritten files. */
-void nb_executables_sweep(struct nb_executables *table, uint8_t pins);
+/* Marks as stale the pinned files that have been rewritten. */
+void nb_executables_check(struct nb_executables *table);
+
+/* Drops the pins in `pins`, and closes what nothing needs any more. */
+void nb_executables_unpin(struct nb_executables *table, uint8_t pins);
 
 /* Whether the file is still as it was when opened. Safe from either thread. */
 bool nb_executable_is_intact(const struct nb_executable *executable);

@@ -1,5 +1,6 @@
 #include "process/mapped_file.h"
 
+#include "base/index.h"
 #include "os/clock.h"
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define GET_INODE_GENERATION _IOR('v', 1, long)
+#define END_SIZE (4 * NB_KIB)
 
 static bool is_same_inode(int fd, const struct stat *status, const struct nb_map *map)
 {
@@ -126,10 +128,33 @@ int nb_mapped_file_copy_vdso(void)
     return fd;
 }
 
+/* Of the two ends, which hold the build id and the layout. */
+static uint32_t digest_of(int fd, uint64_t size)
+{
+    uint8_t ends[2 * END_SIZE];
+    size_t used = nb_file_read_at(fd, 0, ends, END_SIZE);
+    used += nb_file_read_at(fd, size - NB_MIN(size, END_SIZE), ends + used, END_SIZE);
+    return nb_hash(ends, used);
+}
+
 struct nb_file_stamp nb_file_stamp_of(int fd)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return (struct nb_file_stamp){0};
-    return (struct nb_file_stamp){(uint64_t)status.st_size, nb_clock_ns_of(status.st_mtim)};
+    return (struct nb_file_stamp){nb_clock_ns_of(status.st_mtim), nb_clock_ns_of(status.st_ctim),
+                                  (uint32_t)status.st_size,
+                                  digest_of(fd, (uint64_t)status.st_size)};
+}
+
+/* `cp -p` puts the time of modification back, and reproducible builds all have the same one. The
+ * time of change cannot be put back, but an unlink or a chmod moves it too: then the contents
+ * decide. */
+bool nb_file_stamp_holds(int fd, const struct nb_file_stamp *stamp)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && (uint32_t)status.st_size == stamp->size &&
+           nb_clock_ns_of(status.st_mtim) == stamp->modified_ns &&
+           (nb_clock_ns_of(status.st_ctim) == stamp->changed_ns ||
+            digest_of(fd, (uint64_t)status.st_size) == stamp->digest);
 }

@@ -5,8 +5,9 @@
 
 /* Enough to tell that a file was rewritten in place. */
 struct nb_file_stamp {
-    uint64_t size;
-    uint64_t modified_ns;
+    uint64_t modified_ns, changed_ns;
+    uint32_t size; /* its low bits */
+    uint32_t digest;
 };
 
 /* `tid` is any thread of the process; `mapped_ns` is on the steady clock. Returns -1 if the file
@@ -17,3 +18,4 @@ int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_
 int nb_mapped_file_copy_vdso(void);
 
 struct nb_file_stamp nb_file_stamp_of(int fd);
+bool nb_file_stamp_holds(int fd, const struct nb_file_stamp *stamp);

@@ -40,6 +40,14 @@ static void forget(struct nb_processes *table, struct nb_process *process)
     table->count--;
 }
 
+/* Forgets one that may still be running. Its children could then no longer be told from others. */
+static void give_up(struct nb_processes *table, struct nb_process *process)
+{
+    if (process && process->pid != 0 && !process->exited && table->follow == NB_FOLLOW_CHILDREN)
+        table->follow = NB_FOLLOW_ALL;
+    forget(table, process);
+}
+
 static bool is_less_wanted(const struct nb_process *a, const struct nb_process *b)
 {
     return a->exited != b->exited ? a->exited : a->last_used < b->last_used;
@@ -55,7 +63,7 @@ static bool evict(struct nb_processes *table, struct nb_gauge *full)
             victim = p;
     }
     full->overflows += !victim || !victim->exited;
-    forget(table, victim);
+    give_up(table, victim);
     return victim != NULL;
 }
 
@@ -267,10 +275,13 @@ static void apply_map(struct nb_processes *table, struct nb_process *process,
 {
     uint32_t executable = add_map(table, process, change->tid, &change->map, change->time_ns);
     /* An exec maps the program first, and the vDSO last. */
-    if (process->in_exec && change->map.inode != 0 && !process->incomplete)
+    if (process->in_exec && change->map.inode != 0)
         set_program(table, process, executable);
     if (strcmp(change->map.path, "[vdso]") == 0)
         process->in_exec = false;
+    /* Unmapping is not reported, so the room has probably gone to code that no longer exists. */
+    if (process->incomplete)
+        give_up(table, process);
 }
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change)
@@ -318,16 +329,17 @@ static bool maps_stale_file(const struct nb_processes *table, const struct nb_pr
     return false;
 }
 
-void nb_processes_sweep(struct nb_processes *table)
+void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
 {
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p)))
-            forget(table, p);
+            give_up(table, p);
     }
+    nb_executables_unpin(&table->executables, pins);
 }
 
 void nb_processes_forget_all(struct nb_processes *table)
 {
     for (uint32_t i = 0; i < table->gauge.capacity; i++)
-        forget(table, &table->entries[i]);
+        give_up(table, &table->entries[i]);
 }

@@ -59,8 +59,9 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
 const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct nb_process *process,
                                              uint64_t address);
 
-/* Forgets the processes that have exited, or that /proc would now describe better. */
-void nb_processes_sweep(struct nb_processes *table);
+/* For when the window with bit `pins` has been reported: forgets the processes that have exited or
+ * that /proc would now describe better, and closes the files that nothing needs any more. */
+void nb_processes_sweep(struct nb_processes *table, uint8_t pins);
 
 /* For when changes were lost. */
 void nb_processes_forget_all(struct nb_processes *table);

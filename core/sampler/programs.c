@@ -55,10 +55,8 @@ static bool fail(struct nb_error *error, const char *action)
 static struct bpf_object *open_object(const char *name, const char *start, const char *end,
                                       char (*log)[VERIFIER_LOG_SIZE])
 {
-    const struct bpf_object_open_opts options = {.sz = sizeof(options),
-                                                 .object_name = name,
-                                                 .kernel_log_buf = *log,
-                                                 .kernel_log_size = sizeof(*log)};
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name, .kernel_log_buf = *log,
+                .kernel_log_size = sizeof(*log));
     return bpf_object__open_mem(start, (size_t)(end - start), &options);
 }
 
@@ -228,8 +226,7 @@ void nb_programs_name(const struct nb_programs *programs, uint64_t address, char
                       size_t capacity)
 {
     char answer[NB_BPF_NAME_SIZE];
-    struct bpf_test_run_opts run = {
-        .sz = sizeof(run), .ctx_in = &address, .ctx_size_in = sizeof(address)};
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
     bool named = bpf_prog_test_run_opts(programs->namer, &run) == 0 && run.retval == 1 &&
                  bpf_map_lookup_elem(programs->answer, &(uint32_t){0}, answer) == 0 &&
                  strncmp(answer, "0x", 2) != 0;

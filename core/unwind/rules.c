@@ -65,7 +65,7 @@ static bool is_for(const struct nb_known_rule *known, const struct nb_site *site
            known->interrupted == site->interrupted;
 }
 
-static struct nb_known_rule *find_or_compile(struct nb_rules *rules, const struct nb_site *site)
+struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site)
 {
     uint64_t key[] = {site->pc, site->serial};
     size_t set = nb_hash_pick(nb_hash(key, sizeof(key)), rules->gauge.capacity / 2);
@@ -87,14 +87,9 @@ static struct nb_known_rule *find_or_compile(struct nb_rules *rules, const struc
     return &pair[1];
 }
 
-const struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site)
-{
-    return find_or_compile(rules, site);
-}
-
 bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site)
 {
-    struct nb_known_rule *known = find_or_compile(rules, site);
+    struct nb_known_rule *known = nb_rules_get(rules, site);
     if (known->call == NB_CALL_UNCHECKED) {
         struct nb_code code = read_code(rules, site);
         known->call = site->arch->follows_call(&code) ? NB_CALL_FOUND : NB_CALL_ABSENT;

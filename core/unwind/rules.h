@@ -39,7 +39,7 @@ struct nb_site {
 void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena);
 
 /* Valid until the next call. */
-const struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site);
+struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site);
 
 /* Whether a call instruction ends just before the site. */
 bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site);

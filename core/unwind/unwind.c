@@ -68,8 +68,7 @@ static bool frame_pointer_is_null(const struct walk *walk)
 static bool step(struct walk *walk, const struct nb_rule *rule)
 {
     const struct nb_arch *arch = walk->arch;
-    if (rule->pc.base == NB_BASE_UNDEFINED ||
-        (rule->chained && walk->last.chained && frame_pointer_is_null(walk)))
+    if (rule->pc.base == NB_BASE_UNDEFINED)
         return stop(walk, NB_UNWIND_WHOLE);
 
     uint64_t sp = walk->registers.value[arch->sp];
@@ -94,11 +93,15 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
 }
 
 /* A guess can turn up any word that points into code, such as a function pointer. */
-static bool is_believable(struct walk *walk, const struct nb_site *site, const struct nb_rule *rule)
+static bool vet(struct walk *walk, const struct nb_site *site, struct nb_rule *rule)
 {
-    bool outermost = walk->last.chained && frame_pointer_is_null(walk); /* Go plants this one */
-    return !walk->last.guessed || rule->signal || outermost ||
-           nb_rules_follow_call(walk->rules, site);
+    if (!walk->last.guessed || rule->signal || nb_rules_follow_call(walk->rules, site))
+        return true;
+    /* Go plants a return address at the root. A null frame pointer alone proves nothing: it also
+     * clears that when it switches stacks. */
+    rule->pc.base = NB_BASE_UNDEFINED;
+    return (walk->last.chained && frame_pointer_is_null(walk)) ||
+           stop(walk, NB_UNWIND_NO_UNWIND_DATA);
 }
 
 /* Identifies the current frame, and finds the rule for leaving it. */
@@ -124,7 +127,7 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
         frame->address++;
         frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
     }
-    return is_believable(walk, &site, rule) || stop(walk, NB_UNWIND_NO_UNWIND_DATA);
+    return vet(walk, &site, rule);
 }
 
 enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,

@@ -1,8 +1,11 @@
 #include "agent/agent.h"
 #include "agent/options.h"
 #include "malloc.h"
+#include "os/file.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define EXIT_USAGE 2
 
@@ -21,9 +24,20 @@ static int print(enum nb_intent intent)
     return EXIT_FAILURE;
 }
 
+/* Or one of our own descriptors would take a closed stream's number, and be written to. */
+static void fill_standard_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    nb_close(&fd);
+}
+
 int main(int argc, char *argv[])
 {
     (void)argc;
+    fill_standard_streams();
     struct nb_config config;
     enum nb_intent intent;
     struct nb_error error;

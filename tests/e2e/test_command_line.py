@@ -183,3 +183,14 @@ def test_a_terminal_gets_a_progress_line_and_ctrl_c_works(programs):
         shown += os.read(terminal, 4096)
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 128 + signal.SIGINT
     assert b"alpha" in shown
+
+
+def test_a_pipe_that_nothing_reads_costs_only_itself(agent, programs, tmp_path):
+    os.mkfifo(tmp_path / "pipe.folded")
+    run = agent.run("-o", tmp_path / "pipe.folded", "--", programs.worker("alpha"), 200, status=1)
+    assert "have something read the pipe" in run.stderr and run.stacks.having("main", "alpha")
+
+
+def test_closed_standard_streams(programs):
+    script = '"$0" -- "$1" 100 <&- >&- 2>&-'
+    assert subprocess.run(["sh", "-c", script, NANOBEE, programs.worker("alpha")]).returncode == 0

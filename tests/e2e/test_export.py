@@ -3,6 +3,7 @@
 import random
 import socket
 import string
+import time
 
 import grpc
 import pytest
@@ -146,3 +147,45 @@ def test_a_receiver_that_comes_up_late(agent, programs, spawn):
         run.stop()
     assert len(receiver.checked_samples()) == run.stats["samples"]["delivered"]
     assert [line.endswith("now works") for line in run.stderr.splitlines()] == [False, True, False]
+
+
+def test_a_slow_receiver_is_waited_for_at_the_end(agent, programs, receiver):
+    accept = receiver.answer
+    receiver.answer = lambda context: (time.sleep(3), accept(context))[1]
+    options = ["--otlp-endpoint", receiver.address, "--flush-interval", 300]
+    run = agent.run(*options, "--", programs.worker("alpha"), 500)
+    assert run.stats["samples"]["delivered"] == len(receiver.samples()) == run.stacks.total()
+
+
+def test_with_no_interval_every_request_counts_towards_the_exit_status(agent, programs, receiver):
+    accept = receiver.answer
+
+    def refuse_once(context):
+        receiver.answer = accept
+        context.abort(grpc.StatusCode.UNAVAILABLE, "not yet")
+
+    receiver.answer = refuse_once
+    options = ["--otlp-endpoint", receiver.address, "-f", 4999]
+    run = agent.run(*options, "--", programs.worker("alpha"), 1500, status=1)
+    assert run.stats["export"]["requests"] > run.stats["export"]["failed_requests"] == 1
+
+
+# In a network of its own, whose one name server listens on loopback and never answers.
+SILENT_DNS = """
+import os, socket, subprocess, sys
+subprocess.run(["busybox", "ip", "link", "set", "lo", "up"], check=True)
+subprocess.run(["mount", "--bind", sys.argv[1], "/etc/resolv.conf"], check=True)
+server = socket.socket(type=socket.SOCK_DGRAM)
+server.bind(("127.0.0.1", 53))
+server.set_inheritable(True)
+os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+
+def test_a_silent_name_server_costs_the_local_files_no_sample(agent, programs, tmp_path):
+    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\n")
+    prefix = ["unshare", "--net", "--mount", PYTHON, "-c", SILENT_DNS, tmp_path / "resolv.conf"]
+    options = ["--otlp-endpoint", "collector.test:4317", "-f", 3999]
+    run = agent.run(*options, "--", programs.worker("alpha"), 3000, prefix=prefix, status=1)
+    assert run.stats["samples"]["dropped"]["window_full"] == 0 < run.stats["early_flushes"]
+    assert "no name server answered" in run.stderr

@@ -212,3 +212,37 @@ def test_a_program_that_exists_only_in_memory(agent, programs):
     code += "os.execve(f, ['x', '300'], {})"
     stacks = agent.profile(PYTHON, "-c", code, programs.worker("alpha"))
     assert stacks.having("_start", "main", "alpha").total() > 100
+
+
+def test_a_program_overwritten_by_one_of_the_same_size_and_date(agent, programs, tmp_path):
+    for name in ("alpha", "omega"):
+        os.utime(shutil.copy(programs.worker(name), tmp_path), (1700000000, 1700000000))
+    assert (tmp_path / "alpha").stat().st_size == (tmp_path / "omega").stat().st_size
+    script = f"cd {tmp_path}; cp -p alpha app; sleep 0.1; ./app 300; cp -p omega app"
+    run = agent.run("--", "sh", "-c", script)
+    assert "omega" not in run.stacks.names()
+    assert run.stacks.where(lambda stack: stack[-1].startswith("app+0x")).total() > 20
+    assert run.stats["stacks"]["unreadable_files"] == 1
+
+
+def test_code_that_was_unmapped_does_not_crowd_out_what_comes_later(agent, programs):
+    run = agent.run("--", programs.build("shapes.c"), "churn")
+    assert run.stats["memory"]["high_water"]["mappings"]["overflows"] > 0
+    assert run.stacks.having("_start", "main", "churn", "jit", "[anonymous]").total() > 30
+
+
+def test_short_lived_children_are_still_followed_after_changes_were_lost(agent, programs):
+    script = """kill -STOP $PPID; $0 map_storm; kill -CONT $PPID; sleep 0.2
+        for i in $(seq 20); do $1 20; done"""
+    stacks = agent.run(
+        "--", "sh", "-c", script, programs.build("shapes.c"), programs.worker("alpha")
+    ).stacks
+    assert stacks.where(lambda stack: stack[0] == "alpha").share("main", "alpha") > 0.8
+
+
+def test_a_file_with_more_sections_than_libelf_has_room_for(agent, programs, tmp_path):
+    source = tmp_path / "sections.s"
+    lines = [f'.section part{n},"a"\n.byte 0\n' for n in range(3000)]
+    source.write_text("".join(lines) + '.section .note.GNU-stack,""\n')
+    stacks = agent.profile(programs.worker("alpha", source, "-rdynamic"), 300)
+    assert stacks.share("_start", "main", "alpha") > 0.9

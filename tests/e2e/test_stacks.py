@@ -122,3 +122,11 @@ def test_a_frame_with_no_symbol_reads_as_its_function_start(agent, programs, tmp
     start = {name: int(at, 16) for at, name in re.findall(r"^(\w+) [tT] (\w+)$", listing, re.M)}
     names = [f"bare+{start[function]:#x}" for function in ("_start", "main", "sixty")]
     assert_nearly_all(agent.profile(stripped, 4), *names)
+
+
+def test_go_by_its_frame_pointers_is_whole_only_where_it_is(agent, programs):
+    stacks = agent.profile(programs.build("growth.go"))
+    own = stacks.having("main.descend")
+    assert own.where(lambda stack: stack[1].startswith("runtime.goexit")).total() > 50
+    growing = stacks.having("runtime.newstack")
+    assert growing and {stack[1] for stack in growing} == {"[truncated]"}

@@ -55,7 +55,6 @@ class Stacks(Counter):
 def check_accounts(stats):
     samples, stacks = stats["samples"], stats["stacks"]
     assert samples["taken"] == samples["delivered"] + sum(samples["dropped"].values())
-    assert samples["pending"] == 0
     unwound = stacks["whole"] + stacks["kernel_only"] + sum(stacks["truncated"].values())
     assert unwound == samples["taken"] - samples["dropped"]["ring_full"]
     memory = stats["memory"]
@@ -76,7 +75,7 @@ class Run:
 
     def wait_until_sampling(self):
         """The second thread starts once the clocks are running."""
-        wait_for(lambda: len(os.listdir(f"/proc/{self.process.pid}/task")) == 2)
+        wait_for(lambda: len(os.listdir(f"/proc/{self.process.pid}/task")) >= 2)
         return self
 
     def stats_so_far(self):

@@ -8,6 +8,7 @@ SOURCES = ROOT / "tests/e2e/programs"
 C_FLAGS = ["-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-fomit-frame-pointer"]
 C_FLAGS += ["-fno-optimize-sibling-calls"]
 COMPILERS = {
+    ".go": ["go", "build"],
     ".c": ["gcc", *C_FLAGS],
     ".cc": ["g++", *C_FLAGS],
     ".rs": ["rustc", "-O", "-Dwarnings"],
@@ -25,7 +26,7 @@ class Programs:
             output = self.folder / str(len(self.built)) / (name or path.stem)
             output.parent.mkdir(exist_ok=True)
             default, *usual = COMPILERS[path.suffix]
-            subprocess.run([compiler or default, *usual, path, *flags, "-o", output], check=True)
+            subprocess.run([compiler or default, *usual, "-o", output, path, *flags], check=True)
             self.built[key] = output
         return self.built[key]
 

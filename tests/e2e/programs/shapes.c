@@ -128,6 +128,20 @@ KEEP static void map_storm(void)
     leaf();
 }
 
+/* Leaves far more mappings behind than any table holds, and then maps the one that it runs. */
+KEEP static void churn(void)
+{
+    const size_t pages = 8000;
+    char *area = mmap(NULL, pages * 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < pages; i++) {
+        mprotect(area + i * 8192, 4096, PROT_EXEC);
+        mprotect(area + i * 8192, 4096, PROT_NONE);
+        if (i % 50 == 0)
+            usleep(4000);
+    }
+    jit();
+}
+
 #define SHAPE(function)                                                                            \
     {                                                                                              \
 #function, function                                                                        \
@@ -138,9 +152,9 @@ int main(int argc, char *argv[])
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {SHAPE(system_calls), SHAPE(interrupted), SHAPE(recursion),
-                  SHAPE(realigned),    SHAPE(clock_reads), SHAPE(last_call),
-                  SHAPE(threads),      SHAPE(jit),         SHAPE(map_storm)};
+    } shapes[] = {SHAPE(system_calls), SHAPE(interrupted), SHAPE(recursion), SHAPE(realigned),
+                  SHAPE(clock_reads),  SHAPE(last_call),   SHAPE(threads),   SHAPE(jit),
+                  SHAPE(map_storm),    SHAPE(churn)};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof(shapes) / sizeof(*shapes); i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {

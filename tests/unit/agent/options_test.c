@@ -53,6 +53,8 @@ TEST(each_mistake_is_named)
     static const char *const cases[][2] = {
         {"--endpoint a", "did you mean --otlp-endpoint?"},
         {"--zzz", "see nanobee --help"},
+        {"--cmd ls", "see nanobee --help"},
+        {"-o a.svg --stats-file a.svg", "the same file"},
         {"-z", "unknown option -z"},
         {"ls", "nanobee -- ls"},
         {"--", "no command"},

@@ -81,7 +81,7 @@ static size_t run_against_a_model(size_t size)
         unknown += compare(&table, who, model[who]);
     }
     nb_processes_forget_all(&table);
-    nb_executables_sweep(&table.executables, 0);
+    nb_processes_sweep(&table, 0);
     assert_true(table.count == 0 && table.mapping_count == 0 && table.executables.count == 1);
     nb_processes_deinit(&table);
     return unknown;
