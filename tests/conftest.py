@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import subprocess
 import time
 import uuid
@@ -17,6 +18,9 @@ from support.receivers import Receiver, run_collector  # noqa: E402
 def pytest_sessionstart():
     if os.geteuid() != 0:
         pytest.exit("these tests load eBPF programs and need root; run ./dev test", returncode=1)
+    # A background job or nohup ignores these, and what the tests start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +73,7 @@ def cgroup():
     def removed():
         for pid in (path / "cgroup.procs").read_text().split():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(int(pid), 9)
+                os.kill(int(pid), signal.SIGKILL)
         time.sleep(0.01)
         with contextlib.suppress(OSError):
             path.rmdir()

@@ -114,7 +114,7 @@ def test_a_stalled_receiver_costs_the_local_files_no_sample(agent, programs):
     server = H2Server()
     server.on_request = lambda *_: None
     with raw_server(server.serve) as address:
-        options = ["--otlp-endpoint", address, "-f", 1999, "--flush-interval", 200]
+        options = ["--otlp-endpoint", address, "-f", 1999]
         run = agent.run(*options, "--", programs.worker("alpha"), 6000, status=1)
     samples = run.stats["samples"]
     assert run.stacks.total() == samples["taken"] - samples["dropped"]["ring_full"]
