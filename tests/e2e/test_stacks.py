@@ -61,7 +61,8 @@ def test_inside_the_vdso(agent, programs):
 def test_inside_a_plt_stub(agent, programs, flags):
     program = programs.build("plt.c", programs.plugin("alpha"), *flags)
     stacks = agent.run("-f", 1999, "--", program).stacks
-    in_stub = stacks.where(lambda stack: stack[-1].startswith("plt+0x"))
+    # mold names a stub's first byte
+    in_stub = stacks.where(lambda stack: re.fullmatch(r"plt\+0x.*|.*\$plt", stack[-1]))
     assert in_stub.total() >= 5, stacks
     assert in_stub.having("_start", "main", "caller") == in_stub
 
