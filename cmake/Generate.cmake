@@ -13,7 +13,8 @@ endfunction()
 function(nanobee_embed_bpf target name)
   set(source "${PROJECT_SOURCE_DIR}/bpf/${name}.bpf.c")
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o")
-  set(headers "${bpf_INCLUDE_DIR}" "${bpf_INCLUDE_DIR}/${CMAKE_LIBRARY_ARCHITECTURE}")
+  set(headers "${KERNEL_INCLUDE_DIR}" "${KERNEL_INCLUDE_DIR}/${CMAKE_LIBRARY_ARCHITECTURE}"
+    "${bpf_INCLUDE_DIR}")
   list(TRANSFORM headers PREPEND -idirafter)
   add_custom_command(OUTPUT "${object}"
     COMMAND "${BPF_CLANG}" -target bpfel -mcpu=v2 -O2 -g -Wall -Wextra -Werror -nostdinc ${headers}

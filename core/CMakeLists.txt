@@ -9,11 +9,11 @@ endfunction()
 module(base)
 module(os nb_base Threads::Threads)
 
-module(elf nb_os lib::elf)
+module(elf nb_os lib::elf lib::mbedcrypto)
 module(profile nb_base)
 
 module(process nb_elf)
-module(symbols nb_elf nb_profile lib::iberty)
+module(symbols nb_elf nb_profile $<TARGET_NAME_IF_EXISTS:lib::iberty>)
 module(unwind nb_elf nb_profile)
 
 module(otlp nb_profile lib::nanopb)

@@ -36,22 +36,26 @@ debian_mirror() {
   echo "${mirrors%%$'\n'*}"
 }
 
-# debian_sources FOLDER unpacks the static dependencies' sources there, one folder each.
+# debian_sources FOLDER PACKAGE... unpacks each source package there, under its own name.
 debian_sources() {
   local folder=$1 package
-  [[ ! -d $folder ]] || return 0
-  say "fetching the dependencies' sources"
-  rm -rf "$folder.part" && mkdir -p "$folder.part/libiberty"
-  (
-    cd "$folder.part" || exit
-    for package in zlib elfutils libbpf nanopb; do
-      debian_apt trixie amd64 apt-get source --download-only "$package" >/dev/null
-      dpkg-source --no-check -q -x "$package"_*.dsc "$package"
-    done
-    debian_apt trixie amd64 apt-get source --download-only --tar-only libiberty >/dev/null
-    tar -xf libiberty_*.orig.tar.* -C libiberty --strip-components=1
-  )
-  mv "$folder.part" "$folder"
+  for package in "${@:2}"; do
+    [[ ! -d $folder/$package ]] || continue
+    say "fetching the source of $package"
+    rm -rf "$folder/.part" && mkdir -p "$folder/.part"
+    (
+      cd "$folder/.part" || exit
+      if [[ $package == libiberty ]]; then # the demanglers need none of Debian's patches
+        debian_apt trixie amd64 apt-get source --download-only --tar-only "$package" >/dev/null
+        mkdir tree && tar -xf ./*.orig.tar.* -C tree --strip-components=1
+      else
+        debian_apt trixie amd64 apt-get source --download-only "$package" >/dev/null
+        dpkg-source --no-check -q -x ./*.dsc tree
+      fi
+    )
+    mv "$folder/.part/tree" "$folder/$package"
+    rm -r "$folder/.part"
+  done
 }
 
 # debian_kernel SUITE ARCH FOLDER unpacks that suite's kernel and its modules there.

@@ -1,7 +1,7 @@
 #include "agent/plan.h"
 
-#define DEFAULT_BUDGET (4 * NB_MIB)
-#define DEFAULT_PER_EXTRA_CPU (600 * NB_KIB)
+#define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
+#define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
 #define DEFAULT_IMAGE NB_MIB /* a larger image, as with shared libraries, raises the default */
 
 #define COLLECTOR_STACK_SIZE (64 * NB_KIB)

@@ -22,7 +22,7 @@ enum nb_share {
     NB_SHARE_COUNT,
 };
 
-#define NB_REPORTER_STACK_SIZE (160 * NB_KIB)
+#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 160 : 96) * NB_KIB)
 
 struct nb_machine {
     uint32_t online_cpus, possible_cpus;

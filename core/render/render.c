@@ -4,8 +4,12 @@
 
 bool nb_render_choose(const char *path, nb_renderer **renderer, struct nb_error *error)
 {
-    if (nb_text_ends_with(path, ".svg"))
+    bool is_svg = nb_text_ends_with(path, ".svg");
+    if (is_svg && NB_WITH_VIEWERS)
         *renderer = nb_render_svg;
+    else if (is_svg)
+        return NB_FAIL(error, "this build has no viewers; write a .folded file, or build with "
+                              "-DNANOBEE_VIEWERS=ON");
     else if (nb_text_ends_with(path, ".folded"))
         *renderer = nb_render_folded;
     else

@@ -1,5 +1,7 @@
 #include "symbols/demangle.h"
 
+#if NB_WITH_DEMANGLING
+
 #include <stdio.h>
 #include <string.h>
 
@@ -56,3 +58,13 @@ bool nb_demangle(struct nb_guard *guard, const char *mangled, char *name, size_t
     name[NB_MIN(job.produced, job.capacity)] = '\0';
     return job.produced > 0;
 }
+
+#else
+
+bool nb_demangle(struct nb_guard *guard, const char *mangled, char *name, size_t capacity)
+{
+    (void)guard, (void)mangled, (void)name, (void)capacity;
+    return false;
+}
+
+#endif

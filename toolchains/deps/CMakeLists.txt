@@ -1,17 +1,28 @@
 # The static dependencies, built for size from Debian's source packages and installed into a sysroot.
 #
-# Their own build systems are bypassed: elfutils' will not configure against musl without three
+# But for musl's, their own build systems are bypassed: elfutils' will not configure against musl without three
 # libraries that libelf never calls, and of libiberty only the demanglers are wanted.
 cmake_minimum_required(VERSION 3.21)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY) # there is no C library to link with yet
 project(nanobee_dependencies C)
 
-set(SOURCES "" CACHE PATH "Folder with zlib/, elfutils/, libbpf/, libiberty/ and nanopb/ unpacked")
+set(SOURCES "" CACHE PATH "Folder with each source package unpacked under its own name")
 set(KERNEL_HEADERS "" CACHE STRING "The target's linux/, asm/ and asm-generic/ header folders")
 
 file(COPY ${KERNEL_HEADERS} DESTINATION "${CMAKE_INSTALL_PREFIX}/include")
-include_directories(SYSTEM "${CMAKE_INSTALL_PREFIX}/include")
 add_compile_options(-w "-ffile-prefix-map=${SOURCES}/=")
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+
+include(ExternalProject)
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+string(JOIN " " musl_flags ${NANOBEE_CPU_FLAGS} -Os -fno-pie -fcallgraph-info=su)
+ExternalProject_Add(musl
+  SOURCE_DIR "${SOURCES}/musl"
+  BINARY_DIR musl
+  CONFIGURE_COMMAND <SOURCE_DIR>/configure "--target=${NANOBEE_TRIPLE}" --prefix=/
+                    --disable-shared --disable-wrapper "CFLAGS=${musl_flags}"
+  BUILD_COMMAND make -j ${cores} install "DESTDIR=${CMAKE_INSTALL_PREFIX}"
+  INSTALL_COMMAND "")
 
 # dependency(NAME FOLDER CODE globs... HEADERS files... [HEADER_FOLDER name])
 function(dependency name folder)
@@ -20,6 +31,7 @@ function(dependency name folder)
   list(TRANSFORM arg_HEADERS PREPEND "${SOURCES}/${folder}/")
   file(GLOB code ${arg_CODE})
   add_library(${name} STATIC ${code})
+  add_dependencies(${name} musl)
   target_include_directories(${name} PUBLIC "${SOURCES}/${folder}")
   install(TARGETS ${name} ARCHIVE DESTINATION lib)
   install(FILES ${arg_HEADERS} DESTINATION "include/${arg_HEADER_FOLDER}")
@@ -49,5 +61,11 @@ dependency(iberty libiberty/libiberty
 target_include_directories(iberty PRIVATE "${SOURCES}/libiberty/include")
 target_compile_definitions(iberty PRIVATE
   HAVE_ALLOCA_H HAVE_DECL_BASENAME HAVE_LIMITS_H HAVE_STDLIB_H HAVE_STRING_H)
+
+dependency(mbedcrypto mbedtls/library CODE platform_util.c sha256.c)
+target_include_directories(mbedcrypto PRIVATE . "${SOURCES}/mbedtls/include")
+install(DIRECTORY "${SOURCES}/mbedtls/include/mbedtls" "${SOURCES}/mbedtls/include/psa"
+  DESTINATION include PATTERN mbedtls_config.h EXCLUDE)
+install(FILES mbedtls/mbedtls_config.h DESTINATION include/mbedtls)
 
 dependency(protobuf-nanopb nanopb CODE pb_*.c HEADERS pb.h pb_common.h pb_decode.h pb_encode.h)

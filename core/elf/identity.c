@@ -1,0 +1,122 @@
+#include "elf/identity.h"
+
+#include "elf/blocks.h"
+#include "os/file.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <mbedtls/sha256.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define END_SIZE (4 * NB_KIB)
+#define NOTES_REACH (4 * NB_KIB)
+
+bool nb_htlhash_of(int fd, struct nb_htlhash *hash)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    uint64_t size = (uint64_t)status.st_size;
+    size_t end_size = (size_t)NB_MIN(size, END_SIZE);
+
+    uint8_t input[2 * END_SIZE + sizeof(size)];
+    errno = EIO; /* for a file that is shorter than it says */
+    if (nb_file_read_at(fd, 0, input, end_size) != end_size ||
+        nb_file_read_at(fd, size - end_size, input + end_size, end_size) != end_size)
+        return false;
+    for (size_t i = 0; i < sizeof(size); i++)
+        input[2 * end_size + i] = (uint8_t)(size >> 8 * (sizeof(size) - 1 - i));
+
+    uint8_t digest[32];
+    mbedtls_sha256(input, 2 * end_size + sizeof(size), digest, 0);
+    memcpy(hash->bytes, digest, sizeof(hash->bytes));
+    return true;
+}
+
+/* libelf would want memory for every section, and the files with most sections matter most. */
+struct reader {
+    struct nb_cursor cursor;
+    bool is_64, big_endian;
+};
+
+static uint64_t number(struct reader *reader, uint64_t offset, size_t size)
+{
+    reader->cursor.offset = offset;
+    uint64_t value = nb_cursor_le(&reader->cursor, size);
+    return reader->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+}
+
+#define MEMBER(reader, at, type, name)                                                             \
+    number(reader, (at) + offsetof(type, name), sizeof(((type *)0)->name))
+#define FIELD(reader, at, type, name)                                                              \
+    ((reader)->is_64 ? MEMBER(reader, at, Elf64_##type, name)                                      \
+                     : MEMBER(reader, at, Elf32_##type, name))
+
+static void search_notes(struct reader *reader, uint64_t start, uint64_t size, uint64_t alignment,
+                         struct nb_build_id *id)
+{
+    const uint64_t mask = alignment == 8 ? 7 : 3;
+    struct nb_cursor *cursor = &reader->cursor;
+    for (uint64_t at = 0; at < NB_MIN(size, NOTES_REACH) && id->size == 0 && !cursor->failed;) {
+        uint64_t name_size = FIELD(reader, start + at, Nhdr, n_namesz);
+        uint64_t body_size = FIELD(reader, start + at, Nhdr, n_descsz);
+        uint64_t type = FIELD(reader, start + at, Nhdr, n_type);
+        char name[sizeof(ELF_NOTE_GNU)] = "";
+        if (name_size == sizeof(name))
+            nb_cursor_read(cursor, name, sizeof(name));
+
+        uint64_t body = (at + sizeof(Elf32_Nhdr) + name_size + mask) & ~mask;
+        if (type == NT_GNU_BUILD_ID && memcmp(name, ELF_NOTE_GNU, sizeof(name)) == 0 &&
+            body_size <= sizeof(id->bytes) && body + body_size <= size) {
+            nb_cursor_read(cursor, id->bytes, (size_t)body_size);
+            id->size = cursor->failed ? 0 : (uint8_t)body_size;
+        }
+        at = (body + body_size + mask) & ~mask;
+    }
+    cursor->failed = false;
+}
+
+static void search_segments(struct reader *reader, struct nb_build_id *id)
+{
+    uint64_t at = FIELD(reader, 0, Ehdr, e_phoff);
+    uint64_t stride = FIELD(reader, 0, Ehdr, e_phentsize);
+    for (uint64_t left = FIELD(reader, 0, Ehdr, e_phnum); left > 0; left--, at += stride) {
+        if (FIELD(reader, at, Phdr, p_type) == PT_NOTE)
+            search_notes(reader, FIELD(reader, at, Phdr, p_offset),
+                         FIELD(reader, at, Phdr, p_filesz), FIELD(reader, at, Phdr, p_align), id);
+    }
+    reader->cursor.failed = false;
+}
+
+/* A kernel module has no segments, and Go leaves its note outside them. */
+static void search_sections(struct reader *reader, struct nb_build_id *id)
+{
+    uint64_t at = FIELD(reader, 0, Ehdr, e_shoff);
+    uint64_t stride = FIELD(reader, 0, Ehdr, e_shentsize);
+    for (uint64_t left = FIELD(reader, 0, Ehdr, e_shnum); left > 0; left--, at += stride) {
+        if (FIELD(reader, at, Shdr, sh_type) == SHT_NOTE)
+            search_notes(reader, FIELD(reader, at, Shdr, sh_offset),
+                         FIELD(reader, at, Shdr, sh_size), FIELD(reader, at, Shdr, sh_addralign),
+                         id);
+    }
+}
+
+struct nb_build_id nb_build_id_of(int fd)
+{
+    const struct nb_elf file = {.fd = fd};
+    uint8_t buffer[512];
+    uint8_t ident[EI_NIDENT];
+    struct reader reader = {
+        .cursor = nb_cursor_open(nb_elf_source(&file), 0, INT64_MAX, buffer, sizeof(buffer))};
+    nb_cursor_read(&reader.cursor, ident, sizeof(ident));
+    reader.is_64 = ident[EI_CLASS] == ELFCLASS64;
+    reader.big_endian = ident[EI_DATA] == ELFDATA2MSB;
+
+    struct nb_build_id id = {0};
+    if (memcmp(ident, ELFMAG, SELFMAG) == 0) {
+        search_segments(&reader, &id);
+        search_sections(&reader, &id);
+    }
+    return id;
+}

@@ -1,0 +1,24 @@
+/* The two names that receivers and symbol servers know an executable by. */
+#pragma once
+
+#include "base/base.h"
+
+#define NB_HTLHASH_SIZE 16
+#define NB_BUILD_ID_LIMIT 64
+
+/* A hash of a file's head, tail and length. Stripping changes it. */
+struct nb_htlhash {
+    uint8_t bytes[NB_HTLHASH_SIZE];
+};
+
+/* What the linker wrote into the file. Stripping leaves it alone. */
+struct nb_build_id {
+    uint8_t size; /* 0 if there is none */
+    uint8_t bytes[NB_BUILD_ID_LIMIT];
+};
+
+/* Of any regular file. Sets errno on failure. */
+NB_MUST_CHECK bool nb_htlhash_of(int fd, struct nb_htlhash *hash);
+
+/* Of an ELF file of either class and either byte order. */
+struct nb_build_id nb_build_id_of(int fd);
