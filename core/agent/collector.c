@@ -78,23 +78,26 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
                                       const struct nb_raw_sample *sample, struct nb_frame *frames,
                                       size_t *count)
 {
-    const struct nb_arch *arch = &NB_ARCH_NATIVE;
-    struct nb_snapshot snapshot = {.arch = arch,
+    const struct nb_arch *native = &NB_ARCH_NATIVE;
+    bool is_native = sample->registers_are_64 == (native->word_size == 8);
+    struct nb_snapshot snapshot = {.arch = is_native || !native->compat ? native : native->compat,
                                    .in_kernel = sample->in_kernel,
+                                   .signature_bits = nb_arch_signature_bits(),
                                    .stack = sample->stack,
                                    .stack_size = sample->stack_size,
                                    .stack_was_cut = sample->stack_was_cut};
-    arch->from_perf(sample->registers, &snapshot.registers);
+    snapshot.arch->from_perf(sample->registers, &snapshot.registers);
 
     struct space space = {collector, process};
     struct nb_place leaf;
     *count = 0;
     if (!process)
         return NB_UNWIND_UNKNOWN_MAPPING;
-    if (sample->registers_are_64 == (arch->word_size == 8))
+    if (is_native || native->compat)
         return nb_unwind(&collector->rules, &snapshot, (struct nb_address_space){locate, &space},
                          frames, count);
-    if (locate(&space, snapshot.registers.pc, &leaf))
+    /* A 32-bit build does not sample the register that holds a 64-bit pc. */
+    if (!sample->registers_are_64 && locate(&space, snapshot.registers.pc, &leaf))
         frames[(*count)++] = leaf.frame;
     return NB_UNWIND_FOREIGN_ABI;
 }

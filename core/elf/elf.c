@@ -54,6 +54,8 @@ static struct nb_elf_span read_segments(struct reader *reader)
             dynamic = part;
         else if (header.p_type == PT_GNU_EH_FRAME)
             reader->elf->eh_frame_hdr = part;
+        else if (header.p_type == PT_ARM_EXIDX && reader->elf->machine == EM_ARM)
+            reader->elf->exidx = part;
         else if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && part.size > 0 &&
                  code_count < NB_ELF_CODE_SEGMENTS)
             reader->elf->code[code_count++] = part;
@@ -94,6 +96,8 @@ static void read_sections(struct reader *reader)
             reader->elf->dynsym = symbol_section(reader, &header);
         else if (name && strcmp(name, ".eh_frame") == 0)
             reader->elf->eh_frame = section_span(&header);
+        else if (name && strcmp(name, ".debug_frame") == 0)
+            reader->elf->debug_frame = section_span(&header);
     }
 }
 

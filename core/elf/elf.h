@@ -26,7 +26,7 @@ struct nb_elf {
     bool is_64;
     uint64_t entry;
     struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
-    struct nb_elf_span eh_frame, eh_frame_hdr;
+    struct nb_elf_span eh_frame, eh_frame_hdr, debug_frame, exidx;
     struct nb_elf_symbols symtab, dynsym;
 };
 

@@ -63,8 +63,9 @@ void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, s
         .gauge.capacity = capacity,
     };
     table->vdso = vacancy(table);
-    occupy(table, table->vdso, &(struct nb_map){.path = "[vdso]"}, nb_mapped_file_copy_vdso());
+    occupy(table, table->vdso, &(struct nb_map){.path = "[vdso]"}, nb_mapped_file_copy_own_vdso());
     table->entries[table->vdso].references = 1;
+    table->narrow_vdso = sizeof(void *) == 4 ? table->vdso : NB_NONE;
 }
 
 void nb_executables_deinit(struct nb_executables *table)
@@ -106,11 +107,27 @@ static uint32_t find(struct nb_executables *table, const struct nb_map *map)
     return NB_NONE;
 }
 
+static uint32_t find_vdso(struct nb_executables *table, uint32_t tid, const struct nb_map *map)
+{
+    if (map->start > UINT32_MAX)
+        return sizeof(void *) == 8 ? table->vdso : NB_NONE;
+    if (table->narrow_vdso != NB_NONE)
+        return table->narrow_vdso;
+    uint32_t id = vacancy(table);
+    int fd = id == NB_NONE ? -1 : nb_mapped_file_copy_narrow_vdso(tid, map);
+    if (fd >= 0) {
+        occupy(table, id, map, fd);
+        table->entries[id].references = 1;
+        table->narrow_vdso = id;
+    }
+    return table->narrow_vdso;
+}
+
 uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
                                 const struct nb_map *map, uint64_t mapped_ns)
 {
-    uint32_t id = map->inode == 0 ? table->vdso : find(table, map);
-    if (id == NB_NONE && (id = vacancy(table)) != NB_NONE)
+    uint32_t id = map->inode == 0 ? find_vdso(table, tid, map) : find(table, map);
+    if (id == NB_NONE && map->inode != 0 && (id = vacancy(table)) != NB_NONE)
         occupy(table, id, map, nb_mapped_file_open(tid, map, mapped_ns));
     if (id != NB_NONE)
         table->entries[id].references++;

@@ -30,7 +30,8 @@ struct nb_executables {
     uint32_t count;  /* in use */
     uint32_t pinned; /* by the window that is being filled */
     uint32_t last_serial;
-    uint32_t vdso; /* its entry, or NB_NONE */
+    uint32_t vdso;        /* its entry */
+    uint32_t narrow_vdso; /* that of 32-bit processes, or NB_NONE until one has been read */
     struct nb_gauge gauge;
     uint64_t unusable; /* sampled files that could not be opened, are not ELF, or were rewritten */
 };
@@ -40,7 +41,8 @@ void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, s
                          uint32_t limit);
 void nb_executables_deinit(struct nb_executables *table);
 
-/* The entry for a mapped file, with one more reference; NB_NONE if the table is full. */
+/* The entry for a mapped file, or for a vDSO, with one more reference. NB_NONE if the table is
+ * full, or if that vDSO cannot be had. */
 uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
                                 const struct nb_map *map, uint64_t mapped_ns);
 

@@ -3,6 +3,7 @@
 #include "base/index.h"
 #include "os/clock.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
@@ -110,7 +111,7 @@ int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_
     return fd < 0 ? open_present_range(tid, map, mapped_ns) : fd;
 }
 
-int nb_mapped_file_copy_vdso(void)
+int nb_mapped_file_copy_own_vdso(void)
 {
     struct nb_lines lines;
     if (!nb_lines_open(&lines, "/proc/self/maps"))
@@ -125,6 +126,25 @@ int nb_mapped_file_copy_vdso(void)
             nb_close(&fd);
     }
     nb_lines_close(&lines);
+    return fd;
+}
+
+int nb_mapped_file_copy_narrow_vdso(uint32_t tid, const struct nb_map *map)
+{
+    char path[32];
+    uint8_t image[8 * NB_KIB]; /* a page of code, and room to spare */
+    snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+    int memory = open(path, O_RDONLY | O_CLOEXEC);
+    size_t size = nb_file_read_at(memory, map->start, image,
+                                  (size_t)NB_MIN(map->end - map->start, sizeof(image)));
+    nb_close(&memory);
+
+    /* By now the process may have something else there. */
+    if (!memmem(image, size, "linux-", 6) || memcmp(image, ELFMAG "\1", SELFMAG + 1) != 0)
+        return -1;
+    int fd = memfd_create("vdso", MFD_CLOEXEC);
+    if (write(fd, image, size) != (ssize_t)size)
+        nb_close(&fd);
     return fd;
 }
 

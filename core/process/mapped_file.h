@@ -14,8 +14,11 @@ struct nb_file_stamp {
  * cannot be reached, or if what is at its path is not provably what was mapped. */
 int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns);
 
-/* A copy of this process's vDSO, which is every native process's too; or -1. */
-int nb_mapped_file_copy_vdso(void);
+/* A copy of this process's vDSO, which is that of every process of its word size; or -1. */
+int nb_mapped_file_copy_own_vdso(void);
+
+/* A copy of a 32-bit process's vDSO; or -1. */
+int nb_mapped_file_copy_narrow_vdso(uint32_t tid, const struct nb_map *map);
 
 struct nb_file_stamp nb_file_stamp_of(int fd);
 bool nb_file_stamp_holds(int fd, const struct nb_file_stamp *stamp);

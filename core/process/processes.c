@@ -131,18 +131,15 @@ static void unmap(struct nb_processes *table, struct nb_process *process, uint64
         insert(table, process, tail);
 }
 
-static bool is_native_vdso(const struct nb_map *map)
-{
-    return strcmp(map->path, "[vdso]") == 0 && (sizeof(void *) == 4 || map->start > UINT32_MAX);
-}
-
 /* Returns the mapped executable, or NB_NONE. */
 static uint32_t add_map(struct nb_processes *table, struct nb_process *process, uint32_t tid,
                         const struct nb_map *map, uint64_t time_ns)
 {
     struct nb_mapping mapping = {map->start, map->end, map->inode ? map->offset : 0, NB_NONE, 0};
     unmap(table, process, map->start, map->end);
-    while (mapping.executable == NB_NONE && (map->inode != 0 || is_native_vdso(map))) {
+    if (map->inode == 0 && strcmp(map->path, "[vdso]") == 0)
+        mapping.executable = nb_executables_acquire(&table->executables, tid, map, time_ns);
+    while (mapping.executable == NB_NONE && map->inode != 0) {
         mapping.executable = nb_executables_acquire(&table->executables, tid, map, time_ns);
         if (mapping.executable == NB_NONE && !evict(table, &table->executables.gauge)) {
             process->incomplete = true;

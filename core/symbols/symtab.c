@@ -32,6 +32,7 @@ static Elf64_Sym read_symbol(struct nb_cursor *cursor, bool is_64)
                        .st_size = narrow.st_size};
 }
 
+/* This leaves out the labels that mark code and data on ARM and RISC-V, such as $t and $x. */
 static bool names_code(const Elf64_Sym *symbol)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
@@ -99,6 +100,8 @@ static void stream(const struct search *search)
                                              table.offset + table.size, buffer, sizeof(buffer));
     while (nb_cursor_left(&cursor) > 0) {
         Elf64_Sym symbol = read_symbol(&cursor, search->elf->is_64);
+        if (search->elf->machine == EM_ARM)
+            symbol.st_value &= ~UINT64_C(1); /* it marks Thumb code */
         if (names_code(&symbol) && symbol.st_name < table.names_size)
             offer(search, &symbol);
     }

@@ -1,7 +1,7 @@
 /* What the unwinder must know about an architecture. Each has one small file. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "unwind/instruction.h"
 
 struct nb_registers {
     uint64_t pc;
@@ -17,32 +17,83 @@ struct nb_code {
     uint8_t after[NB_CODE_REACH];
 };
 
+/* Where a call leaves its return address in a register, that is the last of the tracked. */
+#define NB_TRACKED_LINK (NB_TRACKED_COUNT - 1)
+
+struct nb_listing;
+
+/* An instruction set that is regular enough to be analysed. In an address, the low bit means
+ * Thumb code. */
+struct nb_isa {
+    uint8_t alignment;
+    uint8_t system_call; /* the register that holds the call's number */
+    uint8_t exit_call;   /* the number that ends a thread */
+    bool loose_record;   /* the frame pointer does not tell where its frame ends */
+
+    /* Each may look at NB_DECODE_REACH bytes. */
+    struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);
+    bool (*saves_link)(const uint8_t *code, uint64_t address); /* as a prologue does */
+
+    /* If the system call with this number returns from a signal, the rule for that. */
+    bool (*signal_frame)(int number, struct nb_rule *rule);
+
+    /* Adds the Thumb bit, which perf does not sample. May be NULL. */
+    uint64_t (*infer_mode)(struct nb_listing *listing, uint64_t address);
+};
+
 struct nb_arch {
     uint16_t machine; /* as in an ELF header */
     uint8_t word_size;
     uint8_t sp;
-    uint8_t pc;
+    uint8_t pc;                        /* NB_REGISTER_COUNT if it is not a register */
     uint8_t tracked[NB_TRACKED_COUNT]; /* the frame pointer first */
 
     /* Which registers perf is to sample, and how to read them. */
     uint64_t perf_mask;
     void (*from_perf)(const uint64_t *sampled, struct nb_registers *registers);
 
-    /* Of a thread that is in the kernel: whether it got there by a system call. */
-    bool (*in_system_call)(const struct nb_registers *registers);
+    /* That of its 32-bit processes, if they can be unwound. */
+    const struct nb_arch *compat;
 
-    /* A rule for code that has no unwind data. `interrupted` unless the pc is a return address. */
+    /* The last resort for a rule. `interrupted` unless the pc is a return address. */
     struct nb_rule (*guess)(const struct nb_code *code, bool interrupted);
 
-    /* Whether the instruction before the pc is a call. */
+    const struct nb_isa *isa;
+
+    /* Only without an `isa`: whether a thread that is in the kernel got there by a system call,
+     * and whether the instruction before the pc is a call. */
+    bool (*in_system_call)(const struct nb_registers *registers);
     bool (*follows_call)(const struct nb_code *code);
 };
 
-extern const struct nb_arch nb_arch_x86_64;
+extern const struct nb_arch nb_arch_x86_64, nb_arch_aarch64, nb_arch_arm, nb_arch_riscv64;
 
+/* The names are OpenTelemetry's, where it has one. */
 #if defined(__x86_64__)
 #define NB_ARCH_NATIVE nb_arch_x86_64
-#define NB_ARCH_NAME "amd64" /* OpenTelemetry's word for it */
+#define NB_ARCH_NAME "amd64"
+#elif defined(__aarch64__)
+#define NB_ARCH_NATIVE nb_arch_aarch64
+#define NB_ARCH_NAME "arm64"
+#elif defined(__arm__)
+#define NB_ARCH_NATIVE nb_arch_arm
+#define NB_ARCH_NAME "arm32"
+#elif defined(__riscv) && __riscv_xlen == 64
+#define NB_ARCH_NATIVE nb_arch_riscv64
+#define NB_ARCH_NAME "riscv64"
 #else
 #error "nanobee has no unwinder for this architecture"
 #endif
+
+/* The bits of a return address in which this machine keeps a pointer authentication code. */
+static inline uint64_t nb_arch_signature_bits(void)
+{
+#ifdef __aarch64__
+    const uint64_t highest_user_address = (UINT64_C(1) << 55) - 1;
+    register uint64_t link __asm__("x30") = highest_user_address;
+    __asm__("hint #7" : "+r"(link)); /* xpaclri, which does nothing on a CPU without the feature */
+    return ~link;
+#else
+    return 0;
+#endif
+}

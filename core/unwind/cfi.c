@@ -26,6 +26,8 @@ enum {
     CFA_VAL_OFFSET,
     CFA_VAL_OFFSET_SF,
     CFA_VAL_EXPRESSION,
+    CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
+    CFA_NEGATE_RA_STATE = 0x2d,
     CFA_GNU_ARGS_SIZE = 0x2e,
     CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
     /* These carry an operand in their low six bits. */
@@ -185,6 +187,8 @@ static bool execute(struct machine *m)
     uint8_t operand = op & 0x3f;
     switch (op >= CFA_ADVANCE_LOC ? op - operand : op) {
     case CFA_NOP:
+    case CFA_NEGATE_RA_STATE: /* every return address is stripped, whether signed or not */
+    case CFA_NEGATE_RA_STATE_WITH_PC:
         return true;
     case CFA_ADVANCE_LOC:
         m->location += operand * cie->code_alignment;
@@ -196,8 +200,7 @@ static bool execute(struct machine *m)
             nb_cursor_le(m->cursor, (size_t)1 << (op - CFA_ADVANCE_LOC1)) * cie->code_alignment;
         return true;
     case CFA_SET_LOC:
-        m->location =
-            nb_eh_frame_pointer(m->section, m->section->file->elf->eh_frame, cie->address_encoding);
+        m->location = nb_eh_frame_pointer(m->section, m->section->span, cie->address_encoding);
         return true;
     case CFA_OFFSET:
         set_register(m, operand, nb_value_of(NB_BASE_CFA, unsigned_offset(m), true));

@@ -16,9 +16,11 @@ enum {
 
 #define NO_CIE UINT64_MAX
 
-void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file)
+void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file, bool is_debug)
 {
     section->file = file;
+    section->span = is_debug ? file->elf->debug_frame : file->elf->eh_frame;
+    section->is_debug = is_debug;
     section->cie.offset = NO_CIE;
     section->cursor =
         nb_cursor_open(nb_cached_source(file), 0, 0, section->buffer, sizeof(section->buffer));
@@ -79,7 +81,7 @@ uint64_t nb_eh_frame_pointer(struct nb_eh_frame *section, struct nb_elf_span spa
 /* Confines the cursor to the record's body. */
 static bool enter_record(struct nb_eh_frame *section, uint64_t offset)
 {
-    struct nb_elf_span span = section->file->elf->eh_frame;
+    struct nb_elf_span span = section->span;
     struct nb_cursor *cursor = nb_eh_frame_seek(section, offset, span.offset + span.size);
     uint64_t length = offset >= span.offset ? nb_cursor_le(cursor, 4) : 0;
     if (length == 0 || length > nb_cursor_left(cursor))
@@ -107,12 +109,17 @@ static void read_augmentation(struct nb_eh_frame *section, const char *letters, 
     nb_cursor_skip(cursor, size);
 }
 
+static uint64_t cie_mark(const struct nb_eh_frame *section)
+{
+    return section->is_debug ? UINT32_MAX : 0;
+}
+
 static bool read_cie(struct nb_eh_frame *section, uint64_t offset)
 {
     struct nb_cursor *cursor = &section->cursor;
     if (offset == section->cie.offset)
         return offset != NO_CIE;
-    if (!enter_record(section, offset) || nb_cursor_le(cursor, 4) != 0)
+    if (!enter_record(section, offset) || nb_cursor_le(cursor, 4) != cie_mark(section))
         return false;
 
     uint8_t version = nb_cursor_u8(cursor);
@@ -121,8 +128,10 @@ static bool read_cie(struct nb_eh_frame *section, uint64_t offset)
         if (i + 1 == sizeof(letters))
             return false;
     }
-    if ((version != 1 && version != 3) || (letters[0] != '\0' && letters[0] != 'z'))
+    if ((version != 1 && version != 3 && version != 4) || (letters[0] != '\0' && letters[0] != 'z'))
         return false;
+    if (version == 4)
+        nb_cursor_skip(cursor, 2); /* the sizes of an address and of a segment */
 
     struct nb_cie cie = {.offset = offset, .has_augmentation = letters[0] == 'z'};
     cie.code_alignment = nb_cursor_uleb(cursor);
@@ -144,16 +153,18 @@ enum nb_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset, s
     uint64_t body = cursor->offset;
     *offset = cursor->end;
 
-    uint64_t cie_distance = nb_cursor_le(cursor, 4);
-    if (cie_distance == 0 || !read_cie(section, body - cie_distance))
+    uint64_t cie = nb_cursor_le(cursor, 4);
+    if (cie == cie_mark(section) ||
+        !read_cie(section, section->is_debug ? section->span.offset + cie : body - cie))
         return NB_RECORD_OTHER;
 
     nb_eh_frame_seek(section, body + 4, *offset);
     uint8_t encoding = section->cie.address_encoding;
-    fde->start = nb_eh_frame_pointer(section, section->file->elf->eh_frame, encoding);
+    fde->start = nb_eh_frame_pointer(section, section->span, encoding);
     fde->size = read_number(section, encoding);
     if (section->cie.has_augmentation)
         nb_cursor_skip(cursor, nb_cursor_uleb(cursor));
     fde->program = (struct nb_cfi_program){cursor->offset, cursor->end};
-    return cursor->failed ? NB_RECORD_OTHER : NB_RECORD_FDE;
+    /* In .debug_frame, a function that the linker has discarded starts at 0. */
+    return cursor->failed || fde->start == 0 ? NB_RECORD_OTHER : NB_RECORD_FDE;
 }

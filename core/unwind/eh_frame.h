@@ -1,4 +1,5 @@
-/* The records of .eh_frame, read in place. */
+/* The records of .eh_frame, or of .debug_frame, which differs only in how a CIE is marked and
+ * found. They are read in place. */
 #pragma once
 
 #include "elf/blocks.h"
@@ -27,6 +28,8 @@ struct nb_fde {
 /* Points into itself, so it cannot be copied. */
 struct nb_eh_frame {
     const struct nb_cached_file *file;
+    struct nb_elf_span span;
+    bool is_debug;
     struct nb_cursor cursor;
     struct nb_cie cie; /* of the FDE that was read last */
     uint8_t buffer[256];
@@ -38,7 +41,8 @@ enum nb_record {
     NB_RECORD_END,
 };
 
-void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file);
+void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file,
+                      bool is_debug);
 
 /* Reads the record at file offset `*offset`, and moves that to the next one. */
 enum nb_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset, struct nb_fde *fde);

@@ -80,7 +80,7 @@ static bool execute(struct machine *machine, struct nb_cursor *cursor, const str
     uint8_t op = nb_cursor_u8(cursor);
     if (op >= OP_LIT0 && op < OP_LIT0 + 32)
         return push(machine, CONSTANT, op - OP_LIT0);
-    if (op == OP_BREG0 + arch->pc)
+    if (op == OP_BREG0 + arch->pc && arch->pc < NB_REGISTER_COUNT)
         return push(machine, CONSTANT, pc + (uint64_t)nb_cursor_sleb(cursor));
     if (op >= OP_BREG0 && op < OP_BREG0 + NB_REGISTER_COUNT)
         return push(machine, op - OP_BREG0, (uint64_t)nb_cursor_sleb(cursor));

@@ -11,6 +11,7 @@
 
 enum {
     NB_BASE_CFA = NB_REGISTER_COUNT, /* the caller's stack pointer */
+    NB_BASE_ZERO,                    /* a constant; only while code is being analysed */
     NB_BASE_UNDEFINED,               /* there is no such value; of a pc: there is no caller */
     NB_BASE_UNSUPPORTED,             /* there is one, but this form cannot say it */
 };
@@ -37,6 +38,11 @@ static inline struct nb_value nb_value_of(uint64_t base, int64_t offset, bool lo
     if (offset < -(1 << 23) || offset >= 1 << 23)
         return (struct nb_value){.base = NB_BASE_UNSUPPORTED};
     return (struct nb_value){.offset = (int)offset, .base = (unsigned)base, .load = load};
+}
+
+static inline bool nb_value_equals(struct nb_value a, struct nb_value b)
+{
+    return a.offset == b.offset && a.base == b.base && a.load == b.load;
 }
 
 /* A register number from a file, made safe to use as a base. */

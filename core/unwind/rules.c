@@ -1,7 +1,9 @@
 #include "unwind/rules.h"
 
 #include "base/index.h"
+#include "unwind/analysis.h"
 #include "unwind/cfi.h"
+#include "unwind/exidx.h"
 
 /* A program's first code often has no unwind data; the dynamic loader's makes its calls within this
  * many bytes. */
@@ -32,31 +34,67 @@ static struct nb_code read_code(struct nb_rules *rules, const struct nb_site *si
     return code;
 }
 
-static struct nb_rule guess(struct nb_rules *rules, const struct nb_site *site)
+static bool from_cfi(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
+                     struct nb_finding *finding)
 {
-    if (site->elf->entry != 0 && site->pc - site->elf->entry < ENTRY_REACH)
-        return (struct nb_rule){.pc.base = NB_BASE_UNDEFINED};
-    struct nb_code code = read_code(rules, site);
-    return site->arch->guess(&code, site->interrupted);
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    for (int is_debug = 0; is_debug <= 1; is_debug++) {
+        struct nb_eh_frame section;
+        struct nb_fde fde;
+        nb_eh_frame_init(&section, &file, is_debug);
+        if (nb_search_fde(&section, rules->sketches, address, &fde)) {
+            finding->rule = nb_cfi_compile(&section, &fde, site->arch, address);
+            finding->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool from_entry(const struct nb_site *site, struct nb_finding *finding)
+{
+    finding->rule = (struct nb_rule){.pc.base = NB_BASE_UNDEFINED};
+    return site->elf->entry != 0 && (site->pc | 1) - site->elf->entry < ENTRY_REACH;
+}
+
+static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
+                            struct nb_finding *finding)
+{
+    const struct nb_isa *isa = site->arch->isa;
+    if (!isa)
+        return from_cfi(rules, site, address, finding) || from_entry(site, finding);
+
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_listing listing = {.arch = site->arch, .file = &file};
+    struct nb_spot spot = {&listing, site->pc, site->interrupted};
+    if (site->interrupted && isa->infer_mode)
+        spot.pc = isa->infer_mode(&listing, spot.pc);
+
+    /* Tables describe a signal frame badly, if at all. */
+    if (nb_analyse_signal(spot, &finding->rule))
+        return true;
+    if (from_cfi(rules, site, address, finding)) {
+        nb_analyse_return(spot, &finding->rule);
+        return true;
+    }
+    struct nb_rule listed;
+    return from_entry(site, finding) ||
+           nb_analyse(spot, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
 }
 
 static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site *site)
 {
-    struct nb_known_rule known = {site->pc, site->serial, .interrupted = site->interrupted};
-    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
-    struct nb_eh_frame section;
-    nb_eh_frame_init(&section, &file);
-
     /* A call can be its function's last instruction, and the return address another's first. */
-    uint64_t address = site->pc - !site->interrupted;
-    struct nb_fde fde;
-    if (nb_search_fde(&section, rules->sketches, address, &fde)) {
-        known.rule = nb_cfi_compile(&section, &fde, site->arch, address);
-        known.function_offset = (uint32_t)(address - fde.start);
-    } else {
-        known.rule = guess(rules, site);
+    uint64_t address =
+        (site->arch->isa ? nb_without_mode(site->pc) : site->pc) - !site->interrupted;
+    struct nb_finding finding = {0};
+    if (!from_any_source(rules, site, address, &finding)) {
+        struct nb_code code = read_code(rules, site);
+        finding.rule = site->arch->guess(&code, site->interrupted);
     }
-    return known;
+    uint32_t function_offset = finding.function ? (uint32_t)(address - finding.function) : 0;
+    return (struct nb_known_rule){site->pc, site->serial, function_offset, finding.rule,
+                                  .interrupted = site->interrupted};
 }
 
 static bool is_for(const struct nb_known_rule *known, const struct nb_site *site)
@@ -87,12 +125,21 @@ struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site 
     return &pair[1];
 }
 
+static bool follows_call(struct nb_rules *rules, const struct nb_site *site)
+{
+    if (!site->arch->isa) {
+        struct nb_code code = read_code(rules, site);
+        return site->arch->follows_call(&code);
+    }
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_listing listing = {.arch = site->arch, .file = &file};
+    return nb_analyse_follows_call((struct nb_spot){&listing, site->pc, false});
+}
+
 bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site)
 {
     struct nb_known_rule *known = nb_rules_get(rules, site);
-    if (known->call == NB_CALL_UNCHECKED) {
-        struct nb_code code = read_code(rules, site);
-        known->call = site->arch->follows_call(&code) ? NB_CALL_FOUND : NB_CALL_ABSENT;
-    }
+    if (known->call == NB_CALL_UNCHECKED)
+        known->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
     return known->call == NB_CALL_FOUND;
 }

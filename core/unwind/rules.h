@@ -1,4 +1,4 @@
-/* The rule for an instruction, from unwind data or else by guessing, behind a fixed cache. */
+/* The rule for an instruction, from unwind data or else from the code, behind a fixed cache. */
 #pragma once
 
 #include "unwind/arch.h"
@@ -31,7 +31,7 @@ struct nb_site {
     const struct nb_arch *arch;
     const struct nb_elf *elf;
     uint32_t serial;
-    uint64_t pc;      /* as an ELF virtual address */
+    uint64_t pc;      /* as an ELF virtual address; a return address has its Thumb bit */
     bool interrupted; /* otherwise the pc is a return address */
 };
 

@@ -56,14 +56,15 @@ static size_t slice_of(const struct nb_elf *elf, uint64_t address)
 static void draw(struct nb_eh_frame *section, struct nb_sketch *sketch)
 {
     const struct nb_elf *elf = section->file->elf;
-    uint32_t part_size = elf->eh_frame.size / NB_SKETCH_PARTS + 1;
+    uint32_t part_size = section->span.size / NB_SKETCH_PARTS + 1;
     memset(sketch, 0, sizeof(*sketch));
     sketch->serial = section->file->serial;
+    sketch->is_debug = section->is_debug;
 
     struct nb_fde fde;
     enum nb_record record = NB_RECORD_OTHER;
-    for (uint64_t offset = elf->eh_frame.offset; record != NB_RECORD_END;) {
-        size_t part = (size_t)(offset - elf->eh_frame.offset) / part_size;
+    for (uint64_t offset = section->span.offset; record != NB_RECORD_END;) {
+        size_t part = (size_t)(offset - section->span.offset) / part_size;
         if (sketch->parts[part].offset == 0)
             sketch->parts[part].offset = (uint32_t)offset;
         record = nb_eh_frame_next(section, &offset, &fde);
@@ -78,7 +79,8 @@ static void draw(struct nb_eh_frame *section, struct nb_sketch *sketch)
 static const struct nb_sketch *sketch_for(struct nb_eh_frame *section, struct nb_sketches *sketches)
 {
     for (size_t i = 0; i < NB_COUNT(sketches->recent); i++) {
-        if (sketches->recent[i].serial == section->file->serial)
+        if (sketches->recent[i].serial == section->file->serial &&
+            sketches->recent[i].is_debug == section->is_debug)
             return &sketches->recent[i];
     }
     struct nb_sketch *sketch = &sketches->recent[sketches->made++ % NB_COUNT(sketches->recent)];
@@ -101,10 +103,10 @@ static bool search_sketch(struct nb_eh_frame *section, const struct nb_sketch *s
                           uint64_t address, struct nb_fde *fde)
 {
     const struct nb_elf *elf = section->file->elf;
-    uint64_t part_size = elf->eh_frame.size / NB_SKETCH_PARTS + 1;
+    uint64_t part_size = section->span.size / NB_SKETCH_PARTS + 1;
     size_t slice = slice_of(elf, address);
     for (size_t part = 0; part < NB_SKETCH_PARTS; part++) {
-        uint64_t end = elf->eh_frame.offset + (part + 1) * part_size;
+        uint64_t end = section->span.offset + (part + 1) * part_size;
         if ((sketch->parts[part].slices[slice / 8] >> slice % 8 & 1) &&
             scan(section, sketch->parts[part].offset, end, address, fde))
             return true;
@@ -115,9 +117,9 @@ static bool search_sketch(struct nb_eh_frame *section, const struct nb_sketch *s
 bool nb_search_fde(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t address,
                    struct nb_fde *fde)
 {
-    if (section->file->elf->eh_frame.size == 0)
+    if (section->span.size == 0)
         return false;
-    uint64_t count = open_table(section);
+    uint64_t count = section->is_debug ? 0 : open_table(section);
     if (count > 0)
         return search_table(section, count, address, fde);
     return search_sketch(section, sketch_for(section, sketches), address, fde);

@@ -1,8 +1,8 @@
 /* Finding the FDE that covers an address.
  *
- * Most files have a sorted table in .eh_frame_hdr. Static links lack it, and a real index would
- * grow with the file, so such a file gets a sketch instead: the section is cut into a fixed number
- * of parts, and each part notes which slices of the code its FDEs touch. */
+ * Most files have a sorted table in .eh_frame_hdr. Static links and .debug_frame lack it, and a
+ * real index would grow with the file, so such a file gets a sketch instead: the section is cut
+ * into a fixed number of parts, and each part notes which slices of the code its FDEs touch. */
 #pragma once
 
 #include "unwind/eh_frame.h"
@@ -12,6 +12,7 @@
 
 struct nb_sketch {
     uint32_t serial; /* of the file; 0 while unused */
+    bool is_debug;
     struct {
         uint32_t offset;
         uint8_t slices[NB_SKETCH_SLICES / 8];

@@ -50,7 +50,7 @@ static void restore(struct walk *walk, struct nb_value value, uint8_t number,
                     struct nb_registers *caller)
 {
     /* Compilers do not describe an epilogue's pops: a slot below sp is back in its register. */
-    if (value.load && value.base == NB_BASE_CFA &&
+    if (walk->interrupted && value.load && value.base == NB_BASE_CFA &&
         walk->cfa + (uint64_t)(int64_t)value.offset < walk->registers.value[walk->arch->sp])
         value = nb_value_of(number, 0, false);
     assert(number < NB_REGISTER_COUNT);
@@ -64,6 +64,18 @@ static bool frame_pointer_is_null(const struct walk *walk)
     return is_known(&walk->registers, number) && walk->registers.value[number] == 0;
 }
 
+/* On aarch64 a frame pointer leads to the caller's frame pointer, but not to its sp. The caller's
+ * rule then says where in its frame that one points. */
+static struct nb_value cfa_of(const struct walk *walk, const struct nb_rule *rule)
+{
+    const struct nb_arch *arch = walk->arch;
+    struct nb_value record = rule->tracked[0];
+    if (walk->last.chained && arch->isa && arch->isa->loose_record && record.load &&
+        record.base == NB_BASE_CFA)
+        return nb_value_of(arch->tracked[0], -record.offset, false);
+    return rule->cfa;
+}
+
 /* Moves to the caller's frame. */
 static bool step(struct walk *walk, const struct nb_rule *rule)
 {
@@ -73,7 +85,7 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
 
     uint64_t sp = walk->registers.value[arch->sp];
     uint64_t cfa;
-    if (!evaluate(walk, rule->cfa, &cfa))
+    if (!evaluate(walk, cfa_of(walk, rule), &cfa))
         return false;
     walk->cfa = cfa + (uint64_t)(int64_t)rule->cfa_addend;
     if (!rule->signal && (walk->cfa < sp || (walk->cfa == sp && rule->pc.load)))
@@ -83,13 +95,17 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
     caller.value[arch->sp] = walk->cfa;
     if (!evaluate(walk, rule->pc, &caller.pc))
         return false;
-    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+    caller.pc &= ~walk->snapshot->signature_bits;
+    bool call_took_link = arch->isa && !rule->signal;
+    for (size_t i = 0; i < (call_took_link ? NB_TRACKED_LINK : NB_TRACKED_COUNT); i++)
         restore(walk, rule->tracked[i], arch->tracked[i], &caller);
 
     walk->registers = caller;
     walk->interrupted = rule->signal;
     walk->last = *rule;
-    return true;
+    /* A program's first code may clear both, and jump to a function that has no caller. */
+    return !(call_took_link && caller.pc == 0 && frame_pointer_is_null(walk)) ||
+           stop(walk, NB_UNWIND_WHOLE);
 }
 
 /* A guess can turn up any word that points into code, such as a function pointer. */
@@ -109,7 +125,8 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
                      struct nb_rule *rule)
 {
     struct nb_place place;
-    if (!space.locate(space.context, walk->registers.pc - !walk->interrupted, &place))
+    uint64_t thumb_bit = walk->arch->isa ? walk->registers.pc & 1 : 0;
+    if (!space.locate(space.context, walk->registers.pc - thumb_bit - !walk->interrupted, &place))
         return stop(walk,
                     walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA : NB_UNWIND_UNKNOWN_MAPPING);
     *frame = place.frame;
@@ -118,8 +135,8 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
         return true;
     }
 
-    struct nb_site site = {walk->arch, place.elf, place.serial, frame->address + !walk->interrupted,
-                           walk->interrupted};
+    struct nb_site site = {walk->arch, place.elf, place.serial,
+                           frame->address + !walk->interrupted + thumb_bit, walk->interrupted};
     const struct nb_known_rule *known = nb_rules_get(walk->rules, &site);
     *rule = known->rule;
     frame->function_offset = known->function_offset;
@@ -139,7 +156,8 @@ enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *s
         .snapshot = snapshot,
         .arch = arch,
         .registers = snapshot->registers,
-        .interrupted = !(snapshot->in_kernel && arch->in_system_call(&snapshot->registers)),
+        .interrupted =
+            arch->isa || !snapshot->in_kernel || !arch->in_system_call(&snapshot->registers),
     };
 
     for (*count = 0; *count < NB_USER_FRAME_LIMIT;) {

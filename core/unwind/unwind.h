@@ -14,7 +14,7 @@ enum nb_unwind_end {
     NB_UNWIND_NO_UNWIND_DATA,   /* and no frame pointer either */
     NB_UNWIND_BAD_UNWIND_DATA,
     NB_UNWIND_UNKNOWN_MAPPING,
-    NB_UNWIND_FOREIGN_ABI, /* such as a 32-bit process */
+    NB_UNWIND_FOREIGN_ABI, /* a process of a word size that this build cannot unwind */
     NB_UNWIND_END_COUNT,
 };
 
@@ -22,7 +22,8 @@ struct nb_snapshot {
     const struct nb_arch *arch;
     struct nb_registers registers;
     bool in_kernel;
-    const uint8_t *stack; /* from the stack pointer up */
+    uint64_t signature_bits; /* to clear in each return address */
+    const uint8_t *stack;    /* from the stack pointer up */
     size_t stack_size;
     bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
 };

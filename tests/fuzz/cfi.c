@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct nb_block block = {0};
     struct nb_cached_file file = {&(struct nb_blocks){&block, 1}, &elf, 1};
     struct nb_eh_frame section;
-    nb_eh_frame_init(&section, &file);
+    nb_eh_frame_init(&section, &file, false);
 
     uint64_t offset = 0;
     struct nb_fde fde;

@@ -1,0 +1,186 @@
+#include "unwind/arch.h"
+
+#include <elf.h>
+
+enum {
+    X8 = 8,
+    X16 = 16, /* and x17: for linkers' stubs, and tail calls */
+    X19 = 19,
+    FP = 29,
+    LR,
+    SP, /* in most places that number means zero instead */
+    PC,
+};
+
+enum {
+    SYS_EXIT = 93,
+    SYS_RT_SIGRETURN = 139,
+};
+
+static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
+{
+    for (size_t i = 0; i <= SP; i++)
+        registers->value[i] = sampled[i];
+    registers->pc = sampled[PC];
+    registers->known = UINT32_MAX;
+}
+
+static struct nb_rule guess(const struct nb_code *code, bool interrupted)
+{
+    (void)code, (void)interrupted;
+    return (struct nb_rule){
+        .cfa = nb_value_of(FP, 16, false), /* at the least */
+        .pc = nb_value_of(FP, 8, true),
+        .tracked = {nb_value_of(FP, 0, true), {.base = NB_BASE_UNDEFINED}},
+        .guessed = true,
+        .chained = true,
+    };
+}
+
+/* ---- Decoding ---- */
+
+static uint32_t or_zero(uint32_t number)
+{
+    return number == SP ? NB_BASE_ZERO : number;
+}
+
+static void clobber(struct nb_instruction *it, uint32_t number)
+{
+    it->clobbers |= number == SP ? 0 : 1U << number;
+}
+
+static void decode_branch(struct nb_instruction *it, uint32_t word, uint64_t address)
+{
+    uint32_t via = nb_bits(word, 9, 5);
+    if ((word & 0xfc000000) == 0x94000000 || (word & 0xfeff0000) == 0xd63f0000)
+        it->flow = NB_FLOW_CALL;
+    else if ((word & 0xfc000000) == 0x14000000)
+        nb_jumps(it, address, 4 * nb_signed(nb_bits(word, 25, 0), 26), false);
+    else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+        nb_jumps(it, address, 4 * nb_signed(nb_bits(word, 23, 5), 19), true);
+    else if ((word & 0x7e000000) == 0x36000000)
+        nb_jumps(it, address, 4 * nb_signed(nb_bits(word, 18, 5), 14), true);
+    else if ((word & 0xfeff0000) == 0xd61f0000 && (via == X16 || via == X16 + 1))
+        it->flow = NB_FLOW_STUB;
+    else if ((word & 0xfebf0000) == 0xd61f0000) /* br and ret; retaa names no register */
+        nb_jumps_via(it, via == SP ? LR : via);
+    else if ((word & 0xff000000) == 0xd4000000)
+        it->flow = (word & 0xffe0001f) == 0xd4000001 ? NB_FLOW_SYSTEM_CALL : NB_FLOW_STOP;
+}
+
+/* Of any register, since those of floating point can move sp too. */
+static void decode_memory(struct nb_instruction *it, uint32_t word)
+{
+    bool is_vector = word >> 26 & 1;
+    bool is_store = !(word >> 22 & 1);
+    uint32_t size = word >> 30;
+    uint32_t base = nb_bits(word, 9, 5);
+    bool is_pair = (word & 0x3a000000) == 0x28000000;
+    bool has_long_offset = (word & 0x3b000000) == 0x39000000;
+    bool has_short_offset = (word & 0x3b200000) == 0x38000000;
+
+    if (is_pair) {
+        int32_t unit = 4 << (is_vector ? size : size >> 1);
+        uint32_t mode = nb_bits(word, 24, 23);
+        nb_addresses(it, is_store, base, unit * nb_signed(nb_bits(word, 21, 15), 7), mode != 1,
+                     mode & 1);
+    } else if (has_long_offset) {
+        nb_addresses(it, is_store, base, 8 * (int32_t)nb_bits(word, 21, 10), true, false);
+    } else if (has_short_offset) {
+        uint32_t mode = nb_bits(word, 11, 10);
+        nb_addresses(it, is_store, base, nb_signed(nb_bits(word, 20, 12), 9), mode != 1, mode & 1);
+    }
+
+    bool of_words = is_pair
+                        ? size == 2
+                        : (has_long_offset || has_short_offset) && size == 3 && !(word >> 23 & 1);
+    if (!is_vector && of_words)
+        nb_moves(it, or_zero(word & 31));
+    else if (!is_vector && !is_store)
+        clobber(it, word & 31);
+    if (!is_vector && of_words && is_pair)
+        nb_moves(it, or_zero(nb_bits(word, 14, 10)));
+}
+
+static void decode_arithmetic(struct nb_instruction *it, uint32_t word)
+{
+    uint32_t to = word & 31;
+    uint32_t from = nb_bits(word, 9, 5);
+    uint32_t other = or_zero(nb_bits(word, 20, 16));
+    bool subtracts = word >> 30 & 1;
+    int32_t amount = (int32_t)nb_bits(word, 21, 10) << (word >> 22 & 1 ? 12 : 0);
+    if ((word & 0xbf800000) == 0x91000000)
+        nb_sets(it, to, from, subtracts ? -amount : amount);
+    else if ((word & 0xbfe0fc00) == 0x8b206000) /* the form that can name sp */
+        nb_sums(it, to, from, other, subtracts);
+    else if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
+        nb_sets(it, or_zero(to), other, 0);
+    else if ((word & 0x7fe00000) == 0x52800000) /* movz */
+        nb_sets(it, or_zero(to), NB_BASE_ZERO, (int32_t)nb_bits(word, 20, 5));
+    else if ((word & 0xff800000) == 0x92000000) /* and, which can realign sp */
+        it->clobbers = 1U << to;
+    else
+        clobber(it, to);
+}
+
+static struct nb_instruction decode(const uint8_t *code, uint64_t address)
+{
+    struct nb_instruction it = {.size = 4};
+    uint32_t word = nb_word_at(code);
+    if (address % 4 != 0 || word >> 16 == 0)
+        it.flow = NB_FLOW_STOP;
+    else if ((word & 0x1c000000) == 0x14000000)
+        decode_branch(&it, word, address);
+    else if ((word & 0x0a000000) == 0x08000000)
+        decode_memory(&it, word);
+    else if ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000)
+        decode_arithmetic(&it, word);
+    return it;
+}
+
+static bool saves_link(const uint8_t *code, uint64_t address)
+{
+    (void)address;
+    uint32_t word = nb_word_at(code);
+    bool is_pair = (word & 0xff4003e0) == 0xa90003e0;
+    bool is_single = (word & 0xfec003e0) == 0xf80003e0;
+    return ((is_pair || is_single) && (word & 31) == LR) ||
+           (is_pair && nb_bits(word, 14, 10) == LR);
+}
+
+/* The offsets are those of the kernel's struct rt_sigframe. */
+static bool signal_frame(int number, struct nb_rule *rule)
+{
+    const int x0 = 312;
+    if (number != SYS_RT_SIGRETURN)
+        return false;
+    *rule = (struct nb_rule){.cfa = nb_value_of(SP, x0 + 8 * SP, true),
+                             .pc = nb_value_of(SP, x0 + 8 * PC, true),
+                             .signal = true};
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        rule->tracked[i] = nb_value_of(SP, x0 + 8 * nb_arch_aarch64.tracked[i], true);
+    return true;
+}
+
+static const struct nb_isa isa = {
+    .alignment = 4,
+    .system_call = X8,
+    .exit_call = SYS_EXIT,
+    .loose_record = true,
+    .decode = decode,
+    .saves_link = saves_link,
+    .signal_frame = signal_frame,
+};
+
+const struct nb_arch nb_arch_aarch64 = {
+    .machine = EM_AARCH64,
+    .word_size = 8,
+    .sp = SP,
+    .pc = PC,
+    .tracked = {FP, X19, LR},
+    .perf_mask = (UINT64_C(2) << PC) - 1,
+    .from_perf = from_perf,
+    .compat = &nb_arch_arm,
+    .guess = guess,
+    .isa = &isa,
+};

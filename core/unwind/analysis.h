@@ -1,0 +1,32 @@
+/* What can be told about a pc from the machine code around it. All of this needs an `isa`.
+ *
+ * The code ahead can mislead, past a call that never returns; and so can the code behind, where
+ * data looks like a prologue. So each is checked against the other. */
+#pragma once
+
+#include "unwind/listing.h"
+
+/* An instruction, with its Thumb bit. */
+struct nb_spot {
+    struct nb_listing *listing;
+    uint64_t pc;
+    bool interrupted; /* otherwise the pc is a return address */
+};
+
+struct nb_finding {
+    struct nb_rule rule;
+    uint64_t function; /* where its prologue starts; 0 unless two sources agree on its frame */
+};
+
+/* `listed` is the rule from a table that describes only a function's body, or NULL. */
+NB_MUST_CHECK bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed,
+                              struct nb_finding *finding);
+
+/* Replaces the rule if a return is only a few instructions away. Some compilers leave their
+ * epilogues undescribed. */
+void nb_analyse_return(struct nb_spot spot, struct nb_rule *rule);
+
+/* The rule if this is the code that a signal handler returns to. */
+NB_MUST_CHECK bool nb_analyse_signal(struct nb_spot spot, struct nb_rule *rule);
+
+bool nb_analyse_follows_call(struct nb_spot spot);

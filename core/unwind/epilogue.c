@@ -1,0 +1,80 @@
+#include "unwind/epilogue.h"
+
+#include "unwind/trace.h"
+
+static struct nb_value against_cfa(struct nb_value value, struct nb_value cfa)
+{
+    if (!value.load || cfa.load || value.base != cfa.base)
+        return value;
+    return nb_value_of(NB_BASE_CFA, value.offset - cfa.offset, true);
+}
+
+/* Whether the value comes from a part of the starting frame that has been popped since. */
+static bool was_popped(const struct nb_arch *arch, const struct nb_path *path,
+                       struct nb_value value)
+{
+    struct nb_value sp = path->value[arch->sp];
+    return value.load && !sp.load && value.base == sp.base && value.offset < sp.offset &&
+           (value.base != arch->sp || value.offset >= 0);
+}
+
+/* The rule for leaving by way of `pc`. False if no function could end so. */
+static bool leave(const struct nb_arch *arch, const struct nb_path *path, struct nb_value pc,
+                  struct nb_rule *rule)
+{
+    struct nb_value cfa = path->value[arch->sp];
+    bool in_link = nb_value_equals(pc, nb_value_of(arch->tracked[NB_TRACKED_LINK], 0, false));
+    if (cfa.base >= NB_REGISTER_COUNT || (cfa.base == arch->sp && cfa.offset < 0) ||
+        !(in_link || was_popped(arch, path, pc) || (cfa.load && pc.load)))
+        return false;
+    *rule = (struct nb_rule){.cfa = cfa, .pc = against_cfa(pc, cfa), .guessed = true};
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        rule->tracked[i] = against_cfa(path->value[arch->tracked[i]], cfa);
+    return true;
+}
+
+static enum nb_outlook judge_jump(const struct nb_arch *arch, const struct nb_path *path,
+                                  const struct nb_instruction *it, struct nb_rule *rule)
+{
+    uint8_t link = arch->tracked[NB_TRACKED_LINK];
+    bool is_return = it->flow == NB_FLOW_INDIRECT &&
+                     (it->via == link || was_popped(arch, path, path->value[it->via]));
+    if (!leave(arch, path, path->value[is_return ? it->via : link], rule))
+        return NB_OUTLOOK_NONE;
+    if (!is_return && it->flow != NB_FLOW_STUB && !rule->pc.load)
+        return NB_OUTLOOK_HINT;
+    return path->calls == 0 ? NB_OUTLOOK_CERTAIN : NB_OUTLOOK_PROBABLE;
+}
+
+/* clone() calls a thread's function, and then ends the thread at once. */
+static bool ends_thread(const struct nb_trace *trace, const struct nb_instruction *it)
+{
+    const struct nb_isa *isa = trace->listing->arch->isa;
+    return it->flow == NB_FLOW_SYSTEM_CALL && !trace->has_forked && trace->path.calls == 0 &&
+           nb_value_equals(trace->path.value[isa->system_call],
+                           nb_value_of(NB_BASE_ZERO, isa->exit_call, false));
+}
+
+enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
+                                 uint32_t step_limit, struct nb_rule *rule)
+{
+    enum nb_outlook outlook = NB_OUTLOOK_NONE;
+    struct nb_trace trace;
+    nb_trace_init(&trace, listing, pc, interrupted, step_limit);
+    while (outlook <= NB_OUTLOOK_HINT && nb_trace_resume(&trace)) {
+        struct nb_instruction it = nb_trace_step(&trace);
+        struct nb_rule found = {.pc.base = NB_BASE_UNDEFINED};
+        enum nb_outlook here = NB_OUTLOOK_NONE;
+        if (it.flow == NB_FLOW_INDIRECT || it.flow == NB_FLOW_STUB)
+            here = judge_jump(listing->arch, &trace.path, &it, &found);
+        else if (!interrupted && ends_thread(&trace, &it))
+            here = NB_OUTLOOK_CERTAIN;
+        if (here > outlook) {
+            outlook = here;
+            *rule = found;
+        }
+    }
+    /* A return address is itself past a call. */
+    bool past_call = !interrupted && outlook == NB_OUTLOOK_CERTAIN && rule->guessed;
+    return past_call ? NB_OUTLOOK_PROBABLE : outlook;
+}

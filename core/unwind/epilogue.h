@@ -1,0 +1,16 @@
+/* A rule from the code ahead of a pc: whatever that does to return is what an unwinder must do.
+ * This needs no function boundaries, and holds in a prologue, a leaf or an epilogue alike. */
+#pragma once
+
+#include "unwind/listing.h"
+
+enum nb_outlook {
+    NB_OUTLOOK_NONE,
+    NB_OUTLOOK_HINT,     /* only a jump that is either a tail call or a switch */
+    NB_OUTLOOK_PROBABLE, /* a return, but past a call that might not come back */
+    NB_OUTLOOK_CERTAIN,
+};
+
+/* `interrupted` unless the pc is a return address. Looks at up to `step_limit` instructions. */
+enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
+                                 uint32_t step_limit, struct nb_rule *rule);

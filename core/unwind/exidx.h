@@ -1,0 +1,11 @@
+/* 32-bit ARM's unwind tables, .ARM.exidx and .ARM.extab. They are meant for exceptions, so they
+ * hold only between a function's prologue and its epilogue. Linkers merge neighbouring entries, so
+ * they do not tell where a function starts. */
+#pragma once
+
+#include "elf/blocks.h"
+#include "unwind/rule.h"
+
+/* False if the address has no entry, or one that cannot be used. */
+NB_MUST_CHECK bool nb_exidx_rule(const struct nb_cached_file *file, uint64_t address,
+                                 struct nb_rule *rule);

@@ -1,0 +1,117 @@
+/* An instruction, reduced to what it does to a stack frame and where it goes next. */
+#pragma once
+
+#include "unwind/rule.h"
+
+#define NB_DECODE_REACH 20
+
+enum nb_flow {
+    NB_FLOW_NEXT,
+    NB_FLOW_JUMP,     /* to `target` */
+    NB_FLOW_INDIRECT, /* to the address in `via`: a return, a tail call or a switch */
+    NB_FLOW_SWITCH,   /* to somewhere in the same function */
+    NB_FLOW_STUB,     /* to another function, as a PLT stub does */
+    NB_FLOW_CALL,
+    NB_FLOW_SYSTEM_CALL,
+    NB_FLOW_STOP, /* a trap, or not code at all */
+};
+
+/* Its effects happen in the order of the fields. */
+struct nb_instruction {
+    uint8_t size;
+    uint8_t bypass;   /* if it is conditional, the bytes that may be skipped from its start on */
+    uint64_t literal; /* the address of data that it reads among the code, or 0 */
+
+    /* Registers go to or come from consecutive words at base + offset. */
+    struct {
+        uint8_t count, registers[16];
+        bool is_store;
+        uint8_t base;
+        int32_t offset;
+    } transfer;
+
+    /* to = from + amount + scale * other */
+    struct {
+        bool present;
+        uint8_t to, from, other;
+        int8_t scale;
+        int32_t amount;
+    } sum;
+
+    uint32_t clobbers; /* a bit for each register that gets some other value */
+
+    enum nb_flow flow;
+    uint8_t via;
+    uint64_t target;
+};
+
+/* ---- For the decoders ---- */
+
+static inline uint32_t nb_half_at(const uint8_t *code)
+{
+    return code[0] | (uint32_t)code[1] << 8;
+}
+
+static inline uint32_t nb_word_at(const uint8_t *code)
+{
+    return nb_half_at(code) | nb_half_at(code + 2) << 16;
+}
+
+/* Bits `high` down to `low`, as the manuals write them. */
+static inline uint32_t nb_bits(uint32_t word, unsigned high, unsigned low)
+{
+    return word >> low & ((2U << (high - low)) - 1);
+}
+
+static inline int32_t nb_signed(uint32_t value, unsigned width)
+{
+    uint32_t sign = 1U << (width - 1);
+    return (int32_t)((value ^ sign) - sign);
+}
+
+static inline void nb_sets(struct nb_instruction *it, uint32_t to, uint32_t from, int32_t amount)
+{
+    it->sum.present = true;
+    it->sum.to = (uint8_t)to;
+    it->sum.from = (uint8_t)from;
+    it->sum.amount = amount;
+}
+
+static inline void nb_sums(struct nb_instruction *it, uint32_t to, uint32_t from, uint32_t other,
+                           bool subtracts)
+{
+    nb_sets(it, to, from, 0);
+    it->sum.other = (uint8_t)other;
+    it->sum.scale = subtracts ? -1 : 1;
+}
+
+/* Adds one register to the transfer. */
+static inline void nb_moves(struct nb_instruction *it, uint32_t number)
+{
+    it->transfer.registers[it->transfer.count++] = (uint8_t)number;
+}
+
+/* With `before`, the offset counts towards the address; with `write_back`, the base keeps it. */
+static inline void nb_addresses(struct nb_instruction *it, bool is_store, uint32_t base,
+                                int32_t offset, bool before, bool write_back)
+{
+    it->transfer.is_store = is_store;
+    it->transfer.base = (uint8_t)base;
+    it->transfer.offset = before ? offset : 0;
+    if (write_back)
+        nb_sets(it, base, base, offset);
+}
+
+static inline void nb_jumps(struct nb_instruction *it, uint64_t address, int32_t distance,
+                            bool conditional)
+{
+    it->flow = NB_FLOW_JUMP;
+    it->target = address + (uint64_t)(int64_t)distance;
+    it->bypass = conditional ? it->size : it->bypass;
+}
+
+static inline void nb_jumps_via(struct nb_instruction *it, uint32_t number)
+{
+    it->flow = NB_FLOW_INDIRECT;
+    it->via = (uint8_t)number;
+}

@@ -1,0 +1,124 @@
+#include "unwind/prologue.h"
+
+#define LARGEST_FUNCTION (64 * NB_KIB)
+
+/* How far before the link register is saved a prologue can start to make room. */
+#define LEAD_IN 32
+
+/* Whether an instruction starts here, judging by where decoding from a little earlier lands. */
+static bool is_boundary(struct nb_listing *listing, uint64_t address)
+{
+    uint64_t at = address - 12;
+    while (at < address) {
+        struct nb_instruction it = nb_listing_decode(listing, at);
+        at += it.flow == NB_FLOW_STOP ? listing->arch->isa->alignment : it.size;
+    }
+    return at == address;
+}
+
+static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t *save)
+{
+    const struct nb_isa *isa = listing->arch->isa;
+    for (*save = pc; pc - *save < LARGEST_FUNCTION;) {
+        *save -= isa->alignment;
+        const uint8_t *code = nb_listing_at(listing, nb_without_mode(*save));
+        if (!code)
+            return false;
+        if (isa->saves_link(code, *save) && is_boundary(listing, *save))
+            return true;
+    }
+    return false;
+}
+
+static bool lowers_sp(const struct nb_arch *arch, const struct nb_instruction *it)
+{
+    return it->sum.present && it->sum.to == arch->sp && it->sum.from == arch->sp &&
+           it->sum.amount < 0;
+}
+
+static bool runs_straight(struct nb_listing *listing, uint64_t from, uint64_t to)
+{
+    while (from < to) {
+        struct nb_instruction it = nb_listing_decode(listing, from);
+        if (it.flow != NB_FLOW_NEXT && !it.bypass)
+            return false;
+        from += it.size;
+    }
+    return from == to;
+}
+
+/* Room for variadic arguments, or for the whole frame, may be made first. */
+static uint64_t find_start(struct nb_listing *listing, uint64_t save)
+{
+    const struct nb_arch *arch = listing->arch;
+    uint64_t start = save;
+    for (uint64_t at = save - arch->isa->alignment; start - at <= LEAD_IN;
+         at -= arch->isa->alignment) {
+        struct nb_instruction it = nb_listing_decode(listing, at);
+        if (lowers_sp(arch, &it) && runs_straight(listing, at, start) && is_boundary(listing, at))
+            start = at;
+    }
+    return start;
+}
+
+static bool is_saved(const struct nb_arch *arch, const struct nb_path *path, size_t tracked)
+{
+    return path->saved[tracked].address.base == arch->sp &&
+           nb_value_equals(path->saved[tracked].value,
+                           nb_value_of(arch->tracked[tracked], 0, false));
+}
+
+/* The frame is complete at the first call; in a function with none, where it is deepest. */
+static bool shows_body(const struct nb_arch *arch, const struct nb_path *path,
+                       const struct nb_path *best)
+{
+    struct nb_value sp = path->value[arch->sp];
+    return best->calls == 0 && is_saved(arch, path, NB_TRACKED_LINK) &&
+           (path->calls > 0 || sp.base != arch->sp || sp.offset <= best->value[arch->sp].offset);
+}
+
+bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint32_t step_limit,
+                      struct nb_prologue *prologue)
+{
+    uint64_t save;
+    if (!find_save(listing, pc, &save))
+        return false;
+    struct nb_trace trace;
+    nb_trace_init(&trace, listing, find_start(listing, save), true, step_limit);
+    *prologue = (struct nb_prologue){trace.path.pc, trace.path, NB_PC_OUTSIDE};
+
+    while (nb_trace_resume(&trace)) {
+        if (trace.path.pc == pc && trace.path.calls == 0) {
+            *prologue = (struct nb_prologue){prologue->start, trace.path, NB_PC_REACHED};
+            return true;
+        }
+        if (trace.path.pc == pc) {
+            prologue->pc = NB_PC_UNSEEN;
+            return true;
+        }
+        struct nb_instruction it = nb_trace_step(&trace);
+        if (shows_body(listing->arch, &trace.path, &prologue->path))
+            prologue->path = trace.path;
+        bool in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
+        trace.has_gaps |= it.flow == NB_FLOW_SWITCH || (it.flow == NB_FLOW_INDIRECT && in_frame);
+    }
+    prologue->pc = trace.has_gaps ? NB_PC_UNSEEN : NB_PC_OUTSIDE;
+    return true;
+}
+
+bool nb_prologue_rule(const struct nb_arch *arch, const struct nb_prologue *prologue, unsigned base,
+                      struct nb_rule *rule)
+{
+    const struct nb_path *path = &prologue->path;
+    if (base >= NB_REGISTER_COUNT || path->value[base].base != arch->sp || path->value[base].load)
+        return false;
+    *rule = (struct nb_rule){.cfa = nb_value_of(base, -path->value[base].offset, false),
+                             .guessed = true};
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++) {
+        rule->tracked[i] = is_saved(arch, path, i)
+                               ? nb_value_of(NB_BASE_CFA, path->saved[i].address.offset, true)
+                               : nb_value_of(arch->tracked[i], 0, false);
+    }
+    rule->pc = rule->tracked[NB_TRACKED_LINK];
+    return true;
+}
