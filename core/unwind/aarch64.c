@@ -164,6 +164,8 @@ static bool signal_frame(int number, struct nb_rule *rule)
 
 static const struct nb_isa isa = {
     .alignment = 4,
+    .lead_in = 160,
+    .most_room = INT32_MAX,
     .system_call = X8,
     .exit_call = SYS_EXIT,
     .loose_record = true,

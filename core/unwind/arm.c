@@ -67,18 +67,33 @@ static int vote_for_arm(uint8_t top)
 {
     if (top >= 0xe0 && top <= 0xe5)
         return 3;
-    if (top >= 0x20 && top < 0xe0 && (top & 15) != 10)
-        return -2;
+    if (top >= 0x20 && top < 0xe0)
+        return (top & 15) == 10 ? -1 : -2;
+    if (top >= 0xf2 && top <= 0xf5) /* NEON */
+        return 1;
     return top == 0xf8 || top == 0xf0 ? -2 : 0;
+}
+
+static bool is_floating_point(struct nb_listing *listing, uint64_t address)
+{
+    const uint8_t *code = nb_listing_at(listing, address);
+    return code && (nb_word_at(code) & 0xfc000e00) == 0xec000a00;
 }
 
 static uint64_t infer_mode(struct nb_listing *listing, uint64_t address)
 {
+    if (address % 4 != 0)
+        return address | 1;
+    /* Thumb's floating point reads the same when it is half a word out, but then the instruction
+     * before would run across the address. */
+    if (is_floating_point(listing, address - 4) && is_floating_point(listing, address))
+        return address;
+
     const int reach = 12; /* words on either side; the nearest count most */
     int votes = 0;
-    for (int i = -reach; address % 4 == 0 && i <= reach; i++) {
-        const uint8_t *code = nb_listing_at(listing, address + (uint64_t)(int64_t)(4 * i));
+    for (int i = -reach; i <= reach; i++) {
         int nearness = reach + 1 - NB_MAX(i, -i);
+        const uint8_t *code = nb_listing_at(listing, address + (uint64_t)(int64_t)(4 * i));
         votes += code ? vote_for_arm(code[3]) * nearness * nearness : 0;
     }
     return votes > 0 ? address : address | 1;
@@ -86,6 +101,8 @@ static uint64_t infer_mode(struct nb_listing *listing, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 2,
+    .lead_in = 32,
+    .most_room = 16,
     .system_call = NB_ARM_R7,
     .exit_call = SYS_EXIT,
     .decode = decode,

@@ -198,10 +198,19 @@ static void wide(struct nb_instruction *it, uint32_t word, uint64_t address)
         it->flow = NB_FLOW_STOP;
 }
 
+/* Literals are aligned, and most are addresses or distances of under 4 MiB. */
+static bool is_small_number(const uint8_t *code)
+{
+    return (nb_half_at(code + 2) + 0x40) % 0x10000 < 0x80;
+}
+
 struct nb_instruction nb_decode_t32(const uint8_t *code, uint64_t address)
 {
     struct nb_instruction it = {.size = size_at(code)};
-    if (it.size == 2)
+    it.doubtful = it.size == 2 && !(address & 2) && is_small_number(code);
+    if (it.doubtful && is_small_number(code + 4))
+        it.flow = NB_FLOW_STOP;
+    else if (it.size == 2)
         narrow(&it, code, address);
     else
         wide(&it, nb_half_at(code) << 16 | nb_half_at(code + 2), address);

@@ -1,6 +1,6 @@
 #include "unwind/epilogue.h"
 
-#include "unwind/trace.h"
+#include "unwind/prologue.h"
 
 static struct nb_value against_cfa(struct nb_value value, struct nb_value cfa)
 {
@@ -46,6 +46,19 @@ static enum nb_outlook judge_jump(const struct nb_arch *arch, const struct nb_pa
     return path->calls == 0 ? NB_OUTLOOK_CERTAIN : NB_OUTLOOK_PROBABLE;
 }
 
+/* A prologue that is about to save the link register shows it to hold the return address. */
+static bool meets_prologue(struct nb_trace *trace, struct nb_rule *rule)
+{
+    const struct nb_arch *arch = trace->listing->arch;
+    int32_t room;
+    if (trace->path.calls > 0 || !nb_prologue_saves_link(trace->listing, trace->path.pc, &room))
+        return false;
+    struct nb_path entry = trace->path;
+    struct nb_value *sp = &entry.value[arch->sp];
+    *sp = nb_value_of(sp->base, (int64_t)sp->offset + room, sp->load);
+    return leave(arch, &entry, entry.value[arch->tracked[NB_TRACKED_LINK]], rule);
+}
+
 /* clone() calls a thread's function, and then ends the thread at once. */
 static bool ends_thread(const struct nb_trace *trace, const struct nb_instruction *it)
 {
@@ -62,6 +75,8 @@ enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool i
     struct nb_trace trace;
     nb_trace_init(&trace, listing, pc, interrupted, step_limit);
     while (outlook <= NB_OUTLOOK_HINT && nb_trace_resume(&trace)) {
+        if (interrupted && meets_prologue(&trace, rule))
+            return NB_OUTLOOK_CERTAIN;
         struct nb_instruction it = nb_trace_step(&trace);
         struct nb_rule found = {.pc.base = NB_BASE_UNDEFINED};
         enum nb_outlook here = NB_OUTLOOK_NONE;

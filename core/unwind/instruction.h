@@ -20,6 +20,7 @@ enum nb_flow {
 struct nb_instruction {
     uint8_t size;
     uint8_t bypass;   /* if it is conditional, the bytes that may be skipped from its start on */
+    bool doubtful;    /* it reads as well as data */
     uint64_t literal; /* the address of data that it reads among the code, or 0 */
 
     /* Registers go to or come from consecutive words at base + offset. */

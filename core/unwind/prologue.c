@@ -2,9 +2,6 @@
 
 #define LARGEST_FUNCTION (64 * NB_KIB)
 
-/* How far before the link register is saved a prologue can start to make room. */
-#define LEAD_IN 32
-
 /* Whether an instruction starts here, judging by where decoding from a little earlier lands. */
 static bool is_boundary(struct nb_listing *listing, uint64_t address)
 {
@@ -13,7 +10,7 @@ static bool is_boundary(struct nb_listing *listing, uint64_t address)
         struct nb_instruction it = nb_listing_decode(listing, at);
         at += it.flow == NB_FLOW_STOP ? listing->arch->isa->alignment : it.size;
     }
-    return at == address;
+    return at == address && !nb_listing_decode(listing, address).doubtful;
 }
 
 static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t *save)
@@ -24,7 +21,8 @@ static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t *save)
         const uint8_t *code = nb_listing_at(listing, nb_without_mode(*save));
         if (!code)
             return false;
-        if (isa->saves_link(code, *save) && is_boundary(listing, *save))
+        if (isa->saves_link(code, *save) && is_boundary(listing, *save) &&
+            nb_prologue_saves_link(listing, *save, &(int32_t){0}))
             return true;
     }
     return false;
@@ -33,7 +31,7 @@ static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t *save)
 static bool lowers_sp(const struct nb_arch *arch, const struct nb_instruction *it)
 {
     return it->sum.present && it->sum.to == arch->sp && it->sum.from == arch->sp &&
-           it->sum.amount < 0;
+           (it->sum.amount < 0 || it->sum.scale < 0);
 }
 
 static bool runs_straight(struct nb_listing *listing, uint64_t from, uint64_t to)
@@ -52,13 +50,31 @@ static uint64_t find_start(struct nb_listing *listing, uint64_t save)
 {
     const struct nb_arch *arch = listing->arch;
     uint64_t start = save;
-    for (uint64_t at = save - arch->isa->alignment; start - at <= LEAD_IN;
-         at -= arch->isa->alignment) {
+    for (uint64_t at = save; save - at < arch->isa->lead_in;) {
+        at -= arch->isa->alignment;
         struct nb_instruction it = nb_listing_decode(listing, at);
-        if (lowers_sp(arch, &it) && runs_straight(listing, at, start) && is_boundary(listing, at))
-            start = at;
+        if (lowers_sp(arch, &it) && -it.sum.amount <= arch->isa->most_room &&
+            runs_straight(listing, at, start) && is_boundary(listing, at))
+            start = it.sum.scale ? at - 4 : at; /* a large size is loaded first */
     }
     return start;
+}
+
+bool nb_prologue_saves_link(struct nb_listing *listing, uint64_t pc, int32_t *room)
+{
+    const uint8_t *code = nb_listing_at(listing, nb_without_mode(pc));
+    if (!code || !listing->arch->isa->saves_link(code, pc))
+        return false;
+    struct nb_instruction last = {0};
+    *room = 0;
+    for (uint64_t at = find_start(listing, pc); at < pc; at += last.size) {
+        struct nb_instruction it = nb_listing_decode(listing, at);
+        if (lowers_sp(listing->arch, &it))
+            *room += it.sum.scale ? last.sum.amount : -it.sum.amount;
+        last = it;
+    }
+    last = nb_listing_decode(listing, pc);
+    return *room > 0 || lowers_sp(listing->arch, &last); /* or else it is a spill */
 }
 
 static bool is_saved(const struct nb_arch *arch, const struct nb_path *path, size_t tracked)
@@ -96,11 +112,14 @@ bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint32_t step_lim
             prologue->pc = NB_PC_UNSEEN;
             return true;
         }
+        bool was_in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
         struct nb_instruction it = nb_trace_step(&trace);
+        bool in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
         if (shows_body(listing->arch, &trace.path, &prologue->path))
             prologue->path = trace.path;
-        bool in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
         trace.has_gaps |= it.flow == NB_FLOW_SWITCH || (it.flow == NB_FLOW_INDIRECT && in_frame);
+        if (was_in_frame && !in_frame) /* a tail call may follow */
+            trace.on_path = false;
     }
     prologue->pc = trace.has_gaps ? NB_PC_UNSEEN : NB_PC_OUTSIDE;
     return true;
@@ -120,5 +139,5 @@ bool nb_prologue_rule(const struct nb_arch *arch, const struct nb_prologue *prol
                                : nb_value_of(arch->tracked[i], 0, false);
     }
     rule->pc = rule->tracked[NB_TRACKED_LINK];
-    return true;
+    return !rule->pc.load || rule->pc.offset < 0;
 }

@@ -21,3 +21,6 @@ NB_MUST_CHECK bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uin
  */
 NB_MUST_CHECK bool nb_prologue_rule(const struct nb_arch *arch, const struct nb_prologue *prologue,
                                     unsigned base, struct nb_rule *rule);
+
+/* Whether this is where a prologue saves the link register, and by how much sp is lower by then. */
+NB_MUST_CHECK bool nb_prologue_saves_link(struct nb_listing *listing, uint64_t pc, int32_t *room);

@@ -201,6 +201,8 @@ static bool signal_frame(int number, struct nb_rule *rule)
 
 static const struct nb_isa isa = {
     .alignment = 2,
+    .lead_in = 160,
+    .most_room = INT32_MAX,
     .system_call = A7,
     .exit_call = SYS_EXIT,
     .decode = decode,
