@@ -58,9 +58,16 @@ static __always_inline int in_process(void)
     return ids.tgid == config.pid;
 }
 
+/* A 32-bit kernel widens a pointer now with its sign and now without. No 64-bit kernel's address
+ * has a high half of zero. */
+static __always_inline __u64 task_key(__u64 task)
+{
+    return task >> 32 == 0 ? (__u64)(__s64)(__s32)task : task;
+}
+
 static __always_inline int is_descendant(void)
 {
-    __u64 task = bpf_get_current_task();
+    __u64 task = task_key(bpf_get_current_task());
     return bpf_map_lookup_elem(&family, &task) != 0;
 }
 
@@ -95,7 +102,7 @@ int on_tick(void *context)
 SEC("raw_tp/task_newtask")
 int on_new_task(struct bpf_raw_tracepoint_args *context)
 {
-    __u64 task = context->args[0];
+    __u64 task = task_key(context->args[0]);
     __u64 clone_flags = context->args[1];
     __u8 present = 1;
 
@@ -113,7 +120,7 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_process_free")
 int on_task_freed(struct bpf_raw_tracepoint_args *context)
 {
-    __u64 task = context->args[0];
+    __u64 task = task_key(context->args[0]);
     bpf_map_delete_elem(&family, &task);
     return 0;
 }

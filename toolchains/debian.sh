@@ -57,18 +57,3 @@ debian_sources() {
     rm -r "$folder/.part"
   done
 }
-
-# debian_kernel SUITE ARCH FOLDER unpacks that suite's kernel and its modules there.
-debian_kernel() {
-  local suite=$1 arch=$2 folder=$3 package
-  [[ ! -d $folder ]] || return 0
-  say "fetching a kernel for the guest"
-  rm -rf "$folder.part" && mkdir -p "$folder.part"
-  package=$(debian_apt "$suite" "$arch" apt-cache depends "linux-image-$arch" |
-    awk '$1 == "Depends:" && $2 ~ /^linux-image-/ { print $2 }')
-  (cd "$folder.part" && debian_apt "$suite" "$arch" apt-get download "$package")
-  dpkg -x "$folder.part"/*.deb "$folder.part"
-  rm "$folder.part"/*.deb
-  /sbin/depmod -b "$folder.part" "${package#linux-image-}"
-  mv "$folder.part" "$folder"
-}

@@ -1,9 +1,12 @@
 #include "agent/agent.h"
 
+#include "agent/machine.h"
 #include "agent/pipeline.h"
+#include "agent/privileges.h"
 #include "agent/schedule.h"
 #include "os/child.h"
 #include "os/clock.h"
+#include "sampler/remedy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,60 +35,24 @@
 
 struct run {
     const struct nb_config *config;
-    struct nb_cpus cpus;
+    struct nb_machine machine;
     struct nb_plan plan;
     struct nb_child child;
     int exit_fd; /* of the command or the pid; -1 for other targets */
     int signal_fd;
     struct nb_region region;
     struct nb_pipeline *pipeline;
+    bool lock_refused;
     struct signalfd_siginfo signal; /* that ended it; zero if none did */
     bool target_exited;
 };
 
 /* ---- Before the run ---- */
 
-static size_t size_of_strings(char *const *strings)
-{
-    size_t size = 0;
-    for (; strings && *strings; strings++)
-        size += sizeof(*strings) + strlen(*strings) + 1;
-    return size;
-}
-
-static bool is_online(const struct nb_cpus *cpus, uint32_t cpu)
-{
-    for (uint32_t i = 0; i < cpus->count; i++) {
-        if (cpus->ids[i] == cpu)
-            return true;
-    }
-    return false;
-}
-
 static bool make_plan(struct run *run, struct nb_error *error)
 {
-    const struct nb_config *config = run->config;
-    if (!nb_procfs_is_ours())
-        return NB_FAIL(error, "/proc is missing or belongs to another pid namespace; "
-                              "mount one with: mount -t proc proc /proc");
-    bool listed = nb_cpus_read("possible", &run->cpus);
-    uint32_t possible = run->cpus.count;
-    if (!listed || !nb_cpus_read("online", &run->cpus))
-        return NB_FAIL(error, "cannot list the CPUs in /sys/devices/system/cpu; mount /sys");
-    if (config->cpu != NB_NONE && !is_online(&run->cpus, config->cpu))
-        return NB_FAIL(error, "CPU %u is not online; choose one of the %u that are, from %u to %u",
-                       config->cpu, run->cpus.count, run->cpus.ids[0],
-                       run->cpus.ids[run->cpus.count - 1]);
-
-    struct nb_machine machine = {
-        .online_cpus = run->cpus.count,
-        .possible_cpus = possible,
-        .page_size = nb_page_size(),
-        .image_size = nb_image_size(),
-        .state_size = sizeof(*run->pipeline),
-        .arguments_size = size_of_strings(environ) + size_of_strings(config->command),
-    };
-    return nb_plan_make(config, &machine, &run->plan, error);
+    return nb_machine_survey(run->config, &run->machine, error) &&
+           nb_plan_make(run->config, &run->machine, &run->plan, error);
 }
 
 static uint32_t target_pid(const struct run *run)
@@ -129,7 +96,7 @@ static bool catch_signals(struct run *run, struct nb_error *error)
 
 static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_error *error)
 {
-    const rlim_t others = OTHER_FILES + 3 * run->cpus.count;
+    const rlim_t others = OTHER_FILES + 3 * run->machine.present_cpus;
     const rlim_t least = others + 32;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -140,9 +107,9 @@ static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_erro
            NB_FAIL(error, "too few files may be open; run ulimit -n %u or more", (unsigned)least);
 }
 
-static bool build_pipeline(struct run *run, const struct nb_gauge *heap, struct nb_error *error)
+static bool try_plan(struct run *run, const struct nb_gauge *heap, struct nb_error *error)
 {
-    struct nb_pipeline_setup setup = {run->config,     &run->plan, &run->cpus,
+    struct nb_pipeline_setup setup = {run->config,     &run->plan, run->machine.present_cpus,
                                       target_pid(run), 0,          heap};
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
     if (!reserve_files(run, &setup.file_limit, error))
@@ -155,7 +122,37 @@ static bool build_pipeline(struct run *run, const struct nb_gauge *heap, struct 
     struct nb_pipeline *pipeline = nb_arena_take(&region, sizeof(*pipeline));
     if (nb_pipeline_init(pipeline, &region, &setup, error))
         run->pipeline = pipeline;
+    run->lock_refused = pipeline->sampler.lock_refused;
     return run->pipeline != NULL;
+}
+
+static bool build_pipeline(struct run *run, const struct nb_gauge *heap, struct nb_error *error)
+{
+    while (!try_plan(run, heap, error)) {
+        nb_region_deinit(&run->region);
+        if (!run->lock_refused || !nb_plan_shrink_rings(run->config, &run->machine, &run->plan))
+            return false;
+    }
+    int cause = run->pipeline->sampler.bpf_failure;
+    if (cause)
+        nb_log("sampling with plain perf events, since eBPF is unavailable: %s; %s",
+               strerror(cause), nb_remedy_for_bpf(cause));
+    if (run->machine.ring_limit)
+        nb_log("locked memory is short, so only %u KiB of each stack is read; grant CAP_IPC_LOCK "
+               "or raise ulimit -l",
+               (unsigned)(run->plan.sampler.stack_copy / NB_KIB));
+    return true;
+}
+
+static bool start(struct run *run, struct nb_error *error)
+{
+    /* Only this thread, only if it may, and not against the user's own choice. */
+    int niceness = getpriority(PRIO_PROCESS, 0);
+    if (niceness == 0)
+        setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
+    nb_privileges_drop(run->config, &run->pipeline->sampler);
+    return (!run->config->command || nb_child_release(&run->child, error)) &&
+           nb_pipeline_start(run->pipeline, nb_clock_now_ns(), niceness, error);
 }
 
 /* ---- The run ---- */
@@ -168,7 +165,7 @@ static void show_progress(const struct run *run, uint64_t now_ns)
         snprintf(of, sizeof(of), " of %.1f", (double)run->config->duration_ms / 1000);
     snprintf(line, sizeof(line), "profiling: %.1f%s s, %" PRIu64 " samples (Ctrl-C stops)",
              (double)(now_ns - run->pipeline->start_ns) / NB_NS_PER_S, of,
-             nb_programs_count(&run->pipeline->sampler.programs).taken);
+             nb_sampler_count(&run->pipeline->sampler).taken);
     nb_log_status(line);
 }
 
@@ -231,9 +228,6 @@ static int command_status(struct run *run, uint64_t stop_ns)
 
 static int profile(struct run *run)
 {
-    /* Only this thread, only if it may, and not against the user's own choice. */
-    if (getpriority(PRIO_PROCESS, 0) == 0)
-        setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
     collect(run);
     nb_pipeline_stop(run->pipeline);
     uint64_t stop_ns = nb_clock_now_ns();
@@ -255,9 +249,7 @@ int nb_agent_run(const struct nb_config *config, const struct nb_gauge *heap)
     struct nb_error error;
     int status;
     if (make_plan(&run, &error) && watch_target(&run, &error) && catch_signals(&run, &error) &&
-        build_pipeline(&run, heap, &error) &&
-        (!config->command || nb_child_release(&run.child, &error)) &&
-        nb_pipeline_start(run.pipeline, nb_clock_now_ns(), &error)) {
+        build_pipeline(&run, heap, &error) && start(&run, &error)) {
         status = profile(&run);
     } else {
         nb_log("%s", error.message);

@@ -38,6 +38,8 @@ struct nb_config {
     size_t output_count;
     bool top;
     const char *stats_path; /* or NULL */
+
+    char *const *files; /* for `nanobee id` */
 };
 
 /* Whether anything is kept for the whole run. */

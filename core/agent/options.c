@@ -144,7 +144,7 @@ static const struct option options[] = {
     {"frequency", 'f', NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, 10000},
     {"group-by-process", 0, FLAG, "", set_group_by_process, "put each process's stacks under one frame", 0, 0},
     {"group-by-cpu", 0, FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", 0, 0},
-    {"memory", 0, TEXT, "SIZE", set_memory, "the whole cost to the device (4M on 2 CPUs)", 0, 0},
+    {"memory", 0, TEXT, "SIZE", set_memory, "the whole cost to the device, such as 4M", 0, 0},
     {"stats-file", 0, TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", 0, 0},
     {"dwarf", 0, TRUTH, "", set_nothing, NULL, 0, 0},
     {"help", 'h', FLAG, "", set_help, NULL, 0, 0},
@@ -155,7 +155,9 @@ static const struct option options[] = {
 void nb_options_help(struct nb_writer *writer)
 {
     nb_writer_text(writer, "Usage: nanobee [OPTION]... [-- COMMAND...]     "
-                           "(default: the whole system, 10 s)\n");
+                           "(default: the whole system, 10 s)\n"
+                           "       nanobee check (what this device can do)   "
+                           "nanobee id FILE... (their ids)\n");
     for (const struct option *option = options; option < options + NB_COUNT(options); option++) {
         char usage[40];
         const char letter[] = {'-', option->letter, ',', '\0'};
@@ -268,12 +270,30 @@ static bool settle(const struct parser *parser, struct nb_error *error)
     return true;
 }
 
+static bool parse_subcommand(char **words, struct parser *parser, struct nb_error *error)
+{
+    parser->intent = strcmp(words[0], "id") == 0 ? NB_INTENT_ID : NB_INTENT_CHECK;
+    char **rest = words + 1;
+    if (*rest && (strcmp(*rest, "--help") == 0 || strcmp(*rest, "-h") == 0))
+        parser->intent = NB_INTENT_HELP;
+    rest += *rest && strcmp(*rest, "--") == 0;
+    parser->config->files = rest;
+    if (parser->intent == NB_INTENT_CHECK && *rest)
+        return NB_FAIL(error, "unexpected '%.60s'; check takes no arguments", *rest);
+    return parser->intent != NB_INTENT_ID || *rest ||
+           NB_FAIL(error, "no file follows id; write nanobee id FILE...");
+}
+
 bool nb_options_parse(char *argv[], struct nb_config *config, enum nb_intent *intent,
                       struct nb_error *error)
 {
     *config = (struct nb_config){.cpu = NB_NONE, .frequency_hz = DEFAULT_FREQUENCY_HZ};
     struct parser parser = {config, NB_INTENT_PROFILE, false};
-    for (char **next = argv + (argv[0] != NULL); *next && parser.intent == NB_INTENT_PROFILE;) {
+    char **next = argv + (argv[0] != NULL);
+    if (*next && (strcmp(*next, "check") == 0 || strcmp(*next, "id") == 0) &&
+        !parse_subcommand(next, &parser, error))
+        return false;
+    while (*next && parser.intent == NB_INTENT_PROFILE) {
         if (strcmp(*next, "--") == 0) {
             config->command = next + 1;
             break;

@@ -7,6 +7,8 @@ enum nb_intent {
     NB_INTENT_PROFILE,
     NB_INTENT_HELP,
     NB_INTENT_VERSION,
+    NB_INTENT_CHECK,
+    NB_INTENT_ID, /* of the files in config->files */
 };
 
 /* `argv` ends in NULL. The configuration points into it, and splits each label there. */

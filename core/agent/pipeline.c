@@ -38,8 +38,8 @@ static bool init_sampler(struct nb_pipeline *pipeline, struct nb_arena *region,
                           : config->cgroup ? NB_SCOPE_CGROUP
                                            : NB_SCOPE_SYSTEM;
     struct nb_sampler_config sampling = {
-        .target = {scope, setup->pid, config->cgroup, config->skip_idle},
-        .cpus = setup->cpus,
+        .target = {scope, setup->pid, config->cgroup, .skip_idle = config->skip_idle},
+        .cpu_capacity = setup->cpu_count,
         .only_cpu = config->cpu,
         .period_ns = nb_config_period_ns(config),
         .register_mask = NB_ARCH_NATIVE.perf_mask,
@@ -114,12 +114,13 @@ static void open_window(struct nb_pipeline *pipeline, uint8_t which, uint64_t no
     nb_collector_use(&pipeline->collector, &pipeline->windows[which], pin_of(which));
 }
 
-bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, struct nb_error *error)
+bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
+                       struct nb_error *error)
 {
     pipeline->start_ns = now_ns;
     open_window(pipeline, 0, now_ns);
     nb_sampler_run(&pipeline->sampler, true);
-    return nb_reporter_start(&pipeline->reporter) || fail_to_start(error);
+    return nb_reporter_start(&pipeline->reporter, niceness) || fail_to_start(error);
 }
 
 /* Whether the reporter is free; if it has just become so, lets go of its window's files. */
@@ -136,12 +137,15 @@ static bool reclaim(struct nb_pipeline *pipeline)
 static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
 {
     struct nb_stats *stats = &pipeline->collector.stats;
-    struct nb_sample_counts counts = nb_programs_count(&pipeline->sampler.programs);
+    struct nb_sample_counts counts = nb_sampler_count(&pipeline->sampler);
     nb_collector_take_stock(&pipeline->collector);
     stats->duration_ns = now_ns - pipeline->start_ns;
     stats->taken = counts.taken;
     stats->dropped[NB_DROP_RING_FULL] = counts.lost;
     stats->untracked_tasks = counts.untracked;
+    stats->by_ebpf = pipeline->sampler.bpf_failure == 0;
+    stats->cpus_joined = pipeline->sampler.cpus_joined;
+    stats->cpus_unwatched = pipeline->sampler.cpus_unwatched;
     stats->gauges[NB_GAUGE_SAMPLE_RING] = pipeline->sampler.sample_gauge;
     stats->gauges[NB_GAUGE_SAMPLE_RING].overflows = counts.lost;
     stats->gauges[NB_GAUGE_CHANGE_RING] = pipeline->sampler.change_gauge;
@@ -188,18 +192,19 @@ static void on_blindness(void *context)
     nb_processes_forget_all(&((struct nb_pipeline *)context)->collector.processes);
 }
 
-static void drain(struct nb_pipeline *pipeline, uint64_t now_ns)
+static struct nb_sampler_handlers handlers_of(struct nb_pipeline *pipeline)
 {
-    nb_sampler_drain(&pipeline->sampler, now_ns,
-                     &(struct nb_sampler_handlers){on_sample, on_change, on_blindness, pipeline});
+    return (struct nb_sampler_handlers){on_sample, on_change, on_blindness, pipeline};
 }
 
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
 {
+    struct nb_sampler_handlers handlers = handlers_of(pipeline);
     pipeline->flush_due |= flush;
-    drain(pipeline, now_ns);
+    nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
     if (reclaim(pipeline) && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);
+    nb_sampler_tend(&pipeline->sampler, now_ns, &handlers);
 }
 
 void nb_pipeline_stop(struct nb_pipeline *pipeline)
@@ -210,7 +215,8 @@ void nb_pipeline_stop(struct nb_pipeline *pipeline)
 const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns,
                                           bool urgent)
 {
-    drain(pipeline, stop_ns);
+    struct nb_sampler_handlers handlers = handlers_of(pipeline);
+    nb_sampler_drain(&pipeline->sampler, stop_ns, &handlers);
     urgent &= nb_config_tallies(pipeline->config);
     nb_reporter_await(&pipeline->reporter, urgent ? stop_ns + URGENT_WAIT_NS : NB_NEVER);
     hand_over(pipeline, stop_ns, NB_FLUSH_LAST);

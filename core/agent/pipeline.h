@@ -21,7 +21,7 @@ struct nb_pipeline {
 struct nb_pipeline_setup {
     const struct nb_config *config;
     const struct nb_plan *plan;
-    const struct nb_cpus *cpus;
+    uint32_t cpu_count;
     uint32_t pid; /* of the target, if it is a process or a command */
     uint32_t file_limit;
     const struct nb_gauge *heap;
@@ -33,7 +33,8 @@ NB_MUST_CHECK bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_aren
                                     const struct nb_pipeline_setup *setup, struct nb_error *error);
 void nb_pipeline_deinit(struct nb_pipeline *pipeline);
 
-NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns,
+/* The reporter's thread runs at `niceness`, which may be more than the caller's. */
+NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
                                      struct nb_error *error);
 
 /* Takes in what has happened. A flush that the reporter is too busy for stays due. */

@@ -47,7 +47,7 @@ static bool is_needed(const struct nb_config *config, size_t share)
 
 static size_t default_budget(const struct nb_machine *machine)
 {
-    return DEFAULT_BUDGET + (NB_MAX(machine->online_cpus, 2) - 2) * DEFAULT_PER_EXTRA_CPU +
+    return DEFAULT_BUDGET + (NB_MAX(machine->present_cpus, 2) - 2) * DEFAULT_PER_EXTRA_CPU +
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
@@ -72,18 +72,17 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
         .family_capacity = config->command ? (uint32_t)(ring / 512) : 0,
     };
 
-    size_t sampled_cpus = config->cpu == NB_NONE ? machine->online_cpus : 1;
+    size_t sampled_cpus = config->cpu == NB_NONE ? machine->present_cpus : 1;
     size_t *shares = plan->shares;
     shares[NB_SHARE_IMAGE] = machine->image_size;
     shares[NB_SHARE_STACKS] = nb_round_up(NB_REPORTER_STACK_SIZE, page) +
                               nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page);
     shares[NB_SHARE_BPF] = nb_programs_size(machine->possible_cpus, plan->sampler.family_capacity);
     shares[NB_SHARE_RINGS] =
-        sampled_cpus * (ring + page) + machine->online_cpus * (plan->sampler.change_ring + page);
-    shares[NB_SHARE_STATE] =
-        nb_round_up(machine->state_size + NB_ARENA_ALIGN +
-                        nb_sampler_size(machine->online_cpus, plan->sampler.stack_copy),
-                    page);
+        sampled_cpus * (ring + page) + machine->present_cpus * (plan->sampler.change_ring + page);
+    shares[NB_SHARE_STATE] = nb_round_up(machine->state_size + NB_ARENA_ALIGN +
+                                             nb_sampler_size(machine->present_cpus, &plan->sampler),
+                                         page);
     for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++)
         shares[share] = is_needed(config, share) ? tables[share].least * NB_KIB : 0;
 }
@@ -122,7 +121,7 @@ bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machi
                   struct nb_plan *plan, struct nb_error *error)
 {
     plan->budget = config->memory_bytes ? config->memory_bytes : default_budget(machine);
-    size_t ring = LARGEST_RING;
+    size_t ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
     plan_fixed(config, machine, ring, plan);
     while (ring > SMALLEST_RING && !suits(plan, machine)) {
         ring /= 2;
@@ -134,9 +133,17 @@ bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machi
         return NB_FAIL(error,
                        "a budget of %zu KiB is too small for this run on %u CPU%s; "
                        "give --memory %zuK or more",
-                       plan->budget / NB_KIB, machine->online_cpus,
-                       machine->online_cpus == 1 ? "" : "s",
+                       plan->budget / NB_KIB, machine->present_cpus,
+                       machine->present_cpus == 1 ? "" : "s",
                        nb_round_up(least + machine->page_size, 16 * NB_KIB) / NB_KIB);
     share_out(config, (plan->budget - least) / NB_KIB, plan);
     return true;
+}
+
+bool nb_plan_shrink_rings(const struct nb_config *config, struct nb_machine *machine,
+                          struct nb_plan *plan)
+{
+    machine->ring_limit = plan->sampler.sample_ring / 2;
+    return machine->ring_limit >= SMALLEST_RING &&
+           nb_plan_make(config, machine, plan, &(struct nb_error){0});
 }

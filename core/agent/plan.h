@@ -25,11 +25,13 @@ enum nb_share {
 #define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 160 : 96) * NB_KIB)
 
 struct nb_machine {
-    uint32_t online_cpus, possible_cpus;
+    uint32_t present_cpus; /* online or not: each may need rings later */
+    uint32_t possible_cpus;
     size_t page_size;
     size_t image_size;
     size_t state_size;     /* of the agent's own structure */
     size_t arguments_size; /* the command line and the environment */
+    size_t ring_limit;     /* 0 unless a larger sample ring could not be locked in memory */
 };
 
 struct nb_plan {
@@ -41,6 +43,10 @@ struct nb_plan {
 /* Fails, naming the least that would do, if the budget is too small. */
 NB_MUST_CHECK bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machine,
                                 struct nb_plan *plan, struct nb_error *error);
+
+/* Lowers the machine's ring limit and plans again. False if the rings are at their smallest. */
+NB_MUST_CHECK bool nb_plan_shrink_rings(const struct nb_config *config, struct nb_machine *machine,
+                                        struct nb_plan *plan);
 
 /* The sum of the shares from `first` on. */
 size_t nb_plan_sum(const struct nb_plan *plan, enum nb_share first);

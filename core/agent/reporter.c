@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 bool nb_reporter_init(struct nb_reporter *reporter)
 {
@@ -38,6 +39,7 @@ static void *report(void *context)
 {
     struct nb_reporter *reporter = context;
     struct nb_job *job = &reporter->job;
+    setpriority(PRIO_PROCESS, 0, reporter->niceness);
     nb_guard_init(&reporter->sinks.guard);
     if (reporter->sinks.config->exports)
         nb_exporter_greet(&reporter->sinks.exporter);
@@ -52,8 +54,9 @@ static void *report(void *context)
     return NULL;
 }
 
-bool nb_reporter_start(struct nb_reporter *reporter)
+bool nb_reporter_start(struct nb_reporter *reporter, int niceness)
 {
+    reporter->niceness = niceness;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     atomic_store(&reporter->busy, true);

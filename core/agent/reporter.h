@@ -23,6 +23,7 @@ struct nb_reporter {
     int hurry_fd; /* the sinks' cancel_fd */
     struct nb_region stack;
     pthread_t thread;
+    int niceness;
 };
 
 /* Needs nb_reporter_deinit even if it fails. The caller then sets up `sinks`. Sets errno. */
@@ -30,7 +31,7 @@ NB_MUST_CHECK bool nb_reporter_init(struct nb_reporter *reporter);
 void nb_reporter_deinit(struct nb_reporter *reporter);
 
 /* Its first job is to greet the endpoint. Sets errno on failure. */
-NB_MUST_CHECK bool nb_reporter_start(struct nb_reporter *reporter);
+NB_MUST_CHECK bool nb_reporter_start(struct nb_reporter *reporter, int niceness);
 
 bool nb_reporter_is_busy(struct nb_reporter *reporter);
 

@@ -90,6 +90,15 @@ static void write_samples(struct json *json, const struct nb_stats *stats)
     end(json);
 }
 
+static void write_sampler(struct json *json, const struct nb_stats *stats)
+{
+    begin(json, "sampler");
+    number(json, "ebpf", stats->by_ebpf);
+    number(json, "cpus_joined", stats->cpus_joined);
+    number(json, "cpus_unwatched", stats->cpus_unwatched);
+    end(json);
+}
+
 static void write_stacks(struct json *json, const struct nb_stats *stats)
 {
     begin(json, "stacks");
@@ -148,6 +157,7 @@ void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
     number(&json, "duration_ms", stats->duration_ns / NB_NS_PER_MS);
     number(&json, "windows", stats->windows);
     number(&json, "early_flushes", stats->early_flushes);
+    write_sampler(&json, stats);
     write_samples(&json, stats);
     write_stacks(&json, stats);
     write_sinks(&json, stats);
@@ -192,6 +202,8 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
         append(text, capacity, "; %" PRIu64 " end in [dropped]", bare);
     if (stats->untracked_tasks)
         append(text, capacity, "; %" PRIu64 " tasks not followed", stats->untracked_tasks);
+    if (stats->cpus_unwatched)
+        append(text, capacity, "; %" PRIu64 " CPUs not sampled", stats->cpus_unwatched);
     if (stats->unreadable_files)
         append(text, capacity, "; %" PRIu64 " unreadable files", stats->unreadable_files);
 

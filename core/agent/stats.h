@@ -50,6 +50,9 @@ struct nb_stats {
     uint64_t local_samples;
     uint64_t local_folded; /* of those, the ones under a [dropped] frame */
 
+    bool by_ebpf;
+    uint64_t cpus_joined, cpus_unwatched;
+
     uint64_t windows, early_flushes;
     uint64_t untracked_tasks, unreadable_files;
     uint64_t requests, failed_requests, bytes_sent;

@@ -34,6 +34,18 @@ bool nb_htlhash_of(int fd, struct nb_htlhash *hash)
     return true;
 }
 
+void nb_htlhash_for_url(const struct nb_htlhash *hash, char text[NB_HTLHASH_URL_SIZE])
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    for (size_t bit = 0; bit < 8 * sizeof(hash->bytes); bit += 6) {
+        size_t next = bit / 8 + 1;
+        unsigned pair =
+            hash->bytes[bit / 8] << 8 | (next < NB_HTLHASH_SIZE ? hash->bytes[next] : 0);
+        *text++ = digits[pair >> (10 - bit % 8) & 63];
+    }
+    *text = '\0';
+}
+
 /* libelf would want memory for every section, and the files with most sections matter most. */
 struct reader {
     struct nb_cursor cursor;

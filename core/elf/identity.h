@@ -4,6 +4,7 @@
 #include "base/base.h"
 
 #define NB_HTLHASH_SIZE 16
+#define NB_HTLHASH_URL_SIZE 23
 #define NB_BUILD_ID_LIMIT 64
 
 /* A hash of a file's head, tail and length. Stripping changes it. */
@@ -19,6 +20,9 @@ struct nb_build_id {
 
 /* Of any regular file. Sets errno on failure. */
 NB_MUST_CHECK bool nb_htlhash_of(int fd, struct nb_htlhash *hash);
+
+/* In unpadded, URL-safe base64. */
+void nb_htlhash_for_url(const struct nb_htlhash *hash, char text[NB_HTLHASH_URL_SIZE]);
 
 /* Of an ELF file of either class and either byte order. */
 struct nb_build_id nb_build_id_of(int fd);

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -26,11 +27,15 @@ static _Noreturn void hold_then_exec(int link, char *const argv[])
 bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_error *error)
 {
     int ends[2] = {-1, -1};
+    /* A program with file capabilities may not be inspected, and nor could its child be. */
+    int dumpable = prctl(PR_GET_DUMPABLE) == 1;
+    prctl(PR_SET_DUMPABLE, 1);
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         close(ends[0]);
         hold_then_exec(ends[1], argv);
     }
+    prctl(PR_SET_DUMPABLE, dumpable);
     nb_close(&ends[1]);
     *child = (struct nb_child){.pid = NB_MAX(pid, 0), .link = ends[0], .name = argv[0]};
     if (pid < 0)

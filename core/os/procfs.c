@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -72,6 +73,51 @@ void nb_procfs_program(uint32_t pid, char *path, size_t capacity)
     char link[32];
     snprintf(link, sizeof(link), "/proc/%u/exe", pid);
     read_link(link, path, capacity);
+}
+
+/* Without its last newline. */
+static void read_text(const char *path, char *text, size_t capacity)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    size_t size = nb_file_read_at(fd, 0, text, capacity);
+    text[size > 0 ? size - 1 : 0] = '\0';
+    nb_close(&fd);
+}
+
+void nb_procfs_thread_name(uint32_t tid, char *name, size_t capacity)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%u/comm", tid);
+    read_text(path, name, capacity);
+}
+
+uint64_t nb_procfs_sysctl(const char *name)
+{
+    char path[80];
+    char text[24];
+    const char *at = text;
+    uint64_t value;
+    snprintf(path, sizeof(path), "/proc/sys/%s", name);
+    read_text(path, text, sizeof(text));
+    return nb_text_number(&at, 10, &value) ? value : 0;
+}
+
+/* cgroup2 /sys/fs/cgroup cgroup2 rw,nosuid 0 0 */
+bool nb_procfs_mount_point(const char *type, char *path, size_t capacity)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, "/proc/mounts"))
+        return false;
+    bool found = false;
+    for (char *line; !found && (line = nb_lines_next(&lines));) {
+        strsep(&line, " ");
+        const char *point = strsep(&line, " ");
+        const char *its_type = strsep(&line, " ");
+        found = its_type && strcmp(its_type, type) == 0 &&
+                (size_t)snprintf(path, capacity, "%s", point) < capacity;
+    }
+    nb_lines_close(&lines);
+    return found;
 }
 
 bool nb_procfs_is_ours(void)

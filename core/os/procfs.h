@@ -20,6 +20,15 @@ NB_MUST_CHECK bool nb_procfs_status(uint32_t pid, const char *key, uint64_t *val
 /* The path of a process's program; "" if it has none or is gone. */
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity);
 
+/* A thread's name, as any bytes; "" if it is gone. */
+void nb_procfs_thread_name(uint32_t tid, char *name, size_t capacity);
+
+/* The number in /proc/sys/`name`; 0 if there is none, or if it is negative. */
+uint64_t nb_procfs_sysctl(const char *name);
+
+/* Where a file system of this type is first mounted. */
+NB_MUST_CHECK bool nb_procfs_mount_point(const char *type, char *path, size_t capacity);
+
 /* Whether /proc numbers processes as this process's pid namespace does. */
 bool nb_procfs_is_ours(void);
 
@@ -33,5 +42,5 @@ struct nb_cpus {
 /* Reads a list such as "0-3,6". */
 NB_MUST_CHECK bool nb_cpus_parse(const char *text, struct nb_cpus *cpus);
 
-/* `state` is "online" or "possible". */
+/* `state` is "online", "present" or "possible". */
 NB_MUST_CHECK bool nb_cpus_read(const char *state, struct nb_cpus *cpus);

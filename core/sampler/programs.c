@@ -8,11 +8,8 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 
 extern const char nb_sampler_bpf[], nb_sampler_bpf_end[];
 extern const char nb_namer_bpf[], nb_namer_bpf_end[];
@@ -29,27 +26,6 @@ size_t nb_programs_size(uint32_t possible_cpus, uint32_t family_capacity)
     return nb_round_up(objects * nb_page_size() + (size_t)possible_cpus * 256 +
                            (size_t)family_capacity * FAMILY_ENTRY_COST,
                        nb_page_size());
-}
-
-const char *nb_sampler_remedy(int cause)
-{
-    switch (cause) {
-    case EPERM:
-    case EACCES:
-        return "run as root or grant CAP_PERFMON and CAP_BPF";
-    case ENOMEM:
-        return "free some memory or lower --memory";
-    case EMFILE:
-        return "raise the limit on open files (ulimit -n)";
-    default:
-        return "the kernel needs CONFIG_BPF_SYSCALL, CONFIG_BPF_EVENTS and CONFIG_PERF_EVENTS";
-    }
-}
-
-static bool fail(struct nb_error *error, const char *action)
-{
-    int cause = errno;
-    return NB_FAIL(error, "cannot %s: %s; %s", action, strerror(cause), nb_sampler_remedy(cause));
 }
 
 static struct bpf_object *open_object(const char *name, const char *start, const char *end,
@@ -70,30 +46,15 @@ static int program_fd(const struct bpf_object *object, const char *name)
     return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
-/* The programs compare pids in the process's own namespace, which need not be ours or the first. */
-static bool describe_target(const struct nb_target *target, struct nb_bpf_config *config,
-                            struct nb_error *error)
+static struct nb_bpf_config configure(const struct nb_target *target)
 {
     static const __u16 scopes[] = {[NB_SCOPE_SYSTEM] = NB_BPF_EVERYTHING,
                                    [NB_SCOPE_PROCESS] = NB_BPF_PROCESS,
                                    [NB_SCOPE_FAMILY] = NB_BPF_FAMILY,
                                    [NB_SCOPE_CGROUP] = NB_BPF_CGROUP};
-    *config = (struct nb_bpf_config){
-        .pid = target->pid, .scope = scopes[target->scope], .skip_idle = target->skip_idle};
-    uint64_t own_pid;
-    if (target->pid == 0 || !nb_procfs_status(target->pid, "NSpid:", &own_pid))
-        return true;
-
-    char path[40];
-    struct stat status;
-    snprintf(path, sizeof(path), "/proc/%u/ns/pid", target->pid);
-    if (stat(path, &status) != 0)
-        return NB_FAIL(error, "cannot inspect process %u: %s; run as root or grant CAP_SYS_PTRACE",
-                       target->pid, strerror(errno));
-    config->namespace_device = status.st_dev;
-    config->namespace_inode = status.st_ino;
-    config->pid = (uint32_t)own_pid;
-    return true;
+    return (struct nb_bpf_config){target->namespace_device, target->namespace_inode,
+                                  target->pid_in_namespace, scopes[target->scope],
+                                  target->skip_idle};
 }
 
 static bool load(struct bpf_object *object, const struct nb_bpf_config *config,
@@ -113,8 +74,7 @@ static bool load(struct bpf_object *object, const struct nb_bpf_config *config,
            bpf_object__load(object) == 0;
 }
 
-static bool follow_family(struct nb_programs *programs, const struct bpf_object *object,
-                          struct nb_error *error)
+static bool follow_family(struct nb_programs *programs, const struct bpf_object *object)
 {
     static const char *const hooks[][2] = {{"sched_process_free", "on_task_freed"},
                                            {"task_newtask", "on_new_task"}};
@@ -122,47 +82,29 @@ static bool follow_family(struct nb_programs *programs, const struct bpf_object 
         programs->family_links[i] =
             bpf_raw_tracepoint_open(hooks[i][0], program_fd(object, hooks[i][1]));
         if (programs->family_links[i] < 0)
-            return fail(error, "follow the command's descendants");
+            return false;
     }
     return true;
 }
 
-static bool set_cgroup(const struct bpf_object *object, const char *path, struct nb_error *error)
-{
-    struct statfs file_system;
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const char *problem = NULL;
-    if (fd >= 0 && (fstatfs(fd, &file_system) != 0 || file_system.f_type != CGROUP2_SUPER_MAGIC))
-        problem = "it is not a version 2 cgroup";
-    else if (fd < 0 || bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"),
-                                           &(uint32_t){0}, &fd, BPF_ANY) != 0)
-        problem = strerror(errno);
-    nb_close(&fd);
-    return !problem ||
-           NB_FAIL(error, "cannot profile cgroup %s: %s; give a folder under the cgroup2 mount",
-                   path, problem);
-}
-
 static bool load_sampler(struct nb_programs *programs, const struct nb_target *target,
-                         uint32_t family_capacity, struct nb_error *error)
+                         uint32_t family_capacity)
 {
-    struct nb_bpf_config config;
-    if (!describe_target(target, &config, error))
-        return false;
-
     char log[VERIFIER_LOG_SIZE];
+    struct nb_bpf_config config = configure(target);
     struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, &log);
     bool ok = object && load(object, &config, family_capacity) &&
               (programs->on_tick = keep(program_fd(object, "on_tick"))) >= 0 &&
               (programs->rings = keep(bpf_object__find_map_fd_by_name(object, "rings"))) >= 0 &&
               (programs->counts = keep(bpf_object__find_map_fd_by_name(object, "counts"))) >= 0;
-    if (!ok)
-        fail(error, "load the eBPF sampler");
-    else if (target->scope == NB_SCOPE_FAMILY)
-        ok = follow_family(programs, object, error);
-    else if (target->scope == NB_SCOPE_CGROUP)
-        ok = set_cgroup(object, target->cgroup, error);
+    if (ok && target->scope == NB_SCOPE_FAMILY)
+        ok = follow_family(programs, object);
+    else if (ok && target->scope == NB_SCOPE_CGROUP)
+        ok = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"), &(uint32_t){0},
+                                 &target->cgroup_fd, BPF_ANY) == 0;
+    int cause = errno;
     bpf_object__close(object);
+    errno = cause;
     return ok;
 }
 
@@ -179,14 +121,16 @@ static void load_namer(struct nb_programs *programs)
 }
 
 bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
-                      uint32_t family_capacity, struct nb_error *error)
+                      uint32_t family_capacity)
 {
-    *programs = (struct nb_programs){-1, -1, -1, {-1, -1}, -1, -1};
+    *programs = NB_NO_PROGRAMS;
     libbpf_set_print(NULL);
-    if (!load_sampler(programs, target, family_capacity, error))
-        return false;
-    load_namer(programs);
-    return true;
+    bool loaded = load_sampler(programs, target, family_capacity);
+    if (loaded)
+        load_namer(programs);
+    else
+        nb_programs_deinit(programs);
+    return loaded;
 }
 
 void nb_programs_deinit(struct nb_programs *programs)
@@ -203,6 +147,11 @@ void nb_programs_deinit(struct nb_programs *programs)
 bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, int fd)
 {
     return bpf_map_update_elem(programs->rings, &cpu, &fd, BPF_ANY) == 0;
+}
+
+void nb_programs_clear_ring(const struct nb_programs *programs, uint32_t cpu)
+{
+    bpf_map_delete_elem(programs->rings, &cpu);
 }
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)

@@ -52,7 +52,17 @@ static void read_user_side(struct nb_cursor *record, size_t register_count,
     sample->stack_was_cut = copied == room;
 }
 
-bool nb_record_sample(struct nb_cursor record, size_t register_count, struct nb_raw_sample *sample)
+static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
+{
+    struct nb_bpf_sample own;
+    record->failed |= u32(record) != sizeof(own);
+    nb_cursor_read(record, &own, sizeof(own));
+    memcpy(sample->thread, own.thread, sizeof(own.thread));
+    sample->idle = own.idle;
+}
+
+bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
+                      struct nb_raw_sample *sample)
 {
     struct perf_event_header header;
     nb_cursor_read(&record, &header, sizeof(header));
@@ -64,13 +74,8 @@ bool nb_record_sample(struct nb_cursor record, size_t register_count, struct nb_
     if (sample->pid == UINT32_MAX) /* already reaped */
         sample->pid = 0;
     read_kernel_stack(&record, sample);
-
-    struct nb_bpf_sample own;
-    record.failed |= u32(&record) != sizeof(own);
-    nb_cursor_read(&record, &own, sizeof(own));
-    memcpy(sample->thread, own.thread, sizeof(own.thread));
-    sample->idle = own.idle;
-
+    if (has_raw)
+        read_raw(&record, sample);
     read_user_side(&record, register_count, sample);
     return header.type == PERF_RECORD_SAMPLE && !record.failed;
 }
@@ -122,4 +127,31 @@ bool nb_record_change(struct nb_cursor record, struct nb_change *change)
     default:
         return false;
     }
+}
+
+bool nb_record_task(struct nb_cursor record, struct nb_task_event *event)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    record.end = NB_MIN(record.end, nb_record_time_offset(&header));
+    *event = (struct nb_task_event){.kind = NB_TASK_NAMED, .pid = u32(&record)};
+    if (header.type == PERF_RECORD_COMM) {
+        event->tid = u32(&record);
+        nb_cursor_read(&record, event->name,
+                       (size_t)NB_MIN(nb_cursor_left(&record), sizeof(event->name)));
+        return !record.failed;
+    }
+    event->kind = header.type == PERF_RECORD_FORK ? NB_TASK_STARTED : NB_TASK_ENDED;
+    event->parent_pid = u32(&record);
+    event->tid = u32(&record);
+    event->parent_tid = u32(&record);
+    return !record.failed && (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT);
+}
+
+uint64_t nb_record_lost(struct nb_cursor record)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record, sizeof(uint64_t)); /* the event's id */
+    return header.type == PERF_RECORD_LOST ? u64(&record) : 0;
 }

@@ -6,14 +6,17 @@
 
 #include <linux/perf_event.h>
 
+/* The kernel programs add PERF_SAMPLE_RAW. */
 #define NB_SAMPLE_FIELDS                                                                           \
-    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |                \
-     PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |          \
+     PERF_SAMPLE_STACK_USER)
 #define NB_CHANGE_FIELDS PERF_SAMPLE_TIME
 
 /* All of a sample but its stack; and a mapping with the longest path. */
 #define NB_SAMPLE_OVERHEAD 1536
 #define NB_CHANGE_SIZE_LIMIT 4224
+
+#define NB_THREAD_NAME_SIZE 16
 
 struct nb_raw_sample {
     uint64_t time_ns;
@@ -21,7 +24,7 @@ struct nb_raw_sample {
     uint32_t cpu;
     bool idle;
     bool in_kernel;
-    char thread[17]; /* any bytes */
+    char thread[NB_THREAD_NAME_SIZE + 1]; /* any bytes */
 
     const uint64_t *kernel_stack; /* leaf first */
     size_t kernel_depth;
@@ -33,10 +36,26 @@ struct nb_raw_sample {
     bool stack_was_cut;
 };
 
+/* Unlike a change, this is of any thread. */
+struct nb_task_event {
+    enum {
+        NB_TASK_STARTED,
+        NB_TASK_NAMED,
+        NB_TASK_ENDED
+    } kind;
+    uint32_t pid, tid;
+    uint32_t parent_pid, parent_tid;
+    char name[NB_THREAD_NAME_SIZE];
+};
+
 /* Each takes a cursor over a whole record, aligned to 8 bytes, and is false for any other kind. */
-NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_count,
+NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
                                     struct nb_raw_sample *sample);
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
+NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);
+
+/* How many records this one reports as lost; 0 for any other kind. */
+uint64_t nb_record_lost(struct nb_cursor record);
 
 /* Where in a record its time is. */
 size_t nb_record_time_offset(const struct perf_event_header *header);

@@ -1,14 +1,15 @@
 #include "sampler/sampler.h"
 
 #include "os/clock.h"
-#include "profile/frame.h"
+#include "os/hotplug.h"
+#include "sampler/remedy.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/resource.h>
+
+#define CHECK_NS (900 * NB_NS_PER_MS)
 
 static size_t scratch_size(uint32_t stack_copy)
 {
@@ -16,118 +17,160 @@ static size_t scratch_size(uint32_t stack_copy)
                        NB_ARENA_ALIGN);
 }
 
-size_t nb_sampler_size(uint32_t cpus, uint32_t stack_copy)
+size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
 {
-    return scratch_size(stack_copy) +
-           nb_round_up(2 * sizeof(struct nb_feed) * cpus, NB_ARENA_ALIGN);
+    return scratch_size(sizes->stack_copy) + nb_sieve_size(sizes->family_capacity) +
+           nb_round_up(sizeof(struct nb_watch) * cpus, NB_ARENA_ALIGN);
 }
 
-/* ---- Opening the events ---- */
+/* ---- A watch for each CPU that is online ---- */
 
-static int open_event(struct perf_event_attr event, uint32_t cpu)
+/* With NB_NONE, an unused one. */
+static struct nb_watch *watch_of(const struct nb_sampler *sampler, uint32_t cpu)
 {
-    event.size = sizeof(event);
-    event.type = PERF_TYPE_SOFTWARE;
-    event.use_clockid = 1;
-    event.clockid = NB_STEADY_CLOCK;
-    return (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
-static struct nb_feed *add_feed(struct nb_sampler *sampler, struct perf_event_attr event,
-                                uint32_t cpu, size_t size)
-{
-    struct nb_feed *feed = &sampler->feeds[sampler->feed_count++];
-    *feed = (struct nb_feed){.cpu = cpu, .clock = -1};
-    event.sample_id_all = 1;
-    event.watermark = 1;
-    struct epoll_event readable = {.events = EPOLLIN};
-    return nb_ring_init(&feed->ring, open_event(event, cpu), size) &&
-                   epoll_ctl(sampler->fd, EPOLL_CTL_ADD, feed->ring.fd, &readable) == 0
-               ? feed
-               : NULL;
-}
-
-static bool follow_changes(struct nb_sampler *sampler, const struct nb_sampler_config *config,
-                           uint32_t cpu)
-{
-    struct perf_event_attr event = {
-        .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = NB_CHANGE_FIELDS,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .wakeup_watermark = 1,
-    };
-    return add_feed(sampler, event, cpu, config->sizes.change_ring);
-}
-
-static bool sample_cpu(struct nb_sampler *sampler, const struct nb_sampler_config *config,
-                       uint32_t cpu)
-{
-    struct perf_event_attr output = {
-        .config = PERF_COUNT_SW_BPF_OUTPUT,
-        .sample_period = 1,
-        .sample_type = NB_SAMPLE_FIELDS,
-        .exclude_callchain_user = 1,
-        .sample_max_stack = NB_KERNEL_FRAME_LIMIT,
-        .sample_regs_user = config->register_mask,
-        .sample_stack_user = config->sizes.stack_copy,
-        .wakeup_watermark = (uint32_t)config->sizes.sample_ring / 4,
-    };
-    struct nb_feed *feed = add_feed(sampler, output, cpu, config->sizes.sample_ring);
-    if (!feed && errno == EOVERFLOW) { /* kernel.perf_event_max_stack is lower: take that */
-        sampler->feed_count--;
-        output.sample_max_stack = 0;
-        feed = add_feed(sampler, output, cpu, config->sizes.sample_ring);
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
+        if (sampler->watches[i].cpu == cpu)
+            return &sampler->watches[i];
     }
-    if (!feed || !nb_programs_set_ring(&sampler->programs, cpu, feed->ring.fd))
-        return false;
-
-    struct perf_event_attr clock = {
-        .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = config->period_ns, .disabled = 1};
-    feed->clock = open_event(clock, cpu);
-    return feed->clock >= 0 &&
-           ioctl(feed->clock, PERF_EVENT_IOC_SET_BPF, sampler->programs.on_tick) == 0;
+    return NULL;
 }
 
-static bool open_events(struct nb_sampler *sampler, const struct nb_sampler_config *config,
-                        struct nb_error *error)
+/* Returns the first failure. That a CPU has just gone offline again is none. */
+static enum nb_watch_result watch_newcomers(struct nb_sampler *sampler, uint32_t *joined)
 {
-    sampler->fd = epoll_create1(EPOLL_CLOEXEC);
-    bool ok = sampler->fd >= 0;
-    for (uint32_t i = 0; ok && i < config->cpus->count; i++) {
-        uint32_t cpu = config->cpus->ids[i];
-        bool sampled = config->only_cpu == NB_NONE || config->only_cpu == cpu;
-        ok = follow_changes(sampler, config, cpu) && (!sampled || sample_cpu(sampler, config, cpu));
+    struct nb_cpus online;
+    uint32_t unwatched = 0;
+    enum nb_watch_result result = NB_WATCH_OPEN;
+    if (!nb_cpus_read("online", &online))
+        online.count = 0;
+    for (uint32_t i = 0; i < online.count; i++) {
+        if (watch_of(sampler, online.ids[i]))
+            continue;
+        struct nb_watch *watch = watch_of(sampler, NB_NONE);
+        if (watch && result == NB_WATCH_OPEN)
+            result = nb_watch_init(watch, online.ids[i], &sampler->config,
+                                   sampler->bpf_failure ? NULL : &sampler->programs, sampler->fd);
+        if (result != NB_WATCH_OPEN && errno == ENODEV)
+            result = NB_WATCH_OPEN;
+        else if (watch && result == NB_WATCH_OPEN)
+            ++*joined;
+        else
+            unwatched++;
     }
+    sampler->cpus_unwatched = NB_MAX(sampler->cpus_unwatched, unwatched);
+    return result;
+}
+
+/* Marks the watches that have lost their CPU. Returns whether the CPUs need looking over. */
+static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
+{
+    bool announced = false;
+    for (uint32_t cpu; nb_hotplug_next(sampler->hotplug_fd, &cpu); announced = true) {
+        struct nb_watch *watch = watch_of(sampler, cpu);
+        if (watch)
+            watch->ended = true;
+    }
+    if (now_ns < sampler->next_check_ns)
+        return announced;
+
+    sampler->next_check_ns = now_ns + CHECK_NS;
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
+        struct nb_watch *watch = &sampler->watches[i];
+        watch->ended |= watch->cpu != NB_NONE && !nb_watch_is_alive(watch);
+    }
+    return true;
+}
+
+void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
+                     const struct nb_sampler_handlers *handlers)
+{
+    if (!notice_departures(sampler, now_ns))
+        return;
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
+        struct nb_watch *watch = &sampler->watches[i];
+        if (watch->cpu != NB_NONE && watch->ended) {
+            nb_watch_run(watch, false);
+            nb_sampler_drain(sampler, nb_clock_now_ns(), handlers);
+            nb_watch_deinit(watch);
+        }
+    }
+
+    uint32_t joined = 0;
+    watch_newcomers(sampler, &joined);
+    if (joined == 0)
+        return;
+    sampler->cpus_joined += joined;
+    sampler->blind_until_ns = nb_clock_now_ns(); /* it has been running unwatched */
+    handlers->on_blindness(handlers->context);
+    nb_sampler_run(sampler, sampler->running);
+}
+
+/* ---- Starting and ending ---- */
+
+/* Rings count against this limit, and before Linux 5.11 so do BPF objects. */
+static void allow_locked_memory(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool explain(struct nb_sampler *sampler, enum nb_watch_result result, struct nb_error *error)
+{
     int cause = errno;
-    if (ok)
-        return true;
-    const struct nb_ring *last = &sampler->feeds[NB_MAX(sampler->feed_count, 1) - 1].ring;
-    if (cause == EPERM && last->fd >= 0 && !last->control)
-        return NB_FAIL(error, "cannot lock the sample rings in memory; grant CAP_IPC_LOCK, raise "
-                              "ulimit -l, or lower --memory");
+    sampler->lock_refused = result == NB_WATCH_NO_RING && cause == EPERM;
+    if (sampler->lock_refused)
+        return NB_FAIL(error, "cannot lock the sample rings in memory; grant CAP_IPC_LOCK, or "
+                              "raise ulimit -l or kernel.perf_event_mlock_kb");
+    if (sampler->bpf_failure && sampler->config.target.cgroup_fd >= 0 &&
+        (cause == EINVAL || cause == ENOENT))
+        return NB_FAIL(error, "cannot sample a cgroup without eBPF; the kernel needs "
+                              "CONFIG_CGROUP_PERF, with perf_event on no version 1 hierarchy");
     return NB_FAIL(error, "cannot open perf events: %s; %s", strerror(cause),
-                   nb_sampler_remedy(cause));
+                   result == NB_WATCH_NO_PROGRAM ? nb_remedy_for_bpf(cause)
+                                                 : nb_remedy_for_perf(cause));
+}
+
+static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
+{
+    allow_locked_memory();
+    if (!nb_programs_init(&sampler->programs, &sampler->config.target,
+                          sampler->config.sizes.family_capacity))
+        sampler->bpf_failure = errno ? errno : EINVAL;
+
+    sampler->fd = epoll_create1(EPOLL_CLOEXEC);
+    if (sampler->fd < 0)
+        return NB_FAIL(error, "cannot wait for samples: %s; %s", strerror(errno),
+                       errno == ENOSYS ? "the kernel needs CONFIG_EPOLL"
+                                       : nb_remedy_for_perf(errno));
+    sampler->hotplug_fd = nb_hotplug_open(); /* without it, the regular check will do */
+    epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->hotplug_fd,
+              &(struct epoll_event){.events = EPOLLIN});
+
+    enum nb_watch_result result = watch_newcomers(sampler, &(uint32_t){0});
+    sampler->next_check_ns = nb_clock_now_ns() + CHECK_NS;
+    return result == NB_WATCH_OPEN || explain(sampler, result, error);
 }
 
 bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
                      const struct nb_sampler_config *config, struct nb_error *error)
 {
     *sampler = (struct nb_sampler){
+        .config = *config,
+        .programs = NB_NO_PROGRAMS,
+        .hotplug_fd = -1,
         .fd = -1,
-        .register_count = (size_t)__builtin_popcountll(config->register_mask),
         .scratch_size = scratch_size(config->sizes.stack_copy),
         .sample_gauge.capacity = (uint32_t)config->sizes.sample_ring,
         .change_gauge.capacity = (uint32_t)config->sizes.change_ring,
     };
-    sampler->feeds = nb_arena_take(arena, 2 * sizeof(*sampler->feeds) * config->cpus->count);
     sampler->scratch = nb_arena_take(arena, sampler->scratch_size);
-    if (nb_programs_init(&sampler->programs, &config->target, config->sizes.family_capacity,
-                         error) &&
-        open_events(sampler, config, error))
+    sampler->watches = nb_arena_take(arena, sizeof(*sampler->watches) * config->cpu_capacity);
+    for (uint32_t i = 0; i < config->cpu_capacity; i++)
+        sampler->watches[i] = (struct nb_watch){.cpu = NB_NONE};
+    nb_sieve_init(&sampler->sieve, arena, &sampler->config.target, config->sizes.family_capacity);
+
+    if (nb_target_init(&sampler->config.target, error) && open_events(sampler, error))
         return true;
     nb_sampler_deinit(sampler);
     return false;
@@ -135,121 +178,22 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
 
 void nb_sampler_deinit(struct nb_sampler *sampler)
 {
-    while (sampler->feed_count > 0) {
-        struct nb_feed *feed = &sampler->feeds[--sampler->feed_count];
-        nb_close(&feed->clock);
-        nb_ring_deinit(&feed->ring);
-    }
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
+        nb_watch_deinit(&sampler->watches[i]);
     nb_close(&sampler->fd);
+    nb_close(&sampler->hotplug_fd);
     nb_programs_deinit(&sampler->programs);
+    nb_target_deinit(&sampler->config.target);
 }
 
 void nb_sampler_run(struct nb_sampler *sampler, bool on)
 {
-    for (uint32_t i = 0; i < sampler->feed_count; i++) {
-        if (sampler->feeds[i].clock >= 0)
-            ioctl(sampler->feeds[i].clock, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-    }
+    sampler->running = on;
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
+        nb_watch_run(&sampler->watches[i], on);
 }
 
-/* ---- Reading them ---- */
-
-static void peek(struct nb_feed *feed)
+struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
 {
-    const struct nb_ring *ring = &feed->ring;
-    feed->next_ns = NB_NEVER;
-    if (ring->tail == nb_ring_head(ring))
-        return;
-    nb_ring_copy(ring, ring->tail, &feed->next, sizeof(feed->next));
-    nb_ring_copy(ring, ring->tail + nb_record_time_offset(&feed->next), &feed->next_ns,
-                 sizeof(feed->next_ns));
-}
-
-/* The kernel reports a loss only with its next record, by when samples could have been misread.
- * But only we make room, so a ring that has lost anything is still nearly full when we look. */
-static bool may_have_overflowed(const struct nb_ring *ring)
-{
-    return nb_ring_head(ring) - ring->tail + NB_CHANGE_SIZE_LIMIT > ring->size;
-}
-
-static void take_sample(struct nb_sampler *sampler, struct nb_feed *feed, struct nb_cursor record,
-                        const struct nb_sampler_handlers *handlers)
-{
-    struct nb_raw_sample sample;
-    if (nb_record_sample(record, sampler->register_count, &sample)) {
-        sample.cpu = feed->cpu;
-        handlers->on_sample(handlers->context, &sample);
-    }
-    nb_gauge_note(&sampler->sample_gauge, (size_t)(nb_ring_head(&feed->ring) - feed->ring.tail));
-    nb_ring_consume(&feed->ring, feed->next.size);
-}
-
-static void take_change(struct nb_sampler *sampler, struct nb_feed *feed, struct nb_cursor record,
-                        const struct nb_sampler_handlers *handlers)
-{
-    struct nb_change change;
-    if (feed->next_ns > sampler->blind_until_ns && nb_record_change(record, &change))
-        handlers->on_change(handlers->context, &change);
-
-    bool overflowed = may_have_overflowed(&feed->ring);
-    nb_gauge_note(&sampler->change_gauge, (size_t)(nb_ring_head(&feed->ring) - feed->ring.tail));
-    nb_ring_consume(&feed->ring, feed->next.size);
-    if (overflowed) {
-        sampler->change_gauge.overflows += feed->next_ns > sampler->blind_until_ns;
-        sampler->blind_until_ns = nb_clock_now_ns();
-        handlers->on_blindness(handlers->context);
-    }
-}
-
-/* A change that a sample depends on was published before that sample was taken. So of the records
- * up to a time that has already passed, none that matters can still be on its way. */
-void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
-                      const struct nb_sampler_handlers *handlers)
-{
-    struct nb_feed *const end = sampler->feeds + sampler->feed_count;
-    for (struct nb_feed *feed = sampler->feeds; feed < end; feed++)
-        peek(feed);
-    for (;;) {
-        struct nb_feed *oldest = sampler->feeds;
-        for (struct nb_feed *feed = oldest + 1; feed < end; feed++)
-            oldest = feed->next_ns < oldest->next_ns ? feed : oldest;
-        if (oldest->next_ns > now_ns)
-            return;
-
-        struct nb_cursor record = nb_ring_view(&oldest->ring, oldest->ring.tail, oldest->next.size,
-                                               sampler->scratch, sampler->scratch_size);
-        oldest->in_hand = oldest->next.size;
-        (oldest->clock >= 0 ? take_sample : take_change)(sampler, oldest, record, handlers);
-        oldest->in_hand = 0;
-        peek(oldest);
-    }
-}
-
-static bool each_pending(void *context, void (*visit)(void *, const struct nb_change *),
-                         void *visitor)
-{
-    const struct nb_sampler *sampler = context;
-    _Alignas(uint64_t) uint8_t scratch[NB_CHANGE_SIZE_LIMIT];
-    bool complete = true;
-    for (const struct nb_feed *feed = sampler->feeds; feed < sampler->feeds + sampler->feed_count;
-         feed++) {
-        if (feed->clock >= 0)
-            continue;
-        struct perf_event_header header;
-        struct nb_change change;
-        uint64_t head = nb_ring_head(&feed->ring);
-        for (uint64_t at = feed->ring.tail + feed->in_hand; at < head; at += header.size) {
-            nb_ring_copy(&feed->ring, at, &header, sizeof(header));
-            if (nb_record_change(
-                    nb_ring_view(&feed->ring, at, header.size, scratch, sizeof(scratch)), &change))
-                visit(visitor, &change);
-        }
-        complete &= !may_have_overflowed(&feed->ring);
-    }
-    return complete;
-}
-
-struct nb_backlog nb_sampler_backlog(struct nb_sampler *sampler)
-{
-    return (struct nb_backlog){each_pending, sampler};
+    return sampler->bpf_failure ? sampler->sieve.counts : nb_programs_count(&sampler->programs);
 }

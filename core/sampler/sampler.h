@@ -5,25 +5,8 @@
  * samples cannot crowd them out. */
 #pragma once
 
-#include "base/arena.h"
-#include "sampler/programs.h"
-#include "sampler/record.h"
-#include "sampler/ring.h"
-
-struct nb_sampler_sizes {
-    size_t sample_ring, change_ring; /* for each CPU; powers of two */
-    uint32_t stack_copy;             /* a multiple of 8 */
-    uint32_t family_capacity;
-};
-
-struct nb_sampler_config {
-    struct nb_target target;
-    const struct nb_cpus *cpus; /* changes are followed on all of them */
-    uint32_t only_cpu;          /* or NB_NONE to sample them all */
-    uint64_t period_ns;
-    uint64_t register_mask;
-    struct nb_sampler_sizes sizes;
-};
+#include "sampler/sieve.h"
+#include "sampler/watch.h"
 
 struct nb_sampler_handlers {
     void (*on_sample)(void *context, const struct nb_raw_sample *sample);
@@ -33,21 +16,21 @@ struct nb_sampler_handlers {
     void *context;
 };
 
-struct nb_feed {
-    struct nb_ring ring;
-    uint32_t cpu;
-    int clock; /* -1 for a ring of changes */
-    struct perf_event_header next;
-    uint64_t next_ns; /* NB_NEVER if the ring is empty */
-    size_t in_hand;   /* the size of the record that a handler is looking at */
-};
-
 struct nb_sampler {
+    struct nb_sampler_config config;
     struct nb_programs programs;
-    struct nb_feed *feeds;
-    uint32_t feed_count;
+    int bpf_failure; /* the errno that keeps eBPF out of use, and the sieve in; or 0 */
+    struct nb_sieve sieve;
+    bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
+
+    struct nb_watch *watches;
+    bool running;
+    int hotplug_fd;
+    uint64_t next_check_ns;
+    uint64_t cpus_joined;    /* times that a CPU came online, or back from a suspend */
+    uint32_t cpus_unwatched; /* the most that were online and could not be watched */
+
     int fd; /* readable when it is time to drain */
-    size_t register_count;
     uint8_t *scratch;
     size_t scratch_size;
     uint64_t blind_until_ns;
@@ -55,7 +38,7 @@ struct nb_sampler {
 };
 
 /* How much of an arena it takes. */
-size_t nb_sampler_size(uint32_t cpus, uint32_t stack_copy);
+size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes);
 
 /* Follows changes from here on; sampling waits for nb_sampler_run. Undoes itself if it fails. */
 NB_MUST_CHECK bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
@@ -63,6 +46,12 @@ NB_MUST_CHECK bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *
 void nb_sampler_deinit(struct nb_sampler *sampler);
 
 void nb_sampler_run(struct nb_sampler *sampler, bool on);
+
+/* Lets go of CPUs that have gone, and takes on those that have come. May drain. */
+void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
+                     const struct nb_sampler_handlers *handlers);
+
+struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
 
 /* Hands over all that happened up to `now_ns`, which must not lie in the future. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,

@@ -69,3 +69,16 @@ void nb_kallsyms_find(const char *path, struct nb_kernel_query *queries, size_t 
             query->name[0] = '\0';
     }
 }
+
+bool nb_kallsyms_shows_addresses(const char *path)
+{
+    struct nb_lines lines;
+    uint64_t address = 0;
+    if (!nb_lines_open(&lines, "%s", path))
+        return false;
+    const char *line = nb_lines_next(&lines);
+    while (line && !(nb_text_number(&line, 16, &address) && strncmp(line, " T ", 3) == 0))
+        line = nb_lines_next(&lines);
+    nb_lines_close(&lines);
+    return address != 0;
+}

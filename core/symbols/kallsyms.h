@@ -17,3 +17,6 @@ struct nb_kernel_query {
 
 /* `queries` must be sorted by address. One that no function covers keeps an empty name. */
 void nb_kallsyms_find(const char *path, struct nb_kernel_query *queries, size_t count);
+
+/* False if the kernel shows this process only zeros. */
+bool nb_kallsyms_shows_addresses(const char *path);

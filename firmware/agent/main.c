@@ -1,4 +1,6 @@
 #include "agent/agent.h"
+#include "agent/check.h"
+#include "agent/identify.h"
 #include "agent/options.h"
 #include "malloc.h"
 #include "os/file.h"
@@ -9,17 +11,22 @@
 
 #define EXIT_USAGE 2
 
-static int print(enum nb_intent intent)
+static int print(enum nb_intent intent, const struct nb_config *config)
 {
     struct nb_writer writer;
     struct nb_error error;
+    bool succeeded = true;
     nb_writer_open_stdout(&writer);
-    if (intent == NB_INTENT_HELP)
+    if (intent == NB_INTENT_CHECK)
+        succeeded = nb_check(&writer);
+    else if (intent == NB_INTENT_ID)
+        succeeded = nb_identify(config->files, &writer);
+    else if (intent == NB_INTENT_HELP)
         nb_options_help(&writer);
     else
         nb_writer_text(&writer, "nanobee " NB_VERSION "\n");
     if (nb_writer_commit(&writer, &error))
-        return EXIT_SUCCESS;
+        return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
     nb_log("%s", error.message);
     return EXIT_FAILURE;
 }
@@ -45,5 +52,6 @@ int main(int argc, char *argv[])
         nb_log("%s", error.message);
         return EXIT_USAGE;
     }
-    return intent == NB_INTENT_PROFILE ? nb_agent_run(&config, nb_malloc_gauge()) : print(intent);
+    return intent == NB_INTENT_PROFILE ? nb_agent_run(&config, nb_malloc_gauge())
+                                       : print(intent, &config);
 }

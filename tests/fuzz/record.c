@@ -12,11 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct nb_raw_sample sample;
     struct nb_change change;
-    if (nb_record_sample(nb_cursor_over(data, size), 2, &sample))
+    if (nb_record_sample(nb_cursor_over(data, size), 2, size % 16 == 8, &sample))
         assert(is_inside(data, size, sample.kernel_stack, 8 * sample.kernel_depth) &&
                is_inside(data, size, sample.registers, 16) &&
                is_inside(data, size, sample.stack, sample.stack_size));
     if (nb_record_change(nb_cursor_over(data, size), &change) && change.kind == NB_CHANGE_MAP)
         assert(is_inside(data, size, change.map.path, strlen(change.map.path) + 1));
+    if (nb_record_task(nb_cursor_over(data, size), &(struct nb_task_event){0}))
+        assert(nb_record_lost(nb_cursor_over(data, size)) == 0);
     return 0;
 }

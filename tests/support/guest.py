@@ -28,7 +28,7 @@ def make_initramfs(folder, kernel):
     return folder / "initrd"
 
 
-def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/x86_64"):
+def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/kernel-bookworm-amd64"):
     """Runs a shell script as root, in the shared folder, and returns that folder."""
     shared = folder / "shared"
     shared.mkdir()

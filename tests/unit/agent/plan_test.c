@@ -3,7 +3,7 @@
 #include "os/memory.h"
 #include "unit.h"
 
-static const struct nb_machine gateway = {2, 2, 4096, 600 * NB_KIB, 48 * NB_KIB, 2000};
+static const struct nb_machine gateway = {2, 2, 4096, 600 * NB_KIB, 48 * NB_KIB, 2000, 0};
 
 TEST(two_cpus_get_four_mebibytes)
 {
@@ -47,7 +47,7 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
     static char *const command[] = {"x", NULL};
     for (int round = 0; round < 400; round++) {
         struct nb_machine machine = gateway;
-        machine.online_cpus = machine.possible_cpus = 1 + pick(pick(4) ? 4 : 64);
+        machine.present_cpus = machine.possible_cpus = 1 + pick(pick(4) ? 4 : 64);
         machine.page_size = pick(4) ? 4096 : 65536;
         struct nb_config config = {.command = pick(2) ? command : NULL,
                                    .cpu = NB_NONE,

@@ -1,0 +1,56 @@
+#include "agent/identify.h"
+
+#include "base/text.h"
+#include "elf/identity.h"
+#include "os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void write_hex(struct nb_writer *writer, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        nb_writer_format(writer, "%02x", bytes[i]);
+    nb_writer_text(writer, size > 0 ? " " : "- ");
+}
+
+static void write_line(struct nb_writer *writer, const char *path, const struct nb_htlhash *hash,
+                       struct nb_build_id id)
+{
+    char text[PATH_MAX];
+    write_hex(writer, hash->bytes, sizeof(hash->bytes));
+    nb_htlhash_for_url(hash, text);
+    nb_writer_format(writer, "%.*s ", NB_HTLHASH_URL_SIZE, text);
+    write_hex(writer, id.bytes, id.size);
+    nb_writer_put(writer, text, nb_text_clean(path, strlen(path), text, sizeof(text)));
+    nb_writer_text(writer, "\n");
+}
+
+/* Returns what went wrong, or NULL. */
+static const char *identify(const char *path, struct nb_writer *writer)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return "it is not a regular file";
+    struct nb_htlhash hash;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool hashed = fd >= 0 && nb_htlhash_of(fd, &hash);
+    if (hashed)
+        write_line(writer, path, &hash, nb_build_id_of(fd));
+    nb_close(&fd);
+    return hashed ? NULL : strerror(errno);
+}
+
+bool nb_identify(char *const paths[], struct nb_writer *writer)
+{
+    bool all = true;
+    for (; *paths; paths++) {
+        const char *problem = identify(*paths, writer);
+        if (problem)
+            nb_log("cannot read %s: %s", *paths, problem);
+        all &= !problem;
+    }
+    return all;
+}

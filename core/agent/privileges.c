@@ -1,0 +1,42 @@
+#include "agent/privileges.h"
+
+#include "os/capabilities.h"
+
+#include <sys/prctl.h>
+
+static uint64_t still_needed(const struct nb_config *config, const struct nb_sampler *sampler)
+{
+    /* To read processes and their files, and to watch a CPU that comes back. */
+    uint64_t needed = NB_CAP(SYS_PTRACE) | NB_CAP(DAC_READ_SEARCH) | NB_CAP(CHECKPOINT_RESTORE) |
+                      NB_CAP(PERFMON) | NB_CAP(IPC_LOCK);
+    if (sampler->bpf_failure == 0)
+        needed |= NB_CAP(BPF);
+    if (sampler->programs.namer < 0)
+        needed |= NB_CAP(SYSLOG); /* for /proc/kallsyms */
+    if (config->output_count > 0 || config->stats_path)
+        needed |= NB_CAP(DAC_OVERRIDE) | NB_CAP(FOWNER); /* as under sudo, in a user's folder */
+    if (config->command)
+        needed |= NB_CAP(KILL);
+    return needed;
+}
+
+/* Broader capabilities stay where they stand in for narrow ones that we were not given. */
+static uint64_t stand_ins(uint64_t missing)
+{
+    const uint64_t parts_of_admin = NB_CAP(PERFMON) | NB_CAP(BPF) | NB_CAP(CHECKPOINT_RESTORE);
+    return (missing & parts_of_admin ? NB_CAP(SYS_ADMIN) : 0) |
+           (missing & NB_CAP(DAC_READ_SEARCH) ? NB_CAP(DAC_OVERRIDE) : 0);
+}
+
+void nb_privileges_drop(const struct nb_config *config, const struct nb_sampler *sampler)
+{
+    uint64_t kept = still_needed(config, sampler);
+    kept |= stand_ins(kept & ~nb_capabilities());
+
+    /* Some kernels take no less than CAP_SYS_ADMIN for perf. */
+    nb_capabilities_limit(kept, kept | NB_CAP(SYS_ADMIN));
+    if (sampler->config.cpu_capacity > 1 && !nb_watch_is_permitted())
+        kept |= NB_CAP(SYS_ADMIN);
+    nb_capabilities_limit(kept, kept);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); /* or an exec would give root them all back */
+}

@@ -1,0 +1,8 @@
+/* Giving up, once the sampler is open, every capability that the rest of the run can do without. */
+#pragma once
+
+#include "agent/config.h"
+#include "sampler/sampler.h"
+
+/* Must come before there is a second thread. */
+void nb_privileges_drop(const struct nb_config *config, const struct nb_sampler *sampler);

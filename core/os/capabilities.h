@@ -1,0 +1,14 @@
+/* The calling thread's capabilities. A new thread starts with those of its creator. */
+#pragma once
+
+#include "base/base.h"
+
+#include <linux/capability.h>
+
+#define NB_CAP(name) (UINT64_C(1) << CAP_##name)
+
+/* Those in effect. */
+uint64_t nb_capabilities(void);
+
+/* Puts only `effective` into effect, and gives up for good any that is not in `kept`. */
+void nb_capabilities_limit(uint64_t effective, uint64_t kept);

@@ -1,0 +1,33 @@
+/* Whom to sample. */
+#pragma once
+
+#include "base/error.h"
+
+enum nb_scope {
+    NB_SCOPE_SYSTEM,
+    NB_SCOPE_PROCESS,
+    NB_SCOPE_FAMILY, /* a process and the descendants that it has from now on */
+    NB_SCOPE_CGROUP,
+};
+
+struct nb_target {
+    enum nb_scope scope;
+    uint32_t pid;
+    const char *cgroup;
+    bool skip_idle;
+
+    /* nb_target_init fills in the rest. */
+    int cgroup_fd;
+    uint64_t namespace_device, namespace_inode; /* of the process; 0 if the kernel has none */
+    uint32_t pid_in_namespace;
+};
+
+struct nb_sample_counts {
+    uint64_t taken;
+    uint64_t lost;      /* of those, the ones that found their ring full */
+    uint64_t untracked; /* descendants that went unsampled, for want of room */
+};
+
+/* Needs nb_target_deinit even if it fails. */
+NB_MUST_CHECK bool nb_target_init(struct nb_target *target, struct nb_error *error);
+void nb_target_deinit(struct nb_target *target);
