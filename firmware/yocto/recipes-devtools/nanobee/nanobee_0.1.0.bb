@@ -1,0 +1,58 @@
+SUMMARY = "Continuous CPU profiler for small Linux devices"
+DESCRIPTION = "Samples through eBPF, unwinds and names stacks on the device, and streams \
+               OpenTelemetry Profiles."
+SECTION = "devel"
+LICENSE = "Apache-2.0 & (BSD-2-Clause | GPL-2.0-only)"
+LIC_FILES_CHKSUM = "file://LICENSE;md5=3b83ef96387f14655fc854ddc3c6bd57"
+
+# binutils is for libiberty, which is static: a board without demangling ships none of it.
+DEPENDS = "\
+    binutils \
+    clang-native \
+    elfutils \
+    libbpf \
+    mbedtls \
+    nanopb-generator-native \
+    nanopb-runtime \
+    protobuf-native \
+    python3-protobuf-native \
+    zlib \
+"
+
+FILESEXTRAPATHS:prepend := "${NANOBEE_CHECKOUT}:"
+SRC_URI = "\
+    file://CMakeLists.txt;subdir=${BP} \
+    file://LICENSE;subdir=${BP} \
+    file://README.md;subdir=${BP} \
+    file://bpf;subdir=${BP} \
+    file://cmake;subdir=${BP} \
+    file://core;subdir=${BP} \
+    file://docs;subdir=${BP} \
+    file://firmware/agent;subdir=${BP} \
+    file://firmware/init;subdir=${BP} \
+    file://proto;subdir=${BP} \
+"
+
+inherit cmake nanobee_board python3native systemd update-rc.d
+
+COMPATIBLE_HOST = "(x86_64|aarch64|arm|riscv64)-.*linux.*"
+
+EXTRA_OECMAKE = "-DNANOBEE_BOARD=${NANOBEE_BOARD_DIR}"
+do_configure[file-checksums] += "${NANOBEE_BOARD_DIR}/board.conf:True"
+
+# The board may differ from one machine to the next.
+PACKAGE_ARCH = "${MACHINE_ARCH}"
+
+INITSCRIPT_NAME = "nanobee"
+INITSCRIPT_PARAMS = "defaults 90 10"
+SYSTEMD_SERVICE:${PN} = "nanobee.service"
+
+do_install:append() {
+    init=${S}/firmware/init
+    install -D -m 0755 $init/nanobee-service ${D}${libexecdir}/nanobee-service
+    install -D -m 0644 $init/nanobee.default ${D}${sysconfdir}/default/nanobee
+    install -D -m 0755 $init/S90nanobee ${D}${INIT_D_DIR}/nanobee
+    install -D -m 0644 $init/nanobee.service ${D}${systemd_system_unitdir}/nanobee.service
+}
+
+CONFFILES:${PN} = "${sysconfdir}/default/nanobee"
