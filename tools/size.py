@@ -1,0 +1,81 @@
+"""Lists the code, static data and worst-case stack of each build folder given.
+
+Exits with 1 if a thread's stack can outgrow what the memory plan reserves for it."""
+
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+from callgraph import Node, read_graph
+from pointers import resolve_pointers
+from preset import Preset, output_of
+from stack import Bound, bound, find_live, weight
+
+# Each thread's entry, as its source and function, and the constant that reserves its stack.
+THREADS = {
+    "collector": ("main.c", "main", "COLLECTOR_STACK_SIZE"),
+    "reporter": ("reporter.c", "report", "NB_REPORTER_STACK_SIZE"),
+}
+
+
+def kib(size_bytes: int) -> str:
+    return f"{size_bytes / 1024:.1f} KiB"
+
+
+def show(label: str, size_bytes: int, remark: str = "") -> None:
+    print(f"  {label:<16}{kib(size_bytes):>12}{remark}")
+
+
+def show_list(label: str, items: list[str]) -> None:
+    if items:
+        text = f"{label}: {', '.join(items)}"
+        print(textwrap.fill(text, 100, initial_indent=" " * 4, subsequent_indent=" " * 6))
+
+
+def show_image(preset: Preset) -> None:
+    with tempfile.NamedTemporaryFile() as stripped:
+        output_of("llvm-strip", "-o", stripped.name, preset.binary)
+        show("stripped file", Path(stripped.name).stat().st_size)
+    listing = output_of("llvm-size", preset.binary).splitlines()[1]
+    code, data, zeroed = map(int, listing.split()[:3])
+    show("code, constants", code)
+    show("static data", data + zeroed, f", {kib(zeroed)} of it zeroed")
+
+
+def show_stack(thread: str, worst: Bound, reserved_bytes: int) -> None:
+    verdict = "" if worst.size_bytes <= reserved_bytes else ": TOO LITTLE"
+    show(f"{thread} stack", worst.size_bytes, f" of {kib(reserved_bytes)} reserved{verdict}")
+    largest = sorted(worst.path, key=weight, reverse=True)[:3]
+    show_list("largest frames", [f"{node.name} {kib(weight(node))}" for node in largest])
+    show_list("not counted, as they recurse", worst.unbounded)
+    show_list("not counted, variable-length arrays in", worst.growing)
+
+
+def find(graph: list[Node], source: str, function: str) -> Node:
+    for node in graph:
+        if node.name == function and node.file.stem == source:
+            return node
+    raise SystemExit(f"size: there is no {function} in {source}; correct THREADS in {__file__}")
+
+
+def report(folder: Path) -> bool:
+    if not (folder / "nanobee").exists():
+        raise SystemExit(f"size: there is no {folder}/nanobee; run ./dev build first")
+    print(folder.name)
+    preset = Preset(folder)
+    show_image(preset)
+    graph = read_graph(preset.objects())
+    resolve_pointers(preset, find_live(find(graph, "main.c", "main")))
+    fits = True
+    for thread, (source, function, constant) in THREADS.items():
+        worst = bound(find(graph, source, function))
+        reserved_bytes = preset.constant("agent/plan.c", constant)
+        show_stack(thread, worst, reserved_bytes)
+        fits &= worst.size_bytes <= reserved_bytes
+    return fits
+
+
+if __name__ == "__main__":
+    results = [report(Path(folder)) for folder in sys.argv[1:]]
+    sys.exit(0 if all(results) else 1)
