@@ -33,4 +33,8 @@ else() # the agent brings its own malloc, and so do the sanitizers
   add_subdirectory(firmware/agent)
 endif()
 
-install(FILES LICENSE README.md docs/licences.md TYPE DOC)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+if(NANOBEE_PRESET)
+  include(cmake/Package.cmake)
+endif()
