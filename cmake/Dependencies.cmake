@@ -3,7 +3,7 @@
 # nanobee_find(NAME LIBRARY HEADER DEBIAN_PACKAGE) defines the target lib::NAME.
 function(nanobee_find name library header package)
   find_library(${name}_LIBRARY ${library})
-  find_path(${name}_INCLUDE_DIR ${header})
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES nanopb)
   if(NOT ${name}_LIBRARY OR NOT ${name}_INCLUDE_DIR)
     message(FATAL_ERROR "Cannot find lib${library} or ${header}; on Debian, install ${package}")
   endif()

@@ -22,7 +22,7 @@ enum nb_share {
     NB_SHARE_COUNT,
 };
 
-#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 160 : 96) * NB_KIB)
+#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 160 : 128) * NB_KIB)
 
 struct nb_machine {
     uint32_t present_cpus; /* online or not: each may need rings later */

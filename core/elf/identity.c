@@ -6,8 +6,13 @@
 #include <elf.h>
 #include <errno.h>
 #include <mbedtls/sha256.h>
+#include <mbedtls/version.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#if MBEDTLS_VERSION_MAJOR < 3
+#define mbedtls_sha256 mbedtls_sha256_ret
+#endif
 
 #define END_SIZE (4 * NB_KIB)
 #define NOTES_REACH (4 * NB_KIB)

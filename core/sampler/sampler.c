@@ -124,8 +124,9 @@ static bool explain(struct nb_sampler *sampler, enum nb_watch_result result, str
                               "raise ulimit -l or kernel.perf_event_mlock_kb");
     if (sampler->bpf_failure && sampler->config.target.cgroup_fd >= 0 &&
         (cause == EINVAL || cause == ENOENT))
-        return NB_FAIL(error, "cannot sample a cgroup without eBPF; the kernel needs "
-                              "CONFIG_CGROUP_PERF, with perf_event on no version 1 hierarchy");
+        return NB_FAIL(error, "cannot sample a cgroup without eBPF; that needs CONFIG_CGROUP_PERF, "
+                              "perf_event in no version 1 hierarchy, and any controller in the "
+                              "root's cgroup.subtree_control");
     return NB_FAIL(error, "cannot open perf events: %s; %s", strerror(cause),
                    result == NB_WATCH_NO_PROGRAM ? nb_remedy_for_bpf(cause)
                                                  : nb_remedy_for_perf(cause));

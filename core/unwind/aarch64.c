@@ -14,6 +14,7 @@ enum {
 
 enum {
     SYS_EXIT = 93,
+    SYS_EXIT_GROUP = 94,
     SYS_RT_SIGRETURN = 139,
 };
 
@@ -168,6 +169,7 @@ static const struct nb_isa isa = {
     .most_room = INT32_MAX,
     .system_call = X8,
     .exit_call = SYS_EXIT,
+    .exit_group_call = SYS_EXIT_GROUP,
     .loose_record = true,
     .decode = decode,
     .saves_link = saves_link,

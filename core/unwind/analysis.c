@@ -3,6 +3,11 @@
 #include "unwind/epilogue.h"
 #include "unwind/prologue.h"
 
+/* In bytes. */
+#define LARGEST_FUNCTION (64 * NB_KIB)
+#define LONGEST_PROLOGUE 128
+#define LONGEST_ENTRY 160
+
 /* In instructions. */
 #define GLANCE 16
 #define PROLOGUE_REACH 96
@@ -34,45 +39,76 @@ static struct nb_rule no_frame(const struct nb_arch *arch)
     return rule;
 }
 
+/* Sets `rule` from the code ahead, unless a table is the better source. */
+static enum nb_outlook look_ahead(struct nb_spot spot, const struct nb_rule *listed,
+                                  struct nb_rule *rule)
+{
+    *rule = no_frame(spot.listing->arch);
+    if (!listed)
+        return nb_epilogue_find(spot.listing, spot.pc, spot.interrupted, SEARCH_REACH, rule);
+    if (spot.interrupted &&
+        nb_epilogue_find(spot.listing, spot.pc, true, PROLOGUE_REACH, rule) == NB_OUTLOOK_CERTAIN)
+        return NB_OUTLOOK_CERTAIN;
+    *rule = *listed;
+    return NB_OUTLOOK_PROBABLE;
+}
+
 bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed, struct nb_finding *finding)
 {
     const struct nb_arch *arch = spot.listing->arch;
     struct nb_rule *rule = &finding->rule;
-    *finding = (struct nb_finding){.rule = no_frame(arch)};
-
-    enum nb_outlook outlook = NB_OUTLOOK_NONE;
-    if (spot.interrupted || !listed)
-        outlook = nb_epilogue_find(spot.listing, spot.pc, spot.interrupted, SEARCH_REACH, rule);
+    enum nb_outlook outlook = look_ahead(spot, listed, rule);
     bool has_return = outlook >= NB_OUTLOOK_PROBABLE;
     if (has_return && !rule->pc.load)
-        return true; /* no prologue has run */
+        return true; /* the link register has not been saved */
 
+    /* With no return in sight, only a thorough look tells a frameless function from any other. */
     struct nb_prologue prologue;
-    bool might_be_frameless = spot.interrupted && !has_return;
-    bool has_prologue = nb_prologue_find(
-        spot.listing, spot.pc, might_be_frameless ? SEARCH_REACH : PROLOGUE_REACH, &prologue);
-    if (might_be_frameless && (!has_prologue || prologue.pc == NB_PC_OUTSIDE))
-        return true;
+    bool in_doubt = spot.interrupted && !has_return;
+    if (!nb_prologue_find(spot.listing, spot.pc, LARGEST_FUNCTION,
+                          in_doubt ? SEARCH_REACH : PROLOGUE_REACH, &prologue) ||
+        (prologue.pc == NB_PC_OUTSIDE && (has_return || in_doubt)))
+        return has_return || in_doubt;
 
-    bool in_prologue = has_prologue && spot.interrupted && prologue.pc == NB_PC_REACHED;
-    if (listed && outlook != NB_OUTLOOK_CERTAIN &&
-        !(in_prologue && best_rule(arch, &prologue, rule)))
-        *rule = *listed;
-    if (has_prologue && (has_return || listed) && agrees(arch, &prologue, rule)) {
+    bool is_trusted = outlook == NB_OUTLOOK_CERTAIN || (listed && prologue.pc != NB_PC_REACHED);
+    if (has_return && agrees(arch, &prologue, rule))
         finding->function = nb_without_mode(prologue.start);
-        return true;
-    }
-    if (listed || outlook == NB_OUTLOOK_CERTAIN)
-        return true;
-    return (has_prologue && best_rule(arch, &prologue, rule)) || has_return;
+    else if (!is_trusted)
+        return best_rule(arch, &prologue, rule) || has_return;
+    return true;
 }
 
-void nb_analyse_return(struct nb_spot spot, struct nb_rule *rule)
+void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding)
 {
+    const struct nb_arch *arch = spot.listing->arch;
+    if (!spot.interrupted || finding->rule.pc.base == NB_BASE_UNDEFINED)
+        return;
     struct nb_rule found;
-    if (spot.interrupted && rule->pc.base != NB_BASE_UNDEFINED &&
-        nb_epilogue_find(spot.listing, spot.pc, true, GLANCE, &found) == NB_OUTLOOK_CERTAIN)
-        *rule = found;
+    struct nb_prologue prologue;
+    uint64_t reach = NB_MIN(nb_without_mode(spot.pc) - finding->function, LONGEST_PROLOGUE);
+    if (nb_epilogue_find(spot.listing, spot.pc, true, GLANCE, &found) == NB_OUTLOOK_CERTAIN ||
+        (nb_value_equals(finding->rule.cfa, no_frame(arch).cfa) &&
+         nb_prologue_find(spot.listing, spot.pc, reach, PROLOGUE_REACH, &prologue) &&
+         prologue.pc == NB_PC_REACHED && best_rule(arch, &prologue, &found)))
+        finding->rule = found;
+}
+
+bool nb_analyse_entry(struct nb_spot spot, uint64_t entry)
+{
+    const struct nb_isa *isa = spot.listing->arch->isa;
+    uint64_t end = nb_without_mode(spot.pc);
+    if (entry == 0 || end - !spot.interrupted - nb_without_mode(entry) > LONGEST_ENTRY)
+        return false;
+    for (uint64_t at = entry; nb_without_mode(at) < end + spot.interrupted;) {
+        struct nb_instruction it = nb_listing_decode(spot.listing, at);
+        bool is_at_end = nb_without_mode(at) == end;
+        if (it.flow == NB_FLOW_STOP ||
+            isa->saves_link(nb_listing_at(spot.listing, nb_without_mode(at)), at) ||
+            (!is_at_end && it.flow != NB_FLOW_NEXT && it.flow != NB_FLOW_CALL && !it.bypass))
+            return false;
+        at += it.size;
+    }
+    return true;
 }
 
 /* A system call's number is loaded, and the call is made. */

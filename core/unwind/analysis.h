@@ -22,9 +22,11 @@ struct nb_finding {
 NB_MUST_CHECK bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed,
                               struct nb_finding *finding);
 
-/* Replaces the rule if a return is only a few instructions away. Some compilers leave their
- * epilogues undescribed. */
-void nb_analyse_return(struct nb_spot spot, struct nb_rule *rule);
+/* Corrects a finding from CFI inside a prologue or an epilogue, which clang may not describe. */
+void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding);
+
+/* Whether the program's first code runs straight to here, making no frame. */
+bool nb_analyse_entry(struct nb_spot spot, uint64_t entry);
 
 /* The rule if this is the code that a signal handler returns to. */
 NB_MUST_CHECK bool nb_analyse_signal(struct nb_spot spot, struct nb_rule *rule);

@@ -29,8 +29,8 @@ struct nb_isa {
     uint8_t lead_in;     /* bytes that a prologue can run for before it saves the link register */
     int32_t most_room;   /* and that one instruction of those can take from the stack */
     uint8_t system_call; /* the register that holds the call's number */
-    uint8_t exit_call;   /* the number that ends a thread */
-    bool loose_record;   /* the frame pointer does not tell where its frame ends */
+    uint8_t exit_call, exit_group_call; /* the numbers that end a thread, and a process */
+    bool loose_record;                  /* the frame pointer does not tell where its frame ends */
 
     /* Each may look at NB_DECODE_REACH bytes. */
     struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);

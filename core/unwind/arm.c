@@ -7,6 +7,7 @@ enum {
     SYS_EXIT = 1,
     SYS_SIGRETURN = 119,
     SYS_RT_SIGRETURN = 173,
+    SYS_EXIT_GROUP = 248,
 };
 
 /* A 64-bit kernel gives a 32-bit process's registers the same first 16 places. */
@@ -69,7 +70,7 @@ static int vote_for_arm(uint8_t top)
         return 3;
     if (top >= 0x20 && top < 0xe0)
         return (top & 15) == 10 ? -1 : -2;
-    if (top >= 0xf2 && top <= 0xf5) /* NEON */
+    if (top == 0xf4 || top == 0xf5) /* NEON's loads and stores, and pld */
         return 1;
     return top == 0xf8 || top == 0xf0 ? -2 : 0;
 }
@@ -105,6 +106,7 @@ static const struct nb_isa isa = {
     .most_room = 16,
     .system_call = NB_ARM_R7,
     .exit_call = SYS_EXIT,
+    .exit_group_call = SYS_EXIT_GROUP,
     .decode = decode,
     .saves_link = saves_link,
     .signal_frame = signal_frame,

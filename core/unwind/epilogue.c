@@ -59,13 +59,19 @@ static bool meets_prologue(struct nb_trace *trace, struct nb_rule *rule)
     return leave(arch, &entry, entry.value[arch->tracked[NB_TRACKED_LINK]], rule);
 }
 
+static bool calls_kernel(const struct nb_trace *trace, const struct nb_instruction *it,
+                         uint8_t number)
+{
+    return it->flow == NB_FLOW_SYSTEM_CALL &&
+           nb_value_equals(trace->path.value[trace->listing->arch->isa->system_call],
+                           nb_value_of(NB_BASE_ZERO, number, false));
+}
+
 /* clone() calls a thread's function, and then ends the thread at once. */
 static bool ends_thread(const struct nb_trace *trace, const struct nb_instruction *it)
 {
-    const struct nb_isa *isa = trace->listing->arch->isa;
-    return it->flow == NB_FLOW_SYSTEM_CALL && !trace->has_forked && trace->path.calls == 0 &&
-           nb_value_equals(trace->path.value[isa->system_call],
-                           nb_value_of(NB_BASE_ZERO, isa->exit_call, false));
+    return calls_kernel(trace, it, trace->listing->arch->isa->exit_call) && !trace->has_forked &&
+           trace->path.calls == 0;
 }
 
 enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
@@ -84,6 +90,8 @@ enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool i
             here = judge_jump(listing->arch, &trace.path, &it, &found);
         else if (!interrupted && ends_thread(&trace, &it))
             here = NB_OUTLOOK_CERTAIN;
+        else if (calls_kernel(&trace, &it, listing->arch->isa->exit_group_call))
+            trace.on_path = false;
         if (here > outlook) {
             outlook = here;
             *rule = found;

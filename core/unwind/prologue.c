@@ -1,7 +1,5 @@
 #include "unwind/prologue.h"
 
-#define LARGEST_FUNCTION (64 * NB_KIB)
-
 /* Whether an instruction starts here, judging by where decoding from a little earlier lands. */
 static bool is_boundary(struct nb_listing *listing, uint64_t address)
 {
@@ -13,10 +11,10 @@ static bool is_boundary(struct nb_listing *listing, uint64_t address)
     return at == address && !nb_listing_decode(listing, address).doubtful;
 }
 
-static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t *save)
+static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t reach, uint64_t *save)
 {
     const struct nb_isa *isa = listing->arch->isa;
-    for (*save = pc; pc - *save < LARGEST_FUNCTION;) {
+    for (*save = pc; pc - *save < reach;) {
         *save -= isa->alignment;
         const uint8_t *code = nb_listing_at(listing, nb_without_mode(*save));
         if (!code)
@@ -93,23 +91,20 @@ static bool shows_body(const struct nb_arch *arch, const struct nb_path *path,
            (path->calls > 0 || sp.base != arch->sp || sp.offset <= best->value[arch->sp].offset);
 }
 
-bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint32_t step_limit,
+bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint64_t reach, uint32_t step_limit,
                       struct nb_prologue *prologue)
 {
     uint64_t save;
-    if (!find_save(listing, pc, &save))
+    if (!find_save(listing, pc, reach, &save))
         return false;
     struct nb_trace trace;
     nb_trace_init(&trace, listing, find_start(listing, save), true, step_limit);
     *prologue = (struct nb_prologue){trace.path.pc, trace.path, NB_PC_OUTSIDE};
 
     while (nb_trace_resume(&trace)) {
-        if (trace.path.pc == pc && trace.path.calls == 0) {
-            *prologue = (struct nb_prologue){prologue->start, trace.path, NB_PC_REACHED};
-            return true;
-        }
         if (trace.path.pc == pc) {
-            prologue->pc = NB_PC_UNSEEN;
+            prologue->pc = trace.path.calls == 0 ? NB_PC_REACHED : NB_PC_MAYBE_INSIDE;
+            prologue->path = trace.path.calls == 0 ? trace.path : prologue->path;
             return true;
         }
         bool was_in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
@@ -121,7 +116,7 @@ bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint32_t step_lim
         if (was_in_frame && !in_frame) /* a tail call may follow */
             trace.on_path = false;
     }
-    prologue->pc = trace.has_gaps ? NB_PC_UNSEEN : NB_PC_OUTSIDE;
+    prologue->pc = trace.has_gaps ? NB_PC_MAYBE_INSIDE : NB_PC_OUTSIDE;
     return true;
 }
 

@@ -7,15 +7,16 @@ struct nb_prologue {
     uint64_t start;
     struct nb_path path; /* from there: at the pc if that was reached, or else in the body */
     enum {
-        NB_PC_REACHED,
-        NB_PC_UNSEEN,
+        NB_PC_REACHED, /* with no call on the way */
+        NB_PC_MAYBE_INSIDE,
         NB_PC_OUTSIDE, /* all of the function was seen */
     } pc;
 };
 
-/* False if there is none. Follows up to `step_limit` instructions in search of the pc. */
-NB_MUST_CHECK bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint32_t step_limit,
-                                    struct nb_prologue *prologue);
+/* False if none saves the link register within `reach` bytes. Follows up to `step_limit`
+ * instructions in search of the pc. */
+NB_MUST_CHECK bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint64_t reach,
+                                    uint32_t step_limit, struct nb_prologue *prologue);
 
 /* The rule with its CFA based on the given register. False if that does not point into the frame.
  */

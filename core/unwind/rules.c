@@ -5,8 +5,8 @@
 #include "unwind/cfi.h"
 #include "unwind/exidx.h"
 
-/* A program's first code often has no unwind data; the dynamic loader's makes its calls within this
- * many bytes. */
+/* A program's first code often has no unwind data; on x86-64 the dynamic loader's makes its calls
+ * within this many bytes. */
 #define ENTRY_REACH 64
 
 void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena)
@@ -51,18 +51,22 @@ static bool from_cfi(struct nb_rules *rules, const struct nb_site *site, uint64_
     return false;
 }
 
-static bool from_entry(const struct nb_site *site, struct nb_finding *finding)
+static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding *finding)
 {
-    finding->rule = (struct nb_rule){.pc.base = NB_BASE_UNDEFINED};
-    return site->elf->entry != 0 && (site->pc | 1) - site->elf->entry < ENTRY_REACH;
+    if (is_root)
+        *finding = (struct nb_finding){{.pc.base = NB_BASE_UNDEFINED},
+                                       site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
+    return is_root;
 }
 
 static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
                             struct nb_finding *finding)
 {
     const struct nb_isa *isa = site->arch->isa;
+    uint64_t entry = site->elf->entry;
     if (!isa)
-        return from_cfi(rules, site, address, finding) || from_entry(site, finding);
+        return from_cfi(rules, site, address, finding) ||
+               as_root(site, entry != 0 && address - entry < ENTRY_REACH, finding);
 
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
     struct nb_listing listing = {.arch = site->arch, .file = &file};
@@ -74,11 +78,11 @@ static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, 
     if (nb_analyse_signal(spot, &finding->rule))
         return true;
     if (from_cfi(rules, site, address, finding)) {
-        nb_analyse_return(spot, &finding->rule);
+        nb_analyse_edges(spot, finding);
         return true;
     }
     struct nb_rule listed;
-    return from_entry(site, finding) ||
+    return as_root(site, nb_analyse_entry(spot, entry), finding) ||
            nb_analyse(spot, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
 }
 

@@ -100,11 +100,12 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
     for (size_t i = 0; i < (call_took_link ? NB_TRACKED_LINK : NB_TRACKED_COUNT); i++)
         restore(walk, rule->tracked[i], arch->tracked[i], &caller);
 
+    bool was_interrupted = walk->interrupted;
     walk->registers = caller;
     walk->interrupted = rule->signal;
     walk->last = *rule;
     /* A program's first code may clear both, and jump to a function that has no caller. */
-    return !(call_took_link && caller.pc == 0 && frame_pointer_is_null(walk)) ||
+    return !(call_took_link && !was_interrupted && caller.pc == 0 && frame_pointer_is_null(walk)) ||
            stop(walk, NB_UNWIND_WHOLE);
 }
 

@@ -5,23 +5,34 @@ only network is its own 127.0.0.1:4317, which leads to one port on this machine'
 
 import shutil
 import subprocess
+from pathlib import Path
 
 from support.agent import ROOT
 
 MODULES = ["virtio_pci", "virtio_net", "9pnet_virtio", "9p", "overlay"]
 
 
+def modules_for(kernel, names):
+    """In the order to load them. A kernel of our own making has none."""
+    if not (kernel / "lib/modules").exists():
+        return []
+    (version,) = (path.name for path in (kernel / "lib/modules").iterdir())
+    command = ["modprobe", "-d", kernel, "-S", version, "--show-depends", "-a", *names]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return dict.fromkeys(Path(line.split()[1]) for line in lines if line.startswith("insmod"))
+
+
+def network_to(port):
+    """The guest's 10.0.2.100:4317 leads to this port on our loopback, and nothing else anywhere."""
+    return f"restrict=on,guestfwd=tcp:10.0.2.100:4317-cmd:/bin/busybox nc 127.0.0.1 {port}"
+
+
 def make_initramfs(folder, kernel):
     tree = folder / "initramfs"
     (tree / "modules").mkdir(parents=True)
     shutil.copy("/bin/busybox", tree)
-    shutil.copy(ROOT / "tests/qemu/init", tree)
-
-    (version,) = (path.name for path in (kernel / "lib/modules").iterdir())
-    command = ["modprobe", "-d", kernel, "-S", version, "--show-depends", "-a", *MODULES]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    modules = dict.fromkeys(line.split()[1] for line in lines if line.startswith("insmod"))
-    for order, module in enumerate(modules):
+    shutil.copy(ROOT / "tests/qemu/init-with-host-files", tree / "init")
+    for order, module in enumerate(modules_for(kernel, MODULES)):
         shutil.copy(module, tree / f"modules/{order:02}.ko")
 
     subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=tree, check=True)
@@ -35,7 +46,6 @@ def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/kernel-bookwor
     (shared / "script").write_text(script)
     (image,) = (kernel / "boot").glob("vmlinuz-*")
     share = "local,security_model=none,multidevs=remap,path={},mount_tag={}"
-    forward = f"guestfwd=tcp:10.0.2.100:4317-cmd:/bin/busybox nc 127.0.0.1 {port}"
     command = [
         *("qemu-system-x86_64", "-nodefaults", "-nographic", "-no-reboot", "-serial", "stdio"),
         *("-accel", "tcg", "-smp", "2", "-m", "768"),
@@ -43,7 +53,7 @@ def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/kernel-bookwor
         *("-append", "console=ttyS0 quiet panic=-1"),
         *("-virtfs", share.format("/", "host") + ",readonly=on"),
         *("-virtfs", share.format(shared, "shared")),
-        *("-nic", f"user,model=virtio-net-pci,restrict=on,{forward}"),
+        *("-nic", f"user,model=virtio-net-pci,{network_to(port)}"),
     ]
     console = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=420

@@ -28,17 +28,28 @@ def contents(path):
         return ""
 
 
-def measure(pid):
+def pages_of(process):
     """In bytes. Some kernels count the rings' pages as resident too; they are counted once."""
-    process = Path(f"/proc/{pid}")
     pattern = r"\[perf_event\]\nSize:\s+(\d+) kB\n(?:.*\n)*?Rss:\s+(\d+) kB"
     rings = [tuple(map(int, ring)) for ring in re.findall(pattern, contents(process / "smaps"))]
     peak = int(re.search(r"VmHWM:\s+(\d+) kB", contents(process / "status"))[1])
     return {
         "resident": 1024 * (peak - sum(resident for _, resident in rings)),
         "rings": 1024 * sum(size for size, _ in rings),
-        "bpf": bpf_bytes(process),
     }
+
+
+def measure(pid):
+    process = Path(f"/proc/{pid}")
+    return pages_of(process) | {"bpf": bpf_bytes(process)}
+
+
+def measure_copy(folder):
+    """From a copy of /proc/PID. It does not list the programs' constants: a page for each."""
+    text = "".join(contents(path) for path in (folder / "fdinfo").iterdir())
+    page = 1024 * int(re.search(r"KernelPageSize:\s+(\d+)", contents(folder / "smaps"))[1])
+    listed = sum(map(int, re.findall(r"memlock:\s+(\d+)", text)))
+    return pages_of(folder) | {"bpf": listed + page * text.count("prog_type:")}
 
 
 if __name__ == "__main__":

@@ -13,6 +13,11 @@ COMPILERS = {
     ".cc": ["g++", *C_FLAGS],
     ".rs": ["rustc", "-O", "-Dwarnings"],
 }
+TRIPLES = {
+    "aarch64": "aarch64-linux-gnu",
+    "armv7": "arm-linux-gnueabihf",
+    "riscv64": "riscv64-linux-gnu",
+}
 
 
 class Programs:
@@ -29,6 +34,9 @@ class Programs:
             subprocess.run([compiler or default, *usual, "-o", output, path, *flags], check=True)
             self.built[key] = output
         return self.built[key]
+
+    def build_for(self, preset, source, *flags):
+        return self.build(source, *flags, compiler=f"{TRIPLES[preset]}-gcc")
 
     def worker(self, function, *flags):
         """A program that spends its time in `function`. All are laid out alike, at one address, so

@@ -21,3 +21,40 @@ foreach(test IN LISTS tests)
   add_dependencies(${name} samples)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The other architectures: graph.c, built in each way that a device's programs are, and recorded.
+file(MAKE_DIRECTORY "${samples}/recordings")
+function(record name arch)
+  set(program "${samples}/recordings/${name}")
+  set(sources "${PROJECT_SOURCE_DIR}/tests/e2e/programs/graph.c" "${CMAKE_CURRENT_SOURCE_DIR}/unwind/bare.c")
+  set(recorder "${CMAKE_CURRENT_SOURCE_DIR}/unwind/record.py")
+  add_custom_command(OUTPUT "${program}.snapshots"
+    COMMAND ${ARGN} -ffreestanding -nostdlib -static -fno-pie ${sources} -o "${program}"
+    COMMAND python3 "${recorder}" ${arch} "${program}"
+    DEPENDS ${sources} "${recorder}"
+    VERBATIM)
+  target_sources(samples PRIVATE "${program}.snapshots")
+endfunction()
+
+set(bare -fno-unwind-tables -fno-asynchronous-unwind-tables)
+set(gcc arm-linux-gnueabihf-gcc)
+set(clang clang -fuse-ld=lld --target=armv7a-linux-gnueabihf -I/usr/arm-linux-gnueabihf/include)
+record(thumb-exidx arm ${gcc} -O2 -funwind-tables)
+record(thumb-debug arm ${gcc} -O2 -g)
+record(thumb-bare arm ${gcc} -O2)
+record(thumb-small arm ${gcc} -Os)
+record(thumb-unoptimised arm ${gcc} -O0)
+record(thumb-clang arm ${clang} -O2 -mthumb ${bare})
+record(arm-exidx arm ${clang} -O2 -marm -funwind-tables)
+record(arm-bare arm ${gcc} -O2 -marm)
+
+set(gcc aarch64-linux-gnu-gcc)
+set(clang clang -fuse-ld=lld --target=aarch64-linux-gnu -I/usr/aarch64-linux-gnu/include)
+record(aarch64-signed aarch64 ${gcc} -O2 -mbranch-protection=standard)
+record(aarch64-debug aarch64 ${clang} -O2 -g ${bare})
+record(aarch64-bare aarch64 ${gcc} -O2 -fomit-frame-pointer ${bare})
+
+set(gcc riscv64-linux-gnu-gcc -mno-relax)
+record(riscv64-eh riscv64 ${gcc} -O2 -fasynchronous-unwind-tables)
+record(riscv64-debug riscv64 ${gcc} -O2 -g ${bare})
+record(riscv64-bare riscv64 ${gcc} -O2 ${bare})

@@ -1,0 +1,285 @@
+"""The cross builds, on real kernels. tests/qemu/on-board is what each guest does."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+from support.agent import ROOT, Stacks, check_accounts
+from support.boards import DEBIAN_ARCH, run_on_board
+from support.memory import measure_copy
+from support.otlp import stacks_of
+from support.receivers import Receiver
+
+
+@dataclass(frozen=True)
+class Setup:
+    preset: str
+    kernel: str
+    qemu_options: tuple = ()
+
+    def __str__(self):
+        return f"{self.preset}-{self.kernel.removesuffix('-' + DEBIAN_ARCH[self.preset])}"
+
+
+SIGNING_CPU = ("-cpu", "max,pauth-impdef=on,sve=off")
+USUAL = [Setup("aarch64", "bookworm-arm64"), Setup("armv7", "bookworm-armhf")]
+MATRIX = [
+    Setup("aarch64", "bullseye-arm64"),
+    Setup("aarch64", "trixie-arm64", SIGNING_CPU),
+    Setup("aarch64", "64k-pages"),
+    Setup("armv7", "bullseye-armhf"),
+    Setup("armv7", "trixie-armhf", ("-m", "128")),
+    Setup("armv7", "no-ebpf"),
+    Setup("riscv64", "trixie-riscv64"),
+]
+HOST_ARCH = {"aarch64": "arm64", "armv7": "arm32", "riscv64": "riscv64"}
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+TABLES = ["-funwind-tables", "-fasynchronous-unwind-tables"]
+
+
+def build_programs(programs, preset):
+    def build(source, *flags, preset=preset):
+        return programs.build_for(preset, source, "-foptimize-sibling-calls", *flags)
+
+    files = {
+        "graph-bare": build("graph.c", *NO_TABLES),
+        "graph-tables": build("graph.c", *TABLES),
+        "shapes": programs.build_for(preset, "shapes.c", *TABLES),
+        "split": build("split.c", *TABLES),
+        "alpha": programs.build_for(preset, "worker.c", "-DWORK=alpha", *TABLES),
+        "beta": programs.build_for(preset, "worker.c", "-DWORK=beta", *TABLES),
+    }
+    if preset == "armv7":
+        files["graph-arm-bare"] = build("graph.c", "-marm", *NO_TABLES)
+        files["graph-arm-table"] = build("graph.c", "-marm", *TABLES)
+    if preset == "aarch64":
+        files["graph-signed"] = build("graph.c", "-mbranch-protection=standard", *TABLES)
+    return files
+
+
+def build_narrow_programs(programs):
+    return {
+        "graph-32": programs.build_for("armv7", "graph.c", "-static", *NO_TABLES),
+        "shapes-32": programs.build_for("armv7", "shapes.c", "-static", *TABLES),
+    }
+
+
+class Board:
+    def __init__(self, setup, files, samples):
+        self.setup, self.files, self.received = setup, files, samples
+        self.has_ebpf = setup.kernel != "no-ebpf"
+
+    def text(self, name):
+        return (self.files / name).read_text()
+
+    def stats(self, run):
+        return json.loads(self.text(f"{run}.json"))
+
+    def samples(self, run):
+        return [sample for sample in self.received if sample.resource["run"] == run]
+
+    def stacks(self, run, service=None):
+        wanted = self.samples(run)
+        return stacks_of(s for s in wanted if service in (None, s.resource["service.name"]))
+
+    def services(self, prefix):
+        names = {sample.resource["service.name"] for sample in self.samples("system")}
+        return sorted(name for name in names if name.startswith(prefix))
+
+    def check(self, name):
+        """What is lacking, by subject; None for what is not."""
+        rows = re.findall(r"^(yes|no) +([^:\n]+)(?:: (.*))?", self.text(f"{name}.txt"), re.M)
+        return {subject: lack if answer == "no" else None for answer, subject, lack in rows}
+
+
+@pytest.fixture(
+    scope="module",
+    params=[*USUAL, *(pytest.param(setup, marks=pytest.mark.slow) for setup in MATRIX)],
+    ids=str,
+)
+def board(request, tmp_path_factory, programs):
+    setup = request.param
+    files = build_programs(programs, setup.preset)
+    if setup.kernel.endswith("-arm64"):
+        files |= build_narrow_programs(programs)
+    files["nanobee"] = ROOT / f"build/{setup.preset}/nanobee"
+    script = (ROOT / "tests/qemu/on-board").read_text()
+    folder = tmp_path_factory.mktemp(str(setup))
+    with Receiver() as receiver:
+        out = run_on_board(
+            folder, setup.preset, setup.kernel, files, script, receiver.port, setup.qemu_options
+        )
+    return Board(setup, out, receiver.checked_samples())
+
+
+def user_side(stacks):
+    """Without the thread's name and the kernel's frames; and only those that have one."""
+    users = Stacks()
+    for stack, count in stacks.items():
+        users[tuple(name for name in stack[1:] if not name.endswith("_[k]"))] += count
+    del users[()]
+    return users
+
+
+def share_whole(board, service):
+    stacks = user_side(board.stacks("system", service))
+    assert stacks.total() > 100
+    cut = Counter({stack: n for stack, n in stacks.items() if stack[0] == "[truncated]"})
+    share = 1 - cut.total() / stacks.total()
+    print(f"\n{board.setup} {service}: {share:.1%} whole of {stacks.total()}", end="")
+    print("".join(f"\n   {n} {s}" for s, n in cut.most_common(4)), end="")  # DEBUG
+    return share, cut.most_common(5)
+
+
+def test_every_sample_arrives_and_is_accounted_for(board):
+    runs = [path.stem for path in board.files.glob("*.json")]
+    assert len(runs) == 8
+    for run in runs:
+        stats = board.stats(run)
+        check_accounts(stats)
+        assert len(board.samples(run)) == stats["samples"]["delivered"] > 30, run
+    assert board.stats("system")["export"]["requests"] > 2
+    assert {s.resource["host.arch"] for s in board.received} == {HOST_ARCH[board.setup.preset]}
+
+
+def test_time_is_shared_out_rightly(board):
+    stacks = board.stacks("system", "split")
+    for name, share in (("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)):
+        assert stacks.share("main", name) == pytest.approx(share, abs=0.08)
+
+
+def test_the_whole_cost_is_within_four_mebibytes(board):
+    cost = measure_copy(board.files / "process")
+    print(f"\n{board.setup}: {cost}, in all {sum(cost.values()) // 1024} KiB", end="")
+    assert cost["resident"] and cost["rings"] and bool(cost["bpf"]) == board.has_ebpf
+    assert sum(cost.values()) <= 4 << 20
+
+
+@pytest.mark.parametrize("service", ["busybox", "sqlite3", "perl"])
+def test_stock_programs_unwind_whole(board, service):
+    share, cut = share_whole(board, service)
+    assert share >= (0.99 if board.setup.preset == "aarch64" else 0.90), cut
+    assert user_side(board.stacks("system", service)).share("__libc_start_main") > 0.7
+
+
+def test_stock_programs_are_named(board):
+    stacks = board.stacks("system", "sqlite3")
+    assert stacks.share("__libc_start_main", "sqlite3_step", "sqlite3VdbeExec") > 0.6
+    assert not [name for name in board.stacks("system").names() if name.startswith("$")]
+
+
+LEAVES = ["leaf", "crowded_leaf"]
+CALLS = {
+    "main": ["never_returns"],
+    "never_returns": ["round_of"],
+    "round_of": [
+        *("shrink_wrapped", "variadic", "large_frame", "growing_frame", "floating", "chooser"),
+        *("recursive", "tail_caller", "indirect_tail_caller", *LEAVES),
+    ],
+    "chooser": LEAVES,
+    "recursive": ["recursive", "leaf"],
+} | dict.fromkeys(
+    ["shrink_wrapped", "variadic", "large_frame", "growing_frame", "floating", "tail_caller"],
+    ["leaf"],
+)
+
+
+def test_a_known_call_graph(board):
+    services = board.services("graph")
+    assert len(services) >= 2 + (board.setup.preset != "riscv64")
+    for service in services:
+        share, cut = share_whole(board, service)
+        frames = wrong = 0
+        for stack, count in user_side(board.stacks("system", service)).items():
+            names = [name.split(".")[0] for name in stack]  # gcc's clones are name.constprop.0
+            for caller, callee in zip(names, names[1:], strict=False):
+                if callee != "main" and (callee in CALLS or callee in LEAVES):
+                    frames += count
+                    wrong += count * (callee not in CALLS.get(caller, []) and caller[0] != "[")
+        print(f", {wrong} wrong frames of {frames}", end="")
+        assert share >= 0.98 and frames > 200 and wrong < 0.01 * frames, (service, cut)
+
+
+def test_signal_frames_system_calls_threads_and_the_vdso(board):
+    services = board.services("shapes")
+    assert ("shapes-32" in services) == board.setup.kernel.endswith("-arm64")
+    for service in services:
+        stacks = board.stacks("system", service)
+        assert stacks.having("_start", "main", "interrupted", "handler", "leaf").total() > 20
+        assert stacks.having("_start", "main", "system_calls", "read").total() > 20
+        assert stacks.having("_start", "main", "clock_reads").total() > 20
+        assert stacks.having("thread_main", "leaf").total() > 20
+        share, cut = share_whole(board, service)
+        assert share >= 0.98, cut
+        assert "[anonymous]" not in stacks.names()
+
+
+def test_kernel_frames_are_named(board):
+    assert board.stacks("system", "shapes").having("system_calls", "read_zero_[k]")
+
+
+def test_cpus_that_come_and_go(board):
+    stacks, stats = board.stacks("hotplug"), board.stats("hotplug")
+    assert stacks.having("_start", "main", "alpha").total() > 40
+    assert stacks.having("_start", "main", "beta").total() > 40
+    assert stats["sampler"]["cpus_joined"] >= 2 and stats["sampler"]["cpus_unwatched"] == 0
+    assert board.stats("system")["sampler"]["cpus_joined"] == 0
+
+
+@pytest.mark.parametrize("run", ["interpreted", "locked", "plain", "plain-cgroup"])
+def test_a_target_and_nothing_else(board, run):
+    stacks = board.stacks(run)
+    assert stacks.having("alpha", "_start", "main", "alpha").total() > 40
+    assert {stack[0] for stack in stacks} <= {"alpha", "sh", "nanobee"}
+
+
+def test_without_ebpf_it_says_so_once(board):
+    assert board.stats("interpreted")["sampler"]["ebpf"] == board.has_ebpf
+    assert board.stats("plain")["sampler"]["ebpf"] == 0
+    notice, _summary = board.text("plain.log").splitlines()
+    remedy = "CAP_BPF" if board.has_ebpf else "CONFIG_BPF_SYSCALL"
+    assert "plain perf events" in notice and remedy in notice
+
+
+def test_little_locked_memory_makes_the_rings_smaller(board):
+    usual, locked = (board.stats(run)["memory"]["plan_bytes"] for run in ("interpreted", "locked"))
+    if locked["rings"] == usual["rings"]:  # large pages leave them small from the start
+        assert board.setup.kernel == "64k-pages"
+        return
+    assert locked["rings"] < usual["rings"] and "ulimit -l" in board.text("locked.log")
+    assert "CAP_IPC_LOCK" in board.check("check-locked")["rings of the planned size"]
+
+
+def test_hidden_kernel_addresses_cost_at_most_the_kernels_names(board):
+    stacks = board.stacks("hidden").having("_start", "main", "system_calls", "read")
+    can_name = board.has_ebpf and not board.setup.kernel.startswith("bullseye")
+    assert stacks.share("read_zero_[k]" if can_name else "[kernel]_[k]") > 0.2
+    lack = board.check("check-hidden")["kernel function names"]
+    assert lack == (None if can_name else "set kernel.kptr_restrict=1")
+
+
+def test_check_names_what_is_missing(board):
+    for name in ("check", "check-capable"):
+        lacks = {subject: lack for subject, lack in board.check(name).items() if lack}
+        assert list(lacks) == ([] if board.has_ebpf else ["eBPF"]), lacks
+    assert board.has_ebpf or "CONFIG_BPF_SYSCALL" in board.check("check")["eBPF"]
+    nobody = board.check("check-nobody")
+    assert "CAP_PERFMON" in nobody["sampling"]
+    assert "CAP_SYS_PTRACE" in nobody["other users' processes"]
+    if board.setup.kernel.startswith(("bullseye", "bookworm")):
+        assert "perf_event_paranoid=2" in board.check("check-paranoid")["sampling"]
+
+
+def test_it_runs_without_root_and_drops_what_it_is_done_with(board):
+    assert board.stacks("capable").having("_start", "main", "alpha").total() > 40
+    sys_nice, sys_resource, sys_admin, net_admin, perfmon = 23, 24, 21, 12, 38
+    status = board.text("capable.status")
+    assert set(re.findall(r"Uid:\s+(\d+)", status)) == {"65534"}
+    for text, dropped in ((status, sys_admin), (board.text("process/status"), net_admin)):
+        for held in (int(bits, 16) for bits in re.findall(r"Cap(?:Prm|Eff):\s+(\w+)", text)):
+            assert held >> perfmon & 1
+            assert not any(held >> bit & 1 for bit in (sys_nice, sys_resource, dropped))
+        assert set(re.findall(r"NoNewPrivs:\s+(\d)", text)) == {"1"}

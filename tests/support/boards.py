@@ -1,0 +1,73 @@
+"""Boots one of boards/qemu-* with a small root of Debian's stock programs, which is read-only."""
+
+import base64
+import io
+import lzma
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+
+from support.agent import ROOT
+from support.guest import modules_for, network_to
+
+GUESTS = ROOT / "build/guest"
+DEBIAN_ARCH = {"aarch64": "arm64", "armv7": "armhf", "riscv64": "riscv64"}
+STOCK = ["busybox", "sqlite3", "perl", "setpriv"]
+
+
+def read_board(preset):
+    text = (ROOT / f"boards/qemu-{preset}/board.conf").read_text()
+    return dict(re.findall(r"^(\w+) *= *(.*)", text, re.M))
+
+
+def copy_with_libraries(program, root, tree):
+    """A loader or a library that is asked for by its bare name is found in /lib."""
+    headers = subprocess.run(["readelf", "-ld", program], capture_output=True, text=True).stdout
+    for name in re.findall(r"(?:Shared library: \[|interpreter: /lib/)(.*)\]", headers):
+        if not (tree / "lib" / name).exists():
+            source = next((root / "usr/lib").glob(f"*-linux-*/{name}"))
+            shutil.copy(source, tree / "lib")
+            copy_with_libraries(source, root, tree)
+
+
+def make_initramfs(folder, preset, kernel, files, script):
+    tree, root = folder / "initramfs", GUESTS / f"root-{DEBIAN_ARCH[preset]}"
+    for name in ("bin", "lib", "modules", "proc", "sys", "dev", "run"):
+        (tree / name).mkdir(parents=True)
+    for name, path in ({name: root / "usr/bin" / name for name in STOCK} | files).items():
+        shutil.copy(path, tree / "bin" / name)
+        copy_with_libraries(path, root, tree)
+    for order, module in enumerate(modules_for(kernel, ["virtio_mmio", "virtio_net"])):
+        unpack = lzma.decompress if module.suffix == ".xz" else bytes
+        (tree / f"modules/{order:02}.ko").write_bytes(unpack(module.read_bytes()))
+    shutil.copy(ROOT / "tests/qemu/init", tree)
+    (tree / "script").write_text(script)
+    subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=tree, check=True)
+    return folder / "initrd"
+
+
+def run_on_board(folder, preset, kernel, files, script, port, qemu_options=()):
+    """Runs a shell script as root in /run/out, and returns a copy of that folder."""
+    board, kernel = read_board(preset), GUESTS / f"kernel-{kernel}"
+    (image,) = (kernel / "boot").glob("vmlinu[xz]-*")
+    command = [
+        *board["qemu"].split(),
+        *("-nodefaults", "-nographic", "-no-reboot", "-serial", "stdio", *qemu_options),
+        *("-kernel", image, "-initrd", make_initramfs(folder, preset, kernel, files, script)),
+        *("-append", f"console={board['console']} quiet panic=-1"),
+        *("-netdev", f"user,id=net,{network_to(port)}", "-device", "virtio-net-device,netdev=net"),
+    ]
+    with (folder / "console").open("wb") as console:
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=console, stderr=console, timeout=400
+        )
+    text = (folder / "console").read_text(errors="replace")
+    archive = "".join(re.findall(r"^out: (\S+)", text, re.M))
+    tarfile.open(fileobj=io.BytesIO(base64.b64decode(archive))).extractall(folder / "out")
+    said = re.sub(r"^out: .*\n", "", text, flags=re.M)
+    logs = "".join(path.read_text() for path in sorted((folder / "out").glob("*.log")))
+    assert "script ended with 0" in said, said + logs
+    assert os.listdir(folder / "out")
+    return folder / "out"
