@@ -9,7 +9,6 @@
 #define LONGEST_ENTRY 160
 
 /* In instructions. */
-#define GLANCE 16
 #define PROLOGUE_REACH 96
 #define SEARCH_REACH 1500
 
@@ -45,9 +44,8 @@ static enum nb_outlook look_ahead(struct nb_spot spot, const struct nb_rule *lis
 {
     *rule = no_frame(spot.listing->arch);
     if (!listed)
-        return nb_epilogue_find(spot.listing, spot.pc, spot.interrupted, SEARCH_REACH, rule);
-    if (spot.interrupted &&
-        nb_epilogue_find(spot.listing, spot.pc, true, PROLOGUE_REACH, rule) == NB_OUTLOOK_CERTAIN)
+        return nb_epilogue_find(spot.listing, spot.pc, spot.interrupted, rule);
+    if (spot.interrupted && nb_epilogue_glance(spot.listing, spot.pc, rule))
         return NB_OUTLOOK_CERTAIN;
     *rule = *listed;
     return NB_OUTLOOK_PROBABLE;
@@ -86,7 +84,7 @@ void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding)
     struct nb_rule found;
     struct nb_prologue prologue;
     uint64_t reach = NB_MIN(nb_without_mode(spot.pc) - finding->function, LONGEST_PROLOGUE);
-    if (nb_epilogue_find(spot.listing, spot.pc, true, GLANCE, &found) == NB_OUTLOOK_CERTAIN ||
+    if (nb_epilogue_glance(spot.listing, spot.pc, &found) ||
         (nb_value_equals(finding->rule.cfa, no_frame(arch).cfa) &&
          nb_prologue_find(spot.listing, spot.pc, reach, PROLOGUE_REACH, &prologue) &&
          prologue.pc == NB_PC_REACHED && best_rule(arch, &prologue, &found)))

@@ -2,6 +2,10 @@
 
 #include "unwind/prologue.h"
 
+/* In instructions. */
+#define SEARCH_REACH 1500
+#define GLANCE_REACH 64
+
 static struct nb_value against_cfa(struct nb_value value, struct nb_value cfa)
 {
     if (!value.load || cfa.load || value.base != cfa.base)
@@ -74,13 +78,14 @@ static bool ends_thread(const struct nb_trace *trace, const struct nb_instructio
            trace->path.calls == 0;
 }
 
-enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
-                                 uint32_t step_limit, struct nb_rule *rule)
+static enum nb_outlook search(struct nb_listing *listing, uint64_t pc, bool interrupted,
+                              bool glance, struct nb_rule *rule)
 {
     enum nb_outlook outlook = NB_OUTLOOK_NONE;
     struct nb_trace trace;
-    nb_trace_init(&trace, listing, pc, interrupted, step_limit);
-    while (outlook <= NB_OUTLOOK_HINT && nb_trace_resume(&trace)) {
+    nb_trace_init(&trace, listing, pc, interrupted, glance ? GLANCE_REACH : SEARCH_REACH);
+    while (outlook <= NB_OUTLOOK_HINT && nb_trace_resume(&trace) &&
+           !(glance && trace.path.calls > 0)) {
         if (interrupted && meets_prologue(&trace, rule))
             return NB_OUTLOOK_CERTAIN;
         struct nb_instruction it = nb_trace_step(&trace);
@@ -97,7 +102,23 @@ enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool i
             *rule = found;
         }
     }
+    return outlook;
+}
+
+enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
+                                 struct nb_rule *rule)
+{
+    enum nb_outlook outlook = search(listing, pc, interrupted, false, rule);
     /* A return address is itself past a call. */
     bool past_call = !interrupted && outlook == NB_OUTLOOK_CERTAIN && rule->guessed;
     return past_call ? NB_OUTLOOK_PROBABLE : outlook;
+}
+
+bool nb_epilogue_glance(struct nb_listing *listing, uint64_t pc, struct nb_rule *rule)
+{
+    struct nb_rule found;
+    bool is_certain = search(listing, pc, true, true, &found) == NB_OUTLOOK_CERTAIN;
+    if (is_certain)
+        *rule = found;
+    return is_certain;
 }

@@ -11,6 +11,10 @@ enum nb_outlook {
     NB_OUTLOOK_CERTAIN,
 };
 
-/* `interrupted` unless the pc is a return address. Looks at up to `step_limit` instructions. */
+/* `interrupted` unless the pc is a return address. */
 enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
-                                 uint32_t step_limit, struct nb_rule *rule);
+                                 struct nb_rule *rule);
+
+/* For an interrupted pc, a short look that passes no call. Sets `rule` only if it is certain. */
+NB_MUST_CHECK bool nb_epilogue_glance(struct nb_listing *listing, uint64_t pc,
+                                      struct nb_rule *rule);

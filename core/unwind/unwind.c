@@ -167,7 +167,8 @@ enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *s
             return walk.end;
         ++*count;
         if (!step(&walk, &rule)) {
-            bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP;
+            bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP ||
+                             (walk.end == NB_UNWIND_STACK_UNREADABLE && rule.cfa.base == arch->sp);
             return rule.guessed && !explained ? NB_UNWIND_NO_UNWIND_DATA : walk.end;
         }
     }

@@ -28,19 +28,21 @@ static inline bool locate_in_file(void *elf, uint64_t address, struct nb_place *
 }
 
 /* Unwinds from addresses all over the file's code, with the input for a stack. */
-static inline void unwind_through(struct nb_elf *elf, const uint8_t *data, size_t size)
+static inline void unwind_through(const struct nb_arch *arch, struct nb_elf *elf,
+                                  const uint8_t *data, size_t size)
 {
     static _Alignas(NB_ARENA_ALIGN) uint8_t memory[24 * NB_KIB];
     struct nb_arena arena = nb_arena_over(memset(memory, 0, sizeof(memory)), sizeof(memory));
     struct nb_rules rules;
     nb_rules_init(&rules, &arena);
 
-    struct nb_snapshot snapshot = {&nb_arch_x86_64, .stack = data, .stack_size = NB_MIN(size, 128)};
+    struct nb_snapshot snapshot = {arch, .stack = data, .stack_size = NB_MIN(size, 128)};
     snapshot.registers.known = UINT32_MAX;
     for (uint64_t step = 0; step < 32; step++) {
         struct nb_frame frames[NB_USER_FRAME_LIMIT];
         size_t count;
-        snapshot.registers.pc = elf->code[0].address + elf->code[0].size / 32 * step;
+        snapshot.registers.pc =
+            (elf->code[0].address + elf->code[0].size / 32 * step) & ~UINT64_C(1);
         nb_unwind(&rules, &snapshot, (struct nb_address_space){locate_in_file, elf}, frames,
                   &count);
         assert(count > 0 && frames[0].address == snapshot.registers.pc);

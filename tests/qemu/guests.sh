@@ -66,3 +66,22 @@ guest_own_kernel() {
   once linux unpack_linux
   once "kernel-$1" build_kernel "${@:2}"
 }
+
+usual_guests() {
+  guest_kernel bookworm amd64
+  guest_kernel bookworm arm64
+  guest_kernel bookworm armhf
+  guest_root bookworm arm64
+  guest_root bookworm armhf
+}
+
+all_guests() {
+  guest_kernel bullseye arm64
+  guest_kernel bullseye armhf
+  guest_kernel trixie arm64
+  guest_kernel trixie armhf
+  guest_kernel trixie riscv64
+  guest_root trixie riscv64
+  guest_own_kernel 64k-pages aarch64 ARM64_64K_PAGES=y
+  guest_own_kernel no-ebpf armv7 BPF_SYSCALL=n FTRACE=n
+}

@@ -13,6 +13,8 @@ from support.memory import measure_copy
 from support.otlp import stacks_of
 from support.receivers import Receiver
 
+pytestmark = pytest.mark.board
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -112,7 +114,10 @@ def board(request, tmp_path_factory, programs):
         out = run_on_board(
             folder, setup.preset, setup.kernel, files, script, receiver.port, setup.qemu_options
         )
-    return Board(setup, out, receiver.checked_samples())
+    board = Board(setup, out, receiver.checked_samples())
+    lines = (f"{';'.join(stack)} {n}\n" for stack, n in board.stacks("system").items())
+    (folder / "system.folded").write_text("".join(lines))  # for whoever looks into a failure
+    return board
 
 
 def user_side(stacks):
@@ -130,7 +135,6 @@ def share_whole(board, service):
     cut = Counter({stack: n for stack, n in stacks.items() if stack[0] == "[truncated]"})
     share = 1 - cut.total() / stacks.total()
     print(f"\n{board.setup} {service}: {share:.1%} whole of {stacks.total()}", end="")
-    print("".join(f"\n   {n} {s}" for s, n in cut.most_common(4)), end="")  # DEBUG
     return share, cut.most_common(5)
 
 
@@ -158,11 +162,20 @@ def test_the_whole_cost_is_within_four_mebibytes(board):
     assert sum(cost.values()) <= 4 << 20
 
 
-@pytest.mark.parametrize("service", ["busybox", "sqlite3", "perl"])
+@pytest.mark.parametrize("service", ["busybox-at-work", "sqlite3", "perl"])
 def test_stock_programs_unwind_whole(board, service):
     share, cut = share_whole(board, service)
     assert share >= (0.99 if board.setup.preset == "aarch64" else 0.90), cut
     assert user_side(board.stacks("system", service)).share("__libc_start_main") > 0.7
+
+
+def test_a_shell_that_does_little_but_fork(board):
+    """The script's own. Until a child touches a page of its stack, the kernel cannot copy it."""
+    share, cut = share_whole(board, "busybox")
+    assert share >= 0.5, cut
+    assert board.stats("system")["stacks"]["truncated"]["no_unwind_data"] < 0.01 * len(
+        board.samples("system")
+    )
 
 
 def test_stock_programs_are_named(board):
@@ -209,16 +222,12 @@ def test_signal_frames_system_calls_threads_and_the_vdso(board):
     for service in services:
         stacks = board.stacks("system", service)
         assert stacks.having("_start", "main", "interrupted", "handler", "leaf").total() > 20
-        assert stacks.having("_start", "main", "system_calls", "read").total() > 20
+        assert stacks.having("_start", "main", "system_calls", "ksys_read_[k]").total() > 20
         assert stacks.having("_start", "main", "clock_reads").total() > 20
         assert stacks.having("thread_main", "leaf").total() > 20
         share, cut = share_whole(board, service)
         assert share >= 0.98, cut
         assert "[anonymous]" not in stacks.names()
-
-
-def test_kernel_frames_are_named(board):
-    assert board.stacks("system", "shapes").having("system_calls", "read_zero_[k]")
 
 
 def test_cpus_that_come_and_go(board):
@@ -254,9 +263,9 @@ def test_little_locked_memory_makes_the_rings_smaller(board):
 
 
 def test_hidden_kernel_addresses_cost_at_most_the_kernels_names(board):
-    stacks = board.stacks("hidden").having("_start", "main", "system_calls", "read")
+    stacks = board.stacks("hidden").having("_start", "main", "system_calls")
     can_name = board.has_ebpf and not board.setup.kernel.startswith("bullseye")
-    assert stacks.share("read_zero_[k]" if can_name else "[kernel]_[k]") > 0.2
+    assert stacks.share("ksys_read_[k]" if can_name else "[kernel]_[k]") > 0.2
     lack = board.check("check-hidden")["kernel function names"]
     assert lack == (None if can_name else "set kernel.kptr_restrict=1")
 

@@ -14,7 +14,8 @@ from support.guest import modules_for, network_to
 
 GUESTS = ROOT / "build/guest"
 DEBIAN_ARCH = {"aarch64": "arm64", "armv7": "armhf", "riscv64": "riscv64"}
-STOCK = ["busybox", "sqlite3", "perl", "setpriv"]
+STOCK = {name: name for name in ("busybox", "sqlite3", "perl", "setpriv")}
+STOCK["busybox-at-work"] = "busybox"
 
 
 def read_board(preset):
@@ -36,9 +37,10 @@ def make_initramfs(folder, preset, kernel, files, script):
     tree, root = folder / "initramfs", GUESTS / f"root-{DEBIAN_ARCH[preset]}"
     for name in ("bin", "lib", "modules", "proc", "sys", "dev", "run"):
         (tree / name).mkdir(parents=True)
-    for name, path in ({name: root / "usr/bin" / name for name in STOCK} | files).items():
+    for name, path in ({name: root / "usr/bin" / STOCK[name] for name in STOCK} | files).items():
         shutil.copy(path, tree / "bin" / name)
         copy_with_libraries(path, root, tree)
+    shutil.copy(next((root / "usr/lib").glob("*/libgcc_s.so.1")), tree / "lib")  # for pthread_exit
     for order, module in enumerate(modules_for(kernel, ["virtio_mmio", "virtio_net"])):
         unpack = lzma.decompress if module.suffix == ".xz" else bytes
         (tree / f"modules/{order:02}.ko").write_bytes(unpack(module.read_bytes()))

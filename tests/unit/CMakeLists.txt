@@ -44,7 +44,8 @@ record(thumb-debug arm ${gcc} -O2 -g)
 record(thumb-bare arm ${gcc} -O2)
 record(thumb-small arm ${gcc} -Os)
 record(thumb-unoptimised arm ${gcc} -O0)
-record(thumb-clang arm ${clang} -O2 -mthumb ${bare})
+# Without tables, clang does not keep a return address across a call that it knows never returns.
+record(thumb-clang arm ${clang} -O2 -mthumb ${bare} -D_Noreturn=)
 record(arm-exidx arm ${clang} -O2 -marm -funwind-tables)
 record(arm-bare arm ${gcc} -O2 -marm)
 
@@ -58,3 +59,10 @@ set(gcc riscv64-linux-gnu-gcc -mno-relax)
 record(riscv64-eh riscv64 ${gcc} -O2 -fasynchronous-unwind-tables)
 record(riscv64-debug riscv64 ${gcc} -O2 -g ${bare})
 record(riscv64-bare riscv64 ${gcc} -O2 ${bare})
+
+# A larger body of Thumb code, whose .debug_frame says what the analysis should find.
+file(GLOB corpus "${PROJECT_SOURCE_DIR}/core/unwind/*.c" "${PROJECT_SOURCE_DIR}/core/base/*.c")
+add_custom_command(OUTPUT thumb-corpus
+  COMMAND arm-linux-gnueabihf-gcc -O2 -g1 -D_GNU_SOURCE -fstack-protector-strong -shared -fPIC
+          "-I${PROJECT_SOURCE_DIR}/core" ${corpus} -o thumb-corpus)
+target_sources(samples PRIVATE thumb-corpus)

@@ -110,7 +110,7 @@ KEEP static void round_of(int n)
 
 _Noreturn void _exit(int status);
 
-/* Neither this nor its caller has an epilogue. */
+/* It has no epilogue, and what follows the call to it belongs elsewhere. */
 KEEP static _Noreturn void never_returns(int rounds)
 {
     for (int n = 0; n < rounds; n++)
@@ -123,5 +123,7 @@ int main(int argc, char *argv[])
     int rounds = 0;
     for (const char *digit = argc > 1 ? argv[1] : ""; *digit; digit++)
         rounds = 10 * rounds + (*digit - '0');
-    never_returns(rounds);
+    if (rounds > 0)
+        never_returns(rounds);
+    return 2;
 }

@@ -26,9 +26,11 @@ int main(int argc, char *argv[]);
 #else
 #define MODE ""
 #endif
-#define FUNCTION(name, code) MODE ".global " #name "\n.type " #name ", %function\n" #name ":\n" code
+#define FUNCTION(name, code)                                                                       \
+    ".pushsection .text.bare, \"ax\"\n" MODE ".global " #name "\n.type " #name                     \
+    ", %function\n" #name ":\n" code ".popsection\n"
 
-__asm__(".text\n" FUNCTION(_start, START "1: " JUMP " 1b\n"));
+__asm__(FUNCTION(_start, START "1: " JUMP " 1b\n"));
 __asm__(FUNCTION(_exit, SYSTEM_CALL(__NR_exit_group)));
 
 #ifndef __riscv /* whose kernel takes no restorer, and QEMU's is in no file */
@@ -48,7 +50,7 @@ void restorer(void);
 __asm__(FUNCTION(set_action, ENTER SYSTEM_CALL(__NR_rt_sigaction) RETURN));
 __asm__(FUNCTION(send_signal, ENTER SYSTEM_CALL(__NR_kill) RETURN));
 __asm__(FUNCTION(own_pid, ENTER SYSTEM_CALL(__NR_getpid) RETURN));
-__asm__(MODE "nop\n" FUNCTION(restorer, SYSTEM_CALL(__NR_rt_sigreturn)));
+__asm__(FUNCTION(restorer, SYSTEM_CALL(__NR_rt_sigreturn)));
 
 static volatile long handled;
 

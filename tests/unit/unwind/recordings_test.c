@@ -94,7 +94,7 @@ static void replay(const char *name, enum tables tables)
         wrong += !unwinds_rightly(&rules, &elf, &one);
     fclose(file);
     if (count < 2000 || wrong > 0)
-        print_message("%s: %zu of %zu are wrong", name, wrong, count);
+        fail_msg("%s: %zu of %zu are wrong", name, wrong, count);
 }
 
 TEST(thumb_by_its_tables)
