@@ -36,6 +36,8 @@ static void offer(char *line, struct nb_kernel_query *queries, size_t count)
     uint64_t start;
     if (!nb_text_number(&at, 16, &start) || start == 0 || strnlen(at, 4) < 4)
         return;
+    if (at[3] == '$' || strncmp(at + 3, ".L", 2) == 0) /* labels, in modules for ARM and RISC-V */
+        return;
     size_t first = first_at_or_after(queries, count, start);
     if (first == count || queries[first].start >= start)
         return;

@@ -45,7 +45,7 @@ static bool saves_link(const uint8_t *code, uint64_t address)
     if (!(address & 1))
         return address % 4 == 0 && ((word & 0xffff4000) == 0xe92d4000 || word == 0xe52de004);
     return (code[1] == 0xb5 && is_plausible(code[0])) || (word & 0xe000ffff) == 0x4000e92d ||
-           word == 0xed04f84d;
+           word == 0xed04f84d || word == 0xce04e96d; /* str, and the strd of libgcc's division */
 }
 
 /* The offsets are those of the kernel's struct sigframe and struct rt_sigframe. */
@@ -62,12 +62,14 @@ static bool signal_frame(int number, struct nb_rule *rule)
     return true;
 }
 
-/* What a word's top byte says. Most ARM instructions are unconditional, and few others but
- * branches have a condition beyond eq and ne. */
-static int vote_for_arm(uint8_t top)
+/* What a word's top byte says. Most ARM instructions are unconditional, and those that are not
+ * come in runs, unless they are branches. */
+static int vote_for_arm(uint8_t top, uint8_t next_top)
 {
     if (top >= 0xe0 && top <= 0xe5)
         return 3;
+    if (top >= 0x20 && top < 0xe0 && top >> 4 == next_top >> 4 && top >> 4 != 4 && top >> 4 != 6)
+        return 1;
     if (top >= 0x20 && top < 0xe0)
         return (top & 15) == 10 ? -1 : -2;
     if (top == 0xf4 || top == 0xf5) /* NEON's loads and stores, and pld */
@@ -95,7 +97,7 @@ static uint64_t infer_mode(struct nb_listing *listing, uint64_t address)
     for (int i = -reach; i <= reach; i++) {
         int nearness = reach + 1 - NB_MAX(i, -i);
         const uint8_t *code = nb_listing_at(listing, address + (uint64_t)(int64_t)(4 * i));
-        votes += code ? vote_for_arm(code[3]) * nearness * nearness : 0;
+        votes += code ? vote_for_arm(code[3], code[7]) * nearness * nearness : 0;
     }
     return votes > 0 ? address : address | 1;
 }

@@ -207,8 +207,8 @@ static bool is_small_number(const uint8_t *code)
 struct nb_instruction nb_decode_t32(const uint8_t *code, uint64_t address)
 {
     struct nb_instruction it = {.size = size_at(code)};
-    it.doubtful = it.size == 2 && !(address & 2) && is_small_number(code);
-    if (it.doubtful && is_small_number(code + 4))
+    it.doubtful = address & 2 ? code[1] >= 0xfc : it.size == 2 && is_small_number(code);
+    if (it.doubtful && it.size == 2 && is_small_number(code + 4))
         it.flow = NB_FLOW_STOP;
     else if (it.size == 2)
         narrow(&it, code, address);

@@ -6,7 +6,7 @@ static bool is_boundary(struct nb_listing *listing, uint64_t address)
     uint64_t at = address - 12;
     while (at < address) {
         struct nb_instruction it = nb_listing_decode(listing, at);
-        at += it.flow == NB_FLOW_STOP ? listing->arch->isa->alignment : it.size;
+        at += it.flow == NB_FLOW_STOP || it.doubtful ? listing->arch->isa->alignment : it.size;
     }
     return at == address && !nb_listing_decode(listing, address).doubtful;
 }

@@ -64,6 +64,7 @@ def build_programs(programs, preset):
 
 def build_narrow_programs(programs):
     return {
+        "nanobee-32": ROOT / "build/armv7/nanobee",
         "graph-32": programs.build_for("armv7", "graph.c", "-static", *NO_TABLES),
         "shapes-32": programs.build_for("armv7", "shapes.c", "-static", *TABLES),
     }
@@ -140,13 +141,15 @@ def share_whole(board, service):
 
 def test_every_sample_arrives_and_is_accounted_for(board):
     runs = [path.stem for path in board.files.glob("*.json")]
-    assert len(runs) == 8
+    assert len(runs) >= 8
     for run in runs:
         stats = board.stats(run)
         check_accounts(stats)
         assert len(board.samples(run)) == stats["samples"]["delivered"] > 30, run
     assert board.stats("system")["export"]["requests"] > 2
-    assert {s.resource["host.arch"] for s in board.received} == {HOST_ARCH[board.setup.preset]}
+    assert {s.resource["host.arch"] for s in board.samples("system")} == {
+        HOST_ARCH[board.setup.preset]
+    }
 
 
 def test_time_is_shared_out_rightly(board):
@@ -173,9 +176,7 @@ def test_a_shell_that_does_little_but_fork(board):
     """The script's own. Until a child touches a page of its stack, the kernel cannot copy it."""
     share, cut = share_whole(board, "busybox")
     assert share >= 0.5, cut
-    assert board.stats("system")["stacks"]["truncated"]["no_unwind_data"] < 0.01 * len(
-        board.samples("system")
-    )
+    assert board.stats("system")["stacks"]["truncated"]["bad_unwind_data"] == 0
 
 
 def test_stock_programs_are_named(board):
@@ -193,9 +194,11 @@ CALLS = {
         *("recursive", "tail_caller", "indirect_tail_caller", *LEAVES),
     ],
     "chooser": LEAVES,
+    "tail_caller": LEAVES,
+    "indirect_tail_caller": ["leaf"],
     "recursive": ["recursive", "leaf"],
 } | dict.fromkeys(
-    ["shrink_wrapped", "variadic", "large_frame", "growing_frame", "floating", "tail_caller"],
+    ["shrink_wrapped", "variadic", "large_frame", "growing_frame", "floating"],
     ["leaf"],
 )
 
@@ -228,6 +231,15 @@ def test_signal_frames_system_calls_threads_and_the_vdso(board):
         share, cut = share_whole(board, service)
         assert share >= 0.98, cut
         assert "[anonymous]" not in stacks.names()
+
+
+def test_a_32_bit_agent_on_a_64_bit_kernel_unwinds_32_bit_processes_only(board):
+    stacks = board.stacks("narrow")
+    assert bool(stacks) == board.setup.kernel.endswith("-arm64")
+    if stacks:
+        assert stacks.having("_start", "main", "system_calls", "ksys_read_[k]").total() > 20
+        assert board.stats("narrow")["stacks"]["truncated"]["foreign_abi"] > 20
+        assert not stacks.having("main", "alpha")
 
 
 def test_cpus_that_come_and_go(board):

@@ -91,6 +91,7 @@ TEST(kernel_names_from_an_unsorted_list)
                                  "ffffffff81000000 T first\n"
                                  "ffffffff81000200 T _etext\n"
                                  "ffffffffc0000000 t driver\t[module]\n"
+                                 "ffffffffc0000008 t $a\t[module]\n"
                                  "ffffffffc0000100 d data\t[module]\n");
     static const struct {
         uint64_t address;
