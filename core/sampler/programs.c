@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 extern const char nb_sampler_bpf[], nb_sampler_bpf_end[];
 extern const char nb_namer_bpf[], nb_namer_bpf_end[];
@@ -74,6 +75,22 @@ static bool load(struct bpf_object *object, const struct nb_bpf_config *config,
            bpf_object__load(object) == 0;
 }
 
+/* Linux 6.12 for arm64 leaves bpf_get_current_task to its JIT to inline, even with the JIT
+ * off. The interpreter then calls a wild address, and the kernel dies: no probe could survive. */
+static bool is_safe_to_run(int program)
+{
+    struct bpf_prog_info info;
+    struct utsname system;
+    uint32_t size = sizeof(info);
+    memset(&info, 0, sizeof(info));
+    if (bpf_obj_get_info_by_fd(program, &info, &size) == 0 && info.jited_prog_len > 0)
+        return true;
+    bool kernel_is_narrow = sizeof(long) == 4 && uname(&system) == 0 &&
+                            strncmp(system.machine, "armv", 4) == 0 && system.machine[4] < '8';
+    errno = ENOTSUP;
+    return kernel_is_narrow;
+}
+
 static bool follow_family(struct nb_programs *programs, const struct bpf_object *object)
 {
     static const char *const hooks[][2] = {{"sched_process_free", "on_task_freed"},
@@ -98,7 +115,8 @@ static bool load_sampler(struct nb_programs *programs, const struct nb_target *t
               (programs->rings = keep(bpf_object__find_map_fd_by_name(object, "rings"))) >= 0 &&
               (programs->counts = keep(bpf_object__find_map_fd_by_name(object, "counts"))) >= 0;
     if (ok && target->scope == NB_SCOPE_FAMILY)
-        ok = follow_family(programs, object);
+        ok = is_safe_to_run(programs->on_tick) &&
+             is_safe_to_run(program_fd(object, "on_new_task")) && follow_family(programs, object);
     else if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"), &(uint32_t){0},
                                  &target->cgroup_fd, BPF_ANY) == 0;

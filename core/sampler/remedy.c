@@ -37,6 +37,9 @@ const char *nb_remedy_for_bpf(int cause)
 {
     if (cause == ENOSYS)
         return "the kernel needs CONFIG_BPF_SYSCALL";
+    if (cause == ENOTSUP)
+        return "to follow a command, a 64-bit kernel needs CONFIG_BPF_JIT and "
+               "net.core.bpf_jit_enable=1";
     if (cause != EPERM && cause != EACCES)
         return for_limits(cause, "the kernel needs CONFIG_BPF_EVENTS");
     if (!holds(NB_CAP(BPF) | NB_CAP(PERFMON)))

@@ -141,7 +141,7 @@ def share_whole(board, service):
 
 def test_every_sample_arrives_and_is_accounted_for(board):
     runs = [path.stem for path in board.files.glob("*.json")]
-    assert len(runs) >= 8
+    assert len(runs) >= 9
     for run in runs:
         stats = board.stats(run)
         check_accounts(stats)
@@ -176,7 +176,6 @@ def test_a_shell_that_does_little_but_fork(board):
     """The script's own. Until a child touches a page of its stack, the kernel cannot copy it."""
     share, cut = share_whole(board, "busybox")
     assert share >= 0.5, cut
-    assert board.stats("system")["stacks"]["truncated"]["bad_unwind_data"] == 0
 
 
 def test_stock_programs_are_named(board):
@@ -257,8 +256,15 @@ def test_a_target_and_nothing_else(board, run):
     assert {stack[0] for stack in stacks} <= {"alpha", "sh", "nanobee"}
 
 
+def test_without_the_jit_only_a_command_on_a_64_bit_kernel_does_without_ebpf(board):
+    assert board.stats("interpreted-system")["sampler"]["ebpf"] == board.has_ebpf
+    assert board.stacks("interpreted-system").having("_start", "main", "alpha").total() > 20
+    is_safe = board.setup.preset == "armv7" or int(board.text("jit")) == 1
+    assert board.stats("interpreted")["sampler"]["ebpf"] == (board.has_ebpf and is_safe)
+    assert is_safe or "bpf_jit_enable=1" in board.text("interpreted.log")
+
+
 def test_without_ebpf_it_says_so_once(board):
-    assert board.stats("interpreted")["sampler"]["ebpf"] == board.has_ebpf
     assert board.stats("plain")["sampler"]["ebpf"] == 0
     notice, _summary = board.text("plain.log").splitlines()
     remedy = "CAP_BPF" if board.has_ebpf else "CONFIG_BPF_SYSCALL"

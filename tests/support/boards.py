@@ -3,7 +3,6 @@
 import base64
 import io
 import lzma
-import os
 import re
 import shutil
 import subprocess
@@ -66,10 +65,11 @@ def run_on_board(folder, preset, kernel, files, script, port, qemu_options=()):
             command, stdin=subprocess.DEVNULL, stdout=console, stderr=console, timeout=400
         )
     text = (folder / "console").read_text(errors="replace")
-    archive = "".join(re.findall(r"^out: (\S+)", text, re.M))
-    tarfile.open(fileobj=io.BytesIO(base64.b64decode(archive))).extractall(folder / "out")
     said = re.sub(r"^out: .*\n", "", text, flags=re.M)
+    assert "script ended with" in said, said
+    packed = base64.b64decode("".join(re.findall(r"^out: (\S+)", text, re.M)))
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        archive.extractall(folder / "out")
     logs = "".join(path.read_text() for path in sorted((folder / "out").glob("*.log")))
     assert "script ended with 0" in said, said + logs
-    assert os.listdir(folder / "out")
     return folder / "out"
