@@ -74,6 +74,13 @@ static const char *lack_of_bpf(struct trial *trial)
     return cause ? trial->error.message : NULL;
 }
 
+static const char *lack_for_command(struct trial *trial)
+{
+    const char *lack =
+        try_target(trial, (struct nb_target){NB_SCOPE_FAMILY, .pid = (uint32_t)getpid()});
+    return lack ? lack : lack_of_bpf(trial);
+}
+
 static const char *lack_of_cgroups(struct trial *trial)
 {
     char path[256];
@@ -137,18 +144,19 @@ bool nb_check(struct nb_writer *writer)
     bool surveyed = nb_machine_survey(&trial.config, &trial.machine, &trial.error);
     describe(writer, &trial);
 
-    /* Of all targets, a command asks most of the kernel. */
-    struct nb_target self = {NB_SCOPE_FAMILY, .pid = (uint32_t)getpid()};
+    struct nb_target self = {NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()};
     bool samples =
         report(writer, "sampling", surveyed ? try_target(&trial, self) : trial.error.message);
     if (samples) {
         char subject[80];
         snprintf(subject, sizeof(subject), "%u KiB of each stack, in a budget of %zu KiB",
                  (unsigned)(trial.plan.sampler.stack_copy / NB_KIB), trial.plan.budget / NB_KIB);
-        report(writer, "eBPF", lack_of_bpf(&trial));
+        bool has_bpf = report(writer, "eBPF", lack_of_bpf(&trial));
         report(writer, trial.machine.ring_limit ? "rings of the planned size" : subject,
                trial.machine.ring_limit ? "grant CAP_IPC_LOCK, or raise ulimit -l" : NULL);
         report(writer, "kernel function names", lack_of_kernel_names(&trial));
+        if (has_bpf)
+            report(writer, "eBPF for a command", lack_for_command(&trial));
         report(writer, "--cgroup", lack_of_cgroups(&trial));
     }
     report(writer, "samples between scheduler ticks", lack_of_timers());

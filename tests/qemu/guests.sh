@@ -82,6 +82,6 @@ all_guests() {
   guest_kernel trixie armhf
   guest_kernel trixie riscv64
   guest_root trixie riscv64
-  guest_own_kernel 64k-pages aarch64 ARM64_64K_PAGES=y
+  guest_own_kernel 64k-pages aarch64 ARM64_64K_PAGES=y BPF_JIT=n
   guest_own_kernel no-ebpf armv7 BPF_SYSCALL=n FTRACE=n
 }

@@ -283,7 +283,8 @@ def test_little_locked_memory_makes_the_rings_smaller(board):
 def test_hidden_kernel_addresses_cost_at_most_the_kernels_names(board):
     stacks = board.stacks("hidden").having("_start", "main", "system_calls")
     can_name = board.has_ebpf and not board.setup.kernel.startswith("bullseye")
-    assert stacks.share("ksys_read_[k]" if can_name else "[kernel]_[k]") > 0.2
+    named = can_name and board.stats("hidden")["sampler"]["ebpf"]
+    assert stacks.share("ksys_read_[k]" if named else "[kernel]_[k]") > 0.2
     lack = board.check("check-hidden")["kernel function names"]
     assert lack == (None if can_name else "set kernel.kptr_restrict=1")
 
@@ -291,7 +292,8 @@ def test_hidden_kernel_addresses_cost_at_most_the_kernels_names(board):
 def test_check_names_what_is_missing(board):
     for name in ("check", "check-capable"):
         lacks = {subject: lack for subject, lack in board.check(name).items() if lack}
-        assert list(lacks) == ([] if board.has_ebpf else ["eBPF"]), lacks
+        known = {"no-ebpf": ["eBPF"], "64k-pages": ["eBPF for a command"]}
+        assert list(lacks) == known.get(board.setup.kernel, []), lacks
     assert board.has_ebpf or "CONFIG_BPF_SYSCALL" in board.check("check")["eBPF"]
     nobody = board.check("check-nobody")
     assert "CAP_PERFMON" in nobody["sampling"]
