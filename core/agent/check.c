@@ -148,11 +148,8 @@ bool nb_check(struct nb_writer *writer)
     bool samples =
         report(writer, "sampling", surveyed ? try_target(&trial, self) : trial.error.message);
     if (samples) {
-        char subject[80];
-        snprintf(subject, sizeof(subject), "%u KiB of each stack, in a budget of %zu KiB",
-                 (unsigned)(trial.plan.sampler.stack_copy / NB_KIB), trial.plan.budget / NB_KIB);
         bool has_bpf = report(writer, "eBPF", lack_of_bpf(&trial));
-        report(writer, trial.machine.ring_limit ? "rings of the planned size" : subject,
+        report(writer, "rings of the planned size",
                trial.machine.ring_limit ? "grant CAP_IPC_LOCK, or raise ulimit -l" : NULL);
         report(writer, "kernel function names", lack_of_kernel_names(&trial));
         if (has_bpf)

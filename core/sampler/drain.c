@@ -55,6 +55,7 @@ static void take_change(struct nb_sampler *sampler, struct nb_feed *feed, struct
     if (overflowed) {
         sampler->change_gauge.overflows += feed->next_ns > sampler->blind_until_ns;
         sampler->blind_until_ns = nb_clock_now_ns();
+        sampler->sieve.gaps++;
         handlers->on_blindness(handlers->context);
     }
 }

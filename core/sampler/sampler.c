@@ -101,6 +101,7 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
         return;
     sampler->cpus_joined += joined;
     sampler->blind_until_ns = nb_clock_now_ns(); /* it has been running unwatched */
+    sampler->sieve.gaps++;
     handlers->on_blindness(handlers->context);
     nb_sampler_run(sampler, sampler->running);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define NAME_COUNT 256
+#define ANCESTRY_LIMIT 32
 
 size_t nb_sieve_size(uint32_t family_capacity)
 {
@@ -71,13 +72,33 @@ static void follow_family(struct nb_sieve *sieve, const struct nb_task_event *ev
         add_relative(sieve, event->pid);
 }
 
+/* After forks were missed, /proc is asked once about each process that seems a stranger. */
+static bool adopt(struct nb_sieve *sieve, uint32_t pid)
+{
+    struct nb_thread_name *known = &sieve->names[pid % NAME_COUNT];
+    if (sieve->target->scope != NB_SCOPE_FAMILY || sieve->gaps == 0 || pid == 0 ||
+        (known->tid == pid && known->gaps == sieve->gaps))
+        return false;
+    uint64_t ancestor = pid;
+    for (int left = ANCESTRY_LIMIT; left > 0 && !is_wanted(sieve, (uint32_t)ancestor); left--) {
+        if (!nb_procfs_status((uint32_t)ancestor, "PPid:", &ancestor))
+            break;
+    }
+    bool is_descendant = is_wanted(sieve, (uint32_t)ancestor);
+    if (is_descendant)
+        add_relative(sieve, pid);
+    *known = (struct nb_thread_name){pid, sieve->gaps, ""};
+    nb_procfs_thread_name(pid, known->name, sizeof(known->name));
+    return is_descendant;
+}
+
 /* ---- Names ---- */
 
 static struct nb_thread_name name_of(struct nb_sieve *sieve, uint32_t tid)
 {
     struct nb_thread_name *known = &sieve->names[tid % NAME_COUNT];
     if (known->tid != tid) {
-        known->tid = tid;
+        *known = (struct nb_thread_name){.tid = tid};
         nb_procfs_thread_name(tid, known->name, sizeof(known->name));
     }
     return *known;
@@ -92,18 +113,19 @@ void nb_sieve_note(struct nb_sieve *sieve, const struct nb_task_event *event)
     if (event->kind == NB_TASK_ENDED || !is_wanted(sieve, event->pid))
         return;
 
-    struct nb_thread_name named;
+    struct nb_thread_name named = {0};
     if (event->kind == NB_TASK_STARTED)
         named = name_of(sieve, event->parent_tid);
     else
         memcpy(named.name, event->name, sizeof(named.name));
     named.tid = event->tid;
+    named.gaps = 0;
     sieve->names[event->tid % NAME_COUNT] = named;
 }
 
 bool nb_sieve_keep(struct nb_sieve *sieve, struct nb_raw_sample *sample)
 {
-    if (!is_wanted(sieve, sample->pid))
+    if (!is_wanted(sieve, sample->pid) && !adopt(sieve, sample->pid))
         return false;
     sample->idle = sample->tid == 0 && !sample->registers;
     if (sample->idle)

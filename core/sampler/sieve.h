@@ -17,9 +17,12 @@ struct nb_sieve {
     } * family;
     uint32_t family_count, family_capacity;
 
+    uint32_t gaps; /* times that forks may have been missed */
+
     /* Direct-mapped; /proc has those that are missing. */
     struct nb_thread_name {
         uint32_t tid;
+        uint32_t gaps; /* when it was last found to be no descendant */
         char name[NB_THREAD_NAME_SIZE];
     } * names;
 };

@@ -124,12 +124,27 @@ static void decode_arithmetic(struct nb_instruction *it, uint32_t word)
         clobber(it, to);
 }
 
+/* sub x20, sp, #size; stp x29, x30, [x20, #-8]; mov sp, x20 */
+static bool is_large_go_prologue(const uint8_t *code)
+{
+    return (nb_word_at(code) & 0xffc003ff) == 0xd10003f4 && nb_word_at(code + 4) == 0xa93ffa9d;
+}
+
+static void decode_go_prologue(struct nb_instruction *it, uint32_t word)
+{
+    it->size = 12;
+    nb_moves(it, LR);
+    nb_addresses(it, true, SP, -(int32_t)nb_bits(word, 21, 10), true, true);
+}
+
 static struct nb_instruction decode(const uint8_t *code, uint64_t address)
 {
     struct nb_instruction it = {.size = 4};
     uint32_t word = nb_word_at(code);
     if (address % 4 != 0 || word >> 16 == 0)
         it.flow = NB_FLOW_STOP;
+    else if (is_large_go_prologue(code))
+        decode_go_prologue(&it, word);
     else if ((word & 0x1c000000) == 0x14000000)
         decode_branch(&it, word, address);
     else if ((word & 0x0a000000) == 0x08000000)
@@ -145,7 +160,7 @@ static bool saves_link(const uint8_t *code, uint64_t address)
     uint32_t word = nb_word_at(code);
     bool is_pair = (word & 0xff4003e0) == 0xa90003e0;
     bool is_single = (word & 0xfec003e0) == 0xf80003e0;
-    return ((is_pair || is_single) && (word & 31) == LR) ||
+    return is_large_go_prologue(code) || ((is_pair || is_single) && (word & 31) == LR) ||
            (is_pair && nb_bits(word, 14, 10) == LR);
 }
 

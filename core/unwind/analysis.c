@@ -51,28 +51,36 @@ static enum nb_outlook look_ahead(struct nb_spot spot, const struct nb_rule *lis
     return NB_OUTLOOK_PROBABLE;
 }
 
+/* For when the code ahead gives nothing, or is contradicted. Returns whether there is a rule. */
+static bool look_behind(struct nb_spot spot, enum nb_outlook outlook, struct nb_rule *rule)
+{
+    struct nb_prologue prologue;
+    bool has_return = outlook >= NB_OUTLOOK_PROBABLE;
+    if (!nb_prologue_find(spot.listing, spot.pc, LARGEST_FUNCTION, SEARCH_REACH, &prologue) ||
+        prologue.pc == NB_PC_OUTSIDE)
+        return has_return ||
+               (spot.interrupted && outlook != NB_OUTLOOK_CALLS); /* it has no frame */
+    if (has_return && prologue.pc == NB_PC_UNSEEN)
+        return true;
+    return best_rule(spot.listing->arch, &prologue, rule) || has_return;
+}
+
 bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed, struct nb_finding *finding)
 {
-    const struct nb_arch *arch = spot.listing->arch;
     struct nb_rule *rule = &finding->rule;
     enum nb_outlook outlook = look_ahead(spot, listed, rule);
-    bool has_return = outlook >= NB_OUTLOOK_PROBABLE;
-    if (has_return && !rule->pc.load)
-        return true; /* the link register has not been saved */
-
-    /* With no return in sight, only a thorough look tells a frameless function from any other. */
+    if (outlook < NB_OUTLOOK_PROBABLE)
+        return look_behind(spot, outlook, rule);
     struct nb_prologue prologue;
-    bool in_doubt = spot.interrupted && !has_return;
-    if (!nb_prologue_find(spot.listing, spot.pc, LARGEST_FUNCTION,
-                          in_doubt ? SEARCH_REACH : PROLOGUE_REACH, &prologue) ||
-        (prologue.pc == NB_PC_OUTSIDE && (has_return || in_doubt)))
-        return has_return || in_doubt;
+    if (!rule->pc.load ||
+        !nb_prologue_find(spot.listing, spot.pc, LARGEST_FUNCTION, PROLOGUE_REACH, &prologue) ||
+        prologue.pc == NB_PC_OUTSIDE)
+        return true;
 
-    bool is_trusted = outlook == NB_OUTLOOK_CERTAIN || (listed && prologue.pc != NB_PC_REACHED);
-    if (has_return && agrees(arch, &prologue, rule))
+    if (agrees(spot.listing->arch, &prologue, rule))
         finding->function = nb_without_mode(prologue.start);
-    else if (!is_trusted)
-        return best_rule(arch, &prologue, rule) || has_return;
+    else if (outlook != NB_OUTLOOK_CERTAIN && (!listed || prologue.pc == NB_PC_REACHED))
+        return look_behind(spot, outlook, rule);
     return true;
 }
 
@@ -127,6 +135,15 @@ bool nb_analyse_signal(struct nb_spot spot, struct nb_rule *rule)
             (is_trampoline(spot, spot.pc - 2, rule) || is_trampoline(spot, spot.pc - 4, rule)));
 }
 
+bool nb_analyse_goroutine(struct nb_spot spot)
+{
+    struct nb_instruction before = nb_listing_decode(spot.listing, spot.pc - 4);
+    return !spot.interrupted && before.size == 4 && before.sum.present &&
+           before.sum.to == before.sum.from && before.sum.amount == 0 && before.sum.scale == 0 &&
+           before.transfer.count == 0 &&
+           nb_listing_decode(spot.listing, spot.pc).flow == NB_FLOW_CALL;
+}
+
 bool nb_analyse_follows_call(struct nb_spot spot)
 {
     for (uint8_t size = 2; size <= 4; size += 2) {
@@ -134,5 +151,5 @@ bool nb_analyse_follows_call(struct nb_spot spot)
         if (it.flow == NB_FLOW_CALL && it.size == size)
             return true;
     }
-    return false;
+    return nb_analyse_goroutine(spot);
 }

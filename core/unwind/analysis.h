@@ -31,4 +31,9 @@ bool nb_analyse_entry(struct nb_spot spot, uint64_t entry);
 /* The rule if this is the code that a signal handler returns to. */
 NB_MUST_CHECK bool nb_analyse_signal(struct nb_spot spot, struct nb_rule *rule);
 
+/* Whether this is the return address that Go plants at a goroutine's root: between an instruction
+ * that does nothing and a call. */
+bool nb_analyse_goroutine(struct nb_spot spot);
+
+/* That one counts too. */
 bool nb_analyse_follows_call(struct nb_spot spot);

@@ -43,7 +43,8 @@ static bool saves_link(const uint8_t *code, uint64_t address)
 {
     uint32_t word = nb_word_at(code);
     if (!(address & 1))
-        return address % 4 == 0 && ((word & 0xffff4000) == 0xe92d4000 || word == 0xe52de004);
+        return address % 4 == 0 &&
+               ((word & 0xffff4000) == 0xe92d4000 || (word & 0xfffff000) == 0xe52de000);
     return (code[1] == 0xb5 && is_plausible(code[0])) || (word & 0xe000ffff) == 0x4000e92d ||
            word == 0xed04f84d || word == 0xce04e96d; /* str, and the strd of libgcc's division */
 }

@@ -128,7 +128,8 @@ struct nb_instruction nb_decode_a32(const uint8_t *code, uint64_t address)
 {
     uint32_t word = nb_word_at(code);
     struct nb_instruction it = {.size = 4, .bypass = word >> 28 < ALWAYS ? run_size(code) : 0};
-    if (address % 4 != 0 || word == 0)
+    if (address % 4 != 0 ||
+        !(word | nb_word_at(code + 4) | nb_word_at(code + 8))) /* Go pads with one */
         return (struct nb_instruction){.size = 4, .flow = NB_FLOW_STOP};
     if (word >> 28 <= ALWAYS)
         decode_conditional(&it, word, address);

@@ -97,10 +97,9 @@ static enum nb_outlook search(struct nb_listing *listing, uint64_t pc, bool inte
             here = NB_OUTLOOK_CERTAIN;
         else if (calls_kernel(&trace, &it, listing->arch->isa->exit_group_call))
             trace.on_path = false;
-        if (here > outlook) {
-            outlook = here;
+        if (here > outlook)
             *rule = found;
-        }
+        outlook = NB_MAX(outlook, it.flow == NB_FLOW_CALL ? NB_OUTLOOK_CALLS : here);
     }
     return outlook;
 }

@@ -103,7 +103,7 @@ bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint64_t reach, u
 
     while (nb_trace_resume(&trace)) {
         if (trace.path.pc == pc) {
-            prologue->pc = trace.path.calls == 0 ? NB_PC_REACHED : NB_PC_MAYBE_INSIDE;
+            prologue->pc = trace.path.calls == 0 ? NB_PC_REACHED : NB_PC_PAST_CALL;
             prologue->path = trace.path.calls == 0 ? trace.path : prologue->path;
             return true;
         }
@@ -112,11 +112,15 @@ bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint64_t reach, u
         bool in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
         if (shows_body(listing->arch, &trace.path, &prologue->path))
             prologue->path = trace.path;
+        if (it.flow == NB_FLOW_CALL && trace.path.pc == pc) { /* even if data follows the call */
+            prologue->pc = NB_PC_PAST_CALL;
+            return true;
+        }
         trace.has_gaps |= it.flow == NB_FLOW_SWITCH || (it.flow == NB_FLOW_INDIRECT && in_frame);
         if (was_in_frame && !in_frame) /* a tail call may follow */
             trace.on_path = false;
     }
-    prologue->pc = trace.has_gaps ? NB_PC_MAYBE_INSIDE : NB_PC_OUTSIDE;
+    prologue->pc = trace.has_gaps ? NB_PC_UNSEEN : NB_PC_OUTSIDE;
     return true;
 }
 

@@ -8,7 +8,8 @@ struct nb_prologue {
     struct nb_path path; /* from there: at the pc if that was reached, or else in the body */
     enum {
         NB_PC_REACHED, /* with no call on the way */
-        NB_PC_MAYBE_INSIDE,
+        NB_PC_PAST_CALL,
+        NB_PC_UNSEEN,
         NB_PC_OUTSIDE, /* all of the function was seen */
     } pc;
 };

@@ -77,6 +77,10 @@ static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, 
     /* Tables describe a signal frame badly, if at all. */
     if (nb_analyse_signal(spot, &finding->rule))
         return true;
+    if (nb_analyse_goroutine(spot)) {
+        finding->rule.pc.base = NB_BASE_UNDEFINED;
+        return true;
+    }
     if (from_cfi(rules, site, address, finding)) {
         nb_analyse_edges(spot, finding);
         return true;

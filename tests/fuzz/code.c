@@ -14,8 +14,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct nb_spot spot = {&listing, 0x1000 + size * (i + 1) / 7, i % 2};
         if (i / 2 > 0)
             spot.pc = nb_without_mode(spot.pc);
+        else if (spot.interrupted)
+            spot.pc = nb_arch_arm.isa->infer_mode(&listing, nb_without_mode(spot.pc));
         struct nb_finding finding = {0};
-        if (nb_analyse(spot, NULL, &finding))
+        struct nb_rule listed = archs[i / 2]->guess(NULL, false);
+        listed.pc.load = true;
+        if (nb_analyse(spot, size % 2 ? &listed : NULL, &finding))
             assert(finding.function <= spot.pc);
         nb_analyse_edges(spot, &finding);
         nb_analyse_entry(spot, 0x1000 + (spot.pc & 1));

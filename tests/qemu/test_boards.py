@@ -38,6 +38,7 @@ MATRIX = [
     Setup("riscv64", "trixie-riscv64"),
 ]
 HOST_ARCH = {"aarch64": "arm64", "armv7": "arm32", "riscv64": "riscv64"}
+GO_ARCH = {"aarch64": "GOARCH=arm64", "armv7": "GOARCH=arm"}
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 TABLES = ["-funwind-tables", "-fasynchronous-unwind-tables"]
 
@@ -54,6 +55,8 @@ def build_programs(programs, preset):
         "alpha": programs.build_for(preset, "worker.c", "-DWORK=alpha", *TABLES),
         "beta": programs.build_for(preset, "worker.c", "-DWORK=beta", *TABLES),
     }
+    if preset in GO_ARCH:
+        files["growth"] = programs.build("growth.go", environment=GO_ARCH[preset])
     if preset == "armv7":
         files["graph-arm-bare"] = build("graph.c", "-marm", *NO_TABLES)
         files["graph-arm-table"] = build("graph.c", "-marm", *TABLES)
@@ -184,17 +187,17 @@ def test_stock_programs_are_named(board):
     assert not [name for name in board.stacks("system").names() if name.startswith("$")]
 
 
-LEAVES = ["leaf", "crowded_leaf"]
+LEAVES = ["leaf", "crowded_leaf", "pointed_leaf", "last_leaf"]
 CALLS = {
     "main": ["never_returns"],
     "never_returns": ["round_of"],
     "round_of": [
         *("shrink_wrapped", "variadic", "large_frame", "growing_frame", "floating", "chooser"),
-        *("recursive", "tail_caller", "indirect_tail_caller", *LEAVES),
+        *("recursive", "tail_caller", "indirect_tail_caller", "pointed_leaf", "last_leaf"),
     ],
-    "chooser": LEAVES,
-    "tail_caller": LEAVES,
-    "indirect_tail_caller": ["leaf"],
+    "chooser": ["leaf", "crowded_leaf"],
+    "tail_caller": ["leaf", "last_leaf"],
+    "indirect_tail_caller": ["pointed_leaf"],
     "recursive": ["recursive", "leaf"],
 } | dict.fromkeys(
     ["shrink_wrapped", "variadic", "large_frame", "growing_frame", "floating"],
@@ -230,6 +233,13 @@ def test_signal_frames_system_calls_threads_and_the_vdso(board):
         share, cut = share_whole(board, service)
         assert share >= 0.98, cut
         assert "[anonymous]" not in stacks.names()
+
+
+def test_a_goroutine_unwinds_to_its_root(board):
+    stacks = user_side(board.stacks("system", "growth")).having("main.descend")
+    assert bool(stacks) == (board.setup.preset in GO_ARCH)
+    if stacks:
+        assert stacks.where(lambda stack: stack[0].startswith("runtime.goexit")).total() > 20
 
 
 def test_a_32_bit_agent_on_a_64_bit_kernel_unwinds_32_bit_processes_only(board):

@@ -24,14 +24,15 @@ class Programs:
     def __init__(self, folder):
         self.folder, self.built = folder, {}
 
-    def build(self, source, *flags, name=None, compiler=None):
-        key = (source, flags, name, compiler)
+    def build(self, source, *flags, name=None, compiler=None, environment="LC_ALL=C"):
+        key = (source, flags, name, compiler, environment)
         if key not in self.built:
             path = SOURCES / source
             output = self.folder / str(len(self.built)) / (name or path.stem)
             output.parent.mkdir(exist_ok=True)
             default, *usual = COMPILERS[path.suffix]
-            subprocess.run([compiler or default, *usual, "-o", output, path, *flags], check=True)
+            command = [compiler or default, *usual, "-o", output, path, *flags]
+            subprocess.run(["env", environment, *command], check=True)
             self.built[key] = output
         return self.built[key]
 

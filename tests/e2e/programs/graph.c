@@ -90,11 +90,22 @@ KEEP static int recursive(int depth)
     return sink;
 }
 
-static int (*volatile pointer)(int) = leaf;
+/* Only these two can stand right under round_of without its calling them. */
+KEEP static int pointed_leaf(int n)
+{
+    return sink + n;
+}
+
+KEEP static int last_leaf(int n)
+{
+    return sink - n;
+}
+
+static int (*volatile pointer)(int) = pointed_leaf;
 
 KEEP static int tail_caller(int n)
 {
-    return crowded_leaf(leaf(n));
+    return last_leaf(leaf(n));
 }
 
 KEEP static int indirect_tail_caller(int n)

@@ -59,5 +59,20 @@ TEST(the_exited_make_room_and_the_rest_are_counted)
     assert_int_equal(sieve.counts.untracked, 1);
 }
 
-RUN(T(descendants_are_kept_under_their_names_until_their_pid_is_reused),
+TEST(a_descendant_whose_fork_was_missed_is_found_in_proc)
+{
+    const struct nb_target target = {NB_SCOPE_FAMILY, .pid = (uint32_t)getppid()};
+    struct nb_sieve sieve;
+    struct nb_arena arena = test_arena(nb_sieve_size(4));
+    nb_sieve_init(&sieve, &arena, &target, 4);
+    struct nb_raw_sample own = {.pid = (uint32_t)getpid(), .tid = (uint32_t)getpid()};
+    assert_false(nb_sieve_keep(&sieve, &own));
+    sieve.gaps++;
+    assert_true(nb_sieve_keep(&sieve, &own) && nb_sieve_keep(&sieve, &own));
+    assert_string_equal(own.thread, "sampler_sieve");
+    assert_null(sample_of(&sieve, 1));
+}
+
+RUN(T(a_descendant_whose_fork_was_missed_is_found_in_proc),
+    T(descendants_are_kept_under_their_names_until_their_pid_is_reused),
     T(the_exited_make_room_and_the_rest_are_counted))
