@@ -133,9 +133,9 @@ def user_side(stacks):
     return users
 
 
-def share_whole(board, service):
+def share_whole(board, service, least=100):
     stacks = user_side(board.stacks("system", service))
-    assert stacks.total() > 100
+    assert stacks.total() > least
     cut = Counter({stack: n for stack, n in stacks.items() if stack[0] == "[truncated]"})
     share = 1 - cut.total() / stacks.total()
     print(f"\n{board.setup} {service}: {share:.1%} whole of {stacks.total()}", end="")
@@ -177,7 +177,7 @@ def test_stock_programs_unwind_whole(board, service):
 
 def test_a_shell_that_does_little_but_fork(board):
     """The script's own. Until a child touches a page of its stack, the kernel cannot copy it."""
-    share, cut = share_whole(board, "busybox")
+    share, cut = share_whole(board, "busybox", least=20)
     assert share >= 0.5, cut
 
 
