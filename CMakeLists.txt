@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(nanobee VERSION 0.1.0 LANGUAGES C)
 
+option(NANOBEE_SYMBOL_SERVER "Build nanobee-symbol-server too" OFF)
 option(NANOBEE_TESTS "Build the unit tests" OFF)
 option(NANOBEE_FUZZ "Build the fuzz targets in place of the agent (needs clang)" OFF)
 option(NANOBEE_WERROR "Treat warnings as errors" OFF)
@@ -23,6 +24,9 @@ include(cmake/Dependencies.cmake)
 include(cmake/Generate.cmake)
 
 add_subdirectory(core)
+if(NANOBEE_SYMBOL_SERVER)
+  add_subdirectory(firmware/symbol-server)
+endif()
 if(NANOBEE_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -30,3 +30,8 @@ nanobee_embed_bpf(nb_sampler sampler)
 nanobee_embed_bpf(nb_sampler namer)
 
 module(agent nb_export nb_sampler nb_render nb_symbols nb_unwind)
+
+if(NANOBEE_SYMBOL_SERVER)
+  module(symbfile nb_base lib::nanopb lib::zstd)
+  module(server nb_symbfile nb_symbols lib::dw lib::lzma lib::jansson lib::microhttpd)
+endif()

@@ -11,9 +11,9 @@
 
 static void write_hex(struct nb_writer *writer, const uint8_t *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        nb_writer_format(writer, "%02x", bytes[i]);
-    nb_writer_text(writer, size > 0 ? " " : "- ");
+    char text[2 * NB_BUILD_ID_LIMIT + 1];
+    nb_text_hex(bytes, size, text);
+    nb_writer_format(writer, "%s ", size > 0 ? text : "-");
 }
 
 static void write_line(struct nb_writer *writer, const char *path, const struct nb_htlhash *hash,

@@ -1,7 +1,7 @@
 #include "agent/options.h"
 
-#include "agent/values.h"
 #include "base/text.h"
+#include "base/values.h"
 
 #include <stdio.h>
 

@@ -101,3 +101,10 @@ bool nb_text_ends_with(const char *text, const char *ending)
     size_t length = strlen(text);
     return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
 }
+
+void nb_text_hex(const uint8_t *bytes, size_t size, char *text)
+{
+    for (size_t i = 0; i < 2 * size; i++)
+        *text++ = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
+    *text = '\0';
+}

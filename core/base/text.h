@@ -16,6 +16,9 @@ NB_MUST_CHECK bool nb_text_number(const char **at, unsigned base, uint64_t *valu
 /* The value of a hexadecimal digit; 16 for any other character. */
 unsigned nb_text_digit(char c);
 
+/* In lower case. `text` has room for twice `size`, and a terminator. */
+void nb_text_hex(const uint8_t *bytes, size_t size, char *text);
+
 /* What follows the last slash. */
 const char *nb_text_basename(const char *path);
 

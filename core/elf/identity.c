@@ -39,9 +39,10 @@ bool nb_htlhash_of(int fd, struct nb_htlhash *hash)
     return true;
 }
 
+static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
 void nb_htlhash_for_url(const struct nb_htlhash *hash, char text[NB_HTLHASH_URL_SIZE])
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
     for (size_t bit = 0; bit < 8 * sizeof(hash->bytes); bit += 6) {
         size_t next = bit / 8 + 1;
         unsigned pair =
@@ -49,6 +50,19 @@ void nb_htlhash_for_url(const struct nb_htlhash *hash, char text[NB_HTLHASH_URL_
         *text++ = digits[pair >> (10 - bit % 8) & 63];
     }
     *text = '\0';
+}
+
+bool nb_htlhash_from_url(const char *text, struct nb_htlhash *hash)
+{
+    if (strspn(text, digits) != NB_HTLHASH_URL_SIZE - 1 || text[NB_HTLHASH_URL_SIZE - 1] != '\0')
+        return false;
+    for (size_t bit = 0; bit < 8 * sizeof(hash->bytes); bit += 8) {
+        size_t pair = (size_t)(strchr(digits, text[bit / 6]) - digits) << 6 |
+                      (size_t)(strchr(digits, text[bit / 6 + 1]) - digits);
+        hash->bytes[bit / 8] = (uint8_t)(pair >> (4 - bit % 6));
+    }
+    /* The last digit has four bits to spare, so that several spellings could lead here. */
+    return (strchr(digits, text[NB_HTLHASH_URL_SIZE - 2]) - digits) % 16 == 0;
 }
 
 /* libelf would want memory for every section, and the files with most sections matter most. */

@@ -22,6 +22,17 @@ size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size)
     return got < 0 ? 0 : (size_t)got;
 }
 
+bool nb_file_write(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)NB_MAX(written, 0);
+    }
+    return true;
+}
+
 bool nb_lines_open(struct nb_lines *lines, const char *path_format, ...)
 {
     va_list arguments;

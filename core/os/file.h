@@ -9,6 +9,9 @@ void nb_close(int *fd);
 /* pread. Returns the bytes read; 0 at the end or on an error. */
 size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 
+/* All of it, to a regular file or a blocking descriptor. Sets errno on failure. */
+NB_MUST_CHECK bool nb_file_write(int fd, const void *bytes, size_t size);
+
 /* A text file, a line at a time. */
 struct nb_lines {
     int fd;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define UNSIZED_REACH (64 * NB_KIB)
+#define PENALTY_NAME_SIZE 64
 
 struct search {
     const struct nb_elf *elf;
@@ -54,18 +55,21 @@ static size_t first_at_or_after(const struct search *search, uint64_t address)
     return low;
 }
 
-/* Of several names for one function, the one that people call it by: `free`, not `__libc_free` or
- * `cfree`. A sized symbol beats one without. Never 0. */
+uint32_t nb_symtab_penalty(const char *name, bool is_sized, bool is_local)
+{
+    size_t length = strnlen(name, PENALTY_NAME_SIZE - 1);
+    size_t underscores = NB_MIN(strspn(name, "_"), length);
+    return (uint32_t)((size_t)!is_sized << 24 | underscores << 16 | (size_t)is_local << 8 | length);
+}
+
 static uint32_t penalty_of(const struct search *search, const Elf64_Sym *symbol,
                            const struct nb_symbol_query *answer)
 {
-    char name[64];
+    char name[PENALTY_NAME_SIZE];
     if (!nb_symtab_name(search->elf, answer, name, sizeof(name)))
         return UINT32_MAX;
-    uint32_t underscores = (uint32_t)strspn(name, "_");
-    uint32_t local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
-    return (uint32_t)(symbol->st_size == 0) << 24 | underscores << 16 | local << 8 |
-           (uint32_t)strlen(name);
+    return nb_symtab_penalty(name, symbol->st_size > 0,
+                             ELF64_ST_BIND(symbol->st_info) == STB_LOCAL);
 }
 
 /* Assembly often omits a symbol's size. It then covers what the unwind data says starts there. */

@@ -11,9 +11,9 @@ LAYERS = [
     ["os"],
     ["elf", "profile"],
     ["process", "symbols", "unwind"],
-    ["otlp", "render", "transport"],
+    ["otlp", "render", "symbfile", "transport"],
     ["export", "sampler"],
-    ["agent"],
+    ["agent", "server"],
 ]
 
 

@@ -1,6 +1,6 @@
 #include "agent/options.h"
 #include "agent/schedule.h"
-#include "agent/values.h"
+#include "base/values.h"
 #include "os/clock.h"
 #include "unit.h"
 

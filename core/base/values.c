@@ -1,4 +1,4 @@
-#include "agent/values.h"
+#include "base/values.h"
 
 #include "base/text.h"
 

@@ -1,0 +1,38 @@
+/* A list on the heap. The server is for a build machine: when memory runs out, it ends. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+#define NB_LIST(type)                                                                              \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+static inline void *nb_must_have(void *memory)
+{
+    if (!memory) {
+        nb_log("out of memory");
+        exit(EXIT_FAILURE);
+    }
+    return memory;
+}
+
+static inline void *nb_list_grow(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = 2 * count + 16;
+    return nb_must_have(reallocarray(items, *capacity, item_size));
+}
+
+/* Evaluates to the new last item, for assigning to. */
+#define NB_APPEND(list)                                                                            \
+    (*((list).items =                                                                              \
+           nb_list_grow((list).items, (list).count, &(list).capacity, sizeof(*(list).items)),      \
+       &(list).items[(list).count++]))
+
+#define NB_SORT(list, compare)                                                                     \
+    ((list).count ? qsort((list).items, (list).count, sizeof(*(list).items), compare) : (void)0)

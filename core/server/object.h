@@ -1,0 +1,38 @@
+/* An ELF file of any class, byte order and architecture, opened with libelf. */
+#pragma once
+
+#include "base/error.h"
+
+#include <gelf.h>
+
+/* What a file can tell about its code, from least to most. */
+enum nb_richness {
+    NB_RICHNESS_EXPORTS,
+    NB_RICHNESS_SYMTAB,
+    NB_RICHNESS_DWARF,
+};
+
+struct nb_object {
+    int fd;
+    Elf *elf;
+    GElf_Ehdr header;
+};
+
+/* Undoes itself if it fails. Only programs and shared libraries are taken. */
+NB_MUST_CHECK bool nb_object_init(struct nb_object *object, const char *path,
+                                  struct nb_error *error);
+void nb_object_deinit(struct nb_object *object);
+
+/* NULL if there is none with contents. */
+Elf_Scn *nb_section_named(Elf *elf, const char *name);
+
+enum nb_richness nb_object_richness(const struct nb_object *object);
+
+/* False for a file that holds only debug data. */
+bool nb_object_has_code(const struct nb_object *object);
+
+/* Clears the bit that marks Thumb code. */
+static inline uint64_t nb_address_mask(const GElf_Ehdr *header)
+{
+    return header->e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
+}

@@ -1,0 +1,32 @@
+/* A symbfile, as devfiler reads it: a zstd stream of the magic, and then records, each a varint
+ * size, a varint kind and a protobuf body. */
+#pragma once
+
+#define NB_SYMBFILE_MAGIC "symbfile"
+
+enum nb_symbfile_record {
+    NB_RECORD_HEADER = 1,
+    NB_RECORD_RANGE,
+    NB_RECORD_RETURN_PAD,
+    NB_RECORD_STRINGS,
+};
+
+enum nb_range_field {
+    NB_FIELD_START_DELTA = 1,
+    NB_FIELD_LENGTH,
+    NB_FIELD_FUNCTION,
+    NB_FIELD_FILE,
+    NB_FIELD_CALL_LINE,
+    NB_FIELD_CALL_FILE,
+    NB_FIELD_DEPTH,
+    NB_FIELD_LINES,
+    NB_FIELD_FUNCTION_INDEX,
+    NB_FIELD_FILE_INDEX,
+    NB_FIELD_CALL_FILE_INDEX,
+    NB_FIELD_START,
+};
+
+enum nb_lines_field {
+    NB_FIELD_OFFSETS = 1,
+    NB_FIELD_NUMBERS,
+};

@@ -1,0 +1,16 @@
+/* Checks that a symbfile is one that a receiver will take, and says how much it holds.
+ * It streams, and takes only zstd's window from the heap. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct nb_symbfile_summary {
+    uint64_t ranges;
+    uint64_t functions; /* the ranges that are not inlined */
+    uint64_t lines;
+    bool is_too_large; /* why it failed */
+};
+
+NB_MUST_CHECK bool nb_symbfile_inspect(struct nb_source source, uint64_t size_limit,
+                                       struct nb_symbfile_summary *summary, struct nb_error *error);

@@ -1,0 +1,40 @@
+#include "symbols/gopclntab.h"
+
+#define MAGIC_1_16 0xfffffffaU
+#define MAGIC_1_18 0xfffffff0U
+#define MAGIC_1_20 0xfffffff1U
+
+void nb_gopclntab_each(struct nb_cursor table, uint64_t text,
+                       void (*visit)(void *context, const struct nb_go_function *function),
+                       void *context)
+{
+    const uint64_t base = table.offset;
+    uint64_t magic = nb_cursor_le(&table, 4);
+    nb_cursor_skip(&table, 3);
+    size_t word = nb_cursor_u8(&table);
+    bool is_relative = magic == MAGIC_1_18 || magic == MAGIC_1_20;
+    if ((!is_relative && magic != MAGIC_1_16) || (word != 4 && word != 8))
+        return;
+
+    uint64_t count = nb_cursor_le(&table, word);
+    nb_cursor_skip(&table, word); /* the number of files */
+    uint64_t stated_text = is_relative ? nb_cursor_le(&table, word) : 0;
+    uint64_t origin = !is_relative ? 0 : stated_text ? stated_text : text;
+    uint64_t names = base + nb_cursor_le(&table, word);
+    nb_cursor_skip(&table, 3 * word); /* the tables of units, files and values by pc */
+    uint64_t functions = base + nb_cursor_le(&table, word);
+
+    /* Pairs of a start and the place of a record, whose second field is its name; then an end. */
+    size_t field = is_relative ? 4 : word;
+    for (uint64_t i = 0; i < count && !table.failed; i++) {
+        struct nb_go_function function;
+        table.offset = functions + 2 * field * i;
+        function.start = origin + nb_cursor_le(&table, field);
+        uint64_t record = functions + nb_cursor_le(&table, field);
+        function.end = origin + nb_cursor_le(&table, field);
+        table.offset = record + field;
+        function.name_offset = names + nb_cursor_le(&table, 4);
+        if (!table.failed && function.start < function.end && function.name_offset < table.end)
+            visit(context, &function);
+    }
+}
