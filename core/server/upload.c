@@ -106,7 +106,8 @@ static void read_request(struct nb_upload *upload, struct MHD_Connection *connec
     size_t size = strlen(name);
     MHD_lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, "filename", strlen("filename"),
                                   &name, &size);
-    nb_text_clean(name ? name : "", size, upload->entry.filename, sizeof(upload->entry.filename));
+    name = name ? name : "";
+    nb_text_clean(name, size, upload->entry.filename, sizeof(upload->entry.filename));
     if (size == 0 || size >= NB_FILENAME_SIZE || memchr(name, '/', size) ||
         strcmp(name, "..") == 0) {
         upload->cause = EINVAL;
