@@ -1,6 +1,7 @@
 #include "elf/elf.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "elf/blocks.h"
 #include "os/file.h"
 
@@ -88,6 +89,7 @@ static void read_sections(struct reader *reader)
 
     GElf_Shdr header;
     Elf_Scn *section = NULL;
+    uint64_t text = 0;
     while ((section = elf_nextscn(reader->handle, section)) && gelf_getshdr(section, &header)) {
         const char *name = elf_strptr(reader->handle, names, header.sh_name);
         if (header.sh_type == SHT_SYMTAB)
@@ -98,7 +100,12 @@ static void read_sections(struct reader *reader)
             reader->elf->eh_frame = section_span(&header);
         else if (name && strcmp(name, ".debug_frame") == 0)
             reader->elf->debug_frame = section_span(&header);
+        else if (name && nb_text_ends_with(name, ".gopclntab"))
+            reader->elf->gopclntab = section_span(&header);
+        else if (name && strcmp(name, ".text") == 0)
+            text = header.sh_addr;
     }
+    reader->elf->gopclntab.address = text;
 }
 
 /* From `address` to the end of the segment that holds it. */

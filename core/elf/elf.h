@@ -28,6 +28,7 @@ struct nb_elf {
     struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
     struct nb_elf_span eh_frame, eh_frame_hdr, debug_frame, exidx;
     struct nb_elf_symbols symtab, dynsym;
+    struct nb_elf_span gopclntab; /* with the address of .text, which it counts from */
 };
 
 /* False if the file is not little-endian ELF with code in it. */

@@ -83,8 +83,11 @@ struct go_table {
 static void add_go_function(void *context, const struct nb_go_function *function)
 {
     const struct go_table *table = context;
-    char *name = nb_must_have(strndup((const char *)table->data->d_buf + function->name_offset,
-                                      table->data->d_size - function->name_offset));
+    size_t at = (size_t)nb_gopclntab_name(function);
+    if (at == 0)
+        return;
+    char *name =
+        nb_must_have(strndup((const char *)table->data->d_buf + at, table->data->d_size - at));
     NB_APPEND(*table->functions) = (struct nb_listed_function){function->start, function->end, name,
                                                                UINT32_MAX, .is_sized = true};
 }

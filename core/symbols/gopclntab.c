@@ -27,14 +27,19 @@ void nb_gopclntab_each(struct nb_cursor table, uint64_t text,
     /* Pairs of a start and the place of a record, whose second field is its name; then an end. */
     size_t field = is_relative ? 4 : word;
     for (uint64_t i = 0; i < count && !table.failed; i++) {
-        struct nb_go_function function;
+        struct nb_go_function function = {.table = &table, .names = names};
         table.offset = functions + 2 * field * i;
         function.start = origin + nb_cursor_le(&table, field);
-        uint64_t record = functions + nb_cursor_le(&table, field);
+        function.name_field = functions + nb_cursor_le(&table, field) + field;
         function.end = origin + nb_cursor_le(&table, field);
-        table.offset = record + field;
-        function.name_offset = names + nb_cursor_le(&table, 4);
-        if (!table.failed && function.start < function.end && function.name_offset < table.end)
+        if (!table.failed && function.start < function.end)
             visit(context, &function);
     }
+}
+
+uint64_t nb_gopclntab_name(const struct nb_go_function *function)
+{
+    function->table->offset = function->name_field;
+    uint64_t offset = function->names + nb_cursor_le(function->table, 4);
+    return !function->table->failed && offset < function->table->end ? offset : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "elf/blocks.h"
 #include "os/file.h"
+#include "symbols/gopclntab.h"
 
 #include <elf.h>
 #include <string.h>
@@ -111,10 +112,36 @@ static void stream(const struct search *search)
     }
 }
 
+static void offer_go_function(void *context, const struct nb_go_function *function)
+{
+    const struct search *search = context;
+    size_t first = first_at_or_after(search, function->start);
+    if (first == search->count || search->queries[first].address >= function->end)
+        return;
+    uint64_t name = nb_gopclntab_name(function);
+    if (name >= search->table.names_offset)
+        offer(search, &(Elf64_Sym){.st_name = (uint32_t)(name - search->table.names_offset),
+                                   .st_value = function->start,
+                                   .st_size = function->end - function->start});
+}
+
+static void stream_go(const struct nb_elf *elf, struct nb_symbol_query *queries, size_t count)
+{
+    uint8_t buffer[2 * NB_KIB];
+    struct nb_elf_span table = elf->gopclntab;
+    struct search search = {
+        elf, {.names_offset = table.offset, .names_size = table.size}, queries, count};
+    nb_gopclntab_each(nb_cursor_open(nb_elf_source(elf), table.offset, table.offset + table.size,
+                                     buffer, sizeof(buffer)),
+                      table.address, offer_go_function, &search);
+}
+
 void nb_symtab_find(const struct nb_elf *elf, struct nb_symbol_query *queries, size_t count)
 {
     stream(&(struct search){elf, elf->symtab, queries, count});
     stream(&(struct search){elf, elf->dynsym, queries, count});
+    if (elf->symtab.size == 0)
+        stream_go(elf, queries, count);
 }
 
 bool nb_symtab_name(const struct nb_elf *elf, const struct nb_symbol_query *query, char *name,

@@ -131,3 +131,11 @@ def test_go_by_its_frame_pointers_is_whole_only_where_it_is(agent, programs):
     assert own.where(lambda stack: stack[1].startswith("runtime.goexit")).total() > 50
     growing = stacks.having("runtime.newstack")
     assert growing and {stack[1] for stack in growing} == {"[truncated]"}
+
+
+@pytest.mark.parametrize("mode", ["exe", "pie"])
+def test_a_stripped_go_program_is_named_from_its_own_table(agent, programs, mode):
+    flags = f"GOFLAGS=-ldflags=-s -buildmode={mode}"
+    stacks = agent.profile(programs.build("growth.go", environment=flags))
+    assert stacks.having("runtime.goexit", "main.descend", "main.descend").total() > 50
+    assert not [name for name in stacks.names() if name.startswith("growth+")]

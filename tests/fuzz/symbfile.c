@@ -27,7 +27,7 @@ static void inspect(const uint8_t *data, size_t size)
 
 static void check_function(void *size, const struct nb_go_function *function)
 {
-    assert(function->name_offset < *(size_t *)size && function->start < function->end);
+    assert(nb_gopclntab_name(function) < *(size_t *)size && function->start < function->end);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
