@@ -51,16 +51,19 @@ static enum nb_outlook judge_jump(const struct nb_arch *arch, const struct nb_pa
 }
 
 /* A prologue that is about to save the link register shows it to hold the return address. */
-static bool meets_prologue(struct nb_trace *trace, struct nb_rule *rule)
+static enum nb_outlook judge_prologue(struct nb_trace *trace, struct nb_rule *rule)
 {
     const struct nb_arch *arch = trace->listing->arch;
     int32_t room;
     if (trace->path.calls > 0 || !nb_prologue_saves_link(trace->listing, trace->path.pc, &room))
-        return false;
+        return NB_OUTLOOK_NONE;
     struct nb_path entry = trace->path;
     struct nb_value *sp = &entry.value[arch->sp];
     *sp = nb_value_of(sp->base, (int64_t)sp->offset + room, sp->load);
-    return leave(arch, &entry, entry.value[arch->tracked[NB_TRACKED_LINK]], rule);
+    if (leave(arch, &entry, entry.value[arch->tracked[NB_TRACKED_LINK]], rule))
+        return NB_OUTLOOK_CERTAIN;
+    /* The frame's size may have been put in a register just before we started. */
+    return sp->base == NB_BASE_UNSUPPORTED ? NB_OUTLOOK_HINT : NB_OUTLOOK_NONE;
 }
 
 static bool calls_kernel(const struct nb_trace *trace, const struct nb_instruction *it,
@@ -86,8 +89,9 @@ static enum nb_outlook search(struct nb_listing *listing, uint64_t pc, bool inte
     nb_trace_init(&trace, listing, pc, interrupted, glance ? GLANCE_REACH : SEARCH_REACH);
     while (outlook <= NB_OUTLOOK_HINT && nb_trace_resume(&trace) &&
            !(glance && trace.path.calls > 0)) {
-        if (interrupted && meets_prologue(&trace, rule))
-            return NB_OUTLOOK_CERTAIN;
+        enum nb_outlook at_prologue = interrupted ? judge_prologue(&trace, rule) : NB_OUTLOOK_NONE;
+        if (at_prologue != NB_OUTLOOK_NONE)
+            return at_prologue;
         struct nb_instruction it = nb_trace_step(&trace);
         struct nb_rule found = {.pc.base = NB_BASE_UNDEFINED};
         enum nb_outlook here = NB_OUTLOOK_NONE;

@@ -7,7 +7,7 @@
 enum nb_outlook {
     NB_OUTLOOK_NONE,     /* no return, and no call either */
     NB_OUTLOOK_CALLS,    /* no return, but calls, which overwrite the link register */
-    NB_OUTLOOK_HINT,     /* only a jump that is either a tail call or a switch */
+    NB_OUTLOOK_HINT,     /* of there being no frame, such as a jump that may be a tail call */
     NB_OUTLOOK_PROBABLE, /* a return, but past a call that might not come back */
     NB_OUTLOOK_CERTAIN,
 };

@@ -32,6 +32,16 @@ static bool lowers_sp(const struct nb_arch *arch, const struct nb_instruction *i
            (it->sum.amount < 0 || it->sum.scale < 0);
 }
 
+/* On ARM only variadic arguments come first, and a push of those ends with r3. */
+static bool makes_room(const struct nb_arch *arch, const struct nb_instruction *it)
+{
+    uint8_t count = it->transfer.count;
+    bool pushes_others =
+        arch->word_size == 4 && count > 0 &&
+        (it->transfer.registers[count - 1] != 3 || it->transfer.registers[0] != 4 - count);
+    return lowers_sp(arch, it) && -it->sum.amount <= arch->isa->most_room && !pushes_others;
+}
+
 static bool runs_straight(struct nb_listing *listing, uint64_t from, uint64_t to)
 {
     while (from < to) {
@@ -51,8 +61,7 @@ static uint64_t find_start(struct nb_listing *listing, uint64_t save)
     for (uint64_t at = save; save - at < arch->isa->lead_in;) {
         at -= arch->isa->alignment;
         struct nb_instruction it = nb_listing_decode(listing, at);
-        if (lowers_sp(arch, &it) && -it.sum.amount <= arch->isa->most_room &&
-            runs_straight(listing, at, start) && is_boundary(listing, at))
+        if (makes_room(arch, &it) && runs_straight(listing, at, start) && is_boundary(listing, at))
             start = it.sum.scale ? at - 4 : at; /* a large size is loaded first */
     }
     return start;

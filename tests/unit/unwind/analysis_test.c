@@ -86,8 +86,7 @@ static void examine(const struct nb_arch *arch, const char *triple, const char *
                       anywhere ? "any instruction" : "return addresses", score.wrong,
                       score.checked);
         assert_true(score.checked > 300);
-        /* Most of those anywhere are in landing pads, which run only when a thread is cancelled. */
-        assert_true(score.wrong * (anywhere ? 20 : 200) < score.checked);
+        assert_true(score.wrong * 200 < score.checked);
         assert_true(score.misnamed * 1000 < score.checked);
     }
 }

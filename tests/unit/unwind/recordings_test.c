@@ -47,7 +47,8 @@ static bool unwinds_rightly(struct nb_rules *rules, struct nb_elf *elf, const st
     bool right = end == NB_UNWIND_WHOLE && count == one->depth;
     for (size_t i = 0; right && i < count; i++)
         right = one->frames[i] - frames[i].address <= 1;
-    if (!right)
+    static unsigned shown;
+    if (!right && shown++ < 20)
         print_message("at %#" PRIx64 ": %zu frames of %" PRIu64 ", %s\n", one->frames[0], count,
                       one->depth, nb_unwind_end_name(end));
     return right;
