@@ -33,7 +33,7 @@ def test_id_of_any_length(agent, tmp_path, size):
 
 def test_build_ids_of_every_kind_of_file(agent, programs, tmp_path):
     files = [PYTHON, programs.build_for("armv7", "split.c")]
-    files.append(programs.build("split.c", "-Wl,--build-id=0x0102030405"))
+    files.append(programs.build("split.c", "-Wl,--build-id=0x0102030405060708"))
     for target in ("powerpc-linux-gnu", "powerpc64-linux-gnu"):  # big-endian
         files.append(tmp_path / target)
         link = ["clang", "-target", target, "-fuse-ld=lld", "-nostdlib", "-shared", "-xc", "-"]
@@ -44,7 +44,7 @@ def test_build_ids_of_every_kind_of_file(agent, programs, tmp_path):
 
     lines = agent.bare("id", *files).stdout.splitlines()
     for path, line in zip(files, lines, strict=True):
-        notes = subprocess.run(["readelf", "-n", path], capture_output=True, text=True).stdout
+        notes = subprocess.run(["llvm-readelf", "-n", path], capture_output=True, text=True).stdout
         with open(path, "rb") as file:
             ids = [*htlhash(file.read()), re.search(r"Build ID: (\w+)", notes)[1]]
         assert line.split() == [*ids, str(path)]
@@ -78,7 +78,7 @@ def test_file_capabilities_are_enough_for_a_command(programs, tmp_path):
     tmp_path.chmod(0o755)
     strict = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
     granted = "cap_sys_admin" if strict else "cap_perfmon,cap_bpf"
-    subprocess.run(["setcap", f"{granted}=ep", tmp_path / "nanobee"], check=True)
+    subprocess.run(["setcap", f"{granted},cap_dac_read_search=ep", tmp_path / "nanobee"], check=True)
     command = ["setpriv", "--reuid=65534", "./nanobee", "--", "./alpha", "300"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0 and "plain perf" not in result.stderr, result.stderr
