@@ -78,7 +78,9 @@ def test_file_capabilities_are_enough_for_a_command(programs, tmp_path):
     tmp_path.chmod(0o755)
     strict = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
     granted = "cap_sys_admin" if strict else "cap_perfmon,cap_bpf"
-    subprocess.run(["setcap", f"{granted},cap_dac_read_search=ep", tmp_path / "nanobee"], check=True)
+    subprocess.run(
+        ["setcap", f"{granted},cap_dac_read_search=ep", tmp_path / "nanobee"], check=True
+    )
     command = ["setpriv", "--reuid=65534", "./nanobee", "--", "./alpha", "300"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0 and "plain perf" not in result.stderr, result.stderr
