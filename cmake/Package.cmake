@@ -19,7 +19,7 @@ nanobee_package(DIRECTORY docs DESTINATION ${doc})
 # The terms of the libraries in the binary, from the sources that they were built from.
 foreach(terms musl/COPYRIGHT libbpf/LICENSE.BSD-2-Clause elfutils/COPYING elfutils/COPYING-LGPLV3
     elfutils/COPYING-GPLV2 libiberty/libiberty/COPYING.LIB mbedtls/LICENSE nanopb/LICENSE.txt
-    zlib/LICENSE)
+    libzstd/LICENSE zlib/LICENSE)
   string(REGEX MATCH "^[^/]+" library ${terms})
   nanobee_package(FILES "${NANOBEE_SYSROOT}/../../sources/${terms}"
     DESTINATION ${doc}/licences/${library})

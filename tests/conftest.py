@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.agent import Agent, wait_for  # noqa: E402
+from support.certificates import Authority  # noqa: E402
 from support.programs import Programs  # noqa: E402
 from support.receivers import Receiver, run_collector  # noqa: E402
 
@@ -21,11 +22,19 @@ def pytest_sessionstart():
     # A background job or nohup ignores these, and what the tests start would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    for name in list(os.environ):
+        if name.startswith("OTEL_") or name.lower() in ("https_proxy", "no_proxy"):
+            del os.environ[name]
 
 
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     return Programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@
 #include "agent/schedule.h"
 #include "os/child.h"
 #include "os/clock.h"
+#include "os/random.h"
 #include "sampler/remedy.h"
 
 #include <errno.h>
@@ -96,7 +97,8 @@ static bool catch_signals(struct run *run, struct nb_error *error)
 
 static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_error *error)
 {
-    const rlim_t others = OTHER_FILES + 3 * run->machine.present_cpus;
+    const rlim_t others = OTHER_FILES + 3 * run->machine.present_cpus +
+                          (run->config->export.uploads ? NB_WANTED_LIMIT : 0);
     const rlim_t least = others + 32;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -107,10 +109,10 @@ static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_erro
            NB_FAIL(error, "too few files may be open; run ulimit -n %u or more", (unsigned)least);
 }
 
-static bool try_plan(struct run *run, const struct nb_gauge *heap, struct nb_error *error)
+static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *error)
 {
     struct nb_pipeline_setup setup = {run->config,     &run->plan, run->machine.present_cpus,
-                                      target_pid(run), 0,          heap};
+                                      target_pid(run), 0,          heaps};
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
     if (!reserve_files(run, &setup.file_limit, error))
         return false;
@@ -126,9 +128,9 @@ static bool try_plan(struct run *run, const struct nb_gauge *heap, struct nb_err
     return run->pipeline != NULL;
 }
 
-static bool build_pipeline(struct run *run, const struct nb_gauge *heap, struct nb_error *error)
+static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_error *error)
 {
-    while (!try_plan(run, heap, error)) {
+    while (!try_plan(run, heaps, error)) {
         nb_region_deinit(&run->region);
         if (!run->lock_refused || !nb_plan_shrink_rings(run->config, &run->machine, &run->plan))
             return false;
@@ -189,7 +191,7 @@ static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
 static void collect(struct run *run)
 {
     uint64_t now_ns = run->pipeline->start_ns;
-    struct nb_schedule schedule = nb_schedule_start(run->config, now_ns);
+    struct nb_schedule schedule = nb_schedule_start(run->config, now_ns, nb_random_below(NB_NEVER));
     uint64_t progress_ns = isatty(STDERR_FILENO) ? now_ns + PROGRESS_NS : NB_NEVER;
     for (bool rest = false;;) {
         uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule), now_ns + DRAIN_NS);
@@ -234,8 +236,7 @@ static int profile(struct run *run)
     ask_command_to_end(run);
 
     char summary[400];
-    bool signalled = run->signal.ssi_signo != 0;
-    const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, signalled);
+    const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->signal_fd);
     nb_stats_summarise(stats, &run->plan, summary, sizeof(summary));
     int status = command_status(run, stop_ns);
     nb_log("%s", summary);
@@ -243,13 +244,13 @@ static int profile(struct run *run)
     return failed ? EXIT_FAILURE : status;
 }
 
-int nb_agent_run(const struct nb_config *config, const struct nb_gauge *heap)
+int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
 {
     struct run run = {.config = config, .child.link = -1, .exit_fd = -1, .signal_fd = -1};
     struct nb_error error;
     int status;
     if (make_plan(&run, &error) && watch_target(&run, &error) && catch_signals(&run, &error) &&
-        build_pipeline(&run, heap, &error) && start(&run, &error)) {
+        build_pipeline(&run, heaps, &error) && start(&run, &error)) {
         status = profile(&run);
     } else {
         nb_log("%s", error.message);

@@ -2,6 +2,12 @@
 #pragma once
 
 #include "agent/config.h"
+#include "base/heap.h"
 
-/* `heap` is the gauge of the calling thread's malloc, for the statistics. */
-int nb_agent_run(const struct nb_config *config, const struct nb_gauge *heap);
+/* Those that malloc serves from. */
+struct nb_heaps {
+    const struct nb_heap *collector;
+    struct nb_heap *reporter; /* it has no memory until the plan gives it some */
+};
+
+int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps);

@@ -13,13 +13,14 @@ void nb_collector_init(struct nb_collector *collector, const struct nb_config *c
     *collector = (struct nb_collector){.config = config};
     if (config->service)
         snprintf(collector->service, sizeof(collector->service), "%s", config->service);
-    else if (config->command)
+    else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
         nb_executable_name(config->command[0], collector->service, sizeof(collector->service));
 
     enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
                             : config->pid   ? NB_FOLLOW_NONE
                                             : NB_FOLLOW_ALL;
-    nb_processes_init(&collector->processes, for_processes, file_limit, follow, backlog);
+    nb_processes_init(&collector->processes, for_processes, file_limit, follow,
+                      config->service ? NB_SERVICE_FROM_EXE : config->service_source, backlog);
     nb_rules_init(&collector->rules, for_unwinding);
 }
 
@@ -38,7 +39,19 @@ void nb_collector_use(struct nb_collector *collector, struct nb_window *window, 
 struct space {
     struct nb_collector *collector;
     struct nb_process *process;
+    uint64_t time_ns;
 };
+
+/* The address is kept only if it can be named: a JIT has no end of them. */
+static void locate_generated(const struct space *space, uint64_t address, struct nb_frame *frame)
+{
+    struct nb_processes *processes = &space->collector->processes;
+    uint32_t map = nb_processes_jit_map(processes, space->process, space->time_ns);
+    if (map == NB_NONE)
+        return;
+    nb_executables_use(&processes->executables, map, space->collector->pin);
+    *frame = (struct nb_frame){address, 0, (uint16_t)map, NB_FRAME_JIT};
+}
 
 static bool locate(void *context, uint64_t address, struct nb_place *place)
 {
@@ -48,8 +61,10 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
     if (!mapping)
         return false;
     *place = (struct nb_place){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
-    if (mapping->executable == NB_NONE)
+    if (mapping->executable == NB_NONE) {
+        locate_generated(space, address, &place->frame);
         return true;
+    }
 
     const struct nb_executable *file =
         nb_executables_use(&processes->executables, mapping->executable, space->collector->pin);
@@ -60,6 +75,8 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
         place->frame.kind = NB_FRAME_ELF;
         place->elf = &file->elf;
         place->serial = file->serial;
+    } else if (strncmp(file->name, "memfd:", 6) == 0) { /* written through a second mapping */
+        locate_generated(space, address, &place->frame);
     }
     return true;
 }
@@ -88,7 +105,7 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
                                    .stack_was_cut = sample->stack_was_cut};
     snapshot.arch->from_perf(sample->registers, &snapshot.registers);
 
-    struct space space = {collector, process};
+    struct space space = {collector, process, sample->time_ns};
     struct nb_place leaf;
     *count = 0;
     if (!process)
@@ -159,11 +176,14 @@ void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample
     if (sample->thread[0])
         nb_text_clean(sample->thread, strlen(sample->thread), thread, sizeof(thread));
     const char *program = program_of(collector, process, sample, thread);
+    const char *unit = process ? nb_processes_service(&collector->processes, process) : NULL;
 
     struct nb_frame frames[NB_FRAME_LIMIT];
     struct nb_observation observation = {
         .time_ns = sample->time_ns,
-        .service = collector->service[0] ? collector->service : program,
+        .service = collector->service[0] ? collector->service
+                   : unit                ? unit
+                                         : program,
         .thread = thread,
         .process = !collector->config->group_by_process ? NULL
                    : process                            ? program

@@ -7,7 +7,7 @@
 
 struct nb_collector {
     const struct nb_config *config;
-    char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's program */
+    char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
     struct nb_processes processes;
     struct nb_rules rules;
 

@@ -1,12 +1,13 @@
-/* What a run is to do. Strings are borrowed from the command line. */
+/* What a run is to do. It points into the command line and into itself, so it is never copied. */
 #pragma once
 
-#include "export/endpoint.h"
-#include "otlp/otlp.h"
+#include "export/config.h"
+#include "process/services.h"
 #include "render/render.h"
+#include "symbols/names.h"
 
 #define NB_OUTPUT_LIMIT 8
-#define NB_LABEL_LIMIT 24 /* Pyroscope takes 30, and adds some */
+#define NB_LABEL_LIMIT 24 /* Pyroscope takes 30, and we add five */
 #define NB_LABEL_SIZE 256 /* of a key, a value or a service name */
 
 struct nb_output {
@@ -25,12 +26,18 @@ struct nb_config {
     uint32_t frequency_hz;
     uint64_t duration_ms;       /* 0 for no limit */
     uint64_t flush_interval_ms; /* 0 if none was asked for */
-    size_t memory_bytes;        /* 0 for the default */
+    uint64_t exit_timeout_ms;
+    size_t memory_bytes; /* 0 for the default */
     bool group_by_process, group_by_cpu;
+    const char *debug_folders[NB_DEBUG_FOLDER_LIMIT + 1];
 
     bool exports;
-    struct nb_endpoint endpoint;
-    const char *service; /* or NULL */
+    struct nb_export_config export;
+    struct nb_tls_files tls;
+    struct nb_proxy proxy;
+    enum nb_frames frames; /* in what is exported */
+    const char *service;   /* or NULL */
+    enum nb_service_source service_source;
     struct nb_label labels[NB_LABEL_LIMIT];
     size_t label_count;
 
@@ -39,7 +46,13 @@ struct nb_config {
     bool top;
     const char *stats_path; /* or NULL */
 
-    char *const *files; /* for `nanobee id` */
+    /* For subcommands. */
+    char *const *files;
+    const char *symbfile_path;
+
+    /* What came from the environment or from files. */
+    size_t text_size;
+    char text[7 * NB_KIB];
 };
 
 /* Whether anything is kept for the whole run. */
@@ -51,4 +64,11 @@ static inline bool nb_config_tallies(const struct nb_config *config)
 static inline uint64_t nb_config_period_ns(const struct nb_config *config)
 {
     return NB_NS_PER_S / config->frequency_hz;
+}
+
+/* The connections that use TLS. */
+static inline size_t nb_config_tls_sessions(const struct nb_config *config)
+{
+    return (size_t)(config->exports && config->export.receiver.tls) +
+           (config->export.uploads && config->export.symbol_server.tls);
 }

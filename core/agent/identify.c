@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static void write_hex(struct nb_writer *writer, const uint8_t *bytes, size_t size)
 {
@@ -31,16 +30,13 @@ static void write_line(struct nb_writer *writer, const char *path, const struct 
 /* Returns what went wrong, or NULL. */
 static const char *identify(const char *path, struct nb_writer *writer)
 {
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return "it is not a regular file";
     struct nb_htlhash hash;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = nb_file_open_regular(AT_FDCWD, path, 0);
     bool hashed = fd >= 0 && nb_htlhash_of(fd, &hash);
     if (hashed)
         write_line(writer, path, &hash, nb_build_id_of(fd));
     nb_close(&fd);
-    return hashed ? NULL : strerror(errno);
+    return hashed ? NULL : nb_file_strerror(errno);
 }
 
 bool nb_identify(char *const paths[], struct nb_writer *writer)

@@ -1,18 +1,29 @@
-/* The command line. One table drives both the parser and --help. */
+/* The settings of a run: from its flags, then the environment, then a file. */
 #pragma once
 
 #include "agent/config.h"
 
+#define NB_CONFIG_PATH "/etc/nanobee.conf"
+
 enum nb_intent {
     NB_INTENT_PROFILE,
     NB_INTENT_HELP,
+    NB_INTENT_FULL_HELP,
+    NB_INTENT_MANUAL,
     NB_INTENT_VERSION,
     NB_INTENT_CHECK,
-    NB_INTENT_ID, /* of the files in config->files */
+    NB_INTENT_ID,       /* of the files in config->files */
+    NB_INTENT_SYMBFILE, /* of the first of those */
 };
 
-/* `argv` ends in NULL. The configuration points into it, and splits each label there. */
-NB_MUST_CHECK bool nb_options_parse(char *argv[], struct nb_config *config, enum nb_intent *intent,
-                                    struct nb_error *error);
+struct nb_option_sources {
+    char **argv; /* it is changed: labels are split, and headers blotted out */
+    char *const *environment;
+    const char *default_path; /* of the file, which need not exist */
+};
 
-void nb_options_help(struct nb_writer *writer);
+NB_MUST_CHECK bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
+                                    enum nb_intent *intent, struct nb_error *error);
+
+/* For any of the three intents that ask for it. */
+void nb_options_help(enum nb_intent intent, struct nb_writer *writer);

@@ -4,12 +4,12 @@
 
 #include <errno.h>
 
-/* With this fraction of a window left it is flushed; and if it cannot be, an export gives way. */
+/* With this fraction of a window left it is flushed; and if it cannot be, the queue gives way. */
 #define FLUSH_FRACTION 5
 #define HURRY_FRACTION 8
 
-/* How long, after a signal, the local files wait for an export that is still under way. */
-#define URGENT_WAIT_NS (2 * NB_NS_PER_S)
+/* How long the last window waits for the one before it to find room in the queue. */
+#define LAST_WAIT_NS (2 * NB_NS_PER_S)
 
 /* ---- What the reporter may ask, from its own thread ---- */
 
@@ -18,7 +18,8 @@ static struct nb_named_file describe_file(void *context, uint16_t id)
     const struct nb_pipeline *pipeline = context;
     const struct nb_executable *file = &pipeline->collector.processes.executables.entries[id];
     bool trusted = file->state == NB_ELF_USABLE && nb_executable_is_intact(file);
-    return (struct nb_named_file){trusted ? &file->elf : NULL, file->serial, file->name};
+    return (struct nb_named_file){trusted ? &file->elf : NULL, file->elf.fd, file->serial,
+                                  file->name};
 }
 
 static void name_kernel_address(void *context, uint64_t address, char *name, size_t capacity)
@@ -64,8 +65,12 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
     struct nb_name_sources sources = {
         describe_file, pipeline->sampler.programs.namer >= 0 ? name_kernel_address : NULL,
         pipeline};
-    nb_sinks_init(&pipeline->reporter.sinks, setup->config, setup->plan, region,
-                  &pipeline->windows[0], sources, pipeline->reporter.hurry_fd);
+    struct nb_arena heap = nb_arena_split(region, shares[NB_SHARE_HEAP]);
+    nb_heap_init(setup->heaps.reporter, heap.next, heap.left);
+    nb_sinks_init(&pipeline->reporter.sinks, region,
+                  &(struct nb_sinks_setup){setup->config, setup->plan, &pipeline->windows[0],
+                                           sources, &pipeline->reporter.interlude,
+                                           setup->heaps.reporter});
 }
 
 static bool fail_to_start(struct nb_error *error)
@@ -78,7 +83,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
                       const struct nb_pipeline_setup *setup, struct nb_error *error)
 {
     pipeline->config = setup->config;
-    pipeline->heap = setup->heap;
+    pipeline->heaps = setup->heaps;
     if (!init_sampler(pipeline, region, setup, error))
         return false;
     bool ok = nb_reporter_init(&pipeline->reporter) || fail_to_start(error);
@@ -94,7 +99,6 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
 
 void nb_pipeline_deinit(struct nb_pipeline *pipeline)
 {
-    nb_sinks_deinit(&pipeline->reporter.sinks);
     nb_collector_deinit(&pipeline->collector);
     nb_reporter_deinit(&pipeline->reporter);
     nb_sampler_deinit(&pipeline->sampler);
@@ -149,7 +153,7 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
     stats->gauges[NB_GAUGE_SAMPLE_RING] = pipeline->sampler.sample_gauge;
     stats->gauges[NB_GAUGE_SAMPLE_RING].overflows = counts.lost;
     stats->gauges[NB_GAUGE_CHANGE_RING] = pipeline->sampler.change_gauge;
-    stats->gauges[NB_GAUGE_HEAP] = *pipeline->heap;
+    stats->gauges[NB_GAUGE_HEAP] = pipeline->heaps.collector->gauge;
 }
 
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
@@ -175,8 +179,7 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         if (reclaim(pipeline))
             hand_over(pipeline, sample->time_ns,
                       pipeline->flush_due ? NB_FLUSH_DUE : NB_FLUSH_EARLY);
-        else if (nb_config_tallies(pipeline->config) &&
-                 nb_window_is_filling(collector->window, HURRY_FRACTION))
+        else if (nb_collector_is_filling(collector, HURRY_FRACTION))
             nb_reporter_hurry(&pipeline->reporter);
     }
     nb_collector_add(collector, sample, sample->time_ns <= pipeline->sampler.blind_until_ns);
@@ -204,6 +207,8 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
     if (reclaim(pipeline) && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);
+    else if (pipeline->flush_due)
+        nb_reporter_hurry(&pipeline->reporter);
     nb_sampler_tend(&pipeline->sampler, now_ns, &handlers);
 }
 
@@ -213,12 +218,12 @@ void nb_pipeline_stop(struct nb_pipeline *pipeline)
 }
 
 const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns,
-                                          bool urgent)
+                                          int signal_fd)
 {
     struct nb_sampler_handlers handlers = handlers_of(pipeline);
     nb_sampler_drain(&pipeline->sampler, stop_ns, &handlers);
-    urgent &= nb_config_tallies(pipeline->config);
-    nb_reporter_await(&pipeline->reporter, urgent ? stop_ns + URGENT_WAIT_NS : NB_NEVER);
+    nb_reporter_await(&pipeline->reporter, stop_ns + LAST_WAIT_NS);
     hand_over(pipeline, stop_ns, NB_FLUSH_LAST);
-    return &pipeline->reporter.job.stats;
+    nb_reporter_join(&pipeline->reporter, signal_fd);
+    return &pipeline->reporter.sinks.job.stats;
 }

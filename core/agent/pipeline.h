@@ -2,12 +2,13 @@
  * It is told the time, and when to flush. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/collector.h"
 #include "agent/reporter.h"
 
 struct nb_pipeline {
     const struct nb_config *config;
-    const struct nb_gauge *heap;
+    struct nb_heaps heaps;
     struct nb_sampler sampler;
     struct nb_collector collector;
     struct nb_reporter reporter;
@@ -24,7 +25,7 @@ struct nb_pipeline_setup {
     uint32_t cpu_count;
     uint32_t pid; /* of the target, if it is a process or a command */
     uint32_t file_limit;
-    const struct nb_gauge *heap;
+    struct nb_heaps heaps;
 };
 
 /* Takes the plan's shares of `region`, the state's less the pipeline itself. Undoes itself if it
@@ -41,7 +42,7 @@ NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush);
 
 /* Ends the sampling; and then reports all that is left, and returns the final accounts.
- * With `urgent` we may soon be killed, so the files do not wait long for the network. */
+ * Another signal at `signal_fd` ends the wait for the network. */
 void nb_pipeline_stop(struct nb_pipeline *pipeline);
 const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns,
-                                          bool urgent);
+                                          int signal_fd);

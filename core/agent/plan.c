@@ -1,29 +1,50 @@
 #include "agent/plan.h"
 
+#include "export/receiver.h"
+#include "export/uploader.h"
+
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
 #define DEFAULT_IMAGE NB_MIB /* a larger image, as with shared libraries, raises the default */
 
 #define COLLECTOR_STACK_SIZE (64 * NB_KIB)
 
+/* For libelf to read a debug file with. glibc's resolver loads plug-ins and takes 64 KiB replies.
+ */
+#ifdef __GLIBC__
+#define LEAST_REPORTER_HEAP (160 * NB_KIB)
+#else
+#define LEAST_REPORTER_HEAP (28 * NB_KIB)
+#endif
+
 #define SMALLEST_RING (64 * NB_KIB)
 #define USUAL_RING (512 * NB_KIB)
 #define LARGEST_RING (4 * NB_MIB)
-#define COMFORTABLE_TABLES (1536 * NB_KIB)
+#define COMFORTABLE_TABLES (1152 * NB_KIB)
 
 #define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
 
-/* Each table gets its least, then a weighted part of what is left, up to its most. In KiB. */
+/* Each table gets its least, then a weighted part of what is left, up to its most. In KiB, and
+ * beside its overhead. */
 static const struct table {
     const char *name;
     size_t least, weight, most;
 } tables[NB_SHARE_COUNT] = {
-    [NB_SHARE_IMAGE] = {"program", 0, 0, 0},     [NB_SHARE_STACKS] = {"thread_stacks", 0, 0, 0},
-    [NB_SHARE_BPF] = {"bpf", 0, 0, 0},           [NB_SHARE_RINGS] = {"rings", 0, 0, 0},
-    [NB_SHARE_STATE] = {"state", 0, 0, 0},       [NB_SHARE_PROCESSES] = {"processes", 40, 12, 4096},
-    [NB_SHARE_UNWIND] = {"unwind", 32, 7, 2048}, [NB_SHARE_WINDOWS] = {"windows", 88, 20, 5120},
-    [NB_SHARE_NAMES] = {"names", 56, 14, 8192},  [NB_SHARE_PROFILE] = {"profile", 36, 8, 2048},
-    [NB_SHARE_EXPORT] = {"export", 112, 2, 512}, [NB_SHARE_TALLY] = {"tally", 72, 45, 262144},
+    [NB_SHARE_IMAGE] = {"program", 0, 0, 0},
+    [NB_SHARE_STACKS] = {"thread_stacks", 0, 0, 0},
+    [NB_SHARE_BPF] = {"bpf", 0, 0, 0},
+    [NB_SHARE_RINGS] = {"rings", 0, 0, 0},
+    [NB_SHARE_STATE] = {"state", 0, 0, 0},
+    [NB_SHARE_HEAP] = {"reporter_heap", 0, 0, 0},
+    [NB_SHARE_PROCESSES] = {"processes", 40, 12, 4096},
+    [NB_SHARE_UNWIND] = {"unwind", 32, 7, 2048},
+    [NB_SHARE_WINDOWS] = {"windows", 88, 20, 5120},
+    [NB_SHARE_NAMES] = {"names", 56, 14, 8192},
+    [NB_SHARE_PROFILE] = {"profile", 44, 11, 2048},
+    [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
+    [NB_SHARE_QUEUE] = {"queue", 24, 16, 65536},
+    [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},
+    [NB_SHARE_TALLY] = {"tally", 72, 36, 262144},
 };
 
 const char *nb_share_name(enum nb_share share)
@@ -41,8 +62,26 @@ size_t nb_plan_sum(const struct nb_plan *plan, enum nb_share first)
 
 static bool is_needed(const struct nb_config *config, size_t share)
 {
-    return (share != NB_SHARE_EXPORT || config->exports) &&
-           (share != NB_SHARE_TALLY || nb_config_tallies(config));
+    switch (share) {
+    case NB_SHARE_EXPORT:
+    case NB_SHARE_QUEUE:
+        return config->exports;
+    case NB_SHARE_UPLOADS:
+        return config->export.uploads;
+    default:
+        return share != NB_SHARE_TALLY || nb_config_tallies(config);
+    }
+}
+
+/* What a share needs whatever its size. */
+static size_t overhead(const struct nb_config *config, size_t share)
+{
+    const struct nb_export_config *export = &config->export;
+    size_t size = share == NB_SHARE_EXPORT
+                      ? nb_receiver_size(export->protocol) + nb_body_overhead(export->compression)
+                  : share == NB_SHARE_UPLOADS ? nb_uploader_size(export->upload_mode)
+                                              : 0;
+    return nb_round_up(size, NB_KIB);
 }
 
 static size_t default_budget(const struct nb_machine *machine)
@@ -83,8 +122,10 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
     shares[NB_SHARE_STATE] = nb_round_up(machine->state_size + NB_ARENA_ALIGN +
                                              nb_sampler_size(machine->present_cpus, &plan->sampler),
                                          page);
+    shares[NB_SHARE_HEAP] = LEAST_REPORTER_HEAP + nb_tls_heap_size(nb_config_tls_sessions(config));
     for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++)
-        shares[share] = is_needed(config, share) ? tables[share].least * NB_KIB : 0;
+        shares[share] =
+            is_needed(config, share) ? overhead(config, share) + tables[share].least * NB_KIB : 0;
 }
 
 /* The region is mapped in whole pages, so the last one may be partly waste. */
@@ -112,8 +153,8 @@ static void share_out(const struct nb_config *config, size_t spare_kib, struct n
     for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++) {
         const struct table *table = &tables[share];
         if (is_needed(config, share))
-            plan->shares[share] =
-                NB_MIN(table->least + spare_kib * table->weight / weights, table->most) * NB_KIB;
+            plan->shares[share] +=
+                NB_MIN(spare_kib * table->weight / weights, table->most - table->least) * NB_KIB;
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/config.h"
+#include "os/resolve.h"
 #include "sampler/sampler.h"
 
 enum nb_share {
@@ -12,17 +13,20 @@ enum nb_share {
     NB_SHARE_RINGS,
     /* The fixed region. */
     NB_SHARE_STATE,
+    NB_SHARE_HEAP, /* the reporter's */
     NB_SHARE_PROCESSES,
     NB_SHARE_UNWIND,
     NB_SHARE_WINDOWS,
     NB_SHARE_NAMES,
     NB_SHARE_PROFILE,
     NB_SHARE_EXPORT,
+    NB_SHARE_QUEUE,
+    NB_SHARE_UPLOADS,
     NB_SHARE_TALLY,
     NB_SHARE_COUNT,
 };
 
-#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 160 : 128) * NB_KIB)
+#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 120 : 72) * NB_KIB + NB_RESOLVER_STACK_SIZE)
 
 struct nb_machine {
     uint32_t present_cpus; /* online or not: each may need rings later */

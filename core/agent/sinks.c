@@ -1,9 +1,14 @@
 #include "agent/sinks.h"
 
+#include "agent/schedule.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/random.h"
 
 #include <stdio.h>
-#include <sys/utsname.h>
+#include <unistd.h>
+
+#define DICTIONARY_PERCENT 11 /* of the profile's share */
 
 static void write_title(const struct nb_config *config, const char *host, char *title,
                         size_t capacity)
@@ -20,58 +25,57 @@ static void write_title(const struct nb_config *config, const char *host, char *
     nb_text_clean(raw, strlen(raw), title, capacity);
 }
 
-/* A label of the user's replaces ours of the same key: a receiver refuses a key that repeats. */
-static size_t add_label(struct nb_label *labels, size_t count, struct nb_label label)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(labels[i].key, label.key) == 0)
-            return count;
-    }
-    labels[count] = label;
-    return count + 1;
-}
-
-static void init_exporter(struct nb_sinks *sinks, struct nb_arena *arena, int cancel_fd)
+static void init_courier(struct nb_sinks *sinks, struct nb_arena *region,
+                         struct nb_interlude *interlude)
 {
     const struct nb_config *config = sinks->config;
-    size_t count = config->label_count;
-    memcpy(sinks->labels, config->labels, sizeof(config->labels));
-    count = add_label(sinks->labels, count, (struct nb_label){"host.name", sinks->host_name});
-    count = add_label(sinks->labels, count, (struct nb_label){"host.arch", NB_ARCH_NAME});
-    struct nb_export_config export = {config->endpoint, nb_config_period_ns(config), sinks->labels,
-                                      count};
-    nb_exporter_init(&sinks->exporter, arena, &export, cancel_fd);
+    const size_t *shares = sinks->plan->shares;
+    uint64_t greeting_ns =
+        nb_schedule_greeting_ns(config, isatty(STDERR_FILENO), nb_random_below(NB_NEVER));
+    struct nb_courier_setup setup = {
+        .config = &config->export,
+        .interlude = interlude,
+        .request = {.profile = &sinks->profile,
+                    .dictionary = &sinks->dictionary,
+                    .version = config->export.version,
+                    .period_ns = nb_config_period_ns(config),
+                    .labels = sinks->resource.labels,
+                    .label_count = sinks->resource.count},
+        .greet_ns = nb_clock_now_ns() + greeting_ns,
+        .debug_files = &sinks->names.debug_files,
+        .guard = &sinks->guard,
+    };
+    setup.for_requests = nb_arena_split(region, shares[NB_SHARE_EXPORT]);
+    setup.for_queue = nb_arena_split(region, shares[NB_SHARE_QUEUE]);
+    setup.for_uploads = nb_arena_split(region, shares[NB_SHARE_UPLOADS]);
+    nb_courier_init(&sinks->courier, &setup);
 }
 
-void nb_sinks_init(struct nb_sinks *sinks, const struct nb_config *config,
-                   const struct nb_plan *plan, struct nb_arena *region,
-                   const struct nb_window *model, struct nb_name_sources sources, int cancel_fd)
+void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
+                   const struct nb_sinks_setup *setup)
 {
+    const struct nb_config *config = setup->config;
+    const size_t *shares = setup->plan->shares;
     memset(sinks, 0, sizeof(*sinks));
     sinks->config = config;
-    sinks->plan = plan;
-    struct utsname system;
-    uname(&system);
-    nb_text_clean(system.nodename, strlen(system.nodename), sinks->host_name,
-                  sizeof(sinks->host_name));
-    write_title(config, system.nodename, sinks->title, sizeof(sinks->title));
+    sinks->plan = setup->plan;
+    sinks->heap = setup->heap;
+    nb_resource_init(&sinks->resource, config);
+    write_title(config, sinks->resource.host_name, sinks->title, sizeof(sinks->title));
 
-    struct nb_arena arena = nb_arena_split(region, plan->shares[NB_SHARE_NAMES]);
-    nb_names_init(&sinks->names, &arena, model, sources, &sinks->guard);
-    arena = nb_arena_split(region, plan->shares[NB_SHARE_PROFILE]);
-    nb_profile_init(&sinks->profile, &arena, model);
-    arena = nb_arena_split(region, plan->shares[NB_SHARE_EXPORT]);
-    if (config->exports)
-        init_exporter(sinks, &arena, cancel_fd);
-    arena = nb_arena_split(region, plan->shares[NB_SHARE_TALLY]);
+    struct nb_arena arena = nb_arena_split(region, shares[NB_SHARE_NAMES]);
+    nb_names_init(&sinks->names, &arena, setup->model, setup->sources, &sinks->guard);
+    sinks->names.debug_files.folders = config->debug_folders;
+    arena = nb_arena_split(region, shares[NB_SHARE_PROFILE]);
+    if (config->exports) {
+        struct nb_arena part = nb_arena_split(&arena, nb_percent(arena.left, DICTIONARY_PERCENT));
+        nb_dictionary_init(&sinks->dictionary, &part);
+        init_courier(sinks, region, setup->interlude);
+    }
+    nb_profile_init(&sinks->profile, &arena, setup->model, &sinks->names.lexicon);
+    arena = nb_arena_split(region, shares[NB_SHARE_TALLY]);
     if (nb_config_tallies(config))
         nb_tally_init(&sinks->tally, &arena);
-}
-
-void nb_sinks_deinit(struct nb_sinks *sinks)
-{
-    if (sinks->config->exports)
-        nb_exporter_deinit(&sinks->exporter);
 }
 
 bool nb_sinks_check(struct nb_sinks *sinks, struct nb_error *error)
@@ -81,63 +85,101 @@ bool nb_sinks_check(struct nb_sinks *sinks, struct nb_error *error)
         if (!nb_writer_check(&sinks->writer, config->outputs[i].path, error))
             return false;
     }
+    if (NB_WITH_TLS && nb_config_tls_sessions(config) > 0 && !nb_tls_check(&config->tls, error))
+        return false;
     return !config->stats_path || nb_writer_check(&sinks->writer, config->stats_path, error);
 }
 
 /* ---- From a window to profiles ---- */
 
-/* False if the profile is too large for it. */
-typedef bool consumer(struct nb_sinks *sinks);
-
-static bool to_tally(struct nb_sinks *sinks)
-{
-    nb_tally_add_profile(&sinks->tally, &sinks->profile);
-    return true;
-}
-
-static bool to_endpoint(struct nb_sinks *sinks)
-{
-    return nb_exporter_send(&sinks->exporter, &sinks->profile);
-}
-
-static bool build(struct nb_sinks *sinks, const struct nb_window *window, struct nb_run run)
+static bool build(struct nb_sinks *sinks, struct nb_run run, enum nb_frames frames)
 {
     struct nb_names *names = &sinks->names;
-    for (bool last_try = names->pool.count == 0;; last_try = true) {
-        if (nb_names_resolve(names, window, run) &&
-            nb_profile_build(&sinks->profile, window, run, names->named, &names->pool))
+    const struct nb_window *window = sinks->job.window;
+    for (bool last_try = names->lexicon.strings.count <= NB_STRING_DROPPED + 1;; last_try = true) {
+        bool is_named = nb_names_resolve(names, window, run, frames);
+        uint64_t overflows = names->lexicon.strings.gauge.overflows;
+        if (is_named && nb_profile_build(&sinks->profile, window, run, names->named))
             return true;
-        nb_names_clear(names);
+        if (is_named && overflows == names->lexicon.strings.gauge.overflows)
+            return false; /* it is the profile that is full */
+        nb_lexicon_clear(&names->lexicon);
         if (last_try)
             return false;
     }
 }
 
-static void feed_without_stack(struct nb_sinks *sinks, const struct nb_window *window,
-                               struct nb_run run, consumer *consume)
+enum destination {
+    TO_TALLY,
+    TO_QUEUE,
+    TO_QUEUE_BY_FORCE,
+};
+
+static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destination)
 {
-    nb_names_clear(&sinks->names);
-    if (nb_profile_build(&sinks->profile, window, run, NULL, &sinks->names.pool) && consume(sinks))
-        sinks->bare += (consume == to_endpoint) == sinks->config->exports; /* once for two sinks */
-    else
-        sinks->too_large++;
+    if (destination != TO_TALLY)
+        return nb_exporter_add(&sinks->courier.exporter, destination == TO_QUEUE_BY_FORCE);
+    nb_tally_add_profile(&sinks->tally, &sinks->profile);
+    return NB_ADMITTED;
 }
 
-/* Whatever proves too small, the names, the profile or a request, the cure is a shorter run. */
-static void feed(struct nb_sinks *sinks, const struct nb_window *window, consumer *consume)
+static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_run run,
+                                               enum destination destination)
 {
-    for (struct nb_run run = {0, window->count}; run.first < window->count;) {
-        run.count = NB_MIN(run.count, window->count - run.first);
-        if (build(sinks, window, run) && consume(sinks)) {
-            run.first += run.count;
-            run.count += run.count < 8;
-        } else if (run.count > 1) {
-            run.count = (run.count + 1) / 2;
-        } else {
-            feed_without_stack(sinks, window, run, consume);
-            run.first++;
+    nb_lexicon_clear(&sinks->names.lexicon);
+    enum nb_admission admission = nb_profile_build(&sinks->profile, sinks->job.window, run, NULL)
+                                      ? deliver(sinks, destination)
+                                      : NB_ADMISSION_TOO_LARGE;
+    if (admission == NB_ADMITTED) /* counted once for two sinks */
+        sinks->bare += (destination != TO_TALLY) == sinks->config->exports;
+    sinks->too_large += admission == NB_ADMISSION_TOO_LARGE && destination != TO_TALLY;
+    return admission;
+}
+
+/* Whatever proves too small, the names, the profile or the queue, the cure is a shorter run.
+ * False, with `run` left at what is next, if there is no room for now. */
+static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination destination)
+{
+    const uint32_t count = sinks->job.window->count;
+    enum nb_frames frames = destination == TO_TALLY ? NB_FRAMES_NAMES : sinks->config->frames;
+    while (run->first < count) {
+        run->count = NB_MIN(run->count, count - run->first);
+        enum nb_admission admission =
+            build(sinks, *run, frames) ? deliver(sinks, destination) : NB_ADMISSION_TOO_LARGE;
+        if (admission == NB_ADMISSION_TOO_LARGE && run->count > 1) {
+            run->count = (run->count + 1) / 2;
+            continue;
         }
+        if (admission == NB_ADMISSION_TOO_LARGE)
+            admission = deliver_without_stack(sinks, *run, destination);
+        if (admission == NB_ADMISSION_NO_ROOM)
+            return false;
+        run->first += run->count;
+        run->count += run->count < 8;
     }
+    return true;
+}
+
+/* False if it is to wait for room. That is of no use while the server is out of reach. */
+static bool want_symbols(struct nb_sinks *sinks, bool hurried)
+{
+    const struct nb_window *window = sinks->job.window;
+    const struct nb_name_sources *sources = &sinks->names.sources;
+    struct nb_uploader *uploader = sinks->courier.uploader;
+    uint8_t seen[(UINT16_MAX + 1) / 8] = {0};
+    for (; uploader && sinks->next_frame < window->frames.count; sinks->next_frame++) {
+        const struct nb_frame *frame = nb_table_at(&window->frames, sinks->next_frame);
+        if (frame->kind != NB_FRAME_ELF || (seen[frame->file / 8] >> frame->file % 8 & 1))
+            continue;
+        seen[frame->file / 8] |= (uint8_t)(1U << frame->file % 8);
+        struct nb_named_file file = sources->file(sources->context, frame->file);
+        if (!file.elf || nb_wanted_add(&uploader->wanted, &file))
+            continue;
+        if (!hurried && uploader->wanted.count > 0 && uploader->trouble.retry_ns == 0)
+            return false;
+        uploader->wanted.gauge.overflows++;
+    }
+    return true;
 }
 
 /* ---- The outputs ---- */
@@ -152,7 +194,7 @@ static bool commit(struct nb_sinks *sinks, bool failed_before)
     return written;
 }
 
-static void write_outputs(struct nb_sinks *sinks, enum nb_flush flush)
+static void write_outputs(struct nb_sinks *sinks)
 {
     const struct nb_config *config = sinks->config;
     struct nb_view view = {&sinks->tally, sinks->title, config->frequency_hz};
@@ -162,7 +204,7 @@ static void write_outputs(struct nb_sinks *sinks, enum nb_flush flush)
         config->outputs[i].render(&view, &sinks->writer);
         written &= commit(sinks, sinks->output_failed);
     }
-    if (config->top && flush == NB_FLUSH_LAST) {
+    if (config->top && sinks->job.flush == NB_FLUSH_LAST) {
         nb_writer_open_stdout(&sinks->writer);
         nb_render_top(&view, &sinks->writer);
         written &= commit(sinks, false);
@@ -172,58 +214,101 @@ static void write_outputs(struct nb_sinks *sinks, enum nb_flush flush)
 
 static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
-    const struct nb_exporter *exporter = &sinks->exporter;
     stats->bare += sinks->bare;
     stats->local_samples = sinks->tally.samples;
     stats->local_folded = nb_tally_dropped(&sinks->tally);
     if (sinks->config->exports) {
-        stats->delivered = exporter->counts.delivered;
-        stats->dropped[NB_DROP_EXPORT_FAILED] = exporter->counts.failed + sinks->too_large;
-        stats->dropped[NB_DROP_REJECTED] = exporter->counts.rejected;
-        stats->requests = exporter->counts.requests;
-        stats->failed_requests = exporter->counts.failed_requests;
-        stats->bytes_sent = exporter->channel->bytes_sent;
+        nb_stats_add_courier(stats, &sinks->courier);
+        stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
     } else if (sinks->output_failed) {
         stats->dropped[NB_DROP_WRITE_FAILED] = sinks->tally.samples;
     } else {
         stats->delivered = sinks->tally.samples;
     }
 
-    stats->gauges[NB_GAUGE_NAMES] = sinks->names.pool.gauge;
+    stats->gauges[NB_GAUGE_REPORTER_HEAP] = sinks->heap->gauge;
+    stats->gauges[NB_GAUGE_NAMES] = sinks->names.lexicon.strings.gauge;
     stats->gauges[NB_GAUGE_NAMED_ADDRESSES] = sinks->names.known.gauge;
-    stats->gauges[NB_GAUGE_PROFILE_FUNCTIONS] = sinks->profile.functions.gauge;
+    stats->gauges[NB_GAUGE_PROFILE_FUNCTIONS] = sinks->profile.locations.gauge;
     stats->gauges[NB_GAUGE_PROFILE_NODES] = sinks->profile.nodes.gauge;
-    stats->gauges[NB_GAUGE_REQUEST] = exporter->gauge;
     stats->gauges[NB_GAUGE_TALLY_NODES] = sinks->tally.nodes.gauge;
     stats->gauges[NB_GAUGE_TALLY_NAMES] = sinks->tally.names.gauge;
 }
 
-void nb_sinks_flush(struct nb_sinks *sinks, const struct nb_window *window, enum nb_flush flush,
-                    struct nb_stats *stats)
+static void write_stats(struct nb_sinks *sinks, const struct nb_stats *stats)
 {
-    const struct nb_config *config = sinks->config;
-    if (nb_config_tallies(config))
-        feed(sinks, window, to_tally);
-    if (flush != NB_FLUSH_EARLY)
-        write_outputs(sinks, flush);
-    if (config->exports && window->count > 0) {
-        nb_exporter_begin(&sinks->exporter, window);
-        feed(sinks, window, to_endpoint);
-        nb_exporter_end(&sinks->exporter);
-    }
+    sinks->stats_are_due = false;
+    if (!sinks->config->stats_path)
+        return;
+    nb_writer_open(&sinks->writer, sinks->config->stats_path);
+    nb_stats_write(stats, sinks->plan, &sinks->writer);
+    sinks->stats_failed = !commit(sinks, sinks->stats_failed);
+}
 
-    take_stock(sinks, stats);
-    if (config->stats_path && flush != NB_FLUSH_EARLY) {
-        nb_writer_open(&sinks->writer, config->stats_path);
-        nb_stats_write(stats, sinks->plan, &sinks->writer);
-        sinks->stats_failed = !commit(sinks, sinks->stats_failed);
-    }
+static void write_stats_if_due(struct nb_sinks *sinks)
+{
+    if (!sinks->stats_are_due)
+        return;
+    struct nb_stats stats = sinks->job.stats;
+    take_stock(sinks, &stats);
+    write_stats(sinks, &stats);
+}
+
+/* ---- A job ---- */
+
+void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
+{
+    if (job->flush == NB_FLUSH_DUE)
+        write_stats_if_due(sinks); /* the network has not paused since the last flush */
+    sinks->job = *job;
+    sinks->next_frame = 0;
+    sinks->next_run = (struct nb_run){0, job->window->count};
+    if (nb_config_tallies(sinks->config))
+        feed(sinks, &(struct nb_run){0, job->window->count}, TO_TALLY);
+    if (job->flush != NB_FLUSH_EARLY)
+        write_outputs(sinks);
+    sinks->stats_are_due =
+        job->flush == NB_FLUSH_EARLY ? sinks->stats_are_due : job->flush == NB_FLUSH_DUE;
+}
+
+bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
+{
+    struct nb_courier *courier = &sinks->courier;
+    if (!sinks->config->exports)
+        return true;
+    if (!want_symbols(sinks, hurried) ||
+        (courier->is_crowded && !hurried && courier->exporter.queue.used == sinks->crowded_size))
+        return false;
+    courier->is_crowded = !feed(sinks, &sinks->next_run, hurried ? TO_QUEUE_BY_FORCE : TO_QUEUE);
+    sinks->crowded_size = courier->exporter.queue.used;
+    return !courier->is_crowded;
+}
+
+uint64_t nb_sinks_pause(struct nb_sinks *sinks)
+{
+    uint64_t due_ns = sinks->config->exports ? nb_courier_due_ns(&sinks->courier) : NB_NEVER;
+    if (due_ns > nb_clock_now_ns())
+        write_stats_if_due(sinks);
+    return due_ns;
+}
+
+void nb_sinks_finish(struct nb_sinks *sinks)
+{
+    if (sinks->config->exports)
+        nb_courier_finish(&sinks->courier);
+    take_stock(sinks, &sinks->job.stats);
+    write_stats(sinks, &sinks->job.stats);
 }
 
 bool nb_sinks_are_well(const struct nb_sinks *sinks)
 {
+    const struct nb_courier *courier = &sinks->courier;
+    const struct nb_stats *stats = &sinks->job.stats;
     /* With no interval, the user asked for one export, however many requests it took. */
-    if (!sinks->config->flush_interval_ms && sinks->exporter.counts.failed_requests > 0)
+    if (!sinks->config->flush_interval_ms &&
+        (stats->dropped[NB_DROP_EXPORT_FAILED] || stats->dropped[NB_DROP_REJECTED] ||
+         stats->dropped[NB_DROP_QUEUE_FULL] || stats->uploads.failed))
         return false;
-    return !sinks->output_failed && !sinks->stats_failed && !sinks->exporter.failing;
+    return !sinks->output_failed && !sinks->stats_failed && !courier->exporter.failing &&
+           !(courier->uploader && courier->uploader->failing);
 }

@@ -1,10 +1,11 @@
-/* Where a window goes: it is named, added to the local outputs, and exported, in that order, so
- * that trouble on the link never costs a file. Runs on the reporter's thread. */
+/* Where a window goes: it is named, added to the local outputs, and queued for export, in that
+ * order, so that trouble on the link never costs a file. Runs on the reporter's thread. */
 #pragma once
 
+#include "agent/resource.h"
 #include "agent/stats.h"
-#include "export/exporter.h"
-#include "symbols/names.h"
+#include "base/heap.h"
+#include "export/courier.h"
 
 enum nb_flush {
     NB_FLUSH_EARLY, /* the window is full; files can wait, which spares the flash */
@@ -12,38 +13,65 @@ enum nb_flush {
     NB_FLUSH_LAST,
 };
 
+struct nb_job {
+    const struct nb_window *window;
+    enum nb_flush flush;
+    struct nb_stats stats; /* the collector's part */
+};
+
+struct nb_sinks_setup {
+    const struct nb_config *config;
+    const struct nb_plan *plan;
+    const struct nb_window *model;
+    struct nb_name_sources sources;
+    struct nb_interlude *interlude;
+    const struct nb_heap *heap;
+};
+
 struct nb_sinks {
     const struct nb_config *config;
     const struct nb_plan *plan;
+    const struct nb_heap *heap;
     struct nb_guard guard;
     struct nb_names names;
     struct nb_profile profile;
     struct nb_tally tally;
-    struct nb_exporter exporter;
+    struct nb_dictionary dictionary;
+    struct nb_courier courier;
     struct nb_writer writer;
-
+    struct nb_resource resource;
     char title[128];
-    char host_name[NB_LABEL_SIZE];
-    struct nb_label labels[NB_LABEL_LIMIT + 2];
+
+    struct nb_job job;
+    uint32_t next_frame;    /* whose file the uploader has yet to hear of */
+    struct nb_run next_run; /* that is yet to be queued */
+    uint32_t crowded_size;  /* of the queue, when it had no room for that */
+    bool stats_are_due;
 
     uint64_t bare;      /* samples whose names would not fit even alone */
-    uint64_t too_large; /* samples that would not fit a request even so */
+    uint64_t too_large; /* samples that would not fit the queue even so */
     bool output_failed; /* the last time that the local outputs were written */
     bool stats_failed;
 };
 
-/* Takes its shares of `region`. An export gives up once `cancel_fd` is readable. */
-void nb_sinks_init(struct nb_sinks *sinks, const struct nb_config *config,
-                   const struct nb_plan *plan, struct nb_arena *region,
-                   const struct nb_window *model, struct nb_name_sources sources, int cancel_fd);
-void nb_sinks_deinit(struct nb_sinks *sinks);
+/* Takes its shares of `region`. */
+void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
+                   const struct nb_sinks_setup *setup);
 
-/* Whether every file can be written. */
+/* Whether every file can be written, and those for TLS read. */
 NB_MUST_CHECK bool nb_sinks_check(struct nb_sinks *sinks, struct nb_error *error);
 
-/* `stats` comes with the collector's part filled in, and is completed. */
-void nb_sinks_flush(struct nb_sinks *sinks, const struct nb_window *window, enum nb_flush flush,
-                    struct nb_stats *stats);
+/* A job is begun, and then continued until that returns true and the window is free. It stalls
+ * while the queue or the list of uploads is full, unless it is `hurried`: then those give way.
+ * Both may run in the middle of a wait for the network. */
+void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job);
+NB_MUST_CHECK bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried);
+
+/* When nb_courier_step has work. Rewrites the stats file if that is due, and there is none now. */
+uint64_t nb_sinks_pause(struct nb_sinks *sinks);
+
+/* Gives up what has not been sent, and completes `job.stats`. */
+void nb_sinks_finish(struct nb_sinks *sinks);
 
 /* Whether the latest flush reached every sink. */
 bool nb_sinks_are_well(const struct nb_sinks *sinks);

@@ -5,15 +5,16 @@
 #include <stdio.h>
 
 static const char *const drop_names[NB_DROP_COUNT] = {
-    [NB_DROP_RING_FULL] = "ring_full",         [NB_DROP_WINDOW_FULL] = "window_full",
-    [NB_DROP_EXPORT_FAILED] = "export_failed", [NB_DROP_REJECTED] = "rejected",
-    [NB_DROP_WRITE_FAILED] = "write_failed",
+    [NB_DROP_RING_FULL] = "ring_full",   [NB_DROP_WINDOW_FULL] = "window_full",
+    [NB_DROP_QUEUE_FULL] = "queue_full", [NB_DROP_EXPORT_FAILED] = "export_failed",
+    [NB_DROP_REJECTED] = "rejected",     [NB_DROP_WRITE_FAILED] = "write_failed",
 };
 
 static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_SAMPLE_RING] = "sample_ring_bytes",
     [NB_GAUGE_CHANGE_RING] = "change_ring_bytes",
     [NB_GAUGE_HEAP] = "heap_bytes",
+    [NB_GAUGE_REPORTER_HEAP] = "reporter_heap_bytes",
     [NB_GAUGE_PROCESSES] = "processes",
     [NB_GAUGE_MAPPINGS] = "mappings",
     [NB_GAUGE_EXECUTABLES] = "executables",
@@ -27,7 +28,9 @@ static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_NAMED_ADDRESSES] = "named_addresses",
     [NB_GAUGE_PROFILE_FUNCTIONS] = "profile_functions",
     [NB_GAUGE_PROFILE_NODES] = "profile_nodes",
+    [NB_GAUGE_QUEUE] = "queue_bytes",
     [NB_GAUGE_REQUEST] = "request_bytes",
+    [NB_GAUGE_WANTED_FILES] = "wanted_files",
     [NB_GAUGE_TALLY_NODES] = "tally_nodes",
     [NB_GAUGE_TALLY_NAMES] = "tally_name_bytes",
 };
@@ -38,6 +41,25 @@ static uint64_t sum(const uint64_t *counts, size_t count)
     while (count > 0)
         total += counts[--count];
     return total;
+}
+
+void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *courier)
+{
+    const struct nb_exporter *exporter = &courier->exporter;
+    stats->export = exporter->counts;
+    stats->delivered = exporter->counts.delivered;
+    stats->dropped[NB_DROP_QUEUE_FULL] = exporter->queue.evicted;
+    stats->dropped[NB_DROP_EXPORT_FAILED] = exporter->counts.failed;
+    stats->dropped[NB_DROP_REJECTED] = exporter->counts.rejected;
+    stats->bytes_sent = exporter->receiver.link.bytes_sent;
+    stats->wire_bytes = nb_courier_wire_bytes(courier);
+    stats->gauges[NB_GAUGE_QUEUE] = exporter->queue.gauge;
+    stats->gauges[NB_GAUGE_REQUEST] = exporter->body.gauge;
+    if (courier->uploader) {
+        stats->uploads = courier->uploader->counts;
+        stats->bytes_uploaded = courier->uploader->link.bytes_sent;
+        stats->gauges[NB_GAUGE_WANTED_FILES] = courier->uploader->wanted.gauge;
+    }
 }
 
 /* ---- JSON: only our own keys and whole numbers, so there is nothing to escape ---- */
@@ -117,9 +139,19 @@ static void write_stacks(struct json *json, const struct nb_stats *stats)
 static void write_sinks(struct json *json, const struct nb_stats *stats)
 {
     begin(json, "export");
-    number(json, "requests", stats->requests);
-    number(json, "failed_requests", stats->failed_requests);
+    number(json, "requests", stats->export.requests);
+    number(json, "failed_requests", stats->export.failed_requests);
+    number(json, "retries", stats->export.retries);
     number(json, "bytes_sent", stats->bytes_sent);
+    number(json, "wire_bytes", stats->wire_bytes);
+    number(json, "under_dropped", stats->export.under_dropped);
+    end(json);
+    begin(json, "symbols");
+    number(json, "present", stats->uploads.present);
+    number(json, "uploaded", stats->uploads.uploaded);
+    number(json, "without_symbols", stats->uploads.without_symbols);
+    number(json, "failed", stats->uploads.failed);
+    number(json, "bytes_sent", stats->bytes_uploaded);
     end(json);
     begin(json, "local");
     number(json, "samples", stats->local_samples);
@@ -198,8 +230,13 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
     uint64_t bare = NB_MAX(stats->bare, stats->local_folded);
     if (truncated)
         append(text, capacity, "; %" PRIu64 " [truncated]", truncated);
-    if (bare)
-        append(text, capacity, "; %" PRIu64 " end in [dropped]", bare);
+    if (bare || stats->export.under_dropped)
+        append(text, capacity, "; %" PRIu64 " end in [dropped]",
+               NB_MAX(bare, stats->export.under_dropped));
+    if (stats->uploads.uploaded)
+        append(text, capacity, "; %" PRIu64 " files' symbols uploaded", stats->uploads.uploaded);
+    if (stats->uploads.failed)
+        append(text, capacity, "; %" PRIu64 " uploads failed", stats->uploads.failed);
     if (stats->untracked_tasks)
         append(text, capacity, "; %" PRIu64 " tasks not followed", stats->untracked_tasks);
     if (stats->cpus_unwatched)
@@ -208,7 +245,7 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
         append(text, capacity, "; %" PRIu64 " unreadable files", stats->unreadable_files);
 
     bool cramped = bare || stats->untracked_tasks || stats->dropped[NB_DROP_RING_FULL] ||
-                   stats->dropped[NB_DROP_WINDOW_FULL] ||
+                   stats->dropped[NB_DROP_WINDOW_FULL] || stats->dropped[NB_DROP_QUEUE_FULL] ||
                    stats->stack_ends[NB_UNWIND_STACK_TOO_DEEP];
     append(text, capacity, "; memory %.1f MiB%s", (double)nb_plan_sum(plan, 0) / NB_MIB,
            cramped ? " (a larger --memory keeps more)" : "");

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "agent/plan.h"
+#include "export/courier.h"
 #include "unwind/unwind.h"
 
 enum nb_drop {
     NB_DROP_RING_FULL,
     NB_DROP_WINDOW_FULL,
+    NB_DROP_QUEUE_FULL,
     NB_DROP_EXPORT_FAILED,
     NB_DROP_REJECTED,
     NB_DROP_WRITE_FAILED,
@@ -17,6 +19,7 @@ enum nb_gauge_id {
     NB_GAUGE_SAMPLE_RING,
     NB_GAUGE_CHANGE_RING,
     NB_GAUGE_HEAP,
+    NB_GAUGE_REPORTER_HEAP,
     NB_GAUGE_PROCESSES,
     NB_GAUGE_MAPPINGS,
     NB_GAUGE_EXECUTABLES,
@@ -30,7 +33,9 @@ enum nb_gauge_id {
     NB_GAUGE_NAMED_ADDRESSES,
     NB_GAUGE_PROFILE_FUNCTIONS,
     NB_GAUGE_PROFILE_NODES,
+    NB_GAUGE_QUEUE,
     NB_GAUGE_REQUEST,
+    NB_GAUGE_WANTED_FILES,
     NB_GAUGE_TALLY_NODES,
     NB_GAUGE_TALLY_NAMES,
     NB_GAUGE_COUNT,
@@ -55,9 +60,13 @@ struct nb_stats {
 
     uint64_t windows, early_flushes;
     uint64_t untracked_tasks, unreadable_files;
-    uint64_t requests, failed_requests, bytes_sent;
+    struct nb_export_counts export;
+    struct nb_upload_counts uploads;
+    uint64_t bytes_sent, bytes_uploaded, wire_bytes;
     struct nb_gauge gauges[NB_GAUGE_COUNT];
 };
+
+void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *courier);
 
 void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
                     struct nb_writer *writer);

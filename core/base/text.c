@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -107,4 +108,50 @@ void nb_text_hex(const uint8_t *bytes, size_t size, char *text)
     for (size_t i = 0; i < 2 * size; i++)
         *text++ = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
     *text = '\0';
+}
+
+/* Editors and web pages also leave no-break spaces. */
+static size_t space_at(const char *text)
+{
+    if (*text != '\0' && strchr(" \t\r\n", *text))
+        return 1;
+    return strncmp(text, "\xc2\xa0", 2) == 0 ? 2 : strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
+char *nb_text_trim(char *text)
+{
+    while (space_at(text))
+        text += space_at(text);
+    char *end = text;
+    for (char *at = text; *at;) {
+        size_t space = space_at(at);
+        at += space ? space : 1;
+        end = space ? end : at;
+    }
+    *end = '\0';
+    return text;
+}
+
+size_t nb_text_percent_decode(const char *bytes, size_t size, char *text, size_t capacity)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < size && used + 1 < capacity; i++) {
+        bool escape = bytes[i] == '%' && i + 2 < size && nb_text_digit(bytes[i + 1]) < 16 &&
+                      nb_text_digit(bytes[i + 2]) < 16;
+        text[used++] =
+            (char)(escape ? nb_text_digit(bytes[i + 1]) << 4 | nb_text_digit(bytes[i + 2])
+                          : (uint8_t)bytes[i]);
+        i += escape ? 2 : 0;
+    }
+    text[used] = '\0';
+    return used;
+}
+
+void nb_text_percent_encode(const char *bytes, char *text)
+{
+    for (*text = '\0'; *bytes; bytes++) {
+        bool is_plain = isalnum((uint8_t)*bytes) || strchr("-._", *bytes);
+        text += is_plain ? snprintf(text, 2, "%c", *bytes)
+                         : snprintf(text, 4, "%%%02X", (uint8_t)*bytes);
+    }
 }

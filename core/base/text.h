@@ -24,3 +24,12 @@ const char *nb_text_basename(const char *path);
 
 /* Ignores letter case. */
 bool nb_text_ends_with(const char *text, const char *ending);
+
+/* Cuts off a byte order mark, and space at both ends. Returns the new start. */
+char *nb_text_trim(char *text);
+
+/* Undoes %XX, cutting the text to fit. It may work in place. Returns the length. */
+size_t nb_text_percent_decode(const char *bytes, size_t size, char *text, size_t capacity);
+
+/* For a URL. `text` has room for three times as much. */
+void nb_text_percent_encode(const char *bytes, char *text);

@@ -18,41 +18,147 @@ bool nb_value_number(const char *text, uint64_t least, uint64_t most, uint64_t *
     return true;
 }
 
+/* A number with up to three decimals, and the word after it. */
+struct quantity {
+    uint64_t whole, thousandths;
+    char unit[16];
+};
+
+static bool read_quantity(const char *text, size_t size, struct quantity *quantity)
+{
+    const char *at = text + strspn(text, " ");
+    *quantity = (struct quantity){0};
+    if (!nb_text_number(&at, 10, &quantity->whole))
+        return false;
+    if (*at == '.') {
+        for (uint64_t weight = 100; nb_text_digit(*++at) < 10; weight /= 10)
+            quantity->thousandths += nb_text_digit(*at) * weight;
+    }
+    size_t length = 0;
+    for (; at < text + size && length + 1 < sizeof(quantity->unit); at++) {
+        if (*at != ' ')
+            quantity->unit[length++] = *at;
+    }
+    return true;
+}
+
+/* UINT64_MAX if it is too much to count. */
+static uint64_t amount_of(const struct quantity *quantity, uint64_t unit)
+{
+    return quantity->whole >= UINT64_MAX / 2 / unit
+               ? UINT64_MAX
+               : quantity->whole * unit + quantity->thousandths * unit / 1000;
+}
+
 /* 0 for an unknown unit. */
-static uint64_t unit_of(const char *text)
+static uint64_t size_unit(const char *text, uint64_t kilo)
 {
     static const char prefixes[] = "KMG";
     const char *prefix = *text ? strchr(prefixes, toupper((unsigned char)*text)) : NULL;
     const char *rest = text + (prefix != NULL);
-    if (*rest != '\0' && strcasecmp(rest, "B") != 0 && !(prefix && strcasecmp(rest, "iB") == 0))
+    if (prefix && strcasecmp(rest, "iB") == 0)
+        kilo = NB_KIB;
+    else if (*rest != '\0' && strcasecmp(rest, "B") != 0)
         return 0;
-    return prefix ? UINT64_C(1) << 10 * (prefix - prefixes + 1) : 1;
+    uint64_t unit = 1;
+    for (const char *it = prefixes; prefix && it <= prefix; it++)
+        unit *= kilo;
+    return unit;
+}
+
+/* Where `text` is among `choices`, or -1. */
+static int index_in(const char *text, const char *choices)
+{
+    for (int index = 0;; index++) {
+        size_t length = strcspn(choices, "|");
+        if (length == strlen(text) && strncasecmp(text, choices, length) == 0)
+            return index;
+        if (choices[length] == '\0')
+            return -1;
+        choices += length + 1;
+    }
+}
+
+/* In milliseconds; 0 for an unknown unit. A month is as long as one can be. */
+static uint64_t time_unit(const char *text)
+{
+    static const struct {
+        const char *names;
+        uint32_t ms;
+    } units[] = {
+        {"ms", 1},
+        {"s|sec|second|seconds", 1000},
+        {"m|min|minute|minutes", 60000},
+        {"h|hr|hour|hours", 3600000},
+        {"d|day|days", 86400000},
+        {"w|week|weeks", 604800000},
+        {"month|months", 2678400000},
+    };
+    for (size_t i = 0; i < NB_COUNT(units); i++) {
+        if (index_in(text, units[i].names) >= 0)
+            return units[i].ms;
+    }
+    return 0;
 }
 
 bool nb_value_size(const char *text, uint64_t most, uint64_t *bytes, struct nb_error *error)
 {
-    const char *at = text;
-    uint64_t whole;
-    uint64_t thousandths = 0;
-    bool valid = nb_text_number(&at, 10, &whole);
-    if (valid && *at == '.') {
-        for (uint64_t weight = 100; nb_text_digit(*++at) < 10; weight /= 10)
-            thousandths += nb_text_digit(*at) * weight;
-    }
-    uint64_t unit = unit_of(at + strspn(at, " "));
-    if (!valid || unit == 0)
+    struct quantity size;
+    if (!read_quantity(text, strlen(text), &size) || size_unit(size.unit, NB_KIB) == 0)
         return NB_FAIL(error, "'%.40s' is not a size; write it like 4M or 2560K", text);
+    *bytes = amount_of(&size, size_unit(size.unit, NB_KIB));
+    return *bytes <= most ||
+           NB_FAIL(error, "%.40s is too much; give at most %" PRIu64 "M", text, most / NB_MIB);
+}
 
-    *bytes = whole * unit + thousandths * unit / 1000;
-    if (whole > most / unit || *bytes > most)
-        return NB_FAIL(error, "%.40s is too much; give at most %" PRIu64 "M", text, most / NB_MIB);
-    return true;
+bool nb_value_duration(const char *text, uint64_t least_ms, uint64_t most_ms, uint64_t *duration_ms,
+                       struct nb_error *error)
+{
+    struct quantity time;
+    bool is_read = read_quantity(text, strlen(text), &time);
+    uint64_t unit = time.unit[0] ? time_unit(time.unit) : time.thousandths == 0;
+    if (!is_read || unit == 0)
+        return NB_FAIL(
+            error,
+            "'%.40s' is not a time; give whole milliseconds, or a unit as in 1.5s, 10m or 2h",
+            text);
+    *duration_ms = amount_of(&time, unit);
+    return (*duration_ms >= least_ms && *duration_ms <= most_ms) ||
+           NB_FAIL(error, "'%.40s' will not do; give from %" PRIu64 "ms to %" PRIu64 "h", text,
+                   least_ms, most_ms / time_unit("h"));
+}
+
+bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms, struct nb_error *error)
+{
+    struct quantity size;
+    struct quantity time;
+    const char *period = text + strcspn(text, "/");
+    bool has_size = read_quantity(text, (size_t)(period - text), &size);
+    period += strspn(period, "/ ");
+    if (!read_quantity(period, strlen(period), &time))
+        time.whole = 1;
+    uint64_t units[] = {size_unit(size.unit, 1000), time_unit(time.unit[0] ? time.unit : period)};
+    if (!has_size || units[0] == 0 || units[1] == 0)
+        return NB_FAIL(error, "'%.40s' is not a rate; write it like 20MB/day or 1G/month", text);
+    *bytes = amount_of(&size, units[0]);
+    *period_ms = amount_of(&time, units[1]);
+    return (*bytes <= UINT64_C(1) << 50 && *period_ms >= 1000 &&
+            *period_ms <= 12 * time_unit("month")) ||
+           NB_FAIL(error, "'%.40s' will not do; give under a petabyte, in a second to a year",
+                   text);
+}
+
+bool nb_value_choice(const char *text, const char *choices, uint64_t *index, struct nb_error *error)
+{
+    int found = index_in(text, choices);
+    *index = (uint64_t)NB_MAX(found, 0);
+    return found >= 0 || NB_FAIL(error, "'%.40s' will not do; give one of %s", text, choices);
 }
 
 bool nb_value_truth(const char *text, bool *value)
 {
-    *value = strcasecmp(text, "true") == 0;
-    return *value || strcasecmp(text, "false") == 0;
+    *value = index_in(text, "true|yes|on|1") >= 0;
+    return *value || index_in(text, "false|no|off|0") >= 0;
 }
 
 size_t nb_edit_distance(const char *a, const char *b)

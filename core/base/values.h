@@ -10,7 +10,19 @@ NB_MUST_CHECK bool nb_value_number(const char *text, uint64_t least, uint64_t mo
 NB_MUST_CHECK bool nb_value_size(const char *text, uint64_t most, uint64_t *bytes,
                                  struct nb_error *error);
 
-/* False if it is neither "true" nor "false". */
+/* Milliseconds, or a number with a unit, such as "1.5s" or "2 hours". */
+NB_MUST_CHECK bool nb_value_duration(const char *text, uint64_t least_ms, uint64_t most_ms,
+                                     uint64_t *duration_ms, struct nb_error *error);
+
+/* "20MB/day", or "1M/10min". As on a carrier's bill, only KiB, MiB and GiB are powers of 1024. */
+NB_MUST_CHECK bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms,
+                                 struct nb_error *error);
+
+/* Which of "a|b|c" it is, in any letter case. */
+NB_MUST_CHECK bool nb_value_choice(const char *text, const char *choices, uint64_t *index,
+                                   struct nb_error *error);
+
+/* False if it is none of true, yes, on and 1, or their opposites. */
 NB_MUST_CHECK bool nb_value_truth(const char *text, bool *value);
 
 /* The fewest single-character edits between two words of under 64 bytes; otherwise SIZE_MAX. */

@@ -102,6 +102,8 @@ static void read_sections(struct reader *reader)
             reader->elf->debug_frame = section_span(&header);
         else if (name && nb_text_ends_with(name, ".gopclntab"))
             reader->elf->gopclntab = section_span(&header);
+        else if (name && strcmp(name, ".gnu_debuglink") == 0)
+            reader->elf->debuglink_offset = section_span(&header).offset;
         else if (name && strcmp(name, ".text") == 0)
             text = header.sh_addr;
     }
@@ -237,6 +239,13 @@ bool nb_elf_read(int fd, struct nb_elf *elf)
     return usable;
 }
 
+bool nb_elf_read_symbols(int fd, struct nb_elf *elf)
+{
+    if (!nb_elf_read(fd, elf)) /* its segments lead to whatever lies there now */
+        elf->dynsym.size = 0;
+    return elf->symtab.size > 0;
+}
+
 bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *address)
 {
     for (const struct nb_elf_span *code = elf->code; code < elf->code + NB_COUNT(elf->code);
@@ -249,14 +258,19 @@ bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *addr
     return false;
 }
 
+const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t address)
+{
+    for (size_t i = 0; i < NB_COUNT(elf->code); i++) {
+        if (address - elf->code[i].address < elf->code[i].size)
+            return &elf->code[i];
+    }
+    return NULL;
+}
+
 bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offset)
 {
-    for (const struct nb_elf_span *code = elf->code; code < elf->code + NB_COUNT(elf->code);
-         code++) {
-        if (address - code->address < code->size) {
-            *offset = code->offset + (address - code->address);
-            return true;
-        }
-    }
-    return false;
+    const struct nb_elf_span *code = nb_elf_segment_at(elf, address);
+    if (code)
+        *offset = code->offset + (address - code->address);
+    return code != NULL;
 }

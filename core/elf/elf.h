@@ -24,6 +24,7 @@ struct nb_elf {
     int fd; /* borrowed */
     uint16_t machine;
     bool is_64;
+    uint32_t debuglink_offset; /* or 0 */
     uint64_t entry;
     struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
     struct nb_elf_span eh_frame, eh_frame_hdr, debug_frame, exidx;
@@ -33,6 +34,12 @@ struct nb_elf {
 
 /* False if the file is not little-endian ELF with code in it. */
 NB_MUST_CHECK bool nb_elf_read(int fd, struct nb_elf *elf);
+
+/* For a debug file, whose code has been taken out. False unless it has a .symtab. */
+NB_MUST_CHECK bool nb_elf_read_symbols(int fd, struct nb_elf *elf);
+
+/* The segment of code that holds an ELF virtual address; or NULL. */
+const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t address);
 
 /* Between offsets in the file and ELF virtual addresses, for code. False if it is not code. */
 NB_MUST_CHECK bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *address);

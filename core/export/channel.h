@@ -1,31 +1,27 @@
-/* A gRPC connection that is kept open: where the socket meets the protocol code.
+/* A gRPC connection that is kept open: where a link meets the protocol code.
  * Its errors hold the cause and the remedy, but not the address. */
 #pragma once
 
-#include "export/endpoint.h"
-#include "os/socket.h"
+#include "export/link.h"
 #include "transport/grpc.h"
 
 struct nb_channel {
-    const struct nb_endpoint *endpoint;
-    int fd; /* -1 while there is no connection */
-    uint64_t bytes_sent;
+    struct nb_link *link;
     struct nb_h2 h2;
     struct nb_grpc_call call;
 };
-
-void nb_channel_init(struct nb_channel *channel, const struct nb_endpoint *endpoint);
-void nb_channel_deinit(struct nb_channel *channel);
 
 /* Connects, unless there is a connection that can take a call. */
 NB_MUST_CHECK bool nb_channel_open(struct nb_channel *channel, const struct nb_wait *wait,
                                    struct nb_error *error);
 
-/* True if the peer answered, whatever it said: the answer is in `call`. A request that the peer
- * provably did not act on is sent again. */
+/* On an open channel. True if the peer answered or reset the request: `h2.state` says which, and
+ * the answer is in `call`. A request that the peer provably did not act on is sent again. The link
+ * is left for the caller to close. */
 NB_MUST_CHECK bool nb_channel_call(struct nb_channel *channel,
                                    const struct nb_grpc_request *request,
                                    const struct nb_wait *wait, struct nb_error *error);
 
-/* Between calls, when `fd` is readable: answers PINGs, and lets go of a connection that is over. */
+/* Between calls, when the link is readable: answers PINGs, and lets go of a connection that is
+ * over. */
 void nb_channel_tend(struct nb_channel *channel);

@@ -1,149 +1,299 @@
 #include "export/exporter.h"
 
+#include "export/merge.h"
 #include "os/clock.h"
-
-#include <sys/random.h>
+#include "os/random.h"
+#include "profile/reduce.h"
 
 /* Before compression. Under gRPC's 4 MiB, and Pyroscope's burst of 2 MB. */
-#define MESSAGE_LIMIT NB_MIB
+#define PLAIN_LIMIT NB_MIB
+#define LEAST_LINK_LIMIT (2 * NB_KIB)
 
-#ifndef GRND_INSECURE
-#define GRND_INSECURE 4
-#endif
+#define HOLD_NS NB_NS_PER_S
 
-void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
-                      const struct nb_export_config *config, int cancel_fd)
+/* A profile that the budget cannot pay for grows this long, before it is folded to fit. */
+#define RIPE_NS (300 * NB_NS_PER_S)
+#define RIPE_SAMPLES 50000
+
+/* What a request costs on the wire beside its body and the user's headers: ours, the reply, and the
+ * packets' own; and the part of all that which goes to framing and acknowledgements. */
+#define REQUEST_OVERHEAD 1100
+#define FRAMING_PERCENT 10
+
+/* The wall clock has been stepped if it moves by this much against the steady one. */
+#define STEP_NS (500 * NB_NS_PER_MS)
+
+void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_requests,
+                      struct nb_arena *for_queue, const struct nb_exporter_setup *setup)
 {
-    *exporter = (struct nb_exporter){.config = *config, .cancel_fd = cancel_fd};
-    exporter->channel = nb_arena_take(arena, sizeof(*exporter->channel));
-    nb_channel_init(exporter->channel, &exporter->config.endpoint);
-    nb_gzip_init(&exporter->gzip, arena);
-    exporter->gauge.capacity = (uint32_t)arena->left;
-    exporter->buffer = nb_arena_take(arena, arena->left);
-}
-
-void nb_exporter_deinit(struct nb_exporter *exporter)
-{
-    nb_channel_deinit(exporter->channel);
-}
-
-static struct nb_wait wait_from_now(const struct nb_exporter *exporter)
-{
-    return (struct nb_wait){nb_clock_now_ns() + NB_EXPORT_TIMEOUT_MS * NB_NS_PER_MS,
-                            exporter->cancel_fd};
-}
-
-/* What follows a second colon is the receiver's wording, which may differ every time. */
-static bool is_same_trouble(const char *a, const char *b)
-{
-    size_t length = strcspn(a, ":");
-    return length == strcspn(b, ":") && memcmp(a, b, length) == 0;
-}
-
-static void complain(struct nb_exporter *exporter, const struct nb_error *error)
-{
-    if (!is_same_trouble(exporter->trouble.message, error->message))
-        nb_log("cannot export to %s: %s", exporter->config.endpoint.authority, error->message);
-    exporter->trouble = *error;
-    exporter->failing = true;
-}
-
-void nb_exporter_greet(struct nb_exporter *exporter)
-{
-    struct nb_error error;
-    struct nb_wait wait = wait_from_now(exporter);
-    if (!nb_channel_open(exporter->channel, &wait, &error))
-        complain(exporter, &error);
-}
-
-void nb_exporter_begin(struct nb_exporter *exporter, const struct nb_window *window)
-{
-    /* Whole milliseconds compress far better, and are finer than the sampling. */
-    exporter->window_start_ns = nb_clock_to_wall_ns(window->start_ns) / NB_NS_PER_MS * NB_NS_PER_MS;
-    exporter->unreachable = false;
-    exporter->failing = false;
-}
-
-void nb_exporter_end(struct nb_exporter *exporter)
-{
-    if (exporter->failing || !exporter->trouble.message[0])
-        return;
-    nb_log("exporting to %s now works", exporter->config.endpoint.authority);
-    exporter->trouble.message[0] = '\0';
-}
-
-static bool compress_bytes(void *gzip, const uint8_t *bytes, size_t size)
-{
-    return nb_gzip_write(gzip, bytes, size);
-}
-
-static bool encode(struct nb_exporter *exporter, const struct nb_profile *profile, size_t *size)
-{
-    struct nb_otlp_request request = {
-        .profile = profile,
-        .window_start_ns = exporter->window_start_ns,
-        .period_ns = exporter->config.period_ns,
-        .labels = exporter->config.labels,
-        .label_count = exporter->config.label_count,
+    const struct nb_export_config *config = setup->config;
+    *exporter = (struct nb_exporter){
+        .request = setup->request,
+        .budget = setup->budget,
+        .trouble = {"export to", "exporting to", config->receiver.endpoint.authority,
+                    .headers = config->headers},
+        .plain_limit = PLAIN_LIMIT,
+        .link_limit = PLAIN_LIMIT,
+        .greet_ns = setup->greet_ns,
     };
-    /* An id need only be unique, and must not wait for entropy on a device that has just booted. */
-    if (getrandom(request.id, sizeof(request.id), GRND_INSECURE) < 0)
-        memcpy(request.id + 8, &(uint64_t){nb_clock_now_ns()}, 8);
-
-    nb_gzip_begin(&exporter->gzip, exporter->buffer + NB_GRPC_PREFIX_SIZE,
-                  exporter->gauge.capacity - NB_GRPC_PREFIX_SIZE);
-    struct nb_otlp_output output = {compress_bytes, &exporter->gzip, MESSAGE_LIMIT};
-    return nb_otlp_encode(&request, output) && nb_gzip_finish(&exporter->gzip, size);
+    nb_receiver_init(&exporter->receiver, for_requests, config, setup->interlude);
+    nb_body_init(&exporter->body, for_requests, config->compression);
+    nb_queue_init(&exporter->queue, for_queue, &exporter->body.gzip);
 }
 
-/* The receiver does not say which profiles it rejected, so one rejection counts for the request. */
-static bool was_all_accepted(struct nb_exporter *exporter, struct nb_error *error)
+enum nb_admission nb_exporter_add(struct nb_exporter *exporter, bool may_evict)
 {
-    struct nb_grpc_message reply;
-    struct nb_otlp_response response;
-    bool readable = nb_grpc_reply(&exporter->channel->call, &reply);
-    if (readable && reply.compressed) {
-        readable = nb_gzip_expand(&exporter->gzip, reply.bytes, reply.size, exporter->buffer,
-                                  exporter->gauge.capacity, &reply.size);
-        reply.bytes = exporter->buffer;
+    struct nb_profile *profile = exporter->request.profile;
+    bool merges = exporter->budget->bytes > 0 && nb_merge_is_open(&exporter->queue);
+    if (merges)
+        nb_merge_prepare(profile);
+    enum nb_admission admission = nb_queue_push(&exporter->queue, profile, may_evict);
+    if (merges && admission == NB_ADMITTED)
+        nb_merge_newest(&exporter->queue, profile);
+    exporter->hold_ns = 0;
+    return admission;
+}
+
+uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter)
+{
+    return exporter->queue.count == 0 ? exporter->greet_ns
+                                      : NB_MAX(exporter->trouble.retry_ns, exporter->hold_ns);
+}
+
+/* ---- From the oldest profile to a request's body ---- */
+
+static void stamp(struct nb_exporter *exporter, struct nb_queued *entry)
+{
+    struct nb_otlp_request *request = &exporter->request;
+    uint64_t offset_ns = nb_clock_to_wall_ns(0);
+    if (!entry->may_have_arrived || offset_ns - entry->clock_offset_ns + STEP_NS > 2 * STEP_NS)
+        entry->clock_offset_ns = offset_ns;
+    /* Whole milliseconds compress far better, and are finer than the sampling. */
+    request->start_ns =
+        ((entry->start_ns + entry->clock_offset_ns) / NB_NS_PER_MS + entry->done_ms) * NB_NS_PER_MS;
+    memcpy(request->id, entry->id, sizeof(request->id));
+    for (size_t i = 0; i < sizeof(entry->done_ms); i++)
+        request->id[sizeof(request->id) - 1 - i] ^= (uint8_t)(entry->done_ms >> 8 * i);
+}
+
+static bool encode(struct nb_exporter *exporter, size_t limit)
+{
+    struct nb_otlp_request *request = &exporter->request;
+    uint64_t samples = nb_profile_total(request->profile, nb_profile_all(request->profile));
+    request->counts_by_value = exporter->body.compression == NB_COMPRESSION_NONE ||
+                               samples * sizeof(uint64_t) > exporter->plain_limit / 2;
+    return nb_body_encode(&exporter->body, request, exporter->plain_limit, limit);
+}
+
+/* A shorter span loses nothing, so folding is the last resort. */
+static bool encode_what_fits(struct nb_exporter *exporter)
+{
+    struct nb_profile *profile = exporter->request.profile;
+    for (uint32_t least = 0; !encode(exporter, exporter->link_limit);) {
+        exporter->body.gauge.overflows++;
+        if (!nb_profile_halve(profile) && !nb_profile_fold_more(profile, &least))
+            return false;
     }
-    if (!readable || !nb_otlp_decode(reply.bytes, reply.size, &response))
-        return NB_FAIL(error, "its reply is malformed or too long; see the receiver's log");
-    if (response.rejected_profiles > 0)
-        return NB_FAIL(error, "it rejected profiles: %s; see the receiver's log", response.reason);
     return true;
 }
 
-/* Returns the count that the request's samples belong in. */
-static uint64_t *deliver(struct nb_exporter *exporter, size_t size)
+static size_t affordable_size(const struct nb_exporter *exporter)
+{
+    const struct nb_link *link = &exporter->receiver.link;
+    uint64_t fixed = REQUEST_OVERHEAD + (link->fd < 0 ? link->opening_bytes : 0);
+    for (const char *const *field = exporter->receiver.config->headers; *field; field++)
+        fixed += strlen(*field) + 4;
+    uint64_t credit = NB_MIN(nb_budget_for_profile(exporter->budget), 2 * PLAIN_LIMIT);
+    return nb_percent((size_t)(credit - NB_MIN(fixed, credit)), 100 - FRAMING_PERCENT);
+}
+
+static uint64_t ripe_ns(const struct nb_exporter *exporter, const struct nb_queued *entry)
+{
+    if (exporter->is_ending || exporter->queue.count > 1 || !nb_merge_is_open(&exporter->queue) ||
+        entry->samples >= RIPE_SAMPLES)
+        return 0;
+    return entry->start_ns + NB_MIN(RIPE_NS, exporter->budget->period_ns / 4);
+}
+
+/* False if it is to wait. */
+static bool fit_budget(struct nb_exporter *exporter, const struct nb_queued *entry, uint64_t now_ns)
+{
+    struct nb_profile *profile = exporter->request.profile;
+    size_t limit = affordable_size(exporter);
+    if (exporter->body.size <= limit)
+        return true;
+    exporter->hold_ns = ripe_ns(exporter, entry);
+    if (now_ns < exporter->hold_ns)
+        return false;
+
+    exporter->hold_ns = now_ns + NB_MAX(exporter->budget->period_ns / 1000, HOLD_NS / 4);
+    nb_profile_coarsen(profile);
+    for (uint32_t least = 0; !encode(exporter, limit);) {
+        if (limit == 0 || !nb_profile_fold_more(profile, &least))
+            return false;
+    }
+    exporter->hold_ns = 0;
+    return true;
+}
+
+/* ---- What comes of it ---- */
+
+/* The part of the oldest profile that a request holds. */
+struct part {
+    uint32_t samples, under_dropped, duration_ms;
+};
+
+static void conclude(struct nb_exporter *exporter, struct part part, uint64_t *count)
+{
+    struct nb_queued *entry = nb_queue_at(&exporter->queue, 0);
+    *count += part.samples;
+    exporter->failing = count != &exporter->counts.delivered;
+    entry->samples -= part.samples;
+    entry->done_ms += part.duration_ms;
+    if (entry->samples == 0)
+        nb_queue_remove(&exporter->queue, 0);
+}
+
+static void give_up_oldest(struct nb_exporter *exporter)
+{
+    struct part all = {.samples = nb_queue_at(&exporter->queue, 0)->samples};
+    conclude(exporter, all, &exporter->counts.failed);
+}
+
+static void on_delivery(struct nb_exporter *exporter, struct part part, const char *warning)
+{
+    exporter->counts.under_dropped += part.under_dropped;
+    conclude(exporter, part, &exporter->counts.delivered);
+    nb_trouble_ease(&exporter->trouble, true);
+    if (warning[0] && !exporter->has_warned)
+        nb_trouble_relay(&exporter->trouble, warning);
+    exporter->has_warned |= warning[0] != '\0';
+}
+
+static bool lower_compression(struct nb_exporter *exporter)
+{
+    struct nb_body *body = &exporter->body;
+    if (body->compression == NB_COMPRESSION_NONE)
+        return false;
+    const char *refused = nb_compression_name(body->compression);
+    body->compression =
+        body->compression == NB_COMPRESSION_ZSTD ? NB_COMPRESSION_GZIP : NB_COMPRESSION_NONE;
+    nb_log("%s does not take %s, so requests now go %s", exporter->trouble.address, refused,
+           body->compression == NB_COMPRESSION_GZIP ? "with gzip" : "uncompressed");
+    return true;
+}
+
+static void retry_later(struct nb_exporter *exporter, const struct nb_verdict *verdict)
+{
+    exporter->counts.retries++;
+    nb_trouble_note(&exporter->trouble, &verdict->error, exporter->receiver.link.was_refused);
+    nb_trouble_back_off(&exporter->trouble, nb_clock_now_ns(), verdict->delay_ns,
+                        (uint32_t)nb_random_below(UINT32_MAX));
+}
+
+static void settle(struct nb_exporter *exporter, struct part part, const struct nb_verdict *verdict)
+{
+    struct nb_export_counts *counts = &exporter->counts;
+    enum nb_outcome outcome = verdict->outcome;
+    counts->requests++;
+    counts->failed_requests += outcome != NB_OUTCOME_DELIVERED;
+    nb_queue_at(&exporter->queue, 0)->may_have_arrived |=
+        outcome == NB_OUTCOME_UNANSWERED || outcome == NB_OUTCOME_BUSY;
+    if (outcome == NB_OUTCOME_TOO_SLOW)
+        exporter->link_limit = NB_MAX(exporter->body.size / 2, LEAST_LINK_LIMIT);
+
+    if (outcome == NB_OUTCOME_DELIVERED) {
+        on_delivery(exporter, part, verdict->error.message);
+    } else if (outcome == NB_OUTCOME_TOO_LARGE) {
+        exporter->plain_limit = exporter->body.plain_size / 4 * 3;
+    } else if (outcome >= NB_OUTCOME_BUSY) {
+        retry_later(exporter, verdict);
+    } else if (outcome != NB_OUTCOME_WRONG_COMPRESSION || !lower_compression(exporter)) {
+        conclude(exporter, part,
+                 outcome == NB_OUTCOME_REJECTED ? &counts->rejected : &counts->failed);
+        nb_trouble_ease(&exporter->trouble, false);
+        nb_trouble_note(&exporter->trouble, &verdict->error, true);
+    }
+}
+
+/* ---- Steps ---- */
+
+static void send_body(struct nb_exporter *exporter)
+{
+    const struct nb_profile *profile = exporter->request.profile;
+    struct part part = {nb_profile_total(profile, nb_profile_all(profile)),
+                        nb_profile_dropped(profile), profile->duration_ms};
+    struct nb_verdict verdict;
+    uint64_t start_ns = nb_clock_now_ns();
+    exporter->queue.first_is_out = true;
+    nb_receiver_send(&exporter->receiver, &exporter->body, &verdict);
+    exporter->queue.first_is_out = false;
+
+    uint64_t taken_ms = (nb_clock_now_ns() - start_ns) / NB_NS_PER_MS;
+    if (verdict.outcome == NB_OUTCOME_DELIVERED &&
+        taken_ms < exporter->receiver.config->timeout_ms / 4)
+        exporter->link_limit = NB_MIN(2 * exporter->link_limit, PLAIN_LIMIT);
+    settle(exporter, part, &verdict);
+}
+
+static void send_oldest(struct nb_exporter *exporter, uint64_t now_ns)
+{
+    struct nb_profile *profile = exporter->request.profile;
+    struct nb_queued *entry = nb_queue_at(&exporter->queue, 0);
+    bool loaded = nb_queue_load(&exporter->queue, 0, profile);
+    if (loaded)
+        nb_profile_cut(profile, entry->done_ms, entry->duration_ms);
+    stamp(exporter, entry);
+    if (!loaded || !encode_what_fits(exporter)) {
+        struct nb_error error = {"no request is small enough; raise the receiver's limit on size"};
+        nb_trouble_note(&exporter->trouble, &error, true);
+        give_up_oldest(exporter);
+        exporter->plain_limit = exporter->link_limit = PLAIN_LIMIT;
+    } else if (fit_budget(exporter, entry, now_ns)) {
+        send_body(exporter);
+    }
+}
+
+static void greet(struct nb_exporter *exporter)
 {
     struct nb_error error;
-    struct nb_wait wait = wait_from_now(exporter);
-    struct nb_grpc_request request = {exporter->config.endpoint.authority, NB_OTLP_METHOD,
-                                      NB_EXPORT_TIMEOUT_MS, exporter->buffer, size};
-    exporter->counts.requests++;
-    exporter->unreachable = !nb_channel_call(exporter->channel, &request, &wait, &error);
-    bool succeeded = !exporter->unreachable && nb_grpc_check(&exporter->channel->call, &error);
-    if (succeeded && was_all_accepted(exporter, &error))
-        return &exporter->counts.delivered;
-
-    complain(exporter, &error);
-    exporter->counts.failed_requests++;
-    return succeeded ? &exporter->counts.rejected : &exporter->counts.failed;
+    if (exporter->receiver.link.opening_bytes <= nb_budget_for_profile(exporter->budget) &&
+        !nb_receiver_open(&exporter->receiver, &error))
+        nb_trouble_note(&exporter->trouble, &error, true);
 }
 
-bool nb_exporter_send(struct nb_exporter *exporter, const struct nb_profile *profile)
+void nb_exporter_step(struct nb_exporter *exporter)
 {
-    size_t size;
-    if (exporter->unreachable) {
-        exporter->counts.failed += profile->count;
-        return true;
-    }
-    if (!encode(exporter, profile, &size)) {
-        exporter->gauge.overflows++;
-        return false;
-    }
-    nb_gauge_note(&exporter->gauge, NB_GRPC_PREFIX_SIZE + size);
-    *deliver(exporter, size) += profile->count;
-    return true;
+    uint64_t now_ns = nb_clock_now_ns();
+    bool awaited_clock = exporter->awaits_clock;
+    exporter->greet_ns = NB_NEVER;
+    exporter->awaits_clock = !nb_clock_is_set();
+    if (exporter->awaits_clock != awaited_clock)
+        nb_log("%s", awaited_clock ? "the clock is now set"
+                                   : "the clock is not set, so profiles are held until it is");
+    if (exporter->awaits_clock)
+        exporter->hold_ns = now_ns + HOLD_NS;
+    else if (exporter->queue.count == 0)
+        greet(exporter);
+    else
+        send_oldest(exporter, now_ns);
+}
+
+void nb_exporter_begin_ending(struct nb_exporter *exporter)
+{
+    exporter->is_ending = true;
+    exporter->greet_ns = NB_NEVER;
+    exporter->hold_ns = 0;
+    if (!exporter->trouble.was_told_to_wait)
+        nb_trouble_ease(&exporter->trouble, false);
+}
+
+void nb_exporter_finish(struct nb_exporter *exporter)
+{
+    if (exporter->queue.count > 0 && !exporter->trouble.last.message[0] && !exporter->awaits_clock)
+        nb_log("the last profiles were not sent in time; raise %s",
+               exporter->hold_ns ? "--upload-budget" : "--exit-timeout");
+    while (exporter->queue.count > 0)
+        give_up_oldest(exporter);
+    nb_link_close(&exporter->receiver.link);
 }

@@ -1,50 +1,60 @@
-/* Sends profiles to an OTLP receiver, one bounded request at a time, and accounts for every sample.
- * Trouble is logged when it starts or changes, and once more when it ends. */
+/* Sends queued profiles to an OTLP receiver, one bounded request at a time, and accounts for every
+ * sample. A profile may be added in the middle of any wait. */
 #pragma once
 
-#include "export/channel.h"
-#include "otlp/otlp.h"
-#include "transport/gzip.h"
-
-#define NB_EXPORT_TIMEOUT_MS 10000
-
-struct nb_export_config {
-    struct nb_endpoint endpoint;
-    uint64_t period_ns;
-    const struct nb_label *labels;
-    size_t label_count;
-};
+#include "export/budget.h"
+#include "export/queue.h"
+#include "export/receiver.h"
+#include "export/trouble.h"
 
 struct nb_export_counts {
     uint64_t delivered, failed, rejected; /* samples */
-    uint64_t requests, failed_requests;
+    uint64_t under_dropped;               /* of those delivered */
+    uint64_t requests, failed_requests, retries;
 };
 
 struct nb_exporter {
-    struct nb_export_config config;
-    int cancel_fd;
-    struct nb_channel *channel;
-    struct nb_gzip gzip;
-    uint8_t *buffer;
-    struct nb_gauge gauge; /* of the buffer; an overflow is a profile that had to be split */
+    struct nb_otlp_request request; /* its profile is where the queue's are worked on */
+    struct nb_budget *budget;
+    struct nb_queue queue;
+    struct nb_body body;
+    struct nb_receiver receiver;
+    struct nb_trouble trouble;
     struct nb_export_counts counts;
-    uint64_t window_start_ns; /* as Unix time */
-    bool unreachable;         /* so the rest of this window is not tried */
-    bool failing;             /* something of the latest window was not delivered */
-    struct nb_error trouble;  /* the last that was logged */
+
+    size_t plain_limit; /* what the receiver takes */
+    size_t link_limit;  /* what the link carries in time */
+    uint64_t greet_ns;  /* when to connect, so that a wrong address is reported early */
+    uint64_t hold_ns;   /* for the clock or the budget */
+    bool is_ending;
+    bool awaits_clock;
+    bool has_warned;
+    bool failing; /* the latest profile was not delivered */
 };
 
-/* Takes all of the arena. A wait ends early once `cancel_fd` is readable. */
-void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
-                      const struct nb_export_config *config, int cancel_fd);
-void nb_exporter_deinit(struct nb_exporter *exporter);
+struct nb_exporter_setup {
+    const struct nb_export_config *config;
+    struct nb_otlp_request request; /* all that is the same for each */
+    struct nb_budget *budget;
+    struct nb_interlude *interlude;
+    uint64_t greet_ns;
+};
 
-/* Connects ahead of the first window, so that a wrong address is reported at once. */
-void nb_exporter_greet(struct nb_exporter *exporter);
+/* Takes all of both arenas. */
+void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_requests,
+                      struct nb_arena *for_queue, const struct nb_exporter_setup *setup);
 
-/* Around the profiles of each window that has any. */
-void nb_exporter_begin(struct nb_exporter *exporter, const struct nb_window *window);
-void nb_exporter_end(struct nb_exporter *exporter);
+/* Queues what is in the request's profile, and may leave something else there. */
+enum nb_admission nb_exporter_add(struct nb_exporter *exporter, bool may_evict);
 
-/* False, with nothing sent or counted, if the profile is too large for one request. */
-NB_MUST_CHECK bool nb_exporter_send(struct nb_exporter *exporter, const struct nb_profile *profile);
+/* When nb_exporter_step has work, or NB_NEVER. */
+uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter);
+
+/* Makes at most one request, and waits for its answer. */
+void nb_exporter_step(struct nb_exporter *exporter);
+
+/* No more will be added, so nothing is held back for later. */
+void nb_exporter_begin_ending(struct nb_exporter *exporter);
+
+/* Counts what is left as failed, and closes the connection. */
+void nb_exporter_finish(struct nb_exporter *exporter);

@@ -1,7 +1,6 @@
 #include "os/child.h"
 
 #include "os/file.h"
-#include "os/socket.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -79,7 +78,7 @@ bool nb_child_release(struct nb_child *child, struct nb_error *error)
 
 void nb_child_reap(struct nb_child *child, int exit_fd, uint64_t deadline_ns)
 {
-    if (!nb_socket_wait(exit_fd, POLLIN, &(struct nb_wait){deadline_ns, -1}))
+    if (!nb_file_wait(exit_fd, POLLIN, deadline_ns))
         kill(child->pid, SIGKILL);
     wait_for_exit(child);
 }

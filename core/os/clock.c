@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#define START_OF_2025_S 1735689600
+
 uint64_t nb_clock_ns_of(struct timespec time)
 {
     return (uint64_t)time.tv_sec * NB_NS_PER_S + (uint64_t)time.tv_nsec;
@@ -22,6 +24,11 @@ uint64_t nb_clock_now_ns(void)
 uint64_t nb_clock_to_wall_ns(uint64_t steady_ns)
 {
     return read_clock(CLOCK_REALTIME) - nb_clock_now_ns() + steady_ns;
+}
+
+bool nb_clock_is_set(void)
+{
+    return read_clock(CLOCK_REALTIME) >= START_OF_2025_S * NB_NS_PER_S;
 }
 
 int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns)

@@ -1,10 +1,14 @@
 #include "os/file.h"
 
+#include "os/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void nb_close(int *fd)
@@ -14,6 +18,38 @@ void nb_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = cause;
+}
+
+int nb_file_open_regular(int folder, const char *path, int flags)
+{
+    struct stat status;
+    if (fstatat(folder, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) != 0)
+        return -1;
+    int fd = S_ISREG(status.st_mode)
+                 ? openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags)
+                 : -1;
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))) /* it was swapped */
+        nb_close(&fd);
+    if (!S_ISREG(status.st_mode))
+        errno = EMEDIUMTYPE;
+    return fd;
+}
+
+const char *nb_file_strerror(int cause)
+{
+    return cause == EMEDIUMTYPE ? "it is not a regular file" : strerror(cause);
+}
+
+bool nb_file_wait(int fd, short events, uint64_t deadline_ns)
+{
+    struct pollfd polled = {.fd = fd, .events = events};
+    int ready;
+    do
+        ready = poll(&polled, 1, nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
+    while (ready < 0 && errno == EINTR);
+    if (ready == 0)
+        errno = ETIMEDOUT;
+    return ready > 0;
 }
 
 size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size)

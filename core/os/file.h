@@ -6,6 +6,15 @@
 /* Closes `*fd` if it is open, and sets it to -1. Leaves errno alone. */
 void nb_close(int *fd);
 
+/* Opens for reading, but looks first: a path may lead to a pipe or a device. `flags` may hold
+ * O_NOFOLLOW. Returns -1 and sets errno, which nb_file_strerror explains. */
+int nb_file_open_regular(int folder, const char *path, int flags);
+const char *nb_file_strerror(int cause);
+
+/* Waits until `fd` has any of poll's `events`. False, with errno set, if the deadline comes first.
+ */
+NB_MUST_CHECK bool nb_file_wait(int fd, short events, uint64_t deadline_ns);
+
 /* pread. Returns the bytes read; 0 at the end or on an error. */
 size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 

@@ -2,9 +2,11 @@
 
 #include "os/file.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <string.h>
 
 struct lookup {
     const char *host, *port;
@@ -29,11 +31,11 @@ static void *run_lookup(void *context)
 }
 
 /* getaddrinfo has no deadline, and only cancelling its thread can stop it. So it gets a thread on a
- * piece of our stack while we wait: nothing else runs meanwhile, and no memory is added.
+ * piece of our stack while we wait, which adds no memory.
  * Returns 0, or the errno with which the wait ended. */
 static int look_up_stoppably(struct lookup *lookup, const struct nb_wait *wait)
 {
-    _Alignas(64) uint8_t stack[96 * NB_KIB];
+    _Alignas(64) uint8_t stack[NB_RESOLVER_STACK_SIZE];
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -51,6 +53,11 @@ static int look_up_stoppably(struct lookup *lookup, const struct nb_wait *wait)
     return outcome == PTHREAD_CANCELED ? cause : 0;
 }
 
+bool nb_host_is_address(const char *host)
+{
+    return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
+}
+
 bool nb_resolve(const char *host, const char *port, const struct nb_wait *wait,
                 struct addrinfo **addresses, struct nb_error *error)
 {
@@ -62,8 +69,6 @@ bool nb_resolve(const char *host, const char *port, const struct nb_wait *wait,
         nb_close(&lookup.done_fd);
     }
     *addresses = lookup.addresses;
-    if (cause == ECANCELED)
-        return NB_FAIL(error, NB_CANCELLED);
     if (cause || lookup.result == EAI_AGAIN)
         return NB_FAIL(error, "no name server answered; check /etc/resolv.conf and the link");
     return lookup.result == 0 ||

@@ -5,27 +5,42 @@
 #include "os/resolve.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
-int nb_socket_wait(int fd, short events, const struct nb_wait *wait)
+/* Or the kernel would buffer megabytes of an upload, outside our budget. */
+#define UNSENT_LIMIT (16 * 1024)
+
+#define IPV4_HEADERS 52 /* IP, and TCP with timestamps */
+#define IPV6_HEADERS 72
+#define SYN_OPTIONS 16
+#define CLOSING_SEGMENTS 4
+#define LOOKUP_BYTES 600 /* an estimate: two questions and their answers */
+
+bool nb_socket_wait(int fd, short events, const struct nb_wait *wait)
 {
-    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = wait->cancel_fd, .events = POLLIN}};
-    for (uint64_t now_ns; (now_ns = nb_clock_now_ns()) < wait->deadline_ns;) {
-        int ready = poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(now_ns, wait->deadline_ns));
-        if (ready < 0 && errno != EINTR)
-            return 0;
-        if (ready > 0) {
-            errno = ECANCELED;
-            return fds[0].revents;
-        }
+    struct nb_interlude *interlude = wait->interlude;
+    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = interlude->fd, .events = POLLIN}};
+    for (;;) {
+        uint64_t now_ns = nb_clock_now_ns();
+        uint64_t deadline_ns = NB_MIN(wait->deadline_ns, interlude->end_ns);
+        if (now_ns >= deadline_ns)
+            break;
+        if (poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(now_ns, deadline_ns)) <= 0)
+            continue;
+        if (fds[1].revents)
+            interlude->run(interlude);
+        if (fds[0].revents)
+            return true;
     }
     errno = ETIMEDOUT;
-    return 0;
+    return false;
 }
 
 static bool await_connection(int fd, const struct nb_wait *wait)
@@ -38,37 +53,77 @@ static bool await_connection(int fd, const struct nb_wait *wait)
     return cause == 0;
 }
 
-static int connect_to(const struct addrinfo *address, const struct nb_wait *wait)
+/* Returns 0 or an errno. */
+static int connect_to(const struct addrinfo *address, const struct nb_wait *wait, int *fd,
+                      uint64_t *wire_bytes)
 {
-    const int on = 1;
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-    if (connect(fd, address->ai_addr, address->ai_addrlen) != 0 &&
-        (errno != EINPROGRESS || !await_connection(fd, wait)))
-        nb_close(&fd);
-    return fd;
+    *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (*fd < 0)
+        return errno;
+    setsockopt(*fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(*fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_LIMIT}, sizeof(int));
+    if (connect(*fd, address->ai_addr, address->ai_addrlen) == 0 ||
+        (errno == EINPROGRESS && await_connection(*fd, wait)))
+        return 0;
+    int cause = errno;
+    *wire_bytes += nb_socket_close(fd);
+    return cause;
 }
 
 bool nb_socket_connect(const char *host, const char *port, const struct nb_wait *wait, int *fd,
-                       struct nb_error *error)
+                       uint64_t *wire_bytes, struct nb_error *error)
 {
     struct addrinfo *addresses;
+    *wire_bytes += nb_host_is_address(host) ? 0 : LOOKUP_BYTES;
     if (!nb_resolve(host, port, wait, &addresses, error))
         return false;
 
-    *fd = -1;
-    for (const struct addrinfo *next = addresses; next && *fd < 0; next = next->ai_next)
-        *fd = connect_to(next, wait);
-    int cause = errno;
+    int cause = EADDRNOTAVAIL;
+    for (const struct addrinfo *next = addresses; next && cause; next = next->ai_next) {
+        /* One address that swallows packets must leave time for the others. */
+        struct nb_wait share = *wait;
+        share.deadline_ns -=
+            next->ai_next ? (share.deadline_ns - NB_MIN(nb_clock_now_ns(), share.deadline_ns)) / 2
+                          : 0;
+        cause = connect_to(next, &share, fd, wire_bytes);
+    }
     freeaddrinfo(addresses);
-    if (*fd < 0 && cause == ECANCELED)
-        return NB_FAIL(error, NB_CANCELLED);
+    return cause == 0 ||
+           NB_FAIL(error, "%s; check the address, and that the server is running", strerror(cause));
+}
+
+static uint64_t header_size(int fd)
+{
+    int family = AF_INET6;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+    return family == AF_INET ? IPV4_HEADERS : IPV6_HEADERS;
+}
+
+uint64_t nb_socket_wire_bytes(int fd)
+{
+    struct tcp_info info = {0};
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) != 0)
+        return 0;
+    return info.tcpi_bytes_sent + info.tcpi_bytes_received + SYN_OPTIONS +
+           ((uint64_t)info.tcpi_segs_out + info.tcpi_segs_in) * header_size(fd);
+}
+
+bool nb_socket_has_backlog(int fd)
+{
+    int size = 0;
+    return ioctl(fd, SIOCOUTQ, &size) == 0 && size > 0;
+}
+
+uint64_t nb_socket_close(int *fd)
+{
     if (*fd < 0)
-        return NB_FAIL(error, "%s; check the address, and that the receiver is running",
-                       strerror(cause));
-    return true;
+        return 0;
+    uint64_t cost = nb_socket_wire_bytes(*fd) + CLOSING_SEGMENTS * header_size(*fd);
+    /* It would go on being sent, uncounted, and might arrive beside its own retry. */
+    if (nb_socket_has_backlog(*fd))
+        setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    nb_close(fd);
+    return cost;
 }
 
 int nb_flag_open(void)

@@ -3,20 +3,34 @@
 
 #include "base/error.h"
 
-struct nb_wait {
-    uint64_t deadline_ns; /* then ETIMEDOUT */
-    int cancel_fd;        /* ECANCELED once it is readable; -1 for none */
+/* Work that cannot wait for the network, and so is done in the middle of any wait for it. */
+struct nb_interlude {
+    int fd; /* readable when there is some */
+    void (*run)(struct nb_interlude *interlude);
+    uint64_t end_ns; /* no wait lasts beyond this; `run` may bring it forward */
 };
 
-/* The error for a wait that was cancelled. */
-#define NB_CANCELLED "the wait was cut short, to keep the local files whole; try a larger --memory"
+struct nb_wait {
+    uint64_t deadline_ns;
+    struct nb_interlude *interlude;
+};
 
-/* Returns the poll events that are ready on `fd`, or 0. */
-int nb_socket_wait(int fd, short events, const struct nb_wait *wait);
+/* Whether `fd` became ready for any of poll's `events`; otherwise errno is ETIMEDOUT. */
+NB_MUST_CHECK bool nb_socket_wait(int fd, short events, const struct nb_wait *wait);
 
-/* Tries each of the host's addresses. The error holds only the cause and the remedy. */
+/* Looks up the host and tries each of its addresses. The error holds only the cause and the remedy.
+ * Adds what failed attempts and the lookup cost on the wire to `*wire_bytes`. */
 NB_MUST_CHECK bool nb_socket_connect(const char *host, const char *port, const struct nb_wait *wait,
-                                     int *fd, struct nb_error *error);
+                                     int *fd, uint64_t *wire_bytes, struct nb_error *error);
+
+/* All that it has cost so far in both directions, with IP and TCP headers and retransmissions. */
+uint64_t nb_socket_wire_bytes(int fd);
+
+/* Whether some of what was sent has yet to be acknowledged. */
+bool nb_socket_has_backlog(int fd);
+
+/* Closes it, and throws away any backlog. Returns what it has cost in all. */
+uint64_t nb_socket_close(int *fd);
 
 /* A flag that one thread raises and another polls. */
 int nb_flag_open(void);

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/socket.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -84,7 +83,7 @@ void nb_writer_open_stdout(struct nb_writer *writer)
 
 static bool await_reader(const struct nb_writer *writer)
 {
-    return nb_socket_wait(writer->fd, POLLOUT, &(struct nb_wait){nb_clock_now_ns() + STALL_NS, -1});
+    return nb_file_wait(writer->fd, POLLOUT, nb_clock_now_ns() + STALL_NS);
 }
 
 static void flush(struct nb_writer *writer)

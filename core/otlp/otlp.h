@@ -1,24 +1,36 @@
-/* OTLP Profiles messages, in the one shape that Pyroscope, devfiler and Parca all accept: a
- * resource for each service, timestamps without values, and one named location for each function.
- */
+/* OTLP Profiles requests, in the one shape that Pyroscope, devfiler and Parca all accept: a
+ * resource for each service, and timestamps without values. A location is a named function, or an
+ * ELF address in a mapping that carries the file's ids. */
 #pragma once
 
-#include "profile/profile.h"
+#include "otlp/dictionary.h"
 
 #define NB_OTLP_METHOD                                                                             \
     "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
+#define NB_OTLP_PATH "/v1development/profiles"
 
 struct nb_label {
     const char *key, *value; /* as text */
 };
 
+enum nb_otlp_version {
+    NB_OTLP_1_10,
+    NB_OTLP_1_9,
+};
+
 struct nb_otlp_request {
-    const struct nb_profile *profile;
-    uint64_t window_start_ns; /* as Unix time */
+    struct nb_profile *profile;
+    struct nb_dictionary *dictionary;
+    enum nb_otlp_version version;
+    uint64_t start_ns; /* the profile's, as Unix time */
     uint64_t period_ns;
     const struct nb_label *labels; /* for every resource, beside service.name */
     size_t label_count;
-    uint8_t id[16]; /* random; each partition's id is made from it */
+    uint8_t id[16]; /* random; each partition's id is made from it, in the first four bytes */
+
+    /* A coarse profile repeats one timestamp, which is free once compressed, and which devfiler
+     * counts. This sends a value instead. */
+    bool counts_by_value;
 };
 
 struct nb_otlp_output {
@@ -27,14 +39,6 @@ struct nb_otlp_output {
     size_t limit_bytes;
 };
 
-/* False if the output refuses a write, or the message passes its limit. */
-NB_MUST_CHECK bool nb_otlp_encode(const struct nb_otlp_request *request,
-                                  struct nb_otlp_output output);
-
-struct nb_otlp_response {
-    int64_t rejected_profiles;
-    char reason[160]; /* the receiver's bytes, cut to fit */
-};
-
-NB_MUST_CHECK bool nb_otlp_decode(const uint8_t *bytes, size_t size,
-                                  struct nb_otlp_response *response);
+/* Returns the size. 0 if the dictionary is too small, the output refuses a write, or the message
+ * passes its limit. */
+size_t nb_otlp_encode(const struct nb_otlp_request *request, struct nb_otlp_output output);

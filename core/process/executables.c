@@ -134,6 +134,20 @@ uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
     return id;
 }
 
+uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *name)
+{
+    uint32_t id = vacancy(table);
+    if (id == NB_NONE) {
+        table->gauge.overflows++;
+        nb_close(&fd);
+        return NB_NONE;
+    }
+    occupy(table, id, &(struct nb_map){.path = name}, fd);
+    table->entries[id].references = 1;
+    table->entries[id].state = NB_ELF_UNUSABLE;
+    return id;
+}
+
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
                                                uint8_t pin)
 {

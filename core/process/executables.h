@@ -46,6 +46,10 @@ void nb_executables_deinit(struct nb_executables *table);
 uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
                                 const struct nb_map *map, uint64_t mapped_ns);
 
+/* A new entry, with one reference, that takes over `fd`: a file that is not ELF, and may grow.
+ * NB_NONE, with the file closed, if the table is full. */
+uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *name);
+
 /* Reads the entry as ELF if that is still to do, and keeps it for the window with bit `pin`. */
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
                                                uint8_t pin);

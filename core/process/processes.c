@@ -1,6 +1,7 @@
 #include "process/processes.h"
 
 #include "os/clock.h"
+#include "process/jit_map.h"
 
 #include <string.h>
 
@@ -36,6 +37,7 @@ static void forget(struct nb_processes *table, struct nb_process *process)
     while (process->mappings != NB_NONE)
         unlink_mapping(table, &process->mappings);
     release(table, process->program);
+    release(table, process->jit_map);
     process->pid = 0;
     table->count--;
 }
@@ -82,8 +84,12 @@ static struct nb_process *start_afresh(struct nb_processes *table, uint32_t pid)
     if (table->count == table->gauge.capacity)
         evict(table, &table->gauge);
     struct nb_process *process = entry_of(table, 0);
-    *process = (struct nb_process){
-        .pid = pid, .mappings = NB_NONE, .program = NB_NONE, .last_used = ++table->uses};
+    *process = (struct nb_process){.pid = pid,
+                                   .mappings = NB_NONE,
+                                   .program = NB_NONE,
+                                   .jit_map = NB_NONE,
+                                   .service = NB_SERVICE_NONE,
+                                   .last_used = ++table->uses};
     nb_gauge_note(&table->gauge, ++table->count);
     return process;
 }
@@ -208,9 +214,14 @@ static struct nb_process *scan(struct nb_processes *table, uint32_t pid, uint32_
 /* ---- The table ---- */
 
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
-                       enum nb_follow follow, struct nb_backlog backlog)
+                       enum nb_follow follow, enum nb_service_source source,
+                       struct nb_backlog backlog)
 {
     *table = (struct nb_processes){.follow = follow, .backlog = backlog, .free_mappings = NB_NONE};
+    table->services.source = source;
+    if (source != NB_SERVICE_FROM_EXE)
+        nb_strings_init(&table->services.names, arena, nb_percent(arena->left, 5), NB_NARROW_LIMIT,
+                        20);
     size_t size = arena->left;
     nb_executables_init(&table->executables, arena, nb_percent(size, 52), file_limit);
 
@@ -249,18 +260,41 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
     return process;
 }
 
+const char *nb_processes_service(struct nb_processes *table, struct nb_process *process)
+{
+    if (table->services.source != NB_SERVICE_FROM_EXE && !process->knows_service)
+        process->knows_service =
+            nb_services_read(&table->services, process->pid, &process->service);
+    return process->service == NB_SERVICE_NONE
+               ? NULL
+               : nb_strings_at(&table->services.names, process->service);
+}
+
+/* A service manager moves a process between its fork and its exec. It may be gone by its first
+ * sample, so its service is read now. */
+static void apply_exec(struct nb_processes *table, const struct nb_process *old, uint32_t pid)
+{
+    uint16_t service = old ? old->service : NB_SERVICE_NONE;
+    struct nb_process *process = start_afresh(table, pid);
+    process->in_exec = true;
+    process->service = service;
+    nb_processes_service(table, process);
+}
+
 static void apply_fork(struct nb_processes *table, const struct nb_change *change)
 {
     forget(table, entry_of(table, change->pid));
     if (table->follow == NB_FOLLOW_NONE)
         return;
-    const struct nb_process *parent = table->follow == NB_FOLLOW_ALL
-                                          ? nb_processes_get(table, change->parent, change->parent)
-                                          : nb_processes_find(table, change->parent);
+    struct nb_process *parent = table->follow == NB_FOLLOW_ALL
+                                    ? nb_processes_get(table, change->parent, change->parent)
+                                    : nb_processes_find(table, change->parent);
     if (!parent)
         return;
 
     struct nb_process *child = start_afresh(table, change->pid);
+    nb_processes_service(table, parent);
+    child->service = parent->service;
     child->incomplete = parent->incomplete;
     set_program(table, child, parent->program);
     for (uint32_t id = parent->mappings; id != NB_NONE; id = table->mappings[id].next)
@@ -292,7 +326,7 @@ void nb_processes_apply(struct nb_processes *table, const struct nb_change *chan
 
     struct nb_process *process = nb_processes_find(table, change->pid);
     if (change->kind == NB_CHANGE_EXEC && (process || table->follow == NB_FOLLOW_ALL))
-        start_afresh(table, change->pid)->in_exec = true;
+        apply_exec(table, process, change->pid);
     else if (change->kind == NB_CHANGE_MAP && process)
         apply_map(table, process, change);
     else if (change->kind == NB_CHANGE_EXIT && process)
@@ -316,6 +350,19 @@ const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct 
     return NULL;
 }
 
+uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
+                              uint64_t now_ns)
+{
+    uint32_t now_s = (uint32_t)(now_ns / NB_NS_PER_S);
+    if (process->jit_map == NB_NONE && now_s >= process->jit_look_s) {
+        int fd = nb_jit_map_open(process->pid);
+        if (fd >= 0)
+            process->jit_map = nb_executables_adopt(&table->executables, fd, "[jit]");
+        process->jit_look_s = now_s + 1;
+    }
+    return process->jit_map;
+}
+
 static bool maps_stale_file(const struct nb_processes *table, const struct nb_process *process)
 {
     for (uint32_t id = process->mappings; id != NB_NONE; id = table->mappings[id].next) {
@@ -328,10 +375,17 @@ static bool maps_stale_file(const struct nb_processes *table, const struct nb_pr
 
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
 {
+    struct nb_strings *services = &table->services.names;
+    bool starts_afresh = services->count > services->capacity / 4 * 3 ||
+                         services->used_bytes > services->gauge.capacity / 4 * 3;
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p)))
             give_up(table, p);
+        p->knows_service = false; /* it may be moved at any time */
+        p->service = starts_afresh ? NB_SERVICE_NONE : p->service;
     }
+    if (starts_afresh)
+        nb_strings_clear(services);
     nb_executables_unpin(&table->executables, pins);
 }
 

@@ -7,6 +7,7 @@
 
 #include "process/change.h"
 #include "process/executables.h"
+#include "process/services.h"
 
 /* Which new processes are worth keeping track of. */
 enum nb_follow {
@@ -24,7 +25,11 @@ struct nb_mapping {
 struct nb_process {
     uint32_t pid; /* 0 while unused */
     uint32_t mappings;
-    uint32_t program; /* its executable, or NB_NONE */
+    uint32_t program;    /* its executable, or NB_NONE */
+    uint32_t jit_map;    /* among the executables, or NB_NONE */
+    uint32_t jit_look_s; /* when it may next be looked for */
+    uint16_t service;    /* if that is known; until then, its parent's */
+    bool knows_service;
     bool exited;
     bool in_exec;    /* its registers may still be those of the old program */
     bool incomplete; /* a mapping found no room */
@@ -33,6 +38,7 @@ struct nb_process {
 
 struct nb_processes {
     struct nb_executables executables;
+    struct nb_services services;
     struct nb_process *entries;
     struct nb_mapping *mappings;
     uint32_t count, mapping_count;
@@ -45,7 +51,8 @@ struct nb_processes {
 
 /* Takes all of the arena, and holds at most `file_limit` descriptors. */
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
-                       enum nb_follow follow, struct nb_backlog backlog);
+                       enum nb_follow follow, enum nb_service_source source,
+                       struct nb_backlog backlog);
 void nb_processes_deinit(struct nb_processes *table);
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);
@@ -58,6 +65,13 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
 /* The mapping that holds `address`, or NULL. */
 const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct nb_process *process,
                                              uint64_t address);
+
+/* The name of its unit or container; NULL if it is in none, or if services go by executable. */
+const char *nb_processes_service(struct nb_processes *table, struct nb_process *process);
+
+/* The entry for the process's perf map, or NB_NONE. A missing one is looked for once a second. */
+uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
+                              uint64_t now_ns);
 
 /* For when the window with bit `pins` has been reported: forgets the processes that have exited or
  * that /proc would now describe better, and closes the files that nothing needs any more. */

@@ -8,9 +8,13 @@
 /* Both, with their marks of being cut and the frames that group stacks. */
 #define NB_FRAME_LIMIT (NB_USER_FRAME_LIMIT + NB_KERNEL_FRAME_LIMIT + 5)
 
+/* The longest name, with its terminator. A longer one is cut, and ends in "...". */
+#define NB_NAME_SIZE 512
+
 enum nb_frame_kind {
     NB_FRAME_ELF,    /* `address` is an ELF virtual address in `file` */
     NB_FRAME_OPAQUE, /* `address` is an offset in `file`, which could not be read as ELF */
+    NB_FRAME_JIT,    /* `address` is the process's, and `file` its perf map */
     NB_FRAME_KERNEL,
     /* The rest are marks, with no address. */
     NB_FRAME_ANONYMOUS, /* code that no file backs, as a JIT makes */

@@ -3,89 +3,128 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void init_table(struct nb_table *table, struct nb_arena *arena, size_t size, size_t key_size)
+static uint16_t *init_table(struct nb_table *table, struct nb_arena *arena, size_t size,
+                            size_t key_size, uint32_t least_scratch)
 {
-    nb_table_init(table, arena, size, NB_NARROW_LIMIT, key_size, key_size);
+    size -= least_scratch * sizeof(uint16_t);
+    uint32_t capacity = nb_index_fit(size, key_size + sizeof(uint16_t), NB_NARROW_LIMIT);
+    nb_table_init(table, arena, size, capacity, key_size, key_size);
+    return nb_arena_take(arena, NB_MAX(capacity, least_scratch) * sizeof(uint16_t));
 }
 
 void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena,
-                     const struct nb_window *model)
+                     const struct nb_window *model, struct nb_lexicon *lexicon)
 {
-    *profile = (struct nb_profile){
-        .samples = nb_arena_take(arena, model->gauge.capacity * sizeof(*profile->samples))};
-    size_t size = arena->left;
-    init_table(&profile->strings, arena, nb_percent(size, 12), sizeof(uint16_t));
-    init_table(&profile->threads, arena, nb_percent(size, 2), sizeof(uint16_t));
-    init_table(&profile->functions, arena, nb_percent(size, 21), sizeof(struct nb_function));
-    init_table(&profile->stacks, arena, nb_percent(size, 10), sizeof(uint16_t));
-    init_table(&profile->nodes, arena, arena->left, sizeof(struct nb_node));
+    *profile = (struct nb_profile){.lexicon = lexicon, .capacity = model->gauge.capacity};
+    profile->samples = nb_arena_take(arena, profile->capacity * sizeof(*profile->samples));
+    profile->by_location = init_table(&profile->locations, arena, nb_percent(arena->left, 38),
+                                      sizeof(struct nb_location), 0);
+    profile->by_node = init_table(&profile->nodes, arena, arena->left, sizeof(struct nb_node),
+                                  lexicon->files.gauge.capacity);
 }
 
-/* From here on NB_NONE is contagious, so that one check at the end finds any table that was full.
+void nb_profile_clear(struct nb_profile *profile)
+{
+    profile->count = profile->duration_ms = 0;
+    profile->is_coarse = false;
+    nb_table_clear(&profile->locations);
+    nb_table_clear(&profile->nodes);
+    nb_table_intern(
+        &profile->locations,
+        &(struct nb_location){.function = {NB_STRING_DROPPED, NB_FILE_NONE, NB_FUNCTION_MARK}});
+}
+
+/* ---- From a window. NB_NONE is contagious, so that one check finds any table that was full. ----
  */
-static uint32_t intern_id(struct nb_table *table, uint32_t id)
-{
-    return id == NB_NONE ? NB_NONE : nb_table_intern(table, &(uint16_t){(uint16_t)id});
-}
 
-static uint32_t call(struct nb_profile *profile, uint32_t caller, struct nb_function function)
+static uint32_t call(struct nb_profile *profile, uint32_t caller, struct nb_location location)
 {
-    uint32_t name = intern_id(&profile->strings, function.name);
-    uint32_t file = intern_id(&profile->strings, function.file);
-    if (caller == NB_NONE || name == NB_NONE || file == NB_NONE)
-        return NB_NONE;
-    function = (struct nb_function){(uint16_t)name, (uint16_t)file, function.kind};
-    uint32_t id = nb_table_intern(&profile->functions, &function);
+    uint32_t id = caller == NB_NONE ? NB_NONE : nb_table_intern(&profile->locations, &location);
     if (id == NB_NONE)
         return NB_NONE;
     return nb_table_intern(&profile->nodes, &(struct nb_node){(uint16_t)caller, (uint16_t)id});
 }
 
-static uint32_t call_made_up(struct nb_profile *profile, uint32_t caller, const char *text,
-                             enum nb_function_kind kind)
+static uint32_t call_group(struct nb_profile *profile, uint32_t caller, const char *text)
 {
-    uint32_t name = nb_strings_intern(profile->pool, text);
-    uint16_t no_file = *(uint16_t *)nb_table_at(&profile->strings, 0);
-    if (name == NB_NONE)
-        return NB_NONE;
-    return call(profile, caller, (struct nb_function){(uint16_t)name, no_file, kind});
+    uint32_t name = nb_strings_intern(&profile->lexicon->strings, text);
+    struct nb_location location = {.function = {(uint16_t)name, NB_FILE_NONE, NB_FUNCTION_GROUP}};
+    return name == NB_NONE ? NB_NONE : call(profile, caller, location);
 }
 
-static uint32_t group(struct nb_profile *profile, const struct nb_origin *origin)
+static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *window,
+                            const struct nb_origin *origin)
 {
     char text[NB_NAME_SIZE];
     uint32_t node = NB_ROOT;
     if (origin->process != NB_NONE) {
-        snprintf(text, sizeof(text), "%s (%u)",
-                 nb_strings_at(&profile->window->strings, origin->process), origin->pid);
-        node = call_made_up(profile, node, text, NB_FUNCTION_GROUP);
+        snprintf(text, sizeof(text), "%s (%u)", nb_strings_at(&window->strings, origin->process),
+                 origin->pid);
+        node = call_group(profile, node, text);
     }
     if (origin->cpu != NB_NONE) {
         snprintf(text, sizeof(text), "cpu_%02u", origin->cpu);
-        node = call_made_up(profile, node, text, NB_FUNCTION_GROUP);
+        node = call_group(profile, node, text);
     }
     return node;
 }
 
-static bool add_sample(struct nb_profile *profile, const struct nb_window_sample *raw,
-                       const struct nb_function *named)
+static uint32_t call_frames(struct nb_profile *profile, uint32_t node,
+                            const struct nb_window *window, uint16_t stack,
+                            const struct nb_function *named)
 {
-    const struct nb_origin *origin = nb_table_at(&profile->window->origins, raw->origin);
-    uint32_t node = group(profile, origin);
-    if (named) {
-        uint16_t frames[NB_FRAME_LIMIT];
-        for (size_t n = nb_nodes_path(&profile->window->nodes, raw->stack, frames); n > 0; n--)
-            node = call(profile, node, named[frames[n - 1]]);
-    } else {
-        node = call_made_up(profile, node, nb_frame_mark_name(NB_FRAME_DROPPED), NB_FUNCTION_MARK);
+    uint16_t ids[NB_FRAME_LIMIT];
+    for (size_t n = nb_nodes_path(&window->nodes, stack, ids); n > 0; n--) {
+        const struct nb_frame *frame = nb_table_at(&window->frames, ids[n - 1]);
+        struct nb_location location = {.function = named[ids[n - 1]]};
+        if (location.function.kind == NB_FUNCTION_NATIVE)
+            location.offset =
+                (uint32_t)(frame->address -
+                           nb_lexicon_file(profile->lexicon, location.function.file)->start);
+        node = call(profile, node, location);
     }
-
-    uint32_t stack = intern_id(&profile->stacks, node);
-    uint32_t thread = intern_id(&profile->threads, origin->thread);
-    profile->samples[profile->count++] =
-        (struct nb_sample){origin->service, (uint16_t)stack, (uint16_t)thread, raw->time_ms};
-    return stack != NB_NONE && thread != NB_NONE;
+    return node;
 }
+
+static bool add_sample(struct nb_profile *profile, const struct nb_window *window,
+                       struct nb_window_sample raw, const struct nb_function *named)
+{
+    const struct nb_origin *origin = nb_table_at(&window->origins, raw.origin);
+    struct nb_strings *strings = &profile->lexicon->strings;
+    uint32_t service = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->service));
+    uint32_t thread = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->thread));
+    uint32_t node = call_groups(profile, window, origin);
+    node = named ? call_frames(profile, node, window, raw.stack, named)
+                 : call(profile, node, *nb_profile_location(profile, NB_LOCATION_DROPPED));
+    profile->samples[profile->count++] =
+        (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, raw.time_ms};
+    return service != NB_NONE && thread != NB_NONE && node != NB_NONE;
+}
+
+/* The runs of a window tile its time, so that a receiver can add their durations. */
+bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window, struct nb_run run,
+                      const struct nb_function *named)
+{
+    uint32_t after = run.first + run.count;
+    uint32_t start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
+    uint32_t end_ms = after < window->count
+                          ? window->samples[after].time_ms
+                          : (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS);
+    nb_profile_clear(profile);
+    profile->start_ns = window->start_ns + start_ms * NB_NS_PER_MS;
+    profile->duration_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1) - start_ms;
+
+    for (uint32_t i = run.first; i < after; i++) {
+        struct nb_window_sample raw = window->samples[i];
+        raw.time_ms -= start_ms;
+        if (!add_sample(profile, window, raw, named))
+            return false;
+    }
+    nb_profile_sort(profile);
+    return true;
+}
+
+/* ---- The samples ---- */
 
 static uint64_t identity(const struct nb_sample *sample)
 {
@@ -100,39 +139,22 @@ static int compare_samples(const void *left, const void *right)
     return order ? order : NB_COMPARE(a->time_ms, b->time_ms);
 }
 
-/* The runs of a window tile its time, so that a receiver can add their durations. */
-static void set_span(struct nb_profile *profile, struct nb_run run)
+void nb_profile_sort(struct nb_profile *profile)
 {
-    const struct nb_window *window = profile->window;
-    uint32_t after = run.first + run.count;
-    uint32_t end_ms = after < window->count
-                          ? window->samples[after].time_ms
-                          : (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS);
-    profile->start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
-    profile->end_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1);
-}
-
-bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window, struct nb_run run,
-                      const struct nb_function *named, struct nb_strings *pool)
-{
-    profile->window = window;
-    profile->pool = pool;
-    profile->count = 0;
-    nb_table_clear(&profile->strings);
-    nb_table_clear(&profile->threads);
-    nb_table_clear(&profile->functions);
-    nb_table_clear(&profile->nodes);
-    nb_table_clear(&profile->stacks);
-    set_span(profile, run);
-
-    if (intern_id(&profile->strings, nb_strings_intern(pool, "")) == NB_NONE)
-        return false;
-    for (uint32_t i = 0; i < run.count; i++) {
-        if (!add_sample(profile, &window->samples[run.first + i], named))
-            return false;
-    }
     qsort(profile->samples, profile->count, sizeof(*profile->samples), compare_samples);
-    return true;
+    if (!profile->is_coarse)
+        return;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < profile->count; i++) {
+        struct nb_sample next = profile->samples[i];
+        struct nb_sample *last = kept > 0 ? &profile->samples[kept - 1] : NULL;
+        next.time_ms = 0;
+        if (last && identity(last) == identity(&next) && last->count + next.count <= UINT16_MAX)
+            last->count += next.count;
+        else
+            profile->samples[kept++] = next;
+    }
+    profile->count = kept;
 }
 
 static struct nb_run run_sharing(const struct nb_profile *profile, uint32_t first, unsigned shift)
@@ -154,33 +176,32 @@ struct nb_run nb_profile_alike(const struct nb_profile *profile, uint32_t first)
     return run_sharing(profile, first, 0);
 }
 
-static uint16_t id_at(const struct nb_table *table, uint32_t index)
+uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run)
 {
-    return *(const uint16_t *)nb_table_at(table, index);
+    uint32_t total = 0;
+    for (uint32_t i = run.first; i < run.first + run.count; i++)
+        total += profile->samples[i].count;
+    return total;
 }
 
-size_t nb_profile_stack(const struct nb_profile *profile, uint32_t stack, uint16_t *functions)
+uint32_t nb_profile_dropped(const struct nb_profile *profile)
 {
-    return nb_nodes_path(&profile->nodes, id_at(&profile->stacks, stack), functions);
+    uint32_t total = 0;
+    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count;
+         it++)
+        total += nb_profile_node(profile, it->stack)->item == NB_LOCATION_DROPPED ? it->count : 0;
+    return total;
 }
 
-const char *nb_profile_string(const struct nb_profile *profile, uint32_t id)
+void nb_profile_mark_used(struct nb_profile *profile)
 {
-    return nb_strings_at(profile->pool, id_at(&profile->strings, id));
-}
-
-const char *nb_profile_thread(const struct nb_profile *profile, uint32_t id)
-{
-    return nb_strings_at(&profile->window->strings, id_at(&profile->threads, id));
-}
-
-const char *nb_profile_service(const struct nb_profile *profile, uint32_t id)
-{
-    return nb_strings_at(&profile->window->strings, id);
-}
-
-uint32_t nb_profile_find_string(const struct nb_profile *profile, const char *text)
-{
-    uint32_t id = nb_strings_find(profile->pool, text);
-    return id == NB_NONE ? NB_NONE : nb_table_find(&profile->strings, &(uint16_t){(uint16_t)id});
+    memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
+    memset(profile->by_location, 0, profile->locations.count * sizeof(*profile->by_location));
+    for (uint32_t i = 0; i < profile->count; i++) {
+        for (uint16_t id = profile->samples[i].stack; id != NB_ROOT && !profile->by_node[id];
+             id = nb_profile_node(profile, id)->parent) {
+            profile->by_node[id] = 1;
+            profile->by_location[nb_profile_node(profile, id)->item] = 1;
+        }
+    }
 }

@@ -1,33 +1,40 @@
 /* A run of a window's samples, named: what every sink reads.
  *
- * It holds exactly the functions and stacks that its samples use, each once, so a sink that cannot
- * take it whole asks for a shorter run. It borrows the window's strings and the pool of names. */
+ * It holds just the locations and stacks that its samples use, each once, so a sink that cannot
+ * take it whole asks for a shorter run. It borrows a lexicon, and does not outlast a clearing. */
 #pragma once
 
+#include "profile/lexicon.h"
 #include "profile/window.h"
-
-/* The longest name, with its terminator. A longer one is cut, and ends in "...". */
-#define NB_NAME_SIZE 512
 
 enum nb_function_kind {
     NB_FUNCTION_USER,
     NB_FUNCTION_KERNEL,
-    NB_FUNCTION_MARK,  /* such as [truncated] */
-    NB_FUNCTION_GROUP, /* a thread, a process or a CPU, at the root of its stacks */
+    NB_FUNCTION_MARK,   /* such as [truncated] */
+    NB_FUNCTION_GROUP,  /* a thread, a process or a CPU, at the root of its stacks */
+    NB_FUNCTION_NATIVE, /* left for the receiver to name, by its address */
 };
 
-/* `name` and `file` are ids of strings: the pool's on the way in, the profile's own once in it. */
 struct nb_function {
-    uint16_t name;
-    uint16_t file;
+    uint16_t name, file; /* in the lexicon */
     uint16_t kind;
 };
 
+/* Used as a table's key. */
+struct nb_location {
+    struct nb_function function;
+    uint16_t zero;
+    uint32_t offset; /* from its file's start, if it is native; otherwise 0 */
+};
+
+/* In every profile, whether it is used or not. */
+#define NB_LOCATION_DROPPED 0
+
 struct nb_sample {
-    uint16_t service;
-    uint16_t stack;
-    uint16_t thread;
-    uint32_t time_ms; /* after the window's start */
+    uint16_t service, thread; /* in the lexicon */
+    uint16_t stack;           /* its leaf's node */
+    uint16_t count;           /* 1, unless the profile is coarse */
+    uint32_t time_ms;         /* after the profile's start */
 };
 
 /* A run of samples. */
@@ -36,41 +43,60 @@ struct nb_run {
 };
 
 struct nb_profile {
-    const struct nb_window *window;
-    struct nb_strings *pool;
-    uint32_t start_ms, end_ms; /* after the window's start; every sample is before the end */
+    struct nb_lexicon *lexicon;
+    uint64_t start_ns;    /* on the steady clock */
+    uint32_t duration_ms; /* every sample is before the end */
+    bool is_coarse;       /* the samples' own times are given up, and alike ones are merged */
 
     /* Sorted by service, stack, thread and time. A service's samples are one partition. */
     struct nb_sample *samples;
-    uint32_t count;
+    uint32_t count, capacity;
 
-    struct nb_table strings;   /* ids in the pool; the first is "" */
-    struct nb_table threads;   /* ids in the window's strings */
-    struct nb_table functions; /* nb_function */
-    struct nb_table nodes;     /* nb_node */
-    struct nb_table stacks;    /* ids of nodes */
+    struct nb_table locations;
+    struct nb_table nodes; /* whose items are locations; a caller comes before its callees */
+
+    /* Scratch, for whoever works on the profile. */
+    uint16_t *by_location;
+    uint16_t *by_node; /* it also has room for the lexicon's files */
 };
 
 /* Takes all of the arena, which must have room for the samples of a window like `model`. */
 void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena,
-                     const struct nb_window *model);
+                     const struct nb_window *model, struct nb_lexicon *lexicon);
+void nb_profile_clear(struct nb_profile *profile);
 
 /* `named` has an entry for each of the window's frames, valid for those that the run uses. If it is
- * NULL, every stack becomes [dropped]. False if the profile or the pool is too small. */
+ * NULL, every stack becomes [dropped]. False if the profile or the lexicon is too small. */
 NB_MUST_CHECK bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window,
-                                    struct nb_run run, const struct nb_function *named,
-                                    struct nb_strings *pool);
+                                    struct nb_run run, const struct nb_function *named);
+
+/* For after samples were added or changed. In a coarse profile it also merges them. */
+void nb_profile_sort(struct nb_profile *profile);
 
 /* The samples from `first` on that share its service; and also its stack and thread. */
 struct nb_run nb_profile_partition(const struct nb_profile *profile, uint32_t first);
 struct nb_run nb_profile_alike(const struct nb_profile *profile, uint32_t first);
 
-/* Stores a stack's functions, leaf first, and returns how many: at most NB_FRAME_LIMIT. */
-size_t nb_profile_stack(const struct nb_profile *profile, uint32_t stack, uint16_t *functions);
+/* How many samples were taken to make these; and, of them all, how many end in [dropped]. */
+uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run);
+uint32_t nb_profile_dropped(const struct nb_profile *profile);
 
-const char *nb_profile_string(const struct nb_profile *profile, uint32_t id);
-const char *nb_profile_thread(const struct nb_profile *profile, uint32_t id);
-const char *nb_profile_service(const struct nb_profile *profile, uint32_t id);
+/* Sets the scratch to 1 for each node and location that a sample's stack holds, and to 0 for
+ * others. */
+void nb_profile_mark_used(struct nb_profile *profile);
 
-/* The id of `text` among the profile's strings, or NB_NONE. */
-uint32_t nb_profile_find_string(const struct nb_profile *profile, const char *text);
+static inline struct nb_run nb_profile_all(const struct nb_profile *profile)
+{
+    return (struct nb_run){0, profile->count};
+}
+
+static inline const struct nb_location *nb_profile_location(const struct nb_profile *profile,
+                                                            uint32_t id)
+{
+    return nb_table_at(&profile->locations, id);
+}
+
+static inline const struct nb_node *nb_profile_node(const struct nb_profile *profile, uint32_t id)
+{
+    return nb_table_at(&profile->nodes, id);
+}

@@ -198,18 +198,18 @@ void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size
 static size_t path_of(const struct nb_profile *profile, const struct nb_sample *sample,
                       struct nb_tally_name *path)
 {
-    uint16_t functions[NB_FRAME_LIMIT];
+    uint16_t locations[NB_FRAME_LIMIT];
     size_t depth = 0;
     bool has_thread = false;
-    for (size_t n = nb_profile_stack(profile, sample->stack, functions); n > 0; n--) {
-        const struct nb_function *function = nb_table_at(&profile->functions, functions[n - 1]);
-        if (function->kind != NB_FUNCTION_GROUP && !has_thread) {
-            path[depth++] = (struct nb_tally_name){nb_profile_thread(profile, sample->thread),
-                                                   NB_FUNCTION_GROUP};
+    for (size_t n = nb_nodes_path(&profile->nodes, sample->stack, locations); n > 0; n--) {
+        struct nb_function function = nb_profile_location(profile, locations[n - 1])->function;
+        if (function.kind != NB_FUNCTION_GROUP && !has_thread) {
+            path[depth++] = (struct nb_tally_name){
+                nb_lexicon_string(profile->lexicon, sample->thread), NB_FUNCTION_GROUP};
             has_thread = true;
         }
-        path[depth++] =
-            (struct nb_tally_name){nb_profile_string(profile, function->name), function->kind};
+        path[depth++] = (struct nb_tally_name){nb_lexicon_string(profile->lexicon, function.name),
+                                               function.kind};
     }
     return depth;
 }
@@ -218,9 +218,10 @@ void nb_tally_add_profile(struct nb_tally *tally, const struct nb_profile *profi
 {
     struct nb_tally_name path[NB_FRAME_LIMIT];
     for (uint32_t i = 0; i < profile->count;) {
-        uint32_t alike = nb_profile_alike(profile, i).count;
-        nb_tally_add(tally, path, path_of(profile, &profile->samples[i], path), alike);
-        i += alike;
+        struct nb_run alike = nb_profile_alike(profile, i);
+        nb_tally_add(tally, path, path_of(profile, &profile->samples[i], path),
+                     nb_profile_total(profile, alike));
+        i += alike.count;
     }
 }
 

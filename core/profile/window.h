@@ -12,7 +12,7 @@
 /* A stack is its leaf's node in a tree of calls. */
 struct nb_node {
     uint16_t parent; /* or NB_ROOT */
-    uint16_t item;   /* a window's frame, or a profile's function */
+    uint16_t item;   /* a window's frame, or a profile's location */
 };
 
 /* Where a sample came from. */

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "os/file.h"
-#include "profile/profile.h"
 #include "server/dwarf.h"
 #include "server/functions.h"
 #include "symbols/demangle.h"
@@ -36,13 +35,10 @@ static const char *as_text(const char *bytes, char (*text)[PATH_MAX])
 /* Names are made just as the agent makes them. */
 static void put(struct extraction *extraction, struct nb_range range)
 {
-    char demangled[NB_NAME_SIZE + 1];
     char name[NB_NAME_SIZE];
     char paths[2][PATH_MAX];
-    const char *linked = range.function && range.function[0] ? range.function : "[unknown]";
-    if (nb_demangle(&extraction->guard, linked, demangled, sizeof(demangled)))
-        linked = demangled;
-    nb_text_clean(linked, strlen(linked), name, sizeof(name));
+    nb_readable_name(&extraction->guard,
+                     range.function && range.function[0] ? range.function : "[unknown]", name);
     range.function = name;
     range.file = as_text(range.file, &paths[0]);
     range.call_file = as_text(range.call_file, &paths[1]);

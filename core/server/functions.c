@@ -1,7 +1,7 @@
 #include "server/functions.h"
 
 #include "symbols/gopclntab.h"
-#include "symbols/symtab.h"
+#include "symbols/symbol.h"
 
 #include <lzma.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static void add_symbol(nb_functions *functions, Elf *elf, GElf_Sym symbol, const
     char *plain = nb_must_have(strndup(name, strcspn(name, "@")));
     bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
     NB_APPEND(*functions) = (struct nb_listed_function){
-        start, end, plain, nb_symtab_penalty(plain, symbol.st_size > 0, is_local),
+        start, end, plain, nb_name_penalty(plain, symbol.st_size > 0, is_local),
         .is_sized = symbol.st_size > 0};
 }
 

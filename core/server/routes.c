@@ -143,10 +143,14 @@ enum MHD_Result nb_routes_handle(void *context, struct MHD_Connection *connectio
                                  size_t *size, void **request)
 {
     (void)version;
-    if (*request) {
-        size_t taken = *size;
-        *size = 0;
+    size_t taken = *size;
+    *size = 0;
+    if (*request && *request != context)
         return nb_upload_take(*request, connection, bytes, taken);
+    /* A reply to the first call would end the connection, and an agent has many questions. */
+    if (strcmp(method, MHD_HTTP_METHOD_POST) != 0 && (!*request || taken > 0)) {
+        *request = context;
+        return taken == 0 ? MHD_YES : MHD_NO;
     }
     struct url parts;
     if (!split(url, &parts))
@@ -161,8 +165,8 @@ enum MHD_Result nb_routes_handle(void *context, struct MHD_Connection *connectio
 void nb_routes_end(void *context, struct MHD_Connection *connection, void **request,
                    enum MHD_RequestTerminationCode why)
 {
-    (void)context, (void)connection, (void)why;
-    if (*request)
+    (void)connection, (void)why;
+    if (*request && *request != context)
         nb_upload_end(*request);
     *request = NULL;
 }

@@ -1,10 +1,10 @@
 #include "server/serve.h"
 
 #include "os/file.h"
+#include "os/secret.h"
 #include "server/routes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,43 +16,18 @@
 #define THREAD_STACK_SIZE NB_MIB
 
 struct secrets {
-    char token[NB_KIB], certificate[64 * NB_KIB], key[32 * NB_KIB];
+    char token[NB_TOKEN_SIZE], certificate[64 * NB_KIB], key[32 * NB_KIB];
 };
-
-/* Without a byte order mark, or space at either end. */
-static bool read_secret(const char *path, char *text, size_t capacity, struct nb_error *error)
-{
-    if (!path)
-        return true;
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(text, 1, capacity, file) : 0;
-    int cause = !file || ferror(file) ? errno : size == capacity ? EFBIG : 0;
-    if (file)
-        fclose(file);
-    if (cause)
-        return NB_FAIL(error, "cannot read %s: %s", path, strerror(cause));
-
-    while (size > 0 && strchr(" \t\r\n", text[size - 1]))
-        size--;
-    text[size] = '\0';
-    size_t start = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    start += strspn(text + start, " \t\r\n");
-    memmove(text, text + start, size - start + 1);
-    return text[0] != '\0' || NB_FAIL(error, "%s is empty", path);
-}
 
 static bool read_secrets(const struct nb_server_config *config, struct secrets *secrets,
                          struct nb_error *error)
 {
-    if (!read_secret(config->token_path, secrets->token, sizeof(secrets->token), error))
+    if (config->token_path && !nb_token_read(config->token_path, secrets->token, error))
         return false;
-    for (const char *at = secrets->token; *at; at++) {
-        if (*at <= ' ' || *at > '~')
-            return NB_FAIL(error, "%s must hold one word of ASCII", config->token_path);
-    }
-    return read_secret(config->certificate_path, secrets->certificate, sizeof(secrets->certificate),
-                       error) &&
-           read_secret(config->key_path, secrets->key, sizeof(secrets->key), error);
+    return !config->certificate_path ||
+           (nb_secret_read(config->certificate_path, secrets->certificate,
+                           sizeof(secrets->certificate), error) &&
+            nb_secret_read(config->key_path, secrets->key, sizeof(secrets->key), error));
 }
 
 static int listen_at(const struct nb_server_config *config, struct nb_error *error)

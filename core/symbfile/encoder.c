@@ -106,6 +106,8 @@ void nb_symbfile_begin(struct nb_symbfile_encoder *encoder)
 {
     const pb_byte_t header[] = {0, NB_RECORD_HEADER};
     pb_ostream_t stream = stream_of(encoder);
+    encoder->failed = ZSTD_isError(ZSTD_CCtx_reset(encoder->zstd, ZSTD_reset_session_only));
+    encoder->count = encoder->used = 0;
     pb_write(&stream, (const pb_byte_t *)NB_SYMBFILE_MAGIC, strlen(NB_SYMBFILE_MAGIC));
     pb_write(&stream, header, sizeof(header));
 }

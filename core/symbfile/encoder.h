@@ -34,7 +34,7 @@ struct nb_symbfile_encoder {
     uint8_t buffer[2 * NB_KIB];
 };
 
-/* For an encoder with its first three fields set, and the rest zero. */
+/* For an encoder with its first three fields set. It writes nothing yet. */
 void nb_symbfile_begin(struct nb_symbfile_encoder *encoder);
 void nb_symbfile_put(struct nb_symbfile_encoder *encoder, const struct nb_range *range);
 NB_MUST_CHECK bool nb_symbfile_finish(struct nb_symbfile_encoder *encoder);

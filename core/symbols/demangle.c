@@ -1,9 +1,11 @@
 #include "symbols/demangle.h"
 
-#if NB_WITH_DEMANGLING
+#include "base/text.h"
 
 #include <stdio.h>
 #include <string.h>
+
+#if NB_WITH_DEMANGLING
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty.h declares one that clashes with the C library's */
 #include <libiberty/demangle.h>
@@ -68,3 +70,11 @@ bool nb_demangle(struct nb_guard *guard, const char *mangled, char *name, size_t
 }
 
 #endif
+
+void nb_readable_name(struct nb_guard *guard, const char *linked, char name[NB_NAME_SIZE])
+{
+    char demangled[NB_NAME_SIZE + 1]; /* one more than fits, so that a cut shows */
+    const char *bytes =
+        nb_demangle(guard, linked, demangled, sizeof(demangled)) ? demangled : linked;
+    nb_text_clean(bytes, strlen(bytes), name, NB_NAME_SIZE);
+}

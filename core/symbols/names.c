@@ -1,9 +1,11 @@
 #include "symbols/names.h"
 
 #include "base/text.h"
+#include "elf/identity.h"
+#include "os/file.h"
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
-#include "symbols/symtab.h"
+#include "symbols/perf_map.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,12 +14,12 @@
 #define KERNEL_SERIAL 0
 #define KERNEL_FILE "[kernel]"
 #define UNWANTED UINT16_MAX
-#define MANGLED_SIZE 4096
 
+/* From a frame's address to its name; or, from a segment's inverted address, to its file. */
 struct known {
     uint64_t address;
     uint32_t serial;
-    uint32_t name;
+    uint32_t id;
 };
 
 /* The frames of one file, or of the kernel, in order of address. */
@@ -26,7 +28,8 @@ struct batch {
     const struct nb_window *window;
     const uint16_t *ids;
     size_t count;
-    uint32_t serial;
+    struct nb_frame first;
+    struct nb_named_file file;
     bool full;
 };
 
@@ -40,14 +43,8 @@ void nb_names_init(struct nb_names *names, struct nb_arena *arena, const struct 
     names->wanted = nb_arena_take(arena, frames * sizeof(*names->wanted));
     names->queries = nb_arena_take(arena, names->queries_size);
     nb_table_init(&names->known, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
-                  sizeof(struct known), offsetof(struct known, name));
-    nb_strings_init(&names->pool, arena, arena->left, NB_NARROW_LIMIT, 48);
-}
-
-void nb_names_clear(struct nb_names *names)
-{
-    nb_table_clear(&names->known);
-    nb_strings_clear(&names->pool);
+                  sizeof(struct known), offsetof(struct known, id));
+    nb_lexicon_init(&names->lexicon, arena);
 }
 
 static const struct nb_frame *frame_at(const struct nb_window *window, uint32_t id)
@@ -55,100 +52,168 @@ static const struct nb_frame *frame_at(const struct nb_window *window, uint32_t 
     return nb_table_at(&window->frames, id);
 }
 
-static uint16_t intern(struct batch *batch, const char *bytes)
+static uint16_t checked(struct batch *batch, uint32_t id)
 {
-    char text[NB_NAME_SIZE];
-    nb_text_clean(bytes, strlen(bytes), text, sizeof(text));
-    uint32_t id = nb_strings_intern(&batch->names->pool, text);
     batch->full |= id == NB_NONE;
     return (uint16_t)id;
 }
 
-static bool recall(struct batch *batch, uint32_t id)
+static uint16_t intern_bytes(struct batch *batch, const char *bytes, size_t size)
 {
-    struct known key = {frame_at(batch->window, id)->address, batch->serial, 0};
-    uint32_t found = nb_table_find(&batch->names->known, &key);
-    if (found == NB_NONE)
-        return false;
-    const struct known *known = nb_table_at(&batch->names->known, found);
-    batch->names->named[id].name = (uint16_t)known->name;
-    return true;
+    char text[NB_NAME_SIZE];
+    nb_text_clean(bytes, size, text, sizeof(text));
+    return checked(batch, nb_strings_intern(&batch->names->lexicon.strings, text));
 }
 
-static void remember(struct batch *batch, uint32_t id)
+static uint16_t intern(struct batch *batch, const char *bytes)
+{
+    return intern_bytes(batch, bytes, strlen(bytes));
+}
+
+static uint16_t intern_file(struct batch *batch)
+{
+    return checked(batch, nb_lexicon_add_file(&batch->names->lexicon, (struct nb_code_file){0},
+                                              batch->file.name, "", ""));
+}
+
+static bool recall(const struct batch *batch, uint64_t address, uint16_t *id)
+{
+    const struct nb_table *table = &batch->names->known;
+    uint32_t found = nb_table_find(table, &(struct known){address, batch->file.serial, 0});
+    if (found != NB_NONE)
+        *id = (uint16_t)((const struct known *)nb_table_at(table, found))->id;
+    return found != NB_NONE;
+}
+
+static void remember(const struct batch *batch, uint64_t address, uint16_t id)
 {
     struct nb_table *table = &batch->names->known;
-    struct known key = {frame_at(batch->window, id)->address, batch->serial, 0};
     if (batch->full)
         return;
     if (nb_table_room(table) == 0) {
         table->gauge.overflows++;
         nb_table_clear(table);
     }
-    struct known *known = nb_table_at(table, nb_table_intern(table, &key));
-    known->name = batch->names->named[id].name;
+    uint32_t entry = nb_table_intern(table, &(struct known){address, batch->file.serial, 0});
+    ((struct known *)nb_table_at(table, entry))->id = id;
+}
+
+static void look_at_file(struct batch *batch)
+{
+    const struct nb_name_sources *sources = &batch->names->sources;
+    batch->file = sources->file(sources->context, batch->first.file);
 }
 
 /* ---- Files ---- */
 
-static uint16_t symbol_name(struct batch *batch, const struct nb_named_file *file,
+static uint16_t symbol_name(struct batch *batch, const struct nb_elf *symbols,
                             const struct nb_symbol_query *query)
 {
-    char mangled[MANGLED_SIZE];
-    char name[NB_NAME_SIZE + 1]; /* one more than fits, so that a cut shows */
-    if (!file->elf || !query->name_offset ||
-        !nb_symtab_name(file->elf, query, mangled, sizeof(mangled))) {
-        snprintf(name, sizeof(name), "%s+0x%" PRIx64, file->name,
+    char linked[NB_LINKED_NAME_SIZE];
+    char name[NB_NAME_SIZE];
+    if (symbols && query->name_offset && nb_symtab_name(symbols, query, linked, sizeof(linked)))
+        nb_readable_name(batch->names->guard, linked, name);
+    else
+        snprintf(name, sizeof(name), "%s+0x%" PRIx64, batch->file.name,
                  query->address - query->function_offset);
-        return intern(batch, name);
-    }
-    bool demangled = nb_demangle(batch->names->guard, mangled, name, sizeof(name));
-    return intern(batch, demangled ? name : mangled);
+    return intern(batch, name);
 }
 
-static void ask_file(struct batch *batch, uint16_t file_id, size_t count)
+static void ask_file(struct batch *batch, size_t count)
 {
     struct nb_names *names = batch->names;
     struct nb_symbol_query *queries = names->queries;
-    struct nb_named_file file = names->sources.file(names->sources.context, file_id);
-    if (file.elf) {
-        nb_symtab_find(file.elf, queries, count);
-        file = names->sources.file(names->sources.context, file_id); /* it may have just changed */
+    struct nb_elf debug;
+    const struct nb_elf *symbols = batch->first.kind == NB_FRAME_ELF ? batch->file.elf : NULL;
+    bool has_debug = symbols && nb_debug_file_open(&names->debug_files, symbols, &debug);
+    if (symbols) {
+        symbols = has_debug ? &debug : symbols;
+        nb_symtab_find(symbols, queries, count);
+        look_at_file(batch); /* it may have just changed */
+        symbols = batch->file.elf ? symbols : NULL;
     }
     for (size_t i = 0; i < count && !batch->full; i++) {
         const struct nb_symbol_query *query = &queries[i];
-        bool repeats = i > 0 && file.elf && query->name_offset != 0 &&
-                       query->name_offset == query[-1].name_offset;
+        bool repeats =
+            i > 0 && symbols && query->name_offset && query->name_offset == query[-1].name_offset;
         names->named[query->tag].name =
-            repeats ? names->named[query[-1].tag].name : symbol_name(batch, &file, query);
-        remember(batch, query->tag);
+            repeats ? names->named[query[-1].tag].name : symbol_name(batch, symbols, query);
+        if (batch->first.kind == NB_FRAME_ELF)
+            remember(batch, query->address, names->named[query->tag].name);
+    }
+    if (has_debug)
+        nb_close(&debug.fd);
+}
+
+/* Nothing is remembered: a JIT puts new code where old code was. */
+static void ask_perf_map(struct batch *batch, size_t count)
+{
+    struct nb_symbol_query *queries = batch->names->queries;
+    nb_perf_map_find(batch->file.fd, queries, count);
+    for (const struct nb_symbol_query *query = queries; query < queries + count; query++) {
+        char name[NB_NAME_SIZE];
+        size_t size = nb_file_read_at(batch->file.fd, query->name_offset, name,
+                                      NB_MIN(query->name_limit, sizeof(name)));
+        batch->names->named[query->tag].name =
+            size > 0 ? intern_bytes(batch, name, size)
+                     : intern(batch, nb_frame_mark_name(NB_FRAME_ANONYMOUS));
     }
 }
 
-static void name_file(struct batch *batch, uint16_t file_id)
+static void name_file(struct batch *batch)
 {
     struct nb_names *names = batch->names;
-    struct nb_named_file file = names->sources.file(names->sources.context, file_id);
     struct nb_symbol_query *queries = names->queries;
-    uint16_t file_name = intern(batch, file.name);
-    batch->serial = file.serial;
+    uint16_t file = intern_file(batch);
 
     size_t count = 0;
     for (size_t i = 0; i < batch->count && !batch->full; i++) {
         uint16_t id = batch->ids[i];
         const struct nb_frame *frame = frame_at(batch->window, id);
-        names->named[id] = (struct nb_function){.file = file_name, .kind = NB_FUNCTION_USER};
-        if (frame->kind == NB_FRAME_OPAQUE)
-            names->named[id].name =
-                symbol_name(batch, &file, &(struct nb_symbol_query){.address = frame->address});
-        else if (!recall(batch, id))
+        names->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_USER};
+        if (frame->kind != NB_FRAME_ELF || !recall(batch, frame->address, &names->named[id].name))
             queries[count++] =
                 (struct nb_symbol_query){frame->address, frame->function_offset, .tag = id};
         if (count == names->queries_size / sizeof(*queries) || (count && i + 1 == batch->count)) {
-            ask_file(batch, file_id, count);
+            (frame->kind == NB_FRAME_JIT ? ask_perf_map : ask_file)(batch, count);
             count = 0;
         }
     }
+}
+
+/* ---- Addresses ---- */
+
+static bool identify(struct batch *batch, const struct nb_elf_span *code, uint16_t *file)
+{
+    struct nb_htlhash hash;
+    if (recall(batch, ~code->address, file))
+        return true;
+    if (!nb_htlhash_of(batch->file.fd, &hash))
+        return false;
+
+    char texts[2][2 * NB_BUILD_ID_LIMIT + 1];
+    struct nb_build_id id = nb_build_id_of(batch->file.fd);
+    struct nb_code_file segment = {.start = code->address, code->size, code->offset};
+    nb_text_hex(hash.bytes, sizeof(hash.bytes), texts[0]);
+    nb_text_hex(id.bytes, id.size, texts[1]);
+    *file = checked(batch, nb_lexicon_add_file(&batch->names->lexicon, segment, batch->file.name,
+                                               texts[0], texts[1]));
+    remember(batch, ~code->address, *file);
+    return true;
+}
+
+/* False if the file's identity cannot be known. */
+static bool leave_unnamed(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count && batch->file.elf && !batch->full; i++) {
+        struct nb_function *function = &batch->names->named[batch->ids[i]];
+        const struct nb_elf_span *code =
+            nb_elf_segment_at(batch->file.elf, frame_at(batch->window, batch->ids[i])->address);
+        *function = (struct nb_function){NB_STRING_EMPTY, .kind = NB_FUNCTION_NATIVE};
+        if (!identify(batch, code ? code : batch->file.elf->code, &function->file))
+            return false;
+    }
+    return batch->file.elf != NULL;
 }
 
 /* ---- The kernel ---- */
@@ -174,7 +239,7 @@ static void answer_kernel(struct batch *batch, size_t count)
         /* An unnamed address is not shown: it would give away the kernel's layout. */
         names->named[query->tag].name = intern(batch, query->name[0] ? query->name : KERNEL_FILE);
         if (!query->in_module)
-            remember(batch, query->tag);
+            remember(batch, query->address, names->named[query->tag].name);
     }
 }
 
@@ -182,16 +247,16 @@ static void name_kernel(struct batch *batch)
 {
     struct nb_names *names = batch->names;
     struct nb_kernel_query *queries = names->queries;
-    uint16_t file_name = intern(batch, KERNEL_FILE);
-    batch->serial = KERNEL_SERIAL;
+    batch->file = (struct nb_named_file){.serial = KERNEL_SERIAL, .name = KERNEL_FILE};
+    uint16_t file = intern_file(batch);
 
     size_t count = 0;
     for (size_t i = 0; i < batch->count && !batch->full; i++) {
         uint16_t id = batch->ids[i];
-        names->named[id] = (struct nb_function){.file = file_name, .kind = NB_FUNCTION_KERNEL};
-        if (!recall(batch, id))
-            queries[count++] =
-                (struct nb_kernel_query){frame_at(batch->window, id)->address, .tag = id};
+        uint64_t address = frame_at(batch->window, id)->address;
+        names->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_KERNEL};
+        if (!recall(batch, address, &names->named[id].name))
+            queries[count++] = (struct nb_kernel_query){address, .tag = id};
         if (count == names->queries_size / sizeof(*queries) || (count && i + 1 == batch->count)) {
             answer_kernel(batch, count);
             count = 0;
@@ -232,25 +297,37 @@ static size_t list_wanted(struct nb_names *names, const struct nb_window *window
     return count;
 }
 
-bool nb_names_resolve(struct nb_names *names, const struct nb_window *window, struct nb_run run)
+static void resolve(struct batch *batch, enum nb_frames frames)
 {
+    const char *mark = nb_frame_mark_name(batch->first.kind);
+    if (mark) {
+        batch->names->named[batch->ids[0]] =
+            (struct nb_function){intern(batch, mark), NB_FILE_NONE, NB_FUNCTION_MARK};
+    } else if (batch->first.kind == NB_FRAME_KERNEL) {
+        name_kernel(batch);
+    } else {
+        look_at_file(batch);
+        if (frames == NB_FRAMES_NAMES || batch->first.kind != NB_FRAME_ELF || !leave_unnamed(batch))
+            name_file(batch);
+    }
+}
+
+bool nb_names_resolve(struct nb_names *names, const struct nb_window *window, struct nb_run run,
+                      enum nb_frames frames)
+{
+    if (names->generation != names->lexicon.generation)
+        nb_table_clear(&names->known);
+    names->generation = names->lexicon.generation;
+
     size_t count = list_wanted(names, window, run);
     struct batch batch = {.names = names, .window = window, .ids = names->wanted};
     for (; count > 0 && !batch.full; batch.ids += batch.count, count -= batch.count) {
-        const struct nb_frame *first = frame_at(window, batch.ids[0]);
+        batch.first = *frame_at(window, batch.ids[0]);
         batch.count = 1;
         while (batch.count < count &&
-               source_of(frame_at(window, batch.ids[batch.count])) == source_of(first))
+               source_of(frame_at(window, batch.ids[batch.count])) == source_of(&batch.first))
             batch.count++;
-
-        const char *mark = nb_frame_mark_name(first->kind);
-        if (mark)
-            names->named[batch.ids[0]] =
-                (struct nb_function){intern(&batch, mark), intern(&batch, ""), NB_FUNCTION_MARK};
-        else if (first->kind == NB_FRAME_KERNEL)
-            name_kernel(&batch);
-        else
-            name_file(&batch, first->file);
+        resolve(&batch, frames);
     }
     return !batch.full;
 }

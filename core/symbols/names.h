@@ -1,13 +1,15 @@
-/* Names for a window's frames. Answers stay in a fixed pool until it is full and starts afresh. */
+/* Names for a window's frames. Answers stay in a fixed lexicon until it is full and starts afresh.
+ */
 #pragma once
 
-#include "elf/elf.h"
 #include "os/guard.h"
 #include "profile/profile.h"
+#include "symbols/debug_file.h"
 
 struct nb_named_file {
     const struct nb_elf *elf; /* NULL if its symbols cannot be trusted */
-    uint32_t serial;          /* stands for its contents; never 0 */
+    int fd;
+    uint32_t serial; /* stands for its contents; never 0 */
     const char *name;
 };
 
@@ -20,10 +22,18 @@ struct nb_name_sources {
     void *context;
 };
 
+/* What becomes of the frames in ELF files. All others are always named. */
+enum nb_frames {
+    NB_FRAMES_NAMES,
+    NB_FRAMES_ADDRESSES,
+};
+
 struct nb_names {
-    struct nb_strings pool;
-    struct nb_table known; /* from a place to its name in the pool */
+    struct nb_lexicon lexicon;
+    struct nb_table known; /* from a place to its number in the lexicon */
+    uint32_t generation;   /* of the lexicon, when those were right */
     struct nb_name_sources sources;
+    struct nb_debug_files debug_files;
     struct nb_guard *guard;
     void *queries;
     size_t queries_size;
@@ -37,8 +47,6 @@ struct nb_names {
 void nb_names_init(struct nb_names *names, struct nb_arena *arena, const struct nb_window *model,
                    struct nb_name_sources sources, struct nb_guard *guard);
 
-/* Fills `named` for each frame that the run uses. False if the pool is full. */
+/* Fills `named` for each frame that the run uses. False if the lexicon is full. */
 NB_MUST_CHECK bool nb_names_resolve(struct nb_names *names, const struct nb_window *window,
-                                    struct nb_run run);
-
-void nb_names_clear(struct nb_names *names);
+                                    struct nb_run run, enum nb_frames frames);

@@ -23,6 +23,5 @@ void nb_symtab_find(const struct nb_elf *elf, struct nb_symbol_query *queries, s
 NB_MUST_CHECK bool nb_symtab_name(const struct nb_elf *elf, const struct nb_symbol_query *query,
                                   char *name, size_t capacity);
 
-/* Of several names for one function, the one that people call it by has the least: `free`, not
- * `__libc_free` or `cfree`. A sized symbol beats one without. Never 0. */
-uint32_t nb_symtab_penalty(const char *name, bool is_sized, bool is_local);
+/* The first of the sorted queries that is at or after `address`. */
+size_t nb_queries_from(const struct nb_symbol_query *queries, size_t count, uint64_t address);

@@ -64,3 +64,19 @@ bool nb_gzip_expand(struct nb_gzip *gzip, const uint8_t *bytes, size_t size, uin
     *output_size = gzip->stream.total_out;
     return finished;
 }
+
+void nb_gzip_open(struct nb_gzip *gzip, const uint8_t *bytes, size_t size)
+{
+    start_stream(gzip, NULL, 0);
+    gzip->stream.next_in = bytes;
+    gzip->stream.avail_in = (uInt)size;
+    inflateInit2(&gzip->stream, GZIP_WRAPPER + WINDOW_BITS);
+}
+
+size_t nb_gzip_read(struct nb_gzip *gzip, uint8_t *output, size_t capacity)
+{
+    gzip->stream.next_out = output;
+    gzip->stream.avail_out = (uInt)capacity;
+    inflate(&gzip->stream, Z_NO_FLUSH);
+    return capacity - gzip->stream.avail_out;
+}

@@ -25,3 +25,7 @@ NB_MUST_CHECK bool nb_gzip_finish(struct nb_gzip *gzip, size_t *size);
 /* False if the input is malformed, or the result does not fit. */
 NB_MUST_CHECK bool nb_gzip_expand(struct nb_gzip *gzip, const uint8_t *bytes, size_t size,
                                   uint8_t *output, size_t capacity, size_t *output_size);
+
+/* Expands a stream of our own making, a piece at a time. A read returns 0 at the end. */
+void nb_gzip_open(struct nb_gzip *gzip, const uint8_t *bytes, size_t size);
+size_t nb_gzip_read(struct nb_gzip *gzip, uint8_t *output, size_t capacity);

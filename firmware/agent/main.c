@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 #include "agent/check.h"
+#include "agent/extract.h"
 #include "agent/identify.h"
 #include "agent/options.h"
 #include "malloc.h"
@@ -21,10 +22,10 @@ static int print(enum nb_intent intent, const struct nb_config *config)
         succeeded = nb_check(&writer);
     else if (intent == NB_INTENT_ID)
         succeeded = nb_identify(config->files, &writer);
-    else if (intent == NB_INTENT_HELP)
-        nb_options_help(&writer);
-    else
+    else if (intent == NB_INTENT_VERSION)
         nb_writer_text(&writer, "nanobee " NB_VERSION "\n");
+    else
+        nb_options_help(intent, &writer);
     if (nb_writer_commit(&writer, &error))
         return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
     nb_log("%s", error.message);
@@ -45,13 +46,20 @@ int main(int argc, char *argv[])
 {
     (void)argc;
     fill_standard_streams();
-    struct nb_config config;
+    static struct nb_config config;
     enum nb_intent intent;
     struct nb_error error;
-    if (!nb_options_parse(argv, &config, &intent, &error)) {
+    if (!nb_options_parse((struct nb_option_sources){argv, environ, NB_CONFIG_PATH}, &config,
+                          &intent, &error)) {
         nb_log("%s", error.message);
         return EXIT_USAGE;
     }
-    return intent == NB_INTENT_PROFILE ? nb_agent_run(&config, nb_malloc_gauge())
-                                       : print(intent, &config);
+    if (intent == NB_INTENT_PROFILE)
+        return nb_agent_run(&config, nb_malloc_heaps());
+    if (intent != NB_INTENT_SYMBFILE)
+        return print(intent, &config);
+    if (nb_extract_symbfile(&config, &error))
+        return EXIT_SUCCESS;
+    nb_log("%s", error.message);
+    return EXIT_FAILURE;
 }

@@ -7,16 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef __GLIBC__
-#define OTHER_HEAP_SIZE (128 * NB_KIB) /* its resolver loads plug-ins and takes 64 KiB replies */
-#else
-#define OTHER_HEAP_SIZE (8 * NB_KIB)
-#endif
-
 static _Alignas(16) uint8_t main_memory[96 * NB_KIB];
-static _Alignas(16) uint8_t other_memory[OTHER_HEAP_SIZE];
 static struct nb_heap main_heap, other_heap;
 static pthread_t main_thread;
+
+/* A name lookup has a thread of its own. The main thread takes no lock, and so never waits. */
+static pthread_mutex_t other_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The first call comes before there is a second thread. */
 static struct nb_heap *own_heap(void)
@@ -24,7 +20,6 @@ static struct nb_heap *own_heap(void)
     if (!main_heap.start) {
         main_thread = pthread_self();
         nb_heap_init(&main_heap, main_memory, sizeof(main_memory));
-        nb_heap_init(&other_heap, other_memory, sizeof(other_memory));
     }
     return pthread_equal(pthread_self(), main_thread) ? &main_heap : &other_heap;
 }
@@ -34,14 +29,29 @@ static struct nb_heap *heap_of(const void *memory)
     return nb_heap_owns(&main_heap, memory) ? &main_heap : &other_heap;
 }
 
-const struct nb_gauge *nb_malloc_gauge(void)
+struct nb_heaps nb_malloc_heaps(void)
 {
-    return &own_heap()->gauge;
+    return (struct nb_heaps){own_heap(), &other_heap};
+}
+
+static struct nb_heap *lock(struct nb_heap *heap)
+{
+    if (heap == &other_heap)
+        pthread_mutex_lock(&other_lock);
+    return heap;
+}
+
+static void unlock(const struct nb_heap *heap)
+{
+    if (heap == &other_heap)
+        pthread_mutex_unlock(&other_lock);
 }
 
 static void *resize(void *memory, size_t size)
 {
-    void *result = nb_heap_resize(memory ? heap_of(memory) : own_heap(), memory, size);
+    struct nb_heap *heap = lock(memory ? heap_of(memory) : own_heap());
+    void *result = nb_heap_resize(heap, memory, size);
+    unlock(heap);
     if (!result)
         errno = ENOMEM;
     return result;
@@ -66,6 +76,9 @@ void *calloc(size_t count, size_t size)
 
 void free(void *memory)
 {
-    if (memory)
-        nb_heap_free(heap_of(memory), memory);
+    if (!memory)
+        return;
+    struct nb_heap *heap = lock(heap_of(memory));
+    nb_heap_free(heap, memory);
+    unlock(heap);
 }

@@ -1,7 +1,7 @@
-/* The C library's allocator, replaced by two fixed heaps: libbpf and libelf use the main thread's,
- * and name lookups the reporter's. No block passes between the threads, so there is no lock. */
+/* The C library's allocator, replaced by two fixed heaps. libbpf and libelf use the main thread's.
+ * The other is for TLS, name lookups and debug files, and gets its memory from the plan. */
 #pragma once
 
-#include "base/base.h"
+#include "agent/agent.h"
 
-const struct nb_gauge *nb_malloc_gauge(void);
+struct nb_heaps nb_malloc_heaps(void);

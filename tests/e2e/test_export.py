@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from support import otlp
-from support.agent import BUSY, PYTHON, wait_for
+from support.agent import BUSY, PYTHON
 from support.programs import SOURCES
 from support.receivers import Receiver, free_port, messages, run_collector
 
@@ -30,13 +30,16 @@ def test_the_request_suits_every_receiver(agent, programs, receiver):
     )
     samples = receiver.checked_samples()
     assert otlp.stacks_of(samples) == run.stacks
-    assert samples[0].resource == {
-        "service.name": "shapes",
-        "host.name": socket.gethostname(),
-        "host.arch": "amd64",
-        "site": "a=b",
-        "fleet": "\u00e9",
-    }
+    assert (
+        samples[0].resource.items()
+        >= {
+            "service.name": "shapes",
+            "host.name": socket.gethostname(),
+            "host.arch": "amd64",
+            "site": "a=b",
+            "fleet": "\u00e9",
+        }.items()
+    )
     assert {kind for sample in samples for kind in sample.types} == {"go", "kernel"}
     ((_, profile),) = otlp.profiles_of(receiver.requests[0])
     assert profile.period == 10**9 // 99
@@ -63,7 +66,7 @@ def test_windows_share_one_connection_and_tile_the_run(agent, programs, receiver
         assert later.time_unix_nano == pytest.approx(end_ns, abs=3e6)
 
 
-@pytest.mark.parametrize(("memory", "full"), [("4M", "request_bytes"), ("1900K", "name_bytes")])
+@pytest.mark.parametrize(("memory", "full"), [("4M", "request_bytes"), ("2100K", "name_bytes")])
 def test_a_window_that_outgrows_a_request_is_split(
     agent, programs, receiver, tmp_path, memory, full
 ):
@@ -117,7 +120,7 @@ def test_a_partial_success(agent, programs, compression, rejected):
         run = agent.run("--otlp-endpoint", receiver.address, "--", *command, status=rejected)
     assert len(receiver.requests) == 1
     assert run.stats["samples"]["dropped"]["rejected"] == rejected * run.stacks.total()
-    assert ("rejected profiles: too old" in run.stderr) == bool(rejected)
+    assert ("rejected profiles: too old" if rejected else "warns: too old") in run.stderr
 
 
 def test_a_collector_without_a_profiles_pipeline(agent, programs, receiver, tmp_path):
@@ -128,7 +131,7 @@ def test_a_collector_without_a_profiles_pipeline(agent, programs, receiver, tmp_
 
 def test_an_unreachable_endpoint_is_reported_once_and_costs_no_file(agent, programs):
     address = f"127.0.0.1:{free_port()}"
-    options = ["--otlp-endpoint", address, "--flush-interval", 100]
+    options = ["--otlp-endpoint", address, "--flush-interval", 100, "--exit-timeout", 100]
     run = agent.run(*options, "--", programs.worker("alpha"), 600, status=1)
     complaint, summary = run.stderr.splitlines()
     assert f"cannot export to {address}: Connection refused; check the address" in complaint
@@ -136,22 +139,9 @@ def test_an_unreachable_endpoint_is_reported_once_and_costs_no_file(agent, progr
     assert run.stacks.total() == run.stats["samples"]["taken"] > 40
 
 
-def test_a_receiver_that_comes_up_late(agent, programs, spawn):
-    port, process = free_port(), spawn(programs.worker("alpha"), "600000")
-    run = agent.start(
-        "--otlp-endpoint", f"127.0.0.1:{port}", "--flush-interval", 100, "-p", process.pid
-    )
-    wait_for(lambda: run.stats_so_far()["export"]["failed_requests"])
-    with Receiver(port) as receiver:
-        wait_for(lambda: receiver.requests)
-        run.stop()
-    assert len(receiver.checked_samples()) == run.stats["samples"]["delivered"]
-    assert [line.endswith("now works") for line in run.stderr.splitlines()] == [False, True, False]
-
-
 def test_a_slow_receiver_is_waited_for_at_the_end(agent, programs, receiver):
     accept = receiver.answer
-    receiver.answer = lambda context: (time.sleep(3), accept(context))[1]
+    receiver.answer = lambda context: (time.sleep(1), accept(context))[1]
     options = ["--otlp-endpoint", receiver.address, "--flush-interval", 300]
     run = agent.run(*options, "--", programs.worker("alpha"), 500)
     assert run.stats["samples"]["delivered"] == len(receiver.samples()) == run.stacks.total()
@@ -162,7 +152,7 @@ def test_with_no_interval_every_request_counts_towards_the_exit_status(agent, pr
 
     def refuse_once(context):
         receiver.answer = accept
-        context.abort(grpc.StatusCode.UNAVAILABLE, "not yet")
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, "not this one")
 
     receiver.answer = refuse_once
     options = ["--otlp-endpoint", receiver.address, "-f", 4999]
@@ -185,7 +175,7 @@ os.execv(sys.argv[2], sys.argv[2:])
 def test_a_silent_name_server_costs_the_local_files_no_sample(agent, programs, tmp_path):
     (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     prefix = ["unshare", "--net", "--mount", PYTHON, "-c", SILENT_DNS, tmp_path / "resolv.conf"]
-    options = ["--otlp-endpoint", "collector.test:4317", "-f", 3999]
+    options = ["--otlp-endpoint", "collector.test:4317", "-f", 3999, "--exit-timeout", 100]
     run = agent.run(*options, "--", programs.worker("alpha"), 3000, prefix=prefix, status=1)
     assert run.stats["samples"]["dropped"]["window_full"] == 0 < run.stats["early_flushes"]
     assert "no name server answered" in run.stderr

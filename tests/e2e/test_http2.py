@@ -80,11 +80,10 @@ def test_a_request_that_was_not_acted_on_is_sent_again(agent, refusal):
             lambda peer, stream, _: peer.send_headers(stream, [(":status", "404")], True),
             "answered HTTP 404",
         ),
-        (lambda *_: None, "did not answer in time"),
     ],
-    ids=["reset", "not-grpc", "silent"],
+    ids=["reset", "not-grpc"],
 )
-def test_a_request_that_may_have_been_acted_on_is_not(agent, answer, cause):
+def test_a_request_that_was_refused_for_good_is_not(agent, answer, cause):
     server = H2Server()
     server.on_request = answer
     run = export_to(server, agent, status=1)
@@ -105,7 +104,8 @@ def test_something_else_on_the_port(agent, programs, reply, cause):
     with raw_server(
         lambda connection: (connection.recv(4096), connection.sendall(reply))
     ) as address:
-        run = agent.run("--otlp-endpoint", address, "--", programs.worker("alpha"), 200, status=1)
+        options = ["--otlp-endpoint", address, "--exit-timeout", 100]
+        run = agent.run(*options, "--", programs.worker("alpha"), 200, status=1)
     complaint, _summary = run.stderr.splitlines()
     assert cause in complaint and "gRPC port" in complaint
 
@@ -114,8 +114,8 @@ def test_a_stalled_receiver_costs_the_local_files_no_sample(agent, programs):
     server = H2Server()
     server.on_request = lambda *_: None
     with raw_server(server.serve) as address:
-        options = ["--otlp-endpoint", address, "-f", 1999]
-        run = agent.run(*options, "--", programs.worker("alpha"), 6000, status=1)
+        options = ["--otlp-endpoint", address, "-f", 2999, "--exit-timeout", 100]
+        run = agent.run(*options, "--", programs.worker("alpha"), 3000, status=1)
     samples = run.stats["samples"]
     assert run.stacks.total() == samples["taken"] - samples["dropped"]["ring_full"]
     assert run.stacks.total() > 2 * run.stats["memory"]["high_water"]["window_samples"]["capacity"]

@@ -1,6 +1,7 @@
 /* What the fuzz targets share. */
 #pragma once
 
+#include "export/verdict.h"
 #include "unwind/unwind.h"
 
 #include <assert.h>
@@ -19,6 +20,16 @@ static inline int as_file(const uint8_t *data, size_t size)
     bool written = ftruncate(fd, 0) == 0 && pwrite(fd, data, size, 0) == (ssize_t)size;
     assert(written);
     return fd;
+}
+
+static inline struct nb_expander an_expander(void)
+{
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[NB_GZIP_MEMORY];
+    static uint8_t buffer[8 * NB_KIB];
+    static struct nb_gzip gzip;
+    struct nb_arena arena = nb_arena_over(memory, sizeof(memory));
+    nb_gzip_init(&gzip, &arena);
+    return (struct nb_expander){&gzip, buffer, sizeof(buffer)};
 }
 
 static inline bool locate_in_file(void *elf, uint64_t address, struct nb_place *place)

@@ -1,7 +1,5 @@
 /* All that a receiver can say to a call, up through gRPC to the OTLP response. */
 #include "fuzz.h"
-#include "otlp/otlp.h"
-#include "transport/grpc.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -9,7 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct nb_grpc_call call;
     static uint8_t body[100];
     nb_h2_init(&h2);
-    nb_grpc_start(&call, &h2, &(struct nb_grpc_request){"a:1", "/b", 1, body, 90});
+    nb_grpc_start(&call, &h2,
+                  &(struct nb_grpc_request){"a:1", "/b", 1, body, 90, .coding = "zstd"});
 
     for (size_t done = 0, piece = 1 + size % 50; done < size; done += piece) {
         nb_h2_receive(&h2, data + done, NB_MIN(piece, size - done));
@@ -17,11 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(h2.output_size <= sizeof(h2.output) && h2.block_size <= sizeof(h2.input));
     }
 
-    struct nb_error error;
-    struct nb_grpc_message reply;
-    struct nb_otlp_response response;
-    if (nb_grpc_check(&call, &error) && nb_grpc_reply(&call, &reply) &&
-        nb_otlp_decode(reply.bytes, reply.size, &response))
-        assert(strlen(response.reason) < sizeof(response.reason));
+    struct nb_verdict verdict;
+    nb_verdict_of_grpc(&call, an_expander(), &verdict);
+    assert(verdict.outcome == NB_OUTCOME_DELIVERED || verdict.error.message[0] != '\0');
     return 0;
 }

@@ -1,9 +1,12 @@
-/* The readers of text: the command line, an argument to a line, and the files of /proc and /sys. */
+/* The readers of text: the command line, an argument to a line, the files of /proc and /sys,
+ * perf maps and PEM files. */
 #include "base/text.h"
 #include "agent/options.h"
 #include "fuzz.h"
 #include "os/procfs.h"
 #include "symbols/kallsyms.h"
+#include "symbols/perf_map.h"
+#include "transport/pem.h"
 
 #include <stdio.h>
 
@@ -20,6 +23,16 @@ static void read_as_files(const uint8_t *data, size_t size)
     for (struct nb_map map; nb_procfs_next_map(&lines, &map);)
         assert(map.start < map.end && !strchr(map.path, '\n'));
     nb_lines_close(&lines);
+
+    struct nb_symbol_query query = {.address = 0x1000};
+    nb_perf_map_find(as_file(data, size), &query, 1);
+    assert(query.name_offset + query.name_limit <= size);
+
+    struct nb_pem pem;
+    opened = nb_pem_open(&pem, path);
+    while (opened && nb_pem_next(&pem, "CERTIFICATE"))
+        assert(pem.size < size);
+    nb_pem_close(&pem);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -43,9 +56,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct nb_config config;
     struct nb_error error;
     enum nb_intent intent;
-    if (nb_options_parse(argv, &config, &intent, &error))
-        assert(config.frequency_hz > 0 && nb_text_is_clean(config.endpoint.authority));
+    if (nb_options_parse((struct nb_option_sources){.argv = argv}, &config, &intent, &error))
+        assert(config.frequency_hz > 0 &&
+               nb_text_is_clean(config.export.receiver.endpoint.authority));
     else
         assert(error.message[0] != '\0');
+
+    for (size_t i = 1; argv[i]; i++) {
+        const char *name =
+            nb_service_in(argv[i], i % 2 ? NB_SERVICE_FROM_UNIT : NB_SERVICE_FROM_CONTAINER);
+        assert(!name || (*name && !strchr(name, '/')));
+    }
     return 0;
 }

@@ -48,6 +48,13 @@ class Stacks(Counter):
     def share(self, *names):
         return self.having(*names).total() / self.total()
 
+    def without_offsets(self):
+        """A frame with no symbol reads as its file's name."""
+        stacks = Stacks()
+        for stack, count in self.items():
+            stacks[tuple(re.sub(r"\+0x\w+$", "", name) for name in stack)] += count
+        return stacks
+
     def names(self):
         return {name for stack in self for name in stack}
 
@@ -105,7 +112,7 @@ class Agent:
 
     def start(self, *arguments, prefix=(), folded=True):
         self.runs += 1
-        arguments = [str(part) if isinstance(part, int) else part for part in arguments]
+        arguments = [str(part) if isinstance(part, int | float) else part for part in arguments]
         return Run(self.folder / f"run{self.runs}", self.spawn, arguments, prefix, folded)
 
     def run(self, *arguments, status=0, **options):

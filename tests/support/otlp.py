@@ -1,15 +1,27 @@
 """Reads requests with the official protobuf classes, and holds them to every receiver's rules."""
 
+import base64
 from dataclasses import dataclass
 
 from support.agent import Stacks
+
+
+HTLHASH, BUILD_ID = (f"process.executable.build_id.{kind}" for kind in ("htlhash", "gnu"))
+
+
+@dataclass(frozen=True)
+class Address:
+    file: str
+    htlhash: str  # as in a URL
+    build_id: str
+    address: int
 
 
 @dataclass
 class Sample:
     resource: dict
     thread: str
-    frames: tuple  # names, from the root
+    frames: tuple  # names or Addresses, from the root
     types: tuple  # their profile.frame.type
     time_ns: int
 
@@ -26,13 +38,27 @@ def profiles_of(request):
                 yield resource.resource, profile
 
 
+def frame_of(dictionary, location):
+    if not location.mapping_index:
+        (line,) = location.lines
+        return dictionary.string_table[dictionary.function_table[line.function_index].name_strindex]
+    mapping = dictionary.mapping_table[location.mapping_index]
+    ids = attributes_of(dictionary, mapping.attribute_indices)
+    assert mapping.memory_start <= location.address < mapping.memory_limit and not location.lines
+    htlhash = base64.urlsafe_b64encode(bytes.fromhex(ids[HTLHASH])).decode().removesuffix("==")
+    file = dictionary.string_table[mapping.filename_strindex]
+    return Address(file, htlhash, ids.get(BUILD_ID), location.address)
+
+
+def files_in(samples):
+    return {f.htlhash for sample in samples for f in sample.frames if isinstance(f, Address)}
+
+
 def samples_of(request):
     dictionary = request.dictionary
     names, types = [None], [None]
     for location in dictionary.location_table[1:]:
-        (line,) = location.lines
-        function = dictionary.function_table[line.function_index]
-        names.append(dictionary.string_table[function.name_strindex])
+        names.append(frame_of(dictionary, location))
         types.append(attributes_of(dictionary, location.attribute_indices)["profile.frame.type"])
 
     def text(value):  # a Collector moves resources' strings into the dictionary
@@ -47,7 +73,7 @@ def samples_of(request):
             stack = dictionary.stack_table[sample.stack_index].location_indices[::-1]
             thread = attributes_of(dictionary, sample.attribute_indices)["thread.name"]
             frames, kinds = tuple(names[i] for i in stack), tuple(types[i] for i in stack)
-            for time_ns in sample.timestamps_unix_nano:
+            for time_ns in list(sample.timestamps_unix_nano) * (sum(sample.values) or 1):
                 yield Sample(labels, thread, frames, kinds, time_ns)
 
 
@@ -72,10 +98,13 @@ def check_dictionary(request):
         "stack_table": {sample.stack_index for sample in samples},
         "location_table": {i for stack in d.stack_table for i in stack.location_indices},
         "function_table": {ln.function_index for loc in d.location_table for ln in loc.lines},
-        "attribute_table": {i for x in [*samples, *d.location_table] for i in x.attribute_indices},
+        "attribute_table": {
+            i for x in [*samples, *d.location_table, *d.mapping_table] for i in x.attribute_indices
+        },
         "string_table": {
             i for f in d.function_table for i in (f.name_strindex, f.filename_strindex)
         }
+        | {mapping.filename_strindex for mapping in d.mapping_table}
         | {attribute.key_strindex for attribute in d.attribute_table}
         | {i for measure in measures for i in (measure.type_strindex, measure.unit_strindex)},
     }
@@ -86,7 +115,7 @@ def check_dictionary(request):
         assert indices | {0} == set(range(len(entries))), name
 
 
-def check_request(request):
+def check_request(request, by_value=False):
     check_dictionary(request)
     strings = request.dictionary.string_table
     assert request.ByteSize() <= 2_000_000
@@ -104,8 +133,11 @@ def check_request(request):
         assert 0 < len(profile.samples) <= 16_000
         span = range(profile.time_unix_nano, profile.time_unix_nano + profile.duration_nano)
         for sample in profile.samples:
-            assert sample.stack_index and sample.timestamps_unix_nano and not sample.values
+            assert sample.stack_index and sample.timestamps_unix_nano
+            assert not sample.values or (by_value and len(sample.timestamps_unix_nano) == 1)
             assert all(time_ns in span for time_ns in sample.timestamps_unix_nano)
     assert services and len(set(services)) == len(services) and all(services)
     for sample in samples_of(request):
-        assert set(sample.types) <= {"go", "kernel"} and all(sample.frames) and sample.thread
+        assert all(sample.frames) and sample.thread
+        for frame, kind in zip(sample.frames, sample.types, strict=True):
+            assert kind in (["native"] if isinstance(frame, Address) else ["go", "kernel"])

@@ -30,7 +30,21 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-class Receiver(service.ProfilesServiceServicer):
+class Requests:
+    """For a server that keeps what it gets in `requests`."""
+
+    def samples(self):
+        return [sample for request in list(self.requests) for sample in otlp.samples_of(request)]
+
+    def checked_samples(self, **allowances):
+        for request in self.requests:
+            otlp.check_request(request, **allowances)
+        ids = [p.profile_id for request in self.requests for _, p in otlp.profiles_of(request)]
+        assert len(set(ids)) == len(ids)
+        return self.samples()
+
+
+class Receiver(service.ProfilesServiceServicer, Requests):
     """grpcio's server. Set `answer` to a function of the call's context to change its reply."""
 
     def __init__(self, port=0, options=(), compression=None):
@@ -53,36 +67,13 @@ class Receiver(service.ProfilesServiceServicer):
         self.requests.append(request)
         return self.answer(context)
 
-    def samples(self):
-        return [sample for request in list(self.requests) for sample in otlp.samples_of(request)]
-
-    def checked_samples(self):
-        for request in self.requests:
-            otlp.check_request(request)
-        ids = [p.profile_id for request in self.requests for _, p in otlp.profiles_of(request)]
-        assert len(set(ids)) == len(ids)
-        return self.samples()
-
 
 @contextlib.contextmanager
-def run_collector(folder, destination, signal="profiles"):
-    port = free_port()
-    forward = {"endpoint": destination, "tls": {"insecure": True}}
-    config = {
-        "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": f"127.0.0.1:{port}"}}}},
-        "exporters": {"otlp_grpc": forward | {"sending_queue": {"enabled": False}}},
-        "service": {
-            "telemetry": {"metrics": {"level": "none"}},
-            "pipelines": {signal: {"receivers": ["otlp"], "exporters": ["otlp_grpc"]}},
-        },
-    }
-    path, log_path = folder / "collector.yaml", folder / "collector.log"
-    path.write_text(json.dumps(config))
-    command = [ROOT / "build/collector", "--config", path]
+def run_configured_collector(folder, path, port, variables=None):
+    log_path = folder / "collector.log"
+    command = [ROOT / "build/collector", "--feature-gates=service.profilesSupport"]
     with log_path.open("wb") as log:
-        process = subprocess.Popen(
-            [*command, "--feature-gates=service.profilesSupport"], stderr=log
-        )
+        process = subprocess.Popen([*command, "--config", path], stderr=log, env=variables)
     try:
         wait_for(lambda: process.poll() is not None or is_listening(port))
         assert process.poll() is None, log_path.read_text()
@@ -92,25 +83,58 @@ def run_collector(folder, destination, signal="profiles"):
         process.wait()
 
 
+def run_collector(
+    folder,
+    destination,
+    protocol="grpc",
+    *,
+    signal="profiles",
+    port=None,
+    tls=None,
+    clients=None,
+    settings=None,
+):
+    port = port or free_port()
+    server = {"endpoint": f"127.0.0.1:{port}"} | (settings or {})
+    if tls:
+        server["tls"] = {"cert_file": str(tls.path), "key_file": str(tls.key)}
+        server["tls"] |= {"client_ca_file": str(clients.path)} if clients else {}
+    forward = {"endpoint": destination, "tls": {"insecure": True}}
+    config = {
+        "receivers": {"otlp": {"protocols": {protocol.removesuffix("/protobuf"): server}}},
+        "exporters": {"otlp_grpc": forward | {"sending_queue": {"enabled": False}}},
+        "service": {
+            "telemetry": {"metrics": {"level": "none"}},
+            "pipelines": {signal: {"receivers": ["otlp"], "exporters": ["otlp_grpc"]}},
+        },
+    }
+    (folder / "collector.yaml").write_text(json.dumps(config))
+    return run_configured_collector(folder, folder / "collector.yaml", port)
+
+
 @contextlib.contextmanager
-def raw_server(serve):
+def raw_server(serve, port=0, receive_buffer=None):
     """Calls `serve` with each connection in turn, and yields the address."""
-    listener = socket.create_server(("127.0.0.1", 0))
+    listener, connections = socket.create_server(("127.0.0.1", port)), []
+    if receive_buffer:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
 
     def accept():
         with contextlib.suppress(OSError):
             while True:
-                connection, _ = listener.accept()
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                with connection, contextlib.suppress(ConnectionError):
-                    serve(connection)
+                connections.append(listener.accept()[0])
+                connections[-1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                with connections[-1], contextlib.suppress(ConnectionError):
+                    serve(connections[-1])
 
     thread = threading.Thread(target=accept, daemon=True)
     thread.start()
     try:
         yield f"127.0.0.1:{listener.getsockname()[1]}"
     finally:
-        listener.shutdown(socket.SHUT_RDWR)
+        for each in (listener, *connections[-1:]):
+            with contextlib.suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
         listener.close()
         thread.join(30)
 

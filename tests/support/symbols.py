@@ -5,9 +5,10 @@ import contextlib
 import http.client
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from support import otlp
 from support.agent import NANOBEE, ROOT, wait_for
 from support.receivers import free_port, is_listening
 
@@ -49,10 +50,21 @@ class Server:
         owner = self.json("GET", route(file_id, "metadata.json"))["symbolFileReferences"]
         return Symbols(self.ask("GET", route(owner["dwarfFileID"], "ranges"))[1])
 
+    def name_all(self, samples):
+        """Their stacks, in which an address that has no symbol reads as its file's name."""
+        symbols = {file_id: self.symbols(file_id) for file_id in otlp.files_in(samples)}
+
+        def name(frame):
+            if not isinstance(frame, otlp.Address):
+                return frame
+            return (symbols[frame.htlhash].resolve(frame.address) or [(frame.file, 0)])[0][0]
+
+        return otlp.stacks_of(replace(s, frames=tuple(map(name, s.frames))) for s in samples)
+
 
 @contextlib.contextmanager
-def run_server(store, *options, prefix=()):
-    port = free_port()
+def run_server(store, *options, prefix=(), port=None):
+    port = port or free_port()
     process = subprocess.Popen(
         [*prefix, SERVER, "--port", str(port), "--store-dir", store, *options]
     )
@@ -78,7 +90,7 @@ def fields_of(data):
     fields, at = {}, 0
     while at < len(data):
         tag, at = varint(data, at)
-        value, at = varint(data, at)
+        value, at = (None, at + 8) if tag & 7 == 1 else varint(data, at)
         if tag & 7 == 2:
             value, at = data[at : at + value], at + value
         fields[tag >> 3] = value

@@ -38,12 +38,13 @@ static inline struct nb_arena test_arena(size_t size)
     return nb_arena_over(kept[count++], size);
 }
 
+static uint64_t pick_seed = 1;
+
 /* A seeded number below `limit`. */
 static inline uint32_t pick(uint32_t limit)
 {
-    static uint64_t seed = 1;
-    seed = seed * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(seed >> 33) % limit;
+    pick_seed = pick_seed * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(pick_seed >> 33) % limit;
 }
 
 /* The path of a file with these contents, valid until the next call. */

@@ -62,8 +62,30 @@ target_include_directories(iberty PRIVATE "${SOURCES}/libiberty/include")
 target_compile_definitions(iberty PRIVATE
   HAVE_ALLOCA_H HAVE_DECL_BASENAME HAVE_LIMITS_H HAVE_STDLIB_H HAVE_STRING_H)
 
-dependency(mbedcrypto mbedtls/library CODE platform_util.c sha256.c)
-target_include_directories(mbedcrypto PRIVATE . "${SOURCES}/mbedtls/include")
+# Only the compressor, and only its fastest search.
+dependency(zstd libzstd/lib
+  CODE common/e*.c common/fse*.c common/xxhash.c common/zstd_common.c compress/*_compress*.c
+       compress/hist.c compress/zstd_compress.c compress/zstd_fast.c compress/zstd_ldm.c
+       compress/zstd_preSplit.c
+  HEADERS zstd.h zstd_errors.h)
+set(searches DFAST GREEDY LAZY LAZY2 BTLAZY2 BTOPT BTULTRA)
+list(TRANSFORM searches REPLACE ".+" "ZSTD_EXCLUDE_\\0_BLOCK_COMPRESSOR")
+target_compile_definitions(zstd PRIVATE ${searches} DYNAMIC_BMI2=0 ZSTD_NO_INLINE ZSTD_NO_TRACE
+  ZSTD_STRIP_ERROR_STRINGS)
+
+dependency(mbedcrypto mbedtls/library
+  CODE aes.c asn1*.c bignum.c bignum_core.c block_cipher.c chacha*.c constant_time.c ecdh.c ecdsa.c
+       ecp.c ecp_curves.c gcm.c md.c oid.c pk.c pk_ecc.c pk_wrap.c pkparse.c pkwrite.c platform_util.c
+       poly1305.c psa_crypto.c psa_crypto_aead.c psa_crypto_cipher.c psa_crypto_client.c
+       psa_crypto_driver*.c psa_crypto_ecp.c psa_crypto_hash.c psa_crypto_mac.c psa_crypto_rsa.c
+       psa_crypto_slot*.c psa_util.c rsa*.c sha256.c sha512.c)
+dependency(mbedx509 mbedtls/library CODE x509.c x509_crt.c)
+dependency(mbedtls mbedtls/library
+  CODE ssl_ciphersuites.c ssl_client.c ssl_msg.c ssl_tls.c ssl_tls1*_client.c ssl_tls13_generic.c
+       ssl_tls13_keys.c)
+target_include_directories(mbedcrypto PUBLIC . "${SOURCES}/mbedtls/include")
+target_link_libraries(mbedx509 PRIVATE mbedcrypto)
+target_link_libraries(mbedtls PRIVATE mbedcrypto)
 install(DIRECTORY "${SOURCES}/mbedtls/include/mbedtls" "${SOURCES}/mbedtls/include/psa"
   DESTINATION include PATTERN mbedtls_config.h EXCLUDE)
 install(FILES mbedtls/mbedtls_config.h DESTINATION include/mbedtls)

@@ -1,23 +1,7 @@
-#include "agent/options.h"
 #include "agent/schedule.h"
 #include "base/values.h"
 #include "os/clock.h"
-#include "unit.h"
-
-static struct nb_config config;
-static struct nb_error error;
-
-static bool parse(const char *line)
-{
-    static char words[512];
-    static char *argv[64];
-    enum nb_intent intent;
-    size_t count = 0;
-    snprintf(words, sizeof(words), "nanobee %s", line);
-    for (char *rest = words; (argv[count] = strtok_r(rest, " ", &rest));)
-        count++;
-    return nb_options_parse(argv, &config, &intent, &error);
-}
+#include "parse.h"
 
 TEST(every_spelling_of_a_value)
 {
@@ -62,7 +46,11 @@ TEST(each_mistake_is_named)
         {"-o -- ls", "--output: its value is missing"},
         {"-t -1", "'-1'"},
         {"-f 0", "from 1 to 10000"},
-        {"--skip-idle=1", "takes no value"},
+        {"--skip-idle=2", "true or false"},
+        {"--otlp-protocol json", "one of grpc|http/protobuf"},
+        {"--symbol-server a", "--otlp-endpoint"},
+        {"--tls-key a", "go together"},
+        {"symbfile a", "FILE -o OUT"},
         {"--dwarf=maybe", "true or false"},
         {"--label a", "KEY=VALUE"},
         {"--label a=1 --label a=2", "given twice"},
@@ -91,7 +79,7 @@ TEST(flushes_keep_their_beat_after_a_stall)
 {
     const uint64_t ms = NB_NS_PER_MS;
     assert_true(parse("--flush-interval 100 -t 450"));
-    struct nb_schedule schedule = nb_schedule_start(&config, 1000 * ms);
+    struct nb_schedule schedule = nb_schedule_start(&config, 1000 * ms, 7);
     assert_false(nb_schedule_take_flush(&schedule, 1099 * ms));
     assert_true(nb_schedule_take_flush(&schedule, 1330 * ms));
     assert_false(nb_schedule_take_flush(&schedule, 1330 * ms));
@@ -101,8 +89,18 @@ TEST(flushes_keep_their_beat_after_a_stall)
     assert_true(nb_schedule_is_over(&schedule, 1450 * ms));
 
     assert_true(parse("--flush-interval 100"));
-    assert_int_equal(nb_schedule_start(&config, 5).stop_ns, NB_NEVER);
+    assert_int_equal(nb_schedule_start(&config, 5, 7).stop_ns, NB_NEVER);
+}
+
+TEST(a_fleet_is_spread_over_a_whole_interval)
+{
+    const uint64_t s = NB_NS_PER_S;
+    assert_true(parse("--otlp-endpoint a --flush-interval 10s"));
+    assert_int_equal(nb_schedule_start(&config, 0, 0).flush_ns, 5 * s);
+    assert_int_equal(nb_schedule_start(&config, 0, 20 * s - 1).flush_ns, 15 * s - 1);
+    assert_int_equal(nb_schedule_greeting_ns(&config, false, 17 * s), 7 * s);
+    assert_int_equal(nb_schedule_greeting_ns(&config, true, 17 * s), 0);
 }
 
 RUN(T(every_spelling_of_a_value), T(how_long_it_runs_unless_told), T(each_mistake_is_named),
-    T(sizes), T(flushes_keep_their_beat_after_a_stall))
+    T(sizes), T(a_fleet_is_spread_over_a_whole_interval), T(flushes_keep_their_beat_after_a_stall))

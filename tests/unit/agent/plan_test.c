@@ -32,12 +32,13 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     struct nb_arena half = nb_arena_split(&windows, windows.left / 2);
     nb_collector_init(&collector, config, &processes, &unwind, (struct nb_backlog){0}, 1000);
     nb_window_init(&window, &half);
-    nb_sinks_init(&sinks, config, plan, &region, &window, (struct nb_name_sources){0}, -1);
+    nb_sinks_init(&sinks, &region, &(struct nb_sinks_setup){config, plan, .model = &window});
 
     assert_true(window.frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
     assert_true(sinks.profile.nodes.gauge.capacity > NB_FRAME_LIMIT);
     assert_true(!config->top || sinks.tally.nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
-    assert_true(!config->exports || sinks.exporter.gauge.capacity > 16 * NB_KIB);
+    assert_true(!config->exports || sinks.courier.exporter.body.gauge.capacity > 16 * NB_KIB);
+    assert_true(!config->export.uploads || sinks.courier.uploader->maker.roll.capacity > 400);
     nb_collector_deinit(&collector);
     nb_region_deinit(&memory);
 }
@@ -54,6 +55,11 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
                                    .frequency_hz = 1 + pick(pick(2) ? 200 : 10000),
                                    .memory_bytes = pick(8) ? 1 + pick(1U << (20 + pick(7))) : 0,
                                    .exports = pick(2)};
+        config.export.uploads = config.exports && pick(2);
+        config.export.upload_mode = pick(3);
+        config.export.protocol = pick(2);
+        config.export.compression = pick(3);
+        config.export.receiver.tls = config.export.symbol_server.tls = pick(2) ? &config.tls : NULL;
         config.top = !config.exports || pick(2);
 
         struct nb_plan plan;

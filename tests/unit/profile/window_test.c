@@ -44,26 +44,26 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
     add(&window, "a", 60, 40);
 
     struct nb_arena arena = test_arena(32 * NB_KIB);
-    struct nb_strings pool;
+    struct nb_arena for_lexicon = test_arena(8 * NB_KIB);
+    struct nb_lexicon lexicon;
     struct nb_profile profile;
     struct nb_function named[8];
-    nb_strings_init(&pool, &arena, 4096, 100, 8);
-    nb_profile_init(&profile, &arena, &window);
+    nb_lexicon_init(&lexicon, &for_lexicon);
+    nb_profile_init(&profile, &arena, &window, &lexicon);
     for (uint32_t id = 0; id < window.frames.count; id++) {
         char name[24];
         snprintf(name, sizeof(name), "f%u",
                  (unsigned)((struct nb_frame *)nb_table_at(&window.frames, id))->address / 10);
-        named[id] = (struct nb_function){(uint16_t)nb_strings_intern(&pool, name),
-                                         (uint16_t)nb_strings_intern(&pool, ""), NB_FUNCTION_USER};
+        named[id] = (struct nb_function){(uint16_t)nb_strings_intern(&lexicon.strings, name),
+                                         NB_FILE_NONE, NB_FUNCTION_USER};
     }
 
-    assert_true(nb_profile_build(&profile, &window, (struct nb_run){1, 3}, named, &pool));
-    assert_true(profile.start_ms == 10 && profile.end_ms == 40);
-    assert_true(profile.functions.count == 2 && profile.stacks.count == 1);
-    assert_int_equal(nb_profile_find_string(&profile, "f5"), NB_NONE);
+    assert_true(nb_profile_build(&profile, &window, (struct nb_run){1, 3}, named));
+    assert_true(profile.start_ns == 1010 * NB_NS_PER_MS && profile.duration_ms == 30);
+    assert_true(profile.locations.count == 1 + 2 && profile.nodes.count == 2);
     assert_int_equal(nb_profile_alike(&profile, 0).count, 2);
     assert_int_equal(nb_profile_partition(&profile, 2).count, 1);
-    assert_string_equal(nb_profile_service(&profile, profile.samples[2].service), "b");
+    assert_string_equal(nb_lexicon_string(&lexicon, profile.samples[2].service), "b");
 }
 
 RUN(T(a_full_window_warns_then_loses_stacks_and_only_then_samples),

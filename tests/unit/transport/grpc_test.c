@@ -18,7 +18,8 @@ static size_t received;
 static void start_call(size_t size)
 {
     received = 0;
-    nb_grpc_start(&call, &h2, &(struct nb_grpc_request){"host:1", "/a/B", 1000, body, size});
+    nb_grpc_start(&call, &h2,
+                  &(struct nb_grpc_request){"host:1", "/a/B", 1000, body, size, .coding = "gzip"});
 }
 
 static int on_data(nghttp2_session *server, uint8_t flags, int32_t stream, const uint8_t *bytes,

@@ -12,7 +12,7 @@ NANOBEE_LICENSE_FILES = LICENSE docs/licences.md
 NANOBEE_SUPPORTS_IN_SOURCE_BUILD = NO
 
 # libiberty is static, so a board without demangling ships none of it.
-NANOBEE_DEPENDENCIES = elfutils libbpf mbedtls nanopb zlib \
+NANOBEE_DEPENDENCIES = elfutils libbpf mbedtls nanopb zlib zstd \
 	$(if $(BR2_PACKAGE_BINUTILS),binutils,libiberty)
 
 NANOBEE_BOARD = $(call qstrip,$(BR2_PACKAGE_NANOBEE_BOARD))

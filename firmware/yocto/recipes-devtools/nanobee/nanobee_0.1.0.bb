@@ -17,6 +17,7 @@ DEPENDS = "\
     protobuf-native \
     python3-protobuf-native \
     zlib \
+    zstd \
 "
 
 FILESEXTRAPATHS:prepend := "${NANOBEE_CHECKOUT}:"

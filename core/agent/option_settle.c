@@ -1,0 +1,113 @@
+/* What follows from the settings together. */
+#include "agent/option.h"
+#include "base/text.h"
+#include "os/secret.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define DEFAULT_DURATION_MS 10000
+
+#define GRPC_PORT 4317
+#define HTTP_PORT 4318
+#define SYMBOL_SERVER_PORT 8888
+
+static bool settle_route(struct nb_parser *parser, struct nb_route *route, uint16_t own_port,
+                         struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    struct nb_endpoint *endpoint = &route->endpoint;
+    bool is_url = endpoint->scheme != NB_SCHEME_NONE;
+    bool is_secure = endpoint->scheme == NB_SCHEME_HTTPS || parser->says_tls;
+    bool has_web_port = is_url && (is_secure || own_port != GRPC_PORT);
+    nb_endpoint_settle(endpoint, !has_web_port ? own_port : is_secure ? 443 : 80);
+    if (is_secure && !NB_WITH_TLS)
+        return NB_FAIL(
+            error, "this build has no TLS; send to a Collector or a proxy nearby, over http://");
+    if (!is_secure && !is_url && !parser->says_plaintext &&
+        (config->tls.ca || config->tls.certificate))
+        return NB_FAIL(error,
+                       "certificates are given, but %s would be reached in plaintext; put "
+                       "https:// before it, or http:// if that is meant",
+                       endpoint->authority);
+    route->tls = is_secure ? &config->tls : NULL;
+
+    struct nb_error cause;
+    if (!parser->proxy || nb_proxy_is_bypassed(endpoint, parser->no_proxy))
+        return true;
+    route->proxy = &config->proxy;
+    return nb_proxy_parse(parser->proxy, &config->proxy, &cause) ||
+           NB_FAIL(error, "https_proxy: %s", cause.message);
+}
+
+static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_export_config *export = &parser->config->export;
+    struct nb_endpoint *endpoint = &export->receiver.endpoint;
+    if (!parser->has_protocol && strcmp(endpoint->port, "4318") == 0)
+        export->protocol = NB_PROTOCOL_HTTP;
+    if (export->protocol == NB_PROTOCOL_GRPC && endpoint->path[0])
+        return NB_FAIL(error,
+                       "gRPC takes no path; leave out %.60s, or give --otlp-protocol http/protobuf",
+                       endpoint->path);
+    size_t length = strlen(endpoint->path);
+    if (export->protocol == NB_PROTOCOL_HTTP && !parser->path_is_exact &&
+        !nb_text_ends_with(endpoint->path, NB_OTLP_PATH))
+        snprintf(endpoint->path + length, sizeof(endpoint->path) - length, NB_OTLP_PATH);
+    return settle_route(parser, &export->receiver,
+                        export->protocol == NB_PROTOCOL_GRPC ? GRPC_PORT : HTTP_PORT, error);
+}
+
+static bool read_token(struct nb_parser *parser, struct nb_error *error)
+{
+    static const char scheme[] = "Bearer ";
+    char value[sizeof(scheme) + NB_TOKEN_SIZE];
+    return nb_token_read(parser->token_path, stpcpy(value, scheme), error) &&
+           (parser->config->export.authorization = nb_parser_keep(parser, value, error));
+}
+
+static bool settle_symbol_server(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (!config->exports)
+        return NB_FAIL(
+            error, "--symbol-server serves a receiver, and there is none; give --otlp-endpoint");
+    if (!parser->has_frames)
+        config->frames = NB_FRAMES_ADDRESSES;
+    config->export.uploads = config->export.upload_mode != NB_UPLOAD_NONE;
+    return !config->export.uploads ||
+           (settle_route(parser, &config->export.symbol_server, SYMBOL_SERVER_PORT, error) &&
+            (!parser->token_path || read_token(parser, error)));
+}
+
+static bool check_paths(const struct nb_config *config, struct nb_error *error)
+{
+    struct stat status;
+    for (const char *const *folder = config->debug_folders; *folder; folder++) {
+        if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
+            return NB_FAIL(error, "--debug-dir: there is no folder %s; check the path", *folder);
+    }
+    for (size_t i = 0; config->stats_path && i < config->output_count; i++) {
+        if (strcmp(config->outputs[i].path, config->stats_path) == 0)
+            return NB_FAIL(error,
+                           "--output and --stats-file name the same file; give each its own");
+    }
+    return !config->tls.certificate == !config->tls.key ||
+           NB_FAIL(error, "--tls-cert and --tls-key go together; give both");
+}
+
+bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (config->command && !config->command[0])
+        return NB_FAIL(error, "no command follows --; give one, or leave out the --");
+    if ((config->command != NULL) + (config->pid != 0) + (config->cgroup != NULL) > 1)
+        return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
+
+    bool has_end = config->command || config->pid || config->flush_interval_ms;
+    if (!parser->has_duration && !has_end)
+        config->duration_ms = DEFAULT_DURATION_MS;
+    config->top |= !config->exports && config->output_count == 0;
+    return check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
+           (!parser->has_symbol_server || settle_symbol_server(parser, error));
+}

@@ -1,0 +1,162 @@
+#include "agent/option.h"
+
+#include "base/values.h"
+
+#define HOUR_MS (UINT64_C(3600) * 1000)
+#define DAY_MS (24 * HOUR_MS)
+
+/* Defines a setter that only assigns. */
+#define SETTER(name, assignment)                                                                   \
+    static bool name(const struct nb_setting *s)                                                   \
+    {                                                                                              \
+        assignment;                                                                                \
+        return true;                                                                               \
+    }
+
+SETTER(set_pid, s->config->pid = s->parser->has_target ? s->config->pid : (uint32_t)s->number)
+SETTER(set_cgroup, s->config->cgroup = s->parser->has_target ? s->config->cgroup : s->text)
+SETTER(set_cpu, s->config->cpu = (uint32_t)s->number)
+SETTER(set_skip_idle, s->config->skip_idle = s->number)
+SETTER(set_frequency, s->config->frequency_hz = (uint32_t)s->number)
+SETTER(set_time, s->config->duration_ms = s->number; s->parser->has_duration = true)
+SETTER(set_flush_interval, s->config->flush_interval_ms = s->number)
+SETTER(set_group_by_process, s->config->group_by_process = s->number)
+SETTER(set_group_by_cpu, s->config->group_by_cpu = s->number)
+SETTER(set_top, s->config->top = s->number)
+SETTER(set_stats_file, s->config->stats_path = s->text)
+SETTER(set_service_source, s->config->service_source = s->number)
+SETTER(set_protocol, s->config->export.protocol = s->number; s->parser->has_protocol = true)
+SETTER(set_compression, s->config->export.compression = s->number)
+SETTER(set_otlp_version, s->config->export.version = s->number == 0 ? NB_OTLP_1_9 : NB_OTLP_1_10)
+SETTER(set_timeout, s->config->export.timeout_ms = (uint32_t)s->number)
+SETTER(set_exit_timeout, s->config->exit_timeout_ms = s->number)
+SETTER(set_frames, s->config->frames = s->number; s->parser->has_frames = true)
+SETTER(set_insecure, s->parser->says_plaintext = s->number; s->parser->says_tls = !s->number)
+SETTER(set_tls_ca, s->config->tls.ca = s->text)
+SETTER(set_tls_cert, s->config->tls.certificate = s->text)
+SETTER(set_tls_key, s->config->tls.key = s->text)
+SETTER(set_proxy, s->parser->proxy = s->text)
+SETTER(set_no_proxy, s->parser->no_proxy = s->text)
+SETTER(set_upload_mode, s->config->export.upload_mode = s->number)
+SETTER(set_token_file, s->parser->token_path = s->text)
+SETTER(set_config, s->parser->config_path = s->text)
+SETTER(set_nothing, (void)s)
+SETTER(set_version, s->parser->intent = NB_INTENT_VERSION)
+SETTER(set_help, s->parser->intent = NB_INTENT_HELP + s->number)
+
+static bool set_output(const struct nb_setting *s)
+{
+    if (s->parser->intent == NB_INTENT_SYMBFILE) {
+        s->config->symbfile_path = s->text;
+        return true;
+    }
+    if (s->config->output_count == NB_OUTPUT_LIMIT)
+        return NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
+    struct nb_output *output = &s->config->outputs[s->config->output_count++];
+    output->path = s->text;
+    return nb_render_choose(s->text, &output->render, s->error);
+}
+
+static bool set_debug_folder(const struct nb_setting *s)
+{
+    const char **folder = s->config->debug_folders;
+    while (*folder)
+        folder++;
+    if (folder == s->config->debug_folders + NB_DEBUG_FOLDER_LIMIT)
+        return NB_FAIL(s->error, "too many folders; give at most %d", NB_DEBUG_FOLDER_LIMIT);
+    *folder = s->text;
+    return true;
+}
+
+static bool set_endpoint(const struct nb_setting *s)
+{
+    s->config->exports = true;
+    return nb_endpoint_parse(s->text, &s->config->export.receiver.endpoint, s->error);
+}
+
+static bool set_symbol_server(const struct nb_setting *s)
+{
+    s->parser->has_symbol_server = true;
+    return nb_endpoint_parse(s->text, &s->config->export.symbol_server.endpoint, s->error);
+}
+
+static bool set_service(const struct nb_setting *s)
+{
+    s->config->service = s->text;
+    return nb_check_label_text(s->text, s->error);
+}
+
+static bool set_memory(const struct nb_setting *s)
+{
+    uint64_t bytes;
+    if (!nb_value_size(s->text, 1024 * NB_MIB, &bytes, s->error))
+        return false;
+    s->config->memory_bytes = (size_t)NB_MAX(bytes, 1); /* 0 is too small, and not the default */
+    return true;
+}
+
+static bool set_budget(const struct nb_setting *s)
+{
+    struct nb_export_config *export = &s->config->export;
+    return nb_value_rate(s->text, &export->budget_bytes, &export->budget_period_ms, s->error) &&
+           (export->budget_bytes >= 10000 ||
+            NB_FAIL(s->error,
+                    "%.40s will not pay for a request; give 10KB or more, in a longer period",
+                    s->text));
+}
+
+#define OTLP(name) "OTEL_EXPORTER_OTLP_*" name
+#define RARE .is_rare = true
+
+/* clang-format off */
+const struct nb_option nb_options[] = {
+    {"pid", 'p', NB_OPTION_NUMBER, "PID", set_pid, "profile one process", 1, INT32_MAX, .heading = "Sampling"},
+    {"cgroup", 0, NB_OPTION_TEXT, "PATH", set_cgroup, .help = "profile a cgroup and those below it"},
+    {"cpu", 0, NB_OPTION_NUMBER, "N", set_cpu, "sample one CPU only", 0, UINT16_MAX, RARE},
+    {"skip-idle", 0, NB_OPTION_FLAG, "", set_skip_idle, .help = "leave out idle time"},
+    {"time", 't', NB_OPTION_DURATION, "TIME", set_time, "stop after this long, in ms or as 30s; 0 = never", .most = 3650 * DAY_MS},
+    {"flush-interval", 0, NB_OPTION_DURATION, "TIME", set_flush_interval, "send and write this often, until stopped", 1, .most = DAY_MS},
+    {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000},
+    {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, .help = "put each process's stacks under one frame"},
+    {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
+    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M"},
+    {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
+
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write a .svg flame graph or .folded stacks", .heading = "Local output"},
+    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)"},
+    {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, .help = "write memory use and losses as JSON"},
+
+    {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export"},
+    {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
+    {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
+    {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES"},
+    {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE},
+    {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE},
+    {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE},
+    {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE},
+    {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE},
+    {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE},
+
+    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), .heading = "The link", RARE},
+    {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), RARE},
+    {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), RARE},
+    {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), RARE},
+    {"https-proxy", 0, NB_OPTION_TEXT, "URL", set_proxy, "connect through this HTTP proxy", .variable = "https_proxy", RARE},
+    {"no-proxy", 0, NB_OPTION_TEXT, "LIST", set_no_proxy, "but not to these hosts", .variable = "no_proxy", RARE},
+    {"otlp-timeout", 0, NB_OPTION_DURATION, "TIME", set_timeout, "to connect, and for each request (10s)", 1, HOUR_MS, .variable = OTLP("TIMEOUT"), RARE},
+    {"exit-timeout", 0, NB_OPTION_DURATION, "TIME", set_exit_timeout, "to deliver what is left at the end (10s)", 0, DAY_MS, RARE},
+    {"upload-budget", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_budget, "the most on the wire, such as 20MB/day", RARE},
+
+    {"symbol-server", 0, NB_OPTION_TEXT, "URL", set_symbol_server, "send addresses, and upload symbols there", .heading = "Symbols"},
+    {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
+    {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE},
+    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE},
+
+    {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
+    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true},
+    {"version", 'V', NB_OPTION_FLAG, "", set_version, "print the version", RARE, .is_only_a_flag = true},
+};
+/* clang-format on */
+
+const size_t nb_option_count = NB_COUNT(nb_options);
+_Static_assert(NB_COUNT(nb_options) <= NB_OPTION_LIMIT, "the parser has a place for each");

@@ -1,0 +1,26 @@
+/* The bytes that may go over the link in each period, counted from the start of the run.
+ *
+ * A period's bytes begin in the reserve, and are released evenly as credit, which profiles spend.
+ * An upload cannot be spread out, so it takes from the reserve. It is told the time. */
+#pragma once
+
+#include "base/base.h"
+
+struct nb_budget {
+    uint64_t bytes; /* 0 for no limit */
+    uint64_t period_ns;
+    uint64_t now_ns, end_ns; /* of this period */
+    double credit, reserve;
+};
+
+void nb_budget_init(struct nb_budget *budget, uint64_t bytes, uint64_t period_ns, uint64_t now_ns);
+void nb_budget_advance(struct nb_budget *budget, uint64_t now_ns);
+
+/* Releases a little ahead of time: for the first connection, and for the last profile. */
+void nb_budget_lend(struct nb_budget *budget);
+
+/* What a profile may cost now; and an upload, which must leave profiles half of their rate. */
+uint64_t nb_budget_for_profile(const struct nb_budget *budget);
+uint64_t nb_budget_for_upload(const struct nb_budget *budget);
+
+void nb_budget_spend(struct nb_budget *budget, uint64_t on_profiles, uint64_t on_uploads);

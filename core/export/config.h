@@ -1,0 +1,52 @@
+/* What is to be sent where, and how. */
+#pragma once
+
+#include "export/endpoint.h"
+#include "otlp/otlp.h"
+#include "transport/grpc.h"
+
+#define NB_HEADER_LIMIT NB_GRPC_HEADER_LIMIT
+#define NB_HEADER_BYTES_LIMIT 2800 /* their names and values together */
+
+enum nb_protocol {
+    NB_PROTOCOL_GRPC,
+    NB_PROTOCOL_HTTP,
+};
+
+enum nb_compression {
+    NB_COMPRESSION_GZIP,
+    NB_COMPRESSION_ZSTD,
+    NB_COMPRESSION_NONE,
+};
+
+enum nb_upload_mode {
+    NB_UPLOAD_AUTO,
+    NB_UPLOAD_SYMBOLS,
+    NB_UPLOAD_BINARY,
+    NB_UPLOAD_NONE,
+};
+
+struct nb_export_config {
+    struct nb_route receiver;
+    enum nb_protocol protocol;
+    enum nb_compression compression;
+    enum nb_otlp_version version;
+    uint32_t timeout_ms;
+    const char *headers[2 * NB_HEADER_LIMIT + 1]; /* names and values in turn; they end in NULL */
+
+    bool uploads;
+    struct nb_route symbol_server;
+    enum nb_upload_mode upload_mode;
+    const char *authorization; /* for uploads, or NULL */
+
+    uint64_t budget_bytes; /* 0 for no limit */
+    uint64_t budget_period_ms;
+};
+
+/* As a content coding; NULL for none. */
+static inline const char *nb_compression_name(enum nb_compression compression)
+{
+    return compression == NB_COMPRESSION_ZSTD   ? "zstd"
+           : compression == NB_COMPRESSION_GZIP ? "gzip"
+                                                : NULL;
+}

@@ -1,0 +1,112 @@
+#include "export/courier.h"
+
+#include "os/clock.h"
+
+/* The longest that a profile waits for its symbols. */
+#define PATIENCE_NS (300 * NB_NS_PER_S)
+
+void nb_courier_init(struct nb_courier *courier, struct nb_courier_setup *setup)
+{
+    const struct nb_export_config *config = setup->config;
+    *courier = (struct nb_courier){setup->interlude, .last_call_ns = NB_NEVER, .end_ns = NB_NEVER};
+    nb_budget_init(&courier->budget, config->budget_bytes, config->budget_period_ms * NB_NS_PER_MS,
+                   nb_clock_now_ns());
+    nb_exporter_init(&courier->exporter, &setup->for_requests, &setup->for_queue,
+                     &(struct nb_exporter_setup){config, setup->request, &courier->budget,
+                                                 setup->interlude, setup->greet_ns});
+    if (config->uploads)
+        courier->uploader =
+            nb_uploader_new(&setup->for_uploads,
+                            &(struct nb_uploader_setup){config, setup->interlude, &courier->budget,
+                                                        setup->debug_files, setup->guard});
+}
+
+static uint64_t uploader_due_ns(const struct nb_courier *courier)
+{
+    return courier->uploader ? nb_uploader_due_ns(courier->uploader) : NB_NEVER;
+}
+
+uint64_t nb_courier_due_ns(const struct nb_courier *courier)
+{
+    return NB_MIN(nb_exporter_due_ns(&courier->exporter), uploader_due_ns(courier));
+}
+
+static void pay(struct nb_courier *courier)
+{
+    const uint64_t costs[] = {nb_link_wire_bytes(&courier->exporter.receiver.link),
+                              courier->uploader ? nb_link_wire_bytes(&courier->uploader->link) : 0};
+    nb_budget_advance(&courier->budget, nb_clock_now_ns());
+    nb_budget_spend(&courier->budget, costs[0] - NB_MIN(courier->paid_bytes[0], costs[0]),
+                    costs[1] - NB_MIN(courier->paid_bytes[1], costs[1]));
+    for (size_t i = 0; i < NB_COUNT(costs); i++)
+        courier->paid_bytes[i] = NB_MAX(courier->paid_bytes[i], costs[i]);
+}
+
+static bool profiles_can_wait(const struct nb_courier *courier, uint64_t now_ns)
+{
+    const struct nb_queue *queue = &courier->exporter.queue;
+    return queue->count == 0 || (!courier->is_crowded && queue->used <= queue->gauge.capacity / 2 &&
+                                 now_ns < courier->last_call_ns &&
+                                 now_ns < nb_queue_at(queue, 0)->start_ns + PATIENCE_NS);
+}
+
+/* At the end, a stalled upload must leave time for the profiles. */
+static void limit_waits(struct nb_courier *courier, bool is_uploading)
+{
+    bool is_early = nb_clock_now_ns() < courier->last_call_ns;
+    courier->is_uploading = is_uploading;
+    courier->interlude->end_ns = is_uploading && is_early ? courier->last_call_ns : courier->end_ns;
+}
+
+void nb_courier_step(struct nb_courier *courier)
+{
+    struct nb_exporter *exporter = &courier->exporter;
+    uint64_t now_ns = nb_clock_now_ns();
+    bool exports = nb_exporter_due_ns(exporter) <= now_ns;
+    bool uploads = uploader_due_ns(courier) <= now_ns;
+    pay(courier);
+    limit_waits(courier, uploads && (!exports || profiles_can_wait(courier, now_ns)));
+    if (courier->is_uploading) {
+        nb_uploader_step(courier->uploader);
+    } else if (exports) {
+        bool was_cut_off = exporter->trouble.failures > 0 || exporter->awaits_clock;
+        nb_exporter_step(exporter);
+        /* The link is back, so the uploader need not sit out the rest of its pause. */
+        if (was_cut_off && exporter->trouble.failures == 0 && !exporter->awaits_clock &&
+            courier->uploader && !courier->uploader->trouble.was_told_to_wait)
+            courier->uploader->trouble.retry_ns = 0;
+    }
+    pay(courier);
+}
+
+void nb_courier_tend(struct nb_courier *courier)
+{
+    nb_receiver_tend(&courier->exporter.receiver);
+    pay(courier);
+}
+
+void nb_courier_end_by(struct nb_courier *courier, uint64_t end_ns)
+{
+    uint64_t now_ns = nb_clock_now_ns();
+    if (courier->end_ns == NB_NEVER)
+        nb_budget_lend(&courier->budget);
+    courier->end_ns = end_ns;
+    courier->last_call_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
+    limit_waits(courier, courier->is_uploading);
+    nb_exporter_begin_ending(&courier->exporter);
+    if (courier->uploader && !courier->uploader->trouble.was_told_to_wait)
+        courier->uploader->trouble.retry_ns = 0;
+}
+
+void nb_courier_finish(struct nb_courier *courier)
+{
+    nb_exporter_finish(&courier->exporter);
+    if (courier->uploader)
+        nb_uploader_finish(courier->uploader);
+    pay(courier);
+}
+
+uint64_t nb_courier_wire_bytes(const struct nb_courier *courier)
+{
+    return courier->paid_bytes[0] + courier->paid_bytes[1];
+}

@@ -1,0 +1,53 @@
+/* Profiles that wait to be sent, packed and compressed, the oldest first.
+ *
+ * They are kept as profiles and not as requests, since much is only known when one goes out: the
+ * wall clock, the compression and the size that the receiver takes, and what the budget allows. */
+#pragma once
+
+#include "profile/profile.h"
+#include "transport/gzip.h"
+
+struct nb_queued {
+    _Alignas(8) uint64_t start_ns;
+    uint64_t clock_offset_ns; /* at its first attempt, so that a retry sends the same bytes */
+    uint32_t duration_ms;
+    uint32_t done_ms; /* what lies before this has been dealt with */
+    uint32_t samples; /* in the rest */
+    uint32_t size;    /* of the bytes that follow */
+    uint8_t id[16];
+    bool may_have_arrived;
+};
+
+struct nb_queue {
+    struct nb_gzip *gzip;
+    uint8_t *bytes;
+    uint32_t used;
+    uint32_t count;
+    bool first_is_out; /* so it must stay */
+    struct nb_gauge gauge;
+    uint64_t evicted; /* samples */
+};
+
+enum nb_admission {
+    NB_ADMITTED,
+    NB_ADMISSION_TOO_LARGE, /* even for an empty queue */
+    NB_ADMISSION_NO_ROOM,
+};
+
+/* Takes all of the arena. `gzip` is only used during a call. */
+void nb_queue_init(struct nb_queue *queue, struct nb_arena *arena, struct nb_gzip *gzip);
+
+/* With `may_evict`, the oldest make room. */
+enum nb_admission nb_queue_push(struct nb_queue *queue, struct nb_profile *profile, bool may_evict);
+
+/* Valid until an earlier one is removed. */
+struct nb_queued *nb_queue_at(const struct nb_queue *queue, uint32_t index);
+void nb_queue_remove(struct nb_queue *queue, uint32_t index);
+
+/* As nb_profile_unpack. */
+NB_MUST_CHECK bool nb_queue_unpack(struct nb_queue *queue, uint32_t index,
+                                   struct nb_profile *profile);
+
+/* Into the profile as it was when pushed. It clears the lexicon if it must. */
+NB_MUST_CHECK bool nb_queue_load(struct nb_queue *queue, uint32_t index,
+                                 struct nb_profile *profile);

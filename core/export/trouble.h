@@ -1,0 +1,28 @@
+/* Trouble with one server: what is logged, and when to try again. An outage is logged when it
+ * starts and when it ends; a refusal, whenever it differs from the last. */
+#pragma once
+
+#include "base/error.h"
+
+struct nb_trouble {
+    const char *verb, *doing; /* "export to" and "exporting to" */
+    const char *address;
+    const char *const *headers; /* whose values must not be logged, if a server echoes them */
+
+    uint64_t retry_ns;
+    uint32_t failures;     /* in a row */
+    bool was_told_to_wait; /* the server chose `retry_ns` */
+    struct nb_error last;  /* that was logged; "" while all is well */
+};
+
+void nb_trouble_note(struct nb_trouble *trouble, const struct nb_error *error, bool is_refusal);
+
+/* Logs a warning of the server's. */
+void nb_trouble_relay(const struct nb_trouble *trouble, const char *words);
+
+/* `delay_ns` is the server's wish, or NB_NEVER. `chance` is random. */
+void nb_trouble_back_off(struct nb_trouble *trouble, uint64_t now_ns, uint64_t delay_ns,
+                         uint32_t chance);
+
+/* The server has answered; and, with `is_over`, as it should. */
+void nb_trouble_ease(struct nb_trouble *trouble, bool is_over);

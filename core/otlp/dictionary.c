@@ -1,0 +1,287 @@
+#include "otlp/dictionary.h"
+
+#include "otlp/callbacks.h"
+
+static const char *const words[] = {
+    [NB_WORD_SAMPLES] = "samples",
+    [NB_WORD_COUNT] = "count",
+    [NB_WORD_CPU] = "cpu",
+    [NB_WORD_NANOSECONDS] = "nanoseconds",
+    [NB_WORD_FRAME_TYPE] = "profile.frame.type",
+    [NB_WORD_THREAD_NAME] = "thread.name",
+    [NB_WORD_HTLHASH] = "process.executable.build_id.htlhash",
+    [NB_WORD_BUILD_ID] = "process.executable.build_id.gnu",
+};
+
+/* devfiler ignores names on "native" frames, so named user frames claim to be Go. */
+static const char *const frame_types[] = {"go", "kernel", "native"};
+
+/* The entries of all three tables. */
+struct entry {
+    uint16_t word;  /* an attribute's key; or a string that the lexicon does not have; or NO_WORD */
+    uint16_t value; /* in the lexicon; or, for that key, in frame_types */
+};
+
+#define NO_WORD UINT16_MAX
+
+void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena)
+{
+    struct nb_table *const tables[] = {&dictionary->mappings, &dictionary->attributes,
+                                       &dictionary->strings};
+    const unsigned percents[] = {6, 20, 100}; /* of what is left */
+    for (size_t i = 0; i < NB_COUNT(tables); i++)
+        nb_table_init(tables[i], arena, nb_percent(arena->left, percents[i]), NB_NARROW_LIMIT,
+                      sizeof(struct entry), sizeof(struct entry));
+}
+
+/* ---- Numbering ---- */
+
+static struct entry plain(uint16_t value)
+{
+    return (struct entry){NO_WORD, value};
+}
+
+/* A function may well be called "count": its string is then shared, and not sent twice. */
+static struct entry word_entry(const struct nb_dictionary *dictionary, enum nb_word word)
+{
+    uint32_t id = nb_strings_find(&dictionary->profile->lexicon->strings, words[word]);
+    return id == NB_NONE ? (struct entry){word, 0} : plain((uint16_t)id);
+}
+
+static uint16_t frame_type_of(const struct nb_location *location)
+{
+    enum nb_function_kind kind = location->function.kind;
+    return kind == NB_FUNCTION_NATIVE ? 2 : kind == NB_FUNCTION_KERNEL;
+}
+
+static bool add(struct nb_table *table, struct entry entry)
+{
+    return nb_table_intern(table, &entry) != NB_NONE;
+}
+
+static bool add_attribute(struct nb_dictionary *dictionary, enum nb_word key, uint16_t value)
+{
+    return add(&dictionary->strings, word_entry(dictionary, key)) &&
+           add(&dictionary->attributes, (struct entry){key, value});
+}
+
+static bool add_location(struct nb_dictionary *dictionary, const struct nb_location *location)
+{
+    const struct nb_function *function = &location->function;
+    const struct nb_code_file *file = nb_lexicon_file(dictionary->profile->lexicon, function->file);
+    if (!add(&dictionary->strings, plain(function->name)) ||
+        !add(&dictionary->strings, plain(file->name)) ||
+        !add_attribute(dictionary, NB_WORD_FRAME_TYPE, frame_type_of(location)))
+        return false;
+    return function->kind != NB_FUNCTION_NATIVE ||
+           (add(&dictionary->mappings, plain(function->file)) &&
+            add_attribute(dictionary, NB_WORD_HTLHASH, file->htlhash) &&
+            (file->build_id == NB_STRING_EMPTY ||
+             add_attribute(dictionary, NB_WORD_BUILD_ID, file->build_id)));
+}
+
+static void number_marked(uint16_t *marks, uint32_t count)
+{
+    uint16_t last = 0;
+    for (uint32_t id = 0; id < count; id++)
+        marks[id] = marks[id] ? ++last : 0;
+}
+
+bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile)
+{
+    dictionary->profile = profile;
+    nb_table_clear(&dictionary->strings);
+    nb_table_clear(&dictionary->attributes);
+    nb_table_clear(&dictionary->mappings);
+    bool ok = add(&dictionary->strings, plain(NB_STRING_EMPTY));
+    for (enum nb_word word = NB_WORD_SAMPLES; word <= NB_WORD_NANOSECONDS; word++)
+        ok = ok && add(&dictionary->strings, word_entry(dictionary, word));
+
+    nb_profile_mark_used(profile);
+    number_marked(profile->by_location, profile->locations.count);
+    for (uint32_t id = 0; ok && id < profile->locations.count; id++)
+        ok =
+            !profile->by_location[id] || add_location(dictionary, nb_profile_location(profile, id));
+
+    memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
+    for (uint32_t i = 0; ok && i < profile->count; i++) {
+        profile->by_node[profile->samples[i].stack] = 1;
+        ok = add_attribute(dictionary, NB_WORD_THREAD_NAME, profile->samples[i].thread);
+    }
+    number_marked(profile->by_node, profile->nodes.count);
+    return ok;
+}
+
+static int32_t string_index(const struct nb_dictionary *dictionary, struct entry entry)
+{
+    return (int32_t)nb_table_find(&dictionary->strings, &entry);
+}
+
+int32_t nb_dictionary_word(const struct nb_dictionary *dictionary, enum nb_word word)
+{
+    return string_index(dictionary, word_entry(dictionary, word));
+}
+
+int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_word key,
+                                uint16_t value)
+{
+    return (int32_t)(nb_table_find(&dictionary->attributes, &(struct entry){key, value}) + 1);
+}
+
+/* ---- Encoding ---- */
+
+static bool put_empty_message(pb_ostream_t *stream, const pb_field_t *field)
+{
+    return pb_encode_tag_for_field(stream, field) && pb_encode_varint(stream, 0);
+}
+
+static const struct entry *entry_at(const struct nb_table *table, uint32_t id)
+{
+    return nb_table_at(table, id);
+}
+
+static bool put_mappings(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_dictionary *dictionary = *argument;
+    bool ok = put_empty_message(stream, field);
+    for (uint32_t id = 0; ok && id < dictionary->mappings.count; id++) {
+        const struct nb_code_file *file = nb_lexicon_file(
+            dictionary->profile->lexicon, entry_at(&dictionary->mappings, id)->value);
+        otlp_Mapping mapping = {
+            .start = file->start,
+            .limit = file->start + file->size,
+            .file_offset = file->offset,
+            .file = string_index(dictionary, plain(file->name)),
+            .attributes_count = file->build_id == NB_STRING_EMPTY ? 1 : 2,
+            .attributes = {nb_dictionary_attribute(dictionary, NB_WORD_HTLHASH, file->htlhash),
+                           nb_dictionary_attribute(dictionary, NB_WORD_BUILD_ID, file->build_id)},
+        };
+        ok = put_message(stream, field, &mapping);
+    }
+    return ok;
+}
+
+/* Each named location has a function of its own, in the same order. */
+static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_dictionary *dictionary = *argument;
+    const struct nb_profile *profile = dictionary->profile;
+    int32_t functions = 0;
+    bool ok = put_empty_message(stream, field);
+    for (uint32_t id = 0; ok && id < profile->locations.count; id++) {
+        const struct nb_location *location = nb_profile_location(profile, id);
+        if (!profile->by_location[id])
+            continue;
+        otlp_Location message = {
+            .has_line = location->function.kind != NB_FUNCTION_NATIVE,
+            .attributes_count = 1,
+            .attributes = {nb_dictionary_attribute(dictionary, NB_WORD_FRAME_TYPE,
+                                                   frame_type_of(location))},
+        };
+        if (message.has_line) {
+            message.line.function = ++functions;
+        } else {
+            struct entry file = plain(location->function.file);
+            message.mapping = (int32_t)nb_table_find(&dictionary->mappings, &file) + 1;
+            message.address =
+                nb_lexicon_file(profile->lexicon, file.value)->start + location->offset;
+        }
+        ok = put_message(stream, field, &message);
+    }
+    return ok;
+}
+
+static bool put_functions(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_dictionary *dictionary = *argument;
+    const struct nb_profile *profile = dictionary->profile;
+    bool ok = put_empty_message(stream, field);
+    for (uint32_t id = 0; ok && id < profile->locations.count; id++) {
+        const struct nb_function *function = &nb_profile_location(profile, id)->function;
+        if (!profile->by_location[id] || function->kind == NB_FUNCTION_NATIVE)
+            continue;
+        uint16_t file = nb_lexicon_file(profile->lexicon, function->file)->name;
+        ok = put_message(stream, field,
+                         &(otlp_Function){string_index(dictionary, plain(function->name)),
+                                          string_index(dictionary, plain(file))});
+    }
+    return ok;
+}
+
+static bool put_strings(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_dictionary *dictionary = *argument;
+    bool ok = true;
+    for (uint32_t id = 0; ok && id < dictionary->strings.count; id++) {
+        const struct entry *entry = entry_at(&dictionary->strings, id);
+        ok = put_string(stream, field,
+                        entry->word == NO_WORD
+                            ? nb_lexicon_string(dictionary->profile->lexicon, entry->value)
+                            : words[entry->word]);
+    }
+    return ok;
+}
+
+static bool put_attributes(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_dictionary *dictionary = *argument;
+    bool ok = put_empty_message(stream, field);
+    for (uint32_t id = 0; ok && id < dictionary->attributes.count; id++) {
+        const struct entry *entry = entry_at(&dictionary->attributes, id);
+        const char *text = entry->word == NB_WORD_FRAME_TYPE
+                               ? frame_types[entry->value]
+                               : nb_lexicon_string(dictionary->profile->lexicon, entry->value);
+        ok = put_message(stream, field,
+                         &(otlp_Attribute){nb_dictionary_word(dictionary, entry->word),
+                                           true,
+                                           {callback(put_text, text)}});
+    }
+    return ok;
+}
+
+struct path {
+    uint16_t locations[NB_FRAME_LIMIT];
+    size_t count;
+};
+
+static bool put_path(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct path *path = *argument;
+    size_t size = 0;
+    for (size_t i = 0; i < path->count; i++)
+        size += 1U + (path->locations[i] >= 1 << 7) + (path->locations[i] >= 1 << 14);
+
+    bool ok = pb_encode_tag(stream, PB_WT_STRING, field->tag) && pb_encode_varint(stream, size);
+    for (size_t i = 0; ok && i < path->count; i++)
+        ok = pb_encode_varint(stream, path->locations[i]);
+    return ok;
+}
+
+static bool put_stacks(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_profile *profile = ((const struct nb_dictionary *)*argument)->profile;
+    struct path path;
+    bool ok = put_empty_message(stream, field);
+    for (uint32_t id = 0; ok && id < profile->nodes.count; id++) {
+        if (!profile->by_node[id])
+            continue;
+        path.count = nb_nodes_path(&profile->nodes, (uint16_t)id, path.locations);
+        for (size_t i = 0; i < path.count; i++)
+            path.locations[i] = profile->by_location[path.locations[i]];
+        ok = put_message(stream, field, &(otlp_Stack){callback(put_path, &path)});
+    }
+    return ok;
+}
+
+otlp_Dictionary nb_dictionary_message(const struct nb_dictionary *dictionary)
+{
+    return (otlp_Dictionary){
+        .mappings = callback(put_mappings, dictionary),
+        .locations = callback(put_locations, dictionary),
+        .functions = callback(put_functions, dictionary),
+        .has_link = true,
+        .strings = callback(put_strings, dictionary),
+        .attributes = callback(put_attributes, dictionary),
+        .stacks = callback(put_stacks, dictionary),
+    };
+}

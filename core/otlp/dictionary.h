@@ -1,0 +1,34 @@
+/* A request's dictionary: all that a profile's samples use, each once, and nothing else. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The protocol's own words. */
+enum nb_word {
+    NB_WORD_SAMPLES,
+    NB_WORD_COUNT,
+    NB_WORD_CPU,
+    NB_WORD_NANOSECONDS,
+    NB_WORD_FRAME_TYPE,
+    NB_WORD_THREAD_NAME,
+    NB_WORD_HTLHASH,
+    NB_WORD_BUILD_ID,
+};
+
+/* Stacks and locations are numbered in the profile's scratch, with 0 for those that are not used.
+ */
+struct nb_dictionary {
+    struct nb_profile *profile;
+    struct nb_table strings, attributes, mappings;
+};
+
+/* Takes all of the arena. */
+void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena);
+
+/* False if it is too small for the profile. */
+NB_MUST_CHECK bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile);
+
+/* The indices by which a request refers to things. `value` is a string of the lexicon. */
+int32_t nb_dictionary_word(const struct nb_dictionary *dictionary, enum nb_word word);
+int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_word key,
+                                uint16_t value);

@@ -1,0 +1,16 @@
+/* What a receiver answers: a response, or a google.rpc.Status. */
+#pragma once
+
+#include "base/base.h"
+
+struct nb_otlp_response {
+    int64_t rejected_profiles;
+    bool has_delay; /* the status carries a RetryInfo */
+    uint64_t delay_ms;
+    char reason[160]; /* the receiver's bytes, cut to fit */
+};
+
+NB_MUST_CHECK bool nb_otlp_decode(const uint8_t *bytes, size_t size,
+                                  struct nb_otlp_response *response);
+NB_MUST_CHECK bool nb_otlp_decode_status(const uint8_t *bytes, size_t size,
+                                         struct nb_otlp_response *response);

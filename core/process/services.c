@@ -1,0 +1,69 @@
+#include "process/services.h"
+
+#include "base/text.h"
+#include "os/file.h"
+
+#define CONTAINER_ID_SIZE 64
+#define SHORT_ID_SIZE 12
+#define NAME_SIZE 80
+
+static bool cut_ending(char *text, const char *ending)
+{
+    bool found = nb_text_ends_with(text, ending);
+    if (found)
+        text[strlen(text) - strlen(ending)] = '\0';
+    return found;
+}
+
+static const char *unit_in(char *folder)
+{
+    return cut_ending(folder, ".service") || nb_text_ends_with(folder, ".scope") ? folder : NULL;
+}
+
+/* Docker, Podman, containerd and CRI-O end a folder in an id. LXC and nspawn use a name. */
+static const char *container_in(char *folder, const char *parent)
+{
+    static const char *const prefixes[] = {"lxc.payload.", "systemd-nspawn@", "machine-"};
+    bool is_unit = cut_ending(folder, ".scope") || cut_ending(folder, ".service");
+    char *id = strrchr(folder, '-') ? strrchr(folder, '-') + 1 : folder;
+    if (strspn(id, "0123456789abcdef") == CONTAINER_ID_SIZE && !strstr(folder, "conmon")) {
+        id[SHORT_ID_SIZE] = '\0';
+        return id;
+    }
+    for (size_t i = 0; i < (is_unit ? NB_COUNT(prefixes) : 1); i++) {
+        if (strncmp(folder, prefixes[i], strlen(prefixes[i])) == 0)
+            return folder + strlen(prefixes[i]);
+    }
+    return strcmp(parent, "lxc") == 0 ? folder : NULL;
+}
+
+/* The innermost counts. */
+const char *nb_service_in(char *path, enum nb_service_source source)
+{
+    const char *name = NULL;
+    const char *parent = "";
+    for (char *folder; (folder = strsep(&path, "/")); parent = folder) {
+        const char *found =
+            source == NB_SERVICE_FROM_UNIT ? unit_in(folder) : container_in(folder, parent);
+        name = found && *found ? found : name;
+    }
+    return name;
+}
+
+bool nb_services_read(struct nb_services *services, uint32_t pid, uint16_t *id)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, "/proc/%u/cgroup", pid))
+        return false;
+    char text[NAME_SIZE] = "";
+    bool any = false;
+    for (char *line; !text[0] && (line = nb_lines_next(&lines)); any = true) {
+        const char *name = nb_service_in(line + strcspn(line, "/"), services->source);
+        if (name)
+            nb_text_clean(name, strlen(name), text, sizeof(text));
+    }
+    nb_lines_close(&lines);
+    if (any)
+        *id = text[0] ? (uint16_t)nb_strings_intern(&services->names, text) : NB_SERVICE_NONE;
+    return any;
+}

@@ -1,0 +1,111 @@
+#include "profile/reduce.h"
+
+void nb_profile_cut(struct nb_profile *profile, uint32_t from_ms, uint32_t to_ms)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < profile->count; i++) {
+        struct nb_sample sample = profile->samples[i];
+        sample.time_ms -= from_ms;
+        if (sample.time_ms < to_ms - from_ms)
+            profile->samples[kept++] = sample;
+    }
+    profile->count = kept;
+    profile->start_ns += from_ms * NB_NS_PER_MS;
+    profile->duration_ms = to_ms - from_ms;
+}
+
+bool nb_profile_halve(struct nb_profile *profile)
+{
+    uint32_t first_ms = UINT32_MAX;
+    uint32_t last_ms = 0;
+    for (uint32_t i = 0; i < profile->count; i++) {
+        first_ms = NB_MIN(first_ms, profile->samples[i].time_ms);
+        last_ms = NB_MAX(last_ms, profile->samples[i].time_ms);
+    }
+    if (first_ms < last_ms)
+        nb_profile_cut(profile, 0, last_ms - (last_ms - first_ms) / 2);
+    return first_ms < last_ms;
+}
+
+void nb_profile_coarsen(struct nb_profile *profile)
+{
+    profile->is_coarse = true;
+    nb_profile_sort(profile);
+}
+
+/* ---- Folding. A table is rebuilt into itself: no entry moves up, or before its parent. ---- */
+
+static uint16_t saturated(uint32_t total)
+{
+    return (uint16_t)NB_MIN(total, UINT16_MAX);
+}
+
+/* Leaves each node's total in the scratch, and returns the greatest. */
+static uint16_t count_totals(struct nb_profile *profile)
+{
+    uint16_t *totals = profile->by_node;
+    uint16_t greatest = 0;
+    memset(totals, 0, profile->nodes.count * sizeof(*totals));
+    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count;
+         it++)
+        totals[it->stack] = saturated(totals[it->stack] + it->count);
+    for (uint32_t id = profile->nodes.count; id-- > 0;) {
+        const struct nb_node *node = nb_profile_node(profile, id);
+        if (node->parent != NB_ROOT)
+            totals[node->parent] = saturated(totals[node->parent] + totals[id]);
+        if (node->item != NB_LOCATION_DROPPED)
+            greatest = NB_MAX(greatest, totals[id]);
+    }
+    return greatest;
+}
+
+/* Turns the totals in the scratch into each node's new id. */
+static void fold_nodes(struct nb_profile *profile, uint32_t least)
+{
+    uint16_t *moved = profile->by_node;
+    uint32_t count = profile->nodes.count;
+    nb_table_clear(&profile->nodes);
+    for (uint32_t id = 0; id < count; id++) {
+        struct nb_node node = *nb_profile_node(profile, id);
+        if (moved[id] == 0)
+            continue;
+        node.parent = node.parent == NB_ROOT ? NB_ROOT : moved[node.parent];
+        node.item = moved[id] < least ? NB_LOCATION_DROPPED : node.item;
+        bool under_dropped = node.parent != NB_ROOT &&
+                             nb_profile_node(profile, node.parent)->item == NB_LOCATION_DROPPED;
+        moved[id] = under_dropped ? node.parent : (uint16_t)nb_table_intern(&profile->nodes, &node);
+    }
+    for (uint32_t i = 0; i < profile->count; i++)
+        profile->samples[i].stack = moved[profile->samples[i].stack];
+}
+
+static void drop_unused_locations(struct nb_profile *profile)
+{
+    uint16_t *moved = profile->by_location;
+    uint32_t count = profile->locations.count;
+    nb_profile_mark_used(profile);
+    nb_table_clear(&profile->locations);
+    for (uint32_t id = 0; id < count; id++) {
+        struct nb_location location = *nb_profile_location(profile, id);
+        if (moved[id] || id == NB_LOCATION_DROPPED)
+            moved[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
+    }
+
+    count = profile->nodes.count;
+    nb_table_clear(&profile->nodes);
+    for (uint32_t id = 0; id < count; id++) {
+        struct nb_node node = *nb_profile_node(profile, id);
+        nb_table_intern(&profile->nodes, &(struct nb_node){node.parent, moved[node.item]});
+    }
+}
+
+bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least)
+{
+    if (count_totals(profile) == 0 || *least > UINT16_MAX)
+        return false;
+    *least = NB_MAX(*least + 1 + *least / 4, 2);
+    fold_nodes(profile, *least);
+    drop_unused_locations(profile);
+    nb_profile_sort(profile);
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Finds the file that holds a stripped program's symbol table, in the places where gdb looks. */
+#pragma once
+
+#include "elf/elf.h"
+
+#define NB_DEBUG_FOLDER_LIMIT 8
+
+struct nb_debug_files {
+    const char *const *folders; /* searched before /usr/lib/debug; the list ends in NULL */
+
+    /* A CRC takes a read of the whole file, so the latest are kept. The rest starts as zero. */
+    struct nb_debug_checksum {
+        uint64_t changed_ns;
+        uint32_t inode, crc;
+    } checksums[128];
+    uint32_t checksum_count;
+};
+
+/* Whether `elf` lacks a symbol table and has a debug file with one, by build id or .gnu_debuglink.
+ * `debug` then stands in for it as a source of symbols, and the caller closes its fd. */
+NB_MUST_CHECK bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
+                                      struct nb_elf *debug);

@@ -1,0 +1,33 @@
+/* The functions that an ELF file lists, in the order of its tables: .symtab, .dynsym and, if there
+ * is no .symtab, Go's .gopclntab. The tables stream past, and nothing is kept. */
+#pragma once
+
+#include "elf/elf.h"
+
+struct nb_symbol {
+    uint64_t start;
+    uint32_t size;        /* 0 if it is not given, as often in assembly */
+    uint32_t name_offset; /* in the file */
+    uint32_t name_limit;  /* bytes to the end of its string table */
+    uint32_t order : 30;  /* its place in the stream */
+    uint32_t is_local : 1;
+    uint32_t is_exported : 1; /* from .dynsym, so its neighbours may be missing */
+};
+
+struct nb_symbol_visitor {
+    /* Asked before the name is found, which in Go's table takes a read of its own. */
+    bool (*wants)(void *context, const struct nb_symbol *symbol);
+    void (*visit)(void *context, const struct nb_symbol *symbol);
+    void *context;
+};
+
+void nb_symbols_each(const struct nb_elf *elf, struct nb_symbol_visitor visitor);
+
+/* Reads a name as it was linked, without any version suffix. False if there is none. */
+NB_MUST_CHECK bool nb_symbol_name(const struct nb_elf *elf, uint32_t offset, uint32_t limit,
+                                  char *name, size_t capacity);
+
+/* Of several names for one function, the one that people call it by has the least: `free`, not
+ * `__libc_free` or `cfree`. A sized symbol beats one without. Never 0. */
+uint32_t nb_name_penalty(const char *name, bool is_sized, bool is_local);
+uint32_t nb_symbol_penalty(const struct nb_elf *elf, const struct nb_symbol *symbol);

@@ -1,0 +1,12 @@
+/* A zstd compressor in the caller's memory. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <zstd.h>
+
+/* With an 8 KiB history, and the fastest search. zstd's default would take 3.7 MB. */
+#define NB_ZSTD_MEMORY (84 * NB_KIB)
+
+/* Takes NB_ZSTD_MEMORY bytes. Start each stream with ZSTD_CCtx_reset(ZSTD_reset_session_only). */
+ZSTD_CCtx *nb_zstd_init(struct nb_arena *arena);

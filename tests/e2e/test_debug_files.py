@@ -1,0 +1,98 @@
+"""Names from outside a program: debug files and perf maps; and `nanobee symbfile`."""
+
+import shutil
+
+import pytest
+
+from support.symbols import SERVER, Symbols, ids_of, output_of
+
+
+def split_off(program, stripped, debug, link=True):
+    for path in (stripped, debug):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    output_of("objcopy", "--only-keep-debug", program, debug)
+    output_of(
+        "objcopy", "-S", *([f"--add-gnu-debuglink={debug}"] if link else []), program, stripped
+    )
+
+
+def is_named(agent, program, *options, prefix=()):
+    stacks = agent.run(*options, "-f", 499, "--", program, 100, prefix=prefix).stacks
+    assert stacks.share("_start", "main", "alpha") > 0.5 or "alpha" not in {s[-1] for s in stacks}
+    return stacks.share("main", "alpha") > 0.5
+
+
+@pytest.mark.parametrize("place", ["bin", "bin/.debug", "debug", "debug/{}/bin/.debug"])
+def test_a_debug_link_leads_to_names_only_if_the_crc_agrees(agent, programs, tmp_path, place):
+    program, debug = tmp_path / "bin/app", tmp_path / place.format(tmp_path) / "app.debug"
+    (tmp_path / "debug").mkdir()
+    split_off(programs.worker("alpha"), program, debug)
+    assert is_named(agent, program, "--debug-dir", tmp_path / "debug")
+    with debug.open("ab") as file:
+        file.write(b"\0")
+    assert not is_named(agent, program, "--debug-dir", tmp_path / "debug")
+
+
+def test_a_build_id_leads_to_names_only_if_it_agrees(agent, programs, tmp_path):
+    build_id = ids_of(programs.worker("alpha"))[1]
+    program, folder = tmp_path / "app", tmp_path / "lib/debug"
+    debug = folder / f".build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    split_off(programs.worker("alpha"), program, debug, link=False)
+    assert not is_named(agent, program)
+    assert is_named(agent, program, "--debug-dir", tmp_path, "--debug-dir", folder)
+
+    script = f'mount -t overlay -o lowerdir={folder.parent}:/usr/lib none /usr/lib && exec "$@"'
+    assert is_named(agent, program, prefix=["unshare", "--mount", "sh", "-c", script, "sh"])
+    shutil.copy(programs.worker("beta"), debug)
+    stacks = agent.run("--debug-dir", folder, "--", program, 100).stacks
+    assert not {"alpha", "beta"} & {stack[-1] for stack in stacks}
+
+
+def in_own_tmp(program, folder):
+    """Its /tmp is `folder`, and it has pids of its own, as in a container."""
+    script = f'cp {program} {folder} && mount --bind {folder} /tmp && /tmp/jit "$@"; sleep 1.2'
+    return ["unshare", "--mount", "--pid", "--fork", "sh", "-c", script, "sh"]
+
+
+def test_generated_code_is_named_by_its_perf_map(agent, programs, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    stacks = agent.profile(*in_own_tmp(programs.build("jit.c"), tmp_path / "tmp"), 200)
+    for name in ("JS:*first a.js:1", "second\\x1b[2J", "[anonymous]"):
+        assert stacks.share("jit", name) > 0.2, stacks
+
+
+def test_a_perf_map_that_is_a_link_is_not_followed(agent, programs, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    stacks = agent.profile(*in_own_tmp(programs.build("jit.c"), tmp_path / "tmp"), 100, "link")
+    assert stacks.share("jit", "[anonymous]") > 0.7
+
+
+LIBRARIES = ["/lib/x86_64-linux-gnu/libc.so.6", "/usr/arm-linux-gnueabihf/lib/libc.so.6"]
+
+
+@pytest.mark.parametrize("name", [*LIBRARIES, "names.cc", "growth.go"])
+def test_a_symbfile_from_the_device_names_what_the_servers_does(agent, programs, tmp_path, name):
+    path = name if name in LIBRARIES else programs.build(name)
+    if name == "growth.go":
+        output_of("strip", "-o", path := tmp_path / "growth", programs.build(name))
+    result = agent.bare("symbfile", path, "-o", tmp_path / "out")
+    assert (result.returncode, result.stderr) == (0, "")
+    ours = Symbols((tmp_path / "out").read_bytes())
+    theirs = Symbols(output_of(SERVER, "extract", path))
+    assert len(theirs.starts) > 5
+    assert all(ours.resolve(start) == theirs.resolve(start) for start in theirs.starts)
+
+
+def test_what_has_no_symbfile(agent, programs, tmp_path):
+    static = tmp_path / "static"
+    output_of("strip", "-o", static, programs.worker("alpha", "-static"))
+    shutil.copy(programs.worker("alpha"), tmp_path / "out")
+    for path, cause in [
+        (static, "no symbols"),
+        ("/etc/passwd", "not a little-endian ELF"),
+        (tmp_path, "not a regular file"),
+        (tmp_path / "out", "is the input"),
+    ]:
+        result = agent.bare("symbfile", path, "-o", tmp_path / "out")
+        assert result.returncode == 1 and cause in result.stderr
+    assert (tmp_path / "out").read_bytes() == programs.worker("alpha").read_bytes()

@@ -1,0 +1,34 @@
+/* Reads settings into `config`, or leaves the reason in `error`. */
+#pragma once
+
+#include "agent/options.h"
+#include "unit.h"
+
+static struct nb_config config;
+static struct nb_error error;
+
+static inline char **split(char *text, const char *separator, char **words)
+{
+    for (size_t count = 0; (words[count] = strtok_r(text, separator, &text));)
+        count++;
+    return words;
+}
+
+/* Spaces part the flags, and newlines the variables. */
+static inline bool parse_all(const char *flags, const char *variables, const char *file)
+{
+    static char texts[2][1024];
+    static char *words[2][64];
+    enum nb_intent intent;
+    snprintf(texts[0], sizeof(texts[0]), "nanobee %s", flags);
+    snprintf(texts[1], sizeof(texts[1]), "%s", variables);
+    struct nb_option_sources sources = {split(texts[0], " ", words[0]),
+                                        split(texts[1], "\n", words[1]),
+                                        file ? test_file(file) : "/nonexistent"};
+    return nb_options_parse(sources, &config, &intent, &error);
+}
+
+static inline bool parse(const char *flags)
+{
+    return parse_all(flags, "", NULL);
+}
