@@ -138,11 +138,12 @@ static bool reach(struct nb_link *link, const struct nb_wait *wait, struct nb_er
                  : NB_FAIL(error, "%s", cause.message);
 }
 
-static bool shake_hands(struct nb_link *link, const char *protocol, const struct nb_wait *wait,
-                        struct nb_error *error)
+static enum nb_handshake shake_hands(struct nb_link *link, const char *protocol,
+                                     const struct nb_wait *wait, struct nb_error *error)
 {
+    struct nb_tls_offer offer = {link->route->endpoint.host, protocol, link->only_tls_1_2};
     if (NB_WITH_TLS)
-        link->tls = nb_tls_new(link->route->tls, link->route->endpoint.host, protocol,
+        link->tls = nb_tls_new(link->route->tls, offer,
                                (struct nb_tls_io){send_plainly, receive_plainly, link->fd}, error);
     enum nb_handshake state = NB_HANDSHAKE_REFUSED;
     while (IS_SECURE(link)) {
@@ -151,20 +152,32 @@ static bool shake_hands(struct nb_link *link, const char *protocol, const struct
             !await(link, state == NB_HANDSHAKE_READS ? POLLIN : POLLOUT, wait, error))
             break;
     }
-    link->was_refused = state == NB_HANDSHAKE_REFUSED;
-    return state == NB_HANDSHAKE_DONE;
+    link->was_refused = state >= NB_HANDSHAKE_REFUSED;
+    if (link->was_refused)
+        link->only_tls_1_2 = state == NB_HANDSHAKE_OFFER_1_2;
+    return state;
+}
+
+static enum nb_handshake try_to_open(struct nb_link *link, const char *protocol,
+                                     const struct nb_wait *wait, struct nb_error *error)
+{
+    uint64_t before = link->closed_bytes;
+    link->was_refused = false;
+    enum nb_handshake state = !reach(link, wait, error) ? NB_HANDSHAKE_BROKEN
+                              : link->route->tls        ? shake_hands(link, protocol, wait, error)
+                                                        : NB_HANDSHAKE_DONE;
+    if (state == NB_HANDSHAKE_DONE)
+        link->opening_bytes = (uint32_t)(nb_link_wire_bytes(link) - before) + PLAIN_OPENING_BYTES / 2;
+    else
+        nb_link_close(link);
+    return state;
 }
 
 bool nb_link_open(struct nb_link *link, const char *protocol, const struct nb_wait *wait,
                   struct nb_error *error)
 {
-    uint64_t before = link->closed_bytes;
-    link->was_refused = false;
-    if (!reach(link, wait, error) ||
-        (link->route->tls && !shake_hands(link, protocol, wait, error))) {
-        nb_link_close(link);
-        return false;
-    }
-    link->opening_bytes = (uint32_t)(nb_link_wire_bytes(link) - before) + PLAIN_OPENING_BYTES / 2;
-    return true;
+    enum nb_handshake state = try_to_open(link, protocol, wait, error);
+    if (state == NB_HANDSHAKE_OFFER_1_2)
+        state = try_to_open(link, protocol, wait, error);
+    return state == NB_HANDSHAKE_DONE;
 }

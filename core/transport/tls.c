@@ -19,6 +19,10 @@
 #include <psa/crypto.h>
 #endif
 
+#ifndef MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER
+#define MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER 1 /* never returned */
+#endif
+
 #define ALERT_CERTIFICATE_REQUIRED 116
 
 /* Beside its two record buffers: our key and certificate, and the peer's chain. */
@@ -27,7 +31,7 @@
 
 struct nb_tls {
     const struct nb_tls_files *files;
-    const char *host;
+    struct nb_tls_offer offer;
     const char *protocols[2];
     struct nb_tls_io io;
     mbedtls_ssl_context ssl;
@@ -91,7 +95,7 @@ static int judge(void *context, mbedtls_x509_crt *certificate, int depth, uint32
 {
     struct nb_tls *tls = context;
     bool trusted =
-        depth > 0 || nb_trust_verify(tls->files->ca, certificate, tls->host, &tls->distrust);
+        depth > 0 || nb_trust_verify(tls->files->ca, certificate, tls->offer.host, &tls->distrust);
     *faults = trusted ? 0 : MBEDTLS_X509_BADCERT_NOT_TRUSTED;
     return 0;
 }
@@ -115,6 +119,9 @@ static bool configure(struct nb_tls *tls)
         return false;
 #if MBEDTLS_VERSION_MAJOR < 3
     mbedtls_ssl_conf_min_version(config, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
+#else
+    if (tls->offer.only_1_2)
+        mbedtls_ssl_conf_max_tls_version(config, MBEDTLS_SSL_VERSION_TLS1_2);
 #endif
     mbedtls_ssl_conf_rng(config, fill_randomly, NULL);
     mbedtls_ssl_conf_authmode(config, MBEDTLS_SSL_VERIFY_REQUIRED);
@@ -129,8 +136,8 @@ static bool start_session(struct nb_tls *tls)
         return false;
     mbedtls_ssl_set_bio(&tls->ssl, tls, send_out, take_in, NULL);
     /* This is only for SNI, which may not be an address. */
-    return mbedtls_ssl_set_hostname(&tls->ssl, nb_host_is_address(tls->host) ? NULL : tls->host) ==
-           0;
+    const char *host = tls->offer.host;
+    return mbedtls_ssl_set_hostname(&tls->ssl, nb_host_is_address(host) ? NULL : host) == 0;
 }
 
 static struct nb_tls *new_context(const struct nb_tls_files *files)
@@ -172,7 +179,7 @@ bool nb_tls_check(const struct nb_tls_files *files, struct nb_error *error)
     return usable;
 }
 
-struct nb_tls *nb_tls_new(const struct nb_tls_files *files, const char *host, const char *protocol,
+struct nb_tls *nb_tls_new(const struct nb_tls_files *files, struct nb_tls_offer offer,
                           struct nb_tls_io io, struct nb_error *error)
 {
     if (!start_library(error))
@@ -181,8 +188,8 @@ struct nb_tls *nb_tls_new(const struct nb_tls_files *files, const char *host, co
     nb_error_set(error, "TLS is out of memory; use a shorter chain in --tls-cert");
     if (!tls)
         return NULL;
-    tls->host = host;
-    tls->protocols[0] = protocol;
+    tls->offer = offer;
+    tls->protocols[0] = offer.protocol;
     tls->io = io;
     if (configure(tls) && (!files->certificate || load_identity(tls, error)) && start_session(tls))
         return tls;
@@ -229,6 +236,13 @@ bool nb_tls_was_refused(const struct nb_tls *tls, struct nb_error *error)
     return true;
 }
 
+/* With TLS 1.3, Mbed TLS 3.6.6 offers RSA-PSS; and then refuses it from a server that has only 1.2. */
+static bool regrets_its_offer(const struct nb_tls *tls)
+{
+    return tls->failure == MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER && !tls->offer.only_1_2 &&
+           strcmp(mbedtls_ssl_get_version(&tls->ssl), "TLSv1.2") == 0;
+}
+
 static enum nb_handshake explain(const struct nb_tls *tls, struct nb_error *error)
 {
     if (tls->distrust.message[0]) {
@@ -244,7 +258,7 @@ static enum nb_handshake explain(const struct nb_tls *tls, struct nb_error *erro
                      "the TLS handshake failed with Mbed TLS error -0x%04x; see the server's log",
                      (unsigned)-tls->failure);
     }
-    return NB_HANDSHAKE_REFUSED;
+    return regrets_its_offer(tls) ? NB_HANDSHAKE_OFFER_1_2 : NB_HANDSHAKE_REFUSED;
 }
 
 enum nb_handshake nb_tls_shake(struct nb_tls *tls, struct nb_error *error)

@@ -25,6 +25,7 @@ enum nb_handshake {
     NB_HANDSHAKE_WRITES,
     NB_HANDSHAKE_BROKEN,  /* by the link */
     NB_HANDSHAKE_REFUSED, /* by either side */
+    NB_HANDSHAKE_OFFER_1_2, /* also refused, but a session that offers only that may do */
 };
 
 struct nb_tls;
@@ -35,8 +36,14 @@ size_t nb_tls_heap_size(size_t sessions);
 /* Whether the files can be used. */
 NB_MUST_CHECK bool nb_tls_check(const struct nb_tls_files *files, struct nb_error *error);
 
-/* Borrows its arguments. `protocol` is for ALPN. NULL on failure. */
-struct nb_tls *nb_tls_new(const struct nb_tls_files *files, const char *host, const char *protocol,
+struct nb_tls_offer {
+    const char *host;
+    const char *protocol; /* for ALPN */
+    bool only_1_2;
+};
+
+/* Borrows the files and the strings. NULL on failure. */
+struct nb_tls *nb_tls_new(const struct nb_tls_files *files, struct nb_tls_offer offer,
                           struct nb_tls_io io, struct nb_error *error);
 void nb_tls_free(struct nb_tls *tls);
 

@@ -6,7 +6,7 @@
 #include <zstd.h>
 
 /* With an 8 KiB history, and the fastest search. zstd's default would take 3.7 MB. */
-#define NB_ZSTD_MEMORY (84 * NB_KIB)
+#define NB_ZSTD_MEMORY (88 * NB_KIB)
 
 /* Takes NB_ZSTD_MEMORY bytes. Start each stream with ZSTD_CCtx_reset(ZSTD_reset_session_only). */
 ZSTD_CCtx *nb_zstd_init(struct nb_arena *arena);

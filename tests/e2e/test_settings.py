@@ -48,16 +48,16 @@ def test_the_default_file_the_standard_variables_and_the_images_version(agent, p
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("exe", {"alpha", "beta", "gamma"}),
-        ("unit", {"modem", f"docker-{'ab' * 32}.scope", "gamma"}),
-        ("container", {"alpha", "abababababab", "gamma"}),
+        ("exe", {"alpha", "beta", "delta"}),
+        ("unit", {"modem", f"docker-{'ab' * 32}.scope", "delta"}),
+        ("container", {"alpha", "abababababab", "delta"}),
     ],
 )
 def test_where_service_names_come_from(agent, programs, receiver, cgroup, source, expected):
     groups = [cgroup / "modem.service", cgroup / f"docker-{'ab' * 32}.scope", cgroup / "plain"]
     options = ["--otlp-endpoint", receiver.address, "--service-from", source, "-f", 499]
     run = agent.start(*options, "--cgroup", cgroup, "-t", 0).wait_until_sampling()
-    for group, name in zip(groups, ["alpha", "beta", "gamma"], strict=True):
+    for group, name in zip(groups, ["alpha", "beta", "delta"], strict=True):
         group.mkdir()
         script = f"echo $$ >{group}/cgroup.procs; exec {programs.worker(name)} 60"
         subprocess.run(["unshare", "--cgroup", "sh", "-c", script], check=True)

@@ -105,8 +105,9 @@ def test_the_systems_bundle_a_long_chain_and_rsa_within_the_heap(
         options += ["--tls-key", client.key, "--flush-interval", 50]
         run = export(agent, programs, f"https://localhost:{web.port}", *options, prefix=prefix)
     assert otlp.stacks_of(web.checked_samples()) == run.stacks
-    assert seen[:3] == ["localhost", version.replace("_", "."), "http/1.1"]
-    assert seen.count("localhost") == 1
+    handshakes = seen.count("localhost")  # a second one offers only TLS 1.2
+    assert seen[handshakes - 1 :][:3] == ["localhost", version.replace("_", "."), "http/1.1"]
+    assert handshakes <= 1 + (version == "TLSv1_2") and len(run.stderr.splitlines()) == 1
     heap = run.stats["memory"]["high_water"]["reporter_heap_bytes"]
     print(f"\n{version}: {heap}")
     assert heap["overflows"] == 0
