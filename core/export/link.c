@@ -167,7 +167,8 @@ static enum nb_handshake try_to_open(struct nb_link *link, const char *protocol,
                               : link->route->tls        ? shake_hands(link, protocol, wait, error)
                                                         : NB_HANDSHAKE_DONE;
     if (state == NB_HANDSHAKE_DONE)
-        link->opening_bytes = (uint32_t)(nb_link_wire_bytes(link) - before) + PLAIN_OPENING_BYTES / 2;
+        link->opening_bytes =
+            (uint32_t)(nb_link_wire_bytes(link) - before) + PLAIN_OPENING_BYTES / 2;
     else
         nb_link_close(link);
     return state;

@@ -9,7 +9,7 @@ struct nb_link {
     const struct nb_route *route;
     int fd; /* -1 while there is no connection */
     struct nb_tls *tls;
-    bool was_refused; /* the last failure was a proxy's or a TLS refusal, and not the network's */
+    bool was_refused;  /* the last failure was a proxy's or a TLS refusal, and not the network's */
     bool only_tls_1_2; /* since a handshake that offered more failed; until another does */
 
     uint64_t bytes_sent;    /* by the caller */

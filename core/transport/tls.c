@@ -236,7 +236,8 @@ bool nb_tls_was_refused(const struct nb_tls *tls, struct nb_error *error)
     return true;
 }
 
-/* With TLS 1.3, Mbed TLS 3.6.6 offers RSA-PSS; and then refuses it from a server that has only 1.2. */
+/* With TLS 1.3, Mbed TLS 3.6.6 offers RSA-PSS; and then refuses it from a server that has only 1.2.
+ */
 static bool regrets_its_offer(const struct nb_tls *tls)
 {
     return tls->failure == MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER && !tls->offer.only_1_2 &&

@@ -23,8 +23,8 @@ enum nb_handshake {
     NB_HANDSHAKE_DONE,
     NB_HANDSHAKE_READS,
     NB_HANDSHAKE_WRITES,
-    NB_HANDSHAKE_BROKEN,  /* by the link */
-    NB_HANDSHAKE_REFUSED, /* by either side */
+    NB_HANDSHAKE_BROKEN,    /* by the link */
+    NB_HANDSHAKE_REFUSED,   /* by either side */
     NB_HANDSHAKE_OFFER_1_2, /* also refused, but a session that offers only that may do */
 };
 

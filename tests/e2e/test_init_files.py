@@ -77,6 +77,13 @@ def test_the_shipped_file_starts_nothing(echoing):
     assert "NANOBEE_OPTIONS is not set" in result.stderr
 
 
+def test_the_agents_own_file_is_enough(echoing):
+    (echoing.root / "etc/nanobee.conf").write_text("skip-idle\n")
+    assert echoing.run(SERVICE).stdout == "--time\n0\n"
+    (echoing.root / "etc/default/nanobee").unlink()
+    assert echoing.run(SERVICE).stdout == "--time\n0\n"
+
+
 def test_the_shipped_examples_are_valid(device):
     examples = re.findall(r"^#(NANOBEE_OPTIONS=.*)", (INIT / "nanobee.default").read_text(), re.M)
     assert examples

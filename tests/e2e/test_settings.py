@@ -21,7 +21,7 @@ def with_etc(folder, **files):
 
 def test_the_default_file_the_standard_variables_and_the_images_version(agent, programs, tmp_path):
     files = {
-        "nanobee.conf": "\ufeffLabel = site=lab\r\notlp-compression = ZSTD\r\notlp-endpoint = a\r\n",
+        "nanobee.conf": "\ufeffLabel = site=lab\r\notlp-compression = ZSTD\r\notlp-endpoint=a\r\n",
         "os-release": "NAME=Poky\nVERSION_ID=\"5.0\"\nIMAGE_VERSION='2.1.0'\nBUILD_ID=20260101\n",
     }
     with WebReceiver() as web:

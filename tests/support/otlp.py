@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from support.agent import Stacks
 
-
 HTLHASH, BUILD_ID = (f"process.executable.build_id.{kind}" for kind in ("htlhash", "gnu"))
 
 
