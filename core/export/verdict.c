@@ -1,6 +1,7 @@
 #include "export/verdict.h"
 
 #include "os/clock.h"
+#include "transport/zstd.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -29,10 +30,12 @@ static bool is_passing(uint32_t http_status)
     return http_status == 429 || (http_status >= 502 && http_status <= 504);
 }
 
+/* Go's gRPC answers zstd in kind, whatever the client accepts. A plain success is too short for it
+ * to compress. */
 static bool expand(struct nb_grpc_message *message, struct nb_expander expander)
 {
     const uint8_t *bytes = message->bytes;
-    if (!message->compressed)
+    if (!message->compressed || nb_zstd_unwrap(&message->bytes, &message->size))
         return true;
     message->bytes = expander.buffer;
     return nb_gzip_expand(expander.gzip, bytes, message->size, expander.buffer, expander.capacity,
@@ -47,7 +50,8 @@ static void judge_success(bool is_whole, struct nb_grpc_message message,
     verdict->outcome = NB_OUTCOME_REJECTED;
     if (!is_whole || !expand(&message, expander) ||
         !nb_otlp_decode(message.bytes, message.size, &response)) {
-        nb_error_set(&verdict->error, "its reply is malformed or too long; see the receiver's log");
+        nb_error_set(&verdict->error,
+                     "its reply is malformed, too long or in zstd; see the receiver's log");
     } else if (response.rejected_profiles > 0) {
         nb_error_set(&verdict->error, "it rejected profiles: %s; see the receiver's log",
                      response.reason);

@@ -60,7 +60,7 @@ static struct MHD_Daemon *start(int listener, struct nb_routes *routes, struct s
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)nb_routes_end, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)nb_routes_end, routes},
         {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? tls->certificate : NULL},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL},
         {MHD_OPTION_END, 0, NULL},

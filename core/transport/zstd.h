@@ -1,4 +1,4 @@
-/* A zstd compressor in the caller's memory. */
+/* A zstd compressor in the caller's memory. There is no room for a decompressor. */
 #pragma once
 
 #include "base/arena.h"
@@ -10,3 +10,6 @@
 
 /* Takes NB_ZSTD_MEMORY bytes. Start each stream with ZSTD_CCtx_reset(ZSTD_reset_session_only). */
 ZSTD_CCtx *nb_zstd_init(struct nb_arena *arena);
+
+/* Finds the contents of a frame that holds them as they are, as one of a few bytes does. */
+bool nb_zstd_unwrap(const uint8_t **bytes, size_t *size);

@@ -72,9 +72,13 @@ LIBRARIES = ["/lib/x86_64-linux-gnu/libc.so.6", "/usr/arm-linux-gnueabihf/lib/li
 
 @pytest.mark.parametrize("name", [*LIBRARIES, "names.cc", "growth.go"])
 def test_a_symbfile_from_the_device_names_what_the_servers_does(agent, programs, tmp_path, name):
-    path = name if name in LIBRARIES else programs.build(name)
-    if name == "growth.go":
-        output_of("strip", "-o", path := tmp_path / "growth", programs.build(name))
+    path = tmp_path / "stripped"
+    if name in LIBRARIES:  # with no way to a debug file
+        output_of("llvm-objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", name, path)
+    elif name == "growth.go":
+        output_of("strip", "-o", path, programs.build(name))
+    else:
+        path = programs.build(name)
     result = agent.bare("symbfile", path, "-o", tmp_path / "out")
     assert (result.returncode, result.stderr) == (0, "")
     ours = Symbols((tmp_path / "out").read_bytes())

@@ -40,7 +40,7 @@ def test_a_real_collector(agent, programs, receiver, authority, tmp_path, protoc
             assert otlp.stacks_of(receiver.samples()) == run.stacks
             assert len(run.stderr.splitlines()) == 1
             heap = run.stats["memory"]["high_water"]["reporter_heap_bytes"]
-            assert heap["overflows"] == 0 and (heap["peak"] > 20_000) == bool(tls)
+            assert heap["overflows"] == 0 and (heap["peak"] > 30_000) == bool(tls)
             receiver.requests.clear()
         if clients:
             assert "client certificate" in complaint_of(

@@ -1,5 +1,6 @@
 #include "export/verdict.h"
 #include "os/clock.h"
+#include "transport/zstd.h"
 #include "unit.h"
 
 static struct nb_verdict verdict;
@@ -42,5 +43,33 @@ TEST(a_captive_portal_is_no_delivery)
     assert_int_equal(verdict.outcome, NB_OUTCOME_DELIVERED);
 }
 
-RUN(T(the_grpc_codes_that_the_specification_retries), T(and_the_http_ones),
+TEST(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery)
+{
+    static struct nb_grpc_call call = {.http_status = 200, .reply = {1}};
+    static uint8_t memory[2 * NB_GZIP_MEMORY];
+    struct nb_arena arena = {memory, sizeof(memory)};
+    struct nb_gzip gzip;
+    nb_gzip_init(&gzip, &arena);
+    struct nb_expander expander = {&gzip, arena.next, arena.left};
+
+    uint8_t reply[104] = {0x0a, 0, 0x12};
+    memset(reply + 4, 'a', sizeof(reply) - 4);
+    for (int form = 0; form < 8; form++) {
+        uint8_t words = form & 4 ? 100 : 2;
+        reply[1] = words + 2;
+        reply[3] = words;
+        ZSTD_CCtx *zstd = ZSTD_createCCtx();
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_contentSizeFlag, form & 1);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, form >> 1 & 1);
+        call.reply[4] = (uint8_t)ZSTD_compress2(zstd, call.reply + 5, 200, reply, words + 4U);
+        call.reply_size = call.reply[4] + 5U;
+        ZSTD_freeCCtx(zstd);
+        nb_verdict_of_grpc(&call, expander, &verdict);
+        assert_int_equal(verdict.outcome, form & 4 ? NB_OUTCOME_REJECTED : NB_OUTCOME_DELIVERED);
+        assert_non_null(strstr(verdict.error.message, form & 4 ? "in zstd" : "aa"));
+    }
+}
+
+RUN(T(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery),
+    T(the_grpc_codes_that_the_specification_retries), T(and_the_http_ones),
     T(a_captive_portal_is_no_delivery))
