@@ -13,8 +13,8 @@ RUNTIME_BYTES = 2048
 
 # How deep the libraries recurse whose depth does not hang on their input. nanopb goes once round
 # for each level of a message, of which proto/otlp.proto has five; musl and libelf call themselves
-# once more for a special case.
-LEVELS = {"protobuf-nanopb.dir": 8, "musl": 2, "elf.dir": 2}
+# once more for a special case; zstd halves a block or its 256 symbols.
+LEVELS = {"protobuf-nanopb.dir": 8, "zstd.dir": 10, "musl": 2, "elf.dir": 2}
 
 
 @dataclass

@@ -31,6 +31,7 @@ SETTER(set_otlp_version, s->config->export.version = s->number == 0 ? NB_OTLP_1_
 SETTER(set_timeout, s->config->export.timeout_ms = (uint32_t)s->number)
 SETTER(set_exit_timeout, s->config->exit_timeout_ms = s->number)
 SETTER(set_frames, s->config->frames = s->number; s->parser->has_frames = true)
+SETTER(set_mappings, s->config->export.maps_whole_space = s->number)
 SETTER(set_insecure, s->parser->says_plaintext = s->number; s->parser->says_tls = !s->number)
 SETTER(set_tls_ca, s->config->tls.ca = s->text)
 SETTER(set_tls_cert, s->config->tls.certificate = s->text)
@@ -134,6 +135,7 @@ const struct nb_option nb_options[] = {
     {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE},
     {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE},
     {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE},
+    {"otlp-mappings", 0, NB_OPTION_CHOICE, "segments|whole", set_mappings, "Parca needs whole ones (segments)", RARE},
     {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE},
     {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE},
 

@@ -70,6 +70,7 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
     if (config->exports) {
         struct nb_arena part = nb_arena_split(&arena, nb_percent(arena.left, DICTIONARY_PERCENT));
         nb_dictionary_init(&sinks->dictionary, &part);
+        sinks->dictionary.maps_whole_space = config->export.maps_whole_space;
         init_courier(sinks, region, setup->interlude);
     }
     nb_profile_init(&sinks->profile, &arena, setup->model, &sinks->names.lexicon);
@@ -166,12 +167,12 @@ static bool want_symbols(struct nb_sinks *sinks, bool hurried)
     const struct nb_window *window = sinks->job.window;
     const struct nb_name_sources *sources = &sinks->names.sources;
     struct nb_uploader *uploader = sinks->courier.uploader;
-    uint8_t seen[(UINT16_MAX + 1) / 8] = {0};
+    uint32_t seen[256] = {0}; /* only spares asking again */
     for (; uploader && sinks->next_frame < window->frames.count; sinks->next_frame++) {
         const struct nb_frame *frame = nb_table_at(&window->frames, sinks->next_frame);
-        if (frame->kind != NB_FRAME_ELF || (seen[frame->file / 8] >> frame->file % 8 & 1))
+        if (frame->kind != NB_FRAME_ELF || seen[frame->file % NB_COUNT(seen)] == frame->file + 1U)
             continue;
-        seen[frame->file / 8] |= (uint8_t)(1U << frame->file % 8);
+        seen[frame->file % NB_COUNT(seen)] = frame->file + 1U;
         struct nb_named_file file = sources->file(sources->context, frame->file);
         if (!file.elf || nb_wanted_add(&uploader->wanted, &file))
             continue;

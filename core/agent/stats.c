@@ -233,10 +233,11 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
     if (bare || stats->export.under_dropped)
         append(text, capacity, "; %" PRIu64 " end in [dropped]",
                NB_MAX(bare, stats->export.under_dropped));
-    if (stats->uploads.uploaded)
-        append(text, capacity, "; %" PRIu64 " files' symbols uploaded", stats->uploads.uploaded);
-    if (stats->uploads.failed)
-        append(text, capacity, "; %" PRIu64 " uploads failed", stats->uploads.failed);
+    const struct nb_upload_counts *files = &stats->uploads;
+    if (files->uploaded || files->without_symbols || files->failed)
+        append(text, capacity,
+               "; symbols: %" PRIu64 " uploaded, %" PRIu64 " lacking, %" PRIu64 " failed",
+               files->uploaded, files->without_symbols, files->failed);
     if (stats->untracked_tasks)
         append(text, capacity, "; %" PRIu64 " tasks not followed", stats->untracked_tasks);
     if (stats->cpus_unwatched)

@@ -274,3 +274,28 @@ bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offs
         *offset = code->offset + (address - code->address);
     return code != NULL;
 }
+
+/* Both classes have the same fields in the same order, and differ only in the size of a word. */
+uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address)
+{
+    uint8_t buffer[2 * NB_KIB];
+    const size_t word = elf->is_64 ? 8 : 4;
+    struct nb_cursor cursor =
+        nb_cursor_open(nb_elf_source(elf), 0, UINT32_MAX, buffer, sizeof(buffer));
+    cursor.offset = elf->is_64 ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff);
+    uint64_t table = nb_cursor_le(&cursor, word);
+    cursor.offset = elf->is_64 ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum);
+    uint64_t count = nb_cursor_le(&cursor, 2);
+
+    for (uint64_t i = 0; i < count && !cursor.failed; i++) {
+        cursor.offset = table + i * (elf->is_64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)) +
+                        offsetof(Elf64_Shdr, sh_flags);
+        uint64_t flags = nb_cursor_le(&cursor, word);
+        uint64_t inside = address - nb_cursor_le(&cursor, word);
+        nb_cursor_skip(&cursor, word);
+        uint64_t size = nb_cursor_le(&cursor, word);
+        if ((flags & SHF_EXECINSTR) && inside < size)
+            return size - inside;
+    }
+    return UINT64_MAX;
+}

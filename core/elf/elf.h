@@ -44,3 +44,7 @@ const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t a
 /* Between offsets in the file and ELF virtual addresses, for code. False if it is not code. */
 NB_MUST_CHECK bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *address);
 NB_MUST_CHECK bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offset);
+
+/* The bytes from `address` to the end of its section of code; UINT64_MAX if there is none. It reads
+ * the file. */
+uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address);

@@ -1,5 +1,6 @@
 #include "elf/identity.h"
 
+#include "base/text.h"
 #include "elf/blocks.h"
 #include "os/file.h"
 
@@ -63,6 +64,16 @@ bool nb_htlhash_from_url(const char *text, struct nb_htlhash *hash)
     }
     /* The last digit has four bits to spare, so that several spellings could lead here. */
     return (strchr(digits, text[NB_HTLHASH_URL_SIZE - 2]) - digits) % 16 == 0;
+}
+
+bool nb_build_id_from_hex(const char *text, struct nb_build_id *id)
+{
+    *id = (struct nb_build_id){0};
+    for (;
+         id->size < sizeof(id->bytes) && nb_text_digit(text[0]) < 16 && nb_text_digit(text[1]) < 16;
+         text += 2)
+        id->bytes[id->size++] = (uint8_t)(nb_text_digit(text[0]) << 4 | nb_text_digit(text[1]));
+    return id->size > 0 && *text == '\0';
 }
 
 /* libelf would want memory for every section, and the files with most sections matter most. */

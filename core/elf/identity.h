@@ -25,5 +25,7 @@ NB_MUST_CHECK bool nb_htlhash_of(int fd, struct nb_htlhash *hash);
 void nb_htlhash_for_url(const struct nb_htlhash *hash, char text[NB_HTLHASH_URL_SIZE]);
 NB_MUST_CHECK bool nb_htlhash_from_url(const char *text, struct nb_htlhash *hash);
 
+NB_MUST_CHECK bool nb_build_id_from_hex(const char *text, struct nb_build_id *id);
+
 /* Of an ELF file of either class and either byte order. */
 struct nb_build_id nb_build_id_of(int fd);

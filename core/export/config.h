@@ -31,6 +31,7 @@ struct nb_export_config {
     enum nb_protocol protocol;
     enum nb_compression compression;
     enum nb_otlp_version version;
+    bool maps_whole_space;
     uint32_t timeout_ms;
     const char *headers[2 * NB_HEADER_LIMIT + 1]; /* names and values in turn; they end in NULL */
 

@@ -150,17 +150,28 @@ static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
 
 /* ---- The stages ---- */
 
+#define PATH_SIZE (64 + 3 * sizeof(((struct nb_wanted_file *)0)->name) + 2 * NB_BUILD_ID_LIMIT)
+
+static void write_upload_path(const struct nb_uploader *uploader, char path[PATH_SIZE])
+{
+    const struct nb_wanted_file *file = current(uploader);
+    char id[NB_HTLHASH_URL_SIZE];
+    char name[3 * sizeof(file->name)];
+    char hex[2 * NB_BUILD_ID_LIMIT + 1];
+    struct nb_build_id build_id = nb_build_id_of(file->fd);
+    nb_htlhash_for_url(&file->id, id);
+    nb_text_percent_encode(file->name, name);
+    nb_text_hex(build_id.bytes, build_id.size, hex);
+    if (uploader->is_symbfile)
+        snprintf(path, PATH_SIZE, "/symbfile/%s?build_id=%s&filename=%s", id, hex, name);
+    else
+        snprintf(path, PATH_SIZE, "/upload?filename=%s", name);
+}
+
 static void begin_upload(struct nb_uploader *uploader)
 {
-    char id[NB_HTLHASH_URL_SIZE];
-    char name[3 * sizeof(current(uploader)->name)];
-    char path[64 + sizeof(name)];
-    nb_htlhash_for_url(&current(uploader)->id, id);
-    nb_text_percent_encode(current(uploader)->name, name);
-    snprintf(path, sizeof(path), "%s%s?filename=%s",
-             uploader->is_symbfile ? "/symbfile/" : "/upload", uploader->is_symbfile ? id : "",
-             name);
-
+    char path[PATH_SIZE];
+    write_upload_path(uploader, path);
     static const char *const type[] = {"Content-Type", "application/octet-stream", NULL};
     struct nb_http_request request = {"POST",
                                       path,
@@ -183,12 +194,13 @@ static void offer(struct nb_uploader *uploader)
     struct stat status;
     uploader->size = fstat(current(uploader)->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
     uploader->is_symbfile = makes_symbfiles(mode) && !uploader->lacks_symbfiles;
+    uploader->is_empty =
+        uploader->is_symbfile && nb_symbfile_maker_start(&uploader->maker, current(uploader)->fd);
     if (mode == NB_UPLOAD_SYMBOLS && uploader->lacks_symbfiles) {
         nb_error_set(&uploader->error, "it takes no symbfiles; check the URL, or let it have whole "
                                        "programs with --symbol-upload auto");
         give_up(uploader);
-    } else if (uploader->is_symbfile &&
-               nb_symbfile_maker_start(&uploader->maker, current(uploader)->fd)) {
+    } else if (uploader->is_empty && nb_build_id_of(current(uploader)->fd).size == 0) {
         move_on(uploader, &uploader->counts.without_symbols);
     } else if (can_afford(uploader, uploader->is_symbfile
                                         ? nb_symbfile_maker_estimate(&uploader->maker)
@@ -279,7 +291,7 @@ static void on_reply(struct nb_uploader *uploader)
         uploader->attempts--;
         nb_symbfile_maker_stop(&uploader->maker);
         offer(uploader);
-    } else if (status == 422 && !uploader->is_symbfile) {
+    } else if (status == 422 && (!uploader->is_symbfile || uploader->is_empty)) {
         move_on(uploader, &uploader->counts.without_symbols);
     } else {
         on_refusal(uploader);

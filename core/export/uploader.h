@@ -36,6 +36,7 @@ struct nb_uploader {
         NB_UPLOADER_AWAITS_REPLY,
     } stage;
     bool is_symbfile;
+    bool is_empty; /* and sent for its build id, of which the server may have a debug file */
     uint32_t attempts;
     uint64_t offset, size;
     uint64_t deadline_ns; /* for the reply */

@@ -147,10 +147,11 @@ static bool put_mappings(pb_ostream_t *stream, const pb_field_t *field, void *co
     for (uint32_t id = 0; ok && id < dictionary->mappings.count; id++) {
         const struct nb_code_file *file = nb_lexicon_file(
             dictionary->profile->lexicon, entry_at(&dictionary->mappings, id)->value);
+        bool is_whole = dictionary->maps_whole_space;
         otlp_Mapping mapping = {
-            .start = file->start,
-            .limit = file->start + file->size,
-            .file_offset = file->offset,
+            .start = is_whole ? 0 : file->start,
+            .limit = is_whole ? UINT64_MAX : file->start + file->size,
+            .file_offset = is_whole ? 0 : file->offset,
             .file = string_index(dictionary, plain(file->name)),
             .attributes_count = file->build_id == NB_STRING_EMPTY ? 1 : 2,
             .attributes = {nb_dictionary_attribute(dictionary, NB_WORD_HTLHASH, file->htlhash),

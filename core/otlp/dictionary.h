@@ -20,6 +20,10 @@ enum nb_word {
 struct nb_dictionary {
     struct nb_profile *profile;
     struct nb_table strings, attributes, mappings;
+
+    /* Parca rebases an address by its mapping and the debug file's headers, whose offsets objcopy
+     * has changed. A mapping of the whole address space tells it to leave the address alone. */
+    bool maps_whole_space;
 };
 
 /* Takes all of the arena. */

@@ -51,3 +51,21 @@ bool nb_ingest_executable(const struct nb_store *store, const char *executable, 
     nb_draft_deinit(&ranges);
     return ok;
 }
+
+bool nb_ingest_build(const struct nb_store *store, const struct nb_build_id *id,
+                     struct nb_entry *entry, bool *placed, struct nb_error *error)
+{
+    char debug[PATH_MAX];
+    nb_store_build_path(store, id, "debuginfo", debug);
+    if (id->size == 0 || access(debug, F_OK) != 0) {
+        nb_error_set(error, "the store has nothing of its build; import its debug file");
+        errno = ENODATA;
+        return false;
+    }
+    struct nb_draft ranges;
+    bool ok = nb_draft_init(&ranges, store, error) &&
+              nb_extract_apart(debug, NULL, ranges.fd, error) &&
+              nb_ingest_symbfile(store, &ranges, entry, placed, error);
+    nb_draft_deinit(&ranges);
+    return ok;
+}

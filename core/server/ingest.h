@@ -13,3 +13,7 @@ NB_MUST_CHECK bool nb_ingest_symbfile(const struct nb_store *store, struct nb_dr
 NB_MUST_CHECK bool nb_ingest_executable(const struct nb_store *store, const char *executable,
                                         const char *debug, struct nb_entry *entry, bool *placed,
                                         struct nb_error *error);
+
+/* Likewise, with nothing but what the store holds of that build. */
+NB_MUST_CHECK bool nb_ingest_build(const struct nb_store *store, const struct nb_build_id *id,
+                                   struct nb_entry *entry, bool *placed, struct nb_error *error);

@@ -1,7 +1,5 @@
 #include "server/routes.h"
 
-#include "base/text.h"
-
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -82,12 +80,8 @@ static enum MHD_Result get_elf(const struct nb_store *store, struct MHD_Connecti
                                const struct url *url)
 {
     char path[PATH_MAX];
-    struct nb_build_id id = {0};
-    const char *hex = url->parts[1];
-    for (; id.size < sizeof(id.bytes) && nb_text_digit(hex[0]) < 16 && nb_text_digit(hex[1]) < 16;
-         hex += 2)
-        id.bytes[id.size++] = (uint8_t)(nb_text_digit(hex[0]) << 4 | nb_text_digit(hex[1]));
-    if (id.size == 0 || *hex != '\0')
+    struct nb_build_id id;
+    if (!nb_build_id_from_hex(url->parts[1], &id))
         return refuse_id(connection);
     nb_store_build_path(store, &id, url->parts[2], path);
     return nb_reply_file(connection, path, BYTES);

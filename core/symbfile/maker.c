@@ -17,16 +17,15 @@ void nb_symbfile_maker_init(struct nb_symbfile_maker *maker, struct nb_arena *ar
 const char *nb_symbfile_maker_start(struct nb_symbfile_maker *maker, int fd)
 {
     struct nb_elf debug;
+    maker->roll.coming = (struct nb_symbol){0};
+    nb_symbfile_begin(&maker->encoder);
     if (!nb_elf_read(fd, &maker->elf))
         return "it is not a little-endian ELF program or library";
     if (nb_debug_file_open(maker->debug_files, &maker->elf, &debug)) {
         maker->elf = debug;
         maker->debug_fd = debug.fd;
     }
-    if (!nb_roll_start(&maker->roll, &maker->elf))
-        return "it has no symbols";
-    nb_symbfile_begin(&maker->encoder);
-    return NULL;
+    return nb_roll_start(&maker->roll, &maker->elf) ? NULL : "it has no symbols";
 }
 
 void nb_symbfile_maker_stop(struct nb_symbfile_maker *maker)

@@ -28,8 +28,8 @@ struct nb_symbfile_tools {
 void nb_symbfile_maker_init(struct nb_symbfile_maker *maker, struct nb_arena *arena,
                             const struct nb_symbfile_tools *tools);
 
-/* Borrows `fd` until the stop, and writes nothing yet. Returns why there is nothing to make, or
- * NULL. Either way it needs a stop. */
+/* Borrows `fd` until the stop, and writes nothing yet. Returns why the symbfile will be empty, or
+ * NULL. */
 const char *nb_symbfile_maker_start(struct nb_symbfile_maker *maker, int fd);
 void nb_symbfile_maker_stop(struct nb_symbfile_maker *maker);
 

@@ -112,6 +112,8 @@ bool nb_roll_next(struct nb_roll *roll, struct nb_symbol *function)
     uint64_t room = code->size - (function->start - code->address);
     if (coming->name_offset)
         room = NB_MIN(room, coming->start - function->start);
-    function->size = (uint32_t)NB_MIN(function->size ? function->size : room, room);
+    uint64_t size =
+        function->size ? function->size : nb_elf_rest_of_section(roll->elf, function->start);
+    function->size = (uint32_t)NB_MIN(size, room);
     return true;
 }

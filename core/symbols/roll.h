@@ -10,9 +10,8 @@ struct nb_roll {
     const struct nb_elf *elf;
     struct nb_symbol *batch;
     uint32_t capacity, count, next;
-    struct nb_symbol after; /* the last of the batch before */
-    struct nb_symbol
-        coming; /* the best name at the next address; no name_offset if there is none */
+    struct nb_symbol after;  /* the last of the batch before */
+    struct nb_symbol coming; /* the best name at the next address; or no name_offset */
 };
 
 /* Takes at most `size` bytes. The time for a table of N symbols falls with N * N / size. */

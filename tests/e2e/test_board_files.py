@@ -31,12 +31,10 @@ def folder(tmp_path_factory):
 def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
     text = "\ufeffMemory = 3 MiB # ours; größer\r\n\r\n  FEATURES\t=Viewers,\r\n"
     wanted = {"BOARD_MEMORY_KIB": "3072", "BOARD_MEMORY_PER_EXTRA_CPU_KIB": "0"}
-    assert configure(folder, text) == wanted | {"WITH_DEMANGLING": "0", "WITH_VIEWERS": "1"}
-    options = ["-DNANOBEE_DEMANGLING=ON", "-DNANOBEE_VIEWERS=OFF"]
-    assert configure(folder, text, *options) == wanted | {
-        "WITH_DEMANGLING": "1",
-        "WITH_VIEWERS": "0",
-    }
+    wanted |= {"WITH_DEMANGLING": "0", "WITH_TLS": "0", "WITH_VIEWERS": "1"}
+    assert configure(folder, text) == wanted
+    wanted |= {"WITH_DEMANGLING": "1", "WITH_VIEWERS": "0"}
+    assert configure(folder, text, "-DNANOBEE_DEMANGLING=ON", "-DNANOBEE_VIEWERS=OFF") == wanted
 
 
 @pytest.mark.parametrize(
@@ -73,6 +71,10 @@ def test_tiny_exports_within_two_mebibytes(spawn, programs, receiver, tmp_path):
     assert any(name.startswith("_ZN") for s in receiver.checked_samples() for name in s.frames)
 
 
-def test_tiny_says_what_it_lacks():
-    result = subprocess.run([TINY, "-o", "flame.svg", "--", "true"], capture_output=True, text=True)
-    assert result.returncode == 2 and "NANOBEE_VIEWERS" in result.stderr
+@pytest.mark.parametrize(
+    ("options", "lack"),
+    [(["-o", "flame.svg"], "NANOBEE_VIEWERS"), (["--otlp-endpoint", "https://[::1]:1"], "no TLS")],
+)
+def test_tiny_says_what_it_lacks(options, lack):
+    result = subprocess.run([TINY, *options, "--", "true"], capture_output=True, text=True)
+    assert result.returncode == 2 and lack in result.stderr

@@ -1,6 +1,7 @@
 """Names from outside a program: debug files and perf maps; and `nanobee symbfile`."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -70,21 +71,24 @@ def test_a_perf_map_that_is_a_link_is_not_followed(agent, programs, tmp_path):
 LIBRARIES = ["/lib/x86_64-linux-gnu/libc.so.6", "/usr/arm-linux-gnueabihf/lib/libc.so.6"]
 
 
-@pytest.mark.parametrize("name", [*LIBRARIES, "names.cc", "growth.go"])
+@pytest.mark.parametrize("name", [*LIBRARIES, "names.cc", "growth.go", "armv7"])
 def test_a_symbfile_from_the_device_names_what_the_servers_does(agent, programs, tmp_path, name):
     path = tmp_path / "stripped"
     if name in LIBRARIES:  # with no way to a debug file
-        output_of("llvm-objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", name, path)
+        build_id = bytes.fromhex(ids_of(name)[1])
+        path.write_bytes(Path(name).read_bytes().replace(build_id, build_id[::-1]))
     elif name == "growth.go":
         output_of("strip", "-o", path, programs.build(name))
-    else:
-        path = programs.build(name)
+    elif name == "armv7":
+        path = programs.build_for(name, "shapes.c")
+    else:  # lld puts the PLT after _fini, which has no size
+        path = programs.build(name, "-fuse-ld=lld")
     result = agent.bare("symbfile", path, "-o", tmp_path / "out")
     assert (result.returncode, result.stderr) == (0, "")
     ours = Symbols((tmp_path / "out").read_bytes())
     theirs = Symbols(output_of(SERVER, "extract", path))
     assert len(theirs.starts) > 5
-    assert all(ours.resolve(start) == theirs.resolve(start) for start in theirs.starts)
+    assert ours.groups == theirs.groups
 
 
 def test_what_has_no_symbfile(agent, programs, tmp_path):

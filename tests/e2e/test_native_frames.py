@@ -11,7 +11,7 @@ from support import otlp
 from support.agent import BUSY, PYTHON, wait_for
 from support.memory import measure
 from support.receivers import free_port
-from support.symbols import ids_of, output_of, route, run_server
+from support.symbols import SERVER, ids_of, output_of, route, run_server
 from support.web import WebServer
 
 
@@ -59,11 +59,11 @@ def test_through_a_real_collector_in_cxx_and_a_stock_program(
 def test_symbols_land_once_and_before_the_first_profile_that_needs_them(
     agent, programs, receiver, server, tmp_path
 ):
-    accept, missing = receiver.answer, []
+    accept, landed = receiver.answer, {}
 
     def check(context):
         for file_id in otlp.files_in(otlp.samples_of(receiver.requests[-1])):
-            missing.append(server.ask("GET", route(file_id, "metadata.json"))[0] != 200)
+            landed.setdefault(file_id, server.ask("GET", route(file_id, "metadata.json"))[0] == 200)
         return accept(context)
 
     receiver.answer = check
@@ -77,9 +77,9 @@ def test_symbols_land_once_and_before_the_first_profile_that_needs_them(
         tmp_path / "b",
     ]
     first = agent.run(*to(receiver, server, "--flush-interval", 100), "--", *command)
-    assert missing and not any(missing)
     status = server.json("GET", "/status")
-    assert {entry["file_id"] for entry in status["entries"]} == otlp.files_in(receiver.samples())
+    assert {entry["file_id"] for entry in status["entries"]} == set(filter(landed.get, landed))
+    assert len(landed) == status["count"] + first.stats["symbols"]["without_symbols"]
     assert first.stats["symbols"]["uploaded"] == status["count"] >= 3
     assert first.stats["symbols"]["present"] == 0
 
@@ -96,6 +96,37 @@ def test_the_kind_of_frame_can_be_chosen(agent, programs, receiver, server, fram
     run = agent.run(*options, "--otlp-frames", frames, "--", programs.worker("alpha"), 200)
     assert bool(otlp.files_in(receiver.checked_samples())) == (frames == "addresses")
     assert run.stacks.share("main", "alpha") > 0.8
+
+
+def test_whole_mappings_change_no_address(agent, programs, receiver):
+    options = ["--otlp-endpoint", receiver.address, "--otlp-frames", "addresses"]
+    for kind in ("segments", "whole"):
+        agent.run(*options, "--otlp-mappings", kind, "--", programs.worker("alpha"), 100)
+    segments, whole = (
+        {(m.memory_start, m.memory_limit, m.file_offset) for m in r.dictionary.mapping_table[1:]}
+        for r in receiver.requests
+    )
+    assert whole == {(0, 2**64 - 1, 0)} and (0x401000, 0x1000) in {(m[0], m[2]) for m in segments}
+    first, second = ({s.frames[0] for s in otlp.samples_of(r)} for r in receiver.requests)
+    assert [frame for frame in first & second if frame.file == "alpha"]
+
+
+@pytest.mark.parametrize("flags", ["-static", "-rdynamic"])
+def test_a_stripped_program_gets_the_debug_file_that_was_imported_without_it(
+    agent, programs, receiver, server, tmp_path, flags
+):
+    full, program = programs.worker("alpha", "-g", flags), tmp_path / "app"
+    output_of("strip", "-o", program, full)
+    if flags == "-static":
+        assert agent.run(*to(receiver, server), "--", program, 50).stats["symbols"][
+            "without_symbols"
+        ]
+    output_of("objcopy", "--only-keep-debug", full, tmp_path / "app.debug")
+    output_of(SERVER, "import", "--store-dir", tmp_path / "store", tmp_path / "app.debug")
+    agent.run(*to(receiver, server), "--", program, 200)
+    assert server.name_all(receiver.samples()).share("main", "alpha") > 0.7
+    groups = server.symbols(ids_of(program)[0]).groups
+    assert "burn" in {inlined.function for group in groups for inlined in group[1:]}
 
 
 def like_profile_bee(call):
@@ -126,7 +157,7 @@ def test_what_leaves_the_device(
         run = agent.run(*options, "--", program, 200, status=int(mode == "symbols"))
     assert len(receiver.samples()) == run.stats["samples"]["taken"]
     taken = [call for call in server.calls if answer(call)[0] == 200]
-    own = [call.body for call in taken if call.path.endswith("?filename=a%20b%26c%3D%C3%A9")]
+    own = [call.body for call in taken if call.path.endswith("filename=a%20b%26c%3D%C3%A9")]
     assert len(own) == bool(expected) and bool(server.calls) == (mode != "none")
     assert (own == [program.read_bytes()]) == (expected == "program")
     assert expected == "program" or not any(call.body[:4] == b"\x7fELF" for call in server.calls)

@@ -112,11 +112,11 @@ def board(request, tmp_path_factory, programs):
     if setup.kernel.endswith("-arm64"):
         files |= build_narrow_programs(programs)
     files["nanobee"] = ROOT / f"build/{setup.preset}/nanobee"
-    script = (ROOT / "tests/qemu/on-board").read_text()
     folder = tmp_path_factory.mktemp(str(setup))
     with Receiver() as receiver:
+        ports = {4317: receiver.port}
         out = run_on_board(
-            folder, setup.preset, setup.kernel, files, script, receiver.port, setup.qemu_options
+            folder, setup.preset, setup.kernel, files, "on-board", ports, setup.qemu_options
         )
     board = Board(setup, out, receiver.checked_samples())
     lines = (f"{';'.join(stack)} {n}\n" for stack, n in board.stacks("system").items())
@@ -149,6 +149,7 @@ def test_every_sample_arrives_and_is_accounted_for(board):
         stats = board.stats(run)
         check_accounts(stats)
         assert len(board.samples(run)) == stats["samples"]["delivered"] > 30, run
+        assert stats["export"]["failed_requests"] == 0, board.text(f"{run}.log")
     assert board.stats("system")["export"]["requests"] > 2
     assert {s.resource["host.arch"] for s in board.samples("system")} == {
         HOST_ARCH[board.setup.preset]

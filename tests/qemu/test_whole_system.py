@@ -33,8 +33,6 @@ mount -t overlay overlay -o lowerdir=/run/lower,upperdir=/run/upper,workdir=/run
 dd if=/dev/zero of=/dev/null bs=1M count=1500 2>/dev/null
 until [ -s flame.svg ]; do sleep 1; done
 python3 -I {root}/tests/support/memory.py $both >memory.json
-# A signal cuts short an export that is under way, so it comes just after one has ended.
-cp both.json before; while cmp -s both.json before; do sleep 0.2; done
 kill -INT $both; wait $both
 kill -TERM $continuous; wait $continuous
 
@@ -66,9 +64,7 @@ def test_every_sample_is_accounted_for_and_arrives(guest, run):
     stats = guest.stats(run)
     check_accounts(stats)
     assert len(guest.samples(run)) == stats["samples"]["delivered"] > 200
-    # In a slow guest an export can give way to the local file, as it is meant to.
-    log = (guest.files / f"{run}.log").read_text()
-    assert stats["export"]["failed_requests"] == 0 or "to keep the local files whole" in log
+    assert stats["export"]["failed_requests"] == 0, (guest.files / f"{run}.log").read_text()
     assert {sample.resource["host.name"] for sample in guest.samples(run)} == {"guest"}
 
 
@@ -102,10 +98,7 @@ def test_idle_time_shows_unless_skipped(guest):
 
 def test_the_flame_graph_covers_the_whole_run(guest):
     titles = ElementTree.parse(guest.files / "flame.svg").iter("{http://www.w3.org/2000/svg}title")
-    everything = (
-        len(guest.samples("both")) + guest.stats("both")["samples"]["dropped"]["export_failed"]
-    )
-    assert next(titles).text == f"all ({everything} samples, 100.00%)"
+    assert next(titles).text == f"all ({len(guest.samples('both'))} samples, 100.00%)"
 
 
 def test_the_whole_system_fits_the_budget(guest):

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+import time
 
 from support.agent import ROOT
 from support.guest import modules_for, network_to
@@ -43,22 +44,22 @@ def make_initramfs(folder, preset, kernel, files, script):
     for order, module in enumerate(modules_for(kernel, ["virtio_mmio", "virtio_net"])):
         unpack = lzma.decompress if module.suffix == ".xz" else bytes
         (tree / f"modules/{order:02}.ko").write_bytes(unpack(module.read_bytes()))
-    shutil.copy(ROOT / "tests/qemu/init", tree)
-    (tree / "script").write_text(script)
+    for name, source in {"init": "init", "profiling": "profiling", "script": script}.items():
+        shutil.copy(ROOT / "tests/qemu" / source, tree / name)
     subprocess.run("find . | cpio --quiet -o -H newc >../initrd", shell=True, cwd=tree, check=True)
     return folder / "initrd"
 
 
-def run_on_board(folder, preset, kernel, files, script, port, qemu_options=()):
-    """Runs a shell script as root in /run/out, and returns a copy of that folder."""
+def run_on_board(folder, preset, kernel, files, script, ports, qemu_options=()):
+    """Runs a script of tests/qemu as root in /run/out, and returns a copy of that folder."""
     board, kernel = read_board(preset), GUESTS / f"kernel-{kernel}"
     (image,) = (kernel / "boot").glob("vmlinu[xz]-*")
     command = [
         *board["qemu"].split(),
         *("-nodefaults", "-nographic", "-no-reboot", "-serial", "stdio", *qemu_options),
         *("-kernel", image, "-initrd", make_initramfs(folder, preset, kernel, files, script)),
-        *("-append", f"console={board['console']} quiet panic=-1"),
-        *("-netdev", f"user,id=net,{network_to(port)}", "-device", "virtio-net-device,netdev=net"),
+        *("-append", f"console={board['console']} quiet panic=-1 now={int(time.time()) + 1}"),
+        *("-netdev", f"user,id=net,{network_to(ports)}", "-device", "virtio-net-device,netdev=net"),
     ]
     with (folder / "console").open("wb") as console:
         subprocess.run(

@@ -22,9 +22,10 @@ def modules_for(kernel, names):
     return dict.fromkeys(Path(line.split()[1]) for line in lines if line.startswith("insmod"))
 
 
-def network_to(port):
-    """The guest's 10.0.2.100:4317 leads to this port on our loopback, and nothing else anywhere."""
-    return f"restrict=on,guestfwd=tcp:10.0.2.100:4317-cmd:/bin/busybox nc 127.0.0.1 {port}"
+def network_to(ports):
+    """These ports of the guest's 10.0.2.100 lead to ours, on loopback; nothing else anywhere."""
+    rule = "guestfwd=tcp:10.0.2.100:{}-cmd:/bin/busybox nc 127.0.0.1 {}"
+    return ",".join(["restrict=on", *(rule.format(*pair) for pair in ports.items())])
 
 
 def make_initramfs(folder, kernel):
@@ -53,7 +54,7 @@ def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/kernel-bookwor
         *("-append", "console=ttyS0 quiet panic=-1"),
         *("-virtfs", share.format("/", "host") + ",readonly=on"),
         *("-virtfs", share.format(shared, "shared")),
-        *("-nic", f"user,model=virtio-net-pci,{network_to(port)}"),
+        *("-nic", f"user,model=virtio-net-pci,{network_to({4317: port})}"),
     ]
     console = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=420

@@ -1,0 +1,81 @@
+"""TLS, symbols and wrong clocks on 32-bit ARM. tests/qemu/on-bad-link is what the guest does."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from support import otlp
+from support.agent import ROOT, Stacks, check_accounts
+from support.boards import run_on_board
+from support.receivers import Receiver
+from support.symbols import run_server
+from support.web import WebReceiver, tls_context
+
+pytestmark = pytest.mark.board
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory, programs, authority):
+    folder = tmp_path_factory.mktemp("bad-link")
+    files = {
+        name: programs.build_for("armv7", "worker.c", f"-DWORK={name}", "-no-pie")
+        for name in ("alpha", "beta", "delta")
+    }
+    files["shapes"] = programs.build_for("armv7", "shapes.c")
+    files["nanobee"] = ROOT / "build/armv7/nanobee"
+    for path in (authority.ca.path, authority.client.path, authority.client.key):
+        files[path.name] = path
+    with (
+        Receiver() as plain,
+        WebReceiver(tls=tls_context(authority.server, authority.ca)) as secure,
+        run_server(folder / "store") as server,
+    ):
+        secure.answer = lambda call: (secure.accept(call)[0], {"Connection": "close"}, b"")
+        ports = {4317: plain.port, 4318: secure.port, 8888: server.port}
+        out = run_on_board(folder, "armv7", "bookworm-armhf", files, "on-bad-link", ports)
+
+        def samples(run):
+            stats = json.loads((out / f"{run}.json").read_text())
+            check_accounts(stats)
+            found = (secure if run == "tls" else plain).checked_samples()
+            found = [sample for sample in found if sample.resource["run"] == run]
+            assert len(found) == stats["samples"]["taken"], stats["samples"]
+            return found
+
+        yield SimpleNamespace(files=out, samples=samples, secure=secure, server=server)
+
+
+def test_handshakes_lose_no_sample(guest):
+    assert len(guest.samples("tls")) > 500
+    assert len({id(call.connection) for call in guest.secure.calls}) >= 5
+
+
+def test_addresses_and_uploaded_symbols_give_the_devices_own_names(guest):
+    own = Stacks.from_folded(guest.files / "native.folded").without_offsets()
+    named = guest.server.name_all(guest.samples("native"))
+    assert (own - named).total() <= 0.01 * own.total(), (own - named, named - own)
+    assert named.having("main", "alpha") and named.having("main", "system_calls", "ksys_read_[k]")
+
+
+def test_profiles_are_held_in_1970(guest):
+    held = json.loads((guest.files / "held.stats").read_text())
+    assert held["export"]["requests"] == 0 and held["samples"]["pending"] > 0
+    waiting, going_on, _summary = (guest.files / "clock.log").read_text().splitlines()
+    assert "clock is not set" in waiting and "clock is now set" in going_on
+
+
+@pytest.mark.parametrize(
+    ("program", "step", "seconds"),
+    [("alpha", "forward", 1800000000), ("beta", "back", 1790000000), ("delta", "back", 1790000000)],
+)
+def test_times_are_right_across_steps_and_a_suspend(guest, program, step, seconds):
+    def uptimes(name):
+        return [float(line.split()[0]) for line in (guest.files / name).read_text().splitlines()]
+
+    (stepped,), (start, end) = uptimes(f"{step}.step"), uptimes(f"{program}.span")
+    found = [s for s in guest.samples("clock") if s.thread == program]
+    times = [sample.time_ns / 1e9 - seconds + stepped for sample in found]
+    assert otlp.stacks_of(found).having("main", program).total() > 30
+    assert start - 0.1 < min(times) and max(times) < end + 0.5
+    assert program != "delta" or start > uptimes("beta.span")[1] + 3.5
