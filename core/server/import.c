@@ -29,7 +29,7 @@ struct found {
 struct import {
     const struct nb_store *store;
     NB_LIST(struct found) files;
-    size_t stored, paired, known, bare;
+    size_t stored, paired, known, bare, debug_only;
     bool failed;
 };
 
@@ -137,6 +137,7 @@ static void store_file(struct import *import, const struct found *file)
             : nb_store_keep(import->store, file->path, &error)) {
         import->stored += placed;
         import->paired += placed && debug;
+        import->debug_only += !file->has_code;
         import->known += file->has_code && !placed;
         return;
     }
@@ -165,8 +166,9 @@ bool nb_import(const struct nb_store *store, char *const paths[])
             store_file(&import, file);
     }
     nb_log("%zu ELF files: %zu stored, %zu of them with a debug file; %zu known already; %zu "
-           "without usable symbols",
-           import.files.count, import.stored, import.paired, import.known, import.bare);
+           "debug files; %zu without usable symbols",
+           import.files.count, import.stored, import.paired, import.known, import.debug_only,
+           import.bare);
 
     for (size_t i = 0; i < import.files.count; i++) {
         free(import.files.items[i].path);

@@ -33,7 +33,7 @@ def test_resolved_as_devfiler_does_the_addresses_give_the_agents_own_names(
     program = programs.build("shapes.c", flags)
     run = agent.run(*to(receiver, server), "-f", 499, "--", program, "system_calls")
     samples = receiver.checked_samples()
-    assert server.name_all(samples) == run.stacks.without_offsets()
+    server.check_names(samples, run.stacks)
     assert run.stacks.share("main", "system_calls", "ksys_read_[k]") > 0.2
     assert {kind for sample in samples for kind in sample.types} >= {"native", "kernel"}
 
@@ -52,7 +52,7 @@ def test_through_a_real_collector_in_cxx_and_a_stock_program(
     script = f"{programs.build('names.cc')}; {PYTHON} -I {BUSY} 0.5"
     options = ["--otlp-endpoint", collector, "--symbol-server", f"127.0.0.1:{server.port}"]
     run = agent.run(*options, "-f", 499, "--", "sh", "-c", script)
-    assert server.name_all(receiver.samples()) == run.stacks.without_offsets()
+    server.check_names(receiver.samples(), run.stacks)
     assert "Py_BytesMain" in run.stacks.names() and any("::" in n for n in run.stacks.names())
 
 

@@ -219,7 +219,8 @@ def test_import_pairs_shipped_files_with_their_debug_files(server, store, progra
 
     command = [SERVER, "import", "--store-dir", store, tmp_path / "tree"]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "2 stored, 2 of them with a debug file; 0 known already; 1 without" in said
+    assert "2 stored, 2 of them with a debug file; 0 known already; 2 debug files" in said
+    assert "1 without usable symbols" in said
     for name, function in (("by-id", "sixty"), ("by-link", "descend")):
         symbols = server.symbols(ids_of(image / name)[0])
         assert function in symbols.names() and has_lines(symbols)

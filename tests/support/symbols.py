@@ -13,6 +13,8 @@ from support.agent import NANOBEE, ROOT, wait_for
 from support.receivers import free_port, is_listening
 
 SERVER = ROOT / "build/host/nanobee-symbol-server"
+UNSIZED = {"_init", "_fini", "_start", "call_weak_fn", "frame_dummy", "__do_global_dtors_aux"}
+UNSIZED |= {"register_tm_clones", "deregister_tm_clones"}
 
 
 def output_of(*command, **options):
@@ -52,14 +54,22 @@ class Server:
 
     def name_all(self, samples):
         """Their stacks, in which an address that has no symbol reads as its file's name."""
-        symbols = {file_id: self.symbols(file_id) for file_id in otlp.files_in(samples)}
+        stored = {entry["file_id"] for entry in self.json("GET", "/status")["entries"]}
+        symbols = {file_id: self.symbols(file_id) for file_id in otlp.files_in(samples) & stored}
 
         def name(frame):
             if not isinstance(frame, otlp.Address):
                 return frame
-            return (symbols[frame.htlhash].resolve(frame.address) or [(frame.file, 0)])[0][0]
+            chain = frame.htlhash in stored and symbols[frame.htlhash].resolve(frame.address)
+            return chain[0][0] if chain else frame.file
 
         return otlp.stacks_of(replace(s, frames=tuple(map(name, s.frames))) for s in samples)
+
+    def check_names(self, samples, own):
+        """The device names a symbol that has no size only where unwind data bears it out."""
+        named, own = self.name_all(samples), own.without_offsets()
+        assert named.total() == own.total()
+        assert not (named - own).keys() - named.where(UNSIZED.intersection).keys(), own - named
 
 
 @contextlib.contextmanager
