@@ -18,17 +18,16 @@ struct nb_output {
 struct nb_config {
     /* The target: at most one of the first three. */
     char *const *command;
-    uint32_t pid;
     const char *cgroup;
+    uint32_t pid;
     uint32_t cpu; /* NB_NONE for all */
-    bool skip_idle;
 
     uint32_t frequency_hz;
+    bool skip_idle, group_by_process, group_by_cpu;
     uint64_t duration_ms;       /* 0 for no limit */
     uint64_t flush_interval_ms; /* 0 if none was asked for */
     uint64_t exit_timeout_ms;
     size_t memory_bytes; /* 0 for the default */
-    bool group_by_process, group_by_cpu;
     const char *debug_folders[NB_DEBUG_FOLDER_LIMIT + 1];
 
     bool exports;
@@ -36,8 +35,8 @@ struct nb_config {
     struct nb_tls_files tls;
     struct nb_proxy proxy;
     enum nb_frames frames; /* in what is exported */
-    const char *service;   /* or NULL */
     enum nb_service_source service_source;
+    const char *service; /* or NULL */
     struct nb_label labels[NB_LABEL_LIMIT];
     size_t label_count;
 

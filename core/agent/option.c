@@ -73,6 +73,7 @@ bool nb_option_apply(struct nb_parser *parser, const struct nb_option *option, c
     if (*origin && parser->origin == NB_FROM_FILE && option->kind < NB_OPTION_TEXTS)
         return NB_FAIL(error, "it is given twice; keep one");
     *origin = (uint8_t)parser->origin;
-    struct nb_setting setting = {parser, parser->config, text, 0, error};
+    struct nb_setting setting = {parser, parser->config, .error = error};
+    setting.text = text;
     return read_value(option, &setting) && option->set(&setting);
 }

@@ -42,7 +42,7 @@ struct nb_setting {
 
 struct nb_option {
     const char *name;
-    char letter;
+    int letter;
     enum {
         NB_OPTION_FLAG,  /* it may be given =true or =false */
         NB_OPTION_TRUTH, /* likewise, and also as the next word */

@@ -104,8 +104,7 @@ bool nb_http_begin(struct nb_http *http, const struct nb_http_request *request,
 
     nb_http_reply_init(&http->reply);
     http->is_sent = false;
-    http->used = strlen(head) + 2;
-    memcpy(head + http->used - 2, "\r\n", 2);
+    http->used = (size_t)(stpcpy(head + strlen(head), "\r\n") - head);
     if (!request->asks_first && !http->is_chunked)
         return true;
     return flush(http, wait, error) && (!request->asks_first || await_leave(http, wait, error));

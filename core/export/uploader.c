@@ -17,6 +17,7 @@
 #define GLANCE_NS (200 * NB_NS_PER_MS)
 #define REPLY_NS (600 * NB_NS_PER_S) /* the server may have much DWARF to read */
 #define QUESTION_BYTES 1500
+#define PATH_SIZE 512
 
 static bool makes_symbfiles(enum nb_upload_mode mode)
 {
@@ -149,8 +150,6 @@ static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
 }
 
 /* ---- The stages ---- */
-
-#define PATH_SIZE (64 + 3 * sizeof(((struct nb_wanted_file *)0)->name) + 2 * NB_BUILD_ID_LIMIT)
 
 static void write_upload_path(const struct nb_uploader *uploader, char path[PATH_SIZE])
 {

@@ -4,7 +4,7 @@
 #include "unit.h"
 
 #define DAY_S 86400
-#define BYTES 20000000
+#define BYTES UINT64_C(20000000)
 
 static uint64_t some_of(uint64_t allowance)
 {
