@@ -84,7 +84,7 @@ static bool unquote(char **value, struct nb_error *error)
                                 : quote_at(at, singles) ? singles
                                                         : NULL;
     if (!quotes) {
-        while (*at && !(*at == '#' && (at == *value || isblank((uint8_t)at[-1]))))
+        while (*at && !(strchr("#;", *at) && (at == *value || isblank((uint8_t)at[-1]))))
             at++;
         *at = '\0';
         *value = nb_text_trim(*value);
@@ -92,7 +92,7 @@ static bool unquote(char **value, struct nb_error *error)
     }
     for (at = *value += quote_at(at, quotes); *at && !quote_at(at, quotes);)
         at++;
-    if (*at == '\0' || !strchr("#", *nb_text_trim(at + quote_at(at, quotes))))
+    if (*at == '\0' || !strchr("#;", *nb_text_trim(at + quote_at(at, quotes))))
         return NB_FAIL(error, "its quotes do not enclose the value; use one pair around it all");
     *at = '\0';
     return true;
@@ -119,8 +119,8 @@ static const struct nb_option *option_for(char *key, struct nb_error *error)
 static bool take_line(void *parser, char *line, struct nb_error *error)
 {
     struct nb_error cause;
-    bool has_value = line[strcspn(line, "=#")] == '=';
-    const struct nb_option *option = option_for(nb_text_trim(strsep(&line, "=#")), error);
+    bool has_value = line[strcspn(line, "=#;")] == '=';
+    const struct nb_option *option = option_for(nb_text_trim(strsep(&line, "=#;")), error);
     if (!option)
         return false;
     char *value = NULL;

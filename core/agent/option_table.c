@@ -36,7 +36,6 @@ SETTER(set_insecure, s->parser->says_plaintext = s->number; s->parser->says_tls 
 SETTER(set_tls_ca, s->config->tls.ca = s->text)
 SETTER(set_tls_cert, s->config->tls.certificate = s->text)
 SETTER(set_tls_key, s->config->tls.key = s->text)
-SETTER(set_proxy, s->parser->proxy = s->text)
 SETTER(set_no_proxy, s->parser->no_proxy = s->text)
 SETTER(set_upload_mode, s->config->export.upload_mode = s->number)
 SETTER(set_token_file, s->parser->token_path = s->text)
@@ -79,6 +78,15 @@ static bool set_symbol_server(const struct nb_setting *s)
 {
     s->parser->has_symbol_server = true;
     return nb_endpoint_parse(s->text, &s->config->export.symbol_server.endpoint, s->error);
+}
+
+/* Any user can read a command line, so a password is wiped from it. */
+static bool set_proxy(const struct nb_setting *s)
+{
+    s->parser->proxy = nb_parser_keep(s->parser, s->text, s->error);
+    if (strchr(s->text, '@'))
+        memset(s->text, '*', (size_t)(strrchr(s->text, '@') - s->text));
+    return s->parser->proxy != NULL;
 }
 
 static bool set_service(const struct nb_setting *s)

@@ -161,7 +161,7 @@ static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination de
     return true;
 }
 
-/* False if it is to wait for room. That is of no use while the server is out of reach. */
+/* False if it is to wait for room. */
 static bool want_symbols(struct nb_sinks *sinks, bool hurried)
 {
     const struct nb_window *window = sinks->job.window;
@@ -174,11 +174,8 @@ static bool want_symbols(struct nb_sinks *sinks, bool hurried)
             continue;
         seen[frame->file % NB_COUNT(seen)] = frame->file + 1U;
         struct nb_named_file file = sources->file(sources->context, frame->file);
-        if (!file.elf || nb_wanted_add(&uploader->wanted, &file))
-            continue;
-        if (!hurried && uploader->wanted.count > 0 && uploader->trouble.retry_ns == 0)
+        if (file.elf && !nb_uploader_want(uploader, &file, hurried))
             return false;
-        uploader->wanted.gauge.overflows++;
     }
     return true;
 }

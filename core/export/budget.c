@@ -58,3 +58,8 @@ void nb_budget_spend(struct nb_budget *budget, uint64_t on_profiles, uint64_t on
     budget->credit -= (double)on_profiles;
     budget->reserve -= (double)on_uploads;
 }
+
+uint64_t nb_budget_debt(const struct nb_budget *budget)
+{
+    return budget->bytes == 0 ? 0 : (uint64_t)NB_MAX(-budget->credit, 0);
+}

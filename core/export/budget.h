@@ -24,3 +24,6 @@ uint64_t nb_budget_for_profile(const struct nb_budget *budget);
 uint64_t nb_budget_for_upload(const struct nb_budget *budget);
 
 void nb_budget_spend(struct nb_budget *budget, uint64_t on_profiles, uint64_t on_uploads);
+
+/* What has been spent on profiles beyond their allowance. */
+uint64_t nb_budget_debt(const struct nb_budget *budget);

@@ -45,9 +45,10 @@ static void pay(struct nb_courier *courier)
 static bool profiles_can_wait(const struct nb_courier *courier, uint64_t now_ns)
 {
     const struct nb_queue *queue = &courier->exporter.queue;
-    return queue->count == 0 || (!courier->is_crowded && queue->used <= queue->gauge.capacity / 2 &&
-                                 now_ns < courier->last_call_ns &&
-                                 now_ns < nb_queue_at(queue, 0)->start_ns + PATIENCE_NS);
+    return queue->count == 0 ||
+           (!courier->is_crowded && queue->used <= queue->gauge.capacity / 2 &&
+            now_ns < courier->last_call_ns &&
+            now_ns < NB_MAX(nb_queue_at(queue, 0)->start_ns, courier->cut_off_ns) + PATIENCE_NS);
 }
 
 /* At the end, a stalled upload must leave time for the profiles. */
@@ -63,26 +64,31 @@ void nb_courier_step(struct nb_courier *courier)
     struct nb_exporter *exporter = &courier->exporter;
     uint64_t now_ns = nb_clock_now_ns();
     bool exports = nb_exporter_due_ns(exporter) <= now_ns;
+    /* If the link is back, the symbols are to be the first across. */
+    if (exports && courier->was_cut_off && courier->uploader)
+        nb_trouble_hasten(&courier->uploader->trouble);
+    courier->was_cut_off &= !exports;
     bool uploads = uploader_due_ns(courier) <= now_ns;
     pay(courier);
     limit_waits(courier, uploads && (!exports || profiles_can_wait(courier, now_ns)));
     if (courier->is_uploading) {
         nb_uploader_step(courier->uploader);
     } else if (exports) {
-        bool was_cut_off = exporter->trouble.failures > 0 || exporter->awaits_clock;
         nb_exporter_step(exporter);
-        /* The link is back, so the uploader need not sit out the rest of its pause. */
-        if (was_cut_off && exporter->trouble.failures == 0 && !exporter->awaits_clock &&
-            courier->uploader && !courier->uploader->trouble.was_told_to_wait)
-            courier->uploader->trouble.retry_ns = 0;
+        courier->was_cut_off = exporter->trouble.failures > 0 || exporter->awaits_clock;
+        courier->cut_off_ns = courier->was_cut_off ? now_ns : courier->cut_off_ns;
     }
     pay(courier);
 }
 
+/* A peer's chatter is not paid for once it has cost more than a new connection would. */
 void nb_courier_tend(struct nb_courier *courier)
 {
+    struct nb_link *link = &courier->exporter.receiver.link;
     nb_receiver_tend(&courier->exporter.receiver);
     pay(courier);
+    if (nb_budget_debt(&courier->budget) > link->opening_bytes)
+        nb_link_close(link);
 }
 
 void nb_courier_end_by(struct nb_courier *courier, uint64_t end_ns)
@@ -94,8 +100,8 @@ void nb_courier_end_by(struct nb_courier *courier, uint64_t end_ns)
     courier->last_call_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
     limit_waits(courier, courier->is_uploading);
     nb_exporter_begin_ending(&courier->exporter);
-    if (courier->uploader && !courier->uploader->trouble.was_told_to_wait)
-        courier->uploader->trouble.retry_ns = 0;
+    if (courier->uploader)
+        nb_trouble_hasten(&courier->uploader->trouble);
 }
 
 void nb_courier_finish(struct nb_courier *courier)

@@ -14,6 +14,8 @@ struct nb_courier {
     uint64_t paid_bytes[2];       /* to the budget, for each of the two */
     bool is_crowded;              /* a profile is waiting for room in the queue */
     bool is_uploading;            /* in this step */
+    bool was_cut_off;             /* the exporter, at its last step */
+    uint64_t cut_off_ns;          /* when that last was so */
     uint64_t last_call_ns;        /* from when profiles wait for no upload */
     uint64_t end_ns;
 };

@@ -7,6 +7,7 @@
 
 /* Before compression. Under gRPC's 4 MiB, and Pyroscope's burst of 2 MB. */
 #define PLAIN_LIMIT NB_MIB
+#define REQUESTS_A_LIMIT 1000 /* after which a receiver's lower one is tried again */
 #define LEAST_LINK_LIMIT (2 * NB_KIB)
 
 #define HOLD_NS NB_NS_PER_S
@@ -41,10 +42,19 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_request
     nb_queue_init(&exporter->queue, for_queue, &exporter->body.gzip);
 }
 
+/* A request takes about three times what its profile does in the queue. */
+static bool is_short_of_budget(const struct nb_exporter *exporter)
+{
+    const struct nb_queue *queue = &exporter->queue;
+    uint64_t cost = 3 * (uint64_t)queue->used + (uint64_t)queue->count * REQUEST_OVERHEAD;
+    return (exporter->hold_ns && !exporter->awaits_clock) ||
+           cost > nb_budget_for_profile(exporter->budget);
+}
+
 enum nb_admission nb_exporter_add(struct nb_exporter *exporter, bool may_evict)
 {
     struct nb_profile *profile = exporter->request.profile;
-    bool merges = exporter->budget->bytes > 0 && nb_merge_is_open(&exporter->queue);
+    bool merges = is_short_of_budget(exporter) && nb_merge_is_open(&exporter->queue);
     if (merges)
         nb_merge_prepare(profile);
     enum nb_admission admission = nb_queue_push(&exporter->queue, profile, may_evict);
@@ -195,7 +205,8 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
 {
     struct nb_export_counts *counts = &exporter->counts;
     enum nb_outcome outcome = verdict->outcome;
-    counts->requests++;
+    if (++counts->requests % REQUESTS_A_LIMIT == 0)
+        exporter->plain_limit = PLAIN_LIMIT;
     counts->failed_requests += outcome != NB_OUTCOME_DELIVERED;
     nb_queue_at(&exporter->queue, 0)->may_have_arrived |=
         outcome == NB_OUTCOME_UNANSWERED || outcome == NB_OUTCOME_BUSY;

@@ -22,15 +22,9 @@ void nb_receiver_init(struct nb_receiver *receiver, struct nb_arena *arena,
     }
 }
 
-static struct nb_wait wait_from_now(const struct nb_receiver *receiver)
-{
-    return (struct nb_wait){nb_clock_now_ns() + receiver->config->timeout_ms * NB_NS_PER_MS,
-                            receiver->interlude};
-}
-
 bool nb_receiver_open(struct nb_receiver *receiver, struct nb_error *error)
 {
-    struct nb_wait wait = wait_from_now(receiver);
+    struct nb_wait wait = nb_wait_from_now(receiver->config->timeout_ms, receiver->interlude);
     return receiver->channel ? nb_channel_open(receiver->channel, &wait, error)
                              : nb_http_open(receiver->http, &wait, error);
 }
@@ -103,7 +97,7 @@ void nb_receiver_send(struct nb_receiver *receiver, struct nb_body *body,
     verdict->delay_ns = NB_NEVER;
     if (!nb_receiver_open(receiver, &verdict->error))
         return;
-    struct nb_wait wait = wait_from_now(receiver);
+    struct nb_wait wait = nb_wait_from_now(receiver->config->timeout_ms, receiver->interlude);
     if (receiver->channel ? call(receiver, body, &wait, verdict)
                           : post(receiver, body, &wait, verdict))
         return;

@@ -86,3 +86,9 @@ void nb_trouble_ease(struct nb_trouble *trouble, bool is_over)
         trouble->last.message[0] = '\0';
     }
 }
+
+void nb_trouble_hasten(struct nb_trouble *trouble)
+{
+    if (!trouble->was_told_to_wait)
+        trouble->retry_ns = 0;
+}

@@ -26,3 +26,6 @@ void nb_trouble_back_off(struct nb_trouble *trouble, uint64_t now_ns, uint64_t d
 
 /* The server has answered; and, with `is_over`, as it should. */
 void nb_trouble_ease(struct nb_trouble *trouble, bool is_over);
+
+/* Cuts the pause short, unless the server chose it. */
+void nb_trouble_hasten(struct nb_trouble *trouble);

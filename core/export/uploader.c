@@ -16,6 +16,8 @@
 #define BYTES_A_STEP (32 * NB_KIB)
 #define GLANCE_NS (200 * NB_NS_PER_MS)
 #define REPLY_NS (600 * NB_NS_PER_S) /* the server may have much DWARF to read */
+#define FIRST_FORGET_NS (60 * NB_NS_PER_S)
+#define LAST_FORGET_NS (21600 * NB_NS_PER_S)
 #define QUESTION_BYTES 1500
 #define PATH_SIZE 512
 
@@ -33,8 +35,7 @@ size_t nb_uploader_size(enum nb_upload_mode mode)
 /* Each wait is for some progress, so a long upload is not cut off. */
 static struct nb_wait wait_from_now(const struct nb_uploader *uploader)
 {
-    return (struct nb_wait){nb_clock_now_ns() + uploader->config->timeout_ms * NB_NS_PER_MS,
-                            uploader->interlude};
+    return nb_wait_from_now(uploader->config->timeout_ms, uploader->interlude);
 }
 
 static bool write_body(void *context, const void *bytes, size_t size)
@@ -52,6 +53,8 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
     uploader->interlude = setup->interlude;
     uploader->budget = setup->budget;
     uploader->http.link = &uploader->link;
+    uploader->forget_ns = NB_NEVER;
+    uploader->forget_pause_ns = FIRST_FORGET_NS;
     uploader->fields[0] = "Authorization";
     uploader->fields[1] = config->authorization;
     uploader->trouble =
@@ -64,6 +67,22 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
                                       setup->debug_files, setup->guard, write_body, uploader};
     nb_symbfile_maker_init(&uploader->maker, arena, &tools);
     return uploader;
+}
+
+/* Waiting for room is of no use while the server is out of reach. */
+bool nb_uploader_want(struct nb_uploader *uploader, const struct nb_named_file *file, bool hurried)
+{
+    struct nb_wanted *wanted = &uploader->wanted;
+    if (nb_clock_now_ns() >= uploader->forget_ns) {
+        nb_table_clear(&wanted->done);
+        uploader->forget_ns = NB_NEVER;
+        uploader->forget_pause_ns = NB_MIN(2 * uploader->forget_pause_ns, LAST_FORGET_NS);
+    }
+    if (nb_wanted_add(wanted, file))
+        return true;
+    bool gives_way = hurried || wanted->count == 0 || uploader->trouble.retry_ns != 0;
+    wanted->gauge.overflows += gives_way;
+    return gives_way;
 }
 
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader)
@@ -92,7 +111,11 @@ static void move_on(struct nb_uploader *uploader, uint64_t *count)
     if (count)
         ++*count;
     uploader->failing = count == &uploader->counts.failed;
+    if (uploader->failing)
+        uploader->forget_ns =
+            NB_MIN(uploader->forget_ns, nb_clock_now_ns() + uploader->forget_pause_ns);
     uploader->attempts = 0;
+    uploader->lacks_symbfiles = false;
     start_over(uploader);
     nb_trouble_ease(&uploader->trouble, count == &uploader->counts.uploaded ||
                                             (!uploader->failing && uploader->trouble.failures > 0));
@@ -129,8 +152,9 @@ static void on_refusal(struct nb_uploader *uploader)
                  words[0] ? words : "no reason", current(uploader)->name,
                  reply->status == 401 ? "give its token with --token-file"
                                       : "see the server's log");
-    if (reply->status == 429 || reply->status == 500 ||
-        (reply->status >= 502 && reply->status <= 504))
+    if (reply->status / 100 == 2)
+        nb_error_set(&uploader->error, "it answered with a web page; check the address");
+    if (reply->status / 100 == 2 || reply->status == 500 || nb_http_is_passing(reply->status))
         retry_later(uploader, reply->retry_after_s == NB_HTTP_NO_DELAY
                                   ? NB_NEVER
                                   : reply->retry_after_s * NB_NS_PER_S);
@@ -143,7 +167,7 @@ static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
     if (bytes + bytes / 8 <= nb_budget_for_upload(uploader->budget))
         return true;
     nb_error_set(&uploader->error,
-                 "--upload-budget has too little left: %s is left out; import it on the server",
+                 "%s is left out, as --upload-budget has too little left; import it on the server",
                  current(uploader)->name);
     give_up(uploader);
     return false;
@@ -181,10 +205,11 @@ static void begin_upload(struct nb_uploader *uploader)
     struct nb_wait wait = wait_from_now(uploader);
     uploader->stage = uploader->is_symbfile ? NB_UPLOADER_SENDS_SYMBOLS : NB_UPLOADER_SENDS_BINARY;
     uploader->offset = 0;
-    uploader->attempts++;
     if (!nb_http_open(&uploader->http, &wait, &uploader->error) ||
         !nb_http_begin(&uploader->http, &request, &wait, &uploader->error))
         retry_later(uploader, NB_NEVER);
+    else
+        uploader->attempts += uploader->http.reply.status == 0; /* the body is to follow */
 }
 
 static void offer(struct nb_uploader *uploader)
@@ -225,7 +250,7 @@ static void ask(struct nb_uploader *uploader)
     if (!nb_http_open(http, &wait, error) || !nb_http_begin(http, &request, &wait, error) ||
         !nb_http_end(http, &wait, error) || !nb_http_read_reply(http, &wait, error))
         retry_later(uploader, NB_NEVER);
-    else if (http->reply.status == 200)
+    else if (http->reply.status == 200 && !nb_http_is_page(&http->reply))
         move_on(uploader, &uploader->counts.present);
     else if (http->reply.status == 404)
         offer(uploader);
@@ -283,11 +308,16 @@ static void on_reply(struct nb_uploader *uploader)
 {
     uint32_t status = uploader->http.reply.status;
     uploader->stage = NB_UPLOADER_TO_ASK;
-    if (status / 100 == 2) {
+    if (status / 100 == 2 && !nb_http_is_page(&uploader->http.reply)) {
         move_on(uploader, &uploader->counts.uploaded);
     } else if (uploader->is_symbfile && (status == 404 || status == 405 || status == 501)) {
         uploader->lacks_symbfiles = true;
-        uploader->attempts--;
+        uploader->attempts = 0;
+        if (!uploader->has_fallen_back && uploader->config->upload_mode == NB_UPLOAD_AUTO)
+            nb_log("%s took no symbfile, so it gets the whole of %s, and of any others that it "
+                   "refuses",
+                   uploader->trouble.address, current(uploader)->name);
+        uploader->has_fallen_back = true;
         nb_symbfile_maker_stop(&uploader->maker);
         offer(uploader);
     } else if (status == 422 && (!uploader->is_symbfile || uploader->is_empty)) {

@@ -25,8 +25,9 @@ struct nb_uploader {
     struct nb_trouble trouble;
     const char *fields[3];
     struct nb_upload_counts counts;
-    bool lacks_symbfiles; /* the server does not take them */
-    bool failing;         /* the latest attempt did */
+    uint64_t forget_ns, forget_pause_ns; /* when the files that failed get another turn */
+    bool has_fallen_back;                /* from a symbfile to a whole program */
+    bool failing;                        /* the latest attempt did */
 
     /* The oldest wanted file. */
     enum {
@@ -35,6 +36,7 @@ struct nb_uploader {
         NB_UPLOADER_SENDS_BINARY,
         NB_UPLOADER_AWAITS_REPLY,
     } stage;
+    bool lacks_symbfiles; /* the server does not take them */
     bool is_symbfile;
     bool is_empty; /* and sent for its build id, of which the server may have a debug file */
     uint32_t attempts;
@@ -56,6 +58,11 @@ size_t nb_uploader_size(enum nb_upload_mode mode);
 
 /* Lives in the arena, and takes all of it. */
 struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uploader_setup *setup);
+
+/* Adds a sampled file to those wanted. False if it should be offered again after a step; with
+ * `hurried`, one that finds no room is left for when it is next sampled. */
+NB_MUST_CHECK bool nb_uploader_want(struct nb_uploader *uploader, const struct nb_named_file *file,
+                                    bool hurried);
 
 /* When nb_uploader_step has work, or NB_NEVER. */
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader);

@@ -19,15 +19,11 @@ static bool says_any(const char *text, const char *const *phrases)
 static enum nb_outcome refusal_in(const char *reason)
 {
     static const char *const sizes[] = {"larger than max", "too large", "exceeds the size", NULL};
-    static const char *const codings[] = {"compress", "grpc-encoding", "content-encoding", NULL};
+    static const char *const codings[] = {"decompress", "compression", "grpc-encoding",
+                                          "content-encoding", NULL};
     return says_any(reason, sizes)     ? NB_OUTCOME_TOO_LARGE
            : says_any(reason, codings) ? NB_OUTCOME_WRONG_COMPRESSION
                                        : NB_OUTCOME_REFUSED;
-}
-
-static bool is_passing(uint32_t http_status)
-{
-    return http_status == 429 || (http_status >= 502 && http_status <= 504);
 }
 
 /* Go's gRPC answers zstd in kind, whatever the client accepts. A plain success is too short for it
@@ -74,7 +70,7 @@ static bool is_retryable(const struct nb_grpc_call *call, bool has_delay)
     case NB_GRPC_RESOURCE_EXHAUSTED:
         return has_delay;
     default:
-        return call->status == NB_NONE && is_passing(call->http_status);
+        return call->status == NB_NONE && nb_http_is_passing(call->http_status);
     }
 }
 
@@ -94,8 +90,12 @@ void nb_verdict_of_grpc(const struct nb_grpc_call *call, struct nb_expander expa
     (void)decoded;
     if (status.has_delay)
         verdict->delay_ns = status.delay_ms * NB_NS_PER_MS;
-    verdict->outcome =
-        call->http_status == 413 ? NB_OUTCOME_TOO_LARGE : refusal_in(call->status_text);
+    bool blames_request = call->status == NB_GRPC_INVALID_ARGUMENT ||
+                          call->status == NB_GRPC_RESOURCE_EXHAUSTED ||
+                          call->status == NB_GRPC_UNIMPLEMENTED || call->status == NB_GRPC_INTERNAL;
+    verdict->outcome = call->http_status == 413 ? NB_OUTCOME_TOO_LARGE
+                       : blames_request         ? refusal_in(call->status_text)
+                                                : NB_OUTCOME_REFUSED;
     if (is_retryable(call, status.has_delay))
         verdict->outcome = NB_OUTCOME_BUSY;
     else if (verdict->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
@@ -114,6 +114,8 @@ static const char *remedy_for(uint32_t http_status)
 {
     if (http_status == 401 || http_status == 403)
         return "check --otlp-header";
+    if (http_status / 100 == 3)
+        return "redirects are not followed, so check the address";
     return http_status == 404 ? "check the path, and that the receiver takes profiles (a Collector "
                                 "needs --feature-gates=service.profilesSupport)"
                               : "see the receiver's log";
@@ -127,13 +129,11 @@ void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander ex
     verdict->delay_ns =
         reply->retry_after_s == NB_HTTP_NO_DELAY ? NB_NEVER : reply->retry_after_s * NB_NS_PER_S;
     if (reply->status / 100 == 2) {
-        /* Some receivers say "{}" or "OK". A page is a captive portal's, and nothing has arrived.
-         */
-        bool is_page = !reply->is_protobuf && body.size > 0 && memchr(body.bytes, '<', body.size);
+        /* Some receivers say "{}" or "OK". */
         judge_success(true,
                       reply->is_protobuf ? body : (struct nb_grpc_message){reply->body, 0, false},
                       expander, verdict);
-        if (is_page) {
+        if (nb_http_is_page(reply)) {
             verdict->outcome = NB_OUTCOME_BUSY;
             nb_error_set(&verdict->error, "it answered with a web page; check the address");
         }
@@ -146,8 +146,9 @@ void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander ex
     status.reason[strcspn(status.reason, "<\r\n")] = '\0';
     nb_error_set(&verdict->error, "it answered HTTP %u%s%s; %s", reply->status,
                  status.reason[0] ? ": " : "", status.reason, remedy_for(reply->status));
-    verdict->outcome = is_passing(reply->status) ? NB_OUTCOME_BUSY
-                       : reply->status == 413    ? NB_OUTCOME_TOO_LARGE
-                       : reply->status == 415    ? NB_OUTCOME_WRONG_COMPRESSION
-                                                 : refusal_in(status.reason);
+    verdict->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
+                       : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
+                       : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION
+                       : reply->status == 400            ? refusal_in(status.reason)
+                                                         : NB_OUTCOME_REFUSED;
 }

@@ -17,11 +17,19 @@
 /* Or the kernel would buffer megabytes of an upload, outside our budget. */
 #define UNSENT_LIMIT (16 * 1024)
 
+/* Replies are small, and this is about all that a peer can make us pay for before we hang up. */
+#define UNREAD_LIMIT (8 * 1024)
+
 #define IPV4_HEADERS 52 /* IP, and TCP with timestamps */
 #define IPV6_HEADERS 72
 #define SYN_OPTIONS 16
 #define CLOSING_SEGMENTS 4
 #define LOOKUP_BYTES 600 /* an estimate: two questions and their answers */
+
+struct nb_wait nb_wait_from_now(uint32_t timeout_ms, struct nb_interlude *interlude)
+{
+    return (struct nb_wait){nb_clock_now_ns() + timeout_ms * NB_NS_PER_MS, interlude};
+}
 
 bool nb_socket_wait(int fd, short events, const struct nb_wait *wait)
 {
@@ -62,6 +70,7 @@ static int connect_to(const struct addrinfo *address, const struct nb_wait *wait
         return errno;
     setsockopt(*fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(*fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_LIMIT}, sizeof(int));
+    setsockopt(*fd, SOL_SOCKET, SO_RCVBUF, &(int){UNREAD_LIMIT}, sizeof(int));
     if (connect(*fd, address->ai_addr, address->ai_addrlen) == 0 ||
         (errno == EINPROGRESS && await_connection(*fd, wait)))
         return 0;

@@ -15,6 +15,8 @@ struct nb_wait {
     struct nb_interlude *interlude;
 };
 
+struct nb_wait nb_wait_from_now(uint32_t timeout_ms, struct nb_interlude *interlude);
+
 /* Whether `fd` became ready for any of poll's `events`; otherwise errno is ETIMEDOUT. */
 NB_MUST_CHECK bool nb_socket_wait(int fd, short events, const struct nb_wait *wait);
 

@@ -232,15 +232,16 @@ static void find_functions(struct reader *reader, Dwarf_Die *parent, unsigned ne
 
 /* NOLINTEND(misc-no-recursion) */
 
-void nb_dwarf_each(const struct nb_object *object,
+bool nb_dwarf_each(const struct nb_object *object,
                    void (*visit)(void *context, const struct nb_range *range), void *context)
 {
     struct reader reader = {object, visit, .context = context};
     Dwarf *dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
     Dwarf_Die die;
     uint8_t type;
+    int end = 0;
     for (Dwarf_CU *unit = NULL;
-         dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;) {
+         dwarf && (end = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL)) == 0;) {
         if (type != DW_UT_compile)
             continue;
         read_rows(&reader, &die);
@@ -251,4 +252,5 @@ void nb_dwarf_each(const struct nb_object *object,
     free(reader.rows.items);
     free(reader.pieces.items);
     free(reader.lines.items);
+    return end >= 0;
 }

@@ -5,6 +5,7 @@
 #include "symbfile/encoder.h"
 
 /* `visit` gets names as they were linked, and paths as any bytes. A function comes before what is
- * inlined into it, and no address is in two functions. */
-void nb_dwarf_each(const struct nb_object *object,
-                   void (*visit)(void *context, const struct nb_range *range), void *context);
+ * inlined into it, and no address is in two functions. False if its units are corrupt. */
+NB_MUST_CHECK bool nb_dwarf_each(const struct nb_object *object,
+                                 void (*visit)(void *context, const struct nb_range *range),
+                                 void *context);

@@ -80,7 +80,7 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
     nb_functions_settle(&it->functions);
 
     nb_symbfile_begin(&it->encoder);
-    nb_dwarf_each(debug, put_described, it);
+    bool is_sound = nb_dwarf_each(debug, put_described, it);
     for (size_t i = 0; i < it->functions.count; i++) {
         const struct nb_listed_function *listed = &it->functions.items[i];
         if (!listed->is_described)
@@ -88,12 +88,16 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
                                       .function = listed->name});
     }
 
-    int cause = it->encoder.count == 0 ? ENODATA : nb_symbfile_finish(&it->encoder) ? 0 : errno;
+    int cause = it->encoder.count == 0 || !is_sound ? ENODATA
+                : nb_symbfile_finish(&it->encoder)  ? 0
+                                                    : errno;
     nb_guard_deinit(&it->guard);
     ZSTD_freeCCtx(it->encoder.zstd);
     nb_functions_deinit(&it->functions);
     free(it);
-    if (cause == ENODATA)
+    if (!is_sound)
+        nb_error_set(error, "its DWARF is corrupt; build it again, or take that out with strip -g");
+    else if (cause == ENODATA)
         nb_error_set(error, "it has no symbols; import its debug file instead");
     else if (cause)
         nb_error_set(error, "cannot write its symbols: %s", strerror(cause));
@@ -119,7 +123,7 @@ bool nb_extract(const char *executable, const char *debug, int output, struct nb
 int nb_extract_command(const char *executable, const char *debug)
 {
     struct nb_error error;
-    setrlimit(RLIMIT_CPU, &(struct rlimit){NB_EXTRACT_SECONDS, NB_EXTRACT_SECONDS});
+    setrlimit(RLIMIT_CPU, &(struct rlimit){NB_EXTRACT_SECONDS, NB_EXTRACT_SECONDS + 5});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_LIMIT, MEMORY_LIMIT});
     if (nb_extract(executable, debug, STDOUT_FILENO, &error))
@@ -168,6 +172,9 @@ bool nb_extract_apart(const char *executable, const char *debug, int output, str
 
     if (cause != 0) {
         nb_error_set(error, "cannot start a process to read it: %s", strerror(cause));
+    } else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+        nb_error_set(error, "the process that read it was killed; the server may lack memory");
+        cause = EAGAIN;
     } else if (status != 0) {
         read_message(messages[0], error);
         int code = WIFEXITED(status) ? WEXITSTATUS(status) : EX_DATAERR;

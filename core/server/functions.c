@@ -1,7 +1,8 @@
 #include "server/functions.h"
 
+#include "symbols/demangle.h"
 #include "symbols/gopclntab.h"
-#include "symbols/symbol.h"
+#include "symbols/roll.h"
 
 #include <lzma.h>
 #include <string.h>
@@ -47,6 +48,25 @@ static void add_tables(nb_functions *functions, Elf *elf)
             add_symbol(functions, elf, symbol, elf_strptr(elf, header.sh_link, symbol.st_name),
                        header.sh_type == SHT_SYMTAB);
     }
+}
+
+/* For a file with no sections, as sstrip leaves it, the agent's reader goes by the segments. */
+static void add_exports(nb_functions *functions, int fd)
+{
+    struct nb_elf elf;
+    struct nb_roll roll;
+    char name[NB_LINKED_NAME_SIZE];
+    void *memory = nb_must_have(calloc(1, NB_MIB));
+    struct nb_arena arena = nb_arena_over(memory, NB_MIB);
+    nb_roll_init(&roll, &arena, arena.left);
+    bool has_any = nb_elf_read(fd, &elf) && nb_roll_start(&roll, &elf);
+    for (struct nb_symbol it; has_any && nb_roll_next(&roll, &it);) {
+        if (nb_symbol_name(&elf, it.name_offset, it.name_limit, name, sizeof(name)))
+            NB_APPEND(*functions) = (struct nb_listed_function){it.start, it.start + it.size,
+                                                                nb_must_have(strdup(name)),
+                                                                UINT32_MAX, .is_sized = true};
+    }
+    free(memory);
 }
 
 static Elf_Data *contents(Elf *elf, const char *name)
@@ -95,6 +115,8 @@ static void add_go_function(void *context, const struct nb_go_function *function
 void nb_functions_add(nb_functions *functions, const struct nb_object *object)
 {
     add_tables(functions, object->elf);
+    if (!elf_nextscn(object->elf, NULL))
+        add_exports(functions, object->fd);
     const Elf_Data *packed = contents(object->elf, ".gnu_debugdata");
     if (packed)
         add_mini_debug_info(functions, packed);

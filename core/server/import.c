@@ -48,12 +48,18 @@ static void show_progress(const char *verb, size_t done, size_t all, const char 
 
 /* ---- Finding the files ---- */
 
-static void consider(struct import *import, const char *path)
+/* A tree is full of files that are not programs, but one that is named should be. */
+static void consider(struct import *import, const char *path, bool is_named)
 {
+    struct nb_error error;
     struct nb_object object;
     struct nb_htlhash id;
-    if (!nb_object_init(&object, path, &(struct nb_error){0}))
+    if (!nb_object_init(&object, path, &error)) {
+        if (is_named || object.is_corrupt)
+            nb_log("%s: %s", path, error.message);
+        import->failed |= is_named;
         return;
+    }
     if (nb_htlhash_of(object.fd, &id)) {
         GElf_Word crc = 0;
         const char *link = dwelf_elf_gnu_debuglink(object.elf, &crc);
@@ -80,7 +86,7 @@ static void walk(struct import *import, char *const paths[])
         if (cause)
             nb_log("cannot read %s: %s", entry->fts_path, strerror(cause));
         else if (entry->fts_info == FTS_F)
-            consider(import, entry->fts_path);
+            consider(import, entry->fts_path, entry->fts_level == FTS_ROOTLEVEL);
         import->failed |= cause != 0;
     }
     fts_close(tree);
@@ -134,7 +140,7 @@ static void store_file(struct import *import, const struct found *file)
     nb_text_clean(name, strlen(name), entry.filename, sizeof(entry.filename));
     if (file->has_code
             ? nb_ingest_executable(import->store, file->path, debug, &entry, &placed, &error)
-            : nb_store_keep(import->store, file->path, &error)) {
+            : nb_ingest_debug_file(import->store, file->path, &error)) {
         import->stored += placed;
         import->paired += placed && debug;
         import->debug_only += !file->has_code;
@@ -146,11 +152,13 @@ static void store_file(struct import *import, const struct found *file)
     nb_log("%s: %s", file->path, error.message);
 }
 
+/* Programs come first, and take their debug files in with them. */
 static int by_id(const void *left, const void *right)
 {
     const struct found *a = left;
     const struct found *b = right;
-    int order = memcmp(&a->id, &b->id, sizeof(a->id));
+    int order = a->has_code != b->has_code ? b->has_code - a->has_code
+                                           : memcmp(&a->id, &b->id, sizeof(a->id));
     return order ? order : strcmp(a->path, b->path);
 }
 

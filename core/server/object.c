@@ -18,9 +18,8 @@ static const char *fault_of(struct nb_object *object)
     if (object->header.e_type != ET_EXEC && object->header.e_type != ET_DYN)
         return "it is neither a program nor a shared library";
     bool lost_sections = object->header.e_shnum > 1 && !elf_nextscn(object->elf, NULL);
-    return lost_sections || elf_getphdrnum(object->elf, &segments) != 0
-               ? "it is corrupt or cut short"
-               : NULL;
+    object->is_corrupt = lost_sections || elf_getphdrnum(object->elf, &segments) != 0;
+    return object->is_corrupt ? "it is corrupt or cut short" : NULL;
 }
 
 bool nb_object_init(struct nb_object *object, const char *path, struct nb_error *error)

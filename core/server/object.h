@@ -16,6 +16,7 @@ struct nb_object {
     int fd;
     Elf *elf;
     GElf_Ehdr header;
+    bool is_corrupt; /* why nb_object_init failed */
 };
 
 /* Undoes itself if it fails. Only programs and shared libraries are taken. */

@@ -43,6 +43,14 @@ void nb_store_build_path(const struct nb_store *store, const struct nb_build_id 
     snprintf(path, PATH_MAX, "%s/buildid/%s/%s", store->root, text, kind);
 }
 
+static void index_path(const struct nb_store *store, const struct nb_build_id *id, const char *name,
+                       char path[PATH_MAX])
+{
+    char text[2 * NB_BUILD_ID_LIMIT + 1];
+    nb_text_hex(id->bytes, id->size, text);
+    snprintf(path, PATH_MAX, "%s/.builds/%s/%s", store->root, text, name);
+}
+
 static bool make_parents(const char *path)
 {
     char folder[PATH_MAX];
@@ -76,6 +84,7 @@ static int lock(const struct nb_store *store)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/.incoming", store->root);
+    mkdir(path, 0777); /* someone may have tidied it away */
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX) != 0)
         nb_close(&fd);
@@ -98,7 +107,8 @@ bool nb_store_init(struct nb_store *store, const char *folder, struct nb_error *
     if ((size_t)snprintf(store->root, sizeof(store->root), "%s", folder) >= sizeof(store->root))
         return NB_FAIL(error, "the store's path is too long; choose a shorter one");
     snprintf(incoming, sizeof(incoming), "%s/.incoming/", store->root);
-    if (!make_parents(incoming) && access(folder, X_OK) != 0) /* one that is read-only can serve */
+    struct stat status; /* one that is read-only can serve */
+    if (!make_parents(incoming) && (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)))
         return NB_FAIL(error, "cannot make the store %s: %s; choose another --store-dir", folder,
                        strerror(errno));
     int locked = lock(store);
@@ -172,7 +182,7 @@ static void read_summary(json_t *metadata, int ranges, struct nb_entry *entry)
                 &counts[2]);
     nb_text_clean(filename, strlen(filename), entry->filename, sizeof(entry->filename));
     entry->summary = (struct nb_symbfile_summary){(uint64_t)counts[0], (uint64_t)counts[1],
-                                                  (uint64_t)counts[2], false};
+                                                  .lines = (uint64_t)counts[2]};
 
     /* profile-bee wrote it; or we were killed between replacing the two files. */
     const struct nb_elf file = {.fd = ranges};
@@ -200,7 +210,7 @@ bool nb_store_find(const struct nb_store *store, const struct nb_htlhash *id,
     struct stat status;
     bool found = ranges >= 0 && fstat(ranges, &status) == 0;
     if (found) {
-        *entry = (struct nb_entry){*id, .ranges_size = (uint64_t)status.st_size};
+        *entry = (struct nb_entry){.id = *id, .ranges_size = (uint64_t)status.st_size};
         read_summary(metadata, ranges, entry);
     }
     nb_close(&ranges);
@@ -241,6 +251,25 @@ void nb_store_each(const struct nb_store *store,
     each_in(store->root, visit_outer, &(struct walk){store, visit, context});
 }
 
+void nb_store_each_of_build(const struct nb_store *store, const struct nb_build_id *id,
+                            void (*visit)(void *context, const struct nb_entry *entry),
+                            void *context)
+{
+    char folder[PATH_MAX];
+    index_path(store, id, "", folder);
+    each_in(folder, visit_entry, &(struct walk){store, visit, context});
+}
+
+static bool add_to_index(const struct nb_store *store, const struct nb_entry *entry)
+{
+    char id[NB_HTLHASH_URL_SIZE];
+    char path[PATH_MAX];
+    nb_htlhash_for_url(&entry->id, id);
+    index_path(store, &entry->build_id, id, path);
+    return entry->build_id.size == 0 ||
+           (make_parents(path) && (mknod(path, S_IFREG | 0666, 0) == 0 || errno == EEXIST));
+}
+
 static bool is_richer(const struct nb_symbfile_summary *a, const struct nb_symbfile_summary *b)
 {
     return a->lines != b->lines ? a->lines > b->lines : a->functions > b->functions;
@@ -256,7 +285,7 @@ bool nb_store_put(const struct nb_store *store, const struct nb_entry *entry,
     struct nb_entry old;
     int locked = -1;
     bool ok = nb_draft_init(&metadata, store, error) && write_metadata(entry, metadata.fd) &&
-              (locked = lock(store)) >= 0;
+              add_to_index(store, entry) && (locked = lock(store)) >= 0;
     *placed =
         ok && (!nb_store_find(store, &entry->id, &old) || is_richer(&entry->summary, &old.summary));
     if (*placed)
@@ -304,13 +333,31 @@ static bool keep_as(const struct nb_store *store, const struct nb_object *object
     return ok || fail(error);
 }
 
-bool nb_store_keep(const struct nb_store *store, const char *path, struct nb_error *error)
+static bool wants(const struct nb_store *store, const struct nb_object *object)
+{
+    char path[PATH_MAX];
+    struct nb_build_id id = nb_build_id_of(object->fd);
+    nb_store_build_path(store, &id, "debuginfo", path);
+    return id.size > 0 && is_wanted(path, nb_object_richness(object));
+}
+
+bool nb_store_wants(const struct nb_store *store, const char *path)
+{
+    struct nb_object object;
+    bool is_richest = nb_object_init(&object, path, &(struct nb_error){0}) && wants(store, &object);
+    nb_object_deinit(&object);
+    return is_richest;
+}
+
+bool nb_store_keep(const struct nb_store *store, const char *path, struct nb_build_id *improved,
+                   struct nb_error *error)
 {
     struct nb_object object;
     if (!nb_object_init(&object, path, error))
         return false;
-    enum nb_richness richness = nb_object_richness(&object);
-    bool ok = keep_as(store, &object, "debuginfo", richness, error) &&
+    if (wants(store, &object))
+        *improved = nb_build_id_of(object.fd);
+    bool ok = keep_as(store, &object, "debuginfo", nb_object_richness(&object), error) &&
               (!nb_object_has_code(&object) ||
                keep_as(store, &object, "executable", NB_RICHNESS_EXPORTS, error));
     int cause = errno;

@@ -2,6 +2,7 @@
  *
  *   a/b/ID/ranges, a/b/ID/metadata.json         by htlhash, as profile-bee keeps them
  *   buildid/HEX/executable, .../debuginfo       by GNU build id, as debuginfod serves them
+ *   .builds/HEX/ID                              empty: the entries that a debug file would improve
  *
  * A file is written in .incoming and renamed into place, and an entry exists once its metadata
  * does. Any number of threads and processes may use one store. What fails sets errno. */
@@ -28,6 +29,7 @@ struct nb_draft {
 
 struct nb_entry {
     struct nb_htlhash id;
+    struct nb_build_id build_id;     /* if it is known */
     char filename[NB_FILENAME_SIZE]; /* as text */
     struct nb_symbfile_summary summary;
     uint64_t ranges_size;
@@ -52,11 +54,18 @@ NB_MUST_CHECK bool nb_store_find(const struct nb_store *store, const struct nb_h
                                  struct nb_entry *entry);
 void nb_store_each(const struct nb_store *store,
                    void (*visit)(void *context, const struct nb_entry *entry), void *context);
+void nb_store_each_of_build(const struct nb_store *store, const struct nb_build_id *id,
+                            void (*visit)(void *context, const struct nb_entry *entry),
+                            void *context);
 
 /* Places `ranges` as the symbols of `entry`, unless the store has some that are no poorer. */
 NB_MUST_CHECK bool nb_store_put(const struct nb_store *store, const struct nb_entry *entry,
                                 struct nb_draft *ranges, bool *placed, struct nb_error *error);
 
-/* Copies an ELF file to where debuginfod clients look for it, unless one no poorer is there. */
+/* Copies an ELF file to where debuginfod clients look for it, unless one no poorer is there. If it
+ * is now its build's richest, leaves that build's id in `improved`. */
 NB_MUST_CHECK bool nb_store_keep(const struct nb_store *store, const char *path,
-                                 struct nb_error *error);
+                                 struct nb_build_id *improved, struct nb_error *error);
+
+/* Whether nb_store_keep would find it the richest. */
+bool nb_store_wants(const struct nb_store *store, const char *path);

@@ -17,7 +17,6 @@ struct nb_upload {
     struct nb_entry entry;
     struct nb_draft draft;
     bool is_symbfile;
-    struct nb_build_id build_id; /* that came with a symbfile */
     uint64_t size, deadline_ns;
     int cause; /* an errno, once it has failed */
     struct nb_error error;
@@ -69,6 +68,7 @@ static enum MHD_Result refuse(const struct nb_upload *upload, struct MHD_Connect
     int cause = upload->cause;
     unsigned status = cause == ENODATA                     ? MHD_HTTP_UNPROCESSABLE_CONTENT
                       : cause == EINVAL                    ? MHD_HTTP_BAD_REQUEST
+                      : cause == EAGAIN                    ? MHD_HTTP_SERVICE_UNAVAILABLE
                       : cause == EFBIG                     ? MHD_HTTP_CONTENT_TOO_LARGE
                       : cause == ENOSPC || cause == EDQUOT ? MHD_HTTP_INSUFFICIENT_STORAGE
                                                            : MHD_HTTP_INTERNAL_SERVER_ERROR;
@@ -116,7 +116,7 @@ static void read_request(struct nb_upload *upload, struct MHD_Connection *connec
     }
 
     const char *hex = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "build_id");
-    if (hex && *hex && !nb_build_id_from_hex(hex, &upload->build_id)) {
+    if (hex && *hex && !nb_build_id_from_hex(hex, &upload->entry.build_id)) {
         upload->cause = EINVAL;
         nb_error_set(&upload->error, "build_id must be up to %d bytes, in hex", NB_BUILD_ID_LIMIT);
     }
@@ -150,30 +150,11 @@ enum MHD_Result nb_upload_begin(struct nb_uploads *uploads, struct MHD_Connectio
     return MHD_YES;
 }
 
-/* A stripped file has little to tell, or nothing, and the store may have its debug file. */
-static bool ingest_symbfile(struct nb_upload *upload, bool *placed)
-{
-    const struct nb_store *store = upload->uploads->store;
-    struct nb_entry kept = upload->entry;
-    bool kept_is_placed = false;
-    bool has_kept =
-        nb_ingest_build(store, &upload->build_id, &kept, &kept_is_placed, &upload->error);
-    if (!has_kept && errno != ENODATA)
-        return false;
-    bool has_own =
-        nb_ingest_symbfile(store, &upload->draft, &upload->entry, placed, &upload->error);
-    if (!has_kept || *placed || (!has_own && errno != ENODATA))
-        return has_own;
-    upload->entry = kept;
-    *placed = kept_is_placed;
-    return true;
-}
-
 static bool ingest(struct nb_upload *upload, bool *placed)
 {
     const struct nb_store *store = upload->uploads->store;
     if (upload->is_symbfile)
-        return ingest_symbfile(upload, placed);
+        return nb_ingest_symbfile(store, &upload->draft, &upload->entry, placed, &upload->error);
     return nb_ingest_executable(store, upload->draft.path, NULL, &upload->entry, placed,
                                 &upload->error);
 }

@@ -222,7 +222,8 @@ static bool read_file(struct inspection *it)
         if (!read_record(it, &stream, is_first))
             return refuse(it, "a record is malformed");
     }
-    return !it->fault && (it->summary->functions > 0 || refuse(it, "it has no functions"));
+    it->summary->is_empty = !it->fault && it->summary->functions == 0;
+    return it->summary->is_empty ? refuse(it, "it has no functions") : !it->fault;
 }
 
 bool nb_symbfile_inspect(struct nb_source source, uint64_t size_limit,

@@ -9,7 +9,7 @@ struct nb_symbfile_summary {
     uint64_t ranges;
     uint64_t functions; /* the ranges that are not inlined */
     uint64_t lines;
-    bool is_too_large; /* why it failed */
+    bool is_too_large, is_empty; /* why it failed */
 };
 
 NB_MUST_CHECK bool nb_symbfile_inspect(struct nb_source source, uint64_t size_limit,

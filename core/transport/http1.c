@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <time.h>
 
-#define REPLY_LIMIT (256 * NB_KIB) /* all of it, kept or not */
+#define REPLY_LIMIT (32 * NB_KIB) /* with its head and its framing */
 #define MALFORMED "it broke the HTTP/1.1 protocol"
 
 bool nb_http_add_fields(char *text, size_t capacity, const char *const *fields)
@@ -149,8 +149,11 @@ static void take_line_byte(struct nb_http_reply *reply, uint8_t byte)
 
 static void take_body_byte(struct nb_http_reply *reply, uint8_t byte)
 {
-    if (reply->body_size < sizeof(reply->body))
-        reply->body[reply->body_size++] = byte;
+    if (reply->body_size == sizeof(reply->body)) { /* the rest is not worth its cost */
+        reply->is_complete = reply->closes = true;
+        return;
+    }
+    reply->body[reply->body_size++] = byte;
     if (--reply->left > 0)
         return;
     reply->expected = NB_HTTP_CHUNK_END;
@@ -163,7 +166,7 @@ void nb_http_receive(struct nb_http_reply *reply, const uint8_t *bytes, size_t s
         if (reply->is_complete)
             reply->closes = true;
         else if (++reply->received > REPLY_LIMIT)
-            reply->failure = "its reply is over 256 KiB";
+            reply->failure = "its reply is over 32 KiB";
         else if (reply->expected == NB_HTTP_BODY)
             take_body_byte(reply, bytes[i]);
         else
@@ -176,4 +179,19 @@ void nb_http_receive_end(struct nb_http_reply *reply)
     reply->closes = true;
     if (reply->expected == NB_HTTP_BODY && !reply->is_chunked && !reply->has_length)
         reply->is_complete = !reply->failure;
+}
+
+/* ---- What it means ---- */
+
+bool nb_http_is_passing(uint32_t status)
+{
+    return status / 100 == 3 || status == 429 || (status >= 502 && status <= 504);
+}
+
+bool nb_http_is_page(const struct nb_http_reply *reply)
+{
+    const char *body = (const char *)reply->body;
+    const char *tag =
+        reply->is_protobuf || reply->is_gzipped ? NULL : memchr(body, '<', reply->body_size);
+    return tag && !memchr(body, '{', (size_t)(tag - body));
 }

@@ -18,7 +18,7 @@ struct nb_http_reply {
     bool closes;            /* the connection cannot take another request */
     bool is_gzipped;
     bool is_protobuf;
-    size_t body_size; /* of what was kept; the rest is thrown away */
+    size_t body_size; /* of what was kept; the rest is not read */
     uint8_t body[NB_HTTP_BODY_LIMIT];
 
     enum {
@@ -46,3 +46,9 @@ void nb_http_reply_init(struct nb_http_reply *reply);
 /* Takes the peer's bytes, cut anywhere; and the end of the connection. */
 void nb_http_receive(struct nb_http_reply *reply, const uint8_t *bytes, size_t size);
 void nb_http_receive_end(struct nb_http_reply *reply);
+
+/* Whether another try may fare better. A redirect is taken for a captive portal's. */
+bool nb_http_is_passing(uint32_t status);
+
+/* Whether the body is a web page, which none of our servers would send with a success. */
+bool nb_http_is_page(const struct nb_http_reply *reply);

@@ -20,6 +20,7 @@
 #endif
 
 #ifndef MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER
+#define MBEDTLS_ERR_SSL_BAD_CERTIFICATE MBEDTLS_ERR_SSL_BAD_HS_CERTIFICATE
 #define MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER 1 /* never returned */
 #endif
 
@@ -248,8 +249,13 @@ static enum nb_handshake explain(const struct nb_tls *tls, struct nb_error *erro
 {
     if (tls->distrust.message[0]) {
         *error = tls->distrust;
+    } else if (tls->failure == MBEDTLS_ERR_SSL_BAD_CERTIFICATE) {
+        nb_error_set(error,
+                     "its certificate is not meant for a TLS server, or cannot be read; renew it");
     } else if (tls->looks_foreign) {
-        nb_error_set(error, "it does not speak TLS; check the port, or use http://");
+        nb_error_set(
+            error,
+            "it does not speak TLS; check the port, or use http:// and no --otlp-insecure=false");
     } else if (tls->failure == MBEDTLS_ERR_NET_CONN_RESET) {
         nb_error_set(error, "it closed the connection in the TLS handshake; check that this port "
                             "takes TLS, and whether it wants a client certificate");

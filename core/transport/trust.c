@@ -66,11 +66,17 @@ static bool load_anchors(const char *bundle, const mbedtls_x509_crt *chain,
     struct nb_pem pem;
     if (!open_bundle(&pem, bundle, error))
         return false;
-    for (size_t count = 0; count < ANCHOR_LIMIT && nb_pem_next(&pem, "CERTIFICATE");)
-        count += is_named_in(chain, &pem) &&
-                 mbedtls_x509_crt_parse_der(anchors, pem.bytes, pem.size) == 0;
+    int failure = 0;
+    for (size_t count = 0; count < ANCHOR_LIMIT && nb_pem_next(&pem, "CERTIFICATE");) {
+        if (is_named_in(chain, &pem))
+            count += (failure = mbedtls_x509_crt_parse_der(anchors, pem.bytes, pem.size)) == 0;
+    }
     nb_pem_close(&pem);
-    return true;
+    return anchors->raw.p || failure == 0 ||
+           NB_FAIL(error,
+                   "Mbed TLS cannot read its CA (error -0x%04x); use one with no critical name "
+                   "constraints, and an RSA or ECDSA key",
+                   (unsigned)-failure);
 }
 
 static bool explain(uint32_t faults, const mbedtls_x509_crt *leaf, const char *host,

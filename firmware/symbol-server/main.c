@@ -41,7 +41,8 @@ static bool set(struct options *options, int letter, struct nb_error *error)
     if (letter == 'h' || letter == 'V') {
         options->answer = letter == 'h' ? help : "nanobee-symbol-server " NB_VERSION "\n";
     } else if (letter == 'm') {
-        return nb_value_size(optarg, UINT32_MAX, &options->server.upload_limit, error);
+        return nb_value_size(optarg, UINT32_MAX, &options->server.upload_limit, error) &&
+               (options->server.upload_limit > 0 || NB_FAIL(error, "nothing would fit; give more"));
     } else if (letter == 'p') {
         if (!nb_value_number(optarg, 1, UINT16_MAX, &port, error))
             return false;

@@ -28,13 +28,22 @@ def test_a_tight_budget_is_kept_and_every_total_stays_true(agent, authority, com
     assert whole and all(count <= run.stacks[stack] for stack, count in whole.items())
 
 
-def test_an_ample_budget_changes_nothing(agent, programs):
+def test_an_ample_budget_changes_nothing_even_after_an_outage(agent, programs):
     with WebReceiver() as web:
+        web.answer = lambda call: web.accept(call) if web.calls[2:] else (503, {}, b"")
         options = [*web.options, "--upload-budget", "1GB/hour", "--flush-interval", 200]
         run = agent.run(*options, "--", programs.worker("alpha"), 800)
     samples = web.checked_samples()
     assert otlp.stacks_of(samples) == run.stacks
     assert len({sample.time_ns for sample in samples}) > 0.9 * len(samples)
+
+
+def test_large_replies_are_not_paid_for(agent, programs):
+    with links.own_network() as crossed, WebReceiver() as web:
+        web.answer = lambda _: (503, {}, b"<html>" + bytes(200_000))
+        options = [*web.options, "--upload-budget", "100KB/h", "--exit-timeout", "1500ms"]
+        agent.run(*options, "--", programs.worker("alpha"), 100, status=1)
+        assert web.calls and crossed() < 50_000
 
 
 def test_an_upload_that_the_budget_cannot_pay_for_is_left_out(agent, programs, tmp_path):

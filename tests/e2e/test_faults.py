@@ -4,12 +4,14 @@ import contextlib
 import re
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from h2.settings import SettingCodes
 
 from support import links, otlp
 from support.agent import BUSY, PYTHON, wait_for
-from support.receivers import Receiver, free_port, raw_server, run_collector
+from support.receivers import H2Server, Receiver, free_port, raw_server, run_collector
 from support.web import WebReceiver
 
 
@@ -111,22 +113,29 @@ def test_the_default_queue_holds_a_minute_of_two_busy_cpus(agent, tmp_path):
     """At ten times the rate, with windows a tenth as long; and with all that takes memory."""
     nowhere = f"https://127.0.0.1:{free_port()}"
     options = ["--otlp-endpoint", nowhere, "--flush-interval", 1000, "-f", 990, "--exit-timeout", 0]
-    script = f"{PYTHON} -I {BUSY} 6 & {PYTHON} -I {BUSY} 6; wait"
+    script = f"{PYTHON} -I {BUSY} 2 & {PYTHON} -I {BUSY} 2; wait"
     run = agent.run(*options, "--", "sh", "-c", script, status=1, folded=False)
     queue, taken = run.stats["memory"]["high_water"]["queue_bytes"], run.stats["samples"]["taken"]
     print(f"\n{taken} samples in {queue}")
     assert queue["overflows"] == 0 and taken / queue["peak"] * queue["capacity"] > 60 * 2 * 99
 
 
-def test_a_link_too_slow_for_a_request_gets_smaller_ones(agent, receiver):
-    def crawl(near):
-        links.relay(near, receiver.port, pause=0.02)
+def test_a_link_too_slow_for_a_request_gets_smaller_ones(agent):
+    server = H2Server({SettingCodes.INITIAL_WINDOW_SIZE: 1024})
 
-    with raw_server(crawl, receive_buffer=1024) as address:
-        options = ["--otlp-endpoint", address, "--otlp-compression", "none", "--otlp-timeout", 700]
+    def crawl(near):
+        def recv(size):
+            time.sleep(0.04)
+            return near.recv(size)
+
+        server.serve(SimpleNamespace(recv=recv, sendall=near.sendall))
+
+    with raw_server(crawl) as address:
+        options = ["--otlp-endpoint", address, "--otlp-compression", "none", "--otlp-timeout", 500]
         run = agent.run(*options, "-f", 999, "--exit-timeout", "60s", "--", PYTHON, "-I", BUSY, 0.8)
-    assert otlp.stacks_of(distinct_samples(receiver)) == run.stacks
-    assert run.stats["export"]["retries"] > 0 and len(receiver.requests) > 1
+    sizes = [len(body) for body in server.bodies]
+    assert run.stats["samples"]["delivered"] == run.stats["samples"]["taken"]
+    assert run.stats["export"]["retries"] > 0 and len(sizes) > 1 and max(sizes) < 15_000
 
 
 def test_the_end_waits_for_a_receiver_but_no_longer_than_it_is_told(agent, programs):
@@ -140,6 +149,7 @@ def test_the_end_waits_for_a_receiver_but_no_longer_than_it_is_told(agent, progr
     with links.black_hole(port):
         never = agent.run("--otlp-timeout", "1h", "--exit-timeout", 300, *options, status=1)
         impatient = agent.start("--otlp-timeout", "1h", "--exit-timeout", "1h", *options)
+        wait_for(impatient.folded.exists)
         wait_for(lambda: impatient.process.terminate() or impatient.process.poll() is not None)
     for run in (never, impatient.finish(status=impatient.process.returncode)):
         assert run.stats["samples"]["dropped"]["export_failed"] == run.stacks.total()
@@ -172,8 +182,10 @@ def test_through_a_proxy(agent, programs, receiver, authority, tmp_path, scheme)
         links.proxy_to(int(far.split(":")[1]), heads, "Basic bWU6cEBzcw==") as proxy,
     ):
         run = agent.run(*options, *command, prefix=["env", f"https_proxy=http://me:p%40ss@{proxy}"])
-        prefix = ["env", f"HTTPS_PROXY=me:hunter2@{proxy}"]
-        refused = agent.run(*options, "--exit-timeout", 100, *command, prefix=prefix, status=1)
+        options += ["--https-proxy", f"me:hunter2@{proxy}", "--exit-timeout", 100]
+        script = f"cat /proc/$PPID/cmdline; {programs.worker('alpha')} 100"
+        refused = agent.run(*options, "--", "sh", "-c", script, status=1)
     assert otlp.stacks_of(receiver.samples()) == run.stacks
     assert heads[0].startswith("CONNECT collector.test:4317 HTTP/1.1\r\n")
-    assert "HTTP 407" in refused.stderr and "hunter2" not in refused.stderr
+    assert "HTTP 407" in refused.stderr and proxy in refused.stdout
+    assert "hunter2" not in refused.stdout + refused.stderr

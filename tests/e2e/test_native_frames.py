@@ -162,6 +162,33 @@ def test_what_leaves_the_device(
     assert (own == [program.read_bytes()]) == (expected == "program")
     assert expected == "program" or not any(call.body[:4] == b"\x7fELF" for call in server.calls)
     assert run.stderr.count("takes no symbfiles") == (mode == "symbols")
+    assert run.stderr.count("gets the whole of") == (mode == "auto" and not takes_symbfiles)
+
+
+def test_a_portal_a_busy_spell_and_a_stray_404_cost_no_file_its_symbols(agent, programs, receiver):
+    mishaps = {"GET": [(200, {}, b"<html>")], "POST": [(404, {}, b""), (503, {}, b"")]}
+
+    def answer(call):
+        usual = (404, {}, b"") if call.method == "GET" else (200, {}, b"{}")
+        return (mishaps[call.method] or [usual]).pop(0)
+
+    with WebServer(answer) as server:
+        run = agent.run(*to(receiver, server), "--", programs.worker("alpha"), 100)
+    assert run.stats["symbols"]["present"] == 0 and run.stats["symbols"]["uploaded"] >= 2
+    assert len({call.body for call in server.calls if call.body[:4] == b"\x7fELF"}) == 1
+
+
+def test_when_the_link_comes_back_the_symbols_are_first_across(agent, programs, spawn):
+    port, target = free_port(), spawn(programs.worker("alpha"), "600000")
+    options = ["--otlp-protocol", "http/protobuf", "--otlp-endpoint", f"127.0.0.1:{port}"]
+    options += ["--symbol-server", f"127.0.0.1:{port}", "--flush-interval", 100]
+    run = agent.start(*options, "-p", target.pid)
+    wait_for(lambda: run.stats_so_far()["export"]["retries"] >= 2)
+    with WebServer(lambda c: (404 if c.method == "GET" else 200, {}, b""), port) as both:
+        wait_for(lambda: run.stats_so_far()["samples"]["delivered"])
+        run.stop()
+    paths = [call.path.split("=")[-1] for call in both.calls]
+    assert paths.index("alpha") < paths.index("/v1development/profiles")
 
 
 def test_a_token_over_https(agent, programs, receiver, authority, tmp_path):

@@ -67,7 +67,8 @@ def test_an_upload_is_served_listed_and_kept_across_a_restart(store, full):
         assert entry == {key: reply[key] for key in entry} and entry["filename"] == "split"
         assert entry["num_symbols"] == len(symbols.groups)
         for path in files_in(store):  # so any web server can serve it
-            assert server.ask("GET", f"/{path}") == (200, (store / path).read_bytes())
+            served = server.ask("GET", f"/{path}") == (200, (store / path).read_bytes())
+            assert served != path.startswith(".builds/")
     assert f"buildid/{build_id}/debuginfo" in files_in(store)
 
 
@@ -94,6 +95,45 @@ def test_a_stripped_upload_gets_the_symbols_of_its_build(server, full, tmp_path)
     server.upload(full)
     assert has_lines(server.symbols(server.upload(stripped(full, tmp_path / "s"))["file_id"]))
     assert server.ask("GET", f"/buildid/{ids_of(full)[1]}/debuginfo")[1] == full.read_bytes()
+
+
+@pytest.mark.parametrize("way", ["import", "upload"])
+def test_a_debug_file_that_comes_later_improves_its_builds_entries(
+    server, store, full, tmp_path, way
+):
+    program, debug = stripped(full, tmp_path / "s"), tmp_path / "debug"
+    output_of("objcopy", "--only-keep-debug", full, debug)
+    path = f"/symbfile/{SOME_ID}?build_id={ids_of(full)[1]}"
+    server.json("POST", path, output_of(SERVER, "extract", program))
+    ids = [SOME_ID, server.upload(program)["file_id"]]
+    assert not any(has_lines(server.symbols(file_id)) for file_id in ids)
+    if way == "import":
+        output_of(SERVER, "import", "--store-dir", store, debug)
+    else:
+        server.upload(debug)
+    assert all(has_lines(server.symbols(file_id)) for file_id in ids)
+    assert server.ask("POST", path, b"garbage")[0] == 422
+
+
+def test_corrupt_dwarf_is_refused_and_does_not_keep_the_sound_file_out(
+    server, store, full, tmp_path
+):
+    (tmp_path / "noise").write_bytes(random.Random(1).randbytes(999))
+    output_of("objcopy", f"--update-section=.debug_info={tmp_path}/noise", full, tmp_path / "bad")
+    output_of("objcopy", "--only-keep-debug", tmp_path / "bad", tmp_path / "bad.debug")
+    (tmp_path / "short").write_bytes(full.read_bytes()[:3000])
+    status, text = server.ask("POST", "/upload", (tmp_path / "bad").read_bytes())
+    assert status == 422 and b"DWARF is corrupt" in text
+    command = [SERVER, "import", "--store-dir", store, tmp_path, tmp_path / "noise"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    for complaint in ("bad.debug: its DWARF", "short: it is corrupt", "noise: it is not an ELF"):
+        assert complaint in result.stderr
+    assert result.returncode == 1 and files_in(store) == []
+
+
+def test_a_file_with_no_sections(server, full, tmp_path):
+    output_of("llvm-strip", "--strip-sections", full, "-o", tmp_path / "bare")
+    assert "main" in server.symbols(server.upload(tmp_path / "bare")["file_id"]).names()
 
 
 def test_bad_requests_get_their_status_and_leave_the_store_alone(server, store, full):

@@ -7,7 +7,6 @@ import select
 import socket
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 from support.receivers import raw_server
@@ -15,19 +14,18 @@ from support.receivers import raw_server
 CLONE_NEWNET = 0x40000000
 
 
-def relay(near, port, limit=None, pause=0):
+def relay(near, port, limit=None):
     """Carries bytes both ways. After `limit` bytes from `near` it resets the connection."""
     with socket.create_connection(("127.0.0.1", port)) as far:
         far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while limit is None or limit > 0:
             for source in select.select([near, far], [], [])[0]:
-                data = source.recv(512 if pause and source is near else 65536)
+                data = source.recv(65536)
                 if not data:
                     return
                 if source is near and limit is not None:
                     data, limit = data[:limit], limit - len(data)
                 (far if source is near else near).sendall(data)
-                time.sleep(pause if source is near else 0)
     near.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 

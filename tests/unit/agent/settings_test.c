@@ -43,6 +43,7 @@ TEST(the_file_reads_the_same_however_it_was_saved)
     static const char *const files[] = {
         "otlp-service-name = a b#c\nskip-idle = true\notlp-compression = zstd\n",
         "\ufeffotlp-service-name = a b#c\r\n\r\nskip-idle=true\r\notlp-compression = zstd",
+        "otlp-service-name = a b#c ; d\nskip-idle ; e\notlp-compression = 'zstd' ; f\n",
         "#\r;\r OTLP_Service_Name\t=\t\"a b#c\" # d\rskip-idle # e\r--otlp-compression='ZSTD'\r",
         "otlp-service-name\xc2\xa0= \u201ca b#c\u201d\nSkip-Idle = On \notlp-compression=zstd #\n",
     };

@@ -18,13 +18,24 @@ TEST(the_grpc_codes_that_the_specification_retries)
     }
 }
 
+TEST(words_count_only_where_the_status_blames_the_request)
+{
+    static struct nb_grpc_call call = {
+        .http_status = 200, .status = 13, .status_text = "cannot compress"};
+    nb_verdict_of_grpc(&call, (struct nb_expander){0}, &verdict);
+    assert_int_equal(verdict.outcome, NB_OUTCOME_REFUSED);
+    static struct nb_http_reply reply = {.status = 431, .body = "Too Large", .body_size = 9};
+    nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
+    assert_int_equal(verdict.outcome, NB_OUTCOME_REFUSED);
+}
+
 TEST(and_the_http_ones)
 {
     static struct nb_http_reply reply = {.retry_after_s = 7};
     for (reply.status = 300; reply.status < 600; reply.status++) {
         uint32_t code = reply.status;
         nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
-        bool is_retried = code == 429 || code == 502 || code == 503 || code == 504;
+        bool is_retried = code < 400 || code == 429 || code == 502 || code == 503 || code == 504;
         assert_int_equal(verdict.outcome, is_retried    ? NB_OUTCOME_BUSY
                                           : code == 413 ? NB_OUTCOME_TOO_LARGE
                                           : code == 415 ? NB_OUTCOME_WRONG_COMPRESSION
@@ -71,5 +82,6 @@ TEST(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery)
 }
 
 RUN(T(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery),
-    T(the_grpc_codes_that_the_specification_retries), T(and_the_http_ones),
+    T(the_grpc_codes_that_the_specification_retries),
+    T(words_count_only_where_the_status_blames_the_request), T(and_the_http_ones),
     T(a_captive_portal_is_no_delivery))
