@@ -113,11 +113,9 @@ def run_collector(
 
 
 @contextlib.contextmanager
-def raw_server(serve, port=0, receive_buffer=None):
+def raw_server(serve, port=0):
     """Calls `serve` with each connection in turn, and yields the address."""
     listener, connections = socket.create_server(("127.0.0.1", port)), []
-    if receive_buffer:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
 
     def accept():
         with contextlib.suppress(OSError):
