@@ -39,7 +39,7 @@ static const char *placeholder_of(const struct nb_option *option)
 static void write_option(struct nb_writer *writer, const struct nb_option *option)
 {
     char usage[64];
-    const char letter[] = {'-', option->letter, ',', '\0'};
+    const char letter[] = {'-', (char)option->letter, ',', '\0'};
     int length = snprintf(usage, sizeof(usage), "%-3s --%s %s", option->letter ? letter : "",
                           option->name, placeholder_of(option));
     if (length > USAGE_WIDTH)
