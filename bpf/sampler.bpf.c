@@ -1,100 +1,28 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
-/* Picks the clock ticks that land in the target, and has perf record them.
+/* Picks the clock ticks that land in the target, and follows tasks for all the programs.
  *
  * The clock runs on every CPU, whatever the target. A clock that followed the target's tasks would
- * restart with each one, and never sample a process that lives for less than a period.
- * No kernel structure is read, so no BTF is needed. */
-#include "shared.h"
+ * restart with each one, and never sample a process that lives for less than a period. */
+#include "events.h"
+#include "heap.h"
+#include "off_cpu.h"
 
-#include <linux/bpf.h>
 #include <linux/sched.h>
 
-#include <bpf/bpf_helpers.h>
-
 char licence[] SEC("license") = "Dual BSD/GPL";
-
-const volatile struct nb_bpf_config config = {0};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} rings SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct nb_bpf_counts));
-} counts SEC(".maps");
-
-/* The descendants' tasks, by address: a new task's pid cannot be had without knowing its layout. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(key_size, sizeof(__u64));
-    __uint(value_size, sizeof(__u8));
-} family SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} cgroup SEC(".maps");
-
-static __always_inline struct nb_bpf_counts *own_counts(void)
-{
-    __u32 only = 0;
-    return bpf_map_lookup_elem(&counts, &only);
-}
-
-static __always_inline int in_process(void)
-{
-    struct bpf_pidns_info ids = {.tgid = bpf_get_current_pid_tgid() >> 32};
-    if (config.namespace_inode != 0 &&
-        bpf_get_ns_current_pid_tgid(config.namespace_device, config.namespace_inode, &ids,
-                                    sizeof(ids)) != 0)
-        return 0;
-    return ids.tgid == config.pid;
-}
-
-/* A 32-bit kernel widens a pointer now with its sign and now without. No 64-bit kernel's address
- * has a high half of zero. */
-static __always_inline __u64 task_key(__u64 task)
-{
-    return task >> 32 == 0 ? (__u64)(__s64)(__s32)task : task;
-}
-
-static __always_inline int is_descendant(void)
-{
-    __u64 task = task_key(bpf_get_current_task());
-    return bpf_map_lookup_elem(&family, &task) != 0;
-}
-
-/* The verifier removes the branches that the configuration rules out, and their maps with them. */
-static __always_inline int in_scope(void)
-{
-    if (config.scope == NB_BPF_PROCESS)
-        return in_process();
-    if (config.scope == NB_BPF_FAMILY)
-        return in_process() || is_descendant();
-    if (config.scope == NB_BPF_CGROUP)
-        return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
-    return 1;
-}
 
 SEC("perf_event")
 int on_tick(void *context)
 {
-    struct nb_bpf_sample sample = {.idle = (__u32)bpf_get_current_pid_tgid() == 0};
+    int is_idle = (__u32)bpf_get_current_pid_tgid() == 0;
     struct nb_bpf_counts *count = own_counts();
-    if (!count || (sample.idle && (config.skip_idle || config.scope != NB_BPF_EVERYTHING)) ||
+    if (!count || (is_idle && (config.skip_idle || config.scope != NB_BPF_EVERYTHING)) ||
         !in_scope())
         return 0;
 
-    bpf_get_current_comm(sample.thread, sizeof(sample.thread));
+    struct nb_bpf_sample sample = {.cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
     count->taken++;
-    if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &sample, sizeof(sample)) != 0)
+    if (!send(context, &sample))
         count->lost++;
     return 0;
 }
@@ -117,10 +45,25 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
+SEC("raw_tp/sched_process_exit")
+int on_task_exit(struct bpf_raw_tracepoint_args *context)
+{
+    __u32 tid = bpf_get_current_pid_tgid();
+    struct nb_bpf_counts *count = own_counts();
+    if (config.heap_sample_bytes != 0) /* it may have been killed in the allocator */
+        bpf_map_delete_elem(&calls, &tid);
+    if (config.off_cpu && count && is_running())
+        end_thread(task_key(context->args[0]), count);
+    return 0;
+}
+
 SEC("raw_tp/sched_process_free")
 int on_task_freed(struct bpf_raw_tracepoint_args *context)
 {
     __u64 task = task_key(context->args[0]);
-    bpf_map_delete_elem(&family, &task);
+    if (config.scope == NB_BPF_FAMILY)
+        bpf_map_delete_elem(&family, &task);
+    if (config.off_cpu)
+        bpf_map_delete_elem(&threads, &task);
     return 0;
 }

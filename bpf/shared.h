@@ -11,30 +11,92 @@ enum nb_bpf_scope {
     NB_BPF_CGROUP,
 };
 
+/* An inode of 0 stands for none. */
+struct nb_bpf_namespace {
+    __u64 device, inode;
+};
+
+/* Where a probe's context keeps each, in bytes. */
+struct nb_bpf_registers {
+    __u8 arguments[3], result, sp;
+    __u8 word_size;
+    __u16 zero;
+};
+
 /* The sampler's read-only data, set before it is loaded. */
 struct nb_bpf_config {
-    __u64 namespace_device; /* the process's pid namespace; 0 if the kernel has none */
-    __u64 namespace_inode;
-    __u32 pid; /* in that namespace */
-    __u16 scope;
-    __u16 skip_idle;
+    struct nb_bpf_namespace target,
+        agent; /* pid namespaces; the agent's only if it is not the first */
+    __u64 least_block_ns, most_block_ns;
+    struct nb_bpf_registers registers;
+    __u32 pid; /* in the target's namespace */
+    __u32 heap_sample_bytes;
+    __u32 scope;
+    __u16 skip_idle, off_cpu;
+};
+
+enum nb_bpf_cause {
+    NB_BPF_BLOCK,
+    NB_BPF_EVENT,
+    NB_BPF_ALLOCATION,
+    NB_BPF_TICK,
+    NB_BPF_IDLE_TICK,
 };
 
 /* One for each CPU. */
 struct nb_bpf_counts {
-    __u64 taken;
-    __u64 lost;      /* the ring was full */
-    __u64 untracked; /* descendants that the family map had no room for */
+    __u64 taken;            /* ticks */
+    __u64 lost;             /* of those: the ring was full */
+    __u64 untracked;        /* descendants that the family map had no room for */
+    __u64 untracked_hits;   /* switches, events and calls that a map had no room for */
+    __u64 untracked_blocks; /* sampled allocations likewise */
+
+    __u64 due_ns[NB_BPF_TICK]; /* by cause: when the stacks taken so far will have been paid for */
+    __u64 bytes_left, stride_bytes, bytes_owed;
 };
 
 /* What a sample carries beside the fields that perf adds. */
 struct nb_bpf_sample {
+    /* For a block or an event: the thread's totals, and then its `stacks`, with the block's
+     * thinning in the high half. For an allocation: its address, size, weight and stamp. */
+    __u64 numbers[4];
     char thread[16];
-    __u32 idle;
+    __u32 cause;
+    __u32 unsent; /* with perf's length field, the rest is a multiple of 8 */
+};
+
+#define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))
+
+/* A thread's totals count all that it does, and only some of that has its stack taken. */
+enum nb_bpf_total {
+    NB_BPF_SHOWN, /* time in blocks that had; or the number of events, whether they had or not */
+    NB_BPF_LONG,  /* time in the other blocks */
+    NB_BPF_SHORT,
+    NB_BPF_TOTAL_COUNT,
+};
+
+#define NB_BPF_LONG_NS 20000000
+
+struct nb_bpf_thread {
+    __u64 totals[NB_BPF_TOTAL_COUNT];
+    __u64 first_ns; /* when it was first seen */
+    __u64 since_ns; /* when it left the CPU; 0 while it runs */
+    __u64 due_ns;
+    __u32 pid, tid; /* in the agent's namespace */
+    __u32 stacks;   /* that have been sent */
+    __u16 cause;
+    __u8 is_shown; /* this block */
+    __u8 has_ended;
+};
+
+/* The key of a sampled allocation, whose value is its stamp. */
+struct nb_bpf_block {
+    __u64 address;
+    __u64 pid;
 };
 
 #define NB_BPF_NAME_SIZE 160
 
-_Static_assert(sizeof(struct nb_bpf_config) == 24, "the same on every architecture");
-_Static_assert(sizeof(struct nb_bpf_counts) == 24, "the same on every architecture");
-_Static_assert(sizeof(struct nb_bpf_sample) == 20, "with perf's length field, a multiple of 8");
+_Static_assert(sizeof(struct nb_bpf_config) == 72, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_sample) == 56, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_thread) == 64, "the same on every architecture");

@@ -16,12 +16,13 @@ function(nanobee_embed_bpf target name)
   set(headers "${KERNEL_INCLUDE_DIR}" "${KERNEL_INCLUDE_DIR}/${CMAKE_LIBRARY_ARCHITECTURE}"
     "${bpf_INCLUDE_DIR}")
   list(TRANSFORM headers PREPEND -idirafter)
+  file(GLOB own_headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bpf/*.h")
   add_custom_command(OUTPUT "${object}"
     COMMAND "${BPF_CLANG}" -target bpfel -mcpu=v2 -O2 -g -Wall -Wextra -Werror -nostdinc ${headers}
             "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" -fdebug-compilation-dir=.
             -c "${source}" -o "${object}"
     COMMAND "${BPF_STRIP}" -g --remove-section=.BTF.ext --remove-section=.rel.BTF.ext "${object}"
-    DEPENDS "${source}" "${PROJECT_SOURCE_DIR}/bpf/shared.h"
+    DEPENDS "${source}" ${own_headers}
     VERBATIM)
   nanobee_embed(${target} nb_${name}_bpf "${object}")
 endfunction()

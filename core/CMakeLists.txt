@@ -25,8 +25,8 @@ module(symbfile nb_symbols lib::nanopb lib::zstd)
 module(transport nb_os lib::z lib::zstd $<TARGET_NAME_IF_EXISTS:lib::mbedtls>)
 
 module(export nb_otlp nb_symbfile nb_transport nb_os)
-module(sampler nb_process nb_profile lib::bpf)
-target_include_directories(nb_sampler PRIVATE "${PROJECT_SOURCE_DIR}/bpf")
+module(sampler nb_process nb_symbols nb_unwind lib::bpf)
+target_include_directories(nb_sampler PUBLIC "${PROJECT_SOURCE_DIR}/bpf")
 nanobee_embed_bpf(nb_sampler sampler)
 nanobee_embed_bpf(nb_sampler namer)
 

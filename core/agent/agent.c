@@ -97,8 +97,10 @@ static bool catch_signals(struct run *run, struct nb_error *error)
 
 static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_error *error)
 {
-    const rlim_t others = OTHER_FILES + 3 * run->machine.present_cpus +
-                          (run->config->export.uploads ? NB_WANTED_LIMIT : 0);
+    const rlim_t others =
+        OTHER_FILES + 3 * run->machine.present_cpus +
+        (run->config->export.uploads ? NB_WANTED_LIMIT : 0) +
+        (nb_tracing_is_on(&run->config->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
     const rlim_t least = others + 32;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -153,6 +155,7 @@ static bool start(struct run *run, struct nb_error *error)
     if (niceness == 0)
         setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
     nb_privileges_drop(run->config, &run->pipeline->sampler);
+    nb_pipeline_arm(run->pipeline);
     return (!run->config->command || nb_child_release(&run->child, error)) &&
            nb_pipeline_start(run->pipeline, nb_clock_now_ns(), niceness, error);
 }
@@ -167,7 +170,8 @@ static void show_progress(const struct run *run, uint64_t now_ns)
         snprintf(of, sizeof(of), " of %.1f", (double)run->config->duration_ms / 1000);
     snprintf(line, sizeof(line), "profiling: %.1f%s s, %" PRIu64 " samples (Ctrl-C stops)",
              (double)(now_ns - run->pipeline->start_ns) / NB_NS_PER_S, of,
-             nb_sampler_count(&run->pipeline->sampler).taken);
+             nb_sampler_count(&run->pipeline->sampler).taken +
+                 run->pipeline->collector.stats.probed_stacks);
     nb_log_status(line);
 }
 
@@ -194,7 +198,8 @@ static void collect(struct run *run)
     struct nb_schedule schedule = nb_schedule_start(run->config, now_ns, nb_random_below(NB_NEVER));
     uint64_t progress_ns = isatty(STDERR_FILENO) ? now_ns + PROGRESS_NS : NB_NEVER;
     for (bool rest = false;;) {
-        uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule), now_ns + DRAIN_NS);
+        uint64_t next_ns = NB_MIN(NB_MIN(nb_schedule_next_ns(&schedule), now_ns + DRAIN_NS),
+                                  run->pipeline->survey_ns);
         uint64_t last_ns = now_ns;
         bool goes_on = await_work(run, NB_MIN(next_ns, progress_ns), rest);
         now_ns = nb_clock_now_ns();

@@ -39,7 +39,8 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
                                        NB_NONE,
                                        nb_config_period_ns(&trial->config),
                                        NB_ARCH_NATIVE.perf_mask,
-                                       trial->plan.sampler};
+                                       trial->plan.sampler,
+                                       &trial->config.tracing};
     struct nb_region region;
     size_t size = nb_sampler_size(config.cpu_capacity, &config.sizes);
     bool opened = nb_region_init(&region, size, 0) ||
@@ -130,9 +131,11 @@ static void describe(struct nb_writer *writer, const struct trial *trial)
     struct utsname system;
     uname(&system);
     nb_writer_format(writer,
-                     "nanobee %s for %s, with%s demangling, with%s TLS and with%s viewers\n",
+                     "nanobee %s for %s, with%s demangling, with%s heap profiles, with%s TLS and "
+                     "with%s viewers\n",
                      NB_VERSION, NB_ARCH_NAME, NB_WITH_DEMANGLING ? "" : "out",
-                     NB_WITH_TLS ? "" : "out", NB_WITH_VIEWERS ? "" : "out");
+                     NB_WITH_HEAP ? "" : "out", NB_WITH_TLS ? "" : "out",
+                     NB_WITH_VIEWERS ? "" : "out");
     nb_writer_format(writer, "Linux %s on %s; CPUs: %u; page size: %zu KiB\n", system.release,
                      system.machine, trial->machine.present_cpus, nb_page_size() / NB_KIB);
 }

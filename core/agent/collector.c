@@ -33,6 +33,12 @@ void nb_collector_use(struct nb_collector *collector, struct nb_window *window, 
 {
     collector->window = window;
     collector->pin = pin;
+    const struct nb_table *held = &collector->ledger.stacks.frames;
+    for (uint32_t id = 0; id < held->count; id++) {
+        const struct nb_frame *frame = nb_table_at(held, id);
+        if (frame->kind < NB_FRAME_KERNEL)
+            nb_executables_use(&collector->processes.executables, frame->file, pin);
+    }
     collector->processes.executables.pinned = 0;
 }
 
@@ -103,7 +109,12 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
                                    .stack = sample->stack,
                                    .stack_size = sample->stack_size,
                                    .stack_was_cut = sample->stack_was_cut};
-    snapshot.arch->from_perf(sample->registers, &snapshot.registers);
+    if (sample->has_only_sp_and_pc) {
+        snapshot.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
+        snapshot.registers.value[native->sp] = sample->registers[0];
+    } else {
+        snapshot.arch->from_perf(sample->registers, &snapshot.registers);
+    }
 
     struct space space = {collector, process, sample->time_ns};
     struct nb_place leaf;
@@ -161,8 +172,17 @@ static const char *program_of(const struct nb_collector *collector,
     return sample->idle ? "idle" : "kernel";
 }
 
-void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
-                      bool blind)
+/* What an observation points into. */
+struct scratch {
+    char thread[THREAD_TEXT_SIZE];
+    struct nb_frame frames[NB_FRAME_LIMIT];
+};
+
+/* Without its stack. */
+static struct nb_process *observe_origin(struct nb_collector *collector,
+                                         const struct nb_raw_sample *sample, bool blind,
+                                         char thread[THREAD_TEXT_SIZE],
+                                         struct nb_observation *observation)
 {
     struct nb_process *process = NULL;
     if (!blind && sample->registers)
@@ -172,14 +192,12 @@ void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample
     if (process && !sample->in_kernel)
         process->in_exec = false;
 
-    char thread[THREAD_TEXT_SIZE] = "[unnamed]";
-    if (sample->thread[0])
-        nb_text_clean(sample->thread, strlen(sample->thread), thread, sizeof(thread));
+    const char *name = sample->thread[0] ? sample->thread : "[unnamed]";
+    nb_text_clean(name, strlen(name), thread, THREAD_TEXT_SIZE);
     const char *program = program_of(collector, process, sample, thread);
     const char *unit = process ? nb_processes_service(&collector->processes, process) : NULL;
 
-    struct nb_frame frames[NB_FRAME_LIMIT];
-    struct nb_observation observation = {
+    *observation = (struct nb_observation){
         .time_ns = sample->time_ns,
         .service = collector->service[0] ? collector->service
                    : unit                ? unit
@@ -190,19 +208,63 @@ void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample
                                                         : thread,
         .pid = sample->pid,
         .cpu = collector->config->group_by_cpu ? sample->cpu : NB_NONE,
-        .frames = frames,
-        .frame_count = stack_of(collector, process, sample, frames),
     };
+    return process;
+}
+
+static struct nb_observation observe(struct nb_collector *collector,
+                                     const struct nb_raw_sample *sample, bool blind,
+                                     struct scratch *scratch)
+{
+    struct nb_observation observation;
+    struct nb_process *process =
+        observe_origin(collector, sample, blind, scratch->thread, &observation);
+    observation.frames = scratch->frames;
+    observation.frame_count = stack_of(collector, process, sample, scratch->frames);
+    return observation;
+}
+
+void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                      bool blind)
+{
+    struct scratch scratch;
+    struct nb_observation observation = observe(collector, sample, blind, &scratch);
     enum nb_window_result result = nb_window_add(collector->window, &observation);
     collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
     collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+}
+
+uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                           bool blind)
+{
+    static const enum nb_type types[] = {[NB_BPF_BLOCK] = NB_TYPE_OFF_CPU,
+                                         [NB_BPF_EVENT] = NB_TYPE_EVENTS,
+                                         [NB_BPF_ALLOCATION] = NB_TYPE_ALLOC_OBJECTS};
+    struct scratch scratch;
+    struct nb_observation observation = observe(collector, sample, blind, &scratch);
+    collector->stats.probed_stacks++;
+    return nb_ledger_open(&collector->ledger, &observation, types[sample->cause]);
+}
+
+uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, uint32_t tid,
+                                enum nb_type type)
+{
+    char thread[THREAD_TEXT_SIZE];
+    struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
+    struct nb_raw_sample sample = {.pid = pid, .tid = tid};
+    struct nb_observation observation;
+    nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
+    observe_origin(collector, &sample, false, thread, &observation);
+    observation.frames = &dropped;
+    observation.frame_count = 1;
+    return nb_ledger_open(&collector->ledger, &observation, type);
 }
 
 bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction)
 {
     const struct nb_executables *files = &collector->processes.executables;
     return nb_window_is_filling(collector->window, fraction) ||
-           files->pinned > files->gauge.capacity / 2;
+           files->pinned > files->gauge.capacity / 2 || nb_ledger_is_filling(&collector->ledger);
 }
 
 void nb_collector_take_stock(struct nb_collector *collector)
@@ -211,6 +273,8 @@ void nb_collector_take_stock(struct nb_collector *collector)
     gauges[NB_GAUGE_PROCESSES] = collector->processes.gauge;
     gauges[NB_GAUGE_MAPPINGS] = collector->processes.mapping_gauge;
     gauges[NB_GAUGE_EXECUTABLES] = collector->processes.executables.gauge;
+    gauges[NB_GAUGE_LEDGER_ACCOUNTS] = collector->ledger.accounts.gauge;
+    gauges[NB_GAUGE_LEDGER_FRAMES] = collector->ledger.stacks.frames.gauge;
     gauges[NB_GAUGE_RULES] = collector->rules.gauge;
     nb_executables_check(&collector->processes.executables);
     collector->stats.unreadable_files = collector->processes.executables.unusable;

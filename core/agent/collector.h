@@ -4,6 +4,7 @@
 
 #include "agent/stats.h"
 #include "process/processes.h"
+#include "profile/ledger.h"
 
 struct nb_collector {
     const struct nb_config *config;
@@ -12,7 +13,8 @@ struct nb_collector {
     struct nb_rules rules;
 
     struct nb_window *window;
-    uint8_t pin; /* the window's bit in the table of executables */
+    uint8_t pin;             /* the window's bit in the table of executables */
+    struct nb_ledger ledger; /* empty unless some type has totals */
     struct nb_stats stats;
 };
 
@@ -27,6 +29,13 @@ void nb_collector_use(struct nb_collector *collector, struct nb_window *window, 
 /* With `blind`, what was mapped at the sample's time cannot be known. */
 void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
                       bool blind);
+
+/* The ledger's account for the stack of a probe's sample; and for a thread whose stack is unknown.
+ */
+uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                           bool blind);
+uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, uint32_t tid,
+                                enum nb_type type);
 
 /* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
 bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction);

@@ -4,6 +4,7 @@
 #include "export/config.h"
 #include "process/services.h"
 #include "render/render.h"
+#include "sampler/programs.h"
 #include "symbols/names.h"
 
 #define NB_OUTPUT_LIMIT 8
@@ -28,6 +29,7 @@ struct nb_config {
     uint64_t flush_interval_ms; /* 0 if none was asked for */
     uint64_t exit_timeout_ms;
     size_t memory_bytes; /* 0 for the default */
+    struct nb_tracing tracing;
     const char *debug_folders[NB_DEBUG_FOLDER_LIMIT + 1];
 
     bool exports;
@@ -48,6 +50,7 @@ struct nb_config {
     /* For subcommands. */
     char *const *files;
     const char *symbfile_path;
+    struct nb_probe listed;
 
     /* What came from the environment or from files. */
     size_t text_size;
@@ -58,6 +61,23 @@ struct nb_config {
 static inline bool nb_config_tallies(const struct nb_config *config)
 {
     return config->output_count > 0 || config->top;
+}
+
+static inline bool nb_config_has_type(const struct nb_config *config, enum nb_type type)
+{
+    const struct nb_tracing *tracing = &config->tracing;
+    return type == NB_TYPE_CPU       ? !tracing->skips_cpu
+           : type == NB_TYPE_OFF_CPU ? tracing->off_cpu
+           : type == NB_TYPE_EVENTS  ? tracing->event_count > 0
+                                     : tracing->heap;
+}
+
+static inline size_t nb_config_type_count(const struct nb_config *config)
+{
+    size_t count = 0;
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
+        count += nb_config_has_type(config, type);
+    return count;
 }
 
 static inline uint64_t nb_config_period_ns(const struct nb_config *config)

@@ -67,7 +67,7 @@ static void write_usual_help(struct nb_writer *writer)
             write_option(writer, it);
     }
     nb_writer_text(
-        writer, "     --help=all                 the rest: TLS, headers, a data budget and more\n");
+        writer, "     --help=all                 the rest: off-CPU, heap, events, TLS and more\n");
     write_examples(writer);
 }
 

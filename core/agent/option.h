@@ -20,6 +20,7 @@ struct nb_parser {
     uint8_t origins[NB_OPTION_LIMIT]; /* by option; 0 until it is set */
 
     /* What earlier origins have settled. */
+    bool wants_cpu;
     bool has_target;
     size_t firm_labels, firm_headers;
 

@@ -96,6 +96,24 @@ static bool check_paths(const struct nb_config *config, struct nb_error *error)
            NB_FAIL(error, "--tls-cert and --tls-key go together; give both");
 }
 
+static bool settle_types(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    struct nb_tracing *tracing = &config->tracing;
+    tracing->skips_cpu = nb_tracing_is_on(tracing) && !parser->wants_cpu;
+    tracing->command = config->command ? config->command[0] : NULL;
+    if (tracing->heap && !NB_WITH_HEAP)
+        return NB_FAIL(error, "this build has no heap profiles; build with -DNANOBEE_HEAP=ON");
+    if (tracing->heap && !config->command && !config->pid)
+        return NB_FAIL(
+            error,
+            "--heap slows every allocation, so it takes one program; give --pid or a command");
+    if (nb_tracing_is_on(tracing) && config->cpu != NB_NONE)
+        return NB_FAIL(error, "--cpu is only for CPU time; leave it out");
+    return tracing->least_block_ns <= tracing->most_block_ns ||
+           NB_FAIL(error, "--min-block-time is over --max-block-time; swap them");
+}
+
 bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
@@ -108,6 +126,7 @@ bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
     config->top |= !config->exports && config->output_count == 0;
-    return check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
+    return settle_types(parser, error) && check_paths(config, error) &&
+           (!config->exports || settle_receiver(parser, error)) &&
            (!parser->has_symbol_server || settle_symbol_server(parser, error));
 }

@@ -22,6 +22,11 @@ SETTER(set_time, s->config->duration_ms = s->number; s->parser->has_duration = t
 SETTER(set_flush_interval, s->config->flush_interval_ms = s->number)
 SETTER(set_group_by_process, s->config->group_by_process = s->number)
 SETTER(set_group_by_cpu, s->config->group_by_cpu = s->number)
+SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
+SETTER(set_off_cpu, s->config->tracing.off_cpu = s->number)
+SETTER(set_least_block, s->config->tracing.least_block_ns = s->number * 1000)
+SETTER(set_most_block, s->config->tracing.most_block_ns = s->number * 1000)
+SETTER(set_heap, s->config->tracing.heap = s->number)
 SETTER(set_top, s->config->top = s->number)
 SETTER(set_stats_file, s->config->stats_path = s->text)
 SETTER(set_service_source, s->config->service_source = s->number)
@@ -55,6 +60,28 @@ static bool set_output(const struct nb_setting *s)
     struct nb_output *output = &s->config->outputs[s->config->output_count++];
     output->path = s->text;
     return nb_render_choose(s->text, &output->render, s->error);
+}
+
+static bool set_event(const struct nb_setting *s)
+{
+    struct nb_tracing *tracing = &s->config->tracing;
+    if (tracing->event_count == NB_EVENT_LIMIT)
+        return NB_FAIL(s->error, "too many events; give at most %d", NB_EVENT_LIMIT);
+    return nb_probe_parse(s->text, &tracing->events[tracing->event_count++], s->error);
+}
+
+static bool set_listed(const struct nb_setting *s)
+{
+    return nb_probe_parse(s->text, &s->config->listed, s->error);
+}
+
+static bool set_heap_sampling(const struct nb_setting *s)
+{
+    uint64_t bytes;
+    if (!nb_value_size(s->text, 1024 * NB_MIB, &bytes, s->error))
+        return false;
+    s->config->tracing.heap_sample_bytes = (uint32_t)bytes;
+    return bytes > 0 || NB_FAIL(s->error, "0 will not do; 1 samples every allocation");
 }
 
 static bool set_debug_folder(const struct nb_setting *s)
@@ -130,6 +157,15 @@ const struct nb_option nb_options[] = {
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
     {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M"},
     {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
+
+    {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},
+    {"min-block-time", 0, NB_OPTION_NUMBER, "US", set_least_block, "leave out shorter blocks, in microseconds (1)", 0, DAY_MS * 1000, RARE},
+    {"max-block-time", 0, NB_OPTION_NUMBER, "US", set_most_block, "and longer ones", 1, 3650 * DAY_MS * 1000, RARE},
+    {"heap", 0, NB_OPTION_FLAG, "", set_heap, "profile malloc, in a pid or a command", RARE},
+    {"heap-sample-bytes", 0, NB_OPTION_TEXT, "SIZE", set_heap_sampling, "between samples, on average (64K)", RARE},
+    {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count hits on it, such as uprobe:libc:write", RARE},
+    {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_listed, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
+    {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
 
     {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write a .svg flame graph or .folded stacks", .heading = "Local output"},
     {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)"},

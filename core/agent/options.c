@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define DEFAULT_FREQUENCY_HZ 99
+#define DEFAULT_HEAP_SAMPLE_BYTES (64 * NB_KIB)
 #define DEFAULT_TIMEOUT_MS 10000
 
 struct words {
@@ -147,6 +148,9 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     memset(config, 0, sizeof(*config));
     config->cpu = NB_NONE;
     config->frequency_hz = DEFAULT_FREQUENCY_HZ;
+    config->tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
+    config->tracing.least_block_ns = 1000;
+    config->tracing.most_block_ns = UINT64_MAX;
     config->exit_timeout_ms = config->export.timeout_ms = DEFAULT_TIMEOUT_MS;
 
     struct nb_parser parser = {.config = config, .origin = NB_FROM_FLAGS};
@@ -156,6 +160,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
                   : strcmp(first, "check") == 0 || strcmp(first, "id") == 0
                       ? parse_plain_subcommand(&parser, words, error)
                       : parse_run(&parser, words, sources, error);
-    *intent = parser.intent;
+    *intent = parser.intent == NB_INTENT_PROFILE && config->listed.pattern ? NB_INTENT_LIST_PROBES
+                                                                           : parser.intent;
     return parsed;
 }

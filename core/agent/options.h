@@ -12,6 +12,7 @@ enum nb_intent {
     NB_INTENT_MANUAL,
     NB_INTENT_VERSION,
     NB_INTENT_CHECK,
+    NB_INTENT_LIST_PROBES,
     NB_INTENT_ID,       /* of the files in config->files */
     NB_INTENT_SYMBFILE, /* of the first of those */
 };

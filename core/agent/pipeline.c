@@ -11,6 +11,11 @@
 /* How long the last window waits for the one before it to find room in the queue. */
 #define LAST_WAIT_NS (2 * NB_NS_PER_S)
 
+/* Of a window that also has the CPU's samples, this much is kept for the ledger. */
+#define LEDGER_PERCENT 45
+
+#define SURVEY_NS (100 * NB_NS_PER_MS)
+
 /* ---- What the reporter may ask, from its own thread ---- */
 
 static struct nb_named_file describe_file(void *context, uint16_t id)
@@ -45,8 +50,23 @@ static bool init_sampler(struct nb_pipeline *pipeline, struct nb_arena *region,
         .period_ns = nb_config_period_ns(config),
         .register_mask = NB_ARCH_NATIVE.perf_mask,
         .sizes = setup->plan->sampler,
+        .tracing = &config->tracing,
     };
     return nb_sampler_init(&pipeline->sampler, region, &sampling, error);
+}
+
+static void init_ledger(struct nb_pipeline *pipeline, struct nb_arena arena)
+{
+    struct nb_collector *collector = &pipeline->collector;
+    const struct nb_tracing *tracing = &pipeline->config->tracing;
+    if (!nb_tracing_is_on(tracing))
+        return;
+    unsigned percent = tracing->skips_cpu ? 100 : LEDGER_PERCENT;
+    pipeline->windows[0].reserved_percent = pipeline->windows[1].reserved_percent = percent % 100;
+    nb_threads_init(&pipeline->threads, &arena, collector, &pipeline->sampler);
+    nb_blocks_in_use_init(&pipeline->blocks, &arena, pipeline->sampler.config.sizes.maps.blocks,
+                          &collector->ledger, &pipeline->sampler.programs);
+    nb_ledger_init(&collector->ledger, &arena, &pipeline->windows[0], percent);
 }
 
 static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
@@ -61,6 +81,7 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
         struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
         nb_window_init(&pipeline->windows[i], &half);
     }
+    init_ledger(pipeline, nb_arena_split(region, shares[NB_SHARE_LEDGER]));
 
     struct nb_name_sources sources = {
         describe_file, pipeline->sampler.programs.namer >= 0 ? name_kernel_address : NULL,
@@ -118,12 +139,20 @@ static void open_window(struct nb_pipeline *pipeline, uint8_t which, uint64_t no
     nb_collector_use(&pipeline->collector, &pipeline->windows[which], pin_of(which));
 }
 
+void nb_pipeline_arm(struct nb_pipeline *pipeline)
+{
+    nb_programs_run(&pipeline->sampler.programs, true);
+}
+
 bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
                        struct nb_error *error)
 {
     pipeline->start_ns = now_ns;
     open_window(pipeline, 0, now_ns);
     nb_sampler_run(&pipeline->sampler, true);
+    pipeline->survey_ns = pipeline->threads.sampler ? now_ns + SURVEY_NS : NB_NEVER;
+    if (pipeline->config->tracing.off_cpu)
+        nb_threads_start(&pipeline->threads, now_ns);
     return nb_reporter_start(&pipeline->reporter, niceness) || fail_to_start(error);
 }
 
@@ -144,7 +173,14 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
     struct nb_sample_counts counts = nb_sampler_count(&pipeline->sampler);
     nb_collector_take_stock(&pipeline->collector);
     stats->duration_ns = now_ns - pipeline->start_ns;
-    stats->taken = counts.taken;
+    stats->totals = pipeline->collector.ledger.made;
+    stats->taken = counts.taken + stats->totals;
+    stats->dropped[NB_DROP_WINDOW_FULL] += pipeline->collector.ledger.lost;
+    pipeline->collector.ledger.lost = 0;
+    stats->gauges[NB_GAUGE_THREADS] = pipeline->threads.table.gauge;
+    stats->gauges[NB_GAUGE_THREADS].overflows += counts.untracked_hits;
+    stats->gauges[NB_GAUGE_BLOCKS] = pipeline->blocks.table.gauge;
+    stats->gauges[NB_GAUGE_BLOCKS].overflows += counts.untracked_blocks;
     stats->dropped[NB_DROP_RING_FULL] = counts.lost;
     stats->untracked_tasks = counts.untracked;
     stats->by_ebpf = pipeline->sampler.bpf_failure == 0;
@@ -156,11 +192,23 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
     stats->gauges[NB_GAUGE_HEAP] = pipeline->heaps.collector->gauge;
 }
 
+static void close_ledger(struct nb_pipeline *pipeline, struct nb_window *window)
+{
+    if (!nb_tracing_is_on(&pipeline->config->tracing))
+        return;
+    nb_threads_close(&pipeline->threads, window->end_ns);
+    nb_blocks_in_use_close(&pipeline->blocks);
+    nb_ledger_close(&pipeline->collector.ledger, window);
+    nb_threads_renumber(&pipeline->threads);
+    nb_blocks_in_use_renumber(&pipeline->blocks);
+}
+
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
 {
     struct nb_window *window = &pipeline->windows[pipeline->filling];
     struct nb_stats *stats = &pipeline->collector.stats;
     window->end_ns = NB_MAX(window->end_ns, now_ns);
+    close_ledger(pipeline, window);
     stats->windows++;
     stats->early_flushes += flush == NB_FLUSH_EARLY;
     take_stock(pipeline, window->end_ns);
@@ -182,12 +230,23 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         else if (nb_collector_is_filling(collector, HURRY_FRACTION))
             nb_reporter_hurry(&pipeline->reporter);
     }
-    nb_collector_add(collector, sample, sample->time_ns <= pipeline->sampler.blind_until_ns);
+    bool blind = sample->time_ns <= pipeline->sampler.blind_until_ns;
+    if (sample->cause == NB_BPF_TICK)
+        nb_collector_add(collector, sample, blind);
+    else if (sample->cause == NB_BPF_ALLOCATION)
+        nb_blocks_in_use_add(&pipeline->blocks, sample,
+                             nb_collector_open(collector, sample, blind));
+    else
+        nb_threads_add(&pipeline->threads, sample, nb_collector_open(collector, sample, blind));
 }
 
 static void on_change(void *context, const struct nb_change *change)
 {
-    nb_processes_apply(&((struct nb_pipeline *)context)->collector.processes, change);
+    struct nb_pipeline *pipeline = context;
+    nb_processes_apply(&pipeline->collector.processes, change);
+    /* The target's exit ends the run, and what it held belongs in the very last window. */
+    if (change->kind != NB_CHANGE_EXIT || change->pid != pipeline->sampler.config.target.pid)
+        nb_blocks_in_use_follow(&pipeline->blocks, change);
 }
 
 static void on_blindness(void *context)
@@ -205,6 +264,10 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
     struct nb_sampler_handlers handlers = handlers_of(pipeline);
     pipeline->flush_due |= flush;
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
+    if (now_ns >= pipeline->survey_ns) {
+        nb_threads_survey(&pipeline->threads, now_ns);
+        pipeline->survey_ns = now_ns + SURVEY_NS;
+    }
     if (reclaim(pipeline) && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);
     else if (pipeline->flush_due)

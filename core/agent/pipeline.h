@@ -3,20 +3,24 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/collector.h"
+#include "agent/blocks.h"
 #include "agent/reporter.h"
+#include "agent/threads.h"
 
 struct nb_pipeline {
     const struct nb_config *config;
     struct nb_heaps heaps;
     struct nb_sampler sampler;
     struct nb_collector collector;
+    struct nb_threads threads;
+    struct nb_blocks_in_use blocks;
     struct nb_reporter reporter;
     struct nb_window windows[2];
     uint8_t filling; /* which of them */
     bool lent;       /* the other is with the reporter, or has not been swept since */
     bool flush_due;
     uint64_t start_ns;
+    uint64_t survey_ns; /* when a step is next needed for the threads; or NB_NEVER */
 };
 
 struct nb_pipeline_setup {
@@ -33,6 +37,9 @@ struct nb_pipeline_setup {
 NB_MUST_CHECK bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
                                     const struct nb_pipeline_setup *setup, struct nb_error *error);
 void nb_pipeline_deinit(struct nb_pipeline *pipeline);
+
+/* Starts the probes, which must not miss a command's first moments as a clock can. */
+void nb_pipeline_arm(struct nb_pipeline *pipeline);
 
 /* The reporter's thread runs at `niceness`, which may be more than the caller's. */
 NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,

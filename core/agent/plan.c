@@ -1,5 +1,7 @@
 #include "agent/plan.h"
 
+#include "agent/blocks.h"
+#include "agent/threads.h"
 #include "export/receiver.h"
 #include "export/uploader.h"
 
@@ -22,6 +24,9 @@
 #define LARGEST_RING (4 * NB_MIB)
 #define COMFORTABLE_TABLES (1152 * NB_KIB)
 
+#define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
+#define LEAST_EXTRA_TALLY (28 * NB_KIB)
+
 #define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
 
 /* Each table gets its least, then a weighted part of what is left, up to its most. In KiB, and
@@ -39,6 +44,7 @@ static const struct table {
     [NB_SHARE_PROCESSES] = {"processes", 40, 12, 4096},
     [NB_SHARE_UNWIND] = {"unwind", 32, 7, 2048},
     [NB_SHARE_WINDOWS] = {"windows", 88, 20, 5120},
+    [NB_SHARE_LEDGER] = {"ledger", 56, 14, 2560},
     [NB_SHARE_NAMES] = {"names", 56, 14, 8192},
     [NB_SHARE_PROFILE] = {"profile", 44, 11, 2048},
     [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
@@ -68,20 +74,41 @@ static bool is_needed(const struct nb_config *config, size_t share)
         return config->exports;
     case NB_SHARE_UPLOADS:
         return config->export.uploads;
+    case NB_SHARE_LEDGER:
+        return nb_tracing_is_on(&config->tracing);
     default:
         return share != NB_SHARE_TALLY || nb_config_tallies(config);
     }
 }
 
 /* What a share needs whatever its size. */
-static size_t overhead(const struct nb_config *config, size_t share)
+static size_t overhead(const struct nb_config *config, const struct nb_map_sizes *maps,
+                       size_t share)
 {
     const struct nb_export_config *export = &config->export;
-    size_t size = share == NB_SHARE_EXPORT
-                      ? nb_receiver_size(export->protocol) + nb_body_overhead(export->compression)
-                  : share == NB_SHARE_UPLOADS ? nb_uploader_size(export->upload_mode)
-                                              : 0;
-    return nb_round_up(size, NB_KIB);
+    switch (share) {
+    case NB_SHARE_LEDGER:
+        return nb_threads_size(maps->threads) + nb_blocks_in_use_size(maps->blocks);
+    case NB_SHARE_EXPORT:
+        return nb_receiver_size(export->protocol) + nb_body_overhead(export->compression);
+    case NB_SHARE_UPLOADS:
+        return nb_uploader_size(export->upload_mode);
+    case NB_SHARE_TALLY:
+        return (nb_config_type_count(config) - 1) * LEAST_EXTRA_TALLY;
+    default:
+        return 0;
+    }
+}
+
+static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring)
+{
+    const struct nb_tracing *tracing = &config->tracing;
+    size_t threads = ring / (config->command || config->pid ? 2048 : 1024);
+    return (struct nb_map_sizes){
+        .family = config->command ? (uint32_t)(ring / 512) : 0,
+        .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
+        .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
+    };
 }
 
 static size_t default_budget(const struct nb_machine *machine)
@@ -107,8 +134,9 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
     plan->sampler = (struct nb_sampler_sizes){
         .sample_ring = ring,
         .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
-        .stack_copy = stack_copy(ring, config->frequency_hz),
-        .family_capacity = config->command ? (uint32_t)(ring / 512) : 0,
+        .stack_copy = stack_copy(
+            ring, NB_MAX(config->frequency_hz, nb_tracing_is_on(&config->tracing) ? BURST_HZ : 0)),
+        .maps = map_sizes(config, ring),
     };
 
     size_t sampled_cpus = config->cpu == NB_NONE ? machine->present_cpus : 1;
@@ -116,7 +144,8 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
     shares[NB_SHARE_IMAGE] = machine->image_size;
     shares[NB_SHARE_STACKS] = nb_round_up(NB_REPORTER_STACK_SIZE, page) +
                               nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page);
-    shares[NB_SHARE_BPF] = nb_programs_size(machine->possible_cpus, plan->sampler.family_capacity);
+    shares[NB_SHARE_BPF] =
+        nb_programs_size(machine->possible_cpus, &config->tracing, &plan->sampler.maps);
     shares[NB_SHARE_RINGS] =
         sampled_cpus * (ring + page) + machine->present_cpus * (plan->sampler.change_ring + page);
     shares[NB_SHARE_STATE] = nb_round_up(machine->state_size + NB_ARENA_ALIGN +
@@ -124,8 +153,10 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
                                          page);
     shares[NB_SHARE_HEAP] = LEAST_REPORTER_HEAP + nb_tls_heap_size(nb_config_tls_sessions(config));
     for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++)
-        shares[share] =
-            is_needed(config, share) ? overhead(config, share) + tables[share].least * NB_KIB : 0;
+        shares[share] = is_needed(config, share)
+                            ? nb_round_up(overhead(config, &plan->sampler.maps, share), NB_KIB) +
+                                  tables[share].least * NB_KIB
+                            : 0;
 }
 
 /* The region is mapped in whole pages, so the last one may be partly waste. */

@@ -1,29 +1,12 @@
 #include "agent/sinks.h"
 
 #include "agent/schedule.h"
-#include "base/text.h"
 #include "os/clock.h"
 #include "os/random.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #define DICTIONARY_PERCENT 11 /* of the profile's share */
-
-static void write_title(const struct nb_config *config, const char *host, char *title,
-                        size_t capacity)
-{
-    char raw[NB_LABEL_SIZE] = "";
-    if (config->service)
-        snprintf(raw, sizeof(raw), "%s", config->service);
-    else if (config->command) /* its arguments may hold secrets, and the file gets passed around */
-        snprintf(raw, sizeof(raw), "%s", nb_text_basename(config->command[0]));
-    else if (config->pid)
-        snprintf(raw, sizeof(raw), "process %u", config->pid);
-    else
-        snprintf(raw, sizeof(raw), "%s", config->cgroup ? config->cgroup : host);
-    nb_text_clean(raw, strlen(raw), title, capacity);
-}
 
 static void init_courier(struct nb_sinks *sinks, struct nb_arena *region,
                          struct nb_interlude *interlude)
@@ -39,6 +22,7 @@ static void init_courier(struct nb_sinks *sinks, struct nb_arena *region,
                     .dictionary = &sinks->dictionary,
                     .version = config->export.version,
                     .period_ns = nb_config_period_ns(config),
+                    .heap_period_bytes = config->tracing.heap_sample_bytes,
                     .labels = sinks->resource.labels,
                     .label_count = sinks->resource.count},
         .greet_ns = nb_clock_now_ns() + greeting_ns,
@@ -61,7 +45,6 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
     sinks->plan = setup->plan;
     sinks->heap = setup->heap;
     nb_resource_init(&sinks->resource, config);
-    write_title(config, sinks->resource.host_name, sinks->title, sizeof(sinks->title));
 
     struct nb_arena arena = nb_arena_split(region, shares[NB_SHARE_NAMES]);
     nb_names_init(&sinks->names, &arena, setup->model, setup->sources, &sinks->guard);
@@ -75,17 +58,14 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
     }
     nb_profile_init(&sinks->profile, &arena, setup->model, &sinks->names.lexicon);
     arena = nb_arena_split(region, shares[NB_SHARE_TALLY]);
-    if (nb_config_tallies(config))
-        nb_tally_init(&sinks->tally, &arena);
+    nb_outputs_init(&sinks->outputs, &arena, config, sinks->resource.host_name);
 }
 
 bool nb_sinks_check(struct nb_sinks *sinks, struct nb_error *error)
 {
     const struct nb_config *config = sinks->config;
-    for (size_t i = 0; i < config->output_count; i++) {
-        if (!nb_writer_check(&sinks->writer, config->outputs[i].path, error))
-            return false;
-    }
+    if (!nb_outputs_check(&sinks->outputs, &sinks->writer, error))
+        return false;
     if (NB_WITH_TLS && nb_config_tls_sessions(config) > 0 && !nb_tls_check(&config->tls, error))
         return false;
     return !config->stats_path || nb_writer_check(&sinks->writer, config->stats_path, error);
@@ -120,7 +100,7 @@ static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destin
 {
     if (destination != TO_TALLY)
         return nb_exporter_add(&sinks->courier.exporter, destination == TO_QUEUE_BY_FORCE);
-    nb_tally_add_profile(&sinks->tally, &sinks->profile);
+    nb_outputs_add(&sinks->outputs, &sinks->profile);
     return NB_ADMITTED;
 }
 
@@ -141,10 +121,11 @@ static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb
  * False, with `run` left at what is next, if there is no room for now. */
 static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination destination)
 {
-    const uint32_t count = sinks->job.window->count;
+    const struct nb_window *window = sinks->job.window;
     enum nb_frames frames = destination == TO_TALLY ? NB_FRAMES_NAMES : sinks->config->frames;
-    while (run->first < count) {
-        run->count = NB_MIN(run->count, count - run->first);
+    while (run->first < window->count) {
+        struct nb_run all = nb_window_run_of(window, nb_window_type_at(window, run->first));
+        run->count = NB_MIN(run->count, all.first + all.count - run->first);
         enum nb_admission admission =
             build(sinks, *run, frames) ? deliver(sinks, destination) : NB_ADMISSION_TOO_LARGE;
         if (admission == NB_ADMISSION_TOO_LARGE && run->count > 1) {
@@ -157,6 +138,8 @@ static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination de
             return false;
         run->first += run->count;
         run->count += run->count < 8;
+        if (run->first == all.first + all.count)
+            run->count = window->count;
     }
     return true;
 }
@@ -180,48 +163,19 @@ static bool want_symbols(struct nb_sinks *sinks, bool hurried)
     return true;
 }
 
-/* ---- The outputs ---- */
-
-/* Stays quiet about a failure that goes on. */
-static bool commit(struct nb_sinks *sinks, bool failed_before)
-{
-    struct nb_error error;
-    bool written = nb_writer_commit(&sinks->writer, &error);
-    if (!written && !failed_before)
-        nb_log("%s", error.message);
-    return written;
-}
-
-static void write_outputs(struct nb_sinks *sinks)
-{
-    const struct nb_config *config = sinks->config;
-    struct nb_view view = {&sinks->tally, sinks->title, config->frequency_hz};
-    bool written = true;
-    for (size_t i = 0; i < config->output_count; i++) {
-        nb_writer_open(&sinks->writer, config->outputs[i].path);
-        config->outputs[i].render(&view, &sinks->writer);
-        written &= commit(sinks, sinks->output_failed);
-    }
-    if (config->top && sinks->job.flush == NB_FLUSH_LAST) {
-        nb_writer_open_stdout(&sinks->writer);
-        nb_render_top(&view, &sinks->writer);
-        written &= commit(sinks, false);
-    }
-    sinks->output_failed = !written;
-}
+/* ---- The accounts ---- */
 
 static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
     stats->bare += sinks->bare;
-    stats->local_samples = sinks->tally.samples;
-    stats->local_folded = nb_tally_dropped(&sinks->tally);
+    nb_outputs_take_stock(&sinks->outputs, stats);
     if (sinks->config->exports) {
         nb_stats_add_courier(stats, &sinks->courier);
         stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
-    } else if (sinks->output_failed) {
-        stats->dropped[NB_DROP_WRITE_FAILED] = sinks->tally.samples;
+    } else if (sinks->outputs.failed) {
+        stats->dropped[NB_DROP_WRITE_FAILED] = sinks->outputs.samples;
     } else {
-        stats->delivered = sinks->tally.samples;
+        stats->delivered = sinks->outputs.samples;
     }
 
     stats->gauges[NB_GAUGE_REPORTER_HEAP] = sinks->heap->gauge;
@@ -229,8 +183,6 @@ static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
     stats->gauges[NB_GAUGE_NAMED_ADDRESSES] = sinks->names.known.gauge;
     stats->gauges[NB_GAUGE_PROFILE_FUNCTIONS] = sinks->profile.locations.gauge;
     stats->gauges[NB_GAUGE_PROFILE_NODES] = sinks->profile.nodes.gauge;
-    stats->gauges[NB_GAUGE_TALLY_NODES] = sinks->tally.nodes.gauge;
-    stats->gauges[NB_GAUGE_TALLY_NAMES] = sinks->tally.names.gauge;
 }
 
 static void write_stats(struct nb_sinks *sinks, const struct nb_stats *stats)
@@ -240,7 +192,7 @@ static void write_stats(struct nb_sinks *sinks, const struct nb_stats *stats)
         return;
     nb_writer_open(&sinks->writer, sinks->config->stats_path);
     nb_stats_write(stats, sinks->plan, &sinks->writer);
-    sinks->stats_failed = !commit(sinks, sinks->stats_failed);
+    sinks->stats_failed = !nb_writer_commit_or_log(&sinks->writer, !sinks->stats_failed);
 }
 
 static void write_stats_if_due(struct nb_sinks *sinks)
@@ -261,10 +213,11 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
     sinks->job = *job;
     sinks->next_frame = 0;
     sinks->next_run = (struct nb_run){0, job->window->count};
+    nb_outputs_begin_window(&sinks->outputs);
     if (nb_config_tallies(sinks->config))
         feed(sinks, &(struct nb_run){0, job->window->count}, TO_TALLY);
     if (job->flush != NB_FLUSH_EARLY)
-        write_outputs(sinks);
+        nb_outputs_write(&sinks->outputs, &sinks->writer, job->flush == NB_FLUSH_LAST);
     sinks->stats_are_due =
         job->flush == NB_FLUSH_EARLY ? sinks->stats_are_due : job->flush == NB_FLUSH_DUE;
 }
@@ -307,6 +260,6 @@ bool nb_sinks_are_well(const struct nb_sinks *sinks)
         (stats->dropped[NB_DROP_EXPORT_FAILED] || stats->dropped[NB_DROP_REJECTED] ||
          stats->dropped[NB_DROP_QUEUE_FULL] || stats->uploads.failed))
         return false;
-    return !sinks->output_failed && !sinks->stats_failed && !courier->exporter.failing &&
+    return !sinks->outputs.failed && !sinks->stats_failed && !courier->exporter.failing &&
            !(courier->uploader && courier->uploader->failing);
 }

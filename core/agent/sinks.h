@@ -2,8 +2,8 @@
  * order, so that trouble on the link never costs a file. Runs on the reporter's thread. */
 #pragma once
 
+#include "agent/outputs.h"
 #include "agent/resource.h"
-#include "agent/stats.h"
 #include "base/heap.h"
 #include "export/courier.h"
 
@@ -35,12 +35,11 @@ struct nb_sinks {
     struct nb_guard guard;
     struct nb_names names;
     struct nb_profile profile;
-    struct nb_tally tally;
+    struct nb_outputs outputs;
     struct nb_dictionary dictionary;
     struct nb_courier courier;
     struct nb_writer writer;
     struct nb_resource resource;
-    char title[128];
 
     struct nb_job job;
     uint32_t next_frame;    /* whose file the uploader has yet to hear of */
@@ -50,7 +49,6 @@ struct nb_sinks {
 
     uint64_t bare;      /* samples whose names would not fit even alone */
     uint64_t too_large; /* samples that would not fit the queue even so */
-    bool output_failed; /* the last time that the local outputs were written */
     bool stats_failed;
 };
 

@@ -24,6 +24,10 @@ static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_WINDOW_NODES] = "window_nodes",
     [NB_GAUGE_WINDOW_THREADS] = "window_threads",
     [NB_GAUGE_WINDOW_TEXT] = "window_text_bytes",
+    [NB_GAUGE_LEDGER_ACCOUNTS] = "ledger_accounts",
+    [NB_GAUGE_LEDGER_FRAMES] = "ledger_frames",
+    [NB_GAUGE_THREADS] = "probed_threads",
+    [NB_GAUGE_BLOCKS] = "heap_blocks",
     [NB_GAUGE_NAMES] = "name_bytes",
     [NB_GAUGE_NAMED_ADDRESSES] = "named_addresses",
     [NB_GAUGE_PROFILE_FUNCTIONS] = "profile_functions",
@@ -103,6 +107,7 @@ static void write_samples(struct json *json, const struct nb_stats *stats)
 {
     begin(json, "samples");
     number(json, "taken", stats->taken);
+    number(json, "totals", stats->totals);
     number(json, "delivered", stats->delivered);
     begin(json, "dropped");
     for (size_t reason = 0; reason < NB_DROP_COUNT; reason++)
@@ -130,6 +135,7 @@ static void write_stacks(struct json *json, const struct nb_stats *stats)
     for (enum nb_unwind_end why = NB_UNWIND_WHOLE + 1; why < NB_UNWIND_END_COUNT; why++)
         number(json, nb_unwind_end_name(why), stats->stack_ends[why]);
     end(json);
+    number(json, "probed", stats->probed_stacks);
     number(json, "dropped", stats->bare);
     number(json, "unreadable_files", stats->unreadable_files);
     number(json, "untracked_tasks", stats->untracked_tasks);
@@ -240,13 +246,21 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
                files->uploaded, files->without_symbols, files->failed);
     if (stats->untracked_tasks)
         append(text, capacity, "; %" PRIu64 " tasks not followed", stats->untracked_tasks);
+    uint64_t hits = stats->gauges[NB_GAUGE_THREADS].overflows;
+    uint64_t blocks = stats->gauges[NB_GAUGE_BLOCKS].overflows;
+    if (hits)
+        append(text, capacity, "; too many threads, %" PRIu64 " times", hits);
+    if (blocks)
+        append(text, capacity,
+               "; %" PRIu64 " sampled blocks not tracked (raise --heap-sample-bytes)", blocks);
     if (stats->cpus_unwatched)
         append(text, capacity, "; %" PRIu64 " CPUs not sampled", stats->cpus_unwatched);
     if (stats->unreadable_files)
         append(text, capacity, "; %" PRIu64 " unreadable files", stats->unreadable_files);
 
-    bool cramped = bare || stats->untracked_tasks || stats->dropped[NB_DROP_RING_FULL] ||
-                   stats->dropped[NB_DROP_WINDOW_FULL] || stats->dropped[NB_DROP_QUEUE_FULL] ||
+    bool cramped = bare || hits || blocks || stats->untracked_tasks ||
+                   stats->dropped[NB_DROP_RING_FULL] || stats->dropped[NB_DROP_WINDOW_FULL] ||
+                   stats->dropped[NB_DROP_QUEUE_FULL] ||
                    stats->stack_ends[NB_UNWIND_STACK_TOO_DEEP];
     append(text, capacity, "; memory %.1f MiB%s", (double)nb_plan_sum(plan, 0) / NB_MIB,
            cramped ? " (a larger --memory keeps more)" : "");

@@ -29,6 +29,10 @@ enum nb_gauge_id {
     NB_GAUGE_WINDOW_NODES,
     NB_GAUGE_WINDOW_THREADS,
     NB_GAUGE_WINDOW_TEXT,
+    NB_GAUGE_LEDGER_ACCOUNTS,
+    NB_GAUGE_LEDGER_FRAMES,
+    NB_GAUGE_THREADS,
+    NB_GAUGE_BLOCKS,
     NB_GAUGE_NAMES,
     NB_GAUGE_NAMED_ADDRESSES,
     NB_GAUGE_PROFILE_FUNCTIONS,
@@ -51,6 +55,9 @@ struct nb_stats {
     uint64_t stack_ends[NB_UNWIND_END_COUNT];
     uint64_t kernel_only;
     uint64_t bare; /* kept as [dropped], without a stack */
+
+    uint64_t probed_stacks;
+    uint64_t totals; /* of those taken */
 
     uint64_t local_samples;
     uint64_t local_folded; /* of those, the ones under a [dropped] frame */

@@ -54,7 +54,8 @@ static bool is_short_of_budget(const struct nb_exporter *exporter)
 enum nb_admission nb_exporter_add(struct nb_exporter *exporter, bool may_evict)
 {
     struct nb_profile *profile = exporter->request.profile;
-    bool merges = is_short_of_budget(exporter) && nb_merge_is_open(&exporter->queue);
+    bool merges = is_short_of_budget(exporter) &&
+                  nb_merge_partner(&exporter->queue, profile->type) != NB_NONE;
     if (merges)
         nb_merge_prepare(profile);
     enum nb_admission admission = nb_queue_push(&exporter->queue, profile, may_evict);
@@ -119,7 +120,7 @@ static size_t affordable_size(const struct nb_exporter *exporter)
 
 static uint64_t ripe_ns(const struct nb_exporter *exporter, const struct nb_queued *entry)
 {
-    if (exporter->is_ending || exporter->queue.count > 1 || !nb_merge_is_open(&exporter->queue) ||
+    if (exporter->is_ending || nb_merge_partner(&exporter->queue, entry->type) != 0 ||
         entry->samples >= RIPE_SAMPLES)
         return 0;
     return entry->start_ns + NB_MIN(RIPE_NS, exporter->budget->period_ns / 4);

@@ -20,19 +20,28 @@ void nb_merge_prepare(struct nb_profile *profile)
         continue;
 }
 
-bool nb_merge_is_open(const struct nb_queue *queue)
+static uint32_t partner_before(const struct nb_queue *queue, uint32_t end, enum nb_type type)
 {
-    if (queue->count <= queue->first_is_out)
-        return false;
-    const struct nb_queued *newest = nb_queue_at(queue, queue->count - 1);
-    return !newest->may_have_arrived && newest->done_ms == 0 && newest->duration_ms < LONGEST_MS;
+    while (end > queue->first_is_out && !nb_type_is_snapshot(type)) {
+        const struct nb_queued *it = nb_queue_at(queue, --end);
+        if (it->type == type)
+            return !it->may_have_arrived && it->done_ms == 0 && it->duration_ms < LONGEST_MS
+                       ? end
+                       : NB_NONE;
+    }
+    return NB_NONE;
 }
 
-static bool load_both(struct nb_queue *queue, struct nb_profile *profile)
+uint32_t nb_merge_partner(const struct nb_queue *queue, enum nb_type type)
+{
+    return partner_before(queue, queue->count, type);
+}
+
+static bool load_both(struct nb_queue *queue, uint32_t partner, struct nb_profile *profile)
 {
     uint32_t least = 0;
     uint64_t overflows = profile->lexicon->strings.gauge.overflows;
-    if (!nb_queue_load(queue, queue->count - 2, profile))
+    if (!nb_queue_load(queue, partner, profile))
         return false;
     nb_profile_coarsen(profile);
     while (!nb_queue_unpack(queue, queue->count - 1, profile)) {
@@ -45,13 +54,17 @@ static bool load_both(struct nb_queue *queue, struct nb_profile *profile)
 
 void nb_merge_newest(struct nb_queue *queue, struct nb_profile *profile)
 {
-    if (!load_both(queue, profile)) {
+    uint32_t partner =
+        partner_before(queue, queue->count - 1, nb_queue_at(queue, queue->count - 1)->type);
+    if (partner == NB_NONE)
+        return;
+    if (!load_both(queue, partner, profile)) {
         nb_lexicon_clear(profile->lexicon);
-        if (!load_both(queue, profile))
+        if (!load_both(queue, partner, profile))
             return;
     }
     nb_queue_remove(queue, queue->count - 1);
-    nb_queue_remove(queue, queue->count - 1);
+    nb_queue_remove(queue, partner);
     for (uint32_t least = 0; nb_queue_push(queue, profile, true) != NB_ADMITTED;) {
         if (!nb_profile_fold_more(profile, &least)) {
             queue->evicted += nb_profile_total(profile, nb_profile_all(profile));

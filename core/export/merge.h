@@ -1,4 +1,4 @@
-/* Longer windows, for a data budget: the two newest profiles of a queue become one. */
+/* Longer windows, for a data budget: the two newest profiles of a type become one. */
 #pragma once
 
 #include "export/queue.h"
@@ -6,8 +6,9 @@
 /* Coarsens a profile that is about to be queued, and folds it until another fits beside it. */
 void nb_merge_prepare(struct nb_profile *profile);
 
-/* Whether the newest profile in the queue may still grow. */
-bool nb_merge_is_open(const struct nb_queue *queue);
+/* The place in the queue of the newest profile of a type, if it may still grow; or NB_NONE. */
+uint32_t nb_merge_partner(const struct nb_queue *queue, enum nb_type type);
 
-/* Works in `profile`. If the two do not fit together they stay as they are. */
+/* The newest of all with the one before it of its type. Works in `profile`. If the two do not fit
+ * together they stay as they are. */
 void nb_merge_newest(struct nb_queue *queue, struct nb_profile *profile);

@@ -52,6 +52,7 @@ static bool append(struct nb_queue *queue, struct nb_profile *profile, size_t ro
         .duration_ms = profile->duration_ms,
         .samples = nb_profile_total(profile, nb_profile_all(profile)),
         .size = (uint32_t)size,
+        .type = profile->type,
     };
     nb_random_fill(entry->id, sizeof(entry->id));
     queue->used += footprint(entry);

@@ -15,6 +15,7 @@ struct nb_queued {
     uint32_t samples; /* in the rest */
     uint32_t size;    /* of the bytes that follow */
     uint8_t id[16];
+    enum nb_type type;
     bool may_have_arrived;
 };
 

@@ -175,3 +175,12 @@ bool nb_writer_check(struct nb_writer *writer, const char *path, struct nb_error
         open_temporary(writer, path);
     return finish(writer, false, error);
 }
+
+bool nb_writer_commit_or_log(struct nb_writer *writer, bool is_news)
+{
+    struct nb_error error;
+    bool written = nb_writer_commit(writer, &error);
+    if (!written && is_news)
+        nb_log("%s", error.message);
+    return written;
+}

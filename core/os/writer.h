@@ -29,6 +29,9 @@ NB_PRINTF(2, 3) void nb_writer_format(struct nb_writer *writer, const char *form
 /* On failure the old file is left as it was. */
 NB_MUST_CHECK bool nb_writer_commit(struct nb_writer *writer, struct nb_error *error);
 
+/* The same, and logs a failure if it `is_news`. */
+bool nb_writer_commit_or_log(struct nb_writer *writer, bool is_news);
+
 /* Whether `path` could be written now. Changes nothing. */
 NB_MUST_CHECK bool nb_writer_check(struct nb_writer *writer, const char *path,
                                    struct nb_error *error);

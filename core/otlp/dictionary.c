@@ -11,7 +11,26 @@ static const char *const words[] = {
     [NB_WORD_THREAD_NAME] = "thread.name",
     [NB_WORD_HTLHASH] = "process.executable.build_id.htlhash",
     [NB_WORD_BUILD_ID] = "process.executable.build_id.gnu",
+    [NB_WORD_SPACE] = "space",
+    [NB_WORD_BYTES] = "bytes",
 };
+
+static const char *text_of(const struct nb_dictionary *dictionary, enum nb_word word)
+{
+    return word == NB_WORD_TYPE ? nb_type_name(dictionary->profile->type) : words[word];
+}
+
+struct nb_measures nb_dictionary_measures(enum nb_type type)
+{
+    enum nb_word unit = type == NB_TYPE_OFF_CPU  ? NB_WORD_NANOSECONDS
+                        : nb_type_is_bytes(type) ? NB_WORD_BYTES
+                                                 : NB_WORD_COUNT;
+    if (type == NB_TYPE_CPU)
+        return (struct nb_measures){NB_WORD_SAMPLES, unit, NB_WORD_CPU, NB_WORD_NANOSECONDS};
+    if (type >= NB_TYPE_ALLOC_OBJECTS)
+        return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_SPACE, NB_WORD_BYTES};
+    return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_TYPE, unit};
+}
 
 /* devfiler ignores names on "native" frames, so named user frames claim to be Go. */
 static const char *const frame_types[] = {"go", "kernel", "native"};
@@ -44,7 +63,8 @@ static struct entry plain(uint16_t value)
 /* A function may well be called "count": its string is then shared, and not sent twice. */
 static struct entry word_entry(const struct nb_dictionary *dictionary, enum nb_word word)
 {
-    uint32_t id = nb_strings_find(&dictionary->profile->lexicon->strings, words[word]);
+    uint32_t id =
+        nb_strings_find(&dictionary->profile->lexicon->strings, text_of(dictionary, word));
     return id == NB_NONE ? (struct entry){word, 0} : plain((uint16_t)id);
 }
 
@@ -94,8 +114,10 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
     nb_table_clear(&dictionary->attributes);
     nb_table_clear(&dictionary->mappings);
     bool ok = add(&dictionary->strings, plain(NB_STRING_EMPTY));
-    for (enum nb_word word = NB_WORD_SAMPLES; word <= NB_WORD_NANOSECONDS; word++)
-        ok = ok && add(&dictionary->strings, word_entry(dictionary, word));
+    struct nb_measures it = nb_dictionary_measures(profile->type);
+    const enum nb_word needed[] = {it.type, it.unit, it.period_type, it.period_unit};
+    for (size_t i = 0; i < NB_COUNT(needed); i++)
+        ok = ok && add(&dictionary->strings, word_entry(dictionary, needed[i]));
 
     nb_profile_mark_used(profile);
     number_marked(profile->by_location, profile->locations.count);
@@ -218,7 +240,7 @@ static bool put_strings(pb_ostream_t *stream, const pb_field_t *field, void *con
         ok = put_string(stream, field,
                         entry->word == NO_WORD
                             ? nb_lexicon_string(dictionary->profile->lexicon, entry->value)
-                            : words[entry->word]);
+                            : text_of(dictionary, entry->word));
     }
     return ok;
 }

@@ -13,7 +13,18 @@ enum nb_word {
     NB_WORD_THREAD_NAME,
     NB_WORD_HTLHASH,
     NB_WORD_BUILD_ID,
+    NB_WORD_SPACE,
+    NB_WORD_BYTES,
+    NB_WORD_TYPE, /* the profile's own name for it */
 };
+
+/* A type's words. Pyroscope names a profile by its period's type, and sums off-CPU time only if
+ * there is no period. */
+struct nb_measures {
+    enum nb_word type, unit, period_type, period_unit;
+};
+
+struct nb_measures nb_dictionary_measures(enum nb_type type);
 
 /* Stacks and locations are numbered in the profile's scratch, with 0 for those that are not used.
  */

@@ -10,7 +10,8 @@ struct part {
 
 static bool counts_by_value(const struct nb_otlp_request *request)
 {
-    return request->counts_by_value && request->profile->is_coarse;
+    return request->profile->type != NB_TYPE_CPU ||
+           (request->counts_by_value && request->profile->is_coarse);
 }
 
 static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
@@ -22,7 +23,10 @@ static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const
     bool ok = pb_encode_tag(stream, PB_WT_STRING, field->tag) &&
               pb_encode_varint(stream, left * sizeof(uint64_t));
     for (; ok && left > 0; sample++) {
-        uint64_t time_ns = request->start_ns + sample->time_ms * NB_NS_PER_MS;
+        uint32_t time_ms = request->profile->type == NB_TYPE_CPU
+                               ? sample->time_ms
+                               : request->profile->duration_ms - 1;
+        uint64_t time_ns = request->start_ns + time_ms * NB_NS_PER_MS;
         for (uint32_t i = 0; ok && i < sample->count && left > 0; i++, left--)
             ok = pb_encode_fixed64(stream, &time_ns);
     }
@@ -39,7 +43,8 @@ static bool put_sample(pb_ostream_t *stream, const pb_field_t *field, const stru
         .attributes = {nb_dictionary_attribute(request->dictionary, NB_WORD_THREAD_NAME,
                                                first->thread)},
         .values_count = counts_by_value(request),
-        .values = {nb_profile_total(request->profile, alike->run)},
+        .values = {(int64_t)nb_profile_value(request->profile, alike->run) *
+                   (request->profile->type == NB_TYPE_OFF_CPU ? 1000 : 1)},
         .times_ns = callback(put_times, alike),
     };
     if (request->version == NB_OTLP_1_10)
@@ -101,15 +106,20 @@ static otlp_Measure measure(const struct nb_otlp_request *request, enum nb_word 
 static otlp_Profile profile_of(const struct part *partition)
 {
     const struct nb_otlp_request *request = partition->request;
+    enum nb_type type = request->profile->type;
+    struct nb_measures words = nb_dictionary_measures(type);
+    uint64_t period = type == NB_TYPE_CPU             ? request->period_ns
+                      : type >= NB_TYPE_ALLOC_OBJECTS ? request->heap_period_bytes
+                                                      : type == NB_TYPE_EVENTS;
     otlp_Profile message = {
         .has_sample_type = true,
-        .sample_type = measure(request, NB_WORD_SAMPLES, NB_WORD_COUNT),
+        .sample_type = measure(request, words.type, words.unit),
         .samples = callback(put_samples, partition),
         .start_ns = request->start_ns,
         .duration_ns = request->profile->duration_ms * NB_NS_PER_MS,
-        .has_period_type = true,
-        .period_type = measure(request, NB_WORD_CPU, NB_WORD_NANOSECONDS),
-        .period = (int64_t)request->period_ns,
+        .has_period_type = period > 0,
+        .period_type = measure(request, words.period_type, words.period_unit),
+        .period = (int64_t)period,
     };
     /* By its name, since the order of partitions may differ when a request is made again. */
     uint32_t hash = nb_hash(service_of(partition), strlen(service_of(partition)));

@@ -1,6 +1,7 @@
 /* OTLP Profiles requests, in the one shape that Pyroscope, devfiler and Parca all accept: a
- * resource for each service, and timestamps without values. A location is a named function, or an
- * ELF address in a mapping that carries the file's ids. */
+ * resource for each service, and CPU time as timestamps without values. A total is one value, at
+ * the end of its window. A location is a named function, or an ELF address in a mapping that
+ * carries the file's ids. */
 #pragma once
 
 #include "otlp/dictionary.h"
@@ -23,7 +24,7 @@ struct nb_otlp_request {
     struct nb_dictionary *dictionary;
     enum nb_otlp_version version;
     uint64_t start_ns; /* the profile's, as Unix time */
-    uint64_t period_ns;
+    uint64_t period_ns, heap_period_bytes;
     const struct nb_label *labels; /* for every resource, beside service.name */
     size_t label_count;
     uint8_t id[16]; /* random; each partition's id is made from it, in the first four bytes */

@@ -2,7 +2,7 @@
  * LEB128, and text follows its length. Only this process reads what it wrote. */
 #include "profile/pack.h"
 
-/* The low bits of a sample's first number say what follows it; the rest is its time. */
+/* The low bits of a sample's first number say what follows it; the rest is its time or value. */
 enum {
     NEW_ORIGIN = 1,
     NEW_STACK = 2, /* the time is then absolute, and otherwise from the sample before */
@@ -97,7 +97,7 @@ static void put_nodes(struct packer *packer)
 static void put_samples(struct packer *packer)
 {
     const struct nb_profile *profile = packer->profile;
-    struct nb_sample last = {NB_ROOT, NB_ROOT, 0, 0, 0};
+    struct nb_sample last = {.service = NB_ROOT, .thread = NB_ROOT};
     put(packer, profile->count);
     for (uint32_t i = 0; i < profile->count; last = profile->samples[i++]) {
         const struct nb_sample *sample = &profile->samples[i];
@@ -122,6 +122,7 @@ bool nb_profile_pack(struct nb_profile *profile,
     struct packer packer = {.profile = profile, .write = write, .context = context};
     put(&packer, profile->start_ns);
     put(&packer, profile->duration_ms);
+    put(&packer, profile->type);
     put(&packer, profile->is_coarse);
     put_files(&packer);
     put_locations(&packer);
@@ -237,6 +238,7 @@ bool nb_profile_unpack(struct nb_profile *profile, struct nb_cursor *packed)
     const struct unpacker unpacker = {profile, packed};
     uint64_t start_ns = nb_cursor_uleb(packed);
     uint64_t end_ns = start_ns + take(&unpacker) * NB_NS_PER_MS;
+    enum nb_type type = take(&unpacker);
     bool is_coarse = take(&unpacker);
     take_files(&unpacker);
     take_locations(&unpacker);
@@ -251,6 +253,7 @@ bool nb_profile_unpack(struct nb_profile *profile, struct nb_cursor *packed)
     }
     profile->start_ns = start_ns;
     profile->duration_ms = (uint32_t)((end_ns - start_ns) / NB_NS_PER_MS);
+    profile->type = type;
     profile->is_coarse |= is_coarse;
     profile->count = count;
     nb_profile_sort(profile);

@@ -26,6 +26,7 @@ void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena,
 void nb_profile_clear(struct nb_profile *profile)
 {
     profile->count = profile->duration_ms = 0;
+    profile->type = NB_TYPE_CPU;
     profile->is_coarse = false;
     nb_table_clear(&profile->locations);
     nb_table_clear(&profile->nodes);
@@ -69,6 +70,13 @@ static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *
     return node;
 }
 
+/* Beyond it lie only the frames of the tracepoint, and of our program on it. */
+static bool is_scheduler(const struct nb_profile *profile, struct nb_function function)
+{
+    return profile->type == NB_TYPE_OFF_CPU && function.kind == NB_FUNCTION_KERNEL &&
+           strcmp(nb_lexicon_string(profile->lexicon, function.name), "__schedule") == 0;
+}
+
 static uint32_t call_frames(struct nb_profile *profile, uint32_t node,
                             const struct nb_window *window, uint16_t stack,
                             const struct nb_function *named)
@@ -82,6 +90,8 @@ static uint32_t call_frames(struct nb_profile *profile, uint32_t node,
                 (uint32_t)(frame->address -
                            nb_lexicon_file(profile->lexicon, location.function.file)->start);
         node = call(profile, node, location);
+        if (is_scheduler(profile, location.function))
+            break;
     }
     return node;
 }
@@ -97,24 +107,38 @@ static bool add_sample(struct nb_profile *profile, const struct nb_window *windo
     node = named ? call_frames(profile, node, window, raw.stack, named)
                  : call(profile, node, *nb_profile_location(profile, NB_LOCATION_DROPPED));
     profile->samples[profile->count++] =
-        (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, raw.time_ms};
+        (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, {raw.time_ms}};
     return service != NB_NONE && thread != NB_NONE && node != NB_NONE;
 }
 
-/* The runs of a window tile its time, so that a receiver can add their durations. */
+/* The runs of the CPU's samples tile the window's time, so that a receiver can add their durations.
+ * Totals have all of it. */
+static uint32_t set_span(struct nb_profile *profile, const struct nb_window *window,
+                         struct nb_run run)
+{
+    uint32_t after = run.first + run.count;
+    uint32_t start_ms = 0;
+    uint32_t end_ms = NB_MAX((uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS), 1);
+    if (profile->type == NB_TYPE_CPU) {
+        start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
+        end_ms = after < nb_window_run_of(window, NB_TYPE_CPU).count
+                     ? window->samples[after].time_ms
+                     : end_ms;
+        end_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1);
+    }
+    profile->start_ns = window->start_ns + start_ms * NB_NS_PER_MS;
+    profile->duration_ms = end_ms - start_ms;
+    return start_ms;
+}
+
 bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window, struct nb_run run,
                       const struct nb_function *named)
 {
-    uint32_t after = run.first + run.count;
-    uint32_t start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
-    uint32_t end_ms = after < window->count
-                          ? window->samples[after].time_ms
-                          : (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS);
     nb_profile_clear(profile);
-    profile->start_ns = window->start_ns + start_ms * NB_NS_PER_MS;
-    profile->duration_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1) - start_ms;
-
-    for (uint32_t i = run.first; i < after; i++) {
+    profile->type = nb_window_type_at(window, run.first);
+    profile->is_coarse = profile->type != NB_TYPE_CPU;
+    uint32_t start_ms = set_span(profile, window, run);
+    for (uint32_t i = run.first; i < run.first + run.count; i++) {
         struct nb_window_sample raw = window->samples[i];
         raw.time_ms -= start_ms;
         if (!add_sample(profile, window, raw, named))
@@ -148,11 +172,15 @@ void nb_profile_sort(struct nb_profile *profile)
     for (uint32_t i = 0; i < profile->count; i++) {
         struct nb_sample next = profile->samples[i];
         struct nb_sample *last = kept > 0 ? &profile->samples[kept - 1] : NULL;
-        next.time_ms = 0;
-        if (last && identity(last) == identity(&next) && last->count + next.count <= UINT16_MAX)
+        if (profile->type == NB_TYPE_CPU)
+            next.time_ms = 0;
+        if (last && identity(last) == identity(&next) && last->count + next.count <= UINT16_MAX &&
+            last->value <= UINT32_MAX - next.value) {
             last->count += next.count;
-        else
+            last->value += next.value;
+        } else {
             profile->samples[kept++] = next;
+        }
     }
     profile->count = kept;
 }
@@ -182,6 +210,15 @@ uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run)
     for (uint32_t i = run.first; i < run.first + run.count; i++)
         total += profile->samples[i].count;
     return total;
+}
+
+uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_run run)
+{
+    uint64_t value = 0;
+    for (uint32_t i = run.first; i < run.first + run.count; i++)
+        value +=
+            profile->type == NB_TYPE_CPU ? profile->samples[i].count : profile->samples[i].value;
+    return value;
 }
 
 uint32_t nb_profile_dropped(const struct nb_profile *profile)

@@ -1,4 +1,4 @@
-/* A run of a window's samples, named: what every sink reads.
+/* A run of a window's samples of one type, named: what every sink reads.
  *
  * It holds just the locations and stacks that its samples use, each once, so a sink that cannot
  * take it whole asks for a shorter run. It borrows a lexicon, and does not outlast a clearing. */
@@ -34,18 +34,17 @@ struct nb_sample {
     uint16_t service, thread; /* in the lexicon */
     uint16_t stack;           /* its leaf's node */
     uint16_t count;           /* 1, unless the profile is coarse */
-    uint32_t time_ms;         /* after the profile's start */
-};
-
-/* A run of samples. */
-struct nb_run {
-    uint32_t first, count;
+    union {
+        uint32_t time_ms; /* after the profile's start */
+        uint32_t value;   /* of a total */
+    };
 };
 
 struct nb_profile {
     struct nb_lexicon *lexicon;
     uint64_t start_ns;    /* on the steady clock */
     uint32_t duration_ms; /* every sample is before the end */
+    enum nb_type type;    /* any but the CPU's makes it coarse */
     bool is_coarse;       /* the samples' own times are given up, and alike ones are merged */
 
     /* Sorted by service, stack, thread and time. A service's samples are one partition. */
@@ -80,6 +79,9 @@ struct nb_run nb_profile_alike(const struct nb_profile *profile, uint32_t first)
 /* How many samples were taken to make these; and, of them all, how many end in [dropped]. */
 uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run);
 uint32_t nb_profile_dropped(const struct nb_profile *profile);
+
+/* What they measure: their values; or, for the CPU, their number. */
+uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_run run);
 
 /* Sets the scratch to 1 for each node and location that a sample's stack holds, and to 0 for
  * others. */

@@ -2,6 +2,8 @@
 
 void nb_profile_cut(struct nb_profile *profile, uint32_t from_ms, uint32_t to_ms)
 {
+    if (profile->type != NB_TYPE_CPU)
+        return;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < profile->count; i++) {
         struct nb_sample sample = profile->samples[i];
@@ -18,7 +20,7 @@ bool nb_profile_halve(struct nb_profile *profile)
 {
     uint32_t first_ms = UINT32_MAX;
     uint32_t last_ms = 0;
-    for (uint32_t i = 0; i < profile->count; i++) {
+    for (uint32_t i = 0; !profile->is_coarse && i < profile->count; i++) {
         first_ms = NB_MIN(first_ms, profile->samples[i].time_ms);
         last_ms = NB_MAX(last_ms, profile->samples[i].time_ms);
     }
@@ -40,15 +42,20 @@ static uint16_t saturated(uint32_t total)
     return (uint16_t)NB_MIN(total, UINT16_MAX);
 }
 
-/* Leaves each node's total in the scratch, and returns the greatest. */
+/* Leaves each node's total in the scratch, and returns the greatest. Values are scaled to fit. */
 static uint16_t count_totals(struct nb_profile *profile)
 {
     uint16_t *totals = profile->by_node;
     uint16_t greatest = 0;
     memset(totals, 0, profile->nodes.count * sizeof(*totals));
-    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count;
-         it++)
-        totals[it->stack] = saturated(totals[it->stack] + it->count);
+    uint64_t unit = profile->type == NB_TYPE_CPU
+                        ? 1
+                        : nb_profile_value(profile, nb_profile_all(profile)) / UINT16_MAX + 1;
+    for (uint32_t i = 0; i < profile->count; i++) {
+        uint64_t weight = (nb_profile_value(profile, (struct nb_run){i, 1}) + unit - 1) / unit;
+        uint16_t *total = &totals[profile->samples[i].stack];
+        *total = saturated(*total + (uint32_t)weight);
+    }
     for (uint32_t id = profile->nodes.count; id-- > 0;) {
         const struct nb_node *node = nb_profile_node(profile, id);
         if (node->parent != NB_ROOT)

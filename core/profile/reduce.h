@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-/* Keeps the samples from `from_ms` up to `to_ms`, which become its span. */
+/* Keeps the samples from `from_ms` up to `to_ms`, which become its span. Totals stay whole. */
 void nb_profile_cut(struct nb_profile *profile, uint32_t from_ms, uint32_t to_ms);
 
 /* Cuts off about the later half of its time. False if all its samples have one time. */

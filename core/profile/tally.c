@@ -44,6 +44,15 @@ void nb_tally_init(struct nb_tally *tally, struct nb_arena *arena)
     tally->node_scratch = nb_arena_take(arena, capacity * sizeof(uint32_t));
     nb_table_init(&tally->nodes, arena, arena->left, capacity, sizeof(struct node),
                   offsetof(struct node, total));
+    nb_tally_clear(tally);
+}
+
+void nb_tally_clear(struct nb_tally *tally)
+{
+    memset(tally->counts, 0, tally->names.count * sizeof(*tally->counts));
+    tally->samples = 0;
+    nb_table_clear(&tally->nodes);
+    nb_strings_clear(&tally->names);
     intern_name(tally,
                 (struct nb_tally_name){nb_frame_mark_name(NB_FRAME_DROPPED), NB_FUNCTION_MARK});
 }
@@ -168,6 +177,16 @@ static size_t intern_path(struct nb_tally *tally, const struct nb_tally_name *pa
     return count;
 }
 
+/* Every block ends in the scheduler, and every tracepoint in its handler. So those count for the
+ * user's function that led there. */
+static size_t leaf_of(const struct nb_tally *tally, const struct nb_tally_name *path, size_t depth)
+{
+    size_t leaf = depth - 1;
+    while (tally->type != NB_TYPE_CPU && leaf > 0 && path[leaf].kind == NB_FUNCTION_KERNEL)
+        leaf--;
+    return leaf;
+}
+
 void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size_t depth,
                   uint64_t samples)
 {
@@ -183,13 +202,14 @@ void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size
         ids[named++] = DROPPED;
 
     uint32_t node = NB_NONE;
+    size_t leaf = leaf_of(tally, path, named);
     tally->stamp++;
     for (size_t i = 0; i < named; i++) {
         node = count_under(tally, node, ids[i], samples);
         if (tally->name_scratch[ids[i]] != tally->stamp) /* once, however often it recurses */
             tally->counts[ids[i]].total += samples;
         tally->name_scratch[ids[i]] = tally->stamp;
-        if (i + 1 == named)
+        if (i == leaf)
             tally->counts[ids[i]].self += samples;
     }
     tally->samples += samples;
@@ -220,7 +240,7 @@ void nb_tally_add_profile(struct nb_tally *tally, const struct nb_profile *profi
     for (uint32_t i = 0; i < profile->count;) {
         struct nb_run alike = nb_profile_alike(profile, i);
         nb_tally_add(tally, path, path_of(profile, &profile->samples[i], path),
-                     nb_profile_total(profile, alike));
+                     nb_profile_value(profile, alike));
         i += alike.count;
     }
 }

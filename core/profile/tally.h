@@ -17,8 +17,9 @@ struct nb_tally {
     uint32_t *name_scratch;
     struct nb_table nodes;
     uint32_t *node_scratch;
-    uint64_t samples;
-    uint32_t stamp; /* marks the names of the stack that is being added */
+    enum nb_type type;
+    uint64_t samples; /* or the sum of the values, here and throughout */
+    uint32_t stamp;   /* marks the names of the stack that is being added */
 };
 
 struct nb_tally_name {
@@ -35,6 +36,8 @@ struct nb_tally_visit {
 
 /* Takes all of the arena. */
 void nb_tally_init(struct nb_tally *tally, struct nb_arena *arena);
+
+void nb_tally_clear(struct nb_tally *tally);
 
 /* `path` runs from the root, and has 1 to NB_FRAME_LIMIT names. */
 void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size_t depth,

@@ -3,12 +3,10 @@
 /* Pyroscope takes no more in one profile. */
 #define SAMPLE_LIMIT 16000
 
-#define DROPPED_STACK 0
-
 void nb_window_init(struct nb_window *window, struct nb_arena *arena)
 {
     size_t size = arena->left;
-    *window = (struct nb_window){0};
+    *window = (struct nb_window){.size = size};
     window->gauge.capacity =
         nb_arena_fit(nb_percent(size, 20), sizeof(*window->samples), SAMPLE_LIMIT);
     window->samples = nb_arena_take(arena, window->gauge.capacity * sizeof(*window->samples));
@@ -37,13 +35,14 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns)
 {
     window->start_ns = window->end_ns = start_ns;
     window->count = 0;
+    memset(window->totals, 0, sizeof(window->totals));
     nb_table_clear(&window->frames);
     nb_table_clear(&window->nodes);
     nb_table_clear(&window->origins);
     nb_strings_clear(&window->strings);
 
     struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
-    intern_stack(window, &dropped, 1); /* becomes DROPPED_STACK */
+    intern_stack(window, &dropped, 1); /* becomes NB_DROPPED_STACK */
 }
 
 static uint32_t intern_origin(struct nb_window *window, const struct nb_observation *sample)
@@ -59,41 +58,104 @@ static uint32_t intern_origin(struct nb_window *window, const struct nb_observat
     return nb_table_intern(&window->origins, &origin);
 }
 
+struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample)
+{
+    uint32_t origin = intern_origin(window, sample);
+    uint32_t stack =
+        origin == NB_NONE ? NB_NONE : intern_stack(window, sample->frames, sample->frame_count);
+    return (struct nb_spot){stack == NB_NONE ? NB_DROPPED_STACK : (uint16_t)stack,
+                            (uint16_t)origin};
+}
+
+static bool append(struct nb_window *window, struct nb_spot spot, uint32_t time_or_value)
+{
+    window->gauge.overflows += window->count == window->gauge.capacity;
+    if (window->count == window->gauge.capacity || spot.origin == NB_ROOT)
+        return false;
+    window->samples[window->count++] =
+        (struct nb_window_sample){{time_or_value}, spot.stack, spot.origin};
+    nb_gauge_note(&window->gauge, window->count);
+    return true;
+}
+
 enum nb_window_result nb_window_add(struct nb_window *window, const struct nb_observation *sample)
 {
-    if (window->count == window->gauge.capacity) {
-        window->gauge.overflows++;
-        return NB_WINDOW_LOST;
-    }
-    uint32_t origin = intern_origin(window, sample);
-    if (origin == NB_NONE)
-        return NB_WINDOW_LOST;
-    uint32_t stack = intern_stack(window, sample->frames, sample->frame_count);
-
+    struct nb_spot spot = nb_window_place(window, sample);
     /* CPUs publish samples a moment after stamping them, so times can be a hair out of order. */
     window->end_ns = NB_MAX(window->end_ns, sample->time_ns);
-    window->samples[window->count++] = (struct nb_window_sample){
-        .time_ms = (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS),
-        .stack = stack == NB_NONE ? DROPPED_STACK : (uint16_t)stack,
-        .origin = (uint16_t)origin,
-    };
-    nb_gauge_note(&window->gauge, window->count);
-    return stack == NB_NONE ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
+    if (!append(window, spot, (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS)))
+        return NB_WINDOW_LOST;
+    return spot.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
 }
 
-static bool is_low(uint32_t used, uint32_t capacity, uint32_t fraction)
+/* ---- Totals ---- */
+
+struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
+                              struct nb_spot spot)
 {
-    return (capacity - used) * fraction <= capacity;
+    if (spot.origin == NB_ROOT)
+        return spot;
+    uint16_t ids[NB_FRAME_LIMIT];
+    struct nb_frame frames[NB_FRAME_LIMIT];
+    const struct nb_origin *origin = nb_table_at(&from->origins, spot.origin);
+    struct nb_observation sample = {
+        .service = nb_strings_at(&from->strings, origin->service),
+        .thread = nb_strings_at(&from->strings, origin->thread),
+        .process =
+            origin->process == NB_NONE ? NULL : nb_strings_at(&from->strings, origin->process),
+        .pid = origin->pid,
+        .cpu = origin->cpu,
+        .frames = frames,
+        .frame_count = nb_nodes_path(&from->nodes, spot.stack, ids),
+    };
+    for (size_t i = 0; i < sample.frame_count; i++)
+        frames[i] = *(const struct nb_frame *)nb_table_at(&from->frames, ids[i]);
+    return nb_window_place(window, &sample);
 }
+
+bool nb_window_add_total(struct nb_window *window, enum nb_type type, struct nb_spot spot,
+                         uint32_t value)
+{
+    bool is_added = append(window, spot, value);
+    window->totals[type] += is_added;
+    return is_added;
+}
+
+struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type)
+{
+    uint32_t end = window->count;
+    for (enum nb_type later = type + 1; later < NB_TYPE_COUNT; later++)
+        end -= window->totals[later];
+    uint32_t count = type == NB_TYPE_CPU ? end : window->totals[type];
+    return (struct nb_run){end - count, count};
+}
+
+enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index)
+{
+    enum nb_type type = NB_TYPE_COUNT - 1;
+    while (nb_window_run_of(window, type).first > index)
+        type--;
+    return type;
+}
+
+/* ---- Reading ---- */
 
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction)
 {
-    return is_low(window->count, window->gauge.capacity, fraction) ||
-           is_low(window->frames.count, window->frames.gauge.capacity, fraction) ||
-           is_low(window->nodes.count, window->nodes.gauge.capacity, fraction) ||
-           is_low(window->origins.count, window->origins.gauge.capacity, fraction) ||
-           is_low(window->strings.count, window->strings.capacity, fraction) ||
-           is_low(window->strings.used_bytes, window->strings.gauge.capacity, fraction);
+    const uint32_t uses[][2] = {
+        {window->count, window->gauge.capacity},
+        {window->frames.count, window->frames.gauge.capacity},
+        {window->nodes.count, window->nodes.gauge.capacity},
+        {window->origins.count, window->origins.gauge.capacity},
+        {window->strings.count, window->strings.capacity},
+        {window->strings.used_bytes, window->strings.gauge.capacity},
+    };
+    for (size_t i = 0; i < NB_COUNT(uses); i++) {
+        uint32_t capacity = uses[i][1] - (uint32_t)nb_percent(uses[i][1], window->reserved_percent);
+        if ((capacity - NB_MIN(uses[i][0], capacity)) * fraction <= capacity)
+            return true;
+    }
+    return false;
 }
 
 size_t nb_nodes_path(const struct nb_table *nodes, uint16_t node, uint16_t *items)

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/table.h"
 #include "profile/frame.h"
+#include "profile/type.h"
 
 /* "None", among 16-bit ids. */
 #define NB_ROOT UINT16_MAX
@@ -22,16 +23,34 @@ struct nb_origin {
     uint32_t process;         /* its name, in the strings; NB_NONE likewise */
 };
 
+/* A stack and its origin, which is NB_ROOT if there was no room for it. */
+struct nb_spot {
+    uint16_t stack, origin;
+};
+
+#define NB_DROPPED_STACK 0
+
+/* A run of samples. */
+struct nb_run {
+    uint32_t first, count;
+};
+
 struct nb_window_sample {
-    uint32_t time_ms; /* after the window's start */
+    union {
+        uint32_t time_ms; /* after the window's start */
+        uint32_t value;   /* of a total */
+    };
     uint16_t stack;
     uint16_t origin;
 };
 
 struct nb_window {
-    uint64_t start_ns, end_ns; /* on the steady clock */
-    struct nb_window_sample *samples;
+    uint64_t start_ns, end_ns;        /* on the steady clock */
+    struct nb_window_sample *samples; /* those of the CPU, and then each type's totals */
     uint32_t count;
+    uint32_t totals[NB_TYPE_COUNT]; /* how many, by type */
+    unsigned reserved_percent;      /* for them */
+    size_t size;
     struct nb_gauge gauge;
     struct nb_table frames, nodes, origins;
     struct nb_strings strings;
@@ -59,7 +78,19 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
 enum nb_window_result nb_window_add(struct nb_window *window, const struct nb_observation *sample);
 
-/* Whether any table is down to its last 1/`fraction`. */
+/* Store a stack without a sample. One that finds no room becomes NB_DROPPED_STACK. */
+struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample);
+struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
+                              struct nb_spot spot);
+
+/* After the last sample, and by the order of types. False if there is no room. */
+NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type type,
+                                       struct nb_spot spot, uint32_t value);
+
+struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type);
+enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);
+
+/* Whether any table is down to its last 1/`fraction`, apart from what is reserved. */
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction);
 
 /* Stores the items from `node` up to the root, and returns how many: at most NB_FRAME_LIMIT. */

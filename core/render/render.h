@@ -21,6 +21,11 @@ nb_renderer nb_render_folded, nb_render_svg, nb_render_top;
 NB_MUST_CHECK bool nb_render_choose(const char *path, nb_renderer **renderer,
                                     struct nb_error *error);
 
+#define NB_AMOUNT_SIZE 40
+
+/* As "3 samples", "1.25 s" or "12.5 MiB". */
+const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
+
 static inline const char *nb_render_suffix(struct nb_tally_name name)
 {
     return name.kind == NB_FUNCTION_KERNEL ? NB_KERNEL_SUFFIX : "";

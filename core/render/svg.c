@@ -16,6 +16,7 @@ extern const char nb_flame_css[], nb_flame_js[];
 
 struct graph {
     struct nb_writer *writer;
+    enum nb_type type;
     uint64_t samples;
     size_t depth;
 };
@@ -82,8 +83,10 @@ static void put_frame(const struct graph *graph, struct nb_tally_name name, size
     nb_writer_format(writer, "<g data-at=\"%zu %" PRIu64 " %" PRIu64 "\"><title>", depth, before,
                      total);
     put_escaped(writer, name.text, strlen(name.text));
-    nb_writer_format(writer, "%s (%" PRIu64 " sample%s, %.2f%%)</title>", nb_render_suffix(name),
-                     total, total == 1 ? "" : "s", 100.0 * (double)total / (double)graph->samples);
+    char amount[NB_AMOUNT_SIZE];
+    nb_writer_format(writer, "%s (%s, %.2f%%)</title>", nb_render_suffix(name),
+                     nb_render_amount(graph->type, total, amount),
+                     100.0 * (double)total / (double)graph->samples);
     nb_writer_format(writer,
                      "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>"
                      "<text x=\"%.1f\" y=\"%zu\">",
@@ -119,15 +122,18 @@ static void put_head(const struct nb_view *view, const struct graph *graph)
                      "<text id=\"heading\" x=\"%d\" y=\"24\">",
                      MARGIN);
     put_label(writer, view->title, WIDTH / 2.2);
-    nb_writer_format(writer,
-                     "</text>\n<text id=\"details\" x=\"%d\" y=\"47\">%" PRIu64
-                     " samples at %u Hz</text>\n",
-                     MARGIN, graph->samples, view->frequency_hz);
+    char amount[NB_AMOUNT_SIZE];
+    nb_writer_format(writer, "</text>\n<text id=\"details\" x=\"%d\" y=\"47\">%s", MARGIN,
+                     nb_render_amount(graph->type, graph->samples, amount));
+    if (graph->type == NB_TYPE_CPU)
+        nb_writer_format(writer, " at %u Hz</text>\n", view->frequency_hz);
+    else
+        nb_writer_format(writer, " (%s)</text>\n", nb_type_name(graph->type));
 }
 
 void nb_render_svg(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct graph graph = {writer, view->tally->samples, 0};
+    struct graph graph = {writer, view->tally->type, view->tally->samples, 0};
     nb_tally_walk(view->tally, measure_depth, &graph);
     put_head(view, &graph);
 

@@ -1,6 +1,7 @@
 #include "render/render.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define ROWS 20
 
@@ -29,14 +30,22 @@ void nb_render_top(const struct nb_view *view, struct nb_writer *writer)
     const struct nb_tally *tally = view->tally;
     if (tally->samples == 0)
         return;
-    nb_writer_text(writer, "   self   total  samples  function\n");
+    const int width = tally->type == NB_TYPE_CPU ? 8 : 13;
+    nb_writer_format(writer, "   self   total %*s  function\n", width,
+                     tally->type == NB_TYPE_CPU ? "samples" : nb_type_name(tally->type));
     uint32_t id = NB_NONE;
     for (int row = 0; row < ROWS && (id = next_row(tally, id)) != NB_NONE; row++) {
         struct nb_tally_counts counts = tally->counts[id];
         struct nb_tally_name name = nb_tally_name_of(tally, id);
-        nb_writer_format(writer, "%6.1f%% %6.1f%% %8" PRIu64 "  ",
+        char amount[NB_AMOUNT_SIZE];
+        if (tally->type == NB_TYPE_OFF_CPU || nb_type_is_bytes(tally->type))
+            nb_render_amount(tally->type, counts.self, amount);
+        else
+            snprintf(amount, sizeof(amount), "%" PRIu64, counts.self);
+        nb_writer_format(writer, "%6.1f%% %6.1f%% %*s  ",
                          100.0 * (double)counts.self / (double)tally->samples,
-                         100.0 * (double)counts.total / (double)tally->samples, counts.self);
+                         100.0 * (double)counts.total / (double)tally->samples,
+                         width + (strstr(amount, "\u00b5") != NULL), amount);
         nb_writer_text(writer, name.text);
         nb_writer_format(writer, "%s\n", nb_render_suffix(name));
     }

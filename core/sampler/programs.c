@@ -2,31 +2,103 @@
 
 #include "os/memory.h"
 #include "os/procfs.h"
-#include "shared.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 extern const char nb_sampler_bpf[], nb_sampler_bpf_end[];
 extern const char nb_namer_bpf[], nb_namer_bpf_end[];
 
-/* An element and a bucket of a preallocated hash map, with some slack. */
-#define FAMILY_ENTRY_COST 96
+/* Beside its key and its value: an element and a bucket of a preallocated hash map, with slack. */
+#define ENTRY_COST 80
+#define CALL_CAPACITY 256
+#define CALL_SIZE 48
+
+#define FIRST_PID_NAMESPACE 0xeffffffc
 
 /* Without a buffer of ours, libbpf would ask for 16 MiB to hold the verifier's complaint. */
 #define VERIFIER_LOG_SIZE 1024
 
-size_t nb_programs_size(uint32_t possible_cpus, uint32_t family_capacity)
+static const struct {
+    const char *name, *hook;
+} sources[NB_PROGRAM_COUNT] = {
+    [NB_ON_TICK] = {"on_tick", NULL},
+    [NB_ON_TRACEPOINT] = {"on_tracepoint", NULL},
+    [NB_ON_PROBE] = {"on_probe", NULL},
+    [NB_ON_MALLOC] = {"on_malloc", NULL},
+    [NB_ON_CALLOC] = {"on_calloc", NULL},
+    [NB_ON_REALLOC] = {"on_realloc", NULL},
+    [NB_ON_MEMALIGN] = {"on_memalign", NULL},
+    [NB_ON_POSIX_ALIGN] = {"on_posix_align", NULL},
+    [NB_ON_FREE] = {"on_free", NULL},
+    [NB_ON_ALLOCATED] = {"on_allocated", NULL},
+    [NB_ON_TASK_FREED] = {"on_task_freed", "sched_process_free"},
+    [NB_ON_TASK_EXIT] = {"on_task_exit", "sched_process_exit"},
+    [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask"},
+    [NB_ON_SWITCH] = {"on_switch", "sched_switch"},
+};
+
+/* In the kernel's struct pt_regs. */
+#if defined(__x86_64__)
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {112, 104, 96}, 80, 152, 8, 0                                                              \
+    }
+#elif defined(__aarch64__)
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {0, 8, 16}, 0, 248, 8, 0                                                                   \
+    }
+#elif defined(__arm__)
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {0, 4, 8}, 0, 52, 4, 0                                                                     \
+    }
+#else
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {80, 88, 96}, 80, 16, 8, 0                                                                 \
+    }
+#endif
+
+static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family)
 {
-    const size_t objects = 12; /* programs and maps, of under a page each */
-    return nb_round_up(objects * nb_page_size() + (size_t)possible_cpus * 256 +
-                           (size_t)family_capacity * FAMILY_ENTRY_COST,
-                       nb_page_size());
+    switch (program) {
+    case NB_ON_TICK:
+        return true;
+    case NB_ON_TRACEPOINT:
+    case NB_ON_PROBE:
+        return tracing->event_count > 0;
+    case NB_ON_TASK_FREED:
+        return has_family || tracing->off_cpu;
+    case NB_ON_TASK_EXIT:
+        return tracing->heap || tracing->off_cpu;
+    case NB_ON_NEW_TASK:
+        return has_family;
+    case NB_ON_SWITCH:
+        return tracing->off_cpu;
+    default:
+        return tracing->heap;
+    }
+}
+
+size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
+                        const struct nb_map_sizes *sizes)
+{
+    size_t pages = 12; /* the usual programs and maps, of under a page each */
+    for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
+         it++)
+        pages += is_needed(it, tracing, false) ? 2 : 0;
+    size_t maps = (size_t)sizes->family * (ENTRY_COST + 16) +
+                  (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
+                  (size_t)sizes->blocks * (ENTRY_COST + 8 + sizeof(struct nb_bpf_block)) +
+                  (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
+    return nb_round_up(pages * nb_page_size() + (size_t)possible_cpus * 256 + maps, nb_page_size());
 }
 
 static struct bpf_object *open_object(const char *name, const char *start, const char *end,
@@ -39,7 +111,7 @@ static struct bpf_object *open_object(const char *name, const char *start, const
 
 static int keep(int fd)
 {
-    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 static int program_fd(const struct bpf_object *object, const char *name)
@@ -47,31 +119,53 @@ static int program_fd(const struct bpf_object *object, const char *name)
     return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
-static struct nb_bpf_config configure(const struct nb_target *target)
+static struct nb_bpf_config configure(const struct nb_target *target,
+                                      const struct nb_tracing *tracing)
 {
-    static const __u16 scopes[] = {[NB_SCOPE_SYSTEM] = NB_BPF_EVERYTHING,
+    static const __u32 scopes[] = {[NB_SCOPE_SYSTEM] = NB_BPF_EVERYTHING,
                                    [NB_SCOPE_PROCESS] = NB_BPF_PROCESS,
                                    [NB_SCOPE_FAMILY] = NB_BPF_FAMILY,
                                    [NB_SCOPE_CGROUP] = NB_BPF_CGROUP};
-    return (struct nb_bpf_config){target->namespace_device, target->namespace_inode,
-                                  target->pid_in_namespace, scopes[target->scope],
-                                  target->skip_idle};
+    struct stat own;
+    bool is_nested = stat("/proc/self/ns/pid", &own) == 0 && own.st_ino != FIRST_PID_NAMESPACE;
+    return (struct nb_bpf_config){
+        .target = {target->namespace_device, target->namespace_inode},
+        .agent = {is_nested ? own.st_dev : 0, is_nested ? own.st_ino : 0},
+        .least_block_ns = tracing->least_block_ns,
+        .most_block_ns = tracing->most_block_ns,
+        .registers = REGISTERS,
+        .pid = target->pid_in_namespace,
+        .heap_sample_bytes = tracing->heap ? tracing->heap_sample_bytes : 0,
+        .scope = scopes[target->scope],
+        .skip_idle = target->skip_idle,
+        .off_cpu = tracing->off_cpu,
+    };
 }
 
-static bool load(struct bpf_object *object, const struct nb_bpf_config *config,
-                 uint32_t family_capacity)
+static void size_map(struct bpf_object *object, const char *name, uint32_t entries)
 {
-    bool family = config->scope == NB_BPF_FAMILY;
-    struct bpf_map *family_map = bpf_object__find_map_by_name(object, "family");
-    bpf_map__set_autocreate(family_map, family);
-    bpf_map__set_max_entries(family_map, family_capacity);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "on_new_task"), family);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object, "on_task_freed"), family);
-    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "cgroup"),
-                            config->scope == NB_BPF_CGROUP);
+    struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    bpf_map__set_autocreate(map, entries > 0);
+    bpf_map__set_max_entries(map, entries);
+}
 
+static bool load(struct bpf_object *object, const struct nb_target *target,
+                 const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
+{
+    bool has_family = target->scope == NB_SCOPE_FAMILY;
+    size_map(object, "family", has_family ? sizes->family : 0);
+    size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
+    size_map(object, "running", nb_tracing_is_on(tracing));
+    size_map(object, "threads", sizes->threads);
+    size_map(object, "blocks", sizes->blocks);
+    size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
+    for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++)
+        bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
+                                  is_needed(it, tracing, has_family));
+
+    struct nb_bpf_config config = configure(target, tracing);
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
-    return bpf_map__set_initial_value(constants, config, sizeof(*config)) == 0 &&
+    return bpf_map__set_initial_value(constants, &config, sizeof(config)) == 0 &&
            bpf_object__load(object) == 0;
 }
 
@@ -91,33 +185,43 @@ static bool is_safe_to_run(int program)
     return kernel_is_narrow;
 }
 
-static bool follow_family(struct nb_programs *programs, const struct bpf_object *object)
+static bool keep_programs(struct nb_programs *programs, const struct bpf_object *object,
+                          bool has_family)
 {
-    static const char *const hooks[][2] = {{"sched_process_free", "on_task_freed"},
-                                           {"task_newtask", "on_new_task"}};
-    for (size_t i = 0; i < NB_COUNT(hooks); i++) {
-        programs->family_links[i] =
-            bpf_raw_tracepoint_open(hooks[i][0], program_fd(object, hooks[i][1]));
-        if (programs->family_links[i] < 0)
+    for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
+        int fd = program_fd(object, sources[it].name);
+        if (fd < 0)
+            continue;
+        if (has_family && !is_safe_to_run(fd))
+            return false;
+        programs->fds[it] =
+            sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : keep(fd);
+        if (programs->fds[it] < 0)
             return false;
     }
     return true;
 }
 
+/* One that is not needed stays at -1. */
+static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
+{
+    const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    return !bpf_map__autocreate(map) || (*fd = keep(bpf_map__fd(map))) >= 0;
+}
+
 static bool load_sampler(struct nb_programs *programs, const struct nb_target *target,
-                         uint32_t family_capacity)
+                         const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
 {
     char log[VERIFIER_LOG_SIZE];
-    struct nb_bpf_config config = configure(target);
     struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, &log);
-    bool ok = object && load(object, &config, family_capacity) &&
-              (programs->on_tick = keep(program_fd(object, "on_tick"))) >= 0 &&
-              (programs->rings = keep(bpf_object__find_map_fd_by_name(object, "rings"))) >= 0 &&
-              (programs->counts = keep(bpf_object__find_map_fd_by_name(object, "counts"))) >= 0;
-    if (ok && target->scope == NB_SCOPE_FAMILY)
-        ok = is_safe_to_run(programs->on_tick) &&
-             is_safe_to_run(program_fd(object, "on_new_task")) && follow_family(programs, object);
-    else if (ok && target->scope == NB_SCOPE_CGROUP)
+    bool ok = object && load(object, target, tracing, sizes) &&
+              keep_map(object, "rings", &programs->rings) &&
+              keep_map(object, "counts", &programs->counts) &&
+              keep_map(object, "running", &programs->running) &&
+              keep_map(object, "threads", &programs->threads) &&
+              keep_map(object, "blocks", &programs->blocks) &&
+              keep_programs(programs, object, target->scope == NB_SCOPE_FAMILY);
+    if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"), &(uint32_t){0},
                                  &target->cgroup_fd, BPF_ANY) == 0;
     int cause = errno;
@@ -138,12 +242,17 @@ static void load_namer(struct nb_programs *programs)
     bpf_object__close(object);
 }
 
-bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
-                      uint32_t family_capacity)
+void nb_programs_clear(struct nb_programs *programs)
 {
-    *programs = NB_NO_PROGRAMS;
+    memset(programs, -1, sizeof(*programs));
+}
+
+bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
+                      const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
+{
+    nb_programs_clear(programs);
     libbpf_set_print(NULL);
-    bool loaded = load_sampler(programs, target, family_capacity);
+    bool loaded = load_sampler(programs, target, tracing, sizes);
     if (loaded)
         load_namer(programs);
     else
@@ -153,49 +262,11 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 
 void nb_programs_deinit(struct nb_programs *programs)
 {
-    nb_close(&programs->on_tick);
-    nb_close(&programs->rings);
-    nb_close(&programs->counts);
-    nb_close(&programs->family_links[0]);
-    nb_close(&programs->family_links[1]);
-    nb_close(&programs->namer);
-    nb_close(&programs->answer);
-}
-
-bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, int fd)
-{
-    return bpf_map_update_elem(programs->rings, &cpu, &fd, BPF_ANY) == 0;
-}
-
-void nb_programs_clear_ring(const struct nb_programs *programs, uint32_t cpu)
-{
-    bpf_map_delete_elem(programs->rings, &cpu);
-}
-
-struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)
-{
-    struct nb_sample_counts sum = {0};
-    int cpus = libbpf_num_possible_cpus();
-    if (cpus <= 0 || cpus > NB_CPU_LIMIT)
-        return sum;
-    struct nb_bpf_counts counts[cpus];
-    if (bpf_map_lookup_elem(programs->counts, &(uint32_t){0}, counts) != 0)
-        return sum;
-    for (int cpu = 0; cpu < cpus; cpu++) {
-        sum.taken += counts[cpu].taken;
-        sum.lost += counts[cpu].lost;
-        sum.untracked += counts[cpu].untracked;
-    }
-    return sum;
-}
-
-void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
-                      size_t capacity)
-{
-    char answer[NB_BPF_NAME_SIZE];
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
-    bool named = bpf_prog_test_run_opts(programs->namer, &run) == 0 && run.retval == 1 &&
-                 bpf_map_lookup_elem(programs->answer, &(uint32_t){0}, answer) == 0 &&
-                 strncmp(answer, "0x", 2) != 0;
-    snprintf(name, capacity, "%s", named ? answer : "");
+    int *const others[] = {&programs->rings,   &programs->counts, &programs->running,
+                           &programs->threads, &programs->blocks, &programs->namer,
+                           &programs->answer};
+    for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
+        nb_close(&programs->fds[i - 1]);
+    for (size_t i = 0; i < NB_COUNT(others); i++)
+        nb_close(others[i]);
 }

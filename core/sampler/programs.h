@@ -1,23 +1,70 @@
-/* The kernel programs: loading them, and asking them things. libbpf's objects are let go once the
- * programs are in, and only descriptors are kept. */
+/* The kernel programs: loading them (programs.c), and asking them things (maps.c). libbpf's objects
+ * are let go once the programs are in, and only descriptors are kept. */
 #pragma once
 
+#include "sampler/sites.h"
 #include "sampler/target.h"
+#include "shared.h"
 
-struct nb_programs {
-    int on_tick, rings, counts;
-    int family_links[2];
-    int namer, answer; /* -1 if the kernel cannot name its addresses */
+#define NB_EVENT_LIMIT 16
+
+/* What is measured beside CPU time, or in its place. */
+struct nb_tracing {
+    bool skips_cpu, off_cpu, heap;
+    uint32_t heap_sample_bytes;
+    uint64_t least_block_ns, most_block_ns;
+    const char *command; /* that the target is about to become; or NULL */
+    size_t event_count;
+    struct nb_probe events[NB_EVENT_LIMIT];
 };
 
-#define NB_NO_PROGRAMS ((struct nb_programs){-1, -1, -1, {-1, -1}, -1, -1})
+static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
+{
+    return tracing->off_cpu || tracing->heap || tracing->event_count > 0;
+}
+
+/* In entries; 0 for a map that is not needed. */
+struct nb_map_sizes {
+    uint32_t family, threads, blocks;
+};
+
+enum nb_program {
+    NB_ON_TICK,
+    NB_ON_TRACEPOINT,
+    NB_ON_PROBE,
+    NB_ON_MALLOC,
+    NB_ON_CALLOC,
+    NB_ON_REALLOC,
+    NB_ON_MEMALIGN,
+    NB_ON_POSIX_ALIGN,
+    NB_ON_FREE,
+    NB_ON_ALLOCATED,
+    /* These are attached as they are loaded, in this order. */
+    NB_ON_TASK_FREED,
+    NB_ON_TASK_EXIT,
+    NB_ON_NEW_TASK,
+    NB_ON_SWITCH,
+    NB_PROGRAM_COUNT,
+};
+
+/* Each is -1 if it is not needed, or cannot be had. */
+struct nb_programs {
+    int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
+    int rings, counts, running, threads, blocks;
+    int namer, answer;
+};
 
 /* What the programs and their maps cost the kernel. */
-size_t nb_programs_size(uint32_t possible_cpus, uint32_t family_capacity);
+size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
+                        const struct nb_map_sizes *sizes);
+
+/* So that nb_programs_deinit can follow. */
+void nb_programs_clear(struct nb_programs *programs);
 
 /* Sets errno and undoes itself if it fails. */
 NB_MUST_CHECK bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
-                                    uint32_t family_capacity);
+                                    const struct nb_tracing *tracing,
+                                    const struct nb_map_sizes *sizes);
 void nb_programs_deinit(struct nb_programs *programs);
 
 /* Sends a CPU's samples to a BPF_OUTPUT event. Sets errno on failure. */
@@ -25,6 +72,18 @@ NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint
 void nb_programs_clear_ring(const struct nb_programs *programs, uint32_t cpu);
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
+
+/* For all but the ticks, which have their clocks. */
+void nb_programs_run(const struct nb_programs *programs, bool on);
+
+/* A visit that returns true has the thread removed. */
+void nb_programs_each_thread(const struct nb_programs *programs,
+                             bool (*visit)(void *context, const struct nb_bpf_thread *thread),
+                             void *context);
+
+/* 0 if it has been freed. */
+uint64_t nb_programs_stamp_of(const struct nb_programs *programs, const struct nb_bpf_block *block);
+void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block);
 
 /* Stores "name", "name [module]" or "". */
 void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,

@@ -1,7 +1,5 @@
 #include "sampler/record.h"
 
-#include "shared.h"
-
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -55,10 +53,12 @@ static void read_user_side(struct nb_cursor *record, size_t register_count,
 static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
 {
     struct nb_bpf_sample own;
-    record->failed |= u32(record) != sizeof(own);
-    nb_cursor_read(record, &own, sizeof(own));
+    record->failed |= u32(record) != NB_BPF_SAMPLE_SIZE;
+    nb_cursor_read(record, &own, NB_BPF_SAMPLE_SIZE);
+    memcpy(sample->numbers, own.numbers, sizeof(own.numbers));
     memcpy(sample->thread, own.thread, sizeof(own.thread));
-    sample->idle = own.idle;
+    sample->idle = own.cause == NB_BPF_IDLE_TICK;
+    sample->cause = NB_MIN(own.cause, NB_BPF_TICK);
 }
 
 bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
@@ -66,7 +66,8 @@ bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_r
 {
     struct perf_event_header header;
     nb_cursor_read(&record, &header, sizeof(header));
-    *sample = (struct nb_raw_sample){.in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) !=
+    *sample = (struct nb_raw_sample){.cause = NB_BPF_TICK,
+                                     .in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) !=
                                                   PERF_RECORD_MISC_USER};
     sample->pid = u32(&record);
     sample->tid = u32(&record);

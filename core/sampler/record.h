@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "process/change.h"
+#include "shared.h"
 
 #include <linux/perf_event.h>
 
@@ -22,6 +23,8 @@ struct nb_raw_sample {
     uint64_t time_ns;
     uint32_t pid, tid; /* 0 outside our pid namespace */
     uint32_t cpu;
+    enum nb_bpf_cause cause;
+    uint64_t numbers[4]; /* as in nb_bpf_sample */
     bool idle;
     bool in_kernel;
     char thread[NB_THREAD_NAME_SIZE + 1]; /* any bytes */
@@ -31,6 +34,7 @@ struct nb_raw_sample {
 
     const uint64_t *registers; /* NULL if the thread has no user side */
     bool registers_are_64;
+    bool has_only_sp_and_pc; /* in that order, and not as perf gives them */
     const uint8_t *stack;
     size_t stack_size;
     bool stack_was_cut;

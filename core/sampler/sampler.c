@@ -19,7 +19,7 @@ static size_t scratch_size(uint32_t stack_copy)
 
 size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
 {
-    return scratch_size(sizes->stack_copy) + nb_sieve_size(sizes->family_capacity) +
+    return scratch_size(sizes->stack_copy) + nb_sieve_size(sizes->maps.family) +
            nb_round_up(sizeof(struct nb_watch) * cpus, NB_ARENA_ALIGN);
 }
 
@@ -136,9 +136,13 @@ static bool explain(struct nb_sampler *sampler, enum nb_watch_result result, str
 static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
 {
     allow_locked_memory();
-    if (!nb_programs_init(&sampler->programs, &sampler->config.target,
-                          sampler->config.sizes.family_capacity))
+    if (!nb_programs_init(&sampler->programs, &sampler->config.target, sampler->config.tracing,
+                          &sampler->config.sizes.maps))
         sampler->bpf_failure = errno ? errno : EINVAL;
+    if (sampler->bpf_failure && nb_tracing_is_on(sampler->config.tracing))
+        return NB_FAIL(error,
+                       "only CPU time can be profiled without eBPF, which is unavailable: %s; %s",
+                       strerror(sampler->bpf_failure), nb_remedy_for_bpf(sampler->bpf_failure));
 
     sampler->fd = epoll_create1(EPOLL_CLOEXEC);
     if (sampler->fd < 0)
@@ -151,7 +155,9 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
 
     enum nb_watch_result result = watch_newcomers(sampler, &(uint32_t){0});
     sampler->next_check_ns = nb_clock_now_ns() + CHECK_NS;
-    return result == NB_WATCH_OPEN || explain(sampler, result, error);
+    return (result == NB_WATCH_OPEN || explain(sampler, result, error)) &&
+           nb_probes_init(&sampler->probes, &sampler->programs, &sampler->config.target,
+                          sampler->config.tracing, error);
 }
 
 bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
@@ -159,18 +165,19 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
 {
     *sampler = (struct nb_sampler){
         .config = *config,
-        .programs = NB_NO_PROGRAMS,
+        .probes.tracefs = NB_NO_TRACEFS,
         .hotplug_fd = -1,
         .fd = -1,
         .scratch_size = scratch_size(config->sizes.stack_copy),
         .sample_gauge.capacity = (uint32_t)config->sizes.sample_ring,
         .change_gauge.capacity = (uint32_t)config->sizes.change_ring,
     };
+    nb_programs_clear(&sampler->programs);
     sampler->scratch = nb_arena_take(arena, sampler->scratch_size);
     sampler->watches = nb_arena_take(arena, sizeof(*sampler->watches) * config->cpu_capacity);
     for (uint32_t i = 0; i < config->cpu_capacity; i++)
         sampler->watches[i] = (struct nb_watch){.cpu = NB_NONE};
-    nb_sieve_init(&sampler->sieve, arena, &sampler->config.target, config->sizes.family_capacity);
+    nb_sieve_init(&sampler->sieve, arena, &sampler->config.target, config->sizes.maps.family);
 
     if (nb_target_init(&sampler->config.target, error) && open_events(sampler, error))
         return true;
@@ -184,6 +191,7 @@ void nb_sampler_deinit(struct nb_sampler *sampler)
         nb_watch_deinit(&sampler->watches[i]);
     nb_close(&sampler->fd);
     nb_close(&sampler->hotplug_fd);
+    nb_probes_deinit(&sampler->probes);
     nb_programs_deinit(&sampler->programs);
     nb_target_deinit(&sampler->config.target);
 }
@@ -191,8 +199,9 @@ void nb_sampler_deinit(struct nb_sampler *sampler)
 void nb_sampler_run(struct nb_sampler *sampler, bool on)
 {
     sampler->running = on;
+    nb_programs_run(&sampler->programs, on);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
-        nb_watch_run(&sampler->watches[i], on);
+        nb_watch_run(&sampler->watches[i], on && !sampler->config.tracing->skips_cpu);
 }
 
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)

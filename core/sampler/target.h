@@ -26,6 +26,7 @@ struct nb_sample_counts {
     uint64_t taken;
     uint64_t lost;      /* of those, the ones that found their ring full */
     uint64_t untracked; /* descendants that went unsampled, for want of room */
+    uint64_t untracked_hits, untracked_blocks; /* as in nb_bpf_counts */
 };
 
 /* Needs nb_target_deinit even if it fails. */

@@ -86,7 +86,7 @@ static enum nb_watch_result add_clock(struct nb_watch *watch,
         return NB_WATCH_NO_EVENT;
     bool attached =
         !programs || (nb_programs_set_ring(programs, watch->cpu, watch->samples.ring.fd) &&
-                      ioctl(watch->clock, PERF_EVENT_IOC_SET_BPF, programs->on_tick) == 0);
+                      ioctl(watch->clock, PERF_EVENT_IOC_SET_BPF, programs->fds[NB_ON_TICK]) == 0);
     return attached ? NB_WATCH_OPEN : NB_WATCH_NO_PROGRAM;
 }
 

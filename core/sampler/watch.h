@@ -7,7 +7,7 @@
 struct nb_sampler_sizes {
     size_t sample_ring, change_ring; /* for each CPU; powers of two */
     uint32_t stack_copy;             /* a multiple of 8 */
-    uint32_t family_capacity;
+    struct nb_map_sizes maps;
 };
 
 struct nb_sampler_config {
@@ -17,6 +17,7 @@ struct nb_sampler_config {
     uint64_t period_ns;
     uint64_t register_mask;
     struct nb_sampler_sizes sizes;
+    const struct nb_tracing *tracing;
 };
 
 struct nb_feed {

@@ -64,6 +64,8 @@ static void stream_table(struct stream *stream, struct nb_elf_symbols table, boo
             .name_limit = table.names_size - raw.st_name,
             .order = ++stream->count,
             .is_local = ELF64_ST_BIND(raw.st_info) == STB_LOCAL,
+            .is_thumb = raw.st_value & thumb_bit,
+            .is_indirect = ELF64_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
             .is_exported = is_exported,
         };
         if (stream->visitor.wants(stream->visitor.context, &symbol))

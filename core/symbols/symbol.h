@@ -9,8 +9,10 @@ struct nb_symbol {
     uint32_t size;        /* 0 if it is not given, as often in assembly */
     uint32_t name_offset; /* in the file */
     uint32_t name_limit;  /* bytes to the end of its string table */
-    uint32_t order : 30;  /* its place in the stream */
+    uint32_t order : 28;  /* its place in the stream */
     uint32_t is_local : 1;
+    uint32_t is_thumb : 1;
+    uint32_t is_indirect : 1; /* its code only chooses the function */
     uint32_t is_exported : 1; /* from .dynsym, so its neighbours may be missing */
 };
 

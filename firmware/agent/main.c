@@ -2,6 +2,7 @@
 #include "agent/check.h"
 #include "agent/extract.h"
 #include "agent/identify.h"
+#include "agent/list_probes.h"
 #include "agent/options.h"
 #include "malloc.h"
 #include "os/file.h"
@@ -22,6 +23,8 @@ static int print(enum nb_intent intent, const struct nb_config *config)
         succeeded = nb_check(&writer);
     else if (intent == NB_INTENT_ID)
         succeeded = nb_identify(config->files, &writer);
+    else if (intent == NB_INTENT_LIST_PROBES)
+        succeeded = nb_list_probes(config, &writer);
     else if (intent == NB_INTENT_VERSION)
         nb_writer_text(&writer, "nanobee " NB_VERSION "\n");
     else

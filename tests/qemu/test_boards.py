@@ -52,6 +52,8 @@ def build_programs(programs, preset):
         "graph-tables": build("graph.c", *TABLES),
         "shapes": programs.build_for(preset, "shapes.c", *TABLES),
         "split": build("split.c", *TABLES),
+        "waits": programs.build_for(preset, "waits.c", *TABLES),
+        "allocs": programs.build_for(preset, "allocs.c", *TABLES),
         "alpha": programs.build_for(preset, "worker.c", "-DWORK=alpha", *TABLES),
         "beta": programs.build_for(preset, "worker.c", "-DWORK=beta", *TABLES),
     }
@@ -148,7 +150,10 @@ def test_every_sample_arrives_and_is_accounted_for(board):
     for run in runs:
         stats = board.stats(run)
         check_accounts(stats)
-        assert len(board.samples(run)) == stats["samples"]["delivered"] > 30, run
+        if stats["samples"]["totals"]:  # of which those with the same names arrive as one
+            assert 0 < len(board.samples(run)) <= stats["samples"]["delivered"], run
+        else:
+            assert len(board.samples(run)) == stats["samples"]["delivered"] > 30, run
         assert stats["export"]["failed_requests"] == 0, board.text(f"{run}.log")
     assert board.stats("system")["export"]["requests"] > 2
     assert {s.resource["host.arch"] for s in board.samples("system")} == {
@@ -250,6 +255,27 @@ def test_a_32_bit_agent_on_a_64_bit_kernel_unwinds_32_bit_processes_only(board):
         assert stacks.having("_start", "main", "system_calls", "ksys_read_[k]").total() > 20
         assert board.stats("narrow")["stacks"]["truncated"]["foreign_abi"] > 20
         assert not stacks.having("main", "alpha")
+
+
+def test_off_cpu_time_heap_and_events(board):
+    if board.setup.kernel in ("no-ebpf", "64k-pages"):
+        assert not board.samples("waits")
+        return
+    truth = dict(map(str.split, board.text("waits.txt").splitlines()))
+    for name in ("sleeping", "locking", "piping"):
+        blocked_us = board.stacks("waits").having("_start", "main", name).total() / 1000
+        assert blocked_us == pytest.approx(int(truth[name]), rel=0.05, abs=15_000)
+    assert board.stacks("blocked").having("init").total() == pytest.approx(0.5e9, rel=0.3)
+
+    hits = board.stacks("kprobe").having("_start", "main", "asks").total()
+    assert hits in (500, 1000)  # a system call may go by two names
+    assert board.stacks("tracepoint").total() == 3  # one for each exec
+    if board.setup.preset == "armv7":
+        assert "Thumb code, which the kernel cannot probe" in board.text("heap.txt")
+        return
+    in_use = stacks_of(sample for sample in board.samples("heap") if sample.kind == "inuse_space")
+    for name in ("calloc_1", "realloc_2", "posix_4", "not_grown_7", "in_child_9", "before_exec_0"):
+        assert in_use.having("main", name).total() == int(name[-1]) << 20, name
 
 
 def test_cpus_that_come_and_go(board):

@@ -63,7 +63,8 @@ def check_accounts(stats):
     samples, stacks = stats["samples"], stats["stacks"]
     assert samples["taken"] == samples["delivered"] + sum(samples["dropped"].values())
     unwound = stacks["whole"] + stacks["kernel_only"] + sum(stacks["truncated"].values())
-    assert unwound == samples["taken"] - samples["dropped"]["ring_full"]
+    ticks = samples["taken"] - samples["totals"] - samples["dropped"]["ring_full"]
+    assert unwound == ticks + stacks["probed"]
     memory = stats["memory"]
     assert sum(memory["plan_bytes"].values()) <= memory["budget_bytes"]
     assert all(gauge["peak"] <= gauge["capacity"] for gauge in memory["high_water"].values())
@@ -98,8 +99,13 @@ class Run:
         check_accounts(self.stats)
         if self.folded.exists():
             self.stacks = Stacks.from_folded(self.folded)
-            assert self.stacks.total() == self.stats["local"]["samples"]
+            has_totals = self.stats["samples"]["totals"] > 0
+            assert has_totals or self.stacks.total() == self.stats["local"]["samples"]
         return self
+
+    def of(self, kind):
+        """The stacks of one type, in a run that has several."""
+        return Stacks.from_folded(self.folded.with_suffix(f".{kind}.folded"))
 
     def stop(self, status=0):
         self.process.terminate()

@@ -1,11 +1,21 @@
 """Reads requests with the official protobuf classes, and holds them to every receiver's rules."""
 
 import base64
+from collections import defaultdict
 from dataclasses import dataclass
 
 from support.agent import Stacks
 
 HTLHASH, BUILD_ID = (f"process.executable.build_id.{kind}" for kind in ("htlhash", "gnu"))
+MEASURES = {  # by sample type: its unit, and the period's type and unit
+    "samples": ["count", "cpu", "nanoseconds"],
+    "off_cpu": ["nanoseconds", "", ""],
+    "events": ["count", "events", "count"],
+    "alloc_objects": ["count", "space", "bytes"],
+    "alloc_space": ["bytes", "space", "bytes"],
+    "inuse_objects": ["count", "space", "bytes"],
+    "inuse_space": ["bytes", "space", "bytes"],
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class Sample:
     frames: tuple  # names or Addresses, from the root
     types: tuple  # their profile.frame.type
     time_ns: int
+    kind: str = "cpu"
+    value: int = 1
 
 
 def attributes_of(dictionary, indices):
@@ -68,10 +80,15 @@ def samples_of(request):
             entry.key or dictionary.string_table[entry.key_strindex]: text(entry.value)
             for entry in resource.attributes
         }
+        kind = dictionary.string_table[profile.sample_type.type_strindex]
         for sample in profile.samples:
             stack = dictionary.stack_table[sample.stack_index].location_indices[::-1]
             thread = attributes_of(dictionary, sample.attribute_indices)["thread.name"]
             frames, kinds = tuple(names[i] for i in stack), tuple(types[i] for i in stack)
+            if kind != "samples":
+                (time_ns,), (value,) = sample.timestamps_unix_nano, sample.values
+                yield Sample(labels, thread, frames, kinds, time_ns, kind, value)
+                continue
             for time_ns in list(sample.timestamps_unix_nano) * (sum(sample.values) or 1):
                 yield Sample(labels, thread, frames, kinds, time_ns)
 
@@ -81,8 +98,16 @@ def stacks_of(samples):
     stacks = Stacks()
     for sample in samples:
         suffixes = ["_[k]" if kind == "kernel" else "" for kind in sample.types]
-        stacks[(sample.thread, *map(str.__add__, sample.frames, suffixes))] += 1
+        stacks[(sample.thread, *map(str.__add__, sample.frames, suffixes))] += sample.value
     return stacks
+
+
+def totals_of(requests):
+    """Stacks, by type."""
+    totals = defaultdict(Stacks)
+    for sample in (sample for request in requests for sample in samples_of(request)):
+        totals[sample.kind].update(stacks_of([sample]))
+    return totals
 
 
 def check_dictionary(request):
@@ -126,8 +151,8 @@ def check_request(request, by_value=False):
 
         measures = profile.sample_type, profile.period_type
         words = [strings[i] for m in measures for i in (m.type_strindex, m.unit_strindex)]
-        assert words == ["samples", "count", "cpu", "nanoseconds"]
-        assert profile.period > 0
+        assert words[1:] == MEASURES[words[0]] and (profile.period > 0) == (words[0] != "off_cpu")
+        by_value |= words[0] != "samples"
         assert len(profile.profile_id) == 16 and any(profile.profile_id)
         assert 0 < len(profile.samples) <= 16_000
         span = range(profile.time_unix_nano, profile.time_unix_nano + profile.duration_nano)

@@ -70,7 +70,7 @@ static uint64_t merge(uint32_t start_ms, uint32_t count)
 {
     make_profile(&bench, start_ms, count);
     uint64_t digest = digest_of(&bench.profile, false);
-    assert_true(nb_merge_is_open(&queue));
+    assert_int_equal(nb_merge_partner(&queue, NB_TYPE_CPU), 0);
     nb_merge_prepare(&bench.profile);
     assert_int_equal(nb_queue_push(&queue, &bench.profile, false), NB_ADMITTED);
     nb_merge_newest(&queue, &bench.profile);
@@ -95,7 +95,7 @@ TEST(merged_profiles_lose_only_their_times_and_then_only_rare_stacks)
     assert_in_range(nb_profile_dropped(&bench.profile), 1, 40 * 300 * 3 / 4);
 
     nb_queue_at(&queue, 0)->may_have_arrived = true;
-    assert_false(nb_merge_is_open(&queue));
+    assert_int_equal(nb_merge_partner(&queue, NB_TYPE_CPU), NB_NONE);
 }
 
 RUN(T(a_profile_comes_back_the_same_whatever_has_become_of_the_lexicon),

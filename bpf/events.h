@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* Counts each thread's hits on the user's probes. */
+#pragma once
+
+#include "probe.h"
+
+/* 3,800 stacks a second for a CPU. */
+#define EVENT_PRICE 18
+
+static __always_inline void count_event(void *context)
+{
+    struct nb_bpf_counts *count = own_counts();
+    if (!count || !is_running() || (config.skip_idle && (__u32)bpf_get_current_pid_tgid() == 0))
+        return;
+    struct nb_bpf_thread *thread = own_thread(EVENTS_KEY, NB_BPF_EVENT, count);
+    if (!thread)
+        return;
+    thread->totals[NB_BPF_SHOWN]++;
+    __u64 now_ns = bpf_ktime_get_boot_ns();
+    if (thread->totals[NB_BPF_SHOWN] == 1 ||
+        is_picked(thinning(count->due_ns[NB_BPF_EVENT], now_ns, EVENT_PRICE))) {
+        charge(&count->due_ns[NB_BPF_EVENT], now_ns, EVENT_PRICE);
+        send_thread(context, thread, 0);
+    }
+}
+
+SEC("tracepoint")
+int on_tracepoint(void *context)
+{
+    count_event(context);
+    return 1; /* or nobody else's perf events would see it */
+}
+
+SEC("kprobe")
+int on_probe(void *context)
+{
+    count_event(context);
+    return 0;
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* What the programs for off-CPU time, events and the heap share.
+ *
+ * Counting is cheap and a stack is not, so they count everything and take stacks at a bounded rate.
+ * For 32-bit ARM's JIT, none of them divides, calls a function or uses an atomic. */
+#pragma once
+
+#include "scope.h"
+
+/* The stacks in a burst that are all taken. */
+#define FREE_STACKS 5
+
+/* The agent sets this while it profiles. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} running SEC(".maps");
+
+/* By the task's address while it can block, and otherwise by one of these keys. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(struct nb_bpf_thread));
+} threads SEC(".maps");
+
+#define EVENTS_KEY (1ULL << 32 | (__u32)bpf_get_current_pid_tgid())
+#define ENDED_KEY (2ULL << 32 | (__u32)bpf_get_current_pid_tgid())
+
+static __always_inline int is_running(void)
+{
+    __u32 only = 0;
+    const __u32 *flag = bpf_map_lookup_elem(&running, &only);
+    return flag && *flag;
+}
+
+/* False for a thread that the agent cannot see. */
+static __always_inline int own_ids(struct bpf_pidns_info *ids)
+{
+    __u64 both = bpf_get_current_pid_tgid();
+    *ids = (struct bpf_pidns_info){(__u32)both, both >> 32};
+    return config.agent.inode == 0 ||
+           bpf_get_ns_current_pid_tgid(config.agent.device, config.agent.inode, ids,
+                                       sizeof(*ids)) == 0;
+}
+
+/* Finds the current thread, or adds it if it is the target's. */
+static __always_inline struct nb_bpf_thread *own_thread(__u64 key, enum nb_bpf_cause cause,
+                                                        struct nb_bpf_counts *count)
+{
+    struct bpf_pidns_info ids;
+    if (!in_scope())
+        return 0;
+    struct nb_bpf_thread *known = bpf_map_lookup_elem(&threads, &key);
+    if (known || !own_ids(&ids))
+        return known;
+    struct nb_bpf_thread thread = {
+        .first_ns = bpf_ktime_get_boot_ns(), .pid = ids.tgid, .tid = ids.pid, .cause = cause};
+    if (bpf_map_update_elem(&threads, &key, &thread, BPF_ANY) != 0)
+        count->untracked_hits++;
+    return bpf_map_lookup_elem(&threads, &key);
+}
+
+/* A stack costs 2^`price` ns of credit. Each one that is owed halves the chance of the next. */
+static __always_inline __u32 thinning(__u64 due_ns, __u64 now_ns, __u32 price)
+{
+    __u64 owed = due_ns > now_ns ? (due_ns - now_ns) >> price : 0;
+    return owed <= FREE_STACKS ? 0 : owed > FREE_STACKS + 15 ? 15 : owed - FREE_STACKS;
+}
+
+static __always_inline void charge(__u64 *due_ns, __u64 now_ns, __u32 price)
+{
+    *due_ns = (*due_ns > now_ns ? *due_ns : now_ns) + (1U << price);
+}
+
+static __always_inline int is_picked(__u32 halvings)
+{
+    return halvings == 0 || (bpf_get_prandom_u32() & ((1U << halvings) - 1)) == 0;
+}
+
+static __always_inline int send_thread(void *context, struct nb_bpf_thread *thread, __u32 halvings)
+{
+    struct nb_bpf_sample sample = {{thread->totals[0], thread->totals[1], thread->totals[2],
+                                    (__u64)halvings << 32 | (thread->stacks + 1)},
+                                   .cause = thread->cause};
+    int is_sent = send(context, &sample);
+    thread->stacks += is_sent;
+    return is_sent;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* For every program: whether the current task is the target's, and the way to perf's rings.
+ * No kernel structure is read, so no BTF is needed. */
+#pragma once
+
+#include "shared.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+const volatile struct nb_bpf_config config = {0}; /* NOLINT(misc-definitions-in-headers) */
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} rings SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct nb_bpf_counts));
+} counts SEC(".maps");
+
+/* The descendants' tasks, by address: a new task's pid cannot be had without knowing its layout. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(__u8));
+} family SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} cgroup SEC(".maps");
+
+static __always_inline struct nb_bpf_counts *own_counts(void)
+{
+    __u32 only = 0;
+    return bpf_map_lookup_elem(&counts, &only);
+}
+
+static __always_inline int in_process(void)
+{
+    struct bpf_pidns_info ids = {.tgid = bpf_get_current_pid_tgid() >> 32};
+    if (config.target.inode != 0 &&
+        bpf_get_ns_current_pid_tgid(config.target.device, config.target.inode, &ids, sizeof(ids)) !=
+            0)
+        return 0;
+    return ids.tgid == config.pid;
+}
+
+/* A 32-bit kernel widens a pointer now with its sign and now without. No 64-bit kernel's address
+ * has a high half of zero. */
+static __always_inline __u64 task_key(__u64 task)
+{
+    return task >> 32 == 0 ? (__u64)(__s64)(__s32)task : task;
+}
+
+static __always_inline int is_descendant(void)
+{
+    __u64 task = task_key(bpf_get_current_task());
+    return bpf_map_lookup_elem(&family, &task) != 0;
+}
+
+/* The verifier removes the branches that the configuration rules out, and their maps with them. */
+static __always_inline int in_scope(void)
+{
+    if (config.scope == NB_BPF_PROCESS)
+        return in_process();
+    if (config.scope == NB_BPF_FAMILY)
+        return in_process() || is_descendant();
+    if (config.scope == NB_BPF_CGROUP)
+        return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+    return 1;
+}
+
+/* perf adds the stacks and the registers. False if the ring is full. */
+static __always_inline int send(void *context, struct nb_bpf_sample *sample)
+{
+    bpf_get_current_comm(sample->thread, sizeof(sample->thread));
+    return bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, sample, NB_BPF_SAMPLE_SIZE) ==
+           0;
+}

@@ -1,0 +1,36 @@
+/* Shares out each thread's off-CPU time and events among its stacks.
+ *
+ * The kernel's totals are exact, and only some of what they count comes with a stack. An event with
+ * none goes to the next that has one. A short block goes to a stack that is drawn from those
+ * sampled beside it, by their time. A long one has its stack read from /proc while it lasts, and so
+ * has one that began before the run. */
+#pragma once
+
+#include "agent/collector.h"
+
+struct nb_threads {
+    struct nb_collector *collector;
+    const struct nb_sampler *sampler;
+    struct nb_table table;
+    uint8_t *stack;
+    uint64_t now_ns;
+    bool is_closing;
+};
+
+size_t nb_threads_size(uint32_t capacity);
+void nb_threads_init(struct nb_threads *threads, struct nb_arena *arena,
+                     struct nb_collector *collector, const struct nb_sampler *sampler);
+
+/* Finds those of the target that are blocked already. */
+void nb_threads_start(struct nb_threads *threads, uint64_t now_ns);
+
+/* For a block or an event, whose stack has `account`. */
+void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *sample,
+                    uint32_t account);
+
+/* Catches up with the kernel's totals. */
+void nb_threads_survey(struct nb_threads *threads, uint64_t now_ns);
+
+/* Before the ledger closes, and after. */
+void nb_threads_close(struct nb_threads *threads, uint64_t now_ns);
+void nb_threads_renumber(struct nb_threads *threads);

@@ -1,0 +1,38 @@
+/* Totals by stack, for the types that are not counted in samples. They go into a window at its end.
+ *
+ * An account that is held outlasts the window, as the stack of a thread that is still blocked must,
+ * or that of a block that is still in use. */
+#pragma once
+
+#include "profile/window.h"
+
+struct nb_ledger {
+    struct nb_window stacks; /* it has no samples */
+    struct nb_table accounts;
+    uint16_t *moved;
+    uint32_t kept; /* accounts, from the window before */
+
+    /* Counted as samples: the totals that were made, and those of them that found no room. */
+    uint64_t made, lost;
+};
+
+/* Takes all of the arena. What it holds fits `percent` of a window like `model`. */
+void nb_ledger_init(struct nb_ledger *ledger, struct nb_arena *arena, const struct nb_window *model,
+                    unsigned percent);
+
+/* For one type; or, with the first of the heap's, for all of those. It is under [dropped] if there
+ * is little room, and NB_NONE if there is none. */
+uint32_t nb_ledger_open(struct nb_ledger *ledger, const struct nb_observation *stack,
+                        enum nb_type type);
+
+/* These take NB_NONE too. */
+void nb_ledger_add(struct nb_ledger *ledger, uint32_t account, enum nb_type type, uint64_t value);
+void nb_ledger_hold(struct nb_ledger *ledger, uint32_t account);
+
+/* Whether closing it now would make needed room. */
+bool nb_ledger_is_filling(const struct nb_ledger *ledger);
+
+/* Moves the totals to the window, and starts afresh with the accounts that are held. Each then has
+ * a new number. */
+void nb_ledger_close(struct nb_ledger *ledger, struct nb_window *window);
+uint32_t nb_ledger_renumber(const struct nb_ledger *ledger, uint32_t account);

@@ -1,0 +1,86 @@
+/* Asking the kernel programs things, once they are loaded. */
+#include "os/procfs.h"
+#include "sampler/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define THREADS_A_BATCH 32
+
+bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, int fd)
+{
+    return bpf_map_update_elem(programs->rings, &cpu, &fd, BPF_ANY) == 0;
+}
+
+void nb_programs_clear_ring(const struct nb_programs *programs, uint32_t cpu)
+{
+    bpf_map_delete_elem(programs->rings, &cpu);
+}
+
+struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)
+{
+    struct nb_sample_counts sum = {0};
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus <= 0 || cpus > NB_CPU_LIMIT)
+        return sum;
+    struct nb_bpf_counts counts[cpus];
+    if (bpf_map_lookup_elem(programs->counts, &(uint32_t){0}, counts) != 0)
+        return sum;
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        sum.taken += counts[cpu].taken;
+        sum.lost += counts[cpu].lost;
+        sum.untracked += counts[cpu].untracked;
+        sum.untracked_hits += counts[cpu].untracked_hits;
+        sum.untracked_blocks += counts[cpu].untracked_blocks;
+    }
+    return sum;
+}
+
+void nb_programs_run(const struct nb_programs *programs, bool on)
+{
+    if (programs->running >= 0)
+        bpf_map_update_elem(programs->running, &(uint32_t){0}, &(uint32_t){on}, BPF_ANY);
+}
+
+void nb_programs_each_thread(const struct nb_programs *programs,
+                             bool (*visit)(void *context, const struct nb_bpf_thread *thread),
+                             void *context)
+{
+    uint64_t keys[THREADS_A_BATCH];
+    struct nb_bpf_thread threads[THREADS_A_BATCH];
+    uint64_t place = 0;
+    for (int result = 0; result == 0;) {
+        uint32_t count = THREADS_A_BATCH;
+        result =
+            bpf_map_lookup_batch(programs->threads, &place, &place, keys, threads, &count, NULL);
+        for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++) {
+            if (visit(context, &threads[i]))
+                bpf_map_delete_elem(programs->threads, &keys[i]);
+        }
+    }
+}
+
+uint64_t nb_programs_stamp_of(const struct nb_programs *programs, const struct nb_bpf_block *block)
+{
+    uint64_t stamp;
+    return bpf_map_lookup_elem(programs->blocks, block, &stamp) == 0 ? stamp : 0;
+}
+
+void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block)
+{
+    bpf_map_delete_elem(programs->blocks, block);
+}
+
+void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
+                      size_t capacity)
+{
+    char answer[NB_BPF_NAME_SIZE];
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+    bool named = bpf_prog_test_run_opts(programs->namer, &run) == 0 && run.retval == 1 &&
+                 bpf_map_lookup_elem(programs->answer, &(uint32_t){0}, answer) == 0 &&
+                 strncmp(answer, "0x", 2) != 0;
+    snprintf(name, capacity, "%s", named ? answer : "");
+}

@@ -1,0 +1,79 @@
+"""--off-cpu, against what a program measures of itself."""
+
+import subprocess
+import time
+
+import pytest
+
+from support import otlp
+
+
+def reported(run):
+    return {name: int(us) for name, us in map(str.split, run.stdout.splitlines())}
+
+
+def test_each_kind_of_wait_has_its_true_time_and_with_cpu_time_makes_the_whole(agent, programs):
+    run = agent.run("--off-cpu", "--on-cpu", "-f", 999, "--", programs.build("waits.c"), 200)
+    off, on, truth = run.of("off_cpu"), run.of("cpu"), reported(run)
+    for name, way in (("sleeping", "do_nanosleep"), ("locking", "futex"), ("piping", "pipe_read")):
+        stacks = off.having("_start", "main", name, "__schedule_[k]")
+        assert stacks.total() == pytest.approx(truth[name], rel=0.05)
+        assert way in " ".join(stacks.most_common(1)[0][0])
+    whole = off.having("waits", "main").total() + on.having("waits", "main").total() * 1001
+    assert whole == pytest.approx(truth["main"], rel=0.05)
+    assert not [name for name in off.names() if "bpf" in name]
+
+
+def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_later_sleep(agent, programs):
+    command = ["taskset", "1", programs.build("waits.c"), 200, "storm"]
+    run = agent.run("--off-cpu", "--on-cpu", "-f", 2000, "--", *command)
+    off, on = (run.of(kind).having("waits", "storming").total() for kind in ("off_cpu", "cpu"))
+    assert off + on * 500 == pytest.approx(reported(run)["storming"], rel=0.15)
+    assert run.of("off_cpu").having("waits", "main", "usleep").total() == pytest.approx(
+        8e5, rel=0.05
+    )
+    assert run.stats["stacks"]["probed"] < 400
+
+
+@pytest.mark.parametrize(
+    ("limit", "kept"),
+    [("--min-block-time", {"locking", "piping"}), ("--max-block-time", {"sleeping"})],
+)
+def test_limits_on_a_blocks_length(agent, programs, limit, kept):
+    run = agent.run("--off-cpu", limit, 60_000, "--", programs.build("waits.c"), 100)
+    names = ("sleeping", "locking", "piping")
+    assert {name for name in names if run.stacks.having(name).total() > 20_000} == kept
+
+
+@pytest.mark.parametrize("since", ["before", "after"])
+def test_a_thread_that_stays_blocked_shows_in_each_window(agent, programs, spawn, receiver, since):
+    command = [programs.build("waits.c"), "60000"]
+    target = ["--", *command]
+    if since == "before":
+        process = spawn(*command, stdout=subprocess.DEVNULL)
+        time.sleep(0.2)
+        target = ["-p", process.pid]
+    options = [
+        "--off-cpu",
+        "--otlp-endpoint",
+        receiver.address,
+        "--flush-interval",
+        200,
+        "-t",
+        1000,
+    ]
+    agent.run(*options, *target)
+    assert receiver.checked_samples() and len(receiver.requests) >= 4
+    for request in receiver.requests[1:]:
+        ((_, profile),) = otlp.profiles_of(request)
+        blocked = otlp.totals_of([request])["off_cpu"].having("main", "locking").total()
+        assert blocked == pytest.approx(profile.duration_nano, abs=5e6)
+
+
+def test_the_threads_of_a_cgroup_that_sleep_already(agent, cgroup, spawn):
+    spawn("sh", "-c", f"echo $$ >{cgroup}/cgroup.procs; exec sleep 60")
+    time.sleep(0.2)
+    run = agent.run("--off-cpu", "--cgroup", cgroup, "-t", 300)
+    assert run.stacks.having("sleep", "clock_nanosleep").total() == pytest.approx(
+        run.stats["duration_ms"] * 1000, rel=0.05
+    )

@@ -1,0 +1,114 @@
+#include "profile/ledger.h"
+#include "profile/pack.h"
+#include "profile/reduce.h"
+#include "random_profile.h"
+
+static struct bench bench;
+static struct nb_ledger ledger;
+
+static void start(void)
+{
+    struct nb_arena arena = test_arena(40 * NB_KIB);
+    bench_init(&bench);
+    nb_window_start(&bench.window, 0);
+    nb_ledger_init(&ledger, &arena, &bench.window, 50);
+}
+
+static uint32_t open_at(uint64_t leaf, enum nb_type type)
+{
+    const struct nb_frame frames[] = {{.address = leaf}, {.address = 0x1000}};
+    return nb_ledger_open(
+        &ledger, &(struct nb_observation){0, "a", "main", NULL, 1, NB_NONE, frames, 2}, type);
+}
+
+static void close_window(void)
+{
+    nb_window_start(&bench.window, 0);
+    nb_ledger_close(&ledger, &bench.window);
+}
+
+static uint64_t sum_of(enum nb_type type)
+{
+    uint64_t sum = 0;
+    struct nb_run run = nb_window_run_of(&bench.window, type);
+    for (uint32_t i = run.first; i < run.first + run.count; i++) {
+        assert_int_equal(nb_window_type_at(&bench.window, i), type);
+        sum += bench.window.samples[i].value;
+    }
+    return sum;
+}
+
+TEST(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing)
+{
+    start();
+    uint32_t passing = open_at(0x1002, NB_TYPE_EVENTS);
+    uint32_t held = open_at(0x1004, NB_TYPE_ALLOC_OBJECTS);
+    nb_ledger_add(&ledger, passing, NB_TYPE_EVENTS, 3);
+    nb_ledger_add(&ledger, held, NB_TYPE_INUSE_SPACE, UINT64_C(10) << 30);
+    nb_ledger_hold(&ledger, held);
+    close_window();
+    assert_true(sum_of(NB_TYPE_EVENTS) == 3 && sum_of(NB_TYPE_INUSE_SPACE) == UINT64_C(10) << 30);
+    assert_int_equal(nb_ledger_renumber(&ledger, passing), NB_NONE);
+
+    held = nb_ledger_renumber(&ledger, held);
+    assert_int_equal(held, open_at(0x1004, NB_TYPE_ALLOC_OBJECTS));
+    nb_ledger_add(&ledger, held, NB_TYPE_ALLOC_SPACE, 5);
+    close_window();
+    assert_true(bench.window.count == 1 && sum_of(NB_TYPE_ALLOC_SPACE) == 5);
+}
+
+TEST(a_full_ledger_warns_and_then_loses_stacks_but_no_value)
+{
+    start();
+    uint64_t total = 0;
+    for (uint64_t leaf = 0; leaf < 5000; leaf++) {
+        uint64_t value = 1 + pick(1000);
+        nb_ledger_add(&ledger, open_at(0x2000 + leaf, NB_TYPE_EVENTS), NB_TYPE_EVENTS, value);
+        total += value;
+    }
+    assert_true(nb_ledger_is_filling(&ledger) && ledger.accounts.gauge.overflows > 0);
+    close_window();
+    assert_true(sum_of(NB_TYPE_EVENTS) == total && ledger.lost == 0 &&
+                !nb_ledger_is_filling(&ledger));
+}
+
+static uint8_t packed[8 * NB_KIB];
+static size_t packed_size;
+
+static bool keep_bytes(void *context, const uint8_t *bytes, size_t size)
+{
+    (void)context;
+    memcpy(packed + packed_size, bytes, size);
+    packed_size += size;
+    return true;
+}
+
+TEST(values_come_through_packing_merging_and_folding)
+{
+    struct nb_profile *profile = &bench.profile;
+    struct nb_function named[FUNCTIONS + 2];
+    start();
+    for (int i = 0; i < 200; i++)
+        nb_ledger_add(&ledger, open_at(0x1000 + pick(FUNCTIONS), NB_TYPE_ALLOC_OBJECTS),
+                      NB_TYPE_ALLOC_SPACE, (uint64_t)pick(1000) << pick(24));
+    close_window();
+    for (uint32_t id = 1; id < bench.window.frames.count; id++)
+        named[id] = function_at(
+            &bench.lexicon, ((struct nb_frame *)nb_table_at(&bench.window.frames, id))->address);
+    assert_true(nb_profile_build(profile, &bench.window,
+                                 nb_window_run_of(&bench.window, NB_TYPE_ALLOC_SPACE), named));
+
+    assert_true(nb_profile_pack(profile, keep_bytes, NULL) && !nb_profile_halve(profile));
+    struct nb_cursor cursor = nb_cursor_over(packed, packed_size);
+    assert_true(nb_profile_unpack(profile, &cursor) && profile->type == NB_TYPE_ALLOC_SPACE);
+    uint32_t least = 0;
+    do
+        assert_int_equal(nb_profile_value(profile, nb_profile_all(profile)),
+                         2 * sum_of(NB_TYPE_ALLOC_SPACE));
+    while (nb_profile_fold_more(profile, &least));
+    assert_true(nb_profile_dropped(profile) > 0);
+}
+
+RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
+    T(a_full_ledger_warns_and_then_loses_stacks_but_no_value),
+    T(values_come_through_packing_merging_and_folding))
