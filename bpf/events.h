@@ -17,10 +17,12 @@ static __always_inline void count_event(void *context)
         return;
     thread->totals[NB_BPF_SHOWN]++;
     __u64 now_ns = bpf_ktime_get_boot_ns();
-    if (thread->totals[NB_BPF_SHOWN] == 1 ||
-        is_picked(thinning(count->due_ns[NB_BPF_EVENT], now_ns, EVENT_PRICE))) {
-        charge(&count->due_ns[NB_BPF_EVENT], now_ns, EVENT_PRICE);
-        send_thread(context, thread, 0);
+    __u32 halvings = thread->totals[NB_BPF_SHOWN] == 1
+                         ? 0
+                         : thinning(count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
+    if (is_picked(halvings)) {
+        charge(&count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
+        send_thread(context, thread, halvings);
     }
 }
 

@@ -4,8 +4,9 @@
 
 #include "probe.h"
 
-/* 3,800 stacks a second for a CPU. */
-#define ALLOCATION_PRICE 18
+/* 3,800 stacks a second for a CPU's small blocks, and 1,900 for its large ones. */
+#define SMALL_PRICE 18
+#define LARGE_PRICE 19
 
 /* A thread's outermost call into the allocator, which may call itself. */
 struct call {
@@ -113,15 +114,24 @@ int on_free(void *context)
 
 /* ---- On the way out ---- */
 
-/* The bytes that it stands for, or 0. A large block stands for itself. Small ones are laid end to
- * end and marked at strides of random length, and one that holds a mark stands for that stride. */
-static __always_inline __u64 weigh(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
+/* These two return the bytes that a block stands for, or 0. */
+static __always_inline __u64 weigh_large(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
 {
-    __u64 mean = (__u64)config.heap_sample_bytes
-                 << thinning(count->due_ns[NB_BPF_ALLOCATION], now_ns, ALLOCATION_PRICE);
+    __u64 *due_ns = &count->due_ns[NB_BPF_LARGE_BLOCKS];
+    __u64 mean = (__u64)config.heap_sample_bytes << thinning(*due_ns, now_ns, LARGE_PRICE);
+    if (!is_drawn(size, mean))
+        return 0;
+    charge(due_ns, now_ns, LARGE_PRICE);
+    return size > mean ? size : mean;
+}
+
+/* They are laid end to end and marked at strides of random length, and one that holds a mark stands
+ * for that stride. */
+static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
+{
+    __u64 *due_ns = &count->due_ns[NB_BPF_SMALL_BLOCKS];
+    __u64 mean = (__u64)config.heap_sample_bytes << thinning(*due_ns, now_ns, SMALL_PRICE);
     __u64 weight = 0;
-    if (size >= mean)
-        return size;
     for (int mark = 0; mark < 3 && size > count->bytes_left; mark++) {
         size -= count->bytes_left;
         weight += count->stride_bytes;
@@ -129,6 +139,8 @@ static __always_inline __u64 weigh(struct nb_bpf_counts *count, __u64 size, __u6
         count->bytes_left = count->stride_bytes;
     }
     count->bytes_left -= size < count->bytes_left ? size : count->bytes_left;
+    if (weight > 0)
+        charge(due_ns, now_ns, SMALL_PRICE);
     return weight;
 }
 
@@ -136,10 +148,12 @@ static __always_inline void sample_block(void *context, struct nb_bpf_block *key
 {
     struct nb_bpf_counts *count = own_counts();
     __u64 now_ns = bpf_ktime_get_boot_ns();
-    __u64 weight = count ? weigh(count, size, now_ns) : 0;
+    if (!count)
+        return;
+    __u64 weight = size >= config.heap_sample_bytes ? weigh_large(count, size, now_ns)
+                                                    : weigh_small(count, size, now_ns);
     if (weight == 0)
         return;
-    charge(&count->due_ns[NB_BPF_ALLOCATION], now_ns, ALLOCATION_PRICE);
     if (bpf_map_update_elem(&blocks, key, &now_ns, BPF_ANY) != 0)
         count->untracked_blocks++;
 

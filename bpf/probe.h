@@ -8,7 +8,7 @@
 #include "scope.h"
 
 /* The stacks in a burst that are all taken. */
-#define FREE_STACKS 5
+#define FREE_STACKS 7
 
 /* The agent sets this while it profiles. */
 struct {
@@ -79,10 +79,16 @@ static __always_inline int is_picked(__u32 halvings)
     return halvings == 0 || (bpf_get_prandom_u32() & ((1U << halvings) - 1)) == 0;
 }
 
-static __always_inline int send_thread(void *context, struct nb_bpf_thread *thread, __u32 halvings)
+/* With the chance `part` / `whole`. */
+static __always_inline int is_drawn(__u64 part, __u64 whole)
+{
+    return part > whole * (bpf_get_prandom_u32() & 0xffff) >> 16;
+}
+
+static __always_inline int send_thread(void *context, struct nb_bpf_thread *thread, __u32 detail)
 {
     struct nb_bpf_sample sample = {{thread->totals[0], thread->totals[1], thread->totals[2],
-                                    (__u64)halvings << 32 | (thread->stacks + 1)},
+                                    (__u64)detail << 32 | (thread->stacks + 1)},
                                    .cause = thread->cause};
     int is_sent = send(context, &sample);
     thread->stacks += is_sent;

@@ -43,6 +43,16 @@ enum nb_bpf_cause {
     NB_BPF_IDLE_TICK,
 };
 
+/* What stacks are taken for, each at a rate of its own. */
+enum nb_bpf_rate {
+    NB_BPF_LEAVING,
+    NB_BPF_WAKING,
+    NB_BPF_HITS,
+    NB_BPF_SMALL_BLOCKS,
+    NB_BPF_LARGE_BLOCKS,
+    NB_BPF_RATE_COUNT,
+};
+
 /* One for each CPU. */
 struct nb_bpf_counts {
     __u64 taken;            /* ticks */
@@ -51,14 +61,16 @@ struct nb_bpf_counts {
     __u64 untracked_hits;   /* switches, events and calls that a map had no room for */
     __u64 untracked_blocks; /* sampled allocations likewise */
 
-    __u64 due_ns[NB_BPF_TICK]; /* by cause: when the stacks taken so far will have been paid for */
+    __u64 due_ns[NB_BPF_RATE_COUNT]; /* when the stacks taken so far will have been paid for */
+    __u64 owing_task;                /* the current one, if it is to send a stack as it wakes */
     __u64 bytes_left, stride_bytes, bytes_owed;
 };
 
 /* What a sample carries beside the fields that perf adds. */
 struct nb_bpf_sample {
-    /* For a block or an event: the thread's totals, and then its `stacks`, with the block's
-     * thinning in the high half. For an allocation: its address, size, weight and stamp. */
+    /* For an allocation: its address, size, weight and stamp. Otherwise the thread's totals, and
+     * then its `stacks`, with a detail in the high half: for a block, the total that this stack is
+     * for; for an event, how often its chance was halved. */
     __u64 numbers[4];
     char thread[16];
     __u32 cause;
@@ -69,7 +81,8 @@ struct nb_bpf_sample {
 
 /* A thread's totals count all that it does, and only some of that has its stack taken. */
 enum nb_bpf_total {
-    NB_BPF_SHOWN, /* time in blocks that had; or the number of events, whether they had or not */
+    NB_BPF_SHOWN, /* time in blocks that had as they began; or the number of events, whether they
+                     had or not */
     NB_BPF_LONG,  /* time in the other blocks */
     NB_BPF_SHORT,
     NB_BPF_TOTAL_COUNT,
@@ -84,7 +97,8 @@ struct nb_bpf_thread {
     __u64 due_ns;
     __u32 pid, tid; /* in the agent's namespace */
     __u32 stacks;   /* that have been sent */
-    __u16 cause;
+    __u8 cause;
+    __u8 owed;     /* the total that its next waking is to send a stack for; or 0 */
     __u8 is_shown; /* this block */
     __u8 has_ended;
 };

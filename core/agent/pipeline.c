@@ -14,7 +14,7 @@
 /* Of a window that also has the CPU's samples, this much is kept for the ledger. */
 #define LEDGER_PERCENT 45
 
-#define SURVEY_NS (100 * NB_NS_PER_MS)
+#define SURVEY_NS (250 * NB_NS_PER_MS)
 
 /* ---- What the reporter may ask, from its own thread ---- */
 
@@ -264,7 +264,7 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
     struct nb_sampler_handlers handlers = handlers_of(pipeline);
     pipeline->flush_due |= flush;
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
-    if (now_ns >= pipeline->survey_ns) {
+    if (now_ns >= pipeline->survey_ns || nb_threads_are_crowded(&pipeline->threads)) {
         nb_threads_survey(&pipeline->threads, now_ns);
         pipeline->survey_ns = now_ns + SURVEY_NS;
     }

@@ -9,7 +9,7 @@
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
 #define DEFAULT_IMAGE NB_MIB /* a larger image, as with shared libraries, raises the default */
 
-#define COLLECTOR_STACK_SIZE (64 * NB_KIB)
+#define COLLECTOR_STACK_SIZE (68 * NB_KIB)
 
 /* For libelf to read a debug file with. glibc's resolver loads plug-ins and takes 64 KiB replies.
  */
@@ -103,7 +103,7 @@ static size_t overhead(const struct nb_config *config, const struct nb_map_sizes
 static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring)
 {
     const struct nb_tracing *tracing = &config->tracing;
-    size_t threads = ring / (config->command || config->pid ? 2048 : 1024);
+    size_t threads = ring / 1024;
     return (struct nb_map_sizes){
         .family = config->command ? (uint32_t)(ring / 512) : 0,
         .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),

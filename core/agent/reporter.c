@@ -132,8 +132,10 @@ void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job)
 
 void nb_reporter_hurry(struct nb_reporter *reporter)
 {
-    if (!atomic_exchange(&reporter->hurried, true))
-        nb_flag_raise(reporter->interlude.fd);
+    if (atomic_load(&reporter->hurried)) /* only this thread writes it */
+        return;
+    atomic_store(&reporter->hurried, true);
+    nb_flag_raise(reporter->interlude.fd);
 }
 
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns)

@@ -249,7 +249,7 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
     uint64_t hits = stats->gauges[NB_GAUGE_THREADS].overflows;
     uint64_t blocks = stats->gauges[NB_GAUGE_BLOCKS].overflows;
     if (hits)
-        append(text, capacity, "; too many threads, %" PRIu64 " times", hits);
+        append(text, capacity, "; totals are short: no room for a thread, %" PRIu64 " times", hits);
     if (blocks)
         append(text, capacity,
                "; %" PRIu64 " sampled blocks not tracked (raise --heap-sample-bytes)", blocks);

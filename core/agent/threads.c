@@ -1,6 +1,5 @@
 #include "agent/threads.h"
 
-#include "os/random.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -8,24 +7,20 @@
 
 #define STACK_SIZE (16 * NB_KIB)
 
-enum role {
-    LATEST,  /* the last stack that the kernel sent */
-    TYPICAL, /* of the short blocks */
-    READ,    /* the last that was read from /proc */
-    FIRST,   /* of the block that began before the run, while that lasts */
-    ROLE_COUNT,
-};
+/* A thread has the latest account for each of its totals, and this one: that of the block that
+ * began before the run, while it lasts. */
+#define FIRST NB_BPF_TOTAL_COUNT
+#define ROLE_COUNT (FIRST + 1)
 
 struct thread {
     uint32_t tid, cause; /* the key */
     uint32_t pid;
-    uint32_t stacks, halvings;
+    uint32_t stacks;
     bool has_ended;
+    bool first_counts; /* it has passed the least length */
     uint32_t accounts[ROLE_COUNT];
     uint64_t totals[NB_BPF_TOTAL_COUNT]; /* as far as they have been shared out */
-    uint64_t latest_ns;                  /* the length of that block */
-    uint64_t typical_ns;                 /* what the recent ones stand for */
-    uint64_t read_since_ns;              /* when the block that was read began */
+    uint64_t read_since_ns;              /* when the block began whose stack was last read */
     uint64_t first_ns, first_cpu_ns;     /* up to when the first is counted; its CPU time then */
 };
 
@@ -80,51 +75,24 @@ static enum nb_type type_of(const struct thread *thread)
     return thread->cause == NB_BPF_BLOCK ? NB_TYPE_OFF_CPU : NB_TYPE_EVENTS;
 }
 
-/* Where it has no stack in that role, one in an earlier role will do. */
-static void credit(const struct nb_threads *threads, struct thread *thread, enum role role,
+/* Where it has no stack in that role, the last that it left the CPU with will do. */
+static void credit(const struct nb_threads *threads, struct thread *thread, size_t role,
                    uint64_t value)
 {
     if (value == 0)
         return;
-    while (role > LATEST && thread->accounts[role] == NB_NONE)
-        role--;
+    role = thread->accounts[role] == NB_NONE ? NB_BPF_SHOWN : role;
     if (thread->accounts[role] == NB_NONE)
         thread->accounts[role] =
             nb_collector_open_bare(threads->collector, thread->pid, thread->tid, type_of(thread));
     nb_ledger_add(&threads->collector->ledger, thread->accounts[role], type_of(thread), value);
 }
 
-static uint64_t advance(struct thread *thread, enum nb_bpf_total which, const uint64_t *totals)
+static void settle(const struct nb_threads *threads, struct thread *thread, enum nb_bpf_total which,
+                   uint64_t total)
 {
-    uint64_t step = totals[which] - NB_MIN(thread->totals[which], totals[which]);
-    thread->totals[which] += step;
-    return step;
-}
-
-static void settle_latest(const struct nb_threads *threads, struct thread *thread,
-                          const uint64_t *totals)
-{
-    uint64_t step = advance(thread, NB_BPF_SHOWN, totals);
-    thread->latest_ns += step;
-    credit(threads, thread, LATEST, step);
-}
-
-static void settle_others(const struct nb_threads *threads, struct thread *thread,
-                          const uint64_t *totals)
-{
-    credit(threads, thread, READ, advance(thread, NB_BPF_LONG, totals));
-    credit(threads, thread, TYPICAL, advance(thread, NB_BPF_SHORT, totals));
-}
-
-/* A reservoir of one, with a short memory. */
-static void draw_typical(struct thread *thread)
-{
-    if (thread->latest_ns >= NB_BPF_LONG_NS || thread->latest_ns == 0)
-        return;
-    uint64_t weight = thread->latest_ns << thread->halvings;
-    thread->typical_ns += weight - thread->typical_ns / 16;
-    if (thread->accounts[TYPICAL] == NB_NONE || nb_random_below(thread->typical_ns) < weight)
-        thread->accounts[TYPICAL] = thread->accounts[LATEST];
+    credit(threads, thread, which, total - NB_MIN(thread->totals[which], total));
+    thread->totals[which] = NB_MAX(thread->totals[which], total);
 }
 
 void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *sample,
@@ -133,17 +101,21 @@ void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *samp
     struct thread *thread = thread_for(threads, sample->pid, sample->tid, sample->cause);
     if (!thread)
         return;
-    if (sample->cause == NB_BPF_EVENT)
-        thread->accounts[LATEST] = account;
-    settle_latest(threads, thread, sample->numbers);
-    if (sample->cause == NB_BPF_BLOCK) {
-        draw_typical(thread);
-        settle_others(threads, thread, sample->numbers);
-    }
-    thread->accounts[LATEST] = account;
     thread->stacks = (uint32_t)sample->numbers[NB_BPF_TOTAL_COUNT];
-    thread->halvings = (uint32_t)(sample->numbers[NB_BPF_TOTAL_COUNT] >> 32);
-    thread->latest_ns = 0;
+    uint32_t detail = nb_sample_detail(sample);
+    enum nb_bpf_total which =
+        sample->cause == NB_BPF_BLOCK ? detail % NB_BPF_TOTAL_COUNT : NB_BPF_SHOWN;
+    uint64_t total = sample->numbers[which];
+
+    /* An event stands for as many as its chance says, and any more are the tail of a burst before
+     * it. A thread that is leaving has only its earlier block to report. */
+    uint64_t own = sample->cause == NB_BPF_EVENT ? UINT64_C(1) << detail % 32
+                   : which == NB_BPF_SHOWN       ? 0
+                                                 : total;
+    if (thread->accounts[which] != NB_NONE || own == 0)
+        settle(threads, thread, which, total - NB_MIN(own, total));
+    thread->accounts[which] = account;
+    settle(threads, thread, which, total);
 }
 
 /* ---- Stacks from /proc ---- */
@@ -151,7 +123,9 @@ void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *samp
 static uint32_t read_stack(const struct nb_threads *threads, uint32_t pid, uint32_t tid)
 {
     struct nb_resting_thread resting;
-    if (!nb_thread_read_resting(tid, threads->stack, STACK_SIZE, &resting))
+    if (!nb_thread_read_resting(tid, threads->stack, STACK_SIZE, &resting) ||
+        (resting.sp == 0 &&
+         threads->sampler->config.target.scope != NB_SCOPE_SYSTEM)) /* a zombie */
         return NB_NONE;
     const uint64_t registers[] = {resting.sp, resting.pc};
     struct nb_raw_sample sample = {
@@ -203,8 +177,12 @@ static void settle_first(const struct nb_threads *threads, struct thread *thread
     if (!nb_thread_cpu_ns(thread->tid, &cpu_ns))
         cpu_ns = thread->first_cpu_ns;
     uint64_t busy_until_ns = thread->first_ns + (cpu_ns - thread->first_cpu_ns);
-    credit(threads, thread, FIRST, until_ns - NB_MIN(busy_until_ns, until_ns));
-    thread->first_ns = until_ns;
+    uint64_t away_ns = until_ns - NB_MIN(busy_until_ns, until_ns);
+    thread->first_counts |= away_ns >= threads->sampler->config.tracing->least_block_ns;
+    if (thread->first_counts) {
+        credit(threads, thread, FIRST, away_ns);
+        thread->first_ns = until_ns;
+    }
     if (cpu_ns != thread->first_cpu_ns)
         thread->accounts[FIRST] = NB_NONE;
 }
@@ -212,25 +190,21 @@ static void settle_first(const struct nb_threads *threads, struct thread *thread
 /* ---- The kernel's totals ---- */
 
 /* A block that goes on counts as far as it has come, unless it may yet prove too long. */
-static void settle_blocks(const struct nb_threads *threads, struct thread *thread,
-                          const struct nb_bpf_thread *state)
+static void settle_ongoing(const struct nb_threads *threads, struct thread *thread,
+                           const struct nb_bpf_thread *state)
 {
     const struct nb_tracing *tracing = threads->sampler->config.tracing;
-    uint64_t totals[] = {state->totals[0], state->totals[1], state->totals[2]};
-    uint64_t away_ns =
-        state->since_ns ? threads->now_ns - NB_MIN(state->since_ns, threads->now_ns) : 0;
-    settle_others(threads, thread, totals);
-
-    bool is_long = !state->is_shown && away_ns >= NB_BPF_LONG_NS;
-    if (is_long && thread->read_since_ns != state->since_ns) {
+    uint64_t away_ns = threads->now_ns - NB_MIN(state->since_ns, threads->now_ns);
+    if (state->since_ns == 0 || tracing->most_block_ns != UINT64_MAX ||
+        away_ns < NB_MAX(tracing->least_block_ns, state->is_shown ? 0 : NB_BPF_LONG_NS))
+        return;
+    if (!state->is_shown && thread->read_since_ns != state->since_ns) {
+        settle(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
         thread->read_since_ns = state->since_ns;
-        thread->accounts[READ] = read_stack(threads, thread->pid, thread->tid);
+        thread->accounts[NB_BPF_LONG] = read_stack(threads, thread->pid, thread->tid);
     }
-    if ((state->is_shown || is_long) && away_ns >= tracing->least_block_ns &&
-        tracing->most_block_ns == UINT64_MAX)
-        totals[is_long ? NB_BPF_LONG : NB_BPF_SHOWN] += away_ns;
-    settle_latest(threads, thread, totals);
-    settle_others(threads, thread, totals);
+    enum nb_bpf_total which = state->is_shown ? NB_BPF_SHOWN : NB_BPF_LONG;
+    settle(threads, thread, which, state->totals[which] + away_ns);
 }
 
 /* Returns whether the kernel may forget it. */
@@ -250,10 +224,11 @@ static bool visit(void *context, const struct nb_bpf_thread *state)
     if (thread->stacks != state->stacks) /* one is still in a ring */
         return false;
 
-    if (state->cause == NB_BPF_BLOCK)
-        settle_blocks(threads, thread, state);
-    else if (has_ended || threads->is_closing)
-        settle_latest(threads, thread, (const uint64_t[]){state->totals[NB_BPF_SHOWN]});
+    if (threads->is_closing)
+        settle_ongoing(threads, thread, state);
+    for (enum nb_bpf_total it = 0; (has_ended || threads->is_closing) && it < NB_BPF_TOTAL_COUNT;
+         it++)
+        settle(threads, thread, it, state->totals[it]);
     thread->has_ended = has_ended;
     return has_ended;
 }
@@ -265,6 +240,12 @@ void nb_threads_survey(struct nb_threads *threads, uint64_t now_ns)
     threads->now_ns = now_ns;
     nb_programs_each_thread(&threads->sampler->programs, visit, threads);
     forget_ended(threads);
+    threads->surveyed = threads->table.count;
+}
+
+bool nb_threads_are_crowded(const struct nb_threads *threads)
+{
+    return threads->table.count > threads->surveyed + threads->table.gauge.capacity / 8;
 }
 
 void nb_threads_close(struct nb_threads *threads, uint64_t now_ns)

@@ -1,9 +1,8 @@
 /* Shares out each thread's off-CPU time and events among its stacks.
  *
- * The kernel's totals are exact, and only some of what they count comes with a stack. An event with
- * none goes to the next that has one. A short block goes to a stack that is drawn from those
- * sampled beside it, by their time. A long one has its stack read from /proc while it lasts, and so
- * has one that began before the run. */
+ * The kernel's totals are exact, and only some of what they count comes with a stack, which then
+ * stands for what came before it. A long block that has none yet has its stack read from /proc
+ * while it lasts, and so has one that began before the run. */
 #pragma once
 
 #include "agent/collector.h"
@@ -14,6 +13,7 @@ struct nb_threads {
     struct nb_table table;
     uint8_t *stack;
     uint64_t now_ns;
+    uint32_t surveyed; /* how many the last survey left */
     bool is_closing;
 };
 
@@ -27,6 +27,9 @@ void nb_threads_start(struct nb_threads *threads, uint64_t now_ns);
 /* For a block or an event, whose stack has `account`. */
 void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *sample,
                     uint32_t account);
+
+/* Whether so many have come that those which have ended should be cleared away. */
+bool nb_threads_are_crowded(const struct nb_threads *threads);
 
 /* Catches up with the kernel's totals. */
 void nb_threads_survey(struct nb_threads *threads, uint64_t now_ns);

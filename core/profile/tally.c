@@ -181,10 +181,9 @@ static size_t intern_path(struct nb_tally *tally, const struct nb_tally_name *pa
  * user's function that led there. */
 static size_t leaf_of(const struct nb_tally *tally, const struct nb_tally_name *path, size_t depth)
 {
-    size_t leaf = depth - 1;
-    while (tally->type != NB_TYPE_CPU && leaf > 0 && path[leaf].kind == NB_FUNCTION_KERNEL)
-        leaf--;
-    return leaf;
+    while (tally->type != NB_TYPE_CPU && depth > 1 && path[depth - 1].kind == NB_FUNCTION_KERNEL)
+        depth--;
+    return depth - 1;
 }
 
 void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size_t depth,

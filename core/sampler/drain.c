@@ -28,6 +28,9 @@ static void take_sample(struct nb_sampler *sampler, struct nb_feed *feed, struct
     struct nb_raw_sample sample;
     if (nb_record_sample(record, register_count, by_programs, &sample)) {
         sample.cpu = feed->cpu;
+        if (sample.cause == NB_BPF_BLOCK && nb_sample_detail(&sample) != NB_BPF_SHOWN &&
+            sampler->programs.wakes_late)
+            sample.kernel_depth = 0;
         if (by_programs || nb_sieve_keep(&sampler->sieve, &sample))
             handlers->on_sample(handlers->context, &sample);
     } else { /* whose they were is not known, so they count as the target's */

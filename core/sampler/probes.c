@@ -53,28 +53,34 @@ struct setup {
 
 /* ---- Attaching ---- */
 
+static int open_event(struct nb_probes *probes, uint64_t id, int pid, bool is_inherited)
+{
+    struct perf_event_attr attributes = {PERF_TYPE_TRACEPOINT, sizeof(attributes), .config = id,
+                                         .inherit = is_inherited};
+    probes->ids[probes->count] = id;
+    return probes->fds[probes->count++] = (int)syscall(SYS_perf_event_open, &attributes, pid,
+                                                       pid > 0 ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 /* A program runs on every CPU, whichever its event is on. A probe on user code is planted only in
- * the processes that its event follows. */
+ * the processes that its events follow. The one that follows children has no program, as a child's
+ * copy would take that away with it. */
 static bool attach(struct setup *setup, const char *event, const struct group *group,
                    struct nb_error *error)
 {
     struct nb_probes *probes = setup->probes;
-    struct perf_event_attr attributes = {PERF_TYPE_TRACEPOINT, sizeof(attributes),
-                                         .config = nb_tracefs_id(&probes->tracefs, event),
-                                         .inherit = setup->target->scope == NB_SCOPE_FAMILY};
+    uint64_t id = nb_tracefs_id(&probes->tracefs, event);
     for (uint32_t i = 0; i < probes->count; i++) {
-        if (probes->ids[i] == attributes.config)
+        if (probes->ids[i] == id)
             return true;
     }
     int pid = group->kind >= NB_PROBE_USER && setup->target->pid ? (int)setup->target->pid : -1;
-    attributes.inherit &= pid > 0;
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, pid > 0 ? -1 : 0, -1,
-                          PERF_FLAG_FD_CLOEXEC);
-    probes->ids[probes->count] = attributes.config;
-    probes->fds[probes->count++] = fd;
-    return (fd >= 0 &&
-            ioctl(fd, PERF_EVENT_IOC_SET_BPF, setup->programs->fds[group->program]) == 0) ||
-           NB_FAIL(error, "cannot attach to %s: %s; %s", event, strerror(errno),
+    int fd = open_event(probes, id, pid, false);
+    if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, setup->programs->fds[group->program]) == 0 &&
+        (pid < 0 || setup->target->scope != NB_SCOPE_FAMILY ||
+         open_event(probes, id, pid, true) >= 0))
+        return true;
+    return NB_FAIL(error, "cannot attach to %s: %s; %s", event, strerror(errno),
                    errno == EPERM || errno == EACCES ? "run as root"
                                                      : "the kernel cannot probe there");
 }
@@ -175,6 +181,8 @@ static bool probe_events(struct setup *setup, const struct nb_tracing *tracing,
         setup->search.visit = is_glob                           ? define_if_allowed
                               : it->kind == NB_PROBE_TRACEPOINT ? attach_tracepoint
                                                                 : define_event;
+        if (it->kind == NB_PROBE_USER_RETURN)
+            nb_log("a C++ exception that is thrown through %s will end its program", it->pattern);
         setup->defined = 0;
         if (!nb_sites_find(&setup->search, it, error) || (is_glob && setup->defined == 0))
             return false;
@@ -193,7 +201,8 @@ static bool probe_heap(struct setup *setup, struct nb_error *error)
     bool is_found =
         nb_sites_find(&setup->search, &(struct nb_probe){NB_PROBE_USER, NULL, "*"}, error);
     if (setup->defined == 0)
-        return NB_FAIL(error, "there is no malloc to probe; a static program needs its symbols");
+        return NB_FAIL(error, "there is no malloc to probe; a static program needs its symbols, "
+                              "and a process its first thread");
     bool ok = is_found && attach_group(setup, &allocated, error);
     for (size_t i = 0; ok && i < NB_COUNT(allocators); i++)
         ok = attach_group(setup, &allocators[i].group, error);

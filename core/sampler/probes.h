@@ -6,8 +6,9 @@
 #define NB_TRACEPOINT_LIMIT 64
 #define NB_SITE_LIMIT 1024
 
-/* Each of our own events is one more: three for the user's probes, and seven for the heap. */
-#define NB_PROBE_FILES (NB_TRACEPOINT_LIMIT + 10)
+/* Each of our own events takes up to two more: three for the user's probes, and seven for the heap.
+ */
+#define NB_PROBE_FILES (NB_TRACEPOINT_LIMIT + 20)
 
 struct nb_probes {
     struct nb_tracefs tracefs;

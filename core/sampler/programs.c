@@ -40,6 +40,7 @@ static const struct {
     [NB_ON_TASK_FREED] = {"on_task_freed", "sched_process_free"},
     [NB_ON_TASK_EXIT] = {"on_task_exit", "sched_process_exit"},
     [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask"},
+    [NB_ON_WAKING] = {"on_waking", "sched_exit_tp"},
     [NB_ON_SWITCH] = {"on_switch", "sched_switch"},
 };
 
@@ -80,6 +81,7 @@ static bool is_needed(enum nb_program program, const struct nb_tracing *tracing,
         return tracing->heap || tracing->off_cpu;
     case NB_ON_NEW_TASK:
         return has_family;
+    case NB_ON_WAKING:
     case NB_ON_SWITCH:
         return tracing->off_cpu;
     default:
@@ -196,6 +198,10 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
             return false;
         programs->fds[it] =
             sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : keep(fd);
+        if (it == NB_ON_WAKING && programs->fds[it] < 0) {
+            programs->wakes_late = true;
+            programs->fds[it] = bpf_raw_tracepoint_open("sys_exit", fd);
+        }
         if (programs->fds[it] < 0)
             return false;
     }
@@ -245,6 +251,7 @@ static void load_namer(struct nb_programs *programs)
 void nb_programs_clear(struct nb_programs *programs)
 {
     memset(programs, -1, sizeof(*programs));
+    programs->wakes_late = false;
 }
 
 bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,

@@ -43,6 +43,7 @@ enum nb_program {
     NB_ON_TASK_FREED,
     NB_ON_TASK_EXIT,
     NB_ON_NEW_TASK,
+    NB_ON_WAKING,
     NB_ON_SWITCH,
     NB_PROGRAM_COUNT,
 };
@@ -52,6 +53,7 @@ struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
     int rings, counts, running, threads, blocks;
     int namer, answer;
+    bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
 };
 
 /* What the programs and their maps cost the kernel. */

@@ -40,6 +40,12 @@ struct nb_raw_sample {
     bool stack_was_cut;
 };
 
+/* Of a block or an event, as in nb_bpf_sample. */
+static inline uint32_t nb_sample_detail(const struct nb_raw_sample *sample)
+{
+    return (uint32_t)(sample->numbers[NB_BPF_TOTAL_COUNT] >> 32);
+}
+
 /* Unlike a change, this is of any thread. */
 struct nb_task_event {
     enum {

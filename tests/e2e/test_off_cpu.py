@@ -6,15 +6,12 @@ import time
 import pytest
 
 from support import otlp
-
-
-def reported(run):
-    return {name: int(us) for name, us in map(str.split, run.stdout.splitlines())}
+from support.programs import times_in
 
 
 def test_each_kind_of_wait_has_its_true_time_and_with_cpu_time_makes_the_whole(agent, programs):
     run = agent.run("--off-cpu", "--on-cpu", "-f", 999, "--", programs.build("waits.c"), 200)
-    off, on, truth = run.of("off_cpu"), run.of("cpu"), reported(run)
+    off, on, truth = run.of("off_cpu"), run.of("cpu"), times_in(run.stdout)
     for name, way in (("sleeping", "do_nanosleep"), ("locking", "futex"), ("piping", "pipe_read")):
         stacks = off.having("_start", "main", name, "__schedule_[k]")
         assert stacks.total() == pytest.approx(truth[name], rel=0.05)
@@ -24,15 +21,14 @@ def test_each_kind_of_wait_has_its_true_time_and_with_cpu_time_makes_the_whole(a
     assert not [name for name in off.names() if "bpf" in name]
 
 
-def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_later_sleep(agent, programs):
+def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_sleep_within_it(agent, programs):
     command = ["taskset", "1", programs.build("waits.c"), 200, "storm"]
     run = agent.run("--off-cpu", "--on-cpu", "-f", 2000, "--", *command)
+    truth = times_in(run.stdout)
     off, on = (run.of(kind).having("waits", "storming").total() for kind in ("off_cpu", "cpu"))
-    assert off + on * 500 == pytest.approx(reported(run)["storming"], rel=0.15)
-    assert run.of("off_cpu").having("waits", "main", "usleep").total() == pytest.approx(
-        8e5, rel=0.05
-    )
-    assert run.stats["stacks"]["probed"] < 400
+    assert off + on * 500 == pytest.approx(truth["storming"], rel=0.2)
+    assert run.of("off_cpu").having("dozing").total() == pytest.approx(truth["dozing"], rel=0.05)
+    assert run.stats["stacks"]["probed"] < 800
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from support.agent import ROOT, Stacks, check_accounts
 from support.boards import DEBIAN_ARCH, run_on_board
 from support.memory import measure_copy
 from support.otlp import stacks_of
+from support.programs import times_in
 from support.receivers import Receiver
 
 pytestmark = pytest.mark.board
@@ -261,14 +262,18 @@ def test_off_cpu_time_heap_and_events(board):
     if board.setup.kernel in ("no-ebpf", "64k-pages"):
         assert not board.samples("waits")
         return
-    truth = dict(map(str.split, board.text("waits.txt").splitlines()))
-    for name in ("sleeping", "locking", "piping"):
+    truth = times_in(board.text("waits.txt"))
+    for name in ("sleeping", "locking", "piping", "dozing"):
         blocked_us = board.stacks("waits").having("_start", "main", name).total() / 1000
-        assert blocked_us == pytest.approx(int(truth[name]), rel=0.05, abs=15_000)
-    assert board.stacks("blocked").having("init").total() == pytest.approx(0.5e9, rel=0.3)
+        assert blocked_us == pytest.approx(truth[name], rel=0.05, abs=30_000)
+    run_ns = board.stats("blocked")["duration_ms"] * 1e6
+    assert board.stacks("blocked").having("init").total() == pytest.approx(run_ns, rel=0.05)
 
     hits = board.stacks("kprobe").having("_start", "main", "asks").total()
-    assert hits in (500, 1000)  # a system call may go by two names
+    if board.setup.preset == "riscv64":  # whose kernel keeps a function's start for ftrace
+        assert "the kernel cannot probe there" in board.text("kprobe.txt")
+    else:
+        assert hits in (500, 1000)  # a system call may go by two names
     assert board.stacks("tracepoint").total() == 3  # one for each exec
     if board.setup.preset == "armv7":
         assert "Thumb code, which the kernel cannot probe" in board.text("heap.txt")

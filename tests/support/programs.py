@@ -1,6 +1,7 @@
 """Builds the programs that the tests profile, each variant once."""
 
 import subprocess
+from collections import Counter
 
 from support.agent import ROOT
 
@@ -18,6 +19,14 @@ TRIPLES = {
     "armv7": "arm-linux-gnueabihf",
     "riscv64": "riscv64-linux-gnu",
 }
+
+
+def times_in(output):
+    """The microseconds that waits.c says it spent in each function."""
+    times = Counter()
+    for name, spent in map(str.split, output.splitlines()):
+        times[name] += int(spent)
+    return times
 
 
 class Programs:

@@ -36,12 +36,14 @@ static void mixed(long rounds)
     }
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it defines a function */
 #define KEEPS(name, expression)                                                                    \
     APART void *name(void)                                                                         \
     {                                                                                              \
         usleep(2000);                                                                              \
         return seen = (expression);                                                                \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void *by_posix_memalign(size_t size)
 {
@@ -63,7 +65,7 @@ KEEPS(before_exec_0, malloc(10 * MIB))
 
 static void family(void)
 {
-    calloc_1(), realloc_2(), aligned_3(), posix_4(), memalign_5(), from_null_6();
+    calloc_1(), realloc_2(), aligned_3();
     seen = realloc(not_grown_7(), too_much);
     void *inherited = inherited_8();
     if (fork() == 0) {
@@ -78,6 +80,7 @@ static void family(void)
         _exit(1);
     }
     wait(NULL);
+    posix_4(), memalign_5(), from_null_6();
 }
 
 APART void asks(long times)

@@ -50,8 +50,13 @@ APART void working(void)
 
 APART void storming(void)
 {
-    for (long end = now_us() + step_us; now_us() < end;)
+    for (long end = now_us() + step_us / 20; now_us() < end;)
         pass(back[0], there[1]);
+}
+
+APART void dozing(void)
+{
+    usleep((useconds_t)step_us / 20);
 }
 
 static void *partner(void *unused)
@@ -85,11 +90,12 @@ int main(int argc, char *argv[])
     pass(back[0], -1);
     timed("locking", locking);
     timed("piping", piping);
-    timed(argc > 2 ? "storming" : "working", argc > 2 ? storming : working);
-    if (argc > 2)
-        usleep((useconds_t)step_us * 4);
-    else
-        timed("sleeping", sleeping);
+    for (int round = 0; argc > 2 && round < 20; round++) {
+        timed("storming", storming);
+        timed("dozing", dozing);
+    }
+    timed("working", working);
+    timed("sleeping", sleeping);
     printf("main %ld\n", now_us() - start);
     return 0;
 }

@@ -1,5 +1,4 @@
-#include "agent/collector.h"
-#include "agent/sinks.h"
+#include "agent/pipeline.h"
 #include "os/memory.h"
 #include "unit.h"
 
@@ -32,11 +31,27 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     struct nb_arena half = nb_arena_split(&windows, windows.left / 2);
     nb_collector_init(&collector, config, &processes, &unwind, (struct nb_backlog){0}, 1000);
     nb_window_init(&window, &half);
+    if (nb_tracing_is_on(&config->tracing)) {
+        const struct nb_map_sizes *maps = &plan->sampler.maps;
+        struct nb_sampler sampler = {.config.sizes.maps = *maps};
+        struct nb_arena arena = nb_arena_split(&region, plan->shares[NB_SHARE_LEDGER]);
+        struct nb_threads threads;
+        struct nb_blocks_in_use blocks;
+        nb_threads_init(&threads, &arena, &collector, &sampler);
+        nb_blocks_in_use_init(&blocks, &arena, maps->blocks, NULL, NULL);
+        nb_ledger_init(&collector.ledger, &arena, &window, 45);
+        assert_true(threads.table.gauge.capacity == maps->threads &&
+                    blocks.table.gauge.capacity == maps->blocks);
+        assert_true(collector.ledger.stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
+                    collector.ledger.accounts.gauge.capacity > 100);
+    }
     nb_sinks_init(&sinks, &region, &(struct nb_sinks_setup){config, plan, .model = &window});
 
     assert_true(window.frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
     assert_true(sinks.profile.nodes.gauge.capacity > NB_FRAME_LIMIT);
-    assert_true(!config->top || sinks.tally.nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    for (enum nb_type type = 0; config->top && type < NB_TYPE_COUNT; type++)
+        assert_true(!nb_config_has_type(config, type) ||
+                    sinks.outputs.tallies[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
     assert_true(!config->exports || sinks.courier.exporter.body.gauge.capacity > 16 * NB_KIB);
     assert_true(!config->export.uploads || sinks.courier.uploader->maker.roll.capacity > 400);
     nb_collector_deinit(&collector);
@@ -60,6 +75,8 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
         config.export.protocol = pick(2);
         config.export.compression = pick(3);
         config.export.receiver.tls = config.export.symbol_server.tls = pick(2) ? &config.tls : NULL;
+        config.tracing =
+            (struct nb_tracing){.off_cpu = !pick(3), .heap = !pick(3), .event_count = !pick(3)};
         config.top = !config.exports || pick(2);
 
         struct nb_plan plan;
