@@ -48,7 +48,7 @@ static const struct table {
     [NB_SHARE_NAMES] = {"names", 56, 14, 8192},
     [NB_SHARE_PROFILE] = {"profile", 44, 11, 2048},
     [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
-    [NB_SHARE_QUEUE] = {"queue", 24, 16, 65536},
+    [NB_SHARE_QUEUE] = {"queue", 24, 20, 65536},
     [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},
     [NB_SHARE_TALLY] = {"tally", 72, 36, 262144},
 };
