@@ -41,7 +41,7 @@ set(debian_riscv64 riscv64)
 set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${debian_${NANOBEE_PRESET}})
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The nanobee project")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "continuous CPU profiler for small Linux devices")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "continuous profiler for small Linux devices")
 set(CPACK_PACKAGE_DESCRIPTION "Samples through eBPF, unwinds and names stacks on the device, and
 streams OpenTelemetry Profiles. The service is neither enabled nor started.")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

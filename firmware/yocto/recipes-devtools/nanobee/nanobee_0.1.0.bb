@@ -1,4 +1,4 @@
-SUMMARY = "Continuous CPU profiler for small Linux devices"
+SUMMARY = "Continuous profiler for small Linux devices"
 DESCRIPTION = "Samples through eBPF, unwinds and names stacks on the device, and streams \
                OpenTelemetry Profiles."
 SECTION = "devel"
