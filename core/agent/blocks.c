@@ -1,7 +1,5 @@
 #include "agent/blocks.h"
 
-#include "os/random.h"
-
 struct block {
     struct nb_bpf_block key;
     uint64_t stamp, bytes;
@@ -46,15 +44,22 @@ static void sweep(struct nb_blocks_in_use *blocks)
     blocks->refusals = 0;
 }
 
+/* Rounded up or down by chance, so that the sum is unbiased. The stamp's nanoseconds supply that.
+ */
+static uint32_t objects_in(uint64_t bytes, uint64_t size, uint64_t stamp)
+{
+    uint64_t chance = nb_hash(&stamp, sizeof(stamp)) % size;
+    return (uint32_t)NB_MIN((bytes + chance) / size, UINT32_MAX);
+}
+
 void nb_blocks_in_use_add(struct nb_blocks_in_use *blocks, const struct nb_raw_sample *sample,
                           uint32_t account)
 {
-    uint64_t size = NB_MAX(sample->numbers[1], 1);
     uint64_t bytes = sample->numbers[2];
     struct block block = {{sample->numbers[0], sample->pid},
                           sample->numbers[3],
                           bytes,
-                          (uint32_t)NB_MIN((bytes + nb_random_below(size)) / size, UINT32_MAX),
+                          objects_in(bytes, NB_MAX(sample->numbers[1], 1), sample->numbers[3]),
                           account};
     nb_ledger_add(blocks->ledger, account, NB_TYPE_ALLOC_OBJECTS, block.objects);
     nb_ledger_add(blocks->ledger, account, NB_TYPE_ALLOC_SPACE, bytes);

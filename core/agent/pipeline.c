@@ -150,7 +150,8 @@ bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int nicene
     pipeline->start_ns = now_ns;
     open_window(pipeline, 0, now_ns);
     nb_sampler_run(&pipeline->sampler, true);
-    pipeline->survey_ns = pipeline->threads.sampler ? now_ns + SURVEY_NS : NB_NEVER;
+    pipeline->survey_ns =
+        pipeline->threads.table.gauge.capacity > 0 ? now_ns + SURVEY_NS : NB_NEVER;
     if (pipeline->config->tracing.off_cpu)
         nb_threads_start(&pipeline->threads, now_ns);
     return nb_reporter_start(&pipeline->reporter, niceness) || fail_to_start(error);

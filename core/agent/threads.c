@@ -160,7 +160,7 @@ void nb_threads_start(struct nb_threads *threads, uint64_t now_ns)
 {
     const struct nb_sampler_config *config = &threads->sampler->config;
     threads->now_ns = now_ns;
-    if (!config->tracing->off_cpu || config->tracing->most_block_ns != UINT64_MAX)
+    if (config->tracing->most_block_ns != UINT64_MAX)
         return;
     if (config->target.scope == NB_SCOPE_CGROUP)
         nb_threads_of_cgroup(config->target.cgroup_fd, add_sleeper, threads);

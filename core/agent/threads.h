@@ -21,7 +21,7 @@ size_t nb_threads_size(uint32_t capacity);
 void nb_threads_init(struct nb_threads *threads, struct nb_arena *arena,
                      struct nb_collector *collector, const struct nb_sampler *sampler);
 
-/* Finds those of the target that are blocked already. */
+/* For off-CPU time: finds those of the target that are blocked already. */
 void nb_threads_start(struct nb_threads *threads, uint64_t now_ns);
 
 /* For a block or an event, whose stack has `account`. */

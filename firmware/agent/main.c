@@ -16,7 +16,6 @@
 static int print(enum nb_intent intent, const struct nb_config *config)
 {
     struct nb_writer writer;
-    struct nb_error error;
     bool succeeded = true;
     nb_writer_open_stdout(&writer);
     if (intent == NB_INTENT_CHECK)
@@ -29,10 +28,7 @@ static int print(enum nb_intent intent, const struct nb_config *config)
         nb_writer_text(&writer, "nanobee " NB_VERSION "\n");
     else
         nb_options_help(intent, &writer);
-    if (nb_writer_commit(&writer, &error))
-        return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
-    nb_log("%s", error.message);
-    return EXIT_FAILURE;
+    return nb_writer_commit_or_log(&writer, true) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* Or one of our own descriptors would take a closed stream's number, and be written to. */
