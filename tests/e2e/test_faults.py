@@ -81,6 +81,25 @@ def test_a_fault_at_the_start_and_again_later(agent, programs, spawn, protocol, 
     assert footprints[1][0] <= footprints[0][0] + 16 and footprints[1][1] <= footprints[0][1] + 1
 
 
+@pytest.mark.parametrize("quirk", ["one-byte-window", "short-connection-age"])
+def test_a_receiver_that_is_only_awkward(agent, programs, spawn, quirk):
+    narrow = H2Server({SettingCodes.INITIAL_WINDOW_SIZE: 1})
+    with (
+        raw_server(narrow.serve) as address,
+        Receiver(options=[("grpc.max_connection_age_ms", 100)]) as brief,
+    ):
+        target, footprints = spawn(programs.worker("alpha"), "600000"), []
+        address = address if quirk == "one-byte-window" else brief.address
+        run = agent.start("--otlp-endpoint", address, "--flush-interval", 200, "-p", target.pid)
+        for least in (40, 120):
+            wait_for(lambda n=least: run.stats_so_far()["samples"]["delivered"] > n)
+            footprints.append(footprint(run.process.pid))
+        run.stop()
+    assert run.stats["samples"]["delivered"] == run.stats["samples"]["taken"]
+    assert narrow.bodies or len({call["peer"] for call in brief.calls}) > 1
+    assert footprints[1][0] <= footprints[0][0] + 16
+
+
 def test_a_collector_that_is_restarted(agent, programs, spawn, receiver, authority, tmp_path):
     port = free_port()
     options = ["--otlp-endpoint", f"https://localhost:{port}", *authority.trust]
