@@ -30,6 +30,7 @@
 
 /* Descriptors for all but the table of executables: these, and three for each CPU. */
 #define OTHER_FILES 40
+#define STORE_FILES 6
 
 /* The collector must keep up with rings that the profiled work is filling. */
 #define COLLECTOR_NICENESS (-10)
@@ -98,7 +99,7 @@ static bool catch_signals(struct run *run, struct nb_error *error)
 static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_error *error)
 {
     const rlim_t others =
-        OTHER_FILES + 3 * run->machine.present_cpus +
+        OTHER_FILES + 3 * run->machine.present_cpus + (run->config->store.path ? STORE_FILES : 0) +
         (run->config->export.uploads ? NB_WANTED_LIMIT : 0) +
         (nb_tracing_is_on(&run->config->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
     const rlim_t least = others + 32;
@@ -240,7 +241,7 @@ static int profile(struct run *run)
     uint64_t stop_ns = nb_clock_now_ns();
     ask_command_to_end(run);
 
-    char summary[400];
+    char summary[512];
     const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->signal_fd);
     nb_stats_summarise(stats, &run->plan, summary, sizeof(summary));
     int status = command_status(run, stop_ns);

@@ -8,7 +8,7 @@
 
 void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
                        struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                       struct nb_backlog backlog, uint32_t file_limit)
+                       struct nb_unread_changes backlog, uint32_t file_limit)
 {
     *collector = (struct nb_collector){.config = config};
     if (config->service)

@@ -20,7 +20,7 @@ struct nb_collector {
 
 void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
                        struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                       struct nb_backlog backlog, uint32_t file_limit);
+                       struct nb_unread_changes backlog, uint32_t file_limit);
 void nb_collector_deinit(struct nb_collector *collector);
 
 /* Starts on an empty window. */

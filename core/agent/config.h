@@ -6,6 +6,8 @@
 #include "render/render.h"
 #include "sampler/programs.h"
 #include "symbols/names.h"
+#include "symdb/query.h"
+#include "symdb/store.h"
 
 #define NB_OUTPUT_LIMIT 8
 #define NB_LABEL_LIMIT 24 /* Pyroscope takes 30, and we add five */
@@ -47,7 +49,11 @@ struct nb_config {
     bool top;
     const char *stats_path; /* or NULL */
 
+    struct nb_store_config store;
+
     /* For subcommands. */
+    struct nb_query query; /* its types are 0 in a run that profiles */
+    bool shows_reading;
     char *const *files;
     const char *symbfile_path;
     struct nb_probe listed;
@@ -63,9 +69,16 @@ static inline bool nb_config_tallies(const struct nb_config *config)
     return config->output_count > 0 || config->top;
 }
 
+static inline bool nb_config_stores(const struct nb_config *config)
+{
+    return NB_WITH_STORE && config->store.path;
+}
+
 static inline bool nb_config_has_type(const struct nb_config *config, enum nb_type type)
 {
     const struct nb_tracing *tracing = &config->tracing;
+    if (config->query.types)
+        return config->query.types >> type & 1;
     return type == NB_TYPE_CPU       ? !tracing->skips_cpu
            : type == NB_TYPE_OFF_CPU ? tracing->off_cpu
            : type == NB_TYPE_EVENTS  ? tracing->event_count > 0

@@ -7,6 +7,8 @@
 
 static const char *const synopses[][2] = {
     {"[OPTION]... [-- COMMAND...]", "profile; by default the whole system, for 10 s"},
+    {"query --store DIR [OPTION]...", "show or send what a store has recorded"},
+    {"store list|verify --store DIR", "tell what it holds, or check all of it"},
     {"check", "tell what this device can do"},
     {"id FILE...", "print the ids that symbol servers know files by"},
     {"symbfile FILE -o OUT", "write the symbols that would be uploaded"},
@@ -60,7 +62,11 @@ static void write_usual_help(struct nb_writer *writer)
     nb_writer_format(writer, "Usage: nanobee %s     (default: the whole system, 10 s)\n",
                      synopses[0][0]);
     for (size_t i = 1; i < NB_COUNT(synopses); i++)
-        nb_writer_format(writer, "%s %s", i == 1 ? "       nanobee" : " |", synopses[i][0]);
+        nb_writer_format(writer, "%s %s",
+                         i == 1   ? "       nanobee"
+                         : i == 3 ? "\n       nanobee"
+                                  : " |",
+                         synopses[i][0]);
     nb_writer_text(writer, "\n");
     for (const struct nb_option *it = nb_options; it < nb_options + nb_option_count; it++) {
         if (!it->is_rare)

@@ -4,7 +4,7 @@
 
 #include "agent/options.h"
 
-#define NB_OPTION_LIMIT 64
+#define NB_OPTION_LIMIT 80
 
 /* In the order that they are read. The first to set an option has the last word. */
 enum nb_origin_of_setting {
@@ -41,6 +41,13 @@ struct nb_setting {
     struct nb_error *error;
 };
 
+enum {
+    NB_FOR_SYMBFILE = 1,
+    NB_FOR_QUERY = 2,
+    NB_FOR_STORE = 4,
+    NB_NOT_FOR_A_RUN = 8,
+};
+
 struct nb_option {
     const char *name;
     int letter;
@@ -62,6 +69,7 @@ struct nb_option {
     const char *heading;  /* of the group that it starts */
     bool is_rare;         /* so --help leaves it out */
     bool is_only_a_flag;
+    uint8_t also; /* the subcommands that take it */
 };
 
 extern const struct nb_option nb_options[];
@@ -91,3 +99,4 @@ NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *pat
 
 /* Fills in what follows from the settings together, and refuses those that clash. */
 NB_MUST_CHECK bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_DURATION_MS 10000
+#define STORE_WINDOW_MS 10000
 
 #define GRPC_PORT 4317
 #define HTTP_PORT 4318
@@ -114,6 +115,12 @@ static bool settle_types(struct nb_parser *parser, struct nb_error *error)
            NB_FAIL(error, "--min-block-time is over --max-block-time; swap them");
 }
 
+static bool check_store(const struct nb_config *config, struct nb_error *error)
+{
+    return NB_WITH_STORE || !config->store.path ||
+           NB_FAIL(error, "this build has no store; build with -DNANOBEE_STORE=ON");
+}
+
 bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
@@ -122,11 +129,27 @@ bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
     if ((config->command != NULL) + (config->pid != 0) + (config->cgroup != NULL) > 1)
         return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
 
+    if (config->store.path && !config->flush_interval_ms)
+        config->flush_interval_ms = STORE_WINDOW_MS;
     bool has_end = config->command || config->pid || config->flush_interval_ms;
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
-    config->top |= !config->exports && config->output_count == 0;
-    return settle_types(parser, error) && check_paths(config, error) &&
-           (!config->exports || settle_receiver(parser, error)) &&
+    config->top |= !config->exports && config->output_count == 0 && !config->store.path;
+    return check_store(config, error) && settle_types(parser, error) &&
+           check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
            (!parser->has_symbol_server || settle_symbol_server(parser, error));
+}
+
+bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (!config->store.path)
+        return NB_FAIL(error, "the store is missing; give --store DIR");
+    if (config->query.from_ms >= config->query.to_ms)
+        return NB_FAIL(error, "--from is not before --to; swap them");
+    config->top |= !config->exports && config->output_count == 0;
+    if (config->query.types == 0)
+        config->query.types = nb_config_tallies(config) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
+    return check_store(config, error) && check_paths(config, error) &&
+           (!config->exports || settle_receiver(parser, error));
 }

@@ -1,6 +1,8 @@
 #include "agent/option.h"
 
+#include "base/moment.h"
 #include "base/values.h"
+#include "os/clock.h"
 
 #define HOUR_MS (UINT64_C(3600) * 1000)
 #define DAY_MS (24 * HOUR_MS)
@@ -44,6 +46,10 @@ SETTER(set_tls_key, s->config->tls.key = s->text)
 SETTER(set_no_proxy, s->parser->no_proxy = s->text)
 SETTER(set_upload_mode, s->config->export.upload_mode = s->number)
 SETTER(set_token_file, s->parser->token_path = s->text)
+SETTER(set_store, s->config->store.path = s->text)
+SETTER(set_store_sync, s->config->store.sync_ms = s->number)
+SETTER(set_query_service, s->config->query.service = s->text)
+SETTER(set_shows_reading, s->config->shows_reading = s->number)
 SETTER(set_config, s->parser->config_path = s->text)
 SETTER(set_nothing, (void)s)
 SETTER(set_version, s->parser->intent = NB_INTENT_VERSION)
@@ -141,8 +147,70 @@ static bool set_budget(const struct nb_setting *s)
                     s->text));
 }
 
+static bool set_store_size(const struct nb_setting *s)
+{
+    uint64_t *bytes = &s->config->store.cap_bytes;
+    return nb_value_size(s->text, UINT64_C(65536) * NB_MIB, bytes, s->error) &&
+           (*bytes >= NB_LEAST_STORE_BYTES ||
+            NB_FAIL(s->error, "%.40s is too little; give %zuK or more", s->text,
+                    NB_LEAST_STORE_BYTES / NB_KIB));
+}
+
+static bool set_replay_rate(const struct nb_setting *s)
+{
+    struct nb_export_config *export = &s->config->export;
+    return nb_value_rate(s->text, &export->replay_bytes, &export->replay_period_ms, s->error) &&
+           (export->replay_bytes >= 10000 ||
+            NB_FAIL(s->error, "%.40s is too little; give 10KB or more, in a longer period",
+                    s->text));
+}
+
+static bool set_type(const struct nb_setting *s)
+{
+    static const char choices[] =
+        "cpu|off_cpu|events|alloc_objects|alloc_space|inuse_objects|inuse_space|heap|all";
+    const uint32_t sets[] = {NB_ALL_TYPES >> NB_TYPE_ALLOC_OBJECTS << NB_TYPE_ALLOC_OBJECTS,
+                             NB_ALL_TYPES};
+    uint64_t index;
+    if (!nb_value_choice(s->text, choices, &index, s->error))
+        return false;
+    s->config->query.types |= index < NB_TYPE_COUNT ? 1U << index : sets[index - NB_TYPE_COUNT];
+    return true;
+}
+
+static bool read_moment(const struct nb_setting *s, uint64_t *moment_ms)
+{
+    uint64_t now_ms = nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS;
+    return nb_moment_parse(s->text, now_ms, moment_ms, s->error);
+}
+
+static bool set_from(const struct nb_setting *s)
+{
+    return read_moment(s, &s->config->query.from_ms);
+}
+
+static bool set_to(const struct nb_setting *s)
+{
+    return read_moment(s, &s->config->query.to_ms);
+}
+
+static bool set_boot(const struct nb_setting *s)
+{
+    uint64_t back;
+    bool is_back = s->text[0] == '-';
+    if (!nb_value_number(s->text + is_back, 0, is_back ? INT32_MAX : 0, &back, s->error))
+        return NB_FAIL(
+            s->error,
+            "'%.40s' will not do; give 0 for the store's latest, -1 for the one before, and so on",
+            s->text);
+    s->config->query.boots_back = (uint32_t)back;
+    return true;
+}
+
 #define OTLP(name) "OTEL_EXPORTER_OTLP_*" name
 #define RARE .is_rare = true
+#define QUERY .also = NB_FOR_QUERY
+#define ONLY_QUERY RARE, .is_only_a_flag = true, .also = NB_FOR_QUERY | NB_NOT_FOR_A_RUN
 
 /* clang-format off */
 const struct nb_option nb_options[] = {
@@ -155,7 +223,7 @@ const struct nb_option nb_options[] = {
     {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000},
     {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, .help = "put each process's stacks under one frame"},
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
-    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M"},
+    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", QUERY},
     {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
 
     {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},
@@ -167,39 +235,51 @@ const struct nb_option nb_options[] = {
     {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_listed, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
     {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
 
-    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write a .svg flame graph or .folded stacks", .heading = "Local output"},
-    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)"},
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write a .svg flame graph or .folded stacks", .heading = "Local output", .also = NB_FOR_SYMBFILE | NB_FOR_QUERY},
+    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", QUERY},
     {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, .help = "write memory use and losses as JSON"},
 
-    {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export"},
+    {"store", 0, NB_OPTION_TEXT, "DIR", set_store, "record there, until stopped", .heading = "The store", .also = NB_FOR_QUERY | NB_FOR_STORE},
+    {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
+    {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
+    {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
+
+    {"service", 0, NB_OPTION_TEXT, "NAME", set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY_QUERY},
+    {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, alloc_space, ..., heap or all", ONLY_QUERY},
+    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY_QUERY},
+    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY_QUERY},
+    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY_QUERY},
+    {"stats", 0, NB_OPTION_FLAG, "", set_shows_reading, "print what was read, and what was needed", ONLY_QUERY},
+
+    {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY},
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
     {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
-    {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES"},
-    {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE},
-    {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE},
-    {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE},
-    {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE},
-    {"otlp-mappings", 0, NB_OPTION_CHOICE, "segments|whole", set_mappings, "Parca needs whole ones (segments)", RARE},
-    {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE},
-    {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE},
+    {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", QUERY},
+    {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE, QUERY},
+    {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE, QUERY},
+    {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE, QUERY},
+    {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE, QUERY},
+    {"otlp-mappings", 0, NB_OPTION_CHOICE, "segments|whole", set_mappings, "Parca needs whole ones (segments)", RARE, QUERY},
+    {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY},
+    {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY},
 
-    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), .heading = "The link", RARE},
-    {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), RARE},
-    {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), RARE},
-    {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), RARE},
-    {"https-proxy", 0, NB_OPTION_TEXT, "URL", set_proxy, "connect through this HTTP proxy", .variable = "https_proxy", RARE},
-    {"no-proxy", 0, NB_OPTION_TEXT, "LIST", set_no_proxy, "but not to these hosts", .variable = "no_proxy", RARE},
-    {"otlp-timeout", 0, NB_OPTION_DURATION, "TIME", set_timeout, "to connect, and for each request (10s)", 1, HOUR_MS, .variable = OTLP("TIMEOUT"), RARE},
-    {"exit-timeout", 0, NB_OPTION_DURATION, "TIME", set_exit_timeout, "to deliver what is left at the end (10s)", 0, DAY_MS, RARE},
+    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), .heading = "The link", RARE, QUERY},
+    {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), RARE, QUERY},
+    {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), RARE, QUERY},
+    {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), RARE, QUERY},
+    {"https-proxy", 0, NB_OPTION_TEXT, "URL", set_proxy, "connect through this HTTP proxy", .variable = "https_proxy", RARE, QUERY},
+    {"no-proxy", 0, NB_OPTION_TEXT, "LIST", set_no_proxy, "but not to these hosts", .variable = "no_proxy", RARE, QUERY},
+    {"otlp-timeout", 0, NB_OPTION_DURATION, "TIME", set_timeout, "to connect, and for each request (10s)", 1, HOUR_MS, .variable = OTLP("TIMEOUT"), RARE, QUERY},
+    {"exit-timeout", 0, NB_OPTION_DURATION, "TIME", set_exit_timeout, "to deliver what is left at the end (10s)", 0, DAY_MS, RARE, QUERY},
     {"upload-budget", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_budget, "the most on the wire, such as 20MB/day", RARE},
 
     {"symbol-server", 0, NB_OPTION_TEXT, "URL", set_symbol_server, "send addresses, and upload symbols there", .heading = "Symbols"},
     {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
     {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE},
-    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE},
+    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .also = NB_FOR_SYMBFILE | NB_FOR_QUERY},
 
     {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
-    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true},
+    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .also = NB_FOR_SYMBFILE | NB_FOR_QUERY | NB_FOR_STORE},
     {"version", 'V', NB_OPTION_FLAG, "", set_version, "print the version", RARE, .is_only_a_flag = true},
 };
 /* clang-format on */

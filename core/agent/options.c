@@ -8,6 +8,9 @@
 #define DEFAULT_FREQUENCY_HZ 99
 #define DEFAULT_HEAP_SAMPLE_BYTES (64 * NB_KIB)
 #define DEFAULT_TIMEOUT_MS 10000
+#define DEFAULT_STORE_BYTES (16 * NB_MIB)
+#define DEFAULT_SYNC_MS 30000
+#define DEFAULT_REPLAY_BYTES_A_MINUTE 1000000
 
 struct words {
     char **next;
@@ -34,12 +37,12 @@ static const struct nb_option *identify(char *word, char **text, struct nb_error
     return NULL;
 }
 
-static char *next_value(const struct nb_option *option, struct words *words)
+static char *next_value(enum nb_intent intent, const struct nb_option *option, struct words *words)
 {
     bool truth;
     const char *word = *words->next;
     if (option->letter == 'h')
-        return "usual";
+        return intent >= NB_INTENT_QUERY ? "all" : "usual";
     if (!word || option->kind == NB_OPTION_FLAG)
         return NULL;
     bool is_value = option->kind == NB_OPTION_TRUTH ? nb_value_truth(word, &truth)
@@ -47,17 +50,33 @@ static char *next_value(const struct nb_option *option, struct words *words)
     return is_value ? *words->next++ : NULL;
 }
 
+static bool check_use(enum nb_intent intent, const struct nb_option *option, struct nb_error *error)
+{
+    if (intent == NB_INTENT_PROFILE)
+        return !(option->also & NB_NOT_FOR_A_RUN) ||
+               NB_FAIL(error, "--%s is for nanobee query; see nanobee --help=all", option->name);
+    bool is_symbfile = intent == NB_INTENT_SYMBFILE;
+    bool is_query = intent == NB_INTENT_QUERY;
+    return option->also & (is_symbfile ? NB_FOR_SYMBFILE
+                           : is_query  ? NB_FOR_QUERY
+                                       : NB_FOR_STORE) ||
+           NB_FAIL(error, "%s does not take --%s; leave it out",
+                   is_symbfile ? "symbfile"
+                   : is_query  ? "query"
+                               : "store",
+                   option->name);
+}
+
 static bool parse_option(struct nb_parser *parser, struct words *words, struct nb_error *error)
 {
     struct nb_error cause;
     char *text;
     const struct nb_option *option = identify(*words->next++, &text, error);
-    if (!option)
+    if (!option || !check_use(parser->intent, option, error))
         return false;
-    if (parser->intent == NB_INTENT_SYMBFILE && !strstr("output debug-dir help", option->name))
-        return NB_FAIL(error, "symbfile does not take --%s; leave it out", option->name);
     words->follows_secret = option->set == nb_set_header;
-    return nb_option_apply(parser, option, text ? text : next_value(option, words), &cause) ||
+    return nb_option_apply(parser, option, text ? text : next_value(parser->intent, option, words),
+                           &cause) ||
            NB_FAIL(error, "--%s: %s", option->name, cause.message);
 }
 
@@ -66,6 +85,8 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
     const char *word = *words->next;
     if (words->follows_secret)
         return NB_FAIL(error, "a stray word follows --otlp-header; put its value in quotes");
+    if (parser->intent >= NB_INTENT_QUERY)
+        return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
     if (parser->intent != NB_INTENT_SYMBFILE)
         return NB_FAIL(error, "unexpected '%.60s'; a command goes after --, as in nanobee -- %.60s",
                        word, word);
@@ -142,6 +163,29 @@ static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_s
            nb_parser_settle(parser, error);
 }
 
+/* A device's own settings would send every query to its receiver, so the file is not read, and the
+ * environment only serves an endpoint that is given. */
+static bool parse_reading(struct nb_parser *parser, char **words, char *const *environment,
+                          struct nb_error *error)
+{
+    const char *verb = words[1] ? words[1] : "";
+    bool is_query = strcmp(words[0], "query") == 0;
+    bool has_verb = !is_query && (strcmp(verb, "list") == 0 || strcmp(verb, "verify") == 0);
+    parser->intent = is_query         ? NB_INTENT_QUERY
+                     : verb[0] == 'v' ? NB_INTENT_VERIFY_STORE
+                                      : NB_INTENT_LIST_STORE;
+    if (!is_query && !has_verb && strcmp(verb, "--help") != 0 && strcmp(verb, "-h") != 0)
+        return NB_FAIL(error,
+                       "list or verify must follow store; write nanobee store list --store DIR");
+    if (!parse_flags(parser, (struct words){.next = words + 1 + has_verb}, error))
+        return false;
+    if (parser->intent < NB_INTENT_QUERY)
+        return true;
+    return (!parser->config->exports ||
+            nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
+           nb_parser_settle_reading(parser, error);
+}
+
 bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
                       enum nb_intent *intent, struct nb_error *error)
 {
@@ -152,6 +196,10 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->tracing.least_block_ns = 1000;
     config->tracing.most_block_ns = UINT64_MAX;
     config->exit_timeout_ms = config->export.timeout_ms = DEFAULT_TIMEOUT_MS;
+    config->store = (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS};
+    config->export.replay_bytes = DEFAULT_REPLAY_BYTES_A_MINUTE;
+    config->export.replay_period_ms = 60000;
+    config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
 
     struct nb_parser parser = {.config = config, .origin = NB_FROM_FLAGS};
     char **words = sources.argv + (sources.argv[0] != NULL);
@@ -159,6 +207,8 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     bool parsed = strcmp(first, "symbfile") == 0 ? parse_symbfile(&parser, words + 1, error)
                   : strcmp(first, "check") == 0 || strcmp(first, "id") == 0
                       ? parse_plain_subcommand(&parser, words, error)
+                  : strcmp(first, "query") == 0 || strcmp(first, "store") == 0
+                      ? parse_reading(&parser, words, sources.environment, error)
                       : parse_run(&parser, words, sources, error);
     *intent = parser.intent == NB_INTENT_PROFILE && config->listed.pattern ? NB_INTENT_LIST_PROBES
                                                                            : parser.intent;

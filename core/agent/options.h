@@ -15,6 +15,9 @@ enum nb_intent {
     NB_INTENT_LIST_PROBES,
     NB_INTENT_ID,       /* of the files in config->files */
     NB_INTENT_SYMBFILE, /* of the first of those */
+    NB_INTENT_QUERY,    /* this and the rest read a store */
+    NB_INTENT_LIST_STORE,
+    NB_INTENT_VERIFY_STORE,
 };
 
 struct nb_option_sources {

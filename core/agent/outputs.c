@@ -4,9 +4,14 @@
 
 #include <stdio.h>
 
-static void write_title(const struct nb_config *config, const char *host, char *title,
-                        size_t capacity)
+void nb_outputs_entitle(struct nb_outputs *outputs, const char *title)
 {
+    nb_text_clean(title, strlen(title), outputs->title, sizeof(outputs->title));
+}
+
+static void choose_title(struct nb_outputs *outputs, const char *host)
+{
+    const struct nb_config *config = outputs->config;
     char raw[NB_LABEL_SIZE] = "";
     if (config->service)
         snprintf(raw, sizeof(raw), "%s", config->service);
@@ -16,7 +21,7 @@ static void write_title(const struct nb_config *config, const char *host, char *
         snprintf(raw, sizeof(raw), "process %u", config->pid);
     else
         snprintf(raw, sizeof(raw), "%s", config->cgroup ? config->cgroup : host);
-    nb_text_clean(raw, strlen(raw), title, capacity);
+    nb_outputs_entitle(outputs, raw);
 }
 
 static bool has(const struct nb_outputs *outputs, enum nb_type type)
@@ -28,7 +33,8 @@ void nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
                      const struct nb_config *config, const char *host)
 {
     outputs->config = config;
-    write_title(config, host, outputs->title, sizeof(outputs->title));
+    outputs->frequency_hz = config->frequency_hz;
+    choose_title(outputs, host);
     size_t size = arena->left / nb_config_type_count(config) / NB_ARENA_ALIGN * NB_ARENA_ALIGN;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (!has(outputs, type))
@@ -78,7 +84,7 @@ void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile
 
 static struct nb_view view_of(struct nb_outputs *outputs, enum nb_type type)
 {
-    return (struct nb_view){&outputs->tallies[type], outputs->title, outputs->config->frequency_hz};
+    return (struct nb_view){&outputs->tallies[type], outputs->title, outputs->frequency_hz};
 }
 
 static void write_tops(struct nb_outputs *outputs, struct nb_writer *writer)

@@ -8,6 +8,7 @@ struct nb_outputs {
     struct nb_tally tallies[NB_TYPE_COUNT];
     uint64_t samples;
     bool failed; /* the last time that they were written */
+    uint32_t frequency_hz;
     char title[128];
     char path[PATH_MAX];
 };
@@ -15,6 +16,8 @@ struct nb_outputs {
 /* Takes all of the arena. */
 void nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
                      const struct nb_config *config, const char *host);
+
+void nb_outputs_entitle(struct nb_outputs *outputs, const char *title);
 
 /* Whether every file can be written. */
 NB_MUST_CHECK bool nb_outputs_check(struct nb_outputs *outputs, struct nb_writer *writer,

@@ -109,7 +109,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
         return false;
     bool ok = nb_reporter_init(&pipeline->reporter) || fail_to_start(error);
     init_tables(pipeline, region, setup);
-    if (!ok || !nb_sinks_check(&pipeline->reporter.sinks, error)) {
+    if (!ok || !nb_sinks_open(&pipeline->reporter.sinks, error)) {
         nb_pipeline_deinit(pipeline);
         return false;
     }

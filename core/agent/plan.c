@@ -3,6 +3,7 @@
 #include "agent/blocks.h"
 #include "agent/threads.h"
 #include "export/receiver.h"
+#include "export/replay.h"
 #include "export/uploader.h"
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
@@ -50,6 +51,7 @@ static const struct table {
     [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
     [NB_SHARE_QUEUE] = {"queue", 24, 20, 65536},
     [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},
+    [NB_SHARE_STORE] = {"store", 32, 24, 4096},
     [NB_SHARE_TALLY] = {"tally", 72, 36, 262144},
 };
 
@@ -74,6 +76,8 @@ static bool is_needed(const struct nb_config *config, size_t share)
         return config->exports;
     case NB_SHARE_UPLOADS:
         return config->export.uploads;
+    case NB_SHARE_STORE:
+        return nb_config_stores(config);
     case NB_SHARE_LEDGER:
         return nb_tracing_is_on(&config->tracing);
     default:
@@ -93,6 +97,8 @@ static size_t overhead(const struct nb_config *config, const struct nb_map_sizes
         return nb_receiver_size(export->protocol) + nb_body_overhead(export->compression);
     case NB_SHARE_UPLOADS:
         return nb_uploader_size(export->upload_mode);
+    case NB_SHARE_STORE:
+        return NB_WITH_STORE ? nb_store_overhead() + (config->exports ? nb_replay_size() : 0) : 0;
     case NB_SHARE_TALLY:
         return (nb_config_type_count(config) - 1) * LEAST_EXTRA_TALLY;
     default:
@@ -176,16 +182,23 @@ static bool suits(const struct nb_plan *plan, const struct nb_machine *machine)
            (plan->sampler.sample_ring <= USUAL_RING && for_tables >= COMFORTABLE_TABLES);
 }
 
+/* Beside a store, the queue holds only what is about to go. */
+static size_t weight_of(const struct nb_config *config, size_t share)
+{
+    return tables[share].weight / (share == NB_SHARE_QUEUE && nb_config_stores(config) ? 4 : 1);
+}
+
 static void share_out(const struct nb_config *config, size_t spare_kib, struct nb_plan *plan)
 {
     size_t weights = 0;
     for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++)
-        weights += is_needed(config, share) ? tables[share].weight : 0;
+        weights += is_needed(config, share) ? weight_of(config, share) : 0;
     for (size_t share = NB_SHARE_PROCESSES; share < NB_SHARE_COUNT; share++) {
         const struct table *table = &tables[share];
         if (is_needed(config, share))
             plan->shares[share] +=
-                NB_MIN(spare_kib * table->weight / weights, table->most - table->least) * NB_KIB;
+                NB_MIN(spare_kib * weight_of(config, share) / weights, table->most - table->least) *
+                NB_KIB;
     }
 }
 

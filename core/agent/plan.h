@@ -23,6 +23,7 @@ enum nb_share {
     NB_SHARE_EXPORT,
     NB_SHARE_QUEUE,
     NB_SHARE_UPLOADS,
+    NB_SHARE_STORE,
     NB_SHARE_TALLY,
     NB_SHARE_COUNT,
 };

@@ -13,7 +13,7 @@ static uint64_t still_needed(const struct nb_config *config, const struct nb_sam
         needed |= NB_CAP(BPF);
     if (sampler->programs.namer < 0)
         needed |= NB_CAP(SYSLOG); /* for /proc/kallsyms */
-    if (config->output_count > 0 || config->stats_path)
+    if (config->output_count > 0 || config->stats_path || config->store.path)
         needed |= NB_CAP(DAC_OVERRIDE) | NB_CAP(FOWNER); /* as under sudo, in a user's folder */
     if (config->command)
         needed |= NB_CAP(KILL);

@@ -69,7 +69,8 @@ static bool take_turn(struct nb_reporter *reporter)
     if (due_ns <= now_ns)
         nb_courier_step(&reporter->sinks.courier);
     else
-        rest(reporter, NB_MIN(due_ns, reporter->end_ns));
+        rest(reporter,
+             NB_MIN(NB_MIN(due_ns, reporter->end_ns), nb_sinks_sync_ns(&reporter->sinks)));
     return true;
 }
 

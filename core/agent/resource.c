@@ -9,11 +9,7 @@
 /* A receiver refuses a key that repeats. */
 static void add(struct nb_resource *resource, const char *key, const char *value)
 {
-    for (size_t i = 0; i < resource->count; i++) {
-        if (strcmp(resource->labels[i].key, key) == 0)
-            return;
-    }
-    if (value[0])
+    if (value[0] && nb_label_find(resource->labels, resource->count, key) == resource->count)
         resource->labels[resource->count++] = (struct nb_label){key, value};
 }
 

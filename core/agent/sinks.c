@@ -35,6 +35,27 @@ static void init_courier(struct nb_sinks *sinks, struct nb_arena *region,
     nb_courier_init(&sinks->courier, &setup);
 }
 
+static void init_store(struct nb_sinks *sinks, struct nb_arena arena)
+{
+    const struct nb_config *config = sinks->config;
+    struct nb_arena for_replay = nb_arena_split(&arena, config->exports ? nb_replay_size() : 0);
+    sinks->store = nb_store_new(&arena, &(struct nb_store_setup){
+                                            .config = config->store,
+                                            .disk = &nb_real_disk,
+                                            .key_of = nb_partition_key,
+                                            .is_queue = config->exports,
+                                            .boot = nb_boot_current(),
+                                            .period_ns = nb_config_period_ns(config),
+                                            .heap_period_bytes = config->tracing.heap_sample_bytes,
+                                            .labels = sinks->resource.labels,
+                                            .label_count = sinks->resource.count,
+                                        });
+    if (config->exports)
+        sinks->courier.replay =
+            nb_replay_new(&for_replay, sinks->store, &sinks->courier.exporter,
+                          config->frames == NB_FRAMES_NAMES ? NB_KEEP_NAMES : NB_KEEP_ADDRESSES);
+}
+
 void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
                    const struct nb_sinks_setup *setup)
 {
@@ -56,19 +77,23 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
         sinks->dictionary.maps_whole_space = config->export.maps_whole_space;
         init_courier(sinks, region, setup->interlude);
     }
-    nb_profile_init(&sinks->profile, &arena, setup->model, &sinks->names.lexicon);
+    nb_profile_init(&sinks->profile, &arena, setup->model->gauge.capacity, &sinks->names.lexicon);
+    if (nb_config_stores(config))
+        init_store(sinks, nb_arena_split(region, shares[NB_SHARE_STORE]));
     arena = nb_arena_split(region, shares[NB_SHARE_TALLY]);
     nb_outputs_init(&sinks->outputs, &arena, config, sinks->resource.host_name);
 }
 
-bool nb_sinks_check(struct nb_sinks *sinks, struct nb_error *error)
+bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
 {
     const struct nb_config *config = sinks->config;
     if (!nb_outputs_check(&sinks->outputs, &sinks->writer, error))
         return false;
     if (NB_WITH_TLS && nb_config_tls_sessions(config) > 0 && !nb_tls_check(&config->tls, error))
         return false;
-    return !config->stats_path || nb_writer_check(&sinks->writer, config->stats_path, error);
+    if (config->stats_path && !nb_writer_check(&sinks->writer, config->stats_path, error))
+        return false;
+    return !nb_config_stores(config) || nb_store_open(sinks->store, nb_clock_now_ns(), error);
 }
 
 /* ---- From a window to profiles ---- */
@@ -92,14 +117,22 @@ static bool build(struct nb_sinks *sinks, struct nb_run run, enum nb_frames fram
 
 enum destination {
     TO_TALLY,
+    TO_STORE,
     TO_QUEUE,
     TO_QUEUE_BY_FORCE,
 };
 
 static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destination)
 {
+    static const enum nb_admission admissions[] = {
+        [NB_STORED] = NB_ADMITTED,
+        [NB_STORING_TOO_LARGE] = NB_ADMISSION_TOO_LARGE,
+        [NB_STORING_FAILED] = NB_ADMISSION_NO_ROOM,
+    };
+    if (NB_WITH_STORE && destination == TO_STORE)
+        return admissions[nb_store_add(sinks->store, &sinks->profile, nb_clock_now_ns())];
     if (destination != TO_TALLY)
-        return nb_exporter_add(&sinks->courier.exporter, destination == TO_QUEUE_BY_FORCE);
+        return nb_exporter_add(&sinks->courier.exporter, NULL, destination == TO_QUEUE_BY_FORCE);
     nb_outputs_add(&sinks->outputs, &sinks->profile);
     return NB_ADMITTED;
 }
@@ -112,9 +145,17 @@ static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb
                                       ? deliver(sinks, destination)
                                       : NB_ADMISSION_TOO_LARGE;
     if (admission == NB_ADMITTED) /* counted once for two sinks */
-        sinks->bare += (destination != TO_TALLY) == sinks->config->exports;
+        sinks->bare += (destination != TO_TALLY) == (sinks->config->exports || sinks->store);
     sinks->too_large += admission == NB_ADMISSION_TOO_LARGE && destination != TO_TALLY;
     return admission;
+}
+
+static enum nb_frames frames_for(const struct nb_sinks *sinks, enum destination destination)
+{
+    enum nb_frames frames = destination == TO_TALLY ? NB_FRAMES_NAMES : sinks->config->frames;
+    if (destination != TO_STORE)
+        return frames;
+    return frames == NB_FRAMES_NAMES ? NB_FRAMES_PLACED_NAMES : NB_FRAMES_NAMED_ADDRESSES;
 }
 
 /* Whatever proves too small, the names, the profile or the queue, the cure is a shorter run.
@@ -122,7 +163,7 @@ static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb
 static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination destination)
 {
     const struct nb_window *window = sinks->job.window;
-    enum nb_frames frames = destination == TO_TALLY ? NB_FRAMES_NAMES : sinks->config->frames;
+    enum nb_frames frames = frames_for(sinks, destination);
     while (run->first < window->count) {
         struct nb_run all = nb_window_run_of(window, nb_window_type_at(window, run->first));
         run->count = NB_MIN(run->count, all.first + all.count - run->first);
@@ -142,6 +183,23 @@ static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination de
             run->count = window->count;
     }
     return true;
+}
+
+static void tend_store(struct nb_sinks *sinks)
+{
+    if (nb_config_stores(sinks->config))
+        nb_store_tend(sinks->store, nb_boot_now(sinks->store->setup.boot), nb_clock_now_ns());
+}
+
+/* What the store cannot take is left for the queue. */
+static void store_window(struct nb_sinks *sinks)
+{
+    tend_store(sinks);
+    if (sinks->courier.replay)
+        nb_replay_begin_window(sinks->courier.replay, nb_clock_now_ns());
+    feed(sinks, &sinks->next_run, TO_STORE);
+    sinks->unstored += sinks->job.window->count - sinks->next_run.first;
+    tend_store(sinks);
 }
 
 /* False if it is to wait for room. */
@@ -172,11 +230,16 @@ static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
     if (sinks->config->exports) {
         nb_stats_add_courier(stats, &sinks->courier);
         stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
+    } else if (sinks->store) {
+        stats->delivered = sinks->store->counts.stored;
+        stats->dropped[NB_DROP_WRITE_FAILED] = sinks->unstored + sinks->too_large;
     } else if (sinks->outputs.failed) {
         stats->dropped[NB_DROP_WRITE_FAILED] = sinks->outputs.samples;
     } else {
         stats->delivered = sinks->outputs.samples;
     }
+    if (nb_config_stores(sinks->config))
+        nb_stats_add_store(stats, sinks->store, sinks->courier.replay, sinks->unstored);
 
     stats->gauges[NB_GAUGE_REPORTER_HEAP] = sinks->heap->gauge;
     stats->gauges[NB_GAUGE_NAMES] = sinks->names.lexicon.strings.gauge;
@@ -213,6 +276,8 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
     sinks->job = *job;
     sinks->next_frame = 0;
     sinks->next_run = (struct nb_run){0, job->window->count};
+    if (nb_config_stores(sinks->config))
+        store_window(sinks);
     nb_outputs_begin_window(&sinks->outputs);
     if (nb_config_tallies(sinks->config))
         feed(sinks, &(struct nb_run){0, job->window->count}, TO_TALLY);
@@ -237,16 +302,24 @@ bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
 
 uint64_t nb_sinks_pause(struct nb_sinks *sinks)
 {
+    tend_store(sinks);
     uint64_t due_ns = sinks->config->exports ? nb_courier_due_ns(&sinks->courier) : NB_NEVER;
     if (due_ns > nb_clock_now_ns())
         write_stats_if_due(sinks);
     return due_ns;
 }
 
+uint64_t nb_sinks_sync_ns(const struct nb_sinks *sinks)
+{
+    return sinks->store ? sinks->store->sync_ns : NB_NEVER;
+}
+
 void nb_sinks_finish(struct nb_sinks *sinks)
 {
     if (sinks->config->exports)
         nb_courier_finish(&sinks->courier);
+    if (nb_config_stores(sinks->config))
+        nb_store_close(sinks->store);
     take_stock(sinks, &sinks->job.stats);
     write_stats(sinks, &sinks->job.stats);
 }
@@ -260,6 +333,7 @@ bool nb_sinks_are_well(const struct nb_sinks *sinks)
         (stats->dropped[NB_DROP_EXPORT_FAILED] || stats->dropped[NB_DROP_REJECTED] ||
          stats->dropped[NB_DROP_QUEUE_FULL] || stats->uploads.failed))
         return false;
-    return !sinks->outputs.failed && !sinks->stats_failed && !courier->exporter.failing &&
+    return !sinks->outputs.failed && !sinks->stats_failed &&
+           !(sinks->store && sinks->store->failing) && !courier->exporter.failing &&
            !(courier->uploader && courier->uploader->failing);
 }

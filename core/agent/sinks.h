@@ -1,5 +1,6 @@
-/* Where a window goes: it is named, added to the local outputs, and queued for export, in that
- * order, so that trouble on the link never costs a file. Runs on the reporter's thread. */
+/* Where a window goes: it is named, stored, added to the local outputs, and queued for export, in
+ * that order, so that trouble on the link never costs a file. What the store has taken, the courier
+ * reads from there. Runs on the reporter's thread. */
 #pragma once
 
 #include "agent/outputs.h"
@@ -36,6 +37,7 @@ struct nb_sinks {
     struct nb_names names;
     struct nb_profile profile;
     struct nb_outputs outputs;
+    struct nb_store *store; /* or NULL */
     struct nb_dictionary dictionary;
     struct nb_courier courier;
     struct nb_writer writer;
@@ -49,6 +51,7 @@ struct nb_sinks {
 
     uint64_t bare;      /* samples whose names would not fit even alone */
     uint64_t too_large; /* samples that would not fit the queue even so */
+    uint64_t unstored;  /* samples that the store could not take */
     bool stats_failed;
 };
 
@@ -56,8 +59,8 @@ struct nb_sinks {
 void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
                    const struct nb_sinks_setup *setup);
 
-/* Whether every file can be written, and those for TLS read. */
-NB_MUST_CHECK bool nb_sinks_check(struct nb_sinks *sinks, struct nb_error *error);
+/* Checks that every file can be written, and those for TLS read, and opens the store. */
+NB_MUST_CHECK bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error);
 
 /* A job is begun, and then continued until that returns true and the window is free. It stalls
  * while the queue or the list of uploads is full, unless it is `hurried`: then those give way.
@@ -67,6 +70,9 @@ NB_MUST_CHECK bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried);
 
 /* When nb_courier_step has work. Rewrites the stats file if that is due, and there is none now. */
 uint64_t nb_sinks_pause(struct nb_sinks *sinks);
+
+/* When nb_sinks_pause is next to be called, for the store to be synced. */
+uint64_t nb_sinks_sync_ns(const struct nb_sinks *sinks);
 
 /* Gives up what has not been sent, and completes `job.stats`. */
 void nb_sinks_finish(struct nb_sinks *sinks);

@@ -8,6 +8,7 @@ static const char *const drop_names[NB_DROP_COUNT] = {
     [NB_DROP_RING_FULL] = "ring_full",   [NB_DROP_WINDOW_FULL] = "window_full",
     [NB_DROP_QUEUE_FULL] = "queue_full", [NB_DROP_EXPORT_FAILED] = "export_failed",
     [NB_DROP_REJECTED] = "rejected",     [NB_DROP_WRITE_FAILED] = "write_failed",
+    [NB_DROP_STORE_FULL] = "store_full",
 };
 
 static const char *const gauge_names[NB_GAUGE_COUNT] = {
@@ -35,6 +36,7 @@ static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_QUEUE] = "queue_bytes",
     [NB_GAUGE_REQUEST] = "request_bytes",
     [NB_GAUGE_WANTED_FILES] = "wanted_files",
+    [NB_GAUGE_STORED_SYMBOLS] = "stored_symbols",
     [NB_GAUGE_TALLY_NODES] = "tally_nodes",
     [NB_GAUGE_TALLY_NAMES] = "tally_name_bytes",
 };
@@ -64,6 +66,32 @@ void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *couri
         stats->bytes_uploaded = courier->uploader->link.bytes_sent;
         stats->gauges[NB_GAUGE_WANTED_FILES] = courier->uploader->wanted.gauge;
     }
+}
+
+void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
+                        const struct nb_replay *replay, uint64_t failed)
+{
+    stats->gauges[NB_GAUGE_STORED_SYMBOLS] = store->encoder.seen.gauge;
+    stats->store = (struct nb_store_stats){
+        .samples = store->counts.stored,
+        .failed = failed,
+        .expired = store->counts.expired + store->counts.expired_inherited,
+        .bytes = nb_tape_used_bytes(&store->tape),
+        .bytes_written = store->tape.bytes_written,
+        .syncs = store->tape.syncs,
+        .expired_segments = store->tape.expired_segments,
+        .damaged = store->reader.damaged,
+    };
+    if (!replay)
+        return;
+    /* A batch that expires half sent counts whole; and one that is damaged or removed, not at all.
+     */
+    uint64_t unsent = store->counts.stored - NB_MIN(replay->counts.concluded, store->counts.stored);
+    stats->dropped[NB_DROP_STORE_FULL] = NB_MIN(store->counts.expired, unsent);
+    unsent -= stats->dropped[NB_DROP_STORE_FULL];
+    stats->store.waiting = nb_backlog_is_empty(&store->backlog) ? 0 : unsent;
+    stats->dropped[NB_DROP_EXPORT_FAILED] += unsent - stats->store.waiting;
+    stats->store.replay = replay->counts;
 }
 
 /* ---- JSON: only our own keys and whole numbers, so there is nothing to escape ---- */
@@ -165,6 +193,24 @@ static void write_sinks(struct json *json, const struct nb_stats *stats)
     end(json);
 }
 
+static void write_store(struct json *json, const struct nb_store_stats *store)
+{
+    begin(json, "store");
+    number(json, "samples", store->samples);
+    number(json, "failed", store->failed);
+    number(json, "waiting", store->waiting);
+    number(json, "replayed", store->replay.replayed);
+    number(json, "refused", store->replay.refused);
+    number(json, "undated", store->replay.undated);
+    number(json, "expired", store->expired);
+    number(json, "bytes", store->bytes);
+    number(json, "bytes_written", store->bytes_written);
+    number(json, "syncs", store->syncs);
+    number(json, "expired_segments", store->expired_segments);
+    number(json, "damaged", store->damaged);
+    end(json);
+}
+
 static void write_memory(struct json *json, const struct nb_stats *stats,
                          const struct nb_plan *plan)
 {
@@ -199,6 +245,7 @@ void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
     write_samples(&json, stats);
     write_stacks(&json, stats);
     write_sinks(&json, stats);
+    write_store(&json, &stats->store);
     write_memory(&json, stats, plan);
     end(&json);
     nb_writer_text(writer, "\n");
@@ -213,6 +260,19 @@ NB_PRINTF(3, 4) static void append(char *text, size_t capacity, const char *form
     va_start(arguments, format);
     vsnprintf(text + used, capacity - used, format, arguments);
     va_end(arguments);
+}
+
+static void summarise_store(const struct nb_store_stats *store, char *text, size_t capacity)
+{
+    const struct nb_replay_counts *replay = &store->replay;
+    if (store->waiting)
+        append(text, capacity, ", %" PRIu64 " waiting in the store", store->waiting);
+    if (store->failed)
+        append(text, capacity, "; %" PRIu64 " not stored", store->failed);
+    if (replay->replayed || replay->refused || replay->undated)
+        append(text, capacity,
+               "; backlog: %" PRIu64 " replayed, %" PRIu64 " refused, %" PRIu64 " undated",
+               replay->replayed, replay->refused, replay->undated);
 }
 
 void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan, char *text,
@@ -231,6 +291,7 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
         separator = ", ";
     }
     append(text, capacity, "%s", dropped ? ")" : "");
+    summarise_store(&stats->store, text, capacity);
 
     uint64_t truncated = sum(stats->stack_ends + 1, NB_UNWIND_END_COUNT - 1);
     uint64_t bare = NB_MAX(stats->bare, stats->local_folded);

@@ -12,6 +12,7 @@ enum nb_drop {
     NB_DROP_EXPORT_FAILED,
     NB_DROP_REJECTED,
     NB_DROP_WRITE_FAILED,
+    NB_DROP_STORE_FULL,
     NB_DROP_COUNT,
 };
 
@@ -40,16 +41,24 @@ enum nb_gauge_id {
     NB_GAUGE_QUEUE,
     NB_GAUGE_REQUEST,
     NB_GAUGE_WANTED_FILES,
+    NB_GAUGE_STORED_SYMBOLS,
     NB_GAUGE_TALLY_NODES,
     NB_GAUGE_TALLY_NAMES,
     NB_GAUGE_COUNT,
+};
+
+struct nb_store_stats {
+    uint64_t samples, failed, waiting; /* of this run's */
+    uint64_t expired;                  /* of any run's */
+    struct nb_replay_counts replay;
+    uint64_t bytes, bytes_written, syncs, expired_segments, damaged;
 };
 
 /* The collector fills in its part when it hands over a window, and the reporter the rest. */
 struct nb_stats {
     uint64_t duration_ns;
     uint64_t taken;     /* as the kernel counted them */
-    uint64_t delivered; /* to the endpoint if there is one, and otherwise to the local outputs */
+    uint64_t delivered; /* to the endpoint if there is one, or else the store, or else the files */
     uint64_t dropped[NB_DROP_COUNT];
 
     uint64_t stack_ends[NB_UNWIND_END_COUNT];
@@ -69,11 +78,16 @@ struct nb_stats {
     uint64_t untracked_tasks, unreadable_files;
     struct nb_export_counts export;
     struct nb_upload_counts uploads;
+    struct nb_store_stats store;
     uint64_t bytes_sent, bytes_uploaded, wire_bytes;
     struct nb_gauge gauges[NB_GAUGE_COUNT];
 };
 
 void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *courier);
+
+/* After the courier. `replay` may be NULL. */
+void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
+                        const struct nb_replay *replay, uint64_t failed);
 
 void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
                     struct nb_writer *writer);

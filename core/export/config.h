@@ -42,6 +42,7 @@ struct nb_export_config {
 
     uint64_t budget_bytes; /* 0 for no limit */
     uint64_t budget_period_ms;
+    uint64_t replay_bytes, replay_period_ms; /* the rate for a store's backlog */
 };
 
 /* As a content coding; NULL for none. */

@@ -26,9 +26,16 @@ static uint64_t uploader_due_ns(const struct nb_courier *courier)
     return courier->uploader ? nb_uploader_due_ns(courier->uploader) : NB_NEVER;
 }
 
+static bool replays(const struct nb_courier *courier)
+{
+    return NB_WITH_STORE && courier->replay;
+}
+
 uint64_t nb_courier_due_ns(const struct nb_courier *courier)
 {
-    return NB_MIN(nb_exporter_due_ns(&courier->exporter), uploader_due_ns(courier));
+    uint64_t replay_ns = replays(courier) ? nb_replay_due_ns(courier->replay) : NB_NEVER;
+    uint64_t due_ns = NB_MIN(nb_exporter_due_ns(&courier->exporter), uploader_due_ns(courier));
+    return NB_MIN(due_ns, replay_ns);
 }
 
 static void pay(struct nb_courier *courier)
@@ -63,6 +70,11 @@ void nb_courier_step(struct nb_courier *courier)
 {
     struct nb_exporter *exporter = &courier->exporter;
     uint64_t now_ns = nb_clock_now_ns();
+    if (replays(courier) && nb_replay_due_ns(courier->replay) <= now_ns) {
+        pay(courier);
+        nb_replay_step(courier->replay, now_ns);
+        return;
+    }
     bool exports = nb_exporter_due_ns(exporter) <= now_ns;
     /* If the link is back, the symbols are to be the first across. */
     if (exports && courier->was_cut_off && courier->uploader)
@@ -75,6 +87,8 @@ void nb_courier_step(struct nb_courier *courier)
         nb_uploader_step(courier->uploader);
     } else if (exports) {
         nb_exporter_step(exporter);
+        if (replays(courier))
+            nb_replay_settle(courier->replay, nb_clock_now_ns());
         courier->was_cut_off = exporter->trouble.failures > 0 || exporter->awaits_clock;
         courier->cut_off_ns = courier->was_cut_off ? now_ns : courier->cut_off_ns;
     }
@@ -106,6 +120,8 @@ void nb_courier_end_by(struct nb_courier *courier, uint64_t end_ns)
 
 void nb_courier_finish(struct nb_courier *courier)
 {
+    if (replays(courier))
+        nb_replay_finish(courier->replay);
     nb_exporter_finish(&courier->exporter);
     if (courier->uploader)
         nb_uploader_finish(courier->uploader);

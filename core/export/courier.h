@@ -3,7 +3,7 @@
  * of a sample. */
 #pragma once
 
-#include "export/exporter.h"
+#include "export/replay.h"
 #include "export/uploader.h"
 
 struct nb_courier {
@@ -11,7 +11,8 @@ struct nb_courier {
     struct nb_budget budget;
     struct nb_exporter exporter;
     struct nb_uploader *uploader; /* or NULL */
-    uint64_t paid_bytes[2];       /* to the budget, for each of the two */
+    struct nb_replay *replay;     /* or NULL */
+    uint64_t paid_bytes[2];       /* to the budget, for the exporter and the uploader */
     bool is_crowded;              /* a profile is waiting for room in the queue */
     bool is_uploading;            /* in this step */
     bool was_cut_off;             /* the exporter, at its last step */

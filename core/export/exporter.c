@@ -16,9 +16,10 @@
 #define RIPE_NS (300 * NB_NS_PER_S)
 #define RIPE_SAMPLES 50000
 
-/* What a request costs on the wire beside its body and the user's headers: ours, the reply, and the
- * packets' own; and the part of all that which goes to framing and acknowledgements. */
-#define REQUEST_OVERHEAD 1100
+/* A stored one can wait until this part of the budget has been saved up. */
+#define BACKLOG_SAVINGS 8
+
+/* The part of a request's cost on the wire that goes to framing and acknowledgements. */
 #define FRAMING_PERCENT 10
 
 /* The wall clock has been stepped if it moves by this much against the steady one. */
@@ -33,6 +34,8 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_request
         .budget = setup->budget,
         .trouble = {"export to", "exporting to", config->receiver.endpoint.authority,
                     .headers = config->headers},
+        .backlog_trouble = {"send stored profiles to", "", config->receiver.endpoint.authority,
+                            .headers = config->headers},
         .plain_limit = PLAIN_LIMIT,
         .link_limit = PLAIN_LIMIT,
         .greet_ns = setup->greet_ns,
@@ -46,19 +49,20 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_request
 static bool is_short_of_budget(const struct nb_exporter *exporter)
 {
     const struct nb_queue *queue = &exporter->queue;
-    uint64_t cost = 3 * (uint64_t)queue->used + (uint64_t)queue->count * REQUEST_OVERHEAD;
+    uint64_t cost = 3 * (uint64_t)queue->used + (uint64_t)queue->count * NB_REQUEST_OVERHEAD;
     return (exporter->hold_ns && !exporter->awaits_clock) ||
            cost > nb_budget_for_profile(exporter->budget);
 }
 
-enum nb_admission nb_exporter_add(struct nb_exporter *exporter, bool may_evict)
+enum nb_admission nb_exporter_add(struct nb_exporter *exporter, const struct nb_ticket *ticket,
+                                  bool may_evict)
 {
     struct nb_profile *profile = exporter->request.profile;
     bool merges = is_short_of_budget(exporter) &&
-                  nb_merge_partner(&exporter->queue, profile->type) != NB_NONE;
+                  nb_merge_is_possible(&exporter->queue, profile->type, ticket);
     if (merges)
         nb_merge_prepare(profile);
-    enum nb_admission admission = nb_queue_push(&exporter->queue, profile, may_evict);
+    enum nb_admission admission = nb_queue_push(&exporter->queue, profile, ticket, may_evict);
     if (merges && admission == NB_ADMITTED)
         nb_merge_newest(&exporter->queue, profile);
     exporter->hold_ns = 0;
@@ -73,27 +77,38 @@ uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter)
 
 /* ---- From the oldest profile to a request's body ---- */
 
-static void stamp(struct nb_exporter *exporter, struct nb_queued *entry)
+static struct nb_otlp_request request_for(const struct nb_exporter *exporter,
+                                          struct nb_queued *entry)
 {
-    struct nb_otlp_request *request = &exporter->request;
+    struct nb_otlp_request request = exporter->request;
+    const struct nb_provenance *provenance = entry->ticket.provenance;
     uint64_t offset_ns = nb_clock_to_wall_ns(0);
-    if (!entry->may_have_arrived || offset_ns - entry->clock_offset_ns + STEP_NS > 2 * STEP_NS)
+    if (provenance) {
+        entry->clock_offset_ns = provenance->boot.clock_ms * NB_NS_PER_MS;
+        request.period_ns = provenance->period_ns;
+        request.heap_period_bytes = provenance->heap_period_bytes;
+        request.labels = provenance->labels;
+        request.label_count = provenance->label_count;
+    } else if (!entry->may_have_arrived ||
+               offset_ns - entry->clock_offset_ns + STEP_NS > 2 * STEP_NS) {
         entry->clock_offset_ns = offset_ns;
+    }
     /* Whole milliseconds compress far better, and are finer than the sampling. */
-    request->start_ns =
+    request.start_ns =
         ((entry->start_ns + entry->clock_offset_ns) / NB_NS_PER_MS + entry->done_ms) * NB_NS_PER_MS;
-    memcpy(request->id, entry->id, sizeof(request->id));
+    memcpy(request.id, entry->ticket.id, sizeof(request.id));
     for (size_t i = 0; i < sizeof(entry->done_ms); i++)
-        request->id[sizeof(request->id) - 1 - i] ^= (uint8_t)(entry->done_ms >> 8 * i);
+        request.id[sizeof(request.id) - 1 - i] ^= (uint8_t)(entry->done_ms >> 8 * i);
+    return request;
 }
 
 static bool encode(struct nb_exporter *exporter, size_t limit)
 {
-    struct nb_otlp_request *request = &exporter->request;
-    uint64_t samples = nb_profile_total(request->profile, nb_profile_all(request->profile));
-    request->counts_by_value = exporter->body.compression == NB_COMPRESSION_NONE ||
-                               samples * sizeof(uint64_t) > exporter->plain_limit / 2;
-    return nb_body_encode(&exporter->body, request, exporter->plain_limit, limit);
+    struct nb_otlp_request request = request_for(exporter, nb_queue_at(&exporter->queue, 0));
+    uint64_t samples = nb_profile_total(request.profile, nb_profile_all(request.profile));
+    request.counts_by_value = exporter->body.compression == NB_COMPRESSION_NONE ||
+                              samples * sizeof(uint64_t) > exporter->plain_limit / 2;
+    return nb_body_encode(&exporter->body, &request, exporter->plain_limit, limit);
 }
 
 /* A shorter span loses nothing, so folding is the last resort. */
@@ -111,7 +126,7 @@ static bool encode_what_fits(struct nb_exporter *exporter)
 static size_t affordable_size(const struct nb_exporter *exporter)
 {
     const struct nb_link *link = &exporter->receiver.link;
-    uint64_t fixed = REQUEST_OVERHEAD + (link->fd < 0 ? link->opening_bytes : 0);
+    uint64_t fixed = NB_REQUEST_OVERHEAD + (link->fd < 0 ? link->opening_bytes : 0);
     for (const char *const *field = exporter->receiver.config->headers; *field; field++)
         fixed += strlen(*field) + 4;
     uint64_t credit = NB_MIN(nb_budget_for_profile(exporter->budget), 2 * PLAIN_LIMIT);
@@ -138,6 +153,9 @@ static bool fit_budget(struct nb_exporter *exporter, const struct nb_queued *ent
         return false;
 
     exporter->hold_ns = now_ns + NB_MAX(exporter->budget->period_ns / 1000, HOLD_NS / 4);
+    if (entry->ticket.is_backlog &&
+        nb_budget_for_profile(exporter->budget) < exporter->budget->bytes / BACKLOG_SAVINGS)
+        return false;
     nb_profile_coarsen(profile);
     for (uint32_t least = 0; !encode(exporter, limit);) {
         if (limit == 0 || !nb_profile_fold_more(profile, &least))
@@ -157,10 +175,15 @@ struct part {
 static void conclude(struct nb_exporter *exporter, struct part part, uint64_t *count)
 {
     struct nb_queued *entry = nb_queue_at(&exporter->queue, 0);
-    *count += part.samples;
-    exporter->failing = count != &exporter->counts.delivered;
+    bool is_delivered = count == &exporter->counts.delivered;
+    *count += entry->ticket.is_inherited ? 0 : part.samples;
+    exporter->counts.under_dropped +=
+        is_delivered && !entry->ticket.is_inherited ? part.under_dropped : 0;
+    exporter->failing = entry->ticket.is_backlog ? exporter->failing : !is_delivered;
     entry->samples -= part.samples;
-    entry->done_ms += part.duration_ms;
+    entry->done_ms = entry->samples == 0 ? entry->duration_ms : entry->done_ms + part.duration_ms;
+    exporter->receipt = (struct nb_receipt){entry->ticket,  entry->type,         part.samples,
+                                            entry->done_ms, entry->samples == 0, is_delivered};
     if (entry->samples == 0)
         nb_queue_remove(&exporter->queue, 0);
 }
@@ -173,7 +196,6 @@ static void give_up_oldest(struct nb_exporter *exporter)
 
 static void on_delivery(struct nb_exporter *exporter, struct part part, const char *warning)
 {
-    exporter->counts.under_dropped += part.under_dropped;
     conclude(exporter, part, &exporter->counts.delivered);
     nb_trouble_ease(&exporter->trouble, true);
     if (warning[0] && !exporter->has_warned)
@@ -224,7 +246,9 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
         conclude(exporter, part,
                  outcome == NB_OUTCOME_REJECTED ? &counts->rejected : &counts->failed);
         nb_trouble_ease(&exporter->trouble, false);
-        nb_trouble_note(&exporter->trouble, &verdict->error, true);
+        nb_trouble_note(exporter->receipt.ticket.is_backlog ? &exporter->backlog_trouble
+                                                            : &exporter->trouble,
+                        &verdict->error, true);
     }
 }
 
@@ -255,7 +279,6 @@ static void send_oldest(struct nb_exporter *exporter, uint64_t now_ns)
     bool loaded = nb_queue_load(&exporter->queue, 0, profile);
     if (loaded)
         nb_profile_cut(profile, entry->done_ms, entry->duration_ms);
-    stamp(exporter, entry);
     if (!loaded || !encode_what_fits(exporter)) {
         struct nb_error error = {"no request is small enough; raise the receiver's limit on size"};
         nb_trouble_note(&exporter->trouble, &error, true);

@@ -7,10 +7,24 @@
 #include "export/receiver.h"
 #include "export/trouble.h"
 
+/* What a request costs on the wire beside its body and the user's headers: ours, the reply, and the
+ * packets' own. */
+#define NB_REQUEST_OVERHEAD 1100
+
 struct nb_export_counts {
     uint64_t delivered, failed, rejected; /* samples */
     uint64_t under_dropped;               /* of those delivered */
     uint64_t requests, failed_requests, retries;
+};
+
+/* What came of the latest part of a profile to be dealt with. */
+struct nb_receipt {
+    struct nb_ticket ticket;
+    enum nb_type type;
+    uint32_t samples;
+    uint32_t done_ms;
+    bool is_last; /* of its profile */
+    bool is_delivered;
 };
 
 struct nb_exporter {
@@ -20,7 +34,9 @@ struct nb_exporter {
     struct nb_body body;
     struct nb_receiver receiver;
     struct nb_trouble trouble;
+    struct nb_trouble backlog_trouble; /* its refusals, which say nothing about live data */
     struct nb_export_counts counts;
+    struct nb_receipt receipt;
 
     size_t plain_limit; /* what the receiver takes */
     size_t link_limit;  /* what the link carries in time */
@@ -29,7 +45,7 @@ struct nb_exporter {
     bool is_ending;
     bool awaits_clock;
     bool has_warned;
-    bool failing; /* the latest profile was not delivered */
+    bool failing; /* the latest live profile was not delivered */
 };
 
 struct nb_exporter_setup {
@@ -44,8 +60,10 @@ struct nb_exporter_setup {
 void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_requests,
                       struct nb_arena *for_queue, const struct nb_exporter_setup *setup);
 
-/* Queues what is in the request's profile, and may leave something else there. */
-enum nb_admission nb_exporter_add(struct nb_exporter *exporter, bool may_evict);
+/* Queues what is in the request's profile, and may leave something else there. `ticket` may be
+ * NULL. */
+enum nb_admission nb_exporter_add(struct nb_exporter *exporter, const struct nb_ticket *ticket,
+                                  bool may_evict);
 
 /* When nb_exporter_step has work, or NB_NEVER. */
 uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter);

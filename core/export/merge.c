@@ -25,7 +25,8 @@ static uint32_t partner_before(const struct nb_queue *queue, uint32_t end, enum 
     while (end > queue->first_is_out && !nb_type_is_snapshot(type)) {
         const struct nb_queued *it = nb_queue_at(queue, --end);
         if (it->type == type)
-            return !it->may_have_arrived && it->done_ms == 0 && it->duration_ms < LONGEST_MS
+            return !it->may_have_arrived && it->done_ms == 0 && it->duration_ms < LONGEST_MS &&
+                           !it->ticket.is_backlog
                        ? end
                        : NB_NONE;
     }
@@ -35,6 +36,19 @@ static uint32_t partner_before(const struct nb_queue *queue, uint32_t end, enum 
 uint32_t nb_merge_partner(const struct nb_queue *queue, enum nb_type type)
 {
     return partner_before(queue, queue->count, type);
+}
+
+/* A ticket can stand only for a run of whole batches. */
+bool nb_merge_is_possible(const struct nb_queue *queue, enum nb_type type,
+                          const struct nb_ticket *next)
+{
+    uint32_t partner = nb_merge_partner(queue, type);
+    if (partner == NB_NONE)
+        return false;
+    const struct nb_ticket *last = &nb_queue_at(queue, partner)->ticket;
+    return !next ? !last->is_stored
+                 : last->is_stored && last->reaches_end && last->end == next->first &&
+                       next->from_ms == 0 && next->reaches_end;
 }
 
 static bool load_both(struct nb_queue *queue, uint32_t partner, struct nb_profile *profile)
@@ -63,11 +77,14 @@ void nb_merge_newest(struct nb_queue *queue, struct nb_profile *profile)
         if (!load_both(queue, partner, profile))
             return;
     }
+    struct nb_ticket ticket = nb_queue_at(queue, partner)->ticket;
+    ticket.end = nb_queue_at(queue, queue->count - 1)->ticket.end;
     nb_queue_remove(queue, queue->count - 1);
     nb_queue_remove(queue, partner);
-    for (uint32_t least = 0; nb_queue_push(queue, profile, true) != NB_ADMITTED;) {
+    for (uint32_t least = 0; nb_queue_push(queue, profile, &ticket, true) != NB_ADMITTED;) {
         if (!nb_profile_fold_more(profile, &least)) {
-            queue->evicted += nb_profile_total(profile, nb_profile_all(profile));
+            queue->evicted +=
+                ticket.is_stored ? 0 : nb_profile_total(profile, nb_profile_all(profile));
             return;
         }
     }

@@ -36,7 +36,8 @@ static bool compress_bytes(void *gzip, const uint8_t *bytes, size_t size)
     return nb_gzip_write(gzip, bytes, size);
 }
 
-static bool append(struct nb_queue *queue, struct nb_profile *profile, size_t room)
+static bool append(struct nb_queue *queue, struct nb_profile *profile,
+                   const struct nb_ticket *ticket, size_t room)
 {
     struct nb_queued *entry = (struct nb_queued *)(queue->bytes + queue->used);
     size_t size;
@@ -54,7 +55,11 @@ static bool append(struct nb_queue *queue, struct nb_profile *profile, size_t ro
         .size = (uint32_t)size,
         .type = profile->type,
     };
-    nb_random_fill(entry->id, sizeof(entry->id));
+    if (ticket)
+        entry->ticket = *ticket;
+    else
+        nb_random_fill(entry->ticket.id, sizeof(entry->ticket.id));
+    entry->done_ms = entry->ticket.from_ms;
     queue->used += footprint(entry);
     queue->count++;
     nb_gauge_note(&queue->gauge, queue->used);
@@ -62,18 +67,20 @@ static bool append(struct nb_queue *queue, struct nb_profile *profile, size_t ro
 }
 
 /* One entry may take half, so that there is room beside the one that is out. */
-enum nb_admission nb_queue_push(struct nb_queue *queue, struct nb_profile *profile, bool may_evict)
+enum nb_admission nb_queue_push(struct nb_queue *queue, struct nb_profile *profile,
+                                const struct nb_ticket *ticket, bool may_evict)
 {
     const size_t most = queue->gauge.capacity / 2;
     for (;;) {
         size_t room = queue->gauge.capacity - queue->used;
-        if (append(queue, profile, NB_MIN(room, most)))
+        if (append(queue, profile, ticket, NB_MIN(room, most)))
             return NB_ADMITTED;
         if (room >= most)
             return NB_ADMISSION_TOO_LARGE;
         if (!may_evict)
             return NB_ADMISSION_NO_ROOM;
-        queue->evicted += nb_queue_at(queue, queue->first_is_out)->samples;
+        const struct nb_queued *oldest = nb_queue_at(queue, queue->first_is_out);
+        queue->evicted += oldest->ticket.is_stored ? 0 : oldest->samples;
         queue->gauge.overflows++;
         nb_queue_remove(queue, queue->first_is_out);
     }

@@ -5,7 +5,21 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "symdb/provenance.h"
 #include "transport/gzip.h"
+
+/* What goes with a profile. One that is not from a store has only its id. */
+struct nb_ticket {
+    uint8_t id[16];
+    const struct nb_provenance *provenance; /* its clock, periods and labels, if not this run's */
+    uint32_t first, end;                    /* its batches: several, once they are merged */
+    uint32_t from_ms;                       /* where its part of the batch starts */
+    uint32_t era;                           /* the replay's */
+    bool reaches_end;                       /* of the batch */
+    bool is_stored;                         /* so it is not lost if it leaves the queue unsent */
+    bool is_backlog;
+    bool is_inherited; /* from an earlier run, so it is not in this one's accounts */
+};
 
 struct nb_queued {
     _Alignas(8) uint64_t start_ns;
@@ -14,7 +28,7 @@ struct nb_queued {
     uint32_t done_ms; /* what lies before this has been dealt with */
     uint32_t samples; /* in the rest */
     uint32_t size;    /* of the bytes that follow */
-    uint8_t id[16];
+    struct nb_ticket ticket;
     enum nb_type type;
     bool may_have_arrived;
 };
@@ -38,8 +52,9 @@ enum nb_admission {
 /* Takes all of the arena. `gzip` is only used during a call. */
 void nb_queue_init(struct nb_queue *queue, struct nb_arena *arena, struct nb_gzip *gzip);
 
-/* With `may_evict`, the oldest make room. */
-enum nb_admission nb_queue_push(struct nb_queue *queue, struct nb_profile *profile, bool may_evict);
+/* With `may_evict`, the oldest make room. If `ticket` is NULL, the profile gets a random id. */
+enum nb_admission nb_queue_push(struct nb_queue *queue, struct nb_profile *profile,
+                                const struct nb_ticket *ticket, bool may_evict);
 
 /* Valid until an earlier one is removed. */
 struct nb_queued *nb_queue_at(const struct nb_queue *queue, uint32_t index);

@@ -40,6 +40,16 @@ bool nb_region_init(struct nb_region *region, size_t size, size_t guard_size)
                 0) != MAP_FAILED;
 }
 
+bool nb_region_reserve(struct nb_region *region, size_t size)
+{
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    uint8_t *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    *region = (struct nb_region){start == MAP_FAILED ? NULL : start, size, 0};
+    if (region->start)
+        madvise(start, size, MADV_NOHUGEPAGE);
+    return region->start != NULL;
+}
+
 void nb_region_deinit(struct nb_region *region)
 {
     if (region->start)

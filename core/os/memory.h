@@ -17,4 +17,8 @@ struct nb_region {
 /* The pages are made resident at once: a device that is short of memory finds out at start, and
  * the resident set is flat from then on. Sets errno on failure. */
 NB_MUST_CHECK bool nb_region_init(struct nb_region *region, size_t size, size_t guard_size);
+
+/* Its pages cost nothing until they are touched. */
+NB_MUST_CHECK bool nb_region_reserve(struct nb_region *region, size_t size);
+
 void nb_region_deinit(struct nb_region *region);

@@ -74,11 +74,21 @@ void nb_writer_open(struct nb_writer *writer, const char *path)
     note(writer, writer->fd >= 0);
 }
 
+static void open_stream(struct nb_writer *writer, int fd, const char *name)
+{
+    reset(writer, name);
+    writer->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    note(writer, writer->fd >= 0);
+}
+
 void nb_writer_open_stdout(struct nb_writer *writer)
 {
-    reset(writer, "standard output");
-    writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    note(writer, writer->fd >= 0);
+    open_stream(writer, STDOUT_FILENO, "standard output");
+}
+
+void nb_writer_open_stderr(struct nb_writer *writer)
+{
+    open_stream(writer, STDERR_FILENO, "standard error");
 }
 
 static bool await_reader(const struct nb_writer *writer)

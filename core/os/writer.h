@@ -19,6 +19,7 @@ struct nb_writer {
 /* A symbolic link is followed. A device or a pipe, such as /dev/stdout, is written in place. */
 void nb_writer_open(struct nb_writer *writer, const char *path);
 void nb_writer_open_stdout(struct nb_writer *writer);
+void nb_writer_open_stderr(struct nb_writer *writer);
 
 void nb_writer_put(struct nb_writer *writer, const void *bytes, size_t size);
 void nb_writer_text(struct nb_writer *writer, const char *text);

@@ -119,7 +119,7 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
     for (size_t i = 0; i < NB_COUNT(needed); i++)
         ok = ok && add(&dictionary->strings, word_entry(dictionary, needed[i]));
 
-    nb_profile_mark_used(profile);
+    nb_profile_mark_used(profile, nb_profile_all(profile));
     number_marked(profile->by_location, profile->locations.count);
     for (uint32_t id = 0; ok && id < profile->locations.count; id++)
         ok =

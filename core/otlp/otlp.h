@@ -5,14 +5,11 @@
 #pragma once
 
 #include "otlp/dictionary.h"
+#include "profile/label.h"
 
 #define NB_OTLP_METHOD                                                                             \
     "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
 #define NB_OTLP_PATH "/v1development/profiles"
-
-struct nb_label {
-    const char *key, *value; /* as text */
-};
 
 enum nb_otlp_version {
     NB_OTLP_1_10,

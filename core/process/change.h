@@ -19,7 +19,7 @@ struct nb_change {
 };
 
 /* The changes that have happened but have not been applied yet. */
-struct nb_backlog {
+struct nb_unread_changes {
     /* Shows each to `visit`, in no particular order. False if some may be missing. */
     bool (*each)(void *context, void (*visit)(void *visitor, const struct nb_change *change),
                  void *visitor);

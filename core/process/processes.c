@@ -215,7 +215,7 @@ static struct nb_process *scan(struct nb_processes *table, uint32_t pid, uint32_
 
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
                        enum nb_follow follow, enum nb_service_source source,
-                       struct nb_backlog backlog)
+                       struct nb_unread_changes backlog)
 {
     *table = (struct nb_processes){.follow = follow, .backlog = backlog, .free_mappings = NB_NONE};
     table->services.source = source;

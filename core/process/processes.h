@@ -46,13 +46,13 @@ struct nb_processes {
     struct nb_gauge gauge, mapping_gauge; /* an overflow is a live process forgotten */
     uint64_t uses;
     enum nb_follow follow;
-    struct nb_backlog backlog;
+    struct nb_unread_changes backlog;
 };
 
 /* Takes all of the arena, and holds at most `file_limit` descriptors. */
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
                        enum nb_follow follow, enum nb_service_source source,
-                       struct nb_backlog backlog);
+                       struct nb_unread_changes backlog);
 void nb_processes_deinit(struct nb_processes *table);
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);

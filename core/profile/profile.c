@@ -12,10 +12,10 @@ static uint16_t *init_table(struct nb_table *table, struct nb_arena *arena, size
     return nb_arena_take(arena, NB_MAX(capacity, least_scratch) * sizeof(uint16_t));
 }
 
-void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena,
-                     const struct nb_window *model, struct nb_lexicon *lexicon)
+void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_t capacity,
+                     struct nb_lexicon *lexicon)
 {
-    *profile = (struct nb_profile){.lexicon = lexicon, .capacity = model->gauge.capacity};
+    *profile = (struct nb_profile){.lexicon = lexicon, .capacity = capacity};
     profile->samples = nb_arena_take(arena, profile->capacity * sizeof(*profile->samples));
     profile->by_location = init_table(&profile->locations, arena, nb_percent(arena->left, 38),
                                       sizeof(struct nb_location), 0);
@@ -85,10 +85,11 @@ static uint32_t call_frames(struct nb_profile *profile, uint32_t node,
     for (size_t n = nb_nodes_path(&window->nodes, stack, ids); n > 0; n--) {
         const struct nb_frame *frame = nb_table_at(&window->frames, ids[n - 1]);
         struct nb_location location = {.function = named[ids[n - 1]]};
+        const struct nb_code_file *file = nb_lexicon_file(profile->lexicon, location.function.file);
         if (location.function.kind == NB_FUNCTION_NATIVE)
-            location.offset =
-                (uint32_t)(frame->address -
-                           nb_lexicon_file(profile->lexicon, location.function.file)->start);
+            location.offset = (uint32_t)(frame->address - file->start);
+        else if (file->size > 0)
+            location.offset = (uint32_t)(frame->address - frame->function_offset - file->start);
         node = call(profile, node, location);
         if (is_scheduler(profile, location.function))
             break;
@@ -230,11 +231,11 @@ uint32_t nb_profile_dropped(const struct nb_profile *profile)
     return total;
 }
 
-void nb_profile_mark_used(struct nb_profile *profile)
+void nb_profile_mark_used(struct nb_profile *profile, struct nb_run run)
 {
     memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
     memset(profile->by_location, 0, profile->locations.count * sizeof(*profile->by_location));
-    for (uint32_t i = 0; i < profile->count; i++) {
+    for (uint32_t i = run.first; i < run.first + run.count; i++) {
         for (uint16_t id = profile->samples[i].stack; id != NB_ROOT && !profile->by_node[id];
              id = nb_profile_node(profile, id)->parent) {
             profile->by_node[id] = 1;

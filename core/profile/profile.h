@@ -24,7 +24,8 @@ struct nb_function {
 struct nb_location {
     struct nb_function function;
     uint16_t zero;
-    uint32_t offset; /* from its file's start, if it is native; otherwise 0 */
+    uint32_t offset; /* in its file, if that is a segment of code: its own, if it is native, and
+                        otherwise its function's */
 };
 
 /* In every profile, whether it is used or not. */
@@ -59,9 +60,9 @@ struct nb_profile {
     uint16_t *by_node; /* it also has room for the lexicon's files */
 };
 
-/* Takes all of the arena, which must have room for the samples of a window like `model`. */
-void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena,
-                     const struct nb_window *model, struct nb_lexicon *lexicon);
+/* Takes all of the arena, which must have room for `capacity` samples. */
+void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_t capacity,
+                     struct nb_lexicon *lexicon);
 void nb_profile_clear(struct nb_profile *profile);
 
 /* `named` has an entry for each of the window's frames, valid for those that the run uses. If it is
@@ -83,9 +84,9 @@ uint32_t nb_profile_dropped(const struct nb_profile *profile);
 /* What they measure: their values; or, for the CPU, their number. */
 uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_run run);
 
-/* Sets the scratch to 1 for each node and location that a sample's stack holds, and to 0 for
+/* Sets the scratch to 1 for each node and location that these samples' stacks hold, and to 0 for
  * others. */
-void nb_profile_mark_used(struct nb_profile *profile);
+void nb_profile_mark_used(struct nb_profile *profile, struct nb_run run);
 
 static inline struct nb_run nb_profile_all(const struct nb_profile *profile)
 {

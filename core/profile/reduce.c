@@ -90,7 +90,7 @@ static void drop_unused_locations(struct nb_profile *profile)
 {
     uint16_t *moved = profile->by_location;
     uint32_t count = profile->locations.count;
-    nb_profile_mark_used(profile);
+    nb_profile_mark_used(profile, nb_profile_all(profile));
     nb_table_clear(&profile->locations);
     for (uint32_t id = 0; id < count; id++) {
         struct nb_location location = *nb_profile_location(profile, id);
@@ -115,4 +115,31 @@ bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least)
     drop_unused_locations(profile);
     nb_profile_sort(profile);
     return true;
+}
+
+void nb_profile_drop_addresses(struct nb_profile *profile)
+{
+    struct nb_lexicon *lexicon = profile->lexicon;
+    uint32_t count = profile->locations.count;
+    nb_table_clear(&profile->locations);
+    for (uint32_t id = 0; id < count; id++) {
+        struct nb_location location = {.function = nb_profile_location(profile, id)->function};
+        struct nb_code_file binary = {.name =
+                                          nb_lexicon_file(lexicon, location.function.file)->name};
+        uint32_t file = nb_table_intern(&lexicon->files, &binary);
+        location.function.file = file == NB_NONE ? NB_FILE_NONE : (uint16_t)file;
+        profile->by_location[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
+    }
+
+    count = profile->nodes.count;
+    nb_table_clear(&profile->nodes);
+    for (uint32_t id = 0; id < count; id++) {
+        struct nb_node node = *nb_profile_node(profile, id);
+        node.parent = node.parent == NB_ROOT ? NB_ROOT : profile->by_node[node.parent];
+        node.item = profile->by_location[node.item];
+        profile->by_node[id] = (uint16_t)nb_table_intern(&profile->nodes, &node);
+    }
+    for (uint32_t i = 0; i < profile->count; i++)
+        profile->samples[i].stack = profile->by_node[profile->samples[i].stack];
+    nb_profile_sort(profile);
 }

@@ -14,3 +14,6 @@ void nb_profile_coarsen(struct nb_profile *profile);
 /* Raises `*least`, which starts as 0, and folds each branch with fewer samples than that into a
  * [dropped] frame under its caller. False when there is nothing left to fold. */
 NB_MUST_CHECK bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least);
+
+/* Leaves named frames only their names, so that those of one function become one. */
+void nb_profile_drop_addresses(struct nb_profile *profile);

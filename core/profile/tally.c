@@ -220,7 +220,8 @@ static size_t path_of(const struct nb_profile *profile, const struct nb_sample *
     uint16_t locations[NB_FRAME_LIMIT];
     size_t depth = 0;
     bool has_thread = false;
-    for (size_t n = nb_nodes_path(&profile->nodes, sample->stack, locations); n > 0; n--) {
+    size_t count = nb_nodes_path(&profile->nodes, sample->stack, locations);
+    for (size_t n = NB_MIN(count, NB_FRAME_LIMIT - 1); n > 0; n--) { /* a store may hold anything */
         struct nb_function function = nb_profile_location(profile, locations[n - 1])->function;
         if (function.kind != NB_FUNCTION_GROUP && !has_thread) {
             path[depth++] = (struct nb_tally_name){

@@ -120,7 +120,7 @@ static bool each_pending(void *context, void (*visit)(void *, const struct nb_ch
     return complete;
 }
 
-struct nb_backlog nb_sampler_backlog(struct nb_sampler *sampler)
+struct nb_unread_changes nb_sampler_backlog(struct nb_sampler *sampler)
 {
-    return (struct nb_backlog){each_pending, sampler};
+    return (struct nb_unread_changes){each_pending, sampler};
 }

@@ -59,4 +59,4 @@ struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers);
 
-struct nb_backlog nb_sampler_backlog(struct nb_sampler *sampler);
+struct nb_unread_changes nb_sampler_backlog(struct nb_sampler *sampler);

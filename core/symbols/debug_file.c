@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "elf/identity.h"
 #include "os/clock.h"
 #include "os/file.h"
 
@@ -23,7 +22,7 @@
 struct hunt {
     struct nb_debug_files *files;
     struct nb_elf *debug;
-    struct nb_build_id id; /* what a candidate must have; or, once its size is 0, `crc` */
+    struct nb_build_id id; /* what a candidate must have; or, if its size is 0, `crc` */
     uint32_t crc;
 };
 
@@ -87,14 +86,15 @@ static const char *folder_at(const struct nb_debug_files *files, size_t index)
     return index < count ? files->folders[index] : index == count ? SYSTEM_FOLDER : NULL;
 }
 
-static bool find_by_build_id(struct hunt *hunt, const struct nb_elf *elf)
+bool nb_debug_file_open_by_id(struct nb_debug_files *files, const struct nb_build_id *id,
+                              struct nb_elf *debug)
 {
+    const struct hunt hunt = {files, debug, *id, 0};
     char hex[2 * NB_BUILD_ID_LIMIT + 1];
-    hunt->id = nb_build_id_of(elf->fd);
-    nb_text_hex(hunt->id.bytes, hunt->id.size, hex);
+    nb_text_hex(id->bytes, id->size, hex);
     const char *folder;
-    for (size_t i = 0; hunt->id.size > 1 && (folder = folder_at(hunt->files, i)); i++) {
-        if (try_path(hunt, "%s/.build-id/%.2s/%s.debug", folder, hex, hex + 2))
+    for (size_t i = 0; id->size > 1 && (folder = folder_at(files, i)); i++) {
+        if (try_path(&hunt, "%s/.build-id/%.2s/%s.debug", folder, hex, hex + 2))
             return true;
     }
     return false;
@@ -120,7 +120,6 @@ static bool find_by_link(struct hunt *hunt, const struct nb_elf *elf)
         return false;
     home[nb_text_basename(home) - home] = '\0';
 
-    hunt->id.size = 0;
     if (try_path(hunt, "%s%s", home, name) || try_path(hunt, "%s.debug/%s", home, name))
         return true;
     const char *folder;
@@ -137,7 +136,10 @@ bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
                         struct nb_elf *debug)
 {
     struct hunt hunt = {.files = files, .debug = debug};
-    if (elf->symtab.size > 0 || !(find_by_build_id(&hunt, elf) || find_by_link(&hunt, elf)))
+    if (elf->symtab.size > 0)
+        return false;
+    struct nb_build_id id = nb_build_id_of(elf->fd);
+    if (!nb_debug_file_open_by_id(files, &id, debug) && !find_by_link(&hunt, elf))
         return false;
     memcpy(debug->code, elf->code, sizeof(elf->code));
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "elf/elf.h"
+#include "elf/identity.h"
 
 #define NB_DEBUG_FOLDER_LIMIT 8
 
@@ -20,3 +21,7 @@ struct nb_debug_files {
  * `debug` then stands in for it as a source of symbols, and the caller closes its fd. */
 NB_MUST_CHECK bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
                                       struct nb_elf *debug);
+
+/* By build id alone, for a program that is not at hand. */
+NB_MUST_CHECK bool nb_debug_file_open_by_id(struct nb_debug_files *files,
+                                            const struct nb_build_id *id, struct nb_elf *debug);

@@ -202,16 +202,17 @@ static bool identify(struct batch *batch, const struct nb_elf_span *code, uint16
     return true;
 }
 
-/* False if the file's identity cannot be known. */
-static bool leave_unnamed(struct batch *batch)
+/* Gives each frame its segment of code. False if the file's identity cannot be known. */
+static bool place(struct batch *batch, enum nb_frames frames)
 {
     for (size_t i = 0; i < batch->count && batch->file.elf && !batch->full; i++) {
         struct nb_function *function = &batch->names->named[batch->ids[i]];
         const struct nb_elf_span *code =
             nb_elf_segment_at(batch->file.elf, frame_at(batch->window, batch->ids[i])->address);
-        *function = (struct nb_function){NB_STRING_EMPTY, .kind = NB_FUNCTION_NATIVE};
         if (!identify(batch, code ? code : batch->file.elf->code, &function->file))
             return false;
+        function->name = frames == NB_FRAMES_ADDRESSES ? NB_STRING_EMPTY : function->name;
+        function->kind = frames == NB_FRAMES_PLACED_NAMES ? NB_FUNCTION_USER : NB_FUNCTION_NATIVE;
     }
     return batch->file.elf != NULL;
 }
@@ -307,8 +308,11 @@ static void resolve(struct batch *batch, enum nb_frames frames)
         name_kernel(batch);
     } else {
         look_at_file(batch);
-        if (frames == NB_FRAMES_NAMES || batch->first.kind != NB_FRAME_ELF || !leave_unnamed(batch))
+        bool is_elf = batch->first.kind == NB_FRAME_ELF;
+        if (!is_elf || frames != NB_FRAMES_ADDRESSES || !place(batch, frames))
             name_file(batch);
+        if (is_elf && frames >= NB_FRAMES_PLACED_NAMES)
+            place(batch, frames);
     }
 }
 

@@ -26,6 +26,9 @@ struct nb_name_sources {
 enum nb_frames {
     NB_FRAMES_NAMES,
     NB_FRAMES_ADDRESSES,
+    /* For a store: names, and beside them the address of each function, or of each frame. */
+    NB_FRAMES_PLACED_NAMES,
+    NB_FRAMES_NAMED_ADDRESSES,
 };
 
 struct nb_names {

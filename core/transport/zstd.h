@@ -1,4 +1,4 @@
-/* A zstd compressor in the caller's memory. There is no room for a decompressor. */
+/* A zstd compressor in the caller's memory. A decompressor would take as much again. */
 #pragma once
 
 #include "base/arena.h"

@@ -145,7 +145,8 @@ static bool read_cie(struct nb_eh_frame *section, uint64_t offset)
     return !cursor->failed;
 }
 
-enum nb_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset, struct nb_fde *fde)
+enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset,
+                                   struct nb_fde *fde)
 {
     struct nb_cursor *cursor = &section->cursor;
     if (!enter_record(section, *offset))

@@ -35,7 +35,7 @@ struct nb_eh_frame {
     uint8_t buffer[256];
 };
 
-enum nb_record {
+enum nb_eh_record {
     NB_RECORD_FDE,
     NB_RECORD_OTHER, /* a CIE, or an FDE that makes no sense */
     NB_RECORD_END,
@@ -45,7 +45,8 @@ void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *
                       bool is_debug);
 
 /* Reads the record at file offset `*offset`, and moves that to the next one. */
-enum nb_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset, struct nb_fde *fde);
+enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset,
+                                   struct nb_fde *fde);
 
 /* Aims the cursor at a part of the file, and forgets any failure. */
 struct nb_cursor *nb_eh_frame_seek(struct nb_eh_frame *section, uint64_t offset, uint64_t end);

@@ -62,7 +62,7 @@ static void draw(struct nb_eh_frame *section, struct nb_sketch *sketch)
     sketch->is_debug = section->is_debug;
 
     struct nb_fde fde;
-    enum nb_record record = NB_RECORD_OTHER;
+    enum nb_eh_record record = NB_RECORD_OTHER;
     for (uint64_t offset = section->span.offset; record != NB_RECORD_END;) {
         size_t part = (size_t)(offset - section->span.offset) / part_size;
         if (sketch->parts[part].offset == 0)
@@ -91,7 +91,7 @@ static const struct nb_sketch *sketch_for(struct nb_eh_frame *section, struct nb
 static bool scan(struct nb_eh_frame *section, uint64_t offset, uint64_t end, uint64_t address,
                  struct nb_fde *fde)
 {
-    for (enum nb_record record = NB_RECORD_OTHER; offset < end && record != NB_RECORD_END;) {
+    for (enum nb_eh_record record = NB_RECORD_OTHER; offset < end && record != NB_RECORD_END;) {
         record = nb_eh_frame_next(section, &offset, fde);
         if (record == NB_RECORD_FDE && covers(fde, address))
             return true;

@@ -1,4 +1,5 @@
 #include "agent/agent.h"
+#include "agent/archive.h"
 #include "agent/check.h"
 #include "agent/extract.h"
 #include "agent/identify.h"
@@ -55,6 +56,8 @@ int main(int argc, char *argv[])
     }
     if (intent == NB_INTENT_PROFILE)
         return nb_agent_run(&config, nb_malloc_heaps());
+    if (NB_WITH_STORE && intent >= NB_INTENT_QUERY)
+        return nb_archive_run(intent, &config, nb_malloc_heaps());
     if (intent != NB_INTENT_SYMBFILE)
         return print(intent, &config);
     if (nb_extract_symbfile(&config, &error))

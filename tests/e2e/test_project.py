@@ -11,7 +11,7 @@ LAYERS = [
     ["os"],
     ["elf", "profile"],
     ["process", "symbols", "unwind"],
-    ["otlp", "render", "symbfile", "transport"],
+    ["otlp", "render", "symbfile", "symdb", "transport"],
     ["export", "sampler"],
     ["agent", "server"],
 ]

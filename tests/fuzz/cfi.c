@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     uint64_t offset = 0;
     struct nb_fde fde;
-    for (enum nb_record record;
+    for (enum nb_eh_record record;
          (record = nb_eh_frame_next(&section, &offset, &fde)) != NB_RECORD_END;) {
         assert(offset <= size);
         if (record == NB_RECORD_FDE)

@@ -61,7 +61,9 @@ class Stacks(Counter):
 
 def check_accounts(stats):
     samples, stacks = stats["samples"], stats["stacks"]
-    assert samples["taken"] == samples["delivered"] + sum(samples["dropped"].values())
+    assert samples["pending"] == stats["store"]["waiting"]
+    left = sum(samples["dropped"].values()) + samples["pending"]
+    assert samples["taken"] == samples["delivered"] + left
     unwound = stacks["whole"] + stacks["kernel_only"] + sum(stacks["truncated"].values())
     ticks = samples["taken"] - samples["totals"] - samples["dropped"]["ring_full"]
     assert unwound == ticks + stacks["probed"]

@@ -62,16 +62,17 @@ target_include_directories(iberty PRIVATE "${SOURCES}/libiberty/include")
 target_compile_definitions(iberty PRIVATE
   HAVE_ALLOCA_H HAVE_DECL_BASENAME HAVE_LIMITS_H HAVE_STDLIB_H HAVE_STRING_H)
 
-# Only the compressor, and only its fastest search.
+# Only the fastest search, and the smallest decoders.
 dependency(zstd libzstd/lib
   CODE common/e*.c common/fse*.c common/xxhash.c common/zstd_common.c compress/*_compress*.c
        compress/hist.c compress/zstd_compress.c compress/zstd_fast.c compress/zstd_ldm.c
-       compress/zstd_preSplit.c
+       compress/zstd_preSplit.c decompress/*.c
   HEADERS zstd.h zstd_errors.h)
 set(searches DFAST GREEDY LAZY LAZY2 BTLAZY2 BTOPT BTULTRA)
 list(TRANSFORM searches REPLACE ".+" "ZSTD_EXCLUDE_\\0_BLOCK_COMPRESSOR")
 target_compile_definitions(zstd PRIVATE ${searches} DYNAMIC_BMI2=0 ZSTD_NO_INLINE ZSTD_NO_TRACE
-  ZSTD_STRIP_ERROR_STRINGS)
+  ZSTD_STRIP_ERROR_STRINGS ZSTD_DISABLE_ASM HUF_FORCE_DECOMPRESS_X1
+  ZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT ZSTD_DECODER_INTERNAL_BUFFER=16384)
 
 dependency(mbedcrypto mbedtls/library
   CODE aes.c asn1*.c bignum.c bignum_core.c block_cipher.c chacha*.c constant_time.c ecdh.c ecdsa.c

@@ -16,7 +16,7 @@ static void start(size_t size)
 static enum nb_admission push(uint32_t start_ms, uint32_t count, bool may_evict)
 {
     make_profile(&bench, start_ms, count);
-    return nb_queue_push(&queue, &bench.profile, may_evict);
+    return nb_queue_push(&queue, &bench.profile, NULL, may_evict);
 }
 
 static uint64_t queued_samples(void)
@@ -72,7 +72,7 @@ static uint64_t merge(uint32_t start_ms, uint32_t count)
     uint64_t digest = digest_of(&bench.profile, false);
     assert_int_equal(nb_merge_partner(&queue, NB_TYPE_CPU), 0);
     nb_merge_prepare(&bench.profile);
-    assert_int_equal(nb_queue_push(&queue, &bench.profile, false), NB_ADMITTED);
+    assert_int_equal(nb_queue_push(&queue, &bench.profile, NULL, false), NB_ADMITTED);
     nb_merge_newest(&queue, &bench.profile);
     return digest;
 }

@@ -18,7 +18,7 @@ static inline void bench_init(struct bench *bench)
                                 test_arena(64 * NB_KIB)};
     nb_window_init(&bench->window, &arenas[0]);
     nb_lexicon_init(&bench->lexicon, &arenas[1]);
-    nb_profile_init(&bench->profile, &arenas[2], &bench->window, &bench->lexicon);
+    nb_profile_init(&bench->profile, &arenas[2], bench->window.gauge.capacity, &bench->lexicon);
 }
 
 /* Odd addresses are left native, and the others get a name. */

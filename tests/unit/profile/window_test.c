@@ -49,7 +49,7 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
     struct nb_profile profile;
     struct nb_function named[8];
     nb_lexicon_init(&lexicon, &for_lexicon);
-    nb_profile_init(&profile, &arena, &window, &lexicon);
+    nb_profile_init(&profile, &arena, window.gauge.capacity, &lexicon);
     for (uint32_t id = 0; id < window.frames.count; id++) {
         char name[24];
         snprintf(name, sizeof(name), "f%u",

@@ -1,0 +1,32 @@
+/* The commands that read a store: query, store list and store verify. They take no lock and no
+ * privilege. Their memory is bounded, and becomes resident only as it is used. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/options.h"
+#include "symdb/query.h"
+
+struct nb_archive {
+    const struct nb_config *config;
+    struct nb_arena arena;
+    struct nb_folder folder;
+    struct nb_reader reader;
+    struct nb_writer writer;
+};
+
+/* Returns the exit status. */
+int nb_archive_run(enum nb_intent intent, const struct nb_config *config, struct nb_heaps heaps);
+
+/* ---- The parts. Each logs what fails. ---- */
+
+/* Writes a table of the partitions. */
+void nb_archive_list(struct nb_archive *archive, struct nb_writer *writer);
+
+/* To the local outputs, and to the endpoint. `*samples` is how many there were. */
+NB_MUST_CHECK bool nb_archive_show(struct nb_archive *archive, uint64_t *samples);
+NB_MUST_CHECK bool nb_archive_send(struct nb_archive *archive, uint64_t *samples);
+
+/* What they take of the arena. */
+#define NB_ARCHIVE_LIST_MEMORY NB_MIB
+#define NB_ARCHIVE_SEND_MEMORY (12 * NB_MIB)
+size_t nb_archive_show_memory(const struct nb_config *config);

@@ -1,0 +1,15 @@
+/* Points in time as text, in milliseconds of Unix time. */
+#pragma once
+
+#include "base/error.h"
+
+/* "now", "-15m", RFC 3339, or seconds since 1970. A date with no zone is in local time. */
+NB_MUST_CHECK bool nb_moment_parse(const char *text, uint64_t now_ms, uint64_t *moment_ms,
+                                   struct nb_error *error);
+
+struct nb_moment_text {
+    char text[32];
+};
+
+/* As RFC 3339, in UTC, to the second. */
+struct nb_moment_text nb_moment_text(uint64_t moment_ms);

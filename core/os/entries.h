@@ -1,0 +1,19 @@
+/* The names in a folder, one at a time, without the heap. */
+#pragma once
+
+#include "base/base.h"
+
+struct nb_entries {
+    int fd;
+    size_t next, end;
+    bool is_folder; /* the latest is one, or the file system does not say */
+    _Alignas(8) char buffer[NB_KIB];
+};
+
+/* `path` is relative to `folder`, which may be AT_FDCWD. Sets errno on failure. */
+NB_MUST_CHECK bool nb_entries_open(struct nb_entries *entries, int folder, const char *path);
+
+/* Valid until the next call; NULL after the last. It leaves out "." and "..". */
+const char *nb_entries_next(struct nb_entries *entries);
+
+void nb_entries_close(struct nb_entries *entries);

@@ -1,0 +1,55 @@
+#include "symdb/batch.h"
+
+bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *batch)
+{
+    struct nb_record record = {.end = offset};
+    *batch = (struct nb_batch){0};
+    while (nb_reader_from(reader, record.end, &record)) {
+        if (record.kind != NB_HOLDS_SAMPLES)
+            continue;
+        if (batch->offset == 0)
+            *batch =
+                (struct nb_batch){record.offset,      0, record.type, record.batch, record.start_ms,
+                                  record.duration_ms, 0};
+        if (record.type != batch->type || record.batch != batch->number ||
+            record.duration_ms != batch->duration_ms)
+            break;
+        batch->end = record.end;
+        batch->samples += record.count;
+    }
+    return batch->offset != 0;
+}
+
+static void load(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
+{
+    struct nb_record record = {.end = batch->offset};
+    nb_loader_clear_profile(loader);
+    while (record.end < batch->end && nb_reader_from(loader->reader, record.end, &record)) {
+        if (record.kind != NB_HOLDS_SAMPLES ||
+            (slice.service && strcmp(slice.service, record.service) != 0))
+            continue;
+        nb_loader_pick_symbols(loader, &record);
+        nb_loader_take_samples(loader, &record, slice.from_ms, slice.to_ms);
+    }
+    nb_profile_sort(loader->profile);
+}
+
+void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
+{
+    load(loader, batch, slice);
+    if (loader->is_cramped) {
+        nb_lexicon_clear(loader->profile->lexicon);
+        load(loader, batch, slice);
+    }
+    if (loader->rename)
+        loader->rename(loader->context, loader->profile, 0);
+}
+
+void nb_batch_id(const struct nb_batch *batch, const struct nb_provenance *provenance,
+                 uint8_t id[16])
+{
+    uint64_t own = (uint64_t)batch->type << 32 | batch->number;
+    memcpy(id, provenance->id, sizeof(provenance->id));
+    for (size_t i = 0; i < sizeof(own); i++)
+        id[4 + i] ^= (uint8_t)(own >> 8 * i);
+}

@@ -1,0 +1,233 @@
+#include "symdb/encoder.h"
+
+#include "symdb/samples.h"
+
+_Static_assert(NB_FUNCTION_KERNEL == 1 && NB_FUNCTION_NATIVE == 4, "the format has these");
+
+/* One partition of a profile, on its way out. */
+struct job {
+    struct nb_encoder *encoder;
+    struct nb_profile *profile;
+    struct nb_run run;
+    uint32_t partition;
+    struct nb_record record; /* that is being made */
+    struct nb_symbol_coder coder;
+    struct nb_pen pen;
+};
+
+void nb_encoder_clear(struct nb_encoder *encoder)
+{
+    nb_seen_clear(&encoder->seen);
+    nb_directory_clear(&encoder->directory);
+    memset(encoder->generations, 0, sizeof(encoder->generations));
+}
+
+/* ---- Room ---- */
+
+static const char *service_of(const struct nb_profile *profile, struct nb_run run)
+{
+    return nb_lexicon_string(profile->lexicon, profile->samples[run.first].service);
+}
+
+/* The most symbols that a partition can use. Leaves its nodes and locations marked. */
+static uint32_t mark_symbols(struct nb_profile *profile, struct nb_run run)
+{
+    uint32_t nodes = 0;
+    uint32_t locations = 0;
+    uint32_t threads = 1;
+    nb_profile_mark_used(profile, run);
+    for (uint32_t id = 0; id < profile->nodes.count; id++)
+        nodes += profile->by_node[id];
+    for (uint32_t id = 0; id < profile->locations.count; id++)
+        locations += profile->by_location[id];
+    for (uint32_t i = run.first + 1; i < run.first + run.count; i++)
+        threads += profile->samples[i].thread != profile->samples[i - 1].thread;
+    uint32_t files = NB_MIN(locations, profile->lexicon->files.count);
+    uint32_t strings = NB_MIN(locations + 3 * files + threads, profile->lexicon->strings.count);
+    return nodes + 2 * locations + files + strings;
+}
+
+/* Each kind ends in a record that is not full; the others hold 31 of the longest names or more. */
+static uint32_t most_records(uint32_t symbols)
+{
+    return NB_RECORD_KIND_COUNT + symbols / (NB_PAYLOAD_LIMIT / NB_STORED_SYMBOL_SIZE - 1);
+}
+
+enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, struct nb_profile *profile)
+{
+    const struct nb_directory *directory = &encoder->directory;
+    uint32_t partitions = 0;
+    uint32_t new_ones = 0;
+    for (struct nb_run run = {0}; run.first + run.count < profile->count; partitions++) {
+        run = nb_profile_partition(profile, run.first + run.count);
+        uint32_t symbols = mark_symbols(profile, run);
+        if (symbols > NB_MIN(NB_USED_SYMBOL_LIMIT, encoder->seen.gauge.capacity) ||
+            nb_samples_bound(profile, run) > NB_PAYLOAD_LIMIT)
+            return NB_FITS_NOWHERE;
+        uint32_t key = encoder->key_of(service_of(profile, run), profile->type);
+        new_ones += nb_directory_find(directory, key) == directory->count;
+    }
+    return partitions > NB_PARTITION_LIMIT                    ? NB_FITS_NOWHERE
+           : directory->count + new_ones > NB_PARTITION_LIMIT ? NB_FITS_A_NEW_SEGMENT
+                                                              : NB_FITS;
+}
+
+static void start_generation(struct nb_encoder *encoder, uint32_t partition)
+{
+    struct nb_generation *generation = &encoder->generations[partition];
+    nb_seen_forget(&encoder->seen, partition);
+    *generation = (struct nb_generation){.number = generation->number + 1};
+    encoder->seen.gauge.overflows++;
+}
+
+static void make_room(struct nb_encoder *encoder, uint32_t partition, uint32_t symbols)
+{
+    const struct nb_generation *all = encoder->generations;
+    if (all[partition].symbols + symbols > NB_SYMBOL_LIMIT ||
+        all[partition].records + most_records(symbols) > NB_CHAIN_LIMIT)
+        start_generation(encoder, partition);
+    while (encoder->seen.count + symbols > encoder->seen.gauge.capacity) {
+        uint32_t largest = 0;
+        for (uint32_t it = 0; it < encoder->directory.count; it++)
+            largest = all[it].symbols > all[largest].symbols ? it : largest;
+        start_generation(encoder, largest);
+    }
+}
+
+/* ---- Symbols ---- */
+
+static void put_record(struct job *job)
+{
+    const struct nb_generation *generation = &job->encoder->generations[job->partition];
+    job->record.generation = generation->number;
+    job->record.symbols = generation->last;
+    nb_tape_put(job->encoder->tape, &job->record, job->pen.size);
+    job->pen.size = 0;
+}
+
+static void end_symbols(struct job *job)
+{
+    struct nb_generation *generation = &job->encoder->generations[job->partition];
+    job->record.count = job->coder.id - job->record.first;
+    if (job->record.count > 0) {
+        put_record(job);
+        generation->last = job->record.offset;
+        generation->records++;
+    }
+    job->record.first = generation->symbols + 1U;
+    job->coder = (struct nb_symbol_coder){.id = job->record.first};
+}
+
+static uint16_t intern(struct job *job, const struct nb_stored_symbol *symbol)
+{
+    uint16_t *id = nb_seen_intern(&job->encoder->seen, job->partition, symbol);
+    if (*id != 0)
+        return *id;
+    if (symbol->kind != job->record.kind ||
+        job->coder.id - job->record.first == NB_RECORD_SYMBOL_LIMIT ||
+        job->pen.size + NB_STORED_SYMBOL_SIZE > job->pen.capacity)
+        end_symbols(job);
+    job->record.kind = symbol->kind;
+    nb_symbol_put(&job->coder, symbol, &job->pen);
+    return *id = ++job->encoder->generations[job->partition].symbols;
+}
+
+static uint16_t intern_string(struct job *job, uint16_t string)
+{
+    struct nb_stored_symbol symbol = {NB_HOLDS_STRINGS,
+                                      .text = nb_lexicon_string(job->profile->lexicon, string)};
+    return string == NB_STRING_EMPTY ? 0 : intern(job, &symbol);
+}
+
+/* Interns the parts of a location up to one kind, and returns the last. A pass for each kind keeps
+ * like with like, which compresses best. */
+static uint16_t intern_location(struct job *job, const struct nb_location *location,
+                                enum nb_record_kind last)
+{
+    const struct nb_function *function = &location->function;
+    const struct nb_code_file *file = nb_lexicon_file(job->profile->lexicon, function->file);
+    struct nb_stored_symbol symbol = {NB_HOLDS_MAPPINGS,
+                                      .numbers = {file->start, file->size, file->offset}};
+    symbol.references[0] = intern_string(job, file->name);
+    symbol.references[1] = intern_string(job, file->htlhash);
+    symbol.references[2] = intern_string(job, file->build_id);
+    uint16_t name = intern_string(job, function->name);
+    if (last == NB_HOLDS_STRINGS)
+        return name;
+
+    uint16_t id = function->file == NB_FILE_NONE ? 0 : intern(job, &symbol);
+    symbol = (struct nb_stored_symbol){NB_HOLDS_FUNCTIONS, {name, id}, .numbers = {function->kind}};
+    if (last >= NB_HOLDS_FUNCTIONS)
+        id = intern(job, &symbol);
+    symbol = (struct nb_stored_symbol){NB_HOLDS_LOCATIONS, {id}, .numbers = {location->offset}};
+    return last == NB_HOLDS_LOCATIONS ? intern(job, &symbol) : id;
+}
+
+/* Turns the marks in the profile's scratch into symbols' ids. */
+static void put_symbols(struct job *job)
+{
+    struct nb_profile *profile = job->profile;
+    for (uint32_t i = job->run.first; i < job->run.first + job->run.count; i++) {
+        if (i == job->run.first || profile->samples[i].thread != profile->samples[i - 1].thread)
+            intern_string(job, profile->samples[i].thread);
+    }
+    for (enum nb_record_kind kind = NB_HOLDS_STRINGS; kind <= NB_HOLDS_LOCATIONS; kind++) {
+        for (uint32_t id = 0; id < profile->locations.count; id++) {
+            uint16_t *mark = &profile->by_location[id];
+            uint16_t symbol =
+                *mark ? intern_location(job, nb_profile_location(profile, id), kind) : 0;
+            *mark = kind == NB_HOLDS_LOCATIONS ? symbol : *mark;
+        }
+    }
+    for (uint32_t id = 0; id < profile->nodes.count; id++) {
+        const struct nb_node *node = nb_profile_node(profile, id);
+        if (!profile->by_node[id])
+            continue;
+        uint16_t caller = node->parent == NB_ROOT ? 0 : profile->by_node[node->parent];
+        profile->by_node[id] = intern(
+            job, &(struct nb_stored_symbol){
+                     NB_HOLDS_NODES, .references = {caller, profile->by_location[node->item]}});
+    }
+    end_symbols(job);
+}
+
+/* ---- Samples ---- */
+
+static void put_samples(struct job *job)
+{
+    const struct nb_profile *profile = job->profile;
+    struct nb_directory *directory = &job->encoder->directory;
+    struct nb_samples_coder coder = {0};
+    for (uint32_t i = job->run.first; i < job->run.first + job->run.count;) {
+        struct nb_run alike = nb_profile_alike(profile, i);
+        nb_samples_put(&coder, profile, alike, profile->by_node[profile->samples[i].stack],
+                       intern_string(job, profile->samples[i].thread), &job->pen);
+        i += alike.count;
+    }
+    job->record.kind = NB_HOLDS_SAMPLES;
+    job->record.count = nb_profile_total(profile, job->run);
+    job->record.previous =
+        job->partition < directory->count ? directory->chains[job->partition].last : 0;
+    put_record(job);
+    nb_directory_note(directory, &job->record);
+}
+
+void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint32_t batch)
+{
+    for (struct nb_run run = {0}; run.first + run.count < profile->count;) {
+        run = nb_profile_partition(profile, run.first + run.count);
+        const char *service = service_of(profile, run);
+        struct job job = {encoder, profile, run, .pen = nb_codec_pen(encoder->tape->codec)};
+        job.record = (struct nb_record){.key = encoder->key_of(service, profile->type),
+                                        .type = profile->type,
+                                        .batch = batch,
+                                        .start_ms = profile->start_ns / NB_NS_PER_MS,
+                                        .duration_ms = profile->duration_ms};
+        memcpy(job.record.service, service, strnlen(service, NB_NAME_SIZE - 1));
+        job.partition = nb_directory_find(&encoder->directory, job.record.key);
+        make_room(encoder, job.partition, mark_symbols(profile, run));
+        end_symbols(&job); /* there are none yet, and this numbers the first */
+        put_symbols(&job);
+        put_samples(&job);
+    }
+}

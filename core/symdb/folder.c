@@ -1,0 +1,103 @@
+#include "symdb/folder.h"
+
+#include "base/text.h"
+#include "os/entries.h"
+#include "os/file.h"
+#include "symdb/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+struct nb_segment_name nb_segment_name(uint32_t number)
+{
+    struct nb_segment_name name;
+    snprintf(name.text, sizeof(name.text), "%010u.symdb", number);
+    return name;
+}
+
+/* 0 for any other file. */
+static uint32_t number_of(const char *name)
+{
+    const char *at = name;
+    uint64_t number;
+    return nb_text_number(&at, 10, &number) && number < UINT32_MAX &&
+                   strcmp(name, nb_segment_name((uint32_t)number).text) == 0
+               ? (uint32_t)number
+               : 0;
+}
+
+bool nb_folder_open(struct nb_folder *folder, const char *path)
+{
+    *folder = (struct nb_folder){path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    return folder->fd >= 0;
+}
+
+int nb_folder_open_segment(const struct nb_folder *folder, uint32_t number)
+{
+    return nb_file_open_regular(folder->fd, nb_segment_name(number).text, O_NOFOLLOW);
+}
+
+/* A first line that is not ours is damage, and the records after it may still be good. */
+static uint64_t version_of(int fd)
+{
+    char line[32] = "";
+    const char *at = line + strlen(NB_SYMDB_MAGIC);
+    uint64_t version;
+    nb_file_read_at(fd, 0, line, sizeof(line) - 1);
+    return strncmp(line, NB_SYMDB_MAGIC, strlen(NB_SYMDB_MAGIC)) == 0 &&
+                   nb_text_number(&at, 10, &version) && *at == '\n'
+               ? version
+               : 0;
+}
+
+bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
+{
+    for (uint32_t number = 0; (number = nb_folder_after(folder, number));) {
+        int fd = nb_folder_open_segment(folder, number);
+        if (fd < 0 && errno != ENOENT && errno != EIO)
+            return NB_FAIL(error, "cannot read %s/%s: %s; check the file", folder->path,
+                           nb_segment_name(number).text, nb_file_strerror(errno));
+        uint64_t version = fd < 0 ? 0 : version_of(fd);
+        nb_close(&fd);
+        if (version > NB_SYMDB_VERSION)
+            return NB_FAIL(error,
+                           "%s/%s has format version %" PRIu64 ", and this nanobee knows only "
+                           "version %d; use a newer nanobee, or another folder",
+                           folder->path, nb_segment_name(number).text, version, NB_SYMDB_VERSION);
+    }
+    return true;
+}
+
+/* Numbers are mostly consecutive, which spares listing the folder for each. */
+static uint32_t nearest(const struct nb_folder *folder, uint32_t number, bool is_after)
+{
+    struct stat status;
+    struct nb_entries entries;
+    uint32_t best = is_after ? number + 1 : number - 1;
+    if (fstatat(folder->fd, nb_segment_name(best).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        best < UINT32_MAX)
+        return best;
+    if (!nb_entries_open(&entries, folder->fd, "."))
+        return 0;
+    best = 0;
+    for (const char *name; (name = nb_entries_next(&entries));) {
+        uint32_t it = number_of(name);
+        if (is_after ? it > number && (best == 0 || it < best) : it < number && it > best)
+            best = it;
+    }
+    nb_entries_close(&entries);
+    return best;
+}
+
+uint32_t nb_folder_after(const struct nb_folder *folder, uint32_t number)
+{
+    return nearest(folder, number, true);
+}
+
+uint32_t nb_folder_before(const struct nb_folder *folder, uint32_t number)
+{
+    return nearest(folder, number, false);
+}

@@ -1,0 +1,29 @@
+/* The store's folder. Its segments are files named by number, from 1 up; no other name is made,
+ * and no other file is touched. */
+#pragma once
+
+#include "base/error.h"
+
+struct nb_folder {
+    const char *path;
+    int fd;
+};
+
+struct nb_segment_name {
+    char text[24];
+};
+
+struct nb_segment_name nb_segment_name(uint32_t number);
+
+/* Sets errno on failure. */
+NB_MUST_CHECK bool nb_folder_open(struct nb_folder *folder, const char *path);
+
+/* Fails if a segment cannot be read, or has a newer format. */
+NB_MUST_CHECK bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error);
+
+/* The nearest segment on either side of a number; 0 if there is none. */
+uint32_t nb_folder_after(const struct nb_folder *folder, uint32_t number);
+uint32_t nb_folder_before(const struct nb_folder *folder, uint32_t number);
+
+/* For reading. Returns -1 and sets errno on failure. */
+int nb_folder_open_segment(const struct nb_folder *folder, uint32_t number);

@@ -1,0 +1,303 @@
+#include "symdb/loader.h"
+
+#include "symdb/samples.h"
+
+#define MISSING UINT16_MAX
+
+/* In a profile that the loader has cleared. */
+#define DROPPED_NODE 0
+
+_Static_assert(NB_PICKING_CAPACITY >= NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES,
+               "a record's references are unpacked where the ids will be");
+
+size_t nb_loader_size(uint32_t capacity)
+{
+    return nb_round_up(sizeof(struct nb_loader), NB_ARENA_ALIGN) +
+           nb_round_up(capacity * sizeof(uint16_t), NB_ARENA_ALIGN);
+}
+
+struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
+                                struct nb_profile *profile, enum nb_keeping keeping)
+{
+    struct nb_loader *loader = nb_arena_take(arena, sizeof(*loader));
+    loader->reader = reader;
+    loader->profile = profile;
+    loader->keeping = keeping;
+    loader->capacity = capacity;
+    loader->ids = nb_arena_take(arena, capacity * sizeof(*loader->ids));
+    return loader;
+}
+
+void nb_loader_clear_profile(struct nb_loader *loader)
+{
+    nb_profile_clear(loader->profile);
+    nb_table_intern(&loader->profile->nodes, &(struct nb_node){NB_ROOT, NB_LOCATION_DROPPED});
+    loader->is_cramped = false;
+    loader->lost_samples = 0;
+}
+
+/* ---- The wanted symbols ---- */
+
+static void want(struct nb_loader *loader, uint32_t symbol)
+{
+    loader->wanted[symbol / 32] |= UINT32_C(1) << symbol % 32;
+}
+
+static bool is_wanted(const struct nb_loader *loader, uint32_t symbol)
+{
+    return loader->wanted[symbol / 32] >> symbol % 32 & 1;
+}
+
+/* NULL if it is not wanted, or is one too many. */
+static uint16_t *slot_of(const struct nb_loader *loader, uint32_t symbol)
+{
+    uint32_t below = loader->wanted[symbol / 32] & ((UINT32_C(1) << symbol % 32) - 1);
+    uint32_t rank = loader->wanted_before[symbol / 32] + (uint32_t)__builtin_popcount(below);
+    return symbol <= loader->top && is_wanted(loader, symbol) && rank < loader->capacity
+               ? &loader->ids[rank]
+               : NULL;
+}
+
+static void make_slots(struct nb_loader *loader)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i <= loader->top / 32; i++) {
+        loader->wanted_before[i] = (uint16_t)count;
+        count += (uint32_t)__builtin_popcount(loader->wanted[i]);
+    }
+    loader->is_cramped |= count > loader->capacity;
+    memset(loader->ids, 0xff, NB_MIN(count, loader->capacity) * sizeof(*loader->ids));
+}
+
+/* ---- From symbols to the profile's tables ---- */
+
+/* `count` is that of the table that it should be in: the bytes may be anybody's. */
+static uint16_t id_of(const struct nb_loader *loader, uint32_t symbol, uint32_t count)
+{
+    const uint16_t *slot = slot_of(loader, symbol);
+    return slot && *slot < count ? *slot : MISSING;
+}
+
+static uint16_t string_of(const struct nb_loader *loader, uint32_t symbol)
+{
+    return symbol ? id_of(loader, symbol, loader->profile->lexicon->strings.count)
+                  : NB_STRING_EMPTY;
+}
+
+static uint16_t checked(struct nb_loader *loader, uint32_t id)
+{
+    loader->is_cramped |= id == NB_NONE;
+    return (uint16_t)id;
+}
+
+static uint16_t load_mapping(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+{
+    struct nb_code_file file = {.name = string_of(loader, symbol->references[0])};
+    if (loader->keeping != NB_KEEP_NAMES)
+        file = (struct nb_code_file){symbol->numbers[0],
+                                     (uint32_t)symbol->numbers[1],
+                                     (uint32_t)symbol->numbers[2],
+                                     file.name,
+                                     string_of(loader, symbol->references[1]),
+                                     string_of(loader, symbol->references[2]),
+                                     0};
+    if (file.name == MISSING || file.htlhash == MISSING || file.build_id == MISSING)
+        return MISSING;
+    return checked(loader, nb_table_intern(&loader->profile->lexicon->files, &file));
+}
+
+static bool has_addresses(const struct nb_loader *loader, struct nb_function function)
+{
+    return nb_lexicon_file(loader->profile->lexicon, function.file)->size > 0;
+}
+
+/* A profile has no table of functions, so each stands as a location at offset 0. */
+static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+{
+    uint16_t mapping = symbol->references[1];
+    struct nb_function function = {
+        string_of(loader, symbol->references[0]),
+        mapping ? id_of(loader, mapping, loader->profile->lexicon->files.count) : NB_FILE_NONE,
+        symbol->numbers[0] < NB_FUNCTION_NATIVE ? (uint16_t)symbol->numbers[0] : NB_FUNCTION_USER};
+    if (function.name == MISSING || function.file == MISSING)
+        return MISSING;
+    if (loader->keeping == NB_KEEP_ADDRESSES && has_addresses(loader, function))
+        function = (struct nb_function){NB_STRING_EMPTY, function.file, NB_FUNCTION_NATIVE};
+    return checked(loader, nb_table_intern(&loader->profile->locations,
+                                           &(struct nb_location){.function = function}));
+}
+
+static uint16_t load_location(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+{
+    struct nb_profile *profile = loader->profile;
+    uint16_t id = id_of(loader, symbol->references[0], profile->locations.count);
+    if (id == MISSING || !has_addresses(loader, nb_profile_location(profile, id)->function))
+        return id;
+    struct nb_location location = *nb_profile_location(profile, id);
+    location.offset = (uint32_t)symbol->numbers[0];
+    return checked(loader, nb_table_intern(&profile->locations, &location));
+}
+
+static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+{
+    struct nb_profile *profile = loader->profile;
+    uint16_t caller = symbol->references[0];
+    struct nb_node node = {caller ? id_of(loader, caller, profile->nodes.count) : NB_ROOT,
+                           id_of(loader, symbol->references[1], profile->locations.count)};
+    if ((caller && node.parent == MISSING) || node.item == MISSING)
+        return MISSING;
+    return checked(loader, nb_table_intern(&profile->nodes, &node));
+}
+
+static uint16_t load(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+{
+    switch (symbol->kind) {
+    case NB_HOLDS_STRINGS:
+        return checked(loader, nb_strings_intern(&loader->profile->lexicon->strings, symbol->text));
+    case NB_HOLDS_MAPPINGS:
+        return load_mapping(loader, symbol);
+    case NB_HOLDS_FUNCTIONS:
+        return load_function(loader, symbol);
+    case NB_HOLDS_LOCATIONS:
+        return load_location(loader, symbol);
+    default:
+        return load_node(loader, symbol);
+    }
+}
+
+static void load_record(struct nb_loader *loader, const struct nb_record *record)
+{
+    struct nb_cursor payload = nb_reader_payload(loader->reader, record);
+    struct nb_symbol_coder coder = {.id = record->first};
+    for (uint32_t id = record->first; id < record->first + record->count; id++) {
+        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record->kind, &payload);
+        uint16_t *slot = slot_of(loader, id);
+        if (payload.failed)
+            break;
+        if (slot)
+            *slot = load(loader, &symbol);
+        if (loader->usage)
+            memcpy(loader->usage->references[id], symbol.references, sizeof(symbol.references));
+        loader->symbols++;
+    }
+    loader->symbol_bytes += record->end - record->offset;
+    nb_reader_judge(loader->reader, record, &payload);
+}
+
+/* ---- Along a generation's chain: back to find what is wanted, and forward to load it ---- */
+
+/* Whether any of its symbols is wanted. Those that they refer to then are too. */
+static bool spread_wants(struct nb_loader *loader, const struct nb_record *record)
+{
+    uint32_t count = record->count;
+    while (count > 0 && !is_wanted(loader, record->first + count - 1))
+        count--;
+    if (count == 0 || record->kind == NB_HOLDS_STRINGS)
+        return count > 0;
+
+    uint16_t(*references)[NB_SYMBOL_REFERENCES] = (void *)loader->ids;
+    struct nb_cursor payload = nb_reader_payload(loader->reader, record);
+    struct nb_symbol_coder coder = {.id = record->first};
+    for (uint32_t i = 0; i < count; i++) {
+        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record->kind, &payload);
+        memcpy(references[i], symbol.references, sizeof(symbol.references));
+    }
+    while (count-- > 0) {
+        for (size_t i = 0; is_wanted(loader, record->first + count) && i < NB_SYMBOL_REFERENCES;
+             i++)
+            want(loader, references[count][i]);
+    }
+    return true;
+}
+
+static void load_chain(struct nb_loader *loader, struct nb_record record, bool wants_all)
+{
+    loader->top = loader->chain_length = loader->symbols = loader->symbol_bytes = 0;
+    while (loader->chain_length < NB_CHAIN_LIMIT &&
+           nb_reader_follow_symbols(loader->reader, &record)) {
+        loader->top = NB_MAX(loader->top, record.first + record.count - 1);
+        if (wants_all || spread_wants(loader, &record))
+            loader->chain[loader->chain_length++] = record.offset;
+    }
+    make_slots(loader);
+    if (loader->usage) {
+        memset(loader->usage->references, 0,
+               (loader->top + 1) * sizeof(*loader->usage->references));
+        memset(loader->usage->is_used, 0, loader->top + 1);
+    }
+    for (uint32_t i = loader->chain_length; i-- > 0;) {
+        if (nb_reader_at(loader->reader, loader->chain[i], &record) &&
+            nb_record_has_symbols(&record))
+            load_record(loader, &record);
+    }
+}
+
+void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples)
+{
+    struct nb_cursor payload = nb_reader_payload(loader->reader, samples);
+    struct nb_samples_coder coder = {0};
+    memset(loader->wanted, 0, sizeof(loader->wanted));
+    for (struct nb_sample sample; nb_samples_take(&coder, samples, &payload, &sample);) {
+        want(loader, sample.stack);
+        want(loader, sample.thread);
+    }
+    load_chain(loader, *samples, false);
+}
+
+void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *samples)
+{
+    memset(loader->wanted, 0xff, sizeof(loader->wanted));
+    load_chain(loader, *samples, true);
+}
+
+/* ---- Samples ---- */
+
+static void add_sample(struct nb_loader *loader, struct nb_sample sample)
+{
+    struct nb_profile *profile = loader->profile;
+    if (loader->usage)
+        loader->usage->is_used[sample.stack] = loader->usage->is_used[sample.thread] = true;
+    uint16_t stack = id_of(loader, sample.stack, profile->nodes.count);
+    uint16_t thread = string_of(loader, sample.thread);
+    sample.stack = stack == MISSING ? DROPPED_NODE : stack;
+    sample.thread = thread == MISSING ? NB_STRING_DROPPED : thread;
+    if (profile->count < profile->capacity) {
+        profile->samples[profile->count++] = sample;
+    } else {
+        loader->is_cramped = true;
+        loader->lost_samples += sample.count;
+    }
+}
+
+void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *record,
+                            uint32_t from_ms, uint32_t to_ms)
+{
+    struct nb_profile *profile = loader->profile;
+    struct nb_cursor payload = nb_reader_payload(loader->reader, record);
+    struct nb_samples_coder coder = {0};
+    uint16_t service =
+        checked(loader, nb_strings_intern(&profile->lexicon->strings, record->service));
+    profile->type = record->type;
+    profile->is_coarse = record->type != NB_TYPE_CPU;
+    profile->start_ns = record->start_ms * NB_NS_PER_MS;
+    profile->duration_ms = NB_MIN(record->duration_ms, to_ms);
+    for (struct nb_sample sample; nb_samples_take(&coder, record, &payload, &sample);) {
+        uint32_t time_ms = profile->is_coarse ? record->duration_ms - 1 : sample.time_ms;
+        sample.service = service == MISSING ? NB_STRING_DROPPED : service;
+        if (time_ms >= from_ms && time_ms < to_ms)
+            add_sample(loader, sample);
+    }
+    nb_reader_judge(loader->reader, record, &payload);
+}
+
+uint32_t nb_loader_count_used(const struct nb_loader *loader)
+{
+    struct nb_usage *usage = loader->usage;
+    uint32_t count = 0;
+    for (uint32_t id = loader->top; id > 0; id--) {
+        count += usage->is_used[id];
+        for (size_t i = 0; usage->is_used[id] && i < NB_SYMBOL_REFERENCES; i++)
+            usage->is_used[usage->references[id][i]] = true;
+    }
+    return NB_MIN(count, loader->symbols);
+}

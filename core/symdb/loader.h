@@ -1,0 +1,67 @@
+/* Turns records back into a profile. It either picks just the symbols that one record of samples
+ * needs, which takes little memory, or loads a generation whole, which reads each byte once.
+ *
+ * A stack whose symbols are damaged, or find no room, becomes [dropped]; totals stay true. */
+#pragma once
+
+#include "profile/profile.h"
+#include "symdb/reader.h"
+#include "symdb/symbol.h"
+
+/* What becomes of frames that have both. */
+enum nb_keeping {
+    NB_KEEP_NAMES,
+    NB_KEEP_ADDRESSES,
+    NB_KEEP_BOTH,
+};
+
+/* For finding out how much of a whole generation was needed. */
+struct nb_usage {
+    uint16_t references[NB_SYMBOL_LIMIT + 1][NB_SYMBOL_REFERENCES];
+    bool is_used[NB_SYMBOL_LIMIT + 1];
+};
+
+struct nb_loader {
+    struct nb_reader *reader;
+    struct nb_profile *profile;
+    enum nb_keeping keeping;
+    struct nb_usage *usage; /* or NULL */
+
+    /* Told of the profile's new locations, from `first` on, so that it can rename them; or NULL. */
+    void (*rename)(void *context, struct nb_profile *profile, uint32_t first);
+    void *context;
+
+    bool is_cramped;       /* something has found no room, since the profile was cleared */
+    uint32_t lost_samples; /* for that reason */
+    uint32_t symbols;      /* that the last load read */
+    uint32_t symbol_bytes;
+
+    uint32_t top; /* no symbol is beyond it */
+    uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32];
+    uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32];
+    uint16_t *ids; /* in the profile or its lexicon, for each wanted symbol in turn */
+    uint32_t capacity;
+    uint32_t chain[NB_CHAIN_LIMIT], chain_length; /* the records to load, the latest first */
+};
+
+/* For picking, and for whole generations. */
+#define NB_PICKING_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
+#define NB_WHOLE_CAPACITY (NB_SYMBOL_LIMIT + 1)
+
+size_t nb_loader_size(uint32_t capacity);
+struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
+                                struct nb_profile *profile, enum nb_keeping keeping);
+
+void nb_loader_clear_profile(struct nb_loader *loader);
+
+/* Either prepares for a record of samples; and the second, for its generation's earlier ones. */
+void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples);
+void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *samples);
+
+/* Adds the samples from `from_ms` up to `to_ms` of the record's span, unsorted. Totals lie at its
+ * last millisecond. */
+void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *record,
+                            uint32_t from_ms, uint32_t to_ms);
+
+/* Of the symbols that were last loaded whole, how many the samples since have used. */
+uint32_t nb_loader_count_used(const struct nb_loader *loader);

@@ -1,0 +1,37 @@
+/* What a query asks for, and the segments that may have some of it. */
+#pragma once
+
+#include "symdb/batch.h"
+
+#define NB_ALL_TYPES ((1U << NB_TYPE_COUNT) - 1)
+
+struct nb_query {
+    const char *service;     /* NULL for all */
+    uint32_t types;          /* a bit for each */
+    uint64_t from_ms, to_ms; /* Unix time; the end is not included */
+    uint32_t boots_back;     /* from the store's newest; NB_NONE for all */
+};
+
+struct nb_walk {
+    struct nb_reader *reader;
+    const struct nb_query *query;
+    bool goes_back;
+    uint32_t number;
+    struct nb_boot chosen, known;
+    struct nb_provenance provenance; /* of the open segment, and dated */
+};
+
+/* How many boots the store has. If `back` is fewer, that one is stored. */
+uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot *boot);
+
+void nb_walk_start(struct nb_walk *walk, struct nb_reader *reader, const struct nb_query *query,
+                   bool goes_back);
+
+/* Opens the next segment that belongs to the range's boot. False after the last. */
+NB_MUST_CHECK bool nb_walk_on(struct nb_walk *walk);
+
+/* The part of a span of the open segment that lies in the range; it may be empty. */
+struct nb_slice nb_walk_slice(const struct nb_walk *walk, uint64_t start_ms, uint64_t duration_ms);
+
+/* Whether a span of the open segment is over before the range starts. */
+bool nb_walk_is_past(const struct nb_walk *walk, uint64_t end_ms);

@@ -1,0 +1,227 @@
+#include "symdb/reader.h"
+
+#include "os/file.h"
+
+#include <sys/stat.h>
+
+#define USUAL_HEAD_SIZE 48
+#define SEARCH_SIZE 256
+
+/* Far beyond any that is written. It keeps sums of offsets within 32 bits. */
+#define SEGMENT_LIMIT (1024 * NB_MIB)
+
+void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
+                    struct nb_codec *codec, uint32_t log_limit)
+{
+    *reader = (struct nb_reader){folder, codec, .fd = -1, .log_limit = log_limit};
+}
+
+static uint32_t present_size(const struct nb_reader *reader)
+{
+    struct stat status;
+    return fstat(reader->fd, &status) == 0
+               ? (uint32_t)NB_MIN((uint64_t)status.st_size, SEGMENT_LIMIT)
+               : 0;
+}
+
+bool nb_reader_open(struct nb_reader *reader, uint32_t number)
+{
+    nb_reader_close(reader);
+    reader->number = number;
+    reader->fd = nb_folder_open_segment(reader->folder, number);
+    reader->size = present_size(reader);
+    return reader->fd >= 0;
+}
+
+void nb_reader_close(struct nb_reader *reader)
+{
+    nb_close(&reader->fd);
+}
+
+static bool read_at(struct nb_reader *reader, uint32_t offset, uint8_t *bytes, size_t size)
+{
+    size_t got = nb_file_read_at(reader->fd, offset, bytes, size);
+    reader->bytes_read += got;
+    return got == size;
+}
+
+static void report(struct nb_reader *reader, uint32_t offset, uint32_t end, const char *state)
+{
+    uint64_t place = (uint64_t)reader->number << 32 | offset;
+    for (size_t i = 0; i < NB_COUNT(reader->latest); i++) {
+        if (reader->latest[i] == place)
+            return;
+    }
+    reader->latest[reader->damaged++ % NB_COUNT(reader->latest)] = place;
+    if (reader->damaged <= reader->log_limit)
+        nb_log("%s/%s: %u bytes at offset %u are %s, and are left out", reader->folder->path,
+               nb_segment_name(reader->number).text, end - offset, offset, state);
+}
+
+static void report_gap(struct nb_reader *reader, uint32_t offset, uint32_t end)
+{
+    if (offset < end && end < reader->size)
+        report(reader, offset, end, "corrupt");
+    else if (offset < end && present_size(reader) == reader->size) /* or it is being written */
+        report(reader, offset, end, "torn");
+}
+
+void nb_reader_check_first_line(struct nb_reader *reader)
+{
+    uint8_t line[NB_FIRST_RECORD];
+    if (!read_at(reader, 0, line, sizeof(line)) ||
+        memcmp(line, NB_SYMDB_FIRST_LINE, sizeof(line)) != 0)
+        report_gap(reader, 0, NB_MIN(NB_FIRST_RECORD, reader->size));
+}
+
+/* ---- Heads ---- */
+
+bool nb_reader_at(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+{
+    uint8_t bytes[NB_HEAD_LIMIT];
+    if (offset < NB_FIRST_RECORD || offset >= reader->size)
+        return false;
+    size_t got = NB_MIN(USUAL_HEAD_SIZE, reader->size - offset);
+    size_t size = read_at(reader, offset, bytes, got) ? nb_record_head_size(bytes, got) : 0;
+    return size > 0 &&
+           (size <= got || read_at(reader, offset + (uint32_t)got, bytes + got, size - got)) &&
+           nb_record_take_head(record, reader->number, offset, bytes, size) &&
+           record->end <= reader->size;
+}
+
+/* The first head in a short stretch; or the last that ends by `limit`. */
+static bool search(struct nb_reader *reader, uint32_t offset, uint32_t size, uint32_t limit,
+                   struct nb_record *record)
+{
+    uint8_t bytes[SEARCH_SIZE];
+    if (!read_at(reader, offset, bytes, size))
+        return false;
+    for (uint32_t n = 0; n < size; n++) {
+        uint32_t i = limit == NB_NONE ? n : size - 1 - n;
+        if (bytes[i] == NB_RECORD_MARK && nb_reader_at(reader, offset + i, record) &&
+            record->end <= limit)
+            return true;
+    }
+    return false;
+}
+
+bool nb_reader_from(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+{
+    bool found = nb_reader_at(reader, offset, record);
+    for (uint32_t at = offset; !found && at < reader->size; at += SEARCH_SIZE)
+        found = search(reader, at, NB_MIN(SEARCH_SIZE, reader->size - at), NB_NONE, record);
+    report_gap(reader, offset, found ? record->offset : reader->size);
+    return found;
+}
+
+static bool search_back(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+{
+    for (uint32_t at = offset; at > NB_FIRST_RECORD;) {
+        uint32_t size = NB_MIN(SEARCH_SIZE, at - NB_FIRST_RECORD);
+        at -= size;
+        if (search(reader, at, size, offset, record))
+            return true;
+    }
+    return false;
+}
+
+bool nb_reader_until(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+{
+    bool found = search_back(reader, offset, record);
+    report_gap(reader, found ? record->end : NB_FIRST_RECORD, offset);
+    return found;
+}
+
+/* `first` is the symbol that those sought must come before; or 0, to seek samples. */
+static bool follow(struct nb_reader *reader, struct nb_record *record, uint32_t link,
+                   uint32_t first)
+{
+    const uint32_t key = record->key;
+    const uint32_t generation = record->generation;
+    if (link == 0)
+        return false;
+    bool found = nb_reader_at(reader, link, record);
+    if (!found && nb_reader_from(reader, link, record))
+        link = record->offset; /* where the damage ends */
+    for (found = found || nb_reader_until(reader, link, record); found;
+         found = nb_reader_until(reader, record->offset, record)) {
+        if (record->kind < NB_HOLDS_SAMPLES || record->key != key)
+            continue;
+        if (first == 0 ? record->kind == NB_HOLDS_SAMPLES : record->generation != generation)
+            return first == 0;
+        if (nb_record_has_symbols(record) && record->first + record->count <= first)
+            return true;
+    }
+    return false;
+}
+
+bool nb_reader_follow_samples(struct nb_reader *reader, struct nb_record *record)
+{
+    return follow(reader, record, record->previous, 0);
+}
+
+bool nb_reader_follow_symbols(struct nb_reader *reader, struct nb_record *record)
+{
+    return follow(reader, record, record->symbols,
+                  nb_record_has_symbols(record) ? record->first : NB_SYMBOL_LIMIT + 1);
+}
+
+/* ---- Payloads ---- */
+
+struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_record *record)
+{
+    struct nb_codec *codec = reader->codec;
+    size_t size = nb_record_payload_size(record);
+    struct nb_cursor sum = nb_cursor_over(codec->stored + size, NB_CHECKSUM_SIZE);
+    bool is_whole = read_at(reader, record->payload, codec->stored, size + NB_CHECKSUM_SIZE) &&
+                    nb_cursor_le(&sum, NB_CHECKSUM_SIZE) ==
+                        nb_record_checksum(reader->number, record->payload, codec->stored, size);
+    struct nb_cursor payload = nb_cursor_over(codec->stored, size);
+    if (is_whole && record->is_compressed)
+        payload = nb_cursor_over(codec->plain, nb_codec_expand(codec, size));
+    payload.failed = !is_whole || (record->is_compressed && payload.end == 0);
+    return payload;
+}
+
+bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
+                     const struct nb_cursor *payload)
+{
+    if (payload->failed)
+        report(reader, record->offset, record->end, "corrupt");
+    return !payload->failed;
+}
+
+bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *provenance)
+{
+    struct nb_record record = {.end = NB_FIRST_RECORD};
+    while (nb_reader_from(reader, record.end, &record)) {
+        if (record.kind != NB_HOLDS_PROVENANCE)
+            continue;
+        struct nb_cursor payload = nb_reader_payload(reader, &record);
+        payload.failed = !nb_provenance_take(provenance, &payload);
+        if (nb_reader_judge(reader, &record, &payload))
+            return true;
+    }
+    return false;
+}
+
+void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *known)
+{
+    struct nb_provenance later;
+    struct nb_reader scout;
+    nb_reader_init(&scout, reader->folder, reader->codec, 0);
+    for (uint32_t number = reader->number;
+         !nb_boot_is(boot, known) && (number = nb_folder_after(reader->folder, number));) {
+        if (!nb_reader_open(&scout, number) || !nb_reader_provenance(&scout, &later))
+            continue;
+        if (!nb_boot_is(boot, &later.boot))
+            break;
+        if (later.boot.is_dated)
+            *boot = later.boot;
+    }
+    nb_reader_close(&scout);
+    reader->bytes_read += scout.bytes_read;
+    if (nb_boot_is(boot, known))
+        *boot = *known;
+    *known = *boot;
+}

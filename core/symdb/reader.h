@@ -1,0 +1,58 @@
+/* Finds and checks the records of one segment at a time, in either direction. It steps over
+ * damage, and reports it. It takes no lock: a record that is being written is not yet there. */
+#pragma once
+
+#include "symdb/codec.h"
+#include "symdb/folder.h"
+#include "symdb/provenance.h"
+
+struct nb_reader {
+    const struct nb_folder *folder;
+    struct nb_codec *codec;
+    uint32_t number; /* of the open segment */
+    int fd;
+    uint32_t size; /* when it was opened */
+
+    uint64_t bytes_read;
+    uint64_t damaged;    /* places */
+    uint32_t log_limit;  /* of those, how many are logged */
+    uint64_t latest[32]; /* so that a place counts once, though it is met again */
+};
+
+void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
+                    struct nb_codec *codec, uint32_t log_limit);
+
+/* Closes the one before. False if it is gone. */
+NB_MUST_CHECK bool nb_reader_open(struct nb_reader *reader, uint32_t number);
+void nb_reader_close(struct nb_reader *reader);
+
+/* The head of the record at an offset; of the first from there on; and of the last that ends by
+ * then. The last two take the offset to be where a record should start or end. */
+NB_MUST_CHECK bool nb_reader_at(struct nb_reader *reader, uint32_t offset,
+                                struct nb_record *record);
+NB_MUST_CHECK bool nb_reader_from(struct nb_reader *reader, uint32_t offset,
+                                  struct nb_record *record);
+NB_MUST_CHECK bool nb_reader_until(struct nb_reader *reader, uint32_t offset,
+                                   struct nb_record *record);
+
+/* Moves along one of a partition's two chains, from `record` to the one before it. If that is
+ * damaged, it searches for the one before that. */
+NB_MUST_CHECK bool nb_reader_follow_samples(struct nb_reader *reader, struct nb_record *record);
+NB_MUST_CHECK bool nb_reader_follow_symbols(struct nb_reader *reader, struct nb_record *record);
+
+/* A cursor over the codec's buffer. It has failed if the payload is damaged. */
+struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_record *record);
+
+/* After a payload has been decoded: whether all was well. */
+bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
+                     const struct nb_cursor *payload);
+
+/* From either of its two copies. */
+NB_MUST_CHECK bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *provenance);
+
+/* Gives the open segment's boot the last setting that its clock got, which may be in a later
+ * segment. `known` saves looking again for the same boot, and starts as zero. */
+void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *known);
+
+/* Reports a first line that is not as it was written. */
+void nb_reader_check_first_line(struct nb_reader *reader);

@@ -1,0 +1,153 @@
+#include "symdb/scan.h"
+
+#define PROFILE_MEMORY (3200 * NB_KIB) /* for a generation that is all locations */
+#define SERVICE_LIMIT 4096
+
+/* Generations pile up in the profile, since clearing it is slow, until it has this many nodes. */
+#define CLEARING_NODES 16384
+
+struct last_window {
+    uint32_t key;
+    uint32_t segment; /* 0 until it is known */
+    uint64_t end_ms;
+};
+
+struct nb_scan *nb_scan_new(struct nb_arena *arena, struct nb_reader *reader)
+{
+    struct nb_arena own = nb_arena_split(arena, NB_SCAN_MEMORY);
+    struct nb_arena for_profile = nb_arena_split(&own, PROFILE_MEMORY);
+    struct nb_scan *scan = nb_arena_take(&own, sizeof(*scan));
+    scan->key_of = nb_partition_key;
+    scan->loader = nb_loader_new(&own, NB_WHOLE_CAPACITY, reader, &scan->profile, NB_KEEP_BOTH);
+    scan->loader->usage = nb_arena_take(&own, sizeof(struct nb_usage));
+    nb_table_init(&scan->last_windows, &own, 128 * NB_KIB, SERVICE_LIMIT,
+                  sizeof(struct last_window), sizeof(uint32_t));
+    nb_lexicon_init(&scan->lexicon, &own);
+    nb_profile_init(&scan->profile, &for_profile, NB_PAYLOAD_LIMIT, &scan->lexicon);
+    nb_loader_clear_profile(scan->loader);
+    return scan;
+}
+
+/* ---- A generation ---- */
+
+static void load_generation(struct nb_scan *scan, const struct nb_record *record)
+{
+    struct nb_loader *loader = scan->loader;
+    uint32_t first = scan->profile.locations.count;
+    bool has_room = scan->profile.nodes.count < CLEARING_NODES && !loader->is_cramped;
+    if (has_room)
+        nb_loader_take_symbols(loader, record);
+    if (!has_room || loader->is_cramped) {
+        first = 0;
+        nb_lexicon_clear(&scan->lexicon);
+        nb_loader_clear_profile(loader);
+        nb_loader_take_symbols(loader, record);
+    }
+    if (loader->rename)
+        loader->rename(loader->context, &scan->profile, first);
+}
+
+static void count_generation(struct nb_scan *scan)
+{
+    const struct nb_loader *loader = scan->loader;
+    uint32_t used = nb_loader_count_used(loader);
+    scan->counts.symbols_read += loader->symbols;
+    scan->counts.symbols_used += used;
+    scan->counts.symbol_bytes += loader->symbol_bytes;
+    scan->counts.used_bytes += (uint64_t)loader->symbol_bytes * used / NB_MAX(loader->symbols, 1);
+}
+
+/* ---- A partition ---- */
+
+/* Of the service's windows in the range; one with nothing in use has records of other types. */
+static bool is_last_window(struct nb_scan *scan, const struct nb_record *record)
+{
+    uint32_t key = nb_partition_key(record->service, record->type);
+    uint32_t id = nb_table_intern(&scan->last_windows, &key);
+    uint64_t end_ms = record->start_ms + record->duration_ms;
+    if (id == NB_NONE)
+        return false;
+    struct last_window *last = nb_table_at(&scan->last_windows, id);
+    if (last->segment == 0)
+        *last = (struct last_window){key, scan->walk.number, end_ms};
+    return last->end_ms == end_ms;
+}
+
+static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
+                         struct nb_slice slice)
+{
+    if (slice.from_ms >= slice.to_ms ||
+        (record->type != NB_TYPE_CPU && slice.to_ms < record->duration_ms) ||
+        (slice.service && strcmp(slice.service, record->service) != 0))
+        return false;
+    bool is_last = record->type >= NB_TYPE_ALLOC_OBJECTS && is_last_window(scan, record);
+    return (scan->walk.query->types >> record->type & 1) &&
+           (is_last || !nb_type_is_snapshot(record->type));
+}
+
+static void take_samples(struct nb_scan *scan, const struct nb_record *record,
+                         struct nb_slice slice)
+{
+    struct nb_profile *profile = &scan->profile;
+    profile->count = 0;
+    nb_loader_take_samples(scan->loader, record, slice.from_ms, slice.to_ms);
+    nb_profile_sort(profile);
+    scan->counts.samples += nb_profile_total(profile, nb_profile_all(profile));
+    scan->counts.used_bytes += record->end - record->offset;
+    if (profile->count > 0)
+        scan->visitor.on_samples(scan->visitor.context, profile, &scan->walk.provenance);
+}
+
+static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
+{
+    struct nb_record record = {.key = chain.key, .previous = chain.last};
+    bool is_loaded = false;
+    uint32_t generation = 0;
+    while (nb_reader_follow_samples(scan->walk.reader, &record) &&
+           !nb_walk_is_past(&scan->walk, record.start_ms + record.duration_ms)) {
+        struct nb_slice slice = nb_walk_slice(&scan->walk, record.start_ms, record.duration_ms);
+        if (!is_asked_for(scan, &record, slice))
+            continue;
+        if (is_loaded && generation != record.generation)
+            count_generation(scan);
+        if (!is_loaded || generation != record.generation)
+            load_generation(scan, &record);
+        is_loaded = true;
+        generation = record.generation;
+        take_samples(scan, &record, slice);
+    }
+    if (is_loaded)
+        count_generation(scan);
+    scan->counts.partitions += is_loaded;
+}
+
+static bool may_have_some(const struct nb_scan *scan, uint32_t key)
+{
+    const struct nb_query *query = scan->walk.query;
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if ((query->types >> type & 1) &&
+            (query->service ? key == scan->key_of(query->service, type)
+                            : nb_key_set(key) == nb_type_set(type)))
+            return true;
+    }
+    return false;
+}
+
+void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_scan_visitor visitor)
+{
+    struct nb_directory *directory = &scan->directory;
+    scan->visitor = visitor;
+    scan->counts = (struct nb_scan_counts){0};
+    nb_table_clear(&scan->last_windows);
+    for (nb_walk_start(&scan->walk, scan->loader->reader, query, true); nb_walk_on(&scan->walk);) {
+        uint64_t partitions = scan->counts.partitions;
+        nb_directory_read(directory, scan->walk.reader);
+        struct nb_slice slice = nb_walk_slice(&scan->walk, directory->start_ms,
+                                              directory->end_ms - directory->start_ms);
+        for (uint32_t i = 0; slice.from_ms < slice.to_ms && i < directory->count; i++) {
+            if (may_have_some(scan, directory->chains[i].key))
+                scan_chain(scan, directory->chains[i]);
+        }
+        scan->counts.segments += scan->counts.partitions > partitions;
+    }
+}

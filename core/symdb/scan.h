@@ -1,0 +1,41 @@
+/* Reads a range of the store, a partition at a time, from the newest back. Of other partitions it
+ * reads only their entries in the directories. Of snapshots it gives each service's last. */
+#pragma once
+
+#include "symdb/directory.h"
+#include "symdb/query.h"
+
+struct nb_scan_visitor {
+    void (*on_samples)(void *context, const struct nb_profile *profile,
+                       const struct nb_provenance *provenance);
+    void *context;
+};
+
+struct nb_scan_counts {
+    uint64_t segments, partitions, samples;
+    uint64_t symbols_read, symbols_used;
+    uint64_t symbol_bytes;
+    uint64_t used_bytes; /* the samples', and the used share of the symbols' */
+};
+
+struct nb_scan {
+    struct nb_loader *loader;
+    nb_key_maker *key_of;
+    struct nb_scan_visitor visitor;
+    struct nb_scan_counts counts;
+
+    struct nb_walk walk;
+    struct nb_directory directory;
+    struct nb_table last_windows; /* by service */
+    struct nb_lexicon lexicon;
+    struct nb_profile profile;
+};
+
+/* Most of it is touched only by the largest stores. */
+#define NB_SCAN_MEMORY (8 * NB_MIB)
+
+/* Takes NB_SCAN_MEMORY bytes. */
+struct nb_scan *nb_scan_new(struct nb_arena *arena, struct nb_reader *reader);
+
+void nb_scan_run(struct nb_scan *scan, const struct nb_query *query,
+                 struct nb_scan_visitor visitor);

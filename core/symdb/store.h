@@ -1,0 +1,78 @@
+/* The store's one writer. Each profile becomes a batch, and is written at once, so it outlasts the
+ * process; it is synced later, with others, which spares the flash. Time is passed in.
+ *
+ * A disk that fails is reported once, and tried again with each profile. */
+#pragma once
+
+#include "symdb/backlog.h"
+#include "symdb/encoder.h"
+
+#define NB_LEAST_STORE_BYTES (256 * NB_KIB)
+
+struct nb_store_config {
+    const char *path; /* NULL for no store */
+    uint64_t cap_bytes;
+    uint64_t sync_ms;
+};
+
+struct nb_store_setup {
+    struct nb_store_config config;
+    const struct nb_disk *disk;
+    nb_key_maker *key_of;
+    bool is_queue; /* so what expires while it is owed is a loss */
+    struct nb_boot boot;
+    uint64_t period_ns, heap_period_bytes;
+    const struct nb_label *labels; /* borrowed */
+    size_t label_count;
+};
+
+/* In samples. */
+struct nb_store_counts {
+    uint64_t stored;
+    uint64_t expired;           /* of this run's, while they were owed */
+    uint64_t expired_inherited; /* and of earlier runs' */
+};
+
+struct nb_store {
+    struct nb_tape tape; /* first, to be cast back */
+    struct nb_store_setup setup;
+    struct nb_reader reader; /* lent to whoever replays */
+    struct nb_encoder encoder;
+    struct nb_backlog backlog;
+    struct nb_store_counts counts;
+
+    uint8_t segment_id[16];
+    uint32_t first_batches[NB_TYPE_COUNT];  /* of the segment */
+    uint32_t own_batches[NB_TYPE_COUNT];    /* the first of this run */
+    uint32_t synced_batches[NB_TYPE_COUNT]; /* the first that is not */
+    uint32_t listed_size;                   /* of the segment, at its last directory */
+    uint64_t sync_ns;                       /* when one is due */
+    bool backlog_is_stale;                  /* on the disk */
+    bool has_resumed;
+    bool failing;
+};
+
+/* What it needs beside its table of symbols. */
+size_t nb_store_overhead(void);
+
+/* Takes all of the arena, and holds the store itself in it. */
+struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setup *setup);
+
+/* Starts a segment. A disk that is full or read-only is not a failure. */
+NB_MUST_CHECK bool nb_store_open(struct nb_store *store, uint64_t now_ns, struct nb_error *error);
+void nb_store_close(struct nb_store *store);
+
+enum nb_storing {
+    NB_STORED,
+    NB_STORING_TOO_LARGE,
+    NB_STORING_FAILED, /* and nothing of it is there */
+};
+
+enum nb_storing nb_store_add(struct nb_store *store, struct nb_profile *profile, uint64_t now_ns);
+
+/* Syncs if that is due; and starts a segment if the wall clock has been stepped. */
+void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns);
+
+/* Writes the backlog, after a change to it from `batch` of `type` on. */
+void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
+                           uint64_t now_ns);
