@@ -1,19 +1,17 @@
-import contextlib
 import os
 import signal
 import subprocess
-import time
-import uuid
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.agent import Agent, wait_for  # noqa: E402
+from support.agent import Agent  # noqa: E402
 from support.certificates import Authority  # noqa: E402
+from support.cgroups import own_cgroup  # noqa: E402
 from support.programs import Programs  # noqa: E402
 from support.receivers import Receiver, run_collector  # noqa: E402
+from support.store import Store  # noqa: E402
 
 
 def pytest_sessionstart():
@@ -72,20 +70,10 @@ def collector(tmp_path, receiver):
 
 @pytest.fixture
 def cgroup():
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = [mount[1] for mount in mounts if mount[2] == "cgroup2"]
-    assert roots, "this test needs cgroup2 to be mounted"
-    path = Path(roots[0]) / f"nanobee-test-{uuid.uuid4().hex}"
-    path.mkdir()
-    yield path
+    with own_cgroup() as path:
+        yield path
 
-    def removed():
-        for pid in (path / "cgroup.procs").read_text().split():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(int(pid), signal.SIGKILL)
-        time.sleep(0.01)
-        with contextlib.suppress(OSError):
-            path.rmdir()
-        return not path.exists()
 
-    wait_for(removed)
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store")

@@ -8,7 +8,9 @@
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
-#define DEFAULT_IMAGE NB_MIB /* a larger image, as with shared libraries, raises the default */
+
+/* A larger image, as with shared libraries, raises the default. */
+#define DEFAULT_IMAGE (1408 * NB_KIB)
 
 #define COLLECTOR_STACK_SIZE (68 * NB_KIB)
 

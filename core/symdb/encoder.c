@@ -13,7 +13,12 @@ struct job {
     struct nb_record record; /* that is being made */
     struct nb_symbol_coder coder;
     struct nb_pen pen;
+    bool is_rehearsal; /* which writes nothing, and counts the symbols that it lacks */
+    uint32_t lacking;
 };
+
+/* In a rehearsal, the id of each that is lacking. No generation is let grow so far. */
+#define LACKING NB_SYMBOL_LIMIT
 
 void nb_encoder_clear(struct nb_encoder *encoder)
 {
@@ -72,28 +77,6 @@ enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, struct nb_profile *
                                                               : NB_FITS;
 }
 
-static void start_generation(struct nb_encoder *encoder, uint32_t partition)
-{
-    struct nb_generation *generation = &encoder->generations[partition];
-    nb_seen_forget(&encoder->seen, partition);
-    *generation = (struct nb_generation){.number = generation->number + 1};
-    encoder->seen.gauge.overflows++;
-}
-
-static void make_room(struct nb_encoder *encoder, uint32_t partition, uint32_t symbols)
-{
-    const struct nb_generation *all = encoder->generations;
-    if (all[partition].symbols + symbols > NB_SYMBOL_LIMIT ||
-        all[partition].records + most_records(symbols) > NB_CHAIN_LIMIT)
-        start_generation(encoder, partition);
-    while (encoder->seen.count + symbols > encoder->seen.gauge.capacity) {
-        uint32_t largest = 0;
-        for (uint32_t it = 0; it < encoder->directory.count; it++)
-            largest = all[it].symbols > all[largest].symbols ? it : largest;
-        start_generation(encoder, largest);
-    }
-}
-
 /* ---- Symbols ---- */
 
 static void put_record(struct job *job)
@@ -120,6 +103,11 @@ static void end_symbols(struct job *job)
 
 static uint16_t intern(struct job *job, const struct nb_stored_symbol *symbol)
 {
+    if (job->is_rehearsal) {
+        uint16_t known = nb_seen_find(&job->encoder->seen, job->partition, symbol);
+        job->lacking += known == 0;
+        return known ? known : LACKING;
+    }
     uint16_t *id = nb_seen_intern(&job->encoder->seen, job->partition, symbol);
     if (*id != 0)
         return *id;
@@ -171,7 +159,8 @@ static void put_symbols(struct job *job)
         if (i == job->run.first || profile->samples[i].thread != profile->samples[i - 1].thread)
             intern_string(job, profile->samples[i].thread);
     }
-    for (enum nb_record_kind kind = NB_HOLDS_STRINGS; kind <= NB_HOLDS_LOCATIONS; kind++) {
+    for (enum nb_record_kind kind = job->is_rehearsal ? NB_HOLDS_LOCATIONS : NB_HOLDS_STRINGS;
+         kind <= NB_HOLDS_LOCATIONS; kind++) {
         for (uint32_t id = 0; id < profile->locations.count; id++) {
             uint16_t *mark = &profile->by_location[id];
             uint16_t symbol =
@@ -188,7 +177,46 @@ static void put_symbols(struct job *job)
             job, &(struct nb_stored_symbol){
                      NB_HOLDS_NODES, .references = {caller, profile->by_location[node->item]}});
     }
-    end_symbols(job);
+}
+
+/* ---- Generations ---- */
+
+static void start_generation(struct nb_encoder *encoder, uint32_t partition)
+{
+    struct nb_generation *generation = &encoder->generations[partition];
+    nb_seen_forget(&encoder->seen, partition);
+    *generation = (struct nb_generation){.number = generation->number + 1};
+    encoder->seen.gauge.overflows++;
+}
+
+/* Some are counted more than once. */
+static uint32_t count_lacking(struct job job)
+{
+    job.is_rehearsal = true;
+    put_symbols(&job);
+    nb_profile_mark_used(job.profile, job.run);
+    return job.lacking;
+}
+
+/* Leaves the partition's nodes and locations marked. */
+static void make_room(const struct job *job)
+{
+    struct nb_encoder *encoder = job->encoder;
+    const struct nb_generation *all = encoder->generations;
+    const struct nb_seen *seen = &encoder->seen;
+    const uint32_t most = mark_symbols(job->profile, job->run);
+    if (all[job->partition].symbols + most >= NB_SYMBOL_LIMIT ||
+        all[job->partition].records + most_records(most) > NB_CHAIN_LIMIT)
+        start_generation(encoder, job->partition);
+
+    uint32_t needed = seen->count + most > seen->gauge.capacity ? count_lacking(*job) : most;
+    while (seen->count + NB_MIN(needed, most) > seen->gauge.capacity) {
+        uint32_t largest = 0;
+        for (uint32_t it = 0; it < encoder->directory.count; it++)
+            largest = all[it].symbols > all[largest].symbols ? it : largest;
+        start_generation(encoder, largest);
+        needed = largest == job->partition ? most : needed;
+    }
 }
 
 /* ---- Samples ---- */
@@ -225,9 +253,10 @@ void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint
                                         .duration_ms = profile->duration_ms};
         memcpy(job.record.service, service, strnlen(service, NB_NAME_SIZE - 1));
         job.partition = nb_directory_find(&encoder->directory, job.record.key);
-        make_room(encoder, job.partition, mark_symbols(profile, run));
+        make_room(&job);
         end_symbols(&job); /* there are none yet, and this numbers the first */
         put_symbols(&job);
+        end_symbols(&job);
         put_samples(&job);
     }
 }

@@ -46,13 +46,26 @@ static uint32_t slot_for(const struct nb_seen *seen, uint64_t print)
     return slot;
 }
 
-uint16_t *nb_seen_intern(struct nb_seen *seen, uint32_t partition,
+static uint64_t print_of(const struct nb_seen *seen, uint32_t partition,
                          const struct nb_stored_symbol *symbol)
 {
     uint64_t hash = mix(seen->seed, partition << 1 | (symbol->text != NULL));
     hash = symbol->text ? hash_bytes(hash, symbol->text, strlen(symbol->text))
                         : hash_bytes(hash, symbol, offsetof(struct nb_stored_symbol, text));
-    uint64_t print = (hash & ~UINT64_C(0xff)) | (partition + 1);
+    return (hash & ~UINT64_C(0xff)) | (partition + 1);
+}
+
+uint16_t nb_seen_find(const struct nb_seen *seen, uint32_t partition,
+                      const struct nb_stored_symbol *symbol)
+{
+    uint32_t slot = slot_for(seen, print_of(seen, partition, symbol));
+    return seen->prints[slot] ? seen->ids[slot] : 0;
+}
+
+uint16_t *nb_seen_intern(struct nb_seen *seen, uint32_t partition,
+                         const struct nb_stored_symbol *symbol)
+{
+    uint64_t print = print_of(seen, partition, symbol);
     uint32_t slot = slot_for(seen, print);
     if (seen->prints[slot] == 0) {
         assert(seen->count < seen->gauge.capacity);

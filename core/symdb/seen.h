@@ -18,6 +18,10 @@ struct nb_seen {
 void nb_seen_init(struct nb_seen *seen, struct nb_arena *arena, uint64_t seed);
 void nb_seen_clear(struct nb_seen *seen);
 
+/* The symbol's id, or 0. */
+uint16_t nb_seen_find(const struct nb_seen *seen, uint32_t partition,
+                      const struct nb_stored_symbol *symbol);
+
 /* Where the symbol's id is kept. That is 0 if it is new, and the caller, who has made sure of room,
  * then sets it. */
 uint16_t *nb_seen_intern(struct nb_seen *seen, uint32_t partition,

@@ -31,7 +31,13 @@ def folder(tmp_path_factory):
 def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
     text = "\ufeffMemory = 3 MiB # ours; größer\r\n\r\n  FEATURES\t=Viewers,\r\n"
     wanted = {"BOARD_MEMORY_KIB": "3072", "BOARD_MEMORY_PER_EXTRA_CPU_KIB": "0"}
-    wanted |= {"WITH_DEMANGLING": "0", "WITH_HEAP": "0", "WITH_TLS": "0", "WITH_VIEWERS": "1"}
+    wanted |= {
+        "WITH_DEMANGLING": "0",
+        "WITH_HEAP": "0",
+        "WITH_TLS": "0",
+        "WITH_STORE": "0",
+        "WITH_VIEWERS": "1",
+    }
     assert configure(folder, text) == wanted
     wanted |= {"WITH_DEMANGLING": "1", "WITH_VIEWERS": "0"}
     assert configure(folder, text, "-DNANOBEE_DEMANGLING=ON", "-DNANOBEE_VIEWERS=OFF") == wanted

@@ -1,4 +1,4 @@
-"""TLS, symbols and wrong clocks on 32-bit ARM. tests/qemu/on-bad-link is what the guest does."""
+"""TLS, symbols, wrong clocks and the store on 32-bit ARM. The guest runs tests/qemu/on-bad-link."""
 
 import json
 from types import SimpleNamespace
@@ -9,6 +9,7 @@ from support import otlp
 from support.agent import ROOT, Stacks, check_accounts
 from support.boards import run_on_board
 from support.receivers import Receiver
+from support.store import Store, decode
 from support.symbols import run_server
 from support.web import WebReceiver, tls_context
 
@@ -45,7 +46,12 @@ def guest(tmp_path_factory, programs, authority):
             assert len(found) == stats["samples"]["taken"] - excused, stats["samples"]
             return found
 
-        yield SimpleNamespace(files=out, samples=samples, secure=secure, server=server)
+        def uptimes(name):
+            return [float(line.split()[0]) for line in (out / name).read_text().splitlines()]
+
+        yield SimpleNamespace(
+            files=out, samples=samples, uptimes=uptimes, plain=plain, secure=secure, server=server
+        )
 
 
 def test_handshakes_lose_no_sample(guest):
@@ -71,12 +77,24 @@ def test_profiles_are_held_in_1970(guest):
     [("alpha", "forward", 1800000000), ("beta", "back", 1790000000), ("delta", "back", 1790000000)],
 )
 def test_times_are_right_across_steps_and_a_suspend(guest, program, step, seconds):
-    def uptimes(name):
-        return [float(line.split()[0]) for line in (guest.files / name).read_text().splitlines()]
-
-    (stepped,), (start, end) = uptimes(f"{step}.step"), uptimes(f"{program}.span")
+    (stepped,), (start, end) = guest.uptimes(f"{step}.step"), guest.uptimes(f"{program}.span")
     found = [s for s in guest.samples("clock") if s.thread == program]
     times = [sample.time_ns / 1e9 - seconds + stepped for sample in found]
     assert otlp.stacks_of(found).having("main", program).total() > 30
     assert start - 0.1 < min(times) and max(times) < end + 0.5
-    assert program != "delta" or start > uptimes("beta.span")[1] + 3.5
+    assert program != "delta" or start > guest.uptimes("beta.span")[1] + 3.5
+
+
+def test_its_store_reads_on_this_machine(guest):
+    store, own = Store(guest.files / "store"), Stacks.from_folded(guest.files / "early.folded")
+    assert "damaged places: 0" in store.command("store", "verify").stdout
+    assert store.stacks("--service", "beta") == decode(store)[0]["beta", "cpu"] == own
+    assert own.having("main", "beta").total() > 30
+
+
+def test_what_was_stored_in_1970_is_replayed_with_its_true_time(guest):
+    found = [s for s in guest.plain.checked_samples() if s.resource["run"] == "early"]
+    assert otlp.stacks_of(found) == Stacks.from_folded(guest.files / "early.folded")
+    (stepped,), (start, end) = guest.uptimes("back.step"), guest.uptimes("early.span")
+    times = [sample.time_ns / 1e9 - 1790000000 + stepped for sample in found]
+    assert start - 0.5 < min(times) and max(times) < end + 0.5

@@ -1,0 +1,119 @@
+/* A segment, with its checksums made right wherever a record can be made out, through all that
+ * reads one: a check, a query, and the loading of batches for a receiver. */
+#include "fuzz.h"
+#include "os/file.h"
+#include "otlp/otlp.h"
+#include "profile/reduce.h"
+#include "profile/tally.h"
+#include "symdb/scan.h"
+#include "symdb/verify.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+static char path[] = "/tmp/nanobee-fuzz-XXXXXX";
+static struct nb_folder folder;
+static struct nb_reader reader;
+static struct nb_scan *scan;
+static struct nb_tally tally;
+static struct nb_lexicon lexicon;
+static struct nb_profile profile;
+static struct nb_loader *loader;
+static struct nb_dictionary dictionary;
+static int segment;
+
+static void clean_up(void)
+{
+    unlinkat(folder.fd, nb_segment_name(1).text, 0);
+    rmdir(path);
+}
+
+/* All but the scan's tables are small, so that they fill. */
+static void set_up(void)
+{
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[NB_SCAN_MEMORY + NB_MIB];
+    struct nb_arena arena = nb_arena_over(memory, sizeof(memory));
+    struct nb_arena parts[] = {
+        nb_arena_split(&arena, 64 * NB_KIB), nb_arena_split(&arena, 4 * NB_KIB),
+        nb_arena_split(&arena, 4 * NB_KIB), nb_arena_split(&arena, 8 * NB_KIB)};
+    bool is_made = mkdtemp(path) && nb_folder_open(&folder, path);
+    assert(is_made);
+    segment = openat(folder.fd, nb_segment_name(1).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    atexit(clean_up);
+    nb_reader_init(&reader, &folder, nb_codec_new(&arena), 0);
+    scan = nb_scan_new(&arena, &reader);
+    nb_tally_init(&tally, &parts[0]);
+    nb_lexicon_init(&lexicon, &parts[1]);
+    nb_profile_init(&profile, &parts[2], 32, &lexicon);
+    nb_dictionary_init(&dictionary, &parts[3]);
+    loader = nb_loader_new(&arena, NB_PICKING_CAPACITY, &reader, &profile, NB_KEEP_NAMES);
+}
+
+static void seal(uint8_t *bytes, uint32_t offset, uint32_t end)
+{
+    size_t size = end - offset - NB_CHECKSUM_SIZE;
+    struct nb_pen pen = nb_pen_over(bytes + offset + size, NB_CHECKSUM_SIZE);
+    nb_pen_le(&pen, nb_record_checksum(1, offset, bytes + offset, size), NB_CHECKSUM_SIZE);
+}
+
+static void seal_all(uint8_t *bytes, uint32_t size)
+{
+    struct nb_record record;
+    for (uint32_t at = NB_FIRST_RECORD; at < size;) {
+        uint32_t head = (uint32_t)nb_record_head_size(bytes + at, size - at);
+        bool fits = head > 0 && head <= size - at;
+        if (fits)
+            seal(bytes, at, at + head);
+        fits = fits && nb_record_take_head(&record, 1, at, bytes + at, head) && record.end <= size;
+        if (fits)
+            seal(bytes, record.payload, record.end);
+        at = fits ? record.end : at + 1;
+    }
+}
+
+static void add_to_tally(void *context, const struct nb_profile *found,
+                         const struct nb_provenance *provenance)
+{
+    assert(provenance->period_ns > 0);
+    nb_tally_add_profile(context, found);
+}
+
+static bool discard(void *context, const uint8_t *bytes, size_t size)
+{
+    (void)context, (void)bytes, (void)size;
+    return true;
+}
+
+static void encode_batches(void)
+{
+    struct nb_otlp_request request = {&profile, &dictionary, .counts_by_value = true};
+    bool is_open = nb_reader_open(&reader, 1);
+    assert(is_open);
+    for (struct nb_batch it = {.end = NB_FIRST_RECORD}; nb_batch_find(&reader, it.end, &it);) {
+        loader->keeping = it.number % 3;
+        nb_batch_load(loader, &it, (struct nb_slice){0, it.duration_ms, NULL});
+        if (loader->keeping == NB_KEEP_BOTH)
+            nb_profile_drop_addresses(&profile);
+        nb_otlp_encode(&request, (struct nb_otlp_output){discard, NULL, NB_MIB});
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static uint8_t bytes[64 * NB_KIB];
+    if (!scan)
+        set_up();
+    size = NB_MIN(size, sizeof(bytes));
+    seal_all(memcpy(bytes, data, size), (uint32_t)size);
+    bool is_written =
+        pwrite(segment, bytes, size, 0) == (ssize_t)size && ftruncate(segment, (off_t)size) == 0;
+    assert(is_written);
+
+    assert(nb_verify(&reader).bytes == size);
+    nb_tally_clear(&tally);
+    nb_scan_run(scan, &(struct nb_query){NULL, NB_ALL_TYPES, 0, UINT64_MAX, NB_NONE},
+                (struct nb_scan_visitor){add_to_tally, &tally});
+    assert(scan->counts.symbols_used <= scan->counts.symbols_read);
+    encode_batches();
+    return 0;
+}
