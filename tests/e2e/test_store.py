@@ -72,7 +72,7 @@ def test_the_bytes_that_it_says_it_read_are_those_of_one_partition(
     said = store.command("query", "--service", "alpha", "--stats", prefix=prefix).stderr
     sizes = re.findall(r"\.symdb>.* = (\d+)$", (tmp_path / "calls").read_text(), re.M)
     read = int(re.search(r"bytes: (\d+) read", said)[1])
-    assert read == sum(map(int, sizes))
+    assert read == sum(map(int, sizes[len(store.segments()) :]))  # after each one's version
     assert read < store.segments()[0].stat().st_size / 3
 
 
