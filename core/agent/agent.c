@@ -237,7 +237,7 @@ static int command_status(struct run *run, uint64_t stop_ns)
 static int profile(struct run *run)
 {
     collect(run);
-    nb_pipeline_stop(run->pipeline);
+    nb_pipeline_stop(run->pipeline, run->signal.ssi_signo != 0);
     uint64_t stop_ns = nb_clock_now_ns();
     ask_command_to_end(run);
 

@@ -150,6 +150,7 @@ static bool set_budget(const struct nb_setting *s)
 static bool set_store_size(const struct nb_setting *s)
 {
     uint64_t *bytes = &s->config->store.cap_bytes;
+    s->config->store.cap_is_default = false;
     return nb_value_size(s->text, UINT64_C(65536) * NB_MIB, bytes, s->error) &&
            (*bytes >= NB_LEAST_STORE_BYTES ||
             NB_FAIL(s->error, "%.40s is too little; give %zuK or more", s->text,

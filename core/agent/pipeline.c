@@ -217,7 +217,8 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     open_window(pipeline, !pipeline->filling, window->end_ns);
     pipeline->lent = true;
     pipeline->flush_due = false;
-    nb_reporter_submit(&pipeline->reporter, &(struct nb_job){window, flush, *stats});
+    nb_reporter_submit(&pipeline->reporter,
+                       &(struct nb_job){window, flush, pipeline->is_interrupted, *stats});
 }
 
 static void on_sample(void *context, const struct nb_raw_sample *sample)
@@ -276,8 +277,9 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
     nb_sampler_tend(&pipeline->sampler, now_ns, &handlers);
 }
 
-void nb_pipeline_stop(struct nb_pipeline *pipeline)
+void nb_pipeline_stop(struct nb_pipeline *pipeline, bool is_interrupted)
 {
+    pipeline->is_interrupted = is_interrupted;
     nb_sampler_run(&pipeline->sampler, false);
 }
 

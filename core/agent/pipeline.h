@@ -19,6 +19,7 @@ struct nb_pipeline {
     uint8_t filling; /* which of them */
     bool lent;       /* the other is with the reporter, or has not been swept since */
     bool flush_due;
+    bool is_interrupted;
     uint64_t start_ns;
     uint64_t survey_ns; /* when a step is next needed for the threads; or NB_NEVER */
 };
@@ -50,6 +51,6 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
 
 /* Ends the sampling; and then reports all that is left, and returns the final accounts.
  * Another signal at `signal_fd` ends the wait for the network. */
-void nb_pipeline_stop(struct nb_pipeline *pipeline);
+void nb_pipeline_stop(struct nb_pipeline *pipeline, bool is_interrupted);
 const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t stop_ns,
                                           int signal_fd);

@@ -53,7 +53,7 @@ static const struct table {
     [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
     [NB_SHARE_QUEUE] = {"queue", 24, 20, 65536},
     [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},
-    [NB_SHARE_STORE] = {"store", 32, 24, 4096},
+    [NB_SHARE_STORE] = {"store", 32, 36, 4096},
     [NB_SHARE_TALLY] = {"tally", 72, 36, 262144},
 };
 

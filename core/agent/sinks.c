@@ -93,7 +93,7 @@ bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
         return false;
     if (config->stats_path && !nb_writer_check(&sinks->writer, config->stats_path, error))
         return false;
-    return !nb_config_stores(config) || nb_store_open(sinks->store, nb_clock_now_ns(), error);
+    return !nb_config_stores(config) || nb_store_open(sinks->store, error);
 }
 
 /* ---- From a window to profiles ---- */
@@ -195,8 +195,10 @@ static void tend_store(struct nb_sinks *sinks)
 static void store_window(struct nb_sinks *sinks)
 {
     tend_store(sinks);
-    if (sinks->courier.replay)
+    if (sinks->courier.replay) {
+        sinks->courier.replay->leaves_backlog = sinks->job.is_interrupted;
         nb_replay_begin_window(sinks->courier.replay, nb_clock_now_ns());
+    }
     feed(sinks, &sinks->next_run, TO_STORE);
     sinks->unstored += sinks->job.window->count - sinks->next_run.first;
     tend_store(sinks);
@@ -335,5 +337,5 @@ bool nb_sinks_are_well(const struct nb_sinks *sinks)
         return false;
     return !sinks->outputs.failed && !sinks->stats_failed &&
            !(sinks->store && sinks->store->failing) && !courier->exporter.failing &&
-           !(courier->uploader && courier->uploader->failing);
+           !courier->exporter.is_shut_out && !(courier->uploader && courier->uploader->failing);
 }

@@ -17,6 +17,7 @@ enum nb_flush {
 struct nb_job {
     const struct nb_window *window;
     enum nb_flush flush;
+    bool is_interrupted;   /* by a signal */
     struct nb_stats stats; /* the collector's part */
 };
 

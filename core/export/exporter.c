@@ -219,7 +219,8 @@ static bool lower_compression(struct nb_exporter *exporter)
 static void retry_later(struct nb_exporter *exporter, const struct nb_verdict *verdict)
 {
     exporter->counts.retries++;
-    nb_trouble_note(&exporter->trouble, &verdict->error, exporter->receiver.link.was_refused);
+    nb_trouble_note(&exporter->trouble, &verdict->error,
+                    exporter->receiver.link.was_refused || exporter->is_shut_out);
     nb_trouble_back_off(&exporter->trouble, nb_clock_now_ns(), verdict->delay_ns,
                         (uint32_t)nb_random_below(UINT32_MAX));
 }
@@ -235,12 +236,15 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
         outcome == NB_OUTCOME_UNANSWERED || outcome == NB_OUTCOME_BUSY;
     if (outcome == NB_OUTCOME_TOO_SLOW)
         exporter->link_limit = NB_MAX(exporter->body.size / 2, LEAST_LINK_LIMIT);
+    /* The store keeps it for when the token is put right, as it does through an outage. */
+    exporter->is_shut_out = outcome == NB_OUTCOME_REFUSED && verdict->blames_sender &&
+                            nb_queue_at(&exporter->queue, 0)->ticket.is_stored;
 
     if (outcome == NB_OUTCOME_DELIVERED) {
         on_delivery(exporter, part, verdict->error.message);
     } else if (outcome == NB_OUTCOME_TOO_LARGE) {
         exporter->plain_limit = exporter->body.plain_size / 4 * 3;
-    } else if (outcome >= NB_OUTCOME_BUSY) {
+    } else if (outcome >= NB_OUTCOME_BUSY || exporter->is_shut_out) {
         retry_later(exporter, verdict);
     } else if (outcome != NB_OUTCOME_WRONG_COMPRESSION || !lower_compression(exporter)) {
         conclude(exporter, part,
@@ -259,7 +263,7 @@ static void send_body(struct nb_exporter *exporter)
     const struct nb_profile *profile = exporter->request.profile;
     struct part part = {nb_profile_total(profile, nb_profile_all(profile)),
                         nb_profile_dropped(profile), profile->duration_ms};
-    struct nb_verdict verdict;
+    struct nb_verdict verdict = {0};
     uint64_t start_ns = nb_clock_now_ns();
     exporter->queue.first_is_out = true;
     nb_receiver_send(&exporter->receiver, &exporter->body, &verdict);

@@ -45,7 +45,8 @@ struct nb_exporter {
     bool is_ending;
     bool awaits_clock;
     bool has_warned;
-    bool failing; /* the latest live profile was not delivered */
+    bool is_shut_out; /* the latest request was refused for its sender, and is kept */
+    bool failing;     /* the latest live profile was not delivered */
 };
 
 struct nb_exporter_setup {

@@ -88,9 +88,10 @@ uint64_t nb_replay_due_ns(const struct nb_replay *replay)
         return replay->crowded_ns != NB_NEVER && exporter->queue.used == replay->crowded_size
                    ? NB_NEVER
                    : 0;
-    /* A receiver that refuses live data, as for a wrong token, would refuse the backlog too. */
-    bool may_go = exporter->queue.count == 0 && !(exporter->failing && replay->has_room) &&
-                  !replay->store->backlog_is_stale && nb_clock_is_set();
+    /* A receiver that refuses live data would refuse the backlog too. */
+    bool may_go = !replay->leaves_backlog && exporter->queue.count == 0 &&
+                  !(exporter->failing && replay->has_room) && !replay->store->backlog_is_stale &&
+                  nb_clock_is_set();
     return may_go && !nb_backlog_is_empty(&replay->store->backlog) ? replay->old_ns : NB_NEVER;
 }
 

@@ -33,6 +33,7 @@ struct nb_replay {
     uint32_t era;          /* live tickets of an earlier one have become backlog */
     bool has_room;         /* for another gap; without it, all goes in order, as backlog */
 
+    bool leaves_backlog; /* for the next run, since the user is waiting for this one to end */
     struct nb_replay_place old;
     uint64_t old_ns; /* when the next may go */
     struct nb_boot known_boot;

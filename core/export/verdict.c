@@ -57,6 +57,11 @@ static void judge_success(bool is_whole, struct nb_grpc_message message,
     }
 }
 
+static bool is_about_the_sender(uint32_t http_status)
+{
+    return http_status / 100 == 3 || (http_status >= 401 && http_status <= 407);
+}
+
 static bool is_retryable(const struct nb_grpc_call *call, bool has_delay)
 {
     switch (call->status) {
@@ -96,6 +101,9 @@ void nb_verdict_of_grpc(const struct nb_grpc_call *call, struct nb_expander expa
     verdict->outcome = call->http_status == 413 ? NB_OUTCOME_TOO_LARGE
                        : blames_request         ? refusal_in(call->status_text)
                                                 : NB_OUTCOME_REFUSED;
+    verdict->blames_sender =
+        call->status == NB_GRPC_UNAUTHENTICATED || call->status == NB_GRPC_PERMISSION_DENIED ||
+        call->status == NB_GRPC_UNIMPLEMENTED || is_about_the_sender(call->http_status);
     if (is_retryable(call, status.has_delay))
         verdict->outcome = NB_OUTCOME_BUSY;
     else if (verdict->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
@@ -146,6 +154,7 @@ void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander ex
     status.reason[strcspn(status.reason, "<\r\n")] = '\0';
     nb_error_set(&verdict->error, "it answered HTTP %u%s%s; %s", reply->status,
                  status.reason[0] ? ": " : "", status.reason, remedy_for(reply->status));
+    verdict->blames_sender = is_about_the_sender(reply->status);
     verdict->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
                        : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
                        : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION

@@ -18,7 +18,8 @@ struct nb_verdict {
         NB_OUTCOME_TOO_SLOW, /* the time ran out before the request was all across */
         NB_OUTCOME_UNANSWERED,
     } outcome;
-    uint64_t delay_ns; /* that the receiver asks for, or NB_NEVER */
+    bool blames_sender; /* for its token or its address, so any request would be refused */
+    uint64_t delay_ns;  /* that the receiver asks for, or NB_NEVER */
     struct nb_error error;
 };
 

@@ -4,10 +4,10 @@
 #include "base/base.h"
 
 struct nb_entries {
-    int fd;
-    size_t next, end;
-    bool is_folder; /* the latest is one, or the file system does not say */
     _Alignas(8) char buffer[NB_KIB];
+    size_t next, end;
+    int fd;
+    bool is_folder; /* the latest is one, or the file system does not say */
 };
 
 /* `path` is relative to `folder`, which may be AT_FDCWD. Sets errno on failure. */

@@ -8,9 +8,9 @@
 
 static const ZSTD_compressionParameters search = {.windowLog = 13,
                                                   .chainLog = 6,
-                                                  .hashLog = 11,
+                                                  .hashLog = 12,
                                                   .searchLog = 1,
-                                                  .minMatch = 4,
+                                                  .minMatch = 5,
                                                   .strategy = ZSTD_fast};
 
 static size_t workspace_size(void)

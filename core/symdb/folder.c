@@ -5,7 +5,6 @@
 #include "os/file.h"
 #include "symdb/record.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -53,16 +52,25 @@ static uint64_t version_of(int fd)
                : 0;
 }
 
+/* No other version's records pass as ours, which tells a flipped bit from a newer format. */
+static bool has_our_record(int fd, uint32_t number)
+{
+    uint8_t bytes[NB_HEAD_LIMIT];
+    struct nb_record record;
+    size_t got = nb_file_read_at(fd, NB_FIRST_RECORD, bytes, sizeof(bytes));
+    size_t size = nb_record_head_size(bytes, got);
+    return size > 0 && size <= got &&
+           nb_record_take_head(&record, number, NB_FIRST_RECORD, bytes, size);
+}
+
 bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
 {
     for (uint32_t number = 0; (number = nb_folder_after(folder, number));) {
         int fd = nb_folder_open_segment(folder, number);
-        if (fd < 0 && errno != ENOENT && errno != EIO)
-            return NB_FAIL(error, "cannot read %s/%s: %s; check the file", folder->path,
-                           nb_segment_name(number).text, nb_file_strerror(errno));
         uint64_t version = fd < 0 ? 0 : version_of(fd);
+        bool is_newer = version > NB_SYMDB_VERSION && !has_our_record(fd, number);
         nb_close(&fd);
-        if (version > NB_SYMDB_VERSION)
+        if (is_newer)
             return NB_FAIL(error,
                            "%s/%s has format version %" PRIu64 ", and this nanobee knows only "
                            "version %d; use a newer nanobee, or another folder",

@@ -18,7 +18,7 @@ struct nb_segment_name nb_segment_name(uint32_t number);
 /* Sets errno on failure. */
 NB_MUST_CHECK bool nb_folder_open(struct nb_folder *folder, const char *path);
 
-/* Fails if a segment cannot be read, or has a newer format. */
+/* Fails if a segment has a newer format. */
 NB_MUST_CHECK bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error);
 
 /* The nearest segment on either side of a number; 0 if there is none. */

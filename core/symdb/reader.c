@@ -2,6 +2,7 @@
 
 #include "os/file.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #define USUAL_HEAD_SIZE 48
@@ -24,11 +25,33 @@ static uint32_t present_size(const struct nb_reader *reader)
                : 0;
 }
 
+/* Returns whether it is to be logged. */
+static bool count_damage(struct nb_reader *reader, uint32_t offset)
+{
+    uint64_t place = (uint64_t)reader->number << 32 | offset;
+    for (size_t i = 0; i < NB_COUNT(reader->latest); i++) {
+        if (reader->latest[i] == place)
+            return false;
+    }
+    reader->latest[reader->damaged++ % NB_COUNT(reader->latest)] = place;
+    return reader->damaged <= reader->log_limit;
+}
+
+void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cause)
+{
+    reader->number = number;
+    if (count_damage(reader, 0))
+        nb_log("%s/%s cannot be read, and is left out: %s", reader->folder->path,
+               nb_segment_name(number).text, nb_file_strerror(cause));
+}
+
 bool nb_reader_open(struct nb_reader *reader, uint32_t number)
 {
     nb_reader_close(reader);
     reader->number = number;
     reader->fd = nb_folder_open_segment(reader->folder, number);
+    if (reader->fd < 0 && errno != ENOENT)
+        nb_reader_report_segment(reader, number, errno);
     reader->size = present_size(reader);
     return reader->fd >= 0;
 }
@@ -47,13 +70,7 @@ static bool read_at(struct nb_reader *reader, uint32_t offset, uint8_t *bytes, s
 
 static void report(struct nb_reader *reader, uint32_t offset, uint32_t end, const char *state)
 {
-    uint64_t place = (uint64_t)reader->number << 32 | offset;
-    for (size_t i = 0; i < NB_COUNT(reader->latest); i++) {
-        if (reader->latest[i] == place)
-            return;
-    }
-    reader->latest[reader->damaged++ % NB_COUNT(reader->latest)] = place;
-    if (reader->damaged <= reader->log_limit)
+    if (count_damage(reader, offset))
         nb_log("%s/%s: %u bytes at offset %u are %s, and are left out", reader->folder->path,
                nb_segment_name(reader->number).text, end - offset, offset, state);
 }
@@ -194,7 +211,9 @@ bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
 bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *provenance)
 {
     struct nb_record record = {.end = NB_FIRST_RECORD};
+    bool has_samples = false;
     while (nb_reader_from(reader, record.end, &record)) {
+        has_samples |= record.kind == NB_HOLDS_SAMPLES;
         if (record.kind != NB_HOLDS_PROVENANCE)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
@@ -202,6 +221,8 @@ bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *proven
         if (nb_reader_judge(reader, &record, &payload))
             return true;
     }
+    if (has_samples)
+        report(reader, 0, reader->size, "without their provenance");
     return false;
 }
 

@@ -22,7 +22,7 @@ struct nb_reader {
 void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
                     struct nb_codec *codec, uint32_t log_limit);
 
-/* Closes the one before. False if it is gone. */
+/* Closes the one before. False if it is gone, or cannot be read. */
 NB_MUST_CHECK bool nb_reader_open(struct nb_reader *reader, uint32_t number);
 void nb_reader_close(struct nb_reader *reader);
 
@@ -47,12 +47,15 @@ struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_rec
 bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
                      const struct nb_cursor *payload);
 
-/* From either of its two copies. */
+/* From any of its copies. */
 NB_MUST_CHECK bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *provenance);
 
 /* Gives the open segment's boot the last setting that its clock got, which may be in a later
  * segment. `known` saves looking again for the same boot, and starts as zero. */
 void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *known);
+
+/* Reports one that is lost whole. */
+void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cause);
 
 /* Reports a first line that is not as it was written. */
 void nb_reader_check_first_line(struct nb_reader *reader);

@@ -41,7 +41,6 @@ enum nb_record_kind {
 struct nb_record {
     uint32_t offset, payload, end;
     enum nb_record_kind kind;
-    bool is_compressed;
 
     uint32_t key;        /* of its partition */
     uint32_t generation; /* of the partition's symbols, which are numbered afresh in each */
@@ -56,6 +55,8 @@ struct nb_record {
     uint64_t start_ms; /* on its boot's steady clock */
     uint32_t duration_ms;
     char service[NB_NAME_SIZE];
+
+    bool is_compressed;
 };
 
 static inline bool nb_record_has_symbols(const struct nb_record *record)

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 /* A segment ends at either. */
-#define SEGMENT_MS (15 * 60 * 1000)
+#define SEGMENT_MS (UINT64_C(15) * 60 * 1000)
 #define SEGMENTS_IN_CAP 16
 #define LARGEST_SEGMENT (8 * NB_MIB)
 
@@ -101,6 +101,7 @@ static void put_provenance(struct nb_store *store)
     for (size_t i = 0; i < setup->label_count; i++)
         it.labels[i] = setup->labels[i];
     nb_provenance_put(&it, &pen);
+    store->provenance_offset = store->tape.size + store->tape.waiting;
     put(store, NB_HOLDS_PROVENANCE, &pen);
 }
 
@@ -270,13 +271,28 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
     return store;
 }
 
-bool nb_store_open(struct nb_store *store, uint64_t now_ns, struct nb_error *error)
+/* Leaves nothing behind, or a restart loop would push out the history. Sets errno on failure. */
+static bool try_writing(struct nb_store *store, struct nb_error *error)
 {
+    nb_tape_open(&store->tape);
+    int cause = recover(store, 0);
+    return cause == 0 || fail(store, cause, error);
+}
+
+bool nb_store_open(struct nb_store *store, struct nb_error *error)
+{
+    const struct nb_store_config *config = &store->setup.config;
     if (!nb_provenance_can_hold(store->setup.labels, store->setup.label_count))
         return NB_FAIL(error, "the labels are too long for a store; keep them to %zu bytes in all",
                        NB_STORED_LABEL_BYTES);
-    if (have_segment(store, now_ns, error))
-        return true;
+    if (attach(store, error) && try_writing(store, error)) {
+        uint64_t used = nb_tape_used_bytes(&store->tape);
+        return !config->cap_is_default || used <= config->cap_bytes + config->cap_bytes / 8 ||
+               NB_FAIL(error,
+                       "the store in %s holds %u MiB, and the default size would remove the "
+                       "oldest; give --store-size",
+                       config->path, (unsigned)(used / NB_MIB));
+    }
     if (errno != ENOSPC && errno != EDQUOT && errno != EROFS && errno != EIO && errno != EFBIG)
         return false;
     complain(store, error);
@@ -297,7 +313,9 @@ static bool put_batch(struct nb_store *store, struct nb_profile *profile, uint64
     const bool is_first = store->encoder.directory.count == 0;
     uint32_t *next = &store->backlog.types[profile->type].next;
     nb_encoder_put(&store->encoder, profile, (*next)++);
-    if (is_first) /* everything depends on it, so there is a second one, some way off */
+    /* Everything depends on it, so there are more, ever further off. */
+    if (is_first ||
+        tape->size + tape->waiting >= NB_MAX(2 * store->provenance_offset, tape->block_size))
         put_provenance(store);
     if (tape->size + tape->waiting - store->listed_size >=
         LISTING_BYTES + (size_t)store->encoder.directory.count * LISTING_BYTES_EACH)

@@ -13,6 +13,7 @@ struct nb_store_config {
     const char *path; /* NULL for no store */
     uint64_t cap_bytes;
     uint64_t sync_ms;
+    bool cap_is_default;
 };
 
 struct nb_store_setup {
@@ -45,6 +46,7 @@ struct nb_store {
     uint32_t first_batches[NB_TYPE_COUNT];  /* of the segment */
     uint32_t own_batches[NB_TYPE_COUNT];    /* the first of this run */
     uint32_t synced_batches[NB_TYPE_COUNT]; /* the first that is not */
+    uint32_t provenance_offset;             /* of the latest copy */
     uint32_t listed_size;                   /* of the segment, at its last directory */
     uint64_t sync_ns;                       /* when one is due */
     bool backlog_is_stale;                  /* on the disk */
@@ -58,8 +60,8 @@ size_t nb_store_overhead(void);
 /* Takes all of the arena, and holds the store itself in it. */
 struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setup *setup);
 
-/* Starts a segment. A disk that is full or read-only is not a failure. */
-NB_MUST_CHECK bool nb_store_open(struct nb_store *store, uint64_t now_ns, struct nb_error *error);
+/* Locks the folder. A disk that is full or read-only is not a failure. */
+NB_MUST_CHECK bool nb_store_open(struct nb_store *store, struct nb_error *error);
 void nb_store_close(struct nb_store *store);
 
 enum nb_storing {

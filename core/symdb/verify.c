@@ -5,6 +5,8 @@
 #include "symdb/samples.h"
 #include "symdb/symbol.h"
 
+#include <errno.h>
+
 static bool samples_add_up(const struct nb_record *record, struct nb_cursor *payload)
 {
     struct nb_samples_coder coder = {0};
@@ -61,6 +63,9 @@ struct nb_verified nb_verify(struct nb_reader *reader)
 {
     struct nb_verified verified = {0};
     for (uint32_t number = 0; (number = nb_folder_after(reader->folder, number));) {
+        uint32_t before = nb_folder_before(reader->folder, number);
+        if (before != 0 && before + 1 < number) /* only the oldest is ever removed */
+            nb_reader_report_segment(reader, before + 1, ENOENT);
         if (nb_reader_open(reader, number))
             verify_segment(reader, &verified);
     }

@@ -68,12 +68,12 @@ static void write_copy(struct nb_arena *arena, struct nb_scan *scan, struct nb_f
 {
     struct nb_error error;
     struct nb_store *store =
-        nb_store_new(arena, &(struct nb_store_setup){{paths[0], 1024 * NB_MIB, 0},
+        nb_store_new(arena, &(struct nb_store_setup){{paths[0], 1024 * NB_MIB, 0, false},
                                                      &nb_real_disk,
                                                      key_of,
                                                      .boot = nb_boot_current(),
                                                      .period_ns = 1});
-    need(nb_store_open(store, 0, &error), error.message);
+    need(nb_store_open(store, &error), error.message);
     for (char **path = paths + 1; *path; path++) {
         need(nb_folder_open(source, *path), "cannot open a store");
         copy(scan->loader, store, path > paths + 1 ? getenv("ONCE") : NULL);

@@ -33,6 +33,11 @@ def await_stats(run, section, key, least):
     wait_for(lambda: run.stats_so_far()[section][key] >= least)
 
 
+def stop_when_caught_up(run):
+    wait_for(lambda: run.stats_so_far()["store"]["waiting"] == 0)
+    return run.stop()
+
+
 def leave_backlog(start, *options, samples=300):
     run = start(f"127.0.0.1:{free_port()}", *options)
     await_stats(run, "store", "waiting", samples)
@@ -89,7 +94,7 @@ def test_an_outage_that_spans_a_restart_delivers_every_sample(start, store, rece
     await_stats(second, "store", "waiting", 100)
     with run_collector(tmp_path, receiver.address, port=port):
         await_stats(second, "store", "replayed", first.stats["store"]["samples"] + 1)
-        second.stop()
+        stop_when_caught_up(second)
     samples = receiver.samples()
     assert otlp.stacks_of(samples) == first.stacks + second.stacks == store.stacks()
     assert second.stats["store"]["waiting"] == 0
@@ -126,7 +131,7 @@ def test_after_an_outage_the_newest_window_goes_first(start, store):
     await_stats(run, "store", "waiting", 300)
     with Receiver(port) as receiver:
         await_stats(run, "store", "replayed", 250)
-        run.stop()
+        stop_when_caught_up(run)
     times = times_of(receiver.requests)
     assert sum(it < times[0] for it in times) >= 5
     assert otlp.stacks_of(receiver.checked_samples()) == run.stacks
@@ -180,12 +185,24 @@ def test_what_is_too_old_is_refused_counted_and_kept(start, store, receiver):
     assert start(receiver.address, *FAST, "-t", 200).finish().stats["store"]["refused"] == 0
 
 
-def test_a_wrong_token_does_not_use_up_the_backlog(start, receiver):
+def test_a_wrong_token_uses_up_nothing_with_or_without_live_data(start, store, receiver, spawn):
     leave_backlog(start)
     receiver.answer = lambda context: context.abort(grpc.StatusCode.UNAUTHENTICATED, "who?")
-    run = start(receiver.address, *FAST)
-    await_stats(run, "export", "requests", 5)
-    assert run.stop(status=1).stats["store"]["refused"] == 0
+    for target in ([], ["-p", spawn("sleep", "60").pid]):
+        run = start(receiver.address, *FAST, *target)
+        await_stats(run, "export", "requests", 1)
+        assert run.stop(status=1).stats["store"]["refused"] == 0 and "who?" in run.stderr
+    with Receiver() as later:
+        start(later.address, *FAST, "-t", 100).finish()
+    assert otlp.stacks_of(later.samples()) == store.stacks()
+
+
+def test_a_signal_leaves_the_backlog_for_the_next_run(start, receiver):
+    waiting = leave_backlog(start).stats["store"]["waiting"]
+    run = start(receiver.address, "--replay-rate", "10KB/min", "--exit-timeout", "1h")
+    await_stats(run, "store", "replayed", 1)
+    assert run.stop().stats["store"]["replayed"] < waiting / 2
+    assert run.stats["samples"]["pending"] == 0
 
 
 def test_a_link_that_flaps_more_often_than_gaps_are_kept(start, store, receiver):

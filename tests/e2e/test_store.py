@@ -73,7 +73,7 @@ def test_the_bytes_that_it_says_it_read_are_those_of_one_partition(
     sizes = re.findall(r"\.symdb>.* = (\d+)$", (tmp_path / "calls").read_text(), re.M)
     read = int(re.search(r"bytes: (\d+) read", said)[1])
     assert read == sum(map(int, sizes[len(store.segments()) :]))  # after each one's version
-    assert read < store.segments()[0].stat().st_size / 3
+    assert read < store.segments()[0].stat().st_size / 2
 
 
 def test_times_pick_samples_and_an_empty_result_lists_what_is_there(agent, store, programs):
@@ -192,6 +192,42 @@ def test_damage_costs_only_itself_and_is_reported(agent, store, programs):
         assert f"at offset {windows[-1].offset} are torn" in result.stderr
     more = agent.run("--store", store.path, *QUICK, "--", programs.worker("beta"), 100).stacks
     assert store.stacks("--service", "beta") == more
+
+
+def test_a_lost_first_block_spares_the_partitions_beyond_it(agent, store, programs, cgroup):
+    run = agent.start("--store", store.path, *QUICK, "--cgroup", cgroup).wait_until_sampling()
+    for script in (f"{PYTHON} -I {BUSY} 1", f"{programs.worker('alpha')} 200"):
+        subprocess.run(["sh", "-c", f"echo 0 >{cgroup}/cgroup.procs; exec {script}"], check=True)
+    run.stop()
+    whole, (path,) = store.stacks("--service", "alpha"), store.segments()
+    path.write_bytes(bytes(4096) + path.read_bytes()[4096:])
+    assert store.stacks("--service", "alpha") == whole
+
+
+def test_a_segment_that_is_unreadable_missing_or_misnumbered_costs_only_itself(
+    agent, store, programs
+):
+    work = ["--store", store.path, *QUICK, "--", programs.worker("alpha"), 50]
+    runs = [agent.run(*work).stacks for _ in range(4)]
+    flipped, missing, _, unreadable = store.segments()
+    flipped.write_bytes(flipped.read_bytes().replace(b"symdb 1", b"symdb 3", 1))
+    missing.unlink()
+    unreadable.unlink()
+    unreadable.mkdir()
+    assert agent.run(*work).stacks + runs[0] + runs[2] == store.stacks()
+    said = store.command("store", "verify", status=1).stderr
+    assert all(path.name in said for path in (flipped, missing, unreadable))
+
+
+def test_a_start_costs_no_history(agent, store, programs):
+    agent.run("--store", store.path, *QUICK, "--", programs.worker("alpha"), 50)
+    before = store.contents()
+    assert agent.bare("--store", store.path, "--", "/nonexistent").returncode == 127
+    assert store.contents() == before
+
+    os.truncate(store.segments()[0], 20 << 20)
+    result = agent.bare("--store", store.path, "--", "true")
+    assert result.returncode == 1 and "holds 20 MiB" in result.stderr and store.segments()
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(agent, store):

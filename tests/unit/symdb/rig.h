@@ -54,7 +54,7 @@ static inline void remove_folder(struct path path)
 
 static inline struct nb_store_setup setup_for(const struct path *path)
 {
-    return (struct nb_store_setup){{path->text, 16 * NB_MIB, 3 * WINDOW_MS},
+    return (struct nb_store_setup){{path->text, 16 * NB_MIB, 3 * WINDOW_MS, false},
                                    &quick_disk,
                                    nb_partition_key,
                                    .is_queue = true,
@@ -69,7 +69,7 @@ static inline struct nb_store *open_store(struct nb_store_setup setup, size_t ta
     size_t size = nb_store_overhead() + table_size;
     struct nb_arena arena = nb_arena_over(calloc(1, size), size);
     struct nb_store *store = nb_store_new(&arena, &setup);
-    if (!nb_store_open(store, 0, &error))
+    if (!nb_store_open(store, &error))
         fail_msg("%s", error.message);
     return store;
 }

@@ -15,7 +15,7 @@ static void record(const struct nb_store_setup setup, size_t table_size, uint32_
 static uint64_t bytes_on_disk(const struct path *path)
 {
     struct nb_folder folder;
-    struct stat status;
+    struct stat status = {0};
     assert_true(nb_folder_open(&folder, path->text) && fstat(folder.fd, &status) == 0);
     uint64_t bytes = (uint64_t)status.st_blocks * 512;
     for (uint32_t number = 0; (number = nb_folder_after(&folder, number));) {
@@ -123,7 +123,7 @@ TEST(the_cap_holds_after_every_window_and_the_oldest_go)
     close_store(store);
 
     setup.config.cap_bytes = 48 * NB_KIB;
-    record(setup, 64 * NB_KIB, 0, 0, 0);
+    record(setup, 64 * NB_KIB, 150, 151, 1);
     assert_true(bytes_on_disk(&path) <= setup.config.cap_bytes);
     remove_folder(path);
 }
