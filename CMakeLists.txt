@@ -40,6 +40,9 @@ endif()
 
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES docs/nanobee.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES docs/nanobee.bash DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions"
+  RENAME nanobee)
 if(NANOBEE_PRESET)
   include(cmake/Package.cmake)
 endif()

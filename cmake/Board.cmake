@@ -1,7 +1,7 @@
 # The board gives the default memory budget and the features; each feature's option overrides it.
 
 set(NANOBEE_BOARD gateway CACHE STRING "A folder of boards/, or the path of one like them")
-set(NANOBEE_FEATURES demangling heap store tls viewers)
+set(NANOBEE_FEATURES demangling heap serve store tls tui viewers)
 
 # Sets board_KEY for each "key = value" line of FILE.
 function(nanobee_read_board file)
@@ -71,6 +71,10 @@ foreach(feature IN LISTS NANOBEE_FEATURES)
   set(WITH_${name} 0)
   if(NANOBEE_${name} OR (NANOBEE_${name} STREQUAL "" AND feature IN_LIST board_features))
     set(WITH_${name} 1)
+    string(APPEND chosen_features " ${feature}")
   endif()
   add_compile_definitions(NB_WITH_${name}=${WITH_${name}})
 endforeach()
+if(WITH_SERVE AND NOT WITH_VIEWERS)
+  message(FATAL_ERROR "The feature 'serve' needs 'viewers'; turn that on, or give -DNANOBEE_SERVE=OFF")
+endif()

@@ -8,6 +8,24 @@ function(nanobee_embed target symbol file)
   target_sources(${target} PRIVATE "${source}")
 endfunction()
 
+# Puts FOLDER's style and scripts into its page.html, and embeds that, gzipped, as nb_page_gzip.
+function(nanobee_embed_page target folder)
+  set(page "${CMAKE_CURRENT_BINARY_DIR}/page.html")
+  file(GLOB scripts CONFIGURE_DEPENDS "${folder}/*.js")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} "${folder}/page.css")
+  file(READ "${folder}/page.css" STYLE)
+  foreach(script IN LISTS scripts)
+    file(READ "${script}" text)
+    string(APPEND SCRIPT "${text}")
+  endforeach()
+  configure_file("${folder}/page.html" "${page}" @ONLY)
+  add_custom_command(OUTPUT "${page}.gz"
+    COMMAND gzip -9n < "${page}" > "${page}.gz"
+    DEPENDS "${page}"
+    VERBATIM)
+  nanobee_embed(${target} nb_page_gzip "${page}.gz")
+endfunction()
+
 # Compiles bpf/NAME.bpf.c and embeds it as nb_NAME_bpf. The debug data goes; its own BTF, which
 # describes its maps to libbpf, stays.
 function(nanobee_embed_bpf target name)

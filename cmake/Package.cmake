@@ -16,6 +16,7 @@ nanobee_package(FILES LICENSE README.md DESTINATION ${doc})
 nanobee_package(FILES docs/licences.md DESTINATION ${doc} RENAME copyright)
 nanobee_package(DIRECTORY docs DESTINATION ${doc})
 nanobee_package(FILES docs/nanobee.1 DESTINATION usr/share/man/man1)
+nanobee_package(FILES docs/nanobee.bash DESTINATION usr/share/bash-completion/completions RENAME nanobee)
 
 # The terms of the libraries in the binary, from the sources that they were built from.
 foreach(terms musl/COPYRIGHT libbpf/LICENSE.BSD-2-Clause elfutils/COPYING elfutils/COPYING-LGPLV3

@@ -1,8 +1,10 @@
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("support")
 
@@ -77,3 +79,21 @@ def cgroup():
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "store")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1420, "height": 700})
+    errors = []
+    page.on("pageerror", errors.append)
+    page.on("dialog", errors.append)
+    yield page
+    page.close()
+    assert not errors

@@ -16,6 +16,8 @@ from stack import Bound, bound, find_live, weight
 THREADS = {
     "collector": ("main.c", "main", "COLLECTOR_STACK_SIZE"),
     "reporter": ("reporter.c", "report", "NB_REPORTER_STACK_SIZE"),
+    "terminal": ("tui.c", "run_tui", "NB_TUI_STACK_SIZE"),
+    "server": ("web.c", "run_web", "NB_WEB_SYMBOLS_STACK_SIZE"),
 }
 
 

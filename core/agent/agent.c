@@ -39,12 +39,14 @@ struct run {
     const struct nb_config *config;
     struct nb_machine machine;
     struct nb_plan plan;
+    struct nb_terminal terminal;
     struct nb_child child;
     int exit_fd; /* of the command or the pid; -1 for other targets */
     int signal_fd;
     struct nb_region region;
     struct nb_pipeline *pipeline;
     bool lock_refused;
+    int niceness;                   /* that we were started with */
     struct signalfd_siginfo signal; /* that ended it; zero if none did */
     bool target_exited;
 };
@@ -62,9 +64,21 @@ static uint32_t target_pid(const struct run *run)
     return run->config->command ? (uint32_t)run->child.pid : run->config->pid;
 }
 
+static struct nb_views *views_of(const struct run *run)
+{
+    return &run->pipeline->reporter.sinks.views;
+}
+
+static bool open_terminal(struct run *run, struct nb_error *error)
+{
+    return !nb_config_has_tui(run->config) || nb_terminal_init(&run->terminal, error);
+}
+
 static bool watch_target(struct run *run, struct nb_error *error)
 {
-    if (run->config->command && !nb_child_init(&run->child, run->config->command, error))
+    struct nb_child_streams streams = {nb_config_writes_stdout(run->config),
+                                       run->terminal.output[1]};
+    if (run->config->command && !nb_child_init(&run->child, run->config->command, streams, error))
         return false;
     uint32_t pid = target_pid(run);
     uint64_t leader;
@@ -100,7 +114,7 @@ static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_erro
 {
     const rlim_t others =
         OTHER_FILES + 3 * run->machine.present_cpus + (run->config->store.path ? STORE_FILES : 0) +
-        (run->config->export.uploads ? NB_WANTED_LIMIT : 0) +
+        nb_views_files(run->config) + (run->config->export.uploads ? NB_WANTED_LIMIT : 0) +
         (nb_tracing_is_on(&run->config->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
     const rlim_t least = others + 32;
     struct rlimit files;
@@ -115,7 +129,8 @@ static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_erro
 static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *error)
 {
     struct nb_pipeline_setup setup = {run->config,     &run->plan, run->machine.present_cpus,
-                                      target_pid(run), 0,          heaps};
+                                      target_pid(run), 0,          heaps,
+                                      &run->terminal};
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
     if (!reserve_files(run, &setup.file_limit, error))
         return false;
@@ -152,13 +167,13 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
 static bool start(struct run *run, struct nb_error *error)
 {
     /* Only this thread, only if it may, and not against the user's own choice. */
-    int niceness = getpriority(PRIO_PROCESS, 0);
-    if (niceness == 0)
+    run->niceness = getpriority(PRIO_PROCESS, 0);
+    if (run->niceness == 0)
         setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
     nb_privileges_drop(run->config, &run->pipeline->sampler);
     nb_pipeline_arm(run->pipeline);
     return (!run->config->command || nb_child_release(&run->child, error)) &&
-           nb_pipeline_start(run->pipeline, nb_clock_now_ns(), niceness, error);
+           nb_pipeline_start(run->pipeline, nb_clock_now_ns(), run->niceness, error);
 }
 
 /* ---- The run ---- */
@@ -182,6 +197,7 @@ static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
     struct pollfd fds[] = {{.fd = run->signal_fd, .events = POLLIN},
                            {.fd = run->exit_fd, .events = POLLIN},
                            {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
+                           {.fd = nb_views_quit_fd(views_of(run)), .events = POLLIN},
                            {.fd = run->pipeline->sampler.fd, .events = POLLIN}};
     if (!rest || poll(fds, NB_COUNT(fds) - 1, REST_MS) == 0)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
@@ -190,7 +206,7 @@ static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
     run->target_exited = fds[1].revents;
     if (fds[0].revents && read(run->signal_fd, &run->signal, sizeof(run->signal)) > 0)
         return false;
-    return !run->target_exited;
+    return !run->target_exited && !fds[3].revents;
 }
 
 static void collect(struct run *run)
@@ -207,7 +223,8 @@ static void collect(struct run *run)
         if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
             break;
         rest = now_ns - last_ns < REST_MS * NB_NS_PER_MS / 2;
-        nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns));
+        nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns),
+                         nb_schedule_take_refresh(&schedule, now_ns));
         if (now_ns >= progress_ns) {
             show_progress(run, now_ns);
             progress_ns = now_ns + PROGRESS_NS;
@@ -217,10 +234,11 @@ static void collect(struct run *run)
         nb_log_status("");
 }
 
-/* A signal from the terminal has reached the command already. */
+/* A signal from the terminal has reached the command already, if that is still on it. */
 static void ask_command_to_end(const struct run *run)
 {
-    if (run->child.pid > 0 && !run->target_exited && run->signal.ssi_code != SI_KERNEL)
+    bool has_heard = run->signal.ssi_code == SI_KERNEL && !nb_config_has_tui(run->config);
+    if (run->child.pid > 0 && !run->target_exited && !has_heard)
         kill(run->child.pid, run->signal.ssi_signo ? (int)run->signal.ssi_signo : SIGTERM);
 }
 
@@ -234,29 +252,59 @@ static int command_status(struct run *run, uint64_t stop_ns)
     return time_ran_out && ended_by_us ? EXIT_SUCCESS : run->child.status;
 }
 
+/* The picture outlasts its target, unless the run was given a time or has more to print. */
+static bool lingers(const struct run *run)
+{
+    const struct nb_config *config = run->config;
+    return nb_config_has_tui(config) && run->target_exited && !config->duration_ms &&
+           !config->top && !nb_config_writes_stdout(config);
+}
+
+static void await_user(const struct run *run)
+{
+    struct pollfd fds[] = {{.fd = run->signal_fd, .events = POLLIN},
+                           {.fd = nb_views_quit_fd(views_of(run)), .events = POLLIN}};
+    while (poll(fds, NB_COUNT(fds), -1) <= 0)
+        continue;
+}
+
 static int profile(struct run *run)
 {
-    collect(run);
-    nb_pipeline_stop(run->pipeline, run->signal.ssi_signo != 0);
+    struct nb_error error;
+    bool has_views = nb_views_start(views_of(run), run->niceness, &error);
+    if (has_views)
+        collect(run);
+    nb_pipeline_stop(run->pipeline, run->signal.ssi_signo != 0 || nb_config_has_tui(run->config));
     uint64_t stop_ns = nb_clock_now_ns();
     ask_command_to_end(run);
+    if (!lingers(run))
+        nb_views_leave_terminal(views_of(run));
+    if (!has_views)
+        nb_log("%s", error.message);
 
     char summary[512];
     const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->signal_fd);
+    if (lingers(run))
+        await_user(run);
+    nb_views_leave_terminal(views_of(run));
     nb_stats_summarise(stats, &run->plan, summary, sizeof(summary));
     int status = command_status(run, stop_ns);
     nb_log("%s", summary);
-    bool failed = status == EXIT_SUCCESS && !nb_sinks_are_well(&run->pipeline->reporter.sinks);
-    return failed ? EXIT_FAILURE : status;
+    bool is_well = has_views && nb_sinks_are_well(&run->pipeline->reporter.sinks);
+    return status == EXIT_SUCCESS && !is_well ? EXIT_FAILURE : status;
 }
 
 int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
 {
-    struct run run = {.config = config, .child.link = -1, .exit_fd = -1, .signal_fd = -1};
+    struct run run = {.config = config,
+                      .terminal = NB_NO_TERMINAL,
+                      .child.link = -1,
+                      .exit_fd = -1,
+                      .signal_fd = -1};
     struct nb_error error;
     int status;
-    if (make_plan(&run, &error) && watch_target(&run, &error) && catch_signals(&run, &error) &&
-        build_pipeline(&run, heaps, &error) && start(&run, &error)) {
+    if (make_plan(&run, &error) && open_terminal(&run, &error) && watch_target(&run, &error) &&
+        catch_signals(&run, &error) && build_pipeline(&run, heaps, &error) && start(&run, &error)) {
         status = profile(&run);
     } else {
         nb_log("%s", error.message);
@@ -269,5 +317,7 @@ int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
     nb_close(&run.signal_fd);
     nb_close(&run.exit_fd);
     nb_child_deinit(&run.child);
+    if (NB_WITH_TUI)
+        nb_terminal_deinit(&run.terminal);
     return status;
 }

@@ -47,7 +47,7 @@ static bool query(struct nb_archive *archive)
     return succeeded && shown + sent > 0;
 }
 
-static bool open_archive(struct nb_archive *archive, struct nb_error *error)
+bool nb_archive_open(struct nb_archive *archive, struct nb_error *error)
 {
     const char *path = archive->config->store.path;
     if (!nb_folder_open(&archive->folder, path))
@@ -64,7 +64,7 @@ static bool open_archive(struct nb_archive *archive, struct nb_error *error)
 static bool run(struct nb_archive *archive, enum nb_intent intent)
 {
     struct nb_error error;
-    if (!open_archive(archive, &error)) {
+    if (!nb_archive_open(archive, &error)) {
         nb_log("%s", error.message);
         return false;
     }

@@ -17,7 +17,14 @@ struct nb_archive {
 /* Returns the exit status. */
 int nb_archive_run(enum nb_intent intent, const struct nb_config *config, struct nb_heaps heaps);
 
-/* ---- The parts. Each logs what fails. ---- */
+/* Into two tallies. It takes nb_archive_ranges_memory() of the arena. */
+NB_MUST_CHECK bool nb_archive_load_ranges(const struct nb_config *config, struct nb_arena *arena,
+                                          struct nb_tally *sides, struct nb_error *error);
+size_t nb_archive_ranges_memory(void);
+
+/* ---- The parts. Those without an error log what fails. ---- */
+
+NB_MUST_CHECK bool nb_archive_open(struct nb_archive *archive, struct nb_error *error);
 
 /* Writes a table of the partitions. */
 void nb_archive_list(struct nb_archive *archive, struct nb_writer *writer);

@@ -1,6 +1,7 @@
-/* A query's files, and its table of the top functions. */
+/* A query's files and its table of the top functions; and the two ranges of a diff. */
 #include "agent/archive.h"
 #include "agent/outputs.h"
+#include "os/file.h"
 #include "symbols/late_names.h"
 #include "symdb/scan.h"
 
@@ -23,10 +24,14 @@ static size_t tally_memory(const struct nb_config *config)
                                 : DEFAULT_TALLY_MEMORY;
 }
 
+static size_t scanning_memory(void)
+{
+    return nb_round_up(sizeof(struct show), NB_KIB) + NB_SCAN_MEMORY + NB_LATE_NAMES_MEMORY;
+}
+
 size_t nb_archive_show_memory(const struct nb_config *config)
 {
-    return nb_round_up(sizeof(struct show), NB_KIB) + NB_SCAN_MEMORY + NB_LATE_NAMES_MEMORY +
-           nb_round_up(tally_memory(config), NB_KIB);
+    return scanning_memory() + nb_round_up(tally_memory(config), NB_KIB);
 }
 
 static void on_samples(void *context, const struct nb_profile *profile,
@@ -45,7 +50,19 @@ static void on_samples(void *context, const struct nb_profile *profile,
     }
     show->has_other_periods |=
         profile->type == NB_TYPE_CPU && provenance->period_ns != show->period_ns;
-    nb_outputs_add(&show->outputs, profile);
+    nb_outputs_add(&show->outputs, profile,
+                   nb_boot_wall_ms(&provenance->boot, profile->start_ns / NB_NS_PER_MS) *
+                       NB_NS_PER_MS);
+}
+
+static void scan_named(struct show *show, struct nb_scan *scan, const struct nb_query *query,
+                       struct nb_scan_visitor visitor)
+{
+    scan->loader->rename = nb_late_names_give;
+    scan->loader->context = &show->names;
+    nb_guard_init(&show->guard);
+    nb_scan_run(scan, query, visitor);
+    nb_guard_deinit(&show->guard);
 }
 
 static void log_stats(const struct nb_scan_counts *it, uint64_t bytes_read)
@@ -75,7 +92,7 @@ bool nb_archive_show(struct nb_archive *archive, uint64_t *samples)
     const struct nb_config *config = archive->config;
     struct nb_error error;
     struct show *show = nb_arena_take(&archive->arena, sizeof(*show));
-    struct nb_scan *scan = nb_scan_new(&archive->arena, &archive->reader);
+    struct nb_scan *scan = nb_scan_new(&archive->arena, NB_SCAN_MEMORY, &archive->reader);
     struct nb_arena for_tallies = nb_arena_split(&archive->arena, tally_memory(config));
     nb_late_names_init(&show->names, &archive->arena, config->debug_folders, &show->guard);
     nb_outputs_init(&show->outputs, &for_tallies, config, "");
@@ -84,11 +101,7 @@ bool nb_archive_show(struct nb_archive *archive, uint64_t *samples)
         return false;
     }
 
-    nb_guard_init(&show->guard);
-    scan->loader->rename = nb_late_names_give;
-    scan->loader->context = &show->names;
-    nb_scan_run(scan, &config->query, (struct nb_scan_visitor){on_samples, show});
-    nb_guard_deinit(&show->guard);
+    scan_named(show, scan, &config->query, (struct nb_scan_visitor){on_samples, show});
     *samples = scan->counts.samples;
     if (*samples > 0)
         nb_outputs_write(&show->outputs, &archive->writer, true);
@@ -96,4 +109,35 @@ bool nb_archive_show(struct nb_archive *archive, uint64_t *samples)
     if (config->shows_reading)
         log_stats(&scan->counts, archive->reader.bytes_read);
     return !show->outputs.failed;
+}
+
+/* ---- For a diff ---- */
+
+size_t nb_archive_ranges_memory(void)
+{
+    return nb_codec_size() + scanning_memory();
+}
+
+static void add_to_side(void *tally, const struct nb_profile *profile,
+                        const struct nb_provenance *provenance)
+{
+    (void)provenance;
+    nb_tally_add_profile(tally, profile, nb_profile_all(profile), NULL, 1);
+}
+
+bool nb_archive_load_ranges(const struct nb_config *config, struct nb_arena *arena,
+                            struct nb_tally *sides, struct nb_error *error)
+{
+    struct nb_archive archive = {config, *arena, .folder.fd = -1};
+    bool is_open = nb_archive_open(&archive, error);
+    if (is_open) {
+        struct show *show = nb_arena_take(&archive.arena, sizeof(*show));
+        struct nb_scan *scan = nb_scan_new(&archive.arena, NB_SCAN_MEMORY, &archive.reader);
+        nb_late_names_init(&show->names, &archive.arena, config->debug_folders, &show->guard);
+        for (size_t side = 0; side < NB_COUNT(config->ranges); side++)
+            scan_named(show, scan, &config->ranges[side],
+                       (struct nb_scan_visitor){add_to_side, &sides[side]});
+    }
+    nb_close(&archive.folder.fd);
+    return is_open;
 }

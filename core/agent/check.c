@@ -130,12 +130,8 @@ static void describe(struct nb_writer *writer, const struct trial *trial)
 {
     struct utsname system;
     uname(&system);
-    nb_writer_format(writer,
-                     "nanobee %s for %s, with%s demangling, with%s heap profiles, with%s a store, "
-                     "with%s TLS and with%s viewers\n",
-                     NB_VERSION, NB_ARCH_NAME, NB_WITH_DEMANGLING ? "" : "out",
-                     NB_WITH_HEAP ? "" : "out", NB_WITH_STORE ? "" : "out",
-                     NB_WITH_TLS ? "" : "out", NB_WITH_VIEWERS ? "" : "out");
+    nb_writer_format(writer, "nanobee %s for %s; features:%s\n", NB_VERSION, NB_ARCH_NAME,
+                     NB_FEATURES[0] ? NB_FEATURES : " none");
     nb_writer_format(writer, "Linux %s on %s; CPUs: %u; page size: %zu KiB\n", system.release,
                      system.machine, trial->machine.present_cpus, nb_page_size() / NB_KIB);
 }

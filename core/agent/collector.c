@@ -197,15 +197,17 @@ static struct nb_process *observe_origin(struct nb_collector *collector,
     const char *program = program_of(collector, process, sample, thread);
     const char *unit = process ? nb_processes_service(&collector->processes, process) : NULL;
 
+    bool keeps_process =
+        collector->config->group_by_process || nb_config_has_tui(collector->config);
     *observation = (struct nb_observation){
         .time_ns = sample->time_ns,
         .service = collector->service[0] ? collector->service
                    : unit                ? unit
                                          : program,
         .thread = thread,
-        .process = !collector->config->group_by_process ? NULL
-                   : process                            ? program
-                                                        : thread,
+        .process = !keeps_process ? NULL
+                   : process      ? program
+                                  : thread,
         .pid = sample->pid,
         .cpu = collector->config->group_by_cpu ? sample->cpu : NB_NONE,
     };

@@ -8,6 +8,7 @@
 #include "symbols/names.h"
 #include "symdb/query.h"
 #include "symdb/store.h"
+#include "web/web.h"
 
 #define NB_OUTPUT_LIMIT 8
 #define NB_LABEL_LIMIT 24 /* Pyroscope takes 30, and we add five */
@@ -15,9 +16,10 @@
 
 struct nb_output {
     const char *path;
-    nb_renderer *render;
+    const struct nb_format *format;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, and it goes by topic. */
 struct nb_config {
     /* The target: at most one of the first three. */
     char *const *command;
@@ -51,12 +53,21 @@ struct nb_config {
 
     struct nb_store_config store;
 
+    bool tui;
+    enum nb_update_mode update_mode;
+    uint64_t refresh_ms;
+    struct nb_web_config web;
+
     /* For subcommands. */
     struct nb_query query; /* its types are 0 in a run that profiles */
     bool shows_reading;
     char *const *files;
     const char *symbfile_path;
     struct nb_probe listed;
+    const char *sides[2];      /* of a diff */
+    struct nb_query ranges[2]; /* that they stand for, with a store */
+    bool has_gate;
+    double gate_points;
 
     /* What came from the environment or from files. */
     size_t text_size;
@@ -74,23 +85,45 @@ static inline bool nb_config_stores(const struct nb_config *config)
     return NB_WITH_STORE && config->store.path;
 }
 
-static inline bool nb_config_has_type(const struct nb_config *config, enum nb_type type)
+static inline bool nb_config_writes_stdout(const struct nb_config *config)
+{
+    for (size_t i = 0; i < config->output_count; i++) {
+        if (strcmp(config->outputs[i].path, NB_STANDARD_OUTPUT) == 0)
+            return true;
+    }
+    return false;
+}
+
+static inline bool nb_config_has_tui(const struct nb_config *config)
+{
+    return NB_WITH_TUI && config->tui;
+}
+
+static inline bool nb_config_serves(const struct nb_config *config)
+{
+    return NB_WITH_SERVE && nb_listen_address_is_set(&config->web.viewer);
+}
+
+static inline bool nb_config_serves_symbols(const struct nb_config *config)
+{
+    return NB_WITH_SERVE && nb_listen_address_is_set(&config->web.symbols);
+}
+
+/* Whether there is a live view. */
+static inline bool nb_config_shows(const struct nb_config *config)
+{
+    return nb_config_has_tui(config) || nb_config_serves(config);
+}
+
+static inline uint32_t nb_config_types(const struct nb_config *config)
 {
     const struct nb_tracing *tracing = &config->tracing;
     if (config->query.types)
-        return config->query.types >> type & 1;
-    return type == NB_TYPE_CPU       ? !tracing->skips_cpu
-           : type == NB_TYPE_OFF_CPU ? tracing->off_cpu
-           : type == NB_TYPE_EVENTS  ? tracing->event_count > 0
-                                     : tracing->heap;
-}
-
-static inline size_t nb_config_type_count(const struct nb_config *config)
-{
-    size_t count = 0;
-    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
-        count += nb_config_has_type(config, type);
-    return count;
+        return config->query.types;
+    return (tracing->skips_cpu ? 0 : 1U << NB_TYPE_CPU) |
+           (tracing->off_cpu ? 1U << NB_TYPE_OFF_CPU : 0) |
+           (tracing->event_count > 0 ? 1U << NB_TYPE_EVENTS : 0) |
+           (tracing->heap ? NB_HEAP_TYPES : 0);
 }
 
 static inline uint64_t nb_config_period_ns(const struct nb_config *config)

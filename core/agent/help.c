@@ -9,6 +9,7 @@ static const char *const synopses[][2] = {
     {"[OPTION]... [-- COMMAND...]", "profile; by default the whole system, for 10 s"},
     {"query --store DIR [OPTION]...", "show or send what a store has recorded"},
     {"store list|verify --store DIR", "tell what it holds, or check all of it"},
+    {"diff BEFORE AFTER", "compare two folded files, or two ranges of a store"},
     {"check", "tell what this device can do"},
     {"id FILE...", "print the ids that symbol servers know files by"},
     {"symbfile FILE -o OUT", "write the symbols that would be uploaded"},
@@ -16,7 +17,7 @@ static const char *const synopses[][2] = {
 
 static const char *const examples[] = {
     "nanobee -o flame.svg -- ./my-app",
-    "nanobee --pid 1234 --time 5s",
+    "nanobee --tui --pid 1234",
     "nanobee --otlp-endpoint 127.0.0.1:4317 --flush-interval 10s --skip-idle",
 };
 
@@ -36,14 +37,19 @@ static const char *placeholder_of(const struct nb_option *option)
     return option->letter == 'h' ? "" : option->placeholder;
 }
 
+static const char *gap_of(const struct nb_option *option)
+{
+    return option->kind == NB_OPTION_OPTIONAL ? "" : " ";
+}
+
 /* ---- As text ---- */
 
 static void write_option(struct nb_writer *writer, const struct nb_option *option)
 {
     char usage[64];
     const char letter[] = {'-', (char)option->letter, ',', '\0'};
-    int length = snprintf(usage, sizeof(usage), "%-3s --%s %s", option->letter ? letter : "",
-                          option->name, placeholder_of(option));
+    int length = snprintf(usage, sizeof(usage), "%-3s --%s%s%s", option->letter ? letter : "",
+                          option->name, gap_of(option), placeholder_of(option));
     if (length > USAGE_WIDTH)
         nb_writer_format(writer, " %s\n", usage);
     nb_writer_format(writer, " %-*s %s\n", USAGE_WIDTH, length > USAGE_WIDTH ? "" : usage,
@@ -118,7 +124,7 @@ static void write_entry(struct nb_writer *writer, const struct nb_option *option
         nb_writer_format(writer, "\\fB\\-%c\\fR, ", option->letter);
     write_roff(writer, "\\fB\\-\\-", option->name, "\\fR");
     if (*placeholder_of(option))
-        write_roff(writer, " \\fI", option->placeholder, "\\fR");
+        write_roff(writer, *gap_of(option) ? " \\fI" : "\\fI", option->placeholder, "\\fR");
     write_roff(writer, "\n", option->help, "\n");
     if (option->variable) {
         nb_writer_text(writer, ".br\nVariable: \\fB");
@@ -149,6 +155,8 @@ void nb_options_help(enum nb_intent intent, struct nb_writer *writer)
 {
     if (intent == NB_INTENT_MANUAL)
         write_manual(writer);
+    else if (intent == NB_INTENT_COMPLETION)
+        nb_options_write_completion(writer);
     else if (intent == NB_INTENT_FULL_HELP)
         write_full_help(writer);
     else

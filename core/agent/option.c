@@ -50,6 +50,8 @@ static bool read_value(const struct nb_option *option, struct nb_setting *s)
         s->number = truth;
         return true;
     }
+    if (!s->text && option->kind == NB_OPTION_OPTIONAL)
+        return true;
     if (!s->text || s->text[0] == '\0')
         return NB_FAIL(s->error, "its value is missing; give %s", option->placeholder);
     switch (option->kind) {

@@ -1,10 +1,11 @@
-/* The one table of options, which drives the flags, the environment, the file, --help and the man
- * page; and what those share while the settings are read. */
+/* The one table of options, which drives the flags, the environment, the file, --help, the man
+ * page and the completion; and what those share while the settings are read. */
 #pragma once
 
 #include "agent/options.h"
 
 #define NB_OPTION_LIMIT 80
+#define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES "|heap|all"
 
 /* In the order that they are read. The first to set an option has the last word. */
 enum nb_origin_of_setting {
@@ -28,7 +29,7 @@ struct nb_parser {
     bool has_duration, has_protocol, has_frames, has_symbol_server;
     bool says_plaintext, says_tls;
     bool path_is_exact;
-    const char *config_path, *token_path, *proxy, *no_proxy;
+    const char *config_path, *token_path, *serve_token_path, *proxy, *no_proxy;
     size_t header_count, header_bytes;
 };
 
@@ -45,15 +46,17 @@ enum {
     NB_FOR_SYMBFILE = 1,
     NB_FOR_QUERY = 2,
     NB_FOR_STORE = 4,
-    NB_NOT_FOR_A_RUN = 8,
+    NB_FOR_DIFF = 8,
+    NB_NOT_FOR_A_RUN = 16,
 };
 
 struct nb_option {
     const char *name;
     int letter;
     enum {
-        NB_OPTION_FLAG,  /* it may be given =true or =false */
-        NB_OPTION_TRUTH, /* likewise, and also as the next word */
+        NB_OPTION_FLAG,     /* it may be given =true or =false */
+        NB_OPTION_TRUTH,    /* likewise, and also as the next word */
+        NB_OPTION_OPTIONAL, /* text, which may be left out */
         NB_OPTION_NUMBER,
         NB_OPTION_DURATION,
         NB_OPTION_CHOICE, /* one of those in the placeholder */
@@ -92,6 +95,13 @@ NB_MUST_CHECK bool nb_set_header(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_header_file(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_check_label_text(const char *text, struct nb_error *error);
 
+/* For the views, and for diff. */
+NB_MUST_CHECK bool nb_set_serve(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_serve_host(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_symbol_listen(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_gate(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error);
+
 NB_MUST_CHECK bool nb_read_environment(struct nb_parser *parser, char *const *environment,
                                        struct nb_error *error);
 NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *path,
@@ -100,3 +110,7 @@ NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *pat
 /* Fills in what follows from the settings together, and refuses those that clash. */
 NB_MUST_CHECK bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_settle_views(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_settle_diff(struct nb_parser *parser, struct nb_error *error);
+
+void nb_options_write_completion(struct nb_writer *writer);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_DURATION_MS 10000
-#define STORE_WINDOW_MS 10000
+#define UNENDING_WINDOW_MS 10000 /* with a store or a server, or in the terminal */
 
 #define GRPC_PORT 4317
 #define HTTP_PORT 4318
@@ -129,20 +129,28 @@ bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
     if ((config->command != NULL) + (config->pid != 0) + (config->cgroup != NULL) > 1)
         return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
 
-    if (config->store.path && !config->flush_interval_ms)
-        config->flush_interval_ms = STORE_WINDOW_MS;
+    bool is_unending =
+        config->store.path || nb_config_shows(config) || nb_config_serves_symbols(config);
+    if (is_unending && !config->flush_interval_ms)
+        config->flush_interval_ms = UNENDING_WINDOW_MS;
     bool has_end = config->command || config->pid || config->flush_interval_ms;
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
-    config->top |= !config->exports && config->output_count == 0 && !config->store.path;
+    bool outlasts_target =
+        config->store.path || config->tui || (is_unending && !config->command && !config->pid);
+    config->top |= !config->exports && config->output_count == 0 && !outlasts_target;
     return check_store(config, error) && settle_types(parser, error) &&
            check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
-           (!parser->has_symbol_server || settle_symbol_server(parser, error));
+           (!parser->has_symbol_server || settle_symbol_server(parser, error)) &&
+           nb_parser_settle_views(parser, error);
 }
 
 bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
+    if (parser->intent == NB_INTENT_DIFF)
+        return check_store(config, error) && check_paths(config, error) &&
+               nb_parser_settle_diff(parser, error);
     if (!config->store.path)
         return NB_FAIL(error, "the store is missing; give --store DIR");
     if (config->query.from_ms >= config->query.to_ms)

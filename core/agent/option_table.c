@@ -30,6 +30,10 @@ SETTER(set_least_block, s->config->tracing.least_block_ns = s->number * 1000)
 SETTER(set_most_block, s->config->tracing.most_block_ns = s->number * 1000)
 SETTER(set_heap, s->config->tracing.heap = s->number)
 SETTER(set_top, s->config->top = s->number)
+SETTER(set_tui, s->config->tui = s->number)
+SETTER(set_refresh, s->config->refresh_ms = s->number)
+SETTER(set_update_mode, s->config->update_mode = s->number)
+SETTER(set_serve_token, s->parser->serve_token_path = s->text)
 SETTER(set_stats_file, s->config->stats_path = s->text)
 SETTER(set_service_source, s->config->service_source = s->number)
 SETTER(set_protocol, s->config->export.protocol = s->number; s->parser->has_protocol = true)
@@ -63,9 +67,10 @@ static bool set_output(const struct nb_setting *s)
     }
     if (s->config->output_count == NB_OUTPUT_LIMIT)
         return NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
-    struct nb_output *output = &s->config->outputs[s->config->output_count++];
-    output->path = s->text;
-    return nb_render_choose(s->text, &output->render, s->error);
+    const struct nb_format *format = nb_format_of(s->text, s->error);
+    if (format)
+        s->config->outputs[s->config->output_count++] = (struct nb_output){s->text, format};
+    return format != NULL;
 }
 
 static bool set_event(const struct nb_setting *s)
@@ -168,12 +173,9 @@ static bool set_replay_rate(const struct nb_setting *s)
 
 static bool set_type(const struct nb_setting *s)
 {
-    static const char choices[] =
-        "cpu|off_cpu|events|alloc_objects|alloc_space|inuse_objects|inuse_space|heap|all";
-    const uint32_t sets[] = {NB_ALL_TYPES >> NB_TYPE_ALLOC_OBJECTS << NB_TYPE_ALLOC_OBJECTS,
-                             NB_ALL_TYPES};
+    const uint32_t sets[] = {NB_HEAP_TYPES, NB_ALL_TYPES};
     uint64_t index;
-    if (!nb_value_choice(s->text, choices, &index, s->error))
+    if (!nb_value_choice(s->text, NB_QUERY_TYPE_CHOICES, &index, s->error))
         return false;
     s->config->query.types |= index < NB_TYPE_COUNT ? 1U << index : sets[index - NB_TYPE_COUNT];
     return true;
@@ -195,23 +197,29 @@ static bool set_to(const struct nb_setting *s)
     return read_moment(s, &s->config->query.to_ms);
 }
 
-static bool set_boot(const struct nb_setting *s)
+bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error)
 {
     uint64_t back;
-    bool is_back = s->text[0] == '-';
-    if (!nb_value_number(s->text + is_back, 0, is_back ? INT32_MAX : 0, &back, s->error))
+    bool is_back = text[0] == '-';
+    if (!nb_value_number(text + is_back, 0, is_back ? INT32_MAX : 0, &back, error))
         return NB_FAIL(
-            s->error,
+            error,
             "'%.40s' will not do; give 0 for the store's latest, -1 for the one before, and so on",
-            s->text);
-    s->config->query.boots_back = (uint32_t)back;
+            text);
+    *boots_back = (uint32_t)back;
     return true;
+}
+
+static bool set_boot(const struct nb_setting *s)
+{
+    return nb_read_boot(s->text, &s->config->query.boots_back, s->error);
 }
 
 #define OTLP(name) "OTEL_EXPORTER_OTLP_*" name
 #define RARE .is_rare = true
 #define QUERY .also = NB_FOR_QUERY
-#define ONLY_QUERY RARE, .is_only_a_flag = true, .also = NB_FOR_QUERY | NB_NOT_FOR_A_RUN
+#define READERS (NB_FOR_QUERY | NB_FOR_DIFF)
+#define ONLY(subcommands) RARE, .is_only_a_flag = true, .also = (subcommands) | NB_NOT_FOR_A_RUN
 
 /* clang-format off */
 const struct nb_option nb_options[] = {
@@ -222,9 +230,9 @@ const struct nb_option nb_options[] = {
     {"time", 't', NB_OPTION_DURATION, "TIME", set_time, "stop after this long, in ms or as 30s; 0 = never", .most = 3650 * DAY_MS},
     {"flush-interval", 0, NB_OPTION_DURATION, "TIME", set_flush_interval, "send and write this often, until stopped", 1, .most = DAY_MS},
     {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000},
-    {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, .help = "put each process's stacks under one frame"},
+    {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, "put each process's stacks under one frame", RARE},
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
-    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", QUERY},
+    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .also = READERS},
     {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
 
     {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},
@@ -236,26 +244,35 @@ const struct nb_option nb_options[] = {
     {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_listed, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
     {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
 
-    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write a .svg flame graph or .folded stacks", .heading = "Local output", .also = NB_FOR_SYMBFILE | NB_FOR_QUERY},
-    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", QUERY},
-    {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, .help = "write memory use and losses as JSON"},
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .also = NB_FOR_SYMBFILE | READERS},
+    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .also = READERS},
+    {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE},
 
-    {"store", 0, NB_OPTION_TEXT, "DIR", set_store, "record there, until stopped", .heading = "The store", .also = NB_FOR_QUERY | NB_FOR_STORE},
+    {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views"},
+    {"serve", 0, NB_OPTION_OPTIONAL, "[=ADDRESS:PORT]", nb_set_serve, .help = "watch it live, in a browser (127.0.0.1:8000)"},
+    {"tui-refresh-ms", 0, NB_OPTION_DURATION, "TIME", set_refresh, "how often either is refreshed (1000)", 50, HOUR_MS, RARE},
+    {"update-mode", 0, NB_OPTION_CHOICE, "accumulate|reset|decay", set_update_mode, "what the terminal keeps of earlier samples", RARE},
+    {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE},
+    {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE},
+
+    {"store", 0, NB_OPTION_TEXT, "DIR", set_store, "record there, until stopped", .heading = "The store", .also = READERS | NB_FOR_STORE},
     {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
     {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
     {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
 
-    {"service", 0, NB_OPTION_TEXT, "NAME", set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY_QUERY},
-    {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, alloc_space, ..., heap or all", ONLY_QUERY},
-    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY_QUERY},
-    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY_QUERY},
-    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY_QUERY},
-    {"stats", 0, NB_OPTION_FLAG, "", set_shows_reading, "print what was read, and what was needed", ONLY_QUERY},
+    {"service", 0, NB_OPTION_TEXT, "NAME", set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY(READERS)},
+    {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, alloc_space, ..., heap or all", ONLY(READERS)},
+    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY)},
+    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY)},
+    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY)},
+    {"stats", 0, NB_OPTION_FLAG, "", set_shows_reading, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
+
+    {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_gate, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF)},
 
     {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY},
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
     {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
-    {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", QUERY},
+    {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", RARE, QUERY},
     {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE, QUERY},
     {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE, QUERY},
     {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE, QUERY},
@@ -275,12 +292,13 @@ const struct nb_option nb_options[] = {
     {"upload-budget", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_budget, "the most on the wire, such as 20MB/day", RARE},
 
     {"symbol-server", 0, NB_OPTION_TEXT, "URL", set_symbol_server, "send addresses, and upload symbols there", .heading = "Symbols"},
+    {"symbol-server-listen", 0, NB_OPTION_TEXT, "[ADDRESS:]PORT", nb_set_symbol_listen, "send addresses, and serve devfiler from here", RARE},
     {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
     {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE},
-    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .also = NB_FOR_SYMBFILE | NB_FOR_QUERY},
+    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .also = NB_FOR_SYMBFILE | READERS},
 
     {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
-    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .also = NB_FOR_SYMBFILE | NB_FOR_QUERY | NB_FOR_STORE},
+    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man|bash", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .also = NB_FOR_SYMBFILE | READERS | NB_FOR_STORE},
     {"version", 'V', NB_OPTION_FLAG, "", set_version, "print the version", RARE, .is_only_a_flag = true},
 };
 /* clang-format on */

@@ -2,6 +2,7 @@
 
 #include "base/values.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #define DEFAULT_HEAP_SAMPLE_BYTES (64 * NB_KIB)
 #define DEFAULT_TIMEOUT_MS 10000
 #define DEFAULT_STORE_BYTES (16 * NB_MIB)
+#define DEFAULT_REFRESH_MS 1000
 #define DEFAULT_SYNC_MS 30000
 #define DEFAULT_REPLAY_BYTES_A_MINUTE 1000000
 
@@ -42,28 +44,33 @@ static char *next_value(enum nb_intent intent, const struct nb_option *option, s
     bool truth;
     const char *word = *words->next;
     if (option->letter == 'h')
-        return intent >= NB_INTENT_QUERY ? "all" : "usual";
+        return intent >= NB_INTENT_DIFF ? "all" : "usual";
     if (!word || option->kind == NB_OPTION_FLAG)
         return NULL;
-    bool is_value = option->kind == NB_OPTION_TRUTH ? nb_value_truth(word, &truth)
-                                                    : strncmp(word, "--", 2) != 0;
+    bool is_value = option->kind == NB_OPTION_TRUTH      ? nb_value_truth(word, &truth)
+                    : option->kind == NB_OPTION_OPTIONAL ? word[0] != '-'
+                                                         : strncmp(word, "--", 2) != 0;
     return is_value ? *words->next++ : NULL;
 }
 
 static bool check_use(enum nb_intent intent, const struct nb_option *option, struct nb_error *error)
 {
+    static const struct {
+        const char *name;
+        uint8_t bit;
+    } subcommands[] = {
+        [NB_INTENT_SYMBFILE] = {"symbfile", NB_FOR_SYMBFILE},
+        [NB_INTENT_DIFF] = {"diff", NB_FOR_DIFF},
+        [NB_INTENT_QUERY] = {"query", NB_FOR_QUERY},
+        [NB_INTENT_LIST_STORE] = {"store", NB_FOR_STORE},
+        [NB_INTENT_VERIFY_STORE] = {"store", NB_FOR_STORE},
+    };
     if (intent == NB_INTENT_PROFILE)
         return !(option->also & NB_NOT_FOR_A_RUN) ||
-               NB_FAIL(error, "--%s is for nanobee query; see nanobee --help=all", option->name);
-    bool is_symbfile = intent == NB_INTENT_SYMBFILE;
-    bool is_query = intent == NB_INTENT_QUERY;
-    return option->also & (is_symbfile ? NB_FOR_SYMBFILE
-                           : is_query  ? NB_FOR_QUERY
-                                       : NB_FOR_STORE) ||
-           NB_FAIL(error, "%s does not take --%s; leave it out",
-                   is_symbfile ? "symbfile"
-                   : is_query  ? "query"
-                               : "store",
+               NB_FAIL(error, "--%s is for nanobee %s; see nanobee --help=all", option->name,
+                       option->also & NB_FOR_QUERY ? "query" : "diff");
+    return option->also & subcommands[intent].bit ||
+           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[intent].name,
                    option->name);
 }
 
@@ -85,6 +92,13 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
     const char *word = *words->next;
     if (words->follows_secret)
         return NB_FAIL(error, "a stray word follows --otlp-header; put its value in quotes");
+    if (parser->intent == NB_INTENT_DIFF) {
+        const char **sides = parser->config->sides;
+        if (sides[1])
+            return NB_FAIL(error, "unexpected '%.60s'; diff takes two profiles", word);
+        sides[sides[0] != NULL] = *words->next++;
+        return true;
+    }
     if (parser->intent >= NB_INTENT_QUERY)
         return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
     if (parser->intent != NB_INTENT_SYMBFILE)
@@ -105,7 +119,9 @@ static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_
             parser->config->command = words.next + 1;
             break;
         }
-        if (!(word[0] == '-' && word[1] ? parse_option : parse_operand)(parser, &words, error))
+        bool is_range = intent == NB_INTENT_DIFF && word[0] == '-' && isdigit((uint8_t)word[1]);
+        if (!(word[0] == '-' && word[1] && !is_range ? parse_option : parse_operand)(parser, &words,
+                                                                                     error))
             return false;
     }
     return true;
@@ -122,6 +138,13 @@ static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_err
     return config->files && config->symbfile_path
                ? nb_parser_settle(parser, error)
                : NB_FAIL(error, "a file is missing; write nanobee symbfile FILE -o OUT");
+}
+
+static bool parse_diff(struct nb_parser *parser, char **words, struct nb_error *error)
+{
+    parser->intent = NB_INTENT_DIFF;
+    return parse_flags(parser, (struct words){.next = words}, error) &&
+           (parser->intent != NB_INTENT_DIFF || nb_parser_settle_reading(parser, error));
 }
 
 static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struct nb_error *error)
@@ -193,6 +216,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->cpu = NB_NONE;
     config->frequency_hz = DEFAULT_FREQUENCY_HZ;
     config->tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
+    config->refresh_ms = DEFAULT_REFRESH_MS;
     config->tracing.least_block_ns = 1000;
     config->tracing.most_block_ns = UINT64_MAX;
     config->exit_timeout_ms = config->export.timeout_ms = DEFAULT_TIMEOUT_MS;
@@ -205,6 +229,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     char **words = sources.argv + (sources.argv[0] != NULL);
     const char *first = *words ? *words : "";
     bool parsed = strcmp(first, "symbfile") == 0 ? parse_symbfile(&parser, words + 1, error)
+                  : strcmp(first, "diff") == 0   ? parse_diff(&parser, words + 1, error)
                   : strcmp(first, "check") == 0 || strcmp(first, "id") == 0
                       ? parse_plain_subcommand(&parser, words, error)
                   : strcmp(first, "query") == 0 || strcmp(first, "store") == 0

@@ -10,12 +10,14 @@ enum nb_intent {
     NB_INTENT_HELP,
     NB_INTENT_FULL_HELP,
     NB_INTENT_MANUAL,
+    NB_INTENT_COMPLETION,
     NB_INTENT_VERSION,
     NB_INTENT_CHECK,
     NB_INTENT_LIST_PROBES,
     NB_INTENT_ID,       /* of the files in config->files */
     NB_INTENT_SYMBFILE, /* of the first of those */
-    NB_INTENT_QUERY,    /* this and the rest read a store */
+    NB_INTENT_DIFF,
+    NB_INTENT_QUERY, /* this and the rest read a store */
     NB_INTENT_LIST_STORE,
     NB_INTENT_VERIFY_STORE,
 };
@@ -29,5 +31,5 @@ struct nb_option_sources {
 NB_MUST_CHECK bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
                                     enum nb_intent *intent, struct nb_error *error);
 
-/* For any of the three intents that ask for it. */
+/* For any of the four intents that ask for it. */
 void nb_options_help(enum nb_intent intent, struct nb_writer *writer);

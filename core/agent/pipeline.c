@@ -80,6 +80,7 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
     for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
         struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
         nb_window_init(&pipeline->windows[i], &half);
+        pipeline->windows[i].hides_processes = !setup->config->group_by_process;
     }
     init_ledger(pipeline, nb_arena_split(region, shares[NB_SHARE_LEDGER]));
 
@@ -109,7 +110,8 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
         return false;
     bool ok = nb_reporter_init(&pipeline->reporter) || fail_to_start(error);
     init_tables(pipeline, region, setup);
-    if (!ok || !nb_sinks_open(&pipeline->reporter.sinks, error)) {
+    if (!ok || !nb_sinks_open(&pipeline->reporter.sinks, error) ||
+        !nb_views_open(&pipeline->reporter.sinks.views, setup->terminal, error)) {
         nb_pipeline_deinit(pipeline);
         return false;
     }
@@ -120,6 +122,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
 
 void nb_pipeline_deinit(struct nb_pipeline *pipeline)
 {
+    nb_views_close(&pipeline->reporter.sinks.views);
     nb_collector_deinit(&pipeline->collector);
     nb_reporter_deinit(&pipeline->reporter);
     nb_sampler_deinit(&pipeline->sampler);
@@ -204,6 +207,16 @@ static void close_ledger(struct nb_pipeline *pipeline, struct nb_window *window)
     nb_blocks_in_use_renumber(&pipeline->blocks);
 }
 
+static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
+                   enum nb_flush flush)
+{
+    bool refreshes = flush == NB_FLUSH_LAST || (pipeline->refresh_due && flush != NB_FLUSH_EARLY);
+    pipeline->refresh_due &= !refreshes;
+    nb_reporter_submit(&pipeline->reporter,
+                       &(struct nb_job){window, flush, refreshes, pipeline->is_interrupted,
+                                        pipeline->collector.stats});
+}
+
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
 {
     struct nb_window *window = &pipeline->windows[pipeline->filling];
@@ -217,8 +230,19 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     open_window(pipeline, !pipeline->filling, window->end_ns);
     pipeline->lent = true;
     pipeline->flush_due = false;
-    nb_reporter_submit(&pipeline->reporter,
-                       &(struct nb_job){window, flush, pipeline->is_interrupted, *stats});
+    submit(pipeline, window, flush);
+}
+
+/* Short windows would cost a receiver or a store dearly, so beside those the window stays open. */
+static void refresh_views(struct nb_pipeline *pipeline, uint64_t now_ns)
+{
+    if (!pipeline->config->exports && !nb_config_stores(pipeline->config)) {
+        hand_over(pipeline, now_ns, NB_FLUSH_VIEW);
+        return;
+    }
+    take_stock(pipeline, now_ns);
+    pipeline->glimpse = pipeline->windows[pipeline->filling];
+    submit(pipeline, &pipeline->glimpse, NB_FLUSH_GLIMPSE);
 }
 
 static void on_sample(void *context, const struct nb_raw_sample *sample)
@@ -261,19 +285,23 @@ static struct nb_sampler_handlers handlers_of(struct nb_pipeline *pipeline)
     return (struct nb_sampler_handlers){on_sample, on_change, on_blindness, pipeline};
 }
 
-void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush)
+void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh)
 {
     struct nb_sampler_handlers handlers = handlers_of(pipeline);
     pipeline->flush_due |= flush;
+    pipeline->refresh_due |= refresh;
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
     if (now_ns >= pipeline->survey_ns || nb_threads_are_crowded(&pipeline->threads)) {
         nb_threads_survey(&pipeline->threads, now_ns);
         pipeline->survey_ns = now_ns + SURVEY_NS;
     }
-    if (reclaim(pipeline) && pipeline->flush_due)
+    bool is_free = reclaim(pipeline);
+    if (is_free && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);
     else if (pipeline->flush_due)
         nb_reporter_hurry(&pipeline->reporter);
+    else if (is_free && pipeline->refresh_due)
+        refresh_views(pipeline, now_ns);
     nb_sampler_tend(&pipeline->sampler, now_ns, &handlers);
 }
 

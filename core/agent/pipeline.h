@@ -16,9 +16,10 @@ struct nb_pipeline {
     struct nb_blocks_in_use blocks;
     struct nb_reporter reporter;
     struct nb_window windows[2];
-    uint8_t filling; /* which of them */
-    bool lent;       /* the other is with the reporter, or has not been swept since */
-    bool flush_due;
+    struct nb_window glimpse; /* of the one that is filling, whose tables are only added to */
+    uint8_t filling;          /* which of them */
+    bool lent;                /* the other is with the reporter, or has not been swept since */
+    bool flush_due, refresh_due;
     bool is_interrupted;
     uint64_t start_ns;
     uint64_t survey_ns; /* when a step is next needed for the threads; or NB_NEVER */
@@ -31,6 +32,7 @@ struct nb_pipeline_setup {
     uint32_t pid; /* of the target, if it is a process or a command */
     uint32_t file_limit;
     struct nb_heaps heaps;
+    struct nb_terminal *terminal;
 };
 
 /* Takes the plan's shares of `region`, the state's less the pipeline itself. Undoes itself if it
@@ -46,8 +48,8 @@ void nb_pipeline_arm(struct nb_pipeline *pipeline);
 NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
                                      struct nb_error *error);
 
-/* Takes in what has happened. A flush that the reporter is too busy for stays due. */
-void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush);
+/* Takes in what has happened. A flush or a refresh that the reporter is too busy for stays due. */
+void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh);
 
 /* Ends the sampling; and then reports all that is left, and returns the final accounts.
  * Another signal at `signal_fd` ends the wait for the network. */

@@ -1,7 +1,9 @@
 #include "agent/plan.h"
 
 #include "agent/blocks.h"
+#include "agent/outputs.h"
 #include "agent/threads.h"
+#include "agent/views.h"
 #include "export/receiver.h"
 #include "export/replay.h"
 #include "export/uploader.h"
@@ -28,7 +30,6 @@
 #define COMFORTABLE_TABLES (1152 * NB_KIB)
 
 #define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
-#define LEAST_EXTRA_TALLY (28 * NB_KIB)
 
 #define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
 
@@ -55,6 +56,7 @@ static const struct table {
     [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},
     [NB_SHARE_STORE] = {"store", 32, 36, 4096},
     [NB_SHARE_TALLY] = {"tally", 72, 36, 262144},
+    [NB_SHARE_VIEWS] = {"views", 0, 36, 262144},
 };
 
 const char *nb_share_name(enum nb_share share)
@@ -82,6 +84,8 @@ static bool is_needed(const struct nb_config *config, size_t share)
         return nb_config_stores(config);
     case NB_SHARE_LEDGER:
         return nb_tracing_is_on(&config->tracing);
+    case NB_SHARE_VIEWS:
+        return nb_config_shows(config) || nb_config_serves_symbols(config);
     default:
         return share != NB_SHARE_TALLY || nb_config_tallies(config);
     }
@@ -102,7 +106,9 @@ static size_t overhead(const struct nb_config *config, const struct nb_map_sizes
     case NB_SHARE_STORE:
         return NB_WITH_STORE ? nb_store_overhead() + (config->exports ? nb_replay_size() : 0) : 0;
     case NB_SHARE_TALLY:
-        return (nb_config_type_count(config) - 1) * LEAST_EXTRA_TALLY;
+        return nb_outputs_overhead(config);
+    case NB_SHARE_VIEWS:
+        return nb_views_least_size(config);
     default:
         return 0;
     }
@@ -119,9 +125,10 @@ static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring
     };
 }
 
-static size_t default_budget(const struct nb_machine *machine)
+static size_t default_budget(const struct nb_config *config, const struct nb_machine *machine)
 {
-    return DEFAULT_BUDGET + (NB_MAX(machine->present_cpus, 2) - 2) * DEFAULT_PER_EXTRA_CPU +
+    return DEFAULT_BUDGET + nb_views_extra_budget(config) +
+           (NB_MAX(machine->present_cpus, 2) - 2) * DEFAULT_PER_EXTRA_CPU +
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
@@ -151,6 +158,7 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
     size_t *shares = plan->shares;
     shares[NB_SHARE_IMAGE] = machine->image_size;
     shares[NB_SHARE_STACKS] = nb_round_up(NB_REPORTER_STACK_SIZE, page) +
+                              nb_views_stack_size(config, page) +
                               nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page);
     shares[NB_SHARE_BPF] =
         nb_programs_size(machine->possible_cpus, &config->tracing, &plan->sampler.maps);
@@ -187,6 +195,8 @@ static bool suits(const struct nb_plan *plan, const struct nb_machine *machine)
 /* Beside a store, the queue holds only what is about to go. */
 static size_t weight_of(const struct nb_config *config, size_t share)
 {
+    if (share == NB_SHARE_VIEWS && !nb_config_shows(config))
+        return 0;
     return tables[share].weight / (share == NB_SHARE_QUEUE && nb_config_stores(config) ? 4 : 1);
 }
 
@@ -207,7 +217,7 @@ static void share_out(const struct nb_config *config, size_t spare_kib, struct n
 bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machine,
                   struct nb_plan *plan, struct nb_error *error)
 {
-    plan->budget = config->memory_bytes ? config->memory_bytes : default_budget(machine);
+    plan->budget = config->memory_bytes ? config->memory_bytes : default_budget(config, machine);
     size_t ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
     plan_fixed(config, machine, ring, plan);
     while (ring > SMALLEST_RING && !suits(plan, machine)) {

@@ -25,6 +25,7 @@ enum nb_share {
     NB_SHARE_UPLOADS,
     NB_SHARE_STORE,
     NB_SHARE_TALLY,
+    NB_SHARE_VIEWS,
     NB_SHARE_COUNT,
 };
 

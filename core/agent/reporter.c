@@ -3,7 +3,6 @@
 #include "os/clock.h"
 #include "os/file.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -95,8 +94,7 @@ bool nb_reporter_init(struct nb_reporter *reporter)
     reporter->interlude = (struct nb_interlude){nb_flag_open(), attend, NB_NEVER};
     reporter->done_fd = nb_flag_open();
     reporter->end_ns = NB_NEVER;
-    size_t stack_size = nb_round_up(NB_REPORTER_STACK_SIZE, nb_page_size());
-    return nb_region_init(&reporter->stack, stack_size, NB_GUARD_GAP) &&
+    return nb_worker_init(&reporter->worker, NB_REPORTER_STACK_SIZE) &&
            reporter->interlude.fd >= 0 && reporter->done_fd >= 0;
 }
 
@@ -104,18 +102,13 @@ void nb_reporter_deinit(struct nb_reporter *reporter)
 {
     nb_close(&reporter->interlude.fd);
     nb_close(&reporter->done_fd);
-    nb_region_deinit(&reporter->stack);
+    nb_worker_deinit(&reporter->worker);
 }
 
 bool nb_reporter_start(struct nb_reporter *reporter, int niceness)
 {
     reporter->niceness = niceness;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    errno = pthread_attr_setstack(&attributes, reporter->stack.start, reporter->stack.size);
-    if (errno == 0)
-        errno = pthread_create(&reporter->thread, &attributes, report, reporter);
-    return errno == 0;
+    return nb_worker_start(&reporter->worker, report, reporter);
 }
 
 bool nb_reporter_is_busy(struct nb_reporter *reporter)
@@ -166,5 +159,5 @@ void nb_reporter_join(struct nb_reporter *reporter, int signal_fd)
             nb_flag_raise(reporter->interlude.fd);
         }
     }
-    pthread_join(reporter->thread, NULL);
+    nb_worker_join(&reporter->worker);
 }

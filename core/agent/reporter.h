@@ -4,9 +4,8 @@
 #pragma once
 
 #include "agent/sinks.h"
-#include "os/memory.h"
+#include "os/worker.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 struct nb_reporter {
@@ -18,8 +17,7 @@ struct nb_reporter {
     atomic_bool aborted; /* the user will not wait for the network */
     atomic_bool has_ended;
     int done_fd; /* readable when it has finished a job */
-    struct nb_region stack;
-    pthread_t thread;
+    struct nb_worker worker;
     int niceness;
 
     /* The thread's own. */

@@ -21,6 +21,9 @@ struct nb_schedule nb_schedule_start(const struct nb_config *config, uint64_t no
         .flush_ns =
             now_ns + (config->exports ? interval_ns / 2 + chance % interval_ns : interval_ns),
         .interval_ns = interval_ns,
+        .refresh_ns =
+            nb_config_shows(config) ? now_ns + config->refresh_ms * NB_NS_PER_MS : NB_NEVER,
+        .refresh_interval_ns = config->refresh_ms * NB_NS_PER_MS,
     };
 }
 
@@ -35,16 +38,25 @@ bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns)
     return now_ns >= schedule->stop_ns;
 }
 
+static bool take_beat(uint64_t *due_ns, uint64_t interval_ns, uint64_t now_ns)
+{
+    if (now_ns < *due_ns)
+        return false;
+    *due_ns += ((now_ns - *due_ns) / interval_ns + 1) * interval_ns;
+    return true;
+}
+
 bool nb_schedule_take_flush(struct nb_schedule *schedule, uint64_t now_ns)
 {
-    if (now_ns < schedule->flush_ns)
-        return false;
-    uint64_t beats = (now_ns - schedule->flush_ns) / schedule->interval_ns + 1;
-    schedule->flush_ns += beats * schedule->interval_ns;
-    return true;
+    return take_beat(&schedule->flush_ns, schedule->interval_ns, now_ns);
+}
+
+bool nb_schedule_take_refresh(struct nb_schedule *schedule, uint64_t now_ns)
+{
+    return take_beat(&schedule->refresh_ns, schedule->refresh_interval_ns, now_ns);
 }
 
 uint64_t nb_schedule_next_ns(const struct nb_schedule *schedule)
 {
-    return NB_MIN(schedule->stop_ns, schedule->flush_ns);
+    return NB_MIN(NB_MIN(schedule->stop_ns, schedule->flush_ns), schedule->refresh_ns);
 }

@@ -7,6 +7,8 @@ struct nb_schedule {
     uint64_t stop_ns; /* or NB_NEVER */
     uint64_t flush_ns;
     uint64_t interval_ns;
+    uint64_t refresh_ns; /* of the live views; or NB_NEVER */
+    uint64_t refresh_interval_ns;
 };
 
 /* Devices that boot together must not flush or connect together, so `chance` is a random number. */
@@ -18,7 +20,8 @@ uint64_t nb_schedule_greeting_ns(const struct nb_config *config, bool on_termina
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns);
 
-/* True once for each flush that is due. Flushes keep to their beat, and missed ones are skipped. */
+/* True once for each that is due. They keep to their beat, and missed ones are skipped. */
 bool nb_schedule_take_flush(struct nb_schedule *schedule, uint64_t now_ns);
+bool nb_schedule_take_refresh(struct nb_schedule *schedule, uint64_t now_ns);
 
 uint64_t nb_schedule_next_ns(const struct nb_schedule *schedule);

@@ -82,6 +82,8 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
         init_store(sinks, nb_arena_split(region, shares[NB_SHARE_STORE]));
     arena = nb_arena_split(region, shares[NB_SHARE_TALLY]);
     nb_outputs_init(&sinks->outputs, &arena, config, sinks->resource.host_name);
+    arena = nb_arena_split(region, shares[NB_SHARE_VIEWS]);
+    nb_views_init(&sinks->views, &arena, config, setup->plan, sinks->outputs.title);
 }
 
 bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
@@ -116,6 +118,7 @@ static bool build(struct nb_sinks *sinks, struct nb_run run, enum nb_frames fram
 }
 
 enum destination {
+    TO_VIEWS,
     TO_TALLY,
     TO_STORE,
     TO_QUEUE,
@@ -131,10 +134,24 @@ static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destin
     };
     if (NB_WITH_STORE && destination == TO_STORE)
         return admissions[nb_store_add(sinks->store, &sinks->profile, nb_clock_now_ns())];
-    if (destination != TO_TALLY)
+    if (destination >= TO_QUEUE)
         return nb_exporter_add(&sinks->courier.exporter, NULL, destination == TO_QUEUE_BY_FORCE);
-    nb_outputs_add(&sinks->outputs, &sinks->profile);
+    if (destination == TO_TALLY) {
+        nb_outputs_add(&sinks->outputs, &sinks->profile,
+                       nb_clock_to_wall_ns(sinks->profile.start_ns));
+    } else {
+        nb_views_add(&sinks->views, &sinks->profile);
+        sinks->viewed += nb_profile_total(&sinks->profile, nb_profile_all(&sinks->profile));
+    }
     return NB_ADMITTED;
+}
+
+/* Where a sample counts as delivered; the store stands for the queue too. */
+static enum destination main_destination(const struct nb_sinks *sinks)
+{
+    return sinks->config->exports || sinks->store ? TO_STORE
+           : nb_config_tallies(sinks->config)     ? TO_TALLY
+                                                  : TO_VIEWS;
 }
 
 static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_run run,
@@ -144,15 +161,18 @@ static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb
     enum nb_admission admission = nb_profile_build(&sinks->profile, sinks->job.window, run, NULL)
                                       ? deliver(sinks, destination)
                                       : NB_ADMISSION_TOO_LARGE;
-    if (admission == NB_ADMITTED) /* counted once for two sinks */
-        sinks->bare += (destination != TO_TALLY) == (sinks->config->exports || sinks->store);
-    sinks->too_large += admission == NB_ADMISSION_TOO_LARGE && destination != TO_TALLY;
+    sinks->bare += admission == NB_ADMITTED && destination >= main_destination(sinks);
+    sinks->too_large += admission == NB_ADMISSION_TOO_LARGE && destination >= TO_STORE;
     return admission;
 }
 
 static enum nb_frames frames_for(const struct nb_sinks *sinks, enum destination destination)
 {
-    enum nb_frames frames = destination == TO_TALLY ? NB_FRAMES_NAMES : sinks->config->frames;
+    enum nb_frames frames = sinks->config->frames;
+    bool keeps_files = destination == TO_VIEWS ? nb_config_serves(sinks->config)
+                                               : sinks->outputs.tallies.keeps_files;
+    if (destination < TO_STORE)
+        return keeps_files ? NB_FRAMES_PLACED_NAMES : NB_FRAMES_NAMES;
     if (destination != TO_STORE)
         return frames;
     return frames == NB_FRAMES_NAMES ? NB_FRAMES_PLACED_NAMES : NB_FRAMES_NAMED_ADDRESSES;
@@ -211,13 +231,16 @@ static bool want_symbols(struct nb_sinks *sinks, bool hurried)
     const struct nb_name_sources *sources = &sinks->names.sources;
     struct nb_uploader *uploader = sinks->courier.uploader;
     uint32_t seen[256] = {0}; /* only spares asking again */
-    for (; uploader && sinks->next_frame < window->frames.count; sinks->next_frame++) {
+    bool is_asked = uploader || nb_config_serves_symbols(sinks->config);
+    for (; is_asked && sinks->next_frame < window->frames.count; sinks->next_frame++) {
         const struct nb_frame *frame = nb_table_at(&window->frames, sinks->next_frame);
         if (frame->kind != NB_FRAME_ELF || seen[frame->file % NB_COUNT(seen)] == frame->file + 1U)
             continue;
         seen[frame->file % NB_COUNT(seen)] = frame->file + 1U;
         struct nb_named_file file = sources->file(sources->context, frame->file);
-        if (file.elf && !nb_uploader_want(uploader, &file, hurried))
+        if (file.elf)
+            nb_views_shelve(&sinks->views, &file);
+        if (file.elf && uploader && !nb_uploader_want(uploader, &file, hurried))
             return false;
     }
     return true;
@@ -229,6 +252,7 @@ static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
     stats->bare += sinks->bare;
     nb_outputs_take_stock(&sinks->outputs, stats);
+    nb_views_take_stock(&sinks->views, stats);
     if (sinks->config->exports) {
         nb_stats_add_courier(stats, &sinks->courier);
         stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
@@ -238,7 +262,8 @@ static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
     } else if (sinks->outputs.failed) {
         stats->dropped[NB_DROP_WRITE_FAILED] = sinks->outputs.samples;
     } else {
-        stats->delivered = sinks->outputs.samples;
+        stats->delivered =
+            main_destination(sinks) == TO_TALLY ? sinks->outputs.samples : sinks->viewed;
     }
     if (nb_config_stores(sinks->config))
         nb_stats_add_store(stats, sinks->store, sinks->courier.replay, sinks->unstored);
@@ -256,7 +281,7 @@ static void write_stats(struct nb_sinks *sinks, const struct nb_stats *stats)
     if (!sinks->config->stats_path)
         return;
     nb_writer_open(&sinks->writer, sinks->config->stats_path);
-    nb_stats_write(stats, sinks->plan, &sinks->writer);
+    nb_stats_write(stats, sinks->plan, false, &sinks->writer);
     sinks->stats_failed = !nb_writer_commit_or_log(&sinks->writer, !sinks->stats_failed);
 }
 
@@ -271,11 +296,30 @@ static void write_stats_if_due(struct nb_sinks *sinks)
 
 /* ---- A job ---- */
 
-void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
+/* The other types come only with a window's end. */
+static uint32_t types_refreshed(const struct nb_job *job)
 {
-    if (job->flush == NB_FLUSH_DUE)
-        write_stats_if_due(sinks); /* the network has not paused since the last flush */
-    sinks->job = *job;
+    const uint32_t cpu = 1U << NB_TYPE_CPU;
+    uint32_t others = job->flush == NB_FLUSH_GLIMPSE ? 0
+                      : job->flush == NB_FLUSH_EARLY ? NB_SNAPSHOT_TYPES
+                                                     : NB_ALL_TYPES & ~cpu;
+    return (job->refreshes ? cpu : 0) | others;
+}
+
+static void show_window(struct nb_sinks *sinks)
+{
+    const struct nb_job *job = &sinks->job;
+    struct nb_stats stats = job->stats;
+    nb_views_begin(&sinks->views, job->window, sinks->next_glimpsed);
+    feed(sinks, &(struct nb_run){sinks->next_glimpsed, job->window->count}, TO_VIEWS);
+    sinks->next_glimpsed = job->flush == NB_FLUSH_GLIMPSE ? job->window->count : 0;
+    take_stock(sinks, &stats);
+    nb_views_end(&sinks->views, types_refreshed(job), &stats, job->flush == NB_FLUSH_LAST);
+}
+
+static void keep_window(struct nb_sinks *sinks)
+{
+    const struct nb_job *job = &sinks->job;
     sinks->next_frame = 0;
     sinks->next_run = (struct nb_run){0, job->window->count};
     if (nb_config_stores(sinks->config))
@@ -283,16 +327,27 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
     nb_outputs_begin_window(&sinks->outputs);
     if (nb_config_tallies(sinks->config))
         feed(sinks, &(struct nb_run){0, job->window->count}, TO_TALLY);
-    if (job->flush != NB_FLUSH_EARLY)
+    if (job->flush >= NB_FLUSH_DUE) {
         nb_outputs_write(&sinks->outputs, &sinks->writer, job->flush == NB_FLUSH_LAST);
-    sinks->stats_are_due =
-        job->flush == NB_FLUSH_EARLY ? sinks->stats_are_due : job->flush == NB_FLUSH_DUE;
+        sinks->stats_are_due = job->flush == NB_FLUSH_DUE;
+    }
+}
+
+void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
+{
+    if (job->flush == NB_FLUSH_DUE)
+        write_stats_if_due(sinks); /* the network has not paused since the last flush */
+    sinks->job = *job;
+    if (job->flush != NB_FLUSH_GLIMPSE)
+        keep_window(sinks);
+    if (nb_config_shows(sinks->config))
+        show_window(sinks);
 }
 
 bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
 {
     struct nb_courier *courier = &sinks->courier;
-    if (!sinks->config->exports)
+    if (!sinks->config->exports || sinks->job.flush == NB_FLUSH_GLIMPSE)
         return true;
     if (!want_symbols(sinks, hurried) ||
         (courier->is_crowded && !hurried && courier->exporter.queue.used == sinks->crowded_size))

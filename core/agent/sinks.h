@@ -1,15 +1,18 @@
-/* Where a window goes: it is named, stored, added to the local outputs, and queued for export, in
- * that order, so that trouble on the link never costs a file. What the store has taken, the courier
- * reads from there. Runs on the reporter's thread. */
+/* Where a window goes: it is named, stored, added to the views and the files, and queued for
+ * export, in that order, so that trouble on the link never costs a file. What the store has taken,
+ * the courier reads from there. Runs on the reporter's thread. */
 #pragma once
 
 #include "agent/outputs.h"
 #include "agent/resource.h"
+#include "agent/views.h"
 #include "base/heap.h"
 #include "export/courier.h"
 
 enum nb_flush {
-    NB_FLUSH_EARLY, /* the window is full; files can wait, which spares the flash */
+    NB_FLUSH_GLIMPSE, /* the window is still being filled, and only the views take what it has */
+    NB_FLUSH_VIEW,    /* it is closed for the views, since nothing else minds how short it is */
+    NB_FLUSH_EARLY,   /* the window is full; files can wait, which spares the flash */
     NB_FLUSH_DUE,
     NB_FLUSH_LAST,
 };
@@ -17,6 +20,7 @@ enum nb_flush {
 struct nb_job {
     const struct nb_window *window;
     enum nb_flush flush;
+    bool refreshes;        /* the views */
     bool is_interrupted;   /* by a signal */
     struct nb_stats stats; /* the collector's part */
 };
@@ -38,6 +42,7 @@ struct nb_sinks {
     struct nb_names names;
     struct nb_profile profile;
     struct nb_outputs outputs;
+    struct nb_views views;
     struct nb_store *store; /* or NULL */
     struct nb_dictionary dictionary;
     struct nb_courier courier;
@@ -45,6 +50,7 @@ struct nb_sinks {
     struct nb_resource resource;
 
     struct nb_job job;
+    uint32_t next_glimpsed; /* sample, that the views have yet to get */
     uint32_t next_frame;    /* whose file the uploader has yet to hear of */
     struct nb_run next_run; /* that is yet to be queued */
     uint32_t crowded_size;  /* of the queue, when it had no room for that */
@@ -52,7 +58,8 @@ struct nb_sinks {
 
     uint64_t bare;      /* samples whose names would not fit even alone */
     uint64_t too_large; /* samples that would not fit the queue even so */
-    uint64_t unstored;  /* samples that the store could not take */
+    uint64_t viewed;
+    uint64_t unstored; /* samples that the store could not take */
     bool stats_failed;
 };
 

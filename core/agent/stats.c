@@ -1,5 +1,7 @@
 #include "agent/stats.h"
 
+#include "agent/figures.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -39,6 +41,9 @@ static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_STORED_SYMBOLS] = "stored_symbols",
     [NB_GAUGE_TALLY_NODES] = "tally_nodes",
     [NB_GAUGE_TALLY_NAMES] = "tally_name_bytes",
+    [NB_GAUGE_VIEW_NODES] = "view_nodes",
+    [NB_GAUGE_VIEW_NAMES] = "view_name_bytes",
+    [NB_GAUGE_SHELVED_FILES] = "shelved_files",
 };
 
 static uint64_t sum(const uint64_t *counts, size_t count)
@@ -94,161 +99,138 @@ void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
     stats->store.replay = replay->counts;
 }
 
-/* ---- JSON: only our own keys and whole numbers, so there is nothing to escape ---- */
-
-struct json {
-    struct nb_writer *writer;
-    int depth;
-    bool empty; /* the open object has no member yet */
-};
-
-static void key(struct json *json, const char *name)
+void nb_stats_add_tallies(struct nb_stats *stats, enum nb_gauge_id nodes,
+                          const struct nb_tallies *tallies)
 {
-    nb_writer_format(json->writer, "%s\n%*s\"%s\": ", json->empty ? "" : ",", 2 * json->depth, "",
-                     name);
-    json->empty = false;
+    struct nb_gauge *gauges = stats->gauges + nodes;
+    for (const struct nb_tally *it = tallies->of; it < tallies->of + NB_TYPE_COUNT; it++) {
+        gauges[0] = nb_gauge_merge(gauges[0], it->nodes.gauge);
+        gauges[1] = nb_gauge_merge(gauges[1], it->names.gauge);
+    }
 }
 
-static void number(struct json *json, const char *name, uint64_t value)
+uint64_t nb_stats_dropped(const struct nb_stats *stats)
 {
-    key(json, name);
-    nb_writer_format(json->writer, "%" PRIu64, value);
+    return sum(stats->dropped, NB_DROP_COUNT);
 }
 
-static void begin(struct json *json, const char *name)
-{
-    if (name)
-        key(json, name);
-    nb_writer_text(json->writer, "{");
-    json->depth++;
-    json->empty = true;
-}
+/* ---- The figures ---- */
 
-static void end(struct json *json)
+static void write_samples(struct nb_figures *out, const struct nb_stats *stats)
 {
-    json->depth--;
-    json->empty = false;
-    nb_writer_format(json->writer, "\n%*s}", 2 * json->depth, "");
-}
-
-static void write_samples(struct json *json, const struct nb_stats *stats)
-{
-    begin(json, "samples");
-    number(json, "taken", stats->taken);
-    number(json, "totals", stats->totals);
-    number(json, "delivered", stats->delivered);
-    begin(json, "dropped");
+    nb_figures_begin(out, "samples");
+    nb_figures_count(out, "taken", stats->taken);
+    nb_figures_count(out, "totals", stats->totals);
+    nb_figures_count(out, "delivered", stats->delivered);
+    nb_figures_begin_labelled(out, "dropped", "reason");
     for (size_t reason = 0; reason < NB_DROP_COUNT; reason++)
-        number(json, drop_names[reason], stats->dropped[reason]);
-    end(json);
-    number(json, "pending", stats->taken - stats->delivered - sum(stats->dropped, NB_DROP_COUNT));
-    end(json);
+        nb_figures_count(out, drop_names[reason], stats->dropped[reason]);
+    nb_figures_end(out);
+    nb_figures_level(out, "pending", stats->taken - stats->delivered - nb_stats_dropped(stats));
+    nb_figures_end(out);
 }
 
-static void write_sampler(struct json *json, const struct nb_stats *stats)
+static void write_sampler(struct nb_figures *out, const struct nb_stats *stats)
 {
-    begin(json, "sampler");
-    number(json, "ebpf", stats->by_ebpf);
-    number(json, "cpus_joined", stats->cpus_joined);
-    number(json, "cpus_unwatched", stats->cpus_unwatched);
-    end(json);
+    nb_figures_begin(out, "sampler");
+    nb_figures_level(out, "ebpf", stats->by_ebpf);
+    nb_figures_count(out, "cpus_joined", stats->cpus_joined);
+    nb_figures_level(out, "cpus_unwatched", stats->cpus_unwatched);
+    nb_figures_end(out);
 }
 
-static void write_stacks(struct json *json, const struct nb_stats *stats)
+static void write_stacks(struct nb_figures *out, const struct nb_stats *stats)
 {
-    begin(json, "stacks");
-    number(json, "whole", stats->stack_ends[NB_UNWIND_WHOLE]);
-    number(json, "kernel_only", stats->kernel_only);
-    begin(json, "truncated");
+    nb_figures_begin(out, "stacks");
+    nb_figures_count(out, "whole", stats->stack_ends[NB_UNWIND_WHOLE]);
+    nb_figures_count(out, "kernel_only", stats->kernel_only);
+    nb_figures_begin_labelled(out, "truncated", "reason");
     for (enum nb_unwind_end why = NB_UNWIND_WHOLE + 1; why < NB_UNWIND_END_COUNT; why++)
-        number(json, nb_unwind_end_name(why), stats->stack_ends[why]);
-    end(json);
-    number(json, "probed", stats->probed_stacks);
-    number(json, "dropped", stats->bare);
-    number(json, "unreadable_files", stats->unreadable_files);
-    number(json, "untracked_tasks", stats->untracked_tasks);
-    end(json);
+        nb_figures_count(out, nb_unwind_end_name(why), stats->stack_ends[why]);
+    nb_figures_end(out);
+    nb_figures_count(out, "probed", stats->probed_stacks);
+    nb_figures_count(out, "dropped", stats->bare);
+    nb_figures_count(out, "unreadable_files", stats->unreadable_files);
+    nb_figures_count(out, "untracked_tasks", stats->untracked_tasks);
+    nb_figures_end(out);
 }
 
-static void write_sinks(struct json *json, const struct nb_stats *stats)
+static void write_sinks(struct nb_figures *out, const struct nb_stats *stats)
 {
-    begin(json, "export");
-    number(json, "requests", stats->export.requests);
-    number(json, "failed_requests", stats->export.failed_requests);
-    number(json, "retries", stats->export.retries);
-    number(json, "bytes_sent", stats->bytes_sent);
-    number(json, "wire_bytes", stats->wire_bytes);
-    number(json, "under_dropped", stats->export.under_dropped);
-    end(json);
-    begin(json, "symbols");
-    number(json, "present", stats->uploads.present);
-    number(json, "uploaded", stats->uploads.uploaded);
-    number(json, "without_symbols", stats->uploads.without_symbols);
-    number(json, "failed", stats->uploads.failed);
-    number(json, "bytes_sent", stats->bytes_uploaded);
-    end(json);
-    begin(json, "local");
-    number(json, "samples", stats->local_samples);
-    number(json, "under_dropped", stats->local_folded);
-    end(json);
+    nb_figures_begin(out, "export");
+    nb_figures_count(out, "requests", stats->export.requests);
+    nb_figures_count(out, "failed_requests", stats->export.failed_requests);
+    nb_figures_count(out, "retries", stats->export.retries);
+    nb_figures_count(out, "bytes_sent", stats->bytes_sent);
+    nb_figures_count(out, "wire_bytes", stats->wire_bytes);
+    nb_figures_count(out, "under_dropped", stats->export.under_dropped);
+    nb_figures_end(out);
+    nb_figures_begin(out, "symbols");
+    nb_figures_count(out, "present", stats->uploads.present);
+    nb_figures_count(out, "uploaded", stats->uploads.uploaded);
+    nb_figures_count(out, "without_symbols", stats->uploads.without_symbols);
+    nb_figures_count(out, "failed", stats->uploads.failed);
+    nb_figures_count(out, "bytes_sent", stats->bytes_uploaded);
+    nb_figures_end(out);
+    nb_figures_begin(out, "local");
+    nb_figures_count(out, "samples", stats->local_samples);
+    nb_figures_count(out, "under_dropped", stats->local_folded);
+    nb_figures_end(out);
+    nb_figures_begin(out, "server");
+    nb_figures_count(out, "answered", stats->served.answered);
+    nb_figures_count(out, "refused", stats->served.refused);
+    nb_figures_count(out, "cut_off", stats->served.cut_off);
+    nb_figures_end(out);
 }
 
-static void write_store(struct json *json, const struct nb_store_stats *store)
+static void write_store(struct nb_figures *out, const struct nb_store_stats *store)
 {
-    begin(json, "store");
-    number(json, "samples", store->samples);
-    number(json, "failed", store->failed);
-    number(json, "waiting", store->waiting);
-    number(json, "replayed", store->replay.replayed);
-    number(json, "refused", store->replay.refused);
-    number(json, "undated", store->replay.undated);
-    number(json, "expired", store->expired);
-    number(json, "bytes", store->bytes);
-    number(json, "bytes_written", store->bytes_written);
-    number(json, "syncs", store->syncs);
-    number(json, "expired_segments", store->expired_segments);
-    number(json, "damaged", store->damaged);
-    end(json);
+    nb_figures_begin(out, "store");
+    nb_figures_count(out, "samples", store->samples);
+    nb_figures_count(out, "failed", store->failed);
+    nb_figures_level(out, "waiting", store->waiting);
+    nb_figures_count(out, "replayed", store->replay.replayed);
+    nb_figures_count(out, "refused", store->replay.refused);
+    nb_figures_count(out, "undated", store->replay.undated);
+    nb_figures_count(out, "expired", store->expired);
+    nb_figures_level(out, "bytes", store->bytes);
+    nb_figures_count(out, "bytes_written", store->bytes_written);
+    nb_figures_count(out, "syncs", store->syncs);
+    nb_figures_count(out, "expired_segments", store->expired_segments);
+    nb_figures_count(out, "damaged", store->damaged);
+    nb_figures_end(out);
 }
 
-static void write_memory(struct json *json, const struct nb_stats *stats,
+static void write_memory(struct nb_figures *out, const struct nb_stats *stats,
                          const struct nb_plan *plan)
 {
-    begin(json, "memory");
-    number(json, "budget_bytes", plan->budget);
-    number(json, "stack_copy_bytes", plan->sampler.stack_copy);
-    begin(json, "plan_bytes");
+    nb_figures_begin(out, "memory");
+    nb_figures_level(out, "budget_bytes", plan->budget);
+    nb_figures_level(out, "stack_copy_bytes", plan->sampler.stack_copy);
+    nb_figures_begin_labelled(out, "plan_bytes", "share");
     for (enum nb_share share = 0; share < NB_SHARE_COUNT; share++)
-        number(json, nb_share_name(share), plan->shares[share]);
-    end(json);
-    begin(json, "high_water");
-    for (size_t id = 0; id < NB_GAUGE_COUNT; id++) {
-        const struct nb_gauge *gauge = &stats->gauges[id];
-        key(json, gauge_names[id]);
-        nb_writer_format(json->writer,
-                         "{\"capacity\": %u, \"peak\": %u, \"overflows\": %" PRIu64 "}",
-                         gauge->capacity, gauge->peak, gauge->overflows);
-    }
-    end(json);
-    end(json);
+        nb_figures_level(out, nb_share_name(share), plan->shares[share]);
+    nb_figures_end(out);
+    nb_figures_gauges(out, "high_water", gauge_names, stats->gauges, NB_GAUGE_COUNT);
+    nb_figures_end(out);
 }
 
-void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
+void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan, bool as_metrics,
                     struct nb_writer *writer)
 {
-    struct json json = {.writer = writer};
-    begin(&json, NULL);
-    number(&json, "duration_ms", stats->duration_ns / NB_NS_PER_MS);
-    number(&json, "windows", stats->windows);
-    number(&json, "early_flushes", stats->early_flushes);
-    write_sampler(&json, stats);
-    write_samples(&json, stats);
-    write_stacks(&json, stats);
-    write_sinks(&json, stats);
-    write_store(&json, &stats->store);
-    write_memory(&json, stats, plan);
-    end(&json);
-    nb_writer_text(writer, "\n");
+    struct nb_figures out = {writer, .as_metrics = as_metrics};
+    nb_figures_begin(&out, NULL);
+    nb_figures_level(&out, "duration_ms", stats->duration_ns / NB_NS_PER_MS);
+    nb_figures_count(&out, "windows", stats->windows);
+    nb_figures_count(&out, "early_flushes", stats->early_flushes);
+    write_sampler(&out, stats);
+    write_samples(&out, stats);
+    write_stacks(&out, stats);
+    write_sinks(&out, stats);
+    write_store(&out, &stats->store);
+    write_memory(&out, stats, plan);
+    nb_figures_end(&out);
+    nb_writer_text(writer, as_metrics ? "" : "\n");
 }
 
 /* ---- The summary ---- */
@@ -278,7 +260,7 @@ static void summarise_store(const struct nb_store_stats *store, char *text, size
 void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan, char *text,
                         size_t capacity)
 {
-    uint64_t dropped = sum(stats->dropped, NB_DROP_COUNT);
+    uint64_t dropped = nb_stats_dropped(stats);
     snprintf(text, capacity,
              "%" PRIu64 " samples in %.1f s: %" PRIu64 " delivered, %" PRIu64 " dropped",
              stats->taken, (double)stats->duration_ns / NB_NS_PER_S, stats->delivered, dropped);

@@ -44,6 +44,9 @@ enum nb_gauge_id {
     NB_GAUGE_STORED_SYMBOLS,
     NB_GAUGE_TALLY_NODES,
     NB_GAUGE_TALLY_NAMES,
+    NB_GAUGE_VIEW_NODES,
+    NB_GAUGE_VIEW_NAMES,
+    NB_GAUGE_SHELVED_FILES,
     NB_GAUGE_COUNT,
 };
 
@@ -54,11 +57,17 @@ struct nb_store_stats {
     uint64_t bytes, bytes_written, syncs, expired_segments, damaged;
 };
 
+/* Of connections to our own server. */
+struct nb_served_stats {
+    uint32_t answered, refused, cut_off;
+};
+
 /* The collector fills in its part when it hands over a window, and the reporter the rest. */
 struct nb_stats {
     uint64_t duration_ns;
-    uint64_t taken;     /* as the kernel counted them */
-    uint64_t delivered; /* to the endpoint if there is one, or else the store, or else the files */
+    uint64_t taken; /* as the kernel counted them */
+    uint64_t
+        delivered; /* to the endpoint if there is one, or else the store, the files or the views */
     uint64_t dropped[NB_DROP_COUNT];
 
     uint64_t stack_ends[NB_UNWIND_END_COUNT];
@@ -79,6 +88,7 @@ struct nb_stats {
     struct nb_export_counts export;
     struct nb_upload_counts uploads;
     struct nb_store_stats store;
+    struct nb_served_stats served;
     uint64_t bytes_sent, bytes_uploaded, wire_bytes;
     struct nb_gauge gauges[NB_GAUGE_COUNT];
 };
@@ -89,7 +99,14 @@ void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *couri
 void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
                         const struct nb_replay *replay, uint64_t failed);
 
-void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan,
+/* Into the gauge of their nodes, and the one after it. */
+void nb_stats_add_tallies(struct nb_stats *stats, enum nb_gauge_id nodes,
+                          const struct nb_tallies *tallies);
+
+uint64_t nb_stats_dropped(const struct nb_stats *stats);
+
+/* As JSON, or in Prometheus's form. */
+void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan, bool as_metrics,
                     struct nb_writer *writer);
 
 /* One line. */

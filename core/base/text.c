@@ -103,6 +103,15 @@ bool nb_text_ends_with(const char *text, const char *ending)
     return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
 }
 
+bool nb_text_is_secret(const char *given, const char *secret)
+{
+    size_t size = strlen(secret);
+    volatile bool differs = strlen(given) != size;
+    for (size_t i = 0; given[i]; i++)
+        differs |= given[i] != secret[i % size];
+    return !differs;
+}
+
 void nb_text_hex(const uint8_t *bytes, size_t size, char *text)
 {
     for (size_t i = 0; i < 2 * size; i++)

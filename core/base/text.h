@@ -25,6 +25,10 @@ const char *nb_text_basename(const char *path);
 /* Ignores letter case. */
 bool nb_text_ends_with(const char *text, const char *ending);
 
+/* Whether they are equal, in a time that does not tell how much was right. `secret` is not empty.
+ */
+bool nb_text_is_secret(const char *given, const char *secret);
+
 /* Cuts off a byte order mark, and space at both ends. Returns the new start. */
 char *nb_text_trim(char *text);
 

@@ -1,9 +1,9 @@
 /* The body of the one request that is being sent: a profile, encoded and compressed. */
 #pragma once
 
+#include "base/gzip.h"
 #include "export/config.h"
 #include "transport/grpc.h"
-#include "transport/gzip.h"
 #include "transport/zstd.h"
 
 struct nb_body {

@@ -234,7 +234,9 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
     counts->failed_requests += outcome != NB_OUTCOME_DELIVERED;
     nb_queue_at(&exporter->queue, 0)->may_have_arrived |=
         outcome == NB_OUTCOME_UNANSWERED || outcome == NB_OUTCOME_BUSY;
-    if (outcome == NB_OUTCOME_TOO_SLOW)
+    /* Behind a proxy, or with its last bytes just across, it only seems to have arrived in time. */
+    if (outcome == NB_OUTCOME_TOO_SLOW ||
+        (verdict->has_timed_out && exporter->trouble.failures >= 2))
         exporter->link_limit = NB_MAX(exporter->body.size / 2, LEAST_LINK_LIMIT);
     /* The store keeps it for when the token is put right, as it does through an outage. */
     exporter->is_shut_out = outcome == NB_OUTCOME_REFUSED && verdict->blames_sender &&

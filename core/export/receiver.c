@@ -103,7 +103,8 @@ void nb_receiver_send(struct nb_receiver *receiver, struct nb_body *body,
         return;
 
     bool is_across = is_all_sent(receiver) && !nb_socket_has_backlog(receiver->link.fd);
-    bool timed_out = receiver->link.fd >= 0 && nb_clock_now_ns() >= wait.deadline_ns;
-    verdict->outcome = timed_out && !is_across ? NB_OUTCOME_TOO_SLOW : NB_OUTCOME_UNANSWERED;
+    verdict->has_timed_out = receiver->link.fd >= 0 && nb_clock_now_ns() >= wait.deadline_ns;
+    verdict->outcome =
+        verdict->has_timed_out && !is_across ? NB_OUTCOME_TOO_SLOW : NB_OUTCOME_UNANSWERED;
     nb_link_close(&receiver->link);
 }

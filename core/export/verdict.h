@@ -1,9 +1,9 @@
 /* What a receiver's answer means, by the OTLP specification. */
 #pragma once
 
+#include "base/gzip.h"
 #include "otlp/response.h"
 #include "transport/grpc.h"
-#include "transport/gzip.h"
 #include "transport/http1.h"
 
 struct nb_verdict {
@@ -18,6 +18,7 @@ struct nb_verdict {
         NB_OUTCOME_TOO_SLOW, /* the time ran out before the request was all across */
         NB_OUTCOME_UNANSWERED,
     } outcome;
+    bool has_timed_out;
     bool blames_sender; /* for its token or its address, so any request would be refused */
     uint64_t delay_ns;  /* that the receiver asks for, or NB_NEVER */
     struct nb_error error;

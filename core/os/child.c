@@ -3,6 +3,7 @@
 #include "os/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -11,6 +12,21 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static void divert(struct nb_child_streams streams)
+{
+    if (streams.leaves_stdout)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (streams.for_terminal < 0)
+        return;
+    setsid();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (isatty(fd))
+            dup2(fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC)
+                                    : streams.for_terminal,
+                 fd);
+    }
+}
 
 static _Noreturn void hold_then_exec(int link, char *const argv[])
 {
@@ -23,7 +39,8 @@ static _Noreturn void hold_then_exec(int link, char *const argv[])
     _exit(1);
 }
 
-bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_error *error)
+bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_child_streams streams,
+                   struct nb_error *error)
 {
     int ends[2] = {-1, -1};
     /* A program with file capabilities may not be inspected, and nor could its child be. */
@@ -32,6 +49,7 @@ bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_error *
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         close(ends[0]);
+        divert(streams);
         hold_then_exec(ends[1], argv);
     }
     prctl(PR_SET_DUMPABLE, dumpable);

@@ -12,8 +12,14 @@ struct nb_child {
     int status; /* as a shell reports it: 128 + N for signal N, 127 or 126 if it could not start */
 };
 
+/* Where its streams differ from ours. */
+struct nb_child_streams {
+    bool leaves_stdout; /* so what it writes there goes to stderr */
+    int for_terminal;   /* unless -1, it leaves the terminal, and writes here instead */
+};
+
 NB_MUST_CHECK bool nb_child_init(struct nb_child *child, char *const argv[],
-                                 struct nb_error *error);
+                                 struct nb_child_streams streams, struct nb_error *error);
 
 /* Ends a child that is still held or running. */
 void nb_child_deinit(struct nb_child *child);

@@ -26,6 +26,7 @@ static void note(struct nb_writer *writer, bool succeeded)
 static void reset(struct nb_writer *writer, const char *name)
 {
     writer->fd = -1;
+    writer->send = NULL;
     writer->cause = 0;
     writer->name = name;
     writer->used = 0;
@@ -91,6 +92,13 @@ void nb_writer_open_stderr(struct nb_writer *writer)
     open_stream(writer, STDERR_FILENO, "standard error");
 }
 
+void nb_writer_open_sender(struct nb_writer *writer, nb_sender *send, void *context)
+{
+    reset(writer, "a reply");
+    writer->send = send;
+    writer->context = context;
+}
+
 static bool await_reader(const struct nb_writer *writer)
 {
     return nb_file_wait(writer->fd, POLLOUT, nb_clock_now_ns() + STALL_NS);
@@ -98,7 +106,9 @@ static bool await_reader(const struct nb_writer *writer)
 
 static void flush(struct nb_writer *writer)
 {
-    for (size_t done = 0; done < writer->used && !writer->cause;) {
+    if (writer->send && writer->used > 0 && !writer->cause)
+        note(writer, writer->send(writer->context, writer->buffer, writer->used));
+    for (size_t done = 0; !writer->send && done < writer->used && !writer->cause;) {
         ssize_t written = write(writer->fd, writer->buffer + done, writer->used - done);
         note(writer, written >= 0 || errno == EINTR || (errno == EAGAIN && await_reader(writer)));
         done += (size_t)NB_MAX(written, 0);

@@ -6,7 +6,7 @@
 #define NB_USER_FRAME_LIMIT 256
 #define NB_KERNEL_FRAME_LIMIT 127
 /* Both, with their marks of being cut and the frames that group stacks. */
-#define NB_FRAME_LIMIT (NB_USER_FRAME_LIMIT + NB_KERNEL_FRAME_LIMIT + 5)
+#define NB_FRAME_LIMIT (NB_USER_FRAME_LIMIT + NB_KERNEL_FRAME_LIMIT + 6)
 
 /* The longest name, with its terminator. A longer one is cut, and ends in "...". */
 #define NB_NAME_SIZE 512

@@ -58,7 +58,7 @@ static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *
 {
     char text[NB_NAME_SIZE];
     uint32_t node = NB_ROOT;
-    if (origin->process != NB_NONE) {
+    if (origin->process != NB_NONE && !window->hides_processes) {
         snprintf(text, sizeof(text), "%s (%u)", nb_strings_at(&window->strings, origin->process),
                  origin->pid);
         node = call_group(profile, node, text);

@@ -50,6 +50,7 @@ struct nb_window {
     uint32_t count;
     uint32_t totals[NB_TYPE_COUNT]; /* how many, by type */
     unsigned reserved_percent;      /* for them */
+    bool hides_processes;           /* its origins have them, but stacks are not grouped by them */
     size_t size;
     struct nb_gauge gauge;
     struct nb_table frames, nodes, origins;

@@ -68,7 +68,7 @@ function zoom(frame) {
 function matcher(query) {
   let pattern = null;
   try {
-    pattern = new RegExp(query, "i");
+    if (!/^\[\w+\]$/.test(query)) pattern = new RegExp(query, "i"); // not for a mark, as [dropped]
   } catch {}
   const plain = query.toLowerCase();
   return (name) => query !== "" && (name.toLowerCase().includes(plain) || !!pattern?.test(name));

@@ -17,18 +17,31 @@ static void put_name(struct nb_writer *writer, struct nb_tally_name name)
     nb_writer_text(writer, nb_render_suffix(name));
 }
 
-static void put_line(void *writer, const struct nb_tally_visit *node)
+struct lines {
+    struct nb_writer *writer;
+    const char *root; /* or NULL */
+};
+
+static void put_line(void *context, const struct nb_tally_visit *node)
 {
+    const struct lines *lines = context;
     if (node->self == 0)
         return;
+    if (lines->root)
+        nb_writer_format(lines->writer, "%s;", lines->root);
     for (size_t i = 0; i < node->depth; i++) {
-        put_name(writer, node->path[i]);
-        nb_writer_text(writer, i + 1 < node->depth ? ";" : " ");
+        put_name(lines->writer, node->path[i]);
+        nb_writer_text(lines->writer, i + 1 < node->depth ? ";" : " ");
     }
-    nb_writer_format(writer, "%" PRIu64 "\n", node->self);
+    nb_writer_format(lines->writer, "%" PRIu64 "\n", node->self);
 }
 
+/* Several types each go under a frame of their name. */
 void nb_render_folded(const struct nb_view *view, struct nb_writer *writer)
 {
-    nb_tally_walk(view->tally, put_line, writer);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        struct lines lines = {writer, nb_types_count(view->types) > 1 ? nb_type_name(type) : NULL};
+        if (nb_types_have(view->types, type))
+            nb_tally_walk(view->tally_of(view->context, type), put_line, &lines);
+    }
 }

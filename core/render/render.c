@@ -5,31 +5,46 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-bool nb_render_choose(const char *path, nb_renderer **renderer, struct nb_error *error)
+#define TEXT "text/plain; charset=utf-8"
+#define VIEWER(renderer) (NB_WITH_VIEWERS ? (renderer) : NULL)
+
+static const struct nb_format formats[] = {
+    {NB_STANDARD_OUTPUT, TEXT, nb_render_folded, .holds_all_types = true},
+    {".folded", TEXT, .render = nb_render_folded},
+    {".collapse", TEXT, .render = nb_render_folded},
+    {".svg", "image/svg+xml", .render = VIEWER(nb_render_svg)},
+    {".json", "application/json", .render = VIEWER(nb_render_json)},
+    {".html", "text/html; charset=utf-8", VIEWER(nb_render_html), true, true, false},
+    {".pb.gz", "application/octet-stream", VIEWER(nb_render_pprof), true, true, true},
+    {".pprof", "application/octet-stream", VIEWER(nb_render_pprof), true, true, true},
+};
+
+const struct nb_format *nb_format_of(const char *path, struct nb_error *error)
 {
-    bool is_svg = nb_text_ends_with(path, ".svg");
-    if (is_svg && NB_WITH_VIEWERS)
-        *renderer = nb_render_svg;
-    else if (is_svg)
-        return NB_FAIL(error, "this build has no viewers; write a .folded file, or build with "
-                              "-DNANOBEE_VIEWERS=ON");
-    else if (nb_text_ends_with(path, ".folded"))
-        *renderer = nb_render_folded;
-    else
-        return NB_FAIL(error, "cannot tell the format of '%s'; end its name in .svg or .folded",
-                       path);
-    return true;
+    char known[96] = "";
+    if (strcmp(path, NB_STANDARD_OUTPUT) == 0)
+        return formats;
+    for (const struct nb_format *it = formats + 1; it < formats + NB_COUNT(formats); it++) {
+        if (nb_text_ends_with(path, it->ending)) {
+            nb_error_set(error, "this build has no viewers; write a .folded file, or build with "
+                                "-DNANOBEE_VIEWERS=ON");
+            return it->render ? it : NULL;
+        }
+        if (it->render)
+            snprintf(known + strlen(known), sizeof(known) - strlen(known), "%s, ", it->ending);
+    }
+    nb_error_set(error,
+                 "cannot tell the format of '%.200s'; end its name in %sor give - for stdout", path,
+                 known);
+    return NULL;
 }
 
-const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
+const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
 {
     static const char *const times[] = {"\u00b5s", "ms", "s", NULL};
     static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
     if (type != NB_TYPE_OFF_CPU && !nb_type_is_bytes(type)) {
-        const char *noun = type == NB_TYPE_CPU      ? "sample"
-                           : type == NB_TYPE_EVENTS ? "event"
-                                                    : "object";
-        snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64 " %s%s", value, noun, value == 1 ? "" : "s");
+        snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64, value);
         return text;
     }
     const char *const *unit = type == NB_TYPE_OFF_CPU ? times : sizes;
@@ -42,5 +57,14 @@ const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMO
              : amount >= 10                        ? 1
                                                    : 2,
              amount, *unit);
+    return text;
+}
+
+const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
+{
+    if (type == NB_TYPE_OFF_CPU || nb_type_is_bytes(type))
+        return nb_render_figure(type, value, text);
+    const char *noun = type == NB_TYPE_CPU ? "sample" : type == NB_TYPE_EVENTS ? "event" : "object";
+    snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64 " %s%s", value, noun, value == 1 ? "" : "s");
     return text;
 }

@@ -1,6 +1,8 @@
-/* The local views of a tally. Each streams to a writer and needs no memory of its own. */
+/* The files and tables that show a tally. Each streams to a writer, and has no memory of its own.
+ */
 #pragma once
 
+#include "base/gzip.h"
 #include "os/writer.h"
 #include "profile/tally.h"
 
@@ -8,25 +10,66 @@
 #define NB_KERNEL_SUFFIX "_[k]"
 
 struct nb_view {
-    struct nb_tally *tally;
     const char *title; /* as text */
     uint32_t frequency_hz;
+    uint64_t start_ns, duration_ns; /* in Unix time; 0 if unknown */
+
+    /* Only one tally is in use at a time, so it may be made when it is asked for. */
+    uint32_t types; /* a bit for each; just one, unless the format holds all */
+    struct nb_tally *(*tally_of)(void *context, enum nb_type type);
+    void *context;
+
+    struct nb_gzip *gzip; /* for the formats that need it */
 };
 
 typedef void nb_renderer(const struct nb_view *view, struct nb_writer *writer);
 
-nb_renderer nb_render_folded, nb_render_svg, nb_render_top;
+nb_renderer nb_render_folded, nb_render_svg, nb_render_json, nb_render_html, nb_render_pprof,
+    nb_render_top;
 
-/* The renderer that a file name's ending asks for. */
-NB_MUST_CHECK bool nb_render_choose(const char *path, nb_renderer **renderer,
-                                    struct nb_error *error);
+struct nb_format {
+    const char *ending;
+    const char *media_type;
+    nb_renderer *render;
+    bool holds_all_types;
+    bool needs_gzip;
+    bool needs_files;
+};
+
+#define NB_STANDARD_OUTPUT "-"
+
+/* The format that a file name's ending asks for. NULL if there is none. */
+const struct nb_format *nb_format_of(const char *path, struct nb_error *error);
+
+/* That of the first of the view's types. */
+static inline struct nb_tally *nb_view_tally(const struct nb_view *view)
+{
+    return view->tally_of(view->context, (enum nb_type)__builtin_ctz(view->types));
+}
+
+/* ---- What the renderers share ---- */
 
 #define NB_AMOUNT_SIZE 40
 
-/* As "3 samples", "1.25 s" or "12.5 MiB". */
+/* As "3 samples", "1.25 s" or "12.5 MiB"; and for a column, the same without a noun. */
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
+const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 
 static inline const char *nb_render_suffix(struct nb_tally_name name)
 {
     return name.kind == NB_FUNCTION_KERNEL ? NB_KERNEL_SUFFIX : "";
 }
+
+/* In quotes, and safe inside a page's script. */
+void nb_render_json_text(struct nb_writer *writer, const char *text, const char *suffix);
+
+void nb_render_json_types(struct nb_writer *writer, uint32_t types);
+
+/* ---- The viewer: html.c ---- */
+
+/* The page, gzipped. With no data after it, it asks its server for some. */
+extern const uint8_t nb_page_gzip[], nb_page_gzip_end[];
+void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer);
+
+/* A tally in the JSON that the page reads. */
+void nb_render_tree(struct nb_tally *tally, struct nb_writer *writer);

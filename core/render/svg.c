@@ -1,9 +1,10 @@
 /* A flame graph, hanging from its root so that the controls and the widest frames are on the first
  * screen however deep the stacks go. It is complete without its script, which adds zoom and search.
  */
-#include "render/render.h"
+#include "render/svg.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 extern const char nb_flame_css[], nb_flame_js[];
 
@@ -14,10 +15,9 @@ extern const char nb_flame_css[], nb_flame_js[];
 #define ROW 17
 #define CHARACTER 6.7
 
-struct graph {
+struct drawing {
+    const struct nb_svg_graph *graph;
     struct nb_writer *writer;
-    enum nb_type type;
-    uint64_t samples;
     size_t depth;
 };
 
@@ -53,6 +53,75 @@ static void put_label(struct nb_writer *writer, const char *text, double width)
     nb_writer_text(writer, fits ? "" : "\u2026");
 }
 
+static void put_frame(void *context, const struct nb_tally_visit *node)
+{
+    const struct drawing *drawing = context;
+    const struct nb_svg_graph *graph = drawing->graph;
+    struct nb_writer *writer = drawing->writer;
+    struct nb_tally_name name = node->path[NB_MAX(node->depth, 1) - 1];
+    double scale = (WIDTH - 2 * MARGIN) / (double)graph->tally->samples;
+    double x = MARGIN + (double)node->before * scale;
+    double width = (double)node->total * scale;
+    size_t y = TOP + node->depth * ROW;
+    struct nb_svg_look look;
+    graph->style(graph->context, node, &look);
+
+    nb_writer_format(writer, "<g data-at=\"%zu %" PRIu64 " %" PRIu64 "\"><title>", node->depth,
+                     node->before, node->total);
+    put_escaped(writer, name.text, strlen(name.text));
+    nb_writer_format(writer, "%s (%s)</title>", nb_render_suffix(name), look.remark);
+    nb_writer_format(writer,
+                     "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>"
+                     "<text x=\"%.1f\" y=\"%zu\">",
+                     x, y, width, ROW - 1, look.colour, x + 3, y + 12);
+    put_label(writer, name.text, width);
+    nb_writer_text(writer, "</text></g>\n");
+}
+
+static void measure_depth(void *context, const struct nb_tally_visit *node)
+{
+    struct drawing *drawing = context;
+    drawing->depth = NB_MAX(drawing->depth, node->depth);
+}
+
+static void put_head(const struct drawing *drawing)
+{
+    struct nb_writer *writer = drawing->writer;
+    size_t height = TOP + (drawing->depth + 1) * ROW + MARGIN;
+    nb_writer_format(
+        writer,
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" "
+        "preserveAspectRatio=\"xMinYMin meet\" width=\"%d\" height=\"%zu\">\n<style>\n",
+        WIDTH, height, WIDTH, height);
+    nb_writer_text(writer, nb_flame_css);
+    nb_writer_format(writer,
+                     "</style>\n<rect id=\"page\" width=\"100%%\" height=\"100%%\"/>\n"
+                     "<text id=\"heading\" x=\"%d\" y=\"24\">",
+                     MARGIN);
+    put_label(writer, drawing->graph->title, WIDTH / 2.2);
+    nb_writer_format(writer, "</text>\n<text id=\"details\" x=\"%d\" y=\"47\">%s</text>\n", MARGIN,
+                     drawing->graph->summary);
+}
+
+void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer)
+{
+    const struct nb_tally_name all = nb_tally_group("all");
+    struct drawing drawing = {graph, writer, 0};
+    nb_tally_walk(graph->tally, measure_depth, &drawing);
+    put_head(&drawing);
+
+    nb_writer_text(writer, "<g id=\"frames\">\n");
+    if (graph->tally->samples > 0)
+        put_frame(&drawing, &(struct nb_tally_visit){&all, .total = graph->tally->samples});
+    nb_tally_walk(graph->tally, put_frame, &drawing);
+    nb_writer_text(writer, "</g>\n<script><![CDATA[\n");
+    nb_writer_text(writer, nb_flame_js);
+    nb_writer_text(writer, "]]></script>\n</svg>\n");
+}
+
+/* ---- Of one tally ---- */
+
 /* Warm for user code and blue for the kernel, varied by name so that neighbours differ. */
 static uint32_t colour_of(struct nb_tally_name name)
 {
@@ -71,77 +140,25 @@ static uint32_t colour_of(struct nb_tally_name name)
     }
 }
 
-static void put_frame(const struct graph *graph, struct nb_tally_name name, size_t depth,
-                      uint64_t before, uint64_t total)
+static void style_kind(void *context, const struct nb_tally_visit *node, struct nb_svg_look *look)
 {
-    struct nb_writer *writer = graph->writer;
-    double scale = (WIDTH - 2 * MARGIN) / (double)graph->samples;
-    double x = MARGIN + (double)before * scale;
-    double width = (double)total * scale;
-    size_t y = TOP + depth * ROW;
-
-    nb_writer_format(writer, "<g data-at=\"%zu %" PRIu64 " %" PRIu64 "\"><title>", depth, before,
-                     total);
-    put_escaped(writer, name.text, strlen(name.text));
+    const struct nb_tally *tally = context;
     char amount[NB_AMOUNT_SIZE];
-    nb_writer_format(writer, "%s (%s, %.2f%%)</title>", nb_render_suffix(name),
-                     nb_render_amount(graph->type, total, amount),
-                     100.0 * (double)total / (double)graph->samples);
-    nb_writer_format(writer,
-                     "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>"
-                     "<text x=\"%.1f\" y=\"%zu\">",
-                     x, y, width, ROW - 1, colour_of(name), x + 3, y + 12);
-    put_label(writer, name.text, width);
-    nb_writer_text(writer, "</text></g>\n");
-}
-
-static void visit_frame(void *graph, const struct nb_tally_visit *node)
-{
-    put_frame(graph, node->path[node->depth - 1], node->depth, node->before, node->total);
-}
-
-static void measure_depth(void *context, const struct nb_tally_visit *node)
-{
-    struct graph *graph = context;
-    graph->depth = NB_MAX(graph->depth, node->depth);
-}
-
-static void put_head(const struct nb_view *view, const struct graph *graph)
-{
-    struct nb_writer *writer = graph->writer;
-    size_t height = TOP + (graph->depth + 1) * ROW + MARGIN;
-    nb_writer_format(
-        writer,
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" "
-        "preserveAspectRatio=\"xMinYMin meet\" width=\"%d\" height=\"%zu\">\n<style>\n",
-        WIDTH, height, WIDTH, height);
-    nb_writer_text(writer, nb_flame_css);
-    nb_writer_format(writer,
-                     "</style>\n<rect id=\"page\" width=\"100%%\" height=\"100%%\"/>\n"
-                     "<text id=\"heading\" x=\"%d\" y=\"24\">",
-                     MARGIN);
-    put_label(writer, view->title, WIDTH / 2.2);
-    char amount[NB_AMOUNT_SIZE];
-    nb_writer_format(writer, "</text>\n<text id=\"details\" x=\"%d\" y=\"47\">%s", MARGIN,
-                     nb_render_amount(graph->type, graph->samples, amount));
-    if (graph->type == NB_TYPE_CPU)
-        nb_writer_format(writer, " at %u Hz</text>\n", view->frequency_hz);
-    else
-        nb_writer_format(writer, " (%s)</text>\n", nb_type_name(graph->type));
+    look->colour = colour_of(node->path[NB_MAX(node->depth, 1) - 1]);
+    snprintf(look->remark, sizeof(look->remark), "%s, %.2f%%",
+             nb_render_amount(tally->type, node->total, amount),
+             100.0 * (double)node->total / (double)tally->samples);
 }
 
 void nb_render_svg(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct graph graph = {writer, view->tally->type, view->tally->samples, 0};
-    nb_tally_walk(view->tally, measure_depth, &graph);
-    put_head(view, &graph);
-
-    nb_writer_text(writer, "<g id=\"frames\">\n");
-    if (graph.samples > 0)
-        put_frame(&graph, (struct nb_tally_name){"all", NB_FUNCTION_GROUP}, 0, 0, graph.samples);
-    nb_tally_walk(view->tally, visit_frame, &graph);
-    nb_writer_text(writer, "</g>\n<script><![CDATA[\n");
-    nb_writer_text(writer, nb_flame_js);
-    nb_writer_text(writer, "]]></script>\n</svg>\n");
+    struct nb_tally *tally = nb_view_tally(view);
+    char amount[NB_AMOUNT_SIZE];
+    char summary[2 * NB_AMOUNT_SIZE];
+    nb_render_amount(tally->type, tally->samples, amount);
+    if (tally->type == NB_TYPE_CPU)
+        snprintf(summary, sizeof(summary), "%s at %u Hz", amount, view->frequency_hz);
+    else
+        snprintf(summary, sizeof(summary), "%s (%s)", amount, nb_type_name(tally->type));
+    nb_svg_write(&(struct nb_svg_graph){tally, view->title, summary, style_kind, tally}, writer);
 }

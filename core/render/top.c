@@ -1,8 +1,5 @@
 #include "render/render.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #define ROWS 20
 
 static bool comes_before(const struct nb_tally *tally, uint32_t a, uint32_t b)
@@ -27,7 +24,7 @@ static uint32_t next_row(const struct nb_tally *tally, uint32_t previous)
 
 void nb_render_top(const struct nb_view *view, struct nb_writer *writer)
 {
-    const struct nb_tally *tally = view->tally;
+    const struct nb_tally *tally = nb_view_tally(view);
     if (tally->samples == 0)
         return;
     const int width = tally->type == NB_TYPE_CPU ? 8 : 13;
@@ -38,10 +35,7 @@ void nb_render_top(const struct nb_view *view, struct nb_writer *writer)
         struct nb_tally_counts counts = tally->counts[id];
         struct nb_tally_name name = nb_tally_name_of(tally, id);
         char amount[NB_AMOUNT_SIZE];
-        if (tally->type == NB_TYPE_OFF_CPU || nb_type_is_bytes(tally->type))
-            nb_render_amount(tally->type, counts.self, amount);
-        else
-            snprintf(amount, sizeof(amount), "%" PRIu64, counts.self);
+        nb_render_figure(tally->type, counts.self, amount);
         nb_writer_format(writer, "%6.1f%% %6.1f%% %*s  ",
                          100.0 * (double)counts.self / (double)tally->samples,
                          100.0 * (double)counts.total / (double)tally->samples,

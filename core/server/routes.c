@@ -1,5 +1,7 @@
 #include "server/routes.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -101,20 +103,13 @@ static enum MHD_Result get(struct nb_routes *routes, struct MHD_Connection *conn
 
 /* ---- Writing ---- */
 
-/* In a time that does not tell how much of it was right. */
 static bool carries_token(struct MHD_Connection *connection, const char *token)
 {
     static const char scheme[] = "Bearer ";
     const char *given =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
-    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
-        return false;
-    given += strlen(scheme);
-    size_t size = strlen(token);
-    volatile bool differs = strlen(given) != size;
-    for (size_t i = 0; given[i]; i++)
-        differs |= given[i] != token[i % size];
-    return !differs;
+    return given && strncasecmp(given, scheme, strlen(scheme)) == 0 &&
+           nb_text_is_secret(given + strlen(scheme), token);
 }
 
 static enum MHD_Result post(struct nb_routes *routes, struct MHD_Connection *connection,

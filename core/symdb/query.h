@@ -3,8 +3,6 @@
 
 #include "symdb/batch.h"
 
-#define NB_ALL_TYPES ((1U << NB_TYPE_COUNT) - 1)
-
 struct nb_query {
     const char *service;     /* NULL for all */
     uint32_t types;          /* a bit for each */

@@ -1,10 +1,10 @@
 #include "symdb/scan.h"
 
-#define PROFILE_MEMORY (3200 * NB_KIB) /* for a generation that is all locations */
+/* The full size holds any generation, even one that is all locations; the small, a usual one. */
+#define FULL_PROFILE_MEMORY (3200 * NB_KIB)
+#define SMALL_PROFILE_MEMORY (400 * NB_KIB)
+#define SMALL_CAPACITY 24576
 #define SERVICE_LIMIT 4096
-
-/* Generations pile up in the profile, since clearing it is slow, until it has this many nodes. */
-#define CLEARING_NODES 16384
 
 struct last_window {
     uint32_t key;
@@ -12,16 +12,19 @@ struct last_window {
     uint64_t end_ms;
 };
 
-struct nb_scan *nb_scan_new(struct nb_arena *arena, struct nb_reader *reader)
+struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reader *reader)
 {
-    struct nb_arena own = nb_arena_split(arena, NB_SCAN_MEMORY);
-    struct nb_arena for_profile = nb_arena_split(&own, PROFILE_MEMORY);
+    const bool is_full = size == NB_SCAN_MEMORY;
+    struct nb_arena own = nb_arena_split(arena, size);
+    struct nb_arena for_profile =
+        nb_arena_split(&own, is_full ? FULL_PROFILE_MEMORY : SMALL_PROFILE_MEMORY);
     struct nb_scan *scan = nb_arena_take(&own, sizeof(*scan));
     scan->key_of = nb_partition_key;
-    scan->loader = nb_loader_new(&own, NB_WHOLE_CAPACITY, reader, &scan->profile, NB_KEEP_BOTH);
-    scan->loader->usage = nb_arena_take(&own, sizeof(struct nb_usage));
-    nb_table_init(&scan->last_windows, &own, 128 * NB_KIB, SERVICE_LIMIT,
-                  sizeof(struct last_window), sizeof(uint32_t));
+    scan->loader = nb_loader_new(&own, is_full ? NB_WHOLE_CAPACITY : SMALL_CAPACITY, reader,
+                                 &scan->profile, NB_KEEP_BOTH);
+    scan->loader->usage = is_full ? nb_arena_take(&own, sizeof(struct nb_usage)) : NULL;
+    nb_table_init(&scan->last_windows, &own, size / 64, SERVICE_LIMIT, sizeof(struct last_window),
+                  sizeof(uint32_t));
     nb_lexicon_init(&scan->lexicon, &own);
     nb_profile_init(&scan->profile, &for_profile, NB_PAYLOAD_LIMIT, &scan->lexicon);
     nb_loader_clear_profile(scan->loader);
@@ -30,27 +33,32 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, struct nb_reader *reader)
 
 /* ---- A generation ---- */
 
-static void load_generation(struct nb_scan *scan, const struct nb_record *record)
+/* Generations pile up in the profile, since clearing it is slow. False if one is too large alone.
+ */
+static bool load(struct nb_scan *scan, const struct nb_record *record,
+                 void (*take)(struct nb_loader *, const struct nb_record *))
 {
     struct nb_loader *loader = scan->loader;
+    const struct nb_table *nodes = &scan->profile.nodes;
     uint32_t first = scan->profile.locations.count;
-    bool has_room = scan->profile.nodes.count < CLEARING_NODES && !loader->is_cramped;
+    bool has_room = nodes->count < nodes->gauge.capacity / 4 && !loader->is_cramped;
     if (has_room)
-        nb_loader_take_symbols(loader, record);
+        take(loader, record);
     if (!has_room || loader->is_cramped) {
         first = 0;
         nb_lexicon_clear(&scan->lexicon);
         nb_loader_clear_profile(loader);
-        nb_loader_take_symbols(loader, record);
+        take(loader, record);
     }
     if (loader->rename)
         loader->rename(loader->context, &scan->profile, first);
+    return !loader->is_cramped;
 }
 
 static void count_generation(struct nb_scan *scan)
 {
     const struct nb_loader *loader = scan->loader;
-    uint32_t used = nb_loader_count_used(loader);
+    uint32_t used = loader->usage ? nb_loader_count_used(loader) : 0;
     scan->counts.symbols_read += loader->symbols;
     scan->counts.symbols_used += used;
     scan->counts.symbol_bytes += loader->symbol_bytes;
@@ -102,8 +110,9 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
 {
     struct nb_record record = {.key = chain.key, .previous = chain.last};
     bool is_loaded = false;
+    bool is_whole = false; /* or each record's symbols are picked, which is slower */
     uint32_t generation = 0;
-    while (nb_reader_follow_samples(scan->walk.reader, &record) &&
+    while (!scan->is_stopped && nb_reader_follow_samples(scan->walk.reader, &record) &&
            !nb_walk_is_past(&scan->walk, record.start_ms + record.duration_ms)) {
         struct nb_slice slice = nb_walk_slice(&scan->walk, record.start_ms, record.duration_ms);
         if (!is_asked_for(scan, &record, slice))
@@ -111,7 +120,9 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
         if (is_loaded && generation != record.generation)
             count_generation(scan);
         if (!is_loaded || generation != record.generation)
-            load_generation(scan, &record);
+            is_whole = load(scan, &record, nb_loader_take_symbols);
+        if (!is_whole)
+            load(scan, &record, nb_loader_pick_symbols);
         is_loaded = true;
         generation = record.generation;
         take_samples(scan, &record, slice);
@@ -138,6 +149,7 @@ void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_s
     struct nb_directory *directory = &scan->directory;
     scan->visitor = visitor;
     scan->counts = (struct nb_scan_counts){0};
+    scan->is_stopped = false;
     nb_table_clear(&scan->last_windows);
     for (nb_walk_start(&scan->walk, scan->loader->reader, query, true); nb_walk_on(&scan->walk);) {
         uint64_t partitions = scan->counts.partitions;

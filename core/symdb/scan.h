@@ -23,6 +23,7 @@ struct nb_scan {
     nb_key_maker *key_of;
     struct nb_scan_visitor visitor;
     struct nb_scan_counts counts;
+    bool is_stopped; /* by the visitor */
 
     struct nb_walk walk;
     struct nb_directory directory;
@@ -31,11 +32,12 @@ struct nb_scan {
     struct nb_profile profile;
 };
 
-/* Most of it is touched only by the largest stores. */
+/* Most of the first is touched only by the largest stores. The second counts no symbols. */
 #define NB_SCAN_MEMORY (8 * NB_MIB)
+#define NB_SMALL_SCAN_MEMORY (704 * NB_KIB)
 
-/* Takes NB_SCAN_MEMORY bytes. */
-struct nb_scan *nb_scan_new(struct nb_arena *arena, struct nb_reader *reader);
+/* `size` is one of those. */
+struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reader *reader);
 
 void nb_scan_run(struct nb_scan *scan, const struct nb_query *query,
                  struct nb_scan_visitor visitor);

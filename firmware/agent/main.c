@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 #include "agent/archive.h"
 #include "agent/check.h"
+#include "agent/diff.h"
 #include "agent/extract.h"
 #include "agent/identify.h"
 #include "agent/list_probes.h"
@@ -56,6 +57,8 @@ int main(int argc, char *argv[])
     }
     if (intent == NB_INTENT_PROFILE)
         return nb_agent_run(&config, nb_malloc_heaps());
+    if (intent == NB_INTENT_DIFF)
+        return (int)nb_diff_run(&config);
     if (NB_WITH_STORE && intent >= NB_INTENT_QUERY)
         return nb_archive_run(intent, &config, nb_malloc_heaps());
     if (intent != NB_INTENT_SYMBFILE)

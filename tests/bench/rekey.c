@@ -112,7 +112,7 @@ int main(int argc, char *argv[])
     need(nb_region_reserve(&region, 2 * NB_SCAN_MEMORY), "there is no memory");
     struct nb_arena arena = nb_arena_over(region.start, region.size);
     nb_reader_init(&reader, &folder, nb_codec_new(&arena), 1);
-    struct nb_scan *scan = nb_scan_new(&arena, &reader);
+    struct nb_scan *scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &reader);
     if (argv[1][0] == 'w')
         write_copy(&arena, scan, &folder, argv + 2);
     else

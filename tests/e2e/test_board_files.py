@@ -34,7 +34,9 @@ def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
     wanted |= {
         "WITH_DEMANGLING": "0",
         "WITH_HEAP": "0",
+        "WITH_SERVE": "0",
         "WITH_TLS": "0",
+        "WITH_TUI": "0",
         "WITH_STORE": "0",
         "WITH_VIEWERS": "1",
     }
@@ -50,6 +52,7 @@ def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
         ("memory = lots", "memory is 'lots'; give a size"),
         ("memory = 4M\nmemory = 2M", "memory is given twice"),
         ("memory = 4M\nfeatures = colour", "no feature 'colour'"),
+        ("memory = 4M\nfeatures = serve", "'serve' needs 'viewers'"),
     ],
 )
 def test_a_wrong_board_is_refused(folder, text, complaint):
@@ -79,7 +82,12 @@ def test_tiny_exports_within_two_mebibytes(spawn, programs, receiver, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "lack"),
-    [(["-o", "flame.svg"], "NANOBEE_VIEWERS"), (["--otlp-endpoint", "https://[::1]:1"], "no TLS")],
+    [
+        (["-o", "flame.svg"], "NANOBEE_VIEWERS"),
+        (["--otlp-endpoint", "https://[::1]:1"], "no TLS"),
+        (["--tui"], "NANOBEE_TUI"),
+        (["--serve"], "NANOBEE_SERVE"),
+    ],
 )
 def test_tiny_says_what_it_lacks(options, lack):
     result = subprocess.run([TINY, *options, "--", "true"], capture_output=True, text=True)

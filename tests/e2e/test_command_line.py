@@ -32,7 +32,11 @@ def test_help_fits_a_screen_and_has_examples(agent):
     [
         (["--otlp-endpont", "x"], 2, ["did you mean --otlp-endpoint?"]),
         (["-f", "fast"], 2, ["--frequency", "'fast'", "whole number"]),
-        (["-o", "flame.png"], 2, ["flame.png", ".svg or .folded"]),
+        (
+            ["-o", "flame.png"],
+            2,
+            ["flame.png", *[".folded", ".collapse", ".svg", ".json", ".html", ".pb.gz", ".pprof"]],
+        ),
         (["--config", "missing"], 2, ["missing", "No such file"]),
         (["--debug-dir", "missing"], 2, ["no folder missing"]),
         (["--pid", "1"], 2, ["exclude each other"]),

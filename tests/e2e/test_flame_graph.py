@@ -1,28 +1,8 @@
 """The SVG, in a real browser."""
 
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1420, "height": 700})
-    errors = []
-    page.on("pageerror", errors.append)
-    yield page
-    page.close()
-    assert not errors
 
 
 def frame(page, name):

@@ -12,7 +12,7 @@ LAYERS = [
     ["elf", "profile"],
     ["process", "symbols", "unwind"],
     ["otlp", "render", "symbfile", "symdb", "transport"],
-    ["export", "sampler"],
+    ["export", "sampler", "tui", "web"],
     ["agent", "server"],
 ]
 

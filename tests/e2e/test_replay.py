@@ -221,21 +221,15 @@ def test_a_link_that_flaps_more_often_than_gaps_are_kept(start, store, receiver)
     assert otlp.stacks_of(receiver.samples()) == store.stacks()
 
 
-def test_a_backlog_is_split_for_a_small_receiver_and_a_smaller_budget(agent, store):
+def test_a_backlog_is_split_for_a_small_receiver_and_a_smaller_budget(agent, store, spawn):
     options = ["--store", store.path, *FAST, "--exit-timeout", "1m"]
     work = ["-f", 4999, "--otlp-frames", "addresses", "--", PYTHON, "-I", BUSY, 1.5]
     first = agent.run(*options, "--memory", "32M", *work)
     with Receiver(options=[("grpc.max_receive_message_length", 12_000)]) as receiver:
-        agent.run(
-            *options,
-            "--memory",
-            "2300K",
-            "--otlp-endpoint",
-            receiver.address,
-            "--",
-            "true",
-            folded=False,
-        )
+        small = ["--memory", "2400K", "--otlp-endpoint", receiver.address, "--flush-interval", 100]
+        run = agent.start(*options, *small, "-p", spawn("sleep", "600").pid, folded=False)
+        await_stats(run, "store", "replayed", first.stacks.total())
+        run.stop()
     samples = [it for it in receiver.checked_samples() if it.resource["service.name"] == "python3"]
     assert otlp.stacks_of(samples) == first.stacks
 

@@ -80,6 +80,26 @@ def test_the_help_and_the_man_page_list_every_option_in_the_manual(agent):
     assert len(names) > 35 and all(name in groff.stdout and name in manual for name in names)
 
 
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("--tu", "--tui --tui-refresh-ms"),
+        ("d", "diff"),
+        ("diff --f", "--fail-above"),
+        ("store ", "list verify"),
+        ("--update-mode = d", "decay"),
+        ("query --type inuse", "inuse_objects inuse_space"),
+        ("--top -- sha256s", "sha256sum"),
+    ],
+)
+def test_completion(agent, typed, offered):
+    script = agent.bare("--help=bash").stdout
+    assert script == (ROOT / "docs/nanobee.bash").read_text(), "run nanobee --help=bash"
+    script += 'COMP_WORDS=("$0" "$@") COMP_CWORD=$#; _nanobee; echo "${COMPREPLY[@]}"'
+    said = subprocess.check_output(["bash", "-c", script, "nanobee", *typed.split(" ")], text=True)
+    assert set(said.split()) == set(offered.split())
+
+
 def test_devices_that_start_together_flush_apart(agent, programs, spawn, receiver):
     target = spawn(programs.worker("alpha"), "600000")
     options = ["--otlp-endpoint", receiver.address, "--flush-interval", 1000, "-p", target.pid]

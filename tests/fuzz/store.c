@@ -4,7 +4,7 @@
 #include "os/file.h"
 #include "otlp/otlp.h"
 #include "profile/reduce.h"
-#include "profile/tally.h"
+#include "profile/tallies.h"
 #include "symdb/scan.h"
 #include "symdb/verify.h"
 
@@ -41,7 +41,7 @@ static void set_up(void)
     segment = openat(folder.fd, nb_segment_name(1).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     atexit(clean_up);
     nb_reader_init(&reader, &folder, nb_codec_new(&arena), 0);
-    scan = nb_scan_new(&arena, &reader);
+    scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &reader);
     nb_tally_init(&tally, &parts[0]);
     nb_lexicon_init(&lexicon, &parts[1]);
     nb_profile_init(&profile, &parts[2], 32, &lexicon);
@@ -75,7 +75,7 @@ static void add_to_tally(void *context, const struct nb_profile *found,
                          const struct nb_provenance *provenance)
 {
     assert(provenance->period_ns > 0);
-    nb_tally_add_profile(context, found);
+    nb_tally_add_profile(context, found, nb_profile_all(found), "root", 1);
 }
 
 static bool discard(void *context, const uint8_t *bytes, size_t size)

@@ -50,8 +50,10 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     assert_true(window.frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
     assert_true(sinks.profile.nodes.gauge.capacity > NB_FRAME_LIMIT);
     for (enum nb_type type = 0; config->top && type < NB_TYPE_COUNT; type++)
-        assert_true(!nb_config_has_type(config, type) ||
-                    sinks.outputs.tallies[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+        assert_true(!nb_types_have(nb_config_types(config), type) ||
+                    sinks.outputs.tallies.of[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    for (struct nb_live *const *live = sinks.views.lives; *live; live++)
+        assert_true((*live)->tallies.of[0].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
     assert_true(!config->exports || sinks.courier.exporter.body.gauge.capacity > 16 * NB_KIB);
     assert_true(!config->export.uploads || sinks.courier.uploader->maker.roll.capacity > 400);
     nb_collector_deinit(&collector);
@@ -78,6 +80,9 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
         config.tracing =
             (struct nb_tracing){.off_cpu = !pick(3), .heap = !pick(3), .event_count = !pick(3)};
         config.top = !config.exports || pick(2);
+        config.tui = !pick(4);
+        config.web.viewer.any.sa_family = pick(4) ? 0 : AF_INET;
+        config.web.symbols.any.sa_family = pick(4) ? 0 : AF_INET;
 
         struct nb_plan plan;
         struct nb_error error;

@@ -31,7 +31,8 @@ static uint64_t fill(size_t size, uint32_t distinct_names, uint32_t most_depth)
     struct sums expected = {0};
     for (int round = 0; round < 2000; round++) {
         bool hot = pick(3) == 0;
-        struct nb_tally_name path[NB_FRAME_LIMIT] = {{"main", 0}, {hot ? "hot" : "cold", 0}};
+        struct nb_tally_name path[NB_FRAME_LIMIT] = {{.text = "main"},
+                                                     {.text = hot ? "hot" : "cold"}};
         size_t depth = 2 + pick(most_depth - 1);
         for (size_t i = 2; i < depth; i++) {
             snprintf(texts[i], sizeof(texts[i]), "%040u", pick(distinct_names));

@@ -121,7 +121,7 @@ static inline struct nb_scan *open_scan(const struct path *path)
         struct nb_arena arena = test_arena(NB_SCAN_MEMORY + nb_codec_size());
         reader.codec = nb_codec_new(&arena);
         reader.fd = -1;
-        scan = nb_scan_new(&arena, &reader);
+        scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &reader);
     }
     nb_close(&folder.fd);
     nb_reader_close(&reader);

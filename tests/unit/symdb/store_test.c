@@ -55,6 +55,22 @@ TEST(what_is_stored_comes_back_both_ways_at_any_size_of_table)
     }
 }
 
+TEST(a_small_scan_reads_generations_that_are_too_large_for_it)
+{
+    static struct found found;
+    struct path path = new_folder();
+    struct nb_query query = everything();
+    record(setup_for(&path), NB_MIB, 0, 60, 300);
+    struct nb_arena arena = test_arena(NB_SMALL_SCAN_MEMORY);
+    struct nb_scan *scan =
+        nb_scan_new(&arena, NB_SMALL_SCAN_MEMORY, open_scan(&path)->loader->reader);
+    scan->loader->capacity = NB_PICKING_CAPACITY / 2;
+    nb_scan_run(scan, &query, (struct nb_scan_visitor){note_found, &found});
+    assert_whole(&found, 0, 60);
+    assert_true(find(&path, query)->counts.symbols_read > 2 * (uint64_t)scan->loader->capacity);
+    remove_folder(path);
+}
+
 TEST(a_segments_windows_share_their_symbols)
 {
     struct path path = new_folder();
@@ -311,6 +327,7 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
 }
 
 RUN(T(what_is_stored_comes_back_both_ways_at_any_size_of_table),
+    T(a_small_scan_reads_generations_that_are_too_large_for_it),
     T(a_segments_windows_share_their_symbols), T(a_range_takes_each_sample_by_its_own_time),
     T(a_service_is_read_without_the_other), T(the_cap_holds_after_every_window_and_the_oldest_go),
     T(any_number_of_partitions_fits_the_same_memory),

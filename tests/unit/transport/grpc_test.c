@@ -1,6 +1,6 @@
 /* Calls to libnghttp2's server, in memory, and frames that no good server would send. */
+#include "base/gzip.h"
 #include "transport/grpc.h"
-#include "transport/gzip.h"
 #include "unit.h"
 
 #include <nghttp2/nghttp2.h>

@@ -56,4 +56,5 @@ do_install:append() {
     install -D -m 0644 $init/nanobee.service ${D}${systemd_system_unitdir}/nanobee.service
 }
 
+FILES:${PN}-doc += "${datadir}/bash-completion"
 CONFFILES:${PN} = "${sysconfdir}/default/nanobee"

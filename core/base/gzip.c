@@ -1,4 +1,4 @@
-#include "transport/gzip.h"
+#include "base/gzip.h"
 
 #define GZIP_WRAPPER 16
 #define WINDOW_BITS 12
@@ -53,6 +53,31 @@ bool nb_gzip_finish(struct nb_gzip *gzip, size_t *size)
     return finished;
 }
 
+static void run_to_sink(struct nb_gzip *gzip, int flush, nb_gzip_sink *sink, void *context)
+{
+    uint8_t piece[256];
+    do {
+        gzip->stream.next_out = piece;
+        gzip->stream.avail_out = sizeof(piece);
+        deflate(&gzip->stream, flush);
+        sink(context, piece, sizeof(piece) - gzip->stream.avail_out);
+    } while (gzip->stream.avail_out == 0);
+    gzip->stream.next_out = NULL;
+}
+
+void nb_gzip_pour(struct nb_gzip *gzip, const uint8_t *bytes, size_t size, nb_gzip_sink *sink,
+                  void *context)
+{
+    gzip->stream.next_in = bytes;
+    gzip->stream.avail_in = (uInt)size;
+    run_to_sink(gzip, Z_NO_FLUSH, sink, context);
+}
+
+void nb_gzip_drain(struct nb_gzip *gzip, nb_gzip_sink *sink, void *context)
+{
+    run_to_sink(gzip, Z_FINISH, sink, context);
+}
+
 bool nb_gzip_expand(struct nb_gzip *gzip, const uint8_t *bytes, size_t size, uint8_t *output,
                     size_t capacity, size_t *output_size)
 {
@@ -70,7 +95,7 @@ void nb_gzip_open(struct nb_gzip *gzip, const uint8_t *bytes, size_t size)
     start_stream(gzip, NULL, 0);
     gzip->stream.next_in = bytes;
     gzip->stream.avail_in = (uInt)size;
-    inflateInit2(&gzip->stream, GZIP_WRAPPER + WINDOW_BITS);
+    inflateInit2(&gzip->stream, GZIP_WRAPPER + MAX_WBITS);
 }
 
 size_t nb_gzip_read(struct nb_gzip *gzip, uint8_t *output, size_t capacity)

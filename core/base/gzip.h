@@ -22,6 +22,12 @@ void nb_gzip_begin(struct nb_gzip *gzip, uint8_t *output, size_t capacity);
 NB_MUST_CHECK bool nb_gzip_write(struct nb_gzip *gzip, const uint8_t *bytes, size_t size);
 NB_MUST_CHECK bool nb_gzip_finish(struct nb_gzip *gzip, size_t *size);
 
+/* In place of those two, for a result of any size, which goes to `sink` in pieces. */
+typedef void nb_gzip_sink(void *context, const uint8_t *bytes, size_t size);
+void nb_gzip_pour(struct nb_gzip *gzip, const uint8_t *bytes, size_t size, nb_gzip_sink *sink,
+                  void *context);
+void nb_gzip_drain(struct nb_gzip *gzip, nb_gzip_sink *sink, void *context);
+
 /* False if the input is malformed, or the result does not fit. */
 NB_MUST_CHECK bool nb_gzip_expand(struct nb_gzip *gzip, const uint8_t *bytes, size_t size,
                                   uint8_t *output, size_t capacity, size_t *output_size);

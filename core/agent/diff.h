@@ -1,0 +1,13 @@
+/* nanobee diff: two folded files, or two ranges of a store. */
+#pragma once
+
+#include "agent/config.h"
+
+/* As diff(1) has them. */
+enum nb_diff_status {
+    NB_DIFF_PASSED,
+    NB_DIFF_ABOVE_LIMIT,
+    NB_DIFF_TROUBLE,
+};
+
+enum nb_diff_status nb_diff_run(const struct nb_config *config);

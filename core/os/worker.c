@@ -1,0 +1,33 @@
+#include "os/worker.h"
+
+#include "os/guard.h"
+
+#include <errno.h>
+
+bool nb_worker_init(struct nb_worker *worker, size_t stack_size)
+{
+    worker->is_running = false;
+    return nb_region_init(&worker->stack, nb_round_up(stack_size, nb_page_size()), NB_GUARD_GAP);
+}
+
+bool nb_worker_start(struct nb_worker *worker, void *(*run)(void *), void *context)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    errno = pthread_attr_setstack(&attributes, worker->stack.start, worker->stack.size);
+    if (errno == 0)
+        errno = pthread_create(&worker->thread, &attributes, run, context);
+    return worker->is_running = errno == 0;
+}
+
+void nb_worker_join(struct nb_worker *worker)
+{
+    if (worker->is_running)
+        pthread_join(worker->thread, NULL);
+    worker->is_running = false;
+}
+
+void nb_worker_deinit(struct nb_worker *worker)
+{
+    nb_region_deinit(&worker->stack);
+}

@@ -1,0 +1,120 @@
+#include "render/difference.h"
+
+#include <inttypes.h>
+
+#define ROWS 15
+#define LEAST_CHANGE 0.05 /* in points; less would be printed as none */
+
+/* The functions are numbered through the names of `after`, and then those that only `before` has.
+ */
+static bool change_of(const struct nb_difference *difference, uint32_t number,
+                      struct nb_share_change *change)
+{
+    const struct nb_tally *sides[] = {difference->before, difference->after};
+    uint32_t in_after = difference->after->names.count;
+    *change = (struct nb_share_change){
+        .name = nb_tally_name_of(sides[number < in_after],
+                                 number - (number < in_after ? 0 : in_after))};
+    for (size_t side = 0; side < NB_COUNT(sides); side++) {
+        uint32_t id = nb_tally_find_name(sides[side], change->name);
+        if (id == NB_NONE)
+            continue;
+        if (side == 1 && number >= in_after)
+            return false;
+        change->self[side] =
+            100.0 * (double)sides[side]->counts[id].self / (double)sides[side]->samples;
+        change->total[side] =
+            100.0 * (double)sides[side]->counts[id].total / (double)sides[side]->samples;
+    }
+    change->is_new_root =
+        change->name.kind == NB_FUNCTION_GROUP && (change->total[0] == 0 || change->total[1] == 0);
+    return true;
+}
+
+static uint32_t function_count(const struct nb_difference *difference)
+{
+    return difference->after->names.count + difference->before->names.count;
+}
+
+static double own_gain(const struct nb_share_change *change)
+{
+    return change->self[1] - change->self[0];
+}
+
+static double whole_gain(const struct nb_share_change *change)
+{
+    return change->is_new_root ? own_gain(change) : change->total[1] - change->total[0];
+}
+
+/* A function comes before its callers, which gained just as much through it. */
+double nb_difference_worst(const struct nb_difference *difference, struct nb_share_change *change)
+{
+    const double rounding = 1e-9;
+    double worst = 0;
+    struct nb_share_change it;
+    for (uint32_t number = 0; number < function_count(difference); number++) {
+        double gain = change_of(difference, number, &it)
+                          ? NB_MAX(own_gain(&it) - rounding, whole_gain(&it) - 2 * rounding)
+                          : 0;
+        if (gain > worst) {
+            worst = gain;
+            *change = it;
+        }
+    }
+    return worst;
+}
+
+/* ---- The table ---- */
+
+/* Those whose own share moved come first, and then their callers. `sign` is 1 for what grew. */
+static double rank_of(const struct nb_share_change *change, int sign)
+{
+    double own = sign * own_gain(change);
+    double whole = sign * whole_gain(change);
+    return own >= LEAST_CHANGE                            ? 100 + own
+           : own > -LEAST_CHANGE && whole >= LEAST_CHANGE ? whole
+                                                          : 0;
+}
+
+static size_t pick_rows(const struct nb_difference *difference, int sign,
+                        struct nb_share_change rows[ROWS + 1])
+{
+    size_t count = 0;
+    struct nb_share_change it;
+    for (uint32_t number = 0; number < function_count(difference); number++) {
+        if (!change_of(difference, number, &it) || rank_of(&it, sign) == 0)
+            continue;
+        size_t at = count;
+        for (; at > 0 && rank_of(&rows[at - 1], sign) < rank_of(&it, sign); at--)
+            rows[at] = rows[at - 1];
+        rows[at] = it;
+        count += count < ROWS;
+    }
+    return count;
+}
+
+static size_t put_rows(const struct nb_difference *difference, int sign, struct nb_writer *writer)
+{
+    struct nb_share_change rows[ROWS + 1];
+    size_t count = pick_rows(difference, sign, rows);
+    if (count > 0)
+        nb_writer_format(writer, "\n   self  before   after    total  before   after  %s\n",
+                         sign > 0 ? "grew" : "shrank");
+    for (const struct nb_share_change *it = rows; it < rows + count; it++) {
+        nb_writer_format(writer, "%+7.1f %6.1f%% %6.1f%%  %+7.1f %6.1f%% %6.1f%%  ", own_gain(it),
+                         it->self[0], it->self[1], it->total[1] - it->total[0], it->total[0],
+                         it->total[1]);
+        nb_writer_text(writer, it->name.text);
+        nb_writer_format(writer, "%s\n", nb_render_suffix(it->name));
+    }
+    return count;
+}
+
+void nb_difference_table(const struct nb_difference *difference, struct nb_writer *writer)
+{
+    nb_writer_text(writer, difference->title);
+    nb_writer_text(writer, "\n");
+    size_t grown = put_rows(difference, 1, writer);
+    if (grown + put_rows(difference, -1, writer) == 0)
+        nb_writer_text(writer, "\nno function's share has changed\n");
+}

@@ -1,0 +1,69 @@
+/* A frame is as wide as the mean of its two shares, so that what has gone is still seen. It is red
+ * if its share grew, and blue if it shrank. */
+#include "render/difference.h"
+#include "render/svg.h"
+
+#include <stdio.h>
+
+#define WHOLE 1e9 /* what each side comes to in the merged tally */
+
+/* A change is at full colour if it is this part of the two shares' sum; but a few samples' worth of
+ * noise, in a thin frame, stays pale. */
+#define FULL_CHANGE 0.4
+#define NOISE 0.02
+
+struct blend {
+    struct nb_tally *merged;
+    const struct nb_tally *sides[2];
+    uint32_t nodes[2][NB_FRAME_LIMIT + 1]; /* each side's, along the path */
+};
+
+static void merge_stack(void *context, const struct nb_tally_visit *node)
+{
+    const struct blend *blend = context;
+    double share = (double)node->self / (double)blend->sides[1]->samples;
+    if (node->self > 0)
+        nb_tally_add(blend->merged, node->path, node->depth, (uint64_t)(share * WHOLE) + 1);
+}
+
+static uint32_t colour_of(double before, double after)
+{
+    double change = (after - before) / (before + after + NOISE) / FULL_CHANGE;
+    double strength = NB_MIN(change < 0 ? -change : change, 1);
+    uint32_t strong = 0xec + (uint32_t)(strength * 0x0c);
+    uint32_t middle = 0xec - (uint32_t)(strength * (change < 0 ? 0x4c : 0x78));
+    uint32_t weak = 0xec - (uint32_t)(strength * 0x84);
+    return change < 0 ? weak << 16 | middle << 8 | strong : strong << 16 | middle << 8 | weak;
+}
+
+static void style_change(void *context, const struct nb_tally_visit *node, struct nb_svg_look *look)
+{
+    struct blend *blend = context;
+    double shares[2] = {1, 1};
+    for (size_t side = 0; node->depth > 0 && side < NB_COUNT(shares); side++) {
+        const struct nb_tally *tally = blend->sides[side];
+        uint32_t *nodes = blend->nodes[side] + node->depth;
+        *nodes = nb_tally_find_child(tally, nodes[-1], node->path[node->depth - 1]);
+        shares[side] = *nodes == NB_NONE
+                           ? 0
+                           : (double)nb_tally_node(tally, *nodes)->total / (double)tally->samples;
+    }
+    look->colour = colour_of(shares[0], shares[1]);
+    snprintf(look->remark, sizeof(look->remark), "%.2f%% to %.2f%%, %+.2f", 100 * shares[0],
+             100 * shares[1], 100 * (shares[1] - shares[0]));
+}
+
+void nb_difference_svg(const struct nb_difference *difference, struct nb_writer *writer)
+{
+    struct blend blend = {difference->scratch,
+                          {difference->before, difference->before},
+                          {{NB_TALLY_TOP}, {NB_TALLY_TOP}}};
+    nb_tally_clear(blend.merged);
+    nb_tally_walk(difference->before, merge_stack, &blend);
+    blend.sides[1] = difference->after;
+    nb_tally_walk(difference->after, merge_stack, &blend);
+    nb_svg_write(&(struct nb_svg_graph){blend.merged, difference->title,
+                                        "Red grew and blue shrank, as a share of the whole",
+                                        style_change, &blend},
+                 writer);
+}

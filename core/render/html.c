@@ -1,0 +1,72 @@
+/* The viewer, whose sources are in page/. A file is the page with its data after it. */
+#include "render/difference.h"
+
+#include <inttypes.h>
+
+void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer)
+{
+    uint8_t piece[NB_KIB];
+    nb_gzip_open(gzip, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip));
+    for (size_t size; (size = nb_gzip_read(gzip, piece, sizeof(piece))) > 0;)
+        nb_writer_put(writer, piece, size);
+}
+
+struct listing {
+    const struct nb_tally *tally;
+    struct nb_writer *writer;
+    const char *comma;
+};
+
+static void list_frame(void *context, const struct nb_tally_visit *node)
+{
+    struct listing *listing = context;
+    nb_writer_format(listing->writer, "%s%zu,%u,%" PRIu64, listing->comma, node->depth,
+                     (unsigned)nb_tally_node(listing->tally, node->id)->name, node->total);
+    listing->comma = ",";
+}
+
+/* Each name starts with its kind. The frames are a depth, a name and a total each, callers first.
+ */
+void nb_render_tree(struct nb_tally *tally, struct nb_writer *writer)
+{
+    nb_writer_format(writer, "{\"type\":\"%s\",\"names\":[", nb_type_name(tally->type));
+    for (uint32_t id = 0; id < tally->names.count; id++) {
+        nb_writer_text(writer, id > 0 ? "," : "");
+        nb_render_json_text(writer, nb_strings_at(&tally->names, id), "");
+    }
+    nb_writer_text(writer, "],\"frames\":[");
+    nb_tally_walk(tally, list_frame, &(struct listing){tally, writer, ""});
+    nb_writer_text(writer, "]}");
+}
+
+static void begin_data(struct nb_gzip *gzip, const char *title, struct nb_writer *writer)
+{
+    nb_render_page(gzip, writer);
+    nb_writer_text(writer, "<script id=\"data\" type=\"application/json\">{\"title\":");
+    nb_render_json_text(writer, title, "");
+}
+
+void nb_render_html(const struct nb_view *view, struct nb_writer *writer)
+{
+    const char *comma = "";
+    begin_data(view->gzip, view->title, writer);
+    nb_writer_format(writer, ",\"frequency_hz\":%u,\"trees\":[", view->frequency_hz);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (!nb_types_have(view->types, type))
+            continue;
+        nb_writer_text(writer, comma);
+        nb_render_tree(view->tally_of(view->context, type), writer);
+        comma = ",\n";
+    }
+    nb_writer_text(writer, "]}</script>\n");
+}
+
+void nb_difference_html(const struct nb_difference *difference, struct nb_writer *writer)
+{
+    begin_data(difference->gzip, difference->title, writer);
+    nb_writer_text(writer, ",\"before\":");
+    nb_render_tree(difference->before, writer);
+    nb_writer_text(writer, ",\n\"trees\":[");
+    nb_render_tree(difference->after, writer);
+    nb_writer_text(writer, "]}</script>\n");
+}

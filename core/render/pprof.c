@@ -1,0 +1,245 @@
+/* pprof's profile.proto, gzipped. Protobuf takes a message's fields in any order, so each tally
+ * streams out in turn, with its ids following on from the last one's. A name is a function, a node
+ * is a location, and a thread is a label. */
+#include "render/render.h"
+
+#include "base/pen.h"
+#include "base/text.h"
+#include "profile/tallies.h"
+
+/* The numbers of a profile's fields. */
+enum {
+    SAMPLE_TYPE = 1,
+    SAMPLE,
+    MAPPING,
+    LOCATION,
+    FUNCTION,
+    STRING,
+    TIME = 9,
+    DURATION,
+    PERIOD_TYPE,
+    PERIOD,
+    DEFAULT_SAMPLE_TYPE = 14,
+};
+
+#define LENGTH_PREFIXED 2
+#define VARINT_SIZE ((size_t)10)
+
+struct job {
+    const struct nb_view *view;
+    struct nb_writer *writer;
+    uint32_t strings, columns;
+    uint32_t thread_key; /* a string */
+    uint8_t mapped[NB_TALLY_FILE_LIMIT / 8];
+
+    /* Of the tally that is going out. */
+    const struct nb_tally *tally;
+    uint32_t column, first_name, first_location;
+};
+
+/* ---- The wire ---- */
+
+static void write_out(void *writer, const uint8_t *bytes, size_t size)
+{
+    nb_writer_put(writer, bytes, size);
+}
+
+static void emit(struct job *job, const void *bytes, size_t size)
+{
+    nb_gzip_pour(job->view->gzip, bytes, size, write_out, job->writer);
+}
+
+static void add_number(struct nb_pen *pen, unsigned field, uint64_t number)
+{
+    nb_pen_uleb(pen, field << 3);
+    nb_pen_uleb(pen, number);
+}
+
+static void add_head(struct nb_pen *pen, unsigned field, size_t size)
+{
+    nb_pen_uleb(pen, field << 3 | LENGTH_PREFIXED);
+    nb_pen_uleb(pen, size);
+}
+
+static void add_message(struct nb_pen *pen, unsigned field, const struct nb_pen *message)
+{
+    add_head(pen, field, message->size);
+    nb_pen_put(pen, message->bytes, message->size);
+}
+
+/* Its fields 1 and up are these numbers. */
+static void add_numbers(struct nb_pen *pen, const uint64_t *numbers, size_t count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (numbers[i] != 0)
+            add_number(pen, i + 1, numbers[i]);
+    }
+}
+
+#define PEN(size) nb_pen_over((uint8_t[size]){0}, size)
+#define NUMBERS(...) (const uint64_t[]){__VA_ARGS__}, NB_COUNT(((const uint64_t[]){__VA_ARGS__}))
+
+static void put_bytes(struct job *job, unsigned field, const void *bytes, size_t size)
+{
+    struct nb_pen head = PEN(2 * VARINT_SIZE);
+    add_head(&head, field, size);
+    emit(job, head.bytes, head.size);
+    emit(job, bytes, size);
+}
+
+static void put_number(struct job *job, unsigned field, uint64_t number)
+{
+    struct nb_pen pen = PEN(2 * VARINT_SIZE);
+    add_number(&pen, field, number);
+    emit(job, pen.bytes, pen.size);
+}
+
+static void put_numbers(struct job *job, unsigned field, const uint64_t *numbers, size_t count)
+{
+    struct nb_pen pen = PEN(8 * VARINT_SIZE);
+    add_numbers(&pen, numbers, count);
+    put_bytes(job, field, pen.bytes, pen.size);
+}
+
+static uint32_t put_string(struct job *job, const char *text)
+{
+    put_bytes(job, STRING, text, strlen(text));
+    return job->strings++;
+}
+
+/* ---- The parts ---- */
+
+static uint64_t period_ns(const struct job *job)
+{
+    return NB_NS_PER_S / NB_MAX(job->view->frequency_hz, 1);
+}
+
+/* Returns the string of its name. */
+static uint32_t put_type(struct job *job, unsigned field, const char *name, const char *unit)
+{
+    uint32_t first = put_string(job, name);
+    put_string(job, unit);
+    put_numbers(job, field, NUMBERS(first, first + 1));
+    job->columns += field == SAMPLE_TYPE;
+    return first;
+}
+
+/* The CPU's samples have two columns: their number, and their time. */
+static void put_head(struct job *job)
+{
+    const struct nb_view *view = job->view;
+    uint32_t usual = 0;
+    put_string(job, "");
+    job->thread_key = put_string(job, "thread");
+    if (nb_types_have(view->types, NB_TYPE_CPU)) {
+        usual = put_type(job, SAMPLE_TYPE, "samples", "count");
+        put_type(job, PERIOD_TYPE, "cpu", "nanoseconds");
+        put_number(job, PERIOD, period_ns(job));
+    }
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        const char *unit = type <= NB_TYPE_OFF_CPU  ? "nanoseconds"
+                           : nb_type_is_bytes(type) ? "bytes"
+                                                    : "count";
+        if (nb_types_have(view->types, type))
+            put_type(job, SAMPLE_TYPE, nb_type_name(type), unit);
+    }
+    put_number(job, DEFAULT_SAMPLE_TYPE, usual);
+    put_number(job, TIME, view->start_ns);
+    put_number(job, DURATION, view->duration_ns);
+}
+
+static void put_mapping(struct job *job, uint16_t id)
+{
+    const struct nb_lexicon *files = job->tally->files;
+    const struct nb_code_file *file = nb_lexicon_file(files, id);
+    const bool has_functions = true;
+    uint32_t name = put_string(job, nb_lexicon_string(files, file->name));
+    uint32_t build_id = put_string(job, nb_lexicon_string(files, file->build_id));
+    put_numbers(job, MAPPING,
+                NUMBERS(id, file->start, file->start + file->size, file->offset, name, build_id,
+                        has_functions));
+    job->mapped[id / 8] |= 1U << id % 8;
+}
+
+/* A frame with no symbol is called after its address, by which pprof can name it later. */
+static uint64_t address_in(const char *name)
+{
+    const char *at = strstr(name, "+0x");
+    uint64_t address;
+    return at && (at += 3, nb_text_number(&at, 16, &address)) && *at == '\0' ? address : 0;
+}
+
+static void put_location(struct job *job, uint32_t id)
+{
+    const struct nb_tally_node *node = nb_tally_node(job->tally, id);
+    uint16_t file = (uint16_t)node->file;
+    if (file != NB_FILE_NONE && !(job->mapped[file / 8] >> file % 8 & 1))
+        put_mapping(job, file);
+
+    struct nb_pen line = PEN(2 * VARINT_SIZE);
+    struct nb_pen location = PEN(6 * VARINT_SIZE);
+    uint64_t address = address_in(nb_tally_name_of(job->tally, node->name).text);
+    add_number(&line, 1, job->first_name + node->name);
+    add_numbers(&location, NUMBERS(job->first_location + id, file, address));
+    add_message(&location, 4, &line);
+    put_bytes(job, LOCATION, location.bytes, location.size);
+}
+
+static uint64_t value_in(const struct job *job, uint32_t column, uint64_t value)
+{
+    enum nb_type type = job->tally->type;
+    if (type == NB_TYPE_CPU && column == 1)
+        return value * period_ns(job);
+    return column != job->column ? 0 : type == NB_TYPE_OFF_CPU ? value * 1000 : value;
+}
+
+/* The innermost group is the thread. */
+static void put_sample(void *context, const struct nb_tally_visit *visit)
+{
+    struct job *job = context;
+    if (visit->self == 0)
+        return;
+    struct nb_pen sample = PEN((size_t)(NB_FRAME_LIMIT + 16) * 6 + NB_TYPE_COUNT * VARINT_SIZE);
+    struct nb_pen label = PEN(4 * VARINT_SIZE);
+    for (uint32_t id = visit->id, depth = (uint32_t)visit->depth; depth-- > 0;) {
+        const struct nb_tally_node *node = nb_tally_node(job->tally, id);
+        if (visit->path[depth].kind == NB_FUNCTION_GROUP && label.size == 0)
+            add_numbers(&label, NUMBERS(job->thread_key, job->first_name + node->name));
+        else
+            add_number(&sample, 1, job->first_location + id);
+        id = node->parent;
+    }
+    for (uint32_t column = 0; column < job->columns; column++)
+        add_number(&sample, 2, value_in(job, column, visit->self));
+    if (label.size > 0)
+        add_message(&sample, 3, &label);
+    put_bytes(job, SAMPLE, sample.bytes, sample.size);
+}
+
+/* A function's id is that of its name's string. */
+static void put_tally(struct job *job, struct nb_tally *tally)
+{
+    job->tally = tally;
+    job->first_name = job->strings;
+    for (uint32_t id = 0; id < tally->names.count; id++) {
+        uint32_t name = put_string(job, nb_tally_name_of(tally, id).text);
+        put_numbers(job, FUNCTION, NUMBERS(name, name));
+    }
+    for (uint32_t id = 0; id < tally->nodes.count; id++)
+        put_location(job, id);
+    nb_tally_walk(tally, put_sample, job);
+    job->first_location += tally->nodes.count;
+    job->column += 1 + (tally->type == NB_TYPE_CPU);
+}
+
+void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
+{
+    struct job job = {view, writer, .first_location = 1};
+    nb_gzip_begin(view->gzip, NULL, 0);
+    put_head(&job);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_types_have(view->types, type))
+            put_tally(&job, view->tally_of(view->context, type));
+    }
+    nb_gzip_drain(view->gzip, write_out, writer);
+}

@@ -1,0 +1,19 @@
+/* What the two kinds of flame graph share. */
+#pragma once
+
+#include "render/render.h"
+
+struct nb_svg_look {
+    uint32_t colour;
+    char remark[96]; /* for the tooltip; with no parentheses or markup */
+};
+
+struct nb_svg_graph {
+    struct nb_tally *tally;
+    const char *title, *summary;
+    void (*style)(void *context, const struct nb_tally_visit *node, struct nb_svg_look *look);
+    void *context;
+};
+
+/* `style` is first called for the whole, at depth 0, and then as the tally is walked. */
+void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer);

@@ -1,0 +1,235 @@
+#include "tui/tui.h"
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/socket.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* A command that floods its output is drawn this often. */
+#define OUTPUT_NS (200 * NB_NS_PER_MS)
+
+size_t nb_tui_overhead(void)
+{
+    return nb_round_up(sizeof(struct nb_tui), NB_KIB) + NB_SCREEN_MEMORY + 2 * NB_KIB;
+}
+
+struct nb_tui *nb_tui_new(struct nb_arena *arena, uint32_t types, enum nb_update_mode mode,
+                          const char *title)
+{
+    struct nb_tui *tui = nb_arena_take(arena, sizeof(*tui));
+    nb_screen_init(&tui->panel.screen, arena, nb_terminal_palette(), nb_terminal_is_utf8());
+    size_t count = nb_types_count(types);
+    size_t each = arena->left / (count + 1);
+    each -= nb_panel_size(each) - each;
+    struct nb_arena for_live = nb_arena_split(arena, each * count);
+    nb_live_init(&tui->live, &for_live, types, mode, false);
+    nb_panel_init(&tui->panel, arena, &tui->live, title);
+    tui->keys = (struct nb_keys){nb_panel_press, .context = &tui->panel};
+    tui->escape_ns = tui->output_ns = NB_NEVER;
+    tui->quit_fd = tui->news_fd = tui->stop_fd = tui->signal_fd = -1;
+    return tui;
+}
+
+/* ---- The thread ---- */
+
+static void fit_screen(struct nb_tui *tui)
+{
+    unsigned columns;
+    unsigned rows;
+    nb_terminal_size(tui->terminal, &columns, &rows);
+    nb_screen_resize(&tui->panel.screen, columns, rows);
+    tui->panel.wants_redraw = false;
+}
+
+static void copy_live(struct nb_tui *tui)
+{
+    struct nb_panel *panel = &tui->panel;
+    pthread_mutex_lock(&tui->live.lock);
+    nb_tally_copy(&panel->tally, &tui->live.tallies.of[panel->type]);
+    panel->status = tui->status;
+    pthread_mutex_unlock(&tui->live.lock);
+    panel->wants_copy = false;
+}
+
+static bool take_output(struct nb_tui *tui)
+{
+    char bytes[4 * NB_KIB];
+    ssize_t size = read(tui->terminal->output[0], bytes, sizeof(bytes));
+    nb_scrollback_take(&tui->panel.scrollback, bytes, (size_t)NB_MAX(size, 0),
+                       tui->panel.screen.columns);
+    return size > 0;
+}
+
+/* A terminal that has hung up has had enough too. */
+static void take_keys(struct nb_tui *tui)
+{
+    uint8_t bytes[64];
+    ssize_t size = read(tui->terminal->fd, bytes, sizeof(bytes));
+    tui->panel.wants_out |= size == 0 || (size < 0 && errno != EAGAIN);
+    for (ssize_t i = 0; i < size; i++) {
+        nb_keys_take(&tui->keys, &bytes[i], 1);
+        if (tui->panel.wants_copy)
+            copy_live(tui);
+    }
+    tui->escape_ns = nb_keys_are_pending(&tui->keys)
+                         ? nb_clock_now_ns() + NB_ESCAPE_WAIT_MS * NB_NS_PER_MS
+                         : NB_NEVER;
+}
+
+static void take_signal(struct nb_tui *tui)
+{
+    struct signalfd_siginfo signal;
+    if (read(tui->signal_fd, &signal, sizeof(signal)) > 0 && signal.ssi_signo == SIGCONT)
+        nb_terminal_take(tui->terminal);
+    tui->panel.wants_redraw = true;
+}
+
+/* Until the line takes no more. */
+static void send_changes(struct nb_tui *tui)
+{
+    for (ssize_t written = 1; written > 0;) {
+        if (tui->sent == tui->size) {
+            tui->size = nb_screen_changes(&tui->panel.screen, tui->bytes, sizeof(tui->bytes));
+            tui->sent = 0;
+        }
+        written =
+            tui->size ? write(tui->terminal->fd, tui->bytes + tui->sent, tui->size - tui->sent) : 0;
+        tui->sent += (size_t)NB_MAX(written, 0);
+    }
+}
+
+enum source {
+    STOP,
+    TERMINAL,
+    NEWS,
+    SIGNAL,
+    OUTPUT,
+    SOURCE_COUNT
+};
+
+/* Returns whether the picture may have changed. */
+static bool attend(struct nb_tui *tui, const struct pollfd *fds)
+{
+    const uint64_t now_ns = nb_clock_now_ns();
+    const bool has_keys = fds[TERMINAL].revents & ~POLLOUT;
+    const bool is_due = now_ns >= NB_MIN(tui->escape_ns, tui->output_ns);
+    if (has_keys) {
+        take_keys(tui);
+    } else if (now_ns >= tui->escape_ns) {
+        nb_keys_time_out(&tui->keys);
+        tui->escape_ns = NB_NEVER;
+    }
+    if (fds[NEWS].revents && nb_flag_take(tui->news_fd) && !tui->panel.is_frozen)
+        copy_live(tui);
+    if (fds[SIGNAL].revents)
+        take_signal(tui);
+    if (fds[OUTPUT].revents && take_output(tui))
+        tui->output_ns = NB_MIN(tui->output_ns, now_ns + OUTPUT_NS);
+    return has_keys || is_due || fds[NEWS].revents || fds[SIGNAL].revents;
+}
+
+static void *run_tui(void *context)
+{
+    struct nb_tui *tui = context;
+    struct nb_panel *panel = &tui->panel;
+    setpriority(PRIO_PROCESS, 0, tui->niceness);
+    panel->wants_redraw = true;
+    copy_live(tui);
+    for (bool has_changed = true;;) {
+        if (panel->wants_redraw)
+            fit_screen(tui);
+        if (panel->wants_out)
+            nb_flag_raise(tui->quit_fd);
+        if (has_changed) {
+            nb_panel_draw(panel);
+            tui->output_ns = NB_NEVER;
+        }
+        send_changes(tui);
+        struct pollfd fds[SOURCE_COUNT] = {
+            [STOP] = {tui->stop_fd, POLLIN, 0},
+            [TERMINAL] = {panel->wants_out ? -1 : tui->terminal->fd,
+                          (short)(POLLIN | (tui->size ? POLLOUT : 0)), 0},
+            [NEWS] = {tui->news_fd, POLLIN, 0},
+            [SIGNAL] = {tui->signal_fd, POLLIN, 0},
+            [OUTPUT] = {tui->terminal->output[0], POLLIN, 0}};
+        poll(fds, SOURCE_COUNT,
+             nb_clock_timeout_ms(nb_clock_now_ns(), NB_MIN(tui->escape_ns, tui->output_ns)));
+        if (fds[STOP].revents)
+            return NULL;
+        has_changed = attend(tui, fds);
+    }
+}
+
+/* ---- The other side ---- */
+
+bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGWINCH);
+    sigaddset(&signals, SIGCONT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    tui->terminal = terminal;
+    return (tui->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0 &&
+           (tui->quit_fd = nb_flag_open()) >= 0 && (tui->news_fd = nb_flag_open()) >= 0 &&
+           (tui->stop_fd = nb_flag_open()) >= 0 && nb_worker_init(&tui->worker, NB_TUI_STACK_SIZE);
+}
+
+bool nb_tui_start(struct nb_tui *tui, int niceness)
+{
+    tui->niceness = niceness;
+    nb_terminal_take(tui->terminal);
+    return nb_worker_start(&tui->worker, run_tui, tui);
+}
+
+void nb_tui_refresh(struct nb_tui *tui)
+{
+    nb_flag_raise(tui->news_fd);
+}
+
+static void print_scrollback(struct nb_tui *tui)
+{
+    const struct nb_scrollback *scrollback = &tui->panel.scrollback;
+    if (nb_scrollback_lost(scrollback) > 0)
+        nb_log("the first %" PRIu64 " lines of output were not kept; redirect it to keep all",
+               nb_scrollback_lost(scrollback));
+    for (uint32_t i = 0; i < nb_scrollback_count(scrollback); i++) {
+        const char *line = nb_scrollback_line(scrollback, i);
+        size_t size = nb_text_clean(line, strlen(line), tui->bytes, sizeof(tui->bytes) - 1);
+        memcpy(tui->bytes + size, "\n", 2);
+        if (!nb_terminal_write(tui->terminal, tui->bytes))
+            return;
+    }
+}
+
+void nb_tui_stop(struct nb_tui *tui)
+{
+    const int pipeful = 16; /* of reads */
+    if (!tui->terminal || !tui->terminal->is_ours)
+        return;
+    nb_flag_raise(tui->stop_fd);
+    nb_worker_join(&tui->worker);
+    for (int i = 0; i < pipeful && take_output(tui); i++)
+        continue;
+    nb_terminal_give_back(tui->terminal);
+    print_scrollback(tui);
+    nb_terminal_deinit(tui->terminal);
+}
+
+void nb_tui_close(struct nb_tui *tui)
+{
+    nb_tui_stop(tui);
+    nb_worker_deinit(&tui->worker);
+    nb_close(&tui->quit_fd);
+    nb_close(&tui->news_fd);
+    nb_close(&tui->stop_fd);
+    nb_close(&tui->signal_fd);
+}

@@ -1,0 +1,31 @@
+/* Where a server of ours listens. */
+#pragma once
+
+#include "base/error.h"
+
+#include <netinet/in.h>
+
+struct nb_listen_address {
+    union {
+        struct sockaddr any; /* its family is 0 if there is no server */
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+    char text[INET6_ADDRSTRLEN + 8]; /* as in a URL */
+};
+
+/* Reads PORT, ADDRESS or ADDRESS:PORT, with an IPv6 address in brackets. The address is 127.0.0.1
+ * unless it is given. */
+NB_MUST_CHECK bool nb_listen_address_parse(const char *text, uint16_t usual_port,
+                                           struct nb_listen_address *address,
+                                           struct nb_error *error);
+
+static inline bool nb_listen_address_is_set(const struct nb_listen_address *address)
+{
+    return address->any.sa_family != 0;
+}
+
+bool nb_listen_address_is_loopback(const struct nb_listen_address *address);
+
+/* A non-blocking socket, or -1. */
+int nb_listen(const struct nb_listen_address *address, struct nb_error *error);

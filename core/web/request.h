@@ -1,0 +1,40 @@
+/* Reads the head of an HTTP/1 request, in pieces of any size, and judges whether to answer it.
+ * Only GET and HEAD are taken, so there is never a body to read. */
+#pragma once
+
+#include "base/base.h"
+
+#define NB_REQUEST_HEAD_LIMIT (16 * NB_KIB)
+#define NB_REQUEST_LINE_SIZE (2 * NB_KIB)
+
+#define NB_HOST_LIMIT 8
+
+/* Who is let in. An address or localhost always does for the Host: a page on another site can only
+ * reach us under a name that it controls. */
+struct nb_gate {
+    const char *token;                    /* or NULL */
+    const char *hosts[NB_HOST_LIMIT + 2]; /* it ends in NULL; each also stands for NAME.local */
+};
+
+struct nb_request {
+    const struct nb_gate *gate;
+    uint16_t status;    /* 0 until it is known; 200 if it is to be answered */
+    const char *reason; /* for any other */
+    bool is_head, is_http10, takes_gzip;
+    char target[NB_REQUEST_LINE_SIZE];
+
+    bool has_host, has_token;
+    uint32_t head_size, line_size;
+    char line[NB_REQUEST_LINE_SIZE];
+};
+
+void nb_request_init(struct nb_request *request, const struct nb_gate *gate);
+void nb_request_take(struct nb_request *request, const char *bytes, size_t size);
+
+/* The length of the target, without its query. */
+size_t nb_request_path_size(const struct nb_request *request);
+bool nb_request_is_for(const struct nb_request *request, const char *path);
+
+/* Decodes a parameter of the query. False, and "", if it is absent or empty. */
+bool nb_request_parameter(const struct nb_request *request, const char *name, char *value,
+                          size_t capacity);

@@ -1,0 +1,43 @@
+/* The agent's own server, on a thread of its own: the page on one port, and symbols on another. */
+#pragma once
+
+#include "os/worker.h"
+#include "web/porter.h"
+#include "web/shelf.h"
+#include "web/viewer.h"
+
+#define NB_WEB_STACK_SIZE (60 * NB_KIB)
+#define NB_WEB_SYMBOLS_STACK_SIZE (NB_WITH_DEMANGLING ? 120 * NB_KIB : NB_WEB_STACK_SIZE)
+#define NB_WEB_FILES (NB_DOOR_COUNT + NB_CONNECTION_LIMIT + 6)
+
+struct nb_web_config {
+    struct nb_listen_address viewer, symbols;
+    struct nb_gate gate;
+};
+
+struct nb_web {
+    const struct nb_web_config *config;
+    struct nb_viewer *viewer; /* or NULL */
+    struct nb_shelf *shelf;   /* likewise */
+    struct nb_worker worker;
+    int niceness;
+    char host_name[HOST_NAME_MAX + 1];
+    struct nb_porter porter;
+};
+
+size_t nb_web_stack_size(const struct nb_web_config *config);
+
+/* What it needs beside the viewer's tallies. */
+size_t nb_web_overhead(const struct nb_web_config *config, bool has_store);
+
+/* Lives in the arena, and takes all of it. */
+struct nb_web *nb_web_new(struct nb_arena *arena, const struct nb_web_config *config,
+                          const struct nb_viewer_setup *viewer, const char *const *debug_folders);
+
+/* Starts to listen. It needs nb_web_close even if it fails. */
+NB_MUST_CHECK bool nb_web_open(struct nb_web *web, struct nb_error *error);
+
+/* Sets errno on failure. */
+NB_MUST_CHECK bool nb_web_start(struct nb_web *web, int niceness);
+
+void nb_web_close(struct nb_web *web);

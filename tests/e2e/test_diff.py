@@ -1,0 +1,142 @@
+"""nanobee diff."""
+
+import re
+import time
+from xml.etree import ElementTree
+
+import pytest
+
+BEFORE = (
+    "app;main;parse 60\napp;main;std::map<a, b>::find(int) const 30\napp;main;old;read_[k] 10\n"
+)
+AFTER = "app;main;parse 400\napp;main;std::map<a, b>::find(int) const 500\napp;main;new 100\n"
+
+
+@pytest.fixture
+def diff(agent, tmp_path):
+    def run(*options, before=BEFORE, after=AFTER, status=0):
+        for name, text in (("a", before), ("b", after)):
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        result = agent.bare("diff", "a", "b", *options, cwd=tmp_path)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
+
+
+def changes_in(table):
+    rows = re.findall(r"^ +([-+][\d.]+) .*% +([-+][\d.]+) .*%  (.*)$", table, re.M)
+    return [(name, float(own), float(whole)) for own, whole, name in rows]
+
+
+def test_it_prints_what_grew_and_shrank_as_shares(diff):
+    assert changes_in(diff().stdout) == [
+        ("std::map<a, b>::find(int) const", 20, 20),
+        ("new", 10, 10),
+        ("parse", -20, -20),
+        ("read_[k]", -10, -10),
+        ("old", 0, -10),
+    ]
+    assert "no function's share has changed" in diff(after=BEFORE * 7).stdout
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        BEFORE.replace("\n", "\r\n"),
+        BEFORE.replace("\n", "\r"),
+        "\ufeff\n" + BEFORE.replace("\n", "  \n\n").rstrip(),
+        "# made by perf\n" + re.sub(r" (\d+)\n", r"\t\1\n", BEFORE),
+        re.sub(r"(\d)0\n", r"0.\1\n", BEFORE),
+        re.sub(r"(\d)0\n", r"\1e+06\n", BEFORE),
+        BEFORE.replace(";", "; ") + "app;main;never 0\n",
+    ],
+)
+def test_a_file_reads_alike_however_it_was_saved(diff, saved):
+    assert diff(before=saved).stdout == diff().stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("a 1\r\n\r\nmain;work\r\n", "b: line 3 does not end in a count"),
+        ("a 1\nb -2\n", "b: line 2 does not end in a count"),
+        ("a 0x10", "b: line 1 does not end in a count"),
+        ("a 1\nb 0.0004", "b: line 2 has a count under"),
+        ("a 9000000000000000\n" * 2, "b: line 2 takes the total past"),
+        ("a" * 2**21, "b: line 1 is over 1 MiB"),
+        (AFTER.encode("utf-16"), "b: line 1 is not plain text"),
+        ("\n", "b has no samples"),
+    ],
+    ids=range(8),
+)
+def test_a_malformed_line_is_reported_by_number(diff, tmp_path, text, complaint):
+    assert complaint in diff("-o", "d.svg", after=text, status=2).stderr
+    assert not (tmp_path / "d.svg").exists()
+
+
+def test_the_gate(diff):
+    assert diff("--fail-above", "20").stderr == ""
+    said = diff("--fail-above", "19.9%", status=1).stderr
+    assert "find(int) const grew from 30.00% to 50.00% (self)" in said
+    diff("--fail-above", "0", after=BEFORE.replace("app;", "renamed-thread;") * 3)
+
+    spread = "".join(f"app;main;old;leaf{i} 4\n" for i in range(10))
+    said = diff("--fail-above", "10", after=BEFORE + spread, status=1).stderr
+    assert "old grew from 10.00% to 35.71% (total)" in said
+    names = {
+        "before": BEFORE.replace("app", "old"),
+        "after": (BEFORE + spread).replace("app", "old"),
+    }
+    assert said == diff("--fail-above", "10", **names, status=1).stderr
+
+
+def test_a_stack_that_is_too_deep_keeps_its_leaf(diff):
+    deep = ";".join(f"f{i}" for i in range(1000))
+    assert ("f999", 50, 50) in changes_in(diff(after=f"{BEFORE}{deep} 100\n").stdout)
+
+
+def test_the_graph_is_red_and_blue(diff, tmp_path):
+    assert diff("-o", "d.svg").stdout == ""
+    frames = {}
+    for title, rect, _ in ElementTree.parse(tmp_path / "d.svg").find(".//*[@id='frames']"):
+        red, _, blue = bytes.fromhex(rect.get("fill")[1:])
+        frames[title.text] = (red > blue) - (red < blue), float(rect.get("width")) / 1180
+    assert frames["new (0.00% to 10.00%, +10.00)"] == (1, pytest.approx(0.05))
+    assert frames["read_[k] (10.00% to 0.00%, -10.00)"] == (-1, pytest.approx(0.05))
+    assert frames["main (100.00% to 100.00%, +0.00)"] == (0, 1)
+
+
+def test_two_ranges_of_a_store(agent, programs, store):
+    record = ["--store", store.path, "-f", 499, "--otlp-service-name", "app", "--"]
+    agent.run(*record, programs.worker("alpha"), 200)
+    between = f"{time.time():.3f}"
+    agent.run(*record, programs.worker("beta"), 400)
+    ranges = [f"-15m..{between}", f"{between}..", "--service", "app"]
+    changes = changes_in(store.command("diff", *ranges, "--fail-above", 50, status=1).stdout)
+    assert changes[0][0] == "beta" and ("alpha", pytest.approx(-100, abs=15)) in [
+        row[::2] for row in changes
+    ]
+    assert "has changed" in store.command("diff", "boot:0", "..").stdout
+    assert "boot:-1 has no samples" in store.command("diff", "boot:-1", "..", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("a", "diff takes two profiles"),
+        ("a b c", "unexpected 'c'"),
+        ("a b", "cannot read a: No such file"),
+        (". .", ".: Is a directory"),
+        ("-10m..-5m -5m..", "a range needs --store"),
+        ("a b --store .", "'a' is not a range"),
+        ("-1m..-2m .. --store .", "ends before it starts"),
+        (".. .. --store . --type heap", "one type"),
+        ("a b -o d.json", ".svg or .html"),
+        ("a b --fail-above lots", "'lots' will not do"),
+        ("a b --pid 1", "diff does not take --pid"),
+    ],
+)
+def test_mistakes_are_named(agent, tmp_path, words, message):
+    result = agent.bare("diff", *words.split(), cwd=tmp_path)
+    assert result.returncode == 2 and message in result.stderr

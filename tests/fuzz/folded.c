@@ -1,0 +1,58 @@
+/* Any file as folded stacks; and what is read, through every renderer. */
+#include "base/text.h"
+#include "fuzz.h"
+#include "render/difference.h"
+#include "render/unfold.h"
+
+static bool discard(void *context, const void *bytes, size_t size)
+{
+    (void)context, (void)bytes, (void)size;
+    return true;
+}
+
+static struct nb_tally *itself(void *tally, enum nb_type type)
+{
+    (void)type;
+    return tally;
+}
+
+static void add_up(void *sum, const struct nb_tally_visit *node)
+{
+    assert(nb_text_is_clean(node->path[node->depth - 1].text));
+    *(uint64_t *)sum += node->self;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[3][NB_LEAST_TALLY_SIZE];
+    static struct nb_unfolder unfolder;
+    static struct nb_writer writer;
+    struct nb_tally tallies[3];
+    struct nb_error error;
+    memset(memory, 0, sizeof(memory));
+    for (size_t i = 0; i < 3; i++) {
+        struct nb_arena arena = nb_arena_over(memory[i], sizeof(memory[i]));
+        nb_tally_init(&tallies[i], &arena);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        uint64_t sum = 0;
+        nb_unfolder_start(&unfolder, &tallies[i]);
+        if (!nb_unfolder_take(&unfolder, (const char *)data, size >> i, &error) ||
+            !nb_unfolder_finish(&unfolder, &error))
+            assert(strncmp(error.message, "line ", 5) == 0);
+        nb_tally_walk(&tallies[i], add_up, &sum);
+        assert(sum == tallies[i].samples);
+    }
+    if (tallies[0].samples == 0 || tallies[1].samples == 0)
+        return 0;
+
+    struct nb_difference difference = {&tallies[0], &tallies[1], "", &tallies[2],
+                                       an_expander().gzip};
+    struct nb_view view = {"", .types = 1, itself, tallies, difference.gzip};
+    nb_writer_open_sender(&writer, discard, NULL);
+    nb_difference_table(&difference, &writer);
+    nb_difference_svg(&difference, &writer);
+    nb_render_json(&view, &writer);
+    nb_render_pprof(&view, &writer);
+    return 0;
+}
