@@ -3,6 +3,7 @@
  *
  * The clock runs on every CPU, whatever the target. A clock that followed the target's tasks would
  * restart with each one, and never sample a process that lives for less than a period. */
+#include "depth.h"
 #include "events.h"
 #include "heap.h"
 #include "off_cpu.h"
@@ -22,7 +23,7 @@ int on_tick(void *context)
 
     struct nb_bpf_sample sample = {.cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
     count->taken++;
-    if (!send(context, &sample))
+    if (!send_tick(context, count, &sample))
         count->lost++;
     return 0;
 }

@@ -33,6 +33,8 @@ struct nb_bpf_config {
     __u32 heap_sample_bytes;
     __u32 scope;
     __u16 skip_idle, off_cpu;
+    __u32 deepest_copy;
+    __u16 far_pages, has_task_registers;
 };
 
 enum nb_bpf_cause {
@@ -53,8 +55,39 @@ enum nb_bpf_rate {
     NB_BPF_RATE_COUNT,
 };
 
+/* A CPU's events. The first is for a stack of unknown depth, and the second for pages. From the
+ * deepest on, the copies are about 0.7 times the one before. */
+#define NB_BPF_TIER_COUNT 13
+#define NB_BPF_BLIND_TIER 0
+#define NB_BPF_PAGE_TIER 1
+#define NB_BPF_DEEPEST_TIER 2
+#define NB_BPF_SHALLOWEST_TIER (NB_BPF_TIER_COUNT - 1)
+#define NB_BPF_TIER_SIZE(deepest, tier)                                                            \
+    (((tier) % 2 ? (deepest) / 16 * 11 : (deepest)) >> ((tier)-NB_BPF_DEEPEST_TIER) / 2 & ~7U)
+
+/* What lies beyond the deepest copy goes ahead of its sample, a page at a time. */
+#define NB_BPF_PAGE_SIZE 4096
+#define NB_BPF_PAGE_LIMIT 16
+#define NB_BPF_PAGE_MARK 0xffffffff /* where a sample has the high half of its kernel depth */
+
+struct nb_bpf_page {
+    __u32 unsent; /* perf's length field takes its place */
+    __u32 mark;
+    __u64 tick; /* the CPU's count of them */
+    __u64 address;
+    __u8 bytes[NB_BPF_PAGE_SIZE];
+};
+
+#define NB_BPF_END_COUNT 512
+
+struct nb_bpf_stack_end {
+    __u64 address; /* odd if it is only known to be at least this far */
+    __u64 tid;     /* in the first namespace */
+};
+
 /* One for each CPU. */
 struct nb_bpf_counts {
+    __u64 cpu;              /* its number, which the agent sets */
     __u64 taken;            /* ticks */
     __u64 lost;             /* of those: the ring was full */
     __u64 untracked;        /* descendants that the family map had no room for */
@@ -68,7 +101,8 @@ struct nb_bpf_counts {
 
 /* What a sample carries beside the fields that perf adds. */
 struct nb_bpf_sample {
-    /* For an allocation: its address, size, weight and stamp. Otherwise the thread's totals, and
+    /* For a tick: its thread's key in `ends`, the address there or 0, and its number as in a page.
+     * For an allocation: its address, size, weight and stamp. Otherwise the thread's totals, and
      * then its `stacks`, with a detail in the high half: for a block, the total that this stack is
      * for; for an event, how often its chance was halved. */
     __u64 numbers[4];
@@ -111,6 +145,6 @@ struct nb_bpf_block {
 
 #define NB_BPF_NAME_SIZE 160
 
-_Static_assert(sizeof(struct nb_bpf_config) == 72, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_config) == 80, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_sample) == 56, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_thread) == 64, "the same on every architecture");

@@ -26,10 +26,10 @@ function(nanobee_embed_page target folder)
   nanobee_embed(${target} nb_page_gzip "${page}.gz")
 endfunction()
 
-# Compiles bpf/NAME.bpf.c and embeds it as nb_NAME_bpf. The debug data goes; its own BTF, which
+# Compiles FOLDER/NAME.bpf.c and embeds it as nb_NAME_bpf. The debug data goes; its own BTF, which
 # describes its maps to libbpf, stays.
-function(nanobee_embed_bpf target name)
-  set(source "${PROJECT_SOURCE_DIR}/bpf/${name}.bpf.c")
+function(nanobee_embed_bpf target folder name)
+  set(source "${PROJECT_SOURCE_DIR}/${folder}/${name}.bpf.c")
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o")
   set(headers "${KERNEL_INCLUDE_DIR}" "${KERNEL_INCLUDE_DIR}/${CMAKE_LIBRARY_ARCHITECTURE}"
     "${bpf_INCLUDE_DIR}")

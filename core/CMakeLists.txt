@@ -29,8 +29,8 @@ module(transport nb_os lib::zstd $<TARGET_NAME_IF_EXISTS:lib::mbedtls>)
 module(export nb_otlp nb_symbfile nb_symdb nb_transport nb_os)
 module(sampler nb_process nb_symbols nb_unwind lib::bpf)
 target_include_directories(nb_sampler PUBLIC "${PROJECT_SOURCE_DIR}/bpf")
-nanobee_embed_bpf(nb_sampler sampler)
-nanobee_embed_bpf(nb_sampler namer)
+nanobee_embed_bpf(nb_sampler bpf sampler)
+nanobee_embed_bpf(nb_sampler bpf namer)
 module(tui nb_render)
 module(web nb_render nb_symbfile nb_symdb nb_transport)
 
@@ -40,3 +40,8 @@ set_property(SOURCE agent/check.c PROPERTY COMPILE_DEFINITIONS "NB_FEATURES=\"${
 if(NANOBEE_SYMBOL_SERVER)
   module(server nb_symbfile lib::dw lib::lzma lib::jansson lib::microhttpd)
 endif()
+
+# What runs for every frame is built for speed, even where the rest is built for size.
+set_property(SOURCE agent/collector.c base/cursor.c base/table.c elf/blocks.c profile/profile.c
+  profile/window.c unwind/cfi.c unwind/rules.c unwind/search.c unwind/unwind.c
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#define CACHE_LINE 64
+#define PREFETCHED_BYTES (6 * NB_KIB)
 #define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
 void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
@@ -108,13 +110,18 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
                                    .signature_bits = nb_arch_signature_bits(),
                                    .stack = sample->stack,
                                    .stack_size = sample->stack_size,
-                                   .stack_was_cut = sample->stack_was_cut};
+                                   .stack_was_cut = sample->stack_was_cut,
+                                   .far = sample->far};
     if (sample->has_only_sp_and_pc) {
         snapshot.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
         snapshot.registers.value[native->sp] = sample->registers[0];
     } else {
         snapshot.arch->from_perf(sample->registers, &snapshot.registers);
     }
+
+    /* Another CPU wrote it, and the walk would otherwise wait for each frame's line in turn. */
+    for (size_t at = 0; at < NB_MIN(sample->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
+        __builtin_prefetch(sample->stack + at);
 
     struct space space = {collector, process, sample->time_ns};
     struct nb_place leaf;
@@ -123,7 +130,7 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
         return NB_UNWIND_UNKNOWN_MAPPING;
     if (is_native || native->compat)
         return nb_unwind(&collector->rules, &snapshot, (struct nb_address_space){locate, &space},
-                         frames, count);
+                         frames, count, &collector->reach);
     /* A 32-bit build does not sample the register that holds a 64-bit pc. */
     if (!sample->registers_are_64 && locate(&space, snapshot.registers.pc, &leaf))
         frames[(*count)++] = leaf.frame;
@@ -143,8 +150,9 @@ static size_t stack_of(struct nb_collector *collector, struct nb_process *proces
                        const struct nb_raw_sample *sample, struct nb_frame *frames)
 {
     size_t count = kernel_frames(sample, frames);
+    collector->reach.address = 0;
     if (!has_user_side(sample, process)) {
-        collector->stats.kernel_only++;
+        collector->stats.kernel_only += sample->weight;
         if (count == 0)
             frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
         return count;
@@ -152,7 +160,7 @@ static size_t stack_of(struct nb_collector *collector, struct nb_process *proces
 
     size_t added;
     enum nb_unwind_end end = user_frames(collector, process, sample, frames + count, &added);
-    collector->stats.stack_ends[end]++;
+    collector->stats.stack_ends[end] += sample->weight;
     count += added;
     if (count == 0)
         frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
@@ -231,9 +239,12 @@ void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample
 {
     struct scratch scratch;
     struct nb_observation observation = observe(collector, sample, blind, &scratch);
-    enum nb_window_result result = nb_window_add(collector->window, &observation);
-    collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
-    collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+    struct nb_spot spot = nb_window_place(collector->window, &observation);
+    for (uint32_t i = 0; i < sample->weight; i++) {
+        enum nb_window_result result = nb_window_add(collector->window, spot, sample->time_ns);
+        collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
+        collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+    }
 }
 
 uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,

@@ -11,6 +11,7 @@ struct nb_collector {
     char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
     struct nb_processes processes;
     struct nb_rules rules;
+    struct nb_reach reach; /* of the latest sample */
 
     struct nb_window *window;
     uint8_t pin;             /* the window's bit in the table of executables */
@@ -26,7 +27,8 @@ void nb_collector_deinit(struct nb_collector *collector);
 /* Starts on an empty window. */
 void nb_collector_use(struct nb_collector *collector, struct nb_window *window, uint8_t pin);
 
-/* With `blind`, what was mapped at the sample's time cannot be known. */
+/* With `blind`, what was mapped at the sample's time cannot be known. It is added as often as its
+ * weight says. */
 void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
                       bool blind);
 

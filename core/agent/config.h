@@ -32,7 +32,8 @@ struct nb_config {
     uint64_t duration_ms;       /* 0 for no limit */
     uint64_t flush_interval_ms; /* 0 if none was asked for */
     uint64_t exit_timeout_ms;
-    size_t memory_bytes; /* 0 for the default */
+    double cpu_budget_percent; /* 0 for none */
+    size_t memory_bytes;       /* 0 for the default */
     struct nb_tracing tracing;
     const char *debug_folders[NB_DEBUG_FOLDER_LIMIT + 1];
 

@@ -142,6 +142,13 @@ static bool set_memory(const struct nb_setting *s)
     return true;
 }
 
+static bool set_cpu_budget(const struct nb_setting *s)
+{
+    double *percent = &s->config->cpu_budget_percent;
+    return nb_value_percent(s->text, percent, s->error) &&
+           (*percent > 0 || NB_FAIL(s->error, "0 will not do; leave it out for no limit"));
+}
+
 static bool set_budget(const struct nb_setting *s)
 {
     struct nb_export_config *export = &s->config->export;
@@ -233,6 +240,7 @@ const struct nb_option nb_options[] = {
     {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, "put each process's stacks under one frame", RARE},
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
     {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .also = READERS},
+    {"cpu-budget", 0, NB_OPTION_TEXT, "PERCENT", set_cpu_budget, "sample less often to stay under this, of a CPU", RARE},
     {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
 
     {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},

@@ -6,7 +6,6 @@
 #include "os/secret.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define VIEWER_PORT 8000
 #define SYMBOLS_PORT 8888
@@ -86,13 +85,8 @@ bool nb_parser_settle_views(struct nb_parser *parser, struct nb_error *error)
 
 bool nb_set_gate(const struct nb_setting *s)
 {
-    size_t digits = strspn(s->text, "0123456789.");
-    char *end;
     s->config->has_gate = true;
-    s->config->gate_points = strtod(s->text, &end);
-    return (digits > 0 && end == s->text + digits && (*end == '\0' || strcmp(end, "%") == 0) &&
-            s->config->gate_points < 100) ||
-           NB_FAIL(s->error, "'%.40s' will not do; give a number below 100, such as 2.5", s->text);
+    return nb_value_percent(s->text, &s->config->gate_points, s->error);
 }
 
 static bool read_range(const char *text, struct nb_query *range, struct nb_error *error)

@@ -151,6 +151,11 @@ bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int nicene
                        struct nb_error *error)
 {
     pipeline->start_ns = now_ns;
+    pipeline->governor =
+        nb_governor_start(pipeline->config->cpu_budget_percent, pipeline->config->frequency_hz,
+                          now_ns, nb_clock_cpu_ns());
+    pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT] =
+        (struct nb_gauge){pipeline->governor.most_weight, 1, 0};
     open_window(pipeline, 0, now_ns);
     nb_sampler_run(&pipeline->sampler, true);
     pipeline->survey_ns =
@@ -187,6 +192,8 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
     stats->gauges[NB_GAUGE_BLOCKS].overflows += counts.untracked_blocks;
     stats->dropped[NB_DROP_RING_FULL] = counts.lost;
     stats->untracked_tasks = counts.untracked;
+    stats->cpu_ns = nb_clock_cpu_ns();
+    stats->weight = pipeline->sampler.weight;
     stats->by_ebpf = pipeline->sampler.bpf_failure == 0;
     stats->cpus_joined = pipeline->sampler.cpus_joined;
     stats->cpus_unwatched = pipeline->sampler.cpus_unwatched;
@@ -256,14 +263,17 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         else if (nb_collector_is_filling(collector, HURRY_FRACTION))
             nb_reporter_hurry(&pipeline->reporter);
     }
+    pipeline->was_idle = false;
     bool blind = sample->time_ns <= pipeline->sampler.blind_until_ns;
-    if (sample->cause == NB_BPF_TICK)
+    if (sample->cause == NB_BPF_TICK) {
         nb_collector_add(collector, sample, blind);
-    else if (sample->cause == NB_BPF_ALLOCATION)
+        nb_sampler_learn(&pipeline->sampler, sample, collector->reach);
+    } else if (sample->cause == NB_BPF_ALLOCATION) {
         nb_blocks_in_use_add(&pipeline->blocks, sample,
                              nb_collector_open(collector, sample, blind));
-    else
+    } else {
         nb_threads_add(&pipeline->threads, sample, nb_collector_open(collector, sample, blind));
+    }
 }
 
 static void on_change(void *context, const struct nb_change *change)
@@ -285,16 +295,29 @@ static struct nb_sampler_handlers handlers_of(struct nb_pipeline *pipeline)
     return (struct nb_sampler_handlers){on_sample, on_change, on_blindness, pipeline};
 }
 
+static void govern(struct nb_pipeline *pipeline, uint64_t now_ns,
+                   const struct nb_sampler_handlers *handlers)
+{
+    if (pipeline->governor.share == 0)
+        return;
+    uint32_t weight = nb_governor_step(&pipeline->governor, now_ns, nb_clock_cpu_ns());
+    if (weight != pipeline->sampler.weight)
+        nb_sampler_weigh(&pipeline->sampler, weight, handlers);
+    nb_gauge_note(&pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT], weight);
+}
+
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh)
 {
     struct nb_sampler_handlers handlers = handlers_of(pipeline);
     pipeline->flush_due |= flush;
     pipeline->refresh_due |= refresh;
+    pipeline->was_idle = true;
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
     if (now_ns >= pipeline->survey_ns || nb_threads_are_crowded(&pipeline->threads)) {
         nb_threads_survey(&pipeline->threads, now_ns);
         pipeline->survey_ns = now_ns + SURVEY_NS;
     }
+    govern(pipeline, now_ns, &handlers);
     bool is_free = reclaim(pipeline);
     if (is_free && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);

@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/blocks.h"
+#include "agent/governor.h"
 #include "agent/reporter.h"
 #include "agent/threads.h"
 
@@ -12,6 +13,7 @@ struct nb_pipeline {
     struct nb_heaps heaps;
     struct nb_sampler sampler;
     struct nb_collector collector;
+    struct nb_governor governor;
     struct nb_threads threads;
     struct nb_blocks_in_use blocks;
     struct nb_reporter reporter;
@@ -20,6 +22,7 @@ struct nb_pipeline {
     uint8_t filling;          /* which of them */
     bool lent;                /* the other is with the reporter, or has not been swept since */
     bool flush_due, refresh_due;
+    bool was_idle; /* the last step found no sample */
     bool is_interrupted;
     uint64_t start_ns;
     uint64_t survey_ns; /* when a step is next needed for the threads; or NB_NEVER */

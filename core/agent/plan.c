@@ -29,6 +29,7 @@
 #define LARGEST_RING (4 * NB_MIB)
 #define COMFORTABLE_TABLES (1152 * NB_KIB)
 
+#define CALM_HZ 100  /* up to which half a ring is slack enough */
 #define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
 
 #define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
@@ -122,6 +123,8 @@ static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring
         .family = config->command ? (uint32_t)(ring / 512) : 0,
         .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
         .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
+        .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, LARGEST_STACK_COPY),
+        .far_pages = ring >= USUAL_RING ? NB_BPF_PAGE_LIMIT : 0,
     };
 }
 
@@ -132,11 +135,12 @@ static size_t default_budget(const struct nb_config *config, const struct nb_mac
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
-/* A ring should ride out a stall of the collector. It holds 14 samples, and so the copy's size does
- * not hang on the frequency, until those would span less than 30 ms. */
+/* A ring should ride out a stall of the collector, even if no stack's depth is known: 70 ms of
+ * them, or 30 ms at frequencies where that would cut too many. */
 static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
 {
-    size_t samples = NB_MAX(14, frequency_hz * 30 / 1000);
+    size_t samples =
+        NB_MIN(NB_MAX(8, frequency_hz * 70 / 1000), NB_MAX(14, frequency_hz * 30 / 1000));
     size_t least = NB_MIN(ring / 8, 16 * NB_KIB);
     return (uint32_t)(NB_MIN(NB_MAX(ring / samples, least), LARGEST_STACK_COPY) / NB_KIB * NB_KIB);
 }
@@ -146,11 +150,13 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
                        size_t ring, struct nb_plan *plan)
 {
     size_t page = machine->page_size;
+    uint32_t frequency_hz =
+        NB_MAX(config->frequency_hz, nb_tracing_is_on(&config->tracing) ? BURST_HZ : 0);
     plan->sampler = (struct nb_sampler_sizes){
         .sample_ring = ring,
         .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
-        .stack_copy = stack_copy(
-            ring, NB_MAX(config->frequency_hz, nb_tracing_is_on(&config->tracing) ? BURST_HZ : 0)),
+        .stack_copy = stack_copy(ring, frequency_hz),
+        .waking_fill = (uint32_t)ring / (frequency_hz <= CALM_HZ ? 2 : 4),
         .maps = map_sizes(config, ring),
     };
 

@@ -16,6 +16,7 @@ static const char *const drop_names[NB_DROP_COUNT] = {
 static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_SAMPLE_RING] = "sample_ring_bytes",
     [NB_GAUGE_CHANGE_RING] = "change_ring_bytes",
+    [NB_GAUGE_WEIGHT] = "sample_weight",
     [NB_GAUGE_HEAP] = "heap_bytes",
     [NB_GAUGE_REPORTER_HEAP] = "reporter_heap_bytes",
     [NB_GAUGE_PROCESSES] = "processes",
@@ -134,6 +135,7 @@ static void write_sampler(struct nb_figures *out, const struct nb_stats *stats)
 {
     nb_figures_begin(out, "sampler");
     nb_figures_level(out, "ebpf", stats->by_ebpf);
+    nb_figures_level(out, "weight", stats->weight);
     nb_figures_count(out, "cpus_joined", stats->cpus_joined);
     nb_figures_level(out, "cpus_unwatched", stats->cpus_unwatched);
     nb_figures_end(out);
@@ -207,6 +209,10 @@ static void write_memory(struct nb_figures *out, const struct nb_stats *stats,
     nb_figures_begin(out, "memory");
     nb_figures_level(out, "budget_bytes", plan->budget);
     nb_figures_level(out, "stack_copy_bytes", plan->sampler.stack_copy);
+    nb_figures_level(out, "deepest_copy_bytes",
+                     stats->by_ebpf ? plan->sampler.maps.deepest_copy +
+                                          plan->sampler.maps.far_pages * NB_BPF_PAGE_SIZE
+                                    : plan->sampler.stack_copy);
     nb_figures_begin_labelled(out, "plan_bytes", "share");
     for (enum nb_share share = 0; share < NB_SHARE_COUNT; share++)
         nb_figures_level(out, nb_share_name(share), plan->shares[share]);
@@ -221,6 +227,7 @@ void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan, bo
     struct nb_figures out = {writer, .as_metrics = as_metrics};
     nb_figures_begin(&out, NULL);
     nb_figures_level(&out, "duration_ms", stats->duration_ns / NB_NS_PER_MS);
+    nb_figures_count(&out, "cpu_us", stats->cpu_ns / 1000);
     nb_figures_count(&out, "windows", stats->windows);
     nb_figures_count(&out, "early_flushes", stats->early_flushes);
     write_sampler(&out, stats);
@@ -296,6 +303,9 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
     if (blocks)
         append(text, capacity,
                "; %" PRIu64 " sampled blocks not tracked (raise --heap-sample-bytes)", blocks);
+    if (stats->gauges[NB_GAUGE_WEIGHT].peak > 1)
+        append(text, capacity, "; slowed by up to %u times for --cpu-budget",
+               stats->gauges[NB_GAUGE_WEIGHT].peak);
     if (stats->cpus_unwatched)
         append(text, capacity, "; %" PRIu64 " CPUs not sampled", stats->cpus_unwatched);
     if (stats->unreadable_files)

@@ -19,6 +19,7 @@ enum nb_drop {
 enum nb_gauge_id {
     NB_GAUGE_SAMPLE_RING,
     NB_GAUGE_CHANGE_RING,
+    NB_GAUGE_WEIGHT,
     NB_GAUGE_HEAP,
     NB_GAUGE_REPORTER_HEAP,
     NB_GAUGE_PROCESSES,
@@ -81,6 +82,8 @@ struct nb_stats {
     uint64_t local_folded; /* of those, the ones under a [dropped] frame */
 
     bool by_ebpf;
+    uint32_t weight;
+    uint64_t cpu_ns; /* the agent's own */
     uint64_t cpus_joined, cpus_unwatched;
 
     uint64_t windows, early_flushes;

@@ -133,6 +133,7 @@ static uint32_t read_stack(const struct nb_threads *threads, uint32_t pid, uint3
         .pid = pid,
         .tid = tid,
         .cause = NB_BPF_BLOCK,
+        .weight = 1,
         .in_kernel = true,
         .registers = resting.sp ? registers : NULL,
         .has_only_sp_and_pc = true,

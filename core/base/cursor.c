@@ -78,6 +78,11 @@ uint8_t nb_cursor_u8(struct nb_cursor *cursor)
 
 uint64_t nb_cursor_le(struct nb_cursor *cursor, size_t size)
 {
+    if (size > 0 && size <= nb_cursor_left(cursor) && size <= at_hand(cursor)) {
+        cursor->offset += size;
+        return nb_little_endian(cursor->window + (cursor->offset - size - cursor->window_offset),
+                                size);
+    }
     uint64_t value = 0;
     for (size_t i = 0; i < size; i++)
         value |= (uint64_t)nb_cursor_u8(cursor) << (8 * i);

@@ -7,6 +7,8 @@
 
 #include "base/base.h"
 
+#include <string.h>
+
 struct nb_source {
     /* Returns the bytes read, which may be fewer than asked for; 0 on an error or at the end. */
     size_t (*read)(const void *context, uint64_t offset, void *buffer, size_t size);
@@ -43,6 +45,21 @@ int64_t nb_cursor_signed_le(struct nb_cursor *cursor, size_t size);
 uint32_t nb_cursor_be(struct nb_cursor *cursor, size_t size);
 uint64_t nb_cursor_uleb(struct nb_cursor *cursor);
 int64_t nb_cursor_sleb(struct nb_cursor *cursor);
+
+/* Of at most 8 bytes. The usual sizes each take one load. */
+static inline uint64_t nb_little_endian(const uint8_t *bytes, size_t size)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "as on every target of ours");
+    uint64_t value = 0;
+    if (size == sizeof(uint64_t))
+        memcpy(&value, bytes, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(&value, bytes, sizeof(uint32_t));
+    else
+        while (size-- > 0)
+            value = value << 8 | bytes[size];
+    return value;
+}
 
 static inline uint64_t nb_cursor_left(const struct nb_cursor *cursor)
 {

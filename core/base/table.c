@@ -13,13 +13,27 @@ void nb_table_init(struct nb_table *table, struct nb_arena *arena, size_t size, 
     nb_index_init(&table->index, arena, capacity);
 }
 
+/* Keys are a few words long, and musl compares a byte at a time. */
+static bool are_equal(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    uint32_t words[2];
+    for (; size >= sizeof(*words);
+         a += sizeof(*words), b += sizeof(*words), size -= sizeof(*words)) {
+        memcpy(&words[0], a, sizeof(*words));
+        memcpy(&words[1], b, sizeof(*words));
+        if (words[0] != words[1])
+            return false;
+    }
+    return size == 0 || memcmp(a, b, size) == 0;
+}
+
 /* The slot that holds the key, or the empty one where it belongs. */
 static uint32_t slot_for(const struct nb_table *table, const void *key)
 {
     uint32_t slot = nb_hash_pick(nb_hash(key, table->key_size), table->index.slot_count);
     for (;; slot = nb_index_next(&table->index, slot)) {
         uint32_t id = nb_index_get(&table->index, slot);
-        if (id == NB_NONE || memcmp(nb_table_at(table, id), key, table->key_size) == 0)
+        if (id == NB_NONE || are_equal(nb_table_at(table, id), key, table->key_size))
             return slot;
     }
 }

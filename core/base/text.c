@@ -46,7 +46,9 @@ size_t nb_text_clean(const char *bytes, size_t size, char *text, size_t capacity
             memcpy(text + cut, ellipsis, sizeof(ellipsis));
             return cut + strlen(ellipsis);
         }
-        if (length)
+        if (length == 1) /* a call to memcpy would be most of the cost */
+            text[used] = bytes[i];
+        else if (length)
             memcpy(text + used, bytes + i, length);
         else
             snprintf(text + used, needed + 1, "\\x%02x", (uint8_t)bytes[i]);

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -146,6 +147,17 @@ bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms, struc
             *period_ms <= 12 * time_unit("month")) ||
            NB_FAIL(error, "'%.40s' will not do; give under a petabyte, in a second to a year",
                    text);
+}
+
+bool nb_value_percent(const char *text, double *percent, struct nb_error *error)
+{
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    *percent = strtod(text, &end);
+    bool is_whole = digits > 0 && end == text + digits &&
+                    (*end == '\0' || strcmp(end + (*end == ' '), "%") == 0);
+    return (is_whole && *percent < 100) ||
+           NB_FAIL(error, "'%.40s' will not do; give a number below 100, such as 2.5", text);
 }
 
 bool nb_value_choice(const char *text, const char *choices, uint64_t *index, struct nb_error *error)

@@ -18,6 +18,9 @@ NB_MUST_CHECK bool nb_value_duration(const char *text, uint64_t least_ms, uint64
 NB_MUST_CHECK bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms,
                                  struct nb_error *error);
 
+/* A decimal below 100, with or without its sign. */
+NB_MUST_CHECK bool nb_value_percent(const char *text, double *percent, struct nb_error *error);
+
 /* Which of "a|b|c" it is, in any letter case. */
 NB_MUST_CHECK bool nb_value_choice(const char *text, const char *choices, uint64_t *index,
                                    struct nb_error *error);

@@ -16,6 +16,11 @@ static uint64_t read_clock(clockid_t clock)
     return nb_clock_ns_of(time);
 }
 
+uint64_t nb_clock_cpu_ns(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 uint64_t nb_clock_now_ns(void)
 {
     return read_clock(NB_STEADY_CLOCK);

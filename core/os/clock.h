@@ -12,6 +12,9 @@
 
 uint64_t nb_clock_now_ns(void);
 
+/* What this process has used, in all its threads. */
+uint64_t nb_clock_cpu_ns(void);
+
 /* A steady time as Unix time, by the wall clock's present setting. */
 uint64_t nb_clock_to_wall_ns(uint64_t steady_ns);
 

@@ -31,6 +31,12 @@ struct nb_frame {
     uint16_t kind;
 };
 
+static inline bool nb_frame_equals(const struct nb_frame *a, const struct nb_frame *b)
+{
+    return a->address == b->address && a->function_offset == b->function_offset &&
+           a->file == b->file && a->kind == b->kind;
+}
+
 static inline struct nb_frame nb_frame_mark(enum nb_frame_kind kind)
 {
     return (struct nb_frame){.kind = kind};

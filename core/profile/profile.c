@@ -77,12 +77,27 @@ static bool is_scheduler(const struct nb_profile *profile, struct nb_function fu
            strcmp(nb_lexicon_string(profile->lexicon, function.name), "__schedule") == 0;
 }
 
-static uint32_t call_frames(struct nb_profile *profile, uint32_t node,
+/* The last stack, from its root: the window's frames, and the nodes that they became. */
+struct trail {
+    uint32_t root;
+    size_t depth;
+    uint16_t frames[NB_FRAME_LIMIT], nodes[NB_FRAME_LIMIT];
+};
+
+static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uint32_t node,
                             const struct nb_window *window, uint16_t stack,
                             const struct nb_function *named)
 {
     uint16_t ids[NB_FRAME_LIMIT];
-    for (size_t n = nb_nodes_path(&window->nodes, stack, ids); n > 0; n--) {
+    size_t n = nb_nodes_path(&window->nodes, stack, ids);
+    size_t shared = 0;
+    while (trail->root == node && shared < NB_MIN(trail->depth, n) &&
+           trail->frames[shared] == ids[n - 1 - shared])
+        shared++;
+    trail->root = node;
+    trail->depth = shared;
+    node = shared > 0 ? trail->nodes[shared - 1] : node;
+    for (n -= shared; n > 0; n--) {
         const struct nb_frame *frame = nb_table_at(&window->frames, ids[n - 1]);
         struct nb_location location = {.function = named[ids[n - 1]]};
         const struct nb_code_file *file = nb_lexicon_file(profile->lexicon, location.function.file);
@@ -93,19 +108,22 @@ static uint32_t call_frames(struct nb_profile *profile, uint32_t node,
         node = call(profile, node, location);
         if (is_scheduler(profile, location.function))
             break;
+        trail->frames[trail->depth] = ids[n - 1];
+        trail->nodes[trail->depth++] = (uint16_t)node;
     }
     return node;
 }
 
-static bool add_sample(struct nb_profile *profile, const struct nb_window *window,
-                       struct nb_window_sample raw, const struct nb_function *named)
+static bool add_sample(struct nb_profile *profile, struct trail *trail,
+                       const struct nb_window *window, struct nb_window_sample raw,
+                       const struct nb_function *named)
 {
     const struct nb_origin *origin = nb_table_at(&window->origins, raw.origin);
     struct nb_strings *strings = &profile->lexicon->strings;
     uint32_t service = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->service));
     uint32_t thread = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->thread));
     uint32_t node = call_groups(profile, window, origin);
-    node = named ? call_frames(profile, node, window, raw.stack, named)
+    node = named ? call_frames(profile, trail, node, window, raw.stack, named)
                  : call(profile, node, *nb_profile_location(profile, NB_LOCATION_DROPPED));
     profile->samples[profile->count++] =
         (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, {raw.time_ms}};
@@ -139,10 +157,11 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
     profile->type = nb_window_type_at(window, run.first);
     profile->is_coarse = profile->type != NB_TYPE_CPU;
     uint32_t start_ms = set_span(profile, window, run);
+    struct trail trail = {0};
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         struct nb_window_sample raw = window->samples[i];
         raw.time_ms -= start_ms;
-        if (!add_sample(profile, window, raw, named))
+        if (!add_sample(profile, &trail, window, raw, named))
             return false;
     }
     nb_profile_sort(profile);

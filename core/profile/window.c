@@ -19,22 +19,34 @@ void nb_window_init(struct nb_window *window, struct nb_arena *arena)
                   sizeof(struct nb_frame));
 }
 
+/* A stack mostly starts like the one before, and that part needs no searching. */
 static uint32_t intern_stack(struct nb_window *window, const struct nb_frame *frames, size_t count)
 {
     uint32_t node = NB_ROOT;
-    while (count > 0 && node != NB_NONE) {
-        uint32_t frame = nb_table_intern(&window->frames, &frames[--count]);
-        if (frame == NB_NONE)
-            return NB_NONE;
-        node = nb_table_intern(&window->nodes, &(struct nb_node){(uint16_t)node, (uint16_t)frame});
+    size_t depth = 0;
+    for (; depth < NB_MIN(count, window->last_depth); node = window->last_path[depth++]) {
+        const struct nb_node *last = nb_table_at(&window->nodes, window->last_path[depth]);
+        if (!nb_frame_equals(nb_table_at(&window->frames, last->item), &frames[count - 1 - depth]))
+            break;
     }
+    for (; depth < count; depth++) {
+        uint32_t frame = nb_table_intern(&window->frames, &frames[count - 1 - depth]);
+        node = frame == NB_NONE
+                   ? NB_NONE
+                   : nb_table_intern(&window->nodes,
+                                     &(struct nb_node){(uint16_t)node, (uint16_t)frame});
+        if (node == NB_NONE)
+            break;
+        window->last_path[depth] = (uint16_t)node;
+    }
+    window->last_depth = depth;
     return node;
 }
 
 void nb_window_start(struct nb_window *window, uint64_t start_ns)
 {
     window->start_ns = window->end_ns = start_ns;
-    window->count = 0;
+    window->count = window->last_depth = 0;
     memset(window->totals, 0, sizeof(window->totals));
     nb_table_clear(&window->frames);
     nb_table_clear(&window->nodes);
@@ -78,11 +90,10 @@ static bool append(struct nb_window *window, struct nb_spot spot, uint32_t time_
     return true;
 }
 
-enum nb_window_result nb_window_add(struct nb_window *window, const struct nb_observation *sample)
+enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spot, uint64_t time_ns)
 {
-    struct nb_spot spot = nb_window_place(window, sample);
     /* CPUs publish samples a moment after stamping them, so times can be a hair out of order. */
-    window->end_ns = NB_MAX(window->end_ns, sample->time_ns);
+    window->end_ns = NB_MAX(window->end_ns, time_ns);
     if (!append(window, spot, (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS)))
         return NB_WINDOW_LOST;
     return spot.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;

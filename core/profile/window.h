@@ -55,6 +55,8 @@ struct nb_window {
     struct nb_gauge gauge;
     struct nb_table frames, nodes, origins;
     struct nb_strings strings;
+    size_t last_depth;
+    uint16_t last_path[NB_FRAME_LIMIT]; /* the nodes of the latest stack, from its root */
 };
 
 /* A sample on its way in. */
@@ -77,12 +79,13 @@ enum nb_window_result {
 void nb_window_init(struct nb_window *window, struct nb_arena *arena);
 void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
-enum nb_window_result nb_window_add(struct nb_window *window, const struct nb_observation *sample);
-
-/* Store a stack without a sample. One that finds no room becomes NB_DROPPED_STACK. */
+/* Store a stack. One that finds no room becomes NB_DROPPED_STACK. */
 struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample);
 struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
                               struct nb_spot spot);
+
+enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spot,
+                                    uint64_t time_ns);
 
 /* After the last sample, and by the order of types. False if there is no room. */
 NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type type,

@@ -20,14 +20,39 @@ static bool may_have_overflowed(const struct nb_ring *ring)
     return nb_ring_head(ring) - ring->tail + NB_CHANGE_SIZE_LIMIT > ring->size;
 }
 
+/* Another CPU's pages may come between. Those before them are then lost, which only cuts a stack.
+ */
+static void take_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
+                      struct nb_far_stack page)
+{
+    struct nb_far_stack *far = &sampler->far;
+    if (cpu != sampler->far_cpu || tick != sampler->far_tick ||
+        page.address != far->address + far->size)
+        *far = (struct nb_far_stack){page.address, sampler->far_bytes, 0};
+    sampler->far_cpu = cpu;
+    sampler->far_tick = tick;
+    if (far->size / page.size < sampler->config.sizes.maps.far_pages) {
+        memcpy(sampler->far_bytes + far->size, page.bytes, page.size);
+        far->size += page.size;
+    }
+}
+
 static void take_sample(struct nb_sampler *sampler, struct nb_feed *feed, struct nb_cursor record,
                         const struct nb_sampler_handlers *handlers)
 {
     bool by_programs = sampler->bpf_failure == 0;
     size_t register_count = (size_t)__builtin_popcountll(sampler->config.register_mask);
     struct nb_raw_sample sample;
-    if (nb_record_sample(record, register_count, by_programs, &sample)) {
+    struct nb_far_stack page;
+    uint64_t tick;
+    if (nb_record_page(record, &tick, &page)) {
+        take_page(sampler, feed->cpu, tick, page);
+    } else if (nb_record_sample(record, register_count, by_programs, &sample)) {
+        if (sample.cause == NB_BPF_TICK && feed->cpu == sampler->far_cpu &&
+            sample.numbers[2] == sampler->far_tick)
+            sample.far = sampler->far;
         sample.cpu = feed->cpu;
+        sample.weight = sample.cause == NB_BPF_TICK ? sampler->weight : 1;
         if (sample.cause == NB_BPF_BLOCK && nb_sample_detail(&sample) != NB_BPF_SHOWN &&
             sampler->programs.wakes_late)
             sample.kernel_depth = 0;

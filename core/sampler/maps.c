@@ -10,14 +10,30 @@
 
 #define THREADS_A_BATCH 32
 
-bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, int fd)
+bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, uint32_t tier, int fd)
 {
-    return bpf_map_update_elem(programs->rings, &cpu, &fd, BPF_ANY) == 0;
+    return bpf_map_update_elem(programs->rings, &(uint32_t){cpu * NB_BPF_TIER_COUNT + tier}, &fd,
+                               BPF_ANY) == 0;
 }
 
-void nb_programs_clear_ring(const struct nb_programs *programs, uint32_t cpu)
+void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu)
 {
-    bpf_map_delete_elem(programs->rings, &cpu);
+    for (uint32_t tier = 0; tier < NB_BPF_TIER_COUNT; tier++)
+        bpf_map_delete_elem(programs->rings, &(uint32_t){cpu * NB_BPF_TIER_COUNT + tier});
+}
+
+/* The helper that would tell them is one that Linux 6.12 for arm64 cannot interpret. */
+bool nb_programs_number_cpus(const struct nb_programs *programs, const struct nb_cpus *possible)
+{
+    struct nb_bpf_counts counts[possible->count];
+    for (uint32_t i = 0; i < possible->count; i++)
+        counts[i] = (struct nb_bpf_counts){.cpu = possible->ids[i]};
+    return bpf_map_update_elem(programs->counts, &(uint32_t){0}, counts, BPF_ANY) == 0;
+}
+
+void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end)
+{
+    bpf_map_update_elem(programs->ends, &(uint32_t){end.tid % NB_BPF_END_COUNT}, &end, BPF_ANY);
 }
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)

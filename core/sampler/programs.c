@@ -18,6 +18,7 @@ extern const char nb_namer_bpf[], nb_namer_bpf_end[];
 #define ENTRY_COST 80
 #define CALL_CAPACITY 256
 #define CALL_SIZE 48
+#define EVENT_COST 1536 /* of a tier's perf event */
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
@@ -92,15 +93,21 @@ static bool is_needed(enum nb_program program, const struct nb_tracing *tracing,
 size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
                         const struct nb_map_sizes *sizes)
 {
-    size_t pages = 12; /* the usual programs and maps, of under a page each */
+    size_t pages = 14; /* the usual programs and maps, of under a page each */
     for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
          it++)
         pages += is_needed(it, tracing, false) ? 2 : 0;
-    size_t maps = (size_t)sizes->family * (ENTRY_COST + 16) +
+    size_t maps = NB_BPF_END_COUNT * sizeof(struct nb_bpf_stack_end) +
+                  (size_t)sizes->family * (ENTRY_COST + 16) +
                   (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
                   (size_t)sizes->blocks * (ENTRY_COST + 8 + sizeof(struct nb_bpf_block)) +
                   (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
-    return nb_round_up(pages * nb_page_size() + (size_t)possible_cpus * 256 + maps, nb_page_size());
+    return nb_round_up(pages * nb_page_size() +
+                           (size_t)possible_cpus *
+                               (256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
+                                (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0)) +
+                           maps,
+                       nb_page_size());
 }
 
 static struct bpf_object *open_object(const char *name, const char *start, const char *end,
@@ -151,13 +158,27 @@ static void size_map(struct bpf_object *object, const char *name, uint32_t entri
     bpf_map__set_max_entries(map, entries);
 }
 
-static bool load(struct bpf_object *object, const struct nb_target *target,
-                 const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
+/* One attempt at loading the sampler. */
+struct attempt {
+    const struct nb_target *target;
+    const struct nb_tracing *tracing;
+    const struct nb_map_sizes *sizes;
+    struct nb_cpus possible;
+    bool has_task_registers;
+};
+
+static bool load(struct bpf_object *object, const struct attempt *attempt)
 {
+    const struct nb_target *target = attempt->target;
+    const struct nb_tracing *tracing = attempt->tracing;
+    const struct nb_map_sizes *sizes = attempt->sizes;
     bool has_family = target->scope == NB_SCOPE_FAMILY;
+    size_map(object, "rings",
+             (attempt->possible.ids[attempt->possible.count - 1] + 1U) * NB_BPF_TIER_COUNT);
     size_map(object, "family", has_family ? sizes->family : 0);
     size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
     size_map(object, "running", nb_tracing_is_on(tracing));
+    size_map(object, "pages", sizes->far_pages > 0);
     size_map(object, "threads", sizes->threads);
     size_map(object, "blocks", sizes->blocks);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
@@ -166,13 +187,17 @@ static bool load(struct bpf_object *object, const struct nb_target *target,
                                   is_needed(it, tracing, has_family));
 
     struct nb_bpf_config config = configure(target, tracing);
+    config.deepest_copy = sizes->deepest_copy;
+    config.far_pages = (uint16_t)sizes->far_pages;
+    config.has_task_registers = attempt->has_task_registers;
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
     return bpf_map__set_initial_value(constants, &config, sizeof(config)) == 0 &&
            bpf_object__load(object) == 0;
 }
 
-/* Linux 6.12 for arm64 leaves bpf_get_current_task to its JIT to inline, even with the JIT
- * off. The interpreter then calls a wild address, and the kernel dies: no probe could survive. */
+/* Linux 6.12 for arm64 leaves the helpers for the current task to its JIT to inline, even with the
+ * JIT off. The interpreter then calls a wild address, and the kernel dies: no probe could survive.
+ */
 static bool is_safe_to_run(int program)
 {
     struct bpf_prog_info info;
@@ -188,13 +213,13 @@ static bool is_safe_to_run(int program)
 }
 
 static bool keep_programs(struct nb_programs *programs, const struct bpf_object *object,
-                          bool has_family)
+                          bool asks_for_task)
 {
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
         int fd = program_fd(object, sources[it].name);
         if (fd < 0)
             continue;
-        if (has_family && !is_safe_to_run(fd))
+        if (asks_for_task && !is_safe_to_run(fd))
             return false;
         programs->fds[it] =
             sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : keep(fd);
@@ -215,18 +240,20 @@ static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
     return !bpf_map__autocreate(map) || (*fd = keep(bpf_map__fd(map))) >= 0;
 }
 
-static bool load_sampler(struct nb_programs *programs, const struct nb_target *target,
-                         const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
+static bool load_sampler(struct nb_programs *programs, const struct attempt *attempt)
 {
+    const struct nb_target *target = attempt->target;
     char log[VERIFIER_LOG_SIZE];
     struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, &log);
-    bool ok = object && load(object, target, tracing, sizes) &&
+    bool ok = object && load(object, attempt) && keep_map(object, "ends", &programs->ends) &&
               keep_map(object, "rings", &programs->rings) &&
               keep_map(object, "counts", &programs->counts) &&
               keep_map(object, "running", &programs->running) &&
               keep_map(object, "threads", &programs->threads) &&
               keep_map(object, "blocks", &programs->blocks) &&
-              keep_programs(programs, object, target->scope == NB_SCOPE_FAMILY);
+              nb_programs_number_cpus(programs, &attempt->possible) &&
+              keep_programs(programs, object,
+                            target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers);
     if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"), &(uint32_t){0},
                                  &target->cgroup_fd, BPF_ANY) == 0;
@@ -259,7 +286,15 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 {
     nb_programs_clear(programs);
     libbpf_set_print(NULL);
-    bool loaded = load_sampler(programs, target, tracing, sizes);
+    struct attempt attempt = {target, tracing, sizes, .has_task_registers = sizeof(long) == 8};
+    if (!nb_cpus_read("possible", &attempt.possible))
+        return false;
+    bool loaded = load_sampler(programs, &attempt);
+    if (!loaded && attempt.has_task_registers) { /* trying is the probe */
+        nb_programs_deinit(programs);
+        attempt.has_task_registers = false;
+        loaded = load_sampler(programs, &attempt);
+    }
     if (loaded)
         load_namer(programs);
     else
@@ -269,9 +304,9 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 
 void nb_programs_deinit(struct nb_programs *programs)
 {
-    int *const others[] = {&programs->rings,   &programs->counts, &programs->running,
-                           &programs->threads, &programs->blocks, &programs->namer,
-                           &programs->answer};
+    int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
+                           &programs->running, &programs->threads, &programs->blocks,
+                           &programs->namer,   &programs->answer};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

@@ -2,6 +2,7 @@
  * are let go once the programs are in, and only descriptors are kept. */
 #pragma once
 
+#include "os/procfs.h"
 #include "sampler/sites.h"
 #include "sampler/target.h"
 #include "shared.h"
@@ -26,6 +27,8 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 /* In entries; 0 for a map that is not needed. */
 struct nb_map_sizes {
     uint32_t family, threads, blocks;
+    uint32_t deepest_copy; /* in bytes */
+    uint32_t far_pages;    /* that may be sent beyond that */
 };
 
 enum nb_program {
@@ -51,7 +54,7 @@ enum nb_program {
 /* Each is -1 if it is not needed, or cannot be had. */
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
-    int rings, counts, running, threads, blocks;
+    int rings, counts, ends, running, threads, blocks;
     int namer, answer;
     bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
 };
@@ -69,9 +72,17 @@ NB_MUST_CHECK bool nb_programs_init(struct nb_programs *programs, const struct n
                                     const struct nb_map_sizes *sizes);
 void nb_programs_deinit(struct nb_programs *programs);
 
-/* Sends a CPU's samples to a BPF_OUTPUT event. Sets errno on failure. */
-NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, int fd);
-void nb_programs_clear_ring(const struct nb_programs *programs, uint32_t cpu);
+/* Sends a CPU's samples of one tier to a BPF_OUTPUT event, and holds that open until they are
+ * cleared. Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu,
+                                        uint32_t tier, int fd);
+void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
+
+/* Tells each CPU its number. Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_number_cpus(const struct nb_programs *programs,
+                                           const struct nb_cpus *possible);
+
+void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 

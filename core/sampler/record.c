@@ -81,6 +81,20 @@ bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_r
     return header.type == PERF_RECORD_SAMPLE && !record.failed;
 }
 
+bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack *page)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record,
+                   2 * sizeof(uint64_t) + sizeof(uint32_t)); /* the ids, the time, a length */
+    bool is_page = header.type == PERF_RECORD_SAMPLE && u32(&record) == NB_BPF_PAGE_MARK;
+    *tick = u64(&record);
+    page->address = u64(&record);
+    page->size = NB_BPF_PAGE_SIZE;
+    page->bytes = nb_cursor_view(&record, page->size);
+    return is_page && !record.failed;
+}
+
 static bool read_map(struct nb_cursor *record, struct nb_map *map)
 {
     map->start = u64(record);

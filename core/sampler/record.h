@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "process/change.h"
 #include "shared.h"
+#include "unwind/unwind.h"
 
 #include <linux/perf_event.h>
 
@@ -11,6 +12,7 @@
 #define NB_SAMPLE_FIELDS                                                                           \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |          \
      PERF_SAMPLE_STACK_USER)
+#define NB_PAGE_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
 #define NB_CHANGE_FIELDS PERF_SAMPLE_TIME
 
 /* All of a sample but its stack; and a mapping with the longest path. */
@@ -24,6 +26,7 @@ struct nb_raw_sample {
     uint32_t pid, tid; /* 0 outside our pid namespace */
     uint32_t cpu;
     enum nb_bpf_cause cause;
+    uint32_t weight;     /* of a tick, in periods; otherwise 1 */
     uint64_t numbers[4]; /* as in nb_bpf_sample */
     bool idle;
     bool in_kernel;
@@ -38,6 +41,7 @@ struct nb_raw_sample {
     const uint8_t *stack;
     size_t stack_size;
     bool stack_was_cut;
+    struct nb_far_stack far;
 };
 
 /* Of a block or an event, as in nb_bpf_sample. */
@@ -61,6 +65,8 @@ struct nb_task_event {
 /* Each takes a cursor over a whole record, aligned to 8 bytes, and is false for any other kind. */
 NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
                                     struct nb_raw_sample *sample);
+NB_MUST_CHECK bool nb_record_page(struct nb_cursor record, uint64_t *tick,
+                                  struct nb_far_stack *page);
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
 NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);
 

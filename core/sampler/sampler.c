@@ -11,15 +11,21 @@
 
 #define CHECK_NS (900 * NB_NS_PER_MS)
 
-static size_t scratch_size(uint32_t stack_copy)
+static size_t scratch_size(const struct nb_sampler_sizes *sizes)
 {
+    uint32_t stack_copy = NB_MAX(sizes->stack_copy, sizes->maps.deepest_copy);
     return nb_round_up(NB_MAX(stack_copy + NB_SAMPLE_OVERHEAD, NB_CHANGE_SIZE_LIMIT),
                        NB_ARENA_ALIGN);
 }
 
+static size_t far_size(const struct nb_sampler_sizes *sizes)
+{
+    return (size_t)sizes->maps.far_pages * NB_BPF_PAGE_SIZE;
+}
+
 size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
 {
-    return scratch_size(sizes->stack_copy) + nb_sieve_size(sizes->maps.family) +
+    return scratch_size(sizes) + far_size(sizes) + nb_sieve_size(sizes->maps.family) +
            nb_round_up(sizeof(struct nb_watch) * cpus, NB_ARENA_ALIGN);
 }
 
@@ -168,12 +174,14 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
         .probes.tracefs = NB_NO_TRACEFS,
         .hotplug_fd = -1,
         .fd = -1,
-        .scratch_size = scratch_size(config->sizes.stack_copy),
+        .scratch_size = scratch_size(&config->sizes),
+        .weight = 1,
         .sample_gauge.capacity = (uint32_t)config->sizes.sample_ring,
         .change_gauge.capacity = (uint32_t)config->sizes.change_ring,
     };
     nb_programs_clear(&sampler->programs);
     sampler->scratch = nb_arena_take(arena, sampler->scratch_size);
+    sampler->far_bytes = nb_arena_take(arena, far_size(&config->sizes));
     sampler->watches = nb_arena_take(arena, sizeof(*sampler->watches) * config->cpu_capacity);
     for (uint32_t i = 0; i < config->cpu_capacity; i++)
         sampler->watches[i] = (struct nb_watch){.cpu = NB_NONE};
@@ -204,7 +212,47 @@ void nb_sampler_run(struct nb_sampler *sampler, bool on)
         nb_watch_run(&sampler->watches[i], on && !sampler->config.tracing->skips_cpu);
 }
 
-struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
+static struct nb_sample_counts count_ticks(const struct nb_sampler *sampler)
 {
     return sampler->bpf_failure ? sampler->sieve.counts : nb_programs_count(&sampler->programs);
+}
+
+struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
+{
+    struct nb_sample_counts counts = count_ticks(sampler);
+    counts.taken = sampler->weighed.taken + (counts.taken - sampler->ticks.taken) * sampler->weight;
+    counts.lost = sampler->weighed.lost + (counts.lost - sampler->ticks.lost) * sampler->weight;
+    return counts;
+}
+
+/* The clocks stand still meanwhile, so that every sample has the weight that it was taken at. */
+void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
+                      const struct nb_sampler_handlers *handlers)
+{
+    struct nb_watch *const end = sampler->watches + sampler->config.cpu_capacity;
+    for (const struct nb_watch *it = sampler->watches; it < end; it++)
+        nb_watch_run(it, false);
+    nb_sampler_drain(sampler, nb_clock_now_ns(), handlers);
+    sampler->weighed = nb_sampler_count(sampler);
+    sampler->ticks = count_ticks(sampler);
+    sampler->config.period_ns = sampler->config.period_ns / sampler->weight * weight;
+    sampler->weight = weight;
+    for (const struct nb_watch *it = sampler->watches; it < end; it++)
+        nb_watch_set_period(it, sampler->config.period_ns);
+    nb_sampler_run(sampler, sampler->running);
+}
+
+/* An end is only ever moved up, since a walk that ended on a guess may have stopped short. */
+void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_sample *sample,
+                      struct nb_reach reach)
+{
+    const uint32_t deepest = sampler->config.sizes.maps.deepest_copy;
+    const uint64_t known = sample->numbers[1];
+    uint64_t end = reach.is_whole ? reach.address & ~UINT64_C(1) : (reach.address + deepest) | 1;
+    bool had_all =
+        sample->stack_size >= deepest && sample->far.size == far_size(&sampler->config.sizes);
+    if (sampler->bpf_failure || reach.address == 0 || (!reach.is_whole && had_all))
+        return;
+    if (known % 2 != 0 || known - end >= deepest)
+        nb_programs_set_end(&sampler->programs, (struct nb_bpf_stack_end){end, sample->numbers[0]});
 }

@@ -8,6 +8,7 @@
 #include "sampler/probes.h"
 #include "sampler/sieve.h"
 #include "sampler/watch.h"
+#include "unwind/unwind.h"
 
 struct nb_sampler_handlers {
     void (*on_sample)(void *context, const struct nb_raw_sample *sample);
@@ -25,6 +26,9 @@ struct nb_sampler {
     struct nb_sieve sieve;
     bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
 
+    uint32_t weight;                        /* how many periods a tick stands for */
+    struct nb_sample_counts ticks, weighed; /* when that last changed */
+
     struct nb_watch *watches;
     bool running;
     int hotplug_fd;
@@ -35,6 +39,13 @@ struct nb_sampler {
     int fd; /* readable when it is time to drain */
     uint8_t *scratch;
     size_t scratch_size;
+
+    /* The pages that have come for the next sample of one CPU. */
+    uint8_t *far_bytes;
+    struct nb_far_stack far;
+    uint32_t far_cpu;
+    uint64_t far_tick;
+
     uint64_t blind_until_ns;
     struct nb_gauge sample_gauge, change_gauge; /* of the fullest ring, in bytes */
 };
@@ -53,7 +64,16 @@ void nb_sampler_run(struct nb_sampler *sampler, bool on);
 void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
                      const struct nb_sampler_handlers *handlers);
 
+/* Each tick counts by its weight. */
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
+
+/* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains. */
+void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
+                      const struct nb_sampler_handlers *handlers);
+
+/* From the unwinding of a tick: how much of its thread's stack to copy in future. */
+void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_sample *sample,
+                      struct nb_reach reach);
 
 /* Hands over all that happened up to `now_ns`, which must not lie in the future. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,

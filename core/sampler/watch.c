@@ -51,7 +51,8 @@ static int open_changes(uint32_t cpu)
 }
 
 /* The event that is fed by the kernel programs, or else the clock itself. */
-static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bool by_programs)
+static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bool by_programs,
+                        uint32_t stack_copy)
 {
     struct perf_event_attr event = {
         .config = by_programs ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_CPU_CLOCK,
@@ -63,8 +64,8 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
         .exclude_callchain_user = 1,
         .sample_max_stack = NB_KERNEL_FRAME_LIMIT,
         .sample_regs_user = config->register_mask,
-        .sample_stack_user = config->sizes.stack_copy,
-        .wakeup_watermark = (uint32_t)config->sizes.sample_ring / 4,
+        .sample_stack_user = stack_copy,
+        .wakeup_watermark = config->sizes.waking_fill,
     };
     int cgroup_fd = by_programs ? -1 : config->target.cgroup_fd;
     int fd = open_event(event, cpu, cgroup_fd);
@@ -72,6 +73,24 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
         return fd;
     event.sample_max_stack = 0; /* kernel.perf_event_max_stack is lower: take that */
     return open_event(event, cpu, cgroup_fd);
+}
+
+static bool add_tiers(const struct nb_watch *watch, const struct nb_sampler_config *config)
+{
+    const int ring = watch->samples.ring.fd;
+    bool is_added = nb_programs_set_ring(watch->programs, watch->cpu, NB_BPF_BLIND_TIER, ring);
+    const struct perf_event_attr pages = {
+        .config = PERF_COUNT_SW_BPF_OUTPUT, .sample_period = 1, .sample_type = NB_PAGE_FIELDS};
+    for (uint32_t tier = NB_BPF_PAGE_TIER; is_added && tier < NB_BPF_TIER_COUNT; tier++) {
+        int fd = tier == NB_BPF_PAGE_TIER
+                     ? open_event(pages, watch->cpu, -1)
+                     : open_samples(config, watch->cpu, true,
+                                    NB_BPF_TIER_SIZE(config->sizes.maps.deepest_copy, tier));
+        is_added = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) == 0 &&
+                   nb_programs_set_ring(watch->programs, watch->cpu, tier, fd);
+        nb_close(&fd);
+    }
+    return is_added;
 }
 
 static enum nb_watch_result add_clock(struct nb_watch *watch,
@@ -85,7 +104,7 @@ static enum nb_watch_result add_clock(struct nb_watch *watch,
     if (watch->clock < 0)
         return NB_WATCH_NO_EVENT;
     bool attached =
-        !programs || (nb_programs_set_ring(programs, watch->cpu, watch->samples.ring.fd) &&
+        !programs || (add_tiers(watch, config) &&
                       ioctl(watch->clock, PERF_EVENT_IOC_SET_BPF, programs->fds[NB_ON_TICK]) == 0);
     return attached ? NB_WATCH_OPEN : NB_WATCH_NO_PROGRAM;
 }
@@ -102,8 +121,9 @@ enum nb_watch_result nb_watch_init(struct nb_watch *watch, uint32_t cpu,
 
     bool sampled = config->only_cpu == NB_NONE || config->only_cpu == cpu;
     if (result == NB_WATCH_OPEN && sampled)
-        result = add_ring(&watch->samples, open_samples(config, cpu, programs),
-                          config->sizes.sample_ring, epoll_fd);
+        result =
+            add_ring(&watch->samples, open_samples(config, cpu, programs, config->sizes.stack_copy),
+                     config->sizes.sample_ring, epoll_fd);
     if (result == NB_WATCH_OPEN && sampled)
         result = add_clock(watch, config, programs);
     if (result != NB_WATCH_OPEN)
@@ -116,8 +136,8 @@ void nb_watch_deinit(struct nb_watch *watch)
     if (watch->cpu == NB_NONE)
         return;
     int cause = errno;
-    if (watch->programs) /* or their map would keep the event open */
-        nb_programs_clear_ring(watch->programs, watch->cpu);
+    if (watch->programs) /* or their map would keep the events open */
+        nb_programs_clear_rings(watch->programs, watch->cpu);
     nb_close(&watch->clock);
     nb_ring_deinit(&watch->samples.ring);
     nb_ring_deinit(&watch->changes.ring);
@@ -129,6 +149,12 @@ void nb_watch_run(const struct nb_watch *watch, bool on)
 {
     if (watch->cpu != NB_NONE && watch->clock >= 0)
         ioctl(watch->clock, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void nb_watch_set_period(const struct nb_watch *watch, uint64_t period_ns)
+{
+    if (watch->cpu != NB_NONE && watch->clock >= 0)
+        ioctl(watch->clock, PERF_EVENT_IOC_PERIOD, &period_ns);
 }
 
 bool nb_watch_is_alive(struct nb_watch *watch)

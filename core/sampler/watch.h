@@ -6,7 +6,8 @@
 
 struct nb_sampler_sizes {
     size_t sample_ring, change_ring; /* for each CPU; powers of two */
-    uint32_t stack_copy;             /* a multiple of 8 */
+    uint32_t stack_copy;             /* for a stack of unknown depth; a multiple of 8 */
+    uint32_t waking_fill;            /* of a sample ring */
     struct nb_map_sizes maps;
 };
 
@@ -52,6 +53,7 @@ enum nb_watch_result nb_watch_init(struct nb_watch *watch, uint32_t cpu,
 void nb_watch_deinit(struct nb_watch *watch);
 
 void nb_watch_run(const struct nb_watch *watch, bool on);
+void nb_watch_set_period(const struct nb_watch *watch, uint64_t period_ns);
 
 /* Whether its events have aged with the clock since this was last asked. */
 bool nb_watch_is_alive(struct nb_watch *watch);

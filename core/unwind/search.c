@@ -26,8 +26,20 @@ static uint64_t open_table(struct nb_eh_frame *section)
     return usable ? count : 0;
 }
 
-static bool search_table(struct nb_eh_frame *section, uint64_t count, uint64_t address,
-                         struct nb_fde *fde)
+static bool follow_lead(struct nb_eh_frame *section, const struct nb_sketches *sketches,
+                        uint64_t address, struct nb_fde *fde)
+{
+    for (const struct nb_lead *it = sketches->leads;
+         it < sketches->leads + NB_COUNT(sketches->leads); it++) {
+        uint64_t offset = section->span.offset + it->record;
+        if ((uint32_t)address - it->start < it->size && it->serial == section->file->serial)
+            return nb_eh_frame_next(section, &offset, fde) == NB_RECORD_FDE && covers(fde, address);
+    }
+    return false;
+}
+
+static bool search_table(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t count,
+                         uint64_t address, struct nb_fde *fde)
 {
     const struct nb_elf *elf = section->file->elf;
     uint64_t table = section->cursor.offset;
@@ -43,7 +55,12 @@ static bool search_table(struct nb_eh_frame *section, uint64_t count, uint64_t a
         offset = elf->eh_frame.offset + (record - elf->eh_frame.address);
         low = middle + 1;
     }
-    return nb_eh_frame_next(section, &offset, fde) == NB_RECORD_FDE && covers(fde, address);
+    uint32_t record = (uint32_t)(offset - section->span.offset);
+    if (nb_eh_frame_next(section, &offset, fde) != NB_RECORD_FDE || !covers(fde, address))
+        return false;
+    sketches->leads[sketches->lead_count++ % NB_COUNT(sketches->leads)] =
+        (struct nb_lead){(uint32_t)fde->start, (uint32_t)fde->size, section->file->serial, record};
+    return true;
 }
 
 /* Addresses outside the first code segment share the last slice. */
@@ -119,8 +136,10 @@ bool nb_search_fde(struct nb_eh_frame *section, struct nb_sketches *sketches, ui
 {
     if (section->span.size == 0)
         return false;
+    if (!section->is_debug && follow_lead(section, sketches, address, fde))
+        return true;
     uint64_t count = section->is_debug ? 0 : open_table(section);
     if (count > 0)
-        return search_table(section, count, address, fde);
+        return search_table(section, sketches, count, address, fde);
     return search_sketch(section, sketch_for(section, sketches), address, fde);
 }

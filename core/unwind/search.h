@@ -20,7 +20,16 @@ struct nb_sketch {
 };
 
 /* Starts zeroed. The oldest sketch makes way for a new one. */
+/* A function that a table was searched for. Its next leaf is likely to be at another address. */
+struct nb_lead {
+    uint32_t start, size; /* only the low half of its address */
+    uint32_t serial;
+    uint32_t record; /* its offset in .eh_frame */
+};
+
 struct nb_sketches {
+    struct nb_lead leads[320];
+    uint32_t lead_count; /* ever */
     struct nb_sketch recent[4];
     uint32_t made;
 };

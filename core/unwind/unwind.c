@@ -19,15 +19,27 @@ static bool stop(struct walk *walk, enum nb_unwind_end end)
     return false;
 }
 
+static bool holds(size_t span, uint64_t offset, size_t size)
+{
+    return span >= size && offset <= span - size;
+}
+
 static bool load(struct walk *walk, uint64_t address, uint64_t *value)
 {
     const struct nb_snapshot *snapshot = walk->snapshot;
-    struct nb_cursor stack = nb_cursor_over(snapshot->stack, snapshot->stack_size);
-    stack.offset = address - snapshot->registers.value[walk->arch->sp];
-    bool plausible = stack.offset < 8 * NB_MIB;
-    *value = nb_cursor_le(&stack, walk->arch->word_size);
-    if (!stack.failed)
+    const uint64_t offset = address - snapshot->registers.value[walk->arch->sp];
+    const size_t size = walk->arch->word_size;
+    const struct nb_far_stack *far = &snapshot->far;
+    const uint8_t *bytes = holds(snapshot->stack_size, offset, size) ? snapshot->stack + offset
+                           : holds(far->size, address - far->address, size)
+                               ? far->bytes + (address - far->address)
+                               : NULL;
+    if (bytes) {
+        *value = nb_little_endian(bytes, size);
         return true;
+    }
+    bool plausible = offset < 8 * NB_MIB;
+    *value = 0;
     return stop(walk, plausible && snapshot->stack_was_cut ? NB_UNWIND_STACK_TOO_DEEP
                                                            : NB_UNWIND_STACK_UNREADABLE);
 }
@@ -46,16 +58,29 @@ static bool evaluate(struct walk *walk, struct nb_value value, uint64_t *result)
     return !value.load || load(walk, *result, result);
 }
 
-static void restore(struct walk *walk, struct nb_value value, uint8_t number,
-                    struct nb_registers *caller)
+static bool restore(struct walk *walk, struct nb_value value, uint8_t number, uint64_t *result)
 {
     /* Compilers do not describe an epilogue's pops: a slot below sp is back in its register. */
     if (walk->interrupted && value.load && value.base == NB_BASE_CFA &&
         walk->cfa + (uint64_t)(int64_t)value.offset < walk->registers.value[walk->arch->sp])
         value = nb_value_of(number, 0, false);
     assert(number < NB_REGISTER_COUNT);
-    if (evaluate(walk, value, &caller->value[number]))
-        caller->known |= 1U << number;
+    return evaluate(walk, value, result);
+}
+
+/* Each of the caller's is found from the callee's, so none is stored until all are. */
+static void restore_registers(struct walk *walk, const struct nb_rule *rule, size_t count)
+{
+    const struct nb_arch *arch = walk->arch;
+    uint64_t values[NB_TRACKED_COUNT] = {0};
+    uint32_t known = 1U << arch->sp;
+    for (size_t i = 0; i < count; i++)
+        known |= (uint32_t)restore(walk, rule->tracked[i], arch->tracked[i], &values[i])
+                 << arch->tracked[i];
+    for (size_t i = 0; i < count; i++)
+        walk->registers.value[arch->tracked[i]] = values[i];
+    walk->registers.value[arch->sp] = walk->cfa;
+    walk->registers.known = known;
 }
 
 static bool frame_pointer_is_null(const struct walk *walk)
@@ -91,21 +116,18 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
     if (!rule->signal && (walk->cfa < sp || (walk->cfa == sp && rule->pc.load)))
         return stop(walk, NB_UNWIND_BAD_UNWIND_DATA);
 
-    struct nb_registers caller = {.known = 1U << arch->sp};
-    caller.value[arch->sp] = walk->cfa;
-    if (!evaluate(walk, rule->pc, &caller.pc))
+    uint64_t pc;
+    if (!evaluate(walk, rule->pc, &pc))
         return false;
-    caller.pc &= ~walk->snapshot->signature_bits;
     bool call_took_link = arch->isa && !rule->signal;
-    for (size_t i = 0; i < (call_took_link ? NB_TRACKED_LINK : NB_TRACKED_COUNT); i++)
-        restore(walk, rule->tracked[i], arch->tracked[i], &caller);
+    restore_registers(walk, rule, call_took_link ? NB_TRACKED_LINK : NB_TRACKED_COUNT);
+    walk->registers.pc = pc &= ~walk->snapshot->signature_bits;
 
     bool was_interrupted = walk->interrupted;
-    walk->registers = caller;
     walk->interrupted = rule->signal;
     walk->last = *rule;
     /* A program's first code may clear both, and jump to a function that has no caller. */
-    return !(call_took_link && !was_interrupted && caller.pc == 0 && frame_pointer_is_null(walk)) ||
+    return !(call_took_link && !was_interrupted && pc == 0 && frame_pointer_is_null(walk)) ||
            stop(walk, NB_UNWIND_WHOLE);
 }
 
@@ -149,7 +171,8 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
 }
 
 enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,
-                             struct nb_address_space space, struct nb_frame *frames, size_t *count)
+                             struct nb_address_space space, struct nb_frame *frames, size_t *count,
+                             struct nb_reach *reach)
 {
     const struct nb_arch *arch = snapshot->arch;
     struct walk walk = {
@@ -161,12 +184,16 @@ enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *s
             arch->isa || !snapshot->in_kernel || !arch->in_system_call(&snapshot->registers),
     };
 
+    *reach = (struct nb_reach){0};
     for (*count = 0; *count < NB_USER_FRAME_LIMIT;) {
         struct nb_rule rule;
         if (!identify(&walk, space, &frames[*count], &rule))
             return walk.end;
         ++*count;
         if (!step(&walk, &rule)) {
+            if (walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP)
+                *reach =
+                    (struct nb_reach){walk.registers.value[arch->sp], walk.end == NB_UNWIND_WHOLE};
             bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP ||
                              (walk.end == NB_UNWIND_STACK_UNREADABLE && rule.cfa.base == arch->sp);
             return rule.guessed && !explained ? NB_UNWIND_NO_UNWIND_DATA : walk.end;

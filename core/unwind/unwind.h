@@ -18,6 +18,13 @@ enum nb_unwind_end {
     NB_UNWIND_END_COUNT,
 };
 
+/* A further part of a stack, beyond what one copy holds. */
+struct nb_far_stack {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
+};
+
 struct nb_snapshot {
     const struct nb_arch *arch;
     struct nb_registers registers;
@@ -26,6 +33,7 @@ struct nb_snapshot {
     const uint8_t *stack;    /* from the stack pointer up */
     size_t stack_size;
     bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
+    struct nb_far_stack far;
 };
 
 /* What lies at a runtime address. */
@@ -41,9 +49,16 @@ struct nb_address_space {
     void *context;
 };
 
+/* How far up the stack a walk came, if it reached the root or ran out of the copy; otherwise 0. */
+struct nb_reach {
+    uint64_t address;
+    bool is_whole;
+};
+
 /* Stores up to NB_USER_FRAME_LIMIT frames, leaf first. */
 enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,
-                             struct nb_address_space space, struct nb_frame *frames, size_t *count);
+                             struct nb_address_space space, struct nb_frame *frames, size_t *count,
+                             struct nb_reach *reach);
 
 /* Its name in the statistics. */
 const char *nb_unwind_end_name(enum nb_unwind_end end);

@@ -1,2 +1,9 @@
 add_executable(rekey rekey.c)
 target_link_libraries(rekey PRIVATE nb_symdb)
+
+add_executable(floor floor.c)
+target_link_libraries(floor PRIVATE lib::bpf)
+nanobee_embed_bpf(floor tests/bench floor)
+
+add_executable(stall stall.c)
+target_compile_options(stall PRIVATE -fno-omit-frame-pointer)

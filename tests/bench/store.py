@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tables import print_table
+
 from support.agent import NANOBEE, PYTHON, ROOT
 from support.cgroups import own_cgroup
 from support.programs import SOURCES
@@ -35,15 +37,6 @@ MIX = {  # by service: its binary, and what that is given
     "signer": ("openssl", "speed", "-seconds", 99999, "ecdsap256"),
     "packer": ("xz", "-c", "/dev/urandom"),
 }
-
-
-def print_table(title, heads, rows):
-    print(f"\n{title}\n\n| " + " | ".join(heads) + " |\n" + "|---" * len(heads) + "|")
-    for row in rows:
-        print(
-            "| " + " | ".join(f"{it:,}" if isinstance(it, int) else it for it in row) + " |",
-            flush=True,
-        )
 
 
 def record(store, *arguments):

@@ -42,3 +42,11 @@ def test_samples_carry_their_real_time(agent, programs, receiver):
     assert before < min(times("alpha")) < max(times("alpha")) <= alpha_end
     assert beta_start - rounding <= min(times("beta")) < max(times("beta")) < time.time_ns()
     assert len(set(times("alpha"))) > 20
+
+
+def test_a_cpu_budget_lowers_the_frequency_and_totals_stay_true(agent, receiver, store):
+    sinks = ["--otlp-endpoint", receiver.address, "--store", store.path]
+    run = agent.run(*sinks, "--cpu-budget", "0.01%", "-f", 999, "--", PYTHON, "-I", BUSY, 4)
+    assert run.stats["sampler"]["weight"] > 10 and "--cpu-budget" in run.stderr
+    assert run.stacks.total() == pytest.approx(999 * float(run.stdout.split()[1]), rel=0.2)
+    assert len(receiver.checked_samples()) == store.count() == run.stacks.total()

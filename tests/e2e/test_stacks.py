@@ -92,6 +92,20 @@ def test_threads_keep_their_names_and_outlive_the_first(agent, programs):
         assert_nearly_all(stacks.where(lambda s, name=name: s[0] == name), "thread_main", "leaf")
 
 
+@pytest.mark.parametrize("frame_size", [16, 100, 410, 1000])
+def test_stacks_copied_at_their_real_length_are_those_of_a_plain_copy(agent, programs, frame_size):
+    """Probes take a copy of one size, here the largest."""
+    work = ["--", programs.build("shapes.c"), "recursion", 100, frame_size]
+    run = agent.run("-f", 299, *work)
+    whole = run.stacks.having("_start", "leaf").where(lambda stack: stack[-1] == "leaf")
+    assert {stack.count("descend") for stack in whole} == {100}
+    assert run.stacks.having("[truncated]", "leaf").total() <= (15 if frame_size > 300 else 0)
+    assert run.stats["memory"]["deepest_copy_bytes"] > 100 * frame_size
+    if frame_size < 500:
+        plain = agent.run("--memory", "32M", "-e", "uprobe:leaf", *work).stacks
+        assert whole.keys() == plain.keys()
+
+
 def test_a_deep_stack_that_fits_is_exact(agent, programs):
     stacks = agent.run("--", programs.build("shapes.c"), "recursion", 200, 64).stacks
     assert {stack.count("descend") for stack in stacks.having("_start", "leaf")} == {200}

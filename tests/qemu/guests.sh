@@ -44,6 +44,15 @@ guest_root() {
     "$readline" libsqlite3-0 libtinfo6 zlib1g util-linux libcap-ng0
 }
 
+unpack_with_perf() {
+  local packages
+  mapfile -t packages < <(debian_apt bookworm "$1" apt-get install --simulate --no-install-recommends \
+    linux-perf busybox sqlite3 util-linux | awk '$1 == "Inst" { print $2 }')
+  unpack bookworm "$1" "${packages[@]}"
+}
+
+guest_root_with_perf() { once "perf-$1" unpack_with_perf "$1"; }
+
 unpack_linux() {
   unpack trixie amd64 linux-source-6.12
   tar -xf usr/src/linux-source-*.tar.xz --strip-components=1

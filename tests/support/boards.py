@@ -28,13 +28,13 @@ def copy_with_libraries(program, root, tree):
     headers = subprocess.run(["readelf", "-ld", program], capture_output=True, text=True).stdout
     for name in re.findall(r"(?:Shared library: \[|interpreter: /lib/)(.*)\]", headers):
         if not (tree / "lib" / name).exists():
-            source = next((root / "usr/lib").glob(f"*-linux-*/{name}"))
+            source = next((root / "usr/lib").glob(f"**/{name}"))
             shutil.copy(source, tree / "lib")
             copy_with_libraries(source, root, tree)
 
 
-def make_initramfs(folder, preset, kernel, files, script):
-    tree, root = folder / "initramfs", GUESTS / f"root-{DEBIAN_ARCH[preset]}"
+def make_initramfs(folder, root, kernel, files, script):
+    tree = folder / "initramfs"
     for name in ("bin", "lib", "modules", "proc", "sys", "dev", "run"):
         (tree / name).mkdir(parents=True)
     for name, path in ({name: root / "usr/bin" / STOCK[name] for name in STOCK} | files).items():
@@ -50,14 +50,15 @@ def make_initramfs(folder, preset, kernel, files, script):
     return folder / "initrd"
 
 
-def run_on_board(folder, preset, kernel, files, script, ports, qemu_options=()):
+def run_on_board(folder, preset, kernel, files, script, ports, qemu_options=(), root="root"):
     """Runs a script of tests/qemu as root in /run/out, and returns a copy of that folder."""
     board, kernel = read_board(preset), GUESTS / f"kernel-{kernel}"
+    root = GUESTS / f"{root}-{DEBIAN_ARCH[preset]}"
     (image,) = (kernel / "boot").glob("vmlinu[xz]-*")
     command = [
         *board["qemu"].split(),
         *("-nodefaults", "-nographic", "-no-reboot", "-serial", "stdio", *qemu_options),
-        *("-kernel", image, "-initrd", make_initramfs(folder, preset, kernel, files, script)),
+        *("-kernel", image, "-initrd", make_initramfs(folder, root, kernel, files, script)),
         *("-append", f"console={board['console']} quiet panic=-1 now={int(time.time()) + 1}"),
         *("-netdev", f"user,id=net,{network_to(ports)}", "-device", "virtio-net-device,netdev=net"),
     ]

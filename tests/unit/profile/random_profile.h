@@ -54,7 +54,8 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
                                         NB_NONE,
                                         frames,
                                         depth};
-        assert_int_equal(nb_window_add(window, &sample), NB_WINDOW_KEPT);
+        assert_int_equal(nb_window_add(window, nb_window_place(window, &sample), sample.time_ns),
+                         NB_WINDOW_KEPT);
     }
     struct nb_function named[FUNCTIONS + 1];
     for (uint32_t id = 1; id < window->frames.count; id++)

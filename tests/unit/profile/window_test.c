@@ -14,9 +14,9 @@ static enum nb_window_result add(struct nb_window *window, const char *service, 
                                  uint32_t time_ms)
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 1}};
-    return nb_window_add(window,
-                         &(struct nb_observation){NB_NS_PER_S + time_ms * NB_NS_PER_MS, service,
-                                                  "thread", NULL, 1, NB_NONE, frames, 2});
+    struct nb_observation sample = {
+        NB_NS_PER_S + time_ms * NB_NS_PER_MS, service, "thread", NULL, 1, NB_NONE, frames, 2};
+    return nb_window_add(window, nb_window_place(window, &sample), sample.time_ns);
 }
 
 TEST(a_full_window_warns_then_loses_stacks_and_only_then_samples)

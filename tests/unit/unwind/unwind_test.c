@@ -73,7 +73,7 @@ static enum nb_unwind_end unwind(struct nb_frame *frames, size_t *count)
         nb_rules_init(&rules, &arena);
     }
     return nb_unwind(&rules, &taken.snapshot, (struct nb_address_space){locate, NULL}, frames,
-                     count);
+                     count, &(struct nb_reach){0});
 }
 
 /* The leaf is at another instruction of the same function, and callers are a byte early. */

@@ -1,0 +1,20 @@
+/* Holds the agent under a share of one CPU, by choosing how many periods each sample stands for.
+ * It reads no clock, so that a test can step it. */
+#pragma once
+
+#include "base/base.h"
+
+#define NB_WEIGHT_LIMIT 64
+
+struct nb_governor {
+    double share; /* 0 for no limit */
+    uint32_t weight, most_weight;
+    uint64_t since_ns, cpu_since_ns; /* what it judges by */
+};
+
+/* The frequency never falls below 1 Hz. */
+struct nb_governor nb_governor_start(double percent, uint32_t frequency_hz, uint64_t now_ns,
+                                     uint64_t cpu_ns);
+
+/* `cpu_ns` is all that the agent has used. Returns the weight to go on with. */
+uint32_t nb_governor_step(struct nb_governor *governor, uint64_t now_ns, uint64_t cpu_ns);

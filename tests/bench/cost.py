@@ -1,0 +1,229 @@
+"""What profiling costs, beside the peers. It takes about five minutes a round.
+
+cost.py [ROUNDS [PART]...]"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from profilers import PEERS, cost_of, nanobee, peers
+from tables import print_table, spread
+
+from support.agent import BUSY, NANOBEE, PYTHON, ROOT
+from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
+from support.guest import run_in_guest
+from support.programs import SOURCES
+from support.receivers import Receiver
+
+TOOLS = ROOT / "build/system/tests/bench"
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
+
+
+def crowd(count, seconds):
+    """Half of its processes wait, and the other half start a program every so often."""
+    forker = f"for j in $(seq {seconds}); do sleep 0.9; {TOOLS}/stall 0.005 10 100; done"
+    return f"for i in $(seq {count // 2}); do sleep {seconds} & ({forker}) & done; wait"
+
+
+WORK = {
+    "python3": [PYTHON, "-I", BUSY, 20],
+    "clang++": ["clang++", "-O2", "-c", SOURCES / "heavy.cc", "-o", "/dev/null"],
+    "200 processes": crowd(200, 4),
+    "40 KiB recursion": [TOOLS / "stall", 3, 100, 410],
+}
+
+
+def compare():
+    found, missing = peers()
+    rows = []
+    for title, work in WORK.items():
+        profilers = {"nanobee": nanobee, **found}
+        if isinstance(work, str):
+            profilers.pop("profile-bee", None)  # it follows no children
+        rounds = [
+            {who: cost_of(run, work) for who, run in profilers.items()} for _ in range(ROUNDS)
+        ]
+        ours = median(it["nanobee"].cpu_ms for it in rounds)
+        for who in profilers:
+            costs = [it[who] for it in rounds]
+            rows.append([title, who, int(median(it.samples for it in costs))])
+            rows[-1] += [
+                spread(it.cpu_ms for it in costs),
+                f"{median(it.cpu_ms for it in costs) / ours:.1f}",
+            ]
+            rows[-1] += [spread(it.bpf_ms for it in costs), spread(it.memory_kib for it in costs)]
+            rows[-1] += [spread([it.whole for it in costs], 1)]
+            rows[-1] += [spread([it.bytes and it.bytes / max(it.samples, 1) for it in costs], 1)]
+    heads = ["Work", "Profiler", "Samples", "CPU, ms", "Times ours", "In BPF, ms", "Memory, KiB"]
+    print_table("At 99 Hz", [*heads, "Whole, %", "Bytes a sample"], rows)
+    for name in PEERS.keys() & missing:
+        print(f"{name} was not run: {missing[name]}")
+    print("The OpenTelemetry profiler was not run: it can only profile a whole system")
+
+
+def slowdown(hertz=2000):
+    """The profiler is kept off the program's CPU, as its own time is counted above."""
+
+    def lost_ns(*prefix, frames, size):
+        work = ["taskset", 2, TOOLS / "stall", 0.5, frames, size]
+        command = list(map(str, ["taskset", 1, *prefix, *work]))
+        return int(
+            re.search(
+                r"lost (\d+)", subprocess.run(command, capture_output=True, text=True).stdout
+            )[1]
+        )
+
+    under = {
+        "The floor": [TOOLS / "floor", "count", hertz],
+        "nanobee": [NANOBEE, "-f", hertz, "--"],
+        "A walk in the kernel, at best": [TOOLS / "floor", "walk", hertz],
+        "perf": [
+            "perf",
+            "record",
+            "-N",
+            "-e",
+            "cpu-clock",
+            "-F",
+            hertz,
+            "--call-graph",
+            "dwarf",
+            "-o",
+            "/dev/null",
+            "--",
+        ],
+    }
+    rows = []
+    for shape in ({"frames": 25, "size": 150}, {"frames": 100, "size": 410}):
+        added = {name: [] for name in under}
+        for _ in range(3 * ROUNDS):
+            alone = lost_ns(**shape)
+            for name, prefix in under.items():
+                added[name].append((lost_ns(*prefix, **shape) - alone) / (hertz * 0.5) / 1000)
+        for name, values in added.items():
+            ratio = median(values) / median(added["The floor"])
+            rows.append(
+                [
+                    "{frames} frames of {size} bytes".format(**shape),
+                    name,
+                    spread(values, 1),
+                    f"{ratio:.2f}",
+                ]
+            )
+    print_table(
+        "Taken from the work by a sample", ["Stack", "Under", "µs", "Times the floor"], rows
+    )
+
+
+def limits():
+    def first_sample_ms():
+        with (
+            Receiver() as receiver,
+            subprocess.Popen([TOOLS / "stall", "0.4", "1", "1"], stdout=subprocess.DEVNULL) as work,
+        ):
+            start_ns = time.time_ns()
+            command = [NANOBEE, "--otlp-endpoint", receiver.address, "-p", str(work.pid)]
+            subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
+            return (min(it.time_ns for it in receiver.samples()) - start_ns) / 1e6
+
+    busy = f"for i in $(seq $(nproc)); do {PYTHON} -I {BUSY} 3 & done; wait"
+    loaded = [cost_of(nanobee, busy, "-f", 999).stats["samples"] for _ in range(ROUNDS)]
+    tiny = cost_of(nanobee, WORK["clang++"], binary=ROOT / "build/host-tiny/nanobee")
+    budget = cost_of(nanobee, [PYTHON, "-I", BUSY, 10], "-f", 4999, "--cpu-budget", 1)
+    rows = [
+        ("Start to first sample, ms", spread(first_sample_ms() for _ in range(3 * ROUNDS))),
+        ("Samples at 999 Hz, every CPU busy", spread(it["taken"] for it in loaded)),
+        ("Of those, lost", spread(sum(it["dropped"].values()) for it in loaded)),
+        ("`tiny` on clang++, KiB", round(tiny.memory_kib)),
+        ("10 s at 4,999 Hz with `--cpu-budget 1`: CPU, ms", round(budget.cpu_ms)),
+        ("Its samples", budget.samples),
+    ]
+    print_table("Limits", ["Figure", "Measured"], rows)
+
+
+def growth():
+    def python(*options):
+        return cost_of(nanobee, [PYTHON, "-I", BUSY, 5], *options)
+
+    start_ms = cost_of(nanobee, "true").cpu_ms
+    runs = {
+        "20 processes": lambda: cost_of(nanobee, crowd(20, 4), "-f", 499),
+        "200 processes": lambda: cost_of(nanobee, crowd(200, 4), "-f", 499),
+        "python3 (7 MB) at 99 Hz": python,
+        "python3 at 990 Hz": lambda: python("-f", 990),
+        "clang++ (160 MB) at 99 Hz": lambda: cost_of(nanobee, WORK["clang++"]),
+    }
+    rows = []
+    for name, run in runs.items():
+        cost = run()
+        nodes = cost.stats["memory"]["high_water"]["window_nodes"]["peak"]
+        each = (cost.cpu_ms - start_ms) * 1000 / cost.samples
+        rows.append((name, cost.samples, nodes, round(cost.memory_kib), round(each)))
+    print_table(
+        "Growth", ["Work", "Samples", "Nodes in a window", "Memory, KiB", "µs a sample"], rows
+    )
+
+
+IDLE = """
+{nanobee} --skip-idle --otlp-endpoint 127.0.0.1:4317 --stats-file stats.json &
+sleep 3; cat /proc/$!/task/*/schedstat >before
+sleep 30; cat /proc/$!/task/*/schedstat >after
+kill $!; wait $!
+"""
+
+
+def idle():
+    """A whole system, and so a guest."""
+    with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
+        shared = run_in_guest(Path(folder), IDLE.format(nanobee=NANOBEE), receiver.port)
+        before, after = (
+            sum(int(line.split()[2]) for line in (shared / name).read_text().splitlines())
+            for name in ("before", "after")
+        )
+        samples = json.loads((shared / "stats.json").read_text())["samples"]["taken"]
+    print_table(
+        "An idle guest, for 30 s",
+        ["Wake-ups a second", "Samples"],
+        [(f"{(after - before) / 30:.2f}", samples)],
+    )
+
+
+def boards():
+    """An emulator's times mean nothing, but their ratio does."""
+    rows = []
+    for preset in ("aarch64", "armv7"):
+        arch = DEBIAN_ARCH[preset]
+        files = {
+            "nanobee": ROOT / f"build/{preset}/nanobee",
+            "perf": GUESTS / f"perf-{arch}/usr/bin/perf",
+        }
+        with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
+            ports = {4317: receiver.port}
+            out = run_on_board(
+                Path(folder),
+                preset,
+                f"bookworm-{arch}",
+                files,
+                "on-bench",
+                ports,
+                ["-m", "512"],
+                "perf",
+            )
+            ours, theirs = (
+                [
+                    sum(map(float, line.split()))
+                    for line in (out / f"{who}.times").read_text().splitlines()
+                ]
+                for who in files
+            )
+        rows.append((preset, spread([b / a for a, b in zip(ours, theirs, strict=True)], 1)))
+    print_table("Emulated boards, on perl", ["Preset", "perf's CPU, times ours"], rows)
+
+
+for part in (compare, slowdown, limits, growth, idle, boards):
+    if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+        part()
