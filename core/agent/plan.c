@@ -27,9 +27,9 @@
 #define SMALLEST_RING (64 * NB_KIB)
 #define USUAL_RING (512 * NB_KIB)
 #define LARGEST_RING (4 * NB_MIB)
-#define COMFORTABLE_TABLES (1152 * NB_KIB)
+#define COMFORTABLE_TABLES (960 * NB_KIB)
 
-#define CALM_HZ 100  /* up to which half a ring is slack enough */
+#define CALM_HZ 100  /* up to which a ring may get fuller before it is read */
 #define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
 
 #define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
@@ -135,12 +135,11 @@ static size_t default_budget(const struct nb_config *config, const struct nb_mac
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
-/* A ring should ride out a stall of the collector, even if no stack's depth is known: 70 ms of
- * them, or 30 ms at frequencies where that would cut too many. */
+/* A ring should ride out a stall of the collector, even if no stack's depth is known. It holds 14
+ * such, and so the copy's size does not hang on the frequency, until they span less than 30 ms. */
 static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
 {
-    size_t samples =
-        NB_MIN(NB_MAX(8, frequency_hz * 70 / 1000), NB_MAX(14, frequency_hz * 30 / 1000));
+    size_t samples = NB_MAX(14, frequency_hz * 30 / 1000);
     size_t least = NB_MIN(ring / 8, 16 * NB_KIB);
     return (uint32_t)(NB_MIN(NB_MAX(ring / samples, least), LARGEST_STACK_COPY) / NB_KIB * NB_KIB);
 }
@@ -156,7 +155,7 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
         .sample_ring = ring,
         .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
         .stack_copy = stack_copy(ring, frequency_hz),
-        .waking_fill = (uint32_t)ring / (frequency_hz <= CALM_HZ ? 2 : 4),
+        .waking_fill = (uint32_t)ring / 8 * (frequency_hz <= CALM_HZ ? 3 : 2),
         .maps = map_sizes(config, ring),
     };
 

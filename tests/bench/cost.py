@@ -34,7 +34,7 @@ WORK = {
     "python3": [PYTHON, "-I", BUSY, 20],
     "clang++": ["clang++", "-O2", "-c", SOURCES / "heavy.cc", "-o", "/dev/null"],
     "200 processes": crowd(200, 4),
-    "40 KiB recursion": [TOOLS / "stall", 3, 100, 410],
+    "40 KiB recursion": [TOOLS / "stall", 8, 100, 410],
 }
 
 
