@@ -90,16 +90,20 @@ class Trial:
         assert process.wait() == 0, command
 
     def running(self, program):
-        pids = (self.own / "cgroup.procs").read_text().split()
-        return [pid for pid in pids if os.path.realpath(f"/proc/{pid}/exe") == str(program)]
+        for pid in (self.own / "cgroup.procs").read_text().split():
+            with contextlib.suppress(FileNotFoundError):
+                if Path(f"/proc/{pid}/exe").readlink() == program:
+                    return pid
+        return None
 
     def run_on_one_process(self, *command):
         """For a profiler that follows no children. It is looked at every half second."""
         process = start_in(self.own, [*command, *shlex.split(self.work)], stdout=subprocess.DEVNULL)
         program = Path(shutil.which(shlex.split(self.work)[0])).resolve()
-        while not (pids := self.running(program)):
+        while not (pid := self.running(program)):
+            assert process.poll() is None, command
             time.sleep(0.002)
-        (self.own.with_name("work") / "cgroup.procs").write_text(pids[0])
+        (self.own.with_name("work") / "cgroup.procs").write_text(pid)
         while time.sleep(0.5) or process.poll() is None:
             with contextlib.suppress(OSError, TypeError):  # it has just ended
                 folder = Path(f"/proc/{process.pid}")
