@@ -9,7 +9,8 @@
 
 #include "scope.h"
 
-/* Further than this below its end, the thread is taken to be on another stack. */
+/* Further than this below an estimated end, or than all can be copied below a known one, the thread
+ * is taken to be on another stack. */
 #define FURTHEST (8 << 20)
 
 struct {
@@ -88,7 +89,8 @@ static __always_inline __u32 prepare_copy(void *context, const struct nb_bpf_cou
     const __u32 deepest = config.deepest_copy;
     __u64 sp = user_sp(context);
     __u64 depth = sample->numbers[1] - sp;
-    if (depth >= FURTHEST)
+    if (depth >=
+        (sample->numbers[1] & 1 ? FURTHEST : deepest + config.far_pages * NB_BPF_PAGE_SIZE))
         return NB_BPF_BLIND_TIER;
     if (config.far_pages > 0 && depth > deepest)
         send_far_pages(context, count, sp + deepest, sample->numbers[1]);
@@ -107,6 +109,8 @@ static __always_inline int send_tick(void *context, const struct nb_bpf_counts *
     __u32 first = count->cpu * NB_BPF_TIER_COUNT;
     __u32 tier = sample->cause == NB_BPF_TICK ? prepare_copy(context, count, sample)
                                               : NB_BPF_SHALLOWEST_TIER;
-    return send_to(context, first + tier, sample) ||
-           send_to(context, first + NB_BPF_SHALLOWEST_TIER, sample);
+    if (send_to(context, first + tier, sample))
+        return 1;
+    sample->numbers[3] = 1;
+    return send_to(context, first + NB_BPF_SHALLOWEST_TIER, sample);
 }

@@ -101,10 +101,11 @@ struct nb_bpf_counts {
 
 /* What a sample carries beside the fields that perf adds. */
 struct nb_bpf_sample {
-    /* For a tick: its thread's key in `ends`, the address there or 0, and its number as in a page.
-     * For an allocation: its address, size, weight and stamp. Otherwise the thread's totals, and
-     * then its `stacks`, with a detail in the high half: for a block, the total that this stack is
-     * for; for an event, how often its chance was halved. */
+    /* For a tick: its thread's key in `ends`, the address there or 0, its number as in a page, and
+     * 1 if the ring had no room for all of it. For an allocation: its address, size, weight and
+     * stamp. Otherwise the thread's totals, and then its `stacks`, with a detail in the high half:
+     * for a block, the total that this stack is for; for an event, how often its chance was halved.
+     */
     __u64 numbers[4];
     char thread[16];
     __u32 cause;

@@ -18,6 +18,7 @@ _nanobee() {
   --flush-interval) compopt +o default 2>/dev/null; return 0 ;;
   --frequency | -f) compopt +o default 2>/dev/null; return 0 ;;
   --memory) compopt +o default 2>/dev/null; return 0 ;;
+  --cpu-budget) compopt +o default 2>/dev/null; return 0 ;;
   --min-block-time) compopt +o default 2>/dev/null; return 0 ;;
   --max-block-time) compopt +o default 2>/dev/null; return 0 ;;
   --heap-sample-bytes) compopt +o default 2>/dev/null; return 0 ;;
@@ -74,7 +75,7 @@ _nanobee() {
     store) words=' --store --help' ;;
     diff) words=' --memory --output --top --store --service --type --fail-above --debug-dir --help' ;;
     symbfile) words=' --output --debug-dir --help' ;;
-    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --otlp-endpoint --otlp-service-name --service-from --label --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --help --version' ;;
+    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --otlp-endpoint --otlp-service-name --service-from --label --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --help --version' ;;
     esac
     ((COMP_CWORD > 1)) || words+=' query store diff check id symbfile'
   fi

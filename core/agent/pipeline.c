@@ -298,7 +298,7 @@ static struct nb_sampler_handlers handlers_of(struct nb_pipeline *pipeline)
 static void govern(struct nb_pipeline *pipeline, uint64_t now_ns,
                    const struct nb_sampler_handlers *handlers)
 {
-    if (pipeline->governor.share == 0)
+    if (pipeline->governor.share == 0 || pipeline->config->tracing.skips_cpu)
         return;
     uint32_t weight = nb_governor_step(&pipeline->governor, now_ns, nb_clock_cpu_ns());
     if (weight != pipeline->sampler.weight)

@@ -306,6 +306,8 @@ void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan
     if (stats->gauges[NB_GAUGE_WEIGHT].peak > 1)
         append(text, capacity, "; slowed by up to %u times for --cpu-budget",
                stats->gauges[NB_GAUGE_WEIGHT].peak);
+    if (stats->weight > 1 && stats->weight == stats->gauges[NB_GAUGE_WEIGHT].capacity)
+        append(text, capacity, ", which is the most, and may not be enough");
     if (stats->cpus_unwatched)
         append(text, capacity, "; %" PRIu64 " CPUs not sampled", stats->cpus_unwatched);
     if (stats->unreadable_files)

@@ -161,8 +161,14 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         struct nb_window_sample raw = window->samples[i];
         raw.time_ms -= start_ms;
-        if (!add_sample(profile, &trail, window, raw, named))
+        if (i > run.first &&
+            memcmp(&window->samples[i], &window->samples[i - 1], sizeof(raw)) == 0) {
+            profile->samples[profile->count] =
+                profile->samples[profile->count - 1]; /* by its weight */
+            profile->count++;
+        } else if (!add_sample(profile, &trail, window, raw, named)) {
             return false;
+        }
     }
     nb_profile_sort(profile);
     return true;

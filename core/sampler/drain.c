@@ -20,8 +20,6 @@ static bool may_have_overflowed(const struct nb_ring *ring)
     return nb_ring_head(ring) - ring->tail + NB_CHANGE_SIZE_LIMIT > ring->size;
 }
 
-/* Another CPU's pages may come between. Those before them are then lost, which only cuts a stack.
- */
 static void take_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
                       struct nb_far_stack page)
 {
@@ -45,7 +43,8 @@ static void take_sample(struct nb_sampler *sampler, struct nb_feed *feed, struct
     struct nb_raw_sample sample;
     struct nb_far_stack page;
     uint64_t tick;
-    if (nb_record_page(record, &tick, &page)) {
+    feed->has_pages = nb_record_page(record, &tick, &page);
+    if (feed->has_pages) {
         take_page(sampler, feed->cpu, tick, page);
     } else if (nb_record_sample(record, register_count, by_programs, &sample)) {
         if (sample.cause == NB_BPF_TICK && feed->cpu == sampler->far_cpu &&
@@ -88,9 +87,12 @@ static void take_change(struct nb_sampler *sampler, struct nb_feed *feed, struct
     }
 }
 
-static uint64_t next_ns_of(const struct nb_watch *watch)
+/* Pages and their sample are of one tick, and there is room for only one CPU's at a time. */
+static uint64_t next_ns_of(const struct nb_watch *watch, uint64_t now_ns)
 {
-    return NB_MIN(watch->changes.next_ns, watch->samples.next_ns);
+    return watch->samples.has_pages && watch->samples.next_ns <= now_ns
+               ? 0
+               : NB_MIN(watch->changes.next_ns, watch->samples.next_ns);
 }
 
 /* A change that a sample depends on was published before that sample was taken. So of the records
@@ -106,8 +108,8 @@ void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
     for (;;) {
         struct nb_watch *oldest = sampler->watches;
         for (struct nb_watch *watch = oldest + 1; watch < end; watch++)
-            oldest = next_ns_of(watch) < next_ns_of(oldest) ? watch : oldest;
-        if (next_ns_of(oldest) > now_ns)
+            oldest = next_ns_of(watch, now_ns) < next_ns_of(oldest, now_ns) ? watch : oldest;
+        if (next_ns_of(oldest, now_ns) > now_ns)
             return;
 
         bool is_sample = oldest->samples.next_ns < oldest->changes.next_ns;

@@ -249,9 +249,10 @@ void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_samp
     const uint32_t deepest = sampler->config.sizes.maps.deepest_copy;
     const uint64_t known = sample->numbers[1];
     uint64_t end = reach.is_whole ? reach.address & ~UINT64_C(1) : (reach.address + deepest) | 1;
+    bool was_crowded = sample->numbers[3];
     bool had_all =
         sample->stack_size >= deepest && sample->far.size == far_size(&sampler->config.sizes);
-    if (sampler->bpf_failure || reach.address == 0 || (!reach.is_whole && had_all))
+    if (sampler->bpf_failure || reach.address == 0 || (!reach.is_whole && (had_all || was_crowded)))
         return;
     if (known % 2 != 0 || known - end >= deepest)
         nb_programs_set_end(&sampler->programs, (struct nb_bpf_stack_end){end, sample->numbers[0]});

@@ -24,6 +24,7 @@ struct nb_sampler_config {
 struct nb_feed {
     struct nb_ring ring; /* with no `control` if there is none */
     uint32_t cpu;
+    bool has_pages; /* the last record was one */
     struct perf_event_header next;
     uint64_t next_ns; /* NB_NEVER if the ring is empty */
     size_t in_hand;   /* the size of the record that a handler is looking at */

@@ -288,6 +288,8 @@ static size_t list_wanted(struct nb_names *names, const struct nb_window *window
     size_t count = 0;
     uint16_t path[NB_FRAME_LIMIT];
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
+        if (i > run.first && window->samples[i].stack == window->samples[i - 1].stack)
+            continue;
         for (size_t n = nb_nodes_path(&window->nodes, window->samples[i].stack, path); n > 0; n--) {
             if (names->named[path[n - 1]].kind == UNWANTED)
                 names->wanted[count++] = path[n - 1];

@@ -19,7 +19,6 @@ struct nb_sketch {
     } parts[NB_SKETCH_PARTS];
 };
 
-/* Starts zeroed. The oldest sketch makes way for a new one. */
 /* A function that a table was searched for. Its next leaf is likely to be at another address. */
 struct nb_lead {
     uint32_t start, size; /* only the low half of its address */
@@ -27,6 +26,7 @@ struct nb_lead {
     uint32_t record; /* its offset in .eh_frame */
 };
 
+/* Starts zeroed. The oldest of either kind makes way for a new one. */
 struct nb_sketches {
     struct nb_lead leads[320];
     uint32_t lead_count; /* ever */

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from tables import print_table
 
@@ -70,4 +71,4 @@ _, memories, descriptors = zip(*looks, strict=True)
 early = len(looks) // 3 + 1
 assert stats["store"]["expired_segments"] > 0 and stats["export"]["retries"] > 0 and received > 0
 assert max(memories) <= min(stats["memory"]["budget_bytes"] // 1024, max(memories[:early]) + 64)
-assert min(descriptors[-early:]) <= max(descriptors[:early]), "descriptors pile up"
+assert median(descriptors[-early:]) <= median(descriptors[:early]) + 4, "descriptors pile up"

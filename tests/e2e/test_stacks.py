@@ -106,6 +106,12 @@ def test_stacks_copied_at_their_real_length_are_those_of_a_plain_copy(agent, pro
         assert whole.keys() == plain.keys()
 
 
+def test_two_cpus_far_pages_do_not_cut_each_others_stacks(agent, programs):
+    line = f"{programs.build('shapes.c')} recursion 100 900"
+    stacks = agent.run("-f", 299, "--", "sh", "-c", f"{line} & {line}; wait").stacks.having("leaf")
+    assert stacks.share("_start") > 0.7
+
+
 def test_a_deep_stack_that_fits_is_exact(agent, programs):
     stacks = agent.run("--", programs.build("shapes.c"), "recursion", 200, 64).stacks
     assert {stack.count("descend") for stack in stacks.having("_start", "leaf")} == {200}
