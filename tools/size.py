@@ -5,6 +5,7 @@ Exits with 1 if a thread's stack can outgrow what the memory plan reserves for i
 import sys
 import tempfile
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 
 from callgraph import Node, read_graph
@@ -12,13 +13,30 @@ from pointers import resolve_pointers
 from preset import Preset, output_of
 from stack import Bound, bound, find_live, weight
 
-# Each thread's entry, as its source and function, and the constant that reserves its stack.
-THREADS = {
-    "collector": ("main.c", "main", "COLLECTOR_STACK_SIZE"),
-    "reporter": ("reporter.c", "report", "NB_REPORTER_STACK_SIZE"),
-    "terminal": ("tui.c", "run_tui", "NB_TUI_STACK_SIZE"),
-    "server": ("web.c", "run_web", "NB_WEB_SYMBOLS_STACK_SIZE"),
-}
+
+@dataclass(frozen=True)
+class Thread:
+    """Functions are given as SOURCE:NAME."""
+
+    name: str
+    entry: str
+    reserve: str  # the constant for its stack
+    lenders: tuple[str, ...] = ()  # from which it gets callbacks, beside those of its own code
+
+
+# The other commands have no plan, and run on the stack that the system gives them.
+AGENT = "agent.c:nb_agent_run"
+THREADS = [
+    Thread("collector", AGENT, "COLLECTOR_STACK_SIZE"),
+    Thread("reporter", "reporter.c:report", "NB_REPORTER_STACK_SIZE", (AGENT,)),
+    Thread("terminal", "tui.c:run_tui", "NB_TUI_STACK_SIZE"),
+    Thread(
+        "server",
+        "web.c:run_web",
+        "NB_WEB_STACK_SIZE",
+        ("web.c:nb_web_new", "views.c:nb_views_init"),
+    ),
+]
 
 
 def kib(size_bytes: int) -> str:
@@ -54,11 +72,11 @@ def show_stack(thread: str, worst: Bound, reserved_bytes: int) -> None:
     show_list("not counted, variable-length arrays in", worst.growing)
 
 
-def find(graph: list[Node], source: str, function: str) -> Node:
+def find(graph: list[Node], place: str) -> Node:
     for node in graph:
-        if node.name == function and node.file.stem == source:
+        if f"{node.file.stem}:{node.name}" == place:
             return node
-    raise SystemExit(f"size: there is no {function} in {source}; correct THREADS in {__file__}")
+    raise SystemExit(f"size: there is no {place}; correct THREADS in {__file__}")
 
 
 def report(folder: Path) -> bool:
@@ -68,12 +86,14 @@ def report(folder: Path) -> bool:
     preset = Preset(folder)
     show_image(preset)
     graph = read_graph(preset.objects())
-    resolve_pointers(preset, find_live(find(graph, "main.c", "main")))
+    sources = {node.file.stem for node in graph}
     fits = True
-    for thread, (source, function, constant) in THREADS.items():
-        worst = bound(find(graph, source, function))
-        reserved_bytes = preset.constant("agent/plan.c", constant)
-        show_stack(thread, worst, reserved_bytes)
+    for thread in (each for each in THREADS if each.entry.split(":")[0] in sources):
+        starts = [find(graph, place) for place in (thread.entry, *thread.lenders)]
+        resolve_pointers(preset, find_live(starts))
+        worst = bound(starts[0])
+        reserved_bytes = preset.constant("agent/plan.c", thread.reserve)
+        show_stack(thread.name, worst, reserved_bytes)
         fits &= worst.size_bytes <= reserved_bytes
     return fits
 

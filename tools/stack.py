@@ -48,8 +48,8 @@ def bounded(callees: list[Node]) -> list[Node]:
     return [callee for callee in callees if not is_unbounded(callee)]
 
 
-def find_live(entry: Node) -> set[Node]:
-    return reach([entry], lambda node: bounded(node.calls) + node.refers_to)
+def find_live(starts: list[Node]) -> set[Node]:
+    return reach(starts, lambda node: bounded(node.calls) + node.refers_to)
 
 
 @cache
@@ -71,6 +71,8 @@ def heaviest(node: Node) -> list[Node]:
 
 
 def bound(entry: Node) -> Bound:
+    below.cache_clear()  # each thread has its own calls through pointers
+    heaviest.cache_clear()
     path = heaviest(entry)
     callees = {callee for node in below(entry) for callee in node.callees()}
     return Bound(

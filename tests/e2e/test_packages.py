@@ -33,14 +33,14 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 """
 
-# A callback of the type that main calls through, a larger one of another type, and recursion.
+# A callback of the type that the agent calls through, a larger one of another type, and recursion.
 TOY = {
-    "main.c": """
+    "agent.c": """
         static int fitting(int n) { volatile char frame[40 << 10]; return frame[n]; }
         static void other(char *p) { volatile char frame[900 << 10]; frame[*p] = 1; }
         int (*volatile chosen)(int) = fitting;
         void (*volatile unused)(char *);
-        int main(int n, char **words) { unused = other; return chosen(n) + 1; }
+        int nb_agent_run(int n) { unused = other; return chosen(n) + 1; }
     """,
     "reporter.c": """
         int descend(volatile int *n) { return *n ? descend(n + 1) - descend(n + 2) : 0; }
@@ -167,7 +167,7 @@ def test_another_checkout_builds_the_same_bytes(preset, tmp_path):
 def test_each_stack_fits_what_the_plan_reserves(preset):
     report = output_of(ROOT / "dev", "size", preset)
     stacks = re.findall(r"stack +([\d.]+) KiB of ([\d.]+) KiB reserved", report)
-    assert len(stacks) == 2 and all(8 < float(worst) <= float(room) for worst, room in stacks)
+    assert len(stacks) == 4 and all(8 < float(worst) <= float(room) for worst, room in stacks)
 
     unbounded = " ".join(re.findall(r"as they recurse: (.*(?:\n {6}.*)*)", report))
     assert "bpf_object__load" in unbounded
@@ -186,7 +186,7 @@ def test_the_stack_bound_follows_pointers_and_names_recursion(tmp_path):
         output_of(*command, cwd=tmp_path)
         entries.append({"directory": str(tmp_path), "command": shlex.join(command)})
     (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
-    output_of("gcc", "-no-pie", "-o", "nanobee", "main.c.o", cwd=tmp_path)
+    output_of("gcc", "-no-pie", "-r", "-o", "nanobee", "agent.c.o", cwd=tmp_path)
 
     command = [PYTHON, "-B", ROOT / "tools/size.py", tmp_path]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
