@@ -28,9 +28,9 @@ struct {
 } pages SEC(".maps");
 
 /* In the context, an offset must be a constant and a load must have the kernel's word size. */
-#define SP_AT(offset, type)                                                                        \
+#define SP_AT(offset, bits)                                                                        \
     if (config.registers.sp == (offset)) {                                                         \
-        __u64 sp = *(const volatile type *)((const char *)context + (offset));                     \
+        __u64 sp = *(const volatile __u##bits *)((const char *)context + (offset));                \
         __asm__ volatile("" : "+r"(sp) : "i"(offset)); /* or clang would merge the loads */        \
         return sp;                                                                                 \
     }
@@ -44,10 +44,10 @@ static __always_inline __u64 user_sp(const void *context)
         bpf_probe_read_kernel(&sp, sizeof(sp), registers + config.registers.sp);
         return sp;
     }
-    SP_AT(16, __u64)
-    SP_AT(52, __u32)
-    SP_AT(152, __u64)
-    SP_AT(248, __u64)
+    SP_AT(16, 64)
+    SP_AT(52, 32)
+    SP_AT(152, 64)
+    SP_AT(248, 64)
     return 0;
 }
 
