@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "scope.h"
+#include "registers.h"
 
 /* Further than this below an estimated end, or than all can be copied below a known one, the thread
  * is taken to be on another stack. */
@@ -26,30 +26,6 @@ struct {
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct nb_bpf_page));
 } pages SEC(".maps");
-
-/* In the context, an offset must be a constant and a load must have the kernel's word size. */
-#define SP_AT(offset, bits)                                                                        \
-    if (config.registers.sp == (offset)) {                                                         \
-        __u64 sp = *(const volatile __u##bits *)((const char *)context + (offset));                \
-        __asm__ volatile("" : "+r"(sp) : "i"(offset)); /* or clang would merge the loads */        \
-        return sp;                                                                                 \
-    }
-
-/* Before Linux 5.15, or without BTF, a tick in the kernel gives the kernel's. */
-static __always_inline __u64 user_sp(const void *context)
-{
-    if (config.has_task_registers) {
-        __u64 sp = 0;
-        const char *registers = (const char *)bpf_task_pt_regs(bpf_get_current_task_btf());
-        bpf_probe_read_kernel(&sp, sizeof(sp), registers + config.registers.sp);
-        return sp;
-    }
-    SP_AT(16, 64)
-    SP_AT(52, 32)
-    SP_AT(152, 64)
-    SP_AT(248, 64)
-    return 0;
-}
 
 /* A perf record cannot be larger than 64 KiB. */
 static __always_inline void send_far_pages(void *context, const struct nb_bpf_counts *count,
@@ -77,23 +53,24 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
 static __always_inline __u32 prepare_copy(void *context, const struct nb_bpf_counts *count,
                                           struct nb_bpf_sample *sample)
 {
-    __u32 tid = bpf_get_current_pid_tgid();
+    sample->numbers[0] = bpf_get_current_pid_tgid();
+    sample->numbers[2] = count->taken;
+    __u32 tid = sample->numbers[0];
     __u32 slot = tid & (NB_BPF_END_COUNT - 1);
     const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&ends, &slot);
-    sample->numbers[0] = tid;
-    sample->numbers[2] = count->taken;
     if (!end || end->tid != tid)
         return NB_BPF_BLIND_TIER;
     sample->numbers[1] = end->address;
 
     const __u32 deepest = config.deepest_copy;
-    __u64 sp = user_sp(context);
-    __u64 depth = sample->numbers[1] - sp;
+    struct registers at = {0};
+    read_registers(context, &at);
+    __u64 depth = sample->numbers[1] - at.sp;
     if (depth >=
         (sample->numbers[1] & 1 ? FURTHEST : deepest + config.far_pages * NB_BPF_PAGE_SIZE))
         return NB_BPF_BLIND_TIER;
     if (config.far_pages > 0 && depth > deepest)
-        send_far_pages(context, count, sp + deepest, sample->numbers[1]);
+        send_far_pages(context, count, at.sp + deepest, sample->numbers[1]);
     /* With no branches, or the verifier would take milliseconds over their combinations. */
     __u32 tier = NB_BPF_SHALLOWEST_TIER;
 #pragma unroll
@@ -103,14 +80,14 @@ static __always_inline __u32 prepare_copy(void *context, const struct nb_bpf_cou
 }
 
 /* A ring that has no room for all of a stack may have for its top. False if it has none. */
-static __always_inline int send_tick(void *context, const struct nb_bpf_counts *count,
+static __always_inline int send_copy(void *context, const struct nb_bpf_counts *count,
                                      struct nb_bpf_sample *sample)
 {
     __u32 first = count->cpu * NB_BPF_TIER_COUNT;
     __u32 tier = sample->cause == NB_BPF_TICK ? prepare_copy(context, count, sample)
                                               : NB_BPF_SHALLOWEST_TIER;
-    if (send_to(context, first + tier, sample))
+    if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))
         return 1;
     sample->numbers[3] = 1;
-    return send_to(context, first + NB_BPF_SHALLOWEST_TIER, sample);
+    return send_to(context, first + NB_BPF_SHALLOWEST_TIER, sample, NB_BPF_SAMPLE_SIZE);
 }

@@ -7,6 +7,7 @@
 #include "events.h"
 #include "heap.h"
 #include "off_cpu.h"
+#include "walk.h"
 
 #include <linux/sched.h>
 
@@ -17,13 +18,20 @@ int on_tick(void *context)
 {
     int is_idle = (__u32)bpf_get_current_pid_tgid() == 0;
     struct nb_bpf_counts *count = own_counts();
-    if (!count || (is_idle && (config.skip_idle || config.scope != NB_BPF_EVERYTHING)) ||
-        !in_scope())
+    struct walk *walk = own_walk();
+    if (!count)
+        return 0;
+    if (!count->is_walking) {
+        if ((is_idle && (config.skip_idle || config.scope != NB_BPF_EVERYTHING)) || !in_scope())
+            return 0;
+        count->taken++;
+    }
+    if (walk && !is_idle && (count->is_walking || begin_walk(context, walk)) &&
+        finish_walk(context, count, walk))
         return 0;
 
     struct nb_bpf_sample sample = {.cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
-    count->taken++;
-    if (!send_tick(context, count, &sample))
+    if (!send_copy(context, count, &sample))
         count->lost++;
     return 0;
 }

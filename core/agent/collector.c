@@ -10,9 +10,9 @@
 
 void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
                        struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                       struct nb_unread_changes backlog, uint32_t file_limit)
+                       struct nb_sampler *sampler, uint32_t file_limit)
 {
-    *collector = (struct nb_collector){.config = config};
+    *collector = (struct nb_collector){.config = config, .kernel_rules = &sampler->kernel_rules};
     if (config->service)
         snprintf(collector->service, sizeof(collector->service), "%s", config->service);
     else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
@@ -22,7 +22,8 @@ void nb_collector_init(struct nb_collector *collector, const struct nb_config *c
                             : config->pid   ? NB_FOLLOW_NONE
                                             : NB_FOLLOW_ALL;
     nb_processes_init(&collector->processes, for_processes, file_limit, follow,
-                      config->service ? NB_SERVICE_FROM_EXE : config->service_source, backlog);
+                      config->service ? NB_SERVICE_FROM_EXE : config->service_source,
+                      nb_sampler_backlog(sampler));
     nb_rules_init(&collector->rules, for_unwinding);
 }
 
@@ -47,14 +48,14 @@ void nb_collector_use(struct nb_collector *collector, struct nb_window *window, 
 struct space {
     struct nb_collector *collector;
     struct nb_process *process;
-    uint64_t time_ns;
+    const struct nb_raw_sample *sample;
 };
 
 /* The address is kept only if it can be named: a JIT has no end of them. */
 static void locate_generated(const struct space *space, uint64_t address, struct nb_frame *frame)
 {
     struct nb_processes *processes = &space->collector->processes;
-    uint32_t map = nb_processes_jit_map(processes, space->process, space->time_ns);
+    uint32_t map = nb_processes_jit_map(processes, space->process, space->sample->time_ns);
     if (map == NB_NONE)
         return;
     nb_executables_use(&processes->executables, map, space->collector->pin);
@@ -89,6 +90,30 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
     return true;
 }
 
+static void teach_kernel(void *context, const struct nb_step *step)
+{
+    const struct space *space = context;
+    nb_kernel_rules_add(space->collector->kernel_rules, &NB_ARCH_NATIVE,
+                        (uint32_t)(space->sample->numbers[0] >> 32), step);
+}
+
+/* A trail that does not do for our own rules was made by stale ones, which are then put right. */
+static enum nb_unwind_end unwind(struct space *space, const struct nb_snapshot *snapshot,
+                                 struct nb_frame *frames, size_t *count)
+{
+    struct nb_collector *collector = space->collector;
+    struct nb_address_space lookups = {locate, space, NULL};
+    if (snapshot->trail.steps && nb_unwind(&collector->rules, snapshot, lookups, frames, count,
+                                           &collector->reach) == NB_UNWIND_WHOLE) {
+        collector->stats.walked += space->sample->weight;
+        return NB_UNWIND_WHOLE;
+    }
+    if (collector->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
+        snapshot->arch == &NB_ARCH_NATIVE)
+        lookups.note = teach_kernel;
+    return nb_unwind(&collector->rules, snapshot, lookups, frames, count, &collector->reach);
+}
+
 static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame *frames)
 {
     size_t count = NB_MIN(sample->kernel_depth, NB_KERNEL_FRAME_LIMIT);
@@ -111,7 +136,8 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
                                    .stack = sample->stack,
                                    .stack_size = sample->stack_size,
                                    .stack_was_cut = sample->stack_was_cut,
-                                   .far = sample->far};
+                                   .far = sample->far,
+                                   .trail = sample->trail};
     if (sample->has_only_sp_and_pc) {
         snapshot.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
         snapshot.registers.value[native->sp] = sample->registers[0];
@@ -123,14 +149,13 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
     for (size_t at = 0; at < NB_MIN(sample->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
         __builtin_prefetch(sample->stack + at);
 
-    struct space space = {collector, process, sample->time_ns};
+    struct space space = {collector, process, sample};
     struct nb_place leaf;
     *count = 0;
     if (!process)
         return NB_UNWIND_UNKNOWN_MAPPING;
     if (is_native || native->compat)
-        return nb_unwind(&collector->rules, &snapshot, (struct nb_address_space){locate, &space},
-                         frames, count, &collector->reach);
+        return unwind(&space, &snapshot, frames, count);
     /* A 32-bit build does not sample the register that holds a 64-bit pc. */
     if (!sample->registers_are_64 && locate(&space, snapshot.registers.pc, &leaf))
         frames[(*count)++] = leaf.frame;
@@ -143,7 +168,8 @@ static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_pr
 {
     if (!sample->in_kernel)
         return sample->registers != NULL;
-    return sample->registers && sample->stack_size > 0 && !(process && process->in_exec);
+    return sample->registers && (sample->stack_size > 0 || sample->trail.steps) &&
+           !(process && process->in_exec);
 }
 
 static size_t stack_of(struct nb_collector *collector, struct nb_process *process,
@@ -289,6 +315,7 @@ void nb_collector_take_stock(struct nb_collector *collector)
     gauges[NB_GAUGE_LEDGER_ACCOUNTS] = collector->ledger.accounts.gauge;
     gauges[NB_GAUGE_LEDGER_FRAMES] = collector->ledger.stacks.frames.gauge;
     gauges[NB_GAUGE_RULES] = collector->rules.gauge;
+    gauges[NB_GAUGE_KERNEL_RULES] = collector->kernel_rules->gauge;
     nb_executables_check(&collector->processes.executables);
     collector->stats.unreadable_files = collector->processes.executables.unusable;
 

@@ -5,13 +5,15 @@
 #include "agent/stats.h"
 #include "process/processes.h"
 #include "profile/ledger.h"
+#include "sampler/sampler.h"
 
 struct nb_collector {
     const struct nb_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
     struct nb_processes processes;
     struct nb_rules rules;
-    struct nb_reach reach; /* of the latest sample */
+    struct nb_kernel_rules *kernel_rules; /* the sampler's */
+    struct nb_reach reach;                /* of the latest sample */
 
     struct nb_window *window;
     uint8_t pin;             /* the window's bit in the table of executables */
@@ -21,7 +23,7 @@ struct nb_collector {
 
 void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
                        struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                       struct nb_unread_changes backlog, uint32_t file_limit);
+                       struct nb_sampler *sampler, uint32_t file_limit);
 void nb_collector_deinit(struct nb_collector *collector);
 
 /* Starts on an empty window. */

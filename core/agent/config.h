@@ -29,6 +29,7 @@ struct nb_config {
 
     uint32_t frequency_hz;
     bool skip_idle, group_by_process, group_by_cpu;
+    bool copies_all;            /* no stack is walked in the kernel */
     uint64_t duration_ms;       /* 0 for no limit */
     uint64_t flush_interval_ms; /* 0 if none was asked for */
     uint64_t exit_timeout_ms;

@@ -19,6 +19,7 @@ SETTER(set_pid, s->config->pid = s->parser->has_target ? s->config->pid : (uint3
 SETTER(set_cgroup, s->config->cgroup = s->parser->has_target ? s->config->cgroup : s->text)
 SETTER(set_cpu, s->config->cpu = (uint32_t)s->number)
 SETTER(set_skip_idle, s->config->skip_idle = s->number)
+SETTER(set_kernel_unwind, s->config->copies_all = !s->number)
 SETTER(set_frequency, s->config->frequency_hz = (uint32_t)s->number)
 SETTER(set_time, s->config->duration_ms = s->number; s->parser->has_duration = true)
 SETTER(set_flush_interval, s->config->flush_interval_ms = s->number)
@@ -241,6 +242,7 @@ const struct nb_option nb_options[] = {
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
     {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .also = READERS},
     {"cpu-budget", 0, NB_OPTION_TEXT, "PERCENT", set_cpu_budget, "sample less often to stay under this, of a CPU", RARE},
+    {"kernel-unwind", 0, NB_OPTION_FLAG, "", set_kernel_unwind, "walk known stacks in the kernel (true)", RARE},
     {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
 
     {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},

@@ -76,7 +76,7 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
     struct nb_arena for_processes = nb_arena_split(region, shares[NB_SHARE_PROCESSES]);
     struct nb_arena for_unwinding = nb_arena_split(region, shares[NB_SHARE_UNWIND]);
     nb_collector_init(&pipeline->collector, setup->config, &for_processes, &for_unwinding,
-                      nb_sampler_backlog(&pipeline->sampler), setup->file_limit);
+                      &pipeline->sampler, setup->file_limit);
     for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
         struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
         nb_window_init(&pipeline->windows[i], &half);

@@ -23,6 +23,7 @@ static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_MAPPINGS] = "mappings",
     [NB_GAUGE_EXECUTABLES] = "executables",
     [NB_GAUGE_RULES] = "unwind_rules",
+    [NB_GAUGE_KERNEL_RULES] = "kernel_rules",
     [NB_GAUGE_WINDOW_SAMPLES] = "window_samples",
     [NB_GAUGE_WINDOW_FRAMES] = "window_frames",
     [NB_GAUGE_WINDOW_NODES] = "window_nodes",
@@ -145,6 +146,7 @@ static void write_stacks(struct nb_figures *out, const struct nb_stats *stats)
 {
     nb_figures_begin(out, "stacks");
     nb_figures_count(out, "whole", stats->stack_ends[NB_UNWIND_WHOLE]);
+    nb_figures_count(out, "walked", stats->walked);
     nb_figures_count(out, "kernel_only", stats->kernel_only);
     nb_figures_begin_labelled(out, "truncated", "reason");
     for (enum nb_unwind_end why = NB_UNWIND_WHOLE + 1; why < NB_UNWIND_END_COUNT; why++)

@@ -26,6 +26,7 @@ enum nb_gauge_id {
     NB_GAUGE_MAPPINGS,
     NB_GAUGE_EXECUTABLES,
     NB_GAUGE_RULES,
+    NB_GAUGE_KERNEL_RULES,
     NB_GAUGE_WINDOW_SAMPLES,
     NB_GAUGE_WINDOW_FRAMES,
     NB_GAUGE_WINDOW_NODES,
@@ -72,6 +73,7 @@ struct nb_stats {
     uint64_t dropped[NB_DROP_COUNT];
 
     uint64_t stack_ends[NB_UNWIND_END_COUNT];
+    uint64_t walked; /* of the whole ones, those that came as a trail */
     uint64_t kernel_only;
     uint64_t bare; /* kept as [dropped], without a stack */
 

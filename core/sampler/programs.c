@@ -18,6 +18,8 @@ extern const char nb_namer_bpf[], nb_namer_bpf_end[];
 #define ENTRY_COST 80
 #define CALL_CAPACITY 256
 #define CALL_SIZE 48
+#define WALK_PAGES 7 /* of its code, and of its maps' headers */
+#define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
 #define EVENT_COST 1536 /* of a tier's perf event */
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
@@ -97,17 +99,17 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
     for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
          it++)
         pages += is_needed(it, tracing, false) ? 2 : 0;
+    pages += sizes->rule_sets ? WALK_PAGES : 0;
     size_t maps = NB_BPF_END_COUNT * sizeof(struct nb_bpf_stack_end) +
+                  sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
                   (size_t)sizes->family * (ENTRY_COST + 16) +
                   (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
                   (size_t)sizes->blocks * (ENTRY_COST + 8 + sizeof(struct nb_bpf_block)) +
                   (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
-    return nb_round_up(pages * nb_page_size() +
-                           (size_t)possible_cpus *
-                               (256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
-                                (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0)) +
-                           maps,
-                       nb_page_size());
+    size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
+                       (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
+                       (sizes->rule_sets ? WALK_SIZE : 0);
+    return nb_round_up(pages * nb_page_size() + possible_cpus * for_a_cpu + maps, nb_page_size());
 }
 
 static struct bpf_object *open_object(const char *name, const char *start, const char *end,
@@ -164,7 +166,7 @@ struct attempt {
     const struct nb_tracing *tracing;
     const struct nb_map_sizes *sizes;
     struct nb_cpus possible;
-    bool has_task_registers;
+    bool has_task_registers, walks;
 };
 
 static bool load(struct bpf_object *object, const struct attempt *attempt)
@@ -179,6 +181,9 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
     size_map(object, "running", nb_tracing_is_on(tracing));
     size_map(object, "pages", sizes->far_pages > 0);
+    size_map(object, "rules", attempt->walks ? sizes->rule_sets : 0);
+    size_map(object, "walks", attempt->walks);
+    size_map(object, "itself", attempt->walks);
     size_map(object, "threads", sizes->threads);
     size_map(object, "blocks", sizes->blocks);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
@@ -189,10 +194,19 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     struct nb_bpf_config config = configure(target, tracing);
     config.deepest_copy = sizes->deepest_copy;
     config.far_pages = (uint16_t)sizes->far_pages;
+    config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
     config.has_task_registers = attempt->has_task_registers;
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
     return bpf_map__set_initial_value(constants, &config, sizeof(config)) == 0 &&
            bpf_object__load(object) == 0;
+}
+
+static bool is_compiled(int program)
+{
+    struct bpf_prog_info info;
+    uint32_t size = sizeof(info);
+    memset(&info, 0, sizeof(info));
+    return bpf_obj_get_info_by_fd(program, &info, &size) == 0 && info.jited_prog_len > 0;
 }
 
 /* Linux 6.12 for arm64 leaves the helpers for the current task to its JIT to inline, even with the
@@ -200,11 +214,8 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
  */
 static bool is_safe_to_run(int program)
 {
-    struct bpf_prog_info info;
     struct utsname system;
-    uint32_t size = sizeof(info);
-    memset(&info, 0, sizeof(info));
-    if (bpf_obj_get_info_by_fd(program, &info, &size) == 0 && info.jited_prog_len > 0)
+    if (is_compiled(program))
         return true;
     bool kernel_is_narrow = sizeof(long) == 4 && uname(&system) == 0 &&
                             strncmp(system.machine, "armv", 4) == 0 && system.machine[4] < '8';
@@ -240,6 +251,17 @@ static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
     return !bpf_map__autocreate(map) || (*fd = keep(bpf_map__fd(map))) >= 0;
 }
 
+/* An interpreter would spend longer on a walk than the kernel does on a copy, so it gets no rules.
+ */
+static bool keep_walk(struct nb_programs *programs, const struct bpf_object *object)
+{
+    const int *on_tick = &programs->fds[NB_ON_TICK];
+    return !is_compiled(*on_tick) ||
+           (keep_map(object, "rules", &programs->rules) &&
+            keep_map(object, "itself", &programs->itself) &&
+            bpf_map_update_elem(programs->itself, &(uint32_t){0}, on_tick, BPF_ANY) == 0);
+}
+
 static bool load_sampler(struct nb_programs *programs, const struct attempt *attempt)
 {
     const struct nb_target *target = attempt->target;
@@ -253,7 +275,8 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               keep_map(object, "blocks", &programs->blocks) &&
               nb_programs_number_cpus(programs, &attempt->possible) &&
               keep_programs(programs, object,
-                            target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers);
+                            target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
+              (!attempt->walks || keep_walk(programs, object));
     if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"), &(uint32_t){0},
                                  &target->cgroup_fd, BPF_ANY) == 0;
@@ -286,13 +309,19 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 {
     nb_programs_clear(programs);
     libbpf_set_print(NULL);
-    struct attempt attempt = {target, tracing, sizes, .has_task_registers = sizeof(long) == 8};
+    struct attempt attempt = {target, tracing, sizes, .has_task_registers = sizeof(long) == 8,
+                              .walks = sizes->rule_sets > 0};
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
+
+    /* Trying is the probe: each failure gives up one of these. */
+    bool *const wishes[] = {&attempt.has_task_registers, &attempt.walks};
     bool loaded = load_sampler(programs, &attempt);
-    if (!loaded && attempt.has_task_registers) { /* trying is the probe */
+    for (size_t i = 0; !loaded && i < NB_COUNT(wishes); i++) {
+        if (!*wishes[i])
+            continue;
+        *wishes[i] = false;
         nb_programs_deinit(programs);
-        attempt.has_task_registers = false;
         loaded = load_sampler(programs, &attempt);
     }
     if (loaded)
@@ -306,7 +335,8 @@ void nb_programs_deinit(struct nb_programs *programs)
 {
     int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
                            &programs->running, &programs->threads, &programs->blocks,
-                           &programs->namer,   &programs->answer};
+                           &programs->rules,   &programs->itself,  &programs->namer,
+                           &programs->answer};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

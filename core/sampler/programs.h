@@ -26,7 +26,7 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 
 /* In entries; 0 for a map that is not needed. */
 struct nb_map_sizes {
-    uint32_t family, threads, blocks;
+    uint32_t family, threads, blocks, rule_sets;
     uint32_t deepest_copy; /* in bytes */
     uint32_t far_pages;    /* that may be sent beyond that */
 };
@@ -55,6 +55,7 @@ enum nb_program {
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
     int rings, counts, ends, running, threads, blocks;
+    int rules, itself; /* if the kernel walks stacks */
     int namer, answer;
     bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
 };

@@ -47,14 +47,28 @@ static void read_user_side(struct nb_cursor *record, size_t register_count,
     sample->stack = nb_cursor_view(record, room);
     uint64_t copied = room > 0 ? u64(record) : 0;
     sample->stack_size = (size_t)NB_MIN(copied, room);
-    sample->stack_was_cut = copied == room;
+    sample->stack_was_cut = room > 0 && copied == room;
+}
+
+/* From the end of the sample that it starts with. */
+static void read_trail(struct nb_cursor *record, uint32_t size, struct nb_stack_trail *trail)
+{
+    const size_t count = (size - NB_BPF_TRAIL_SIZE(0)) / sizeof(*trail->steps);
+    record->failed |= count > NB_BPF_STEP_LIMIT || size != NB_BPF_TRAIL_SIZE(count) ||
+                      record->offset % sizeof(uint32_t) != 0;
+    u32(record);
+    trail->steps = (const void *)nb_cursor_view(record, count * sizeof(*trail->steps));
+    trail->count = trail->steps ? count : 0;
+    u32(record);
 }
 
 static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
 {
     struct nb_bpf_sample own;
-    record->failed |= u32(record) != NB_BPF_SAMPLE_SIZE;
+    uint32_t size = u32(record);
     nb_cursor_read(record, &own, NB_BPF_SAMPLE_SIZE);
+    if (size != NB_BPF_SAMPLE_SIZE)
+        read_trail(record, size, &sample->trail);
     memcpy(sample->numbers, own.numbers, sizeof(own.numbers));
     memcpy(sample->thread, own.thread, sizeof(own.thread));
     sample->idle = own.cause == NB_BPF_IDLE_TICK;

@@ -42,6 +42,7 @@ struct nb_raw_sample {
     size_t stack_size;
     bool stack_was_cut;
     struct nb_far_stack far;
+    struct nb_stack_trail trail;
 };
 
 /* Of a block or an event, as in nb_bpf_sample. */

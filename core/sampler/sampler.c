@@ -150,6 +150,9 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
                        "only CPU time can be profiled without eBPF, which is unavailable: %s; %s",
                        strerror(sampler->bpf_failure), nb_remedy_for_bpf(sampler->bpf_failure));
 
+    nb_kernel_rules_init(&sampler->kernel_rules, sampler->programs.rules,
+                         sampler->config.sizes.maps.rule_sets);
+
     sampler->fd = epoll_create1(EPOLL_CLOEXEC);
     if (sampler->fd < 0)
         return NB_FAIL(error, "cannot wait for samples: %s; %s", strerror(errno),
@@ -200,6 +203,7 @@ void nb_sampler_deinit(struct nb_sampler *sampler)
     nb_close(&sampler->fd);
     nb_close(&sampler->hotplug_fd);
     nb_probes_deinit(&sampler->probes);
+    nb_kernel_rules_deinit(&sampler->kernel_rules);
     nb_programs_deinit(&sampler->programs);
     nb_target_deinit(&sampler->config.target);
 }
@@ -252,8 +256,10 @@ void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_samp
     bool was_crowded = sample->numbers[3];
     bool had_all =
         sample->stack_size >= deepest && sample->far.size == far_size(&sampler->config.sizes);
-    if (sampler->bpf_failure || reach.address == 0 || (!reach.is_whole && (had_all || was_crowded)))
+    if (sampler->bpf_failure || sample->trail.steps || reach.address == 0 ||
+        (!reach.is_whole && (had_all || was_crowded)))
         return;
     if (known % 2 != 0 || known - end >= deepest)
-        nb_programs_set_end(&sampler->programs, (struct nb_bpf_stack_end){end, sample->numbers[0]});
+        nb_programs_set_end(&sampler->programs,
+                            (struct nb_bpf_stack_end){end, (uint32_t)sample->numbers[0]});
 }

@@ -5,6 +5,7 @@
  * samples cannot crowd them out. */
 #pragma once
 
+#include "sampler/kernel_rules.h"
 #include "sampler/probes.h"
 #include "sampler/sieve.h"
 #include "sampler/watch.h"
@@ -22,6 +23,7 @@ struct nb_sampler {
     struct nb_sampler_config config;
     struct nb_programs programs;
     struct nb_probes probes;
+    struct nb_kernel_rules kernel_rules;
     int bpf_failure; /* the errno that keeps eBPF out of use, and the sieve in; or 0 */
     struct nb_sieve sieve;
     bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */

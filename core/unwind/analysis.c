@@ -7,6 +7,7 @@
 #define LARGEST_FUNCTION (64 * NB_KIB)
 #define LONGEST_PROLOGUE 128
 #define LONGEST_ENTRY 160
+#define LONGEST_ROW 64
 
 /* In instructions. */
 #define PROLOGUE_REACH 96
@@ -97,6 +98,38 @@ void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding)
          nb_prologue_find(spot.listing, spot.pc, reach, PROLOGUE_REACH, &prologue) &&
          prologue.pc == NB_PC_REACHED && best_rule(arch, &prologue, &found)))
         finding->rule = found;
+}
+
+static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instruction *it)
+{
+    uint32_t changed = it->clobbers | (it->sum.present ? 1U << it->sum.to : 0);
+    for (size_t i = 0; i < it->transfer.count; i++) /* a store may be what saves it */
+        changed |= 1U << it->transfer.registers[i];
+    uint32_t vital = 1U << arch->sp;
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        vital |= 1U << arch->tracked[i];
+    return (changed & vital) == 0 && !it->doubtful &&
+           (it->flow == NB_FLOW_NEXT || (it->flow == NB_FLOW_JUMP && it->bypass == it->size));
+}
+
+/* Where instructions vary in size the start is a guess, which must lead to the spot. */
+struct nb_row nb_analyse_row(struct nb_spot spot)
+{
+    const uint64_t pc = nb_without_mode(spot.pc);
+    const uint64_t first = pc & -(uint64_t)LONGEST_ROW;
+    struct nb_row row = {first, first};
+    while (row.end < first + LONGEST_ROW) {
+        struct nb_instruction it = nb_listing_decode(spot.listing, row.end + (spot.pc - pc));
+        bool is_before = row.end < pc;
+        if (it.size == 0 || (is_before && row.end + it.size > pc))
+            return (struct nb_row){0};
+        bool is_plain = leaves_frame_alone(spot.listing->arch, &it);
+        if (!is_plain && !is_before)
+            break;
+        row.end += it.size;
+        row.start = is_plain ? row.start : row.end;
+    }
+    return row;
 }
 
 bool nb_analyse_entry(struct nb_spot spot, uint64_t entry)

@@ -16,6 +16,7 @@ struct nb_spot {
 struct nb_finding {
     struct nb_rule rule;
     uint64_t function; /* where its prologue starts; 0 unless two sources agree on its frame */
+    struct nb_row row; /* may be empty */
 };
 
 /* `listed` is the rule from a table that describes only a function's body, or NULL. */
@@ -24,6 +25,9 @@ NB_MUST_CHECK bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed,
 
 /* Corrects a finding from CFI inside a prologue or an epilogue, which clang may not describe. */
 void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding);
+
+/* The straight run of code around the spot in which no instruction touches the frame. */
+struct nb_row nb_analyse_row(struct nb_spot spot);
 
 /* Whether the program's first code runs straight to here, making no frame. */
 bool nb_analyse_entry(struct nb_spot spot, uint64_t entry);

@@ -49,6 +49,8 @@ struct machine {
     const struct nb_arch *arch;
     uint64_t location;
     uint64_t target;
+    uint64_t row_start;  /* the last location that was not past the target */
+    bool has_expression; /* which may depend on the address */
     struct row row;
     struct nb_rule initial; /* as the CIE left it */
     struct row remembered[8];
@@ -102,6 +104,7 @@ static int64_t signed_offset(struct machine *m)
 static struct nb_value register_expression(struct machine *m, bool is_address)
 {
     struct nb_expression folded = nb_expression_fold(m->cursor, m->arch, m->target, true);
+    m->has_expression = true;
     if (folded.addend != 0 || (is_address && folded.value.load))
         return nb_value_of(NB_BASE_UNSUPPORTED, 0, false);
     folded.value.load |= is_address;
@@ -149,6 +152,7 @@ static void execute_cfa_rule(struct machine *m, uint8_t op)
 {
     if (op == CFA_DEF_CFA_EXPRESSION) {
         struct nb_expression folded = nb_expression_fold(m->cursor, m->arch, m->target, false);
+        m->has_expression = true;
         m->row.rule.cfa = folded.value;
         m->row.rule.cfa_addend = folded.addend;
         return;
@@ -233,6 +237,7 @@ static bool run(struct machine *m, struct nb_cfi_program program)
 {
     m->cursor = nb_eh_frame_seek(m->section, program.offset, program.end);
     while (nb_cursor_left(m->cursor) > 0 && m->location <= m->target) {
+        m->row_start = m->location;
         if (!execute(m))
             return false;
     }
@@ -240,8 +245,9 @@ static bool run(struct machine *m, struct nb_cfi_program program)
 }
 
 struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *fde,
-                              const struct nb_arch *arch, uint64_t address)
+                              const struct nb_arch *arch, uint64_t address, struct nb_row *row)
 {
+    *row = (struct nb_row){0};
     struct machine m = {
         .section = section, .arch = arch, .location = fde->start, .target = address};
     set_cfa(&m, NB_BASE_UNSUPPORTED, 0);
@@ -255,5 +261,10 @@ struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *
     m.initial = m.row.rule;
     if (!valid || !run(&m, fde->program))
         return (struct nb_rule){.cfa.base = NB_BASE_UNSUPPORTED};
+    if (m.location <= address)
+        m.row_start = m.location;
+    if (!m.has_expression)
+        *row = (struct nb_row){m.row_start, NB_MIN(m.location > address ? m.location : UINT64_MAX,
+                                                   fde->start + fde->size)};
     return m.row.rule;
 }

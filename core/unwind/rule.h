@@ -33,6 +33,11 @@ struct nb_rule {
     bool chained : 1;   /* follows the frame pointer */
 };
 
+/* The addresses at which a rule is known to hold. */
+struct nb_row {
+    uint64_t start, end;
+};
+
 static inline struct nb_value nb_value_of(uint64_t base, int64_t offset, bool load)
 {
     if (offset < -(1 << 23) || offset >= 1 << 23)

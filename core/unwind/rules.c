@@ -43,7 +43,8 @@ static bool from_cfi(struct nb_rules *rules, const struct nb_site *site, uint64_
         struct nb_fde fde;
         nb_eh_frame_init(&section, &file, is_debug);
         if (nb_search_fde(&section, rules->sketches, address, &fde)) {
-            finding->rule = nb_cfi_compile(&section, &fde, site->arch, address);
+            finding->rule = nb_cfi_compile(&section, &fde, site->arch, address,
+                                           site->arch->isa ? &(struct nb_row){0} : &finding->row);
             finding->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
             return true;
         }
@@ -55,7 +56,8 @@ static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding 
 {
     if (is_root)
         *finding = (struct nb_finding){{.pc.base = NB_BASE_UNDEFINED},
-                                       site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
+                                       .function =
+                                           site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
     return is_root;
 }
 
@@ -73,6 +75,8 @@ static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, 
     struct nb_spot spot = {&listing, site->pc, site->interrupted};
     if (site->interrupted && isa->infer_mode)
         spot.pc = isa->infer_mode(&listing, spot.pc);
+    if (site->interrupted)
+        finding->row = nb_analyse_row(spot);
 
     /* Tables describe a signal frame badly, if at all. */
     if (nb_analyse_signal(spot, &finding->rule))
@@ -90,6 +94,21 @@ static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, 
            nb_analyse(spot, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
 }
 
+static uint64_t span_size(unsigned span)
+{
+    return UINT64_C(1) << NB_SPAN_BITS * span;
+}
+
+static uint8_t widest_span(uint64_t pc, struct nb_row row)
+{
+    for (uint8_t span = NB_SPAN_COUNT - 1; span > 0; span--) {
+        uint64_t start = pc & -span_size(span);
+        if (start >= row.start && start + span_size(span) <= row.end)
+            return span;
+    }
+    return 0;
+}
+
 static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site *site)
 {
     /* A call can be its function's last instruction, and the return address another's first. */
@@ -98,39 +117,64 @@ static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site
     struct nb_finding finding = {0};
     if (!from_any_source(rules, site, address, &finding)) {
         struct nb_code code = read_code(rules, site);
-        finding.rule = site->arch->guess(&code, site->interrupted);
+        finding = (struct nb_finding){.rule = site->arch->guess(&code, site->interrupted)};
     }
-    uint32_t function_offset = finding.function ? (uint32_t)(address - finding.function) : 0;
-    return (struct nb_known_rule){site->pc, site->serial, function_offset, finding.rule,
-                                  .interrupted = site->interrupted};
+    finding.row.start = NB_MAX(finding.row.start, finding.function);
+    uint8_t span =
+        site->interrupted && !finding.rule.signal ? widest_span(site->pc, finding.row) : 0;
+    uint64_t inside = site->pc & (span_size(span) - 1);
+    return (struct nb_known_rule){site->pc - inside,
+                                  site->serial,
+                                  (uint32_t)(address - inside - finding.function),
+                                  finding.rule,
+                                  site->interrupted,
+                                  finding.function != 0,
+                                  span,
+                                  NB_CALL_UNCHECKED};
+}
+
+static struct nb_known_rule *pair_for(const struct nb_rules *rules, uint64_t pc, uint32_t serial)
+{
+    uint64_t key[] = {pc, serial};
+    return &rules->slots[2 * (size_t)nb_hash_pick(nb_hash(key, sizeof(key)),
+                                                  rules->gauge.capacity / 2)];
 }
 
 static bool is_for(const struct nb_known_rule *known, const struct nb_site *site)
 {
-    return known->pc == site->pc && known->serial == site->serial &&
+    return site->pc - known->pc < span_size(known->span) && known->serial == site->serial &&
            known->interrupted == site->interrupted;
+}
+
+static struct nb_known_rule *find(struct nb_known_rule *pair, const struct nb_site *site)
+{
+    if (is_for(&pair[0], site))
+        return &pair[0];
+    if (!is_for(&pair[1], site))
+        return NULL;
+    struct nb_known_rule promoted = pair[1];
+    pair[1] = pair[0];
+    pair[0] = promoted;
+    return &pair[0];
 }
 
 struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site)
 {
-    uint64_t key[] = {site->pc, site->serial};
-    size_t set = nb_hash_pick(nb_hash(key, sizeof(key)), rules->gauge.capacity / 2);
-    struct nb_known_rule *pair = &rules->slots[2 * set];
-    if (is_for(&pair[0], site))
-        return &pair[0];
-    if (is_for(&pair[1], site)) {
-        struct nb_known_rule promoted = pair[1];
-        pair[1] = pair[0];
-        pair[0] = promoted;
-        return &pair[0];
+    for (unsigned span = site->interrupted ? NB_SPAN_COUNT : 1; span > 0; span--) {
+        struct nb_known_rule *known =
+            find(pair_for(rules, site->pc & -span_size(span - 1), site->serial), site);
+        if (known)
+            return known;
     }
 
-    if (pair[1].serial == 0)
+    struct nb_known_rule made = compile(rules, site);
+    struct nb_known_rule *slot = pair_for(rules, made.pc, made.serial) + 1;
+    if (slot->serial == 0)
         rules->gauge.peak++;
     else
         rules->gauge.overflows++;
-    pair[1] = compile(rules, site);
-    return &pair[1];
+    *slot = made;
+    return slot;
 }
 
 static bool follows_call(struct nb_rules *rules, const struct nb_site *site)

@@ -8,6 +8,7 @@ struct walk {
     const struct nb_arch *arch;
     struct nb_registers registers;
     uint64_t cfa;
+    size_t depth;        /* of the current frame; 0 for the leaf */
     bool interrupted;    /* the pc is not a return address */
     struct nb_rule last; /* the rule that led to this frame */
     enum nb_unwind_end end;
@@ -24,6 +25,15 @@ static bool holds(size_t span, uint64_t offset, size_t size)
     return span >= size && offset <= span - size;
 }
 
+static const struct nb_stack_word *find_word(const struct walk *walk, uint64_t offset)
+{
+    const struct nb_stack_trail *trail = &walk->snapshot->trail;
+    if (walk->depth >= trail->count || offset >= UINT32_MAX)
+        return NULL;
+    const struct nb_stack_word *words = trail->steps[walk->depth];
+    return words[1].offset == offset ? &words[1] : words[0].offset == offset ? &words[0] : NULL;
+}
+
 static bool load(struct walk *walk, uint64_t address, uint64_t *value)
 {
     const struct nb_snapshot *snapshot = walk->snapshot;
@@ -36,6 +46,11 @@ static bool load(struct walk *walk, uint64_t address, uint64_t *value)
                                : NULL;
     if (bytes) {
         *value = nb_little_endian(bytes, size);
+        return true;
+    }
+    const struct nb_stack_word *word = find_word(walk, offset);
+    if (word) {
+        *value = (uint64_t)word->high << 32 | word->low;
         return true;
     }
     bool plausible = offset < 8 * NB_MIB;
@@ -143,6 +158,14 @@ static bool vet(struct walk *walk, const struct nb_site *site, struct nb_rule *r
            stop(walk, NB_UNWIND_NO_UNWIND_DATA);
 }
 
+static void note(const struct walk *walk, struct nb_address_space space, const struct nb_rule *rule,
+                 uint8_t span)
+{
+    if (space.note && (walk->depth == 0 || !walk->interrupted))
+        space.note(space.context,
+                   &(struct nb_step){walk->registers.pc, walk->depth == 0, span, rule});
+}
+
 /* Identifies the current frame, and finds the rule for leaving it. */
 static bool identify(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
                      struct nb_rule *rule)
@@ -155,6 +178,7 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
     *frame = place.frame;
     if (frame->kind != NB_FRAME_ELF || place.elf->machine != walk->arch->machine) {
         *rule = walk->arch->guess(&(struct nb_code){0}, walk->interrupted);
+        note(walk, space, rule, 0);
         return true;
     }
 
@@ -162,7 +186,8 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
                            frame->address + !walk->interrupted + thumb_bit, walk->interrupted};
     const struct nb_known_rule *known = nb_rules_get(walk->rules, &site);
     *rule = known->rule;
-    frame->function_offset = known->function_offset;
+    frame->function_offset = nb_rules_function_offset(known, &site);
+    note(walk, space, rule, known->span);
     if (rule->signal && !walk->interrupted) { /* the kernel planted it: no call lies before */
         frame->address++;
         frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
@@ -185,7 +210,7 @@ enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *s
     };
 
     *reach = (struct nb_reach){0};
-    for (*count = 0; *count < NB_USER_FRAME_LIMIT;) {
+    for (*count = 0; *count < NB_USER_FRAME_LIMIT; walk.depth++) {
         struct nb_rule rule;
         if (!identify(&walk, space, &frames[*count], &rule))
             return walk.end;

@@ -25,6 +25,17 @@ struct nb_far_stack {
     size_t size;
 };
 
+struct nb_stack_word {
+    uint32_t offset; /* from the stack pointer */
+    uint32_t low, high;
+};
+
+/* In place of a copy, the words that another walk has read: two for each frame that it left. */
+struct nb_stack_trail {
+    const struct nb_stack_word (*steps)[2]; /* NULL if there is none */
+    size_t count;
+};
+
 struct nb_snapshot {
     const struct nb_arch *arch;
     struct nb_registers registers;
@@ -34,6 +45,7 @@ struct nb_snapshot {
     size_t stack_size;
     bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
     struct nb_far_stack far;
+    struct nb_stack_trail trail;
 };
 
 /* What lies at a runtime address. */
@@ -43,10 +55,19 @@ struct nb_place {
     uint32_t serial;
 };
 
+/* The rule that was found for a frame. */
+struct nb_step {
+    uint64_t pc; /* as the registers have it */
+    bool is_leaf;
+    uint8_t span; /* as in nb_known_rule */
+    const struct nb_rule *rule;
+};
+
 struct nb_address_space {
     /* False if nothing executable is mapped there. */
     bool (*locate)(void *context, uint64_t address, struct nb_place *place);
     void *context;
+    void (*note)(void *context, const struct nb_step *step); /* may be NULL */
 };
 
 /* How far up the stack a walk came, if it reached the root or ran out of the copy; otherwise 0. */

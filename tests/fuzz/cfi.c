@@ -19,7 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
          (record = nb_eh_frame_next(&section, &offset, &fde)) != NB_RECORD_END;) {
         assert(offset <= size);
         if (record == NB_RECORD_FDE)
-            nb_cfi_compile(&section, &fde, &nb_arch_x86_64, fde.start + fde.size);
+            nb_cfi_compile(&section, &fde, &nb_arch_x86_64, fde.start + fde.size,
+                           &(struct nb_row){0});
     }
     unwind_through(&nb_arch_x86_64, &elf, data, size);
     return 0;

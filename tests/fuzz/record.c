@@ -15,7 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (nb_record_sample(nb_cursor_over(data, size), 2, size % 16 == 8, &sample))
         assert(is_inside(data, size, sample.kernel_stack, 8 * sample.kernel_depth) &&
                is_inside(data, size, sample.registers, 16) &&
-               is_inside(data, size, sample.stack, sample.stack_size));
+               is_inside(data, size, sample.stack, sample.stack_size) &&
+               is_inside(data, size, sample.trail.steps,
+                         sample.trail.count * sizeof(*sample.trail.steps)));
     struct nb_far_stack page;
     if (nb_record_page(nb_cursor_over(data, size), &(uint64_t){0}, &page))
         assert(is_inside(data, size, page.bytes, page.size));

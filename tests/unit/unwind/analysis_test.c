@@ -25,7 +25,8 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
     nb_eh_frame_init(&section, &file, trial->elf.debug_frame.size > 0);
     if (!nb_search_fde(&section, trial->rules.sketches, address, &fde))
         return;
-    struct nb_rule right = nb_cfi_compile(&section, &fde, trial->arch, address);
+    struct nb_rule right =
+        nb_cfi_compile(&section, &fde, trial->arch, address, &(struct nb_row){0});
     const struct nb_known_rule *found = nb_rules_get(
         &trial->rules, &(struct nb_site){trial->arch, &trial->bare, 1, pc, interrupted});
 

@@ -41,8 +41,9 @@ static bool unwinds_rightly(struct nb_rules *rules, struct nb_elf *elf, const st
     arch->from_perf(one->sampled, &snapshot.registers);
     struct nb_frame frames[NB_USER_FRAME_LIMIT];
     size_t count;
-    enum nb_unwind_end end = nb_unwind(rules, &snapshot, (struct nb_address_space){locate, elf},
-                                       frames, &count, &(struct nb_reach){0});
+    enum nb_unwind_end end =
+        nb_unwind(rules, &snapshot, (struct nb_address_space){locate, elf, NULL}, frames, &count,
+                  &(struct nb_reach){0});
 
     bool right = end == NB_UNWIND_WHOLE && count == one->depth;
     for (size_t i = 0; right && i < count; i++)

@@ -72,7 +72,7 @@ static enum nb_unwind_end unwind(struct nb_frame *frames, size_t *count)
         struct nb_arena arena = test_arena(16 * NB_KIB);
         nb_rules_init(&rules, &arena);
     }
-    return nb_unwind(&rules, &taken.snapshot, (struct nb_address_space){locate, NULL}, frames,
+    return nb_unwind(&rules, &taken.snapshot, (struct nb_address_space){.locate = locate}, frames,
                      count, &(struct nb_reach){0});
 }
 

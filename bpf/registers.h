@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* The user registers at a tick. */
+#pragma once
+
+#include "scope.h"
+
+struct registers {
+    __u64 pc, sp, fp, link;
+};
+
+/* In the context, an offset must be a constant and a load must have the kernel's word size. */
+#define LOAD(name, offset, bits)                                                                   \
+    found->name = *(const volatile __u##bits *)(saved + (offset));                                 \
+    __asm__ volatile("" : "+r"(found->name) : "i"(offset)) /* or clang would merge the loads */
+
+/* The place of sp tells the architecture. */
+#define LAYOUT(bits, pc_at, sp_at, fp_at, link_at)                                                 \
+    if (config.registers.sp == (sp_at)) {                                                          \
+        LOAD(pc, pc_at, bits);                                                                     \
+        LOAD(sp, sp_at, bits);                                                                     \
+        LOAD(fp, fp_at, bits);                                                                     \
+        LOAD(link, link_at, bits);                                                                 \
+    }
+
+/* Before Linux 5.15, or without BTF, a tick in the kernel gives the kernel's. */
+static __always_inline void read_registers(const void *context, struct registers *found)
+{
+    const char *saved = config.has_task_registers
+                            ? (const char *)bpf_task_pt_regs(bpf_get_current_task_btf())
+                            : context;
+    LAYOUT(64, 128, 152, 32, 0)    /* x86-64, which has no link register */
+    LAYOUT(64, 256, 248, 232, 240) /* aarch64 */
+    LAYOUT(32, 60, 52, 28, 56)     /* ARM, with Thumb's frame pointer */
+    LAYOUT(64, 0, 16, 64, 8)       /* riscv64 */
+}

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* Walks a tick's stack by the rules that the agent has put in `rules`. If they reach the root, only
+ * the words that were read are sent: the trail.
+ *
+ * The agent unwinds from a trail as it does from a copy, by its own rules. So one that is stale
+ * here can cost a copy or cut a stack, but never change a frame. */
+#pragma once
+
+#include "registers.h"
+
+/* The verifier checks every turn of a loop, and the agent's start pays for that. So the program
+ * takes a few steps and then calls itself, which it may do 32 times. */
+#define STEPS_A_CALL 8
+
+/* A read of user memory costs about the same for a word as for a page. */
+#define READ_ALIGNMENT 256
+
+struct walk {
+    struct registers at;
+    __u64 first_sp;
+    struct nb_bpf_rule rule; /* for leaving the frame */
+    __u64 step_count;
+    __u64 read_address, read_size;
+    struct nb_bpf_trail trail;
+    __u8 read[NB_BPF_PAGE_SIZE];
+};
+
+enum outcome {
+    IS_LOST,
+    GOES_ON,
+    AT_ROOT,
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct nb_bpf_rule_set));
+} rules SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct walk));
+} walks SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} itself SEC(".maps");
+
+static __always_inline struct walk *own_walk(void)
+{
+    __u32 only = 0;
+    return config.rule_sets > 0 ? bpf_map_lookup_elem(&walks, &only) : 0;
+}
+
+static __always_inline int find_rule(struct walk *walk, __u32 span)
+{
+    struct nb_bpf_slot slot =
+        nb_bpf_slot_of(walk->trail.sample.numbers[0] >> 32, walk->at.pc, span, config.rule_sets);
+    const struct nb_bpf_rule_set *set = bpf_map_lookup_elem(&rules, &slot.set);
+    if (!set)
+        return 0;
+    for (int way = 0; way < NB_BPF_WAY_COUNT; way++) {
+        walk->rule = set->ways[way];
+        if (walk->rule.tag == slot.tag)
+            return 1;
+    }
+    return 0;
+}
+
+/* Keeps `value` unless the rule has it saved in the frame. One below sp has been popped. */
+static __always_inline int restore(struct walk *walk, __u64 cfa, __u16 depth, __u64 *value,
+                                   struct nb_bpf_word *word)
+{
+    __u64 address = cfa - depth;
+    word->offset = NB_BPF_NO_WORD;
+    if (depth == 0 || address < walk->at.sp)
+        return 1;
+    if (address - walk->read_address >= walk->read_size) {
+        walk->read_address = address & -(__u64)READ_ALIGNMENT;
+        __u64 size = NB_BPF_PAGE_SIZE - (address & (NB_BPF_PAGE_SIZE - READ_ALIGNMENT));
+        walk->read_size = size;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        if (bpf_probe_read_user(walk->read, size, (const void *)walk->read_address) != 0)
+            return 0;
+    }
+    __u64 inside = address - walk->read_address;
+    if (config.registers.word_size == 8)
+        *value = *(const __u64 *)&walk->read[inside & (NB_BPF_PAGE_SIZE - 8)];
+    else
+        *value = *(const __u32 *)&walk->read[inside & (NB_BPF_PAGE_SIZE - 4)];
+    *word = (struct nb_bpf_word){address - walk->first_sp, *value, *value >> 32};
+    return 1;
+}
+
+/* Moves to the caller's frame, and finds its rule. */
+static __always_inline int step(struct walk *walk)
+{
+    __u64 index = walk->step_count++;
+    if (index >= NB_BPF_STEP_LIMIT)
+        return 0;
+    struct nb_bpf_word *words = walk->trail.steps[index];
+    const struct nb_bpf_rule *rule = &walk->rule;
+    __u64 cfa = (rule->cfa & NB_BPF_FROM_FP ? walk->at.fp : walk->at.sp) + (rule->cfa & ~3U);
+    walk->at.pc = walk->at.link;
+    if (!restore(walk, cfa, rule->fp_depth, &walk->at.fp, &words[0]) ||
+        !restore(walk, cfa, rule->pc_depth, &walk->at.pc, &words[1]))
+        return 0;
+    walk->at.sp = cfa;
+    return find_rule(walk, NB_BPF_CALLER);
+}
+
+/* False if there is no rule for where the thread is. */
+static __always_inline int begin_walk(const void *context, struct walk *walk)
+{
+    read_registers(context, &walk->at);
+    walk->first_sp = walk->at.sp;
+    walk->step_count = walk->read_size = 0;
+    walk->trail.sample.numbers[0] = bpf_get_current_pid_tgid();
+    walk->trail.sample.cause = NB_BPF_TICK;
+    for (__u32 span = NB_BPF_SPAN_COUNT; span > 0; span--) {
+        if (find_rule(walk, span - 1))
+            return 1;
+    }
+    return 0;
+}
+
+static __always_inline enum outcome walk_on(struct walk *walk)
+{
+#pragma nounroll
+    for (int i = 0; i < STEPS_A_CALL; i++) {
+        if (walk->rule.cfa & NB_BPF_ROOT)
+            return AT_ROOT;
+        if (!step(walk))
+            return IS_LOST;
+    }
+    return GOES_ON;
+}
+
+/* Returns only at the walk's end: with true if its trail was sent. */
+static __always_inline int finish_walk(void *context, struct nb_bpf_counts *count,
+                                       struct walk *walk)
+{
+    enum outcome outcome = walk_on(walk);
+    count->is_walking = 1;
+    if (outcome == GOES_ON)
+        bpf_tail_call(context, &itself, 0);
+    count->is_walking = 0;
+
+    __u64 steps = walk->step_count;
+    return outcome == AT_ROOT && steps <= NB_BPF_STEP_LIMIT &&
+           send_to(context, count->cpu * NB_BPF_TIER_COUNT + NB_BPF_TRAIL_TIER, &walk->trail.sample,
+                   NB_BPF_TRAIL_SIZE(steps));
+}

@@ -1,0 +1,84 @@
+#include "sampler/kernel_rules.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/mman.h>
+
+_Static_assert(sizeof(struct nb_stack_word) == sizeof(struct nb_bpf_word), "one layout");
+_Static_assert(NB_SPAN_COUNT == NB_BPF_SPAN_COUNT && NB_SPAN_BITS == NB_BPF_SPAN_BITS, "one scale");
+_Static_assert(NB_BPF_STEP_LIMIT == NB_USER_FRAME_LIMIT - 1, "the root takes no step");
+
+void nb_kernel_rules_init(struct nb_kernel_rules *rules, int map_fd, uint32_t set_count)
+{
+    void *sets =
+        mmap(NULL, set_count * sizeof(*rules->sets), PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+    *rules = (struct nb_kernel_rules){0};
+    if (sets != MAP_FAILED)
+        *rules = (struct nb_kernel_rules){sets, set_count, {set_count * NB_BPF_WAY_COUNT, 0, 0}};
+}
+
+void nb_kernel_rules_deinit(struct nb_kernel_rules *rules)
+{
+    if (rules->sets)
+        munmap(rules->sets, rules->set_count * sizeof(*rules->sets));
+    rules->sets = NULL;
+}
+
+/* Leaves `depth` alone for a value that is not loaded. */
+static bool find_depth(const struct nb_arch *arch, struct nb_value value, uint16_t *depth)
+{
+    if (!value.load)
+        return true;
+    *depth = (uint16_t)-value.offset;
+    return value.base == NB_BASE_CFA && *depth == -value.offset && *depth > 0 &&
+           *depth % arch->word_size == 0;
+}
+
+static bool translate(const struct nb_arch *arch, const struct nb_step *step,
+                      struct nb_bpf_rule *own)
+{
+    const struct nb_rule *rule = step->rule;
+    if (rule->pc.base == NB_BASE_UNDEFINED) {
+        own->cfa = NB_BPF_ROOT;
+        return true;
+    }
+    const size_t fp = arch->machine == EM_ARM ? 1 : 0; /* as in bpf/registers.h */
+    const struct nb_value link = nb_value_of(arch->tracked[NB_TRACKED_LINK], 0, false);
+    bool is_from_fp = rule->cfa.base == arch->tracked[fp];
+    own->cfa = (uint16_t)(rule->cfa.offset | (is_from_fp ? NB_BPF_FROM_FP : 0));
+
+    bool changes_next_rule =
+        rule->signal || (rule->chained && arch->isa && arch->isa->loose_record);
+    bool cfa_fits = (is_from_fp || rule->cfa.base == arch->sp) && !rule->cfa.load &&
+                    rule->cfa_addend == 0 && rule->cfa.offset == (own->cfa & ~3);
+    bool pc_fits = rule->pc.load || (arch->isa && step->is_leaf && nb_value_equals(rule->pc, link));
+    return !changes_next_rule && cfa_fits && pc_fits &&
+           find_depth(arch, rule->pc, &own->pc_depth) &&
+           find_depth(arch, rule->tracked[fp], &own->fp_depth);
+}
+
+/* The kernel may read a set meanwhile. A torn rule does no more harm than a stale one. */
+void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *arch, uint32_t pid,
+                         const struct nb_step *step)
+{
+    struct nb_bpf_slot slot =
+        nb_bpf_slot_of(pid, step->pc, step->is_leaf ? step->span : NB_BPF_CALLER, rules->set_count);
+    struct nb_bpf_rule own = {.tag = slot.tag};
+    struct nb_bpf_rule *ways = rules->sets[slot.set].ways;
+    bool fits = translate(arch, step, &own);
+    for (struct nb_bpf_rule *it = ways; it < ways + NB_BPF_WAY_COUNT; it++) {
+        if (it->tag != own.tag)
+            continue;
+        if (!fits || memcmp(it, &own, sizeof(own)) != 0) /* other code has taken its place */
+            *it = fits ? own : (struct nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
+        return;
+    }
+    if (!fits)
+        return;
+    if (ways[NB_BPF_WAY_COUNT - 1].tag == 0)
+        rules->gauge.peak++;
+    else
+        rules->gauge.overflows++;
+    memmove(ways + 1, ways, (NB_BPF_WAY_COUNT - 1) * sizeof(*ways));
+    ways[0] = own;
+}
