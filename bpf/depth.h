@@ -7,11 +7,13 @@
  */
 #pragma once
 
-#include "registers.h"
+#include "scope.h"
 
 /* Further than this below an estimated end, or than all can be copied below a known one, the thread
  * is taken to be on another stack. */
 #define FURTHEST (8 << 20)
+#define DEEPEST config.copy_sizes[NB_BPF_DEEPEST_TIER]
+#define UNKNOWN 0
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -38,7 +40,7 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
     page->mark = NB_BPF_PAGE_MARK;
     page->tick = count->taken;
     page->address = from & -(__u64)NB_BPF_PAGE_SIZE;
-    for (int i = 0; i < NB_BPF_PAGE_LIMIT && i < config.far_pages && page->address < end; i++) {
+    for (__u64 i = 0; i < NB_BPF_PAGE_LIMIT && page->address < end; i++) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (void *)page->address) != 0 ||
             bpf_perf_event_output(context, &rings,
@@ -49,43 +51,38 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
     }
 }
 
-/* Also tells the agent which end it went by. */
-static __always_inline __u32 prepare_copy(void *context, const struct nb_bpf_counts *count,
-                                          struct nb_bpf_sample *sample)
+/* How much of the stack is in use, or UNKNOWN. The sample tells the agent which end that went by.
+ */
+static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
 {
-    sample->numbers[0] = bpf_get_current_pid_tgid();
-    sample->numbers[2] = count->taken;
     __u32 tid = sample->numbers[0];
     __u32 slot = tid & (NB_BPF_END_COUNT - 1);
     const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&ends, &slot);
     if (!end || end->tid != tid)
-        return NB_BPF_BLIND_TIER;
+        return UNKNOWN;
     sample->numbers[1] = end->address;
+    __u64 depth = (sample->numbers[1] - sp) | 1;
+    __u64 most = DEEPEST + config.far_pages * NB_BPF_PAGE_SIZE;
+    return depth < (sample->numbers[1] & 1 ? FURTHEST : most) ? depth : UNKNOWN;
+}
 
-    const __u32 deepest = config.deepest_copy;
-    struct registers at = {0};
-    read_registers(context, &at);
-    __u64 depth = sample->numbers[1] - at.sp;
-    if (depth >=
-        (sample->numbers[1] & 1 ? FURTHEST : deepest + config.far_pages * NB_BPF_PAGE_SIZE))
-        return NB_BPF_BLIND_TIER;
-    if (config.far_pages > 0 && depth > deepest)
-        send_far_pages(context, count, at.sp + deepest, sample->numbers[1]);
-    /* With no branches, or the verifier would take milliseconds over their combinations. */
-    __u32 tier = NB_BPF_SHALLOWEST_TIER;
-#pragma unroll
-    for (__u32 it = NB_BPF_DEEPEST_TIER + 1; it < NB_BPF_TIER_COUNT; it++)
-        tier -= (NB_BPF_TIER_SIZE(deepest, it) - depth) >> 63;
+/* With no branches, or the verifier would take milliseconds over their combinations. */
+static __always_inline __u64 tier_for(__u64 depth)
+{
+    __u64 tier = NB_BPF_SHALLOWEST_TIER;
+    for (__u64 it = NB_BPF_DEEPEST_TIER + 1; it < NB_BPF_TIER_COUNT; it++)
+        tier -= (config.copy_sizes[it] - depth) >> 63;
     return tier;
 }
 
 /* A ring that has no room for all of a stack may have for its top. False if it has none. */
-static __always_inline int send_copy(void *context, const struct nb_bpf_counts *count,
-                                     struct nb_bpf_sample *sample)
+static __always_inline int send_copy(void *context, const struct nb_bpf_counts *count, __u64 sp,
+                                     __u64 depth, struct nb_bpf_sample *sample)
 {
-    __u32 first = count->cpu * NB_BPF_TIER_COUNT;
-    __u32 tier = sample->cause == NB_BPF_TICK ? prepare_copy(context, count, sample)
-                                              : NB_BPF_SHALLOWEST_TIER;
+    __u64 first = count->cpu * NB_BPF_TIER_COUNT;
+    __u64 tier = depth == UNKNOWN ? NB_BPF_BLIND_TIER : tier_for(depth);
+    if (config.far_pages > 0 && depth > DEEPEST)
+        send_far_pages(context, count, sp + DEEPEST, sample->numbers[1]);
     if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))
         return 1;
     sample->numbers[3] = 1;

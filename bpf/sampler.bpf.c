@@ -16,22 +16,26 @@ char licence[] SEC("license") = "Dual BSD/GPL";
 SEC("perf_event")
 int on_tick(void *context)
 {
-    int is_idle = (__u32)bpf_get_current_pid_tgid() == 0;
+    __u64 ids = bpf_get_current_pid_tgid();
+    int is_idle = (__u32)ids == 0;
     struct nb_bpf_counts *count = own_counts();
-    struct walk *walk = own_walk();
     if (!count)
         return 0;
-    if (!count->is_walking) {
-        if ((is_idle && (config.skip_idle || config.scope != NB_BPF_EVERYTHING)) || !in_scope())
-            return 0;
-        count->taken++;
-    }
-    if (walk && !is_idle && (count->is_walking || begin_walk(context, walk)) &&
-        finish_walk(context, count, walk))
+    __u64 is_new = count->has_walked ^ 1;
+    count->has_walked = 0;
+    if (is_new &&
+        ((is_idle && (config.skip_idle || config.scope != NB_BPF_EVERYTHING)) || !in_scope()))
         return 0;
+    count->taken += is_new;
 
-    struct nb_bpf_sample sample = {.cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
-    if (!send_copy(context, count, &sample))
+    struct nb_bpf_sample sample = {{ids, 0, count->taken},
+                                   .cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
+    struct registers at = {0};
+    read_registers(context, &at);
+    __u64 depth = is_idle ? 1 : find_depth(at.sp, &sample);
+    if (is_new && depth >= NB_BPF_LEAST_WALK)
+        begin_walk(context, &at, ids);
+    if (!send_copy(context, count, at.sp, depth, &sample))
         count->lost++;
     return 0;
 }

@@ -70,17 +70,15 @@ static __always_inline int is_descendant(void)
 /* The verifier removes the branches that the configuration rules out, and their maps with them. */
 static __always_inline int in_scope(void)
 {
-    if (config.scope == NB_BPF_PROCESS)
-        return in_process();
-    if (config.scope == NB_BPF_FAMILY)
-        return in_process() || is_descendant();
+    if (config.scope == NB_BPF_PROCESS || config.scope == NB_BPF_FAMILY)
+        return in_process() || (config.scope == NB_BPF_FAMILY && is_descendant());
     if (config.scope == NB_BPF_CGROUP)
         return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
     return 1;
 }
 
 /* perf adds the stacks and the registers. False if the ring is full. */
-static __always_inline int send_to(void *context, __u32 ring, struct nb_bpf_sample *sample,
+static __always_inline int send_to(void *context, __u64 ring, struct nb_bpf_sample *sample,
                                    __u64 size)
 {
     bpf_get_current_comm(sample->thread, sizeof(sample->thread));

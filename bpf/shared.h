@@ -23,6 +23,15 @@ struct nb_bpf_registers {
     __u16 zero;
 };
 
+/* A CPU's events: for a stack of unknown depth, for pages, for trails, and then for copies that are
+ * each about 0.7 times the one before. */
+#define NB_BPF_TIER_COUNT 14
+#define NB_BPF_BLIND_TIER 0
+#define NB_BPF_PAGE_TIER 1
+#define NB_BPF_TRAIL_TIER 2
+#define NB_BPF_DEEPEST_TIER 3
+#define NB_BPF_SHALLOWEST_TIER (NB_BPF_TIER_COUNT - 1)
+
 /* The sampler's read-only data, set before it is loaded. */
 struct nb_bpf_config {
     struct nb_bpf_namespace target,
@@ -33,7 +42,7 @@ struct nb_bpf_config {
     __u32 heap_sample_bytes;
     __u32 scope;
     __u16 skip_idle, off_cpu;
-    __u32 deepest_copy;
+    __u16 copy_sizes[NB_BPF_TIER_COUNT];
     __u16 far_pages, has_task_registers;
     __u32 rule_sets; /* a power of two; 0 if stacks are not walked */
     __u32 zero;
@@ -56,17 +65,6 @@ enum nb_bpf_rate {
     NB_BPF_LARGE_BLOCKS,
     NB_BPF_RATE_COUNT,
 };
-
-/* A CPU's events: for a stack of unknown depth, for pages, for trails, and then for copies that are
- * each about 0.7 times the one before. */
-#define NB_BPF_TIER_COUNT 14
-#define NB_BPF_BLIND_TIER 0
-#define NB_BPF_PAGE_TIER 1
-#define NB_BPF_TRAIL_TIER 2
-#define NB_BPF_DEEPEST_TIER 3
-#define NB_BPF_SHALLOWEST_TIER (NB_BPF_TIER_COUNT - 1)
-#define NB_BPF_TIER_SIZE(deepest, tier)                                                            \
-    (((tier) % 2 ? (deepest) : (deepest) / 16 * 11) >> ((tier)-NB_BPF_DEEPEST_TIER) / 2 & ~7U)
 
 /* What lies beyond the deepest copy goes ahead of its sample, a page at a time. */
 #define NB_BPF_PAGE_SIZE 4096
@@ -93,7 +91,7 @@ struct nb_bpf_counts {
     __u64 cpu;              /* its number, which the agent sets */
     __u64 taken;            /* ticks */
     __u64 lost;             /* of those: the ring was full */
-    __u64 is_walking;       /* so the program has called itself, and this is no new tick */
+    __u64 has_walked;       /* in vain, so this is no new tick */
     __u64 untracked;        /* descendants that the family map had no room for */
     __u64 untracked_hits;   /* switches, events and calls that a map had no room for */
     __u64 untracked_blocks; /* sampled allocations likewise */
@@ -120,20 +118,29 @@ struct nb_bpf_sample {
 
 /* How to leave a frame. The caller's sp, the CFA, is an offset from sp or from the frame pointer.
  */
-struct nb_bpf_rule {
-    __u16 tag;                /* odd while it is in use */
-    __u16 cfa;                /* the offset, with flags in its low two bits */
-    __u16 pc_depth, fp_depth; /* below the CFA, where each is saved; 0 if it is in its register */
-} __attribute__((aligned(8)));
+union nb_bpf_rule {
+    struct {
+        __u16 tag;                /* odd while it is in use */
+        __u16 cfa;                /* the offset, with flags in its low two bits */
+        __u16 pc_depth, fp_depth; /* below the CFA, where each is saved; 0 if in its register */
+    };
+    __u64 all;
+};
 
 #define NB_BPF_FROM_FP 1
 #define NB_BPF_ROOT 2
 #define NB_BPF_VOID_TAG 2
 
+enum nb_bpf_callee {
+    NB_BPF_ON_TICK,
+    NB_BPF_ON_WALK,
+    NB_BPF_CALLEE_COUNT,
+};
+
 #define NB_BPF_WAY_COUNT 4
 
 struct nb_bpf_rule_set {
-    struct nb_bpf_rule ways[NB_BPF_WAY_COUNT]; /* the newest first */
+    union nb_bpf_rule ways[NB_BPF_WAY_COUNT]; /* the newest first */
 };
 
 /* A caller's rule is for one return address. A leaf can be at any instruction, so its rule is for
@@ -150,15 +157,17 @@ struct nb_bpf_slot {
 /* The high half of the address is left out, and with it any authentication code. Leaves have the
  * odd sets, so that they cannot push out the callers that every stack needs. */
 static inline __attribute__((always_inline)) struct nb_bpf_slot
-nb_bpf_slot_of(__u32 pid, __u64 pc, __u32 span, __u32 set_count)
+nb_bpf_slot_of(__u64 pid, __u64 pc, __u64 span, __u32 set_count)
 {
-    __u32 is_leaf = span != NB_BPF_CALLER;
-    __u64 key = (__u64)(pid << 3 | span) << 32 | (__u32)pc >> (is_leaf * span * NB_BPF_SPAN_BITS);
+    __u64 key = (pid << 3 | span) << 32 | (__u32)pc >> (span % NB_BPF_CALLER * NB_BPF_SPAN_BITS);
     __u64 hash = key * 0x9e3779b97f4a7c15;
-    return (struct nb_bpf_slot){((__u32)(hash >> 48) & (set_count - 2)) | is_leaf,
+    return (struct nb_bpf_slot){((__u32)(hash >> 48) & (set_count - 2)) |
+                                    (__u32)(span / NB_BPF_CALLER),
                                 (__u16)(hash >> 32 | 1)};
 }
 
+/* A shallower stack costs less to copy than to walk. */
+#define NB_BPF_LEAST_WALK 8192
 #define NB_BPF_STEP_LIMIT 255
 #define NB_BPF_NO_WORD 0xffffffff
 
@@ -209,6 +218,6 @@ struct nb_bpf_block {
 
 #define NB_BPF_NAME_SIZE 160
 
-_Static_assert(sizeof(struct nb_bpf_config) == 88, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_config) == 112, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_sample) == 56, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_thread) == 64, "the same on every architecture");

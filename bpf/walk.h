@@ -9,8 +9,8 @@
 #include "registers.h"
 
 /* The verifier checks every turn of a loop, and the agent's start pays for that. So the program
- * takes a few steps and then calls itself, which it may do 32 times. */
-#define STEPS_A_CALL 8
+ * takes a few turns and then calls itself. A tick may make 32 such calls, and needs at most 30. */
+#define TURNS_A_CALL 9
 
 /* A read of user memory costs about the same for a word as for a page. */
 #define READ_ALIGNMENT 256
@@ -18,11 +18,15 @@
 struct walk {
     struct registers at;
     __u64 first_sp;
-    struct nb_bpf_rule rule; /* for leaving the frame */
+    __u64 span; /* by which to look for the frame's rule */
+    union nb_bpf_rule rule;
     __u64 step_count;
     __u64 read_address, read_size;
     struct nb_bpf_trail trail;
-    __u8 read[NB_BPF_PAGE_SIZE];
+    union {
+        __u64 wide[NB_BPF_PAGE_SIZE / 8];
+        __u32 narrow[NB_BPF_PAGE_SIZE / 4];
+    } read;
 };
 
 enum outcome {
@@ -48,7 +52,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(__u32));
-} itself SEC(".maps");
+} programs SEC(".maps");
 
 static __always_inline struct walk *own_walk(void)
 {
@@ -56,19 +60,22 @@ static __always_inline struct walk *own_walk(void)
     return config.rule_sets > 0 ? bpf_map_lookup_elem(&walks, &only) : 0;
 }
 
-static __always_inline int find_rule(struct walk *walk, __u32 span)
+static __always_inline int find_rule(struct walk *walk)
 {
-    struct nb_bpf_slot slot =
-        nb_bpf_slot_of(walk->trail.sample.numbers[0] >> 32, walk->at.pc, span, config.rule_sets);
+    struct nb_bpf_slot slot = nb_bpf_slot_of(walk->trail.sample.numbers[0] >> 32, walk->at.pc,
+                                             walk->span, config.rule_sets);
     const struct nb_bpf_rule_set *set = bpf_map_lookup_elem(&rules, &slot.set);
     if (!set)
         return 0;
+    __u64 found = 0; /* with no branches, or the verifier would try their combinations */
+#pragma unroll
     for (int way = 0; way < NB_BPF_WAY_COUNT; way++) {
-        walk->rule = set->ways[way];
-        if (walk->rule.tag == slot.tag)
-            return 1;
+        __u64 difference = (__u16)set->ways[way].all ^ slot.tag;
+        __asm__ volatile("" : "+r"(difference)); /* or clang would put them back */
+        found |= set->ways[way].all & (__s64)(difference - 1) >> 63;
     }
-    return 0;
+    walk->rule.all = found;
+    return found != 0;
 }
 
 /* Keeps `value` unless the rule has it saved in the frame. One below sp has been popped. */
@@ -84,74 +91,84 @@ static __always_inline int restore(struct walk *walk, __u64 cfa, __u16 depth, __
         __u64 size = NB_BPF_PAGE_SIZE - (address & (NB_BPF_PAGE_SIZE - READ_ALIGNMENT));
         walk->read_size = size;
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        if (bpf_probe_read_user(walk->read, size, (const void *)walk->read_address) != 0)
+        if (bpf_probe_read_user(&walk->read, size, (const void *)walk->read_address) != 0)
             return 0;
     }
-    __u64 inside = address - walk->read_address;
-    if (config.registers.word_size == 8)
-        *value = *(const __u64 *)&walk->read[inside & (NB_BPF_PAGE_SIZE - 8)];
-    else
-        *value = *(const __u32 *)&walk->read[inside & (NB_BPF_PAGE_SIZE - 4)];
+    __u64 inside = (address - walk->read_address) % NB_BPF_PAGE_SIZE;
+    *value = config.registers.word_size == 8 ? walk->read.wide[inside / 8]
+                                             : walk->read.narrow[inside / 4];
     *word = (struct nb_bpf_word){address - walk->first_sp, *value, *value >> 32};
     return 1;
 }
 
-/* Moves to the caller's frame, and finds its rule. */
+/* Moves to the caller's frame. */
 static __always_inline int step(struct walk *walk)
 {
+    const union nb_bpf_rule *rule = &walk->rule;
     __u64 index = walk->step_count++;
     if (index >= NB_BPF_STEP_LIMIT)
         return 0;
     struct nb_bpf_word *words = walk->trail.steps[index];
-    const struct nb_bpf_rule *rule = &walk->rule;
     __u64 cfa = (rule->cfa & NB_BPF_FROM_FP ? walk->at.fp : walk->at.sp) + (rule->cfa & ~3U);
     walk->at.pc = walk->at.link;
     if (!restore(walk, cfa, rule->fp_depth, &walk->at.fp, &words[0]) ||
         !restore(walk, cfa, rule->pc_depth, &walk->at.pc, &words[1]))
         return 0;
     walk->at.sp = cfa;
-    return find_rule(walk, NB_BPF_CALLER);
-}
-
-/* False if there is no rule for where the thread is. */
-static __always_inline int begin_walk(const void *context, struct walk *walk)
-{
-    read_registers(context, &walk->at);
-    walk->first_sp = walk->at.sp;
-    walk->step_count = walk->read_size = 0;
-    walk->trail.sample.numbers[0] = bpf_get_current_pid_tgid();
-    walk->trail.sample.cause = NB_BPF_TICK;
-    for (__u32 span = NB_BPF_SPAN_COUNT; span > 0; span--) {
-        if (find_rule(walk, span - 1))
-            return 1;
-    }
-    return 0;
+    walk->span = NB_BPF_CALLER;
+    return 1;
 }
 
 static __always_inline enum outcome walk_on(struct walk *walk)
 {
-#pragma nounroll
-    for (int i = 0; i < STEPS_A_CALL; i++) {
-        if (walk->rule.cfa & NB_BPF_ROOT)
+    for (__u64 turn = 0; turn < TURNS_A_CALL; turn++) {
+        if (!find_rule(walk)) {
+            if (walk->span == NB_BPF_CALLER || walk->span-- == 0)
+                return IS_LOST;
+        } else if (walk->rule.cfa & NB_BPF_ROOT) {
             return AT_ROOT;
-        if (!step(walk))
+        } else if (!step(walk)) {
             return IS_LOST;
+        }
     }
     return GOES_ON;
 }
 
-/* Returns only at the walk's end: with true if its trail was sent. */
-static __always_inline int finish_walk(void *context, struct nb_bpf_counts *count,
-                                       struct walk *walk)
+/* Returns only if there is to be no walk. */
+static __always_inline void begin_walk(void *context, const struct registers *at, __u64 ids)
 {
+    struct walk *walk = own_walk();
+    if (!walk)
+        return;
+    walk->at = *at;
+    walk->first_sp = at->sp;
+    walk->span = NB_BPF_SPAN_COUNT - 1;
+    walk->step_count = walk->read_size = 0;
+    walk->trail.sample.numbers[0] = ids;
+    walk->trail.sample.cause = NB_BPF_TICK;
+    bpf_tail_call(context, &programs, NB_BPF_ON_WALK);
+}
+
+/* One that is lost hands the tick back, to be copied. */
+SEC("perf_event")
+int on_walk(void *context)
+{
+    struct walk *walk = own_walk();
+    struct nb_bpf_counts *count = own_counts();
+    if (!walk || !count)
+        return 0;
     enum outcome outcome = walk_on(walk);
-    count->is_walking = 1;
     if (outcome == GOES_ON)
-        bpf_tail_call(context, &itself, 0);
-    count->is_walking = 0;
+        bpf_tail_call(context, &programs, NB_BPF_ON_WALK);
 
     __u64 steps = walk->step_count;
-    return outcome == AT_ROOT && steps <= NB_BPF_STEP_LIMIT &&
-           send_to(context, count->cpu * NB_BPF_TIER_COUNT + NB_BPF_TRAIL_TIER, &walk->trail.sample,
-                   NB_BPF_TRAIL_SIZE(steps));
+    if (outcome == AT_ROOT && steps <= NB_BPF_STEP_LIMIT &&
+        send_to(context, count->cpu * NB_BPF_TIER_COUNT + NB_BPF_TRAIL_TIER, &walk->trail.sample,
+                NB_BPF_TRAIL_SIZE(steps)))
+        return 0;
+    count->has_walked = 1;
+    bpf_tail_call(context, &programs, NB_BPF_ON_TICK);
+    count->has_walked = 0;
+    count->lost++;
+    return 0;
 }

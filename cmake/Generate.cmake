@@ -36,8 +36,8 @@ function(nanobee_embed_bpf target folder name)
   list(TRANSFORM headers PREPEND -idirafter)
   file(GLOB own_headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bpf/*.h")
   add_custom_command(OUTPUT "${object}"
-    COMMAND "${BPF_CLANG}" -target bpfel -mcpu=v2 -O2 -g -Wall -Wextra -Werror -nostdinc ${headers}
-            "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" -fdebug-compilation-dir=.
+    COMMAND "${BPF_CLANG}" -target bpfel -mcpu=v2 -O2 -fno-unroll-loops -g -Wall -Wextra -Werror
+            -nostdinc ${headers} "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" -fdebug-compilation-dir=.
             -c "${source}" -o "${object}"
     COMMAND "${BPF_STRIP}" -g --remove-section=.BTF.ext --remove-section=.rel.BTF.ext "${object}"
     DEPENDS "${source}" ${own_headers}

@@ -109,7 +109,8 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_snapshot *
         return NB_UNWIND_WHOLE;
     }
     if (collector->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
-        snapshot->arch == &NB_ARCH_NATIVE)
+        snapshot->arch == &NB_ARCH_NATIVE &&
+        (snapshot->trail.steps || snapshot->stack_size >= NB_BPF_LEAST_WALK))
         lookups.note = teach_kernel;
     return nb_unwind(&collector->rules, snapshot, lookups, frames, count, &collector->reach);
 }

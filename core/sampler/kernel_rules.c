@@ -35,7 +35,7 @@ static bool find_depth(const struct nb_arch *arch, struct nb_value value, uint16
 }
 
 static bool translate(const struct nb_arch *arch, const struct nb_step *step,
-                      struct nb_bpf_rule *own)
+                      union nb_bpf_rule *own)
 {
     const struct nb_rule *rule = step->rule;
     if (rule->pc.base == NB_BASE_UNDEFINED) {
@@ -63,14 +63,14 @@ void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *ar
 {
     struct nb_bpf_slot slot =
         nb_bpf_slot_of(pid, step->pc, step->is_leaf ? step->span : NB_BPF_CALLER, rules->set_count);
-    struct nb_bpf_rule own = {.tag = slot.tag};
-    struct nb_bpf_rule *ways = rules->sets[slot.set].ways;
+    union nb_bpf_rule own = {.tag = slot.tag};
+    union nb_bpf_rule *ways = rules->sets[slot.set].ways;
     bool fits = translate(arch, step, &own);
-    for (struct nb_bpf_rule *it = ways; it < ways + NB_BPF_WAY_COUNT; it++) {
+    for (union nb_bpf_rule *it = ways; it < ways + NB_BPF_WAY_COUNT; it++) {
         if (it->tag != own.tag)
             continue;
-        if (!fits || memcmp(it, &own, sizeof(own)) != 0) /* other code has taken its place */
-            *it = fits ? own : (struct nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
+        if (!fits || it->all != own.all) /* other code has taken its place */
+            *it = fits ? own : (union nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
         return;
     }
     if (!fits)

@@ -31,6 +31,7 @@ static const struct {
     const char *name, *hook;
 } sources[NB_PROGRAM_COUNT] = {
     [NB_ON_TICK] = {"on_tick", NULL},
+    [NB_ON_WALK] = {"on_walk", NULL},
     [NB_ON_TRACEPOINT] = {"on_tracepoint", NULL},
     [NB_ON_PROBE] = {"on_probe", NULL},
     [NB_ON_MALLOC] = {"on_malloc", NULL},
@@ -74,6 +75,7 @@ static bool is_needed(enum nb_program program, const struct nb_tracing *tracing,
 {
     switch (program) {
     case NB_ON_TICK:
+    case NB_ON_WALK:
         return true;
     case NB_ON_TRACEPOINT:
     case NB_ON_PROBE:
@@ -183,16 +185,18 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "pages", sizes->far_pages > 0);
     size_map(object, "rules", attempt->walks ? sizes->rule_sets : 0);
     size_map(object, "walks", attempt->walks);
-    size_map(object, "itself", attempt->walks);
+    size_map(object, "programs", attempt->walks ? NB_BPF_CALLEE_COUNT : 0);
     size_map(object, "threads", sizes->threads);
     size_map(object, "blocks", sizes->blocks);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++)
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
-                                  is_needed(it, tracing, has_family));
+                                  is_needed(it, tracing, has_family) &&
+                                      (it != NB_ON_WALK || attempt->walks));
 
     struct nb_bpf_config config = configure(target, tracing);
-    config.deepest_copy = sizes->deepest_copy;
+    for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
+        config.copy_sizes[tier] = (uint16_t)nb_copy_size(sizes, tier);
     config.far_pages = (uint16_t)sizes->far_pages;
     config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
     config.has_task_registers = attempt->has_task_registers;
@@ -251,15 +255,18 @@ static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
     return !bpf_map__autocreate(map) || (*fd = keep(bpf_map__fd(map))) >= 0;
 }
 
-/* An interpreter would spend longer on a walk than the kernel does on a copy, so it gets no rules.
+/* An interpreter would spend longer on a walk than the kernel does on a copy, so it is not called.
  */
 static bool keep_walk(struct nb_programs *programs, const struct bpf_object *object)
 {
-    const int *on_tick = &programs->fds[NB_ON_TICK];
-    return !is_compiled(*on_tick) ||
+    const int *fds = programs->fds;
+    return !is_compiled(fds[NB_ON_WALK]) ||
            (keep_map(object, "rules", &programs->rules) &&
-            keep_map(object, "itself", &programs->itself) &&
-            bpf_map_update_elem(programs->itself, &(uint32_t){0}, on_tick, BPF_ANY) == 0);
+            keep_map(object, "programs", &programs->callees) &&
+            bpf_map_update_elem(programs->callees, &(uint32_t){NB_BPF_ON_TICK}, &fds[NB_ON_TICK],
+                                BPF_ANY) == 0 &&
+            bpf_map_update_elem(programs->callees, &(uint32_t){NB_BPF_ON_WALK}, &fds[NB_ON_WALK],
+                                BPF_ANY) == 0);
 }
 
 static bool load_sampler(struct nb_programs *programs, const struct attempt *attempt)
@@ -335,7 +342,7 @@ void nb_programs_deinit(struct nb_programs *programs)
 {
     int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
                            &programs->running, &programs->threads, &programs->blocks,
-                           &programs->rules,   &programs->itself,  &programs->namer,
+                           &programs->rules,   &programs->callees, &programs->namer,
                            &programs->answer};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);

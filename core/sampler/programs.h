@@ -31,8 +31,16 @@ struct nb_map_sizes {
     uint32_t far_pages;    /* that may be sent beyond that */
 };
 
+/* The size of a tier's copy, from the deepest on. */
+static inline uint32_t nb_copy_size(const struct nb_map_sizes *sizes, uint32_t tier)
+{
+    uint32_t rank = tier - NB_BPF_DEEPEST_TIER;
+    return (rank % 2 ? sizes->deepest_copy / 16 * 11 : sizes->deepest_copy) >> rank / 2 & ~7U;
+}
+
 enum nb_program {
     NB_ON_TICK,
+    NB_ON_WALK,
     NB_ON_TRACEPOINT,
     NB_ON_PROBE,
     NB_ON_MALLOC,
@@ -55,7 +63,7 @@ enum nb_program {
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
     int rings, counts, ends, running, threads, blocks;
-    int rules, itself; /* if the kernel walks stacks */
+    int rules, callees; /* if the kernel walks stacks */
     int namer, answer;
     bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
 };

@@ -82,9 +82,7 @@ static bool add_tiers(const struct nb_watch *watch, const struct nb_sampler_conf
     const struct perf_event_attr pages = {
         .config = PERF_COUNT_SW_BPF_OUTPUT, .sample_period = 1, .sample_type = NB_PAGE_FIELDS};
     for (uint32_t tier = NB_BPF_PAGE_TIER; is_added && tier < NB_BPF_TIER_COUNT; tier++) {
-        uint32_t copy = tier < NB_BPF_DEEPEST_TIER
-                            ? 0
-                            : NB_BPF_TIER_SIZE(config->sizes.maps.deepest_copy, tier);
+        uint32_t copy = tier < NB_BPF_DEEPEST_TIER ? 0 : nb_copy_size(&config->sizes.maps, tier);
         int fd = tier == NB_BPF_PAGE_TIER ? open_event(pages, watch->cpu, -1)
                                           : open_samples(config, watch->cpu, true, copy);
         is_added = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) == 0 &&
