@@ -150,10 +150,29 @@ static bool put_partitions(pb_ostream_t *stream, const pb_field_t *field, void *
     return ok;
 }
 
+/* nanopb writes a byte or two at a time, and a compressor has a cost for each call. */
+struct stage {
+    struct nb_otlp_output output;
+    size_t size;
+    uint8_t bytes[256];
+};
+
+static bool flush(struct stage *stage)
+{
+    size_t size = stage->size;
+    stage->size = 0;
+    return stage->output.write(stage->output.context, stage->bytes, size);
+}
+
 static bool write_out(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
 {
-    const struct nb_otlp_output *output = stream->state;
-    return output->write(output->context, bytes, size);
+    struct stage *stage = stream->state;
+    for (size_t i = 0; i < size; i++) {
+        if (stage->size == sizeof(stage->bytes) && !flush(stage))
+            return false;
+        stage->bytes[stage->size++] = bytes[i];
+    }
+    return true;
 }
 
 size_t nb_otlp_encode(const struct nb_otlp_request *request, struct nb_otlp_output output)
@@ -165,6 +184,8 @@ size_t nb_otlp_encode(const struct nb_otlp_request *request, struct nb_otlp_outp
         .has_dictionary = true,
         .dictionary = nb_dictionary_message(request->dictionary),
     };
-    pb_ostream_t stream = {.callback = write_out, .state = &output, .max_size = output.limit_bytes};
-    return pb_encode(&stream, otlp_Request_fields, &message) ? stream.bytes_written : 0;
+    struct stage stage = {.output = output};
+    pb_ostream_t stream = {.callback = write_out, .state = &stage, .max_size = output.limit_bytes};
+    return pb_encode(&stream, otlp_Request_fields, &message) && flush(&stage) ? stream.bytes_written
+                                                                              : 0;
 }

@@ -70,21 +70,22 @@ static enum nb_watch_result watch_newcomers(struct nb_sampler *sampler, uint32_t
 /* Marks the watches that have lost their CPU. Returns whether the CPUs need looking over. */
 static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
 {
-    bool announced = false;
-    for (uint32_t cpu; nb_hotplug_next(sampler->hotplug_fd, &cpu); announced = true) {
+    bool in_doubt = false;
+    for (uint32_t cpu; nb_hotplug_next(sampler->hotplug_fd, &cpu); in_doubt = true) {
         struct nb_watch *watch = watch_of(sampler, cpu);
         if (watch)
             watch->ended = true;
     }
     if (now_ns < sampler->next_check_ns)
-        return announced;
+        return in_doubt;
 
     sampler->next_check_ns = now_ns + CHECK_NS;
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
         struct nb_watch *watch = &sampler->watches[i];
         watch->ended |= watch->cpu != NB_NONE && !nb_watch_is_alive(watch);
+        in_doubt |= watch->cpu == NB_NONE || watch->ended;
     }
-    return true;
+    return in_doubt;
 }
 
 void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,

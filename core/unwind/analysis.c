@@ -100,11 +100,17 @@ void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding)
         finding->rule = found;
 }
 
+/* A decoder has numbers of its own for the registers that do not matter here. */
+static uint32_t bit_of(uint8_t number)
+{
+    return number < NB_REGISTER_COUNT ? 1U << number : 0;
+}
+
 static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instruction *it)
 {
-    uint32_t changed = it->clobbers | (it->sum.present ? 1U << it->sum.to : 0);
+    uint32_t changed = it->clobbers | (it->sum.present ? bit_of(it->sum.to) : 0);
     for (size_t i = 0; i < it->transfer.count; i++) /* a store may be what saves it */
-        changed |= 1U << it->transfer.registers[i];
+        changed |= bit_of(it->transfer.registers[i]);
     uint32_t vital = 1U << arch->sp;
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
         vital |= 1U << arch->tracked[i];

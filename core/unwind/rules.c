@@ -168,7 +168,8 @@ struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site 
     }
 
     struct nb_known_rule made = compile(rules, site);
-    struct nb_known_rule *slot = pair_for(rules, made.pc, made.serial) + 1;
+    struct nb_known_rule *slot = pair_for(rules, made.pc, made.serial);
+    slot += slot->serial != 0;
     if (slot->serial == 0)
         rules->gauge.peak++;
     else

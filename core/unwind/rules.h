@@ -23,8 +23,9 @@ struct nb_known_rule {
     } call;
 };
 
-/* Pairs of slots: a rule enters the second and moves to the first when it is used again, so that
- * leaves that are seen once cannot push out the callers that are seen in every stack. */
+/* Pairs of slots: once the first is taken, a rule enters the second and moves up when it is used
+ * again, so that leaves that are seen once cannot push out the callers that are seen in every
+ * stack. */
 struct nb_rules {
     struct nb_known_rule *slots;
     struct nb_gauge gauge; /* an overflow is an eviction */

@@ -4,6 +4,7 @@
 
 #define TABLE_ENCODING 0x3b /* 32-bit offsets from the header's start: all that linkers write */
 #define TABLE_ENTRY_SIZE 8
+#define GUESS_LIMIT 12
 
 static bool covers(const struct nb_fde *fde, uint64_t address)
 {
@@ -38,23 +39,44 @@ static bool follow_lead(struct nb_eh_frame *section, const struct nb_sketches *s
     return false;
 }
 
+/* An entry of the table, and how far its function starts from the address that is looked for. */
+struct bound {
+    uint64_t next;     /* the index just past a lower bound, or that of an upper one */
+    uint32_t distance; /* or less, to draw the next guess closer */
+};
+
+/* Returns the offset of the last FDE that starts at or before `address`, or 0. Each block that is
+ * looked into may cost a read, so it guesses in proportion to the distances before it bisects. */
+static uint64_t find_entry(struct nb_eh_frame *section, uint64_t count, uint64_t address)
+{
+    const struct nb_elf *elf = section->file->elf;
+    const uint64_t table = section->cursor.offset;
+    const uint32_t inside = (uint32_t)NB_MIN(address - elf->code[0].address, elf->code[0].size);
+    struct bound bounds[] = {{0, inside}, {count, (uint32_t)elf->code[0].size - inside}};
+    uint64_t offset = 0;
+    for (unsigned turn = 0, last = 2; bounds[0].next < bounds[1].next; turn++) {
+        uint64_t left = bounds[1].next - bounds[0].next;
+        uint64_t whole = (uint64_t)bounds[0].distance + bounds[1].distance + 1;
+        uint64_t index =
+            bounds[0].next + (turn < GUESS_LIMIT ? left * bounds[0].distance / whole : left / 2);
+        section->cursor.offset = table + index * TABLE_ENTRY_SIZE;
+        uint64_t start = nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
+        unsigned side = start > address;
+        if (side == 0)
+            offset = elf->eh_frame.offset - elf->eh_frame.address +
+                     nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
+        bounds[side] =
+            (struct bound){index + !side, (uint32_t)(side ? start - address : address - start)};
+        bounds[!side].distance >>= side == last;
+        last = side;
+    }
+    return offset;
+}
+
 static bool search_table(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t count,
                          uint64_t address, struct nb_fde *fde)
 {
-    const struct nb_elf *elf = section->file->elf;
-    uint64_t table = section->cursor.offset;
-    uint64_t offset = 0;
-    for (uint64_t low = 0, high = count; low < high;) {
-        uint64_t middle = low + (high - low) / 2;
-        section->cursor.offset = table + middle * TABLE_ENTRY_SIZE;
-        if (nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING) > address) {
-            high = middle;
-            continue;
-        }
-        uint64_t record = nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
-        offset = elf->eh_frame.offset + (record - elf->eh_frame.address);
-        low = middle + 1;
-    }
+    uint64_t offset = find_entry(section, count, address);
     uint32_t record = (uint32_t)(offset - section->span.offset);
     if (nb_eh_frame_next(section, &offset, fde) != NB_RECORD_FDE || !covers(fde, address))
         return false;

@@ -7,3 +7,6 @@ nanobee_embed_bpf(floor tests/bench floor)
 
 add_executable(stall stall.c)
 target_compile_options(stall PRIVATE -fno-omit-frame-pointer)
+
+# By default, only for the linter: the benchmark builds it in several sizes.
+add_executable(maze EXCLUDE_FROM_ALL maze.c)

@@ -30,6 +30,13 @@ def crowd(count, seconds):
     return f"for i in $(seq {count // 2}); do sleep {seconds} & ({forker}) & done; wait"
 
 
+def build_maze(folder, filler):
+    path = folder / f"maze-{filler}"
+    flags = ["-O2", "-fno-toplevel-reorder", f"-DFILLER={filler}"]
+    subprocess.run(["gcc", *flags, Path(__file__).with_name("maze.c"), "-o", path], check=True)
+    return path
+
+
 WORK = {
     "python3": [PYTHON, "-I", BUSY, 20],
     "clang++": ["clang++", "-O2", "-c", SOURCES / "heavy.cc", "-o", "/dev/null"],
@@ -78,29 +85,17 @@ def slowdown(hertz=2000):
             )[1]
         )
 
+    perf = ["perf", "record", "-N", "-e", "cpu-clock", "--call-graph", "dwarf", "-o", "/dev/null"]
     under = {
-        "The floor": [TOOLS / "floor", "count", hertz],
+        "The floor": [TOOLS / "floor", hertz],
         "nanobee": [NANOBEE, "-f", hertz, "--"],
-        "A walk in the kernel, at best": [TOOLS / "floor", "walk", hertz],
-        "perf": [
-            "perf",
-            "record",
-            "-N",
-            "-e",
-            "cpu-clock",
-            "-F",
-            hertz,
-            "--call-graph",
-            "dwarf",
-            "-o",
-            "/dev/null",
-            "--",
-        ],
+        "`nanobee --kernel-unwind=false`": [NANOBEE, "--kernel-unwind=false", "-f", hertz, "--"],
+        "perf": [*perf, "-F", hertz, "--"],
     }
     rows = []
     for shape in ({"frames": 25, "size": 150}, {"frames": 100, "size": 410}):
         added = {name: [] for name in under}
-        for _ in range(3 * ROUNDS):
+        for _ in range(7 * ROUNDS):
             alone = lost_ns(**shape)
             for name, prefix in under.items():
                 added[name].append((lost_ns(*prefix, **shape) - alone) / (hertz * 0.5) / 1000)
@@ -146,26 +141,32 @@ def limits():
 
 
 def growth():
-    def python(*options):
-        return cost_of(nanobee, [PYTHON, "-I", BUSY, 5], *options)
+    """Each is beside the same with a tenth of one thing. The start's own cost is taken off."""
 
-    start_ms = cost_of(nanobee, "true").cpu_ms
-    runs = {
-        "20 processes": lambda: cost_of(nanobee, crowd(20, 4), "-f", 499),
-        "200 processes": lambda: cost_of(nanobee, crowd(200, 4), "-f", 499),
-        "python3 (7 MB) at 99 Hz": python,
-        "python3 at 990 Hz": lambda: python("-f", 990),
-        "clang++ (160 MB) at 99 Hz": lambda: cost_of(nanobee, WORK["clang++"]),
-    }
-    rows = []
-    for name, run in runs.items():
-        cost = run()
-        nodes = cost.stats["memory"]["high_water"]["window_nodes"]["peak"]
-        each = (cost.cpu_ms - start_ms) * 1000 / cost.samples
-        rows.append((name, cost.samples, nodes, round(cost.memory_kib), round(each)))
-    print_table(
-        "Growth", ["Work", "Samples", "Nodes in a window", "Memory, KiB", "µs a sample"], rows
-    )
+    def run(work, *options):
+        return lambda: cost_of(nanobee, work, *options)
+
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (build_maze(Path(folder), filler) for filler in (100, 1000))
+        python = [PYTHON, "-I", BUSY, 10]
+        pairs = {
+            "Processes, 20 and 200": [run(crowd(count, 4), "-f", 499) for count in (20, 200)],
+            "Stacks, 100 and 1,000": [run([small, 10, paths]) for paths in (100, 1000)],
+            "Frequency, 99 and 990 Hz": [run(python, "-f", hertz) for hertz in (99, 990)],
+            f"Binary, {small.stat().st_size >> 20} and {large.stat().st_size >> 20} MiB": [
+                run([maze, 10, 100]) for maze in (small, large)
+            ],
+        }
+        start_ms = median(cost_of(nanobee, "true").cpu_ms for _ in range(3 * ROUNDS))
+        rows = []
+        for name, pair in pairs.items():
+            sides = list(zip(*([one() for one in pair] for _ in range(ROUNDS)), strict=True))
+            each = [[(it.cpu_ms - start_ms) * 1000 / it.samples for it in side] for side in sides]
+            memory = [spread(it.memory_kib for it in side) for side in sides]
+            ratio = f"{median(each[1]) / median(each[0]):.1f}"
+            rows.append((name, *map(spread, each), ratio, *memory))
+    heads = ["Ten times the", "µs a sample", "Then", "Ratio", "Memory, KiB", "Then"]
+    print_table("Growth", heads, rows)
 
 
 IDLE = """

@@ -54,8 +54,8 @@ static inline void unwind_through(const struct nb_arch *arch, struct nb_elf *elf
         size_t count;
         snapshot.registers.pc =
             (elf->code[0].address + elf->code[0].size / 32 * step) & ~UINT64_C(1);
-        nb_unwind(&rules, &snapshot, (struct nb_address_space){locate_in_file, elf}, frames, &count,
-                  &(struct nb_reach){0});
+        nb_unwind(&rules, &snapshot, (struct nb_address_space){locate_in_file, elf, NULL}, frames,
+                  &count, &(struct nb_reach){0});
         assert(count > 0 && frames[0].address == snapshot.registers.pc);
     }
 }

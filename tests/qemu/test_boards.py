@@ -11,7 +11,7 @@ from support.agent import ROOT, Stacks, check_accounts
 from support.boards import DEBIAN_ARCH, run_on_board
 from support.memory import measure_copy
 from support.otlp import stacks_of
-from support.programs import times_in
+from support.programs import TRIPLES, times_in
 from support.receivers import Receiver
 
 pytestmark = pytest.mark.board
@@ -58,6 +58,9 @@ def build_programs(programs, preset):
         "alpha": programs.build_for(preset, "worker.c", "-DWORK=alpha", *TABLES),
         "beta": programs.build_for(preset, "worker.c", "-DWORK=beta", *TABLES),
     }
+    files["deep-graph"] = programs.deep(
+        "graph.c", "-foptimize-sibling-calls", *TABLES, compiler=f"{TRIPLES[preset]}-gcc"
+    )
     if preset in GO_ARCH:
         files["growth"] = programs.build("growth.go", environment=GO_ARCH[preset])
     if preset == "armv7":
@@ -212,20 +215,35 @@ CALLS = {
 )
 
 
+def count_wrong_frames(stacks):
+    """Of graph.c, and of how many."""
+    frames = wrong = 0
+    for stack, count in user_side(stacks).items():
+        names = [name.split(".")[0] for name in stack]  # gcc's clones are name.constprop.0
+        for caller, callee in zip(names, names[1:], strict=False):
+            if callee != "main" and (callee in CALLS or callee in LEAVES):
+                frames += count
+                wrong += count * (callee not in CALLS.get(caller, []) and caller[0] != "[")
+    return wrong, frames
+
+
 def test_a_known_call_graph(board):
     services = board.services("graph")
     assert len(services) >= 2 + (board.setup.preset != "riscv64")
     for service in services:
         share, cut = share_whole(board, service)
-        frames = wrong = 0
-        for stack, count in user_side(board.stacks("system", service)).items():
-            names = [name.split(".")[0] for name in stack]  # gcc's clones are name.constprop.0
-            for caller, callee in zip(names, names[1:], strict=False):
-                if callee != "main" and (callee in CALLS or callee in LEAVES):
-                    frames += count
-                    wrong += count * (callee not in CALLS.get(caller, []) and caller[0] != "[")
+        wrong, frames = count_wrong_frames(board.stacks("system", service))
         print(f", {wrong} wrong frames of {frames}", end="")
         assert share >= 0.98 and frames > 200 and wrong < 0.01 * frames, (service, cut)
+
+
+def test_the_kernel_walks_deep_stacks(board):
+    stacks, counts = board.stacks("deep"), board.stats("deep")["stacks"]
+    wrong, frames = count_wrong_frames(stacks)
+    print(f"\n{board.setup}: {counts['walked']} walked of {stacks.total()}", end="")
+    assert frames > 400 and wrong < 0.01 * frames
+    assert stacks.having("round_of").share("_start") >= 0.98
+    assert (counts["walked"] > 20) == board.has_ebpf
 
 
 def test_signal_frames_system_calls_threads_and_the_vdso(board):

@@ -29,13 +29,13 @@ def contents(path):
 
 
 def pages_of(process):
-    """In bytes. Some kernels count the rings' pages as resident too; they are counted once."""
-    pattern = r"\[perf_event\]\nSize:\s+(\d+) kB\n(?:.*\n)*?Rss:\s+(\d+) kB"
-    rings = [tuple(map(int, ring)) for ring in re.findall(pattern, contents(process / "smaps"))]
+    """In bytes. The pages of rings and of BPF maps may be resident too; they are counted once."""
+    pattern = r"anon_inode:(\S+)\nSize:\s+(\d+) kB\n(?:.*\n)*?Rss:\s+(\d+) kB"
+    shared = re.findall(pattern, contents(process / "smaps"))
     peak = int(re.search(r"VmHWM:\s+(\d+) kB", contents(process / "status"))[1])
     return {
-        "resident": 1024 * (peak - sum(resident for _, resident in rings)),
-        "rings": 1024 * sum(size for size, _ in rings),
+        "resident": 1024 * (peak - sum(int(resident) for _, _, resident in shared)),
+        "rings": 1024 * sum(int(size) for kind, size, _ in shared if kind == "[perf_event]"),
     }
 
 

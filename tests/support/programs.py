@@ -48,6 +48,10 @@ class Programs:
     def build_for(self, preset, source, *flags):
         return self.build(source, *flags, compiler=f"{TRIPLES[preset]}-gcc")
 
+    def deep(self, source, *flags, **options):
+        """With enough stack under its main function that the kernel walks it."""
+        return self.build(source, SOURCES / "deep.c", "-Wl,--wrap=main", *flags, **options)
+
     def worker(self, function, *flags):
         """A program that spends its time in `function`. All are laid out alike, at one address, so
         that mixing two up shows as a wrong name."""

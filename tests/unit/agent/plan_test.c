@@ -29,7 +29,7 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     struct nb_arena unwind = nb_arena_split(&region, plan->shares[NB_SHARE_UNWIND]);
     struct nb_arena windows = nb_arena_split(&region, plan->shares[NB_SHARE_WINDOWS]);
     struct nb_arena half = nb_arena_split(&windows, windows.left / 2);
-    nb_collector_init(&collector, config, &processes, &unwind, (struct nb_unread_changes){0}, 1000);
+    nb_collector_init(&collector, config, &processes, &unwind, &(struct nb_sampler){0}, 1000);
     nb_window_init(&window, &half);
     if (nb_tracing_is_on(&config->tracing)) {
         const struct nb_map_sizes *maps = &plan->sampler.maps;

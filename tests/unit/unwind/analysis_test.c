@@ -27,8 +27,8 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
         return;
     struct nb_rule right =
         nb_cfi_compile(&section, &fde, trial->arch, address, &(struct nb_row){0});
-    const struct nb_known_rule *found = nb_rules_get(
-        &trial->rules, &(struct nb_site){trial->arch, &trial->bare, 1, pc, interrupted});
+    const struct nb_site site = {trial->arch, &trial->bare, 1, pc, interrupted};
+    const struct nb_known_rule *found = nb_rules_get(&trial->rules, &site);
 
     /* Where a frame has a pointer, either that or sp will do; and a saved link may be live too. */
     struct score *score = &trial->scores[interrupted];
@@ -38,7 +38,8 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
     score->wrong +=
         !nb_value_equals(right.cfa, found->rule.cfa) ||
         (right.pc.load == found->rule.pc.load && !nb_value_equals(right.pc, found->rule.pc));
-    score->misnamed += address - found->function_offset < (fde.start & ~UINT64_C(1));
+    score->misnamed +=
+        address - nb_rules_function_offset(found, &site) < (fde.start & ~UINT64_C(1));
 }
 
 /* "  1e2c4:\tf7ff ffd0 \tbl\t1e268 <f>" */

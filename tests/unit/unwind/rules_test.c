@@ -63,7 +63,7 @@ static void check_row(struct table *table, char *row)
 static void check_file(const char *path, bool has_search_table)
 {
     struct table table = {0};
-    struct nb_arena arena = test_arena(16 * NB_KIB);
+    struct nb_arena arena = test_arena(24 * NB_KIB);
     nb_rules_init(&table.rules, &arena);
     assert_true(nb_elf_read(open(path, O_RDONLY), &table.elf));
     assert_int_equal(table.elf.eh_frame_hdr.size > 0, has_search_table);

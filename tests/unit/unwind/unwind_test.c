@@ -69,7 +69,7 @@ static enum nb_unwind_end unwind(struct nb_frame *frames, size_t *count)
 {
     static struct nb_rules rules;
     if (!rules.slots) {
-        struct nb_arena arena = test_arena(16 * NB_KIB);
+        struct nb_arena arena = test_arena(24 * NB_KIB);
         nb_rules_init(&rules, &arena);
     }
     return nb_unwind(&rules, &taken.snapshot, (struct nb_address_space){.locate = locate}, frames,
