@@ -119,11 +119,12 @@ static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring
 {
     const struct nb_tracing *tracing = &config->tracing;
     size_t threads = ring / 1024;
+    bool walks = !config->copies_all && !tracing->skips_cpu && ring > SMALLEST_RING;
     return (struct nb_map_sizes){
         .family = config->command ? (uint32_t)(ring / 512) : 0,
         .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
         .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
-        .rule_sets = config->copies_all || tracing->skips_cpu ? 0 : (uint32_t)(ring / 512),
+        .rule_sets = walks ? (uint32_t)(ring / 512) : 0,
         .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, LARGEST_STACK_COPY),
         .far_pages = ring >= USUAL_RING ? NB_BPF_PAGE_LIMIT : 0,
     };

@@ -83,8 +83,7 @@ def test_the_budget_that_it_asks_for_is_enough(agent, programs, receiver):
         programs.worker("alpha"),
         "300",
     ]
-    least = re.search(r"give --memory (\d+K)", agent.bare("--memory", "1K", *arguments).stderr)[1]
-    assert agent.run("--memory", least, *arguments).stacks.share("_start", "main", "alpha") > 0.9
+    assert agent.run(*arguments, spare_kib=0).stacks.share("_start", "main", "alpha") > 0.9
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,9 @@ def test_windows_share_one_connection_and_tile_the_run(agent, programs, receiver
         assert later.time_unix_nano == pytest.approx(end_ns, abs=3e6)
 
 
-@pytest.mark.parametrize(("memory", "full"), [("4M", "request_bytes"), ("2100K", "name_bytes")])
+@pytest.mark.parametrize(("spare_kib", "full"), [(None, "request_bytes"), (200, "name_bytes")])
 def test_a_window_that_outgrows_a_request_is_split(
-    agent, programs, receiver, tmp_path, memory, full
+    agent, programs, receiver, tmp_path, spare_kib, full
 ):
     generator = random.Random(1)
     names = ["".join(generator.choices(string.ascii_letters, k=480)) for _ in range(330)]
@@ -78,8 +78,9 @@ def test_a_window_that_outgrows_a_request_is_split(
         + "".join(f"KEEP void {name}(void) {{ burn(5); }}\n" for name in names)
         + f"int main(void) {{ {'(); '.join(names)}(); }}"
     )
-    options = ["--otlp-endpoint", receiver.address, "--memory", memory, "-f", 299]
-    run = agent.run(*options, "--", programs.build(source, "-fno-ipa-icf"), folded=False)
+    options = ["--otlp-endpoint", receiver.address, "-f", 299]
+    program = programs.build(source, "-fno-ipa-icf")
+    run = agent.run(*options, "--", program, folded=False, spare_kib=spare_kib)
 
     assert run.stats["memory"]["high_water"][full]["overflows"] > 0
     assert run.stats["export"]["requests"] == len(receiver.requests) > run.stats["windows"]

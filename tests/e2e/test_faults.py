@@ -116,8 +116,8 @@ def test_a_collector_that_is_restarted(agent, programs, spawn, receiver, authori
 
 def test_a_full_queue_drops_the_oldest_and_counts_them(agent, spawn):
     port, target = free_port(), spawn(PYTHON, "-I", BUSY, "600")
-    options = ["--otlp-endpoint", f"127.0.0.1:{port}", "--flush-interval", 20, "--memory", "2100K"]
-    run = agent.start(*options, "-f", 999, "-p", target.pid, folded=False)
+    options = ["--otlp-endpoint", f"127.0.0.1:{port}", "--flush-interval", 20]
+    run = agent.start(*options, "-f", 999, "-p", target.pid, folded=False, spare_kib=200)
     wait_for(lambda: run.stats_so_far()["samples"]["dropped"]["queue_full"] > 100)
     with Receiver(port) as receiver:
         stopped_ns = time.time_ns()

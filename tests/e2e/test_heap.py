@@ -57,8 +57,8 @@ def test_a_running_process_has_a_snapshot_in_each_window(agent, programs, spawn,
 
 
 def test_blocks_beyond_the_table_are_counted(agent, programs):
-    options = ["--heap", "--heap-sample-bytes", 1000, "--memory", "2600K"]
-    run = agent.run(*options, "--", programs.build("allocs.c"), "mixed", 20_000)
+    options = ["--heap", "--heap-sample-bytes", 1000]
+    run = agent.run(*options, "--", programs.build("allocs.c"), "mixed", 20_000, spare_kib=0)
     assert run.stats["memory"]["high_water"]["heap_blocks"]["overflows"] > 0
     assert "sampled blocks not tracked" in run.stderr
     assert run.of("alloc_space").total() == pytest.approx(160e6, rel=0.15)

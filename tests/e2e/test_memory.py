@@ -14,21 +14,24 @@ CROWD = """
     wait; touch $2; exec sleep 600"""
 
 
-@pytest.mark.parametrize("mebibytes", [4, 2, 16])
+@pytest.mark.parametrize("mebibytes", [4, None, 16], ids=["4M", "least", "16M"])
 def test_the_whole_cost_stays_within_the_budget(agent, programs, receiver, tmp_path, mebibytes):
     options = ["--otlp-endpoint", receiver.address, "-o", tmp_path / "flame.svg"]
-    options += ["--flush-interval", 1000, "--memory", f"{mebibytes}M", "-f", 299]
+    options += ["--flush-interval", 1000, "-f", 299]
+    options += ["--memory", f"{mebibytes}M"] if mebibytes else []
     work = [CROWD, programs.worker("alpha"), programs.heavy_source(), tmp_path / "done"]
-    run = agent.start(*options, "--", "sh", "-c", *work)
+    run = agent.start(*options, "--", "sh", "-c", *work, spare_kib=None if mebibytes else 0)
+    run.wait_until_sampling()
     wait_for((tmp_path / "done").exists, 120)
     windows = run.stats_so_far()["windows"]
     wait_for(lambda: run.stats_so_far()["windows"] > windows)
     cost = measure(run.process.pid)
     run.stop(status=143)
 
-    print(f"\n{mebibytes} MiB: {cost}, in all {sum(cost.values())}")
+    budget = mebibytes << 20 if mebibytes else run.stats["memory"]["budget_bytes"]
+    print(f"\n{budget}: {cost}, in all {sum(cost.values())}")
     assert all(cost.values())
-    assert sum(cost.values()) <= mebibytes << 20
+    assert sum(cost.values()) <= budget
     plan = run.stats["memory"]["plan_bytes"]
     assert cost["rings"] == plan["rings"] and cost["bpf"] <= plan["bpf"]
     assert len(receiver.checked_samples()) == run.stats["samples"]["delivered"] > 500

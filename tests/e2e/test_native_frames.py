@@ -227,8 +227,10 @@ def test_a_stalled_upload_costs_no_sample(agent, programs, receiver):
         return (404, {}, b"") if call.method == "GET" else (release.wait(60), (200, {}, b""))[1]
 
     with WebServer(answer) as server:
-        options = to(receiver, server, "--memory", "2400K", "--exit-timeout", "1s", "-f", 2999)
-        run = agent.run(*options, "--", PYTHON, "-I", BUSY, 3, status=1, folded=False)
+        options = to(receiver, server, "--exit-timeout", "1s", "-f", 2999)
+        run = agent.run(
+            *options, "--", PYTHON, "-I", BUSY, 3, status=1, folded=False, spare_kib=100
+        )
         release.set()
     samples = run.stats["samples"]
     assert samples["delivered"] == samples["taken"] - samples["dropped"]["ring_full"]

@@ -226,8 +226,9 @@ def test_a_backlog_is_split_for_a_small_receiver_and_a_smaller_budget(agent, sto
     work = ["-f", 4999, "--otlp-frames", "addresses", "--", PYTHON, "-I", BUSY, 1.5]
     first = agent.run(*options, "--memory", "32M", *work)
     with Receiver(options=[("grpc.max_receive_message_length", 12_000)]) as receiver:
-        small = ["--memory", "2400K", "--otlp-endpoint", receiver.address, "--flush-interval", 100]
-        run = agent.start(*options, *small, "-p", spawn("sleep", "600").pid, folded=False)
+        small = ["--otlp-endpoint", receiver.address, "--flush-interval", 100]
+        small += ["-p", spawn("sleep", "600").pid]
+        run = agent.start(*options, *small, folded=False, spare_kib=50)
         await_stats(run, "store", "replayed", first.stacks.total())
         run.stop()
     samples = [it for it in receiver.checked_samples() if it.resource["service.name"] == "python3"]

@@ -85,6 +85,6 @@ def test_grouping_by_process_and_cpu(agent, programs, receiver):
 
 def test_descendants_beyond_the_limit_are_counted(agent):
     script = "for i in $(seq 300); do sleep 1 & done; wait"
-    run = agent.run("--memory", "1900K", "--", "sh", "-c", script)
+    run = agent.run("--", "sh", "-c", script, spare_kib=0)
     assert run.stats["stacks"]["untracked_tasks"] > 0
     assert "tasks not followed" in run.stderr

@@ -243,7 +243,7 @@ def test_the_kernel_walks_deep_stacks(board):
     print(f"\n{board.setup}: {counts['walked']} walked of {stacks.total()}", end="")
     assert frames > 400 and wrong < 0.01 * frames
     assert stacks.having("round_of").share("_start") >= 0.98
-    assert (counts["walked"] > 20) == board.has_ebpf
+    assert (counts["walked"] > 20) == (board.has_ebpf and board.setup.kernel != "64k-pages")
 
 
 def test_signal_frames_system_calls_threads_and_the_vdso(board):

@@ -72,14 +72,24 @@ def check_accounts(stats):
     assert all(gauge["peak"] <= gauge["capacity"] for gauge in memory["high_water"].values())
 
 
-class Run:
-    """One run with a folded file and a stats file."""
+def least_kib(arguments):
+    """The budget that the agent asks for when it is given too little."""
+    refusal = subprocess.run([NANOBEE, "--memory", "1K", *arguments], capture_output=True)
+    return int(re.search(rb"give --memory (\d+)K", refusal.stderr)[1])
 
-    def __init__(self, folder, spawn, arguments, prefix, folded):
+
+class Run:
+    """One run with a folded file and a stats file.
+
+    With `spare_kib`, its budget is that much above the least."""
+
+    def __init__(self, folder, spawn, arguments, prefix, folded, spare_kib):
         folder.mkdir()
         self.folded, self.stats_path = folder / "out.folded", folder / "stats.json"
         self.paths = folder / "stdout", folder / "stderr"
         own = ["--stats-file", self.stats_path, *(["-o", self.folded] if folded else [])]
+        if spare_kib is not None:
+            own += ["--memory", f"{least_kib([*own, *arguments]) + spare_kib}K"]
         with self.paths[0].open("wb") as out, self.paths[1].open("wb") as err:
             self.process = spawn(*prefix, NANOBEE, *own, *arguments, stdout=out, stderr=err)
 
@@ -118,10 +128,11 @@ class Agent:
     def __init__(self, folder, spawn):
         self.folder, self.spawn, self.runs = folder, spawn, 0
 
-    def start(self, *arguments, prefix=(), folded=True):
+    def start(self, *arguments, prefix=(), folded=True, spare_kib=None):
         self.runs += 1
         arguments = [str(part) if isinstance(part, int | float) else part for part in arguments]
-        return Run(self.folder / f"run{self.runs}", self.spawn, arguments, prefix, folded)
+        folder = self.folder / f"run{self.runs}"
+        return Run(folder, self.spawn, arguments, prefix, folded, spare_kib)
 
     def run(self, *arguments, status=0, **options):
         return self.start(*arguments, **options).finish(status)
