@@ -41,7 +41,8 @@ if(NANOBEE_SYMBOL_SERVER)
   module(server nb_symbfile lib::dw lib::lzma lib::jansson lib::microhttpd)
 endif()
 
-# What runs for every frame is built for speed, even where the rest is built for size.
+# What runs for every frame or symbol is built for speed, even where the rest is built for size.
 set_property(SOURCE agent/collector.c base/cursor.c base/table.c elf/blocks.c profile/profile.c
-  profile/window.c unwind/cfi.c unwind/rules.c unwind/search.c unwind/unwind.c
+  profile/window.c symbols/names.c symbols/symbol.c symbols/symtab.c unwind/cfi.c unwind/rules.c
+  unwind/search.c unwind/unwind.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

@@ -1,6 +1,7 @@
 #include "base/gzip.h"
 
 #define GZIP_WRAPPER 16
+#define LEVEL 4 /* half the time of the usual 6, for 2% more bytes */
 #define WINDOW_BITS 12
 #define MEMORY_LEVEL 5
 
@@ -35,8 +36,8 @@ void nb_gzip_init(struct nb_gzip *gzip, struct nb_arena *arena)
 void nb_gzip_begin(struct nb_gzip *gzip, uint8_t *output, size_t capacity)
 {
     start_stream(gzip, output, capacity);
-    deflateInit2(&gzip->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WRAPPER + WINDOW_BITS,
-                 MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+    deflateInit2(&gzip->stream, LEVEL, Z_DEFLATED, GZIP_WRAPPER + WINDOW_BITS, MEMORY_LEVEL,
+                 Z_DEFAULT_STRATEGY);
 }
 
 bool nb_gzip_write(struct nb_gzip *gzip, const uint8_t *bytes, size_t size)

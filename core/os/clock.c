@@ -26,6 +26,14 @@ uint64_t nb_clock_now_ns(void)
     return read_clock(NB_STEADY_CLOCK);
 }
 
+/* In this order, a delay between the two readings can only make it less. */
+uint64_t nb_clock_slept_ns(void)
+{
+    const uint64_t all_ns = nb_clock_now_ns();
+    const uint64_t awake_ns = read_clock(CLOCK_MONOTONIC);
+    return all_ns - NB_MIN(awake_ns, all_ns);
+}
+
 uint64_t nb_clock_to_wall_ns(uint64_t steady_ns)
 {
     return read_clock(CLOCK_REALTIME) - nb_clock_now_ns() + steady_ns;

@@ -12,6 +12,9 @@
 
 uint64_t nb_clock_now_ns(void);
 
+/* How long the system has been suspended since it booted. */
+uint64_t nb_clock_slept_ns(void);
+
 /* What this process has used, in all its threads. */
 uint64_t nb_clock_cpu_ns(void);
 

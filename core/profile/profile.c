@@ -1,7 +1,8 @@
 #include "profile/profile.h"
 
+#include "base/sort.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 
 static uint16_t *init_table(struct nb_table *table, struct nb_arena *arena, size_t size,
                             size_t key_size, uint32_t least_scratch)
@@ -77,8 +78,10 @@ static bool is_scheduler(const struct nb_profile *profile, struct nb_function fu
            strcmp(nb_lexicon_string(profile->lexicon, function.name), "__schedule") == 0;
 }
 
-/* The last stack, from its root: the window's frames, and the nodes that they became. */
+/* The last sample's origin, and its stack from the root: the window's, and what they became. */
 struct trail {
+    uint32_t origin;
+    struct nb_sample bare;
     uint32_t root;
     size_t depth;
     uint16_t frames[NB_FRAME_LIMIT], nodes[NB_FRAME_LIMIT];
@@ -114,20 +117,34 @@ static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uin
     return node;
 }
 
-static bool add_sample(struct nb_profile *profile, struct trail *trail,
-                       const struct nb_window *window, struct nb_window_sample raw,
-                       const struct nb_function *named)
+/* All of a sample but its time and its frames. */
+static bool find_origin(struct nb_profile *profile, struct trail *trail,
+                        const struct nb_window *window, uint16_t id)
 {
-    const struct nb_origin *origin = nb_table_at(&window->origins, raw.origin);
+    const struct nb_origin *origin = nb_table_at(&window->origins, id);
     struct nb_strings *strings = &profile->lexicon->strings;
     uint32_t service = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->service));
     uint32_t thread = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->thread));
     uint32_t node = call_groups(profile, window, origin);
-    node = named ? call_frames(profile, trail, node, window, raw.stack, named)
-                 : call(profile, node, *nb_profile_location(profile, NB_LOCATION_DROPPED));
-    profile->samples[profile->count++] =
-        (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, {raw.time_ms}};
+    trail->origin = id;
+    trail->bare = (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, {0}};
     return service != NB_NONE && thread != NB_NONE && node != NB_NONE;
+}
+
+static bool add_sample(struct nb_profile *profile, struct trail *trail,
+                       const struct nb_window *window, struct nb_window_sample raw,
+                       const struct nb_function *named)
+{
+    if (raw.origin != trail->origin && !find_origin(profile, trail, window, raw.origin))
+        return false;
+    struct nb_sample *sample = &profile->samples[profile->count++];
+    *sample = trail->bare;
+    uint32_t node =
+        named ? call_frames(profile, trail, sample->stack, window, raw.stack, named)
+              : call(profile, sample->stack, *nb_profile_location(profile, NB_LOCATION_DROPPED));
+    sample->stack = (uint16_t)node;
+    sample->time_ms = raw.time_ms;
+    return node != NB_NONE;
 }
 
 /* The runs of the CPU's samples tile the window's time, so that a receiver can add their durations.
@@ -157,7 +174,7 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
     profile->type = nb_window_type_at(window, run.first);
     profile->is_coarse = profile->type != NB_TYPE_CPU;
     uint32_t start_ms = set_span(profile, window, run);
-    struct trail trail = {0};
+    struct trail trail = {.origin = NB_NONE};
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         struct nb_window_sample raw = window->samples[i];
         raw.time_ms -= start_ms;
@@ -181,8 +198,9 @@ static uint64_t identity(const struct nb_sample *sample)
     return (uint64_t)sample->service << 32 | (uint64_t)sample->stack << 16 | sample->thread;
 }
 
-static int compare_samples(const void *left, const void *right)
+static int compare_samples(const void *left, const void *right, const void *context)
 {
+    (void)context;
     const struct nb_sample *a = left;
     const struct nb_sample *b = right;
     int order = NB_COMPARE(identity(a), identity(b));
@@ -191,7 +209,7 @@ static int compare_samples(const void *left, const void *right)
 
 void nb_profile_sort(struct nb_profile *profile)
 {
-    qsort(profile->samples, profile->count, sizeof(*profile->samples), compare_samples);
+    nb_sort(profile->samples, profile->count, sizeof(*profile->samples), compare_samples, NULL);
     if (!profile->is_coarse)
         return;
     uint32_t kept = 0;

@@ -9,7 +9,11 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
-#define CHECK_NS (900 * NB_NS_PER_MS)
+/* Asking whether a CPU's events are alive interrupts it. So it is rare, unless there is no other
+ * way to know. */
+#define CHECK_NS (30 * NB_NS_PER_S)
+#define DEAF_CHECK_NS (900 * NB_NS_PER_MS)
+#define LEAST_SLEEP_NS (100 * NB_NS_PER_MS)
 
 static size_t scratch_size(const struct nb_sampler_sizes *sizes)
 {
@@ -67,6 +71,12 @@ static enum nb_watch_result watch_newcomers(struct nb_sampler *sampler, uint32_t
     return result;
 }
 
+static void plan_check(struct nb_sampler *sampler, uint64_t now_ns)
+{
+    sampler->next_check_ns = now_ns + (sampler->hotplug_fd < 0 ? DEAF_CHECK_NS : CHECK_NS);
+    sampler->slept_ns = NB_MAX(sampler->slept_ns, nb_clock_slept_ns());
+}
+
 /* Marks the watches that have lost their CPU. Returns whether the CPUs need looking over. */
 static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
 {
@@ -76,13 +86,14 @@ static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
         if (watch)
             watch->ended = true;
     }
-    if (now_ns < sampler->next_check_ns)
+    const bool has_slept = nb_clock_slept_ns() > sampler->slept_ns + LEAST_SLEEP_NS;
+    if (now_ns < sampler->next_check_ns && !has_slept)
         return in_doubt;
 
-    sampler->next_check_ns = now_ns + CHECK_NS;
+    plan_check(sampler, now_ns);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
         struct nb_watch *watch = &sampler->watches[i];
-        watch->ended |= watch->cpu != NB_NONE && !nb_watch_is_alive(watch);
+        watch->ended |= watch->cpu != NB_NONE && (has_slept || !nb_watch_is_alive(watch));
         in_doubt |= watch->cpu == NB_NONE || watch->ended;
     }
     return in_doubt;
@@ -164,7 +175,7 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
               &(struct epoll_event){.events = EPOLLIN});
 
     enum nb_watch_result result = watch_newcomers(sampler, &(uint32_t){0});
-    sampler->next_check_ns = nb_clock_now_ns() + CHECK_NS;
+    plan_check(sampler, nb_clock_now_ns());
     return (result == NB_WATCH_OPEN || explain(sampler, result, error)) &&
            nb_probes_init(&sampler->probes, &sampler->programs, &sampler->config.target,
                           sampler->config.tracing, error);

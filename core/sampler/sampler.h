@@ -34,7 +34,7 @@ struct nb_sampler {
     struct nb_watch *watches;
     bool running;
     int hotplug_fd;
-    uint64_t next_check_ns;
+    uint64_t next_check_ns, slept_ns;
     uint64_t cpus_joined;    /* times that a CPU came online, or back from a suspend */
     uint32_t cpus_unwatched; /* the most that were online and could not be watched */
 

@@ -1,5 +1,6 @@
 #include "symbols/names.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "elf/identity.h"
 #include "os/file.h"
@@ -9,7 +10,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define KERNEL_SERIAL 0
 #define KERNEL_FILE "[kernel]"
@@ -272,7 +272,7 @@ static uint32_t source_of(const struct nb_frame *frame)
     return (uint32_t)frame->kind << 16 | frame->file;
 }
 
-static int by_source_then_address(const void *left, const void *right, void *window)
+static int by_source_then_address(const void *left, const void *right, const void *window)
 {
     const struct nb_frame *a = frame_at(window, *(const uint16_t *)left);
     const struct nb_frame *b = frame_at(window, *(const uint16_t *)right);
@@ -296,7 +296,7 @@ static size_t list_wanted(struct nb_names *names, const struct nb_window *window
             names->named[path[n - 1]].kind = NB_FUNCTION_USER;
         }
     }
-    qsort_r(names->wanted, count, sizeof(*names->wanted), by_source_then_address, (void *)window);
+    nb_sort(names->wanted, count, sizeof(*names->wanted), by_source_then_address, window);
     return count;
 }
 

@@ -15,21 +15,19 @@ struct stream {
     uint32_t count;
 };
 
+union symbols {
+    Elf64_Sym wide[8 * NB_KIB / sizeof(Elf64_Sym)];
+    Elf32_Sym narrow[8 * NB_KIB / sizeof(Elf32_Sym)];
+};
+
 /* nb_elf_read admits only little-endian files, as every supported machine is. */
-static Elf64_Sym read_symbol(struct nb_cursor *cursor, bool is_64)
+static Elf64_Sym widen(const Elf32_Sym *narrow)
 {
-    Elf64_Sym wide;
-    Elf32_Sym narrow;
-    if (is_64) {
-        nb_cursor_read(cursor, &wide, sizeof(wide));
-        return wide;
-    }
-    nb_cursor_read(cursor, &narrow, sizeof(narrow));
-    return (Elf64_Sym){.st_name = narrow.st_name,
-                       .st_info = narrow.st_info,
-                       .st_shndx = narrow.st_shndx,
-                       .st_value = narrow.st_value,
-                       .st_size = narrow.st_size};
+    return (Elf64_Sym){.st_name = narrow->st_name,
+                       .st_info = narrow->st_info,
+                       .st_shndx = narrow->st_shndx,
+                       .st_value = narrow->st_value,
+                       .st_size = narrow->st_size};
 }
 
 /* This leaves out the labels that mark code and data on ARM and RISC-V, such as $t and $x. */
@@ -41,35 +39,36 @@ static bool names_code(const Elf64_Sym *symbol)
            symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name != 0;
 }
 
-static struct nb_cursor open_part(const struct nb_elf *elf, uint32_t offset, uint32_t size,
-                                  uint8_t *buffer, size_t buffer_size)
+static void offer_symbol(struct stream *stream, const struct nb_elf_symbols *table, Elf64_Sym raw)
 {
-    return nb_cursor_open(nb_elf_source(elf), offset, offset + size, buffer, buffer_size);
+    const uint64_t thumb_bit = stream->elf->machine == EM_ARM;
+    if (!names_code(&raw) || raw.st_name >= table->names_size)
+        return;
+    struct nb_symbol symbol = {
+        .start = raw.st_value & ~thumb_bit,
+        .size = (uint32_t)NB_MIN(raw.st_size, UINT32_MAX),
+        .name_offset = table->names_offset + raw.st_name,
+        .name_limit = table->names_size - raw.st_name,
+        .order = ++stream->count,
+        .is_local = ELF64_ST_BIND(raw.st_info) == STB_LOCAL,
+        .is_thumb = raw.st_value & thumb_bit,
+        .is_indirect = ELF64_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
+        .is_exported = table == &stream->elf->dynsym,
+    };
+    if (stream->visitor.wants(stream->visitor.context, &symbol))
+        stream->visitor.visit(stream->visitor.context, &symbol);
 }
 
-static void stream_table(struct stream *stream, struct nb_elf_symbols table, bool is_exported)
+static void stream_table(struct stream *stream, const struct nb_elf_symbols *table)
 {
-    uint8_t buffer[8 * NB_KIB];
-    const uint64_t thumb_bit = stream->elf->machine == EM_ARM;
-    struct nb_cursor cursor =
-        open_part(stream->elf, table.offset, table.size, buffer, sizeof(buffer));
-    while (nb_cursor_left(&cursor) > 0) {
-        Elf64_Sym raw = read_symbol(&cursor, stream->elf->is_64);
-        if (!names_code(&raw) || raw.st_name >= table.names_size)
-            continue;
-        struct nb_symbol symbol = {
-            .start = raw.st_value & ~thumb_bit,
-            .size = (uint32_t)NB_MIN(raw.st_size, UINT32_MAX),
-            .name_offset = table.names_offset + raw.st_name,
-            .name_limit = table.names_size - raw.st_name,
-            .order = ++stream->count,
-            .is_local = ELF64_ST_BIND(raw.st_info) == STB_LOCAL,
-            .is_thumb = raw.st_value & thumb_bit,
-            .is_indirect = ELF64_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
-            .is_exported = is_exported,
-        };
-        if (stream->visitor.wants(stream->visitor.context, &symbol))
-            stream->visitor.visit(stream->visitor.context, &symbol);
+    const struct nb_elf *elf = stream->elf;
+    const size_t each = elf->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+    union symbols read;
+    for (size_t done = 0, count = 1; count > 0 && done < table->size; done += count * each) {
+        size_t size = NB_MIN(table->size - done, sizeof(read) / each * each);
+        count = nb_file_read_at(elf->fd, (uint64_t)table->offset + done, &read, size) / each;
+        for (size_t i = 0; i < count; i++)
+            offer_symbol(stream, table, elf->is_64 ? read.wide[i] : widen(&read.narrow[i]));
     }
 }
 
@@ -92,15 +91,16 @@ static void stream_go(struct stream *stream)
 {
     uint8_t buffer[2 * NB_KIB];
     struct nb_elf_span table = stream->elf->gopclntab;
-    nb_gopclntab_each(open_part(stream->elf, table.offset, table.size, buffer, sizeof(buffer)),
-                      table.address, offer_go_function, stream);
+    struct nb_cursor cursor = nb_cursor_open(nb_elf_source(stream->elf), table.offset,
+                                             table.offset + table.size, buffer, sizeof(buffer));
+    nb_gopclntab_each(cursor, table.address, offer_go_function, stream);
 }
 
 void nb_symbols_each(const struct nb_elf *elf, struct nb_symbol_visitor visitor)
 {
     struct stream stream = {elf, visitor, 0};
-    stream_table(&stream, elf->symtab, false);
-    stream_table(&stream, elf->dynsym, true);
+    stream_table(&stream, &elf->symtab);
+    stream_table(&stream, &elf->dynsym);
     if (elf->symtab.size == 0)
         stream_go(&stream);
 }

@@ -11,17 +11,13 @@ struct search {
     size_t first; /* at or after the symbol at hand */
 };
 
+/* It runs for every symbol of a file, so it has no branch that could be guessed wrongly. */
 size_t nb_queries_from(const struct nb_symbol_query *queries, size_t count, uint64_t address)
 {
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (queries[middle].address < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    for (; count > 1; count -= count / 2)
+        low += queries[low + count / 2 - 1].address < address ? count / 2 : 0;
+    return low + (count > 0 && queries[low].address < address);
 }
 
 static bool reaches(const struct search *search, const struct nb_symbol *symbol, size_t query)

@@ -2,7 +2,6 @@
 
 cost.py [ROUNDS [PART]...]"""
 
-import json
 import re
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from tables import print_table, spread
 
 from support.agent import BUSY, NANOBEE, PYTHON, ROOT
 from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
-from support.guest import run_in_guest
 from support.programs import SOURCES
 from support.receivers import Receiver
 
@@ -169,32 +167,16 @@ def growth():
     print_table("Growth", heads, rows)
 
 
-IDLE = """
-{nanobee} --skip-idle --otlp-endpoint 127.0.0.1:4317 --stats-file stats.json &
-sleep 3; cat /proc/$!/task/*/schedstat >before
-sleep 30; cat /proc/$!/task/*/schedstat >after
-kill $!; wait $!
-"""
-
-
-def idle():
-    """A whole system, and so a guest."""
-    with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
-        shared = run_in_guest(Path(folder), IDLE.format(nanobee=NANOBEE), receiver.port)
-        before, after = (
-            sum(int(line.split()[2]) for line in (shared / name).read_text().splitlines())
-            for name in ("before", "after")
-        )
-        samples = json.loads((shared / "stats.json").read_text())["samples"]["taken"]
-    print_table(
-        "An idle guest, for 30 s",
-        ["Wake-ups a second", "Samples"],
-        [(f"{(after - before) / 30:.2f}", samples)],
+def cpu_ratios(folder, work):
+    ours, theirs = (
+        [sum(map(float, line.split())) for line in path.read_text().splitlines()]
+        for path in (folder / f"{who}-{work}.times" for who in ("nanobee", "perf"))
     )
+    return [b / a for a, b in zip(ours, theirs, strict=True)]
 
 
 def boards():
-    """An emulator's times mean nothing, but their ratio does."""
+    """An emulator's times mean nothing, but their ratios do. Only a guest is profiled whole."""
     rows = []
     for preset in ("aarch64", "armv7"):
         arch = DEBIAN_ARCH[preset]
@@ -203,28 +185,14 @@ def boards():
             "perf": GUESTS / f"perf-{arch}/usr/bin/perf",
         }
         with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
-            ports = {4317: receiver.port}
-            out = run_on_board(
-                Path(folder),
-                preset,
-                f"bookworm-{arch}",
-                files,
-                "on-bench",
-                ports,
-                ["-m", "512"],
-                "perf",
-            )
-            ours, theirs = (
-                [
-                    sum(map(float, line.split()))
-                    for line in (out / f"{who}.times").read_text().splitlines()
-                ]
-                for who in files
-            )
-        rows.append((preset, spread([b / a for a, b in zip(ours, theirs, strict=True)], 1)))
-    print_table("Emulated boards, on perl", ["Preset", "perf's CPU, times ours"], rows)
+            guest = (Path(folder), preset, f"bookworm-{arch}", files, "on-bench")
+            out = run_on_board(*guest, {4317: receiver.port}, ["-m", "512"], "perf")
+            rows.append([preset, *(spread(cpu_ratios(out, work), 1) for work in ("perl", "idle"))])
+            rows[-1].append(f"{int((out / 'wakes').read_text()) / 120:.2f}")
+    heads = ["Preset", "perf's CPU, times ours: perl", "Idle", "Our wake-ups a second, idle"]
+    print_table("Emulated boards", heads, rows)
 
 
-for part in (compare, slowdown, limits, growth, idle, boards):
+for part in (compare, slowdown, limits, growth, boards):
     if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
         part()
