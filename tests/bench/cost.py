@@ -72,7 +72,9 @@ def compare():
 
 
 def slowdown(hertz=2000):
-    """The profiler is kept off the program's CPU, as its own time is counted above."""
+    """The profiler is kept off the program's CPU, as its own time is counted above.
+
+    Only that CPU is sampled: in a virtual machine, another's ticks can double what each costs."""
 
     def lost_ns(*prefix, frames, size):
         work = ["taskset", 2, TOOLS / "stall", 0.5, frames, size]
@@ -84,10 +86,11 @@ def slowdown(hertz=2000):
         )
 
     perf = ["perf", "record", "-N", "-e", "cpu-clock", "--call-graph", "dwarf", "-o", "/dev/null"]
+    ours = [NANOBEE, "--cpu", 1, "-f", hertz]
     under = {
-        "The floor": [TOOLS / "floor", hertz],
-        "nanobee": [NANOBEE, "-f", hertz, "--"],
-        "`nanobee --kernel-unwind=false`": [NANOBEE, "--kernel-unwind=false", "-f", hertz, "--"],
+        "The floor": [TOOLS / "floor", hertz, 1],
+        "nanobee": [*ours, "--"],
+        "`nanobee --kernel-unwind=false`": [*ours, "--kernel-unwind=false", "--"],
         "perf": [*perf, "-F", hertz, "--"],
     }
     rows = []
@@ -126,15 +129,16 @@ def limits():
     busy = f"for i in $(seq $(nproc)); do {PYTHON} -I {BUSY} 3 & done; wait"
     loaded = [cost_of(nanobee, busy, "-f", 999).stats["samples"] for _ in range(ROUNDS)]
     tiny = cost_of(nanobee, WORK["clang++"], binary=ROOT / "build/host-tiny/nanobee")
-    budget = cost_of(nanobee, [PYTHON, "-I", BUSY, 10], "-f", 4999, "--cpu-budget", 1)
     rows = [
         ("Start to first sample, ms", spread(first_sample_ms() for _ in range(3 * ROUNDS))),
         ("Samples at 999 Hz, every CPU busy", spread(it["taken"] for it in loaded)),
         ("Of those, lost", spread(sum(it["dropped"].values()) for it in loaded)),
         ("`tiny` on clang++, KiB", round(tiny.memory_kib)),
-        ("10 s at 4,999 Hz with `--cpu-budget 1`: CPU, ms", round(budget.cpu_ms)),
-        ("Its samples", budget.samples),
     ]
+    for hertz, percent in ((999, 0.5), (4999, 1)):
+        cost = cost_of(nanobee, [PYTHON, "-I", BUSY, 30], "-f", hertz, "--cpu-budget", percent)
+        title = f"30 s at {hertz:,} Hz with `--cpu-budget {percent}`: percent used; samples"
+        rows.append((title, f"{cost.cpu_ms / 300:.2f}; {cost.samples:,}"))
     print_table("Limits", ["Figure", "Measured"], rows)
 
 

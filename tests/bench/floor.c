@@ -1,5 +1,5 @@
-/* floor HZ COMMAND...
- * Runs a command under floor.bpf.c. */
+/* floor HZ CPU COMMAND...
+ * Runs a command with floor.bpf.c on that CPU. */
 #include <bpf/libbpf.h>
 #include <err.h>
 #include <linux/perf_event.h>
@@ -28,14 +28,14 @@ int main(int argc, char *argv[])
 {
     int gate[2];
     char nothing;
-    if (argc < 3 || pipe(gate) != 0)
+    if (argc < 4 || pipe(gate) != 0)
         return 2;
     pid_t child = fork();
     if (child == 0) {
         close(gate[1]);
         if (read(gate[0], &nothing, 1) == 0)
-            execvp(argv[2], argv + 2);
-        err(127, "%s", argv[2]);
+            execvp(argv[3], argv + 3);
+        err(127, "%s", argv[3]);
     }
     struct bpf_object *object =
         bpf_object__open_mem(nb_floor_bpf, (size_t)(nb_floor_bpf_end - nb_floor_bpf), NULL);
@@ -45,8 +45,7 @@ int main(int argc, char *argv[])
         bpf_object__load(object) != 0)
         err(1, "cannot load the program");
     int program = bpf_program__fd(bpf_object__find_program_by_name(object, "count"));
-    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-        watch(program, 1000000000 / strtoul(argv[1], NULL, 10), cpu);
+    watch(program, 1000000000 / strtoul(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
     close(gate[1]);
     return waitpid(child, NULL, 0) != child;
 }
