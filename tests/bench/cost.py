@@ -2,6 +2,7 @@
 
 cost.py [ROUNDS [PART]...]"""
 
+import json
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tables import print_table, spread
 
 from support.agent import BUSY, NANOBEE, PYTHON, ROOT
 from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
+from support.memory import measure_copy
 from support.programs import SOURCES
 from support.receivers import Receiver
 
@@ -197,6 +199,33 @@ def boards():
     print_table("Emulated boards", heads, rows)
 
 
-for part in (compare, slowdown, limits, growth, boards):
-    if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
-        part()
+def plans():
+    columns = {}
+    for cpus in (1, 2, 4, 64):
+        files = {"nanobee": ROOT / "build/aarch64/nanobee"}
+        options = [
+            "-accel",
+            "tcg,thread=single",
+            "-machine",
+            "gic-version=3",
+            "-smp",
+            str(cpus),
+            "-m",
+            "512",
+        ]
+        with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
+            guest = (Path(folder), "aarch64", "bookworm-arm64", files, "on-plan")
+            out = run_on_board(*guest, {4317: receiver.port}, options)
+            memory = json.loads((out / "plan.json").read_text())["memory"]
+            measured = sum(measure_copy(out / "process").values())
+        totals = {"Budget": memory["budget_bytes"], "Measured": measured}
+        columns[str(cpus)] = memory["plan_bytes"] | totals
+    rows = [[name, *(it[name] >> 10 for it in columns.values())] for name in columns["1"]]
+    print_table("The plan on aarch64, in KiB, by the number of CPUs", ["Share", *columns], rows)
+
+
+PARTS = {it.__name__: it for it in (compare, slowdown, limits, growth, boards, plans)}
+if unknown := set(sys.argv[2:]) - PARTS.keys():
+    sys.exit(f"there is no part '{min(unknown)}'; choose from {', '.join(PARTS)}")
+for name in sys.argv[2:] or PARTS:
+    PARTS[name]()

@@ -16,6 +16,21 @@ TEST(two_cpus_get_four_mebibytes)
     assert_int_equal(plan.shares[NB_SHARE_TALLY], 0);
 }
 
+TEST(the_default_pays_for_what_each_further_cpu_needs)
+{
+    static char *const command[] = {"x", NULL};
+    const struct nb_config config = {
+        .command = command, .cpu = NB_NONE, .frequency_hz = 99, .exports = true, .top = true};
+    struct nb_machine machine = gateway;
+    struct nb_plan plan;
+    struct nb_error error;
+    for (uint32_t cpus = 1; cpus <= 64; cpus++) {
+        machine.present_cpus = machine.possible_cpus = cpus;
+        assert_true(nb_plan_make(&config, &machine, &plan, &error));
+        assert_true(plan.sampler.sample_ring >= 512 * NB_KIB);
+    }
+}
+
 /* Any share that is too small for its tables aborts. */
 static void build_tables(const struct nb_config *config, const struct nb_plan *plan)
 {
@@ -99,4 +114,5 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
     }
 }
 
-RUN(T(two_cpus_get_four_mebibytes), T(any_plan_keeps_to_its_budget_or_names_one_that_will_do))
+RUN(T(two_cpus_get_four_mebibytes), T(the_default_pays_for_what_each_further_cpu_needs),
+    T(any_plan_keeps_to_its_budget_or_names_one_that_will_do))
