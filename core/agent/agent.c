@@ -22,10 +22,6 @@
 #define PROGRESS_NS (250 * NB_NS_PER_MS)
 #define COMMAND_GRACE_NS (5 * NB_NS_PER_S)
 
-/* The longest that a sample waits in its ring: its process must still be there to be read. */
-#define DRAIN_NS NB_NS_PER_S
-#define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found none */
-
 /* The least time between drains, so that a storm of execs is taken in batches. */
 #define REST_MS 2
 
@@ -216,7 +212,7 @@ static void collect(struct run *run)
     struct nb_schedule schedule = nb_schedule_start(run->config, now_ns, nb_random_below(NB_NEVER));
     uint64_t progress_ns = isatty(STDERR_FILENO) ? now_ns + PROGRESS_NS : NB_NEVER;
     for (bool rest = false;;) {
-        uint64_t drain_ns = now_ns + (run->pipeline->was_idle ? IDLE_DRAIN_NS : DRAIN_NS);
+        uint64_t drain_ns = now_ns + nb_pipeline_patience_ns(run->pipeline);
         uint64_t next_ns =
             NB_MIN(NB_MIN(nb_schedule_next_ns(&schedule), drain_ns), run->pipeline->survey_ns);
         uint64_t last_ns = now_ns;

@@ -14,6 +14,10 @@
 /* Of a window that also has the CPU's samples, this much is kept for the ledger. */
 #define LEDGER_PERCENT 45
 
+/* The longest that a sample waits in its ring: its process must still be there to be read. */
+#define DRAIN_NS NB_NS_PER_S
+#define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found none */
+
 #define SURVEY_NS (250 * NB_NS_PER_MS)
 
 /* ---- What the reporter may ask, from its own thread ---- */
@@ -304,6 +308,17 @@ static void govern(struct nb_pipeline *pipeline, uint64_t now_ns,
     if (weight != pipeline->sampler.weight)
         nb_sampler_weigh(&pipeline->sampler, weight, handlers);
     nb_gauge_note(&pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT], weight);
+}
+
+/* A weighted sample takes a window's room many times over, so a ring's fill is no longer a guide.
+ */
+uint64_t nb_pipeline_patience_ns(const struct nb_pipeline *pipeline)
+{
+    const uint64_t usual_ns = pipeline->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
+    const uint64_t room = pipeline->windows[0].gauge.capacity / FLUSH_FRACTION;
+    const uint64_t filling_ns =
+        room * nb_config_period_ns(pipeline->config) / pipeline->sampler.config.cpu_capacity;
+    return pipeline->sampler.weight > 1 ? NB_MIN(usual_ns, filling_ns) : usual_ns;
 }
 
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh)

@@ -51,6 +51,9 @@ void nb_pipeline_arm(struct nb_pipeline *pipeline);
 NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
                                      struct nb_error *error);
 
+/* The longest that the next step may be put off, if nothing wakes the caller. */
+uint64_t nb_pipeline_patience_ns(const struct nb_pipeline *pipeline);
+
 /* Takes in what has happened. A flush or a refresh that the reporter is too busy for stays due. */
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh);
 

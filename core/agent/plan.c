@@ -126,7 +126,7 @@ static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring
         .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
         .rule_sets = walks ? (uint32_t)(ring / 512) : 0,
         .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, LARGEST_STACK_COPY),
-        .far_pages = ring >= USUAL_RING ? NB_BPF_PAGE_LIMIT : 0,
+        .far_pages = ring >= USUAL_RING && !tracing->skips_cpu ? NB_BPF_PAGE_LIMIT : 0,
     };
 }
 

@@ -57,6 +57,27 @@ static bool translate(const struct nb_arch *arch, const struct nb_step *step,
            find_depth(arch, rule->tracked[fp], &own->fp_depth);
 }
 
+static union nb_bpf_rule *find(const struct nb_kernel_rules *rules, struct nb_bpf_slot slot)
+{
+    union nb_bpf_rule *ways = rules->sets[slot.set].ways;
+    for (union nb_bpf_rule *it = ways; it < ways + NB_BPF_WAY_COUNT; it++) {
+        if (it->tag == slot.tag)
+            return it;
+    }
+    return NULL;
+}
+
+/* The kernel tries a leaf's widest span first, so one that other code has left would hide this. */
+static void void_wider(const struct nb_kernel_rules *rules, uint32_t pid,
+                       const struct nb_step *step)
+{
+    for (unsigned span = step->span + 1U; span < NB_BPF_SPAN_COUNT; span++) {
+        union nb_bpf_rule *old = find(rules, nb_bpf_slot_of(pid, step->pc, span, rules->set_count));
+        if (old)
+            *old = (union nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
+    }
+}
+
 /* The kernel may read a set meanwhile. A torn rule does no more harm than a stale one. */
 void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *arch, uint32_t pid,
                          const struct nb_step *step)
@@ -65,15 +86,13 @@ void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *ar
         nb_bpf_slot_of(pid, step->pc, step->is_leaf ? step->span : NB_BPF_CALLER, rules->set_count);
     union nb_bpf_rule own = {.tag = slot.tag};
     union nb_bpf_rule *ways = rules->sets[slot.set].ways;
+    union nb_bpf_rule *old = find(rules, slot);
     bool fits = translate(arch, step, &own);
-    for (union nb_bpf_rule *it = ways; it < ways + NB_BPF_WAY_COUNT; it++) {
-        if (it->tag != own.tag)
-            continue;
-        if (!fits || it->all != own.all) /* other code has taken its place */
-            *it = fits ? own : (union nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
-        return;
-    }
-    if (!fits)
+    if (step->is_leaf)
+        void_wider(rules, pid, step);
+    if (old && (!fits || old->all != own.all)) /* other code has taken its place */
+        *old = fits ? own : (union nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
+    if (old || !fits)
         return;
     if (ways[NB_BPF_WAY_COUNT - 1].tag == 0)
         rules->gauge.peak++;

@@ -4,6 +4,8 @@ cost.py [ROUNDS [PART]...]"""
 
 import json
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from tables import print_table, spread
 
 from support.agent import BUSY, NANOBEE, PYTHON, ROOT
 from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
+from support.guest import run_in_guest
 from support.memory import measure_copy
 from support.programs import SOURCES
 from support.receivers import Receiver
@@ -70,7 +73,6 @@ def compare():
     print_table("At 99 Hz", [*heads, "Whole, %", "Bytes a sample"], rows)
     for name in PEERS.keys() & missing:
         print(f"{name} was not run: {missing[name]}")
-    print("The OpenTelemetry profiler was not run: it can only profile a whole system")
 
 
 def slowdown(hertz=2000):
@@ -199,6 +201,41 @@ def boards():
     print_table("Emulated boards", heads, rows)
 
 
+def cost_in_guest(*command):
+    script = f"""mount -t tracefs tracefs /sys/kernel/tracing
+        PYTHONPATH={ROOT}/tests {PYTHON} -B {Path(__file__).with_name("whole_system.py")} \\
+            {shlex.join(map(str, command))} >cost 2>log || cat log"""
+    with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
+        cost = json.loads((run_in_guest(Path(folder), script, receiver.port) / "cost").read_text())
+        assert receiver.requests, command
+    return cost
+
+
+def system():
+    """The OpenTelemetry profiler takes no target, so it runs in a guest, and ours likewise."""
+    peer = shutil.which("ebpf-profiler")
+    if not peer:
+        print("The OpenTelemetry profiler was not run: there is no ebpf-profiler on the PATH")
+        return
+    commands = {
+        "nanobee": f"{NANOBEE} --skip-idle --otlp-endpoint 127.0.0.1:4317 --flush-interval 10s",
+        "OpenTelemetry": f"{peer} -collection-agent 127.0.0.1:4317 -disable-tls "
+        "-reporter-interval 10s -samples-per-second 99",
+    }
+    rounds = [
+        {who: cost_in_guest(*line.split()) for who, line in commands.items()} for _ in range(ROUNDS)
+    ]
+    rows = [
+        (
+            who,
+            spread([it[who]["cpu_s"] / it["nanobee"]["cpu_s"] for it in rounds], 1),
+            spread(it[who]["memory_kib"] for it in rounds),
+        )
+        for who in commands
+    ]
+    print_table("A whole x86-64 guest", ["Profiler", "CPU, times ours", "Memory, KiB"], rows)
+
+
 def plans():
     columns = {}
     for cpus in (1, 2, 4, 64):
@@ -224,7 +261,7 @@ def plans():
     print_table("The plan on aarch64, in KiB, by the number of CPUs", ["Share", *columns], rows)
 
 
-PARTS = {it.__name__: it for it in (compare, slowdown, limits, growth, boards, plans)}
+PARTS = {it.__name__: it for it in (compare, slowdown, limits, growth, system, boards, plans)}
 if unknown := set(sys.argv[2:]) - PARTS.keys():
     sys.exit(f"there is no part '{min(unknown)}'; choose from {', '.join(PARTS)}")
 for name in sys.argv[2:] or PARTS:

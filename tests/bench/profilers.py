@@ -161,6 +161,8 @@ def profile_bee(trial):
         "probee",
         "-f",
         99,
+        "--time",
+        600_000,  # it would stop after 10 s
         "--dwarf",
         "true",
         "-o",

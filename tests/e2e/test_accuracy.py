@@ -44,9 +44,11 @@ def test_samples_carry_their_real_time(agent, programs, receiver):
     assert len(set(times("alpha"))) > 20
 
 
-def test_a_cpu_budget_lowers_the_frequency_and_totals_stay_true(agent, receiver, store):
+@pytest.mark.parametrize("hertz", [999, 4999])
+def test_a_cpu_budget_lowers_the_frequency_and_totals_stay_true(agent, receiver, store, hertz):
     sinks = ["--otlp-endpoint", receiver.address, "--store", store.path]
-    run = agent.run(*sinks, "--cpu-budget", "0.01%", "-f", 999, "--", PYTHON, "-I", BUSY, 4)
+    run = agent.run(*sinks, "--cpu-budget", "0.01%", "-f", hertz, "--", PYTHON, "-I", BUSY, 3)
     assert run.stats["sampler"]["weight"] > 10 and "--cpu-budget" in run.stderr
-    assert run.stacks.total() == pytest.approx(999 * float(run.stdout.split()[1]), rel=0.2)
+    assert run.stacks.total() == pytest.approx(hertz * float(run.stdout.split()[1]), rel=0.2)
+    assert run.stats["samples"]["dropped"]["window_full"] == 0
     assert len(receiver.checked_samples()) == store.count() == run.stacks.total()

@@ -29,14 +29,31 @@ static void add(struct nb_kernel_rules *rules, uint64_t pc, struct nb_rule rule)
     nb_kernel_rules_add(rules, arch, PID, &(struct nb_step){.pc = pc, .rule = &rule});
 }
 
-static union nb_bpf_rule find(const struct nb_kernel_rules *rules, uint32_t pid, uint64_t pc)
+static union nb_bpf_rule find_in(const struct nb_kernel_rules *rules, struct nb_bpf_slot slot)
 {
-    struct nb_bpf_slot slot = nb_bpf_slot_of(pid, pc, NB_BPF_CALLER, SET_COUNT);
     for (size_t way = 0; way < NB_BPF_WAY_COUNT; way++) {
         if (rules->sets[slot.set].ways[way].tag == slot.tag)
             return rules->sets[slot.set].ways[way];
     }
     return (union nb_bpf_rule){0};
+}
+
+static union nb_bpf_rule find(const struct nb_kernel_rules *rules, uint32_t pid, uint64_t pc)
+{
+    return find_in(rules, nb_bpf_slot_of(pid, pc, NB_BPF_CALLER, SET_COUNT));
+}
+
+TEST(a_leaf_rule_removes_the_wider_ones_that_would_hide_it)
+{
+    struct nb_kernel_rules rules = empty_cache();
+    const struct nb_rule rule = frame_of(48);
+    for (uint8_t span = NB_SPAN_COUNT; span-- > 0;) {
+        nb_kernel_rules_add(&rules, arch, PID, &(struct nb_step){0x1234, true, span, &rule});
+        for (unsigned it = 0; it < NB_SPAN_COUNT; it++)
+            assert_int_equal(find_in(&rules, nb_bpf_slot_of(PID, 0x1234, it, SET_COUNT)).cfa,
+                             it == span ? 48 : 0);
+    }
+    nb_kernel_rules_deinit(&rules);
 }
 
 TEST(a_rule_is_for_one_process_and_follows_its_code)
@@ -83,6 +100,7 @@ TEST(callers_fill_half_of_it_and_then_evict)
     nb_kernel_rules_deinit(&rules);
 }
 
-RUN(T(a_rule_is_for_one_process_and_follows_its_code),
+RUN(T(a_leaf_rule_removes_the_wider_ones_that_would_hide_it),
+    T(a_rule_is_for_one_process_and_follows_its_code),
     T(a_rule_that_the_kernel_cannot_say_removes_the_old_one),
     T(callers_fill_half_of_it_and_then_evict))
