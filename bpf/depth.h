@@ -66,6 +66,13 @@ static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
     return depth < (sample->numbers[1] & 1 ? FURTHEST : most) ? depth : UNKNOWN;
 }
 
+static __always_inline __u64 tier_for_unknown(__u64 sp)
+{
+    __u32 slot = NB_BPF_REGION_OF(sp) & (NB_BPF_END_COUNT - 1);
+    const struct nb_bpf_stack_end *cut = bpf_map_lookup_elem(&ends, &slot);
+    return cut && cut->tid == NB_BPF_REGION_OF(sp) ? NB_BPF_DEEPEST_TIER : NB_BPF_BLIND_TIER;
+}
+
 /* With no branches, or the verifier would take milliseconds over their combinations. */
 static __always_inline __u64 tier_for(__u64 depth)
 {
@@ -80,7 +87,7 @@ static __always_inline int send_copy(void *context, const struct nb_bpf_counts *
                                      __u64 depth, struct nb_bpf_sample *sample)
 {
     __u64 first = count->cpu * NB_BPF_TIER_COUNT;
-    __u64 tier = depth == UNKNOWN ? NB_BPF_BLIND_TIER : tier_for(depth);
+    __u64 tier = depth == UNKNOWN ? tier_for_unknown(sp) : tier_for(depth);
     if (config.far_pages > 0 && depth > DEEPEST)
         send_far_pages(context, count, sp + DEEPEST, sample->numbers[1]);
     if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))

@@ -83,8 +83,11 @@ struct nb_bpf_page {
 
 struct nb_bpf_stack_end {
     __u64 address; /* odd if it is only known to be at least this far */
-    __u64 tid;     /* in the first namespace */
+    __u64 tid;     /* in the first namespace; or a region, in which a stack has been cut */
 };
+
+/* A forked child's stack is where its parent's is, and a new thread often gets an old one's. */
+#define NB_BPF_REGION_OF(address) ((address) >> 20 | 1ULL << 63)
 
 /* One for each CPU. */
 struct nb_bpf_counts {

@@ -271,6 +271,10 @@ void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_samp
     if (sampler->bpf_failure || sample->trail.steps || reach.address == 0 ||
         (!reach.is_whole && (had_all || was_crowded)))
         return;
+    if (!reach.is_whole)
+        nb_programs_set_end(
+            &sampler->programs,
+            (struct nb_bpf_stack_end){0, NB_BPF_REGION_OF(reach.address - sample->stack_size)});
     if (known % 2 != 0 || known - end >= deepest)
         nb_programs_set_end(&sampler->programs,
                             (struct nb_bpf_stack_end){end, (uint32_t)sample->numbers[0]});

@@ -106,6 +106,11 @@ def test_stacks_copied_at_their_real_length_are_those_of_a_plain_copy(agent, pro
         assert whole.keys() == plain.keys()
 
 
+def test_short_lived_children_have_whole_deep_stacks(agent, programs):
+    run = agent.run("-f", 199, "--", programs.build("shapes.c"), "brood", 100, 410)
+    assert run.stacks.having("leaf").share("_start", "brood", "leaf") > 0.85
+
+
 def test_two_cpus_far_pages_do_not_cut_each_others_stacks(agent, programs):
     line = f"{programs.build('shapes.c')} recursion 100 900"
     stacks = agent.run("-f", 299, "--", "sh", "-c", f"{line} & {line}; wait").stacks.having("leaf")

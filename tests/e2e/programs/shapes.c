@@ -7,15 +7,17 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MS 400
 
 static char **arguments;
+static long leaf_ms = MS;
 
 KEEP static void leaf(void)
 {
-    burn(MS);
+    burn(leaf_ms);
 }
 
 KEEP static void system_calls(void)
@@ -58,6 +60,19 @@ KEEP static void descend(long depth, long frame_size)
 KEEP static void recursion(void)
 {
     descend(number(arguments[0]), number(arguments[1]));
+}
+
+/* The recursion, in children that live too briefly for their own stacks' ends to be learnt. */
+KEEP static void brood(void)
+{
+    leaf_ms = 10;
+    for (int i = 0; i < 100; i++) {
+        if (fork() == 0) {
+            recursion();
+            _exit(0);
+        }
+        wait(NULL);
+    }
 }
 
 /* Alignment beside alloca makes gcc describe the frame with expressions. */
@@ -154,7 +169,7 @@ int main(int argc, char *argv[])
         void (*run)(void);
     } shapes[] = {SHAPE(system_calls), SHAPE(interrupted), SHAPE(recursion), SHAPE(realigned),
                   SHAPE(clock_reads),  SHAPE(last_call),   SHAPE(threads),   SHAPE(jit),
-                  SHAPE(map_storm),    SHAPE(churn)};
+                  SHAPE(map_storm),    SHAPE(churn),       SHAPE(brood)};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof(shapes) / sizeof(*shapes); i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
