@@ -204,7 +204,7 @@ def boards():
 def cost_in_guest(*command):
     script = f"""mount -t tracefs tracefs /sys/kernel/tracing
         PYTHONPATH={ROOT}/tests {PYTHON} -B {Path(__file__).with_name("whole_system.py")} \\
-            {shlex.join(map(str, command))} >cost 2>log || cat log"""
+            {shlex.join(map(str, command))} >cost 2>log || {{ cat log; false; }}"""
     with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
         cost = json.loads((run_in_guest(Path(folder), script, receiver.port) / "cost").read_text())
         assert receiver.requests, command
