@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -28,5 +29,6 @@ time.sleep(2)
 subprocess.run([PYTHON, "-I", BUSY, "20"], stdout=sys.stderr, check=True)
 memory_kib = sum(measure_copy(folder).values()) / 1024
 profiler.terminate()
+signal.alarm(60)  # in case it never ends
 _, _, usage = os.wait4(profiler.pid, 0)
 print(json.dumps({"cpu_s": usage.ru_utime + usage.ru_stime, "memory_kib": memory_kib}))
