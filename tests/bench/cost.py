@@ -206,9 +206,12 @@ def cost_in_guest(*command):
         PYTHONPATH={ROOT}/tests {PYTHON} -B {Path(__file__).with_name("whole_system.py")} \\
             {shlex.join(map(str, command))} >cost 2>log || {{ cat log; false; }}"""
     with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
-        cost = json.loads((run_in_guest(Path(folder), script, receiver.port) / "cost").read_text())
+        shared = run_in_guest(Path(folder), script, receiver.port)
+        if not (shared / "cost").read_text():
+            print(f"{command[0]} did not start: {(shared / 'log').read_text().splitlines()[-1]}")
+            return None
         assert receiver.requests, command
-    return cost
+        return json.loads((shared / "cost").read_text())
 
 
 def system():
@@ -225,6 +228,7 @@ def system():
     rounds = [
         {who: cost_in_guest(*line.split()) for who, line in commands.items()} for _ in range(ROUNDS)
     ]
+    rounds = [it for it in rounds if all(it.values())]
     rows = [
         (
             who,

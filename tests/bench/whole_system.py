@@ -1,4 +1,5 @@
-"""For a guest: runs a profiler of the whole system over 20 s of python3, and prints its cost.
+"""For a guest: runs a profiler of the whole system over 20 s of python3, and prints its cost;
+or nothing, if it does not start.
 
 whole_system.py PROFILER [OPTION]..."""
 
@@ -26,6 +27,8 @@ profiler = subprocess.Popen([program, *sys.argv[2:]], stdout=sys.stderr)
 folder = Path(f"/proc/{profiler.pid}")
 wait_for(lambda: time.sleep(1) or profiler.poll() is not None or has_clock(folder), 240)
 time.sleep(2)
+if profiler.poll() is not None:
+    sys.exit()
 subprocess.run([PYTHON, "-I", BUSY, "20"], stdout=sys.stderr, check=True)
 memory_kib = sum(measure_copy(folder).values()) / 1024
 profiler.terminate()
