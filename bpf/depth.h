@@ -51,14 +51,20 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
     }
 }
 
+/* `owner` is a thread or a region. */
+static __always_inline const struct nb_bpf_stack_end *end_of(__u64 owner)
+{
+    __u32 slot = owner & (NB_BPF_END_COUNT - 1);
+    const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&ends, &slot);
+    return end && end->tid == owner ? end : 0;
+}
+
 /* How much of the stack is in use, or UNKNOWN. The sample tells the agent which end that went by.
  */
 static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
 {
-    __u32 tid = sample->numbers[0];
-    __u32 slot = tid & (NB_BPF_END_COUNT - 1);
-    const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&ends, &slot);
-    if (!end || end->tid != tid)
+    const struct nb_bpf_stack_end *end = end_of((__u32)sample->numbers[0]);
+    if (!end)
         return UNKNOWN;
     sample->numbers[1] = end->address;
     __u64 depth = (sample->numbers[1] - sp) | 1;
@@ -68,9 +74,7 @@ static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
 
 static __always_inline __u64 tier_for_unknown(__u64 sp)
 {
-    __u32 slot = NB_BPF_REGION_OF(sp) & (NB_BPF_END_COUNT - 1);
-    const struct nb_bpf_stack_end *cut = bpf_map_lookup_elem(&ends, &slot);
-    return cut && cut->tid == NB_BPF_REGION_OF(sp) ? NB_BPF_DEEPEST_TIER : NB_BPF_BLIND_TIER;
+    return end_of(NB_BPF_REGION_OF(sp)) ? NB_BPF_DEEPEST_TIER : NB_BPF_BLIND_TIER;
 }
 
 /* With no branches, or the verifier would take milliseconds over their combinations. */

@@ -310,15 +310,15 @@ static void govern(struct nb_pipeline *pipeline, uint64_t now_ns,
     nb_gauge_note(&pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT], weight);
 }
 
-/* A weighted sample takes a window's room many times over, so a ring's fill is no longer a guide.
- */
+/* A weighted sample fills a window many times as fast as it fills a ring. */
 uint64_t nb_pipeline_patience_ns(const struct nb_pipeline *pipeline)
 {
     const uint64_t usual_ns = pipeline->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
+    if (pipeline->sampler.weight == 1)
+        return usual_ns;
     const uint64_t room = pipeline->windows[0].gauge.capacity / FLUSH_FRACTION;
-    const uint64_t filling_ns =
-        room * nb_config_period_ns(pipeline->config) / pipeline->sampler.config.cpu_capacity;
-    return pipeline->sampler.weight > 1 ? NB_MIN(usual_ns, filling_ns) : usual_ns;
+    return NB_MIN(usual_ns, room * nb_config_period_ns(pipeline->config) /
+                                pipeline->sampler.config.cpu_capacity);
 }
 
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh)
