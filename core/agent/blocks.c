@@ -2,8 +2,7 @@
 
 struct block {
     struct nb_bpf_block key;
-    uint64_t stamp, bytes;
-    uint32_t objects;
+    uint64_t stamp, bytes, objects;
     uint32_t account;
 };
 
@@ -46,10 +45,10 @@ static void sweep(struct nb_blocks_in_use *blocks)
 
 /* Rounded up or down by chance, so that the sum is unbiased. The stamp's nanoseconds supply that.
  */
-static uint32_t objects_in(uint64_t bytes, uint64_t size, uint64_t stamp)
+static uint64_t objects_in(uint64_t bytes, uint64_t size, uint64_t stamp)
 {
     uint64_t chance = nb_hash(&stamp, sizeof(stamp)) % size;
-    return (uint32_t)NB_MIN((bytes + chance) / size, UINT32_MAX);
+    return (bytes + chance) / size;
 }
 
 void nb_blocks_in_use_add(struct nb_blocks_in_use *blocks, const struct nb_raw_sample *sample,

@@ -51,7 +51,7 @@ static const struct table {
     [NB_SHARE_WINDOWS] = {"windows", 88, 20, 5120},
     [NB_SHARE_LEDGER] = {"ledger", 56, 14, 2560},
     [NB_SHARE_NAMES] = {"names", 56, 14, 8192},
-    [NB_SHARE_PROFILE] = {"profile", 44, 11, 2048},
+    [NB_SHARE_PROFILE] = {"profile", 48, 12, 2048},
     [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
     [NB_SHARE_QUEUE] = {"queue", 24, 20, 65536},
     [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},

@@ -76,13 +76,12 @@ static void enter(struct nb_ledger *ledger, struct nb_window *window, enum nb_ty
                   const struct account *account)
 {
     uint32_t index = type - account->type;
-    uint64_t left = index < NB_HEAP_TYPE_COUNT ? account->values[index] : 0;
+    uint64_t value = index < NB_HEAP_TYPE_COUNT ? account->values[index] : 0;
     if (type == NB_TYPE_OFF_CPU) /* it is kept in nanoseconds */
-        left = (left + 500) / 1000;
-    for (uint32_t part; left > 0; left -= part) {
-        part = (uint32_t)NB_MIN(left, UINT32_MAX);
+        value = (value + 500) / 1000;
+    if (value > 0) {
         ledger->made++;
-        ledger->lost += !nb_window_add_total(window, type, account->copy, part);
+        ledger->lost += !nb_window_add_total(window, type, account->copy, value);
     }
 }
 

@@ -51,7 +51,7 @@ void nb_live_add_processes(struct nb_live *live, const struct nb_window *window,
         const struct nb_tally_name path[] = {
             nb_tally_group(NB_LIVE_PROCESSES), nb_tally_group(process),
             nb_tally_group(nb_strings_at(&window->strings, origin->thread))};
-        uint64_t value = type == NB_TYPE_CPU ? 1 : window->samples[i].value;
+        uint64_t value = type == NB_TYPE_CPU ? 1 : nb_window_value(window, i);
         nb_tally_add(begin_round(live, type), path, NB_COUNT(path), value * live->weight);
     }
 }

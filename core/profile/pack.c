@@ -2,7 +2,8 @@
  * LEB128, and text follows its length. Only this process reads what it wrote. */
 #include "profile/pack.h"
 
-/* The low bits of a sample's first number say what follows it; the rest is its time or value. */
+/* The low bits of a sample's first number say what follows it; the rest is its time. A total has
+ * no time, and ends with its value. */
 enum {
     NEW_ORIGIN = 1,
     NEW_STACK = 2, /* the time is then absolute, and otherwise from the sample before */
@@ -97,14 +98,16 @@ static void put_nodes(struct packer *packer)
 static void put_samples(struct packer *packer)
 {
     const struct nb_profile *profile = packer->profile;
+    const bool has_times = profile->type == NB_TYPE_CPU;
     struct nb_sample last = {.service = NB_ROOT, .thread = NB_ROOT};
     put(packer, profile->count);
     for (uint32_t i = 0; i < profile->count; last = profile->samples[i++]) {
         const struct nb_sample *sample = &profile->samples[i];
         bool new_origin = sample->service != last.service || sample->thread != last.thread;
         bool new_stack = new_origin || sample->stack != last.stack;
-        put(packer, (uint64_t)(sample->time_ms - (new_stack ? 0 : last.time_ms)) << TIME_SHIFT |
-                        (new_origin ? NEW_ORIGIN : 0) | (new_stack ? NEW_STACK : 0));
+        uint32_t step_ms = has_times ? sample->time_ms - (new_stack ? 0 : last.time_ms) : 0;
+        put(packer, (uint64_t)step_ms << TIME_SHIFT | (new_origin ? NEW_ORIGIN : 0) |
+                        (new_stack ? NEW_STACK : 0));
         if (new_origin) {
             put_string(packer, sample->service);
             put_string(packer, sample->thread);
@@ -113,6 +116,8 @@ static void put_samples(struct packer *packer)
             put(packer, (uint16_t)(sample->stack - last.stack));
         if (profile->is_coarse)
             put(packer, sample->count);
+        if (!has_times)
+            put(packer, sample->value);
     }
 }
 
@@ -211,7 +216,7 @@ static void take_nodes(const struct unpacker *unpacker)
 }
 
 /* Returns where they end. */
-static uint32_t take_samples(const struct unpacker *unpacker, bool are_coarse)
+static uint32_t take_samples(const struct unpacker *unpacker, enum nb_type type, bool are_coarse)
 {
     struct nb_profile *profile = unpacker->profile;
     struct nb_sample sample = {0};
@@ -228,6 +233,8 @@ static uint32_t take_samples(const struct unpacker *unpacker, bool are_coarse)
         stack = (uint16_t)(stack + (head & NEW_STACK ? take(unpacker) : 0));
         sample.stack = profile->by_node[stack];
         sample.count = are_coarse ? (uint16_t)take(unpacker) : 1;
+        if (type != NB_TYPE_CPU)
+            sample.value = nb_cursor_uleb(unpacker->in);
         profile->samples[i] = sample;
     }
     return end;
@@ -243,7 +250,7 @@ bool nb_profile_unpack(struct nb_profile *profile, struct nb_cursor *packed)
     take_files(&unpacker);
     take_locations(&unpacker);
     take_nodes(&unpacker);
-    uint32_t count = take_samples(&unpacker, is_coarse);
+    uint32_t count = take_samples(&unpacker, type, is_coarse);
     if (packed->failed)
         return false;
 

@@ -132,9 +132,10 @@ static bool find_origin(struct nb_profile *profile, struct trail *trail,
 }
 
 static bool add_sample(struct nb_profile *profile, struct trail *trail,
-                       const struct nb_window *window, struct nb_window_sample raw,
+                       const struct nb_window *window, uint32_t index, uint32_t start_ms,
                        const struct nb_function *named)
 {
+    const struct nb_window_sample raw = window->samples[index];
     if (raw.origin != trail->origin && !find_origin(profile, trail, window, raw.origin))
         return false;
     struct nb_sample *sample = &profile->samples[profile->count++];
@@ -143,7 +144,10 @@ static bool add_sample(struct nb_profile *profile, struct trail *trail,
         named ? call_frames(profile, trail, sample->stack, window, raw.stack, named)
               : call(profile, sample->stack, *nb_profile_location(profile, NB_LOCATION_DROPPED));
     sample->stack = (uint16_t)node;
-    sample->time_ms = raw.time_ms;
+    if (profile->type == NB_TYPE_CPU)
+        sample->time_ms = raw.time_ms - start_ms;
+    else
+        sample->value = nb_window_value(window, index);
     return node != NB_NONE;
 }
 
@@ -176,14 +180,12 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
     uint32_t start_ms = set_span(profile, window, run);
     struct trail trail = {.origin = NB_NONE};
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
-        struct nb_window_sample raw = window->samples[i];
-        raw.time_ms -= start_ms;
         if (i > run.first &&
-            memcmp(&window->samples[i], &window->samples[i - 1], sizeof(raw)) == 0) {
+            memcmp(&window->samples[i], &window->samples[i - 1], sizeof(*window->samples)) == 0) {
             profile->samples[profile->count] =
                 profile->samples[profile->count - 1]; /* by its weight */
             profile->count++;
-        } else if (!add_sample(profile, &trail, window, raw, named)) {
+        } else if (!add_sample(profile, &trail, window, i, start_ms, named)) {
             return false;
         }
     }
@@ -200,16 +202,16 @@ static uint64_t identity(const struct nb_sample *sample)
 
 static int compare_samples(const void *left, const void *right, const void *context)
 {
-    (void)context;
+    const struct nb_profile *profile = context;
     const struct nb_sample *a = left;
     const struct nb_sample *b = right;
     int order = NB_COMPARE(identity(a), identity(b));
-    return order ? order : NB_COMPARE(a->time_ms, b->time_ms);
+    return order || profile->type != NB_TYPE_CPU ? order : NB_COMPARE(a->time_ms, b->time_ms);
 }
 
 void nb_profile_sort(struct nb_profile *profile)
 {
-    nb_sort(profile->samples, profile->count, sizeof(*profile->samples), compare_samples, NULL);
+    nb_sort(profile->samples, profile->count, sizeof(*profile->samples), compare_samples, profile);
     if (!profile->is_coarse)
         return;
     uint32_t kept = 0;
@@ -217,9 +219,8 @@ void nb_profile_sort(struct nb_profile *profile)
         struct nb_sample next = profile->samples[i];
         struct nb_sample *last = kept > 0 ? &profile->samples[kept - 1] : NULL;
         if (profile->type == NB_TYPE_CPU)
-            next.time_ms = 0;
-        if (last && identity(last) == identity(&next) && last->count + next.count <= UINT16_MAX &&
-            last->value <= UINT32_MAX - next.value) {
+            next.value = 0; /* and with it the time */
+        if (last && identity(last) == identity(&next) && last->count + next.count <= UINT16_MAX) {
             last->count += next.count;
             last->value += next.value;
         } else {

@@ -31,13 +31,14 @@ struct nb_location {
 /* In every profile, whether it is used or not. */
 #define NB_LOCATION_DROPPED 0
 
+/* Alike samples whose counts add up to more than 16 bits stay apart, and readers add them up. */
 struct nb_sample {
     uint16_t service, thread; /* in the lexicon */
     uint16_t stack;           /* its leaf's node */
     uint16_t count;           /* 1, unless the profile is coarse */
     union {
-        uint32_t time_ms; /* after the profile's start */
-        uint32_t value;   /* of a total */
+        uint64_t value;   /* of a total */
+        uint32_t time_ms; /* of a CPU sample, after the profile's start */
     };
 };
 

@@ -93,11 +93,12 @@ void nb_tally_decay(struct nb_tally *tally)
 
 /* ---- Making room ---- */
 
-/* The more samples the higher, and then the older. So a caller always outranks its callees. */
-static uint64_t rank(uint64_t total, uint32_t id)
+/* The more samples the higher, and then the older. So a caller always outranks its callees.
+ * When the tally's sum is too wide to fit beside an id, totals are ranked by their high bits. */
+static uint64_t rank(const struct nb_tally *tally, uint64_t total, uint32_t id)
 {
-    return NB_MIN(total, UINT64_MAX >> (NB_TALLY_ID_BITS + 1)) << NB_TALLY_ID_BITS |
-           (NB_TALLY_TOP - id);
+    int shift = NB_MAX(NB_TALLY_ID_BITS + 1 - __builtin_clzll(tally->samples | 1), 0);
+    return total >> shift << NB_TALLY_ID_BITS | (NB_TALLY_TOP - id);
 }
 
 static bool names_fit(const struct nb_tally *tally, uint64_t cutoff, unsigned percent)
@@ -106,7 +107,7 @@ static bool names_fit(const struct nb_tally *tally, uint64_t cutoff, unsigned pe
     size_t bytes = 0;
     const struct nb_strings *names = &tally->names;
     for (uint32_t id = 0; id < names->count; id++) {
-        if (rank(tally->counts[id].total, id) >= cutoff) {
+        if (rank(tally, tally->counts[id].total, id) >= cutoff) {
             count++;
             bytes += (id + 1 < names->count ? names->starts[id + 1] : names->used_bytes) -
                      names->starts[id];
@@ -120,7 +121,7 @@ static bool nodes_fit(const struct nb_tally *tally, uint64_t cutoff, unsigned pe
 {
     size_t count = 0;
     for (uint32_t id = 0; id < tally->nodes.count; id++)
-        count += rank(nb_tally_node(tally, id)->total, id) >= cutoff;
+        count += rank(tally, nb_tally_node(tally, id)->total, id) >= cutoff;
     return count <= nb_percent(tally->nodes.gauge.capacity, percent);
 }
 
@@ -128,7 +129,7 @@ static uint64_t lowest_cutoff(const struct nb_tally *tally, unsigned percent,
                               bool (*fit)(const struct nb_tally *, uint64_t, unsigned))
 {
     uint64_t low = 0;
-    for (uint64_t high = rank(tally->samples + 1, 0); low < high;) {
+    for (uint64_t high = rank(tally, tally->samples, 0) + 1; low < high;) {
         uint64_t middle = low + (high - low) / 2;
         if (fit(tally, middle, percent))
             high = middle;
@@ -144,7 +145,7 @@ static void prune_names(struct nb_tally *tally, uint64_t cutoff)
     uint32_t count = tally->names.count;
     uint32_t *moved = tally->name_scratch;
     for (uint32_t id = 0; id < count; id++) {
-        bool stays = id == NB_TALLY_DROPPED || rank(tally->counts[id].total, id) >= cutoff;
+        bool stays = id == NB_TALLY_DROPPED || rank(tally, tally->counts[id].total, id) >= cutoff;
         moved[id] = stays ? id : NB_NONE;
         if (!stays && nb_tally_name_of(tally, id).kind == NB_FUNCTION_GROUP)
             tally->counts[id].self = 0; /* it is no function, so it adds nothing to [dropped] */
@@ -181,7 +182,8 @@ static void prune_nodes(struct nb_tally *tally, uint64_t cutoff)
     for (uint32_t id = 0; id < count; id++) {
         struct nb_tally_node old = *nb_tally_node(tally, id);
         uint32_t parent = old.parent == NB_TALLY_TOP ? NB_TALLY_TOP : moved[old.parent];
-        uint32_t name = rank(old.total, id) >= cutoff ? tally->name_scratch[old.name] : NB_NONE;
+        uint32_t name =
+            rank(tally, old.total, id) >= cutoff ? tally->name_scratch[old.name] : NB_NONE;
         moved[id] = NB_NONE;
         if (parent == NB_NONE)
             continue; /* already counted with an ancestor */
@@ -232,6 +234,7 @@ void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size
                   uint64_t samples)
 {
     uint32_t ids[NB_FRAME_LIMIT];
+    samples = NB_MIN(samples, UINT64_MAX - tally->samples); /* a file may claim any value */
     if (nb_table_room(&tally->nodes) < depth)
         make_room_for_nodes(tally);
     size_t named = intern_path(tally, path, depth, ids);

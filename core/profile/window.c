@@ -3,6 +3,11 @@
 /* Pyroscope takes no more in one profile. */
 #define SAMPLE_LIMIT 16000
 
+/* With this bit set, the rest of a coded value is the index of the slot that holds the value. */
+#define WIDE_VALUE (UINT32_C(1) << 31)
+
+_Static_assert(sizeof(struct nb_window_sample) == sizeof(uint64_t), "a slot holds a wide value");
+
 void nb_window_init(struct nb_window *window, struct nb_arena *arena)
 {
     size_t size = arena->left;
@@ -46,7 +51,7 @@ static uint32_t intern_stack(struct nb_window *window, const struct nb_frame *fr
 void nb_window_start(struct nb_window *window, uint64_t start_ns)
 {
     window->start_ns = window->end_ns = start_ns;
-    window->count = window->last_depth = 0;
+    window->count = window->wide_count = window->last_depth = 0;
     memset(window->totals, 0, sizeof(window->totals));
     nb_table_clear(&window->frames);
     nb_table_clear(&window->nodes);
@@ -79,14 +84,16 @@ struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observa
                             (uint16_t)origin};
 }
 
-static bool append(struct nb_window *window, struct nb_spot spot, uint32_t time_or_value)
+static bool append(struct nb_window *window, struct nb_spot spot, uint32_t time_or_value,
+                   uint32_t slots)
 {
-    window->gauge.overflows += window->count == window->gauge.capacity;
-    if (window->count == window->gauge.capacity || spot.origin == NB_ROOT)
+    uint32_t used = window->count + window->wide_count + slots;
+    window->gauge.overflows += used > window->gauge.capacity;
+    if (used > window->gauge.capacity || spot.origin == NB_ROOT)
         return false;
     window->samples[window->count++] =
         (struct nb_window_sample){{time_or_value}, spot.stack, spot.origin};
-    nb_gauge_note(&window->gauge, window->count);
+    nb_gauge_note(&window->gauge, used);
     return true;
 }
 
@@ -94,7 +101,7 @@ enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spo
 {
     /* CPUs publish samples a moment after stamping them, so times can be a hair out of order. */
     window->end_ns = NB_MAX(window->end_ns, time_ns);
-    if (!append(window, spot, (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS)))
+    if (!append(window, spot, (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS), 1))
         return NB_WINDOW_LOST;
     return spot.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
 }
@@ -125,11 +132,25 @@ struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *
 }
 
 bool nb_window_add_total(struct nb_window *window, enum nb_type type, struct nb_spot spot,
-                         uint32_t value)
+                         uint64_t value)
 {
-    bool is_added = append(window, spot, value);
-    window->totals[type] += is_added;
-    return is_added;
+    bool is_wide = value >= WIDE_VALUE;
+    uint32_t last_free = window->gauge.capacity - 1 - window->wide_count;
+    if (!append(window, spot, is_wide ? WIDE_VALUE | last_free : (uint32_t)value, 1 + is_wide))
+        return false;
+    if (is_wide)
+        memcpy(&window->samples[last_free], &value, sizeof(value));
+    window->wide_count += is_wide;
+    window->totals[type]++;
+    return true;
+}
+
+uint64_t nb_window_value(const struct nb_window *window, uint32_t index)
+{
+    uint64_t value = window->samples[index].coded_value;
+    if (value >= WIDE_VALUE)
+        memcpy(&value, &window->samples[value - WIDE_VALUE], sizeof(value));
+    return value;
 }
 
 struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type)

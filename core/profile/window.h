@@ -35,10 +35,12 @@ struct nb_run {
     uint32_t first, count;
 };
 
+/* A CPU sample or a total, in one slot of 8 bytes. A total of 2^31 or more keeps its value in a
+ * second slot, which is taken from the far end of the same array. */
 struct nb_window_sample {
     union {
-        uint32_t time_ms; /* after the window's start */
-        uint32_t value;   /* of a total */
+        uint32_t time_ms;     /* after the window's start */
+        uint32_t coded_value; /* of a total; nb_window_value decodes it */
     };
     uint16_t stack;
     uint16_t origin;
@@ -48,6 +50,7 @@ struct nb_window {
     uint64_t start_ns, end_ns;        /* on the steady clock */
     struct nb_window_sample *samples; /* those of the CPU, and then each type's totals */
     uint32_t count;
+    uint32_t wide_count;            /* totals whose value has a slot of its own */
     uint32_t totals[NB_TYPE_COUNT]; /* how many, by type */
     unsigned reserved_percent;      /* for them */
     bool hides_processes;           /* its origins have them, but stacks are not grouped by them */
@@ -89,7 +92,10 @@ enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spo
 
 /* After the last sample, and by the order of types. False if there is no room. */
 NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type type,
-                                       struct nb_spot spot, uint32_t value);
+                                       struct nb_spot spot, uint64_t value);
+
+/* The value of the total at `index`. */
+uint64_t nb_window_value(const struct nb_window *window, uint32_t index);
 
 struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type);
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);

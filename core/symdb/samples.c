@@ -34,9 +34,9 @@ void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *pro
     coder->thread = thread;
 }
 
-static size_t size_of(uint32_t number)
+static size_t size_of(uint64_t number)
 {
-    return 1 + (size_t)(31 - __builtin_clz(number | 1)) / 7;
+    return 1 + (size_t)(63 - __builtin_clzll(number | 1)) / 7;
 }
 
 size_t nb_samples_bound(const struct nb_profile *profile, struct nb_run partition)
@@ -82,7 +82,7 @@ bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *rec
         sample->time_ms = coder->time_ms;
     } else {
         sample->count = (uint16_t)nb_take_number(cursor, UINT16_MAX);
-        sample->value = nb_take_number(cursor, UINT32_MAX);
+        sample->value = nb_cursor_uleb(cursor);
     }
     cursor->failed |= sample->count == 0;
     return !cursor->failed;

@@ -34,7 +34,7 @@ struct nb_scan {
 
 /* Most of the first is touched only by the largest stores. The second counts no symbols. */
 #define NB_SCAN_MEMORY (8 * NB_MIB)
-#define NB_SMALL_SCAN_MEMORY (704 * NB_KIB)
+#define NB_SMALL_SCAN_MEMORY (768 * NB_KIB)
 
 /* `size` is one of those. */
 struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reader *reader);

@@ -9,6 +9,7 @@ import pytest
 from support import otlp
 from support.agent import wait_for
 from support.memory import measure
+from support.store import Store, decode
 from support.symbols import output_of
 
 MIB = 1 << 20
@@ -43,6 +44,19 @@ def test_a_leak_is_on_top_of_what_is_in_use_and_what_is_freed_is_absent(agent, p
     graph = ElementTree.parse(tmp_path / "flame.inuse_space.svg")
     assert " MiB, 100.00%" in next(graph.iter("{http://www.w3.org/2000/svg}title")).text
     assert len(list(tmp_path.glob("flame*.svg"))) == 4
+
+
+def test_terabytes_reach_the_file_the_store_and_the_receiver(agent, programs, receiver, tmp_path):
+    store = Store(tmp_path / "store")
+    options = ["--heap", "--store", store.path, "--otlp-endpoint", receiver.address]
+    run = agent.run(*options, "--", programs.build("allocs.c"), "huge", 60_000)
+    allocated = run.of("alloc_space")
+    assert allocated.total() == pytest.approx((20 + 256 * 60_000) * MIB, rel=0.05)
+    assert run.of("inuse_space").having("main", "leaks").total() == 20 * MIB
+    assert not any(run.stats["samples"]["dropped"].values())
+    assert otlp.totals_of(receiver.requests)["alloc_space"] == allocated
+    assert store.stacks("--type", "alloc_space") == allocated
+    assert decode(store)[0]["allocs", "alloc_space"] == allocated
 
 
 def test_a_running_process_has_a_snapshot_in_each_window(agent, programs, spawn, receiver):

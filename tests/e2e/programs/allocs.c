@@ -95,7 +95,15 @@ static void churn(long times)
         frees_all(64);
 }
 
-/* family | mixed ROUNDS [MILLISECONDS to rest before and after] | churn TIMES | asks TIMES */
+static void huge(long times)
+{
+    leaks(20 * MIB);
+    for (long i = 0; i < times; i++)
+        frees_all(256 * MIB);
+}
+
+/* family | mixed ROUNDS [MILLISECONDS to rest before and after] | churn TIMES | huge TIMES |
+ * asks TIMES */
 int main(int argc, char *argv[])
 {
     long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
@@ -107,6 +115,8 @@ int main(int argc, char *argv[])
         mixed(count);
     else if (strcmp(argv[1], "churn") == 0)
         churn(count);
+    else if (strcmp(argv[1], "huge") == 0)
+        huge(count);
     else
         asks(count);
     usleep(rest_us);

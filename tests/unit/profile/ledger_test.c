@@ -33,7 +33,7 @@ static uint64_t sum_of(enum nb_type type)
     struct nb_run run = nb_window_run_of(&bench.window, type);
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         assert_int_equal(nb_window_type_at(&bench.window, i), type);
-        sum += bench.window.samples[i].value;
+        sum += nb_window_value(&bench.window, i);
     }
     return sum;
 }
@@ -83,24 +83,71 @@ static bool keep_bytes(void *context, const uint8_t *bytes, size_t size)
     return true;
 }
 
-TEST(values_come_through_packing_merging_and_folding)
+/* Builds the profile of the closed window's allocated bytes. */
+static void build_profile(void)
 {
-    struct nb_profile *profile = &bench.profile;
     struct nb_function named[FUNCTIONS + 2];
-    start();
-    for (int i = 0; i < 200; i++)
-        nb_ledger_add(&ledger, open_at(0x1000 + pick(FUNCTIONS), NB_TYPE_ALLOC_OBJECTS),
-                      NB_TYPE_ALLOC_SPACE, (uint64_t)pick(1000) << pick(24));
-    close_window();
     for (uint32_t id = 1; id < bench.window.frames.count; id++)
         named[id] = function_at(
             &bench.lexicon, ((struct nb_frame *)nb_table_at(&bench.window.frames, id))->address);
-    assert_true(nb_profile_build(profile, &bench.window,
+    assert_true(nb_profile_build(&bench.profile, &bench.window,
                                  nb_window_run_of(&bench.window, NB_TYPE_ALLOC_SPACE), named));
+}
 
-    assert_true(nb_profile_pack(profile, keep_bytes, NULL) && !nb_profile_halve(profile));
+/* Merges the profile with a packed copy of itself. */
+static void double_profile(void)
+{
+    packed_size = 0;
+    assert_true(nb_profile_pack(&bench.profile, keep_bytes, NULL));
     struct nb_cursor cursor = nb_cursor_over(packed, packed_size);
-    assert_true(nb_profile_unpack(profile, &cursor) && profile->type == NB_TYPE_ALLOC_SPACE);
+    assert_true(nb_profile_unpack(&bench.profile, &cursor));
+}
+
+TEST(a_total_of_any_width_is_one_sample)
+{
+    const unsigned widths[] = {31, 32, 44, 62};
+    for (size_t i = 0; i < NB_COUNT(widths) * 3; i++) {
+        uint64_t value = (UINT64_C(1) << widths[i / 3]) - 1 + i % 3;
+        start();
+        uint32_t account = open_at(0x1002, NB_TYPE_ALLOC_OBJECTS);
+        nb_ledger_add(&ledger, account, NB_TYPE_ALLOC_SPACE, value);
+        nb_ledger_add(&ledger, account, NB_TYPE_INUSE_SPACE, value + 1);
+        close_window();
+        assert_true(bench.window.count == 2 && ledger.made == 2 && ledger.lost == 0);
+        assert_int_equal(sum_of(NB_TYPE_INUSE_SPACE), value + 1);
+        build_profile();
+        double_profile();
+        assert_true(bench.profile.count == 1 && bench.profile.samples[0].count == 2);
+        assert_int_equal(bench.profile.samples[0].value, 2 * value);
+    }
+}
+
+TEST(merged_counts_stay_true_past_sixteen_bits)
+{
+    start();
+    nb_ledger_add(&ledger, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS), NB_TYPE_ALLOC_SPACE, 7);
+    close_window();
+    build_profile();
+    bench.profile.samples[0].count = UINT16_MAX / 2;
+    for (uint32_t times = 2; times <= 8; times *= 2) {
+        double_profile();
+        assert_int_equal(total_of(&bench.profile), UINT16_MAX / 2 * times);
+        assert_int_equal(nb_profile_value(&bench.profile, nb_profile_alike(&bench.profile, 0)),
+                         7 * times);
+    }
+}
+
+TEST(values_come_through_packing_merging_and_folding)
+{
+    struct nb_profile *profile = &bench.profile;
+    start();
+    for (int i = 0; i < 200; i++)
+        nb_ledger_add(&ledger, open_at(0x1000 + pick(FUNCTIONS), NB_TYPE_ALLOC_OBJECTS),
+                      NB_TYPE_ALLOC_SPACE, (uint64_t)pick(1000) << pick(44));
+    close_window();
+    build_profile();
+    double_profile();
+    assert_true(!nb_profile_halve(profile) && profile->type == NB_TYPE_ALLOC_SPACE);
     uint32_t least = 0;
     do
         assert_int_equal(nb_profile_value(profile, nb_profile_all(profile)),
@@ -111,4 +158,5 @@ TEST(values_come_through_packing_merging_and_folding)
 
 RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
     T(a_full_ledger_warns_and_then_loses_stacks_but_no_value),
+    T(a_total_of_any_width_is_one_sample), T(merged_counts_stay_true_past_sixteen_bits),
     T(values_come_through_packing_merging_and_folding))

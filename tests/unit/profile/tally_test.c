@@ -79,6 +79,23 @@ TEST(totals_stay_true_when_one_stack_outgrows_the_names)
     assert_true(fill(24 * NB_KIB, 100000, NB_FRAME_LIMIT) > 0);
 }
 
-RUN(T(with_room_nothing_is_folded), T(totals_stay_true_when_the_nodes_run_out),
-    T(totals_stay_true_when_the_names_run_out),
+TEST(the_largest_of_many_terabyte_totals_is_not_folded)
+{
+    struct nb_tally tally;
+    struct nb_arena arena = test_arena(48 * NB_KIB);
+    nb_tally_init(&tally, &arena);
+    for (uint32_t i = 0; i < 5000; i++) {
+        char text[16];
+        snprintf(text, sizeof(text), "f%u", i);
+        nb_tally_add(&tally, &(struct nb_tally_name){.text = text}, 1,
+                     UINT64_C(1) << (i == 2500 ? 50 : 40));
+    }
+    assert_true(nb_tally_has_folded(&tally));
+    uint32_t id =
+        nb_tally_find_child(&tally, NB_TALLY_TOP, (struct nb_tally_name){.text = "f2500"});
+    assert_true(id != NB_NONE && nb_tally_node(&tally, id)->total == UINT64_C(1) << 50);
+}
+
+RUN(T(the_largest_of_many_terabyte_totals_is_not_folded), T(with_room_nothing_is_folded),
+    T(totals_stay_true_when_the_nodes_run_out), T(totals_stay_true_when_the_names_run_out),
     T(totals_stay_true_when_one_stack_outgrows_the_names))

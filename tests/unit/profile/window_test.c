@@ -34,6 +34,19 @@ TEST(a_full_window_warns_then_loses_stacks_and_only_then_samples)
     assert_int_equal(add(&window, "a", 2, 0), NB_WINDOW_LOST);
 }
 
+TEST(wide_totals_fill_a_window_from_both_ends_and_overwrite_nothing)
+{
+    struct nb_window window = new_window();
+    const struct nb_spot spot = {NB_DROPPED_STACK, 0};
+    const uint64_t first = (UINT64_C(1) << 31) - 3;
+    while (nb_window_add_total(&window, NB_TYPE_EVENTS, spot, first + window.count))
+        continue;
+    assert_int_equal(window.count, 3 + (window.gauge.capacity - 3) / 2);
+    assert_int_equal(window.gauge.overflows, 1);
+    for (uint32_t i = 0; i < window.count; i++)
+        assert_int_equal(nb_window_value(&window, i), first + i);
+}
+
 TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_functions)
 {
     struct nb_window window = new_window();
@@ -67,4 +80,5 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
 }
 
 RUN(T(a_full_window_warns_then_loses_stacks_and_only_then_samples),
+    T(wide_totals_fill_a_window_from_both_ends_and_overwrite_nothing),
     T(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_functions))
