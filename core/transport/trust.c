@@ -87,6 +87,11 @@ static bool explain(uint32_t faults, const mbedtls_x509_crt *leaf, const char *h
     while (top->next)
         top = top->next;
     mbedtls_x509_dn_gets(issuer, sizeof(issuer), &top->issuer);
+    if (faults & MBEDTLS_X509_BADCERT_BAD_MD)
+        return NB_FAIL(error,
+                       "its chain has a signature with a weak hash, such as SHA-1; renew that "
+                       "certificate or, if it is the root (%s), give it with --tls-ca",
+                       issuer);
     if (faults & MBEDTLS_X509_BADCERT_NOT_TRUSTED)
         return NB_FAIL(error,
                        "its certificate is from an unknown CA (%s); give that CA with --tls-ca",

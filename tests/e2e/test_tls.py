@@ -81,6 +81,29 @@ def test_a_ca_that_only_has_the_right_name_is_unknown(agent, programs, authority
     assert "unknown CA" in complaint_of(run) and not web.calls
 
 
+@pytest.mark.parametrize("digest", ["sha1", "md5"])
+def test_a_weak_hash_is_allowed_only_in_a_roots_own_signature(agent, programs, tmp_path, digest):
+    root = Certificate(tmp_path, "root", key="rsa", digest=digest)
+    with_root = root.sign("with-root")
+    with_root.path.write_bytes(with_root.path.read_bytes() + root.path.read_bytes())
+    options = ["--otlp-protocol", "http/protobuf", "--tls-ca", root.path]
+    for server, status in [
+        (root.sign("sound"), 0),
+        (with_root, 0),
+        (root.sign("weak", digest=digest), 1),
+        (root.sign("weak-ca", None, digest=digest).sign("under-weak-ca"), 1),
+    ]:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.set_ciphers("DEFAULT:@SECLEVEL=0")  # or OpenSSL would not serve these
+        context.load_cert_chain(server.path, server.key)
+        with WebReceiver(tls=context) as web:
+            run = export(agent, programs, f"https://{web.address}", *options, status=status)
+        if status:
+            assert "weak hash" in complaint_of(run) and not web.calls
+        else:
+            assert otlp.stacks_of(web.checked_samples()) == run.stacks
+
+
 @pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
 def test_the_systems_bundle_a_long_chain_and_rsa_within_the_heap(
     agent, programs, tmp_path, version

@@ -11,7 +11,7 @@ LOOPBACK = "DNS:localhost,DNS:collector.test,IP:127.0.0.1,IP:::1,IP:10.0.2.100"
 
 
 class Certificate:
-    def __init__(self, folder, name, issuer=None, names=None, key="ec", days=30):
+    def __init__(self, folder, name, issuer=None, names=None, key="ec", days=30, digest="sha256"):
         """With no `names` it is a CA. Its file also holds any issuers below the root."""
         self.folder, self.issuer = folder, issuer
         self.path, self.key = folder / f"{name}.pem", folder / f"{name}.key"
@@ -21,7 +21,7 @@ class Certificate:
         text = b""
         for words in (
             [*request, "-subj", f"/CN={name}", "-addext", extension],
-            ["x509", "-req", "-copy_extensions", "copy", "-days", str(days), *signer],
+            ["x509", "-req", "-copy_extensions", "copy", "-days", str(days), f"-{digest}", *signer],
         ):
             run = subprocess.run(["openssl", *words], input=text, capture_output=True, check=True)
             text = run.stdout
