@@ -10,6 +10,7 @@ enum nb_key {
     NB_KEY_REDRAW = '\f',
     NB_KEY_ENTER = '\r',
     NB_KEY_ERASE_LINE = 0x15,
+    NB_KEY_SUSPEND = 0x1a,
     NB_KEY_ESCAPE = 0x1b,
     NB_KEY_ERASE = 0x7f,
     NB_KEY_UP = 256,

@@ -20,6 +20,7 @@ static const char *const help[][2] = {
     {"s", "order the top functions by self or by total"},
     {"z", "freeze the picture; sampling goes on"},
     {"Ctrl-L", "draw everything again"},
+    {"Ctrl-Z", "suspend; fg brings the picture back"},
     {"q, Ctrl-C", "stop"},
 };
 
@@ -132,6 +133,8 @@ void nb_panel_press(void *context, unsigned key)
     struct nb_pane pane = pane_of(panel);
     if (key == NB_KEY_REDRAW)
         panel->wants_redraw = true;
+    else if (key == NB_KEY_SUSPEND)
+        panel->wants_suspend = true;
     else if (key == NB_KEY_INTERRUPT || (key == 'q' && !panel->is_typing && !panel->shows_help))
         panel->wants_out = true;
     else if (panel->shows_help)

@@ -37,7 +37,7 @@ struct nb_panel {
     struct nb_scrollback scrollback;
     char search[64];
     bool is_typing, shows_help, is_frozen;
-    bool wants_copy, wants_redraw, wants_out;
+    bool wants_copy, wants_redraw, wants_suspend, wants_out;
 };
 
 /* What it takes beside the screen, for live tallies of this size. */

@@ -155,6 +155,33 @@ void nb_terminal_deinit(struct nb_terminal *terminal)
     nb_close(&terminal->fd);
 }
 
+static bool is_in_background(const struct nb_terminal *terminal)
+{
+    pid_t foreground = tcgetpgrp(terminal->fd);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+static sigset_t mask_signal(int how, int number)
+{
+    sigset_t signals;
+    sigset_t before;
+    sigemptyset(&signals);
+    sigaddset(&signals, number);
+    pthread_sigmask(how, &signals, &before);
+    return before;
+}
+
+/* The shell may have the foreground already, and SIGTTOU would then stop us halfway. */
+static void leave_raw_mode(struct nb_terminal *terminal)
+{
+    if (!terminal->is_raw)
+        return;
+    terminal->is_raw = false;
+    sigset_t before = mask_signal(SIG_BLOCK, SIGTTOU);
+    tell_keeper(terminal, !restore(terminal, nb_clock_now_ns() + WRITE_WAIT_NS));
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 /* The line's speed, parity and flow control stay as they are. */
 void nb_terminal_take(struct nb_terminal *terminal)
 {
@@ -168,6 +195,11 @@ void nb_terminal_take(struct nb_terminal *terminal)
         dup2(terminal->output[1], STDERR_FILENO);
     }
     terminal->is_ours = true;
+    if (is_in_background(terminal)) {
+        leave_raw_mode(terminal);
+        return;
+    }
+    terminal->is_raw = true;
     tell_keeper(terminal, true);
     tcsetattr(terminal->fd, TCSANOW, &raw);
     nb_terminal_write(terminal, TAKE);
@@ -178,10 +210,22 @@ void nb_terminal_give_back(struct nb_terminal *terminal)
     if (!terminal->is_ours)
         return;
     terminal->is_ours = false;
-    tell_keeper(terminal, !restore(terminal, nb_clock_now_ns() + WRITE_WAIT_NS));
+    leave_raw_mode(terminal);
     if (terminal->old_stderr >= 0)
         dup2(terminal->old_stderr, STDERR_FILENO);
     nb_close(&terminal->old_stderr);
+    mask_signal(SIG_UNBLOCK, SIGTSTP);
+}
+
+void nb_terminal_suspend(struct nb_terminal *terminal, bool whole_job)
+{
+    if (whole_job && tcgetpgrp(terminal->fd) != getpgrp())
+        return; /* the key came from a terminal that does not control this job */
+    leave_raw_mode(terminal);
+    kill(whole_job ? 0 : getpid(), SIGTSTP);
+    /* The signal takes effect here, unless no shell is there to continue the job. */
+    mask_signal(SIG_UNBLOCK, SIGTSTP);
+    mask_signal(SIG_BLOCK, SIGTSTP);
 }
 
 void nb_terminal_size(const struct nb_terminal *terminal, unsigned *columns, unsigned *rows)

@@ -16,7 +16,8 @@ struct nb_terminal {
     int keeper;    /* each byte sent says whether the terminal needs restoring */
     int old_stderr;
     struct termios settings; /* as they were */
-    bool is_ours;
+    bool is_ours;            /* from the first take until it is given back */
+    bool is_raw;             /* false while the shell has it, after Ctrl-Z or in the background */
 };
 
 #define NB_NO_TERMINAL                                                                             \
@@ -28,9 +29,15 @@ struct nb_terminal {
 NB_MUST_CHECK bool nb_terminal_init(struct nb_terminal *terminal, struct nb_error *error);
 void nb_terminal_deinit(struct nb_terminal *terminal);
 
-/* Taking it again, as after a stop, does no harm. */
+/* Taking it again, as after a stop, does no harm. A job in the background only diverts its output,
+ * and leaves `is_raw` false. */
 void nb_terminal_take(struct nb_terminal *terminal);
 void nb_terminal_give_back(struct nb_terminal *terminal);
+
+/* Restores the terminal, stops the process as SIGTSTP does, and returns once it is continued. With
+ * `whole_job`, the rest of the process group stops too, as it does for the terminal's own Ctrl-Z.
+ * Every thread must have SIGTSTP blocked; giving the terminal back unblocks it. */
+void nb_terminal_suspend(struct nb_terminal *terminal, bool whole_job);
 
 /* 80 by 24 if it does not say, as a serial line does not. */
 void nb_terminal_size(const struct nb_terminal *terminal, unsigned *columns, unsigned *rows);

@@ -16,6 +16,10 @@
 /* A command that floods its output is drawn this often. */
 #define OUTPUT_NS (200 * NB_NS_PER_MS)
 
+/* A job that runs in the background looks this often whether it has the terminal again, since `fg`
+ * sends it no signal. */
+#define FOREGROUND_CHECK_NS (200 * NB_NS_PER_MS)
+
 size_t nb_tui_overhead(void)
 {
     return nb_round_up(sizeof(struct nb_tui), NB_KIB) + NB_SCREEN_MEMORY + 2 * NB_KIB;
@@ -84,12 +88,29 @@ static void take_keys(struct nb_tui *tui)
                          : NB_NEVER;
 }
 
+/* What was still to be sent belongs to a picture that is gone. */
+static void retake_terminal(struct nb_tui *tui)
+{
+    nb_terminal_take(tui->terminal);
+    tui->sent = tui->size = 0;
+    tui->panel.wants_redraw = true;
+}
+
+static void suspend(struct nb_tui *tui, bool whole_job)
+{
+    tui->panel.wants_suspend = false;
+    nb_terminal_suspend(tui->terminal, whole_job);
+    retake_terminal(tui);
+}
+
 static void take_signal(struct nb_tui *tui)
 {
-    struct signalfd_siginfo signal;
-    if (read(tui->signal_fd, &signal, sizeof(signal)) > 0 && signal.ssi_signo == SIGCONT)
-        nb_terminal_take(tui->terminal);
-    tui->panel.wants_redraw = true;
+    struct signalfd_siginfo signal = {0};
+    tui->panel.wants_redraw |= read(tui->signal_fd, &signal, sizeof(signal)) > 0;
+    if (signal.ssi_signo == SIGTSTP)
+        suspend(tui, false);
+    else if (signal.ssi_signo == SIGCONT)
+        retake_terminal(tui);
 }
 
 /* Until the line takes no more. */
@@ -121,7 +142,9 @@ static bool attend(struct nb_tui *tui, const struct pollfd *fds)
     const uint64_t now_ns = nb_clock_now_ns();
     const bool has_keys = fds[TERMINAL].revents & ~POLLOUT;
     const bool is_due = now_ns >= NB_MIN(tui->escape_ns, tui->output_ns);
-    if (has_keys) {
+    if (fds[SIGNAL].revents) /* first, since reading keys in the background would stop the job */
+        take_signal(tui);
+    if (has_keys && tui->terminal->is_raw) {
         take_keys(tui);
     } else if (now_ns >= tui->escape_ns) {
         nb_keys_time_out(&tui->keys);
@@ -129,11 +152,23 @@ static bool attend(struct nb_tui *tui, const struct pollfd *fds)
     }
     if (fds[NEWS].revents && nb_flag_take(tui->news_fd) && !tui->panel.is_frozen)
         copy_live(tui);
-    if (fds[SIGNAL].revents)
-        take_signal(tui);
+    if (tui->panel.wants_suspend)
+        suspend(tui, true);
     if (fds[OUTPUT].revents && take_output(tui))
         tui->output_ns = NB_MIN(tui->output_ns, now_ns + OUTPUT_NS);
     return has_keys || is_due || fds[NEWS].revents || fds[SIGNAL].revents;
+}
+
+static void draw(struct nb_tui *tui, bool has_changed)
+{
+    has_changed |= tui->panel.wants_redraw;
+    if (tui->panel.wants_redraw)
+        fit_screen(tui);
+    if (has_changed) {
+        nb_panel_draw(&tui->panel);
+        tui->output_ns = NB_NEVER;
+    }
+    send_changes(tui);
 }
 
 static void *run_tui(void *context)
@@ -144,24 +179,24 @@ static void *run_tui(void *context)
     panel->wants_redraw = true;
     copy_live(tui);
     for (bool has_changed = true;;) {
-        if (panel->wants_redraw)
-            fit_screen(tui);
         if (panel->wants_out)
             nb_flag_raise(tui->quit_fd);
-        if (has_changed) {
-            nb_panel_draw(panel);
-            tui->output_ns = NB_NEVER;
-        }
-        send_changes(tui);
+        if (!tui->terminal->is_raw)
+            retake_terminal(tui);
+        const bool is_shown = tui->terminal->is_raw;
+        if (is_shown)
+            draw(tui, has_changed);
         struct pollfd fds[SOURCE_COUNT] = {
             [STOP] = {tui->stop_fd, POLLIN, 0},
-            [TERMINAL] = {panel->wants_out ? -1 : tui->terminal->fd,
+            [TERMINAL] = {panel->wants_out || !is_shown ? -1 : tui->terminal->fd,
                           (short)(POLLIN | (tui->size ? POLLOUT : 0)), 0},
             [NEWS] = {tui->news_fd, POLLIN, 0},
             [SIGNAL] = {tui->signal_fd, POLLIN, 0},
             [OUTPUT] = {tui->terminal->output[0], POLLIN, 0}};
-        poll(fds, SOURCE_COUNT,
-             nb_clock_timeout_ms(nb_clock_now_ns(), NB_MIN(tui->escape_ns, tui->output_ns)));
+        const uint64_t now_ns = nb_clock_now_ns();
+        const uint64_t due_ns =
+            is_shown ? NB_MIN(tui->escape_ns, tui->output_ns) : now_ns + FOREGROUND_CHECK_NS;
+        poll(fds, SOURCE_COUNT, nb_clock_timeout_ms(now_ns, due_ns));
         if (fds[STOP].revents)
             return NULL;
         has_changed = attend(tui, fds);
@@ -176,6 +211,7 @@ bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal)
     sigemptyset(&signals);
     sigaddset(&signals, SIGWINCH);
     sigaddset(&signals, SIGCONT);
+    sigaddset(&signals, SIGTSTP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     tui->terminal = terminal;
     return (tui->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0 &&

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -162,6 +163,46 @@ def test_the_terminal_is_restored_on_any_exit(terminal, how):
     wait_for(terminal.is_restored)
     (terminal.folder / "done").touch()
     terminal.shows("status 143" if how == signal.SIGTERM else "still heard")
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["", "sh -c '\"$@\"; exit $?' sh"], ids=["alone", "in-a-script"]
+)
+def test_ctrl_z_gives_the_terminal_to_the_shell_until_fg(terminal, wrapper):
+    def suspend(how):
+        terminal.shows("q quit")
+        assert not terminal.is_restored()
+        how()
+        wait_for(terminal.is_restored)
+        pid = terminal.agent_pid()
+        pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text()) if wrapper else pid
+        wait_for(lambda: "T (stopped)" in Path(f"/proc/{pid}/status").read_text())
+        terminal.press("clear; jobs", "Enter")
+        terminal.shows("Stopped")
+
+    def signal_job(number):
+        os.killpg(terminal.agent_pid(), number)
+
+    terminal.start_shell().press(f"{wrapper} {NANOBEE} --tui -- sleep 60", "Enter")
+    suspend(lambda: terminal.press("C-z"))
+    terminal.press("clear; fg", "Enter")
+    suspend(lambda: signal_job(signal.SIGTSTP))
+
+    terminal.press("clear; bg; sleep 0.3; jobs", "Enter")
+    terminal.shows("Running")
+    assert terminal.is_restored()
+    terminal.press("clear; fg", "Enter")
+    suspend(lambda: terminal.press("C-z"))
+
+    terminal.press("clear; kill %1; bg", "Enter")
+    terminal.shows(r"nanobee: \d+ samples")
+    assert terminal.is_restored()
+
+
+def test_ctrl_z_with_no_shell_to_return_to_changes_nothing(terminal):
+    terminal.start("--", "sleep", 600).press("C-z", "?")
+    terminal.shows("freeze the picture")
+    assert not terminal.is_restored()
 
 
 def test_so_it_is_after_ctrl_s(terminal):

@@ -47,6 +47,14 @@ class Terminal:
         self.shows(ready)
         return self
 
+    def start_shell(self):
+        """With job control. Unlike bash, dash leaves the terminal's settings to the job."""
+        shell = ["env", "PS1=$ ", "ENV=", "TERM=xterm-256color", "dash", "-i"]
+        self.tmux("new", "-d", "-x", 80, "-y", 24, "-c", self.folder, *shell)
+        self.press("stty -g >before; echo $((6 * 7))", "Enter")
+        self.shows("42$")
+        return self
+
     def value(self, name):
         return self.tmux("display", "-p", f"#{{{name}}}").strip()
 
@@ -111,9 +119,10 @@ class Served:
         return self
 
 
-def pprof(path, *options):
+def pprof(path, *options, binaries=""):
     assert gzip.decompress(path.read_bytes())
     command = ["go", "tool", "pprof", "-symbolize=none", *options, path]
+    command = ["env", f"PPROF_BINARY_PATH={binaries}", *command]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, cwd="/").stdout
 
 
