@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define FNV_PRIME 0x01000193U
+
 /* Excludes all that moves a cursor, ends a line, reorders one, or is forbidden in XML. */
 static bool is_printable(uint32_t c)
 {
@@ -33,18 +35,19 @@ static size_t printable_length(const uint8_t *bytes, size_t size)
     return c >= smallest[length] && is_printable(c) ? length : 0;
 }
 
-size_t nb_text_clean(const char *bytes, size_t size, char *text, size_t capacity)
+/* `ending` replaces what does not fit. */
+static size_t clean(const char *bytes, size_t size, const char *ending, char *text, size_t capacity)
 {
-    static const char ellipsis[] = "...";
+    const size_t ending_size = strlen(ending) + 1;
     size_t used = 0;
-    size_t cut = 0; /* the last boundary that leaves room for the ellipsis */
+    size_t cut = 0; /* the last boundary that leaves room for the ending */
 
     for (size_t i = 0; i < size;) {
         size_t length = printable_length((const uint8_t *)bytes + i, size - i);
         size_t needed = length ? length : 4;
         if (used + needed >= capacity) {
-            memcpy(text + cut, ellipsis, sizeof(ellipsis));
-            return cut + strlen(ellipsis);
+            memcpy(text + cut, ending, ending_size);
+            return cut + ending_size - 1;
         }
         if (length == 1) /* a call to memcpy would be most of the cost */
             text[used] = bytes[i];
@@ -54,11 +57,39 @@ size_t nb_text_clean(const char *bytes, size_t size, char *text, size_t capacity
             snprintf(text + used, needed + 1, "\\x%02x", (uint8_t)bytes[i]);
         i += length ? length : 1;
         used += needed;
-        if (used + sizeof(ellipsis) <= capacity)
+        if (used + ending_size <= capacity)
             cut = used;
     }
     text[used] = '\0';
     return used;
+}
+
+size_t nb_text_clean(const char *bytes, size_t size, char *text, size_t capacity)
+{
+    return clean(bytes, size, "...", text, capacity);
+}
+
+uint32_t nb_text_hash(uint32_t hash, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (uint8_t)bytes[i]) * FNV_PRIME;
+    return hash;
+}
+
+void nb_text_clean_name_start(const char *bytes, size_t size, uint32_t hash, char *text,
+                              size_t capacity)
+{
+    char ending[sizeof("...01234567")] = "...";
+    const uint8_t digits[] = {(uint8_t)(hash >> 24), (uint8_t)(hash >> 16), (uint8_t)(hash >> 8),
+                              (uint8_t)hash};
+    nb_text_hex(digits, sizeof(digits), ending + strlen(ending));
+    clean(bytes, size, ending, text, capacity);
+}
+
+void nb_text_clean_name(const char *bytes, size_t size, char *text, size_t capacity)
+{
+    nb_text_clean_name_start(bytes, size, nb_text_hash(NB_TEXT_HASH_START, bytes, size), text,
+                             capacity);
 }
 
 bool nb_text_is_clean(const char *bytes)
@@ -91,6 +122,15 @@ bool nb_text_number(const char **at, unsigned base, uint64_t *value)
             return false;
     }
     return *at != start;
+}
+
+bool nb_text_is_address_in(const char *name, const char *file, uint64_t *address)
+{
+    const size_t length = strlen(file);
+    if (strncmp(name, file, length) != 0 || strncmp(name + length, "+0x", 3) != 0)
+        return false;
+    name += length + 3;
+    return nb_text_number(&name, 16, address) && *name == '\0';
 }
 
 const char *nb_text_basename(const char *path)

@@ -1,6 +1,5 @@
 #include "server/functions.h"
 
-#include "symbols/demangle.h"
 #include "symbols/gopclntab.h"
 #include "symbols/roll.h"
 
@@ -50,20 +49,33 @@ static void add_tables(nb_functions *functions, Elf *elf)
     }
 }
 
+/* The caller frees the name. NULL if there is none. */
+static char *whole_name(const struct nb_elf *elf, const struct nb_symbol *symbol)
+{
+    for (size_t capacity = 64;; capacity *= 2) {
+        char *name = nb_must_have(malloc(capacity));
+        bool is_read = nb_symbol_name(elf, symbol->name_offset, symbol->name_limit, name, capacity);
+        if (is_read && strlen(name) < capacity - 1)
+            return name;
+        free(name);
+        if (!is_read)
+            return NULL;
+    }
+}
+
 /* For a file with no sections, as sstrip leaves it, the agent's reader goes by the segments. */
 static void add_exports(nb_functions *functions, int fd)
 {
     struct nb_elf elf;
     struct nb_roll roll;
-    char name[NB_LINKED_NAME_SIZE];
     void *memory = nb_must_have(calloc(1, NB_MIB));
     struct nb_arena arena = nb_arena_over(memory, NB_MIB);
     nb_roll_init(&roll, &arena, arena.left);
     bool has_any = nb_elf_read(fd, &elf) && nb_roll_start(&roll, &elf);
     for (struct nb_symbol it; has_any && nb_roll_next(&roll, &it);) {
-        if (nb_symbol_name(&elf, it.name_offset, it.name_limit, name, sizeof(name)))
-            NB_APPEND(*functions) = (struct nb_listed_function){it.start, it.start + it.size,
-                                                                nb_must_have(strdup(name)),
+        char *name = whole_name(&elf, &it);
+        if (name)
+            NB_APPEND(*functions) = (struct nb_listed_function){it.start, it.start + it.size, name,
                                                                 UINT32_MAX, .is_sized = true};
     }
     free(memory);

@@ -43,12 +43,10 @@ uint64_t nb_symbfile_maker_estimate(const struct nb_symbfile_maker *maker)
 
 static void put(struct nb_symbfile_maker *maker, const struct nb_symbol *function)
 {
-    char linked[NB_LINKED_NAME_SIZE];
     char name[NB_NAME_SIZE];
-    if (!nb_symbol_name(&maker->elf, function->name_offset, function->name_limit, linked,
-                        sizeof(linked)))
+    if (!nb_readable_symbol_name(maker->guard, &maker->elf, function->name_offset,
+                                 function->name_limit, name))
         return;
-    nb_readable_name(maker->guard, linked, name);
     nb_symbfile_put(&maker->encoder,
                     &(struct nb_range){function->start, function->size, .function = name});
 }

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/entries.h"
 #include "os/file.h"
 
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <zlib.h>
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
+#define DEEPEST_FOLDER 32
 
 /* Any user can name a file to be checked, and the check holds up all naming. */
 #define LINKED_SIZE_LIMIT (1024 * (off_t)NB_MIB)
@@ -143,4 +145,30 @@ bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
         return false;
     memcpy(debug->code, elf->code, sizeof(elf->code));
     return true;
+}
+
+void nb_debug_folder_each(const char *root, void (*visit)(void *context, const char *path),
+                          void *context)
+{
+    struct nb_entries levels[DEEPEST_FOLDER];
+    size_t lengths[DEEPEST_FOLDER] = {strlen(root)};
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s", root);
+    for (size_t depth = nb_entries_open(levels, AT_FDCWD, root); depth > 0;) {
+        struct nb_entries *level = &levels[depth - 1];
+        const char *name = nb_entries_next(level);
+        size_t length = lengths[depth - 1];
+        if (!name) {
+            nb_entries_close(&levels[--depth]);
+            continue;
+        }
+        length += (size_t)snprintf(path + length, sizeof(path) - length, "/%s", name);
+        if (length >= sizeof(path))
+            continue;
+        if (level->is_folder && depth < DEEPEST_FOLDER &&
+            nb_entries_open(&levels[depth], level->fd, name))
+            lengths[depth++] = length;
+        else
+            visit(context, path);
+    }
 }

@@ -25,3 +25,7 @@ NB_MUST_CHECK bool nb_debug_file_open(struct nb_debug_files *files, const struct
 /* By build id alone, for a program that is not at hand. */
 NB_MUST_CHECK bool nb_debug_file_open_by_id(struct nb_debug_files *files,
                                             const struct nb_build_id *id, struct nb_elf *debug);
+
+/* Visits every file under a folder. Links to folders are not followed. */
+void nb_debug_folder_each(const char *root, void (*visit)(void *context, const char *path),
+                          void *context);

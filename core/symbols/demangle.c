@@ -1,6 +1,7 @@
 #include "symbols/demangle.h"
 
 #include "base/text.h"
+#include "symbols/symbol.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -20,20 +21,30 @@
 struct job {
     struct nb_guard *guard;
     const char *mangled;
-    char *name;
-    size_t capacity;
+    char start[NB_NAME_SIZE]; /* of the output */
     size_t produced;
+    uint32_t hash; /* of all the output */
     bool succeeded;
 };
 
 static void append(const char *text, size_t size, void *context)
 {
     struct job *job = context;
-    if (job->produced < job->capacity)
-        memcpy(job->name + job->produced, text, NB_MIN(size, job->capacity - job->produced));
+    if (job->produced < sizeof(job->start))
+        memcpy(job->start + job->produced, text, NB_MIN(size, sizeof(job->start) - job->produced));
+    job->hash = nb_text_hash(job->hash, text, size);
     job->produced += size;
     if (job->produced > MOST_OUTPUT)
         nb_guard_abandon(job->guard);
+}
+
+static bool demangle_cxx(struct job *job, int length)
+{
+    char input[LONGEST_CXX_INPUT + 1];
+    snprintf(input, sizeof(input), "%.*s", length, job->mangled);
+    job->produced = 0;
+    job->hash = NB_TEXT_HASH_START;
+    return cplus_demangle_v3_callback(input, DMGL_NO_OPTS, append, job);
 }
 
 static void demangle(void *context)
@@ -44,28 +55,30 @@ static void demangle(void *context)
     if (job->succeeded || job->mangled[1] != 'Z')
         return;
 
-    char input[LONGEST_CXX_INPUT + 1];
-    snprintf(input, sizeof(input), "%s", job->mangled);
-    job->produced = 0;
-    job->succeeded = cplus_demangle_v3_callback(input, DMGL_NO_OPTS, append, job);
+    /* A cut just before a template's arguments leaves a valid name, which all its instances share.
+     * A cut one byte earlier then fails, whereas a cut among the parameters makes no difference. */
+    bool is_cut = strlen(job->mangled) > LONGEST_CXX_INPUT;
+    job->succeeded = (!is_cut || demangle_cxx(job, LONGEST_CXX_INPUT - 1)) &&
+                     demangle_cxx(job, LONGEST_CXX_INPUT);
 }
 
-bool nb_demangle(struct nb_guard *guard, const char *mangled, char *name, size_t capacity)
+bool nb_demangle(struct nb_guard *guard, const char *mangled, char name[NB_NAME_SIZE])
 {
-    struct job job = {guard, mangled, name, capacity - 1, 0, false};
     if (mangled[0] != '_' || (mangled[1] != 'Z' && mangled[1] != 'R'))
         return false;
-    if (!nb_guard_run(guard, demangle, &job) || !job.succeeded)
+    struct job job = {guard, mangled, .hash = NB_TEXT_HASH_START};
+    if (!nb_guard_run(guard, demangle, &job) || !job.succeeded || job.produced == 0)
         return false;
-    name[NB_MIN(job.produced, job.capacity)] = '\0';
-    return job.produced > 0;
+    nb_text_clean_name_start(job.start, NB_MIN(job.produced, sizeof(job.start)), job.hash, name,
+                             NB_NAME_SIZE);
+    return true;
 }
 
 #else
 
-bool nb_demangle(struct nb_guard *guard, const char *mangled, char *name, size_t capacity)
+bool nb_demangle(struct nb_guard *guard, const char *mangled, char name[NB_NAME_SIZE])
 {
-    (void)guard, (void)mangled, (void)name, (void)capacity;
+    (void)guard, (void)mangled, (void)name;
     return false;
 }
 
@@ -73,8 +86,21 @@ bool nb_demangle(struct nb_guard *guard, const char *mangled, char *name, size_t
 
 void nb_readable_name(struct nb_guard *guard, const char *linked, char name[NB_NAME_SIZE])
 {
-    char demangled[NB_NAME_SIZE + 1]; /* one more than fits, so that a cut shows */
-    const char *bytes =
-        nb_demangle(guard, linked, demangled, sizeof(demangled)) ? demangled : linked;
-    nb_text_clean(bytes, strlen(bytes), name, NB_NAME_SIZE);
+    if (!nb_demangle(guard, linked, name))
+        nb_text_clean_name(linked, strlen(linked), name, NB_NAME_SIZE);
+}
+
+bool nb_readable_symbol_name(struct nb_guard *guard, const struct nb_elf *elf, uint32_t offset,
+                             uint32_t limit, char name[NB_NAME_SIZE])
+{
+    char linked[NB_LINKED_NAME_SIZE];
+    if (!nb_symbol_name(elf, offset, limit, linked, sizeof(linked)))
+        return false;
+    size_t size = strlen(linked);
+    if (size < sizeof(linked) - 1)
+        nb_readable_name(guard, linked, name);
+    else if (!nb_demangle(guard, linked, name))
+        nb_text_clean_name_start(linked, size, nb_name_hash_in_file(elf->fd, offset, limit, "@"),
+                                 name, NB_NAME_SIZE);
+    return true;
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/file.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* The list gives no sizes. No function is this large, so a greater distance means unlisted code. */
@@ -48,7 +47,8 @@ static void offer(char *line, struct nb_kernel_query *queries, size_t count)
     struct nb_kernel_query *query = &queries[first];
     query->start = start;
     query->in_module = tab != NULL;
-    snprintf(query->name, sizeof(query->name), "%s", is_function(at[1], at + 3) ? at + 3 : "");
+    const char *name = is_function(at[1], at + 3) ? at + 3 : "";
+    nb_text_clean_name(name, strlen(name), query->name, sizeof(query->name));
 }
 
 void nb_kallsyms_find(const char *path, struct nb_kernel_query *queries, size_t count)

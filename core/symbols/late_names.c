@@ -1,16 +1,10 @@
 #include "symbols/late_names.h"
 
 #include "base/text.h"
-#include "os/entries.h"
 #include "os/file.h"
 #include "symbols/demangle.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-#define DEEPEST_FOLDER 32
 
 void nb_late_names_init(struct nb_late_names *names, struct nb_arena *arena,
                         const char *const *folders, struct nb_guard *guard)
@@ -24,8 +18,9 @@ void nb_late_names_init(struct nb_late_names *names, struct nb_arena *arena,
 
 /* ---- Finding a file ---- */
 
-static void list_file(struct nb_late_names *names, const char *path)
+static void list_file(void *context, const char *path)
 {
+    struct nb_late_names *names = context;
     struct nb_elf elf;
     char hex[2 * NB_BUILD_ID_LIMIT + 1];
     int fd = nb_file_open_regular(AT_FDCWD, path, 0);
@@ -37,32 +32,6 @@ static void list_file(struct nb_late_names *names, const char *path)
     nb_close(&fd);
 }
 
-/* Links to folders are not followed. */
-static void list_folder(struct nb_late_names *names, const char *root)
-{
-    struct nb_entries levels[DEEPEST_FOLDER];
-    size_t lengths[DEEPEST_FOLDER] = {strlen(root)};
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s", root);
-    for (size_t depth = nb_entries_open(levels, AT_FDCWD, root); depth > 0;) {
-        struct nb_entries *level = &levels[depth - 1];
-        const char *name = nb_entries_next(level);
-        size_t length = lengths[depth - 1];
-        if (!name) {
-            nb_entries_close(&levels[--depth]);
-            continue;
-        }
-        length += (size_t)snprintf(path + length, sizeof(path) - length, "/%s", name);
-        if (length >= sizeof(path))
-            continue;
-        if (level->is_folder && depth < DEEPEST_FOLDER &&
-            nb_entries_open(&levels[depth], level->fd, name))
-            lengths[depth++] = length;
-        else
-            list_file(names, path);
-    }
-}
-
 static bool open_debug_file(struct nb_late_names *names, const char *hex, struct nb_elf *debug)
 {
     struct nb_build_id id;
@@ -71,7 +40,7 @@ static bool open_debug_file(struct nb_late_names *names, const char *hex, struct
     if (nb_debug_file_open_by_id(&names->debug_files, &id, debug))
         return true;
     for (const char *const *it = names->debug_files.folders; !names->has_listed && *it; it++)
-        list_folder(names, *it);
+        nb_debug_folder_each(*it, list_file, names);
     names->has_listed = true;
 
     uint32_t found = nb_strings_find(&names->ids, hex);
@@ -93,23 +62,16 @@ static bool lacks_name(const struct nb_lexicon *lexicon, struct nb_function func
     return strncmp(name, file, strlen(file)) == 0 && strncmp(name + strlen(file), "+0x", 3) == 0;
 }
 
-static int by_address(const void *left, const void *right)
-{
-    return NB_COMPARE(((const struct nb_symbol_query *)left)->address,
-                      ((const struct nb_symbol_query *)right)->address);
-}
-
 static void answer(struct nb_late_names *names, struct nb_profile *profile,
                    const struct nb_elf *debug, size_t count)
 {
-    char linked[NB_LINKED_NAME_SIZE];
     char name[NB_NAME_SIZE];
-    qsort(names->queries, count, sizeof(*names->queries), by_address);
+    nb_queries_sort(names->queries, count);
     nb_symtab_find(debug, names->queries, count);
     for (const struct nb_symbol_query *it = names->queries; it < names->queries + count; it++) {
-        if (!it->name_offset || !nb_symtab_name(debug, it, linked, sizeof(linked)))
+        if (!it->name_offset ||
+            !nb_readable_symbol_name(names->guard, debug, it->name_offset, it->name_limit, name))
             continue;
-        nb_readable_name(names->guard, linked, name);
         uint32_t id = nb_strings_intern(&profile->lexicon->strings, name);
         struct nb_location *location = nb_table_at(&profile->locations, it->tag);
         location->function.name = id == NB_NONE ? location->function.name : (uint16_t)id;

@@ -58,16 +58,11 @@ static uint16_t checked(struct batch *batch, uint32_t id)
     return (uint16_t)id;
 }
 
-static uint16_t intern_bytes(struct batch *batch, const char *bytes, size_t size)
-{
-    char text[NB_NAME_SIZE];
-    nb_text_clean(bytes, size, text, sizeof(text));
-    return checked(batch, nb_strings_intern(&batch->names->lexicon.strings, text));
-}
-
 static uint16_t intern(struct batch *batch, const char *bytes)
 {
-    return intern_bytes(batch, bytes, strlen(bytes));
+    char text[NB_NAME_SIZE];
+    nb_text_clean(bytes, strlen(bytes), text, sizeof(text));
+    return checked(batch, nb_strings_intern(&batch->names->lexicon.strings, text));
 }
 
 static uint16_t intern_file(struct batch *batch)
@@ -109,11 +104,10 @@ static void look_at_file(struct batch *batch)
 static uint16_t symbol_name(struct batch *batch, const struct nb_elf *symbols,
                             const struct nb_symbol_query *query)
 {
-    char linked[NB_LINKED_NAME_SIZE];
     char name[NB_NAME_SIZE];
-    if (symbols && query->name_offset && nb_symtab_name(symbols, query, linked, sizeof(linked)))
-        nb_readable_name(batch->names->guard, linked, name);
-    else
+    if (!symbols || !query->name_offset ||
+        !nb_readable_symbol_name(batch->names->guard, symbols, query->name_offset,
+                                 query->name_limit, name))
         snprintf(name, sizeof(name), "%s+0x%" PRIx64, batch->file.name,
                  query->address - query->function_offset);
     return intern(batch, name);
@@ -152,11 +146,9 @@ static void ask_perf_map(struct batch *batch, size_t count)
     nb_perf_map_find(batch->file.fd, queries, count);
     for (const struct nb_symbol_query *query = queries; query < queries + count; query++) {
         char name[NB_NAME_SIZE];
-        size_t size = nb_file_read_at(batch->file.fd, query->name_offset, name,
-                                      NB_MIN(query->name_limit, sizeof(name)));
+        bool is_named = nb_perf_map_name(batch->file.fd, query, name);
         batch->names->named[query->tag].name =
-            size > 0 ? intern_bytes(batch, name, size)
-                     : intern(batch, nb_frame_mark_name(NB_FRAME_ANONYMOUS));
+            intern(batch, is_named ? name : nb_frame_mark_name(NB_FRAME_ANONYMOUS));
     }
 }
 
@@ -221,11 +213,10 @@ static bool place(struct batch *batch, enum nb_frames frames)
 
 static void ask_kernel(const struct nb_name_sources *sources, struct nb_kernel_query *query)
 {
-    sources->kernel(sources->context, query->address, query->name, sizeof(query->name));
-    char *module = strchr(query->name, ' ');
-    query->in_module = module != NULL;
-    if (module)
-        *module = '\0';
+    char answer[NB_NAME_SIZE];
+    sources->kernel(sources->context, query->address, answer, sizeof(answer));
+    query->in_module = strchr(answer, ' ') != NULL;
+    nb_text_clean_name(answer, strcspn(answer, " "), query->name, sizeof(query->name));
 }
 
 static void answer_kernel(struct batch *batch, size_t count)

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "elf/blocks.h"
+#include "os/file.h"
+#include "symbols/symbol.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -55,4 +57,16 @@ void nb_perf_map_find(int fd, struct nb_symbol_query *queries, size_t count)
         if (!cursor.failed && (offset == 0 || offset + NB_PERF_MAP_LIMIT != size))
             offer(head, offset, end, queries, count);
     }
+}
+
+bool nb_perf_map_name(int fd, const struct nb_symbol_query *query, char name[NB_NAME_SIZE])
+{
+    char start[NB_NAME_SIZE];
+    size_t size =
+        nb_file_read_at(fd, query->name_offset, start, NB_MIN(query->name_limit, sizeof(start)));
+    uint32_t hash = size < sizeof(start)
+                        ? nb_text_hash(NB_TEXT_HASH_START, start, size)
+                        : nb_name_hash_in_file(fd, query->name_offset, query->name_limit, "");
+    nb_text_clean_name_start(start, size, hash, name, NB_NAME_SIZE);
+    return size > 0;
 }

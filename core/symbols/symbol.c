@@ -1,5 +1,6 @@
 #include "symbols/symbol.h"
 
+#include "base/text.h"
 #include "elf/blocks.h"
 #include "os/file.h"
 #include "symbols/gopclntab.h"
@@ -8,6 +9,9 @@
 #include <string.h>
 
 #define PENALTY_NAME_SIZE 64
+
+/* Any user can supply a file, and reading its names holds up all naming. */
+#define HASHED_NAME_LIMIT NB_MIB
 
 struct stream {
     const struct nb_elf *elf;
@@ -116,6 +120,21 @@ bool nb_symbol_name(const struct nb_elf *elf, uint32_t offset, uint32_t limit, c
     name[size] = '\0';
     name[strcspn(name, "@")] = '\0';
     return name[0] != '\0';
+}
+
+uint32_t nb_name_hash_in_file(int fd, uint32_t offset, uint32_t limit, const char *stops)
+{
+    char piece[NB_KIB + 1];
+    uint32_t hash = NB_TEXT_HASH_START;
+    for (size_t done = 0; done < HASHED_NAME_LIMIT; done += NB_KIB) {
+        piece[nb_file_read_at(fd, (uint64_t)offset + done, piece, NB_MIN(limit - done, NB_KIB))] =
+            '\0';
+        size_t size = strcspn(piece, stops);
+        hash = nb_text_hash(hash, piece, size);
+        if (size < NB_KIB)
+            return hash;
+    }
+    return hash ^ offset; /* the name's place stands for the rest of it */
 }
 
 uint32_t nb_name_penalty(const char *name, bool is_sized, bool is_local)

@@ -29,6 +29,10 @@ void nb_symbols_each(const struct nb_elf *elf, struct nb_symbol_visitor visitor)
 NB_MUST_CHECK bool nb_symbol_name(const struct nb_elf *elf, uint32_t offset, uint32_t limit,
                                   char *name, size_t capacity);
 
+/* The nb_text_hash of a name that is too long to be read at once. The name ends after `limit`
+ * bytes, at a null byte, or at one of the characters in `stops`. */
+uint32_t nb_name_hash_in_file(int fd, uint32_t offset, uint32_t limit, const char *stops);
+
 /* Of several names for one function, the one that people call it by has the least: `free`, not
  * `__libc_free` or `cfree`. A sized symbol beats one without. Never 0. */
 uint32_t nb_name_penalty(const char *name, bool is_sized, bool is_local);

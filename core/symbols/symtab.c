@@ -2,6 +2,8 @@
 
 #include "symbols/symbol.h"
 
+#include <stdlib.h>
+
 #define UNSIZED_REACH (64 * NB_KIB)
 
 struct search {
@@ -10,6 +12,17 @@ struct search {
     size_t count;
     size_t first; /* at or after the symbol at hand */
 };
+
+static int by_address(const void *left, const void *right)
+{
+    return NB_COMPARE(((const struct nb_symbol_query *)left)->address,
+                      ((const struct nb_symbol_query *)right)->address);
+}
+
+void nb_queries_sort(struct nb_symbol_query *queries, size_t count)
+{
+    qsort(queries, count, sizeof(*queries), by_address);
+}
 
 /* It runs for every symbol of a file, so it has no branch that could be guessed wrongly. */
 size_t nb_queries_from(const struct nb_symbol_query *queries, size_t count, uint64_t address)
@@ -59,10 +72,4 @@ void nb_symtab_find(const struct nb_elf *elf, struct nb_symbol_query *queries, s
 {
     struct search search = {elf, queries, count, 0};
     nb_symbols_each(elf, (struct nb_symbol_visitor){wants, offer, &search});
-}
-
-bool nb_symtab_name(const struct nb_elf *elf, const struct nb_symbol_query *query, char *name,
-                    size_t capacity)
-{
-    return nb_symbol_name(elf, query->name_offset, query->name_limit, name, capacity);
 }

@@ -19,9 +19,7 @@ struct nb_symbol_query {
 /* `queries` must be sorted by address. A symbol counts only as far as its size says. */
 void nb_symtab_find(const struct nb_elf *elf, struct nb_symbol_query *queries, size_t count);
 
-/* Reads the name that answers a query, without any version suffix. False if there is none. */
-NB_MUST_CHECK bool nb_symtab_name(const struct nb_elf *elf, const struct nb_symbol_query *query,
-                                  char *name, size_t capacity);
+void nb_queries_sort(struct nb_symbol_query *queries, size_t count);
 
 /* The first of the sorted queries that is at or after `address`. */
 size_t nb_queries_from(const struct nb_symbol_query *queries, size_t count, uint64_t address);

@@ -91,6 +91,50 @@ def test_a_symbfile_from_the_device_names_what_the_servers_does(agent, programs,
     assert ours.groups == theirs.groups
 
 
+def cut(name):
+    """As the manual says: 500 bytes, and the 32-bit FNV-1a hash of all of them."""
+    value = 0x811C9DC5
+    for byte in name.encode():
+        value = (value ^ byte) * 0x01000193 % 2**32
+    return f"{name[:500]}...{value:08x}"
+
+
+@pytest.mark.parametrize(
+    ("linked", "shown"),
+    [
+        ("x" * 511 + "{}", None),
+        ("x" * 9000 + "{}", None),
+        (f"_ZN600{'x' * 600}1{{}}Ev", "x" * 600 + "::{}"),
+        (f"_ZN600{'x' * 600}1{{}}E{'i' * 5000}", "x" * 600 + "::{}"),
+        (f"_ZN5000{'x' * 5000}1{{}}Ev", None),
+        (f"_RNvC2000{'x' * 2000}1{{}}", "x" * 2000 + "::{}"),
+    ],
+    ids=["plain", "huge", "c++", "c++-parameters", "c++-huge", "rust"],
+)
+def test_long_names_that_start_alike_stay_apart(agent, programs, store, tmp_path, linked, shown):
+    whole, stripped = tmp_path / "debug/app", tmp_path / "app"
+    whole.parent.mkdir()
+    renames = [f"--redefine-sym={old}={linked.format(old[0])}" for old in ("sixty", "thirty")]
+    output_of("objcopy", *renames, programs.build("split.c", "-Wl,--build-id"), whole)
+    expected = {cut((shown or linked).format(end)) for end in "st"}
+    assert expected <= agent.profile(whole, 1).names()
+
+    output_of("strip", "-o", stripped, whole)
+    agent.run("--store", store.path, "-f", 499, "--", stripped, 1)
+    assert expected <= store.stacks("--debug-dir", whole.parent).names()
+
+    agent.bare("symbfile", whole, "-o", tmp_path / "out")
+    for symbfile in ((tmp_path / "out").read_bytes(), output_of(SERVER, "extract", whole)):
+        assert all(name in str(Symbols(symbfile).groups) for name in expected)
+
+
+def test_so_do_those_in_a_perf_map(agent, programs, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    program = programs.build("jit.c", f'-DPREFIX="{"x" * 3000}"')
+    names = agent.profile(*in_own_tmp(program, tmp_path / "tmp"), 50).names()
+    assert {cut("x" * 3000 + end) for end in ("JS:*first a.js:1", "second\x1b[2J")} <= names
+
+
 def test_what_has_no_symbfile(agent, programs, tmp_path):
     static = tmp_path / "static"
     output_of("strip", "-o", static, programs.worker("alpha", "-static"))

@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "symbols/debug_file.h"
 #include "symbols/roll.h"
+#include "symbols/symbol.h"
 #include "symbols/symtab.h"
 
 #include <elf.h>
@@ -36,7 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nb_symtab_find(&elf, queries, NB_COUNT(queries));
     for (size_t i = 0; i < NB_COUNT(queries); i++) {
         char name[32];
-        if (queries[i].name_offset && nb_symtab_name(&elf, &queries[i], name, sizeof(name)))
+        if (queries[i].name_offset &&
+            nb_symbol_name(&elf, queries[i].name_offset, queries[i].name_limit, name, sizeof(name)))
             assert(strlen(name) <= queries[i].name_limit);
     }
     check_roll(&elf);

@@ -6,6 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef PREFIX
+#define PREFIX "" /* of both names */
+#endif
+
 /* It refers to nothing, so a copy runs anywhere. */
 KEEP __attribute__((section("spinner"))) static void spin(void)
 {
@@ -26,7 +30,7 @@ int main(int argc, char *argv[])
     if (!map || code == MAP_FAILED)
         return 1;
 
-    const char *const names[] = {"JS:*first a.js:1", "second\033[2J", NULL};
+    const char *const names[] = {PREFIX "JS:*first a.js:1", PREFIX "second\033[2J", NULL};
     for (size_t i = 0; i < 3; i++) {
         char *copy = memcpy(code + 1024 * i, spin_start, size);
         __builtin___clear_cache(copy, copy + size);

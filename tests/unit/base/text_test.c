@@ -30,6 +30,16 @@ TEST(a_cut_shows_and_falls_between_characters)
     assert_string_equal(cleaned("123€456", 8), "123...");
 }
 
+TEST(a_cut_name_ends_in_a_hash_of_all_of_it)
+{
+    char text[16];
+    assert_int_equal(nb_text_hash(NB_TEXT_HASH_START, "foobar", 6), 0xbf9cf968); /* FNV-1a's own */
+    nb_text_clean_name("123456789012345", 15, text, sizeof(text));
+    assert_string_equal(text, "123456789012345");
+    nb_text_clean_name_start("123€567890123456", 18, 0xabc, text, sizeof(text));
+    assert_string_equal(text, "123...00000abc");
+}
+
 TEST(any_bytes_become_what_the_c_library_takes_for_utf8)
 {
     assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
@@ -57,4 +67,4 @@ TEST(numbers_stop_at_their_end_and_do_not_wrap)
 
 RUN(T(text_is_kept_and_the_rest_is_spelled_out), T(a_cut_shows_and_falls_between_characters),
     T(any_bytes_become_what_the_c_library_takes_for_utf8),
-    T(numbers_stop_at_their_end_and_do_not_wrap))
+    T(a_cut_name_ends_in_a_hash_of_all_of_it), T(numbers_stop_at_their_end_and_do_not_wrap))

@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
+#include "symbols/symbol.h"
 #include "symbols/symtab.h"
 #include "unit.h"
 
@@ -10,7 +11,10 @@ static const char *name_at(const struct nb_elf *elf, uint64_t address, uint32_t 
     static char name[128];
     struct nb_symbol_query query = {.address = address, .function_offset = function_offset};
     nb_symtab_find(elf, &query, 1);
-    return query.name_offset && nb_symtab_name(elf, &query, name, sizeof(name)) ? name : "";
+    return query.name_offset &&
+                   nb_symbol_name(elf, query.name_offset, query.name_limit, name, sizeof(name))
+               ? name
+               : "";
 }
 
 /* Where nm says that a symbol of the static sample starts and ends. */
@@ -77,8 +81,8 @@ TEST(demangling)
     static struct nb_guard guard;
     nb_guard_init(&guard);
     for (size_t i = 0; i < NB_COUNT(cases); i++) {
-        char name[32];
-        assert_int_equal(nb_demangle(&guard, cases[i][0], name, sizeof(name)), cases[i][1] != NULL);
+        char name[NB_NAME_SIZE];
+        assert_int_equal(nb_demangle(&guard, cases[i][0], name), cases[i][1] != NULL);
         if (cases[i][1])
             assert_string_equal(name, cases[i][1]);
     }
@@ -109,6 +113,32 @@ TEST(kernel_names_from_an_unsorted_list)
     assert_true(queries[5].in_module && !queries[3].in_module);
 }
 
+TEST(long_kernel_names_stay_apart)
+{
+    char list[512];
+    snprintf(list, sizeof(list), "1000 T %0200d\n2000 T %0200d\n", 1, 2);
+    struct nb_kernel_query queries[] = {{.address = 0x1000}, {.address = 0x2000}};
+    nb_kallsyms_find(test_file(list), queries, NB_COUNT(queries));
+    assert_string_not_equal(queries[0].name, queries[1].name);
+}
+
+/* Whatever their length, and so wherever the demangler's input is cut. */
+TEST(instances_of_a_long_template_stay_apart)
+{
+    static struct nb_guard guard;
+    nb_guard_init(&guard);
+    for (int length = 490; length < 1100; length++) {
+        char mangled[1200];
+        char names[2][NB_NAME_SIZE];
+        for (int i = 0; i < 2; i++) {
+            snprintf(mangled, sizeof(mangled), "_Z%df%0*dI%cEvv", length, length - 1, 0, "il"[i]);
+            nb_readable_name(&guard, mangled, names[i]);
+        }
+        assert_string_not_equal(names[0], names[1]);
+    }
+    nb_guard_deinit(&guard);
+}
+
 TEST(hidden_kernel_addresses_name_nothing)
 {
     struct nb_kernel_query query = {.address = 0x10};
@@ -118,4 +148,5 @@ TEST(hidden_kernel_addresses_name_nothing)
 
 RUN(T(a_symbol_covers_its_size_and_not_a_byte_more),
     T(a_symbol_without_a_size_needs_the_unwind_data_to_vouch_for_it), T(demangling),
-    T(kernel_names_from_an_unsorted_list), T(hidden_kernel_addresses_name_nothing))
+    T(kernel_names_from_an_unsorted_list), T(hidden_kernel_addresses_name_nothing),
+    T(long_kernel_names_stay_apart), T(instances_of_a_long_template_stay_apart))
