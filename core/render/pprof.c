@@ -24,17 +24,20 @@ enum {
 
 #define LENGTH_PREFIXED 2
 #define VARINT_SIZE ((size_t)10)
+#define PAGE_BYTES 4096
 
 struct job {
     const struct nb_view *view;
     struct nb_writer *writer;
     uint32_t strings, columns;
     uint32_t thread_key; /* a string */
-    uint8_t mapped[NB_TALLY_FILE_LIMIT / 8];
+
+    /* A bit for each file: whether any frame lies in it, and whether any of those lacks a name. */
+    uint8_t mapped[NB_TALLY_FILE_LIMIT / 8], unnamed[NB_TALLY_FILE_LIMIT / 8];
 
     /* Of the tally that is going out. */
     const struct nb_tally *tally;
-    uint32_t column, first_name, first_location;
+    uint32_t column, first_name, first_function, first_location;
 };
 
 /* ---- The wire ---- */
@@ -148,38 +151,44 @@ static void put_head(struct job *job)
     put_number(job, DURATION, view->duration_ns);
 }
 
-static void put_mapping(struct job *job, uint16_t id)
+/* pprof takes a mapping to start on a page, as the kernel's do; lld's segments start anywhere. */
+static void put_mapping(struct job *job, uint32_t id)
 {
     const struct nb_lexicon *files = job->tally->files;
     const struct nb_code_file *file = nb_lexicon_file(files, id);
-    const bool has_functions = true;
+    const bool has_functions = !(job->unnamed[id / 8] >> id % 8 & 1);
+    const uint32_t slack = file->offset % PAGE_BYTES;
     uint32_t name = put_string(job, nb_lexicon_string(files, file->name));
     uint32_t build_id = put_string(job, nb_lexicon_string(files, file->build_id));
     put_numbers(job, MAPPING,
-                NUMBERS(id, file->start, file->start + file->size, file->offset, name, build_id,
-                        has_functions));
-    job->mapped[id / 8] |= 1U << id % 8;
+                NUMBERS(id, file->start - slack, file->start + file->size, file->offset - slack,
+                        name, build_id, has_functions));
 }
 
-/* A frame with no symbol is called after its address, by which pprof can name it later. */
-static uint64_t address_in(const char *name)
+/* A frame with no symbol is called after its file and its address, by which pprof can name it
+ * later. In the kernel the address is left out. */
+static bool lacks_name(const struct nb_tally *tally, const struct nb_tally_node *node,
+                       uint64_t *address)
 {
-    const char *at = strstr(name, "+0x");
-    uint64_t address;
-    return at && (at += 3, nb_text_number(&at, 16, &address)) && *at == '\0' ? address : 0;
+    const struct nb_tally_name name = nb_tally_name_of(tally, node->name);
+    const char *file =
+        nb_lexicon_string(tally->files, nb_lexicon_file(tally->files, node->file)->name);
+    return name.kind == NB_FUNCTION_KERNEL ? strcmp(name.text, file) == 0
+                                           : nb_text_is_address_in(name.text, file, address);
 }
 
 static void put_location(struct job *job, uint32_t id)
 {
     const struct nb_tally_node *node = nb_tally_node(job->tally, id);
     uint16_t file = (uint16_t)node->file;
-    if (file != NB_FILE_NONE && !(job->mapped[file / 8] >> file % 8 & 1))
-        put_mapping(job, file);
+    uint64_t address = 0;
+    job->mapped[file / 8] |= 1U << file % 8;
+    if (file != NB_FILE_NONE && lacks_name(job->tally, node, &address))
+        job->unnamed[file / 8] |= 1U << file % 8;
 
     struct nb_pen line = PEN(2 * VARINT_SIZE);
     struct nb_pen location = PEN(6 * VARINT_SIZE);
-    uint64_t address = address_in(nb_tally_name_of(job->tally, node->name).text);
-    add_number(&line, 1, job->first_name + node->name);
+    add_number(&line, 1, job->first_function + node->name);
     add_numbers(&location, NUMBERS(job->first_location + id, file, address));
     add_message(&location, 4, &line);
     put_bytes(job, LOCATION, location.bytes, location.size);
@@ -216,30 +225,35 @@ static void put_sample(void *context, const struct nb_tally_visit *visit)
     put_bytes(job, SAMPLE, sample.bytes, sample.size);
 }
 
-/* A function's id is that of its name's string. */
+/* Functions are numbered from 1 with no gap: pprof numbers those that it adds from their count. */
 static void put_tally(struct job *job, struct nb_tally *tally)
 {
     job->tally = tally;
     job->first_name = job->strings;
     for (uint32_t id = 0; id < tally->names.count; id++) {
         uint32_t name = put_string(job, nb_tally_name_of(tally, id).text);
-        put_numbers(job, FUNCTION, NUMBERS(name, name));
+        put_numbers(job, FUNCTION, NUMBERS(job->first_function + id, name));
     }
     for (uint32_t id = 0; id < tally->nodes.count; id++)
         put_location(job, id);
     nb_tally_walk(tally, put_sample, job);
+    job->first_function += tally->names.count;
     job->first_location += tally->nodes.count;
     job->column += 1 + (tally->type == NB_TYPE_CPU);
 }
 
 void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct job job = {view, writer, .first_location = 1};
+    struct job job = {view, writer, .first_function = 1, .first_location = 1};
     nb_gzip_begin(view->gzip, NULL, 0);
     put_head(&job);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (nb_types_have(view->types, type))
             put_tally(&job, view->tally_of(view->context, type));
+    }
+    for (uint32_t id = NB_FILE_NONE + 1; id < NB_TALLY_FILE_LIMIT; id++) {
+        if (job.mapped[id / 8] >> id % 8 & 1)
+            put_mapping(&job, id);
     }
     nb_gzip_drain(view->gzip, write_out, writer);
 }

@@ -1,8 +1,12 @@
 """The files of -o, read by tools that we did not write."""
 
 import json
+import re
 import subprocess
+from collections import Counter
 from xml.etree import ElementTree
+
+import pytest
 
 from support.agent import BUSY, PYTHON, Stacks
 from support.symbols import ids_of
@@ -58,6 +62,28 @@ def test_a_stripped_programs_pprof_file_is_named_later(agent, programs, store, t
         int(line.split()[0], 16) for line in symbols.splitlines() if line.endswith(" sixty")
     )
     assert f": {sixty:#x} M=" in raw and f"split {ids_of(whole)[1]} " in raw
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_pprof_names_what_we_could_not(agent, programs, tmp_path, linker):
+    """With no build id, since Go's pprof cannot read one and so takes any to differ."""
+    whole = programs.build("split.c", "-g", "-Wl,--build-id=none", f"-fuse-ld={linker}")
+    subprocess.run(["strip", whole, "-o", tmp_path / "split"], check=True)
+    options = ["--on-cpu", "--off-cpu", "-f", 499, "-o", tmp_path / "bare.pprof"]
+    stacks = agent.run(*options, "--", tmp_path / "split", 3).of("cpu")
+    leaves = Counter()
+    for stack, count in stacks.items():
+        leaves[stack[-1]] += count
+    agent.run("-o", tmp_path / "named.pprof", "--", whole, 1)
+    for name, flags in (("bare", ""), ("named", "[FN]")):
+        mappings = pprof(tmp_path / f"{name}.pprof", "-raw").split("Mappings")[1]
+        assert re.search(r" split +(\S*)$", mappings, re.M)[1] == flags
+
+    for mode in ("force", "local"):
+        top = pprof(tmp_path / "bare.pprof", f"-symbolize={mode}", "-top", binaries=whole.parent)
+        assert re.search(rf"^ +{max(leaves.values())} .* sixty$", top, re.M), top
+    top = pprof(tmp_path / "named.pprof", "-symbolize=force", "-top", binaries=whole.parent)
+    assert re.search(r"cum%\n.* sixty\n", top), top
 
 
 def test_hostile_names_stay_text_in_every_format(agent, programs, tmp_path):
