@@ -17,10 +17,11 @@ struct nb_archive {
 /* Returns the exit status. */
 int nb_archive_run(enum nb_intent intent, const struct nb_config *config, struct nb_heaps heaps);
 
-/* Into two tallies. It takes nb_archive_ranges_memory() of the arena. */
-NB_MUST_CHECK bool nb_archive_load_ranges(const struct nb_config *config, struct nb_arena *arena,
-                                          struct nb_tally *sides, struct nb_error *error);
-size_t nb_archive_ranges_memory(void);
+/* Adds one side of a diff to a tally. The arena has nb_archive_side_memory() bytes. */
+NB_MUST_CHECK bool nb_archive_load_side(const struct nb_diff_side *side,
+                                        const char *const *debug_folders, struct nb_arena arena,
+                                        struct nb_tally *tally, struct nb_error *error);
+size_t nb_archive_side_memory(void);
 
 /* ---- The parts. Those without an error log what fails. ---- */
 

@@ -1,4 +1,4 @@
-/* A query's files and its table of the top functions; and the two ranges of a diff. */
+/* A query's files and its table of the top functions; and the sides of a diff. */
 #include "agent/archive.h"
 #include "agent/outputs.h"
 #include "os/file.h"
@@ -113,9 +113,9 @@ bool nb_archive_show(struct nb_archive *archive, uint64_t *samples)
 
 /* ---- For a diff ---- */
 
-size_t nb_archive_ranges_memory(void)
+size_t nb_archive_side_memory(void)
 {
-    return nb_codec_size() + scanning_memory();
+    return nb_round_up(nb_codec_size(), NB_KIB) + scanning_memory();
 }
 
 static void add_to_side(void *tally, const struct nb_profile *profile,
@@ -125,18 +125,18 @@ static void add_to_side(void *tally, const struct nb_profile *profile,
     nb_tally_add_profile(tally, profile, nb_profile_all(profile), NULL, 1);
 }
 
-bool nb_archive_load_ranges(const struct nb_config *config, struct nb_arena *arena,
-                            struct nb_tally *sides, struct nb_error *error)
+bool nb_archive_load_side(const struct nb_diff_side *side, const char *const *debug_folders,
+                          struct nb_arena arena, struct nb_tally *tally, struct nb_error *error)
 {
-    struct nb_archive archive = {config, *arena, .folder.fd = -1};
+    const struct nb_config of_side = {.store.path = side->store};
+    struct nb_archive archive = {&of_side, arena, .folder.fd = -1};
     bool is_open = nb_archive_open(&archive, error);
     if (is_open) {
         struct show *show = nb_arena_take(&archive.arena, sizeof(*show));
         struct nb_scan *scan = nb_scan_new(&archive.arena, NB_SCAN_MEMORY, &archive.reader);
-        nb_late_names_init(&show->names, &archive.arena, config->debug_folders, &show->guard);
-        for (size_t side = 0; side < NB_COUNT(config->ranges); side++)
-            scan_named(show, scan, &config->ranges[side],
-                       (struct nb_scan_visitor){add_to_side, &sides[side]});
+        nb_late_names_init(&show->names, &archive.arena, debug_folders, &show->guard);
+        scan_named(show, scan, &side->query, (struct nb_scan_visitor){add_to_side, tally});
+        nb_reader_close(&archive.reader);
     }
     nb_close(&archive.folder.fd);
     return is_open;

@@ -11,12 +11,20 @@
 #include "web/web.h"
 
 #define NB_OUTPUT_LIMIT 8
-#define NB_LABEL_LIMIT 24 /* Pyroscope takes 30, and we add five */
+#define NB_LABEL_LIMIT 24
 #define NB_LABEL_SIZE 256 /* of a key, a value or a service name */
 
 struct nb_output {
     const char *path;
     const struct nb_format *format;
+};
+
+/* One of the two profiles of a diff. */
+struct nb_diff_side {
+    const char *operand; /* a folded file or a range; NULL if it was left out */
+    const char *store;   /* NULL for a folded file */
+    struct nb_query query;
+    const char *title; /* tells it from the other side */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, and it goes by topic. */
@@ -66,8 +74,7 @@ struct nb_config {
     char *const *files;
     const char *symbfile_path;
     struct nb_probe listed;
-    const char *sides[2];      /* of a diff */
-    struct nb_query ranges[2]; /* that they stand for, with a store */
+    struct nb_diff_side sides[2]; /* before and after */
     bool has_gate;
     double gate_points;
 

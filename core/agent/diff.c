@@ -6,6 +6,7 @@
 #include "os/memory.h"
 #include "render/difference.h"
 #include "render/unfold.h"
+#include "symbols/folded_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,8 +41,9 @@ static bool read_folded(struct diff *diff, int fd, struct nb_error *error)
                      : NB_FAIL(error, "%s; check the path", strerror(errno));
 }
 
+/* `second` is for a file with two counts on each line, and otherwise NULL. */
 static bool read_file(struct diff *diff, const char *path, struct nb_tally *tally,
-                      struct nb_error *error)
+                      struct nb_tally *second, struct nb_error *error)
 {
     struct nb_error cause;
     int fd =
@@ -50,30 +52,71 @@ static bool read_file(struct diff *diff, const char *path, struct nb_tally *tall
         return NB_FAIL(error, "cannot read %s: %s; %s", path, strerror(errno),
                        strstr(path, "..") && !strchr(path, '/') ? "a range needs --store DIR"
                                                                 : "check the path");
-    nb_unfolder_start(&diff->unfolder, tally);
+    nb_unfolder_start(&diff->unfolder, tally, second);
     bool is_read = read_folded(diff, fd, &cause);
     nb_close(&fd);
     return is_read || NB_FAIL(error, "%s: %s", path, cause.message);
 }
 
+static bool names_folded_frames(const struct nb_config *config)
+{
+    return !nb_config_stores(config) && config->debug_folders[0];
+}
+
+/* What it takes to read or to name one side, beside its tally. */
+static size_t side_memory(const struct nb_config *config)
+{
+    return nb_config_stores(config)      ? nb_archive_side_memory()
+           : names_folded_frames(config) ? NB_FOLDED_NAMES_MEMORY
+                                         : 0;
+}
+
+static bool read_side(struct diff *diff, struct nb_arena *arena, size_t index,
+                      struct nb_error *error)
+{
+    const struct nb_config *config = diff->config;
+    const struct nb_diff_side *side = &config->sides[index];
+    struct nb_tally *tally = &diff->tallies[index];
+    if (nb_config_stores(config))
+        return nb_archive_load_side(side, config->debug_folders,
+                                    nb_arena_split(arena, side_memory(config)), tally, error);
+    struct nb_tally *second = config->sides[1].operand ? NULL : &diff->tallies[1];
+    return !side->operand || read_file(diff, side->operand, tally, second, error);
+}
+
+static bool name_frames(struct diff *diff, struct nb_arena *arena, struct nb_error *error)
+{
+    const struct nb_config *config = diff->config;
+    struct nb_folded_names_counts counts = {0};
+    for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
+        struct nb_error cause;
+        if (!nb_folded_names_give(nb_arena_split(arena, side_memory(config)), config->debug_folders,
+                                  &diff->tallies[side], &diff->tallies[2], &counts, &cause))
+            return NB_FAIL(error, "--debug-dir cannot name the frames of %s: %s",
+                           config->sides[side].title, cause.message);
+    }
+    return counts.named > 0 || counts.addresses == 0 ||
+           NB_FAIL(error, "--debug-dir names no frame: folded stacks hold no build ids, so the "
+                          "symbols for FILE+0x... must be in a file called FILE or FILE.debug; "
+                          "compare stores, which hold build ids, or leave it out");
+}
+
 static bool read_sides(struct diff *diff, struct nb_arena *arena, struct nb_error *error)
 {
     const struct nb_config *config = diff->config;
-    if (nb_config_stores(config) ? !nb_archive_load_ranges(config, arena, diff->tallies, error)
-                                 : !read_file(diff, config->sides[0], &diff->tallies[0], error) ||
-                                       !read_file(diff, config->sides[1], &diff->tallies[1], error))
+    if (!read_side(diff, arena, 0, error) || !read_side(diff, arena, 1, error))
         return false;
     for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
         if (diff->tallies[side].samples == 0)
-            return NB_FAIL(error, "%s has no samples; %s", config->sides[side],
+            return NB_FAIL(error, "%s has no samples; %s", config->sides[side].title,
                            config->store.path ? "nanobee store list shows what there is"
                                               : "check how it was made");
         if (nb_tally_has_folded(&diff->tallies[side]))
             nb_log(
                 "the rarest stacks of %s were folded into [dropped]; a larger --memory keeps more",
-                config->sides[side]);
+                config->sides[side].title);
     }
-    return true;
+    return !names_folded_frames(config) || name_frames(diff, arena, error);
 }
 
 /* ---- Writing ---- */
@@ -114,7 +157,7 @@ static void entitle(struct diff *diff)
 {
     const struct nb_config *config = diff->config;
     char raw[sizeof(diff->title)];
-    snprintf(raw, sizeof(raw), "%.200s -> %.200s", config->sides[0], config->sides[1]);
+    snprintf(raw, sizeof(raw), "%.200s -> %.200s", config->sides[0].title, config->sides[1].title);
     nb_text_clean(raw, strlen(raw), diff->title, sizeof(diff->title));
 }
 
@@ -148,7 +191,7 @@ enum nb_diff_status nb_diff_run(const struct nb_config *config)
     size_t tally_size =
         config->memory_bytes ? NB_MAX(config->memory_bytes / 3, LEAST_MEMORY) : DEFAULT_MEMORY;
     size_t size = nb_round_up(sizeof(struct diff), NB_KIB) + NB_GZIP_MEMORY + 3 * tally_size +
-                  (nb_config_stores(config) ? nb_archive_ranges_memory() : 0);
+                  NB_COUNT(config->sides) * side_memory(config);
     signal(SIGXFSZ, SIG_IGN);
     if (!nb_region_reserve(&region, size)) {
         nb_log("cannot reserve %zu MiB: %s; lower --memory", size / NB_MIB, strerror(errno));

@@ -1,4 +1,4 @@
-/* nanobee diff: two folded files, or two ranges of a store. */
+/* nanobee diff: folded files, or two ranges, services or stores. */
 #pragma once
 
 #include "agent/config.h"

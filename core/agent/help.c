@@ -9,7 +9,7 @@ static const char *const synopses[][2] = {
     {"[OPTION]... [-- COMMAND...]", "profile; by default the whole system, for 10 s"},
     {"query --store DIR [OPTION]...", "show or send what a store has recorded"},
     {"store list|verify --store DIR", "tell what it holds, or check all of it"},
-    {"diff BEFORE AFTER", "compare two folded files, or two ranges of a store"},
+    {"diff BEFORE AFTER", "compare two folded files, or two ranges, services or stores"},
     {"check", "tell what this device can do"},
     {"id FILE...", "print the ids that symbol servers know files by"},
     {"symbfile FILE -o OUT", "write the symbols that would be uploaded"},
@@ -24,7 +24,8 @@ static const char *const examples[] = {
 static const char settings[] =
     "Flags beat variables, which beat the file. The file has a \"key = value\" line\n"
     "for each setting, by its flag's name. An OTEL_EXPORTER_OTLP_ variable also has a\n"
-    "_PROFILES_ form, which comes first. A TIME is in ms, or has a unit: s, m, h, d.\n";
+    "_PROFILES_ form, which comes first. A TIME is in ms, or has a unit: s, m, h, d.\n"
+    "Given --store or --service twice, diff compares the first with the second.\n";
 
 static void write_variable(struct nb_writer *writer, const char *pattern)
 {

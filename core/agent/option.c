@@ -66,6 +66,15 @@ static bool read_value(const struct nb_option *option, struct nb_setting *s)
     }
 }
 
+/* In a run that profiles the last value wins, so that a script can override a file's flags. */
+static bool is_second_value(const struct nb_parser *parser, const struct nb_option *option,
+                            const char *text)
+{
+    const char *first = parser->texts[option - nb_options];
+    return option->single_for & nb_subcommand_bit(parser->intent) && first && text &&
+           strcmp(first, text) != 0;
+}
+
 bool nb_option_apply(struct nb_parser *parser, const struct nb_option *option, char *text,
                      struct nb_error *error)
 {
@@ -74,8 +83,13 @@ bool nb_option_apply(struct nb_parser *parser, const struct nb_option *option, c
         return true;
     if (*origin && parser->origin == NB_FROM_FILE && option->kind < NB_OPTION_TEXTS)
         return NB_FAIL(error, "it is given twice; keep one");
-    *origin = (uint8_t)parser->origin;
+    if (is_second_value(parser, option, text))
+        return NB_FAIL(error, "it is given twice, with different values; keep one");
     struct nb_setting setting = {parser, parser->config, .error = error};
     setting.text = text;
-    return read_value(option, &setting) && option->set(&setting);
+    if (!read_value(option, &setting) || !option->set(&setting))
+        return false;
+    *origin = (uint8_t)parser->origin;
+    parser->texts[option - nb_options] = text;
+    return true;
 }

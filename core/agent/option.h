@@ -5,6 +5,7 @@
 #include "agent/options.h"
 
 #define NB_OPTION_LIMIT 80
+#define NB_HEADER_SEPARATORS "=:" /* between a name and its value */
 #define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES "|heap|all"
 
 /* In the order that they are read. The first to set an option has the last word. */
@@ -18,7 +19,8 @@ struct nb_parser {
     struct nb_config *config;
     enum nb_intent intent;
     enum nb_origin_of_setting origin;
-    uint8_t origins[NB_OPTION_LIMIT]; /* by option; 0 until it is set */
+    uint8_t origins[NB_OPTION_LIMIT];   /* by option; 0 until it is set */
+    const char *texts[NB_OPTION_LIMIT]; /* by option; its latest value */
 
     /* What earlier origins have settled. */
     bool wants_cpu;
@@ -28,7 +30,11 @@ struct nb_parser {
     /* What can only be judged once all is read. */
     bool has_duration, has_protocol, has_frames, has_symbol_server;
     bool says_plaintext, says_tls;
+    bool insists_on_tls; /* even for http://, which a variable cannot do */
     bool path_is_exact;
+    bool prefers_http;         /* a variable named a protocol over HTTP, perhaps one that we lack */
+    bool service_is_attribute; /* from OTEL_RESOURCE_ATTRIBUTES */
+    size_t store_count, service_count; /* of a diff */
     const char *config_path, *token_path, *serve_token_path, *proxy, *no_proxy;
     size_t header_count, header_bytes;
 };
@@ -49,6 +55,16 @@ enum {
     NB_FOR_DIFF = 8,
     NB_NOT_FOR_A_RUN = 16,
 };
+
+/* 0 for a run that profiles. */
+static inline uint8_t nb_subcommand_bit(enum nb_intent intent)
+{
+    return intent == NB_INTENT_SYMBFILE ? NB_FOR_SYMBFILE
+           : intent == NB_INTENT_DIFF   ? NB_FOR_DIFF
+           : intent == NB_INTENT_QUERY  ? NB_FOR_QUERY
+           : intent > NB_INTENT_QUERY   ? NB_FOR_STORE
+                                        : 0;
+}
 
 struct nb_option {
     const char *name;
@@ -72,7 +88,9 @@ struct nb_option {
     const char *heading;  /* of the group that it starts */
     bool is_rare;         /* so --help leaves it out */
     bool is_only_a_flag;
-    uint8_t also; /* the subcommands that take it */
+    bool is_strict;     /* a bad variable stops the start, since it decides who gets the data */
+    uint8_t also;       /* the subcommands that take it */
+    uint8_t single_for; /* those that refuse a second value, since their result depends on it */
 };
 
 extern const struct nb_option nb_options[];
@@ -99,6 +117,8 @@ NB_MUST_CHECK bool nb_check_label_text(const char *text, struct nb_error *error)
 NB_MUST_CHECK bool nb_set_serve(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_serve_host(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_symbol_listen(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_store(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_query_service(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_gate(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error);
 

@@ -13,13 +13,18 @@
 #define HTTP_PORT 4318
 #define SYMBOL_SERVER_PORT 8888
 
+/* By default Pyroscope refuses a series with over 30 labels; nine are nanobee's and its own. */
+#define PYROSCOPE_LABEL_LIMIT 30
+#define PYROSCOPE_USER_LABEL_LIMIT 21
+
 static bool settle_route(struct nb_parser *parser, struct nb_route *route, uint16_t own_port,
                          struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     struct nb_endpoint *endpoint = &route->endpoint;
     bool is_url = endpoint->scheme != NB_SCHEME_NONE;
-    bool is_secure = endpoint->scheme == NB_SCHEME_HTTPS || parser->says_tls;
+    bool is_secure =
+        endpoint->scheme == NB_SCHEME_HTTPS || (is_url ? parser->insists_on_tls : parser->says_tls);
     bool has_web_port = is_url && (is_secure || own_port != GRPC_PORT);
     nb_endpoint_settle(endpoint, !has_web_port ? own_port : is_secure ? 443 : 80);
     if (is_secure && !NB_WITH_TLS)
@@ -41,22 +46,63 @@ static bool settle_route(struct nb_parser *parser, struct nb_route *route, uint1
            NB_FAIL(error, "https_proxy: %s", cause.message);
 }
 
+/* Whoever wrote http:// chose plaintext, unless a variable asks for TLS as well. */
+static void warn_of_plaintext(const struct nb_parser *parser, const struct nb_route *route,
+                              const char *secret)
+{
+    const struct nb_endpoint *endpoint = &route->endpoint;
+    bool is_meant = endpoint->scheme == NB_SCHEME_HTTP && !parser->says_tls;
+    if (!route->tls && !is_meant && !nb_endpoint_is_loopback(endpoint))
+        nb_log("WARNING: %s is sent to %s in plaintext, where anybody on the way can read it; "
+               "start the address with https://%s",
+               secret, endpoint->authority,
+               parser->says_tls ? "" : ", or with http:// if plaintext is meant");
+}
+
+/* A token may go by any name, so every header counts but the one that picks Pyroscope's tenant. */
+static bool may_send_token(const struct nb_export_config *export)
+{
+    for (const char *const *name = export->headers; *name; name += 2) {
+        if (strcmp(*name, "x-scope-orgid") != 0)
+            return true;
+    }
+    return false;
+}
+
+/* The endpoint of OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT is used as it is, with any final slash. */
+static void settle_http_path(const struct nb_parser *parser, struct nb_endpoint *endpoint)
+{
+    size_t length = strlen(endpoint->path);
+    const char *rest = parser->path_is_exact ? (endpoint->ends_in_slash ? "/" : "")
+                       : nb_text_ends_with(endpoint->path, NB_OTLP_PATH) ? ""
+                                                                         : NB_OTLP_PATH;
+    snprintf(endpoint->path + length, sizeof(endpoint->path) - length, "%s", rest);
+}
+
 static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_export_config *export = &parser->config->export;
     struct nb_endpoint *endpoint = &export->receiver.endpoint;
-    if (!parser->has_protocol && strcmp(endpoint->port, "4318") == 0)
+    /* After http/json, gRPC would refuse a path, and would take another port than the one meant. */
+    bool needs_http = parser->prefers_http && (endpoint->path[0] || !endpoint->port[0]);
+    if (!parser->has_protocol && (needs_http || strcmp(endpoint->port, "4318") == 0))
         export->protocol = NB_PROTOCOL_HTTP;
     if (export->protocol == NB_PROTOCOL_GRPC && endpoint->path[0])
         return NB_FAIL(error,
                        "gRPC takes no path; leave out %.60s, or give --otlp-protocol http/protobuf",
                        endpoint->path);
-    size_t length = strlen(endpoint->path);
-    if (export->protocol == NB_PROTOCOL_HTTP && !parser->path_is_exact &&
-        !nb_text_ends_with(endpoint->path, NB_OTLP_PATH))
-        snprintf(endpoint->path + length, sizeof(endpoint->path) - length, NB_OTLP_PATH);
-    return settle_route(parser, &export->receiver,
-                        export->protocol == NB_PROTOCOL_GRPC ? GRPC_PORT : HTTP_PORT, error);
+    if (export->protocol == NB_PROTOCOL_HTTP)
+        settle_http_path(parser, endpoint);
+    if (!settle_route(parser, &export->receiver,
+                      export->protocol == NB_PROTOCOL_GRPC ? GRPC_PORT : HTTP_PORT, error))
+        return false;
+    if (may_send_token(export))
+        warn_of_plaintext(parser, &export->receiver, "any token in the headers");
+    if (parser->config->label_count > PYROSCOPE_USER_LABEL_LIMIT)
+        nb_log("%zu labels and those that are added pass Pyroscope's default limit of %d, and it "
+               "would refuse the profiles; give at most %d, or raise its limit",
+               parser->config->label_count, PYROSCOPE_LABEL_LIMIT, PYROSCOPE_USER_LABEL_LIMIT);
+    return true;
 }
 
 static bool read_token(struct nb_parser *parser, struct nb_error *error)
@@ -76,9 +122,14 @@ static bool settle_symbol_server(struct nb_parser *parser, struct nb_error *erro
     if (!parser->has_frames)
         config->frames = NB_FRAMES_ADDRESSES;
     config->export.uploads = config->export.upload_mode != NB_UPLOAD_NONE;
-    return !config->export.uploads ||
-           (settle_route(parser, &config->export.symbol_server, SYMBOL_SERVER_PORT, error) &&
-            (!parser->token_path || read_token(parser, error)));
+    if (!config->export.uploads)
+        return true;
+    if (!settle_route(parser, &config->export.symbol_server, SYMBOL_SERVER_PORT, error))
+        return false;
+    if (!parser->token_path)
+        return true;
+    warn_of_plaintext(parser, &config->export.symbol_server, "the token of --token-file");
+    return read_token(parser, error);
 }
 
 static bool check_paths(const struct nb_config *config, struct nb_error *error)

@@ -1,10 +1,12 @@
 /* Settings from the environment and from the file. */
 #include "agent/option.h"
 #include "base/text.h"
+#include "base/values.h"
 #include "os/settings_file.h"
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 
 /* ---- The environment ---- */
 
@@ -18,31 +20,72 @@ static const char *value_of(char *const *environment, const char *name)
     return NULL;
 }
 
-/* Leaves the spelling that was found in `name`. The proxy's go by either letter case. */
-static const char *look_up(char *const *environment, const char *pattern, char (*name)[64])
+/* A variable has two spellings, of which the first is stronger: with PROFILES_ and without, or for
+ * the proxy's, in lower case and in capitals. */
+static void spell(const char *pattern, bool is_first, char (*name)[64])
 {
-    const char *value = NULL;
     int stem = (int)strcspn(pattern, "*");
-    for (int round = 0; round < 2 && !value; round++) {
-        snprintf(*name, sizeof(*name), "%.*s%s%s", stem, pattern,
-                 round == 0 && pattern[stem] ? "PROFILES_" : "",
-                 pattern + stem + (pattern[stem] != '\0'));
-        for (char *at = *name; round == 1 && *at; at++)
-            *at = (char)toupper((uint8_t)*at);
-        value = value_of(environment, *name);
-    }
-    return value;
+    snprintf(*name, sizeof(*name), "%.*s%s%s", stem, pattern,
+             is_first && pattern[stem] ? "PROFILES_" : "",
+             pattern + stem + (pattern[stem] != '\0'));
+    for (char *at = *name; !is_first && *at; at++)
+        *at = (char)toupper((uint8_t)*at);
 }
 
-static bool apply_list(struct nb_parser *parser, const struct nb_option *option, char *list,
-                       struct nb_error *error)
+/* A bad entry costs only itself. */
+static void apply_list(struct nb_parser *parser, const struct nb_option *option, const char *name,
+                       char *list)
 {
-    for (char *item; (item = strsep(&list, ","));) {
-        item = nb_text_trim(item);
-        if (nb_text_percent_decode(item, strlen(item), item, SIZE_MAX) != strlen(item))
-            return NB_FAIL(error, "%%00 is not text; leave it out");
-        if (*item && !nb_option_apply(parser, option, item, error))
-            return false;
+    struct nb_error cause;
+    unsigned number = 1;
+    for (char *entry; (entry = strsep(&list, ",")); number++) {
+        entry = nb_text_trim(entry);
+        if (*entry && !nb_option_apply(parser, option, entry, &cause))
+            nb_log("%s: entry %u is ignored: %s", name, number, cause.message);
+    }
+}
+
+static bool apply_variable(struct nb_parser *parser, const struct nb_option *option,
+                           const char *name, const char *value, struct nb_error *error)
+{
+    bool truth;
+    char no[] = "false";
+    char *copy = nb_parser_keep(parser, value, error);
+    if (!copy)
+        return false;
+    copy = nb_text_trim(copy);
+    if (option->kind == NB_OPTION_PAIRS) {
+        apply_list(parser, option, name, copy);
+        return true;
+    }
+    if (option->kind == NB_OPTION_TRUTH && !nb_value_truth(copy, &truth)) {
+        nb_log("%s is taken as false: '%.40s' will not do; give true or false", name, copy);
+        copy = no;
+    }
+    parser->path_is_exact |= nb_text_ends_with(name, "_PROFILES_ENDPOINT");
+    parser->prefers_http |=
+        nb_text_ends_with(name, "_PROTOCOL") && strncasecmp(copy, "http", 4) == 0;
+    return nb_option_apply(parser, option, copy, error);
+}
+
+/* As the OpenTelemetry specification asks, a bad value gets a warning and then counts as unset. */
+static bool read_variable(struct nb_parser *parser, const struct nb_option *option,
+                          char *const *environment, struct nb_error *error)
+{
+    char names[2][64];
+    spell(option->variable, true, &names[0]);
+    spell(option->variable, false, &names[1]);
+    size_t count = strcmp(names[0], names[1]) == 0 ? 1 : 2;
+    for (size_t i = 0; i < count; i++) {
+        struct nb_error cause;
+        const char *value = value_of(environment, names[i]);
+        if (!value)
+            continue;
+        if (apply_variable(parser, option, names[i], value, &cause))
+            return true;
+        if (option->is_strict)
+            return NB_FAIL(error, "%s: %s", names[i], cause.message);
+        nb_log("%s is ignored: %s", names[i], cause.message);
     }
     return true;
 }
@@ -50,53 +93,14 @@ static bool apply_list(struct nb_parser *parser, const struct nb_option *option,
 bool nb_read_environment(struct nb_parser *parser, char *const *environment, struct nb_error *error)
 {
     for (const struct nb_option *it = nb_options; it < nb_options + nb_option_count; it++) {
-        char name[64];
-        struct nb_error cause;
-        const char *value = it->variable ? look_up(environment, it->variable, &name) : NULL;
-        if (!value || (parser->origins[it - nb_options] && it->kind != NB_OPTION_PAIRS))
-            continue;
-        parser->path_is_exact |= nb_text_ends_with(name, "_PROFILES_ENDPOINT");
-        char *copy = nb_parser_keep(parser, value, &cause);
-        if (!copy || !(it->kind == NB_OPTION_PAIRS
-                           ? apply_list(parser, it, copy, &cause)
-                           : nb_option_apply(parser, it, nb_text_trim(copy), &cause)))
-            return NB_FAIL(error, "%s: %s", name, cause.message);
+        bool is_open = !parser->origins[it - nb_options] || it->kind == NB_OPTION_PAIRS;
+        if (it->variable && is_open && !read_variable(parser, it, environment, error))
+            return false;
     }
     return true;
 }
 
 /* ---- The file ---- */
-
-static size_t quote_at(const char *text, const char *const *quotes)
-{
-    while (*quotes && strncmp(text, *quotes, strlen(*quotes)) != 0)
-        quotes++;
-    return *quotes ? strlen(*quotes) : 0;
-}
-
-/* Takes off quotes, and a comment that follows a space. Word processors curl their quotes. */
-static bool unquote(char **value, struct nb_error *error)
-{
-    static const char *const doubles[] = {"\"", "\u201c", "\u201d", NULL};
-    static const char *const singles[] = {"'", "\u2018", "\u2019", NULL};
-    char *at = *value = nb_text_trim(*value);
-    const char *const *quotes = quote_at(at, doubles)   ? doubles
-                                : quote_at(at, singles) ? singles
-                                                        : NULL;
-    if (!quotes) {
-        while (*at && !(strchr("#;", *at) && (at == *value || isblank((uint8_t)at[-1]))))
-            at++;
-        *at = '\0';
-        *value = nb_text_trim(*value);
-        return true;
-    }
-    for (at = *value += quote_at(at, quotes); *at && !quote_at(at, quotes);)
-        at++;
-    if (*at == '\0' || !strchr("#;", *nb_text_trim(at + quote_at(at, quotes))))
-        return NB_FAIL(error, "its quotes do not enclose the value; use one pair around it all");
-    *at = '\0';
-    return true;
-}
 
 /* What does not look like a key may be a secret that has lost its own, and is not quoted. */
 static const struct nb_option *option_for(char *key, struct nb_error *error)
@@ -116,6 +120,14 @@ static const struct nb_option *option_for(char *key, struct nb_error *error)
     return option && !option->is_only_a_flag ? option : NULL;
 }
 
+static bool unquote(const struct nb_option *option, char **value, struct nb_error *error)
+{
+    if (option->kind != NB_OPTION_PAIRS)
+        return nb_settings_unquote(value, error);
+    return nb_settings_unquote_pair(
+        value, option->set == nb_set_header ? NB_HEADER_SEPARATORS : "=", error);
+}
+
 static bool take_line(void *parser, char *line, struct nb_error *error)
 {
     struct nb_error cause;
@@ -125,7 +137,7 @@ static bool take_line(void *parser, char *line, struct nb_error *error)
         return false;
     char *value = NULL;
     if ((has_value &&
-         !(unquote(&line, &cause) && (value = nb_parser_keep(parser, line, &cause)))) ||
+         !(unquote(option, &line, &cause) && (value = nb_parser_keep(parser, line, &cause)))) ||
         !nb_option_apply(parser, option, value, &cause))
         return NB_FAIL(error, "%s: %s", option->name, cause.message);
     return true;

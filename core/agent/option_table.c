@@ -44,16 +44,13 @@ SETTER(set_timeout, s->config->export.timeout_ms = (uint32_t)s->number)
 SETTER(set_exit_timeout, s->config->exit_timeout_ms = s->number)
 SETTER(set_frames, s->config->frames = s->number; s->parser->has_frames = true)
 SETTER(set_mappings, s->config->export.maps_whole_space = s->number)
-SETTER(set_insecure, s->parser->says_plaintext = s->number; s->parser->says_tls = !s->number)
 SETTER(set_tls_ca, s->config->tls.ca = s->text)
 SETTER(set_tls_cert, s->config->tls.certificate = s->text)
 SETTER(set_tls_key, s->config->tls.key = s->text)
 SETTER(set_no_proxy, s->parser->no_proxy = s->text)
 SETTER(set_upload_mode, s->config->export.upload_mode = s->number)
 SETTER(set_token_file, s->parser->token_path = s->text)
-SETTER(set_store, s->config->store.path = s->text)
 SETTER(set_store_sync, s->config->store.sync_ms = s->number)
-SETTER(set_query_service, s->config->query.service = s->text)
 SETTER(set_shows_reading, s->config->shows_reading = s->number)
 SETTER(set_config, s->parser->config_path = s->text)
 SETTER(set_nothing, (void)s)
@@ -128,10 +125,20 @@ static bool set_proxy(const struct nb_setting *s)
     return s->parser->proxy != NULL;
 }
 
+static bool set_insecure(const struct nb_setting *s)
+{
+    s->parser->says_plaintext = s->number;
+    s->parser->says_tls = !s->number;
+    s->parser->insists_on_tls = !s->number && s->parser->origin != NB_FROM_ENVIRONMENT;
+    return true;
+}
+
 static bool set_service(const struct nb_setting *s)
 {
+    if (!nb_check_label_text(s->text, s->error))
+        return false;
     s->config->service = s->text;
-    return nb_check_label_text(s->text, s->error);
+    return true;
 }
 
 static bool set_memory(const struct nb_setting *s)
@@ -225,6 +232,8 @@ static bool set_boot(const struct nb_setting *s)
 
 #define OTLP(name) "OTEL_EXPORTER_OTLP_*" name
 #define RARE .is_rare = true
+#define STRICT .is_strict = true
+#define ONCE .single_for = NB_FOR_QUERY
 #define QUERY .also = NB_FOR_QUERY
 #define READERS (NB_FOR_QUERY | NB_FOR_DIFF)
 #define ONLY(subcommands) RARE, .is_only_a_flag = true, .also = (subcommands) | NB_NOT_FOR_A_RUN
@@ -254,7 +263,7 @@ const struct nb_option nb_options[] = {
     {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_listed, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
     {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
 
-    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .also = NB_FOR_SYMBFILE | READERS},
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .also = NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
     {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .also = READERS},
     {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE},
 
@@ -265,21 +274,21 @@ const struct nb_option nb_options[] = {
     {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE},
     {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE},
 
-    {"store", 0, NB_OPTION_TEXT, "DIR", set_store, "record there, until stopped", .heading = "The store", .also = READERS | NB_FOR_STORE},
+    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .also = READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE},
     {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
     {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
     {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
 
-    {"service", 0, NB_OPTION_TEXT, "NAME", set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY(READERS)},
+    {"service", 0, NB_OPTION_TEXT, "NAME", nb_set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY(READERS), ONCE},
     {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, alloc_space, ..., heap or all", ONLY(READERS)},
-    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY)},
-    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY)},
-    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY)},
+    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY), ONCE},
+    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY), ONCE},
+    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY), ONCE},
     {"stats", 0, NB_OPTION_FLAG, "", set_shows_reading, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
 
-    {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_gate, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF)},
+    {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_gate, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF), .single_for = NB_FOR_DIFF},
 
-    {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY},
+    {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY, ONCE, STRICT},
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
     {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
     {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", RARE, QUERY},
@@ -291,12 +300,12 @@ const struct nb_option nb_options[] = {
     {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY},
     {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY},
 
-    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), .heading = "The link", RARE, QUERY},
-    {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), RARE, QUERY},
-    {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), RARE, QUERY},
-    {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), RARE, QUERY},
-    {"https-proxy", 0, NB_OPTION_TEXT, "URL", set_proxy, "connect through this HTTP proxy", .variable = "https_proxy", RARE, QUERY},
-    {"no-proxy", 0, NB_OPTION_TEXT, "LIST", set_no_proxy, "but not to these hosts", .variable = "no_proxy", RARE, QUERY},
+    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), STRICT, .heading = "The link", RARE, QUERY},
+    {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), STRICT, RARE, QUERY},
+    {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), STRICT, RARE, QUERY},
+    {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), STRICT, RARE, QUERY},
+    {"https-proxy", 0, NB_OPTION_TEXT, "URL", set_proxy, "connect through this HTTP proxy", .variable = "https_proxy", STRICT, RARE, QUERY},
+    {"no-proxy", 0, NB_OPTION_TEXT, "LIST", set_no_proxy, "but not to these hosts", .variable = "no_proxy", STRICT, RARE, QUERY},
     {"otlp-timeout", 0, NB_OPTION_DURATION, "TIME", set_timeout, "to connect, and for each request (10s)", 1, HOUR_MS, .variable = OTLP("TIMEOUT"), RARE, QUERY},
     {"exit-timeout", 0, NB_OPTION_DURATION, "TIME", set_exit_timeout, "to deliver what is left at the end (10s)", 0, DAY_MS, RARE, QUERY},
     {"upload-budget", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_budget, "the most on the wire, such as 20MB/day", RARE},

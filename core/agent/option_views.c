@@ -83,6 +83,34 @@ bool nb_parser_settle_views(struct nb_parser *parser, struct nb_error *error)
 
 /* ---- diff ---- */
 
+/* The first value applies to both sides, and a second one replaces it on the side after. */
+static bool set_for_sides(const struct nb_setting *s, size_t *count, const char **before,
+                          const char **after)
+{
+    if (s->parser->intent != NB_INTENT_DIFF)
+        return true;
+    if (*count == 0)
+        *before = s->text;
+    *after = s->text;
+    return ++*count <= 2 ||
+           NB_FAIL(s->error, "diff compares two; give one for before and one for after");
+}
+
+bool nb_set_store(const struct nb_setting *s)
+{
+    struct nb_diff_side *sides = s->config->sides;
+    s->config->store.path = s->text;
+    return set_for_sides(s, &s->parser->store_count, &sides[0].store, &sides[1].store);
+}
+
+bool nb_set_query_service(const struct nb_setting *s)
+{
+    struct nb_diff_side *sides = s->config->sides;
+    s->config->query.service = s->text;
+    return set_for_sides(s, &s->parser->service_count, &sides[0].query.service,
+                         &sides[1].query.service);
+}
+
 bool nb_set_gate(const struct nb_setting *s)
 {
     s->config->has_gate = true;
@@ -106,10 +134,31 @@ static bool read_range(const char *text, struct nb_query *range, struct nb_error
             NB_FAIL(error, "the range %.80s ends before it starts; swap its ends", text));
 }
 
+static bool settle_side(struct nb_parser *parser, struct nb_diff_side *side, struct nb_error *error)
+{
+    const char *service = side->query.service;
+    const char *operand = side->operand ? side->operand : parser->config->sides[0].operand;
+    const char *parts[] = {parser->store_count == 2 ? side->store : NULL,
+                           parser->service_count == 2 ? service : NULL, operand};
+    char title[NB_COUNT(parts) * NB_LABEL_SIZE] = "";
+    for (size_t i = 0; i < NB_COUNT(parts); i++) {
+        if (parts[i])
+            snprintf(title + strlen(title), NB_LABEL_SIZE, "%s%s", *title ? " " : "", parts[i]);
+    }
+    side->query = parser->config->query;
+    side->query.service = service;
+    return (side->title = nb_parser_keep(parser, title, error)) &&
+           (!side->store || !operand || read_range(operand, &side->query, error));
+}
+
 bool nb_parser_settle_diff(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    if (!config->sides[1])
+    /* One folded file may hold both sides. Two stores or services need no ranges. */
+    bool has_both = config->store.path ? config->sides[1].operand || parser->store_count == 2 ||
+                                             parser->service_count == 2
+                                       : config->sides[0].operand != NULL;
+    if (!has_both)
         return NB_FAIL(error, "diff takes two profiles; write nanobee diff BEFORE AFTER");
     if (!config->store.path && (config->query.types || config->query.service))
         return NB_FAIL(error, "--service and --type pick from a store; give --store DIR");
@@ -123,7 +172,6 @@ bool nb_parser_settle_diff(struct nb_parser *parser, struct nb_error *error)
     }
     config->top |= config->output_count == 0;
     config->query.types += config->query.types == 0; /* the CPU's */
-    config->ranges[0] = config->ranges[1] = config->query;
-    return !config->store.path || (read_range(config->sides[0], &config->ranges[0], error) &&
-                                   read_range(config->sides[1], &config->ranges[1], error));
+    return settle_side(parser, &config->sides[0], error) &&
+           settle_side(parser, &config->sides[1], error);
 }

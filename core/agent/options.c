@@ -55,23 +55,17 @@ static char *next_value(enum nb_intent intent, const struct nb_option *option, s
 
 static bool check_use(enum nb_intent intent, const struct nb_option *option, struct nb_error *error)
 {
-    static const struct {
-        const char *name;
-        uint8_t bit;
-    } subcommands[] = {
-        [NB_INTENT_SYMBFILE] = {"symbfile", NB_FOR_SYMBFILE},
-        [NB_INTENT_DIFF] = {"diff", NB_FOR_DIFF},
-        [NB_INTENT_QUERY] = {"query", NB_FOR_QUERY},
-        [NB_INTENT_LIST_STORE] = {"store", NB_FOR_STORE},
-        [NB_INTENT_VERIFY_STORE] = {"store", NB_FOR_STORE},
+    static const char *const subcommands[] = {
+        [NB_INTENT_SYMBFILE] = "symbfile",  [NB_INTENT_DIFF] = "diff",
+        [NB_INTENT_QUERY] = "query",        [NB_INTENT_LIST_STORE] = "store",
+        [NB_INTENT_VERIFY_STORE] = "store",
     };
     if (intent == NB_INTENT_PROFILE)
         return !(option->also & NB_NOT_FOR_A_RUN) ||
                NB_FAIL(error, "--%s is for nanobee %s; see nanobee --help=all", option->name,
                        option->also & NB_FOR_QUERY ? "query" : "diff");
-    return option->also & subcommands[intent].bit ||
-           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[intent].name,
-                   option->name);
+    return option->also & nb_subcommand_bit(intent) ||
+           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[intent], option->name);
 }
 
 static bool parse_option(struct nb_parser *parser, struct words *words, struct nb_error *error)
@@ -93,10 +87,10 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
     if (words->follows_secret)
         return NB_FAIL(error, "a stray word follows --otlp-header; put its value in quotes");
     if (parser->intent == NB_INTENT_DIFF) {
-        const char **sides = parser->config->sides;
-        if (sides[1])
+        struct nb_diff_side *sides = parser->config->sides;
+        if (sides[1].operand)
             return NB_FAIL(error, "unexpected '%.60s'; diff takes two profiles", word);
-        sides[sides[0] != NULL] = *words->next++;
+        sides[sides[0].operand != NULL].operand = *words->next++;
         return true;
     }
     if (parser->intent >= NB_INTENT_QUERY)

@@ -40,6 +40,7 @@ static bool parse(const char *at, struct nb_endpoint *endpoint)
     length = strspn(at, PATH_CHARACTERS);
     if (at[length] != '\0' || (length > 0 && *at != '/') || length > sizeof(endpoint->path) / 4 * 3)
         return false;
+    endpoint->ends_in_slash = length > 0 && at[length - 1] == '/';
     while (length > 0 && at[length - 1] == '/')
         length--;
     memcpy(endpoint->path, at, length);
@@ -130,8 +131,12 @@ static bool is_listed(const struct nb_endpoint *endpoint, const char *list)
     return false;
 }
 
+bool nb_endpoint_is_loopback(const struct nb_endpoint *endpoint)
+{
+    return is_listed(endpoint, "localhost,127.0.0.0/8,::1");
+}
+
 bool nb_proxy_is_bypassed(const struct nb_endpoint *endpoint, const char *no_proxy)
 {
-    return is_listed(endpoint, "localhost,127.0.0.0/8,::1") ||
-           (no_proxy && is_listed(endpoint, no_proxy));
+    return nb_endpoint_is_loopback(endpoint) || (no_proxy && is_listed(endpoint, no_proxy));
 }

@@ -12,7 +12,8 @@ struct nb_endpoint {
     char host[256];      /* an IPv6 address has no brackets here */
     char port[6];        /* "" until it is given or settled */
     char authority[266]; /* both */
-    char path[256];      /* "", or from its first slash; never with one at its end */
+    char path[256];      /* "", or from its first slash; parsed without one at its end */
+    bool ends_in_slash;  /* as it was written */
 };
 
 /* Reads [http[s]://]HOST[:PORT][/PATH], with an IPv6 address in brackets. */
@@ -21,6 +22,8 @@ NB_MUST_CHECK bool nb_endpoint_parse(const char *text, struct nb_endpoint *endpo
 
 /* Sets the port, unless it has one. */
 void nb_endpoint_settle(struct nb_endpoint *endpoint, uint16_t port);
+
+bool nb_endpoint_is_loopback(const struct nb_endpoint *endpoint);
 
 struct nb_proxy {
     struct nb_endpoint endpoint;

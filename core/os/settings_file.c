@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,4 +54,53 @@ bool nb_settings_file_read(const char *path,
     }
     fclose(reader.file);
     return ok || NB_FAIL(error, "%s:%u: %s", path, number, cause.message);
+}
+
+/* ---- Values ---- */
+
+static size_t quote_at(const char *text, const char *const *quotes)
+{
+    while (*quotes && strncmp(text, *quotes, strlen(*quotes)) != 0)
+        quotes++;
+    return *quotes ? strlen(*quotes) : 0;
+}
+
+/* The quotes of the kind that `text` starts with, or NULL. Word processors curl their quotes. */
+static const char *const *quotes_of(const char *text)
+{
+    static const char *const doubles[] = {"\"", "\u201c", "\u201d", NULL};
+    static const char *const singles[] = {"'", "\u2018", "\u2019", NULL};
+    return quote_at(text, doubles) ? doubles : quote_at(text, singles) ? singles : NULL;
+}
+
+bool nb_settings_unquote(char **value, struct nb_error *error)
+{
+    char *at = *value = nb_text_trim(*value);
+    const char *const *quotes = quotes_of(at);
+    if (!quotes) {
+        while (*at && !(strchr("#;", *at) && (at == *value || isblank((uint8_t)at[-1]))))
+            at++;
+        *at = '\0';
+        *value = nb_text_trim(*value);
+        return true;
+    }
+    for (at = *value += quote_at(at, quotes); *at && !quote_at(at, quotes);)
+        at++;
+    if (*at == '\0' || !strchr("#;", *nb_text_trim(at + quote_at(at, quotes))))
+        return NB_FAIL(error, "its quotes do not enclose the value; use one pair around it all");
+    *at = '\0';
+    return true;
+}
+
+bool nb_settings_unquote_pair(char **pair, const char *separators, struct nb_error *error)
+{
+    *pair = nb_text_trim(*pair);
+    char *separator = strpbrk(*pair, separators);
+    char *value = separator ? nb_text_trim(separator + 1) : NULL;
+    if (quotes_of(*pair) || !value || !quotes_of(value))
+        return nb_settings_unquote(pair, error);
+    if (!nb_settings_unquote(&value, error))
+        return false;
+    memmove(separator + 1, value, strlen(value) + 1);
+    return true;
 }

@@ -13,3 +13,10 @@ NB_MUST_CHECK bool nb_settings_file_read(const char *path,
                                          bool (*take)(void *context, char *line,
                                                       struct nb_error *error),
                                          void *context, struct nb_error *error);
+
+/* Takes off the quotes around a value, and a comment that follows a space. It works in place. */
+NB_MUST_CHECK bool nb_settings_unquote(char **value, struct nb_error *error);
+
+/* The same for KEY=VALUE, where the quotes may be around the pair or only around its value. */
+NB_MUST_CHECK bool nb_settings_unquote_pair(char **pair, const char *separators,
+                                            struct nb_error *error);

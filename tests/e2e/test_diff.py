@@ -1,6 +1,7 @@
 """nanobee diff."""
 
 import re
+import subprocess
 import time
 from xml.etree import ElementTree
 
@@ -91,6 +92,33 @@ def test_the_gate(diff):
     assert said == diff("--fail-above", "10", **names, status=1).stderr
 
 
+BOTH = "app;main;parse 60 400\napp;main;step 2 30 500\napp;main;old 10 0\napp;main;new 0 100\n"
+
+
+@pytest.mark.parametrize("text", [BOTH, re.sub(r" (\d+) (\d+)\n", r"\t\1\t\2\r\n", BOTH)])
+def test_two_counts_are_before_and_after(agent, diff, text):
+    assert sorted(changes_in(agent.bare("diff", "-", input=text).stdout)) == [
+        ("new", 10, 10),
+        ("old", -10, -10),
+        ("parse", -20, -20),
+        ("step 2", 20, 20),
+    ]
+    assert "b: line 1 and all after it end in two counts" in diff(after=text, status=2).stderr
+    alone = agent.bare("diff", "-", input=BEFORE)
+    assert alone.returncode == 2 and "line 1 does not end in two counts" in alone.stderr
+
+
+@pytest.mark.parametrize("text", ["a;step 2 30\na;b 30\n", "a;step 2\t30\na;b 1\t30\n"])
+def test_a_name_may_end_in_a_number(diff, text):
+    assert ("step 2", 50, 50) in changes_in(diff(after=text).stdout)
+
+
+def test_long_names_that_start_alike_stay_apart(diff):
+    before, after = (f"app;{'x' * 600}{end} 1\n" for end in "ab")
+    grew, shrank = changes_in(diff(before=before, after=after).stdout)
+    assert (grew[1], shrank[1]) == (100, -100) and grew[0] != shrank[0]
+
+
 def test_a_stack_that_is_too_deep_keeps_its_leaf(diff):
     deep = ";".join(f"f{i}" for i in range(1000))
     assert ("f999", 50, 50) in changes_in(diff(after=f"{BEFORE}{deep} 100\n").stdout)
@@ -121,10 +149,53 @@ def test_two_ranges_of_a_store(agent, programs, store):
     assert "boot:-1 has no samples" in store.command("diff", "boot:-1", "..", status=2).stderr
 
 
+@pytest.fixture
+def builds(agent, programs, tmp_path):
+    """Two stripped builds of `app`, each with a store, a folded file and a debug folder."""
+    for name, flags in (("alpha", []), ("beta", ["-falign-functions=512"])):
+        whole, app = programs.worker(name, *flags), tmp_path / "app"
+        (tmp_path / f"{name}-debug").mkdir()
+        debug = tmp_path / f"{name}-debug/app.debug"
+        subprocess.run(["objcopy", "--only-keep-debug", whole, debug], check=True)
+        subprocess.run(["strip", whole, "-o", app], check=True)
+        for store in (name, "both"):
+            record = ["--store", tmp_path / store, "-o", tmp_path / f"{name}.folded", "-f", 499]
+            agent.run(*record, "--otlp-service-name", name, "--", app, 60)
+    return lambda words: agent.bare("diff", *words.split(), cwd=tmp_path)
+
+
+def test_two_stores_services_or_files_with_their_debug_folders(builds, tmp_path):
+    for words, title in [
+        ("--store alpha --store beta", "alpha -> beta"),
+        ("--store alpha --store beta -1h.. boot:0", "alpha -1h.. -> beta boot:0"),
+        ("--store both --service alpha --service beta -1h..", "alpha -1h.. -> beta -1h.."),
+        ("alpha.folded beta.folded", "alpha.folded -> beta.folded"),
+    ]:
+        result = builds(f"{words} --debug-dir alpha-debug --debug-dir beta-debug")
+        assert result.stdout.startswith(title + "\n"), result.stderr
+        totals = {name: total for name, _, total in changes_in(result.stdout)}
+        assert totals["beta"] > 80 and totals["alpha"] < -80
+
+    for words, complaint in [
+        ("--store alpha --store beta --service beta", "alpha has no samples"),
+        ("alpha.folded beta.folded --debug-dir beta-debug", "may be of another build"),
+        ("alpha.folded beta.folded --debug-dir both", "--debug-dir names no frame"),
+    ]:
+        result = builds(words)
+        assert result.returncode == 2 and complaint in result.stderr
+
+    rename = ["objcopy", "--redefine-sym=alpha=omega", "alpha-debug/app.debug", "alpha-debug/app"]
+    subprocess.run(rename, check=True, cwd=tmp_path)
+    assert "disagree on app+0x" in builds("alpha.folded alpha.folded --debug-dir .").stderr
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("a", "diff takes two profiles"),
+        ("", "diff takes two profiles"),
+        (".. --store .", "diff takes two profiles"),
+        ("--store a --store b --store c", "--store: diff compares two"),
+        ("--store . --service a --service b --service c", "--service: diff compares two"),
         ("a b c", "unexpected 'c'"),
         ("a b", "cannot read a: No such file"),
         (". .", ".: Is a directory"),

@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (size_t i = 0; i < 2; i++) {
         uint64_t sum = 0;
-        nb_unfolder_start(&unfolder, &tallies[i]);
+        nb_unfolder_start(&unfolder, &tallies[i], i == 1 && size % 2 ? &tallies[2] : NULL);
         if (!nb_unfolder_take(&unfolder, (const char *)data, size >> i, &error) ||
             !nb_unfolder_finish(&unfolder, &error))
             assert(strncmp(error.message, "line ", 5) == 0);

@@ -65,6 +65,31 @@ TEST(each_mistake_is_named)
     }
 }
 
+TEST(a_second_value_wins_in_a_run_and_is_refused_by_a_subcommand)
+{
+    static const char *const refused[] = {
+        "query --store a --store b",
+        "query --store a --service a --service b",
+        "query --store a --from -2h --from -1h",
+        "query --store a --to -2h --to -1h",
+        "query --store a --boot 0 --boot -1",
+        "query --store a --otlp-endpoint a --otlp-endpoint b",
+        "store verify --store a --store b",
+        "diff a b --fail-above 1 --fail-above 2",
+        "symbfile a -o b -o c",
+    };
+    for (size_t i = 0; i < NB_COUNT(refused); i++) {
+        assert_false(parse(refused[i]));
+        assert_contains(error.message, "given twice");
+    }
+    assert_true(parse("query --store a --store a --memory 1M --memory 2M -o a.svg -o b.svg"));
+    assert_true(
+        parse("--store a --store b --store c -t 1 -t 2 --otlp-endpoint a --otlp-endpoint b"));
+    assert_string_equal(config.store.path, "c");
+    assert_string_equal(config.export.receiver.endpoint.host, "b");
+    assert_int_equal(config.duration_ms, 2);
+}
+
 TEST(sizes)
 {
     const char *const texts[] = {"2621440", "2560k", "2560KB", "2.5M", "2.5 MiB", "2621440B"};
@@ -103,4 +128,5 @@ TEST(a_fleet_is_spread_over_a_whole_interval)
 }
 
 RUN(T(every_spelling_of_a_value), T(how_long_it_runs_unless_told), T(each_mistake_is_named),
-    T(sizes), T(a_fleet_is_spread_over_a_whole_interval), T(flushes_keep_their_beat_after_a_stall))
+    T(sizes), T(a_second_value_wins_in_a_run_and_is_refused_by_a_subcommand),
+    T(a_fleet_is_spread_over_a_whole_interval), T(flushes_keep_their_beat_after_a_stall))

@@ -6,6 +6,7 @@
 
 static struct nb_config config;
 static struct nb_error error;
+static char warnings[2048]; /* what the last parse wrote to stderr */
 
 static inline char **split(char *text, const char *separator, char **words)
 {
@@ -25,7 +26,16 @@ static inline bool parse_all(const char *flags, const char *variables, const cha
     struct nb_option_sources sources = {split(texts[0], " ", words[0]),
                                         split(texts[1], "\n", words[1]),
                                         file ? test_file(file) : "/nonexistent"};
-    return nb_options_parse(sources, &config, &intent, &error);
+    int log = memfd_create("warnings", 0);
+    int old_stderr = dup(STDERR_FILENO);
+    dup2(log, STDERR_FILENO);
+    bool is_parsed = nb_options_parse(sources, &config, &intent, &error);
+    dup2(old_stderr, STDERR_FILENO);
+    ssize_t size = pread(log, warnings, sizeof(warnings) - 1, 0);
+    warnings[NB_MAX(size, 0)] = '\0';
+    close(old_stderr);
+    close(log);
+    return is_parsed;
 }
 
 static inline bool parse(const char *flags)

@@ -76,8 +76,6 @@ TEST(each_mistake_in_the_file_has_its_line_and_none_shows_a_secret)
         assert_contains(error.message, cases[i][1]);
         assert_null(strstr(error.message, "hunter2"));
     }
-    assert_false(parse_all("", OTLP "HEADERS=a=hunter2%0d%0ab:c", NULL));
-    assert_contains(error.message, OTLP "HEADERS: a header's value may hold only printable");
     assert_true(!parse("--otlp-header a=Bearer hunter2") && !strstr(error.message, "hunter2"));
     assert_true(!parse("--config /dev/zero") && strstr(error.message, "not plain text"));
 }
@@ -92,6 +90,17 @@ TEST(the_port_the_path_and_tls_follow_from_the_url)
         {"", OTLP "ENDPOINT=https://a/otlp/\n" OTLP "PROTOCOL=http/protobuf",
          "tls a:443/otlp/v1development/profiles"},
         {"", OTLP "PROFILES_ENDPOINT=http://a/in\n" OTLP "PROTOCOL=http/protobuf", "a:80/in"},
+        {"", OTLP "PROFILES_ENDPOINT=http://a/in/\n" OTLP "PROTOCOL=http/protobuf", "a:80/in/"},
+        {"", OTLP "ENDPOINT=http://a:4317/", "a:4317"},
+        {"", OTLP "ENDPOINT=a:4318/", "a:4318/v1development/profiles"},
+        {"", OTLP "ENDPOINT=http://a\n" OTLP "INSECURE=false", "a:4317"},
+        {"", OTLP "ENDPOINT=a\n" OTLP "INSECURE=FALSE", "tls a:4317"},
+        {"", OTLP "ENDPOINT=a\n" OTLP "INSECURE=flase", "tls a:4317"},
+        {"", OTLP "ENDPOINT=a\n" OTLP "PROFILES_INSECURE=?\n" OTLP "INSECURE=true", "tls a:4317"},
+        {"--otlp-endpoint http://a:1 --otlp-insecure=false", "", "tls a:1"},
+        {"", OTLP "ENDPOINT=a:1\n" OTLP "PROTOCOL=http/json", "a:1"},
+        {"", OTLP "ENDPOINT=https://a/otlp\n" OTLP "PROTOCOL=http/json",
+         "tls a:443/otlp/v1development/profiles"},
     };
     for (size_t i = 0; i < NB_COUNT(cases); i++) {
         char text[600];
@@ -105,6 +114,120 @@ TEST(the_port_the_path_and_tls_follow_from_the_url)
     assert_true(config.export.symbol_server.tls && config.frames == NB_FRAMES_ADDRESSES);
     assert_true(!parse("--otlp-endpoint a --tls-ca b") && strstr(error.message, "plaintext"));
     assert_true(parse_all("--otlp-endpoint localhost", "HTTPS_PROXY=socks5://unused", NULL));
+}
+
+TEST(a_bad_variable_gets_a_warning_and_counts_as_unset)
+{
+    static const char *const variables[] = {
+        OTLP "TIMEOUT=0",          OTLP "TIMEOUT=-1",       OTLP "TIMEOUT=soon",
+        OTLP "TIMEOUT=9999999999", OTLP "COMPRESSION=br",   OTLP "PROFILES_PROTOCOL=http/json",
+        OTLP "PROTOCOL= ",         "OTEL_SERVICE_NAME=\xff"};
+    for (size_t i = 0; i < NB_COUNT(variables); i++) {
+        assert_true(parse_all("--otlp-endpoint a:1", variables[i], NULL));
+        assert_int_equal(config.export.timeout_ms, 10000);
+        assert_int_equal(config.export.compression, NB_COMPRESSION_GZIP);
+        assert_true(config.export.protocol == NB_PROTOCOL_GRPC && !config.service);
+        assert_memory_equal(warnings + strlen("nanobee: "), variables[i],
+                            strcspn(variables[i], "="));
+        assert_ptr_equal(strchr(warnings, '\n'), warnings + strlen(warnings) - 1);
+    }
+    assert_true(parse_all("", OTLP "PROFILES_TIMEOUT=0\n" OTLP "TIMEOUT=7\n" OTLP "COMPRESSION=br",
+                          "otlp-compression = none"));
+    assert_true(config.export.timeout_ms == 7 && config.export.compression == NB_COMPRESSION_NONE);
+}
+
+TEST(a_bad_endpoint_never_leads_to_another)
+{
+    assert_false(parse_all("", OTLP "PROFILES_ENDPOINT=https://me:hunter2@a\n" OTLP "ENDPOINT=b",
+                           "otlp-endpoint = c"));
+    assert_contains(error.message, OTLP "PROFILES_ENDPOINT: ");
+    assert_true(!strstr(error.message, "hunter2") && !*warnings);
+}
+
+TEST(a_list_is_split_before_it_is_decoded_and_loses_only_its_bad_entries)
+{
+    assert_true(
+        parse_all("",
+                  "OTEL_RESOURCE_ATTRIBUTES=a=1,empty=,a=2,,b%3Dc=%20d%2Ce,f%3Dg,h=%00,i=%0a,"
+                  "service.name=first,service.name=last",
+                  NULL));
+    assert_int_equal(config.label_count, 2);
+    assert_string_equal(joined((const char *const *)config.labels), "a|2|b=c| d,e|");
+    assert_string_equal(config.service, "last");
+    assert_contains(warnings, "entry 2 is ignored: 'empty' lacks");
+    assert_contains(warnings, "a is given twice, and its last value is used");
+
+    assert_true(parse_all(
+        "", OTLP "HEADERS=a=hunter2%0d%0ab:c,b=hunter2,hunter2,B=YQ%3D=,c%3Dhunter2", NULL));
+    assert_string_equal(joined(config.export.headers), "b|YQ==|");
+    assert_contains(warnings, OTLP "HEADERS: entry 1 is ignored: a header's value may hold only");
+    assert_null(strstr(warnings, "hunter2"));
+}
+
+static bool parse_header_file(const char *contents)
+{
+    char flags[64];
+    snprintf(flags, sizeof(flags), "--otlp-header-file %s", test_file(contents));
+    return parse(flags);
+}
+
+TEST(a_header_file_has_quotes_and_comments_as_the_configuration_file_does)
+{
+    static const char *const lines[] = {
+        "a=Bearer x#y=", "A: Bearer x#y= # the token", "a = \"Bearer x#y=\" ; the token",
+        "'a: Bearer x#y=' # the token", "a=\u201cBearer x#y=\u201d\r\n"};
+    for (size_t i = 0; i < NB_COUNT(lines); i++) {
+        char file[64];
+        assert_true(parse_header_file(lines[i]) && !*warnings);
+        assert_string_equal(joined(config.export.headers), "a|Bearer x#y=|");
+        snprintf(file, sizeof(file), "otlp-header = %s", lines[i]);
+        assert_true(parse_all("", "", file));
+        assert_string_equal(joined(config.export.headers), "a|Bearer x#y=|");
+    }
+    assert_true(parse_header_file("a='\"x\" # y'\nb=#1\nc: x=\"1\"; y=2"));
+    assert_string_equal(joined(config.export.headers), "a|\"x\" # y|b|#1|c|x=\"1\"; y=2|");
+    assert_true(!parse_header_file("a=\"hunter2") && !strstr(error.message, "hunter2"));
+    assert_contains(error.message, ":1: its quotes");
+    assert_true(parse_header_file("") && strstr(warnings, "holds no header"));
+    assert_true(parse_header_file("# a=b\n\n") && strstr(warnings, "holds no header"));
+}
+
+static bool warns_of_plaintext(const char *flags, const char *variables)
+{
+    assert_true(parse_all(flags, variables, NULL));
+    assert_null(strstr(warnings, "hunter2"));
+    return strstr(warnings, "in plaintext");
+}
+
+TEST(a_token_that_would_go_in_plaintext_gets_a_warning)
+{
+    static const char token[] = OTLP "HEADERS=api-key=hunter2";
+    char flags[128];
+    assert_true(warns_of_plaintext("--otlp-endpoint a:4317", token));
+    assert_true(warns_of_plaintext("--otlp-endpoint http://a --otlp-header a=hunter2",
+                                   OTLP "INSECURE=false"));
+    assert_false(warns_of_plaintext("--otlp-endpoint a --otlp-insecure=false", token));
+    assert_false(warns_of_plaintext("--otlp-endpoint http://a", token));
+    assert_false(warns_of_plaintext("--otlp-endpoint [::1]:4317", token));
+    assert_false(warns_of_plaintext("--otlp-endpoint localhost", token));
+    assert_false(warns_of_plaintext("--otlp-endpoint a", ""));
+    assert_false(warns_of_plaintext("--otlp-endpoint a --otlp-header X-Scope-OrgID=b", ""));
+    snprintf(flags, sizeof(flags), "--otlp-endpoint a --symbol-server b --token-file %s",
+             test_file("hunter2"));
+    assert_true(warns_of_plaintext(flags, ""));
+}
+
+TEST(more_labels_than_pyroscope_takes_get_a_warning)
+{
+    char variable[256];
+    char *end = stpcpy(variable, "OTEL_RESOURCE_ATTRIBUTES=");
+    for (int count = 1; count <= NB_LABEL_LIMIT + 1; count++) {
+        end += snprintf(end, 8, "k%d=v,", count);
+        assert_true(parse_all("--otlp-endpoint a", variable, NULL));
+        assert_int_equal(config.label_count, NB_MIN(count, NB_LABEL_LIMIT));
+        assert_int_equal(strstr(warnings, "Pyroscope") != NULL, count > 21);
+    }
+    assert_contains(warnings, "entry 25 is ignored: too many labels");
 }
 
 TEST(times_and_rates)
@@ -127,4 +250,9 @@ TEST(times_and_rates)
 
 RUN(T(flags_beat_variables_which_beat_the_file), T(the_file_reads_the_same_however_it_was_saved),
     T(each_mistake_in_the_file_has_its_line_and_none_shows_a_secret),
-    T(the_port_the_path_and_tls_follow_from_the_url), T(times_and_rates))
+    T(the_port_the_path_and_tls_follow_from_the_url), T(times_and_rates),
+    T(a_bad_variable_gets_a_warning_and_counts_as_unset), T(a_bad_endpoint_never_leads_to_another),
+    T(a_list_is_split_before_it_is_decoded_and_loses_only_its_bad_entries),
+    T(a_header_file_has_quotes_and_comments_as_the_configuration_file_does),
+    T(a_token_that_would_go_in_plaintext_gets_a_warning),
+    T(more_labels_than_pyroscope_takes_get_a_warning))
