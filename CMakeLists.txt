@@ -16,7 +16,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-UNDEBUG -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2
   $<$<BOOL:${NANOBEE_WERROR}>:-Werror> "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/="
   "-ffile-prefix-map=${PROJECT_BINARY_DIR}/=")
-add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 "NB_VERSION=\"${PROJECT_VERSION}\"")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64
+  "NB_VERSION=\"${PROJECT_VERSION}\"")
 
 include(GNUInstallDirs)
 include(cmake/Board.cmake)

@@ -4,30 +4,37 @@
 #include "agent/pipeline.h"
 #include "agent/privileges.h"
 #include "agent/schedule.h"
+#include "agent/summary.h"
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/random.h"
+#include "os/stop_signals.h"
+#include "os/watchdog.h"
 #include "sampler/remedy.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #define PROGRESS_NS (250 * NB_NS_PER_MS)
 #define COMMAND_GRACE_NS (5 * NB_NS_PER_S)
 
+/* After a stop signal, for the last windows to be named and written. */
+#define LAST_WINDOWS_S 10
+
 /* The least time between drains, so that a storm of execs is taken in batches. */
 #define REST_MS 2
 
 /* Descriptors for all but the table of executables: these, and three for each CPU. */
-#define OTHER_FILES 40
+#define OTHER_FILES 46
 #define STORE_FILES 6
+#define LEAST_EXECUTABLES 26
 
 /* The collector must keep up with rings that the profiled work is filling. */
 #define COLLECTOR_NICENESS (-10)
@@ -39,7 +46,7 @@ struct run {
     struct nb_terminal terminal;
     struct nb_child child;
     int exit_fd; /* of the command or the pid; -1 for other targets */
-    int signal_fd;
+    struct nb_stop_signals stops;
     struct nb_region region;
     struct nb_pipeline *pipeline;
     bool lock_refused;
@@ -88,48 +95,38 @@ static bool watch_target(struct run *run, struct nb_error *error)
            NB_FAIL(error, "cannot profile process %u: %s; check the number", pid, strerror(errno));
 }
 
-/* After the fork, so that the command inherits none of this. */
-static bool catch_signals(struct run *run, struct nb_error *error)
+static bool fail_to_catch_signals(struct nb_error *error)
 {
-    struct sigaction hangup;
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as by nohup */
-        sigaddset(&stops, SIGHUP);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
-    run->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
-    return run->signal_fd >= 0 ||
-           NB_FAIL(error, "cannot catch signals: %s; the kernel needs CONFIG_SIGNALFD",
-                   strerror(errno));
+    return NB_FAIL(error, "cannot catch signals: %s; %s", strerror(errno),
+                   errno == ENOSYS ? "the kernel needs CONFIG_SIGNALFD"
+                                   : "check the limits (ulimit -a)");
 }
 
-static bool reserve_files(const struct run *run, uint32_t *limit, struct nb_error *error)
+/* With fewer than it asks for, it runs with a smaller table of executables. */
+static bool reserve_files(const struct run *run, struct nb_pipeline_setup *setup,
+                          struct nb_error *error)
 {
     const rlim_t others =
         OTHER_FILES + 3 * run->machine.present_cpus + (run->config->store.path ? STORE_FILES : 0) +
         nb_views_files(run->config) + (run->config->export.uploads ? NB_WANTED_LIMIT : 0) +
         (nb_tracing_is_on(&run->config->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
-    const rlim_t least = others + 32;
+    const rlim_t wanted = others + nb_processes_file_capacity(run->plan.shares[NB_SHARE_PROCESSES]);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
         files.rlim_cur = files.rlim_max;
-    *limit = (uint32_t)NB_MIN(files.rlim_cur - others, UINT32_MAX);
-    return files.rlim_cur >= least ||
-           NB_FAIL(error, "too few files may be open; run ulimit -n %u or more", (unsigned)least);
+    setup->file_limit = (uint32_t)NB_MIN(files.rlim_cur - others, UINT32_MAX);
+    setup->wanted_file_limit = files.rlim_cur < wanted ? (uint32_t)wanted : 0;
+    return files.rlim_cur >= NB_MIN(others + LEAST_EXECUTABLES, wanted) ||
+           NB_FAIL(error, "too few files may be open; run ulimit -n %u or more", (unsigned)wanted);
 }
 
 static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *error)
 {
-    struct nb_pipeline_setup setup = {run->config,     &run->plan, run->machine.present_cpus,
-                                      target_pid(run), 0,          heaps,
-                                      &run->terminal};
+    struct nb_pipeline_setup setup = {run->config,     &run->plan,     run->machine.present_cpus,
+                                      target_pid(run), .heaps = heaps, .terminal = &run->terminal};
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
-    if (!reserve_files(run, &setup.file_limit, error))
+    if (!reserve_files(run, &setup, error))
         return false;
     if (!nb_region_init(&run->region, size, 0))
         return NB_FAIL(error, "cannot reserve %zu KiB: %s; lower --memory", size / NB_KIB,
@@ -145,6 +142,8 @@ static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *er
 
 static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_error *error)
 {
+    signal(SIGPIPE, SIG_IGN); /* after the fork, so that the command does not inherit these */
+    signal(SIGXFSZ, SIG_IGN);
     while (!try_plan(run, heaps, error)) {
         nb_region_deinit(&run->region);
         if (!run->lock_refused || !nb_plan_shrink_rings(run->config, &run->machine, &run->plan))
@@ -169,13 +168,25 @@ static bool start(struct run *run, struct nb_error *error)
         setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
     nb_privileges_drop(run->config, &run->pipeline->sampler);
     nb_pipeline_arm(run->pipeline);
-    return (!run->config->command || nb_child_release(&run->child, error)) &&
+    return (nb_stop_signals_init(&run->stops) || fail_to_catch_signals(error)) &&
+           (!run->config->command || nb_child_release(&run->child, error)) &&
            nb_pipeline_start(run->pipeline, nb_clock_now_ns(), run->niceness, error);
 }
 
 /* ---- The run ---- */
 
-static void show_progress(const struct run *run, uint64_t now_ns)
+/* A descriptor of our own, which never blocks, as stderr does after Ctrl-S. -1 if it is no
+ * terminal. */
+static int open_status_line(void)
+{
+    const int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    if (!isatty(STDERR_FILENO))
+        return -1;
+    int fd = open("/proc/self/fd/2", flags);
+    return fd >= 0 ? fd : open("/dev/tty", flags);
+}
+
+static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
 {
     char of[32] = "";
     char line[96];
@@ -185,13 +196,13 @@ static void show_progress(const struct run *run, uint64_t now_ns)
              (double)(now_ns - run->pipeline->start_ns) / NB_NS_PER_S, of,
              nb_sampler_count(&run->pipeline->sampler).taken +
                  run->pipeline->collector.stats.probed_stacks);
-    nb_log_status(line);
+    nb_log_status(status_fd, line);
 }
 
 /* Returns false when the run is to end. */
 static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
 {
-    struct pollfd fds[] = {{.fd = run->signal_fd, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
                            {.fd = run->exit_fd, .events = POLLIN},
                            {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
                            {.fd = nb_views_quit_fd(views_of(run)), .events = POLLIN},
@@ -201,7 +212,7 @@ static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
     if (fds[2].revents)
         nb_flag_take(fds[2].fd);
     run->target_exited = fds[1].revents;
-    if (fds[0].revents && read(run->signal_fd, &run->signal, sizeof(run->signal)) > 0)
+    if (fds[0].revents && read(run->stops.pipe[0], &run->signal, sizeof(run->signal)) > 0)
         return false;
     return !run->target_exited && !fds[3].revents;
 }
@@ -210,26 +221,32 @@ static void collect(struct run *run)
 {
     uint64_t now_ns = run->pipeline->start_ns;
     struct nb_schedule schedule = nb_schedule_start(run->config, now_ns, nb_random_below(NB_NEVER));
-    uint64_t progress_ns = isatty(STDERR_FILENO) ? now_ns + PROGRESS_NS : NB_NEVER;
+    struct nb_watchdog watchdog;
+    int status_fd = open_status_line();
+    uint64_t progress_ns = status_fd >= 0 ? now_ns + PROGRESS_NS : NB_NEVER;
+    nb_watchdog_init(&watchdog);
     for (bool rest = false;;) {
         uint64_t drain_ns = now_ns + nb_pipeline_patience_ns(run->pipeline);
         uint64_t next_ns =
             NB_MIN(NB_MIN(nb_schedule_next_ns(&schedule), drain_ns), run->pipeline->survey_ns);
         uint64_t last_ns = now_ns;
-        bool goes_on = await_work(run, NB_MIN(next_ns, progress_ns), rest);
+        bool goes_on = await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)), rest);
         now_ns = nb_clock_now_ns();
         if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
             break;
         rest = now_ns - last_ns < REST_MS * NB_NS_PER_MS / 2;
         nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns),
                          nb_schedule_take_refresh(&schedule, now_ns));
+        nb_watchdog_feed(&watchdog, now_ns, nb_pipeline_keeps_up(run->pipeline));
         if (now_ns >= progress_ns) {
-            show_progress(run, now_ns);
+            show_progress(run, status_fd, now_ns);
             progress_ns = now_ns + PROGRESS_NS;
         }
     }
-    if (progress_ns != NB_NEVER)
-        nb_log_status("");
+    if (status_fd >= 0)
+        nb_log_status(status_fd, "");
+    nb_close(&status_fd);
+    nb_watchdog_deinit(&watchdog);
 }
 
 /* A signal from the terminal has reached the command already, if that is still on it. */
@@ -260,7 +277,7 @@ static bool lingers(const struct run *run)
 
 static void await_user(const struct run *run)
 {
-    struct pollfd fds[] = {{.fd = run->signal_fd, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
                            {.fd = nb_views_quit_fd(views_of(run)), .events = POLLIN}};
     while (poll(fds, NB_COUNT(fds), -1) <= 0)
         continue;
@@ -269,26 +286,31 @@ static void await_user(const struct run *run)
 static int profile(struct run *run)
 {
     struct nb_error error;
-    bool has_views = nb_views_start(views_of(run), run->niceness, &error);
-    if (has_views)
+    const uint64_t export_ms = run->config->exports ? run->config->exit_timeout_ms : 0;
+    nb_log_never_wait(true);
+    bool has_threads =
+        (nb_stop_signals_start(&run->stops, run->child.pid) || fail_to_catch_signals(&error)) &&
+        nb_views_start(views_of(run), run->niceness, &error);
+    if (has_threads)
         collect(run);
+    nb_stop_signals_allow(&run->stops, LAST_WINDOWS_S + (uint32_t)(export_ms / 1000));
     nb_pipeline_stop(run->pipeline, run->signal.ssi_signo != 0 || nb_config_has_tui(run->config));
     uint64_t stop_ns = nb_clock_now_ns();
+    run->stops.child = 0;
     ask_command_to_end(run);
     if (!lingers(run))
         nb_views_leave_terminal(views_of(run));
-    if (!has_views)
+    if (!has_threads)
         nb_log("%s", error.message);
 
-    char summary[512];
-    const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->signal_fd);
+    const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->stops.pipe[0]);
+    nb_log_never_wait(false);
     if (lingers(run))
         await_user(run);
     nb_views_leave_terminal(views_of(run));
-    nb_stats_summarise(stats, &run->plan, summary, sizeof(summary));
     int status = command_status(run, stop_ns);
-    nb_log("%s", summary);
-    bool is_well = has_views && nb_sinks_are_well(&run->pipeline->reporter.sinks);
+    nb_summary_log(stats, &run->plan, run->config);
+    bool is_well = has_threads && nb_sinks_are_well(&run->pipeline->reporter.sinks);
     return status == EXIT_SUCCESS && !is_well ? EXIT_FAILURE : status;
 }
 
@@ -298,11 +320,11 @@ int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
                       .terminal = NB_NO_TERMINAL,
                       .child.link = -1,
                       .exit_fd = -1,
-                      .signal_fd = -1};
+                      .stops = NB_NO_STOP_SIGNALS};
     struct nb_error error;
     int status;
     if (make_plan(&run, &error) && open_terminal(&run, &error) && watch_target(&run, &error) &&
-        catch_signals(&run, &error) && build_pipeline(&run, heaps, &error) && start(&run, &error)) {
+        build_pipeline(&run, heaps, &error) && start(&run, &error)) {
         status = profile(&run);
     } else {
         nb_log("%s", error.message);
@@ -312,10 +334,10 @@ int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
     if (run.pipeline)
         nb_pipeline_deinit(run.pipeline);
     nb_region_deinit(&run.region);
-    nb_close(&run.signal_fd);
     nb_close(&run.exit_fd);
     nb_child_deinit(&run.child);
     if (NB_WITH_TUI)
         nb_terminal_deinit(&run.terminal);
+    nb_stop_signals_deinit(&run.stops);
     return status;
 }

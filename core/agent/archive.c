@@ -18,12 +18,16 @@ static bool verify(struct nb_archive *archive)
 {
     archive->reader.log_limit = UINT32_MAX;
     struct nb_verified it = nb_verify(&archive->reader);
+    const uint64_t damaged = archive->reader.damaged - archive->reader.torn;
     nb_writer_open_stdout(&archive->writer);
     nb_writer_format(&archive->writer,
                      "segments: %" PRIu64 ", bytes: %" PRIu64 ", sound records: %" PRIu64
                      ", samples: %" PRIu64 ", damaged places: %" PRIu64 "\n",
-                     it.segments, it.bytes, it.records, it.samples, archive->reader.damaged);
-    return nb_writer_commit_or_log(&archive->writer, true) && archive->reader.damaged == 0;
+                     it.segments, it.bytes, it.records, it.samples, damaged);
+    if (archive->reader.torn > 0)
+        nb_writer_format(&archive->writer, "torn tails, as a power cut leaves them: %" PRIu64 "\n",
+                         archive->reader.torn);
+    return nb_writer_commit_or_log(&archive->writer, true) && damaged == 0;
 }
 
 static bool list(struct nb_archive *archive, void (*open_stream)(struct nb_writer *))

@@ -87,7 +87,7 @@ static const char *lack_of_cgroups(struct trial *trial)
     char path[256];
     if (!nb_procfs_mount_point("cgroup2", path, sizeof(path)))
         return "mount cgroup2, for which the kernel needs CONFIG_CGROUPS";
-    return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup = path});
+    return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup_path = path});
 }
 
 static const char *lack_of_kernel_names(const struct trial *trial)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #define CACHE_LINE 64
+#define NB_LARGEST_STACK_COPY (62 * NB_KIB)
 #define PREFETCHED_BYTES (6 * NB_KIB)
 #define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
@@ -20,8 +21,9 @@ void nb_collector_init(struct nb_collector *collector, const struct nb_config *c
 
     enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
                             : config->pid   ? NB_FOLLOW_NONE
-                                            : NB_FOLLOW_ALL;
+                                            : NB_FOLLOW_MEMBERS;
     nb_processes_init(&collector->processes, for_processes, file_limit, follow,
+                      (struct nb_members){nb_target_membership, &sampler->config.target},
                       config->service ? NB_SERVICE_FROM_EXE : config->service_source,
                       nb_sampler_backlog(sampler));
     nb_rules_init(&collector->rules, for_unwinding);
@@ -188,6 +190,8 @@ static size_t stack_of(struct nb_collector *collector, struct nb_process *proces
     size_t added;
     enum nb_unwind_end end = user_frames(collector, process, sample, frames + count, &added);
     collector->stats.stack_ends[end] += sample->weight;
+    if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
+        collector->stats.cut_short += sample->weight;
     count += added;
     if (count == 0)
         frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);

@@ -173,5 +173,9 @@ void nb_outputs_take_stock(const struct nb_outputs *outputs, struct nb_stats *st
 {
     stats->local_samples = outputs->samples;
     stats->local_folded = nb_tally_dropped(&outputs->tallies.of[NB_TYPE_CPU]);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_types_have(outputs->tallies.types, type))
+            stats->marks[type] = nb_marks_of_tally(&outputs->tallies.of[type]);
+    }
     nb_stats_add_tallies(stats, NB_GAUGE_TALLY_NODES, &outputs->tallies);
 }

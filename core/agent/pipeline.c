@@ -81,6 +81,7 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
     struct nb_arena for_unwinding = nb_arena_split(region, shares[NB_SHARE_UNWIND]);
     nb_collector_init(&pipeline->collector, setup->config, &for_processes, &for_unwinding,
                       &pipeline->sampler, setup->file_limit);
+    pipeline->collector.stats.wanted_file_limit = setup->wanted_file_limit;
     for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
         struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
         nb_window_init(&pipeline->windows[i], &half);
@@ -169,21 +170,27 @@ bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int nicene
     return nb_reporter_start(&pipeline->reporter, niceness) || fail_to_start(error);
 }
 
-/* Whether the reporter is free; if it has just become so, lets go of its window's files. */
+/* Gives the reporter the job that waits for it, once it is free. After a window has been reported,
+ * lets go of its files. Returns whether the other window can be filled. */
 static bool reclaim(struct nb_pipeline *pipeline)
 {
     if (nb_reporter_is_busy(&pipeline->reporter))
-        return false;
-    if (pipeline->lent)
+        return !pipeline->lent;
+    if (pipeline->job_waits) {
+        pipeline->job_waits = false;
+        nb_reporter_submit(&pipeline->reporter, &pipeline->job);
+    } else if (pipeline->lent) {
         nb_processes_sweep(&pipeline->collector.processes, pin_of(!pipeline->filling));
-    pipeline->lent = false;
-    return true;
+        pipeline->lent = false;
+    }
+    return !pipeline->lent;
 }
 
-static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
+/* `kept` is the samples that stay in the window that is being filled. */
+static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t kept)
 {
     struct nb_stats *stats = &pipeline->collector.stats;
-    struct nb_sample_counts counts = nb_sampler_count(&pipeline->sampler);
+    struct nb_sample_counts counts = nb_sampler_account(&pipeline->sampler);
     nb_collector_take_stock(&pipeline->collector);
     stats->duration_ns = now_ns - pipeline->start_ns;
     stats->totals = pipeline->collector.ledger.made;
@@ -195,6 +202,12 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns)
     stats->gauges[NB_GAUGE_BLOCKS] = pipeline->blocks.table.gauge;
     stats->gauges[NB_GAUGE_BLOCKS].overflows += counts.untracked_blocks;
     stats->dropped[NB_DROP_RING_FULL] = counts.lost;
+    stats->dropped[NB_DROP_RING_RESET] = counts.discarded;
+    stats->pending = counts.unread + kept;
+    stats->ring_bytes = pipeline->sampler.sample_bytes;
+    stats->ring_resets = pipeline->sampler.ring_resets;
+    stats->throttles = pipeline->sampler.throttles;
+    stats->throttled_ns = pipeline->sampler.throttled_ns;
     stats->untracked_tasks = counts.untracked;
     stats->cpu_ns = nb_clock_cpu_ns();
     stats->weight = pipeline->sampler.weight;
@@ -223,9 +236,10 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
 {
     bool refreshes = flush == NB_FLUSH_LAST || (pipeline->refresh_due && flush != NB_FLUSH_EARLY);
     pipeline->refresh_due &= !refreshes;
-    nb_reporter_submit(&pipeline->reporter,
-                       &(struct nb_job){window, flush, refreshes, pipeline->is_interrupted,
-                                        pipeline->collector.stats});
+    pipeline->job = (struct nb_job){window, flush, refreshes, pipeline->is_interrupted,
+                                    pipeline->collector.stats};
+    pipeline->job_waits = true;
+    reclaim(pipeline);
 }
 
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
@@ -236,7 +250,7 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     close_ledger(pipeline, window);
     stats->windows++;
     stats->early_flushes += flush == NB_FLUSH_EARLY;
-    take_stock(pipeline, window->end_ns);
+    take_stock(pipeline, window->end_ns, 0);
 
     open_window(pipeline, !pipeline->filling, window->end_ns);
     pipeline->lent = true;
@@ -251,8 +265,8 @@ static void refresh_views(struct nb_pipeline *pipeline, uint64_t now_ns)
         hand_over(pipeline, now_ns, NB_FLUSH_VIEW);
         return;
     }
-    take_stock(pipeline, now_ns);
     pipeline->glimpse = pipeline->windows[pipeline->filling];
+    take_stock(pipeline, now_ns, pipeline->glimpse.count);
     submit(pipeline, &pipeline->glimpse, NB_FLUSH_GLIMPSE);
 }
 
@@ -338,9 +352,14 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush,
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);
     else if (pipeline->flush_due)
         nb_reporter_hurry(&pipeline->reporter);
-    else if (is_free && pipeline->refresh_due)
+    else if (is_free && pipeline->refresh_due && !nb_reporter_is_busy(&pipeline->reporter))
         refresh_views(pipeline, now_ns);
     nb_sampler_tend(&pipeline->sampler, now_ns, &handlers);
+}
+
+bool nb_pipeline_keeps_up(struct nb_pipeline *pipeline)
+{
+    return !nb_reporter_is_late(&pipeline->reporter);
 }
 
 void nb_pipeline_stop(struct nb_pipeline *pipeline, bool is_interrupted)
@@ -354,7 +373,9 @@ const struct nb_stats *nb_pipeline_finish(struct nb_pipeline *pipeline, uint64_t
 {
     struct nb_sampler_handlers handlers = handlers_of(pipeline);
     nb_sampler_drain(&pipeline->sampler, stop_ns, &handlers);
-    nb_reporter_await(&pipeline->reporter, stop_ns + LAST_WAIT_NS);
+    do
+        nb_reporter_await(&pipeline->reporter, stop_ns + LAST_WAIT_NS);
+    while (!reclaim(pipeline));
     hand_over(pipeline, stop_ns, NB_FLUSH_LAST);
     nb_reporter_join(&pipeline->reporter, signal_fd);
     return &pipeline->reporter.sinks.job.stats;

@@ -21,6 +21,8 @@ struct nb_pipeline {
     struct nb_window glimpse; /* of the one that is filling, whose tables are only added to */
     uint8_t filling;          /* which of them */
     bool lent;                /* the other is with the reporter, or has not been swept since */
+    struct nb_job job;
+    bool job_waits; /* until the reporter has finished with a glimpse */
     bool flush_due, refresh_due;
     bool was_idle; /* the last step found no sample */
     bool is_interrupted;
@@ -32,8 +34,9 @@ struct nb_pipeline_setup {
     const struct nb_config *config;
     const struct nb_plan *plan;
     uint32_t cpu_count;
-    uint32_t pid; /* of the target, if it is a process or a command */
-    uint32_t file_limit;
+    uint32_t pid;               /* of the target, if it is a process or a command */
+    uint32_t file_limit;        /* for the table of executables */
+    uint32_t wanted_file_limit; /* as in nb_stats */
     struct nb_heaps heaps;
     struct nb_terminal *terminal;
 };
@@ -56,6 +59,9 @@ uint64_t nb_pipeline_patience_ns(const struct nb_pipeline *pipeline);
 
 /* Takes in what has happened. A flush or a refresh that the reporter is too busy for stays due. */
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh);
+
+/* False while the reporter holds a window that is needed back. */
+bool nb_pipeline_keeps_up(struct nb_pipeline *pipeline);
 
 /* Ends the sampling; and then reports all that is left, and returns the final accounts.
  * Another signal at `signal_fd` ends the wait for the network. */

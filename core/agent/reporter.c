@@ -132,6 +132,11 @@ void nb_reporter_hurry(struct nb_reporter *reporter)
     nb_flag_raise(reporter->interlude.fd);
 }
 
+bool nb_reporter_is_late(struct nb_reporter *reporter)
+{
+    return atomic_load(&reporter->hurried) && nb_reporter_is_busy(reporter);
+}
+
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns)
 {
     while (nb_reporter_is_busy(reporter)) {

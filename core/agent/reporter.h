@@ -40,6 +40,9 @@ void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job);
 /* Makes it finish its job, even if the oldest in the queue must go. */
 void nb_reporter_hurry(struct nb_reporter *reporter);
 
+/* Whether it has been hurried, and is still busy. */
+bool nb_reporter_is_late(struct nb_reporter *reporter);
+
 /* Waits until it is not busy, and hurries it at `deadline_ns`. */
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns);
 

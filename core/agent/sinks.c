@@ -1,6 +1,7 @@
 #include "agent/sinks.h"
 
 #include "agent/schedule.h"
+#include "agent/summary.h"
 #include "os/clock.h"
 #include "os/random.h"
 
@@ -95,7 +96,10 @@ bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
         return false;
     if (config->stats_path && !nb_writer_check(&sinks->writer, config->stats_path, error))
         return false;
-    return !nb_config_stores(config) || nb_store_open(sinks->store, error);
+    if (nb_config_stores(config) && !nb_store_open(sinks->store, error))
+        return false;
+    nb_courier_resume(&sinks->courier);
+    return true;
 }
 
 /* ---- From a window to profiles ---- */
@@ -125,7 +129,7 @@ enum destination {
     TO_QUEUE_BY_FORCE,
 };
 
-static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destination)
+static enum nb_admission pass_on(struct nb_sinks *sinks, enum destination destination)
 {
     static const enum nb_admission admissions[] = {
         [NB_STORED] = NB_ADMITTED,
@@ -152,6 +156,33 @@ static enum destination main_destination(const struct nb_sinks *sinks)
     return sinks->config->exports || sinks->store ? TO_STORE
            : nb_config_tallies(sinks->config)     ? TO_TALLY
                                                   : TO_VIEWS;
+}
+
+/* Totals whose stacks have the same names have become one, and count as one from here on. Returns
+ * how many fewer they are. */
+static uint32_t count_totals_once(struct nb_profile *profile)
+{
+    const uint32_t before = nb_profile_total(profile, nb_profile_all(profile));
+    for (uint32_t i = 0; profile->type != NB_TYPE_CPU && i < profile->count; i++)
+        profile->samples[i].count = 1;
+    return before - profile->count;
+}
+
+static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destination)
+{
+    const uint32_t combined = count_totals_once(&sinks->profile);
+    if (destination < main_destination(sinks))
+        return pass_on(sinks, destination);
+
+    struct nb_marks *sum = &sinks->marks[sinks->profile.type];
+    const struct nb_marks marks = nb_marks_of_profile(&sinks->profile);
+    const enum nb_admission admission = pass_on(sinks, destination);
+    if (admission == NB_ADMITTED) {
+        sinks->combined += combined;
+        *sum = (struct nb_marks){sum->total + marks.total, sum->truncated + marks.truncated,
+                                 sum->dropped + marks.dropped};
+    }
+    return admission;
 }
 
 static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_run run,
@@ -250,14 +281,22 @@ static bool want_symbols(struct nb_sinks *sinks, bool hurried)
 
 static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
+    /* A total is counted once it has its names, and not again when it joins another. */
+    const uint64_t uncounted =
+        sinks->unqueued_totals + sinks->combined + sinks->courier.exporter.counts.combined;
+    stats->taken -= uncounted;
+    stats->totals -= uncounted;
+    stats->pending += sinks->unqueued_ticks;
     stats->bare += sinks->bare;
+    memcpy(stats->marks, sinks->marks, sizeof(stats->marks));
     nb_outputs_take_stock(&sinks->outputs, stats);
     nb_views_take_stock(&sinks->views, stats);
     if (sinks->config->exports) {
         nb_stats_add_courier(stats, &sinks->courier);
         stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
     } else if (sinks->store) {
-        stats->delivered = sinks->store->counts.stored;
+        stats->delivered = sinks->store->counts.stored - sinks->store->counts.lost;
+        stats->dropped[NB_DROP_STORE_DAMAGED] = sinks->store->counts.lost;
         stats->dropped[NB_DROP_WRITE_FAILED] = sinks->unstored + sinks->too_large;
     } else if (sinks->outputs.failed) {
         stats->dropped[NB_DROP_WRITE_FAILED] = sinks->outputs.samples;
@@ -317,6 +356,15 @@ static void show_window(struct nb_sinks *sinks)
     nb_views_end(&sinks->views, types_refreshed(job), &stats, job->flush == NB_FLUSH_LAST);
 }
 
+static void count_unqueued(struct nb_sinks *sinks)
+{
+    const struct nb_window *window = sinks->job.window;
+    const uint32_t next = sinks->config->exports ? sinks->next_run.first : window->count;
+    const uint32_t first_total = NB_MAX(nb_window_run_of(window, NB_TYPE_CPU).count, next);
+    sinks->unqueued_ticks = first_total - next;
+    sinks->unqueued_totals = window->count - first_total;
+}
+
 static void keep_window(struct nb_sinks *sinks)
 {
     const struct nb_job *job = &sinks->job;
@@ -324,6 +372,7 @@ static void keep_window(struct nb_sinks *sinks)
     sinks->next_run = (struct nb_run){0, job->window->count};
     if (nb_config_stores(sinks->config))
         store_window(sinks);
+    count_unqueued(sinks);
     nb_outputs_begin_window(&sinks->outputs);
     if (nb_config_tallies(sinks->config))
         feed(sinks, &(struct nb_run){0, job->window->count}, TO_TALLY);
@@ -337,6 +386,9 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
 {
     if (job->flush == NB_FLUSH_DUE)
         write_stats_if_due(sinks); /* the network has not paused since the last flush */
+    if (job->stats.throttles > 0 && sinks->job.stats.throttles == 0 && job->flush != NB_FLUSH_LAST)
+        nb_log(
+            "the kernel is throttling the sampling, so samples are missing; " NB_THROTTLING_REMEDY);
     sinks->job = *job;
     if (job->flush != NB_FLUSH_GLIMPSE)
         keep_window(sinks);
@@ -354,6 +406,7 @@ bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
         return false;
     courier->is_crowded = !feed(sinks, &sinks->next_run, hurried ? TO_QUEUE_BY_FORCE : TO_QUEUE);
     sinks->crowded_size = courier->exporter.queue.used;
+    count_unqueued(sinks);
     return !courier->is_crowded;
 }
 

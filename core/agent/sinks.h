@@ -50,14 +50,17 @@ struct nb_sinks {
     struct nb_resource resource;
 
     struct nb_job job;
-    uint32_t next_glimpsed; /* sample, that the views have yet to get */
-    uint32_t next_frame;    /* whose file the uploader has yet to hear of */
-    struct nb_run next_run; /* that is yet to be queued */
-    uint32_t crowded_size;  /* of the queue, when it had no room for that */
+    uint32_t next_glimpsed;                   /* sample, that the views have yet to get */
+    uint32_t next_frame;                      /* whose file the uploader has yet to hear of */
+    struct nb_run next_run;                   /* that is yet to be queued */
+    uint32_t crowded_size;                    /* of the queue, when it had no room for that */
+    uint32_t unqueued_ticks, unqueued_totals; /* from that run on */
     bool stats_are_due;
 
     uint64_t bare;      /* samples whose names would not fit even alone */
     uint64_t too_large; /* samples that would not fit the queue even so */
+    uint64_t combined;  /* totals that became part of another with the same names */
+    struct nb_marks marks[NB_TYPE_COUNT];
     uint64_t viewed;
     uint64_t unstored; /* samples that the store could not take */
     bool stats_failed;

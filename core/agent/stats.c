@@ -2,15 +2,12 @@
 
 #include "agent/figures.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-
 static const char *const drop_names[NB_DROP_COUNT] = {
-    [NB_DROP_RING_FULL] = "ring_full",   [NB_DROP_WINDOW_FULL] = "window_full",
-    [NB_DROP_QUEUE_FULL] = "queue_full", [NB_DROP_EXPORT_FAILED] = "export_failed",
-    [NB_DROP_REJECTED] = "rejected",     [NB_DROP_WRITE_FAILED] = "write_failed",
-    [NB_DROP_STORE_FULL] = "store_full",
+    [NB_DROP_RING_FULL] = "ring_full",         [NB_DROP_WINDOW_FULL] = "window_full",
+    [NB_DROP_QUEUE_FULL] = "queue_full",       [NB_DROP_EXPORT_FAILED] = "export_failed",
+    [NB_DROP_REJECTED] = "rejected",           [NB_DROP_WRITE_FAILED] = "write_failed",
+    [NB_DROP_STORE_FULL] = "store_full",       [NB_DROP_RING_RESET] = "ring_reset",
+    [NB_DROP_STORE_DAMAGED] = "store_damaged",
 };
 
 static const char *const gauge_names[NB_GAUGE_COUNT] = {
@@ -48,12 +45,9 @@ static const char *const gauge_names[NB_GAUGE_COUNT] = {
     [NB_GAUGE_SHELVED_FILES] = "shelved_files",
 };
 
-static uint64_t sum(const uint64_t *counts, size_t count)
+const char *nb_drop_name(enum nb_drop reason)
 {
-    uint64_t total = 0;
-    while (count > 0)
-        total += counts[--count];
-    return total;
+    return drop_names[reason];
 }
 
 void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *courier)
@@ -61,6 +55,7 @@ void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *couri
     const struct nb_exporter *exporter = &courier->exporter;
     stats->export = exporter->counts;
     stats->delivered = exporter->counts.delivered;
+    stats->pending += nb_queue_count_unstored(&exporter->queue);
     stats->dropped[NB_DROP_QUEUE_FULL] = exporter->queue.evicted;
     stats->dropped[NB_DROP_EXPORT_FAILED] = exporter->counts.failed;
     stats->dropped[NB_DROP_REJECTED] = exporter->counts.rejected;
@@ -80,8 +75,9 @@ void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
 {
     stats->gauges[NB_GAUGE_STORED_SYMBOLS] = store->encoder.seen.gauge;
     stats->store = (struct nb_store_stats){
-        .samples = store->counts.stored,
+        .samples = store->counts.stored - store->counts.lost,
         .failed = failed,
+        .lost = store->counts.lost,
         .expired = store->counts.expired + store->counts.expired_inherited,
         .bytes = nb_tape_used_bytes(&store->tape),
         .bytes_written = store->tape.bytes_written,
@@ -91,13 +87,10 @@ void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
     };
     if (!replay)
         return;
-    /* A batch that expires half sent counts whole; and one that is damaged or removed, not at all.
-     */
-    uint64_t unsent = store->counts.stored - NB_MIN(replay->counts.concluded, store->counts.stored);
-    stats->dropped[NB_DROP_STORE_FULL] = NB_MIN(store->counts.expired, unsent);
-    unsent -= stats->dropped[NB_DROP_STORE_FULL];
-    stats->store.waiting = nb_backlog_is_empty(&store->backlog) ? 0 : unsent;
-    stats->dropped[NB_DROP_EXPORT_FAILED] += unsent - stats->store.waiting;
+    stats->dropped[NB_DROP_STORE_FULL] = store->counts.expired;
+    stats->dropped[NB_DROP_STORE_DAMAGED] = store->counts.owed_lost;
+    stats->store.waiting = store->counts.owed;
+    stats->pending += store->counts.owed;
     stats->store.replay = replay->counts;
 }
 
@@ -113,7 +106,10 @@ void nb_stats_add_tallies(struct nb_stats *stats, enum nb_gauge_id nodes,
 
 uint64_t nb_stats_dropped(const struct nb_stats *stats)
 {
-    return sum(stats->dropped, NB_DROP_COUNT);
+    uint64_t total = 0;
+    for (size_t reason = 0; reason < NB_DROP_COUNT; reason++)
+        total += stats->dropped[reason];
+    return total;
 }
 
 /* ---- The figures ---- */
@@ -128,7 +124,7 @@ static void write_samples(struct nb_figures *out, const struct nb_stats *stats)
     for (size_t reason = 0; reason < NB_DROP_COUNT; reason++)
         nb_figures_count(out, drop_names[reason], stats->dropped[reason]);
     nb_figures_end(out);
-    nb_figures_level(out, "pending", stats->taken - stats->delivered - nb_stats_dropped(stats));
+    nb_figures_level(out, "pending", stats->pending);
     nb_figures_end(out);
 }
 
@@ -139,6 +135,10 @@ static void write_sampler(struct nb_figures *out, const struct nb_stats *stats)
     nb_figures_level(out, "weight", stats->weight);
     nb_figures_count(out, "cpus_joined", stats->cpus_joined);
     nb_figures_level(out, "cpus_unwatched", stats->cpus_unwatched);
+    nb_figures_count(out, "ring_bytes", stats->ring_bytes);
+    nb_figures_count(out, "ring_resets", stats->ring_resets);
+    nb_figures_count(out, "throttles", stats->throttles);
+    nb_figures_count(out, "throttled_ms", stats->throttled_ns / NB_NS_PER_MS);
     nb_figures_end(out);
 }
 
@@ -192,6 +192,7 @@ static void write_store(struct nb_figures *out, const struct nb_store_stats *sto
     nb_figures_begin(out, "store");
     nb_figures_count(out, "samples", store->samples);
     nb_figures_count(out, "failed", store->failed);
+    nb_figures_count(out, "lost", store->lost);
     nb_figures_level(out, "waiting", store->waiting);
     nb_figures_count(out, "replayed", store->replay.replayed);
     nb_figures_count(out, "refused", store->replay.refused);
@@ -232,6 +233,7 @@ void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan, bo
     nb_figures_count(&out, "cpu_us", stats->cpu_ns / 1000);
     nb_figures_count(&out, "windows", stats->windows);
     nb_figures_count(&out, "early_flushes", stats->early_flushes);
+    nb_figures_count(&out, "skipped_log_lines", nb_log_skipped_lines());
     write_sampler(&out, stats);
     write_samples(&out, stats);
     write_stacks(&out, stats);
@@ -240,85 +242,4 @@ void nb_stats_write(const struct nb_stats *stats, const struct nb_plan *plan, bo
     write_memory(&out, stats, plan);
     nb_figures_end(&out);
     nb_writer_text(writer, as_metrics ? "" : "\n");
-}
-
-/* ---- The summary ---- */
-
-NB_PRINTF(3, 4) static void append(char *text, size_t capacity, const char *format, ...)
-{
-    size_t used = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, capacity - used, format, arguments);
-    va_end(arguments);
-}
-
-static void summarise_store(const struct nb_store_stats *store, char *text, size_t capacity)
-{
-    const struct nb_replay_counts *replay = &store->replay;
-    if (store->waiting)
-        append(text, capacity, ", %" PRIu64 " waiting in the store", store->waiting);
-    if (store->failed)
-        append(text, capacity, "; %" PRIu64 " not stored", store->failed);
-    if (replay->replayed || replay->refused || replay->undated)
-        append(text, capacity,
-               "; backlog: %" PRIu64 " replayed, %" PRIu64 " refused, %" PRIu64 " undated",
-               replay->replayed, replay->refused, replay->undated);
-}
-
-void nb_stats_summarise(const struct nb_stats *stats, const struct nb_plan *plan, char *text,
-                        size_t capacity)
-{
-    uint64_t dropped = nb_stats_dropped(stats);
-    snprintf(text, capacity,
-             "%" PRIu64 " samples in %.1f s: %" PRIu64 " delivered, %" PRIu64 " dropped",
-             stats->taken, (double)stats->duration_ns / NB_NS_PER_S, stats->delivered, dropped);
-    const char *separator = " (";
-    for (size_t reason = 0; reason < NB_DROP_COUNT; reason++) {
-        if (stats->dropped[reason] == 0)
-            continue;
-        append(text, capacity, "%s%s %" PRIu64, separator, drop_names[reason],
-               stats->dropped[reason]);
-        separator = ", ";
-    }
-    append(text, capacity, "%s", dropped ? ")" : "");
-    summarise_store(&stats->store, text, capacity);
-
-    uint64_t truncated = sum(stats->stack_ends + 1, NB_UNWIND_END_COUNT - 1);
-    uint64_t bare = NB_MAX(stats->bare, stats->local_folded);
-    if (truncated)
-        append(text, capacity, "; %" PRIu64 " [truncated]", truncated);
-    if (bare || stats->export.under_dropped)
-        append(text, capacity, "; %" PRIu64 " end in [dropped]",
-               NB_MAX(bare, stats->export.under_dropped));
-    const struct nb_upload_counts *files = &stats->uploads;
-    if (files->uploaded || files->without_symbols || files->failed)
-        append(text, capacity,
-               "; symbols: %" PRIu64 " uploaded, %" PRIu64 " lacking, %" PRIu64 " failed",
-               files->uploaded, files->without_symbols, files->failed);
-    if (stats->untracked_tasks)
-        append(text, capacity, "; %" PRIu64 " tasks not followed", stats->untracked_tasks);
-    uint64_t hits = stats->gauges[NB_GAUGE_THREADS].overflows;
-    uint64_t blocks = stats->gauges[NB_GAUGE_BLOCKS].overflows;
-    if (hits)
-        append(text, capacity, "; totals are short: no room for a thread, %" PRIu64 " times", hits);
-    if (blocks)
-        append(text, capacity,
-               "; %" PRIu64 " sampled blocks not tracked (raise --heap-sample-bytes)", blocks);
-    if (stats->gauges[NB_GAUGE_WEIGHT].peak > 1)
-        append(text, capacity, "; slowed by up to %u times for --cpu-budget",
-               stats->gauges[NB_GAUGE_WEIGHT].peak);
-    if (stats->weight > 1 && stats->weight == stats->gauges[NB_GAUGE_WEIGHT].capacity)
-        append(text, capacity, ", which is the most, and may not be enough");
-    if (stats->cpus_unwatched)
-        append(text, capacity, "; %" PRIu64 " CPUs not sampled", stats->cpus_unwatched);
-    if (stats->unreadable_files)
-        append(text, capacity, "; %" PRIu64 " unreadable files", stats->unreadable_files);
-
-    bool cramped = bare || hits || blocks || stats->untracked_tasks ||
-                   stats->dropped[NB_DROP_RING_FULL] || stats->dropped[NB_DROP_WINDOW_FULL] ||
-                   stats->dropped[NB_DROP_QUEUE_FULL] ||
-                   stats->stack_ends[NB_UNWIND_STACK_TOO_DEEP];
-    append(text, capacity, "; memory %.1f MiB%s", (double)nb_plan_sum(plan, 0) / NB_MIB,
-           cramped ? " (a larger --memory keeps more)" : "");
 }

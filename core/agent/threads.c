@@ -164,7 +164,7 @@ void nb_threads_start(struct nb_threads *threads, uint64_t now_ns)
     if (config->tracing->most_block_ns != UINT64_MAX)
         return;
     if (config->target.scope == NB_SCOPE_CGROUP)
-        nb_threads_of_cgroup(config->target.cgroup_fd, add_sleeper, threads);
+        nb_threads_of_cgroup(config->target.cgroup.fd, add_sleeper, threads);
     else if (config->target.scope != NB_SCOPE_FAMILY)
         nb_threads_of_process(config->target.pid, add_sleeper, threads);
 }

@@ -31,6 +31,21 @@ void nb_budget_advance(struct nb_budget *budget, uint64_t now_ns)
     budget->now_ns = now_ns;
 }
 
+void nb_budget_resume(struct nb_budget *budget, uint64_t bytes, uint64_t age_ns)
+{
+    const double left = (double)budget->bytes - (double)bytes;
+    const bool is_over = age_ns >= budget->period_ns;
+    budget->end_ns = budget->now_ns + budget->period_ns - (is_over ? 0 : age_ns);
+    budget->reserve = is_over ? (double)budget->bytes + NB_MIN(left, 0) : left;
+    budget->credit = 0;
+    nb_budget_lend(budget);
+}
+
+uint64_t nb_budget_spent(const struct nb_budget *budget)
+{
+    return (uint64_t)NB_MAX((double)budget->bytes - budget->credit - budget->reserve + 0.5, 0);
+}
+
 void nb_budget_lend(struct nb_budget *budget)
 {
     release(budget, NB_MIN(budget->reserve / 2, LARGEST_LOAN));

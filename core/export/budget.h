@@ -1,4 +1,4 @@
-/* The bytes that may go over the link in each period, counted from the start of the run.
+/* The bytes that may go over the link in each period, counted from the start of the first run.
  *
  * A period's bytes begin in the reserve, and are released evenly as credit, which profiles spend.
  * An upload cannot be spread out, so it takes from the reserve. It is told the time. */
@@ -15,6 +15,12 @@ struct nb_budget {
 
 void nb_budget_init(struct nb_budget *budget, uint64_t bytes, uint64_t period_ns, uint64_t now_ns);
 void nb_budget_advance(struct nb_budget *budget, uint64_t now_ns);
+
+/* Takes over from an earlier run, which spent `bytes` in a period that is now `age_ns` old. */
+void nb_budget_resume(struct nb_budget *budget, uint64_t bytes, uint64_t age_ns);
+
+/* What has been spent in this period, with any debt from the one before. */
+uint64_t nb_budget_spent(const struct nb_budget *budget);
 
 /* Releases a little ahead of time: for the first connection, and for the last profile. */
 void nb_budget_lend(struct nb_budget *budget);

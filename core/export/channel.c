@@ -2,6 +2,11 @@
 
 #define ATTEMPTS 3
 
+/* What a peer may send during one request: its reply, and for each frame of the request's body two
+ * window updates and a ping. */
+#define RECEIVE_LIMIT (32 * NB_KIB)
+#define RECEIVE_LIMIT_A_FRAME 48
+
 static void send_some(struct nb_channel *channel)
 {
     struct nb_h2 *h2 = &channel->h2;
@@ -35,14 +40,25 @@ static ssize_t receive_some(struct nb_channel *channel, struct nb_error *error)
     return channel->h2.failure ? -1 : (ssize_t)size;
 }
 
-/* Moves bytes both ways until the peer has greeted us and no request is open. */
+/* Moves bytes both ways until the peer has greeted us and no request is open, or until its reply
+ * has proved too long to be of use. */
 static bool converse(struct nb_channel *channel, const struct nb_wait *wait, struct nb_error *error)
 {
     struct nb_h2 *h2 = &channel->h2;
+    size_t received = 0;
     for (send_some(channel); !h2->greeted || h2->state == NB_H2_WAITING; send_some(channel)) {
-        if (!nb_link_wait(channel->link, nb_h2_pending(h2) > 0, wait, error) ||
-            receive_some(channel, error) < 0)
+        ssize_t got = nb_link_wait(channel->link, nb_h2_pending(h2) > 0, wait, error)
+                          ? receive_some(channel, error)
+                          : -1;
+        if (got < 0)
             return false;
+        if (h2->state == NB_H2_WAITING && channel->call.reply_size > sizeof(channel->call.reply)) {
+            h2->state = NB_H2_ANSWERED;
+            return false;
+        }
+        received += (size_t)got;
+        if (received > RECEIVE_LIMIT + h2->frames_sent * RECEIVE_LIMIT_A_FRAME)
+            return NB_FAIL(error, "it sends far more than a reply; %s", wrong_port(channel));
     }
     return true;
 }

@@ -5,6 +5,10 @@
 /* The longest that a profile waits for its symbols. */
 #define PATIENCE_NS (300 * NB_NS_PER_S)
 
+/* A crash forgets at most this part of the budget. A smaller one would cost more writes to flash.
+ */
+#define FORGETTABLE_FRACTION 256
+
 void nb_courier_init(struct nb_courier *courier, struct nb_courier_setup *setup)
 {
     const struct nb_export_config *config = setup->config;
@@ -36,6 +40,29 @@ uint64_t nb_courier_due_ns(const struct nb_courier *courier)
     uint64_t replay_ns = replays(courier) ? nb_replay_due_ns(courier->replay) : NB_NEVER;
     uint64_t due_ns = NB_MIN(nb_exporter_due_ns(&courier->exporter), uploader_due_ns(courier));
     return NB_MIN(due_ns, replay_ns);
+}
+
+void nb_courier_resume(struct nb_courier *courier)
+{
+    if (!replays(courier) || courier->budget.bytes == 0)
+        return;
+    struct nb_store *store = courier->replay->store;
+    struct nb_spending earlier = nb_store_earlier_spending(store, courier->budget.now_ns);
+    if (earlier.at_ms == 0)
+        return;
+    nb_budget_resume(&courier->budget, earlier.bytes, earlier.age_ms * NB_NS_PER_MS);
+    store->spending = earlier;
+}
+
+static void remember_spending(const struct nb_courier *courier, uint64_t slack_bytes)
+{
+    const struct nb_budget *budget = &courier->budget;
+    if (!replays(courier) || budget->bytes == 0)
+        return;
+    struct nb_spending spending = {nb_budget_spent(budget), budget->now_ns / NB_NS_PER_MS,
+                                   (budget->period_ns - (budget->end_ns - budget->now_ns)) /
+                                       NB_NS_PER_MS};
+    nb_store_note_spending(courier->replay->store, spending, slack_bytes, budget->now_ns);
 }
 
 static void pay(struct nb_courier *courier)
@@ -87,12 +114,15 @@ void nb_courier_step(struct nb_courier *courier)
         nb_uploader_step(courier->uploader);
     } else if (exports) {
         nb_exporter_step(exporter);
+        pay(courier);
+        remember_spending(courier, UINT32_MAX); /* the answer is about to be written anyway */
         if (replays(courier))
             nb_replay_settle(courier->replay, nb_clock_now_ns());
         courier->was_cut_off = exporter->trouble.failures > 0 || exporter->awaits_clock;
         courier->cut_off_ns = courier->was_cut_off ? now_ns : courier->cut_off_ns;
     }
     pay(courier);
+    remember_spending(courier, courier->budget.bytes / FORGETTABLE_FRACTION);
 }
 
 /* A peer's chatter is not paid for once it has cost more than a new connection would. */
@@ -126,6 +156,7 @@ void nb_courier_finish(struct nb_courier *courier)
     if (courier->uploader)
         nb_uploader_finish(courier->uploader);
     pay(courier);
+    remember_spending(courier, 0);
 }
 
 uint64_t nb_courier_wire_bytes(const struct nb_courier *courier)

@@ -33,6 +33,9 @@ struct nb_courier_setup {
 
 void nb_courier_init(struct nb_courier *courier, struct nb_courier_setup *setup);
 
+/* Once the store is open: goes on with the data budget from where the last run left it. */
+void nb_courier_resume(struct nb_courier *courier);
+
 /* When nb_courier_step has work, or NB_NEVER. */
 uint64_t nb_courier_due_ns(const struct nb_courier *courier);
 

@@ -5,6 +5,8 @@
 #include "os/random.h"
 #include "profile/reduce.h"
 
+#include <zlib.h>
+
 /* Before compression. Under gRPC's 4 MiB, and Pyroscope's burst of 2 MB. */
 #define PLAIN_LIMIT NB_MIB
 #define REQUESTS_A_LIMIT 1000 /* after which a receiver's lower one is tried again */
@@ -89,16 +91,21 @@ static struct nb_otlp_request request_for(const struct nb_exporter *exporter,
         request.heap_period_bytes = provenance->heap_period_bytes;
         request.labels = provenance->labels;
         request.label_count = provenance->label_count;
-    } else if (!entry->may_have_arrived ||
+    } else if (!(entry->may_have_arrived || entry->ticket.is_stored) ||
                offset_ns - entry->clock_offset_ns + STEP_NS > 2 * STEP_NS) {
         entry->clock_offset_ns = offset_ns;
     }
-    /* Whole milliseconds compress far better, and are finer than the sampling. */
-    request.start_ns =
-        ((entry->start_ns + entry->clock_offset_ns) / NB_NS_PER_MS + entry->done_ms) * NB_NS_PER_MS;
     memcpy(request.id, entry->ticket.id, sizeof(request.id));
     for (size_t i = 0; i < sizeof(entry->done_ms); i++)
         request.id[sizeof(request.id) - 1 - i] ^= (uint8_t)(entry->done_ms >> 8 * i);
+    /* Times go in steps of a millisecond, which compress far better and are finer than the
+     * sampling. But Pyroscope keeps only one of the profiles that share a series and a start, so
+     * the part below the millisecond comes from the id: it is this profile's own, each time it is
+     * sent. */
+    request.start_ns =
+        ((entry->start_ns + entry->clock_offset_ns) / NB_NS_PER_MS + entry->done_ms) *
+            NB_NS_PER_MS +
+        crc32(0, request.id, sizeof(request.id)) % NB_NS_PER_MS;
     return request;
 }
 
@@ -170,20 +177,41 @@ static bool fit_budget(struct nb_exporter *exporter, const struct nb_queued *ent
 /* The part of the oldest profile that a request holds. */
 struct part {
     uint32_t samples, under_dropped, duration_ms;
+    uint32_t combined; /* of the samples, the totals that do not go as one of their own */
 };
+
+static struct part part_of(const struct nb_profile *profile)
+{
+    struct part part = {nb_profile_total(profile, nb_profile_all(profile)),
+                        nb_profile_dropped(profile), profile->duration_ms, 0};
+    for (struct nb_run run = {0};
+         profile->type != NB_TYPE_CPU && run.first + run.count < profile->count;) {
+        run = nb_profile_alike(profile, run.first + run.count);
+        const uint32_t combined = nb_profile_total(profile, run) - 1;
+        const struct nb_node *leaf = nb_profile_node(profile, profile->samples[run.first].stack);
+        part.combined += combined;
+        part.under_dropped -= leaf->item == NB_LOCATION_DROPPED ? combined : 0;
+    }
+    return part;
+}
 
 static void conclude(struct nb_exporter *exporter, struct part part, uint64_t *count)
 {
     struct nb_queued *entry = nb_queue_at(&exporter->queue, 0);
     bool is_delivered = count == &exporter->counts.delivered;
-    *count += entry->ticket.is_inherited ? 0 : part.samples;
-    exporter->counts.under_dropped +=
-        is_delivered && !entry->ticket.is_inherited ? part.under_dropped : 0;
+    if (is_delivered && !entry->ticket.is_inherited) {
+        *count += part.samples - part.combined;
+        exporter->counts.combined += part.combined;
+        exporter->counts.under_dropped += part.under_dropped;
+    } else if (!entry->ticket.is_inherited) {
+        *count += part.samples;
+    }
     exporter->failing = entry->ticket.is_backlog ? exporter->failing : !is_delivered;
     entry->samples -= part.samples;
     entry->done_ms = entry->samples == 0 ? entry->duration_ms : entry->done_ms + part.duration_ms;
-    exporter->receipt = (struct nb_receipt){entry->ticket,  entry->type,         part.samples,
-                                            entry->done_ms, entry->samples == 0, is_delivered};
+    exporter->receipt =
+        (struct nb_receipt){entry->ticket,       entry->type,  part.samples, entry->done_ms,
+                            entry->samples == 0, is_delivered, false};
     if (entry->samples == 0)
         nb_queue_remove(&exporter->queue, 0);
 }
@@ -194,8 +222,31 @@ static void give_up_oldest(struct nb_exporter *exporter)
     conclude(exporter, all, &exporter->counts.failed);
 }
 
+/* It stays owed in the store, and so does not hold up the profiles behind it. */
+static void defer(struct nb_exporter *exporter, const struct nb_verdict *verdict)
+{
+    const struct nb_queued *entry = nb_queue_at(&exporter->queue, 0);
+    exporter->receipt = (struct nb_receipt){entry->ticket, entry->type, .is_deferred = true};
+    exporter->counts.retries++;
+    nb_queue_remove(&exporter->queue, 0);
+    nb_trouble_ease(&exporter->trouble, false);
+    nb_trouble_note(&exporter->backlog_trouble, &verdict->error, true);
+    nb_trouble_back_off(&exporter->backlog_trouble, nb_clock_now_ns(), verdict->delay_ns,
+                        (uint32_t)nb_random_below(UINT32_MAX));
+}
+
+static void log_compression(const struct nb_exporter *exporter, enum nb_compression refused)
+{
+    nb_log("%s does not take %s, so requests now go %s", exporter->trouble.address,
+           nb_compression_name(refused),
+           exporter->body.compression == NB_COMPRESSION_GZIP ? "with gzip" : "uncompressed");
+}
+
 static void on_delivery(struct nb_exporter *exporter, struct part part, const char *warning)
 {
+    if (exporter->doubts_zstd)
+        log_compression(exporter, NB_COMPRESSION_ZSTD);
+    exporter->doubts_zstd = false;
     conclude(exporter, part, &exporter->counts.delivered);
     nb_trouble_ease(&exporter->trouble, true);
     if (warning[0] && !exporter->has_warned)
@@ -203,17 +254,25 @@ static void on_delivery(struct nb_exporter *exporter, struct part part, const ch
     exporter->has_warned |= warning[0] != '\0';
 }
 
-static bool lower_compression(struct nb_exporter *exporter)
+/* Whether the request is to go again, with less compression. */
+static bool lower_compression(struct nb_exporter *exporter, const struct nb_verdict *verdict)
 {
     struct nb_body *body = &exporter->body;
-    if (body->compression == NB_COMPRESSION_NONE)
-        return false;
-    const char *refused = nb_compression_name(body->compression);
-    body->compression =
-        body->compression == NB_COMPRESSION_ZSTD ? NB_COMPRESSION_GZIP : NB_COMPRESSION_NONE;
-    nb_log("%s does not take %s, so requests now go %s", exporter->trouble.address, refused,
-           body->compression == NB_COMPRESSION_GZIP ? "with gzip" : "uncompressed");
-    return true;
+    const enum nb_compression refused = body->compression;
+    if (verdict->outcome == NB_OUTCOME_WRONG_COMPRESSION && refused != NB_COMPRESSION_NONE) {
+        body->compression =
+            refused == NB_COMPRESSION_ZSTD ? NB_COMPRESSION_GZIP : NB_COMPRESSION_NONE;
+        exporter->doubts_zstd = false;
+        log_compression(exporter, refused);
+        return true;
+    }
+    /* Pyroscope reads zstd as if it were plain, and blames the message. */
+    if (verdict->is_unreadable && (refused == NB_COMPRESSION_ZSTD || exporter->doubts_zstd)) {
+        exporter->doubts_zstd = !exporter->doubts_zstd;
+        body->compression = exporter->doubts_zstd ? NB_COMPRESSION_GZIP : NB_COMPRESSION_ZSTD;
+        return exporter->doubts_zstd;
+    }
+    return false;
 }
 
 static void retry_later(struct nb_exporter *exporter, const struct nb_verdict *verdict)
@@ -228,6 +287,7 @@ static void retry_later(struct nb_exporter *exporter, const struct nb_verdict *v
 static void settle(struct nb_exporter *exporter, struct part part, const struct nb_verdict *verdict)
 {
     struct nb_export_counts *counts = &exporter->counts;
+    const struct nb_ticket *ticket = &nb_queue_at(&exporter->queue, 0)->ticket;
     enum nb_outcome outcome = verdict->outcome;
     if (++counts->requests % REQUESTS_A_LIMIT == 0)
         exporter->plain_limit = PLAIN_LIMIT;
@@ -239,8 +299,8 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
         (verdict->has_timed_out && exporter->trouble.failures >= 2))
         exporter->link_limit = NB_MAX(exporter->body.size / 2, LEAST_LINK_LIMIT);
     /* The store keeps it for when the token is put right, as it does through an outage. */
-    exporter->is_shut_out = outcome == NB_OUTCOME_REFUSED && verdict->blames_sender &&
-                            nb_queue_at(&exporter->queue, 0)->ticket.is_stored;
+    exporter->is_shut_out =
+        outcome == NB_OUTCOME_REFUSED && verdict->blames_sender && ticket->is_stored;
 
     if (outcome == NB_OUTCOME_DELIVERED) {
         on_delivery(exporter, part, verdict->error.message);
@@ -248,7 +308,9 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
         exporter->plain_limit = exporter->body.plain_size / 4 * 3;
     } else if (outcome >= NB_OUTCOME_BUSY || exporter->is_shut_out) {
         retry_later(exporter, verdict);
-    } else if (outcome != NB_OUTCOME_WRONG_COMPRESSION || !lower_compression(exporter)) {
+    } else if (outcome == NB_OUTCOME_FAILED && ticket->is_stored && !ticket->is_last_try) {
+        defer(exporter, verdict);
+    } else if (!lower_compression(exporter, verdict)) {
         conclude(exporter, part,
                  outcome == NB_OUTCOME_REJECTED ? &counts->rejected : &counts->failed);
         nb_trouble_ease(&exporter->trouble, false);
@@ -262,9 +324,7 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
 
 static void send_body(struct nb_exporter *exporter)
 {
-    const struct nb_profile *profile = exporter->request.profile;
-    struct part part = {nb_profile_total(profile, nb_profile_all(profile)),
-                        nb_profile_dropped(profile), profile->duration_ms};
+    const struct part part = part_of(exporter->request.profile);
     struct nb_verdict verdict = {0};
     uint64_t start_ns = nb_clock_now_ns();
     exporter->queue.first_is_out = true;

@@ -13,7 +13,8 @@
 
 struct nb_export_counts {
     uint64_t delivered, failed, rejected; /* samples */
-    uint64_t under_dropped;               /* of those delivered */
+    uint64_t combined;      /* totals that went as part of another with the same names */
+    uint64_t under_dropped; /* of those delivered */
     uint64_t requests, failed_requests, retries;
 };
 
@@ -25,6 +26,7 @@ struct nb_receipt {
     uint32_t done_ms;
     bool is_last; /* of its profile */
     bool is_delivered;
+    bool is_deferred; /* it has left the queue, and the store is to offer it again */
 };
 
 struct nb_exporter {
@@ -45,6 +47,7 @@ struct nb_exporter {
     bool is_ending;
     bool awaits_clock;
     bool has_warned;
+    bool doubts_zstd; /* the next request goes with gzip, to see if that was why one was refused */
     bool is_shut_out; /* the latest request was refused for its sender, and is kept */
     bool failing;     /* the latest live profile was not delivered */
 };

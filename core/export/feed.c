@@ -16,6 +16,7 @@ struct nb_feeding nb_feed(struct nb_exporter *exporter, struct nb_loader *loader
         bool can_halve = batch->type == NB_TYPE_CPU && slice.to_ms - slice.from_ms > 1;
         ticket.reaches_end = slice.to_ms == batch->duration_ms;
         nb_batch_load(loader, batch, slice);
+        ticket.lost = loader->lost_samples;
         if (profile->count == 0)
             return (struct nb_feeding){NB_FED_NOTHING, slice.to_ms, 0};
         if (!loader->is_cramped || !can_halve)

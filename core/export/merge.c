@@ -79,6 +79,7 @@ void nb_merge_newest(struct nb_queue *queue, struct nb_profile *profile)
     }
     struct nb_ticket ticket = nb_queue_at(queue, partner)->ticket;
     ticket.end = nb_queue_at(queue, queue->count - 1)->ticket.end;
+    ticket.lost += nb_queue_at(queue, queue->count - 1)->ticket.lost;
     nb_queue_remove(queue, queue->count - 1);
     nb_queue_remove(queue, partner);
     for (uint32_t least = 0; nb_queue_push(queue, profile, &ticket, true) != NB_ADMITTED;) {

@@ -31,6 +31,17 @@ void nb_queue_remove(struct nb_queue *queue, uint32_t index)
     memmove(at, at + size, queue->used - (size_t)(at - queue->bytes));
 }
 
+uint64_t nb_queue_count_unstored(const struct nb_queue *queue)
+{
+    uint64_t samples = 0;
+    for (uint32_t at = 0; at < queue->used;) {
+        const struct nb_queued *entry = (const struct nb_queued *)(queue->bytes + at);
+        samples += entry->ticket.is_stored ? 0 : entry->samples;
+        at += footprint(entry);
+    }
+    return samples;
+}
+
 static bool compress_bytes(void *gzip, const uint8_t *bytes, size_t size)
 {
     return nb_gzip_write(gzip, bytes, size);
@@ -60,6 +71,7 @@ static bool append(struct nb_queue *queue, struct nb_profile *profile,
     else
         nb_random_fill(entry->ticket.id, sizeof(entry->ticket.id));
     entry->done_ms = entry->ticket.from_ms;
+    entry->clock_offset_ns = entry->ticket.clock_offset_ns;
     queue->used += footprint(entry);
     queue->count++;
     nb_gauge_note(&queue->gauge, queue->used);

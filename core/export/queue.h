@@ -12,12 +12,15 @@
 struct nb_ticket {
     uint8_t id[16];
     const struct nb_provenance *provenance; /* its clock, periods and labels, if not this run's */
-    uint32_t first, end;                    /* its batches: several, once they are merged */
-    uint32_t from_ms;                       /* where its part of the batch starts */
-    uint32_t era;                           /* the replay's */
-    bool reaches_end;                       /* of the batch */
-    bool is_stored;                         /* so it is not lost if it leaves the queue unsent */
+    uint64_t clock_offset_ns;               /* Unix time less steady time, as the store has it */
+    uint32_t lost;       /* samples of its part of the batch that would not fit a profile */
+    uint32_t first, end; /* its batches: several, once they are merged */
+    uint32_t from_ms;    /* where its part of the batch starts */
+    uint32_t era;        /* the replay's */
+    bool reaches_end;    /* of the batch */
+    bool is_stored;      /* so it is not lost if it leaves the queue unsent */
     bool is_backlog;
+    bool is_last_try;  /* if the receiver fails on it again, it is given up */
     bool is_inherited; /* from an earlier run, so it is not in this one's accounts */
 };
 
@@ -59,6 +62,9 @@ enum nb_admission nb_queue_push(struct nb_queue *queue, struct nb_profile *profi
 /* Valid until an earlier one is removed. */
 struct nb_queued *nb_queue_at(const struct nb_queue *queue, uint32_t index);
 void nb_queue_remove(struct nb_queue *queue, uint32_t index);
+
+/* The samples that only the queue has: those that are not also in the store. */
+uint64_t nb_queue_count_unstored(const struct nb_queue *queue);
 
 /* As nb_profile_unpack. */
 NB_MUST_CHECK bool nb_queue_unpack(struct nb_queue *queue, uint32_t index,

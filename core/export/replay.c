@@ -5,6 +5,18 @@
 /* Live batches that a slow link has kept waiting for this long become backlog. */
 #define LONGEST_LAG_NS (60 * NB_NS_PER_S)
 
+/* The pause before another pass over batches that failed. It doubles while they keep failing. */
+#define FIRST_PASS_PAUSE_NS NB_NS_PER_S
+#define LONGEST_PASS_PAUSE_NS (3600 * NB_NS_PER_S)
+
+/* At the end of a run, this many failures in a row leave the backlog for the next run. */
+#define FAILURES_AT_THE_END 3
+
+/* Each batch that is passed over takes a gap. With this many, the oldest is tried until it goes,
+ * and is given up after STRIKE_LIMIT failures. */
+#define CROWDED_GAPS (NB_GAP_LIMIT - 2)
+#define STRIKE_LIMIT 10
+
 size_t nb_replay_size(void)
 {
     return nb_round_up(sizeof(struct nb_replay), NB_ARENA_ALIGN) +
@@ -51,6 +63,18 @@ static bool is_to_go(const struct nb_replay *replay, const struct nb_queued *ent
                                     !(entry->may_have_arrived && ticket->end - ticket->first > 1));
 }
 
+static struct nb_owed *owed_of(const struct nb_replay *replay, enum nb_type type)
+{
+    return &replay->store->backlog.types[type];
+}
+
+/* Its delivery would be taken for that of an earlier part of its batch, which is still owed. */
+static bool is_out_of_turn(const struct nb_replay *replay, const struct nb_queued *entry)
+{
+    return entry->ticket.is_stored &&
+           nb_owed_from_ms(owed_of(replay, entry->type), entry->ticket.first) < entry->done_ms;
+}
+
 /* They are still owed, and the backlog's turn will come to them. */
 static void take_back(struct nb_replay *replay, bool all)
 {
@@ -60,6 +84,18 @@ static void take_back(struct nb_replay *replay, bool all)
         if (entry->ticket.is_stored && (all || is_to_go(replay, entry)))
             nb_queue_remove(queue, index);
     }
+    while (!queue->first_is_out && queue->count > 0 &&
+           is_out_of_turn(replay, nb_queue_at(queue, 0)))
+        nb_queue_remove(queue, 0);
+}
+
+static bool has_more_in_this_pass(const struct nb_replay *replay)
+{
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_owed_count(owed_of(replay, type), replay->floors[type]) > 0)
+            return true;
+    }
+    return false;
 }
 
 void nb_replay_begin_window(struct nb_replay *replay, uint64_t now_ns)
@@ -89,18 +125,66 @@ uint64_t nb_replay_due_ns(const struct nb_replay *replay)
                    ? NB_NEVER
                    : 0;
     /* A receiver that refuses live data would refuse the backlog too. */
-    bool may_go = !replay->leaves_backlog && exporter->queue.count == 0 &&
-                  !(exporter->failing && replay->has_room) && !replay->store->backlog_is_stale &&
-                  nb_clock_is_set();
-    return may_go && !nb_backlog_is_empty(&replay->store->backlog) ? replay->old_ns : NB_NEVER;
+    bool may_go =
+        !replay->leaves_backlog && exporter->queue.count == 0 &&
+        !(exporter->failing && replay->has_room) && !replay->store->backlog_is_stale &&
+        !nb_backlog_is_empty(&replay->store->backlog) && nb_clock_is_set() &&
+        !(exporter->is_ending && exporter->backlog_trouble.failures >= FAILURES_AT_THE_END);
+    if (!may_go)
+        return NB_NEVER;
+    const uint64_t due_ns = NB_MAX(replay->old_ns, exporter->backlog_trouble.retry_ns);
+    return has_more_in_this_pass(replay) ? due_ns
+           : exporter->is_ending         ? NB_NEVER
+                                         : NB_MAX(due_ns, replay->next_pass_ns);
+}
+
+/* ---- What is no longer owed ---- */
+
+/* Says that a ticket's batches have been dealt with, up to `done_ms` unless that `is_over`. */
+static void conclude(struct nb_replay *replay, enum nb_type type, const struct nb_ticket *ticket,
+                     uint32_t samples, bool is_over, uint32_t done_ms)
+{
+    struct nb_store_counts *counts = &replay->store->counts;
+    struct nb_owed *owed = owed_of(replay, type);
+    uint64_t *expired = ticket->is_inherited ? &counts->expired_inherited : &counts->expired;
+    const bool has_expired = nb_owed_from_ms(owed, ticket->first) == NB_NONE; /* on its way out */
+    const uint64_t saved = has_expired ? NB_MIN(*expired, samples) : 0;
+    *expired -= saved;
+    counts->owed -= ticket->is_inherited ? 0 : NB_MIN(samples - saved, counts->owed);
+    replay->store->lacks_batches |= has_expired && ticket->end - ticket->first > 1;
+
+    nb_owed_settle(owed, ticket->first, is_over ? ticket->end : ticket->first,
+                   is_over ? 0 : done_ms);
+    struct nb_gap *rest = nb_owed_gap_at(owed, ticket->first);
+    if (rest)
+        rest->done_samples += samples;
+}
+
+static void count_as_failed(struct nb_replay *replay, const struct nb_ticket *ticket,
+                            uint32_t samples)
+{
+    *(ticket->is_inherited ? &replay->counts.refused : &replay->exporter->counts.failed) += samples;
+}
+
+/* Owed batches up to `end` that the pass has not met are not in the store any more. */
+static void forget_missing(struct nb_replay *replay, enum nb_type type, uint32_t end)
+{
+    struct nb_owed *owed = owed_of(replay, type);
+    end = NB_MIN(end, owed->next);
+    replay->store->lacks_batches |= nb_owed_any(owed, replay->floors[type], end);
+    nb_owed_settle(owed, replay->floors[type], end, 0);
+}
+
+/* While a stored profile is in the queue, it may arrive although the store has lost it. */
+static void recount_if_due(struct nb_replay *replay)
+{
+    struct nb_store *store = replay->store;
+    if (replay->exporter->queue.count == 0 && store->counts.owed > 0 &&
+        (store->lacks_batches || nb_backlog_is_empty(&store->backlog)))
+        nb_store_recount(store);
 }
 
 /* ---- From the store to the queue ---- */
-
-static struct nb_owed *owed_of(const struct nb_replay *replay, enum nb_type type)
-{
-    return &replay->store->backlog.types[type];
-}
 
 static bool is_inherited(const struct nb_replay *replay, const struct nb_batch *batch)
 {
@@ -130,17 +214,15 @@ static struct nb_feeding feed(struct nb_replay *replay, const struct nb_batch *b
     ticket.is_inherited = is_inherited(replay, batch);
     struct nb_feeding fed = nb_feed(exporter, replay->loader, batch,
                                     (struct nb_slice){from_ms, batch->duration_ms, NULL}, ticket);
-    if (ticket.is_inherited) {
-        replay->counts.refused += fed.lost;
-    } else {
-        exporter->counts.failed += fed.lost;
-        replay->counts.concluded += fed.lost;
+    if (fed.result == NB_FED_NOTHING &&
+        nb_owed_from_ms(owed_of(replay, batch->type), batch->number) == from_ms) {
+        ticket.first = batch->number;
+        ticket.end = batch->number + 1;
+        count_as_failed(replay, &ticket, fed.lost);
+        conclude(replay, batch->type, &ticket, fed.lost, fed.to_ms == batch->duration_ms,
+                 fed.to_ms);
     }
-    if (fed.result == NB_FED_NOTHING && exporter->queue.count == 0) {
-        bool is_over = fed.to_ms == batch->duration_ms;
-        nb_owed_settle(owed_of(replay, batch->type), batch->number, batch->number + is_over,
-                       is_over ? 0 : fed.to_ms);
-    }
+    take_back(replay, false);
     return fed;
 }
 
@@ -159,6 +241,7 @@ static void step_live(struct nb_replay *replay, uint64_t now_ns)
         return;
     }
     nb_batch_id(&batch, &replay->provenance, ticket.id);
+    ticket.clock_offset_ns = replay->provenance.boot.clock_ms * NB_NS_PER_MS;
     struct nb_feeding fed = feed(replay, &batch, place->done_ms, ticket);
     replay->crowded_size = fed.result == NB_FED_NO_ROOM ? replay->exporter->queue.used : NB_NONE;
     if (fed.result == NB_FED_NO_ROOM)
@@ -174,7 +257,8 @@ static bool is_all_paid(struct nb_replay *replay)
     if (!move_on(replay, &next) || !open_segment(replay, &next))
         return false;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_owed_any(owed_of(replay, type), 0, replay->provenance.first_batches[type]))
+        if (nb_owed_any(owed_of(replay, type), replay->floors[type],
+                        replay->provenance.first_batches[type]))
             return false;
     }
     return true;
@@ -190,38 +274,55 @@ static uint32_t find_owed(struct nb_replay *replay, struct nb_batch *batch)
          place->offset = batch->end) {
         struct nb_owed *owed = owed_of(replay, batch->type);
         uint32_t from_ms = nb_owed_from_ms(owed, batch->number);
-        bool is_owed = from_ms < batch->duration_ms && batch->number < owed->next;
-        nb_owed_settle(owed, 0, NB_MIN(batch->number + !is_owed, owed->next), 0);
-        if (is_owed)
+        if (batch->number < replay->floors[batch->type] || batch->number >= owed->next)
+            continue;
+        forget_missing(replay, batch->type, batch->number);
+        if (from_ms < batch->duration_ms)
             return from_ms;
+        nb_owed_settle(owed, batch->number, batch->number + 1, 0);
     }
     return NB_NONE;
+}
+
+static void begin_pass(struct nb_replay *replay)
+{
+    memset(replay->floors, 0, sizeof(replay->floors));
+    replay->old = (struct nb_replay_place){0};
+    replay->idle_passes += replay->next_pass_ns != 0;
+    replay->next_pass_ns = 0;
 }
 
 static void step_backlog(struct nb_replay *replay)
 {
     struct nb_store *store = replay->store;
     struct nb_boot *boot = &replay->provenance.boot;
-    struct nb_ticket ticket = {.is_backlog = true, .provenance = &replay->provenance};
+    /* While live data flows, the receiver must also have taken some of that meanwhile. */
+    const bool is_last_try =
+        replay->strikes >= STRIKE_LIMIT &&
+        (!replay->has_room || replay->exporter->counts.delivered > replay->delivered_mark);
+    struct nb_ticket ticket = {
+        .is_backlog = true, .is_last_try = is_last_try, .provenance = &replay->provenance};
     struct nb_batch batch;
+    if (!has_more_in_this_pass(replay))
+        begin_pass(replay);
     uint32_t from_ms = find_owed(replay, &batch);
     if (from_ms == NB_NONE) {
-        /* What is still owed after the last segment is not there any more. */
         bool is_over = !move_on(replay, &replay->old);
         for (enum nb_type type = 0; is_over && type < NB_TYPE_COUNT; type++)
-            nb_owed_settle(owed_of(replay, type), 0, owed_of(replay, type)->next, 0);
+            forget_missing(replay, type, NB_NONE);
         return;
     }
-    if (nb_boot_is(boot, &store->setup.boot))
-        *boot = nb_boot_now(*boot);
-    else
+    const struct nb_boot own = nb_boot_now(store->setup.boot);
+    if (!nb_boot_is(boot, &own))
         nb_reader_date(&store->reader, boot, &replay->known_boot);
+    else if (nb_boot_has_stepped(boot, &own))
+        *boot = own;
     nb_batch_id(&batch, &replay->provenance, ticket.id);
     if (boot->is_dated) {
         feed(replay, &batch, from_ms, ticket);
     } else {
         replay->counts.undated += batch.samples;
-        nb_owed_settle(owed_of(replay, batch.type), 0, batch.number + 1, 0);
+        nb_owed_settle(owed_of(replay, batch.type), batch.number, batch.number + 1, 0);
     }
 }
 
@@ -232,6 +333,7 @@ void nb_replay_step(struct nb_replay *replay, uint64_t now_ns)
     else
         step_backlog(replay);
     nb_reader_close(&replay->store->reader); /* or a segment that expires would keep its space */
+    recount_if_due(replay);
 }
 
 /* ---- From the receiver's answer to the store ---- */
@@ -248,31 +350,56 @@ static void pace(struct nb_replay *replay, uint64_t now_ns)
 static void note(struct nb_replay *replay, const struct nb_receipt *receipt, uint64_t now_ns)
 {
     const struct nb_ticket *ticket = &receipt->ticket;
-    struct nb_store_counts *stored = &replay->store->counts;
-    struct nb_owed *owed = owed_of(replay, receipt->type);
+    const uint32_t lost = receipt->is_last ? ticket->lost : 0;
     if (ticket->is_backlog) {
         *(receipt->is_delivered ? &replay->counts.replayed : &replay->counts.refused) +=
             receipt->samples;
-        pace(replay, now_ns);
+        replay->strikes = 0;
+        replay->idle_passes = receipt->is_delivered ? 0 : replay->idle_passes;
     }
-    replay->counts.concluded += ticket->is_inherited ? 0 : receipt->samples;
-    if (nb_owed_from_ms(owed, ticket->first) == NB_NONE) { /* its segment expired meanwhile */
-        uint64_t *expired = ticket->is_inherited ? &stored->expired_inherited : &stored->expired;
-        *expired -= NB_MIN(*expired, receipt->samples);
-    }
-    bool is_over = receipt->is_last && ticket->reaches_end;
-    nb_owed_settle(owed, ticket->first, is_over ? ticket->end : ticket->first,
-                   is_over ? 0 : receipt->done_ms);
+    /* The tries of a batch that may be given up must not fall in step with live requests. */
+    if (replay->strikes == 0)
+        nb_trouble_ease(&replay->exporter->backlog_trouble, false);
+    count_as_failed(replay, ticket, lost);
+    conclude(replay, receipt->type, ticket, receipt->samples + lost,
+             receipt->is_last && ticket->reaches_end, receipt->done_ms);
     nb_store_note_backlog(replay->store, receipt->type, ticket->first, now_ns);
+}
+
+static void pass_over(struct nb_replay *replay, const struct nb_receipt *receipt, uint64_t now_ns)
+{
+    const struct nb_owed *owed = owed_of(replay, receipt->type);
+    if (owed->count < CROWDED_GAPS) {
+        replay->floors[receipt->type] = receipt->ticket.end;
+        if (replay->next_pass_ns == 0)
+            replay->next_pass_ns =
+                now_ns + NB_MIN(FIRST_PASS_PAUSE_NS << NB_MIN(replay->idle_passes, 16),
+                                LONGEST_PASS_PAUSE_NS);
+    } else if (receipt->ticket.first == owed->gaps[0].first) {
+        replay->delivered_mark =
+            replay->strikes++ == 0 ? replay->exporter->counts.delivered : replay->delivered_mark;
+    } else {
+        begin_pass(replay);
+    }
 }
 
 void nb_replay_settle(struct nb_replay *replay, uint64_t now_ns)
 {
     struct nb_receipt *receipt = &replay->exporter->receipt;
-    if (receipt->ticket.is_stored)
+    if (receipt->ticket.is_stored && receipt->ticket.is_backlog)
+        pace(replay, now_ns);
+    if (receipt->ticket.is_stored && !receipt->is_deferred)
         note(replay, receipt, now_ns);
+    else if (receipt->ticket.is_stored && receipt->ticket.is_backlog)
+        pass_over(replay, receipt, now_ns);
     receipt->ticket.is_stored = false;
+    /* The next live batch to arrive after one that failed would leave another gap. */
+    if (replay->has_room && !nb_backlog_has_room(&replay->store->backlog)) {
+        replay->has_room = false;
+        replay->era++;
+    }
     take_back(replay, false);
+    recount_if_due(replay);
 }
 
 void nb_replay_finish(struct nb_replay *replay)

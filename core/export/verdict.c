@@ -1,5 +1,6 @@
 #include "export/verdict.h"
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "transport/zstd.h"
 
@@ -79,13 +80,20 @@ static bool is_retryable(const struct nb_grpc_call *call, bool has_delay)
     }
 }
 
+/* Pyroscope's rate limit is RESOURCE_EXHAUSTED with no delay. The others stand for HTTP 500. */
+static bool is_the_receivers_fault(const struct nb_grpc_call *call)
+{
+    return call->status == NB_GRPC_RESOURCE_EXHAUSTED || call->status == NB_GRPC_INTERNAL ||
+           call->status == NB_GRPC_UNKNOWN || call->http_status / 100 == 5;
+}
+
 void nb_verdict_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
                         struct nb_verdict *verdict)
 {
     struct nb_grpc_message reply = {0};
     struct nb_otlp_response status;
     verdict->delay_ns = NB_NEVER;
-    if (nb_grpc_check(call, &verdict->error)) {
+    if (call->reply_size > sizeof(call->reply) || nb_grpc_check(call, &verdict->error)) {
         bool is_whole = nb_grpc_reply(call, &reply);
         judge_success(is_whole, reply, expander, verdict);
         return;
@@ -108,11 +116,13 @@ void nb_verdict_of_grpc(const struct nb_grpc_call *call, struct nb_expander expa
         verdict->outcome = NB_OUTCOME_BUSY;
     else if (verdict->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
         verdict->outcome = NB_OUTCOME_WRONG_COMPRESSION;
+    else if (verdict->outcome == NB_OUTCOME_REFUSED && is_the_receivers_fault(call))
+        verdict->outcome = NB_OUTCOME_FAILED;
 }
 
 void nb_verdict_of_reset(uint32_t http2_error, struct nb_verdict *verdict)
 {
-    verdict->outcome = http2_error == HTTP2_CANCEL ? NB_OUTCOME_UNANSWERED : NB_OUTCOME_REFUSED;
+    verdict->outcome = http2_error == HTTP2_CANCEL ? NB_OUTCOME_UNANSWERED : NB_OUTCOME_FAILED;
     verdict->delay_ns = NB_NEVER;
     nb_error_set(&verdict->error, "it reset the request (HTTP/2 error %u); see the receiver's log",
                  http2_error);
@@ -151,13 +161,15 @@ void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander ex
     if (expand(&body, expander) &&
         !(reply->is_protobuf && nb_otlp_decode_status(body.bytes, body.size, &status)))
         snprintf(status.reason, sizeof(status.reason), "%.*s", (int)body.size, body.bytes);
-    status.reason[strcspn(status.reason, "<\r\n")] = '\0';
+    const char *reason = nb_http_is_page(reply) ? "" : nb_text_trim(status.reason);
     nb_error_set(&verdict->error, "it answered HTTP %u%s%s; %s", reply->status,
-                 status.reason[0] ? ": " : "", status.reason, remedy_for(reply->status));
+                 reason[0] ? ": " : "", reason, remedy_for(reply->status));
     verdict->blames_sender = is_about_the_sender(reply->status);
+    verdict->is_unreadable = reply->status == 400;
     verdict->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
                        : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
                        : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION
                        : reply->status == 400            ? refusal_in(status.reason)
+                       : reply->status / 100 == 5        ? NB_OUTCOME_FAILED
                                                          : NB_OUTCOME_REFUSED;
 }

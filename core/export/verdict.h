@@ -11,6 +11,7 @@ struct nb_verdict {
         NB_OUTCOME_DELIVERED, /* the error may hold a warning */
         NB_OUTCOME_REJECTED,  /* in a partial success */
         NB_OUTCOME_REFUSED,   /* for good */
+        NB_OUTCOME_FAILED,    /* at the receiver, or at its rate limit; a later try may do */
         NB_OUTCOME_TOO_LARGE,
         NB_OUTCOME_WRONG_COMPRESSION,
         NB_OUTCOME_BUSY, /* this and the rest are worth another try */
@@ -19,6 +20,7 @@ struct nb_verdict {
         NB_OUTCOME_UNANSWERED,
     } outcome;
     bool has_timed_out;
+    bool is_unreadable; /* HTTP 400, which is also the answer of some to a compression they lack */
     bool blames_sender; /* for its token or its address, so any request would be refused */
     uint64_t delay_ns;  /* that the receiver asks for, or NB_NEVER */
     struct nb_error error;

@@ -1,8 +1,9 @@
 #include "os/clock.h"
 
-#include <limits.h>
+#include "os/image_dates.h"
 
-#define START_OF_2025_S 1735689600
+#include <limits.h>
+#include <pthread.h>
 
 uint64_t nb_clock_ns_of(struct timespec time)
 {
@@ -39,9 +40,21 @@ uint64_t nb_clock_to_wall_ns(uint64_t steady_ns)
     return read_clock(CLOCK_REALTIME) - nb_clock_now_ns() + steady_ns;
 }
 
+/* They are read once, since a shutdown script may rewrite one while we still run. */
+static struct nb_image_dates image_dates;
+
+static void read_image_dates(void)
+{
+    image_dates = nb_image_dates_read("");
+}
+
 bool nb_clock_is_set(void)
 {
-    return read_clock(CLOCK_REALTIME) >= START_OF_2025_S * NB_NS_PER_S;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_image_dates);
+    const int64_t uptime_s = (int64_t)(nb_clock_now_ns() / NB_NS_PER_S);
+    const int64_t boot_s = (int64_t)nb_clock_to_wall_ns(0) / (int64_t)NB_NS_PER_S;
+    return nb_image_dates_admit(&image_dates, boot_s + uptime_s, uptime_s);
 }
 
 int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns)

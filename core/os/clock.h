@@ -21,7 +21,8 @@ uint64_t nb_clock_cpu_ns(void);
 /* A steady time as Unix time, by the wall clock's present setting. */
 uint64_t nb_clock_to_wall_ns(uint64_t steady_ns);
 
-/* False while the wall clock shows a year before 2025, as it does after a boot with no battery. */
+/* False while the wall clock still runs from 1970 or from the image's date, as it does after a boot
+ * with no battery. */
 bool nb_clock_is_set(void);
 
 uint64_t nb_clock_ns_of(struct timespec time);

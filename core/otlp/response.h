@@ -1,13 +1,13 @@
 /* What a receiver answers: a response, or a google.rpc.Status. */
 #pragma once
 
-#include "base/base.h"
+#include "base/error.h"
 
 struct nb_otlp_response {
     int64_t rejected_profiles;
     bool has_delay; /* the status carries a RetryInfo */
     uint64_t delay_ms;
-    char reason[160]; /* the receiver's bytes, cut to fit */
+    char reason[NB_REASON_SIZE]; /* the receiver's bytes, cut to fit */
 };
 
 NB_MUST_CHECK bool nb_otlp_decode(const uint8_t *bytes, size_t size,

@@ -25,3 +25,15 @@ struct nb_unread_changes {
                  void *visitor);
     void *context;
 };
+
+/* Whether a process belongs to the target. */
+enum nb_membership {
+    NB_MEMBER,
+    NB_OUTSIDER,
+    NB_MEMBER_IF_KNOWN, /* there is no telling, as for a process that has gone, or an orphan */
+};
+
+struct nb_members {
+    enum nb_membership (*membership)(const void *context, uint32_t pid);
+    const void *context;
+};

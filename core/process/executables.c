@@ -24,6 +24,23 @@ static bool is_idle(const struct nb_executable *entry)
     return entry->serial != 0 && entry->references == 0 && entry->pins == 0;
 }
 
+static bool is_older(const struct nb_executables *table, uint32_t a, uint32_t b)
+{
+    return table->last_serial - table->entries[a].serial >
+           table->last_serial - table->entries[b].serial;
+}
+
+/* The serials wrap after 2^32 files, which a thousand execs a second reach within weeks. */
+static uint32_t next_serial(struct nb_executables *table)
+{
+    for (bool is_taken = true; is_taken;) {
+        is_taken = ++table->last_serial == 0;
+        for (uint32_t id = 0; id < table->gauge.capacity; id++)
+            is_taken |= table->entries[id].serial == table->last_serial;
+    }
+    return table->last_serial;
+}
+
 /* An unused entry, or else the oldest that nothing needs. */
 static uint32_t vacancy(struct nb_executables *table)
 {
@@ -32,7 +49,7 @@ static uint32_t vacancy(struct nb_executables *table)
         const struct nb_executable *entry = &table->entries[id];
         if (entry->serial == 0)
             return id;
-        if (is_idle(entry) && (oldest == NB_NONE || entry->serial < table->entries[oldest].serial))
+        if (is_idle(entry) && (oldest == NB_NONE || is_older(table, id, oldest)))
             oldest = id;
     }
     if (oldest != NB_NONE)
@@ -47,7 +64,7 @@ static void occupy(struct nb_executables *table, uint32_t id, const struct nb_ma
         .device = map->device,
         .inode = map->inode,
         .stamp = nb_file_stamp_of(fd),
-        .serial = ++table->last_serial,
+        .serial = next_serial(table),
         .elf.fd = fd,
     };
     nb_executable_name(map->path, entry->name, sizeof(entry->name));

@@ -12,7 +12,7 @@
 struct nb_executable {
     uint64_t device, inode;
     struct nb_file_stamp stamp;
-    uint32_t serial; /* stands for these contents for ever; 0 while the entry is unused */
+    uint32_t serial; /* stands for these contents in caches; 0 while the entry is unused */
     uint32_t references;
     uint8_t pins; /* a bit for each window that has frames in it */
     bool stale;   /* rewritten since it was opened */

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define EXECUTABLES_PERCENT 52
+
 /* ---- The pools ---- */
 
 static void hold(struct nb_processes *table, uint32_t executable)
@@ -46,8 +48,15 @@ static void forget(struct nb_processes *table, struct nb_process *process)
 static void give_up(struct nb_processes *table, struct nb_process *process)
 {
     if (process && process->pid != 0 && !process->exited && table->follow == NB_FOLLOW_CHILDREN)
-        table->follow = NB_FOLLOW_ALL;
+        table->follow = NB_FOLLOW_MEMBERS;
     forget(table, process);
+}
+
+static enum nb_membership membership_of(const struct nb_processes *table, uint32_t pid)
+{
+    return table->follow == NB_FOLLOW_MEMBERS
+               ? table->members.membership(table->members.context, pid)
+               : NB_MEMBER_IF_KNOWN;
 }
 
 static bool is_less_wanted(const struct nb_process *a, const struct nb_process *b)
@@ -213,17 +222,24 @@ static struct nb_process *scan(struct nb_processes *table, uint32_t pid, uint32_
 
 /* ---- The table ---- */
 
-void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
-                       enum nb_follow follow, enum nb_service_source source,
-                       struct nb_unread_changes backlog)
+uint32_t nb_processes_file_capacity(size_t size)
 {
-    *table = (struct nb_processes){.follow = follow, .backlog = backlog, .free_mappings = NB_NONE};
+    return (uint32_t)(nb_percent(size, EXECUTABLES_PERCENT) / sizeof(struct nb_executable));
+}
+
+void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
+                       enum nb_follow follow, struct nb_members members,
+                       enum nb_service_source source, struct nb_unread_changes backlog)
+{
+    *table = (struct nb_processes){
+        .follow = follow, .members = members, .backlog = backlog, .free_mappings = NB_NONE};
     table->services.source = source;
     if (source != NB_SERVICE_FROM_EXE)
         nb_strings_init(&table->services.names, arena, nb_percent(arena->left, 5), NB_NARROW_LIMIT,
                         20);
     size_t size = arena->left;
-    nb_executables_init(&table->executables, arena, nb_percent(size, 52), file_limit);
+    nb_executables_init(&table->executables, arena, nb_percent(size, EXECUTABLES_PERCENT),
+                        file_limit);
 
     table->gauge.capacity = nb_arena_fit(nb_percent(size, 5), sizeof(*table->entries), 4096);
     table->entries = nb_arena_take(arena, table->gauge.capacity * sizeof(*table->entries));
@@ -272,8 +288,13 @@ const char *nb_processes_service(struct nb_processes *table, struct nb_process *
 
 /* A service manager moves a process between its fork and its exec. It may be gone by its first
  * sample, so its service is read now. */
-static void apply_exec(struct nb_processes *table, const struct nb_process *old, uint32_t pid)
+static void apply_exec(struct nb_processes *table, struct nb_process *old, uint32_t pid)
 {
+    enum nb_membership membership = membership_of(table, pid);
+    if (membership == NB_OUTSIDER || (membership == NB_MEMBER_IF_KNOWN && !old)) {
+        forget(table, old);
+        return;
+    }
     uint16_t service = old ? old->service : NB_SERVICE_NONE;
     struct nb_process *process = start_afresh(table, pid);
     process->in_exec = true;
@@ -286,9 +307,9 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
     forget(table, entry_of(table, change->pid));
     if (table->follow == NB_FOLLOW_NONE)
         return;
-    struct nb_process *parent = table->follow == NB_FOLLOW_ALL
-                                    ? nb_processes_get(table, change->parent, change->parent)
-                                    : nb_processes_find(table, change->parent);
+    struct nb_process *parent = nb_processes_find(table, change->parent);
+    if (!parent && membership_of(table, change->parent) == NB_MEMBER)
+        parent = nb_processes_get(table, change->parent, change->parent);
     if (!parent)
         return;
 
@@ -325,7 +346,7 @@ void nb_processes_apply(struct nb_processes *table, const struct nb_change *chan
     }
 
     struct nb_process *process = nb_processes_find(table, change->pid);
-    if (change->kind == NB_CHANGE_EXEC && (process || table->follow == NB_FOLLOW_ALL))
+    if (change->kind == NB_CHANGE_EXEC)
         apply_exec(table, process, change->pid);
     else if (change->kind == NB_CHANGE_MAP && process)
         apply_map(table, process, change);
@@ -379,7 +400,8 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
     bool starts_afresh = services->count > services->capacity / 4 * 3 ||
                          services->used_bytes > services->gauge.capacity / 4 * 3;
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
-        if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p)))
+        if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p) ||
+                            membership_of(table, p->pid) == NB_OUTSIDER))
             give_up(table, p);
         p->knows_service = false; /* it may be moved at any time */
         p->service = starts_afresh ? NB_SERVICE_NONE : p->service;

@@ -13,7 +13,7 @@
 enum nb_follow {
     NB_FOLLOW_NONE,
     NB_FOLLOW_CHILDREN, /* of those already known */
-    NB_FOLLOW_ALL,
+    NB_FOLLOW_MEMBERS,  /* as /proc tells; others' files must not be held open */
 };
 
 struct nb_mapping {
@@ -46,13 +46,17 @@ struct nb_processes {
     struct nb_gauge gauge, mapping_gauge; /* an overflow is a live process forgotten */
     uint64_t uses;
     enum nb_follow follow;
+    struct nb_members members;
     struct nb_unread_changes backlog;
 };
 
+/* The most files that a table in an arena of this size holds open. */
+uint32_t nb_processes_file_capacity(size_t size);
+
 /* Takes all of the arena, and holds at most `file_limit` descriptors. */
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
-                       enum nb_follow follow, enum nb_service_source source,
-                       struct nb_unread_changes backlog);
+                       enum nb_follow follow, struct nb_members members,
+                       enum nb_service_source source, struct nb_unread_changes backlog);
 void nb_processes_deinit(struct nb_processes *table);
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);
@@ -73,8 +77,9 @@ const char *nb_processes_service(struct nb_processes *table, struct nb_process *
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
                               uint64_t now_ns);
 
-/* For when the window with bit `pins` has been reported: forgets the processes that have exited or
- * that /proc would now describe better, and closes the files that nothing needs any more. */
+/* For when the window with bit `pins` has been reported: forgets the processes that have exited,
+ * have left the target, or that /proc would now describe better, and closes the files that nothing
+ * needs any more. */
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins);
 
 /* For when changes were lost. */

@@ -31,6 +31,11 @@ bool nb_programs_number_cpus(const struct nb_programs *programs, const struct nb
     return bpf_map_update_elem(programs->counts, &(uint32_t){0}, counts, BPF_ANY) == 0;
 }
 
+bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd)
+{
+    return bpf_map_update_elem(programs->cgroup, &(uint32_t){0}, &fd, BPF_ANY) == 0;
+}
+
 void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end)
 {
     bpf_map_update_elem(programs->ends, &(uint32_t){end.tid % NB_BPF_END_COUNT}, &end, BPF_ANY);

@@ -285,8 +285,8 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
                             target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
               (!attempt->walks || keep_walk(programs, object));
     if (ok && target->scope == NB_SCOPE_CGROUP)
-        ok = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "cgroup"), &(uint32_t){0},
-                                 &target->cgroup_fd, BPF_ANY) == 0;
+        ok = keep_map(object, "cgroup", &programs->cgroup) &&
+             nb_programs_set_cgroup(programs, target->cgroup.fd);
     int cause = errno;
     bpf_object__close(object);
     errno = cause;
@@ -343,7 +343,7 @@ void nb_programs_deinit(struct nb_programs *programs)
     int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
                            &programs->running, &programs->threads, &programs->blocks,
                            &programs->rules,   &programs->callees, &programs->namer,
-                           &programs->answer};
+                           &programs->answer,  &programs->cgroup};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

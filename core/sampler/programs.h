@@ -62,7 +62,7 @@ enum nb_program {
 /* Each is -1 if it is not needed, or cannot be had. */
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
-    int rings, counts, ends, running, threads, blocks;
+    int rings, counts, ends, running, threads, blocks, cgroup;
     int rules, callees; /* if the kernel walks stacks */
     int namer, answer;
     bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
@@ -90,6 +90,9 @@ void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
 /* Tells each CPU its number. Sets errno on failure. */
 NB_MUST_CHECK bool nb_programs_number_cpus(const struct nb_programs *programs,
                                            const struct nb_cpus *possible);
+
+/* Makes the cgroup that `fd` is open on the target. Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd);
 
 void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
 

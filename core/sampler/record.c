@@ -95,6 +95,19 @@ bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_r
     return header.type == PERF_RECORD_SAMPLE && !record.failed;
 }
 
+bool nb_record_is_tick(struct nb_cursor record)
+{
+    struct perf_event_header header;
+    struct nb_raw_sample sample;
+    struct nb_bpf_sample own;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
+    read_kernel_stack(&record, &sample);           /* which fails on a page's mark */
+    u32(&record);
+    nb_cursor_read(&record, &own, NB_BPF_SAMPLE_SIZE);
+    return header.type == PERF_RECORD_SAMPLE && !record.failed && own.cause >= NB_BPF_TICK;
+}
+
 bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack *page)
 {
     struct perf_event_header header;
@@ -175,6 +188,14 @@ bool nb_record_task(struct nb_cursor record, struct nb_task_event *event)
     event->tid = u32(&record);
     event->parent_tid = u32(&record);
     return !record.failed && (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT);
+}
+
+uint32_t nb_record_current_tid(struct nb_cursor record)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    record.offset = nb_record_time_offset(&header) - sizeof(uint32_t);
+    return u32(&record);
 }
 
 uint64_t nb_record_lost(struct nb_cursor record)

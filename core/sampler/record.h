@@ -71,6 +71,13 @@ NB_MUST_CHECK bool nb_record_page(struct nb_cursor record, uint64_t *tick,
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
 NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);
 
+/* Whether a record from the kernel programs is a tick. It reads at most NB_SAMPLE_OVERHEAD bytes.
+ */
+bool nb_record_is_tick(struct nb_cursor record);
+
+/* For a record from a clock that is no sample: the thread that was running, or 0 for none. */
+uint32_t nb_record_current_tid(struct nb_cursor record);
+
 /* How many records this one reports as lost; 0 for any other kind. */
 uint64_t nb_record_lost(struct nb_cursor record);
 

@@ -99,10 +99,25 @@ static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
     return in_doubt;
 }
 
+/* Returns whether the watches need opening anew: without eBPF, their events are tied to the cgroup.
+ */
+static bool follow_cgroup(struct nb_sampler *sampler)
+{
+    struct nb_cgroup *cgroup = &sampler->config.target.cgroup;
+    if (!nb_cgroup_follow(cgroup))
+        return false;
+    if (sampler->bpf_failure == 0)
+        return !nb_programs_set_cgroup(&sampler->programs, cgroup->fd);
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
+        sampler->watches[i].ended = true;
+    return true;
+}
+
 void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
                      const struct nb_sampler_handlers *handlers)
 {
-    if (!notice_departures(sampler, now_ns))
+    const bool has_new_cgroup = follow_cgroup(sampler);
+    if (!notice_departures(sampler, now_ns) && !has_new_cgroup)
         return;
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
         struct nb_watch *watch = &sampler->watches[i];
@@ -117,7 +132,7 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
     watch_newcomers(sampler, &joined);
     if (joined == 0)
         return;
-    sampler->cpus_joined += joined;
+    sampler->cpus_joined += has_new_cgroup ? 0 : joined;
     sampler->blind_until_ns = nb_clock_now_ns(); /* it has been running unwatched */
     sampler->sieve.gaps++;
     handlers->on_blindness(handlers->context);
@@ -141,7 +156,7 @@ static bool explain(struct nb_sampler *sampler, enum nb_watch_result result, str
     if (sampler->lock_refused)
         return NB_FAIL(error, "cannot lock the sample rings in memory; grant CAP_IPC_LOCK, or "
                               "raise ulimit -l or kernel.perf_event_mlock_kb");
-    if (sampler->bpf_failure && sampler->config.target.cgroup_fd >= 0 &&
+    if (sampler->bpf_failure && sampler->config.target.cgroup.fd >= 0 &&
         (cause == EINVAL || cause == ENOENT))
         return NB_FAIL(error, "cannot sample a cgroup without eBPF; that needs CONFIG_CGROUP_PERF, "
                               "perf_event in no version 1 hierarchy, and any controller in the "
@@ -172,6 +187,8 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
                                        : nb_remedy_for_perf(errno));
     sampler->hotplug_fd = nb_hotplug_open(); /* without it, the regular check will do */
     epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->hotplug_fd,
+              &(struct epoll_event){.events = EPOLLIN});
+    epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->config.target.cgroup.notify_fd,
               &(struct epoll_event){.events = EPOLLIN});
 
     enum nb_watch_result result = watch_newcomers(sampler, &(uint32_t){0});

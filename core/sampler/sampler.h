@@ -49,6 +49,10 @@ struct nb_sampler {
     uint64_t far_tick;
 
     uint64_t blind_until_ns;
+    uint64_t ticks_read;              /* that were passed to the handler, each by its weight */
+    uint64_t sample_bytes;            /* read from the sample rings */
+    uint64_t ring_resets;             /* after an impossible record */
+    uint64_t throttles, throttled_ns; /* of all the clocks, by the kernel */
     struct nb_gauge sample_gauge, change_gauge; /* of the fullest ring, in bytes */
 };
 
@@ -62,12 +66,16 @@ void nb_sampler_deinit(struct nb_sampler *sampler);
 
 void nb_sampler_run(struct nb_sampler *sampler, bool on);
 
-/* Lets go of CPUs that have gone, and takes on those that have come. May drain. */
+/* Lets go of CPUs that have gone, and takes on those that have come, and a cgroup that has been
+ * made again. May drain. */
 void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
                      const struct nb_sampler_handlers *handlers);
 
 /* Each tick counts by its weight. */
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
+
+/* The same, and also says how many ticks are in the rings, or were discarded from them. */
+struct nb_sample_counts nb_sampler_account(const struct nb_sampler *sampler);
 
 /* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains. */
 void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define NAME_COUNT 256
-#define ANCESTRY_LIMIT 32
 
 size_t nb_sieve_size(uint32_t family_capacity)
 {
@@ -80,7 +79,7 @@ static bool adopt(struct nb_sieve *sieve, uint32_t pid)
         (known->tid == pid && known->gaps == sieve->gaps))
         return false;
     uint64_t ancestor = pid;
-    for (int left = ANCESTRY_LIMIT; left > 0 && !is_wanted(sieve, (uint32_t)ancestor); left--) {
+    for (int left = NB_ANCESTRY_LIMIT; left > 0 && !is_wanted(sieve, (uint32_t)ancestor); left--) {
         if (!nb_procfs_status((uint32_t)ancestor, "PPid:", &ancestor))
             break;
     }
@@ -132,6 +131,5 @@ bool nb_sieve_keep(struct nb_sieve *sieve, struct nb_raw_sample *sample)
         snprintf(sample->thread, sizeof(sample->thread), "swapper/%u", sample->cpu % 100000);
     else if (sample->tid != 0)
         memcpy(sample->thread, name_of(sieve, sample->tid).name, NB_THREAD_NAME_SIZE);
-    sieve->counts.taken++;
     return true;
 }

@@ -3,12 +3,9 @@
 #include "os/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 /* The process's own pid namespace need not be ours or the first. */
 static bool find_process(struct nb_target *target, struct nb_error *error)
@@ -29,28 +26,39 @@ static bool find_process(struct nb_target *target, struct nb_error *error)
     return true;
 }
 
-static bool open_cgroup(struct nb_target *target, struct nb_error *error)
-{
-    struct statfs file_system;
-    target->cgroup_fd = open(target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (target->cgroup_fd >= 0 && fstatfs(target->cgroup_fd, &file_system) == 0 &&
-        file_system.f_type == CGROUP2_SUPER_MAGIC)
-        return true;
-    return NB_FAIL(error, "cannot profile cgroup %s: %s; give a folder under the cgroup2 mount",
-                   target->cgroup,
-                   target->cgroup_fd < 0 ? strerror(errno) : "it is not a version 2 cgroup");
-}
-
 bool nb_target_init(struct nb_target *target, struct nb_error *error)
 {
-    target->cgroup_fd = -1;
+    target->cgroup = (struct nb_cgroup)NB_NO_CGROUP;
     target->pid_in_namespace = target->pid;
     if (target->scope == NB_SCOPE_CGROUP)
-        return open_cgroup(target, error);
+        return nb_cgroup_init(&target->cgroup, target->cgroup_path, error);
     return target->scope == NB_SCOPE_SYSTEM || find_process(target, error);
 }
 
 void nb_target_deinit(struct nb_target *target)
 {
-    nb_close(&target->cgroup_fd);
+    nb_cgroup_deinit(&target->cgroup);
+}
+
+static enum nb_membership find_ancestor(uint32_t pid, uint32_t wanted)
+{
+    uint64_t ancestor = pid;
+    for (int left = NB_ANCESTRY_LIMIT; left > 0 && ancestor > 1 && ancestor != wanted; left--) {
+        if (!nb_procfs_status((uint32_t)ancestor, "PPid:", &ancestor))
+            break;
+    }
+    return ancestor == wanted ? NB_MEMBER : NB_MEMBER_IF_KNOWN;
+}
+
+enum nb_membership nb_target_membership(const void *context, uint32_t pid)
+{
+    const struct nb_target *target = context;
+    bool holds;
+    if (target->scope == NB_SCOPE_FAMILY)
+        return find_ancestor(pid, target->pid);
+    if (target->scope != NB_SCOPE_CGROUP)
+        return target->scope == NB_SCOPE_SYSTEM ? NB_MEMBER : NB_MEMBER_IF_KNOWN;
+    return !nb_cgroup_holds(&target->cgroup, pid, &holds) ? NB_MEMBER_IF_KNOWN
+           : holds                                        ? NB_MEMBER
+                                                          : NB_OUTSIDER;
 }

@@ -1,7 +1,11 @@
 /* Whom to sample. */
 #pragma once
 
-#include "base/error.h"
+#include "os/cgroup.h"
+#include "process/change.h"
+
+/* How many parents are looked up in /proc, to find whether a process descends from the target. */
+#define NB_ANCESTRY_LIMIT 32
 
 enum nb_scope {
     NB_SCOPE_SYSTEM,
@@ -13,11 +17,11 @@ enum nb_scope {
 struct nb_target {
     enum nb_scope scope;
     uint32_t pid;
-    const char *cgroup;
+    const char *cgroup_path;
     bool skip_idle;
 
     /* nb_target_init fills in the rest. */
-    int cgroup_fd;
+    struct nb_cgroup cgroup;
     uint64_t namespace_device, namespace_inode; /* of the process; 0 if the kernel has none */
     uint32_t pid_in_namespace;
 };
@@ -25,6 +29,8 @@ struct nb_target {
 struct nb_sample_counts {
     uint64_t taken;
     uint64_t lost;      /* of those, the ones that found their ring full */
+    uint64_t discarded; /* the ones that were in a ring when it was reset */
+    uint64_t unread;    /* and the ones that are in a ring now */
     uint64_t untracked; /* descendants that went unsampled, for want of room */
     uint64_t untracked_hits, untracked_blocks; /* as in nb_bpf_counts */
 };
@@ -32,3 +38,6 @@ struct nb_sample_counts {
 /* Needs nb_target_deinit even if it fails. */
 NB_MUST_CHECK bool nb_target_init(struct nb_target *target, struct nb_error *error);
 void nb_target_deinit(struct nb_target *target);
+
+/* What /proc says of a process now. `context` is the target. */
+enum nb_membership nb_target_membership(const void *context, uint32_t pid);

@@ -67,7 +67,7 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
         .sample_stack_user = stack_copy,
         .wakeup_watermark = config->sizes.waking_fill,
     };
-    int cgroup_fd = by_programs ? -1 : config->target.cgroup_fd;
+    int cgroup_fd = by_programs ? -1 : config->target.cgroup.fd;
     int fd = open_event(event, cpu, cgroup_fd);
     if (fd >= 0 || errno != EOVERFLOW)
         return fd;
@@ -96,14 +96,18 @@ static enum nb_watch_result add_clock(struct nb_watch *watch,
                                       const struct nb_sampler_config *config,
                                       const struct nb_programs *programs)
 {
-    struct perf_event_attr clock = {
-        .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = config->period_ns, .disabled = 1};
+    struct perf_event_attr clock = {.config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = config->period_ns,
+                                    .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+                                    .disabled = 1};
     watch->clock = programs ? open_event(clock, watch->cpu, -1)
                             : fcntl(watch->samples.ring.fd, F_DUPFD_CLOEXEC, 0);
     if (watch->clock < 0)
         return NB_WATCH_NO_EVENT;
+    /* The program keeps the clock's own samples out of the ring, but not its throttling records. */
     bool attached =
         !programs || (add_tiers(watch, config) &&
+                      ioctl(watch->clock, PERF_EVENT_IOC_SET_OUTPUT, watch->samples.ring.fd) == 0 &&
                       ioctl(watch->clock, PERF_EVENT_IOC_SET_BPF, programs->fds[NB_ON_TICK]) == 0);
     return attached ? NB_WATCH_OPEN : NB_WATCH_NO_PROGRAM;
 }

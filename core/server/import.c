@@ -43,7 +43,7 @@ static void show_progress(const char *verb, size_t done, size_t all, const char 
     snprintf(line, sizeof(line), "%s [%-*.*s] %zu %s", verb, BAR_WIDTH, filled,
              "########################", done, name);
     if (isatty(STDERR_FILENO))
-        nb_log_status(line);
+        nb_log_status(STDERR_FILENO, line);
 }
 
 /* ---- Finding the files ---- */

@@ -18,7 +18,7 @@ bool nb_backlog_is_empty(const struct nb_backlog *backlog)
 bool nb_backlog_has_room(const struct nb_backlog *backlog)
 {
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
-        if (backlog->types[type].count == NB_GAP_LIMIT)
+        if (backlog->types[type].count + 2 > NB_GAP_LIMIT)
             return false;
     }
     return true;
@@ -42,6 +42,25 @@ uint32_t nb_owed_from_ms(const struct nb_owed *owed, uint32_t batch)
     return NB_NONE;
 }
 
+struct nb_gap *nb_owed_gap_at(struct nb_owed *owed, uint32_t batch)
+{
+    for (struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
+        if (gap->first == batch)
+            return gap;
+    }
+    return NULL;
+}
+
+uint32_t nb_owed_count(const struct nb_owed *owed, uint32_t first)
+{
+    uint32_t count = 0;
+    for (const struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
+        const uint32_t end = NB_MIN(gap->end, owed->next);
+        count += end - NB_MIN(NB_MAX(gap->first, first), end);
+    }
+    return count;
+}
+
 void nb_owed_settle(struct nb_owed *owed, uint32_t first, uint32_t end, uint32_t done_ms)
 {
     struct nb_gap kept[NB_GAP_LIMIT + 1];
@@ -50,12 +69,14 @@ void nb_owed_settle(struct nb_owed *owed, uint32_t first, uint32_t end, uint32_t
         return;
     for (const struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
         if (gap->first < first)
-            kept[count++] = (struct nb_gap){gap->first, NB_MIN(gap->end, first), gap->done_ms};
+            kept[count++] = (struct nb_gap){gap->first, NB_MIN(gap->end, first), gap->done_ms,
+                                            gap->done_samples};
         if (gap->end > end)
             kept[count++] = gap->first > end ? *gap
                             : gap->first == end
-                                ? (struct nb_gap){end, gap->end, NB_MAX(gap->done_ms, done_ms)}
-                                : (struct nb_gap){end, gap->end, done_ms};
+                                ? (struct nb_gap){end, gap->end, NB_MAX(gap->done_ms, done_ms),
+                                                  gap->done_samples}
+                                : (struct nb_gap){end, gap->end, done_ms, 0};
     }
     if (count > NB_GAP_LIMIT)
         return;

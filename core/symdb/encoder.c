@@ -234,6 +234,8 @@ static void put_samples(struct job *job)
     }
     job->record.kind = NB_HOLDS_SAMPLES;
     job->record.count = nb_profile_total(profile, job->run);
+    job->record.lacks_snapshots =
+        job->encoder->lacks_snapshots && profile->type >= NB_TYPE_ALLOC_OBJECTS;
     job->record.previous =
         job->partition < directory->count ? directory->chains[job->partition].last : 0;
     put_record(job);

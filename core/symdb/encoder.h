@@ -14,6 +14,7 @@ struct nb_encoder {
     nb_key_maker *key_of;
     struct nb_seen seen;
     struct nb_directory directory;
+    bool lacks_snapshots; /* the window that is being stored */
     struct nb_generation {
         uint32_t number;
         uint32_t last; /* record of symbols */

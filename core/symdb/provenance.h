@@ -40,6 +40,14 @@ static inline bool nb_boot_is(const struct nb_boot *a, const struct nb_boot *b)
     return memcmp(a->id, b->id, sizeof(a->id)) == 0;
 }
 
+/* Whether the clock was set or stepped between two readings of one boot. A smaller difference is
+ * only that of reading two clocks one after the other. */
+static inline bool nb_boot_has_stepped(const struct nb_boot *a, const struct nb_boot *b)
+{
+    const uint64_t least_ms = 500;
+    return a->is_dated != b->is_dated || a->clock_ms - b->clock_ms + least_ms > 2 * least_ms;
+}
+
 /* A steady time as Unix time; 0 for one before 1970. */
 static inline uint64_t nb_boot_wall_ms(const struct nb_boot *boot, uint64_t steady_ms)
 {

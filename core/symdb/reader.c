@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #define USUAL_HEAD_SIZE 48
 #define SEARCH_SIZE 256
@@ -45,6 +46,14 @@ void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cau
                nb_segment_name(number).text, nb_file_strerror(cause));
 }
 
+void nb_reader_report_missing_end(struct nb_reader *reader, uint32_t number)
+{
+    reader->number = number;
+    if (count_damage(reader, NB_NONE))
+        nb_log("%s/%s has lost its end: the next segment follows batches that are not there",
+               reader->folder->path, nb_segment_name(number).text);
+}
+
 bool nb_reader_open(struct nb_reader *reader, uint32_t number)
 {
     nb_reader_close(reader);
@@ -73,22 +82,6 @@ static void report(struct nb_reader *reader, uint32_t offset, uint32_t end, cons
     if (count_damage(reader, offset))
         nb_log("%s/%s: %u bytes at offset %u are %s, and are left out", reader->folder->path,
                nb_segment_name(reader->number).text, end - offset, offset, state);
-}
-
-static void report_gap(struct nb_reader *reader, uint32_t offset, uint32_t end)
-{
-    if (offset < end && end < reader->size)
-        report(reader, offset, end, "corrupt");
-    else if (offset < end && present_size(reader) == reader->size) /* or it is being written */
-        report(reader, offset, end, "torn");
-}
-
-void nb_reader_check_first_line(struct nb_reader *reader)
-{
-    uint8_t line[NB_FIRST_RECORD];
-    if (!read_at(reader, 0, line, sizeof(line)) ||
-        memcmp(line, NB_SYMDB_FIRST_LINE, sizeof(line)) != 0)
-        report_gap(reader, 0, NB_MIN(NB_FIRST_RECORD, reader->size));
 }
 
 /* ---- Heads ---- */
@@ -122,11 +115,89 @@ static bool search(struct nb_reader *reader, uint32_t offset, uint32_t size, uin
     return false;
 }
 
-bool nb_reader_from(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+static bool find_head(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
 {
     bool found = nb_reader_at(reader, offset, record);
     for (uint32_t at = offset; !found && at < reader->size; at += SEARCH_SIZE)
         found = search(reader, at, NB_MIN(SEARCH_SIZE, reader->size - at), NB_NONE, record);
+    return found;
+}
+
+/* ---- Torn tails: a power cut leaves a segment cut short, or ending in zeros or stale bytes ----
+ */
+
+static void report_torn(struct nb_reader *reader, uint32_t offset)
+{
+    const uint64_t damaged = reader->damaged;
+    if (present_size(reader) == reader->size) /* or it is being written */
+        report(reader, offset, reader->size, "torn");
+    reader->torn += reader->damaged - damaged;
+}
+
+/* Whether the segment's last bytes are a whole payload with its checksum, which starts within a
+ * head's length of `offset`. It is then the head that was damaged, after it had been written. */
+static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
+{
+    uint8_t bytes[SEARCH_SIZE] = {0};
+    const uint32_t end = reader->size - NB_CHECKSUM_SIZE;
+    struct nb_cursor cursor = nb_cursor_over(bytes, NB_CHECKSUM_SIZE);
+    if (reader->size - offset > NB_HEAD_LIMIT + NB_PAYLOAD_LIMIT + NB_CHECKSUM_SIZE ||
+        reader->size - offset < NB_CHECKSUM_SIZE || !read_at(reader, end, bytes, NB_CHECKSUM_SIZE))
+        return false;
+    const uint32_t stored = (uint32_t)nb_cursor_le(&cursor, NB_CHECKSUM_SIZE);
+    for (uint32_t start = offset; start <= NB_MIN(offset + USUAL_HEAD_SIZE, end); start++) {
+        uint32_t sum = nb_record_checksum(reader->number, start, bytes, 0);
+        for (uint32_t at = start, size; at < end; at += size) {
+            size = NB_MIN(SEARCH_SIZE, end - at);
+            sum = read_at(reader, at, bytes, size) ? (uint32_t)crc32(sum, bytes, size) : 0;
+        }
+        if (sum == stored)
+            return true;
+    }
+    return false;
+}
+
+static void report_gap(struct nb_reader *reader, uint32_t offset, uint32_t end)
+{
+    if (offset < end && (end < reader->size || ends_in_whole_payload(reader, offset)))
+        report(reader, offset, end, "corrupt");
+    else if (offset < end)
+        report_torn(reader, offset);
+}
+
+static bool has_head_from(struct nb_reader *reader, uint32_t offset)
+{
+    return find_head(reader, offset, &(struct nb_record){0});
+}
+
+/* For a record whose payload does not check. */
+static bool is_torn(struct nb_reader *reader, const struct nb_record *record)
+{
+    uint32_t checksum = 1;
+    if (record->end < reader->size)
+        return !has_head_from(reader, record->end);
+    return read_at(reader, record->end - NB_CHECKSUM_SIZE, (uint8_t *)&checksum,
+                   sizeof(checksum)) &&
+           checksum == 0;
+}
+
+void nb_reader_check_first_line(struct nb_reader *reader)
+{
+    uint8_t line[NB_FIRST_RECORD];
+    if (read_at(reader, 0, line, sizeof(line)) &&
+        memcmp(line, NB_SYMDB_FIRST_LINE, sizeof(line)) == 0)
+        return;
+    if (has_head_from(reader, NB_FIRST_RECORD))
+        report(reader, 0, NB_FIRST_RECORD, "corrupt");
+    else if (reader->size > 0 && reader->size <= NB_FIRST_RECORD)
+        report_torn(reader, 0);
+}
+
+/* ---- From record to record ---- */
+
+bool nb_reader_from(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+{
+    bool found = find_head(reader, offset, record);
     report_gap(reader, offset, found ? record->offset : reader->size);
     return found;
 }
@@ -203,7 +274,9 @@ struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_rec
 bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
                      const struct nb_cursor *payload)
 {
-    if (payload->failed)
+    if (payload->failed && is_torn(reader, record))
+        report_torn(reader, record->offset);
+    else if (payload->failed)
         report(reader, record->offset, record->end, "corrupt");
     return !payload->failed;
 }
@@ -237,12 +310,12 @@ void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_bo
             continue;
         if (!nb_boot_is(boot, &later.boot))
             break;
-        if (later.boot.is_dated)
+        if (later.boot.is_dated && nb_boot_has_stepped(boot, &later.boot))
             *boot = later.boot;
     }
     nb_reader_close(&scout);
     reader->bytes_read += scout.bytes_read;
-    if (nb_boot_is(boot, known))
+    if (nb_boot_is(boot, known) && nb_boot_has_stepped(boot, known))
         *boot = *known;
     *known = *boot;
 }

@@ -15,6 +15,7 @@ struct nb_reader {
 
     uint64_t bytes_read;
     uint64_t damaged;    /* places */
+    uint64_t torn;       /* of those, the ends of segments that a power cut can have left */
     uint32_t log_limit;  /* of those, how many are logged */
     uint64_t latest[32]; /* so that a place counts once, though it is met again */
 };
@@ -56,6 +57,9 @@ void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_bo
 
 /* Reports one that is lost whole. */
 void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cause);
+
+/* Reports one that was cut short after it had been written. */
+void nb_reader_report_missing_end(struct nb_reader *reader, uint32_t number);
 
 /* Reports a first line that is not as it was written. */
 void nb_reader_check_first_line(struct nb_reader *reader);

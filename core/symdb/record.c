@@ -46,6 +46,15 @@ static void put_partition_fields(struct nb_pen *pen, const struct nb_record *rec
     nb_pen_uleb(pen, record->start_ms);
     nb_pen_uleb(pen, record->duration_ms);
     nb_pen_text(pen, record->service);
+    if (record->lacks_snapshots)
+        nb_pen_uleb(pen, true);
+}
+
+static void put_spending(struct nb_pen *pen, struct nb_spending spending)
+{
+    nb_pen_uleb(pen, spending.bytes);
+    nb_pen_uleb(pen, spending.at_ms);
+    nb_pen_uleb(pen, spending.age_ms);
 }
 
 void nb_record_put_head(struct nb_record *record, uint32_t segment, size_t payload_size,
@@ -57,6 +66,8 @@ void nb_record_put_head(struct nb_record *record, uint32_t segment, size_t paylo
     nb_pen_uleb(&fields, payload_size);
     if (record->kind >= NB_HOLDS_SAMPLES)
         put_partition_fields(&fields, record);
+    else if (record->spending.at_ms != 0)
+        put_spending(&fields, record->spending);
 
     nb_pen_le(pen, NB_RECORD_MARK, 1);
     nb_pen_uleb(pen, fields.size);
@@ -112,7 +123,16 @@ static void take_partition_fields(struct nb_cursor *cursor, struct nb_record *re
     record->duration_ms = nb_take_number(cursor, UINT32_MAX);
     const char *service = nb_take_text(cursor);
     memcpy(record->service, service, strlen(service) + 1);
+    record->lacks_snapshots = nb_cursor_left(cursor) > 0 && nb_take_number(cursor, 1);
     cursor->failed |= record->start_ms > LATEST_MS || record->duration_ms == 0;
+}
+
+static void take_spending(struct nb_cursor *cursor, struct nb_spending *spending)
+{
+    spending->bytes = nb_cursor_uleb(cursor);
+    spending->at_ms = nb_cursor_uleb(cursor);
+    spending->age_ms = nb_cursor_uleb(cursor);
+    cursor->failed |= spending->at_ms > LATEST_MS || spending->age_ms > LATEST_MS;
 }
 
 size_t nb_record_head_size(const uint8_t *bytes, size_t size)
@@ -140,5 +160,7 @@ bool nb_record_take_head(struct nb_record *record, uint32_t segment, uint32_t of
     record->end = record->payload + nb_take_number(&cursor, NB_PAYLOAD_LIMIT) + NB_CHECKSUM_SIZE;
     if (record->kind >= NB_HOLDS_SAMPLES)
         take_partition_fields(&cursor, record);
+    else if (record->kind == NB_HOLDS_BACKLOG && nb_cursor_left(&cursor) > 0)
+        take_spending(&cursor, &record->spending);
     return !cursor.failed;
 }

@@ -37,6 +37,13 @@ enum nb_record_kind {
     NB_RECORD_KIND_COUNT,
 };
 
+/* How much of the data budget had been spent, so that a restart does not begin it anew. */
+struct nb_spending {
+    uint64_t bytes;
+    uint64_t at_ms;  /* on its boot's steady clock; 0 if there is no budget */
+    uint64_t age_ms; /* of the budget's period, at that time */
+};
+
 /* Places are offsets in the segment, and 0 is none. */
 struct nb_record {
     uint32_t offset, payload, end;
@@ -55,6 +62,9 @@ struct nb_record {
     uint64_t start_ms; /* on its boot's steady clock */
     uint32_t duration_ms;
     char service[NB_NAME_SIZE];
+    bool lacks_snapshots; /* its window was closed early, and does not say what was in use */
+
+    struct nb_spending spending; /* beside a backlog */
 
     bool is_compressed;
 };

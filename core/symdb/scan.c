@@ -88,7 +88,8 @@ static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
         (record->type != NB_TYPE_CPU && slice.to_ms < record->duration_ms) ||
         (slice.service && strcmp(slice.service, record->service) != 0))
         return false;
-    bool is_last = record->type >= NB_TYPE_ALLOC_OBJECTS && is_last_window(scan, record);
+    bool is_last = record->type >= NB_TYPE_ALLOC_OBJECTS && !record->lacks_snapshots &&
+                   is_last_window(scan, record);
     return (scan->walk.query->types >> record->type & 1) &&
            (is_last || !nb_type_is_snapshot(record->type));
 }

@@ -2,8 +2,10 @@
 
 #include "os/clock.h"
 #include "os/random.h"
+#include "symdb/batch.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 /* A segment ends at either. */
 #define SEGMENT_MS (UINT64_C(15) * 60 * 1000)
@@ -14,8 +16,8 @@
 #define LISTING_BYTES (4 * NB_KIB)
 #define LISTING_BYTES_EACH 256
 
-/* The wall clock has been stepped if it moves by this much against the steady one. */
-#define STEP_MS UINT64_C(500)
+/* A recount reads the head of every record, which takes too long in a store larger than this. */
+#define RECOUNT_LIMIT_BYTES (32 * NB_MIB)
 
 #define LOGGED_DAMAGE 3
 
@@ -24,27 +26,88 @@ size_t nb_store_overhead(void)
     return nb_round_up(sizeof(struct nb_store), NB_ARENA_ALIGN) + nb_codec_size();
 }
 
+/* ---- Counting what a segment holds ---- */
+
+struct census {
+    uint64_t samples;
+    uint64_t owed, owed_inherited; /* of those: from this run, and from earlier ones */
+    uint32_t own_batches;          /* that are owed */
+    uint32_t ends[NB_TYPE_COUNT];  /* one past the last batch that is owed */
+};
+
+static void count_batch(struct nb_store *store, const struct nb_batch *batch, struct census *census)
+{
+    struct nb_owed *owed = &store->backlog.types[batch->type];
+    const struct nb_gap *gap = nb_owed_gap_at(owed, batch->number);
+    const bool is_own = batch->number >= store->own_batches[batch->type];
+    census->samples += batch->samples;
+    if (nb_owed_from_ms(owed, batch->number) == NB_NONE)
+        return;
+    *(is_own ? &census->owed : &census->owed_inherited) +=
+        batch->samples - NB_MIN(gap ? gap->done_samples : 0, batch->samples);
+    census->own_batches += is_own;
+    census->ends[batch->type] = NB_MIN(batch->number + 1, owed->next);
+}
+
+/* Adds to the census. It reads only heads, and so leaves the codec alone. */
+static void count_segment(struct nb_store *store, uint32_t number, struct census *census)
+{
+    struct nb_batch batch = {.end = NB_FIRST_RECORD};
+    if (!nb_reader_open(&store->reader, number))
+        return;
+    while (nb_batch_find(&store->reader, batch.end, &batch))
+        count_batch(store, &batch, census);
+    nb_reader_close(&store->reader);
+}
+
+void nb_store_recount(struct nb_store *store)
+{
+    struct nb_store_counts *counts = &store->counts;
+    struct census census = {0};
+    uint32_t batches = 0;
+    for (size_t type = 0; type < NB_TYPE_COUNT; type++)
+        batches += nb_owed_count(&store->backlog.types[type], store->own_batches[type]);
+    if (batches > 0 && !store->lacks_batches &&
+        NB_MIN(store->tape.bytes_written, nb_tape_used_bytes(&store->tape)) > RECOUNT_LIMIT_BYTES)
+        return;
+    for (uint32_t number = NB_NONE;
+         census.own_batches < batches && (number = nb_folder_before(&store->tape.folder, number));)
+        count_segment(store, number, &census);
+
+    /* With no damage to explain it, a shortfall is our own mistake, which the accounts then show.
+     */
+    if (store->lacks_batches || census.own_batches < batches ||
+        store->reader.damaged > store->explained_damage)
+        counts->owed_lost += counts->owed - NB_MIN(census.owed, counts->owed);
+    counts->owed = census.owed;
+    store->lacks_batches = false;
+    store->explained_damage = store->reader.damaged;
+}
+
 /* ---- Old segments ---- */
 
 static void on_expiry(struct nb_tape *tape, uint32_t number)
 {
     struct nb_store *store = (struct nb_store *)tape;
-    struct nb_reader *reader = &store->reader;
-    struct nb_record record = {.end = NB_FIRST_RECORD};
-    uint32_t ends[NB_TYPE_COUNT] = {0};
-    if (!store->setup.is_queue || !nb_reader_open(reader, number))
+    struct census census = {0};
+    if (!store->setup.is_queue)
         return;
-    while (nb_reader_from(reader, record.end, &record)) {
-        if (record.kind != NB_HOLDS_SAMPLES ||
-            nb_owed_from_ms(&store->backlog.types[record.type], record.batch) == NB_NONE)
-            continue;
-        bool is_own = record.batch >= store->own_batches[record.type];
-        *(is_own ? &store->counts.expired : &store->counts.expired_inherited) += record.count;
-        ends[record.type] = NB_MIN(record.batch + 1, store->backlog.types[record.type].next);
-    }
+    count_segment(store, number, &census);
+    store->counts.expired += census.owed;
+    store->counts.expired_inherited += census.owed_inherited;
+    store->counts.owed -= NB_MIN(census.owed, store->counts.owed);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        nb_owed_settle(&store->backlog.types[type], 0, ends[type], 0);
-    nb_reader_close(reader);
+        nb_owed_settle(&store->backlog.types[type], 0, census.ends[type], 0);
+}
+
+/* Beside the last backlog. Its times are those of the boot that wrote it. */
+static void read_spending(struct nb_store *store, struct nb_spending spending)
+{
+    struct nb_provenance provenance;
+    if (spending.at_ms == 0 || !nb_reader_provenance(&store->reader, &provenance))
+        return;
+    store->earlier_spending = spending;
+    store->earlier_boot = provenance.boot;
 }
 
 /* From the open segment's end back to its last backlog, if it has one. */
@@ -59,8 +122,10 @@ static bool read_backlog(struct nb_store *store, uint32_t *nexts)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         payload.failed = !nb_backlog_take(&store->backlog, &payload);
-        if (nb_reader_judge(reader, &record, &payload))
+        if (nb_reader_judge(reader, &record, &payload)) {
+            read_spending(store, record.spending);
             return true;
+        }
     }
     return false;
 }
@@ -78,6 +143,7 @@ static void resume(struct nb_store *store)
         owed->next = NB_MAX(owed->next, nexts[type]);
         store->own_batches[type] = store->synced_batches[type] = owed->next;
     }
+    store->explained_damage = store->reader.damaged;
     store->has_resumed = true;
 }
 
@@ -109,7 +175,10 @@ static void put_backlog(struct nb_store *store)
 {
     struct nb_pen pen = nb_codec_pen(store->tape.codec);
     nb_backlog_put(&store->backlog, &pen);
-    put(store, NB_HOLDS_BACKLOG, &pen);
+    nb_tape_put(&store->tape,
+                &(struct nb_record){.kind = NB_HOLDS_BACKLOG, .spending = store->spending},
+                pen.size);
+    store->written_spending_bytes = store->spending.bytes;
 }
 
 /* With a backlog, so that a start need not read far back for one. */
@@ -187,10 +256,29 @@ static void sync_now(struct nb_store *store)
         store->synced_batches[type] = store->backlog.types[type].next;
 }
 
+/* Records that were appended now would be at the wrong offsets, and could never be read. */
+static void leave_segment_if_disturbed(struct nb_store *store)
+{
+    struct nb_tape *tape = &store->tape;
+    struct census left = {0};
+    if (!nb_tape_is_disturbed(tape))
+        return;
+    nb_tape_close(tape);
+    count_segment(store, tape->number, &left);
+    const uint64_t lost = store->segment_samples - NB_MIN(left.samples, store->segment_samples);
+    store->counts.lost += lost;
+    store->lacks_batches = true;
+    store->backlog_is_stale = store->setup.is_queue;
+    nb_log("%s/%s was changed or removed by another program, and %" PRIu64
+           " samples are lost from it; a new segment begins",
+           tape->folder.path, nb_segment_name(tape->number).text, lost);
+}
+
 static void end_segment(struct nb_store *store)
 {
     struct nb_tape *tape = &store->tape;
     uint32_t size = tape->size;
+    leave_segment_if_disturbed(store);
     if (tape->fd < 0)
         return;
     if (store->encoder.directory.count > 0)
@@ -221,10 +309,11 @@ static bool attach(struct nb_store *store, struct nb_error *error)
 static bool have_segment(struct nb_store *store, uint64_t now_ns, struct nb_error *error)
 {
     struct nb_tape *tape = &store->tape;
-    if (nb_tape_is_orphaned(tape))
-        nb_tape_detach(tape);
+    leave_segment_if_disturbed(store);
     if (tape->fd >= 0)
         return true;
+    if (nb_tape_is_orphaned(tape))
+        nb_tape_detach(tape);
     if (tape->folder.fd < 0 && !attach(store, error))
         return false;
 
@@ -236,6 +325,7 @@ static bool have_segment(struct nb_store *store, uint64_t now_ns, struct nb_erro
     put_provenance(store);
     put_backlog(store);
     store->listed_size = 0;
+    store->segment_samples = 0;
     return commit(store, now_ns) || fail(store, recover(store, 0), error);
 }
 
@@ -302,6 +392,8 @@ bool nb_store_open(struct nb_store *store, struct nb_error *error)
 void nb_store_close(struct nb_store *store)
 {
     end_segment(store);
+    if (store->setup.is_queue)
+        nb_store_recount(store);
     nb_reader_close(&store->reader);
     nb_tape_detach(&store->tape);
 }
@@ -344,16 +436,17 @@ enum nb_storing nb_store_add(struct nb_store *store, struct nb_profile *profile,
         end_segment(store);
     if (!have_segment_or_complain(store, now_ns) || !put_batch(store, profile, now_ns))
         return NB_STORING_FAILED;
-    store->counts.stored += nb_profile_total(profile, nb_profile_all(profile));
+    const uint32_t samples = nb_profile_total(profile, nb_profile_all(profile));
+    store->counts.stored += samples;
+    store->counts.owed += samples;
+    store->segment_samples += samples;
     store->failing = false;
     return NB_STORED;
 }
 
 void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
 {
-    const struct nb_boot *known = &store->setup.boot;
-    if (boot.is_dated != known->is_dated ||
-        boot.clock_ms - known->clock_ms + STEP_MS > 2 * STEP_MS) {
+    if (nb_boot_has_stepped(&boot, &store->setup.boot)) {
         end_segment(store);
         store->setup.boot = boot;
         have_segment_or_complain(store, now_ns);
@@ -380,4 +473,33 @@ void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t b
         recover_and_complain(store, size);
     else if (batch < store->synced_batches[type])
         sync_now(store);
+}
+
+/* ---- The data budget ---- */
+
+/* With no date for either boot, only this boot's time is known to have passed. */
+struct nb_spending nb_store_earlier_spending(const struct nb_store *store, uint64_t now_ns)
+{
+    const struct nb_boot *then = &store->earlier_boot;
+    const struct nb_boot *boot = &store->setup.boot;
+    struct nb_spending spending = store->earlier_spending;
+    const uint64_t now_ms = now_ns / NB_NS_PER_MS;
+    uint64_t passed_ms = now_ms;
+    if (nb_boot_is(then, boot)) {
+        passed_ms -= NB_MIN(spending.at_ms, now_ms);
+    } else if (then->is_dated && boot->is_dated) {
+        const uint64_t boot_wall_ms = nb_boot_wall_ms(boot, 0);
+        passed_ms += boot_wall_ms - NB_MIN(nb_boot_wall_ms(then, spending.at_ms), boot_wall_ms);
+    }
+    if (spending.at_ms != 0)
+        spending = (struct nb_spending){spending.bytes, now_ms, spending.age_ms + passed_ms};
+    return spending;
+}
+
+void nb_store_note_spending(struct nb_store *store, struct nb_spending spending,
+                            uint64_t slack_bytes, uint64_t now_ns)
+{
+    store->spending = spending;
+    if (spending.bytes > store->written_spending_bytes + slack_bytes && !store->failing)
+        nb_store_note_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
 }

@@ -27,11 +27,14 @@ struct nb_store_setup {
     size_t label_count;
 };
 
-/* In samples. */
+/* In samples; of this run's, but for the last. */
 struct nb_store_counts {
     uint64_t stored;
-    uint64_t expired;           /* of this run's, while they were owed */
-    uint64_t expired_inherited; /* and of earlier runs' */
+    uint64_t lost;              /* from the open segment, when another program changed it */
+    uint64_t owed;              /* to the receiver, now */
+    uint64_t owed_lost;         /* found damaged or missing while they were owed */
+    uint64_t expired;           /* while they were owed */
+    uint64_t expired_inherited; /* likewise, of earlier runs' */
 };
 
 struct nb_store {
@@ -49,7 +52,13 @@ struct nb_store {
     uint32_t provenance_offset;             /* of the latest copy */
     uint32_t listed_size;                   /* of the segment, at its last directory */
     uint64_t sync_ns;                       /* when one is due */
-    bool backlog_is_stale;                  /* on the disk */
+    uint64_t segment_samples;               /* that were written to the open segment */
+    uint64_t explained_damage;              /* the reader's count, at the last recount */
+    bool lacks_batches;                     /* some that were owed have gone since then */
+    struct nb_spending spending, earlier_spending;
+    struct nb_boot earlier_boot; /* that the earlier spending is from */
+    uint64_t written_spending_bytes;
+    bool backlog_is_stale; /* on the disk */
     bool has_resumed;
     bool failing;
 };
@@ -78,3 +87,13 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
 /* Writes the backlog, after a change to it from `batch` of `type` on. */
 void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
                            uint64_t now_ns);
+
+/* Sets the count of owed samples to what the segments really hold. None may be on its way out. */
+void nb_store_recount(struct nb_store *store);
+
+/* What an earlier run had spent of the data budget, with the age that its period has now. */
+struct nb_spending nb_store_earlier_spending(const struct nb_store *store, uint64_t now_ns);
+
+/* It goes with the next backlog; and at once, if it has grown by more than `slack_bytes`. */
+void nb_store_note_spending(struct nb_store *store, struct nb_spending spending,
+                            uint64_t slack_bytes, uint64_t now_ns);

@@ -86,7 +86,18 @@ void nb_tape_detach(struct nb_tape *tape)
 bool nb_tape_is_orphaned(const struct nb_tape *tape)
 {
     struct stat status;
-    return fstat(tape->fd >= 0 ? tape->fd : tape->folder.fd, &status) == 0 && status.st_nlink == 0;
+    return fstat(tape->folder.fd, &status) == 0 && status.st_nlink == 0;
+}
+
+bool nb_tape_is_disturbed(const struct nb_tape *tape)
+{
+    struct stat own;
+    struct stat named;
+    if (tape->fd < 0 || fstat(tape->fd, &own) != 0)
+        return false;
+    if (fstatat(tape->folder.fd, nb_segment_name(tape->number).text, &named, 0) != 0)
+        return errno == ENOENT;
+    return named.st_ino != own.st_ino || named.st_size != tape->size;
 }
 
 static bool make_room(struct nb_tape *tape, uint32_t size)

@@ -38,8 +38,10 @@ struct nb_tape {
 NB_MUST_CHECK bool nb_tape_attach(struct nb_tape *tape, const char *path);
 void nb_tape_detach(struct nb_tape *tape);
 
-/* Whether the folder, or the open segment, has been removed by somebody else. */
+/* Whether somebody else has removed the folder; and whether somebody else has removed, replaced or
+ * resized the open segment. */
 bool nb_tape_is_orphaned(const struct nb_tape *tape);
+bool nb_tape_is_disturbed(const struct nb_tape *tape);
 
 void nb_tape_open(struct nb_tape *tape);
 void nb_tape_close(struct nb_tape *tape);

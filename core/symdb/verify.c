@@ -42,11 +42,15 @@ static bool decode(const struct nb_record *record, struct nb_cursor *payload)
     }
 }
 
-static void verify_segment(struct nb_reader *reader, struct nb_verified *verified)
+/* Raises `next_batches` past each batch that it finds. */
+static void verify_segment(struct nb_reader *reader, struct nb_verified *verified,
+                           uint32_t *next_batches)
 {
     struct nb_record record = {.end = NB_FIRST_RECORD};
     nb_reader_check_first_line(reader);
     while (nb_reader_from(reader, record.end, &record)) {
+        if (record.kind == NB_HOLDS_SAMPLES)
+            next_batches[record.type] = NB_MAX(next_batches[record.type], record.batch + 1);
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         bool is_sound = decode(&record, &payload) && nb_cursor_left(&payload) == 0;
         payload.failed |= !is_sound;
@@ -59,15 +63,37 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
     verified->bytes += reader->size;
 }
 
+/* After a power cut, the writer goes on from the batches that are left. So if a segment starts at a
+ * later batch, the one before has lost some in another way. */
+static bool follows_on(struct nb_reader *reader, uint32_t *next_batches)
+{
+    struct nb_provenance provenance;
+    bool follows = true;
+    bool is_known = nb_reader_provenance(reader, &provenance);
+    for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
+        follows &= !is_known || provenance.first_batches[type] <= next_batches[type];
+        next_batches[type] = is_known ? provenance.first_batches[type] : UINT32_MAX;
+    }
+    return follows;
+}
+
 struct nb_verified nb_verify(struct nb_reader *reader)
 {
     struct nb_verified verified = {0};
+    uint32_t next_batches[NB_TYPE_COUNT] = {0};
+    uint32_t sound = 0; /* the latest segment with no damage but a torn tail */
     for (uint32_t number = 0; (number = nb_folder_after(reader->folder, number));) {
         uint32_t before = nb_folder_before(reader->folder, number);
         if (before != 0 && before + 1 < number) /* only the oldest is ever removed */
             nb_reader_report_segment(reader, before + 1, ENOENT);
-        if (nb_reader_open(reader, number))
-            verify_segment(reader, &verified);
+        const uint64_t damaged = reader->damaged - reader->torn;
+        if (!nb_reader_open(reader, number))
+            continue;
+        bool has_gap = !follows_on(reader, next_batches) && sound != 0 && sound + 1 == number;
+        verify_segment(reader, &verified, next_batches);
+        sound = reader->damaged - reader->torn == damaged ? number : 0;
+        if (has_gap)
+            nb_reader_report_missing_end(reader, number - 1);
     }
     nb_reader_close(reader);
     return verified;

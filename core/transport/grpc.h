@@ -43,9 +43,9 @@ struct nb_grpc_request {
 struct nb_grpc_call {
     uint32_t http_status; /* NB_NONE until it comes */
     uint32_t status;      /* likewise */
-    char status_text[200];
+    char status_text[NB_REASON_SIZE];
     size_t details_size;
-    uint8_t details[1024]; /* the start of a google.rpc.Status */
+    uint8_t details[NB_REASON_SIZE + 512]; /* the start of a google.rpc.Status */
     const char *coding;
     bool coding_is_unknown; /* the peer has listed those that it takes, and ours is not there */
     size_t reply_size;      /* may pass the buffer's */

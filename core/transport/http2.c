@@ -112,7 +112,7 @@ void nb_h2_request(struct nb_h2 *h2, const struct nb_h2_request *request)
     h2->stream += h2->stream == 0 ? 1 : 2;
     h2->stream_window = h2->initial_stream_window;
     h2->request = *request;
-    h2->body_sent = 0;
+    h2->body_sent = h2->frames_sent = 0;
 
     uint8_t block[SEND_LIMIT];
     size_t size = nb_hpack_encode(request->fields, block, sizeof(block));
@@ -133,6 +133,7 @@ static void queue_body(struct nb_h2 *h2)
     queue(h2, DATA, (size_t)size == left ? END_STREAM : 0, h2->stream,
           h2->request.body + h2->body_sent, (size_t)size);
     h2->body_sent += (size_t)size;
+    h2->frames_sent++;
     h2->window -= size;
     h2->stream_window -= size;
 }

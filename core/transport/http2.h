@@ -39,6 +39,7 @@ struct nb_h2 {
     int64_t stream_window;
     struct nb_h2_request request;
     size_t body_sent;
+    size_t frames_sent; /* of the body */
 
     /* The frame that is coming in. Its payload lies behind any unfinished block of headers. */
     uint8_t header[NB_H2_HEADER_SIZE];

@@ -182,6 +182,15 @@ static void leave_raw_mode(struct nb_terminal *terminal)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+void nb_terminal_divert(struct nb_terminal *terminal)
+{
+    if (isatty(STDERR_FILENO)) {
+        terminal->old_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+        dup2(terminal->output[1], STDERR_FILENO);
+    }
+    terminal->is_ours = true;
+}
+
 /* The line's speed, parity and flow control stay as they are. */
 void nb_terminal_take(struct nb_terminal *terminal)
 {
@@ -190,11 +199,6 @@ void nb_terminal_take(struct nb_terminal *terminal)
     raw.c_iflag &= ~(tcflag_t)(ICRNL | INLCR | IGNCR);
     raw.c_cc[VMIN] = 1;
     raw.c_cc[VTIME] = 0;
-    if (!terminal->is_ours && isatty(STDERR_FILENO)) {
-        terminal->old_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-        dup2(terminal->output[1], STDERR_FILENO);
-    }
-    terminal->is_ours = true;
     if (is_in_background(terminal)) {
         leave_raw_mode(terminal);
         return;

@@ -16,7 +16,7 @@ struct nb_terminal {
     int keeper;    /* each byte sent says whether the terminal needs restoring */
     int old_stderr;
     struct termios settings; /* as they were */
-    bool is_ours;            /* from the first take until it is given back */
+    bool is_ours;            /* from the diversion until it is given back */
     bool is_raw;             /* false while the shell has it, after Ctrl-Z or in the background */
 };
 
@@ -29,8 +29,11 @@ struct nb_terminal {
 NB_MUST_CHECK bool nb_terminal_init(struct nb_terminal *terminal, struct nb_error *error);
 void nb_terminal_deinit(struct nb_terminal *terminal);
 
-/* Taking it again, as after a stop, does no harm. A job in the background only diverts its output,
- * and leaves `is_raw` false. */
+/* Sends stderr to the pipe, until the terminal is given back. It never waits for the terminal. */
+void nb_terminal_divert(struct nb_terminal *terminal);
+
+/* After the diversion; it may wait a few seconds. Taking the terminal again, as after a stop, does
+ * no harm. A job in the background cannot take it, and leaves `is_raw` false. */
 void nb_terminal_take(struct nb_terminal *terminal);
 void nb_terminal_give_back(struct nb_terminal *terminal);
 

@@ -222,7 +222,7 @@ bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal)
 bool nb_tui_start(struct nb_tui *tui, int niceness)
 {
     tui->niceness = niceness;
-    nb_terminal_take(tui->terminal);
+    nb_terminal_divert(tui->terminal);
     return nb_worker_start(&tui->worker, run_tui, tui);
 }
 

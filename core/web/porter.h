@@ -25,9 +25,9 @@ struct nb_connection {
 
 /* Of connections. */
 struct nb_porter_counts {
-    atomic_uint answered;
-    atomic_uint refused;
-    atomic_uint cut_off; /* for being slow, or one too many */
+    _Atomic uint64_t answered;
+    _Atomic uint64_t refused;
+    _Atomic uint64_t cut_off; /* for being slow, or one too many */
 };
 
 struct nb_porter {

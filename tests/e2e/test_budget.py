@@ -4,6 +4,7 @@ import pytest
 
 from support import links, otlp
 from support.agent import BUSY, PYTHON
+from support.receivers import Receiver, messages, raw_server
 from support.symbols import run_server
 from support.web import WebReceiver, tls_context
 
@@ -58,3 +59,40 @@ def test_an_upload_that_the_budget_cannot_pay_for_is_left_out(agent, programs, t
         assert crossed() < 500_000
     assert "libc.so.6 is left out" in run.stderr and run.stats["symbols"]["uploaded"] > 0
     assert run.stats["samples"]["delivered"] == run.stats["samples"]["taken"]
+
+
+def test_with_a_store_a_restart_does_not_begin_the_budget_anew(agent, store):
+    with links.own_network() as crossed, WebReceiver() as web:
+        options = [*web.options, "--store", store.path, "--upload-budget", "30KB/day", "-f", 999]
+        for _ in range(6):
+            agent.run(*options, "--exit-timeout", 200, "--", PYTHON, "-I", BUSY, 0.2)
+        assert len(web.requests) > 1 and 15_000 < crossed() <= 30_000
+
+
+def test_a_huge_grpc_reply_is_not_read(agent, programs):
+    def answer(_):
+        return messages.ExportProfilesServiceResponse(
+            partial_success={"error_message": "x" * 2**24}
+        )
+
+    with links.own_network() as crossed, Receiver() as receiver:
+        receiver.answer = answer
+        options = ["--otlp-endpoint", receiver.address, "--upload-budget", "100KB/min"]
+        run = agent.run(*options, "--", programs.worker("alpha"), 100, status=1)
+        assert len(receiver.requests) == 1 and crossed() < 50_000
+    assert "too long" in run.stderr and run.stats["samples"]["dropped"]["rejected"] > 0
+
+
+def test_nor_is_a_flood_of_other_frames(agent, programs):
+    flood = (16384).to_bytes(3) + b"\xee\0\0\0\0\0" + bytes(16384)  # of a type that means nothing
+
+    def serve(connection):
+        connection.sendall(b"\0\0\0\4\0\0\0\0\0")
+        while b"\x01\x04\0\0\0\x01" not in (data := connection.recv(65536)) and data:
+            pass
+        connection.sendall(flood * 1000)
+
+    with links.own_network() as crossed, raw_server(serve) as address:
+        options = ["--otlp-endpoint", address, "--upload-budget", "100KB/h", "--exit-timeout", 1000]
+        run = agent.run(*options, "--", programs.worker("alpha"), 100, status=1)
+        assert crossed() < 100_000 and "far more than a reply" in run.stderr

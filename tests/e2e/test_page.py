@@ -111,7 +111,7 @@ def test_live_pickers_downloads_and_the_stores_timeline(agent, programs, cgroup,
     )
     page.goto(served.url)
     assert {"alpha", "beta"} <= boxes(page).keys()
-    expect(page.locator("#health")).to_contain_text("dropped")
+    expect(page.locator("#health")).to_contain_text(re.compile(r" 0 lost .* 0(\.0+)?% \[dropped\]"))
 
     page.select_option("#service", "beta")
     wait_for(lambda: "alpha" not in boxes(page))

@@ -1,5 +1,6 @@
 """The store as the export queue, and disks that fail under it."""
 
+import random
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from support import otlp
 from support.agent import BUSY, PYTHON, wait_for
 from support.receivers import Receiver, free_port, messages, run_collector
+from support.web import WebReceiver
 
 FAST = ["--replay-rate", "1GB/s"]
 
@@ -302,3 +304,89 @@ def test_a_query_gives_up_on_an_absent_receiver(start, store):
         "query", "--otlp-endpoint", address, "--exit-timeout", 100, status=1
     ).stderr
     assert "refused" in said and "the rest of the range was not tried" in said
+
+
+def failing_receiver(protocol, fails):
+    """It fails on the requests that `fails` picks, as Pyroscope does, and keeps only the others."""
+    server = Receiver() if protocol == "grpc" else WebReceiver()
+    server.kept = []
+
+    def answer(context_or_call):
+        reply = (
+            messages.ExportProfilesServiceResponse()
+            if protocol == "grpc"
+            else server.accept(context_or_call)
+        )
+        if not fails(server.requests[-1]):
+            server.kept.append(server.requests[-1])
+        elif protocol == "grpc":
+            context_or_call.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "push rate limit exceeded")
+        else:
+            reply = 500, {}, b"no ingester"
+        return reply
+
+    server.answer = answer
+    return server
+
+
+def kept_by(server):
+    assert len(set(ids_of(server.kept))) == len(ids_of(server.kept))
+    return otlp.stacks_of(sample for request in server.kept for sample in otlp.samples_of(request))
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http/protobuf"])
+def test_what_a_receiver_fails_on_stays_owed_and_is_sent_later(start, protocol):
+    chance, has_recovered = random.Random(1), threading.Event()
+    with failing_receiver(
+        protocol, lambda _: not has_recovered.is_set() and chance.random() < 0.5
+    ) as server:
+        run = start(server.address, "--otlp-protocol", protocol, *FAST)
+        await_stats(run, "export", "failed_requests", 10)
+        has_recovered.set()
+        stop_when_caught_up(run)
+    assert kept_by(server) == run.stacks and not any(run.stats["samples"]["dropped"].values())
+    assert run.stderr.count("cannot send") == 1
+    by_id = {}
+    for request in server.requests:  # live or replayed, it is the same profile at the same start
+        for _, profile in otlp.profiles_of(request):
+            assert (
+                by_id.setdefault(profile.profile_id, profile.time_unix_nano)
+                == profile.time_unix_nano
+            )
+    assert len({start_ns % 10**6 for start_ns in by_id.values()}) >= len(by_id) - 1
+
+
+def test_a_batch_that_always_fails_blocks_none_behind_it(start, store):
+    leave_backlog(start)
+    doomed = []
+
+    def fails(request):
+        doomed.extend(ids_of([request]) if len(doomed) < 2 else [])
+        return ids_of([request])[0] in doomed
+
+    with failing_receiver("grpc", fails) as server:
+        idle = start(server.address, *FAST, "-t", 1).finish()
+        assert idle.stats["store"]["refused"] == 0
+        bad = {ids_of([it])[0]: it for it in server.requests if ids_of([it])[0] in doomed}.values()
+        owed = otlp.stacks_of(sample for request in bad for sample in otlp.samples_of(request))
+        assert owed and kept_by(server) + owed == store.stacks()
+        doomed[:] = [b"", b""]
+        start(server.address, *FAST, "-t", 1).finish()
+        assert kept_by(server) == store.stacks()
+
+
+def test_failures_that_leave_more_gaps_than_are_kept_lose_nothing(start):
+    first_tries = set()
+
+    def fails(request):
+        first_tries.add(ids_of([request])[0])
+        return len(first_tries) < 70 and len(first_tries) % 2 == 1
+
+    with failing_receiver("grpc", fails) as server:
+        run = start(server.address, "--flush-interval", 10, "--replay-rate", "20KB/s")
+        await_stats(run, "export", "failed_requests", 23)
+        first_tries.update(range(70))
+        await_stats(run, "store", "replayed", 20)
+        run.stop()
+        start(server.address, *FAST, "-t", 1).finish()
+    assert kept_by(server).total() >= run.stacks.total() and not run.stacks - kept_by(server)

@@ -7,7 +7,7 @@ import pytest
 
 from support import otlp
 from support.agent import BUSY, PYTHON
-from support.receivers import Receiver, run_collector
+from support.receivers import Receiver, messages, run_collector
 from support.symbols import fields_of
 from support.web import WebReceiver, WebServer
 
@@ -104,6 +104,55 @@ def test_compression_falls_back_at_a_real_collector(agent, programs, receiver, t
         run = agent.run(*options, "--otlp-compression", "zstd", "--", programs.worker("alpha"), 100)
     assert otlp.stacks_of(receiver.samples()) == run.stacks
     assert "not take zstd, so requests now go with gzip" in run.stderr
+
+
+@pytest.mark.parametrize("refuses", ["zstd", "everything"])
+def test_a_400_for_zstd_is_tried_again_with_gzip(agent, programs, refuses):
+    """Pyroscope does not say that the compression is the cause."""
+    with WebReceiver() as web:
+        web.answer = lambda call: (
+            (400, {}, b"proto: cannot parse invalid wire-format data")
+            if refuses in (call.headers["content-encoding"], "everything")
+            else web.accept(call)
+        )
+        options = [*web.options, "--otlp-compression", "zstd", "--flush-interval", 100]
+        run = agent.run(
+            *options, "--", programs.worker("alpha"), 300, status=int(refuses != "zstd")
+        )
+    codings = [call.headers["content-encoding"] for call in web.calls]
+    if refuses == "zstd":
+        assert otlp.stacks_of(web.checked_samples()) == run.stacks
+        assert codings[0] == "zstd" and set(codings[1:]) == {"gzip"}
+    else:
+        assert codings[:4] == ["zstd", "gzip"] * 2
+    assert ("not take zstd" in run.stderr) == (refuses == "zstd")
+
+
+@pytest.mark.parametrize("way", ["grpc", "partial success", "text", "status"])
+def test_a_long_reason_is_shown_whole(agent, programs, receiver, way):
+    reason = (
+        "series {" + ", ".join(f'label_{n}="é"' for n in range(60)) + "} has 31 labels, and 30 < 31"
+    )
+    partial = {"rejected_profiles": 1, "error_message": reason}
+    receiver.answer = lambda context: (
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, reason)
+        if way == "grpc"
+        else messages.ExportProfilesServiceResponse(partial_success=partial)
+    )
+    body = reason.encode()
+    status = b"\x12" + bytes([len(body) & 127 | 128, len(body) >> 7]) + body
+    reply = (
+        ({"Content-Type": "application/x-protobuf"}, status)
+        if way == "status"
+        else ({}, body + b"\n")
+    )
+    with WebReceiver() as web:
+        web.answer = lambda _: (400, *reply)
+        options = (
+            web.options if way in ("text", "status") else ["--otlp-endpoint", receiver.address]
+        )
+        run = agent.run(*options, "--", programs.worker("alpha"), 50, status=1)
+    assert f": {reason}; see the receiver's log\n" in run.stderr
 
 
 def test_version_1_9_numbers_a_samples_fields_its_own_way(agent, programs):

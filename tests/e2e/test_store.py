@@ -13,6 +13,7 @@ import pytest
 
 from support import otlp
 from support.agent import BUSY, NANOBEE, PYTHON, ROOT, Stacks, wait_for
+from support.receivers import free_port
 from support.store import MAPPINGS, SAMPLES, decode, records_of
 
 FIXTURE = ROOT / "tests/stores/version-1"
@@ -192,6 +193,54 @@ def test_damage_costs_only_itself_and_is_reported(agent, store, programs):
         assert f"at offset {windows[-1].offset} are torn" in result.stderr
     more = agent.run("--store", store.path, *QUICK, "--", programs.worker("beta"), 100).stacks
     assert store.stacks("--service", "beta") == more
+
+
+@pytest.mark.parametrize("tail", ["cut", "zeros", "stale bytes", "half a first line"])
+def test_verify_reports_a_torn_tail_and_passes(agent, store, programs, tail):
+    work = ["--store", store.path, *QUICK, "--", programs.worker("alpha"), 250]
+    agent.run(*work)
+    (path,) = store.segments()
+    data, end = path.read_bytes(), [it for it in records_of(path) if it.kind == SAMPLES][-1].end - 9
+    rest = {"zeros": bytes(len(data) - end), "stale bytes": data[40:340]}.get(tail, b"")
+    path.write_bytes(data[:7] if tail == "half a first line" else data[:end] + rest)
+    for _ in range(2):  # and again after the next boot's run
+        result = store.command("store", "verify")
+        assert "are torn" in result.stderr and "damaged places: 0\ntorn tails" in result.stdout
+        agent.run(*work)
+
+
+def test_verify_fails_on_damage_at_the_end_that_no_power_cut_leaves(agent, store, programs):
+    for _ in range(2):
+        agent.run("--store", store.path, *QUICK, "--", programs.worker("alpha"), 250)
+    older, newest = store.segments()
+    data, last = newest.read_bytes(), list(records_of(newest))[-1]
+    for offset in range(last.offset, last.end):
+        newest.write_bytes(data[:offset] + bytes([data[offset] ^ 4]) + data[offset + 1 :])
+        assert "are corrupt" in store.command("store", "verify", status=1).stderr
+    newest.write_bytes(data)
+    os.truncate(older, [it for it in records_of(older) if it.kind == SAMPLES][-1].end - 9)
+    assert "has lost its end" in store.command("store", "verify", status=1).stderr
+
+
+@pytest.mark.parametrize("owes", [False, True])
+@pytest.mark.parametrize("change", ["truncated", "emptied", "removed", "moved"])
+def test_an_open_segment_that_another_program_changes(agent, store, programs, spawn, change, owes):
+    options = ["--store", store.path, "--flush-interval", 30, "-f", 999]
+    options += ["--otlp-endpoint", f"127.0.0.1:{free_port()}"] * owes
+    run = agent.start(*options, "-p", spawn(programs.worker("alpha"), "600000").pid)
+    wait_for(lambda: run.stats_so_far()["store"]["samples"] > 200)
+    (path,) = store.segments()
+    {
+        "truncated": lambda: os.truncate(path, path.stat().st_size // 2),
+        "emptied": lambda: os.truncate(path, 0),
+        "removed": path.unlink,
+        "moved": lambda: path.rename(store.scratch / path.name),
+    }[change]()
+    wait_for(lambda: (it := run.stats_so_far()["store"])["lost"] and it["samples"] > 300)
+    counts, found = run.stop().stats["store"], store.stacks().total()
+    assert counts["samples"] == found and counts["lost"] == run.stacks.total() - found > 0
+    assert run.stats["samples"]["dropped"]["store_damaged"] == counts["lost"]
+    assert f"{counts['lost']} samples are lost from it; a new segment begins" in run.stderr
 
 
 def test_a_lost_first_block_spares_the_partitions_beyond_it(agent, store, programs, cgroup):

@@ -62,6 +62,44 @@ def test_a_cgroup_with_a_service_for_each_program(agent, programs, spawn, cgroup
         assert services == {name}
 
 
+def run_in(cgroup, program, milliseconds):
+    script = f"echo 0 >{cgroup}/cgroup.procs; exec {program} {milliseconds}"
+    subprocess.run(["sh", "-c", script], check=True)
+
+
+def test_a_cgroup_that_is_made_again_is_followed_even_with_its_parent(agent, programs, cgroup):
+    unit = cgroup / "slice/unit"
+    unit.mkdir(parents=True)
+    run = agent.start("--cgroup", unit, "-t0", "-f", 499).wait_until_sampling()
+    for name, removed in (("alpha", [unit]), ("beta", [unit, unit.parent]), ("delta", [])):
+        run_in(unit, programs.worker(name), 200)
+        for folder in removed:
+            folder.rmdir()
+        unit.mkdir(parents=True, exist_ok=True)
+    stacks = run.stop().stacks
+    for name in ("alpha", "beta", "delta"):
+        assert stacks.having("_start", "main", name).total() > 70, name
+
+
+@pytest.mark.parametrize("scope", ["cgroup", "command"])
+def test_no_file_of_another_process_is_opened(agent, programs, spawn, cgroup, scope):
+    """The command has more children than the table holds, so /proc must tell whose a process is."""
+    crowd = "for n in $(seq 200); do sleep 2 & done; echo ready; wait"
+    target = ["--cgroup", cgroup] if scope == "cgroup" else ["--", "sh", "-c", crowd]
+    run = agent.start("--flush-interval", 50, *target).wait_until_sampling()
+    wait_for(lambda: scope == "cgroup" or "ready" in run.paths[0].read_text())
+    outsider = programs.worker("beta")
+    spawn(outsider, "600000")
+    if scope == "cgroup":
+        spawn("sh", "-c", f"echo 0 >{cgroup}/cgroup.procs; exec {programs.worker('alpha')} 600000")
+    windows = run.stats_so_far()["windows"]
+    wait_for(lambda: run.stats_so_far()["windows"] > windows + 4)
+    held = {path.resolve() for path in Path(f"/proc/{run.process.pid}/fd").iterdir()}
+    assert outsider not in held and any(path.name == "libc.so.6" for path in held)
+    assert scope == "cgroup" or run.stats_so_far()["memory"]["high_water"]["processes"]["overflows"]
+    (run.stop if scope == "cgroup" else run.finish)()
+
+
 def test_one_cpu_of_a_command(agent, programs):
     here, there = sorted(os.sched_getaffinity(0))[:2]
     script = f"taskset -c {here} $0 300 & taskset -c {there} $1 300; wait"

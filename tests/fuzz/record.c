@@ -18,6 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                is_inside(data, size, sample.stack, sample.stack_size) &&
                is_inside(data, size, sample.trail.steps,
                          sample.trail.count * sizeof(*sample.trail.steps)));
+    if (nb_record_sample(nb_cursor_over(data, size), 2, true, &sample))
+        assert(nb_record_is_tick(nb_cursor_over(data, size)) == (sample.cause == NB_BPF_TICK));
     struct nb_far_stack page;
     if (nb_record_page(nb_cursor_over(data, size), &(uint64_t){0}, &page))
         assert(is_inside(data, size, page.bytes, page.size));

@@ -65,7 +65,8 @@ def check_accounts(stats):
     left = sum(samples["dropped"].values()) + samples["pending"]
     assert samples["taken"] == samples["delivered"] + left
     unwound = stacks["whole"] + stacks["kernel_only"] + sum(stacks["truncated"].values())
-    ticks = samples["taken"] - samples["totals"] - samples["dropped"]["ring_full"]
+    unread = samples["dropped"]["ring_full"] + samples["dropped"]["ring_reset"]
+    ticks = samples["taken"] - samples["totals"] - unread
     assert unwound == ticks + stacks["probed"]
     memory = stats["memory"]
     assert sum(memory["plan_bytes"].values()) <= memory["budget_bytes"]

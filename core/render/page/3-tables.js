@@ -38,18 +38,26 @@ function accountTable(caption, figures, format) {
   return element("table", element("caption", caption), ...(rows.length ? rows.map(row) : [element("tr", element("td", "none"))]));
 }
 
-function showAccounts({ duration_ms, samples, stacks, memory }) {
-  const dropped = sumOf(samples.dropped), truncated = sumOf(stacks.truncated);
-  const full = Object.entries(memory.high_water).map(([name, gauge]) => [name, gauge.overflows]);
-  const losses = element("span", `${count(dropped)} dropped`);
-  losses.className = dropped ? "grew" : "";
+// The shares are those of the profile on show, so that they agree with its frames.
+function showHealth() {
+  if (!app.state) return;
+  const { duration_ms, samples, memory } = app.state.stats, lost = sumOf(samples.dropped);
+  const shareOf = (mark) => flame.profile?.matchedShare((key) => kindOf(key) === "mark" && nameOf(key) === mark) ?? 0;
+  const warning = (text, amount) => Object.assign(element("span", text), { className: amount ? "grew" : "" });
   $("health").replaceChildren(
     `${count(samples.taken)} samples in ${count(Math.round(duration_ms / 1000))} s \u00b7 `,
-    losses,
-    ` \u00b7 ${count(truncated)} truncated \u00b7 ${bytes(sumOf(memory.plan_bytes))} of memory`,
+    warning(`${count(lost)} lost`, lost),
+    ` \u00b7 of this profile, ${percent(shareOf("[truncated]"))} [truncated] and `,
+    warning(`${percent(shareOf("[dropped]"))} [dropped]`, shareOf("[dropped]")),
+    ` \u00b7 ${bytes(sumOf(memory.plan_bytes))} of memory`,
   );
+}
+
+function showAccounts({ samples, stacks, memory }) {
+  const full = Object.entries(memory.high_water).map(([name, gauge]) => [name, gauge.overflows]);
+  showHealth();
   $("accounts").replaceChildren(
-    accountTable("Samples dropped", samples.dropped, count),
+    accountTable("Samples lost", samples.dropped, count),
     accountTable("Stacks truncated", stacks.truncated, count),
     accountTable("Times a table was full", Object.fromEntries(full), count),
     accountTable("Memory", memory.plan_bytes, bytes),

@@ -17,6 +17,7 @@ function showSearch() {
 
 function show(after, before) {
   flame.profile = new Profile(after, before);
+  showHealth();
   showSearch();
 }
 

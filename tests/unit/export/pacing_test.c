@@ -32,6 +32,22 @@ TEST(no_day_passes_its_budget_and_profiles_keep_half_their_rate)
     }
 }
 
+TEST(restarts_share_one_periods_budget)
+{
+    struct nb_budget budget;
+    uint64_t spent = 0;
+    for (uint64_t age_s = 0; age_s < DAY_S; age_s += 1 + pick(60)) {
+        nb_budget_init(&budget, BYTES, DAY_S * NB_NS_PER_S, pick(1000) * NB_NS_PER_S);
+        nb_budget_resume(&budget, spent, age_s * NB_NS_PER_S);
+        uint64_t cost = nb_budget_for_profile(&budget);
+        nb_budget_spend(&budget, cost, 0);
+        assert_int_equal(nb_budget_spent(&budget), spent += cost);
+    }
+    assert_in_range(spent, BYTES / 100 * 99, BYTES);
+    nb_budget_resume(&budget, BYTES + 500, DAY_S * NB_NS_PER_S);
+    assert_int_equal(nb_budget_spent(&budget), 500);
+}
+
 TEST(an_overdraft_is_paid_back_even_in_the_next_period)
 {
     struct nb_budget budget;
@@ -69,7 +85,8 @@ TEST(a_secret_that_a_server_echoes_is_hidden_even_in_part)
     assert_string_equal(trouble.last.message, "it said: no *************** or ***, *********");
 }
 
-RUN(T(no_day_passes_its_budget_and_profiles_keep_half_their_rate),
+RUN(T(restarts_share_one_periods_budget),
+    T(no_day_passes_its_budget_and_profiles_keep_half_their_rate),
     T(an_overdraft_is_paid_back_even_in_the_next_period),
     T(pauses_double_to_half_a_minute_and_are_spread_over_their_second_half),
     T(a_secret_that_a_server_echoes_is_hidden_even_in_part))

@@ -8,11 +8,15 @@ static struct nb_verdict verdict;
 TEST(the_grpc_codes_that_the_specification_retries)
 {
     static const char retried[] = {1, 4, 10, 11, 14, 15};
+    static const char the_receivers_fault[] = {2, 8, 13};
     static struct nb_grpc_call call = {.http_status = 200};
     for (call.status = 1; call.status <= 17; call.status++) {
         nb_verdict_of_grpc(&call, (struct nb_expander){0}, &verdict);
         assert_int_equal(verdict.outcome, memchr(retried, (int)call.status, sizeof(retried))
                                               ? NB_OUTCOME_BUSY
+                                          : memchr(the_receivers_fault, (int)call.status,
+                                                   sizeof(the_receivers_fault))
+                                              ? NB_OUTCOME_FAILED
                                               : NB_OUTCOME_REFUSED);
         assert_int_equal(verdict.delay_ns, NB_NEVER);
     }
@@ -23,7 +27,7 @@ TEST(words_count_only_where_the_status_blames_the_request)
     static struct nb_grpc_call call = {
         .http_status = 200, .status = 13, .status_text = "cannot compress"};
     nb_verdict_of_grpc(&call, (struct nb_expander){0}, &verdict);
-    assert_int_equal(verdict.outcome, NB_OUTCOME_REFUSED);
+    assert_int_equal(verdict.outcome, NB_OUTCOME_FAILED);
     static struct nb_http_reply reply = {.status = 431, .body = "Too Large", .body_size = 9};
     nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
     assert_int_equal(verdict.outcome, NB_OUTCOME_REFUSED);
@@ -39,6 +43,7 @@ TEST(and_the_http_ones)
         assert_int_equal(verdict.outcome, is_retried    ? NB_OUTCOME_BUSY
                                           : code == 413 ? NB_OUTCOME_TOO_LARGE
                                           : code == 415 ? NB_OUTCOME_WRONG_COMPRESSION
+                                          : code >= 500 ? NB_OUTCOME_FAILED
                                                         : NB_OUTCOME_REFUSED);
         assert_int_equal(verdict.delay_ns, 7 * NB_NS_PER_S);
     }

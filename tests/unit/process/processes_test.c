@@ -16,12 +16,18 @@ static bool each_pending(void *context, void (*visit)(void *, const struct nb_ch
     return true;
 }
 
+static enum nb_membership everyone(const void *context, uint32_t pid)
+{
+    (void)context, (void)pid;
+    return NB_MEMBER;
+}
+
 static void init(struct nb_processes *table, size_t size)
 {
     struct nb_arena arena = test_arena(size);
     pending = NULL;
-    nb_processes_init(table, &arena, 1000, NB_FOLLOW_ALL, NB_SERVICE_FROM_EXE,
-                      (struct nb_unread_changes){each_pending, NULL});
+    nb_processes_init(table, &arena, 1000, NB_FOLLOW_MEMBERS, (struct nb_members){everyone, NULL},
+                      NB_SERVICE_FROM_EXE, (struct nb_unread_changes){each_pending, NULL});
 }
 
 struct page {
@@ -119,5 +125,22 @@ TEST(a_scan_leaves_out_what_happened_after_the_sample)
     assert_null(nb_processes_get(&table, self, self));
 }
 
-RUN(T(with_room_it_knows_every_page), T(without_room_it_forgets_but_is_never_wrong),
+TEST(no_two_open_files_share_a_serial_across_its_wrap)
+{
+    struct nb_processes table;
+    init(&table, 64 * NB_KIB);
+    struct nb_executables *files = &table.executables;
+    uint32_t seen = 1U << files->entries[files->vdso].serial;
+    files->last_serial = UINT32_MAX - 2;
+    for (uint64_t inode = 1; inode < 9; inode++) {
+        const struct nb_map map = {.inode = inode, .path = "f"};
+        uint32_t serial = files->entries[nb_executables_acquire(files, FIRST_PID, &map, 0)].serial;
+        assert_true(serial != 0 && !(seen >> serial % 32 & 1));
+        seen |= 1U << serial % 32;
+    }
+    nb_processes_deinit(&table);
+}
+
+RUN(T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
+    T(without_room_it_forgets_but_is_never_wrong),
     T(a_scan_leaves_out_what_happened_after_the_sample))

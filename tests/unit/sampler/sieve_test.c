@@ -44,7 +44,6 @@ TEST(descendants_are_kept_under_their_names_until_their_pid_is_reused)
     assert_null(sample_of(&sieve, 3));
     forks(&sieve, 9, 2);
     assert_null(sample_of(&sieve, 2));
-    assert_int_equal(sieve.counts.taken, 1);
 }
 
 TEST(the_exited_make_room_and_the_rest_are_counted)
