@@ -4,6 +4,7 @@ project(nanobee VERSION 0.1.0 LANGUAGES C)
 option(NANOBEE_SYMBOL_SERVER "Build nanobee-symbol-server too" OFF)
 option(NANOBEE_TESTS "Build the unit tests" OFF)
 option(NANOBEE_FUZZ "Build the fuzz targets in place of the agent (needs clang)" OFF)
+option(NANOBEE_THREAD_SANITIZER "Build the agent and the unit tests under ThreadSanitizer" OFF)
 option(NANOBEE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,6 +20,11 @@ add_compile_options(-UNDEBUG -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64
   "NB_VERSION=\"${PROJECT_VERSION}\"")
 
+if(NANOBEE_THREAD_SANITIZER)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Board.cmake)
 include(cmake/Dependencies.cmake)
@@ -31,11 +37,13 @@ endif()
 if(NANOBEE_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(NANOBEE_TESTS AND NOT NANOBEE_SAMPLES)
   add_subdirectory(tests/bench)
 endif()
 if(NANOBEE_FUZZ)
   add_subdirectory(tests/fuzz)
-else() # the agent brings its own malloc, and so do the sanitizers
+elseif(NOT NANOBEE_THREAD_SANITIZER) # the agent brings its own malloc, and so do the sanitizers
   add_subdirectory(firmware/agent)
 endif()
 

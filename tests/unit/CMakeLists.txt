@@ -1,20 +1,20 @@
-nanobee_find(cmocka cmocka cmocka.h libcmocka-dev)
-nanobee_find(nghttp2 nghttp2 nghttp2/nghttp2.h libnghttp2-dev)
+set(NANOBEE_SAMPLES "" CACHE PATH "The tests/unit folder of another build, whose sample files to read")
+set(NANOBEE_TEST_PATTERN "*/*" CACHE STRING "The unit tests to build, as a list of globs")
 
-# Files for the readers to read: one program, linked in different ways.
-set(samples "${CMAKE_CURRENT_BINARY_DIR}")
-set(source "${PROJECT_SOURCE_DIR}/tests/e2e/programs/shapes.c")
-add_custom_command(OUTPUT dynamic static sectionless
-  COMMAND gcc -O2 -D_GNU_SOURCE -rdynamic "${source}" -o dynamic
-  COMMAND gcc -O2 -D_GNU_SOURCE -static "${source}" -o static
-  COMMAND "${BPF_STRIP}" --strip-sections dynamic -o sectionless
-  DEPENDS "${source}")
-add_custom_target(samples DEPENDS dynamic static sectionless)
+include(libraries.cmake)
+if(NANOBEE_SAMPLES)
+  set(samples "${NANOBEE_SAMPLES}")
+  add_custom_target(samples)
+else()
+  set(samples "${CMAKE_CURRENT_BINARY_DIR}")
+  include(samples.cmake)
+endif()
 
-file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.c)
+list(TRANSFORM NANOBEE_TEST_PATTERN APPEND _test.c OUTPUT_VARIABLE globs)
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${globs})
 foreach(test IN LISTS tests)
   string(REGEX REPLACE "(.*)/(.*)_test.c" "\\1_\\2" name "${test}")
-  add_executable(${name} "${test}")
+  add_executable(${name} "${test}" sanitizer_stacks.c)
   target_include_directories(${name} PRIVATE .)
   target_compile_definitions(${name} PRIVATE "SAMPLES=\"${samples}/\"")
   target_link_libraries(${name} PRIVATE nb_agent lib::cmocka lib::nghttp2)
@@ -22,48 +22,9 @@ foreach(test IN LISTS tests)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-# The other architectures: graph.c, built in each way that a device's programs are, and recorded.
-file(MAKE_DIRECTORY "${samples}/recordings")
-function(record name arch)
-  set(program "${samples}/recordings/${name}")
-  set(sources "${PROJECT_SOURCE_DIR}/tests/e2e/programs/graph.c" "${CMAKE_CURRENT_SOURCE_DIR}/unwind/bare.c")
-  set(recorder "${CMAKE_CURRENT_SOURCE_DIR}/unwind/record.py")
-  add_custom_command(OUTPUT "${program}.snapshots"
-    COMMAND ${ARGN} -ffreestanding -nostdlib -static -fno-pie ${sources} -o "${program}"
-    COMMAND python3 "${recorder}" ${arch} "${program}"
-    DEPENDS ${sources} "${recorder}"
-    VERBATIM)
-  target_sources(samples PRIVATE "${program}.snapshots")
-endfunction()
-
-set(bare -fno-unwind-tables -fno-asynchronous-unwind-tables)
-set(gcc arm-linux-gnueabihf-gcc)
-set(clang clang -fuse-ld=lld --target=armv7a-linux-gnueabihf -I/usr/arm-linux-gnueabihf/include)
-record(thumb-exidx arm ${gcc} -O2 -funwind-tables)
-record(thumb-debug arm ${gcc} -O2 -g)
-record(thumb-bare arm ${gcc} -O2)
-record(thumb-small arm ${gcc} -Os)
-record(thumb-unoptimised arm ${gcc} -O0)
-# Without tables, clang does not keep a return address across a call that it knows never returns.
-record(thumb-clang arm ${clang} -O2 -mthumb ${bare} -D_Noreturn=)
-record(arm-exidx arm ${clang} -O2 -marm -funwind-tables)
-record(arm-bare arm ${gcc} -O2 -marm)
-
-set(gcc aarch64-linux-gnu-gcc)
-set(clang clang -fuse-ld=lld --target=aarch64-linux-gnu -I/usr/aarch64-linux-gnu/include)
-record(aarch64-signed aarch64 ${gcc} -O2 -mbranch-protection=standard)
-record(aarch64-debug aarch64 ${clang} -O2 -g ${bare})
-record(aarch64-bare aarch64 ${gcc} -O2 -fomit-frame-pointer ${bare})
-
-set(gcc riscv64-linux-gnu-gcc -mno-relax)
-record(riscv64-eh riscv64 ${gcc} -O2 -fasynchronous-unwind-tables)
-record(riscv64-debug riscv64 ${gcc} -O2 -g ${bare})
-record(riscv64-bare riscv64 ${gcc} -O2 ${bare})
-
-# A larger body of Thumb code, whose .debug_frame says what the analysis should find.
-file(GLOB corpus "${PROJECT_SOURCE_DIR}/core/unwind/*.c" "${PROJECT_SOURCE_DIR}/core/base/*.c")
-list(FILTER corpus EXCLUDE REGEX "gzip.c$")
-add_custom_command(OUTPUT thumb-corpus
-  COMMAND arm-linux-gnueabihf-gcc -O2 -g1 -D_GNU_SOURCE -fstack-protector-strong -shared -fPIC
-          "-I${PROJECT_SOURCE_DIR}/core" ${corpus} -o thumb-corpus)
-target_sources(samples PRIVATE thumb-corpus)
+# The whole agent, for the end-to-end test that runs it under ThreadSanitizer.
+if(NANOBEE_THREAD_SANITIZER)
+  add_executable(nanobee "${PROJECT_SOURCE_DIR}/firmware/agent/main.c" sanitizer_stacks.c
+    sanitizer_heaps.c)
+  target_link_libraries(nanobee PRIVATE nb_agent)
+endif()

@@ -47,7 +47,7 @@ static struct nb_feed feed_over(struct fake_ring *ring, uint64_t head, uint64_t 
 
 static void start(uint64_t head, uint64_t head_mask)
 {
-    static const struct nb_target everything = {NB_SCOPE_SYSTEM};
+    static const struct nb_target everything = {.scope = NB_SCOPE_SYSTEM};
     static _Alignas(8) uint8_t scratch[8 * NB_KIB];
     struct nb_arena arena = test_arena(nb_sieve_size(0));
     watch = (struct nb_watch){0, feed_over(&changes, head, head_mask),
@@ -66,8 +66,11 @@ static void start(uint64_t head, uint64_t head_mask)
 static void put(struct fake_ring *ring, const void *bytes, size_t size)
 {
     assert_true(((ring->control.data_tail - ring->head - 1) & (RING_SIZE - 1)) >= size);
-    for (size_t i = 0; i < size; i++)
-        ring->data[ring->head++ % RING_SIZE] = ((const uint8_t *)bytes)[i];
+    const size_t start = ring->head % RING_SIZE;
+    const size_t before_end = NB_MIN(size, RING_SIZE - start);
+    memcpy(ring->data + start, bytes, before_end);
+    memcpy(ring->data, (const uint8_t *)bytes + before_end, size - before_end);
+    ring->head += size;
     ring->control.data_head = ring->head & ring->head_mask;
 }
 

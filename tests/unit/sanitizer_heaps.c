@@ -1,0 +1,9 @@
+/* In place of the agent's own malloc, which a sanitizer replaces. These heaps stay unused. */
+#include "../../firmware/agent/malloc.h"
+
+struct nb_heaps nb_malloc_heaps(void)
+{
+    static struct nb_heap collector;
+    static struct nb_heap reporter;
+    return (struct nb_heaps){&collector, &reporter};
+}
