@@ -258,6 +258,8 @@ bool nb_profile_unpack(struct nb_profile *profile, struct nb_cursor *packed)
         end_ns = NB_MAX(end_ns, profile->start_ns + profile->duration_ms * NB_NS_PER_MS);
         start_ns = NB_MIN(start_ns, profile->start_ns);
     }
+    if ((end_ns - start_ns) / NB_NS_PER_MS > NB_SPAN_LIMIT_MS)
+        return false;
     profile->start_ns = start_ns;
     profile->duration_ms = (uint32_t)((end_ns - start_ns) / NB_NS_PER_MS);
     profile->type = type;

@@ -152,13 +152,16 @@ static bool add_sample(struct nb_profile *profile, struct trail *trail,
 }
 
 /* The runs of the CPU's samples tile the window's time, so that a receiver can add their durations.
- * Totals have all of it. */
+ * Totals have all of it. Of a window that a long suspend has stretched past the limit, the samples
+ * keep the start, where they lie, and the totals keep the end, where they are dated. */
 static uint32_t set_span(struct nb_profile *profile, const struct nb_window *window,
                          struct nb_run run)
 {
     uint32_t after = run.first + run.count;
     uint32_t start_ms = 0;
-    uint32_t end_ms = NB_MAX((uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS), 1);
+    uint64_t span_ms = NB_MAX(nb_window_span_ms(window), 1);
+    uint32_t end_ms = (uint32_t)NB_MIN(span_ms, NB_SPAN_LIMIT_MS);
+    uint64_t skipped_ms = profile->type == NB_TYPE_CPU ? 0 : span_ms - end_ms;
     if (profile->type == NB_TYPE_CPU) {
         start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
         end_ms = after < nb_window_run_of(window, NB_TYPE_CPU).count
@@ -166,7 +169,7 @@ static uint32_t set_span(struct nb_profile *profile, const struct nb_window *win
                      : end_ms;
         end_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1);
     }
-    profile->start_ns = window->start_ns + start_ms * NB_NS_PER_MS;
+    profile->start_ns = window->start_ns + (skipped_ms + start_ms) * NB_NS_PER_MS;
     profile->duration_ms = end_ms - start_ms;
     return start_ms;
 }

@@ -230,6 +230,15 @@ static size_t leaf_of(const struct nb_tally *tally, const struct nb_tally_name *
     return depth - 1;
 }
 
+/* When the stamps wrap, the scratch must not hold one from the round before. */
+static void next_stamp(struct nb_tally *tally)
+{
+    if (++tally->stamp != 0)
+        return;
+    memset(tally->name_scratch, 0, tally->names.capacity * sizeof(*tally->name_scratch));
+    tally->stamp = 1;
+}
+
 void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size_t depth,
                   uint64_t samples)
 {
@@ -247,7 +256,7 @@ void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size
 
     uint32_t node = NB_TALLY_TOP;
     size_t leaf = leaf_of(tally, path, named);
-    tally->stamp++;
+    next_stamp(tally);
     tally->is_sorted = false;
     for (size_t i = 0; i < named; i++) {
         node = count_under(tally, node, ids[i], path[i].file, samples);

@@ -101,7 +101,8 @@ enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spo
 {
     /* CPUs publish samples a moment after stamping them, so times can be a hair out of order. */
     window->end_ns = NB_MAX(window->end_ns, time_ns);
-    if (!append(window, spot, (uint32_t)((window->end_ns - window->start_ns) / NB_NS_PER_MS), 1))
+    uint64_t time_ms = nb_window_span_ms(window);
+    if (time_ms >= NB_SPAN_LIMIT_MS || !append(window, spot, (uint32_t)time_ms, 1))
         return NB_WINDOW_LOST;
     return spot.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
 }
@@ -187,7 +188,7 @@ bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction)
         if ((capacity - NB_MIN(uses[i][0], capacity)) * fraction <= capacity)
             return true;
     }
-    return false;
+    return window->end_ns - window->start_ns > NB_SPAN_LIMIT_MS / 2 * NB_NS_PER_MS;
 }
 
 size_t nb_nodes_path(const struct nb_table *nodes, uint16_t node, uint16_t *items)

@@ -30,6 +30,9 @@ struct nb_spot {
 
 #define NB_DROPPED_STACK 0
 
+/* A time within a window or a profile has 32 bits of milliseconds, which is 49.7 days. */
+#define NB_SPAN_LIMIT_MS (UINT32_MAX - 1)
+
 /* A run of samples. */
 struct nb_run {
     uint32_t first, count;
@@ -87,6 +90,7 @@ struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observa
 struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
                               struct nb_spot spot);
 
+/* A sample beyond the limit of the window's span is lost. */
 enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spot,
                                     uint64_t time_ns);
 
@@ -100,8 +104,14 @@ uint64_t nb_window_value(const struct nb_window *window, uint32_t index);
 struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type);
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);
 
-/* Whether any table is down to its last 1/`fraction`, apart from what is reserved. */
+/* Whether any table is down to its last 1/`fraction`, apart from what is reserved; or the window
+ * has used half of its span. */
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction);
+
+static inline uint64_t nb_window_span_ms(const struct nb_window *window)
+{
+    return (window->end_ns - window->start_ns) / NB_NS_PER_MS;
+}
 
 /* Stores the items from `node` up to the root, and returns how many: at most NB_FRAME_LIMIT. */
 size_t nb_nodes_path(const struct nb_table *nodes, uint16_t node, uint16_t *items);

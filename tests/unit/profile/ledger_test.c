@@ -137,6 +137,24 @@ TEST(merged_counts_stay_true_past_sixteen_bits)
     }
 }
 
+TEST(profiles_are_not_merged_if_their_span_would_wrap)
+{
+    for (uint64_t span_ms = NB_SPAN_LIMIT_MS; span_ms <= UINT64_C(1) << 32; span_ms++) {
+        start();
+        nb_ledger_add(&ledger, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS), NB_TYPE_ALLOC_SPACE, 7);
+        close_window();
+        build_profile();
+        packed_size = 0;
+        assert_true(nb_profile_pack(&bench.profile, keep_bytes, NULL));
+        bench.profile.start_ns = (span_ms - bench.profile.duration_ms) * NB_NS_PER_MS;
+        struct nb_cursor cursor = nb_cursor_over(packed, packed_size);
+        bool fits = span_ms == NB_SPAN_LIMIT_MS;
+        assert_int_equal(nb_profile_unpack(&bench.profile, &cursor), fits);
+        assert_int_equal(bench.profile.duration_ms, fits ? span_ms : 1);
+        assert_int_equal(total_of(&bench.profile), 1 + fits);
+    }
+}
+
 TEST(values_come_through_packing_merging_and_folding)
 {
     struct nb_profile *profile = &bench.profile;
@@ -159,4 +177,5 @@ TEST(values_come_through_packing_merging_and_folding)
 RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
     T(a_full_ledger_warns_and_then_loses_stacks_but_no_value),
     T(a_total_of_any_width_is_one_sample), T(merged_counts_stay_true_past_sixteen_bits),
+    T(profiles_are_not_merged_if_their_span_would_wrap),
     T(values_come_through_packing_merging_and_folding))

@@ -96,6 +96,22 @@ TEST(the_largest_of_many_terabyte_totals_is_not_folded)
     assert_true(id != NB_NONE && nb_tally_node(&tally, id)->total == UINT64_C(1) << 50);
 }
 
-RUN(T(the_largest_of_many_terabyte_totals_is_not_folded), T(with_room_nothing_is_folded),
+TEST(a_function_is_counted_once_a_stack_when_the_stamps_wrap)
+{
+    const struct nb_tally_name names[] = {{.text = "a"}, {.text = "b"}, {.text = "c"}};
+    struct nb_tally tally;
+    struct nb_arena arena = test_arena(48 * NB_KIB);
+    nb_tally_init(&tally, &arena);
+    nb_tally_add(&tally, &names[0], 1, 1);
+    tally.stamp = UINT32_MAX - 1;
+    nb_tally_add(&tally, &names[1], 1, 2);
+    nb_tally_add(&tally, &names[2], 1, 2);
+    nb_tally_add(&tally, &names[0], 1, 1);
+    for (size_t i = 0; i < NB_COUNT(names); i++)
+        assert_int_equal(tally.counts[nb_tally_find_name(&tally, names[i])].total, 2);
+}
+
+RUN(T(a_function_is_counted_once_a_stack_when_the_stamps_wrap),
+    T(the_largest_of_many_terabyte_totals_is_not_folded), T(with_room_nothing_is_folded),
     T(totals_stay_true_when_the_nodes_run_out), T(totals_stay_true_when_the_names_run_out),
     T(totals_stay_true_when_one_stack_outgrows_the_names))

@@ -1,5 +1,4 @@
-#include "profile/profile.h"
-#include "unit.h"
+#include "random_profile.h"
 
 static struct nb_window new_window(void)
 {
@@ -11,7 +10,7 @@ static struct nb_window new_window(void)
 }
 
 static enum nb_window_result add(struct nb_window *window, const char *service, uint64_t leaf,
-                                 uint32_t time_ms)
+                                 uint64_t time_ms)
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 1}};
     struct nb_observation sample = {
@@ -45,6 +44,29 @@ TEST(wide_totals_fill_a_window_from_both_ends_and_overwrite_nothing)
     assert_int_equal(window.gauge.overflows, 1);
     for (uint32_t i = 0; i < window.count; i++)
         assert_int_equal(nb_window_value(&window, i), first + i);
+}
+
+TEST(no_time_wraps_in_a_window_that_lasts_fifty_days)
+{
+    const uint64_t fifty_days_ms = UINT64_C(50) * 24 * 3600 * 1000;
+    struct nb_window window = new_window();
+    assert_int_equal(add(&window, "a", 2, INT32_MAX - 1), NB_WINDOW_KEPT);
+    assert_false(nb_window_is_filling(&window, 5));
+    assert_int_equal(add(&window, "a", 2, UINT64_C(1) << 31), NB_WINDOW_KEPT);
+    assert_true(nb_window_is_filling(&window, 5));
+    assert_int_equal(add(&window, "a", 2, NB_SPAN_LIMIT_MS - 1), NB_WINDOW_KEPT);
+    assert_int_equal(add(&window, "a", 2, fifty_days_ms), NB_WINDOW_LOST);
+    assert_true(nb_window_add_total(&window, NB_TYPE_EVENTS, (struct nb_spot){0, 0}, 1));
+
+    static struct bench bench;
+    struct nb_profile *profile = &bench.profile;
+    bench_init(&bench);
+    assert_true(nb_profile_build(profile, &window, (struct nb_run){0, 3}, NULL));
+    assert_true(profile->start_ns == window.start_ns && profile->duration_ms == NB_SPAN_LIMIT_MS);
+    assert_int_equal(profile->samples[1].time_ms, UINT32_C(1) << 31);
+    assert_int_equal(profile->samples[2].time_ms, NB_SPAN_LIMIT_MS - 1);
+    assert_true(nb_profile_build(profile, &window, (struct nb_run){3, 1}, NULL));
+    assert_int_equal(profile->start_ns + profile->duration_ms * NB_NS_PER_MS, window.end_ns);
 }
 
 TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_functions)
@@ -81,4 +103,5 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
 
 RUN(T(a_full_window_warns_then_loses_stacks_and_only_then_samples),
     T(wide_totals_fill_a_window_from_both_ends_and_overwrite_nothing),
+    T(no_time_wraps_in_a_window_that_lasts_fifty_days),
     T(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_functions))
