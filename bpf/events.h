@@ -22,7 +22,7 @@ static __always_inline void count_event(void *context)
                          : thinning(count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
     if (is_picked(halvings)) {
         charge(&count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
-        send_thread(context, thread, halvings);
+        send_thread(context, count, thread, halvings);
     }
 }
 

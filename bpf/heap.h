@@ -4,15 +4,19 @@
 
 #include "probe.h"
 
-/* 3,800 stacks a second for a CPU's small blocks, and 1,900 for its large ones. */
+/* 3,800 stacks a second for a CPU's small blocks. Every large block has its own. */
 #define SMALL_PRICE 18
-#define LARGE_PRICE 19
+
+/* A sample stands for up to three strides of 1.5 times the interval, which has 32 bits and may be
+ * doubled 15 times. */
+#define QUOTIENT_BITS 50
 
 /* A thread's outermost call into the allocator, which may call itself. */
 struct call {
     __u64 sp, size;
     __u64 out; /* where posix_memalign leaves the address */
-    __u64 old_address, old_stamp;
+    __u64 old_address;
+    struct nb_bpf_block_weight old_weight;
 };
 
 struct {
@@ -24,7 +28,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(key_size, sizeof(struct nb_bpf_block));
-    __uint(value_size, sizeof(__u64));
+    __uint(value_size, sizeof(struct nb_bpf_block_weight));
 } blocks SEC(".maps");
 
 /* Through a helper, so that one build serves every architecture. */
@@ -40,18 +44,18 @@ static __always_inline __u64 argument(const void *context, int which)
     return word_at(context, config.registers.arguments[which]);
 }
 
-/* Returns its stamp; 0 if it was not sampled. */
-static __always_inline __u64 forget_block(__u64 address)
+/* Stores the block's weight, if it was sampled. */
+static __always_inline void forget_block(__u64 address, struct nb_bpf_block_weight *weight)
 {
     struct bpf_pidns_info ids;
     if (address == 0 || !own_ids(&ids))
-        return 0;
+        return;
     struct nb_bpf_block key = {address, ids.tgid};
-    const __u64 *found = bpf_map_lookup_elem(&blocks, &key);
-    __u64 stamp = found ? *found : 0;
-    if (found)
-        bpf_map_delete_elem(&blocks, &key);
-    return stamp;
+    const struct nb_bpf_block_weight *found = bpf_map_lookup_elem(&blocks, &key);
+    if (!found)
+        return;
+    *weight = *found;
+    bpf_map_delete_elem(&blocks, &key);
 }
 
 /* ---- On the way in ---- */
@@ -67,7 +71,7 @@ static __always_inline int enter(void *context, struct call call)
     call.sp = word_at(context, config.registers.sp);
     if (outer && call.sp <= outer->sp)
         return 0;
-    call.old_stamp = forget_block(call.old_address);
+    forget_block(call.old_address, &call.old_weight);
     if (bpf_map_update_elem(&calls, &tid, &call, BPF_ANY) != 0)
         count->untracked_hits++;
     return 0;
@@ -79,6 +83,7 @@ int on_malloc(void *context)
     return enter(context, (struct call){.size = argument(context, 0)});
 }
 
+/* A product that overflows is never used, since calloc then returns no block. */
 SEC("kprobe")
 int on_calloc(void *context)
 {
@@ -107,26 +112,16 @@ int on_posix_align(void *context)
 SEC("kprobe")
 int on_free(void *context)
 {
+    struct nb_bpf_block_weight unused;
     if (is_running())
-        forget_block(argument(context, 0));
+        forget_block(argument(context, 0), &unused);
     return 0;
 }
 
 /* ---- On the way out ---- */
 
-/* These two return the bytes that a block stands for, or 0. */
-static __always_inline __u64 weigh_large(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
-{
-    __u64 *due_ns = &count->due_ns[NB_BPF_LARGE_BLOCKS];
-    __u64 mean = (__u64)config.heap_sample_bytes << thinning(*due_ns, now_ns, LARGE_PRICE);
-    if (!is_drawn(size, mean))
-        return 0;
-    charge(due_ns, now_ns, LARGE_PRICE);
-    return size > mean ? size : mean;
-}
-
-/* They are laid end to end and marked at strides of random length, and one that holds a mark stands
- * for that stride. */
+/* Returns the bytes that a small block stands for, or 0. Small blocks are laid end to end and
+ * marked at strides of random length, and one that holds a mark stands for that stride. */
 static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
 {
     __u64 *due_ns = &count->due_ns[NB_BPF_SMALL_BLOCKS];
@@ -144,27 +139,54 @@ static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size
     return weight;
 }
 
+/* `bytes` / `size`, rounded up or down by chance so that a sum is unbiased. It is a long division
+ * with no branches, or the verifier would try their combinations. Both are below 2^QUOTIENT_BITS.
+ */
+static __always_inline __u64 objects_in(__u64 bytes, __u64 size)
+{
+    __u64 dividend = bytes + (size * (bpf_get_prandom_u32() & 0xffff) >> 16);
+    __u64 quotient = 0;
+    __u64 remainder = 0;
+#pragma nounroll
+    for (int bit = QUOTIENT_BITS - 1; bit >= 0; bit--) {
+        remainder = remainder << 1 | (dividend >> bit & 1);
+        __u64 difference = size - 1 - remainder;
+        __asm__ volatile("" : "+r"(difference)); /* or clang would put the branches back */
+        __u64 fits = difference >> 63;
+        remainder -= size & -fits;
+        quotient = quotient << 1 | fits;
+    }
+    return quotient;
+}
+
+/* A block that the ring has no room for stays in the map, and is added to the CPU's counts. The
+ * agent reports it from those, under [dropped]. */
 static __always_inline void sample_block(void *context, struct nb_bpf_block *key, __u64 size)
 {
     struct nb_bpf_counts *count = own_counts();
     __u64 now_ns = bpf_ktime_get_boot_ns();
     if (!count)
         return;
-    __u64 weight = size >= config.heap_sample_bytes ? weigh_large(count, size, now_ns)
-                                                    : weigh_small(count, size, now_ns);
-    if (weight == 0)
-        return;
-    if (bpf_map_update_elem(&blocks, key, &now_ns, BPF_ANY) != 0)
+    struct nb_bpf_block_weight weight = {now_ns & ~NB_BPF_SEQUENCE_MASK, 1, size};
+    if (size < config.heap_sample_bytes) {
+        weight.bytes = weigh_small(count, size, now_ns);
+        if (weight.bytes == 0)
+            return;
+        weight.objects = objects_in(weight.bytes, size);
+    }
+    if (bpf_map_update_elem(&blocks, key, &weight, BPF_ANY) != 0)
         count->untracked_blocks++;
 
-    struct nb_bpf_sample sample = {{key->address, size, weight + count->bytes_owed, now_ns},
+    struct nb_bpf_sample sample = {{key->address, weight.objects, weight.bytes, weight.stamp},
                                    .cause = NB_BPF_ALLOCATION};
-    if (send(context, &sample)) {
-        count->bytes_owed = 0;
-    } else { /* the next one stands for this too */
-        count->bytes_owed += weight;
-        bpf_map_delete_elem(&blocks, key);
-    }
+    if (send(context, count, &sample))
+        return;
+    struct nb_bpf_block_weight *kept = bpf_map_lookup_elem(&blocks, key);
+    if (kept)
+        kept->stamp |= NB_BPF_UNSENT;
+    count->unsent_bytes += weight.bytes;
+    count->unsent_objects += weight.objects;
+    count->unsent_samples++;
 }
 
 static __always_inline __u64 address_from(const void *context, const struct call *call)
@@ -194,9 +216,9 @@ int on_allocated(void *context)
     struct nb_bpf_block key = {address_from(context, &call), ids.tgid};
     if (key.address != 0) {
         sample_block(context, &key, call.size);
-    } else if (call.old_stamp != 0) { /* a realloc that fails leaves the old block */
+    } else if (call.old_weight.stamp != 0) { /* a realloc that fails leaves the old block */
         key.address = call.old_address;
-        bpf_map_update_elem(&blocks, &key, &call.old_stamp, BPF_ANY);
+        bpf_map_update_elem(&blocks, &key, &call.old_weight, BPF_ANY);
     }
     return 0;
 }

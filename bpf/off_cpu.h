@@ -17,14 +17,21 @@
  * ones share one. */
 #define LARGE_BLOCK 20
 
+/* A block this long has its own stack however scarce they are. A thread has at most ten a second.
+ */
+#define ALWAYS_SHOWN_NS 100000000
+
 static __always_inline void count_unshown(struct nb_bpf_thread *thread, __u64 away_ns, __u64 now_ns,
-                                          const struct nb_bpf_counts *count)
+                                          struct nb_bpf_counts *count)
 {
     __u64 large_ns =
         1ULL << (LARGE_BLOCK + thinning(count->due_ns[NB_BPF_WAKING], now_ns, WAKING_PRICE));
     if (away_ns >= large_ns || away_ns >= NB_BPF_LONG_NS) {
         thread->totals[NB_BPF_LONG] += away_ns;
-        thread->owed = is_drawn(away_ns, large_ns) ? NB_BPF_LONG : thread->owed;
+        if (away_ns >= ALWAYS_SHOWN_NS || is_drawn(away_ns, large_ns)) {
+            thread->owed = NB_BPF_LONG;
+            count->owing_ns = away_ns;
+        }
     } else {
         thread->totals[NB_BPF_SHORT] += away_ns;
         thread->owed =
@@ -35,7 +42,7 @@ static __always_inline void count_unshown(struct nb_bpf_thread *thread, __u64 aw
 static __always_inline void come_back(__u64 task, struct nb_bpf_counts *count)
 {
     struct nb_bpf_thread *thread = bpf_map_lookup_elem(&threads, &task);
-    count->owing_task = 0;
+    count->owing_task = count->owing_ns = 0;
     if (!thread || thread->since_ns == 0)
         return;
     __u64 now_ns = bpf_ktime_get_boot_ns();
@@ -60,10 +67,10 @@ static __always_inline void leave(void *context, __u64 task, struct nb_bpf_count
     __u32 halvings = thinning(thread->due_ns, now_ns, THREAD_PRICE) +
                      thinning(count->due_ns[NB_BPF_LEAVING], now_ns, LEAVING_PRICE);
     thread->is_shown = 0;
-    if (thread->due_ns == 0 || is_picked(halvings)) {
+    if ((thread->due_ns == 0 || is_picked(halvings)) && !is_ring_crowded(count)) {
         charge(&thread->due_ns, now_ns, THREAD_PRICE);
         charge(&count->due_ns[NB_BPF_LEAVING], now_ns, LEAVING_PRICE);
-        thread->is_shown = send_thread(context, thread, NB_BPF_SHOWN);
+        thread->is_shown = send_thread(context, count, thread, NB_BPF_SHOWN);
     }
     thread->since_ns = now_ns;
 }
@@ -93,21 +100,36 @@ int on_waking(void *context)
     if (!thread || !is_running())
         return 0;
     charge(&count->due_ns[NB_BPF_WAKING], bpf_ktime_get_boot_ns(), WAKING_PRICE);
-    send_thread(context, thread, thread->owed);
+    if (!send_thread(context, count, thread, thread->owed) && count->owing_ns != 0) {
+        thread->totals[NB_BPF_LONG] -= count->owing_ns; /* or another stack would stand for it */
+        thread->unsent_ns += count->owing_ns;
+        thread->unsent_stacks++;
+    }
     thread->owed = 0;
     return 0;
 }
 
-/* Its totals wait for the agent under another key, as its address will soon be another's. The old
- * entry stays until the task is freed, so that its last switch starts no block. */
+/* The entry stays until the task is freed, so that its last switch starts no block. */
 static __always_inline void end_thread(__u64 task, struct nb_bpf_counts *count)
 {
     struct nb_bpf_thread *thread = own_thread(task, NB_BPF_BLOCK, count);
-    __u64 key = ENDED_KEY;
-    if (!thread)
+    if (thread)
+        thread->has_ended = NB_BPF_EXITED;
+}
+
+/* The task's address will soon be another's, so its totals wait for the agent under another key.
+ * The old entry goes first: a thread never takes two, even when all of a full map end at once.
+ * After the run nothing moves, or the agent's last reading could miss an entry. */
+static __always_inline void free_thread(__u64 task)
+{
+    const struct nb_bpf_thread *found = bpf_map_lookup_elem(&threads, &task);
+    struct nb_bpf_counts *count = own_counts();
+    if (!found || !count || !is_running())
         return;
-    thread->has_ended = 1;
-    if (bpf_map_update_elem(&threads, &key, thread, BPF_ANY) != 0)
+    struct nb_bpf_thread thread = *found;
+    __u64 key = ENDED_KEY(thread.tid);
+    thread.has_ended = NB_BPF_FREED;
+    bpf_map_delete_elem(&threads, &task);
+    if (bpf_map_update_elem(&threads, &key, &thread, BPF_ANY) != 0)
         count->untracked_hits++;
-    thread->tid = 0; /* which the agent passes over */
 }

@@ -18,6 +18,13 @@ struct {
     __uint(value_size, sizeof(__u32));
 } running SEC(".maps");
 
+/* By CPU: the low byte of its `full_copies`, as of the last sample that the agent has read. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} copies_read SEC(".maps");
+
 /* By the task's address while it can block, and otherwise by one of these keys. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -26,7 +33,7 @@ struct {
 } threads SEC(".maps");
 
 #define EVENTS_KEY (1ULL << 32 | (__u32)bpf_get_current_pid_tgid())
-#define ENDED_KEY (2ULL << 32 | (__u32)bpf_get_current_pid_tgid())
+#define ENDED_KEY(tid) (2ULL << 32 | (tid))
 
 static __always_inline int is_running(void)
 {
@@ -79,18 +86,61 @@ static __always_inline int is_picked(__u32 halvings)
     return halvings == 0 || (bpf_get_prandom_u32() & ((1U << halvings) - 1)) == 0;
 }
 
-/* With the chance `part` / `whole`. */
+/* With the chance `part` / `whole`. The product fits, as no `whole` is above 2^47. */
 static __always_inline int is_drawn(__u64 part, __u64 whole)
 {
     return part > whole * (bpf_get_prandom_u32() & 0xffff) >> 16;
 }
 
-static __always_inline int send_thread(void *context, struct nb_bpf_thread *thread, __u32 detail)
+/* ---- Sending ---- */
+
+/* Whether the full copies that the agent has yet to read take up their half of the CPU's ring. */
+static __always_inline int is_ring_crowded(const struct nb_bpf_counts *count)
 {
+    __u32 cpu = count->cpu;
+    const __u32 *read = bpf_map_lookup_elem(&copies_read, &cpu);
+    return read && ((count->full_copies - *read) & NB_BPF_SEQUENCE_MASK) >= config.full_copies;
+}
+
+/* False in a kernel thread, whose samples take little room in any tier. */
+static __always_inline int has_user_stack(void *context)
+{
+    __u64 pc;
+    return config.scope == NB_BPF_PROCESS || config.scope == NB_BPF_FAMILY ||
+           bpf_get_stack(context, &pc, sizeof(pc), BPF_F_USER_STACK) > 0;
+}
+
+static __always_inline int send_numbered(void *context, const struct nb_bpf_counts *count,
+                                         __u64 tier, struct nb_bpf_sample *sample)
+{
+    sample->numbers[3] &= ~NB_BPF_SEQUENCE_MASK;
+    sample->numbers[3] |= count->full_copies & NB_BPF_SEQUENCE_MASK;
+    return send_to(context, count->cpu * NB_BPF_TIER_COUNT + tier, sample, NB_BPF_SAMPLE_SIZE);
+}
+
+/* A full copy takes the same room however shallow the stack is, so a ring holds only about twenty.
+ * Once it is crowded, the rest of a burst gets the shortest copy. False if the ring is full. */
+static __always_inline int send(void *context, struct nb_bpf_counts *count,
+                                struct nb_bpf_sample *sample)
+{
+    if (!is_ring_crowded(count)) {
+        __u64 copies = has_user_stack(context);
+        count->full_copies += copies;
+        if (send_numbered(context, count, NB_BPF_BLIND_TIER, sample))
+            return 1;
+        count->full_copies -= copies;
+    }
+    return send_numbered(context, count, NB_BPF_SHALLOWEST_TIER, sample);
+}
+
+static __always_inline int send_thread(void *context, struct nb_bpf_counts *count,
+                                       struct nb_bpf_thread *thread, __u32 detail)
+{
+    __u64 stacks = (__u16)(thread->stacks + 1);
     struct nb_bpf_sample sample = {{thread->totals[0], thread->totals[1], thread->totals[2],
-                                    (__u64)detail << 32 | (thread->stacks + 1)},
+                                    (__u64)detail << 32 | stacks << NB_BPF_SEQUENCE_BITS},
                                    .cause = thread->cause};
-    int is_sent = send(context, &sample);
+    int is_sent = send(context, count, &sample);
     thread->stacks += is_sent;
     return is_sent;
 }

@@ -77,6 +77,6 @@ int on_task_freed(struct bpf_raw_tracepoint_args *context)
     if (config.scope == NB_BPF_FAMILY)
         bpf_map_delete_elem(&family, &task);
     if (config.off_cpu)
-        bpf_map_delete_elem(&threads, &task);
+        free_thread(task);
     return 0;
 }

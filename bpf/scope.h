@@ -84,10 +84,3 @@ static __always_inline int send_to(void *context, __u64 ring, struct nb_bpf_samp
     bpf_get_current_comm(sample->thread, sizeof(sample->thread));
     return bpf_perf_event_output(context, &rings, ring, sample, size) == 0;
 }
-
-static __always_inline int send(void *context, struct nb_bpf_sample *sample)
-{
-    const struct nb_bpf_counts *count = own_counts();
-    return count && send_to(context, count->cpu * NB_BPF_TIER_COUNT + NB_BPF_BLIND_TIER, sample,
-                            NB_BPF_SAMPLE_SIZE);
-}

@@ -44,8 +44,8 @@ struct nb_bpf_config {
     __u16 skip_idle, off_cpu;
     __u16 copy_sizes[NB_BPF_TIER_COUNT];
     __u16 far_pages, has_task_registers;
-    __u32 rule_sets; /* a power of two; 0 if stacks are not walked */
-    __u32 zero;
+    __u32 rule_sets;   /* a power of two; 0 if stacks are not walked */
+    __u32 full_copies; /* of the probes' stacks, that may wait unread in a ring */
 };
 
 enum nb_bpf_cause {
@@ -62,7 +62,6 @@ enum nb_bpf_rate {
     NB_BPF_WAKING,
     NB_BPF_HITS,
     NB_BPF_SMALL_BLOCKS,
-    NB_BPF_LARGE_BLOCKS,
     NB_BPF_RATE_COUNT,
 };
 
@@ -101,21 +100,30 @@ struct nb_bpf_counts {
 
     __u64 due_ns[NB_BPF_RATE_COUNT]; /* when the stacks taken so far will have been paid for */
     __u64 owing_task;                /* the current one, if it is to send a stack as it wakes */
-    __u64 bytes_left, stride_bytes, bytes_owed;
+    __u64 owing_ns;                  /* the wait that has just ended, if it was a long one */
+    __u64 full_copies;               /* of the probes' stacks, that have been sent */
+    __u64 bytes_left, stride_bytes;
+
+    /* The sampled allocations that the ring had no room for, and what they stand for. */
+    __u64 unsent_samples, unsent_bytes, unsent_objects;
 };
 
 /* What a sample carries beside the fields that perf adds. */
 struct nb_bpf_sample {
     /* For a tick: its pid and tid, its end in `ends` or 0, its number as in a page, and
-     * 1 if the ring had no room for all of it. For an allocation: its address, size, weight and
-     * stamp. Otherwise the thread's totals, and then its `stacks`, with a detail in the high half:
-     * for a block, the total that this stack is for; for an event, how often its chance was halved.
-     */
+     * 1 if the ring had no room for all of it.
+     * For an allocation: its address, the objects and bytes that it stands for, and its stamp.
+     * Otherwise the thread's totals, and then its `stacks` from bit 8 on, with a detail in the high
+     * half: for a block, the total that this stack is for; for an event, how often its chance was
+     * halved. In all but a tick, the last number's low byte is that of the CPU's `full_copies`. */
     __u64 numbers[4];
     char thread[16];
     __u32 cause;
     __u32 unsent; /* with perf's length field, the rest is a multiple of 8 */
 };
+
+#define NB_BPF_SEQUENCE_BITS 8
+#define NB_BPF_SEQUENCE_MASK ((1ULL << NB_BPF_SEQUENCE_BITS) - 1)
 
 #define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))
 
@@ -200,27 +208,41 @@ enum nb_bpf_total {
 
 #define NB_BPF_LONG_NS 20000000
 
+enum nb_bpf_ending {
+    NB_BPF_EXITED = 1,
+    NB_BPF_FREED, /* so the entry is the agent's to delete */
+};
+
 struct nb_bpf_thread {
     __u64 totals[NB_BPF_TOTAL_COUNT];
     __u64 first_ns; /* when it was first seen */
     __u64 since_ns; /* when it left the CPU; 0 while it runs */
     __u64 due_ns;
-    __u32 pid, tid; /* in the agent's namespace */
-    __u32 stacks;   /* that have been sent */
+    __u64 unsent_ns; /* time in long blocks whose stacks the ring had no room for; in no total */
+    __u32 pid, tid;  /* in the agent's namespace */
+    __u16 stacks, unsent_stacks; /* that have been sent, and of those blocks; both wrap */
     __u8 cause;
-    __u8 owed;     /* the total that its next waking is to send a stack for; or 0 */
-    __u8 is_shown; /* this block */
-    __u8 has_ended;
+    __u8 owed;      /* the total that its next waking is to send a stack for; or 0 */
+    __u8 is_shown;  /* this block */
+    __u8 has_ended; /* 0, or an nb_bpf_ending */
 };
 
-/* The key of a sampled allocation, whose value is its stamp. */
+/* The key of a sampled allocation. */
 struct nb_bpf_block {
     __u64 address;
     __u64 pid;
+};
+
+/* In a stamp: the ring had no room for the sample, so the agent must find the block in the map. */
+#define NB_BPF_UNSENT 1
+
+struct nb_bpf_block_weight {
+    __u64 stamp;          /* its time in nanoseconds, less the low byte; never 0 */
+    __u64 objects, bytes; /* that it stands for */
 };
 
 #define NB_BPF_NAME_SIZE 160
 
 _Static_assert(sizeof(struct nb_bpf_config) == 112, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_sample) == 56, "the same on every architecture");
-_Static_assert(sizeof(struct nb_bpf_thread) == 64, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_thread) == 72, "the same on every architecture");

@@ -1,22 +1,23 @@
 /* The sampled allocations that may still be in use. The kernel forgets one when it is freed, and is
- * asked which are left at each window's end. */
+ * asked which are left at each window's end.
+ *
+ * A sample that its ring had no room for has no stack. The kernel still counts it and keeps its
+ * block, and both are reported under [dropped]. */
 #pragma once
 
-#include "profile/ledger.h"
-#include "sampler/programs.h"
-#include "sampler/record.h"
+#include "agent/collector.h"
 
 struct nb_blocks_in_use {
-    struct nb_ledger *ledger;
-    const struct nb_programs *programs;
+    struct nb_collector *collector;
+    const struct nb_sampler *sampler;
+    struct nb_unsent_blocks unsent; /* as far as they have been reported */
     struct nb_table table;
     uint32_t refusals; /* since it was last swept */
 };
 
 size_t nb_blocks_in_use_size(uint32_t capacity);
 void nb_blocks_in_use_init(struct nb_blocks_in_use *blocks, struct nb_arena *arena,
-                           uint32_t capacity, struct nb_ledger *ledger,
-                           const struct nb_programs *programs);
+                           struct nb_collector *collector, const struct nb_sampler *sampler);
 
 /* For an allocation whose stack has `account`. */
 void nb_blocks_in_use_add(struct nb_blocks_in_use *blocks, const struct nb_raw_sample *sample,

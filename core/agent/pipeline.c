@@ -68,8 +68,7 @@ static void init_ledger(struct nb_pipeline *pipeline, struct nb_arena arena)
     unsigned percent = tracing->skips_cpu ? 100 : LEDGER_PERCENT;
     pipeline->windows[0].reserved_percent = pipeline->windows[1].reserved_percent = percent % 100;
     nb_threads_init(&pipeline->threads, &arena, collector, &pipeline->sampler);
-    nb_blocks_in_use_init(&pipeline->blocks, &arena, pipeline->sampler.config.sizes.maps.blocks,
-                          &collector->ledger, &pipeline->sampler.programs);
+    nb_blocks_in_use_init(&pipeline->blocks, &arena, collector, &pipeline->sampler);
     nb_ledger_init(&collector->ledger, &arena, &pipeline->windows[0], percent);
 }
 

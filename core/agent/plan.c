@@ -28,6 +28,8 @@
 #define USUAL_RING (512 * NB_KIB)
 #define LARGEST_RING (4 * NB_MIB)
 #define COMFORTABLE_TABLES (960 * NB_KIB)
+#define TABLES_BESIDE_PROBES (896 * NB_KIB) /* whose bursts need the usual ring more */
+#define USUAL_THREADS 512 /* that the probes follow, also with rings of half the usual size */
 
 #define CALM_HZ 100  /* up to which a ring may get fuller before it is read */
 #define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
@@ -118,7 +120,7 @@ static size_t overhead(const struct nb_config *config, const struct nb_map_sizes
 static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring)
 {
     const struct nb_tracing *tracing = &config->tracing;
-    size_t threads = ring / 1024;
+    size_t threads = NB_MAX(ring / 1024, NB_MIN(ring / 512, USUAL_THREADS));
     bool walks = !config->copies_all && !tracing->skips_cpu && ring > SMALLEST_RING;
     return (struct nb_map_sizes){
         .family = config->command ? (uint32_t)(ring / 512) : 0,
@@ -160,6 +162,7 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
         .waking_fill = (uint32_t)ring / 8 * (frequency_hz <= CALM_HZ ? 3 : 2),
         .maps = map_sizes(config, ring),
     };
+    plan->sampler.maps.full_copies = (uint32_t)ring / 2 / plan->sampler.stack_copy;
 
     size_t sampled_cpus = config->cpu == NB_NONE ? machine->present_cpus : 1;
     size_t *shares = plan->shares;
@@ -189,14 +192,16 @@ static size_t needed(const struct nb_plan *plan, const struct nb_machine *machin
 }
 
 /* Rings may take as much as they leave the tables; up to the usual size, also more than that. */
-static bool suits(const struct nb_plan *plan, const struct nb_machine *machine)
+static bool suits(const struct nb_config *config, const struct nb_plan *plan,
+                  const struct nb_machine *machine)
 {
     if (needed(plan, machine) > plan->budget)
         return false;
     size_t for_tables =
         plan->budget - needed(plan, machine) + nb_plan_sum(plan, NB_SHARE_PROCESSES);
+    size_t enough = nb_tracing_is_on(&config->tracing) ? TABLES_BESIDE_PROBES : COMFORTABLE_TABLES;
     return for_tables >= plan->shares[NB_SHARE_RINGS] * 5 / 4 ||
-           (plan->sampler.sample_ring <= USUAL_RING && for_tables >= COMFORTABLE_TABLES);
+           (plan->sampler.sample_ring <= USUAL_RING && for_tables >= enough);
 }
 
 /* Beside a store, the queue holds only what is about to go. */
@@ -227,7 +232,7 @@ bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machi
     plan->budget = config->memory_bytes ? config->memory_bytes : default_budget(config, machine);
     size_t ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
     plan_fixed(config, machine, ring, plan);
-    while (ring > SMALLEST_RING && !suits(plan, machine)) {
+    while (ring > SMALLEST_RING && !suits(config, plan, machine)) {
         ring /= 2;
         plan_fixed(config, machine, ring, plan);
     }

@@ -7,6 +7,12 @@
 
 #define STACK_SIZE (16 * NB_KIB)
 
+/* Between windows' ends, a block with no stack has one read from /proc once it is this long. */
+#define READ_AFTER_NS (100 * NB_NS_PER_MS)
+
+/* A sample that has been sent and does not come for this long has been lost with its ring. */
+#define GIVE_UP_NS (5 * NB_NS_PER_S)
+
 /* A thread has the latest account for each of its totals, and this one: that of the block that
  * began before the run, while it lasts. */
 #define FIRST NB_BPF_TOTAL_COUNT
@@ -15,11 +21,14 @@
 struct thread {
     uint32_t tid, cause; /* the key */
     uint32_t pid;
-    uint32_t stacks;
+    uint16_t stacks, unsent_stacks; /* as in nb_bpf_thread */
     bool has_ended;
-    bool first_counts; /* it has passed the least length */
+    bool has_read_stack; /* the account for long blocks is from /proc, and for the latest one */
+    bool first_counts;   /* it has passed the least length */
     uint32_t accounts[ROLE_COUNT];
     uint64_t totals[NB_BPF_TOTAL_COUNT]; /* as far as they have been shared out */
+    uint64_t unsent_ns;                  /* likewise */
+    uint64_t awaited_since_ns;           /* when a stack was first found to be missing; or 0 */
     uint64_t read_since_ns;              /* when the block began whose stack was last read */
     uint64_t first_ns, first_cpu_ns;     /* up to when the first is counted; its CPU time then */
 };
@@ -75,16 +84,19 @@ static enum nb_type type_of(const struct thread *thread)
     return thread->cause == NB_BPF_BLOCK ? NB_TYPE_OFF_CPU : NB_TYPE_EVENTS;
 }
 
-/* Where it has no stack in that role, the last that it left the CPU with will do. */
+/* For short blocks with no stack of their own, the last that the thread left the CPU with will do.
+ * Any other time with no stack goes under [dropped]. */
 static void credit(const struct nb_threads *threads, struct thread *thread, size_t role,
                    uint64_t value)
 {
     if (value == 0)
         return;
-    role = thread->accounts[role] == NB_NONE ? NB_BPF_SHOWN : role;
-    if (thread->accounts[role] == NB_NONE)
+    role = role == NB_BPF_SHORT && thread->accounts[role] == NB_NONE ? NB_BPF_SHOWN : role;
+    if (thread->accounts[role] == NB_NONE) {
         thread->accounts[role] =
             nb_collector_open_bare(threads->collector, thread->pid, thread->tid, type_of(thread));
+        threads->collector->stats.bare++;
+    }
     nb_ledger_add(&threads->collector->ledger, thread->accounts[role], type_of(thread), value);
 }
 
@@ -98,10 +110,13 @@ static void settle(const struct nb_threads *threads, struct thread *thread, enum
 void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *sample,
                     uint32_t account)
 {
+    const uint64_t last_number = sample->numbers[NB_BPF_TOTAL_COUNT];
+    nb_programs_note_read(&threads->sampler->programs, sample->cpu, last_number);
     struct thread *thread = thread_for(threads, sample->pid, sample->tid, sample->cause);
     if (!thread)
         return;
-    thread->stacks = (uint32_t)sample->numbers[NB_BPF_TOTAL_COUNT];
+    thread->stacks = (uint16_t)(last_number >> NB_BPF_SEQUENCE_BITS);
+    thread->awaited_since_ns = 0;
     uint32_t detail = nb_sample_detail(sample);
     enum nb_bpf_total which =
         sample->cause == NB_BPF_BLOCK ? detail % NB_BPF_TOTAL_COUNT : NB_BPF_SHOWN;
@@ -115,6 +130,7 @@ void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *samp
     if (thread->accounts[which] != NB_NONE || own == 0)
         settle(threads, thread, which, total - NB_MIN(own, total));
     thread->accounts[which] = account;
+    thread->has_read_stack &= which != NB_BPF_LONG;
     settle(threads, thread, which, total);
 }
 
@@ -175,7 +191,7 @@ static void settle_first(const struct nb_threads *threads, struct thread *thread
     uint64_t cpu_ns;
     if (thread->accounts[FIRST] == NB_NONE)
         return;
-    if (!nb_thread_cpu_ns(thread->tid, &cpu_ns))
+    if (!nb_thread_cpu_ns(thread->tid, &cpu_ns) || cpu_ns < thread->first_cpu_ns)
         cpu_ns = thread->first_cpu_ns;
     uint64_t busy_until_ns = thread->first_ns + (cpu_ns - thread->first_cpu_ns);
     uint64_t away_ns = until_ns - NB_MIN(busy_until_ns, until_ns);
@@ -190,43 +206,90 @@ static void settle_first(const struct nb_threads *threads, struct thread *thread
 
 /* ---- The kernel's totals ---- */
 
-/* A block that goes on counts as far as it has come, unless it may yet prove too long. */
+/* Whether a stack that the thread has sent is still in a ring. If one never comes, the stacks
+ * before it must not stand for what it was for. */
+static bool awaits_stack(const struct nb_threads *threads, struct thread *thread,
+                         const struct nb_bpf_thread *state)
+{
+    if (thread->stacks == state->stacks)
+        return false;
+    if (thread->awaited_since_ns == 0)
+        thread->awaited_since_ns = threads->now_ns;
+    if (threads->now_ns < thread->awaited_since_ns + GIVE_UP_NS)
+        return true;
+    thread->stacks = state->stacks;
+    thread->awaited_since_ns = 0;
+    thread->has_read_stack = false;
+    for (size_t role = 0; role < NB_BPF_TOTAL_COUNT; role++)
+        thread->accounts[role] = NB_NONE;
+    return false;
+}
+
+/* Long blocks whose stacks found the ring full. The stack from /proc can serve for only one. */
+static void settle_unsent(const struct nb_threads *threads, struct thread *thread,
+                          const struct nb_bpf_thread *state)
+{
+    uint16_t count = (uint16_t)(state->unsent_stacks - thread->unsent_stacks);
+    if (count == 0 || state->unsent_ns <= thread->unsent_ns)
+        return;
+    uint64_t time_ns = state->unsent_ns - thread->unsent_ns;
+    thread->unsent_ns = state->unsent_ns;
+    thread->unsent_stacks = state->unsent_stacks;
+
+    /* A block that went on at a window's end has been counted that far already. */
+    uint64_t *long_ns = &thread->totals[NB_BPF_LONG];
+    uint64_t counted_ns = NB_MIN(time_ns, *long_ns - NB_MIN(state->totals[NB_BPF_LONG], *long_ns));
+    *long_ns -= counted_ns;
+
+    uint32_t account = thread->accounts[NB_BPF_LONG];
+    if (count > 1 || !thread->has_read_stack) {
+        account =
+            nb_collector_open_bare(threads->collector, thread->pid, thread->tid, NB_TYPE_OFF_CPU);
+        threads->collector->stats.bare += count;
+    }
+    thread->has_read_stack = false;
+    nb_ledger_add(&threads->collector->ledger, account, NB_TYPE_OFF_CPU, time_ns - counted_ns);
+}
+
+/* A block that goes on gets a stack if it has none. At a window's end it counts as far as it has
+ * come, unless it may yet prove too long. */
 static void settle_ongoing(const struct nb_threads *threads, struct thread *thread,
                            const struct nb_bpf_thread *state)
 {
     const struct nb_tracing *tracing = threads->sampler->config.tracing;
     uint64_t away_ns = threads->now_ns - NB_MIN(state->since_ns, threads->now_ns);
-    if (state->since_ns == 0 || tracing->most_block_ns != UINT64_MAX ||
-        away_ns < NB_MAX(tracing->least_block_ns, state->is_shown ? 0 : NB_BPF_LONG_NS))
+    uint64_t least_ns = !threads->is_closing ? READ_AFTER_NS : state->is_shown ? 0 : NB_BPF_LONG_NS;
+    if (state->since_ns < state->first_ns || tracing->most_block_ns != UINT64_MAX ||
+        away_ns < NB_MAX(tracing->least_block_ns, least_ns))
         return;
     if (!state->is_shown && thread->read_since_ns != state->since_ns) {
         settle(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
         thread->read_since_ns = state->since_ns;
         thread->accounts[NB_BPF_LONG] = read_stack(threads, thread->pid, thread->tid);
+        thread->has_read_stack = thread->accounts[NB_BPF_LONG] != NB_NONE;
     }
     enum nb_bpf_total which = state->is_shown ? NB_BPF_SHOWN : NB_BPF_LONG;
-    settle(threads, thread, which, state->totals[which] + away_ns);
+    if (threads->is_closing)
+        settle(threads, thread, which, state->totals[which] + away_ns);
 }
 
 /* Returns whether the kernel may forget it. */
 static bool visit(void *context, const struct nb_bpf_thread *state)
 {
     struct nb_threads *threads = context;
-    if (state->tid == 0 && state->has_ended)
-        return false;
     bool has_ended = state->cause == NB_BPF_BLOCK
-                         ? state->has_ended
+                         ? state->has_ended == NB_BPF_FREED
                          : kill((pid_t)state->tid, 0) != 0 && errno == ESRCH;
     struct thread *thread = thread_for(threads, state->pid, state->tid, state->cause);
     if (!thread)
         return has_ended;
     settle_first(threads, thread, state->first_ns);
     thread->accounts[FIRST] = NB_NONE;
-    if (thread->stacks != state->stacks) /* one is still in a ring */
+    if (awaits_stack(threads, thread, state))
         return false;
 
-    if (threads->is_closing)
-        settle_ongoing(threads, thread, state);
+    settle_unsent(threads, thread, state);
+    settle_ongoing(threads, thread, state);
     for (enum nb_bpf_total it = 0; (has_ended || threads->is_closing) && it < NB_BPF_TOTAL_COUNT;
          it++)
         settle(threads, thread, it, state->totals[it]);
@@ -239,7 +302,7 @@ void nb_threads_survey(struct nb_threads *threads, uint64_t now_ns)
     if (threads->table.gauge.capacity == 0)
         return;
     threads->now_ns = now_ns;
-    nb_programs_each_thread(&threads->sampler->programs, visit, threads);
+    nb_programs_each_thread(&threads->sampler->programs, threads->is_closing, visit, threads);
     forget_ended(threads);
     threads->surveyed = threads->table.count;
 }

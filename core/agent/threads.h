@@ -2,7 +2,8 @@
  *
  * The kernel's totals are exact, and only some of what they count comes with a stack, which then
  * stands for what came before it. A long block that has none yet has its stack read from /proc
- * while it lasts, and so has one that began before the run. */
+ * while it lasts, and so has one that began before the run. If the ring has no room for a long
+ * block's stack and none has been read, its time goes under [dropped]. */
 #pragma once
 
 #include "agent/collector.h"

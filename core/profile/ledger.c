@@ -30,18 +30,39 @@ void nb_ledger_init(struct nb_ledger *ledger, struct nb_arena *arena, const stru
                   offsetof(struct account, values));
 }
 
+/* Whether the account exists, or more than 1/`fraction` of the table is free. */
+static bool has_room(const struct nb_table *accounts, const struct account *key, uint32_t fraction)
+{
+    return key->spot.origin != NB_ROOT &&
+           (nb_table_room(accounts) > accounts->gauge.capacity / fraction ||
+            nb_table_find(accounts, key) != NB_NONE);
+}
+
+/* For a table that is nearly full. Where threads are many, their names go before their stacks. */
+static struct account fallback_for(struct nb_ledger *ledger, const struct nb_observation *stack,
+                                   struct account key)
+{
+    const struct nb_table *accounts = &ledger->accounts;
+    struct account unnamed = key;
+    unnamed.spot.origin = nb_window_dropped_origin(&ledger->stacks, stack);
+    if (ledger->stacks.origins.count > accounts->count / 8 && has_room(accounts, &unnamed, 32))
+        return unnamed;
+    key.spot.stack = unnamed.spot.stack = NB_DROPPED_STACK;
+    return has_room(accounts, &key, 32) || unnamed.spot.origin == NB_ROOT ? key : unnamed;
+}
+
 uint32_t nb_ledger_open(struct nb_ledger *ledger, const struct nb_observation *stack,
                         enum nb_type type)
 {
     struct nb_table *accounts = &ledger->accounts;
+    uint64_t unnamed_before = ledger->stacks.origins.gauge.overflows;
     struct account key = {nb_window_place(&ledger->stacks, stack), .type = type};
     if (key.spot.origin == NB_ROOT)
         return NB_NONE;
-    if (nb_table_room(accounts) <= accounts->gauge.capacity / 16 &&
-        nb_table_find(accounts, &key) == NB_NONE) {
-        accounts->gauge.overflows++;
-        key.spot.stack = NB_DROPPED_STACK;
-    }
+    bool fits = has_room(accounts, &key, 16);
+    accounts->gauge.overflows += !fits || ledger->stacks.origins.gauge.overflows > unnamed_before;
+    if (!fits)
+        key = fallback_for(ledger, stack, key);
     return nb_table_intern(accounts, &key);
 }
 

@@ -20,8 +20,8 @@ struct nb_ledger {
 void nb_ledger_init(struct nb_ledger *ledger, struct nb_arena *arena, const struct nb_window *model,
                     unsigned percent);
 
-/* For one type; or, with the first of the heap's, for all of those. It is under [dropped] if there
- * is little room, and NB_NONE if there is none. */
+/* For one type; or, with the first of the heap's, for all of those. As room runs out, its stack or
+ * its thread becomes [dropped], and then both. It is NB_NONE if there is no room even for that. */
 uint32_t nb_ledger_open(struct nb_ledger *ledger, const struct nb_observation *stack,
                         enum nb_type type);
 

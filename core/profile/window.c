@@ -62,26 +62,55 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns)
     intern_stack(window, &dropped, 1); /* becomes NB_DROPPED_STACK */
 }
 
-static uint32_t intern_origin(struct nb_window *window, const struct nb_observation *sample)
+static uint32_t string_id(struct nb_window *window, const char *text, bool may_add)
 {
-    uint32_t service = nb_strings_intern(&window->strings, sample->service);
-    uint32_t thread = nb_strings_intern(&window->strings, sample->thread);
-    uint32_t process =
-        sample->process ? nb_strings_intern(&window->strings, sample->process) : NB_NONE;
+    return may_add ? nb_strings_intern(&window->strings, text)
+                   : nb_strings_find(&window->strings, text);
+}
+
+static uint32_t origin_id(struct nb_window *window, const struct nb_observation *sample,
+                          bool may_add)
+{
+    uint32_t service = string_id(window, sample->service, may_add);
+    uint32_t thread = string_id(window, sample->thread, may_add);
+    uint32_t process = sample->process ? string_id(window, sample->process, may_add) : NB_NONE;
     if (service == NB_NONE || thread == NB_NONE || (sample->process && process == NB_NONE))
         return NB_NONE;
     struct nb_origin origin = {(uint16_t)service, (uint16_t)thread,
                                sample->process ? sample->pid : NB_NONE, sample->cpu, process};
-    return nb_table_intern(&window->origins, &origin);
+    return may_add ? nb_table_intern(&window->origins, &origin)
+                   : nb_table_find(&window->origins, &origin);
+}
+
+uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_observation *sample)
+{
+    const char *dropped = nb_frame_mark_name(NB_FRAME_DROPPED);
+    const struct nb_observation anonymous = {.service = sample->service,
+                                             .thread = dropped,
+                                             .process = sample->process ? dropped : NULL,
+                                             .cpu = NB_NONE};
+    return (uint16_t)origin_id(window, &anonymous, true);
+}
+
+/* The last sixteenth of the room for origins and their names is kept for the [dropped] ones. */
+static bool has_room_for_origins(const struct nb_window *window)
+{
+    const struct nb_strings *strings = &window->strings;
+    return nb_table_room(&window->origins) > window->origins.gauge.capacity / 16 &&
+           strings->count < strings->capacity - strings->capacity / 16 &&
+           strings->used_bytes < strings->gauge.capacity - strings->gauge.capacity / 16;
 }
 
 struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample)
 {
-    uint32_t origin = intern_origin(window, sample);
+    uint16_t origin = (uint16_t)origin_id(window, sample, has_room_for_origins(window));
+    if (origin == NB_ROOT) {
+        window->origins.gauge.overflows++;
+        origin = nb_window_dropped_origin(window, sample);
+    }
     uint32_t stack =
-        origin == NB_NONE ? NB_NONE : intern_stack(window, sample->frames, sample->frame_count);
-    return (struct nb_spot){stack == NB_NONE ? NB_DROPPED_STACK : (uint16_t)stack,
-                            (uint16_t)origin};
+        origin == NB_ROOT ? NB_NONE : intern_stack(window, sample->frames, sample->frame_count);
+    return (struct nb_spot){stack == NB_NONE ? NB_DROPPED_STACK : (uint16_t)stack, origin};
 }
 
 static bool append(struct nb_window *window, struct nb_spot spot, uint32_t time_or_value,

@@ -85,10 +85,14 @@ enum nb_window_result {
 void nb_window_init(struct nb_window *window, struct nb_arena *arena);
 void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
-/* Store a stack. One that finds no room becomes NB_DROPPED_STACK. */
+/* Store a stack. One that finds no room becomes NB_DROPPED_STACK. When there is little room for
+ * origins, a new one keeps only its service, and its thread and process become [dropped]. */
 struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample);
 struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
                               struct nb_spot spot);
+
+/* The origin that stands for all of a service's threads that have no room of their own. */
+uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_observation *sample);
 
 /* A sample beyond the limit of the window's span is lost. */
 enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spot,

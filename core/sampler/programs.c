@@ -17,7 +17,7 @@ extern const char nb_namer_bpf[], nb_namer_bpf_end[];
 /* Beside its key and its value: an element and a bucket of a preallocated hash map, with slack. */
 #define ENTRY_COST 80
 #define CALL_CAPACITY 256
-#define CALL_SIZE 48
+#define CALL_SIZE 64
 #define WALK_PAGES 7 /* of its code, and of its maps' headers */
 #define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
 #define EVENT_COST 1536 /* of a tier's perf event */
@@ -101,12 +101,14 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
     for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
          it++)
         pages += is_needed(it, tracing, false) ? 2 : 0;
+    pages += nb_tracing_is_on(tracing); /* `copies_read` */
     pages += sizes->rule_sets ? WALK_PAGES : 0;
     size_t maps = NB_BPF_END_COUNT * sizeof(struct nb_bpf_stack_end) +
                   sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
                   (size_t)sizes->family * (ENTRY_COST + 16) +
                   (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
-                  (size_t)sizes->blocks * (ENTRY_COST + 8 + sizeof(struct nb_bpf_block)) +
+                  (size_t)sizes->blocks * (ENTRY_COST + sizeof(struct nb_bpf_block) +
+                                           sizeof(struct nb_bpf_block_weight)) +
                   (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
     size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
                        (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
@@ -177,8 +179,9 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     const struct nb_tracing *tracing = attempt->tracing;
     const struct nb_map_sizes *sizes = attempt->sizes;
     bool has_family = target->scope == NB_SCOPE_FAMILY;
-    size_map(object, "rings",
-             (attempt->possible.ids[attempt->possible.count - 1] + 1U) * NB_BPF_TIER_COUNT);
+    uint32_t cpu_limit = attempt->possible.ids[attempt->possible.count - 1] + 1U;
+    size_map(object, "rings", cpu_limit * NB_BPF_TIER_COUNT);
+    size_map(object, "copies_read", nb_tracing_is_on(tracing) ? cpu_limit : 0);
     size_map(object, "family", has_family ? sizes->family : 0);
     size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
     size_map(object, "running", nb_tracing_is_on(tracing));
@@ -198,6 +201,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
         config.copy_sizes[tier] = (uint16_t)nb_copy_size(sizes, tier);
     config.far_pages = (uint16_t)sizes->far_pages;
+    config.full_copies = sizes->full_copies;
     config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
     config.has_task_registers = attempt->has_task_registers;
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
@@ -278,6 +282,7 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               keep_map(object, "rings", &programs->rings) &&
               keep_map(object, "counts", &programs->counts) &&
               keep_map(object, "running", &programs->running) &&
+              keep_map(object, "copies_read", &programs->copies_read) &&
               keep_map(object, "threads", &programs->threads) &&
               keep_map(object, "blocks", &programs->blocks) &&
               nb_programs_number_cpus(programs, &attempt->possible) &&
@@ -343,7 +348,7 @@ void nb_programs_deinit(struct nb_programs *programs)
     int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
                            &programs->running, &programs->threads, &programs->blocks,
                            &programs->rules,   &programs->callees, &programs->namer,
-                           &programs->answer,  &programs->cgroup};
+                           &programs->answer,  &programs->cgroup,  &programs->copies_read};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

@@ -29,6 +29,7 @@ struct nb_map_sizes {
     uint32_t family, threads, blocks, rule_sets;
     uint32_t deepest_copy; /* in bytes */
     uint32_t far_pages;    /* that may be sent beyond that */
+    uint32_t full_copies;  /* of the probes' stacks, that may wait unread in a ring */
 };
 
 /* The size of a tier's copy, from the deepest on. */
@@ -62,7 +63,7 @@ enum nb_program {
 /* Each is -1 if it is not needed, or cannot be had. */
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
-    int rings, counts, ends, running, threads, blocks, cgroup;
+    int rings, counts, ends, running, copies_read, threads, blocks, cgroup;
     int rules, callees; /* if the kernel walks stacks */
     int namer, answer;
     bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
@@ -101,13 +102,31 @@ struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 /* For all but the ticks, which have their clocks. */
 void nb_programs_run(const struct nb_programs *programs, bool on);
 
-/* A visit that returns true has the thread removed. */
-void nb_programs_each_thread(const struct nb_programs *programs,
+/* Tells the probes that a CPU's ring has been read up to the sample whose last number this is. */
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint64_t last_number);
+
+/* A visit that returns true has the thread removed. With `rereads`, the entries of threads that
+ * may be running are checked for having changed as they were copied. */
+void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
                              bool (*visit)(void *context, const struct nb_bpf_thread *thread),
                              void *context);
 
-/* 0 if it has been freed. */
-uint64_t nb_programs_stamp_of(const struct nb_programs *programs, const struct nb_bpf_block *block);
+/* The sampled allocations that the rings have had no room for, and what they stand for. */
+struct nb_unsent_blocks {
+    uint64_t samples, objects, bytes;
+};
+
+struct nb_unsent_blocks nb_programs_count_unsent(const struct nb_programs *programs);
+
+typedef void nb_block_visitor(void *context, const struct nb_bpf_block *block, uint64_t stamp);
+
+/* Visits the sampled allocations that are in use. */
+void nb_programs_each_block(const struct nb_programs *programs, nb_block_visitor *visit,
+                            void *context);
+
+/* All zero if the block has been freed. */
+struct nb_bpf_block_weight nb_programs_weight_of(const struct nb_programs *programs,
+                                                 const struct nb_bpf_block *block);
 void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block);
 
 /* Stores "name", "name [module]" or "". */

@@ -1,6 +1,7 @@
 """--heap, on programs that know what they allocate."""
 
 import re
+import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -51,12 +52,55 @@ def test_terabytes_reach_the_file_the_store_and_the_receiver(agent, programs, re
     options = ["--heap", "--store", store.path, "--otlp-endpoint", receiver.address]
     run = agent.run(*options, "--", programs.build("allocs.c"), "huge", 60_000)
     allocated = run.of("alloc_space")
-    assert allocated.total() == pytest.approx((20 + 256 * 60_000) * MIB, rel=0.05)
+    assert allocated.total() == (20 + 256 * 60_000) * MIB
     assert run.of("inuse_space").having("main", "leaks").total() == 20 * MIB
     assert not any(run.stats["samples"]["dropped"].values())
     assert otlp.totals_of(receiver.requests)["alloc_space"] == allocated
     assert store.stacks("--type", "alloc_space") == allocated
     assert decode(store)[0]["allocs", "alloc_space"] == allocated
+
+
+def test_large_blocks_are_exact_in_a_burst_and_after_it(agent, programs):
+    run = agent.run("--heap", "--", programs.build("allocs.c"), "burst", 100)
+    for kind, unit, last in (("space", MIB, 3 * MIB), ("objects", 1, 1)):
+        for stacks in (run.of(f"alloc_{kind}"), run.of(f"inuse_{kind}")):
+            assert stacks.having("_start", "main", "bursts").total() == 100 * unit
+            assert stacks.having("_start", "main", "leaks").total() == last
+            assert stacks.total() == 100 * unit + last
+
+
+def run_while_stopped(agent, spawn, options, *command):
+    """The agent reads nothing while the command works, so its rings fill."""
+    process = spawn(*map(str, command))
+    wait_for(lambda: "libc" in Path(f"/proc/{process.pid}/maps").read_text())
+    process.send_signal(signal.SIGSTOP)
+    run = agent.start(*options, "-p", process.pid).wait_until_sampling()
+    run.process.send_signal(signal.SIGSTOP)
+    process.send_signal(signal.SIGCONT)
+    process.wait()
+    run.process.send_signal(signal.SIGCONT)
+    return run.finish()
+
+
+def test_large_blocks_that_find_the_ring_full_are_counted_under_dropped(agent, programs, spawn):
+    command = ["taskset", 1, programs.build("allocs.c"), "burst", 1000, 200]
+    run = run_while_stopped(agent, spawn, ["--heap"], *command)
+    dropped = run.stats["stacks"]["dropped"]
+    assert 0 < dropped <= 901 and "[dropped]" in run.stderr
+    for kind in ("alloc", "inuse"):
+        stacks = run.of(f"{kind}_space")
+        assert stacks.having("main", "bursts").total() == (1001 - dropped) * MIB
+        assert stacks.having("[dropped]").total() == (dropped + 2) * MIB
+        assert run.of(f"{kind}_objects").total() == 1001
+
+
+def test_small_blocks_that_find_the_ring_full_keep_their_totals(agent, programs, spawn):
+    command = ["taskset", 1, programs.build("allocs.c"), "mixed", 10_000, 200]
+    run = run_while_stopped(agent, spawn, FINE, *command)
+    assert run.of("alloc_space").share("[dropped]") > 0.5
+    assert run.of("alloc_space").total() == pytest.approx(80e6, rel=0.1)
+    assert run.of("alloc_objects").total() == pytest.approx(20_000, rel=0.2)
+    assert run.of("inuse_space").total() == pytest.approx(20e6, rel=0.2)
 
 
 def test_a_running_process_has_a_snapshot_in_each_window(agent, programs, spawn, receiver):

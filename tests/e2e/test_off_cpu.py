@@ -1,11 +1,14 @@
 """--off-cpu, against what a program measures of itself."""
 
+import os
+import signal
 import subprocess
 import time
 
 import pytest
 
 from support import otlp
+from support.agent import wait_for
 from support.programs import times_in
 
 
@@ -29,6 +32,53 @@ def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_sleep_within_it(
     assert off + on * 500 == pytest.approx(truth["storming"], rel=0.2)
     assert run.of("off_cpu").having("dozing").total() == pytest.approx(truth["dozing"], rel=0.1)
     assert run.stats["stacks"]["probed"] < 800
+
+
+def start_crowd(agent, programs, spawn, threads, step_ms, *options):
+    """The threads wait for a line of input, and the agent attaches to them."""
+    command = [programs.build("crowd.c"), str(threads), str(step_ms), "held"]
+    process = spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == threads + 1)
+    return process, agent.start("--off-cpu", *options, "-p", process.pid).wait_until_sampling()
+
+
+@pytest.mark.parametrize("options", [[], ["--on-cpu"]], ids=["alone", "with-cpu"])
+@pytest.mark.parametrize("target", ["command", "pid"])
+def test_four_hundred_threads_have_their_true_time(agent, programs, spawn, target, options):
+    if target == "command":
+        run = agent.run("--off-cpu", *options, "--", programs.build("crowd.c"), 400, 400)
+        truth = times_in(run.stdout)
+    else:
+        process, run = start_crowd(agent, programs, spawn, 400, 400, *options)
+        truth = times_in(process.communicate("\n")[0])
+        run.finish()
+    stacks = run.of("off_cpu") if options else run.stacks
+    for name in ("shorter_wait", "longer_wait"):
+        assert stacks.having("member", name).total() == pytest.approx(truth[name], rel=0.05)
+    assert "totals are short" not in run.stderr
+    dropped = run.stats["samples"]["dropped"]
+    if options:  # The threads wake at once and fill the ring, so a CPU sample can find no room.
+        del dropped["ring_full"]
+    assert not any(dropped.values())
+
+
+def test_long_waits_that_find_the_ring_full_are_counted_under_dropped(agent, programs, spawn):
+    process, run = start_crowd(agent, programs, spawn, 400, 120)
+    run.process.send_signal(signal.SIGSTOP)
+    truth = times_in(process.communicate("\n")[0])
+    run.process.send_signal(signal.SIGCONT)
+    stacks = run.finish().stacks.where(lambda stack: stack[0] != "crowd")
+    assert run.stats["stacks"]["dropped"] > 400 and "[dropped]" in run.stderr
+    named = {name: stacks.having(name).total() for name in truth}
+    assert all(named[name] <= truth[name] for name in truth)
+    dropped = stacks.where(lambda stack: stack[-1] == "[dropped]").total()
+    assert sum(named.values()) + dropped >= 0.95 * truth.total()
+
+
+def test_threads_beyond_the_table_are_counted(agent, programs):
+    run = agent.run("--off-cpu", "--", programs.build("crowd.c"), 700, 50)
+    assert run.stats["memory"]["high_water"]["probed_threads"]["overflows"] > 0
+    assert "totals are short: no room for a thread" in run.stderr
 
 
 @pytest.mark.parametrize(

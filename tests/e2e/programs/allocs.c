@@ -102,8 +102,21 @@ static void huge(long times)
         frees_all(256 * MIB);
 }
 
+APART void bursts(long times)
+{
+    for (long i = 0; i < times; i++)
+        seen = malloc(MIB);
+}
+
+/* The last block follows the burst at once. */
+static void burst(long times)
+{
+    bursts(times);
+    leaks(3 * MIB);
+}
+
 /* family | mixed ROUNDS [MILLISECONDS to rest before and after] | churn TIMES | huge TIMES |
- * asks TIMES */
+ * burst TIMES | asks TIMES */
 int main(int argc, char *argv[])
 {
     long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
@@ -117,6 +130,8 @@ int main(int argc, char *argv[])
         churn(count);
     else if (strcmp(argv[1], "huge") == 0)
         huge(count);
+    else if (strcmp(argv[1], "burst") == 0)
+        burst(count);
     else
         asks(count);
     usleep(rest_us);

@@ -53,7 +53,7 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
         struct nb_threads threads;
         struct nb_blocks_in_use blocks;
         nb_threads_init(&threads, &arena, &collector, &sampler);
-        nb_blocks_in_use_init(&blocks, &arena, maps->blocks, NULL, NULL);
+        nb_blocks_in_use_init(&blocks, &arena, &collector, &sampler);
         nb_ledger_init(&collector.ledger, &arena, &window, 45);
         assert_true(threads.table.gauge.capacity == maps->threads &&
                     blocks.table.gauge.capacity == maps->blocks);

@@ -72,6 +72,42 @@ TEST(a_full_ledger_warns_and_then_loses_stacks_but_no_value)
                 !nb_ledger_is_filling(&ledger));
 }
 
+TEST(more_threads_than_there_is_room_for_lose_their_names_but_no_value)
+{
+    const uint32_t stack_counts[] = {1, 50};
+    for (size_t i = 0; i < NB_COUNT(stack_counts); i++) {
+        start();
+        for (uint32_t n = 0; n < 3000; n++) {
+            char thread[16];
+            const struct nb_frame frame = {.address = 0x1000 + n % stack_counts[i]};
+            snprintf(thread, sizeof(thread), "thread-%u", n / stack_counts[i]);
+            const struct nb_observation stack = {0, "a", thread, NULL, 1, NB_NONE, &frame, 1};
+            nb_ledger_add(&ledger, nb_ledger_open(&ledger, &stack, NB_TYPE_EVENTS), NB_TYPE_EVENTS,
+                          2);
+        }
+        assert_true(ledger.accounts.gauge.overflows > 0);
+        close_window();
+        assert_true(sum_of(NB_TYPE_EVENTS) == 6000 && ledger.lost == 0);
+        assert_int_not_equal(nb_strings_find(&bench.window.strings, "[dropped]"), NB_NONE);
+    }
+}
+
+TEST(threads_that_share_a_few_stacks_keep_the_stacks)
+{
+    start();
+    for (uint32_t n = 0; n < 2000; n++) {
+        char thread[16];
+        const struct nb_frame frame = {.address = 0x1000 + n % 5};
+        snprintf(thread, sizeof(thread), "thread-%u", n / 5);
+        const struct nb_observation stack = {0, "a", thread, NULL, 1, NB_NONE, &frame, 1};
+        nb_ledger_add(&ledger, nb_ledger_open(&ledger, &stack, NB_TYPE_EVENTS), NB_TYPE_EVENTS, 1);
+    }
+    close_window();
+    assert_int_equal(sum_of(NB_TYPE_EVENTS), 2000);
+    for (uint32_t i = 0; i < bench.window.count; i++)
+        assert_int_not_equal(bench.window.samples[i].stack, NB_DROPPED_STACK);
+}
+
 static uint8_t packed[8 * NB_KIB];
 static size_t packed_size;
 
@@ -178,4 +214,6 @@ RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
     T(a_full_ledger_warns_and_then_loses_stacks_but_no_value),
     T(a_total_of_any_width_is_one_sample), T(merged_counts_stay_true_past_sixteen_bits),
     T(profiles_are_not_merged_if_their_span_would_wrap),
+    T(more_threads_than_there_is_room_for_lose_their_names_but_no_value),
+    T(threads_that_share_a_few_stacks_keep_the_stacks),
     T(values_come_through_packing_merging_and_folding))
