@@ -28,7 +28,7 @@ static void load(struct nb_loader *loader, const struct nb_batch *batch, struct 
         if (record.kind != NB_HOLDS_SAMPLES ||
             (slice.service && strcmp(slice.service, record.service) != 0))
             continue;
-        nb_loader_pick_symbols(loader, &record);
+        nb_loader_pick_symbols(loader, &record, slice.from_ms, slice.to_ms);
         nb_loader_take_samples(loader, &record, slice.from_ms, slice.to_ms);
     }
     nb_profile_sort(loader->profile);

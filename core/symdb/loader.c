@@ -232,14 +232,24 @@ static void load_chain(struct nb_loader *loader, struct nb_record record, bool w
     }
 }
 
-void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples)
+static bool lies_between(const struct nb_record *record, const struct nb_sample *sample,
+                         uint32_t from_ms, uint32_t to_ms)
+{
+    uint32_t time_ms = record->type == NB_TYPE_CPU ? sample->time_ms : record->duration_ms - 1;
+    return time_ms >= from_ms && time_ms < to_ms;
+}
+
+void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples,
+                            uint32_t from_ms, uint32_t to_ms)
 {
     struct nb_cursor payload = nb_reader_payload(loader->reader, samples);
     struct nb_samples_coder coder = {0};
     memset(loader->wanted, 0, sizeof(loader->wanted));
     for (struct nb_sample sample; nb_samples_take(&coder, samples, &payload, &sample);) {
-        want(loader, sample.stack);
-        want(loader, sample.thread);
+        if (lies_between(samples, &sample, from_ms, to_ms)) {
+            want(loader, sample.stack);
+            want(loader, sample.thread);
+        }
     }
     load_chain(loader, *samples, false);
 }
@@ -282,9 +292,8 @@ void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *re
     profile->start_ns = record->start_ms * NB_NS_PER_MS;
     profile->duration_ms = NB_MIN(record->duration_ms, to_ms);
     for (struct nb_sample sample; nb_samples_take(&coder, record, &payload, &sample);) {
-        uint32_t time_ms = profile->is_coarse ? record->duration_ms - 1 : sample.time_ms;
         sample.service = service == MISSING ? NB_STRING_DROPPED : service;
-        if (time_ms >= from_ms && time_ms < to_ms)
+        if (lies_between(record, &sample, from_ms, to_ms))
             add_sample(loader, sample);
     }
     nb_reader_judge(loader->reader, record, &payload);

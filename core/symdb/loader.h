@@ -54,8 +54,11 @@ struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struc
 
 void nb_loader_clear_profile(struct nb_loader *loader);
 
-/* Either prepares for a record of samples; and the second, for its generation's earlier ones. */
-void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples);
+/* Loads the symbols of the record's samples from `from_ms` up to `to_ms`. */
+void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples,
+                            uint32_t from_ms, uint32_t to_ms);
+
+/* Loads all symbols of the record's generation, which also serve its earlier records. */
 void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *samples);
 
 /* Adds the samples from `from_ms` up to `to_ms` of the record's span, unsorted. Totals lie at its

@@ -33,22 +33,30 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
 
 /* ---- A generation ---- */
 
-/* Generations pile up in the profile, since clearing it is slow. False if one is too large alone.
- */
-static bool load(struct nb_scan *scan, const struct nb_record *record,
-                 void (*take)(struct nb_loader *, const struct nb_record *))
+static void take(struct nb_loader *loader, const struct nb_record *record,
+                 const struct nb_slice *slice)
+{
+    if (slice)
+        nb_loader_pick_symbols(loader, record, slice->from_ms, slice->to_ms);
+    else
+        nb_loader_take_symbols(loader, record);
+}
+
+/* Loads a slice's symbols; or, with NULL, the whole generation's. Generations pile up in the
+ * profile, since clearing it is slow. False if the symbols are too many even alone. */
+static bool load(struct nb_scan *scan, const struct nb_record *record, const struct nb_slice *slice)
 {
     struct nb_loader *loader = scan->loader;
     const struct nb_table *nodes = &scan->profile.nodes;
     uint32_t first = scan->profile.locations.count;
     bool has_room = nodes->count < nodes->gauge.capacity / 4 && !loader->is_cramped;
     if (has_room)
-        take(loader, record);
+        take(loader, record, slice);
     if (!has_room || loader->is_cramped) {
         first = 0;
         nb_lexicon_clear(&scan->lexicon);
         nb_loader_clear_profile(loader);
-        take(loader, record);
+        take(loader, record, slice);
     }
     if (loader->rename)
         loader->rename(loader->context, &scan->profile, first);
@@ -121,9 +129,9 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
         if (is_loaded && generation != record.generation)
             count_generation(scan);
         if (!is_loaded || generation != record.generation)
-            is_whole = load(scan, &record, nb_loader_take_symbols);
+            is_whole = load(scan, &record, NULL);
         if (!is_whole)
-            load(scan, &record, nb_loader_pick_symbols);
+            load(scan, &record, &slice);
         is_loaded = true;
         generation = record.generation;
         take_samples(scan, &record, slice);
