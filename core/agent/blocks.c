@@ -149,12 +149,12 @@ void nb_blocks_in_use_follow(struct nb_blocks_in_use *blocks, const struct nb_ch
     }
 }
 
-void nb_blocks_in_use_close(struct nb_blocks_in_use *blocks)
+void nb_blocks_in_use_close(struct nb_blocks_in_use *blocks, bool takes_snapshot)
 {
     if (blocks->table.gauge.capacity == 0)
         return;
     report_unsent(blocks);
-    sweep(blocks, true);
+    sweep(blocks, takes_snapshot);
     for (uint32_t id = 0; id < blocks->table.count; id++)
         nb_ledger_hold(&blocks->collector->ledger, block_at(blocks, id)->account);
 }

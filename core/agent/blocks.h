@@ -27,5 +27,5 @@ void nb_blocks_in_use_add(struct nb_blocks_in_use *blocks, const struct nb_raw_s
 void nb_blocks_in_use_follow(struct nb_blocks_in_use *blocks, const struct nb_change *change);
 
 /* Before the ledger closes, and after. */
-void nb_blocks_in_use_close(struct nb_blocks_in_use *blocks);
+void nb_blocks_in_use_close(struct nb_blocks_in_use *blocks, bool takes_snapshot);
 void nb_blocks_in_use_renumber(struct nb_blocks_in_use *blocks);

@@ -219,13 +219,17 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t k
     stats->gauges[NB_GAUGE_HEAP] = pipeline->heaps.collector->gauge;
 }
 
-static void close_ledger(struct nb_pipeline *pipeline, struct nb_window *window)
+/* A receiver adds up the snapshots of one interval, so an early flush takes none. */
+static void close_ledger(struct nb_pipeline *pipeline, struct nb_window *window,
+                         enum nb_flush flush)
 {
+    const bool takes_snapshot = flush != NB_FLUSH_EARLY;
     if (!nb_tracing_is_on(&pipeline->config->tracing))
         return;
     nb_threads_close(&pipeline->threads, window->end_ns);
-    nb_blocks_in_use_close(&pipeline->blocks);
-    nb_ledger_close(&pipeline->collector.ledger, window);
+    nb_blocks_in_use_close(&pipeline->blocks, takes_snapshot);
+    nb_ledger_close(&pipeline->collector.ledger, window,
+ takes_snapshot ? NB_ALL_TYPES : NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
     nb_threads_renumber(&pipeline->threads);
     nb_blocks_in_use_renumber(&pipeline->blocks);
 }
@@ -246,7 +250,7 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     struct nb_window *window = &pipeline->windows[pipeline->filling];
     struct nb_stats *stats = &pipeline->collector.stats;
     window->end_ns = NB_MAX(window->end_ns, now_ns);
-    close_ledger(pipeline, window);
+    close_ledger(pipeline, window, flush);
     stats->windows++;
     stats->early_flushes += flush == NB_FLUSH_EARLY;
     take_stock(pipeline, window->end_ns, 0);

@@ -250,6 +250,7 @@ static void store_window(struct nb_sinks *sinks)
         sinks->courier.replay->leaves_backlog = sinks->job.is_interrupted;
         nb_replay_begin_window(sinks->courier.replay, nb_clock_now_ns());
     }
+    sinks->store->encoder.lacks_snapshots = sinks->job.flush == NB_FLUSH_EARLY;
     feed(sinks, &sinks->next_run, TO_STORE);
     sinks->unstored += sinks->job.window->count - sinks->next_run.first;
     tend_store(sinks);
@@ -339,9 +340,7 @@ static void write_stats_if_due(struct nb_sinks *sinks)
 static uint32_t types_refreshed(const struct nb_job *job)
 {
     const uint32_t cpu = 1U << NB_TYPE_CPU;
-    uint32_t others = job->flush == NB_FLUSH_GLIMPSE ? 0
-                      : job->flush == NB_FLUSH_EARLY ? NB_SNAPSHOT_TYPES
-                                                     : NB_ALL_TYPES & ~cpu;
+    uint32_t others = job->flush == NB_FLUSH_GLIMPSE || job->flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu;
     return (job->refreshes ? cpu : 0) | others;
 }
 

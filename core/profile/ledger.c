@@ -94,10 +94,13 @@ bool nb_ledger_is_filling(const struct nb_ledger *ledger)
 /* ---- A window's end ---- */
 
 static void enter(struct nb_ledger *ledger, struct nb_window *window, enum nb_type type,
-                  const struct account *account)
+                  struct account *account)
 {
     uint32_t index = type - account->type;
-    uint64_t value = index < NB_HEAP_TYPE_COUNT ? account->values[index] : 0;
+    if (index >= NB_HEAP_TYPE_COUNT)
+        return;
+    uint64_t value = account->values[index];
+    account->values[index] = 0;
     if (type == NB_TYPE_OFF_CPU) /* it is kept in nanoseconds */
         value = (value + 500) / 1000;
     if (value > 0) {
@@ -109,29 +112,34 @@ static void enter(struct nb_ledger *ledger, struct nb_window *window, enum nb_ty
 static uint16_t carry_over(struct nb_ledger *ledger, const struct nb_window *window,
                            struct account old)
 {
+    uint32_t totals = 0;
+    for (size_t i = 0; i < NB_COUNT(old.values); i++)
+        totals += old.values[i] > 0;
+    if (!old.is_held && totals == 0)
+        return NB_ROOT;
     struct account key = {nb_window_copy(&ledger->stacks, window, old.copy), .type = old.type};
-    return key.spot.origin == NB_ROOT ? NB_ROOT
-                                      : (uint16_t)nb_table_intern(&ledger->accounts, &key);
+    uint32_t id = key.spot.origin == NB_ROOT ? NB_NONE : nb_table_intern(&ledger->accounts, &key);
+    for (uint32_t i = 0; i < NB_COUNT(old.values); i++)
+        nb_ledger_add(ledger, id, old.type + i, old.values[i]);
+    return (uint16_t)id;
 }
 
 /* The window holds the stacks while our own tables are cleared. */
-void nb_ledger_close(struct nb_ledger *ledger, struct nb_window *window)
+void nb_ledger_close(struct nb_ledger *ledger, struct nb_window *window, uint32_t types)
 {
     const uint32_t count = ledger->accounts.count;
     for (uint32_t id = 0; id < count; id++)
         account_at(ledger, id)->copy =
             nb_window_copy(window, &ledger->stacks, account_at(ledger, id)->spot);
     for (enum nb_type type = NB_TYPE_OFF_CPU; type < NB_TYPE_COUNT; type++) {
-        for (uint32_t id = 0; id < count; id++)
+        for (uint32_t id = 0; nb_types_have(types, type) && id < count; id++)
             enter(ledger, window, type, account_at(ledger, id));
     }
 
     nb_window_start(&ledger->stacks, 0);
     nb_table_clear(&ledger->accounts);
-    for (uint32_t id = 0; id < count; id++) {
-        struct account old = *account_at(ledger, id);
-        ledger->moved[id] = old.is_held ? carry_over(ledger, window, old) : NB_ROOT;
-    }
+    for (uint32_t id = 0; id < count; id++)
+        ledger->moved[id] = carry_over(ledger, window, *account_at(ledger, id));
     ledger->kept = ledger->accounts.count;
 }
 

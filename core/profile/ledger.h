@@ -32,7 +32,7 @@ void nb_ledger_hold(struct nb_ledger *ledger, uint32_t account);
 /* Whether closing it now would make needed room. */
 bool nb_ledger_is_filling(const struct nb_ledger *ledger);
 
-/* Moves the totals to the window, and starts afresh with the accounts that are held. Each then has
- * a new number. */
-void nb_ledger_close(struct nb_ledger *ledger, struct nb_window *window);
+/* Moves the totals of `types` to the window. Starts afresh with the accounts that are held or have
+ * totals of other types, each of which then has a new number. */
+void nb_ledger_close(struct nb_ledger *ledger, struct nb_window *window, uint32_t types);
 uint32_t nb_ledger_renumber(const struct nb_ledger *ledger, uint32_t account);

@@ -114,6 +114,19 @@ def test_a_running_process_has_a_snapshot_in_each_window(agent, programs, spawn,
     assert snapshots[-1] == pytest.approx(4e6, rel=0.35)
 
 
+def test_early_flushes_send_no_snapshot_and_forget_no_process(agent, programs, receiver, store):
+    allocs, graph = programs.build("allocs.c"), programs.build("graph.c")
+    script = f"{allocs} burst 5; timeout 3 {graph}; exec {allocs} burst 2"
+    options = ["--heap", "--on-cpu", "-f", 1999, "--flush-interval", "1h", "--store", store.path]
+    run = agent.run(*options, "--otlp-endpoint", receiver.address, "--", "sh", "-c", script)
+    assert run.stats["early_flushes"] > 0
+    sent = otlp.totals_of(receiver.requests)["inuse_space"]
+    for stacks in (sent, run.of("inuse_space"), store.stacks("--type", "inuse_space")):
+        assert stacks.having("main", "bursts").total() == 7 * MIB
+        assert stacks.having("main", "leaks").total() == 6 * MIB
+    assert len({s.time_ns // 10**7 for s in receiver.samples() if s.kind == "inuse_space"}) == 1
+
+
 def test_blocks_beyond_the_table_are_counted(agent, programs):
     options = ["--heap", "--heap-sample-bytes", 1000]
     run = agent.run(*options, "--", programs.build("allocs.c"), "mixed", 20_000, spare_kib=0)

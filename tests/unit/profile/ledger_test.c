@@ -24,7 +24,7 @@ static uint32_t open_at(uint64_t leaf, enum nb_type type)
 static void close_window(void)
 {
     nb_window_start(&bench.window, 0);
-    nb_ledger_close(&ledger, &bench.window);
+    nb_ledger_close(&ledger, &bench.window, NB_ALL_TYPES);
 }
 
 static uint64_t sum_of(enum nb_type type)
@@ -36,6 +36,19 @@ static uint64_t sum_of(enum nb_type type)
         sum += nb_window_value(&bench.window, i);
     }
     return sum;
+}
+
+TEST(totals_of_a_type_that_is_left_out_go_to_the_next_window)
+{
+    start();
+    uint32_t account = open_at(0x1004, NB_TYPE_ALLOC_OBJECTS);
+    nb_ledger_add(&ledger, account, NB_TYPE_ALLOC_SPACE, 5);
+    nb_ledger_add(&ledger, account, NB_TYPE_INUSE_SPACE, 3);
+    nb_ledger_close(&ledger, &bench.window, NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
+    assert_true(sum_of(NB_TYPE_ALLOC_SPACE) == 5 && sum_of(NB_TYPE_INUSE_SPACE) == 0);
+    close_window();
+    assert_true(sum_of(NB_TYPE_ALLOC_SPACE) == 0 && sum_of(NB_TYPE_INUSE_SPACE) == 3);
+    assert_int_equal(ledger.accounts.count, 0);
 }
 
 TEST(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing)
@@ -212,6 +225,7 @@ TEST(values_come_through_packing_merging_and_folding)
 
 RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
     T(a_full_ledger_warns_and_then_loses_stacks_but_no_value),
+    T(totals_of_a_type_that_is_left_out_go_to_the_next_window),
     T(a_total_of_any_width_is_one_sample), T(merged_counts_stay_true_past_sixteen_bits),
     T(profiles_are_not_merged_if_their_span_would_wrap),
     T(more_threads_than_there_is_room_for_lose_their_names_but_no_value),
