@@ -29,6 +29,7 @@ AGENT = "agent.c:nb_agent_run"
 THREADS = [
     Thread("collector", AGENT, "COLLECTOR_STACK_SIZE"),
     Thread("reporter", "reporter.c:report", "NB_REPORTER_STACK_SIZE", (AGENT,)),
+    Thread("stop", "stop_signals.c:pass_on_signals", "NB_STOP_STACK_SIZE"),
     Thread("terminal", "tui.c:run_tui", "NB_TUI_STACK_SIZE"),
     Thread(
         "server",

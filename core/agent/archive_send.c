@@ -53,6 +53,7 @@ static struct sending *prepare(struct nb_archive *archive)
     nb_profile_init(&it->profile, &for_profile, NB_PAYLOAD_LIMIT, &it->lexicon);
     nb_dictionary_init(&it->dictionary, &for_dictionary);
     it->dictionary.maps_whole_space = config->export.maps_whole_space;
+    it->dictionary.calls_heap_space = config->export.calls_heap_space;
     nb_budget_init(&it->budget, 0, 0, nb_clock_now_ns());
     struct nb_otlp_request request = {
         .profile = &it->profile, .dictionary = &it->dictionary, .version = config->export.version};

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #define CACHE_LINE 64
-#define NB_LARGEST_STACK_COPY (62 * NB_KIB)
 #define PREFETCHED_BYTES (6 * NB_KIB)
 #define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
@@ -14,6 +13,9 @@ void nb_collector_init(struct nb_collector *collector, const struct nb_config *c
                        struct nb_sampler *sampler, uint32_t file_limit)
 {
     *collector = (struct nb_collector){.config = config, .kernel_rules = &sampler->kernel_rules};
+    collector->attributes = config->export.attributes | 1U << NB_THREAD_NAME;
+    if (config->group_by_process || nb_config_has_tui(config))
+        collector->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
     if (config->service)
         snprintf(collector->service, sizeof(collector->service), "%s", config->service);
     else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
@@ -24,7 +26,9 @@ void nb_collector_init(struct nb_collector *collector, const struct nb_config *c
                                             : NB_FOLLOW_MEMBERS;
     nb_processes_init(&collector->processes, for_processes, file_limit, follow,
                       (struct nb_members){nb_target_membership, &sampler->config.target},
-                      config->service ? NB_SERVICE_FROM_EXE : config->service_source,
+                      (struct nb_services){
+                          .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
+                          .reads_containers = collector->attributes >> NB_CONTAINER_ID & 1},
                       nb_sampler_backlog(sampler));
     nb_rules_init(&collector->rules, for_unwinding);
 }
@@ -200,12 +204,10 @@ static size_t stack_of(struct nb_collector *collector, struct nb_process *proces
     return count;
 }
 
-static const char *program_of(const struct nb_collector *collector,
-                              const struct nb_process *process, const struct nb_raw_sample *sample,
-                              const char *thread)
+/* The service of a sample whose executable is unknown. */
+static const char *service_without_program(const struct nb_process *process,
+                                           const struct nb_raw_sample *sample, const char *thread)
 {
-    if (process && process->program != NB_NONE)
-        return collector->processes.executables.entries[process->program].name;
     if (sample->registers || process)
         return thread; /* the nearest thing, for a process that is out of reach */
     return sample->idle ? "idle" : "kernel";
@@ -233,22 +235,26 @@ static struct nb_process *observe_origin(struct nb_collector *collector,
 
     const char *name = sample->thread[0] ? sample->thread : "[unnamed]";
     nb_text_clean(name, strlen(name), thread, THREAD_TEXT_SIZE);
-    const char *program = program_of(collector, process, sample, thread);
-    const char *unit = process ? nb_processes_service(&collector->processes, process) : NULL;
+    struct nb_processes *table = &collector->processes;
+    const char *program = process && process->program != NB_NONE
+                              ? table->executables.entries[process->program].name
+                              : NULL;
+    const struct nb_groups groups = process ? nb_processes_groups(table, process) : NB_NO_GROUPS;
+    const char *unit = nb_services_name(&table->services, groups.service);
 
-    bool keeps_process =
-        collector->config->group_by_process || nb_config_has_tui(collector->config);
+    const uint32_t kept = collector->attributes;
     *observation = (struct nb_observation){
         .time_ns = sample->time_ns,
         .service = collector->service[0] ? collector->service
                    : unit                ? unit
-                                         : program,
-        .thread = thread,
-        .process = !keeps_process ? NULL
-                   : process      ? program
-                                  : thread,
-        .pid = sample->pid,
-        .cpu = collector->config->group_by_cpu ? sample->cpu : NB_NONE,
+                   : program             ? program
+                                         : service_without_program(process, sample, thread),
+        .names[NB_THREAD_NAME] = thread,
+        .names[NB_EXECUTABLE_NAME] = kept >> NB_EXECUTABLE_NAME & 1 ? program : NULL,
+        .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
+        .pid = kept >> NB_PROCESS_ID & 1 ? sample->pid : 0,
+        .tid = kept >> NB_THREAD_ID & 1 ? sample->tid : 0,
+        .cpu = collector->config->group_by_cpu ? (uint16_t)sample->cpu : NB_ANY_CPU,
     };
     return process;
 }

@@ -10,6 +10,7 @@
 struct nb_collector {
     const struct nb_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
+    uint32_t attributes;         /* of a sample's task, that are kept */
     struct nb_processes processes;
     struct nb_rules rules;
     struct nb_kernel_rules *kernel_rules; /* the sampler's */

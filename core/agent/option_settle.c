@@ -98,10 +98,14 @@ static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
         return false;
     if (may_send_token(export))
         warn_of_plaintext(parser, &export->receiver, "any token in the headers");
-    if (parser->config->label_count > PYROSCOPE_USER_LABEL_LIMIT)
+    /* The usual nine include thread.name. Pyroscope makes a label of each other attribute too. */
+    const size_t labels = parser->config->label_count + export->sends_host_id +
+                          (size_t)__builtin_popcount(export->attributes);
+    if (labels > PYROSCOPE_USER_LABEL_LIMIT + 1)
         nb_log("%zu labels and those that are added pass Pyroscope's default limit of %d, and it "
-               "would refuse the profiles; give at most %d, or raise its limit",
-               parser->config->label_count, PYROSCOPE_LABEL_LIMIT, PYROSCOPE_USER_LABEL_LIMIT);
+               "would refuse the profiles; give at most %zu, or raise its limit",
+               parser->config->label_count, PYROSCOPE_LABEL_LIMIT,
+               parser->config->label_count - (labels - PYROSCOPE_USER_LABEL_LIMIT - 1));
     return true;
 }
 

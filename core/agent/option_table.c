@@ -1,6 +1,7 @@
 #include "agent/option.h"
 
 #include "base/moment.h"
+#include "base/text.h"
 #include "base/values.h"
 #include "os/clock.h"
 
@@ -44,6 +45,7 @@ SETTER(set_timeout, s->config->export.timeout_ms = (uint32_t)s->number)
 SETTER(set_exit_timeout, s->config->exit_timeout_ms = s->number)
 SETTER(set_frames, s->config->frames = s->number; s->parser->has_frames = true)
 SETTER(set_mappings, s->config->export.maps_whole_space = s->number)
+SETTER(set_heap_period_type, s->config->export.calls_heap_space = s->number)
 SETTER(set_tls_ca, s->config->tls.ca = s->text)
 SETTER(set_tls_cert, s->config->tls.certificate = s->text)
 SETTER(set_tls_key, s->config->tls.key = s->text)
@@ -138,6 +140,27 @@ static bool set_service(const struct nb_setting *s)
     if (!nb_check_label_text(s->text, s->error))
         return false;
     s->config->service = s->text;
+    return true;
+}
+
+static bool set_attributes(const struct nb_setting *s)
+{
+    enum {
+        HOST_ID = NB_ATTRIBUTE_COUNT
+    };
+    char *list = nb_parser_keep(s->parser, s->text, s->error);
+    uint32_t set = 0;
+    if (!list)
+        return false;
+    for (char *key; (key = strsep(&list, ","));) {
+        uint64_t index;
+        if (!nb_value_choice(nb_text_trim(key), NB_ATTRIBUTE_KEYS "|host.id|none", &index,
+                             s->error))
+            return false;
+        set |= 1U << index;
+    }
+    s->config->export.attributes = set & ((1U << NB_ATTRIBUTE_COUNT) - 1);
+    s->config->export.sends_host_id = set >> HOST_ID & 1;
     return true;
 }
 
@@ -292,11 +315,13 @@ const struct nb_option nb_options[] = {
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
     {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
     {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", RARE, QUERY},
+    {"otlp-attributes", 0, NB_OPTION_TEXT, "LIST", set_attributes, "such as host.id,process.pid (thread.name)", RARE, QUERY},
     {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE, QUERY},
     {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE, QUERY},
     {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE, QUERY},
     {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE, QUERY},
     {"otlp-mappings", 0, NB_OPTION_CHOICE, "segments|whole", set_mappings, "Parca needs whole ones (segments)", RARE, QUERY},
+    {"otlp-heap-period-type", 0, NB_OPTION_CHOICE, "memory|space", set_heap_period_type, "Pyroscope files the heap under it (memory)", RARE, QUERY},
     {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY},
     {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY},
 

@@ -216,6 +216,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->exit_timeout_ms = config->export.timeout_ms = DEFAULT_TIMEOUT_MS;
     config->store = (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS, true};
     config->export.replay_bytes = DEFAULT_REPLAY_BYTES_A_MINUTE;
+    config->export.attributes = 1U << NB_THREAD_NAME;
     config->export.replay_period_ms = 60000;
     config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
 

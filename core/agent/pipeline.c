@@ -84,7 +84,7 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
     for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
         struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
         nb_window_init(&pipeline->windows[i], &half);
-        pipeline->windows[i].hides_processes = !setup->config->group_by_process;
+        pipeline->windows[i].groups_by_process = setup->config->group_by_process;
     }
     init_ledger(pipeline, nb_arena_split(region, shares[NB_SHARE_LEDGER]));
 
@@ -229,7 +229,7 @@ static void close_ledger(struct nb_pipeline *pipeline, struct nb_window *window,
     nb_threads_close(&pipeline->threads, window->end_ns);
     nb_blocks_in_use_close(&pipeline->blocks, takes_snapshot);
     nb_ledger_close(&pipeline->collector.ledger, window,
- takes_snapshot ? NB_ALL_TYPES : NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
+                    takes_snapshot ? NB_ALL_TYPES : NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
     nb_threads_renumber(&pipeline->threads);
     nb_blocks_in_use_renumber(&pipeline->blocks);
 }

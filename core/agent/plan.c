@@ -7,6 +7,7 @@
 #include "export/receiver.h"
 #include "export/replay.h"
 #include "export/uploader.h"
+#include "os/stop_signals.h"
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
@@ -33,8 +34,6 @@
 
 #define CALM_HZ 100  /* up to which a ring may get fuller before it is read */
 #define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
-
-#define LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
 
 /* Each table gets its least, then a weighted part of what is left, up to its most. In KiB, and
  * beside its overhead. */
@@ -127,7 +126,7 @@ static struct nb_map_sizes map_sizes(const struct nb_config *config, size_t ring
         .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
         .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
         .rule_sets = walks ? (uint32_t)(ring / 512) : 0,
-        .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, LARGEST_STACK_COPY),
+        .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
         .far_pages = ring >= USUAL_RING && !tracing->skips_cpu ? NB_BPF_PAGE_LIMIT : 0,
     };
 }
@@ -145,7 +144,8 @@ static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
 {
     size_t samples = NB_MAX(14, frequency_hz * 30 / 1000);
     size_t least = NB_MIN(ring / 8, 16 * NB_KIB);
-    return (uint32_t)(NB_MIN(NB_MAX(ring / samples, least), LARGEST_STACK_COPY) / NB_KIB * NB_KIB);
+    return (uint32_t)(NB_MIN(NB_MAX(ring / samples, least), NB_LARGEST_STACK_COPY) / NB_KIB *
+                      NB_KIB);
 }
 
 /* Sets all but the tables' shares, for rings of one size. */
@@ -168,6 +168,7 @@ static void plan_fixed(const struct nb_config *config, const struct nb_machine *
     size_t *shares = plan->shares;
     shares[NB_SHARE_IMAGE] = machine->image_size;
     shares[NB_SHARE_STACKS] = nb_round_up(NB_REPORTER_STACK_SIZE, page) +
+                              nb_round_up(NB_STOP_STACK_SIZE, page) +
                               nb_views_stack_size(config, page) +
                               nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page);
     shares[NB_SHARE_BPF] =
@@ -230,13 +231,15 @@ bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machi
                   struct nb_plan *plan, struct nb_error *error)
 {
     plan->budget = config->memory_bytes ? config->memory_bytes : default_budget(config, machine);
-    size_t ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
+    const size_t largest_ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
+    size_t ring = largest_ring;
     plan_fixed(config, machine, ring, plan);
     while (ring > SMALLEST_RING && !suits(config, plan, machine)) {
         ring /= 2;
         plan_fixed(config, machine, ring, plan);
     }
 
+    plan->rings_can_grow = ring < largest_ring;
     size_t least = needed(plan, machine);
     if (least > plan->budget)
         return NB_FAIL(error,

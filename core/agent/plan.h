@@ -31,6 +31,8 @@ enum nb_share {
 
 #define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 120 : 72) * NB_KIB + NB_RESOLVER_STACK_SIZE)
 
+#define NB_LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
+
 struct nb_machine {
     uint32_t present_cpus; /* online or not: each may need rings later */
     uint32_t possible_cpus;
@@ -45,6 +47,7 @@ struct nb_plan {
     size_t budget;
     size_t shares[NB_SHARE_COUNT];
     struct nb_sampler_sizes sampler;
+    bool rings_can_grow; /* with a larger budget */
 };
 
 /* Fails, naming the least that would do, if the budget is too small. */

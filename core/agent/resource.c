@@ -32,6 +32,22 @@ static void read_release(const char *const *keys, char *text, size_t capacity)
     }
 }
 
+static void add_host_id(struct nb_resource *resource)
+{
+    struct nb_lines lines;
+    if (nb_lines_open(&lines, "/etc/machine-id") ||
+        nb_lines_open(&lines, "/var/lib/dbus/machine-id")) {
+        char *line = nb_lines_next(&lines);
+        const char *id = line ? nb_text_trim(line) : "";
+        if (strcmp(id, "uninitialized") != 0) /* as systemd leaves it during the first boot */
+            nb_text_clean(id, strlen(id), resource->host_id, sizeof(resource->host_id));
+        nb_lines_close(&lines);
+    }
+    add(resource, "host.id", resource->host_id);
+    if (nb_label_find(resource->labels, resource->count, "host.id") == resource->count)
+        nb_log("host.id is not sent, since /etc/machine-id holds none; give --label host.id=ID");
+}
+
 void nb_resource_init(struct nb_resource *resource, const struct nb_config *config)
 {
     struct utsname system;
@@ -49,4 +65,6 @@ void nb_resource_init(struct nb_resource *resource, const struct nb_config *conf
     add(resource, "host.arch", NB_ARCH_NAME);
     add(resource, "os.version", resource->version);
     add(resource, "os.build_id", resource->build_id);
+    if (config->export.sends_host_id)
+        add_host_id(resource);
 }

@@ -4,10 +4,10 @@
 #include "agent/config.h"
 
 struct nb_resource {
-    struct nb_label labels[NB_LABEL_LIMIT + 4];
+    struct nb_label labels[NB_LABEL_LIMIT + 5];
     size_t count;
     char host_name[NB_LABEL_SIZE];
-    char version[64], build_id[64];
+    char host_id[64], version[64], build_id[64];
 };
 
 /* The user's labels, and then those of ours that they have not replaced. */

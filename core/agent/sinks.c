@@ -76,6 +76,7 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
         struct nb_arena part = nb_arena_split(&arena, nb_percent(arena.left, DICTIONARY_PERCENT));
         nb_dictionary_init(&sinks->dictionary, &part);
         sinks->dictionary.maps_whole_space = config->export.maps_whole_space;
+        sinks->dictionary.calls_heap_space = config->export.calls_heap_space;
         init_courier(sinks, region, setup->interlude);
     }
     nb_profile_init(&sinks->profile, &arena, setup->model->gauge.capacity, &sinks->names.lexicon);
@@ -340,7 +341,8 @@ static void write_stats_if_due(struct nb_sinks *sinks)
 static uint32_t types_refreshed(const struct nb_job *job)
 {
     const uint32_t cpu = 1U << NB_TYPE_CPU;
-    uint32_t others = job->flush == NB_FLUSH_GLIMPSE || job->flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu;
+    uint32_t others =
+        job->flush == NB_FLUSH_GLIMPSE || job->flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu;
     return (job->refreshes ? cpu : 0) | others;
 }
 

@@ -4,8 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define NB_LARGEST_RING (4 * NB_MIB)
-
 struct line {
     char text[NB_ERROR_SIZE];
 };
@@ -134,7 +132,7 @@ static bool would_more_memory_help(const struct nb_stats *stats, const struct nb
                          stats->stack_ends[NB_UNWIND_UNKNOWN_MAPPING]);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
         needs_tables |= stats->marks[type].dropped > 0;
-    return needs_tables || (needs_rings && plan->sampler.sample_ring < NB_LARGEST_RING);
+    return needs_tables || (needs_rings && plan->rings_can_grow);
 }
 
 void nb_summary_log(const struct nb_stats *stats, const struct nb_plan *plan,

@@ -31,7 +31,9 @@ struct nb_export_config {
     enum nb_protocol protocol;
     enum nb_compression compression;
     enum nb_otlp_version version;
-    bool maps_whole_space;
+    bool maps_whole_space, calls_heap_space; /* as in nb_dictionary */
+    uint32_t attributes;                     /* of the samples' tasks, as a set of nb_attribute */
+    bool sends_host_id;
     uint32_t timeout_ms;
     const char *headers[2 * NB_HEADER_LIMIT + 1]; /* names and values in turn; they end in NULL */
 

@@ -60,6 +60,7 @@ enum nb_admission nb_exporter_add(struct nb_exporter *exporter, const struct nb_
                                   bool may_evict)
 {
     struct nb_profile *profile = exporter->request.profile;
+    nb_profile_keep_attributes(profile, exporter->receiver.config->attributes);
     bool merges = is_short_of_budget(exporter) &&
                   nb_merge_is_possible(&exporter->queue, profile->type, ticket);
     if (merges)

@@ -3,20 +3,26 @@
 #include "otlp/callbacks.h"
 
 static const char *const words[] = {
+    [NB_THREAD_NAME] = "thread.name",
+    [NB_EXECUTABLE_NAME] = "process.executable.name",
+    [NB_CONTAINER_ID] = "container.id",
+    [NB_PROCESS_ID] = "process.pid",
+    [NB_THREAD_ID] = "thread.id",
     [NB_WORD_SAMPLES] = "samples",
     [NB_WORD_COUNT] = "count",
     [NB_WORD_CPU] = "cpu",
     [NB_WORD_NANOSECONDS] = "nanoseconds",
     [NB_WORD_FRAME_TYPE] = "profile.frame.type",
-    [NB_WORD_THREAD_NAME] = "thread.name",
     [NB_WORD_HTLHASH] = "process.executable.build_id.htlhash",
     [NB_WORD_BUILD_ID] = "process.executable.build_id.gnu",
-    [NB_WORD_SPACE] = "space",
+    [NB_WORD_HEAP_PERIOD] = "memory",
     [NB_WORD_BYTES] = "bytes",
 };
 
 static const char *text_of(const struct nb_dictionary *dictionary, enum nb_word word)
 {
+    if (word == NB_WORD_HEAP_PERIOD && dictionary->calls_heap_space)
+        return "space";
     return word == NB_WORD_TYPE ? nb_type_name(dictionary->profile->type) : words[word];
 }
 
@@ -28,29 +34,34 @@ struct nb_measures nb_dictionary_measures(enum nb_type type)
     if (type == NB_TYPE_CPU)
         return (struct nb_measures){NB_WORD_SAMPLES, unit, NB_WORD_CPU, NB_WORD_NANOSECONDS};
     if (type >= NB_TYPE_ALLOC_OBJECTS)
-        return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_SPACE, NB_WORD_BYTES};
+        return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_HEAP_PERIOD, NB_WORD_BYTES};
     return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_TYPE, unit};
 }
 
 /* devfiler ignores names on "native" frames, so named user frames claim to be Go. */
 static const char *const frame_types[] = {"go", "kernel", "native"};
 
-/* The entries of all three tables. */
+/* An entry of the strings or of the mappings. */
 struct entry {
-    uint16_t word;  /* an attribute's key; or a string that the lexicon does not have; or NO_WORD */
-    uint16_t value; /* in the lexicon; or, for that key, in frame_types */
+    uint16_t word;  /* a string that the lexicon does not have; or NO_WORD */
+    uint16_t value; /* in the lexicon */
+};
+
+struct attribute {
+    uint32_t key;   /* a word */
+    uint32_t value; /* by the key: a string of the lexicon, an id, or an index into frame_types */
 };
 
 #define NO_WORD UINT16_MAX
 
 void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena)
 {
-    struct nb_table *const tables[] = {&dictionary->mappings, &dictionary->attributes,
-                                       &dictionary->strings};
-    const unsigned percents[] = {6, 20, 100}; /* of what is left */
-    for (size_t i = 0; i < NB_COUNT(tables); i++)
-        nb_table_init(tables[i], arena, nb_percent(arena->left, percents[i]), NB_NARROW_LIMIT,
-                      sizeof(struct entry), sizeof(struct entry));
+    nb_table_init(&dictionary->mappings, arena, nb_percent(arena->left, 6), NB_NARROW_LIMIT,
+                  sizeof(struct entry), sizeof(struct entry));
+    nb_table_init(&dictionary->attributes, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
+                  sizeof(struct attribute), sizeof(struct attribute));
+    nb_table_init(&dictionary->strings, arena, arena->left, NB_NARROW_LIMIT, sizeof(struct entry),
+                  sizeof(struct entry));
 }
 
 /* ---- Numbering ---- */
@@ -79,10 +90,20 @@ static bool add(struct nb_table *table, struct entry entry)
     return nb_table_intern(table, &entry) != NB_NONE;
 }
 
-static bool add_attribute(struct nb_dictionary *dictionary, enum nb_word key, uint16_t value)
+static bool add_attribute(struct nb_dictionary *dictionary, enum nb_word key, uint32_t value)
 {
     return add(&dictionary->strings, word_entry(dictionary, key)) &&
-           add(&dictionary->attributes, (struct entry){key, value});
+           nb_table_intern(&dictionary->attributes, &(struct attribute){key, value}) != NB_NONE;
+}
+
+static bool add_task(struct nb_dictionary *dictionary, const struct nb_task *task)
+{
+    bool ok = true;
+    for (enum nb_attribute it = 0; ok && it < NB_ATTRIBUTE_COUNT; it++) {
+        const uint32_t value = nb_task_attribute(task, it);
+        ok = value == 0 || add_attribute(dictionary, NB_WORD_ATTRIBUTE + it, value);
+    }
+    return ok;
 }
 
 static bool add_location(struct nb_dictionary *dictionary, const struct nb_location *location)
@@ -128,7 +149,8 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
     memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
     for (uint32_t i = 0; ok && i < profile->count; i++) {
         profile->by_node[profile->samples[i].stack] = 1;
-        ok = add_attribute(dictionary, NB_WORD_THREAD_NAME, profile->samples[i].thread);
+        if (i == 0 || profile->samples[i].task != profile->samples[i - 1].task)
+            ok = add_task(dictionary, nb_profile_task(profile, profile->samples[i].task));
     }
     number_marked(profile->by_node, profile->nodes.count);
     return ok;
@@ -145,9 +167,9 @@ int32_t nb_dictionary_word(const struct nb_dictionary *dictionary, enum nb_word 
 }
 
 int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_word key,
-                                uint16_t value)
+                                uint32_t value)
 {
-    return (int32_t)(nb_table_find(&dictionary->attributes, &(struct entry){key, value}) + 1);
+    return (int32_t)(nb_table_find(&dictionary->attributes, &(struct attribute){key, value}) + 1);
 }
 
 /* ---- Encoding ---- */
@@ -250,14 +272,16 @@ static bool put_attributes(pb_ostream_t *stream, const pb_field_t *field, void *
     const struct nb_dictionary *dictionary = *argument;
     bool ok = put_empty_message(stream, field);
     for (uint32_t id = 0; ok && id < dictionary->attributes.count; id++) {
-        const struct entry *entry = entry_at(&dictionary->attributes, id);
-        const char *text = entry->word == NB_WORD_FRAME_TYPE
-                               ? frame_types[entry->value]
-                               : nb_lexicon_string(dictionary->profile->lexicon, entry->value);
-        ok = put_message(stream, field,
-                         &(otlp_Attribute){nb_dictionary_word(dictionary, entry->word),
-                                           true,
-                                           {callback(put_text, text)}});
+        const struct attribute *it = nb_table_at(&dictionary->attributes, id);
+        otlp_Attribute message = {nb_dictionary_word(dictionary, it->key), .has_value = true};
+        if (it->key == NB_PROCESS_ID || it->key == NB_THREAD_ID)
+            message.value.number = it->value;
+        else
+            message.value.text = callback(
+                put_text, it->key == NB_WORD_FRAME_TYPE
+                              ? frame_types[it->value]
+                              : nb_lexicon_string(dictionary->profile->lexicon, it->value));
+        ok = put_message(stream, field, &message);
     }
     return ok;
 }

@@ -39,24 +39,28 @@ static bool put_sample(pb_ostream_t *stream, const pb_field_t *field, const stru
     const struct nb_sample *first = &request->profile->samples[alike->run.first];
     otlp_Sample sample = {
         .stack = request->profile->by_node[first->stack],
-        .attributes_count = 1,
-        .attributes = {nb_dictionary_attribute(request->dictionary, NB_WORD_THREAD_NAME,
-                                               first->thread)},
         .values_count = counts_by_value(request),
         .values = {(int64_t)nb_profile_value(request->profile, alike->run) *
                    (request->profile->type == NB_TYPE_OFF_CPU ? 1000 : 1)},
         .times_ns = callback(put_times, alike),
     };
+    for (enum nb_attribute it = 0; it < NB_ATTRIBUTE_COUNT; it++) {
+        const uint32_t value =
+            nb_task_attribute(nb_profile_task(request->profile, first->task), it);
+        if (value != 0)
+            sample.attributes[sample.attributes_count++] =
+                nb_dictionary_attribute(request->dictionary, NB_WORD_ATTRIBUTE + it, value);
+    }
     if (request->version == NB_OTLP_1_10)
         return put_message(stream, field, &sample);
     otlp_OldSample old = {
         .stack = sample.stack,
-        .attributes_count = 1,
-        .attributes = {sample.attributes[0]},
+        .attributes_count = sample.attributes_count,
         .values_count = sample.values_count,
         .values = {sample.values[0]},
         .times_ns = sample.times_ns,
     };
+    memcpy(old.attributes, sample.attributes, sizeof(old.attributes));
     return pb_encode_tag_for_field(stream, field) &&
            pb_encode_submessage(stream, otlp_OldSample_fields, &old);
 }
@@ -76,9 +80,10 @@ static bool put_samples(pb_ostream_t *stream, const pb_field_t *field, void *con
 
 static bool put_label(pb_ostream_t *stream, const pb_field_t *field, struct nb_label label)
 {
-    return put_message(
-        stream, field,
-        &(otlp_Label){callback(put_text, label.key), true, {callback(put_text, label.value)}});
+    return put_message(stream, field,
+                       &(otlp_Label){callback(put_text, label.key),
+                                     true,
+                                     {.text = callback(put_text, label.value)}});
 }
 
 static const char *service_of(const struct part *partition)

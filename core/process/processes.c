@@ -97,7 +97,7 @@ static struct nb_process *start_afresh(struct nb_processes *table, uint32_t pid)
                                    .mappings = NB_NONE,
                                    .program = NB_NONE,
                                    .jit_map = NB_NONE,
-                                   .service = NB_SERVICE_NONE,
+                                   .groups = NB_NO_GROUPS,
                                    .last_used = ++table->uses};
     nb_gauge_note(&table->gauge, ++table->count);
     return process;
@@ -229,12 +229,12 @@ uint32_t nb_processes_file_capacity(size_t size)
 
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
                        enum nb_follow follow, struct nb_members members,
-                       enum nb_service_source source, struct nb_unread_changes backlog)
+                       struct nb_services services, struct nb_unread_changes backlog)
 {
     *table = (struct nb_processes){
         .follow = follow, .members = members, .backlog = backlog, .free_mappings = NB_NONE};
-    table->services.source = source;
-    if (source != NB_SERVICE_FROM_EXE)
+    table->services = services;
+    if (nb_services_are_read(&services))
         nb_strings_init(&table->services.names, arena, nb_percent(arena->left, 5), NB_NARROW_LIMIT,
                         20);
     size_t size = arena->left;
@@ -276,14 +276,11 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
     return process;
 }
 
-const char *nb_processes_service(struct nb_processes *table, struct nb_process *process)
+struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_process *process)
 {
-    if (table->services.source != NB_SERVICE_FROM_EXE && !process->knows_service)
-        process->knows_service =
-            nb_services_read(&table->services, process->pid, &process->service);
-    return process->service == NB_SERVICE_NONE
-               ? NULL
-               : nb_strings_at(&table->services.names, process->service);
+    if (!process->knows_groups)
+        process->knows_groups = nb_services_read(&table->services, process->pid, &process->groups);
+    return process->groups;
 }
 
 /* A service manager moves a process between its fork and its exec. It may be gone by its first
@@ -295,11 +292,11 @@ static void apply_exec(struct nb_processes *table, struct nb_process *old, uint3
         forget(table, old);
         return;
     }
-    uint16_t service = old ? old->service : NB_SERVICE_NONE;
+    struct nb_groups groups = old ? old->groups : NB_NO_GROUPS;
     struct nb_process *process = start_afresh(table, pid);
     process->in_exec = true;
-    process->service = service;
-    nb_processes_service(table, process);
+    process->groups = groups;
+    nb_processes_groups(table, process);
 }
 
 static void apply_fork(struct nb_processes *table, const struct nb_change *change)
@@ -314,8 +311,7 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
         return;
 
     struct nb_process *child = start_afresh(table, change->pid);
-    nb_processes_service(table, parent);
-    child->service = parent->service;
+    child->groups = nb_processes_groups(table, parent);
     child->incomplete = parent->incomplete;
     set_program(table, child, parent->program);
     for (uint32_t id = parent->mappings; id != NB_NONE; id = table->mappings[id].next)
@@ -403,8 +399,8 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p) ||
                             membership_of(table, p->pid) == NB_OUTSIDER))
             give_up(table, p);
-        p->knows_service = false; /* it may be moved at any time */
-        p->service = starts_afresh ? NB_SERVICE_NONE : p->service;
+        p->knows_groups = false; /* it may be moved at any time */
+        p->groups = starts_afresh ? NB_NO_GROUPS : p->groups;
     }
     if (starts_afresh)
         nb_strings_clear(services);

@@ -25,11 +25,11 @@ struct nb_mapping {
 struct nb_process {
     uint32_t pid; /* 0 while unused */
     uint32_t mappings;
-    uint32_t program;    /* its executable, or NB_NONE */
-    uint32_t jit_map;    /* among the executables, or NB_NONE */
-    uint32_t jit_look_s; /* when it may next be looked for */
-    uint16_t service;    /* if that is known; until then, its parent's */
-    bool knows_service;
+    uint32_t program;        /* its executable, or NB_NONE */
+    uint32_t jit_map;        /* among the executables, or NB_NONE */
+    uint32_t jit_look_s;     /* when it may next be looked for */
+    struct nb_groups groups; /* if they are known; until then, its parent's */
+    bool knows_groups;
     bool exited;
     bool in_exec;    /* its registers may still be those of the old program */
     bool incomplete; /* a mapping found no room */
@@ -56,7 +56,7 @@ uint32_t nb_processes_file_capacity(size_t size);
 /* Takes all of the arena, and holds at most `file_limit` descriptors. */
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
                        enum nb_follow follow, struct nb_members members,
-                       enum nb_service_source source, struct nb_unread_changes backlog);
+                       struct nb_services services, struct nb_unread_changes backlog);
 void nb_processes_deinit(struct nb_processes *table);
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);
@@ -70,8 +70,8 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
 const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct nb_process *process,
                                              uint64_t address);
 
-/* The name of its unit or container; NULL if it is in none, or if services go by executable. */
-const char *nb_processes_service(struct nb_processes *table, struct nb_process *process);
+/* Its unit and its container, as far as `services` reads them. */
+struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_process *process);
 
 /* The entry for the process's perf map, or NB_NONE. A missing one is looked for once a second. */
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,

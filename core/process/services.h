@@ -7,17 +7,38 @@ enum nb_service_source {
     NB_SERVICE_FROM_EXE,
     NB_SERVICE_FROM_UNIT,
     NB_SERVICE_FROM_CONTAINER,
+    NB_SERVICE_FROM_CONTAINER_ID, /* with all its digits, as container.id has it */
 };
 
 #define NB_SERVICE_NONE UINT16_MAX
 
 struct nb_services {
     enum nb_service_source source;
-    struct nb_strings names; /* unused for NB_SERVICE_FROM_EXE */
+    bool reads_containers;   /* whatever the source */
+    struct nb_strings names; /* unused if nothing is read */
 };
 
-/* Stores the id of its name, or NB_SERVICE_NONE if it is in none. False if the process is gone. */
-NB_MUST_CHECK bool nb_services_read(struct nb_services *services, uint32_t pid, uint16_t *id);
+/* Ids of names; NB_SERVICE_NONE for a process that is in no such group. */
+struct nb_groups {
+    uint16_t service, container;
+};
+
+#define NB_NO_GROUPS ((struct nb_groups){NB_SERVICE_NONE, NB_SERVICE_NONE})
+
+static inline bool nb_services_are_read(const struct nb_services *services)
+{
+    return services->source != NB_SERVICE_FROM_EXE || services->reads_containers;
+}
+
+/* False, with `groups` left alone, if the process is gone. */
+NB_MUST_CHECK bool nb_services_read(struct nb_services *services, uint32_t pid,
+                                    struct nb_groups *groups);
+
+/* NULL for NB_SERVICE_NONE. */
+static inline const char *nb_services_name(const struct nb_services *services, uint16_t id)
+{
+    return id == NB_SERVICE_NONE ? NULL : nb_strings_at(&services->names, id);
+}
 
 /* The name in a cgroup's path, which it may change; NULL if there is none. */
 const char *nb_service_in(char *path, enum nb_service_source source);

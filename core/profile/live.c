@@ -1,7 +1,5 @@
 #include "profile/live.h"
 
-#include <stdio.h>
-
 #define DECAYING_WEIGHT 256
 
 void nb_live_init(struct nb_live *live, struct nb_arena *arena, uint32_t types,
@@ -46,11 +44,10 @@ void nb_live_add_processes(struct nb_live *live, const struct nb_window *window,
     for (uint32_t i = first; i < window->count; i++) {
         const struct nb_origin *origin = nb_table_at(&window->origins, window->samples[i].origin);
         enum nb_type type = nb_window_type_at(window, i);
-        snprintf(process, sizeof(process), "%s (%u)",
-                 nb_strings_at(&window->strings, origin->process), origin->pid);
+        nb_window_name_process(window, origin, process);
         const struct nb_tally_name path[] = {
             nb_tally_group(NB_LIVE_PROCESSES), nb_tally_group(process),
-            nb_tally_group(nb_strings_at(&window->strings, origin->thread))};
+            nb_tally_group(nb_strings_at(&window->strings, origin->task.names[NB_THREAD_NAME]))};
         uint64_t value = type == NB_TYPE_CPU ? 1 : nb_window_value(window, i);
         nb_tally_add(begin_round(live, type), path, NB_COUNT(path), value * live->weight);
     }

@@ -95,22 +95,30 @@ static void put_nodes(struct packer *packer)
     }
 }
 
+static void put_task(struct packer *packer, const struct nb_task *task)
+{
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
+        put_string(packer, task->names[i]);
+    put(packer, task->pid);
+    put(packer, task->tid);
+}
+
 static void put_samples(struct packer *packer)
 {
     const struct nb_profile *profile = packer->profile;
     const bool has_times = profile->type == NB_TYPE_CPU;
-    struct nb_sample last = {.service = NB_ROOT, .thread = NB_ROOT};
+    struct nb_sample last = {.service = NB_ROOT, .task = NB_ROOT};
     put(packer, profile->count);
     for (uint32_t i = 0; i < profile->count; last = profile->samples[i++]) {
         const struct nb_sample *sample = &profile->samples[i];
-        bool new_origin = sample->service != last.service || sample->thread != last.thread;
+        bool new_origin = sample->service != last.service || sample->task != last.task;
         bool new_stack = new_origin || sample->stack != last.stack;
         uint32_t step_ms = has_times ? sample->time_ms - (new_stack ? 0 : last.time_ms) : 0;
         put(packer, (uint64_t)step_ms << TIME_SHIFT | (new_origin ? NEW_ORIGIN : 0) |
                         (new_stack ? NEW_STACK : 0));
         if (new_origin) {
             put_string(packer, sample->service);
-            put_string(packer, sample->thread);
+            put_task(packer, nb_profile_task(profile, sample->task));
         }
         if (new_stack)
             put(packer, (uint16_t)(sample->stack - last.stack));
@@ -215,6 +223,18 @@ static void take_nodes(const struct unpacker *unpacker)
     }
 }
 
+static uint16_t take_task(const struct unpacker *unpacker)
+{
+    struct nb_task task = {0};
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
+        task.names[i] = take_string(unpacker);
+    task.pid = take(unpacker);
+    task.tid = take(unpacker);
+    return unpacker->in->failed
+               ? NB_TASK_DROPPED
+               : checked(unpacker, nb_table_intern(&unpacker->profile->tasks, &task));
+}
+
 /* Returns where they end. */
 static uint32_t take_samples(const struct unpacker *unpacker, enum nb_type type, bool are_coarse)
 {
@@ -228,7 +248,7 @@ static uint32_t take_samples(const struct unpacker *unpacker, enum nb_type type,
         sample.time_ms = (head & NEW_STACK ? 0 : sample.time_ms) + (uint32_t)(head >> TIME_SHIFT);
         if (head & NEW_ORIGIN) {
             sample.service = take_string(unpacker);
-            sample.thread = take_string(unpacker);
+            sample.task = take_task(unpacker);
         }
         stack = (uint16_t)(stack + (head & NEW_STACK ? take(unpacker) : 0));
         sample.stack = profile->by_node[stack];

@@ -18,6 +18,8 @@ void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_
 {
     *profile = (struct nb_profile){.lexicon = lexicon, .capacity = capacity};
     profile->samples = nb_arena_take(arena, profile->capacity * sizeof(*profile->samples));
+    nb_table_init(&profile->tasks, arena, nb_percent(arena->left, 7), NB_NARROW_LIMIT,
+                  sizeof(struct nb_task), sizeof(struct nb_task));
     profile->by_location = init_table(&profile->locations, arena, nb_percent(arena->left, 38),
                                       sizeof(struct nb_location), 0);
     profile->by_node = init_table(&profile->nodes, arena, arena->left, sizeof(struct nb_node),
@@ -31,6 +33,8 @@ void nb_profile_clear(struct nb_profile *profile)
     profile->is_coarse = false;
     nb_table_clear(&profile->locations);
     nb_table_clear(&profile->nodes);
+    nb_table_clear(&profile->tasks);
+    nb_table_intern(&profile->tasks, &(struct nb_task){.names[NB_THREAD_NAME] = NB_STRING_DROPPED});
     nb_table_intern(
         &profile->locations,
         &(struct nb_location){.function = {NB_STRING_DROPPED, NB_FILE_NONE, NB_FUNCTION_MARK}});
@@ -59,12 +63,11 @@ static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *
 {
     char text[NB_NAME_SIZE];
     uint32_t node = NB_ROOT;
-    if (origin->process != NB_NONE && !window->hides_processes) {
-        snprintf(text, sizeof(text), "%s (%u)", nb_strings_at(&window->strings, origin->process),
-                 origin->pid);
+    if (window->groups_by_process) {
+        nb_window_name_process(window, origin, text);
         node = call_group(profile, node, text);
     }
-    if (origin->cpu != NB_NONE) {
+    if (origin->cpu != NB_ANY_CPU) {
         snprintf(text, sizeof(text), "cpu_%02u", origin->cpu);
         node = call_group(profile, node, text);
     }
@@ -117,6 +120,19 @@ static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uin
     return node;
 }
 
+static uint32_t add_task(struct nb_profile *profile, const struct nb_window *window,
+                         struct nb_task task)
+{
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++) {
+        uint32_t name = nb_strings_intern(&profile->lexicon->strings,
+                                          nb_strings_at(&window->strings, task.names[i]));
+        if (name == NB_NONE)
+            return NB_NONE;
+        task.names[i] = (uint16_t)name;
+    }
+    return nb_table_intern(&profile->tasks, &task);
+}
+
 /* All of a sample but its time and its frames. */
 static bool find_origin(struct nb_profile *profile, struct trail *trail,
                         const struct nb_window *window, uint16_t id)
@@ -124,11 +140,11 @@ static bool find_origin(struct nb_profile *profile, struct trail *trail,
     const struct nb_origin *origin = nb_table_at(&window->origins, id);
     struct nb_strings *strings = &profile->lexicon->strings;
     uint32_t service = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->service));
-    uint32_t thread = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->thread));
+    uint32_t task = add_task(profile, window, origin->task);
     uint32_t node = call_groups(profile, window, origin);
     trail->origin = id;
-    trail->bare = (struct nb_sample){(uint16_t)service, (uint16_t)thread, (uint16_t)node, 1, {0}};
-    return service != NB_NONE && thread != NB_NONE && node != NB_NONE;
+    trail->bare = (struct nb_sample){(uint16_t)service, (uint16_t)task, (uint16_t)node, 1, {0}};
+    return service != NB_NONE && task != NB_NONE && node != NB_NONE;
 }
 
 static bool add_sample(struct nb_profile *profile, struct trail *trail,
@@ -200,7 +216,7 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
 
 static uint64_t identity(const struct nb_sample *sample)
 {
-    return (uint64_t)sample->service << 32 | (uint64_t)sample->stack << 16 | sample->thread;
+    return (uint64_t)sample->service << 32 | (uint64_t)sample->stack << 16 | sample->task;
 }
 
 static int compare_samples(const void *left, const void *right, const void *context)

@@ -28,14 +28,16 @@ struct nb_location {
                         otherwise its function's */
 };
 
-/* In every profile, whether it is used or not. */
+/* In every profile, whether they are used or not. */
 #define NB_LOCATION_DROPPED 0
+#define NB_TASK_DROPPED 0
 
 /* Alike samples whose counts add up to more than 16 bits stay apart, and readers add them up. */
 struct nb_sample {
-    uint16_t service, thread; /* in the lexicon */
-    uint16_t stack;           /* its leaf's node */
-    uint16_t count;           /* 1, unless the profile is coarse */
+    uint16_t service; /* in the lexicon */
+    uint16_t task;
+    uint16_t stack; /* its leaf's node */
+    uint16_t count; /* 1, unless the profile is coarse */
     union {
         uint64_t value;   /* of a total */
         uint32_t time_ms; /* of a CPU sample, after the profile's start */
@@ -49,16 +51,17 @@ struct nb_profile {
     enum nb_type type;    /* any but the CPU's makes it coarse */
     bool is_coarse;       /* the samples' own times are given up, and alike ones are merged */
 
-    /* Sorted by service, stack, thread and time. A service's samples are one partition. */
+    /* Sorted by service, stack, task and time. A service's samples are one partition. */
     struct nb_sample *samples;
     uint32_t count, capacity;
 
+    struct nb_table tasks; /* whose names are in the lexicon */
     struct nb_table locations;
     struct nb_table nodes; /* whose items are locations; a caller comes before its callees */
 
     /* Scratch, for whoever works on the profile. */
     uint16_t *by_location;
-    uint16_t *by_node; /* it also has room for the lexicon's files */
+    uint16_t *by_node; /* it also has room for the tasks, and the lexicon's files */
 };
 
 /* Takes all of the arena, which must have room for `capacity` samples. */
@@ -74,7 +77,7 @@ NB_MUST_CHECK bool nb_profile_build(struct nb_profile *profile, const struct nb_
 /* For after samples were added or changed. In a coarse profile it also merges them. */
 void nb_profile_sort(struct nb_profile *profile);
 
-/* The samples from `first` on that share its service; and also its stack and thread. */
+/* The samples from `first` on that share its service; and also its stack and task. */
 struct nb_run nb_profile_partition(const struct nb_profile *profile, uint32_t first);
 struct nb_run nb_profile_alike(const struct nb_profile *profile, uint32_t first);
 
@@ -103,4 +106,16 @@ static inline const struct nb_location *nb_profile_location(const struct nb_prof
 static inline const struct nb_node *nb_profile_node(const struct nb_profile *profile, uint32_t id)
 {
     return nb_table_at(&profile->nodes, id);
+}
+
+static inline const struct nb_task *nb_profile_task(const struct nb_profile *profile, uint32_t id)
+{
+    return nb_table_at(&profile->tasks, id);
+}
+
+static inline const char *nb_profile_thread_name(const struct nb_profile *profile,
+                                                 const struct nb_sample *sample)
+{
+    return nb_lexicon_string(profile->lexicon,
+                             nb_profile_task(profile, sample->task)->names[NB_THREAD_NAME]);
 }

@@ -117,6 +117,22 @@ bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least)
     return true;
 }
 
+void nb_profile_keep_attributes(struct nb_profile *profile, uint32_t attributes)
+{
+    uint16_t *moved = profile->by_node;
+    const uint32_t count = profile->tasks.count;
+    nb_table_clear(&profile->tasks);
+    for (uint32_t id = 0; id < count; id++) {
+        struct nb_task task = nb_task_keep(*nb_profile_task(profile, id), attributes);
+        moved[id] = (uint16_t)nb_table_intern(&profile->tasks, &task);
+    }
+    if (profile->tasks.count == count)
+        return;
+    for (uint32_t i = 0; i < profile->count; i++)
+        profile->samples[i].task = moved[profile->samples[i].task];
+    nb_profile_sort(profile);
+}
+
 void nb_profile_drop_addresses(struct nb_profile *profile)
 {
     struct nb_lexicon *lexicon = profile->lexicon;

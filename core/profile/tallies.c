@@ -65,7 +65,7 @@ static size_t path_of(struct nb_tally *tally, const struct nb_profile *profile,
     for (size_t n = NB_MIN(count, NB_FRAME_LIMIT - 2); n > 0; n--) { /* a store may hold anything */
         struct nb_function function = nb_profile_location(profile, locations[n - 1])->function;
         if (function.kind != NB_FUNCTION_GROUP && !has_thread) {
-            path[depth++] = nb_tally_group(nb_lexicon_string(lexicon, sample->thread));
+            path[depth++] = nb_tally_group(nb_profile_thread_name(profile, sample));
             has_thread = true;
         }
         path[depth++] =

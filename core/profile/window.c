@@ -1,5 +1,7 @@
 #include "profile/window.h"
 
+#include <stdio.h>
+
 /* Pyroscope takes no more in one profile. */
 #define SAMPLE_LIMIT 16000
 
@@ -15,7 +17,7 @@ void nb_window_init(struct nb_window *window, struct nb_arena *arena)
     window->gauge.capacity =
         nb_arena_fit(nb_percent(size, 20), sizeof(*window->samples), SAMPLE_LIMIT);
     window->samples = nb_arena_take(arena, window->gauge.capacity * sizeof(*window->samples));
-    nb_table_init(&window->origins, arena, nb_percent(size, 5), NB_NARROW_LIMIT,
+    nb_table_init(&window->origins, arena, nb_percent(size, 6), NB_NARROW_LIMIT,
                   sizeof(struct nb_origin), sizeof(struct nb_origin));
     nb_strings_init(&window->strings, arena, nb_percent(size, 4), NB_NARROW_LIMIT, 14);
     nb_table_init(&window->nodes, arena, nb_percent(size, 32), NB_NARROW_LIMIT,
@@ -57,6 +59,7 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns)
     nb_table_clear(&window->nodes);
     nb_table_clear(&window->origins);
     nb_strings_clear(&window->strings);
+    nb_strings_intern(&window->strings, "");
 
     struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
     intern_stack(window, &dropped, 1); /* becomes NB_DROPPED_STACK */
@@ -71,24 +74,27 @@ static uint32_t string_id(struct nb_window *window, const char *text, bool may_a
 static uint32_t origin_id(struct nb_window *window, const struct nb_observation *sample,
                           bool may_add)
 {
-    uint32_t service = string_id(window, sample->service, may_add);
-    uint32_t thread = string_id(window, sample->thread, may_add);
-    uint32_t process = sample->process ? string_id(window, sample->process, may_add) : NB_NONE;
-    if (service == NB_NONE || thread == NB_NONE || (sample->process && process == NB_NONE))
+    const uint32_t service = string_id(window, sample->service, may_add);
+    struct nb_origin origin = {
+        {.pid = sample->pid, .tid = sample->tid}, (uint16_t)service, sample->cpu};
+    bool has_names = service != NB_NONE;
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++) {
+        uint32_t name = sample->names[i] ? string_id(window, sample->names[i], may_add) : 0;
+        origin.task.names[i] = (uint16_t)name;
+        has_names &= name != NB_NONE;
+    }
+    if (!has_names)
         return NB_NONE;
-    struct nb_origin origin = {(uint16_t)service, (uint16_t)thread,
-                               sample->process ? sample->pid : NB_NONE, sample->cpu, process};
     return may_add ? nb_table_intern(&window->origins, &origin)
                    : nb_table_find(&window->origins, &origin);
 }
 
 uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_observation *sample)
 {
-    const char *dropped = nb_frame_mark_name(NB_FRAME_DROPPED);
     const struct nb_observation anonymous = {.service = sample->service,
-                                             .thread = dropped,
-                                             .process = sample->process ? dropped : NULL,
-                                             .cpu = NB_NONE};
+                                             .names[NB_THREAD_NAME] =
+                                                 nb_frame_mark_name(NB_FRAME_DROPPED),
+                                             .cpu = NB_ANY_CPU};
     return (uint16_t)origin_id(window, &anonymous, true);
 }
 
@@ -148,14 +154,14 @@ struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *
     const struct nb_origin *origin = nb_table_at(&from->origins, spot.origin);
     struct nb_observation sample = {
         .service = nb_strings_at(&from->strings, origin->service),
-        .thread = nb_strings_at(&from->strings, origin->thread),
-        .process =
-            origin->process == NB_NONE ? NULL : nb_strings_at(&from->strings, origin->process),
-        .pid = origin->pid,
+        .pid = origin->task.pid,
+        .tid = origin->task.tid,
         .cpu = origin->cpu,
         .frames = frames,
         .frame_count = nb_nodes_path(&from->nodes, spot.stack, ids),
     };
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
+        sample.names[i] = nb_strings_at(&from->strings, origin->task.names[i]);
     for (size_t i = 0; i < sample.frame_count; i++)
         frames[i] = *(const struct nb_frame *)nb_table_at(&from->frames, ids[i]);
     return nb_window_place(window, &sample);
@@ -201,6 +207,16 @@ enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index)
 }
 
 /* ---- Reading ---- */
+
+/* A kernel thread has no executable, and neither has a process that was out of reach. */
+void nb_window_name_process(const struct nb_window *window, const struct nb_origin *origin,
+                            char name[NB_NAME_SIZE])
+{
+    const uint16_t *names = origin->task.names;
+    const uint16_t program = names[names[NB_EXECUTABLE_NAME] ? NB_EXECUTABLE_NAME : NB_THREAD_NAME];
+    snprintf(name, NB_NAME_SIZE, "%s (%u)", nb_strings_at(&window->strings, program),
+             origin->task.pid);
+}
 
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction)
 {

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/table.h"
 #include "profile/frame.h"
+#include "profile/task.h"
 #include "profile/type.h"
 
 /* "None", among 16-bit ids. */
@@ -16,11 +17,13 @@ struct nb_node {
     uint16_t item;   /* a window's frame, or a profile's location */
 };
 
+#define NB_ANY_CPU UINT16_MAX
+
 /* Where a sample came from. */
 struct nb_origin {
-    uint16_t service, thread; /* in the window's strings */
-    uint32_t pid, cpu;        /* NB_NONE unless stacks are grouped by them */
-    uint32_t process;         /* its name, in the strings; NB_NONE likewise */
+    struct nb_task task; /* its names are in the window's strings, as is the service */
+    uint16_t service;
+    uint16_t cpu; /* NB_ANY_CPU unless stacks are grouped by CPU */
 };
 
 /* A stack and its origin, which is NB_ROOT if there was no room for it. */
@@ -56,7 +59,7 @@ struct nb_window {
     uint32_t wide_count;            /* totals whose value has a slot of its own */
     uint32_t totals[NB_TYPE_COUNT]; /* how many, by type */
     unsigned reserved_percent;      /* for them */
-    bool hides_processes;           /* its origins have them, but stacks are not grouped by them */
+    bool groups_by_process;
     size_t size;
     struct nb_gauge gauge;
     struct nb_table frames, nodes, origins;
@@ -68,9 +71,10 @@ struct nb_window {
 /* A sample on its way in. */
 struct nb_observation {
     uint64_t time_ns;
-    const char *service, *thread; /* as text */
-    const char *process;          /* NULL unless stacks are grouped by process */
-    uint32_t pid, cpu;
+    const char *service;
+    const char *names[NB_TASK_NAME_COUNT]; /* the task's, as text; NULL if unknown */
+    uint32_t pid, tid;
+    uint16_t cpu;
     const struct nb_frame *frames; /* leaf first; at least one */
     size_t frame_count;
 };
@@ -104,6 +108,10 @@ NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type ty
 
 /* The value of the total at `index`. */
 uint64_t nb_window_value(const struct nb_window *window, uint32_t index);
+
+/* Stores "program (pid)", for the origin's process. */
+void nb_window_name_process(const struct nb_window *window, const struct nb_origin *origin,
+                            char name[NB_NAME_SIZE]);
 
 struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type);
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);

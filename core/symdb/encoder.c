@@ -39,17 +39,19 @@ static uint32_t mark_symbols(struct nb_profile *profile, struct nb_run run)
 {
     uint32_t nodes = 0;
     uint32_t locations = 0;
-    uint32_t threads = 1;
+    uint32_t tasks = 1;
     nb_profile_mark_used(profile, run);
     for (uint32_t id = 0; id < profile->nodes.count; id++)
         nodes += profile->by_node[id];
     for (uint32_t id = 0; id < profile->locations.count; id++)
         locations += profile->by_location[id];
     for (uint32_t i = run.first + 1; i < run.first + run.count; i++)
-        threads += profile->samples[i].thread != profile->samples[i - 1].thread;
+        tasks += profile->samples[i].task != profile->samples[i - 1].task;
+    tasks = NB_MIN(tasks, profile->tasks.count);
     uint32_t files = NB_MIN(locations, profile->lexicon->files.count);
-    uint32_t strings = NB_MIN(locations + 3 * files + threads, profile->lexicon->strings.count);
-    return nodes + 2 * locations + files + strings;
+    uint32_t strings =
+        NB_MIN(locations + 3 * files + NB_TASK_NAME_COUNT * tasks, profile->lexicon->strings.count);
+    return nodes + 2 * locations + files + tasks + strings;
 }
 
 /* Each kind ends in a record that is not full; the others hold 31 of the longest names or more. */
@@ -151,14 +153,45 @@ static uint16_t intern_location(struct job *job, const struct nb_location *locat
     return last == NB_HOLDS_LOCATIONS ? intern(job, &symbol) : id;
 }
 
+/* Whether any task of the partition has more than its thread's name. */
+static bool has_tasks(const struct nb_profile *profile, struct nb_run run)
+{
+    for (uint32_t i = run.first; i < run.first + run.count; i++) {
+        const struct nb_task *task = nb_profile_task(profile, profile->samples[i].task);
+        for (enum nb_attribute it = NB_THREAD_NAME + 1; it < NB_ATTRIBUTE_COUNT; it++) {
+            if (nb_task_attribute(task, it) != 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Interns a sample's task, or only its strings. Returns the task, or else its thread's name. */
+static uint16_t intern_task(struct job *job, uint32_t sample, enum nb_record_kind last)
+{
+    const struct nb_task *task = nb_profile_task(job->profile, job->profile->samples[sample].task);
+    struct nb_stored_symbol symbol = {NB_HOLDS_TASKS, .numbers = {task->pid, task->tid}};
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
+        symbol.references[i] = intern_string(job, task->names[i]);
+    return last == NB_HOLDS_TASKS && job->record.has_tasks ? intern(job, &symbol)
+                                                           : symbol.references[NB_THREAD_NAME];
+}
+
+static void put_tasks(struct job *job, enum nb_record_kind last)
+{
+    const struct nb_sample *samples = job->profile->samples;
+    for (uint32_t i = job->run.first; i < job->run.first + job->run.count; i++) {
+        if (i == job->run.first || samples[i].task != samples[i - 1].task)
+            intern_task(job, i, last);
+    }
+}
+
 /* Turns the marks in the profile's scratch into symbols' ids. */
 static void put_symbols(struct job *job)
 {
     struct nb_profile *profile = job->profile;
-    for (uint32_t i = job->run.first; i < job->run.first + job->run.count; i++) {
-        if (i == job->run.first || profile->samples[i].thread != profile->samples[i - 1].thread)
-            intern_string(job, profile->samples[i].thread);
-    }
+    if (!job->is_rehearsal)
+        put_tasks(job, NB_HOLDS_STRINGS);
     for (enum nb_record_kind kind = job->is_rehearsal ? NB_HOLDS_LOCATIONS : NB_HOLDS_STRINGS;
          kind <= NB_HOLDS_LOCATIONS; kind++) {
         for (uint32_t id = 0; id < profile->locations.count; id++) {
@@ -177,6 +210,7 @@ static void put_symbols(struct job *job)
             job, &(struct nb_stored_symbol){
                      NB_HOLDS_NODES, .references = {caller, profile->by_location[node->item]}});
     }
+    put_tasks(job, NB_HOLDS_TASKS);
 }
 
 /* ---- Generations ---- */
@@ -229,7 +263,7 @@ static void put_samples(struct job *job)
     for (uint32_t i = job->run.first; i < job->run.first + job->run.count;) {
         struct nb_run alike = nb_profile_alike(profile, i);
         nb_samples_put(&coder, profile, alike, profile->by_node[profile->samples[i].stack],
-                       intern_string(job, profile->samples[i].thread), &job->pen);
+                       intern_task(job, i, NB_HOLDS_TASKS), &job->pen);
         i += alike.count;
     }
     job->record.kind = NB_HOLDS_SAMPLES;
@@ -251,6 +285,7 @@ void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint
         job.record = (struct nb_record){.key = encoder->key_of(service, profile->type),
                                         .type = profile->type,
                                         .batch = batch,
+                                        .has_tasks = has_tasks(profile, run),
                                         .start_ms = profile->start_ns / NB_NS_PER_MS,
                                         .duration_ms = profile->duration_ms};
         memcpy(job.record.service, service, strnlen(service, NB_NAME_SIZE - 1));

@@ -149,6 +149,18 @@ static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbo
     return checked(loader, nb_table_intern(&profile->nodes, &node));
 }
 
+static uint16_t load_task(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+{
+    struct nb_task task = {.pid = (uint32_t)symbol->numbers[0],
+                           .tid = (uint32_t)symbol->numbers[1]};
+    for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++) {
+        task.names[i] = string_of(loader, symbol->references[i]);
+        if (task.names[i] == MISSING)
+            return MISSING;
+    }
+    return checked(loader, nb_table_intern(&loader->profile->tasks, &task));
+}
+
 static uint16_t load(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
     switch (symbol->kind) {
@@ -160,6 +172,8 @@ static uint16_t load(struct nb_loader *loader, const struct nb_stored_symbol *sy
         return load_function(loader, symbol);
     case NB_HOLDS_LOCATIONS:
         return load_location(loader, symbol);
+    case NB_HOLDS_TASKS:
+        return load_task(loader, symbol);
     default:
         return load_node(loader, symbol);
     }
@@ -248,7 +262,7 @@ void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *sa
     for (struct nb_sample sample; nb_samples_take(&coder, samples, &payload, &sample);) {
         if (lies_between(samples, &sample, from_ms, to_ms)) {
             want(loader, sample.stack);
-            want(loader, sample.thread);
+            want(loader, sample.task);
         }
     }
     load_chain(loader, *samples, false);
@@ -262,15 +276,19 @@ void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *sa
 
 /* ---- Samples ---- */
 
-static void add_sample(struct nb_loader *loader, struct nb_sample sample)
+static void add_sample(struct nb_loader *loader, const struct nb_record *record,
+                       struct nb_sample sample)
 {
     struct nb_profile *profile = loader->profile;
     if (loader->usage)
-        loader->usage->is_used[sample.stack] = loader->usage->is_used[sample.thread] = true;
+        loader->usage->is_used[sample.stack] = loader->usage->is_used[sample.task] = true;
     uint16_t stack = id_of(loader, sample.stack, profile->nodes.count);
-    uint16_t thread = string_of(loader, sample.thread);
+    uint16_t task = record->has_tasks
+                        ? id_of(loader, sample.task, profile->tasks.count)
+                        : load_task(loader, &(struct nb_stored_symbol){.references[NB_THREAD_NAME] =
+                                                                           sample.task});
     sample.stack = stack == MISSING ? DROPPED_NODE : stack;
-    sample.thread = thread == MISSING ? NB_STRING_DROPPED : thread;
+    sample.task = task == MISSING ? NB_TASK_DROPPED : task;
     if (profile->count < profile->capacity) {
         profile->samples[profile->count++] = sample;
     } else {
@@ -294,7 +312,7 @@ void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *re
     for (struct nb_sample sample; nb_samples_take(&coder, record, &payload, &sample);) {
         sample.service = service == MISSING ? NB_STRING_DROPPED : service;
         if (lies_between(record, &sample, from_ms, to_ms))
-            add_sample(loader, sample);
+            add_sample(loader, record, sample);
     }
     nb_reader_judge(loader->reader, record, &payload);
 }

@@ -4,7 +4,7 @@
 #include "profile/label.h"
 #include "symdb/record.h"
 
-#define NB_STORED_LABEL_LIMIT 28
+#define NB_STORED_LABEL_LIMIT 29
 #define NB_STORED_LABEL_BYTES (3 * NB_KIB) /* with their terminators */
 
 /* The wall clock, as a boot knew it. */

@@ -46,8 +46,8 @@ static void put_partition_fields(struct nb_pen *pen, const struct nb_record *rec
     nb_pen_uleb(pen, record->start_ms);
     nb_pen_uleb(pen, record->duration_ms);
     nb_pen_text(pen, record->service);
-    if (record->lacks_snapshots)
-        nb_pen_uleb(pen, true);
+    if (record->lacks_snapshots || record->has_tasks)
+        nb_pen_uleb(pen, record->lacks_snapshots | record->has_tasks << 1);
 }
 
 static void put_spending(struct nb_pen *pen, struct nb_spending spending)
@@ -123,7 +123,9 @@ static void take_partition_fields(struct nb_cursor *cursor, struct nb_record *re
     record->duration_ms = nb_take_number(cursor, UINT32_MAX);
     const char *service = nb_take_text(cursor);
     memcpy(record->service, service, strlen(service) + 1);
-    record->lacks_snapshots = nb_cursor_left(cursor) > 0 && nb_take_number(cursor, 1);
+    const uint32_t flags = nb_cursor_left(cursor) > 0 ? nb_take_number(cursor, 3) : 0;
+    record->lacks_snapshots = flags & 1;
+    record->has_tasks = flags & 2;
     cursor->failed |= record->start_ms > LATEST_MS || record->duration_ms == 0;
 }
 

@@ -34,6 +34,7 @@ enum nb_record_kind {
     NB_HOLDS_FUNCTIONS,
     NB_HOLDS_LOCATIONS,
     NB_HOLDS_NODES,
+    NB_HOLDS_TASKS,
     NB_RECORD_KIND_COUNT,
 };
 
@@ -63,6 +64,7 @@ struct nb_record {
     uint32_t duration_ms;
     char service[NB_NAME_SIZE];
     bool lacks_snapshots; /* its window was closed early, and does not say what was in use */
+    bool has_tasks; /* its samples refer to tasks, and not to the strings that name their threads */
 
     struct nb_spending spending; /* beside a backlog */
 

@@ -46,8 +46,7 @@ size_t nb_samples_bound(const struct nb_profile *profile, struct nb_run partitio
     for (uint32_t i = partition.first; i < partition.first + partition.count;) {
         struct nb_run alike = nb_profile_alike(profile, i);
         const struct nb_sample *first = &profile->samples[i];
-        size +=
-            NAMING_SIZE / (last && last->thread == first->thread ? 2 : 1) + size_of(alike.count);
+        size += NAMING_SIZE / (last && last->task == first->task ? 2 : 1) + size_of(alike.count);
         for (; i < alike.first + alike.count; last = &profile->samples[i++]) {
             const struct nb_sample *it = &profile->samples[i];
             size += profile->is_coarse ? size_of(it->count) + size_of(it->value)
@@ -76,7 +75,7 @@ bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *rec
     if (coder->left == 0)
         take_run(coder, cursor);
     coder->left--;
-    *sample = (struct nb_sample){.thread = coder->thread, .stack = coder->stack, .count = 1};
+    *sample = (struct nb_sample){.task = coder->thread, .stack = coder->stack, .count = 1};
     if (record->type == NB_TYPE_CPU) {
         coder->time_ms += nb_take_number(cursor, record->duration_ms - 1 - coder->time_ms);
         sample->time_ms = coder->time_ms;

@@ -1,7 +1,7 @@
 #include "symdb/scan.h"
 
 /* The full size holds any generation, even one that is all locations; the small, a usual one. */
-#define FULL_PROFILE_MEMORY (3264 * NB_KIB)
+#define FULL_PROFILE_MEMORY (3488 * NB_KIB)
 #define SMALL_PROFILE_MEMORY (464 * NB_KIB)
 #define SMALL_CAPACITY 24576
 #define SERVICE_LIMIT 4096

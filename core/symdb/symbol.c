@@ -2,6 +2,8 @@
  * node's caller is the node before it, and anything else is the first not yet referred to. */
 #include "symdb/symbol.h"
 
+#include "profile/task.h"
+
 static const struct {
     uint8_t references, numbers;
 } shapes[NB_RECORD_KIND_COUNT] = {
@@ -9,6 +11,7 @@ static const struct {
     [NB_HOLDS_FUNCTIONS] = {2, 1},
     [NB_HOLDS_LOCATIONS] = {1, 1},
     [NB_HOLDS_NODES] = {2, 0},
+    [NB_HOLDS_TASKS] = {NB_TASK_NAME_COUNT, 2},
 };
 
 static bool is_caller(uint16_t kind, size_t index)

@@ -11,6 +11,7 @@
  * function   name, mapping                  nb_function_kind
  * location   function                       offset from the mapping's start
  * node       caller, location
+ * task       thread, executable, container  pid, tid
  *
  * A reference to 0 is to the empty string, no mapping, or no caller. */
 struct nb_stored_symbol {

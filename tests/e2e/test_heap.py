@@ -115,8 +115,8 @@ def test_a_running_process_has_a_snapshot_in_each_window(agent, programs, spawn,
 
 
 def test_early_flushes_send_no_snapshot_and_forget_no_process(agent, programs, receiver, store):
-    allocs, graph = programs.build("allocs.c"), programs.build("graph.c")
-    script = f"{allocs} burst 5; timeout 3 {graph}; exec {allocs} burst 2"
+    allocs, worker = programs.build("allocs.c"), programs.worker("work")
+    script = f"{allocs} burst 5; {worker} 3000; exec {allocs} burst 2"
     options = ["--heap", "--on-cpu", "-f", 1999, "--flush-interval", "1h", "--store", store.path]
     run = agent.run(*options, "--otlp-endpoint", receiver.address, "--", "sh", "-c", script)
     assert run.stats["early_flushes"] > 0

@@ -39,3 +39,8 @@ def own_cgroup():
         yield path
     finally:
         remove(path)
+
+
+def inside(group):
+    """A prefix that runs a command in the group."""
+    return ["sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "-"]

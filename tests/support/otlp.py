@@ -11,10 +11,10 @@ MEASURES = {  # by sample type: its unit, and the period's type and unit
     "samples": ["count", "cpu", "nanoseconds"],
     "off_cpu": ["nanoseconds", "", ""],
     "events": ["count", "events", "count"],
-    "alloc_objects": ["count", "space", "bytes"],
-    "alloc_space": ["bytes", "space", "bytes"],
-    "inuse_objects": ["count", "space", "bytes"],
-    "inuse_space": ["bytes", "space", "bytes"],
+    "alloc_objects": ["count", "memory", "bytes"],
+    "alloc_space": ["bytes", "memory", "bytes"],
+    "inuse_objects": ["count", "memory", "bytes"],
+    "inuse_space": ["bytes", "memory", "bytes"],
 }
 
 
@@ -35,11 +35,15 @@ class Sample:
     time_ns: int
     kind: str = "cpu"
     value: int = 1
+    attributes: dict = None
 
 
 def attributes_of(dictionary, indices):
     entries = [dictionary.attribute_table[index] for index in indices]
-    return {dictionary.string_table[e.key_strindex]: e.value.string_value for e in entries}
+    return {
+        dictionary.string_table[e.key_strindex]: e.value.string_value or e.value.int_value
+        for e in entries
+    }
 
 
 def profiles_of(request):
@@ -83,14 +87,15 @@ def samples_of(request):
         kind = dictionary.string_table[profile.sample_type.type_strindex]
         for sample in profile.samples:
             stack = dictionary.stack_table[sample.stack_index].location_indices[::-1]
-            thread = attributes_of(dictionary, sample.attribute_indices)["thread.name"]
+            attributes = attributes_of(dictionary, sample.attribute_indices)
+            thread = attributes.get("thread.name")
             frames, kinds = tuple(names[i] for i in stack), tuple(types[i] for i in stack)
             if kind != "samples":
                 (time_ns,), (value,) = sample.timestamps_unix_nano, sample.values
-                yield Sample(labels, thread, frames, kinds, time_ns, kind, value)
+                yield Sample(labels, thread, frames, kinds, time_ns, kind, value, attributes)
                 continue
             for time_ns in list(sample.timestamps_unix_nano) * (sum(sample.values) or 1):
-                yield Sample(labels, thread, frames, kinds, time_ns)
+                yield Sample(labels, thread, frames, kinds, time_ns, attributes=attributes)
 
 
 def stacks_of(samples):

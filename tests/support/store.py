@@ -11,7 +11,8 @@ from support.agent import NANOBEE, Stacks
 
 TYPES = ["cpu", "off_cpu", "events", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
 PROVENANCE, BACKLOG, DIRECTORY, SAMPLES, STRINGS, MAPPINGS, FUNCTIONS, LOCATIONS, NODES = range(9)
-SHAPES = {MAPPINGS: (3, 3), FUNCTIONS: (2, 1), LOCATIONS: (1, 1), NODES: (2, 0)}
+TASKS = 9
+SHAPES = {MAPPINGS: (3, 3), FUNCTIONS: (2, 1), LOCATIONS: (1, 1), NODES: (2, 0), TASKS: (3, 2)}
 
 
 class Store:
@@ -94,6 +95,7 @@ def records_of(path):
         if it.kind == SAMPLES:
             _, it.type, it.batch, it.start_ms, it.duration_ms = fields.numbers(5)
             it.service = fields.text()
+            it.has_tasks = bool(fields) and fields.number() & 2
             assert it.key == (zlib.crc32(it.service.encode()) * 4 + min(it.type, 3)) % 2**32
         elif it.kind > SAMPLES:
             it.first = fields.number()
@@ -132,7 +134,8 @@ def read_samples(record, symbols, stacks):
         thread = payload.number() if has_thread else thread
         count = payload.number() + 1
         numbers = payload.numbers(count * (2 if record.type else 1))
-        path = (symbols[thread], *reversed(list(frames_of(stack, symbols))))
+        name = symbols[symbols[thread][1] if record.has_tasks else thread]
+        path = (name, *reversed(list(frames_of(stack, symbols))))
         stacks[path] += sum(numbers[1::2]) if record.type else count
 
 

@@ -20,8 +20,9 @@ static void start(void)
         nb_window_init(&windows[i], &half);
     }
     assert_true(nb_reporter_init(&reporter));
-    nb_sinks_init(&reporter.sinks, &region,
-                  &(struct nb_sinks_setup){&config, &plan, &windows[0], {0}, &reporter.interlude, &heap});
+    nb_sinks_init(
+        &reporter.sinks, &region,
+        &(struct nb_sinks_setup){&config, &plan, &windows[0], {0}, &reporter.interlude, &heap});
     assert_true(nb_sinks_open(&reporter.sinks, &error) && nb_reporter_start(&reporter, 0));
 }
 
@@ -31,8 +32,11 @@ static uint32_t add_samples(struct nb_window *window)
     for (uint32_t i = 0; i < count; i++) {
         const struct nb_frame frames[] = {nb_frame_mark(NB_FRAME_ANONYMOUS + pick(2)),
                                           nb_frame_mark(NB_FRAME_ANONYMOUS + pick(3))};
-        const struct nb_observation sample = {.service = "service", .thread = pick(2) ? "a" : "b",
-                                              .cpu = NB_NONE, .frames = frames, .frame_count = 2};
+        const struct nb_observation sample = {.service = "service",
+                                              .names = {pick(2) ? "a" : "b"},
+                                              .cpu = NB_ANY_CPU,
+                                              .frames = frames,
+                                              .frame_count = 2};
         assert_int_equal(nb_window_add(window, nb_window_place(window, &sample), nb_clock_now_ns()),
                          NB_WINDOW_KEPT);
     }

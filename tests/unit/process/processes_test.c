@@ -27,7 +27,7 @@ static void init(struct nb_processes *table, size_t size)
     struct nb_arena arena = test_arena(size);
     pending = NULL;
     nb_processes_init(table, &arena, 1000, NB_FOLLOW_MEMBERS, (struct nb_members){everyone, NULL},
-                      NB_SERVICE_FROM_EXE, (struct nb_unread_changes){each_pending, NULL});
+                      (struct nb_services){0}, (struct nb_unread_changes){each_pending, NULL});
 }
 
 struct page {

@@ -18,7 +18,7 @@ static uint32_t open_at(uint64_t leaf, enum nb_type type)
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 0x1000}};
     return nb_ledger_open(
-        &ledger, &(struct nb_observation){0, "a", "main", NULL, 1, NB_NONE, frames, 2}, type);
+        &ledger, &(struct nb_observation){0, "a", {"main"}, 0, 0, NB_ANY_CPU, frames, 2}, type);
 }
 
 static void close_window(void)
@@ -94,7 +94,7 @@ TEST(more_threads_than_there_is_room_for_lose_their_names_but_no_value)
             char thread[16];
             const struct nb_frame frame = {.address = 0x1000 + n % stack_counts[i]};
             snprintf(thread, sizeof(thread), "thread-%u", n / stack_counts[i]);
-            const struct nb_observation stack = {0, "a", thread, NULL, 1, NB_NONE, &frame, 1};
+            const struct nb_observation stack = {0, "a", {thread}, 0, 0, NB_ANY_CPU, &frame, 1};
             nb_ledger_add(&ledger, nb_ledger_open(&ledger, &stack, NB_TYPE_EVENTS), NB_TYPE_EVENTS,
                           2);
         }
@@ -112,7 +112,7 @@ TEST(threads_that_share_a_few_stacks_keep_the_stacks)
         char thread[16];
         const struct nb_frame frame = {.address = 0x1000 + n % 5};
         snprintf(thread, sizeof(thread), "thread-%u", n / 5);
-        const struct nb_observation stack = {0, "a", thread, NULL, 1, NB_NONE, &frame, 1};
+        const struct nb_observation stack = {0, "a", {thread}, 0, 0, NB_ANY_CPU, &frame, 1};
         nb_ledger_add(&ledger, nb_ledger_open(&ledger, &stack, NB_TYPE_EVENTS), NB_TYPE_EVENTS, 1);
     }
     close_window();

@@ -48,10 +48,10 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
                                                      pick(1 + pick(n + 1 < depth ? FUNCTIONS : 2))};
         struct nb_observation sample = {(start_ms + 3 * i) * NB_NS_PER_MS,
                                         pick(4) ? "a" : "b",
-                                        pick(4) ? "main" : "worker",
-                                        NULL,
+                                        {pick(4) ? "main" : "worker", pick(8) ? NULL : "app"},
                                         1,
-                                        NB_NONE,
+                                        pick(8) == 0,
+                                        NB_ANY_CPU,
                                         frames,
                                         depth};
         assert_int_equal(nb_window_add(window, nb_window_place(window, &sample), sample.time_ns),
@@ -64,14 +64,17 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
     assert_true(nb_profile_build(&bench->profile, window, (struct nb_run){0, count}, named));
 }
 
-/* From the root, as "service;thread;frame;frame". */
+/* From the root, as "service;task;frame;frame". */
 static inline const char *path_of(const struct nb_profile *profile, const struct nb_sample *sample)
 {
     static char text[512];
     uint16_t ids[NB_FRAME_LIMIT];
     const struct nb_lexicon *lexicon = profile->lexicon;
-    int used = sprintf(text, "%s;%s", nb_lexicon_string(lexicon, sample->service),
-                       nb_lexicon_string(lexicon, sample->thread));
+    const struct nb_task *task = nb_profile_task(profile, sample->task);
+    int used =
+        sprintf(text, "%s;%s/%s/%u/%u", nb_lexicon_string(lexicon, sample->service),
+                nb_profile_thread_name(profile, sample),
+                nb_lexicon_string(lexicon, task->names[NB_EXECUTABLE_NAME]), task->pid, task->tid);
     for (size_t n = nb_nodes_path(&profile->nodes, sample->stack, ids); n > 0; n--) {
         const struct nb_location *location = nb_profile_location(profile, ids[n - 1]);
         const struct nb_code_file *file = nb_lexicon_file(lexicon, location->function.file);

@@ -14,7 +14,7 @@ static enum nb_window_result add(struct nb_window *window, const char *service, 
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 1}};
     struct nb_observation sample = {
-        NB_NS_PER_S + time_ms * NB_NS_PER_MS, service, "thread", NULL, 1, NB_NONE, frames, 2};
+        NB_NS_PER_S + time_ms * NB_NS_PER_MS, service, {"thread"}, 0, 0, NB_ANY_CPU, frames, 2};
     return nb_window_add(window, nb_window_place(window, &sample), sample.time_ns);
 }
 
