@@ -44,11 +44,13 @@ _nanobee() {
   --otlp-service-name) compopt +o default 2>/dev/null; return 0 ;;
   --service-from) words='exe unit container' ;;
   --label) compopt +o default 2>/dev/null; return 0 ;;
+  --otlp-attributes) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-protocol) words='grpc http/protobuf' ;;
   --otlp-compression) words='gzip zstd none' ;;
   --otlp-version) words='1.9 1.10 1.11' ;;
   --otlp-frames) words='names addresses' ;;
   --otlp-mappings) words='segments whole' ;;
+  --otlp-heap-period-type) words='memory space' ;;
   --otlp-header) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-header-file) return ;;
   --tls-ca) return ;;
@@ -71,11 +73,11 @@ _nanobee() {
   if [[ -z $words && ($word == -* || $COMP_CWORD == 1) ]]; then
     case ${COMP_WORDS[1]} in
     check | id) words=--help ;;
-    query) words=' --memory --output --top --store --service --type --from --to --boot --stats --otlp-endpoint --label --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --debug-dir --help' ;;
+    query) words=' --memory --output --top --store --service --type --from --to --boot --stats --otlp-endpoint --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --debug-dir --help' ;;
     store) words=' --store --help' ;;
     diff) words=' --memory --output --top --store --service --type --fail-above --debug-dir --help' ;;
     symbfile) words=' --output --debug-dir --help' ;;
-    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --otlp-endpoint --otlp-service-name --service-from --label --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --help --version' ;;
+    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --help --version' ;;
     esac
     ((COMP_CWORD > 1)) || words+=' query store diff check id symbfile'
   fi
