@@ -132,7 +132,8 @@ static bool take_sample(struct nb_sampler *sampler, struct nb_feed *feed, struct
     }
     nb_gauge_note(&sampler->sample_gauge,
                   NB_MIN(nb_ring_unread_bytes(&feed->ring), feed->ring.size));
-    sampler->sample_bytes += feed->next.size;
+    feed->bytes_read += feed->next.size;
+    sampler->sample_bytes = NB_MAX(sampler->sample_bytes, feed->bytes_read);
     nb_ring_consume(&feed->ring, feed->next.size);
     return true;
 }

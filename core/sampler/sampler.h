@@ -50,7 +50,7 @@ struct nb_sampler {
 
     uint64_t blind_until_ns;
     uint64_t ticks_read;              /* that were passed to the handler, each by its weight */
-    uint64_t sample_bytes;            /* read from the sample rings */
+    uint64_t sample_bytes;            /* the most that one sample ring has carried */
     uint64_t ring_resets;             /* after an impossible record */
     uint64_t throttles, throttled_ns; /* of all the clocks, by the kernel */
     struct nb_gauge sample_gauge, change_gauge; /* of the fullest ring, in bytes */

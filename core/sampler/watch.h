@@ -26,8 +26,9 @@ struct nb_feed {
     uint32_t cpu;
     bool has_pages; /* the last record was one */
     struct perf_event_header next;
-    uint64_t next_ns;            /* NB_NEVER if the ring is empty */
-    uint32_t in_hand;            /* the size of the record that a handler is looking at */
+    uint64_t next_ns; /* NB_NEVER if the ring is empty */
+    uint32_t in_hand; /* the size of the record that a handler is looking at */
+    uint64_t bytes_read;
     uint64_t throttled_since_ns; /* 0 while the CPU's clock runs freely */
 };
 

@@ -98,3 +98,17 @@ def test_what_was_stored_in_1970_is_replayed_with_its_true_time(guest):
     (stepped,), (start, end) = guest.uptimes("back.step"), guest.uptimes("early.span")
     times = [sample.time_ns / 1e9 - 1790000000 + stepped for sample in found]
     assert start - 0.5 < min(times) and max(times) < end + 0.5
+
+
+def test_a_clock_at_the_build_date_is_not_believed_and_times_are_right_past_2038(guest):
+    assert json.loads((guest.files / "built.stats").read_text())["export"]["requests"] == 0
+    (stepped,), (start, end) = guest.uptimes("last.step"), guest.uptimes("epsilon.span")
+    samples = guest.samples("wrap")
+    early = [s.time_ns / 1e9 - (2**31 - 2) + stepped for s in samples if s.thread == "epsilon"]
+    assert len(early) > 30 and start - 0.1 < min(early) and max(early) < end + 0.5
+    later = [s for s in samples if 2**31 < s.time_ns / 1e9 < 2**31 + 60]
+    stored = Store(guest.files / "wrap-store").stacks("--from", 2**31)
+    assert stored.having("main", "alpha").total() == pytest.approx(
+        otlp.stacks_of(later).having("main", "alpha").total(), abs=2
+    )
+    assert stored.having("main", "alpha").total() > 100

@@ -310,11 +310,26 @@ def test_cpus_that_come_and_go(board):
     assert board.stats("system")["sampler"]["cpus_joined"] == 0
 
 
-@pytest.mark.parametrize("run", ["interpreted", "locked", "plain", "plain-cgroup"])
+@pytest.mark.parametrize("run", ["interpreted", "locked", "plain"])
 def test_a_target_and_nothing_else(board, run):
     stacks = board.stacks(run)
     assert stacks.having("alpha", "_start", "main", "alpha").total() > 40
     assert {stack[0] for stack in stacks} <= {"alpha", "sh", "nanobee"}
+
+
+@pytest.mark.parametrize("run", ["restarted", "plain-cgroup"])
+def test_a_cgroup_and_nothing_else_even_when_it_is_made_again(board, run):
+    stacks = board.stacks(run)
+    assert stacks.having("alpha", "_start", "main", "alpha").total() > 40
+    assert stacks.having("shapes", "_start", "main", "clock_reads").total() > 20
+    assert {stack[0] for stack in stacks} <= {"alpha", "shapes", "sh"}
+
+
+def test_throttling_is_counted_and_said(board):
+    sampler = board.stats("throttled")["sampler"]
+    assert sampler["throttles"] > 10 and sampler["throttled_ms"] > 100
+    assert "perf_event_max_sample_rate" in board.text("throttled.log")
+    assert board.stats("restarted")["sampler"]["throttles"] == 0
 
 
 def test_without_the_jit_only_a_command_on_a_64_bit_kernel_does_without_ebpf(board):

@@ -50,7 +50,9 @@ def make_initramfs(folder, root, kernel, files, script):
     return folder / "initrd"
 
 
-def run_on_board(folder, preset, kernel, files, script, ports, qemu_options=(), root="root"):
+def run_on_board(
+    folder, preset, kernel, files, script, ports, qemu_options=(), root="root", timeout_s=400
+):
     """Runs a script of tests/qemu as root in /run/out, and returns a copy of that folder."""
     board, kernel = read_board(preset), GUESTS / f"kernel-{kernel}"
     root = GUESTS / f"{root}-{DEBIAN_ARCH[preset]}"
@@ -64,7 +66,7 @@ def run_on_board(folder, preset, kernel, files, script, ports, qemu_options=(), 
     ]
     with (folder / "console").open("wb") as console:
         subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=console, stderr=console, timeout=400
+            command, stdin=subprocess.DEVNULL, stdout=console, stderr=console, timeout=timeout_s
         )
     text = (folder / "console").read_text(errors="replace")
     said = re.sub(r"^out: .*\n", "", text, flags=re.M)
