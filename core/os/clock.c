@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sys/timex.h>
 
 uint64_t nb_clock_ns_of(struct timespec time)
 {
@@ -48,13 +49,20 @@ static void read_image_dates(void)
     image_dates = nb_image_dates_read("");
 }
 
+/* An NTP client tells the kernel so. It overrules a file whose date is wrongly in the future. */
+static bool is_synchronized(void)
+{
+    struct timex state = {0};
+    return adjtimex(&state) >= 0 && !(state.status & STA_UNSYNC);
+}
+
 bool nb_clock_is_set(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_image_dates);
     const int64_t uptime_s = (int64_t)(nb_clock_now_ns() / NB_NS_PER_S);
     const int64_t boot_s = (int64_t)nb_clock_to_wall_ns(0) / (int64_t)NB_NS_PER_S;
-    return nb_image_dates_admit(&image_dates, boot_s + uptime_s, uptime_s);
+    return nb_image_dates_admit(&image_dates, boot_s + uptime_s, uptime_s) || is_synchronized();
 }
 
 int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns)

@@ -41,8 +41,8 @@ def guest(tmp_path_factory, programs, authority):
             check_accounts(stats)
             found = (secure if run == "tls" else plain).checked_samples()
             found = [sample for sample in found if sample.resource["run"] == run]
-            # The agent is frozen before the kernel's own work of suspending is done.
-            excused = stats["samples"]["dropped"]["ring_full"] if run == "clock" else 0
+            # These sample the whole system, also while it suspends or forks the script's commands.
+            excused = stats["samples"]["dropped"]["ring_full"] if run in ("clock", "wrap") else 0
             assert len(found) == stats["samples"]["taken"] - excused, stats["samples"]
             return found
 
