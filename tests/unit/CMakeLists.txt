@@ -12,6 +12,9 @@ endif()
 
 list(TRANSFORM NANOBEE_TEST_PATTERN APPEND _test.c OUTPUT_VARIABLE globs)
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${globs})
+if(CMAKE_CROSSCOMPILING_EMULATOR) # it unwinds its own stack, which must be that of x86-64 and glibc
+  list(REMOVE_ITEM tests unwind/unwind_test.c)
+endif()
 foreach(test IN LISTS tests)
   string(REGEX REPLACE "(.*)/(.*)_test.c" "\\1_\\2" name "${test}")
   add_executable(${name} "${test}" sanitizer_stacks.c)

@@ -11,9 +11,12 @@ target_include_directories(cmocka SYSTEM PUBLIC "${sources}/cmocka/include")
 target_compile_definitions(cmocka PRIVATE HAVE_CLOCK_REALTIME HAVE_INTTYPES_H HAVE_SIGLONGJMP
   HAVE_SIGNAL_H HAVE_STRINGS_H HAVE_STRSIGNAL HAVE_STRUCT_TIMESPEC)
 
+set(PACKAGE_VERSION_NUM 0) # the tests do not ask for it
+configure_file("${sources}/nghttp2/lib/includes/nghttp2/nghttp2ver.h.in" include/nghttp2/nghttp2ver.h)
 file(GLOB code "${sources}/nghttp2/lib/*.c")
 add_library(nghttp2 STATIC ${code})
-target_include_directories(nghttp2 SYSTEM PUBLIC "${sources}/nghttp2/lib/includes")
+target_include_directories(nghttp2 SYSTEM PUBLIC "${sources}/nghttp2/lib/includes"
+  "${CMAKE_CURRENT_BINARY_DIR}/include")
 target_compile_definitions(nghttp2 PRIVATE HAVE_ARPA_INET_H)
 
 foreach(name cmocka nghttp2)

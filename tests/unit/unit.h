@@ -34,8 +34,8 @@ static inline struct nb_arena test_arena(size_t size)
     static void *kept[512];
     static size_t count;
     assert_true(count < NB_COUNT(kept));
-    kept[count] = calloc(1, size);
-    return nb_arena_over(kept[count++], size);
+    assert_int_equal(posix_memalign(&kept[count], NB_ARENA_ALIGN, size), 0);
+    return nb_arena_over(memset(kept[count++], 0, size), size);
 }
 
 static uint64_t pick_seed = 1;

@@ -62,8 +62,8 @@ TEST(a_captive_portal_is_no_delivery)
 TEST(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery)
 {
     static struct nb_grpc_call call = {.http_status = 200, .reply = {1}};
-    static uint8_t memory[2 * NB_GZIP_MEMORY];
-    struct nb_arena arena = {memory, sizeof(memory)};
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[2 * NB_GZIP_MEMORY];
+    struct nb_arena arena = nb_arena_over(memory, sizeof(memory));
     struct nb_gzip gzip;
     nb_gzip_init(&gzip, &arena);
     struct nb_expander expander = {&gzip, arena.next, arena.left};

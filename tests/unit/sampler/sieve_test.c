@@ -1,6 +1,8 @@
 #include "sampler/sieve.h"
 #include "unit.h"
 
+#include <sys/prctl.h>
+
 #define COMMAND 5000000 /* beyond any real pid, so that /proc has no say */
 
 static struct nb_sieve family_of(uint32_t capacity)
@@ -68,7 +70,9 @@ TEST(a_descendant_whose_fork_was_missed_is_found_in_proc)
     assert_false(nb_sieve_keep(&sieve, &own));
     sieve.gaps++;
     assert_true(nb_sieve_keep(&sieve, &own) && nb_sieve_keep(&sieve, &own));
-    assert_string_equal(own.thread, "sampler_sieve");
+    char name[NB_THREAD_NAME_SIZE] = "";
+    prctl(PR_GET_NAME, name);
+    assert_true(name[0] && strcmp(own.thread, name) == 0);
     assert_null(sample_of(&sieve, 1));
 }
 
