@@ -346,8 +346,8 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush,
     pipeline->was_idle = true;
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
     if (now_ns >= pipeline->survey_ns || nb_threads_are_crowded(&pipeline->threads)) {
-        nb_threads_survey(&pipeline->threads, now_ns);
-        pipeline->survey_ns = now_ns + SURVEY_NS;
+        bool is_complete = nb_threads_survey(&pipeline->threads, now_ns);
+        pipeline->survey_ns = now_ns + (is_complete ? SURVEY_NS : 0);
     }
     govern(pipeline, now_ns, &handlers);
     bool is_free = reclaim(pipeline);

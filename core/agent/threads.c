@@ -10,26 +10,33 @@
 /* Between windows' ends, a block with no stack has one read from /proc once it is this long. */
 #define READ_AFTER_NS (100 * NB_NS_PER_MS)
 
+/* The rings are not read during a survey, so one survey reads from /proc only this many stacks, or
+ * this fraction of the threads' stacks. A read takes 2 ms on an emulated ARM board. */
+#define LEAST_READS 16
+#define READ_FRACTION 32
+
 /* A sample that has been sent and does not come for this long has been lost with its ring. */
 #define GIVE_UP_NS (5 * NB_NS_PER_S)
 
-/* A thread has the latest account for each of its totals, and this one: that of the block that
- * began before the run, while it lasts. */
+/* A thread has the latest account for each of its totals, and two more: that of the block that
+ * began before the run, and that of the block whose stack was read from /proc, while each lasts. */
 #define FIRST NB_BPF_TOTAL_COUNT
-#define ROLE_COUNT (FIRST + 1)
+#define READ (FIRST + 1)
+#define ROLE_COUNT (READ + 1)
 
 struct thread {
     uint32_t tid, cause; /* the key */
     uint32_t pid;
     uint16_t stacks, unsent_stacks; /* as in nb_bpf_thread */
     bool has_ended;
-    bool has_read_stack; /* the account for long blocks is from /proc, and for the latest one */
-    bool first_counts;   /* it has passed the least length */
+    bool first_counts; /* it has passed the least length */
     uint32_t accounts[ROLE_COUNT];
     uint64_t totals[NB_BPF_TOTAL_COUNT]; /* as far as they have been shared out */
     uint64_t unsent_ns;                  /* likewise */
     uint64_t awaited_since_ns;           /* when a stack was first found to be missing; or 0 */
     uint64_t read_since_ns;              /* when the block began whose stack was last read */
+    uint64_t read_length_ns;             /* how long that block is known to have lasted */
+    uint64_t read_total_ns;              /* the kernel's total of long blocks before that block */
     uint64_t first_ns, first_cpu_ns;     /* up to when the first is counted; its CPU time then */
 };
 
@@ -58,7 +65,8 @@ static struct thread *thread_at(const struct nb_threads *threads, uint32_t id)
 static struct thread *thread_for(struct nb_threads *threads, uint32_t pid, uint32_t tid,
                                  uint32_t cause)
 {
-    struct thread new = {tid, cause, pid, .accounts = {NB_NONE, NB_NONE, NB_NONE, NB_NONE}};
+    struct thread new = {tid, cause, pid,
+                         .accounts = {NB_NONE, NB_NONE, NB_NONE, NB_NONE, NB_NONE}};
     uint32_t count = threads->table.count;
     uint32_t id = nb_table_intern(&threads->table, &new);
     if (id == count)
@@ -130,7 +138,6 @@ void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *samp
     if (thread->accounts[which] != NB_NONE || own == 0)
         settle(threads, thread, which, total - NB_MIN(own, total));
     thread->accounts[which] = account;
-    thread->has_read_stack &= which != NB_BPF_LONG;
     settle(threads, thread, which, total);
 }
 
@@ -219,7 +226,7 @@ static bool awaits_stack(const struct nb_threads *threads, struct thread *thread
         return true;
     thread->stacks = state->stacks;
     thread->awaited_since_ns = 0;
-    thread->has_read_stack = false;
+    thread->accounts[READ] = NB_NONE;
     for (size_t role = 0; role < NB_BPF_TOTAL_COUNT; role++)
         thread->accounts[role] = NB_NONE;
     return false;
@@ -241,19 +248,26 @@ static void settle_unsent(const struct nb_threads *threads, struct thread *threa
     uint64_t counted_ns = NB_MIN(time_ns, *long_ns - NB_MIN(state->totals[NB_BPF_LONG], *long_ns));
     *long_ns -= counted_ns;
 
-    uint32_t account = thread->accounts[NB_BPF_LONG];
-    if (count > 1 || !thread->has_read_stack) {
-        account =
-            nb_collector_open_bare(threads->collector, thread->pid, thread->tid, NB_TYPE_OFF_CPU);
-        threads->collector->stats.bare += count;
+    /* The block that was read is the first of them if the kernel's total does not include it. */
+    struct nb_collector *collector = threads->collector;
+    if (thread->accounts[READ] != NB_NONE &&
+        state->totals[NB_BPF_LONG] < thread->read_total_ns + thread->read_length_ns) {
+        uint64_t own_ns = --count == 0 ? time_ns : NB_MIN(thread->read_length_ns, time_ns);
+        own_ns -= NB_MIN(counted_ns, own_ns);
+        nb_ledger_add(&collector->ledger, thread->accounts[READ], NB_TYPE_OFF_CPU, own_ns);
+        counted_ns += own_ns;
     }
-    thread->has_read_stack = false;
-    nb_ledger_add(&threads->collector->ledger, account, NB_TYPE_OFF_CPU, time_ns - counted_ns);
+    if (count == 0)
+        return;
+    collector->stats.bare += count;
+    nb_ledger_add(&collector->ledger,
+                  nb_collector_open_bare(collector, thread->pid, thread->tid, NB_TYPE_OFF_CPU),
+                  NB_TYPE_OFF_CPU, time_ns - counted_ns);
 }
 
 /* A block that goes on gets a stack if it has none. At a window's end it counts as far as it has
  * come, unless it may yet prove too long. */
-static void settle_ongoing(const struct nb_threads *threads, struct thread *thread,
+static void settle_ongoing(struct nb_threads *threads, struct thread *thread, uint64_t key,
                            const struct nb_bpf_thread *state)
 {
     const struct nb_tracing *tracing = threads->sampler->config.tracing;
@@ -263,18 +277,25 @@ static void settle_ongoing(const struct nb_threads *threads, struct thread *thre
         away_ns < NB_MAX(tracing->least_block_ns, least_ns))
         return;
     if (!state->is_shown && thread->read_since_ns != state->since_ns) {
-        settle(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
+        if (threads->reads_left == 0)
+            return;
+        threads->reads_left--;
         thread->read_since_ns = state->since_ns;
-        thread->accounts[NB_BPF_LONG] = read_stack(threads, thread->pid, thread->tid);
-        thread->has_read_stack = thread->accounts[NB_BPF_LONG] != NB_NONE;
+        uint32_t account = read_stack(threads, thread->pid, thread->tid);
+        if (nb_programs_blocked_since_ns(&threads->sampler->programs, key) != state->since_ns)
+            return; /* The thread has woken meanwhile, so the stack may be that of a later block. */
+        settle(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
+        thread->accounts[NB_BPF_LONG] = thread->accounts[READ] = account;
+        thread->read_total_ns = state->totals[NB_BPF_LONG];
     }
+    thread->read_length_ns = away_ns;
     enum nb_bpf_total which = state->is_shown ? NB_BPF_SHOWN : NB_BPF_LONG;
     if (threads->is_closing)
         settle(threads, thread, which, state->totals[which] + away_ns);
 }
 
 /* Returns whether the kernel may forget it. */
-static bool visit(void *context, const struct nb_bpf_thread *state)
+static bool visit(void *context, uint64_t key, const struct nb_bpf_thread *state)
 {
     struct nb_threads *threads = context;
     bool has_ended = state->cause == NB_BPF_BLOCK
@@ -289,7 +310,9 @@ static bool visit(void *context, const struct nb_bpf_thread *state)
         return false;
 
     settle_unsent(threads, thread, state);
-    settle_ongoing(threads, thread, state);
+    if (state->since_ns != thread->read_since_ns)
+        thread->accounts[READ] = NB_NONE;
+    settle_ongoing(threads, thread, key, state);
     for (enum nb_bpf_total it = 0; (has_ended || threads->is_closing) && it < NB_BPF_TOTAL_COUNT;
          it++)
         settle(threads, thread, it, state->totals[it]);
@@ -297,14 +320,18 @@ static bool visit(void *context, const struct nb_bpf_thread *state)
     return has_ended;
 }
 
-void nb_threads_survey(struct nb_threads *threads, uint64_t now_ns)
+bool nb_threads_survey(struct nb_threads *threads, uint64_t now_ns)
 {
     if (threads->table.gauge.capacity == 0)
-        return;
+        return true;
     threads->now_ns = now_ns;
+    threads->reads_left = threads->is_closing
+                              ? UINT32_MAX
+                              : NB_MAX(LEAST_READS, threads->table.count / READ_FRACTION);
     nb_programs_each_thread(&threads->sampler->programs, threads->is_closing, visit, threads);
     forget_ended(threads);
     threads->surveyed = threads->table.count;
+    return threads->reads_left > 0;
 }
 
 bool nb_threads_are_crowded(const struct nb_threads *threads)

@@ -14,7 +14,8 @@ struct nb_threads {
     struct nb_table table;
     uint8_t *stack;
     uint64_t now_ns;
-    uint32_t surveyed; /* how many the last survey left */
+    uint32_t surveyed;   /* how many the last survey left */
+    uint32_t reads_left; /* of stacks from /proc, in this survey */
     bool is_closing;
 };
 
@@ -32,8 +33,9 @@ void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *samp
 /* Whether so many have come that those which have ended should be cleared away. */
 bool nb_threads_are_crowded(const struct nb_threads *threads);
 
-/* Catches up with the kernel's totals. */
-void nb_threads_survey(struct nb_threads *threads, uint64_t now_ns);
+/* Catches up with the kernel's totals. False if stacks may be left to read from /proc: the caller
+ * should then drain the rings and survey again. */
+bool nb_threads_survey(struct nb_threads *threads, uint64_t now_ns);
 
 /* Before the ledger closes, and after. */
 void nb_threads_close(struct nb_threads *threads, uint64_t now_ns);

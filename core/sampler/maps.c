@@ -98,8 +98,7 @@ static void confirm(const struct nb_programs *programs, uint64_t key, struct nb_
 }
 
 void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
-                             bool (*visit)(void *context, const struct nb_bpf_thread *thread),
-                             void *context)
+                             nb_bpf_thread_visitor *visit, void *context)
 {
     uint64_t keys[ENTRIES_A_BATCH];
     struct nb_bpf_thread threads[ENTRIES_A_BATCH];
@@ -111,10 +110,16 @@ void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
         for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++) {
             if (rereads)
                 confirm(programs, keys[i], &threads[i]);
-            if (visit(context, &threads[i]))
+            if (visit(context, keys[i], &threads[i]))
                 bpf_map_delete_elem(programs->threads, &keys[i]);
         }
     }
+}
+
+uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key)
+{
+    struct nb_bpf_thread thread;
+    return bpf_map_lookup_elem(programs->threads, &key, &thread) == 0 ? thread.since_ns : 0;
 }
 
 struct nb_unsent_blocks nb_programs_count_unsent(const struct nb_programs *programs)

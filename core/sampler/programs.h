@@ -105,11 +105,15 @@ void nb_programs_run(const struct nb_programs *programs, bool on);
 /* Tells the probes that a CPU's ring has been read up to the sample whose last number this is. */
 void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint64_t last_number);
 
+typedef bool nb_bpf_thread_visitor(void *context, uint64_t key, const struct nb_bpf_thread *thread);
+
 /* A visit that returns true has the thread removed. With `rereads`, the entries of threads that
  * may be running are checked for having changed as they were copied. */
 void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
-                             bool (*visit)(void *context, const struct nb_bpf_thread *thread),
-                             void *context);
+                             nb_bpf_thread_visitor *visit, void *context);
+
+/* When the thread with this key left the CPU; 0 if the thread is running or gone. */
+uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key);
 
 /* The sampled allocations that the rings have had no room for, and what they stand for. */
 struct nb_unsent_blocks {
