@@ -241,7 +241,8 @@ struct nb_bpf_block_weight {
     __u64 objects, bytes; /* that it stands for */
 };
 
-#define NB_BPF_NAME_SIZE 160
+/* In bytes: the kernel's KSYM_NAME_LEN, so that no function's name is cut. */
+#define NB_BPF_NAME_SIZE 512
 
 _Static_assert(sizeof(struct nb_bpf_config) == 112, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_sample) == 56, "the same on every architecture");
