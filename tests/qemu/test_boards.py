@@ -55,6 +55,8 @@ def build_programs(programs, preset):
         "split": build("split.c", *TABLES),
         "waits": programs.build_for(preset, "waits.c", *TABLES),
         "allocs": programs.build_for(preset, "allocs.c", *TABLES),
+        "bursting": programs.build_for(preset, "allocs.c", *TABLES),
+        "crowd": programs.build_for(preset, "crowd.c", *TABLES),
         "alpha": programs.build_for(preset, "worker.c", "-DWORK=alpha", *TABLES),
         "beta": programs.build_for(preset, "worker.c", "-DWORK=beta", *TABLES),
     }
@@ -66,6 +68,8 @@ def build_programs(programs, preset):
     if preset == "armv7":
         files["graph-arm-bare"] = build("graph.c", "-marm", *NO_TABLES)
         files["graph-arm-table"] = build("graph.c", "-marm", *TABLES)
+        bare = ["-marm", "-static", "-nostdlib", "-fno-builtin", "-Wl,--entry=start"]
+        files["bursting"] = programs.build_for(preset, "own_allocator.c", *bare)
     if preset == "aarch64":
         files["graph-signed"] = build("graph.c", "-mbranch-protection=standard", *TABLES)
     return files
@@ -300,6 +304,42 @@ def test_off_cpu_time_heap_and_events(board):
     in_use = stacks_of(sample for sample in board.samples("heap") if sample.kind == "inuse_space")
     for name in ("calloc_1", "realloc_2", "posix_4", "not_grown_7", "in_child_9", "before_exec_0"):
         assert in_use.having("main", name).total() == int(name[-1]) << 20, name
+
+
+def skip_without_probes(board):
+    if board.setup.kernel in ("no-ebpf", "64k-pages"):
+        pytest.skip("this kernel cannot run the eBPF programs that follow a command")
+
+
+def test_large_blocks_are_exact_in_a_burst_and_after_it(board):
+    skip_without_probes(board)
+    for kind in ("alloc_space", "inuse_space"):
+        stacks = stacks_of(sample for sample in board.samples("burst") if sample.kind == kind)
+        assert stacks.having("bursts").total() == 100 << 20, stacks
+        assert stacks.having("leaks").total() == 3 << 20, stacks
+        assert stacks.total() == 103 << 20, stacks
+
+
+def test_four_hundred_threads_have_their_true_time(board):
+    skip_without_probes(board)
+    truth = times_in(board.text("crowd.txt"))
+    for name in ("shorter_wait", "longer_wait"):
+        blocked_us = board.stacks("crowd").having("member", name).total() / 1000
+        print(f"\n{board.setup} {name}: {blocked_us / truth[name]:.1%} of the true time", end="")
+        assert blocked_us == pytest.approx(truth[name], rel=0.05), board.text("crowd.log")
+
+
+def test_waits_that_end_before_their_stacks_are_read_are_counted_under_dropped(board):
+    """The rings hold about 300 stacks of threads that wake at once, and an emulated CPU needs most
+    of a second to read 400 stacks from /proc."""
+    skip_without_probes(board)
+    truth, stacks = times_in(board.text("rush.txt")), board.stacks("rush")
+    named_us = {name: stacks.having("member", name).total() / 1000 for name in truth}
+    dropped_us = stacks.where(lambda stack: stack[-1] == "[dropped]").total() / 1000
+    print(f"\n{board.setup}: {named_us} and {dropped_us} dropped, of {dict(truth)}", end="")
+    assert all(named_us[name] <= 1.01 * truth[name] for name in truth)
+    assert sum(named_us.values()) + dropped_us >= 0.95 * truth.total()
+    assert not dropped_us or "[dropped]" in board.text("rush.log")
 
 
 def test_cpus_that_come_and_go(board):
