@@ -246,9 +246,15 @@ def test_the_kernel_walks_deep_stacks(board):
     wrong, frames = count_wrong_frames(stacks)
     print(f"\n{board.setup}: {counts['walked']} walked of {stacks.total()}", end="")
     assert frames > 400 and wrong < 0.01 * frames
-    is_cramped = board.setup.kernel == "64k-pages"  # it has no JIT, and the smallest rings
-    assert stacks.having("round_of").share("[truncated]" if is_cramped else "_start") >= 0.98
-    assert (counts["walked"] > 20) == (board.has_ebpf and not is_cramped)
+    has_jit = board.has_ebpf and board.setup.kernel != "64k-pages"
+    assert (counts["walked"] > 20) == has_jit
+
+
+def test_deep_stacks_are_whole(board, request):
+    if board.setup.kernel == "64k-pages":
+        reason = "known limit: with no JIT and the smallest rings, the stack copy is too short"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    assert board.stacks("deep").having("round_of").share("_start") >= 0.98
 
 
 def test_signal_frames_system_calls_threads_and_the_vdso(board):
