@@ -185,7 +185,7 @@ def test_the_whole_cost_is_within_four_mebibytes(board):
 @pytest.mark.parametrize("service", ["busybox-at-work", "sqlite3", "perl"])
 def test_stock_programs_unwind_whole(board, service):
     share, cut = share_whole(board, service)
-    assert share >= (0.99 if board.setup.preset == "aarch64" else 0.90), cut
+    assert share >= (0.99 if board.setup.preset == "aarch64" else 0.98), cut
     assert user_side(board.stacks("system", service)).share("__libc_start_main") > 0.7
 
 
