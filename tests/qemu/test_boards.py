@@ -294,7 +294,10 @@ def test_off_cpu_time_heap_and_events(board):
     truth = times_in(board.text("waits.txt"))
     for name in ("sleeping", "locking", "piping", "dozing"):
         blocked_us = board.stacks("waits").having("_start", "main", name).total() / 1000
-        assert blocked_us == pytest.approx(truth[name], rel=0.05, abs=30_000)
+        # The program's own figure includes its CPU time. It dozes 20 times, and an emulated CPU
+        # takes 10 to 14 ms in all to enter and leave those sleeps.
+        slack_us = 30_000 if name == "dozing" else 15_000
+        assert blocked_us == pytest.approx(truth[name], rel=0.05, abs=slack_us)
     run_ns = board.stats("blocked")["duration_ms"] * 1e6
     assert board.stacks("blocked").having("init").total() == pytest.approx(run_ns, rel=0.05)
 
