@@ -30,7 +30,7 @@ def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_sleep_within_it(
     truth = times_in(run.stdout)
     off, on = (run.of(kind).having("waits", "storming").total() for kind in ("off_cpu", "cpu"))
     assert off + on * 500 == pytest.approx(truth["storming"], rel=0.2)
-    assert run.of("off_cpu").having("dozing").total() == pytest.approx(truth["dozing"], rel=0.1)
+    assert run.of("off_cpu").having("dozing").total() == pytest.approx(truth["dozing"], rel=0.05)
     assert run.stats["stacks"]["probed"] < 800
 
 
