@@ -29,9 +29,9 @@ def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_sleep_within_it(
     run = agent.run("--off-cpu", "--on-cpu", "-f", 2000, "--", *command)
     truth = times_in(run.stdout)
     off, on = (run.of(kind).having("waits", "storming").total() for kind in ("off_cpu", "cpu"))
-    assert off + on * 500 == pytest.approx(truth["storming"], rel=0.2)
+    assert off + on * 500 == pytest.approx(truth["storming"], rel=0.15)
     assert run.of("off_cpu").having("dozing").total() == pytest.approx(truth["dozing"], rel=0.05)
-    assert run.stats["stacks"]["probed"] < 800
+    assert run.stats["stacks"]["probed"] < 400
 
 
 def start_crowd(agent, programs, spawn, threads, step_ms, *options):
