@@ -27,7 +27,7 @@ def test_the_count_is_that_of_the_calls_and_of_no_other_process(
     options = [word for probe in probes for word in ("-e", probe)]
     script = f"/bin/true; {program} asks {times}"  # a child's exit must not end the probes
     stacks = agent.run(*options, "--", "sh", "-c", script).stacks.having("allocs")
-    assert stacks.total() == times and stacks.share("_start", "main", "asks") > 0.99
+    assert stacks.having("_start", "main", "asks").total() == times == stacks.total()
 
 
 def test_a_programs_own_functions_have_their_shares(agent, programs):
