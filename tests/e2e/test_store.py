@@ -74,6 +74,9 @@ def test_the_bytes_that_it_says_it_read_are_those_of_one_partition(
     sizes = re.findall(r"\.symdb>.* = (\d+)$", (tmp_path / "calls").read_text(), re.M)
     read = int(re.search(r"bytes: (\d+) read", said)[1])
     assert read == sum(map(int, sizes[len(store.segments()) :]))  # after each one's version
+    # The two services have as many samples each, and only Python's stacks make its partition the
+    # larger one. With the provenance, the query reads 29% to 45% of the segment, so a third is
+    # too tight a bound. A query that read both partitions would still be far above a half.
     assert read < store.segments()[0].stat().st_size / 2
 
 
