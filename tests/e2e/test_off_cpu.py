@@ -30,7 +30,9 @@ def test_a_storm_keeps_its_total_at_a_bounded_cost_and_hides_no_sleep_within_it(
     truth = times_in(run.stdout)
     off, on = (run.of(kind).having("waits", "storming").total() for kind in ("off_cpu", "cpu"))
     assert off + on * 500 == pytest.approx(truth["storming"], rel=0.15)
-    assert run.of("off_cpu").having("dozing").total() == pytest.approx(truth["dozing"], rel=0.05)
+    stacks = run.of("off_cpu").having("waits")
+    dozed = stacks.having("dozing").total()
+    assert dozed == pytest.approx(truth["dozing"], rel=0.05), f"{run.stderr}{stacks.most_common()}"
     assert run.stats["stacks"]["probed"] < 400
 
 
