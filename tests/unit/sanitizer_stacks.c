@@ -1,4 +1,5 @@
-/* A sanitizer needs far more stack than the agent gives its threads, so they get the default one. */
+/* A sanitizer needs far more stack than the agent gives its threads, so they get the default one.
+ */
 #include <pthread.h>
 
 #if defined(__has_feature)
