@@ -99,7 +99,9 @@ static void write_full_help(struct nb_writer *writer)
         write_variable(writer, it->variable);
         nb_writer_text(writer, "\n");
     }
-    nb_writer_format(writer, "\n%s\n", settings);
+    nb_writer_text(writer, "\n");
+    nb_writer_text(writer, settings);
+    nb_writer_text(writer, "\n");
     write_examples(writer);
 }
 
