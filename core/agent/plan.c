@@ -30,6 +30,7 @@
 #define LARGEST_RING (4 * NB_MIB)
 #define COMFORTABLE_TABLES (960 * NB_KIB)
 #define TABLES_BESIDE_PROBES (896 * NB_KIB) /* whose bursts need the usual ring more */
+#define TABLES_FOR_PROBES (704 * NB_KIB)    /* with no CPU samples to hold */
 #define USUAL_THREADS 512 /* that the probes follow, also with rings of half the usual size */
 
 #define CALM_HZ 100  /* up to which a ring may get fuller before it is read */
@@ -200,7 +201,9 @@ static bool suits(const struct nb_config *config, const struct nb_plan *plan,
         return false;
     size_t for_tables =
         plan->budget - needed(plan, machine) + nb_plan_sum(plan, NB_SHARE_PROCESSES);
-    size_t enough = nb_tracing_is_on(&config->tracing) ? TABLES_BESIDE_PROBES : COMFORTABLE_TABLES;
+    size_t enough = config->tracing.skips_cpu            ? TABLES_FOR_PROBES
+                    : nb_tracing_is_on(&config->tracing) ? TABLES_BESIDE_PROBES
+                                                         : COMFORTABLE_TABLES;
     return for_tables >= plan->shares[NB_SHARE_RINGS] * 5 / 4 ||
            (plan->sampler.sample_ring <= USUAL_RING && for_tables >= enough);
 }
