@@ -9,6 +9,9 @@
 #define USUAL_HEAD_SIZE 48
 #define SEARCH_SIZE 256
 
+/* A tail of other bytes than zeros is taken for a block of stale data only up to this size. */
+#define STALE_TAIL_LIMIT (4 * NB_KIB)
+
 /* Far beyond any that is written. It keeps sums of offsets within 32 bits. */
 #define SEGMENT_LIMIT (1024 * NB_MIB)
 
@@ -62,6 +65,7 @@ bool nb_reader_open(struct nb_reader *reader, uint32_t number)
     if (reader->fd < 0 && errno != ENOENT)
         nb_reader_report_segment(reader, number, errno);
     reader->size = present_size(reader);
+    reader->reported_tail = NB_NONE;
     return reader->fd >= 0;
 }
 
@@ -126,12 +130,30 @@ static bool find_head(struct nb_reader *reader, uint32_t offset, struct nb_recor
 /* ---- Torn tails: a power cut leaves a segment cut short, or ending in zeros or stale bytes ----
  */
 
-static void report_torn(struct nb_reader *reader, uint32_t offset)
+static bool ends_in_zeros(struct nb_reader *reader)
+{
+    uint32_t last = 1;
+    return read_at(reader, reader->size - sizeof(last), (uint8_t *)&last, sizeof(last)) &&
+           last == 0;
+}
+
+static bool starts_a_cut_record(struct nb_reader *reader, uint32_t offset)
+{
+    struct nb_record record = {.end = 0};
+    return !nb_reader_at(reader, offset, &record) && record.end > reader->size;
+}
+
+/* For damage from `offset` to the segment's end. */
+static void report_tail(struct nb_reader *reader, uint32_t offset)
 {
     const uint64_t damaged = reader->damaged;
-    if (present_size(reader) == reader->size) /* or it is being written */
-        report(reader, offset, reader->size, "torn");
-    reader->torn += reader->damaged - damaged;
+    const bool is_torn = reader->size - offset <= STALE_TAIL_LIMIT || ends_in_zeros(reader) ||
+                         starts_a_cut_record(reader, offset);
+    if (present_size(reader) != reader->size || offset >= reader->reported_tail)
+        return; /* it is being written, or it is part of a tail that has been reported */
+    reader->reported_tail = offset;
+    report(reader, offset, reader->size, is_torn ? "torn" : "corrupt");
+    reader->torn += is_torn ? reader->damaged - damaged : 0;
 }
 
 /* Whether the segment's last bytes are a whole payload with its checksum, which starts within a
@@ -162,7 +184,7 @@ static void report_gap(struct nb_reader *reader, uint32_t offset, uint32_t end)
     if (offset < end && (end < reader->size || ends_in_whole_payload(reader, offset)))
         report(reader, offset, end, "corrupt");
     else if (offset < end)
-        report_torn(reader, offset);
+        report_tail(reader, offset);
 }
 
 static bool has_head_from(struct nb_reader *reader, uint32_t offset)
@@ -173,24 +195,20 @@ static bool has_head_from(struct nb_reader *reader, uint32_t offset)
 /* For a record whose payload does not check. */
 static bool is_torn(struct nb_reader *reader, const struct nb_record *record)
 {
-    uint32_t checksum = 1;
-    if (record->end < reader->size)
-        return !has_head_from(reader, record->end);
-    return read_at(reader, record->end - NB_CHECKSUM_SIZE, (uint8_t *)&checksum,
-                   sizeof(checksum)) &&
-           checksum == 0;
+    return record->end < reader->size ? !has_head_from(reader, record->end) : ends_in_zeros(reader);
 }
 
 void nb_reader_check_first_line(struct nb_reader *reader)
 {
-    uint8_t line[NB_FIRST_RECORD];
+    uint8_t line[NB_FIRST_RECORD] = {0};
     if (read_at(reader, 0, line, sizeof(line)) &&
         memcmp(line, NB_SYMDB_FIRST_LINE, sizeof(line)) == 0)
         return;
-    if (has_head_from(reader, NB_FIRST_RECORD))
+    const size_t written = strnlen((const char *)line, sizeof(line));
+    if (memcmp(line, NB_SYMDB_FIRST_LINE, written) != 0 || has_head_from(reader, NB_FIRST_RECORD))
         report(reader, 0, NB_FIRST_RECORD, "corrupt");
     else if (reader->size > 0 && reader->size <= NB_FIRST_RECORD)
-        report_torn(reader, 0);
+        report_tail(reader, 0);
 }
 
 /* ---- From record to record ---- */
@@ -275,7 +293,7 @@ bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
                      const struct nb_cursor *payload)
 {
     if (payload->failed && is_torn(reader, record))
-        report_torn(reader, record->offset);
+        report_tail(reader, record->offset);
     else if (payload->failed)
         report(reader, record->offset, record->end, "corrupt");
     return !payload->failed;

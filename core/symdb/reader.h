@@ -11,7 +11,8 @@ struct nb_reader {
     struct nb_codec *codec;
     uint32_t number; /* of the open segment */
     int fd;
-    uint32_t size; /* when it was opened */
+    uint32_t size;          /* when it was opened */
+    uint32_t reported_tail; /* the offset from which its end has been reported as damaged */
 
     uint64_t bytes_read;
     uint64_t damaged;    /* places */

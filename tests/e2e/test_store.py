@@ -212,6 +212,14 @@ def test_verify_reports_a_torn_tail_and_passes(agent, store, programs, tail):
         agent.run(*work)
 
 
+@pytest.mark.parametrize("kept", [0, 200])
+def test_verify_fails_on_a_segment_that_is_overwritten(agent, store, programs, kept):
+    agent.run("--store", store.path, *QUICK, "--", programs.worker("alpha"), 100)
+    (path,) = store.segments()
+    path.write_bytes(path.read_bytes()[:kept] + b"garbage!" * (1000 if kept else 100))
+    assert "are corrupt" in store.command("store", "verify", status=1).stderr
+
+
 def test_verify_fails_on_damage_at_the_end_that_no_power_cut_leaves(agent, store, programs):
     for _ in range(2):
         agent.run("--store", store.path, *QUICK, "--", programs.worker("alpha"), 250)
