@@ -304,7 +304,7 @@ static int profile(struct run *run)
         nb_log("%s", error.message);
 
     const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->stops.pipe[0]);
-    nb_log_never_wait(false);
+    nb_log_never_wait(run->signal.ssi_signo != 0 && isatty(STDERR_FILENO)); /* as after Ctrl-S */
     if (lingers(run))
         await_user(run);
     nb_views_leave_terminal(views_of(run));

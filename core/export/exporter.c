@@ -371,8 +371,10 @@ void nb_exporter_step(struct nb_exporter *exporter)
     exporter->greet_ns = NB_NEVER;
     exporter->awaits_clock = !nb_clock_is_set();
     if (exporter->awaits_clock != awaited_clock)
-        nb_log("%s", awaited_clock ? "the clock is now set"
-                                   : "the clock is not set, so profiles are held until it is");
+        nb_log("%s", awaited_clock
+                         ? "the clock is now set"
+                         : "the clock is not set, so profiles are held until it is; if `date` is "
+                           "right, check that the file nanobee is not dated in the future");
     if (exporter->awaits_clock)
         exporter->hold_ns = now_ns + HOLD_NS;
     else if (exporter->queue.count == 0)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sys/timex.h>
+#include <unistd.h>
 
 uint64_t nb_clock_ns_of(struct timespec time)
 {
@@ -49,11 +50,14 @@ static void read_image_dates(void)
     image_dates = nb_image_dates_read("");
 }
 
-/* An NTP client tells the kernel so. It overrules a file whose date is wrongly in the future. */
+/* An NTP client tells the kernel so, which overrules a file whose date is wrongly in the future. A
+ * systemd unit with ProtectClock cannot ask the kernel, but systemd-timesyncd also leaves a file.
+ */
 static bool is_synchronized(void)
 {
     struct timex state = {0};
-    return adjtimex(&state) >= 0 && !(state.status & STA_UNSYNC);
+    return adjtimex(&state) >= 0 ? !(state.status & STA_UNSYNC)
+                                 : access("/run/systemd/timesync/synchronized", F_OK) == 0;
 }
 
 bool nb_clock_is_set(void)
