@@ -31,6 +31,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Generate.cmake)
 
 add_subdirectory(core)
+add_subdirectory(firmware/agent)
 if(NANOBEE_SYMBOL_SERVER)
   add_subdirectory(firmware/symbol-server)
 endif()
@@ -43,8 +44,6 @@ if(NANOBEE_TESTS AND NOT NANOBEE_SAMPLES)
 endif()
 if(NANOBEE_FUZZ)
   add_subdirectory(tests/fuzz)
-elseif(NOT NANOBEE_THREAD_SANITIZER) # the agent brings its own malloc, and so do the sanitizers
-  add_subdirectory(firmware/agent)
 endif()
 
 install(FILES LICENSE README.md TYPE DOC)

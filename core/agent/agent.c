@@ -4,13 +4,13 @@
 #include "agent/pipeline.h"
 #include "agent/privileges.h"
 #include "agent/schedule.h"
-#include "agent/summary.h"
+#include "agent/stop_signals.h"
+#include "agent/watchdog.h"
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/random.h"
-#include "os/stop_signals.h"
-#include "os/watchdog.h"
-#include "sampler/remedy.h"
+#include "report/summary.h"
+#include "sampler/errno_hint.h"
 
 #include <errno.h>
 #include <fcntl.h>

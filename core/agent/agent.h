@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/config.h"
-#include "base/heap.h"
+#include "base/fixed_heap.h"
 
 /* Those that malloc serves from. */
 struct nb_heaps {

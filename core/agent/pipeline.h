@@ -3,10 +3,10 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/blocks.h"
-#include "agent/governor.h"
-#include "agent/reporter.h"
-#include "agent/threads.h"
+#include "collect/live_allocations.h"
+#include "collect/rate_control.h"
+#include "collect/thread_totals.h"
+#include "report/reporter.h"
 
 struct nb_pipeline {
     const struct nb_config *config;

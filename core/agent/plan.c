@@ -1,13 +1,13 @@
 #include "agent/plan.h"
 
-#include "agent/blocks.h"
-#include "agent/outputs.h"
-#include "agent/threads.h"
-#include "agent/views.h"
-#include "export/receiver.h"
+#include "agent/stop_signals.h"
+#include "collect/live_allocations.h"
+#include "collect/thread_totals.h"
+#include "export/otlp_client.h"
 #include "export/replay.h"
-#include "export/uploader.h"
-#include "os/stop_signals.h"
+#include "report/file_sink.h"
+#include "report/views.h"
+#include "upload/uploader.h"
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/config.h"
-#include "os/resolve.h"
+#include "net/resolver.h"
 #include "sampler/sampler.h"
 
 enum nb_share {

@@ -2,7 +2,7 @@
  * An entry starts with its key, which is compared byte by byte and so must have no padding. */
 #pragma once
 
-#include "base/index.h"
+#include "base/hash_index.h"
 
 struct nb_table {
     uint8_t *entries;

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "elf/blocks.h"
+#include "elf/block_cache.h"
 #include "os/file.h"
 
 #include <gelf.h>

@@ -1,7 +1,7 @@
 #include "elf/identity.h"
 
 #include "base/text.h"
-#include "elf/blocks.h"
+#include "elf/block_cache.h"
 #include "os/file.h"
 
 #include <elf.h>

@@ -1,9 +1,9 @@
 /* What is to be sent where, and how. */
 #pragma once
 
-#include "export/endpoint.h"
-#include "otlp/otlp.h"
-#include "transport/grpc.h"
+#include "net/endpoint.h"
+#include "net/grpc.h"
+#include "otlp/request.h"
 
 #define NB_HEADER_LIMIT NB_GRPC_HEADER_LIMIT
 #define NB_HEADER_BYTES_LIMIT 2800 /* their names and values together */

@@ -2,10 +2,10 @@
  * sample. A profile may be added in the middle of any wait. */
 #pragma once
 
-#include "export/budget.h"
+#include "export/otlp_client.h"
 #include "export/queue.h"
-#include "export/receiver.h"
-#include "export/trouble.h"
+#include "net/backoff.h"
+#include "net/data_budget.h"
 
 /* What a request costs on the wire beside its body and the user's headers: ours, the reply, and the
  * packets' own. */

@@ -4,9 +4,9 @@
  * wall clock, the compression and the size that the receiver takes, and what the budget allows. */
 #pragma once
 
-#include "base/gzip.h"
+#include "compress/gzip.h"
 #include "profile/profile.h"
-#include "symdb/provenance.h"
+#include "symdb/segment_header.h"
 
 /* What goes with a profile. One that is not from a store has only its id. */
 struct nb_ticket {

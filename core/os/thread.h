@@ -1,24 +1,21 @@
-/* What /proc tells of a thread that is not running. */
+/* A thread on a stack of fixed size, which is resident from the start and has a guard below it. */
 #pragma once
 
-#include "base/base.h"
+#include "os/memory.h"
 
-struct nb_resting_thread {
-    uint64_t sp, pc; /* both 0 for a kernel thread */
-    size_t stack_size;
+#include <pthread.h>
+
+struct nb_worker {
+    struct nb_region stack;
+    pthread_t thread;
+    bool is_running;
 };
 
-/* Also copies its stack from `sp` up. False if it is running, or gone. */
-NB_MUST_CHECK bool nb_thread_read_resting(uint32_t tid, uint8_t *stack, size_t capacity,
-                                          struct nb_resting_thread *thread);
+/* Both set errno on failure. The thread starts with its creator's niceness and capabilities. */
+NB_MUST_CHECK bool nb_worker_init(struct nb_worker *worker, size_t stack_size);
+NB_MUST_CHECK bool nb_worker_start(struct nb_worker *worker, void *(*run)(void *), void *context);
 
-/* To within a scheduler's tick. False if it is gone. */
-NB_MUST_CHECK bool nb_thread_cpu_ns(uint32_t tid, uint64_t *used_ns);
+/* Does nothing unless it is running. */
+void nb_worker_join(struct nb_worker *worker);
 
-typedef void nb_thread_visitor(void *context, uint32_t pid, uint32_t tid);
-
-/* Those of a process; with 0, of every process. */
-void nb_threads_of_process(uint32_t pid, nb_thread_visitor *visit, void *context);
-
-/* Those in a cgroup's open folder, and in the ones below it. */
-void nb_threads_of_cgroup(int folder, nb_thread_visitor *visit, void *context);
+void nb_worker_deinit(struct nb_worker *worker);

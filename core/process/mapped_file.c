@@ -1,6 +1,6 @@
 #include "process/mapped_file.h"
 
-#include "base/index.h"
+#include "base/hash_index.h"
 #include "os/clock.h"
 
 #include <elf.h>

@@ -1,7 +1,7 @@
 /* The systemd unit or the container that a process runs in, as its cgroup tells. */
 #pragma once
 
-#include "base/strings.h"
+#include "base/string_set.h"
 
 enum nb_service_source {
     NB_SERVICE_FROM_EXE,

@@ -4,7 +4,7 @@
  * take it whole asks for a shorter run. It borrows a lexicon, and does not outlast a clearing. */
 #pragma once
 
-#include "profile/lexicon.h"
+#include "profile/string_table.h"
 #include "profile/window.h"
 
 enum nb_function_kind {

@@ -2,11 +2,11 @@
  * The collector fills one window while the reporter reads the other. */
 #pragma once
 
-#include "base/strings.h"
+#include "base/string_set.h"
 #include "base/table.h"
 #include "profile/frame.h"
+#include "profile/sample_type.h"
 #include "profile/task.h"
-#include "profile/type.h"
 
 /* "None", among 16-bit ids. */
 #define NB_ROOT UINT16_MAX

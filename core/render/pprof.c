@@ -5,7 +5,7 @@
 
 #include "base/pen.h"
 #include "base/text.h"
-#include "profile/tallies.h"
+#include "calltree/trees_by_type.h"
 
 /* The numbers of a profile's fields. */
 enum {

@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "base/gzip.h"
-#include "os/writer.h"
-#include "profile/tally.h"
+#include "calltree/call_tree.h"
+#include "compress/gzip.h"
+#include "os/output_file.h"
 
 /* What follows a kernel function's name, as flame graph tools expect. */
 #define NB_KERNEL_SUFFIX "_[k]"

@@ -1,8 +1,8 @@
 #include "sampler/sampler.h"
 
 #include "os/clock.h"
-#include "os/hotplug.h"
-#include "sampler/remedy.h"
+#include "sampler/cpu_hotplug.h"
+#include "sampler/errno_hint.h"
 
 #include <errno.h>
 #include <string.h>

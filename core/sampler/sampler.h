@@ -5,10 +5,10 @@
  * samples cannot crowd them out. */
 #pragma once
 
+#include "sampler/attach_probes.h"
+#include "sampler/cpu_events.h"
 #include "sampler/kernel_rules.h"
-#include "sampler/probes.h"
-#include "sampler/sieve.h"
-#include "sampler/watch.h"
+#include "sampler/sample_filter.h"
 #include "unwind/unwind.h"
 
 struct nb_sampler_handlers {

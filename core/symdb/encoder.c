@@ -1,6 +1,6 @@
 #include "symdb/encoder.h"
 
-#include "symdb/samples.h"
+#include "symdb/sample_coder.h"
 
 _Static_assert(NB_FUNCTION_KERNEL == 1 && NB_FUNCTION_NATIVE == 4, "the format has these");
 

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symdb/directory.h"
-#include "symdb/seen.h"
-#include "symdb/tape.h"
+#include "symdb/dedup.h"
+#include "symdb/partition_index.h"
+#include "symdb/segment_writer.h"
 
 struct nb_encoder {
     struct nb_tape *tape;

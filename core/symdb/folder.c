@@ -1,7 +1,7 @@
 #include "symdb/folder.h"
 
 #include "base/text.h"
-#include "os/entries.h"
+#include "os/directory.h"
 #include "os/file.h"
 #include "symdb/record.h"
 

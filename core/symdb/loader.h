@@ -6,7 +6,7 @@
 
 #include "profile/profile.h"
 #include "symdb/reader.h"
-#include "symdb/symbol.h"
+#include "symdb/symbol_coder.h"
 
 /* What becomes of frames that have both. */
 enum nb_keeping {

@@ -4,7 +4,7 @@
 
 #include "symdb/codec.h"
 #include "symdb/folder.h"
-#include "symdb/provenance.h"
+#include "symdb/segment_header.h"
 
 struct nb_reader {
     const struct nb_folder *folder;

@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 #include "base/pen.h"
 #include "profile/frame.h"
-#include "profile/type.h"
+#include "profile/sample_type.h"
 
 #define NB_SYMDB_VERSION 1
 #define NB_SYMDB_MAGIC "nanobee symdb "

@@ -2,7 +2,7 @@
  * reads only their entries in the directories. Of snapshots it gives each service's last. */
 #pragma once
 
-#include "symdb/directory.h"
+#include "symdb/partition_index.h"
 #include "symdb/query.h"
 
 struct nb_scan_visitor {

@@ -1,9 +1,9 @@
 #include "symdb/verify.h"
 
 #include "symdb/backlog.h"
-#include "symdb/directory.h"
-#include "symdb/samples.h"
-#include "symdb/symbol.h"
+#include "symdb/partition_index.h"
+#include "symdb/sample_coder.h"
+#include "symdb/symbol_coder.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* What each of the views is given to draw. */
 #pragma once
 
-#include "profile/live.h"
+#include "calltree/live_trees.h"
 #include "tui/keys.h"
 #include "tui/screen.h"
 

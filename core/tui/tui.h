@@ -2,8 +2,8 @@
  * picture that it gets next is always the latest. */
 #pragma once
 
-#include "os/worker.h"
-#include "tui/panel.h"
+#include "os/thread.h"
+#include "tui/layout.h"
 #include "tui/terminal.h"
 
 #define NB_TUI_STACK_SIZE (36 * NB_KIB)

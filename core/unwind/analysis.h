@@ -4,7 +4,7 @@
  * data looks like a prologue. So each is checked against the other. */
 #pragma once
 
-#include "unwind/listing.h"
+#include "unwind/code_reader.h"
 
 /* An instruction, with its Thumb bit. */
 struct nb_spot {

@@ -2,7 +2,7 @@
  * found. They are read in place. */
 #pragma once
 
-#include "elf/blocks.h"
+#include "elf/block_cache.h"
 
 /* A run of call frame instructions, by file offset. */
 struct nb_cfi_program {

@@ -2,7 +2,7 @@
  * This needs no function boundaries, and holds in a prologue, a leaf or an epilogue alike. */
 #pragma once
 
-#include "unwind/listing.h"
+#include "unwind/code_reader.h"
 
 enum nb_outlook {
     NB_OUTLOOK_NONE,     /* no return, and no call either */

@@ -1,6 +1,6 @@
 #include "unwind/exidx.h"
 
-#include "unwind/listing.h"
+#include "unwind/code_reader.h"
 
 #define ENTRY_SIZE 8
 #define CANNOT_UNWIND 1

@@ -3,7 +3,7 @@
  * they do not tell where a function starts. */
 #pragma once
 
-#include "elf/blocks.h"
+#include "elf/block_cache.h"
 #include "unwind/rule.h"
 
 /* False if the address has no entry, or one that cannot be used. */

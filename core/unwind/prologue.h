@@ -1,7 +1,7 @@
 /* A rule from the nearest prologue before a pc. That it is the same function's is only likely. */
 #pragma once
 
-#include "unwind/trace.h"
+#include "unwind/emulate.h"
 
 struct nb_prologue {
     uint64_t start;

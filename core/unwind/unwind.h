@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/frame.h"
-#include "unwind/rules.h"
+#include "unwind/rule_cache.h"
 
 /* Why a walk ended. All but the first leave a cut stack. */
 enum nb_unwind_end {

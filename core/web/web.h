@@ -1,10 +1,10 @@
 /* The agent's own server, on a thread of its own: the page on one port, and symbols on another. */
 #pragma once
 
-#include "os/worker.h"
-#include "web/porter.h"
-#include "web/shelf.h"
-#include "web/viewer.h"
+#include "os/thread.h"
+#include "web/http_server.h"
+#include "web/symbol_routes.h"
+#include "web/viewer_routes.h"
 
 #define NB_WEB_STACK_SIZE (60 * NB_KIB)
 #define NB_WEB_SYMBOLS_STACK_SIZE (NB_WITH_DEMANGLING ? 120 * NB_KIB : NB_WEB_STACK_SIZE)

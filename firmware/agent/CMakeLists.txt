@@ -1,4 +1,15 @@
-add_executable(nanobee main.c malloc.c)
-target_link_libraries(nanobee PRIVATE nb_agent)
+# All but main and malloc is a library, which the tests link with too.
+file(GLOB sources CONFIGURE_DEPENDS commands/*.c options/*.c)
+add_library(nb_commands STATIC ${sources})
+target_include_directories(nb_commands PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(nb_commands PUBLIC nb_agent)
+set_property(SOURCE commands/check.c PROPERTY COMPILE_DEFINITIONS
+  "NB_FEATURES=\"${chosen_features}\"")
+
+if(NANOBEE_FUZZ OR NANOBEE_THREAD_SANITIZER) # the sanitizers bring their own malloc
+  return()
+endif()
+add_executable(nanobee main.c allocator.c)
+target_link_libraries(nanobee PRIVATE nb_commands)
 set_target_properties(nanobee PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 install(TARGETS nanobee)

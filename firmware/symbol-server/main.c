@@ -1,7 +1,7 @@
-#include "base/values.h"
-#include "server/extract.h"
-#include "server/import.h"
-#include "server/serve.h"
+#include "base/option_values.h"
+#include "extract.h"
+#include "import.h"
+#include "serve.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The settings file; and the same lines as the environment, and as a file of headers. */
-#include "agent/options.h"
 #include "base/text.h"
 #include "fuzz.h"
+#include "options/command_line.h"
 
 #include <stdio.h>
 

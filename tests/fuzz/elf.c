@@ -1,10 +1,10 @@
 /* A whole file: its headers, its symbols and its unwind tables. */
 #include "elf/identity.h"
 #include "fuzz.h"
-#include "symbols/debug_file.h"
-#include "symbols/roll.h"
-#include "symbols/symbol.h"
-#include "symbols/symtab.h"
+#include "symbolize/debug_file.h"
+#include "symbolize/elf_symbols.h"
+#include "symbolize/sorted_symbols.h"
+#include "symbolize/symbol_lookup.h"
 
 #include <elf.h>
 

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "fuzz.h"
 #include "render/difference.h"
-#include "render/unfold.h"
+#include "render/folded_reader.h"
 
 static bool discard(void *context, const void *bytes, size_t size)
 {

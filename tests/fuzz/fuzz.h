@@ -1,7 +1,7 @@
 /* What the fuzz targets share. */
 #pragma once
 
-#include "export/verdict.h"
+#include "export/response_status.h"
 #include "unwind/unwind.h"
 
 #include <assert.h>

@@ -1,6 +1,6 @@
 /* perf's records: all that is parsed must lie inside the record. */
-#include "sampler/record.h"
 #include "fuzz.h"
+#include "sampler/perf_record.h"
 
 static bool is_inside(const uint8_t *data, size_t size, const void *part, size_t part_size)
 {

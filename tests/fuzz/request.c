@@ -1,7 +1,7 @@
 /* All that a client can send to the agent's server. */
 #include "web/request.h"
 #include "fuzz.h"
-#include "web/address.h"
+#include "web/listen_address.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,10 +1,10 @@
 /* A segment, with its checksums made right wherever a record can be made out, through all that
  * reads one: a check, a query, and the loading of batches for a receiver. */
+#include "calltree/trees_by_type.h"
 #include "fuzz.h"
 #include "os/file.h"
-#include "otlp/otlp.h"
+#include "otlp/request.h"
 #include "profile/reduce.h"
-#include "profile/tallies.h"
 #include "symdb/scan.h"
 #include "symdb/verify.h"
 

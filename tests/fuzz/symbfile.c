@@ -1,7 +1,7 @@
 /* A symbfile, both as it is and as the contents of a sound zstd stream; and Go's table. */
 #include "fuzz.h"
-#include "symbfile/inspect.h"
-#include "symbols/gopclntab.h"
+#include "symbfile/validate.h"
+#include "symbolize/gopclntab.h"
 
 #include <zstd.h>
 

@@ -1,12 +1,12 @@
 /* The readers of text: the command line, an argument to a line, the files of /proc and /sys,
  * perf maps and PEM files. */
 #include "base/text.h"
-#include "agent/options.h"
 #include "fuzz.h"
+#include "net/pem.h"
+#include "options/command_line.h"
 #include "os/procfs.h"
-#include "symbols/kallsyms.h"
-#include "symbols/perf_map.h"
-#include "transport/pem.h"
+#include "symbolize/kallsyms.h"
+#include "symbolize/perf_map.h"
 
 #include <stdio.h>
 

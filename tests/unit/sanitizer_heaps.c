@@ -1,5 +1,5 @@
 /* In place of the agent's own malloc, which a sanitizer replaces. These heaps stay unused. */
-#include "../../firmware/agent/malloc.h"
+#include "allocator.h"
 
 struct nb_heaps nb_malloc_heaps(void)
 {

@@ -1,4 +1,4 @@
-#include "base/strings.h"
+#include "base/string_set.h"
 #include "base/table.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 /* The analysis, at the instructions that objdump lists, against unwind data that it is denied. */
 #include "unit.h"
 #include "unwind/cfi.h"
-#include "unwind/rules.h"
+#include "unwind/rule_cache.h"
 
 #include <fcntl.h>
 

@@ -1,8 +1,0 @@
-/* nanobee check: what this device can do, and what it lacks for the rest. It finds out by trying,
- * and takes no sample. */
-#pragma once
-
-#include "os/writer.h"
-
-/* Returns whether it can profile at all. */
-NB_MUST_CHECK bool nb_check(struct nb_writer *writer);

@@ -1,0 +1,34 @@
+/* A fixed-capacity set of strings, numbered from 0 in order of arrival. */
+#pragma once
+
+#include "base/hash_index.h"
+
+struct nb_strings {
+    char *bytes;
+    uint32_t *starts;
+    struct nb_index index;
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t used_bytes;
+    struct nb_gauge gauge; /* in bytes */
+};
+
+/* Takes at most `size` bytes of the arena, divided for strings of `typical_length`. */
+void nb_strings_init(struct nb_strings *strings, struct nb_arena *arena, size_t size,
+                     uint32_t limit, size_t typical_length);
+
+/* The id of `text`, or NB_NONE. */
+uint32_t nb_strings_find(const struct nb_strings *strings, const char *text);
+
+/* Finds `text` or adds a copy. NB_NONE if there is no room. */
+uint32_t nb_strings_intern(struct nb_strings *strings, const char *text);
+
+/* Removes each string i whose ids[i] is NB_NONE, and stores the new ids of the others there. */
+void nb_strings_compact(struct nb_strings *strings, uint32_t *ids);
+
+void nb_strings_clear(struct nb_strings *strings);
+
+static inline const char *nb_strings_at(const struct nb_strings *strings, uint32_t id)
+{
+    return strings->bytes + strings->starts[id];
+}

@@ -1,0 +1,41 @@
+/* What a live view has to show. The reporter adds to it, and the view's thread copies from it, each
+ * under the lock; so neither ever waits for the other's reader or peer. */
+#pragma once
+
+#include "calltree/trees_by_type.h"
+
+#include <pthread.h>
+
+/* The two outermost frames, unless those are the services. A process has its threads under it. */
+#define NB_LIVE_STACKS "all"
+#define NB_LIVE_PROCESSES "processes"
+
+/* What becomes of the earlier samples at a refresh. */
+enum nb_update_mode {
+    NB_UPDATE_ACCUMULATE,
+    NB_UPDATE_RESET,
+    NB_UPDATE_DECAY,
+};
+
+struct nb_live {
+    pthread_mutex_t lock;
+    struct nb_tallies tallies;
+    enum nb_update_mode mode;
+    bool is_by_service; /* and its frames keep their files */
+    uint32_t weight;    /* of a new sample, so that one can decay by fractions */
+    uint32_t shown;     /* the types that have had nothing added since they were last published */
+};
+
+/* Takes all of the arena. */
+void nb_live_init(struct nb_live *live, struct nb_arena *arena, uint32_t types,
+                  enum nb_update_mode mode, bool is_by_service);
+
+/* ---- With the lock held ---- */
+
+void nb_live_add(struct nb_live *live, const struct nb_profile *profile);
+
+/* For the window's samples from `first` on. */
+void nb_live_add_processes(struct nb_live *live, const struct nb_window *window, uint32_t first);
+
+/* Ends a round of these types: the next samples belong to another. */
+void nb_live_publish(struct nb_live *live, uint32_t types);

@@ -1,0 +1,341 @@
+#include "collect/collector.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+#define CACHE_LINE 64
+#define PREFETCHED_BYTES (6 * NB_KIB)
+#define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
+
+void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
+                       struct nb_arena *for_processes, struct nb_arena *for_unwinding,
+                       struct nb_sampler *sampler, uint32_t file_limit)
+{
+    *collector = (struct nb_collector){.config = config, .kernel_rules = &sampler->kernel_rules};
+    collector->attributes = config->export.attributes | 1U << NB_THREAD_NAME;
+    if (config->group_by_process || nb_config_has_tui(config))
+        collector->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
+    if (config->service)
+        snprintf(collector->service, sizeof(collector->service), "%s", config->service);
+    else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
+        nb_executable_name(config->command[0], collector->service, sizeof(collector->service));
+
+    enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
+                            : config->pid   ? NB_FOLLOW_NONE
+                                            : NB_FOLLOW_MEMBERS;
+    nb_processes_init(&collector->processes, for_processes, file_limit, follow,
+                      (struct nb_members){nb_target_membership, &sampler->config.target},
+                      (struct nb_services){
+                          .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
+                          .reads_containers = collector->attributes >> NB_CONTAINER_ID & 1},
+                      nb_sampler_backlog(sampler));
+    nb_rules_init(&collector->rules, for_unwinding);
+}
+
+void nb_collector_deinit(struct nb_collector *collector)
+{
+    nb_processes_deinit(&collector->processes);
+}
+
+void nb_collector_use(struct nb_collector *collector, struct nb_window *window, uint8_t pin)
+{
+    collector->window = window;
+    collector->pin = pin;
+    const struct nb_table *held = &collector->ledger.stacks.frames;
+    for (uint32_t id = 0; id < held->count; id++) {
+        const struct nb_frame *frame = nb_table_at(held, id);
+        if (frame->kind < NB_FRAME_KERNEL)
+            nb_executables_use(&collector->processes.executables, frame->file, pin);
+    }
+    collector->processes.executables.pinned = 0;
+}
+
+struct space {
+    struct nb_collector *collector;
+    struct nb_process *process;
+    const struct nb_raw_sample *sample;
+};
+
+/* The address is kept only if it can be named: a JIT has no end of them. */
+static void locate_generated(const struct space *space, uint64_t address, struct nb_frame *frame)
+{
+    struct nb_processes *processes = &space->collector->processes;
+    uint32_t map = nb_processes_jit_map(processes, space->process, space->sample->time_ns);
+    if (map == NB_NONE)
+        return;
+    nb_executables_use(&processes->executables, map, space->collector->pin);
+    *frame = (struct nb_frame){address, 0, (uint16_t)map, NB_FRAME_JIT};
+}
+
+static bool locate(void *context, uint64_t address, struct nb_place *place)
+{
+    struct space *space = context;
+    struct nb_processes *processes = &space->collector->processes;
+    const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, address);
+    if (!mapping)
+        return false;
+    *place = (struct nb_place){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
+    if (mapping->executable == NB_NONE) {
+        locate_generated(space, address, &place->frame);
+        return true;
+    }
+
+    const struct nb_executable *file =
+        nb_executables_use(&processes->executables, mapping->executable, space->collector->pin);
+    uint64_t offset = address - mapping->start + mapping->offset;
+    place->frame = (struct nb_frame){offset, 0, (uint16_t)mapping->executable, NB_FRAME_OPAQUE};
+    if (file->state == NB_ELF_USABLE && !file->stale &&
+        nb_elf_address_of(&file->elf, offset, &place->frame.address)) {
+        place->frame.kind = NB_FRAME_ELF;
+        place->elf = &file->elf;
+        place->serial = file->serial;
+    } else if (strncmp(file->name, "memfd:", 6) == 0) { /* written through a second mapping */
+        locate_generated(space, address, &place->frame);
+    }
+    return true;
+}
+
+static void teach_kernel(void *context, const struct nb_step *step)
+{
+    const struct space *space = context;
+    nb_kernel_rules_add(space->collector->kernel_rules, &NB_ARCH_NATIVE,
+                        (uint32_t)(space->sample->numbers[0] >> 32), step);
+}
+
+/* A trail that does not do for our own rules was made by stale ones, which are then put right. */
+static enum nb_unwind_end unwind(struct space *space, const struct nb_snapshot *snapshot,
+                                 struct nb_frame *frames, size_t *count)
+{
+    struct nb_collector *collector = space->collector;
+    struct nb_address_space lookups = {locate, space, NULL};
+    if (snapshot->trail.steps && nb_unwind(&collector->rules, snapshot, lookups, frames, count,
+                                           &collector->reach) == NB_UNWIND_WHOLE) {
+        collector->stats.walked += space->sample->weight;
+        return NB_UNWIND_WHOLE;
+    }
+    if (collector->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
+        snapshot->arch == &NB_ARCH_NATIVE &&
+        (snapshot->trail.steps || snapshot->stack_size >= NB_BPF_LEAST_WALK))
+        lookups.note = teach_kernel;
+    return nb_unwind(&collector->rules, snapshot, lookups, frames, count, &collector->reach);
+}
+
+static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame *frames)
+{
+    size_t count = NB_MIN(sample->kernel_depth, NB_KERNEL_FRAME_LIMIT);
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct nb_frame){sample->kernel_stack[i] - (i > 0), .kind = NB_FRAME_KERNEL};
+    if (count == NB_KERNEL_FRAME_LIMIT)
+        frames[count++] = nb_frame_mark(NB_FRAME_TRUNCATED);
+    return count;
+}
+
+static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_process *process,
+                                      const struct nb_raw_sample *sample, struct nb_frame *frames,
+                                      size_t *count)
+{
+    const struct nb_arch *native = &NB_ARCH_NATIVE;
+    bool is_native = sample->registers_are_64 == (native->word_size == 8);
+    struct nb_snapshot snapshot = {.arch = is_native || !native->compat ? native : native->compat,
+                                   .in_kernel = sample->in_kernel,
+                                   .signature_bits = nb_arch_signature_bits(),
+                                   .stack = sample->stack,
+                                   .stack_size = sample->stack_size,
+                                   .stack_was_cut = sample->stack_was_cut,
+                                   .far = sample->far,
+                                   .trail = sample->trail};
+    if (sample->has_only_sp_and_pc) {
+        snapshot.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
+        snapshot.registers.value[native->sp] = sample->registers[0];
+    } else {
+        snapshot.arch->from_perf(sample->registers, &snapshot.registers);
+    }
+
+    /* Another CPU wrote it, and the walk would otherwise wait for each frame's line in turn. */
+    for (size_t at = 0; at < NB_MIN(sample->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
+        __builtin_prefetch(sample->stack + at);
+
+    struct space space = {collector, process, sample};
+    struct nb_place leaf;
+    *count = 0;
+    if (!process)
+        return NB_UNWIND_UNKNOWN_MAPPING;
+    if (is_native || native->compat)
+        return unwind(&space, &snapshot, frames, count);
+    /* A 32-bit build does not sample the register that holds a 64-bit pc. */
+    if (!sample->registers_are_64 && locate(&space, snapshot.registers.pc, &leaf))
+        frames[(*count)++] = leaf.frame;
+    return NB_UNWIND_FOREIGN_ABI;
+}
+
+/* While the kernel replaces or tears down an address space, the saved registers belong to the old
+ * one. Read against the new one they would give wrong names. */
+static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_process *process)
+{
+    if (!sample->in_kernel)
+        return sample->registers != NULL;
+    return sample->registers && (sample->stack_size > 0 || sample->trail.steps) &&
+           !(process && process->in_exec);
+}
+
+static size_t stack_of(struct nb_collector *collector, struct nb_process *process,
+                       const struct nb_raw_sample *sample, struct nb_frame *frames)
+{
+    size_t count = kernel_frames(sample, frames);
+    collector->reach.address = 0;
+    if (!has_user_side(sample, process)) {
+        collector->stats.kernel_only += sample->weight;
+        if (count == 0)
+            frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
+        return count;
+    }
+
+    size_t added;
+    enum nb_unwind_end end = user_frames(collector, process, sample, frames + count, &added);
+    collector->stats.stack_ends[end] += sample->weight;
+    if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
+        collector->stats.cut_short += sample->weight;
+    count += added;
+    if (count == 0)
+        frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
+    if (end != NB_UNWIND_WHOLE)
+        frames[count++] = nb_frame_mark(NB_FRAME_TRUNCATED);
+    return count;
+}
+
+/* The service of a sample whose executable is unknown. */
+static const char *service_without_program(const struct nb_process *process,
+                                           const struct nb_raw_sample *sample, const char *thread)
+{
+    if (sample->registers || process)
+        return thread; /* the nearest thing, for a process that is out of reach */
+    return sample->idle ? "idle" : "kernel";
+}
+
+/* What an observation points into. */
+struct scratch {
+    char thread[THREAD_TEXT_SIZE];
+    struct nb_frame frames[NB_FRAME_LIMIT];
+};
+
+/* Without its stack. */
+static struct nb_process *observe_origin(struct nb_collector *collector,
+                                         const struct nb_raw_sample *sample, bool blind,
+                                         char thread[THREAD_TEXT_SIZE],
+                                         struct nb_observation *observation)
+{
+    struct nb_process *process = NULL;
+    if (!blind && sample->registers)
+        process = nb_processes_get(&collector->processes, sample->pid, sample->tid);
+    else if (!blind)
+        process = nb_processes_find(&collector->processes, sample->pid);
+    if (process && !sample->in_kernel)
+        process->in_exec = false;
+
+    const char *name = sample->thread[0] ? sample->thread : "[unnamed]";
+    nb_text_clean(name, strlen(name), thread, THREAD_TEXT_SIZE);
+    struct nb_processes *table = &collector->processes;
+    const char *program = process && process->program != NB_NONE
+                              ? table->executables.entries[process->program].name
+                              : NULL;
+    const struct nb_groups groups = process ? nb_processes_groups(table, process) : NB_NO_GROUPS;
+    const char *unit = nb_services_name(&table->services, groups.service);
+
+    const uint32_t kept = collector->attributes;
+    *observation = (struct nb_observation){
+        .time_ns = sample->time_ns,
+        .service = collector->service[0] ? collector->service
+                   : unit                ? unit
+                   : program             ? program
+                                         : service_without_program(process, sample, thread),
+        .names[NB_THREAD_NAME] = thread,
+        .names[NB_EXECUTABLE_NAME] = kept >> NB_EXECUTABLE_NAME & 1 ? program : NULL,
+        .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
+        .pid = kept >> NB_PROCESS_ID & 1 ? sample->pid : 0,
+        .tid = kept >> NB_THREAD_ID & 1 ? sample->tid : 0,
+        .cpu = collector->config->group_by_cpu ? (uint16_t)sample->cpu : NB_ANY_CPU,
+    };
+    return process;
+}
+
+static struct nb_observation observe(struct nb_collector *collector,
+                                     const struct nb_raw_sample *sample, bool blind,
+                                     struct scratch *scratch)
+{
+    struct nb_observation observation;
+    struct nb_process *process =
+        observe_origin(collector, sample, blind, scratch->thread, &observation);
+    observation.frames = scratch->frames;
+    observation.frame_count = stack_of(collector, process, sample, scratch->frames);
+    return observation;
+}
+
+void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                      bool blind)
+{
+    struct scratch scratch;
+    struct nb_observation observation = observe(collector, sample, blind, &scratch);
+    struct nb_spot spot = nb_window_place(collector->window, &observation);
+    for (uint32_t i = 0; i < sample->weight; i++) {
+        enum nb_window_result result = nb_window_add(collector->window, spot, sample->time_ns);
+        collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
+        collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+    }
+}
+
+uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,
+                           bool blind)
+{
+    static const enum nb_type types[] = {[NB_BPF_BLOCK] = NB_TYPE_OFF_CPU,
+                                         [NB_BPF_EVENT] = NB_TYPE_EVENTS,
+                                         [NB_BPF_ALLOCATION] = NB_TYPE_ALLOC_OBJECTS};
+    struct scratch scratch;
+    struct nb_observation observation = observe(collector, sample, blind, &scratch);
+    collector->stats.probed_stacks++;
+    return nb_ledger_open(&collector->ledger, &observation, types[sample->cause]);
+}
+
+uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, uint32_t tid,
+                                enum nb_type type)
+{
+    char thread[THREAD_TEXT_SIZE];
+    struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
+    struct nb_raw_sample sample = {.pid = pid, .tid = tid};
+    struct nb_observation observation;
+    nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
+    observe_origin(collector, &sample, false, thread, &observation);
+    observation.frames = &dropped;
+    observation.frame_count = 1;
+    return nb_ledger_open(&collector->ledger, &observation, type);
+}
+
+bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction)
+{
+    const struct nb_executables *files = &collector->processes.executables;
+    return nb_window_is_filling(collector->window, fraction) ||
+           files->pinned > files->gauge.capacity / 2 || nb_ledger_is_filling(&collector->ledger);
+}
+
+void nb_collector_take_stock(struct nb_collector *collector)
+{
+    struct nb_gauge *gauges = collector->stats.gauges;
+    gauges[NB_GAUGE_PROCESSES] = collector->processes.gauge;
+    gauges[NB_GAUGE_MAPPINGS] = collector->processes.mapping_gauge;
+    gauges[NB_GAUGE_EXECUTABLES] = collector->processes.executables.gauge;
+    gauges[NB_GAUGE_LEDGER_ACCOUNTS] = collector->ledger.accounts.gauge;
+    gauges[NB_GAUGE_LEDGER_FRAMES] = collector->ledger.stacks.frames.gauge;
+    gauges[NB_GAUGE_RULES] = collector->rules.gauge;
+    gauges[NB_GAUGE_KERNEL_RULES] = collector->kernel_rules->gauge;
+    nb_executables_check(&collector->processes.executables);
+    collector->stats.unreadable_files = collector->processes.executables.unusable;
+
+    struct nb_window *window = collector->window;
+    struct nb_gauge *own[] = {&window->gauge, &window->frames.gauge, &window->nodes.gauge,
+                              &window->origins.gauge, &window->strings.gauge};
+    for (size_t i = 0; i < NB_COUNT(own); i++) {
+        gauges[NB_GAUGE_WINDOW_SAMPLES + i] =
+            nb_gauge_merge(gauges[NB_GAUGE_WINDOW_SAMPLES + i], *own[i]);
+        own[i]->overflows = 0;
+    }
+}

@@ -1,0 +1,94 @@
+#include "net/backoff.h"
+
+#include "os/clock.h"
+
+#include <string.h>
+
+#define FIRST_PAUSE_NS (500 * NB_NS_PER_MS)
+#define LONGEST_PAUSE_NS (30 * NB_NS_PER_S)
+#define LONGEST_WISH_NS (3600 * NB_NS_PER_S)
+
+/* This much of a secret in a row is taken to be it, since a server may quote only a part. */
+#define TELLTALE_SIZE 8
+
+static void hide(char *text, const char *secret)
+{
+    size_t length = strlen(secret);
+    size_t size = NB_MIN(length, TELLTALE_SIZE);
+    for (char *at = text; size > 2 && strnlen(at, size) == size; at++) {
+        const char *found = memmem(secret, length, at, size);
+        for (; found && *found && *found == *at; found++)
+            *at++ = '*';
+        at -= found != NULL;
+    }
+}
+
+/* A server's own words follow a colon. */
+static void hide_secrets(const struct nb_trouble *trouble, char *text)
+{
+    for (const char *const *field = trouble->headers; text && field && field[0]; field += 2) {
+        const char *last_word = field[1] ? strrchr(field[1], ' ') : NULL;
+        if (last_word)
+            hide(text, last_word + 1);
+        if (field[1])
+            hide(text, field[1]);
+    }
+}
+
+/* And they may differ every time. */
+static bool is_same(const char *a, const char *b)
+{
+    size_t length = strcspn(a, ":");
+    return length == strcspn(b, ":") && memcmp(a, b, length) == 0;
+}
+
+void nb_trouble_note(struct nb_trouble *trouble, const struct nb_error *error, bool is_refusal)
+{
+    if (trouble->last.message[0] && (!is_refusal || is_same(trouble->last.message, error->message)))
+        return;
+    trouble->last = *error;
+    hide_secrets(trouble, strchr(trouble->last.message, ':'));
+    nb_log("cannot %s %s: %s", trouble->verb, trouble->address, trouble->last.message);
+}
+
+void nb_trouble_relay(const struct nb_trouble *trouble, const char *words)
+{
+    struct nb_error copy;
+    nb_error_set(&copy, "%s", words);
+    hide_secrets(trouble, copy.message);
+    nb_log("%s warns: %s", trouble->address, copy.message);
+}
+
+static uint64_t part_of(uint64_t whole, uint32_t chance)
+{
+    return whole / 65536 * (chance >> 16);
+}
+
+/* Devices that lost a server together must not all come back together. */
+void nb_trouble_back_off(struct nb_trouble *trouble, uint64_t now_ns, uint64_t delay_ns,
+                         uint32_t chance)
+{
+    uint64_t pause_ns = NB_MIN(FIRST_PAUSE_NS << NB_MIN(trouble->failures, 16), LONGEST_PAUSE_NS);
+    trouble->failures++;
+    trouble->was_told_to_wait = delay_ns != NB_NEVER;
+    delay_ns = trouble->was_told_to_wait ? NB_MIN(delay_ns, LONGEST_WISH_NS) : 0;
+    trouble->retry_ns = now_ns + NB_MAX(pause_ns / 2 + part_of(pause_ns / 2, chance),
+                                        delay_ns + part_of(delay_ns / 4, chance));
+}
+
+void nb_trouble_ease(struct nb_trouble *trouble, bool is_over)
+{
+    trouble->failures = 0;
+    trouble->retry_ns = 0;
+    trouble->was_told_to_wait = false;
+    if (is_over && trouble->last.message[0]) {
+        nb_log("%s %s now works", trouble->doing, trouble->address);
+        trouble->last.message[0] = '\0';
+    }
+}
+
+void nb_trouble_hasten(struct nb_trouble *trouble)
+{
+    if (!trouble->was_told_to_wait)
+        trouble->retry_ns = 0;
+}

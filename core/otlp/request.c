@@ -1,0 +1,196 @@
+#include "otlp/request.h"
+
+#include "otlp/callbacks.h"
+
+/* What a callback works on. */
+struct part {
+    const struct nb_otlp_request *request;
+    struct nb_run run;
+};
+
+static bool counts_by_value(const struct nb_otlp_request *request)
+{
+    return request->profile->type != NB_TYPE_CPU ||
+           (request->counts_by_value && request->profile->is_coarse);
+}
+
+static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct part *alike = *argument;
+    const struct nb_otlp_request *request = alike->request;
+    const struct nb_sample *sample = &request->profile->samples[alike->run.first];
+    uint32_t left = counts_by_value(request) ? 1 : nb_profile_total(request->profile, alike->run);
+    bool ok = pb_encode_tag(stream, PB_WT_STRING, field->tag) &&
+              pb_encode_varint(stream, left * sizeof(uint64_t));
+    for (; ok && left > 0; sample++) {
+        uint32_t time_ms = request->profile->type == NB_TYPE_CPU
+                               ? sample->time_ms
+                               : request->profile->duration_ms - 1;
+        uint64_t time_ns = request->start_ns + time_ms * NB_NS_PER_MS;
+        for (uint32_t i = 0; ok && i < sample->count && left > 0; i++, left--)
+            ok = pb_encode_fixed64(stream, &time_ns);
+    }
+    return ok;
+}
+
+static bool put_sample(pb_ostream_t *stream, const pb_field_t *field, const struct part *alike)
+{
+    const struct nb_otlp_request *request = alike->request;
+    const struct nb_sample *first = &request->profile->samples[alike->run.first];
+    otlp_Sample sample = {
+        .stack = request->profile->by_node[first->stack],
+        .values_count = counts_by_value(request),
+        .values = {(int64_t)nb_profile_value(request->profile, alike->run) *
+                   (request->profile->type == NB_TYPE_OFF_CPU ? 1000 : 1)},
+        .times_ns = callback(put_times, alike),
+    };
+    for (enum nb_attribute it = 0; it < NB_ATTRIBUTE_COUNT; it++) {
+        const uint32_t value =
+            nb_task_attribute(nb_profile_task(request->profile, first->task), it);
+        if (value != 0)
+            sample.attributes[sample.attributes_count++] =
+                nb_dictionary_attribute(request->dictionary, NB_WORD_ATTRIBUTE + it, value);
+    }
+    if (request->version == NB_OTLP_1_10)
+        return put_message(stream, field, &sample);
+    otlp_OldSample old = {
+        .stack = sample.stack,
+        .attributes_count = sample.attributes_count,
+        .values_count = sample.values_count,
+        .values = {sample.values[0]},
+        .times_ns = sample.times_ns,
+    };
+    memcpy(old.attributes, sample.attributes, sizeof(old.attributes));
+    return pb_encode_tag_for_field(stream, field) &&
+           pb_encode_submessage(stream, otlp_OldSample_fields, &old);
+}
+
+static bool put_samples(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct part *partition = *argument;
+    bool ok = true;
+    for (uint32_t i = partition->run.first;
+         ok && i < partition->run.first + partition->run.count;) {
+        struct part alike = {partition->request, nb_profile_alike(partition->request->profile, i)};
+        ok = put_sample(stream, field, &alike);
+        i += alike.run.count;
+    }
+    return ok;
+}
+
+static bool put_label(pb_ostream_t *stream, const pb_field_t *field, struct nb_label label)
+{
+    return put_message(stream, field,
+                       &(otlp_Label){callback(put_text, label.key),
+                                     true,
+                                     {.text = callback(put_text, label.value)}});
+}
+
+static const char *service_of(const struct part *partition)
+{
+    const struct nb_profile *profile = partition->request->profile;
+    return nb_lexicon_string(profile->lexicon, profile->samples[partition->run.first].service);
+}
+
+static bool put_labels(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct part *partition = *argument;
+    bool ok = put_label(stream, field, (struct nb_label){"service.name", service_of(partition)});
+    for (size_t i = 0; ok && i < partition->request->label_count; i++)
+        ok = put_label(stream, field, partition->request->labels[i]);
+    return ok;
+}
+
+static otlp_Measure measure(const struct nb_otlp_request *request, enum nb_word type,
+                            enum nb_word unit)
+{
+    return (otlp_Measure){nb_dictionary_word(request->dictionary, type),
+                          nb_dictionary_word(request->dictionary, unit)};
+}
+
+static otlp_Profile profile_of(const struct part *partition)
+{
+    const struct nb_otlp_request *request = partition->request;
+    enum nb_type type = request->profile->type;
+    struct nb_measures words = nb_dictionary_measures(type);
+    uint64_t period = type == NB_TYPE_CPU             ? request->period_ns
+                      : type >= NB_TYPE_ALLOC_OBJECTS ? request->heap_period_bytes
+                                                      : type == NB_TYPE_EVENTS;
+    otlp_Profile message = {
+        .has_sample_type = true,
+        .sample_type = measure(request, words.type, words.unit),
+        .samples = callback(put_samples, partition),
+        .start_ns = request->start_ns,
+        .duration_ns = request->profile->duration_ms * NB_NS_PER_MS,
+        .has_period_type = period > 0,
+        .period_type = measure(request, words.period_type, words.period_unit),
+        .period = (int64_t)period,
+    };
+    /* By its name, since the order of partitions may differ when a request is made again. */
+    uint32_t hash = nb_hash(service_of(partition), strlen(service_of(partition)));
+    memcpy(message.id, request->id, sizeof(message.id));
+    for (size_t i = 0; i < sizeof(hash); i++)
+        message.id[i] ^= (uint8_t)(hash >> 8 * i);
+    return message;
+}
+
+static bool put_partitions(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
+{
+    const struct nb_otlp_request *request = *argument;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < request->profile->count;) {
+        struct part partition = {request, nb_profile_partition(request->profile, i)};
+        otlp_Partition message = {
+            .has_resource = true,
+            .resource.labels = callback(put_labels, &partition),
+            .has_scoped = true,
+            .scoped.has_scope = true,
+            .scoped.scope = {callback(put_text, "nanobee"), callback(put_text, NB_VERSION)},
+            .scoped.has_profile = true,
+            .scoped.profile = profile_of(&partition),
+        };
+        ok = put_message(stream, field, &message);
+        i += partition.run.count;
+    }
+    return ok;
+}
+
+/* nanopb writes a byte or two at a time, and a compressor has a cost for each call. */
+struct stage {
+    struct nb_otlp_output output;
+    size_t size;
+    uint8_t bytes[256];
+};
+
+static bool flush(struct stage *stage)
+{
+    size_t size = stage->size;
+    stage->size = 0;
+    return stage->output.write(stage->output.context, stage->bytes, size);
+}
+
+static bool write_out(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
+{
+    struct stage *stage = stream->state;
+    for (size_t i = 0; i < size; i++) {
+        if (stage->size == sizeof(stage->bytes) && !flush(stage))
+            return false;
+        stage->bytes[stage->size++] = bytes[i];
+    }
+    return true;
+}
+
+size_t nb_otlp_encode(const struct nb_otlp_request *request, struct nb_otlp_output output)
+{
+    if (!nb_dictionary_fill(request->dictionary, request->profile))
+        return 0;
+    otlp_Request message = {
+        .partitions = callback(put_partitions, request),
+        .has_dictionary = true,
+        .dictionary = nb_dictionary_message(request->dictionary),
+    };
+    struct stage stage = {.output = output};
+    pb_ostream_t stream = {.callback = write_out, .state = &stage, .max_size = output.limit_bytes};
+    return pb_encode(&stream, otlp_Request_fields, &message) && flush(&stage) ? stream.bytes_written
+                                                                              : 0;
+}

@@ -1,0 +1,45 @@
+/* The strings and files that profiles refer to by number. When it is full it starts afresh. */
+#pragma once
+
+#include "base/string_set.h"
+#include "base/table.h"
+
+/* A binary or, for frames that go by address, one segment of its code. Used as a table's key. */
+struct nb_code_file {
+    uint64_t start; /* an ELF virtual address; this and the next two are 0 for a binary as such */
+    uint32_t size, offset;
+    uint16_t name, htlhash, build_id; /* strings; the ids are in hex, or "" */
+    uint16_t zero;
+};
+
+struct nb_lexicon {
+    struct nb_strings strings;
+    struct nb_table files;
+    uint32_t generation; /* changes whenever the numbers do */
+};
+
+/* These are in every lexicon. */
+enum {
+    NB_STRING_EMPTY,
+    NB_STRING_DROPPED,
+    NB_FILE_NONE = 0,
+};
+
+/* Takes all of the arena. */
+void nb_lexicon_init(struct nb_lexicon *lexicon, struct nb_arena *arena);
+void nb_lexicon_clear(struct nb_lexicon *lexicon);
+
+/* A file's number, with its three strings filled in; NB_NONE if there is no room. */
+uint32_t nb_lexicon_add_file(struct nb_lexicon *lexicon, struct nb_code_file file, const char *name,
+                             const char *htlhash, const char *build_id);
+
+static inline const char *nb_lexicon_string(const struct nb_lexicon *lexicon, uint32_t id)
+{
+    return nb_strings_at(&lexicon->strings, id);
+}
+
+static inline const struct nb_code_file *nb_lexicon_file(const struct nb_lexicon *lexicon,
+                                                         uint32_t id)
+{
+    return nb_table_at(&lexicon->files, id);
+}

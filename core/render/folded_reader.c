@@ -1,0 +1,181 @@
+#include "render/folded_reader.h"
+
+#include "base/text.h"
+#include "render/render.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define TOTAL_LIMIT 9e18
+
+void nb_unfolder_start(struct nb_unfolder *unfolder, struct nb_tally *tally,
+                       struct nb_tally *second)
+{
+    unfolder->tallies[0] = tally;
+    unfolder->tallies[1] = second;
+    unfolder->has_one_count = false;
+    unfolder->first_with_two_counts = 0;
+    unfolder->line_number = 1;
+    unfolder->size = 0;
+    unfolder->follows_return = false;
+}
+
+static bool fail(const struct nb_unfolder *unfolder, const char *cause, struct nb_error *error)
+{
+    return NB_FAIL(error, "line %" PRIu64 " %s", unfolder->line_number, cause);
+}
+
+/* In NB_FOLDED_UNITs, or negative. */
+static double count_in(const char *text)
+{
+    char *end;
+    if (nb_text_digit(*text) >= 10 || text[strspn(text, "0123456789.eE+-")] != '\0')
+        return -1;
+    double count = strtod(text, &end);
+    return *end == '\0' ? count * NB_FOLDED_UNIT : -1;
+}
+
+/* Cuts the last word off a trimmed line. NULL if it has only one. */
+static char *cut_last_word(char *line)
+{
+    for (char *at = line + strlen(line); at-- > line;) {
+        bool is_no_break = at > line && strncmp(at - 1, "\xc2\xa0", 2) == 0;
+        if (*at == ' ' || *at == '\t' || is_no_break) {
+            at[-is_no_break] = '\0';
+            return at + 1;
+        }
+    }
+    return NULL;
+}
+
+static struct nb_tally_name name_of(char *raw, char text[NB_NAME_SIZE])
+{
+    const size_t suffix = strlen(NB_KERNEL_SUFFIX);
+    raw = nb_text_trim(raw);
+    size_t size = strlen(raw);
+    bool is_kernel = size > suffix && strcmp(raw + size - suffix, NB_KERNEL_SUFFIX) == 0;
+    nb_text_clean_name(raw, size - (is_kernel ? suffix : 0), text, NB_NAME_SIZE);
+    for (enum nb_frame_kind mark = NB_FRAME_ANONYMOUS; mark <= NB_FRAME_DROPPED; mark++) {
+        if (strcmp(raw, nb_frame_mark_name(mark)) == 0)
+            return (struct nb_tally_name){text, NB_FUNCTION_MARK, NB_FILE_NONE};
+    }
+    return (struct nb_tally_name){size ? text : "[unnamed]",
+                                  is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_USER, NB_FILE_NONE};
+}
+
+/* From the leaf outwards, since a stack that is too deep keeps that end. */
+static void add_stack(struct nb_unfolder *unfolder, char *stack, const uint64_t counts[2])
+{
+    struct nb_tally_name path[NB_FRAME_LIMIT];
+    size_t first = NB_FRAME_LIMIT;
+    for (char *cut = stack; cut && first-- > 0;) {
+        if ((cut = strrchr(stack, ';')))
+            *cut = '\0';
+        path[first] = name_of(cut ? cut + 1 : stack, unfolder->names[first]);
+        if (cut && first == 0) {
+            path[0] = (struct nb_tally_name){nb_frame_mark_name(NB_FRAME_TRUNCATED),
+                                             NB_FUNCTION_MARK, NB_FILE_NONE};
+            break;
+        }
+    }
+    if (path[first].kind == NB_FUNCTION_USER) /* apart from any function of the same name */
+        path[first].kind = NB_FUNCTION_GROUP;
+    for (size_t i = 0; i < NB_COUNT(unfolder->tallies); i++) {
+        if (counts[i] > 0)
+            nb_tally_add(unfolder->tallies[i], path + first, NB_FRAME_LIMIT - first, counts[i]);
+    }
+}
+
+/* Whether the word before a line's count is a count too, and not the end of a frame's name. `rest`
+ * is the line without its count. A tab before the count, where none comes earlier, settles it. */
+static bool may_hold_count(const char *rest, bool count_follows_tab)
+{
+    const char *word = rest + strlen(rest);
+    while (word > rest && !isblank((uint8_t)word[-1]))
+        word--;
+    const char *end = word; /* of the stack */
+    while (end > rest && isblank((uint8_t)end[-1]))
+        end--;
+    return end > rest && end[-1] != ';' && count_in(word) >= 0 &&
+           (!count_follows_tab || word[-1] == '\t');
+}
+
+/* Cuts the last count off `line`. */
+static bool take_count(struct nb_unfolder *unfolder, char *line, size_t column, uint64_t *units,
+                       struct nb_error *error)
+{
+    const char *word = cut_last_word(line);
+    double count = word ? count_in(word) : -1;
+    if (count < 0 && unfolder->tallies[1])
+        return fail(unfolder,
+                    "does not end in two counts; diff takes two profiles, or one with lines such "
+                    "as 'main;work 42 57'",
+                    error);
+    if (count < 0)
+        return fail(unfolder, "does not end in a count; write it as in 'main;work 42'", error);
+    if (count + (double)unfolder->tallies[column]->samples > TOTAL_LIMIT)
+        return fail(unfolder, "takes the total past 9e15; use a larger unit", error);
+    if (count > 0 && count < 0.5)
+        return fail(unfolder, "has a count under 0.001; use a smaller unit", error);
+    *units = (uint64_t)(count + 0.5);
+    nb_text_trim(line);
+    return true;
+}
+
+static bool take_line(struct nb_unfolder *unfolder, struct nb_error *error)
+{
+    unfolder->line[unfolder->size] = '\0';
+    unfolder->size = 0;
+    char *line = nb_text_trim(unfolder->line);
+    if (line[0] == '\0' || (line[0] == '#' && (line[1] == ' ' || !strchr(line, ';'))))
+        return true;
+    const char *tab = strrchr(line, '\t');
+    const bool count_follows_tab = tab && count_in(tab + 1) >= 0;
+    uint64_t counts[2] = {0, 0};
+    for (size_t column = unfolder->tallies[1] ? 2 : 1; column-- > 0;) {
+        if (!take_count(unfolder, line, column, &counts[column], error))
+            return false;
+    }
+    if (!may_hold_count(line, count_follows_tab))
+        unfolder->has_one_count = true;
+    else if (!unfolder->first_with_two_counts)
+        unfolder->first_with_two_counts = unfolder->line_number;
+    add_stack(unfolder, line, counts);
+    return true;
+}
+
+bool nb_unfolder_take(struct nb_unfolder *unfolder, const char *bytes, size_t size,
+                      struct nb_error *error)
+{
+    for (const char *at = bytes; at < bytes + size; at++) {
+        bool is_second_half = *at == '\n' && unfolder->follows_return;
+        unfolder->follows_return = *at == '\r';
+        if (*at == '\0')
+            return fail(unfolder, "is not plain text; give folded stacks, saved as UTF-8", error);
+        if (*at != '\r' && *at != '\n') {
+            if (unfolder->size == NB_FOLDED_LINE_LIMIT)
+                return fail(unfolder, "is over 1 MiB long; give one stack to a line", error);
+            unfolder->line[unfolder->size++] = *at;
+        } else if (!is_second_half) {
+            if (!take_line(unfolder, error))
+                return false;
+            unfolder->line_number++;
+        }
+    }
+    return true;
+}
+
+bool nb_unfolder_finish(struct nb_unfolder *unfolder, struct nb_error *error)
+{
+    if (!take_line(unfolder, error))
+        return false;
+    if (unfolder->tallies[1] || unfolder->has_one_count || !unfolder->first_with_two_counts)
+        return true;
+    return NB_FAIL(error,
+                   "line %" PRIu64
+                   " and all after it end in two counts, as difffolded writes them; "
+                   "give diff this file alone or, if the first number belongs to a name, put a "
+                   "tab before the count",
+                   unfolder->first_with_two_counts);
+}

@@ -1,0 +1,181 @@
+#include "report/file_sink.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+void nb_outputs_entitle(struct nb_outputs *outputs, const char *title)
+{
+    nb_text_clean(title, strlen(title), outputs->title, sizeof(outputs->title));
+}
+
+static void choose_title(struct nb_outputs *outputs, const char *host)
+{
+    const struct nb_config *config = outputs->config;
+    char raw[NB_LABEL_SIZE] = "";
+    if (config->service)
+        snprintf(raw, sizeof(raw), "%s", config->service);
+    else if (config->command) /* its arguments may hold secrets, and the file gets passed around */
+        snprintf(raw, sizeof(raw), "%s", nb_text_basename(config->command[0]));
+    else if (config->pid)
+        snprintf(raw, sizeof(raw), "process %u", config->pid);
+    else
+        snprintf(raw, sizeof(raw), "%s", config->cgroup ? config->cgroup : host);
+    nb_outputs_entitle(outputs, raw);
+}
+
+/* Whether any of the files' formats needs gzip, and the frames' files. */
+static struct nb_format needs_of(const struct nb_config *config)
+{
+    struct nb_format needs = {0};
+    for (size_t i = 0; i < config->output_count; i++) {
+        needs.needs_gzip |= config->outputs[i].format->needs_gzip;
+        needs.needs_files |= config->outputs[i].format->needs_files;
+    }
+    return needs;
+}
+
+size_t nb_outputs_overhead(const struct nb_config *config)
+{
+    struct nb_format needs = needs_of(config);
+    return (nb_types_count(nb_config_types(config)) - 1) * NB_LEAST_TALLY_SIZE +
+           needs.needs_gzip * NB_GZIP_MEMORY + needs.needs_files * NB_LEAST_TALLY_FILES_SIZE;
+}
+
+void nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
+                     const struct nb_config *config, const char *host)
+{
+    struct nb_format needs = needs_of(config);
+    outputs->config = config;
+    outputs->frequency_hz = config->frequency_hz;
+    choose_title(outputs, host);
+    if (needs.needs_gzip)
+        nb_gzip_init(&outputs->gzip, arena);
+    nb_tallies_init(&outputs->tallies, arena,
+                    nb_config_tallies(config) ? nb_config_types(config) : 0, needs.needs_files);
+}
+
+void nb_outputs_begin_window(struct nb_outputs *outputs)
+{
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_types_have(outputs->tallies.types & NB_SNAPSHOT_TYPES, type))
+            nb_tally_clear(&outputs->tallies.of[type]);
+    }
+}
+
+void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile, uint64_t start_ns)
+{
+    nb_tally_add_profile(&outputs->tallies.of[profile->type], profile, nb_profile_all(profile),
+                         NULL, 1);
+    outputs->start_ns = outputs->samples ? NB_MIN(outputs->start_ns, start_ns) : start_ns;
+    outputs->end_ns = NB_MAX(outputs->end_ns, start_ns + profile->duration_ms * NB_NS_PER_MS);
+    outputs->samples += nb_profile_total(profile, nb_profile_all(profile));
+}
+
+/* ---- The files ---- */
+
+struct file {
+    const struct nb_output *output;
+    uint32_t types;
+    const char *path;
+};
+
+/* Starts from a zeroed one. With several types, flame.svg becomes flame.cpu.svg and so on. */
+static bool next_file(struct nb_outputs *outputs, struct file *file)
+{
+    const struct nb_config *config = outputs->config;
+    const uint32_t all = outputs->tallies.types;
+    uint32_t later = file->output ? all & ~(file->types | (file->types - 1)) : 0;
+    if (later == 0) {
+        file->output = file->output ? file->output + 1 : config->outputs;
+        later = all;
+    }
+    if (file->output == config->outputs + config->output_count)
+        return false;
+    const char *path = file->path = file->output->path;
+    file->types = file->output->format->holds_all_types ? all : later & -later;
+    if (file->types != all) {
+        const char *ending = strrchr(path, '.');
+        snprintf(outputs->path, sizeof(outputs->path), "%.*s.%s%s", (int)(ending - path), path,
+                 nb_type_name((enum nb_type)__builtin_ctz(file->types)), ending);
+        file->path = outputs->path;
+    }
+    return true;
+}
+
+static bool is_stdout(const struct file *file)
+{
+    return strcmp(file->path, NB_STANDARD_OUTPUT) == 0;
+}
+
+bool nb_outputs_check(struct nb_outputs *outputs, struct nb_writer *writer, struct nb_error *error)
+{
+    for (struct file file = {0}; next_file(outputs, &file);) {
+        if (!is_stdout(&file) && !nb_writer_check(writer, file.path, error))
+            return false;
+    }
+    return true;
+}
+
+static struct nb_tally *tally_of(void *outputs, enum nb_type type)
+{
+    return &((struct nb_outputs *)outputs)->tallies.of[type];
+}
+
+static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
+{
+    return (struct nb_view){outputs->title,
+                            outputs->frequency_hz,
+                            outputs->start_ns,
+                            outputs->end_ns - outputs->start_ns,
+                            types,
+                            tally_of,
+                            outputs,
+                            &outputs->gzip};
+}
+
+static bool write_tops(struct nb_outputs *outputs, struct nb_writer *writer)
+{
+    const char *gap = "";
+    (nb_config_writes_stdout(outputs->config) ? nb_writer_open_stderr
+                                              : nb_writer_open_stdout)(writer);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        struct nb_view view = view_of(outputs, 1U << type);
+        if (outputs->tallies.of[type].samples == 0)
+            continue;
+        nb_writer_text(writer, gap);
+        nb_render_top(&view, writer);
+        gap = "\n";
+    }
+    return nb_writer_commit_or_log(writer, true);
+}
+
+void nb_outputs_write(struct nb_outputs *outputs, struct nb_writer *writer, bool is_last)
+{
+    bool written = true;
+    for (struct file file = {0}; next_file(outputs, &file);) {
+        struct nb_view view = view_of(outputs, file.types);
+        if (!is_stdout(&file))
+            nb_writer_open(writer, file.path);
+        else if (is_last)
+            nb_writer_open_stdout(writer);
+        else
+            continue;
+        file.output->format->render(&view, writer);
+        written &= nb_writer_commit_or_log(writer, !outputs->failed);
+    }
+    if (outputs->config->top && is_last)
+        written &= write_tops(outputs, writer);
+    outputs->failed = !written;
+}
+
+void nb_outputs_take_stock(const struct nb_outputs *outputs, struct nb_stats *stats)
+{
+    stats->local_samples = outputs->samples;
+    stats->local_folded = nb_tally_dropped(&outputs->tallies.of[NB_TYPE_CPU]);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_types_have(outputs->tallies.types, type))
+            stats->marks[type] = nb_marks_of_tally(&outputs->tallies.of[type]);
+    }
+    nb_stats_add_tallies(stats, NB_GAUGE_TALLY_NODES, &outputs->tallies);
+}

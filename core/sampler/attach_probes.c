@@ -1,0 +1,233 @@
+#include "sampler/attach_probes.h"
+
+#include "os/file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* One of our events in tracefs, and its program. */
+struct group {
+    const char *name;
+    enum nb_probe_kind kind;
+    enum nb_program program;
+};
+
+static const struct group event_groups[] = {
+    [NB_PROBE_KERNEL] = {"kernel", NB_PROBE_KERNEL, NB_ON_PROBE},
+    [NB_PROBE_USER] = {"entry", NB_PROBE_USER, NB_ON_PROBE},
+    [NB_PROBE_USER_RETURN] = {"exit", NB_PROBE_USER_RETURN, NB_ON_PROBE},
+};
+
+static const struct group allocated = {"allocated", NB_PROBE_USER_RETURN, NB_ON_ALLOCATED};
+
+/* By where their arguments are. reallocarray, strdup and operator new call these. */
+static const struct {
+    const char *function;
+    struct group group;
+} allocators[] = {
+    {"malloc", {"malloc", NB_PROBE_USER, NB_ON_MALLOC}},
+    {"valloc", {"malloc", NB_PROBE_USER, NB_ON_MALLOC}},
+    {"pvalloc", {"malloc", NB_PROBE_USER, NB_ON_MALLOC}},
+    {"calloc", {"calloc", NB_PROBE_USER, NB_ON_CALLOC}},
+    {"realloc", {"realloc", NB_PROBE_USER, NB_ON_REALLOC}},
+    {"memalign", {"memalign", NB_PROBE_USER, NB_ON_MEMALIGN}},
+    {"aligned_alloc", {"memalign", NB_PROBE_USER, NB_ON_MEMALIGN}},
+    {"posix_memalign", {"posix_memalign", NB_PROBE_USER, NB_ON_POSIX_ALIGN}},
+    {"free", {"free", NB_PROBE_USER, NB_ON_FREE}},
+};
+
+struct setup {
+    struct nb_probes *probes;
+    const struct nb_programs *programs;
+    const struct nb_target *target;
+    struct nb_site_search search;
+    const struct group *group; /* at hand */
+    size_t sites, defined;
+};
+
+/* ---- Attaching ---- */
+
+static int open_event(struct nb_probes *probes, uint64_t id, int pid, bool is_inherited)
+{
+    struct perf_event_attr attributes = {PERF_TYPE_TRACEPOINT, sizeof(attributes), .config = id,
+                                         .inherit = is_inherited};
+    probes->ids[probes->count] = id;
+    return probes->fds[probes->count++] = (int)syscall(SYS_perf_event_open, &attributes, pid,
+                                                       pid > 0 ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* A program runs on every CPU, whichever its event is on. A probe on user code is planted only in
+ * the processes that its events follow. The one that follows children has no program, as a child's
+ * copy would take that away with it. */
+static bool attach(struct setup *setup, const char *event, const struct group *group,
+                   struct nb_error *error)
+{
+    struct nb_probes *probes = setup->probes;
+    uint64_t id = nb_tracefs_id(&probes->tracefs, event);
+    for (uint32_t i = 0; i < probes->count; i++) {
+        if (probes->ids[i] == id)
+            return true;
+    }
+    int pid = group->kind >= NB_PROBE_USER && setup->target->pid ? (int)setup->target->pid : -1;
+    int fd = open_event(probes, id, pid, false);
+    if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, setup->programs->fds[group->program]) == 0 &&
+        (pid < 0 || setup->target->scope != NB_SCOPE_FAMILY ||
+         open_event(probes, id, pid, true) >= 0))
+        return true;
+    return NB_FAIL(error, "cannot attach to %s: %s; %s", event, strerror(errno),
+                   errno == EPERM || errno == EACCES ? "run as root"
+                                                     : "the kernel cannot probe there");
+}
+
+/* Nothing, if no place has been added to it. */
+static bool attach_group(struct setup *setup, const struct group *group, struct nb_error *error)
+{
+    char event[64];
+    const struct nb_tracefs *tracefs = &setup->probes->tracefs;
+    snprintf(event, sizeof(event), "%s:%s", tracefs->group, group->name);
+    return nb_tracefs_id(tracefs, event) == 0 || attach(setup, event, group, error);
+}
+
+static bool attach_tracepoint(void *setup, const struct nb_probe_site *site, struct nb_error *error)
+{
+    return attach(setup, site->name, &(struct group){"", NB_PROBE_TRACEPOINT, NB_ON_TRACEPOINT},
+                  error);
+}
+
+static bool count_tracepoint(void *count, const struct nb_probe_site *site, struct nb_error *error)
+{
+    (void)site;
+    return ++*(size_t *)count <= NB_TRACEPOINT_LIMIT ||
+           NB_FAIL(error, "over %d tracepoints match; ask for fewer", NB_TRACEPOINT_LIMIT);
+}
+
+/* Before any is attached, since the kernel takes its time over letting go of each. */
+static bool check_tracepoints(struct nb_tracefs *tracefs, const struct nb_tracing *tracing,
+                              struct nb_error *error)
+{
+    struct nb_site_search search = {tracefs, .visit = count_tracepoint, &(size_t){0}};
+    for (size_t i = 0; i < tracing->event_count; i++) {
+        if (tracing->events[i].kind == NB_PROBE_TRACEPOINT &&
+            !nb_sites_find(&search, &tracing->events[i], error))
+            return false;
+    }
+    return true;
+}
+
+/* ---- Defining ---- */
+
+static bool define(struct setup *setup, const struct group *group, const struct nb_probe_site *site,
+                   struct nb_error *error)
+{
+    char place[64];
+    if (site->obstacle)
+        return NB_FAIL(error, "cannot probe %s in %s: %s", site->name, site->path, site->obstacle);
+    if (setup->sites++ == NB_SITE_LIMIT)
+        return NB_FAIL(error, "over %d functions match; ask for fewer", NB_SITE_LIMIT);
+    snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, site->fd, site->offset);
+    if (nb_tracefs_define(&setup->probes->tracefs, group->kind, group->name,
+                          site->path ? place : site->name))
+        return true;
+    return NB_FAIL(error, "cannot probe %s: %s; %s", site->name, strerror(errno),
+                   errno == ENOENT && site->path       ? "the kernel needs CONFIG_UPROBE_EVENTS"
+                   : errno == EACCES || errno == EROFS ? "run as root, with tracefs writable"
+                                                       : "the kernel cannot probe there");
+}
+
+static bool define_event(void *context, const struct nb_probe_site *site, struct nb_error *error)
+{
+    struct setup *setup = context;
+    return define(setup, setup->group, site, error);
+}
+
+/* Among a glob's matches are some that cannot be probed. */
+static bool define_if_allowed(void *context, const struct nb_probe_site *site,
+                              struct nb_error *error)
+{
+    struct setup *setup = context;
+    bool is_defined = define(setup, setup->group, site, error);
+    setup->defined += is_defined;
+    return is_defined || setup->sites <= NB_SITE_LIMIT;
+}
+
+static bool define_allocator(void *context, const struct nb_probe_site *site,
+                             struct nb_error *error)
+{
+    struct setup *setup = context;
+    for (size_t i = 0; i < NB_COUNT(allocators); i++) {
+        const struct group *group = &allocators[i].group;
+        if (strcmp(site->name, allocators[i].function) != 0)
+            continue;
+        setup->defined++;
+        return define(setup, group, site, error) &&
+               (group->program == NB_ON_FREE || define(setup, &allocated, site, error));
+    }
+    return true;
+}
+
+static bool probe_events(struct setup *setup, const struct nb_tracing *tracing,
+                         struct nb_error *error)
+{
+    for (const struct nb_probe *it = tracing->events; it < tracing->events + tracing->event_count;
+         it++) {
+        setup->group = &event_groups[it->kind];
+        bool is_glob = it->kind != NB_PROBE_TRACEPOINT && strpbrk(it->pattern, "*?[");
+        setup->search.visit = is_glob                           ? define_if_allowed
+                              : it->kind == NB_PROBE_TRACEPOINT ? attach_tracepoint
+                                                                : define_event;
+        if (it->kind == NB_PROBE_USER_RETURN)
+            nb_log("a C++ exception that is thrown through %s will end its program", it->pattern);
+        setup->defined = 0;
+        if (!nb_sites_find(&setup->search, it, error) || (is_glob && setup->defined == 0))
+            return false;
+    }
+    for (size_t kind = NB_PROBE_KERNEL; kind < NB_COUNT(event_groups); kind++) {
+        if (!attach_group(setup, &event_groups[kind], error))
+            return false;
+    }
+    return true;
+}
+
+static bool probe_heap(struct setup *setup, struct nb_error *error)
+{
+    setup->defined = 0;
+    setup->search.visit = define_allocator;
+    bool is_found =
+        nb_sites_find(&setup->search, &(struct nb_probe){NB_PROBE_USER, NULL, "*"}, error);
+    if (setup->defined == 0)
+        return NB_FAIL(error, "there is no malloc to probe; a static program needs its symbols, "
+                              "and a process its first thread");
+    bool ok = is_found && attach_group(setup, &allocated, error);
+    for (size_t i = 0; ok && i < NB_COUNT(allocators); i++)
+        ok = attach_group(setup, &allocators[i].group, error);
+    return ok;
+}
+
+bool nb_probes_init(struct nb_probes *probes, const struct nb_programs *programs,
+                    const struct nb_target *target, const struct nb_tracing *tracing,
+                    struct nb_error *error)
+{
+    *probes = (struct nb_probes){.tracefs = NB_NO_TRACEFS};
+    struct setup setup = {probes, programs, target,
+                          .search = {&probes->tracefs, tracing->command ? 0 : target->pid,
+                                     tracing->command, .context = &setup}};
+    if (tracing->event_count == 0 && !tracing->heap)
+        return true;
+    return nb_tracefs_open(&probes->tracefs, error) &&
+           check_tracepoints(&probes->tracefs, tracing, error) &&
+           probe_events(&setup, tracing, error) &&
+           (!NB_WITH_HEAP || !tracing->heap || probe_heap(&setup, error));
+}
+
+void nb_probes_deinit(struct nb_probes *probes)
+{
+    while (probes->count > 0)
+        nb_close(&probes->fds[--probes->count]);
+    nb_tracefs_close(&probes->tracefs);
+}

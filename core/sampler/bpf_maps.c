@@ -1,0 +1,168 @@
+/* Asking the kernel programs things, once they are loaded. */
+#include "os/procfs.h"
+#include "sampler/bpf_programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ENTRIES_A_BATCH 32
+#define REREAD_LIMIT 3
+
+bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, uint32_t tier, int fd)
+{
+    return bpf_map_update_elem(programs->rings, &(uint32_t){cpu * NB_BPF_TIER_COUNT + tier}, &fd,
+                               BPF_ANY) == 0;
+}
+
+void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu)
+{
+    for (uint32_t tier = 0; tier < NB_BPF_TIER_COUNT; tier++)
+        bpf_map_delete_elem(programs->rings, &(uint32_t){cpu * NB_BPF_TIER_COUNT + tier});
+}
+
+/* The helper that would tell them is one that Linux 6.12 for arm64 cannot interpret. */
+bool nb_programs_number_cpus(const struct nb_programs *programs, const struct nb_cpus *possible)
+{
+    struct nb_bpf_counts counts[possible->count];
+    for (uint32_t i = 0; i < possible->count; i++)
+        counts[i] = (struct nb_bpf_counts){.cpu = possible->ids[i]};
+    return bpf_map_update_elem(programs->counts, &(uint32_t){0}, counts, BPF_ANY) == 0;
+}
+
+bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd)
+{
+    return bpf_map_update_elem(programs->cgroup, &(uint32_t){0}, &fd, BPF_ANY) == 0;
+}
+
+void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end)
+{
+    bpf_map_update_elem(programs->ends, &(uint32_t){end.tid % NB_BPF_END_COUNT}, &end, BPF_ANY);
+}
+
+static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
+{
+    struct nb_bpf_counts sum = {0};
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus <= 0 || cpus > NB_CPU_LIMIT)
+        return sum;
+    struct nb_bpf_counts counts[cpus];
+    if (bpf_map_lookup_elem(programs->counts, &(uint32_t){0}, counts) != 0)
+        return sum;
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        sum.taken += counts[cpu].taken;
+        sum.lost += counts[cpu].lost;
+        sum.untracked += counts[cpu].untracked;
+        sum.untracked_hits += counts[cpu].untracked_hits;
+        sum.untracked_blocks += counts[cpu].untracked_blocks;
+        sum.unsent_samples += counts[cpu].unsent_samples;
+        sum.unsent_objects += counts[cpu].unsent_objects;
+        sum.unsent_bytes += counts[cpu].unsent_bytes;
+    }
+    return sum;
+}
+
+struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)
+{
+    struct nb_bpf_counts sum = sum_counts(programs);
+    return (struct nb_sample_counts){.taken = sum.taken,
+                                     .lost = sum.lost,
+                                     .untracked = sum.untracked,
+                                     .untracked_hits = sum.untracked_hits,
+                                     .untracked_blocks = sum.untracked_blocks};
+}
+
+void nb_programs_run(const struct nb_programs *programs, bool on)
+{
+    if (programs->running >= 0)
+        bpf_map_update_elem(programs->running, &(uint32_t){0}, &(uint32_t){on}, BPF_ANY);
+}
+
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint64_t last_number)
+{
+    uint32_t sequence = last_number & NB_BPF_SEQUENCE_MASK;
+    bpf_map_update_elem(programs->copies_read, &cpu, &sequence, BPF_ANY);
+}
+
+/* A 32-bit kernel writes and copies 64 bits in two halves, and nanoseconds carry into the high half
+ * every 4.3 s. So an entry is read until two readings agree; of a busy thread, the last will do. */
+static void confirm(const struct nb_programs *programs, uint64_t key, struct nb_bpf_thread *thread)
+{
+    struct nb_bpf_thread again;
+    for (int i = 0; i < REREAD_LIMIT && bpf_map_lookup_elem(programs->threads, &key, &again) == 0 &&
+                    memcmp(&again, thread, sizeof(again)) != 0;
+         i++)
+        *thread = again;
+}
+
+void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
+                             nb_bpf_thread_visitor *visit, void *context)
+{
+    uint64_t keys[ENTRIES_A_BATCH];
+    struct nb_bpf_thread threads[ENTRIES_A_BATCH];
+    uint64_t place = 0;
+    for (int result = 0; result == 0;) {
+        uint32_t count = ENTRIES_A_BATCH;
+        result =
+            bpf_map_lookup_batch(programs->threads, &place, &place, keys, threads, &count, NULL);
+        for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++) {
+            if (rereads)
+                confirm(programs, keys[i], &threads[i]);
+            if (visit(context, keys[i], &threads[i]))
+                bpf_map_delete_elem(programs->threads, &keys[i]);
+        }
+    }
+}
+
+uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key)
+{
+    struct nb_bpf_thread thread;
+    return bpf_map_lookup_elem(programs->threads, &key, &thread) == 0 ? thread.since_ns : 0;
+}
+
+struct nb_unsent_blocks nb_programs_count_unsent(const struct nb_programs *programs)
+{
+    struct nb_bpf_counts sum = sum_counts(programs);
+    return (struct nb_unsent_blocks){sum.unsent_samples, sum.unsent_objects, sum.unsent_bytes};
+}
+
+void nb_programs_each_block(const struct nb_programs *programs, nb_block_visitor *visit,
+                            void *context)
+{
+    struct nb_bpf_block keys[ENTRIES_A_BATCH];
+    struct nb_bpf_block_weight weights[ENTRIES_A_BATCH];
+    uint64_t place = 0;
+    for (int result = 0; result == 0;) {
+        uint32_t count = ENTRIES_A_BATCH;
+        result =
+            bpf_map_lookup_batch(programs->blocks, &place, &place, keys, weights, &count, NULL);
+        for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
+            visit(context, &keys[i], weights[i].stamp);
+    }
+}
+
+struct nb_bpf_block_weight nb_programs_weight_of(const struct nb_programs *programs,
+                                                 const struct nb_bpf_block *block)
+{
+    struct nb_bpf_block_weight weight = {0};
+    bpf_map_lookup_elem(programs->blocks, block, &weight);
+    return weight;
+}
+
+void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block)
+{
+    bpf_map_delete_elem(programs->blocks, block);
+}
+
+void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
+                      size_t capacity)
+{
+    char answer[NB_BPF_NAME_SIZE];
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+    bool named = bpf_prog_test_run_opts(programs->namer, &run) == 0 && run.retval == 1 &&
+                 bpf_map_lookup_elem(programs->answer, &(uint32_t){0}, answer) == 0 &&
+                 strncmp(answer, "0x", 2) != 0;
+    snprintf(name, capacity, "%s", named ? answer : "");
+}

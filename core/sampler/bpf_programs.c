@@ -1,0 +1,356 @@
+#include "sampler/bpf_programs.h"
+
+#include "os/memory.h"
+#include "os/procfs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+extern const char nb_sampler_bpf[], nb_sampler_bpf_end[];
+extern const char nb_namer_bpf[], nb_namer_bpf_end[];
+
+/* Beside its key and its value: an element and a bucket of a preallocated hash map, with slack. */
+#define ENTRY_COST 80
+#define CALL_CAPACITY 256
+#define CALL_SIZE 64
+#define WALK_PAGES 7 /* of its code, and of its maps' headers */
+#define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
+#define EVENT_COST 1536 /* of a tier's perf event */
+
+#define FIRST_PID_NAMESPACE 0xeffffffc
+
+/* Without a buffer of ours, libbpf would ask for 16 MiB to hold the verifier's complaint. */
+#define VERIFIER_LOG_SIZE 1024
+
+static const struct {
+    const char *name, *hook;
+} sources[NB_PROGRAM_COUNT] = {
+    [NB_ON_TICK] = {"on_tick", NULL},
+    [NB_ON_WALK] = {"on_walk", NULL},
+    [NB_ON_TRACEPOINT] = {"on_tracepoint", NULL},
+    [NB_ON_PROBE] = {"on_probe", NULL},
+    [NB_ON_MALLOC] = {"on_malloc", NULL},
+    [NB_ON_CALLOC] = {"on_calloc", NULL},
+    [NB_ON_REALLOC] = {"on_realloc", NULL},
+    [NB_ON_MEMALIGN] = {"on_memalign", NULL},
+    [NB_ON_POSIX_ALIGN] = {"on_posix_align", NULL},
+    [NB_ON_FREE] = {"on_free", NULL},
+    [NB_ON_ALLOCATED] = {"on_allocated", NULL},
+    [NB_ON_TASK_FREED] = {"on_task_freed", "sched_process_free"},
+    [NB_ON_TASK_EXIT] = {"on_task_exit", "sched_process_exit"},
+    [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask"},
+    [NB_ON_WAKING] = {"on_waking", "sched_exit_tp"},
+    [NB_ON_SWITCH] = {"on_switch", "sched_switch"},
+};
+
+/* In the kernel's struct pt_regs. */
+#if defined(__x86_64__)
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {112, 104, 96}, 80, 152, 8, 0                                                              \
+    }
+#elif defined(__aarch64__)
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {0, 8, 16}, 0, 248, 8, 0                                                                   \
+    }
+#elif defined(__arm__)
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {0, 4, 8}, 0, 52, 4, 0                                                                     \
+    }
+#else
+#define REGISTERS                                                                                  \
+    {                                                                                              \
+        {80, 88, 96}, 80, 16, 8, 0                                                                 \
+    }
+#endif
+
+static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family)
+{
+    switch (program) {
+    case NB_ON_TICK:
+    case NB_ON_WALK:
+        return true;
+    case NB_ON_TRACEPOINT:
+    case NB_ON_PROBE:
+        return tracing->event_count > 0;
+    case NB_ON_TASK_FREED:
+        return has_family || tracing->off_cpu;
+    case NB_ON_TASK_EXIT:
+        return tracing->heap || tracing->off_cpu;
+    case NB_ON_NEW_TASK:
+        return has_family;
+    case NB_ON_WAKING:
+    case NB_ON_SWITCH:
+        return tracing->off_cpu;
+    default:
+        return tracing->heap;
+    }
+}
+
+size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
+                        const struct nb_map_sizes *sizes)
+{
+    size_t pages = 14; /* the usual programs and maps, of under a page each */
+    for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
+         it++)
+        pages += is_needed(it, tracing, false) ? 2 : 0;
+    pages += nb_tracing_is_on(tracing); /* `copies_read` */
+    pages += sizes->rule_sets ? WALK_PAGES : 0;
+    size_t maps = NB_BPF_END_COUNT * sizeof(struct nb_bpf_stack_end) +
+                  sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
+                  (size_t)sizes->family * (ENTRY_COST + 16) +
+                  (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
+                  (size_t)sizes->blocks * (ENTRY_COST + sizeof(struct nb_bpf_block) +
+                                           sizeof(struct nb_bpf_block_weight)) +
+                  (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
+    size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
+                       (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
+                       (sizes->rule_sets ? WALK_SIZE : 0);
+    return nb_round_up(pages * nb_page_size() + possible_cpus * for_a_cpu + maps, nb_page_size());
+}
+
+static struct bpf_object *open_object(const char *name, const char *start, const char *end,
+                                      char (*log)[VERIFIER_LOG_SIZE])
+{
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name, .kernel_log_buf = *log,
+                .kernel_log_size = sizeof(*log));
+    return bpf_object__open_mem(start, (size_t)(end - start), &options);
+}
+
+static int keep(int fd)
+{
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static int program_fd(const struct bpf_object *object, const char *name)
+{
+    return bpf_program__fd(bpf_object__find_program_by_name(object, name));
+}
+
+static struct nb_bpf_config configure(const struct nb_target *target,
+                                      const struct nb_tracing *tracing)
+{
+    static const __u32 scopes[] = {[NB_SCOPE_SYSTEM] = NB_BPF_EVERYTHING,
+                                   [NB_SCOPE_PROCESS] = NB_BPF_PROCESS,
+                                   [NB_SCOPE_FAMILY] = NB_BPF_FAMILY,
+                                   [NB_SCOPE_CGROUP] = NB_BPF_CGROUP};
+    struct stat own;
+    bool is_nested = stat("/proc/self/ns/pid", &own) == 0 && own.st_ino != FIRST_PID_NAMESPACE;
+    return (struct nb_bpf_config){
+        .target = {target->namespace_device, target->namespace_inode},
+        .agent = {is_nested ? own.st_dev : 0, is_nested ? own.st_ino : 0},
+        .least_block_ns = tracing->least_block_ns,
+        .most_block_ns = tracing->most_block_ns,
+        .registers = REGISTERS,
+        .pid = target->pid_in_namespace,
+        .heap_sample_bytes = tracing->heap ? tracing->heap_sample_bytes : 0,
+        .scope = scopes[target->scope],
+        .skip_idle = target->skip_idle,
+        .off_cpu = tracing->off_cpu,
+    };
+}
+
+static void size_map(struct bpf_object *object, const char *name, uint32_t entries)
+{
+    struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    bpf_map__set_autocreate(map, entries > 0);
+    bpf_map__set_max_entries(map, entries);
+}
+
+/* One attempt at loading the sampler. */
+struct attempt {
+    const struct nb_target *target;
+    const struct nb_tracing *tracing;
+    const struct nb_map_sizes *sizes;
+    struct nb_cpus possible;
+    bool has_task_registers, walks;
+};
+
+static bool load(struct bpf_object *object, const struct attempt *attempt)
+{
+    const struct nb_target *target = attempt->target;
+    const struct nb_tracing *tracing = attempt->tracing;
+    const struct nb_map_sizes *sizes = attempt->sizes;
+    bool has_family = target->scope == NB_SCOPE_FAMILY;
+    uint32_t cpu_limit = attempt->possible.ids[attempt->possible.count - 1] + 1U;
+    size_map(object, "rings", cpu_limit * NB_BPF_TIER_COUNT);
+    size_map(object, "copies_read", nb_tracing_is_on(tracing) ? cpu_limit : 0);
+    size_map(object, "family", has_family ? sizes->family : 0);
+    size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
+    size_map(object, "running", nb_tracing_is_on(tracing));
+    size_map(object, "pages", sizes->far_pages > 0);
+    size_map(object, "rules", attempt->walks ? sizes->rule_sets : 0);
+    size_map(object, "walks", attempt->walks);
+    size_map(object, "programs", attempt->walks ? NB_BPF_CALLEE_COUNT : 0);
+    size_map(object, "threads", sizes->threads);
+    size_map(object, "blocks", sizes->blocks);
+    size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
+    for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++)
+        bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
+                                  is_needed(it, tracing, has_family) &&
+                                      (it != NB_ON_WALK || attempt->walks));
+
+    struct nb_bpf_config config = configure(target, tracing);
+    for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
+        config.copy_sizes[tier] = (uint16_t)nb_copy_size(sizes, tier);
+    config.far_pages = (uint16_t)sizes->far_pages;
+    config.full_copies = sizes->full_copies;
+    config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
+    config.has_task_registers = attempt->has_task_registers;
+    struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+    return bpf_map__set_initial_value(constants, &config, sizeof(config)) == 0 &&
+           bpf_object__load(object) == 0;
+}
+
+static bool is_compiled(int program)
+{
+    struct bpf_prog_info info;
+    uint32_t size = sizeof(info);
+    memset(&info, 0, sizeof(info));
+    return bpf_obj_get_info_by_fd(program, &info, &size) == 0 && info.jited_prog_len > 0;
+}
+
+/* Linux 6.12 for arm64 leaves the helpers for the current task to its JIT to inline, even with the
+ * JIT off. The interpreter then calls a wild address, and the kernel dies: no probe could survive.
+ */
+static bool is_safe_to_run(int program)
+{
+    struct utsname system;
+    if (is_compiled(program))
+        return true;
+    bool kernel_is_narrow = sizeof(long) == 4 && uname(&system) == 0 &&
+                            strncmp(system.machine, "armv", 4) == 0 && system.machine[4] < '8';
+    errno = ENOTSUP;
+    return kernel_is_narrow;
+}
+
+static bool keep_programs(struct nb_programs *programs, const struct bpf_object *object,
+                          bool asks_for_task)
+{
+    for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
+        int fd = program_fd(object, sources[it].name);
+        if (fd < 0)
+            continue;
+        if (asks_for_task && !is_safe_to_run(fd))
+            return false;
+        programs->fds[it] =
+            sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : keep(fd);
+        if (it == NB_ON_WAKING && programs->fds[it] < 0) {
+            programs->wakes_late = true;
+            programs->fds[it] = bpf_raw_tracepoint_open("sys_exit", fd);
+        }
+        if (programs->fds[it] < 0)
+            return false;
+    }
+    return true;
+}
+
+/* One that is not needed stays at -1. */
+static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
+{
+    const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    return !bpf_map__autocreate(map) || (*fd = keep(bpf_map__fd(map))) >= 0;
+}
+
+/* An interpreter would spend longer on a walk than the kernel does on a copy, so it is not called.
+ */
+static bool keep_walk(struct nb_programs *programs, const struct bpf_object *object)
+{
+    const int *fds = programs->fds;
+    return !is_compiled(fds[NB_ON_WALK]) ||
+           (keep_map(object, "rules", &programs->rules) &&
+            keep_map(object, "programs", &programs->callees) &&
+            bpf_map_update_elem(programs->callees, &(uint32_t){NB_BPF_ON_TICK}, &fds[NB_ON_TICK],
+                                BPF_ANY) == 0 &&
+            bpf_map_update_elem(programs->callees, &(uint32_t){NB_BPF_ON_WALK}, &fds[NB_ON_WALK],
+                                BPF_ANY) == 0);
+}
+
+static bool load_sampler(struct nb_programs *programs, const struct attempt *attempt)
+{
+    const struct nb_target *target = attempt->target;
+    char log[VERIFIER_LOG_SIZE];
+    struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, &log);
+    bool ok = object && load(object, attempt) && keep_map(object, "ends", &programs->ends) &&
+              keep_map(object, "rings", &programs->rings) &&
+              keep_map(object, "counts", &programs->counts) &&
+              keep_map(object, "running", &programs->running) &&
+              keep_map(object, "copies_read", &programs->copies_read) &&
+              keep_map(object, "threads", &programs->threads) &&
+              keep_map(object, "blocks", &programs->blocks) &&
+              nb_programs_number_cpus(programs, &attempt->possible) &&
+              keep_programs(programs, object,
+                            target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
+              (!attempt->walks || keep_walk(programs, object));
+    if (ok && target->scope == NB_SCOPE_CGROUP)
+        ok = keep_map(object, "cgroup", &programs->cgroup) &&
+             nb_programs_set_cgroup(programs, target->cgroup.fd);
+    int cause = errno;
+    bpf_object__close(object);
+    errno = cause;
+    return ok;
+}
+
+/* It needs bpf_snprintf, from Linux 5.13. Trying is the probe. */
+static void load_namer(struct nb_programs *programs)
+{
+    char log[VERIFIER_LOG_SIZE];
+    struct bpf_object *object = open_object("nb_namer", nb_namer_bpf, nb_namer_bpf_end, &log);
+    if (object && bpf_object__load(object) == 0) {
+        programs->namer = keep(program_fd(object, "name_address"));
+        programs->answer = keep(bpf_object__find_map_fd_by_name(object, "answer"));
+    }
+    bpf_object__close(object);
+}
+
+void nb_programs_clear(struct nb_programs *programs)
+{
+    memset(programs, -1, sizeof(*programs));
+    programs->wakes_late = false;
+}
+
+bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
+                      const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
+{
+    nb_programs_clear(programs);
+    libbpf_set_print(NULL);
+    struct attempt attempt = {target, tracing, sizes, .has_task_registers = sizeof(long) == 8,
+                              .walks = sizes->rule_sets > 0};
+    if (!nb_cpus_read("possible", &attempt.possible))
+        return false;
+
+    /* Trying is the probe: each failure gives up one of these. */
+    bool *const wishes[] = {&attempt.has_task_registers, &attempt.walks};
+    bool loaded = load_sampler(programs, &attempt);
+    for (size_t i = 0; !loaded && i < NB_COUNT(wishes); i++) {
+        if (!*wishes[i])
+            continue;
+        *wishes[i] = false;
+        nb_programs_deinit(programs);
+        loaded = load_sampler(programs, &attempt);
+    }
+    if (loaded)
+        load_namer(programs);
+    else
+        nb_programs_deinit(programs);
+    return loaded;
+}
+
+void nb_programs_deinit(struct nb_programs *programs)
+{
+    int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
+                           &programs->running, &programs->threads, &programs->blocks,
+                           &programs->rules,   &programs->callees, &programs->namer,
+                           &programs->answer,  &programs->cgroup,  &programs->copies_read};
+    for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
+        nb_close(&programs->fds[i - 1]);
+    for (size_t i = 0; i < NB_COUNT(others); i++)
+        nb_close(others[i]);
+}

@@ -1,0 +1,138 @@
+/* The kernel programs: loading them (programs.c), and asking them things (maps.c). libbpf's objects
+ * are let go once the programs are in, and only descriptors are kept. */
+#pragma once
+
+#include "os/procfs.h"
+#include "probes/probe_sites.h"
+#include "sampler/target.h"
+#include "shared.h"
+
+#define NB_EVENT_LIMIT 16
+
+/* What is measured beside CPU time, or in its place. */
+struct nb_tracing {
+    bool skips_cpu, off_cpu, heap;
+    uint32_t heap_sample_bytes;
+    uint64_t least_block_ns, most_block_ns;
+    const char *command; /* that the target is about to become; or NULL */
+    size_t event_count;
+    struct nb_probe events[NB_EVENT_LIMIT];
+};
+
+static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
+{
+    return tracing->off_cpu || tracing->heap || tracing->event_count > 0;
+}
+
+/* In entries; 0 for a map that is not needed. */
+struct nb_map_sizes {
+    uint32_t family, threads, blocks, rule_sets;
+    uint32_t deepest_copy; /* in bytes */
+    uint32_t far_pages;    /* that may be sent beyond that */
+    uint32_t full_copies;  /* of the probes' stacks, that may wait unread in a ring */
+};
+
+/* The size of a tier's copy, from the deepest on. */
+static inline uint32_t nb_copy_size(const struct nb_map_sizes *sizes, uint32_t tier)
+{
+    uint32_t rank = tier - NB_BPF_DEEPEST_TIER;
+    return (rank % 2 ? sizes->deepest_copy / 16 * 11 : sizes->deepest_copy) >> rank / 2 & ~7U;
+}
+
+enum nb_program {
+    NB_ON_TICK,
+    NB_ON_WALK,
+    NB_ON_TRACEPOINT,
+    NB_ON_PROBE,
+    NB_ON_MALLOC,
+    NB_ON_CALLOC,
+    NB_ON_REALLOC,
+    NB_ON_MEMALIGN,
+    NB_ON_POSIX_ALIGN,
+    NB_ON_FREE,
+    NB_ON_ALLOCATED,
+    /* These are attached as they are loaded, in this order. */
+    NB_ON_TASK_FREED,
+    NB_ON_TASK_EXIT,
+    NB_ON_NEW_TASK,
+    NB_ON_WAKING,
+    NB_ON_SWITCH,
+    NB_PROGRAM_COUNT,
+};
+
+/* Each is -1 if it is not needed, or cannot be had. */
+struct nb_programs {
+    int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
+    int rings, counts, ends, running, copies_read, threads, blocks, cgroup;
+    int rules, callees; /* if the kernel walks stacks */
+    int namer, answer;
+    bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
+};
+
+/* What the programs and their maps cost the kernel. */
+size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
+                        const struct nb_map_sizes *sizes);
+
+/* So that nb_programs_deinit can follow. */
+void nb_programs_clear(struct nb_programs *programs);
+
+/* Sets errno and undoes itself if it fails. */
+NB_MUST_CHECK bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
+                                    const struct nb_tracing *tracing,
+                                    const struct nb_map_sizes *sizes);
+void nb_programs_deinit(struct nb_programs *programs);
+
+/* Sends a CPU's samples of one tier to a BPF_OUTPUT event, and holds that open until they are
+ * cleared. Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu,
+                                        uint32_t tier, int fd);
+void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
+
+/* Tells each CPU its number. Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_number_cpus(const struct nb_programs *programs,
+                                           const struct nb_cpus *possible);
+
+/* Makes the cgroup that `fd` is open on the target. Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd);
+
+void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
+
+struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
+
+/* For all but the ticks, which have their clocks. */
+void nb_programs_run(const struct nb_programs *programs, bool on);
+
+/* Tells the probes that a CPU's ring has been read up to the sample whose last number this is. */
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint64_t last_number);
+
+typedef bool nb_bpf_thread_visitor(void *context, uint64_t key, const struct nb_bpf_thread *thread);
+
+/* A visit that returns true has the thread removed. With `rereads`, the entries of threads that
+ * may be running are checked for having changed as they were copied. */
+void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
+                             nb_bpf_thread_visitor *visit, void *context);
+
+/* When the thread with this key left the CPU; 0 if the thread is running or gone. */
+uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key);
+
+/* The sampled allocations that the rings have had no room for, and what they stand for. */
+struct nb_unsent_blocks {
+    uint64_t samples, objects, bytes;
+};
+
+struct nb_unsent_blocks nb_programs_count_unsent(const struct nb_programs *programs);
+
+typedef void nb_block_visitor(void *context, const struct nb_bpf_block *block, uint64_t stamp);
+
+/* Visits the sampled allocations that are in use. */
+void nb_programs_each_block(const struct nb_programs *programs, nb_block_visitor *visit,
+                            void *context);
+
+/* All zero if the block has been freed. */
+struct nb_bpf_block_weight nb_programs_weight_of(const struct nb_programs *programs,
+                                                 const struct nb_bpf_block *block);
+void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block);
+
+/* Stores "name", "name [module]" or "". */
+void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
+                      size_t capacity);

@@ -1,0 +1,184 @@
+#include "sampler/cpu_events.h"
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "profile/frame.h"
+#include "sampler/perf_record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_event(struct perf_event_attr event, uint32_t cpu, int cgroup_fd)
+{
+    event.size = sizeof(event);
+    event.type = PERF_TYPE_SOFTWARE;
+    event.use_clockid = 1;
+    event.clockid = NB_STEADY_CLOCK;
+    event.sample_id_all = 1;
+    event.watermark = 1;
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    return (int)syscall(SYS_perf_event_open, &event, cgroup_fd, cpu, -1, flags);
+}
+
+static enum nb_watch_result add_ring(struct nb_feed *feed, int fd, size_t size, int epoll_fd)
+{
+    if (!nb_ring_init(&feed->ring, fd, size))
+        return fd < 0 ? NB_WATCH_NO_EVENT : NB_WATCH_NO_RING;
+    struct epoll_event readable = {.events = EPOLLIN};
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &readable) == 0 ? NB_WATCH_OPEN
+                                                                  : NB_WATCH_NO_EVENT;
+}
+
+static int open_changes(uint32_t cpu)
+{
+    struct perf_event_attr event = {
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = NB_CHANGE_FIELDS,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .wakeup_watermark = 1,
+    };
+    return open_event(event, cpu, -1);
+}
+
+/* The event that is fed by the kernel programs, or else the clock itself. */
+static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bool by_programs,
+                        uint32_t stack_copy)
+{
+    struct perf_event_attr event = {
+        .config = by_programs ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = by_programs ? 1 : config->period_ns,
+        .sample_type = NB_SAMPLE_FIELDS | (by_programs ? PERF_SAMPLE_RAW : 0),
+        .disabled = !by_programs,
+        .exclude_idle =
+            !by_programs && (config->target.skip_idle || config->target.scope != NB_SCOPE_SYSTEM),
+        .exclude_callchain_user = 1,
+        .sample_max_stack = NB_KERNEL_FRAME_LIMIT,
+        .sample_regs_user = config->register_mask,
+        .sample_stack_user = stack_copy,
+        .wakeup_watermark = config->sizes.waking_fill,
+    };
+    int cgroup_fd = by_programs ? -1 : config->target.cgroup.fd;
+    int fd = open_event(event, cpu, cgroup_fd);
+    if (fd >= 0 || errno != EOVERFLOW)
+        return fd;
+    event.sample_max_stack = 0; /* kernel.perf_event_max_stack is lower: take that */
+    return open_event(event, cpu, cgroup_fd);
+}
+
+static bool add_tiers(const struct nb_watch *watch, const struct nb_sampler_config *config)
+{
+    const int ring = watch->samples.ring.fd;
+    bool is_added = nb_programs_set_ring(watch->programs, watch->cpu, NB_BPF_BLIND_TIER, ring);
+    const struct perf_event_attr pages = {
+        .config = PERF_COUNT_SW_BPF_OUTPUT, .sample_period = 1, .sample_type = NB_PAGE_FIELDS};
+    for (uint32_t tier = NB_BPF_PAGE_TIER; is_added && tier < NB_BPF_TIER_COUNT; tier++) {
+        uint32_t copy = tier < NB_BPF_DEEPEST_TIER ? 0 : nb_copy_size(&config->sizes.maps, tier);
+        int fd = tier == NB_BPF_PAGE_TIER ? open_event(pages, watch->cpu, -1)
+                                          : open_samples(config, watch->cpu, true, copy);
+        is_added = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) == 0 &&
+                   nb_programs_set_ring(watch->programs, watch->cpu, tier, fd);
+        nb_close(&fd);
+    }
+    return is_added;
+}
+
+static enum nb_watch_result add_clock(struct nb_watch *watch,
+                                      const struct nb_sampler_config *config,
+                                      const struct nb_programs *programs)
+{
+    struct perf_event_attr clock = {.config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = config->period_ns,
+                                    .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+                                    .disabled = 1};
+    watch->clock = programs ? open_event(clock, watch->cpu, -1)
+                            : fcntl(watch->samples.ring.fd, F_DUPFD_CLOEXEC, 0);
+    if (watch->clock < 0)
+        return NB_WATCH_NO_EVENT;
+    /* The program keeps the clock's own samples out of the ring, but not its throttling records. */
+    bool attached =
+        !programs || (add_tiers(watch, config) &&
+                      ioctl(watch->clock, PERF_EVENT_IOC_SET_OUTPUT, watch->samples.ring.fd) == 0 &&
+                      ioctl(watch->clock, PERF_EVENT_IOC_SET_BPF, programs->fds[NB_ON_TICK]) == 0);
+    return attached ? NB_WATCH_OPEN : NB_WATCH_NO_PROGRAM;
+}
+
+enum nb_watch_result nb_watch_init(struct nb_watch *watch, uint32_t cpu,
+                                   const struct nb_sampler_config *config,
+                                   const struct nb_programs *programs, int epoll_fd)
+{
+    const struct nb_feed no_feed = {.ring.fd = -1, .cpu = cpu};
+    *watch = (struct nb_watch){cpu, no_feed, no_feed, .clock = -1, .programs = programs};
+    enum nb_watch_result result =
+        add_ring(&watch->changes, open_changes(cpu), config->sizes.change_ring, epoll_fd);
+    watch->checked_ns = nb_clock_now_ns();
+
+    bool sampled = config->only_cpu == NB_NONE || config->only_cpu == cpu;
+    if (result == NB_WATCH_OPEN && sampled)
+        result =
+            add_ring(&watch->samples, open_samples(config, cpu, programs, config->sizes.stack_copy),
+                     config->sizes.sample_ring, epoll_fd);
+    if (result == NB_WATCH_OPEN && sampled)
+        result = add_clock(watch, config, programs);
+    if (result != NB_WATCH_OPEN)
+        nb_watch_deinit(watch);
+    return result;
+}
+
+void nb_watch_deinit(struct nb_watch *watch)
+{
+    if (watch->cpu == NB_NONE)
+        return;
+    int cause = errno;
+    if (watch->programs) /* or their map would keep the events open */
+        nb_programs_clear_rings(watch->programs, watch->cpu);
+    nb_close(&watch->clock);
+    nb_ring_deinit(&watch->samples.ring);
+    nb_ring_deinit(&watch->changes.ring);
+    watch->cpu = NB_NONE;
+    errno = cause;
+}
+
+void nb_watch_run(const struct nb_watch *watch, bool on)
+{
+    if (watch->cpu != NB_NONE && watch->clock >= 0)
+        ioctl(watch->clock, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void nb_watch_set_period(const struct nb_watch *watch, uint64_t period_ns)
+{
+    if (watch->cpu != NB_NONE && watch->clock >= 0)
+        ioctl(watch->clock, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+bool nb_watch_is_alive(struct nb_watch *watch)
+{
+    struct {
+        uint64_t count, enabled_ns;
+    } event;
+    uint64_t elapsed_ns = nb_clock_now_ns() - watch->checked_ns;
+    if (read(watch->changes.ring.fd, &event, sizeof(event)) != sizeof(event))
+        return false;
+    uint64_t aged_ns = event.enabled_ns - watch->enabled_ns;
+    watch->enabled_ns = event.enabled_ns;
+    watch->checked_ns = nb_clock_now_ns();
+    return aged_ns >= elapsed_ns - elapsed_ns / 8;
+}
+
+bool nb_watch_is_permitted(void)
+{
+    struct perf_event_attr event = {.config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+    int fd = open_event(event, (uint32_t)NB_MAX(sched_getcpu(), 0), -1);
+    bool permitted = fd >= 0;
+    nb_close(&fd);
+    return permitted;
+}

@@ -1,0 +1,65 @@
+/* The perf events on one CPU. The kernel ends them for good when the CPU goes offline. */
+#pragma once
+
+#include "sampler/bpf_programs.h"
+#include "sampler/perf_ring.h"
+
+struct nb_sampler_sizes {
+    size_t sample_ring, change_ring; /* for each CPU; powers of two */
+    uint32_t stack_copy;             /* for a stack of unknown depth; a multiple of 8 */
+    uint32_t waking_fill;            /* of a sample ring */
+    struct nb_map_sizes maps;
+};
+
+struct nb_sampler_config {
+    struct nb_target target;
+    uint32_t cpu_capacity; /* how many can be watched at once */
+    uint32_t only_cpu;     /* or NB_NONE; changes are followed on all of them regardless */
+    uint64_t period_ns;
+    uint64_t register_mask;
+    struct nb_sampler_sizes sizes;
+    const struct nb_tracing *tracing;
+};
+
+struct nb_feed {
+    struct nb_ring ring; /* with no `control` if there is none */
+    uint32_t cpu;
+    bool has_pages; /* the last record was one */
+    struct perf_event_header next;
+    uint64_t next_ns; /* NB_NEVER if the ring is empty */
+    uint32_t in_hand; /* the size of the record that a handler is looking at */
+    uint64_t bytes_read;
+    uint64_t throttled_since_ns; /* 0 while the CPU's clock runs freely */
+};
+
+struct nb_watch {
+    uint32_t cpu; /* NB_NONE while unused */
+    struct nb_feed changes, samples;
+    int clock;
+    const struct nb_programs *programs;
+    bool ended;
+    uint64_t checked_ns, enabled_ns; /* when its age was last read, and that age */
+};
+
+enum nb_watch_result {
+    NB_WATCH_OPEN,
+    NB_WATCH_NO_EVENT, /* these three set errno */
+    NB_WATCH_NO_RING,
+    NB_WATCH_NO_PROGRAM,
+};
+
+/* The rings are added to `epoll_fd`. With no `programs`, perf records each tick by itself. The
+ * clock starts out stopped. Undoes itself if it fails. */
+enum nb_watch_result nb_watch_init(struct nb_watch *watch, uint32_t cpu,
+                                   const struct nb_sampler_config *config,
+                                   const struct nb_programs *programs, int epoll_fd);
+void nb_watch_deinit(struct nb_watch *watch);
+
+void nb_watch_run(const struct nb_watch *watch, bool on);
+void nb_watch_set_period(const struct nb_watch *watch, uint64_t period_ns);
+
+/* Whether its events have aged with the clock since this was last asked. */
+bool nb_watch_is_alive(struct nb_watch *watch);
+
+/* Whether this thread may open events at all. Sets errno. */
+bool nb_watch_is_permitted(void);

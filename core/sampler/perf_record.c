@@ -1,0 +1,207 @@
+#include "sampler/perf_record.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+static uint32_t u32(struct nb_cursor *record)
+{
+    return (uint32_t)nb_cursor_le(record, 4);
+}
+
+static uint64_t u64(struct nb_cursor *record)
+{
+    return nb_cursor_le(record, 8);
+}
+
+static const uint64_t *words(struct nb_cursor *record, uint64_t count)
+{
+    record->failed |= count > UINT16_MAX || record->offset % sizeof(uint64_t) != 0;
+    return (const uint64_t *)nb_cursor_view(record, count * sizeof(uint64_t));
+}
+
+size_t nb_record_time_offset(const struct perf_event_header *header)
+{
+    return header->type == PERF_RECORD_SAMPLE ? sizeof(*header) + 2 * sizeof(uint32_t)
+                                              : header->size - sizeof(uint64_t);
+}
+
+static void read_kernel_stack(struct nb_cursor *record, struct nb_raw_sample *sample)
+{
+    uint64_t depth = u64(record);
+    const uint64_t *stack = words(record, depth);
+    if (stack && depth > 0 && stack[0] == (uint64_t)PERF_CONTEXT_KERNEL) {
+        sample->kernel_stack = stack + 1;
+        sample->kernel_depth = (size_t)depth - 1;
+    }
+}
+
+static void read_user_side(struct nb_cursor *record, size_t register_count,
+                           struct nb_raw_sample *sample)
+{
+    uint64_t abi = u64(record);
+    sample->registers_are_64 = abi == PERF_SAMPLE_REGS_ABI_64;
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+        sample->registers = words(record, register_count);
+
+    uint64_t room = u64(record);
+    sample->stack = nb_cursor_view(record, room);
+    uint64_t copied = room > 0 ? u64(record) : 0;
+    sample->stack_size = (size_t)NB_MIN(copied, room);
+    sample->stack_was_cut = room > 0 && copied == room;
+}
+
+/* From the end of the sample that it starts with. */
+static void read_trail(struct nb_cursor *record, uint32_t size, struct nb_stack_trail *trail)
+{
+    const size_t count = (size - NB_BPF_TRAIL_SIZE(0)) / sizeof(*trail->steps);
+    record->failed |= count > NB_BPF_STEP_LIMIT || size != NB_BPF_TRAIL_SIZE(count) ||
+                      record->offset % sizeof(uint32_t) != 0;
+    u32(record);
+    trail->steps = (const void *)nb_cursor_view(record, count * sizeof(*trail->steps));
+    trail->count = trail->steps ? count : 0;
+    u32(record);
+}
+
+static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
+{
+    struct nb_bpf_sample own;
+    uint32_t size = u32(record);
+    nb_cursor_read(record, &own, NB_BPF_SAMPLE_SIZE);
+    if (size != NB_BPF_SAMPLE_SIZE)
+        read_trail(record, size, &sample->trail);
+    memcpy(sample->numbers, own.numbers, sizeof(own.numbers));
+    memcpy(sample->thread, own.thread, sizeof(own.thread));
+    sample->idle = own.cause == NB_BPF_IDLE_TICK;
+    sample->cause = NB_MIN(own.cause, NB_BPF_TICK);
+}
+
+bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
+                      struct nb_raw_sample *sample)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    *sample = (struct nb_raw_sample){.cause = NB_BPF_TICK,
+                                     .in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) !=
+                                                  PERF_RECORD_MISC_USER};
+    sample->pid = u32(&record);
+    sample->tid = u32(&record);
+    sample->time_ns = u64(&record);
+    if (sample->pid == UINT32_MAX) /* already reaped */
+        sample->pid = 0;
+    read_kernel_stack(&record, sample);
+    if (has_raw)
+        read_raw(&record, sample);
+    read_user_side(&record, register_count, sample);
+    return header.type == PERF_RECORD_SAMPLE && !record.failed;
+}
+
+bool nb_record_is_tick(struct nb_cursor record)
+{
+    struct perf_event_header header;
+    struct nb_raw_sample sample;
+    struct nb_bpf_sample own;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
+    read_kernel_stack(&record, &sample);           /* which fails on a page's mark */
+    u32(&record);
+    nb_cursor_read(&record, &own, NB_BPF_SAMPLE_SIZE);
+    return header.type == PERF_RECORD_SAMPLE && !record.failed && own.cause >= NB_BPF_TICK;
+}
+
+bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack *page)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record,
+                   2 * sizeof(uint64_t) + sizeof(uint32_t)); /* the ids, the time, a length */
+    bool is_page = header.type == PERF_RECORD_SAMPLE && u32(&record) == NB_BPF_PAGE_MARK;
+    *tick = u64(&record);
+    page->address = u64(&record);
+    page->size = NB_BPF_PAGE_SIZE;
+    page->bytes = nb_cursor_view(&record, page->size);
+    return is_page && !record.failed;
+}
+
+static bool read_map(struct nb_cursor *record, struct nb_map *map)
+{
+    map->start = u64(record);
+    map->end = map->start + u64(record);
+    map->offset = u64(record);
+    uint32_t major = u32(record);
+    uint32_t minor = u32(record);
+    map->device = makedev(major, minor);
+    map->inode = u64(record);
+    map->generation = (uint32_t)u64(record);
+    nb_cursor_skip(record, 2 * sizeof(uint32_t)); /* protection and flags */
+
+    size_t size = (size_t)nb_cursor_left(record);
+    map->path = (const char *)nb_cursor_view(record, size);
+    return map->path && memchr(map->path, '\0', size) && map->start < map->end;
+}
+
+bool nb_record_change(struct nb_cursor record, struct nb_change *change)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    struct nb_cursor trailer = record;
+    trailer.offset = nb_record_time_offset(&header);
+    *change = (struct nb_change){.time_ns = u64(&trailer)};
+    record.end = NB_MIN(record.end, nb_record_time_offset(&header));
+
+    change->pid = u32(&record);
+    if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT)
+        change->parent = u32(&record);
+    change->tid = u32(&record);
+    if (record.failed || trailer.failed)
+        return false;
+
+    switch (header.type) {
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        change->kind = header.type == PERF_RECORD_FORK ? NB_CHANGE_FORK : NB_CHANGE_EXIT;
+        return change->pid == change->tid; /* other threads come and go unremarked */
+    case PERF_RECORD_COMM:
+        change->kind = NB_CHANGE_EXEC;
+        return header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    case PERF_RECORD_MMAP2:
+        change->kind = NB_CHANGE_MAP;
+        return read_map(&record, &change->map);
+    default:
+        return false;
+    }
+}
+
+bool nb_record_task(struct nb_cursor record, struct nb_task_event *event)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    record.end = NB_MIN(record.end, nb_record_time_offset(&header));
+    *event = (struct nb_task_event){.kind = NB_TASK_NAMED, .pid = u32(&record)};
+    if (header.type == PERF_RECORD_COMM) {
+        event->tid = u32(&record);
+        nb_cursor_read(&record, event->name,
+                       (size_t)NB_MIN(nb_cursor_left(&record), sizeof(event->name)));
+        return !record.failed;
+    }
+    event->kind = header.type == PERF_RECORD_FORK ? NB_TASK_STARTED : NB_TASK_ENDED;
+    event->parent_pid = u32(&record);
+    event->tid = u32(&record);
+    event->parent_tid = u32(&record);
+    return !record.failed && (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT);
+}
+
+uint32_t nb_record_current_tid(struct nb_cursor record)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    record.offset = nb_record_time_offset(&header) - sizeof(uint32_t);
+    return u32(&record);
+}
+
+uint64_t nb_record_lost(struct nb_cursor record)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record, sizeof(uint64_t)); /* the event's id */
+    return header.type == PERF_RECORD_LOST ? u64(&record) : 0;
+}

@@ -1,0 +1,65 @@
+#include "symbfile/from_elf.h"
+
+#include "os/file.h"
+#include "symbolize/demangle.h"
+
+#define FUNCTIONS_A_STEP 128
+
+void nb_symbfile_maker_init(struct nb_symbfile_maker *maker, struct nb_arena *arena,
+                            const struct nb_symbfile_tools *tools)
+{
+    *maker = (struct nb_symbfile_maker){
+        tools->debug_files, tools->guard, .debug_fd = -1,
+        .encoder = {tools->zstd, tools->write, .context = tools->context}};
+    nb_roll_init(&maker->roll, arena, arena->left);
+}
+
+const char *nb_symbfile_maker_start(struct nb_symbfile_maker *maker, int fd)
+{
+    struct nb_elf debug;
+    maker->roll.coming = (struct nb_symbol){0};
+    nb_symbfile_begin(&maker->encoder);
+    if (!nb_elf_read(fd, &maker->elf))
+        return "it is not a little-endian ELF program or library";
+    if (nb_debug_file_open(maker->debug_files, &maker->elf, &debug)) {
+        maker->elf = debug;
+        maker->debug_fd = debug.fd;
+    }
+    return nb_roll_start(&maker->roll, &maker->elf) ? NULL : "it has no symbols";
+}
+
+void nb_symbfile_maker_stop(struct nb_symbfile_maker *maker)
+{
+    nb_close(&maker->debug_fd);
+}
+
+uint64_t nb_symbfile_maker_estimate(const struct nb_symbfile_maker *maker)
+{
+    const struct nb_elf *elf = &maker->elf;
+    struct nb_elf_symbols table = elf->symtab.size > 0 ? elf->symtab : elf->dynsym;
+    return (table.size + (uint64_t)table.names_size) / 3 +
+           (elf->symtab.size > 0 ? 0 : elf->gopclntab.size / 8);
+}
+
+static void put(struct nb_symbfile_maker *maker, const struct nb_symbol *function)
+{
+    char name[NB_NAME_SIZE];
+    if (!nb_readable_symbol_name(maker->guard, &maker->elf, function->name_offset,
+                                 function->name_limit, name))
+        return;
+    nb_symbfile_put(&maker->encoder,
+                    &(struct nb_range){function->start, function->size, .function = name});
+}
+
+bool nb_symbfile_maker_step(struct nb_symbfile_maker *maker)
+{
+    struct nb_symbol function;
+    for (size_t i = 0; i < FUNCTIONS_A_STEP; i++) {
+        if (!nb_roll_next(&maker->roll, &function)) {
+            maker->encoder.failed = !nb_symbfile_finish(&maker->encoder);
+            return false;
+        }
+        put(maker, &function);
+    }
+    return !maker->encoder.failed;
+}

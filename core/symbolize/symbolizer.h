@@ -1,0 +1,55 @@
+/* Names for a window's frames. Answers stay in a fixed lexicon until it is full and starts afresh.
+ */
+#pragma once
+
+#include "os/fault_guard.h"
+#include "profile/profile.h"
+#include "symbolize/debug_file.h"
+
+struct nb_named_file {
+    const struct nb_elf *elf; /* NULL if its symbols cannot be trusted */
+    int fd;
+    uint32_t serial; /* stands for its contents; never 0 */
+    const char *name;
+};
+
+struct nb_name_sources {
+    struct nb_named_file (*file)(void *context, uint16_t id);
+
+    /* Asks the kernel for "name" or "name [module]", and stores "" if there is none.
+     * NULL if the kernel cannot be asked; /proc/kallsyms is then read. */
+    void (*kernel)(void *context, uint64_t address, char *name, size_t capacity);
+    void *context;
+};
+
+/* What becomes of the frames in ELF files. All others are always named. */
+enum nb_frames {
+    NB_FRAMES_NAMES,
+    NB_FRAMES_ADDRESSES,
+    /* For a store: names, and beside them the address of each function, or of each frame. */
+    NB_FRAMES_PLACED_NAMES,
+    NB_FRAMES_NAMED_ADDRESSES,
+};
+
+struct nb_names {
+    struct nb_lexicon lexicon;
+    struct nb_table known; /* from a place to its number in the lexicon */
+    uint32_t generation;   /* of the lexicon, when those were right */
+    struct nb_name_sources sources;
+    struct nb_debug_files debug_files;
+    struct nb_guard *guard;
+    void *queries;
+    size_t queries_size;
+
+    /* By frame id. */
+    struct nb_function *named;
+    uint16_t *wanted;
+};
+
+/* Takes all of the arena. `guard` belongs to the thread that will resolve. */
+void nb_names_init(struct nb_names *names, struct nb_arena *arena, const struct nb_window *model,
+                   struct nb_name_sources sources, struct nb_guard *guard);
+
+/* Fills `named` for each frame that the run uses. False if the lexicon is full. */
+NB_MUST_CHECK bool nb_names_resolve(struct nb_names *names, const struct nb_window *window,
+                                    struct nb_run run, enum nb_frames frames);

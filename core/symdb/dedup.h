@@ -1,0 +1,30 @@
+/* The symbols that the open segment has, for all its partitions together, in fixed memory.
+ * Only a 56-bit fingerprint of each is kept: in a table of 30,000, a new symbol is mistaken for
+ * another once in two trillion. */
+#pragma once
+
+#include "base/arena.h"
+#include "symdb/symbol_coder.h"
+
+struct nb_seen {
+    uint64_t *prints; /* with the partition, plus one, in the low byte; 0 if free */
+    uint16_t *ids;
+    uint32_t slot_count, count;
+    uint64_t seed;
+    struct nb_gauge gauge;
+};
+
+/* Takes all of the arena. */
+void nb_seen_init(struct nb_seen *seen, struct nb_arena *arena, uint64_t seed);
+void nb_seen_clear(struct nb_seen *seen);
+
+/* The symbol's id, or 0. */
+uint16_t nb_seen_find(const struct nb_seen *seen, uint32_t partition,
+                      const struct nb_stored_symbol *symbol);
+
+/* Where the symbol's id is kept. That is 0 if it is new, and the caller, who has made sure of room,
+ * then sets it. */
+uint16_t *nb_seen_intern(struct nb_seen *seen, uint32_t partition,
+                         const struct nb_stored_symbol *symbol);
+
+void nb_seen_forget(struct nb_seen *seen, uint32_t partition);

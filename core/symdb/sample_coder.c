@@ -1,0 +1,88 @@
+#include "symdb/sample_coder.h"
+
+#include <assert.h>
+
+/* A stack's step and a thread. */
+#define NAMING_SIZE 6
+
+static void put_measures(const struct nb_profile *profile, struct nb_run alike, struct nb_pen *pen)
+{
+    assert(profile->is_coarse == (profile->type != NB_TYPE_CPU));
+    uint32_t last_ms = 0;
+    nb_pen_uleb(pen, alike.count - 1);
+    for (const struct nb_sample *it = profile->samples + alike.first; alike.count-- > 0; it++) {
+        if (profile->is_coarse) {
+            nb_pen_uleb(pen, it->count);
+            nb_pen_uleb(pen, it->value);
+        } else {
+            nb_pen_uleb(pen, it->time_ms - last_ms);
+            last_ms = it->time_ms;
+        }
+    }
+}
+
+void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
+                    struct nb_run alike, uint16_t stack, uint16_t thread, struct nb_pen *pen)
+{
+    uint32_t step =
+        stack >= coder->stack ? 2U * (stack - coder->stack) : 2U * (coder->stack - stack) - 1;
+    nb_pen_uleb(pen, step << 1 | (thread != coder->thread));
+    if (thread != coder->thread)
+        nb_pen_uleb(pen, thread);
+    put_measures(profile, alike, pen);
+    coder->stack = stack;
+    coder->thread = thread;
+}
+
+static size_t size_of(uint64_t number)
+{
+    return 1 + (size_t)(63 - __builtin_clzll(number | 1)) / 7;
+}
+
+size_t nb_samples_bound(const struct nb_profile *profile, struct nb_run partition)
+{
+    size_t size = 0;
+    const struct nb_sample *last = NULL;
+    for (uint32_t i = partition.first; i < partition.first + partition.count;) {
+        struct nb_run alike = nb_profile_alike(profile, i);
+        const struct nb_sample *first = &profile->samples[i];
+        size += NAMING_SIZE / (last && last->task == first->task ? 2 : 1) + size_of(alike.count);
+        for (; i < alike.first + alike.count; last = &profile->samples[i++]) {
+            const struct nb_sample *it = &profile->samples[i];
+            size += profile->is_coarse ? size_of(it->count) + size_of(it->value)
+                                       : size_of(it->time_ms - (it == first ? 0 : it[-1].time_ms));
+        }
+    }
+    return size;
+}
+
+static void take_run(struct nb_samples_coder *coder, struct nb_cursor *cursor)
+{
+    uint32_t head = nb_take_number(cursor, 4 * UINT16_MAX + 1);
+    uint32_t step = head >> 1;
+    coder->stack = (uint16_t)(coder->stack + (step & 1 ? ~(step >> 1) : step >> 1));
+    if (head & 1)
+        coder->thread = (uint16_t)nb_take_number(cursor, UINT16_MAX);
+    coder->left = nb_take_number(cursor, NB_PAYLOAD_LIMIT) + 1;
+    coder->time_ms = 0;
+}
+
+bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *record,
+                     struct nb_cursor *cursor, struct nb_sample *sample)
+{
+    if (coder->left == 0 && nb_cursor_left(cursor) == 0)
+        return false;
+    if (coder->left == 0)
+        take_run(coder, cursor);
+    coder->left--;
+    *sample = (struct nb_sample){.task = coder->thread, .stack = coder->stack, .count = 1};
+    if (record->type == NB_TYPE_CPU) {
+        coder->time_ms += nb_take_number(cursor, record->duration_ms - 1 - coder->time_ms);
+        sample->time_ms = coder->time_ms;
+    } else {
+        sample->count = (uint16_t)nb_take_number(cursor, UINT16_MAX);
+        sample->value = nb_cursor_uleb(cursor);
+    }
+    cursor->failed |= sample->count == 0;
+    return !cursor->failed;
+}

@@ -1,0 +1,50 @@
+/* The whole screen: which view is up, what the keys do, and the bars. It does no input or output.
+ */
+#pragma once
+
+#include "tui/flame_graph.h"
+#include "tui/scrollback.h"
+#include "tui/tables.h"
+
+enum nb_tab {
+    NB_TAB_FLAME,
+    NB_TAB_TOP,
+    NB_TAB_PROCESSES,
+    NB_TAB_OUTPUT,
+    NB_TAB_COUNT,
+};
+
+struct nb_run_status {
+    uint64_t duration_ns;
+    uint64_t dropped; /* samples */
+    size_t memory_bytes;
+    bool has_ended;
+};
+
+struct nb_panel {
+    const char *title;
+    const struct nb_live *live; /* for what never changes */
+    struct nb_screen screen;
+
+    /* Whoever runs the panel copies these in, unless it is frozen. */
+    struct nb_tally tally;
+    struct nb_run_status status;
+
+    enum nb_type type; /* that is wanted */
+    enum nb_tab tab;
+    struct nb_flame flame;
+    struct nb_chart charts[2];
+    struct nb_scrollback scrollback;
+    char search[64];
+    bool is_typing, shows_help, is_frozen;
+    bool wants_copy, wants_redraw, wants_suspend, wants_out;
+};
+
+/* What it takes beside the screen, for live tallies of this size. */
+size_t nb_panel_size(size_t tally_size);
+
+void nb_panel_init(struct nb_panel *panel, struct nb_arena *arena, const struct nb_live *live,
+                   const char *title);
+
+void nb_panel_press(void *panel, unsigned key);
+void nb_panel_draw(struct nb_panel *panel);

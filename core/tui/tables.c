@@ -1,0 +1,158 @@
+#include "tui/tables.h"
+
+#include "render/render.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define LINE_SIZE NB_KIB
+
+struct listing {
+    struct nb_chart *chart;
+    const struct nb_pane *pane;
+};
+
+static uint32_t name_of(const struct listing *listing, uint32_t row)
+{
+    return listing->chart->is_of_processes ? nb_tally_node(listing->pane->tally, row)->name : row;
+}
+
+static struct nb_tally_counts counts_of(const struct listing *listing, uint32_t row)
+{
+    const struct nb_tally *tally = listing->pane->tally;
+    return listing->chart->is_of_processes
+               ? (struct nb_tally_counts){0, nb_tally_node(tally, row)->total}
+               : tally->counts[row];
+}
+
+static int by_counts(const void *left, const void *right, void *context)
+{
+    const struct listing *listing = context;
+    const uint32_t rows[] = {*(const uint32_t *)left, *(const uint32_t *)right};
+    struct nb_tally_counts a = counts_of(listing, rows[0]);
+    struct nb_tally_counts b = counts_of(listing, rows[1]);
+    int selves = NB_COMPARE(b.self, a.self);
+    int totals = NB_COMPARE(b.total, a.total);
+    int order = totals && (listing->chart->is_by_total || !selves) ? totals : selves;
+    return order ? order : NB_COMPARE(rows[0], rows[1]);
+}
+
+static void offer(const struct listing *listing, uint32_t row)
+{
+    const struct nb_pane *pane = listing->pane;
+    struct nb_tally_name name = nb_tally_name_of(pane->tally, name_of(listing, row));
+    if ((listing->chart->is_of_processes || name.kind != NB_FUNCTION_GROUP) &&
+        nb_pane_value(pane, counts_of(listing, row).total) > 0 &&
+        (!pane->search[0] || nb_pane_matches(pane, name.text)))
+        listing->chart->rows[listing->chart->count++] = row;
+}
+
+static void list_rows(struct nb_chart *chart, const struct nb_pane *pane)
+{
+    const struct nb_tally *tally = pane->tally;
+    struct listing listing = {chart, pane};
+    uint32_t root = nb_tally_find_child(tally, NB_TALLY_TOP, nb_tally_group(NB_LIVE_PROCESSES));
+    chart->count = 0;
+    for (uint32_t id = 0; id < (chart->is_of_processes ? tally->nodes.count : tally->names.count);
+         id++) {
+        if (!chart->is_of_processes || nb_tally_node(tally, id)->parent == root)
+            offer(&listing, id);
+    }
+    qsort_r(chart->rows, chart->count, sizeof(*chart->rows), by_counts, &listing);
+    chart->cursor = NB_MIN(chart->cursor, NB_MAX(chart->count, 1) - 1);
+}
+
+/* Returns the name of the busiest, or NB_NONE. */
+static uint32_t threads_of(const struct nb_tally *tally, uint32_t process, uint32_t *count)
+{
+    const struct nb_tally_node *busiest = NULL;
+    *count = 0;
+    for (uint32_t id = process + 1; id < tally->nodes.count; id++) {
+        const struct nb_tally_node *it = nb_tally_node(tally, id);
+        *count += it->parent == process;
+        if (it->parent == process && (!busiest || it->total > busiest->total))
+            busiest = it;
+    }
+    return busiest ? busiest->name : NB_NONE;
+}
+
+/* ---- Rows ---- */
+
+/* A figure's width, given that µ takes two bytes. */
+static int width_for(const char *figure)
+{
+    return 10 + (strstr(figure, "\u00b5") != NULL);
+}
+
+static void describe_function(const struct listing *listing, uint32_t row, char line[LINE_SIZE])
+{
+    const struct nb_pane *pane = listing->pane;
+    struct nb_tally_counts counts = counts_of(listing, row);
+    struct nb_tally_name name = nb_tally_name_of(pane->tally, row);
+    char self[NB_AMOUNT_SIZE];
+    char total[NB_AMOUNT_SIZE];
+    nb_render_figure(pane->tally->type, nb_pane_value(pane, counts.self), self);
+    nb_render_figure(pane->tally->type, nb_pane_value(pane, counts.total), total);
+    snprintf(line, LINE_SIZE, "%6.1f%%%*s %6.1f%%%*s  %s%s", nb_pane_percent(pane, counts.self),
+             width_for(self), self, nb_pane_percent(pane, counts.total), width_for(total), total,
+             name.text, nb_render_suffix(name));
+}
+
+static void describe_process(const struct listing *listing, uint32_t row, char line[LINE_SIZE])
+{
+    const struct nb_pane *pane = listing->pane;
+    const char *name = nb_tally_name_of(pane->tally, name_of(listing, row)).text;
+    const char *pid = strrchr(name, '(');
+    uint64_t total = counts_of(listing, row).total;
+    uint32_t threads;
+    uint32_t busiest = threads_of(pane->tally, row, &threads);
+    char figure[NB_AMOUNT_SIZE];
+    char others[32] = "";
+    if (threads > 1)
+        snprintf(others, sizeof(others), ", and %u more", threads - 1);
+    nb_render_figure(pane->tally->type, nb_pane_value(pane, total), figure);
+    snprintf(line, LINE_SIZE, "%6.1f%%%*s %8.*s  %-24.*s %.80s%s", nb_pane_percent(pane, total),
+             width_for(figure), figure, pid ? (int)strlen(pid) - 2 : 0, pid ? pid + 1 : "",
+             pid ? (int)(pid - name) : NB_NAME_SIZE, name,
+             busiest == NB_NONE ? "" : nb_tally_name_of(pane->tally, busiest).text, others);
+}
+
+void nb_chart_draw(struct nb_chart *chart, const struct nb_pane *pane)
+{
+    struct listing listing = {chart, pane};
+    const uint32_t rows = pane->rows - 1;
+    char line[LINE_SIZE];
+    list_rows(chart, pane);
+    if (chart->cursor < chart->top || chart->cursor >= chart->top + rows)
+        chart->top = chart->cursor - NB_MIN(chart->cursor, rows / 2);
+    nb_screen_put(pane->screen, nb_pane_row(pane, 0), NB_STYLE_STRONG,
+                  chart->is_of_processes
+                      ? "  share                pid  program                  threads"
+                  : chart->is_by_total ? "   self             TOTAL            function"
+                                       : "   SELF             total            function");
+    for (uint32_t at = chart->top; at < NB_MIN(chart->count, chart->top + rows); at++) {
+        (chart->is_of_processes ? describe_process : describe_function)(&listing, chart->rows[at],
+                                                                        line);
+        nb_screen_put(pane->screen, nb_pane_row(pane, 1 + at - chart->top),
+                      at == chart->cursor ? NB_STYLE_CURSOR : NB_STYLE_PLAIN, line);
+    }
+}
+
+void nb_chart_press(struct nb_chart *chart, const struct nb_pane *pane, unsigned key)
+{
+    list_rows(chart, pane);
+    chart->cursor = nb_pane_move(pane, chart->cursor, chart->count, key);
+    chart->is_by_total ^= key == 's';
+}
+
+/* A process has a frame only if stacks are grouped by process. Its threads always have. */
+void nb_chart_choice(struct nb_chart *chart, const struct nb_pane *pane, uint32_t names[2])
+{
+    list_rows(chart, pane);
+    names[0] = names[1] = NB_NONE;
+    if (chart->count == 0)
+        return;
+    names[0] = name_of(&(struct listing){chart, pane}, chart->rows[chart->cursor]);
+    if (chart->is_of_processes)
+        names[1] = threads_of(pane->tally, chart->rows[chart->cursor], &(uint32_t){0});
+}

@@ -1,0 +1,129 @@
+#include "unwind/arch/arm_decode.h"
+#include "unwind/code_reader.h"
+
+#include <elf.h>
+
+enum {
+    SYS_EXIT = 1,
+    SYS_SIGRETURN = 119,
+    SYS_RT_SIGRETURN = 173,
+    SYS_EXIT_GROUP = 248,
+};
+
+/* A 64-bit kernel gives a 32-bit process's registers the same first 16 places. */
+static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
+{
+    for (size_t i = 0; i <= NB_ARM_PC; i++)
+        registers->value[i] = (uint32_t)sampled[i];
+    registers->pc = registers->value[NB_ARM_PC];
+    registers->known = 0xffff;
+}
+
+/* Compilers agree on no layout for a chain of frame pointers. */
+static struct nb_rule guess(const struct nb_code *code, bool interrupted)
+{
+    (void)code, (void)interrupted;
+    return (struct nb_rule){.cfa.base = NB_BASE_UNSUPPORTED, .guessed = true};
+}
+
+static struct nb_instruction decode(const uint8_t *code, uint64_t address)
+{
+    return (address & 1 ? nb_decode_t32 : nb_decode_a32)(code, address);
+}
+
+/* gcc and clang save r4 and up without gaps, but for r7. Data that looks like a push seldom does.
+ */
+static bool is_plausible(uint32_t registers)
+{
+    uint32_t preserved = nb_bits(registers, 6, 4);
+    return (preserved & (preserved + 1)) == 0 || preserved == 5;
+}
+
+static bool saves_link(const uint8_t *code, uint64_t address)
+{
+    uint32_t word = nb_word_at(code);
+    if (!(address & 1))
+        return address % 4 == 0 &&
+               ((word & 0xffff4000) == 0xe92d4000 || (word & 0xfffff000) == 0xe52de000);
+    return (code[1] == 0xb5 && is_plausible(code[0])) || (word & 0xe000ffff) == 0x4000e92d ||
+           word == 0xed04f84d || word == 0xce04e96d; /* str, and the strd of libgcc's division */
+}
+
+/* The offsets are those of the kernel's struct sigframe and struct rt_sigframe. */
+static bool signal_frame(int number, struct nb_rule *rule)
+{
+    if (number != SYS_SIGRETURN && number != SYS_RT_SIGRETURN)
+        return false;
+    int r0 = number == SYS_SIGRETURN ? 32 : 160;
+    *rule = (struct nb_rule){.cfa = nb_value_of(NB_ARM_SP, r0 + 4 * NB_ARM_SP, true),
+                             .pc = nb_value_of(NB_ARM_SP, r0 + 4 * NB_ARM_PC, true),
+                             .signal = true};
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        rule->tracked[i] = nb_value_of(NB_ARM_SP, r0 + 4 * nb_arch_arm.tracked[i], true);
+    return true;
+}
+
+/* What a word's top byte says. Most ARM instructions are unconditional, and those that are not
+ * come in runs, unless they are branches. */
+static int vote_for_arm(uint8_t top, uint8_t next_top)
+{
+    if (top >= 0xe0 && top <= 0xe5)
+        return 3;
+    if (top >= 0x20 && top < 0xe0 && top >> 4 == next_top >> 4 && top >> 4 != 4 && top >> 4 != 6)
+        return 1;
+    if (top >= 0x20 && top < 0xe0)
+        return (top & 15) == 10 ? -1 : -2;
+    if (top == 0xf4 || top == 0xf5) /* NEON's loads and stores, and pld */
+        return 1;
+    return top == 0xf8 || top == 0xf0 ? -2 : 0;
+}
+
+static bool is_floating_point(struct nb_listing *listing, uint64_t address)
+{
+    const uint8_t *code = nb_listing_at(listing, address);
+    return code && (nb_word_at(code) & 0xfc000e00) == 0xec000a00;
+}
+
+static uint64_t infer_mode(struct nb_listing *listing, uint64_t address)
+{
+    if (address % 4 != 0)
+        return address | 1;
+    /* Thumb's floating point reads the same when it is half a word out, but then the instruction
+     * before would run across the address. */
+    if (is_floating_point(listing, address - 4) && is_floating_point(listing, address))
+        return address;
+
+    const int reach = 12; /* words on either side; the nearest count most */
+    int votes = 0;
+    for (int i = -reach; i <= reach; i++) {
+        int nearness = reach + 1 - NB_MAX(i, -i);
+        const uint8_t *code = nb_listing_at(listing, address + (uint64_t)(int64_t)(4 * i));
+        votes += code ? vote_for_arm(code[3], code[7]) * nearness * nearness : 0;
+    }
+    return votes > 0 ? address : address | 1;
+}
+
+static const struct nb_isa isa = {
+    .alignment = 2,
+    .lead_in = 32,
+    .most_room = 16,
+    .system_call = NB_ARM_R7,
+    .exit_call = SYS_EXIT,
+    .exit_group_call = SYS_EXIT_GROUP,
+    .decode = decode,
+    .saves_link = saves_link,
+    .signal_frame = signal_frame,
+    .infer_mode = infer_mode,
+};
+
+const struct nb_arch nb_arch_arm = {
+    .machine = EM_ARM,
+    .word_size = 4,
+    .sp = NB_ARM_SP,
+    .pc = NB_ARM_PC,
+    .tracked = {NB_ARM_FP, NB_ARM_R7, NB_ARM_LR},
+    .perf_mask = 0xffff,
+    .from_perf = from_perf,
+    .guess = guess,
+    .isa = &isa,
+};

@@ -1,0 +1,167 @@
+#include "unwind/fde_index.h"
+
+#include <string.h>
+
+#define TABLE_ENCODING 0x3b /* 32-bit offsets from the header's start: all that linkers write */
+#define TABLE_ENTRY_SIZE 8
+#define GUESS_LIMIT 12
+
+static bool covers(const struct nb_fde *fde, uint64_t address)
+{
+    return address >= fde->start && address - fde->start < fde->size;
+}
+
+/* Returns the number of entries, and leaves the cursor at the first. */
+static uint64_t open_table(struct nb_eh_frame *section)
+{
+    struct nb_elf_span span = section->file->elf->eh_frame_hdr;
+    struct nb_cursor *cursor = nb_eh_frame_seek(section, span.offset, span.offset + span.size);
+    struct {
+        uint8_t version, section_encoding, count_encoding, table_encoding;
+    } header;
+    nb_cursor_read(cursor, &header, sizeof(header));
+    nb_eh_frame_pointer(section, span, header.section_encoding);
+    uint64_t count = nb_eh_frame_pointer(section, span, header.count_encoding);
+    bool usable = header.version == 1 && header.table_encoding == TABLE_ENCODING &&
+                  count <= nb_cursor_left(cursor) / TABLE_ENTRY_SIZE;
+    return usable ? count : 0;
+}
+
+static bool follow_lead(struct nb_eh_frame *section, const struct nb_sketches *sketches,
+                        uint64_t address, struct nb_fde *fde)
+{
+    for (const struct nb_lead *it = sketches->leads;
+         it < sketches->leads + NB_COUNT(sketches->leads); it++) {
+        uint64_t offset = section->span.offset + it->record;
+        if ((uint32_t)address - it->start < it->size && it->serial == section->file->serial)
+            return nb_eh_frame_next(section, &offset, fde) == NB_RECORD_FDE && covers(fde, address);
+    }
+    return false;
+}
+
+/* An entry of the table, and how far its function starts from the address that is looked for. */
+struct bound {
+    uint64_t next;     /* the index just past a lower bound, or that of an upper one */
+    uint32_t distance; /* or less, to draw the next guess closer */
+};
+
+/* Returns the offset of the last FDE that starts at or before `address`, or 0. Each block that is
+ * looked into may cost a read, so it guesses in proportion to the distances before it bisects. */
+static uint64_t find_entry(struct nb_eh_frame *section, uint64_t count, uint64_t address)
+{
+    const struct nb_elf *elf = section->file->elf;
+    const uint64_t table = section->cursor.offset;
+    const uint32_t inside = (uint32_t)NB_MIN(address - elf->code[0].address, elf->code[0].size);
+    struct bound bounds[] = {{0, inside}, {count, (uint32_t)elf->code[0].size - inside}};
+    uint64_t offset = 0;
+    for (unsigned turn = 0, last = 2; bounds[0].next < bounds[1].next; turn++) {
+        uint64_t left = bounds[1].next - bounds[0].next;
+        uint64_t whole = (uint64_t)bounds[0].distance + bounds[1].distance + 1;
+        uint64_t index =
+            bounds[0].next + (turn < GUESS_LIMIT ? left * bounds[0].distance / whole : left / 2);
+        section->cursor.offset = table + index * TABLE_ENTRY_SIZE;
+        uint64_t start = nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
+        unsigned side = start > address;
+        if (side == 0)
+            offset = elf->eh_frame.offset - elf->eh_frame.address +
+                     nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
+        bounds[side] =
+            (struct bound){index + !side, (uint32_t)(side ? start - address : address - start)};
+        bounds[!side].distance >>= side == last;
+        last = side;
+    }
+    return offset;
+}
+
+static bool search_table(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t count,
+                         uint64_t address, struct nb_fde *fde)
+{
+    uint64_t offset = find_entry(section, count, address);
+    uint32_t record = (uint32_t)(offset - section->span.offset);
+    if (nb_eh_frame_next(section, &offset, fde) != NB_RECORD_FDE || !covers(fde, address))
+        return false;
+    sketches->leads[sketches->lead_count++ % NB_COUNT(sketches->leads)] =
+        (struct nb_lead){(uint32_t)fde->start, (uint32_t)fde->size, section->file->serial, record};
+    return true;
+}
+
+/* Addresses outside the first code segment share the last slice. */
+static size_t slice_of(const struct nb_elf *elf, uint64_t address)
+{
+    uint64_t slice_size = elf->code[0].size / NB_SKETCH_SLICES + 1;
+    return (size_t)NB_MIN((address - elf->code[0].address) / slice_size, NB_SKETCH_SLICES - 1);
+}
+
+static void draw(struct nb_eh_frame *section, struct nb_sketch *sketch)
+{
+    const struct nb_elf *elf = section->file->elf;
+    uint32_t part_size = section->span.size / NB_SKETCH_PARTS + 1;
+    memset(sketch, 0, sizeof(*sketch));
+    sketch->serial = section->file->serial;
+    sketch->is_debug = section->is_debug;
+
+    struct nb_fde fde;
+    enum nb_eh_record record = NB_RECORD_OTHER;
+    for (uint64_t offset = section->span.offset; record != NB_RECORD_END;) {
+        size_t part = (size_t)(offset - section->span.offset) / part_size;
+        if (sketch->parts[part].offset == 0)
+            sketch->parts[part].offset = (uint32_t)offset;
+        record = nb_eh_frame_next(section, &offset, &fde);
+        if (record != NB_RECORD_FDE || fde.size == 0)
+            continue;
+        size_t last = slice_of(elf, fde.start + fde.size - 1);
+        for (size_t slice = slice_of(elf, fde.start); slice <= last; slice++)
+            sketch->parts[part].slices[slice / 8] |= 1U << slice % 8;
+    }
+}
+
+static const struct nb_sketch *sketch_for(struct nb_eh_frame *section, struct nb_sketches *sketches)
+{
+    for (size_t i = 0; i < NB_COUNT(sketches->recent); i++) {
+        if (sketches->recent[i].serial == section->file->serial &&
+            sketches->recent[i].is_debug == section->is_debug)
+            return &sketches->recent[i];
+    }
+    struct nb_sketch *sketch = &sketches->recent[sketches->made++ % NB_COUNT(sketches->recent)];
+    draw(section, sketch);
+    return sketch;
+}
+
+static bool scan(struct nb_eh_frame *section, uint64_t offset, uint64_t end, uint64_t address,
+                 struct nb_fde *fde)
+{
+    for (enum nb_eh_record record = NB_RECORD_OTHER; offset < end && record != NB_RECORD_END;) {
+        record = nb_eh_frame_next(section, &offset, fde);
+        if (record == NB_RECORD_FDE && covers(fde, address))
+            return true;
+    }
+    return false;
+}
+
+static bool search_sketch(struct nb_eh_frame *section, const struct nb_sketch *sketch,
+                          uint64_t address, struct nb_fde *fde)
+{
+    const struct nb_elf *elf = section->file->elf;
+    uint64_t part_size = section->span.size / NB_SKETCH_PARTS + 1;
+    size_t slice = slice_of(elf, address);
+    for (size_t part = 0; part < NB_SKETCH_PARTS; part++) {
+        uint64_t end = section->span.offset + (part + 1) * part_size;
+        if ((sketch->parts[part].slices[slice / 8] >> slice % 8 & 1) &&
+            scan(section, sketch->parts[part].offset, end, address, fde))
+            return true;
+    }
+    return false;
+}
+
+bool nb_search_fde(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t address,
+                   struct nb_fde *fde)
+{
+    if (section->span.size == 0)
+        return false;
+    if (!section->is_debug && follow_lead(section, sketches, address, fde))
+        return true;
+    uint64_t count = section->is_debug ? 0 : open_table(section);
+    if (count > 0)
+        return search_table(section, sketches, count, address, fde);
+    return search_sketch(section, sketch_for(section, sketches), address, fde);
+}

@@ -1,0 +1,198 @@
+#include "unwind/rule_cache.h"
+
+#include "base/hash_index.h"
+#include "unwind/analysis.h"
+#include "unwind/cfi.h"
+#include "unwind/exidx.h"
+
+/* A program's first code often has no unwind data; on x86-64 the dynamic loader's makes its calls
+ * within this many bytes. */
+#define ENTRY_REACH 64
+
+void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena)
+{
+    *rules = (struct nb_rules){.sketches = nb_arena_take(arena, sizeof(*rules->sketches))};
+    nb_blocks_init(&rules->blocks, arena, nb_percent(arena->left, 25));
+    rules->gauge.capacity = 2 * nb_arena_fit(arena->left, 2 * sizeof(*rules->slots), INT32_MAX);
+    rules->slots = nb_arena_take(arena, rules->gauge.capacity * sizeof(*rules->slots));
+}
+
+static struct nb_code read_code(struct nb_rules *rules, const struct nb_site *site)
+{
+    struct nb_code code = {0};
+    uint64_t offset;
+    if (!nb_elf_offset_of(site->elf, site->pc - !site->interrupted, &offset))
+        return code;
+    offset += !site->interrupted;
+
+    uint8_t buffer[sizeof(code)];
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_cursor cursor = nb_cursor_open(nb_cached_source(&file), offset - sizeof(code.before),
+                                             offset + sizeof(code.after), buffer, sizeof(buffer));
+    nb_cursor_read(&cursor, code.before, sizeof(code.before));
+    nb_cursor_read(&cursor, code.after, sizeof(code.after));
+    return code;
+}
+
+static bool from_cfi(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
+                     struct nb_finding *finding)
+{
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    for (int is_debug = 0; is_debug <= 1; is_debug++) {
+        struct nb_eh_frame section;
+        struct nb_fde fde;
+        nb_eh_frame_init(&section, &file, is_debug);
+        if (nb_search_fde(&section, rules->sketches, address, &fde)) {
+            finding->rule = nb_cfi_compile(&section, &fde, site->arch, address,
+                                           site->arch->isa ? &(struct nb_row){0} : &finding->row);
+            finding->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding *finding)
+{
+    if (is_root)
+        *finding = (struct nb_finding){{.pc.base = NB_BASE_UNDEFINED},
+                                       .function =
+                                           site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
+    return is_root;
+}
+
+static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
+                            struct nb_finding *finding)
+{
+    const struct nb_isa *isa = site->arch->isa;
+    uint64_t entry = site->elf->entry;
+    if (!isa)
+        return from_cfi(rules, site, address, finding) ||
+               as_root(site, entry != 0 && address - entry < ENTRY_REACH, finding);
+
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_listing listing = {.arch = site->arch, .file = &file};
+    struct nb_spot spot = {&listing, site->pc, site->interrupted};
+    if (site->interrupted && isa->infer_mode)
+        spot.pc = isa->infer_mode(&listing, spot.pc);
+    if (site->interrupted)
+        finding->row = nb_analyse_row(spot);
+
+    /* Tables describe a signal frame badly, if at all. */
+    if (nb_analyse_signal(spot, &finding->rule))
+        return true;
+    if (nb_analyse_goroutine(spot)) {
+        finding->rule.pc.base = NB_BASE_UNDEFINED;
+        return true;
+    }
+    if (from_cfi(rules, site, address, finding)) {
+        nb_analyse_edges(spot, finding);
+        return true;
+    }
+    struct nb_rule listed;
+    return as_root(site, nb_analyse_entry(spot, entry), finding) ||
+           nb_analyse(spot, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
+}
+
+static uint64_t span_size(unsigned span)
+{
+    return UINT64_C(1) << NB_SPAN_BITS * span;
+}
+
+static uint8_t widest_span(uint64_t pc, struct nb_row row)
+{
+    for (uint8_t span = NB_SPAN_COUNT - 1; span > 0; span--) {
+        uint64_t start = pc & -span_size(span);
+        if (start >= row.start && start + span_size(span) <= row.end)
+            return span;
+    }
+    return 0;
+}
+
+static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site *site)
+{
+    /* A call can be its function's last instruction, and the return address another's first. */
+    uint64_t address =
+        (site->arch->isa ? nb_without_mode(site->pc) : site->pc) - !site->interrupted;
+    struct nb_finding finding = {0};
+    if (!from_any_source(rules, site, address, &finding)) {
+        struct nb_code code = read_code(rules, site);
+        finding = (struct nb_finding){.rule = site->arch->guess(&code, site->interrupted)};
+    }
+    finding.row.start = NB_MAX(finding.row.start, finding.function);
+    uint8_t span =
+        site->interrupted && !finding.rule.signal ? widest_span(site->pc, finding.row) : 0;
+    uint64_t inside = site->pc & (span_size(span) - 1);
+    return (struct nb_known_rule){site->pc - inside,
+                                  site->serial,
+                                  (uint32_t)(address - inside - finding.function),
+                                  finding.rule,
+                                  site->interrupted,
+                                  finding.function != 0,
+                                  span,
+                                  NB_CALL_UNCHECKED};
+}
+
+static struct nb_known_rule *pair_for(const struct nb_rules *rules, uint64_t pc, uint32_t serial)
+{
+    uint64_t key[] = {pc, serial};
+    return &rules->slots[2 * (size_t)nb_hash_pick(nb_hash(key, sizeof(key)),
+                                                  rules->gauge.capacity / 2)];
+}
+
+static bool is_for(const struct nb_known_rule *known, const struct nb_site *site)
+{
+    return site->pc - known->pc < span_size(known->span) && known->serial == site->serial &&
+           known->interrupted == site->interrupted;
+}
+
+static struct nb_known_rule *find(struct nb_known_rule *pair, const struct nb_site *site)
+{
+    if (is_for(&pair[0], site))
+        return &pair[0];
+    if (!is_for(&pair[1], site))
+        return NULL;
+    struct nb_known_rule promoted = pair[1];
+    pair[1] = pair[0];
+    pair[0] = promoted;
+    return &pair[0];
+}
+
+struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site)
+{
+    for (unsigned span = site->interrupted ? NB_SPAN_COUNT : 1; span > 0; span--) {
+        struct nb_known_rule *known =
+            find(pair_for(rules, site->pc & -span_size(span - 1), site->serial), site);
+        if (known)
+            return known;
+    }
+
+    struct nb_known_rule made = compile(rules, site);
+    struct nb_known_rule *slot = pair_for(rules, made.pc, made.serial);
+    slot += slot->serial != 0;
+    if (slot->serial == 0)
+        rules->gauge.peak++;
+    else
+        rules->gauge.overflows++;
+    *slot = made;
+    return slot;
+}
+
+static bool follows_call(struct nb_rules *rules, const struct nb_site *site)
+{
+    if (!site->arch->isa) {
+        struct nb_code code = read_code(rules, site);
+        return site->arch->follows_call(&code);
+    }
+    struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
+    struct nb_listing listing = {.arch = site->arch, .file = &file};
+    return nb_analyse_follows_call((struct nb_spot){&listing, site->pc, false});
+}
+
+bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site)
+{
+    struct nb_known_rule *known = nb_rules_get(rules, site);
+    if (known->call == NB_CALL_UNCHECKED)
+        known->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
+    return known->call == NB_CALL_FOUND;
+}

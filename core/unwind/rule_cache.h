@@ -1,0 +1,59 @@
+/* The rule for an instruction, from unwind data or else from the code, behind a fixed cache. */
+#pragma once
+
+#include "unwind/arch.h"
+#include "unwind/fde_index.h"
+
+/* A leaf can be at any instruction, so its rule is kept for the largest span that it holds in: an
+ * aligned run of 1 << (NB_SPAN_BITS * span) bytes. */
+#define NB_SPAN_BITS 3
+#define NB_SPAN_COUNT 4
+
+struct nb_known_rule {
+    uint64_t pc;              /* the first of its span */
+    uint32_t serial;          /* of the file; 0 while unused */
+    uint32_t function_offset; /* as nb_rules_function_offset gives it for `pc` */
+    struct nb_rule rule;
+    bool interrupted, knows_function;
+    uint8_t span;
+    enum __attribute__((packed)) {
+        NB_CALL_UNCHECKED,
+        NB_CALL_FOUND,
+        NB_CALL_ABSENT
+    } call;
+};
+
+/* Pairs of slots: once the first is taken, a rule enters the second and moves up when it is used
+ * again, so that leaves that are seen once cannot push out the callers that are seen in every
+ * stack. */
+struct nb_rules {
+    struct nb_known_rule *slots;
+    struct nb_gauge gauge; /* an overflow is an eviction */
+    struct nb_blocks blocks;
+    struct nb_sketches *sketches;
+};
+
+/* An instruction in a file. */
+struct nb_site {
+    const struct nb_arch *arch;
+    const struct nb_elf *elf;
+    uint32_t serial;
+    uint64_t pc;      /* as an ELF virtual address; a return address has its Thumb bit */
+    bool interrupted; /* otherwise the pc is a return address */
+};
+
+/* Takes all of the arena. */
+void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena);
+
+/* Valid until the next call. */
+struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site);
+
+/* Of the pc, or of the byte before a return address; 0 if the function's start is not known. */
+static inline uint32_t nb_rules_function_offset(const struct nb_known_rule *known,
+                                                const struct nb_site *site)
+{
+    return known->knows_function ? known->function_offset + (uint32_t)(site->pc - known->pc) : 0;
+}
+
+/* Whether a call instruction ends just before the site. */
+bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site);

@@ -1,0 +1,31 @@
+/* The reply to one request. Its body streams through a writer, and the connection ends with it.
+ * A client that does not take it in time is cut off. */
+#pragma once
+
+#include "os/output_file.h"
+#include "web/request.h"
+
+struct nb_answer {
+    const struct nb_request *request;
+    int fd;
+    int stop_fd;          /* readable when the server is to end */
+    uint64_t patience_ns; /* that is left for waiting on the client */
+    uint16_t status;
+    struct nb_writer writer; /* its cause is set once the client is lost */
+};
+
+void nb_answer_init(struct nb_answer *answer, const struct nb_request *request, int fd,
+                    int stop_fd);
+
+/* Sends the head. `fields` are further lines of it, or "". Returns whether a body is wanted. */
+bool nb_answer_begin(struct nb_answer *answer, uint16_t status, const char *media_type,
+                     const char *fields);
+
+/* A whole reply, with a line of text. */
+void nb_answer_refuse(struct nb_answer *answer, uint16_t status, const char *reason);
+
+/* For long work: whether anybody still waits for it. */
+bool nb_answer_is_awaited(struct nb_answer *answer);
+
+/* False if the client did not get it all. */
+bool nb_answer_end(struct nb_answer *answer);

@@ -1,0 +1,245 @@
+#include "web/viewer_routes.h"
+
+#include "base/option_values.h"
+#include "base/timestamp.h"
+#include "os/clock.h"
+#include "render/render.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define JSON "application/json"
+#define DOWNLOAD "/profile."
+
+size_t nb_viewer_overhead(bool has_store)
+{
+    return nb_round_up(sizeof(struct nb_viewer), NB_KIB) + NB_GZIP_MEMORY +
+           NB_LEAST_TALLY_FILES_SIZE + (NB_WITH_STORE && has_store ? nb_history_size() : 0);
+}
+
+struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_setup *setup)
+{
+    struct nb_viewer *viewer = nb_arena_take(arena, sizeof(*viewer));
+    viewer->setup = *setup;
+    viewer->start_ns = nb_clock_now_ns();
+    nb_gzip_init(&viewer->gzip, arena);
+    if (NB_WITH_STORE && setup->store_path)
+        viewer->history = nb_history_new(arena, setup->store_path);
+    struct nb_arena for_copy = nb_arena_split(arena, (arena->left - NB_LEAST_TALLY_FILES_SIZE) /
+                                                         (nb_types_count(setup->types) + 1));
+    nb_tally_init(&viewer->copy, &for_copy);
+    nb_live_init(&viewer->live, arena, setup->types, NB_UPDATE_ACCUMULATE, true);
+    return viewer;
+}
+
+static bool has_history(const struct nb_viewer *viewer)
+{
+    return NB_WITH_STORE && viewer->history;
+}
+
+/* ---- What a request picks ---- */
+
+struct pick {
+    struct nb_viewer *viewer;
+    struct nb_answer *answer;
+    struct nb_query query;
+    bool is_stored; /* or live */
+    char service[NB_NAME_SIZE];
+};
+
+static bool read_moment(struct pick *pick, const char *name, uint64_t *moment_ms,
+                        struct nb_error *error)
+{
+    char text[64];
+    if (!nb_request_parameter(pick->answer->request, name, text, sizeof(text)))
+        return true;
+    pick->is_stored = true;
+    return nb_moment_parse(text, nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS, moment_ms,
+                           error);
+}
+
+/* Refuses the request if it is wrong. */
+static bool read_pick(struct nb_viewer *viewer, struct nb_answer *answer, struct pick *pick)
+{
+    struct nb_error error;
+    char text[32];
+    uint64_t type = (uint64_t)__builtin_ctz(viewer->setup.types);
+    *pick = (struct pick){viewer, answer, .query = {.to_ms = UINT64_MAX, .boots_back = NB_NONE}};
+    if (nb_request_parameter(answer->request, "service", pick->service, sizeof(pick->service)))
+        pick->query.service = pick->service;
+    bool is_sound = (!nb_request_parameter(answer->request, "type", text, sizeof(text)) ||
+                     nb_value_choice(text, NB_TYPE_CHOICES, &type, &error)) &&
+                    read_moment(pick, "from", &pick->query.from_ms, &error) &&
+                    read_moment(pick, "to", &pick->query.to_ms, &error) &&
+                    (pick->query.from_ms < pick->query.to_ms ||
+                     NB_FAIL(&error, "from is not before to; swap them")) &&
+                    (!pick->is_stored || has_history(viewer) ||
+                     NB_FAIL(&error, "a range needs a store; start nanobee with --store"));
+    pick->query.types = is_sound ? 1U << type : 0;
+    if (!is_sound)
+        nb_answer_refuse(answer, 400, error.message);
+    return is_sound;
+}
+
+static struct nb_tally *copy_of(void *context, enum nb_type type)
+{
+    const struct pick *pick = context;
+    struct nb_viewer *viewer = pick->viewer;
+    struct nb_query query = pick->query;
+    query.types = 1U << type;
+    nb_tally_clear(&viewer->copy);
+    viewer->copy.type = type;
+    viewer->copy.files = &viewer->live.tallies.files;
+    if (NB_WITH_STORE && pick->is_stored) {
+        nb_history_load(viewer->history, &query, &viewer->copy, pick->answer);
+    } else if (nb_types_have(viewer->setup.types, type)) {
+        pthread_mutex_lock(&viewer->live.lock);
+        nb_tally_add_branch(&viewer->copy, &viewer->live.tallies.of[type], query.service);
+        pthread_mutex_unlock(&viewer->live.lock);
+    }
+    return &viewer->copy;
+}
+
+/* ---- The routes ---- */
+
+static void get_page(struct nb_viewer *viewer, struct nb_answer *answer)
+{
+    bool takes_gzip = answer->request->takes_gzip;
+    nb_answer_begin(answer, 200, "text/html; charset=utf-8",
+                    takes_gzip ? "Content-Encoding: gzip\r\n" : "");
+    if (takes_gzip)
+        nb_writer_put(&answer->writer, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip));
+    else
+        nb_render_page(&viewer->gzip, &answer->writer);
+}
+
+/* A service is listed once for each type that has it. */
+static void list_services(struct nb_viewer *viewer)
+{
+    nb_tally_clear(&viewer->copy);
+    pthread_mutex_lock(&viewer->live.lock);
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        const struct nb_tally *tally = &viewer->live.tallies.of[type];
+        for (uint32_t id = 0; id < tally->nodes.count; id++) {
+            const struct nb_tally_node *node = nb_tally_node(tally, id);
+            if (node->parent == NB_TALLY_TOP)
+                nb_tally_add(&viewer->copy,
+                             (struct nb_tally_name[]){nb_tally_name_of(tally, node->name)}, 1, 1);
+        }
+    }
+    pthread_mutex_unlock(&viewer->live.lock);
+}
+
+static void get_state(struct nb_viewer *viewer, struct nb_answer *answer)
+{
+    const struct nb_viewer_setup *setup = &viewer->setup;
+    struct nb_writer *writer = &answer->writer;
+    list_services(viewer);
+    nb_answer_begin(answer, 200, JSON, "");
+    nb_writer_format(
+        writer, "{\"frequency_hz\":%u,\"refresh_ms\":%" PRIu64 ",\"has_store\":%s,\"title\":",
+        setup->frequency_hz, setup->refresh_ms, has_history(viewer) ? "true" : "false");
+    nb_render_json_text(writer, setup->title, "");
+    nb_writer_text(writer, ",\"types\":");
+    nb_render_json_types(writer, setup->types);
+    nb_writer_text(writer, ",\"services\":[");
+    for (uint32_t id = NB_TALLY_DROPPED + 1; id < viewer->copy.names.count; id++) {
+        nb_writer_text(writer, id > NB_TALLY_DROPPED + 1 ? "," : "");
+        nb_render_json_text(writer, nb_tally_name_of(&viewer->copy, id).text, "");
+    }
+    nb_writer_text(writer, "],\"stats\":");
+    setup->write_stats(setup->context, false, writer);
+    nb_writer_text(writer, "}\n");
+}
+
+static void get_metrics(struct nb_viewer *viewer, struct nb_answer *answer)
+{
+    nb_answer_begin(answer, 200, "text/plain; version=0.0.4; charset=utf-8", "");
+    viewer->setup.write_stats(viewer->setup.context, true, &answer->writer);
+}
+
+static void get_tree(struct nb_viewer *viewer, struct nb_answer *answer)
+{
+    struct pick pick;
+    if (read_pick(viewer, answer, &pick) && nb_answer_begin(answer, 200, JSON, ""))
+        nb_render_tree(copy_of(&pick, (enum nb_type)__builtin_ctz(pick.query.types)),
+                       &answer->writer);
+}
+
+static void get_timeline(struct nb_viewer *viewer, struct nb_answer *answer)
+{
+    struct pick pick;
+    if (!has_history(viewer))
+        nb_answer_refuse(answer, 404, "there is no store; start nanobee with --store");
+    else if (read_pick(viewer, answer, &pick) && nb_answer_begin(answer, 200, JSON, ""))
+        nb_history_write_timeline(viewer->history, pick.query, &answer->writer);
+}
+
+static struct nb_view view_of(struct pick *pick, const struct nb_format *format)
+{
+    struct nb_viewer *viewer = pick->viewer;
+    const struct nb_query *query = &pick->query;
+    uint32_t others = !format->holds_all_types           ? 0
+                      : NB_WITH_STORE && pick->is_stored ? nb_history_types(viewer->history)
+                                                         : viewer->setup.types;
+    struct nb_view view = {
+        .title = viewer->setup.title,
+        .frequency_hz = viewer->setup.frequency_hz,
+        .types = query->types | others,
+        .tally_of = copy_of,
+        .context = pick,
+        .gzip = &viewer->gzip,
+    };
+    if (!pick->is_stored) {
+        view.start_ns = nb_clock_to_wall_ns(viewer->start_ns);
+        view.duration_ns = nb_clock_now_ns() - viewer->start_ns;
+    } else if (query->from_ms > 0 && query->from_ms < query->to_ms && query->to_ms < UINT64_MAX) {
+        view.start_ns = query->from_ms * NB_NS_PER_MS;
+        view.duration_ns = (query->to_ms - query->from_ms) * NB_NS_PER_MS;
+    }
+    return view;
+}
+
+static void get_download(struct nb_viewer *viewer, struct nb_answer *answer)
+{
+    struct nb_error error;
+    struct pick pick;
+    char text[96];
+    snprintf(text, sizeof(text), "%.*s", (int)NB_MIN(nb_request_path_size(answer->request), 40),
+             answer->request->target);
+    const struct nb_format *format = nb_format_of(text, &error);
+    if (!format) {
+        nb_answer_refuse(answer, 404,
+                         "there is no such format; ask for /profile.folded, .svg, "
+                         ".json, .html or .pb.gz");
+        return;
+    }
+    snprintf(text, sizeof(text), "Content-Disposition: attachment; filename=\"profile%s\"\r\n",
+             format->ending);
+    if (!read_pick(viewer, answer, &pick) ||
+        !nb_answer_begin(answer, 200, format->media_type, text))
+        return;
+    if (has_history(viewer))
+        nb_lexicon_clear(&viewer->history->files);
+    struct nb_view view = view_of(&pick, format);
+    format->render(&view, &answer->writer);
+}
+
+void nb_viewer_answer(void *viewer, struct nb_answer *answer)
+{
+    const struct nb_request *request = answer->request;
+    if (nb_request_is_for(request, "/"))
+        get_page(viewer, answer);
+    else if (nb_request_is_for(request, "/api/state"))
+        get_state(viewer, answer);
+    else if (nb_request_is_for(request, "/api/tree"))
+        get_tree(viewer, answer);
+    else if (nb_request_is_for(request, "/api/timeline"))
+        get_timeline(viewer, answer);
+    else if (nb_request_is_for(request, "/metrics"))
+        get_metrics(viewer, answer);
+    else if (strncmp(request->target, DOWNLOAD, strlen(DOWNLOAD)) == 0)
+        get_download(viewer, answer);
+    else
+        nb_answer_refuse(answer, 404, "there is no such route");
+}

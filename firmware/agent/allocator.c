@@ -1,0 +1,84 @@
+#include "allocator.h"
+
+#include "base/fixed_heap.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static _Alignas(16) uint8_t main_memory[96 * NB_KIB];
+static struct nb_heap main_heap, other_heap;
+static pthread_t main_thread;
+
+/* A name lookup has a thread of its own. The main thread takes no lock, and so never waits. */
+static pthread_mutex_t other_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The first call comes before there is a second thread. */
+static struct nb_heap *own_heap(void)
+{
+    if (!main_heap.start) {
+        main_thread = pthread_self();
+        nb_heap_init(&main_heap, main_memory, sizeof(main_memory));
+    }
+    return pthread_equal(pthread_self(), main_thread) ? &main_heap : &other_heap;
+}
+
+static struct nb_heap *heap_of(const void *memory)
+{
+    return nb_heap_owns(&main_heap, memory) ? &main_heap : &other_heap;
+}
+
+struct nb_heaps nb_malloc_heaps(void)
+{
+    return (struct nb_heaps){own_heap(), &other_heap};
+}
+
+static struct nb_heap *lock(struct nb_heap *heap)
+{
+    if (heap == &other_heap)
+        pthread_mutex_lock(&other_lock);
+    return heap;
+}
+
+static void unlock(const struct nb_heap *heap)
+{
+    if (heap == &other_heap)
+        pthread_mutex_unlock(&other_lock);
+}
+
+static void *resize(void *memory, size_t size)
+{
+    struct nb_heap *heap = lock(memory ? heap_of(memory) : own_heap());
+    void *result = nb_heap_resize(heap, memory, size);
+    unlock(heap);
+    if (!result)
+        errno = ENOMEM;
+    return result;
+}
+
+void *malloc(size_t size)
+{
+    return resize(NULL, size);
+}
+
+void *realloc(void *memory, size_t size)
+{
+    return resize(memory, size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    size_t total;
+    void *memory = resize(NULL, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
+    return memory ? memset(memory, 0, total) : NULL;
+}
+
+void free(void *memory)
+{
+    if (!memory)
+        return;
+    struct nb_heap *heap = lock(heap_of(memory));
+    nb_heap_free(heap, memory);
+    unlock(heap);
+}

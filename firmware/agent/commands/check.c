@@ -1,0 +1,162 @@
+#include "commands/check.h"
+
+#include "agent/machine.h"
+#include "os/capabilities.h"
+#include "os/memory.h"
+#include "sampler/errno_hint.h"
+#include "symbolize/kallsyms.h"
+#include "unwind/arch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+/* `lack` is NULL if all is well. */
+static bool report(struct nb_writer *writer, const char *subject, const char *lack)
+{
+    nb_writer_format(writer, "%-4s %s%s", lack ? "no" : "yes", subject, lack ? ": " : "");
+    nb_writer_text(writer, lack ? lack : "");
+    nb_writer_text(writer, "\n");
+    return !lack;
+}
+
+struct trial {
+    struct nb_config config;
+    struct nb_machine machine;
+    struct nb_plan plan;
+    struct nb_sampler sampler; /* closed again; it keeps its findings */
+    bool had_namer;
+    struct nb_error error;
+};
+
+static bool open_and_close(struct trial *trial, struct nb_target target)
+{
+    struct nb_sampler_config config = {target,
+                                       trial->machine.present_cpus,
+                                       NB_NONE,
+                                       nb_config_period_ns(&trial->config),
+                                       NB_ARCH_NATIVE.perf_mask,
+                                       trial->plan.sampler,
+                                       &trial->config.tracing};
+    struct nb_region region;
+    size_t size = nb_sampler_size(config.cpu_capacity, &config.sizes);
+    bool opened = nb_region_init(&region, size, 0) ||
+                  NB_FAIL(&trial->error, "cannot reserve memory: %s", strerror(errno));
+    struct nb_arena arena = nb_arena_over(region.start, region.size);
+    opened = opened && nb_sampler_init(&trial->sampler, &arena, &config, &trial->error);
+    if (opened) {
+        trial->had_namer = trial->sampler.programs.namer >= 0;
+        nb_sampler_deinit(&trial->sampler);
+    }
+    nb_region_deinit(&region);
+    return opened;
+}
+
+/* As a run does, it tries smaller rings if the planned ones cannot be locked. */
+static const char *try_target(struct trial *trial, struct nb_target target)
+{
+    if (!nb_plan_make(&trial->config, &trial->machine, &trial->plan, &trial->error))
+        return trial->error.message;
+    while (!open_and_close(trial, target)) {
+        if (!trial->sampler.lock_refused ||
+            !nb_plan_shrink_rings(&trial->config, &trial->machine, &trial->plan))
+            return trial->error.message;
+    }
+    return NULL;
+}
+
+static const char *lack_of_bpf(struct trial *trial)
+{
+    int cause = trial->sampler.bpf_failure;
+    nb_error_set(&trial->error, "%s; %s", strerror(cause), nb_remedy_for_bpf(cause));
+    return cause ? trial->error.message : NULL;
+}
+
+static const char *lack_for_command(struct trial *trial)
+{
+    const char *lack =
+        try_target(trial, (struct nb_target){NB_SCOPE_FAMILY, .pid = (uint32_t)getpid()});
+    return lack ? lack : lack_of_bpf(trial);
+}
+
+static const char *lack_of_cgroups(struct trial *trial)
+{
+    char path[256];
+    if (!nb_procfs_mount_point("cgroup2", path, sizeof(path)))
+        return "mount cgroup2, for which the kernel needs CONFIG_CGROUPS";
+    return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup_path = path});
+}
+
+static const char *lack_of_kernel_names(const struct trial *trial)
+{
+    if (access("/proc/kallsyms", F_OK) != 0)
+        return "the kernel needs CONFIG_KALLSYMS";
+    if (trial->had_namer || nb_kallsyms_shows_addresses("/proc/kallsyms"))
+        return NULL;
+    return nb_procfs_sysctl("kernel/kptr_restrict") >= 2 ? "set kernel.kptr_restrict=1"
+                                                         : "grant CAP_SYSLOG";
+}
+
+static const char *lack_of_timers(void)
+{
+    struct timespec step;
+    bool fine = clock_getres(CLOCK_MONOTONIC, &step) == 0 && step.tv_nsec <= 1000;
+    return fine ? NULL : "the kernel needs CONFIG_HIGH_RES_TIMERS";
+}
+
+static void check_capabilities(struct nb_writer *writer)
+{
+    static const struct {
+        const char *subject;
+        uint64_t any_of;
+        const char *remedy;
+    } needs[] = {
+        {"other users' processes", NB_CAP(SYS_PTRACE), "grant CAP_SYS_PTRACE"},
+        {"other users' files", NB_CAP(DAC_READ_SEARCH) | NB_CAP(DAC_OVERRIDE),
+         "grant CAP_DAC_READ_SEARCH"},
+        {"deleted files", NB_CAP(CHECKPOINT_RESTORE) | NB_CAP(SYS_ADMIN),
+         "grant CAP_CHECKPOINT_RESTORE"},
+        {"priority over the profiled work", NB_CAP(SYS_NICE), "grant CAP_SYS_NICE"},
+    };
+    for (size_t i = 0; i < NB_COUNT(needs); i++)
+        report(writer, needs[i].subject,
+               nb_capabilities() & needs[i].any_of ? NULL : needs[i].remedy);
+}
+
+static void describe(struct nb_writer *writer, const struct trial *trial)
+{
+    struct utsname system;
+    uname(&system);
+    nb_writer_format(writer, "nanobee %s for %s; features:%s\n", NB_VERSION, NB_ARCH_NAME,
+                     NB_FEATURES[0] ? NB_FEATURES : " none");
+    nb_writer_format(writer, "Linux %s on %s; CPUs: %u; page size: %zu KiB\n", system.release,
+                     system.machine, trial->machine.present_cpus, nb_page_size() / NB_KIB);
+}
+
+bool nb_check(struct nb_writer *writer)
+{
+    static char *const any_command[] = {"", NULL};
+    struct trial trial = {
+        .config = {.command = any_command, .cpu = NB_NONE, .frequency_hz = 99, .exports = true}};
+    bool surveyed = nb_machine_survey(&trial.config, &trial.machine, &trial.error);
+    describe(writer, &trial);
+
+    struct nb_target self = {NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()};
+    bool samples =
+        report(writer, "sampling", surveyed ? try_target(&trial, self) : trial.error.message);
+    if (samples) {
+        bool has_bpf = report(writer, "eBPF", lack_of_bpf(&trial));
+        report(writer, "rings of the planned size",
+               trial.machine.ring_limit ? "grant CAP_IPC_LOCK, or raise ulimit -l" : NULL);
+        report(writer, "kernel function names", lack_of_kernel_names(&trial));
+        if (has_bpf)
+            report(writer, "eBPF for a command", lack_for_command(&trial));
+        report(writer, "--cgroup", lack_of_cgroups(&trial));
+    }
+    report(writer, "samples between scheduler ticks", lack_of_timers());
+    check_capabilities(writer);
+    return samples;
+}

@@ -1,0 +1,203 @@
+#include "commands/diff.h"
+
+#include "base/text.h"
+#include "commands/store.h"
+#include "os/file.h"
+#include "os/memory.h"
+#include "render/difference.h"
+#include "render/folded_reader.h"
+#include "symbolize/folded_symbolizer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* For each tally. Only what is used becomes resident. */
+#define DEFAULT_MEMORY (32 * NB_MIB)
+#define LEAST_MEMORY (512 * NB_KIB)
+
+struct diff {
+    const struct nb_config *config;
+    struct nb_tally tallies[3]; /* before, after, and scratch */
+    struct nb_gzip gzip;
+    struct nb_writer writer;
+    struct nb_unfolder unfolder;
+    char title[2 * NB_LABEL_SIZE];
+};
+
+/* ---- Reading ---- */
+
+static bool read_folded(struct diff *diff, int fd, struct nb_error *error)
+{
+    char bytes[16 * NB_KIB];
+    ssize_t size;
+    while ((size = read(fd, bytes, sizeof(bytes))) > 0) {
+        if (!nb_unfolder_take(&diff->unfolder, bytes, (size_t)size, error))
+            return false;
+    }
+    return size == 0 ? nb_unfolder_finish(&diff->unfolder, error)
+                     : NB_FAIL(error, "%s; check the path", strerror(errno));
+}
+
+/* `second` is for a file with two counts on each line, and otherwise NULL. */
+static bool read_file(struct diff *diff, const char *path, struct nb_tally *tally,
+                      struct nb_tally *second, struct nb_error *error)
+{
+    struct nb_error cause;
+    int fd =
+        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return NB_FAIL(error, "cannot read %s: %s; %s", path, strerror(errno),
+                       strstr(path, "..") && !strchr(path, '/') ? "a range needs --store DIR"
+                                                                : "check the path");
+    nb_unfolder_start(&diff->unfolder, tally, second);
+    bool is_read = read_folded(diff, fd, &cause);
+    nb_close(&fd);
+    return is_read || NB_FAIL(error, "%s: %s", path, cause.message);
+}
+
+static bool names_folded_frames(const struct nb_config *config)
+{
+    return !nb_config_stores(config) && config->debug_folders[0];
+}
+
+/* What it takes to read or to name one side, beside its tally. */
+static size_t side_memory(const struct nb_config *config)
+{
+    return nb_config_stores(config)      ? nb_archive_side_memory()
+           : names_folded_frames(config) ? NB_FOLDED_NAMES_MEMORY
+                                         : 0;
+}
+
+static bool read_side(struct diff *diff, struct nb_arena *arena, size_t index,
+                      struct nb_error *error)
+{
+    const struct nb_config *config = diff->config;
+    const struct nb_diff_side *side = &config->sides[index];
+    struct nb_tally *tally = &diff->tallies[index];
+    if (nb_config_stores(config))
+        return nb_archive_load_side(side, config->debug_folders,
+                                    nb_arena_split(arena, side_memory(config)), tally, error);
+    struct nb_tally *second = config->sides[1].operand ? NULL : &diff->tallies[1];
+    return !side->operand || read_file(diff, side->operand, tally, second, error);
+}
+
+static bool name_frames(struct diff *diff, struct nb_arena *arena, struct nb_error *error)
+{
+    const struct nb_config *config = diff->config;
+    struct nb_folded_names_counts counts = {0};
+    for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
+        struct nb_error cause;
+        if (!nb_folded_names_give(nb_arena_split(arena, side_memory(config)), config->debug_folders,
+                                  &diff->tallies[side], &diff->tallies[2], &counts, &cause))
+            return NB_FAIL(error, "--debug-dir cannot name the frames of %s: %s",
+                           config->sides[side].title, cause.message);
+    }
+    return counts.named > 0 || counts.addresses == 0 ||
+           NB_FAIL(error, "--debug-dir names no frame: folded stacks hold no build ids, so the "
+                          "symbols for FILE+0x... must be in a file called FILE or FILE.debug; "
+                          "compare stores, which hold build ids, or leave it out");
+}
+
+static bool read_sides(struct diff *diff, struct nb_arena *arena, struct nb_error *error)
+{
+    const struct nb_config *config = diff->config;
+    if (!read_side(diff, arena, 0, error) || !read_side(diff, arena, 1, error))
+        return false;
+    for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
+        if (diff->tallies[side].samples == 0)
+            return NB_FAIL(error, "%s has no samples; %s", config->sides[side].title,
+                           config->store.path ? "nanobee store list shows what there is"
+                                              : "check how it was made");
+        if (nb_tally_has_folded(&diff->tallies[side]))
+            nb_log(
+                "the rarest stacks of %s were folded into [dropped]; a larger --memory keeps more",
+                config->sides[side].title);
+    }
+    return !names_folded_frames(config) || name_frames(diff, arena, error);
+}
+
+/* ---- Writing ---- */
+
+static bool write_out(struct diff *diff, const struct nb_difference *difference)
+{
+    const struct nb_config *config = diff->config;
+    bool is_written = true;
+    for (const struct nb_output *it = config->outputs;
+         NB_WITH_VIEWERS && it < config->outputs + config->output_count; it++) {
+        nb_writer_open(&diff->writer, it->path);
+        (it->format->render == nb_render_svg ? nb_difference_svg
+                                             : nb_difference_html)(difference, &diff->writer);
+        is_written &= nb_writer_commit_or_log(&diff->writer, true);
+    }
+    if (config->top) {
+        nb_writer_open_stdout(&diff->writer);
+        nb_difference_table(difference, &diff->writer);
+        is_written &= nb_writer_commit_or_log(&diff->writer, true);
+    }
+    return is_written;
+}
+
+static bool passes(const struct nb_config *config, const struct nb_difference *difference)
+{
+    struct nb_share_change worst;
+    if (!config->has_gate || nb_difference_worst(difference, &worst) <= config->gate_points)
+        return true;
+    bool is_own = worst.is_new_root || worst.self[1] - worst.self[0] > config->gate_points;
+    const double *shares = is_own ? worst.self : worst.total;
+    nb_log("%s%s grew from %.2f%% to %.2f%% (%s), which is more than %g points", worst.name.text,
+           nb_render_suffix(worst.name), shares[0], shares[1], is_own ? "self" : "total",
+           config->gate_points);
+    return false;
+}
+
+static void entitle(struct diff *diff)
+{
+    const struct nb_config *config = diff->config;
+    char raw[sizeof(diff->title)];
+    snprintf(raw, sizeof(raw), "%.200s -> %.200s", config->sides[0].title, config->sides[1].title);
+    nb_text_clean(raw, strlen(raw), diff->title, sizeof(diff->title));
+}
+
+static enum nb_diff_status compare(const struct nb_config *config, struct nb_arena arena,
+                                   size_t tally_size)
+{
+    struct nb_error error;
+    struct diff *diff = nb_arena_take(&arena, sizeof(*diff));
+    diff->config = config;
+    entitle(diff);
+    nb_gzip_init(&diff->gzip, &arena);
+    for (size_t i = 0; i < NB_COUNT(diff->tallies); i++) {
+        struct nb_arena part = nb_arena_split(&arena, tally_size);
+        nb_tally_init(&diff->tallies[i], &part);
+        diff->tallies[i].type = (enum nb_type)__builtin_ctz(config->query.types);
+    }
+    if (!read_sides(diff, &arena, &error)) {
+        nb_log("%s", error.message);
+        return NB_DIFF_TROUBLE;
+    }
+    struct nb_difference difference = {&diff->tallies[0], &diff->tallies[1], diff->title,
+                                       &diff->tallies[2], &diff->gzip};
+    return !write_out(diff, &difference) ? NB_DIFF_TROUBLE
+           : passes(config, &difference) ? NB_DIFF_PASSED
+                                         : NB_DIFF_ABOVE_LIMIT;
+}
+
+enum nb_diff_status nb_diff_run(const struct nb_config *config)
+{
+    struct nb_region region;
+    size_t tally_size =
+        config->memory_bytes ? NB_MAX(config->memory_bytes / 3, LEAST_MEMORY) : DEFAULT_MEMORY;
+    size_t size = nb_round_up(sizeof(struct diff), NB_KIB) + NB_GZIP_MEMORY + 3 * tally_size +
+                  NB_COUNT(config->sides) * side_memory(config);
+    signal(SIGXFSZ, SIG_IGN);
+    if (!nb_region_reserve(&region, size)) {
+        nb_log("cannot reserve %zu MiB: %s; lower --memory", size / NB_MIB, strerror(errno));
+        return NB_DIFF_TROUBLE;
+    }
+    enum nb_diff_status status = compare(config, nb_arena_over(region.start, size), tally_size);
+    nb_region_deinit(&region);
+    return status;
+}

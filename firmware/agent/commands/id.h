@@ -1,0 +1,7 @@
+/* nanobee id: what receivers and symbol servers know files by. */
+#pragma once
+
+#include "os/output_file.h"
+
+/* Writes a line for each of the paths, which end in NULL. False if any could not be read. */
+NB_MUST_CHECK bool nb_identify(char *const paths[], struct nb_writer *writer);

@@ -1,0 +1,78 @@
+#include "commands/symbfile.h"
+
+#include "compress/zstd.h"
+#include "os/file.h"
+#include "os/memory.h"
+#include "symbfile/from_elf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define MEMORY (256 * NB_KIB)
+
+struct extraction {
+    struct nb_debug_files debug_files;
+    struct nb_guard guard;
+    struct nb_symbfile_maker maker;
+    struct nb_writer writer;
+};
+
+static bool write_out(void *writer, const void *bytes, size_t size)
+{
+    nb_writer_put(writer, bytes, size);
+    return true;
+}
+
+static bool is_same_file(int fd, const char *path)
+{
+    struct stat a;
+    struct stat b;
+    return fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static bool make(struct extraction *it, int fd, const struct nb_config *config,
+                 struct nb_error *error)
+{
+    const char *problem = nb_symbfile_maker_start(&it->maker, fd);
+    if (problem)
+        return NB_FAIL(error, "cannot use %s: %s; give an unstripped program, or its --debug-dir",
+                       config->files[0], problem);
+    if (is_same_file(fd, config->symbfile_path))
+        return NB_FAIL(error, "%s is the input; choose another --output", config->symbfile_path);
+    nb_writer_open(&it->writer, config->symbfile_path);
+    while (nb_symbfile_maker_step(&it->maker))
+        continue;
+    if (it->maker.encoder.failed)
+        it->writer.cause = ENOMEM;
+    return nb_writer_commit(&it->writer, error);
+}
+
+static bool extract(int fd, struct nb_arena arena, const struct nb_config *config,
+                    struct nb_error *error)
+{
+    struct extraction *it = nb_arena_take(&arena, sizeof(*it));
+    struct nb_symbfile_tools tools = {nb_zstd_init(&arena), &it->debug_files, &it->guard, write_out,
+                                      &it->writer};
+    it->debug_files.folders = config->debug_folders;
+    nb_symbfile_maker_init(&it->maker, &arena, &tools);
+    nb_guard_init(&it->guard);
+    bool made = make(it, fd, config, error);
+    nb_guard_deinit(&it->guard);
+    nb_symbfile_maker_stop(&it->maker);
+    return made;
+}
+
+bool nb_extract_symbfile(const struct nb_config *config, struct nb_error *error)
+{
+    struct nb_region region = {0};
+    int fd = nb_file_open_regular(AT_FDCWD, config->files[0], 0);
+    bool made = fd >= 0 && nb_region_init(&region, MEMORY, 0)
+                    ? extract(fd, nb_arena_over(region.start, MEMORY), config, error)
+                    : NB_FAIL(error, "cannot read %s: %s; check the path", config->files[0],
+                              nb_file_strerror(errno));
+    nb_region_deinit(&region);
+    nb_close(&fd);
+    return made;
+}

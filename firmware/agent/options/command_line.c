@@ -1,0 +1,236 @@
+#include "options/option.h"
+
+#include "base/option_values.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define DEFAULT_FREQUENCY_HZ 99
+#define DEFAULT_HEAP_SAMPLE_BYTES (64 * NB_KIB)
+#define DEFAULT_TIMEOUT_MS 10000
+#define DEFAULT_STORE_BYTES (16 * NB_MIB)
+#define DEFAULT_REFRESH_MS 1000
+#define DEFAULT_SYNC_MS 30000
+#define DEFAULT_REPLAY_BYTES_A_MINUTE 1000000
+
+struct words {
+    char **next;
+    bool follows_secret; /* so a stray word may be the rest of it */
+};
+
+/* Finds the option in "--name", "--name=text", "-x" or "-xtext". `*text` is NULL if it has none. */
+static const struct nb_option *identify(char *word, char **text, struct nb_error *error)
+{
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word + 2, "=") : 0;
+    char *rest = word + 2 + length;
+    *text = *rest == '\0' ? NULL : rest + (*rest == '=');
+
+    char name[64];
+    snprintf(name, sizeof(name), "%.*s", (int)length, word + 2);
+    if (is_long)
+        return nb_option_named(name, "--", error);
+    for (const struct nb_option *it = nb_options; it < nb_options + nb_option_count; it++) {
+        if (it->letter == word[1])
+            return it;
+    }
+    nb_error_set(error, "unknown option %.60s; see nanobee --help", word);
+    return NULL;
+}
+
+static char *next_value(enum nb_intent intent, const struct nb_option *option, struct words *words)
+{
+    bool truth;
+    const char *word = *words->next;
+    if (option->letter == 'h')
+        return intent >= NB_INTENT_DIFF ? "all" : "usual";
+    if (!word || option->kind == NB_OPTION_FLAG)
+        return NULL;
+    bool is_value = option->kind == NB_OPTION_TRUTH      ? nb_value_truth(word, &truth)
+                    : option->kind == NB_OPTION_OPTIONAL ? word[0] != '-'
+                                                         : strncmp(word, "--", 2) != 0;
+    return is_value ? *words->next++ : NULL;
+}
+
+static bool check_use(enum nb_intent intent, const struct nb_option *option, struct nb_error *error)
+{
+    static const char *const subcommands[] = {
+        [NB_INTENT_SYMBFILE] = "symbfile",  [NB_INTENT_DIFF] = "diff",
+        [NB_INTENT_QUERY] = "query",        [NB_INTENT_LIST_STORE] = "store",
+        [NB_INTENT_VERIFY_STORE] = "store",
+    };
+    if (intent == NB_INTENT_PROFILE)
+        return !(option->also & NB_NOT_FOR_A_RUN) ||
+               NB_FAIL(error, "--%s is for nanobee %s; see nanobee --help=all", option->name,
+                       option->also & NB_FOR_QUERY ? "query" : "diff");
+    return option->also & nb_subcommand_bit(intent) ||
+           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[intent], option->name);
+}
+
+static bool parse_option(struct nb_parser *parser, struct words *words, struct nb_error *error)
+{
+    struct nb_error cause;
+    char *text;
+    const struct nb_option *option = identify(*words->next++, &text, error);
+    if (!option || !check_use(parser->intent, option, error))
+        return false;
+    words->follows_secret = option->set == nb_set_header;
+    return nb_option_apply(parser, option, text ? text : next_value(parser->intent, option, words),
+                           &cause) ||
+           NB_FAIL(error, "--%s: %s", option->name, cause.message);
+}
+
+static bool parse_operand(struct nb_parser *parser, struct words *words, struct nb_error *error)
+{
+    const char *word = *words->next;
+    if (words->follows_secret)
+        return NB_FAIL(error, "a stray word follows --otlp-header; put its value in quotes");
+    if (parser->intent == NB_INTENT_DIFF) {
+        struct nb_diff_side *sides = parser->config->sides;
+        if (sides[1].operand)
+            return NB_FAIL(error, "unexpected '%.60s'; diff takes two profiles", word);
+        sides[sides[0].operand != NULL].operand = *words->next++;
+        return true;
+    }
+    if (parser->intent >= NB_INTENT_QUERY)
+        return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
+    if (parser->intent != NB_INTENT_SYMBFILE)
+        return NB_FAIL(error, "unexpected '%.60s'; a command goes after --, as in nanobee -- %.60s",
+                       word, word);
+    if (parser->config->files)
+        return NB_FAIL(error, "unexpected '%.60s'; symbfile takes one file", word);
+    parser->config->files = words->next++;
+    return true;
+}
+
+static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_error *error)
+{
+    const enum nb_intent intent = parser->intent;
+    while (*words.next && parser->intent == intent) {
+        const char *word = *words.next;
+        if (strcmp(word, "--") == 0 && intent == NB_INTENT_PROFILE) {
+            parser->config->command = words.next + 1;
+            break;
+        }
+        bool is_range = intent == NB_INTENT_DIFF && word[0] == '-' && isdigit((uint8_t)word[1]);
+        if (!(word[0] == '-' && word[1] && !is_range ? parse_option : parse_operand)(parser, &words,
+                                                                                     error))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_error *error)
+{
+    const struct nb_config *config = parser->config;
+    parser->intent = NB_INTENT_SYMBFILE;
+    if (!parse_flags(parser, (struct words){.next = words}, error))
+        return false;
+    if (parser->intent != NB_INTENT_SYMBFILE)
+        return true;
+    return config->files && config->symbfile_path
+               ? nb_parser_settle(parser, error)
+               : NB_FAIL(error, "a file is missing; write nanobee symbfile FILE -o OUT");
+}
+
+static bool parse_diff(struct nb_parser *parser, char **words, struct nb_error *error)
+{
+    parser->intent = NB_INTENT_DIFF;
+    return parse_flags(parser, (struct words){.next = words}, error) &&
+           (parser->intent != NB_INTENT_DIFF || nb_parser_settle_reading(parser, error));
+}
+
+static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struct nb_error *error)
+{
+    parser->intent = strcmp(words[0], "id") == 0 ? NB_INTENT_ID : NB_INTENT_CHECK;
+    char **rest = words + 1;
+    if (*rest && (strcmp(*rest, "--help") == 0 || strcmp(*rest, "-h") == 0))
+        parser->intent = NB_INTENT_HELP;
+    rest += *rest && strcmp(*rest, "--") == 0;
+    parser->config->files = rest;
+    if (parser->intent == NB_INTENT_CHECK && *rest)
+        return NB_FAIL(error, "unexpected '%.60s'; check takes no arguments", *rest);
+    return parser->intent != NB_INTENT_ID || *rest ||
+           NB_FAIL(error, "no file follows id; write nanobee id FILE...");
+}
+
+static struct nb_parser *turn_to(struct nb_parser *parser, enum nb_origin_of_setting origin)
+{
+    const struct nb_config *config = parser->config;
+    parser->origin = origin;
+    parser->has_target = config->command || config->pid || config->cgroup;
+    parser->firm_labels = config->label_count;
+    parser->firm_headers = parser->header_count;
+    return parser;
+}
+
+static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_sources sources,
+                      struct nb_error *error)
+{
+    if (!parse_flags(parser, (struct words){.next = words}, error))
+        return false;
+    if (parser->intent != NB_INTENT_PROFILE)
+        return true;
+    const char *path = parser->config_path;
+    if (!path && sources.default_path && access(sources.default_path, F_OK) == 0)
+        path = sources.default_path;
+    return nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), sources.environment, error) &&
+           (!path || nb_read_config_file(turn_to(parser, NB_FROM_FILE), path, error)) &&
+           nb_parser_settle(parser, error);
+}
+
+/* A device's own settings would send every query to its receiver, so the file is not read, and the
+ * environment only serves an endpoint that is given. */
+static bool parse_reading(struct nb_parser *parser, char **words, char *const *environment,
+                          struct nb_error *error)
+{
+    const char *verb = words[1] ? words[1] : "";
+    bool is_query = strcmp(words[0], "query") == 0;
+    bool has_verb = !is_query && (strcmp(verb, "list") == 0 || strcmp(verb, "verify") == 0);
+    parser->intent = is_query         ? NB_INTENT_QUERY
+                     : verb[0] == 'v' ? NB_INTENT_VERIFY_STORE
+                                      : NB_INTENT_LIST_STORE;
+    if (!is_query && !has_verb && strcmp(verb, "--help") != 0 && strcmp(verb, "-h") != 0)
+        return NB_FAIL(error,
+                       "list or verify must follow store; write nanobee store list --store DIR");
+    if (!parse_flags(parser, (struct words){.next = words + 1 + has_verb}, error))
+        return false;
+    if (parser->intent < NB_INTENT_QUERY)
+        return true;
+    return (!parser->config->exports ||
+            nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
+           nb_parser_settle_reading(parser, error);
+}
+
+bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
+                      enum nb_intent *intent, struct nb_error *error)
+{
+    memset(config, 0, sizeof(*config));
+    config->cpu = NB_NONE;
+    config->frequency_hz = DEFAULT_FREQUENCY_HZ;
+    config->tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
+    config->refresh_ms = DEFAULT_REFRESH_MS;
+    config->tracing.least_block_ns = 1000;
+    config->tracing.most_block_ns = UINT64_MAX;
+    config->exit_timeout_ms = config->export.timeout_ms = DEFAULT_TIMEOUT_MS;
+    config->store = (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS, true};
+    config->export.replay_bytes = DEFAULT_REPLAY_BYTES_A_MINUTE;
+    config->export.attributes = 1U << NB_THREAD_NAME;
+    config->export.replay_period_ms = 60000;
+    config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
+
+    struct nb_parser parser = {.config = config, .origin = NB_FROM_FLAGS};
+    char **words = sources.argv + (sources.argv[0] != NULL);
+    const char *first = *words ? *words : "";
+    bool parsed = strcmp(first, "symbfile") == 0 ? parse_symbfile(&parser, words + 1, error)
+                  : strcmp(first, "diff") == 0   ? parse_diff(&parser, words + 1, error)
+                  : strcmp(first, "check") == 0 || strcmp(first, "id") == 0
+                      ? parse_plain_subcommand(&parser, words, error)
+                  : strcmp(first, "query") == 0 || strcmp(first, "store") == 0
+                      ? parse_reading(&parser, words, sources.environment, error)
+                      : parse_run(&parser, words, sources, error);
+    *intent = parser.intent == NB_INTENT_PROFILE && config->listed.pattern ? NB_INTENT_LIST_PROBES
+                                                                           : parser.intent;
+    return parsed;
+}

@@ -1,0 +1,91 @@
+/* Completion for bash, from the table of options. */
+#include "options/option.h"
+
+static const struct {
+    const char *words;
+    uint8_t bit;
+} subcommands[] = {
+    {"query", NB_FOR_QUERY},
+    {"store", NB_FOR_STORE},
+    {"diff", NB_FOR_DIFF},
+    {"symbfile", NB_FOR_SYMBFILE},
+    {"*", 0},
+};
+
+static const char head[] =
+    "# Completion for nanobee. This file is what nanobee --help=bash prints.\n"
+    "# shellcheck shell=bash disable=SC2207\n"
+    "_nanobee() {\n"
+    "  local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]} words='' i\n"
+    "  [[ $word != = ]] || word=''\n"
+    "  [[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}\n"
+    "  COMPREPLY=()\n"
+    "  for ((i = 1; i < COMP_CWORD; i++)); do\n"
+    "    [[ ${COMP_WORDS[i]} == -- ]] || continue\n"
+    "    ((i + 1 < COMP_CWORD)) || COMPREPLY=($(compgen -c -- \"$word\"))\n"
+    "    return\n"
+    "  done\n"
+    "  case $option in\n";
+
+static const char middle[] = "  store) words='list verify' ;;\n"
+                             "  esac\n"
+                             "  if [[ -z $words && ($word == -* || $COMP_CWORD == 1) ]]; then\n"
+                             "    case ${COMP_WORDS[1]} in\n"
+                             "    check | id) words=--help ;;\n";
+
+static const char tail[] =
+    "    esac\n"
+    "    ((COMP_CWORD > 1)) || words+=' query store diff check id symbfile'\n"
+    "  fi\n"
+    "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
+    "}\n"
+    "complete -o default -F _nanobee nanobee\n";
+
+static bool takes_path(const struct nb_option *option)
+{
+    return strcmp(option->placeholder, "FILE") == 0 || strcmp(option->placeholder, "DIR") == 0 ||
+           strcmp(option->placeholder, "PATH") == 0;
+}
+
+/* With no words to offer, bash offers files. */
+static void write_values(struct nb_writer *writer, const struct nb_option *option)
+{
+    const char *choices = option->kind == NB_OPTION_CHOICE    ? option->placeholder
+                          : strcmp(option->name, "type") == 0 ? NB_QUERY_TYPE_CHOICES
+                                                              : NULL;
+    nb_writer_format(writer, "  --%s", option->name);
+    if (option->letter)
+        nb_writer_format(writer, " | -%c", option->letter);
+    if (choices) {
+        nb_writer_text(writer, ") words='");
+        for (; *choices; choices++)
+            nb_writer_put(writer, *choices == '|' ? " " : choices, 1);
+        nb_writer_text(writer, "' ;;\n");
+    } else if (strcmp(option->placeholder, "PID") == 0) {
+        nb_writer_text(writer, ") words=$(cd /proc && echo [0-9]*) ;;\n");
+    } else {
+        nb_writer_text(writer, takes_path(option)
+                                   ? ") return ;;\n"
+                                   : ") compopt +o default 2>/dev/null; return 0 ;;\n");
+    }
+}
+
+void nb_options_write_completion(struct nb_writer *writer)
+{
+    const struct nb_option *const end = nb_options + nb_option_count;
+    nb_writer_text(writer, head);
+    for (const struct nb_option *it = nb_options; it < end; it++) {
+        if (it->kind > NB_OPTION_OPTIONAL)
+            write_values(writer, it);
+    }
+    nb_writer_text(writer, middle);
+    for (size_t i = 0; i < NB_COUNT(subcommands); i++) {
+        nb_writer_format(writer, "    %s) words='", subcommands[i].words);
+        for (const struct nb_option *it = nb_options; it < end; it++) {
+            if (subcommands[i].bit ? it->also & subcommands[i].bit : !(it->also & NB_NOT_FOR_A_RUN))
+                nb_writer_format(writer, " --%s", it->name);
+        }
+        nb_writer_text(writer, "' ;;\n");
+    }
+    nb_writer_text(writer, tail);
+}

@@ -1,0 +1,351 @@
+#include "options/option.h"
+
+#include "base/option_values.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "os/clock.h"
+
+#define HOUR_MS (UINT64_C(3600) * 1000)
+#define DAY_MS (24 * HOUR_MS)
+
+/* Defines a setter that only assigns. */
+#define SETTER(name, assignment)                                                                   \
+    static bool name(const struct nb_setting *s)                                                   \
+    {                                                                                              \
+        assignment;                                                                                \
+        return true;                                                                               \
+    }
+
+SETTER(set_pid, s->config->pid = s->parser->has_target ? s->config->pid : (uint32_t)s->number)
+SETTER(set_cgroup, s->config->cgroup = s->parser->has_target ? s->config->cgroup : s->text)
+SETTER(set_cpu, s->config->cpu = (uint32_t)s->number)
+SETTER(set_skip_idle, s->config->skip_idle = s->number)
+SETTER(set_kernel_unwind, s->config->copies_all = !s->number)
+SETTER(set_frequency, s->config->frequency_hz = (uint32_t)s->number)
+SETTER(set_time, s->config->duration_ms = s->number; s->parser->has_duration = true)
+SETTER(set_flush_interval, s->config->flush_interval_ms = s->number)
+SETTER(set_group_by_process, s->config->group_by_process = s->number)
+SETTER(set_group_by_cpu, s->config->group_by_cpu = s->number)
+SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
+SETTER(set_off_cpu, s->config->tracing.off_cpu = s->number)
+SETTER(set_least_block, s->config->tracing.least_block_ns = s->number * 1000)
+SETTER(set_most_block, s->config->tracing.most_block_ns = s->number * 1000)
+SETTER(set_heap, s->config->tracing.heap = s->number)
+SETTER(set_top, s->config->top = s->number)
+SETTER(set_tui, s->config->tui = s->number)
+SETTER(set_refresh, s->config->refresh_ms = s->number)
+SETTER(set_update_mode, s->config->update_mode = s->number)
+SETTER(set_serve_token, s->parser->serve_token_path = s->text)
+SETTER(set_stats_file, s->config->stats_path = s->text)
+SETTER(set_service_source, s->config->service_source = s->number)
+SETTER(set_protocol, s->config->export.protocol = s->number; s->parser->has_protocol = true)
+SETTER(set_compression, s->config->export.compression = s->number)
+SETTER(set_otlp_version, s->config->export.version = s->number == 0 ? NB_OTLP_1_9 : NB_OTLP_1_10)
+SETTER(set_timeout, s->config->export.timeout_ms = (uint32_t)s->number)
+SETTER(set_exit_timeout, s->config->exit_timeout_ms = s->number)
+SETTER(set_frames, s->config->frames = s->number; s->parser->has_frames = true)
+SETTER(set_mappings, s->config->export.maps_whole_space = s->number)
+SETTER(set_heap_period_type, s->config->export.calls_heap_space = s->number)
+SETTER(set_tls_ca, s->config->tls.ca = s->text)
+SETTER(set_tls_cert, s->config->tls.certificate = s->text)
+SETTER(set_tls_key, s->config->tls.key = s->text)
+SETTER(set_no_proxy, s->parser->no_proxy = s->text)
+SETTER(set_upload_mode, s->config->export.upload_mode = s->number)
+SETTER(set_token_file, s->parser->token_path = s->text)
+SETTER(set_store_sync, s->config->store.sync_ms = s->number)
+SETTER(set_shows_reading, s->config->shows_reading = s->number)
+SETTER(set_config, s->parser->config_path = s->text)
+SETTER(set_nothing, (void)s)
+SETTER(set_version, s->parser->intent = NB_INTENT_VERSION)
+SETTER(set_help, s->parser->intent = NB_INTENT_HELP + s->number)
+
+static bool set_output(const struct nb_setting *s)
+{
+    if (s->parser->intent == NB_INTENT_SYMBFILE) {
+        s->config->symbfile_path = s->text;
+        return true;
+    }
+    if (s->config->output_count == NB_OUTPUT_LIMIT)
+        return NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
+    const struct nb_format *format = nb_format_of(s->text, s->error);
+    if (format)
+        s->config->outputs[s->config->output_count++] = (struct nb_output){s->text, format};
+    return format != NULL;
+}
+
+static bool set_event(const struct nb_setting *s)
+{
+    struct nb_tracing *tracing = &s->config->tracing;
+    if (tracing->event_count == NB_EVENT_LIMIT)
+        return NB_FAIL(s->error, "too many events; give at most %d", NB_EVENT_LIMIT);
+    return nb_probe_parse(s->text, &tracing->events[tracing->event_count++], s->error);
+}
+
+static bool set_listed(const struct nb_setting *s)
+{
+    return nb_probe_parse(s->text, &s->config->listed, s->error);
+}
+
+static bool set_heap_sampling(const struct nb_setting *s)
+{
+    uint64_t bytes;
+    if (!nb_value_size(s->text, 1024 * NB_MIB, &bytes, s->error))
+        return false;
+    s->config->tracing.heap_sample_bytes = (uint32_t)bytes;
+    return bytes > 0 || NB_FAIL(s->error, "0 will not do; 1 samples every allocation");
+}
+
+static bool set_debug_folder(const struct nb_setting *s)
+{
+    const char **folder = s->config->debug_folders;
+    while (*folder)
+        folder++;
+    if (folder == s->config->debug_folders + NB_DEBUG_FOLDER_LIMIT)
+        return NB_FAIL(s->error, "too many folders; give at most %d", NB_DEBUG_FOLDER_LIMIT);
+    *folder = s->text;
+    return true;
+}
+
+static bool set_endpoint(const struct nb_setting *s)
+{
+    s->config->exports = true;
+    return nb_endpoint_parse(s->text, &s->config->export.receiver.endpoint, s->error);
+}
+
+static bool set_symbol_server(const struct nb_setting *s)
+{
+    s->parser->has_symbol_server = true;
+    return nb_endpoint_parse(s->text, &s->config->export.symbol_server.endpoint, s->error);
+}
+
+/* Any user can read a command line, so a password is wiped from it. */
+static bool set_proxy(const struct nb_setting *s)
+{
+    s->parser->proxy = nb_parser_keep(s->parser, s->text, s->error);
+    if (strchr(s->text, '@'))
+        memset(s->text, '*', (size_t)(strrchr(s->text, '@') - s->text));
+    return s->parser->proxy != NULL;
+}
+
+static bool set_insecure(const struct nb_setting *s)
+{
+    s->parser->says_plaintext = s->number;
+    s->parser->says_tls = !s->number;
+    s->parser->insists_on_tls = !s->number && s->parser->origin != NB_FROM_ENVIRONMENT;
+    return true;
+}
+
+static bool set_service(const struct nb_setting *s)
+{
+    if (!nb_check_label_text(s->text, s->error))
+        return false;
+    s->config->service = s->text;
+    return true;
+}
+
+static bool set_attributes(const struct nb_setting *s)
+{
+    enum {
+        HOST_ID = NB_ATTRIBUTE_COUNT
+    };
+    char *list = nb_parser_keep(s->parser, s->text, s->error);
+    uint32_t set = 0;
+    if (!list)
+        return false;
+    for (char *key; (key = strsep(&list, ","));) {
+        uint64_t index;
+        if (!nb_value_choice(nb_text_trim(key), NB_ATTRIBUTE_KEYS "|host.id|none", &index,
+                             s->error))
+            return false;
+        set |= 1U << index;
+    }
+    s->config->export.attributes = set & ((1U << NB_ATTRIBUTE_COUNT) - 1);
+    s->config->export.sends_host_id = set >> HOST_ID & 1;
+    return true;
+}
+
+static bool set_memory(const struct nb_setting *s)
+{
+    uint64_t bytes;
+    if (!nb_value_size(s->text, 1024 * NB_MIB, &bytes, s->error))
+        return false;
+    s->config->memory_bytes = (size_t)NB_MAX(bytes, 1); /* 0 is too small, and not the default */
+    return true;
+}
+
+static bool set_cpu_budget(const struct nb_setting *s)
+{
+    double *percent = &s->config->cpu_budget_percent;
+    return nb_value_percent(s->text, percent, s->error) &&
+           (*percent > 0 || NB_FAIL(s->error, "0 will not do; leave it out for no limit"));
+}
+
+static bool set_budget(const struct nb_setting *s)
+{
+    struct nb_export_config *export = &s->config->export;
+    return nb_value_rate(s->text, &export->budget_bytes, &export->budget_period_ms, s->error) &&
+           (export->budget_bytes >= 10000 ||
+            NB_FAIL(s->error,
+                    "%.40s will not pay for a request; give 10KB or more, in a longer period",
+                    s->text));
+}
+
+static bool set_store_size(const struct nb_setting *s)
+{
+    uint64_t *bytes = &s->config->store.cap_bytes;
+    s->config->store.cap_is_default = false;
+    return nb_value_size(s->text, UINT64_C(65536) * NB_MIB, bytes, s->error) &&
+           (*bytes >= NB_LEAST_STORE_BYTES ||
+            NB_FAIL(s->error, "%.40s is too little; give %zuK or more", s->text,
+                    NB_LEAST_STORE_BYTES / NB_KIB));
+}
+
+static bool set_replay_rate(const struct nb_setting *s)
+{
+    struct nb_export_config *export = &s->config->export;
+    return nb_value_rate(s->text, &export->replay_bytes, &export->replay_period_ms, s->error) &&
+           (export->replay_bytes >= 10000 ||
+            NB_FAIL(s->error, "%.40s is too little; give 10KB or more, in a longer period",
+                    s->text));
+}
+
+static bool set_type(const struct nb_setting *s)
+{
+    const uint32_t sets[] = {NB_HEAP_TYPES, NB_ALL_TYPES};
+    uint64_t index;
+    if (!nb_value_choice(s->text, NB_QUERY_TYPE_CHOICES, &index, s->error))
+        return false;
+    s->config->query.types |= index < NB_TYPE_COUNT ? 1U << index : sets[index - NB_TYPE_COUNT];
+    return true;
+}
+
+static bool read_moment(const struct nb_setting *s, uint64_t *moment_ms)
+{
+    uint64_t now_ms = nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS;
+    return nb_moment_parse(s->text, now_ms, moment_ms, s->error);
+}
+
+static bool set_from(const struct nb_setting *s)
+{
+    return read_moment(s, &s->config->query.from_ms);
+}
+
+static bool set_to(const struct nb_setting *s)
+{
+    return read_moment(s, &s->config->query.to_ms);
+}
+
+bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error)
+{
+    uint64_t back;
+    bool is_back = text[0] == '-';
+    if (!nb_value_number(text + is_back, 0, is_back ? INT32_MAX : 0, &back, error))
+        return NB_FAIL(
+            error,
+            "'%.40s' will not do; give 0 for the store's latest, -1 for the one before, and so on",
+            text);
+    *boots_back = (uint32_t)back;
+    return true;
+}
+
+static bool set_boot(const struct nb_setting *s)
+{
+    return nb_read_boot(s->text, &s->config->query.boots_back, s->error);
+}
+
+#define OTLP(name) "OTEL_EXPORTER_OTLP_*" name
+#define RARE .is_rare = true
+#define STRICT .is_strict = true
+#define ONCE .single_for = NB_FOR_QUERY
+#define QUERY .also = NB_FOR_QUERY
+#define READERS (NB_FOR_QUERY | NB_FOR_DIFF)
+#define ONLY(subcommands) RARE, .is_only_a_flag = true, .also = (subcommands) | NB_NOT_FOR_A_RUN
+
+/* clang-format off */
+const struct nb_option nb_options[] = {
+    {"pid", 'p', NB_OPTION_NUMBER, "PID", set_pid, "profile one process", 1, INT32_MAX, .heading = "Sampling"},
+    {"cgroup", 0, NB_OPTION_TEXT, "PATH", set_cgroup, .help = "profile a cgroup and those below it"},
+    {"cpu", 0, NB_OPTION_NUMBER, "N", set_cpu, "sample one CPU only", 0, UINT16_MAX, RARE},
+    {"skip-idle", 0, NB_OPTION_FLAG, "", set_skip_idle, .help = "leave out idle time"},
+    {"time", 't', NB_OPTION_DURATION, "TIME", set_time, "stop after this long, in ms or as 30s; 0 = never", .most = 3650 * DAY_MS},
+    {"flush-interval", 0, NB_OPTION_DURATION, "TIME", set_flush_interval, "send and write this often, until stopped", 1, .most = DAY_MS},
+    {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000},
+    {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, "put each process's stacks under one frame", RARE},
+    {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
+    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .also = READERS},
+    {"cpu-budget", 0, NB_OPTION_TEXT, "PERCENT", set_cpu_budget, "sample less often to stay under this, of a CPU", RARE},
+    {"kernel-unwind", 0, NB_OPTION_FLAG, "", set_kernel_unwind, "walk known stacks in the kernel (true)", RARE},
+    {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
+
+    {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},
+    {"min-block-time", 0, NB_OPTION_NUMBER, "US", set_least_block, "leave out shorter blocks, in microseconds (1)", 0, DAY_MS * 1000, RARE},
+    {"max-block-time", 0, NB_OPTION_NUMBER, "US", set_most_block, "and longer ones", 1, 3650 * DAY_MS * 1000, RARE},
+    {"heap", 0, NB_OPTION_FLAG, "", set_heap, "profile malloc, in a pid or a command", RARE},
+    {"heap-sample-bytes", 0, NB_OPTION_TEXT, "SIZE", set_heap_sampling, "between samples, on average (64K)", RARE},
+    {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count hits on it, such as uprobe:libc:write", RARE},
+    {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_listed, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
+    {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
+
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .also = NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
+    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .also = READERS},
+    {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE},
+
+    {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views"},
+    {"serve", 0, NB_OPTION_OPTIONAL, "[=ADDRESS:PORT]", nb_set_serve, .help = "watch it live, in a browser (127.0.0.1:8000)"},
+    {"tui-refresh-ms", 0, NB_OPTION_DURATION, "TIME", set_refresh, "how often either is refreshed (1000)", 50, HOUR_MS, RARE},
+    {"update-mode", 0, NB_OPTION_CHOICE, "accumulate|reset|decay", set_update_mode, "what the terminal keeps of earlier samples", RARE},
+    {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE},
+    {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE},
+
+    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .also = READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE},
+    {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
+    {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
+    {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
+
+    {"service", 0, NB_OPTION_TEXT, "NAME", nb_set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY(READERS), ONCE},
+    {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, alloc_space, ..., heap or all", ONLY(READERS)},
+    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY), ONCE},
+    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY), ONCE},
+    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY), ONCE},
+    {"stats", 0, NB_OPTION_FLAG, "", set_shows_reading, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
+
+    {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_gate, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF), .single_for = NB_FOR_DIFF},
+
+    {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY, ONCE, STRICT},
+    {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
+    {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
+    {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", RARE, QUERY},
+    {"otlp-attributes", 0, NB_OPTION_TEXT, "LIST", set_attributes, "such as host.id,process.pid (thread.name)", RARE, QUERY},
+    {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE, QUERY},
+    {"otlp-compression", 0, NB_OPTION_CHOICE, "gzip|zstd|none", set_compression, "lowered if the receiver refuses it (gzip)", .variable = OTLP("COMPRESSION"), RARE, QUERY},
+    {"otlp-version", 0, NB_OPTION_CHOICE, "1.9|1.10|1.11", set_otlp_version, "of the receiver's protocol (1.10)", RARE, QUERY},
+    {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE, QUERY},
+    {"otlp-mappings", 0, NB_OPTION_CHOICE, "segments|whole", set_mappings, "Parca needs whole ones (segments)", RARE, QUERY},
+    {"otlp-heap-period-type", 0, NB_OPTION_CHOICE, "memory|space", set_heap_period_type, "Pyroscope files the heap under it (memory)", RARE, QUERY},
+    {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY},
+    {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY},
+
+    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), STRICT, .heading = "The link", RARE, QUERY},
+    {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), STRICT, RARE, QUERY},
+    {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), STRICT, RARE, QUERY},
+    {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), STRICT, RARE, QUERY},
+    {"https-proxy", 0, NB_OPTION_TEXT, "URL", set_proxy, "connect through this HTTP proxy", .variable = "https_proxy", STRICT, RARE, QUERY},
+    {"no-proxy", 0, NB_OPTION_TEXT, "LIST", set_no_proxy, "but not to these hosts", .variable = "no_proxy", STRICT, RARE, QUERY},
+    {"otlp-timeout", 0, NB_OPTION_DURATION, "TIME", set_timeout, "to connect, and for each request (10s)", 1, HOUR_MS, .variable = OTLP("TIMEOUT"), RARE, QUERY},
+    {"exit-timeout", 0, NB_OPTION_DURATION, "TIME", set_exit_timeout, "to deliver what is left at the end (10s)", 0, DAY_MS, RARE, QUERY},
+    {"upload-budget", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_budget, "the most on the wire, such as 20MB/day", RARE},
+
+    {"symbol-server", 0, NB_OPTION_TEXT, "URL", set_symbol_server, "send addresses, and upload symbols there", .heading = "Symbols"},
+    {"symbol-server-listen", 0, NB_OPTION_TEXT, "[ADDRESS:]PORT", nb_set_symbol_listen, "send addresses, and serve devfiler from here", RARE},
+    {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
+    {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE},
+    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .also = NB_FOR_SYMBFILE | READERS},
+
+    {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
+    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man|bash", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .also = NB_FOR_SYMBFILE | READERS | NB_FOR_STORE},
+    {"version", 'V', NB_OPTION_FLAG, "", set_version, "print the version", RARE, .is_only_a_flag = true},
+};
+/* clang-format on */
+
+const size_t nb_option_count = NB_COUNT(nb_options);
+_Static_assert(NB_COUNT(nb_options) <= NB_OPTION_LIMIT, "the parser has a place for each");

@@ -1,0 +1,218 @@
+/* What follows from the settings together. */
+#include "base/text.h"
+#include "options/option.h"
+#include "os/secret.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define DEFAULT_DURATION_MS 10000
+#define UNENDING_WINDOW_MS 10000 /* with a store or a server, or in the terminal */
+
+#define GRPC_PORT 4317
+#define HTTP_PORT 4318
+#define SYMBOL_SERVER_PORT 8888
+
+/* By default Pyroscope refuses a series with over 30 labels; nine are nanobee's and its own. */
+#define PYROSCOPE_LABEL_LIMIT 30
+#define PYROSCOPE_USER_LABEL_LIMIT 21
+
+static bool settle_route(struct nb_parser *parser, struct nb_route *route, uint16_t own_port,
+                         struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    struct nb_endpoint *endpoint = &route->endpoint;
+    bool is_url = endpoint->scheme != NB_SCHEME_NONE;
+    bool is_secure =
+        endpoint->scheme == NB_SCHEME_HTTPS || (is_url ? parser->insists_on_tls : parser->says_tls);
+    bool has_web_port = is_url && (is_secure || own_port != GRPC_PORT);
+    nb_endpoint_settle(endpoint, !has_web_port ? own_port : is_secure ? 443 : 80);
+    if (is_secure && !NB_WITH_TLS)
+        return NB_FAIL(
+            error, "this build has no TLS; send to a Collector or a proxy nearby, over http://");
+    if (!is_secure && !is_url && !parser->says_plaintext &&
+        (config->tls.ca || config->tls.certificate))
+        return NB_FAIL(error,
+                       "certificates are given, but %s would be reached in plaintext; put "
+                       "https:// before it, or http:// if that is meant",
+                       endpoint->authority);
+    route->tls = is_secure ? &config->tls : NULL;
+
+    struct nb_error cause;
+    if (!parser->proxy || nb_proxy_is_bypassed(endpoint, parser->no_proxy))
+        return true;
+    route->proxy = &config->proxy;
+    return nb_proxy_parse(parser->proxy, &config->proxy, &cause) ||
+           NB_FAIL(error, "https_proxy: %s", cause.message);
+}
+
+/* Whoever wrote http:// chose plaintext, unless a variable asks for TLS as well. */
+static void warn_of_plaintext(const struct nb_parser *parser, const struct nb_route *route,
+                              const char *secret)
+{
+    const struct nb_endpoint *endpoint = &route->endpoint;
+    bool is_meant = endpoint->scheme == NB_SCHEME_HTTP && !parser->says_tls;
+    if (!route->tls && !is_meant && !nb_endpoint_is_loopback(endpoint))
+        nb_log("WARNING: %s is sent to %s in plaintext, where anybody on the way can read it; "
+               "start the address with https://%s",
+               secret, endpoint->authority,
+               parser->says_tls ? "" : ", or with http:// if plaintext is meant");
+}
+
+/* A token may go by any name, so every header counts but the one that picks Pyroscope's tenant. */
+static bool may_send_token(const struct nb_export_config *export)
+{
+    for (const char *const *name = export->headers; *name; name += 2) {
+        if (strcmp(*name, "x-scope-orgid") != 0)
+            return true;
+    }
+    return false;
+}
+
+/* The endpoint of OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT is used as it is, with any final slash. */
+static void settle_http_path(const struct nb_parser *parser, struct nb_endpoint *endpoint)
+{
+    size_t length = strlen(endpoint->path);
+    const char *rest = parser->path_is_exact ? (endpoint->ends_in_slash ? "/" : "")
+                       : nb_text_ends_with(endpoint->path, NB_OTLP_PATH) ? ""
+                                                                         : NB_OTLP_PATH;
+    snprintf(endpoint->path + length, sizeof(endpoint->path) - length, "%s", rest);
+}
+
+static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_export_config *export = &parser->config->export;
+    struct nb_endpoint *endpoint = &export->receiver.endpoint;
+    /* After http/json, gRPC would refuse a path, and would take another port than the one meant. */
+    bool needs_http = parser->prefers_http && (endpoint->path[0] || !endpoint->port[0]);
+    if (!parser->has_protocol && (needs_http || strcmp(endpoint->port, "4318") == 0))
+        export->protocol = NB_PROTOCOL_HTTP;
+    if (export->protocol == NB_PROTOCOL_GRPC && endpoint->path[0])
+        return NB_FAIL(error,
+                       "gRPC takes no path; leave out %.60s, or give --otlp-protocol http/protobuf",
+                       endpoint->path);
+    if (export->protocol == NB_PROTOCOL_HTTP)
+        settle_http_path(parser, endpoint);
+    if (!settle_route(parser, &export->receiver,
+                      export->protocol == NB_PROTOCOL_GRPC ? GRPC_PORT : HTTP_PORT, error))
+        return false;
+    if (may_send_token(export))
+        warn_of_plaintext(parser, &export->receiver, "any token in the headers");
+    /* The usual nine include thread.name. Pyroscope makes a label of each other attribute too. */
+    const size_t labels = parser->config->label_count + export->sends_host_id +
+                          (size_t)__builtin_popcount(export->attributes);
+    if (labels > PYROSCOPE_USER_LABEL_LIMIT + 1)
+        nb_log("%zu labels and those that are added pass Pyroscope's default limit of %d, and it "
+               "would refuse the profiles; give at most %zu, or raise its limit",
+               parser->config->label_count, PYROSCOPE_LABEL_LIMIT,
+               parser->config->label_count - (labels - PYROSCOPE_USER_LABEL_LIMIT - 1));
+    return true;
+}
+
+static bool read_token(struct nb_parser *parser, struct nb_error *error)
+{
+    static const char scheme[] = "Bearer ";
+    char value[sizeof(scheme) + NB_TOKEN_SIZE];
+    return nb_token_read(parser->token_path, stpcpy(value, scheme), error) &&
+           (parser->config->export.authorization = nb_parser_keep(parser, value, error));
+}
+
+static bool settle_symbol_server(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (!config->exports)
+        return NB_FAIL(
+            error, "--symbol-server serves a receiver, and there is none; give --otlp-endpoint");
+    if (!parser->has_frames)
+        config->frames = NB_FRAMES_ADDRESSES;
+    config->export.uploads = config->export.upload_mode != NB_UPLOAD_NONE;
+    if (!config->export.uploads)
+        return true;
+    if (!settle_route(parser, &config->export.symbol_server, SYMBOL_SERVER_PORT, error))
+        return false;
+    if (!parser->token_path)
+        return true;
+    warn_of_plaintext(parser, &config->export.symbol_server, "the token of --token-file");
+    return read_token(parser, error);
+}
+
+static bool check_paths(const struct nb_config *config, struct nb_error *error)
+{
+    struct stat status;
+    for (const char *const *folder = config->debug_folders; *folder; folder++) {
+        if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
+            return NB_FAIL(error, "--debug-dir: there is no folder %s; check the path", *folder);
+    }
+    for (size_t i = 0; config->stats_path && i < config->output_count; i++) {
+        if (strcmp(config->outputs[i].path, config->stats_path) == 0)
+            return NB_FAIL(error,
+                           "--output and --stats-file name the same file; give each its own");
+    }
+    return !config->tls.certificate == !config->tls.key ||
+           NB_FAIL(error, "--tls-cert and --tls-key go together; give both");
+}
+
+static bool settle_types(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    struct nb_tracing *tracing = &config->tracing;
+    tracing->skips_cpu = nb_tracing_is_on(tracing) && !parser->wants_cpu;
+    tracing->command = config->command ? config->command[0] : NULL;
+    if (tracing->heap && !NB_WITH_HEAP)
+        return NB_FAIL(error, "this build has no heap profiles; build with -DNANOBEE_HEAP=ON");
+    if (tracing->heap && !config->command && !config->pid)
+        return NB_FAIL(
+            error,
+            "--heap slows every allocation, so it takes one program; give --pid or a command");
+    if (nb_tracing_is_on(tracing) && config->cpu != NB_NONE)
+        return NB_FAIL(error, "--cpu is only for CPU time; leave it out");
+    return tracing->least_block_ns <= tracing->most_block_ns ||
+           NB_FAIL(error, "--min-block-time is over --max-block-time; swap them");
+}
+
+static bool check_store(const struct nb_config *config, struct nb_error *error)
+{
+    return NB_WITH_STORE || !config->store.path ||
+           NB_FAIL(error, "this build has no store; build with -DNANOBEE_STORE=ON");
+}
+
+bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (config->command && !config->command[0])
+        return NB_FAIL(error, "no command follows --; give one, or leave out the --");
+    if ((config->command != NULL) + (config->pid != 0) + (config->cgroup != NULL) > 1)
+        return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
+
+    bool is_unending =
+        config->store.path || nb_config_shows(config) || nb_config_serves_symbols(config);
+    if (is_unending && !config->flush_interval_ms)
+        config->flush_interval_ms = UNENDING_WINDOW_MS;
+    bool has_end = config->command || config->pid || config->flush_interval_ms;
+    if (!parser->has_duration && !has_end)
+        config->duration_ms = DEFAULT_DURATION_MS;
+    bool outlasts_target =
+        config->store.path || config->tui || (is_unending && !config->command && !config->pid);
+    config->top |= !config->exports && config->output_count == 0 && !outlasts_target;
+    return check_store(config, error) && settle_types(parser, error) &&
+           check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
+           (!parser->has_symbol_server || settle_symbol_server(parser, error)) &&
+           nb_parser_settle_views(parser, error);
+}
+
+bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (parser->intent == NB_INTENT_DIFF)
+        return check_store(config, error) && check_paths(config, error) &&
+               nb_parser_settle_diff(parser, error);
+    if (!config->store.path)
+        return NB_FAIL(error, "the store is missing; give --store DIR");
+    if (config->query.from_ms >= config->query.to_ms)
+        return NB_FAIL(error, "--from is not before --to; swap them");
+    config->top |= !config->exports && config->output_count == 0;
+    if (config->query.types == 0)
+        config->query.types = nb_config_tallies(config) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
+    return check_store(config, error) && check_paths(config, error) &&
+           (!config->exports || settle_receiver(parser, error));
+}

@@ -1,0 +1,177 @@
+/* The values of the options for views and for diff, and what follows from them. */
+#include "base/option_values.h"
+#include "base/timestamp.h"
+#include "options/option.h"
+#include "os/clock.h"
+#include "os/secret.h"
+
+#include <stdio.h>
+
+#define VIEWER_PORT 8000
+#define SYMBOLS_PORT 8888
+
+/* ---- Views ---- */
+
+bool nb_set_serve(const struct nb_setting *s)
+{
+    struct nb_listen_address *address = &s->config->web.viewer;
+    bool is_on = true;
+    if (s->text && !nb_value_truth(s->text, &is_on))
+        return nb_listen_address_parse(s->text, VIEWER_PORT, address, s->error);
+    *address = (struct nb_listen_address){0};
+    return !is_on || nb_listen_address_parse("", VIEWER_PORT, address, s->error);
+}
+
+bool nb_set_symbol_listen(const struct nb_setting *s)
+{
+    return nb_listen_address_parse(s->text, SYMBOLS_PORT, &s->config->web.symbols, s->error);
+}
+
+bool nb_set_serve_host(const struct nb_setting *s)
+{
+    const char **hosts = s->config->web.gate.hosts;
+    size_t count = 0;
+    while (hosts[count])
+        count++;
+    if (count == NB_HOST_LIMIT)
+        return NB_FAIL(s->error, "too many names; give at most %d", NB_HOST_LIMIT);
+    hosts[count] = s->text;
+    return !strpbrk(s->text, ":/, ") ||
+           NB_FAIL(s->error, "'%.60s' is not a host's name; give one, with no port", s->text);
+}
+
+static bool check_listener(const struct nb_parser *parser, const struct nb_listen_address *address,
+                           struct nb_error *error)
+{
+    if (!nb_listen_address_is_set(address))
+        return true;
+    if (!NB_WITH_SERVE)
+        return NB_FAIL(error, "this build has no server; build with -DNANOBEE_SERVE=ON");
+    return nb_listen_address_is_loopback(address) || parser->serve_token_path ||
+           NB_FAIL(error,
+                   "anybody who can reach %s could read the profiles; give "
+                   "--serve-token-file, or stay on loopback and use ssh -L",
+                   address->text);
+}
+
+static bool read_serve_token(struct nb_parser *parser, struct nb_error *error)
+{
+    char token[NB_TOKEN_SIZE];
+    return nb_token_read(parser->serve_token_path, token, error) &&
+           (parser->config->web.gate.token = nb_parser_keep(parser, token, error));
+}
+
+bool nb_parser_settle_views(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    if (config->tui && !NB_WITH_TUI)
+        return NB_FAIL(error, "this build has no terminal view; build with -DNANOBEE_TUI=ON");
+    if (!check_listener(parser, &config->web.viewer, error) ||
+        !check_listener(parser, &config->web.symbols, error))
+        return false;
+    if (nb_config_serves_symbols(config) && !config->exports)
+        return NB_FAIL(error, "--symbol-server-listen serves a receiver, and there is none; give "
+                              "--otlp-endpoint");
+    if (!parser->has_frames && nb_config_shows(config))
+        config->frames = NB_FRAMES_NAMES;
+    else if (!parser->has_frames && nb_config_serves_symbols(config))
+        config->frames = NB_FRAMES_ADDRESSES;
+    return !parser->serve_token_path ||
+           !(nb_config_serves(config) || nb_config_serves_symbols(config)) ||
+           read_serve_token(parser, error);
+}
+
+/* ---- diff ---- */
+
+/* The first value applies to both sides, and a second one replaces it on the side after. */
+static bool set_for_sides(const struct nb_setting *s, size_t *count, const char **before,
+                          const char **after)
+{
+    if (s->parser->intent != NB_INTENT_DIFF)
+        return true;
+    if (*count == 0)
+        *before = s->text;
+    *after = s->text;
+    return ++*count <= 2 ||
+           NB_FAIL(s->error, "diff compares two; give one for before and one for after");
+}
+
+bool nb_set_store(const struct nb_setting *s)
+{
+    struct nb_diff_side *sides = s->config->sides;
+    s->config->store.path = s->text;
+    return set_for_sides(s, &s->parser->store_count, &sides[0].store, &sides[1].store);
+}
+
+bool nb_set_query_service(const struct nb_setting *s)
+{
+    struct nb_diff_side *sides = s->config->sides;
+    s->config->query.service = s->text;
+    return set_for_sides(s, &s->parser->service_count, &sides[0].query.service,
+                         &sides[1].query.service);
+}
+
+bool nb_set_gate(const struct nb_setting *s)
+{
+    s->config->has_gate = true;
+    return nb_value_percent(s->text, &s->config->gate_points, s->error);
+}
+
+static bool read_range(const char *text, struct nb_query *range, struct nb_error *error)
+{
+    const uint64_t now_ms = nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS;
+    const char *dots = strstr(text, "..");
+    char from[64];
+    if (strncmp(text, "boot:", 5) == 0)
+        return nb_read_boot(text + 5, &range->boots_back, error);
+    if (!dots)
+        return NB_FAIL(error, "'%.60s' is not a range; give FROM..TO, as in -10m..-5m, or boot:-1",
+                       text);
+    snprintf(from, sizeof(from), "%.*s", (int)(dots - text), text);
+    return (!from[0] || nb_moment_parse(from, now_ms, &range->from_ms, error)) &&
+           (!dots[2] || nb_moment_parse(dots + 2, now_ms, &range->to_ms, error)) &&
+           (range->from_ms < range->to_ms ||
+            NB_FAIL(error, "the range %.80s ends before it starts; swap its ends", text));
+}
+
+static bool settle_side(struct nb_parser *parser, struct nb_diff_side *side, struct nb_error *error)
+{
+    const char *service = side->query.service;
+    const char *operand = side->operand ? side->operand : parser->config->sides[0].operand;
+    const char *parts[] = {parser->store_count == 2 ? side->store : NULL,
+                           parser->service_count == 2 ? service : NULL, operand};
+    char title[NB_COUNT(parts) * NB_LABEL_SIZE] = "";
+    for (size_t i = 0; i < NB_COUNT(parts); i++) {
+        if (parts[i])
+            snprintf(title + strlen(title), NB_LABEL_SIZE, "%s%s", *title ? " " : "", parts[i]);
+    }
+    side->query = parser->config->query;
+    side->query.service = service;
+    return (side->title = nb_parser_keep(parser, title, error)) &&
+           (!side->store || !operand || read_range(operand, &side->query, error));
+}
+
+bool nb_parser_settle_diff(struct nb_parser *parser, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    /* One folded file may hold both sides. Two stores or services need no ranges. */
+    bool has_both = config->store.path ? config->sides[1].operand || parser->store_count == 2 ||
+                                             parser->service_count == 2
+                                       : config->sides[0].operand != NULL;
+    if (!has_both)
+        return NB_FAIL(error, "diff takes two profiles; write nanobee diff BEFORE AFTER");
+    if (!config->store.path && (config->query.types || config->query.service))
+        return NB_FAIL(error, "--service and --type pick from a store; give --store DIR");
+    if (nb_types_count(config->query.types) > 1)
+        return NB_FAIL(error, "diff compares one type; give --type once");
+    for (const struct nb_output *it = config->outputs; it < config->outputs + config->output_count;
+         it++) {
+        if (strcmp(it->format->ending, ".svg") != 0 && strcmp(it->format->ending, ".html") != 0)
+            return NB_FAIL(error, "diff cannot write '%.200s'; end its name in .svg or .html",
+                           it->path);
+    }
+    config->top |= config->output_count == 0;
+    config->query.types += config->query.types == 0; /* the CPU's */
+    return settle_side(parser, &config->sides[0], error) &&
+           settle_side(parser, &config->sides[1], error);
+}

@@ -1,0 +1,186 @@
+#include "extract.h"
+
+#include "base/text.h"
+#include "dwarf.h"
+#include "functions.h"
+#include "os/file.h"
+#include "symbolize/demangle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#define COMPRESSION_LEVEL 9
+#define MEMORY_LIMIT (UINT64_C(16) << 30)
+
+struct extraction {
+    nb_functions functions;
+    struct nb_symbfile_encoder encoder;
+    struct nb_guard guard;
+};
+
+static const char *as_text(const char *bytes, char (*text)[PATH_MAX])
+{
+    if (bytes)
+        nb_text_clean(bytes, strlen(bytes), *text, sizeof(*text));
+    return bytes ? *text : NULL;
+}
+
+/* Names are made just as the agent makes them. */
+static void put(struct extraction *extraction, struct nb_range range)
+{
+    char name[NB_NAME_SIZE];
+    char paths[2][PATH_MAX];
+    nb_readable_name(&extraction->guard,
+                     range.function && range.function[0] ? range.function : "[unknown]", name);
+    range.function = name;
+    range.file = as_text(range.file, &paths[0]);
+    range.call_file = as_text(range.call_file, &paths[1]);
+    nb_symbfile_put(&extraction->encoder, &range);
+}
+
+/* A function goes by its symbol where it has one, as it does on the device. */
+static void put_described(void *context, const struct nb_range *described)
+{
+    struct extraction *extraction = context;
+    struct nb_range range = *described;
+    struct nb_listed_function *listed =
+        range.depth == 0 ? nb_functions_at(&extraction->functions, range.start) : NULL;
+    if (listed && (listed->is_sized || listed->start == range.start))
+        range.function = listed->name;
+    if (listed && listed->start < range.start && !listed->is_described)
+        listed->end = range.start;
+    else if (listed)
+        listed->is_described = true;
+    put(extraction, range);
+}
+
+static bool write_all(void *fd, const void *bytes, size_t size)
+{
+    return nb_file_write(*(int *)fd, bytes, size);
+}
+
+static bool encode(const struct nb_object *executable, const struct nb_object *debug, int output,
+                   struct nb_error *error)
+{
+    struct extraction *it = nb_must_have(calloc(1, sizeof(*it)));
+    it->encoder = (struct nb_symbfile_encoder){nb_must_have(ZSTD_createCCtx()), write_all,
+                                               .context = &output};
+    ZSTD_CCtx_setParameter(it->encoder.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    nb_guard_init(&it->guard);
+    nb_functions_add(&it->functions, executable);
+    if (debug != executable)
+        nb_functions_add(&it->functions, debug);
+    nb_functions_settle(&it->functions);
+
+    nb_symbfile_begin(&it->encoder);
+    bool is_sound = nb_dwarf_each(debug, put_described, it);
+    for (size_t i = 0; i < it->functions.count; i++) {
+        const struct nb_listed_function *listed = &it->functions.items[i];
+        if (!listed->is_described)
+            put(it, (struct nb_range){listed->start, listed->end - listed->start,
+                                      .function = listed->name});
+    }
+
+    int cause = it->encoder.count == 0 || !is_sound ? ENODATA
+                : nb_symbfile_finish(&it->encoder)  ? 0
+                                                    : errno;
+    nb_guard_deinit(&it->guard);
+    ZSTD_freeCCtx(it->encoder.zstd);
+    nb_functions_deinit(&it->functions);
+    free(it);
+    if (!is_sound)
+        nb_error_set(error, "its DWARF is corrupt; build it again, or take that out with strip -g");
+    else if (cause == ENODATA)
+        nb_error_set(error, "it has no symbols; import its debug file instead");
+    else if (cause)
+        nb_error_set(error, "cannot write its symbols: %s", strerror(cause));
+    errno = cause;
+    return cause == 0;
+}
+
+bool nb_extract(const char *executable, const char *debug, int output, struct nb_error *error)
+{
+    struct nb_object files[2] = {{.fd = -1}, {.fd = -1}};
+    bool opened = nb_object_init(&files[0], executable, error) &&
+                  (!debug || nb_object_init(&files[1], debug, error));
+    bool done = opened && encode(&files[0], &files[debug != NULL], output, error);
+    int cause = opened ? errno : ENODATA;
+    nb_object_deinit(&files[0]);
+    nb_object_deinit(&files[1]);
+    errno = cause;
+    return done;
+}
+
+/* ---- In a process of its own ---- */
+
+int nb_extract_command(const char *executable, const char *debug)
+{
+    struct nb_error error;
+    setrlimit(RLIMIT_CPU, &(struct rlimit){NB_EXTRACT_SECONDS, NB_EXTRACT_SECONDS + 5});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_LIMIT, MEMORY_LIMIT});
+    if (nb_extract(executable, debug, STDOUT_FILENO, &error))
+        return EXIT_SUCCESS;
+    int cause = errno;
+    nb_log("%s", error.message);
+    return cause == ENODATA                     ? EX_DATAERR
+           : cause == ENOSPC || cause == EDQUOT ? EX_CANTCREAT
+                                                : EX_IOERR;
+}
+
+static int spawn(const char *executable, const char *debug, int output, int messages, pid_t *pid)
+{
+    const char *words[] = {"nanobee-symbol-server", "extract", "--", executable, debug, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
+    int cause = posix_spawn(pid, "/proc/self/exe", &actions, NULL, (char **)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+/* Its one line, without the program's name. */
+static void read_message(int fd, struct nb_error *error)
+{
+    char line[sizeof(error->message)] = "";
+    if (read(fd, line, sizeof(line) - 1) < 0)
+        line[0] = '\0';
+    line[strcspn(line, "\n")] = '\0';
+    const char *colon = strstr(line, ": ");
+    nb_error_set(error, "%s", colon ? colon + 2 : "it is corrupt, or takes too long to read");
+}
+
+bool nb_extract_apart(const char *executable, const char *debug, int output, struct nb_error *error)
+{
+    int messages[2] = {-1, -1};
+    int status = 0;
+    pid_t pid = 0;
+    int cause = pipe2(messages, O_CLOEXEC | O_NONBLOCK) == 0
+                    ? spawn(executable, debug, output, messages[1], &pid)
+                    : errno;
+    nb_close(&messages[1]);
+    while (cause == 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+
+    if (cause != 0) {
+        nb_error_set(error, "cannot start a process to read it: %s", strerror(cause));
+    } else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+        nb_error_set(error, "the process that read it was killed; the server may lack memory");
+        cause = EAGAIN;
+    } else if (status != 0) {
+        read_message(messages[0], error);
+        int code = WIFEXITED(status) ? WEXITSTATUS(status) : EX_DATAERR;
+        cause = code == EX_CANTCREAT ? ENOSPC : code == EX_IOERR ? EIO : ENODATA;
+    }
+    nb_close(&messages[0]);
+    errno = cause;
+    return cause == 0;
+}

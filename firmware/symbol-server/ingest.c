@@ -1,0 +1,136 @@
+#include "ingest.h"
+
+#include "elf/block_cache.h"
+#include "extract.h"
+#include "object.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool inspect(const struct nb_draft *symbfile, struct nb_entry *entry, struct nb_error *error)
+{
+    const struct nb_elf file = {.fd = symbfile->fd};
+    entry->ranges_size = (uint64_t)lseek(symbfile->fd, 0, SEEK_END);
+    if (nb_symbfile_inspect(nb_elf_source(&file), NB_SYMBFILE_LIMIT, &entry->summary, error))
+        return true;
+    errno = entry->summary.is_too_large ? EFBIG : ENODATA;
+    return false;
+}
+
+/* ---- From what the store holds of a build ---- */
+
+static bool fill_from_build(const struct nb_store *store, struct nb_entry *entry, bool *placed,
+                            struct nb_error *error)
+{
+    char debug[PATH_MAX];
+    struct nb_draft ranges;
+    nb_store_build_path(store, &entry->build_id, "debuginfo", debug);
+    bool ok = nb_draft_init(&ranges, store, error) &&
+              nb_extract_apart(debug, NULL, ranges.fd, error) && inspect(&ranges, entry, error) &&
+              nb_store_put(store, entry, &ranges, placed, error);
+    nb_draft_deinit(&ranges);
+    return ok;
+}
+
+struct improvement {
+    const struct nb_store *store;
+    struct nb_build_id build_id;
+    struct nb_htlhash done;
+};
+
+static void improve(void *context, const struct nb_entry *old)
+{
+    const struct improvement *it = context;
+    struct nb_error error;
+    struct nb_entry entry = *old;
+    entry.build_id = it->build_id;
+    if (memcmp(&old->id, &it->done, sizeof(old->id)) != 0 &&
+        !fill_from_build(it->store, &entry, &(bool){false}, &error))
+        nb_log("cannot improve %s: %s", old->filename, error.message);
+}
+
+static void improve_all(struct improvement *it)
+{
+    if (it->build_id.size > 0)
+        nb_store_each_of_build(it->store, &it->build_id, improve, it);
+}
+
+/* ---- From a file ---- */
+
+bool nb_ingest_symbfile(const struct nb_store *store, struct nb_draft *symbfile,
+                        struct nb_entry *entry, bool *placed, struct nb_error *error)
+{
+    char debug[PATH_MAX];
+    nb_store_build_path(store, &entry->build_id, "debuginfo", debug);
+    bool knows_build = entry->build_id.size > 0 && access(debug, F_OK) == 0;
+    bool has_any = inspect(symbfile, entry, error);
+    if (!has_any && !(knows_build && entry->summary.is_empty))
+        return false;
+
+    struct nb_entry kept = *entry;
+    bool kept_is_placed = false;
+    *placed = false;
+    if ((knows_build && !fill_from_build(store, &kept, &kept_is_placed, error)) ||
+        (has_any && !nb_store_put(store, entry, symbfile, placed, error)))
+        return false;
+    if (knows_build && !*placed)
+        *entry = kept;
+    *placed |= kept_is_placed;
+    return true;
+}
+
+/* Also finds its build id. */
+static bool find_debug_file(const struct nb_store *store, const char *executable,
+                            struct nb_build_id *id, char path[PATH_MAX])
+{
+    struct nb_error unused;
+    struct nb_object own;
+    struct nb_object kept = {.fd = -1};
+    if (!nb_object_init(&own, executable, &unused))
+        return false;
+    *id = nb_build_id_of(own.fd);
+    nb_store_build_path(store, id, "debuginfo", path);
+    bool is_richer = id->size > 0 && nb_object_init(&kept, path, &unused) &&
+                     nb_object_richness(&kept) > nb_object_richness(&own);
+    nb_object_deinit(&own);
+    nb_object_deinit(&kept);
+    return is_richer;
+}
+
+/* The ELF files go in first: an entry is the sign that nothing more need be sent. */
+bool nb_ingest_executable(const struct nb_store *store, const char *executable, const char *debug,
+                          struct nb_entry *entry, bool *placed, struct nb_error *error)
+{
+    char kept[PATH_MAX];
+    if (find_debug_file(store, executable, &entry->build_id, kept) && !debug)
+        debug = kept;
+    struct nb_draft ranges;
+    struct improvement others = {store, .done = entry->id};
+    bool ok = nb_draft_init(&ranges, store, error) &&
+              nb_extract_apart(executable, debug, ranges.fd, error) &&
+              inspect(&ranges, entry, error) &&
+              (!debug || nb_store_keep(store, debug, &others.build_id, error)) &&
+              nb_store_keep(store, executable, &others.build_id, error) &&
+              nb_store_put(store, entry, &ranges, placed, error);
+    nb_draft_deinit(&ranges);
+    if (ok)
+        improve_all(&others);
+    return ok;
+}
+
+/* It is read first, since a corrupt one would keep the sound one out. */
+bool nb_ingest_debug_file(const struct nb_store *store, const char *debug, struct nb_error *error)
+{
+    if (!nb_store_wants(store, debug))
+        return true;
+    struct nb_draft unused;
+    struct improvement entries = {.store = store};
+    bool ok = nb_draft_init(&unused, store, error) &&
+              nb_extract_apart(debug, NULL, unused.fd, error) &&
+              nb_store_keep(store, debug, &entries.build_id, error);
+    nb_draft_deinit(&unused);
+    if (ok)
+        improve_all(&entries);
+    return ok;
+}

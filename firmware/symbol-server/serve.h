@@ -1,0 +1,14 @@
+/* The symbol server, from its settings to its end at a signal. */
+#pragma once
+
+#include "store.h"
+
+struct nb_server_config {
+    const char *address;
+    uint16_t port;
+    uint64_t upload_limit;
+    const char *token_path, *certificate_path, *key_path; /* each may be NULL */
+};
+
+NB_MUST_CHECK bool nb_serve(const struct nb_store *store, const struct nb_server_config *config,
+                            struct nb_error *error);
