@@ -108,7 +108,7 @@ static bool reserve_files(const struct run *run, struct nb_pipeline_setup *setup
 {
     const rlim_t others =
         OTHER_FILES + 3 * run->machine.present_cpus + (run->config->store.path ? STORE_FILES : 0) +
-        nb_views_files(run->config) + (run->config->export.uploads ? NB_WANTED_LIMIT : 0) +
+        nb_views_files(run->config) + (run->config->export.uploads ? NB_UPLOAD_QUEUE_LIMIT : 0) +
         (nb_tracing_is_on(&run->config->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
     const rlim_t wanted = others + nb_processes_file_capacity(run->plan.shares[NB_SHARE_PROCESSES]);
     struct rlimit files;
@@ -152,7 +152,7 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
     int cause = run->pipeline->sampler.bpf_failure;
     if (cause)
         nb_log("sampling with plain perf events, since eBPF is unavailable: %s; %s",
-               strerror(cause), nb_remedy_for_bpf(cause));
+               strerror(cause), nb_errno_hint_for_bpf(cause));
     if (run->machine.ring_limit)
         nb_log("locked memory is short, so only %u KiB of each stack is read; grant CAP_IPC_LOCK "
                "or raise ulimit -l",

@@ -6,8 +6,8 @@
 
 /* Those that malloc serves from. */
 struct nb_heaps {
-    const struct nb_heap *collector;
-    struct nb_heap *reporter; /* it has no memory until the plan gives it some */
+    const struct nb_fixed_heap *collector;
+    struct nb_fixed_heap *reporter; /* it has no memory until the plan gives it some */
 };
 
 int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps);

@@ -84,7 +84,7 @@ struct nb_config {
 };
 
 /* Whether anything is kept for the whole run. */
-static inline bool nb_config_tallies(const struct nb_config *config)
+static inline bool nb_config_has_outputs(const struct nb_config *config)
 {
     return config->output_count > 0 || config->top;
 }

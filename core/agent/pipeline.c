@@ -11,8 +11,8 @@
 /* How long the last window waits for the one before it to find room in the queue. */
 #define LAST_WAIT_NS (2 * NB_NS_PER_S)
 
-/* Of a window that also has the CPU's samples, this much is kept for the ledger. */
-#define LEDGER_PERCENT 45
+/* Of a window that also has the CPU's samples, this much is kept for the table of totals. */
+#define STACK_TOTALS_PERCENT 45
 
 /* The longest that a sample waits in its ring: its process must still be there to be read. */
 #define DRAIN_NS NB_NS_PER_S
@@ -59,17 +59,17 @@ static bool init_sampler(struct nb_pipeline *pipeline, struct nb_arena *region,
     return nb_sampler_init(&pipeline->sampler, region, &sampling, error);
 }
 
-static void init_ledger(struct nb_pipeline *pipeline, struct nb_arena arena)
+static void init_stack_totals(struct nb_pipeline *pipeline, struct nb_arena arena)
 {
     struct nb_collector *collector = &pipeline->collector;
     const struct nb_tracing *tracing = &pipeline->config->tracing;
     if (!nb_tracing_is_on(tracing))
         return;
-    unsigned percent = tracing->skips_cpu ? 100 : LEDGER_PERCENT;
+    unsigned percent = tracing->skips_cpu ? 100 : STACK_TOTALS_PERCENT;
     pipeline->windows[0].reserved_percent = pipeline->windows[1].reserved_percent = percent % 100;
-    nb_threads_init(&pipeline->threads, &arena, collector, &pipeline->sampler);
-    nb_blocks_in_use_init(&pipeline->blocks, &arena, collector, &pipeline->sampler);
-    nb_ledger_init(&collector->ledger, &arena, &pipeline->windows[0], percent);
+    nb_thread_totals_init(&pipeline->threads, &arena, collector, &pipeline->sampler);
+    nb_live_allocations_init(&pipeline->blocks, &arena, collector, &pipeline->sampler);
+    nb_stack_totals_init(&collector->stack_totals, &arena, &pipeline->windows[0], percent);
 }
 
 static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
@@ -86,13 +86,13 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
         nb_window_init(&pipeline->windows[i], &half);
         pipeline->windows[i].groups_by_process = setup->config->group_by_process;
     }
-    init_ledger(pipeline, nb_arena_split(region, shares[NB_SHARE_LEDGER]));
+    init_stack_totals(pipeline, nb_arena_split(region, shares[NB_SHARE_STACK_TOTALS]));
 
-    struct nb_name_sources sources = {
+    struct nb_symbol_sources sources = {
         describe_file, pipeline->sampler.programs.namer >= 0 ? name_kernel_address : NULL,
         pipeline};
     struct nb_arena heap = nb_arena_split(region, shares[NB_SHARE_HEAP]);
-    nb_heap_init(setup->heaps.reporter, heap.next, heap.left);
+    nb_fixed_heap_init(setup->heaps.reporter, heap.next, heap.left);
     nb_sinks_init(&pipeline->reporter.sinks, region,
                   &(struct nb_sinks_setup){setup->config, setup->plan, &pipeline->windows[0],
                                            sources, &pipeline->reporter.interlude,
@@ -155,17 +155,17 @@ bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int nicene
                        struct nb_error *error)
 {
     pipeline->start_ns = now_ns;
-    pipeline->governor =
-        nb_governor_start(pipeline->config->cpu_budget_percent, pipeline->config->frequency_hz,
-                          now_ns, nb_clock_cpu_ns());
+    pipeline->rate_control =
+        nb_rate_control_start(pipeline->config->cpu_budget_percent, pipeline->config->frequency_hz,
+                              now_ns, nb_clock_cpu_ns());
     pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT] =
-        (struct nb_gauge){pipeline->governor.most_weight, 1, 0};
+        (struct nb_gauge){pipeline->rate_control.most_weight, 1, 0};
     open_window(pipeline, 0, now_ns);
     nb_sampler_run(&pipeline->sampler, true);
     pipeline->survey_ns =
         pipeline->threads.table.gauge.capacity > 0 ? now_ns + SURVEY_NS : NB_NEVER;
     if (pipeline->config->tracing.off_cpu)
-        nb_threads_start(&pipeline->threads, now_ns);
+        nb_thread_totals_start(&pipeline->threads, now_ns);
     return nb_reporter_start(&pipeline->reporter, niceness) || fail_to_start(error);
 }
 
@@ -186,16 +186,16 @@ static bool reclaim(struct nb_pipeline *pipeline)
 }
 
 /* `kept` is the samples that stay in the window that is being filled. */
-static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t kept)
+static void update_stats(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t kept)
 {
     struct nb_stats *stats = &pipeline->collector.stats;
     struct nb_sample_counts counts = nb_sampler_account(&pipeline->sampler);
-    nb_collector_take_stock(&pipeline->collector);
+    nb_collector_update_stats(&pipeline->collector);
     stats->duration_ns = now_ns - pipeline->start_ns;
-    stats->totals = pipeline->collector.ledger.made;
+    stats->totals = pipeline->collector.stack_totals.made;
     stats->taken = counts.taken + stats->totals;
-    stats->dropped[NB_DROP_WINDOW_FULL] += pipeline->collector.ledger.lost;
-    pipeline->collector.ledger.lost = 0;
+    stats->dropped[NB_DROP_WINDOW_FULL] += pipeline->collector.stack_totals.lost;
+    pipeline->collector.stack_totals.lost = 0;
     stats->gauges[NB_GAUGE_THREADS] = pipeline->threads.table.gauge;
     stats->gauges[NB_GAUGE_THREADS].overflows += counts.untracked_hits;
     stats->gauges[NB_GAUGE_BLOCKS] = pipeline->blocks.table.gauge;
@@ -220,18 +220,18 @@ static void take_stock(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t k
 }
 
 /* A receiver adds up the snapshots of one interval, so an early flush takes none. */
-static void close_ledger(struct nb_pipeline *pipeline, struct nb_window *window,
-                         enum nb_flush flush)
+static void close_stack_totals(struct nb_pipeline *pipeline, struct nb_window *window,
+                               enum nb_flush flush)
 {
     const bool takes_snapshot = flush != NB_FLUSH_EARLY;
     if (!nb_tracing_is_on(&pipeline->config->tracing))
         return;
-    nb_threads_close(&pipeline->threads, window->end_ns);
-    nb_blocks_in_use_close(&pipeline->blocks, takes_snapshot);
-    nb_ledger_close(&pipeline->collector.ledger, window,
-                    takes_snapshot ? NB_ALL_TYPES : NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
-    nb_threads_renumber(&pipeline->threads);
-    nb_blocks_in_use_renumber(&pipeline->blocks);
+    nb_thread_totals_close(&pipeline->threads, window->end_ns);
+    nb_live_allocations_close(&pipeline->blocks, takes_snapshot);
+    nb_stack_totals_close(&pipeline->collector.stack_totals, window,
+                          takes_snapshot ? NB_ALL_TYPES : NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
+    nb_thread_totals_renumber(&pipeline->threads);
+    nb_live_allocations_renumber(&pipeline->blocks);
 }
 
 static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
@@ -250,10 +250,10 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     struct nb_window *window = &pipeline->windows[pipeline->filling];
     struct nb_stats *stats = &pipeline->collector.stats;
     window->end_ns = NB_MAX(window->end_ns, now_ns);
-    close_ledger(pipeline, window, flush);
+    close_stack_totals(pipeline, window, flush);
     stats->windows++;
     stats->early_flushes += flush == NB_FLUSH_EARLY;
-    take_stock(pipeline, window->end_ns, 0);
+    update_stats(pipeline, window->end_ns, 0);
 
     open_window(pipeline, !pipeline->filling, window->end_ns);
     pipeline->lent = true;
@@ -268,9 +268,9 @@ static void refresh_views(struct nb_pipeline *pipeline, uint64_t now_ns)
         hand_over(pipeline, now_ns, NB_FLUSH_VIEW);
         return;
     }
-    pipeline->glimpse = pipeline->windows[pipeline->filling];
-    take_stock(pipeline, now_ns, pipeline->glimpse.count);
-    submit(pipeline, &pipeline->glimpse, NB_FLUSH_GLIMPSE);
+    pipeline->preview = pipeline->windows[pipeline->filling];
+    update_stats(pipeline, now_ns, pipeline->preview.count);
+    submit(pipeline, &pipeline->preview, NB_FLUSH_PREVIEW);
 }
 
 static void on_sample(void *context, const struct nb_raw_sample *sample)
@@ -290,10 +290,11 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         nb_collector_add(collector, sample, blind);
         nb_sampler_learn(&pipeline->sampler, sample, collector->reach);
     } else if (sample->cause == NB_BPF_ALLOCATION) {
-        nb_blocks_in_use_add(&pipeline->blocks, sample,
-                             nb_collector_open(collector, sample, blind));
+        nb_live_allocations_add(&pipeline->blocks, sample,
+                                nb_collector_open(collector, sample, blind));
     } else {
-        nb_threads_add(&pipeline->threads, sample, nb_collector_open(collector, sample, blind));
+        nb_thread_totals_add(&pipeline->threads, sample,
+                             nb_collector_open(collector, sample, blind));
     }
 }
 
@@ -303,7 +304,7 @@ static void on_change(void *context, const struct nb_change *change)
     nb_processes_apply(&pipeline->collector.processes, change);
     /* The target's exit ends the run, and what it held belongs in the very last window. */
     if (change->kind != NB_CHANGE_EXIT || change->pid != pipeline->sampler.config.target.pid)
-        nb_blocks_in_use_follow(&pipeline->blocks, change);
+        nb_live_allocations_follow(&pipeline->blocks, change);
 }
 
 static void on_blindness(void *context)
@@ -316,12 +317,12 @@ static struct nb_sampler_handlers handlers_of(struct nb_pipeline *pipeline)
     return (struct nb_sampler_handlers){on_sample, on_change, on_blindness, pipeline};
 }
 
-static void govern(struct nb_pipeline *pipeline, uint64_t now_ns,
-                   const struct nb_sampler_handlers *handlers)
+static void control_rate(struct nb_pipeline *pipeline, uint64_t now_ns,
+                         const struct nb_sampler_handlers *handlers)
 {
-    if (pipeline->governor.share == 0 || pipeline->config->tracing.skips_cpu)
+    if (pipeline->rate_control.share == 0 || pipeline->config->tracing.skips_cpu)
         return;
-    uint32_t weight = nb_governor_step(&pipeline->governor, now_ns, nb_clock_cpu_ns());
+    uint32_t weight = nb_rate_control_step(&pipeline->rate_control, now_ns, nb_clock_cpu_ns());
     if (weight != pipeline->sampler.weight)
         nb_sampler_weigh(&pipeline->sampler, weight, handlers);
     nb_gauge_note(&pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT], weight);
@@ -345,11 +346,11 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush,
     pipeline->refresh_due |= refresh;
     pipeline->was_idle = true;
     nb_sampler_drain(&pipeline->sampler, now_ns, &handlers);
-    if (now_ns >= pipeline->survey_ns || nb_threads_are_crowded(&pipeline->threads)) {
-        bool is_complete = nb_threads_survey(&pipeline->threads, now_ns);
+    if (now_ns >= pipeline->survey_ns || nb_thread_totals_are_crowded(&pipeline->threads)) {
+        bool is_complete = nb_thread_totals_survey(&pipeline->threads, now_ns);
         pipeline->survey_ns = now_ns + (is_complete ? SURVEY_NS : 0);
     }
-    govern(pipeline, now_ns, &handlers);
+    control_rate(pipeline, now_ns, &handlers);
     bool is_free = reclaim(pipeline);
     if (is_free && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);

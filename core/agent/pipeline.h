@@ -13,16 +13,16 @@ struct nb_pipeline {
     struct nb_heaps heaps;
     struct nb_sampler sampler;
     struct nb_collector collector;
-    struct nb_governor governor;
-    struct nb_threads threads;
-    struct nb_blocks_in_use blocks;
+    struct nb_rate_control rate_control;
+    struct nb_thread_totals threads;
+    struct nb_live_allocations blocks;
     struct nb_reporter reporter;
     struct nb_window windows[2];
-    struct nb_window glimpse; /* of the one that is filling, whose tables are only added to */
+    struct nb_window preview; /* of the one that is filling, whose tables are only added to */
     uint8_t filling;          /* which of them */
     bool lent;                /* the other is with the reporter, or has not been swept since */
     struct nb_job job;
-    bool job_waits; /* until the reporter has finished with a glimpse */
+    bool job_waits; /* until the reporter has finished with a preview */
     bool flush_due, refresh_due;
     bool was_idle; /* the last step found no sample */
     bool is_interrupted;

@@ -51,14 +51,14 @@ static const struct table {
     [NB_SHARE_PROCESSES] = {"processes", 40, 12, 4096},
     [NB_SHARE_UNWIND] = {"unwind", 32, 7, 2048},
     [NB_SHARE_WINDOWS] = {"windows", 88, 20, 5120},
-    [NB_SHARE_LEDGER] = {"ledger", 56, 14, 2560},
+    [NB_SHARE_STACK_TOTALS] = {"ledger", 56, 14, 2560},
     [NB_SHARE_NAMES] = {"names", 56, 14, 8192},
     [NB_SHARE_PROFILE] = {"profile", 48, 12, 2048},
     [NB_SHARE_EXPORT] = {"export", 24, 2, 512},
     [NB_SHARE_QUEUE] = {"queue", 24, 20, 65536},
     [NB_SHARE_UPLOADS] = {"uploads", 0, 2, 1024},
     [NB_SHARE_STORE] = {"store", 32, 36, 4096},
-    [NB_SHARE_TALLY] = {"tally", 72, 36, 262144},
+    [NB_SHARE_TREE] = {"tally", 72, 36, 262144},
     [NB_SHARE_VIEWS] = {"views", 0, 36, 262144},
 };
 
@@ -85,12 +85,12 @@ static bool is_needed(const struct nb_config *config, size_t share)
         return config->export.uploads;
     case NB_SHARE_STORE:
         return nb_config_stores(config);
-    case NB_SHARE_LEDGER:
+    case NB_SHARE_STACK_TOTALS:
         return nb_tracing_is_on(&config->tracing);
     case NB_SHARE_VIEWS:
         return nb_config_shows(config) || nb_config_serves_symbols(config);
     default:
-        return share != NB_SHARE_TALLY || nb_config_tallies(config);
+        return share != NB_SHARE_TREE || nb_config_has_outputs(config);
     }
 }
 
@@ -100,15 +100,16 @@ static size_t overhead(const struct nb_config *config, const struct nb_map_sizes
 {
     const struct nb_export_config *export = &config->export;
     switch (share) {
-    case NB_SHARE_LEDGER:
-        return nb_threads_size(maps->threads) + nb_blocks_in_use_size(maps->blocks);
+    case NB_SHARE_STACK_TOTALS:
+        return nb_thread_totals_size(maps->threads) + nb_live_allocations_size(maps->blocks);
     case NB_SHARE_EXPORT:
-        return nb_receiver_size(export->protocol) + nb_body_overhead(export->compression);
+        return nb_otlp_client_size(export->protocol) +
+               nb_request_body_overhead(export->compression);
     case NB_SHARE_UPLOADS:
         return nb_uploader_size(export->upload_mode);
     case NB_SHARE_STORE:
         return NB_WITH_STORE ? nb_store_overhead() + (config->exports ? nb_replay_size() : 0) : 0;
-    case NB_SHARE_TALLY:
+    case NB_SHARE_TREE:
         return nb_outputs_overhead(config);
     case NB_SHARE_VIEWS:
         return nb_views_least_size(config);

@@ -35,7 +35,7 @@ void nb_privileges_drop(const struct nb_config *config, const struct nb_sampler 
 
     /* Some kernels take no less than CAP_SYS_ADMIN for perf. */
     nb_capabilities_limit(kept, kept | NB_CAP(SYS_ADMIN));
-    if (sampler->config.cpu_capacity > 1 && !nb_watch_is_permitted())
+    if (sampler->config.cpu_capacity > 1 && !nb_cpu_events_is_permitted())
         kept |= NB_CAP(SYS_ADMIN);
     nb_capabilities_limit(kept, kept);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); /* or an exec would give root them all back */

@@ -52,20 +52,20 @@ bool nb_stop_signals_init(struct nb_stop_signals *stops)
     sigprocmask(SIG_BLOCK, &set, NULL);
     stops->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     return stops->signal_fd >= 0 && pipe2(stops->pipe, O_CLOEXEC | O_NONBLOCK) == 0 &&
-           nb_worker_init(&stops->worker, NB_STOP_STACK_SIZE);
+           nb_thread_init(&stops->worker, NB_STOP_STACK_SIZE);
 }
 
 bool nb_stop_signals_start(struct nb_stop_signals *stops, pid_t child)
 {
     stops->child = child;
-    return nb_worker_start(&stops->worker, pass_on_signals, stops);
+    return nb_thread_start(&stops->worker, pass_on_signals, stops);
 }
 
 void nb_stop_signals_deinit(struct nb_stop_signals *stops)
 {
     nb_close(&stops->pipe[0]);
-    nb_worker_join(&stops->worker);
-    nb_worker_deinit(&stops->worker);
+    nb_thread_join(&stops->worker);
+    nb_thread_deinit(&stops->worker);
     nb_close(&stops->pipe[1]);
     nb_close(&stops->signal_fd);
 }

@@ -17,7 +17,7 @@ struct nb_stop_signals {
     int signal_fd;
     _Atomic pid_t child; /* that is sent the signal if the process has to be ended; or 0 */
     atomic_uint_least32_t extra_s; /* that the main thread has asked for */
-    struct nb_worker worker;
+    struct nb_thread worker;
 };
 
 #define NB_NO_STOP_SIGNALS                                                                         \

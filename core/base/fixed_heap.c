@@ -14,13 +14,13 @@ static struct block *after(struct block *block)
     return (struct block *)((uint8_t *)block + block->size);
 }
 
-static void join_free_neighbours(const struct nb_heap *heap, struct block *block)
+static void join_free_neighbours(const struct nb_fixed_heap *heap, struct block *block)
 {
-    while (nb_heap_owns(heap, after(block)) && !after(block)->in_use)
+    while (nb_fixed_heap_owns(heap, after(block)) && !after(block)->in_use)
         block->size += after(block)->size;
 }
 
-static void *claim(struct nb_heap *heap, struct block *block, size_t size)
+static void *claim(struct nb_fixed_heap *heap, struct block *block, size_t size)
 {
     size_t spare = block->size - size;
     *block = (struct block){size, true};
@@ -31,11 +31,12 @@ static void *claim(struct nb_heap *heap, struct block *block, size_t size)
     return block + 1;
 }
 
-static void *allocate(struct nb_heap *heap, size_t size)
+static void *allocate(struct nb_fixed_heap *heap, size_t size)
 {
     if (size < heap->gauge.capacity) {
         size = sizeof(struct block) + nb_round_up(NB_MAX(size, 1), sizeof(struct block));
-        for (struct block *b = (struct block *)heap->start; nb_heap_owns(heap, b); b = after(b)) {
+        for (struct block *b = (struct block *)heap->start; nb_fixed_heap_owns(heap, b);
+             b = after(b)) {
             if (b->in_use)
                 continue;
             join_free_neighbours(heap, b);
@@ -47,13 +48,13 @@ static void *allocate(struct nb_heap *heap, size_t size)
     return NULL;
 }
 
-void nb_heap_init(struct nb_heap *heap, void *memory, size_t size)
+void nb_fixed_heap_init(struct nb_fixed_heap *heap, void *memory, size_t size)
 {
-    *heap = (struct nb_heap){.start = memory, .gauge.capacity = (uint32_t)size};
+    *heap = (struct nb_fixed_heap){.start = memory, .gauge.capacity = (uint32_t)size};
     *(struct block *)memory = (struct block){size, false};
 }
 
-void *nb_heap_resize(struct nb_heap *heap, void *memory, size_t size)
+void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size)
 {
     if (!memory)
         return allocate(heap, size);
@@ -63,20 +64,20 @@ void *nb_heap_resize(struct nb_heap *heap, void *memory, size_t size)
     void *moved = allocate(heap, size);
     if (moved) {
         memcpy(moved, memory, old_size);
-        nb_heap_free(heap, memory);
+        nb_fixed_heap_free(heap, memory);
     }
     return moved;
 }
 
-void nb_heap_free(struct nb_heap *heap, void *memory)
+void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory)
 {
     struct block *block = (struct block *)memory - 1;
-    assert(nb_heap_owns(heap, block) && block->in_use);
+    assert(nb_fixed_heap_owns(heap, block) && block->in_use);
     block->in_use = false;
     heap->used_bytes -= block->size;
 }
 
-bool nb_heap_owns(const struct nb_heap *heap, const void *memory)
+bool nb_fixed_heap_owns(const struct nb_fixed_heap *heap, const void *memory)
 {
     return (uintptr_t)memory - (uintptr_t)heap->start < heap->gauge.capacity;
 }

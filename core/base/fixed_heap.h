@@ -4,17 +4,17 @@
 
 #include "base/base.h"
 
-struct nb_heap {
+struct nb_fixed_heap {
     uint8_t *start;
     size_t used_bytes;
     struct nb_gauge gauge; /* in bytes; an overflow is a refused allocation */
 };
 
 /* `memory` and `size` must be multiples of 16, as every allocation then is. */
-void nb_heap_init(struct nb_heap *heap, void *memory, size_t size);
+void nb_fixed_heap_init(struct nb_fixed_heap *heap, void *memory, size_t size);
 
 /* realloc: NULL `memory` allocates; NULL is returned, and `memory` kept, if there is no room. */
-void *nb_heap_resize(struct nb_heap *heap, void *memory, size_t size);
+void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size);
 
-void nb_heap_free(struct nb_heap *heap, void *memory);
-bool nb_heap_owns(const struct nb_heap *heap, const void *memory);
+void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory);
+bool nb_fixed_heap_owns(const struct nb_fixed_heap *heap, const void *memory);

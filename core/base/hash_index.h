@@ -1,4 +1,4 @@
-/* The hash index under nb_table and nb_strings: open addressing over dense ids.
+/* The hash index under nb_table and nb_string_set: open addressing over dense ids.
  * A slot takes two bytes where the ids allow it, since many entries are only four. */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* The most entries that 16-bit ids can tell apart, one value being kept for "none". */
 #define NB_NARROW_LIMIT (UINT16_MAX - 1)
 
-struct nb_index {
+struct nb_hash_index {
     void *slots; /* id + 1, or 0 */
     uint32_t slot_count;
     bool wide;
@@ -37,36 +37,37 @@ static inline uint32_t nb_hash_pick(uint32_t hash, uint32_t count)
 }
 
 /* How many entries of `entry_cost` bytes fit in `size` bytes along with their index. */
-static inline uint32_t nb_index_fit(size_t size, size_t entry_cost, uint32_t limit)
+static inline uint32_t nb_hash_index_fit(size_t size, size_t entry_cost, uint32_t limit)
 {
     return NB_MAX(nb_arena_fit(size, entry_cost + 3, NB_MIN(limit, NB_NARROW_LIMIT)),
                   nb_arena_fit(size, entry_cost + 6, limit));
 }
 
-static inline void nb_index_init(struct nb_index *index, struct nb_arena *arena, uint32_t capacity)
+static inline void nb_hash_index_init(struct nb_hash_index *index, struct nb_arena *arena,
+                                      uint32_t capacity)
 {
     index->wide = capacity > NB_NARROW_LIMIT;
     index->slot_count = capacity + capacity / 2 + 1;
     index->slots = nb_arena_take(arena, (size_t)index->slot_count * (index->wide ? 4 : 2));
 }
 
-static inline void nb_index_clear(struct nb_index *index)
+static inline void nb_hash_index_clear(struct nb_hash_index *index)
 {
     memset(index->slots, 0, (size_t)index->slot_count * (index->wide ? 4 : 2));
 }
 
-static inline uint32_t nb_index_next(const struct nb_index *index, uint32_t slot)
+static inline uint32_t nb_hash_index_next(const struct nb_hash_index *index, uint32_t slot)
 {
     return slot + 1 == index->slot_count ? 0 : slot + 1;
 }
 
 /* NB_NONE for an empty slot. */
-static inline uint32_t nb_index_get(const struct nb_index *index, uint32_t slot)
+static inline uint32_t nb_hash_index_get(const struct nb_hash_index *index, uint32_t slot)
 {
     return (index->wide ? ((uint32_t *)index->slots)[slot] : ((uint16_t *)index->slots)[slot]) - 1;
 }
 
-static inline void nb_index_set(struct nb_index *index, uint32_t slot, uint32_t id)
+static inline void nb_hash_index_set(struct nb_hash_index *index, uint32_t slot, uint32_t id)
 {
     if (index->wide)
         ((uint32_t *)index->slots)[slot] = id + 1;

@@ -3,10 +3,10 @@
 
 #include "base/hash_index.h"
 
-struct nb_strings {
+struct nb_string_set {
     char *bytes;
     uint32_t *starts;
-    struct nb_index index;
+    struct nb_hash_index index;
     uint32_t count;
     uint32_t capacity;
     uint32_t used_bytes;
@@ -14,21 +14,21 @@ struct nb_strings {
 };
 
 /* Takes at most `size` bytes of the arena, divided for strings of `typical_length`. */
-void nb_strings_init(struct nb_strings *strings, struct nb_arena *arena, size_t size,
-                     uint32_t limit, size_t typical_length);
+void nb_string_set_init(struct nb_string_set *strings, struct nb_arena *arena, size_t size,
+                        uint32_t limit, size_t typical_length);
 
 /* The id of `text`, or NB_NONE. */
-uint32_t nb_strings_find(const struct nb_strings *strings, const char *text);
+uint32_t nb_string_set_find(const struct nb_string_set *strings, const char *text);
 
 /* Finds `text` or adds a copy. NB_NONE if there is no room. */
-uint32_t nb_strings_intern(struct nb_strings *strings, const char *text);
+uint32_t nb_string_set_intern(struct nb_string_set *strings, const char *text);
 
 /* Removes each string i whose ids[i] is NB_NONE, and stores the new ids of the others there. */
-void nb_strings_compact(struct nb_strings *strings, uint32_t *ids);
+void nb_string_set_compact(struct nb_string_set *strings, uint32_t *ids);
 
-void nb_strings_clear(struct nb_strings *strings);
+void nb_string_set_clear(struct nb_string_set *strings);
 
-static inline const char *nb_strings_at(const struct nb_strings *strings, uint32_t id)
+static inline const char *nb_string_set_at(const struct nb_string_set *strings, uint32_t id)
 {
     return strings->bytes + strings->starts[id];
 }

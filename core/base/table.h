@@ -6,7 +6,7 @@
 
 struct nb_table {
     uint8_t *entries;
-    struct nb_index index;
+    struct nb_hash_index index;
     uint32_t count;
     uint16_t entry_size;
     uint16_t key_size;

@@ -57,7 +57,7 @@ static bool take_time(const char **at, struct tm *date)
            (!skip(at, ":") || take_digits(at, 2, 60, &date->tm_sec));
 }
 
-static bool parse_date(const char *at, int64_t *moment_ms)
+static bool parse_date(const char *at, int64_t *timestamp_ms)
 {
     struct tm date = {.tm_isdst = -1};
     int hours = 0;
@@ -70,22 +70,23 @@ static bool parse_date(const char *at, int64_t *moment_ms)
         !(take_digits(&at, 2, 23, &hours) && skip(&at, ":") && take_digits(&at, 2, 59, &minutes)))
         return false;
     int64_t ahead_s = (int64_t)(zone == '-' ? -60 : 60) * (hours * 60 + minutes);
-    *moment_ms = ((int64_t)(zone ? timegm(&date) : mktime(&date)) - ahead_s) * 1000 + fraction_ms;
+    *timestamp_ms =
+        ((int64_t)(zone ? timegm(&date) : mktime(&date)) - ahead_s) * 1000 + fraction_ms;
     return *at == '\0';
 }
 
-static bool parse_seconds(const char *at, int64_t *moment_ms)
+static bool parse_seconds(const char *at, int64_t *timestamp_ms)
 {
     uint64_t seconds;
     skip(&at, "@");
     if (!nb_text_number(&at, 10, &seconds) || seconds > LATEST_S)
         return false;
-    *moment_ms = (int64_t)(seconds * 1000 + take_fraction_ms(&at));
+    *timestamp_ms = (int64_t)(seconds * 1000 + take_fraction_ms(&at));
     return *at == '\0';
 }
 
 /* A bare number could be meant as any unit. */
-static bool parse_relative(const char *at, uint64_t now_ms, int64_t *moment_ms)
+static bool parse_relative(const char *at, uint64_t now_ms, int64_t *timestamp_ms)
 {
     uint64_t ago_ms = 0;
     bool says_now = strncasecmp(at, "now", 3) == 0;
@@ -94,11 +95,12 @@ static bool parse_relative(const char *at, uint64_t now_ms, int64_t *moment_ms)
         (!skip(&at, "-") || at[strspn(at, "0123456789.")] == '\0' ||
          !nb_value_duration(at, 0, LATEST_S * 1000, &ago_ms, &(struct nb_error){0})))
         return false;
-    *moment_ms = (int64_t)now_ms - (int64_t)ago_ms;
+    *timestamp_ms = (int64_t)now_ms - (int64_t)ago_ms;
     return true;
 }
 
-bool nb_moment_parse(const char *text, uint64_t now_ms, uint64_t *moment_ms, struct nb_error *error)
+bool nb_timestamp_parse(const char *text, uint64_t now_ms, uint64_t *timestamp_ms,
+                        struct nb_error *error)
 {
     int64_t ms;
     if (!parse_relative(text, now_ms, &ms) && !parse_seconds(text, &ms) && !parse_date(text, &ms))
@@ -106,15 +108,15 @@ bool nb_moment_parse(const char *text, uint64_t now_ms, uint64_t *moment_ms, str
                        "'%.40s' is not a time; write it like -15m, 2026-03-01T12:00:00Z, or as "
                        "seconds since 1970",
                        text);
-    *moment_ms = (uint64_t)NB_MAX(ms, 0);
+    *timestamp_ms = (uint64_t)NB_MAX(ms, 0);
     return true;
 }
 
-struct nb_moment_text nb_moment_text(uint64_t moment_ms)
+struct nb_timestamp_text nb_timestamp_text(uint64_t timestamp_ms)
 {
-    struct nb_moment_text it;
+    struct nb_timestamp_text it;
     struct tm date = {0};
-    time_t seconds = (time_t)NB_MIN(moment_ms / 1000, LATEST_S);
+    time_t seconds = (time_t)NB_MIN(timestamp_ms / 1000, LATEST_S);
     gmtime_r(&seconds, &date);
     snprintf(it.text, sizeof(it.text), "%04u-%02u-%02uT%02u:%02u:%02uZ",
              (uint16_t)(date.tm_year + 1900), (uint8_t)(date.tm_mon + 1), (uint8_t)date.tm_mday,

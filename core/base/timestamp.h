@@ -4,12 +4,12 @@
 #include "base/error.h"
 
 /* "now", "-15m", RFC 3339, or seconds since 1970. A date with no zone is in local time. */
-NB_MUST_CHECK bool nb_moment_parse(const char *text, uint64_t now_ms, uint64_t *moment_ms,
-                                   struct nb_error *error);
+NB_MUST_CHECK bool nb_timestamp_parse(const char *text, uint64_t now_ms, uint64_t *timestamp_ms,
+                                      struct nb_error *error);
 
-struct nb_moment_text {
+struct nb_timestamp_text {
     char text[32];
 };
 
 /* As RFC 3339, in UTC, to the second. */
-struct nb_moment_text nb_moment_text(uint64_t moment_ms);
+struct nb_timestamp_text nb_timestamp_text(uint64_t timestamp_ms);

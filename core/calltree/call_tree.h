@@ -7,30 +7,31 @@
 
 #include "profile/profile.h"
 
-#define NB_TALLY_ID_BITS 24
-#define NB_TALLY_TOP ((1U << NB_TALLY_ID_BITS) - 1) /* the parent of the outermost frames */
-#define NB_TALLY_DROPPED 0                          /* the id of that name */
-#define NB_LEAST_TALLY_SIZE (28 * NB_KIB)
+#define NB_CALL_TREE_ID_BITS 24
+#define NB_CALL_TREE_TOP ((1U << NB_CALL_TREE_ID_BITS) - 1) /* the parent of the outermost frames  \
+                                                             */
+#define NB_CALL_TREE_DROPPED 0                              /* the id of that name */
+#define NB_LEAST_CALL_TREE_SIZE (28 * NB_KIB)
 
-struct nb_tally_counts {
+struct nb_call_tree_counts {
     uint64_t self, total;
 };
 
 /* All but the total is its key. A parent comes before its children. */
-struct nb_tally_node {
-    uint64_t parent : NB_TALLY_ID_BITS;
-    uint64_t name : NB_TALLY_ID_BITS;
+struct nb_call_tree_node {
+    uint64_t parent : NB_CALL_TREE_ID_BITS;
+    uint64_t name : NB_CALL_TREE_ID_BITS;
     uint64_t file : 16;
     uint64_t total;
 };
 
-struct nb_tally {
-    struct nb_strings names;        /* each starts with a digit: its nb_function_kind */
-    struct nb_tally_counts *counts; /* by name */
+struct nb_call_tree {
+    struct nb_string_set names;         /* each starts with a digit: its nb_function_kind */
+    struct nb_call_tree_counts *counts; /* by name */
     uint32_t *name_scratch;
     struct nb_table nodes;
     uint32_t *node_scratch;
-    struct nb_lexicon *files; /* borrowed; NULL if frames do not keep theirs */
+    struct nb_string_table *files; /* borrowed; NULL if frames do not keep theirs */
     enum nb_type type;
     uint64_t samples; /* or the sum of the values, here and throughout */
     uint32_t stamp;   /* marks the names of the stack that is being added */
@@ -38,61 +39,63 @@ struct nb_tally {
     struct nb_arena memory;
 };
 
-struct nb_tally_name {
+struct nb_call_tree_name {
     const char *text;
     uint16_t kind; /* an nb_function_kind */
     uint16_t file;
 };
 
-static inline struct nb_tally_name nb_tally_group(const char *text)
+static inline struct nb_call_tree_name nb_call_tree_group(const char *text)
 {
-    return (struct nb_tally_name){text, NB_FUNCTION_GROUP, NB_FILE_NONE};
+    return (struct nb_call_tree_name){text, NB_FUNCTION_GROUP, NB_FILE_NONE};
 }
 
-static inline struct nb_tally_node *nb_tally_node(const struct nb_tally *tally, uint32_t id)
+static inline struct nb_call_tree_node *nb_call_tree_node(const struct nb_call_tree *tree,
+                                                          uint32_t id)
 {
-    return nb_table_at(&tally->nodes, id);
+    return nb_table_at(&tree->nodes, id);
 }
 
 /* Takes all of the arena. */
-void nb_tally_init(struct nb_tally *tally, struct nb_arena *arena);
-void nb_tally_clear(struct nb_tally *tally);
+void nb_call_tree_init(struct nb_call_tree *tree, struct nb_arena *arena);
+void nb_call_tree_clear(struct nb_call_tree *tree);
 
 /* `path` runs from the root, and has 1 to NB_FRAME_LIMIT names. */
-void nb_tally_add(struct nb_tally *tally, const struct nb_tally_name *path, size_t depth,
-                  uint64_t samples);
+void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name *path, size_t depth,
+                      uint64_t samples);
 
 /* Takes a quarter off every count. */
-void nb_tally_decay(struct nb_tally *tally);
+void nb_call_tree_decay(struct nb_call_tree *tree);
 
 /* Between two of the same size. */
-void nb_tally_copy(struct nb_tally *to, const struct nb_tally *from);
+void nb_call_tree_copy(struct nb_call_tree *to, const struct nb_call_tree *from);
 
-struct nb_tally_name nb_tally_name_of(const struct nb_tally *tally, uint32_t id);
+struct nb_call_tree_name nb_call_tree_name_of(const struct nb_call_tree *tree, uint32_t id);
 
 /* The id of a name, and of a node's child; or NB_NONE, which `parent` may be too. */
-uint32_t nb_tally_find_name(const struct nb_tally *tally, struct nb_tally_name name);
-uint32_t nb_tally_find_child(const struct nb_tally *tally, uint32_t parent,
-                             struct nb_tally_name name);
+uint32_t nb_call_tree_find_name(const struct nb_call_tree *tree, struct nb_call_tree_name name);
+uint32_t nb_call_tree_find_child(const struct nb_call_tree *tree, uint32_t parent,
+                                 struct nb_call_tree_name name);
 
 /* The samples that lie under a [dropped] frame. */
-uint64_t nb_tally_dropped(const struct nb_tally *tally);
+uint64_t nb_call_tree_dropped(const struct nb_call_tree *tree);
 
-static inline bool nb_tally_has_folded(const struct nb_tally *tally)
+static inline bool nb_call_tree_has_folded(const struct nb_call_tree *tree)
 {
-    return tally->nodes.gauge.overflows || tally->names.gauge.overflows;
+    return tree->nodes.gauge.overflows || tree->names.gauge.overflows;
 }
 
-/* ---- tally_walk.c ---- */
+/* ---- tree_walk.c ---- */
 
-struct nb_tally_visit {
-    const struct nb_tally_name *path; /* from the root */
-    size_t depth;                     /* the length of the path */
+struct nb_call_tree_visit {
+    const struct nb_call_tree_name *path; /* from the root */
+    size_t depth;                         /* the length of the path */
     uint32_t id;
     uint64_t before; /* samples to its left, in a flame graph */
     uint64_t total, self;
 };
 
 /* Visits callers before callees, and siblings by name. */
-void nb_tally_walk(struct nb_tally *tally,
-                   void (*visit)(void *context, const struct nb_tally_visit *node), void *context);
+void nb_call_tree_walk(struct nb_call_tree *tree,
+                       void (*visit)(void *context, const struct nb_call_tree_visit *node),
+                       void *context);

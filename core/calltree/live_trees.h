@@ -17,9 +17,9 @@ enum nb_update_mode {
     NB_UPDATE_DECAY,
 };
 
-struct nb_live {
+struct nb_live_trees {
     pthread_mutex_t lock;
-    struct nb_tallies tallies;
+    struct nb_trees_by_type trees;
     enum nb_update_mode mode;
     bool is_by_service; /* and its frames keep their files */
     uint32_t weight;    /* of a new sample, so that one can decay by fractions */
@@ -27,15 +27,16 @@ struct nb_live {
 };
 
 /* Takes all of the arena. */
-void nb_live_init(struct nb_live *live, struct nb_arena *arena, uint32_t types,
-                  enum nb_update_mode mode, bool is_by_service);
+void nb_live_trees_init(struct nb_live_trees *live, struct nb_arena *arena, uint32_t types,
+                        enum nb_update_mode mode, bool is_by_service);
 
 /* ---- With the lock held ---- */
 
-void nb_live_add(struct nb_live *live, const struct nb_profile *profile);
+void nb_live_trees_add(struct nb_live_trees *live, const struct nb_profile *profile);
 
 /* For the window's samples from `first` on. */
-void nb_live_add_processes(struct nb_live *live, const struct nb_window *window, uint32_t first);
+void nb_live_trees_add_processes(struct nb_live_trees *live, const struct nb_window *window,
+                                 uint32_t first);
 
 /* Ends a round of these types: the next samples belong to another. */
-void nb_live_publish(struct nb_live *live, uint32_t types);
+void nb_live_trees_publish(struct nb_live_trees *live, uint32_t types);

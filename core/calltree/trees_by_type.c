@@ -3,32 +3,32 @@
 #define FILES_PERCENT 3
 #define BYTES_A_FILE 128
 
-void nb_tally_files_init(struct nb_lexicon *files, struct nb_arena *arena)
+void nb_call_tree_files_init(struct nb_string_table *files, struct nb_arena *arena)
 {
-    size_t size = NB_LEAST_TALLY_FILES_SIZE + nb_percent(arena->left, FILES_PERCENT);
+    size_t size = NB_LEAST_CALL_TREE_FILES_SIZE + nb_percent(arena->left, FILES_PERCENT);
     struct nb_arena own =
-        nb_arena_split(arena, NB_MIN(size, (size_t)NB_TALLY_FILE_LIMIT * BYTES_A_FILE));
-    nb_table_init(&files->files, &own, own.left / 4, NB_TALLY_FILE_LIMIT,
+        nb_arena_split(arena, NB_MIN(size, (size_t)NB_CALL_TREE_FILE_LIMIT * BYTES_A_FILE));
+    nb_table_init(&files->files, &own, own.left / 4, NB_CALL_TREE_FILE_LIMIT,
                   sizeof(struct nb_code_file), sizeof(struct nb_code_file));
-    nb_strings_init(&files->strings, &own, own.left, NB_NARROW_LIMIT, 30);
-    nb_lexicon_clear(files);
+    nb_string_set_init(&files->strings, &own, own.left, NB_NARROW_LIMIT, 30);
+    nb_string_table_clear(files);
 }
 
-void nb_tallies_init(struct nb_tallies *tallies, struct nb_arena *arena, uint32_t types,
-                     bool keeps_files)
+void nb_trees_by_type_init(struct nb_trees_by_type *trees, struct nb_arena *arena, uint32_t types,
+                           bool keeps_files)
 {
-    tallies->types = types;
-    tallies->keeps_files = keeps_files;
+    trees->types = types;
+    trees->keeps_files = keeps_files;
     if (keeps_files)
-        nb_tally_files_init(&tallies->files, arena);
+        nb_call_tree_files_init(&trees->files, arena);
     size_t size = arena->left / NB_MAX(nb_types_count(types), 1);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (!nb_types_have(types, type))
             continue;
         struct nb_arena part = nb_arena_split(arena, size);
-        nb_tally_init(&tallies->of[type], &part);
-        tallies->of[type].type = type;
-        tallies->of[type].files = keeps_files ? &tallies->files : NULL;
+        nb_call_tree_init(&trees->of[type], &part);
+        trees->of[type].type = type;
+        trees->of[type].files = keeps_files ? &trees->files : NULL;
     }
 }
 
@@ -39,24 +39,24 @@ struct file_memo {
     uint16_t theirs, ours;
 };
 
-static uint16_t file_of(struct nb_tally *tally, const struct nb_lexicon *lexicon, uint16_t id,
-                        struct file_memo *memo)
+static uint16_t file_of(struct nb_call_tree *tree, const struct nb_string_table *string_table,
+                        uint16_t id, struct file_memo *memo)
 {
-    if (tally->files && id != memo->theirs) {
-        const struct nb_code_file *file = nb_lexicon_file(lexicon, id);
-        uint32_t own =
-            nb_lexicon_add_file(tally->files, *file, nb_lexicon_string(lexicon, file->name), "",
-                                nb_lexicon_string(lexicon, file->build_id));
+    if (tree->files && id != memo->theirs) {
+        const struct nb_code_file *file = nb_string_table_file(string_table, id);
+        uint32_t own = nb_string_table_add_file(tree->files, *file,
+                                                nb_string_table_at(string_table, file->name), "",
+                                                nb_string_table_at(string_table, file->build_id));
         *memo = (struct file_memo){id, own == NB_NONE ? NB_FILE_NONE : (uint16_t)own};
     }
     return memo->ours;
 }
 
 /* Leaves room for a root. */
-static size_t path_of(struct nb_tally *tally, const struct nb_profile *profile,
-                      const struct nb_sample *sample, struct nb_tally_name *path)
+static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profile,
+                      const struct nb_sample *sample, struct nb_call_tree_name *path)
 {
-    const struct nb_lexicon *lexicon = profile->lexicon;
+    const struct nb_string_table *string_table = profile->string_table;
     uint16_t locations[NB_FRAME_LIMIT];
     struct file_memo memo = {NB_FILE_NONE, NB_FILE_NONE};
     size_t depth = 0;
@@ -65,45 +65,45 @@ static size_t path_of(struct nb_tally *tally, const struct nb_profile *profile,
     for (size_t n = NB_MIN(count, NB_FRAME_LIMIT - 2); n > 0; n--) { /* a store may hold anything */
         struct nb_function function = nb_profile_location(profile, locations[n - 1])->function;
         if (function.kind != NB_FUNCTION_GROUP && !has_thread) {
-            path[depth++] = nb_tally_group(nb_profile_thread_name(profile, sample));
+            path[depth++] = nb_call_tree_group(nb_profile_thread_name(profile, sample));
             has_thread = true;
         }
-        path[depth++] =
-            (struct nb_tally_name){nb_lexicon_string(lexicon, function.name), function.kind,
-                                   file_of(tally, lexicon, function.file, &memo)};
+        path[depth++] = (struct nb_call_tree_name){
+            nb_string_table_at(string_table, function.name), function.kind,
+            file_of(tree, string_table, function.file, &memo)};
     }
     return depth;
 }
 
-void nb_tally_add_profile(struct nb_tally *tally, const struct nb_profile *profile,
-                          struct nb_run run, const char *root, uint32_t weight)
+void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile *profile,
+                              struct nb_run run, const char *root, uint32_t weight)
 {
-    struct nb_tally_name path[NB_FRAME_LIMIT] = {nb_tally_group(root)};
+    struct nb_call_tree_name path[NB_FRAME_LIMIT] = {nb_call_tree_group(root)};
     const size_t roots = root != NULL;
     for (uint32_t i = run.first; i < run.first + run.count;) {
         struct nb_run alike = nb_profile_alike(profile, i);
-        size_t depth = roots + path_of(tally, profile, &profile->samples[i], path + roots);
-        nb_tally_add(tally, path, depth, nb_profile_value(profile, alike) * weight);
+        size_t depth = roots + path_of(tree, profile, &profile->samples[i], path + roots);
+        nb_call_tree_add(tree, path, depth, nb_profile_value(profile, alike) * weight);
         i += alike.count;
     }
 }
 
-/* ---- From another tally ---- */
+/* ---- From another call tree ---- */
 
 struct graft {
-    struct nb_tally *tally;
+    struct nb_call_tree *tree;
     const char *root;
 };
 
-static void graft_stack(void *context, const struct nb_tally_visit *node)
+static void graft_stack(void *context, const struct nb_call_tree_visit *node)
 {
     const struct graft *graft = context;
     bool is_bare = node->depth == 1; /* a root that has itself been folded */
     if (node->self > 0 && (!graft->root || strcmp(node->path[0].text, graft->root) == 0))
-        nb_tally_add(graft->tally, node->path + !is_bare, node->depth - !is_bare, node->self);
+        nb_call_tree_add(graft->tree, node->path + !is_bare, node->depth - !is_bare, node->self);
 }
 
-void nb_tally_add_branch(struct nb_tally *tally, struct nb_tally *from, const char *root)
+void nb_call_tree_add_branch(struct nb_call_tree *tree, struct nb_call_tree *from, const char *root)
 {
-    nb_tally_walk(from, graft_stack, &(struct graft){tally, root});
+    nb_call_tree_walk(from, graft_stack, &(struct graft){tree, root});
 }

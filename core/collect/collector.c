@@ -30,7 +30,7 @@ void nb_collector_init(struct nb_collector *collector, const struct nb_config *c
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
                           .reads_containers = collector->attributes >> NB_CONTAINER_ID & 1},
                       nb_sampler_backlog(sampler));
-    nb_rules_init(&collector->rules, for_unwinding);
+    nb_rule_cache_init(&collector->rules, for_unwinding);
 }
 
 void nb_collector_deinit(struct nb_collector *collector)
@@ -42,7 +42,7 @@ void nb_collector_use(struct nb_collector *collector, struct nb_window *window, 
 {
     collector->window = window;
     collector->pin = pin;
-    const struct nb_table *held = &collector->ledger.stacks.frames;
+    const struct nb_table *held = &collector->stack_totals.stacks.frames;
     for (uint32_t id = 0; id < held->count; id++) {
         const struct nb_frame *frame = nb_table_at(held, id);
         if (frame->kind < NB_FRAME_KERNEL)
@@ -276,9 +276,9 @@ void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample
 {
     struct scratch scratch;
     struct nb_observation observation = observe(collector, sample, blind, &scratch);
-    struct nb_spot spot = nb_window_place(collector->window, &observation);
+    struct nb_stack_ref ref = nb_window_place(collector->window, &observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
-        enum nb_window_result result = nb_window_add(collector->window, spot, sample->time_ns);
+        enum nb_window_result result = nb_window_add(collector->window, ref, sample->time_ns);
         collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
         collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
     }
@@ -293,7 +293,7 @@ uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_s
     struct scratch scratch;
     struct nb_observation observation = observe(collector, sample, blind, &scratch);
     collector->stats.probed_stacks++;
-    return nb_ledger_open(&collector->ledger, &observation, types[sample->cause]);
+    return nb_stack_totals_open(&collector->stack_totals, &observation, types[sample->cause]);
 }
 
 uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, uint32_t tid,
@@ -307,24 +307,25 @@ uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, ui
     observe_origin(collector, &sample, false, thread, &observation);
     observation.frames = &dropped;
     observation.frame_count = 1;
-    return nb_ledger_open(&collector->ledger, &observation, type);
+    return nb_stack_totals_open(&collector->stack_totals, &observation, type);
 }
 
 bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction)
 {
     const struct nb_executables *files = &collector->processes.executables;
     return nb_window_is_filling(collector->window, fraction) ||
-           files->pinned > files->gauge.capacity / 2 || nb_ledger_is_filling(&collector->ledger);
+           files->pinned > files->gauge.capacity / 2 ||
+           nb_stack_totals_is_filling(&collector->stack_totals);
 }
 
-void nb_collector_take_stock(struct nb_collector *collector)
+void nb_collector_update_stats(struct nb_collector *collector)
 {
     struct nb_gauge *gauges = collector->stats.gauges;
     gauges[NB_GAUGE_PROCESSES] = collector->processes.gauge;
     gauges[NB_GAUGE_MAPPINGS] = collector->processes.mapping_gauge;
     gauges[NB_GAUGE_EXECUTABLES] = collector->processes.executables.gauge;
-    gauges[NB_GAUGE_LEDGER_ACCOUNTS] = collector->ledger.accounts.gauge;
-    gauges[NB_GAUGE_LEDGER_FRAMES] = collector->ledger.stacks.frames.gauge;
+    gauges[NB_GAUGE_STACK_TOTALS_ACCOUNTS] = collector->stack_totals.accounts.gauge;
+    gauges[NB_GAUGE_STACK_TOTALS_FRAMES] = collector->stack_totals.stacks.frames.gauge;
     gauges[NB_GAUGE_RULES] = collector->rules.gauge;
     gauges[NB_GAUGE_KERNEL_RULES] = collector->kernel_rules->gauge;
     nb_executables_check(&collector->processes.executables);

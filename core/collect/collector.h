@@ -12,13 +12,13 @@ struct nb_collector {
     char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
     uint32_t attributes;         /* of a sample's task, that are kept */
     struct nb_processes processes;
-    struct nb_rules rules;
+    struct nb_rule_cache rules;
     struct nb_kernel_rules *kernel_rules; /* the sampler's */
     struct nb_reach reach;                /* of the latest sample */
 
     struct nb_window *window;
-    uint8_t pin;             /* the window's bit in the table of executables */
-    struct nb_ledger ledger; /* empty unless some type has totals */
+    uint8_t pin;                         /* the window's bit in the table of executables */
+    struct nb_stack_totals stack_totals; /* empty unless some type has totals */
     struct nb_stats stats;
 };
 
@@ -35,7 +35,8 @@ void nb_collector_use(struct nb_collector *collector, struct nb_window *window, 
 void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
                       bool blind);
 
-/* The ledger's account for the stack of a probe's sample; and for a thread whose stack is unknown.
+/* The table of totals's account for the stack of a probe's sample; and for a thread whose stack is
+ * unknown.
  */
 uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,
                            bool blind);
@@ -46,4 +47,4 @@ uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, ui
 bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction);
 
 /* At a window's end: brings `stats` up to date, and notices rewritten files. */
-void nb_collector_take_stock(struct nb_collector *collector);
+void nb_collector_update_stats(struct nb_collector *collector);

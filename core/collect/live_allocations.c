@@ -6,28 +6,28 @@ struct block {
     uint32_t account;
 };
 
-size_t nb_blocks_in_use_size(uint32_t capacity)
+size_t nb_live_allocations_size(uint32_t capacity)
 {
     return capacity == 0 ? 0 : capacity * (sizeof(struct block) + 4) + NB_KIB;
 }
 
-void nb_blocks_in_use_init(struct nb_blocks_in_use *blocks, struct nb_arena *arena,
-                           struct nb_collector *collector, const struct nb_sampler *sampler)
+void nb_live_allocations_init(struct nb_live_allocations *blocks, struct nb_arena *arena,
+                              struct nb_collector *collector, const struct nb_sampler *sampler)
 {
     uint32_t capacity = sampler->config.sizes.maps.blocks;
-    *blocks = (struct nb_blocks_in_use){collector, .sampler = sampler};
+    *blocks = (struct nb_live_allocations){collector, .sampler = sampler};
     if (capacity > 0)
-        nb_table_init(&blocks->table, arena, nb_blocks_in_use_size(capacity), capacity,
+        nb_table_init(&blocks->table, arena, nb_live_allocations_size(capacity), capacity,
                       sizeof(struct block), sizeof(struct nb_bpf_block));
 }
 
-static struct block *block_at(const struct nb_blocks_in_use *blocks, uint32_t id)
+static struct block *block_at(const struct nb_live_allocations *blocks, uint32_t id)
 {
     return nb_table_at(&blocks->table, id);
 }
 
 /* All zero if the block has been freed. */
-static struct nb_bpf_block_weight weight_of(const struct nb_blocks_in_use *blocks,
+static struct nb_bpf_block_weight weight_of(const struct nb_live_allocations *blocks,
                                             const struct block *block)
 {
     struct nb_bpf_block_weight weight =
@@ -35,17 +35,18 @@ static struct nb_bpf_block_weight weight_of(const struct nb_blocks_in_use *block
     return weight.stamp == block->stamp ? weight : (struct nb_bpf_block_weight){0};
 }
 
-static void enter(const struct nb_blocks_in_use *blocks, const struct block *block,
+static void enter(const struct nb_live_allocations *blocks, const struct block *block,
                   struct nb_bpf_block_weight weight)
 {
-    struct nb_ledger *ledger = &blocks->collector->ledger;
-    nb_ledger_add(ledger, block->account, NB_TYPE_INUSE_OBJECTS, weight.objects);
-    nb_ledger_add(ledger, block->account, NB_TYPE_INUSE_SPACE, weight.bytes);
+    struct nb_stack_totals *stack_totals = &blocks->collector->stack_totals;
+    nb_stack_totals_add(stack_totals, block->account, NB_TYPE_INUSE_OBJECTS, weight.objects);
+    nb_stack_totals_add(stack_totals, block->account, NB_TYPE_INUSE_SPACE, weight.bytes);
 }
 
-/* Keeps only the blocks that are in use. With `takes_snapshot`, it also enters them in the ledger.
+/* Keeps only the blocks that are in use. With `takes_snapshot`, it also enters them in the table of
+ * totals.
  */
-static void sweep(struct nb_blocks_in_use *blocks, bool takes_snapshot)
+static void sweep(struct nb_live_allocations *blocks, bool takes_snapshot)
 {
     uint32_t count = blocks->table.count;
     nb_table_clear(&blocks->table);
@@ -61,7 +62,7 @@ static void sweep(struct nb_blocks_in_use *blocks, bool takes_snapshot)
     blocks->refusals = 0;
 }
 
-static void track(struct nb_blocks_in_use *blocks, struct block block)
+static void track(struct nb_live_allocations *blocks, struct block block)
 {
     /* A sweep asks the kernel about each, so a table that stays full is not swept every time. */
     if (nb_table_room(&blocks->table) == 0 && nb_table_find(&blocks->table, &block) == NB_NONE &&
@@ -76,15 +77,15 @@ static void track(struct nb_blocks_in_use *blocks, struct block block)
         *block_at(blocks, id) = block;
 }
 
-void nb_blocks_in_use_add(struct nb_blocks_in_use *blocks, const struct nb_raw_sample *sample,
-                          uint32_t account)
+void nb_live_allocations_add(struct nb_live_allocations *blocks, const struct nb_raw_sample *sample,
+                             uint32_t account)
 {
-    struct nb_ledger *ledger = &blocks->collector->ledger;
+    struct nb_stack_totals *stack_totals = &blocks->collector->stack_totals;
     struct block block = {
         {sample->numbers[0], sample->pid}, sample->numbers[3] & ~NB_BPF_SEQUENCE_MASK, account};
     nb_programs_note_read(&blocks->sampler->programs, sample->cpu, sample->numbers[3]);
-    nb_ledger_add(ledger, account, NB_TYPE_ALLOC_OBJECTS, sample->numbers[1]);
-    nb_ledger_add(ledger, account, NB_TYPE_ALLOC_SPACE, sample->numbers[2]);
+    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS, sample->numbers[1]);
+    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE, sample->numbers[2]);
     if (weight_of(blocks, &block).stamp != 0)
         track(blocks, block);
 }
@@ -92,14 +93,14 @@ void nb_blocks_in_use_add(struct nb_blocks_in_use *blocks, const struct nb_raw_s
 /* ---- Samples that were not sent ---- */
 
 /* Under [dropped], and of no known thread. */
-static uint32_t open_dropped(const struct nb_blocks_in_use *blocks, uint32_t pid)
+static uint32_t open_dropped(const struct nb_live_allocations *blocks, uint32_t pid)
 {
     return nb_collector_open_bare(blocks->collector, pid, 0, NB_TYPE_ALLOC_OBJECTS);
 }
 
 static void track_if_unsent(void *context, const struct nb_bpf_block *key, uint64_t stamp)
 {
-    struct nb_blocks_in_use *blocks = context;
+    struct nb_live_allocations *blocks = context;
     uint32_t id = nb_table_find(&blocks->table, key);
     if ((stamp & NB_BPF_UNSENT) && (id == NB_NONE || block_at(blocks, id)->stamp != stamp))
         track(blocks, (struct block){*key, stamp, open_dropped(blocks, (uint32_t)key->pid)});
@@ -114,23 +115,24 @@ static uint64_t advance(uint64_t *reported, uint64_t count)
 }
 
 /* The kernel counts these by CPU, so all that they allocated goes to the target's first process. */
-static void report_unsent(struct nb_blocks_in_use *blocks)
+static void report_unsent(struct nb_live_allocations *blocks)
 {
-    struct nb_unsent_blocks now = nb_programs_count_unsent(&blocks->sampler->programs);
+    struct nb_lost_allocations now = nb_programs_count_lost_allocations(&blocks->sampler->programs);
     if (memcmp(&now, &blocks->unsent, sizeof(now)) == 0)
         return;
-    struct nb_ledger *ledger = &blocks->collector->ledger;
+    struct nb_stack_totals *stack_totals = &blocks->collector->stack_totals;
     uint32_t account = open_dropped(blocks, blocks->sampler->config.target.pid);
     blocks->collector->stats.bare += advance(&blocks->unsent.samples, now.samples);
-    nb_ledger_add(ledger, account, NB_TYPE_ALLOC_OBJECTS,
-                  advance(&blocks->unsent.objects, now.objects));
-    nb_ledger_add(ledger, account, NB_TYPE_ALLOC_SPACE, advance(&blocks->unsent.bytes, now.bytes));
+    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS,
+                        advance(&blocks->unsent.objects, now.objects));
+    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE,
+                        advance(&blocks->unsent.bytes, now.bytes));
     nb_programs_each_block(&blocks->sampler->programs, track_if_unsent, blocks);
 }
 
 /* ---- The ends of processes and windows ---- */
 
-void nb_blocks_in_use_follow(struct nb_blocks_in_use *blocks, const struct nb_change *change)
+void nb_live_allocations_follow(struct nb_live_allocations *blocks, const struct nb_change *change)
 {
     if (blocks->table.gauge.capacity == 0 ||
         (change->kind != NB_CHANGE_EXEC && change->kind != NB_CHANGE_EXIT))
@@ -149,19 +151,19 @@ void nb_blocks_in_use_follow(struct nb_blocks_in_use *blocks, const struct nb_ch
     }
 }
 
-void nb_blocks_in_use_close(struct nb_blocks_in_use *blocks, bool takes_snapshot)
+void nb_live_allocations_close(struct nb_live_allocations *blocks, bool takes_snapshot)
 {
     if (blocks->table.gauge.capacity == 0)
         return;
     report_unsent(blocks);
     sweep(blocks, takes_snapshot);
     for (uint32_t id = 0; id < blocks->table.count; id++)
-        nb_ledger_hold(&blocks->collector->ledger, block_at(blocks, id)->account);
+        nb_stack_totals_hold(&blocks->collector->stack_totals, block_at(blocks, id)->account);
 }
 
-void nb_blocks_in_use_renumber(struct nb_blocks_in_use *blocks)
+void nb_live_allocations_renumber(struct nb_live_allocations *blocks)
 {
     for (uint32_t id = 0; id < blocks->table.count; id++)
-        block_at(blocks, id)->account =
-            nb_ledger_renumber(&blocks->collector->ledger, block_at(blocks, id)->account);
+        block_at(blocks, id)->account = nb_stack_totals_renumber(&blocks->collector->stack_totals,
+                                                                 block_at(blocks, id)->account);
 }

@@ -9,27 +9,29 @@
 #define AIM 0.8
 #define SLACK 0.5
 
-struct nb_governor nb_governor_start(double percent, uint32_t frequency_hz, uint64_t now_ns,
-                                     uint64_t cpu_ns)
+struct nb_rate_control nb_rate_control_start(double percent, uint32_t frequency_hz, uint64_t now_ns,
+                                             uint64_t cpu_ns)
 {
-    return (struct nb_governor){percent / 100, 1, NB_MIN(frequency_hz, NB_WEIGHT_LIMIT), now_ns,
-                                cpu_ns};
+    return (struct nb_rate_control){percent / 100, 1, NB_MIN(frequency_hz, NB_WEIGHT_LIMIT), now_ns,
+                                    cpu_ns};
 }
 
-uint32_t nb_governor_step(struct nb_governor *governor, uint64_t now_ns, uint64_t cpu_ns)
+uint32_t nb_rate_control_step(struct nb_rate_control *rate_control, uint64_t now_ns,
+                              uint64_t cpu_ns)
 {
-    const uint64_t span_ns = now_ns - governor->since_ns;
-    if (governor->share == 0 || span_ns < SLOWING_NS)
-        return governor->weight;
-    double load = (double)(cpu_ns - governor->cpu_since_ns) / (double)span_ns / governor->share;
-    double wanted = NB_MAX(governor->weight * load / AIM, governor->weight / 4.0);
+    const uint64_t span_ns = now_ns - rate_control->since_ns;
+    if (rate_control->share == 0 || span_ns < SLOWING_NS)
+        return rate_control->weight;
+    double load =
+        (double)(cpu_ns - rate_control->cpu_since_ns) / (double)span_ns / rate_control->share;
+    double wanted = NB_MAX(rate_control->weight * load / AIM, rate_control->weight / 4.0);
     if (load > 1 || (load < SLACK && span_ns >= HASTENING_NS)) {
-        governor->weight = (uint32_t)NB_MIN(wanted + 1, governor->most_weight);
-        governor->since_ns = now_ns;
-        governor->cpu_since_ns = cpu_ns;
+        rate_control->weight = (uint32_t)NB_MIN(wanted + 1, rate_control->most_weight);
+        rate_control->since_ns = now_ns;
+        rate_control->cpu_since_ns = cpu_ns;
     } else if (span_ns > MEMORY_NS) {
-        governor->since_ns += span_ns / 2;
-        governor->cpu_since_ns += (cpu_ns - governor->cpu_since_ns) / 2;
+        rate_control->since_ns += span_ns / 2;
+        rate_control->cpu_since_ns += (cpu_ns - rate_control->cpu_since_ns) / 2;
     }
-    return governor->weight;
+    return rate_control->weight;
 }

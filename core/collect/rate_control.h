@@ -6,15 +6,16 @@
 
 #define NB_WEIGHT_LIMIT 64
 
-struct nb_governor {
+struct nb_rate_control {
     double share; /* 0 for no limit */
     uint32_t weight, most_weight;
     uint64_t since_ns, cpu_since_ns; /* what it judges by */
 };
 
 /* The frequency never falls below 1 Hz. */
-struct nb_governor nb_governor_start(double percent, uint32_t frequency_hz, uint64_t now_ns,
-                                     uint64_t cpu_ns);
+struct nb_rate_control nb_rate_control_start(double percent, uint32_t frequency_hz, uint64_t now_ns,
+                                             uint64_t cpu_ns);
 
 /* `cpu_ns` is all that the agent has used. Returns the weight to go on with. */
-uint32_t nb_governor_step(struct nb_governor *governor, uint64_t now_ns, uint64_t cpu_ns);
+uint32_t nb_rate_control_step(struct nb_rate_control *rate_control, uint64_t now_ns,
+                              uint64_t cpu_ns);

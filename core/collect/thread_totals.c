@@ -40,29 +40,29 @@ struct thread {
     uint64_t first_ns, first_cpu_ns;     /* up to when the first is counted; its CPU time then */
 };
 
-size_t nb_threads_size(uint32_t capacity)
+size_t nb_thread_totals_size(uint32_t capacity)
 {
     return capacity == 0 ? 0 : STACK_SIZE + capacity * (sizeof(struct thread) + 4) + NB_KIB;
 }
 
-void nb_threads_init(struct nb_threads *threads, struct nb_arena *arena,
-                     struct nb_collector *collector, const struct nb_sampler *sampler)
+void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
+                           struct nb_collector *collector, const struct nb_sampler *sampler)
 {
     uint32_t capacity = sampler->config.sizes.maps.threads;
-    *threads = (struct nb_threads){collector, .sampler = sampler};
+    *threads = (struct nb_thread_totals){collector, .sampler = sampler};
     if (capacity == 0)
         return;
     threads->stack = nb_arena_take(arena, STACK_SIZE);
-    nb_table_init(&threads->table, arena, nb_threads_size(capacity) - STACK_SIZE, capacity,
+    nb_table_init(&threads->table, arena, nb_thread_totals_size(capacity) - STACK_SIZE, capacity,
                   sizeof(struct thread), offsetof(struct thread, pid));
 }
 
-static struct thread *thread_at(const struct nb_threads *threads, uint32_t id)
+static struct thread *thread_at(const struct nb_thread_totals *threads, uint32_t id)
 {
     return nb_table_at(&threads->table, id);
 }
 
-static struct thread *thread_for(struct nb_threads *threads, uint32_t pid, uint32_t tid,
+static struct thread *thread_for(struct nb_thread_totals *threads, uint32_t pid, uint32_t tid,
                                  uint32_t cause)
 {
     struct thread new = {tid, cause, pid,
@@ -74,7 +74,7 @@ static struct thread *thread_for(struct nb_threads *threads, uint32_t pid, uint3
     return id == NB_NONE ? NULL : thread_at(threads, id);
 }
 
-static void forget_ended(struct nb_threads *threads)
+static void forget_ended(struct nb_thread_totals *threads)
 {
     uint32_t count = threads->table.count;
     nb_table_clear(&threads->table);
@@ -94,7 +94,7 @@ static enum nb_type type_of(const struct thread *thread)
 
 /* For short blocks with no stack of their own, the last that the thread left the CPU with will do.
  * Any other time with no stack goes under [dropped]. */
-static void credit(const struct nb_threads *threads, struct thread *thread, size_t role,
+static void credit(const struct nb_thread_totals *threads, struct thread *thread, size_t role,
                    uint64_t value)
 {
     if (value == 0)
@@ -105,18 +105,19 @@ static void credit(const struct nb_threads *threads, struct thread *thread, size
             nb_collector_open_bare(threads->collector, thread->pid, thread->tid, type_of(thread));
         threads->collector->stats.bare++;
     }
-    nb_ledger_add(&threads->collector->ledger, thread->accounts[role], type_of(thread), value);
+    nb_stack_totals_add(&threads->collector->stack_totals, thread->accounts[role], type_of(thread),
+                        value);
 }
 
-static void settle(const struct nb_threads *threads, struct thread *thread, enum nb_bpf_total which,
-                   uint64_t total)
+static void settle(const struct nb_thread_totals *threads, struct thread *thread,
+                   enum nb_bpf_total which, uint64_t total)
 {
     credit(threads, thread, which, total - NB_MIN(thread->totals[which], total));
     thread->totals[which] = NB_MAX(thread->totals[which], total);
 }
 
-void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *sample,
-                    uint32_t account)
+void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_sample *sample,
+                          uint32_t account)
 {
     const uint64_t last_number = sample->numbers[NB_BPF_TOTAL_COUNT];
     nb_programs_note_read(&threads->sampler->programs, sample->cpu, last_number);
@@ -143,9 +144,9 @@ void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *samp
 
 /* ---- Stacks from /proc ---- */
 
-static uint32_t read_stack(const struct nb_threads *threads, uint32_t pid, uint32_t tid)
+static uint32_t read_stack(const struct nb_thread_totals *threads, uint32_t pid, uint32_t tid)
 {
-    struct nb_resting_thread resting;
+    struct nb_blocked_thread resting;
     if (!nb_thread_read_resting(tid, threads->stack, STACK_SIZE, &resting) ||
         (resting.sp == 0 &&
          threads->sampler->config.target.scope != NB_SCOPE_SYSTEM)) /* a zombie */
@@ -171,7 +172,7 @@ static uint32_t read_stack(const struct nb_threads *threads, uint32_t pid, uint3
 
 static void add_sleeper(void *context, uint32_t pid, uint32_t tid)
 {
-    struct nb_threads *threads = context;
+    struct nb_thread_totals *threads = context;
     uint32_t account = read_stack(threads, pid, tid);
     struct thread *thread = account == NB_NONE ? NULL : thread_for(threads, pid, tid, NB_BPF_BLOCK);
     if (thread && nb_thread_cpu_ns(tid, &thread->first_cpu_ns)) {
@@ -180,20 +181,21 @@ static void add_sleeper(void *context, uint32_t pid, uint32_t tid)
     }
 }
 
-void nb_threads_start(struct nb_threads *threads, uint64_t now_ns)
+void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns)
 {
     const struct nb_sampler_config *config = &threads->sampler->config;
     threads->now_ns = now_ns;
     if (config->tracing->most_block_ns != UINT64_MAX)
         return;
     if (config->target.scope == NB_SCOPE_CGROUP)
-        nb_threads_of_cgroup(config->target.cgroup.fd, add_sleeper, threads);
+        nb_list_threads_of_cgroup(config->target.cgroup.fd, add_sleeper, threads);
     else if (config->target.scope != NB_SCOPE_FAMILY)
-        nb_threads_of_process(config->target.pid, add_sleeper, threads);
+        nb_list_threads_of_process(config->target.pid, add_sleeper, threads);
 }
 
 /* The kernel did not see it wake, so it was away for all the time that it did not run. */
-static void settle_first(const struct nb_threads *threads, struct thread *thread, uint64_t until_ns)
+static void settle_first(const struct nb_thread_totals *threads, struct thread *thread,
+                         uint64_t until_ns)
 {
     uint64_t cpu_ns;
     if (thread->accounts[FIRST] == NB_NONE)
@@ -215,7 +217,7 @@ static void settle_first(const struct nb_threads *threads, struct thread *thread
 
 /* Whether a stack that the thread has sent is still in a ring. If one never comes, the stacks
  * before it must not stand for what it was for. */
-static bool awaits_stack(const struct nb_threads *threads, struct thread *thread,
+static bool awaits_stack(const struct nb_thread_totals *threads, struct thread *thread,
                          const struct nb_bpf_thread *state)
 {
     if (thread->stacks == state->stacks)
@@ -233,7 +235,7 @@ static bool awaits_stack(const struct nb_threads *threads, struct thread *thread
 }
 
 /* Long blocks whose stacks found the ring full. The stack from /proc can serve for only one. */
-static void settle_unsent(const struct nb_threads *threads, struct thread *thread,
+static void settle_unsent(const struct nb_thread_totals *threads, struct thread *thread,
                           const struct nb_bpf_thread *state)
 {
     uint16_t count = (uint16_t)(state->unsent_stacks - thread->unsent_stacks);
@@ -254,20 +256,22 @@ static void settle_unsent(const struct nb_threads *threads, struct thread *threa
         state->totals[NB_BPF_LONG] < thread->read_total_ns + thread->read_length_ns) {
         uint64_t own_ns = --count == 0 ? time_ns : NB_MIN(thread->read_length_ns, time_ns);
         own_ns -= NB_MIN(counted_ns, own_ns);
-        nb_ledger_add(&collector->ledger, thread->accounts[READ], NB_TYPE_OFF_CPU, own_ns);
+        nb_stack_totals_add(&collector->stack_totals, thread->accounts[READ], NB_TYPE_OFF_CPU,
+                            own_ns);
         counted_ns += own_ns;
     }
     if (count == 0)
         return;
     collector->stats.bare += count;
-    nb_ledger_add(&collector->ledger,
-                  nb_collector_open_bare(collector, thread->pid, thread->tid, NB_TYPE_OFF_CPU),
-                  NB_TYPE_OFF_CPU, time_ns - counted_ns);
+    nb_stack_totals_add(
+        &collector->stack_totals,
+        nb_collector_open_bare(collector, thread->pid, thread->tid, NB_TYPE_OFF_CPU),
+        NB_TYPE_OFF_CPU, time_ns - counted_ns);
 }
 
 /* A block that goes on gets a stack if it has none. At a window's end it counts as far as it has
  * come, unless it may yet prove too long. */
-static void settle_ongoing(struct nb_threads *threads, struct thread *thread, uint64_t key,
+static void settle_ongoing(struct nb_thread_totals *threads, struct thread *thread, uint64_t key,
                            const struct nb_bpf_thread *state)
 {
     const struct nb_tracing *tracing = threads->sampler->config.tracing;
@@ -297,7 +301,7 @@ static void settle_ongoing(struct nb_threads *threads, struct thread *thread, ui
 /* Returns whether the kernel may forget it. */
 static bool visit(void *context, uint64_t key, const struct nb_bpf_thread *state)
 {
-    struct nb_threads *threads = context;
+    struct nb_thread_totals *threads = context;
     bool has_ended = state->cause == NB_BPF_BLOCK
                          ? state->has_ended == NB_BPF_FREED
                          : kill((pid_t)state->tid, 0) != 0 && errno == ESRCH;
@@ -320,7 +324,7 @@ static bool visit(void *context, uint64_t key, const struct nb_bpf_thread *state
     return has_ended;
 }
 
-bool nb_threads_survey(struct nb_threads *threads, uint64_t now_ns)
+bool nb_thread_totals_survey(struct nb_thread_totals *threads, uint64_t now_ns)
 {
     if (threads->table.gauge.capacity == 0)
         return true;
@@ -334,29 +338,30 @@ bool nb_threads_survey(struct nb_threads *threads, uint64_t now_ns)
     return threads->reads_left > 0;
 }
 
-bool nb_threads_are_crowded(const struct nb_threads *threads)
+bool nb_thread_totals_are_crowded(const struct nb_thread_totals *threads)
 {
     return threads->table.count > threads->surveyed + threads->table.gauge.capacity / 8;
 }
 
-void nb_threads_close(struct nb_threads *threads, uint64_t now_ns)
+void nb_thread_totals_close(struct nb_thread_totals *threads, uint64_t now_ns)
 {
     threads->is_closing = true;
-    nb_threads_survey(threads, now_ns);
+    nb_thread_totals_survey(threads, now_ns);
     threads->is_closing = false;
     for (uint32_t id = 0; id < threads->table.count; id++) {
         struct thread *thread = thread_at(threads, id);
         settle_first(threads, thread, now_ns);
         for (size_t role = 0; role < ROLE_COUNT; role++)
-            nb_ledger_hold(&threads->collector->ledger, thread->accounts[role]);
+            nb_stack_totals_hold(&threads->collector->stack_totals, thread->accounts[role]);
     }
 }
 
-void nb_threads_renumber(struct nb_threads *threads)
+void nb_thread_totals_renumber(struct nb_thread_totals *threads)
 {
     for (uint32_t id = 0; id < threads->table.count; id++) {
         uint32_t *accounts = thread_at(threads, id)->accounts;
         for (size_t role = 0; role < ROLE_COUNT; role++)
-            accounts[role] = nb_ledger_renumber(&threads->collector->ledger, accounts[role]);
+            accounts[role] =
+                nb_stack_totals_renumber(&threads->collector->stack_totals, accounts[role]);
     }
 }

@@ -8,7 +8,7 @@
 
 #include "collect/collector.h"
 
-struct nb_threads {
+struct nb_thread_totals {
     struct nb_collector *collector;
     const struct nb_sampler *sampler;
     struct nb_table table;
@@ -19,24 +19,24 @@ struct nb_threads {
     bool is_closing;
 };
 
-size_t nb_threads_size(uint32_t capacity);
-void nb_threads_init(struct nb_threads *threads, struct nb_arena *arena,
-                     struct nb_collector *collector, const struct nb_sampler *sampler);
+size_t nb_thread_totals_size(uint32_t capacity);
+void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
+                           struct nb_collector *collector, const struct nb_sampler *sampler);
 
 /* For off-CPU time: finds those of the target that are blocked already. */
-void nb_threads_start(struct nb_threads *threads, uint64_t now_ns);
+void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns);
 
 /* For a block or an event, whose stack has `account`. */
-void nb_threads_add(struct nb_threads *threads, const struct nb_raw_sample *sample,
-                    uint32_t account);
+void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_sample *sample,
+                          uint32_t account);
 
 /* Whether so many have come that those which have ended should be cleared away. */
-bool nb_threads_are_crowded(const struct nb_threads *threads);
+bool nb_thread_totals_are_crowded(const struct nb_thread_totals *threads);
 
 /* Catches up with the kernel's totals. False if stacks may be left to read from /proc: the caller
  * should then drain the rings and survey again. */
-bool nb_threads_survey(struct nb_threads *threads, uint64_t now_ns);
+bool nb_thread_totals_survey(struct nb_thread_totals *threads, uint64_t now_ns);
 
-/* Before the ledger closes, and after. */
-void nb_threads_close(struct nb_threads *threads, uint64_t now_ns);
-void nb_threads_renumber(struct nb_threads *threads);
+/* Before the table of totals closes, and after. */
+void nb_thread_totals_close(struct nb_thread_totals *threads, uint64_t now_ns);
+void nb_thread_totals_renumber(struct nb_thread_totals *threads);

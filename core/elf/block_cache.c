@@ -3,7 +3,7 @@
 #include "base/hash_index.h"
 #include "os/file.h"
 
-void nb_blocks_init(struct nb_blocks *blocks, struct nb_arena *arena, size_t size)
+void nb_block_cache_init(struct nb_block_cache *blocks, struct nb_arena *arena, size_t size)
 {
     blocks->count = nb_arena_fit(size, sizeof(struct nb_block), UINT32_MAX);
     blocks->blocks = nb_arena_take(arena, blocks->count * sizeof(struct nb_block));

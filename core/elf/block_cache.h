@@ -16,18 +16,18 @@ struct nb_block {
 };
 
 /* Direct-mapped. Belongs to one thread. */
-struct nb_blocks {
+struct nb_block_cache {
     struct nb_block *blocks;
     uint32_t count;
 };
 
 struct nb_cached_file {
-    const struct nb_blocks *blocks;
+    const struct nb_block_cache *blocks;
     const struct nb_elf *elf;
     uint32_t serial; /* stands for the file's contents: never 0, never reused */
 };
 
-void nb_blocks_init(struct nb_blocks *blocks, struct nb_arena *arena, size_t size);
+void nb_block_cache_init(struct nb_block_cache *blocks, struct nb_arena *arena, size_t size);
 
 /* Each borrows its argument. */
 struct nb_source nb_elf_source(const struct nb_elf *elf);

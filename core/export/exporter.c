@@ -34,16 +34,16 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_request
     *exporter = (struct nb_exporter){
         .request = setup->request,
         .budget = setup->budget,
-        .trouble = {"export to", "exporting to", config->receiver.endpoint.authority,
+        .backoff = {"export to", "exporting to", config->receiver.endpoint.authority,
                     .headers = config->headers},
-        .backlog_trouble = {"send stored profiles to", "", config->receiver.endpoint.authority,
+        .backlog_backoff = {"send stored profiles to", "", config->receiver.endpoint.authority,
                             .headers = config->headers},
         .plain_limit = PLAIN_LIMIT,
-        .link_limit = PLAIN_LIMIT,
+        .upload_limit = PLAIN_LIMIT,
         .greet_ns = setup->greet_ns,
     };
-    nb_receiver_init(&exporter->receiver, for_requests, config, setup->interlude);
-    nb_body_init(&exporter->body, for_requests, config->compression);
+    nb_otlp_client_init(&exporter->receiver, for_requests, config, setup->interlude);
+    nb_request_body_init(&exporter->body, for_requests, config->compression);
     nb_queue_init(&exporter->queue, for_queue, &exporter->body.gzip);
 }
 
@@ -53,7 +53,7 @@ static bool is_short_of_budget(const struct nb_exporter *exporter)
     const struct nb_queue *queue = &exporter->queue;
     uint64_t cost = 3 * (uint64_t)queue->used + (uint64_t)queue->count * NB_REQUEST_OVERHEAD;
     return (exporter->hold_ns && !exporter->awaits_clock) ||
-           cost > nb_budget_for_profile(exporter->budget);
+           cost > nb_data_budget_for_profile(exporter->budget);
 }
 
 enum nb_admission nb_exporter_add(struct nb_exporter *exporter, const struct nb_ticket *ticket,
@@ -75,7 +75,7 @@ enum nb_admission nb_exporter_add(struct nb_exporter *exporter, const struct nb_
 uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter)
 {
     return exporter->queue.count == 0 ? exporter->greet_ns
-                                      : NB_MAX(exporter->trouble.retry_ns, exporter->hold_ns);
+                                      : NB_MAX(exporter->backoff.retry_ns, exporter->hold_ns);
 }
 
 /* ---- From the oldest profile to a request's body ---- */
@@ -84,14 +84,14 @@ static struct nb_otlp_request request_for(const struct nb_exporter *exporter,
                                           struct nb_queued *entry)
 {
     struct nb_otlp_request request = exporter->request;
-    const struct nb_provenance *provenance = entry->ticket.provenance;
+    const struct nb_segment_header *header = entry->ticket.header;
     uint64_t offset_ns = nb_clock_to_wall_ns(0);
-    if (provenance) {
-        entry->clock_offset_ns = provenance->boot.clock_ms * NB_NS_PER_MS;
-        request.period_ns = provenance->period_ns;
-        request.heap_period_bytes = provenance->heap_period_bytes;
-        request.labels = provenance->labels;
-        request.label_count = provenance->label_count;
+    if (header) {
+        entry->clock_offset_ns = header->boot.clock_ms * NB_NS_PER_MS;
+        request.period_ns = header->period_ns;
+        request.heap_period_bytes = header->heap_period_bytes;
+        request.labels = header->labels;
+        request.label_count = header->label_count;
     } else if (!(entry->may_have_arrived || entry->ticket.is_stored) ||
                offset_ns - entry->clock_offset_ns + STEP_NS > 2 * STEP_NS) {
         entry->clock_offset_ns = offset_ns;
@@ -116,14 +116,14 @@ static bool encode(struct nb_exporter *exporter, size_t limit)
     uint64_t samples = nb_profile_total(request.profile, nb_profile_all(request.profile));
     request.counts_by_value = exporter->body.compression == NB_COMPRESSION_NONE ||
                               samples * sizeof(uint64_t) > exporter->plain_limit / 2;
-    return nb_body_encode(&exporter->body, &request, exporter->plain_limit, limit);
+    return nb_request_body_encode(&exporter->body, &request, exporter->plain_limit, limit);
 }
 
 /* A shorter span loses nothing, so folding is the last resort. */
 static bool encode_what_fits(struct nb_exporter *exporter)
 {
     struct nb_profile *profile = exporter->request.profile;
-    for (uint32_t least = 0; !encode(exporter, exporter->link_limit);) {
+    for (uint32_t least = 0; !encode(exporter, exporter->upload_limit);) {
         exporter->body.gauge.overflows++;
         if (!nb_profile_halve(profile) && !nb_profile_fold_more(profile, &least))
             return false;
@@ -133,11 +133,11 @@ static bool encode_what_fits(struct nb_exporter *exporter)
 
 static size_t affordable_size(const struct nb_exporter *exporter)
 {
-    const struct nb_link *link = &exporter->receiver.link;
-    uint64_t fixed = NB_REQUEST_OVERHEAD + (link->fd < 0 ? link->opening_bytes : 0);
+    const struct nb_connection *connection = &exporter->receiver.connection;
+    uint64_t fixed = NB_REQUEST_OVERHEAD + (connection->fd < 0 ? connection->opening_bytes : 0);
     for (const char *const *field = exporter->receiver.config->headers; *field; field++)
         fixed += strlen(*field) + 4;
-    uint64_t credit = NB_MIN(nb_budget_for_profile(exporter->budget), 2 * PLAIN_LIMIT);
+    uint64_t credit = NB_MIN(nb_data_budget_for_profile(exporter->budget), 2 * PLAIN_LIMIT);
     return nb_percent((size_t)(credit - NB_MIN(fixed, credit)), 100 - FRAMING_PERCENT);
 }
 
@@ -162,7 +162,7 @@ static bool fit_budget(struct nb_exporter *exporter, const struct nb_queued *ent
 
     exporter->hold_ns = now_ns + NB_MAX(exporter->budget->period_ns / 1000, HOLD_NS / 4);
     if (entry->ticket.is_backlog &&
-        nb_budget_for_profile(exporter->budget) < exporter->budget->bytes / BACKLOG_SAVINGS)
+        nb_data_budget_for_profile(exporter->budget) < exporter->budget->bytes / BACKLOG_SAVINGS)
         return false;
     nb_profile_coarsen(profile);
     for (uint32_t least = 0; !encode(exporter, limit);) {
@@ -223,22 +223,22 @@ static void give_up_oldest(struct nb_exporter *exporter)
     conclude(exporter, all, &exporter->counts.failed);
 }
 
-/* It stays owed in the store, and so does not hold up the profiles behind it. */
-static void defer(struct nb_exporter *exporter, const struct nb_verdict *verdict)
+/* It stays unsent in the store, and so does not hold up the profiles behind it. */
+static void defer(struct nb_exporter *exporter, const struct nb_response_status *result)
 {
     const struct nb_queued *entry = nb_queue_at(&exporter->queue, 0);
     exporter->receipt = (struct nb_receipt){entry->ticket, entry->type, .is_deferred = true};
     exporter->counts.retries++;
     nb_queue_remove(&exporter->queue, 0);
-    nb_trouble_ease(&exporter->trouble, false);
-    nb_trouble_note(&exporter->backlog_trouble, &verdict->error, true);
-    nb_trouble_back_off(&exporter->backlog_trouble, nb_clock_now_ns(), verdict->delay_ns,
-                        (uint32_t)nb_random_below(UINT32_MAX));
+    nb_backoff_reset(&exporter->backoff, false);
+    nb_backoff_log_failure(&exporter->backlog_backoff, &result->error, true);
+    nb_backoff_start(&exporter->backlog_backoff, nb_clock_now_ns(), result->delay_ns,
+                     (uint32_t)nb_random_below(UINT32_MAX));
 }
 
 static void log_compression(const struct nb_exporter *exporter, enum nb_compression refused)
 {
-    nb_log("%s does not take %s, so requests now go %s", exporter->trouble.address,
+    nb_log("%s does not take %s, so requests now go %s", exporter->backoff.address,
            nb_compression_name(refused),
            exporter->body.compression == NB_COMPRESSION_GZIP ? "with gzip" : "uncompressed");
 }
@@ -249,18 +249,18 @@ static void on_delivery(struct nb_exporter *exporter, struct part part, const ch
         log_compression(exporter, NB_COMPRESSION_ZSTD);
     exporter->doubts_zstd = false;
     conclude(exporter, part, &exporter->counts.delivered);
-    nb_trouble_ease(&exporter->trouble, true);
+    nb_backoff_reset(&exporter->backoff, true);
     if (warning[0] && !exporter->has_warned)
-        nb_trouble_relay(&exporter->trouble, warning);
+        nb_backoff_log_warning(&exporter->backoff, warning);
     exporter->has_warned |= warning[0] != '\0';
 }
 
 /* Whether the request is to go again, with less compression. */
-static bool lower_compression(struct nb_exporter *exporter, const struct nb_verdict *verdict)
+static bool lower_compression(struct nb_exporter *exporter, const struct nb_response_status *result)
 {
-    struct nb_body *body = &exporter->body;
+    struct nb_request_body *body = &exporter->body;
     const enum nb_compression refused = body->compression;
-    if (verdict->outcome == NB_OUTCOME_WRONG_COMPRESSION && refused != NB_COMPRESSION_NONE) {
+    if (result->outcome == NB_OUTCOME_WRONG_COMPRESSION && refused != NB_COMPRESSION_NONE) {
         body->compression =
             refused == NB_COMPRESSION_ZSTD ? NB_COMPRESSION_GZIP : NB_COMPRESSION_NONE;
         exporter->doubts_zstd = false;
@@ -268,7 +268,7 @@ static bool lower_compression(struct nb_exporter *exporter, const struct nb_verd
         return true;
     }
     /* Pyroscope reads zstd as if it were plain, and blames the message. */
-    if (verdict->is_unreadable && (refused == NB_COMPRESSION_ZSTD || exporter->doubts_zstd)) {
+    if (result->is_unreadable && (refused == NB_COMPRESSION_ZSTD || exporter->doubts_zstd)) {
         exporter->doubts_zstd = !exporter->doubts_zstd;
         body->compression = exporter->doubts_zstd ? NB_COMPRESSION_GZIP : NB_COMPRESSION_ZSTD;
         return exporter->doubts_zstd;
@@ -276,20 +276,21 @@ static bool lower_compression(struct nb_exporter *exporter, const struct nb_verd
     return false;
 }
 
-static void retry_later(struct nb_exporter *exporter, const struct nb_verdict *verdict)
+static void retry_later(struct nb_exporter *exporter, const struct nb_response_status *result)
 {
     exporter->counts.retries++;
-    nb_trouble_note(&exporter->trouble, &verdict->error,
-                    exporter->receiver.link.was_refused || exporter->is_shut_out);
-    nb_trouble_back_off(&exporter->trouble, nb_clock_now_ns(), verdict->delay_ns,
-                        (uint32_t)nb_random_below(UINT32_MAX));
+    nb_backoff_log_failure(&exporter->backoff, &result->error,
+                           exporter->receiver.connection.was_refused || exporter->is_shut_out);
+    nb_backoff_start(&exporter->backoff, nb_clock_now_ns(), result->delay_ns,
+                     (uint32_t)nb_random_below(UINT32_MAX));
 }
 
-static void settle(struct nb_exporter *exporter, struct part part, const struct nb_verdict *verdict)
+static void settle(struct nb_exporter *exporter, struct part part,
+                   const struct nb_response_status *result)
 {
     struct nb_export_counts *counts = &exporter->counts;
     const struct nb_ticket *ticket = &nb_queue_at(&exporter->queue, 0)->ticket;
-    enum nb_outcome outcome = verdict->outcome;
+    enum nb_outcome outcome = result->outcome;
     if (++counts->requests % REQUESTS_A_LIMIT == 0)
         exporter->plain_limit = PLAIN_LIMIT;
     counts->failed_requests += outcome != NB_OUTCOME_DELIVERED;
@@ -297,27 +298,27 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
         outcome == NB_OUTCOME_UNANSWERED || outcome == NB_OUTCOME_BUSY;
     /* Behind a proxy, or with its last bytes just across, it only seems to have arrived in time. */
     if (outcome == NB_OUTCOME_TOO_SLOW ||
-        (verdict->has_timed_out && exporter->trouble.failures >= 2))
-        exporter->link_limit = NB_MAX(exporter->body.size / 2, LEAST_LINK_LIMIT);
+        (result->has_timed_out && exporter->backoff.failures >= 2))
+        exporter->upload_limit = NB_MAX(exporter->body.size / 2, LEAST_LINK_LIMIT);
     /* The store keeps it for when the token is put right, as it does through an outage. */
     exporter->is_shut_out =
-        outcome == NB_OUTCOME_REFUSED && verdict->blames_sender && ticket->is_stored;
+        outcome == NB_OUTCOME_REFUSED && result->blames_sender && ticket->is_stored;
 
     if (outcome == NB_OUTCOME_DELIVERED) {
-        on_delivery(exporter, part, verdict->error.message);
+        on_delivery(exporter, part, result->error.message);
     } else if (outcome == NB_OUTCOME_TOO_LARGE) {
         exporter->plain_limit = exporter->body.plain_size / 4 * 3;
     } else if (outcome >= NB_OUTCOME_BUSY || exporter->is_shut_out) {
-        retry_later(exporter, verdict);
+        retry_later(exporter, result);
     } else if (outcome == NB_OUTCOME_FAILED && ticket->is_stored && !ticket->is_last_try) {
-        defer(exporter, verdict);
-    } else if (!lower_compression(exporter, verdict)) {
+        defer(exporter, result);
+    } else if (!lower_compression(exporter, result)) {
         conclude(exporter, part,
                  outcome == NB_OUTCOME_REJECTED ? &counts->rejected : &counts->failed);
-        nb_trouble_ease(&exporter->trouble, false);
-        nb_trouble_note(exporter->receipt.ticket.is_backlog ? &exporter->backlog_trouble
-                                                            : &exporter->trouble,
-                        &verdict->error, true);
+        nb_backoff_reset(&exporter->backoff, false);
+        nb_backoff_log_failure(exporter->receipt.ticket.is_backlog ? &exporter->backlog_backoff
+                                                                   : &exporter->backoff,
+                               &result->error, true);
     }
 }
 
@@ -326,17 +327,17 @@ static void settle(struct nb_exporter *exporter, struct part part, const struct 
 static void send_body(struct nb_exporter *exporter)
 {
     const struct part part = part_of(exporter->request.profile);
-    struct nb_verdict verdict = {0};
+    struct nb_response_status result = {0};
     uint64_t start_ns = nb_clock_now_ns();
     exporter->queue.first_is_out = true;
-    nb_receiver_send(&exporter->receiver, &exporter->body, &verdict);
+    nb_otlp_client_send(&exporter->receiver, &exporter->body, &result);
     exporter->queue.first_is_out = false;
 
     uint64_t taken_ms = (nb_clock_now_ns() - start_ns) / NB_NS_PER_MS;
-    if (verdict.outcome == NB_OUTCOME_DELIVERED &&
+    if (result.outcome == NB_OUTCOME_DELIVERED &&
         taken_ms < exporter->receiver.config->timeout_ms / 4)
-        exporter->link_limit = NB_MIN(2 * exporter->link_limit, PLAIN_LIMIT);
-    settle(exporter, part, &verdict);
+        exporter->upload_limit = NB_MIN(2 * exporter->upload_limit, PLAIN_LIMIT);
+    settle(exporter, part, &result);
 }
 
 static void send_oldest(struct nb_exporter *exporter, uint64_t now_ns)
@@ -348,9 +349,9 @@ static void send_oldest(struct nb_exporter *exporter, uint64_t now_ns)
         nb_profile_cut(profile, entry->done_ms, entry->duration_ms);
     if (!loaded || !encode_what_fits(exporter)) {
         struct nb_error error = {"no request is small enough; raise the receiver's limit on size"};
-        nb_trouble_note(&exporter->trouble, &error, true);
+        nb_backoff_log_failure(&exporter->backoff, &error, true);
         give_up_oldest(exporter);
-        exporter->plain_limit = exporter->link_limit = PLAIN_LIMIT;
+        exporter->plain_limit = exporter->upload_limit = PLAIN_LIMIT;
     } else if (fit_budget(exporter, entry, now_ns)) {
         send_body(exporter);
     }
@@ -359,9 +360,10 @@ static void send_oldest(struct nb_exporter *exporter, uint64_t now_ns)
 static void greet(struct nb_exporter *exporter)
 {
     struct nb_error error;
-    if (exporter->receiver.link.opening_bytes <= nb_budget_for_profile(exporter->budget) &&
-        !nb_receiver_open(&exporter->receiver, &error))
-        nb_trouble_note(&exporter->trouble, &error, true);
+    if (exporter->receiver.connection.opening_bytes <=
+            nb_data_budget_for_profile(exporter->budget) &&
+        !nb_otlp_client_open(&exporter->receiver, &error))
+        nb_backoff_log_failure(&exporter->backoff, &error, true);
 }
 
 void nb_exporter_step(struct nb_exporter *exporter)
@@ -388,16 +390,16 @@ void nb_exporter_begin_ending(struct nb_exporter *exporter)
     exporter->is_ending = true;
     exporter->greet_ns = NB_NEVER;
     exporter->hold_ns = 0;
-    if (!exporter->trouble.was_told_to_wait)
-        nb_trouble_ease(&exporter->trouble, false);
+    if (!exporter->backoff.was_told_to_wait)
+        nb_backoff_reset(&exporter->backoff, false);
 }
 
 void nb_exporter_finish(struct nb_exporter *exporter)
 {
-    if (exporter->queue.count > 0 && !exporter->trouble.last.message[0] && !exporter->awaits_clock)
+    if (exporter->queue.count > 0 && !exporter->backoff.last.message[0] && !exporter->awaits_clock)
         nb_log("the last profiles were not sent in time; raise %s",
                exporter->hold_ns ? "--upload-budget" : "--exit-timeout");
     while (exporter->queue.count > 0)
         give_up_oldest(exporter);
-    nb_link_close(&exporter->receiver.link);
+    nb_connection_close(&exporter->receiver.connection);
 }

@@ -31,19 +31,19 @@ struct nb_receipt {
 
 struct nb_exporter {
     struct nb_otlp_request request; /* its profile is where the queue's are worked on */
-    struct nb_budget *budget;
+    struct nb_data_budget *budget;
     struct nb_queue queue;
-    struct nb_body body;
-    struct nb_receiver receiver;
-    struct nb_trouble trouble;
-    struct nb_trouble backlog_trouble; /* its refusals, which say nothing about live data */
+    struct nb_request_body body;
+    struct nb_otlp_client receiver;
+    struct nb_backoff backoff;
+    struct nb_backoff backlog_backoff; /* its refusals, which say nothing about live data */
     struct nb_export_counts counts;
     struct nb_receipt receipt;
 
-    size_t plain_limit; /* what the receiver takes */
-    size_t link_limit;  /* what the link carries in time */
-    uint64_t greet_ns;  /* when to connect, so that a wrong address is reported early */
-    uint64_t hold_ns;   /* for the clock or the budget */
+    size_t plain_limit;  /* what the receiver takes */
+    size_t upload_limit; /* what the link carries in time */
+    uint64_t greet_ns;   /* when to connect, so that a wrong address is reported early */
+    uint64_t hold_ns;    /* for the clock or the budget */
     bool is_ending;
     bool awaits_clock;
     bool has_warned;
@@ -55,7 +55,7 @@ struct nb_exporter {
 struct nb_exporter_setup {
     const struct nb_export_config *config;
     struct nb_otlp_request request; /* all that is the same for each */
-    struct nb_budget *budget;
+    struct nb_data_budget *budget;
     struct nb_interlude *interlude;
     uint64_t greet_ns;
 };

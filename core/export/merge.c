@@ -54,12 +54,12 @@ bool nb_merge_is_possible(const struct nb_queue *queue, enum nb_type type,
 static bool load_both(struct nb_queue *queue, uint32_t partner, struct nb_profile *profile)
 {
     uint32_t least = 0;
-    uint64_t overflows = profile->lexicon->strings.gauge.overflows;
+    uint64_t overflows = profile->string_table->strings.gauge.overflows;
     if (!nb_queue_load(queue, partner, profile))
         return false;
     nb_profile_coarsen(profile);
     while (!nb_queue_unpack(queue, queue->count - 1, profile)) {
-        if (profile->lexicon->strings.gauge.overflows > overflows ||
+        if (profile->string_table->strings.gauge.overflows > overflows ||
             !nb_profile_fold_more(profile, &least))
             return false;
     }
@@ -73,7 +73,7 @@ void nb_merge_newest(struct nb_queue *queue, struct nb_profile *profile)
     if (partner == NB_NONE)
         return;
     if (!load_both(queue, partner, profile)) {
-        nb_lexicon_clear(profile->lexicon);
+        nb_string_table_clear(profile->string_table);
         if (!load_both(queue, partner, profile))
             return;
     }

@@ -119,7 +119,7 @@ bool nb_queue_load(struct nb_queue *queue, uint32_t index, struct nb_profile *pr
     nb_profile_clear(profile);
     if (nb_queue_unpack(queue, index, profile))
         return true;
-    nb_lexicon_clear(profile->lexicon);
+    nb_string_table_clear(profile->string_table);
     nb_profile_clear(profile);
     return nb_queue_unpack(queue, index, profile);
 }

@@ -11,7 +11,7 @@
 /* What goes with a profile. One that is not from a store has only its id. */
 struct nb_ticket {
     uint8_t id[16];
-    const struct nb_provenance *provenance; /* its clock, periods and labels, if not this run's */
+    const struct nb_segment_header *header; /* its clock, periods and labels, if not this run's */
     uint64_t clock_offset_ns;               /* Unix time less steady time, as the store has it */
     uint32_t lost;       /* samples of its part of the batch that would not fit a profile */
     uint32_t first, end; /* its batches: several, once they are merged */
@@ -70,6 +70,6 @@ uint64_t nb_queue_count_unstored(const struct nb_queue *queue);
 NB_MUST_CHECK bool nb_queue_unpack(struct nb_queue *queue, uint32_t index,
                                    struct nb_profile *profile);
 
-/* Into the profile as it was when pushed. It clears the lexicon if it must. */
+/* Into the profile as it was when pushed. It clears the string table if it must. */
 NB_MUST_CHECK bool nb_queue_load(struct nb_queue *queue, uint32_t index,
                                  struct nb_profile *profile);

@@ -14,7 +14,7 @@
 
 /* Each batch that is passed over takes a gap. With this many, the oldest is tried until it goes,
  * and is given up after STRIKE_LIMIT failures. */
-#define CROWDED_GAPS (NB_GAP_LIMIT - 2)
+#define CROWDED_RANGES (NB_BATCH_RANGE_LIMIT - 2)
 #define STRIKE_LIMIT 10
 
 size_t nb_replay_size(void)
@@ -39,7 +39,7 @@ struct nb_replay *nb_replay_new(struct nb_arena *arena, struct nb_store *store,
 
 static bool is_cut_off(const struct nb_replay *replay)
 {
-    return replay->exporter->trouble.failures > 0 || replay->exporter->awaits_clock;
+    return replay->exporter->backoff.failures > 0 || replay->exporter->awaits_clock;
 }
 
 /* There is no need to wait out the deadline for what the next run can send. */
@@ -63,19 +63,19 @@ static bool is_to_go(const struct nb_replay *replay, const struct nb_queued *ent
                                     !(entry->may_have_arrived && ticket->end - ticket->first > 1));
 }
 
-static struct nb_owed *owed_of(const struct nb_replay *replay, enum nb_type type)
+static struct nb_unsent *unsent_of(const struct nb_replay *replay, enum nb_type type)
 {
     return &replay->store->backlog.types[type];
 }
 
-/* Its delivery would be taken for that of an earlier part of its batch, which is still owed. */
+/* Its delivery would be taken for that of an earlier part of its batch, which is still unsent. */
 static bool is_out_of_turn(const struct nb_replay *replay, const struct nb_queued *entry)
 {
     return entry->ticket.is_stored &&
-           nb_owed_from_ms(owed_of(replay, entry->type), entry->ticket.first) < entry->done_ms;
+           nb_unsent_from_ms(unsent_of(replay, entry->type), entry->ticket.first) < entry->done_ms;
 }
 
-/* They are still owed, and the backlog's turn will come to them. */
+/* They are still unsent, and the backlog's turn will come to them. */
 static void take_back(struct nb_replay *replay, bool all)
 {
     struct nb_queue *queue = &replay->exporter->queue;
@@ -92,7 +92,7 @@ static void take_back(struct nb_replay *replay, bool all)
 static bool has_more_in_this_pass(const struct nb_replay *replay)
 {
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_owed_count(owed_of(replay, type), replay->floors[type]) > 0)
+        if (nb_unsent_count(unsent_of(replay, type), replay->floors[type]) > 0)
             return true;
     }
     return false;
@@ -100,14 +100,15 @@ static bool has_more_in_this_pass(const struct nb_replay *replay)
 
 void nb_replay_begin_window(struct nb_replay *replay, uint64_t now_ns)
 {
-    const struct nb_tape *tape = &replay->store->tape;
+    const struct nb_segment_writer *writer = &replay->store->writer;
     bool is_first = replay->old_ns == NB_NEVER;
     bool lags = replay->crowded_ns != NB_NEVER && now_ns > replay->crowded_ns + LONGEST_LAG_NS;
     if (is_first)
         replay->old_ns = now_ns;
     if (!is_first && !lags && replay->has_room && !is_cut_off(replay))
         return;
-    replay->live = (struct nb_replay_place){tape->number, tape->fd < 0 ? NB_NONE : tape->size, 0};
+    replay->live =
+        (struct nb_replay_place){writer->number, writer->fd < 0 ? NB_NONE : writer->size, 0};
     replay->live_mark = replay->store->counts.stored;
     replay->crowded_ns = NB_NEVER;
     replay->has_room = nb_backlog_has_room(&replay->store->backlog);
@@ -129,33 +130,34 @@ uint64_t nb_replay_due_ns(const struct nb_replay *replay)
         !replay->leaves_backlog && exporter->queue.count == 0 &&
         !(exporter->failing && replay->has_room) && !replay->store->backlog_is_stale &&
         !nb_backlog_is_empty(&replay->store->backlog) && nb_clock_is_set() &&
-        !(exporter->is_ending && exporter->backlog_trouble.failures >= FAILURES_AT_THE_END);
+        !(exporter->is_ending && exporter->backlog_backoff.failures >= FAILURES_AT_THE_END);
     if (!may_go)
         return NB_NEVER;
-    const uint64_t due_ns = NB_MAX(replay->old_ns, exporter->backlog_trouble.retry_ns);
+    const uint64_t due_ns = NB_MAX(replay->old_ns, exporter->backlog_backoff.retry_ns);
     return has_more_in_this_pass(replay) ? due_ns
            : exporter->is_ending         ? NB_NEVER
                                          : NB_MAX(due_ns, replay->next_pass_ns);
 }
 
-/* ---- What is no longer owed ---- */
+/* ---- What is no longer unsent ---- */
 
 /* Says that a ticket's batches have been dealt with, up to `done_ms` unless that `is_over`. */
 static void conclude(struct nb_replay *replay, enum nb_type type, const struct nb_ticket *ticket,
                      uint32_t samples, bool is_over, uint32_t done_ms)
 {
     struct nb_store_counts *counts = &replay->store->counts;
-    struct nb_owed *owed = owed_of(replay, type);
+    struct nb_unsent *unsent = unsent_of(replay, type);
     uint64_t *expired = ticket->is_inherited ? &counts->expired_inherited : &counts->expired;
-    const bool has_expired = nb_owed_from_ms(owed, ticket->first) == NB_NONE; /* on its way out */
+    const bool has_expired =
+        nb_unsent_from_ms(unsent, ticket->first) == NB_NONE; /* on its way out */
     const uint64_t saved = has_expired ? NB_MIN(*expired, samples) : 0;
     *expired -= saved;
-    counts->owed -= ticket->is_inherited ? 0 : NB_MIN(samples - saved, counts->owed);
+    counts->unsent -= ticket->is_inherited ? 0 : NB_MIN(samples - saved, counts->unsent);
     replay->store->lacks_batches |= has_expired && ticket->end - ticket->first > 1;
 
-    nb_owed_settle(owed, ticket->first, is_over ? ticket->end : ticket->first,
-                   is_over ? 0 : done_ms);
-    struct nb_gap *rest = nb_owed_gap_at(owed, ticket->first);
+    nb_unsent_remove(unsent, ticket->first, is_over ? ticket->end : ticket->first,
+                     is_over ? 0 : done_ms);
+    struct nb_batch_range *rest = nb_unsent_range_at(unsent, ticket->first);
     if (rest)
         rest->done_samples += samples;
 }
@@ -169,17 +171,17 @@ static void count_as_failed(struct nb_replay *replay, const struct nb_ticket *ti
 /* Owed batches up to `end` that the pass has not met are not in the store any more. */
 static void forget_missing(struct nb_replay *replay, enum nb_type type, uint32_t end)
 {
-    struct nb_owed *owed = owed_of(replay, type);
-    end = NB_MIN(end, owed->next);
-    replay->store->lacks_batches |= nb_owed_any(owed, replay->floors[type], end);
-    nb_owed_settle(owed, replay->floors[type], end, 0);
+    struct nb_unsent *unsent = unsent_of(replay, type);
+    end = NB_MIN(end, unsent->next);
+    replay->store->lacks_batches |= nb_unsent_any(unsent, replay->floors[type], end);
+    nb_unsent_remove(unsent, replay->floors[type], end, 0);
 }
 
 /* While a stored profile is in the queue, it may arrive although the store has lost it. */
 static void recount_if_due(struct nb_replay *replay)
 {
     struct nb_store *store = replay->store;
-    if (replay->exporter->queue.count == 0 && store->counts.owed > 0 &&
+    if (replay->exporter->queue.count == 0 && store->counts.unsent > 0 &&
         (store->lacks_batches || nb_backlog_is_empty(&store->backlog)))
         nb_store_recount(store);
 }
@@ -193,7 +195,7 @@ static bool is_inherited(const struct nb_replay *replay, const struct nb_batch *
 
 static bool move_on(const struct nb_replay *replay, struct nb_replay_place *place)
 {
-    uint32_t next = nb_folder_after(&replay->store->tape.folder, place->segment);
+    uint32_t next = nb_folder_after(&replay->store->writer.folder, place->segment);
     if (next)
         *place = (struct nb_replay_place){next, NB_FIRST_RECORD, 0};
     return next != 0;
@@ -202,8 +204,7 @@ static bool move_on(const struct nb_replay *replay, struct nb_replay_place *plac
 static bool open_segment(struct nb_replay *replay, const struct nb_replay_place *place)
 {
     struct nb_reader *reader = &replay->store->reader;
-    return nb_reader_open(reader, place->segment) &&
-           nb_reader_provenance(reader, &replay->provenance);
+    return nb_reader_open(reader, place->segment) && nb_reader_header(reader, &replay->header);
 }
 
 static struct nb_feeding feed(struct nb_replay *replay, const struct nb_batch *batch,
@@ -215,7 +216,7 @@ static struct nb_feeding feed(struct nb_replay *replay, const struct nb_batch *b
     struct nb_feeding fed = nb_feed(exporter, replay->loader, batch,
                                     (struct nb_slice){from_ms, batch->duration_ms, NULL}, ticket);
     if (fed.result == NB_FED_NOTHING &&
-        nb_owed_from_ms(owed_of(replay, batch->type), batch->number) == from_ms) {
+        nb_unsent_from_ms(unsent_of(replay, batch->type), batch->number) == from_ms) {
         ticket.first = batch->number;
         ticket.end = batch->number + 1;
         count_as_failed(replay, &ticket, fed.lost);
@@ -240,8 +241,8 @@ static void step_live(struct nb_replay *replay, uint64_t now_ns)
         }
         return;
     }
-    nb_batch_id(&batch, &replay->provenance, ticket.id);
-    ticket.clock_offset_ns = replay->provenance.boot.clock_ms * NB_NS_PER_MS;
+    nb_batch_id(&batch, &replay->header, ticket.id);
+    ticket.clock_offset_ns = replay->header.boot.clock_ms * NB_NS_PER_MS;
     struct nb_feeding fed = feed(replay, &batch, place->done_ms, ticket);
     replay->crowded_size = fed.result == NB_FED_NO_ROOM ? replay->exporter->queue.used : NB_NONE;
     if (fed.result == NB_FED_NO_ROOM)
@@ -257,29 +258,29 @@ static bool is_all_paid(struct nb_replay *replay)
     if (!move_on(replay, &next) || !open_segment(replay, &next))
         return false;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_owed_any(owed_of(replay, type), replay->floors[type],
-                        replay->provenance.first_batches[type]))
+        if (nb_unsent_any(unsent_of(replay, type), replay->floors[type],
+                          replay->header.first_batches[type]))
             return false;
     }
     return true;
 }
 
-/* The place stays at a batch until that is no longer owed. Returns from what time on it is. */
-static uint32_t find_owed(struct nb_replay *replay, struct nb_batch *batch)
+/* The place stays at a batch until that is no longer unsent. Returns from what time on it is. */
+static uint32_t find_unsent(struct nb_replay *replay, struct nb_batch *batch)
 {
     struct nb_replay_place *place = &replay->old;
     if ((place->offset == NB_FIRST_RECORD && is_all_paid(replay)) || !open_segment(replay, place))
         return NB_NONE;
     for (; nb_batch_find(&replay->store->reader, place->offset, batch);
          place->offset = batch->end) {
-        struct nb_owed *owed = owed_of(replay, batch->type);
-        uint32_t from_ms = nb_owed_from_ms(owed, batch->number);
-        if (batch->number < replay->floors[batch->type] || batch->number >= owed->next)
+        struct nb_unsent *unsent = unsent_of(replay, batch->type);
+        uint32_t from_ms = nb_unsent_from_ms(unsent, batch->number);
+        if (batch->number < replay->floors[batch->type] || batch->number >= unsent->next)
             continue;
         forget_missing(replay, batch->type, batch->number);
         if (from_ms < batch->duration_ms)
             return from_ms;
-        nb_owed_settle(owed, batch->number, batch->number + 1, 0);
+        nb_unsent_remove(unsent, batch->number, batch->number + 1, 0);
     }
     return NB_NONE;
 }
@@ -295,17 +296,17 @@ static void begin_pass(struct nb_replay *replay)
 static void step_backlog(struct nb_replay *replay)
 {
     struct nb_store *store = replay->store;
-    struct nb_boot *boot = &replay->provenance.boot;
+    struct nb_boot *boot = &replay->header.boot;
     /* While live data flows, the receiver must also have taken some of that meanwhile. */
     const bool is_last_try =
         replay->strikes >= STRIKE_LIMIT &&
         (!replay->has_room || replay->exporter->counts.delivered > replay->delivered_mark);
     struct nb_ticket ticket = {
-        .is_backlog = true, .is_last_try = is_last_try, .provenance = &replay->provenance};
+        .is_backlog = true, .is_last_try = is_last_try, .header = &replay->header};
     struct nb_batch batch;
     if (!has_more_in_this_pass(replay))
         begin_pass(replay);
-    uint32_t from_ms = find_owed(replay, &batch);
+    uint32_t from_ms = find_unsent(replay, &batch);
     if (from_ms == NB_NONE) {
         bool is_over = !move_on(replay, &replay->old);
         for (enum nb_type type = 0; is_over && type < NB_TYPE_COUNT; type++)
@@ -317,12 +318,12 @@ static void step_backlog(struct nb_replay *replay)
         nb_reader_date(&store->reader, boot, &replay->known_boot);
     else if (nb_boot_has_stepped(boot, &own))
         *boot = own;
-    nb_batch_id(&batch, &replay->provenance, ticket.id);
+    nb_batch_id(&batch, &replay->header, ticket.id);
     if (boot->is_dated) {
         feed(replay, &batch, from_ms, ticket);
     } else {
         replay->counts.undated += batch.samples;
-        nb_owed_settle(owed_of(replay, batch.type), batch.number, batch.number + 1, 0);
+        nb_unsent_remove(unsent_of(replay, batch.type), batch.number, batch.number + 1, 0);
     }
 }
 
@@ -359,7 +360,7 @@ static void note(struct nb_replay *replay, const struct nb_receipt *receipt, uin
     }
     /* The tries of a batch that may be given up must not fall in step with live requests. */
     if (replay->strikes == 0)
-        nb_trouble_ease(&replay->exporter->backlog_trouble, false);
+        nb_backoff_reset(&replay->exporter->backlog_backoff, false);
     count_as_failed(replay, ticket, lost);
     conclude(replay, receipt->type, ticket, receipt->samples + lost,
              receipt->is_last && ticket->reaches_end, receipt->done_ms);
@@ -368,14 +369,14 @@ static void note(struct nb_replay *replay, const struct nb_receipt *receipt, uin
 
 static void pass_over(struct nb_replay *replay, const struct nb_receipt *receipt, uint64_t now_ns)
 {
-    const struct nb_owed *owed = owed_of(replay, receipt->type);
-    if (owed->count < CROWDED_GAPS) {
+    const struct nb_unsent *unsent = unsent_of(replay, receipt->type);
+    if (unsent->count < CROWDED_RANGES) {
         replay->floors[receipt->type] = receipt->ticket.end;
         if (replay->next_pass_ns == 0)
             replay->next_pass_ns =
                 now_ns + NB_MIN(FIRST_PASS_PAUSE_NS << NB_MIN(replay->idle_passes, 16),
                                 LONGEST_PASS_PAUSE_NS);
-    } else if (receipt->ticket.first == owed->gaps[0].first) {
+    } else if (receipt->ticket.first == unsent->ranges[0].first) {
         replay->delivered_mark =
             replay->strikes++ == 0 ? replay->exporter->counts.delivered : replay->delivered_mark;
     } else {

@@ -2,7 +2,7 @@
  * are sent, and what comes of each is written to the store's backlog.
  *
  * Live batches go at once. Those that an outage or an earlier run has left go when there is no live
- * one, the oldest first, at a bounded rate. A batch that the receiver fails on stays owed, and is
+ * one, the oldest first, at a bounded rate. A batch that the receiver fails on stays unsent, and is
  * passed over until the next pass through the backlog. */
 #pragma once
 
@@ -36,14 +36,14 @@ struct nb_replay {
     bool leaves_backlog; /* for the next run, since the user is waiting for this one to end */
     struct nb_replay_place old;
     uint64_t old_ns;                /* when the next may go */
-    uint32_t floors[NB_TYPE_COUNT]; /* owed batches below these are left for the next pass */
+    uint32_t floors[NB_TYPE_COUNT]; /* unsent batches below these are left for the next pass */
     uint64_t next_pass_ns;
     uint32_t idle_passes; /* in a row, that delivered nothing */
     uint32_t
         strikes; /* failures in a row of the oldest batch, while there is no room to pass over it */
     uint64_t delivered_mark; /* the exporter's count at the first of those */
     struct nb_boot known_boot;
-    struct nb_provenance provenance; /* of its segment, for the ticket to point at */
+    struct nb_segment_header header; /* of its segment, for the ticket to point at */
 };
 
 /* What nb_replay_new takes. */

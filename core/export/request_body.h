@@ -6,7 +6,7 @@
 #include "export/config.h"
 #include "net/grpc.h"
 
-struct nb_body {
+struct nb_request_body {
     enum nb_compression compression;
     struct nb_gzip gzip;
     ZSTD_CCtx *zstd;
@@ -17,16 +17,18 @@ struct nb_body {
 };
 
 /* The memory that it needs, beside its buffer. */
-size_t nb_body_overhead(enum nb_compression compression);
+size_t nb_request_body_overhead(enum nb_compression compression);
 
 /* Takes all of the arena. `compression` may be lowered afterwards. */
-void nb_body_init(struct nb_body *body, struct nb_arena *arena, enum nb_compression compression);
+void nb_request_body_init(struct nb_request_body *body, struct nb_arena *arena,
+                          enum nb_compression compression);
 
 /* False if it would pass either limit, or the buffer's size. */
-NB_MUST_CHECK bool nb_body_encode(struct nb_body *body, const struct nb_otlp_request *request,
-                                  size_t plain_limit, size_t limit);
+NB_MUST_CHECK bool nb_request_body_encode(struct nb_request_body *body,
+                                          const struct nb_otlp_request *request, size_t plain_limit,
+                                          size_t limit);
 
-static inline uint8_t *nb_body_bytes(const struct nb_body *body)
+static inline uint8_t *nb_request_body_bytes(const struct nb_request_body *body)
 {
     return body->buffer + NB_GRPC_PREFIX_SIZE;
 }

@@ -41,20 +41,20 @@ static bool expand(struct nb_grpc_message *message, struct nb_expander expander)
 
 /* The receiver does not say which profiles it rejected, so one rejection counts for the request. */
 static void judge_success(bool is_whole, struct nb_grpc_message message,
-                          struct nb_expander expander, struct nb_verdict *verdict)
+                          struct nb_expander expander, struct nb_response_status *result)
 {
     struct nb_otlp_response response;
-    verdict->outcome = NB_OUTCOME_REJECTED;
+    result->outcome = NB_OUTCOME_REJECTED;
     if (!is_whole || !expand(&message, expander) ||
         !nb_otlp_decode(message.bytes, message.size, &response)) {
-        nb_error_set(&verdict->error,
+        nb_error_set(&result->error,
                      "its reply is malformed, too long or in zstd; see the receiver's log");
     } else if (response.rejected_profiles > 0) {
-        nb_error_set(&verdict->error, "it rejected profiles: %s; see the receiver's log",
+        nb_error_set(&result->error, "it rejected profiles: %s; see the receiver's log",
                      response.reason);
     } else {
-        verdict->outcome = NB_OUTCOME_DELIVERED;
-        nb_error_set(&verdict->error, "%s", response.reason);
+        result->outcome = NB_OUTCOME_DELIVERED;
+        nb_error_set(&result->error, "%s", response.reason);
     }
 }
 
@@ -87,44 +87,44 @@ static bool is_the_receivers_fault(const struct nb_grpc_call *call)
            call->status == NB_GRPC_UNKNOWN || call->http_status / 100 == 5;
 }
 
-void nb_verdict_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
-                        struct nb_verdict *verdict)
+void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
+                                struct nb_response_status *result)
 {
     struct nb_grpc_message reply = {0};
     struct nb_otlp_response status;
-    verdict->delay_ns = NB_NEVER;
-    if (call->reply_size > sizeof(call->reply) || nb_grpc_check(call, &verdict->error)) {
+    result->delay_ns = NB_NEVER;
+    if (call->reply_size > sizeof(call->reply) || nb_grpc_check(call, &result->error)) {
         bool is_whole = nb_grpc_reply(call, &reply);
-        judge_success(is_whole, reply, expander, verdict);
+        judge_success(is_whole, reply, expander, result);
         return;
     }
     /* Details that were cut short may still have had a delay at their start. */
     bool decoded = nb_otlp_decode_status(call->details, call->details_size, &status);
     (void)decoded;
     if (status.has_delay)
-        verdict->delay_ns = status.delay_ms * NB_NS_PER_MS;
+        result->delay_ns = status.delay_ms * NB_NS_PER_MS;
     bool blames_request = call->status == NB_GRPC_INVALID_ARGUMENT ||
                           call->status == NB_GRPC_RESOURCE_EXHAUSTED ||
                           call->status == NB_GRPC_UNIMPLEMENTED || call->status == NB_GRPC_INTERNAL;
-    verdict->outcome = call->http_status == 413 ? NB_OUTCOME_TOO_LARGE
-                       : blames_request         ? refusal_in(call->status_text)
-                                                : NB_OUTCOME_REFUSED;
-    verdict->blames_sender =
+    result->outcome = call->http_status == 413 ? NB_OUTCOME_TOO_LARGE
+                      : blames_request         ? refusal_in(call->status_text)
+                                               : NB_OUTCOME_REFUSED;
+    result->blames_sender =
         call->status == NB_GRPC_UNAUTHENTICATED || call->status == NB_GRPC_PERMISSION_DENIED ||
         call->status == NB_GRPC_UNIMPLEMENTED || is_about_the_sender(call->http_status);
     if (is_retryable(call, status.has_delay))
-        verdict->outcome = NB_OUTCOME_BUSY;
-    else if (verdict->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
-        verdict->outcome = NB_OUTCOME_WRONG_COMPRESSION;
-    else if (verdict->outcome == NB_OUTCOME_REFUSED && is_the_receivers_fault(call))
-        verdict->outcome = NB_OUTCOME_FAILED;
+        result->outcome = NB_OUTCOME_BUSY;
+    else if (result->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
+        result->outcome = NB_OUTCOME_WRONG_COMPRESSION;
+    else if (result->outcome == NB_OUTCOME_REFUSED && is_the_receivers_fault(call))
+        result->outcome = NB_OUTCOME_FAILED;
 }
 
-void nb_verdict_of_reset(uint32_t http2_error, struct nb_verdict *verdict)
+void nb_response_status_of_reset(uint32_t http2_error, struct nb_response_status *result)
 {
-    verdict->outcome = http2_error == HTTP2_CANCEL ? NB_OUTCOME_UNANSWERED : NB_OUTCOME_FAILED;
-    verdict->delay_ns = NB_NEVER;
-    nb_error_set(&verdict->error, "it reset the request (HTTP/2 error %u); see the receiver's log",
+    result->outcome = http2_error == HTTP2_CANCEL ? NB_OUTCOME_UNANSWERED : NB_OUTCOME_FAILED;
+    result->delay_ns = NB_NEVER;
+    nb_error_set(&result->error, "it reset the request (HTTP/2 error %u); see the receiver's log",
                  http2_error);
 }
 
@@ -139,21 +139,21 @@ static const char *remedy_for(uint32_t http_status)
                               : "see the receiver's log";
 }
 
-void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander expander,
-                        struct nb_verdict *verdict)
+void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_expander expander,
+                                struct nb_response_status *result)
 {
     struct nb_grpc_message body = {reply->body, reply->body_size, reply->is_gzipped};
     struct nb_otlp_response status = {0};
-    verdict->delay_ns =
+    result->delay_ns =
         reply->retry_after_s == NB_HTTP_NO_DELAY ? NB_NEVER : reply->retry_after_s * NB_NS_PER_S;
     if (reply->status / 100 == 2) {
         /* Some receivers say "{}" or "OK". */
         judge_success(true,
                       reply->is_protobuf ? body : (struct nb_grpc_message){reply->body, 0, false},
-                      expander, verdict);
+                      expander, result);
         if (nb_http_is_page(reply)) {
-            verdict->outcome = NB_OUTCOME_BUSY;
-            nb_error_set(&verdict->error, "it answered with a web page; check the address");
+            result->outcome = NB_OUTCOME_BUSY;
+            nb_error_set(&result->error, "it answered with a web page; check the address");
         }
         return;
     }
@@ -162,14 +162,14 @@ void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander ex
         !(reply->is_protobuf && nb_otlp_decode_status(body.bytes, body.size, &status)))
         snprintf(status.reason, sizeof(status.reason), "%.*s", (int)body.size, body.bytes);
     const char *reason = nb_http_is_page(reply) ? "" : nb_text_trim(status.reason);
-    nb_error_set(&verdict->error, "it answered HTTP %u%s%s; %s", reply->status,
+    nb_error_set(&result->error, "it answered HTTP %u%s%s; %s", reply->status,
                  reason[0] ? ": " : "", reason, remedy_for(reply->status));
-    verdict->blames_sender = is_about_the_sender(reply->status);
-    verdict->is_unreadable = reply->status == 400;
-    verdict->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
-                       : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
-                       : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION
-                       : reply->status == 400            ? refusal_in(status.reason)
-                       : reply->status / 100 == 5        ? NB_OUTCOME_FAILED
-                                                         : NB_OUTCOME_REFUSED;
+    result->blames_sender = is_about_the_sender(reply->status);
+    result->is_unreadable = reply->status == 400;
+    result->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
+                      : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
+                      : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION
+                      : reply->status == 400            ? refusal_in(status.reason)
+                      : reply->status / 100 == 5        ? NB_OUTCOME_FAILED
+                                                        : NB_OUTCOME_REFUSED;
 }

@@ -6,7 +6,7 @@
 #include "net/http1.h"
 #include "otlp/response.h"
 
-struct nb_verdict {
+struct nb_response_status {
     enum nb_outcome {
         NB_OUTCOME_DELIVERED, /* the error may hold a warning */
         NB_OUTCOME_REJECTED,  /* in a partial success */
@@ -33,8 +33,8 @@ struct nb_expander {
     size_t capacity;
 };
 
-void nb_verdict_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
-                        struct nb_verdict *verdict);
-void nb_verdict_of_reset(uint32_t http2_error, struct nb_verdict *verdict);
-void nb_verdict_of_http(const struct nb_http_reply *reply, struct nb_expander expander,
-                        struct nb_verdict *verdict);
+void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
+                                struct nb_response_status *result);
+void nb_response_status_of_reset(uint32_t http2_error, struct nb_response_status *result);
+void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_expander expander,
+                                struct nb_response_status *result);

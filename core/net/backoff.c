@@ -24,9 +24,9 @@ static void hide(char *text, const char *secret)
 }
 
 /* A server's own words follow a colon. */
-static void hide_secrets(const struct nb_trouble *trouble, char *text)
+static void hide_secrets(const struct nb_backoff *backoff, char *text)
 {
-    for (const char *const *field = trouble->headers; text && field && field[0]; field += 2) {
+    for (const char *const *field = backoff->headers; text && field && field[0]; field += 2) {
         const char *last_word = field[1] ? strrchr(field[1], ' ') : NULL;
         if (last_word)
             hide(text, last_word + 1);
@@ -42,21 +42,22 @@ static bool is_same(const char *a, const char *b)
     return length == strcspn(b, ":") && memcmp(a, b, length) == 0;
 }
 
-void nb_trouble_note(struct nb_trouble *trouble, const struct nb_error *error, bool is_refusal)
+void nb_backoff_log_failure(struct nb_backoff *backoff, const struct nb_error *error,
+                            bool is_refusal)
 {
-    if (trouble->last.message[0] && (!is_refusal || is_same(trouble->last.message, error->message)))
+    if (backoff->last.message[0] && (!is_refusal || is_same(backoff->last.message, error->message)))
         return;
-    trouble->last = *error;
-    hide_secrets(trouble, strchr(trouble->last.message, ':'));
-    nb_log("cannot %s %s: %s", trouble->verb, trouble->address, trouble->last.message);
+    backoff->last = *error;
+    hide_secrets(backoff, strchr(backoff->last.message, ':'));
+    nb_log("cannot %s %s: %s", backoff->verb, backoff->address, backoff->last.message);
 }
 
-void nb_trouble_relay(const struct nb_trouble *trouble, const char *words)
+void nb_backoff_log_warning(const struct nb_backoff *backoff, const char *words)
 {
     struct nb_error copy;
     nb_error_set(&copy, "%s", words);
-    hide_secrets(trouble, copy.message);
-    nb_log("%s warns: %s", trouble->address, copy.message);
+    hide_secrets(backoff, copy.message);
+    nb_log("%s warns: %s", backoff->address, copy.message);
 }
 
 static uint64_t part_of(uint64_t whole, uint32_t chance)
@@ -65,30 +66,30 @@ static uint64_t part_of(uint64_t whole, uint32_t chance)
 }
 
 /* Devices that lost a server together must not all come back together. */
-void nb_trouble_back_off(struct nb_trouble *trouble, uint64_t now_ns, uint64_t delay_ns,
-                         uint32_t chance)
+void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t delay_ns,
+                      uint32_t chance)
 {
-    uint64_t pause_ns = NB_MIN(FIRST_PAUSE_NS << NB_MIN(trouble->failures, 16), LONGEST_PAUSE_NS);
-    trouble->failures++;
-    trouble->was_told_to_wait = delay_ns != NB_NEVER;
-    delay_ns = trouble->was_told_to_wait ? NB_MIN(delay_ns, LONGEST_WISH_NS) : 0;
-    trouble->retry_ns = now_ns + NB_MAX(pause_ns / 2 + part_of(pause_ns / 2, chance),
+    uint64_t pause_ns = NB_MIN(FIRST_PAUSE_NS << NB_MIN(backoff->failures, 16), LONGEST_PAUSE_NS);
+    backoff->failures++;
+    backoff->was_told_to_wait = delay_ns != NB_NEVER;
+    delay_ns = backoff->was_told_to_wait ? NB_MIN(delay_ns, LONGEST_WISH_NS) : 0;
+    backoff->retry_ns = now_ns + NB_MAX(pause_ns / 2 + part_of(pause_ns / 2, chance),
                                         delay_ns + part_of(delay_ns / 4, chance));
 }
 
-void nb_trouble_ease(struct nb_trouble *trouble, bool is_over)
+void nb_backoff_reset(struct nb_backoff *backoff, bool is_over)
 {
-    trouble->failures = 0;
-    trouble->retry_ns = 0;
-    trouble->was_told_to_wait = false;
-    if (is_over && trouble->last.message[0]) {
-        nb_log("%s %s now works", trouble->doing, trouble->address);
-        trouble->last.message[0] = '\0';
+    backoff->failures = 0;
+    backoff->retry_ns = 0;
+    backoff->was_told_to_wait = false;
+    if (is_over && backoff->last.message[0]) {
+        nb_log("%s %s now works", backoff->doing, backoff->address);
+        backoff->last.message[0] = '\0';
     }
 }
 
-void nb_trouble_hasten(struct nb_trouble *trouble)
+void nb_backoff_cut_short(struct nb_backoff *backoff)
 {
-    if (!trouble->was_told_to_wait)
-        trouble->retry_ns = 0;
+    if (!backoff->was_told_to_wait)
+        backoff->retry_ns = 0;
 }

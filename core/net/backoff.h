@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-struct nb_trouble {
+struct nb_backoff {
     const char *verb, *doing; /* "export to" and "exporting to" */
     const char *address;
     const char *const *headers; /* whose values must not be logged, if a server echoes them */
@@ -15,17 +15,18 @@ struct nb_trouble {
     struct nb_error last;  /* that was logged; "" while all is well */
 };
 
-void nb_trouble_note(struct nb_trouble *trouble, const struct nb_error *error, bool is_refusal);
+void nb_backoff_log_failure(struct nb_backoff *backoff, const struct nb_error *error,
+                            bool is_refusal);
 
 /* Logs a warning of the server's. */
-void nb_trouble_relay(const struct nb_trouble *trouble, const char *words);
+void nb_backoff_log_warning(const struct nb_backoff *backoff, const char *words);
 
 /* `delay_ns` is the server's wish, or NB_NEVER. `chance` is random. */
-void nb_trouble_back_off(struct nb_trouble *trouble, uint64_t now_ns, uint64_t delay_ns,
-                         uint32_t chance);
+void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t delay_ns,
+                      uint32_t chance);
 
 /* The server has answered; and, with `is_over`, as it should. */
-void nb_trouble_ease(struct nb_trouble *trouble, bool is_over);
+void nb_backoff_reset(struct nb_backoff *backoff, bool is_over);
 
 /* Cuts the pause short, unless the server chose it. */
-void nb_trouble_hasten(struct nb_trouble *trouble);
+void nb_backoff_cut_short(struct nb_backoff *backoff);

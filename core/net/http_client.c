@@ -15,33 +15,35 @@
 #define LAST_CHUNK "0\r\n\r\n"
 #define CHUNK_ROOM (sizeof(CHUNK_TAIL LAST_CHUNK))
 
-void nb_http_tend(struct nb_http *http)
+void nb_http_tend(struct nb_http_client *http)
 {
     uint8_t byte;
     size_t size;
     struct nb_error ignored;
-    if (http->link->fd >= 0 &&
-        (!nb_link_receive(http->link, &byte, 1, &size, &ignored) || size > 0))
-        nb_link_close(http->link);
+    if (http->connection->fd >= 0 &&
+        (!nb_connection_receive(http->connection, &byte, 1, &size, &ignored) || size > 0))
+        nb_connection_close(http->connection);
 }
 
-bool nb_http_open(struct nb_http *http, const struct nb_wait *wait, struct nb_error *error)
+bool nb_http_open(struct nb_http_client *http, const struct nb_wait *wait, struct nb_error *error)
 {
     nb_http_tend(http);
-    return http->link->fd >= 0 || nb_link_open(http->link, "http/1.1", wait, error);
+    return http->connection->fd >= 0 ||
+           nb_connection_open(http->connection, "http/1.1", wait, error);
 }
 
-static bool receive_some(struct nb_http *http, struct nb_error *error)
+static bool receive_some(struct nb_http_client *http, struct nb_error *error)
 {
     uint8_t bytes[1024];
     size_t size;
     struct nb_http_reply *reply = &http->reply;
-    bool alive = nb_link_receive(http->link, bytes, sizeof(bytes), &size, error);
+    bool alive = nb_connection_receive(http->connection, bytes, sizeof(bytes), &size, error);
     nb_http_receive(reply, bytes, size);
     if (!alive)
         nb_http_receive_end(reply);
 
-    const char *remedy = http->link->tls ? "check the port" : "check the port, or use https://";
+    const char *remedy =
+        http->connection->tls ? "check the port" : "check the port, or use https://";
     if (reply->failure)
         return NB_FAIL(error, "%s; %s", reply->failure, remedy);
     if (!alive && !reply->is_complete && !error->message[0])
@@ -49,37 +51,38 @@ static bool receive_some(struct nb_http *http, struct nb_error *error)
     return alive || reply->is_complete;
 }
 
-static bool flush(struct nb_http *http, const struct nb_wait *wait, struct nb_error *error)
+static bool flush(struct nb_http_client *http, const struct nb_wait *wait, struct nb_error *error)
 {
     for (size_t done = 0; done < http->used;) {
-        if (!nb_link_wait(http->link, true, wait, error) || !receive_some(http, error))
+        if (!nb_connection_wait(http->connection, true, wait, error) || !receive_some(http, error))
             return false;
         if (http->reply.status != 0)
             break;
-        done += nb_link_send(http->link, http->buffer + done, http->used - done);
+        done += nb_connection_send(http->connection, http->buffer + done, http->used - done);
     }
     http->used = 0;
     return true;
 }
 
 /* A server that does not know the question is sent the body all the same. */
-static bool await_leave(struct nb_http *http, const struct nb_wait *wait, struct nb_error *error)
+static bool await_leave(struct nb_http_client *http, const struct nb_wait *wait,
+                        struct nb_error *error)
 {
     struct nb_wait moment = {NB_MIN(wait->deadline_ns, nb_clock_now_ns() + CONTINUE_NS),
                              wait->interlude};
     while (!http->reply.said_continue && http->reply.status == 0 &&
-           nb_link_wait(http->link, false, &moment, error)) {
+           nb_connection_wait(http->connection, false, &moment, error)) {
         if (!receive_some(http, error))
             return false;
     }
     return true;
 }
 
-bool nb_http_begin(struct nb_http *http, const struct nb_http_request *request,
+bool nb_http_begin(struct nb_http_client *http, const struct nb_http_request *request,
                    const struct nb_wait *wait, struct nb_error *error)
 {
     static const char agent[] = "nanobee/" NB_VERSION;
-    const struct nb_endpoint *endpoint = &http->link->route->endpoint;
+    const struct nb_endpoint *endpoint = &http->connection->route->endpoint;
     char *head = (char *)http->buffer;
     const size_t capacity = sizeof(http->buffer) - 2;
     char length[24];
@@ -110,13 +113,13 @@ bool nb_http_begin(struct nb_http *http, const struct nb_http_request *request,
     return flush(http, wait, error) && (!request->asks_first || await_leave(http, wait, error));
 }
 
-static void append(struct nb_http *http, const void *bytes, size_t size)
+static void append(struct nb_http_client *http, const void *bytes, size_t size)
 {
     memcpy(http->buffer + http->used, bytes, size);
     http->used += size;
 }
 
-static void close_chunk(struct nb_http *http)
+static void close_chunk(struct nb_http_client *http)
 {
     char head[24];
     if (!http->is_chunked || http->used == 0)
@@ -126,8 +129,8 @@ static void close_chunk(struct nb_http *http)
     append(http, CHUNK_TAIL, strlen(CHUNK_TAIL));
 }
 
-bool nb_http_write(struct nb_http *http, const void *bytes, size_t size, const struct nb_wait *wait,
-                   struct nb_error *error)
+bool nb_http_write(struct nb_http_client *http, const void *bytes, size_t size,
+                   const struct nb_wait *wait, struct nb_error *error)
 {
     const size_t capacity = sizeof(http->buffer) - CHUNK_ROOM;
     for (size_t done = 0, part; done < size && http->reply.status == 0; done += part) {
@@ -144,7 +147,7 @@ bool nb_http_write(struct nb_http *http, const void *bytes, size_t size, const s
     return true;
 }
 
-bool nb_http_end(struct nb_http *http, const struct nb_wait *wait, struct nb_error *error)
+bool nb_http_end(struct nb_http_client *http, const struct nb_wait *wait, struct nb_error *error)
 {
     close_chunk(http);
     if (http->is_chunked)
@@ -155,13 +158,14 @@ bool nb_http_end(struct nb_http *http, const struct nb_wait *wait, struct nb_err
     return true;
 }
 
-bool nb_http_read_reply(struct nb_http *http, const struct nb_wait *wait, struct nb_error *error)
+bool nb_http_read_reply(struct nb_http_client *http, const struct nb_wait *wait,
+                        struct nb_error *error)
 {
     while (!http->reply.is_complete) {
-        if (!nb_link_wait(http->link, false, wait, error) || !receive_some(http, error))
+        if (!nb_connection_wait(http->connection, false, wait, error) || !receive_some(http, error))
             return false;
     }
     if (http->reply.closes || !http->is_sent)
-        nb_link_close(http->link);
+        nb_connection_close(http->connection);
     return true;
 }

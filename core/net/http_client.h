@@ -16,8 +16,8 @@ struct nb_http_request {
     bool asks_first; /* the server gets a moment to refuse, before any of the body is sent */
 };
 
-struct nb_http {
-    struct nb_link *link;
+struct nb_http_client {
+    struct nb_connection *connection;
     struct nb_http_reply reply;
     bool is_chunked;
     bool is_sent; /* all of the request */
@@ -26,19 +26,19 @@ struct nb_http {
 };
 
 /* Connects, unless there is a connection that can take a request. */
-NB_MUST_CHECK bool nb_http_open(struct nb_http *http, const struct nb_wait *wait,
+NB_MUST_CHECK bool nb_http_open(struct nb_http_client *http, const struct nb_wait *wait,
                                 struct nb_error *error);
 
 /* A request on an open link is a begin, writes of its body, an end, and then the reply. Once the
  * server has answered early, which `reply.status` shows, nothing more is sent. */
-NB_MUST_CHECK bool nb_http_begin(struct nb_http *http, const struct nb_http_request *request,
+NB_MUST_CHECK bool nb_http_begin(struct nb_http_client *http, const struct nb_http_request *request,
                                  const struct nb_wait *wait, struct nb_error *error);
-NB_MUST_CHECK bool nb_http_write(struct nb_http *http, const void *bytes, size_t size,
+NB_MUST_CHECK bool nb_http_write(struct nb_http_client *http, const void *bytes, size_t size,
                                  const struct nb_wait *wait, struct nb_error *error);
-NB_MUST_CHECK bool nb_http_end(struct nb_http *http, const struct nb_wait *wait,
+NB_MUST_CHECK bool nb_http_end(struct nb_http_client *http, const struct nb_wait *wait,
                                struct nb_error *error);
-NB_MUST_CHECK bool nb_http_read_reply(struct nb_http *http, const struct nb_wait *wait,
+NB_MUST_CHECK bool nb_http_read_reply(struct nb_http_client *http, const struct nb_wait *wait,
                                       struct nb_error *error);
 
 /* Between requests, when the link is readable: lets go of a connection that is over. */
-void nb_http_tend(struct nb_http *http);
+void nb_http_tend(struct nb_http_client *http);

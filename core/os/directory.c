@@ -16,13 +16,14 @@ struct entry {
     char name[];
 };
 
-bool nb_entries_open(struct nb_entries *entries, int folder, const char *path)
+bool nb_directory_open(struct nb_directory *entries, int folder, const char *path)
 {
-    *entries = (struct nb_entries){.fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    *entries =
+        (struct nb_directory){.fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     return entries->fd >= 0;
 }
 
-const char *nb_entries_next(struct nb_entries *entries)
+const char *nb_directory_next(struct nb_directory *entries)
 {
     for (;;) {
         if (entries->next == entries->end) {
@@ -41,7 +42,7 @@ const char *nb_entries_next(struct nb_entries *entries)
     }
 }
 
-void nb_entries_close(struct nb_entries *entries)
+void nb_directory_close(struct nb_directory *entries)
 {
     nb_close(&entries->fd);
 }

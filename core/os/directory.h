@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-struct nb_entries {
+struct nb_directory {
     _Alignas(8) char buffer[NB_KIB];
     size_t next, end;
     int fd;
@@ -11,9 +11,9 @@ struct nb_entries {
 };
 
 /* `path` is relative to `folder`, which may be AT_FDCWD. Sets errno on failure. */
-NB_MUST_CHECK bool nb_entries_open(struct nb_entries *entries, int folder, const char *path);
+NB_MUST_CHECK bool nb_directory_open(struct nb_directory *entries, int folder, const char *path);
 
 /* Valid until the next call; NULL after the last. It leaves out "." and "..". */
-const char *nb_entries_next(struct nb_entries *entries);
+const char *nb_directory_next(struct nb_directory *entries);
 
-void nb_entries_close(struct nb_entries *entries);
+void nb_directory_close(struct nb_directory *entries);

@@ -11,12 +11,12 @@
 #define TICK_NS (50 * NB_NS_PER_MS)
 
 /* A signal handler has no other way to its thread's state. */
-static _Thread_local struct nb_guard *current;
+static _Thread_local struct nb_fault_guard *current;
 
 static void on_fault(int number)
 {
     if (current && current->running)
-        nb_guard_abandon(current);
+        nb_fault_guard_abandon(current);
     signal(number, SIG_DFL); /* not ours: returning repeats the fault, and it takes its course */
 }
 
@@ -25,7 +25,7 @@ static void on_tick(int number)
 {
     (void)number;
     if (current && current->running && current->ticks++ > 0)
-        nb_guard_abandon(current);
+        nb_fault_guard_abandon(current);
 }
 
 static void handle(int number, void (*handler)(int))
@@ -37,7 +37,7 @@ static void handle(int number, void (*handler)(int))
     pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, NULL);
 }
 
-void nb_guard_init(struct nb_guard *guard)
+void nb_fault_guard_init(struct nb_fault_guard *guard)
 {
     guard->running = false;
     current = guard;
@@ -55,7 +55,7 @@ void nb_guard_init(struct nb_guard *guard)
         timer_settime(guard->timer, 0, &period, NULL);
 }
 
-void nb_guard_deinit(struct nb_guard *guard)
+void nb_fault_guard_deinit(struct nb_fault_guard *guard)
 {
     if (guard->has_timer)
         timer_delete(guard->timer);
@@ -63,7 +63,7 @@ void nb_guard_deinit(struct nb_guard *guard)
     current = NULL;
 }
 
-bool nb_guard_run(struct nb_guard *guard, void (*call)(void *), void *context)
+bool nb_fault_guard_run(struct nb_fault_guard *guard, void (*call)(void *), void *context)
 {
     if (sigsetjmp(guard->escape, 0))
         return false;
@@ -74,7 +74,7 @@ bool nb_guard_run(struct nb_guard *guard, void (*call)(void *), void *context)
     return true;
 }
 
-void nb_guard_abandon(struct nb_guard *guard)
+void nb_fault_guard_abandon(struct nb_fault_guard *guard)
 {
     guard->running = false;
     siglongjmp(guard->escape, 1);

@@ -1,7 +1,7 @@
 /* Runs a call that hostile input can drive off the stack or into an endless loop, and survives it.
  *
  * The demanglers need this: their use of stack and time has no useful bound. The call must hold no
- * lock or resource, and the thread's stack needs NB_GUARD_GAP inaccessible bytes below it. */
+ * lock or resource, and the thread's stack needs NB_FAULT_GUARD_GAP inaccessible bytes below it. */
 #pragma once
 
 #include "base/base.h"
@@ -11,9 +11,9 @@
 #include <time.h>
 
 /* More than the largest variable-length array that a guarded call can step over the edge with. */
-#define NB_GUARD_GAP (32 * NB_MIB)
+#define NB_FAULT_GUARD_GAP (32 * NB_MIB)
 
-struct nb_guard {
+struct nb_fault_guard {
     sigjmp_buf escape;
     volatile sig_atomic_t running;
     volatile sig_atomic_t ticks; /* of the thread's CPU clock during this call */
@@ -24,11 +24,12 @@ struct nb_guard {
 };
 
 /* All of these belong to one thread. */
-void nb_guard_init(struct nb_guard *guard);
-void nb_guard_deinit(struct nb_guard *guard);
+void nb_fault_guard_init(struct nb_fault_guard *guard);
+void nb_fault_guard_deinit(struct nb_fault_guard *guard);
 
 /* False if the call was cut short. */
-NB_MUST_CHECK bool nb_guard_run(struct nb_guard *guard, void (*call)(void *), void *context);
+NB_MUST_CHECK bool nb_fault_guard_run(struct nb_fault_guard *guard, void (*call)(void *),
+                                      void *context);
 
 /* Cuts the call short from inside. */
-_Noreturn void nb_guard_abandon(struct nb_guard *guard);
+_Noreturn void nb_fault_guard_abandon(struct nb_fault_guard *guard);

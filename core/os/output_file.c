@@ -92,7 +92,7 @@ void nb_writer_open_stderr(struct nb_writer *writer)
     open_stream(writer, STDERR_FILENO, "standard error");
 }
 
-void nb_writer_open_sender(struct nb_writer *writer, nb_sender *send, void *context)
+void nb_writer_open_sender(struct nb_writer *writer, nb_send_function *send, void *context)
 {
     reset(writer, "a reply");
     writer->send = send;

@@ -7,11 +7,11 @@
 #include <limits.h>
 
 /* Takes all of the bytes, or sets errno. */
-typedef bool nb_sender(void *context, const void *bytes, size_t size);
+typedef bool nb_send_function(void *context, const void *bytes, size_t size);
 
 struct nb_writer {
     int fd;
-    nb_sender *send; /* in place of the descriptor; or NULL */
+    nb_send_function *send; /* in place of the descriptor; or NULL */
     void *context;
     int cause;        /* errno of the first failure */
     const char *name; /* as the user gave it */
@@ -25,7 +25,7 @@ struct nb_writer {
 void nb_writer_open(struct nb_writer *writer, const char *path);
 void nb_writer_open_stdout(struct nb_writer *writer);
 void nb_writer_open_stderr(struct nb_writer *writer);
-void nb_writer_open_sender(struct nb_writer *writer, nb_sender *send, void *context);
+void nb_writer_open_sender(struct nb_writer *writer, nb_send_function *send, void *context);
 
 void nb_writer_put(struct nb_writer *writer, const void *bytes, size_t size);
 void nb_writer_text(struct nb_writer *writer, const char *text);

@@ -4,13 +4,14 @@
 
 #include <errno.h>
 
-bool nb_worker_init(struct nb_worker *worker, size_t stack_size)
+bool nb_thread_init(struct nb_thread *worker, size_t stack_size)
 {
     worker->is_running = false;
-    return nb_region_init(&worker->stack, nb_round_up(stack_size, nb_page_size()), NB_GUARD_GAP);
+    return nb_region_init(&worker->stack, nb_round_up(stack_size, nb_page_size()),
+                          NB_FAULT_GUARD_GAP);
 }
 
-bool nb_worker_start(struct nb_worker *worker, void *(*run)(void *), void *context)
+bool nb_thread_start(struct nb_thread *worker, void *(*run)(void *), void *context)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -20,14 +21,14 @@ bool nb_worker_start(struct nb_worker *worker, void *(*run)(void *), void *conte
     return worker->is_running = errno == 0;
 }
 
-void nb_worker_join(struct nb_worker *worker)
+void nb_thread_join(struct nb_thread *worker)
 {
     if (worker->is_running)
         pthread_join(worker->thread, NULL);
     worker->is_running = false;
 }
 
-void nb_worker_deinit(struct nb_worker *worker)
+void nb_thread_deinit(struct nb_thread *worker)
 {
     nb_region_deinit(&worker->stack);
 }

@@ -43,13 +43,14 @@ static const char *const frame_types[] = {"go", "kernel", "native"};
 
 /* An entry of the strings or of the mappings. */
 struct entry {
-    uint16_t word;  /* a string that the lexicon does not have; or NO_WORD */
-    uint16_t value; /* in the lexicon */
+    uint16_t word;  /* a string that the string table does not have; or NO_WORD */
+    uint16_t value; /* in the string table */
 };
 
 struct attribute {
-    uint32_t key;   /* a word */
-    uint32_t value; /* by the key: a string of the lexicon, an id, or an index into frame_types */
+    uint32_t key; /* a word */
+    uint32_t
+        value; /* by the key: a string of the string table, an id, or an index into frame_types */
 };
 
 #define NO_WORD UINT16_MAX
@@ -75,7 +76,7 @@ static struct entry plain(uint16_t value)
 static struct entry word_entry(const struct nb_dictionary *dictionary, enum nb_word word)
 {
     uint32_t id =
-        nb_strings_find(&dictionary->profile->lexicon->strings, text_of(dictionary, word));
+        nb_string_set_find(&dictionary->profile->string_table->strings, text_of(dictionary, word));
     return id == NB_NONE ? (struct entry){word, 0} : plain((uint16_t)id);
 }
 
@@ -109,7 +110,8 @@ static bool add_task(struct nb_dictionary *dictionary, const struct nb_task *tas
 static bool add_location(struct nb_dictionary *dictionary, const struct nb_location *location)
 {
     const struct nb_function *function = &location->function;
-    const struct nb_code_file *file = nb_lexicon_file(dictionary->profile->lexicon, function->file);
+    const struct nb_code_file *file =
+        nb_string_table_file(dictionary->profile->string_table, function->file);
     if (!add(&dictionary->strings, plain(function->name)) ||
         !add(&dictionary->strings, plain(file->name)) ||
         !add_attribute(dictionary, NB_WORD_FRAME_TYPE, frame_type_of(location)))
@@ -189,8 +191,8 @@ static bool put_mappings(pb_ostream_t *stream, const pb_field_t *field, void *co
     const struct nb_dictionary *dictionary = *argument;
     bool ok = put_empty_message(stream, field);
     for (uint32_t id = 0; ok && id < dictionary->mappings.count; id++) {
-        const struct nb_code_file *file = nb_lexicon_file(
-            dictionary->profile->lexicon, entry_at(&dictionary->mappings, id)->value);
+        const struct nb_code_file *file = nb_string_table_file(
+            dictionary->profile->string_table, entry_at(&dictionary->mappings, id)->value);
         bool is_whole = dictionary->maps_whole_space;
         otlp_Mapping mapping = {
             .start = is_whole ? 0 : file->start,
@@ -229,7 +231,7 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
             struct entry file = plain(location->function.file);
             message.mapping = (int32_t)nb_table_find(&dictionary->mappings, &file) + 1;
             message.address =
-                nb_lexicon_file(profile->lexicon, file.value)->start + location->offset;
+                nb_string_table_file(profile->string_table, file.value)->start + location->offset;
         }
         ok = put_message(stream, field, &message);
     }
@@ -245,7 +247,7 @@ static bool put_functions(pb_ostream_t *stream, const pb_field_t *field, void *c
         const struct nb_function *function = &nb_profile_location(profile, id)->function;
         if (!profile->by_location[id] || function->kind == NB_FUNCTION_NATIVE)
             continue;
-        uint16_t file = nb_lexicon_file(profile->lexicon, function->file)->name;
+        uint16_t file = nb_string_table_file(profile->string_table, function->file)->name;
         ok = put_message(stream, field,
                          &(otlp_Function){string_index(dictionary, plain(function->name)),
                                           string_index(dictionary, plain(file))});
@@ -261,7 +263,7 @@ static bool put_strings(pb_ostream_t *stream, const pb_field_t *field, void *con
         const struct entry *entry = entry_at(&dictionary->strings, id);
         ok = put_string(stream, field,
                         entry->word == NO_WORD
-                            ? nb_lexicon_string(dictionary->profile->lexicon, entry->value)
+                            ? nb_string_table_at(dictionary->profile->string_table, entry->value)
                             : text_of(dictionary, entry->word));
     }
     return ok;
@@ -280,7 +282,7 @@ static bool put_attributes(pb_ostream_t *stream, const pb_field_t *field, void *
             message.value.text = callback(
                 put_text, it->key == NB_WORD_FRAME_TYPE
                               ? frame_types[it->value]
-                              : nb_lexicon_string(dictionary->profile->lexicon, it->value));
+                              : nb_string_table_at(dictionary->profile->string_table, it->value));
         ok = put_message(stream, field, &message);
     }
     return ok;

@@ -49,7 +49,8 @@ void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena
 /* False if it is too small for the profile. */
 NB_MUST_CHECK bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile);
 
-/* The indices by which a request refers to things. `value` is a string of the lexicon, or an id. */
+/* The indices by which a request refers to things. `value` is a string of the string table, or an
+ * id. */
 int32_t nb_dictionary_word(const struct nb_dictionary *dictionary, enum nb_word word);
 int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_word key,
                                 uint32_t value);

@@ -89,7 +89,8 @@ static bool put_label(pb_ostream_t *stream, const pb_field_t *field, struct nb_l
 static const char *service_of(const struct part *partition)
 {
     const struct nb_profile *profile = partition->request->profile;
-    return nb_lexicon_string(profile->lexicon, profile->samples[partition->run.first].service);
+    return nb_string_table_at(profile->string_table,
+                              profile->samples[partition->run.first].service);
 }
 
 static bool put_labels(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)

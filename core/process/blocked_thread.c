@@ -24,11 +24,11 @@ static size_t read_part(uint32_t tid, const char *name, uint64_t offset, void *b
 
 /* The line ends in the stack pointer and the pc. */
 bool nb_thread_read_resting(uint32_t tid, uint8_t *stack, size_t capacity,
-                            struct nb_resting_thread *thread)
+                            struct nb_blocked_thread *thread)
 {
     char line[256] = "";
     read_part(tid, "syscall", 0, line, sizeof(line) - 1);
-    *thread = (struct nb_resting_thread){0};
+    *thread = (struct nb_blocked_thread){0};
     for (char *at = strchr(line, ' '); at && *at == ' ';) {
         thread->sp = thread->pc;
         thread->pc = strtoull(at, &at, 16);
@@ -75,7 +75,7 @@ static void visit_process(uint32_t pid, nb_thread_visitor *visit, void *context)
         visit(context, pid, tid);
 }
 
-void nb_threads_of_process(uint32_t pid, nb_thread_visitor *visit, void *context)
+void nb_list_threads_of_process(uint32_t pid, nb_thread_visitor *visit, void *context)
 {
     if (pid != 0)
         visit_process(pid, visit, context);
@@ -107,7 +107,7 @@ static DIR *enter(int parent, const char *name, nb_thread_visitor *visit, void *
     return listing;
 }
 
-void nb_threads_of_cgroup(int folder, nb_thread_visitor *visit, void *context)
+void nb_list_threads_of_cgroup(int folder, nb_thread_visitor *visit, void *context)
 {
     DIR *path[CGROUP_DEPTH] = {enter(folder, ".", visit, context)};
     for (size_t depth = path[0] != NULL; depth > 0;) {

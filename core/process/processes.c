@@ -235,8 +235,8 @@ void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint3
         .follow = follow, .members = members, .backlog = backlog, .free_mappings = NB_NONE};
     table->services = services;
     if (nb_services_are_read(&services))
-        nb_strings_init(&table->services.names, arena, nb_percent(arena->left, 5), NB_NARROW_LIMIT,
-                        20);
+        nb_string_set_init(&table->services.names, arena, nb_percent(arena->left, 5),
+                           NB_NARROW_LIMIT, 20);
     size_t size = arena->left;
     nb_executables_init(&table->executables, arena, nb_percent(size, EXECUTABLES_PERCENT),
                         file_limit);
@@ -392,7 +392,7 @@ static bool maps_stale_file(const struct nb_processes *table, const struct nb_pr
 
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
 {
-    struct nb_strings *services = &table->services.names;
+    struct nb_string_set *services = &table->services.names;
     bool starts_afresh = services->count > services->capacity / 4 * 3 ||
                          services->used_bytes > services->gauge.capacity / 4 * 3;
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
@@ -403,7 +403,7 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
         p->groups = starts_afresh ? NB_NO_GROUPS : p->groups;
     }
     if (starts_afresh)
-        nb_strings_clear(services);
+        nb_string_set_clear(services);
     nb_executables_unpin(&table->executables, pins);
 }
 

@@ -66,7 +66,7 @@ static bool read_name(struct nb_services *services, uint32_t pid, enum nb_servic
     }
     nb_lines_close(&lines);
     if (any)
-        *id = text[0] ? (uint16_t)nb_strings_intern(&services->names, text) : NB_SERVICE_NONE;
+        *id = text[0] ? (uint16_t)nb_string_set_intern(&services->names, text) : NB_SERVICE_NONE;
     return any;
 }
 

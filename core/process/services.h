@@ -14,8 +14,8 @@ enum nb_service_source {
 
 struct nb_services {
     enum nb_service_source source;
-    bool reads_containers;   /* whatever the source */
-    struct nb_strings names; /* unused if nothing is read */
+    bool reads_containers;      /* whatever the source */
+    struct nb_string_set names; /* unused if nothing is read */
 };
 
 /* Ids of names; NB_SERVICE_NONE for a process that is in no such group. */
@@ -37,7 +37,7 @@ NB_MUST_CHECK bool nb_services_read(struct nb_services *services, uint32_t pid,
 /* NULL for NB_SERVICE_NONE. */
 static inline const char *nb_services_name(const struct nb_services *services, uint16_t id)
 {
-    return id == NB_SERVICE_NONE ? NULL : nb_strings_at(&services->names, id);
+    return id == NB_SERVICE_NONE ? NULL : nb_string_set_at(&services->names, id);
 }
 
 /* The name in a cgroup's path, which it may change; NULL if there is none. */

@@ -40,7 +40,7 @@ static void put(struct packer *packer, uint64_t number)
 
 static void put_string(struct packer *packer, uint16_t id)
 {
-    const char *text = nb_lexicon_string(packer->profile->lexicon, id);
+    const char *text = nb_string_table_at(packer->profile->string_table, id);
     size_t length = strnlen(text, NB_NAME_SIZE - 1);
     put(packer, length);
     memcpy(packer->buffer + packer->used, text, length);
@@ -50,14 +50,15 @@ static void put_string(struct packer *packer, uint16_t id)
 static void put_files(struct packer *packer)
 {
     const struct nb_profile *profile = packer->profile;
-    uint16_t *used = memset(profile->by_node, 0, profile->lexicon->files.count * sizeof(*used));
+    uint16_t *used =
+        memset(profile->by_node, 0, profile->string_table->files.count * sizeof(*used));
     uint32_t count = 0;
     for (uint32_t id = 0; id < profile->locations.count; id++)
         count += !used[nb_profile_location(profile, id)->function.file]++;
 
     put(packer, count);
-    for (uint32_t id = 0; id < profile->lexicon->files.count; id++) {
-        const struct nb_code_file *file = nb_lexicon_file(profile->lexicon, id);
+    for (uint32_t id = 0; id < profile->string_table->files.count; id++) {
+        const struct nb_code_file *file = nb_string_table_file(profile->string_table, id);
         if (!used[id])
             continue;
         put(packer, id);
@@ -174,8 +175,8 @@ static uint16_t checked(const struct unpacker *unpacker, uint32_t id)
 static uint16_t take_string(const struct unpacker *unpacker)
 {
     char text[NB_NAME_SIZE];
-    struct nb_strings *strings = &unpacker->profile->lexicon->strings;
-    return checked(unpacker, nb_strings_intern(strings, take_text(unpacker, &text)));
+    struct nb_string_set *strings = &unpacker->profile->string_table->strings;
+    return checked(unpacker, nb_string_set_intern(strings, take_text(unpacker, &text)));
 }
 
 static void take_files(const struct unpacker *unpacker)
@@ -190,7 +191,7 @@ static void take_files(const struct unpacker *unpacker)
         file.build_id = take_string(unpacker);
         if (!unpacker->in->failed)
             unpacker->profile->by_node[id] =
-                checked(unpacker, nb_table_intern(&unpacker->profile->lexicon->files, &file));
+                checked(unpacker, nb_table_intern(&unpacker->profile->string_table->files, &file));
     }
 }
 

@@ -11,6 +11,6 @@ NB_MUST_CHECK bool nb_profile_pack(struct nb_profile *profile,
                                    void *context);
 
 /* Adds a packed profile to an empty one, or to a coarse one, whose span then covers both.
- * False, with the samples left as they were, if the profile or its lexicon has no room, or the
+ * False, with the samples left as they were, if the profile or its string table has no room, or the
  * span would pass its limit. */
 NB_MUST_CHECK bool nb_profile_unpack(struct nb_profile *profile, struct nb_cursor *packed);

@@ -8,22 +8,22 @@ static uint16_t *init_table(struct nb_table *table, struct nb_arena *arena, size
                             size_t key_size, uint32_t least_scratch)
 {
     size -= least_scratch * sizeof(uint16_t);
-    uint32_t capacity = nb_index_fit(size, key_size + sizeof(uint16_t), NB_NARROW_LIMIT);
+    uint32_t capacity = nb_hash_index_fit(size, key_size + sizeof(uint16_t), NB_NARROW_LIMIT);
     nb_table_init(table, arena, size, capacity, key_size, key_size);
     return nb_arena_take(arena, NB_MAX(capacity, least_scratch) * sizeof(uint16_t));
 }
 
 void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_t capacity,
-                     struct nb_lexicon *lexicon)
+                     struct nb_string_table *string_table)
 {
-    *profile = (struct nb_profile){.lexicon = lexicon, .capacity = capacity};
+    *profile = (struct nb_profile){.string_table = string_table, .capacity = capacity};
     profile->samples = nb_arena_take(arena, profile->capacity * sizeof(*profile->samples));
     nb_table_init(&profile->tasks, arena, nb_percent(arena->left, 7), NB_NARROW_LIMIT,
                   sizeof(struct nb_task), sizeof(struct nb_task));
     profile->by_location = init_table(&profile->locations, arena, nb_percent(arena->left, 38),
                                       sizeof(struct nb_location), 0);
     profile->by_node = init_table(&profile->nodes, arena, arena->left, sizeof(struct nb_node),
-                                  lexicon->files.gauge.capacity);
+                                  string_table->files.gauge.capacity);
 }
 
 void nb_profile_clear(struct nb_profile *profile)
@@ -53,7 +53,7 @@ static uint32_t call(struct nb_profile *profile, uint32_t caller, struct nb_loca
 
 static uint32_t call_group(struct nb_profile *profile, uint32_t caller, const char *text)
 {
-    uint32_t name = nb_strings_intern(&profile->lexicon->strings, text);
+    uint32_t name = nb_string_set_intern(&profile->string_table->strings, text);
     struct nb_location location = {.function = {(uint16_t)name, NB_FILE_NONE, NB_FUNCTION_GROUP}};
     return name == NB_NONE ? NB_NONE : call(profile, caller, location);
 }
@@ -78,7 +78,7 @@ static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *
 static bool is_scheduler(const struct nb_profile *profile, struct nb_function function)
 {
     return profile->type == NB_TYPE_OFF_CPU && function.kind == NB_FUNCTION_KERNEL &&
-           strcmp(nb_lexicon_string(profile->lexicon, function.name), "__schedule") == 0;
+           strcmp(nb_string_table_at(profile->string_table, function.name), "__schedule") == 0;
 }
 
 /* The last sample's origin, and its stack from the root: the window's, and what they became. */
@@ -106,7 +106,8 @@ static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uin
     for (n -= shared; n > 0; n--) {
         const struct nb_frame *frame = nb_table_at(&window->frames, ids[n - 1]);
         struct nb_location location = {.function = named[ids[n - 1]]};
-        const struct nb_code_file *file = nb_lexicon_file(profile->lexicon, location.function.file);
+        const struct nb_code_file *file =
+            nb_string_table_file(profile->string_table, location.function.file);
         if (location.function.kind == NB_FUNCTION_NATIVE)
             location.offset = (uint32_t)(frame->address - file->start);
         else if (file->size > 0)
@@ -124,8 +125,8 @@ static uint32_t add_task(struct nb_profile *profile, const struct nb_window *win
                          struct nb_task task)
 {
     for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++) {
-        uint32_t name = nb_strings_intern(&profile->lexicon->strings,
-                                          nb_strings_at(&window->strings, task.names[i]));
+        uint32_t name = nb_string_set_intern(&profile->string_table->strings,
+                                             nb_string_set_at(&window->strings, task.names[i]));
         if (name == NB_NONE)
             return NB_NONE;
         task.names[i] = (uint16_t)name;
@@ -138,8 +139,9 @@ static bool find_origin(struct nb_profile *profile, struct trail *trail,
                         const struct nb_window *window, uint16_t id)
 {
     const struct nb_origin *origin = nb_table_at(&window->origins, id);
-    struct nb_strings *strings = &profile->lexicon->strings;
-    uint32_t service = nb_strings_intern(strings, nb_strings_at(&window->strings, origin->service));
+    struct nb_string_set *strings = &profile->string_table->strings;
+    uint32_t service =
+        nb_string_set_intern(strings, nb_string_set_at(&window->strings, origin->service));
     uint32_t task = add_task(profile, window, origin->task);
     uint32_t node = call_groups(profile, window, origin);
     trail->origin = id;

@@ -1,7 +1,8 @@
 /* A run of a window's samples of one type, named: what every sink reads.
  *
  * It holds just the locations and stacks that its samples use, each once, so a sink that cannot
- * take it whole asks for a shorter run. It borrows a lexicon, and does not outlast a clearing. */
+ * take it whole asks for a shorter run. It borrows a string table, and does not outlast a clearing.
+ */
 #pragma once
 
 #include "profile/string_table.h"
@@ -16,7 +17,7 @@ enum nb_function_kind {
 };
 
 struct nb_function {
-    uint16_t name, file; /* in the lexicon */
+    uint16_t name, file; /* in the string table */
     uint16_t kind;
 };
 
@@ -34,7 +35,7 @@ struct nb_location {
 
 /* Alike samples whose counts add up to more than 16 bits stay apart, and readers add them up. */
 struct nb_sample {
-    uint16_t service; /* in the lexicon */
+    uint16_t service; /* in the string table */
     uint16_t task;
     uint16_t stack; /* its leaf's node */
     uint16_t count; /* 1, unless the profile is coarse */
@@ -45,7 +46,7 @@ struct nb_sample {
 };
 
 struct nb_profile {
-    struct nb_lexicon *lexicon;
+    struct nb_string_table *string_table;
     uint64_t start_ns;    /* on the steady clock */
     uint32_t duration_ms; /* every sample is before the end */
     enum nb_type type;    /* any but the CPU's makes it coarse */
@@ -55,22 +56,22 @@ struct nb_profile {
     struct nb_sample *samples;
     uint32_t count, capacity;
 
-    struct nb_table tasks; /* whose names are in the lexicon */
+    struct nb_table tasks; /* whose names are in the string table */
     struct nb_table locations;
     struct nb_table nodes; /* whose items are locations; a caller comes before its callees */
 
     /* Scratch, for whoever works on the profile. */
     uint16_t *by_location;
-    uint16_t *by_node; /* it also has room for the tasks, and the lexicon's files */
+    uint16_t *by_node; /* it also has room for the tasks, and the string table's files */
 };
 
 /* Takes all of the arena, which must have room for `capacity` samples. */
 void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_t capacity,
-                     struct nb_lexicon *lexicon);
+                     struct nb_string_table *string_table);
 void nb_profile_clear(struct nb_profile *profile);
 
 /* `named` has an entry for each of the window's frames, valid for those that the run uses. If it is
- * NULL, every stack becomes [dropped]. False if the profile or the lexicon is too small. */
+ * NULL, every stack becomes [dropped]. False if the profile or the string table is too small. */
 NB_MUST_CHECK bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window,
                                     struct nb_run run, const struct nb_function *named);
 
@@ -116,6 +117,6 @@ static inline const struct nb_task *nb_profile_task(const struct nb_profile *pro
 static inline const char *nb_profile_thread_name(const struct nb_profile *profile,
                                                  const struct nb_sample *sample)
 {
-    return nb_lexicon_string(profile->lexicon,
-                             nb_profile_task(profile, sample->task)->names[NB_THREAD_NAME]);
+    return nb_string_table_at(profile->string_table,
+                              nb_profile_task(profile, sample->task)->names[NB_THREAD_NAME]);
 }

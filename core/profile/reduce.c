@@ -135,14 +135,14 @@ void nb_profile_keep_attributes(struct nb_profile *profile, uint32_t attributes)
 
 void nb_profile_drop_addresses(struct nb_profile *profile)
 {
-    struct nb_lexicon *lexicon = profile->lexicon;
+    struct nb_string_table *string_table = profile->string_table;
     uint32_t count = profile->locations.count;
     nb_table_clear(&profile->locations);
     for (uint32_t id = 0; id < count; id++) {
         struct nb_location location = {.function = nb_profile_location(profile, id)->function};
-        struct nb_code_file binary = {.name =
-                                          nb_lexicon_file(lexicon, location.function.file)->name};
-        uint32_t file = nb_table_intern(&lexicon->files, &binary);
+        struct nb_code_file binary = {
+            .name = nb_string_table_file(string_table, location.function.file)->name};
+        uint32_t file = nb_table_intern(&string_table->files, &binary);
         location.function.file = file == NB_NONE ? NB_FILE_NONE : (uint16_t)file;
         profile->by_location[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
     }

@@ -12,13 +12,13 @@ struct nb_code_file {
     uint16_t zero;
 };
 
-struct nb_lexicon {
-    struct nb_strings strings;
+struct nb_string_table {
+    struct nb_string_set strings;
     struct nb_table files;
     uint32_t generation; /* changes whenever the numbers do */
 };
 
-/* These are in every lexicon. */
+/* These are in every string table. */
 enum {
     NB_STRING_EMPTY,
     NB_STRING_DROPPED,
@@ -26,20 +26,21 @@ enum {
 };
 
 /* Takes all of the arena. */
-void nb_lexicon_init(struct nb_lexicon *lexicon, struct nb_arena *arena);
-void nb_lexicon_clear(struct nb_lexicon *lexicon);
+void nb_string_table_init(struct nb_string_table *string_table, struct nb_arena *arena);
+void nb_string_table_clear(struct nb_string_table *string_table);
 
 /* A file's number, with its three strings filled in; NB_NONE if there is no room. */
-uint32_t nb_lexicon_add_file(struct nb_lexicon *lexicon, struct nb_code_file file, const char *name,
-                             const char *htlhash, const char *build_id);
+uint32_t nb_string_table_add_file(struct nb_string_table *string_table, struct nb_code_file file,
+                                  const char *name, const char *htlhash, const char *build_id);
 
-static inline const char *nb_lexicon_string(const struct nb_lexicon *lexicon, uint32_t id)
+static inline const char *nb_string_table_at(const struct nb_string_table *string_table,
+                                             uint32_t id)
 {
-    return nb_strings_at(&lexicon->strings, id);
+    return nb_string_set_at(&string_table->strings, id);
 }
 
-static inline const struct nb_code_file *nb_lexicon_file(const struct nb_lexicon *lexicon,
-                                                         uint32_t id)
+static inline const struct nb_code_file *
+nb_string_table_file(const struct nb_string_table *string_table, uint32_t id)
 {
-    return nb_table_at(&lexicon->files, id);
+    return nb_table_at(&string_table->files, id);
 }

@@ -19,7 +19,7 @@ void nb_window_init(struct nb_window *window, struct nb_arena *arena)
     window->samples = nb_arena_take(arena, window->gauge.capacity * sizeof(*window->samples));
     nb_table_init(&window->origins, arena, nb_percent(size, 6), NB_NARROW_LIMIT,
                   sizeof(struct nb_origin), sizeof(struct nb_origin));
-    nb_strings_init(&window->strings, arena, nb_percent(size, 4), NB_NARROW_LIMIT, 14);
+    nb_string_set_init(&window->strings, arena, nb_percent(size, 4), NB_NARROW_LIMIT, 14);
     nb_table_init(&window->nodes, arena, nb_percent(size, 32), NB_NARROW_LIMIT,
                   sizeof(struct nb_node), sizeof(struct nb_node));
     nb_table_init(&window->frames, arena, arena->left, NB_NARROW_LIMIT, sizeof(struct nb_frame),
@@ -58,8 +58,8 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns)
     nb_table_clear(&window->frames);
     nb_table_clear(&window->nodes);
     nb_table_clear(&window->origins);
-    nb_strings_clear(&window->strings);
-    nb_strings_intern(&window->strings, "");
+    nb_string_set_clear(&window->strings);
+    nb_string_set_intern(&window->strings, "");
 
     struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
     intern_stack(window, &dropped, 1); /* becomes NB_DROPPED_STACK */
@@ -67,8 +67,8 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns)
 
 static uint32_t string_id(struct nb_window *window, const char *text, bool may_add)
 {
-    return may_add ? nb_strings_intern(&window->strings, text)
-                   : nb_strings_find(&window->strings, text);
+    return may_add ? nb_string_set_intern(&window->strings, text)
+                   : nb_string_set_find(&window->strings, text);
 }
 
 static uint32_t origin_id(struct nb_window *window, const struct nb_observation *sample,
@@ -101,13 +101,13 @@ uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_obse
 /* The last sixteenth of the room for origins and their names is kept for the [dropped] ones. */
 static bool has_room_for_origins(const struct nb_window *window)
 {
-    const struct nb_strings *strings = &window->strings;
+    const struct nb_string_set *strings = &window->strings;
     return nb_table_room(&window->origins) > window->origins.gauge.capacity / 16 &&
            strings->count < strings->capacity - strings->capacity / 16 &&
            strings->used_bytes < strings->gauge.capacity - strings->gauge.capacity / 16;
 }
 
-struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample)
+struct nb_stack_ref nb_window_place(struct nb_window *window, const struct nb_observation *sample)
 {
     uint16_t origin = (uint16_t)origin_id(window, sample, has_room_for_origins(window));
     if (origin == NB_ROOT) {
@@ -116,63 +116,64 @@ struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observa
     }
     uint32_t stack =
         origin == NB_ROOT ? NB_NONE : intern_stack(window, sample->frames, sample->frame_count);
-    return (struct nb_spot){stack == NB_NONE ? NB_DROPPED_STACK : (uint16_t)stack, origin};
+    return (struct nb_stack_ref){stack == NB_NONE ? NB_DROPPED_STACK : (uint16_t)stack, origin};
 }
 
-static bool append(struct nb_window *window, struct nb_spot spot, uint32_t time_or_value,
+static bool append(struct nb_window *window, struct nb_stack_ref ref, uint32_t time_or_value,
                    uint32_t slots)
 {
     uint32_t used = window->count + window->wide_count + slots;
     window->gauge.overflows += used > window->gauge.capacity;
-    if (used > window->gauge.capacity || spot.origin == NB_ROOT)
+    if (used > window->gauge.capacity || ref.origin == NB_ROOT)
         return false;
     window->samples[window->count++] =
-        (struct nb_window_sample){{time_or_value}, spot.stack, spot.origin};
+        (struct nb_window_sample){{time_or_value}, ref.stack, ref.origin};
     nb_gauge_note(&window->gauge, used);
     return true;
 }
 
-enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spot, uint64_t time_ns)
+enum nb_window_result nb_window_add(struct nb_window *window, struct nb_stack_ref ref,
+                                    uint64_t time_ns)
 {
     /* CPUs publish samples a moment after stamping them, so times can be a hair out of order. */
     window->end_ns = NB_MAX(window->end_ns, time_ns);
     uint64_t time_ms = nb_window_span_ms(window);
-    if (time_ms >= NB_SPAN_LIMIT_MS || !append(window, spot, (uint32_t)time_ms, 1))
+    if (time_ms >= NB_SPAN_LIMIT_MS || !append(window, ref, (uint32_t)time_ms, 1))
         return NB_WINDOW_LOST;
-    return spot.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
+    return ref.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
 }
 
 /* ---- Totals ---- */
 
-struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
-                              struct nb_spot spot)
+struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_window *from,
+                                   struct nb_stack_ref ref)
 {
-    if (spot.origin == NB_ROOT)
-        return spot;
+    if (ref.origin == NB_ROOT)
+        return ref;
     uint16_t ids[NB_FRAME_LIMIT];
     struct nb_frame frames[NB_FRAME_LIMIT];
-    const struct nb_origin *origin = nb_table_at(&from->origins, spot.origin);
+    const struct nb_origin *origin = nb_table_at(&from->origins, ref.origin);
     struct nb_observation sample = {
-        .service = nb_strings_at(&from->strings, origin->service),
+        .service = nb_string_set_at(&from->strings, origin->service),
         .pid = origin->task.pid,
         .tid = origin->task.tid,
         .cpu = origin->cpu,
         .frames = frames,
-        .frame_count = nb_nodes_path(&from->nodes, spot.stack, ids),
+        .frame_count = nb_nodes_path(&from->nodes, ref.stack, ids),
     };
     for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
-        sample.names[i] = nb_strings_at(&from->strings, origin->task.names[i]);
+        sample.names[i] = nb_string_set_at(&from->strings, origin->task.names[i]);
     for (size_t i = 0; i < sample.frame_count; i++)
         frames[i] = *(const struct nb_frame *)nb_table_at(&from->frames, ids[i]);
     return nb_window_place(window, &sample);
 }
 
-bool nb_window_add_total(struct nb_window *window, enum nb_type type, struct nb_spot spot,
+bool nb_window_add_total(struct nb_window *window, enum nb_type type, struct nb_stack_ref ref,
                          uint64_t value)
 {
     bool is_wide = value >= WIDE_VALUE;
     uint32_t last_free = window->gauge.capacity - 1 - window->wide_count;
-    if (!append(window, spot, is_wide ? WIDE_VALUE | last_free : (uint32_t)value, 1 + is_wide))
+    if (!append(window, ref, is_wide ? WIDE_VALUE | last_free : (uint32_t)value, 1 + is_wide))
         return false;
     if (is_wide)
         memcpy(&window->samples[last_free], &value, sizeof(value));
@@ -214,7 +215,7 @@ void nb_window_name_process(const struct nb_window *window, const struct nb_orig
 {
     const uint16_t *names = origin->task.names;
     const uint16_t program = names[names[NB_EXECUTABLE_NAME] ? NB_EXECUTABLE_NAME : NB_THREAD_NAME];
-    snprintf(name, NB_NAME_SIZE, "%s (%u)", nb_strings_at(&window->strings, program),
+    snprintf(name, NB_NAME_SIZE, "%s (%u)", nb_string_set_at(&window->strings, program),
              origin->task.pid);
 }
 

@@ -27,7 +27,7 @@ struct nb_origin {
 };
 
 /* A stack and its origin, which is NB_ROOT if there was no room for it. */
-struct nb_spot {
+struct nb_stack_ref {
     uint16_t stack, origin;
 };
 
@@ -63,7 +63,7 @@ struct nb_window {
     size_t size;
     struct nb_gauge gauge;
     struct nb_table frames, nodes, origins;
-    struct nb_strings strings;
+    struct nb_string_set strings;
     size_t last_depth;
     uint16_t last_path[NB_FRAME_LIMIT]; /* the nodes of the latest stack, from its root */
 };
@@ -91,20 +91,20 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
 /* Store a stack. One that finds no room becomes NB_DROPPED_STACK. When there is little room for
  * origins, a new one keeps only its service, and its thread and process become [dropped]. */
-struct nb_spot nb_window_place(struct nb_window *window, const struct nb_observation *sample);
-struct nb_spot nb_window_copy(struct nb_window *window, const struct nb_window *from,
-                              struct nb_spot spot);
+struct nb_stack_ref nb_window_place(struct nb_window *window, const struct nb_observation *sample);
+struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_window *from,
+                                   struct nb_stack_ref ref);
 
 /* The origin that stands for all of a service's threads that have no room of their own. */
 uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_observation *sample);
 
 /* A sample beyond the limit of the window's span is lost. */
-enum nb_window_result nb_window_add(struct nb_window *window, struct nb_spot spot,
+enum nb_window_result nb_window_add(struct nb_window *window, struct nb_stack_ref ref,
                                     uint64_t time_ns);
 
 /* After the last sample, and by the order of types. False if there is no room. */
 NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type type,
-                                       struct nb_spot spot, uint64_t value);
+                                       struct nb_stack_ref ref, uint64_t value);
 
 /* The value of the total at `index`. */
 uint64_t nb_window_value(const struct nb_window *window, uint32_t index);

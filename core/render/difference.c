@@ -10,13 +10,13 @@
 static bool change_of(const struct nb_difference *difference, uint32_t number,
                       struct nb_share_change *change)
 {
-    const struct nb_tally *sides[] = {difference->before, difference->after};
+    const struct nb_call_tree *sides[] = {difference->before, difference->after};
     uint32_t in_after = difference->after->names.count;
     *change = (struct nb_share_change){
-        .name = nb_tally_name_of(sides[number < in_after],
-                                 number - (number < in_after ? 0 : in_after))};
+        .name = nb_call_tree_name_of(sides[number < in_after],
+                                     number - (number < in_after ? 0 : in_after))};
     for (size_t side = 0; side < NB_COUNT(sides); side++) {
-        uint32_t id = nb_tally_find_name(sides[side], change->name);
+        uint32_t id = nb_call_tree_find_name(sides[side], change->name);
         if (id == NB_NONE)
             continue;
         if (side == 1 && number >= in_after)

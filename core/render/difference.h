@@ -1,19 +1,20 @@
-/* Two tallies side by side. Each is taken as shares of its own total, so a longer run is no change.
+/* Two call trees side by side. Each is taken as shares of its own total, so a longer run is no
+ * change.
  */
 #pragma once
 
 #include "render/render.h"
 
 struct nb_difference {
-    struct nb_tally *before, *after; /* neither is empty, or keeps files */
+    struct nb_call_tree *before, *after; /* neither is empty, or keeps files */
     const char *title;
-    struct nb_tally *scratch; /* for the SVG */
-    struct nb_gzip *gzip;     /* for the page */
+    struct nb_call_tree *scratch; /* for the SVG */
+    struct nb_gzip *gzip;         /* for the page */
 };
 
 /* Of one function. The shares are in percent, before and after. */
 struct nb_share_change {
-    struct nb_tally_name name;
+    struct nb_call_tree_name name;
     double self[2], total[2];
     bool is_new_root; /* or one that has gone: it may be only a new name for a thread */
 };

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#define WHOLE 1e9 /* what each side comes to in the merged tally */
+#define WHOLE 1e9 /* what each side comes to in the merged call tree */
 
 /* A change is at full colour if it is this part of the two shares' sum; but a few samples' worth of
  * noise, in a thin frame, stays pale. */
@@ -13,17 +13,17 @@
 #define NOISE 0.02
 
 struct blend {
-    struct nb_tally *merged;
-    const struct nb_tally *sides[2];
+    struct nb_call_tree *merged;
+    const struct nb_call_tree *sides[2];
     uint32_t nodes[2][NB_FRAME_LIMIT + 1]; /* each side's, along the path */
 };
 
-static void merge_stack(void *context, const struct nb_tally_visit *node)
+static void merge_stack(void *context, const struct nb_call_tree_visit *node)
 {
     const struct blend *blend = context;
     double share = (double)node->self / (double)blend->sides[1]->samples;
     if (node->self > 0)
-        nb_tally_add(blend->merged, node->path, node->depth, (uint64_t)(share * WHOLE) + 1);
+        nb_call_tree_add(blend->merged, node->path, node->depth, (uint64_t)(share * WHOLE) + 1);
 }
 
 static uint32_t colour_of(double before, double after)
@@ -36,17 +36,18 @@ static uint32_t colour_of(double before, double after)
     return change < 0 ? weak << 16 | middle << 8 | strong : strong << 16 | middle << 8 | weak;
 }
 
-static void style_change(void *context, const struct nb_tally_visit *node, struct nb_svg_look *look)
+static void style_change(void *context, const struct nb_call_tree_visit *node,
+                         struct nb_svg_look *look)
 {
     struct blend *blend = context;
     double shares[2] = {1, 1};
     for (size_t side = 0; node->depth > 0 && side < NB_COUNT(shares); side++) {
-        const struct nb_tally *tally = blend->sides[side];
+        const struct nb_call_tree *tree = blend->sides[side];
         uint32_t *nodes = blend->nodes[side] + node->depth;
-        *nodes = nb_tally_find_child(tally, nodes[-1], node->path[node->depth - 1]);
+        *nodes = nb_call_tree_find_child(tree, nodes[-1], node->path[node->depth - 1]);
         shares[side] = *nodes == NB_NONE
                            ? 0
-                           : (double)nb_tally_node(tally, *nodes)->total / (double)tally->samples;
+                           : (double)nb_call_tree_node(tree, *nodes)->total / (double)tree->samples;
     }
     look->colour = colour_of(shares[0], shares[1]);
     snprintf(look->remark, sizeof(look->remark), "%.2f%% to %.2f%%, %+.2f", 100 * shares[0],
@@ -57,11 +58,11 @@ void nb_difference_svg(const struct nb_difference *difference, struct nb_writer 
 {
     struct blend blend = {difference->scratch,
                           {difference->before, difference->before},
-                          {{NB_TALLY_TOP}, {NB_TALLY_TOP}}};
-    nb_tally_clear(blend.merged);
-    nb_tally_walk(difference->before, merge_stack, &blend);
+                          {{NB_CALL_TREE_TOP}, {NB_CALL_TREE_TOP}}};
+    nb_call_tree_clear(blend.merged);
+    nb_call_tree_walk(difference->before, merge_stack, &blend);
     blend.sides[1] = difference->after;
-    nb_tally_walk(difference->after, merge_stack, &blend);
+    nb_call_tree_walk(difference->after, merge_stack, &blend);
     nb_svg_write(&(struct nb_svg_graph){blend.merged, difference->title,
                                         "Red grew and blue shrank, as a share of the whole",
                                         style_change, &blend},

@@ -9,21 +9,21 @@
 
 #define TOTAL_LIMIT 9e18
 
-void nb_unfolder_start(struct nb_unfolder *unfolder, struct nb_tally *tally,
-                       struct nb_tally *second)
+void nb_folded_reader_start(struct nb_folded_reader *reader, struct nb_call_tree *tree,
+                            struct nb_call_tree *second)
 {
-    unfolder->tallies[0] = tally;
-    unfolder->tallies[1] = second;
-    unfolder->has_one_count = false;
-    unfolder->first_with_two_counts = 0;
-    unfolder->line_number = 1;
-    unfolder->size = 0;
-    unfolder->follows_return = false;
+    reader->trees[0] = tree;
+    reader->trees[1] = second;
+    reader->has_one_count = false;
+    reader->first_with_two_counts = 0;
+    reader->line_number = 1;
+    reader->size = 0;
+    reader->follows_return = false;
 }
 
-static bool fail(const struct nb_unfolder *unfolder, const char *cause, struct nb_error *error)
+static bool fail(const struct nb_folded_reader *reader, const char *cause, struct nb_error *error)
 {
-    return NB_FAIL(error, "line %" PRIu64 " %s", unfolder->line_number, cause);
+    return NB_FAIL(error, "line %" PRIu64 " %s", reader->line_number, cause);
 }
 
 /* In NB_FOLDED_UNITs, or negative. */
@@ -49,7 +49,7 @@ static char *cut_last_word(char *line)
     return NULL;
 }
 
-static struct nb_tally_name name_of(char *raw, char text[NB_NAME_SIZE])
+static struct nb_call_tree_name name_of(char *raw, char text[NB_NAME_SIZE])
 {
     const size_t suffix = strlen(NB_KERNEL_SUFFIX);
     raw = nb_text_trim(raw);
@@ -58,32 +58,32 @@ static struct nb_tally_name name_of(char *raw, char text[NB_NAME_SIZE])
     nb_text_clean_name(raw, size - (is_kernel ? suffix : 0), text, NB_NAME_SIZE);
     for (enum nb_frame_kind mark = NB_FRAME_ANONYMOUS; mark <= NB_FRAME_DROPPED; mark++) {
         if (strcmp(raw, nb_frame_mark_name(mark)) == 0)
-            return (struct nb_tally_name){text, NB_FUNCTION_MARK, NB_FILE_NONE};
+            return (struct nb_call_tree_name){text, NB_FUNCTION_MARK, NB_FILE_NONE};
     }
-    return (struct nb_tally_name){size ? text : "[unnamed]",
-                                  is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_USER, NB_FILE_NONE};
+    return (struct nb_call_tree_name){
+        size ? text : "[unnamed]", is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_USER, NB_FILE_NONE};
 }
 
 /* From the leaf outwards, since a stack that is too deep keeps that end. */
-static void add_stack(struct nb_unfolder *unfolder, char *stack, const uint64_t counts[2])
+static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64_t counts[2])
 {
-    struct nb_tally_name path[NB_FRAME_LIMIT];
+    struct nb_call_tree_name path[NB_FRAME_LIMIT];
     size_t first = NB_FRAME_LIMIT;
     for (char *cut = stack; cut && first-- > 0;) {
         if ((cut = strrchr(stack, ';')))
             *cut = '\0';
-        path[first] = name_of(cut ? cut + 1 : stack, unfolder->names[first]);
+        path[first] = name_of(cut ? cut + 1 : stack, reader->names[first]);
         if (cut && first == 0) {
-            path[0] = (struct nb_tally_name){nb_frame_mark_name(NB_FRAME_TRUNCATED),
-                                             NB_FUNCTION_MARK, NB_FILE_NONE};
+            path[0] = (struct nb_call_tree_name){nb_frame_mark_name(NB_FRAME_TRUNCATED),
+                                                 NB_FUNCTION_MARK, NB_FILE_NONE};
             break;
         }
     }
     if (path[first].kind == NB_FUNCTION_USER) /* apart from any function of the same name */
         path[first].kind = NB_FUNCTION_GROUP;
-    for (size_t i = 0; i < NB_COUNT(unfolder->tallies); i++) {
+    for (size_t i = 0; i < NB_COUNT(reader->trees); i++) {
         if (counts[i] > 0)
-            nb_tally_add(unfolder->tallies[i], path + first, NB_FRAME_LIMIT - first, counts[i]);
+            nb_call_tree_add(reader->trees[i], path + first, NB_FRAME_LIMIT - first, counts[i]);
     }
 }
 
@@ -102,80 +102,80 @@ static bool may_hold_count(const char *rest, bool count_follows_tab)
 }
 
 /* Cuts the last count off `line`. */
-static bool take_count(struct nb_unfolder *unfolder, char *line, size_t column, uint64_t *units,
+static bool take_count(struct nb_folded_reader *reader, char *line, size_t column, uint64_t *units,
                        struct nb_error *error)
 {
     const char *word = cut_last_word(line);
     double count = word ? count_in(word) : -1;
-    if (count < 0 && unfolder->tallies[1])
-        return fail(unfolder,
+    if (count < 0 && reader->trees[1])
+        return fail(reader,
                     "does not end in two counts; diff takes two profiles, or one with lines such "
                     "as 'main;work 42 57'",
                     error);
     if (count < 0)
-        return fail(unfolder, "does not end in a count; write it as in 'main;work 42'", error);
-    if (count + (double)unfolder->tallies[column]->samples > TOTAL_LIMIT)
-        return fail(unfolder, "takes the total past 9e15; use a larger unit", error);
+        return fail(reader, "does not end in a count; write it as in 'main;work 42'", error);
+    if (count + (double)reader->trees[column]->samples > TOTAL_LIMIT)
+        return fail(reader, "takes the total past 9e15; use a larger unit", error);
     if (count > 0 && count < 0.5)
-        return fail(unfolder, "has a count under 0.001; use a smaller unit", error);
+        return fail(reader, "has a count under 0.001; use a smaller unit", error);
     *units = (uint64_t)(count + 0.5);
     nb_text_trim(line);
     return true;
 }
 
-static bool take_line(struct nb_unfolder *unfolder, struct nb_error *error)
+static bool take_line(struct nb_folded_reader *reader, struct nb_error *error)
 {
-    unfolder->line[unfolder->size] = '\0';
-    unfolder->size = 0;
-    char *line = nb_text_trim(unfolder->line);
+    reader->line[reader->size] = '\0';
+    reader->size = 0;
+    char *line = nb_text_trim(reader->line);
     if (line[0] == '\0' || (line[0] == '#' && (line[1] == ' ' || !strchr(line, ';'))))
         return true;
     const char *tab = strrchr(line, '\t');
     const bool count_follows_tab = tab && count_in(tab + 1) >= 0;
     uint64_t counts[2] = {0, 0};
-    for (size_t column = unfolder->tallies[1] ? 2 : 1; column-- > 0;) {
-        if (!take_count(unfolder, line, column, &counts[column], error))
+    for (size_t column = reader->trees[1] ? 2 : 1; column-- > 0;) {
+        if (!take_count(reader, line, column, &counts[column], error))
             return false;
     }
     if (!may_hold_count(line, count_follows_tab))
-        unfolder->has_one_count = true;
-    else if (!unfolder->first_with_two_counts)
-        unfolder->first_with_two_counts = unfolder->line_number;
-    add_stack(unfolder, line, counts);
+        reader->has_one_count = true;
+    else if (!reader->first_with_two_counts)
+        reader->first_with_two_counts = reader->line_number;
+    add_stack(reader, line, counts);
     return true;
 }
 
-bool nb_unfolder_take(struct nb_unfolder *unfolder, const char *bytes, size_t size,
-                      struct nb_error *error)
+bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes, size_t size,
+                           struct nb_error *error)
 {
     for (const char *at = bytes; at < bytes + size; at++) {
-        bool is_second_half = *at == '\n' && unfolder->follows_return;
-        unfolder->follows_return = *at == '\r';
+        bool is_second_half = *at == '\n' && reader->follows_return;
+        reader->follows_return = *at == '\r';
         if (*at == '\0')
-            return fail(unfolder, "is not plain text; give folded stacks, saved as UTF-8", error);
+            return fail(reader, "is not plain text; give folded stacks, saved as UTF-8", error);
         if (*at != '\r' && *at != '\n') {
-            if (unfolder->size == NB_FOLDED_LINE_LIMIT)
-                return fail(unfolder, "is over 1 MiB long; give one stack to a line", error);
-            unfolder->line[unfolder->size++] = *at;
+            if (reader->size == NB_FOLDED_LINE_LIMIT)
+                return fail(reader, "is over 1 MiB long; give one stack to a line", error);
+            reader->line[reader->size++] = *at;
         } else if (!is_second_half) {
-            if (!take_line(unfolder, error))
+            if (!take_line(reader, error))
                 return false;
-            unfolder->line_number++;
+            reader->line_number++;
         }
     }
     return true;
 }
 
-bool nb_unfolder_finish(struct nb_unfolder *unfolder, struct nb_error *error)
+bool nb_folded_reader_finish(struct nb_folded_reader *reader, struct nb_error *error)
 {
-    if (!take_line(unfolder, error))
+    if (!take_line(reader, error))
         return false;
-    if (unfolder->tallies[1] || unfolder->has_one_count || !unfolder->first_with_two_counts)
+    if (reader->trees[1] || reader->has_one_count || !reader->first_with_two_counts)
         return true;
     return NB_FAIL(error,
                    "line %" PRIu64
                    " and all after it end in two counts, as difffolded writes them; "
                    "give diff this file alone or, if the first number belongs to a name, put a "
                    "tab before the count",
-                   unfolder->first_with_two_counts);
+                   reader->first_with_two_counts);
 }

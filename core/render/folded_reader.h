@@ -1,4 +1,5 @@
-/* Reads folded stacks, ours or another tool's, into a tally. It takes bytes in pieces of any size.
+/* Reads folded stacks, ours or another tool's, into a call tree. It takes bytes in pieces of any
+ * size.
  */
 #pragma once
 
@@ -7,11 +8,11 @@
 
 #define NB_FOLDED_LINE_LIMIT NB_MIB
 
-/* A count may have decimals, so the tally is in these parts of one. */
+/* A count may have decimals, so the call tree is in these parts of one. */
 #define NB_FOLDED_UNIT 1000
 
-struct nb_unfolder {
-    struct nb_tally *tallies[2];
+struct nb_folded_reader {
+    struct nb_call_tree *trees[2];
     uint64_t line_number;
 
     /* A name may end in a number, so only a whole file shows that it has two counts to a line. */
@@ -24,12 +25,12 @@ struct nb_unfolder {
     char line[NB_FOLDED_LINE_LIMIT + 1];
 };
 
-/* With a `second` tally, each line has two counts, as difffolded writes them. With NULL, such a
+/* With a `second` call tree, each line has two counts, as difffolded writes them. With NULL, such a
  * file is refused. */
-void nb_unfolder_start(struct nb_unfolder *unfolder, struct nb_tally *tally,
-                       struct nb_tally *second);
+void nb_folded_reader_start(struct nb_folded_reader *reader, struct nb_call_tree *tree,
+                            struct nb_call_tree *second);
 
 /* An error holds the line's number and the cause. */
-NB_MUST_CHECK bool nb_unfolder_take(struct nb_unfolder *unfolder, const char *bytes, size_t size,
-                                    struct nb_error *error);
-NB_MUST_CHECK bool nb_unfolder_finish(struct nb_unfolder *unfolder, struct nb_error *error);
+NB_MUST_CHECK bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes,
+                                         size_t size, struct nb_error *error);
+NB_MUST_CHECK bool nb_folded_reader_finish(struct nb_folded_reader *reader, struct nb_error *error);

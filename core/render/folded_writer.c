@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* Names hold no line breaks, so the semicolon is all that could break a line. */
-static void put_name(struct nb_writer *writer, struct nb_tally_name name)
+static void put_name(struct nb_writer *writer, struct nb_call_tree_name name)
 {
     for (const char *text = name.text; *text;) {
         size_t plain = strcspn(text, ";");
@@ -22,7 +22,7 @@ struct lines {
     const char *root; /* or NULL */
 };
 
-static void put_line(void *context, const struct nb_tally_visit *node)
+static void put_line(void *context, const struct nb_call_tree_visit *node)
 {
     const struct lines *lines = context;
     if (node->self == 0)
@@ -42,6 +42,6 @@ void nb_render_folded(const struct nb_view *view, struct nb_writer *writer)
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         struct lines lines = {writer, nb_types_count(view->types) > 1 ? nb_type_name(type) : NULL};
         if (nb_types_have(view->types, type))
-            nb_tally_walk(view->tally_of(view->context, type), put_line, &lines);
+            nb_call_tree_walk(view->tree_of(view->context, type), put_line, &lines);
     }
 }

@@ -12,30 +12,30 @@ void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer)
 }
 
 struct listing {
-    const struct nb_tally *tally;
+    const struct nb_call_tree *tree;
     struct nb_writer *writer;
     const char *comma;
 };
 
-static void list_frame(void *context, const struct nb_tally_visit *node)
+static void list_frame(void *context, const struct nb_call_tree_visit *node)
 {
     struct listing *listing = context;
     nb_writer_format(listing->writer, "%s%zu,%u,%" PRIu64, listing->comma, node->depth,
-                     (unsigned)nb_tally_node(listing->tally, node->id)->name, node->total);
+                     (unsigned)nb_call_tree_node(listing->tree, node->id)->name, node->total);
     listing->comma = ",";
 }
 
 /* Each name starts with its kind. The frames are a depth, a name and a total each, callers first.
  */
-void nb_render_tree(struct nb_tally *tally, struct nb_writer *writer)
+void nb_render_tree(struct nb_call_tree *tree, struct nb_writer *writer)
 {
-    nb_writer_format(writer, "{\"type\":\"%s\",\"names\":[", nb_type_name(tally->type));
-    for (uint32_t id = 0; id < tally->names.count; id++) {
+    nb_writer_format(writer, "{\"type\":\"%s\",\"names\":[", nb_type_name(tree->type));
+    for (uint32_t id = 0; id < tree->names.count; id++) {
         nb_writer_text(writer, id > 0 ? "," : "");
-        nb_render_json_text(writer, nb_strings_at(&tally->names, id), "");
+        nb_render_json_text(writer, nb_string_set_at(&tree->names, id), "");
     }
     nb_writer_text(writer, "],\"frames\":[");
-    nb_tally_walk(tally, list_frame, &(struct listing){tally, writer, ""});
+    nb_call_tree_walk(tree, list_frame, &(struct listing){tree, writer, ""});
     nb_writer_text(writer, "]}");
 }
 
@@ -55,7 +55,7 @@ void nb_render_html(const struct nb_view *view, struct nb_writer *writer)
         if (!nb_types_have(view->types, type))
             continue;
         nb_writer_text(writer, comma);
-        nb_render_tree(view->tally_of(view->context, type), writer);
+        nb_render_tree(view->tree_of(view->context, type), writer);
         comma = ",\n";
     }
     nb_writer_text(writer, "]}</script>\n");

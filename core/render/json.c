@@ -39,7 +39,7 @@ static void close_down_to(struct nesting *nesting, size_t depth)
         nb_writer_text(nesting->writer, "]}");
 }
 
-static void open_frame(struct nesting *nesting, struct nb_tally_name name, uint64_t total)
+static void open_frame(struct nesting *nesting, struct nb_call_tree_name name, uint64_t total)
 {
     nb_writer_text(nesting->writer, "{\"name\":");
     nb_render_json_text(nesting->writer, name.text, nb_render_suffix(name));
@@ -47,7 +47,7 @@ static void open_frame(struct nesting *nesting, struct nb_tally_name name, uint6
     nesting->open++;
 }
 
-static void visit_frame(void *context, const struct nb_tally_visit *node)
+static void visit_frame(void *context, const struct nb_call_tree_visit *node)
 {
     struct nesting *nesting = context;
     bool has_elder = nesting->open > node->depth;
@@ -58,10 +58,10 @@ static void visit_frame(void *context, const struct nb_tally_visit *node)
 
 void nb_render_json(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct nb_tally *tally = nb_view_tally(view);
+    struct nb_call_tree *tree = nb_view_tree(view);
     struct nesting nesting = {writer, 0};
-    open_frame(&nesting, nb_tally_group("all"), tally->samples);
-    nb_tally_walk(tally, visit_frame, &nesting);
+    open_frame(&nesting, nb_call_tree_group("all"), tree->samples);
+    nb_call_tree_walk(tree, visit_frame, &nesting);
     close_down_to(&nesting, 0);
     nb_writer_text(writer, "\n");
 }

@@ -1,4 +1,4 @@
-/* pprof's profile.proto, gzipped. Protobuf takes a message's fields in any order, so each tally
+/* pprof's profile.proto, gzipped. Protobuf takes a message's fields in any order, so each call tree
  * streams out in turn, with its ids following on from the last one's. A name is a function, a node
  * is a location, and a thread is a label. */
 #include "render/render.h"
@@ -33,10 +33,10 @@ struct job {
     uint32_t thread_key; /* a string */
 
     /* A bit for each file: whether any frame lies in it, and whether any of those lacks a name. */
-    uint8_t mapped[NB_TALLY_FILE_LIMIT / 8], unnamed[NB_TALLY_FILE_LIMIT / 8];
+    uint8_t mapped[NB_CALL_TREE_FILE_LIMIT / 8], unnamed[NB_CALL_TREE_FILE_LIMIT / 8];
 
-    /* Of the tally that is going out. */
-    const struct nb_tally *tally;
+    /* Of the call tree that is going out. */
+    const struct nb_call_tree *tree;
     uint32_t column, first_name, first_function, first_location;
 };
 
@@ -154,12 +154,12 @@ static void put_head(struct job *job)
 /* pprof takes a mapping to start on a page, as the kernel's do; lld's segments start anywhere. */
 static void put_mapping(struct job *job, uint32_t id)
 {
-    const struct nb_lexicon *files = job->tally->files;
-    const struct nb_code_file *file = nb_lexicon_file(files, id);
+    const struct nb_string_table *files = job->tree->files;
+    const struct nb_code_file *file = nb_string_table_file(files, id);
     const bool has_functions = !(job->unnamed[id / 8] >> id % 8 & 1);
     const uint32_t slack = file->offset % PAGE_BYTES;
-    uint32_t name = put_string(job, nb_lexicon_string(files, file->name));
-    uint32_t build_id = put_string(job, nb_lexicon_string(files, file->build_id));
+    uint32_t name = put_string(job, nb_string_table_at(files, file->name));
+    uint32_t build_id = put_string(job, nb_string_table_at(files, file->build_id));
     put_numbers(job, MAPPING,
                 NUMBERS(id, file->start - slack, file->start + file->size, file->offset - slack,
                         name, build_id, has_functions));
@@ -167,23 +167,23 @@ static void put_mapping(struct job *job, uint32_t id)
 
 /* A frame with no symbol is called after its file and its address, by which pprof can name it
  * later. In the kernel the address is left out. */
-static bool lacks_name(const struct nb_tally *tally, const struct nb_tally_node *node,
+static bool lacks_name(const struct nb_call_tree *tree, const struct nb_call_tree_node *node,
                        uint64_t *address)
 {
-    const struct nb_tally_name name = nb_tally_name_of(tally, node->name);
+    const struct nb_call_tree_name name = nb_call_tree_name_of(tree, node->name);
     const char *file =
-        nb_lexicon_string(tally->files, nb_lexicon_file(tally->files, node->file)->name);
+        nb_string_table_at(tree->files, nb_string_table_file(tree->files, node->file)->name);
     return name.kind == NB_FUNCTION_KERNEL ? strcmp(name.text, file) == 0
                                            : nb_text_is_address_in(name.text, file, address);
 }
 
 static void put_location(struct job *job, uint32_t id)
 {
-    const struct nb_tally_node *node = nb_tally_node(job->tally, id);
+    const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
     uint16_t file = (uint16_t)node->file;
     uint64_t address = 0;
     job->mapped[file / 8] |= 1U << file % 8;
-    if (file != NB_FILE_NONE && lacks_name(job->tally, node, &address))
+    if (file != NB_FILE_NONE && lacks_name(job->tree, node, &address))
         job->unnamed[file / 8] |= 1U << file % 8;
 
     struct nb_pen line = PEN(2 * VARINT_SIZE);
@@ -196,14 +196,14 @@ static void put_location(struct job *job, uint32_t id)
 
 static uint64_t value_in(const struct job *job, uint32_t column, uint64_t value)
 {
-    enum nb_type type = job->tally->type;
+    enum nb_type type = job->tree->type;
     if (type == NB_TYPE_CPU && column == 1)
         return value * period_ns(job);
     return column != job->column ? 0 : type == NB_TYPE_OFF_CPU ? value * 1000 : value;
 }
 
 /* The innermost group is the thread. */
-static void put_sample(void *context, const struct nb_tally_visit *visit)
+static void put_sample(void *context, const struct nb_call_tree_visit *visit)
 {
     struct job *job = context;
     if (visit->self == 0)
@@ -211,7 +211,7 @@ static void put_sample(void *context, const struct nb_tally_visit *visit)
     struct nb_pen sample = PEN((size_t)(NB_FRAME_LIMIT + 16) * 6 + NB_TYPE_COUNT * VARINT_SIZE);
     struct nb_pen label = PEN(4 * VARINT_SIZE);
     for (uint32_t id = visit->id, depth = (uint32_t)visit->depth; depth-- > 0;) {
-        const struct nb_tally_node *node = nb_tally_node(job->tally, id);
+        const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
         if (visit->path[depth].kind == NB_FUNCTION_GROUP && label.size == 0)
             add_numbers(&label, NUMBERS(job->thread_key, job->first_name + node->name));
         else
@@ -226,20 +226,20 @@ static void put_sample(void *context, const struct nb_tally_visit *visit)
 }
 
 /* Functions are numbered from 1 with no gap: pprof numbers those that it adds from their count. */
-static void put_tally(struct job *job, struct nb_tally *tally)
+static void put_tree(struct job *job, struct nb_call_tree *tree)
 {
-    job->tally = tally;
+    job->tree = tree;
     job->first_name = job->strings;
-    for (uint32_t id = 0; id < tally->names.count; id++) {
-        uint32_t name = put_string(job, nb_tally_name_of(tally, id).text);
+    for (uint32_t id = 0; id < tree->names.count; id++) {
+        uint32_t name = put_string(job, nb_call_tree_name_of(tree, id).text);
         put_numbers(job, FUNCTION, NUMBERS(job->first_function + id, name));
     }
-    for (uint32_t id = 0; id < tally->nodes.count; id++)
+    for (uint32_t id = 0; id < tree->nodes.count; id++)
         put_location(job, id);
-    nb_tally_walk(tally, put_sample, job);
-    job->first_function += tally->names.count;
-    job->first_location += tally->nodes.count;
-    job->column += 1 + (tally->type == NB_TYPE_CPU);
+    nb_call_tree_walk(tree, put_sample, job);
+    job->first_function += tree->names.count;
+    job->first_location += tree->nodes.count;
+    job->column += 1 + (tree->type == NB_TYPE_CPU);
 }
 
 void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
@@ -249,9 +249,9 @@ void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
     put_head(&job);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (nb_types_have(view->types, type))
-            put_tally(&job, view->tally_of(view->context, type));
+            put_tree(&job, view->tree_of(view->context, type));
     }
-    for (uint32_t id = NB_FILE_NONE + 1; id < NB_TALLY_FILE_LIMIT; id++) {
+    for (uint32_t id = NB_FILE_NONE + 1; id < NB_CALL_TREE_FILE_LIMIT; id++) {
         if (job.mapped[id / 8] >> id % 8 & 1)
             put_mapping(&job, id);
     }

@@ -1,4 +1,5 @@
-/* The files and tables that show a tally. Each streams to a writer, and has no memory of its own.
+/* The files and tables that show a call tree. Each streams to a writer, and has no memory of its
+ * own.
  */
 #pragma once
 
@@ -14,9 +15,9 @@ struct nb_view {
     uint32_t frequency_hz;
     uint64_t start_ns, duration_ns; /* in Unix time; 0 if unknown */
 
-    /* Only one tally is in use at a time, so it may be made when it is asked for. */
+    /* Only one call tree is in use at a time, so it may be made when it is asked for. */
     uint32_t types; /* a bit for each; just one, unless the format holds all */
-    struct nb_tally *(*tally_of)(void *context, enum nb_type type);
+    struct nb_call_tree *(*tree_of)(void *context, enum nb_type type);
     void *context;
 
     struct nb_gzip *gzip; /* for the formats that need it */
@@ -42,9 +43,9 @@ struct nb_format {
 const struct nb_format *nb_format_of(const char *path, struct nb_error *error);
 
 /* That of the first of the view's types. */
-static inline struct nb_tally *nb_view_tally(const struct nb_view *view)
+static inline struct nb_call_tree *nb_view_tree(const struct nb_view *view)
 {
-    return view->tally_of(view->context, (enum nb_type)__builtin_ctz(view->types));
+    return view->tree_of(view->context, (enum nb_type)__builtin_ctz(view->types));
 }
 
 /* ---- What the renderers share ---- */
@@ -55,7 +56,7 @@ static inline struct nb_tally *nb_view_tally(const struct nb_view *view)
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 
-static inline const char *nb_render_suffix(struct nb_tally_name name)
+static inline const char *nb_render_suffix(struct nb_call_tree_name name)
 {
     return name.kind == NB_FUNCTION_KERNEL ? NB_KERNEL_SUFFIX : "";
 }
@@ -71,5 +72,5 @@ void nb_render_json_types(struct nb_writer *writer, uint32_t types);
 extern const uint8_t nb_page_gzip[], nb_page_gzip_end[];
 void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer);
 
-/* A tally in the JSON that the page reads. */
-void nb_render_tree(struct nb_tally *tally, struct nb_writer *writer);
+/* A call tree in the JSON that the page reads. */
+void nb_render_tree(struct nb_call_tree *tree, struct nb_writer *writer);

@@ -53,13 +53,13 @@ static void put_label(struct nb_writer *writer, const char *text, double width)
     nb_writer_text(writer, fits ? "" : "\u2026");
 }
 
-static void put_frame(void *context, const struct nb_tally_visit *node)
+static void put_frame(void *context, const struct nb_call_tree_visit *node)
 {
     const struct drawing *drawing = context;
     const struct nb_svg_graph *graph = drawing->graph;
     struct nb_writer *writer = drawing->writer;
-    struct nb_tally_name name = node->path[NB_MAX(node->depth, 1) - 1];
-    double scale = (WIDTH - 2 * MARGIN) / (double)graph->tally->samples;
+    struct nb_call_tree_name name = node->path[NB_MAX(node->depth, 1) - 1];
+    double scale = (WIDTH - 2 * MARGIN) / (double)graph->tree->samples;
     double x = MARGIN + (double)node->before * scale;
     double width = (double)node->total * scale;
     size_t y = TOP + node->depth * ROW;
@@ -78,7 +78,7 @@ static void put_frame(void *context, const struct nb_tally_visit *node)
     nb_writer_text(writer, "</text></g>\n");
 }
 
-static void measure_depth(void *context, const struct nb_tally_visit *node)
+static void measure_depth(void *context, const struct nb_call_tree_visit *node)
 {
     struct drawing *drawing = context;
     drawing->depth = NB_MAX(drawing->depth, node->depth);
@@ -106,24 +106,24 @@ static void put_head(const struct drawing *drawing)
 
 void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer)
 {
-    const struct nb_tally_name all = nb_tally_group("all");
+    const struct nb_call_tree_name all = nb_call_tree_group("all");
     struct drawing drawing = {graph, writer, 0};
-    nb_tally_walk(graph->tally, measure_depth, &drawing);
+    nb_call_tree_walk(graph->tree, measure_depth, &drawing);
     put_head(&drawing);
 
     nb_writer_text(writer, "<g id=\"frames\">\n");
-    if (graph->tally->samples > 0)
-        put_frame(&drawing, &(struct nb_tally_visit){&all, .total = graph->tally->samples});
-    nb_tally_walk(graph->tally, put_frame, &drawing);
+    if (graph->tree->samples > 0)
+        put_frame(&drawing, &(struct nb_call_tree_visit){&all, .total = graph->tree->samples});
+    nb_call_tree_walk(graph->tree, put_frame, &drawing);
     nb_writer_text(writer, "</g>\n<script><![CDATA[\n");
     nb_writer_text(writer, nb_flame_js);
     nb_writer_text(writer, "]]></script>\n</svg>\n");
 }
 
-/* ---- Of one tally ---- */
+/* ---- Of one call tree ---- */
 
 /* Warm for user code and blue for the kernel, varied by name so that neighbours differ. */
-static uint32_t colour_of(struct nb_tally_name name)
+static uint32_t colour_of(struct nb_call_tree_name name)
 {
     static const uint32_t user[] = {0xf9c74f, 0xf8b24a, 0xf6a04d, 0xf4905a, 0xfad370, 0xf5ab6e};
     static const uint32_t kernel[] = {0x8ecae6, 0x9fd4e3, 0x84bbe8};
@@ -140,25 +140,26 @@ static uint32_t colour_of(struct nb_tally_name name)
     }
 }
 
-static void style_kind(void *context, const struct nb_tally_visit *node, struct nb_svg_look *look)
+static void style_kind(void *context, const struct nb_call_tree_visit *node,
+                       struct nb_svg_look *look)
 {
-    const struct nb_tally *tally = context;
+    const struct nb_call_tree *tree = context;
     char amount[NB_AMOUNT_SIZE];
     look->colour = colour_of(node->path[NB_MAX(node->depth, 1) - 1]);
     snprintf(look->remark, sizeof(look->remark), "%s, %.2f%%",
-             nb_render_amount(tally->type, node->total, amount),
-             100.0 * (double)node->total / (double)tally->samples);
+             nb_render_amount(tree->type, node->total, amount),
+             100.0 * (double)node->total / (double)tree->samples);
 }
 
 void nb_render_svg(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct nb_tally *tally = nb_view_tally(view);
+    struct nb_call_tree *tree = nb_view_tree(view);
     char amount[NB_AMOUNT_SIZE];
     char summary[2 * NB_AMOUNT_SIZE];
-    nb_render_amount(tally->type, tally->samples, amount);
-    if (tally->type == NB_TYPE_CPU)
+    nb_render_amount(tree->type, tree->samples, amount);
+    if (tree->type == NB_TYPE_CPU)
         snprintf(summary, sizeof(summary), "%s at %u Hz", amount, view->frequency_hz);
     else
-        snprintf(summary, sizeof(summary), "%s (%s)", amount, nb_type_name(tally->type));
-    nb_svg_write(&(struct nb_svg_graph){tally, view->title, summary, style_kind, tally}, writer);
+        snprintf(summary, sizeof(summary), "%s (%s)", amount, nb_type_name(tree->type));
+    nb_svg_write(&(struct nb_svg_graph){tree, view->title, summary, style_kind, tree}, writer);
 }

@@ -9,11 +9,11 @@ struct nb_svg_look {
 };
 
 struct nb_svg_graph {
-    struct nb_tally *tally;
+    struct nb_call_tree *tree;
     const char *title, *summary;
-    void (*style)(void *context, const struct nb_tally_visit *node, struct nb_svg_look *look);
+    void (*style)(void *context, const struct nb_call_tree_visit *node, struct nb_svg_look *look);
     void *context;
 };
 
-/* `style` is first called for the whole, at depth 0, and then as the tally is walked. */
+/* `style` is first called for the whole, at depth 0, and then as the call tree is walked. */
 void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer);

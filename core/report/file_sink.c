@@ -38,8 +38,8 @@ static struct nb_format needs_of(const struct nb_config *config)
 size_t nb_outputs_overhead(const struct nb_config *config)
 {
     struct nb_format needs = needs_of(config);
-    return (nb_types_count(nb_config_types(config)) - 1) * NB_LEAST_TALLY_SIZE +
-           needs.needs_gzip * NB_GZIP_MEMORY + needs.needs_files * NB_LEAST_TALLY_FILES_SIZE;
+    return (nb_types_count(nb_config_types(config)) - 1) * NB_LEAST_CALL_TREE_SIZE +
+           needs.needs_gzip * NB_GZIP_MEMORY + needs.needs_files * NB_LEAST_CALL_TREE_FILES_SIZE;
 }
 
 void nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
@@ -51,22 +51,23 @@ void nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
     choose_title(outputs, host);
     if (needs.needs_gzip)
         nb_gzip_init(&outputs->gzip, arena);
-    nb_tallies_init(&outputs->tallies, arena,
-                    nb_config_tallies(config) ? nb_config_types(config) : 0, needs.needs_files);
+    nb_trees_by_type_init(&outputs->trees, arena,
+                          nb_config_has_outputs(config) ? nb_config_types(config) : 0,
+                          needs.needs_files);
 }
 
 void nb_outputs_begin_window(struct nb_outputs *outputs)
 {
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_types_have(outputs->tallies.types & NB_SNAPSHOT_TYPES, type))
-            nb_tally_clear(&outputs->tallies.of[type]);
+        if (nb_types_have(outputs->trees.types & NB_SNAPSHOT_TYPES, type))
+            nb_call_tree_clear(&outputs->trees.of[type]);
     }
 }
 
 void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile, uint64_t start_ns)
 {
-    nb_tally_add_profile(&outputs->tallies.of[profile->type], profile, nb_profile_all(profile),
-                         NULL, 1);
+    nb_call_tree_add_profile(&outputs->trees.of[profile->type], profile, nb_profile_all(profile),
+                             NULL, 1);
     outputs->start_ns = outputs->samples ? NB_MIN(outputs->start_ns, start_ns) : start_ns;
     outputs->end_ns = NB_MAX(outputs->end_ns, start_ns + profile->duration_ms * NB_NS_PER_MS);
     outputs->samples += nb_profile_total(profile, nb_profile_all(profile));
@@ -84,7 +85,7 @@ struct file {
 static bool next_file(struct nb_outputs *outputs, struct file *file)
 {
     const struct nb_config *config = outputs->config;
-    const uint32_t all = outputs->tallies.types;
+    const uint32_t all = outputs->trees.types;
     uint32_t later = file->output ? all & ~(file->types | (file->types - 1)) : 0;
     if (later == 0) {
         file->output = file->output ? file->output + 1 : config->outputs;
@@ -117,9 +118,9 @@ bool nb_outputs_check(struct nb_outputs *outputs, struct nb_writer *writer, stru
     return true;
 }
 
-static struct nb_tally *tally_of(void *outputs, enum nb_type type)
+static struct nb_call_tree *tree_of(void *outputs, enum nb_type type)
 {
-    return &((struct nb_outputs *)outputs)->tallies.of[type];
+    return &((struct nb_outputs *)outputs)->trees.of[type];
 }
 
 static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
@@ -129,7 +130,7 @@ static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
                             outputs->start_ns,
                             outputs->end_ns - outputs->start_ns,
                             types,
-                            tally_of,
+                            tree_of,
                             outputs,
                             &outputs->gzip};
 }
@@ -141,7 +142,7 @@ static bool write_tops(struct nb_outputs *outputs, struct nb_writer *writer)
                                               : nb_writer_open_stdout)(writer);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         struct nb_view view = view_of(outputs, 1U << type);
-        if (outputs->tallies.of[type].samples == 0)
+        if (outputs->trees.of[type].samples == 0)
             continue;
         nb_writer_text(writer, gap);
         nb_render_top(&view, writer);
@@ -169,13 +170,13 @@ void nb_outputs_write(struct nb_outputs *outputs, struct nb_writer *writer, bool
     outputs->failed = !written;
 }
 
-void nb_outputs_take_stock(const struct nb_outputs *outputs, struct nb_stats *stats)
+void nb_outputs_update_stats(const struct nb_outputs *outputs, struct nb_stats *stats)
 {
     stats->local_samples = outputs->samples;
-    stats->local_folded = nb_tally_dropped(&outputs->tallies.of[NB_TYPE_CPU]);
+    stats->local_folded = nb_call_tree_dropped(&outputs->trees.of[NB_TYPE_CPU]);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_types_have(outputs->tallies.types, type))
-            stats->marks[type] = nb_marks_of_tally(&outputs->tallies.of[type]);
+        if (nb_types_have(outputs->trees.types, type))
+            stats->incomplete[type] = nb_incomplete_stacks_of_tree(&outputs->trees.of[type]);
     }
-    nb_stats_add_tallies(stats, NB_GAUGE_TALLY_NODES, &outputs->tallies);
+    nb_stats_add_trees(stats, NB_GAUGE_TREE_NODES, &outputs->trees);
 }

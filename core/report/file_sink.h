@@ -1,11 +1,11 @@
-/* The local outputs: a tally for each type, and the files and the table that show them. */
+/* The local outputs: a call tree for each type, and the files and the table that show them. */
 #pragma once
 
 #include "report/stats.h"
 
 struct nb_outputs {
     const struct nb_config *config;
-    struct nb_tallies tallies;
+    struct nb_trees_by_type trees;
     struct nb_gzip gzip;
     uint64_t samples;
     bool failed; /* the last time that they were written */
@@ -15,7 +15,7 @@ struct nb_outputs {
     char path[PATH_MAX];
 };
 
-/* What it needs beside its first tally. */
+/* What it needs beside its first call tree. */
 size_t nb_outputs_overhead(const struct nb_config *config);
 
 /* Takes all of the arena. */
@@ -38,4 +38,4 @@ void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile
 /* Logs a failure, unless it goes on from the time before. */
 void nb_outputs_write(struct nb_outputs *outputs, struct nb_writer *writer, bool is_last);
 
-void nb_outputs_take_stock(const struct nb_outputs *outputs, struct nb_stats *stats);
+void nb_outputs_update_stats(const struct nb_outputs *outputs, struct nb_stats *stats);

@@ -4,12 +4,12 @@
 #include "calltree/call_tree.h"
 
 /* In samples for the CPU, and otherwise in the type's own unit. */
-struct nb_marks {
+struct nb_incomplete_stacks {
     uint64_t total;
     uint64_t truncated; /* with a [truncated] frame */
     uint64_t dropped;   /* that end in a [dropped] frame */
 };
 
 /* It uses the profile's scratch. */
-struct nb_marks nb_marks_of_profile(struct nb_profile *profile);
-struct nb_marks nb_marks_of_tally(const struct nb_tally *tally);
+struct nb_incomplete_stacks nb_incomplete_stacks_of_profile(struct nb_profile *profile);
+struct nb_incomplete_stacks nb_incomplete_stacks_of_tree(const struct nb_call_tree *tree);

@@ -3,98 +3,101 @@
 #include <assert.h>
 #include <inttypes.h>
 
-static void put_key(struct nb_figures *figures, const char *name)
+static void put_key(struct nb_metrics_writer *metrics, const char *name)
 {
-    nb_writer_format(figures->writer, "%s\n%*s\"%s\": ", figures->is_empty ? "" : ",",
-                     2 * (int)figures->depth, "", name);
+    nb_writer_format(metrics->writer, "%s\n%*s\"%s\": ", metrics->is_empty ? "" : ",",
+                     2 * (int)metrics->depth, "", name);
 }
 
-void nb_figures_begin(struct nb_figures *figures, const char *name)
+void nb_metrics_writer_begin(struct nb_metrics_writer *metrics, const char *name)
 {
-    assert(figures->depth < NB_COUNT(figures->groups));
-    if (name && !figures->as_metrics)
-        put_key(figures, name);
-    nb_writer_text(figures->writer, figures->as_metrics ? "" : "{");
-    figures->groups[figures->depth++] = name ? name : "nanobee";
-    figures->is_empty = true;
+    assert(metrics->depth < NB_COUNT(metrics->groups));
+    if (name && !metrics->as_metrics)
+        put_key(metrics, name);
+    nb_writer_text(metrics->writer, metrics->as_metrics ? "" : "{");
+    metrics->groups[metrics->depth++] = name ? name : "nanobee";
+    metrics->is_empty = true;
 }
 
-void nb_figures_begin_labelled(struct nb_figures *figures, const char *name, const char *label)
+void nb_metrics_writer_begin_labelled(struct nb_metrics_writer *metrics, const char *name,
+                                      const char *label)
 {
-    nb_figures_begin(figures, name);
-    figures->label = label;
+    nb_metrics_writer_begin(metrics, name);
+    metrics->label = label;
 }
 
-void nb_figures_end(struct nb_figures *figures)
+void nb_metrics_writer_end(struct nb_metrics_writer *metrics)
 {
-    figures->depth--;
-    figures->label = NULL;
-    figures->is_empty = false;
-    if (!figures->as_metrics)
-        nb_writer_format(figures->writer, "\n%*s}", 2 * (int)figures->depth, "");
+    metrics->depth--;
+    metrics->label = NULL;
+    metrics->is_empty = false;
+    if (!metrics->as_metrics)
+        nb_writer_format(metrics->writer, "\n%*s}", 2 * (int)metrics->depth, "");
 }
 
-static void put_metric_name(const struct nb_figures *figures, const char *name, bool only_rises)
+static void put_metric_name(const struct nb_metrics_writer *metrics, const char *name,
+                            bool only_rises)
 {
-    for (size_t i = 0; i < figures->depth; i++)
-        nb_writer_format(figures->writer, "%s%s", i ? "_" : "", figures->groups[i]);
-    if (!figures->label)
-        nb_writer_format(figures->writer, "_%s", name);
-    nb_writer_text(figures->writer, only_rises ? "_total" : "");
+    for (size_t i = 0; i < metrics->depth; i++)
+        nb_writer_format(metrics->writer, "%s%s", i ? "_" : "", metrics->groups[i]);
+    if (!metrics->label)
+        nb_writer_format(metrics->writer, "_%s", name);
+    nb_writer_text(metrics->writer, only_rises ? "_total" : "");
 }
 
-static void put_metric(const struct nb_figures *figures, const char *name, bool only_rises)
+static void put_metric(const struct nb_metrics_writer *metrics, const char *name, bool only_rises)
 {
-    if (!figures->label || figures->is_empty) {
-        nb_writer_text(figures->writer, "# TYPE ");
-        put_metric_name(figures, name, only_rises);
-        nb_writer_text(figures->writer, only_rises ? " counter\n" : " gauge\n");
+    if (!metrics->label || metrics->is_empty) {
+        nb_writer_text(metrics->writer, "# TYPE ");
+        put_metric_name(metrics, name, only_rises);
+        nb_writer_text(metrics->writer, only_rises ? " counter\n" : " gauge\n");
     }
-    put_metric_name(figures, name, only_rises);
-    if (figures->label)
-        nb_writer_format(figures->writer, "{%s=\"%s\"}", figures->label, name);
+    put_metric_name(metrics, name, only_rises);
+    if (metrics->label)
+        nb_writer_format(metrics->writer, "{%s=\"%s\"}", metrics->label, name);
 }
 
-static void put(struct nb_figures *figures, const char *name, uint64_t value, bool only_rises)
+static void put(struct nb_metrics_writer *metrics, const char *name, uint64_t value,
+                bool only_rises)
 {
-    if (figures->as_metrics)
-        put_metric(figures, name, only_rises);
+    if (metrics->as_metrics)
+        put_metric(metrics, name, only_rises);
     else
-        put_key(figures, name);
-    nb_writer_format(figures->writer, figures->as_metrics ? " %" PRIu64 "\n" : "%" PRIu64, value);
-    figures->is_empty = false;
+        put_key(metrics, name);
+    nb_writer_format(metrics->writer, metrics->as_metrics ? " %" PRIu64 "\n" : "%" PRIu64, value);
+    metrics->is_empty = false;
 }
 
-void nb_figures_count(struct nb_figures *figures, const char *name, uint64_t value)
+void nb_metrics_writer_count(struct nb_metrics_writer *metrics, const char *name, uint64_t value)
 {
-    put(figures, name, value, true);
+    put(metrics, name, value, true);
 }
 
-void nb_figures_level(struct nb_figures *figures, const char *name, uint64_t value)
+void nb_metrics_writer_level(struct nb_metrics_writer *metrics, const char *name, uint64_t value)
 {
-    put(figures, name, value, false);
+    put(metrics, name, value, false);
 }
 
 /* Prometheus wants each metric's lines together. */
-void nb_figures_gauges(struct nb_figures *figures, const char *name, const char *const *names,
-                       const struct nb_gauge *gauges, size_t count)
+void nb_metrics_writer_gauges(struct nb_metrics_writer *metrics, const char *name,
+                              const char *const *names, const struct nb_gauge *gauges, size_t count)
 {
     static const char *const parts[] = {"capacity", "peak", "overflows"};
-    nb_figures_begin(figures, name);
-    for (size_t part = 0; figures->as_metrics && part < NB_COUNT(parts); part++) {
-        nb_figures_begin_labelled(figures, parts[part], "table");
+    nb_metrics_writer_begin(metrics, name);
+    for (size_t part = 0; metrics->as_metrics && part < NB_COUNT(parts); part++) {
+        nb_metrics_writer_begin_labelled(metrics, parts[part], "table");
         for (size_t i = 0; i < count; i++) {
             const uint64_t values[] = {gauges[i].capacity, gauges[i].peak, gauges[i].overflows};
-            put(figures, names[i], values[part], part == 2);
+            put(metrics, names[i], values[part], part == 2);
         }
-        nb_figures_end(figures);
+        nb_metrics_writer_end(metrics);
     }
-    for (size_t i = 0; !figures->as_metrics && i < count; i++) {
-        put_key(figures, names[i]);
-        nb_writer_format(figures->writer, "{\"%s\": %u, \"%s\": %u, \"%s\": %" PRIu64 "}", parts[0],
+    for (size_t i = 0; !metrics->as_metrics && i < count; i++) {
+        put_key(metrics, names[i]);
+        nb_writer_format(metrics->writer, "{\"%s\": %u, \"%s\": %u, \"%s\": %" PRIu64 "}", parts[0],
                          gauges[i].capacity, parts[1], gauges[i].peak, parts[2],
                          gauges[i].overflows);
-        figures->is_empty = false;
+        metrics->is_empty = false;
     }
-    nb_figures_end(figures);
+    nb_metrics_writer_end(metrics);
 }

@@ -4,7 +4,7 @@
 
 #include "os/output_file.h"
 
-struct nb_figures {
+struct nb_metrics_writer {
     struct nb_writer *writer;
     bool as_metrics;
 
@@ -15,14 +15,16 @@ struct nb_figures {
 };
 
 /* The outermost group has no name. */
-void nb_figures_begin(struct nb_figures *figures, const char *name);
-void nb_figures_begin_labelled(struct nb_figures *figures, const char *name, const char *label);
-void nb_figures_end(struct nb_figures *figures);
+void nb_metrics_writer_begin(struct nb_metrics_writer *metrics, const char *name);
+void nb_metrics_writer_begin_labelled(struct nb_metrics_writer *metrics, const char *name,
+                                      const char *label);
+void nb_metrics_writer_end(struct nb_metrics_writer *metrics);
 
 /* One that only rises, and one that goes either way. */
-void nb_figures_count(struct nb_figures *figures, const char *name, uint64_t value);
-void nb_figures_level(struct nb_figures *figures, const char *name, uint64_t value);
+void nb_metrics_writer_count(struct nb_metrics_writer *metrics, const char *name, uint64_t value);
+void nb_metrics_writer_level(struct nb_metrics_writer *metrics, const char *name, uint64_t value);
 
 /* A group of gauges. */
-void nb_figures_gauges(struct nb_figures *figures, const char *name, const char *const *names,
-                       const struct nb_gauge *gauges, size_t count);
+void nb_metrics_writer_gauges(struct nb_metrics_writer *metrics, const char *name,
+                              const char *const *names, const struct nb_gauge *gauges,
+                              size_t count);

@@ -17,7 +17,7 @@ static void end_by(struct nb_reporter *reporter, uint64_t end_ns)
 {
     reporter->end_ns = end_ns;
     if (reporter->sinks.config->exports)
-        nb_courier_end_by(&reporter->sinks.courier, end_ns);
+        nb_sender_end_by(&reporter->sinks.sender, end_ns);
 }
 
 static void attend(struct nb_interlude *interlude)
@@ -46,14 +46,14 @@ static void attend(struct nb_interlude *interlude)
 /* Meanwhile the connection is kept alive. */
 static void rest(struct nb_reporter *reporter, uint64_t until_ns)
 {
-    struct nb_courier *courier = &reporter->sinks.courier;
+    struct nb_sender *sender = &reporter->sinks.sender;
     bool exports = reporter->sinks.config->exports;
     struct pollfd fds[] = {
         {.fd = reporter->interlude.fd, .events = POLLIN},
-        {.fd = exports ? courier->exporter.receiver.link.fd : -1, .events = POLLIN}};
+        {.fd = exports ? sender->exporter.receiver.connection.fd : -1, .events = POLLIN}};
     poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), until_ns));
     if (fds[1].revents)
-        nb_courier_tend(courier);
+        nb_sender_tend(sender);
 }
 
 /* False when the run is over. */
@@ -66,7 +66,7 @@ static bool take_turn(struct nb_reporter *reporter)
         NB_MAX(due_ns, now_ns) >= reporter->end_ns)
         return false;
     if (due_ns <= now_ns)
-        nb_courier_step(&reporter->sinks.courier);
+        nb_sender_step(&reporter->sinks.sender);
     else
         rest(reporter,
              NB_MIN(NB_MIN(due_ns, reporter->end_ns), nb_sinks_sync_ns(&reporter->sinks)));
@@ -77,11 +77,11 @@ static void *report(void *context)
 {
     struct nb_reporter *reporter = context;
     setpriority(PRIO_PROCESS, 0, reporter->niceness);
-    nb_guard_init(&reporter->sinks.guard);
+    nb_fault_guard_init(&reporter->sinks.guard);
     while (take_turn(reporter))
         continue;
     nb_sinks_finish(&reporter->sinks);
-    nb_guard_deinit(&reporter->sinks.guard);
+    nb_fault_guard_deinit(&reporter->sinks.guard);
     atomic_store(&reporter->has_ended, true);
     nb_flag_raise(reporter->done_fd);
     return NULL;
@@ -94,7 +94,7 @@ bool nb_reporter_init(struct nb_reporter *reporter)
     reporter->interlude = (struct nb_interlude){nb_flag_open(), attend, NB_NEVER};
     reporter->done_fd = nb_flag_open();
     reporter->end_ns = NB_NEVER;
-    return nb_worker_init(&reporter->worker, NB_REPORTER_STACK_SIZE) &&
+    return nb_thread_init(&reporter->worker, NB_REPORTER_STACK_SIZE) &&
            reporter->interlude.fd >= 0 && reporter->done_fd >= 0;
 }
 
@@ -102,13 +102,13 @@ void nb_reporter_deinit(struct nb_reporter *reporter)
 {
     nb_close(&reporter->interlude.fd);
     nb_close(&reporter->done_fd);
-    nb_worker_deinit(&reporter->worker);
+    nb_thread_deinit(&reporter->worker);
 }
 
 bool nb_reporter_start(struct nb_reporter *reporter, int niceness)
 {
     reporter->niceness = niceness;
-    return nb_worker_start(&reporter->worker, report, reporter);
+    return nb_thread_start(&reporter->worker, report, reporter);
 }
 
 bool nb_reporter_is_busy(struct nb_reporter *reporter)
@@ -164,5 +164,5 @@ void nb_reporter_join(struct nb_reporter *reporter, int signal_fd)
             nb_flag_raise(reporter->interlude.fd);
         }
     }
-    nb_worker_join(&reporter->worker);
+    nb_thread_join(&reporter->worker);
 }

@@ -17,7 +17,7 @@ struct nb_reporter {
     atomic_bool aborted; /* the user will not wait for the network */
     atomic_bool has_ended;
     int done_fd; /* readable when it has finished a job */
-    struct nb_worker worker;
+    struct nb_thread worker;
     int niceness;
 
     /* The thread's own. */

@@ -9,14 +9,14 @@
 
 #define DICTIONARY_PERCENT 11 /* of the profile's share */
 
-static void init_courier(struct nb_sinks *sinks, struct nb_arena *region,
-                         struct nb_interlude *interlude)
+static void init_sender(struct nb_sinks *sinks, struct nb_arena *region,
+                        struct nb_interlude *interlude)
 {
     const struct nb_config *config = sinks->config;
     const size_t *shares = sinks->plan->shares;
     uint64_t greeting_ns =
         nb_schedule_greeting_ns(config, isatty(STDERR_FILENO), nb_random_below(NB_NEVER));
-    struct nb_courier_setup setup = {
+    struct nb_sender_setup setup = {
         .config = &config->export,
         .interlude = interlude,
         .request = {.profile = &sinks->profile,
@@ -33,7 +33,7 @@ static void init_courier(struct nb_sinks *sinks, struct nb_arena *region,
     setup.for_requests = nb_arena_split(region, shares[NB_SHARE_EXPORT]);
     setup.for_queue = nb_arena_split(region, shares[NB_SHARE_QUEUE]);
     setup.for_uploads = nb_arena_split(region, shares[NB_SHARE_UPLOADS]);
-    nb_courier_init(&sinks->courier, &setup);
+    nb_sender_init(&sinks->sender, &setup);
 }
 
 static void init_store(struct nb_sinks *sinks, struct nb_arena arena)
@@ -52,8 +52,8 @@ static void init_store(struct nb_sinks *sinks, struct nb_arena arena)
                                             .label_count = sinks->resource.count,
                                         });
     if (config->exports)
-        sinks->courier.replay =
-            nb_replay_new(&for_replay, sinks->store, &sinks->courier.exporter,
+        sinks->sender.replay =
+            nb_replay_new(&for_replay, sinks->store, &sinks->sender.exporter,
                           config->frames == NB_FRAMES_NAMES ? NB_KEEP_NAMES : NB_KEEP_ADDRESSES);
 }
 
@@ -69,7 +69,7 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
     nb_resource_init(&sinks->resource, config);
 
     struct nb_arena arena = nb_arena_split(region, shares[NB_SHARE_NAMES]);
-    nb_names_init(&sinks->names, &arena, setup->model, setup->sources, &sinks->guard);
+    nb_symbolizer_init(&sinks->names, &arena, setup->model, setup->sources, &sinks->guard);
     sinks->names.debug_files.folders = config->debug_folders;
     arena = nb_arena_split(region, shares[NB_SHARE_PROFILE]);
     if (config->exports) {
@@ -77,12 +77,13 @@ void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
         nb_dictionary_init(&sinks->dictionary, &part);
         sinks->dictionary.maps_whole_space = config->export.maps_whole_space;
         sinks->dictionary.calls_heap_space = config->export.calls_heap_space;
-        init_courier(sinks, region, setup->interlude);
+        init_sender(sinks, region, setup->interlude);
     }
-    nb_profile_init(&sinks->profile, &arena, setup->model->gauge.capacity, &sinks->names.lexicon);
+    nb_profile_init(&sinks->profile, &arena, setup->model->gauge.capacity,
+                    &sinks->names.string_table);
     if (nb_config_stores(config))
         init_store(sinks, nb_arena_split(region, shares[NB_SHARE_STORE]));
-    arena = nb_arena_split(region, shares[NB_SHARE_TALLY]);
+    arena = nb_arena_split(region, shares[NB_SHARE_TREE]);
     nb_outputs_init(&sinks->outputs, &arena, config, sinks->resource.host_name);
     arena = nb_arena_split(region, shares[NB_SHARE_VIEWS]);
     nb_views_init(&sinks->views, &arena, config, setup->plan, sinks->outputs.title);
@@ -99,7 +100,7 @@ bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
         return false;
     if (nb_config_stores(config) && !nb_store_open(sinks->store, error))
         return false;
-    nb_courier_resume(&sinks->courier);
+    nb_sender_resume(&sinks->sender);
     return true;
 }
 
@@ -107,16 +108,17 @@ bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
 
 static bool build(struct nb_sinks *sinks, struct nb_run run, enum nb_frames frames)
 {
-    struct nb_names *names = &sinks->names;
+    struct nb_symbolizer *names = &sinks->names;
     const struct nb_window *window = sinks->job.window;
-    for (bool last_try = names->lexicon.strings.count <= NB_STRING_DROPPED + 1;; last_try = true) {
-        bool is_named = nb_names_resolve(names, window, run, frames);
-        uint64_t overflows = names->lexicon.strings.gauge.overflows;
+    for (bool last_try = names->string_table.strings.count <= NB_STRING_DROPPED + 1;;
+         last_try = true) {
+        bool is_named = nb_symbolizer_resolve(names, window, run, frames);
+        uint64_t overflows = names->string_table.strings.gauge.overflows;
         if (is_named && nb_profile_build(&sinks->profile, window, run, names->named))
             return true;
-        if (is_named && overflows == names->lexicon.strings.gauge.overflows)
+        if (is_named && overflows == names->string_table.strings.gauge.overflows)
             return false; /* it is the profile that is full */
-        nb_lexicon_clear(&names->lexicon);
+        nb_string_table_clear(&names->string_table);
         if (last_try)
             return false;
     }
@@ -124,7 +126,7 @@ static bool build(struct nb_sinks *sinks, struct nb_run run, enum nb_frames fram
 
 enum destination {
     TO_VIEWS,
-    TO_TALLY,
+    TO_TREE,
     TO_STORE,
     TO_QUEUE,
     TO_QUEUE_BY_FORCE,
@@ -140,8 +142,8 @@ static enum nb_admission pass_on(struct nb_sinks *sinks, enum destination destin
     if (NB_WITH_STORE && destination == TO_STORE)
         return admissions[nb_store_add(sinks->store, &sinks->profile, nb_clock_now_ns())];
     if (destination >= TO_QUEUE)
-        return nb_exporter_add(&sinks->courier.exporter, NULL, destination == TO_QUEUE_BY_FORCE);
-    if (destination == TO_TALLY) {
+        return nb_exporter_add(&sinks->sender.exporter, NULL, destination == TO_QUEUE_BY_FORCE);
+    if (destination == TO_TREE) {
         nb_outputs_add(&sinks->outputs, &sinks->profile,
                        nb_clock_to_wall_ns(sinks->profile.start_ns));
     } else {
@@ -155,7 +157,7 @@ static enum nb_admission pass_on(struct nb_sinks *sinks, enum destination destin
 static enum destination main_destination(const struct nb_sinks *sinks)
 {
     return sinks->config->exports || sinks->store ? TO_STORE
-           : nb_config_tallies(sinks->config)     ? TO_TALLY
+           : nb_config_has_outputs(sinks->config) ? TO_TREE
                                                   : TO_VIEWS;
 }
 
@@ -175,13 +177,14 @@ static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destin
     if (destination < main_destination(sinks))
         return pass_on(sinks, destination);
 
-    struct nb_marks *sum = &sinks->marks[sinks->profile.type];
-    const struct nb_marks marks = nb_marks_of_profile(&sinks->profile);
+    struct nb_incomplete_stacks *sum = &sinks->incomplete[sinks->profile.type];
+    const struct nb_incomplete_stacks incomplete = nb_incomplete_stacks_of_profile(&sinks->profile);
     const enum nb_admission admission = pass_on(sinks, destination);
     if (admission == NB_ADMITTED) {
         sinks->combined += combined;
-        *sum = (struct nb_marks){sum->total + marks.total, sum->truncated + marks.truncated,
-                                 sum->dropped + marks.dropped};
+        *sum = (struct nb_incomplete_stacks){sum->total + incomplete.total,
+                                             sum->truncated + incomplete.truncated,
+                                             sum->dropped + incomplete.dropped};
     }
     return admission;
 }
@@ -189,7 +192,7 @@ static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destin
 static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_run run,
                                                enum destination destination)
 {
-    nb_lexicon_clear(&sinks->names.lexicon);
+    nb_string_table_clear(&sinks->names.string_table);
     enum nb_admission admission = nb_profile_build(&sinks->profile, sinks->job.window, run, NULL)
                                       ? deliver(sinks, destination)
                                       : NB_ADMISSION_TOO_LARGE;
@@ -202,7 +205,7 @@ static enum nb_frames frames_for(const struct nb_sinks *sinks, enum destination 
 {
     enum nb_frames frames = sinks->config->frames;
     bool keeps_files = destination == TO_VIEWS ? nb_config_serves(sinks->config)
-                                               : sinks->outputs.tallies.keeps_files;
+                                               : sinks->outputs.trees.keeps_files;
     if (destination < TO_STORE)
         return keeps_files ? NB_FRAMES_PLACED_NAMES : NB_FRAMES_NAMES;
     if (destination != TO_STORE)
@@ -247,9 +250,9 @@ static void tend_store(struct nb_sinks *sinks)
 static void store_window(struct nb_sinks *sinks)
 {
     tend_store(sinks);
-    if (sinks->courier.replay) {
-        sinks->courier.replay->leaves_backlog = sinks->job.is_interrupted;
-        nb_replay_begin_window(sinks->courier.replay, nb_clock_now_ns());
+    if (sinks->sender.replay) {
+        sinks->sender.replay->leaves_backlog = sinks->job.is_interrupted;
+        nb_replay_begin_window(sinks->sender.replay, nb_clock_now_ns());
     }
     sinks->store->encoder.lacks_snapshots = sinks->job.flush == NB_FLUSH_EARLY;
     feed(sinks, &sinks->next_run, TO_STORE);
@@ -261,19 +264,19 @@ static void store_window(struct nb_sinks *sinks)
 static bool want_symbols(struct nb_sinks *sinks, bool hurried)
 {
     const struct nb_window *window = sinks->job.window;
-    const struct nb_name_sources *sources = &sinks->names.sources;
-    struct nb_uploader *uploader = sinks->courier.uploader;
-    uint32_t seen[256] = {0}; /* only spares asking again */
+    const struct nb_symbol_sources *sources = &sinks->names.sources;
+    struct nb_uploader *uploader = sinks->sender.uploader;
+    uint32_t dedup[256] = {0}; /* only spares asking again */
     bool is_asked = uploader || nb_config_serves_symbols(sinks->config);
     for (; is_asked && sinks->next_frame < window->frames.count; sinks->next_frame++) {
         const struct nb_frame *frame = nb_table_at(&window->frames, sinks->next_frame);
-        if (frame->kind != NB_FRAME_ELF || seen[frame->file % NB_COUNT(seen)] == frame->file + 1U)
+        if (frame->kind != NB_FRAME_ELF || dedup[frame->file % NB_COUNT(dedup)] == frame->file + 1U)
             continue;
-        seen[frame->file % NB_COUNT(seen)] = frame->file + 1U;
+        dedup[frame->file % NB_COUNT(dedup)] = frame->file + 1U;
         struct nb_named_file file = sources->file(sources->context, frame->file);
         if (file.elf)
-            nb_views_shelve(&sinks->views, &file);
-        if (file.elf && uploader && !nb_uploader_want(uploader, &file, hurried))
+            nb_views_serve_file(&sinks->views, &file);
+        if (file.elf && uploader && !nb_uploader_add(uploader, &file, hurried))
             return false;
     }
     return true;
@@ -281,20 +284,20 @@ static bool want_symbols(struct nb_sinks *sinks, bool hurried)
 
 /* ---- The accounts ---- */
 
-static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
+static void update_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
     /* A total is counted once it has its names, and not again when it joins another. */
     const uint64_t uncounted =
-        sinks->unqueued_totals + sinks->combined + sinks->courier.exporter.counts.combined;
+        sinks->unqueued_totals + sinks->combined + sinks->sender.exporter.counts.combined;
     stats->taken -= uncounted;
     stats->totals -= uncounted;
     stats->pending += sinks->unqueued_ticks;
     stats->bare += sinks->bare;
-    memcpy(stats->marks, sinks->marks, sizeof(stats->marks));
-    nb_outputs_take_stock(&sinks->outputs, stats);
-    nb_views_take_stock(&sinks->views, stats);
+    memcpy(stats->incomplete, sinks->incomplete, sizeof(stats->incomplete));
+    nb_outputs_update_stats(&sinks->outputs, stats);
+    nb_views_update_stats(&sinks->views, stats);
     if (sinks->config->exports) {
-        nb_stats_add_courier(stats, &sinks->courier);
+        nb_stats_add_sender(stats, &sinks->sender);
         stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
     } else if (sinks->store) {
         stats->delivered = sinks->store->counts.stored - sinks->store->counts.lost;
@@ -304,13 +307,13 @@ static void take_stock(const struct nb_sinks *sinks, struct nb_stats *stats)
         stats->dropped[NB_DROP_WRITE_FAILED] = sinks->outputs.samples;
     } else {
         stats->delivered =
-            main_destination(sinks) == TO_TALLY ? sinks->outputs.samples : sinks->viewed;
+            main_destination(sinks) == TO_TREE ? sinks->outputs.samples : sinks->viewed;
     }
     if (nb_config_stores(sinks->config))
-        nb_stats_add_store(stats, sinks->store, sinks->courier.replay, sinks->unstored);
+        nb_stats_add_store(stats, sinks->store, sinks->sender.replay, sinks->unstored);
 
     stats->gauges[NB_GAUGE_REPORTER_HEAP] = sinks->heap->gauge;
-    stats->gauges[NB_GAUGE_NAMES] = sinks->names.lexicon.strings.gauge;
+    stats->gauges[NB_GAUGE_NAMES] = sinks->names.string_table.strings.gauge;
     stats->gauges[NB_GAUGE_NAMED_ADDRESSES] = sinks->names.known.gauge;
     stats->gauges[NB_GAUGE_PROFILE_FUNCTIONS] = sinks->profile.locations.gauge;
     stats->gauges[NB_GAUGE_PROFILE_NODES] = sinks->profile.nodes.gauge;
@@ -331,7 +334,7 @@ static void write_stats_if_due(struct nb_sinks *sinks)
     if (!sinks->stats_are_due)
         return;
     struct nb_stats stats = sinks->job.stats;
-    take_stock(sinks, &stats);
+    update_stats(sinks, &stats);
     write_stats(sinks, &stats);
 }
 
@@ -342,7 +345,7 @@ static uint32_t types_refreshed(const struct nb_job *job)
 {
     const uint32_t cpu = 1U << NB_TYPE_CPU;
     uint32_t others =
-        job->flush == NB_FLUSH_GLIMPSE || job->flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu;
+        job->flush == NB_FLUSH_PREVIEW || job->flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu;
     return (job->refreshes ? cpu : 0) | others;
 }
 
@@ -350,10 +353,10 @@ static void show_window(struct nb_sinks *sinks)
 {
     const struct nb_job *job = &sinks->job;
     struct nb_stats stats = job->stats;
-    nb_views_begin(&sinks->views, job->window, sinks->next_glimpsed);
-    feed(sinks, &(struct nb_run){sinks->next_glimpsed, job->window->count}, TO_VIEWS);
-    sinks->next_glimpsed = job->flush == NB_FLUSH_GLIMPSE ? job->window->count : 0;
-    take_stock(sinks, &stats);
+    nb_views_begin(&sinks->views, job->window, sinks->next_previewed);
+    feed(sinks, &(struct nb_run){sinks->next_previewed, job->window->count}, TO_VIEWS);
+    sinks->next_previewed = job->flush == NB_FLUSH_PREVIEW ? job->window->count : 0;
+    update_stats(sinks, &stats);
     nb_views_end(&sinks->views, types_refreshed(job), &stats, job->flush == NB_FLUSH_LAST);
 }
 
@@ -375,8 +378,8 @@ static void keep_window(struct nb_sinks *sinks)
         store_window(sinks);
     count_unqueued(sinks);
     nb_outputs_begin_window(&sinks->outputs);
-    if (nb_config_tallies(sinks->config))
-        feed(sinks, &(struct nb_run){0, job->window->count}, TO_TALLY);
+    if (nb_config_has_outputs(sinks->config))
+        feed(sinks, &(struct nb_run){0, job->window->count}, TO_TREE);
     if (job->flush >= NB_FLUSH_DUE) {
         nb_outputs_write(&sinks->outputs, &sinks->writer, job->flush == NB_FLUSH_LAST);
         sinks->stats_are_due = job->flush == NB_FLUSH_DUE;
@@ -391,7 +394,7 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
         nb_log(
             "the kernel is throttling the sampling, so samples are missing; " NB_THROTTLING_REMEDY);
     sinks->job = *job;
-    if (job->flush != NB_FLUSH_GLIMPSE)
+    if (job->flush != NB_FLUSH_PREVIEW)
         keep_window(sinks);
     if (nb_config_shows(sinks->config))
         show_window(sinks);
@@ -399,22 +402,22 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
 
 bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
 {
-    struct nb_courier *courier = &sinks->courier;
-    if (!sinks->config->exports || sinks->job.flush == NB_FLUSH_GLIMPSE)
+    struct nb_sender *sender = &sinks->sender;
+    if (!sinks->config->exports || sinks->job.flush == NB_FLUSH_PREVIEW)
         return true;
     if (!want_symbols(sinks, hurried) ||
-        (courier->is_crowded && !hurried && courier->exporter.queue.used == sinks->crowded_size))
+        (sender->is_crowded && !hurried && sender->exporter.queue.used == sinks->crowded_size))
         return false;
-    courier->is_crowded = !feed(sinks, &sinks->next_run, hurried ? TO_QUEUE_BY_FORCE : TO_QUEUE);
-    sinks->crowded_size = courier->exporter.queue.used;
+    sender->is_crowded = !feed(sinks, &sinks->next_run, hurried ? TO_QUEUE_BY_FORCE : TO_QUEUE);
+    sinks->crowded_size = sender->exporter.queue.used;
     count_unqueued(sinks);
-    return !courier->is_crowded;
+    return !sender->is_crowded;
 }
 
 uint64_t nb_sinks_pause(struct nb_sinks *sinks)
 {
     tend_store(sinks);
-    uint64_t due_ns = sinks->config->exports ? nb_courier_due_ns(&sinks->courier) : NB_NEVER;
+    uint64_t due_ns = sinks->config->exports ? nb_sender_due_ns(&sinks->sender) : NB_NEVER;
     if (due_ns > nb_clock_now_ns())
         write_stats_if_due(sinks);
     return due_ns;
@@ -428,16 +431,16 @@ uint64_t nb_sinks_sync_ns(const struct nb_sinks *sinks)
 void nb_sinks_finish(struct nb_sinks *sinks)
 {
     if (sinks->config->exports)
-        nb_courier_finish(&sinks->courier);
+        nb_sender_finish(&sinks->sender);
     if (nb_config_stores(sinks->config))
         nb_store_close(sinks->store);
-    take_stock(sinks, &sinks->job.stats);
+    update_stats(sinks, &sinks->job.stats);
     write_stats(sinks, &sinks->job.stats);
 }
 
 bool nb_sinks_are_well(const struct nb_sinks *sinks)
 {
-    const struct nb_courier *courier = &sinks->courier;
+    const struct nb_sender *sender = &sinks->sender;
     const struct nb_stats *stats = &sinks->job.stats;
     /* With no interval, the user asked for one export, however many requests it took. */
     if (!sinks->config->flush_interval_ms &&
@@ -445,6 +448,6 @@ bool nb_sinks_are_well(const struct nb_sinks *sinks)
          stats->dropped[NB_DROP_QUEUE_FULL] || stats->uploads.failed))
         return false;
     return !sinks->outputs.failed && !sinks->stats_failed &&
-           !(sinks->store && sinks->store->failing) && !courier->exporter.failing &&
-           !courier->exporter.is_shut_out && !(courier->uploader && courier->uploader->failing);
+           !(sinks->store && sinks->store->failing) && !sender->exporter.failing &&
+           !sender->exporter.is_shut_out && !(sender->uploader && sender->uploader->failing);
 }

@@ -35,8 +35,8 @@ enum nb_gauge_id {
     NB_GAUGE_WINDOW_NODES,
     NB_GAUGE_WINDOW_THREADS,
     NB_GAUGE_WINDOW_TEXT,
-    NB_GAUGE_LEDGER_ACCOUNTS,
-    NB_GAUGE_LEDGER_FRAMES,
+    NB_GAUGE_STACK_TOTALS_ACCOUNTS,
+    NB_GAUGE_STACK_TOTALS_FRAMES,
     NB_GAUGE_THREADS,
     NB_GAUGE_BLOCKS,
     NB_GAUGE_NAMES,
@@ -47,8 +47,8 @@ enum nb_gauge_id {
     NB_GAUGE_REQUEST,
     NB_GAUGE_WANTED_FILES,
     NB_GAUGE_STORED_SYMBOLS,
-    NB_GAUGE_TALLY_NODES,
-    NB_GAUGE_TALLY_NAMES,
+    NB_GAUGE_TREE_NODES,
+    NB_GAUGE_TREE_NAMES,
     NB_GAUGE_VIEW_NODES,
     NB_GAUGE_VIEW_NAMES,
     NB_GAUGE_SHELVED_FILES,
@@ -84,7 +84,7 @@ struct nb_stats {
     uint64_t bare; /* kept as [dropped], without a stack */
 
     uint64_t cut_short; /* of those too deep, the ones whose copy a larger budget would lengthen */
-    struct nb_marks marks[NB_TYPE_COUNT];
+    struct nb_incomplete_stacks incomplete[NB_TYPE_COUNT];
 
     uint64_t probed_stacks;
     uint64_t totals; /* of those taken */
@@ -110,15 +110,15 @@ struct nb_stats {
     struct nb_gauge gauges[NB_GAUGE_COUNT];
 };
 
-void nb_stats_add_courier(struct nb_stats *stats, const struct nb_courier *courier);
+void nb_stats_add_sender(struct nb_stats *stats, const struct nb_sender *sender);
 
-/* After the courier. `replay` may be NULL. */
+/* After the sender. `replay` may be NULL. */
 void nb_stats_add_store(struct nb_stats *stats, const struct nb_store *store,
                         const struct nb_replay *replay, uint64_t failed);
 
 /* Into the gauge of their nodes, and the one after it. */
-void nb_stats_add_tallies(struct nb_stats *stats, enum nb_gauge_id nodes,
-                          const struct nb_tallies *tallies);
+void nb_stats_add_trees(struct nb_stats *stats, enum nb_gauge_id nodes,
+                        const struct nb_trees_by_type *trees);
 
 uint64_t nb_stats_dropped(const struct nb_stats *stats);
 const char *nb_drop_name(enum nb_drop reason);

@@ -66,17 +66,17 @@ static void append_share(struct line *line, enum nb_type type, uint64_t part, ui
 static void append_marks(struct line *line, const struct nb_stats *stats,
                          const struct nb_config *config)
 {
-    bool has_dropped = stats->marks[NB_TYPE_CPU].dropped > 0;
-    append_count(line, stats->marks[NB_TYPE_CPU].truncated, "[truncated]");
-    append_count(line, stats->marks[NB_TYPE_CPU].dropped, "end in [dropped]");
+    bool has_dropped = stats->incomplete[NB_TYPE_CPU].dropped > 0;
+    append_count(line, stats->incomplete[NB_TYPE_CPU].truncated, "[truncated]");
+    append_count(line, stats->incomplete[NB_TYPE_CPU].dropped, "end in [dropped]");
     for (enum nb_type type = NB_TYPE_CPU + 1; type < NB_TYPE_COUNT; type++) {
-        const struct nb_marks *marks = &stats->marks[type];
-        append_share(line, type, marks->truncated, marks->total, "[truncated]");
-        append_share(line, type, marks->dropped, marks->total, "ends in [dropped]");
-        has_dropped |= marks->dropped > 0;
+        const struct nb_incomplete_stacks *incomplete = &stats->incomplete[type];
+        append_share(line, type, incomplete->truncated, incomplete->total, "[truncated]");
+        append_share(line, type, incomplete->dropped, incomplete->total, "ends in [dropped]");
+        has_dropped |= incomplete->dropped > 0;
     }
     const uint64_t sent = stats->export.under_dropped;
-    if (sent > 0 && (!has_dropped || sent != stats->marks[NB_TYPE_CPU].dropped))
+    if (sent > 0 && (!has_dropped || sent != stats->incomplete[NB_TYPE_CPU].dropped))
         append(line, "; of those delivered, %" PRIu64 " end in [dropped]%s", sent,
                config->export.budget_bytes ? " (a larger --upload-budget keeps more)" : "");
 }
@@ -131,7 +131,7 @@ static bool would_more_memory_help(const struct nb_stats *stats, const struct nb
                         (lacks_files(stats) && !stats->wanted_file_limit &&
                          stats->stack_ends[NB_UNWIND_UNKNOWN_MAPPING]);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
-        needs_tables |= stats->marks[type].dropped > 0;
+        needs_tables |= stats->incomplete[type].dropped > 0;
     return needs_tables || (needs_rings && plan->rings_can_grow);
 }
 

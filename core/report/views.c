@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#define LEAST_TALLY (NB_LEAST_TALLY_SIZE + 12 * NB_KIB)
+#define LEAST_TREE (NB_LEAST_CALL_TREE_SIZE + 12 * NB_KIB)
 
 /* What each adds to the default budget. */
 #define FOR_TUI (512 * NB_KIB)
@@ -46,8 +46,8 @@ static size_t view_count(const struct nb_config *config)
 
 size_t nb_views_least_size(const struct nb_config *config)
 {
-    size_t tallies = view_count(config) * (nb_types_count(nb_config_types(config)) + 1);
-    return overhead_of_tui(config) + overhead_of_web(config) + tallies * LEAST_TALLY;
+    size_t trees = view_count(config) * (nb_types_count(nb_config_types(config)) + 1);
+    return overhead_of_tui(config) + overhead_of_web(config) + trees * LEAST_TREE;
 }
 
 size_t nb_views_extra_budget(const struct nb_config *config)
@@ -66,14 +66,14 @@ size_t nb_views_stack_size(const struct nb_config *config, size_t page_size)
 uint32_t nb_views_files(const struct nb_config *config)
 {
     return nb_config_has_tui(config) * NB_TUI_FILES + has_web(config) * NB_WEB_FILES +
-           nb_config_serves_symbols(config) * NB_SHELF_LIMIT;
+           nb_config_serves_symbols(config) * NB_SYMBOL_ROUTES_LIMIT;
 }
 
 /* ---- Setting up ---- */
 
 static void count_connections(const struct nb_web *web, struct nb_stats *stats)
 {
-    const struct nb_porter_counts *counts = &web->porter.counts;
+    const struct nb_http_server_counts *counts = &web->http_server.counts;
     stats->served = (struct nb_served_stats){counts->answered, counts->refused, counts->cut_off};
 }
 
@@ -92,12 +92,12 @@ static void write_stats(void *context, bool as_metrics, struct nb_writer *writer
 void nb_views_init(struct nb_views *views, struct nb_arena *arena, const struct nb_config *config,
                    const struct nb_plan *plan, const char *title)
 {
-    struct nb_live **live = views->lives;
+    struct nb_live_trees **live = views->lives;
     *views = (struct nb_views){config, .plan = plan};
     if (nb_config_has_tui(config)) {
-        size_t for_tallies = arena->left - overhead_of_tui(config) - overhead_of_web(config);
+        size_t for_trees = arena->left - overhead_of_tui(config) - overhead_of_web(config);
         struct nb_arena part =
-            nb_arena_split(arena, overhead_of_tui(config) + for_tallies / view_count(config));
+            nb_arena_split(arena, overhead_of_tui(config) + for_trees / view_count(config));
         views->tui = nb_tui_new(&part, nb_config_types(config), config->update_mode, title);
         views->tui->status.memory_bytes = nb_plan_sum(plan, 0);
         *live++ = &views->tui->live;
@@ -160,16 +160,16 @@ void nb_views_close(struct nb_views *views)
 
 void nb_views_begin(struct nb_views *views, const struct nb_window *window, uint32_t first)
 {
-    for (struct nb_live *const *live = views->lives; *live; live++)
+    for (struct nb_live_trees *const *live = views->lives; *live; live++)
         pthread_mutex_lock(&(*live)->lock);
     if (tui_of(views))
-        nb_live_add_processes(&views->tui->live, window, first);
+        nb_live_trees_add_processes(&views->tui->live, window, first);
 }
 
 void nb_views_add(struct nb_views *views, const struct nb_profile *profile)
 {
-    for (struct nb_live *const *live = views->lives; *live; live++)
-        nb_live_add(*live, profile);
+    for (struct nb_live_trees *const *live = views->lives; *live; live++)
+        nb_live_trees_add(*live, profile);
 }
 
 void nb_views_end(struct nb_views *views, uint32_t types, const struct nb_stats *stats,
@@ -180,26 +180,26 @@ void nb_views_end(struct nb_views *views, uint32_t types, const struct nb_stats 
     if (tui_of(views))
         views->tui->status = (struct nb_run_status){stats->duration_ns, nb_stats_dropped(stats),
                                                     nb_plan_sum(views->plan, 0), has_ended};
-    for (struct nb_live *const *live = views->lives; *live; live++) {
-        nb_live_publish(*live, types);
+    for (struct nb_live_trees *const *live = views->lives; *live; live++) {
+        nb_live_trees_publish(*live, types);
         pthread_mutex_unlock(&(*live)->lock);
     }
     if (tui_of(views) && (types & ~NB_SNAPSHOT_TYPES))
         nb_tui_refresh(views->tui);
 }
 
-void nb_views_shelve(struct nb_views *views, const struct nb_named_file *file)
+void nb_views_serve_file(struct nb_views *views, const struct nb_named_file *file)
 {
-    if (web_of(views) && views->web->shelf)
-        nb_shelf_add(views->web->shelf, file);
+    if (web_of(views) && views->web->symbol_routes)
+        nb_symbol_routes_add(views->web->symbol_routes, file);
 }
 
-void nb_views_take_stock(const struct nb_views *views, struct nb_stats *stats)
+void nb_views_update_stats(const struct nb_views *views, struct nb_stats *stats)
 {
-    for (struct nb_live *const *live = views->lives; *live; live++)
-        nb_stats_add_tallies(stats, NB_GAUGE_VIEW_NODES, &(*live)->tallies);
+    for (struct nb_live_trees *const *live = views->lives; *live; live++)
+        nb_stats_add_trees(stats, NB_GAUGE_VIEW_NODES, &(*live)->trees);
     if (web_of(views))
         count_connections(views->web, stats);
-    if (web_of(views) && views->web->shelf)
-        stats->gauges[NB_GAUGE_SHELVED_FILES] = views->web->shelf->gauge;
+    if (web_of(views) && views->web->symbol_routes)
+        stats->gauges[NB_GAUGE_SHELVED_FILES] = views->web->symbol_routes->gauge;
 }

@@ -10,8 +10,8 @@ struct nb_views {
     const struct nb_plan *plan;
     struct nb_tui *tui; /* either may be NULL */
     struct nb_web *web;
-    struct nb_live *lives[3]; /* it ends in NULL */
-    struct nb_stats *stats;   /* for the page, under its lock */
+    struct nb_live_trees *lives[3]; /* it ends in NULL */
+    struct nb_stats *stats;         /* for the page, under its lock */
 };
 
 /* What the configured views need: at least, of their share; by default, beyond the usual budget;
@@ -47,6 +47,6 @@ void nb_views_end(struct nb_views *views, uint32_t types, const struct nb_stats 
                   bool has_ended);
 
 /* For --symbol-server-listen. */
-void nb_views_shelve(struct nb_views *views, const struct nb_named_file *file);
+void nb_views_serve_file(struct nb_views *views, const struct nb_named_file *file);
 
-void nb_views_take_stock(const struct nb_views *views, struct nb_stats *stats);
+void nb_views_update_stats(const struct nb_views *views, struct nb_stats *stats);

@@ -122,10 +122,10 @@ uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64
     return bpf_map_lookup_elem(programs->threads, &key, &thread) == 0 ? thread.since_ns : 0;
 }
 
-struct nb_unsent_blocks nb_programs_count_unsent(const struct nb_programs *programs)
+struct nb_lost_allocations nb_programs_count_lost_allocations(const struct nb_programs *programs)
 {
     struct nb_bpf_counts sum = sum_counts(programs);
-    return (struct nb_unsent_blocks){sum.unsent_samples, sum.unsent_objects, sum.unsent_bytes};
+    return (struct nb_lost_allocations){sum.unsent_samples, sum.unsent_objects, sum.unsent_bytes};
 }
 
 void nb_programs_each_block(const struct nb_programs *programs, nb_block_visitor *visit,

@@ -116,11 +116,11 @@ void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
 uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key);
 
 /* The sampled allocations that the rings have had no room for, and what they stand for. */
-struct nb_unsent_blocks {
+struct nb_lost_allocations {
     uint64_t samples, objects, bytes;
 };
 
-struct nb_unsent_blocks nb_programs_count_unsent(const struct nb_programs *programs);
+struct nb_lost_allocations nb_programs_count_lost_allocations(const struct nb_programs *programs);
 
 typedef void nb_block_visitor(void *context, const struct nb_bpf_block *block, uint64_t stamp);
 

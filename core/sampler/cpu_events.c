@@ -25,13 +25,14 @@ static int open_event(struct perf_event_attr event, uint32_t cpu, int cgroup_fd)
     return (int)syscall(SYS_perf_event_open, &event, cgroup_fd, cpu, -1, flags);
 }
 
-static enum nb_watch_result add_ring(struct nb_feed *feed, int fd, size_t size, int epoll_fd)
+static enum nb_cpu_events_result add_ring(struct nb_ring_reader *reader, int fd, size_t size,
+                                          int epoll_fd)
 {
-    if (!nb_ring_init(&feed->ring, fd, size))
-        return fd < 0 ? NB_WATCH_NO_EVENT : NB_WATCH_NO_RING;
+    if (!nb_perf_ring_init(&reader->ring, fd, size))
+        return fd < 0 ? NB_CPU_EVENTS_NO_EVENT : NB_CPU_EVENTS_NO_RING;
     struct epoll_event readable = {.events = EPOLLIN};
-    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &readable) == 0 ? NB_WATCH_OPEN
-                                                                  : NB_WATCH_NO_EVENT;
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &readable) == 0 ? NB_CPU_EVENTS_OPEN
+                                                                  : NB_CPU_EVENTS_NO_EVENT;
 }
 
 static int open_changes(uint32_t cpu)
@@ -75,106 +76,107 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
     return open_event(event, cpu, cgroup_fd);
 }
 
-static bool add_tiers(const struct nb_watch *watch, const struct nb_sampler_config *config)
+static bool add_tiers(const struct nb_cpu_events *events, const struct nb_sampler_config *config)
 {
-    const int ring = watch->samples.ring.fd;
-    bool is_added = nb_programs_set_ring(watch->programs, watch->cpu, NB_BPF_BLIND_TIER, ring);
+    const int ring = events->samples.ring.fd;
+    bool is_added = nb_programs_set_ring(events->programs, events->cpu, NB_BPF_BLIND_TIER, ring);
     const struct perf_event_attr pages = {
         .config = PERF_COUNT_SW_BPF_OUTPUT, .sample_period = 1, .sample_type = NB_PAGE_FIELDS};
     for (uint32_t tier = NB_BPF_PAGE_TIER; is_added && tier < NB_BPF_TIER_COUNT; tier++) {
         uint32_t copy = tier < NB_BPF_DEEPEST_TIER ? 0 : nb_copy_size(&config->sizes.maps, tier);
-        int fd = tier == NB_BPF_PAGE_TIER ? open_event(pages, watch->cpu, -1)
-                                          : open_samples(config, watch->cpu, true, copy);
+        int fd = tier == NB_BPF_PAGE_TIER ? open_event(pages, events->cpu, -1)
+                                          : open_samples(config, events->cpu, true, copy);
         is_added = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) == 0 &&
-                   nb_programs_set_ring(watch->programs, watch->cpu, tier, fd);
+                   nb_programs_set_ring(events->programs, events->cpu, tier, fd);
         nb_close(&fd);
     }
     return is_added;
 }
 
-static enum nb_watch_result add_clock(struct nb_watch *watch,
-                                      const struct nb_sampler_config *config,
-                                      const struct nb_programs *programs)
+static enum nb_cpu_events_result add_clock(struct nb_cpu_events *events,
+                                           const struct nb_sampler_config *config,
+                                           const struct nb_programs *programs)
 {
     struct perf_event_attr clock = {.config = PERF_COUNT_SW_CPU_CLOCK,
                                     .sample_period = config->period_ns,
                                     .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
                                     .disabled = 1};
-    watch->clock = programs ? open_event(clock, watch->cpu, -1)
-                            : fcntl(watch->samples.ring.fd, F_DUPFD_CLOEXEC, 0);
-    if (watch->clock < 0)
-        return NB_WATCH_NO_EVENT;
+    events->clock = programs ? open_event(clock, events->cpu, -1)
+                             : fcntl(events->samples.ring.fd, F_DUPFD_CLOEXEC, 0);
+    if (events->clock < 0)
+        return NB_CPU_EVENTS_NO_EVENT;
     /* The program keeps the clock's own samples out of the ring, but not its throttling records. */
     bool attached =
-        !programs || (add_tiers(watch, config) &&
-                      ioctl(watch->clock, PERF_EVENT_IOC_SET_OUTPUT, watch->samples.ring.fd) == 0 &&
-                      ioctl(watch->clock, PERF_EVENT_IOC_SET_BPF, programs->fds[NB_ON_TICK]) == 0);
-    return attached ? NB_WATCH_OPEN : NB_WATCH_NO_PROGRAM;
+        !programs ||
+        (add_tiers(events, config) &&
+         ioctl(events->clock, PERF_EVENT_IOC_SET_OUTPUT, events->samples.ring.fd) == 0 &&
+         ioctl(events->clock, PERF_EVENT_IOC_SET_BPF, programs->fds[NB_ON_TICK]) == 0);
+    return attached ? NB_CPU_EVENTS_OPEN : NB_CPU_EVENTS_NO_PROGRAM;
 }
 
-enum nb_watch_result nb_watch_init(struct nb_watch *watch, uint32_t cpu,
-                                   const struct nb_sampler_config *config,
-                                   const struct nb_programs *programs, int epoll_fd)
+enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint32_t cpu,
+                                             const struct nb_sampler_config *config,
+                                             const struct nb_programs *programs, int epoll_fd)
 {
-    const struct nb_feed no_feed = {.ring.fd = -1, .cpu = cpu};
-    *watch = (struct nb_watch){cpu, no_feed, no_feed, .clock = -1, .programs = programs};
-    enum nb_watch_result result =
-        add_ring(&watch->changes, open_changes(cpu), config->sizes.change_ring, epoll_fd);
-    watch->checked_ns = nb_clock_now_ns();
+    const struct nb_ring_reader no_feed = {.ring.fd = -1, .cpu = cpu};
+    *events = (struct nb_cpu_events){cpu, no_feed, no_feed, .clock = -1, .programs = programs};
+    enum nb_cpu_events_result result =
+        add_ring(&events->changes, open_changes(cpu), config->sizes.change_ring, epoll_fd);
+    events->checked_ns = nb_clock_now_ns();
 
     bool sampled = config->only_cpu == NB_NONE || config->only_cpu == cpu;
-    if (result == NB_WATCH_OPEN && sampled)
-        result =
-            add_ring(&watch->samples, open_samples(config, cpu, programs, config->sizes.stack_copy),
-                     config->sizes.sample_ring, epoll_fd);
-    if (result == NB_WATCH_OPEN && sampled)
-        result = add_clock(watch, config, programs);
-    if (result != NB_WATCH_OPEN)
-        nb_watch_deinit(watch);
+    if (result == NB_CPU_EVENTS_OPEN && sampled)
+        result = add_ring(&events->samples,
+                          open_samples(config, cpu, programs, config->sizes.stack_copy),
+                          config->sizes.sample_ring, epoll_fd);
+    if (result == NB_CPU_EVENTS_OPEN && sampled)
+        result = add_clock(events, config, programs);
+    if (result != NB_CPU_EVENTS_OPEN)
+        nb_cpu_events_deinit(events);
     return result;
 }
 
-void nb_watch_deinit(struct nb_watch *watch)
+void nb_cpu_events_deinit(struct nb_cpu_events *events)
 {
-    if (watch->cpu == NB_NONE)
+    if (events->cpu == NB_NONE)
         return;
     int cause = errno;
-    if (watch->programs) /* or their map would keep the events open */
-        nb_programs_clear_rings(watch->programs, watch->cpu);
-    nb_close(&watch->clock);
-    nb_ring_deinit(&watch->samples.ring);
-    nb_ring_deinit(&watch->changes.ring);
-    watch->cpu = NB_NONE;
+    if (events->programs) /* or their map would keep the events open */
+        nb_programs_clear_rings(events->programs, events->cpu);
+    nb_close(&events->clock);
+    nb_perf_ring_deinit(&events->samples.ring);
+    nb_perf_ring_deinit(&events->changes.ring);
+    events->cpu = NB_NONE;
     errno = cause;
 }
 
-void nb_watch_run(const struct nb_watch *watch, bool on)
+void nb_cpu_events_run(const struct nb_cpu_events *events, bool on)
 {
-    if (watch->cpu != NB_NONE && watch->clock >= 0)
-        ioctl(watch->clock, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    if (events->cpu != NB_NONE && events->clock >= 0)
+        ioctl(events->clock, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void nb_watch_set_period(const struct nb_watch *watch, uint64_t period_ns)
+void nb_cpu_events_set_period(const struct nb_cpu_events *events, uint64_t period_ns)
 {
-    if (watch->cpu != NB_NONE && watch->clock >= 0)
-        ioctl(watch->clock, PERF_EVENT_IOC_PERIOD, &period_ns);
+    if (events->cpu != NB_NONE && events->clock >= 0)
+        ioctl(events->clock, PERF_EVENT_IOC_PERIOD, &period_ns);
 }
 
-bool nb_watch_is_alive(struct nb_watch *watch)
+bool nb_cpu_events_is_alive(struct nb_cpu_events *events)
 {
     struct {
         uint64_t count, enabled_ns;
     } event;
-    uint64_t elapsed_ns = nb_clock_now_ns() - watch->checked_ns;
-    if (read(watch->changes.ring.fd, &event, sizeof(event)) != sizeof(event))
+    uint64_t elapsed_ns = nb_clock_now_ns() - events->checked_ns;
+    if (read(events->changes.ring.fd, &event, sizeof(event)) != sizeof(event))
         return false;
-    uint64_t aged_ns = event.enabled_ns - watch->enabled_ns;
-    watch->enabled_ns = event.enabled_ns;
-    watch->checked_ns = nb_clock_now_ns();
+    uint64_t aged_ns = event.enabled_ns - events->enabled_ns;
+    events->enabled_ns = event.enabled_ns;
+    events->checked_ns = nb_clock_now_ns();
     return aged_ns >= elapsed_ns - elapsed_ns / 8;
 }
 
-bool nb_watch_is_permitted(void)
+bool nb_cpu_events_is_permitted(void)
 {
     struct perf_event_attr event = {.config = PERF_COUNT_SW_DUMMY, .disabled = 1};
     int fd = open_event(event, (uint32_t)NB_MAX(sched_getcpu(), 0), -1);

@@ -21,8 +21,8 @@ struct nb_sampler_config {
     const struct nb_tracing *tracing;
 };
 
-struct nb_feed {
-    struct nb_ring ring; /* with no `control` if there is none */
+struct nb_ring_reader {
+    struct nb_perf_ring ring; /* with no `control` if there is none */
     uint32_t cpu;
     bool has_pages; /* the last record was one */
     struct perf_event_header next;
@@ -32,34 +32,34 @@ struct nb_feed {
     uint64_t throttled_since_ns; /* 0 while the CPU's clock runs freely */
 };
 
-struct nb_watch {
+struct nb_cpu_events {
     uint32_t cpu; /* NB_NONE while unused */
-    struct nb_feed changes, samples;
+    struct nb_ring_reader changes, samples;
     int clock;
     const struct nb_programs *programs;
     bool ended;
     uint64_t checked_ns, enabled_ns; /* when its age was last read, and that age */
 };
 
-enum nb_watch_result {
-    NB_WATCH_OPEN,
-    NB_WATCH_NO_EVENT, /* these three set errno */
-    NB_WATCH_NO_RING,
-    NB_WATCH_NO_PROGRAM,
+enum nb_cpu_events_result {
+    NB_CPU_EVENTS_OPEN,
+    NB_CPU_EVENTS_NO_EVENT, /* these three set errno */
+    NB_CPU_EVENTS_NO_RING,
+    NB_CPU_EVENTS_NO_PROGRAM,
 };
 
 /* The rings are added to `epoll_fd`. With no `programs`, perf records each tick by itself. The
  * clock starts out stopped. Undoes itself if it fails. */
-enum nb_watch_result nb_watch_init(struct nb_watch *watch, uint32_t cpu,
-                                   const struct nb_sampler_config *config,
-                                   const struct nb_programs *programs, int epoll_fd);
-void nb_watch_deinit(struct nb_watch *watch);
+enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint32_t cpu,
+                                             const struct nb_sampler_config *config,
+                                             const struct nb_programs *programs, int epoll_fd);
+void nb_cpu_events_deinit(struct nb_cpu_events *events);
 
-void nb_watch_run(const struct nb_watch *watch, bool on);
-void nb_watch_set_period(const struct nb_watch *watch, uint64_t period_ns);
+void nb_cpu_events_run(const struct nb_cpu_events *events, bool on);
+void nb_cpu_events_set_period(const struct nb_cpu_events *events, uint64_t period_ns);
 
 /* Whether its events have aged with the clock since this was last asked. */
-bool nb_watch_is_alive(struct nb_watch *watch);
+bool nb_cpu_events_is_alive(struct nb_cpu_events *events);
 
 /* Whether this thread may open events at all. Sets errno. */
-bool nb_watch_is_permitted(void);
+bool nb_cpu_events_is_permitted(void);

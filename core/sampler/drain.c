@@ -14,40 +14,40 @@
 static void go_blind(struct nb_sampler *sampler, const struct nb_sampler_handlers *handlers)
 {
     sampler->blind_until_ns = nb_clock_now_ns();
-    sampler->sieve.gaps++;
+    sampler->filter.gaps++;
     handlers->on_blindness(handlers->context);
 }
 
 /* Nothing tells where the next record starts, so all that is unread is discarded. */
-static void reset(struct nb_sampler *sampler, struct nb_feed *feed, bool has_changes,
+static void reset(struct nb_sampler *sampler, struct nb_ring_reader *reader, bool has_changes,
                   const struct nb_sampler_handlers *handlers)
 {
-    nb_ring_consume(&feed->ring, nb_ring_unread_bytes(&feed->ring));
-    feed->next_ns = NB_NEVER;
+    nb_perf_ring_consume(&reader->ring, nb_perf_ring_unread_bytes(&reader->ring));
+    reader->next_ns = NB_NEVER;
     sampler->ring_resets++;
     if (has_changes)
         go_blind(sampler, handlers);
 }
 
 /* Reads the header and the time of the ring's oldest record. False if the record is impossible. */
-static bool peek(struct nb_feed *feed, uint64_t now_ns)
+static bool peek(struct nb_ring_reader *reader, uint64_t now_ns)
 {
-    const struct nb_ring *ring = &feed->ring;
-    enum nb_ring_content content =
-        ring->control ? nb_ring_header(ring, 0, &feed->next) : NB_RING_END;
-    feed->next_ns = NB_NEVER;
-    if (content != NB_RING_RECORD)
-        return content == NB_RING_END;
-    nb_ring_copy(ring, (uint32_t)nb_record_time_offset(&feed->next), &feed->next_ns,
-                 sizeof(feed->next_ns));
-    return feed->next_ns <= now_ns || feed->next_ns <= nb_clock_now_ns() + FUTURE_LIMIT_NS;
+    const struct nb_perf_ring *ring = &reader->ring;
+    enum nb_perf_ring_content content =
+        ring->control ? nb_perf_ring_header(ring, 0, &reader->next) : NB_PERF_RING_END;
+    reader->next_ns = NB_NEVER;
+    if (content != NB_PERF_RING_RECORD)
+        return content == NB_PERF_RING_END;
+    nb_perf_ring_copy(ring, (uint32_t)nb_record_time_offset(&reader->next), &reader->next_ns,
+                      sizeof(reader->next_ns));
+    return reader->next_ns <= now_ns || reader->next_ns <= nb_clock_now_ns() + FUTURE_LIMIT_NS;
 }
 
 /* The kernel reports a loss only with its next record, by when samples could have been misread.
  * But only we make room, so a ring that has lost anything is still nearly full when we look. */
-static bool may_have_overflowed(const struct nb_ring *ring)
+static bool may_have_overflowed(const struct nb_perf_ring *ring)
 {
-    return nb_ring_unread_bytes(ring) + NB_CHANGE_SIZE_LIMIT > ring->size;
+    return nb_perf_ring_unread_bytes(ring) + NB_CHANGE_SIZE_LIMIT > ring->size;
 }
 
 static void take_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
@@ -72,99 +72,100 @@ static bool parse_sample(const struct nb_sampler *sampler, struct nb_cursor reco
                             sampler->bpf_failure == 0, sample);
 }
 
-static void pass_on(struct nb_sampler *sampler, const struct nb_feed *feed,
+static void pass_on(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
                     struct nb_raw_sample *sample, const struct nb_sampler_handlers *handlers)
 {
     const bool is_tick = sample->cause == NB_BPF_TICK;
-    if (is_tick && feed->cpu == sampler->far_cpu && sample->numbers[2] == sampler->far_tick)
+    if (is_tick && reader->cpu == sampler->far_cpu && sample->numbers[2] == sampler->far_tick)
         sample->far = sampler->far;
-    sample->cpu = feed->cpu;
+    sample->cpu = reader->cpu;
     sample->weight = is_tick ? sampler->weight : 1;
     if (sample->cause == NB_BPF_BLOCK && nb_sample_detail(sample) != NB_BPF_SHOWN &&
         sampler->programs.wakes_late)
         sample->kernel_depth = 0;
-    if (sampler->bpf_failure != 0 && !nb_sieve_keep(&sampler->sieve, sample))
+    if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))
         return;
     handlers->on_sample(handlers->context, sample);
-    sampler->sieve.counts.taken += sampler->bpf_failure != 0;
+    sampler->filter.counts.taken += sampler->bpf_failure != 0;
     sampler->ticks_read += is_tick ? sample->weight : 0;
 }
 
 /* The kernel stops a clock that passes kernel.perf_event_max_sample_rate, until the scheduler's
  * next tick. An idle CPU has no such ticks, and so passes it at any rate; that matters only if idle
  * time is sampled. */
-static void take_throttling(struct nb_sampler *sampler, struct nb_feed *feed,
+static void take_throttling(struct nb_sampler *sampler, struct nb_ring_reader *reader,
                             struct nb_cursor record)
 {
     const struct nb_target *target = &sampler->config.target;
-    if (feed->next.type == PERF_RECORD_THROTTLE) {
+    if (reader->next.type == PERF_RECORD_THROTTLE) {
         bool matters = nb_record_current_tid(record) != 0 ||
                        (target->scope == NB_SCOPE_SYSTEM && !target->skip_idle);
         sampler->throttles += matters;
-        feed->throttled_since_ns = matters ? feed->next_ns : 0;
-    } else if (feed->throttled_since_ns != 0) {
-        sampler->throttled_ns += feed->next_ns - NB_MIN(feed->throttled_since_ns, feed->next_ns);
-        feed->throttled_since_ns = 0;
+        reader->throttled_since_ns = matters ? reader->next_ns : 0;
+    } else if (reader->throttled_since_ns != 0) {
+        sampler->throttled_ns +=
+            reader->next_ns - NB_MIN(reader->throttled_since_ns, reader->next_ns);
+        reader->throttled_since_ns = 0;
     }
 }
 
 /* False if the record says that it is a sample, and cannot be read as one. */
-static bool take_sample(struct nb_sampler *sampler, struct nb_feed *feed, struct nb_cursor record,
-                        const struct nb_sampler_handlers *handlers)
+static bool take_sample(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+                        struct nb_cursor record, const struct nb_sampler_handlers *handlers)
 {
-    const uint32_t type = feed->next.type;
+    const uint32_t type = reader->next.type;
     struct nb_raw_sample sample;
     struct nb_far_stack page;
     uint64_t tick;
-    feed->has_pages = nb_record_page(record, &tick, &page);
-    if (feed->has_pages) {
-        take_page(sampler, feed->cpu, tick, page);
+    reader->has_pages = nb_record_page(record, &tick, &page);
+    if (reader->has_pages) {
+        take_page(sampler, reader->cpu, tick, page);
     } else if (type == PERF_RECORD_SAMPLE) {
         if (!parse_sample(sampler, record, &sample))
             return false;
-        pass_on(sampler, feed, &sample, handlers);
+        pass_on(sampler, reader, &sample, handlers);
     } else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
-        take_throttling(sampler, feed, record);
+        take_throttling(sampler, reader, record);
     } else { /* whose they were is not known, so they count as the target's */
         uint64_t lost = nb_record_lost(record);
-        sampler->sieve.counts.taken += lost;
-        sampler->sieve.counts.lost += lost;
+        sampler->filter.counts.taken += lost;
+        sampler->filter.counts.lost += lost;
     }
     nb_gauge_note(&sampler->sample_gauge,
-                  NB_MIN(nb_ring_unread_bytes(&feed->ring), feed->ring.size));
-    feed->bytes_read += feed->next.size;
-    sampler->sample_bytes = NB_MAX(sampler->sample_bytes, feed->bytes_read);
-    nb_ring_consume(&feed->ring, feed->next.size);
+                  NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size));
+    reader->bytes_read += reader->next.size;
+    sampler->sample_bytes = NB_MAX(sampler->sample_bytes, reader->bytes_read);
+    nb_perf_ring_consume(&reader->ring, reader->next.size);
     return true;
 }
 
-static bool take_change(struct nb_sampler *sampler, struct nb_feed *feed, struct nb_cursor record,
-                        const struct nb_sampler_handlers *handlers)
+static bool take_change(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+                        struct nb_cursor record, const struct nb_sampler_handlers *handlers)
 {
     struct nb_task_event event;
     struct nb_change change;
     if (sampler->bpf_failure != 0 && nb_record_task(record, &event))
-        nb_sieve_note(&sampler->sieve, &event);
-    if (feed->next_ns > sampler->blind_until_ns && nb_record_change(record, &change))
+        nb_sample_filter_note(&sampler->filter, &event);
+    if (reader->next_ns > sampler->blind_until_ns && nb_record_change(record, &change))
         handlers->on_change(handlers->context, &change);
 
-    bool overflowed = may_have_overflowed(&feed->ring);
+    bool overflowed = may_have_overflowed(&reader->ring);
     nb_gauge_note(&sampler->change_gauge,
-                  NB_MIN(nb_ring_unread_bytes(&feed->ring), feed->ring.size));
-    nb_ring_consume(&feed->ring, feed->next.size);
+                  NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size));
+    nb_perf_ring_consume(&reader->ring, reader->next.size);
     if (overflowed) {
-        sampler->change_gauge.overflows += feed->next_ns > sampler->blind_until_ns;
+        sampler->change_gauge.overflows += reader->next_ns > sampler->blind_until_ns;
         go_blind(sampler, handlers);
     }
     return true;
 }
 
 /* Pages and their sample are of one tick, and there is room for only one CPU's at a time. */
-static uint64_t next_ns_of(const struct nb_watch *watch, uint64_t now_ns)
+static uint64_t next_ns_of(const struct nb_cpu_events *events, uint64_t now_ns)
 {
-    return watch->samples.has_pages && watch->samples.next_ns <= now_ns
+    return events->samples.has_pages && events->samples.next_ns <= now_ns
                ? 0
-               : NB_MIN(watch->changes.next_ns, watch->samples.next_ns);
+               : NB_MIN(events->changes.next_ns, events->samples.next_ns);
 }
 
 /* A change that a sample depends on was published before that sample was taken. So of the records
@@ -172,29 +173,29 @@ static uint64_t next_ns_of(const struct nb_watch *watch, uint64_t now_ns)
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers)
 {
-    struct nb_watch *const end = sampler->watches + sampler->config.cpu_capacity;
-    for (struct nb_watch *watch = sampler->watches; watch < end; watch++) {
-        if (!peek(&watch->changes, now_ns))
-            reset(sampler, &watch->changes, true, handlers);
-        if (!peek(&watch->samples, now_ns))
-            reset(sampler, &watch->samples, false, handlers);
+    struct nb_cpu_events *const end = sampler->cpus + sampler->config.cpu_capacity;
+    for (struct nb_cpu_events *events = sampler->cpus; events < end; events++) {
+        if (!peek(&events->changes, now_ns))
+            reset(sampler, &events->changes, true, handlers);
+        if (!peek(&events->samples, now_ns))
+            reset(sampler, &events->samples, false, handlers);
     }
     for (;;) {
-        struct nb_watch *oldest = sampler->watches;
-        for (struct nb_watch *watch = oldest + 1; watch < end; watch++)
-            oldest = next_ns_of(watch, now_ns) < next_ns_of(oldest, now_ns) ? watch : oldest;
+        struct nb_cpu_events *oldest = sampler->cpus;
+        for (struct nb_cpu_events *events = oldest + 1; events < end; events++)
+            oldest = next_ns_of(events, now_ns) < next_ns_of(oldest, now_ns) ? events : oldest;
         if (next_ns_of(oldest, now_ns) > now_ns)
             return;
 
         bool is_sample = oldest->samples.next_ns < oldest->changes.next_ns;
-        struct nb_feed *feed = is_sample ? &oldest->samples : &oldest->changes;
-        struct nb_cursor record =
-            nb_ring_view(&feed->ring, 0, feed->next.size, sampler->scratch, sampler->scratch_size);
-        feed->in_hand = feed->next.size;
-        bool is_taken = (is_sample ? take_sample : take_change)(sampler, feed, record, handlers);
-        feed->in_hand = 0;
-        if (!is_taken || !peek(feed, now_ns))
-            reset(sampler, feed, !is_sample, handlers);
+        struct nb_ring_reader *reader = is_sample ? &oldest->samples : &oldest->changes;
+        struct nb_cursor record = nb_perf_ring_view(&reader->ring, 0, reader->next.size,
+                                                    sampler->scratch, sampler->scratch_size);
+        reader->in_hand = reader->next.size;
+        bool is_taken = (is_sample ? take_sample : take_change)(sampler, reader, record, handlers);
+        reader->in_hand = 0;
+        if (!is_taken || !peek(reader, now_ns))
+            reset(sampler, reader, !is_sample, handlers);
     }
 }
 
@@ -206,11 +207,12 @@ static uint64_t count_unread_ticks(const struct nb_sampler *sampler)
     struct perf_event_header header;
     uint64_t ticks = 0;
     for (uint32_t i = 0; sampler->bpf_failure == 0 && i < sampler->config.cpu_capacity; i++) {
-        const struct nb_ring *ring = &sampler->watches[i].samples.ring;
-        for (uint32_t at = 0; ring->control && nb_ring_header(ring, at, &header) == NB_RING_RECORD;
+        const struct nb_perf_ring *ring = &sampler->cpus[i].samples.ring;
+        for (uint32_t at = 0;
+             ring->control && nb_perf_ring_header(ring, at, &header) == NB_PERF_RING_RECORD;
              at += header.size)
-            ticks +=
-                nb_record_is_tick(nb_ring_view(ring, at, header.size, scratch, sizeof(scratch)));
+            ticks += nb_record_is_tick(
+                nb_perf_ring_view(ring, at, header.size, scratch, sizeof(scratch)));
     }
     return ticks * sampler->weight;
 }
@@ -238,20 +240,21 @@ static bool each_pending(void *context, void (*visit)(void *, const struct nb_ch
     _Alignas(uint64_t) uint8_t scratch[NB_CHANGE_SIZE_LIMIT];
     bool complete = true;
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
-        const struct nb_feed *feed = &sampler->watches[i].changes;
-        if (!feed->ring.control)
+        const struct nb_ring_reader *reader = &sampler->cpus[i].changes;
+        if (!reader->ring.control)
             continue;
         struct perf_event_header header;
         struct nb_change change;
-        enum nb_ring_content content;
-        for (uint32_t at = feed->in_hand;
-             (content = nb_ring_header(&feed->ring, at, &header)) == NB_RING_RECORD;
+        enum nb_perf_ring_content content;
+        for (uint32_t at = reader->in_hand;
+             (content = nb_perf_ring_header(&reader->ring, at, &header)) == NB_PERF_RING_RECORD;
              at += header.size) {
             if (nb_record_change(
-                    nb_ring_view(&feed->ring, at, header.size, scratch, sizeof(scratch)), &change))
+                    nb_perf_ring_view(&reader->ring, at, header.size, scratch, sizeof(scratch)),
+                    &change))
                 visit(visitor, &change);
         }
-        complete &= content == NB_RING_END && !may_have_overflowed(&feed->ring);
+        complete &= content == NB_PERF_RING_END && !may_have_overflowed(&reader->ring);
     }
     return complete;
 }

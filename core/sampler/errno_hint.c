@@ -18,7 +18,7 @@ static const char *for_limits(int cause, const char *otherwise)
     return cause == EMFILE ? "raise the limit on open files (ulimit -n)" : otherwise;
 }
 
-const char *nb_remedy_for_perf(int cause)
+const char *nb_errno_hint_for_perf(int cause)
 {
     if (cause != EPERM && cause != EACCES)
         return for_limits(cause, "the kernel needs CONFIG_PERF_EVENTS");
@@ -33,7 +33,7 @@ const char *nb_remedy_for_perf(int cause)
                   : "a container or a security policy forbids perf_event_open; allow it";
 }
 
-const char *nb_remedy_for_bpf(int cause)
+const char *nb_errno_hint_for_bpf(int cause)
 {
     if (cause == ENOSYS)
         return "the kernel needs CONFIG_BPF_SYSCALL";

@@ -2,5 +2,5 @@
  */
 #pragma once
 
-const char *nb_remedy_for_perf(int cause);
-const char *nb_remedy_for_bpf(int cause);
+const char *nb_errno_hint_for_perf(int cause);
+const char *nb_errno_hint_for_bpf(int cause);

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-bool nb_ring_init(struct nb_ring *ring, int fd, size_t size)
+bool nb_perf_ring_init(struct nb_perf_ring *ring, int fd, size_t size)
 {
-    *ring = (struct nb_ring){.fd = fd, .size = (uint32_t)size};
+    *ring = (struct nb_perf_ring){.fd = fd, .size = (uint32_t)size};
     if (fd < 0)
         return false;
     uint8_t *pages = mmap(NULL, nb_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -19,7 +19,7 @@ bool nb_ring_init(struct nb_ring *ring, int fd, size_t size)
     return true;
 }
 
-void nb_ring_deinit(struct nb_ring *ring)
+void nb_perf_ring_deinit(struct nb_perf_ring *ring)
 {
     if (ring->control)
         munmap(ring->control, nb_page_size() + ring->size);
@@ -27,25 +27,25 @@ void nb_ring_deinit(struct nb_ring *ring)
     nb_close(&ring->fd);
 }
 
-uint32_t nb_ring_unread_bytes(const struct nb_ring *ring)
+uint32_t nb_perf_ring_unread_bytes(const struct nb_perf_ring *ring)
 {
     return (uint32_t)__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->tail;
 }
 
-enum nb_ring_content nb_ring_header(const struct nb_ring *ring, uint32_t offset,
-                                    struct perf_event_header *header)
+enum nb_perf_ring_content nb_perf_ring_header(const struct nb_perf_ring *ring, uint32_t offset,
+                                              struct perf_event_header *header)
 {
-    const uint32_t unread = nb_ring_unread_bytes(ring);
+    const uint32_t unread = nb_perf_ring_unread_bytes(ring);
     if (offset == unread)
-        return NB_RING_END;
-    nb_ring_copy(ring, offset, header, sizeof(*header));
+        return NB_PERF_RING_END;
+    nb_perf_ring_copy(ring, offset, header, sizeof(*header));
     bool is_possible = unread <= ring->size && offset + header->size <= unread &&
                        header->size >= sizeof(*header) + sizeof(uint64_t) &&
                        header->size % sizeof(uint64_t) == 0;
-    return is_possible ? NB_RING_RECORD : NB_RING_IMPOSSIBLE;
+    return is_possible ? NB_PERF_RING_RECORD : NB_PERF_RING_IMPOSSIBLE;
 }
 
-void nb_ring_copy(const struct nb_ring *ring, uint32_t offset, void *bytes, size_t size)
+void nb_perf_ring_copy(const struct nb_perf_ring *ring, uint32_t offset, void *bytes, size_t size)
 {
     size_t start = (ring->tail + offset) & (ring->size - 1);
     size_t before_end = NB_MIN(size, ring->size - start);
@@ -53,18 +53,18 @@ void nb_ring_copy(const struct nb_ring *ring, uint32_t offset, void *bytes, size
     memcpy((uint8_t *)bytes + before_end, ring->data, size - before_end);
 }
 
-struct nb_cursor nb_ring_view(const struct nb_ring *ring, uint32_t offset, size_t size,
-                              uint8_t *scratch, size_t scratch_size)
+struct nb_cursor nb_perf_ring_view(const struct nb_perf_ring *ring, uint32_t offset, size_t size,
+                                   uint8_t *scratch, size_t scratch_size)
 {
     size_t start = (ring->tail + offset) & (ring->size - 1);
     if (size <= ring->size - start)
         return nb_cursor_over(ring->data + start, size);
     size = NB_MIN(size, scratch_size);
-    nb_ring_copy(ring, offset, scratch, size);
+    nb_perf_ring_copy(ring, offset, scratch, size);
     return nb_cursor_over(scratch, size);
 }
 
-void nb_ring_consume(struct nb_ring *ring, uint32_t size)
+void nb_perf_ring_consume(struct nb_perf_ring *ring, uint32_t size)
 {
     ring->tail += size;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);

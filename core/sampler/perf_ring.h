@@ -9,7 +9,7 @@
 
 #include <linux/perf_event.h>
 
-struct nb_ring {
+struct nb_perf_ring {
     int fd;
     struct perf_event_mmap_page *control;
     const uint8_t *data;
@@ -17,27 +17,27 @@ struct nb_ring {
     uint32_t tail; /* where the oldest unread record starts */
 };
 
-enum nb_ring_content {
-    NB_RING_END,
-    NB_RING_RECORD,
-    NB_RING_IMPOSSIBLE, /* shorter than its header and its time, or ending past the head */
+enum nb_perf_ring_content {
+    NB_PERF_RING_END,
+    NB_PERF_RING_RECORD,
+    NB_PERF_RING_IMPOSSIBLE, /* shorter than its header and its time, or ending past the head */
 };
 
 /* Takes over `fd`. `size` is a power of two, and costs one more page. Sets errno on failure. */
-NB_MUST_CHECK bool nb_ring_init(struct nb_ring *ring, int fd, size_t size);
-void nb_ring_deinit(struct nb_ring *ring);
+NB_MUST_CHECK bool nb_perf_ring_init(struct nb_perf_ring *ring, int fd, size_t size);
+void nb_perf_ring_deinit(struct nb_perf_ring *ring);
 
-uint32_t nb_ring_unread_bytes(const struct nb_ring *ring);
+uint32_t nb_perf_ring_unread_bytes(const struct nb_perf_ring *ring);
 
 /* Reads the header of the record that starts `offset` bytes after the tail. */
-enum nb_ring_content nb_ring_header(const struct nb_ring *ring, uint32_t offset,
-                                    struct perf_event_header *header);
+enum nb_perf_ring_content nb_perf_ring_header(const struct nb_perf_ring *ring, uint32_t offset,
+                                              struct perf_event_header *header);
 
-void nb_ring_copy(const struct nb_ring *ring, uint32_t offset, void *bytes, size_t size);
+void nb_perf_ring_copy(const struct nb_perf_ring *ring, uint32_t offset, void *bytes, size_t size);
 
 /* A cursor over `size` bytes. They are copied to `scratch` if they wrap around the ring's end. */
-struct nb_cursor nb_ring_view(const struct nb_ring *ring, uint32_t offset, size_t size,
-                              uint8_t *scratch, size_t scratch_size);
+struct nb_cursor nb_perf_ring_view(const struct nb_perf_ring *ring, uint32_t offset, size_t size,
+                                   uint8_t *scratch, size_t scratch_size);
 
 /* Gives the oldest `size` bytes back to the kernel. */
-void nb_ring_consume(struct nb_ring *ring, uint32_t size);
+void nb_perf_ring_consume(struct nb_perf_ring *ring, uint32_t size);

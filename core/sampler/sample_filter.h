@@ -6,7 +6,7 @@
 #include "sampler/perf_record.h"
 #include "sampler/target.h"
 
-struct nb_sieve {
+struct nb_sample_filter {
     const struct nb_target *target;
     struct nb_sample_counts counts;
 
@@ -28,11 +28,12 @@ struct nb_sieve {
 };
 
 /* How much of an arena it takes. */
-size_t nb_sieve_size(uint32_t family_capacity);
+size_t nb_sample_filter_size(uint32_t family_capacity);
 
-void nb_sieve_init(struct nb_sieve *sieve, struct nb_arena *arena, const struct nb_target *target,
-                   uint32_t family_capacity);
+void nb_sample_filter_init(struct nb_sample_filter *filter, struct nb_arena *arena,
+                           const struct nb_target *target, uint32_t family_capacity);
 
 /* Each takes what it is given in time order. */
-void nb_sieve_note(struct nb_sieve *sieve, const struct nb_task_event *event);
-NB_MUST_CHECK bool nb_sieve_keep(struct nb_sieve *sieve, struct nb_raw_sample *sample);
+void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task_event *event);
+NB_MUST_CHECK bool nb_sample_filter_keep(struct nb_sample_filter *filter,
+                                         struct nb_raw_sample *sample);

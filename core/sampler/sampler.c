@@ -29,40 +29,41 @@ static size_t far_size(const struct nb_sampler_sizes *sizes)
 
 size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
 {
-    return scratch_size(sizes) + far_size(sizes) + nb_sieve_size(sizes->maps.family) +
-           nb_round_up(sizeof(struct nb_watch) * cpus, NB_ARENA_ALIGN);
+    return scratch_size(sizes) + far_size(sizes) + nb_sample_filter_size(sizes->maps.family) +
+           nb_round_up(sizeof(struct nb_cpu_events) * cpus, NB_ARENA_ALIGN);
 }
 
 /* ---- A watch for each CPU that is online ---- */
 
 /* With NB_NONE, an unused one. */
-static struct nb_watch *watch_of(const struct nb_sampler *sampler, uint32_t cpu)
+static struct nb_cpu_events *watch_of(const struct nb_sampler *sampler, uint32_t cpu)
 {
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
-        if (sampler->watches[i].cpu == cpu)
-            return &sampler->watches[i];
+        if (sampler->cpus[i].cpu == cpu)
+            return &sampler->cpus[i];
     }
     return NULL;
 }
 
 /* Returns the first failure. That a CPU has just gone offline again is none. */
-static enum nb_watch_result watch_newcomers(struct nb_sampler *sampler, uint32_t *joined)
+static enum nb_cpu_events_result watch_newcomers(struct nb_sampler *sampler, uint32_t *joined)
 {
     struct nb_cpus online;
     uint32_t unwatched = 0;
-    enum nb_watch_result result = NB_WATCH_OPEN;
+    enum nb_cpu_events_result result = NB_CPU_EVENTS_OPEN;
     if (!nb_cpus_read("online", &online))
         online.count = 0;
     for (uint32_t i = 0; i < online.count; i++) {
         if (watch_of(sampler, online.ids[i]))
             continue;
-        struct nb_watch *watch = watch_of(sampler, NB_NONE);
-        if (watch && result == NB_WATCH_OPEN)
-            result = nb_watch_init(watch, online.ids[i], &sampler->config,
+        struct nb_cpu_events *events = watch_of(sampler, NB_NONE);
+        if (events && result == NB_CPU_EVENTS_OPEN)
+            result =
+                nb_cpu_events_init(events, online.ids[i], &sampler->config,
                                    sampler->bpf_failure ? NULL : &sampler->programs, sampler->fd);
-        if (result != NB_WATCH_OPEN && errno == ENODEV)
-            result = NB_WATCH_OPEN;
-        else if (watch && result == NB_WATCH_OPEN)
+        if (result != NB_CPU_EVENTS_OPEN && errno == ENODEV)
+            result = NB_CPU_EVENTS_OPEN;
+        else if (events && result == NB_CPU_EVENTS_OPEN)
             ++*joined;
         else
             unwatched++;
@@ -82,9 +83,9 @@ static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
 {
     bool in_doubt = false;
     for (uint32_t cpu; nb_hotplug_next(sampler->hotplug_fd, &cpu); in_doubt = true) {
-        struct nb_watch *watch = watch_of(sampler, cpu);
-        if (watch)
-            watch->ended = true;
+        struct nb_cpu_events *events = watch_of(sampler, cpu);
+        if (events)
+            events->ended = true;
     }
     const bool has_slept = nb_clock_slept_ns() > sampler->slept_ns + LEAST_SLEEP_NS;
     if (now_ns < sampler->next_check_ns && !has_slept)
@@ -92,9 +93,9 @@ static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
 
     plan_check(sampler, now_ns);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
-        struct nb_watch *watch = &sampler->watches[i];
-        watch->ended |= watch->cpu != NB_NONE && (has_slept || !nb_watch_is_alive(watch));
-        in_doubt |= watch->cpu == NB_NONE || watch->ended;
+        struct nb_cpu_events *events = &sampler->cpus[i];
+        events->ended |= events->cpu != NB_NONE && (has_slept || !nb_cpu_events_is_alive(events));
+        in_doubt |= events->cpu == NB_NONE || events->ended;
     }
     return in_doubt;
 }
@@ -109,7 +110,7 @@ static bool follow_cgroup(struct nb_sampler *sampler)
     if (sampler->bpf_failure == 0)
         return !nb_programs_set_cgroup(&sampler->programs, cgroup->fd);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
-        sampler->watches[i].ended = true;
+        sampler->cpus[i].ended = true;
     return true;
 }
 
@@ -120,11 +121,11 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
     if (!notice_departures(sampler, now_ns) && !has_new_cgroup)
         return;
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
-        struct nb_watch *watch = &sampler->watches[i];
-        if (watch->cpu != NB_NONE && watch->ended) {
-            nb_watch_run(watch, false);
+        struct nb_cpu_events *events = &sampler->cpus[i];
+        if (events->cpu != NB_NONE && events->ended) {
+            nb_cpu_events_run(events, false);
             nb_sampler_drain(sampler, nb_clock_now_ns(), handlers);
-            nb_watch_deinit(watch);
+            nb_cpu_events_deinit(events);
         }
     }
 
@@ -134,7 +135,7 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
         return;
     sampler->cpus_joined += has_new_cgroup ? 0 : joined;
     sampler->blind_until_ns = nb_clock_now_ns(); /* it has been running unwatched */
-    sampler->sieve.gaps++;
+    sampler->filter.gaps++;
     handlers->on_blindness(handlers->context);
     nb_sampler_run(sampler, sampler->running);
 }
@@ -149,10 +150,11 @@ static void allow_locked_memory(void)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static bool explain(struct nb_sampler *sampler, enum nb_watch_result result, struct nb_error *error)
+static bool explain(struct nb_sampler *sampler, enum nb_cpu_events_result result,
+                    struct nb_error *error)
 {
     int cause = errno;
-    sampler->lock_refused = result == NB_WATCH_NO_RING && cause == EPERM;
+    sampler->lock_refused = result == NB_CPU_EVENTS_NO_RING && cause == EPERM;
     if (sampler->lock_refused)
         return NB_FAIL(error, "cannot lock the sample rings in memory; grant CAP_IPC_LOCK, or "
                               "raise ulimit -l or kernel.perf_event_mlock_kb");
@@ -162,8 +164,8 @@ static bool explain(struct nb_sampler *sampler, enum nb_watch_result result, str
                               "perf_event in no version 1 hierarchy, and any controller in the "
                               "root's cgroup.subtree_control");
     return NB_FAIL(error, "cannot open perf events: %s; %s", strerror(cause),
-                   result == NB_WATCH_NO_PROGRAM ? nb_remedy_for_bpf(cause)
-                                                 : nb_remedy_for_perf(cause));
+                   result == NB_CPU_EVENTS_NO_PROGRAM ? nb_errno_hint_for_bpf(cause)
+                                                      : nb_errno_hint_for_perf(cause));
 }
 
 static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
@@ -175,7 +177,7 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
     if (sampler->bpf_failure && nb_tracing_is_on(sampler->config.tracing))
         return NB_FAIL(error,
                        "only CPU time can be profiled without eBPF, which is unavailable: %s; %s",
-                       strerror(sampler->bpf_failure), nb_remedy_for_bpf(sampler->bpf_failure));
+                       strerror(sampler->bpf_failure), nb_errno_hint_for_bpf(sampler->bpf_failure));
 
     nb_kernel_rules_init(&sampler->kernel_rules, sampler->programs.rules,
                          sampler->config.sizes.maps.rule_sets);
@@ -184,16 +186,16 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
     if (sampler->fd < 0)
         return NB_FAIL(error, "cannot wait for samples: %s; %s", strerror(errno),
                        errno == ENOSYS ? "the kernel needs CONFIG_EPOLL"
-                                       : nb_remedy_for_perf(errno));
+                                       : nb_errno_hint_for_perf(errno));
     sampler->hotplug_fd = nb_hotplug_open(); /* without it, the regular check will do */
     epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->hotplug_fd,
               &(struct epoll_event){.events = EPOLLIN});
     epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->config.target.cgroup.notify_fd,
               &(struct epoll_event){.events = EPOLLIN});
 
-    enum nb_watch_result result = watch_newcomers(sampler, &(uint32_t){0});
+    enum nb_cpu_events_result result = watch_newcomers(sampler, &(uint32_t){0});
     plan_check(sampler, nb_clock_now_ns());
-    return (result == NB_WATCH_OPEN || explain(sampler, result, error)) &&
+    return (result == NB_CPU_EVENTS_OPEN || explain(sampler, result, error)) &&
            nb_probes_init(&sampler->probes, &sampler->programs, &sampler->config.target,
                           sampler->config.tracing, error);
 }
@@ -214,10 +216,11 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
     nb_programs_clear(&sampler->programs);
     sampler->scratch = nb_arena_take(arena, sampler->scratch_size);
     sampler->far_bytes = nb_arena_take(arena, far_size(&config->sizes));
-    sampler->watches = nb_arena_take(arena, sizeof(*sampler->watches) * config->cpu_capacity);
+    sampler->cpus = nb_arena_take(arena, sizeof(*sampler->cpus) * config->cpu_capacity);
     for (uint32_t i = 0; i < config->cpu_capacity; i++)
-        sampler->watches[i] = (struct nb_watch){.cpu = NB_NONE};
-    nb_sieve_init(&sampler->sieve, arena, &sampler->config.target, config->sizes.maps.family);
+        sampler->cpus[i] = (struct nb_cpu_events){.cpu = NB_NONE};
+    nb_sample_filter_init(&sampler->filter, arena, &sampler->config.target,
+                          config->sizes.maps.family);
 
     if (nb_target_init(&sampler->config.target, error) && open_events(sampler, error))
         return true;
@@ -228,7 +231,7 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
 void nb_sampler_deinit(struct nb_sampler *sampler)
 {
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
-        nb_watch_deinit(&sampler->watches[i]);
+        nb_cpu_events_deinit(&sampler->cpus[i]);
     nb_close(&sampler->fd);
     nb_close(&sampler->hotplug_fd);
     nb_probes_deinit(&sampler->probes);
@@ -242,12 +245,12 @@ void nb_sampler_run(struct nb_sampler *sampler, bool on)
     sampler->running = on;
     nb_programs_run(&sampler->programs, on);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
-        nb_watch_run(&sampler->watches[i], on && !sampler->config.tracing->skips_cpu);
+        nb_cpu_events_run(&sampler->cpus[i], on && !sampler->config.tracing->skips_cpu);
 }
 
 static struct nb_sample_counts count_ticks(const struct nb_sampler *sampler)
 {
-    return sampler->bpf_failure ? sampler->sieve.counts : nb_programs_count(&sampler->programs);
+    return sampler->bpf_failure ? sampler->filter.counts : nb_programs_count(&sampler->programs);
 }
 
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
@@ -262,16 +265,16 @@ struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
 void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
                       const struct nb_sampler_handlers *handlers)
 {
-    struct nb_watch *const end = sampler->watches + sampler->config.cpu_capacity;
-    for (const struct nb_watch *it = sampler->watches; it < end; it++)
-        nb_watch_run(it, false);
+    struct nb_cpu_events *const end = sampler->cpus + sampler->config.cpu_capacity;
+    for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
+        nb_cpu_events_run(it, false);
     nb_sampler_drain(sampler, nb_clock_now_ns(), handlers);
     sampler->weighed = nb_sampler_count(sampler);
     sampler->ticks = count_ticks(sampler);
     sampler->config.period_ns = sampler->config.period_ns / sampler->weight * weight;
     sampler->weight = weight;
-    for (const struct nb_watch *it = sampler->watches; it < end; it++)
-        nb_watch_set_period(it, sampler->config.period_ns);
+    for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
+        nb_cpu_events_set_period(it, sampler->config.period_ns);
     nb_sampler_run(sampler, sampler->running);
 }
 

@@ -24,14 +24,14 @@ struct nb_sampler {
     struct nb_programs programs;
     struct nb_probes probes;
     struct nb_kernel_rules kernel_rules;
-    int bpf_failure; /* the errno that keeps eBPF out of use, and the sieve in; or 0 */
-    struct nb_sieve sieve;
+    int bpf_failure; /* the errno that keeps eBPF out of use, and the filter in; or 0 */
+    struct nb_sample_filter filter;
     bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
 
     uint32_t weight;                        /* how many periods a tick stands for */
     struct nb_sample_counts ticks, weighed; /* when that last changed */
 
-    struct nb_watch *watches;
+    struct nb_cpu_events *cpus;
     bool running;
     int hotplug_fd;
     uint64_t next_check_ns, slept_ns;

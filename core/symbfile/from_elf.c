@@ -5,19 +5,19 @@
 
 #define FUNCTIONS_A_STEP 128
 
-void nb_symbfile_maker_init(struct nb_symbfile_maker *maker, struct nb_arena *arena,
-                            const struct nb_symbfile_tools *tools)
+void nb_symbfile_from_elf_init(struct nb_symbfile_from_elf *maker, struct nb_arena *arena,
+                               const struct nb_symbfile_tools *tools)
 {
-    *maker = (struct nb_symbfile_maker){
+    *maker = (struct nb_symbfile_from_elf){
         tools->debug_files, tools->guard, .debug_fd = -1,
         .encoder = {tools->zstd, tools->write, .context = tools->context}};
-    nb_roll_init(&maker->roll, arena, arena->left);
+    nb_sorted_symbols_init(&maker->sorted_symbols, arena, arena->left);
 }
 
-const char *nb_symbfile_maker_start(struct nb_symbfile_maker *maker, int fd)
+const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd)
 {
     struct nb_elf debug;
-    maker->roll.coming = (struct nb_symbol){0};
+    maker->sorted_symbols.coming = (struct nb_symbol){0};
     nb_symbfile_begin(&maker->encoder);
     if (!nb_elf_read(fd, &maker->elf))
         return "it is not a little-endian ELF program or library";
@@ -25,15 +25,16 @@ const char *nb_symbfile_maker_start(struct nb_symbfile_maker *maker, int fd)
         maker->elf = debug;
         maker->debug_fd = debug.fd;
     }
-    return nb_roll_start(&maker->roll, &maker->elf) ? NULL : "it has no symbols";
+    return nb_sorted_symbols_start(&maker->sorted_symbols, &maker->elf) ? NULL
+                                                                        : "it has no symbols";
 }
 
-void nb_symbfile_maker_stop(struct nb_symbfile_maker *maker)
+void nb_symbfile_from_elf_stop(struct nb_symbfile_from_elf *maker)
 {
     nb_close(&maker->debug_fd);
 }
 
-uint64_t nb_symbfile_maker_estimate(const struct nb_symbfile_maker *maker)
+uint64_t nb_symbfile_from_elf_estimate(const struct nb_symbfile_from_elf *maker)
 {
     const struct nb_elf *elf = &maker->elf;
     struct nb_elf_symbols table = elf->symtab.size > 0 ? elf->symtab : elf->dynsym;
@@ -41,7 +42,7 @@ uint64_t nb_symbfile_maker_estimate(const struct nb_symbfile_maker *maker)
            (elf->symtab.size > 0 ? 0 : elf->gopclntab.size / 8);
 }
 
-static void put(struct nb_symbfile_maker *maker, const struct nb_symbol *function)
+static void put(struct nb_symbfile_from_elf *maker, const struct nb_symbol *function)
 {
     char name[NB_NAME_SIZE];
     if (!nb_readable_symbol_name(maker->guard, &maker->elf, function->name_offset,
@@ -51,11 +52,11 @@ static void put(struct nb_symbfile_maker *maker, const struct nb_symbol *functio
                     &(struct nb_range){function->start, function->size, .function = name});
 }
 
-bool nb_symbfile_maker_step(struct nb_symbfile_maker *maker)
+bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker)
 {
     struct nb_symbol function;
     for (size_t i = 0; i < FUNCTIONS_A_STEP; i++) {
-        if (!nb_roll_next(&maker->roll, &function)) {
+        if (!nb_sorted_symbols_next(&maker->sorted_symbols, &function)) {
             maker->encoder.failed = !nb_symbfile_finish(&maker->encoder);
             return false;
         }

@@ -7,10 +7,10 @@
 #include "symbolize/debug_file.h"
 #include "symbolize/sorted_symbols.h"
 
-struct nb_symbfile_maker {
+struct nb_symbfile_from_elf {
     struct nb_debug_files *debug_files;
-    struct nb_guard *guard;
-    struct nb_roll roll;
+    struct nb_fault_guard *guard;
+    struct nb_sorted_symbols sorted_symbols;
     struct nb_elf elf;
     int debug_fd;
     struct nb_symbfile_encoder encoder;
@@ -19,22 +19,22 @@ struct nb_symbfile_maker {
 struct nb_symbfile_tools {
     ZSTD_CCtx *zstd;
     struct nb_debug_files *debug_files;
-    struct nb_guard *guard; /* of the thread that will make them */
+    struct nb_fault_guard *guard; /* of the thread that will make them */
     bool (*write)(void *context, const void *bytes, size_t size);
     void *context;
 };
 
 /* Takes all of the arena. */
-void nb_symbfile_maker_init(struct nb_symbfile_maker *maker, struct nb_arena *arena,
-                            const struct nb_symbfile_tools *tools);
+void nb_symbfile_from_elf_init(struct nb_symbfile_from_elf *maker, struct nb_arena *arena,
+                               const struct nb_symbfile_tools *tools);
 
 /* Borrows `fd` until the stop, and writes nothing yet. Returns why the symbfile will be empty, or
  * NULL. */
-const char *nb_symbfile_maker_start(struct nb_symbfile_maker *maker, int fd);
-void nb_symbfile_maker_stop(struct nb_symbfile_maker *maker);
+const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd);
+void nb_symbfile_from_elf_stop(struct nb_symbfile_from_elf *maker);
 
 /* After a start: a generous guess at the size. */
-uint64_t nb_symbfile_maker_estimate(const struct nb_symbfile_maker *maker);
+uint64_t nb_symbfile_from_elf_estimate(const struct nb_symbfile_from_elf *maker);
 
 /* False once the file is complete, or a write has failed; `encoder.failed` says which. */
-NB_MUST_CHECK bool nb_symbfile_maker_step(struct nb_symbfile_maker *maker);
+NB_MUST_CHECK bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker);

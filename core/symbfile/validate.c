@@ -226,8 +226,8 @@ static bool read_file(struct inspection *it)
     return it->summary->is_empty ? refuse(it, "it has no functions") : !it->fault;
 }
 
-bool nb_symbfile_inspect(struct nb_source source, uint64_t size_limit,
-                         struct nb_symbfile_summary *summary, struct nb_error *error)
+bool nb_symbfile_validate(struct nb_source source, uint64_t size_limit,
+                          struct nb_symbfile_summary *summary, struct nb_error *error)
 {
     *summary = (struct nb_symbfile_summary){0};
     struct inspection it = {

@@ -12,5 +12,6 @@ struct nb_symbfile_summary {
     bool is_too_large, is_empty; /* why it failed */
 };
 
-NB_MUST_CHECK bool nb_symbfile_inspect(struct nb_source source, uint64_t size_limit,
-                                       struct nb_symbfile_summary *summary, struct nb_error *error);
+NB_MUST_CHECK bool nb_symbfile_validate(struct nb_source source, uint64_t size_limit,
+                                        struct nb_symbfile_summary *summary,
+                                        struct nb_error *error);

@@ -150,23 +150,23 @@ bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
 void nb_debug_folder_each(const char *root, void (*visit)(void *context, const char *path),
                           void *context)
 {
-    struct nb_entries levels[DEEPEST_FOLDER];
+    struct nb_directory levels[DEEPEST_FOLDER];
     size_t lengths[DEEPEST_FOLDER] = {strlen(root)};
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s", root);
-    for (size_t depth = nb_entries_open(levels, AT_FDCWD, root); depth > 0;) {
-        struct nb_entries *level = &levels[depth - 1];
-        const char *name = nb_entries_next(level);
+    for (size_t depth = nb_directory_open(levels, AT_FDCWD, root); depth > 0;) {
+        struct nb_directory *level = &levels[depth - 1];
+        const char *name = nb_directory_next(level);
         size_t length = lengths[depth - 1];
         if (!name) {
-            nb_entries_close(&levels[--depth]);
+            nb_directory_close(&levels[--depth]);
             continue;
         }
         length += (size_t)snprintf(path + length, sizeof(path) - length, "/%s", name);
         if (length >= sizeof(path))
             continue;
         if (level->is_folder && depth < DEEPEST_FOLDER &&
-            nb_entries_open(&levels[depth], level->fd, name))
+            nb_directory_open(&levels[depth], level->fd, name))
             lengths[depth++] = length;
         else
             visit(context, path);

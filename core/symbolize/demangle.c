@@ -19,7 +19,7 @@
 #define MOST_OUTPUT (64 * NB_KIB)
 
 struct job {
-    struct nb_guard *guard;
+    struct nb_fault_guard *guard;
     const char *mangled;
     char start[NB_NAME_SIZE]; /* of the output */
     size_t produced;
@@ -35,7 +35,7 @@ static void append(const char *text, size_t size, void *context)
     job->hash = nb_text_hash(job->hash, text, size);
     job->produced += size;
     if (job->produced > MOST_OUTPUT)
-        nb_guard_abandon(job->guard);
+        nb_fault_guard_abandon(job->guard);
 }
 
 static bool demangle_cxx(struct job *job, int length)
@@ -62,12 +62,12 @@ static void demangle(void *context)
                      demangle_cxx(job, LONGEST_CXX_INPUT);
 }
 
-bool nb_demangle(struct nb_guard *guard, const char *mangled, char name[NB_NAME_SIZE])
+bool nb_demangle(struct nb_fault_guard *guard, const char *mangled, char name[NB_NAME_SIZE])
 {
     if (mangled[0] != '_' || (mangled[1] != 'Z' && mangled[1] != 'R'))
         return false;
     struct job job = {guard, mangled, .hash = NB_TEXT_HASH_START};
-    if (!nb_guard_run(guard, demangle, &job) || !job.succeeded || job.produced == 0)
+    if (!nb_fault_guard_run(guard, demangle, &job) || !job.succeeded || job.produced == 0)
         return false;
     nb_text_clean_name_start(job.start, NB_MIN(job.produced, sizeof(job.start)), job.hash, name,
                              NB_NAME_SIZE);
@@ -76,7 +76,7 @@ bool nb_demangle(struct nb_guard *guard, const char *mangled, char name[NB_NAME_
 
 #else
 
-bool nb_demangle(struct nb_guard *guard, const char *mangled, char name[NB_NAME_SIZE])
+bool nb_demangle(struct nb_fault_guard *guard, const char *mangled, char name[NB_NAME_SIZE])
 {
     (void)guard, (void)mangled, (void)name;
     return false;
@@ -84,14 +84,14 @@ bool nb_demangle(struct nb_guard *guard, const char *mangled, char name[NB_NAME_
 
 #endif
 
-void nb_readable_name(struct nb_guard *guard, const char *linked, char name[NB_NAME_SIZE])
+void nb_readable_name(struct nb_fault_guard *guard, const char *linked, char name[NB_NAME_SIZE])
 {
     if (!nb_demangle(guard, linked, name))
         nb_text_clean_name(linked, strlen(linked), name, NB_NAME_SIZE);
 }
 
-bool nb_readable_symbol_name(struct nb_guard *guard, const struct nb_elf *elf, uint32_t offset,
-                             uint32_t limit, char name[NB_NAME_SIZE])
+bool nb_readable_symbol_name(struct nb_fault_guard *guard, const struct nb_elf *elf,
+                             uint32_t offset, uint32_t limit, char name[NB_NAME_SIZE])
 {
     char linked[NB_LINKED_NAME_SIZE];
     if (!nb_symbol_name(elf, offset, limit, linked, sizeof(linked)))

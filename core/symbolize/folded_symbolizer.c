@@ -20,12 +20,12 @@ struct answer {
 };
 
 struct naming {
-    struct nb_strings frames;
+    struct nb_string_set frames;
     struct answer *answers; /* by frame */
-    struct nb_strings texts;
+    struct nb_string_set texts;
     struct nb_symbol_query *queries;
-    struct nb_guard guard;
-    struct nb_tally *renamed;
+    struct nb_fault_guard guard;
+    struct nb_call_tree *renamed;
     struct nb_error *error;
     bool has_failed;
 };
@@ -38,10 +38,10 @@ static void fail_for_room(struct naming *naming)
 
 static const char *keep(struct naming *naming, const char *text)
 {
-    uint32_t id = nb_strings_intern(&naming->texts, text);
+    uint32_t id = nb_string_set_intern(&naming->texts, text);
     if (id == NB_NONE)
         fail_for_room(naming);
-    return id == NB_NONE ? NULL : nb_strings_at(&naming->texts, id);
+    return id == NB_NONE ? NULL : nb_string_set_at(&naming->texts, id);
 }
 
 /* The queries for the frames that a debug file's name stands for, in order of address. */
@@ -54,7 +54,7 @@ static size_t list_queries(struct naming *naming, const char *path)
         file[strlen(file) - strlen(DEBUG_ENDING)] = '\0';
     for (uint32_t id = 0; id < naming->frames.count; id++) {
         uint64_t address;
-        if (nb_text_is_address_in(nb_strings_at(&naming->frames, id), file, &address))
+        if (nb_text_is_address_in(nb_string_set_at(&naming->frames, id), file, &address))
             naming->queries[count++] = (struct nb_symbol_query){address, .tag = id};
     }
     nb_queries_sort(naming->queries, count);
@@ -74,7 +74,7 @@ static void take_name(struct naming *naming, const char *path, const struct nb_e
         nb_error_set(naming->error,
                      "%.100s and another file of its name disagree on %.60s; compare stores, which "
                      "hold build ids",
-                     path, nb_strings_at(&naming->frames, query->tag));
+                     path, nb_string_set_at(&naming->frames, query->tag));
         naming->has_failed = true;
     }
     answer->name = keep(naming, name);
@@ -111,46 +111,47 @@ static void try_file(void *context, const char *path)
     nb_close(&fd);
 }
 
-static void add_renamed(void *context, const struct nb_tally_visit *node)
+static void add_renamed(void *context, const struct nb_call_tree_visit *node)
 {
     const struct naming *naming = context;
-    struct nb_tally_name path[NB_FRAME_LIMIT];
+    struct nb_call_tree_name path[NB_FRAME_LIMIT];
     if (node->self == 0)
         return;
     for (size_t i = 0; i < node->depth; i++) {
-        uint32_t id = nb_strings_find(&naming->frames, node->path[i].text);
+        uint32_t id = nb_string_set_find(&naming->frames, node->path[i].text);
         path[i] = node->path[i];
         if (id != NB_NONE && naming->answers[id].name)
             path[i].text = naming->answers[id].name;
     }
-    nb_tally_add(naming->renamed, path, node->depth, node->self);
+    nb_call_tree_add(naming->renamed, path, node->depth, node->self);
 }
 
-static void look_up(struct naming *naming, const char *const *folders, const struct nb_tally *tally)
+static void look_up(struct naming *naming, const char *const *folders,
+                    const struct nb_call_tree *tree)
 {
-    for (uint32_t id = 0; id < tally->names.count; id++) {
-        const char *name = nb_tally_name_of(tally, id).text;
-        if (strstr(name, "+0x") && nb_strings_intern(&naming->frames, name) == NB_NONE)
+    for (uint32_t id = 0; id < tree->names.count; id++) {
+        const char *name = nb_call_tree_name_of(tree, id).text;
+        if (strstr(name, "+0x") && nb_string_set_intern(&naming->frames, name) == NB_NONE)
             fail_for_room(naming);
     }
-    nb_guard_init(&naming->guard);
+    nb_fault_guard_init(&naming->guard);
     for (; *folders; folders++)
         nb_debug_folder_each(*folders, try_file, naming);
-    nb_guard_deinit(&naming->guard);
+    nb_fault_guard_deinit(&naming->guard);
 }
 
-bool nb_folded_names_give(struct nb_arena arena, const char *const *folders, struct nb_tally *tally,
-                          struct nb_tally *scratch, struct nb_folded_names_counts *counts,
-                          struct nb_error *error)
+bool nb_folded_symbolizer_run(struct nb_arena arena, const char *const *folders,
+                              struct nb_call_tree *tree, struct nb_call_tree *scratch,
+                              struct nb_folded_symbolizer_counts *counts, struct nb_error *error)
 {
     struct naming *naming = nb_arena_take(&arena, sizeof(*naming));
     naming->renamed = scratch;
     naming->error = error;
     naming->answers = nb_arena_take(&arena, NB_NARROW_LIMIT * sizeof(*naming->answers));
     naming->queries = nb_arena_take(&arena, NB_NARROW_LIMIT * sizeof(*naming->queries));
-    nb_strings_init(&naming->frames, &arena, arena.left / 4, NB_NARROW_LIMIT, 32);
-    nb_strings_init(&naming->texts, &arena, arena.left, NB_NARROW_LIMIT, 128);
-    look_up(naming, folders, tally);
+    nb_string_set_init(&naming->frames, &arena, arena.left / 4, NB_NARROW_LIMIT, 32);
+    nb_string_set_init(&naming->texts, &arena, arena.left, NB_NARROW_LIMIT, 128);
+    look_up(naming, folders, tree);
     if (naming->has_failed)
         return false;
 
@@ -162,15 +163,15 @@ bool nb_folded_names_give(struct nb_arena arena, const char *const *folders, str
             return NB_FAIL(error,
                            "no function starts at %.60s in %.100s, so it may be of another build; "
                            "give the folder of this build too, or compare stores",
-                           nb_strings_at(&naming->frames, id), answer->misfit);
+                           nb_string_set_at(&naming->frames, id), answer->misfit);
     }
     counts->addresses += naming->frames.count;
     counts->named += named;
     if (named > 0) {
-        const struct nb_tally unnamed = *tally;
-        nb_tally_clear(scratch);
-        nb_tally_walk(tally, add_renamed, naming);
-        *tally = *scratch;
+        const struct nb_call_tree unnamed = *tree;
+        nb_call_tree_clear(scratch);
+        nb_call_tree_walk(tree, add_renamed, naming);
+        *tree = *scratch;
         *scratch = unnamed;
     }
     return true;

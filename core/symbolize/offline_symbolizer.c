@@ -6,33 +6,35 @@
 
 #include <fcntl.h>
 
-void nb_late_names_init(struct nb_late_names *names, struct nb_arena *arena,
-                        const char *const *folders, struct nb_guard *guard)
+void nb_offline_symbolizer_init(struct nb_offline_symbolizer *names, struct nb_arena *arena,
+                                const char *const *folders, struct nb_fault_guard *guard)
 {
-    struct nb_arena own = nb_arena_split(arena, NB_LATE_NAMES_MEMORY);
-    *names = (struct nb_late_names){.debug_files.folders = folders, .guard = guard};
+    struct nb_arena own = nb_arena_split(arena, NB_OFFLINE_SYMBOLIZER_MEMORY);
+    *names = (struct nb_offline_symbolizer){.debug_files.folders = folders, .guard = guard};
     names->queries = nb_arena_take(&own, NB_NARROW_LIMIT * sizeof(*names->queries));
-    nb_strings_init(&names->ids, &own, own.left / 4, NB_NARROW_LIMIT, 41);
-    nb_strings_init(&names->paths, &own, own.left, NB_NARROW_LIMIT, 128);
+    nb_string_set_init(&names->ids, &own, own.left / 4, NB_NARROW_LIMIT, 41);
+    nb_string_set_init(&names->paths, &own, own.left, NB_NARROW_LIMIT, 128);
 }
 
 /* ---- Finding a file ---- */
 
 static void list_file(void *context, const char *path)
 {
-    struct nb_late_names *names = context;
+    struct nb_offline_symbolizer *names = context;
     struct nb_elf elf;
     char hex[2 * NB_BUILD_ID_LIMIT + 1];
     int fd = nb_file_open_regular(AT_FDCWD, path, 0);
     struct nb_build_id id = fd >= 0 ? nb_build_id_of(fd) : (struct nb_build_id){0};
     nb_text_hex(id.bytes, id.size, hex);
-    if (id.size > 0 && nb_strings_find(&names->ids, hex) == NB_NONE &&
-        nb_elf_read_symbols(fd, &elf) && nb_strings_intern(&names->paths, path) == names->ids.count)
-        nb_strings_intern(&names->ids, hex);
+    if (id.size > 0 && nb_string_set_find(&names->ids, hex) == NB_NONE &&
+        nb_elf_read_symbols(fd, &elf) &&
+        nb_string_set_intern(&names->paths, path) == names->ids.count)
+        nb_string_set_intern(&names->ids, hex);
     nb_close(&fd);
 }
 
-static bool open_debug_file(struct nb_late_names *names, const char *hex, struct nb_elf *debug)
+static bool open_debug_file(struct nb_offline_symbolizer *names, const char *hex,
+                            struct nb_elf *debug)
 {
     struct nb_build_id id;
     if (!nb_build_id_from_hex(hex, &id))
@@ -43,10 +45,10 @@ static bool open_debug_file(struct nb_late_names *names, const char *hex, struct
         nb_debug_folder_each(*it, list_file, names);
     names->has_listed = true;
 
-    uint32_t found = nb_strings_find(&names->ids, hex);
+    uint32_t found = nb_string_set_find(&names->ids, hex);
     int fd = found == NB_NONE
                  ? -1
-                 : nb_file_open_regular(AT_FDCWD, nb_strings_at(&names->paths, found), 0);
+                 : nb_file_open_regular(AT_FDCWD, nb_string_set_at(&names->paths, found), 0);
     if (fd >= 0 && nb_elf_read_symbols(fd, debug))
         return true;
     nb_close(&fd);
@@ -55,14 +57,15 @@ static bool open_debug_file(struct nb_late_names *names, const char *hex, struct
 
 /* ---- Naming ---- */
 
-static bool lacks_name(const struct nb_lexicon *lexicon, struct nb_function function)
+static bool lacks_name(const struct nb_string_table *string_table, struct nb_function function)
 {
-    const char *name = nb_lexicon_string(lexicon, function.name);
-    const char *file = nb_lexicon_string(lexicon, nb_lexicon_file(lexicon, function.file)->name);
+    const char *name = nb_string_table_at(string_table, function.name);
+    const char *file =
+        nb_string_table_at(string_table, nb_string_table_file(string_table, function.file)->name);
     return strncmp(name, file, strlen(file)) == 0 && strncmp(name + strlen(file), "+0x", 3) == 0;
 }
 
-static void answer(struct nb_late_names *names, struct nb_profile *profile,
+static void answer(struct nb_offline_symbolizer *names, struct nb_profile *profile,
                    const struct nb_elf *debug, size_t count)
 {
     char name[NB_NAME_SIZE];
@@ -72,28 +75,28 @@ static void answer(struct nb_late_names *names, struct nb_profile *profile,
         if (!it->name_offset ||
             !nb_readable_symbol_name(names->guard, debug, it->name_offset, it->name_limit, name))
             continue;
-        uint32_t id = nb_strings_intern(&profile->lexicon->strings, name);
+        uint32_t id = nb_string_set_intern(&profile->string_table->strings, name);
         struct nb_location *location = nb_table_at(&profile->locations, it->tag);
         location->function.name = id == NB_NONE ? location->function.name : (uint16_t)id;
     }
 }
 
-void nb_late_names_give(void *late_names, struct nb_profile *profile, uint32_t first)
+void nb_offline_symbolizer_run(void *offline_symbolizer, struct nb_profile *profile, uint32_t first)
 {
-    struct nb_late_names *names = late_names;
-    const struct nb_lexicon *lexicon = profile->lexicon;
-    for (uint32_t id = 0; id < lexicon->files.count; id++) {
-        const struct nb_code_file *file = nb_lexicon_file(lexicon, id);
+    struct nb_offline_symbolizer *names = offline_symbolizer;
+    const struct nb_string_table *string_table = profile->string_table;
+    for (uint32_t id = 0; id < string_table->files.count; id++) {
+        const struct nb_code_file *file = nb_string_table_file(string_table, id);
         size_t count = 0;
         for (uint32_t i = first; file->build_id && i < profile->locations.count; i++) {
             const struct nb_location *it = nb_profile_location(profile, i);
-            if (it->function.file == id && lacks_name(lexicon, it->function))
+            if (it->function.file == id && lacks_name(string_table, it->function))
                 names->queries[count++] =
                     (struct nb_symbol_query){file->start + it->offset, .tag = i};
         }
         struct nb_elf debug;
         if (count == 0 ||
-            !open_debug_file(names, nb_lexicon_string(lexicon, file->build_id), &debug))
+            !open_debug_file(names, nb_string_table_at(string_table, file->build_id), &debug))
             continue;
         answer(names, profile, &debug, count);
         nb_close(&debug.fd);

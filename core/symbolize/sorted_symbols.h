@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "symbolize/elf_symbols.h"
 
-struct nb_roll {
+struct nb_sorted_symbols {
     const struct nb_elf *elf;
     struct nb_symbol *batch;
     uint32_t capacity, count, next;
@@ -15,10 +15,12 @@ struct nb_roll {
 };
 
 /* Takes at most `size` bytes. The time for a table of N symbols falls with N * N / size. */
-void nb_roll_init(struct nb_roll *roll, struct nb_arena *arena, size_t size);
+void nb_sorted_symbols_init(struct nb_sorted_symbols *sorted_symbols, struct nb_arena *arena,
+                            size_t size);
 
 /* Borrows `elf`. False if it lists no function. */
-bool nb_roll_start(struct nb_roll *roll, const struct nb_elf *elf);
+bool nb_sorted_symbols_start(struct nb_sorted_symbols *sorted_symbols, const struct nb_elf *elf);
 
 /* False after the last. The function's size is never 0. */
-NB_MUST_CHECK bool nb_roll_next(struct nb_roll *roll, struct nb_symbol *function);
+NB_MUST_CHECK bool nb_sorted_symbols_next(struct nb_sorted_symbols *sorted_symbols,
+                                          struct nb_symbol *function);

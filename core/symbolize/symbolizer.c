@@ -24,7 +24,7 @@ struct known {
 
 /* The frames of one file, or of the kernel, in order of address. */
 struct batch {
-    struct nb_names *names;
+    struct nb_symbolizer *names;
     const struct nb_window *window;
     const uint16_t *ids;
     size_t count;
@@ -33,18 +33,19 @@ struct batch {
     bool full;
 };
 
-void nb_names_init(struct nb_names *names, struct nb_arena *arena, const struct nb_window *model,
-                   struct nb_name_sources sources, struct nb_guard *guard)
+void nb_symbolizer_init(struct nb_symbolizer *names, struct nb_arena *arena,
+                        const struct nb_window *model, struct nb_symbol_sources sources,
+                        struct nb_fault_guard *guard)
 {
     size_t frames = model->frames.gauge.capacity;
-    *names = (struct nb_names){
+    *names = (struct nb_symbolizer){
         .sources = sources, .guard = guard, .queries_size = nb_percent(arena->left, 10)};
     names->named = nb_arena_take(arena, frames * sizeof(*names->named));
     names->wanted = nb_arena_take(arena, frames * sizeof(*names->wanted));
     names->queries = nb_arena_take(arena, names->queries_size);
     nb_table_init(&names->known, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
                   sizeof(struct known), offsetof(struct known, id));
-    nb_lexicon_init(&names->lexicon, arena);
+    nb_string_table_init(&names->string_table, arena);
 }
 
 static const struct nb_frame *frame_at(const struct nb_window *window, uint32_t id)
@@ -62,13 +63,14 @@ static uint16_t intern(struct batch *batch, const char *bytes)
 {
     char text[NB_NAME_SIZE];
     nb_text_clean(bytes, strlen(bytes), text, sizeof(text));
-    return checked(batch, nb_strings_intern(&batch->names->lexicon.strings, text));
+    return checked(batch, nb_string_set_intern(&batch->names->string_table.strings, text));
 }
 
 static uint16_t intern_file(struct batch *batch)
 {
-    return checked(batch, nb_lexicon_add_file(&batch->names->lexicon, (struct nb_code_file){0},
-                                              batch->file.name, "", ""));
+    return checked(batch,
+                   nb_string_table_add_file(&batch->names->string_table, (struct nb_code_file){0},
+                                            batch->file.name, "", ""));
 }
 
 static bool recall(const struct batch *batch, uint64_t address, uint16_t *id)
@@ -95,7 +97,7 @@ static void remember(const struct batch *batch, uint64_t address, uint16_t id)
 
 static void look_at_file(struct batch *batch)
 {
-    const struct nb_name_sources *sources = &batch->names->sources;
+    const struct nb_symbol_sources *sources = &batch->names->sources;
     batch->file = sources->file(sources->context, batch->first.file);
 }
 
@@ -115,7 +117,7 @@ static uint16_t symbol_name(struct batch *batch, const struct nb_elf *symbols,
 
 static void ask_file(struct batch *batch, size_t count)
 {
-    struct nb_names *names = batch->names;
+    struct nb_symbolizer *names = batch->names;
     struct nb_symbol_query *queries = names->queries;
     struct nb_elf debug;
     const struct nb_elf *symbols = batch->first.kind == NB_FRAME_ELF ? batch->file.elf : NULL;
@@ -154,7 +156,7 @@ static void ask_perf_map(struct batch *batch, size_t count)
 
 static void name_file(struct batch *batch)
 {
-    struct nb_names *names = batch->names;
+    struct nb_symbolizer *names = batch->names;
     struct nb_symbol_query *queries = names->queries;
     uint16_t file = intern_file(batch);
 
@@ -188,8 +190,8 @@ static bool identify(struct batch *batch, const struct nb_elf_span *code, uint16
     struct nb_code_file segment = {.start = code->address, code->size, code->offset};
     nb_text_hex(hash.bytes, sizeof(hash.bytes), texts[0]);
     nb_text_hex(id.bytes, id.size, texts[1]);
-    *file = checked(batch, nb_lexicon_add_file(&batch->names->lexicon, segment, batch->file.name,
-                                               texts[0], texts[1]));
+    *file = checked(batch, nb_string_table_add_file(&batch->names->string_table, segment,
+                                                    batch->file.name, texts[0], texts[1]));
     remember(batch, ~code->address, *file);
     return true;
 }
@@ -211,7 +213,7 @@ static bool place(struct batch *batch, enum nb_frames frames)
 
 /* ---- The kernel ---- */
 
-static void ask_kernel(const struct nb_name_sources *sources, struct nb_kernel_query *query)
+static void ask_kernel(const struct nb_symbol_sources *sources, struct nb_kernel_query *query)
 {
     char answer[NB_NAME_SIZE];
     sources->kernel(sources->context, query->address, answer, sizeof(answer));
@@ -221,7 +223,7 @@ static void ask_kernel(const struct nb_name_sources *sources, struct nb_kernel_q
 
 static void answer_kernel(struct batch *batch, size_t count)
 {
-    struct nb_names *names = batch->names;
+    struct nb_symbolizer *names = batch->names;
     struct nb_kernel_query *queries = names->queries;
     if (!names->sources.kernel)
         nb_kallsyms_find("/proc/kallsyms", queries, count);
@@ -237,7 +239,7 @@ static void answer_kernel(struct batch *batch, size_t count)
 
 static void name_kernel(struct batch *batch)
 {
-    struct nb_names *names = batch->names;
+    struct nb_symbolizer *names = batch->names;
     struct nb_kernel_query *queries = names->queries;
     batch->file = (struct nb_named_file){.serial = KERNEL_SERIAL, .name = KERNEL_FILE};
     uint16_t file = intern_file(batch);
@@ -271,7 +273,8 @@ static int by_source_then_address(const void *left, const void *right, const voi
     return order ? order : NB_COMPARE(a->address, b->address);
 }
 
-static size_t list_wanted(struct nb_names *names, const struct nb_window *window, struct nb_run run)
+static size_t list_wanted(struct nb_symbolizer *names, const struct nb_window *window,
+                          struct nb_run run)
 {
     for (uint32_t id = 0; id < window->frames.count; id++)
         names->named[id].kind = UNWANTED;
@@ -309,12 +312,12 @@ static void resolve(struct batch *batch, enum nb_frames frames)
     }
 }
 
-bool nb_names_resolve(struct nb_names *names, const struct nb_window *window, struct nb_run run,
-                      enum nb_frames frames)
+bool nb_symbolizer_resolve(struct nb_symbolizer *names, const struct nb_window *window,
+                           struct nb_run run, enum nb_frames frames)
 {
-    if (names->generation != names->lexicon.generation)
+    if (names->generation != names->string_table.generation)
         nb_table_clear(&names->known);
-    names->generation = names->lexicon.generation;
+    names->generation = names->string_table.generation;
 
     size_t count = list_wanted(names, window, run);
     struct batch batch = {.names = names, .window = window, .ids = names->wanted};

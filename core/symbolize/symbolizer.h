@@ -1,4 +1,5 @@
-/* Names for a window's frames. Answers stay in a fixed lexicon until it is full and starts afresh.
+/* Names for a window's frames. Answers stay in a fixed string table until it is full and starts
+ * afresh.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ struct nb_named_file {
     const char *name;
 };
 
-struct nb_name_sources {
+struct nb_symbol_sources {
     struct nb_named_file (*file)(void *context, uint16_t id);
 
     /* Asks the kernel for "name" or "name [module]", and stores "" if there is none.
@@ -31,13 +32,13 @@ enum nb_frames {
     NB_FRAMES_NAMED_ADDRESSES,
 };
 
-struct nb_names {
-    struct nb_lexicon lexicon;
-    struct nb_table known; /* from a place to its number in the lexicon */
-    uint32_t generation;   /* of the lexicon, when those were right */
-    struct nb_name_sources sources;
+struct nb_symbolizer {
+    struct nb_string_table string_table;
+    struct nb_table known; /* from a place to its number in the string table */
+    uint32_t generation;   /* of the string table, when those were right */
+    struct nb_symbol_sources sources;
     struct nb_debug_files debug_files;
-    struct nb_guard *guard;
+    struct nb_fault_guard *guard;
     void *queries;
     size_t queries_size;
 
@@ -47,9 +48,11 @@ struct nb_names {
 };
 
 /* Takes all of the arena. `guard` belongs to the thread that will resolve. */
-void nb_names_init(struct nb_names *names, struct nb_arena *arena, const struct nb_window *model,
-                   struct nb_name_sources sources, struct nb_guard *guard);
+void nb_symbolizer_init(struct nb_symbolizer *names, struct nb_arena *arena,
+                        const struct nb_window *model, struct nb_symbol_sources sources,
+                        struct nb_fault_guard *guard);
 
-/* Fills `named` for each frame that the run uses. False if the lexicon is full. */
-NB_MUST_CHECK bool nb_names_resolve(struct nb_names *names, const struct nb_window *window,
-                                    struct nb_run run, enum nb_frames frames);
+/* Fills `named` for each frame that the run uses. False if the string table is full. */
+NB_MUST_CHECK bool nb_symbolizer_resolve(struct nb_symbolizer *names,
+                                         const struct nb_window *window, struct nb_run run,
+                                         enum nb_frames frames);

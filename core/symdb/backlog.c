@@ -3,13 +3,13 @@
 void nb_backlog_init(struct nb_backlog *backlog)
 {
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        backlog->types[type] = (struct nb_owed){.count = 1, .gaps = {{.end = NB_NONE}}};
+        backlog->types[type] = (struct nb_unsent){.count = 1, .ranges = {{.end = NB_NONE}}};
 }
 
 bool nb_backlog_is_empty(const struct nb_backlog *backlog)
 {
-    for (const struct nb_owed *it = backlog->types; it < backlog->types + NB_TYPE_COUNT; it++) {
-        if (nb_owed_any(it, 0, it->next))
+    for (const struct nb_unsent *it = backlog->types; it < backlog->types + NB_TYPE_COUNT; it++) {
+        if (nb_unsent_any(it, 0, it->next))
             return false;
     }
     return true;
@@ -18,70 +18,76 @@ bool nb_backlog_is_empty(const struct nb_backlog *backlog)
 bool nb_backlog_has_room(const struct nb_backlog *backlog)
 {
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
-        if (backlog->types[type].count + 2 > NB_GAP_LIMIT)
+        if (backlog->types[type].count + 2 > NB_BATCH_RANGE_LIMIT)
             return false;
     }
     return true;
 }
 
-bool nb_owed_any(const struct nb_owed *owed, uint32_t first, uint32_t end)
+bool nb_unsent_any(const struct nb_unsent *unsent, uint32_t first, uint32_t end)
 {
-    for (const struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
-        if (NB_MAX(gap->first, first) < NB_MIN(gap->end, end))
+    for (const struct nb_batch_range *range = unsent->ranges;
+         range < unsent->ranges + unsent->count; range++) {
+        if (NB_MAX(range->first, first) < NB_MIN(range->end, end))
             return true;
     }
     return false;
 }
 
-uint32_t nb_owed_from_ms(const struct nb_owed *owed, uint32_t batch)
+uint32_t nb_unsent_from_ms(const struct nb_unsent *unsent, uint32_t batch)
 {
-    for (const struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
-        if (batch >= gap->first && batch < gap->end)
-            return batch == gap->first ? gap->done_ms : 0;
+    for (const struct nb_batch_range *range = unsent->ranges;
+         range < unsent->ranges + unsent->count; range++) {
+        if (batch >= range->first && batch < range->end)
+            return batch == range->first ? range->done_ms : 0;
     }
     return NB_NONE;
 }
 
-struct nb_gap *nb_owed_gap_at(struct nb_owed *owed, uint32_t batch)
+struct nb_batch_range *nb_unsent_range_at(struct nb_unsent *unsent, uint32_t batch)
 {
-    for (struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
-        if (gap->first == batch)
-            return gap;
+    for (struct nb_batch_range *range = unsent->ranges; range < unsent->ranges + unsent->count;
+         range++) {
+        if (range->first == batch)
+            return range;
     }
     return NULL;
 }
 
-uint32_t nb_owed_count(const struct nb_owed *owed, uint32_t first)
+uint32_t nb_unsent_count(const struct nb_unsent *unsent, uint32_t first)
 {
     uint32_t count = 0;
-    for (const struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
-        const uint32_t end = NB_MIN(gap->end, owed->next);
-        count += end - NB_MIN(NB_MAX(gap->first, first), end);
+    for (const struct nb_batch_range *range = unsent->ranges;
+         range < unsent->ranges + unsent->count; range++) {
+        const uint32_t end = NB_MIN(range->end, unsent->next);
+        count += end - NB_MIN(NB_MAX(range->first, first), end);
     }
     return count;
 }
 
-void nb_owed_settle(struct nb_owed *owed, uint32_t first, uint32_t end, uint32_t done_ms)
+void nb_unsent_remove(struct nb_unsent *unsent, uint32_t first, uint32_t end, uint32_t done_ms)
 {
-    struct nb_gap kept[NB_GAP_LIMIT + 1];
+    struct nb_batch_range kept[NB_BATCH_RANGE_LIMIT + 1];
     uint32_t count = 0;
     if (first >= end && done_ms == 0)
         return;
-    for (const struct nb_gap *gap = owed->gaps; gap < owed->gaps + owed->count; gap++) {
-        if (gap->first < first)
-            kept[count++] = (struct nb_gap){gap->first, NB_MIN(gap->end, first), gap->done_ms,
-                                            gap->done_samples};
-        if (gap->end > end)
-            kept[count++] = gap->first > end ? *gap
-                            : gap->first == end
-                                ? (struct nb_gap){end, gap->end, NB_MAX(gap->done_ms, done_ms),
-                                                  gap->done_samples}
-                                : (struct nb_gap){end, gap->end, done_ms, 0};
+    for (const struct nb_batch_range *range = unsent->ranges;
+         range < unsent->ranges + unsent->count; range++) {
+        if (range->first < first)
+            kept[count++] = (struct nb_batch_range){range->first, NB_MIN(range->end, first),
+                                                    range->done_ms, range->done_samples};
+        if (range->end > end)
+            kept[count++] =
+                range->first > end ? *range
+                : range->first == end
+                    ? (struct nb_batch_range){end, range->end, NB_MAX(range->done_ms, done_ms),
+                                              range->done_samples}
+                    : (struct nb_batch_range){end, range->end, done_ms, 0};
     }
-    if (count > NB_GAP_LIMIT)
+    if (count > NB_BATCH_RANGE_LIMIT)
         return;
-    memcpy(owed->gaps, kept, count * sizeof(*kept));
-    owed->count = count;
+    memcpy(unsent->ranges, kept, count * sizeof(*kept));
+    unsent->count = count;
 }
 
 /* ---- As a payload: for each type in use, its gaps from the last one back ---- */
@@ -89,34 +95,34 @@ void nb_owed_settle(struct nb_owed *owed, uint32_t first, uint32_t end, uint32_t
 void nb_backlog_put(const struct nb_backlog *backlog, struct nb_pen *pen)
 {
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
-        const struct nb_owed *owed = &backlog->types[type];
-        uint32_t edge = owed->next;
-        if (owed->next == 0)
+        const struct nb_unsent *unsent = &backlog->types[type];
+        uint32_t edge = unsent->next;
+        if (unsent->next == 0)
             continue;
         nb_pen_uleb(pen, type);
-        nb_pen_uleb(pen, owed->next);
-        nb_pen_uleb(pen, owed->count - 1);
-        for (uint32_t i = owed->count; i-- > 0; edge = owed->gaps[i].first) {
-            const struct nb_gap *gap = &owed->gaps[i];
-            if (gap->end != NB_NONE)
-                nb_pen_uleb(pen, edge - gap->end);
-            nb_pen_uleb(pen, NB_MIN(gap->end, edge) - gap->first);
-            nb_pen_uleb(pen, gap->done_ms);
+        nb_pen_uleb(pen, unsent->next);
+        nb_pen_uleb(pen, unsent->count - 1);
+        for (uint32_t i = unsent->count; i-- > 0; edge = unsent->ranges[i].first) {
+            const struct nb_batch_range *range = &unsent->ranges[i];
+            if (range->end != NB_NONE)
+                nb_pen_uleb(pen, edge - range->end);
+            nb_pen_uleb(pen, NB_MIN(range->end, edge) - range->first);
+            nb_pen_uleb(pen, range->done_ms);
         }
     }
 }
 
-static void take_owed(struct nb_owed *owed, struct nb_cursor *cursor)
+static void take_unsent(struct nb_unsent *unsent, struct nb_cursor *cursor)
 {
-    owed->next = nb_take_number(cursor, UINT32_MAX - 1);
-    owed->count = nb_take_number(cursor, NB_GAP_LIMIT - 1) + 1;
-    for (uint32_t i = owed->count, edge = owed->next; i-- > 0; edge = owed->gaps[i].first) {
-        struct nb_gap *gap = &owed->gaps[i];
-        bool is_last = i + 1 == owed->count;
+    unsent->next = nb_take_number(cursor, UINT32_MAX - 1);
+    unsent->count = nb_take_number(cursor, NB_BATCH_RANGE_LIMIT - 1) + 1;
+    for (uint32_t i = unsent->count, edge = unsent->next; i-- > 0; edge = unsent->ranges[i].first) {
+        struct nb_batch_range *range = &unsent->ranges[i];
+        bool is_last = i + 1 == unsent->count;
         edge -= is_last ? 0 : nb_take_number(cursor, edge);
-        gap->end = is_last ? NB_NONE : edge;
-        gap->first = edge - nb_take_number(cursor, edge);
-        gap->done_ms = nb_take_number(cursor, UINT32_MAX - 1);
+        range->end = is_last ? NB_NONE : edge;
+        range->first = edge - nb_take_number(cursor, edge);
+        range->done_ms = nb_take_number(cursor, UINT32_MAX - 1);
     }
 }
 
@@ -124,7 +130,7 @@ bool nb_backlog_take(struct nb_backlog *backlog, struct nb_cursor *cursor)
 {
     nb_backlog_init(backlog);
     while (nb_cursor_left(cursor) > 0)
-        take_owed(&backlog->types[nb_take_number(cursor, NB_TYPE_COUNT - 1)], cursor);
+        take_unsent(&backlog->types[nb_take_number(cursor, NB_TYPE_COUNT - 1)], cursor);
     if (cursor->failed)
         nb_backlog_init(backlog);
     return !cursor->failed;

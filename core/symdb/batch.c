@@ -38,18 +38,18 @@ void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struc
 {
     load(loader, batch, slice);
     if (loader->is_cramped) {
-        nb_lexicon_clear(loader->profile->lexicon);
+        nb_string_table_clear(loader->profile->string_table);
         load(loader, batch, slice);
     }
     if (loader->rename)
         loader->rename(loader->context, loader->profile, 0);
 }
 
-void nb_batch_id(const struct nb_batch *batch, const struct nb_provenance *provenance,
+void nb_batch_id(const struct nb_batch *batch, const struct nb_segment_header *header,
                  uint8_t id[16])
 {
     uint64_t own = (uint64_t)batch->type << 32 | batch->number;
-    memcpy(id, provenance->id, sizeof(provenance->id));
+    memcpy(id, header->id, sizeof(header->id));
     for (size_t i = 0; i < sizeof(own); i++)
         id[4 + i] ^= (uint8_t)(own >> 8 * i);
 }

@@ -22,9 +22,9 @@ struct nb_slice {
 /* The first in the open segment from an offset on. */
 NB_MUST_CHECK bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *batch);
 
-/* Into the loader's profile, whose lexicon it clears if it must. */
+/* Into the loader's profile, whose string table it clears if it must. */
 void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice);
 
 /* It leaves the first and last four bytes for the service and the slice to vary. */
-void nb_batch_id(const struct nb_batch *batch, const struct nb_provenance *provenance,
+void nb_batch_id(const struct nb_batch *batch, const struct nb_segment_header *header,
                  uint8_t id[16]);

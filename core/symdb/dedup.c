@@ -6,19 +6,20 @@
 
 #define FULLEST_PERCENT 85
 
-void nb_seen_init(struct nb_seen *seen, struct nb_arena *arena, uint64_t seed)
+void nb_dedup_init(struct nb_dedup *dedup, struct nb_arena *arena, uint64_t seed)
 {
-    uint32_t slots = nb_arena_fit(arena->left, sizeof(*seen->prints) + sizeof(*seen->ids), NB_NONE);
-    *seen = (struct nb_seen){.slot_count = slots, .seed = seed};
-    seen->prints = nb_arena_take(arena, slots * sizeof(*seen->prints));
-    seen->ids = nb_arena_take(arena, slots * sizeof(*seen->ids));
-    seen->gauge.capacity = (uint32_t)nb_percent(slots, FULLEST_PERCENT);
+    uint32_t slots =
+        nb_arena_fit(arena->left, sizeof(*dedup->prints) + sizeof(*dedup->ids), NB_NONE);
+    *dedup = (struct nb_dedup){.slot_count = slots, .seed = seed};
+    dedup->prints = nb_arena_take(arena, slots * sizeof(*dedup->prints));
+    dedup->ids = nb_arena_take(arena, slots * sizeof(*dedup->ids));
+    dedup->gauge.capacity = (uint32_t)nb_percent(slots, FULLEST_PERCENT);
 }
 
-void nb_seen_clear(struct nb_seen *seen)
+void nb_dedup_clear(struct nb_dedup *dedup)
 {
-    memset(seen->prints, 0, seen->slot_count * sizeof(*seen->prints));
-    seen->count = 0;
+    memset(dedup->prints, 0, dedup->slot_count * sizeof(*dedup->prints));
+    dedup->count = 0;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -38,60 +39,60 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-static uint32_t slot_for(const struct nb_seen *seen, uint64_t print)
+static uint32_t slot_for(const struct nb_dedup *dedup, uint64_t print)
 {
-    uint32_t slot = nb_hash_pick((uint32_t)(print >> 32), seen->slot_count);
-    while (seen->prints[slot] != 0 && seen->prints[slot] != print)
-        slot = slot + 1 == seen->slot_count ? 0 : slot + 1;
+    uint32_t slot = nb_hash_pick((uint32_t)(print >> 32), dedup->slot_count);
+    while (dedup->prints[slot] != 0 && dedup->prints[slot] != print)
+        slot = slot + 1 == dedup->slot_count ? 0 : slot + 1;
     return slot;
 }
 
-static uint64_t print_of(const struct nb_seen *seen, uint32_t partition,
+static uint64_t print_of(const struct nb_dedup *dedup, uint32_t partition,
                          const struct nb_stored_symbol *symbol)
 {
-    uint64_t hash = mix(seen->seed, partition << 1 | (symbol->text != NULL));
+    uint64_t hash = mix(dedup->seed, partition << 1 | (symbol->text != NULL));
     hash = symbol->text ? hash_bytes(hash, symbol->text, strlen(symbol->text))
                         : hash_bytes(hash, symbol, offsetof(struct nb_stored_symbol, text));
     return (hash & ~UINT64_C(0xff)) | (partition + 1);
 }
 
-uint16_t nb_seen_find(const struct nb_seen *seen, uint32_t partition,
-                      const struct nb_stored_symbol *symbol)
+uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
+                       const struct nb_stored_symbol *symbol)
 {
-    uint32_t slot = slot_for(seen, print_of(seen, partition, symbol));
-    return seen->prints[slot] ? seen->ids[slot] : 0;
+    uint32_t slot = slot_for(dedup, print_of(dedup, partition, symbol));
+    return dedup->prints[slot] ? dedup->ids[slot] : 0;
 }
 
-uint16_t *nb_seen_intern(struct nb_seen *seen, uint32_t partition,
-                         const struct nb_stored_symbol *symbol)
+uint16_t *nb_dedup_intern(struct nb_dedup *dedup, uint32_t partition,
+                          const struct nb_stored_symbol *symbol)
 {
-    uint64_t print = print_of(seen, partition, symbol);
-    uint32_t slot = slot_for(seen, print);
-    if (seen->prints[slot] == 0) {
-        assert(seen->count < seen->gauge.capacity);
-        nb_gauge_note(&seen->gauge, ++seen->count);
-        seen->prints[slot] = print;
-        seen->ids[slot] = 0;
+    uint64_t print = print_of(dedup, partition, symbol);
+    uint32_t slot = slot_for(dedup, print);
+    if (dedup->prints[slot] == 0) {
+        assert(dedup->count < dedup->gauge.capacity);
+        nb_gauge_note(&dedup->gauge, ++dedup->count);
+        dedup->prints[slot] = print;
+        dedup->ids[slot] = 0;
     }
-    return &seen->ids[slot];
+    return &dedup->ids[slot];
 }
 
 /* From a free slot on, each entry is taken out, and put back if it is another's. */
-void nb_seen_forget(struct nb_seen *seen, uint32_t partition)
+void nb_dedup_forget(struct nb_dedup *dedup, uint32_t partition)
 {
     uint32_t slot = 0;
-    while (seen->prints[slot] != 0)
+    while (dedup->prints[slot] != 0)
         slot++;
-    for (uint32_t left = seen->slot_count; left > 0; left--) {
-        slot = slot + 1 == seen->slot_count ? 0 : slot + 1;
-        uint64_t print = seen->prints[slot];
-        seen->prints[slot] = 0;
+    for (uint32_t left = dedup->slot_count; left > 0; left--) {
+        slot = slot + 1 == dedup->slot_count ? 0 : slot + 1;
+        uint64_t print = dedup->prints[slot];
+        dedup->prints[slot] = 0;
         if ((print & 0xff) == partition + 1) {
-            seen->count--;
+            dedup->count--;
         } else if (print != 0) {
-            uint32_t home = slot_for(seen, print);
-            seen->prints[home] = print;
-            seen->ids[home] = seen->ids[slot];
+            uint32_t home = slot_for(dedup, print);
+            dedup->prints[home] = print;
+            dedup->ids[home] = dedup->ids[slot];
         }
     }
 }

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "symdb/symbol_coder.h"
 
-struct nb_seen {
+struct nb_dedup {
     uint64_t *prints; /* with the partition, plus one, in the low byte; 0 if free */
     uint16_t *ids;
     uint32_t slot_count, count;
@@ -15,16 +15,16 @@ struct nb_seen {
 };
 
 /* Takes all of the arena. */
-void nb_seen_init(struct nb_seen *seen, struct nb_arena *arena, uint64_t seed);
-void nb_seen_clear(struct nb_seen *seen);
+void nb_dedup_init(struct nb_dedup *dedup, struct nb_arena *arena, uint64_t seed);
+void nb_dedup_clear(struct nb_dedup *dedup);
 
 /* The symbol's id, or 0. */
-uint16_t nb_seen_find(const struct nb_seen *seen, uint32_t partition,
-                      const struct nb_stored_symbol *symbol);
+uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
+                       const struct nb_stored_symbol *symbol);
 
 /* Where the symbol's id is kept. That is 0 if it is new, and the caller, who has made sure of room,
  * then sets it. */
-uint16_t *nb_seen_intern(struct nb_seen *seen, uint32_t partition,
-                         const struct nb_stored_symbol *symbol);
+uint16_t *nb_dedup_intern(struct nb_dedup *dedup, uint32_t partition,
+                          const struct nb_stored_symbol *symbol);
 
-void nb_seen_forget(struct nb_seen *seen, uint32_t partition);
+void nb_dedup_forget(struct nb_dedup *dedup, uint32_t partition);

@@ -22,8 +22,8 @@ struct job {
 
 void nb_encoder_clear(struct nb_encoder *encoder)
 {
-    nb_seen_clear(&encoder->seen);
-    nb_directory_clear(&encoder->directory);
+    nb_dedup_clear(&encoder->dedup);
+    nb_partition_index_clear(&encoder->partition_index);
     memset(encoder->generations, 0, sizeof(encoder->generations));
 }
 
@@ -31,7 +31,7 @@ void nb_encoder_clear(struct nb_encoder *encoder)
 
 static const char *service_of(const struct nb_profile *profile, struct nb_run run)
 {
-    return nb_lexicon_string(profile->lexicon, profile->samples[run.first].service);
+    return nb_string_table_at(profile->string_table, profile->samples[run.first].service);
 }
 
 /* The most symbols that a partition can use. Leaves its nodes and locations marked. */
@@ -48,9 +48,9 @@ static uint32_t mark_symbols(struct nb_profile *profile, struct nb_run run)
     for (uint32_t i = run.first + 1; i < run.first + run.count; i++)
         tasks += profile->samples[i].task != profile->samples[i - 1].task;
     tasks = NB_MIN(tasks, profile->tasks.count);
-    uint32_t files = NB_MIN(locations, profile->lexicon->files.count);
-    uint32_t strings =
-        NB_MIN(locations + 3 * files + NB_TASK_NAME_COUNT * tasks, profile->lexicon->strings.count);
+    uint32_t files = NB_MIN(locations, profile->string_table->files.count);
+    uint32_t strings = NB_MIN(locations + 3 * files + NB_TASK_NAME_COUNT * tasks,
+                              profile->string_table->strings.count);
     return nodes + 2 * locations + files + tasks + strings;
 }
 
@@ -62,21 +62,21 @@ static uint32_t most_records(uint32_t symbols)
 
 enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, struct nb_profile *profile)
 {
-    const struct nb_directory *directory = &encoder->directory;
+    const struct nb_partition_index *partition_index = &encoder->partition_index;
     uint32_t partitions = 0;
     uint32_t new_ones = 0;
     for (struct nb_run run = {0}; run.first + run.count < profile->count; partitions++) {
         run = nb_profile_partition(profile, run.first + run.count);
         uint32_t symbols = mark_symbols(profile, run);
-        if (symbols > NB_MIN(NB_USED_SYMBOL_LIMIT, encoder->seen.gauge.capacity) ||
+        if (symbols > NB_MIN(NB_USED_SYMBOL_LIMIT, encoder->dedup.gauge.capacity) ||
             nb_samples_bound(profile, run) > NB_PAYLOAD_LIMIT)
             return NB_FITS_NOWHERE;
         uint32_t key = encoder->key_of(service_of(profile, run), profile->type);
-        new_ones += nb_directory_find(directory, key) == directory->count;
+        new_ones += nb_partition_index_find(partition_index, key) == partition_index->count;
     }
-    return partitions > NB_PARTITION_LIMIT                    ? NB_FITS_NOWHERE
-           : directory->count + new_ones > NB_PARTITION_LIMIT ? NB_FITS_A_NEW_SEGMENT
-                                                              : NB_FITS;
+    return partitions > NB_PARTITION_LIMIT                          ? NB_FITS_NOWHERE
+           : partition_index->count + new_ones > NB_PARTITION_LIMIT ? NB_FITS_A_NEW_SEGMENT
+                                                                    : NB_FITS;
 }
 
 /* ---- Symbols ---- */
@@ -86,7 +86,7 @@ static void put_record(struct job *job)
     const struct nb_generation *generation = &job->encoder->generations[job->partition];
     job->record.generation = generation->number;
     job->record.symbols = generation->last;
-    nb_tape_put(job->encoder->tape, &job->record, job->pen.size);
+    nb_segment_writer_put(job->encoder->writer, &job->record, job->pen.size);
     job->pen.size = 0;
 }
 
@@ -106,11 +106,11 @@ static void end_symbols(struct job *job)
 static uint16_t intern(struct job *job, const struct nb_stored_symbol *symbol)
 {
     if (job->is_rehearsal) {
-        uint16_t known = nb_seen_find(&job->encoder->seen, job->partition, symbol);
+        uint16_t known = nb_dedup_find(&job->encoder->dedup, job->partition, symbol);
         job->lacking += known == 0;
         return known ? known : LACKING;
     }
-    uint16_t *id = nb_seen_intern(&job->encoder->seen, job->partition, symbol);
+    uint16_t *id = nb_dedup_intern(&job->encoder->dedup, job->partition, symbol);
     if (*id != 0)
         return *id;
     if (symbol->kind != job->record.kind ||
@@ -124,8 +124,8 @@ static uint16_t intern(struct job *job, const struct nb_stored_symbol *symbol)
 
 static uint16_t intern_string(struct job *job, uint16_t string)
 {
-    struct nb_stored_symbol symbol = {NB_HOLDS_STRINGS,
-                                      .text = nb_lexicon_string(job->profile->lexicon, string)};
+    struct nb_stored_symbol symbol = {
+        NB_HOLDS_STRINGS, .text = nb_string_table_at(job->profile->string_table, string)};
     return string == NB_STRING_EMPTY ? 0 : intern(job, &symbol);
 }
 
@@ -135,7 +135,8 @@ static uint16_t intern_location(struct job *job, const struct nb_location *locat
                                 enum nb_record_kind last)
 {
     const struct nb_function *function = &location->function;
-    const struct nb_code_file *file = nb_lexicon_file(job->profile->lexicon, function->file);
+    const struct nb_code_file *file =
+        nb_string_table_file(job->profile->string_table, function->file);
     struct nb_stored_symbol symbol = {NB_HOLDS_MAPPINGS,
                                       .numbers = {file->start, file->size, file->offset}};
     symbol.references[0] = intern_string(job, file->name);
@@ -218,9 +219,9 @@ static void put_symbols(struct job *job)
 static void start_generation(struct nb_encoder *encoder, uint32_t partition)
 {
     struct nb_generation *generation = &encoder->generations[partition];
-    nb_seen_forget(&encoder->seen, partition);
+    nb_dedup_forget(&encoder->dedup, partition);
     *generation = (struct nb_generation){.number = generation->number + 1};
-    encoder->seen.gauge.overflows++;
+    encoder->dedup.gauge.overflows++;
 }
 
 /* Some are counted more than once. */
@@ -237,16 +238,16 @@ static void make_room(const struct job *job)
 {
     struct nb_encoder *encoder = job->encoder;
     const struct nb_generation *all = encoder->generations;
-    const struct nb_seen *seen = &encoder->seen;
+    const struct nb_dedup *dedup = &encoder->dedup;
     const uint32_t most = mark_symbols(job->profile, job->run);
     if (all[job->partition].symbols + most >= NB_SYMBOL_LIMIT ||
         all[job->partition].records + most_records(most) > NB_CHAIN_LIMIT)
         start_generation(encoder, job->partition);
 
-    uint32_t needed = seen->count + most > seen->gauge.capacity ? count_lacking(*job) : most;
-    while (seen->count + NB_MIN(needed, most) > seen->gauge.capacity) {
+    uint32_t needed = dedup->count + most > dedup->gauge.capacity ? count_lacking(*job) : most;
+    while (dedup->count + NB_MIN(needed, most) > dedup->gauge.capacity) {
         uint32_t largest = 0;
-        for (uint32_t it = 0; it < encoder->directory.count; it++)
+        for (uint32_t it = 0; it < encoder->partition_index.count; it++)
             largest = all[it].symbols > all[largest].symbols ? it : largest;
         start_generation(encoder, largest);
         needed = largest == job->partition ? most : needed;
@@ -258,7 +259,7 @@ static void make_room(const struct job *job)
 static void put_samples(struct job *job)
 {
     const struct nb_profile *profile = job->profile;
-    struct nb_directory *directory = &job->encoder->directory;
+    struct nb_partition_index *partition_index = &job->encoder->partition_index;
     struct nb_samples_coder coder = {0};
     for (uint32_t i = job->run.first; i < job->run.first + job->run.count;) {
         struct nb_run alike = nb_profile_alike(profile, i);
@@ -271,9 +272,9 @@ static void put_samples(struct job *job)
     job->record.lacks_snapshots =
         job->encoder->lacks_snapshots && profile->type >= NB_TYPE_ALLOC_OBJECTS;
     job->record.previous =
-        job->partition < directory->count ? directory->chains[job->partition].last : 0;
+        job->partition < partition_index->count ? partition_index->chains[job->partition].last : 0;
     put_record(job);
-    nb_directory_note(directory, &job->record);
+    nb_partition_index_note(partition_index, &job->record);
 }
 
 void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint32_t batch)
@@ -281,7 +282,7 @@ void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint
     for (struct nb_run run = {0}; run.first + run.count < profile->count;) {
         run = nb_profile_partition(profile, run.first + run.count);
         const char *service = service_of(profile, run);
-        struct job job = {encoder, profile, run, .pen = nb_codec_pen(encoder->tape->codec)};
+        struct job job = {encoder, profile, run, .pen = nb_codec_pen(encoder->writer->codec)};
         job.record = (struct nb_record){.key = encoder->key_of(service, profile->type),
                                         .type = profile->type,
                                         .batch = batch,
@@ -289,7 +290,7 @@ void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint
                                         .start_ms = profile->start_ns / NB_NS_PER_MS,
                                         .duration_ms = profile->duration_ms};
         memcpy(job.record.service, service, strnlen(service, NB_NAME_SIZE - 1));
-        job.partition = nb_directory_find(&encoder->directory, job.record.key);
+        job.partition = nb_partition_index_find(&encoder->partition_index, job.record.key);
         make_room(&job);
         end_symbols(&job); /* there are none yet, and this numbers the first */
         put_symbols(&job);

@@ -10,10 +10,10 @@
 #include "symdb/segment_writer.h"
 
 struct nb_encoder {
-    struct nb_tape *tape;
+    struct nb_segment_writer *writer;
     nb_key_maker *key_of;
-    struct nb_seen seen;
-    struct nb_directory directory;
+    struct nb_dedup dedup;
+    struct nb_partition_index partition_index;
     bool lacks_snapshots; /* the window that is being stored */
     struct nb_generation {
         uint32_t number;

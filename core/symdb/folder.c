@@ -83,20 +83,20 @@ bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
 static uint32_t nearest(const struct nb_folder *folder, uint32_t number, bool is_after)
 {
     struct stat status;
-    struct nb_entries entries;
+    struct nb_directory entries;
     uint32_t best = is_after ? number + 1 : number - 1;
     if (fstatat(folder->fd, nb_segment_name(best).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         best < UINT32_MAX)
         return best;
-    if (!nb_entries_open(&entries, folder->fd, "."))
+    if (!nb_directory_open(&entries, folder->fd, "."))
         return 0;
     best = 0;
-    for (const char *name; (name = nb_entries_next(&entries));) {
+    for (const char *name; (name = nb_directory_next(&entries));) {
         uint32_t it = number_of(name);
         if (is_after ? it > number && (best == 0 || it < best) : it < number && it > best)
             best = it;
     }
-    nb_entries_close(&entries);
+    nb_directory_close(&entries);
     return best;
 }
 

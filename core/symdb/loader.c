@@ -80,7 +80,7 @@ static uint16_t id_of(const struct nb_loader *loader, uint32_t symbol, uint32_t 
 
 static uint16_t string_of(const struct nb_loader *loader, uint32_t symbol)
 {
-    return symbol ? id_of(loader, symbol, loader->profile->lexicon->strings.count)
+    return symbol ? id_of(loader, symbol, loader->profile->string_table->strings.count)
                   : NB_STRING_EMPTY;
 }
 
@@ -103,12 +103,12 @@ static uint16_t load_mapping(struct nb_loader *loader, const struct nb_stored_sy
                                      0};
     if (file.name == MISSING || file.htlhash == MISSING || file.build_id == MISSING)
         return MISSING;
-    return checked(loader, nb_table_intern(&loader->profile->lexicon->files, &file));
+    return checked(loader, nb_table_intern(&loader->profile->string_table->files, &file));
 }
 
 static bool has_addresses(const struct nb_loader *loader, struct nb_function function)
 {
-    return nb_lexicon_file(loader->profile->lexicon, function.file)->size > 0;
+    return nb_string_table_file(loader->profile->string_table, function.file)->size > 0;
 }
 
 /* A profile has no table of functions, so each stands as a location at offset 0. */
@@ -117,7 +117,7 @@ static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_s
     uint16_t mapping = symbol->references[1];
     struct nb_function function = {
         string_of(loader, symbol->references[0]),
-        mapping ? id_of(loader, mapping, loader->profile->lexicon->files.count) : NB_FILE_NONE,
+        mapping ? id_of(loader, mapping, loader->profile->string_table->files.count) : NB_FILE_NONE,
         symbol->numbers[0] < NB_FUNCTION_NATIVE ? (uint16_t)symbol->numbers[0] : NB_FUNCTION_USER};
     if (function.name == MISSING || function.file == MISSING)
         return MISSING;
@@ -165,7 +165,8 @@ static uint16_t load(struct nb_loader *loader, const struct nb_stored_symbol *sy
 {
     switch (symbol->kind) {
     case NB_HOLDS_STRINGS:
-        return checked(loader, nb_strings_intern(&loader->profile->lexicon->strings, symbol->text));
+        return checked(loader,
+                       nb_string_set_intern(&loader->profile->string_table->strings, symbol->text));
     case NB_HOLDS_MAPPINGS:
         return load_mapping(loader, symbol);
     case NB_HOLDS_FUNCTIONS:
@@ -304,7 +305,7 @@ void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *re
     struct nb_cursor payload = nb_reader_payload(loader->reader, record);
     struct nb_samples_coder coder = {0};
     uint16_t service =
-        checked(loader, nb_strings_intern(&profile->lexicon->strings, record->service));
+        checked(loader, nb_string_set_intern(&profile->string_table->strings, record->service));
     profile->type = record->type;
     profile->is_coarse = record->type != NB_TYPE_CPU;
     profile->start_ns = record->start_ms * NB_NS_PER_MS;

@@ -39,7 +39,7 @@ struct nb_loader {
     uint32_t top; /* no symbol is beyond it */
     uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32];
     uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32];
-    uint16_t *ids; /* in the profile or its lexicon, for each wanted symbol in turn */
+    uint16_t *ids; /* in the profile or its string table, for each wanted symbol in turn */
     uint32_t capacity;
     uint32_t chain[NB_CHAIN_LIMIT], chain_length; /* the records to load, the latest first */
 };

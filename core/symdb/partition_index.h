@@ -6,7 +6,7 @@
 
 #define NB_PARTITION_LIMIT 255 /* in a segment */
 
-struct nb_directory {
+struct nb_partition_index {
     uint64_t start_ms, end_ms; /* of all the samples, on the steady clock */
     uint32_t count;
     struct nb_chain {
@@ -15,22 +15,23 @@ struct nb_directory {
     } chains[NB_PARTITION_LIMIT];
 };
 
-static inline void nb_directory_clear(struct nb_directory *directory)
+static inline void nb_partition_index_clear(struct nb_partition_index *partition_index)
 {
-    directory->start_ms = UINT64_MAX;
-    directory->end_ms = directory->count = 0;
+    partition_index->start_ms = UINT64_MAX;
+    partition_index->end_ms = partition_index->count = 0;
 }
 
 /* The place of a key among the chains; `count` if it has none. */
-uint32_t nb_directory_find(const struct nb_directory *directory, uint32_t key);
+uint32_t nb_partition_index_find(const struct nb_partition_index *partition_index, uint32_t key);
 
 /* Takes note of a record of samples. They may come in any order. */
-void nb_directory_note(struct nb_directory *directory, const struct nb_record *record);
+void nb_partition_index_note(struct nb_partition_index *partition_index,
+                             const struct nb_record *record);
 
-void nb_directory_put(const struct nb_directory *directory, struct nb_pen *pen);
+void nb_partition_index_put(const struct nb_partition_index *partition_index, struct nb_pen *pen);
 
 /* Adds to what it has. */
-void nb_directory_take(struct nb_directory *directory, struct nb_cursor *cursor);
+void nb_partition_index_take(struct nb_partition_index *partition_index, struct nb_cursor *cursor);
 
 /* That of the open segment as it is now. */
-void nb_directory_read(struct nb_directory *directory, struct nb_reader *reader);
+void nb_partition_index_read(struct nb_partition_index *partition_index, struct nb_reader *reader);

@@ -299,16 +299,16 @@ bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
     return !payload->failed;
 }
 
-bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *provenance)
+bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header)
 {
     struct nb_record record = {.end = NB_FIRST_RECORD};
     bool has_samples = false;
     while (nb_reader_from(reader, record.end, &record)) {
         has_samples |= record.kind == NB_HOLDS_SAMPLES;
-        if (record.kind != NB_HOLDS_PROVENANCE)
+        if (record.kind != NB_HOLDS_HEADER)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        payload.failed = !nb_provenance_take(provenance, &payload);
+        payload.failed = !nb_segment_header_take(header, &payload);
         if (nb_reader_judge(reader, &record, &payload))
             return true;
     }
@@ -319,12 +319,12 @@ bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *proven
 
 void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *known)
 {
-    struct nb_provenance later;
+    struct nb_segment_header later;
     struct nb_reader scout;
     nb_reader_init(&scout, reader->folder, reader->codec, 0);
     for (uint32_t number = reader->number;
          !nb_boot_is(boot, known) && (number = nb_folder_after(reader->folder, number));) {
-        if (!nb_reader_open(&scout, number) || !nb_reader_provenance(&scout, &later))
+        if (!nb_reader_open(&scout, number) || !nb_reader_header(&scout, &later))
             continue;
         if (!nb_boot_is(boot, &later.boot))
             break;

@@ -50,7 +50,7 @@ bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
                      const struct nb_cursor *payload);
 
 /* From any of its copies. */
-NB_MUST_CHECK bool nb_reader_provenance(struct nb_reader *reader, struct nb_provenance *provenance);
+NB_MUST_CHECK bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header);
 
 /* Gives the open segment's boot the last setting that its clock got, which may be in a later
  * segment. `known` saves looking again for the same boot, and starts as zero. */

@@ -24,9 +24,9 @@
 #define NB_USED_SYMBOL_LIMIT 12287 /* by one record of samples */
 
 enum nb_record_kind {
-    NB_HOLDS_PROVENANCE,
+    NB_HOLDS_HEADER,
     NB_HOLDS_BACKLOG,
-    NB_HOLDS_DIRECTORY,
+    NB_HOLDS_INDEX,
     /* The rest are a partition's. Each kind of symbol refers only to itself and those before it. */
     NB_HOLDS_SAMPLES,
     NB_HOLDS_STRINGS,

@@ -25,8 +25,8 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
     scan->loader->usage = is_full ? nb_arena_take(&own, sizeof(struct nb_usage)) : NULL;
     nb_table_init(&scan->last_windows, &own, size / 64, SERVICE_LIMIT, sizeof(struct last_window),
                   sizeof(uint32_t));
-    nb_lexicon_init(&scan->lexicon, &own);
-    nb_profile_init(&scan->profile, &for_profile, NB_PAYLOAD_LIMIT, &scan->lexicon);
+    nb_string_table_init(&scan->string_table, &own);
+    nb_profile_init(&scan->profile, &for_profile, NB_PAYLOAD_LIMIT, &scan->string_table);
     nb_loader_clear_profile(scan->loader);
     return scan;
 }
@@ -54,7 +54,7 @@ static bool load(struct nb_scan *scan, const struct nb_record *record, const str
         take(loader, record, slice);
     if (!has_room || loader->is_cramped) {
         first = 0;
-        nb_lexicon_clear(&scan->lexicon);
+        nb_string_table_clear(&scan->string_table);
         nb_loader_clear_profile(loader);
         take(loader, record, slice);
     }
@@ -85,7 +85,7 @@ static bool is_last_window(struct nb_scan *scan, const struct nb_record *record)
         return false;
     struct last_window *last = nb_table_at(&scan->last_windows, id);
     if (last->segment == 0)
-        *last = (struct last_window){key, scan->walk.number, end_ms};
+        *last = (struct last_window){key, scan->segments.number, end_ms};
     return last->end_ms == end_ms;
 }
 
@@ -98,7 +98,7 @@ static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
         return false;
     bool is_last = record->type >= NB_TYPE_ALLOC_OBJECTS && !record->lacks_snapshots &&
                    is_last_window(scan, record);
-    return (scan->walk.query->types >> record->type & 1) &&
+    return (scan->segments.query->types >> record->type & 1) &&
            (is_last || !nb_type_is_snapshot(record->type));
 }
 
@@ -112,7 +112,7 @@ static void take_samples(struct nb_scan *scan, const struct nb_record *record,
     scan->counts.samples += nb_profile_total(profile, nb_profile_all(profile));
     scan->counts.used_bytes += record->end - record->offset;
     if (profile->count > 0)
-        scan->visitor.on_samples(scan->visitor.context, profile, &scan->walk.provenance);
+        scan->visitor.on_samples(scan->visitor.context, profile, &scan->segments.header);
 }
 
 static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
@@ -121,9 +121,10 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
     bool is_loaded = false;
     bool is_whole = false; /* or each record's symbols are picked, which is slower */
     uint32_t generation = 0;
-    while (!scan->is_stopped && nb_reader_follow_samples(scan->walk.reader, &record) &&
-           !nb_walk_is_past(&scan->walk, record.start_ms + record.duration_ms)) {
-        struct nb_slice slice = nb_walk_slice(&scan->walk, record.start_ms, record.duration_ms);
+    while (!scan->is_stopped && nb_reader_follow_samples(scan->segments.reader, &record) &&
+           !nb_segment_iterator_is_past(&scan->segments, record.start_ms + record.duration_ms)) {
+        struct nb_slice slice =
+            nb_segment_iterator_slice(&scan->segments, record.start_ms, record.duration_ms);
         if (!is_asked_for(scan, &record, slice))
             continue;
         if (is_loaded && generation != record.generation)
@@ -143,7 +144,7 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
 
 static bool may_have_some(const struct nb_scan *scan, uint32_t key)
 {
-    const struct nb_query *query = scan->walk.query;
+    const struct nb_query *query = scan->segments.query;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if ((query->types >> type & 1) &&
             (query->service ? key == scan->key_of(query->service, type)
@@ -155,19 +156,21 @@ static bool may_have_some(const struct nb_scan *scan, uint32_t key)
 
 void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_scan_visitor visitor)
 {
-    struct nb_directory *directory = &scan->directory;
+    struct nb_partition_index *partition_index = &scan->partition_index;
     scan->visitor = visitor;
     scan->counts = (struct nb_scan_counts){0};
     scan->is_stopped = false;
     nb_table_clear(&scan->last_windows);
-    for (nb_walk_start(&scan->walk, scan->loader->reader, query, true); nb_walk_on(&scan->walk);) {
+    for (nb_segment_iterator_start(&scan->segments, scan->loader->reader, query, true);
+         nb_segment_iterator_next(&scan->segments);) {
         uint64_t partitions = scan->counts.partitions;
-        nb_directory_read(directory, scan->walk.reader);
-        struct nb_slice slice = nb_walk_slice(&scan->walk, directory->start_ms,
-                                              directory->end_ms - directory->start_ms);
-        for (uint32_t i = 0; slice.from_ms < slice.to_ms && i < directory->count; i++) {
-            if (may_have_some(scan, directory->chains[i].key))
-                scan_chain(scan, directory->chains[i]);
+        nb_partition_index_read(partition_index, scan->segments.reader);
+        struct nb_slice slice =
+            nb_segment_iterator_slice(&scan->segments, partition_index->start_ms,
+                                      partition_index->end_ms - partition_index->start_ms);
+        for (uint32_t i = 0; slice.from_ms < slice.to_ms && i < partition_index->count; i++) {
+            if (may_have_some(scan, partition_index->chains[i].key))
+                scan_chain(scan, partition_index->chains[i]);
         }
         scan->counts.segments += scan->counts.partitions > partitions;
     }

@@ -7,7 +7,7 @@
 
 struct nb_scan_visitor {
     void (*on_samples)(void *context, const struct nb_profile *profile,
-                       const struct nb_provenance *provenance);
+                       const struct nb_segment_header *header);
     void *context;
 };
 
@@ -25,10 +25,10 @@ struct nb_scan {
     struct nb_scan_counts counts;
     bool is_stopped; /* by the visitor */
 
-    struct nb_walk walk;
-    struct nb_directory directory;
+    struct nb_segment_iterator segments;
+    struct nb_partition_index partition_index;
     struct nb_table last_windows; /* by service */
-    struct nb_lexicon lexicon;
+    struct nb_string_table string_table;
     struct nb_profile profile;
 };
 

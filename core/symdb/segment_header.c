@@ -37,7 +37,7 @@ static size_t size_of(struct nb_label label)
     return strlen(label.key) + strlen(label.value) + 2;
 }
 
-bool nb_provenance_can_hold(const struct nb_label *labels, size_t count)
+bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
@@ -45,20 +45,20 @@ bool nb_provenance_can_hold(const struct nb_label *labels, size_t count)
     return count <= NB_STORED_LABEL_LIMIT && size <= NB_STORED_LABEL_BYTES;
 }
 
-void nb_provenance_put(const struct nb_provenance *provenance, struct nb_pen *pen)
+void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *pen)
 {
-    nb_pen_put(pen, provenance->id, sizeof(provenance->id));
-    nb_pen_put(pen, provenance->boot.id, sizeof(provenance->boot.id));
-    nb_pen_le(pen, provenance->boot.clock_ms, sizeof(provenance->boot.clock_ms));
-    nb_pen_uleb(pen, provenance->boot.is_dated);
-    nb_pen_uleb(pen, provenance->period_ns);
-    nb_pen_uleb(pen, provenance->heap_period_bytes);
+    nb_pen_put(pen, header->id, sizeof(header->id));
+    nb_pen_put(pen, header->boot.id, sizeof(header->boot.id));
+    nb_pen_le(pen, header->boot.clock_ms, sizeof(header->boot.clock_ms));
+    nb_pen_uleb(pen, header->boot.is_dated);
+    nb_pen_uleb(pen, header->period_ns);
+    nb_pen_uleb(pen, header->heap_period_bytes);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        nb_pen_uleb(pen, provenance->first_batches[type]);
-    nb_pen_uleb(pen, provenance->label_count);
-    for (size_t i = 0; i < provenance->label_count; i++) {
-        nb_pen_text(pen, provenance->labels[i].key);
-        nb_pen_text(pen, provenance->labels[i].value);
+        nb_pen_uleb(pen, header->first_batches[type]);
+    nb_pen_uleb(pen, header->label_count);
+    for (size_t i = 0; i < header->label_count; i++) {
+        nb_pen_text(pen, header->labels[i].key);
+        nb_pen_text(pen, header->labels[i].value);
     }
 }
 
@@ -69,21 +69,21 @@ static const char *keep_text(struct nb_cursor *cursor, struct nb_pen *kept)
     return text;
 }
 
-bool nb_provenance_take(struct nb_provenance *provenance, struct nb_cursor *cursor)
+bool nb_segment_header_take(struct nb_segment_header *header, struct nb_cursor *cursor)
 {
-    struct nb_pen kept = nb_pen_over(provenance->text, sizeof(provenance->text));
-    nb_cursor_read(cursor, provenance->id, sizeof(provenance->id));
-    nb_cursor_read(cursor, provenance->boot.id, sizeof(provenance->boot.id));
-    provenance->boot.clock_ms = nb_cursor_le(cursor, sizeof(provenance->boot.clock_ms));
-    provenance->boot.is_dated = nb_take_number(cursor, 1);
-    provenance->period_ns = nb_take_number(cursor, NB_NS_PER_S);
-    provenance->heap_period_bytes = nb_take_number(cursor, UINT32_MAX);
+    struct nb_pen kept = nb_pen_over(header->text, sizeof(header->text));
+    nb_cursor_read(cursor, header->id, sizeof(header->id));
+    nb_cursor_read(cursor, header->boot.id, sizeof(header->boot.id));
+    header->boot.clock_ms = nb_cursor_le(cursor, sizeof(header->boot.clock_ms));
+    header->boot.is_dated = nb_take_number(cursor, 1);
+    header->period_ns = nb_take_number(cursor, NB_NS_PER_S);
+    header->heap_period_bytes = nb_take_number(cursor, UINT32_MAX);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        provenance->first_batches[type] = nb_take_number(cursor, UINT32_MAX);
-    provenance->label_count = nb_take_number(cursor, NB_STORED_LABEL_LIMIT);
-    for (size_t i = 0; i < provenance->label_count; i++) {
-        provenance->labels[i].key = keep_text(cursor, &kept);
-        provenance->labels[i].value = keep_text(cursor, &kept);
+        header->first_batches[type] = nb_take_number(cursor, UINT32_MAX);
+    header->label_count = nb_take_number(cursor, NB_STORED_LABEL_LIMIT);
+    for (size_t i = 0; i < header->label_count; i++) {
+        header->labels[i].key = keep_text(cursor, &kept);
+        header->labels[i].value = keep_text(cursor, &kept);
     }
-    return !cursor->failed && !kept.failed && provenance->period_ns > 0;
+    return !cursor->failed && !kept.failed && header->period_ns > 0;
 }

@@ -15,7 +15,7 @@ struct nb_boot {
 };
 
 /* It points into itself once it has been taken. */
-struct nb_provenance {
+struct nb_segment_header {
     uint8_t id[16]; /* random; the ids of the segment's profiles are made from it */
     struct nb_boot boot;
     uint64_t period_ns, heap_period_bytes;
@@ -26,10 +26,11 @@ struct nb_provenance {
 };
 
 /* Whether the labels are within both limits. */
-bool nb_provenance_can_hold(const struct nb_label *labels, size_t count);
+bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count);
 
-void nb_provenance_put(const struct nb_provenance *provenance, struct nb_pen *pen);
-NB_MUST_CHECK bool nb_provenance_take(struct nb_provenance *provenance, struct nb_cursor *cursor);
+void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *pen);
+NB_MUST_CHECK bool nb_segment_header_take(struct nb_segment_header *header,
+                                          struct nb_cursor *cursor);
 
 /* This machine's; and the same with its clock as it is now. */
 struct nb_boot nb_boot_current(void);

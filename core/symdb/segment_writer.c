@@ -20,174 +20,176 @@ static bool sync_data(int fd)
 
 const struct nb_disk nb_real_disk = {nb_file_write, sync_data};
 
-static bool check(struct nb_tape *tape, bool succeeded)
+static bool check(struct nb_segment_writer *writer, bool succeeded)
 {
-    if (!succeeded && tape->cause == 0)
-        tape->cause = errno;
-    return tape->cause == 0;
+    if (!succeeded && writer->cause == 0)
+        writer->cause = errno;
+    return writer->cause == 0;
 }
 
 /* ---- The folder ---- */
 
-static uint64_t bytes_of(const struct nb_tape *tape, const char *name)
+static uint64_t bytes_of(const struct nb_segment_writer *writer, const char *name)
 {
     struct stat status;
-    if (fstatat(tape->folder.fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(writer->folder.fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return 0;
-    return ((uint64_t)status.st_size + tape->block_size - 1) / tape->block_size * tape->block_size;
+    return ((uint64_t)status.st_size + writer->block_size - 1) / writer->block_size *
+           writer->block_size;
 }
 
 /* A block is set aside for the folder to grow by. */
-static void measure(struct nb_tape *tape)
+static void measure(struct nb_segment_writer *writer)
 {
-    tape->other_bytes = bytes_of(tape, ".") + tape->block_size;
-    for (uint32_t number = 0; (number = nb_folder_after(&tape->folder, number));) {
-        tape->other_bytes += bytes_of(tape, nb_segment_name(number).text);
-        tape->number = NB_MAX(tape->number, number);
+    writer->other_bytes = bytes_of(writer, ".") + writer->block_size;
+    for (uint32_t number = 0; (number = nb_folder_after(&writer->folder, number));) {
+        writer->other_bytes += bytes_of(writer, nb_segment_name(number).text);
+        writer->number = NB_MAX(writer->number, number);
     }
 }
 
 /* Or the folder itself might not outlast a power cut. */
-static void sync_parent(const struct nb_tape *tape)
+static void sync_parent(const struct nb_segment_writer *writer)
 {
-    int fd = openat(tape->folder.fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(writer->folder.fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0)
-        tape->disk->sync(fd);
+        writer->disk->sync(fd);
     nb_close(&fd);
 }
 
-bool nb_tape_attach(struct nb_tape *tape, const char *path)
+bool nb_segment_writer_attach(struct nb_segment_writer *writer, const char *path)
 {
     struct statvfs system;
     bool is_made = mkdir(path, 0777) == 0;
     int cause = errno;
-    if (!nb_folder_open(&tape->folder, path)) {
+    if (!nb_folder_open(&writer->folder, path)) {
         errno = errno == ENOENT && !is_made && cause != EEXIST ? cause : errno;
         return false;
     }
-    if (flock(tape->folder.fd, LOCK_EX | LOCK_NB) != 0) {
-        nb_close(&tape->folder.fd);
+    if (flock(writer->folder.fd, LOCK_EX | LOCK_NB) != 0) {
+        nb_close(&writer->folder.fd);
         return false;
     }
     if (is_made)
-        sync_parent(tape);
-    size_t unit = fstatvfs(tape->folder.fd, &system) == 0 ? system.f_frsize : 0;
-    tape->block_size = (uint32_t)NB_MIN(NB_MAX(unit, USUAL_BLOCK_SIZE), LARGEST_BLOCK_SIZE);
-    measure(tape);
+        sync_parent(writer);
+    size_t unit = fstatvfs(writer->folder.fd, &system) == 0 ? system.f_frsize : 0;
+    writer->block_size = (uint32_t)NB_MIN(NB_MAX(unit, USUAL_BLOCK_SIZE), LARGEST_BLOCK_SIZE);
+    measure(writer);
     return true;
 }
 
-void nb_tape_detach(struct nb_tape *tape)
+void nb_segment_writer_detach(struct nb_segment_writer *writer)
 {
-    nb_tape_close(tape);
-    nb_close(&tape->folder.fd);
+    nb_segment_writer_close(writer);
+    nb_close(&writer->folder.fd);
 }
 
-bool nb_tape_is_orphaned(const struct nb_tape *tape)
+bool nb_segment_writer_is_orphaned(const struct nb_segment_writer *writer)
 {
     struct stat status;
-    return fstat(tape->folder.fd, &status) == 0 && status.st_nlink == 0;
+    return fstat(writer->folder.fd, &status) == 0 && status.st_nlink == 0;
 }
 
-bool nb_tape_is_disturbed(const struct nb_tape *tape)
+bool nb_segment_writer_is_disturbed(const struct nb_segment_writer *writer)
 {
     struct stat own;
     struct stat named;
-    if (tape->fd < 0 || fstat(tape->fd, &own) != 0)
+    if (writer->fd < 0 || fstat(writer->fd, &own) != 0)
         return false;
-    if (fstatat(tape->folder.fd, nb_segment_name(tape->number).text, &named, 0) != 0)
+    if (fstatat(writer->folder.fd, nb_segment_name(writer->number).text, &named, 0) != 0)
         return errno == ENOENT;
-    return named.st_ino != own.st_ino || named.st_size != tape->size;
+    return named.st_ino != own.st_ino || named.st_size != writer->size;
 }
 
-static bool make_room(struct nb_tape *tape, uint32_t size)
+static bool make_room(struct nb_segment_writer *writer, uint32_t size)
 {
-    while (tape->other_bytes + nb_round_up(size, tape->block_size) > tape->cap_bytes) {
-        uint32_t oldest = nb_folder_after(&tape->folder, 0);
+    while (writer->other_bytes + nb_round_up(size, writer->block_size) > writer->cap_bytes) {
+        uint32_t oldest = nb_folder_after(&writer->folder, 0);
         errno = EFBIG;
-        if (oldest == 0 || oldest == tape->number)
+        if (oldest == 0 || oldest == writer->number)
             return false;
-        uint64_t freed = bytes_of(tape, nb_segment_name(oldest).text);
-        tape->on_expiry(tape, oldest);
-        if (unlinkat(tape->folder.fd, nb_segment_name(oldest).text, 0) != 0)
+        uint64_t freed = bytes_of(writer, nb_segment_name(oldest).text);
+        writer->on_expiry(writer, oldest);
+        if (unlinkat(writer->folder.fd, nb_segment_name(oldest).text, 0) != 0)
             return false;
-        tape->other_bytes -= NB_MIN(freed, tape->other_bytes);
-        tape->expired_segments++;
+        writer->other_bytes -= NB_MIN(freed, writer->other_bytes);
+        writer->expired_segments++;
     }
     return true;
 }
 
 /* ---- The segment ---- */
 
-void nb_tape_open(struct nb_tape *tape)
+void nb_segment_writer_open(struct nb_segment_writer *writer)
 {
-    measure(tape);
-    tape->fd = openat(tape->folder.fd, nb_segment_name(tape->number + 1).text,
-                      O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    tape->number += check(tape, tape->fd >= 0);
-    tape->size = 0;
-    tape->is_new = true;
-    tape->waiting = NB_FIRST_RECORD;
-    memcpy(tape->codec->stored, NB_SYMDB_FIRST_LINE, NB_FIRST_RECORD);
+    measure(writer);
+    writer->fd = openat(writer->folder.fd, nb_segment_name(writer->number + 1).text,
+                        O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    writer->number += check(writer, writer->fd >= 0);
+    writer->size = 0;
+    writer->is_new = true;
+    writer->waiting = NB_FIRST_RECORD;
+    memcpy(writer->codec->stored, NB_SYMDB_FIRST_LINE, NB_FIRST_RECORD);
 }
 
-void nb_tape_close(struct nb_tape *tape)
+void nb_segment_writer_close(struct nb_segment_writer *writer)
 {
-    tape->other_bytes = nb_tape_used_bytes(tape);
-    nb_close(&tape->fd);
+    writer->other_bytes = nb_segment_writer_used_bytes(writer);
+    nb_close(&writer->fd);
 }
 
-void nb_tape_put(struct nb_tape *tape, struct nb_record *record, size_t payload_size)
+void nb_segment_writer_put(struct nb_segment_writer *writer, struct nb_record *record,
+                           size_t payload_size)
 {
-    struct nb_codec *codec = tape->codec;
-    if (tape->waiting + payload_size > NB_PAYLOAD_LIMIT)
-        nb_tape_flush(tape);
+    struct nb_codec *codec = writer->codec;
+    if (writer->waiting + payload_size > NB_PAYLOAD_LIMIT)
+        nb_segment_writer_flush(writer);
 
     /* The head's size hangs on the payload's, which is therefore made further on, and moved. */
-    uint8_t *at = codec->stored + tape->waiting;
+    uint8_t *at = codec->stored + writer->waiting;
     size_t size = nb_codec_compress(codec, payload_size, at + NB_HEAD_LIMIT);
     const uint8_t *payload = size ? at + NB_HEAD_LIMIT : codec->plain;
     record->is_compressed = size > 0;
-    record->offset = tape->size + tape->waiting;
+    record->offset = writer->size + writer->waiting;
     size = size ? size : payload_size;
 
-    struct nb_pen pen = nb_pen_over(at, sizeof(codec->stored) - tape->waiting);
-    nb_record_put_head(record, tape->number, size, &pen);
-    uint32_t checksum = nb_record_checksum(tape->number, record->payload, payload, size);
+    struct nb_pen pen = nb_pen_over(at, sizeof(codec->stored) - writer->waiting);
+    nb_record_put_head(record, writer->number, size, &pen);
+    uint32_t checksum = nb_record_checksum(writer->number, record->payload, payload, size);
     memmove(at + pen.size, payload, size);
     pen.size += size;
     nb_pen_le(&pen, checksum, NB_CHECKSUM_SIZE);
-    tape->waiting += (uint32_t)pen.size;
+    writer->waiting += (uint32_t)pen.size;
 }
 
-bool nb_tape_flush(struct nb_tape *tape)
+bool nb_segment_writer_flush(struct nb_segment_writer *writer)
 {
-    if (tape->cause == 0 && check(tape, make_room(tape, tape->size + tape->waiting)) &&
-        check(tape, tape->disk->write(tape->fd, tape->codec->stored, tape->waiting)))
-        tape->bytes_written += tape->waiting;
-    tape->size += tape->waiting;
-    tape->waiting = 0;
-    return tape->cause == 0;
+    if (writer->cause == 0 && check(writer, make_room(writer, writer->size + writer->waiting)) &&
+        check(writer, writer->disk->write(writer->fd, writer->codec->stored, writer->waiting)))
+        writer->bytes_written += writer->waiting;
+    writer->size += writer->waiting;
+    writer->waiting = 0;
+    return writer->cause == 0;
 }
 
-bool nb_tape_sync(struct nb_tape *tape)
+bool nb_segment_writer_sync(struct nb_segment_writer *writer)
 {
-    tape->syncs++;
-    if (check(tape, tape->disk->sync(tape->fd)) && tape->is_new)
-        tape->is_new = !check(tape, tape->disk->sync(tape->folder.fd));
-    return tape->cause == 0;
+    writer->syncs++;
+    if (check(writer, writer->disk->sync(writer->fd)) && writer->is_new)
+        writer->is_new = !check(writer, writer->disk->sync(writer->folder.fd));
+    return writer->cause == 0;
 }
 
-void nb_tape_rewind(struct nb_tape *tape, uint32_t size)
+void nb_segment_writer_rewind(struct nb_segment_writer *writer, uint32_t size)
 {
-    tape->cause = 0;
-    tape->waiting = 0;
-    if (tape->fd >= 0 && size == 0 &&
-        unlinkat(tape->folder.fd, nb_segment_name(tape->number).text, 0) == 0) {
-        nb_close(&tape->fd);
-        tape->number--;
-    } else if (tape->fd >= 0 && (size == 0 || ftruncate(tape->fd, size) != 0)) {
-        nb_tape_close(tape);
+    writer->cause = 0;
+    writer->waiting = 0;
+    if (writer->fd >= 0 && size == 0 &&
+        unlinkat(writer->folder.fd, nb_segment_name(writer->number).text, 0) == 0) {
+        nb_close(&writer->fd);
+        writer->number--;
+    } else if (writer->fd >= 0 && (size == 0 || ftruncate(writer->fd, size) != 0)) {
+        nb_segment_writer_close(writer);
     }
-    tape->size = size;
+    writer->size = size;
 }

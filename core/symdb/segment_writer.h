@@ -13,14 +13,14 @@ struct nb_disk {
 
 extern const struct nb_disk nb_real_disk;
 
-struct nb_tape {
+struct nb_segment_writer {
     struct nb_folder folder; /* it holds the lock */
     struct nb_codec *codec;  /* in whose buffer the records wait */
     const struct nb_disk *disk;
     uint64_t cap_bytes;
 
     /* Called before a segment is removed. It must leave the codec alone. */
-    void (*on_expiry)(struct nb_tape *tape, uint32_t number);
+    void (*on_expiry)(struct nb_segment_writer *writer, uint32_t number);
 
     int fd;          /* -1 between segments */
     uint32_t number; /* of the newest */
@@ -35,28 +35,30 @@ struct nb_tape {
 };
 
 /* Makes the folder if it must, and locks it. Sets errno on failure: EWOULDBLOCK if it is locked. */
-NB_MUST_CHECK bool nb_tape_attach(struct nb_tape *tape, const char *path);
-void nb_tape_detach(struct nb_tape *tape);
+NB_MUST_CHECK bool nb_segment_writer_attach(struct nb_segment_writer *writer, const char *path);
+void nb_segment_writer_detach(struct nb_segment_writer *writer);
 
 /* Whether somebody else has removed the folder; and whether somebody else has removed, replaced or
  * resized the open segment. */
-bool nb_tape_is_orphaned(const struct nb_tape *tape);
-bool nb_tape_is_disturbed(const struct nb_tape *tape);
+bool nb_segment_writer_is_orphaned(const struct nb_segment_writer *writer);
+bool nb_segment_writer_is_disturbed(const struct nb_segment_writer *writer);
 
-void nb_tape_open(struct nb_tape *tape);
-void nb_tape_close(struct nb_tape *tape);
+void nb_segment_writer_open(struct nb_segment_writer *writer);
+void nb_segment_writer_close(struct nb_segment_writer *writer);
 
 /* Adds a record whose payload is in the codec's plain buffer, and sets its places. */
-void nb_tape_put(struct nb_tape *tape, struct nb_record *record, size_t payload_size);
+void nb_segment_writer_put(struct nb_segment_writer *writer, struct nb_record *record,
+                           size_t payload_size);
 
 /* These say whether all has gone well since the last rewind. */
-bool nb_tape_flush(struct nb_tape *tape);
-bool nb_tape_sync(struct nb_tape *tape);
+bool nb_segment_writer_flush(struct nb_segment_writer *writer);
+bool nb_segment_writer_sync(struct nb_segment_writer *writer);
 
 /* After a failure, takes back what was written past `size`; and with 0, the segment itself. */
-void nb_tape_rewind(struct nb_tape *tape, uint32_t size);
+void nb_segment_writer_rewind(struct nb_segment_writer *writer, uint32_t size);
 
-static inline uint64_t nb_tape_used_bytes(const struct nb_tape *tape)
+static inline uint64_t nb_segment_writer_used_bytes(const struct nb_segment_writer *writer)
 {
-    return tape->other_bytes + (tape->fd < 0 ? 0 : nb_round_up(tape->size, tape->block_size));
+    return writer->other_bytes +
+           (writer->fd < 0 ? 0 : nb_round_up(writer->size, writer->block_size));
 }

@@ -30,23 +30,23 @@ size_t nb_store_overhead(void)
 
 struct census {
     uint64_t samples;
-    uint64_t owed, owed_inherited; /* of those: from this run, and from earlier ones */
-    uint32_t own_batches;          /* that are owed */
-    uint32_t ends[NB_TYPE_COUNT];  /* one past the last batch that is owed */
+    uint64_t unsent, unsent_inherited; /* of those: from this run, and from earlier ones */
+    uint32_t own_batches;              /* that are unsent */
+    uint32_t ends[NB_TYPE_COUNT];      /* one past the last batch that is unsent */
 };
 
 static void count_batch(struct nb_store *store, const struct nb_batch *batch, struct census *census)
 {
-    struct nb_owed *owed = &store->backlog.types[batch->type];
-    const struct nb_gap *gap = nb_owed_gap_at(owed, batch->number);
+    struct nb_unsent *unsent = &store->backlog.types[batch->type];
+    const struct nb_batch_range *range = nb_unsent_range_at(unsent, batch->number);
     const bool is_own = batch->number >= store->own_batches[batch->type];
     census->samples += batch->samples;
-    if (nb_owed_from_ms(owed, batch->number) == NB_NONE)
+    if (nb_unsent_from_ms(unsent, batch->number) == NB_NONE)
         return;
-    *(is_own ? &census->owed : &census->owed_inherited) +=
-        batch->samples - NB_MIN(gap ? gap->done_samples : 0, batch->samples);
+    *(is_own ? &census->unsent : &census->unsent_inherited) +=
+        batch->samples - NB_MIN(range ? range->done_samples : 0, batch->samples);
     census->own_batches += is_own;
-    census->ends[batch->type] = NB_MIN(batch->number + 1, owed->next);
+    census->ends[batch->type] = NB_MIN(batch->number + 1, unsent->next);
 }
 
 /* Adds to the census. It reads only heads, and so leaves the codec alone. */
@@ -66,48 +66,49 @@ void nb_store_recount(struct nb_store *store)
     struct census census = {0};
     uint32_t batches = 0;
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        batches += nb_owed_count(&store->backlog.types[type], store->own_batches[type]);
+        batches += nb_unsent_count(&store->backlog.types[type], store->own_batches[type]);
     if (batches > 0 && !store->lacks_batches &&
-        NB_MIN(store->tape.bytes_written, nb_tape_used_bytes(&store->tape)) > RECOUNT_LIMIT_BYTES)
+        NB_MIN(store->writer.bytes_written, nb_segment_writer_used_bytes(&store->writer)) >
+            RECOUNT_LIMIT_BYTES)
         return;
-    for (uint32_t number = NB_NONE;
-         census.own_batches < batches && (number = nb_folder_before(&store->tape.folder, number));)
+    for (uint32_t number = NB_NONE; census.own_batches < batches &&
+                                    (number = nb_folder_before(&store->writer.folder, number));)
         count_segment(store, number, &census);
 
     /* With no damage to explain it, a shortfall is our own mistake, which the accounts then show.
      */
     if (store->lacks_batches || census.own_batches < batches ||
         store->reader.damaged > store->explained_damage)
-        counts->owed_lost += counts->owed - NB_MIN(census.owed, counts->owed);
-    counts->owed = census.owed;
+        counts->unsent_lost += counts->unsent - NB_MIN(census.unsent, counts->unsent);
+    counts->unsent = census.unsent;
     store->lacks_batches = false;
     store->explained_damage = store->reader.damaged;
 }
 
 /* ---- Old segments ---- */
 
-static void on_expiry(struct nb_tape *tape, uint32_t number)
+static void on_expiry(struct nb_segment_writer *writer, uint32_t number)
 {
-    struct nb_store *store = (struct nb_store *)tape;
+    struct nb_store *store = (struct nb_store *)writer;
     struct census census = {0};
     if (!store->setup.is_queue)
         return;
     count_segment(store, number, &census);
-    store->counts.expired += census.owed;
-    store->counts.expired_inherited += census.owed_inherited;
-    store->counts.owed -= NB_MIN(census.owed, store->counts.owed);
+    store->counts.expired += census.unsent;
+    store->counts.expired_inherited += census.unsent_inherited;
+    store->counts.unsent -= NB_MIN(census.unsent, store->counts.unsent);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        nb_owed_settle(&store->backlog.types[type], 0, census.ends[type], 0);
+        nb_unsent_remove(&store->backlog.types[type], 0, census.ends[type], 0);
 }
 
 /* Beside the last backlog. Its times are those of the boot that wrote it. */
 static void read_spending(struct nb_store *store, struct nb_spending spending)
 {
-    struct nb_provenance provenance;
-    if (spending.at_ms == 0 || !nb_reader_provenance(&store->reader, &provenance))
+    struct nb_segment_header header;
+    if (spending.at_ms == 0 || !nb_reader_header(&store->reader, &header))
         return;
     store->earlier_spending = spending;
-    store->earlier_boot = provenance.boot;
+    store->earlier_boot = header.boot;
 }
 
 /* From the open segment's end back to its last backlog, if it has one. */
@@ -133,15 +134,15 @@ static bool read_backlog(struct nb_store *store, uint32_t *nexts)
 static void resume(struct nb_store *store)
 {
     uint32_t nexts[NB_TYPE_COUNT] = {0};
-    for (uint32_t number = NB_NONE; (number = nb_folder_before(&store->tape.folder, number));) {
+    for (uint32_t number = NB_NONE; (number = nb_folder_before(&store->writer.folder, number));) {
         if (nb_reader_open(&store->reader, number) && read_backlog(store, nexts))
             break;
     }
     nb_reader_close(&store->reader);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
-        struct nb_owed *owed = &store->backlog.types[type];
-        owed->next = NB_MAX(owed->next, nexts[type]);
-        store->own_batches[type] = store->synced_batches[type] = owed->next;
+        struct nb_unsent *unsent = &store->backlog.types[type];
+        unsent->next = NB_MAX(unsent->next, nexts[type]);
+        store->own_batches[type] = store->synced_batches[type] = unsent->next;
     }
     store->explained_damage = store->reader.damaged;
     store->has_resumed = true;
@@ -151,44 +152,44 @@ static void resume(struct nb_store *store)
 
 static void put(struct nb_store *store, enum nb_record_kind kind, const struct nb_pen *pen)
 {
-    nb_tape_put(&store->tape, &(struct nb_record){.kind = kind}, pen->size);
+    nb_segment_writer_put(&store->writer, &(struct nb_record){.kind = kind}, pen->size);
 }
 
-static void put_provenance(struct nb_store *store)
+static void put_header(struct nb_store *store)
 {
     const struct nb_store_setup *setup = &store->setup;
-    struct nb_pen pen = nb_codec_pen(store->tape.codec);
-    struct nb_provenance it = {.boot = setup->boot,
-                               .period_ns = setup->period_ns,
-                               .heap_period_bytes = setup->heap_period_bytes,
-                               .label_count = setup->label_count};
+    struct nb_pen pen = nb_codec_pen(store->writer.codec);
+    struct nb_segment_header it = {.boot = setup->boot,
+                                   .period_ns = setup->period_ns,
+                                   .heap_period_bytes = setup->heap_period_bytes,
+                                   .label_count = setup->label_count};
     memcpy(it.id, store->segment_id, sizeof(it.id));
     memcpy(it.first_batches, store->first_batches, sizeof(it.first_batches));
     for (size_t i = 0; i < setup->label_count; i++)
         it.labels[i] = setup->labels[i];
-    nb_provenance_put(&it, &pen);
-    store->provenance_offset = store->tape.size + store->tape.waiting;
-    put(store, NB_HOLDS_PROVENANCE, &pen);
+    nb_segment_header_put(&it, &pen);
+    store->header_offset = store->writer.size + store->writer.waiting;
+    put(store, NB_HOLDS_HEADER, &pen);
 }
 
 static void put_backlog(struct nb_store *store)
 {
-    struct nb_pen pen = nb_codec_pen(store->tape.codec);
+    struct nb_pen pen = nb_codec_pen(store->writer.codec);
     nb_backlog_put(&store->backlog, &pen);
-    nb_tape_put(&store->tape,
-                &(struct nb_record){.kind = NB_HOLDS_BACKLOG, .spending = store->spending},
-                pen.size);
+    nb_segment_writer_put(
+        &store->writer, &(struct nb_record){.kind = NB_HOLDS_BACKLOG, .spending = store->spending},
+        pen.size);
     store->written_spending_bytes = store->spending.bytes;
 }
 
 /* With a backlog, so that a start need not read far back for one. */
-static void put_directory(struct nb_store *store)
+static void put_index(struct nb_store *store)
 {
-    struct nb_pen pen = nb_codec_pen(store->tape.codec);
+    struct nb_pen pen = nb_codec_pen(store->writer.codec);
     put_backlog(store);
-    nb_directory_put(&store->encoder.directory, &pen);
-    put(store, NB_HOLDS_DIRECTORY, &pen);
-    store->listed_size = store->tape.size + store->tape.waiting;
+    nb_partition_index_put(&store->encoder.partition_index, &pen);
+    put(store, NB_HOLDS_INDEX, &pen);
+    store->listed_size = store->writer.size + store->writer.waiting;
 }
 
 /* ---- Failure ---- */
@@ -223,8 +224,8 @@ static void complain(struct nb_store *store, const struct nb_error *error)
 /* Takes back what was written past `size`. Returns errno. */
 static int recover(struct nb_store *store, uint32_t size)
 {
-    int cause = store->tape.cause;
-    nb_tape_rewind(&store->tape, size);
+    int cause = store->writer.cause;
+    nb_segment_writer_rewind(&store->writer, size);
     store->listed_size = NB_MIN(store->listed_size, size);
     return cause;
 }
@@ -241,16 +242,16 @@ static void recover_and_complain(struct nb_store *store, uint32_t size)
 static bool commit(struct nb_store *store, uint64_t now_ns)
 {
     store->sync_ns = NB_MIN(store->sync_ns, now_ns + store->setup.config.sync_ms * NB_NS_PER_MS);
-    return nb_tape_flush(&store->tape);
+    return nb_segment_writer_flush(&store->writer);
 }
 
 /* After a sync has failed, the kernel may have dropped the pages that symbols were on. */
 static void sync_now(struct nb_store *store)
 {
     store->sync_ns = NB_NEVER;
-    if (store->tape.fd >= 0 && !nb_tape_sync(&store->tape)) {
-        recover_and_complain(store, store->tape.size);
-        nb_tape_close(&store->tape);
+    if (store->writer.fd >= 0 && !nb_segment_writer_sync(&store->writer)) {
+        recover_and_complain(store, store->writer.size);
+        nb_segment_writer_close(&store->writer);
     }
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
         store->synced_batches[type] = store->backlog.types[type].next;
@@ -259,44 +260,44 @@ static void sync_now(struct nb_store *store)
 /* Records that were appended now would be at the wrong offsets, and could never be read. */
 static void leave_segment_if_disturbed(struct nb_store *store)
 {
-    struct nb_tape *tape = &store->tape;
+    struct nb_segment_writer *writer = &store->writer;
     struct census left = {0};
-    if (!nb_tape_is_disturbed(tape))
+    if (!nb_segment_writer_is_disturbed(writer))
         return;
-    nb_tape_close(tape);
-    count_segment(store, tape->number, &left);
+    nb_segment_writer_close(writer);
+    count_segment(store, writer->number, &left);
     const uint64_t lost = store->segment_samples - NB_MIN(left.samples, store->segment_samples);
     store->counts.lost += lost;
     store->lacks_batches = true;
     store->backlog_is_stale = store->setup.is_queue;
     nb_log("%s/%s was changed or removed by another program, and %" PRIu64
            " samples are lost from it; a new segment begins",
-           tape->folder.path, nb_segment_name(tape->number).text, lost);
+           writer->folder.path, nb_segment_name(writer->number).text, lost);
 }
 
 static void end_segment(struct nb_store *store)
 {
-    struct nb_tape *tape = &store->tape;
-    uint32_t size = tape->size;
+    struct nb_segment_writer *writer = &store->writer;
+    uint32_t size = writer->size;
     leave_segment_if_disturbed(store);
-    if (tape->fd < 0)
+    if (writer->fd < 0)
         return;
-    if (store->encoder.directory.count > 0)
-        put_directory(store);
+    if (store->encoder.partition_index.count > 0)
+        put_index(store);
     else
         put_backlog(store);
-    if (!nb_tape_flush(tape))
+    if (!nb_segment_writer_flush(writer))
         recover(store, size); /* the segment reads well without */
     sync_now(store);
-    nb_tape_close(tape);
+    nb_segment_writer_close(writer);
 }
 
 static bool attach(struct nb_store *store, struct nb_error *error)
 {
-    if (!nb_tape_attach(&store->tape, store->setup.config.path))
+    if (!nb_segment_writer_attach(&store->writer, store->setup.config.path))
         return fail(store, errno, error);
-    if (!nb_folder_check(&store->tape.folder, error)) {
-        nb_tape_detach(&store->tape);
+    if (!nb_folder_check(&store->writer.folder, error)) {
+        nb_segment_writer_detach(&store->writer);
         errno = EPROTO;
         return false;
     }
@@ -308,21 +309,21 @@ static bool attach(struct nb_store *store, struct nb_error *error)
 /* Sets errno on failure. */
 static bool have_segment(struct nb_store *store, uint64_t now_ns, struct nb_error *error)
 {
-    struct nb_tape *tape = &store->tape;
+    struct nb_segment_writer *writer = &store->writer;
     leave_segment_if_disturbed(store);
-    if (tape->fd >= 0)
+    if (writer->fd >= 0)
         return true;
-    if (nb_tape_is_orphaned(tape))
-        nb_tape_detach(tape);
-    if (tape->folder.fd < 0 && !attach(store, error))
+    if (nb_segment_writer_is_orphaned(writer))
+        nb_segment_writer_detach(writer);
+    if (writer->folder.fd < 0 && !attach(store, error))
         return false;
 
     nb_encoder_clear(&store->encoder);
     nb_random_fill(store->segment_id, sizeof(store->segment_id));
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
         store->first_batches[type] = store->backlog.types[type].next;
-    nb_tape_open(tape);
-    put_provenance(store);
+    nb_segment_writer_open(writer);
+    put_header(store);
     put_backlog(store);
     store->listed_size = 0;
     store->segment_samples = 0;
@@ -340,7 +341,7 @@ static bool have_segment_or_complain(struct nb_store *store, uint64_t now_ns)
 
 static bool is_full(const struct nb_store *store)
 {
-    return store->tape.size >=
+    return store->writer.size >=
            NB_MIN(store->setup.config.cap_bytes / SEGMENTS_IN_CAP, LARGEST_SEGMENT);
 }
 
@@ -351,12 +352,13 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
     struct nb_store *store = nb_arena_take(arena, sizeof(*store));
     store->setup = *setup;
     store->sync_ns = NB_NEVER;
-    store->tape = (struct nb_tape){{setup->config.path, -1}, nb_codec_new(arena), setup->disk,
+    store->writer =
+        (struct nb_segment_writer){{setup->config.path, -1}, nb_codec_new(arena), setup->disk,
                                    setup->config.cap_bytes,  on_expiry,           .fd = -1};
-    store->encoder.tape = &store->tape;
+    store->encoder.writer = &store->writer;
     store->encoder.key_of = setup->key_of;
-    nb_seen_init(&store->encoder.seen, arena, nb_random_below(UINT64_MAX));
-    nb_reader_init(&store->reader, &store->tape.folder, store->tape.codec, LOGGED_DAMAGE);
+    nb_dedup_init(&store->encoder.dedup, arena, nb_random_below(UINT64_MAX));
+    nb_reader_init(&store->reader, &store->writer.folder, store->writer.codec, LOGGED_DAMAGE);
     nb_backlog_init(&store->backlog);
     return store;
 }
@@ -364,7 +366,7 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
 /* Leaves nothing behind, or a restart loop would push out the history. Sets errno on failure. */
 static bool try_writing(struct nb_store *store, struct nb_error *error)
 {
-    nb_tape_open(&store->tape);
+    nb_segment_writer_open(&store->writer);
     int cause = recover(store, 0);
     return cause == 0 || fail(store, cause, error);
 }
@@ -372,11 +374,11 @@ static bool try_writing(struct nb_store *store, struct nb_error *error)
 bool nb_store_open(struct nb_store *store, struct nb_error *error)
 {
     const struct nb_store_config *config = &store->setup.config;
-    if (!nb_provenance_can_hold(store->setup.labels, store->setup.label_count))
+    if (!nb_segment_header_can_hold(store->setup.labels, store->setup.label_count))
         return NB_FAIL(error, "the labels are too long for a store; keep them to %zu bytes in all",
                        NB_STORED_LABEL_BYTES);
     if (attach(store, error) && try_writing(store, error)) {
-        uint64_t used = nb_tape_used_bytes(&store->tape);
+        uint64_t used = nb_segment_writer_used_bytes(&store->writer);
         return !config->cap_is_default || used <= config->cap_bytes + config->cap_bytes / 8 ||
                NB_FAIL(error,
                        "the store in %s holds %u MiB, and the default size would remove the "
@@ -395,23 +397,23 @@ void nb_store_close(struct nb_store *store)
     if (store->setup.is_queue)
         nb_store_recount(store);
     nb_reader_close(&store->reader);
-    nb_tape_detach(&store->tape);
+    nb_segment_writer_detach(&store->writer);
 }
 
 static bool put_batch(struct nb_store *store, struct nb_profile *profile, uint64_t now_ns)
 {
-    struct nb_tape *tape = &store->tape;
-    const uint32_t size = tape->size;
-    const bool is_first = store->encoder.directory.count == 0;
+    struct nb_segment_writer *writer = &store->writer;
+    const uint32_t size = writer->size;
+    const bool is_first = store->encoder.partition_index.count == 0;
     uint32_t *next = &store->backlog.types[profile->type].next;
     nb_encoder_put(&store->encoder, profile, (*next)++);
     /* Everything depends on it, so there are more, ever further off. */
     if (is_first ||
-        tape->size + tape->waiting >= NB_MAX(2 * store->provenance_offset, tape->block_size))
-        put_provenance(store);
-    if (tape->size + tape->waiting - store->listed_size >=
-        LISTING_BYTES + (size_t)store->encoder.directory.count * LISTING_BYTES_EACH)
-        put_directory(store);
+        writer->size + writer->waiting >= NB_MAX(2 * store->header_offset, writer->block_size))
+        put_header(store);
+    if (writer->size + writer->waiting - store->listed_size >=
+        LISTING_BYTES + (size_t)store->encoder.partition_index.count * LISTING_BYTES_EACH)
+        put_index(store);
     if (commit(store, now_ns))
         return true;
 
@@ -426,19 +428,19 @@ static bool put_batch(struct nb_store *store, struct nb_profile *profile, uint64
 
 enum nb_storing nb_store_add(struct nb_store *store, struct nb_profile *profile, uint64_t now_ns)
 {
-    const struct nb_directory *directory = &store->encoder.directory;
+    const struct nb_partition_index *partition_index = &store->encoder.partition_index;
     enum nb_fit fit = nb_encoder_fit(&store->encoder, profile);
     if (fit == NB_FITS_NOWHERE)
         return NB_STORING_TOO_LARGE;
     if (fit == NB_FITS_A_NEW_SEGMENT || is_full(store) ||
-        (directory->count > 0 &&
-         profile->start_ns / NB_NS_PER_MS >= directory->start_ms + SEGMENT_MS))
+        (partition_index->count > 0 &&
+         profile->start_ns / NB_NS_PER_MS >= partition_index->start_ms + SEGMENT_MS))
         end_segment(store);
     if (!have_segment_or_complain(store, now_ns) || !put_batch(store, profile, now_ns))
         return NB_STORING_FAILED;
     const uint32_t samples = nb_profile_total(profile, nb_profile_all(profile));
     store->counts.stored += samples;
-    store->counts.owed += samples;
+    store->counts.unsent += samples;
     store->segment_samples += samples;
     store->failing = false;
     return NB_STORED;
@@ -451,7 +453,7 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
         store->setup.boot = boot;
         have_segment_or_complain(store, now_ns);
     }
-    if (store->backlog_is_stale && store->tape.fd >= 0 && !store->failing)
+    if (store->backlog_is_stale && store->writer.fd >= 0 && !store->failing)
         nb_store_note_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
     if (now_ns >= store->sync_ns)
         sync_now(store);
@@ -466,7 +468,7 @@ void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t b
         end_segment(store);
     if (!have_segment_or_complain(store, now_ns))
         return;
-    uint32_t size = store->tape.size;
+    uint32_t size = store->writer.size;
     put_backlog(store);
     store->backlog_is_stale = !commit(store, now_ns);
     if (store->backlog_is_stale)

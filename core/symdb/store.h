@@ -20,7 +20,7 @@ struct nb_store_setup {
     struct nb_store_config config;
     const struct nb_disk *disk;
     nb_key_maker *key_of;
-    bool is_queue; /* so what expires while it is owed is a loss */
+    bool is_queue; /* so what expires while it is unsent is a loss */
     struct nb_boot boot;
     uint64_t period_ns, heap_period_bytes;
     const struct nb_label *labels; /* borrowed */
@@ -31,14 +31,14 @@ struct nb_store_setup {
 struct nb_store_counts {
     uint64_t stored;
     uint64_t lost;              /* from the open segment, when another program changed it */
-    uint64_t owed;              /* to the receiver, now */
-    uint64_t owed_lost;         /* found damaged or missing while they were owed */
-    uint64_t expired;           /* while they were owed */
+    uint64_t unsent;            /* to the receiver, now */
+    uint64_t unsent_lost;       /* found damaged or missing while they were unsent */
+    uint64_t expired;           /* while they were unsent */
     uint64_t expired_inherited; /* likewise, of earlier runs' */
 };
 
 struct nb_store {
-    struct nb_tape tape; /* first, to be cast back */
+    struct nb_segment_writer writer; /* first, to be cast back */
     struct nb_store_setup setup;
     struct nb_reader reader; /* lent to whoever replays */
     struct nb_encoder encoder;
@@ -49,12 +49,12 @@ struct nb_store {
     uint32_t first_batches[NB_TYPE_COUNT];  /* of the segment */
     uint32_t own_batches[NB_TYPE_COUNT];    /* the first of this run */
     uint32_t synced_batches[NB_TYPE_COUNT]; /* the first that is not */
-    uint32_t provenance_offset;             /* of the latest copy */
+    uint32_t header_offset;                 /* of the latest copy */
     uint32_t listed_size;                   /* of the segment, at its last directory */
     uint64_t sync_ns;                       /* when one is due */
     uint64_t segment_samples;               /* that were written to the open segment */
     uint64_t explained_damage;              /* the reader's count, at the last recount */
-    bool lacks_batches;                     /* some that were owed have gone since then */
+    bool lacks_batches;                     /* some that were unsent have gone since then */
     struct nb_spending spending, earlier_spending;
     struct nb_boot earlier_boot; /* that the earlier spending is from */
     uint64_t written_spending_bytes;
@@ -88,7 +88,7 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
 void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
                            uint64_t now_ns);
 
-/* Sets the count of owed samples to what the segments really hold. None may be on its way out. */
+/* Sets the count of unsent samples to what the segments really hold. None may be on its way out. */
 void nb_store_recount(struct nb_store *store);
 
 /* What an earlier run had spent of the data budget, with the age that its period has now. */

@@ -19,19 +19,19 @@ static bool samples_add_up(const struct nb_record *record, struct nb_cursor *pay
 static bool decode(const struct nb_record *record, struct nb_cursor *payload)
 {
     union {
-        struct nb_provenance provenance;
+        struct nb_segment_header header;
         struct nb_backlog backlog;
-        struct nb_directory directory;
+        struct nb_partition_index partition_index;
     } it;
     struct nb_symbol_coder coder = {.id = record->first};
     switch (record->kind) {
-    case NB_HOLDS_PROVENANCE:
-        return nb_provenance_take(&it.provenance, payload);
+    case NB_HOLDS_HEADER:
+        return nb_segment_header_take(&it.header, payload);
     case NB_HOLDS_BACKLOG:
         return nb_backlog_take(&it.backlog, payload);
-    case NB_HOLDS_DIRECTORY:
-        nb_directory_clear(&it.directory);
-        nb_directory_take(&it.directory, payload);
+    case NB_HOLDS_INDEX:
+        nb_partition_index_clear(&it.partition_index);
+        nb_partition_index_take(&it.partition_index, payload);
         return true;
     case NB_HOLDS_SAMPLES:
         return samples_add_up(record, payload);
@@ -67,12 +67,12 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
  * later batch, the one before has lost some in another way. */
 static bool follows_on(struct nb_reader *reader, uint32_t *next_batches)
 {
-    struct nb_provenance provenance;
+    struct nb_segment_header header;
     bool follows = true;
-    bool is_known = nb_reader_provenance(reader, &provenance);
+    bool is_known = nb_reader_header(reader, &header);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
-        follows &= !is_known || provenance.first_batches[type] <= next_batches[type];
-        next_batches[type] = is_known ? provenance.first_batches[type] : UINT32_MAX;
+        follows &= !is_known || header.first_batches[type] <= next_batches[type];
+        next_batches[type] = is_known ? header.first_batches[type] : UINT32_MAX;
     }
     return follows;
 }

@@ -19,7 +19,7 @@ struct scene {
     struct box root, zoom, cursor;
 };
 
-static struct box box_of(const struct nb_tally_visit *node)
+static struct box box_of(const struct nb_call_tree_visit *node)
 {
     return (struct box){node->id, (uint32_t)node->depth, node->before, node->total, node->self};
 }
@@ -30,25 +30,26 @@ static bool holds(struct box outer, struct box inner)
            inner.before < outer.before + outer.total && inner.total > 0;
 }
 
-static uint32_t hash_of(struct nb_tally_name name)
+static uint32_t hash_of(struct nb_call_tree_name name)
 {
     return nb_hash(name.text, strlen(name.text));
 }
 
-static struct nb_tally_name name_of(const struct nb_tally_visit *node)
+static struct nb_call_tree_name name_of(const struct nb_call_tree_visit *node)
 {
     return node->path[node->depth - 1];
 }
 
 /* Where a trail's end has gone, the box stays at the deepest frame that is left of it. */
-static void follow(const struct nb_trail *trail, struct box *box, const struct nb_tally_visit *node)
+static void follow(const struct nb_trail *trail, struct box *box,
+                   const struct nb_call_tree_visit *node)
 {
     if (node->depth == box->depth + 1 && node->depth <= trail->depth && holds(*box, box_of(node)) &&
         trail->hashes[box->depth] == hash_of(name_of(node)))
         *box = box_of(node);
 }
 
-static void survey_frame(void *context, const struct nb_tally_visit *node)
+static void survey_frame(void *context, const struct nb_call_tree_visit *node)
 {
     struct scene *scene = context;
     if (node->depth == 1 && strcmp(name_of(node).text, NB_LIVE_STACKS) == 0)
@@ -60,7 +61,7 @@ static void survey_frame(void *context, const struct nb_tally_visit *node)
 static struct scene survey(struct nb_flame *flame, const struct nb_pane *pane)
 {
     struct scene scene = {flame, .pane = pane};
-    nb_tally_walk(pane->tally, survey_frame, &scene);
+    nb_call_tree_walk(pane->tree, survey_frame, &scene);
     return scene;
 }
 
@@ -81,13 +82,13 @@ static unsigned width_of(const struct scene *scene, struct box box)
 /* The frame with the highest score gets the cursor; 0 is for those that will not do. */
 struct contest {
     const struct scene *scene;
-    uint64_t (*score)(const struct contest *contest, const struct nb_tally_visit *node);
+    uint64_t (*score)(const struct contest *contest, const struct nb_call_tree_visit *node);
     uint64_t argument;
     uint64_t best;
     struct box winner;
 };
 
-static void judge(void *context, const struct nb_tally_visit *node)
+static void judge(void *context, const struct nb_call_tree_visit *node)
 {
     struct contest *contest = context;
     uint64_t score = holds(contest->scene->root, box_of(node)) ? contest->score(contest, node) : 0;
@@ -101,11 +102,12 @@ static void judge(void *context, const struct nb_tally_visit *node)
 }
 
 static bool hold_contest(struct scene *scene,
-                         uint64_t (*score)(const struct contest *, const struct nb_tally_visit *),
+                         uint64_t (*score)(const struct contest *,
+                                           const struct nb_call_tree_visit *),
                          uint64_t argument)
 {
     struct contest contest = {scene, score, .argument = argument};
-    nb_tally_walk(scene->pane->tally, judge, &contest);
+    nb_call_tree_walk(scene->pane->tree, judge, &contest);
     scene->cursor = contest.best ? contest.winner : scene->cursor;
     return contest.best > 0;
 }
@@ -113,11 +115,11 @@ static bool hold_contest(struct scene *scene,
 /* The wider the higher, and no two alike. */
 static uint64_t rank_of(struct box box)
 {
-    return NB_MIN(box.total, UINT64_MAX >> (NB_TALLY_ID_BITS + 1)) << NB_TALLY_ID_BITS |
-           (NB_TALLY_TOP - box.id);
+    return NB_MIN(box.total, UINT64_MAX >> (NB_CALL_TREE_ID_BITS + 1)) << NB_CALL_TREE_ID_BITS |
+           (NB_CALL_TREE_TOP - box.id);
 }
 
-static uint64_t score_callee(const struct contest *contest, const struct nb_tally_visit *node)
+static uint64_t score_callee(const struct contest *contest, const struct nb_call_tree_visit *node)
 {
     const struct scene *scene = contest->scene;
     struct box box = box_of(node);
@@ -125,7 +127,8 @@ static uint64_t score_callee(const struct contest *contest, const struct nb_tall
     return is_callee && width_of(scene, box) > 0 ? rank_of(box) : 0;
 }
 
-static uint64_t score_neighbour(const struct contest *contest, const struct nb_tally_visit *node)
+static uint64_t score_neighbour(const struct contest *contest,
+                                const struct nb_call_tree_visit *node)
 {
     const struct scene *scene = contest->scene;
     struct box box = box_of(node);
@@ -137,7 +140,7 @@ static uint64_t score_neighbour(const struct contest *contest, const struct nb_t
 }
 
 /* Of those that rank below the argument. */
-static uint64_t score_match(const struct contest *contest, const struct nb_tally_visit *node)
+static uint64_t score_match(const struct contest *contest, const struct nb_call_tree_visit *node)
 {
     uint64_t rank = rank_of(box_of(node));
     return node->depth > 1 && rank < contest->argument &&
@@ -146,10 +149,10 @@ static uint64_t score_match(const struct contest *contest, const struct nb_tally
                : 0;
 }
 
-static uint64_t score_name(const struct contest *contest, const struct nb_tally_visit *node)
+static uint64_t score_name(const struct contest *contest, const struct nb_call_tree_visit *node)
 {
-    const struct nb_tally *tally = contest->scene->pane->tally;
-    return nb_tally_node(tally, node->id)->name == contest->argument ? rank_of(box_of(node)) : 0;
+    const struct nb_call_tree *tree = contest->scene->pane->tree;
+    return nb_call_tree_node(tree, node->id)->name == contest->argument ? rank_of(box_of(node)) : 0;
 }
 
 static void zoom_to_cursor(struct scene *scene)
@@ -220,7 +223,7 @@ struct drawing {
 
 /* Neighbours never get the same shade. */
 static enum nb_style shade_of(const struct nb_screen *screen, struct nb_span span,
-                              struct nb_tally_name name)
+                              struct nb_call_tree_name name)
 {
     if (name.kind == NB_FUNCTION_GROUP || name.kind == NB_FUNCTION_MARK)
         return name.kind == NB_FUNCTION_GROUP ? NB_STYLE_GROUP : NB_STYLE_MARK;
@@ -231,7 +234,7 @@ static enum nb_style shade_of(const struct nb_screen *screen, struct nb_span spa
     return first + shade % count;
 }
 
-static void draw_box(const struct scene *scene, struct box box, struct nb_tally_name name,
+static void draw_box(const struct scene *scene, struct box box, struct nb_call_tree_name name,
                      bool matches)
 {
     const struct nb_pane *pane = scene->pane;
@@ -255,7 +258,7 @@ static void draw_box(const struct scene *scene, struct box box, struct nb_tally_
     nb_screen_put(screen, span, style, label);
 }
 
-static void draw_frame(void *context, const struct nb_tally_visit *node)
+static void draw_frame(void *context, const struct nb_call_tree_visit *node)
 {
     struct drawing *drawing = context;
     const struct scene *scene = &drawing->scene;
@@ -273,7 +276,7 @@ static void draw_frame(void *context, const struct nb_tally_visit *node)
         draw_box(scene, box, name_of(node), matches);
 }
 
-static void draw_details(const struct drawing *drawing, struct nb_tally_name name)
+static void draw_details(const struct drawing *drawing, struct nb_call_tree_name name)
 {
     const struct scene *scene = &drawing->scene;
     const struct nb_pane *pane = scene->pane;
@@ -288,7 +291,7 @@ static void draw_details(const struct drawing *drawing, struct nb_tally_name nam
                  drawing->deepest - shown);
     snprintf(text, sizeof(text), "%5.1f%% %5.1f%% self  %s  %s%s",
              nb_pane_percent(pane, scene->cursor.total), nb_pane_percent(pane, scene->cursor.self),
-             nb_render_amount(pane->tally->type, nb_pane_value(pane, scene->cursor.total), amount),
+             nb_render_amount(pane->tree->type, nb_pane_value(pane, scene->cursor.total), amount),
              name.text, nb_render_suffix(name));
 
     struct nb_span span = nb_pane_row(pane, pane->rows - 1);
@@ -315,10 +318,10 @@ void nb_flame_draw(struct nb_flame *flame, const struct nb_pane *pane)
         nb_screen_put(pane->screen, nb_pane_row(pane, 1), NB_STYLE_FAINT, "  No samples yet.");
         return;
     }
-    struct nb_tally_name name =
-        nb_tally_name_of(pane->tally, nb_tally_node(pane->tally, scene->cursor.id)->name);
+    struct nb_call_tree_name name =
+        nb_call_tree_name_of(pane->tree, nb_call_tree_node(pane->tree, scene->cursor.id)->name);
     scroll(flame, scene->cursor.depth - 1, pane->rows - 1);
-    nb_tally_walk(pane->tally, draw_frame, &drawing);
+    nb_call_tree_walk(pane->tree, draw_frame, &drawing);
     draw_box(scene, scene->cursor, name, false);
     draw_details(&drawing, name);
 }

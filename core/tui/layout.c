@@ -7,7 +7,7 @@
 
 #define LEAST_ROWS 5
 
-/* A name takes over 200 bytes of a tally, and has a row of 4. */
+/* A name takes over 200 bytes of a call tree, and has a row of 4. */
 #define ROWS_PERCENT 2
 
 static const char *const help[][2] = {
@@ -24,78 +24,78 @@ static const char *const help[][2] = {
     {"q, Ctrl-C", "stop"},
 };
 
-size_t nb_panel_size(size_t tally_size)
+size_t nb_layout_size(size_t tree_size)
 {
-    return tally_size + nb_percent(tally_size, ROWS_PERCENT);
+    return tree_size + nb_percent(tree_size, ROWS_PERCENT);
 }
 
-void nb_panel_init(struct nb_panel *panel, struct nb_arena *arena, const struct nb_live *live,
-                   const char *title)
+void nb_layout_init(struct nb_layout *layout, struct nb_arena *arena,
+                    const struct nb_live_trees *live, const char *title)
 {
-    panel->title = title;
-    panel->live = live;
-    panel->type = (enum nb_type)__builtin_ctz(live->tallies.types);
-    struct nb_arena same = nb_arena_split(arena, live->tallies.of[panel->type].memory.left);
-    nb_tally_init(&panel->tally, &same);
-    panel->tally.type = panel->type;
-    panel->charts[0].rows = panel->charts[1].rows =
-        nb_arena_take(arena, panel->tally.names.capacity * sizeof(uint32_t));
-    panel->charts[1].is_of_processes = true;
+    layout->title = title;
+    layout->live = live;
+    layout->type = (enum nb_type)__builtin_ctz(live->trees.types);
+    struct nb_arena same = nb_arena_split(arena, live->trees.of[layout->type].memory.left);
+    nb_call_tree_init(&layout->tree, &same);
+    layout->tree.type = layout->type;
+    layout->charts[0].rows = layout->charts[1].rows =
+        nb_arena_take(arena, layout->tree.names.capacity * sizeof(uint32_t));
+    layout->charts[1].is_of_processes = true;
 }
 
-static struct nb_pane pane_of(struct nb_panel *panel)
+static struct nb_pane pane_of(struct nb_layout *layout)
 {
-    return (struct nb_pane){&panel->screen,
+    return (struct nb_pane){&layout->screen,
                             1,
-                            NB_MAX(panel->screen.rows, LEAST_ROWS) - 2,
-                            &panel->tally,
-                            panel->live->weight,
-                            panel->search};
+                            NB_MAX(layout->screen.rows, LEAST_ROWS) - 2,
+                            &layout->tree,
+                            layout->live->weight,
+                            layout->search};
 }
 
 /* ---- Keys ---- */
 
-static void type_search(struct nb_panel *panel, const struct nb_pane *pane, unsigned key)
+static void type_search(struct nb_layout *layout, const struct nb_pane *pane, unsigned key)
 {
-    size_t size = strlen(panel->search);
-    panel->is_typing = key != NB_KEY_ENTER && key != NB_KEY_ESCAPE;
+    size_t size = strlen(layout->search);
+    layout->is_typing = key != NB_KEY_ENTER && key != NB_KEY_ESCAPE;
     if (key == NB_KEY_ESCAPE || key == NB_KEY_ERASE_LINE) {
         size = 0;
     } else if (key == NB_KEY_ERASE) {
-        while (size > 0 && (panel->search[--size] & 0xc0) == 0x80)
+        while (size > 0 && (layout->search[--size] & 0xc0) == 0x80)
             continue;
-    } else if (key >= ' ' && key < NB_KEY_UP && size + 1 < sizeof(panel->search)) {
-        panel->search[size++] = (char)key;
-    } else if (key == NB_KEY_ENTER && panel->tab == NB_TAB_FLAME) {
-        nb_flame_find(&panel->flame, pane);
+    } else if (key >= ' ' && key < NB_KEY_UP && size + 1 < sizeof(layout->search)) {
+        layout->search[size++] = (char)key;
+    } else if (key == NB_KEY_ENTER && layout->tab == NB_TAB_FLAME) {
+        nb_flame_find(&layout->flame, pane);
     }
-    panel->search[size] = '\0';
+    layout->search[size] = '\0';
 }
 
-static void next_type(struct nb_panel *panel)
+static void next_type(struct nb_layout *layout)
 {
     do
-        panel->type = (panel->type + 1) % NB_TYPE_COUNT;
-    while (!nb_types_have(panel->live->tallies.types, panel->type));
-    panel->wants_copy = panel->type != panel->tally.type;
-    panel->is_frozen &= !panel->wants_copy;
+        layout->type = (layout->type + 1) % NB_TYPE_COUNT;
+    while (!nb_types_have(layout->live->trees.types, layout->type));
+    layout->wants_copy = layout->type != layout->tree.type;
+    layout->is_frozen &= !layout->wants_copy;
 }
 
-static void press_in_view(struct nb_panel *panel, const struct nb_pane *pane, unsigned key)
+static void press_in_view(struct nb_layout *layout, const struct nb_pane *pane, unsigned key)
 {
-    struct nb_chart *chart = &panel->charts[panel->tab == NB_TAB_PROCESSES];
+    struct nb_table_view *chart = &layout->charts[layout->tab == NB_TAB_PROCESSES];
     uint32_t names[2];
-    if (panel->tab == NB_TAB_FLAME) {
-        nb_flame_press(&panel->flame, pane, key);
-    } else if (panel->tab == NB_TAB_OUTPUT) {
-        nb_scrollback_press(&panel->scrollback, pane, key);
+    if (layout->tab == NB_TAB_FLAME) {
+        nb_flame_press(&layout->flame, pane, key);
+    } else if (layout->tab == NB_TAB_OUTPUT) {
+        nb_scrollback_press(&layout->scrollback, pane, key);
     } else if (key != NB_KEY_ENTER) {
-        nb_chart_press(chart, pane, key);
+        nb_table_view_press(chart, pane, key);
     } else {
-        nb_chart_choice(chart, pane, names);
-        if (nb_flame_show(&panel->flame, pane, names[0]) ||
-            nb_flame_show(&panel->flame, pane, names[1]))
-            panel->tab = NB_TAB_FLAME;
+        nb_table_view_choice(chart, pane, names);
+        if (nb_flame_show(&layout->flame, pane, names[0]) ||
+            nb_flame_show(&layout->flame, pane, names[1]))
+            layout->tab = NB_TAB_FLAME;
     }
 }
 
@@ -106,43 +106,43 @@ static unsigned unalias(unsigned key)
     return letter ? NB_KEY_UP + (unsigned)(letter - letters) : key;
 }
 
-static void press_command(struct nb_panel *panel, const struct nb_pane *pane, unsigned key)
+static void press_command(struct nb_layout *layout, const struct nb_pane *pane, unsigned key)
 {
     if (key == NB_KEY_TAB || key == NB_KEY_BACK_TAB) {
-        panel->tab = (panel->tab + (key == NB_KEY_TAB ? 1 : NB_TAB_COUNT - 1)) % NB_TAB_COUNT;
+        layout->tab = (layout->tab + (key == NB_KEY_TAB ? 1 : NB_TAB_COUNT - 1)) % NB_TAB_COUNT;
     } else if (key >= '1' && key < '1' + NB_TAB_COUNT) {
-        panel->tab = key - '1';
-    } else if (key == '/' || (key == NB_KEY_ESCAPE && panel->search[0])) {
-        panel->search[0] = '\0';
-        panel->is_typing = key == '/';
+        layout->tab = key - '1';
+    } else if (key == '/' || (key == NB_KEY_ESCAPE && layout->search[0])) {
+        layout->search[0] = '\0';
+        layout->is_typing = key == '/';
     } else if (key == 'z') {
-        panel->is_frozen = !panel->is_frozen;
-        panel->wants_copy = !panel->is_frozen;
+        layout->is_frozen = !layout->is_frozen;
+        layout->wants_copy = !layout->is_frozen;
     } else if (key == 't') {
-        next_type(panel);
+        next_type(layout);
     } else if (key == '?') {
-        panel->shows_help = true;
+        layout->shows_help = true;
     } else {
-        press_in_view(panel, pane, unalias(key));
+        press_in_view(layout, pane, unalias(key));
     }
 }
 
-void nb_panel_press(void *context, unsigned key)
+void nb_layout_press(void *context, unsigned key)
 {
-    struct nb_panel *panel = context;
-    struct nb_pane pane = pane_of(panel);
+    struct nb_layout *layout = context;
+    struct nb_pane pane = pane_of(layout);
     if (key == NB_KEY_REDRAW)
-        panel->wants_redraw = true;
+        layout->wants_redraw = true;
     else if (key == NB_KEY_SUSPEND)
-        panel->wants_suspend = true;
-    else if (key == NB_KEY_INTERRUPT || (key == 'q' && !panel->is_typing && !panel->shows_help))
-        panel->wants_out = true;
-    else if (panel->shows_help)
-        panel->shows_help = false;
-    else if (panel->is_typing)
-        type_search(panel, &pane, key);
+        layout->wants_suspend = true;
+    else if (key == NB_KEY_INTERRUPT || (key == 'q' && !layout->is_typing && !layout->shows_help))
+        layout->wants_out = true;
+    else if (layout->shows_help)
+        layout->shows_help = false;
+    else if (layout->is_typing)
+        type_search(layout, &pane, key);
     else
-        press_command(panel, &pane, key);
+        press_command(layout, &pane, key);
 }
 
 /* ---- Drawing ---- */
@@ -168,47 +168,47 @@ static void put_right(struct nb_screen *screen, struct nb_span *span, enum nb_st
                   text);
 }
 
-static void draw_tabs(struct nb_panel *panel, const struct nb_pane *pane)
+static void draw_tabs(struct nb_layout *layout, const struct nb_pane *pane)
 {
     const char *const names[] = {" Flame ", " Top ", " Processes ",
-                                 panel->scrollback.has_news ? " Output*" : " Output "};
-    struct nb_screen *screen = &panel->screen;
+                                 layout->scrollback.has_news ? " Output*" : " Output "};
+    struct nb_screen *screen = &layout->screen;
     struct nb_span span = {0, 0, screen->columns};
     char amount[NB_AMOUNT_SIZE];
     char text[2 * NB_AMOUNT_SIZE];
     nb_screen_put(screen, span, NB_STYLE_BAR, "");
     for (enum nb_tab tab = 0; tab < NB_TAB_COUNT; tab++)
-        put_left(screen, &span, tab == panel->tab ? NB_STYLE_TAB : NB_STYLE_BAR, names[tab]);
-    snprintf(text, sizeof(text), "  %s: %s ", nb_type_name(panel->tally.type),
-             nb_render_amount(panel->tally.type, nb_pane_value(pane, nb_pane_total(pane)), amount));
+        put_left(screen, &span, tab == layout->tab ? NB_STYLE_TAB : NB_STYLE_BAR, names[tab]);
+    snprintf(text, sizeof(text), "  %s: %s ", nb_type_name(layout->tree.type),
+             nb_render_amount(layout->tree.type, nb_pane_value(pane, nb_pane_total(pane)), amount));
     put_right(screen, &span, NB_STYLE_BAR, text);
     put_left(screen, &span, NB_STYLE_BAR, "  ");
-    put_left(screen, &span, NB_STYLE_BAR, panel->title);
+    put_left(screen, &span, NB_STYLE_BAR, layout->title);
 }
 
-static void draw_status(struct nb_panel *panel)
+static void draw_status(struct nb_layout *layout)
 {
     static const char *const modes[] = {"", "  reset", "  decay"};
-    const struct nb_run_status *status = &panel->status;
-    struct nb_screen *screen = &panel->screen;
+    const struct nb_run_status *status = &layout->status;
+    struct nb_screen *screen = &layout->screen;
     struct nb_span span = {screen->rows - 1, 0, screen->columns};
     char text[96];
     nb_screen_put(screen, span, NB_STYLE_BAR, "");
-    snprintf(text, sizeof(text), "%s  %" PRIu64 " s  %.1f MiB ", modes[panel->live->mode],
+    snprintf(text, sizeof(text), "%s  %" PRIu64 " s  %.1f MiB ", modes[layout->live->mode],
              status->duration_ns / NB_NS_PER_S, (double)status->memory_bytes / NB_MIB);
     put_right(screen, &span, NB_STYLE_BAR, text);
     snprintf(text, sizeof(text), " %" PRIu64 " dropped ", status->dropped);
     put_right(screen, &span, NB_STYLE_ALARM, status->dropped ? text : "");
     put_right(screen, &span, NB_STYLE_TAB,
-              panel->is_frozen    ? " frozen "
+              layout->is_frozen   ? " frozen "
               : status->has_ended ? " ended "
                                   : "");
 
-    if (panel->is_typing || panel->search[0])
-        snprintf(text, sizeof(text), " /%s%s", panel->search, panel->is_typing ? "_" : "");
+    if (layout->is_typing || layout->search[0])
+        snprintf(text, sizeof(text), " /%s%s", layout->search, layout->is_typing ? "_" : "");
     else
         snprintf(text, sizeof(text), " ? help  q quit  / search  Enter zoom  Tab view%s",
-                 nb_types_count(panel->live->tallies.types) > 1 ? "  t type" : "");
+                 nb_types_count(layout->live->trees.types) > 1 ? "  t type" : "");
     put_left(screen, &span, NB_STYLE_BAR, text);
 }
 
@@ -222,18 +222,18 @@ static void draw_help(const struct nb_pane *pane)
     }
 }
 
-void nb_panel_draw(struct nb_panel *panel)
+void nb_layout_draw(struct nb_layout *layout)
 {
-    struct nb_pane pane = pane_of(panel);
-    nb_screen_wipe(&panel->screen);
-    if (panel->shows_help)
+    struct nb_pane pane = pane_of(layout);
+    nb_screen_wipe(&layout->screen);
+    if (layout->shows_help)
         draw_help(&pane);
-    else if (panel->tab == NB_TAB_FLAME)
-        nb_flame_draw(&panel->flame, &pane);
-    else if (panel->tab == NB_TAB_OUTPUT)
-        nb_scrollback_draw(&panel->scrollback, &pane);
+    else if (layout->tab == NB_TAB_FLAME)
+        nb_flame_draw(&layout->flame, &pane);
+    else if (layout->tab == NB_TAB_OUTPUT)
+        nb_scrollback_draw(&layout->scrollback, &pane);
     else
-        nb_chart_draw(&panel->charts[panel->tab == NB_TAB_PROCESSES], &pane);
-    draw_tabs(panel, &pane);
-    draw_status(panel);
+        nb_table_view_draw(&layout->charts[layout->tab == NB_TAB_PROCESSES], &pane);
+    draw_tabs(layout, &pane);
+    draw_status(layout);
 }

@@ -21,30 +21,30 @@ struct nb_run_status {
     bool has_ended;
 };
 
-struct nb_panel {
+struct nb_layout {
     const char *title;
-    const struct nb_live *live; /* for what never changes */
+    const struct nb_live_trees *live; /* for what never changes */
     struct nb_screen screen;
 
     /* Whoever runs the panel copies these in, unless it is frozen. */
-    struct nb_tally tally;
+    struct nb_call_tree tree;
     struct nb_run_status status;
 
     enum nb_type type; /* that is wanted */
     enum nb_tab tab;
     struct nb_flame flame;
-    struct nb_chart charts[2];
+    struct nb_table_view charts[2];
     struct nb_scrollback scrollback;
     char search[64];
     bool is_typing, shows_help, is_frozen;
     bool wants_copy, wants_redraw, wants_suspend, wants_out;
 };
 
-/* What it takes beside the screen, for live tallies of this size. */
-size_t nb_panel_size(size_t tally_size);
+/* What it takes beside the screen, for live call trees of this size. */
+size_t nb_layout_size(size_t tree_size);
 
-void nb_panel_init(struct nb_panel *panel, struct nb_arena *arena, const struct nb_live *live,
-                   const char *title);
+void nb_layout_init(struct nb_layout *layout, struct nb_arena *arena,
+                    const struct nb_live_trees *live, const char *title);
 
-void nb_panel_press(void *panel, unsigned key);
-void nb_panel_draw(struct nb_panel *panel);
+void nb_layout_press(void *layout, unsigned key);
+void nb_layout_draw(struct nb_layout *layout);

@@ -8,16 +8,17 @@
 struct nb_pane {
     struct nb_screen *screen;
     unsigned top, rows;
-    struct nb_tally *tally; /* a copy of the live one */
-    uint32_t weight;        /* of a sample in it */
-    const char *search;     /* "" for none */
+    struct nb_call_tree *tree; /* a copy of the live one */
+    uint32_t weight;           /* of a sample in it */
+    const char *search;        /* "" for none */
 };
 
 /* That of all the stacks. */
 static inline uint64_t nb_pane_total(const struct nb_pane *pane)
 {
-    uint32_t root = nb_tally_find_child(pane->tally, NB_TALLY_TOP, nb_tally_group(NB_LIVE_STACKS));
-    return root == NB_NONE ? 0 : nb_tally_node(pane->tally, root)->total;
+    uint32_t root =
+        nb_call_tree_find_child(pane->tree, NB_CALL_TREE_TOP, nb_call_tree_group(NB_LIVE_STACKS));
+    return root == NB_NONE ? 0 : nb_call_tree_node(pane->tree, root)->total;
 }
 
 static inline uint64_t nb_pane_value(const struct nb_pane *pane, uint64_t weighted)

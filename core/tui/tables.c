@@ -8,29 +8,30 @@
 #define LINE_SIZE NB_KIB
 
 struct listing {
-    struct nb_chart *chart;
+    struct nb_table_view *chart;
     const struct nb_pane *pane;
 };
 
 static uint32_t name_of(const struct listing *listing, uint32_t row)
 {
-    return listing->chart->is_of_processes ? nb_tally_node(listing->pane->tally, row)->name : row;
+    return listing->chart->is_of_processes ? nb_call_tree_node(listing->pane->tree, row)->name
+                                           : row;
 }
 
-static struct nb_tally_counts counts_of(const struct listing *listing, uint32_t row)
+static struct nb_call_tree_counts counts_of(const struct listing *listing, uint32_t row)
 {
-    const struct nb_tally *tally = listing->pane->tally;
+    const struct nb_call_tree *tree = listing->pane->tree;
     return listing->chart->is_of_processes
-               ? (struct nb_tally_counts){0, nb_tally_node(tally, row)->total}
-               : tally->counts[row];
+               ? (struct nb_call_tree_counts){0, nb_call_tree_node(tree, row)->total}
+               : tree->counts[row];
 }
 
 static int by_counts(const void *left, const void *right, void *context)
 {
     const struct listing *listing = context;
     const uint32_t rows[] = {*(const uint32_t *)left, *(const uint32_t *)right};
-    struct nb_tally_counts a = counts_of(listing, rows[0]);
-    struct nb_tally_counts b = counts_of(listing, rows[1]);
+    struct nb_call_tree_counts a = counts_of(listing, rows[0]);
+    struct nb_call_tree_counts b = counts_of(listing, rows[1]);
     int selves = NB_COMPARE(b.self, a.self);
     int totals = NB_COMPARE(b.total, a.total);
     int order = totals && (listing->chart->is_by_total || !selves) ? totals : selves;
@@ -40,22 +41,23 @@ static int by_counts(const void *left, const void *right, void *context)
 static void offer(const struct listing *listing, uint32_t row)
 {
     const struct nb_pane *pane = listing->pane;
-    struct nb_tally_name name = nb_tally_name_of(pane->tally, name_of(listing, row));
+    struct nb_call_tree_name name = nb_call_tree_name_of(pane->tree, name_of(listing, row));
     if ((listing->chart->is_of_processes || name.kind != NB_FUNCTION_GROUP) &&
         nb_pane_value(pane, counts_of(listing, row).total) > 0 &&
         (!pane->search[0] || nb_pane_matches(pane, name.text)))
         listing->chart->rows[listing->chart->count++] = row;
 }
 
-static void list_rows(struct nb_chart *chart, const struct nb_pane *pane)
+static void list_rows(struct nb_table_view *chart, const struct nb_pane *pane)
 {
-    const struct nb_tally *tally = pane->tally;
+    const struct nb_call_tree *tree = pane->tree;
     struct listing listing = {chart, pane};
-    uint32_t root = nb_tally_find_child(tally, NB_TALLY_TOP, nb_tally_group(NB_LIVE_PROCESSES));
+    uint32_t root =
+        nb_call_tree_find_child(tree, NB_CALL_TREE_TOP, nb_call_tree_group(NB_LIVE_PROCESSES));
     chart->count = 0;
-    for (uint32_t id = 0; id < (chart->is_of_processes ? tally->nodes.count : tally->names.count);
+    for (uint32_t id = 0; id < (chart->is_of_processes ? tree->nodes.count : tree->names.count);
          id++) {
-        if (!chart->is_of_processes || nb_tally_node(tally, id)->parent == root)
+        if (!chart->is_of_processes || nb_call_tree_node(tree, id)->parent == root)
             offer(&listing, id);
     }
     qsort_r(chart->rows, chart->count, sizeof(*chart->rows), by_counts, &listing);
@@ -63,12 +65,12 @@ static void list_rows(struct nb_chart *chart, const struct nb_pane *pane)
 }
 
 /* Returns the name of the busiest, or NB_NONE. */
-static uint32_t threads_of(const struct nb_tally *tally, uint32_t process, uint32_t *count)
+static uint32_t threads_of(const struct nb_call_tree *tree, uint32_t process, uint32_t *count)
 {
-    const struct nb_tally_node *busiest = NULL;
+    const struct nb_call_tree_node *busiest = NULL;
     *count = 0;
-    for (uint32_t id = process + 1; id < tally->nodes.count; id++) {
-        const struct nb_tally_node *it = nb_tally_node(tally, id);
+    for (uint32_t id = process + 1; id < tree->nodes.count; id++) {
+        const struct nb_call_tree_node *it = nb_call_tree_node(tree, id);
         *count += it->parent == process;
         if (it->parent == process && (!busiest || it->total > busiest->total))
             busiest = it;
@@ -87,12 +89,12 @@ static int width_for(const char *figure)
 static void describe_function(const struct listing *listing, uint32_t row, char line[LINE_SIZE])
 {
     const struct nb_pane *pane = listing->pane;
-    struct nb_tally_counts counts = counts_of(listing, row);
-    struct nb_tally_name name = nb_tally_name_of(pane->tally, row);
+    struct nb_call_tree_counts counts = counts_of(listing, row);
+    struct nb_call_tree_name name = nb_call_tree_name_of(pane->tree, row);
     char self[NB_AMOUNT_SIZE];
     char total[NB_AMOUNT_SIZE];
-    nb_render_figure(pane->tally->type, nb_pane_value(pane, counts.self), self);
-    nb_render_figure(pane->tally->type, nb_pane_value(pane, counts.total), total);
+    nb_render_figure(pane->tree->type, nb_pane_value(pane, counts.self), self);
+    nb_render_figure(pane->tree->type, nb_pane_value(pane, counts.total), total);
     snprintf(line, LINE_SIZE, "%6.1f%%%*s %6.1f%%%*s  %s%s", nb_pane_percent(pane, counts.self),
              width_for(self), self, nb_pane_percent(pane, counts.total), width_for(total), total,
              name.text, nb_render_suffix(name));
@@ -101,23 +103,23 @@ static void describe_function(const struct listing *listing, uint32_t row, char 
 static void describe_process(const struct listing *listing, uint32_t row, char line[LINE_SIZE])
 {
     const struct nb_pane *pane = listing->pane;
-    const char *name = nb_tally_name_of(pane->tally, name_of(listing, row)).text;
+    const char *name = nb_call_tree_name_of(pane->tree, name_of(listing, row)).text;
     const char *pid = strrchr(name, '(');
     uint64_t total = counts_of(listing, row).total;
     uint32_t threads;
-    uint32_t busiest = threads_of(pane->tally, row, &threads);
+    uint32_t busiest = threads_of(pane->tree, row, &threads);
     char figure[NB_AMOUNT_SIZE];
     char others[32] = "";
     if (threads > 1)
         snprintf(others, sizeof(others), ", and %u more", threads - 1);
-    nb_render_figure(pane->tally->type, nb_pane_value(pane, total), figure);
+    nb_render_figure(pane->tree->type, nb_pane_value(pane, total), figure);
     snprintf(line, LINE_SIZE, "%6.1f%%%*s %8.*s  %-24.*s %.80s%s", nb_pane_percent(pane, total),
              width_for(figure), figure, pid ? (int)strlen(pid) - 2 : 0, pid ? pid + 1 : "",
              pid ? (int)(pid - name) : NB_NAME_SIZE, name,
-             busiest == NB_NONE ? "" : nb_tally_name_of(pane->tally, busiest).text, others);
+             busiest == NB_NONE ? "" : nb_call_tree_name_of(pane->tree, busiest).text, others);
 }
 
-void nb_chart_draw(struct nb_chart *chart, const struct nb_pane *pane)
+void nb_table_view_draw(struct nb_table_view *chart, const struct nb_pane *pane)
 {
     struct listing listing = {chart, pane};
     const uint32_t rows = pane->rows - 1;
@@ -138,7 +140,7 @@ void nb_chart_draw(struct nb_chart *chart, const struct nb_pane *pane)
     }
 }
 
-void nb_chart_press(struct nb_chart *chart, const struct nb_pane *pane, unsigned key)
+void nb_table_view_press(struct nb_table_view *chart, const struct nb_pane *pane, unsigned key)
 {
     list_rows(chart, pane);
     chart->cursor = nb_pane_move(pane, chart->cursor, chart->count, key);
@@ -146,7 +148,8 @@ void nb_chart_press(struct nb_chart *chart, const struct nb_pane *pane, unsigned
 }
 
 /* A process has a frame only if stacks are grouped by process. Its threads always have. */
-void nb_chart_choice(struct nb_chart *chart, const struct nb_pane *pane, uint32_t names[2])
+void nb_table_view_choice(struct nb_table_view *chart, const struct nb_pane *pane,
+                          uint32_t names[2])
 {
     list_rows(chart, pane);
     names[0] = names[1] = NB_NONE;
@@ -154,5 +157,5 @@ void nb_chart_choice(struct nb_chart *chart, const struct nb_pane *pane, uint32_
         return;
     names[0] = name_of(&(struct listing){chart, pane}, chart->rows[chart->cursor]);
     if (chart->is_of_processes)
-        names[1] = threads_of(pane->tally, chart->rows[chart->cursor], &(uint32_t){0});
+        names[1] = threads_of(pane->tree, chart->rows[chart->cursor], &(uint32_t){0});
 }

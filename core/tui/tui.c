@@ -29,14 +29,14 @@ struct nb_tui *nb_tui_new(struct nb_arena *arena, uint32_t types, enum nb_update
                           const char *title)
 {
     struct nb_tui *tui = nb_arena_take(arena, sizeof(*tui));
-    nb_screen_init(&tui->panel.screen, arena, nb_terminal_palette(), nb_terminal_is_utf8());
+    nb_screen_init(&tui->layout.screen, arena, nb_terminal_palette(), nb_terminal_is_utf8());
     size_t count = nb_types_count(types);
     size_t each = arena->left / (count + 1);
-    each -= nb_panel_size(each) - each;
+    each -= nb_layout_size(each) - each;
     struct nb_arena for_live = nb_arena_split(arena, each * count);
-    nb_live_init(&tui->live, &for_live, types, mode, false);
-    nb_panel_init(&tui->panel, arena, &tui->live, title);
-    tui->keys = (struct nb_keys){nb_panel_press, .context = &tui->panel};
+    nb_live_trees_init(&tui->live, &for_live, types, mode, false);
+    nb_layout_init(&tui->layout, arena, &tui->live, title);
+    tui->keys = (struct nb_keys){nb_layout_press, .context = &tui->layout};
     tui->escape_ns = tui->output_ns = NB_NEVER;
     tui->quit_fd = tui->news_fd = tui->stop_fd = tui->signal_fd = -1;
     return tui;
@@ -49,26 +49,26 @@ static void fit_screen(struct nb_tui *tui)
     unsigned columns;
     unsigned rows;
     nb_terminal_size(tui->terminal, &columns, &rows);
-    nb_screen_resize(&tui->panel.screen, columns, rows);
-    tui->panel.wants_redraw = false;
+    nb_screen_resize(&tui->layout.screen, columns, rows);
+    tui->layout.wants_redraw = false;
 }
 
 static void copy_live(struct nb_tui *tui)
 {
-    struct nb_panel *panel = &tui->panel;
+    struct nb_layout *layout = &tui->layout;
     pthread_mutex_lock(&tui->live.lock);
-    nb_tally_copy(&panel->tally, &tui->live.tallies.of[panel->type]);
-    panel->status = tui->status;
+    nb_call_tree_copy(&layout->tree, &tui->live.trees.of[layout->type]);
+    layout->status = tui->status;
     pthread_mutex_unlock(&tui->live.lock);
-    panel->wants_copy = false;
+    layout->wants_copy = false;
 }
 
 static bool take_output(struct nb_tui *tui)
 {
     char bytes[4 * NB_KIB];
     ssize_t size = read(tui->terminal->output[0], bytes, sizeof(bytes));
-    nb_scrollback_take(&tui->panel.scrollback, bytes, (size_t)NB_MAX(size, 0),
-                       tui->panel.screen.columns);
+    nb_scrollback_take(&tui->layout.scrollback, bytes, (size_t)NB_MAX(size, 0),
+                       tui->layout.screen.columns);
     return size > 0;
 }
 
@@ -77,10 +77,10 @@ static void take_keys(struct nb_tui *tui)
 {
     uint8_t bytes[64];
     ssize_t size = read(tui->terminal->fd, bytes, sizeof(bytes));
-    tui->panel.wants_out |= size == 0 || (size < 0 && errno != EAGAIN);
+    tui->layout.wants_out |= size == 0 || (size < 0 && errno != EAGAIN);
     for (ssize_t i = 0; i < size; i++) {
         nb_keys_take(&tui->keys, &bytes[i], 1);
-        if (tui->panel.wants_copy)
+        if (tui->layout.wants_copy)
             copy_live(tui);
     }
     tui->escape_ns = nb_keys_are_pending(&tui->keys)
@@ -93,12 +93,12 @@ static void retake_terminal(struct nb_tui *tui)
 {
     nb_terminal_take(tui->terminal);
     tui->sent = tui->size = 0;
-    tui->panel.wants_redraw = true;
+    tui->layout.wants_redraw = true;
 }
 
 static void suspend(struct nb_tui *tui, bool whole_job)
 {
-    tui->panel.wants_suspend = false;
+    tui->layout.wants_suspend = false;
     nb_terminal_suspend(tui->terminal, whole_job);
     retake_terminal(tui);
 }
@@ -106,7 +106,7 @@ static void suspend(struct nb_tui *tui, bool whole_job)
 static void take_signal(struct nb_tui *tui)
 {
     struct signalfd_siginfo signal = {0};
-    tui->panel.wants_redraw |= read(tui->signal_fd, &signal, sizeof(signal)) > 0;
+    tui->layout.wants_redraw |= read(tui->signal_fd, &signal, sizeof(signal)) > 0;
     if (signal.ssi_signo == SIGTSTP)
         suspend(tui, false);
     else if (signal.ssi_signo == SIGCONT)
@@ -118,7 +118,7 @@ static void send_changes(struct nb_tui *tui)
 {
     for (ssize_t written = 1; written > 0;) {
         if (tui->sent == tui->size) {
-            tui->size = nb_screen_changes(&tui->panel.screen, tui->bytes, sizeof(tui->bytes));
+            tui->size = nb_screen_changes(&tui->layout.screen, tui->bytes, sizeof(tui->bytes));
             tui->sent = 0;
         }
         written =
@@ -150,9 +150,9 @@ static bool attend(struct nb_tui *tui, const struct pollfd *fds)
         nb_keys_time_out(&tui->keys);
         tui->escape_ns = NB_NEVER;
     }
-    if (fds[NEWS].revents && nb_flag_take(tui->news_fd) && !tui->panel.is_frozen)
+    if (fds[NEWS].revents && nb_flag_take(tui->news_fd) && !tui->layout.is_frozen)
         copy_live(tui);
-    if (tui->panel.wants_suspend)
+    if (tui->layout.wants_suspend)
         suspend(tui, true);
     if (fds[OUTPUT].revents && take_output(tui))
         tui->output_ns = NB_MIN(tui->output_ns, now_ns + OUTPUT_NS);
@@ -161,11 +161,11 @@ static bool attend(struct nb_tui *tui, const struct pollfd *fds)
 
 static void draw(struct nb_tui *tui, bool has_changed)
 {
-    has_changed |= tui->panel.wants_redraw;
-    if (tui->panel.wants_redraw)
+    has_changed |= tui->layout.wants_redraw;
+    if (tui->layout.wants_redraw)
         fit_screen(tui);
     if (has_changed) {
-        nb_panel_draw(&tui->panel);
+        nb_layout_draw(&tui->layout);
         tui->output_ns = NB_NEVER;
     }
     send_changes(tui);
@@ -174,12 +174,12 @@ static void draw(struct nb_tui *tui, bool has_changed)
 static void *run_tui(void *context)
 {
     struct nb_tui *tui = context;
-    struct nb_panel *panel = &tui->panel;
+    struct nb_layout *layout = &tui->layout;
     setpriority(PRIO_PROCESS, 0, tui->niceness);
-    panel->wants_redraw = true;
+    layout->wants_redraw = true;
     copy_live(tui);
     for (bool has_changed = true;;) {
-        if (panel->wants_out)
+        if (layout->wants_out)
             nb_flag_raise(tui->quit_fd);
         if (!tui->terminal->is_raw)
             retake_terminal(tui);
@@ -188,7 +188,7 @@ static void *run_tui(void *context)
             draw(tui, has_changed);
         struct pollfd fds[SOURCE_COUNT] = {
             [STOP] = {tui->stop_fd, POLLIN, 0},
-            [TERMINAL] = {panel->wants_out || !is_shown ? -1 : tui->terminal->fd,
+            [TERMINAL] = {layout->wants_out || !is_shown ? -1 : tui->terminal->fd,
                           (short)(POLLIN | (tui->size ? POLLOUT : 0)), 0},
             [NEWS] = {tui->news_fd, POLLIN, 0},
             [SIGNAL] = {tui->signal_fd, POLLIN, 0},
@@ -216,14 +216,14 @@ bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal)
     tui->terminal = terminal;
     return (tui->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0 &&
            (tui->quit_fd = nb_flag_open()) >= 0 && (tui->news_fd = nb_flag_open()) >= 0 &&
-           (tui->stop_fd = nb_flag_open()) >= 0 && nb_worker_init(&tui->worker, NB_TUI_STACK_SIZE);
+           (tui->stop_fd = nb_flag_open()) >= 0 && nb_thread_init(&tui->worker, NB_TUI_STACK_SIZE);
 }
 
 bool nb_tui_start(struct nb_tui *tui, int niceness)
 {
     tui->niceness = niceness;
     nb_terminal_divert(tui->terminal);
-    return nb_worker_start(&tui->worker, run_tui, tui);
+    return nb_thread_start(&tui->worker, run_tui, tui);
 }
 
 void nb_tui_refresh(struct nb_tui *tui)
@@ -233,7 +233,7 @@ void nb_tui_refresh(struct nb_tui *tui)
 
 static void print_scrollback(struct nb_tui *tui)
 {
-    const struct nb_scrollback *scrollback = &tui->panel.scrollback;
+    const struct nb_scrollback *scrollback = &tui->layout.scrollback;
     if (nb_scrollback_lost(scrollback) > 0)
         nb_log("the first %" PRIu64 " lines of output were not kept; redirect it to keep all",
                nb_scrollback_lost(scrollback));
@@ -252,7 +252,7 @@ void nb_tui_stop(struct nb_tui *tui)
     if (!tui->terminal || !tui->terminal->is_ours)
         return;
     nb_flag_raise(tui->stop_fd);
-    nb_worker_join(&tui->worker);
+    nb_thread_join(&tui->worker);
     for (int i = 0; i < pipeful && take_output(tui); i++)
         continue;
     nb_terminal_give_back(tui->terminal);
@@ -263,7 +263,7 @@ void nb_tui_stop(struct nb_tui *tui)
 void nb_tui_close(struct nb_tui *tui)
 {
     nb_tui_stop(tui);
-    nb_worker_deinit(&tui->worker);
+    nb_thread_deinit(&tui->worker);
     nb_close(&tui->quit_fd);
     nb_close(&tui->news_fd);
     nb_close(&tui->stop_fd);

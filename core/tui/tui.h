@@ -10,24 +10,24 @@
 #define NB_TUI_FILES 9
 
 struct nb_tui {
-    struct nb_live live;
+    struct nb_live_trees live;
     struct nb_run_status status; /* under its lock */
     int quit_fd;                 /* readable once the user has had enough */
 
     struct nb_terminal *terminal;
-    struct nb_worker worker;
+    struct nb_thread worker;
     int niceness;
     int news_fd, stop_fd, signal_fd;
 
     /* The thread's own. */
-    struct nb_panel panel;
+    struct nb_layout layout;
     struct nb_keys keys;
     uint64_t escape_ns, output_ns; /* when a lone Escape counts, and new output is drawn */
     size_t sent, size;
     char bytes[NB_KIB];
 };
 
-/* What it needs beside the tallies, of which it has one for each type and one more. */
+/* What it needs beside the call trees, of which it has one for each type and one more. */
 size_t nb_tui_overhead(void);
 
 /* Lives in the arena, and takes all of it. `title` must last. */
@@ -38,7 +38,7 @@ struct nb_tui *nb_tui_new(struct nb_arena *arena, uint32_t types, enum nb_update
 NB_MUST_CHECK bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal);
 NB_MUST_CHECK bool nb_tui_start(struct nb_tui *tui, int niceness);
 
-/* After the live tallies or the status have changed. */
+/* After the live call trees or the status have changed. */
 void nb_tui_refresh(struct nb_tui *tui);
 
 /* Gives the terminal back, with the output that was kept from it. */

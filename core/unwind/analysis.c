@@ -40,62 +40,66 @@ static struct nb_rule no_frame(const struct nb_arch *arch)
 }
 
 /* Sets `rule` from the code ahead, unless a table is the better source. */
-static enum nb_outlook look_ahead(struct nb_spot spot, const struct nb_rule *listed,
+static enum nb_outlook look_ahead(struct nb_code_position position, const struct nb_rule *listed,
                                   struct nb_rule *rule)
 {
-    *rule = no_frame(spot.listing->arch);
+    *rule = no_frame(position.reader->arch);
     if (!listed)
-        return nb_epilogue_find(spot.listing, spot.pc, spot.interrupted, rule);
-    if (spot.interrupted && nb_epilogue_glance(spot.listing, spot.pc, rule))
+        return nb_epilogue_find(position.reader, position.pc, position.interrupted, rule);
+    if (position.interrupted && nb_epilogue_glance(position.reader, position.pc, rule))
         return NB_OUTLOOK_CERTAIN;
     *rule = *listed;
     return NB_OUTLOOK_PROBABLE;
 }
 
 /* For when the code ahead gives nothing, or is contradicted. Returns whether there is a rule. */
-static bool look_behind(struct nb_spot spot, enum nb_outlook outlook, struct nb_rule *rule)
+static bool look_behind(struct nb_code_position position, enum nb_outlook outlook,
+                        struct nb_rule *rule)
 {
     struct nb_prologue prologue;
     bool has_return = outlook >= NB_OUTLOOK_PROBABLE;
-    if (!nb_prologue_find(spot.listing, spot.pc, LARGEST_FUNCTION, SEARCH_REACH, &prologue) ||
+    if (!nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, SEARCH_REACH,
+                          &prologue) ||
         prologue.pc == NB_PC_OUTSIDE)
         return has_return ||
-               (spot.interrupted && outlook != NB_OUTLOOK_CALLS); /* it has no frame */
+               (position.interrupted && outlook != NB_OUTLOOK_CALLS); /* it has no frame */
     if (has_return && prologue.pc == NB_PC_UNSEEN)
         return true;
-    return best_rule(spot.listing->arch, &prologue, rule) || has_return;
+    return best_rule(position.reader->arch, &prologue, rule) || has_return;
 }
 
-bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed, struct nb_finding *finding)
+bool nb_analyse(struct nb_code_position position, const struct nb_rule *listed,
+                struct nb_finding *finding)
 {
     struct nb_rule *rule = &finding->rule;
-    enum nb_outlook outlook = look_ahead(spot, listed, rule);
+    enum nb_outlook outlook = look_ahead(position, listed, rule);
     if (outlook < NB_OUTLOOK_PROBABLE)
-        return look_behind(spot, outlook, rule);
+        return look_behind(position, outlook, rule);
     struct nb_prologue prologue;
     if (!rule->pc.load ||
-        !nb_prologue_find(spot.listing, spot.pc, LARGEST_FUNCTION, PROLOGUE_REACH, &prologue) ||
+        !nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, PROLOGUE_REACH,
+                          &prologue) ||
         prologue.pc == NB_PC_OUTSIDE)
         return true;
 
-    if (agrees(spot.listing->arch, &prologue, rule))
+    if (agrees(position.reader->arch, &prologue, rule))
         finding->function = nb_without_mode(prologue.start);
     else if (outlook != NB_OUTLOOK_CERTAIN && (!listed || prologue.pc == NB_PC_REACHED))
-        return look_behind(spot, outlook, rule);
+        return look_behind(position, outlook, rule);
     return true;
 }
 
-void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding)
+void nb_analyse_edges(struct nb_code_position position, struct nb_finding *finding)
 {
-    const struct nb_arch *arch = spot.listing->arch;
-    if (!spot.interrupted || finding->rule.pc.base == NB_BASE_UNDEFINED)
+    const struct nb_arch *arch = position.reader->arch;
+    if (!position.interrupted || finding->rule.pc.base == NB_BASE_UNDEFINED)
         return;
     struct nb_rule found;
     struct nb_prologue prologue;
-    uint64_t reach = NB_MIN(nb_without_mode(spot.pc) - finding->function, LONGEST_PROLOGUE);
-    if (nb_epilogue_glance(spot.listing, spot.pc, &found) ||
+    uint64_t reach = NB_MIN(nb_without_mode(position.pc) - finding->function, LONGEST_PROLOGUE);
+    if (nb_epilogue_glance(position.reader, position.pc, &found) ||
         (nb_value_equals(finding->rule.cfa, no_frame(arch).cfa) &&
-         nb_prologue_find(spot.listing, spot.pc, reach, PROLOGUE_REACH, &prologue) &&
+         nb_prologue_find(position.reader, position.pc, reach, PROLOGUE_REACH, &prologue) &&
          prologue.pc == NB_PC_REACHED && best_rule(arch, &prologue, &found)))
         finding->rule = found;
 }
@@ -119,17 +123,18 @@ static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instr
 }
 
 /* Where instructions vary in size the start is a guess, which must lead to the spot. */
-struct nb_row nb_analyse_row(struct nb_spot spot)
+struct nb_row nb_analyse_row(struct nb_code_position position)
 {
-    const uint64_t pc = nb_without_mode(spot.pc);
+    const uint64_t pc = nb_without_mode(position.pc);
     const uint64_t first = pc & -(uint64_t)LONGEST_ROW;
     struct nb_row row = {first, first};
     while (row.end < first + LONGEST_ROW) {
-        struct nb_instruction it = nb_listing_decode(spot.listing, row.end + (spot.pc - pc));
+        struct nb_instruction it =
+            nb_code_reader_decode(position.reader, row.end + (position.pc - pc));
         bool is_before = row.end < pc;
         if (it.size == 0 || (is_before && row.end + it.size > pc))
             return (struct nb_row){0};
-        bool is_plain = leaves_frame_alone(spot.listing->arch, &it);
+        bool is_plain = leaves_frame_alone(position.reader->arch, &it);
         if (!is_plain && !is_before)
             break;
         row.end += it.size;
@@ -138,17 +143,17 @@ struct nb_row nb_analyse_row(struct nb_spot spot)
     return row;
 }
 
-bool nb_analyse_entry(struct nb_spot spot, uint64_t entry)
+bool nb_analyse_entry(struct nb_code_position position, uint64_t entry)
 {
-    const struct nb_isa *isa = spot.listing->arch->isa;
-    uint64_t end = nb_without_mode(spot.pc);
-    if (entry == 0 || end - !spot.interrupted - nb_without_mode(entry) > LONGEST_ENTRY)
+    const struct nb_isa *isa = position.reader->arch->isa;
+    uint64_t end = nb_without_mode(position.pc);
+    if (entry == 0 || end - !position.interrupted - nb_without_mode(entry) > LONGEST_ENTRY)
         return false;
-    for (uint64_t at = entry; nb_without_mode(at) < end + spot.interrupted;) {
-        struct nb_instruction it = nb_listing_decode(spot.listing, at);
+    for (uint64_t at = entry; nb_without_mode(at) < end + position.interrupted;) {
+        struct nb_instruction it = nb_code_reader_decode(position.reader, at);
         bool is_at_end = nb_without_mode(at) == end;
         if (it.flow == NB_FLOW_STOP ||
-            isa->saves_link(nb_listing_at(spot.listing, nb_without_mode(at)), at) ||
+            isa->saves_link(nb_code_reader_at(position.reader, nb_without_mode(at)), at) ||
             (!is_at_end && it.flow != NB_FLOW_NEXT && it.flow != NB_FLOW_CALL && !it.bypass))
             return false;
         at += it.size;
@@ -157,38 +162,38 @@ bool nb_analyse_entry(struct nb_spot spot, uint64_t entry)
 }
 
 /* A system call's number is loaded, and the call is made. */
-static bool is_trampoline(struct nb_spot spot, uint64_t start, struct nb_rule *rule)
+static bool is_trampoline(struct nb_code_position position, uint64_t start, struct nb_rule *rule)
 {
-    const struct nb_isa *isa = spot.listing->arch->isa;
-    struct nb_instruction load = nb_listing_decode(spot.listing, start);
+    const struct nb_isa *isa = position.reader->arch->isa;
+    struct nb_instruction load = nb_code_reader_decode(position.reader, start);
     return load.sum.present && load.sum.to == isa->system_call && load.sum.from == NB_BASE_ZERO &&
-           (spot.pc == start || spot.pc == start + load.size) &&
-           nb_listing_decode(spot.listing, start + load.size).flow == NB_FLOW_SYSTEM_CALL &&
+           (position.pc == start || position.pc == start + load.size) &&
+           nb_code_reader_decode(position.reader, start + load.size).flow == NB_FLOW_SYSTEM_CALL &&
            isa->signal_frame(load.sum.amount, rule);
 }
 
-bool nb_analyse_signal(struct nb_spot spot, struct nb_rule *rule)
+bool nb_analyse_signal(struct nb_code_position position, struct nb_rule *rule)
 {
-    return is_trampoline(spot, spot.pc, rule) ||
-           (spot.interrupted &&
-            (is_trampoline(spot, spot.pc - 2, rule) || is_trampoline(spot, spot.pc - 4, rule)));
+    return is_trampoline(position, position.pc, rule) ||
+           (position.interrupted && (is_trampoline(position, position.pc - 2, rule) ||
+                                     is_trampoline(position, position.pc - 4, rule)));
 }
 
-bool nb_analyse_goroutine(struct nb_spot spot)
+bool nb_analyse_goroutine(struct nb_code_position position)
 {
-    struct nb_instruction before = nb_listing_decode(spot.listing, spot.pc - 4);
-    return !spot.interrupted && before.size == 4 && before.sum.present &&
+    struct nb_instruction before = nb_code_reader_decode(position.reader, position.pc - 4);
+    return !position.interrupted && before.size == 4 && before.sum.present &&
            before.sum.to == before.sum.from && before.sum.amount == 0 && before.sum.scale == 0 &&
            before.transfer.count == 0 &&
-           nb_listing_decode(spot.listing, spot.pc).flow == NB_FLOW_CALL;
+           nb_code_reader_decode(position.reader, position.pc).flow == NB_FLOW_CALL;
 }
 
-bool nb_analyse_follows_call(struct nb_spot spot)
+bool nb_analyse_follows_call(struct nb_code_position position)
 {
     for (uint8_t size = 2; size <= 4; size += 2) {
-        struct nb_instruction it = nb_listing_decode(spot.listing, spot.pc - size);
+        struct nb_instruction it = nb_code_reader_decode(position.reader, position.pc - size);
         if (it.flow == NB_FLOW_CALL && it.size == size)
             return true;
     }
-    return nb_analyse_goroutine(spot);
+    return nb_analyse_goroutine(position);
 }

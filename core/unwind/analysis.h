@@ -7,8 +7,8 @@
 #include "unwind/code_reader.h"
 
 /* An instruction, with its Thumb bit. */
-struct nb_spot {
-    struct nb_listing *listing;
+struct nb_code_position {
+    struct nb_code_reader *reader;
     uint64_t pc;
     bool interrupted; /* otherwise the pc is a return address */
 };
@@ -20,24 +20,24 @@ struct nb_finding {
 };
 
 /* `listed` is the rule from a table that describes only a function's body, or NULL. */
-NB_MUST_CHECK bool nb_analyse(struct nb_spot spot, const struct nb_rule *listed,
+NB_MUST_CHECK bool nb_analyse(struct nb_code_position position, const struct nb_rule *listed,
                               struct nb_finding *finding);
 
 /* Corrects a finding from CFI inside a prologue or an epilogue, which clang may not describe. */
-void nb_analyse_edges(struct nb_spot spot, struct nb_finding *finding);
+void nb_analyse_edges(struct nb_code_position position, struct nb_finding *finding);
 
 /* The straight run of code around the spot in which no instruction touches the frame. */
-struct nb_row nb_analyse_row(struct nb_spot spot);
+struct nb_row nb_analyse_row(struct nb_code_position position);
 
 /* Whether the program's first code runs straight to here, making no frame. */
-bool nb_analyse_entry(struct nb_spot spot, uint64_t entry);
+bool nb_analyse_entry(struct nb_code_position position, uint64_t entry);
 
 /* The rule if this is the code that a signal handler returns to. */
-NB_MUST_CHECK bool nb_analyse_signal(struct nb_spot spot, struct nb_rule *rule);
+NB_MUST_CHECK bool nb_analyse_signal(struct nb_code_position position, struct nb_rule *rule);
 
 /* Whether this is the return address that Go plants at a goroutine's root: between an instruction
  * that does nothing and a call. */
-bool nb_analyse_goroutine(struct nb_spot spot);
+bool nb_analyse_goroutine(struct nb_code_position position);
 
 /* That one counts too. */
-bool nb_analyse_follows_call(struct nb_spot spot);
+bool nb_analyse_follows_call(struct nb_code_position position);

@@ -20,7 +20,7 @@ struct nb_code {
 /* Where a call leaves its return address in a register, that is the last of the tracked. */
 #define NB_TRACKED_LINK (NB_TRACKED_COUNT - 1)
 
-struct nb_listing;
+struct nb_code_reader;
 
 /* An instruction set that is regular enough to be analysed. In an address, the low bit means
  * Thumb code. */
@@ -40,7 +40,7 @@ struct nb_isa {
     bool (*signal_frame)(int number, struct nb_rule *rule);
 
     /* Adds the Thumb bit, which perf does not sample. May be NULL. */
-    uint64_t (*infer_mode)(struct nb_listing *listing, uint64_t address);
+    uint64_t (*infer_mode)(struct nb_code_reader *reader, uint64_t address);
 };
 
 struct nb_arch {

@@ -2,30 +2,30 @@
 
 #include <string.h>
 
-static void fill(struct nb_listing *listing, uint64_t offset)
+static void fill(struct nb_code_reader *reader, uint64_t offset)
 {
-    struct nb_source source = nb_cached_source(listing->file);
-    memset(listing->bytes, 0, sizeof(listing->bytes));
-    for (size_t done = 0, got = 1; got > 0 && done < sizeof(listing->bytes); done += got)
-        got = source.read(source.context, offset + done, listing->bytes + done,
-                          sizeof(listing->bytes) - done);
-    listing->offset = offset;
-    listing->filled = true;
+    struct nb_source source = nb_cached_source(reader->file);
+    memset(reader->bytes, 0, sizeof(reader->bytes));
+    for (size_t done = 0, got = 1; got > 0 && done < sizeof(reader->bytes); done += got)
+        got = source.read(source.context, offset + done, reader->bytes + done,
+                          sizeof(reader->bytes) - done);
+    reader->offset = offset;
+    reader->filled = true;
 }
 
-const uint8_t *nb_listing_at(struct nb_listing *listing, uint64_t address)
+const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address)
 {
     uint64_t offset;
-    if (!nb_elf_offset_of(listing->file->elf, address, &offset))
+    if (!nb_elf_offset_of(reader->file->elf, address, &offset))
         return NULL;
-    if (!listing->filled || offset - listing->offset >= NB_LISTING_STRIDE)
-        fill(listing, offset - offset % NB_LISTING_STRIDE);
-    return listing->bytes + (offset - listing->offset);
+    if (!reader->filled || offset - reader->offset >= NB_CODE_READER_STRIDE)
+        fill(reader, offset - offset % NB_CODE_READER_STRIDE);
+    return reader->bytes + (offset - reader->offset);
 }
 
-struct nb_instruction nb_listing_decode(struct nb_listing *listing, uint64_t address)
+struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address)
 {
-    const uint8_t *code = nb_listing_at(listing, nb_without_mode(address));
-    return code ? listing->arch->isa->decode(code, address)
+    const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(address));
+    return code ? reader->arch->isa->decode(code, address)
                 : (struct nb_instruction){.size = 4, .flow = NB_FLOW_STOP};
 }

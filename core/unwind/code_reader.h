@@ -4,22 +4,22 @@
 #include "elf/block_cache.h"
 #include "unwind/arch.h"
 
-#define NB_LISTING_STRIDE 256
+#define NB_CODE_READER_STRIDE 256
 
 /* Starts with only the first two fields set. */
-struct nb_listing {
+struct nb_code_reader {
     const struct nb_arch *arch;
     const struct nb_cached_file *file;
     bool filled;
     uint64_t offset; /* of `bytes`, in the file */
-    uint8_t bytes[NB_LISTING_STRIDE + NB_DECODE_REACH];
+    uint8_t bytes[NB_CODE_READER_STRIDE + NB_DECODE_REACH];
 };
 
 /* NB_DECODE_REACH bytes, valid until the next call; NULL if there is no code at the address. */
-const uint8_t *nb_listing_at(struct nb_listing *listing, uint64_t address);
+const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address);
 
 /* Needs an `isa`. Where there is no code, the instruction is a stop. */
-struct nb_instruction nb_listing_decode(struct nb_listing *listing, uint64_t address);
+struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address);
 
 static inline uint64_t nb_without_mode(uint64_t address)
 {

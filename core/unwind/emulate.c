@@ -105,9 +105,9 @@ static void apply(const struct nb_arch *arch, struct nb_path *path, const struct
 /* ---- The paths ---- */
 
 /* False if it had been claimed before. */
-static bool claim(struct nb_trace *trace, uint64_t address)
+static bool claim(struct nb_emulation *emulation, uint64_t address)
 {
-    uint8_t *byte = &trace->visited[(size_t)(address / 16) % sizeof(trace->visited)];
+    uint8_t *byte = &emulation->visited[(size_t)(address / 16) % sizeof(emulation->visited)];
     uint8_t bit = (uint8_t)(1U << address / 2 % 8);
     bool is_new = !(*byte & bit);
     *byte |= bit;
@@ -115,73 +115,73 @@ static bool claim(struct nb_trace *trace, uint64_t address)
 }
 
 /* With no room, the newcomer takes the place of the one with most calls. */
-static void postpone(struct nb_trace *trace, uint64_t pc)
+static void postpone(struct nb_emulation *emulation, uint64_t pc)
 {
-    if (!claim(trace, pc))
+    if (!claim(emulation, pc))
         return;
-    struct nb_path *slot = trace->waiting + trace->waiting_count;
-    if (trace->waiting_count < NB_COUNT(trace->waiting)) {
-        trace->waiting_count++;
+    struct nb_path *slot = emulation->waiting + emulation->waiting_count;
+    if (emulation->waiting_count < NB_COUNT(emulation->waiting)) {
+        emulation->waiting_count++;
     } else {
-        trace->has_gaps = true;
-        for (struct nb_path *other = --slot; other-- > trace->waiting;)
+        emulation->has_gaps = true;
+        for (struct nb_path *other = --slot; other-- > emulation->waiting;)
             slot = other->calls >= slot->calls ? other : slot;
     }
-    *slot = trace->path;
+    *slot = emulation->path;
     slot->pc = pc;
 }
 
-void nb_trace_init(struct nb_trace *trace, struct nb_listing *listing, uint64_t pc,
-                   bool link_is_live, uint32_t step_limit)
+void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_reader *reader, uint64_t pc,
+                       bool link_is_live, uint32_t step_limit)
 {
-    memset(trace, 0, offsetof(struct nb_trace, waiting));
-    memset(trace->visited, 0, sizeof(trace->visited));
-    trace->listing = listing;
-    trace->steps_left = step_limit;
-    trace->on_path = claim(trace, pc);
+    memset(emulation, 0, offsetof(struct nb_emulation, waiting));
+    memset(emulation->visited, 0, sizeof(emulation->visited));
+    emulation->reader = reader;
+    emulation->steps_left = step_limit;
+    emulation->on_path = claim(emulation, pc);
 
-    struct nb_path *path = &trace->path;
+    struct nb_path *path = &emulation->path;
     path->pc = pc;
     for (uint8_t number = 0; number < NB_REGISTER_COUNT; number++)
         path->value[number] = nb_value_of(number, 0, false);
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
         path->saved[i].address = unknown;
     if (!link_is_live)
-        path->value[listing->arch->tracked[NB_TRACKED_LINK]] = unknown;
+        path->value[reader->arch->tracked[NB_TRACKED_LINK]] = unknown;
 }
 
-bool nb_trace_resume(struct nb_trace *trace)
+bool nb_emulation_resume(struct nb_emulation *emulation)
 {
-    if (!trace->on_path && trace->waiting_count > 0) {
-        struct nb_path *last = &trace->waiting[--trace->waiting_count];
+    if (!emulation->on_path && emulation->waiting_count > 0) {
+        struct nb_path *last = &emulation->waiting[--emulation->waiting_count];
         struct nb_path *best = last;
-        for (struct nb_path *other = last; other-- > trace->waiting;)
+        for (struct nb_path *other = last; other-- > emulation->waiting;)
             best = other->calls < best->calls ? other : best;
-        trace->path = *best;
+        emulation->path = *best;
         *best = *last;
-        trace->on_path = true;
+        emulation->on_path = true;
     }
-    trace->has_gaps |= trace->on_path && trace->steps_left == 0;
-    return trace->on_path && trace->steps_left > 0;
+    emulation->has_gaps |= emulation->on_path && emulation->steps_left == 0;
+    return emulation->on_path && emulation->steps_left > 0;
 }
 
-struct nb_instruction nb_trace_step(struct nb_trace *trace)
+struct nb_instruction nb_emulation_step(struct nb_emulation *emulation)
 {
-    struct nb_path *path = &trace->path;
-    struct nb_instruction it = nb_listing_decode(trace->listing, path->pc);
-    trace->steps_left--;
-    trace->has_forked |= it.bypass != 0;
+    struct nb_path *path = &emulation->path;
+    struct nb_instruction it = nb_code_reader_decode(emulation->reader, path->pc);
+    emulation->steps_left--;
+    emulation->has_forked |= it.bypass != 0;
     if (it.bypass)
-        postpone(trace, path->pc + it.bypass);
+        postpone(emulation, path->pc + it.bypass);
     if (it.literal) /* so that no path runs into it */
-        claim(trace, it.literal);
-    apply(trace->listing->arch, path, &it);
+        claim(emulation, it.literal);
+    apply(emulation->reader->arch, path, &it);
 
     path->pc = it.flow == NB_FLOW_JUMP ? it.target : path->pc + it.size;
     if (it.flow == NB_FLOW_CALL)
-        postpone(trace, path->pc);
+        postpone(emulation, path->pc);
     bool goes_on =
         it.flow == NB_FLOW_NEXT || it.flow == NB_FLOW_JUMP || it.flow == NB_FLOW_SYSTEM_CALL;
-    trace->on_path = goes_on && claim(trace, path->pc);
+    emulation->on_path = goes_on && claim(emulation, path->pc);
     return it;
 }

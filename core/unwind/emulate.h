@@ -17,8 +17,8 @@ struct nb_path {
     } saved[NB_TRACKED_COUNT];
 };
 
-struct nb_trace {
-    struct nb_listing *listing;
+struct nb_emulation {
+    struct nb_code_reader *reader;
     struct nb_path path; /* the one being followed */
     bool on_path;
     bool has_forked;
@@ -30,11 +30,11 @@ struct nb_trace {
 };
 
 /* Unless `link_is_live`, the link register starts out unknown. */
-void nb_trace_init(struct nb_trace *trace, struct nb_listing *listing, uint64_t pc,
-                   bool link_is_live, uint32_t step_limit);
+void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_reader *reader, uint64_t pc,
+                       bool link_is_live, uint32_t step_limit);
 
 /* Puts `path` before an instruction that has yet to run. False when there is none. */
-NB_MUST_CHECK bool nb_trace_resume(struct nb_trace *trace);
+NB_MUST_CHECK bool nb_emulation_resume(struct nb_emulation *emulation);
 
 /* Runs that instruction. `path` shows its effects until the next resume. */
-struct nb_instruction nb_trace_step(struct nb_trace *trace);
+struct nb_instruction nb_emulation_step(struct nb_emulation *emulation);

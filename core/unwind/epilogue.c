@@ -51,13 +51,14 @@ static enum nb_outlook judge_jump(const struct nb_arch *arch, const struct nb_pa
 }
 
 /* A prologue that is about to save the link register shows it to hold the return address. */
-static enum nb_outlook judge_prologue(struct nb_trace *trace, struct nb_rule *rule)
+static enum nb_outlook judge_prologue(struct nb_emulation *emulation, struct nb_rule *rule)
 {
-    const struct nb_arch *arch = trace->listing->arch;
+    const struct nb_arch *arch = emulation->reader->arch;
     int32_t room;
-    if (trace->path.calls > 0 || !nb_prologue_saves_link(trace->listing, trace->path.pc, &room))
+    if (emulation->path.calls > 0 ||
+        !nb_prologue_saves_link(emulation->reader, emulation->path.pc, &room))
         return NB_OUTLOOK_NONE;
-    struct nb_path entry = trace->path;
+    struct nb_path entry = emulation->path;
     struct nb_value *sp = &entry.value[arch->sp];
     *sp = nb_value_of(sp->base, (int64_t)sp->offset + room, sp->load);
     if (leave(arch, &entry, entry.value[arch->tracked[NB_TRACKED_LINK]], rule))
@@ -66,41 +67,42 @@ static enum nb_outlook judge_prologue(struct nb_trace *trace, struct nb_rule *ru
     return sp->base == NB_BASE_UNSUPPORTED ? NB_OUTLOOK_HINT : NB_OUTLOOK_NONE;
 }
 
-static bool calls_kernel(const struct nb_trace *trace, const struct nb_instruction *it,
+static bool calls_kernel(const struct nb_emulation *emulation, const struct nb_instruction *it,
                          uint8_t number)
 {
     return it->flow == NB_FLOW_SYSTEM_CALL &&
-           nb_value_equals(trace->path.value[trace->listing->arch->isa->system_call],
+           nb_value_equals(emulation->path.value[emulation->reader->arch->isa->system_call],
                            nb_value_of(NB_BASE_ZERO, number, false));
 }
 
 /* clone() calls a thread's function, and then ends the thread at once. */
-static bool ends_thread(const struct nb_trace *trace, const struct nb_instruction *it)
+static bool ends_thread(const struct nb_emulation *emulation, const struct nb_instruction *it)
 {
-    return calls_kernel(trace, it, trace->listing->arch->isa->exit_call) && !trace->has_forked &&
-           trace->path.calls == 0;
+    return calls_kernel(emulation, it, emulation->reader->arch->isa->exit_call) &&
+           !emulation->has_forked && emulation->path.calls == 0;
 }
 
-static enum nb_outlook search(struct nb_listing *listing, uint64_t pc, bool interrupted,
+static enum nb_outlook search(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
                               bool glance, struct nb_rule *rule)
 {
     enum nb_outlook outlook = NB_OUTLOOK_NONE;
-    struct nb_trace trace;
-    nb_trace_init(&trace, listing, pc, interrupted, glance ? GLANCE_REACH : SEARCH_REACH);
-    while (outlook <= NB_OUTLOOK_HINT && nb_trace_resume(&trace) &&
-           !(glance && trace.path.calls > 0)) {
-        enum nb_outlook at_prologue = interrupted ? judge_prologue(&trace, rule) : NB_OUTLOOK_NONE;
+    struct nb_emulation emulation;
+    nb_emulation_init(&emulation, reader, pc, interrupted, glance ? GLANCE_REACH : SEARCH_REACH);
+    while (outlook <= NB_OUTLOOK_HINT && nb_emulation_resume(&emulation) &&
+           !(glance && emulation.path.calls > 0)) {
+        enum nb_outlook at_prologue =
+            interrupted ? judge_prologue(&emulation, rule) : NB_OUTLOOK_NONE;
         if (at_prologue != NB_OUTLOOK_NONE)
             return at_prologue;
-        struct nb_instruction it = nb_trace_step(&trace);
+        struct nb_instruction it = nb_emulation_step(&emulation);
         struct nb_rule found = {.pc.base = NB_BASE_UNDEFINED};
         enum nb_outlook here = NB_OUTLOOK_NONE;
         if (it.flow == NB_FLOW_INDIRECT || it.flow == NB_FLOW_STUB)
-            here = judge_jump(listing->arch, &trace.path, &it, &found);
-        else if (!interrupted && ends_thread(&trace, &it))
+            here = judge_jump(reader->arch, &emulation.path, &it, &found);
+        else if (!interrupted && ends_thread(&emulation, &it))
             here = NB_OUTLOOK_CERTAIN;
-        else if (calls_kernel(&trace, &it, listing->arch->isa->exit_group_call))
-            trace.on_path = false;
+        else if (calls_kernel(&emulation, &it, reader->arch->isa->exit_group_call))
+            emulation.on_path = false;
         if (here > outlook)
             *rule = found;
         outlook = NB_MAX(outlook, it.flow == NB_FLOW_CALL ? NB_OUTLOOK_CALLS : here);
@@ -108,19 +110,19 @@ static enum nb_outlook search(struct nb_listing *listing, uint64_t pc, bool inte
     return outlook;
 }
 
-enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
+enum nb_outlook nb_epilogue_find(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
                                  struct nb_rule *rule)
 {
-    enum nb_outlook outlook = search(listing, pc, interrupted, false, rule);
+    enum nb_outlook outlook = search(reader, pc, interrupted, false, rule);
     /* A return address is itself past a call. */
     bool past_call = !interrupted && outlook == NB_OUTLOOK_CERTAIN && rule->guessed;
     return past_call ? NB_OUTLOOK_PROBABLE : outlook;
 }
 
-bool nb_epilogue_glance(struct nb_listing *listing, uint64_t pc, struct nb_rule *rule)
+bool nb_epilogue_glance(struct nb_code_reader *reader, uint64_t pc, struct nb_rule *rule)
 {
     struct nb_rule found;
-    bool is_certain = search(listing, pc, true, true, &found) == NB_OUTLOOK_CERTAIN;
+    bool is_certain = search(reader, pc, true, true, &found) == NB_OUTLOOK_CERTAIN;
     if (is_certain)
         *rule = found;
     return is_certain;

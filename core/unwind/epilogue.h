@@ -13,9 +13,9 @@ enum nb_outlook {
 };
 
 /* `interrupted` unless the pc is a return address. */
-enum nb_outlook nb_epilogue_find(struct nb_listing *listing, uint64_t pc, bool interrupted,
+enum nb_outlook nb_epilogue_find(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
                                  struct nb_rule *rule);
 
 /* For an interrupted pc, a short look that passes no call. Sets `rule` only if it is certain. */
-NB_MUST_CHECK bool nb_epilogue_glance(struct nb_listing *listing, uint64_t pc,
+NB_MUST_CHECK bool nb_epilogue_glance(struct nb_code_reader *reader, uint64_t pc,
                                       struct nb_rule *rule);

@@ -153,8 +153,8 @@ static bool search_sketch(struct nb_eh_frame *section, const struct nb_sketch *s
     return false;
 }
 
-bool nb_search_fde(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t address,
-                   struct nb_fde *fde)
+bool nb_fde_index_find(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t address,
+                       struct nb_fde *fde)
 {
     if (section->span.size == 0)
         return false;

@@ -35,5 +35,5 @@ struct nb_sketches {
 };
 
 /* Leaves the FDE's CIE in `section`. */
-NB_MUST_CHECK bool nb_search_fde(struct nb_eh_frame *section, struct nb_sketches *sketches,
-                                 uint64_t address, struct nb_fde *fde);
+NB_MUST_CHECK bool nb_fde_index_find(struct nb_eh_frame *section, struct nb_sketches *sketches,
+                                     uint64_t address, struct nb_fde *fde);

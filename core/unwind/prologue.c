@@ -1,26 +1,26 @@
 #include "unwind/prologue.h"
 
 /* Whether an instruction starts here, judging by where decoding from a little earlier lands. */
-static bool is_boundary(struct nb_listing *listing, uint64_t address)
+static bool is_boundary(struct nb_code_reader *reader, uint64_t address)
 {
     uint64_t at = address - 12;
     while (at < address) {
-        struct nb_instruction it = nb_listing_decode(listing, at);
-        at += it.flow == NB_FLOW_STOP || it.doubtful ? listing->arch->isa->alignment : it.size;
+        struct nb_instruction it = nb_code_reader_decode(reader, at);
+        at += it.flow == NB_FLOW_STOP || it.doubtful ? reader->arch->isa->alignment : it.size;
     }
-    return at == address && !nb_listing_decode(listing, address).doubtful;
+    return at == address && !nb_code_reader_decode(reader, address).doubtful;
 }
 
-static bool find_save(struct nb_listing *listing, uint64_t pc, uint64_t reach, uint64_t *save)
+static bool find_save(struct nb_code_reader *reader, uint64_t pc, uint64_t reach, uint64_t *save)
 {
-    const struct nb_isa *isa = listing->arch->isa;
+    const struct nb_isa *isa = reader->arch->isa;
     for (*save = pc; pc - *save < reach;) {
         *save -= isa->alignment;
-        const uint8_t *code = nb_listing_at(listing, nb_without_mode(*save));
+        const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(*save));
         if (!code)
             return false;
-        if (isa->saves_link(code, *save) && is_boundary(listing, *save) &&
-            nb_prologue_saves_link(listing, *save, &(int32_t){0}))
+        if (isa->saves_link(code, *save) && is_boundary(reader, *save) &&
+            nb_prologue_saves_link(reader, *save, &(int32_t){0}))
             return true;
     }
     return false;
@@ -42,10 +42,10 @@ static bool makes_room(const struct nb_arch *arch, const struct nb_instruction *
     return lowers_sp(arch, it) && -it->sum.amount <= arch->isa->most_room && !pushes_others;
 }
 
-static bool runs_straight(struct nb_listing *listing, uint64_t from, uint64_t to)
+static bool runs_straight(struct nb_code_reader *reader, uint64_t from, uint64_t to)
 {
     while (from < to) {
-        struct nb_instruction it = nb_listing_decode(listing, from);
+        struct nb_instruction it = nb_code_reader_decode(reader, from);
         if (it.flow != NB_FLOW_NEXT && !it.bypass)
             return false;
         from += it.size;
@@ -54,34 +54,34 @@ static bool runs_straight(struct nb_listing *listing, uint64_t from, uint64_t to
 }
 
 /* Room for variadic arguments, or for the whole frame, may be made first. */
-static uint64_t find_start(struct nb_listing *listing, uint64_t save)
+static uint64_t find_start(struct nb_code_reader *reader, uint64_t save)
 {
-    const struct nb_arch *arch = listing->arch;
+    const struct nb_arch *arch = reader->arch;
     uint64_t start = save;
     for (uint64_t at = save; save - at < arch->isa->lead_in;) {
         at -= arch->isa->alignment;
-        struct nb_instruction it = nb_listing_decode(listing, at);
-        if (makes_room(arch, &it) && runs_straight(listing, at, start) && is_boundary(listing, at))
+        struct nb_instruction it = nb_code_reader_decode(reader, at);
+        if (makes_room(arch, &it) && runs_straight(reader, at, start) && is_boundary(reader, at))
             start = it.sum.scale ? at - 4 : at; /* a large size is loaded first */
     }
     return start;
 }
 
-bool nb_prologue_saves_link(struct nb_listing *listing, uint64_t pc, int32_t *room)
+bool nb_prologue_saves_link(struct nb_code_reader *reader, uint64_t pc, int32_t *room)
 {
-    const uint8_t *code = nb_listing_at(listing, nb_without_mode(pc));
-    if (!code || !listing->arch->isa->saves_link(code, pc))
+    const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(pc));
+    if (!code || !reader->arch->isa->saves_link(code, pc))
         return false;
     struct nb_instruction last = {0};
     *room = 0;
-    for (uint64_t at = find_start(listing, pc); at < pc; at += last.size) {
-        struct nb_instruction it = nb_listing_decode(listing, at);
-        if (lowers_sp(listing->arch, &it))
+    for (uint64_t at = find_start(reader, pc); at < pc; at += last.size) {
+        struct nb_instruction it = nb_code_reader_decode(reader, at);
+        if (lowers_sp(reader->arch, &it))
             *room += it.sum.scale ? last.sum.amount : -it.sum.amount;
         last = it;
     }
-    last = nb_listing_decode(listing, pc);
-    return *room > 0 || lowers_sp(listing->arch, &last); /* or else it is a spill */
+    last = nb_code_reader_decode(reader, pc);
+    return *room > 0 || lowers_sp(reader->arch, &last); /* or else it is a spill */
 }
 
 static bool is_saved(const struct nb_arch *arch, const struct nb_path *path, size_t tracked)
@@ -100,36 +100,38 @@ static bool shows_body(const struct nb_arch *arch, const struct nb_path *path,
            (path->calls > 0 || sp.base != arch->sp || sp.offset <= best->value[arch->sp].offset);
 }
 
-bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint64_t reach, uint32_t step_limit,
-                      struct nb_prologue *prologue)
+bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t reach,
+                      uint32_t step_limit, struct nb_prologue *prologue)
 {
     uint64_t save;
-    if (!find_save(listing, pc, reach, &save))
+    if (!find_save(reader, pc, reach, &save))
         return false;
-    struct nb_trace trace;
-    nb_trace_init(&trace, listing, find_start(listing, save), true, step_limit);
-    *prologue = (struct nb_prologue){trace.path.pc, trace.path, NB_PC_OUTSIDE};
+    struct nb_emulation emulation;
+    nb_emulation_init(&emulation, reader, find_start(reader, save), true, step_limit);
+    *prologue = (struct nb_prologue){emulation.path.pc, emulation.path, NB_PC_OUTSIDE};
 
-    while (nb_trace_resume(&trace)) {
-        if (trace.path.pc == pc) {
-            prologue->pc = trace.path.calls == 0 ? NB_PC_REACHED : NB_PC_PAST_CALL;
-            prologue->path = trace.path.calls == 0 ? trace.path : prologue->path;
+    while (nb_emulation_resume(&emulation)) {
+        if (emulation.path.pc == pc) {
+            prologue->pc = emulation.path.calls == 0 ? NB_PC_REACHED : NB_PC_PAST_CALL;
+            prologue->path = emulation.path.calls == 0 ? emulation.path : prologue->path;
             return true;
         }
-        bool was_in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
-        struct nb_instruction it = nb_trace_step(&trace);
-        bool in_frame = is_saved(listing->arch, &trace.path, NB_TRACKED_LINK);
-        if (shows_body(listing->arch, &trace.path, &prologue->path))
-            prologue->path = trace.path;
-        if (it.flow == NB_FLOW_CALL && trace.path.pc == pc) { /* even if data follows the call */
+        bool was_in_frame = is_saved(reader->arch, &emulation.path, NB_TRACKED_LINK);
+        struct nb_instruction it = nb_emulation_step(&emulation);
+        bool in_frame = is_saved(reader->arch, &emulation.path, NB_TRACKED_LINK);
+        if (shows_body(reader->arch, &emulation.path, &prologue->path))
+            prologue->path = emulation.path;
+        if (it.flow == NB_FLOW_CALL &&
+            emulation.path.pc == pc) { /* even if data follows the call */
             prologue->pc = NB_PC_PAST_CALL;
             return true;
         }
-        trace.has_gaps |= it.flow == NB_FLOW_SWITCH || (it.flow == NB_FLOW_INDIRECT && in_frame);
+        emulation.has_gaps |=
+            it.flow == NB_FLOW_SWITCH || (it.flow == NB_FLOW_INDIRECT && in_frame);
         if (was_in_frame && !in_frame) /* a tail call may follow */
-            trace.on_path = false;
+            emulation.on_path = false;
     }
-    prologue->pc = trace.has_gaps ? NB_PC_UNSEEN : NB_PC_OUTSIDE;
+    prologue->pc = emulation.has_gaps ? NB_PC_UNSEEN : NB_PC_OUTSIDE;
     return true;
 }
 

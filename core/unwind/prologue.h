@@ -16,7 +16,7 @@ struct nb_prologue {
 
 /* False if none saves the link register within `reach` bytes. Follows up to `step_limit`
  * instructions in search of the pc. */
-NB_MUST_CHECK bool nb_prologue_find(struct nb_listing *listing, uint64_t pc, uint64_t reach,
+NB_MUST_CHECK bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t reach,
                                     uint32_t step_limit, struct nb_prologue *prologue);
 
 /* The rule with its CFA based on the given register. False if that does not point into the frame.
@@ -25,4 +25,5 @@ NB_MUST_CHECK bool nb_prologue_rule(const struct nb_arch *arch, const struct nb_
                                     unsigned base, struct nb_rule *rule);
 
 /* Whether this is where a prologue saves the link register, and by how much sp is lower by then. */
-NB_MUST_CHECK bool nb_prologue_saves_link(struct nb_listing *listing, uint64_t pc, int32_t *room);
+NB_MUST_CHECK bool nb_prologue_saves_link(struct nb_code_reader *reader, uint64_t pc,
+                                          int32_t *room);

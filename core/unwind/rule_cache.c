@@ -9,15 +9,15 @@
  * within this many bytes. */
 #define ENTRY_REACH 64
 
-void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena)
+void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena)
 {
-    *rules = (struct nb_rules){.sketches = nb_arena_take(arena, sizeof(*rules->sketches))};
-    nb_blocks_init(&rules->blocks, arena, nb_percent(arena->left, 25));
+    *rules = (struct nb_rule_cache){.sketches = nb_arena_take(arena, sizeof(*rules->sketches))};
+    nb_block_cache_init(&rules->blocks, arena, nb_percent(arena->left, 25));
     rules->gauge.capacity = 2 * nb_arena_fit(arena->left, 2 * sizeof(*rules->slots), INT32_MAX);
     rules->slots = nb_arena_take(arena, rules->gauge.capacity * sizeof(*rules->slots));
 }
 
-static struct nb_code read_code(struct nb_rules *rules, const struct nb_site *site)
+static struct nb_code read_code(struct nb_rule_cache *rules, const struct nb_site *site)
 {
     struct nb_code code = {0};
     uint64_t offset;
@@ -34,7 +34,7 @@ static struct nb_code read_code(struct nb_rules *rules, const struct nb_site *si
     return code;
 }
 
-static bool from_cfi(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
+static bool from_cfi(struct nb_rule_cache *rules, const struct nb_site *site, uint64_t address,
                      struct nb_finding *finding)
 {
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
@@ -42,7 +42,7 @@ static bool from_cfi(struct nb_rules *rules, const struct nb_site *site, uint64_
         struct nb_eh_frame section;
         struct nb_fde fde;
         nb_eh_frame_init(&section, &file, is_debug);
-        if (nb_search_fde(&section, rules->sketches, address, &fde)) {
+        if (nb_fde_index_find(&section, rules->sketches, address, &fde)) {
             finding->rule = nb_cfi_compile(&section, &fde, site->arch, address,
                                            site->arch->isa ? &(struct nb_row){0} : &finding->row);
             finding->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
@@ -61,8 +61,8 @@ static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding 
     return is_root;
 }
 
-static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, uint64_t address,
-                            struct nb_finding *finding)
+static bool from_any_source(struct nb_rule_cache *rules, const struct nb_site *site,
+                            uint64_t address, struct nb_finding *finding)
 {
     const struct nb_isa *isa = site->arch->isa;
     uint64_t entry = site->elf->entry;
@@ -71,27 +71,27 @@ static bool from_any_source(struct nb_rules *rules, const struct nb_site *site, 
                as_root(site, entry != 0 && address - entry < ENTRY_REACH, finding);
 
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
-    struct nb_listing listing = {.arch = site->arch, .file = &file};
-    struct nb_spot spot = {&listing, site->pc, site->interrupted};
+    struct nb_code_reader reader = {.arch = site->arch, .file = &file};
+    struct nb_code_position position = {&reader, site->pc, site->interrupted};
     if (site->interrupted && isa->infer_mode)
-        spot.pc = isa->infer_mode(&listing, spot.pc);
+        position.pc = isa->infer_mode(&reader, position.pc);
     if (site->interrupted)
-        finding->row = nb_analyse_row(spot);
+        finding->row = nb_analyse_row(position);
 
     /* Tables describe a signal frame badly, if at all. */
-    if (nb_analyse_signal(spot, &finding->rule))
+    if (nb_analyse_signal(position, &finding->rule))
         return true;
-    if (nb_analyse_goroutine(spot)) {
+    if (nb_analyse_goroutine(position)) {
         finding->rule.pc.base = NB_BASE_UNDEFINED;
         return true;
     }
     if (from_cfi(rules, site, address, finding)) {
-        nb_analyse_edges(spot, finding);
+        nb_analyse_edges(position, finding);
         return true;
     }
     struct nb_rule listed;
-    return as_root(site, nb_analyse_entry(spot, entry), finding) ||
-           nb_analyse(spot, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
+    return as_root(site, nb_analyse_entry(position, entry), finding) ||
+           nb_analyse(position, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
 }
 
 static uint64_t span_size(unsigned span)
@@ -109,7 +109,7 @@ static uint8_t widest_span(uint64_t pc, struct nb_row row)
     return 0;
 }
 
-static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site *site)
+static struct nb_known_rule compile(struct nb_rule_cache *rules, const struct nb_site *site)
 {
     /* A call can be its function's last instruction, and the return address another's first. */
     uint64_t address =
@@ -133,7 +133,8 @@ static struct nb_known_rule compile(struct nb_rules *rules, const struct nb_site
                                   NB_CALL_UNCHECKED};
 }
 
-static struct nb_known_rule *pair_for(const struct nb_rules *rules, uint64_t pc, uint32_t serial)
+static struct nb_known_rule *pair_for(const struct nb_rule_cache *rules, uint64_t pc,
+                                      uint32_t serial)
 {
     uint64_t key[] = {pc, serial};
     return &rules->slots[2 * (size_t)nb_hash_pick(nb_hash(key, sizeof(key)),
@@ -158,7 +159,7 @@ static struct nb_known_rule *find(struct nb_known_rule *pair, const struct nb_si
     return &pair[0];
 }
 
-struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site)
+struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site)
 {
     for (unsigned span = site->interrupted ? NB_SPAN_COUNT : 1; span > 0; span--) {
         struct nb_known_rule *known =
@@ -178,20 +179,20 @@ struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site 
     return slot;
 }
 
-static bool follows_call(struct nb_rules *rules, const struct nb_site *site)
+static bool follows_call(struct nb_rule_cache *rules, const struct nb_site *site)
 {
     if (!site->arch->isa) {
         struct nb_code code = read_code(rules, site);
         return site->arch->follows_call(&code);
     }
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
-    struct nb_listing listing = {.arch = site->arch, .file = &file};
-    return nb_analyse_follows_call((struct nb_spot){&listing, site->pc, false});
+    struct nb_code_reader reader = {.arch = site->arch, .file = &file};
+    return nb_analyse_follows_call((struct nb_code_position){&reader, site->pc, false});
 }
 
-bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site)
+bool nb_rule_cache_follow_call(struct nb_rule_cache *rules, const struct nb_site *site)
 {
-    struct nb_known_rule *known = nb_rules_get(rules, site);
+    struct nb_known_rule *known = nb_rule_cache_get(rules, site);
     if (known->call == NB_CALL_UNCHECKED)
         known->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
     return known->call == NB_CALL_FOUND;

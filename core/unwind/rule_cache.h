@@ -12,7 +12,7 @@
 struct nb_known_rule {
     uint64_t pc;              /* the first of its span */
     uint32_t serial;          /* of the file; 0 while unused */
-    uint32_t function_offset; /* as nb_rules_function_offset gives it for `pc` */
+    uint32_t function_offset; /* as nb_rule_cache_function_offset gives it for `pc` */
     struct nb_rule rule;
     bool interrupted, knows_function;
     uint8_t span;
@@ -26,10 +26,10 @@ struct nb_known_rule {
 /* Pairs of slots: once the first is taken, a rule enters the second and moves up when it is used
  * again, so that leaves that are seen once cannot push out the callers that are seen in every
  * stack. */
-struct nb_rules {
+struct nb_rule_cache {
     struct nb_known_rule *slots;
     struct nb_gauge gauge; /* an overflow is an eviction */
-    struct nb_blocks blocks;
+    struct nb_block_cache blocks;
     struct nb_sketches *sketches;
 };
 
@@ -43,17 +43,17 @@ struct nb_site {
 };
 
 /* Takes all of the arena. */
-void nb_rules_init(struct nb_rules *rules, struct nb_arena *arena);
+void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena);
 
 /* Valid until the next call. */
-struct nb_known_rule *nb_rules_get(struct nb_rules *rules, const struct nb_site *site);
+struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site);
 
 /* Of the pc, or of the byte before a return address; 0 if the function's start is not known. */
-static inline uint32_t nb_rules_function_offset(const struct nb_known_rule *known,
-                                                const struct nb_site *site)
+static inline uint32_t nb_rule_cache_function_offset(const struct nb_known_rule *known,
+                                                     const struct nb_site *site)
 {
     return known->knows_function ? known->function_offset + (uint32_t)(site->pc - known->pc) : 0;
 }
 
 /* Whether a call instruction ends just before the site. */
-bool nb_rules_follow_call(struct nb_rules *rules, const struct nb_site *site);
+bool nb_rule_cache_follow_call(struct nb_rule_cache *rules, const struct nb_site *site);

@@ -3,7 +3,7 @@
 #include <assert.h>
 
 struct walk {
-    struct nb_rules *rules;
+    struct nb_rule_cache *rules;
     const struct nb_snapshot *snapshot;
     const struct nb_arch *arch;
     struct nb_registers registers;
@@ -149,7 +149,7 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
 /* A guess can turn up any word that points into code, such as a function pointer. */
 static bool vet(struct walk *walk, const struct nb_site *site, struct nb_rule *rule)
 {
-    if (!walk->last.guessed || rule->signal || nb_rules_follow_call(walk->rules, site))
+    if (!walk->last.guessed || rule->signal || nb_rule_cache_follow_call(walk->rules, site))
         return true;
     /* Go plants a return address at the root. A null frame pointer alone proves nothing: it also
      * clears that when it switches stacks. */
@@ -184,9 +184,9 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
 
     struct nb_site site = {walk->arch, place.elf, place.serial,
                            frame->address + !walk->interrupted + thumb_bit, walk->interrupted};
-    const struct nb_known_rule *known = nb_rules_get(walk->rules, &site);
+    const struct nb_known_rule *known = nb_rule_cache_get(walk->rules, &site);
     *rule = known->rule;
-    frame->function_offset = nb_rules_function_offset(known, &site);
+    frame->function_offset = nb_rule_cache_function_offset(known, &site);
     note(walk, space, rule, known->span);
     if (rule->signal && !walk->interrupted) { /* the kernel planted it: no call lies before */
         frame->address++;
@@ -195,7 +195,7 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
     return vet(walk, &site, rule);
 }
 
-enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,
+enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *snapshot,
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
                              struct nb_reach *reach)
 {

@@ -77,7 +77,7 @@ struct nb_reach {
 };
 
 /* Stores up to NB_USER_FRAME_LIMIT frames, leaf first. */
-enum nb_unwind_end nb_unwind(struct nb_rules *rules, const struct nb_snapshot *snapshot,
+enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *snapshot,
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
                              struct nb_reach *reach);
 

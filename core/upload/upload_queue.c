@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-void nb_wanted_init(struct nb_wanted *wanted, struct nb_arena *arena, size_t size)
+void nb_upload_queue_init(struct nb_upload_queue *queue, struct nb_arena *arena, size_t size)
 {
-    wanted->count = 0;
-    wanted->gauge = (struct nb_gauge){.capacity = NB_WANTED_LIMIT};
-    nb_table_init(&wanted->done, arena, size, NB_NARROW_LIMIT, sizeof(struct nb_htlhash),
+    queue->count = 0;
+    queue->gauge = (struct nb_gauge){.capacity = NB_UPLOAD_QUEUE_LIMIT};
+    nb_table_init(&queue->done, arena, size, NB_NARROW_LIMIT, sizeof(struct nb_htlhash),
                   sizeof(struct nb_htlhash));
 }
 
@@ -36,46 +36,47 @@ static void forget_some(struct nb_table *done)
         nb_table_clear(done);
 }
 
-static void mark_done(struct nb_wanted *wanted, struct nb_htlhash key)
+static void mark_done(struct nb_upload_queue *queue, struct nb_htlhash key)
 {
-    if (nb_table_room(&wanted->done) == 0)
-        forget_some(&wanted->done);
-    nb_table_intern(&wanted->done, &key);
+    if (nb_table_room(&queue->done) == 0)
+        forget_some(&queue->done);
+    nb_table_intern(&queue->done, &key);
 }
 
-static bool is_here(const struct nb_wanted *wanted, uint32_t serial, const struct nb_htlhash *id)
+static bool is_here(const struct nb_upload_queue *queue, uint32_t serial,
+                    const struct nb_htlhash *id)
 {
-    for (uint32_t i = 0; i < wanted->count; i++) {
-        if (wanted->files[i].serial == serial || memcmp(&wanted->files[i].id, id, sizeof(*id)) == 0)
+    for (uint32_t i = 0; i < queue->count; i++) {
+        if (queue->files[i].serial == serial || memcmp(&queue->files[i].id, id, sizeof(*id)) == 0)
             return true;
     }
     return false;
 }
 
-bool nb_wanted_add(struct nb_wanted *wanted, const struct nb_named_file *file)
+bool nb_upload_queue_add(struct nb_upload_queue *queue, const struct nb_named_file *file)
 {
-    struct nb_wanted_file new = {.serial = file->serial, .id = key_of(file->serial)};
-    if (nb_table_find(&wanted->done, &new.id) != NB_NONE || is_here(wanted, new.serial, &new.id) ||
-        !nb_htlhash_of(file->fd, &new.id) || is_here(wanted, new.serial, &new.id))
+    struct nb_queued_file new = {.serial = file->serial, .id = key_of(file->serial)};
+    if (nb_table_find(&queue->done, &new.id) != NB_NONE || is_here(queue, new.serial, &new.id) ||
+        !nb_htlhash_of(file->fd, &new.id) || is_here(queue, new.serial, &new.id))
         return true;
-    if (nb_table_find(&wanted->done, &new.id) != NB_NONE) {
-        mark_done(wanted, key_of(file->serial));
+    if (nb_table_find(&queue->done, &new.id) != NB_NONE) {
+        mark_done(queue, key_of(file->serial));
         return true;
     }
-    if (wanted->count == NB_WANTED_LIMIT || (new.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+    if (queue->count == NB_UPLOAD_QUEUE_LIMIT || (new.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return false;
     snprintf(new.name, sizeof(new.name), "%s", file->name);
-    wanted->files[wanted->count++] = new;
-    nb_gauge_note(&wanted->gauge, wanted->count);
+    queue->files[queue->count++] = new;
+    nb_gauge_note(&queue->gauge, queue->count);
     return true;
 }
 
-void nb_wanted_pop(struct nb_wanted *wanted, bool is_done)
+void nb_upload_queue_pop(struct nb_upload_queue *queue, bool is_done)
 {
     if (is_done) {
-        mark_done(wanted, wanted->files[0].id);
-        mark_done(wanted, key_of(wanted->files[0].serial));
+        mark_done(queue, queue->files[0].id);
+        mark_done(queue, key_of(queue->files[0].serial));
     }
-    nb_close(&wanted->files[0].fd);
-    memmove(wanted->files, wanted->files + 1, --wanted->count * sizeof(*wanted->files));
+    nb_close(&queue->files[0].fd);
+    memmove(queue->files, queue->files + 1, --queue->count * sizeof(*queue->files));
 }

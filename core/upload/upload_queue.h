@@ -6,26 +6,27 @@
 #include "elf/identity.h"
 #include "symbolize/symbolizer.h"
 
-#define NB_WANTED_LIMIT 48
+#define NB_UPLOAD_QUEUE_LIMIT 48
 
-struct nb_wanted_file {
+struct nb_queued_file {
     int fd;
     uint32_t serial;
     struct nb_htlhash id;
     char name[80];
 };
 
-struct nb_wanted {
-    struct nb_wanted_file files[NB_WANTED_LIMIT];
+struct nb_upload_queue {
+    struct nb_queued_file files[NB_UPLOAD_QUEUE_LIMIT];
     uint32_t count;
     struct nb_gauge gauge; /* an overflow is a file that has to wait until it is sampled again */
     struct nb_table done;  /* by id and by serial; when it is full it starts afresh */
 };
 
-void nb_wanted_init(struct nb_wanted *wanted, struct nb_arena *arena, size_t size);
+void nb_upload_queue_init(struct nb_upload_queue *queue, struct nb_arena *arena, size_t size);
 
 /* Does nothing for a file that is here or done. False if there is no room. */
-NB_MUST_CHECK bool nb_wanted_add(struct nb_wanted *wanted, const struct nb_named_file *file);
+NB_MUST_CHECK bool nb_upload_queue_add(struct nb_upload_queue *queue,
+                                       const struct nb_named_file *file);
 
 /* Lets go of the oldest. Unless it `is_done`, it can be added again. */
-void nb_wanted_pop(struct nb_wanted *wanted, bool is_done);
+void nb_upload_queue_pop(struct nb_upload_queue *queue, bool is_done);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 #define DONE_SIZE (8 * NB_KIB)
-#define LEAST_ROLL_SIZE (12 * NB_KIB)
+#define LEAST_SORTED_SYMBOLS_SIZE (12 * NB_KIB)
 
 #define ATTEMPT_LIMIT 3 /* at a body, which may be large, and the link metered */
 #define BYTES_A_STEP (32 * NB_KIB)
@@ -28,7 +28,7 @@ static bool makes_symbfiles(enum nb_upload_mode mode)
 
 size_t nb_uploader_size(enum nb_upload_mode mode)
 {
-    return sizeof(struct nb_uploader) + DONE_SIZE + LEAST_ROLL_SIZE +
+    return sizeof(struct nb_uploader) + DONE_SIZE + LEAST_SORTED_SYMBOLS_SIZE +
            (makes_symbfiles(mode) ? NB_ZSTD_MEMORY : 0);
 }
 
@@ -52,56 +52,56 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
     uploader->config = config;
     uploader->interlude = setup->interlude;
     uploader->budget = setup->budget;
-    uploader->http.link = &uploader->link;
+    uploader->http.connection = &uploader->connection;
     uploader->forget_ns = NB_NEVER;
     uploader->forget_pause_ns = FIRST_FORGET_NS;
     uploader->fields[0] = "Authorization";
     uploader->fields[1] = config->authorization;
-    uploader->trouble =
-        (struct nb_trouble){"upload symbols to", "uploading symbols to",
+    uploader->backoff =
+        (struct nb_backoff){"upload symbols to", "uploading symbols to",
                             config->symbol_server.endpoint.authority, .headers = uploader->fields};
-    nb_link_init(&uploader->link, &config->symbol_server);
-    nb_wanted_init(&uploader->wanted, arena, DONE_SIZE);
+    nb_connection_init(&uploader->connection, &config->symbol_server);
+    nb_upload_queue_init(&uploader->queue, arena, DONE_SIZE);
     struct nb_symbfile_tools tools = {makes_symbfiles(config->upload_mode) ? nb_zstd_init(arena)
                                                                            : NULL,
                                       setup->debug_files, setup->guard, write_body, uploader};
-    nb_symbfile_maker_init(&uploader->maker, arena, &tools);
+    nb_symbfile_from_elf_init(&uploader->maker, arena, &tools);
     return uploader;
 }
 
 /* Waiting for room is of no use while the server is out of reach. */
-bool nb_uploader_want(struct nb_uploader *uploader, const struct nb_named_file *file, bool hurried)
+bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file, bool hurried)
 {
-    struct nb_wanted *wanted = &uploader->wanted;
+    struct nb_upload_queue *queue = &uploader->queue;
     if (nb_clock_now_ns() >= uploader->forget_ns) {
-        nb_table_clear(&wanted->done);
+        nb_table_clear(&queue->done);
         uploader->forget_ns = NB_NEVER;
         uploader->forget_pause_ns = NB_MIN(2 * uploader->forget_pause_ns, LAST_FORGET_NS);
     }
-    if (nb_wanted_add(wanted, file))
+    if (nb_upload_queue_add(queue, file))
         return true;
-    bool gives_way = hurried || wanted->count == 0 || uploader->trouble.retry_ns != 0;
-    wanted->gauge.overflows += gives_way;
+    bool gives_way = hurried || queue->count == 0 || uploader->backoff.retry_ns != 0;
+    queue->gauge.overflows += gives_way;
     return gives_way;
 }
 
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader)
 {
-    return uploader->wanted.count > 0 ? uploader->trouble.retry_ns : NB_NEVER;
+    return uploader->queue.count > 0 ? uploader->backoff.retry_ns : NB_NEVER;
 }
 
 /* ---- The ways that a file's turn ends ---- */
 
-static const struct nb_wanted_file *current(const struct nb_uploader *uploader)
+static const struct nb_queued_file *current(const struct nb_uploader *uploader)
 {
-    return &uploader->wanted.files[0];
+    return &uploader->queue.files[0];
 }
 
 static void start_over(struct nb_uploader *uploader)
 {
     if (uploader->stage != NB_UPLOADER_TO_ASK)
-        nb_link_close(&uploader->link);
-    nb_symbfile_maker_stop(&uploader->maker);
+        nb_connection_close(&uploader->connection);
+    nb_symbfile_from_elf_stop(&uploader->maker);
     uploader->stage = NB_UPLOADER_TO_ASK;
 }
 
@@ -117,29 +117,30 @@ static void move_on(struct nb_uploader *uploader, uint64_t *count)
     uploader->attempts = 0;
     uploader->lacks_symbfiles = false;
     start_over(uploader);
-    nb_trouble_ease(&uploader->trouble, count == &uploader->counts.uploaded ||
-                                            (!uploader->failing && uploader->trouble.failures > 0));
-    nb_wanted_pop(&uploader->wanted, count != NULL);
-    if (uploader->wanted.count == 0)
-        nb_link_close(&uploader->link);
+    nb_backoff_reset(&uploader->backoff,
+                     count == &uploader->counts.uploaded ||
+                         (!uploader->failing && uploader->backoff.failures > 0));
+    nb_upload_queue_pop(&uploader->queue, count != NULL);
+    if (uploader->queue.count == 0)
+        nb_connection_close(&uploader->connection);
 }
 
 static void give_up(struct nb_uploader *uploader)
 {
-    nb_trouble_note(&uploader->trouble, &uploader->error, true);
+    nb_backoff_log_failure(&uploader->backoff, &uploader->error, true);
     move_on(uploader, &uploader->counts.failed);
 }
 
 static void retry_later(struct nb_uploader *uploader, uint64_t delay_ns)
 {
-    nb_trouble_note(&uploader->trouble, &uploader->error, uploader->link.was_refused);
-    nb_link_close(&uploader->link);
+    nb_backoff_log_failure(&uploader->backoff, &uploader->error, uploader->connection.was_refused);
+    nb_connection_close(&uploader->connection);
     if (uploader->attempts >= ATTEMPT_LIMIT)
         move_on(uploader, &uploader->counts.failed);
     start_over(uploader);
     uploader->failing = true;
-    nb_trouble_back_off(&uploader->trouble, nb_clock_now_ns(), delay_ns,
-                        (uint32_t)nb_random_below(UINT32_MAX));
+    nb_backoff_start(&uploader->backoff, nb_clock_now_ns(), delay_ns,
+                     (uint32_t)nb_random_below(UINT32_MAX));
 }
 
 static void on_refusal(struct nb_uploader *uploader)
@@ -164,7 +165,7 @@ static void on_refusal(struct nb_uploader *uploader)
 
 static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
 {
-    if (bytes + bytes / 8 <= nb_budget_for_upload(uploader->budget))
+    if (bytes + bytes / 8 <= nb_data_budget_for_upload(uploader->budget))
         return true;
     nb_error_set(&uploader->error,
                  "%s is left out, as --upload-budget has too little left; import it on the server",
@@ -177,7 +178,7 @@ static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
 
 static void write_upload_path(const struct nb_uploader *uploader, char path[PATH_SIZE])
 {
-    const struct nb_wanted_file *file = current(uploader);
+    const struct nb_queued_file *file = current(uploader);
     char id[NB_HTLHASH_URL_SIZE];
     char name[3 * sizeof(file->name)];
     char hex[2 * NB_BUILD_ID_LIMIT + 1];
@@ -218,8 +219,8 @@ static void offer(struct nb_uploader *uploader)
     struct stat status;
     uploader->size = fstat(current(uploader)->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
     uploader->is_symbfile = makes_symbfiles(mode) && !uploader->lacks_symbfiles;
-    uploader->is_empty =
-        uploader->is_symbfile && nb_symbfile_maker_start(&uploader->maker, current(uploader)->fd);
+    uploader->is_empty = uploader->is_symbfile &&
+                         nb_symbfile_from_elf_start(&uploader->maker, current(uploader)->fd);
     if (mode == NB_UPLOAD_SYMBOLS && uploader->lacks_symbfiles) {
         nb_error_set(&uploader->error, "it takes no symbfiles; check the URL, or let it have whole "
                                        "programs with --symbol-upload auto");
@@ -227,7 +228,7 @@ static void offer(struct nb_uploader *uploader)
     } else if (uploader->is_empty && nb_build_id_of(current(uploader)->fd).size == 0) {
         move_on(uploader, &uploader->counts.without_symbols);
     } else if (can_afford(uploader, uploader->is_symbfile
-                                        ? nb_symbfile_maker_estimate(&uploader->maker)
+                                        ? nb_symbfile_from_elf_estimate(&uploader->maker)
                                         : uploader->size)) {
         begin_upload(uploader);
     }
@@ -240,10 +241,11 @@ static void ask(struct nb_uploader *uploader)
     nb_htlhash_for_url(&current(uploader)->id, id);
     snprintf(path, sizeof(path), "/%.2s/%.2s/%s/metadata.json", id, id + 2, id);
     if (!can_afford(uploader,
-                    QUESTION_BYTES + (uploader->link.fd < 0 ? uploader->link.opening_bytes : 0)))
+                    QUESTION_BYTES +
+                        (uploader->connection.fd < 0 ? uploader->connection.opening_bytes : 0)))
         return;
 
-    struct nb_http *http = &uploader->http;
+    struct nb_http_client *http = &uploader->http;
     struct nb_error *error = &uploader->error;
     struct nb_wait wait = wait_from_now(uploader);
     struct nb_http_request request = {"GET", path, .fields = uploader->fields};
@@ -279,7 +281,7 @@ static void end_body(struct nb_uploader *uploader)
 
 static void send_symbols(struct nb_uploader *uploader)
 {
-    if (uploader->http.reply.status == 0 && nb_symbfile_maker_step(&uploader->maker))
+    if (uploader->http.reply.status == 0 && nb_symbfile_from_elf_step(&uploader->maker))
         return;
     if (uploader->maker.encoder.failed)
         retry_later(uploader, NB_NEVER);
@@ -316,9 +318,9 @@ static void on_reply(struct nb_uploader *uploader)
         if (!uploader->has_fallen_back && uploader->config->upload_mode == NB_UPLOAD_AUTO)
             nb_log("%s took no symbfile, so it gets the whole of %s, and of any others that it "
                    "refuses",
-                   uploader->trouble.address, current(uploader)->name);
+                   uploader->backoff.address, current(uploader)->name);
         uploader->has_fallen_back = true;
-        nb_symbfile_maker_stop(&uploader->maker);
+        nb_symbfile_from_elf_stop(&uploader->maker);
         offer(uploader);
     } else if (status == 422 && (!uploader->is_symbfile || uploader->is_empty)) {
         move_on(uploader, &uploader->counts.without_symbols);
@@ -332,7 +334,7 @@ static void await_reply(struct nb_uploader *uploader)
     uint64_t now_ns = nb_clock_now_ns();
     struct nb_wait glance = {now_ns + GLANCE_NS, uploader->interlude};
     bool has_begun = uploader->http.reply.status != 0 ||
-                     nb_link_wait(&uploader->link, false, &glance, &uploader->error);
+                     nb_connection_wait(&uploader->connection, false, &glance, &uploader->error);
     struct nb_wait wait = wait_from_now(uploader);
     if (has_begun && nb_http_read_reply(&uploader->http, &wait, &uploader->error))
         on_reply(uploader);
@@ -342,8 +344,8 @@ static void await_reply(struct nb_uploader *uploader)
 
 void nb_uploader_step(struct nb_uploader *uploader)
 {
-    if (uploader->link.route->tls && !nb_clock_is_set()) /* no certificate is valid yet */
-        uploader->trouble.retry_ns = nb_clock_now_ns() + NB_NS_PER_S;
+    if (uploader->connection.route->tls && !nb_clock_is_set()) /* no certificate is valid yet */
+        uploader->backoff.retry_ns = nb_clock_now_ns() + NB_NS_PER_S;
     else if (uploader->stage == NB_UPLOADER_TO_ASK)
         ask(uploader);
     else if (uploader->stage == NB_UPLOADER_AWAITS_REPLY)
@@ -355,9 +357,9 @@ void nb_uploader_step(struct nb_uploader *uploader)
 void nb_uploader_finish(struct nb_uploader *uploader)
 {
     nb_error_set(&uploader->error, "the run ended first; raise --exit-timeout");
-    if (uploader->wanted.count > 0)
-        nb_trouble_note(&uploader->trouble, &uploader->error, false);
-    while (uploader->wanted.count > 0)
+    if (uploader->queue.count > 0)
+        nb_backoff_log_failure(&uploader->backoff, &uploader->error, false);
+    while (uploader->queue.count > 0)
         move_on(uploader, &uploader->counts.failed);
-    nb_link_close(&uploader->link);
+    nb_connection_close(&uploader->connection);
 }

@@ -17,12 +17,12 @@ struct nb_upload_counts {
 struct nb_uploader {
     const struct nb_export_config *config;
     struct nb_interlude *interlude;
-    const struct nb_budget *budget;
-    struct nb_wanted wanted;
-    struct nb_link link;
-    struct nb_http http;
-    struct nb_symbfile_maker maker;
-    struct nb_trouble trouble;
+    const struct nb_data_budget *budget;
+    struct nb_upload_queue queue;
+    struct nb_connection connection;
+    struct nb_http_client http;
+    struct nb_symbfile_from_elf maker;
+    struct nb_backoff backoff;
     const char *fields[3];
     struct nb_upload_counts counts;
     uint64_t forget_ns, forget_pause_ns; /* when the files that failed get another turn */
@@ -48,9 +48,9 @@ struct nb_uploader {
 struct nb_uploader_setup {
     const struct nb_export_config *config;
     struct nb_interlude *interlude;
-    const struct nb_budget *budget;
+    const struct nb_data_budget *budget;
     struct nb_debug_files *debug_files;
-    struct nb_guard *guard;
+    struct nb_fault_guard *guard;
 };
 
 /* The least arena that will do. */
@@ -61,8 +61,8 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
 
 /* Adds a sampled file to those wanted. False if it should be offered again after a step; with
  * `hurried`, one that finds no room is left for when it is next sampled. */
-NB_MUST_CHECK bool nb_uploader_want(struct nb_uploader *uploader, const struct nb_named_file *file,
-                                    bool hurried);
+NB_MUST_CHECK bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file,
+                                   bool hurried);
 
 /* When nb_uploader_step has work, or NB_NEVER. */
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader);

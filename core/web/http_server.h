@@ -7,37 +7,37 @@
 
 #include <stdatomic.h>
 
-#define NB_CONNECTION_LIMIT 8
-#define NB_DOOR_COUNT 2
+#define NB_CLIENT_LIMIT 8
+#define NB_LISTENER_COUNT 2
 
-struct nb_door {
+struct nb_listener {
     int fd; /* that listens; or -1 */
-    void (*answer)(void *context, struct nb_answer *answer);
+    void (*answer)(void *context, struct nb_response *answer);
     void *context;
 };
 
-struct nb_connection {
+struct nb_client_connection {
     int fd; /* -1 if the place is free */
-    const struct nb_door *door;
+    const struct nb_listener *listener;
     uint64_t deadline_ns;
     struct nb_request request;
 };
 
 /* Of connections. */
-struct nb_porter_counts {
+struct nb_http_server_counts {
     _Atomic uint64_t answered;
     _Atomic uint64_t refused;
     _Atomic uint64_t cut_off; /* for being slow, or one too many */
 };
 
-struct nb_porter {
-    struct nb_gate gate;
-    struct nb_door doors[NB_DOOR_COUNT];
+struct nb_http_server {
+    struct nb_access_rules access_rules;
+    struct nb_listener listeners[NB_LISTENER_COUNT];
     int stop_fd;
-    struct nb_porter_counts counts;
-    struct nb_connection connections[NB_CONNECTION_LIMIT];
-    struct nb_answer answer;
+    struct nb_http_server_counts counts;
+    struct nb_client_connection connections[NB_CLIENT_LIMIT];
+    struct nb_response answer;
 };
 
 /* Until `stop_fd` is readable. */
-void nb_porter_run(struct nb_porter *porter);
+void nb_http_server_run(struct nb_http_server *http_server);

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
-void nb_request_init(struct nb_request *request, const struct nb_gate *gate)
+void nb_request_init(struct nb_request *request, const struct nb_access_rules *access_rules)
 {
     memset(request, 0, sizeof(*request));
-    request->gate = gate;
+    request->access_rules = access_rules;
 }
 
 static void refuse(struct nb_request *request, uint16_t status, const char *reason)
@@ -28,7 +28,7 @@ static bool is_called(const char *host, const char *name)
            (host[length] == '\0' || strcasecmp(host + length, ".local") == 0);
 }
 
-static bool is_our_host(const struct nb_gate *gate, char *host)
+static bool is_our_host(const struct nb_access_rules *access_rules, char *host)
 {
     struct in6_addr address;
     bool is_v6 = host[0] == '[';
@@ -38,7 +38,7 @@ static bool is_our_host(const struct nb_gate *gate, char *host)
     if (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")] != '\0'))
         return false;
     *port = '\0';
-    const char *const *name = gate->hosts;
+    const char *const *name = access_rules->hosts;
     while (*name && !is_called(host, *name))
         name++;
     return *name || strcasecmp(host, "localhost") == 0 ||
@@ -46,10 +46,10 @@ static bool is_our_host(const struct nb_gate *gate, char *host)
 }
 
 /* A browser can only send it as a password, with any user's name. */
-static bool carries_token(const struct nb_gate *gate, char *credentials)
+static bool carries_token(const struct nb_access_rules *access_rules, char *credentials)
 {
     const char *scheme = strsep(&credentials, " ");
-    if (!gate->token || !credentials)
+    if (!access_rules->token || !credentials)
         return false;
     credentials = nb_text_trim(credentials);
     if (strcasecmp(scheme, "Basic") == 0) {
@@ -59,7 +59,7 @@ static bool carries_token(const struct nb_gate *gate, char *credentials)
     } else if (strcasecmp(scheme, "Bearer") != 0) {
         return false;
     }
-    return credentials && nb_text_is_secret(credentials, gate->token);
+    return credentials && nb_text_is_secret(credentials, access_rules->token);
 }
 
 /* ---- Lines ---- */
@@ -86,11 +86,11 @@ static void take_field(struct nb_request *request, char *line)
     if (!line || name[0] == '\0' || strpbrk(name, " \t")) {
         refuse(request, 400, "a header is malformed");
     } else if (strcasecmp(name, "Host") == 0) {
-        if (request->has_host || !is_our_host(request->gate, nb_text_trim(line)))
+        if (request->has_host || !is_our_host(request->access_rules, nb_text_trim(line)))
             refuse(request, 403, "that Host is not this device's; add it with --serve-host");
         request->has_host = true;
     } else if (strcasecmp(name, "Authorization") == 0) {
-        request->has_token = carries_token(request->gate, nb_text_trim(line));
+        request->has_token = carries_token(request->access_rules, nb_text_trim(line));
     } else if (strcasecmp(name, "Accept-Encoding") == 0) {
         request->takes_gzip = strcasestr(line, "gzip") != NULL;
     }
@@ -100,7 +100,7 @@ static void take_end(struct nb_request *request)
 {
     if (!request->has_host && !request->is_http10)
         refuse(request, 400, "the Host header is missing");
-    else if (request->gate->token && !request->has_token)
+    else if (request->access_rules->token && !request->has_token)
         refuse(request, 401, "give the token, as the password or as a bearer token");
     else
         request->status = 200;

@@ -11,13 +11,13 @@
 
 /* Who is let in. An address or localhost always does for the Host: a page on another site can only
  * reach us under a name that it controls. */
-struct nb_gate {
+struct nb_access_rules {
     const char *token;                    /* or NULL */
     const char *hosts[NB_HOST_LIMIT + 2]; /* it ends in NULL; each also stands for NAME.local */
 };
 
 struct nb_request {
-    const struct nb_gate *gate;
+    const struct nb_access_rules *access_rules;
     uint16_t status;    /* 0 until it is known; 200 if it is to be answered */
     const char *reason; /* for any other */
     bool is_head, is_http10, takes_gzip;
@@ -28,7 +28,7 @@ struct nb_request {
     char line[NB_REQUEST_LINE_SIZE];
 };
 
-void nb_request_init(struct nb_request *request, const struct nb_gate *gate);
+void nb_request_init(struct nb_request *request, const struct nb_access_rules *access_rules);
 void nb_request_take(struct nb_request *request, const char *bytes, size_t size);
 
 /* The length of the target, without its query. */

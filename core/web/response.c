@@ -15,7 +15,7 @@
 
 #define CRLF "\r\n"
 
-static bool await_client(struct nb_answer *answer)
+static bool await_client(struct nb_response *answer)
 {
     struct pollfd fds[] = {{answer->fd, POLLOUT, 0}, {answer->stop_fd, POLLIN, 0}};
     const uint64_t start_ns = nb_clock_now_ns();
@@ -28,7 +28,7 @@ static bool await_client(struct nb_answer *answer)
 }
 
 /* All is sent as if more followed, until the connection is shut. */
-static bool send_all(struct nb_answer *answer, const char *bytes, size_t size)
+static bool send_all(struct nb_response *answer, const char *bytes, size_t size)
 {
     while (size > 0) {
         ssize_t sent = send(answer->fd, bytes, size, MSG_NOSIGNAL | MSG_MORE);
@@ -43,7 +43,7 @@ static bool send_all(struct nb_answer *answer, const char *bytes, size_t size)
 /* In chunks, so that a reply which is cut short does not pass for a whole one. */
 static bool send_body(void *context, const void *bytes, size_t size)
 {
-    struct nb_answer *answer = context;
+    struct nb_response *answer = context;
     char head[24];
     snprintf(head, sizeof(head), "%zx" CRLF, size);
     if (answer->request->is_head)
@@ -54,7 +54,8 @@ static bool send_body(void *context, const void *bytes, size_t size)
            send_all(answer, CRLF, strlen(CRLF));
 }
 
-void nb_answer_init(struct nb_answer *answer, const struct nb_request *request, int fd, int stop_fd)
+void nb_response_init(struct nb_response *answer, const struct nb_request *request, int fd,
+                      int stop_fd)
 {
     answer->request = request;
     answer->fd = fd;
@@ -63,8 +64,8 @@ void nb_answer_init(struct nb_answer *answer, const struct nb_request *request, 
     nb_writer_open_sender(&answer->writer, send_body, answer);
 }
 
-bool nb_answer_begin(struct nb_answer *answer, uint16_t status, const char *media_type,
-                     const char *fields)
+bool nb_response_begin(struct nb_response *answer, uint16_t status, const char *media_type,
+                       const char *fields)
 {
     char head[640];
     int size = snprintf(head, sizeof(head),
@@ -80,19 +81,19 @@ bool nb_answer_begin(struct nb_answer *answer, uint16_t status, const char *medi
     return !answer->request->is_head && !answer->writer.cause;
 }
 
-void nb_answer_refuse(struct nb_answer *answer, uint16_t status, const char *reason)
+void nb_response_refuse(struct nb_response *answer, uint16_t status, const char *reason)
 {
     char text[sizeof(struct nb_error)];
     const char *fields = status == 401   ? "WWW-Authenticate: Basic realm=\"nanobee\"" CRLF
                          : status == 405 ? "Allow: GET, HEAD" CRLF
                                          : "";
-    nb_answer_begin(answer, status, "text/plain; charset=utf-8", fields);
+    nb_response_begin(answer, status, "text/plain; charset=utf-8", fields);
     nb_writer_put(&answer->writer, text, nb_text_clean(reason, strlen(reason), text, sizeof(text)));
     nb_writer_text(&answer->writer, "\n");
 }
 
 /* A client that has closed its end answers the head, once that goes out, with a reset. */
-bool nb_answer_is_awaited(struct nb_answer *answer)
+bool nb_response_is_awaited(struct nb_response *answer)
 {
     struct pollfd fds[] = {{answer->fd, 0, 0}, {answer->stop_fd, POLLIN, 0}};
     if (!answer->writer.cause && poll(fds, NB_COUNT(fds), 0) > 0)
@@ -100,7 +101,7 @@ bool nb_answer_is_awaited(struct nb_answer *answer)
     return !answer->writer.cause;
 }
 
-bool nb_answer_end(struct nb_answer *answer)
+bool nb_response_end(struct nb_response *answer)
 {
     return nb_writer_commit(&answer->writer, &(struct nb_error){0}) && send_body(answer, "", 0) &&
            shutdown(answer->fd, SHUT_WR) == 0;

@@ -5,7 +5,7 @@
 #include "os/output_file.h"
 #include "web/request.h"
 
-struct nb_answer {
+struct nb_response {
     const struct nb_request *request;
     int fd;
     int stop_fd;          /* readable when the server is to end */
@@ -14,18 +14,18 @@ struct nb_answer {
     struct nb_writer writer; /* its cause is set once the client is lost */
 };
 
-void nb_answer_init(struct nb_answer *answer, const struct nb_request *request, int fd,
-                    int stop_fd);
+void nb_response_init(struct nb_response *answer, const struct nb_request *request, int fd,
+                      int stop_fd);
 
 /* Sends the head. `fields` are further lines of it, or "". Returns whether a body is wanted. */
-bool nb_answer_begin(struct nb_answer *answer, uint16_t status, const char *media_type,
-                     const char *fields);
+bool nb_response_begin(struct nb_response *answer, uint16_t status, const char *media_type,
+                       const char *fields);
 
 /* A whole reply, with a line of text. */
-void nb_answer_refuse(struct nb_answer *answer, uint16_t status, const char *reason);
+void nb_response_refuse(struct nb_response *answer, uint16_t status, const char *reason);
 
 /* For long work: whether anybody still waits for it. */
-bool nb_answer_is_awaited(struct nb_answer *answer);
+bool nb_response_is_awaited(struct nb_response *answer);
 
 /* False if the client did not get it all. */
-bool nb_answer_end(struct nb_answer *answer);
+bool nb_response_end(struct nb_response *answer);

@@ -7,27 +7,28 @@
 
 #define NB_TIMELINE_BARS 240
 
-struct nb_history {
+struct nb_store_routes {
     const char *path;
     struct nb_folder folder;
     struct nb_reader reader;
     struct nb_scan *scan;
-    struct nb_lexicon files;
-    struct nb_strings services;
+    struct nb_string_table files;
+    struct nb_string_set services;
 };
 
-/* What nb_history_new takes. */
-size_t nb_history_size(void);
-struct nb_history *nb_history_new(struct nb_arena *arena, const char *path);
+/* What nb_store_routes_new takes. */
+size_t nb_store_routes_size(void);
+struct nb_store_routes *nb_store_routes_new(struct nb_arena *arena, const char *path);
 
 /* Those that it has partitions for. */
-uint32_t nb_history_types(struct nb_history *history);
+uint32_t nb_store_routes_types(struct nb_store_routes *history);
 
-/* Into an empty tally, of the query's one type. It gives up if the answer is no longer awaited. */
-void nb_history_load(struct nb_history *history, const struct nb_query *query,
-                     struct nb_tally *tally, struct nb_answer *answer);
+/* Into an empty call tree, of the query's one type. It gives up if the answer is no longer awaited.
+ */
+void nb_store_routes_load(struct nb_store_routes *history, const struct nb_query *query,
+                          struct nb_call_tree *tree, struct nb_response *answer);
 
 /* As JSON: the span that the store has of the query's, the samples in each part of that, and the
  * services and types that there are. */
-void nb_history_write_timeline(struct nb_history *history, struct nb_query query,
-                               struct nb_writer *writer);
+void nb_store_routes_write_timeline(struct nb_store_routes *history, struct nb_query query,
+                                    struct nb_writer *writer);

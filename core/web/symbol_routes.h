@@ -9,31 +9,32 @@
 
 #include <pthread.h>
 
-#define NB_SHELF_LIMIT 128
+#define NB_SYMBOL_ROUTES_LIMIT 128
 
-struct nb_shelf {
+struct nb_symbol_routes {
     pthread_mutex_t lock;
     struct nb_shelved {
         int fd;
         uint32_t serial;
         struct nb_htlhash id;
-    } files[NB_SHELF_LIMIT]; /* the least recent first */
+    } files[NB_SYMBOL_ROUTES_LIMIT]; /* the least recent first */
     uint32_t count;
     struct nb_gauge gauge; /* the reporter's */
 
     /* The server's own. */
-    struct nb_guard guard;
+    struct nb_fault_guard guard;
     struct nb_debug_files debug_files;
-    struct nb_symbfile_maker maker;
+    struct nb_symbfile_from_elf maker;
 };
 
-/* What nb_shelf_new takes. */
-size_t nb_shelf_size(void);
-struct nb_shelf *nb_shelf_new(struct nb_arena *arena, const char *const *debug_folders);
-void nb_shelf_close(struct nb_shelf *shelf);
+/* What nb_symbol_routes_new takes. */
+size_t nb_symbol_routes_size(void);
+struct nb_symbol_routes *nb_symbol_routes_new(struct nb_arena *arena,
+                                              const char *const *debug_folders);
+void nb_symbol_routes_close(struct nb_symbol_routes *symbol_routes);
 
 /* On the reporter's thread. */
-void nb_shelf_add(struct nb_shelf *shelf, const struct nb_named_file *file);
+void nb_symbol_routes_add(struct nb_symbol_routes *symbol_routes, const struct nb_named_file *file);
 
 /* On the server's, which has set up the guard. */
-void nb_shelf_answer(void *shelf, struct nb_answer *answer);
+void nb_symbol_routes_answer(void *symbol_routes, struct nb_response *answer);

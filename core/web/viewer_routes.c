@@ -14,7 +14,8 @@
 size_t nb_viewer_overhead(bool has_store)
 {
     return nb_round_up(sizeof(struct nb_viewer), NB_KIB) + NB_GZIP_MEMORY +
-           NB_LEAST_TALLY_FILES_SIZE + (NB_WITH_STORE && has_store ? nb_history_size() : 0);
+           NB_LEAST_CALL_TREE_FILES_SIZE +
+           (NB_WITH_STORE && has_store ? nb_store_routes_size() : 0);
 }
 
 struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_setup *setup)
@@ -24,11 +25,11 @@ struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_s
     viewer->start_ns = nb_clock_now_ns();
     nb_gzip_init(&viewer->gzip, arena);
     if (NB_WITH_STORE && setup->store_path)
-        viewer->history = nb_history_new(arena, setup->store_path);
-    struct nb_arena for_copy = nb_arena_split(arena, (arena->left - NB_LEAST_TALLY_FILES_SIZE) /
+        viewer->history = nb_store_routes_new(arena, setup->store_path);
+    struct nb_arena for_copy = nb_arena_split(arena, (arena->left - NB_LEAST_CALL_TREE_FILES_SIZE) /
                                                          (nb_types_count(setup->types) + 1));
-    nb_tally_init(&viewer->copy, &for_copy);
-    nb_live_init(&viewer->live, arena, setup->types, NB_UPDATE_ACCUMULATE, true);
+    nb_call_tree_init(&viewer->copy, &for_copy);
+    nb_live_trees_init(&viewer->live, arena, setup->types, NB_UPDATE_ACCUMULATE, true);
     return viewer;
 }
 
@@ -41,25 +42,25 @@ static bool has_history(const struct nb_viewer *viewer)
 
 struct pick {
     struct nb_viewer *viewer;
-    struct nb_answer *answer;
+    struct nb_response *answer;
     struct nb_query query;
     bool is_stored; /* or live */
     char service[NB_NAME_SIZE];
 };
 
-static bool read_moment(struct pick *pick, const char *name, uint64_t *moment_ms,
-                        struct nb_error *error)
+static bool read_timestamp(struct pick *pick, const char *name, uint64_t *timestamp_ms,
+                           struct nb_error *error)
 {
     char text[64];
     if (!nb_request_parameter(pick->answer->request, name, text, sizeof(text)))
         return true;
     pick->is_stored = true;
-    return nb_moment_parse(text, nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS, moment_ms,
-                           error);
+    return nb_timestamp_parse(text, nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS,
+                              timestamp_ms, error);
 }
 
 /* Refuses the request if it is wrong. */
-static bool read_pick(struct nb_viewer *viewer, struct nb_answer *answer, struct pick *pick)
+static bool read_pick(struct nb_viewer *viewer, struct nb_response *answer, struct pick *pick)
 {
     struct nb_error error;
     char text[32];
@@ -69,32 +70,32 @@ static bool read_pick(struct nb_viewer *viewer, struct nb_answer *answer, struct
         pick->query.service = pick->service;
     bool is_sound = (!nb_request_parameter(answer->request, "type", text, sizeof(text)) ||
                      nb_value_choice(text, NB_TYPE_CHOICES, &type, &error)) &&
-                    read_moment(pick, "from", &pick->query.from_ms, &error) &&
-                    read_moment(pick, "to", &pick->query.to_ms, &error) &&
+                    read_timestamp(pick, "from", &pick->query.from_ms, &error) &&
+                    read_timestamp(pick, "to", &pick->query.to_ms, &error) &&
                     (pick->query.from_ms < pick->query.to_ms ||
                      NB_FAIL(&error, "from is not before to; swap them")) &&
                     (!pick->is_stored || has_history(viewer) ||
                      NB_FAIL(&error, "a range needs a store; start nanobee with --store"));
     pick->query.types = is_sound ? 1U << type : 0;
     if (!is_sound)
-        nb_answer_refuse(answer, 400, error.message);
+        nb_response_refuse(answer, 400, error.message);
     return is_sound;
 }
 
-static struct nb_tally *copy_of(void *context, enum nb_type type)
+static struct nb_call_tree *copy_of(void *context, enum nb_type type)
 {
     const struct pick *pick = context;
     struct nb_viewer *viewer = pick->viewer;
     struct nb_query query = pick->query;
     query.types = 1U << type;
-    nb_tally_clear(&viewer->copy);
+    nb_call_tree_clear(&viewer->copy);
     viewer->copy.type = type;
-    viewer->copy.files = &viewer->live.tallies.files;
+    viewer->copy.files = &viewer->live.trees.files;
     if (NB_WITH_STORE && pick->is_stored) {
-        nb_history_load(viewer->history, &query, &viewer->copy, pick->answer);
+        nb_store_routes_load(viewer->history, &query, &viewer->copy, pick->answer);
     } else if (nb_types_have(viewer->setup.types, type)) {
         pthread_mutex_lock(&viewer->live.lock);
-        nb_tally_add_branch(&viewer->copy, &viewer->live.tallies.of[type], query.service);
+        nb_call_tree_add_branch(&viewer->copy, &viewer->live.trees.of[type], query.service);
         pthread_mutex_unlock(&viewer->live.lock);
     }
     return &viewer->copy;
@@ -102,11 +103,11 @@ static struct nb_tally *copy_of(void *context, enum nb_type type)
 
 /* ---- The routes ---- */
 
-static void get_page(struct nb_viewer *viewer, struct nb_answer *answer)
+static void get_page(struct nb_viewer *viewer, struct nb_response *answer)
 {
     bool takes_gzip = answer->request->takes_gzip;
-    nb_answer_begin(answer, 200, "text/html; charset=utf-8",
-                    takes_gzip ? "Content-Encoding: gzip\r\n" : "");
+    nb_response_begin(answer, 200, "text/html; charset=utf-8",
+                      takes_gzip ? "Content-Encoding: gzip\r\n" : "");
     if (takes_gzip)
         nb_writer_put(&answer->writer, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip));
     else
@@ -116,26 +117,27 @@ static void get_page(struct nb_viewer *viewer, struct nb_answer *answer)
 /* A service is listed once for each type that has it. */
 static void list_services(struct nb_viewer *viewer)
 {
-    nb_tally_clear(&viewer->copy);
+    nb_call_tree_clear(&viewer->copy);
     pthread_mutex_lock(&viewer->live.lock);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        const struct nb_tally *tally = &viewer->live.tallies.of[type];
-        for (uint32_t id = 0; id < tally->nodes.count; id++) {
-            const struct nb_tally_node *node = nb_tally_node(tally, id);
-            if (node->parent == NB_TALLY_TOP)
-                nb_tally_add(&viewer->copy,
-                             (struct nb_tally_name[]){nb_tally_name_of(tally, node->name)}, 1, 1);
+        const struct nb_call_tree *tree = &viewer->live.trees.of[type];
+        for (uint32_t id = 0; id < tree->nodes.count; id++) {
+            const struct nb_call_tree_node *node = nb_call_tree_node(tree, id);
+            if (node->parent == NB_CALL_TREE_TOP)
+                nb_call_tree_add(
+                    &viewer->copy,
+                    (struct nb_call_tree_name[]){nb_call_tree_name_of(tree, node->name)}, 1, 1);
         }
     }
     pthread_mutex_unlock(&viewer->live.lock);
 }
 
-static void get_state(struct nb_viewer *viewer, struct nb_answer *answer)
+static void get_state(struct nb_viewer *viewer, struct nb_response *answer)
 {
     const struct nb_viewer_setup *setup = &viewer->setup;
     struct nb_writer *writer = &answer->writer;
     list_services(viewer);
-    nb_answer_begin(answer, 200, JSON, "");
+    nb_response_begin(answer, 200, JSON, "");
     nb_writer_format(
         writer, "{\"frequency_hz\":%u,\"refresh_ms\":%" PRIu64 ",\"has_store\":%s,\"title\":",
         setup->frequency_hz, setup->refresh_ms, has_history(viewer) ? "true" : "false");
@@ -143,36 +145,36 @@ static void get_state(struct nb_viewer *viewer, struct nb_answer *answer)
     nb_writer_text(writer, ",\"types\":");
     nb_render_json_types(writer, setup->types);
     nb_writer_text(writer, ",\"services\":[");
-    for (uint32_t id = NB_TALLY_DROPPED + 1; id < viewer->copy.names.count; id++) {
-        nb_writer_text(writer, id > NB_TALLY_DROPPED + 1 ? "," : "");
-        nb_render_json_text(writer, nb_tally_name_of(&viewer->copy, id).text, "");
+    for (uint32_t id = NB_CALL_TREE_DROPPED + 1; id < viewer->copy.names.count; id++) {
+        nb_writer_text(writer, id > NB_CALL_TREE_DROPPED + 1 ? "," : "");
+        nb_render_json_text(writer, nb_call_tree_name_of(&viewer->copy, id).text, "");
     }
     nb_writer_text(writer, "],\"stats\":");
     setup->write_stats(setup->context, false, writer);
     nb_writer_text(writer, "}\n");
 }
 
-static void get_metrics(struct nb_viewer *viewer, struct nb_answer *answer)
+static void get_metrics(struct nb_viewer *viewer, struct nb_response *answer)
 {
-    nb_answer_begin(answer, 200, "text/plain; version=0.0.4; charset=utf-8", "");
+    nb_response_begin(answer, 200, "text/plain; version=0.0.4; charset=utf-8", "");
     viewer->setup.write_stats(viewer->setup.context, true, &answer->writer);
 }
 
-static void get_tree(struct nb_viewer *viewer, struct nb_answer *answer)
+static void get_tree(struct nb_viewer *viewer, struct nb_response *answer)
 {
     struct pick pick;
-    if (read_pick(viewer, answer, &pick) && nb_answer_begin(answer, 200, JSON, ""))
+    if (read_pick(viewer, answer, &pick) && nb_response_begin(answer, 200, JSON, ""))
         nb_render_tree(copy_of(&pick, (enum nb_type)__builtin_ctz(pick.query.types)),
                        &answer->writer);
 }
 
-static void get_timeline(struct nb_viewer *viewer, struct nb_answer *answer)
+static void get_timeline(struct nb_viewer *viewer, struct nb_response *answer)
 {
     struct pick pick;
     if (!has_history(viewer))
-        nb_answer_refuse(answer, 404, "there is no store; start nanobee with --store");
-    else if (read_pick(viewer, answer, &pick) && nb_answer_begin(answer, 200, JSON, ""))
-        nb_history_write_timeline(viewer->history, pick.query, &answer->writer);
+        nb_response_refuse(answer, 404, "there is no store; start nanobee with --store");
+    else if (read_pick(viewer, answer, &pick) && nb_response_begin(answer, 200, JSON, ""))
+        nb_store_routes_write_timeline(viewer->history, pick.query, &answer->writer);
 }
 
 static struct nb_view view_of(struct pick *pick, const struct nb_format *format)
@@ -180,13 +182,13 @@ static struct nb_view view_of(struct pick *pick, const struct nb_format *format)
     struct nb_viewer *viewer = pick->viewer;
     const struct nb_query *query = &pick->query;
     uint32_t others = !format->holds_all_types           ? 0
-                      : NB_WITH_STORE && pick->is_stored ? nb_history_types(viewer->history)
+                      : NB_WITH_STORE && pick->is_stored ? nb_store_routes_types(viewer->history)
                                                          : viewer->setup.types;
     struct nb_view view = {
         .title = viewer->setup.title,
         .frequency_hz = viewer->setup.frequency_hz,
         .types = query->types | others,
-        .tally_of = copy_of,
+        .tree_of = copy_of,
         .context = pick,
         .gzip = &viewer->gzip,
     };
@@ -200,7 +202,7 @@ static struct nb_view view_of(struct pick *pick, const struct nb_format *format)
     return view;
 }
 
-static void get_download(struct nb_viewer *viewer, struct nb_answer *answer)
+static void get_download(struct nb_viewer *viewer, struct nb_response *answer)
 {
     struct nb_error error;
     struct pick pick;
@@ -209,23 +211,23 @@ static void get_download(struct nb_viewer *viewer, struct nb_answer *answer)
              answer->request->target);
     const struct nb_format *format = nb_format_of(text, &error);
     if (!format) {
-        nb_answer_refuse(answer, 404,
-                         "there is no such format; ask for /profile.folded, .svg, "
-                         ".json, .html or .pb.gz");
+        nb_response_refuse(answer, 404,
+                           "there is no such format; ask for /profile.folded, .svg, "
+                           ".json, .html or .pb.gz");
         return;
     }
     snprintf(text, sizeof(text), "Content-Disposition: attachment; filename=\"profile%s\"\r\n",
              format->ending);
     if (!read_pick(viewer, answer, &pick) ||
-        !nb_answer_begin(answer, 200, format->media_type, text))
+        !nb_response_begin(answer, 200, format->media_type, text))
         return;
     if (has_history(viewer))
-        nb_lexicon_clear(&viewer->history->files);
+        nb_string_table_clear(&viewer->history->files);
     struct nb_view view = view_of(&pick, format);
     format->render(&view, &answer->writer);
 }
 
-void nb_viewer_answer(void *viewer, struct nb_answer *answer)
+void nb_viewer_answer(void *viewer, struct nb_response *answer)
 {
     const struct nb_request *request = answer->request;
     if (nb_request_is_for(request, "/"))
@@ -241,5 +243,5 @@ void nb_viewer_answer(void *viewer, struct nb_answer *answer)
     else if (strncmp(request->target, DOWNLOAD, strlen(DOWNLOAD)) == 0)
         get_download(viewer, answer);
     else
-        nb_answer_refuse(answer, 404, "there is no such route");
+        nb_response_refuse(answer, 404, "there is no such route");
 }

@@ -19,19 +19,19 @@ struct nb_viewer_setup {
 
 struct nb_viewer {
     struct nb_viewer_setup setup;
-    struct nb_live live;
+    struct nb_live_trees live;
     uint64_t start_ns;
 
     /* The server's own. A reply is made from a copy, so that no lock waits for a client. */
-    struct nb_tally copy;
+    struct nb_call_tree copy;
     struct nb_gzip gzip;
-    struct nb_history *history; /* or NULL */
+    struct nb_store_routes *history; /* or NULL */
 };
 
-/* What it needs beside the tallies, of which it has one for each type and one more. */
+/* What it needs beside the call trees, of which it has one for each type and one more. */
 size_t nb_viewer_overhead(bool has_store);
 
 /* Lives in the arena, and takes all of it. */
 struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_setup *setup);
 
-void nb_viewer_answer(void *viewer, struct nb_answer *answer);
+void nb_viewer_answer(void *viewer, struct nb_response *answer);

@@ -17,25 +17,26 @@ size_t nb_web_overhead(const struct nb_web_config *config, bool has_store)
 {
     return nb_round_up(sizeof(struct nb_web), NB_KIB) +
            (nb_listen_address_is_set(&config->viewer) ? nb_viewer_overhead(has_store) : 0) +
-           (nb_listen_address_is_set(&config->symbols) ? nb_shelf_size() : 0);
+           (nb_listen_address_is_set(&config->symbols) ? nb_symbol_routes_size() : 0);
 }
 
 struct nb_web *nb_web_new(struct nb_arena *arena, const struct nb_web_config *config,
                           const struct nb_viewer_setup *viewer, const char *const *debug_folders)
 {
     struct nb_web *web = nb_arena_take(arena, sizeof(*web));
-    struct nb_porter *porter = &web->porter;
+    struct nb_http_server *http_server = &web->http_server;
     web->config = config;
     if (nb_listen_address_is_set(&config->symbols))
-        web->shelf = nb_shelf_new(arena, debug_folders);
+        web->symbol_routes = nb_symbol_routes_new(arena, debug_folders);
     if (nb_listen_address_is_set(&config->viewer))
         web->viewer = nb_viewer_new(arena, viewer);
-    porter->doors[0] = (struct nb_door){-1, nb_viewer_answer, web->viewer};
-    porter->doors[1] = (struct nb_door){-1, nb_shelf_answer, web->shelf};
-    porter->stop_fd = -1;
+    http_server->listeners[0] = (struct nb_listener){-1, nb_viewer_answer, web->viewer};
+    http_server->listeners[1] =
+        (struct nb_listener){-1, nb_symbol_routes_answer, web->symbol_routes};
+    http_server->stop_fd = -1;
 
-    porter->gate = config->gate;
-    const char **host = porter->gate.hosts;
+    http_server->access_rules = config->access_rules;
+    const char **host = http_server->access_rules.hosts;
     while (*host)
         host++;
     if (gethostname(web->host_name, sizeof(web->host_name) - 1) == 0 && web->host_name[0])
@@ -46,13 +47,13 @@ struct nb_web *nb_web_new(struct nb_arena *arena, const struct nb_web_config *co
 bool nb_web_open(struct nb_web *web, struct nb_error *error)
 {
     const struct nb_listen_address *addresses[] = {&web->config->viewer, &web->config->symbols};
-    for (size_t i = 0; i < NB_DOOR_COUNT; i++) {
-        struct nb_door *door = &web->porter.doors[i];
-        if (door->context && (door->fd = nb_listen(addresses[i], error)) < 0)
+    for (size_t i = 0; i < NB_LISTENER_COUNT; i++) {
+        struct nb_listener *listener = &web->http_server.listeners[i];
+        if (listener->context && (listener->fd = nb_listen(addresses[i], error)) < 0)
             return false;
     }
-    return ((web->porter.stop_fd = nb_flag_open()) >= 0 &&
-            nb_worker_init(&web->worker, nb_web_stack_size(web->config))) ||
+    return ((web->http_server.stop_fd = nb_flag_open()) >= 0 &&
+            nb_thread_init(&web->worker, nb_web_stack_size(web->config))) ||
            NB_FAIL(error, "cannot set up the server: %s; check the limits (ulimit -a)",
                    strerror(errno));
 }
@@ -61,28 +62,28 @@ static void *run_web(void *context)
 {
     struct nb_web *web = context;
     setpriority(PRIO_PROCESS, 0, web->niceness);
-    if (web->shelf)
-        nb_guard_init(&web->shelf->guard);
-    nb_porter_run(&web->porter);
-    if (web->shelf)
-        nb_guard_deinit(&web->shelf->guard);
+    if (web->symbol_routes)
+        nb_fault_guard_init(&web->symbol_routes->guard);
+    nb_http_server_run(&web->http_server);
+    if (web->symbol_routes)
+        nb_fault_guard_deinit(&web->symbol_routes->guard);
     return NULL;
 }
 
 bool nb_web_start(struct nb_web *web, int niceness)
 {
     web->niceness = niceness;
-    return nb_worker_start(&web->worker, run_web, web);
+    return nb_thread_start(&web->worker, run_web, web);
 }
 
 void nb_web_close(struct nb_web *web)
 {
-    nb_flag_raise(web->porter.stop_fd);
-    nb_worker_join(&web->worker);
-    nb_worker_deinit(&web->worker);
-    for (size_t i = 0; i < NB_DOOR_COUNT; i++)
-        nb_close(&web->porter.doors[i].fd);
-    nb_close(&web->porter.stop_fd);
-    if (web->shelf)
-        nb_shelf_close(web->shelf);
+    nb_flag_raise(web->http_server.stop_fd);
+    nb_thread_join(&web->worker);
+    nb_thread_deinit(&web->worker);
+    for (size_t i = 0; i < NB_LISTENER_COUNT; i++)
+        nb_close(&web->http_server.listeners[i].fd);
+    nb_close(&web->http_server.stop_fd);
+    if (web->symbol_routes)
+        nb_symbol_routes_close(web->symbol_routes);
 }

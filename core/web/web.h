@@ -8,26 +8,26 @@
 
 #define NB_WEB_STACK_SIZE (60 * NB_KIB)
 #define NB_WEB_SYMBOLS_STACK_SIZE (NB_WITH_DEMANGLING ? 120 * NB_KIB : NB_WEB_STACK_SIZE)
-#define NB_WEB_FILES (NB_DOOR_COUNT + NB_CONNECTION_LIMIT + 6)
+#define NB_WEB_FILES (NB_LISTENER_COUNT + NB_CLIENT_LIMIT + 6)
 
 struct nb_web_config {
     struct nb_listen_address viewer, symbols;
-    struct nb_gate gate;
+    struct nb_access_rules access_rules;
 };
 
 struct nb_web {
     const struct nb_web_config *config;
-    struct nb_viewer *viewer; /* or NULL */
-    struct nb_shelf *shelf;   /* likewise */
-    struct nb_worker worker;
+    struct nb_viewer *viewer;               /* or NULL */
+    struct nb_symbol_routes *symbol_routes; /* likewise */
+    struct nb_thread worker;
     int niceness;
     char host_name[HOST_NAME_MAX + 1];
-    struct nb_porter porter;
+    struct nb_http_server http_server;
 };
 
 size_t nb_web_stack_size(const struct nb_web_config *config);
 
-/* What it needs beside the viewer's tallies. */
+/* What it needs beside the viewer's call trees. */
 size_t nb_web_overhead(const struct nb_web_config *config, bool has_store);
 
 /* Lives in the arena, and takes all of it. */

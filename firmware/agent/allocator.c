@@ -8,25 +8,25 @@
 #include <string.h>
 
 static _Alignas(16) uint8_t main_memory[96 * NB_KIB];
-static struct nb_heap main_heap, other_heap;
+static struct nb_fixed_heap main_heap, other_heap;
 static pthread_t main_thread;
 
 /* A name lookup has a thread of its own. The main thread takes no lock, and so never waits. */
 static pthread_mutex_t other_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The first call comes before there is a second thread. */
-static struct nb_heap *own_heap(void)
+static struct nb_fixed_heap *own_heap(void)
 {
     if (!main_heap.start) {
         main_thread = pthread_self();
-        nb_heap_init(&main_heap, main_memory, sizeof(main_memory));
+        nb_fixed_heap_init(&main_heap, main_memory, sizeof(main_memory));
     }
     return pthread_equal(pthread_self(), main_thread) ? &main_heap : &other_heap;
 }
 
-static struct nb_heap *heap_of(const void *memory)
+static struct nb_fixed_heap *heap_of(const void *memory)
 {
-    return nb_heap_owns(&main_heap, memory) ? &main_heap : &other_heap;
+    return nb_fixed_heap_owns(&main_heap, memory) ? &main_heap : &other_heap;
 }
 
 struct nb_heaps nb_malloc_heaps(void)
@@ -34,14 +34,14 @@ struct nb_heaps nb_malloc_heaps(void)
     return (struct nb_heaps){own_heap(), &other_heap};
 }
 
-static struct nb_heap *lock(struct nb_heap *heap)
+static struct nb_fixed_heap *lock(struct nb_fixed_heap *heap)
 {
     if (heap == &other_heap)
         pthread_mutex_lock(&other_lock);
     return heap;
 }
 
-static void unlock(const struct nb_heap *heap)
+static void unlock(const struct nb_fixed_heap *heap)
 {
     if (heap == &other_heap)
         pthread_mutex_unlock(&other_lock);
@@ -49,8 +49,8 @@ static void unlock(const struct nb_heap *heap)
 
 static void *resize(void *memory, size_t size)
 {
-    struct nb_heap *heap = lock(memory ? heap_of(memory) : own_heap());
-    void *result = nb_heap_resize(heap, memory, size);
+    struct nb_fixed_heap *heap = lock(memory ? heap_of(memory) : own_heap());
+    void *result = nb_fixed_heap_resize(heap, memory, size);
     unlock(heap);
     if (!result)
         errno = ENOMEM;
@@ -78,7 +78,7 @@ void free(void *memory)
 {
     if (!memory)
         return;
-    struct nb_heap *heap = lock(heap_of(memory));
-    nb_heap_free(heap, memory);
+    struct nb_fixed_heap *heap = lock(heap_of(memory));
+    nb_fixed_heap_free(heap, memory);
     unlock(heap);
 }

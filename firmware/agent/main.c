@@ -23,7 +23,7 @@ static int print(enum nb_intent intent, const struct nb_config *config)
     if (intent == NB_INTENT_CHECK)
         succeeded = nb_check(&writer);
     else if (intent == NB_INTENT_ID)
-        succeeded = nb_identify(config->files, &writer);
+        succeeded = nb_print_ids(config->files, &writer);
     else if (intent == NB_INTENT_LIST_PROBES)
         succeeded = nb_list_probes(config, &writer);
     else if (intent == NB_INTENT_VERSION)
@@ -60,7 +60,7 @@ int main(int argc, char *argv[])
     if (intent == NB_INTENT_DIFF)
         return (int)nb_diff_run(&config);
     if (NB_WITH_STORE && intent >= NB_INTENT_QUERY)
-        return nb_archive_run(intent, &config, nb_malloc_heaps());
+        return nb_store_command_run(intent, &config, nb_malloc_heaps());
     if (intent != NB_INTENT_SYMBFILE)
         return print(intent, &config);
     if (nb_extract_symbfile(&config, &error))

@@ -22,7 +22,7 @@
 struct extraction {
     nb_functions functions;
     struct nb_symbfile_encoder encoder;
-    struct nb_guard guard;
+    struct nb_fault_guard guard;
 };
 
 static const char *as_text(const char *bytes, char (*text)[PATH_MAX])
@@ -73,7 +73,7 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
     it->encoder = (struct nb_symbfile_encoder){nb_must_have(ZSTD_createCCtx()), write_all,
                                                .context = &output};
     ZSTD_CCtx_setParameter(it->encoder.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    nb_guard_init(&it->guard);
+    nb_fault_guard_init(&it->guard);
     nb_functions_add(&it->functions, executable);
     if (debug != executable)
         nb_functions_add(&it->functions, debug);
@@ -91,7 +91,7 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
     int cause = it->encoder.count == 0 || !is_sound ? ENODATA
                 : nb_symbfile_finish(&it->encoder)  ? 0
                                                     : errno;
-    nb_guard_deinit(&it->guard);
+    nb_fault_guard_deinit(&it->guard);
     ZSTD_freeCCtx(it->encoder.zstd);
     nb_functions_deinit(&it->functions);
     free(it);

@@ -67,12 +67,12 @@ static char *whole_name(const struct nb_elf *elf, const struct nb_symbol *symbol
 static void add_exports(nb_functions *functions, int fd)
 {
     struct nb_elf elf;
-    struct nb_roll roll;
+    struct nb_sorted_symbols sorted_symbols;
     void *memory = nb_must_have(calloc(1, NB_MIB));
     struct nb_arena arena = nb_arena_over(memory, NB_MIB);
-    nb_roll_init(&roll, &arena, arena.left);
-    bool has_any = nb_elf_read(fd, &elf) && nb_roll_start(&roll, &elf);
-    for (struct nb_symbol it; has_any && nb_roll_next(&roll, &it);) {
+    nb_sorted_symbols_init(&sorted_symbols, &arena, arena.left);
+    bool has_any = nb_elf_read(fd, &elf) && nb_sorted_symbols_start(&sorted_symbols, &elf);
+    for (struct nb_symbol it; has_any && nb_sorted_symbols_next(&sorted_symbols, &it);) {
         char *name = whole_name(&elf, &it);
         if (name)
             NB_APPEND(*functions) = (struct nb_listed_function){it.start, it.start + it.size, name,

@@ -27,7 +27,7 @@ struct found {
 };
 
 struct import {
-    const struct nb_store *store;
+    const struct nb_symbol_store *store;
     NB_LIST(struct found) files;
     size_t stored, paired, known, bare, debug_only;
     bool failed;
@@ -162,7 +162,7 @@ static int by_id(const void *left, const void *right)
     return order ? order : strcmp(a->path, b->path);
 }
 
-bool nb_import(const struct nb_store *store, char *const paths[])
+bool nb_import(const struct nb_symbol_store *store, char *const paths[])
 {
     struct import import = {.store = store};
     walk(&import, paths);

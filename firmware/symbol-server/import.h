@@ -4,4 +4,4 @@
 #include "store.h"
 
 /* `paths` are files or folders, and end in NULL. False if a path or the store failed. */
-NB_MUST_CHECK bool nb_import(const struct nb_store *store, char *const paths[]);
+NB_MUST_CHECK bool nb_import(const struct nb_symbol_store *store, char *const paths[]);

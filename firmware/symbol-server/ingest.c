@@ -12,7 +12,7 @@ static bool inspect(const struct nb_draft *symbfile, struct nb_entry *entry, str
 {
     const struct nb_elf file = {.fd = symbfile->fd};
     entry->ranges_size = (uint64_t)lseek(symbfile->fd, 0, SEEK_END);
-    if (nb_symbfile_inspect(nb_elf_source(&file), NB_SYMBFILE_LIMIT, &entry->summary, error))
+    if (nb_symbfile_validate(nb_elf_source(&file), NB_SYMBFILE_LIMIT, &entry->summary, error))
         return true;
     errno = entry->summary.is_too_large ? EFBIG : ENODATA;
     return false;
@@ -20,21 +20,21 @@ static bool inspect(const struct nb_draft *symbfile, struct nb_entry *entry, str
 
 /* ---- From what the store holds of a build ---- */
 
-static bool fill_from_build(const struct nb_store *store, struct nb_entry *entry, bool *placed,
-                            struct nb_error *error)
+static bool fill_from_build(const struct nb_symbol_store *store, struct nb_entry *entry,
+                            bool *placed, struct nb_error *error)
 {
     char debug[PATH_MAX];
     struct nb_draft ranges;
-    nb_store_build_path(store, &entry->build_id, "debuginfo", debug);
+    nb_symbol_store_build_path(store, &entry->build_id, "debuginfo", debug);
     bool ok = nb_draft_init(&ranges, store, error) &&
               nb_extract_apart(debug, NULL, ranges.fd, error) && inspect(&ranges, entry, error) &&
-              nb_store_put(store, entry, &ranges, placed, error);
+              nb_symbol_store_put(store, entry, &ranges, placed, error);
     nb_draft_deinit(&ranges);
     return ok;
 }
 
 struct improvement {
-    const struct nb_store *store;
+    const struct nb_symbol_store *store;
     struct nb_build_id build_id;
     struct nb_htlhash done;
 };
@@ -53,16 +53,16 @@ static void improve(void *context, const struct nb_entry *old)
 static void improve_all(struct improvement *it)
 {
     if (it->build_id.size > 0)
-        nb_store_each_of_build(it->store, &it->build_id, improve, it);
+        nb_symbol_store_each_of_build(it->store, &it->build_id, improve, it);
 }
 
 /* ---- From a file ---- */
 
-bool nb_ingest_symbfile(const struct nb_store *store, struct nb_draft *symbfile,
+bool nb_ingest_symbfile(const struct nb_symbol_store *store, struct nb_draft *symbfile,
                         struct nb_entry *entry, bool *placed, struct nb_error *error)
 {
     char debug[PATH_MAX];
-    nb_store_build_path(store, &entry->build_id, "debuginfo", debug);
+    nb_symbol_store_build_path(store, &entry->build_id, "debuginfo", debug);
     bool knows_build = entry->build_id.size > 0 && access(debug, F_OK) == 0;
     bool has_any = inspect(symbfile, entry, error);
     if (!has_any && !(knows_build && entry->summary.is_empty))
@@ -72,7 +72,7 @@ bool nb_ingest_symbfile(const struct nb_store *store, struct nb_draft *symbfile,
     bool kept_is_placed = false;
     *placed = false;
     if ((knows_build && !fill_from_build(store, &kept, &kept_is_placed, error)) ||
-        (has_any && !nb_store_put(store, entry, symbfile, placed, error)))
+        (has_any && !nb_symbol_store_put(store, entry, symbfile, placed, error)))
         return false;
     if (knows_build && !*placed)
         *entry = kept;
@@ -81,7 +81,7 @@ bool nb_ingest_symbfile(const struct nb_store *store, struct nb_draft *symbfile,
 }
 
 /* Also finds its build id. */
-static bool find_debug_file(const struct nb_store *store, const char *executable,
+static bool find_debug_file(const struct nb_symbol_store *store, const char *executable,
                             struct nb_build_id *id, char path[PATH_MAX])
 {
     struct nb_error unused;
@@ -90,7 +90,7 @@ static bool find_debug_file(const struct nb_store *store, const char *executable
     if (!nb_object_init(&own, executable, &unused))
         return false;
     *id = nb_build_id_of(own.fd);
-    nb_store_build_path(store, id, "debuginfo", path);
+    nb_symbol_store_build_path(store, id, "debuginfo", path);
     bool is_richer = id->size > 0 && nb_object_init(&kept, path, &unused) &&
                      nb_object_richness(&kept) > nb_object_richness(&own);
     nb_object_deinit(&own);
@@ -99,8 +99,9 @@ static bool find_debug_file(const struct nb_store *store, const char *executable
 }
 
 /* The ELF files go in first: an entry is the sign that nothing more need be sent. */
-bool nb_ingest_executable(const struct nb_store *store, const char *executable, const char *debug,
-                          struct nb_entry *entry, bool *placed, struct nb_error *error)
+bool nb_ingest_executable(const struct nb_symbol_store *store, const char *executable,
+                          const char *debug, struct nb_entry *entry, bool *placed,
+                          struct nb_error *error)
 {
     char kept[PATH_MAX];
     if (find_debug_file(store, executable, &entry->build_id, kept) && !debug)
@@ -110,9 +111,9 @@ bool nb_ingest_executable(const struct nb_store *store, const char *executable, 
     bool ok = nb_draft_init(&ranges, store, error) &&
               nb_extract_apart(executable, debug, ranges.fd, error) &&
               inspect(&ranges, entry, error) &&
-              (!debug || nb_store_keep(store, debug, &others.build_id, error)) &&
-              nb_store_keep(store, executable, &others.build_id, error) &&
-              nb_store_put(store, entry, &ranges, placed, error);
+              (!debug || nb_symbol_store_keep(store, debug, &others.build_id, error)) &&
+              nb_symbol_store_keep(store, executable, &others.build_id, error) &&
+              nb_symbol_store_put(store, entry, &ranges, placed, error);
     nb_draft_deinit(&ranges);
     if (ok)
         improve_all(&others);
@@ -120,15 +121,16 @@ bool nb_ingest_executable(const struct nb_store *store, const char *executable, 
 }
 
 /* It is read first, since a corrupt one would keep the sound one out. */
-bool nb_ingest_debug_file(const struct nb_store *store, const char *debug, struct nb_error *error)
+bool nb_ingest_debug_file(const struct nb_symbol_store *store, const char *debug,
+                          struct nb_error *error)
 {
-    if (!nb_store_wants(store, debug))
+    if (!nb_symbol_store_wants(store, debug))
         return true;
     struct nb_draft unused;
     struct improvement entries = {.store = store};
     bool ok = nb_draft_init(&unused, store, error) &&
               nb_extract_apart(debug, NULL, unused.fd, error) &&
-              nb_store_keep(store, debug, &entries.build_id, error);
+              nb_symbol_store_keep(store, debug, &entries.build_id, error);
     nb_draft_deinit(&unused);
     if (ok)
         improve_all(&entries);

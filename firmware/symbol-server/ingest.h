@@ -7,14 +7,15 @@
 /* With the entry's ids and filename set; it is completed. `placed` is false if the store had
  * symbols that were no poorer. A stripped file has little to tell, or nothing, so the store's debug
  * file of that build is used where it has more. */
-NB_MUST_CHECK bool nb_ingest_symbfile(const struct nb_store *store, struct nb_draft *symbfile,
-                                      struct nb_entry *entry, bool *placed, struct nb_error *error);
+NB_MUST_CHECK bool nb_ingest_symbfile(const struct nb_symbol_store *store,
+                                      struct nb_draft *symbfile, struct nb_entry *entry,
+                                      bool *placed, struct nb_error *error);
 
 /* Likewise; the build id is the file's own, and `debug` may be NULL. */
-NB_MUST_CHECK bool nb_ingest_executable(const struct nb_store *store, const char *executable,
+NB_MUST_CHECK bool nb_ingest_executable(const struct nb_symbol_store *store, const char *executable,
                                         const char *debug, struct nb_entry *entry, bool *placed,
                                         struct nb_error *error);
 
 /* It gets no entry. Like an executable, it improves those of its build if it is the richest yet. */
-NB_MUST_CHECK bool nb_ingest_debug_file(const struct nb_store *store, const char *debug,
+NB_MUST_CHECK bool nb_ingest_debug_file(const struct nb_symbol_store *store, const char *debug,
                                         struct nb_error *error);

@@ -108,8 +108,8 @@ int main(int argc, char *argv[])
         return fail(EXIT_USAGE, imports ? "no path follows import; give a file or a folder"
                                         : "the commands are import and extract; see --help");
 
-    struct nb_store store;
-    if (!nb_store_init(&store, options.store, &error))
+    struct nb_symbol_store store;
+    if (!nb_symbol_store_init(&store, options.store, &error))
         return fail(EXIT_FAILURE, error.message);
     if (imports)
         return nb_import(&store, argv + optind + 1) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -50,10 +50,11 @@ static void list_entry(void *entries, const struct nb_entry *entry)
     json_array_append_new(entries, nb_entry_json(entry));
 }
 
-static enum MHD_Result get_status(const struct nb_store *store, struct MHD_Connection *connection)
+static enum MHD_Result get_status(const struct nb_symbol_store *store,
+                                  struct MHD_Connection *connection)
 {
     json_t *entries = json_array();
-    nb_store_each(store, list_entry, entries);
+    nb_symbol_store_each(store, list_entry, entries);
     return nb_reply_json(
         connection, MHD_HTTP_OK,
         json_pack("{s:I, s:o}", "count", (json_int_t)json_array_size(entries), "entries", entries));
@@ -71,21 +72,21 @@ static enum MHD_Result get_symbols(struct nb_uploads *uploads, struct MHD_Connec
         strncmp(url->parts[1], text + 2, 2) != 0)
         return refuse_id(connection);
 
-    nb_store_path(uploads->store, &id, url->parts[3], path);
+    nb_symbol_store_path(uploads->store, &id, url->parts[3], path);
     if (nb_uploads_pending(uploads, &id) && access(path, F_OK) != 0)
         return nb_reply_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "it is being uploaded");
     return nb_reply_file(connection, path, is(url, 4, 3, "ranges") ? BYTES : "application/json");
 }
 
 /* /buildid/HEX/KIND */
-static enum MHD_Result get_elf(const struct nb_store *store, struct MHD_Connection *connection,
-                               const struct url *url)
+static enum MHD_Result get_elf(const struct nb_symbol_store *store,
+                               struct MHD_Connection *connection, const struct url *url)
 {
     char path[PATH_MAX];
     struct nb_build_id id;
     if (!nb_build_id_from_hex(url->parts[1], &id))
         return refuse_id(connection);
-    nb_store_build_path(store, &id, url->parts[2], path);
+    nb_symbol_store_build_path(store, &id, url->parts[2], path);
     return nb_reply_file(connection, path, BYTES);
 }
 

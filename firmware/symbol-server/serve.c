@@ -70,7 +70,7 @@ static struct MHD_Daemon *start(int listener, struct nb_routes *routes, struct s
                             routes, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-bool nb_serve(const struct nb_store *store, const struct nb_server_config *config,
+bool nb_serve(const struct nb_symbol_store *store, const struct nb_server_config *config,
               struct nb_error *error)
 {
     struct secrets secrets = {0};

@@ -10,5 +10,5 @@ struct nb_server_config {
     const char *token_path, *certificate_path, *key_path; /* each may be NULL */
 };
 
-NB_MUST_CHECK bool nb_serve(const struct nb_store *store, const struct nb_server_config *config,
-                            struct nb_error *error);
+NB_MUST_CHECK bool nb_serve(const struct nb_symbol_store *store,
+                            const struct nb_server_config *config, struct nb_error *error);

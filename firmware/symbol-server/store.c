@@ -27,24 +27,24 @@ static bool fail(struct nb_error *error)
 
 /* ---- Paths ---- */
 
-void nb_store_path(const struct nb_store *store, const struct nb_htlhash *id, const char *name,
-                   char path[PATH_MAX])
+void nb_symbol_store_path(const struct nb_symbol_store *store, const struct nb_htlhash *id,
+                          const char *name, char path[PATH_MAX])
 {
     char text[NB_HTLHASH_URL_SIZE];
     nb_htlhash_for_url(id, text);
     snprintf(path, PATH_MAX, "%s/%.2s/%.2s/%s/%s", store->root, text, text + 2, text, name);
 }
 
-void nb_store_build_path(const struct nb_store *store, const struct nb_build_id *id,
-                         const char *kind, char path[PATH_MAX])
+void nb_symbol_store_build_path(const struct nb_symbol_store *store, const struct nb_build_id *id,
+                                const char *kind, char path[PATH_MAX])
 {
     char text[2 * NB_BUILD_ID_LIMIT + 1];
     nb_text_hex(id->bytes, id->size, text);
     snprintf(path, PATH_MAX, "%s/buildid/%s/%s", store->root, text, kind);
 }
 
-static void index_path(const struct nb_store *store, const struct nb_build_id *id, const char *name,
-                       char path[PATH_MAX])
+static void index_path(const struct nb_symbol_store *store, const struct nb_build_id *id,
+                       const char *name, char path[PATH_MAX])
 {
     char text[2 * NB_BUILD_ID_LIMIT + 1];
     nb_text_hex(id->bytes, id->size, text);
@@ -80,7 +80,7 @@ static void each_in(const char *folder, void (*visit)(void *context, const char 
 /* ---- Writing ---- */
 
 /* Closing the descriptor unlocks it. */
-static int lock(const struct nb_store *store)
+static int lock(const struct nb_symbol_store *store)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/.incoming", store->root);
@@ -101,7 +101,7 @@ static void remove_if_abandoned(void *context, const char *path)
     nb_close(&fd);
 }
 
-bool nb_store_init(struct nb_store *store, const char *folder, struct nb_error *error)
+bool nb_symbol_store_init(struct nb_symbol_store *store, const char *folder, struct nb_error *error)
 {
     char incoming[PATH_MAX];
     if ((size_t)snprintf(store->root, sizeof(store->root), "%s", folder) >= sizeof(store->root))
@@ -117,7 +117,7 @@ bool nb_store_init(struct nb_store *store, const char *folder, struct nb_error *
     return true;
 }
 
-static bool open_draft(struct nb_draft *draft, const struct nb_store *store)
+static bool open_draft(struct nb_draft *draft, const struct nb_symbol_store *store)
 {
     uint64_t name;
     *draft = (struct nb_draft){.fd = -1};
@@ -128,7 +128,8 @@ static bool open_draft(struct nb_draft *draft, const struct nb_store *store)
     return draft->fd >= 0 && flock(draft->fd, LOCK_EX) == 0;
 }
 
-bool nb_draft_init(struct nb_draft *draft, const struct nb_store *store, struct nb_error *error)
+bool nb_draft_init(struct nb_draft *draft, const struct nb_symbol_store *store,
+                   struct nb_error *error)
 {
     int locked = lock(store); /* or it could be cleared away before it is locked itself */
     bool opened = open_draft(draft, store);
@@ -187,23 +188,23 @@ static void read_summary(json_t *metadata, int ranges, struct nb_entry *entry)
     /* profile-bee wrote it; or we were killed between replacing the two files. */
     const struct nb_elf file = {.fd = ranges};
     if ((uint64_t)size != entry->ranges_size &&
-        !nb_symbfile_inspect(nb_elf_source(&file), NB_SYMBFILE_LIMIT, &entry->summary,
-                             &(struct nb_error){0}))
+        !nb_symbfile_validate(nb_elf_source(&file), NB_SYMBFILE_LIMIT, &entry->summary,
+                              &(struct nb_error){0}))
         entry->summary = (struct nb_symbfile_summary){0};
 }
 
-bool nb_store_find(const struct nb_store *store, const struct nb_htlhash *id,
-                   struct nb_entry *entry)
+bool nb_symbol_store_find(const struct nb_symbol_store *store, const struct nb_htlhash *id,
+                          struct nb_entry *entry)
 {
     char path[PATH_MAX];
-    nb_store_path(store, id, "metadata.json", path);
+    nb_symbol_store_path(store, id, "metadata.json", path);
     json_t *metadata = json_load_file(path, 0, NULL);
     const char *text;
     struct nb_htlhash owner;
     int ranges = -1;
     if (json_unpack(metadata, "{s:{s:s}}", "symbolFileReferences", "dwarfFileID", &text) == 0 &&
         nb_htlhash_from_url(text, &owner)) {
-        nb_store_path(store, &owner, "ranges", path);
+        nb_symbol_store_path(store, &owner, "ranges", path);
         ranges = open(path, O_RDONLY | O_CLOEXEC);
     }
 
@@ -219,7 +220,7 @@ bool nb_store_find(const struct nb_store *store, const struct nb_htlhash *id,
 }
 
 struct walk {
-    const struct nb_store *store;
+    const struct nb_symbol_store *store;
     void (*visit)(void *context, const struct nb_entry *entry);
     void *context;
 };
@@ -229,7 +230,8 @@ static void visit_entry(void *context, const char *path)
     const struct walk *walk = context;
     struct nb_htlhash id;
     struct nb_entry entry;
-    if (nb_htlhash_from_url(nb_text_basename(path), &id) && nb_store_find(walk->store, &id, &entry))
+    if (nb_htlhash_from_url(nb_text_basename(path), &id) &&
+        nb_symbol_store_find(walk->store, &id, &entry))
         walk->visit(walk->context, &entry);
 }
 
@@ -245,22 +247,23 @@ static void visit_outer(void *context, const char *path)
         each_in(path, visit_inner, context);
 }
 
-void nb_store_each(const struct nb_store *store,
-                   void (*visit)(void *context, const struct nb_entry *entry), void *context)
+void nb_symbol_store_each(const struct nb_symbol_store *store,
+                          void (*visit)(void *context, const struct nb_entry *entry), void *context)
 {
     each_in(store->root, visit_outer, &(struct walk){store, visit, context});
 }
 
-void nb_store_each_of_build(const struct nb_store *store, const struct nb_build_id *id,
-                            void (*visit)(void *context, const struct nb_entry *entry),
-                            void *context)
+void nb_symbol_store_each_of_build(const struct nb_symbol_store *store,
+                                   const struct nb_build_id *id,
+                                   void (*visit)(void *context, const struct nb_entry *entry),
+                                   void *context)
 {
     char folder[PATH_MAX];
     index_path(store, id, "", folder);
     each_in(folder, visit_entry, &(struct walk){store, visit, context});
 }
 
-static bool add_to_index(const struct nb_store *store, const struct nb_entry *entry)
+static bool add_to_index(const struct nb_symbol_store *store, const struct nb_entry *entry)
 {
     char id[NB_HTLHASH_URL_SIZE];
     char path[PATH_MAX];
@@ -275,19 +278,19 @@ static bool is_richer(const struct nb_symbfile_summary *a, const struct nb_symbf
     return a->lines != b->lines ? a->lines > b->lines : a->functions > b->functions;
 }
 
-bool nb_store_put(const struct nb_store *store, const struct nb_entry *entry,
-                  struct nb_draft *ranges, bool *placed, struct nb_error *error)
+bool nb_symbol_store_put(const struct nb_symbol_store *store, const struct nb_entry *entry,
+                         struct nb_draft *ranges, bool *placed, struct nb_error *error)
 {
     char paths[2][PATH_MAX];
-    nb_store_path(store, &entry->id, "ranges", paths[0]);
-    nb_store_path(store, &entry->id, "metadata.json", paths[1]);
+    nb_symbol_store_path(store, &entry->id, "ranges", paths[0]);
+    nb_symbol_store_path(store, &entry->id, "metadata.json", paths[1]);
     struct nb_draft metadata;
     struct nb_entry old;
     int locked = -1;
     bool ok = nb_draft_init(&metadata, store, error) && write_metadata(entry, metadata.fd) &&
               add_to_index(store, entry) && (locked = lock(store)) >= 0;
-    *placed =
-        ok && (!nb_store_find(store, &entry->id, &old) || is_richer(&entry->summary, &old.summary));
+    *placed = ok && (!nb_symbol_store_find(store, &entry->id, &old) ||
+                     is_richer(&entry->summary, &old.summary));
     if (*placed)
         ok = place(ranges, paths[0]) && place(&metadata, paths[1]);
     nb_close(&locked);
@@ -316,12 +319,12 @@ static bool is_wanted(const char *path, enum nb_richness richness)
     return is_poorer;
 }
 
-static bool keep_as(const struct nb_store *store, const struct nb_object *object, const char *kind,
-                    enum nb_richness richness, struct nb_error *error)
+static bool keep_as(const struct nb_symbol_store *store, const struct nb_object *object,
+                    const char *kind, enum nb_richness richness, struct nb_error *error)
 {
     char path[PATH_MAX];
     struct nb_build_id id = nb_build_id_of(object->fd);
-    nb_store_build_path(store, &id, kind, path);
+    nb_symbol_store_build_path(store, &id, kind, path);
     if (id.size == 0 || !is_wanted(path, richness))
         return true;
     struct nb_draft draft;
@@ -333,15 +336,15 @@ static bool keep_as(const struct nb_store *store, const struct nb_object *object
     return ok || fail(error);
 }
 
-static bool wants(const struct nb_store *store, const struct nb_object *object)
+static bool wants(const struct nb_symbol_store *store, const struct nb_object *object)
 {
     char path[PATH_MAX];
     struct nb_build_id id = nb_build_id_of(object->fd);
-    nb_store_build_path(store, &id, "debuginfo", path);
+    nb_symbol_store_build_path(store, &id, "debuginfo", path);
     return id.size > 0 && is_wanted(path, nb_object_richness(object));
 }
 
-bool nb_store_wants(const struct nb_store *store, const char *path)
+bool nb_symbol_store_wants(const struct nb_symbol_store *store, const char *path)
 {
     struct nb_object object;
     bool is_richest = nb_object_init(&object, path, &(struct nb_error){0}) && wants(store, &object);
@@ -349,8 +352,8 @@ bool nb_store_wants(const struct nb_store *store, const char *path)
     return is_richest;
 }
 
-bool nb_store_keep(const struct nb_store *store, const char *path, struct nb_build_id *improved,
-                   struct nb_error *error)
+bool nb_symbol_store_keep(const struct nb_symbol_store *store, const char *path,
+                          struct nb_build_id *improved, struct nb_error *error)
 {
     struct nb_object object;
     if (!nb_object_init(&object, path, error))

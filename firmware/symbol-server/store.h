@@ -17,7 +17,7 @@
 #define NB_SYMBFILE_LIMIT (UINT64_C(4) << 30) /* decompressed */
 #define NB_FILENAME_SIZE 256
 
-struct nb_store {
+struct nb_symbol_store {
     char root[PATH_MAX / 2];
 };
 
@@ -36,36 +36,39 @@ struct nb_entry {
 };
 
 /* Makes the folder if need be, and clears away what killed writers have left. */
-NB_MUST_CHECK bool nb_store_init(struct nb_store *store, const char *folder,
-                                 struct nb_error *error);
+NB_MUST_CHECK bool nb_symbol_store_init(struct nb_symbol_store *store, const char *folder,
+                                        struct nb_error *error);
 
 /* Needs nb_draft_deinit even if it fails, which removes the file unless it was placed. */
-NB_MUST_CHECK bool nb_draft_init(struct nb_draft *draft, const struct nb_store *store,
+NB_MUST_CHECK bool nb_draft_init(struct nb_draft *draft, const struct nb_symbol_store *store,
                                  struct nb_error *error);
 void nb_draft_deinit(struct nb_draft *draft);
 
 /* `name` is "ranges" or "metadata.json"; `kind` is "executable" or "debuginfo". */
-void nb_store_path(const struct nb_store *store, const struct nb_htlhash *id, const char *name,
-                   char path[PATH_MAX]);
-void nb_store_build_path(const struct nb_store *store, const struct nb_build_id *id,
-                         const char *kind, char path[PATH_MAX]);
+void nb_symbol_store_path(const struct nb_symbol_store *store, const struct nb_htlhash *id,
+                          const char *name, char path[PATH_MAX]);
+void nb_symbol_store_build_path(const struct nb_symbol_store *store, const struct nb_build_id *id,
+                                const char *kind, char path[PATH_MAX]);
 
-NB_MUST_CHECK bool nb_store_find(const struct nb_store *store, const struct nb_htlhash *id,
-                                 struct nb_entry *entry);
-void nb_store_each(const struct nb_store *store,
-                   void (*visit)(void *context, const struct nb_entry *entry), void *context);
-void nb_store_each_of_build(const struct nb_store *store, const struct nb_build_id *id,
-                            void (*visit)(void *context, const struct nb_entry *entry),
-                            void *context);
+NB_MUST_CHECK bool nb_symbol_store_find(const struct nb_symbol_store *store,
+                                        const struct nb_htlhash *id, struct nb_entry *entry);
+void nb_symbol_store_each(const struct nb_symbol_store *store,
+                          void (*visit)(void *context, const struct nb_entry *entry),
+                          void *context);
+void nb_symbol_store_each_of_build(const struct nb_symbol_store *store,
+                                   const struct nb_build_id *id,
+                                   void (*visit)(void *context, const struct nb_entry *entry),
+                                   void *context);
 
 /* Places `ranges` as the symbols of `entry`, unless the store has some that are no poorer. */
-NB_MUST_CHECK bool nb_store_put(const struct nb_store *store, const struct nb_entry *entry,
-                                struct nb_draft *ranges, bool *placed, struct nb_error *error);
+NB_MUST_CHECK bool nb_symbol_store_put(const struct nb_symbol_store *store,
+                                       const struct nb_entry *entry, struct nb_draft *ranges,
+                                       bool *placed, struct nb_error *error);
 
 /* Copies an ELF file to where debuginfod clients look for it, unless one no poorer is there. If it
  * is now its build's richest, leaves that build's id in `improved`. */
-NB_MUST_CHECK bool nb_store_keep(const struct nb_store *store, const char *path,
-                                 struct nb_build_id *improved, struct nb_error *error);
+NB_MUST_CHECK bool nb_symbol_store_keep(const struct nb_symbol_store *store, const char *path,
+                                        struct nb_build_id *improved, struct nb_error *error);
 
-/* Whether nb_store_keep would find it the richest. */
-bool nb_store_wants(const struct nb_store *store, const char *path);
+/* Whether nb_symbol_store_keep would find it the richest. */
+bool nb_symbol_store_wants(const struct nb_symbol_store *store, const char *path);

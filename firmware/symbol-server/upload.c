@@ -22,7 +22,8 @@ struct nb_upload {
     struct nb_error error;
 };
 
-void nb_uploads_init(struct nb_uploads *uploads, const struct nb_store *store, uint64_t size_limit)
+void nb_uploads_init(struct nb_uploads *uploads, const struct nb_symbol_store *store,
+                     uint64_t size_limit)
 {
     *uploads = (struct nb_uploads){store, size_limit, .mutex = PTHREAD_MUTEX_INITIALIZER};
     sem_init(&uploads->readers, 0, (unsigned)NB_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1));
@@ -152,7 +153,7 @@ enum MHD_Result nb_upload_begin(struct nb_uploads *uploads, struct MHD_Connectio
 
 static bool ingest(struct nb_upload *upload, bool *placed)
 {
-    const struct nb_store *store = upload->uploads->store;
+    const struct nb_symbol_store *store = upload->uploads->store;
     if (upload->is_symbfile)
         return nb_ingest_symbfile(store, &upload->draft, &upload->entry, placed, &upload->error);
     return nb_ingest_executable(store, upload->draft.path, NULL, &upload->entry, placed,

@@ -12,7 +12,7 @@
 
 /* All the uploads of a server. */
 struct nb_uploads {
-    const struct nb_store *store;
+    const struct nb_symbol_store *store;
     uint64_t size_limit;
     sem_t readers; /* as many as there are CPUs */
     pthread_mutex_t mutex;
@@ -21,7 +21,8 @@ struct nb_uploads {
 
 struct nb_upload;
 
-void nb_uploads_init(struct nb_uploads *uploads, const struct nb_store *store, uint64_t size_limit);
+void nb_uploads_init(struct nb_uploads *uploads, const struct nb_symbol_store *store,
+                     uint64_t size_limit);
 
 /* Whether that file's symbols are on their way in. */
 bool nb_uploads_pending(struct nb_uploads *uploads, const struct nb_htlhash *id);

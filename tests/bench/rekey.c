@@ -36,7 +36,7 @@ static void need(bool succeeded, const char *what)
 
 static void leave_out(struct nb_profile *profile, const char *service)
 {
-    uint32_t id = nb_strings_find(&profile->lexicon->strings, service);
+    uint32_t id = nb_string_set_find(&profile->string_table->strings, service);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < profile->count; i++) {
         if (profile->samples[i].service != id)
@@ -48,10 +48,11 @@ static void leave_out(struct nb_profile *profile, const char *service)
 static void copy(struct nb_loader *loader, struct nb_store *store, const char *left_out)
 {
     struct nb_query all = {.boots_back = NB_NONE};
-    struct nb_walk walk;
-    for (nb_walk_start(&walk, loader->reader, &all, false); nb_walk_on(&walk);) {
+    struct nb_segment_iterator segments;
+    for (nb_segment_iterator_start(&segments, loader->reader, &all, false);
+         nb_segment_iterator_next(&segments);) {
         for (struct nb_batch it = {.end = NB_FIRST_RECORD};
-             nb_batch_find(walk.reader, it.end, &it);) {
+             nb_batch_find(segments.reader, it.end, &it);) {
             nb_batch_load(loader, &it, (struct nb_slice){0, it.duration_ms, getenv("ONLY")});
             if (left_out)
                 leave_out(loader->profile, left_out);
@@ -80,14 +81,14 @@ static void write_copy(struct nb_arena *arena, struct nb_scan *scan, struct nb_f
     }
     nb_store_close(store);
     printf("{\"bytes\": %" PRIu64 ", \"partitions\": %u, \"symbols\": %u, \"segments\": %u}\n",
-           store->tape.bytes_written, store->encoder.directory.count,
-           store->encoder.seen.gauge.peak, store->tape.number);
+           store->writer.bytes_written, store->encoder.partition_index.count,
+           store->encoder.dedup.gauge.peak, store->writer.number);
 }
 
 static void ignore(void *context, const struct nb_profile *profile,
-                   const struct nb_provenance *provenance)
+                   const struct nb_segment_header *header)
 {
-    (void)context, (void)profile, (void)provenance;
+    (void)context, (void)profile, (void)header;
 }
 
 static void read_copy(struct nb_scan *scan, struct nb_folder *folder, char **words)

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         as_file(data, size),           nb_arch_x86_64.machine, true,
         .code = {{0x1000, 0, 0x1000}}, .eh_frame = whole,      .debug_frame = whole};
     struct nb_block block = {0};
-    struct nb_cached_file file = {&(struct nb_blocks){&block, 1}, &elf, 1};
+    struct nb_cached_file file = {&(struct nb_block_cache){&block, 1}, &elf, 1};
     struct nb_eh_frame section;
     nb_eh_frame_init(&section, &file, size > 4 && data[4] != 0);
 

@@ -7,24 +7,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct nb_arch *const archs[] = {&nb_arch_arm, &nb_arch_aarch64, &nb_arch_riscv64};
     const struct nb_elf elf = {as_file(data, size), .code = {{0x1000, 0, (uint32_t)size}}};
     struct nb_block blocks[4] = {0};
-    struct nb_cached_file file = {&(struct nb_blocks){blocks, NB_COUNT(blocks)}, &elf, 1};
+    struct nb_cached_file file = {&(struct nb_block_cache){blocks, NB_COUNT(blocks)}, &elf, 1};
 
     for (size_t i = 0; i < 2 * NB_COUNT(archs); i++) {
-        struct nb_listing listing = {.arch = archs[i / 2], .file = &file};
-        struct nb_spot spot = {&listing, 0x1000 + size * (i + 1) / 7, i % 2};
+        struct nb_code_reader reader = {.arch = archs[i / 2], .file = &file};
+        struct nb_code_position position = {&reader, 0x1000 + size * (i + 1) / 7, i % 2};
         if (i / 2 > 0)
-            spot.pc = nb_without_mode(spot.pc);
-        else if (spot.interrupted)
-            spot.pc = nb_arch_arm.isa->infer_mode(&listing, nb_without_mode(spot.pc));
+            position.pc = nb_without_mode(position.pc);
+        else if (position.interrupted)
+            position.pc = nb_arch_arm.isa->infer_mode(&reader, nb_without_mode(position.pc));
         struct nb_finding finding = {0};
         struct nb_rule listed = archs[i / 2]->guess(NULL, false);
         listed.pc.load = true;
-        if (nb_analyse(spot, size % 2 ? &listed : NULL, &finding))
-            assert(finding.function <= spot.pc);
-        nb_analyse_edges(spot, &finding);
-        nb_analyse_entry(spot, 0x1000 + (spot.pc & 1));
-        nb_analyse_follows_call(spot);
-        if (nb_analyse_signal(spot, &finding.rule))
+        if (nb_analyse(position, size % 2 ? &listed : NULL, &finding))
+            assert(finding.function <= position.pc);
+        nb_analyse_edges(position, &finding);
+        nb_analyse_entry(position, 0x1000 + (position.pc & 1));
+        nb_analyse_follows_call(position);
+        if (nb_analyse_signal(position, &finding.rule))
             assert(finding.rule.signal);
     }
     return 0;

@@ -8,19 +8,20 @@
 
 #include <elf.h>
 
-static void check_roll(const struct nb_elf *elf)
+static void check_sorted_symbols(const struct nb_elf *elf)
 {
     static _Alignas(NB_ARENA_ALIGN) uint8_t memory[NB_KIB];
     static struct nb_debug_files debug_files;
     struct nb_arena arena = nb_arena_over(memory, sizeof(memory));
-    struct nb_roll roll;
+    struct nb_sorted_symbols sorted_symbols;
     struct nb_symbol function;
     struct nb_elf debug;
     if (nb_debug_file_open(&debug_files, elf, &debug))
         close(debug.fd);
-    nb_roll_init(&roll, &arena, arena.left);
-    nb_roll_start(&roll, elf);
-    for (struct nb_symbol last = {0}; nb_roll_next(&roll, &function); last = function)
+    nb_sorted_symbols_init(&sorted_symbols, &arena, arena.left);
+    nb_sorted_symbols_start(&sorted_symbols, elf);
+    for (struct nb_symbol last = {0}; nb_sorted_symbols_next(&sorted_symbols, &function);
+         last = function)
         assert(function.size > 0 && function.start - last.start >= last.size);
 }
 
@@ -41,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             nb_symbol_name(&elf, queries[i].name_offset, queries[i].name_limit, name, sizeof(name)))
             assert(strlen(name) <= queries[i].name_limit);
     }
-    check_roll(&elf);
+    check_sorted_symbols(&elf);
     unwind_through(elf.machine == EM_ARM ? &nb_arch_arm : &nb_arch_x86_64, &elf, data, size);
     return 0;
 }

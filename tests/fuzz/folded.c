@@ -10,13 +10,13 @@ static bool discard(void *context, const void *bytes, size_t size)
     return true;
 }
 
-static struct nb_tally *itself(void *tally, enum nb_type type)
+static struct nb_call_tree *itself(void *tree, enum nb_type type)
 {
     (void)type;
-    return tally;
+    return tree;
 }
 
-static void add_up(void *sum, const struct nb_tally_visit *node)
+static void add_up(void *sum, const struct nb_call_tree_visit *node)
 {
     assert(nb_text_is_clean(node->path[node->depth - 1].text));
     *(uint64_t *)sum += node->self;
@@ -24,31 +24,30 @@ static void add_up(void *sum, const struct nb_tally_visit *node)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[3][NB_LEAST_TALLY_SIZE];
-    static struct nb_unfolder unfolder;
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[3][NB_LEAST_CALL_TREE_SIZE];
+    static struct nb_folded_reader reader;
     static struct nb_writer writer;
-    struct nb_tally tallies[3];
+    struct nb_call_tree trees[3];
     struct nb_error error;
     memset(memory, 0, sizeof(memory));
     for (size_t i = 0; i < 3; i++) {
         struct nb_arena arena = nb_arena_over(memory[i], sizeof(memory[i]));
-        nb_tally_init(&tallies[i], &arena);
+        nb_call_tree_init(&trees[i], &arena);
     }
     for (size_t i = 0; i < 2; i++) {
         uint64_t sum = 0;
-        nb_unfolder_start(&unfolder, &tallies[i], i == 1 && size % 2 ? &tallies[2] : NULL);
-        if (!nb_unfolder_take(&unfolder, (const char *)data, size >> i, &error) ||
-            !nb_unfolder_finish(&unfolder, &error))
+        nb_folded_reader_start(&reader, &trees[i], i == 1 && size % 2 ? &trees[2] : NULL);
+        if (!nb_folded_reader_take(&reader, (const char *)data, size >> i, &error) ||
+            !nb_folded_reader_finish(&reader, &error))
             assert(strncmp(error.message, "line ", 5) == 0);
-        nb_tally_walk(&tallies[i], add_up, &sum);
-        assert(sum == tallies[i].samples);
+        nb_call_tree_walk(&trees[i], add_up, &sum);
+        assert(sum == trees[i].samples);
     }
-    if (tallies[0].samples == 0 || tallies[1].samples == 0)
+    if (trees[0].samples == 0 || trees[1].samples == 0)
         return 0;
 
-    struct nb_difference difference = {&tallies[0], &tallies[1], "", &tallies[2],
-                                       an_expander().gzip};
-    struct nb_view view = {"", .types = 1, itself, tallies, difference.gzip};
+    struct nb_difference difference = {&trees[0], &trees[1], "", &trees[2], an_expander().gzip};
+    struct nb_view view = {"", .types = 1, itself, trees, difference.gzip};
     nb_writer_open_sender(&writer, discard, NULL);
     nb_difference_table(&difference, &writer);
     nb_difference_svg(&difference, &writer);

@@ -44,8 +44,8 @@ static inline void unwind_through(const struct nb_arch *arch, struct nb_elf *elf
 {
     static _Alignas(NB_ARENA_ALIGN) uint8_t memory[24 * NB_KIB];
     struct nb_arena arena = nb_arena_over(memset(memory, 0, sizeof(memory)), sizeof(memory));
-    struct nb_rules rules;
-    nb_rules_init(&rules, &arena);
+    struct nb_rule_cache rules;
+    nb_rule_cache_init(&rules, &arena);
 
     struct nb_snapshot snapshot = {arch, .stack = data, .stack_size = NB_MIN(size, 128)};
     snapshot.registers.known = UINT32_MAX;

@@ -13,11 +13,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(whole.is_complete == pieced.is_complete && whole.status == pieced.status);
     assert(whole.body_size == pieced.body_size && whole.failure == pieced.failure);
 
-    struct nb_verdict verdict;
+    struct nb_response_status verdict;
     nb_http_receive_end(&whole);
     if (whole.is_complete) {
         assert(whole.status >= 200);
-        nb_verdict_of_http(&whole, an_expander(), &verdict);
+        nb_response_status_of_http(&whole, an_expander(), &verdict);
         assert(verdict.outcome == NB_OUTCOME_DELIVERED || verdict.error.message[0] != '\0');
     }
     return 0;

@@ -16,8 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(h2.output_size <= sizeof(h2.output) && h2.block_size <= sizeof(h2.input));
     }
 
-    struct nb_verdict verdict;
-    nb_verdict_of_grpc(&call, an_expander(), &verdict);
+    struct nb_response_status verdict;
+    nb_response_status_of_grpc(&call, an_expander(), &verdict);
     assert(verdict.outcome == NB_OUTCOME_DELIVERED || verdict.error.message[0] != '\0');
     return 0;
 }

@@ -4,17 +4,17 @@
 
 #include "base/text.h"
 
-static void add_stacks(struct nb_tally *tally, const uint8_t *data, size_t size)
+static void add_stacks(struct nb_call_tree *tree, const uint8_t *data, size_t size)
 {
     char names[8][16];
-    struct nb_tally_name path[NB_COUNT(names) + 1];
+    struct nb_call_tree_name path[NB_COUNT(names) + 1];
     for (size_t at = 0; at + 12 < size; at += 5) {
-        path[0] = nb_tally_group(data[at] % 4 ? NB_LIVE_STACKS : NB_LIVE_PROCESSES);
+        path[0] = nb_call_tree_group(data[at] % 4 ? NB_LIVE_STACKS : NB_LIVE_PROCESSES);
         for (size_t i = 0; i < NB_COUNT(names); i++) {
             nb_text_clean((const char *)data + at + i, 1 + i / 2, names[i], sizeof(names[i]));
-            path[i + 1] = (struct nb_tally_name){names[i], data[at + i] % 4, NB_FILE_NONE};
+            path[i + 1] = (struct nb_call_tree_name){names[i], data[at + i] % 4, NB_FILE_NONE};
         }
-        nb_tally_add(tally, path, 2 + data[at + 1] % NB_COUNT(names), data[at + 2]);
+        nb_call_tree_add(tree, path, 2 + data[at + 1] % NB_COUNT(names), data[at + 2]);
     }
 }
 
@@ -37,16 +37,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size < 2 || size > 256)
         return 0;
     struct nb_tui *tui = nb_tui_new(&arena, 1, data[0] % 3, "title");
-    struct nb_panel *panel = &tui->panel;
-    panel->screen.is_utf8 = data[0] & 1;
-    panel->screen.palette = data[1] % 3;
-    nb_screen_resize(&panel->screen, data[0] % 90, data[1] % 30);
-    add_stacks(&panel->tally, data, size);
-    nb_scrollback_take(&panel->scrollback, (const char *)data, size, panel->screen.columns);
+    struct nb_layout *layout = &tui->layout;
+    layout->screen.is_utf8 = data[0] & 1;
+    layout->screen.palette = data[1] % 3;
+    nb_screen_resize(&layout->screen, data[0] % 90, data[1] % 30);
+    add_stacks(&layout->tree, data, size);
+    nb_scrollback_take(&layout->scrollback, (const char *)data, size, layout->screen.columns);
     for (size_t at = 0; at < size; at += 16) {
         nb_keys_take(&tui->keys, data + at, NB_MIN(16, size - at));
-        nb_panel_draw(panel);
-        check_changes(&panel->screen);
+        nb_layout_draw(layout);
+        check_changes(&layout->screen);
     }
     return 0;
 }

@@ -5,11 +5,11 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct nb_gate gate = {"token", {"device"}};
+    static const struct nb_access_rules access_rules = {"token", {"device"}};
     static struct nb_request whole;
     static struct nb_request pieced;
-    nb_request_init(&whole, &gate);
-    nb_request_init(&pieced, &gate);
+    nb_request_init(&whole, &access_rules);
+    nb_request_init(&pieced, &access_rules);
     nb_request_take(&whole, (const char *)data, size);
     for (size_t done = 0, piece = 1 + size % 50; done < size; done += piece)
         nb_request_take(&pieced, (const char *)data + done, NB_MIN(piece, size - done));

@@ -15,8 +15,8 @@ static char path[] = "/tmp/nanobee-fuzz-XXXXXX";
 static struct nb_folder folder;
 static struct nb_reader reader;
 static struct nb_scan *scan;
-static struct nb_tally tally;
-static struct nb_lexicon lexicon;
+static struct nb_call_tree tree;
+static struct nb_string_table string_table;
 static struct nb_profile profile;
 static struct nb_loader *loader;
 static struct nb_dictionary dictionary;
@@ -42,9 +42,9 @@ static void set_up(void)
     atexit(clean_up);
     nb_reader_init(&reader, &folder, nb_codec_new(&arena), 0);
     scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &reader);
-    nb_tally_init(&tally, &parts[0]);
-    nb_lexicon_init(&lexicon, &parts[1]);
-    nb_profile_init(&profile, &parts[2], 32, &lexicon);
+    nb_call_tree_init(&tree, &parts[0]);
+    nb_string_table_init(&string_table, &parts[1]);
+    nb_profile_init(&profile, &parts[2], 32, &string_table);
     nb_dictionary_init(&dictionary, &parts[3]);
     loader = nb_loader_new(&arena, NB_PICKING_CAPACITY, &reader, &profile, NB_KEEP_NAMES);
 }
@@ -71,11 +71,11 @@ static void seal_all(uint8_t *bytes, uint32_t size)
     }
 }
 
-static void add_to_tally(void *context, const struct nb_profile *found,
-                         const struct nb_provenance *provenance)
+static void add_to_tree(void *context, const struct nb_profile *found,
+                        const struct nb_segment_header *header)
 {
-    assert(provenance->period_ns > 0);
-    nb_tally_add_profile(context, found, nb_profile_all(found), "root", 1);
+    assert(header->period_ns > 0);
+    nb_call_tree_add_profile(context, found, nb_profile_all(found), "root", 1);
 }
 
 static bool discard(void *context, const uint8_t *bytes, size_t size)
@@ -110,9 +110,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(is_written);
 
     assert(nb_verify(&reader).bytes == size);
-    nb_tally_clear(&tally);
+    nb_call_tree_clear(&tree);
     nb_scan_run(scan, &(struct nb_query){NULL, NB_ALL_TYPES, 0, UINT64_MAX, NB_NONE},
-                (struct nb_scan_visitor){add_to_tally, &tally});
+                (struct nb_scan_visitor){add_to_tree, &tree});
     assert(scan->counts.symbols_used <= scan->counts.symbols_read);
     encode_batches();
     return 0;

@@ -19,7 +19,7 @@ static void inspect(const uint8_t *data, size_t size)
     struct nb_cursor whole = nb_cursor_over(data, size);
     struct nb_symbfile_summary summary;
     struct nb_error error;
-    if (nb_symbfile_inspect((struct nb_source){read_part, &whole}, NB_MIB, &summary, &error))
+    if (nb_symbfile_validate((struct nb_source){read_part, &whole}, NB_MIB, &summary, &error))
         assert(summary.functions > 0 && summary.functions <= summary.ranges);
     else
         assert(!strstr(error.message, "(null)"));

@@ -3,7 +3,7 @@
 
 struct nb_heaps nb_malloc_heaps(void)
 {
-    static struct nb_heap collector;
-    static struct nb_heap reporter;
+    static struct nb_fixed_heap collector;
+    static struct nb_fixed_heap reporter;
     return (struct nb_heaps){&collector, &reporter};
 }

@@ -78,26 +78,26 @@ static int vote_for_arm(uint8_t top, uint8_t next_top)
     return top == 0xf8 || top == 0xf0 ? -2 : 0;
 }
 
-static bool is_floating_point(struct nb_listing *listing, uint64_t address)
+static bool is_floating_point(struct nb_code_reader *reader, uint64_t address)
 {
-    const uint8_t *code = nb_listing_at(listing, address);
+    const uint8_t *code = nb_code_reader_at(reader, address);
     return code && (nb_word_at(code) & 0xfc000e00) == 0xec000a00;
 }
 
-static uint64_t infer_mode(struct nb_listing *listing, uint64_t address)
+static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
 {
     if (address % 4 != 0)
         return address | 1;
     /* Thumb's floating point reads the same when it is half a word out, but then the instruction
      * before would run across the address. */
-    if (is_floating_point(listing, address - 4) && is_floating_point(listing, address))
+    if (is_floating_point(reader, address - 4) && is_floating_point(reader, address))
         return address;
 
     const int reach = 12; /* words on either side; the nearest count most */
     int votes = 0;
     for (int i = -reach; i <= reach; i++) {
         int nearness = reach + 1 - NB_MAX(i, -i);
-        const uint8_t *code = nb_listing_at(listing, address + (uint64_t)(int64_t)(4 * i));
+        const uint8_t *code = nb_code_reader_at(reader, address + (uint64_t)(int64_t)(4 * i));
         votes += code ? vote_for_arm(code[3], code[7]) * nearness * nearness : 0;
     }
     return votes > 0 ? address : address | 1;

@@ -71,7 +71,7 @@ static const char *try_target(struct trial *trial, struct nb_target target)
 static const char *lack_of_bpf(struct trial *trial)
 {
     int cause = trial->sampler.bpf_failure;
-    nb_error_set(&trial->error, "%s; %s", strerror(cause), nb_remedy_for_bpf(cause));
+    nb_error_set(&trial->error, "%s; %s", strerror(cause), nb_errno_hint_for_bpf(cause));
     return cause ? trial->error.message : NULL;
 }
 

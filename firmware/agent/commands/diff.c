@@ -14,16 +14,16 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* For each tally. Only what is used becomes resident. */
+/* For each call tree. Only what is used becomes resident. */
 #define DEFAULT_MEMORY (32 * NB_MIB)
 #define LEAST_MEMORY (512 * NB_KIB)
 
 struct diff {
     const struct nb_config *config;
-    struct nb_tally tallies[3]; /* before, after, and scratch */
+    struct nb_call_tree trees[3]; /* before, after, and scratch */
     struct nb_gzip gzip;
     struct nb_writer writer;
-    struct nb_unfolder unfolder;
+    struct nb_folded_reader reader;
     char title[2 * NB_LABEL_SIZE];
 };
 
@@ -34,16 +34,16 @@ static bool read_folded(struct diff *diff, int fd, struct nb_error *error)
     char bytes[16 * NB_KIB];
     ssize_t size;
     while ((size = read(fd, bytes, sizeof(bytes))) > 0) {
-        if (!nb_unfolder_take(&diff->unfolder, bytes, (size_t)size, error))
+        if (!nb_folded_reader_take(&diff->reader, bytes, (size_t)size, error))
             return false;
     }
-    return size == 0 ? nb_unfolder_finish(&diff->unfolder, error)
+    return size == 0 ? nb_folded_reader_finish(&diff->reader, error)
                      : NB_FAIL(error, "%s; check the path", strerror(errno));
 }
 
 /* `second` is for a file with two counts on each line, and otherwise NULL. */
-static bool read_file(struct diff *diff, const char *path, struct nb_tally *tally,
-                      struct nb_tally *second, struct nb_error *error)
+static bool read_file(struct diff *diff, const char *path, struct nb_call_tree *tree,
+                      struct nb_call_tree *second, struct nb_error *error)
 {
     struct nb_error cause;
     int fd =
@@ -52,7 +52,7 @@ static bool read_file(struct diff *diff, const char *path, struct nb_tally *tall
         return NB_FAIL(error, "cannot read %s: %s; %s", path, strerror(errno),
                        strstr(path, "..") && !strchr(path, '/') ? "a range needs --store DIR"
                                                                 : "check the path");
-    nb_unfolder_start(&diff->unfolder, tally, second);
+    nb_folded_reader_start(&diff->reader, tree, second);
     bool is_read = read_folded(diff, fd, &cause);
     nb_close(&fd);
     return is_read || NB_FAIL(error, "%s: %s", path, cause.message);
@@ -63,11 +63,11 @@ static bool names_folded_frames(const struct nb_config *config)
     return !nb_config_stores(config) && config->debug_folders[0];
 }
 
-/* What it takes to read or to name one side, beside its tally. */
+/* What it takes to read or to name one side, beside its call tree. */
 static size_t side_memory(const struct nb_config *config)
 {
-    return nb_config_stores(config)      ? nb_archive_side_memory()
-           : names_folded_frames(config) ? NB_FOLDED_NAMES_MEMORY
+    return nb_config_stores(config)      ? nb_query_side_memory()
+           : names_folded_frames(config) ? NB_FOLDED_SYMBOLIZER_MEMORY
                                          : 0;
 }
 
@@ -76,22 +76,23 @@ static bool read_side(struct diff *diff, struct nb_arena *arena, size_t index,
 {
     const struct nb_config *config = diff->config;
     const struct nb_diff_side *side = &config->sides[index];
-    struct nb_tally *tally = &diff->tallies[index];
+    struct nb_call_tree *tree = &diff->trees[index];
     if (nb_config_stores(config))
-        return nb_archive_load_side(side, config->debug_folders,
-                                    nb_arena_split(arena, side_memory(config)), tally, error);
-    struct nb_tally *second = config->sides[1].operand ? NULL : &diff->tallies[1];
-    return !side->operand || read_file(diff, side->operand, tally, second, error);
+        return nb_query_load_side(side, config->debug_folders,
+                                  nb_arena_split(arena, side_memory(config)), tree, error);
+    struct nb_call_tree *second = config->sides[1].operand ? NULL : &diff->trees[1];
+    return !side->operand || read_file(diff, side->operand, tree, second, error);
 }
 
 static bool name_frames(struct diff *diff, struct nb_arena *arena, struct nb_error *error)
 {
     const struct nb_config *config = diff->config;
-    struct nb_folded_names_counts counts = {0};
+    struct nb_folded_symbolizer_counts counts = {0};
     for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
         struct nb_error cause;
-        if (!nb_folded_names_give(nb_arena_split(arena, side_memory(config)), config->debug_folders,
-                                  &diff->tallies[side], &diff->tallies[2], &counts, &cause))
+        if (!nb_folded_symbolizer_run(nb_arena_split(arena, side_memory(config)),
+                                      config->debug_folders, &diff->trees[side], &diff->trees[2],
+                                      &counts, &cause))
             return NB_FAIL(error, "--debug-dir cannot name the frames of %s: %s",
                            config->sides[side].title, cause.message);
     }
@@ -107,11 +108,11 @@ static bool read_sides(struct diff *diff, struct nb_arena *arena, struct nb_erro
     if (!read_side(diff, arena, 0, error) || !read_side(diff, arena, 1, error))
         return false;
     for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
-        if (diff->tallies[side].samples == 0)
+        if (diff->trees[side].samples == 0)
             return NB_FAIL(error, "%s has no samples; %s", config->sides[side].title,
                            config->store.path ? "nanobee store list shows what there is"
                                               : "check how it was made");
-        if (nb_tally_has_folded(&diff->tallies[side]))
+        if (nb_call_tree_has_folded(&diff->trees[side]))
             nb_log(
                 "the rarest stacks of %s were folded into [dropped]; a larger --memory keeps more",
                 config->sides[side].title);
@@ -162,25 +163,25 @@ static void entitle(struct diff *diff)
 }
 
 static enum nb_diff_status compare(const struct nb_config *config, struct nb_arena arena,
-                                   size_t tally_size)
+                                   size_t tree_size)
 {
     struct nb_error error;
     struct diff *diff = nb_arena_take(&arena, sizeof(*diff));
     diff->config = config;
     entitle(diff);
     nb_gzip_init(&diff->gzip, &arena);
-    for (size_t i = 0; i < NB_COUNT(diff->tallies); i++) {
-        struct nb_arena part = nb_arena_split(&arena, tally_size);
-        nb_tally_init(&diff->tallies[i], &part);
-        diff->tallies[i].type = (enum nb_type)__builtin_ctz(config->query.types);
+    for (size_t i = 0; i < NB_COUNT(diff->trees); i++) {
+        struct nb_arena part = nb_arena_split(&arena, tree_size);
+        nb_call_tree_init(&diff->trees[i], &part);
+        diff->trees[i].type = (enum nb_type)__builtin_ctz(config->query.types);
     }
     if (!read_sides(diff, &arena, &error)) {
         nb_log("%s", error.message);
-        return NB_DIFF_TROUBLE;
+        return NB_DIFF_ERROR;
     }
-    struct nb_difference difference = {&diff->tallies[0], &diff->tallies[1], diff->title,
-                                       &diff->tallies[2], &diff->gzip};
-    return !write_out(diff, &difference) ? NB_DIFF_TROUBLE
+    struct nb_difference difference = {&diff->trees[0], &diff->trees[1], diff->title,
+                                       &diff->trees[2], &diff->gzip};
+    return !write_out(diff, &difference) ? NB_DIFF_ERROR
            : passes(config, &difference) ? NB_DIFF_PASSED
                                          : NB_DIFF_ABOVE_LIMIT;
 }
@@ -188,16 +189,16 @@ static enum nb_diff_status compare(const struct nb_config *config, struct nb_are
 enum nb_diff_status nb_diff_run(const struct nb_config *config)
 {
     struct nb_region region;
-    size_t tally_size =
+    size_t tree_size =
         config->memory_bytes ? NB_MAX(config->memory_bytes / 3, LEAST_MEMORY) : DEFAULT_MEMORY;
-    size_t size = nb_round_up(sizeof(struct diff), NB_KIB) + NB_GZIP_MEMORY + 3 * tally_size +
+    size_t size = nb_round_up(sizeof(struct diff), NB_KIB) + NB_GZIP_MEMORY + 3 * tree_size +
                   NB_COUNT(config->sides) * side_memory(config);
     signal(SIGXFSZ, SIG_IGN);
     if (!nb_region_reserve(&region, size)) {
         nb_log("cannot reserve %zu MiB: %s; lower --memory", size / NB_MIB, strerror(errno));
-        return NB_DIFF_TROUBLE;
+        return NB_DIFF_ERROR;
     }
-    enum nb_diff_status status = compare(config, nb_arena_over(region.start, size), tally_size);
+    enum nb_diff_status status = compare(config, nb_arena_over(region.start, size), tree_size);
     nb_region_deinit(&region);
     return status;
 }

@@ -7,7 +7,7 @@
 enum nb_diff_status {
     NB_DIFF_PASSED,
     NB_DIFF_ABOVE_LIMIT,
-    NB_DIFF_TROUBLE,
+    NB_DIFF_ERROR,
 };
 
 enum nb_diff_status nb_diff_run(const struct nb_config *config);

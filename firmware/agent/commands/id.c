@@ -39,7 +39,7 @@ static const char *identify(const char *path, struct nb_writer *writer)
     return hashed ? NULL : nb_file_strerror(errno);
 }
 
-bool nb_identify(char *const paths[], struct nb_writer *writer)
+bool nb_print_ids(char *const paths[], struct nb_writer *writer)
 {
     bool all = true;
     for (; *paths; paths++) {

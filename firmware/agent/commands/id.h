@@ -4,4 +4,4 @@
 #include "os/output_file.h"
 
 /* Writes a line for each of the paths, which end in NULL. False if any could not be read. */
-NB_MUST_CHECK bool nb_identify(char *const paths[], struct nb_writer *writer);
+NB_MUST_CHECK bool nb_print_ids(char *const paths[], struct nb_writer *writer);

@@ -7,62 +7,60 @@
 
 #include <inttypes.h>
 
-#define DEFAULT_TALLY_MEMORY (16 * NB_MIB)
-#define LEAST_TALLY_MEMORY (512 * NB_KIB)
+#define DEFAULT_TREE_MEMORY (16 * NB_MIB)
+#define LEAST_TREE_MEMORY (512 * NB_KIB)
 
 struct show {
     struct nb_outputs outputs;
-    struct nb_late_names names;
-    struct nb_guard guard;
+    struct nb_offline_symbolizer names;
+    struct nb_fault_guard guard;
     uint64_t period_ns; /* of the newest samples */
     bool has_other_periods;
 };
 
-static size_t tally_memory(const struct nb_config *config)
+static size_t tree_memory(const struct nb_config *config)
 {
-    return config->memory_bytes ? NB_MAX(config->memory_bytes, LEAST_TALLY_MEMORY)
-                                : DEFAULT_TALLY_MEMORY;
+    return config->memory_bytes ? NB_MAX(config->memory_bytes, LEAST_TREE_MEMORY)
+                                : DEFAULT_TREE_MEMORY;
 }
 
 static size_t scanning_memory(void)
 {
-    return nb_round_up(sizeof(struct show), NB_KIB) + NB_SCAN_MEMORY + NB_LATE_NAMES_MEMORY;
+    return nb_round_up(sizeof(struct show), NB_KIB) + NB_SCAN_MEMORY + NB_OFFLINE_SYMBOLIZER_MEMORY;
 }
 
-size_t nb_archive_show_memory(const struct nb_config *config)
+size_t nb_query_show_memory(const struct nb_config *config)
 {
-    return scanning_memory() + nb_round_up(tally_memory(config), NB_KIB);
+    return scanning_memory() + nb_round_up(tree_memory(config), NB_KIB);
 }
 
 static void on_samples(void *context, const struct nb_profile *profile,
-                       const struct nb_provenance *provenance)
+                       const struct nb_segment_header *header)
 {
     struct show *show = context;
     if (show->period_ns == 0) {
-        const struct nb_label *labels = provenance->labels;
-        size_t host = nb_label_find(labels, provenance->label_count, "host.name");
+        const struct nb_label *labels = header->labels;
+        size_t host = nb_label_find(labels, header->label_count, "host.name");
         const char *service = show->outputs.config->query.service;
-        nb_outputs_entitle(&show->outputs, service                          ? service
-                                           : host < provenance->label_count ? labels[host].value
-                                                                            : "nanobee");
-        show->period_ns = provenance->period_ns;
+        nb_outputs_entitle(&show->outputs, service                      ? service
+                                           : host < header->label_count ? labels[host].value
+                                                                        : "nanobee");
+        show->period_ns = header->period_ns;
         show->outputs.frequency_hz = (uint32_t)(NB_NS_PER_S / show->period_ns);
     }
-    show->has_other_periods |=
-        profile->type == NB_TYPE_CPU && provenance->period_ns != show->period_ns;
+    show->has_other_periods |= profile->type == NB_TYPE_CPU && header->period_ns != show->period_ns;
     nb_outputs_add(&show->outputs, profile,
-                   nb_boot_wall_ms(&provenance->boot, profile->start_ns / NB_NS_PER_MS) *
-                       NB_NS_PER_MS);
+                   nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS) * NB_NS_PER_MS);
 }
 
 static void scan_named(struct show *show, struct nb_scan *scan, const struct nb_query *query,
                        struct nb_scan_visitor visitor)
 {
-    scan->loader->rename = nb_late_names_give;
+    scan->loader->rename = nb_offline_symbolizer_run;
     scan->loader->context = &show->names;
-    nb_guard_init(&show->guard);
+    nb_fault_guard_init(&show->guard);
     nb_scan_run(scan, query, visitor);
-    nb_guard_deinit(&show->guard);
+    nb_fault_guard_deinit(&show->guard);
 }
 
 static void log_stats(const struct nb_scan_counts *it, uint64_t bytes_read)
@@ -79,24 +77,23 @@ static void log_stats(const struct nb_scan_counts *it, uint64_t bytes_read)
 static void warn(const struct show *show)
 {
     struct nb_stats stats = {0};
-    nb_outputs_take_stock(&show->outputs, &stats);
-    if (stats.gauges[NB_GAUGE_TALLY_NODES].overflows ||
-        stats.gauges[NB_GAUGE_TALLY_NAMES].overflows)
+    nb_outputs_update_stats(&show->outputs, &stats);
+    if (stats.gauges[NB_GAUGE_TREE_NODES].overflows || stats.gauges[NB_GAUGE_TREE_NAMES].overflows)
         nb_log("the rarest stacks were folded into [dropped]; a larger --memory keeps more");
     if (show->has_other_periods)
         nb_log("the samples were taken at different frequencies, and each counts as one");
 }
 
-bool nb_archive_show(struct nb_archive *archive, uint64_t *samples)
+bool nb_query_show(struct nb_store_command *command, uint64_t *samples)
 {
-    const struct nb_config *config = archive->config;
+    const struct nb_config *config = command->config;
     struct nb_error error;
-    struct show *show = nb_arena_take(&archive->arena, sizeof(*show));
-    struct nb_scan *scan = nb_scan_new(&archive->arena, NB_SCAN_MEMORY, &archive->reader);
-    struct nb_arena for_tallies = nb_arena_split(&archive->arena, tally_memory(config));
-    nb_late_names_init(&show->names, &archive->arena, config->debug_folders, &show->guard);
-    nb_outputs_init(&show->outputs, &for_tallies, config, "");
-    if (!nb_outputs_check(&show->outputs, &archive->writer, &error)) {
+    struct show *show = nb_arena_take(&command->arena, sizeof(*show));
+    struct nb_scan *scan = nb_scan_new(&command->arena, NB_SCAN_MEMORY, &command->reader);
+    struct nb_arena for_trees = nb_arena_split(&command->arena, tree_memory(config));
+    nb_offline_symbolizer_init(&show->names, &command->arena, config->debug_folders, &show->guard);
+    nb_outputs_init(&show->outputs, &for_trees, config, "");
+    if (!nb_outputs_check(&show->outputs, &command->writer, &error)) {
         nb_log("%s", error.message);
         return false;
     }
@@ -104,40 +101,40 @@ bool nb_archive_show(struct nb_archive *archive, uint64_t *samples)
     scan_named(show, scan, &config->query, (struct nb_scan_visitor){on_samples, show});
     *samples = scan->counts.samples;
     if (*samples > 0)
-        nb_outputs_write(&show->outputs, &archive->writer, true);
+        nb_outputs_write(&show->outputs, &command->writer, true);
     warn(show);
     if (config->shows_reading)
-        log_stats(&scan->counts, archive->reader.bytes_read);
+        log_stats(&scan->counts, command->reader.bytes_read);
     return !show->outputs.failed;
 }
 
 /* ---- For a diff ---- */
 
-size_t nb_archive_side_memory(void)
+size_t nb_query_side_memory(void)
 {
     return nb_round_up(nb_codec_size(), NB_KIB) + scanning_memory();
 }
 
-static void add_to_side(void *tally, const struct nb_profile *profile,
-                        const struct nb_provenance *provenance)
+static void add_to_side(void *tree, const struct nb_profile *profile,
+                        const struct nb_segment_header *header)
 {
-    (void)provenance;
-    nb_tally_add_profile(tally, profile, nb_profile_all(profile), NULL, 1);
+    (void)header;
+    nb_call_tree_add_profile(tree, profile, nb_profile_all(profile), NULL, 1);
 }
 
-bool nb_archive_load_side(const struct nb_diff_side *side, const char *const *debug_folders,
-                          struct nb_arena arena, struct nb_tally *tally, struct nb_error *error)
+bool nb_query_load_side(const struct nb_diff_side *side, const char *const *debug_folders,
+                        struct nb_arena arena, struct nb_call_tree *tree, struct nb_error *error)
 {
     const struct nb_config of_side = {.store.path = side->store};
-    struct nb_archive archive = {&of_side, arena, .folder.fd = -1};
-    bool is_open = nb_archive_open(&archive, error);
+    struct nb_store_command command = {&of_side, arena, .folder.fd = -1};
+    bool is_open = nb_store_command_open(&command, error);
     if (is_open) {
-        struct show *show = nb_arena_take(&archive.arena, sizeof(*show));
-        struct nb_scan *scan = nb_scan_new(&archive.arena, NB_SCAN_MEMORY, &archive.reader);
-        nb_late_names_init(&show->names, &archive.arena, debug_folders, &show->guard);
-        scan_named(show, scan, &side->query, (struct nb_scan_visitor){add_to_side, tally});
-        nb_reader_close(&archive.reader);
+        struct show *show = nb_arena_take(&command.arena, sizeof(*show));
+        struct nb_scan *scan = nb_scan_new(&command.arena, NB_SCAN_MEMORY, &command.reader);
+        nb_offline_symbolizer_init(&show->names, &command.arena, debug_folders, &show->guard);
+        scan_named(show, scan, &side->query, (struct nb_scan_visitor){add_to_side, tree});
+        nb_reader_close(&command.reader);
     }
-    nb_close(&archive.folder.fd);
+    nb_close(&command.folder.fd);
     return is_open;
 }

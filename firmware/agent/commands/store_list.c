@@ -16,7 +16,7 @@ struct row {
 struct list {
     struct nb_writer *writer;
     struct nb_table rows;
-    struct nb_strings names;
+    struct nb_string_set names;
     struct nb_boot boot;
     int64_t boot_number;
 };
@@ -27,10 +27,10 @@ static void write_row(const struct list *list, const struct row *row)
     uint64_t start_ms = nb_boot_wall_ms(&list->boot, row->start_ms);
     uint64_t end_ms = nb_boot_wall_ms(&list->boot, row->end_ms) + 999;
     nb_writer_format(list->writer, "%4" PRId64 "  %s  %s  %9" PRIu64 "  %9" PRIu64 "  %-7s  ",
-                     list->boot_number, nb_moment_text(start_ms).text, nb_moment_text(end_ms).text,
-                     row->samples, row->bytes,
+                     list->boot_number, nb_timestamp_text(start_ms).text,
+                     nb_timestamp_text(end_ms).text, row->samples, row->bytes,
                      set == NB_TYPE_ALLOC_OBJECTS ? "heap" : nb_type_name(set));
-    nb_writer_text(list->writer, nb_strings_at(&list->names, row->service));
+    nb_writer_text(list->writer, nb_string_set_at(&list->names, row->service));
     nb_writer_text(list->writer, "\n");
 }
 
@@ -42,40 +42,41 @@ static void write_rows(struct list *list)
             write_row(list, row);
     }
     nb_table_clear(&list->rows);
-    nb_strings_clear(&list->names);
+    nb_string_set_clear(&list->names);
 }
 
 static void note(struct list *list, const struct nb_record *record)
 {
     if (nb_table_room(&list->rows) == 0 ||
-        nb_strings_intern(&list->names, record->service) == NB_NONE)
+        nb_string_set_intern(&list->names, record->service) == NB_NONE)
         write_rows(list);
     struct row *row = nb_table_at(&list->rows, nb_table_intern(&list->rows, &record->key));
     row->bytes += record->end - record->offset;
     if (record->kind != NB_HOLDS_SAMPLES)
         return;
-    row->service = nb_strings_intern(&list->names, record->service);
+    row->service = nb_string_set_intern(&list->names, record->service);
     row->start_ms = row->samples ? NB_MIN(row->start_ms, record->start_ms) : record->start_ms;
     row->end_ms = NB_MAX(row->end_ms, record->start_ms + record->duration_ms);
     row->samples += record->count;
 }
 
-void nb_archive_list(struct nb_archive *archive, struct nb_writer *writer)
+void nb_store_list(struct nb_store_command *command, struct nb_writer *writer)
 {
-    struct nb_reader *reader = &archive->reader;
-    struct nb_arena arena = nb_arena_split(&archive->arena, NB_ARCHIVE_LIST_MEMORY);
+    struct nb_reader *reader = &command->reader;
+    struct nb_arena arena = nb_arena_split(&command->arena, NB_STORE_LIST_MEMORY);
     struct list list = {writer, .boot_number = -(int64_t)nb_count_boots(reader, NB_NONE, NULL)};
     struct nb_query all = {.boots_back = NB_NONE};
-    struct nb_walk walk;
+    struct nb_segment_iterator segments;
     nb_table_init(&list.rows, &arena, arena.left / 2, ROW_LIMIT, sizeof(struct row),
                   sizeof(uint32_t));
-    nb_strings_init(&list.names, &arena, arena.left, ROW_LIMIT, 32);
+    nb_string_set_init(&list.names, &arena, arena.left, ROW_LIMIT, 32);
     nb_writer_format(writer, "boot  %-20s  %-20s  %9s  %9s  %-7s  service\n", "from", "to",
                      "samples", "bytes", "type");
-    for (nb_walk_start(&walk, reader, &all, false); nb_walk_on(&walk);) {
-        if (!nb_boot_is(&list.boot, &walk.provenance.boot)) {
+    for (nb_segment_iterator_start(&segments, reader, &all, false);
+         nb_segment_iterator_next(&segments);) {
+        if (!nb_boot_is(&list.boot, &segments.header.boot)) {
             write_rows(&list);
-            list.boot = walk.provenance.boot;
+            list.boot = segments.header.boot;
             list.boot_number++;
         }
         for (struct nb_record it = {.end = NB_FIRST_RECORD}; nb_reader_from(reader, it.end, &it);) {

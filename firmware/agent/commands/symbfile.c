@@ -13,8 +13,8 @@
 
 struct extraction {
     struct nb_debug_files debug_files;
-    struct nb_guard guard;
-    struct nb_symbfile_maker maker;
+    struct nb_fault_guard guard;
+    struct nb_symbfile_from_elf maker;
     struct nb_writer writer;
 };
 
@@ -35,14 +35,14 @@ static bool is_same_file(int fd, const char *path)
 static bool make(struct extraction *it, int fd, const struct nb_config *config,
                  struct nb_error *error)
 {
-    const char *problem = nb_symbfile_maker_start(&it->maker, fd);
+    const char *problem = nb_symbfile_from_elf_start(&it->maker, fd);
     if (problem)
         return NB_FAIL(error, "cannot use %s: %s; give an unstripped program, or its --debug-dir",
                        config->files[0], problem);
     if (is_same_file(fd, config->symbfile_path))
         return NB_FAIL(error, "%s is the input; choose another --output", config->symbfile_path);
     nb_writer_open(&it->writer, config->symbfile_path);
-    while (nb_symbfile_maker_step(&it->maker))
+    while (nb_symbfile_from_elf_step(&it->maker))
         continue;
     if (it->maker.encoder.failed)
         it->writer.cause = ENOMEM;
@@ -56,11 +56,11 @@ static bool extract(int fd, struct nb_arena arena, const struct nb_config *confi
     struct nb_symbfile_tools tools = {nb_zstd_init(&arena), &it->debug_files, &it->guard, write_out,
                                       &it->writer};
     it->debug_files.folders = config->debug_folders;
-    nb_symbfile_maker_init(&it->maker, &arena, &tools);
-    nb_guard_init(&it->guard);
+    nb_symbfile_from_elf_init(&it->maker, &arena, &tools);
+    nb_fault_guard_init(&it->guard);
     bool made = make(it, fd, config, error);
-    nb_guard_deinit(&it->guard);
-    nb_symbfile_maker_stop(&it->maker);
+    nb_fault_guard_deinit(&it->guard);
+    nb_symbfile_from_elf_stop(&it->maker);
     return made;
 }
 

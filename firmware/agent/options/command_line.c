@@ -130,7 +130,7 @@ static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_err
     if (parser->intent != NB_INTENT_SYMBFILE)
         return true;
     return config->files && config->symbfile_path
-               ? nb_parser_settle(parser, error)
+               ? nb_parser_validate(parser, error)
                : NB_FAIL(error, "a file is missing; write nanobee symbfile FILE -o OUT");
 }
 
@@ -138,7 +138,7 @@ static bool parse_diff(struct nb_parser *parser, char **words, struct nb_error *
 {
     parser->intent = NB_INTENT_DIFF;
     return parse_flags(parser, (struct words){.next = words}, error) &&
-           (parser->intent != NB_INTENT_DIFF || nb_parser_settle_reading(parser, error));
+           (parser->intent != NB_INTENT_DIFF || nb_parser_validate_reading(parser, error));
 }
 
 static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struct nb_error *error)
@@ -177,7 +177,7 @@ static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_s
         path = sources.default_path;
     return nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), sources.environment, error) &&
            (!path || nb_read_config_file(turn_to(parser, NB_FROM_FILE), path, error)) &&
-           nb_parser_settle(parser, error);
+           nb_parser_validate(parser, error);
 }
 
 /* A device's own settings would send every query to its receiver, so the file is not read, and the
@@ -200,7 +200,7 @@ static bool parse_reading(struct nb_parser *parser, char **words, char *const *e
         return true;
     return (!parser->config->exports ||
             nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
-           nb_parser_settle_reading(parser, error);
+           nb_parser_validate_reading(parser, error);
 }
 
 bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,

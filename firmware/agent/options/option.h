@@ -128,9 +128,9 @@ NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *pat
                                        struct nb_error *error);
 
 /* Fills in what follows from the settings together, and refuses those that clash. */
-NB_MUST_CHECK bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error);
-NB_MUST_CHECK bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error);
-NB_MUST_CHECK bool nb_parser_settle_views(struct nb_parser *parser, struct nb_error *error);
-NB_MUST_CHECK bool nb_parser_settle_diff(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_validate_reading(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error);
 
 void nb_options_write_completion(struct nb_writer *writer);

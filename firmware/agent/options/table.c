@@ -219,20 +219,20 @@ static bool set_type(const struct nb_setting *s)
     return true;
 }
 
-static bool read_moment(const struct nb_setting *s, uint64_t *moment_ms)
+static bool read_timestamp(const struct nb_setting *s, uint64_t *timestamp_ms)
 {
     uint64_t now_ms = nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS;
-    return nb_moment_parse(s->text, now_ms, moment_ms, s->error);
+    return nb_timestamp_parse(s->text, now_ms, timestamp_ms, s->error);
 }
 
 static bool set_from(const struct nb_setting *s)
 {
-    return read_moment(s, &s->config->query.from_ms);
+    return read_timestamp(s, &s->config->query.from_ms);
 }
 
 static bool set_to(const struct nb_setting *s)
 {
-    return read_moment(s, &s->config->query.to_ms);
+    return read_timestamp(s, &s->config->query.to_ms);
 }
 
 bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error)

@@ -176,7 +176,7 @@ static bool check_store(const struct nb_config *config, struct nb_error *error)
            NB_FAIL(error, "this build has no store; build with -DNANOBEE_STORE=ON");
 }
 
-bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
+bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     if (config->command && !config->command[0])
@@ -197,22 +197,22 @@ bool nb_parser_settle(struct nb_parser *parser, struct nb_error *error)
     return check_store(config, error) && settle_types(parser, error) &&
            check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
            (!parser->has_symbol_server || settle_symbol_server(parser, error)) &&
-           nb_parser_settle_views(parser, error);
+           nb_parser_validate_views(parser, error);
 }
 
-bool nb_parser_settle_reading(struct nb_parser *parser, struct nb_error *error)
+bool nb_parser_validate_reading(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     if (parser->intent == NB_INTENT_DIFF)
         return check_store(config, error) && check_paths(config, error) &&
-               nb_parser_settle_diff(parser, error);
+               nb_parser_validate_diff(parser, error);
     if (!config->store.path)
         return NB_FAIL(error, "the store is missing; give --store DIR");
     if (config->query.from_ms >= config->query.to_ms)
         return NB_FAIL(error, "--from is not before --to; swap them");
     config->top |= !config->exports && config->output_count == 0;
     if (config->query.types == 0)
-        config->query.types = nb_config_tallies(config) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
+        config->query.types = nb_config_has_outputs(config) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
     return check_store(config, error) && check_paths(config, error) &&
            (!config->exports || settle_receiver(parser, error));
 }

@@ -29,7 +29,7 @@ bool nb_set_symbol_listen(const struct nb_setting *s)
 
 bool nb_set_serve_host(const struct nb_setting *s)
 {
-    const char **hosts = s->config->web.gate.hosts;
+    const char **hosts = s->config->web.access_rules.hosts;
     size_t count = 0;
     while (hosts[count])
         count++;
@@ -58,10 +58,10 @@ static bool read_serve_token(struct nb_parser *parser, struct nb_error *error)
 {
     char token[NB_TOKEN_SIZE];
     return nb_token_read(parser->serve_token_path, token, error) &&
-           (parser->config->web.gate.token = nb_parser_keep(parser, token, error));
+           (parser->config->web.access_rules.token = nb_parser_keep(parser, token, error));
 }
 
-bool nb_parser_settle_views(struct nb_parser *parser, struct nb_error *error)
+bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     if (config->tui && !NB_WITH_TUI)
@@ -128,8 +128,8 @@ static bool read_range(const char *text, struct nb_query *range, struct nb_error
         return NB_FAIL(error, "'%.60s' is not a range; give FROM..TO, as in -10m..-5m, or boot:-1",
                        text);
     snprintf(from, sizeof(from), "%.*s", (int)(dots - text), text);
-    return (!from[0] || nb_moment_parse(from, now_ms, &range->from_ms, error)) &&
-           (!dots[2] || nb_moment_parse(dots + 2, now_ms, &range->to_ms, error)) &&
+    return (!from[0] || nb_timestamp_parse(from, now_ms, &range->from_ms, error)) &&
+           (!dots[2] || nb_timestamp_parse(dots + 2, now_ms, &range->to_ms, error)) &&
            (range->from_ms < range->to_ms ||
             NB_FAIL(error, "the range %.80s ends before it starts; swap its ends", text));
 }
@@ -151,7 +151,7 @@ static bool settle_side(struct nb_parser *parser, struct nb_diff_side *side, str
            (!side->store || !operand || read_range(operand, &side->query, error));
 }
 
-bool nb_parser_settle_diff(struct nb_parser *parser, struct nb_error *error)
+bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     /* One folded file may hold both sides. Two stores or services need no ranges. */

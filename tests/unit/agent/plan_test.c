@@ -13,7 +13,7 @@ TEST(two_cpus_get_four_mebibytes)
                      &gateway, &plan, &error));
     assert_int_equal(plan.budget, 4 * NB_MIB);
     assert_true(plan.sampler.stack_copy >= 32 * NB_KIB);
-    assert_int_equal(plan.shares[NB_SHARE_TALLY], 0);
+    assert_int_equal(plan.shares[NB_SHARE_TREE], 0);
 }
 
 TEST(the_default_pays_for_what_each_further_cpu_needs)
@@ -49,16 +49,16 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     if (nb_tracing_is_on(&config->tracing)) {
         const struct nb_map_sizes *maps = &plan->sampler.maps;
         struct nb_sampler sampler = {.config.sizes.maps = *maps};
-        struct nb_arena arena = nb_arena_split(&region, plan->shares[NB_SHARE_LEDGER]);
-        struct nb_threads threads;
-        struct nb_blocks_in_use blocks;
-        nb_threads_init(&threads, &arena, &collector, &sampler);
-        nb_blocks_in_use_init(&blocks, &arena, &collector, &sampler);
-        nb_ledger_init(&collector.ledger, &arena, &window, 45);
+        struct nb_arena arena = nb_arena_split(&region, plan->shares[NB_SHARE_STACK_TOTALS]);
+        struct nb_thread_totals threads;
+        struct nb_live_allocations blocks;
+        nb_thread_totals_init(&threads, &arena, &collector, &sampler);
+        nb_live_allocations_init(&blocks, &arena, &collector, &sampler);
+        nb_stack_totals_init(&collector.stack_totals, &arena, &window, 45);
         assert_true(threads.table.gauge.capacity == maps->threads &&
                     blocks.table.gauge.capacity == maps->blocks);
-        assert_true(collector.ledger.stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
-                    collector.ledger.accounts.gauge.capacity > 100);
+        assert_true(collector.stack_totals.stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
+                    collector.stack_totals.accounts.gauge.capacity > 100);
     }
     nb_sinks_init(&sinks, &region, &(struct nb_sinks_setup){config, plan, .model = &window});
 
@@ -66,11 +66,12 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     assert_true(sinks.profile.nodes.gauge.capacity > NB_FRAME_LIMIT);
     for (enum nb_type type = 0; config->top && type < NB_TYPE_COUNT; type++)
         assert_true(!nb_types_have(nb_config_types(config), type) ||
-                    sinks.outputs.tallies.of[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
-    for (struct nb_live *const *live = sinks.views.lives; *live; live++)
-        assert_true((*live)->tallies.of[0].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
-    assert_true(!config->exports || sinks.courier.exporter.body.gauge.capacity > 16 * NB_KIB);
-    assert_true(!config->export.uploads || sinks.courier.uploader->maker.roll.capacity > 400);
+                    sinks.outputs.trees.of[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    for (struct nb_live_trees *const *live = sinks.views.lives; *live; live++)
+        assert_true((*live)->trees.of[0].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    assert_true(!config->exports || sinks.sender.exporter.body.gauge.capacity > 16 * NB_KIB);
+    assert_true(!config->export.uploads ||
+                sinks.sender.uploader->maker.sorted_symbols.capacity > 400);
     nb_collector_deinit(&collector);
     nb_region_deinit(&memory);
 }

@@ -4,15 +4,15 @@
 TEST(blocks_keep_their_contents_and_all_of_the_room_comes_back)
 {
     struct nb_arena arena = test_arena(8192);
-    struct nb_heap heap;
-    nb_heap_init(&heap, arena.next, arena.left);
+    struct nb_fixed_heap heap;
+    nb_fixed_heap_init(&heap, arena.next, arena.left);
     uint8_t *blocks[32] = {0};
     size_t sizes[32] = {0};
 
     for (int round = 0; round < 50000; round++) {
         uint8_t i = (uint8_t)pick(NB_COUNT(blocks));
         size_t size = pick(700);
-        uint8_t *block = nb_heap_resize(&heap, blocks[i], size);
+        uint8_t *block = nb_fixed_heap_resize(&heap, blocks[i], size);
         if (!block)
             continue;
         assert_int_equal((uintptr_t)block % 16, 0);
@@ -21,7 +21,7 @@ TEST(blocks_keep_their_contents_and_all_of_the_room_comes_back)
         blocks[i] = memset(block, i, size);
         sizes[i] = size;
         if (pick(4) == 0) {
-            nb_heap_free(&heap, block);
+            nb_fixed_heap_free(&heap, block);
             blocks[i] = NULL;
             sizes[i] = 0;
         }
@@ -30,10 +30,10 @@ TEST(blocks_keep_their_contents_and_all_of_the_room_comes_back)
 
     for (size_t i = 0; i < NB_COUNT(blocks); i++) {
         if (blocks[i])
-            nb_heap_free(&heap, blocks[i]);
+            nb_fixed_heap_free(&heap, blocks[i]);
     }
-    assert_null(nb_heap_resize(&heap, NULL, SIZE_MAX));
-    assert_non_null(nb_heap_resize(&heap, NULL, 8192 - 16));
+    assert_null(nb_fixed_heap_resize(&heap, NULL, SIZE_MAX));
+    assert_non_null(nb_fixed_heap_resize(&heap, NULL, 8192 - 16));
 }
 
 RUN(T(blocks_keep_their_contents_and_all_of_the_room_comes_back))

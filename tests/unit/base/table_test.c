@@ -25,25 +25,25 @@ TEST(a_table_numbers_its_keys_until_it_is_full)
 TEST(strings_survive_compaction)
 {
     struct nb_arena arena = test_arena(4096);
-    struct nb_strings strings;
-    nb_strings_init(&strings, &arena, arena.left, 200, 8);
+    struct nb_string_set strings;
+    nb_string_set_init(&strings, &arena, arena.left, 200, 8);
     char text[32];
     uint32_t ids[200];
     uint32_t count = 0;
     for (;; count++) {
         snprintf(text, sizeof(text), "%0*u", (int)(count % 30), count);
-        if (nb_strings_intern(&strings, text) == NB_NONE)
+        if (nb_string_set_intern(&strings, text) == NB_NONE)
             break;
         ids[count] = pick(2) ? count : NB_NONE;
     }
     assert_true(count > 50);
 
-    nb_strings_compact(&strings, ids);
+    nb_string_set_compact(&strings, ids);
     for (uint32_t i = 0; i < count; i++) {
         snprintf(text, sizeof(text), "%0*u", (int)(i % 30), i);
-        assert_int_equal(nb_strings_find(&strings, text), ids[i]);
+        assert_int_equal(nb_string_set_find(&strings, text), ids[i]);
     }
-    assert_int_not_equal(nb_strings_intern(&strings, "there is room again"), NB_NONE);
+    assert_int_not_equal(nb_string_set_intern(&strings, "there is room again"), NB_NONE);
 }
 
 RUN(T(a_table_numbers_its_keys_until_it_is_full), T(strings_survive_compaction))

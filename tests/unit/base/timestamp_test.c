@@ -30,7 +30,7 @@ TEST(every_way_of_writing_a_time)
     tzset();
     for (size_t i = 0; i < NB_COUNT(cases); i++) {
         uint64_t ms;
-        assert_true(nb_moment_parse(cases[i].text, NOW_MS, &ms, &error));
+        assert_true(nb_timestamp_parse(cases[i].text, NOW_MS, &ms, &error));
         assert_int_equal(ms, cases[i].ms);
     }
 }
@@ -51,7 +51,7 @@ TEST(what_is_not_a_time_is_refused)
                                         "1772366400000"};
     for (size_t i = 0; i < NB_COUNT(texts); i++) {
         uint64_t ms;
-        assert_false(nb_moment_parse(texts[i], NOW_MS, &ms, &error));
+        assert_false(nb_timestamp_parse(texts[i], NOW_MS, &ms, &error));
         assert_contains(error.message, "is not a time");
     }
 }
@@ -61,7 +61,7 @@ TEST(text_reads_back_as_its_second)
     for (int round = 0; round < 1000; round++) {
         uint64_t ms = (uint64_t)pick(INT32_MAX) * 4000;
         uint64_t back;
-        assert_true(nb_moment_parse(nb_moment_text(ms + pick(1000)).text, 0, &back, &error));
+        assert_true(nb_timestamp_parse(nb_timestamp_text(ms + pick(1000)).text, 0, &back, &error));
         assert_int_equal(back, ms);
     }
 }

@@ -5,26 +5,26 @@
 static uint64_t shown_in(enum nb_update_mode mode)
 {
     static struct bench bench;
-    struct nb_live live = {0};
+    struct nb_live_trees live = {0};
     struct nb_arena arena = test_arena(96 * NB_KIB);
-    if (!bench.profile.lexicon)
+    if (!bench.profile.string_table)
         bench_init(&bench);
-    nb_live_init(&live, &arena, 1, mode, true);
+    nb_live_trees_init(&live, &arena, 1, mode, true);
     make_profile(&bench, 0, 400);
-    nb_live_add(&live, &bench.profile);
-    nb_live_publish(&live, 1);
-    nb_live_publish(&live, 1);
+    nb_live_trees_add(&live, &bench.profile);
+    nb_live_trees_publish(&live, 1);
+    nb_live_trees_publish(&live, 1);
     make_profile(&bench, 0, 50);
-    nb_live_add(&live, &bench.profile);
-    nb_live_add(&live, &bench.profile);
-    nb_live_publish(&live, 1);
+    nb_live_trees_add(&live, &bench.profile);
+    nb_live_trees_add(&live, &bench.profile);
+    nb_live_trees_publish(&live, 1);
 
-    struct nb_tally copy;
+    struct nb_call_tree copy;
     arena = test_arena(32 * NB_KIB);
-    nb_tally_init(&copy, &arena);
-    nb_tally_add_branch(&copy, live.tallies.of, "a");
-    nb_tally_add_branch(&copy, live.tallies.of, "b");
-    assert_int_equal(copy.samples, live.tallies.of[0].samples);
+    nb_call_tree_init(&copy, &arena);
+    nb_call_tree_add_branch(&copy, live.trees.of, "a");
+    nb_call_tree_add_branch(&copy, live.trees.of, "b");
+    assert_int_equal(copy.samples, live.trees.of[0].samples);
     return copy.samples / live.weight;
 }
 

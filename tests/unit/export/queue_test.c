@@ -37,10 +37,10 @@ TEST(a_profile_comes_back_the_same_whatever_has_become_of_the_lexicon)
     }
     for (uint32_t i = 0; i < NB_COUNT(digests); i++) {
         char text[16];
-        nb_lexicon_clear(&bench.lexicon);
+        nb_string_table_clear(&bench.string_table);
         for (uint32_t n = pick(2) ? 9999 : pick(50); n > 0; n--) {
             snprintf(text, sizeof(text), "%u", n);
-            nb_strings_intern(&bench.lexicon.strings, text);
+            nb_string_set_intern(&bench.string_table.strings, text);
         }
         assert_true(nb_queue_load(&queue, 0, &bench.profile));
         assert_int_equal(digest_of(&bench.profile, true), digests[i]);

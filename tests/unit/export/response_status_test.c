@@ -3,7 +3,7 @@
 #include "os/clock.h"
 #include "unit.h"
 
-static struct nb_verdict verdict;
+static struct nb_response_status result;
 
 TEST(the_grpc_codes_that_the_specification_retries)
 {
@@ -11,14 +11,14 @@ TEST(the_grpc_codes_that_the_specification_retries)
     static const char the_receivers_fault[] = {2, 8, 13};
     static struct nb_grpc_call call = {.http_status = 200};
     for (call.status = 1; call.status <= 17; call.status++) {
-        nb_verdict_of_grpc(&call, (struct nb_expander){0}, &verdict);
-        assert_int_equal(verdict.outcome, memchr(retried, (int)call.status, sizeof(retried))
-                                              ? NB_OUTCOME_BUSY
-                                          : memchr(the_receivers_fault, (int)call.status,
-                                                   sizeof(the_receivers_fault))
-                                              ? NB_OUTCOME_FAILED
-                                              : NB_OUTCOME_REFUSED);
-        assert_int_equal(verdict.delay_ns, NB_NEVER);
+        nb_response_status_of_grpc(&call, (struct nb_expander){0}, &result);
+        assert_int_equal(result.outcome, memchr(retried, (int)call.status, sizeof(retried))
+                                             ? NB_OUTCOME_BUSY
+                                         : memchr(the_receivers_fault, (int)call.status,
+                                                  sizeof(the_receivers_fault))
+                                             ? NB_OUTCOME_FAILED
+                                             : NB_OUTCOME_REFUSED);
+        assert_int_equal(result.delay_ns, NB_NEVER);
     }
 }
 
@@ -26,11 +26,11 @@ TEST(words_count_only_where_the_status_blames_the_request)
 {
     static struct nb_grpc_call call = {
         .http_status = 200, .status = 13, .status_text = "cannot compress"};
-    nb_verdict_of_grpc(&call, (struct nb_expander){0}, &verdict);
-    assert_int_equal(verdict.outcome, NB_OUTCOME_FAILED);
+    nb_response_status_of_grpc(&call, (struct nb_expander){0}, &result);
+    assert_int_equal(result.outcome, NB_OUTCOME_FAILED);
     static struct nb_http_reply reply = {.status = 431, .body = "Too Large", .body_size = 9};
-    nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
-    assert_int_equal(verdict.outcome, NB_OUTCOME_REFUSED);
+    nb_response_status_of_http(&reply, (struct nb_expander){0}, &result);
+    assert_int_equal(result.outcome, NB_OUTCOME_REFUSED);
 }
 
 TEST(and_the_http_ones)
@@ -38,25 +38,25 @@ TEST(and_the_http_ones)
     static struct nb_http_reply reply = {.retry_after_s = 7};
     for (reply.status = 300; reply.status < 600; reply.status++) {
         uint32_t code = reply.status;
-        nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
+        nb_response_status_of_http(&reply, (struct nb_expander){0}, &result);
         bool is_retried = code < 400 || code == 429 || code == 502 || code == 503 || code == 504;
-        assert_int_equal(verdict.outcome, is_retried    ? NB_OUTCOME_BUSY
-                                          : code == 413 ? NB_OUTCOME_TOO_LARGE
-                                          : code == 415 ? NB_OUTCOME_WRONG_COMPRESSION
-                                          : code >= 500 ? NB_OUTCOME_FAILED
-                                                        : NB_OUTCOME_REFUSED);
-        assert_int_equal(verdict.delay_ns, 7 * NB_NS_PER_S);
+        assert_int_equal(result.outcome, is_retried    ? NB_OUTCOME_BUSY
+                                         : code == 413 ? NB_OUTCOME_TOO_LARGE
+                                         : code == 415 ? NB_OUTCOME_WRONG_COMPRESSION
+                                         : code >= 500 ? NB_OUTCOME_FAILED
+                                                       : NB_OUTCOME_REFUSED);
+        assert_int_equal(result.delay_ns, 7 * NB_NS_PER_S);
     }
 }
 
 TEST(a_captive_portal_is_no_delivery)
 {
     static struct nb_http_reply reply = {.status = 200, .body = "<html>", .body_size = 6};
-    nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
-    assert_int_equal(verdict.outcome, NB_OUTCOME_BUSY);
+    nb_response_status_of_http(&reply, (struct nb_expander){0}, &result);
+    assert_int_equal(result.outcome, NB_OUTCOME_BUSY);
     reply.body_size = 0;
-    nb_verdict_of_http(&reply, (struct nb_expander){0}, &verdict);
-    assert_int_equal(verdict.outcome, NB_OUTCOME_DELIVERED);
+    nb_response_status_of_http(&reply, (struct nb_expander){0}, &result);
+    assert_int_equal(result.outcome, NB_OUTCOME_DELIVERED);
 }
 
 TEST(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery)
@@ -80,9 +80,9 @@ TEST(a_short_reply_in_zstd_is_read_and_a_long_one_is_no_delivery)
         call.reply[4] = (uint8_t)ZSTD_compress2(zstd, call.reply + 5, 200, reply, words + 4U);
         call.reply_size = call.reply[4] + 5U;
         ZSTD_freeCCtx(zstd);
-        nb_verdict_of_grpc(&call, expander, &verdict);
-        assert_int_equal(verdict.outcome, form & 4 ? NB_OUTCOME_REJECTED : NB_OUTCOME_DELIVERED);
-        assert_non_null(strstr(verdict.error.message, form & 4 ? "in zstd" : "aa"));
+        nb_response_status_of_grpc(&call, expander, &result);
+        assert_int_equal(result.outcome, form & 4 ? NB_OUTCOME_REJECTED : NB_OUTCOME_DELIVERED);
+        assert_non_null(strstr(result.error.message, form & 4 ? "in zstd" : "aa"));
     }
 }
 

@@ -8,7 +8,7 @@
 
 struct bench {
     struct nb_window window;
-    struct nb_lexicon lexicon;
+    struct nb_string_table string_table;
     struct nb_profile profile;
 };
 
@@ -17,21 +17,22 @@ static inline void bench_init(struct bench *bench)
     struct nb_arena arenas[] = {test_arena(64 * NB_KIB), test_arena(16 * NB_KIB),
                                 test_arena(64 * NB_KIB)};
     nb_window_init(&bench->window, &arenas[0]);
-    nb_lexicon_init(&bench->lexicon, &arenas[1]);
-    nb_profile_init(&bench->profile, &arenas[2], bench->window.gauge.capacity, &bench->lexicon);
+    nb_string_table_init(&bench->string_table, &arenas[1]);
+    nb_profile_init(&bench->profile, &arenas[2], bench->window.gauge.capacity,
+                    &bench->string_table);
 }
 
 /* Odd addresses are left native, and the others get a name. */
-static inline struct nb_function function_at(struct nb_lexicon *lexicon, uint64_t address)
+static inline struct nb_function function_at(struct nb_string_table *string_table, uint64_t address)
 {
     char name[24];
     snprintf(name, sizeof(name), "f%u", (unsigned)address);
     struct nb_code_file file = {.start = address % 2 * 0x1000, .size = address % 2 * 0x100};
-    uint16_t id =
-        (uint16_t)nb_lexicon_add_file(lexicon, file, "app", address % 2 ? "ab12" : "", "");
+    uint16_t id = (uint16_t)nb_string_table_add_file(string_table, file, "app",
+                                                     address % 2 ? "ab12" : "", "");
     if (address % 2)
         return (struct nb_function){NB_STRING_EMPTY, id, NB_FUNCTION_NATIVE};
-    return (struct nb_function){(uint16_t)nb_strings_intern(&lexicon->strings, name), id,
+    return (struct nb_function){(uint16_t)nb_string_set_intern(&string_table->strings, name), id,
                                 NB_FUNCTION_USER};
 }
 
@@ -59,7 +60,7 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
     }
     struct nb_function named[FUNCTIONS + 1];
     for (uint32_t id = 1; id < window->frames.count; id++)
-        named[id] = function_at(&bench->lexicon,
+        named[id] = function_at(&bench->string_table,
                                 ((struct nb_frame *)nb_table_at(&window->frames, id))->address);
     assert_true(nb_profile_build(&bench->profile, window, (struct nb_run){0, count}, named));
 }
@@ -69,18 +70,20 @@ static inline const char *path_of(const struct nb_profile *profile, const struct
 {
     static char text[512];
     uint16_t ids[NB_FRAME_LIMIT];
-    const struct nb_lexicon *lexicon = profile->lexicon;
+    const struct nb_string_table *string_table = profile->string_table;
     const struct nb_task *task = nb_profile_task(profile, sample->task);
-    int used =
-        sprintf(text, "%s;%s/%s/%u/%u", nb_lexicon_string(lexicon, sample->service),
-                nb_profile_thread_name(profile, sample),
-                nb_lexicon_string(lexicon, task->names[NB_EXECUTABLE_NAME]), task->pid, task->tid);
+    int used = sprintf(text, "%s;%s/%s/%u/%u", nb_string_table_at(string_table, sample->service),
+                       nb_profile_thread_name(profile, sample),
+                       nb_string_table_at(string_table, task->names[NB_EXECUTABLE_NAME]), task->pid,
+                       task->tid);
     for (size_t n = nb_nodes_path(&profile->nodes, sample->stack, ids); n > 0; n--) {
         const struct nb_location *location = nb_profile_location(profile, ids[n - 1]);
-        const struct nb_code_file *file = nb_lexicon_file(lexicon, location->function.file);
-        used += sprintf(
-            text + used, ";%s%s@%u", nb_lexicon_string(lexicon, location->function.name),
-            nb_lexicon_string(lexicon, file->htlhash), (unsigned)(file->start + location->offset));
+        const struct nb_code_file *file =
+            nb_string_table_file(string_table, location->function.file);
+        used += sprintf(text + used, ";%s%s@%u",
+                        nb_string_table_at(string_table, location->function.name),
+                        nb_string_table_at(string_table, file->htlhash),
+                        (unsigned)(file->start + location->offset));
     }
     return text;
 }

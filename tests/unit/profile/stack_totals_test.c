@@ -4,27 +4,28 @@
 #include "random_profile.h"
 
 static struct bench bench;
-static struct nb_ledger ledger;
+static struct nb_stack_totals stack_totals;
 
 static void start(void)
 {
     struct nb_arena arena = test_arena(40 * NB_KIB);
     bench_init(&bench);
     nb_window_start(&bench.window, 0);
-    nb_ledger_init(&ledger, &arena, &bench.window, 50);
+    nb_stack_totals_init(&stack_totals, &arena, &bench.window, 50);
 }
 
 static uint32_t open_at(uint64_t leaf, enum nb_type type)
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 0x1000}};
-    return nb_ledger_open(
-        &ledger, &(struct nb_observation){0, "a", {"main"}, 0, 0, NB_ANY_CPU, frames, 2}, type);
+    return nb_stack_totals_open(
+        &stack_totals, &(struct nb_observation){0, "a", {"main"}, 0, 0, NB_ANY_CPU, frames, 2},
+        type);
 }
 
 static void close_window(void)
 {
     nb_window_start(&bench.window, 0);
-    nb_ledger_close(&ledger, &bench.window, NB_ALL_TYPES);
+    nb_stack_totals_close(&stack_totals, &bench.window, NB_ALL_TYPES);
 }
 
 static uint64_t sum_of(enum nb_type type)
@@ -42,13 +43,13 @@ TEST(totals_of_a_type_that_is_left_out_go_to_the_next_window)
 {
     start();
     uint32_t account = open_at(0x1004, NB_TYPE_ALLOC_OBJECTS);
-    nb_ledger_add(&ledger, account, NB_TYPE_ALLOC_SPACE, 5);
-    nb_ledger_add(&ledger, account, NB_TYPE_INUSE_SPACE, 3);
-    nb_ledger_close(&ledger, &bench.window, NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
+    nb_stack_totals_add(&stack_totals, account, NB_TYPE_ALLOC_SPACE, 5);
+    nb_stack_totals_add(&stack_totals, account, NB_TYPE_INUSE_SPACE, 3);
+    nb_stack_totals_close(&stack_totals, &bench.window, NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
     assert_true(sum_of(NB_TYPE_ALLOC_SPACE) == 5 && sum_of(NB_TYPE_INUSE_SPACE) == 0);
     close_window();
     assert_true(sum_of(NB_TYPE_ALLOC_SPACE) == 0 && sum_of(NB_TYPE_INUSE_SPACE) == 3);
-    assert_int_equal(ledger.accounts.count, 0);
+    assert_int_equal(stack_totals.accounts.count, 0);
 }
 
 TEST(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing)
@@ -56,33 +57,35 @@ TEST(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing)
     start();
     uint32_t passing = open_at(0x1002, NB_TYPE_EVENTS);
     uint32_t held = open_at(0x1004, NB_TYPE_ALLOC_OBJECTS);
-    nb_ledger_add(&ledger, passing, NB_TYPE_EVENTS, 3);
-    nb_ledger_add(&ledger, held, NB_TYPE_INUSE_SPACE, UINT64_C(10) << 30);
-    nb_ledger_hold(&ledger, held);
+    nb_stack_totals_add(&stack_totals, passing, NB_TYPE_EVENTS, 3);
+    nb_stack_totals_add(&stack_totals, held, NB_TYPE_INUSE_SPACE, UINT64_C(10) << 30);
+    nb_stack_totals_hold(&stack_totals, held);
     close_window();
     assert_true(sum_of(NB_TYPE_EVENTS) == 3 && sum_of(NB_TYPE_INUSE_SPACE) == UINT64_C(10) << 30);
-    assert_int_equal(nb_ledger_renumber(&ledger, passing), NB_NONE);
+    assert_int_equal(nb_stack_totals_renumber(&stack_totals, passing), NB_NONE);
 
-    held = nb_ledger_renumber(&ledger, held);
+    held = nb_stack_totals_renumber(&stack_totals, held);
     assert_int_equal(held, open_at(0x1004, NB_TYPE_ALLOC_OBJECTS));
-    nb_ledger_add(&ledger, held, NB_TYPE_ALLOC_SPACE, 5);
+    nb_stack_totals_add(&stack_totals, held, NB_TYPE_ALLOC_SPACE, 5);
     close_window();
     assert_true(bench.window.count == 1 && sum_of(NB_TYPE_ALLOC_SPACE) == 5);
 }
 
-TEST(a_full_ledger_warns_and_then_loses_stacks_but_no_value)
+TEST(a_full_stack_totals_warns_and_then_loses_stacks_but_no_value)
 {
     start();
     uint64_t total = 0;
     for (uint64_t leaf = 0; leaf < 5000; leaf++) {
         uint64_t value = 1 + pick(1000);
-        nb_ledger_add(&ledger, open_at(0x2000 + leaf, NB_TYPE_EVENTS), NB_TYPE_EVENTS, value);
+        nb_stack_totals_add(&stack_totals, open_at(0x2000 + leaf, NB_TYPE_EVENTS), NB_TYPE_EVENTS,
+                            value);
         total += value;
     }
-    assert_true(nb_ledger_is_filling(&ledger) && ledger.accounts.gauge.overflows > 0);
+    assert_true(nb_stack_totals_is_filling(&stack_totals) &&
+                stack_totals.accounts.gauge.overflows > 0);
     close_window();
-    assert_true(sum_of(NB_TYPE_EVENTS) == total && ledger.lost == 0 &&
-                !nb_ledger_is_filling(&ledger));
+    assert_true(sum_of(NB_TYPE_EVENTS) == total && stack_totals.lost == 0 &&
+                !nb_stack_totals_is_filling(&stack_totals));
 }
 
 TEST(more_threads_than_there_is_room_for_lose_their_names_but_no_value)
@@ -95,13 +98,14 @@ TEST(more_threads_than_there_is_room_for_lose_their_names_but_no_value)
             const struct nb_frame frame = {.address = 0x1000 + n % stack_counts[i]};
             snprintf(thread, sizeof(thread), "thread-%u", n / stack_counts[i]);
             const struct nb_observation stack = {0, "a", {thread}, 0, 0, NB_ANY_CPU, &frame, 1};
-            nb_ledger_add(&ledger, nb_ledger_open(&ledger, &stack, NB_TYPE_EVENTS), NB_TYPE_EVENTS,
-                          2);
+            nb_stack_totals_add(&stack_totals,
+                                nb_stack_totals_open(&stack_totals, &stack, NB_TYPE_EVENTS),
+                                NB_TYPE_EVENTS, 2);
         }
-        assert_true(ledger.accounts.gauge.overflows > 0);
+        assert_true(stack_totals.accounts.gauge.overflows > 0);
         close_window();
-        assert_true(sum_of(NB_TYPE_EVENTS) == 6000 && ledger.lost == 0);
-        assert_int_not_equal(nb_strings_find(&bench.window.strings, "[dropped]"), NB_NONE);
+        assert_true(sum_of(NB_TYPE_EVENTS) == 6000 && stack_totals.lost == 0);
+        assert_int_not_equal(nb_string_set_find(&bench.window.strings, "[dropped]"), NB_NONE);
     }
 }
 
@@ -113,7 +117,9 @@ TEST(threads_that_share_a_few_stacks_keep_the_stacks)
         const struct nb_frame frame = {.address = 0x1000 + n % 5};
         snprintf(thread, sizeof(thread), "thread-%u", n / 5);
         const struct nb_observation stack = {0, "a", {thread}, 0, 0, NB_ANY_CPU, &frame, 1};
-        nb_ledger_add(&ledger, nb_ledger_open(&ledger, &stack, NB_TYPE_EVENTS), NB_TYPE_EVENTS, 1);
+        nb_stack_totals_add(&stack_totals,
+                            nb_stack_totals_open(&stack_totals, &stack, NB_TYPE_EVENTS),
+                            NB_TYPE_EVENTS, 1);
     }
     close_window();
     assert_int_equal(sum_of(NB_TYPE_EVENTS), 2000);
@@ -137,8 +143,9 @@ static void build_profile(void)
 {
     struct nb_function named[FUNCTIONS + 2];
     for (uint32_t id = 1; id < bench.window.frames.count; id++)
-        named[id] = function_at(
-            &bench.lexicon, ((struct nb_frame *)nb_table_at(&bench.window.frames, id))->address);
+        named[id] =
+            function_at(&bench.string_table,
+                        ((struct nb_frame *)nb_table_at(&bench.window.frames, id))->address);
     assert_true(nb_profile_build(&bench.profile, &bench.window,
                                  nb_window_run_of(&bench.window, NB_TYPE_ALLOC_SPACE), named));
 }
@@ -159,10 +166,10 @@ TEST(a_total_of_any_width_is_one_sample)
         uint64_t value = (UINT64_C(1) << widths[i / 3]) - 1 + i % 3;
         start();
         uint32_t account = open_at(0x1002, NB_TYPE_ALLOC_OBJECTS);
-        nb_ledger_add(&ledger, account, NB_TYPE_ALLOC_SPACE, value);
-        nb_ledger_add(&ledger, account, NB_TYPE_INUSE_SPACE, value + 1);
+        nb_stack_totals_add(&stack_totals, account, NB_TYPE_ALLOC_SPACE, value);
+        nb_stack_totals_add(&stack_totals, account, NB_TYPE_INUSE_SPACE, value + 1);
         close_window();
-        assert_true(bench.window.count == 2 && ledger.made == 2 && ledger.lost == 0);
+        assert_true(bench.window.count == 2 && stack_totals.made == 2 && stack_totals.lost == 0);
         assert_int_equal(sum_of(NB_TYPE_INUSE_SPACE), value + 1);
         build_profile();
         double_profile();
@@ -174,7 +181,8 @@ TEST(a_total_of_any_width_is_one_sample)
 TEST(merged_counts_stay_true_past_sixteen_bits)
 {
     start();
-    nb_ledger_add(&ledger, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS), NB_TYPE_ALLOC_SPACE, 7);
+    nb_stack_totals_add(&stack_totals, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS), NB_TYPE_ALLOC_SPACE,
+                        7);
     close_window();
     build_profile();
     bench.profile.samples[0].count = UINT16_MAX / 2;
@@ -190,7 +198,8 @@ TEST(profiles_are_not_merged_if_their_span_would_wrap)
 {
     for (uint64_t span_ms = NB_SPAN_LIMIT_MS; span_ms <= UINT64_C(1) << 32; span_ms++) {
         start();
-        nb_ledger_add(&ledger, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS), NB_TYPE_ALLOC_SPACE, 7);
+        nb_stack_totals_add(&stack_totals, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS),
+                            NB_TYPE_ALLOC_SPACE, 7);
         close_window();
         build_profile();
         packed_size = 0;
@@ -209,8 +218,8 @@ TEST(values_come_through_packing_merging_and_folding)
     struct nb_profile *profile = &bench.profile;
     start();
     for (int i = 0; i < 200; i++)
-        nb_ledger_add(&ledger, open_at(0x1000 + pick(FUNCTIONS), NB_TYPE_ALLOC_OBJECTS),
-                      NB_TYPE_ALLOC_SPACE, (uint64_t)pick(1000) << pick(44));
+        nb_stack_totals_add(&stack_totals, open_at(0x1000 + pick(FUNCTIONS), NB_TYPE_ALLOC_OBJECTS),
+                            NB_TYPE_ALLOC_SPACE, (uint64_t)pick(1000) << pick(44));
     close_window();
     build_profile();
     double_profile();
@@ -224,7 +233,7 @@ TEST(values_come_through_packing_merging_and_folding)
 }
 
 RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
-    T(a_full_ledger_warns_and_then_loses_stacks_but_no_value),
+    T(a_full_stack_totals_warns_and_then_loses_stacks_but_no_value),
     T(totals_of_a_type_that_is_left_out_go_to_the_next_window),
     T(a_total_of_any_width_is_one_sample), T(merged_counts_stay_true_past_sixteen_bits),
     T(profiles_are_not_merged_if_their_span_would_wrap),

@@ -36,9 +36,9 @@ TEST(a_full_window_warns_then_loses_stacks_and_only_then_samples)
 TEST(wide_totals_fill_a_window_from_both_ends_and_overwrite_nothing)
 {
     struct nb_window window = new_window();
-    const struct nb_spot spot = {NB_DROPPED_STACK, 0};
+    const struct nb_stack_ref ref = {NB_DROPPED_STACK, 0};
     const uint64_t first = (UINT64_C(1) << 31) - 3;
-    while (nb_window_add_total(&window, NB_TYPE_EVENTS, spot, first + window.count))
+    while (nb_window_add_total(&window, NB_TYPE_EVENTS, ref, first + window.count))
         continue;
     assert_int_equal(window.count, 3 + (window.gauge.capacity - 3) / 2);
     assert_int_equal(window.gauge.overflows, 1);
@@ -56,7 +56,7 @@ TEST(no_time_wraps_in_a_window_that_lasts_fifty_days)
     assert_true(nb_window_is_filling(&window, 5));
     assert_int_equal(add(&window, "a", 2, NB_SPAN_LIMIT_MS - 1), NB_WINDOW_KEPT);
     assert_int_equal(add(&window, "a", 2, fifty_days_ms), NB_WINDOW_LOST);
-    assert_true(nb_window_add_total(&window, NB_TYPE_EVENTS, (struct nb_spot){0, 0}, 1));
+    assert_true(nb_window_add_total(&window, NB_TYPE_EVENTS, (struct nb_stack_ref){0, 0}, 1));
 
     static struct bench bench;
     struct nb_profile *profile = &bench.profile;
@@ -80,17 +80,18 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
 
     struct nb_arena arena = test_arena(32 * NB_KIB);
     struct nb_arena for_lexicon = test_arena(8 * NB_KIB);
-    struct nb_lexicon lexicon;
+    struct nb_string_table string_table;
     struct nb_profile profile;
     struct nb_function named[8];
-    nb_lexicon_init(&lexicon, &for_lexicon);
-    nb_profile_init(&profile, &arena, window.gauge.capacity, &lexicon);
+    nb_string_table_init(&string_table, &for_lexicon);
+    nb_profile_init(&profile, &arena, window.gauge.capacity, &string_table);
     for (uint32_t id = 0; id < window.frames.count; id++) {
         char name[24];
         snprintf(name, sizeof(name), "f%u",
                  (unsigned)((struct nb_frame *)nb_table_at(&window.frames, id))->address / 10);
-        named[id] = (struct nb_function){(uint16_t)nb_strings_intern(&lexicon.strings, name),
-                                         NB_FILE_NONE, NB_FUNCTION_USER};
+        named[id] =
+            (struct nb_function){(uint16_t)nb_string_set_intern(&string_table.strings, name),
+                                 NB_FILE_NONE, NB_FUNCTION_USER};
     }
 
     assert_true(nb_profile_build(&profile, &window, (struct nb_run){1, 3}, named));
@@ -98,7 +99,7 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
     assert_true(profile.locations.count == 1 + 2 && profile.nodes.count == 2);
     assert_int_equal(nb_profile_alike(&profile, 0).count, 2);
     assert_int_equal(nb_profile_partition(&profile, 2).count, 1);
-    assert_string_equal(nb_lexicon_string(&lexicon, profile.samples[2].service), "b");
+    assert_string_equal(nb_string_table_at(&string_table, profile.samples[2].service), "b");
 }
 
 RUN(T(a_full_window_warns_then_loses_stacks_and_only_then_samples),

@@ -2,23 +2,23 @@
 #include "render/render.h"
 #include "unit.h"
 
-static struct nb_tally *itself(void *tally, enum nb_type type)
+static struct nb_call_tree *itself(void *tree, enum nb_type type)
 {
     (void)type;
-    return tally;
+    return tree;
 }
 
 static const char *rendered(nb_renderer *render)
 {
-    struct nb_tally tally;
+    struct nb_call_tree tree;
     struct nb_arena arena = test_arena(64 * NB_KIB);
-    const struct nb_tally_name path[] = {{"thread", NB_FUNCTION_GROUP, 0},
-                                         {"f<a;b>", NB_FUNCTION_USER, 0},
-                                         {"f<a;b>", NB_FUNCTION_USER, 0},
-                                         {"read", NB_FUNCTION_KERNEL, 0}};
-    nb_tally_init(&tally, &arena);
-    nb_tally_add(&tally, path, 4, 3);
-    nb_tally_add(&tally, path, 2, 1);
+    const struct nb_call_tree_name path[] = {{"thread", NB_FUNCTION_GROUP, 0},
+                                             {"f<a;b>", NB_FUNCTION_USER, 0},
+                                             {"f<a;b>", NB_FUNCTION_USER, 0},
+                                             {"read", NB_FUNCTION_KERNEL, 0}};
+    nb_call_tree_init(&tree, &arena);
+    nb_call_tree_add(&tree, path, 4, 3);
+    nb_call_tree_add(&tree, path, 2, 1);
 
     static char text[32 * NB_KIB];
     char name[32];
@@ -27,7 +27,7 @@ static const char *rendered(nb_renderer *render)
     int fd = memfd_create("output", 0);
     snprintf(name, sizeof(name), "/dev/fd/%d", fd);
     nb_writer_open(&writer, name);
-    render(&(struct nb_view){"a & b", 99, .types = 1, itself, &tally, NULL}, &writer);
+    render(&(struct nb_view){"a & b", 99, .types = 1, itself, &tree, NULL}, &writer);
     assert_true(nb_writer_commit(&writer, &error));
     text[nb_file_read_at(fd, 0, text, sizeof(text) - 1)] = '\0';
     return text;

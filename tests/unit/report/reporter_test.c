@@ -11,7 +11,7 @@ static struct nb_plan plan;
 
 static void start(void)
 {
-    static const struct nb_heap heap;
+    static const struct nb_fixed_heap heap;
     const struct nb_machine machine = {2, 2, 4096, NB_MIB, 0, 0, 0};
     assert_true(nb_plan_make(&config, &machine, &plan, &error));
     struct nb_arena region = test_arena(nb_plan_sum(&plan, NB_SHARE_STATE));
@@ -61,15 +61,15 @@ TEST(each_sample_is_reported_once_while_the_next_window_fills)
         struct nb_window *window = &windows[i % 2];
         nb_window_start(window, nb_clock_now_ns());
         taken += add_samples(window);
-        const struct nb_window glimpse = *window;
-        submit(&glimpse, NB_FLUSH_GLIMPSE, taken);
+        const struct nb_window preview = *window;
+        submit(&preview, NB_FLUSH_PREVIEW, taken);
         taken += add_samples(window);
         submit(window, i + 1 == WINDOWS ? NB_FLUSH_LAST : NB_FLUSH_EARLY + pick(2), taken);
     }
     nb_reporter_join(&reporter, -1);
     assert_int_equal(reporter.sinks.job.stats.delivered, taken);
     assert_int_equal(reporter.sinks.viewed, taken);
-    assert_int_equal(reporter.sinks.views.lives[0]->tallies.of[NB_TYPE_CPU].samples, taken);
+    assert_int_equal(reporter.sinks.views.lives[0]->trees.of[NB_TYPE_CPU].samples, taken);
     nb_reporter_deinit(&reporter);
 }
 

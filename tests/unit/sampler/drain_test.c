@@ -11,7 +11,7 @@ static struct fake_ring {
     _Alignas(8) uint8_t data[RING_SIZE];
 } samples, changes;
 
-static struct nb_watch watch;
+static struct nb_cpu_events events;
 static struct nb_sampler sampler;
 static uint64_t written, received, blind_times;
 
@@ -39,26 +39,27 @@ static void drain(void)
                      &(struct nb_sampler_handlers){on_sample, on_change, on_blindness, NULL});
 }
 
-static struct nb_feed feed_over(struct fake_ring *ring, uint64_t head, uint64_t head_mask)
+static struct nb_ring_reader feed_over(struct fake_ring *ring, uint64_t head, uint64_t head_mask)
 {
     *ring = (struct fake_ring){{.data_head = head, .data_tail = head}, head, head_mask, {0}};
-    return (struct nb_feed){.ring = {-1, &ring->control, ring->data, RING_SIZE, (uint32_t)head}};
+    return (struct nb_ring_reader){
+        .ring = {-1, &ring->control, ring->data, RING_SIZE, (uint32_t)head}};
 }
 
 static void start(uint64_t head, uint64_t head_mask)
 {
     static const struct nb_target everything = {.scope = NB_SCOPE_SYSTEM};
     static _Alignas(8) uint8_t scratch[8 * NB_KIB];
-    struct nb_arena arena = test_arena(nb_sieve_size(0));
-    watch = (struct nb_watch){0, feed_over(&changes, head, head_mask),
-                              feed_over(&samples, head, head_mask), .clock = -1};
+    struct nb_arena arena = test_arena(nb_sample_filter_size(0));
+    events = (struct nb_cpu_events){0, feed_over(&changes, head, head_mask),
+                                    feed_over(&samples, head, head_mask), .clock = -1};
     sampler = (struct nb_sampler){.config.cpu_capacity = 1,
                                   .bpf_failure = 1,
                                   .weight = 1,
-                                  .watches = &watch,
+                                  .cpus = &events,
                                   .scratch = scratch,
                                   .scratch_size = sizeof(scratch)};
-    nb_sieve_init(&sampler.sieve, &arena, &everything, 0);
+    nb_sample_filter_init(&sampler.filter, &arena, &everything, 0);
     written = received = blind_times = 0;
 }
 
@@ -135,7 +136,7 @@ TEST(an_impossible_record_resets_its_ring_and_reading_goes_on)
         drain();
         assert_int_equal(received, written - 3);
         assert_int_equal(sampler.ring_resets, i + 1);
-        assert_int_equal(nb_ring_unread_bytes(&watch.samples.ring), 0);
+        assert_int_equal(nb_perf_ring_unread_bytes(&events.samples.ring), 0);
     }
     assert_int_equal(blind_times, 0);
 }

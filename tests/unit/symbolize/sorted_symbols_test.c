@@ -4,28 +4,28 @@
 
 #include <fcntl.h>
 
-static struct nb_roll start_roll(const struct nb_elf *elf, size_t size)
+static struct nb_sorted_symbols start_sorted_symbols(const struct nb_elf *elf, size_t size)
 {
-    struct nb_roll roll;
+    struct nb_sorted_symbols sorted_symbols;
     struct nb_arena arena = test_arena(size);
-    nb_roll_init(&roll, &arena, size);
-    assert_true(nb_roll_start(&roll, elf));
-    return roll;
+    nb_sorted_symbols_init(&sorted_symbols, &arena, size);
+    assert_true(nb_sorted_symbols_start(&sorted_symbols, elf));
+    return sorted_symbols;
 }
 
 TEST(any_size_of_batch_gives_the_names_that_frames_get)
 {
     struct nb_elf elf;
     assert_true(nb_elf_read(open(SAMPLES "static", O_RDONLY), &elf));
-    struct nb_roll small = start_roll(&elf, 400);
-    struct nb_roll large = start_roll(&elf, NB_MIB);
+    struct nb_sorted_symbols small = start_sorted_symbols(&elf, 400);
+    struct nb_sorted_symbols large = start_sorted_symbols(&elf, NB_MIB);
     assert_true(small.capacity < 20 && large.count < large.capacity);
 
     size_t count = 0;
     struct nb_symbol same;
     uint64_t end = 0;
-    for (struct nb_symbol function; nb_roll_next(&large, &function); count++) {
-        assert_true(nb_roll_next(&small, &same));
+    for (struct nb_symbol function; nb_sorted_symbols_next(&large, &function); count++) {
+        assert_true(nb_sorted_symbols_next(&small, &same));
         assert_true(same.start == function.start && same.size == function.size);
         assert_true(function.start >= end && function.size > 0);
         end = function.start + function.size;
@@ -35,7 +35,7 @@ TEST(any_size_of_batch_gives_the_names_that_frames_get)
         assert_true(query.name_offset == function.name_offset &&
                     same.name_offset == function.name_offset);
     }
-    assert_true(count > 500 && !nb_roll_next(&small, &same));
+    assert_true(count > 500 && !nb_sorted_symbols_next(&small, &same));
 }
 
 TEST(the_last_whole_line_of_a_perf_map_wins)

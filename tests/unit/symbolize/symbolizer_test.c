@@ -78,15 +78,15 @@ TEST(demangling)
         {"_RINvC1a1fFGzzzzzzzzzz_EuE", NULL},        /* asks for endless output */
         {"_RNvC1a1fINvC1a1fFGzzzzzzzzzz_EuE", NULL}, /* asks for endless work, with no output */
     };
-    static struct nb_guard guard;
-    nb_guard_init(&guard);
+    static struct nb_fault_guard guard;
+    nb_fault_guard_init(&guard);
     for (size_t i = 0; i < NB_COUNT(cases); i++) {
         char name[NB_NAME_SIZE];
         assert_int_equal(nb_demangle(&guard, cases[i][0], name), cases[i][1] != NULL);
         if (cases[i][1])
             assert_string_equal(name, cases[i][1]);
     }
-    nb_guard_deinit(&guard);
+    nb_fault_guard_deinit(&guard);
 }
 
 TEST(kernel_names_from_an_unsorted_list)
@@ -125,8 +125,8 @@ TEST(long_kernel_names_stay_apart)
 /* Whatever their length, and so wherever the demangler's input is cut. */
 TEST(instances_of_a_long_template_stay_apart)
 {
-    static struct nb_guard guard;
-    nb_guard_init(&guard);
+    static struct nb_fault_guard guard;
+    nb_fault_guard_init(&guard);
     for (int length = 490; length < 1100; length++) {
         char mangled[1200];
         char names[2][NB_NAME_SIZE];
@@ -136,7 +136,7 @@ TEST(instances_of_a_long_template_stay_apart)
         }
         assert_string_not_equal(names[0], names[1]);
     }
-    nb_guard_deinit(&guard);
+    nb_fault_guard_deinit(&guard);
 }
 
 TEST(hidden_kernel_addresses_name_nothing)

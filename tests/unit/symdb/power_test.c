@@ -52,9 +52,10 @@ static void check_backlog(const struct nb_store *store, const struct found *foun
 {
     uint32_t repeats[2] = {0}; /* synced, and not */
     for (uint32_t window = 0; window < run.stored; window++) {
-        bool is_owed = nb_owed_from_ms(&store->backlog.types[NB_TYPE_CPU], window) == 0;
-        assert_true(!found->totals[window] || is_owed || run.is_delivered[window]);
-        repeats[window >= run.safe] += found->totals[window] && is_owed && run.is_delivered[window];
+        bool is_unsent = nb_unsent_from_ms(&store->backlog.types[NB_TYPE_CPU], window) == 0;
+        assert_true(!found->totals[window] || is_unsent || run.is_delivered[window]);
+        repeats[window >= run.safe] +=
+            found->totals[window] && is_unsent && run.is_delivered[window];
     }
     if (repeats[0] > 1 || repeats[1] > 1 || (fate == WRITTEN && repeats[0] + repeats[1] > 1))
         fail_msg("cut %u with fate %d repeats %u and %u", run.cuts, fate, repeats[0], repeats[1]);
@@ -66,7 +67,7 @@ static void check_after_cut(const struct nb_folder *folder, enum fate fate)
     for (uint32_t number = 0; (number = nb_folder_after(folder, number));)
         copy_segment(folder, &path, number, fate);
 
-    uint32_t first = run.store ? (uint32_t)run.store->tape.expired_segments : 0;
+    uint32_t first = run.store ? (uint32_t)run.store->writer.expired_segments : 0;
     const struct found *found = find(&path, everything());
     while (first > 0 && first < run.safe && found->totals[first] == 0)
         first++;
@@ -78,7 +79,7 @@ static void check_after_cut(const struct nb_folder *folder, enum fate fate)
     struct nb_store *store = open_store(setup_for(&path), 32 * NB_KIB);
     check_backlog(store, &before, fate);
     static struct bench own;
-    if (!own.profile.lexicon)
+    if (!own.profile.string_table)
         bench_init(&own);
     make_profile(&own, WINDOWS * WINDOW_MS, 5);
     assert_int_equal(nb_store_add(store, &own.profile, 0), NB_STORED);
@@ -108,14 +109,14 @@ static bool cut_and_write(int fd, const void *bytes, size_t size)
 static bool cut_and_sync(int fd)
 {
     struct stat status;
-    const struct nb_tape *tape = &run.store->tape;
+    const struct nb_segment_writer *writer = &run.store->writer;
     cut();
-    assert_true(fstat(fd, &status) == 0 && tape->number < SEGMENT_LIMIT);
+    assert_true(fstat(fd, &status) == 0 && writer->number < SEGMENT_LIMIT);
     if (S_ISDIR(status.st_mode))
-        run.last_listed = tape->number;
+        run.last_listed = writer->number;
     else
-        run.synced_sizes[tape->number] = (uint32_t)status.st_size;
-    if (run.last_listed == tape->number)
+        run.synced_sizes[writer->number] = (uint32_t)status.st_size;
+    if (run.last_listed == writer->number)
         run.safe = run.stored;
     return true;
 }
@@ -123,7 +124,7 @@ static bool cut_and_sync(int fd)
 static void deliver(uint32_t window, uint64_t now_ns)
 {
     run.is_delivered[window] = true;
-    nb_owed_settle(&run.store->backlog.types[NB_TYPE_CPU], window, window + 1, 0);
+    nb_unsent_remove(&run.store->backlog.types[NB_TYPE_CPU], window, window + 1, 0);
     nb_store_note_backlog(run.store, NB_TYPE_CPU, window, now_ns);
 }
 
@@ -147,7 +148,7 @@ TEST(all_that_was_synced_is_there_after_any_cut)
     }
     nb_store_close(run.store);
     cut();
-    assert_true(run.safe == WINDOWS && run.store->tape.expired_segments > 0 && run.cuts > 100);
+    assert_true(run.safe == WINDOWS && run.store->writer.expired_segments > 0 && run.cuts > 100);
     free(run.store);
     remove_folder(run.path);
 }

@@ -87,7 +87,7 @@ static inline uint64_t end_ns_of(uint32_t window)
 
 static inline enum nb_storing add_window(struct nb_store *store, uint32_t window, uint32_t samples)
 {
-    if (!bench.profile.lexicon)
+    if (!bench.profile.string_table)
         bench_init(&bench);
     make_profile(&bench, window * WINDOW_MS, samples);
     digests[window] = digest_of(&bench.profile, true);
@@ -95,11 +95,11 @@ static inline enum nb_storing add_window(struct nb_store *store, uint32_t window
 }
 
 static inline void note_found(void *context, const struct nb_profile *profile,
-                              const struct nb_provenance *provenance)
+                              const struct nb_segment_header *header)
 {
     struct found *found = context;
     uint64_t window = profile->start_ns / NB_NS_PER_MS / WINDOW_MS;
-    assert_true(window < WINDOW_LIMIT && provenance->period_ns == 1000);
+    assert_true(window < WINDOW_LIMIT && header->period_ns == 1000);
     found->digests[window] += digest_of(profile, true);
     found->totals[window] += total_of(profile);
     found->samples += total_of(profile);

@@ -34,7 +34,7 @@ TEST(what_is_stored_comes_back_both_ways_at_any_size_of_table)
         struct nb_store *store = open_store(setup_for(&path), sizes[i]);
         for (uint32_t window = 0; window < 40; window++)
             assert_int_equal(add_window(store, window, 1 + pick(200)), NB_STORED);
-        assert_int_equal(store->encoder.seen.gauge.overflows > 0, i < 2);
+        assert_int_equal(store->encoder.dedup.gauge.overflows > 0, i < 2);
         assert_whole(find(&path, everything()), 0, 40); /* while it is open */
         close_store(store);
         const struct found *found = find(&path, everything());
@@ -76,7 +76,7 @@ TEST(a_segments_windows_share_their_symbols)
     struct path path = new_folder();
     struct nb_store *store = open_store(setup_for(&path), 64 * NB_KIB);
     assert_int_equal(add_window(store, 0, 200), NB_STORED);
-    uint32_t symbols = store->encoder.seen.count;
+    uint32_t symbols = store->encoder.dedup.count;
     for (int again = 0; again < 5; again++)
         assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_STORED);
     close_store(store);
@@ -135,7 +135,7 @@ TEST(the_cap_holds_after_every_window_and_the_oldest_go)
     uint32_t first = 150 - (uint32_t)found->samples / 200;
     assert_true(first > 0 && first < 130 && store->counts.expired == (uint64_t)first * 200);
     assert_whole(found, first, 150);
-    assert_int_equal(store->backlog.types[NB_TYPE_CPU].gaps[0].first, first);
+    assert_int_equal(store->backlog.types[NB_TYPE_CPU].ranges[0].first, first);
     close_store(store);
 
     setup.config.cap_bytes = 48 * NB_KIB;
@@ -152,10 +152,10 @@ TEST(any_number_of_partitions_fits_the_same_memory)
     for (unsigned service = 0; service < 600; service++) {
         char name[32];
         snprintf(name, sizeof(name), "../%u", service);
-        nb_lexicon_clear(&bench.lexicon);
+        nb_string_table_clear(&bench.string_table);
         make_profile(&bench, WINDOW_MS, 1);
         bench.profile.samples[0].service =
-            (uint16_t)nb_strings_intern(&bench.lexicon.strings, name);
+            (uint16_t)nb_string_set_intern(&bench.string_table.strings, name);
         assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_STORED);
     }
     close_store(store);
@@ -287,7 +287,8 @@ TEST(a_snapshot_is_that_of_the_last_window_in_the_range)
         bench.profile.type = NB_TYPE_INUSE_SPACE;
         assert_true(window == 3 || nb_store_add(store, &bench.profile, 0) == NB_STORED);
     }
-    assert_int_equal(store->encoder.directory.count, 2); /* the two types share each partition */
+    assert_int_equal(store->encoder.partition_index.count,
+                     2); /* the two types share each partition */
     close_store(store);
     struct nb_query query = {NULL, 1 << NB_TYPE_INUSE_SPACE, 0, 3 * WINDOW_MS + 500, NB_NONE};
     assert_int_equal(find(&path, query)->samples, 102);
@@ -303,15 +304,15 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
     for (int round = 0; round < 200; round++) {
         struct nb_backlog backlog;
         struct nb_backlog copy;
-        struct nb_owed *owed = &backlog.types[round % NB_TYPE_COUNT];
+        struct nb_unsent *unsent = &backlog.types[round % NB_TYPE_COUNT];
         uint32_t model[201] = {0};
         nb_backlog_init(&backlog);
-        owed->next = 200;
+        unsent->next = 200;
         for (int step = 0; step < 60 && nb_backlog_has_room(&backlog); step++) {
             uint32_t first = pick(196);
             uint32_t end = first + pick(4);
             uint32_t done_ms = first == end ? 1 + pick(99) : 0;
-            nb_owed_settle(owed, first, end, done_ms);
+            nb_unsent_remove(unsent, first, end, done_ms);
             memset(model + first, 0xff, (end - first) * sizeof(*model));
             model[end] = NB_MAX(model[end], done_ms);
         }
@@ -321,7 +322,7 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
         struct nb_cursor cursor = nb_cursor_over(bytes, pen.size);
         assert_true(nb_backlog_take(&copy, &cursor));
         for (uint32_t batch = 0; batch <= 200; batch++)
-            assert_int_equal(nb_owed_from_ms(&copy.types[owed - backlog.types], batch),
+            assert_int_equal(nb_unsent_from_ms(&copy.types[unsent - backlog.types], batch),
                              model[batch]);
     }
 }

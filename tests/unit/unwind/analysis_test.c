@@ -12,7 +12,7 @@ struct score {
 struct trial {
     const struct nb_arch *arch;
     struct nb_elf elf, bare;
-    struct nb_rules rules;
+    struct nb_rule_cache rules;
     struct score scores[2]; /* at return addresses, and anywhere */
 };
 
@@ -23,12 +23,12 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
     struct nb_fde fde;
     uint64_t address = (pc & ~UINT64_C(1)) - !interrupted;
     nb_eh_frame_init(&section, &file, trial->elf.debug_frame.size > 0);
-    if (!nb_search_fde(&section, trial->rules.sketches, address, &fde))
+    if (!nb_fde_index_find(&section, trial->rules.sketches, address, &fde))
         return;
     struct nb_rule right =
         nb_cfi_compile(&section, &fde, trial->arch, address, &(struct nb_row){0});
     const struct nb_site site = {trial->arch, &trial->bare, 1, pc, interrupted};
-    const struct nb_known_rule *found = nb_rules_get(&trial->rules, &site);
+    const struct nb_known_rule *found = nb_rule_cache_get(&trial->rules, &site);
 
     /* Where a frame has a pointer, either that or sp will do; and a saved link may be live too. */
     struct score *score = &trial->scores[interrupted];
@@ -39,7 +39,7 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
         !nb_value_equals(right.cfa, found->rule.cfa) ||
         (right.pc.load == found->rule.pc.load && !nb_value_equals(right.pc, found->rule.pc));
     score->misnamed +=
-        address - nb_rules_function_offset(found, &site) < (fde.start & ~UINT64_C(1));
+        address - nb_rule_cache_function_offset(found, &site) < (fde.start & ~UINT64_C(1));
 }
 
 /* "  1e2c4:\tf7ff ffd0 \tbl\t1e268 <f>" */
@@ -69,7 +69,7 @@ static void examine(const struct nb_arch *arch, const char *triple, const char *
 {
     struct trial trial = {.arch = arch};
     struct nb_arena arena = test_arena(128 * NB_KIB);
-    nb_rules_init(&trial.rules, &arena);
+    nb_rule_cache_init(&trial.rules, &arena);
     assert_true(nb_elf_read(open(path, O_RDONLY), &trial.elf));
     trial.bare = trial.elf;
     trial.bare.eh_frame.size = trial.bare.debug_frame.size = trial.bare.exidx.size = 0;
@@ -77,10 +77,10 @@ static void examine(const struct nb_arch *arch, const char *triple, const char *
     char line[4096];
     snprintf(line, sizeof(line), "%s-objdump -d -j .text --stop-address=0x90000 '%s'", triple,
              path);
-    FILE *listing = popen(line, "r");
-    for (unsigned count = 0; fgets(line, sizeof(line), listing); count++)
+    FILE *reader = popen(line, "r");
+    for (unsigned count = 0; fgets(line, sizeof(line), reader); count++)
         check_line(&trial, line, count % every == 0);
-    assert_int_equal(pclose(listing), 0);
+    assert_int_equal(pclose(reader), 0);
 
     for (int anywhere = 0; anywhere < 2; anywhere++) {
         struct score score = trial.scores[anywhere];

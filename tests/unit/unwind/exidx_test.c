@@ -50,13 +50,13 @@ TEST(every_compact_entry)
 {
     struct nb_elf elf;
     struct nb_block blocks[8] = {0};
-    struct nb_cached_file file = {&(struct nb_blocks){blocks, NB_COUNT(blocks)}, &elf, 1};
+    struct nb_cached_file file = {&(struct nb_block_cache){blocks, NB_COUNT(blocks)}, &elf, 1};
     assert_true(nb_elf_read(open(LIBRARY, O_RDONLY), &elf));
 
-    FILE *listing = popen("readelf --unwind " LIBRARY, "r");
+    FILE *reader = popen("readelf --unwind " LIBRARY, "r");
     struct expected entry = {0};
     size_t usable = 0;
-    for (char line[256]; fgets(line, sizeof(line), listing);) {
+    for (char line[256]; fgets(line, sizeof(line), reader);) {
         if (strncmp(line, "0x", 2) == 0) {
             entry =
                 (struct expected){strtoull(line, NULL, 16), !strstr(line, "cantunwind"), 13, 0, -1};
@@ -68,7 +68,7 @@ TEST(every_compact_entry)
         }
         read_opcode(line, &entry);
     }
-    assert_int_equal(pclose(listing), 0);
+    assert_int_equal(pclose(reader), 0);
     assert_true(usable > 200);
 }
 

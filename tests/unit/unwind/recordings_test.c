@@ -31,7 +31,8 @@ static bool locate(void *elf, uint64_t address, struct nb_place *place)
 }
 
 /* A caller's frame is a byte before its return address. */
-static bool unwinds_rightly(struct nb_rules *rules, struct nb_elf *elf, const struct recorded *one)
+static bool unwinds_rightly(struct nb_rule_cache *rules, struct nb_elf *elf,
+                            const struct recorded *one)
 {
     const struct nb_arch *arch = elf->machine == EM_ARM       ? &nb_arch_arm
                                  : elf->machine == EM_AARCH64 ? &nb_arch_aarch64
@@ -66,7 +67,7 @@ enum tables {
 static bool has_exidx(const struct nb_elf *elf)
 {
     struct nb_block block = {0};
-    struct nb_cached_file file = {&(struct nb_blocks){&block, 1}, elf, 1};
+    struct nb_cached_file file = {&(struct nb_block_cache){&block, 1}, elf, 1};
     size_t covered = 0;
     for (uint64_t at = 0; at < elf->code[0].size; at += 4)
         covered += nb_exidx_rule(&file, elf->code[0].address + at, &(struct nb_rule){0});
@@ -84,9 +85,9 @@ static void replay(const char *name, enum tables tables)
                              : elf.debug_frame.size  ? DEBUG_FRAME
                                                      : NONE);
 
-    struct nb_rules rules;
+    struct nb_rule_cache rules;
     struct nb_arena arena = test_arena(32 * NB_KIB);
-    nb_rules_init(&rules, &arena);
+    nb_rule_cache_init(&rules, &arena);
     snprintf(path, sizeof(path), SAMPLES "recordings/%s.snapshots", name);
     FILE *file = fopen(path, "rb");
     static struct recorded one;

@@ -25,7 +25,7 @@ static const char *describe(struct nb_value value, bool is_cfa)
 }
 
 struct table {
-    struct nb_rules rules;
+    struct nb_rule_cache rules;
     struct nb_elf elf;
     uint64_t start, end; /* of the FDE being listed */
     char heading[256];
@@ -39,7 +39,7 @@ static void check_row(struct table *table, char *row)
     uint64_t address = strtoull(strtok_r(row, " \n", &cells), NULL, 16);
     if (address >= table->end)
         return;
-    const struct nb_known_rule *known = nb_rules_get(
+    const struct nb_known_rule *known = nb_rule_cache_get(
         &table->rules, &(struct nb_site){&nb_arch_x86_64, &table->elf, 1, address, true});
     assert_false(known->rule.guessed);
     assert_int_equal(address - known->function_offset, table->start);
@@ -64,14 +64,14 @@ static void check_file(const char *path, bool has_search_table)
 {
     struct table table = {0};
     struct nb_arena arena = test_arena(24 * NB_KIB);
-    nb_rules_init(&table.rules, &arena);
+    nb_rule_cache_init(&table.rules, &arena);
     assert_true(nb_elf_read(open(path, O_RDONLY), &table.elf));
     assert_int_equal(table.elf.eh_frame_hdr.size > 0, has_search_table);
 
     char line[512];
     snprintf(line, sizeof(line), "readelf -wN --debug-dump=frames-interp '%s'", path);
-    FILE *listing = popen(line, "r");
-    while (fgets(line, sizeof(line), listing)) {
+    FILE *reader = popen(line, "r");
+    while (fgets(line, sizeof(line), reader)) {
         char *range = strstr(line, " pc=");
         if (range) {
             table.start = strtoull(range + 4, &range, 16);
@@ -84,7 +84,7 @@ static void check_file(const char *path, bool has_search_table)
             check_row(&table, line);
         }
     }
-    assert_int_equal(pclose(listing), 0);
+    assert_int_equal(pclose(reader), 0);
     assert_true(table.rules.gauge.overflows > 5000); /* rows checked, near enough */
 }
 

@@ -67,10 +67,10 @@ static void take_snapshot(int number)
 
 static enum nb_unwind_end unwind(struct nb_frame *frames, size_t *count)
 {
-    static struct nb_rules rules;
+    static struct nb_rule_cache rules;
     if (!rules.slots) {
         struct nb_arena arena = test_arena(24 * NB_KIB);
-        nb_rules_init(&rules, &arena);
+        nb_rule_cache_init(&rules, &arena);
     }
     return nb_unwind(&rules, &taken.snapshot, (struct nb_address_space){.locate = locate}, frames,
                      count, &(struct nb_reach){0});
