@@ -29,7 +29,7 @@ static struct nb_call_tree *begin_round(struct nb_live_trees *live, enum nb_type
 void nb_live_trees_add(struct nb_live_trees *live, const struct nb_profile *profile)
 {
     struct nb_call_tree *tree = begin_round(live, profile->type);
-    for (struct nb_run run = {0}; run.first + run.count < profile->count;) {
+    for (struct nb_sample_range run = {0}; run.first + run.count < profile->count;) {
         run = nb_profile_partition(profile, run.first + run.count);
         const char *service =
             nb_string_table_at(profile->string_table, profile->samples[run.first].service);

@@ -76,12 +76,12 @@ static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profil
 }
 
 void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile *profile,
-                              struct nb_run run, const char *root, uint32_t weight)
+                              struct nb_sample_range run, const char *root, uint32_t weight)
 {
     struct nb_call_tree_name path[NB_FRAME_LIMIT] = {nb_call_tree_group(root)};
     const size_t roots = root != NULL;
     for (uint32_t i = run.first; i < run.first + run.count;) {
-        struct nb_run alike = nb_profile_alike(profile, i);
+        struct nb_sample_range alike = nb_profile_alike(profile, i);
         size_t depth = roots + path_of(tree, profile, &profile->samples[i], path + roots);
         nb_call_tree_add(tree, path, depth, nb_profile_value(profile, alike) * weight);
         i += alike.count;

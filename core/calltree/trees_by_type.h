@@ -24,7 +24,7 @@ void nb_call_tree_files_init(struct nb_string_table *files, struct nb_arena *are
 
 /* Adds these samples, each under `root` unless that is NULL, then its groups, then its thread. */
 void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile *profile,
-                              struct nb_run run, const char *root, uint32_t weight);
+                              struct nb_sample_range run, const char *root, uint32_t weight);
 
 /* Adds the stacks that lie under one of the outermost frames of `from`; with NULL, under any. */
 void nb_call_tree_add_branch(struct nb_call_tree *tree, struct nb_call_tree *from,

@@ -185,7 +185,7 @@ static struct part part_of(const struct nb_profile *profile)
 {
     struct part part = {nb_profile_total(profile, nb_profile_all(profile)),
                         nb_profile_dropped(profile), profile->duration_ms, 0};
-    for (struct nb_run run = {0};
+    for (struct nb_sample_range run = {0};
          profile->type != NB_TYPE_CPU && run.first + run.count < profile->count;) {
         run = nb_profile_alike(profile, run.first + run.count);
         const uint32_t combined = nb_profile_total(profile, run) - 1;

@@ -364,7 +364,7 @@ static void note(struct nb_replay *replay, const struct nb_receipt *receipt, uin
     count_as_failed(replay, ticket, lost);
     conclude(replay, receipt->type, ticket, receipt->samples + lost,
              receipt->is_last && ticket->reaches_end, receipt->done_ms);
-    nb_store_note_backlog(replay->store, receipt->type, ticket->first, now_ns);
+    nb_store_write_backlog(replay->store, receipt->type, ticket->first, now_ns);
 }
 
 static void pass_over(struct nb_replay *replay, const struct nb_receipt *receipt, uint64_t now_ns)

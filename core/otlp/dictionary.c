@@ -83,7 +83,7 @@ static struct entry word_entry(const struct nb_dictionary *dictionary, enum nb_w
 static uint16_t frame_type_of(const struct nb_location *location)
 {
     enum nb_function_kind kind = location->function.kind;
-    return kind == NB_FUNCTION_NATIVE ? 2 : kind == NB_FUNCTION_KERNEL;
+    return kind == NB_FUNCTION_ADDRESS ? 2 : kind == NB_FUNCTION_KERNEL;
 }
 
 static bool add(struct nb_table *table, struct entry entry)
@@ -116,7 +116,7 @@ static bool add_location(struct nb_dictionary *dictionary, const struct nb_locat
         !add(&dictionary->strings, plain(file->name)) ||
         !add_attribute(dictionary, NB_WORD_FRAME_TYPE, frame_type_of(location)))
         return false;
-    return function->kind != NB_FUNCTION_NATIVE ||
+    return function->kind != NB_FUNCTION_ADDRESS ||
            (add(&dictionary->mappings, plain(function->file)) &&
             add_attribute(dictionary, NB_WORD_HTLHASH, file->htlhash) &&
             (file->build_id == NB_STRING_EMPTY ||
@@ -220,7 +220,7 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
         if (!profile->by_location[id])
             continue;
         otlp_Location message = {
-            .has_line = location->function.kind != NB_FUNCTION_NATIVE,
+            .has_line = location->function.kind != NB_FUNCTION_ADDRESS,
             .attributes_count = 1,
             .attributes = {nb_dictionary_attribute(dictionary, NB_WORD_FRAME_TYPE,
                                                    frame_type_of(location))},
@@ -245,7 +245,7 @@ static bool put_functions(pb_ostream_t *stream, const pb_field_t *field, void *c
     bool ok = put_empty_message(stream, field);
     for (uint32_t id = 0; ok && id < profile->locations.count; id++) {
         const struct nb_function *function = &nb_profile_location(profile, id)->function;
-        if (!profile->by_location[id] || function->kind == NB_FUNCTION_NATIVE)
+        if (!profile->by_location[id] || function->kind == NB_FUNCTION_ADDRESS)
             continue;
         uint16_t file = nb_string_table_file(profile->string_table, function->file)->name;
         ok = put_message(stream, field,

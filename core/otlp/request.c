@@ -5,7 +5,7 @@
 /* What a callback works on. */
 struct part {
     const struct nb_otlp_request *request;
-    struct nb_run run;
+    struct nb_sample_range run;
 };
 
 static bool counts_by_value(const struct nb_otlp_request *request)

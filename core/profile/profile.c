@@ -108,7 +108,7 @@ static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uin
         struct nb_location location = {.function = named[ids[n - 1]]};
         const struct nb_code_file *file =
             nb_string_table_file(profile->string_table, location.function.file);
-        if (location.function.kind == NB_FUNCTION_NATIVE)
+        if (location.function.kind == NB_FUNCTION_ADDRESS)
             location.offset = (uint32_t)(frame->address - file->start);
         else if (file->size > 0)
             location.offset = (uint32_t)(frame->address - frame->function_offset - file->start);
@@ -173,7 +173,7 @@ static bool add_sample(struct nb_profile *profile, struct trail *trail,
  * Totals have all of it. Of a window that a long suspend has stretched past the limit, the samples
  * keep the start, where they lie, and the totals keep the end, where they are dated. */
 static uint32_t set_span(struct nb_profile *profile, const struct nb_window *window,
-                         struct nb_run run)
+                         struct nb_sample_range run)
 {
     uint32_t after = run.first + run.count;
     uint32_t start_ms = 0;
@@ -182,7 +182,7 @@ static uint32_t set_span(struct nb_profile *profile, const struct nb_window *win
     uint64_t skipped_ms = profile->type == NB_TYPE_CPU ? 0 : span_ms - end_ms;
     if (profile->type == NB_TYPE_CPU) {
         start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
-        end_ms = after < nb_window_run_of(window, NB_TYPE_CPU).count
+        end_ms = after < nb_window_range_of(window, NB_TYPE_CPU).count
                      ? window->samples[after].time_ms
                      : end_ms;
         end_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1);
@@ -192,7 +192,7 @@ static uint32_t set_span(struct nb_profile *profile, const struct nb_window *win
     return start_ms;
 }
 
-bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window, struct nb_run run,
+bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window, struct nb_sample_range run,
                       const struct nb_function *named)
 {
     nb_profile_clear(profile);
@@ -251,26 +251,26 @@ void nb_profile_sort(struct nb_profile *profile)
     profile->count = kept;
 }
 
-static struct nb_run run_sharing(const struct nb_profile *profile, uint32_t first, unsigned shift)
+static struct nb_sample_range run_sharing(const struct nb_profile *profile, uint32_t first, unsigned shift)
 {
     uint32_t end = first;
     while (end < profile->count &&
            (identity(&profile->samples[end]) ^ identity(&profile->samples[first])) >> shift == 0)
         end++;
-    return (struct nb_run){first, end - first};
+    return (struct nb_sample_range){first, end - first};
 }
 
-struct nb_run nb_profile_partition(const struct nb_profile *profile, uint32_t first)
+struct nb_sample_range nb_profile_partition(const struct nb_profile *profile, uint32_t first)
 {
     return run_sharing(profile, first, 32);
 }
 
-struct nb_run nb_profile_alike(const struct nb_profile *profile, uint32_t first)
+struct nb_sample_range nb_profile_alike(const struct nb_profile *profile, uint32_t first)
 {
     return run_sharing(profile, first, 0);
 }
 
-uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run)
+uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_sample_range run)
 {
     uint32_t total = 0;
     for (uint32_t i = run.first; i < run.first + run.count; i++)
@@ -278,7 +278,7 @@ uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run)
     return total;
 }
 
-uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_run run)
+uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_sample_range run)
 {
     uint64_t value = 0;
     for (uint32_t i = run.first; i < run.first + run.count; i++)
@@ -296,7 +296,7 @@ uint32_t nb_profile_dropped(const struct nb_profile *profile)
     return total;
 }
 
-void nb_profile_mark_used(struct nb_profile *profile, struct nb_run run)
+void nb_profile_mark_used(struct nb_profile *profile, struct nb_sample_range run)
 {
     memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
     memset(profile->by_location, 0, profile->locations.count * sizeof(*profile->by_location));

@@ -9,11 +9,11 @@
 #include "profile/window.h"
 
 enum nb_function_kind {
-    NB_FUNCTION_USER,
+    NB_FUNCTION_NATIVE,
     NB_FUNCTION_KERNEL,
     NB_FUNCTION_MARK,   /* such as [truncated] */
     NB_FUNCTION_GROUP,  /* a thread, a process or a CPU, at the root of its stacks */
-    NB_FUNCTION_NATIVE, /* left for the receiver to name, by its address */
+    NB_FUNCTION_ADDRESS, /* left for the receiver to name, by its address */
 };
 
 struct nb_function {
@@ -73,29 +73,29 @@ void nb_profile_clear(struct nb_profile *profile);
 /* `named` has an entry for each of the window's frames, valid for those that the run uses. If it is
  * NULL, every stack becomes [dropped]. False if the profile or the string table is too small. */
 NB_MUST_CHECK bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window,
-                                    struct nb_run run, const struct nb_function *named);
+                                    struct nb_sample_range run, const struct nb_function *named);
 
 /* For after samples were added or changed. In a coarse profile it also merges them. */
 void nb_profile_sort(struct nb_profile *profile);
 
 /* The samples from `first` on that share its service; and also its stack and task. */
-struct nb_run nb_profile_partition(const struct nb_profile *profile, uint32_t first);
-struct nb_run nb_profile_alike(const struct nb_profile *profile, uint32_t first);
+struct nb_sample_range nb_profile_partition(const struct nb_profile *profile, uint32_t first);
+struct nb_sample_range nb_profile_alike(const struct nb_profile *profile, uint32_t first);
 
 /* How many samples were taken to make these; and, of them all, how many end in [dropped]. */
-uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_run run);
+uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_sample_range run);
 uint32_t nb_profile_dropped(const struct nb_profile *profile);
 
 /* What they measure: their values; or, for the CPU, their number. */
-uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_run run);
+uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_sample_range run);
 
 /* Sets the scratch to 1 for each node and location that these samples' stacks hold, and to 0 for
  * others. */
-void nb_profile_mark_used(struct nb_profile *profile, struct nb_run run);
+void nb_profile_mark_used(struct nb_profile *profile, struct nb_sample_range run);
 
-static inline struct nb_run nb_profile_all(const struct nb_profile *profile)
+static inline struct nb_sample_range nb_profile_all(const struct nb_profile *profile)
 {
-    return (struct nb_run){0, profile->count};
+    return (struct nb_sample_range){0, profile->count};
 }
 
 static inline const struct nb_location *nb_profile_location(const struct nb_profile *profile,

@@ -52,7 +52,7 @@ static uint16_t count_totals(struct nb_profile *profile)
                         ? 1
                         : nb_profile_value(profile, nb_profile_all(profile)) / UINT16_MAX + 1;
     for (uint32_t i = 0; i < profile->count; i++) {
-        uint64_t weight = (nb_profile_value(profile, (struct nb_run){i, 1}) + unit - 1) / unit;
+        uint64_t weight = (nb_profile_value(profile, (struct nb_sample_range){i, 1}) + unit - 1) / unit;
         uint16_t *total = &totals[profile->samples[i].stack];
         *total = saturated(*total + (uint32_t)weight);
     }

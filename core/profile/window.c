@@ -190,19 +190,19 @@ uint64_t nb_window_value(const struct nb_window *window, uint32_t index)
     return value;
 }
 
-struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type)
+struct nb_sample_range nb_window_range_of(const struct nb_window *window, enum nb_type type)
 {
     uint32_t end = window->count;
     for (enum nb_type later = type + 1; later < NB_TYPE_COUNT; later++)
         end -= window->totals[later];
     uint32_t count = type == NB_TYPE_CPU ? end : window->totals[type];
-    return (struct nb_run){end - count, count};
+    return (struct nb_sample_range){end - count, count};
 }
 
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index)
 {
     enum nb_type type = NB_TYPE_COUNT - 1;
-    while (nb_window_run_of(window, type).first > index)
+    while (nb_window_range_of(window, type).first > index)
         type--;
     return type;
 }

@@ -37,7 +37,7 @@ struct nb_stack_ref {
 #define NB_SPAN_LIMIT_MS (UINT32_MAX - 1)
 
 /* A run of samples. */
-struct nb_run {
+struct nb_sample_range {
     uint32_t first, count;
 };
 
@@ -113,7 +113,7 @@ uint64_t nb_window_value(const struct nb_window *window, uint32_t index);
 void nb_window_name_process(const struct nb_window *window, const struct nb_origin *origin,
                             char name[NB_NAME_SIZE]);
 
-struct nb_run nb_window_run_of(const struct nb_window *window, enum nb_type type);
+struct nb_sample_range nb_window_range_of(const struct nb_window *window, enum nb_type type);
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);
 
 /* Whether any table is down to its last 1/`fraction`, apart from what is reserved; or the window

@@ -61,7 +61,7 @@ static struct nb_call_tree_name name_of(char *raw, char text[NB_NAME_SIZE])
             return (struct nb_call_tree_name){text, NB_FUNCTION_MARK, NB_FILE_NONE};
     }
     return (struct nb_call_tree_name){
-        size ? text : "[unnamed]", is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_USER, NB_FILE_NONE};
+        size ? text : "[unnamed]", is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_NATIVE, NB_FILE_NONE};
 }
 
 /* From the leaf outwards, since a stack that is too deep keeps that end. */
@@ -79,7 +79,7 @@ static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64
             break;
         }
     }
-    if (path[first].kind == NB_FUNCTION_USER) /* apart from any function of the same name */
+    if (path[first].kind == NB_FUNCTION_NATIVE) /* apart from any function of the same name */
         path[first].kind = NB_FUNCTION_GROUP;
     for (size_t i = 0; i < NB_COUNT(reader->trees); i++) {
         if (counts[i] > 0)

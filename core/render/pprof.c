@@ -52,39 +52,39 @@ static void emit(struct job *job, const void *bytes, size_t size)
     nb_gzip_pour(job->view->gzip, bytes, size, write_out, job->writer);
 }
 
-static void add_number(struct nb_pen *pen, unsigned field, uint64_t number)
+static void add_number(struct nb_pen *out, unsigned field, uint64_t number)
 {
-    nb_pen_uleb(pen, field << 3);
-    nb_pen_uleb(pen, number);
+    nb_pen_uleb(out, field << 3);
+    nb_pen_uleb(out, number);
 }
 
-static void add_head(struct nb_pen *pen, unsigned field, size_t size)
+static void add_head(struct nb_pen *out, unsigned field, size_t size)
 {
-    nb_pen_uleb(pen, field << 3 | LENGTH_PREFIXED);
-    nb_pen_uleb(pen, size);
+    nb_pen_uleb(out, field << 3 | LENGTH_PREFIXED);
+    nb_pen_uleb(out, size);
 }
 
-static void add_message(struct nb_pen *pen, unsigned field, const struct nb_pen *message)
+static void add_message(struct nb_pen *out, unsigned field, const struct nb_pen *message)
 {
-    add_head(pen, field, message->size);
-    nb_pen_put(pen, message->bytes, message->size);
+    add_head(out, field, message->size);
+    nb_pen_put(out, message->bytes, message->size);
 }
 
 /* Its fields 1 and up are these numbers. */
-static void add_numbers(struct nb_pen *pen, const uint64_t *numbers, size_t count)
+static void add_numbers(struct nb_pen *out, const uint64_t *numbers, size_t count)
 {
     for (unsigned i = 0; i < count; i++) {
         if (numbers[i] != 0)
-            add_number(pen, i + 1, numbers[i]);
+            add_number(out, i + 1, numbers[i]);
     }
 }
 
-#define PEN(size) nb_pen_over((uint8_t[size]){0}, size)
+#define OUT(size) nb_pen_over((uint8_t[size]){0}, size)
 #define NUMBERS(...) (const uint64_t[]){__VA_ARGS__}, NB_COUNT(((const uint64_t[]){__VA_ARGS__}))
 
 static void put_bytes(struct job *job, unsigned field, const void *bytes, size_t size)
 {
-    struct nb_pen head = PEN(2 * VARINT_SIZE);
+    struct nb_pen head = OUT(2 * VARINT_SIZE);
     add_head(&head, field, size);
     emit(job, head.bytes, head.size);
     emit(job, bytes, size);
@@ -92,16 +92,16 @@ static void put_bytes(struct job *job, unsigned field, const void *bytes, size_t
 
 static void put_number(struct job *job, unsigned field, uint64_t number)
 {
-    struct nb_pen pen = PEN(2 * VARINT_SIZE);
-    add_number(&pen, field, number);
-    emit(job, pen.bytes, pen.size);
+    struct nb_pen out = OUT(2 * VARINT_SIZE);
+    add_number(&out, field, number);
+    emit(job, out.bytes, out.size);
 }
 
 static void put_numbers(struct job *job, unsigned field, const uint64_t *numbers, size_t count)
 {
-    struct nb_pen pen = PEN(8 * VARINT_SIZE);
-    add_numbers(&pen, numbers, count);
-    put_bytes(job, field, pen.bytes, pen.size);
+    struct nb_pen out = OUT(8 * VARINT_SIZE);
+    add_numbers(&out, numbers, count);
+    put_bytes(job, field, out.bytes, out.size);
 }
 
 static uint32_t put_string(struct job *job, const char *text)
@@ -186,8 +186,8 @@ static void put_location(struct job *job, uint32_t id)
     if (file != NB_FILE_NONE && lacks_name(job->tree, node, &address))
         job->unnamed[file / 8] |= 1U << file % 8;
 
-    struct nb_pen line = PEN(2 * VARINT_SIZE);
-    struct nb_pen location = PEN(6 * VARINT_SIZE);
+    struct nb_pen line = OUT(2 * VARINT_SIZE);
+    struct nb_pen location = OUT(6 * VARINT_SIZE);
     add_number(&line, 1, job->first_function + node->name);
     add_numbers(&location, NUMBERS(job->first_location + id, file, address));
     add_message(&location, 4, &line);
@@ -208,8 +208,8 @@ static void put_sample(void *context, const struct nb_call_tree_visit *visit)
     struct job *job = context;
     if (visit->self == 0)
         return;
-    struct nb_pen sample = PEN((size_t)(NB_FRAME_LIMIT + 16) * 6 + NB_TYPE_COUNT * VARINT_SIZE);
-    struct nb_pen label = PEN(4 * VARINT_SIZE);
+    struct nb_pen sample = OUT((size_t)(NB_FRAME_LIMIT + 16) * 6 + NB_TYPE_COUNT * VARINT_SIZE);
+    struct nb_pen label = OUT(4 * VARINT_SIZE);
     for (uint32_t id = visit->id, depth = (uint32_t)visit->depth; depth-- > 0;) {
         const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
         if (visit->path[depth].kind == NB_FUNCTION_GROUP && label.size == 0)

@@ -129,7 +129,7 @@ static uint32_t colour_of(struct nb_call_tree_name name)
     static const uint32_t kernel[] = {0x8ecae6, 0x9fd4e3, 0x84bbe8};
     uint32_t hash = nb_hash(name.text, strlen(name.text));
     switch (name.kind) {
-    case NB_FUNCTION_USER:
+    case NB_FUNCTION_NATIVE:
         return user[nb_hash_pick(hash, NB_COUNT(user))];
     case NB_FUNCTION_KERNEL:
         return kernel[nb_hash_pick(hash, NB_COUNT(kernel))];

@@ -13,7 +13,7 @@ struct nb_incomplete_stacks nb_incomplete_stacks_of_profile(struct nb_profile *p
     }
     for (uint32_t i = 0; i < profile->count; i++) {
         const uint16_t leaf = profile->samples[i].stack;
-        const uint64_t value = nb_profile_value(profile, (struct nb_run){i, 1});
+        const uint64_t value = nb_profile_value(profile, (struct nb_sample_range){i, 1});
         incomplete.total += value;
         incomplete.truncated += is_truncated[leaf] ? value : 0;
         incomplete.dropped +=

@@ -106,7 +106,7 @@ bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
 
 /* ---- From a window to profiles ---- */
 
-static bool build(struct nb_sinks *sinks, struct nb_run run, enum nb_frames frames)
+static bool build(struct nb_sinks *sinks, struct nb_sample_range run, enum nb_frames frames)
 {
     struct nb_symbolizer *names = &sinks->names;
     const struct nb_window *window = sinks->job.window;
@@ -189,7 +189,7 @@ static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destin
     return admission;
 }
 
-static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_run run,
+static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_sample_range run,
                                                enum destination destination)
 {
     nb_string_table_clear(&sinks->names.string_table);
@@ -215,12 +215,12 @@ static enum nb_frames frames_for(const struct nb_sinks *sinks, enum destination 
 
 /* Whatever proves too small, the names, the profile or the queue, the cure is a shorter run.
  * False, with `run` left at what is next, if there is no room for now. */
-static bool feed(struct nb_sinks *sinks, struct nb_run *run, enum destination destination)
+static bool feed(struct nb_sinks *sinks, struct nb_sample_range *run, enum destination destination)
 {
     const struct nb_window *window = sinks->job.window;
     enum nb_frames frames = frames_for(sinks, destination);
     while (run->first < window->count) {
-        struct nb_run all = nb_window_run_of(window, nb_window_type_at(window, run->first));
+        struct nb_sample_range all = nb_window_range_of(window, nb_window_type_at(window, run->first));
         run->count = NB_MIN(run->count, all.first + all.count - run->first);
         enum nb_admission admission =
             build(sinks, *run, frames) ? deliver(sinks, destination) : NB_ADMISSION_TOO_LARGE;
@@ -354,7 +354,7 @@ static void show_window(struct nb_sinks *sinks)
     const struct nb_job *job = &sinks->job;
     struct nb_stats stats = job->stats;
     nb_views_begin(&sinks->views, job->window, sinks->next_previewed);
-    feed(sinks, &(struct nb_run){sinks->next_previewed, job->window->count}, TO_VIEWS);
+    feed(sinks, &(struct nb_sample_range){sinks->next_previewed, job->window->count}, TO_VIEWS);
     sinks->next_previewed = job->flush == NB_FLUSH_PREVIEW ? job->window->count : 0;
     update_stats(sinks, &stats);
     nb_views_end(&sinks->views, types_refreshed(job), &stats, job->flush == NB_FLUSH_LAST);
@@ -364,7 +364,7 @@ static void count_unqueued(struct nb_sinks *sinks)
 {
     const struct nb_window *window = sinks->job.window;
     const uint32_t next = sinks->config->exports ? sinks->next_run.first : window->count;
-    const uint32_t first_total = NB_MAX(nb_window_run_of(window, NB_TYPE_CPU).count, next);
+    const uint32_t first_total = NB_MAX(nb_window_range_of(window, NB_TYPE_CPU).count, next);
     sinks->unqueued_ticks = first_total - next;
     sinks->unqueued_totals = window->count - first_total;
 }
@@ -373,13 +373,13 @@ static void keep_window(struct nb_sinks *sinks)
 {
     const struct nb_job *job = &sinks->job;
     sinks->next_frame = 0;
-    sinks->next_run = (struct nb_run){0, job->window->count};
+    sinks->next_run = (struct nb_sample_range){0, job->window->count};
     if (nb_config_stores(sinks->config))
         store_window(sinks);
     count_unqueued(sinks);
     nb_outputs_begin_window(&sinks->outputs);
     if (nb_config_has_outputs(sinks->config))
-        feed(sinks, &(struct nb_run){0, job->window->count}, TO_TREE);
+        feed(sinks, &(struct nb_sample_range){0, job->window->count}, TO_TREE);
     if (job->flush >= NB_FLUSH_DUE) {
         nb_outputs_write(&sinks->outputs, &sinks->writer, job->flush == NB_FLUSH_LAST);
         sinks->stats_are_due = job->flush == NB_FLUSH_DUE;

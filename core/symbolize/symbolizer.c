@@ -164,7 +164,7 @@ static void name_file(struct batch *batch)
     for (size_t i = 0; i < batch->count && !batch->full; i++) {
         uint16_t id = batch->ids[i];
         const struct nb_frame *frame = frame_at(batch->window, id);
-        names->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_USER};
+        names->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_NATIVE};
         if (frame->kind != NB_FRAME_ELF || !recall(batch, frame->address, &names->named[id].name))
             queries[count++] =
                 (struct nb_symbol_query){frame->address, frame->function_offset, .tag = id};
@@ -206,7 +206,7 @@ static bool place(struct batch *batch, enum nb_frames frames)
         if (!identify(batch, code ? code : batch->file.elf->code, &function->file))
             return false;
         function->name = frames == NB_FRAMES_ADDRESSES ? NB_STRING_EMPTY : function->name;
-        function->kind = frames == NB_FRAMES_PLACED_NAMES ? NB_FUNCTION_USER : NB_FUNCTION_NATIVE;
+        function->kind = frames == NB_FRAMES_PLACED_NAMES ? NB_FUNCTION_NATIVE : NB_FUNCTION_ADDRESS;
     }
     return batch->file.elf != NULL;
 }
@@ -274,7 +274,7 @@ static int by_source_then_address(const void *left, const void *right, const voi
 }
 
 static size_t list_wanted(struct nb_symbolizer *names, const struct nb_window *window,
-                          struct nb_run run)
+                          struct nb_sample_range run)
 {
     for (uint32_t id = 0; id < window->frames.count; id++)
         names->named[id].kind = UNWANTED;
@@ -287,7 +287,7 @@ static size_t list_wanted(struct nb_symbolizer *names, const struct nb_window *w
         for (size_t n = nb_nodes_path(&window->nodes, window->samples[i].stack, path); n > 0; n--) {
             if (names->named[path[n - 1]].kind == UNWANTED)
                 names->wanted[count++] = path[n - 1];
-            names->named[path[n - 1]].kind = NB_FUNCTION_USER;
+            names->named[path[n - 1]].kind = NB_FUNCTION_NATIVE;
         }
     }
     nb_sort(names->wanted, count, sizeof(*names->wanted), by_source_then_address, window);
@@ -313,7 +313,7 @@ static void resolve(struct batch *batch, enum nb_frames frames)
 }
 
 bool nb_symbolizer_resolve(struct nb_symbolizer *names, const struct nb_window *window,
-                           struct nb_run run, enum nb_frames frames)
+                           struct nb_sample_range run, enum nb_frames frames)
 {
     if (names->generation != names->string_table.generation)
         nb_table_clear(&names->known);

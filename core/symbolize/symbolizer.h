@@ -54,5 +54,5 @@ void nb_symbolizer_init(struct nb_symbolizer *names, struct nb_arena *arena,
 
 /* Fills `named` for each frame that the run uses. False if the string table is full. */
 NB_MUST_CHECK bool nb_symbolizer_resolve(struct nb_symbolizer *names,
-                                         const struct nb_window *window, struct nb_run run,
+                                         const struct nb_window *window, struct nb_sample_range run,
                                          enum nb_frames frames);

@@ -92,22 +92,22 @@ void nb_unsent_remove(struct nb_unsent *unsent, uint32_t first, uint32_t end, ui
 
 /* ---- As a payload: for each type in use, its gaps from the last one back ---- */
 
-void nb_backlog_put(const struct nb_backlog *backlog, struct nb_pen *pen)
+void nb_backlog_put(const struct nb_backlog *backlog, struct nb_pen *out)
 {
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
         const struct nb_unsent *unsent = &backlog->types[type];
         uint32_t edge = unsent->next;
         if (unsent->next == 0)
             continue;
-        nb_pen_uleb(pen, type);
-        nb_pen_uleb(pen, unsent->next);
-        nb_pen_uleb(pen, unsent->count - 1);
+        nb_pen_uleb(out, type);
+        nb_pen_uleb(out, unsent->next);
+        nb_pen_uleb(out, unsent->count - 1);
         for (uint32_t i = unsent->count; i-- > 0; edge = unsent->ranges[i].first) {
             const struct nb_batch_range *range = &unsent->ranges[i];
             if (range->end != NB_NONE)
-                nb_pen_uleb(pen, edge - range->end);
-            nb_pen_uleb(pen, NB_MIN(range->end, edge) - range->first);
-            nb_pen_uleb(pen, range->done_ms);
+                nb_pen_uleb(out, edge - range->end);
+            nb_pen_uleb(out, NB_MIN(range->end, edge) - range->first);
+            nb_pen_uleb(out, range->done_ms);
         }
     }
 }

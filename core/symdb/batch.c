@@ -5,7 +5,7 @@ bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *b
     struct nb_record record = {.end = offset};
     *batch = (struct nb_batch){0};
     while (nb_reader_from(reader, record.end, &record)) {
-        if (record.kind != NB_HOLDS_SAMPLES)
+        if (record.kind != NB_RECORD_SAMPLES)
             continue;
         if (batch->offset == 0)
             *batch =
@@ -25,7 +25,7 @@ static void load(struct nb_loader *loader, const struct nb_batch *batch, struct 
     struct nb_record record = {.end = batch->offset};
     nb_loader_clear_profile(loader);
     while (record.end < batch->end && nb_reader_from(loader->reader, record.end, &record)) {
-        if (record.kind != NB_HOLDS_SAMPLES ||
+        if (record.kind != NB_RECORD_SAMPLES ||
             (slice.service && strcmp(slice.service, record.service) != 0))
             continue;
         nb_loader_pick_symbols(loader, &record, slice.from_ms, slice.to_ms);

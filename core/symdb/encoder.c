@@ -2,17 +2,17 @@
 
 #include "symdb/sample_coder.h"
 
-_Static_assert(NB_FUNCTION_KERNEL == 1 && NB_FUNCTION_NATIVE == 4, "the format has these");
+_Static_assert(NB_FUNCTION_KERNEL == 1 && NB_FUNCTION_ADDRESS == 4, "the format has these");
 
 /* One partition of a profile, on its way out. */
 struct job {
     struct nb_encoder *encoder;
     struct nb_profile *profile;
-    struct nb_run run;
+    struct nb_sample_range run;
     uint32_t partition;
     struct nb_record record; /* that is being made */
     struct nb_symbol_coder coder;
-    struct nb_pen pen;
+    struct nb_pen out;
     bool is_rehearsal; /* which writes nothing, and counts the symbols that it lacks */
     uint32_t lacking;
 };
@@ -29,13 +29,13 @@ void nb_encoder_clear(struct nb_encoder *encoder)
 
 /* ---- Room ---- */
 
-static const char *service_of(const struct nb_profile *profile, struct nb_run run)
+static const char *service_of(const struct nb_profile *profile, struct nb_sample_range run)
 {
     return nb_string_table_at(profile->string_table, profile->samples[run.first].service);
 }
 
 /* The most symbols that a partition can use. Leaves its nodes and locations marked. */
-static uint32_t mark_symbols(struct nb_profile *profile, struct nb_run run)
+static uint32_t mark_symbols(struct nb_profile *profile, struct nb_sample_range run)
 {
     uint32_t nodes = 0;
     uint32_t locations = 0;
@@ -65,7 +65,7 @@ enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, struct nb_profile *
     const struct nb_partition_index *partition_index = &encoder->partition_index;
     uint32_t partitions = 0;
     uint32_t new_ones = 0;
-    for (struct nb_run run = {0}; run.first + run.count < profile->count; partitions++) {
+    for (struct nb_sample_range run = {0}; run.first + run.count < profile->count; partitions++) {
         run = nb_profile_partition(profile, run.first + run.count);
         uint32_t symbols = mark_symbols(profile, run);
         if (symbols > NB_MIN(NB_USED_SYMBOL_LIMIT, encoder->dedup.gauge.capacity) ||
@@ -86,8 +86,8 @@ static void put_record(struct job *job)
     const struct nb_generation *generation = &job->encoder->generations[job->partition];
     job->record.generation = generation->number;
     job->record.symbols = generation->last;
-    nb_segment_writer_put(job->encoder->writer, &job->record, job->pen.size);
-    job->pen.size = 0;
+    nb_segment_writer_put(job->encoder->writer, &job->record, job->out.size);
+    job->out.size = 0;
 }
 
 static void end_symbols(struct job *job)
@@ -115,17 +115,17 @@ static uint16_t intern(struct job *job, const struct nb_stored_symbol *symbol)
         return *id;
     if (symbol->kind != job->record.kind ||
         job->coder.id - job->record.first == NB_RECORD_SYMBOL_LIMIT ||
-        job->pen.size + NB_STORED_SYMBOL_SIZE > job->pen.capacity)
+        job->out.size + NB_STORED_SYMBOL_SIZE > job->out.capacity)
         end_symbols(job);
     job->record.kind = symbol->kind;
-    nb_symbol_put(&job->coder, symbol, &job->pen);
+    nb_symbol_put(&job->coder, symbol, &job->out);
     return *id = ++job->encoder->generations[job->partition].symbols;
 }
 
 static uint16_t intern_string(struct job *job, uint16_t string)
 {
     struct nb_stored_symbol symbol = {
-        NB_HOLDS_STRINGS, .text = nb_string_table_at(job->profile->string_table, string)};
+        NB_RECORD_STRINGS, .text = nb_string_table_at(job->profile->string_table, string)};
     return string == NB_STRING_EMPTY ? 0 : intern(job, &symbol);
 }
 
@@ -137,25 +137,25 @@ static uint16_t intern_location(struct job *job, const struct nb_location *locat
     const struct nb_function *function = &location->function;
     const struct nb_code_file *file =
         nb_string_table_file(job->profile->string_table, function->file);
-    struct nb_stored_symbol symbol = {NB_HOLDS_MAPPINGS,
+    struct nb_stored_symbol symbol = {NB_RECORD_MAPPINGS,
                                       .numbers = {file->start, file->size, file->offset}};
     symbol.references[0] = intern_string(job, file->name);
     symbol.references[1] = intern_string(job, file->htlhash);
     symbol.references[2] = intern_string(job, file->build_id);
     uint16_t name = intern_string(job, function->name);
-    if (last == NB_HOLDS_STRINGS)
+    if (last == NB_RECORD_STRINGS)
         return name;
 
     uint16_t id = function->file == NB_FILE_NONE ? 0 : intern(job, &symbol);
-    symbol = (struct nb_stored_symbol){NB_HOLDS_FUNCTIONS, {name, id}, .numbers = {function->kind}};
-    if (last >= NB_HOLDS_FUNCTIONS)
+    symbol = (struct nb_stored_symbol){NB_RECORD_FUNCTIONS, {name, id}, .numbers = {function->kind}};
+    if (last >= NB_RECORD_FUNCTIONS)
         id = intern(job, &symbol);
-    symbol = (struct nb_stored_symbol){NB_HOLDS_LOCATIONS, {id}, .numbers = {location->offset}};
-    return last == NB_HOLDS_LOCATIONS ? intern(job, &symbol) : id;
+    symbol = (struct nb_stored_symbol){NB_RECORD_LOCATIONS, {id}, .numbers = {location->offset}};
+    return last == NB_RECORD_LOCATIONS ? intern(job, &symbol) : id;
 }
 
 /* Whether any task of the partition has more than its thread's name. */
-static bool has_tasks(const struct nb_profile *profile, struct nb_run run)
+static bool has_tasks(const struct nb_profile *profile, struct nb_sample_range run)
 {
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         const struct nb_task *task = nb_profile_task(profile, profile->samples[i].task);
@@ -171,10 +171,10 @@ static bool has_tasks(const struct nb_profile *profile, struct nb_run run)
 static uint16_t intern_task(struct job *job, uint32_t sample, enum nb_record_kind last)
 {
     const struct nb_task *task = nb_profile_task(job->profile, job->profile->samples[sample].task);
-    struct nb_stored_symbol symbol = {NB_HOLDS_TASKS, .numbers = {task->pid, task->tid}};
+    struct nb_stored_symbol symbol = {NB_RECORD_TASKS, .numbers = {task->pid, task->tid}};
     for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
         symbol.references[i] = intern_string(job, task->names[i]);
-    return last == NB_HOLDS_TASKS && job->record.has_tasks ? intern(job, &symbol)
+    return last == NB_RECORD_TASKS && job->record.has_tasks ? intern(job, &symbol)
                                                            : symbol.references[NB_THREAD_NAME];
 }
 
@@ -192,14 +192,14 @@ static void put_symbols(struct job *job)
 {
     struct nb_profile *profile = job->profile;
     if (!job->is_rehearsal)
-        put_tasks(job, NB_HOLDS_STRINGS);
-    for (enum nb_record_kind kind = job->is_rehearsal ? NB_HOLDS_LOCATIONS : NB_HOLDS_STRINGS;
-         kind <= NB_HOLDS_LOCATIONS; kind++) {
+        put_tasks(job, NB_RECORD_STRINGS);
+    for (enum nb_record_kind kind = job->is_rehearsal ? NB_RECORD_LOCATIONS : NB_RECORD_STRINGS;
+         kind <= NB_RECORD_LOCATIONS; kind++) {
         for (uint32_t id = 0; id < profile->locations.count; id++) {
             uint16_t *mark = &profile->by_location[id];
             uint16_t symbol =
                 *mark ? intern_location(job, nb_profile_location(profile, id), kind) : 0;
-            *mark = kind == NB_HOLDS_LOCATIONS ? symbol : *mark;
+            *mark = kind == NB_RECORD_LOCATIONS ? symbol : *mark;
         }
     }
     for (uint32_t id = 0; id < profile->nodes.count; id++) {
@@ -209,9 +209,9 @@ static void put_symbols(struct job *job)
         uint16_t caller = node->parent == NB_ROOT ? 0 : profile->by_node[node->parent];
         profile->by_node[id] = intern(
             job, &(struct nb_stored_symbol){
-                     NB_HOLDS_NODES, .references = {caller, profile->by_location[node->item]}});
+                     NB_RECORD_NODES, .references = {caller, profile->by_location[node->item]}});
     }
-    put_tasks(job, NB_HOLDS_TASKS);
+    put_tasks(job, NB_RECORD_TASKS);
 }
 
 /* ---- Generations ---- */
@@ -262,12 +262,12 @@ static void put_samples(struct job *job)
     struct nb_partition_index *partition_index = &job->encoder->partition_index;
     struct nb_samples_coder coder = {0};
     for (uint32_t i = job->run.first; i < job->run.first + job->run.count;) {
-        struct nb_run alike = nb_profile_alike(profile, i);
+        struct nb_sample_range alike = nb_profile_alike(profile, i);
         nb_samples_put(&coder, profile, alike, profile->by_node[profile->samples[i].stack],
-                       intern_task(job, i, NB_HOLDS_TASKS), &job->pen);
+                       intern_task(job, i, NB_RECORD_TASKS), &job->out);
         i += alike.count;
     }
-    job->record.kind = NB_HOLDS_SAMPLES;
+    job->record.kind = NB_RECORD_SAMPLES;
     job->record.count = nb_profile_total(profile, job->run);
     job->record.lacks_snapshots =
         job->encoder->lacks_snapshots && profile->type >= NB_TYPE_ALLOC_OBJECTS;
@@ -279,10 +279,10 @@ static void put_samples(struct job *job)
 
 void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint32_t batch)
 {
-    for (struct nb_run run = {0}; run.first + run.count < profile->count;) {
+    for (struct nb_sample_range run = {0}; run.first + run.count < profile->count;) {
         run = nb_profile_partition(profile, run.first + run.count);
         const char *service = service_of(profile, run);
-        struct job job = {encoder, profile, run, .pen = nb_codec_pen(encoder->writer->codec)};
+        struct job job = {encoder, profile, run, .out = nb_codec_pen(encoder->writer->codec)};
         job.record = (struct nb_record){.key = encoder->key_of(service, profile->type),
                                         .type = profile->type,
                                         .batch = batch,

@@ -118,11 +118,11 @@ static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_s
     struct nb_function function = {
         string_of(loader, symbol->references[0]),
         mapping ? id_of(loader, mapping, loader->profile->string_table->files.count) : NB_FILE_NONE,
-        symbol->numbers[0] < NB_FUNCTION_NATIVE ? (uint16_t)symbol->numbers[0] : NB_FUNCTION_USER};
+        symbol->numbers[0] < NB_FUNCTION_ADDRESS ? (uint16_t)symbol->numbers[0] : NB_FUNCTION_NATIVE};
     if (function.name == MISSING || function.file == MISSING)
         return MISSING;
     if (loader->keeping == NB_KEEP_ADDRESSES && has_addresses(loader, function))
-        function = (struct nb_function){NB_STRING_EMPTY, function.file, NB_FUNCTION_NATIVE};
+        function = (struct nb_function){NB_STRING_EMPTY, function.file, NB_FUNCTION_ADDRESS};
     return checked(loader, nb_table_intern(&loader->profile->locations,
                                            &(struct nb_location){.function = function}));
 }
@@ -164,16 +164,16 @@ static uint16_t load_task(struct nb_loader *loader, const struct nb_stored_symbo
 static uint16_t load(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
     switch (symbol->kind) {
-    case NB_HOLDS_STRINGS:
+    case NB_RECORD_STRINGS:
         return checked(loader,
                        nb_string_set_intern(&loader->profile->string_table->strings, symbol->text));
-    case NB_HOLDS_MAPPINGS:
+    case NB_RECORD_MAPPINGS:
         return load_mapping(loader, symbol);
-    case NB_HOLDS_FUNCTIONS:
+    case NB_RECORD_FUNCTIONS:
         return load_function(loader, symbol);
-    case NB_HOLDS_LOCATIONS:
+    case NB_RECORD_LOCATIONS:
         return load_location(loader, symbol);
-    case NB_HOLDS_TASKS:
+    case NB_RECORD_TASKS:
         return load_task(loader, symbol);
     default:
         return load_node(loader, symbol);
@@ -207,7 +207,7 @@ static bool spread_wants(struct nb_loader *loader, const struct nb_record *recor
     uint32_t count = record->count;
     while (count > 0 && !is_wanted(loader, record->first + count - 1))
         count--;
-    if (count == 0 || record->kind == NB_HOLDS_STRINGS)
+    if (count == 0 || record->kind == NB_RECORD_STRINGS)
         return count > 0;
 
     uint16_t(*references)[NB_SYMBOL_REFERENCES] = (void *)loader->ids;

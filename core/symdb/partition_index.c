@@ -32,14 +32,14 @@ void nb_partition_index_note(struct nb_partition_index *partition_index,
     note_span(partition_index, record->start_ms, record->start_ms + record->duration_ms);
 }
 
-void nb_partition_index_put(const struct nb_partition_index *partition_index, struct nb_pen *pen)
+void nb_partition_index_put(const struct nb_partition_index *partition_index, struct nb_pen *out)
 {
-    nb_pen_uleb(pen, partition_index->start_ms);
-    nb_pen_uleb(pen, partition_index->end_ms);
+    nb_pen_uleb(out, partition_index->start_ms);
+    nb_pen_uleb(out, partition_index->end_ms);
     for (const struct nb_chain *it = partition_index->chains;
          it < partition_index->chains + partition_index->count; it++) {
-        nb_pen_le(pen, it->key, sizeof(it->key));
-        nb_pen_uleb(pen, it->last);
+        nb_pen_le(out, it->key, sizeof(it->key));
+        nb_pen_uleb(out, it->last);
     }
 }
 
@@ -62,9 +62,9 @@ void nb_partition_index_read(struct nb_partition_index *partition_index, struct 
     struct nb_record record = {.offset = reader->size};
     nb_partition_index_clear(partition_index);
     while (nb_reader_until(reader, record.offset, &record)) {
-        if (record.kind == NB_HOLDS_SAMPLES)
+        if (record.kind == NB_RECORD_SAMPLES)
             nb_partition_index_note(partition_index, &record);
-        if (record.kind != NB_HOLDS_INDEX)
+        if (record.kind != NB_RECORD_INDEX)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         nb_partition_index_take(partition_index, &payload);

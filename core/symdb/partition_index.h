@@ -28,7 +28,7 @@ uint32_t nb_partition_index_find(const struct nb_partition_index *partition_inde
 void nb_partition_index_note(struct nb_partition_index *partition_index,
                              const struct nb_record *record);
 
-void nb_partition_index_put(const struct nb_partition_index *partition_index, struct nb_pen *pen);
+void nb_partition_index_put(const struct nb_partition_index *partition_index, struct nb_pen *out);
 
 /* Adds to what it has. */
 void nb_partition_index_take(struct nb_partition_index *partition_index, struct nb_cursor *cursor);

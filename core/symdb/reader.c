@@ -251,9 +251,9 @@ static bool follow(struct nb_reader *reader, struct nb_record *record, uint32_t 
         link = record->offset; /* where the damage ends */
     for (found = found || nb_reader_until(reader, link, record); found;
          found = nb_reader_until(reader, record->offset, record)) {
-        if (record->kind < NB_HOLDS_SAMPLES || record->key != key)
+        if (record->kind < NB_RECORD_SAMPLES || record->key != key)
             continue;
-        if (first == 0 ? record->kind == NB_HOLDS_SAMPLES : record->generation != generation)
+        if (first == 0 ? record->kind == NB_RECORD_SAMPLES : record->generation != generation)
             return first == 0;
         if (nb_record_has_symbols(record) && record->first + record->count <= first)
             return true;
@@ -304,8 +304,8 @@ bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header
     struct nb_record record = {.end = NB_FIRST_RECORD};
     bool has_samples = false;
     while (nb_reader_from(reader, record.end, &record)) {
-        has_samples |= record.kind == NB_HOLDS_SAMPLES;
-        if (record.kind != NB_HOLDS_HEADER)
+        has_samples |= record.kind == NB_RECORD_SAMPLES;
+        if (record.kind != NB_RECORD_HEADER)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         payload.failed = !nb_segment_header_take(header, &payload);

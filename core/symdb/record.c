@@ -18,63 +18,63 @@ uint32_t nb_partition_key(const char *service, enum nb_type type)
 uint32_t nb_record_checksum(uint32_t segment, uint32_t offset, const uint8_t *bytes, size_t size)
 {
     uint8_t place[8];
-    struct nb_pen pen = nb_pen_over(place, sizeof(place));
-    nb_pen_le(&pen, (uint64_t)offset << 32 | segment, sizeof(place));
+    struct nb_pen out = nb_pen_over(place, sizeof(place));
+    nb_pen_le(&out, (uint64_t)offset << 32 | segment, sizeof(place));
     return (uint32_t)crc32(crc32(0, place, sizeof(place)), bytes, (uInt)size);
 }
 
 /* ---- Writing ---- */
 
-static void put_link(struct nb_pen *pen, const struct nb_record *record, uint32_t target)
+static void put_link(struct nb_pen *out, const struct nb_record *record, uint32_t target)
 {
-    nb_pen_uleb(pen, target ? record->offset - target : 0);
+    nb_pen_uleb(out, target ? record->offset - target : 0);
 }
 
-static void put_partition_fields(struct nb_pen *pen, const struct nb_record *record)
+static void put_partition_fields(struct nb_pen *out, const struct nb_record *record)
 {
-    nb_pen_le(pen, record->key, sizeof(record->key));
-    nb_pen_uleb(pen, record->generation);
-    put_link(pen, record, record->symbols);
-    nb_pen_uleb(pen, record->count);
+    nb_pen_le(out, record->key, sizeof(record->key));
+    nb_pen_uleb(out, record->generation);
+    put_link(out, record, record->symbols);
+    nb_pen_uleb(out, record->count);
     if (nb_record_has_symbols(record)) {
-        nb_pen_uleb(pen, record->first);
+        nb_pen_uleb(out, record->first);
         return;
     }
-    put_link(pen, record, record->previous);
-    nb_pen_uleb(pen, record->type);
-    nb_pen_uleb(pen, record->batch);
-    nb_pen_uleb(pen, record->start_ms);
-    nb_pen_uleb(pen, record->duration_ms);
-    nb_pen_text(pen, record->service);
+    put_link(out, record, record->previous);
+    nb_pen_uleb(out, record->type);
+    nb_pen_uleb(out, record->batch);
+    nb_pen_uleb(out, record->start_ms);
+    nb_pen_uleb(out, record->duration_ms);
+    nb_pen_text(out, record->service);
     if (record->lacks_snapshots || record->has_tasks)
-        nb_pen_uleb(pen, record->lacks_snapshots | record->has_tasks << 1);
+        nb_pen_uleb(out, record->lacks_snapshots | record->has_tasks << 1);
 }
 
-static void put_spending(struct nb_pen *pen, struct nb_spending spending)
+static void put_spending(struct nb_pen *out, struct nb_spending spending)
 {
-    nb_pen_uleb(pen, spending.bytes);
-    nb_pen_uleb(pen, spending.at_ms);
-    nb_pen_uleb(pen, spending.age_ms);
+    nb_pen_uleb(out, spending.bytes);
+    nb_pen_uleb(out, spending.at_ms);
+    nb_pen_uleb(out, spending.age_ms);
 }
 
 void nb_record_put_head(struct nb_record *record, uint32_t segment, size_t payload_size,
-                        struct nb_pen *pen)
+                        struct nb_pen *out)
 {
     uint8_t bytes[NB_HEAD_LIMIT];
     struct nb_pen fields = nb_pen_over(bytes, sizeof(bytes));
     nb_pen_uleb(&fields, record->kind << 1 | record->is_compressed);
     nb_pen_uleb(&fields, payload_size);
-    if (record->kind >= NB_HOLDS_SAMPLES)
+    if (record->kind >= NB_RECORD_SAMPLES)
         put_partition_fields(&fields, record);
     else if (record->spending.at_ms != 0)
         put_spending(&fields, record->spending);
 
-    nb_pen_le(pen, NB_RECORD_MARK, 1);
-    nb_pen_uleb(pen, fields.size);
-    nb_pen_put(pen, bytes, fields.size);
-    nb_pen_le(pen, nb_record_checksum(segment, record->offset, pen->bytes, pen->size),
+    nb_pen_le(out, NB_RECORD_MARK, 1);
+    nb_pen_uleb(out, fields.size);
+    nb_pen_put(out, bytes, fields.size);
+    nb_pen_le(out, nb_record_checksum(segment, record->offset, out->bytes, out->size),
               NB_CHECKSUM_SIZE);
-    record->payload = record->offset + (uint32_t)pen->size;
+    record->payload = record->offset + (uint32_t)out->size;
     record->end = record->payload + (uint32_t)payload_size + NB_CHECKSUM_SIZE;
 }
 
@@ -160,9 +160,9 @@ bool nb_record_take_head(struct nb_record *record, uint32_t segment, uint32_t of
     *record = (struct nb_record){offset, offset + (uint32_t)size, .kind = kind >> 1,
                                  .is_compressed = kind & 1};
     record->end = record->payload + nb_take_number(&cursor, NB_PAYLOAD_LIMIT) + NB_CHECKSUM_SIZE;
-    if (record->kind >= NB_HOLDS_SAMPLES)
+    if (record->kind >= NB_RECORD_SAMPLES)
         take_partition_fields(&cursor, record);
-    else if (record->kind == NB_HOLDS_BACKLOG && nb_cursor_left(&cursor) > 0)
+    else if (record->kind == NB_RECORD_BACKLOG && nb_cursor_left(&cursor) > 0)
         take_spending(&cursor, &record->spending);
     return !cursor.failed;
 }

@@ -24,17 +24,17 @@
 #define NB_USED_SYMBOL_LIMIT 12287 /* by one record of samples */
 
 enum nb_record_kind {
-    NB_HOLDS_HEADER,
-    NB_HOLDS_BACKLOG,
-    NB_HOLDS_INDEX,
+    NB_RECORD_HEADER,
+    NB_RECORD_BACKLOG,
+    NB_RECORD_INDEX,
     /* The rest are a partition's. Each kind of symbol refers only to itself and those before it. */
-    NB_HOLDS_SAMPLES,
-    NB_HOLDS_STRINGS,
-    NB_HOLDS_MAPPINGS,
-    NB_HOLDS_FUNCTIONS,
-    NB_HOLDS_LOCATIONS,
-    NB_HOLDS_NODES,
-    NB_HOLDS_TASKS,
+    NB_RECORD_SAMPLES,
+    NB_RECORD_STRINGS,
+    NB_RECORD_MAPPINGS,
+    NB_RECORD_FUNCTIONS,
+    NB_RECORD_LOCATIONS,
+    NB_RECORD_NODES,
+    NB_RECORD_TASKS,
     NB_RECORD_KIND_COUNT,
 };
 
@@ -73,7 +73,7 @@ struct nb_record {
 
 static inline bool nb_record_has_symbols(const struct nb_record *record)
 {
-    return record->kind >= NB_HOLDS_STRINGS;
+    return record->kind >= NB_RECORD_STRINGS;
 }
 
 static inline uint32_t nb_record_payload_size(const struct nb_record *record)
@@ -103,7 +103,7 @@ uint32_t nb_record_checksum(uint32_t segment, uint32_t offset, const uint8_t *by
 
 /* Writes the head of a record at `record->offset`, and sets its other two places. */
 void nb_record_put_head(struct nb_record *record, uint32_t segment, size_t payload_size,
-                        struct nb_pen *pen);
+                        struct nb_pen *out);
 
 /* The size of the head that starts with these three or more bytes; 0 if none does. */
 size_t nb_record_head_size(const uint8_t *bytes, size_t size);

@@ -5,31 +5,31 @@
 /* A stack's step and a thread. */
 #define NAMING_SIZE 6
 
-static void put_measures(const struct nb_profile *profile, struct nb_run alike, struct nb_pen *pen)
+static void put_measures(const struct nb_profile *profile, struct nb_sample_range alike, struct nb_pen *out)
 {
     assert(profile->is_coarse == (profile->type != NB_TYPE_CPU));
     uint32_t last_ms = 0;
-    nb_pen_uleb(pen, alike.count - 1);
+    nb_pen_uleb(out, alike.count - 1);
     for (const struct nb_sample *it = profile->samples + alike.first; alike.count-- > 0; it++) {
         if (profile->is_coarse) {
-            nb_pen_uleb(pen, it->count);
-            nb_pen_uleb(pen, it->value);
+            nb_pen_uleb(out, it->count);
+            nb_pen_uleb(out, it->value);
         } else {
-            nb_pen_uleb(pen, it->time_ms - last_ms);
+            nb_pen_uleb(out, it->time_ms - last_ms);
             last_ms = it->time_ms;
         }
     }
 }
 
 void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
-                    struct nb_run alike, uint16_t stack, uint16_t thread, struct nb_pen *pen)
+                    struct nb_sample_range alike, uint16_t stack, uint16_t thread, struct nb_pen *out)
 {
     uint32_t step =
         stack >= coder->stack ? 2U * (stack - coder->stack) : 2U * (coder->stack - stack) - 1;
-    nb_pen_uleb(pen, step << 1 | (thread != coder->thread));
+    nb_pen_uleb(out, step << 1 | (thread != coder->thread));
     if (thread != coder->thread)
-        nb_pen_uleb(pen, thread);
-    put_measures(profile, alike, pen);
+        nb_pen_uleb(out, thread);
+    put_measures(profile, alike, out);
     coder->stack = stack;
     coder->thread = thread;
 }
@@ -39,12 +39,12 @@ static size_t size_of(uint64_t number)
     return 1 + (size_t)(63 - __builtin_clzll(number | 1)) / 7;
 }
 
-size_t nb_samples_bound(const struct nb_profile *profile, struct nb_run partition)
+size_t nb_samples_bound(const struct nb_profile *profile, struct nb_sample_range partition)
 {
     size_t size = 0;
     const struct nb_sample *last = NULL;
     for (uint32_t i = partition.first; i < partition.first + partition.count;) {
-        struct nb_run alike = nb_profile_alike(profile, i);
+        struct nb_sample_range alike = nb_profile_alike(profile, i);
         const struct nb_sample *first = &profile->samples[i];
         size += NAMING_SIZE / (last && last->task == first->task ? 2 : 1) + size_of(alike.count);
         for (; i < alike.first + alike.count; last = &profile->samples[i++]) {

@@ -12,10 +12,10 @@ struct nb_samples_coder {
 
 /* `alike` is as from nb_profile_alike. */
 void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
-                    struct nb_run alike, uint16_t stack, uint16_t thread, struct nb_pen *pen);
+                    struct nb_sample_range alike, uint16_t stack, uint16_t thread, struct nb_pen *out);
 
 /* The most that a partition's samples can take, whatever their symbols' numbers. */
-size_t nb_samples_bound(const struct nb_profile *profile, struct nb_run partition);
+size_t nb_samples_bound(const struct nb_profile *profile, struct nb_sample_range partition);
 
 /* The next, with symbols as its stack and thread. False at the end, or if it fails the cursor. */
 NB_MUST_CHECK bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *record,

@@ -45,20 +45,20 @@ bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count)
     return count <= NB_STORED_LABEL_LIMIT && size <= NB_STORED_LABEL_BYTES;
 }
 
-void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *pen)
+void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *out)
 {
-    nb_pen_put(pen, header->id, sizeof(header->id));
-    nb_pen_put(pen, header->boot.id, sizeof(header->boot.id));
-    nb_pen_le(pen, header->boot.clock_ms, sizeof(header->boot.clock_ms));
-    nb_pen_uleb(pen, header->boot.is_dated);
-    nb_pen_uleb(pen, header->period_ns);
-    nb_pen_uleb(pen, header->heap_period_bytes);
+    nb_pen_put(out, header->id, sizeof(header->id));
+    nb_pen_put(out, header->boot.id, sizeof(header->boot.id));
+    nb_pen_le(out, header->boot.clock_ms, sizeof(header->boot.clock_ms));
+    nb_pen_uleb(out, header->boot.is_dated);
+    nb_pen_uleb(out, header->period_ns);
+    nb_pen_uleb(out, header->heap_period_bytes);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        nb_pen_uleb(pen, header->first_batches[type]);
-    nb_pen_uleb(pen, header->label_count);
+        nb_pen_uleb(out, header->first_batches[type]);
+    nb_pen_uleb(out, header->label_count);
     for (size_t i = 0; i < header->label_count; i++) {
-        nb_pen_text(pen, header->labels[i].key);
-        nb_pen_text(pen, header->labels[i].value);
+        nb_pen_text(out, header->labels[i].key);
+        nb_pen_text(out, header->labels[i].value);
     }
 }
 

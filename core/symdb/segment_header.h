@@ -28,7 +28,7 @@ struct nb_segment_header {
 /* Whether the labels are within both limits. */
 bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count);
 
-void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *pen);
+void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *out);
 NB_MUST_CHECK bool nb_segment_header_take(struct nb_segment_header *header,
                                           struct nb_cursor *cursor);
 

@@ -153,13 +153,13 @@ void nb_segment_writer_put(struct nb_segment_writer *writer, struct nb_record *r
     record->offset = writer->size + writer->waiting;
     size = size ? size : payload_size;
 
-    struct nb_pen pen = nb_pen_over(at, sizeof(codec->stored) - writer->waiting);
-    nb_record_put_head(record, writer->number, size, &pen);
+    struct nb_pen out = nb_pen_over(at, sizeof(codec->stored) - writer->waiting);
+    nb_record_put_head(record, writer->number, size, &out);
     uint32_t checksum = nb_record_checksum(writer->number, record->payload, payload, size);
-    memmove(at + pen.size, payload, size);
-    pen.size += size;
-    nb_pen_le(&pen, checksum, NB_CHECKSUM_SIZE);
-    writer->waiting += (uint32_t)pen.size;
+    memmove(at + out.size, payload, size);
+    out.size += size;
+    nb_pen_le(&out, checksum, NB_CHECKSUM_SIZE);
+    writer->waiting += (uint32_t)out.size;
 }
 
 bool nb_segment_writer_flush(struct nb_segment_writer *writer)

@@ -117,9 +117,9 @@ static bool read_backlog(struct nb_store *store, uint32_t *nexts)
     struct nb_reader *reader = &store->reader;
     struct nb_record record = {.offset = reader->size};
     while (nb_reader_until(reader, record.offset, &record)) {
-        if (record.kind == NB_HOLDS_SAMPLES)
+        if (record.kind == NB_RECORD_SAMPLES)
             nexts[record.type] = NB_MAX(nexts[record.type], record.batch + 1);
-        if (record.kind != NB_HOLDS_BACKLOG)
+        if (record.kind != NB_RECORD_BACKLOG)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         payload.failed = !nb_backlog_take(&store->backlog, &payload);
@@ -150,15 +150,15 @@ static void resume(struct nb_store *store)
 
 /* ---- Records of the store's own ---- */
 
-static void put(struct nb_store *store, enum nb_record_kind kind, const struct nb_pen *pen)
+static void put(struct nb_store *store, enum nb_record_kind kind, const struct nb_pen *out)
 {
-    nb_segment_writer_put(&store->writer, &(struct nb_record){.kind = kind}, pen->size);
+    nb_segment_writer_put(&store->writer, &(struct nb_record){.kind = kind}, out->size);
 }
 
 static void put_header(struct nb_store *store)
 {
     const struct nb_store_setup *setup = &store->setup;
-    struct nb_pen pen = nb_codec_pen(store->writer.codec);
+    struct nb_pen out = nb_codec_pen(store->writer.codec);
     struct nb_segment_header it = {.boot = setup->boot,
                                    .period_ns = setup->period_ns,
                                    .heap_period_bytes = setup->heap_period_bytes,
@@ -167,28 +167,28 @@ static void put_header(struct nb_store *store)
     memcpy(it.first_batches, store->first_batches, sizeof(it.first_batches));
     for (size_t i = 0; i < setup->label_count; i++)
         it.labels[i] = setup->labels[i];
-    nb_segment_header_put(&it, &pen);
+    nb_segment_header_put(&it, &out);
     store->header_offset = store->writer.size + store->writer.waiting;
-    put(store, NB_HOLDS_HEADER, &pen);
+    put(store, NB_RECORD_HEADER, &out);
 }
 
 static void put_backlog(struct nb_store *store)
 {
-    struct nb_pen pen = nb_codec_pen(store->writer.codec);
-    nb_backlog_put(&store->backlog, &pen);
+    struct nb_pen out = nb_codec_pen(store->writer.codec);
+    nb_backlog_put(&store->backlog, &out);
     nb_segment_writer_put(
-        &store->writer, &(struct nb_record){.kind = NB_HOLDS_BACKLOG, .spending = store->spending},
-        pen.size);
+        &store->writer, &(struct nb_record){.kind = NB_RECORD_BACKLOG, .spending = store->spending},
+        out.size);
     store->written_spending_bytes = store->spending.bytes;
 }
 
 /* With a backlog, so that a start need not read far back for one. */
 static void put_index(struct nb_store *store)
 {
-    struct nb_pen pen = nb_codec_pen(store->writer.codec);
+    struct nb_pen out = nb_codec_pen(store->writer.codec);
     put_backlog(store);
-    nb_partition_index_put(&store->encoder.partition_index, &pen);
-    put(store, NB_HOLDS_INDEX, &pen);
+    nb_partition_index_put(&store->encoder.partition_index, &out);
+    put(store, NB_RECORD_INDEX, &out);
     store->listed_size = store->writer.size + store->writer.waiting;
 }
 
@@ -454,13 +454,13 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
         have_segment_or_complain(store, now_ns);
     }
     if (store->backlog_is_stale && store->writer.fd >= 0 && !store->failing)
-        nb_store_note_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
+        nb_store_write_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
     if (now_ns >= store->sync_ns)
         sync_now(store);
 }
 
 /* If the batch is safe from a power cut, then so must this be, or it would be sent again. */
-void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
+void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
                            uint64_t now_ns)
 {
     store->backlog_is_stale = true;
@@ -503,5 +503,5 @@ void nb_store_note_spending(struct nb_store *store, struct nb_spending spending,
 {
     store->spending = spending;
     if (spending.bytes > store->written_spending_bytes + slack_bytes && !store->failing)
-        nb_store_note_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
+        nb_store_write_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
 }

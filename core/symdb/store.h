@@ -85,7 +85,7 @@ enum nb_storing nb_store_add(struct nb_store *store, struct nb_profile *profile,
 void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns);
 
 /* Writes the backlog, after a change to it from `batch` of `type` on. */
-void nb_store_note_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
+void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
                            uint64_t now_ns);
 
 /* Sets the count of unsent samples to what the segments really hold. None may be on its way out. */

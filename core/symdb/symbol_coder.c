@@ -7,33 +7,33 @@
 static const struct {
     uint8_t references, numbers;
 } shapes[NB_RECORD_KIND_COUNT] = {
-    [NB_HOLDS_MAPPINGS] = {3, 3},
-    [NB_HOLDS_FUNCTIONS] = {2, 1},
-    [NB_HOLDS_LOCATIONS] = {1, 1},
-    [NB_HOLDS_NODES] = {2, 0},
-    [NB_HOLDS_TASKS] = {NB_TASK_NAME_COUNT, 2},
+    [NB_RECORD_MAPPINGS] = {3, 3},
+    [NB_RECORD_FUNCTIONS] = {2, 1},
+    [NB_RECORD_LOCATIONS] = {1, 1},
+    [NB_RECORD_NODES] = {2, 0},
+    [NB_RECORD_TASKS] = {NB_TASK_NAME_COUNT, 2},
 };
 
 static bool is_caller(uint16_t kind, size_t index)
 {
-    return kind == NB_HOLDS_NODES && index == 0;
+    return kind == NB_RECORD_NODES && index == 0;
 }
 
 void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_stored_symbol *symbol,
-                   struct nb_pen *pen)
+                   struct nb_pen *out)
 {
-    if (symbol->kind == NB_HOLDS_STRINGS)
-        nb_pen_text(pen, symbol->text);
+    if (symbol->kind == NB_RECORD_STRINGS)
+        nb_pen_text(out, symbol->text);
     for (size_t i = 0; i < shapes[symbol->kind].references; i++) {
         uint16_t target = symbol->references[i];
         if (is_caller(symbol->kind, i))
-            nb_pen_uleb(pen, coder->id - target - 1);
+            nb_pen_uleb(out, coder->id - target - 1);
         else
-            nb_pen_uleb(pen, target == coder->greatest[i] + 1 ? 0 : target + 1U);
+            nb_pen_uleb(out, target == coder->greatest[i] + 1 ? 0 : target + 1U);
         coder->greatest[i] = NB_MAX(coder->greatest[i], target);
     }
     for (size_t i = 0; i < shapes[symbol->kind].numbers; i++)
-        nb_pen_uleb(pen, symbol->numbers[i]);
+        nb_pen_uleb(out, symbol->numbers[i]);
     coder->id++;
 }
 
@@ -41,7 +41,7 @@ struct nb_stored_symbol nb_symbol_take(struct nb_symbol_coder *coder, enum nb_re
                                        struct nb_cursor *cursor)
 {
     struct nb_stored_symbol symbol = {.kind = (uint16_t)kind};
-    if (kind == NB_HOLDS_STRINGS)
+    if (kind == NB_RECORD_STRINGS)
         symbol.text = nb_take_text(cursor);
     for (size_t i = 0; i < shapes[kind].references; i++) {
         uint32_t code = nb_take_number(cursor, UINT16_MAX);

@@ -31,7 +31,7 @@ struct nb_symbol_coder {
 #define NB_STORED_SYMBOL_SIZE NB_NAME_SIZE
 
 void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_stored_symbol *symbol,
-                   struct nb_pen *pen);
+                   struct nb_pen *out);
 
 /* Its text lies in the cursor's bytes. */
 struct nb_stored_symbol nb_symbol_take(struct nb_symbol_coder *coder, enum nb_record_kind kind,

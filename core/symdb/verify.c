@@ -25,15 +25,15 @@ static bool decode(const struct nb_record *record, struct nb_cursor *payload)
     } it;
     struct nb_symbol_coder coder = {.id = record->first};
     switch (record->kind) {
-    case NB_HOLDS_HEADER:
+    case NB_RECORD_HEADER:
         return nb_segment_header_take(&it.header, payload);
-    case NB_HOLDS_BACKLOG:
+    case NB_RECORD_BACKLOG:
         return nb_backlog_take(&it.backlog, payload);
-    case NB_HOLDS_INDEX:
+    case NB_RECORD_INDEX:
         nb_partition_index_clear(&it.partition_index);
         nb_partition_index_take(&it.partition_index, payload);
         return true;
-    case NB_HOLDS_SAMPLES:
+    case NB_RECORD_SAMPLES:
         return samples_add_up(record, payload);
     default:
         for (uint32_t i = 0; i < record->count; i++)
@@ -49,7 +49,7 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
     struct nb_record record = {.end = NB_FIRST_RECORD};
     nb_reader_check_first_line(reader);
     while (nb_reader_from(reader, record.end, &record)) {
-        if (record.kind == NB_HOLDS_SAMPLES)
+        if (record.kind == NB_RECORD_SAMPLES)
             next_batches[record.type] = NB_MAX(next_batches[record.type], record.batch + 1);
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         bool is_sound = decode(&record, &payload) && nb_cursor_left(&payload) == 0;
@@ -57,7 +57,7 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
         if (!nb_reader_judge(reader, &record, &payload))
             continue;
         verified->records++;
-        verified->samples += record.kind == NB_HOLDS_SAMPLES ? record.count : 0;
+        verified->samples += record.kind == NB_RECORD_SAMPLES ? record.count : 0;
     }
     verified->segments++;
     verified->bytes += reader->size;

@@ -146,23 +146,23 @@ enum nb_style nb_screen_style_at(const struct nb_screen *screen, unsigned row, u
 
 /* ---- Bytes ---- */
 
-static void send_text(struct nb_pen *pen, const char *text)
+static void send_text(struct nb_pen *out, const char *text)
 {
-    nb_pen_put(pen, text, strlen(text));
+    nb_pen_put(out, text, strlen(text));
 }
 
-static void send_style(struct nb_screen *screen, struct nb_pen *pen, enum nb_style style)
+static void send_style(struct nb_screen *screen, struct nb_pen *out, enum nb_style style)
 {
     const char *rendition = renditions[style][screen->palette];
     if (style == screen->style)
         return;
-    send_text(pen, *rendition && screen->style != NB_STYLE_PLAIN ? "\033[0;" : "\033[");
-    send_text(pen, rendition);
-    send_text(pen, "m");
+    send_text(out, *rendition && screen->style != NB_STYLE_PLAIN ? "\033[0;" : "\033[");
+    send_text(out, rendition);
+    send_text(out, "m");
     screen->style = style;
 }
 
-static void send_move(struct nb_screen *screen, struct nb_pen *pen, unsigned cell)
+static void send_move(struct nb_screen *screen, struct nb_pen *out, unsigned cell)
 {
     char text[32];
     if (cell == screen->cursor)
@@ -172,33 +172,33 @@ static void send_move(struct nb_screen *screen, struct nb_pen *pen, unsigned cel
     else
         snprintf(text, sizeof(text), "\033[%u;%uH", cell / screen->columns + 1,
                  cell % screen->columns + 1);
-    send_text(pen, text);
+    send_text(out, text);
     screen->cursor = cell;
 }
 
-static void send_code(struct nb_pen *pen, uint32_t code)
+static void send_code(struct nb_pen *out, uint32_t code)
 {
     unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    nb_pen_le(pen, (more ? 0xff80U >> more : 0) | code >> 6 * more, 1);
+    nb_pen_le(out, (more ? 0xff80U >> more : 0) | code >> 6 * more, 1);
     while (more-- > 0)
-        nb_pen_le(pen, 0x80 | (code >> 6 * more & 0x3f), 1);
+        nb_pen_le(out, 0x80 | (code >> 6 * more & 0x3f), 1);
 }
 
 /* Sends the cell, or clears the rest of its row. Returns the next to look at. */
-static unsigned send_cell(struct nb_screen *screen, struct nb_pen *pen, unsigned cell)
+static unsigned send_cell(struct nb_screen *screen, struct nb_pen *out, unsigned cell)
 {
     const unsigned row_end = (cell / screen->columns + 1) * screen->columns;
     const uint32_t code = code_of(screen->wanted[cell]);
     unsigned next = cell;
     while (next < row_end && screen->wanted[next] == BLANK)
         next++;
-    send_move(screen, pen, cell);
-    send_style(screen, pen, style_of(screen->wanted[cell]));
+    send_move(screen, out, cell);
+    send_style(screen, out, style_of(screen->wanted[cell]));
     if (next == row_end) {
-        send_text(pen, "\033[K");
+        send_text(out, "\033[K");
     } else {
         next = cell + 1 + (cell + 1 < row_end && code_of(screen->wanted[cell + 1]) == 0);
-        send_code(pen, code);
+        send_code(out, code);
         /* Terminals disagree about the margin, and about the widths of rare characters. */
         screen->cursor = next == row_end || code >= 0x80 ? NB_NONE : next;
     }
@@ -208,16 +208,16 @@ static unsigned send_cell(struct nb_screen *screen, struct nb_pen *pen, unsigned
 
 size_t nb_screen_changes(struct nb_screen *screen, char *bytes, size_t capacity)
 {
-    struct nb_pen pen = nb_pen_over(bytes, capacity);
+    struct nb_pen out = nb_pen_over(bytes, capacity);
     if (screen->needs_clearing) {
-        send_text(&pen, "\033[m\033[2J");
+        send_text(&out, "\033[m\033[2J");
         screen->needs_clearing = false;
         screen->cursor = NB_NONE;
         screen->style = NB_STYLE_PLAIN;
     }
     for (unsigned cell = 0;
-         cell < screen->columns * screen->rows && pen.size + MOST_BYTES_A_CELL <= capacity;)
+         cell < screen->columns * screen->rows && out.size + MOST_BYTES_A_CELL <= capacity;)
         cell =
-            screen->wanted[cell] == screen->shown[cell] ? cell + 1 : send_cell(screen, &pen, cell);
-    return pen.size;
+            screen->wanted[cell] == screen->shown[cell] ? cell + 1 : send_cell(screen, &out, cell);
+    return out.size;
 }

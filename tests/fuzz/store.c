@@ -52,8 +52,8 @@ static void set_up(void)
 static void seal(uint8_t *bytes, uint32_t offset, uint32_t end)
 {
     size_t size = end - offset - NB_CHECKSUM_SIZE;
-    struct nb_pen pen = nb_pen_over(bytes + offset + size, NB_CHECKSUM_SIZE);
-    nb_pen_le(&pen, nb_record_checksum(1, offset, bytes + offset, size), NB_CHECKSUM_SIZE);
+    struct nb_pen out = nb_pen_over(bytes + offset + size, NB_CHECKSUM_SIZE);
+    nb_pen_le(&out, nb_record_checksum(1, offset, bytes + offset, size), NB_CHECKSUM_SIZE);
 }
 
 static void seal_all(uint8_t *bytes, uint32_t size)

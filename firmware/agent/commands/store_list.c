@@ -52,7 +52,7 @@ static void note(struct list *list, const struct nb_record *record)
         write_rows(list);
     struct row *row = nb_table_at(&list->rows, nb_table_intern(&list->rows, &record->key));
     row->bytes += record->end - record->offset;
-    if (record->kind != NB_HOLDS_SAMPLES)
+    if (record->kind != NB_RECORD_SAMPLES)
         return;
     row->service = nb_string_set_intern(&list->names, record->service);
     row->start_ms = row->samples ? NB_MIN(row->start_ms, record->start_ms) : record->start_ms;
@@ -80,7 +80,7 @@ void nb_store_list(struct nb_store_command *command, struct nb_writer *writer)
             list.boot_number++;
         }
         for (struct nb_record it = {.end = NB_FIRST_RECORD}; nb_reader_from(reader, it.end, &it);) {
-            if (it.kind >= NB_HOLDS_SAMPLES)
+            if (it.kind >= NB_RECORD_SAMPLES)
                 note(&list, &it);
         }
     }

@@ -31,9 +31,9 @@ static inline struct nb_function function_at(struct nb_string_table *string_tabl
     uint16_t id = (uint16_t)nb_string_table_add_file(string_table, file, "app",
                                                      address % 2 ? "ab12" : "", "");
     if (address % 2)
-        return (struct nb_function){NB_STRING_EMPTY, id, NB_FUNCTION_NATIVE};
+        return (struct nb_function){NB_STRING_EMPTY, id, NB_FUNCTION_ADDRESS};
     return (struct nb_function){(uint16_t)nb_string_set_intern(&string_table->strings, name), id,
-                                NB_FUNCTION_USER};
+                                NB_FUNCTION_NATIVE};
 }
 
 /* A sample every 3 ms from `start_ms` on. */
@@ -62,7 +62,7 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
     for (uint32_t id = 1; id < window->frames.count; id++)
         named[id] = function_at(&bench->string_table,
                                 ((struct nb_frame *)nb_table_at(&window->frames, id))->address);
-    assert_true(nb_profile_build(&bench->profile, window, (struct nb_run){0, count}, named));
+    assert_true(nb_profile_build(&bench->profile, window, (struct nb_sample_range){0, count}, named));
 }
 
 /* From the root, as "service;task;frame;frame". */

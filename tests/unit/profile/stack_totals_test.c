@@ -31,7 +31,7 @@ static void close_window(void)
 static uint64_t sum_of(enum nb_type type)
 {
     uint64_t sum = 0;
-    struct nb_run run = nb_window_run_of(&bench.window, type);
+    struct nb_sample_range run = nb_window_range_of(&bench.window, type);
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         assert_int_equal(nb_window_type_at(&bench.window, i), type);
         sum += nb_window_value(&bench.window, i);
@@ -147,7 +147,7 @@ static void build_profile(void)
             function_at(&bench.string_table,
                         ((struct nb_frame *)nb_table_at(&bench.window.frames, id))->address);
     assert_true(nb_profile_build(&bench.profile, &bench.window,
-                                 nb_window_run_of(&bench.window, NB_TYPE_ALLOC_SPACE), named));
+                                 nb_window_range_of(&bench.window, NB_TYPE_ALLOC_SPACE), named));
 }
 
 /* Merges the profile with a packed copy of itself. */

@@ -61,11 +61,11 @@ TEST(no_time_wraps_in_a_window_that_lasts_fifty_days)
     static struct bench bench;
     struct nb_profile *profile = &bench.profile;
     bench_init(&bench);
-    assert_true(nb_profile_build(profile, &window, (struct nb_run){0, 3}, NULL));
+    assert_true(nb_profile_build(profile, &window, (struct nb_sample_range){0, 3}, NULL));
     assert_true(profile->start_ns == window.start_ns && profile->duration_ms == NB_SPAN_LIMIT_MS);
     assert_int_equal(profile->samples[1].time_ms, UINT32_C(1) << 31);
     assert_int_equal(profile->samples[2].time_ms, NB_SPAN_LIMIT_MS - 1);
-    assert_true(nb_profile_build(profile, &window, (struct nb_run){3, 1}, NULL));
+    assert_true(nb_profile_build(profile, &window, (struct nb_sample_range){3, 1}, NULL));
     assert_int_equal(profile->start_ns + profile->duration_ms * NB_NS_PER_MS, window.end_ns);
 }
 
@@ -91,10 +91,10 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
                  (unsigned)((struct nb_frame *)nb_table_at(&window.frames, id))->address / 10);
         named[id] =
             (struct nb_function){(uint16_t)nb_string_set_intern(&string_table.strings, name),
-                                 NB_FILE_NONE, NB_FUNCTION_USER};
+                                 NB_FILE_NONE, NB_FUNCTION_NATIVE};
     }
 
-    assert_true(nb_profile_build(&profile, &window, (struct nb_run){1, 3}, named));
+    assert_true(nb_profile_build(&profile, &window, (struct nb_sample_range){1, 3}, named));
     assert_true(profile.start_ns == 1010 * NB_NS_PER_MS && profile.duration_ms == 30);
     assert_true(profile.locations.count == 1 + 2 && profile.nodes.count == 2);
     assert_int_equal(nb_profile_alike(&profile, 0).count, 2);

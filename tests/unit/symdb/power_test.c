@@ -125,7 +125,7 @@ static void deliver(uint32_t window, uint64_t now_ns)
 {
     run.is_delivered[window] = true;
     nb_unsent_remove(&run.store->backlog.types[NB_TYPE_CPU], window, window + 1, 0);
-    nb_store_note_backlog(run.store, NB_TYPE_CPU, window, now_ns);
+    nb_store_write_backlog(run.store, NB_TYPE_CPU, window, now_ns);
 }
 
 /* The link is down for windows 10 to 15, which then go one at a time between the live ones. */

@@ -202,7 +202,7 @@ TEST(a_corrupt_byte_costs_only_its_record_and_is_reported)
             for (size_t i = 0; i < 2; i++) {
                 const struct found *found = find(&path, queries[i]);
                 bool is_hit = it->key == nb_partition_key(queries[i].service, NB_TYPE_CPU);
-                uint32_t lost = is_hit && it->kind == NB_HOLDS_SAMPLES ? it->count : 0;
+                uint32_t lost = is_hit && it->kind == NB_RECORD_SAMPLES ? it->count : 0;
                 assert_int_equal(found->samples, sound[i].samples - lost);
                 assert_true(is_hit ? found->damaged == 1 : found->dropped == 0);
                 for (uint32_t window = 0; window < 6; window++) {
@@ -317,9 +317,9 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
             model[end] = NB_MAX(model[end], done_ms);
         }
         uint8_t bytes[NB_KIB];
-        struct nb_pen pen = nb_pen_over(bytes, sizeof(bytes));
-        nb_backlog_put(&backlog, &pen);
-        struct nb_cursor cursor = nb_cursor_over(bytes, pen.size);
+        struct nb_pen out = nb_pen_over(bytes, sizeof(bytes));
+        nb_backlog_put(&backlog, &out);
+        struct nb_cursor cursor = nb_cursor_over(bytes, out.size);
         assert_true(nb_backlog_take(&copy, &cursor));
         for (uint32_t batch = 0; batch <= 200; batch++)
             assert_int_equal(nb_unsent_from_ms(&copy.types[unsent - backlog.types], batch),
