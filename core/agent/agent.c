@@ -5,11 +5,11 @@
 #include "agent/privileges.h"
 #include "agent/schedule.h"
 #include "agent/stop_signals.h"
+#include "agent/summary.h"
 #include "agent/watchdog.h"
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/random.h"
-#include "report/summary.h"
 #include "sampler/errno_hint.h"
 
 #include <errno.h>
@@ -195,7 +195,7 @@ static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
     snprintf(line, sizeof(line), "profiling: %.1f%s s, %" PRIu64 " samples (Ctrl-C stops)",
              (double)(now_ns - run->pipeline->start_ns) / NB_NS_PER_S, of,
              nb_sampler_count(&run->pipeline->sampler).taken +
-                 run->pipeline->collector.stats.probed_stacks);
+                 run->pipeline->builder.stats.probed_stacks);
     nb_log_status(status_fd, line);
 }
 

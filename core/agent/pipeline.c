@@ -25,7 +25,7 @@
 static struct nb_named_file describe_file(void *context, uint16_t id)
 {
     const struct nb_pipeline *pipeline = context;
-    const struct nb_executable *file = &pipeline->collector.processes.executables.entries[id];
+    const struct nb_executable *file = &pipeline->builder.processes.executables.entries[id];
     bool trusted = file->state == NB_ELF_USABLE && nb_executable_is_intact(file);
     return (struct nb_named_file){trusted ? &file->elf : NULL, file->elf.fd, file->serial,
                                   file->name};
@@ -61,15 +61,15 @@ static bool init_sampler(struct nb_pipeline *pipeline, struct nb_arena *region,
 
 static void init_stack_totals(struct nb_pipeline *pipeline, struct nb_arena arena)
 {
-    struct nb_collector *collector = &pipeline->collector;
+    struct nb_stack_builder *builder = &pipeline->builder;
     const struct nb_tracing *tracing = &pipeline->config->tracing;
     if (!nb_tracing_is_on(tracing))
         return;
     unsigned percent = tracing->skips_cpu ? 100 : STACK_TOTALS_PERCENT;
     pipeline->windows[0].reserved_percent = pipeline->windows[1].reserved_percent = percent % 100;
-    nb_thread_totals_init(&pipeline->threads, &arena, collector, &pipeline->sampler);
-    nb_live_allocations_init(&pipeline->blocks, &arena, collector, &pipeline->sampler);
-    nb_stack_totals_init(&collector->stack_totals, &arena, &pipeline->windows[0], percent);
+    nb_thread_totals_init(&pipeline->threads, &arena, builder, &pipeline->sampler);
+    nb_live_allocations_init(&pipeline->blocks, &arena, builder, &pipeline->sampler);
+    nb_stack_totals_init(&builder->stack_totals, &arena, &pipeline->windows[0], percent);
 }
 
 static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
@@ -78,9 +78,9 @@ static void init_tables(struct nb_pipeline *pipeline, struct nb_arena *region,
     const size_t *shares = setup->plan->shares;
     struct nb_arena for_processes = nb_arena_split(region, shares[NB_SHARE_PROCESSES]);
     struct nb_arena for_unwinding = nb_arena_split(region, shares[NB_SHARE_UNWIND]);
-    nb_collector_init(&pipeline->collector, setup->config, &for_processes, &for_unwinding,
-                      &pipeline->sampler, setup->file_limit);
-    pipeline->collector.stats.wanted_file_limit = setup->wanted_file_limit;
+    nb_stack_builder_init(&pipeline->builder, setup->config, &for_processes, &for_unwinding,
+                          &pipeline->sampler, setup->file_limit);
+    pipeline->builder.stats.wanted_file_limit = setup->wanted_file_limit;
     for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
         struct nb_arena half = nb_arena_split(region, shares[NB_SHARE_WINDOWS] / 2);
         nb_window_init(&pipeline->windows[i], &half);
@@ -120,14 +120,14 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
         return false;
     }
     /* Once it is known, its changes are followed. */
-    nb_processes_get(&pipeline->collector.processes, setup->pid, setup->pid);
+    nb_processes_get(&pipeline->builder.processes, setup->pid, setup->pid);
     return true;
 }
 
 void nb_pipeline_deinit(struct nb_pipeline *pipeline)
 {
     nb_views_close(&pipeline->reporter.sinks.views);
-    nb_collector_deinit(&pipeline->collector);
+    nb_stack_builder_deinit(&pipeline->builder);
     nb_reporter_deinit(&pipeline->reporter);
     nb_sampler_deinit(&pipeline->sampler);
 }
@@ -143,7 +143,7 @@ static void open_window(struct nb_pipeline *pipeline, uint8_t which, uint64_t no
 {
     pipeline->filling = which;
     nb_window_start(&pipeline->windows[which], now_ns);
-    nb_collector_use(&pipeline->collector, &pipeline->windows[which], pin_of(which));
+    nb_stack_builder_use(&pipeline->builder, &pipeline->windows[which], pin_of(which));
 }
 
 void nb_pipeline_arm(struct nb_pipeline *pipeline)
@@ -158,7 +158,7 @@ bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int nicene
     pipeline->rate_control =
         nb_rate_control_start(pipeline->config->cpu_budget_percent, pipeline->config->frequency_hz,
                               now_ns, nb_clock_cpu_ns());
-    pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT] =
+    pipeline->builder.stats.gauges[NB_GAUGE_WEIGHT] =
         (struct nb_gauge){pipeline->rate_control.most_weight, 1, 0};
     open_window(pipeline, 0, now_ns);
     nb_sampler_run(&pipeline->sampler, true);
@@ -179,7 +179,7 @@ static bool reclaim(struct nb_pipeline *pipeline)
         pipeline->job_waits = false;
         nb_reporter_submit(&pipeline->reporter, &pipeline->job);
     } else if (pipeline->lent) {
-        nb_processes_sweep(&pipeline->collector.processes, pin_of(!pipeline->filling));
+        nb_processes_sweep(&pipeline->builder.processes, pin_of(!pipeline->filling));
         pipeline->lent = false;
     }
     return !pipeline->lent;
@@ -188,14 +188,14 @@ static bool reclaim(struct nb_pipeline *pipeline)
 /* `kept` is the samples that stay in the window that is being filled. */
 static void update_stats(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t kept)
 {
-    struct nb_stats *stats = &pipeline->collector.stats;
+    struct nb_stats *stats = &pipeline->builder.stats;
     struct nb_sample_counts counts = nb_sampler_account(&pipeline->sampler);
-    nb_collector_update_stats(&pipeline->collector);
+    nb_stack_builder_update_stats(&pipeline->builder);
     stats->duration_ns = now_ns - pipeline->start_ns;
-    stats->totals = pipeline->collector.stack_totals.made;
+    stats->totals = pipeline->builder.stack_totals.made;
     stats->taken = counts.taken + stats->totals;
-    stats->dropped[NB_DROP_WINDOW_FULL] += pipeline->collector.stack_totals.lost;
-    pipeline->collector.stack_totals.lost = 0;
+    stats->dropped[NB_DROP_WINDOW_FULL] += pipeline->builder.stack_totals.lost;
+    pipeline->builder.stack_totals.lost = 0;
     stats->gauges[NB_GAUGE_THREADS] = pipeline->threads.table.gauge;
     stats->gauges[NB_GAUGE_THREADS].overflows += counts.untracked_hits;
     stats->gauges[NB_GAUGE_BLOCKS] = pipeline->blocks.table.gauge;
@@ -228,7 +228,7 @@ static void close_stack_totals(struct nb_pipeline *pipeline, struct nb_window *w
         return;
     nb_thread_totals_close(&pipeline->threads, window->end_ns);
     nb_live_allocations_close(&pipeline->blocks, takes_snapshot);
-    nb_stack_totals_close(&pipeline->collector.stack_totals, window,
+    nb_stack_totals_close(&pipeline->builder.stack_totals, window,
                           takes_snapshot ? NB_ALL_TYPES : NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
     nb_thread_totals_renumber(&pipeline->threads);
     nb_live_allocations_renumber(&pipeline->blocks);
@@ -240,7 +240,7 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
     bool refreshes = flush == NB_FLUSH_LAST || (pipeline->refresh_due && flush != NB_FLUSH_EARLY);
     pipeline->refresh_due &= !refreshes;
     pipeline->job = (struct nb_job){window, flush, refreshes, pipeline->is_interrupted,
-                                    pipeline->collector.stats};
+                                    pipeline->builder.stats};
     pipeline->job_waits = true;
     reclaim(pipeline);
 }
@@ -248,7 +248,7 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
 {
     struct nb_window *window = &pipeline->windows[pipeline->filling];
-    struct nb_stats *stats = &pipeline->collector.stats;
+    struct nb_stats *stats = &pipeline->builder.stats;
     window->end_ns = NB_MAX(window->end_ns, now_ns);
     close_stack_totals(pipeline, window, flush);
     stats->windows++;
@@ -276,32 +276,32 @@ static void refresh_views(struct nb_pipeline *pipeline, uint64_t now_ns)
 static void on_sample(void *context, const struct nb_raw_sample *sample)
 {
     struct nb_pipeline *pipeline = context;
-    struct nb_collector *collector = &pipeline->collector;
-    if (nb_collector_is_filling(collector, FLUSH_FRACTION)) {
+    struct nb_stack_builder *builder = &pipeline->builder;
+    if (nb_stack_builder_is_filling(builder, FLUSH_FRACTION)) {
         if (reclaim(pipeline))
             hand_over(pipeline, sample->time_ns,
                       pipeline->flush_due ? NB_FLUSH_DUE : NB_FLUSH_EARLY);
-        else if (nb_collector_is_filling(collector, HURRY_FRACTION))
+        else if (nb_stack_builder_is_filling(builder, HURRY_FRACTION))
             nb_reporter_hurry(&pipeline->reporter);
     }
     pipeline->was_idle = false;
     bool blind = sample->time_ns <= pipeline->sampler.blind_until_ns;
     if (sample->cause == NB_BPF_TICK) {
-        nb_collector_add(collector, sample, blind);
-        nb_sampler_learn(&pipeline->sampler, sample, collector->reach);
+        nb_stack_builder_add(builder, sample, blind);
+        nb_sampler_learn(&pipeline->sampler, sample, builder->reach);
     } else if (sample->cause == NB_BPF_ALLOCATION) {
         nb_live_allocations_add(&pipeline->blocks, sample,
-                                nb_collector_open(collector, sample, blind));
+                                nb_stack_builder_open(builder, sample, blind));
     } else {
         nb_thread_totals_add(&pipeline->threads, sample,
-                             nb_collector_open(collector, sample, blind));
+                             nb_stack_builder_open(builder, sample, blind));
     }
 }
 
 static void on_change(void *context, const struct nb_change *change)
 {
     struct nb_pipeline *pipeline = context;
-    nb_processes_apply(&pipeline->collector.processes, change);
+    nb_processes_apply(&pipeline->builder.processes, change);
     /* The target's exit ends the run, and what it held belongs in the very last window. */
     if (change->kind != NB_CHANGE_EXIT || change->pid != pipeline->sampler.config.target.pid)
         nb_live_allocations_follow(&pipeline->blocks, change);
@@ -309,7 +309,7 @@ static void on_change(void *context, const struct nb_change *change)
 
 static void on_blindness(void *context)
 {
-    nb_processes_forget_all(&((struct nb_pipeline *)context)->collector.processes);
+    nb_processes_forget_all(&((struct nb_pipeline *)context)->builder.processes);
 }
 
 static struct nb_sampler_handlers handlers_of(struct nb_pipeline *pipeline)
@@ -325,7 +325,7 @@ static void control_rate(struct nb_pipeline *pipeline, uint64_t now_ns,
     uint32_t weight = nb_rate_control_step(&pipeline->rate_control, now_ns, nb_clock_cpu_ns());
     if (weight != pipeline->sampler.weight)
         nb_sampler_weigh(&pipeline->sampler, weight, handlers);
-    nb_gauge_note(&pipeline->collector.stats.gauges[NB_GAUGE_WEIGHT], weight);
+    nb_gauge_note(&pipeline->builder.stats.gauges[NB_GAUGE_WEIGHT], weight);
 }
 
 /* A weighted sample fills a window many times as fast as it fills a ring. */

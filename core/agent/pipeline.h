@@ -12,7 +12,7 @@ struct nb_pipeline {
     const struct nb_config *config;
     struct nb_heaps heaps;
     struct nb_sampler sampler;
-    struct nb_collector collector;
+    struct nb_stack_builder builder;
     struct nb_rate_control rate_control;
     struct nb_thread_totals threads;
     struct nb_live_allocations blocks;

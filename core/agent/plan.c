@@ -5,7 +5,7 @@
 #include "collect/thread_totals.h"
 #include "export/otlp_client.h"
 #include "export/replay.h"
-#include "report/file_sink.h"
+#include "report/outputs.h"
 #include "report/views.h"
 #include "upload/uploader.h"
 

@@ -12,10 +12,10 @@ size_t nb_live_allocations_size(uint32_t capacity)
 }
 
 void nb_live_allocations_init(struct nb_live_allocations *blocks, struct nb_arena *arena,
-                              struct nb_collector *collector, const struct nb_sampler *sampler)
+                              struct nb_stack_builder *builder, const struct nb_sampler *sampler)
 {
     uint32_t capacity = sampler->config.sizes.maps.blocks;
-    *blocks = (struct nb_live_allocations){collector, .sampler = sampler};
+    *blocks = (struct nb_live_allocations){builder, .sampler = sampler};
     if (capacity > 0)
         nb_table_init(&blocks->table, arena, nb_live_allocations_size(capacity), capacity,
                       sizeof(struct block), sizeof(struct nb_bpf_block));
@@ -38,7 +38,7 @@ static struct nb_bpf_block_weight weight_of(const struct nb_live_allocations *bl
 static void enter(const struct nb_live_allocations *blocks, const struct block *block,
                   struct nb_bpf_block_weight weight)
 {
-    struct nb_stack_totals *stack_totals = &blocks->collector->stack_totals;
+    struct nb_stack_totals *stack_totals = &blocks->builder->stack_totals;
     nb_stack_totals_add(stack_totals, block->account, NB_TYPE_INUSE_OBJECTS, weight.objects);
     nb_stack_totals_add(stack_totals, block->account, NB_TYPE_INUSE_SPACE, weight.bytes);
 }
@@ -80,7 +80,7 @@ static void track(struct nb_live_allocations *blocks, struct block block)
 void nb_live_allocations_add(struct nb_live_allocations *blocks, const struct nb_raw_sample *sample,
                              uint32_t account)
 {
-    struct nb_stack_totals *stack_totals = &blocks->collector->stack_totals;
+    struct nb_stack_totals *stack_totals = &blocks->builder->stack_totals;
     struct block block = {
         {sample->numbers[0], sample->pid}, sample->numbers[3] & ~NB_BPF_SEQUENCE_MASK, account};
     nb_programs_note_read(&blocks->sampler->programs, sample->cpu, sample->numbers[3]);
@@ -95,7 +95,7 @@ void nb_live_allocations_add(struct nb_live_allocations *blocks, const struct nb
 /* Under [dropped], and of no known thread. */
 static uint32_t open_dropped(const struct nb_live_allocations *blocks, uint32_t pid)
 {
-    return nb_collector_open_bare(blocks->collector, pid, 0, NB_TYPE_ALLOC_OBJECTS);
+    return nb_stack_builder_open_bare(blocks->builder, pid, 0, NB_TYPE_ALLOC_OBJECTS);
 }
 
 static void track_if_unsent(void *context, const struct nb_bpf_block *key, uint64_t stamp)
@@ -120,9 +120,9 @@ static void report_unsent(struct nb_live_allocations *blocks)
     struct nb_lost_allocations now = nb_programs_count_lost_allocations(&blocks->sampler->programs);
     if (memcmp(&now, &blocks->unsent, sizeof(now)) == 0)
         return;
-    struct nb_stack_totals *stack_totals = &blocks->collector->stack_totals;
+    struct nb_stack_totals *stack_totals = &blocks->builder->stack_totals;
     uint32_t account = open_dropped(blocks, blocks->sampler->config.target.pid);
-    blocks->collector->stats.bare += advance(&blocks->unsent.samples, now.samples);
+    blocks->builder->stats.bare += advance(&blocks->unsent.samples, now.samples);
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS,
                         advance(&blocks->unsent.objects, now.objects));
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE,
@@ -158,12 +158,12 @@ void nb_live_allocations_close(struct nb_live_allocations *blocks, bool takes_sn
     report_unsent(blocks);
     sweep(blocks, takes_snapshot);
     for (uint32_t id = 0; id < blocks->table.count; id++)
-        nb_stack_totals_hold(&blocks->collector->stack_totals, block_at(blocks, id)->account);
+        nb_stack_totals_hold(&blocks->builder->stack_totals, block_at(blocks, id)->account);
 }
 
 void nb_live_allocations_renumber(struct nb_live_allocations *blocks)
 {
     for (uint32_t id = 0; id < blocks->table.count; id++)
-        block_at(blocks, id)->account = nb_stack_totals_renumber(&blocks->collector->stack_totals,
-                                                                 block_at(blocks, id)->account);
+        block_at(blocks, id)->account =
+            nb_stack_totals_renumber(&blocks->builder->stack_totals, block_at(blocks, id)->account);
 }

@@ -5,10 +5,10 @@
  * block, and both are reported under [dropped]. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/stack_builder.h"
 
 struct nb_live_allocations {
-    struct nb_collector *collector;
+    struct nb_stack_builder *builder;
     const struct nb_sampler *sampler;
     struct nb_lost_allocations unsent; /* as far as they have been reported */
     struct nb_table table;
@@ -17,7 +17,7 @@ struct nb_live_allocations {
 
 size_t nb_live_allocations_size(uint32_t capacity);
 void nb_live_allocations_init(struct nb_live_allocations *blocks, struct nb_arena *arena,
-                              struct nb_collector *collector, const struct nb_sampler *sampler);
+                              struct nb_stack_builder *builder, const struct nb_sampler *sampler);
 
 /* For an allocation whose stack has `account`. */
 void nb_live_allocations_add(struct nb_live_allocations *blocks, const struct nb_raw_sample *sample,

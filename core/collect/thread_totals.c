@@ -46,10 +46,10 @@ size_t nb_thread_totals_size(uint32_t capacity)
 }
 
 void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
-                           struct nb_collector *collector, const struct nb_sampler *sampler)
+                           struct nb_stack_builder *builder, const struct nb_sampler *sampler)
 {
     uint32_t capacity = sampler->config.sizes.maps.threads;
-    *threads = (struct nb_thread_totals){collector, .sampler = sampler};
+    *threads = (struct nb_thread_totals){builder, .sampler = sampler};
     if (capacity == 0)
         return;
     threads->stack = nb_arena_take(arena, STACK_SIZE);
@@ -102,10 +102,10 @@ static void credit(const struct nb_thread_totals *threads, struct thread *thread
     role = role == NB_BPF_SHORT && thread->accounts[role] == NB_NONE ? NB_BPF_SHOWN : role;
     if (thread->accounts[role] == NB_NONE) {
         thread->accounts[role] =
-            nb_collector_open_bare(threads->collector, thread->pid, thread->tid, type_of(thread));
-        threads->collector->stats.bare++;
+            nb_stack_builder_open_bare(threads->builder, thread->pid, thread->tid, type_of(thread));
+        threads->builder->stats.bare++;
     }
-    nb_stack_totals_add(&threads->collector->stack_totals, thread->accounts[role], type_of(thread),
+    nb_stack_totals_add(&threads->builder->stack_totals, thread->accounts[role], type_of(thread),
                         value);
 }
 
@@ -167,7 +167,7 @@ static uint32_t read_stack(const struct nb_thread_totals *threads, uint32_t pid,
         .stack_was_cut = resting.stack_size == STACK_SIZE,
     };
     nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
-    return nb_collector_open(threads->collector, &sample, false);
+    return nb_stack_builder_open(threads->builder, &sample, false);
 }
 
 static void add_sleeper(void *context, uint32_t pid, uint32_t tid)
@@ -251,21 +251,21 @@ static void settle_unsent(const struct nb_thread_totals *threads, struct thread 
     *long_ns -= counted_ns;
 
     /* The block that was read is the first of them if the kernel's total does not include it. */
-    struct nb_collector *collector = threads->collector;
+    struct nb_stack_builder *builder = threads->builder;
     if (thread->accounts[READ] != NB_NONE &&
         state->totals[NB_BPF_LONG] < thread->read_total_ns + thread->read_length_ns) {
         uint64_t own_ns = --count == 0 ? time_ns : NB_MIN(thread->read_length_ns, time_ns);
         own_ns -= NB_MIN(counted_ns, own_ns);
-        nb_stack_totals_add(&collector->stack_totals, thread->accounts[READ], NB_TYPE_OFF_CPU,
+        nb_stack_totals_add(&builder->stack_totals, thread->accounts[READ], NB_TYPE_OFF_CPU,
                             own_ns);
         counted_ns += own_ns;
     }
     if (count == 0)
         return;
-    collector->stats.bare += count;
+    builder->stats.bare += count;
     nb_stack_totals_add(
-        &collector->stack_totals,
-        nb_collector_open_bare(collector, thread->pid, thread->tid, NB_TYPE_OFF_CPU),
+        &builder->stack_totals,
+        nb_stack_builder_open_bare(builder, thread->pid, thread->tid, NB_TYPE_OFF_CPU),
         NB_TYPE_OFF_CPU, time_ns - counted_ns);
 }
 
@@ -352,7 +352,7 @@ void nb_thread_totals_close(struct nb_thread_totals *threads, uint64_t now_ns)
         struct thread *thread = thread_at(threads, id);
         settle_first(threads, thread, now_ns);
         for (size_t role = 0; role < ROLE_COUNT; role++)
-            nb_stack_totals_hold(&threads->collector->stack_totals, thread->accounts[role]);
+            nb_stack_totals_hold(&threads->builder->stack_totals, thread->accounts[role]);
     }
 }
 
@@ -362,6 +362,6 @@ void nb_thread_totals_renumber(struct nb_thread_totals *threads)
         uint32_t *accounts = thread_at(threads, id)->accounts;
         for (size_t role = 0; role < ROLE_COUNT; role++)
             accounts[role] =
-                nb_stack_totals_renumber(&threads->collector->stack_totals, accounts[role]);
+                nb_stack_totals_renumber(&threads->builder->stack_totals, accounts[role]);
     }
 }

@@ -6,10 +6,10 @@
  * block's stack and none has been read, its time goes under [dropped]. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/stack_builder.h"
 
 struct nb_thread_totals {
-    struct nb_collector *collector;
+    struct nb_stack_builder *builder;
     const struct nb_sampler *sampler;
     struct nb_table table;
     uint8_t *stack;
@@ -21,7 +21,7 @@ struct nb_thread_totals {
 
 size_t nb_thread_totals_size(uint32_t capacity);
 void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
-                           struct nb_collector *collector, const struct nb_sampler *sampler);
+                           struct nb_stack_builder *builder, const struct nb_sampler *sampler);
 
 /* For off-CPU time: finds those of the target that are blocked already. */
 void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns);

@@ -1,9 +1,9 @@
 #include "report/sinks.h"
 
 #include "agent/schedule.h"
+#include "agent/summary.h"
 #include "os/clock.h"
 #include "os/random.h"
-#include "report/summary.h"
 
 #include <unistd.h>
 
@@ -220,7 +220,8 @@ static bool feed(struct nb_sinks *sinks, struct nb_sample_range *run, enum desti
     const struct nb_window *window = sinks->job.window;
     enum nb_frames frames = frames_for(sinks, destination);
     while (run->first < window->count) {
-        struct nb_sample_range all = nb_window_range_of(window, nb_window_type_at(window, run->first));
+        struct nb_sample_range all =
+            nb_window_range_of(window, nb_window_type_at(window, run->first));
         run->count = NB_MIN(run->count, all.first + all.count - run->first);
         enum nb_admission admission =
             build(sinks, *run, frames) ? deliver(sinks, destination) : NB_ADMISSION_TOO_LARGE;

@@ -5,7 +5,7 @@
 
 #include "base/fixed_heap.h"
 #include "export/sender.h"
-#include "report/file_sink.h"
+#include "report/outputs.h"
 #include "report/resource.h"
 #include "report/views.h"
 
@@ -52,7 +52,7 @@ struct nb_sinks {
     struct nb_job job;
     uint32_t next_previewed;                  /* sample, that the views have yet to get */
     uint32_t next_frame;                      /* whose file the uploader has yet to hear of */
-    struct nb_sample_range next_run;                   /* that is yet to be queued */
+    struct nb_sample_range next_run;          /* that is yet to be queued */
     uint32_t crowded_size;                    /* of the queue, when it had no room for that */
     uint32_t unqueued_ticks, unqueued_totals; /* from that run on */
     bool stats_are_due;

@@ -1,6 +1,6 @@
 #include "report/stats.h"
 
-#include "report/metrics_writer.h"
+#include "report/stats_writer.h"
 
 static const char *const drop_names[NB_DROP_COUNT] = {
     [NB_DROP_RING_FULL] = "ring_full",         [NB_DROP_WINDOW_FULL] = "window_full",

@@ -1,7 +1,7 @@
 /* A query's files and its table of the top functions; and the sides of a diff. */
 #include "commands/store.h"
 #include "os/file.h"
-#include "report/file_sink.h"
+#include "report/outputs.h"
 #include "symbolize/offline_symbolizer.h"
 #include "symdb/scan.h"
 

@@ -34,7 +34,7 @@ TEST(the_default_pays_for_what_each_further_cpu_needs)
 /* Any share that is too small for its tables aborts. */
 static void build_tables(const struct nb_config *config, const struct nb_plan *plan)
 {
-    static struct nb_collector collector;
+    static struct nb_stack_builder builder;
     static struct nb_sinks sinks;
     struct nb_window window;
     struct nb_region memory;
@@ -44,7 +44,7 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     struct nb_arena unwind = nb_arena_split(&region, plan->shares[NB_SHARE_UNWIND]);
     struct nb_arena windows = nb_arena_split(&region, plan->shares[NB_SHARE_WINDOWS]);
     struct nb_arena half = nb_arena_split(&windows, windows.left / 2);
-    nb_collector_init(&collector, config, &processes, &unwind, &(struct nb_sampler){0}, 1000);
+    nb_stack_builder_init(&builder, config, &processes, &unwind, &(struct nb_sampler){0}, 1000);
     nb_window_init(&window, &half);
     if (nb_tracing_is_on(&config->tracing)) {
         const struct nb_map_sizes *maps = &plan->sampler.maps;
@@ -52,13 +52,13 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
         struct nb_arena arena = nb_arena_split(&region, plan->shares[NB_SHARE_STACK_TOTALS]);
         struct nb_thread_totals threads;
         struct nb_live_allocations blocks;
-        nb_thread_totals_init(&threads, &arena, &collector, &sampler);
-        nb_live_allocations_init(&blocks, &arena, &collector, &sampler);
-        nb_stack_totals_init(&collector.stack_totals, &arena, &window, 45);
+        nb_thread_totals_init(&threads, &arena, &builder, &sampler);
+        nb_live_allocations_init(&blocks, &arena, &builder, &sampler);
+        nb_stack_totals_init(&builder.stack_totals, &arena, &window, 45);
         assert_true(threads.table.gauge.capacity == maps->threads &&
                     blocks.table.gauge.capacity == maps->blocks);
-        assert_true(collector.stack_totals.stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
-                    collector.stack_totals.accounts.gauge.capacity > 100);
+        assert_true(builder.stack_totals.stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
+                    builder.stack_totals.accounts.gauge.capacity > 100);
     }
     nb_sinks_init(&sinks, &region, &(struct nb_sinks_setup){config, plan, .model = &window});
 
@@ -72,7 +72,7 @@ static void build_tables(const struct nb_config *config, const struct nb_plan *p
     assert_true(!config->exports || sinks.sender.exporter.body.gauge.capacity > 16 * NB_KIB);
     assert_true(!config->export.uploads ||
                 sinks.sender.uploader->maker.sorted_symbols.capacity > 400);
-    nb_collector_deinit(&collector);
+    nb_stack_builder_deinit(&builder);
     nb_region_deinit(&memory);
 }
 

@@ -1,4 +1,4 @@
-#include "collect/collector.h"
+#include "collect/stack_builder.h"
 
 #include "base/text.h"
 
@@ -8,51 +8,51 @@
 #define PREFETCHED_BYTES (6 * NB_KIB)
 #define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
-void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
-                       struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                       struct nb_sampler *sampler, uint32_t file_limit)
+void nb_stack_builder_init(struct nb_stack_builder *builder, const struct nb_config *config,
+                           struct nb_arena *for_processes, struct nb_arena *for_unwinding,
+                           struct nb_sampler *sampler, uint32_t file_limit)
 {
-    *collector = (struct nb_collector){.config = config, .kernel_rules = &sampler->kernel_rules};
-    collector->attributes = config->export.attributes | 1U << NB_THREAD_NAME;
+    *builder = (struct nb_stack_builder){.config = config, .kernel_rules = &sampler->kernel_rules};
+    builder->attributes = config->export.attributes | 1U << NB_THREAD_NAME;
     if (config->group_by_process || nb_config_has_tui(config))
-        collector->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
+        builder->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
     if (config->service)
-        snprintf(collector->service, sizeof(collector->service), "%s", config->service);
+        snprintf(builder->service, sizeof(builder->service), "%s", config->service);
     else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
-        nb_executable_name(config->command[0], collector->service, sizeof(collector->service));
+        nb_executable_name(config->command[0], builder->service, sizeof(builder->service));
 
     enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
                             : config->pid   ? NB_FOLLOW_NONE
                                             : NB_FOLLOW_MEMBERS;
-    nb_processes_init(&collector->processes, for_processes, file_limit, follow,
+    nb_processes_init(&builder->processes, for_processes, file_limit, follow,
                       (struct nb_members){nb_target_membership, &sampler->config.target},
                       (struct nb_services){
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
-                          .reads_containers = collector->attributes >> NB_CONTAINER_ID & 1},
+                          .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1},
                       nb_sampler_backlog(sampler));
-    nb_rule_cache_init(&collector->rules, for_unwinding);
+    nb_rule_cache_init(&builder->rules, for_unwinding);
 }
 
-void nb_collector_deinit(struct nb_collector *collector)
+void nb_stack_builder_deinit(struct nb_stack_builder *builder)
 {
-    nb_processes_deinit(&collector->processes);
+    nb_processes_deinit(&builder->processes);
 }
 
-void nb_collector_use(struct nb_collector *collector, struct nb_window *window, uint8_t pin)
+void nb_stack_builder_use(struct nb_stack_builder *builder, struct nb_window *window, uint8_t pin)
 {
-    collector->window = window;
-    collector->pin = pin;
-    const struct nb_table *held = &collector->stack_totals.stacks.frames;
+    builder->window = window;
+    builder->pin = pin;
+    const struct nb_table *held = &builder->stack_totals.stacks.frames;
     for (uint32_t id = 0; id < held->count; id++) {
         const struct nb_frame *frame = nb_table_at(held, id);
         if (frame->kind < NB_FRAME_KERNEL)
-            nb_executables_use(&collector->processes.executables, frame->file, pin);
+            nb_executables_use(&builder->processes.executables, frame->file, pin);
     }
-    collector->processes.executables.pinned = 0;
+    builder->processes.executables.pinned = 0;
 }
 
 struct space {
-    struct nb_collector *collector;
+    struct nb_stack_builder *builder;
     struct nb_process *process;
     const struct nb_raw_sample *sample;
 };
@@ -60,18 +60,18 @@ struct space {
 /* The address is kept only if it can be named: a JIT has no end of them. */
 static void locate_generated(const struct space *space, uint64_t address, struct nb_frame *frame)
 {
-    struct nb_processes *processes = &space->collector->processes;
+    struct nb_processes *processes = &space->builder->processes;
     uint32_t map = nb_processes_jit_map(processes, space->process, space->sample->time_ns);
     if (map == NB_NONE)
         return;
-    nb_executables_use(&processes->executables, map, space->collector->pin);
+    nb_executables_use(&processes->executables, map, space->builder->pin);
     *frame = (struct nb_frame){address, 0, (uint16_t)map, NB_FRAME_JIT};
 }
 
 static bool locate(void *context, uint64_t address, struct nb_place *place)
 {
     struct space *space = context;
-    struct nb_processes *processes = &space->collector->processes;
+    struct nb_processes *processes = &space->builder->processes;
     const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, address);
     if (!mapping)
         return false;
@@ -82,7 +82,7 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
     }
 
     const struct nb_executable *file =
-        nb_executables_use(&processes->executables, mapping->executable, space->collector->pin);
+        nb_executables_use(&processes->executables, mapping->executable, space->builder->pin);
     uint64_t offset = address - mapping->start + mapping->offset;
     place->frame = (struct nb_frame){offset, 0, (uint16_t)mapping->executable, NB_FRAME_OPAQUE};
     if (file->state == NB_ELF_USABLE && !file->stale &&
@@ -99,7 +99,7 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
 static void teach_kernel(void *context, const struct nb_step *step)
 {
     const struct space *space = context;
-    nb_kernel_rules_add(space->collector->kernel_rules, &NB_ARCH_NATIVE,
+    nb_kernel_rules_add(space->builder->kernel_rules, &NB_ARCH_NATIVE,
                         (uint32_t)(space->sample->numbers[0] >> 32), step);
 }
 
@@ -107,18 +107,18 @@ static void teach_kernel(void *context, const struct nb_step *step)
 static enum nb_unwind_end unwind(struct space *space, const struct nb_snapshot *snapshot,
                                  struct nb_frame *frames, size_t *count)
 {
-    struct nb_collector *collector = space->collector;
+    struct nb_stack_builder *builder = space->builder;
     struct nb_address_space lookups = {locate, space, NULL};
-    if (snapshot->trail.steps && nb_unwind(&collector->rules, snapshot, lookups, frames, count,
-                                           &collector->reach) == NB_UNWIND_WHOLE) {
-        collector->stats.walked += space->sample->weight;
+    if (snapshot->trail.steps && nb_unwind(&builder->rules, snapshot, lookups, frames, count,
+                                           &builder->reach) == NB_UNWIND_WHOLE) {
+        builder->stats.walked += space->sample->weight;
         return NB_UNWIND_WHOLE;
     }
-    if (collector->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
+    if (builder->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
         snapshot->arch == &NB_ARCH_NATIVE &&
         (snapshot->trail.steps || snapshot->stack_size >= NB_BPF_LEAST_WALK))
         lookups.note = teach_kernel;
-    return nb_unwind(&collector->rules, snapshot, lookups, frames, count, &collector->reach);
+    return nb_unwind(&builder->rules, snapshot, lookups, frames, count, &builder->reach);
 }
 
 static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame *frames)
@@ -131,7 +131,7 @@ static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame 
     return count;
 }
 
-static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_process *process,
+static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct nb_process *process,
                                       const struct nb_raw_sample *sample, struct nb_frame *frames,
                                       size_t *count)
 {
@@ -156,7 +156,7 @@ static enum nb_unwind_end user_frames(struct nb_collector *collector, struct nb_
     for (size_t at = 0; at < NB_MIN(sample->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
         __builtin_prefetch(sample->stack + at);
 
-    struct space space = {collector, process, sample};
+    struct space space = {builder, process, sample};
     struct nb_place leaf;
     *count = 0;
     if (!process)
@@ -179,23 +179,23 @@ static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_pr
            !(process && process->in_exec);
 }
 
-static size_t stack_of(struct nb_collector *collector, struct nb_process *process,
+static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *process,
                        const struct nb_raw_sample *sample, struct nb_frame *frames)
 {
     size_t count = kernel_frames(sample, frames);
-    collector->reach.address = 0;
+    builder->reach.address = 0;
     if (!has_user_side(sample, process)) {
-        collector->stats.kernel_only += sample->weight;
+        builder->stats.kernel_only += sample->weight;
         if (count == 0)
             frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
         return count;
     }
 
     size_t added;
-    enum nb_unwind_end end = user_frames(collector, process, sample, frames + count, &added);
-    collector->stats.stack_ends[end] += sample->weight;
+    enum nb_unwind_end end = user_frames(builder, process, sample, frames + count, &added);
+    builder->stats.stack_ends[end] += sample->weight;
     if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
-        collector->stats.cut_short += sample->weight;
+        builder->stats.cut_short += sample->weight;
     count += added;
     if (count == 0)
         frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
@@ -220,118 +220,118 @@ struct scratch {
 };
 
 /* Without its stack. */
-static struct nb_process *observe_origin(struct nb_collector *collector,
+static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                                          const struct nb_raw_sample *sample, bool blind,
                                          char thread[THREAD_TEXT_SIZE],
                                          struct nb_observation *observation)
 {
     struct nb_process *process = NULL;
     if (!blind && sample->registers)
-        process = nb_processes_get(&collector->processes, sample->pid, sample->tid);
+        process = nb_processes_get(&builder->processes, sample->pid, sample->tid);
     else if (!blind)
-        process = nb_processes_find(&collector->processes, sample->pid);
+        process = nb_processes_find(&builder->processes, sample->pid);
     if (process && !sample->in_kernel)
         process->in_exec = false;
 
     const char *name = sample->thread[0] ? sample->thread : "[unnamed]";
     nb_text_clean(name, strlen(name), thread, THREAD_TEXT_SIZE);
-    struct nb_processes *table = &collector->processes;
+    struct nb_processes *table = &builder->processes;
     const char *program = process && process->program != NB_NONE
                               ? table->executables.entries[process->program].name
                               : NULL;
     const struct nb_groups groups = process ? nb_processes_groups(table, process) : NB_NO_GROUPS;
     const char *unit = nb_services_name(&table->services, groups.service);
 
-    const uint32_t kept = collector->attributes;
+    const uint32_t kept = builder->attributes;
     *observation = (struct nb_observation){
         .time_ns = sample->time_ns,
-        .service = collector->service[0] ? collector->service
-                   : unit                ? unit
-                   : program             ? program
-                                         : service_without_program(process, sample, thread),
+        .service = builder->service[0] ? builder->service
+                   : unit              ? unit
+                   : program           ? program
+                                       : service_without_program(process, sample, thread),
         .names[NB_THREAD_NAME] = thread,
         .names[NB_EXECUTABLE_NAME] = kept >> NB_EXECUTABLE_NAME & 1 ? program : NULL,
         .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
         .pid = kept >> NB_PROCESS_ID & 1 ? sample->pid : 0,
         .tid = kept >> NB_THREAD_ID & 1 ? sample->tid : 0,
-        .cpu = collector->config->group_by_cpu ? (uint16_t)sample->cpu : NB_ANY_CPU,
+        .cpu = builder->config->group_by_cpu ? (uint16_t)sample->cpu : NB_ANY_CPU,
     };
     return process;
 }
 
-static struct nb_observation observe(struct nb_collector *collector,
+static struct nb_observation observe(struct nb_stack_builder *builder,
                                      const struct nb_raw_sample *sample, bool blind,
                                      struct scratch *scratch)
 {
     struct nb_observation observation;
     struct nb_process *process =
-        observe_origin(collector, sample, blind, scratch->thread, &observation);
+        observe_origin(builder, sample, blind, scratch->thread, &observation);
     observation.frames = scratch->frames;
-    observation.frame_count = stack_of(collector, process, sample, scratch->frames);
+    observation.frame_count = stack_of(builder, process, sample, scratch->frames);
     return observation;
 }
 
-void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
-                      bool blind)
+void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
+                          bool blind)
 {
     struct scratch scratch;
-    struct nb_observation observation = observe(collector, sample, blind, &scratch);
-    struct nb_stack_ref ref = nb_window_place(collector->window, &observation);
+    struct nb_observation observation = observe(builder, sample, blind, &scratch);
+    struct nb_stack_ref ref = nb_window_place(builder->window, &observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
-        enum nb_window_result result = nb_window_add(collector->window, ref, sample->time_ns);
-        collector->stats.bare += result == NB_WINDOW_KEPT_BARE;
-        collector->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+        enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
+        builder->stats.bare += result == NB_WINDOW_KEPT_BARE;
+        builder->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
     }
 }
 
-uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,
-                           bool blind)
+uint32_t nb_stack_builder_open(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
+                               bool blind)
 {
     static const enum nb_type types[] = {[NB_BPF_BLOCK] = NB_TYPE_OFF_CPU,
                                          [NB_BPF_EVENT] = NB_TYPE_EVENTS,
                                          [NB_BPF_ALLOCATION] = NB_TYPE_ALLOC_OBJECTS};
     struct scratch scratch;
-    struct nb_observation observation = observe(collector, sample, blind, &scratch);
-    collector->stats.probed_stacks++;
-    return nb_stack_totals_open(&collector->stack_totals, &observation, types[sample->cause]);
+    struct nb_observation observation = observe(builder, sample, blind, &scratch);
+    builder->stats.probed_stacks++;
+    return nb_stack_totals_open(&builder->stack_totals, &observation, types[sample->cause]);
 }
 
-uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, uint32_t tid,
-                                enum nb_type type)
+uint32_t nb_stack_builder_open_bare(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
+                                    enum nb_type type)
 {
     char thread[THREAD_TEXT_SIZE];
     struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
     struct nb_raw_sample sample = {.pid = pid, .tid = tid};
     struct nb_observation observation;
     nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
-    observe_origin(collector, &sample, false, thread, &observation);
+    observe_origin(builder, &sample, false, thread, &observation);
     observation.frames = &dropped;
     observation.frame_count = 1;
-    return nb_stack_totals_open(&collector->stack_totals, &observation, type);
+    return nb_stack_totals_open(&builder->stack_totals, &observation, type);
 }
 
-bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction)
+bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction)
 {
-    const struct nb_executables *files = &collector->processes.executables;
-    return nb_window_is_filling(collector->window, fraction) ||
+    const struct nb_executables *files = &builder->processes.executables;
+    return nb_window_is_filling(builder->window, fraction) ||
            files->pinned > files->gauge.capacity / 2 ||
-           nb_stack_totals_is_filling(&collector->stack_totals);
+           nb_stack_totals_is_filling(&builder->stack_totals);
 }
 
-void nb_collector_update_stats(struct nb_collector *collector)
+void nb_stack_builder_update_stats(struct nb_stack_builder *builder)
 {
-    struct nb_gauge *gauges = collector->stats.gauges;
-    gauges[NB_GAUGE_PROCESSES] = collector->processes.gauge;
-    gauges[NB_GAUGE_MAPPINGS] = collector->processes.mapping_gauge;
-    gauges[NB_GAUGE_EXECUTABLES] = collector->processes.executables.gauge;
-    gauges[NB_GAUGE_STACK_TOTALS_ACCOUNTS] = collector->stack_totals.accounts.gauge;
-    gauges[NB_GAUGE_STACK_TOTALS_FRAMES] = collector->stack_totals.stacks.frames.gauge;
-    gauges[NB_GAUGE_RULES] = collector->rules.gauge;
-    gauges[NB_GAUGE_KERNEL_RULES] = collector->kernel_rules->gauge;
-    nb_executables_check(&collector->processes.executables);
-    collector->stats.unreadable_files = collector->processes.executables.unusable;
+    struct nb_gauge *gauges = builder->stats.gauges;
+    gauges[NB_GAUGE_PROCESSES] = builder->processes.gauge;
+    gauges[NB_GAUGE_MAPPINGS] = builder->processes.mapping_gauge;
+    gauges[NB_GAUGE_EXECUTABLES] = builder->processes.executables.gauge;
+    gauges[NB_GAUGE_STACK_TOTALS_ACCOUNTS] = builder->stack_totals.accounts.gauge;
+    gauges[NB_GAUGE_STACK_TOTALS_FRAMES] = builder->stack_totals.stacks.frames.gauge;
+    gauges[NB_GAUGE_RULES] = builder->rules.gauge;
+    gauges[NB_GAUGE_KERNEL_RULES] = builder->kernel_rules->gauge;
+    nb_executables_check(&builder->processes.executables);
+    builder->stats.unreadable_files = builder->processes.executables.unusable;
 
-    struct nb_window *window = collector->window;
+    struct nb_window *window = builder->window;
     struct nb_gauge *own[] = {&window->gauge, &window->frames.gauge, &window->nodes.gauge,
                               &window->origins.gauge, &window->strings.gauge};
     for (size_t i = 0; i < NB_COUNT(own); i++) {

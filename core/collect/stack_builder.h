@@ -7,7 +7,7 @@
 #include "report/stats.h"
 #include "sampler/sampler.h"
 
-struct nb_collector {
+struct nb_stack_builder {
     const struct nb_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
     uint32_t attributes;         /* of a sample's task, that are kept */
@@ -22,29 +22,29 @@ struct nb_collector {
     struct nb_stats stats;
 };
 
-void nb_collector_init(struct nb_collector *collector, const struct nb_config *config,
-                       struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                       struct nb_sampler *sampler, uint32_t file_limit);
-void nb_collector_deinit(struct nb_collector *collector);
+void nb_stack_builder_init(struct nb_stack_builder *builder, const struct nb_config *config,
+                           struct nb_arena *for_processes, struct nb_arena *for_unwinding,
+                           struct nb_sampler *sampler, uint32_t file_limit);
+void nb_stack_builder_deinit(struct nb_stack_builder *builder);
 
 /* Starts on an empty window. */
-void nb_collector_use(struct nb_collector *collector, struct nb_window *window, uint8_t pin);
+void nb_stack_builder_use(struct nb_stack_builder *builder, struct nb_window *window, uint8_t pin);
 
 /* With `blind`, what was mapped at the sample's time cannot be known. It is added as often as its
  * weight says. */
-void nb_collector_add(struct nb_collector *collector, const struct nb_raw_sample *sample,
-                      bool blind);
+void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
+                          bool blind);
 
 /* The table of totals's account for the stack of a probe's sample; and for a thread whose stack is
  * unknown.
  */
-uint32_t nb_collector_open(struct nb_collector *collector, const struct nb_raw_sample *sample,
-                           bool blind);
-uint32_t nb_collector_open_bare(struct nb_collector *collector, uint32_t pid, uint32_t tid,
-                                enum nb_type type);
+uint32_t nb_stack_builder_open(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
+                               bool blind);
+uint32_t nb_stack_builder_open_bare(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
+                                    enum nb_type type);
 
 /* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
-bool nb_collector_is_filling(const struct nb_collector *collector, uint32_t fraction);
+bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction);
 
 /* At a window's end: brings `stats` up to date, and notices rewritten files. */
-void nb_collector_update_stats(struct nb_collector *collector);
+void nb_stack_builder_update_stats(struct nb_stack_builder *builder);

@@ -1,4 +1,4 @@
-#include "report/metrics_writer.h"
+#include "report/stats_writer.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "report/summary.h"
+#include "agent/summary.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

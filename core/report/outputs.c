@@ -1,4 +1,4 @@
-#include "report/file_sink.h"
+#include "report/outputs.h"
 
 #include "base/text.h"
 
