@@ -63,13 +63,13 @@ static __always_inline const struct nb_bpf_stack_end *end_of(__u64 owner)
  */
 static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
 {
-    const struct nb_bpf_stack_end *end = end_of((__u32)sample->numbers[0]);
+    const struct nb_bpf_stack_end *end = end_of(sample->record.tick.tid);
     if (!end)
         return UNKNOWN;
-    sample->numbers[1] = end->address;
-    __u64 depth = (sample->numbers[1] - sp) | 1;
+    sample->record.tick.stack_end = end->address;
+    __u64 depth = (sample->record.tick.stack_end - sp) | 1;
     __u64 most = DEEPEST + config.far_pages * NB_BPF_PAGE_SIZE;
-    return depth < (sample->numbers[1] & 1 ? FURTHEST : most) ? depth : UNKNOWN;
+    return depth < (sample->record.tick.stack_end & 1 ? FURTHEST : most) ? depth : UNKNOWN;
 }
 
 static __always_inline __u64 tier_for_unknown(__u64 sp)
@@ -93,9 +93,9 @@ static __always_inline int send_copy(void *context, const struct nb_bpf_counts *
     __u64 first = count->cpu * NB_BPF_TIER_COUNT;
     __u64 tier = depth == UNKNOWN ? tier_for_unknown(sp) : tier_for(depth);
     if (config.far_pages > 0 && depth > DEEPEST)
-        send_far_pages(context, count, sp + DEEPEST, sample->numbers[1]);
+        send_far_pages(context, count, sp + DEEPEST, sample->record.tick.stack_end);
     if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))
         return 1;
-    sample->numbers[3] = 1;
+    sample->record.tick.is_partial = 1;
     return send_to(context, first + NB_BPF_SHALLOWEST_TIER, sample, NB_BPF_SAMPLE_SIZE);
 }

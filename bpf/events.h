@@ -22,7 +22,10 @@ static __always_inline void count_event(void *context)
                          : thinning(count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
     if (is_picked(halvings)) {
         charge(&count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
-        send_thread(context, count, thread, halvings);
+        struct nb_bpf_sample sample = {.cause = NB_BPF_EVENT};
+        sample.record.event =
+            (struct nb_bpf_event){thread->totals[NB_BPF_SHOWN], thread->stacks + 1, halvings};
+        send_for_thread(context, count, thread, &sample);
     }
 }
 

@@ -167,7 +167,7 @@ static __always_inline void sample_block(void *context, struct nb_bpf_block *key
     __u64 now_ns = bpf_ktime_get_boot_ns();
     if (!count)
         return;
-    struct nb_bpf_block_weight weight = {now_ns & ~NB_BPF_SEQUENCE_MASK, 1, size};
+    struct nb_bpf_block_weight weight = {now_ns & ~(__u64)NB_BPF_UNSENT, 1, size};
     if (size < config.heap_sample_bytes) {
         weight.bytes = weigh_small(count, size, now_ns);
         if (weight.bytes == 0)
@@ -177,8 +177,9 @@ static __always_inline void sample_block(void *context, struct nb_bpf_block *key
     if (bpf_map_update_elem(&blocks, key, &weight, BPF_ANY) != 0)
         count->untracked_blocks++;
 
-    struct nb_bpf_sample sample = {{key->address, weight.objects, weight.bytes, weight.stamp},
-                                   .cause = NB_BPF_ALLOCATION};
+    struct nb_bpf_sample sample = {
+        .record.allocation = {key->address, weight.objects, weight.bytes, weight.stamp},
+        .cause = NB_BPF_ALLOCATION};
     if (send(context, count, &sample))
         return;
     struct nb_bpf_block_weight *kept = bpf_map_lookup_elem(&blocks, key);

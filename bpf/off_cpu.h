@@ -21,6 +21,17 @@
  */
 #define ALWAYS_SHOWN_NS 100000000
 
+static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
+                                     struct nb_bpf_thread *thread, enum nb_bpf_total total)
+{
+    struct nb_bpf_sample sample = {
+        .record.wait = {{thread->totals[0], thread->totals[1], thread->totals[2]},
+                        thread->stacks + 1,
+                        total},
+        .cause = NB_BPF_BLOCK};
+    return send_for_thread(context, count, thread, &sample);
+}
+
 static __always_inline void count_unshown(struct nb_bpf_thread *thread, __u64 away_ns, __u64 now_ns,
                                           struct nb_bpf_counts *count)
 {
@@ -70,7 +81,7 @@ static __always_inline void leave(void *context, __u64 task, struct nb_bpf_count
     if ((thread->due_ns == 0 || is_picked(halvings)) && !is_ring_crowded(count)) {
         charge(&thread->due_ns, now_ns, THREAD_PRICE);
         charge(&count->due_ns[NB_BPF_LEAVING], now_ns, LEAVING_PRICE);
-        thread->is_shown = send_thread(context, count, thread, NB_BPF_SHOWN);
+        thread->is_shown = send_wait(context, count, thread, NB_BPF_SHOWN);
     }
     thread->since_ns = now_ns;
 }
@@ -100,7 +111,7 @@ int on_waking(void *context)
     if (!thread || !is_running())
         return 0;
     charge(&count->due_ns[NB_BPF_WAKING], bpf_ktime_get_boot_ns(), WAKING_PRICE);
-    if (!send_thread(context, count, thread, thread->owed) && count->owing_ns != 0) {
+    if (!send_wait(context, count, thread, thread->owed) && count->owing_ns != 0) {
         thread->totals[NB_BPF_LONG] -= count->owing_ns; /* or another stack would stand for it */
         thread->unsent_ns += count->owing_ns;
         thread->unsent_stacks++;

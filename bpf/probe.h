@@ -18,7 +18,7 @@ struct {
     __uint(value_size, sizeof(__u32));
 } running SEC(".maps");
 
-/* By CPU: the low byte of its `full_copies`, as of the last sample that the agent has read. */
+/* By CPU: the low 16 bits of its `full_copies`, as of the last sample that the agent has read. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
@@ -99,7 +99,7 @@ static __always_inline int is_ring_crowded(const struct nb_bpf_counts *count)
 {
     __u32 cpu = count->cpu;
     const __u32 *read = bpf_map_lookup_elem(&copies_read, &cpu);
-    return read && ((count->full_copies - *read) & NB_BPF_SEQUENCE_MASK) >= config.full_copies;
+    return read && (__u16)(count->full_copies - *read) >= config.full_copies;
 }
 
 /* False in a kernel thread, whose samples take little room in any tier. */
@@ -113,8 +113,7 @@ static __always_inline int has_user_stack(void *context)
 static __always_inline int send_numbered(void *context, const struct nb_bpf_counts *count,
                                          __u64 tier, struct nb_bpf_sample *sample)
 {
-    sample->numbers[3] &= ~NB_BPF_SEQUENCE_MASK;
-    sample->numbers[3] |= count->full_copies & NB_BPF_SEQUENCE_MASK;
+    sample->full_copies = count->full_copies;
     return send_to(context, count->cpu * NB_BPF_TIER_COUNT + tier, sample, NB_BPF_SAMPLE_SIZE);
 }
 
@@ -133,14 +132,11 @@ static __always_inline int send(void *context, struct nb_bpf_counts *count,
     return send_numbered(context, count, NB_BPF_SHALLOWEST_TIER, sample);
 }
 
-static __always_inline int send_thread(void *context, struct nb_bpf_counts *count,
-                                       struct nb_bpf_thread *thread, __u32 detail)
+static __always_inline int send_for_thread(void *context, struct nb_bpf_counts *count,
+                                           struct nb_bpf_thread *thread,
+                                           struct nb_bpf_sample *sample)
 {
-    __u64 stacks = (__u16)(thread->stacks + 1);
-    struct nb_bpf_sample sample = {{thread->totals[0], thread->totals[1], thread->totals[2],
-                                    (__u64)detail << 32 | stacks << NB_BPF_SEQUENCE_BITS},
-                                   .cause = thread->cause};
-    int is_sent = send(context, count, &sample);
+    int is_sent = send(context, count, sample);
     thread->stacks += is_sent;
     return is_sent;
 }

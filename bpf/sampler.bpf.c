@@ -28,7 +28,7 @@ int on_tick(void *context)
         return 0;
     count->taken += is_new;
 
-    struct nb_bpf_sample sample = {{ids, 0, count->taken},
+    struct nb_bpf_sample sample = {.record.tick = {ids >> 32, ids, .number = count->taken},
                                    .cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
     struct registers at = {0};
     read_registers(context, &at);

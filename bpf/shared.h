@@ -108,22 +108,56 @@ struct nb_bpf_counts {
     __u64 unsent_samples, unsent_bytes, unsent_objects;
 };
 
-/* What a sample carries beside the fields that perf adds. */
-struct nb_bpf_sample {
-    /* For a tick: its pid and tid, its end in `ends` or 0, its number as in a page, and
-     * 1 if the ring had no room for all of it.
-     * For an allocation: its address, the objects and bytes that it stands for, and its stamp.
-     * Otherwise the thread's totals, and then its `stacks` from bit 8 on, with a detail in the high
-     * half: for a block, the total that this stack is for; for an event, how often its chance was
-     * halved. In all but a tick, the last number's low byte is that of the CPU's `full_copies`. */
-    __u64 numbers[4];
-    char thread[16];
-    __u32 cause;
-    __u32 unsent; /* with perf's length field, the rest is a multiple of 8 */
+/* The kernel adds up each thread's waits exactly, although only some of them come with a stack. */
+enum nb_bpf_total {
+    NB_BPF_SHOWN, /* nanoseconds of the waits whose stack was captured at switch-out; or all events
+                   */
+    NB_BPF_LONG,  /* nanoseconds of the long waits among the others */
+    NB_BPF_SHORT, /* nanoseconds of the rest */
+    NB_BPF_TOTAL_COUNT,
 };
 
-#define NB_BPF_SEQUENCE_BITS 8
-#define NB_BPF_SEQUENCE_MASK ((1ULL << NB_BPF_SEQUENCE_BITS) - 1)
+/* ---- What a sample carries beside the fields that perf adds. It depends on the cause. ---- */
+
+struct nb_bpf_tick {
+    __u32 pid, tid;   /* in the first pid namespace */
+    __u64 stack_end;  /* the thread's entry in the map `ends`; or 0 */
+    __u64 number;     /* the CPU's count of ticks, which the pages of a deep stack carry too */
+    __u64 is_partial; /* 1 if the ring had room for only the top of the stack */
+};
+
+struct nb_bpf_wait {
+    __u64 totals[NB_BPF_TOTAL_COUNT]; /* the thread's */
+    __u32 stacks;                     /* that the thread has sent, with this one */
+    __u32 total;                      /* the nb_bpf_total that this stack is for */
+};
+
+struct nb_bpf_event {
+    __u64 hits;     /* the thread's, so far */
+    __u32 stacks;   /* that the thread has sent, with this one */
+    __u32 halvings; /* how often this hit's chance of being sampled was halved */
+};
+
+struct nb_bpf_allocation {
+    __u64 address;
+    __u64 objects, bytes; /* that the sample stands for */
+    __u64 stamp;          /* as in nb_bpf_block_weight */
+};
+
+union nb_bpf_record {
+    struct nb_bpf_tick tick; /* first and without padding, so that an initializer zeroes all */
+    struct nb_bpf_wait wait;
+    struct nb_bpf_event event;
+    struct nb_bpf_allocation allocation;
+};
+
+struct nb_bpf_sample {
+    union nb_bpf_record record;
+    char thread[16];
+    __u16 cause;
+    __u16 full_copies; /* the low bits of the CPU's count; 0 in a tick */
+    __u32 unsent;      /* with perf's length field, the rest is a multiple of 8 */
+};
 
 #define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))
 
@@ -197,15 +231,6 @@ struct nb_bpf_trail {
 #define NB_BPF_TRAIL_SIZE(steps)                                                                   \
     (sizeof(struct nb_bpf_sample) + sizeof(struct nb_bpf_word[2]) * (steps) + sizeof(__u32))
 
-/* A thread's totals count all that it does, and only some of that has its stack taken. */
-enum nb_bpf_total {
-    NB_BPF_SHOWN, /* time in blocks that had as they began; or the number of events, whether they
-                     had or not */
-    NB_BPF_LONG,  /* time in the other blocks */
-    NB_BPF_SHORT,
-    NB_BPF_TOTAL_COUNT,
-};
-
 #define NB_BPF_LONG_NS 20000000
 
 enum nb_bpf_ending {
@@ -237,7 +262,7 @@ struct nb_bpf_block {
 #define NB_BPF_UNSENT 1
 
 struct nb_bpf_block_weight {
-    __u64 stamp;          /* its time in nanoseconds, less the low byte; never 0 */
+    __u64 stamp;          /* the time of the allocation in nanoseconds, made even; never 0 */
     __u64 objects, bytes; /* that it stands for */
 };
 

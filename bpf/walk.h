@@ -62,7 +62,7 @@ static __always_inline struct walk *own_walk(void)
 
 static __always_inline int find_rule(struct walk *walk)
 {
-    struct nb_bpf_slot slot = nb_bpf_slot_of(walk->trail.sample.numbers[0] >> 32, walk->at.pc,
+    struct nb_bpf_slot slot = nb_bpf_slot_of(walk->trail.sample.record.tick.pid, walk->at.pc,
                                              walk->span, config.rule_sets);
     const struct nb_bpf_rule_set *set = bpf_map_lookup_elem(&rules, &slot.set);
     if (!set)
@@ -144,7 +144,8 @@ static __always_inline void begin_walk(void *context, const struct registers *at
     walk->first_sp = at->sp;
     walk->span = NB_BPF_SPAN_COUNT - 1;
     walk->step_count = walk->read_size = 0;
-    walk->trail.sample.numbers[0] = ids;
+    walk->trail.sample.record.tick.pid = ids >> 32;
+    walk->trail.sample.record.tick.tid = ids;
     walk->trail.sample.cause = NB_BPF_TICK;
     bpf_tail_call(context, &programs, NB_BPF_ON_WALK);
 }

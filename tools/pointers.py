@@ -46,7 +46,7 @@ def find_callbacks(preset: Preset, live: set[Node]) -> list[Callback]:
 
 
 def is_guarded(callback: Callback) -> bool:
-    return any(callee.name == "nb_guard_run" for callee in callback.taker.calls)
+    return any(callee.name == "nb_fault_guard_run" for callee in callback.taker.calls)
 
 
 def resolve_ours(preset: Preset, caller: Node, callbacks: list[Callback]) -> None:
@@ -55,7 +55,7 @@ def resolve_ours(preset: Preset, caller: Node, callbacks: list[Callback]) -> Non
         raise SystemExit(f"size: gcc calls through a pointer in {caller.name}, and clang does not")
     for callback in callbacks:
         fits = callback.type is None or callback.type in called
-        if fits and (caller.name == "nb_guard_run" or not is_guarded(callback)):
+        if fits and (caller.name == "nb_fault_guard_run" or not is_guarded(callback)):
             caller.may_call.add(callback.function)
 
 

@@ -35,7 +35,7 @@ THREADS = [
         "server",
         "web.c:run_web",
         "NB_WEB_STACK_SIZE",
-        ("web.c:nb_web_new", "views.c:nb_views_init"),
+        ("web.c:nb_web_new", "web_sink.c:open_web"),
     ),
 ]
 

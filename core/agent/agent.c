@@ -10,6 +10,7 @@
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/random.h"
+#include "report/live_sinks.h"
 #include "sampler/errno_hint.h"
 
 #include <errno.h>
@@ -33,14 +34,13 @@
 
 /* Descriptors for all but the table of executables: these, and three for each CPU. */
 #define OTHER_FILES 46
-#define STORE_FILES 6
 #define LEAST_EXECUTABLES 26
 
 /* The collector must keep up with rings that the profiled work is filling. */
 #define COLLECTOR_NICENESS (-10)
 
 struct run {
-    const struct nb_config *config;
+    const struct nb_agent_config *config;
     struct nb_machine machine;
     struct nb_plan plan;
     struct nb_terminal terminal;
@@ -50,6 +50,7 @@ struct run {
     struct nb_region region;
     struct nb_pipeline *pipeline;
     bool lock_refused;
+    uint32_t wanted_file_limit;     /* for ulimit -n, if the present limit shrinks a table; or 0 */
     int niceness;                   /* that we were started with */
     struct signalfd_siginfo signal; /* that ended it; zero if none did */
     bool target_exited;
@@ -65,24 +66,38 @@ static bool make_plan(struct run *run, struct nb_error *error)
 
 static uint32_t target_pid(const struct run *run)
 {
-    return run->config->command ? (uint32_t)run->child.pid : run->config->pid;
+    return run->config->collect->command ? (uint32_t)run->child.pid : run->config->collect->pid;
 }
 
-static struct nb_views *views_of(const struct run *run)
+/* NULL without --tui. */
+static struct nb_tui *tui_of(const struct run *run)
 {
-    return &run->pipeline->reporter.sinks.views;
+    const struct nb_tui_sink *sink = nb_sinks_find(&run->pipeline->reporter.sinks, &nb_tui_sink);
+    return sink->tui;
+}
+
+static int quit_fd(const struct run *run)
+{
+    return NB_WITH_TUI && tui_of(run) ? tui_of(run)->quit_fd : -1;
+}
+
+static void leave_terminal(const struct run *run)
+{
+    if (NB_WITH_TUI && tui_of(run))
+        nb_tui_stop(tui_of(run));
 }
 
 static bool open_terminal(struct run *run, struct nb_error *error)
 {
-    return !nb_config_has_tui(run->config) || nb_terminal_init(&run->terminal, error);
+    return !nb_report_has_tui(run->config->report) || nb_terminal_init(&run->terminal, error);
 }
 
 static bool watch_target(struct run *run, struct nb_error *error)
 {
-    struct nb_child_streams streams = {nb_config_writes_stdout(run->config),
+    struct nb_child_streams streams = {nb_report_writes_stdout(run->config->report),
                                        run->terminal.output[1]};
-    if (run->config->command && !nb_child_init(&run->child, run->config->command, streams, error))
+    if (run->config->collect->command &&
+        !nb_child_init(&run->child, run->config->collect->command, streams, error))
         return false;
     uint32_t pid = target_pid(run);
     uint64_t leader;
@@ -103,20 +118,20 @@ static bool fail_to_catch_signals(struct nb_error *error)
 }
 
 /* With fewer than it asks for, it runs with a smaller table of executables. */
-static bool reserve_files(const struct run *run, struct nb_pipeline_setup *setup,
-                          struct nb_error *error)
+static bool reserve_files(struct run *run, struct nb_pipeline_setup *setup, struct nb_error *error)
 {
+    const struct nb_needs *needs = &run->plan.needs;
     const rlim_t others =
-        OTHER_FILES + 3 * run->machine.present_cpus + (run->config->store.path ? STORE_FILES : 0) +
-        nb_views_files(run->config) + (run->config->export.uploads ? NB_UPLOAD_QUEUE_LIMIT : 0) +
-        (nb_tracing_is_on(&run->config->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
-    const rlim_t wanted = others + nb_processes_file_capacity(run->plan.shares[NB_SHARE_PROCESSES]);
+        OTHER_FILES + 3 * run->machine.present_cpus + needs->files +
+        (nb_tracing_is_on(&run->config->collect->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
+    const rlim_t wanted =
+        others + nb_processes_file_capacity(needs->shares[NB_SHARE_PROCESSES].bytes);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
         files.rlim_cur = files.rlim_max;
     setup->file_limit = (uint32_t)NB_MIN(files.rlim_cur - others, UINT32_MAX);
-    setup->wanted_file_limit = files.rlim_cur < wanted ? (uint32_t)wanted : 0;
+    run->wanted_file_limit = files.rlim_cur < wanted ? (uint32_t)wanted : 0;
     return files.rlim_cur >= NB_MIN(others + LEAST_EXECUTABLES, wanted) ||
            NB_FAIL(error, "too few files may be open; run ulimit -n %u or more", (unsigned)wanted);
 }
@@ -125,6 +140,9 @@ static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *er
 {
     struct nb_pipeline_setup setup = {run->config,     &run->plan,     run->machine.present_cpus,
                                       target_pid(run), .heaps = heaps, .terminal = &run->terminal};
+    setup.connect_ns =
+        nb_clock_now_ns() +
+        nb_schedule_greeting_ns(run->config, isatty(STDERR_FILENO), nb_random_below(NB_NEVER));
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
     if (!reserve_files(run, &setup, error))
         return false;
@@ -136,7 +154,7 @@ static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *er
     struct nb_pipeline *pipeline = nb_arena_take(&region, sizeof(*pipeline));
     if (nb_pipeline_init(pipeline, &region, &setup, error))
         run->pipeline = pipeline;
-    run->lock_refused = pipeline->sampler.lock_refused;
+    run->lock_refused = pipeline->collector.sampler.lock_refused;
     return run->pipeline != NULL;
 }
 
@@ -149,7 +167,7 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
         if (!run->lock_refused || !nb_plan_shrink_rings(run->config, &run->machine, &run->plan))
             return false;
     }
-    int cause = run->pipeline->sampler.bpf_failure;
+    int cause = run->pipeline->collector.sampler.bpf_failure;
     if (cause)
         nb_log("sampling with plain perf events, since eBPF is unavailable: %s; %s",
                strerror(cause), nb_errno_hint_for_bpf(cause));
@@ -166,11 +184,19 @@ static bool start(struct run *run, struct nb_error *error)
     run->niceness = getpriority(PRIO_PROCESS, 0);
     if (run->niceness == 0)
         setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
-    nb_privileges_drop(run->config, &run->pipeline->sampler);
-    nb_pipeline_arm(run->pipeline);
-    return (nb_stop_signals_init(&run->stops) || fail_to_catch_signals(error)) &&
-           (!run->config->command || nb_child_release(&run->child, error)) &&
-           nb_pipeline_start(run->pipeline, nb_clock_now_ns(), run->niceness, error);
+    nb_privileges_drop(run->config, &run->pipeline->collector.sampler);
+    /* The probes start first, since they must not miss a command's first moments as a clock can. */
+    nb_programs_run(&run->pipeline->collector.sampler.programs, true);
+    if (!nb_stop_signals_init(&run->stops))
+        return fail_to_catch_signals(error);
+    if (run->config->collect->command && !nb_child_release(&run->child, error))
+        return false;
+    if (!nb_stop_signals_start(&run->stops, run->child.pid))
+        return fail_to_catch_signals(error);
+    nb_log_never_wait(true);
+    if (nb_report_serves_page(run->config->report))
+        nb_log("serving http://%s/", run->config->report->web.viewer.text);
+    return nb_pipeline_start(run->pipeline, nb_clock_now_ns(), run->niceness, error);
 }
 
 /* ---- The run ---- */
@@ -194,8 +220,8 @@ static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
         snprintf(of, sizeof(of), " of %.1f", (double)run->config->duration_ms / 1000);
     snprintf(line, sizeof(line), "profiling: %.1f%s s, %" PRIu64 " samples (Ctrl-C stops)",
              (double)(now_ns - run->pipeline->start_ns) / NB_NS_PER_S, of,
-             nb_sampler_count(&run->pipeline->sampler).taken +
-                 run->pipeline->builder.stats.probed_stacks);
+             nb_sampler_count(&run->pipeline->collector.sampler).taken +
+                 run->pipeline->collector.builder.counts.probed_stacks);
     nb_log_status(status_fd, line);
 }
 
@@ -205,8 +231,8 @@ static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
     struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
                            {.fd = run->exit_fd, .events = POLLIN},
                            {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
-                           {.fd = nb_views_quit_fd(views_of(run)), .events = POLLIN},
-                           {.fd = run->pipeline->sampler.fd, .events = POLLIN}};
+                           {.fd = quit_fd(run), .events = POLLIN},
+                           {.fd = run->pipeline->collector.sampler.fd, .events = POLLIN}};
     if (!rest || poll(fds, NB_COUNT(fds) - 1, REST_MS) == 0)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
     if (fds[2].revents)
@@ -226,9 +252,8 @@ static void collect(struct run *run)
     uint64_t progress_ns = status_fd >= 0 ? now_ns + PROGRESS_NS : NB_NEVER;
     nb_watchdog_init(&watchdog);
     for (bool rest = false;;) {
-        uint64_t drain_ns = now_ns + nb_pipeline_patience_ns(run->pipeline);
-        uint64_t next_ns =
-            NB_MIN(NB_MIN(nb_schedule_next_ns(&schedule), drain_ns), run->pipeline->survey_ns);
+        uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule),
+                                  nb_collector_due_ns(&run->pipeline->collector, now_ns));
         uint64_t last_ns = now_ns;
         bool goes_on = await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)), rest);
         now_ns = nb_clock_now_ns();
@@ -237,7 +262,7 @@ static void collect(struct run *run)
         rest = now_ns - last_ns < REST_MS * NB_NS_PER_MS / 2;
         nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns),
                          nb_schedule_take_refresh(&schedule, now_ns));
-        nb_watchdog_feed(&watchdog, now_ns, nb_pipeline_keeps_up(run->pipeline));
+        nb_watchdog_feed(&watchdog, now_ns, !nb_reporter_is_late(&run->pipeline->reporter));
         if (now_ns >= progress_ns) {
             show_progress(run, status_fd, now_ns);
             progress_ns = now_ns + PROGRESS_NS;
@@ -252,7 +277,7 @@ static void collect(struct run *run)
 /* A signal from the terminal has reached the command already, if that is still on it. */
 static void ask_command_to_end(const struct run *run)
 {
-    bool has_heard = run->signal.ssi_code == SI_KERNEL && !nb_config_has_tui(run->config);
+    bool has_heard = run->signal.ssi_code == SI_KERNEL && !nb_report_has_tui(run->config->report);
     if (run->child.pid > 0 && !run->target_exited && !has_heard)
         kill(run->child.pid, run->signal.ssi_signo ? (int)run->signal.ssi_signo : SIGTERM);
 }
@@ -270,51 +295,60 @@ static int command_status(struct run *run, uint64_t stop_ns)
 /* The picture outlasts its target, unless the run was given a time or has more to print. */
 static bool lingers(const struct run *run)
 {
-    const struct nb_config *config = run->config;
-    return nb_config_has_tui(config) && run->target_exited && !config->duration_ms &&
-           !config->top && !nb_config_writes_stdout(config);
+    const struct nb_agent_config *config = run->config;
+    return nb_report_has_tui(config->report) && run->target_exited && !config->duration_ms &&
+           !config->report->top && !nb_report_writes_stdout(config->report);
 }
 
 static void await_user(const struct run *run)
 {
     struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
-                           {.fd = nb_views_quit_fd(views_of(run)), .events = POLLIN}};
+                           {.fd = quit_fd(run), .events = POLLIN}};
     while (poll(fds, NB_COUNT(fds), -1) <= 0)
         continue;
 }
 
+/* With no interval, the user asked for one export, however many requests it took. */
+static bool has_lost_export(const struct run *run, const struct nb_stats *stats)
+{
+    return !run->config->report->flush_interval_ms &&
+           (nb_stats_get(stats, NB_DROPPED, "export_failed") ||
+            nb_stats_get(stats, NB_DROPPED, "rejected") ||
+            nb_stats_get(stats, NB_DROPPED, "queue_full") ||
+            nb_stats_get(stats, "symbols", "failed"));
+}
+
 static int profile(struct run *run)
 {
-    struct nb_error error;
-    const uint64_t export_ms = run->config->exports ? run->config->exit_timeout_ms : 0;
-    nb_log_never_wait(true);
-    bool has_threads =
-        (nb_stop_signals_start(&run->stops, run->child.pid) || fail_to_catch_signals(&error)) &&
-        nb_views_start(views_of(run), run->niceness, &error);
-    if (has_threads)
-        collect(run);
-    nb_stop_signals_allow(&run->stops, LAST_WINDOWS_S + (uint32_t)(export_ms / 1000));
-    nb_pipeline_stop(run->pipeline, run->signal.ssi_signo != 0 || nb_config_has_tui(run->config));
-    uint64_t stop_ns = nb_clock_now_ns();
+    const struct nb_report_config *config = run->config->report;
+    collect(run);
+    nb_stop_signals_allow(&run->stops,
+                          LAST_WINDOWS_S +
+                              (uint32_t)(config->exports ? config->exit_timeout_ms / 1000 : 0));
+    nb_sampler_run(&run->pipeline->collector.sampler, false);
+    const uint64_t stop_ns = nb_clock_now_ns();
     run->stops.child = 0;
     ask_command_to_end(run);
     if (!lingers(run))
-        nb_views_leave_terminal(views_of(run));
-    if (!has_threads)
-        nb_log("%s", error.message);
+        leave_terminal(run);
 
-    const struct nb_stats *stats = nb_pipeline_finish(run->pipeline, stop_ns, run->stops.pipe[0]);
+    const struct nb_stats *stats = nb_pipeline_finish(
+        run->pipeline, stop_ns, run->signal.ssi_signo != 0 || nb_report_has_tui(config),
+        run->stops.pipe[0]);
     nb_log_never_wait(run->signal.ssi_signo != 0 && isatty(STDERR_FILENO)); /* as after Ctrl-S */
     if (lingers(run))
         await_user(run);
-    nb_views_leave_terminal(views_of(run));
-    int status = command_status(run, stop_ns);
-    nb_summary_log(stats, &run->plan, run->config);
-    bool is_well = has_threads && nb_sinks_are_well(&run->pipeline->reporter.sinks);
+    leave_terminal(run);
+    const int status = command_status(run, stop_ns);
+    nb_summary_log(
+        stats, &(struct nb_summary_hints){run->plan.rings_can_grow, config->export.budget_bytes > 0,
+                                          run->wanted_file_limit,
+                                          run->pipeline->collector.builder.counts.cut_short});
+    const bool is_well = run->pipeline->reporter.is_well && !has_lost_export(run, stats);
     return status == EXIT_SUCCESS && !is_well ? EXIT_FAILURE : status;
 }
 
-int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
+int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
 {
     struct run run = {.config = config,
                       .terminal = NB_NO_TERMINAL,
@@ -327,6 +361,10 @@ int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps)
         build_pipeline(&run, heaps, &error) && start(&run, &error)) {
         status = profile(&run);
     } else {
+        if (run.pipeline)
+            leave_terminal(&run);
+        if (run.child.link < 0) /* the command has been started */
+            ask_command_to_end(&run);
         nb_log("%s", error.message);
         status = run.child.status ? run.child.status : EXIT_FAILURE;
     }

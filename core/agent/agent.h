@@ -10,4 +10,4 @@ struct nb_heaps {
     struct nb_fixed_heap *reporter; /* it has no memory until the plan gives it some */
 };
 
-int nb_agent_run(const struct nb_config *config, struct nb_heaps heaps);
+int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps);

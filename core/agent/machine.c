@@ -22,7 +22,7 @@ static bool check_online(const struct nb_cpus *online, uint32_t cpu, struct nb_e
                    online->count, online->ids[0], online->ids[online->count - 1]);
 }
 
-bool nb_machine_survey(const struct nb_config *config, struct nb_machine *machine,
+bool nb_machine_survey(const struct nb_agent_config *config, struct nb_machine *machine,
                        struct nb_error *error)
 {
     if (!nb_procfs_is_ours())
@@ -34,10 +34,10 @@ bool nb_machine_survey(const struct nb_config *config, struct nb_machine *machin
         .page_size = nb_page_size(),
         .image_size = nb_image_size(),
         .state_size = sizeof(struct nb_pipeline),
-        .arguments_size = size_of_strings(environ) + size_of_strings(config->command),
+        .arguments_size = size_of_strings(environ) + size_of_strings(config->collect->command),
     };
     machine->possible_cpus = nb_cpus_read("possible", &cpus) ? cpus.count : 0;
     if (!machine->present_cpus || !machine->possible_cpus || !nb_cpus_read("online", &cpus))
         return NB_FAIL(error, "cannot list the CPUs in /sys/devices/system/cpu; mount /sys");
-    return check_online(&cpus, config->cpu, error);
+    return check_online(&cpus, config->collect->cpu, error);
 }

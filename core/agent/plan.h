@@ -2,16 +2,17 @@
 #pragma once
 
 #include "agent/config.h"
-#include "net/resolver.h"
+#include "report/sink.h"
 #include "sampler/sampler.h"
 
-enum nb_share {
-    /* Set by the build and the machine. */
+/* The agent's own shares. Those of the sinks follow them. */
+enum {
+    /* The build and the machine set the sizes of these. */
     NB_SHARE_IMAGE, /* code and static data, the libraries' heap among them */
     NB_SHARE_STACKS,
     NB_SHARE_BPF,
     NB_SHARE_RINGS,
-    /* The fixed region. */
+    /* The rest lie in one region of memory. */
     NB_SHARE_STATE,
     NB_SHARE_HEAP, /* the reporter's */
     NB_SHARE_PROCESSES,
@@ -20,18 +21,8 @@ enum nb_share {
     NB_SHARE_STACK_TOTALS,
     NB_SHARE_NAMES,
     NB_SHARE_PROFILE,
-    NB_SHARE_EXPORT,
-    NB_SHARE_QUEUE,
-    NB_SHARE_UPLOADS,
-    NB_SHARE_STORE,
-    NB_SHARE_TREE,
-    NB_SHARE_VIEWS,
-    NB_SHARE_COUNT,
+    NB_FIRST_SINK_SHARE,
 };
-
-#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 120 : 72) * NB_KIB + NB_RESOLVER_STACK_SIZE)
-
-#define NB_LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
 
 struct nb_machine {
     uint32_t present_cpus; /* online or not: each may need rings later */
@@ -45,20 +36,19 @@ struct nb_machine {
 
 struct nb_plan {
     size_t budget;
-    size_t shares[NB_SHARE_COUNT];
+    struct nb_needs needs; /* its shares have their final sizes */
     struct nb_sampler_sizes sampler;
     bool rings_can_grow; /* with a larger budget */
 };
 
 /* Fails, naming the least that would do, if the budget is too small. */
-NB_MUST_CHECK bool nb_plan_make(const struct nb_config *config, const struct nb_machine *machine,
-                                struct nb_plan *plan, struct nb_error *error);
+NB_MUST_CHECK bool nb_plan_make(const struct nb_agent_config *config,
+                                const struct nb_machine *machine, struct nb_plan *plan,
+                                struct nb_error *error);
 
 /* Lowers the machine's ring limit and plans again. False if the rings are at their smallest. */
-NB_MUST_CHECK bool nb_plan_shrink_rings(const struct nb_config *config, struct nb_machine *machine,
-                                        struct nb_plan *plan);
+NB_MUST_CHECK bool nb_plan_shrink_rings(const struct nb_agent_config *config,
+                                        struct nb_machine *machine, struct nb_plan *plan);
 
 /* The sum of the shares from `first` on. */
-size_t nb_plan_sum(const struct nb_plan *plan, enum nb_share first);
-
-const char *nb_share_name(enum nb_share share);
+size_t nb_plan_sum(const struct nb_plan *plan, size_t first);

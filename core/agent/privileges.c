@@ -4,7 +4,7 @@
 
 #include <sys/prctl.h>
 
-static uint64_t still_needed(const struct nb_config *config, const struct nb_sampler *sampler)
+static uint64_t still_needed(const struct nb_agent_config *config, const struct nb_sampler *sampler)
 {
     /* To read processes and their files, and to watch a CPU that comes back. */
     uint64_t needed = NB_CAP(SYS_PTRACE) | NB_CAP(DAC_READ_SEARCH) | NB_CAP(CHECKPOINT_RESTORE) |
@@ -13,9 +13,10 @@ static uint64_t still_needed(const struct nb_config *config, const struct nb_sam
         needed |= NB_CAP(BPF);
     if (sampler->programs.namer < 0)
         needed |= NB_CAP(SYSLOG); /* for /proc/kallsyms */
-    if (config->output_count > 0 || config->stats_path || config->store.path)
+    if (config->report->output_count > 0 || config->report->stats_path ||
+        config->report->store.path)
         needed |= NB_CAP(DAC_OVERRIDE) | NB_CAP(FOWNER); /* as under sudo, in a user's folder */
-    if (config->command)
+    if (config->collect->command)
         needed |= NB_CAP(KILL);
     return needed;
 }
@@ -28,7 +29,7 @@ static uint64_t stand_ins(uint64_t missing)
            (missing & NB_CAP(DAC_READ_SEARCH) ? NB_CAP(DAC_OVERRIDE) : 0);
 }
 
-void nb_privileges_drop(const struct nb_config *config, const struct nb_sampler *sampler)
+void nb_privileges_drop(const struct nb_agent_config *config, const struct nb_sampler *sampler)
 {
     uint64_t kept = still_needed(config, sampler);
     kept |= stand_ins(kept & ~nb_capabilities());

@@ -5,4 +5,4 @@
 #include "sampler/sampler.h"
 
 /* Must come before there is a second thread. */
-void nb_privileges_drop(const struct nb_config *config, const struct nb_sampler *sampler);
+void nb_privileges_drop(const struct nb_agent_config *config, const struct nb_sampler *sampler);

@@ -6,31 +6,35 @@
  * held open until then. */
 #define DEFAULT_INTERVAL_MS 60000
 
-static uint64_t interval_ns_of(const struct nb_config *config)
+static uint64_t interval_ns_of(const struct nb_agent_config *config)
 {
-    return (config->flush_interval_ms ? config->flush_interval_ms : DEFAULT_INTERVAL_MS) *
+    return (config->report->flush_interval_ms ? config->report->flush_interval_ms
+                                              : DEFAULT_INTERVAL_MS) *
            NB_NS_PER_MS;
 }
 
-struct nb_schedule nb_schedule_start(const struct nb_config *config, uint64_t now_ns,
+struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint64_t now_ns,
                                      uint64_t chance)
 {
     uint64_t interval_ns = interval_ns_of(config);
     return (struct nb_schedule){
         .stop_ns = config->duration_ms ? now_ns + config->duration_ms * NB_NS_PER_MS : NB_NEVER,
-        .flush_ns =
-            now_ns + (config->exports ? interval_ns / 2 + chance % interval_ns : interval_ns),
+        .flush_ns = now_ns + (config->report->exports ? interval_ns / 2 + chance % interval_ns
+                                                      : interval_ns),
         .interval_ns = interval_ns,
-        .refresh_ns =
-            nb_config_shows(config) ? now_ns + config->refresh_ms * NB_NS_PER_MS : NB_NEVER,
-        .refresh_interval_ns = config->refresh_ms * NB_NS_PER_MS,
+        .refresh_ns = nb_report_has_live_view(config->report)
+                          ? now_ns + config->report->refresh_ms * NB_NS_PER_MS
+                          : NB_NEVER,
+        .refresh_interval_ns = config->report->refresh_ms * NB_NS_PER_MS,
     };
 }
 
-uint64_t nb_schedule_greeting_ns(const struct nb_config *config, bool on_terminal, uint64_t chance)
+uint64_t nb_schedule_greeting_ns(const struct nb_agent_config *config, bool on_terminal,
+                                 uint64_t chance)
 {
-    return on_terminal || config->command || config->duration_ms ? 0
-                                                                 : chance % interval_ns_of(config);
+    return on_terminal || config->collect->command || config->duration_ms
+               ? 0
+               : chance % interval_ns_of(config);
 }
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns)

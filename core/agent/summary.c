@@ -1,5 +1,8 @@
 #include "agent/summary.h"
 
+#include "base/error.h"
+#include "unwind/unwind.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,32 +29,38 @@ static void append_count(struct line *line, uint64_t count, const char *words)
 
 static void append_accounts(struct line *line, const struct nb_stats *stats)
 {
-    const uint64_t dropped = nb_stats_dropped(stats);
+    const uint64_t taken = nb_stats_get(stats, "samples", "taken");
+    const uint64_t delivered = nb_stats_get(stats, "samples", "delivered");
+    const uint64_t dropped = nb_stats_get(stats, NB_DROPPED, NULL);
+    const uint64_t waiting = nb_stats_get(stats, "store", "waiting");
     const char *separator = " (";
-    append(line, "%" PRIu64 " samples in %.1f s: %" PRIu64 " delivered, %" PRIu64 " dropped",
-           stats->taken, (double)stats->duration_ns / NB_NS_PER_S, stats->delivered, dropped);
-    for (enum nb_drop reason = 0; reason < NB_DROP_COUNT; reason++) {
-        if (stats->dropped[reason] == 0)
-            continue;
-        append(line, "%s%s %" PRIu64, separator, nb_drop_name(reason), stats->dropped[reason]);
-        separator = ", ";
+    append(line, "%" PRIu64 " samples in %.1f s: %" PRIu64 " delivered, %" PRIu64 " dropped", taken,
+           (double)nb_stats_get(stats, "", "duration_ms") / 1000, delivered, dropped);
+    for (const struct nb_stat *it = stats->items; it < stats->items + stats->count; it++) {
+        if (it->value > 0 && strcmp(it->group, NB_DROPPED) == 0) {
+            append(line, "%s%s %" PRIu64, separator, it->name, it->value);
+            separator = ", ";
+        }
     }
     append(line, "%s", dropped ? ")" : "");
-    if (stats->store.waiting)
-        append(line, ", %" PRIu64 " waiting in the store", stats->store.waiting);
-    const int64_t missing = (int64_t)(stats->taken - stats->delivered - dropped - stats->pending);
+    if (waiting)
+        append(line, ", %" PRIu64 " waiting in the store", waiting);
+    const int64_t missing =
+        (int64_t)(taken - delivered - dropped - nb_stats_get(stats, "samples", "pending"));
     if (missing != 0)
         append(line, "; %" PRId64 " unaccounted for, which is a fault in nanobee", missing);
 }
 
-static void append_store(struct line *line, const struct nb_store_stats *store)
+static void append_store(struct line *line, const struct nb_stats *stats)
 {
-    const struct nb_replay_counts *replay = &store->replay;
-    append_count(line, store->failed, "not stored");
-    append_count(line, store->lost, "lost from the store");
-    if (replay->replayed || replay->refused || replay->undated)
+    const uint64_t replayed = nb_stats_get(stats, "store", "replayed");
+    const uint64_t refused = nb_stats_get(stats, "store", "refused");
+    const uint64_t undated = nb_stats_get(stats, "store", "undated");
+    append_count(line, nb_stats_get(stats, "store", "failed"), "not stored");
+    append_count(line, nb_stats_get(stats, "store", "lost"), "lost from the store");
+    if (replayed || refused || undated)
         append(line, "; backlog: %" PRIu64 " replayed, %" PRIu64 " refused, %" PRIu64 " undated",
-               replay->replayed, replay->refused, replay->undated);
+               replayed, refused, undated);
 }
 
 /* A share that is not zero never reads as zero. */
@@ -64,7 +73,7 @@ static void append_share(struct line *line, enum nb_type type, uint64_t part, ui
 }
 
 static void append_marks(struct line *line, const struct nb_stats *stats,
-                         const struct nb_config *config)
+                         const struct nb_summary_hints *hints)
 {
     bool has_dropped = stats->incomplete[NB_TYPE_CPU].dropped > 0;
     append_count(line, stats->incomplete[NB_TYPE_CPU].truncated, "[truncated]");
@@ -75,77 +84,89 @@ static void append_marks(struct line *line, const struct nb_stats *stats,
         append_share(line, type, incomplete->dropped, incomplete->total, "ends in [dropped]");
         has_dropped |= incomplete->dropped > 0;
     }
-    const uint64_t sent = stats->export.under_dropped;
+    const uint64_t sent = nb_stats_get(stats, "export", "under_dropped");
     if (sent > 0 && (!has_dropped || sent != stats->incomplete[NB_TYPE_CPU].dropped))
         append(line, "; of those delivered, %" PRIu64 " end in [dropped]%s", sent,
-               config->export.budget_bytes ? " (a larger --upload-budget keeps more)" : "");
+               hints->has_upload_budget ? " (a larger --upload-budget keeps more)" : "");
+}
+
+static uint64_t overflows_of(const struct nb_stats *stats, const char *table)
+{
+    return nb_stats_get_table(stats, table).overflows;
 }
 
 static void append_sampler(struct line *line, const struct nb_stats *stats)
 {
-    const struct nb_gauge *weight = &stats->gauges[NB_GAUGE_WEIGHT];
-    const uint64_t hits = stats->gauges[NB_GAUGE_THREADS].overflows;
-    append_count(line, stats->untracked_tasks, "tasks not followed");
+    const struct nb_gauge weight = nb_stats_get_table(stats, "sample_weight");
+    const uint64_t hits = overflows_of(stats, "probed_threads");
+    const uint64_t throttles = nb_stats_get(stats, "sampler", "throttles");
+    append_count(line, nb_stats_get(stats, "stacks", "untracked_tasks"), "tasks not followed");
     if (hits)
         append(line, "; totals are short: no room for a thread, %" PRIu64 " times", hits);
-    append_count(line, stats->gauges[NB_GAUGE_BLOCKS].overflows,
+    append_count(line, overflows_of(stats, "heap_blocks"),
                  "sampled blocks not tracked (raise --heap-sample-bytes)");
-    if (weight->peak > 1)
-        append(line, "; slowed by up to %u times for --cpu-budget", weight->peak);
-    if (stats->weight > 1 && stats->weight == weight->capacity)
+    if (weight.peak > 1)
+        append(line, "; slowed by up to %u times for --cpu-budget", weight.peak);
+    if (weight.capacity > 1 && nb_stats_get(stats, "sampler", "weight") == weight.capacity)
         append(line, ", which is the most, and may not be enough");
-    if (stats->throttles)
+    if (throttles)
         append(line,
                "; the kernel throttled sampling %" PRIu64 " times, for %.1f s of CPU time (%s)",
-               stats->throttles, (double)stats->throttled_ns / NB_NS_PER_S, NB_THROTTLING_REMEDY);
-    append_count(line, stats->ring_resets, "rings reset after an impossible record");
-    append_count(line, stats->cpus_unwatched, "CPUs not sampled");
+               throttles, (double)nb_stats_get(stats, "sampler", "throttled_ms") / 1000,
+               NB_THROTTLING_REMEDY);
+    append_count(line, nb_stats_get(stats, "sampler", "ring_resets"),
+                 "rings reset after an impossible record");
+    append_count(line, nb_stats_get(stats, "sampler", "cpus_unwatched"), "CPUs not sampled");
 }
 
-static bool lacks_files(const struct nb_stats *stats)
+static void append_files(struct line *line, const struct nb_stats *stats,
+                         const struct nb_summary_hints *hints)
 {
-    return stats->gauges[NB_GAUGE_EXECUTABLES].overflows > 0;
-}
-
-static void append_files(struct line *line, const struct nb_stats *stats)
-{
-    const struct nb_upload_counts *files = &stats->uploads;
-    if (files->uploaded || files->without_symbols || files->failed)
+    const uint64_t uploaded = nb_stats_get(stats, "symbols", "uploaded");
+    const uint64_t lacking = nb_stats_get(stats, "symbols", "without_symbols");
+    const uint64_t failed = nb_stats_get(stats, "symbols", "failed");
+    if (uploaded || lacking || failed)
         append(line, "; symbols: %" PRIu64 " uploaded, %" PRIu64 " lacking, %" PRIu64 " failed",
-               files->uploaded, files->without_symbols, files->failed);
-    append_count(line, stats->unreadable_files, "unreadable files");
-    if (lacks_files(stats) && stats->wanted_file_limit)
+               uploaded, lacking, failed);
+    append_count(line, nb_stats_get(stats, "stacks", "unreadable_files"), "unreadable files");
+    if (overflows_of(stats, "executables") && hints->wanted_file_limit)
         append(line, "; too few files may be open, which cuts stacks short (run ulimit -n %u)",
-               stats->wanted_file_limit);
+               hints->wanted_file_limit);
 }
 
-static bool would_more_memory_help(const struct nb_stats *stats, const struct nb_plan *plan)
+static uint64_t truncated_for(const struct nb_stats *stats, enum nb_unwind_end reason)
 {
-    const uint64_t too_deep = stats->stack_ends[NB_UNWIND_STACK_TOO_DEEP];
+    return nb_stats_get(stats, NB_TRUNCATED, nb_unwind_end_name(reason));
+}
+
+static bool would_more_memory_help(const struct nb_stats *stats,
+                                   const struct nb_summary_hints *hints)
+{
     /* The kernel's maps and the stack copy grow with the rings. */
-    const bool needs_rings = stats->dropped[NB_DROP_RING_FULL] || stats->untracked_tasks ||
-                             stats->gauges[NB_GAUGE_THREADS].overflows ||
-                             stats->gauges[NB_GAUGE_BLOCKS].overflows ||
-                             stats->cut_short > too_deep - stats->cut_short;
-    bool needs_tables = stats->dropped[NB_DROP_WINDOW_FULL] || stats->dropped[NB_DROP_QUEUE_FULL] ||
-                        (lacks_files(stats) && !stats->wanted_file_limit &&
-                         stats->stack_ends[NB_UNWIND_UNKNOWN_MAPPING]);
+    const bool needs_rings = nb_stats_get(stats, NB_DROPPED, "ring_full") ||
+                             nb_stats_get(stats, "stacks", "untracked_tasks") ||
+                             overflows_of(stats, "probed_threads") ||
+                             overflows_of(stats, "heap_blocks") ||
+                             2 * hints->cut_short > truncated_for(stats, NB_UNWIND_STACK_TOO_DEEP);
+    bool needs_tables = nb_stats_get(stats, NB_DROPPED, "window_full") ||
+                        nb_stats_get(stats, NB_DROPPED, "queue_full") ||
+                        (overflows_of(stats, "executables") && !hints->wanted_file_limit &&
+                         truncated_for(stats, NB_UNWIND_UNKNOWN_MAPPING));
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
         needs_tables |= stats->incomplete[type].dropped > 0;
-    return needs_tables || (needs_rings && plan->rings_can_grow);
+    return needs_tables || (needs_rings && hints->rings_can_grow);
 }
 
-void nb_summary_log(const struct nb_stats *stats, const struct nb_plan *plan,
-                    const struct nb_config *config)
+void nb_summary_log(const struct nb_stats *stats, const struct nb_summary_hints *hints)
 {
     struct line line = {""};
     append_accounts(&line, stats);
-    append_store(&line, &stats->store);
-    append_marks(&line, stats, config);
+    append_store(&line, stats);
+    append_marks(&line, stats, hints);
     append_sampler(&line, stats);
-    append_files(&line, stats);
+    append_files(&line, stats, hints);
     append_count(&line, nb_log_skipped_lines(), "messages skipped while stderr was blocked");
-    append(&line, "; memory %.1f MiB%s", (double)nb_plan_sum(plan, 0) / NB_MIB,
-           would_more_memory_help(stats, plan) ? " (a larger --memory keeps more)" : "");
+    append(&line, "; memory %.1f MiB%s", (double)nb_stats_get(stats, NB_SHARES, NULL) / NB_MIB,
+           would_more_memory_help(stats, hints) ? " (a larger --memory keeps more)" : "");
     nb_log("%s", line.text);
 }

@@ -5,5 +5,12 @@
 
 #define NB_THROTTLING_REMEDY "lower --frequency, or raise kernel.perf_event_max_sample_rate"
 
-void nb_summary_log(const struct nb_stats *stats, const struct nb_plan *plan,
-                    const struct nb_config *config);
+/* What the advice depends on, beside the stats. */
+struct nb_summary_hints {
+    bool rings_can_grow; /* with a larger --memory */
+    bool has_upload_budget;
+    uint32_t wanted_file_limit; /* for ulimit -n, if the present limit shrinks a table; or 0 */
+    uint64_t cut_short;         /* as in nb_stack_counts */
+};
+
+void nb_summary_log(const struct nb_stats *stats, const struct nb_summary_hints *hints);

@@ -229,7 +229,8 @@ static size_t intern_path(struct nb_call_tree *tree, const struct nb_call_tree_n
 static size_t leaf_of(const struct nb_call_tree *tree, const struct nb_call_tree_name *path,
                       size_t depth)
 {
-    while (tree->type != NB_TYPE_CPU && depth > 1 && path[depth - 1].kind == NB_FUNCTION_KERNEL)
+    while (!nb_type_has_times(tree->type) && depth > 1 &&
+           path[depth - 1].kind == NB_FUNCTION_KERNEL)
         depth--;
     return depth - 1;
 }

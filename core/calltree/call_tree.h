@@ -8,9 +8,10 @@
 #include "profile/profile.h"
 
 #define NB_CALL_TREE_ID_BITS 24
-#define NB_CALL_TREE_TOP ((1U << NB_CALL_TREE_ID_BITS) - 1) /* the parent of the outermost frames  \
-                                                             */
-#define NB_CALL_TREE_DROPPED 0                              /* the id of that name */
+#define NB_CALL_TREE_TOP                                                                           \
+    ((1U << NB_CALL_TREE_ID_BITS) - 1) /* the parent of the outermost frames                       \
+                                        */
+#define NB_CALL_TREE_DROPPED 0         /* the id of that name */
 #define NB_LEAST_CALL_TREE_SIZE (28 * NB_KIB)
 
 struct nb_call_tree_counts {

@@ -26,9 +26,29 @@ static struct nb_call_tree *begin_round(struct nb_live_trees *live, enum nb_type
     return tree;
 }
 
+static void add_processes(const struct nb_live_trees *live, struct nb_call_tree *tree,
+                          const struct nb_profile *profile)
+{
+    char process[NB_NAME_SIZE];
+    for (struct nb_sample_range alike = {0}; alike.first + alike.count < profile->count;) {
+        alike = nb_profile_alike(profile, alike.first + alike.count);
+        const struct nb_sample *sample = &profile->samples[alike.first];
+        nb_task_name_process(nb_profile_task(profile, sample->task),
+                             &profile->string_table->strings, process);
+        const struct nb_call_tree_name path[] = {
+            nb_call_tree_group(NB_LIVE_PROCESSES), nb_call_tree_group(process),
+            nb_call_tree_group(nb_profile_thread_name(profile, sample))};
+        nb_call_tree_add(tree, path, NB_COUNT(path),
+                         nb_profile_value(profile, alike) * live->weight);
+    }
+}
+
 void nb_live_trees_add(struct nb_live_trees *live, const struct nb_profile *profile)
 {
+    pthread_mutex_lock(&live->lock);
     struct nb_call_tree *tree = begin_round(live, profile->type);
+    if (!live->is_by_service)
+        add_processes(live, tree, profile);
     for (struct nb_sample_range run = {0}; run.first + run.count < profile->count;) {
         run = nb_profile_partition(profile, run.first + run.count);
         const char *service =
@@ -36,30 +56,16 @@ void nb_live_trees_add(struct nb_live_trees *live, const struct nb_profile *prof
         nb_call_tree_add_profile(tree, profile, run, live->is_by_service ? service : NB_LIVE_STACKS,
                                  live->weight);
     }
-}
-
-void nb_live_trees_add_processes(struct nb_live_trees *live, const struct nb_window *window,
-                                 uint32_t first)
-{
-    char process[NB_NAME_SIZE];
-    for (uint32_t i = first; i < window->count; i++) {
-        const struct nb_origin *origin = nb_table_at(&window->origins, window->samples[i].origin);
-        enum nb_type type = nb_window_type_at(window, i);
-        nb_window_name_process(window, origin, process);
-        const struct nb_call_tree_name path[] = {
-            nb_call_tree_group(NB_LIVE_PROCESSES), nb_call_tree_group(process),
-            nb_call_tree_group(
-                nb_string_set_at(&window->strings, origin->task.names[NB_THREAD_NAME]))};
-        uint64_t value = type == NB_TYPE_CPU ? 1 : nb_window_value(window, i);
-        nb_call_tree_add(begin_round(live, type), path, NB_COUNT(path), value * live->weight);
-    }
+    pthread_mutex_unlock(&live->lock);
 }
 
 void nb_live_trees_publish(struct nb_live_trees *live, uint32_t types)
 {
+    pthread_mutex_lock(&live->lock);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (nb_types_have(types & live->trees.types, type))
-            begin_round(live, type); /* if it has had no samples */
+            begin_round(live, type); /* in case the round has had no samples */
     }
     live->shown |= types;
+    pthread_mutex_unlock(&live->lock);
 }

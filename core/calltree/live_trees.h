@@ -30,13 +30,9 @@ struct nb_live_trees {
 void nb_live_trees_init(struct nb_live_trees *live, struct nb_arena *arena, uint32_t types,
                         enum nb_update_mode mode, bool is_by_service);
 
-/* ---- With the lock held ---- */
-
+/* Both take the lock. Unless the trees are by service, a profile is also added under its processes.
+ */
 void nb_live_trees_add(struct nb_live_trees *live, const struct nb_profile *profile);
 
-/* For the window's samples from `first` on. */
-void nb_live_trees_add_processes(struct nb_live_trees *live, const struct nb_window *window,
-                                 uint32_t first);
-
-/* Ends a round of these types: the next samples belong to another. */
+/* Ends a round of these types: the next samples belong to another round. */
 void nb_live_trees_publish(struct nb_live_trees *live, uint32_t types);

@@ -52,6 +52,12 @@ static uint16_t file_of(struct nb_call_tree *tree, const struct nb_string_table 
     return memo->ours;
 }
 
+/* The views draw all user code alike. */
+static enum nb_function_kind shown_kind(enum nb_function_kind kind)
+{
+    return kind > NB_FUNCTION_GROUP ? NB_FUNCTION_NATIVE : kind;
+}
+
 /* Leaves room for a root. */
 static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profile,
                       const struct nb_sample *sample, struct nb_call_tree_name *path)
@@ -69,7 +75,7 @@ static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profil
             has_thread = true;
         }
         path[depth++] = (struct nb_call_tree_name){
-            nb_string_table_at(string_table, function.name), function.kind,
+            nb_string_table_at(string_table, function.name), shown_kind(function.kind),
             file_of(tree, string_table, function.file, &memo)};
     }
     return depth;

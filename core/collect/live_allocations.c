@@ -81,11 +81,10 @@ void nb_live_allocations_add(struct nb_live_allocations *blocks, const struct nb
                              uint32_t account)
 {
     struct nb_stack_totals *stack_totals = &blocks->builder->stack_totals;
-    struct block block = {
-        {sample->numbers[0], sample->pid}, sample->numbers[3] & ~NB_BPF_SEQUENCE_MASK, account};
-    nb_programs_note_read(&blocks->sampler->programs, sample->cpu, sample->numbers[3]);
-    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS, sample->numbers[1]);
-    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE, sample->numbers[2]);
+    const struct nb_bpf_allocation *allocation = &sample->record.allocation;
+    struct block block = {{allocation->address, sample->pid}, allocation->stamp, account};
+    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS, allocation->objects);
+    nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE, allocation->bytes);
     if (weight_of(blocks, &block).stamp != 0)
         track(blocks, block);
 }
@@ -122,7 +121,7 @@ static void report_unsent(struct nb_live_allocations *blocks)
         return;
     struct nb_stack_totals *stack_totals = &blocks->builder->stack_totals;
     uint32_t account = open_dropped(blocks, blocks->sampler->config.target.pid);
-    blocks->builder->stats.bare += advance(&blocks->unsent.samples, now.samples);
+    blocks->builder->counts.bare += advance(&blocks->unsent.samples, now.samples);
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS,
                         advance(&blocks->unsent.objects, now.objects));
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE,

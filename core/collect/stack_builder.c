@@ -8,13 +8,13 @@
 #define PREFETCHED_BYTES (6 * NB_KIB)
 #define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
-void nb_stack_builder_init(struct nb_stack_builder *builder, const struct nb_config *config,
-                           struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                           struct nb_sampler *sampler, uint32_t file_limit)
+void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_builder_setup setup,
+                           struct nb_sampler *sampler)
 {
+    const struct nb_collect_config *config = setup.config;
     *builder = (struct nb_stack_builder){.config = config, .kernel_rules = &sampler->kernel_rules};
-    builder->attributes = config->export.attributes | 1U << NB_THREAD_NAME;
-    if (config->group_by_process || nb_config_has_tui(config))
+    builder->attributes = setup.attributes | 1U << NB_THREAD_NAME;
+    if (config->group_by_process)
         builder->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
     if (config->service)
         snprintf(builder->service, sizeof(builder->service), "%s", config->service);
@@ -24,13 +24,14 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, const struct nb_con
     enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
                             : config->pid   ? NB_FOLLOW_NONE
                                             : NB_FOLLOW_MEMBERS;
-    nb_processes_init(&builder->processes, for_processes, file_limit, follow,
+    nb_processes_init(&builder->processes, &setup.for_processes, setup.file_limit, follow,
                       (struct nb_members){nb_target_membership, &sampler->config.target},
                       (struct nb_services){
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
-                          .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1},
+                          .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1,
+                          .reads_scripts = builder->attributes >> NB_SCRIPT_NAME & 1},
                       nb_sampler_backlog(sampler));
-    nb_rule_cache_init(&builder->rules, for_unwinding);
+    nb_rule_cache_init(&builder->rules, &setup.for_unwinding);
 }
 
 void nb_stack_builder_deinit(struct nb_stack_builder *builder)
@@ -100,7 +101,7 @@ static void teach_kernel(void *context, const struct nb_step *step)
 {
     const struct space *space = context;
     nb_kernel_rules_add(space->builder->kernel_rules, &NB_ARCH_NATIVE,
-                        (uint32_t)(space->sample->numbers[0] >> 32), step);
+                        space->sample->record.tick.pid, step);
 }
 
 /* A trail that does not do for our own rules was made by stale ones, which are then put right. */
@@ -111,7 +112,7 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_snapshot *
     struct nb_address_space lookups = {locate, space, NULL};
     if (snapshot->trail.steps && nb_unwind(&builder->rules, snapshot, lookups, frames, count,
                                            &builder->reach) == NB_UNWIND_WHOLE) {
-        builder->stats.walked += space->sample->weight;
+        builder->counts.walked += space->sample->weight;
         return NB_UNWIND_WHOLE;
     }
     if (builder->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
@@ -185,7 +186,7 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
     size_t count = kernel_frames(sample, frames);
     builder->reach.address = 0;
     if (!has_user_side(sample, process)) {
-        builder->stats.kernel_only += sample->weight;
+        builder->counts.kernel_only += sample->weight;
         if (count == 0)
             frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
         return count;
@@ -193,9 +194,9 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
 
     size_t added;
     enum nb_unwind_end end = user_frames(builder, process, sample, frames + count, &added);
-    builder->stats.stack_ends[end] += sample->weight;
+    builder->counts.stack_ends[end] += sample->weight;
     if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
-        builder->stats.cut_short += sample->weight;
+        builder->counts.cut_short += sample->weight;
     count += added;
     if (count == 0)
         frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
@@ -249,6 +250,7 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                    : unit              ? unit
                    : program           ? program
                                        : service_without_program(process, sample, thread),
+        .names[NB_SCRIPT_NAME] = process ? nb_processes_script(table, process) : NULL,
         .names[NB_THREAD_NAME] = thread,
         .names[NB_EXECUTABLE_NAME] = kept >> NB_EXECUTABLE_NAME & 1 ? program : NULL,
         .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
@@ -279,8 +281,8 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
     struct nb_stack_ref ref = nb_window_place(builder->window, &observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
         enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
-        builder->stats.bare += result == NB_WINDOW_KEPT_BARE;
-        builder->stats.dropped[NB_DROP_WINDOW_FULL] += result == NB_WINDOW_LOST;
+        builder->counts.bare += result == NB_WINDOW_KEPT_BARE;
+        builder->counts.window_full += result == NB_WINDOW_LOST;
     }
 }
 
@@ -292,7 +294,7 @@ uint32_t nb_stack_builder_open(struct nb_stack_builder *builder, const struct nb
                                          [NB_BPF_ALLOCATION] = NB_TYPE_ALLOC_OBJECTS};
     struct scratch scratch;
     struct nb_observation observation = observe(builder, sample, blind, &scratch);
-    builder->stats.probed_stacks++;
+    builder->counts.probed_stacks++;
     return nb_stack_totals_open(&builder->stack_totals, &observation, types[sample->cause]);
 }
 
@@ -316,27 +318,4 @@ bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_
     return nb_window_is_filling(builder->window, fraction) ||
            files->pinned > files->gauge.capacity / 2 ||
            nb_stack_totals_is_filling(&builder->stack_totals);
-}
-
-void nb_stack_builder_update_stats(struct nb_stack_builder *builder)
-{
-    struct nb_gauge *gauges = builder->stats.gauges;
-    gauges[NB_GAUGE_PROCESSES] = builder->processes.gauge;
-    gauges[NB_GAUGE_MAPPINGS] = builder->processes.mapping_gauge;
-    gauges[NB_GAUGE_EXECUTABLES] = builder->processes.executables.gauge;
-    gauges[NB_GAUGE_STACK_TOTALS_ACCOUNTS] = builder->stack_totals.accounts.gauge;
-    gauges[NB_GAUGE_STACK_TOTALS_FRAMES] = builder->stack_totals.stacks.frames.gauge;
-    gauges[NB_GAUGE_RULES] = builder->rules.gauge;
-    gauges[NB_GAUGE_KERNEL_RULES] = builder->kernel_rules->gauge;
-    nb_executables_check(&builder->processes.executables);
-    builder->stats.unreadable_files = builder->processes.executables.unusable;
-
-    struct nb_window *window = builder->window;
-    struct nb_gauge *own[] = {&window->gauge, &window->frames.gauge, &window->nodes.gauge,
-                              &window->origins.gauge, &window->strings.gauge};
-    for (size_t i = 0; i < NB_COUNT(own); i++) {
-        gauges[NB_GAUGE_WINDOW_SAMPLES + i] =
-            nb_gauge_merge(gauges[NB_GAUGE_WINDOW_SAMPLES + i], *own[i]);
-        own[i]->overflows = 0;
-    }
 }

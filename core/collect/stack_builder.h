@@ -1,16 +1,29 @@
-/* Turns raw samples into a window's stacks. It runs on the main thread, and waits for nothing but
- * the files that it unwinds through. */
+/* Turns a raw sample into a stack and its origin, and stores those in a window. It finds the
+ * sample's process, unwinds its stack, and waits for nothing but the files that it unwinds through.
+ */
 #pragma once
 
+#include "collect/config.h"
 #include "process/processes.h"
+#include "profile/label.h"
 #include "profile/stack_totals.h"
-#include "report/stats.h"
 #include "sampler/sampler.h"
 
+/* In samples. */
+struct nb_stack_counts {
+    uint64_t stack_ends[NB_UNWIND_END_COUNT];
+    uint64_t walked; /* the whole stacks that were walked in the kernel */
+    uint64_t kernel_only;
+    uint64_t cut_short; /* the too deep stacks whose copy a larger budget would lengthen */
+    uint64_t probed_stacks;
+    uint64_t bare;        /* kept as [dropped], without a stack */
+    uint64_t window_full; /* not kept at all */
+};
+
 struct nb_stack_builder {
-    const struct nb_config *config;
+    const struct nb_collect_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
-    uint32_t attributes;         /* of a sample's task, that are kept */
+    uint32_t attributes;         /* the mask of a task's attributes that are kept */
     struct nb_processes processes;
     struct nb_rule_cache rules;
     struct nb_kernel_rules *kernel_rules; /* the sampler's */
@@ -19,12 +32,18 @@ struct nb_stack_builder {
     struct nb_window *window;
     uint8_t pin;                         /* the window's bit in the table of executables */
     struct nb_stack_totals stack_totals; /* empty unless some type has totals */
-    struct nb_stats stats;
+    struct nb_stack_counts counts;
 };
 
-void nb_stack_builder_init(struct nb_stack_builder *builder, const struct nb_config *config,
-                           struct nb_arena *for_processes, struct nb_arena *for_unwinding,
-                           struct nb_sampler *sampler, uint32_t file_limit);
+struct nb_stack_builder_setup {
+    const struct nb_collect_config *config;
+    uint32_t attributes; /* the mask of a task's attributes that the sinks want */
+    uint32_t file_limit; /* how many executables may be held open */
+    struct nb_arena for_processes, for_unwinding;
+};
+
+void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_builder_setup setup,
+                           struct nb_sampler *sampler);
 void nb_stack_builder_deinit(struct nb_stack_builder *builder);
 
 /* Starts on an empty window. */
@@ -45,6 +64,3 @@ uint32_t nb_stack_builder_open_bare(struct nb_stack_builder *builder, uint32_t p
 
 /* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
 bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction);
-
-/* At a window's end: brings `stats` up to date, and notices rewritten files. */
-void nb_stack_builder_update_stats(struct nb_stack_builder *builder);

@@ -103,7 +103,7 @@ static void credit(const struct nb_thread_totals *threads, struct thread *thread
     if (thread->accounts[role] == NB_NONE) {
         thread->accounts[role] =
             nb_stack_builder_open_bare(threads->builder, thread->pid, thread->tid, type_of(thread));
-        threads->builder->stats.bare++;
+        threads->builder->counts.bare++;
     }
     nb_stack_totals_add(&threads->builder->stack_totals, thread->accounts[role], type_of(thread),
                         value);
@@ -119,22 +119,21 @@ static void settle(const struct nb_thread_totals *threads, struct thread *thread
 void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_sample *sample,
                           uint32_t account)
 {
-    const uint64_t last_number = sample->numbers[NB_BPF_TOTAL_COUNT];
-    nb_programs_note_read(&threads->sampler->programs, sample->cpu, last_number);
+    const struct nb_bpf_wait *wait = &sample->record.wait;
+    const struct nb_bpf_event *event = &sample->record.event;
+    const bool is_wait = sample->cause == NB_BPF_BLOCK;
     struct thread *thread = thread_for(threads, sample->pid, sample->tid, sample->cause);
     if (!thread)
         return;
-    thread->stacks = (uint16_t)(last_number >> NB_BPF_SEQUENCE_BITS);
+    thread->stacks = (uint16_t)(is_wait ? wait->stacks : event->stacks);
     thread->awaited_since_ns = 0;
-    uint32_t detail = nb_sample_detail(sample);
-    enum nb_bpf_total which =
-        sample->cause == NB_BPF_BLOCK ? detail % NB_BPF_TOTAL_COUNT : NB_BPF_SHOWN;
-    uint64_t total = sample->numbers[which];
+    const enum nb_bpf_total which = is_wait ? wait->total % NB_BPF_TOTAL_COUNT : NB_BPF_SHOWN;
+    const uint64_t total = is_wait ? wait->totals[which] : event->hits;
 
     /* An event stands for as many as its chance says, and any more are the tail of a burst before
      * it. A thread that is leaving has only its earlier block to report. */
-    uint64_t own = sample->cause == NB_BPF_EVENT ? UINT64_C(1) << detail % 32
-                   : which == NB_BPF_SHOWN       ? 0
+    const uint64_t own = !is_wait                ? UINT64_C(1) << event->halvings % 32
+                         : which == NB_BPF_SHOWN ? 0
                                                  : total;
     if (thread->accounts[which] != NB_NONE || own == 0)
         settle(threads, thread, which, total - NB_MIN(own, total));
@@ -262,7 +261,7 @@ static void settle_unsent(const struct nb_thread_totals *threads, struct thread 
     }
     if (count == 0)
         return;
-    builder->stats.bare += count;
+    builder->counts.bare += count;
     nb_stack_totals_add(
         &builder->stack_totals,
         nb_stack_builder_open_bare(builder, thread->pid, thread->tid, NB_TYPE_OFF_CPU),

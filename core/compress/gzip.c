@@ -19,12 +19,36 @@ static void give_back(void *context, void *memory)
     (void)memory;
 }
 
-static void start_stream(struct nb_gzip *gzip, uint8_t *output, size_t capacity)
+static void start_stream(struct nb_gzip *gzip, struct nb_writer *output)
 {
     gzip->unused = gzip->memory;
     gzip->stream = (z_stream){.zalloc = take, .zfree = give_back, .opaque = &gzip->unused};
-    gzip->stream.next_out = output;
-    gzip->stream.avail_out = (uInt)capacity;
+    gzip->output = output;
+}
+
+/* Calls deflate or inflate until it leaves some of the output's buffer unused. */
+static int run(struct nb_gzip *gzip, int (*code)(z_stream *, int), int flush, const void *bytes,
+               size_t size)
+{
+    struct nb_writer *output = gzip->output;
+    int result;
+    gzip->stream.next_in = bytes;
+    gzip->stream.avail_in = (uInt)size;
+    do {
+        const size_t room = nb_writer_make_room(output);
+        gzip->stream.next_out = output->bytes + output->size;
+        gzip->stream.avail_out = (uInt)room;
+        result = code(&gzip->stream, flush);
+        output->size += room - gzip->stream.avail_out;
+    } while (result == Z_OK && gzip->stream.avail_out == 0 && !output->failed);
+    return result;
+}
+
+static bool compress_bytes(void *context, const void *bytes, size_t size)
+{
+    struct nb_gzip *gzip = context;
+    run(gzip, deflate, Z_NO_FLUSH, bytes, size);
+    return gzip->stream.avail_in == 0 && !gzip->output->failed;
 }
 
 void nb_gzip_init(struct nb_gzip *gzip, struct nb_arena *arena)
@@ -32,77 +56,26 @@ void nb_gzip_init(struct nb_gzip *gzip, struct nb_arena *arena)
     gzip->memory = nb_arena_split(arena, NB_GZIP_MEMORY);
 }
 
-/* A failure here shows in the next call. */
-void nb_gzip_begin(struct nb_gzip *gzip, uint8_t *output, size_t capacity)
+/* If deflateInit2 fails, so does the first call of deflate. */
+struct nb_writer *nb_gzip_begin(struct nb_gzip *gzip, struct nb_writer *output)
 {
-    start_stream(gzip, output, capacity);
+    start_stream(gzip, output);
     deflateInit2(&gzip->stream, LEVEL, Z_DEFLATED, GZIP_WRAPPER + WINDOW_BITS, MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);
+    gzip->input = nb_writer_to(compress_bytes, gzip, gzip->buffer, sizeof(gzip->buffer));
+    return &gzip->input;
 }
 
-bool nb_gzip_write(struct nb_gzip *gzip, const uint8_t *bytes, size_t size)
+bool nb_gzip_finish(struct nb_gzip *gzip)
 {
-    gzip->stream.next_in = bytes;
-    gzip->stream.avail_in = (uInt)size;
-    return size == 0 || (deflate(&gzip->stream, Z_NO_FLUSH) == Z_OK && gzip->stream.avail_in == 0);
+    gzip->output->failed |=
+        !nb_writer_flush(&gzip->input) || run(gzip, deflate, Z_FINISH, NULL, 0) != Z_STREAM_END;
+    return !gzip->output->failed;
 }
 
-bool nb_gzip_finish(struct nb_gzip *gzip, size_t *size)
+bool nb_gzip_expand(struct nb_gzip *gzip, const void *bytes, size_t size, struct nb_writer *output)
 {
-    bool finished = deflate(&gzip->stream, Z_FINISH) == Z_STREAM_END;
-    *size = gzip->stream.total_out;
-    return finished;
-}
-
-static void run_to_sink(struct nb_gzip *gzip, int flush, nb_gzip_sink *sink, void *context)
-{
-    uint8_t piece[256];
-    do {
-        gzip->stream.next_out = piece;
-        gzip->stream.avail_out = sizeof(piece);
-        deflate(&gzip->stream, flush);
-        sink(context, piece, sizeof(piece) - gzip->stream.avail_out);
-    } while (gzip->stream.avail_out == 0);
-    gzip->stream.next_out = NULL;
-}
-
-void nb_gzip_pour(struct nb_gzip *gzip, const uint8_t *bytes, size_t size, nb_gzip_sink *sink,
-                  void *context)
-{
-    gzip->stream.next_in = bytes;
-    gzip->stream.avail_in = (uInt)size;
-    run_to_sink(gzip, Z_NO_FLUSH, sink, context);
-}
-
-void nb_gzip_drain(struct nb_gzip *gzip, nb_gzip_sink *sink, void *context)
-{
-    run_to_sink(gzip, Z_FINISH, sink, context);
-}
-
-bool nb_gzip_expand(struct nb_gzip *gzip, const uint8_t *bytes, size_t size, uint8_t *output,
-                    size_t capacity, size_t *output_size)
-{
-    start_stream(gzip, output, capacity);
-    gzip->stream.next_in = bytes;
-    gzip->stream.avail_in = (uInt)size;
-    bool finished = inflateInit2(&gzip->stream, GZIP_WRAPPER + MAX_WBITS) == Z_OK &&
-                    inflate(&gzip->stream, Z_FINISH) == Z_STREAM_END;
-    *output_size = gzip->stream.total_out;
-    return finished;
-}
-
-void nb_gzip_open(struct nb_gzip *gzip, const uint8_t *bytes, size_t size)
-{
-    start_stream(gzip, NULL, 0);
-    gzip->stream.next_in = bytes;
-    gzip->stream.avail_in = (uInt)size;
-    inflateInit2(&gzip->stream, GZIP_WRAPPER + MAX_WBITS);
-}
-
-size_t nb_gzip_read(struct nb_gzip *gzip, uint8_t *output, size_t capacity)
-{
-    gzip->stream.next_out = output;
-    gzip->stream.avail_out = (uInt)capacity;
-    inflate(&gzip->stream, Z_NO_FLUSH);
-    return capacity - gzip->stream.avail_out;
+    start_stream(gzip, output);
+    return inflateInit2(&gzip->stream, GZIP_WRAPPER + MAX_WBITS) == Z_OK &&
+           run(gzip, inflate, Z_NO_FLUSH, bytes, size) == Z_STREAM_END;
 }

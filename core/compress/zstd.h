@@ -1,15 +1,49 @@
-/* A zstd compressor in the caller's memory. A decompressor would take as much again. */
+/* Every set-up of zstd: a stream in the caller's memory, single blocks in the caller's memory, and
+ * streams on the heap for the symbol server. */
 #pragma once
 
 #include "base/arena.h"
+#include "base/writer.h"
 
 #include <zstd.h>
 
-/* With an 8 KiB history, and the fastest search. zstd's default would take 3.7 MB. */
+/* ---- A compressed stream ---- */
+
+/* For an 8 KiB history and the fastest search. zstd's default would take 3.7 MB. */
 #define NB_ZSTD_MEMORY (88 * NB_KIB)
 
-/* Takes NB_ZSTD_MEMORY bytes. Start each stream with ZSTD_CCtx_reset(ZSTD_reset_session_only). */
-ZSTD_CCtx *nb_zstd_init(struct nb_arena *arena);
+/* The output comes a block at a time. One write of under 8 KiB, or the finish, gives at most this.
+ */
+#define NB_ZSTD_BURST_SIZE (9 * NB_KIB)
 
-/* Finds the contents of a frame that holds them as they are, as one of a few bytes does. */
+struct nb_zstd {
+    ZSTD_CCtx *context;
+    struct nb_writer input, *output;
+    uint8_t buffer[256];
+};
+
+/* Takes NB_ZSTD_MEMORY bytes. */
+void nb_zstd_init(struct nb_zstd *zstd, struct nb_arena *arena);
+
+/* Returns a writer whose bytes go to `output`, compressed. The finish is false if either failed. */
+struct nb_writer *nb_zstd_begin(struct nb_zstd *zstd, struct nb_writer *output);
+bool nb_zstd_finish(struct nb_zstd *zstd);
+
+/* Finds the contents of a frame that holds them uncompressed, as a frame of a few bytes does. This
+ * spares the memory of a decompressor. */
 bool nb_zstd_unwrap(const uint8_t **bytes, size_t *size);
+
+/* ---- Blocks of up to 16 KiB. One workspace serves both directions. ---- */
+
+size_t nb_zstd_workspace_size(void);
+
+/* Each fills the rest of the output's buffer, and is false if the result does not fit there. */
+bool nb_zstd_compress_block(void *workspace, const void *bytes, size_t size,
+                            struct nb_writer *output);
+bool nb_zstd_expand_block(void *workspace, const void *bytes, size_t size,
+                          struct nb_writer *output);
+
+/* ---- On the heap, for the symbol server. Each returns NULL if there is no memory. ---- */
+
+ZSTD_CCtx *nb_zstd_new_compressor(int level);
+ZSTD_DCtx *nb_zstd_new_decompressor(void);

@@ -4,6 +4,7 @@
 #include "net/endpoint.h"
 #include "net/grpc.h"
 #include "otlp/request.h"
+#include "upload/config.h"
 
 #define NB_HEADER_LIMIT NB_GRPC_HEADER_LIMIT
 #define NB_HEADER_BYTES_LIMIT 2800 /* their names and values together */
@@ -19,13 +20,6 @@ enum nb_compression {
     NB_COMPRESSION_NONE,
 };
 
-enum nb_upload_mode {
-    NB_UPLOAD_AUTO,
-    NB_UPLOAD_SYMBOLS,
-    NB_UPLOAD_BINARY,
-    NB_UPLOAD_NONE,
-};
-
 struct nb_export_config {
     struct nb_route receiver;
     enum nb_protocol protocol;
@@ -37,10 +31,7 @@ struct nb_export_config {
     uint32_t timeout_ms;
     const char *headers[2 * NB_HEADER_LIMIT + 1]; /* names and values in turn; they end in NULL */
 
-    bool uploads;
-    struct nb_route symbol_server;
-    enum nb_upload_mode upload_mode;
-    const char *authorization; /* for uploads, or NULL */
+    struct nb_upload_config upload;
 
     uint64_t budget_bytes; /* 0 for no limit */
     uint64_t budget_period_ms;

@@ -1,82 +1,81 @@
-/* Sends queued profiles to an OTLP receiver, one bounded request at a time, and accounts for every
- * sample. A profile may be added in the middle of any wait. */
+/* The policy for sending one delivery: how large its request may be, what the data budget allows,
+ * and what each answer of the receiver means for the delivery and for the next attempt. It counts
+ * every sample that it is done with. It reads no clock and touches no socket, so a test can step
+ * it. */
 #pragma once
 
 #include "export/otlp_client.h"
-#include "export/queue.h"
 #include "net/backoff.h"
 #include "net/data_budget.h"
 
-/* What a request costs on the wire beside its body and the user's headers: ours, the reply, and the
- * packets' own. */
+/* What a request costs on the wire beside its body and the user's headers: our headers, the reply,
+ * and the packets' own headers. */
 #define NB_REQUEST_OVERHEAD 1100
 
 struct nb_export_counts {
     uint64_t delivered, failed, rejected; /* samples */
-    uint64_t combined;      /* totals that went as part of another with the same names */
-    uint64_t under_dropped; /* of those delivered */
+    uint64_t combined;      /* totals that went into another total with the same stack */
+    uint64_t under_dropped; /* of the delivered samples, those whose stack ends in [dropped] */
     uint64_t requests, failed_requests, retries;
 };
 
-/* What came of the latest part of a profile to be dealt with. */
-struct nb_receipt {
-    struct nb_ticket ticket;
-    enum nb_type type;
-    uint32_t samples;
-    uint32_t done_ms;
-    bool is_last; /* of its profile */
-    bool is_delivered;
-    bool is_deferred; /* it has left the queue, and the store is to offer it again */
-};
-
 struct nb_exporter {
-    struct nb_otlp_request request; /* its profile is where the queue's are worked on */
-    struct nb_data_budget *budget;
-    struct nb_queue queue;
-    struct nb_request_body body;
-    struct nb_otlp_client receiver;
+    struct nb_request_builder builder;
+    struct nb_otlp_client client;
+    const struct nb_data_budget *budget;
     struct nb_backoff backoff;
-    struct nb_backoff backlog_backoff; /* its refusals, which say nothing about live data */
+    struct nb_backoff
+        backlog_backoff; /* for the backlog's refusals, which say nothing about live data */
     struct nb_export_counts counts;
-    struct nb_receipt receipt;
 
-    size_t plain_limit;  /* what the receiver takes */
-    size_t upload_limit; /* what the link carries in time */
-    uint64_t greet_ns;   /* when to connect, so that a wrong address is reported early */
-    uint64_t hold_ns;    /* for the clock or the budget */
-    bool is_ending;
-    bool awaits_clock;
+    size_t plain_limit; /* of a body before compression: what the receiver takes */
+    size_t body_limit;  /* of a body after compression: what the link carries in time */
+    uint64_t hold_ns;   /* until when the data budget holds the next request back; or 0 */
+    size_t held_size;   /* of that request's body */
+
+    /* A request that may have arrived is sent again with the same batches, and so the same ids. */
+    struct {
+        const struct nb_reader *reader; /* NULL if there is no such request */
+        enum nb_type type;
+        uint32_t first_batch, end_batch;
+    } unconfirmed;
+
+    bool is_ending; /* no more will be added, so nothing is held back to be merged */
     bool has_warned;
-    bool doubts_zstd; /* the next request goes with gzip, to see if that was why one was refused */
+    bool doubts_zstd; /* the next request goes with gzip, to see if zstd was why one was refused */
     bool is_shut_out; /* the latest request was refused for its sender, and is kept */
-    bool failing;     /* the latest live profile was not delivered */
+    bool failing;     /* the latest live delivery was given up */
 };
 
-struct nb_exporter_setup {
-    const struct nb_export_config *config;
-    struct nb_otlp_request request; /* all that is the same for each */
-    struct nb_data_budget *budget;
-    struct nb_interlude *interlude;
-    uint64_t greet_ns;
+/* The least arena that will do. */
+size_t nb_exporter_size(const struct nb_export_config *config);
+
+/* Takes all of the arena. */
+void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
+                      const struct nb_export_config *config, struct nb_profile *profile,
+                      struct nb_load_options load_options, const struct nb_data_budget *budget,
+                      struct nb_dialer *dialer);
+
+/* The earliest time for the next attempt. */
+static inline uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter)
+{
+    return NB_MAX(exporter->backoff.retry_ns, exporter->hold_ns);
+}
+
+/* Ends a hold if the budget could by now pay for the request that was held. */
+void nb_exporter_reconsider_hold(struct nb_exporter *exporter);
+
+enum nb_preparation {
+    NB_REQUEST_READY,
+    NB_REQUEST_HELD, /* for the budget; the builder's profile has what the request would have */
+    NB_REQUEST_IMPOSSIBLE, /* so the delivery has been given up */
 };
 
-/* Takes all of both arenas. */
-void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *for_requests,
-                      struct nb_arena *for_queue, const struct nb_exporter_setup *setup);
+/* Builds the delivery's request. */
+enum nb_preparation nb_exporter_prepare(struct nb_exporter *exporter, struct nb_delivery *delivery,
+                                        uint64_t now_ns);
 
-/* Queues what is in the request's profile, and may leave something else there. `ticket` may be
- * NULL. */
-enum nb_admission nb_exporter_add(struct nb_exporter *exporter, const struct nb_ticket *ticket,
-                                  bool may_evict);
-
-/* When nb_exporter_step has work, or NB_NEVER. */
-uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter);
-
-/* Makes at most one request, and waits for its answer. */
-void nb_exporter_step(struct nb_exporter *exporter);
-
-/* No more will be added, so nothing is held back for later. */
-void nb_exporter_begin_ending(struct nb_exporter *exporter);
-
-/* Counts what is left as failed, and closes the connection. */
-void nb_exporter_finish(struct nb_exporter *exporter);
+/* Takes the outcome of that request, which began at the client's `start_ns`. */
+enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
+                                         const struct nb_delivery *delivery,
+                                         const struct nb_response_status *status, uint64_t now_ns);

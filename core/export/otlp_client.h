@@ -1,31 +1,43 @@
-/* The connection to an OTLP receiver, by either protocol. */
+/* Sends requests to an OTLP receiver, by gRPC or HTTP, over a connection that is kept open. It
+ * sends one request at a time, and never waits: each step does what can be done at once. */
 #pragma once
 
-#include "export/request_body.h"
+#include "export/request_builder.h"
 #include "export/response_status.h"
 #include "net/grpc_client.h"
 #include "net/http_client.h"
 
 struct nb_otlp_client {
     const struct nb_export_config *config;
-    struct nb_interlude *interlude;
     struct nb_connection connection;
-    struct nb_grpc_client *grpc; /* one of these two */
+    struct nb_grpc_client *grpc; /* one of these two is NULL */
     struct nb_http_client *http;
+
+    enum {
+        NB_CLIENT_IDLE,
+        NB_CLIENT_CONNECTING,
+        NB_CLIENT_REQUESTING
+    } stage;
+    struct nb_request_builder *body; /* NULL if it is only to connect */
+    uint32_t attempts;               /* at this request */
+    uint64_t start_ns;
 };
 
-/* What it takes of the arena. */
+/* What the init takes of the arena. */
 size_t nb_otlp_client_size(enum nb_protocol protocol);
 
-void nb_otlp_client_init(struct nb_otlp_client *receiver, struct nb_arena *arena,
-                         const struct nb_export_config *config, struct nb_interlude *interlude);
+void nb_otlp_client_init(struct nb_otlp_client *client, struct nb_arena *arena,
+                         const struct nb_export_config *config, struct nb_dialer *dialer);
 
-/* Connects, unless there is a connection that can take a request. */
-NB_MUST_CHECK bool nb_otlp_client_open(struct nb_otlp_client *receiver, struct nb_error *error);
+/* Starts to send the builder's body, whose buffer is then used for the reply. With NULL, the client
+ * only connects, and success counts as NB_OUTCOME_DELIVERED. */
+void nb_otlp_client_start(struct nb_otlp_client *client, struct nb_request_builder *body,
+                          uint64_t now_ns);
 
-/* Opens it first. The body's buffer is then used for the reply. */
-void nb_otlp_client_send(struct nb_otlp_client *receiver, struct nb_request_body *body,
-                         struct nb_response_status *result);
+/* True once the request has ended, with what came of it in `status`. Until then, the connection's
+ * `await` says when to step again. */
+bool nb_otlp_client_step(struct nb_otlp_client *client, uint64_t now_ns,
+                         struct nb_response_status *status);
 
-/* Between requests, when the link is readable. */
-void nb_otlp_client_tend(struct nb_otlp_client *receiver);
+/* Between requests: answers the receiver's PINGs, and closes a connection that is over. */
+void nb_otlp_client_keep_alive(struct nb_otlp_client *client);

@@ -34,9 +34,10 @@ static bool expand(struct nb_grpc_message *message, struct nb_expander expander)
     const uint8_t *bytes = message->bytes;
     if (!message->compressed || nb_zstd_unwrap(&message->bytes, &message->size))
         return true;
-    message->bytes = expander.buffer;
-    return nb_gzip_expand(expander.gzip, bytes, message->size, expander.buffer, expander.capacity,
-                          &message->size);
+    struct nb_writer output = nb_writer_over(expander.buffer, expander.capacity);
+    const bool is_expanded = nb_gzip_expand(expander.gzip, bytes, message->size, &output);
+    *message = (struct nb_grpc_message){output.bytes, output.size, false};
+    return is_expanded;
 }
 
 /* The receiver does not say which profiles it rejected, so one rejection counts for the request. */

@@ -1,166 +1,376 @@
 #include "export/sender.h"
 
 #include "os/clock.h"
+#include "os/random.h"
+#include "profile/reduce.h"
+
+#include <poll.h>
 
 /* The longest that a profile waits for its symbols. */
 #define PATIENCE_NS (300 * NB_NS_PER_S)
 
-/* A crash forgets at most this part of the budget. A smaller one would cost more writes to flash.
- */
+/* A crash forgets at most this fraction of the budget. A smaller one would cost more writes to
+ * flash. */
 #define FORGETTABLE_FRACTION 256
 
-void nb_sender_init(struct nb_sender *sender, struct nb_sender_setup *setup)
+/* A macro, so that a build without the store refers to none of it. */
+#define HAS_STORE(sender) (NB_WITH_STORE && (sender)->store_replay)
+
+/* ---- Setting up ---- */
+
+static const struct nb_route *symbol_server_of(const struct nb_export_config *config)
 {
-    const struct nb_export_config *config = setup->config;
-    *sender = (struct nb_sender){setup->interlude, .last_call_ns = NB_NEVER, .end_ns = NB_NEVER};
-    nb_data_budget_init(&sender->budget, config->budget_bytes,
-                        config->budget_period_ms * NB_NS_PER_MS, nb_clock_now_ns());
-    nb_exporter_init(&sender->exporter, &setup->for_requests, &setup->for_queue,
-                     &(struct nb_exporter_setup){config, setup->request, &sender->budget,
-                                                 setup->interlude, setup->greet_ns});
-    if (config->uploads)
-        sender->uploader =
-            nb_uploader_new(&setup->for_uploads,
-                            &(struct nb_uploader_setup){config, setup->interlude, &sender->budget,
-                                                        setup->debug_files, setup->guard});
+    return config->upload.is_enabled ? &config->upload.server : NULL;
 }
 
-static uint64_t uploader_due_ns(const struct nb_sender *sender)
+size_t nb_sender_size(const struct nb_export_config *config, bool has_store)
 {
-    return sender->uploader ? nb_uploader_due_ns(sender->uploader) : NB_NEVER;
+    return nb_round_up(sizeof(struct nb_sender), NB_ARENA_ALIGN) + nb_exporter_size(config) +
+           nb_dialer_size(&config->receiver, symbol_server_of(config)) +
+           (has_store ? nb_round_up(sizeof(struct nb_replay), NB_ARENA_ALIGN) : 0);
 }
 
-static bool replays(const struct nb_sender *sender)
+size_t nb_sender_ram_spool_overhead(bool has_store)
 {
-    return NB_WITH_STORE && sender->replay;
+    return nb_ram_spool_overhead() +
+           (has_store ? 0 : nb_round_up(sizeof(struct nb_codec), NB_ARENA_ALIGN));
 }
 
-uint64_t nb_sender_due_ns(const struct nb_sender *sender)
+static void init_ram_spool(struct nb_sender *sender, struct nb_sender_setup *setup)
 {
-    uint64_t replay_ns = replays(sender) ? nb_replay_due_ns(sender->replay) : NB_NEVER;
-    uint64_t due_ns = NB_MIN(nb_exporter_due_ns(&sender->exporter), uploader_due_ns(sender));
-    return NB_MIN(due_ns, replay_ns);
+    const struct nb_store_setup *origin = setup->origin;
+    struct nb_segment_header *header = &sender->ram_replay.header;
+    struct nb_codec *codec =
+        setup->store ? setup->store->spool.encoder.codec
+                     : nb_codec_new_for_ram(&setup->for_ram_spool, &sender->exporter.builder.gzip);
+    sender->ram = nb_ram_spool_new(&setup->for_ram_spool, codec, origin->types);
+    nb_replay_init(&sender->ram_replay, &sender->ram->spool, NULL, &sender->exporter);
+    nb_random_fill(header->id, sizeof(header->id));
+    header->period_ns = origin->period_ns;
+    header->heap_period_bytes = origin->heap_period_bytes;
+    header->label_count = origin->label_count;
+    memcpy(header->labels, origin->labels, origin->label_count * sizeof(*header->labels));
 }
 
-void nb_sender_resume(struct nb_sender *sender)
+static void resume_budget(struct nb_sender *sender, struct nb_store *store, uint64_t now_ns)
 {
-    if (!replays(sender) || sender->budget.bytes == 0)
-        return;
-    struct nb_store *store = sender->replay->store;
-    struct nb_spending earlier = nb_store_earlier_spending(store, sender->budget.now_ns);
-    if (earlier.at_ms == 0)
+    const struct nb_spending earlier = nb_store_earlier_spending(store, now_ns);
+    if (earlier.at_ms == 0 || sender->budget.bytes == 0)
         return;
     nb_data_budget_resume(&sender->budget, earlier.bytes, earlier.age_ms * NB_NS_PER_MS);
     store->spending = earlier;
 }
 
-static void remember_spending(const struct nb_sender *sender, uint64_t slack_bytes)
+struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
 {
-    const struct nb_data_budget *budget = &sender->budget;
-    if (!replays(sender) || budget->bytes == 0)
-        return;
-    struct nb_spending spending = {nb_data_budget_spent(budget), budget->now_ns / NB_NS_PER_MS,
-                                   (budget->period_ns - (budget->end_ns - budget->now_ns)) /
-                                       NB_NS_PER_MS};
-    nb_store_note_spending(sender->replay->store, spending, slack_bytes, budget->now_ns);
+    const struct nb_export_config *config = setup->config;
+    struct nb_arena *arena = &setup->for_requests;
+    struct nb_dialer *dialer = nb_dialer_new(arena, &config->receiver, symbol_server_of(config));
+    struct nb_sender *sender = nb_arena_take(arena, sizeof(*sender));
+    sender->clock = setup->origin->boot;
+    sender->greet_ns = setup->greet_ns;
+    sender->patience_ns = sender->last_call_ns = NB_NEVER;
+    nb_data_budget_init(&sender->budget, config->budget_bytes,
+                        config->budget_period_ms * NB_NS_PER_MS, now_ns);
+    if (NB_WITH_STORE && setup->store) {
+        sender->store_replay = nb_arena_take(arena, sizeof(*sender->store_replay));
+        nb_replay_init(sender->store_replay, &setup->store->spool, setup->store, &sender->exporter);
+        resume_budget(sender, setup->store, now_ns);
+    }
+    nb_exporter_init(&sender->exporter, arena, config, setup->profile,
+                     (struct nb_load_options){.keeping = setup->keeping}, &sender->budget, dialer);
+    init_ram_spool(sender, setup);
+    if (config->upload.is_enabled)
+        sender->uploader = nb_uploader_new(
+            &setup->for_uploads,
+            &(struct nb_uploader_setup){&config->upload, config->timeout_ms, dialer,
+                                        &sender->budget, setup->debug_files, setup->guard});
+    return sender;
 }
 
-static void pay(struct nb_sender *sender)
+/* ---- The data budget ---- */
+
+static void pay(struct nb_sender *sender, uint64_t now_ns)
 {
     const uint64_t costs[] = {
-        nb_connection_wire_bytes(&sender->exporter.receiver.connection),
+        nb_connection_wire_bytes(&sender->exporter.client.connection),
         sender->uploader ? nb_connection_wire_bytes(&sender->uploader->connection) : 0};
-    nb_data_budget_advance(&sender->budget, nb_clock_now_ns());
+    nb_data_budget_advance(&sender->budget, now_ns);
     nb_data_budget_spend(&sender->budget, costs[0] - NB_MIN(sender->paid_bytes[0], costs[0]),
                          costs[1] - NB_MIN(sender->paid_bytes[1], costs[1]));
     for (size_t i = 0; i < NB_COUNT(costs); i++)
         sender->paid_bytes[i] = NB_MAX(sender->paid_bytes[i], costs[i]);
 }
 
-static bool profiles_can_wait(const struct nb_sender *sender, uint64_t now_ns)
+/* Pays, and has the store write what has been spent if that has grown by more than `slack_bytes`.
+ */
+static void pay_and_remember(struct nb_sender *sender, uint64_t slack_bytes, uint64_t now_ns)
 {
-    const struct nb_queue *queue = &sender->exporter.queue;
-    return queue->count == 0 ||
-           (!sender->is_crowded && queue->used <= queue->gauge.capacity / 2 &&
-            now_ns < sender->last_call_ns &&
-            now_ns < NB_MAX(nb_queue_at(queue, 0)->start_ns, sender->cut_off_ns) + PATIENCE_NS);
+    const struct nb_data_budget *budget = &sender->budget;
+    pay(sender, now_ns);
+    if (!HAS_STORE(sender) || budget->bytes == 0)
+        return;
+    const struct nb_spending spending = {
+        nb_data_budget_spent(budget), budget->now_ns / NB_NS_PER_MS,
+        (budget->period_ns - (budget->end_ns - budget->now_ns)) / NB_NS_PER_MS};
+    nb_store_note_spending(sender->store_replay->store, spending, slack_bytes, now_ns);
 }
 
-/* At the end, a stalled upload must leave time for the profiles. */
-static void limit_waits(struct nb_sender *sender, bool is_uploading)
+/* ---- Profiles ---- */
+
+static bool is_cut_off(const struct nb_sender *sender)
 {
-    bool is_early = nb_clock_now_ns() < sender->last_call_ns;
-    sender->is_uploading = is_uploading;
-    sender->interlude->end_ns = is_uploading && is_early ? sender->last_call_ns : sender->end_ns;
+    return sender->exporter.backoff.failures > 0 || sender->clock_check_ns != 0;
 }
 
-void nb_sender_step(struct nb_sender *sender)
+static bool is_ram_short(const struct nb_sender *sender)
+{
+    return sender->is_crowded || nb_ram_spool_is_half_full(sender->ram);
+}
+
+/* Stores the spool whose turn it is, and returns when its next batch may go; or NB_NEVER. */
+static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **source)
+{
+    /* There is no need to wait out the end of the run for what the next run can send. */
+    const bool uses_store =
+        HAS_STORE(sender) && !(sender->exporter.is_ending && is_cut_off(sender));
+    const bool is_live = nb_replay_has_live(&sender->ram_replay) ||
+                         (uses_store && nb_replay_has_live(sender->store_replay));
+    *source = nb_replay_has_live(&sender->ram_replay) || !uses_store ? &sender->ram_replay
+                                                                     : sender->store_replay;
+    const uint64_t due_ns = is_live ? 0
+                            : uses_store && !sender->leaves_backlog && nb_clock_is_set()
+                                ? nb_replay_backlog_due_ns(sender->store_replay)
+                                : NB_NEVER;
+    return NB_MAX(due_ns, NB_MAX(nb_exporter_due_ns(&sender->exporter), sender->clock_check_ns));
+}
+
+static bool check_clock(struct nb_sender *sender, uint64_t now_ns)
+{
+    const struct nb_boot clock = nb_boot_now(sender->clock);
+    if (nb_boot_has_stepped(&sender->clock, &clock))
+        sender->clock = clock;
+    if (clock.is_dated == (sender->clock_check_ns != 0))
+        nb_log("%s", clock.is_dated
+                         ? "the clock is now set"
+                         : "the clock is not set, so profiles are held until it is; if `date` is "
+                           "right, check that the file nanobee is not dated in the future");
+    sender->clock_check_ns = clock.is_dated ? 0 : now_ns + NB_NS_PER_S;
+    return clock.is_dated;
+}
+
+static void conclude(struct nb_sender *sender, enum nb_disposition disposition, uint64_t now_ns)
+{
+    nb_replay_conclude(sender->source, &sender->delivery, disposition, now_ns);
+    if (sender->source == &sender->ram_replay)
+        nb_ram_spool_remove_before(sender->ram, nb_replay_has_live(sender->source)
+                                                    ? sender->source->live.segment
+                                                    : NB_NONE);
+}
+
+/* The budget is holding back merged batches, and RAM is running short. They are replaced by their
+ * merged profile, folded to a quarter of the spool, so that a budget costs detail and never
+ * samples. */
+static void compact(struct nb_sender *sender, uint64_t now_ns)
+{
+    struct nb_profile *profile = sender->exporter.builder.profile;
+    struct nb_delivery *delivery = &sender->delivery;
+    struct nb_spool_counts *counts = &sender->ram->spool.counts;
+    if (sender->exporter.unconfirmed.reader || delivery->lost > 0 ||
+        delivery->end_batch != sender->ram->spool.backlog.types[profile->type].next)
+        return;
+    for (uint32_t least = 0; !nb_ram_spool_add_small(sender->ram, profile);) {
+        if (!nb_profile_fold_more(profile, &least))
+            return;
+    }
+    delivery->samples = nb_profile_total(profile, nb_profile_all(profile));
+    counts->written -= delivery->samples;
+    conclude(sender, NB_DELIVERED, now_ns);
+    sender->exporter.hold_ns = 0; /* another type's batches may now be the oldest */
+}
+
+static void start_request(struct nb_sender *sender, struct nb_replay *source, uint64_t now_ns)
+{
+    struct nb_delivery *delivery = &sender->delivery;
+    const bool is_found =
+        nb_replay_has_live(source)
+            ? nb_replay_next_live(source, &sender->clock, delivery)
+            : NB_WITH_STORE && nb_replay_next_backlog(source, &sender->clock, delivery);
+    if (is_found) {
+        const enum nb_preparation preparation =
+            nb_exporter_prepare(&sender->exporter, delivery, now_ns);
+        sender->source = source;
+        nb_spool_note_request(source->spool, delivery->batch.type, delivery->batch.number,
+                              delivery->end_batch);
+        if (preparation == NB_REQUEST_READY)
+            nb_otlp_client_start(&sender->exporter.client, &sender->exporter.builder, now_ns);
+        else if (preparation == NB_REQUEST_IMPOSSIBLE)
+            conclude(sender, NB_GIVEN_UP, now_ns);
+        else if (!source->store && is_ram_short(sender) &&
+                 delivery->end_batch > delivery->batch.number + 1)
+            compact(sender, now_ns);
+    }
+}
+
+static void step_request(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_exporter *exporter = &sender->exporter;
-    uint64_t now_ns = nb_clock_now_ns();
-    if (replays(sender) && nb_replay_due_ns(sender->replay) <= now_ns) {
-        pay(sender);
-        nb_replay_step(sender->replay, now_ns);
+    struct nb_response_status status;
+    if (exporter->client.stage == NB_CLIENT_IDLE ||
+        !nb_otlp_client_step(&exporter->client, now_ns, &status))
+        return;
+    if (!sender->source) {
+        if (status.outcome != NB_OUTCOME_DELIVERED)
+            nb_backoff_log_failure(&exporter->backoff, &status.error, true);
         return;
     }
-    bool exports = nb_exporter_due_ns(exporter) <= now_ns;
-    /* If the link is back, the symbols are to be the first across. */
-    if (exports && sender->was_cut_off && sender->uploader)
-        nb_backoff_cut_short(&sender->uploader->backoff);
-    sender->was_cut_off &= !exports;
-    bool uploads = uploader_due_ns(sender) <= now_ns;
-    pay(sender);
-    limit_waits(sender, uploads && (!exports || profiles_can_wait(sender, now_ns)));
-    if (sender->is_uploading) {
-        nb_uploader_step(sender->uploader);
-    } else if (exports) {
-        nb_exporter_step(exporter);
-        pay(sender);
-        remember_spending(sender, UINT32_MAX); /* the answer is about to be written anyway */
-        if (replays(sender))
-            nb_replay_settle(sender->replay, nb_clock_now_ns());
-        sender->was_cut_off = exporter->backoff.failures > 0 || exporter->awaits_clock;
-        sender->cut_off_ns = sender->was_cut_off ? now_ns : sender->cut_off_ns;
-    }
-    pay(sender);
-    remember_spending(sender, sender->budget.bytes / FORGETTABLE_FRACTION);
+    pay_and_remember(sender, UINT32_MAX, now_ns); /* the backlog is about to be written anyway */
+    conclude(sender, nb_exporter_conclude(exporter, &sender->delivery, &status, now_ns), now_ns);
+    sender->was_cut_off = is_cut_off(sender);
 }
 
-/* A peer's chatter is not paid for once it has cost more than a new connection would. */
-void nb_sender_tend(struct nb_sender *sender)
+/* Whether a request that is due has to wait for the uploader. */
+static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
 {
-    struct nb_connection *connection = &sender->exporter.receiver.connection;
-    nb_otlp_client_tend(&sender->exporter.receiver);
-    pay(sender);
-    if (nb_data_budget_debt(&sender->budget) > connection->opening_bytes)
+    struct nb_uploader *uploader = sender->uploader;
+    if (uploader &&
+        sender->was_cut_off) /* if the link is back, the symbols are to be the first across */
+        nb_backoff_cut_short(&uploader->backoff);
+    sender->was_cut_off = false;
+    if (!uploader || nb_uploader_due_ns(uploader) > now_ns) {
+        sender->patience_ns = NB_NEVER;
+        return false;
+    }
+    sender->patience_ns = NB_MIN(sender->patience_ns, now_ns + PATIENCE_NS);
+    if (nb_connection_is_opening(&uploader->connection) && now_ns >= sender->last_call_ns)
+        uploader->connection.deadline_ns = now_ns; /* it must let go of the dialer */
+    return nb_connection_is_opening(&uploader->connection) ||
+           (!is_ram_short(sender) && now_ns < NB_MIN(sender->patience_ns, sender->last_call_ns));
+}
+
+/* Returns when to look again. */
+static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
+{
+    struct nb_exporter *exporter = &sender->exporter;
+    struct nb_replay *source;
+    const uint64_t due_ns = choose_source(sender, &source);
+    if (NB_MIN(due_ns, sender->greet_ns) > now_ns)
+        return NB_MIN(due_ns, sender->greet_ns);
+    if (yields_to_uploads(sender, now_ns)) {
+        const uint64_t end_ns = NB_MIN(sender->patience_ns, sender->last_call_ns);
+        return end_ns > now_ns                 ? end_ns
+               : sender->last_call_ns > now_ns ? sender->last_call_ns
+                                               : now_ns;
+    }
+    sender->greet_ns = NB_NEVER;
+    sender->source = NULL;
+    if (!check_clock(sender, now_ns))
+        sender->was_cut_off = true;
+    else if (due_ns <= now_ns)
+        start_request(sender, source, now_ns);
+    else if (exporter->client.connection.opening_bytes <=
+             nb_data_budget_for_profile(&sender->budget))
+        nb_otlp_client_start(&exporter->client, NULL, now_ns);
+    return now_ns;
+}
+
+/* A receiver's chatter is not paid for once it has cost more than a new connection would. */
+static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
+{
+    struct nb_connection *connection = &sender->exporter.client.connection;
+    const uint64_t paid_bytes = sender->paid_bytes[0];
+    nb_otlp_client_keep_alive(&sender->exporter.client);
+    pay(sender, now_ns);
+    if (sender->paid_bytes[0] > paid_bytes &&
+        nb_data_budget_debt(&sender->budget) > connection->opening_bytes)
         nb_connection_close(connection);
 }
 
-void nb_sender_end_by(struct nb_sender *sender, uint64_t end_ns)
+/* ---- The reporter's calls ---- */
+
+void nb_sender_begin_window(struct nb_sender *sender, uint64_t now_ns)
 {
-    uint64_t now_ns = nb_clock_now_ns();
-    if (sender->end_ns == NB_NEVER)
-        nb_data_budget_lend(&sender->budget);
-    sender->end_ns = end_ns;
+    pay(sender, now_ns);
+    if (HAS_STORE(sender))
+        nb_replay_begin_window(sender->store_replay, is_cut_off(sender), now_ns);
+    if (sender->delivery.is_backlog)
+        sender->exporter.hold_ns = 0; /* what held the backlog need not hold a live batch */
+    nb_exporter_reconsider_hold(&sender->exporter);
+    sender->is_window_new = true;
+}
+
+uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_await awaits[2])
+{
+    struct nb_otlp_client *client = &sender->exporter.client;
+    struct nb_replay *source;
+    uint64_t due_ns = now_ns;
+    if (sender->is_window_new && is_ram_short(sender))
+        sender->exporter.hold_ns = 0; /* so that the held batches are compacted */
+    sender->is_window_new = false;
+    if (client->stage == NB_CLIENT_IDLE) {
+        keep_alive(sender, now_ns);
+        due_ns = start_what_is_due(sender, now_ns);
+    }
+    step_request(sender, now_ns);
+    if (HAS_STORE(sender)) /* an open segment would keep its space after it has expired */
+        nb_reader_close(&sender->store_replay->spool->reader);
+
+    awaits[1] = (struct nb_await){-1, 0, NB_NEVER};
+    if (sender->uploader) {
+        const bool had_work = nb_uploader_due_ns(sender->uploader) <= now_ns;
+        const bool was_opening = nb_connection_is_opening(&sender->uploader->connection);
+        awaits[1] = nb_uploader_step(
+            sender->uploader,
+            client->stage == NB_CLIENT_IDLE || client->connection.state == NB_OPEN, now_ns);
+        if ((had_work && nb_uploader_due_ns(sender->uploader) > now_ns) ||
+            was_opening != nb_connection_is_opening(&sender->uploader->connection))
+            due_ns = now_ns; /* a request may have been waiting for that */
+    }
+    pay_and_remember(sender, sender->budget.bytes / FORGETTABLE_FRACTION, now_ns);
+    if (client->stage != NB_CLIENT_IDLE) {
+        awaits[0] = client->connection.await;
+        return now_ns;
+    }
+    awaits[0] = (struct nb_await){client->connection.fd, POLLIN, due_ns};
+    return NB_MIN(choose_source(sender, &source),
+                  sender->uploader ? nb_uploader_due_ns(sender->uploader) : NB_NEVER);
+}
+
+void nb_sender_end_by(struct nb_sender *sender, uint64_t now_ns, uint64_t end_ns)
+{
+    struct nb_exporter *exporter = &sender->exporter;
+    nb_data_budget_lend(&sender->budget);
     sender->last_call_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
-    limit_waits(sender, sender->is_uploading);
-    nb_exporter_begin_ending(&sender->exporter);
+    sender->greet_ns = NB_NEVER;
+    exporter->is_ending = true;
+    exporter->hold_ns = sender->clock_check_ns = sender->clock_check_ns ? now_ns : 0;
+    if (!exporter->backoff.was_told_to_wait)
+        nb_backoff_reset(&exporter->backoff, false);
     if (sender->uploader)
         nb_backoff_cut_short(&sender->uploader->backoff);
 }
 
-void nb_sender_finish(struct nb_sender *sender)
+void nb_sender_finish(struct nb_sender *sender, uint64_t now_ns)
 {
-    if (replays(sender))
-        nb_replay_finish(sender->replay);
-    nb_exporter_finish(&sender->exporter);
+    struct nb_exporter *exporter = &sender->exporter;
+    struct nb_spool_counts *counts = &sender->ram->spool.counts;
+    while (exporter->client.stage != NB_CLIENT_IDLE) {
+        exporter->client.connection.deadline_ns = now_ns;
+        step_request(sender, now_ns);
+    }
+    nb_connection_close(&exporter->client.connection);
+
+    /* The samples are counted from the records themselves, as they go. */
+    const uint64_t expired = counts->expired;
+    nb_ram_spool_remove_before(sender->ram, NB_NONE);
+    const uint64_t left = counts->expired - expired;
+    if (left > 0 && !exporter->backoff.last.message[0] && sender->clock_check_ns == 0)
+        nb_log("the last profiles were not sent in time; raise %s",
+               exporter->hold_ns ? "--upload-budget" : "--exit-timeout");
+    counts->expired = expired;
+    exporter->counts.failed += left;
+    exporter->failing |= left > 0;
     if (sender->uploader)
         nb_uploader_finish(sender->uploader);
-    pay(sender);
-    remember_spending(sender, 0);
-}
-
-uint64_t nb_sender_wire_bytes(const struct nb_sender *sender)
-{
-    return sender->paid_bytes[0] + sender->paid_bytes[1];
+    pay_and_remember(sender, 0, now_ns);
 }

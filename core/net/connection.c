@@ -1,33 +1,38 @@
 #include "net/connection.h"
 
-#include "net/http1.h"
-
-#include <errno.h>
 #include <poll.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
 
+/* What an opening costs on the wire, by estimate. */
 #define PLAIN_OPENING_BYTES 1200
 #define TLS_OPENING_BYTES 8000
-
-void nb_connection_init(struct nb_connection *connection, const struct nb_route *route)
-{
-    *connection = (struct nb_connection){.route = route,
-                                         .fd = -1,
-                                         .opening_bytes =
-                                             route->tls ? TLS_OPENING_BYTES : PLAIN_OPENING_BYTES};
-}
 
 /* A macro, so that a build without TLS refers to none of it, even unoptimised. */
 #define IS_SECURE(connection) (NB_WITH_TLS && (connection)->tls)
 
+void nb_connection_init(struct nb_connection *connection, const struct nb_route *route,
+                        struct nb_dialer *dialer)
+{
+    *connection = (struct nb_connection){route, dialer, .fd = -1,
+                                         .opening_bytes =
+                                             route->tls ? TLS_OPENING_BYTES : PLAIN_OPENING_BYTES};
+}
+
+static void stop_dialing(struct nb_connection *connection)
+{
+    nb_dialer_stop(connection->dialer);
+    connection->closed_bytes += connection->dialer->wire_bytes;
+    connection->was_refused = connection->dialer->was_refused;
+}
+
 void nb_connection_close(struct nb_connection *connection)
 {
+    if (connection->state == NB_DIALING)
+        stop_dialing(connection);
     if (IS_SECURE(connection))
         nb_tls_free(connection->tls);
     connection->tls = NULL;
     connection->closed_bytes += nb_socket_close(&connection->fd);
+    connection->state = NB_CLOSED;
 }
 
 uint64_t nb_connection_wire_bytes(const struct nb_connection *connection)
@@ -38,39 +43,30 @@ uint64_t nb_connection_wire_bytes(const struct nb_connection *connection)
 
 /* ---- Bytes ---- */
 
-static ssize_t moved(ssize_t result)
+static enum nb_progress await(struct nb_connection *connection, short events, uint64_t now_ns,
+                              struct nb_error *error)
 {
-    return result > 0 ? result : result < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
+    connection->await = (struct nb_await){connection->fd, events, connection->deadline_ns};
+    if (now_ns < connection->deadline_ns)
+        return NB_PENDING;
+    nb_error_set(error, NB_TIMEOUT_MESSAGE);
+    return NB_FAILED;
 }
 
-static ssize_t send_plainly(int fd, const uint8_t *bytes, size_t size)
+enum nb_progress nb_connection_await(struct nb_connection *connection, bool to_send,
+                                     uint64_t now_ns, struct nb_error *error)
 {
-    return moved(send(fd, bytes, size, MSG_NOSIGNAL));
-}
-
-static ssize_t receive_plainly(int fd, uint8_t *bytes, size_t capacity)
-{
-    return moved(recv(fd, bytes, capacity, 0));
-}
-
-static bool await(const struct nb_connection *connection, short events, const struct nb_wait *wait,
-                  struct nb_error *error)
-{
-    return nb_socket_wait(connection->fd, events, wait) ||
-           NB_FAIL(error, "it did not answer in time; check the server and the link to it");
-}
-
-bool nb_connection_wait(struct nb_connection *connection, bool to_send, const struct nb_wait *wait,
-                        struct nb_error *error)
-{
-    return (IS_SECURE(connection) && nb_tls_has_input(connection->tls)) ||
-           await(connection, to_send ? POLLIN | POLLOUT : POLLIN, wait, error);
+    const enum nb_progress progress =
+        await(connection, to_send ? POLLIN | POLLOUT : POLLIN, now_ns, error);
+    if (IS_SECURE(connection) && nb_tls_has_input(connection->tls))
+        connection->await.due_ns = now_ns;
+    return progress;
 }
 
 size_t nb_connection_send(struct nb_connection *connection, const uint8_t *bytes, size_t size)
 {
     ssize_t sent = IS_SECURE(connection) ? nb_tls_send(connection->tls, bytes, size)
-                                         : send_plainly(connection->fd, bytes, size);
+                                         : nb_socket_send(connection->fd, bytes, size);
     connection->bytes_sent += (size_t)NB_MAX(sent, 0);
     return (size_t)NB_MAX(sent, 0);
 }
@@ -79,7 +75,7 @@ bool nb_connection_receive(struct nb_connection *connection, uint8_t *bytes, siz
                            size_t *size, struct nb_error *error)
 {
     ssize_t got = IS_SECURE(connection) ? nb_tls_receive(connection->tls, bytes, capacity)
-                                        : receive_plainly(connection->fd, bytes, capacity);
+                                        : nb_socket_receive(connection->fd, bytes, capacity);
     *size = (size_t)NB_MAX(got, 0);
     if (got < 0) {
         error->message[0] = '\0';
@@ -91,104 +87,67 @@ bool nb_connection_receive(struct nb_connection *connection, uint8_t *bytes, siz
 
 /* ---- Opening ---- */
 
-/* A byte at a time, since what follows the reply is the server's. */
-static bool read_tunnel_reply(struct nb_connection *connection, struct nb_http_reply *reply,
-                              const struct nb_wait *wait, struct nb_error *error)
+static enum nb_progress dial(struct nb_connection *connection, uint64_t now_ns,
+                             struct nb_error *error)
 {
-    nb_http_reply_init(reply);
-    reply->is_tunnel = true;
-    while (!reply->is_complete && !reply->failure) {
-        uint8_t byte;
-        if (!await(connection, POLLIN, wait, error))
-            return false;
-        ssize_t got = receive_plainly(connection->fd, &byte, 1);
-        if (got < 0)
-            return NB_FAIL(error, "it closed the connection; see its log");
-        nb_http_receive(reply, &byte, (size_t)got);
+    struct nb_dialer *dialer = connection->dialer;
+    if (connection->state == NB_CLOSED) {
+        connection->start_bytes = connection->closed_bytes;
+        connection->state = NB_DIALING;
+        nb_dialer_start(dialer, connection->route);
     }
-    return !reply->failure || NB_FAIL(error, "%s; check https_proxy", reply->failure);
-}
-
-static bool dig_tunnel(struct nb_connection *connection, const struct nb_wait *wait,
-                       struct nb_error *error)
-{
-    const char *authority = connection->route->endpoint.authority;
-    const char *credentials = connection->route->proxy->credentials;
-    char head[1024];
-    snprintf(head, sizeof(head), "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s%s%s\r\n", authority,
-             authority, *credentials ? "Proxy-Authorization: " : "", credentials,
-             *credentials ? "\r\n" : "");
-    send_plainly(connection->fd, (const uint8_t *)head,
-                 strlen(head)); /* a new socket takes this much */
-
-    struct nb_http_reply reply;
-    if (!read_tunnel_reply(connection, &reply, wait, error))
-        return false;
-    connection->was_refused = reply.status / 100 == 4;
-    return reply.status / 100 == 2 ||
-           NB_FAIL(error, "it answered HTTP %u; %s", reply.status,
-                   reply.status == 407 ? "check the user and the password in https_proxy"
-                                       : "see its log, or add the server to no_proxy");
-}
-
-static bool reach(struct nb_connection *connection, const struct nb_wait *wait,
-                  struct nb_error *error)
-{
-    const struct nb_proxy *proxy = connection->route->proxy;
-    const struct nb_endpoint *first = proxy ? &proxy->endpoint : &connection->route->endpoint;
-    struct nb_error cause;
-    if (nb_socket_connect(first->host, first->port, wait, &connection->fd,
-                          &connection->closed_bytes, &cause) &&
-        (!proxy || dig_tunnel(connection, wait, &cause)))
-        return true;
-    return proxy ? NB_FAIL(error, "the proxy %s: %s", first->authority, cause.message)
-                 : NB_FAIL(error, "%s", cause.message);
-}
-
-static enum nb_handshake shake_hands(struct nb_connection *connection, const char *protocol,
-                                     const struct nb_wait *wait, struct nb_error *error)
-{
-    struct nb_tls_offer offer = {connection->route->endpoint.host, protocol,
-                                 connection->only_tls_1_2};
-    if (NB_WITH_TLS)
-        connection->tls =
-            nb_tls_new(connection->route->tls, offer,
-                       (struct nb_tls_io){send_plainly, receive_plainly, connection->fd}, error);
-    enum nb_handshake state = NB_HANDSHAKE_REFUSED;
-    while (IS_SECURE(connection)) {
-        state = nb_tls_shake(connection->tls, error);
-        if ((state != NB_HANDSHAKE_READS && state != NB_HANDSHAKE_WRITES) ||
-            !await(connection, state == NB_HANDSHAKE_READS ? POLLIN : POLLOUT, wait, error))
-            break;
+    const enum nb_progress progress =
+        nb_dialer_step(dialer, now_ns, connection->deadline_ns, &connection->await, error);
+    if (progress == NB_DONE) {
+        connection->fd = dialer->fd;
+        dialer->fd = -1;
+        stop_dialing(connection);
+        connection->state = NB_HANDSHAKING;
     }
+    return progress;
+}
+
+static enum nb_progress shake_hands(struct nb_connection *connection, const char *protocol,
+                                    uint64_t now_ns, struct nb_error *error)
+{
+    const struct nb_route *route = connection->route;
+    if (NB_WITH_TLS && !connection->tls)
+        connection->tls = nb_tls_new(
+            route->tls,
+            (struct nb_tls_offer){route->endpoint.host, protocol, connection->only_tls_1_2},
+            (struct nb_tls_io){nb_socket_send, nb_socket_receive, connection->fd}, error);
+    const enum nb_handshake state =
+        IS_SECURE(connection) ? nb_tls_shake(connection->tls, error) : NB_HANDSHAKE_REFUSED;
+    if (state == NB_HANDSHAKE_READS || state == NB_HANDSHAKE_WRITES)
+        return await(connection, state == NB_HANDSHAKE_READS ? POLLIN : POLLOUT, now_ns, error);
     connection->was_refused = state >= NB_HANDSHAKE_REFUSED;
     if (connection->was_refused)
         connection->only_tls_1_2 = state == NB_HANDSHAKE_OFFER_1_2;
-    return state;
+    if (state != NB_HANDSHAKE_OFFER_1_2)
+        return state == NB_HANDSHAKE_DONE ? NB_DONE : NB_FAILED;
+
+    nb_connection_close(connection);
+    const enum nb_progress progress = dial(connection, now_ns, error);
+    connection->await.due_ns = progress == NB_DONE ? now_ns : connection->await.due_ns;
+    return progress == NB_FAILED ? NB_FAILED : NB_PENDING;
 }
 
-static enum nb_handshake try_to_open(struct nb_connection *connection, const char *protocol,
-                                     const struct nb_wait *wait, struct nb_error *error)
+enum nb_progress nb_connection_open(struct nb_connection *connection, const char *protocol,
+                                    uint64_t now_ns, struct nb_error *error)
 {
-    uint64_t before = connection->closed_bytes;
-    connection->was_refused = false;
-    enum nb_handshake state = !reach(connection, wait, error) ? NB_HANDSHAKE_BROKEN
-                              : connection->route->tls
-                                  ? shake_hands(connection, protocol, wait, error)
-                                  : NB_HANDSHAKE_DONE;
-    if (state == NB_HANDSHAKE_DONE)
-        connection->opening_bytes =
-            (uint32_t)(nb_connection_wire_bytes(connection) - before) + PLAIN_OPENING_BYTES / 2;
-    else
+    if (connection->state == NB_OPEN)
+        return NB_DONE;
+    enum nb_progress progress =
+        connection->state == NB_HANDSHAKING ? NB_DONE : dial(connection, now_ns, error);
+    if (progress == NB_DONE && connection->route->tls)
+        progress = shake_hands(connection, protocol, now_ns, error);
+    if (progress == NB_FAILED)
         nb_connection_close(connection);
-    return state;
-}
-
-bool nb_connection_open(struct nb_connection *connection, const char *protocol,
-                        const struct nb_wait *wait, struct nb_error *error)
-{
-    enum nb_handshake state = try_to_open(connection, protocol, wait, error);
-    if (state == NB_HANDSHAKE_OFFER_1_2)
-        state = try_to_open(connection, protocol, wait, error);
-    return state == NB_HANDSHAKE_DONE;
+    if (progress == NB_DONE) {
+        connection->state = NB_OPEN;
+        connection->opening_bytes =
+            (uint32_t)(nb_connection_wire_bytes(connection) - connection->start_bytes) +
+            PLAIN_OPENING_BYTES / 2;
+    }
+    return progress;
 }

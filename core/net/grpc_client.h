@@ -1,5 +1,5 @@
-/* A gRPC connection that is kept open: where a link meets the protocol code.
- * Its errors hold the cause and the remedy, but not the address. */
+/* gRPC calls over a connection that is kept open, one call at a time. Errors hold the cause and the
+ * remedy, but not the server's address. After a failure, the owner closes the connection. */
 #pragma once
 
 #include "net/connection.h"
@@ -9,19 +9,19 @@ struct nb_grpc_client {
     struct nb_connection *connection;
     struct nb_h2 h2;
     struct nb_grpc_call call;
+    size_t received; /* bytes, since the opening or the call began */
 };
 
-/* Connects, unless there is a connection that can take a call. */
-NB_MUST_CHECK bool nb_grpc_client_open(struct nb_grpc_client *grpc, const struct nb_wait *wait,
-                                       struct nb_error *error);
+/* Takes a step towards a connection whose server has sent its settings. */
+enum nb_progress nb_grpc_client_open(struct nb_grpc_client *client, uint64_t now_ns,
+                                     struct nb_error *error);
 
-/* On an open channel. True if the peer answered or reset the request: `h2.state` says which, and
- * the answer is in `call`. A request that the peer provably did not act on is sent again. The link
- * is left for the caller to close. */
-NB_MUST_CHECK bool nb_grpc_client_call(struct nb_grpc_client *grpc,
-                                       const struct nb_grpc_request *request,
-                                       const struct nb_wait *wait, struct nb_error *error);
+/* Starts a call, for which nb_h2_can_request must hold, and then takes steps until it has ended.
+ * Even after a failure, `h2.state` may show that the server has answered, reset or refused the
+ * call. */
+void nb_grpc_client_start(struct nb_grpc_client *client, const struct nb_grpc_request *request);
+enum nb_progress nb_grpc_client_step(struct nb_grpc_client *client, uint64_t now_ns,
+                                     struct nb_error *error);
 
-/* Between calls, when the link is readable: answers PINGs, and lets go of a connection that is
- * over. */
-void nb_grpc_client_tend(struct nb_grpc_client *grpc);
+/* Between calls: answers PINGs, and closes a connection that can take no more calls. */
+void nb_grpc_client_keep_alive(struct nb_grpc_client *client);

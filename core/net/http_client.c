@@ -1,35 +1,25 @@
 #include "net/http_client.h"
 
-#include "os/clock.h"
+#include "base/writer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+/* A server that does not know "Expect" is sent the body after this long. */
 #define CONTINUE_NS (3 * NB_NS_PER_S)
 
-/* A chunk is framed where it lies in the buffer: its size, its bytes, and perhaps the last chunk.
- */
-#define CHUNK_HEAD_SIZE (sizeof("0000\r\n") - 1)
-#define CHUNK_TAIL "\r\n"
-#define LAST_CHUNK "0\r\n\r\n"
-#define CHUNK_ROOM (sizeof(CHUNK_TAIL LAST_CHUNK))
+#define CHUNK_FRAMING                                                                              \
+    (sizeof("0000\r\n\r\n0\r\n\r\n")) /* a chunk's size and end, and the last chunk */
 
-void nb_http_tend(struct nb_http_client *http)
+void nb_http_client_keep_alive(struct nb_http_client *http)
 {
     uint8_t byte;
     size_t size;
     struct nb_error ignored;
-    if (http->connection->fd >= 0 &&
+    if (http->connection->state == NB_OPEN &&
         (!nb_connection_receive(http->connection, &byte, 1, &size, &ignored) || size > 0))
         nb_connection_close(http->connection);
-}
-
-bool nb_http_open(struct nb_http_client *http, const struct nb_wait *wait, struct nb_error *error)
-{
-    nb_http_tend(http);
-    return http->connection->fd >= 0 ||
-           nb_connection_open(http->connection, "http/1.1", wait, error);
 }
 
 static bool receive_some(struct nb_http_client *http, struct nb_error *error)
@@ -51,35 +41,8 @@ static bool receive_some(struct nb_http_client *http, struct nb_error *error)
     return alive || reply->is_complete;
 }
 
-static bool flush(struct nb_http_client *http, const struct nb_wait *wait, struct nb_error *error)
-{
-    for (size_t done = 0; done < http->used;) {
-        if (!nb_connection_wait(http->connection, true, wait, error) || !receive_some(http, error))
-            return false;
-        if (http->reply.status != 0)
-            break;
-        done += nb_connection_send(http->connection, http->buffer + done, http->used - done);
-    }
-    http->used = 0;
-    return true;
-}
-
-/* A server that does not know the question is sent the body all the same. */
-static bool await_leave(struct nb_http_client *http, const struct nb_wait *wait,
-                        struct nb_error *error)
-{
-    struct nb_wait moment = {NB_MIN(wait->deadline_ns, nb_clock_now_ns() + CONTINUE_NS),
-                             wait->interlude};
-    while (!http->reply.said_continue && http->reply.status == 0 &&
-           nb_connection_wait(http->connection, false, &moment, error)) {
-        if (!receive_some(http, error))
-            return false;
-    }
-    return true;
-}
-
-bool nb_http_begin(struct nb_http_client *http, const struct nb_http_request *request,
-                   const struct nb_wait *wait, struct nb_error *error)
+bool nb_http_client_start(struct nb_http_client *http, const struct nb_http_request *request,
+                          uint64_t now_ns, struct nb_error *error)
 {
     static const char agent[] = "nanobee/" NB_VERSION;
     const struct nb_endpoint *endpoint = &http->connection->route->endpoint;
@@ -106,66 +69,92 @@ bool nb_http_begin(struct nb_http_client *http, const struct nb_http_request *re
         return NB_FAIL(error, "the request's headers are too long; give fewer");
 
     nb_http_reply_init(&http->reply);
-    http->is_sent = false;
+    http->continue_ns = request->asks_first ? now_ns + CONTINUE_NS : 0;
+    http->is_sent = http->is_flushing = false;
+    http->sent = 0;
     http->used = (size_t)(stpcpy(head + strlen(head), "\r\n") - head);
-    if (!request->asks_first && !http->is_chunked)
-        return true;
-    return flush(http, wait, error) && (!request->asks_first || await_leave(http, wait, error));
+    nb_http_client_give(http, "", 0, request->body_size == 0);
+    return true;
 }
 
-static void append(struct nb_http_client *http, const void *bytes, size_t size)
+void nb_http_client_give(struct nb_http_client *http, const void *bytes, size_t size, bool is_last)
 {
-    memcpy(http->buffer + http->used, bytes, size);
-    http->used += size;
+    http->piece = bytes;
+    http->piece_size = size;
+    http->has_last_piece = is_last;
 }
 
-static void close_chunk(struct nb_http_client *http)
+static bool is_drained(const struct nb_http_client *http)
 {
-    char head[24];
-    if (!http->is_chunked || http->used == 0)
+    return http->used == 0 && http->piece_size == 0;
+}
+
+bool nb_http_client_needs_piece(const struct nb_http_client *http)
+{
+    return is_drained(http) && !http->has_last_piece && http->continue_ns == 0 &&
+           http->reply.status == 0;
+}
+
+/* Moves as much of the piece into the buffer as fits. */
+static void fill(struct nb_http_client *http)
+{
+    struct nb_writer out = nb_writer_over(http->buffer, sizeof(http->buffer));
+    out.size = http->used;
+    if (http->continue_ns != 0 || out.size + CHUNK_FRAMING >= out.capacity)
         return;
-    snprintf(head, sizeof(head), "%04zx\r\n", http->used - CHUNK_HEAD_SIZE);
-    memcpy(http->buffer, head, CHUNK_HEAD_SIZE);
-    append(http, CHUNK_TAIL, strlen(CHUNK_TAIL));
-}
-
-bool nb_http_write(struct nb_http_client *http, const void *bytes, size_t size,
-                   const struct nb_wait *wait, struct nb_error *error)
-{
-    const size_t capacity = sizeof(http->buffer) - CHUNK_ROOM;
-    for (size_t done = 0, part; done < size && http->reply.status == 0; done += part) {
-        if (http->is_chunked && http->used == 0)
-            http->used = CHUNK_HEAD_SIZE;
-        part = NB_MIN(size - done, capacity - NB_MIN(http->used, capacity));
-        append(http, (const uint8_t *)bytes + done, part);
-        if (http->used < capacity)
-            continue;
-        close_chunk(http);
-        if (!flush(http, wait, error))
-            return false;
+    const size_t size = NB_MIN(http->piece_size, out.capacity - out.size - CHUNK_FRAMING);
+    if (http->is_chunked && size > 0)
+        nb_writer_format(&out, "%zx\r\n", size);
+    nb_writer_put(&out, http->piece, size);
+    if (http->is_chunked && size > 0)
+        nb_writer_text(&out, "\r\n");
+    http->piece += size;
+    http->piece_size -= size;
+    if (http->is_chunked && http->has_last_piece && http->piece_size == 0) {
+        nb_writer_text(&out, "0\r\n\r\n");
+        http->is_chunked = false;
     }
-    return true;
+    http->used = out.size;
 }
 
-bool nb_http_end(struct nb_http_client *http, const struct nb_wait *wait, struct nb_error *error)
+static void send_some(struct nb_http_client *http)
 {
-    close_chunk(http);
-    if (http->is_chunked)
-        append(http, LAST_CHUNK, strlen(LAST_CHUNK));
-    if (http->reply.status == 0 && !flush(http, wait, error))
-        return false;
-    http->is_sent = http->reply.status == 0;
-    return true;
-}
-
-bool nb_http_read_reply(struct nb_http_client *http, const struct nb_wait *wait,
-                        struct nb_error *error)
-{
-    while (!http->reply.is_complete) {
-        if (!nb_connection_wait(http->connection, false, wait, error) || !receive_some(http, error))
-            return false;
+    for (size_t size = 1; size > 0;) {
+        if (!http->is_flushing)
+            fill(http);
+        size = http->used > 0 ? nb_connection_send(http->connection, http->buffer + http->sent,
+                                                   http->used - http->sent)
+                              : 0;
+        http->sent += size;
+        http->is_flushing = http->sent < http->used;
+        if (!http->is_flushing)
+            http->sent = http->used = 0;
     }
-    if (http->reply.closes || !http->is_sent)
-        nb_connection_close(http->connection);
-    return true;
+    http->is_sent = is_drained(http) && http->has_last_piece && !http->is_chunked;
+}
+
+enum nb_progress nb_http_client_step(struct nb_http_client *http, uint64_t now_ns,
+                                     struct nb_error *error)
+{
+    struct nb_connection *connection = http->connection;
+    if (!receive_some(http, error))
+        return NB_FAILED;
+    if (http->reply.is_complete) {
+        if (http->reply.closes || !http->is_sent)
+            nb_connection_close(connection);
+        return NB_DONE;
+    }
+    if (http->reply.said_continue || now_ns >= NB_MIN(http->continue_ns, connection->deadline_ns))
+        http->continue_ns = 0;
+    if (http->reply.status == 0)
+        send_some(http);
+    if (nb_http_client_needs_piece(http)) {
+        connection->await = (struct nb_await){-1, 0, now_ns};
+        return NB_PENDING;
+    }
+    const enum nb_progress progress =
+        nb_connection_await(connection, http->used > 0 && http->reply.status == 0, now_ns, error);
+    if (http->continue_ns != 0)
+        connection->await.due_ns = NB_MIN(connection->await.due_ns, http->continue_ns);
+    return progress;
 }

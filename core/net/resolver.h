@@ -1,20 +1,36 @@
-/* Looking up a host's addresses, within a wait. */
+/* Looks up a host's addresses without making the caller wait. getaddrinfo has no deadline, and only
+ * cancelling its thread can stop it, so each lookup of a name runs on a short-lived thread. */
 #pragma once
 
 #include "net/socket.h"
 
-#include <netdb.h>
+#include <pthread.h>
 
-/* What a lookup borrows of the caller's stack. */
 #ifdef __GLIBC__
 #define NB_RESOLVER_STACK_SIZE (128 * NB_KIB)
 #else
 #define NB_RESOLVER_STACK_SIZE (40 * NB_KIB)
 #endif
 
-/* Whether it is an IPv4 or IPv6 address, and not a name. */
+struct nb_resolver {
+    void
+        *stack; /* NB_RESOLVER_STACK_SIZE bytes of the caller's; NULL if every host is an address */
+    const char *host, *port;
+    pthread_t thread;
+    int done_fd; /* readable when the lookup has ended; -1 while there is no thread */
+    int result;  /* getaddrinfo's */
+    struct addrinfo *addresses;
+};
+
+/* Whether the host is an IPv4 or IPv6 address, and not a name. */
 bool nb_host_is_address(const char *host);
 
-/* Free the result with freeaddrinfo. The error holds only the cause and the remedy. */
-NB_MUST_CHECK bool nb_resolve(const char *host, const char *port, const struct nb_wait *wait,
-                              struct addrinfo **addresses, struct nb_error *error);
+void nb_resolver_start(struct nb_resolver *resolver, const char *host, const char *port);
+
+/* With `gives_up`, a lookup that has not ended fails. The error holds only the cause and the
+ * remedy. */
+enum nb_progress nb_resolver_step(struct nb_resolver *resolver, bool gives_up,
+                                  struct nb_error *error);
+
+/* Ends any lookup, and frees the addresses. */
+void nb_resolver_stop(struct nb_resolver *resolver);

@@ -1,16 +1,11 @@
 #include "net/socket.h"
 
-#include "net/resolver.h"
-#include "os/clock.h"
 #include "os/file.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
-#include <poll.h>
-#include <string.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -24,81 +19,35 @@
 #define IPV6_HEADERS 72
 #define SYN_OPTIONS 16
 #define CLOSING_SEGMENTS 4
-#define LOOKUP_BYTES 600 /* an estimate: two questions and their answers */
 
-struct nb_wait nb_wait_from_now(uint32_t timeout_ms, struct nb_interlude *interlude)
+enum nb_progress nb_socket_connect(const struct addrinfo *address, int *fd)
 {
-    return (struct nb_wait){nb_clock_now_ns() + timeout_ms * NB_NS_PER_MS, interlude};
-}
-
-bool nb_socket_wait(int fd, short events, const struct nb_wait *wait)
-{
-    struct nb_interlude *interlude = wait->interlude;
-    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = interlude->fd, .events = POLLIN}};
-    for (;;) {
-        uint64_t now_ns = nb_clock_now_ns();
-        uint64_t deadline_ns = NB_MIN(wait->deadline_ns, interlude->end_ns);
-        if (now_ns >= deadline_ns)
-            break;
-        if (poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(now_ns, deadline_ns)) <= 0)
-            continue;
-        if (fds[1].revents)
-            interlude->run(interlude);
-        if (fds[0].revents)
-            return true;
+    if (*fd < 0) {
+        *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (*fd < 0)
+            return NB_FAILED;
+        setsockopt(*fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        setsockopt(*fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_LIMIT}, sizeof(int));
+        setsockopt(*fd, SOL_SOCKET, SO_RCVBUF, &(int){UNREAD_LIMIT}, sizeof(int));
     }
-    errno = ETIMEDOUT;
-    return false;
+    if (connect(*fd, address->ai_addr, address->ai_addrlen) == 0 || errno == EISCONN)
+        return NB_DONE;
+    return errno == EINPROGRESS || errno == EALREADY ? NB_PENDING : NB_FAILED;
 }
 
-static bool await_connection(int fd, const struct nb_wait *wait)
+static ssize_t moved(ssize_t result)
 {
-    int cause = 0;
-    socklen_t size = sizeof(cause);
-    if (!nb_socket_wait(fd, POLLOUT, wait) || getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &size))
-        return false;
-    errno = cause;
-    return cause == 0;
+    return result > 0 ? result : result < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
 }
 
-/* Returns 0 or an errno. */
-static int connect_to(const struct addrinfo *address, const struct nb_wait *wait, int *fd,
-                      uint64_t *wire_bytes)
+ssize_t nb_socket_send(int fd, const uint8_t *bytes, size_t size)
 {
-    *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (*fd < 0)
-        return errno;
-    setsockopt(*fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(*fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_LIMIT}, sizeof(int));
-    setsockopt(*fd, SOL_SOCKET, SO_RCVBUF, &(int){UNREAD_LIMIT}, sizeof(int));
-    if (connect(*fd, address->ai_addr, address->ai_addrlen) == 0 ||
-        (errno == EINPROGRESS && await_connection(*fd, wait)))
-        return 0;
-    int cause = errno;
-    *wire_bytes += nb_socket_close(fd);
-    return cause;
+    return moved(send(fd, bytes, size, MSG_NOSIGNAL));
 }
 
-bool nb_socket_connect(const char *host, const char *port, const struct nb_wait *wait, int *fd,
-                       uint64_t *wire_bytes, struct nb_error *error)
+ssize_t nb_socket_receive(int fd, uint8_t *bytes, size_t capacity)
 {
-    struct addrinfo *addresses;
-    *wire_bytes += nb_host_is_address(host) ? 0 : LOOKUP_BYTES;
-    if (!nb_resolve(host, port, wait, &addresses, error))
-        return false;
-
-    int cause = EADDRNOTAVAIL;
-    for (const struct addrinfo *next = addresses; next && cause; next = next->ai_next) {
-        /* One address that swallows packets must leave time for the others. */
-        struct nb_wait share = *wait;
-        share.deadline_ns -=
-            next->ai_next ? (share.deadline_ns - NB_MIN(nb_clock_now_ns(), share.deadline_ns)) / 2
-                          : 0;
-        cause = connect_to(next, &share, fd, wire_bytes);
-    }
-    freeaddrinfo(addresses);
-    return cause == 0 ||
-           NB_FAIL(error, "%s; check the address, and that the server is running", strerror(cause));
+    return moved(recv(fd, bytes, capacity, 0));
 }
 
 static uint64_t header_size(int fd)
@@ -117,7 +66,7 @@ uint64_t nb_socket_wire_bytes(int fd)
            ((uint64_t)info.tcpi_segs_out + info.tcpi_segs_in) * header_size(fd);
 }
 
-bool nb_socket_has_backlog(int fd)
+bool nb_socket_has_unacknowledged_bytes(int fd)
 {
     int size = 0;
     return ioctl(fd, SIOCOUTQ, &size) == 0 && size > 0;
@@ -129,24 +78,8 @@ uint64_t nb_socket_close(int *fd)
         return 0;
     uint64_t cost = nb_socket_wire_bytes(*fd) + CLOSING_SEGMENTS * header_size(*fd);
     /* It would go on being sent, uncounted, and might arrive beside its own retry. */
-    if (nb_socket_has_backlog(*fd))
+    if (nb_socket_has_unacknowledged_bytes(*fd))
         setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     nb_close(fd);
     return cost;
-}
-
-int nb_flag_open(void)
-{
-    return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-}
-
-void nb_flag_raise(int fd)
-{
-    eventfd_write(fd, 1);
-}
-
-bool nb_flag_take(int fd)
-{
-    eventfd_t count;
-    return eventfd_read(fd, &count) == 0;
 }

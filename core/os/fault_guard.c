@@ -10,28 +10,38 @@
 #define TICK_SIGNAL SIGVTALRM
 #define TICK_NS (50 * NB_NS_PER_MS)
 
+/* How far below the guarded call an overflow can fault: through any of our stacks, and its gap. */
+#define OVERFLOW_REACH (NB_FAULT_GUARD_GAP + 16 * NB_MIB)
+
 /* A signal handler has no other way to its thread's state. */
 static _Thread_local struct nb_fault_guard *current;
 
-static void on_fault(int number)
+/* Takes only an overflow of the guarded call's stack. Any other SIGSEGV ends the process: a fault
+ * is repeated when the handler returns, and a signal that was sent is raised again. */
+static void on_fault(int number, siginfo_t *signal_info, void *context)
 {
-    if (current && current->running)
+    const bool is_fault = signal_info->si_code > 0;
+    (void)context;
+    if (is_fault && current && current->running &&
+        current->stack_top - (uintptr_t)signal_info->si_addr < OVERFLOW_REACH)
         nb_fault_guard_abandon(current);
-    signal(number, SIG_DFL); /* not ours: returning repeats the fault, and it takes its course */
+    signal(number, SIG_DFL);
+    if (!is_fault)
+        raise(number);
 }
 
 /* The timer runs all the time, which spares two system calls for each guarded call. */
-static void on_tick(int number)
+static void on_tick(int number, siginfo_t *signal_info, void *context)
 {
-    (void)number;
+    (void)number, (void)signal_info, (void)context;
     if (current && current->running && current->ticks++ > 0)
         nb_fault_guard_abandon(current);
 }
 
-static void handle(int number, void (*handler)(int))
+static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
-    struct sigaction action = {.sa_handler = handler,
-                               .sa_flags = SA_ONSTACK | SA_NODEFER | SA_RESTART};
+    struct sigaction action = {.sa_sigaction = handler,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
     sigaction(number, &action, NULL);
     sigaddset(&action.sa_mask, number);
     pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, NULL);
@@ -68,6 +78,7 @@ bool nb_fault_guard_run(struct nb_fault_guard *guard, void (*call)(void *), void
     if (sigsetjmp(guard->escape, 0))
         return false;
     guard->ticks = 0;
+    guard->stack_top = (uintptr_t)__builtin_frame_address(0);
     guard->running = true;
     call(context);
     guard->running = false;

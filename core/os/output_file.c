@@ -4,11 +4,9 @@
 #include "os/clock.h"
 #include "os/file.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,20 +15,35 @@
 
 #define STALL_NS (10 * NB_NS_PER_S)
 
-static void note(struct nb_writer *writer, bool succeeded)
+static void note(struct nb_output_file *file, bool succeeded)
 {
-    if (!succeeded && !writer->cause)
-        writer->cause = errno;
+    if (!succeeded && !file->cause)
+        file->cause = errno;
 }
 
-static void reset(struct nb_writer *writer, const char *name)
+static bool await_reader(const struct nb_output_file *file)
 {
-    writer->fd = -1;
-    writer->send = NULL;
-    writer->cause = 0;
-    writer->name = name;
-    writer->used = 0;
-    writer->temporary[0] = '\0';
+    return nb_file_wait(file->fd, POLLOUT, nb_clock_now_ns() + STALL_NS);
+}
+
+static bool write_all(void *context, const void *bytes, size_t size)
+{
+    struct nb_output_file *file = context;
+    for (size_t done = 0; done < size && !file->cause;) {
+        ssize_t written = write(file->fd, (const char *)bytes + done, size - done);
+        note(file, written >= 0 || errno == EINTR || (errno == EAGAIN && await_reader(file)));
+        done += (size_t)NB_MAX(written, 0);
+    }
+    return !file->cause;
+}
+
+static void reset(struct nb_output_file *file, const char *name)
+{
+    file->writer = nb_writer_to(write_all, file, file->buffer, sizeof(file->buffer));
+    file->fd = -1;
+    file->cause = 0;
+    file->name = name;
+    file->temporary[0] = '\0';
 }
 
 static bool is_stream(const char *path)
@@ -41,108 +54,57 @@ static bool is_stream(const char *path)
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-static void open_temporary(struct nb_writer *writer, const char *path)
+static void open_temporary(struct nb_output_file *file, const char *path)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (!exists && errno != ENOENT)
-        writer->cause = errno;
+        file->cause = errno;
     else if (exists && S_ISDIR(old.st_mode))
-        writer->cause = EISDIR;
-    if (writer->cause)
+        file->cause = EISDIR;
+    if (file->cause)
         return;
 
-    if (!exists || !realpath(path, writer->target))
-        snprintf(writer->target, sizeof(writer->target), "%s", path);
-    int folder_length = (int)(nb_text_basename(writer->target) - writer->target);
-    snprintf(writer->temporary, sizeof(writer->temporary), "%.*s.nanobee-%d.tmp", folder_length,
-             writer->target, (int)getpid());
-    unlink(writer->temporary); /* left by an earlier boot's process of the same number */
-    writer->fd = open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    note(writer, writer->fd >= 0);
-    if (exists && writer->fd >= 0)
-        fchmod(writer->fd, old.st_mode & 0777); /* some file systems have no modes to keep */
+    if (!exists || !realpath(path, file->target))
+        snprintf(file->target, sizeof(file->target), "%s", path);
+    int folder_length = (int)(nb_text_basename(file->target) - file->target);
+    snprintf(file->temporary, sizeof(file->temporary), "%.*s.nanobee-%d.tmp", folder_length,
+             file->target, (int)getpid());
+    unlink(file->temporary); /* left by an earlier boot's process of the same number */
+    file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    note(file, file->fd >= 0);
+    if (exists && file->fd >= 0)
+        fchmod(file->fd, old.st_mode & 0777); /* some file systems have no modes to keep */
 }
 
-void nb_writer_open(struct nb_writer *writer, const char *path)
+struct nb_writer *nb_output_file_open(struct nb_output_file *file, const char *path)
 {
-    reset(writer, path);
-    if (!is_stream(path)) {
-        open_temporary(writer, path);
-        return;
+    reset(file, path);
+    if (is_stream(path)) {
+        file->fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        note(file, file->fd >= 0);
+    } else {
+        open_temporary(file, path);
     }
-    writer->fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    note(writer, writer->fd >= 0);
+    return &file->writer;
 }
 
-static void open_stream(struct nb_writer *writer, int fd, const char *name)
+static struct nb_writer *open_stream(struct nb_output_file *file, int fd, const char *name)
 {
-    reset(writer, name);
-    writer->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    note(writer, writer->fd >= 0);
+    reset(file, name);
+    file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    note(file, file->fd >= 0);
+    return &file->writer;
 }
 
-void nb_writer_open_stdout(struct nb_writer *writer)
+struct nb_writer *nb_output_file_open_stdout(struct nb_output_file *file)
 {
-    open_stream(writer, STDOUT_FILENO, "standard output");
+    return open_stream(file, STDOUT_FILENO, "standard output");
 }
 
-void nb_writer_open_stderr(struct nb_writer *writer)
+struct nb_writer *nb_output_file_open_stderr(struct nb_output_file *file)
 {
-    open_stream(writer, STDERR_FILENO, "standard error");
-}
-
-void nb_writer_open_sender(struct nb_writer *writer, nb_send_function *send, void *context)
-{
-    reset(writer, "a reply");
-    writer->send = send;
-    writer->context = context;
-}
-
-static bool await_reader(const struct nb_writer *writer)
-{
-    return nb_file_wait(writer->fd, POLLOUT, nb_clock_now_ns() + STALL_NS);
-}
-
-static void flush(struct nb_writer *writer)
-{
-    if (writer->send && writer->used > 0 && !writer->cause)
-        note(writer, writer->send(writer->context, writer->buffer, writer->used));
-    for (size_t done = 0; !writer->send && done < writer->used && !writer->cause;) {
-        ssize_t written = write(writer->fd, writer->buffer + done, writer->used - done);
-        note(writer, written >= 0 || errno == EINTR || (errno == EAGAIN && await_reader(writer)));
-        done += (size_t)NB_MAX(written, 0);
-    }
-    writer->used = 0;
-}
-
-void nb_writer_put(struct nb_writer *writer, const void *bytes, size_t size)
-{
-    for (const char *next = bytes; size > 0;) {
-        size_t part = NB_MIN(size, sizeof(writer->buffer) - writer->used);
-        memcpy(writer->buffer + writer->used, next, part);
-        writer->used += part;
-        next += part;
-        size -= part;
-        if (writer->used == sizeof(writer->buffer))
-            flush(writer);
-    }
-}
-
-void nb_writer_text(struct nb_writer *writer, const char *text)
-{
-    nb_writer_put(writer, text, strlen(text));
-}
-
-void nb_writer_format(struct nb_writer *writer, const char *format, ...)
-{
-    char text[256];
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    assert(length >= 0 && (size_t)length < sizeof(text));
-    nb_writer_put(writer, text, (size_t)length);
+    return open_stream(file, STDERR_FILENO, "standard error");
 }
 
 static const char *remedy(int cause)
@@ -162,45 +124,46 @@ static const char *remedy(int cause)
     }
 }
 
-static bool finish(struct nb_writer *writer, bool keep, struct nb_error *error)
+static bool finish(struct nb_output_file *file, bool keep, struct nb_error *error)
 {
-    nb_close(&writer->fd);
-    if (writer->temporary[0]) {
-        if (keep && !writer->cause)
-            note(writer, rename(writer->temporary, writer->target) == 0);
-        if (!keep || writer->cause)
-            unlink(writer->temporary);
+    nb_close(&file->fd);
+    if (file->temporary[0]) {
+        if (keep && !file->cause)
+            note(file, rename(file->temporary, file->target) == 0);
+        if (!keep || file->cause)
+            unlink(file->temporary);
     }
-    if (writer->cause)
-        return NB_FAIL(error, "cannot write %s: %s; %s", writer->name, strerror(writer->cause),
-                       remedy(writer->cause));
+    if (file->cause)
+        return NB_FAIL(error, "cannot write %s: %s; %s", file->name, strerror(file->cause),
+                       remedy(file->cause));
     return true;
 }
 
-bool nb_writer_commit(struct nb_writer *writer, struct nb_error *error)
+bool nb_output_file_commit(struct nb_output_file *file, struct nb_error *error)
 {
-    flush(writer);
+    if (!nb_writer_flush(&file->writer) && !file->cause)
+        file->cause = ENOMEM; /* a compressor has failed */
     /* Without this, a power cut soon after the rename can leave an empty file. */
-    if (writer->temporary[0] && !writer->cause)
-        note(writer, fdatasync(writer->fd) == 0 || errno == EINVAL);
-    return finish(writer, true, error);
+    if (file->temporary[0] && !file->cause)
+        note(file, fdatasync(file->fd) == 0 || errno == EINVAL);
+    return finish(file, true, error);
 }
 
-bool nb_writer_check(struct nb_writer *writer, const char *path, struct nb_error *error)
+bool nb_output_file_check(struct nb_output_file *file, const char *path, struct nb_error *error)
 {
-    reset(writer, path);
+    reset(file, path);
     if (is_stream(path))
-        note(writer, access(path, W_OK) == 0);
+        note(file, access(path, W_OK) == 0);
     else
-        open_temporary(writer, path);
-    return finish(writer, false, error);
+        open_temporary(file, path);
+    return finish(file, false, error);
 }
 
-bool nb_writer_commit_or_log(struct nb_writer *writer, bool is_news)
+bool nb_output_file_commit_or_log(struct nb_output_file *file, bool logs)
 {
     struct nb_error error;
-    bool written = nb_writer_commit(writer, &error);
-    if (!written && is_news)
+    bool written = nb_output_file_commit(file, &error);
+    if (!written && logs)
         nb_log("%s", error.message);
     return written;
 }

@@ -75,6 +75,18 @@ void nb_procfs_program(uint32_t pid, char *path, size_t capacity)
     read_link(link, path, capacity);
 }
 
+size_t nb_procfs_command_line(uint32_t pid, char *words, size_t capacity)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%u/cmdline", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    size_t size = nb_file_read_at(fd, 0, words, capacity);
+    nb_close(&fd);
+    while (size > 0 && words[size - 1] != '\0')
+        size--;
+    return size;
+}
+
 /* Without its last newline. */
 static void read_text(const char *path, char *text, size_t capacity)
 {

@@ -20,6 +20,9 @@ NB_MUST_CHECK bool nb_procfs_status(uint32_t pid, const char *key, uint64_t *val
 /* The path of a process's program; "" if it has none or is gone. */
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity);
 
+/* Stores as many whole words as fit, each with its terminator, and returns their size in bytes. */
+size_t nb_procfs_command_line(uint32_t pid, char *words, size_t capacity);
+
 /* A thread's name, as any bytes; "" if it is gone. */
 void nb_procfs_thread_name(uint32_t tid, char *name, size_t capacity);
 

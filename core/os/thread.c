@@ -3,6 +3,7 @@
 #include "os/fault_guard.h"
 
 #include <errno.h>
+#include <sys/eventfd.h>
 
 bool nb_thread_init(struct nb_thread *worker, size_t stack_size)
 {
@@ -31,4 +32,20 @@ void nb_thread_join(struct nb_thread *worker)
 void nb_thread_deinit(struct nb_thread *worker)
 {
     nb_region_deinit(&worker->stack);
+}
+
+int nb_flag_open(void)
+{
+    return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+void nb_flag_raise(int fd)
+{
+    eventfd_write(fd, 1);
+}
+
+bool nb_flag_take(int fd)
+{
+    eventfd_t count;
+    return eventfd_read(fd, &count) == 0;
 }

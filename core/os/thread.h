@@ -19,3 +19,9 @@ NB_MUST_CHECK bool nb_thread_start(struct nb_thread *worker, void *(*run)(void *
 void nb_thread_join(struct nb_thread *worker);
 
 void nb_thread_deinit(struct nb_thread *worker);
+
+/* A flag is a descriptor that one thread raises and another polls. Taking it lowers it again, and
+ * returns whether it was raised. */
+int nb_flag_open(void);
+void nb_flag_raise(int fd);
+bool nb_flag_take(int fd);

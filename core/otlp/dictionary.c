@@ -8,38 +8,36 @@ static const char *const words[] = {
     [NB_CONTAINER_ID] = "container.id",
     [NB_PROCESS_ID] = "process.pid",
     [NB_THREAD_ID] = "thread.id",
-    [NB_WORD_SAMPLES] = "samples",
-    [NB_WORD_COUNT] = "count",
-    [NB_WORD_CPU] = "cpu",
-    [NB_WORD_NANOSECONDS] = "nanoseconds",
     [NB_WORD_FRAME_TYPE] = "profile.frame.type",
     [NB_WORD_HTLHASH] = "process.executable.build_id.htlhash",
     [NB_WORD_BUILD_ID] = "process.executable.build_id.gnu",
-    [NB_WORD_HEAP_PERIOD] = "memory",
-    [NB_WORD_BYTES] = "bytes",
 };
 
 static const char *text_of(const struct nb_dictionary *dictionary, enum nb_word word)
 {
-    if (word == NB_WORD_HEAP_PERIOD && dictionary->calls_heap_space)
-        return "space";
-    return word == NB_WORD_TYPE ? nb_type_name(dictionary->profile->type) : words[word];
-}
-
-struct nb_measures nb_dictionary_measures(enum nb_type type)
-{
-    enum nb_word unit = type == NB_TYPE_OFF_CPU  ? NB_WORD_NANOSECONDS
-                        : nb_type_is_bytes(type) ? NB_WORD_BYTES
-                                                 : NB_WORD_COUNT;
-    if (type == NB_TYPE_CPU)
-        return (struct nb_measures){NB_WORD_SAMPLES, unit, NB_WORD_CPU, NB_WORD_NANOSECONDS};
-    if (type >= NB_TYPE_ALLOC_OBJECTS)
-        return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_HEAP_PERIOD, NB_WORD_BYTES};
-    return (struct nb_measures){NB_WORD_TYPE, unit, NB_WORD_TYPE, unit};
+    static const char *const period_units[] = {[NB_PERIOD_NONE] = "",
+                                               [NB_PERIOD_ONE] = "count",
+                                               [NB_PERIOD_CLOCK] = "nanoseconds",
+                                               [NB_PERIOD_INTERVAL] = "bytes"};
+    const struct nb_sample_type *type = &nb_sample_types[dictionary->profile->type];
+    switch (word) {
+    case NB_WORD_TYPE:
+        return type->has_times ? "samples" : type->name;
+    case NB_WORD_UNIT:
+        return nb_type_exported_unit(dictionary->profile->type);
+    case NB_WORD_PERIOD_TYPE:
+        if (type->period == NB_PERIOD_INTERVAL && dictionary->calls_heap_space)
+            return "space";
+        return type->period_type ? type->period_type : "";
+    case NB_WORD_PERIOD_UNIT:
+        return period_units[type->period];
+    default:
+        return words[word];
+    }
 }
 
 /* devfiler ignores names on "native" frames, so named user frames claim to be Go. */
-static const char *const frame_types[] = {"go", "kernel", "native"};
+static const char *const frame_types[] = {"go", "kernel", "native", "cpython"};
 
 /* An entry of the strings or of the mappings. */
 struct entry {
@@ -72,18 +70,34 @@ static struct entry plain(uint16_t value)
     return (struct entry){NO_WORD, value};
 }
 
-/* A function may well be called "count": its string is then shared, and not sent twice. */
+/* No string is sent twice, although a function may be called "count", and so may two words. */
 static struct entry word_entry(const struct nb_dictionary *dictionary, enum nb_word word)
 {
-    uint32_t id =
-        nb_string_set_find(&dictionary->profile->string_table->strings, text_of(dictionary, word));
-    return id == NB_NONE ? (struct entry){word, 0} : plain((uint16_t)id);
+    const char *text = text_of(dictionary, word);
+    uint32_t id = nb_string_set_find(&dictionary->profile->string_table->strings, text);
+    if (id != NB_NONE)
+        return plain((uint16_t)id);
+    enum nb_word first = NB_MIN(word, NB_WORD_TYPE);
+    while (strcmp(text_of(dictionary, first), text) != 0)
+        first++;
+    return (struct entry){first, 0};
 }
 
+/* An index into frame_types. */
 static uint16_t frame_type_of(const struct nb_location *location)
 {
-    enum nb_function_kind kind = location->function.kind;
-    return kind == NB_FUNCTION_ADDRESS ? 2 : kind == NB_FUNCTION_KERNEL;
+    static const uint8_t types[NB_FUNCTION_KIND_COUNT] = {
+        [NB_FUNCTION_KERNEL] = 1, [NB_FUNCTION_ADDRESS] = 2, [NB_FUNCTION_PYTHON] = 3};
+    return types[location->function.kind];
+}
+
+/* A function's file name is that of its source, or else that of its binary. */
+static uint16_t file_name_of(const struct nb_dictionary *dictionary,
+                             const struct nb_function *function)
+{
+    if (function->source != NB_STRING_EMPTY && function->kind != NB_FUNCTION_ADDRESS)
+        return function->source;
+    return nb_string_table_file(dictionary->profile->string_table, function->file)->name;
 }
 
 static bool add(struct nb_table *table, struct entry entry)
@@ -113,7 +127,7 @@ static bool add_location(struct nb_dictionary *dictionary, const struct nb_locat
     const struct nb_code_file *file =
         nb_string_table_file(dictionary->profile->string_table, function->file);
     if (!add(&dictionary->strings, plain(function->name)) ||
-        !add(&dictionary->strings, plain(file->name)) ||
+        !add(&dictionary->strings, plain(file_name_of(dictionary, function))) ||
         !add_attribute(dictionary, NB_WORD_FRAME_TYPE, frame_type_of(location)))
         return false;
     return function->kind != NB_FUNCTION_ADDRESS ||
@@ -137,10 +151,8 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
     nb_table_clear(&dictionary->attributes);
     nb_table_clear(&dictionary->mappings);
     bool ok = add(&dictionary->strings, plain(NB_STRING_EMPTY));
-    struct nb_measures it = nb_dictionary_measures(profile->type);
-    const enum nb_word needed[] = {it.type, it.unit, it.period_type, it.period_unit};
-    for (size_t i = 0; i < NB_COUNT(needed); i++)
-        ok = ok && add(&dictionary->strings, word_entry(dictionary, needed[i]));
+    for (enum nb_word word = NB_WORD_TYPE; word < NB_WORD_COUNT; word++)
+        ok = ok && add(&dictionary->strings, word_entry(dictionary, word));
 
     nb_profile_mark_used(profile, nb_profile_all(profile));
     number_marked(profile->by_location, profile->locations.count);
@@ -226,7 +238,7 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
                                                    frame_type_of(location))},
         };
         if (message.has_line) {
-            message.line.function = ++functions;
+            message.line = (otlp_Line){++functions, location->line};
         } else {
             struct entry file = plain(location->function.file);
             message.mapping = (int32_t)nb_table_find(&dictionary->mappings, &file) + 1;
@@ -247,7 +259,7 @@ static bool put_functions(pb_ostream_t *stream, const pb_field_t *field, void *c
         const struct nb_function *function = &nb_profile_location(profile, id)->function;
         if (!profile->by_location[id] || function->kind == NB_FUNCTION_ADDRESS)
             continue;
-        uint16_t file = nb_string_table_file(profile->string_table, function->file)->name;
+        uint16_t file = file_name_of(dictionary, function);
         ok = put_message(stream, field,
                          &(otlp_Function){string_index(dictionary, plain(function->name)),
                                           string_index(dictionary, plain(file))});

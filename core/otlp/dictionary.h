@@ -3,31 +3,22 @@
 
 #include "profile/profile.h"
 
-/* The keys of the tasks' attributes, in the order of nb_attribute. */
+/* The keys of the attributes that can be exported, in the order of nb_attribute. */
 #define NB_ATTRIBUTE_KEYS "thread.name|process.executable.name|container.id|process.pid|thread.id"
 
-/* The protocol's own words. */
+/* The strings that a request needs beside those of the profile. */
 enum nb_word {
-    NB_WORD_ATTRIBUTE, /* the key of a task's first attribute, which those of the others follow */
-    NB_WORD_SAMPLES = NB_ATTRIBUTE_COUNT,
-    NB_WORD_COUNT,
-    NB_WORD_CPU,
-    NB_WORD_NANOSECONDS,
-    NB_WORD_FRAME_TYPE,
+    NB_WORD_ATTRIBUTE, /* the key of a task's first attribute; the other attributes' keys follow */
+    NB_WORD_FRAME_TYPE = NB_ATTRIBUTE_COUNT,
     NB_WORD_HTLHASH,
     NB_WORD_BUILD_ID,
-    NB_WORD_HEAP_PERIOD,
-    NB_WORD_BYTES,
-    NB_WORD_TYPE, /* the profile's own name for it */
+    /* These four depend on the profile's type. */
+    NB_WORD_TYPE,
+    NB_WORD_UNIT,
+    NB_WORD_PERIOD_TYPE,
+    NB_WORD_PERIOD_UNIT,
+    NB_WORD_COUNT,
 };
-
-/* A type's words. Pyroscope names a profile by its period's type, and sums off-CPU time only if
- * there is no period. */
-struct nb_measures {
-    enum nb_word type, unit, period_type, period_unit;
-};
-
-struct nb_measures nb_dictionary_measures(enum nb_type type);
 
 /* Stacks and locations are numbered in the profile's scratch, with 0 for those that are not used.
  */

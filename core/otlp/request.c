@@ -1,5 +1,6 @@
 #include "otlp/request.h"
 
+#include "base/protobuf.h"
 #include "otlp/callbacks.h"
 
 /* What a callback works on. */
@@ -10,7 +11,7 @@ struct part {
 
 static bool counts_by_value(const struct nb_otlp_request *request)
 {
-    return request->profile->type != NB_TYPE_CPU ||
+    return !nb_type_has_times(request->profile->type) ||
            (request->counts_by_value && request->profile->is_coarse);
 }
 
@@ -23,7 +24,7 @@ static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const
     bool ok = pb_encode_tag(stream, PB_WT_STRING, field->tag) &&
               pb_encode_varint(stream, left * sizeof(uint64_t));
     for (; ok && left > 0; sample++) {
-        uint32_t time_ms = request->profile->type == NB_TYPE_CPU
+        uint32_t time_ms = nb_type_has_times(request->profile->type)
                                ? sample->time_ms
                                : request->profile->duration_ms - 1;
         uint64_t time_ns = request->start_ns + time_ms * NB_NS_PER_MS;
@@ -41,7 +42,7 @@ static bool put_sample(pb_ostream_t *stream, const pb_field_t *field, const stru
         .stack = request->profile->by_node[first->stack],
         .values_count = counts_by_value(request),
         .values = {(int64_t)nb_profile_value(request->profile, alike->run) *
-                   (request->profile->type == NB_TYPE_OFF_CPU ? 1000 : 1)},
+                   nb_type_export_factor(request->profile->type)},
         .times_ns = callback(put_times, alike),
     };
     for (enum nb_attribute it = 0; it < NB_ATTRIBUTE_COUNT; it++) {
@@ -112,19 +113,18 @@ static otlp_Measure measure(const struct nb_otlp_request *request, enum nb_word 
 static otlp_Profile profile_of(const struct part *partition)
 {
     const struct nb_otlp_request *request = partition->request;
-    enum nb_type type = request->profile->type;
-    struct nb_measures words = nb_dictionary_measures(type);
-    uint64_t period = type == NB_TYPE_CPU             ? request->period_ns
-                      : type >= NB_TYPE_ALLOC_OBJECTS ? request->heap_period_bytes
-                                                      : type == NB_TYPE_EVENTS;
+    const uint64_t periods[] = {[NB_PERIOD_ONE] = 1,
+                                [NB_PERIOD_CLOCK] = request->period_ns,
+                                [NB_PERIOD_INTERVAL] = request->heap_period_bytes};
+    const uint64_t period = periods[nb_sample_types[request->profile->type].period];
     otlp_Profile message = {
         .has_sample_type = true,
-        .sample_type = measure(request, words.type, words.unit),
+        .sample_type = measure(request, NB_WORD_TYPE, NB_WORD_UNIT),
         .samples = callback(put_samples, partition),
         .start_ns = request->start_ns,
         .duration_ns = request->profile->duration_ms * NB_NS_PER_MS,
         .has_period_type = period > 0,
-        .period_type = measure(request, words.period_type, words.period_unit),
+        .period_type = measure(request, NB_WORD_PERIOD_TYPE, NB_WORD_PERIOD_UNIT),
         .period = (int64_t)period,
     };
     /* By its name, since the order of partitions may differ when a request is made again. */
@@ -156,42 +156,16 @@ static bool put_partitions(pb_ostream_t *stream, const pb_field_t *field, void *
     return ok;
 }
 
-/* nanopb writes a byte or two at a time, and a compressor has a cost for each call. */
-struct stage {
-    struct nb_otlp_output output;
-    size_t size;
-    uint8_t bytes[256];
-};
-
-static bool flush(struct stage *stage)
-{
-    size_t size = stage->size;
-    stage->size = 0;
-    return stage->output.write(stage->output.context, stage->bytes, size);
-}
-
-static bool write_out(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
-{
-    struct stage *stage = stream->state;
-    for (size_t i = 0; i < size; i++) {
-        if (stage->size == sizeof(stage->bytes) && !flush(stage))
-            return false;
-        stage->bytes[stage->size++] = bytes[i];
-    }
-    return true;
-}
-
-size_t nb_otlp_encode(const struct nb_otlp_request *request, struct nb_otlp_output output)
+bool nb_otlp_encode(const struct nb_otlp_request *request, struct nb_writer *output,
+                    size_t limit_bytes)
 {
     if (!nb_dictionary_fill(request->dictionary, request->profile))
-        return 0;
+        return false;
     otlp_Request message = {
         .partitions = callback(put_partitions, request),
         .has_dictionary = true,
         .dictionary = nb_dictionary_message(request->dictionary),
     };
-    struct stage stage = {.output = output};
-    pb_ostream_t stream = {.callback = write_out, .state = &stage, .max_size = output.limit_bytes};
-    return pb_encode(&stream, otlp_Request_fields, &message) && flush(&stage) ? stream.bytes_written
-                                                                              : 0;
+    pb_ostream_t stream = nb_protobuf_stream(output, limit_bytes);
+    return pb_encode(&stream, otlp_Request_fields, &message);
 }

@@ -4,6 +4,7 @@
  * carries the file's ids. */
 #pragma once
 
+#include "base/writer.h"
 #include "otlp/dictionary.h"
 #include "profile/label.h"
 
@@ -31,12 +32,6 @@ struct nb_otlp_request {
     bool counts_by_value;
 };
 
-struct nb_otlp_output {
-    bool (*write)(void *context, const uint8_t *bytes, size_t size);
-    void *context;
-    size_t limit_bytes;
-};
-
-/* Returns the size. 0 if the dictionary is too small, the output refuses a write, or the message
- * passes its limit. */
-size_t nb_otlp_encode(const struct nb_otlp_request *request, struct nb_otlp_output output);
+/* False if the dictionary is too small, the output fails, or the message passes `limit_bytes`. */
+NB_MUST_CHECK bool nb_otlp_encode(const struct nb_otlp_request *request, struct nb_writer *output,
+                                  size_t limit_bytes);

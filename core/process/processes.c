@@ -1,7 +1,9 @@
 #include "process/processes.h"
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "process/jit_map.h"
+#include "process/script.h"
 
 #include <string.h>
 
@@ -98,6 +100,7 @@ static struct nb_process *start_afresh(struct nb_processes *table, uint32_t pid)
                                    .program = NB_NONE,
                                    .jit_map = NB_NONE,
                                    .groups = NB_NO_GROUPS,
+                                   .script = NB_SERVICE_NONE,
                                    .last_used = ++table->uses};
     nb_gauge_note(&table->gauge, ++table->count);
     return process;
@@ -283,6 +286,29 @@ struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_proce
     return process->groups;
 }
 
+static uint16_t read_script(struct nb_processes *table, uint32_t pid)
+{
+    char words[512];
+    char name[80];
+    const size_t size = nb_procfs_command_line(pid, words, sizeof(words));
+    const char *script = size > 0 ? nb_script_in(words, size) : NULL;
+    if (!script)
+        return NB_SERVICE_NONE;
+    nb_text_clean(script, strlen(script), name, sizeof(name));
+    return (uint16_t)nb_string_set_intern(&table->services.names, name);
+}
+
+const char *nb_processes_script(struct nb_processes *table, struct nb_process *process)
+{
+    if (table->services.reads_scripts && !process->knows_script && !process->in_exec &&
+        process->program != NB_NONE) {
+        process->knows_script = true;
+        if (nb_may_run_script(table->executables.entries[process->program].name))
+            process->script = read_script(table, process->pid);
+    }
+    return nb_services_name(&table->services, process->script);
+}
+
 /* A service manager moves a process between its fork and its exec. It may be gone by its first
  * sample, so its service is read now. */
 static void apply_exec(struct nb_processes *table, struct nb_process *old, uint32_t pid)
@@ -312,6 +338,8 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
 
     struct nb_process *child = start_afresh(table, change->pid);
     child->groups = nb_processes_groups(table, parent);
+    child->script = parent->script;
+    child->knows_script = parent->knows_script;
     child->incomplete = parent->incomplete;
     set_program(table, child, parent->program);
     for (uint32_t id = parent->mappings; id != NB_NONE; id = table->mappings[id].next)
@@ -400,7 +428,11 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
                             membership_of(table, p->pid) == NB_OUTSIDER))
             give_up(table, p);
         p->knows_groups = false; /* it may be moved at any time */
-        p->groups = starts_afresh ? NB_NO_GROUPS : p->groups;
+        if (starts_afresh) {
+            p->groups = NB_NO_GROUPS;
+            p->script = NB_SERVICE_NONE;
+            p->knows_script = false;
+        }
     }
     if (starts_afresh)
         nb_string_set_clear(services);

@@ -29,7 +29,8 @@ struct nb_process {
     uint32_t jit_map;        /* among the executables, or NB_NONE */
     uint32_t jit_look_s;     /* when it may next be looked for */
     struct nb_groups groups; /* if they are known; until then, its parent's */
-    bool knows_groups;
+    uint16_t script;         /* in the services' names, or NB_SERVICE_NONE */
+    bool knows_groups, knows_script;
     bool exited;
     bool in_exec;    /* its registers may still be those of the old program */
     bool incomplete; /* a mapping found no room */
@@ -72,6 +73,9 @@ const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct 
 
 /* Its unit and its container, as far as `services` reads them. */
 struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_process *process);
+
+/* The name of the script that the process interprets; NULL if there is none, or it is unknown. */
+const char *nb_processes_script(struct nb_processes *table, struct nb_process *process);
 
 /* The entry for the process's perf map, or NB_NONE. A missing one is looked for once a second. */
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,

@@ -15,6 +15,7 @@ enum nb_service_source {
 struct nb_services {
     enum nb_service_source source;
     bool reads_containers;      /* whatever the source */
+    bool reads_scripts;         /* whose names are kept in `names` too */
     struct nb_string_set names; /* unused if nothing is read */
 };
 
@@ -27,7 +28,8 @@ struct nb_groups {
 
 static inline bool nb_services_are_read(const struct nb_services *services)
 {
-    return services->source != NB_SERVICE_FROM_EXE || services->reads_containers;
+    return services->source != NB_SERVICE_FROM_EXE || services->reads_containers ||
+           services->reads_scripts;
 }
 
 /* False, with `groups` left alone, if the process is gone. */

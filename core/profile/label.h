@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define NB_LABEL_SIZE 256 /* of a key, a value or a service name, with its terminator */
+
 struct nb_label {
     const char *key, *value; /* as text */
 };

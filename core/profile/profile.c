@@ -20,7 +20,7 @@ void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_
     profile->samples = nb_arena_take(arena, profile->capacity * sizeof(*profile->samples));
     nb_table_init(&profile->tasks, arena, nb_percent(arena->left, 7), NB_NARROW_LIMIT,
                   sizeof(struct nb_task), sizeof(struct nb_task));
-    profile->by_location = init_table(&profile->locations, arena, nb_percent(arena->left, 38),
+    profile->by_location = init_table(&profile->locations, arena, nb_percent(arena->left, 42),
                                       sizeof(struct nb_location), 0);
     profile->by_node = init_table(&profile->nodes, arena, arena->left, sizeof(struct nb_node),
                                   string_table->files.gauge.capacity);
@@ -37,7 +37,7 @@ void nb_profile_clear(struct nb_profile *profile)
     nb_table_intern(&profile->tasks, &(struct nb_task){.names[NB_THREAD_NAME] = NB_STRING_DROPPED});
     nb_table_intern(
         &profile->locations,
-        &(struct nb_location){.function = {NB_STRING_DROPPED, NB_FILE_NONE, NB_FUNCTION_MARK}});
+        &(struct nb_location){.function = {.name = NB_STRING_DROPPED, .kind = NB_FUNCTION_MARK}});
 }
 
 /* ---- From a window. NB_NONE is contagious, so that one check finds any table that was full. ----
@@ -54,7 +54,7 @@ static uint32_t call(struct nb_profile *profile, uint32_t caller, struct nb_loca
 static uint32_t call_group(struct nb_profile *profile, uint32_t caller, const char *text)
 {
     uint32_t name = nb_string_set_intern(&profile->string_table->strings, text);
-    struct nb_location location = {.function = {(uint16_t)name, NB_FILE_NONE, NB_FUNCTION_GROUP}};
+    struct nb_location location = {.function = {.name = (uint16_t)name, .kind = NB_FUNCTION_GROUP}};
     return name == NB_NONE ? NB_NONE : call(profile, caller, location);
 }
 
@@ -64,7 +64,7 @@ static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *
     char text[NB_NAME_SIZE];
     uint32_t node = NB_ROOT;
     if (window->groups_by_process) {
-        nb_window_name_process(window, origin, text);
+        nb_task_name_process(&origin->task, &window->strings, text);
         node = call_group(profile, node, text);
     }
     if (origin->cpu != NB_ANY_CPU) {
@@ -74,11 +74,11 @@ static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *
     return node;
 }
 
-/* Beyond it lie only the frames of the tracepoint, and of our program on it. */
-static bool is_scheduler(const struct nb_profile *profile, struct nb_function function)
+static bool is_innermost(const struct nb_profile *profile, struct nb_function function)
 {
-    return profile->type == NB_TYPE_OFF_CPU && function.kind == NB_FUNCTION_KERNEL &&
-           strcmp(nb_string_table_at(profile->string_table, function.name), "__schedule") == 0;
+    const char *name = nb_sample_types[profile->type].innermost_function;
+    return name && function.kind == NB_FUNCTION_KERNEL &&
+           strcmp(nb_string_table_at(profile->string_table, function.name), name) == 0;
 }
 
 /* The last sample's origin, and its stack from the root: the window's, and what they became. */
@@ -113,7 +113,7 @@ static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uin
         else if (file->size > 0)
             location.offset = (uint32_t)(frame->address - frame->function_offset - file->start);
         node = call(profile, node, location);
-        if (is_scheduler(profile, location.function))
+        if (is_innermost(profile, location.function))
             break;
         trail->frames[trail->depth] = ids[n - 1];
         trail->nodes[trail->depth++] = (uint16_t)node;
@@ -162,7 +162,7 @@ static bool add_sample(struct nb_profile *profile, struct trail *trail,
         named ? call_frames(profile, trail, sample->stack, window, raw.stack, named)
               : call(profile, sample->stack, *nb_profile_location(profile, NB_LOCATION_DROPPED));
     sample->stack = (uint16_t)node;
-    if (profile->type == NB_TYPE_CPU)
+    if (nb_type_has_times(profile->type))
         sample->time_ms = raw.time_ms - start_ms;
     else
         sample->value = nb_window_value(window, index);
@@ -179,10 +179,10 @@ static uint32_t set_span(struct nb_profile *profile, const struct nb_window *win
     uint32_t start_ms = 0;
     uint64_t span_ms = NB_MAX(nb_window_span_ms(window), 1);
     uint32_t end_ms = (uint32_t)NB_MIN(span_ms, NB_SPAN_LIMIT_MS);
-    uint64_t skipped_ms = profile->type == NB_TYPE_CPU ? 0 : span_ms - end_ms;
-    if (profile->type == NB_TYPE_CPU) {
+    uint64_t skipped_ms = nb_type_has_times(profile->type) ? 0 : span_ms - end_ms;
+    if (nb_type_has_times(profile->type)) {
         start_ms = run.first == 0 ? 0 : window->samples[run.first].time_ms;
-        end_ms = after < nb_window_range_of(window, NB_TYPE_CPU).count
+        end_ms = after < nb_window_range_of(window, profile->type).count
                      ? window->samples[after].time_ms
                      : end_ms;
         end_ms = NB_MAX(end_ms, window->samples[after - 1].time_ms + 1);
@@ -192,12 +192,12 @@ static uint32_t set_span(struct nb_profile *profile, const struct nb_window *win
     return start_ms;
 }
 
-bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window, struct nb_sample_range run,
-                      const struct nb_function *named)
+bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window,
+                      struct nb_sample_range run, const struct nb_function *named)
 {
     nb_profile_clear(profile);
     profile->type = nb_window_type_at(window, run.first);
-    profile->is_coarse = profile->type != NB_TYPE_CPU;
+    profile->is_coarse = !nb_type_has_times(profile->type);
     uint32_t start_ms = set_span(profile, window, run);
     struct trail trail = {.origin = NB_NONE};
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
@@ -227,31 +227,39 @@ static int compare_samples(const void *left, const void *right, const void *cont
     const struct nb_sample *a = left;
     const struct nb_sample *b = right;
     int order = NB_COMPARE(identity(a), identity(b));
-    return order || profile->type != NB_TYPE_CPU ? order : NB_COMPARE(a->time_ms, b->time_ms);
+    return order || !nb_type_has_times(profile->type) ? order : NB_COMPARE(a->time_ms, b->time_ms);
+}
+
+bool nb_profile_add(struct nb_profile *profile, struct nb_sample sample)
+{
+    struct nb_sample *last = profile->count > 0 ? &profile->samples[profile->count - 1] : NULL;
+    if (profile->is_coarse && nb_type_has_times(profile->type))
+        sample.value = 0; /* and with it the time */
+    if (profile->is_coarse && last && identity(last) == identity(&sample) &&
+        last->count + sample.count <= UINT16_MAX) {
+        last->count += sample.count;
+        last->value += sample.value;
+        return true;
+    }
+    if (profile->count == profile->capacity)
+        return false;
+    profile->samples[profile->count++] = sample;
+    return true;
 }
 
 void nb_profile_sort(struct nb_profile *profile)
 {
-    nb_sort(profile->samples, profile->count, sizeof(*profile->samples), compare_samples, profile);
+    const uint32_t count = profile->count;
+    nb_sort(profile->samples, count, sizeof(*profile->samples), compare_samples, profile);
     if (!profile->is_coarse)
         return;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < profile->count; i++) {
-        struct nb_sample next = profile->samples[i];
-        struct nb_sample *last = kept > 0 ? &profile->samples[kept - 1] : NULL;
-        if (profile->type == NB_TYPE_CPU)
-            next.value = 0; /* and with it the time */
-        if (last && identity(last) == identity(&next) && last->count + next.count <= UINT16_MAX) {
-            last->count += next.count;
-            last->value += next.value;
-        } else {
-            profile->samples[kept++] = next;
-        }
-    }
-    profile->count = kept;
+    profile->count = 0;
+    for (uint32_t i = 0; i < count && nb_profile_add(profile, profile->samples[i]); i++)
+        continue;
 }
 
-static struct nb_sample_range run_sharing(const struct nb_profile *profile, uint32_t first, unsigned shift)
+static struct nb_sample_range run_sharing(const struct nb_profile *profile, uint32_t first,
+                                          unsigned shift)
 {
     uint32_t end = first;
     while (end < profile->count &&
@@ -282,8 +290,8 @@ uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_sample_ran
 {
     uint64_t value = 0;
     for (uint32_t i = run.first; i < run.first + run.count; i++)
-        value +=
-            profile->type == NB_TYPE_CPU ? profile->samples[i].count : profile->samples[i].value;
+        value += nb_type_has_times(profile->type) ? profile->samples[i].count
+                                                  : profile->samples[i].value;
     return value;
 }
 
@@ -296,7 +304,7 @@ uint32_t nb_profile_dropped(const struct nb_profile *profile)
     return total;
 }
 
-void nb_profile_mark_used(struct nb_profile *profile, struct nb_sample_range run)
+void nb_profile_mark_used(const struct nb_profile *profile, struct nb_sample_range run)
 {
     memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
     memset(profile->by_location, 0, profile->locations.count * sizeof(*profile->by_location));

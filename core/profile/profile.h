@@ -8,25 +8,32 @@
 #include "profile/string_table.h"
 #include "profile/window.h"
 
+/* The store has these numbers, so add new kinds at the end. */
 enum nb_function_kind {
-    NB_FUNCTION_NATIVE,
+    NB_FUNCTION_NATIVE, /* machine code in a program or a library */
     NB_FUNCTION_KERNEL,
-    NB_FUNCTION_MARK,   /* such as [truncated] */
-    NB_FUNCTION_GROUP,  /* a thread, a process or a CPU, at the root of its stacks */
-    NB_FUNCTION_ADDRESS, /* left for the receiver to name, by its address */
+    NB_FUNCTION_MARK,      /* stands for frames that are not known, as [truncated] does */
+    NB_FUNCTION_GROUP,     /* a thread, a process or a CPU, at the root of its stacks */
+    NB_FUNCTION_ADDRESS,   /* native code whose location has the frame's own address */
+    NB_FUNCTION_GENERATED, /* machine code that a JIT made, named from its perf map */
+    NB_FUNCTION_PYTHON,
+    NB_FUNCTION_KIND_COUNT,
 };
 
 struct nb_function {
-    uint16_t name, file; /* in the string table */
-    uint16_t kind;
+    uint16_t name;   /* in the string table */
+    uint16_t file;   /* the binary, in the string table's files */
+    uint16_t kind;   /* an nb_function_kind */
+    uint16_t source; /* the source file's path, in the string table; empty if it is unknown */
 };
 
-/* Used as a table's key. */
+/* A named frame. It is used as a table's key, so it has no padding. */
 struct nb_location {
     struct nb_function function;
-    uint16_t zero;
-    uint32_t offset; /* in its file, if that is a segment of code: its own, if it is native, and
-                        otherwise its function's */
+    /* From the start of the function's file, if that is a segment of code; and otherwise 0. It is
+     * the frame's own offset for NB_FUNCTION_ADDRESS, and the function's for other kinds. */
+    uint32_t offset;
+    uint32_t line; /* in the source file; 0 if it is unknown */
 };
 
 /* In every profile, whether they are used or not. */
@@ -65,6 +72,13 @@ struct nb_profile {
     uint16_t *by_node; /* it also has room for the tasks, and the string table's files */
 };
 
+/* What became of a profile that was given to a sink or a spool. */
+enum nb_write_result {
+    NB_WRITTEN,
+    NB_WRITE_TOO_LARGE, /* a profile with fewer samples may fit */
+    NB_WRITE_NOT_NOW,   /* the same profile may be taken later */
+};
+
 /* Takes all of the arena, which must have room for `capacity` samples. */
 void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_t capacity,
                      struct nb_string_table *string_table);
@@ -74,6 +88,10 @@ void nb_profile_clear(struct nb_profile *profile);
  * NULL, every stack becomes [dropped]. False if the profile or the string table is too small. */
 NB_MUST_CHECK bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window,
                                     struct nb_sample_range run, const struct nb_function *named);
+
+/* Appends a sample. In a coarse profile, it joins the last sample if the two are alike. False if
+ * there is no room. */
+NB_MUST_CHECK bool nb_profile_add(struct nb_profile *profile, struct nb_sample sample);
 
 /* For after samples were added or changed. In a coarse profile it also merges them. */
 void nb_profile_sort(struct nb_profile *profile);
@@ -91,7 +109,7 @@ uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_sample_ran
 
 /* Sets the scratch to 1 for each node and location that these samples' stacks hold, and to 0 for
  * others. */
-void nb_profile_mark_used(struct nb_profile *profile, struct nb_sample_range run);
+void nb_profile_mark_used(const struct nb_profile *profile, struct nb_sample_range run);
 
 static inline struct nb_sample_range nb_profile_all(const struct nb_profile *profile)
 {

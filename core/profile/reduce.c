@@ -2,7 +2,7 @@
 
 void nb_profile_cut(struct nb_profile *profile, uint32_t from_ms, uint32_t to_ms)
 {
-    if (profile->type != NB_TYPE_CPU)
+    if (profile->is_coarse)
         return;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < profile->count; i++) {
@@ -48,11 +48,12 @@ static uint16_t count_totals(struct nb_profile *profile)
     uint16_t *totals = profile->by_node;
     uint16_t greatest = 0;
     memset(totals, 0, profile->nodes.count * sizeof(*totals));
-    uint64_t unit = profile->type == NB_TYPE_CPU
+    uint64_t unit = nb_type_has_times(profile->type)
                         ? 1
                         : nb_profile_value(profile, nb_profile_all(profile)) / UINT16_MAX + 1;
     for (uint32_t i = 0; i < profile->count; i++) {
-        uint64_t weight = (nb_profile_value(profile, (struct nb_sample_range){i, 1}) + unit - 1) / unit;
+        uint64_t weight =
+            (nb_profile_value(profile, (struct nb_sample_range){i, 1}) + unit - 1) / unit;
         uint16_t *total = &totals[profile->samples[i].stack];
         *total = saturated(*total + (uint32_t)weight);
     }
@@ -117,29 +118,14 @@ bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least)
     return true;
 }
 
-void nb_profile_keep_attributes(struct nb_profile *profile, uint32_t attributes)
-{
-    uint16_t *moved = profile->by_node;
-    const uint32_t count = profile->tasks.count;
-    nb_table_clear(&profile->tasks);
-    for (uint32_t id = 0; id < count; id++) {
-        struct nb_task task = nb_task_keep(*nb_profile_task(profile, id), attributes);
-        moved[id] = (uint16_t)nb_table_intern(&profile->tasks, &task);
-    }
-    if (profile->tasks.count == count)
-        return;
-    for (uint32_t i = 0; i < profile->count; i++)
-        profile->samples[i].task = moved[profile->samples[i].task];
-    nb_profile_sort(profile);
-}
-
 void nb_profile_drop_addresses(struct nb_profile *profile)
 {
     struct nb_string_table *string_table = profile->string_table;
     uint32_t count = profile->locations.count;
     nb_table_clear(&profile->locations);
     for (uint32_t id = 0; id < count; id++) {
-        struct nb_location location = {.function = nb_profile_location(profile, id)->function};
+        struct nb_location location = *nb_profile_location(profile, id);
+        location.offset = 0;
         struct nb_code_file binary = {
             .name = nb_string_table_file(string_table, location.function.file)->name};
         uint32_t file = nb_table_intern(&string_table->files, &binary);

@@ -15,8 +15,5 @@ void nb_profile_coarsen(struct nb_profile *profile);
  * [dropped] frame under its caller. False when there is nothing left to fold. */
 NB_MUST_CHECK bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least);
 
-/* Leaves the tasks only a set of their attributes, so that those which then agree become one. */
-void nb_profile_keep_attributes(struct nb_profile *profile, uint32_t attributes);
-
 /* Leaves named frames only their names, so that those of one function become one. */
 void nb_profile_drop_addresses(struct nb_profile *profile);

@@ -1,27 +1,97 @@
-/* What a profile measures. */
+/* The sample types: what a profile can measure. All that differs between two types is in the table
+ * below, so other code asks the table and never names a type. Only the code that collects a type's
+ * values names it. */
 #pragma once
 
 #include "base/base.h"
 
-/* The first is counted in samples, each with its time. The rest are totals, by stack and window. */
-enum nb_type {
-    NB_TYPE_CPU,
-    NB_TYPE_OFF_CPU, /* in microseconds */
-    NB_TYPE_EVENTS,
-    NB_TYPE_ALLOC_OBJECTS,
-    NB_TYPE_ALLOC_SPACE,
-    NB_TYPE_INUSE_OBJECTS,
-    NB_TYPE_INUSE_SPACE,
-    NB_TYPE_COUNT,
+enum nb_unit {
+    NB_UNIT_COUNT,
+    NB_UNIT_MICROSECONDS, /* collected and exported as nanoseconds */
+    NB_UNIT_BYTES,
 };
 
-#define NB_TYPE_CHOICES "cpu|off_cpu|events|alloc_objects|alloc_space|inuse_objects|inuse_space"
-#define NB_HEAP_TYPE_COUNT (NB_TYPE_COUNT - NB_TYPE_ALLOC_OBJECTS)
+/* What one sample stands for, as a receiver is told. */
+enum nb_period {
+    NB_PERIOD_NONE,
+    NB_PERIOD_ONE,      /* one occurrence */
+    NB_PERIOD_CLOCK,    /* the nanoseconds between two ticks */
+    NB_PERIOD_INTERVAL, /* the mean bytes between two sampled allocations */
+};
 
-/* A set of them has a bit for each. */
+struct nb_sample_type {
+    const char *name; /* in options, file names and the store */
+
+    /* The types of one set come from the same stacks, and so share a partition of the store. Their
+     * rows must be adjacent, and at most NB_SET_SIZE_LIMIT. */
+    const char *set;
+
+    enum nb_unit unit;
+    const char *noun; /* for one of what is counted, if the unit is NB_UNIT_COUNT */
+
+    /* Pyroscope files a profile under its period type, and sums values only if there is none. */
+    enum nb_period period;
+    const char *period_type;
+
+    /* Each sample counts as one and has its own time. Only the first row may say so. Every other
+     * type is a total for each stack and window. */
+    bool has_times;
+
+    /* The values describe the end of a window, and are never added to those of another window. */
+    bool is_snapshot;
+
+    /* The kernel function beyond which a stack has only the frames of our own probe; or NULL. */
+    const char *innermost_function;
+};
+
+/* A row has the rest of the type's NB_TYPE_ constant, its name, its set, and its other fields. A
+ * type's place in the table goes into the ids of its profiles, so add new rows at the end. */
+/* clang-format off */
+#define NB_SAMPLE_TYPES(ROW) \
+    ROW(CPU,           "cpu",           "cpu",     NB_UNIT_COUNT, "sample", NB_PERIOD_CLOCK, "cpu", .has_times = true) \
+    ROW(OFF_CPU,       "off_cpu",       "off_cpu", NB_UNIT_MICROSECONDS, .innermost_function = "__schedule") \
+    ROW(EVENTS,        "events",        "events",  NB_UNIT_COUNT, "event", NB_PERIOD_ONE, .period_type = "events") \
+    ROW(ALLOC_OBJECTS, "alloc_objects", "heap",    NB_UNIT_COUNT, "object", NB_PERIOD_INTERVAL, .period_type = "memory") \
+    ROW(ALLOC_SPACE,   "alloc_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, .period_type = "memory") \
+    ROW(INUSE_OBJECTS, "inuse_objects", "heap",    NB_UNIT_COUNT, "object", NB_PERIOD_INTERVAL, "memory", .is_snapshot = true) \
+    ROW(INUSE_SPACE,   "inuse_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, "memory", .is_snapshot = true)
+/* clang-format on */
+
+#define NB_SET_SIZE_LIMIT 4
+
+#define NB_TYPE_CONSTANT(constant, ...) NB_TYPE_##constant,
+enum nb_type {
+    NB_SAMPLE_TYPES(NB_TYPE_CONSTANT) NB_TYPE_COUNT
+};
+
+/* The names as a list for nb_value_choice, followed by the string literal `others`. */
+#define NB_TYPE_CHOICE(constant, name, ...) "|" name
+#define NB_TYPE_CHOICES(others) (&NB_SAMPLE_TYPES(NB_TYPE_CHOICE) others[1])
+
+extern const struct nb_sample_type nb_sample_types[NB_TYPE_COUNT];
+
+static inline const char *nb_type_name(enum nb_type type)
+{
+    return nb_sample_types[type].name;
+}
+
+static inline bool nb_type_has_times(enum nb_type type)
+{
+    return nb_sample_types[type].has_times;
+}
+
+static inline bool nb_type_is_snapshot(enum nb_type type)
+{
+    return nb_sample_types[type].is_snapshot;
+}
+
+/* The unit in OTLP and pprof, and the factor that turns a value into that unit. */
+const char *nb_type_exported_unit(enum nb_type type);
+uint32_t nb_type_export_factor(enum nb_type type);
+
+/* ---- Several types are passed as a mask, with a bit for each ---- */
+
 #define NB_ALL_TYPES ((1U << NB_TYPE_COUNT) - 1)
-#define NB_HEAP_TYPES (NB_ALL_TYPES >> NB_TYPE_ALLOC_OBJECTS << NB_TYPE_ALLOC_OBJECTS)
-#define NB_SNAPSHOT_TYPES (1U << NB_TYPE_INUSE_OBJECTS | 1U << NB_TYPE_INUSE_SPACE)
 
 static inline bool nb_types_have(uint32_t types, enum nb_type type)
 {
@@ -33,20 +103,5 @@ static inline size_t nb_types_count(uint32_t types)
     return (size_t)__builtin_popcount(types);
 }
 
-static inline const char *nb_type_name(enum nb_type type)
-{
-    static const char *const names[NB_TYPE_COUNT] = {
-        "cpu", "off_cpu", "events", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space"};
-    return names[type];
-}
-
-/* What was so at a window's end, and is never added to another window's. */
-static inline bool nb_type_is_snapshot(enum nb_type type)
-{
-    return nb_types_have(NB_SNAPSHOT_TYPES, type);
-}
-
-static inline bool nb_type_is_bytes(enum nb_type type)
-{
-    return type == NB_TYPE_ALLOC_SPACE || type == NB_TYPE_INUSE_SPACE;
-}
+uint32_t nb_types_in_set(const char *set);
+uint32_t nb_snapshot_types(void);

@@ -5,7 +5,7 @@
 struct account {
     struct nb_stack_ref ref;
     uint32_t type; /* that of the first value */
-    uint64_t values[NB_HEAP_TYPE_COUNT];
+    uint64_t values[NB_SET_SIZE_LIMIT];
     struct nb_stack_ref copy; /* in the window, while it closes */
     bool is_held;
 };
@@ -24,7 +24,7 @@ void nb_stack_totals_init(struct nb_stack_totals *stack_totals, struct nb_arena 
     nb_window_init(&stack_totals->stacks, &for_stacks);
     nb_window_start(&stack_totals->stacks, 0);
 
-    uint32_t most = (uint32_t)nb_percent(model->gauge.capacity, percent) / NB_HEAP_TYPE_COUNT;
+    uint32_t most = (uint32_t)nb_percent(model->gauge.capacity, percent) / NB_SET_SIZE_LIMIT;
     stack_totals->moved = nb_arena_take(arena, most * sizeof(*stack_totals->moved));
     nb_table_init(&stack_totals->accounts, arena, arena->left, most, sizeof(struct account),
                   offsetof(struct account, values));
@@ -100,11 +100,11 @@ static void enter(struct nb_stack_totals *stack_totals, struct nb_window *window
                   struct account *account)
 {
     uint32_t index = type - account->type;
-    if (index >= NB_HEAP_TYPE_COUNT)
+    if (index >= NB_SET_SIZE_LIMIT)
         return;
     uint64_t value = account->values[index];
     account->values[index] = 0;
-    if (type == NB_TYPE_OFF_CPU) /* it is kept in nanoseconds */
+    if (nb_sample_types[type].unit == NB_UNIT_MICROSECONDS) /* collected in nanoseconds */
         value = (value + 500) / 1000;
     if (value > 0) {
         stack_totals->made++;
@@ -137,7 +137,7 @@ void nb_stack_totals_close(struct nb_stack_totals *stack_totals, struct nb_windo
     for (uint32_t id = 0; id < count; id++)
         account_at(stack_totals, id)->copy =
             nb_window_copy(window, &stack_totals->stacks, account_at(stack_totals, id)->ref);
-    for (enum nb_type type = NB_TYPE_OFF_CPU; type < NB_TYPE_COUNT; type++) {
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         for (uint32_t id = 0; nb_types_have(types, type) && id < count; id++)
             enter(stack_totals, window, type, account_at(stack_totals, id));
     }

@@ -5,6 +5,7 @@
 
 /* What may be known of a task. A set of attributes has a bit for each. The names come first. */
 enum nb_attribute {
+    NB_SCRIPT_NAME, /* of an interpreter; OTLP has no key for it */
     NB_THREAD_NAME,
     NB_EXECUTABLE_NAME,
     NB_CONTAINER_ID,
@@ -18,7 +19,6 @@ enum nb_attribute {
 /* Used as a table's key. An attribute that is unknown, or is not kept, is 0. */
 struct nb_task {
     uint16_t names[NB_TASK_NAME_COUNT]; /* ids of strings, by attribute */
-    uint16_t zero;
     uint32_t pid, tid;
 };
 

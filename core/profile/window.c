@@ -195,7 +195,7 @@ struct nb_sample_range nb_window_range_of(const struct nb_window *window, enum n
     uint32_t end = window->count;
     for (enum nb_type later = type + 1; later < NB_TYPE_COUNT; later++)
         end -= window->totals[later];
-    uint32_t count = type == NB_TYPE_CPU ? end : window->totals[type];
+    uint32_t count = nb_type_has_times(type) ? end : window->totals[type];
     return (struct nb_sample_range){end - count, count};
 }
 
@@ -210,13 +210,12 @@ enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index)
 /* ---- Reading ---- */
 
 /* A kernel thread has no executable, and neither has a process that was out of reach. */
-void nb_window_name_process(const struct nb_window *window, const struct nb_origin *origin,
-                            char name[NB_NAME_SIZE])
+void nb_task_name_process(const struct nb_task *task, const struct nb_string_set *strings,
+                          char name[NB_NAME_SIZE])
 {
-    const uint16_t *names = origin->task.names;
-    const uint16_t program = names[names[NB_EXECUTABLE_NAME] ? NB_EXECUTABLE_NAME : NB_THREAD_NAME];
-    snprintf(name, NB_NAME_SIZE, "%s (%u)", nb_string_set_at(&window->strings, program),
-             origin->task.pid);
+    const uint16_t program =
+        task->names[task->names[NB_EXECUTABLE_NAME] ? NB_EXECUTABLE_NAME : NB_THREAD_NAME];
+    snprintf(name, NB_NAME_SIZE, "%s (%u)", nb_string_set_at(strings, program), task->pid);
 }
 
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction)

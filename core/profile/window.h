@@ -109,9 +109,9 @@ NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type ty
 /* The value of the total at `index`. */
 uint64_t nb_window_value(const struct nb_window *window, uint32_t index);
 
-/* Stores "program (pid)", for the origin's process. */
-void nb_window_name_process(const struct nb_window *window, const struct nb_origin *origin,
-                            char name[NB_NAME_SIZE]);
+/* Stores "program (pid)", for a task whose names are in `strings`. */
+void nb_task_name_process(const struct nb_task *task, const struct nb_string_set *strings,
+                          char name[NB_NAME_SIZE]);
 
 struct nb_sample_range nb_window_range_of(const struct nb_window *window, enum nb_type type);
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);

@@ -60,8 +60,9 @@ static struct nb_call_tree_name name_of(char *raw, char text[NB_NAME_SIZE])
         if (strcmp(raw, nb_frame_mark_name(mark)) == 0)
             return (struct nb_call_tree_name){text, NB_FUNCTION_MARK, NB_FILE_NONE};
     }
-    return (struct nb_call_tree_name){
-        size ? text : "[unnamed]", is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_NATIVE, NB_FILE_NONE};
+    return (struct nb_call_tree_name){size ? text : "[unnamed]",
+                                      is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_NATIVE,
+                                      NB_FILE_NONE};
 }
 
 /* From the leaf outwards, since a stack that is too deep keeps that end. */

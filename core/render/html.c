@@ -5,10 +5,7 @@
 
 void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer)
 {
-    uint8_t piece[NB_KIB];
-    nb_gzip_open(gzip, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip));
-    for (size_t size; (size = nb_gzip_read(gzip, piece, sizeof(piece))) > 0;)
-        nb_writer_put(writer, piece, size);
+    nb_gzip_expand(gzip, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip), writer);
 }
 
 struct listing {
@@ -29,7 +26,11 @@ static void list_frame(void *context, const struct nb_call_tree_visit *node)
  */
 void nb_render_tree(struct nb_call_tree *tree, struct nb_writer *writer)
 {
-    nb_writer_format(writer, "{\"type\":\"%s\",\"names\":[", nb_type_name(tree->type));
+    const struct nb_sample_type *type = &nb_sample_types[tree->type];
+    nb_writer_format(writer, "{\"type\":\"%s\",\"unit\":\"%s\",\"names\":[", type->name,
+                     type->unit == NB_UNIT_COUNT   ? type->noun
+                     : type->unit == NB_UNIT_BYTES ? "bytes"
+                                                   : "microseconds");
     for (uint32_t id = 0; id < tree->names.count; id++) {
         nb_writer_text(writer, id > 0 ? "," : "");
         nb_render_json_text(writer, nb_string_set_at(&tree->names, id), "");

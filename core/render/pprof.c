@@ -3,7 +3,7 @@
  * is a location, and a thread is a label. */
 #include "render/render.h"
 
-#include "base/pen.h"
+#include "base/protobuf.h"
 #include "base/text.h"
 #include "calltree/trees_by_type.h"
 
@@ -22,13 +22,11 @@ enum {
     DEFAULT_SAMPLE_TYPE = 14,
 };
 
-#define LENGTH_PREFIXED 2
-#define VARINT_SIZE ((size_t)10)
 #define PAGE_BYTES 4096
 
 struct job {
     const struct nb_view *view;
-    struct nb_writer *writer;
+    pb_ostream_t stream;
     uint32_t strings, columns;
     uint32_t thread_key; /* a string */
 
@@ -40,73 +38,31 @@ struct job {
     uint32_t column, first_name, first_function, first_location;
 };
 
-/* ---- The wire ---- */
+/* ---- Messages whose first fields are all numbers, as most of pprof's are ---- */
 
-static void write_out(void *writer, const uint8_t *bytes, size_t size)
-{
-    nb_writer_put(writer, bytes, size);
-}
+struct numbers {
+    uint64_t fields[8]; /* by field number, from 1; those that are 0 are left out */
+};
 
-static void emit(struct job *job, const void *bytes, size_t size)
-{
-    nb_gzip_pour(job->view->gzip, bytes, size, write_out, job->writer);
-}
+#define NUMBERS(...) (&(const struct numbers){{0, __VA_ARGS__}})
 
-static void add_number(struct nb_pen *out, unsigned field, uint64_t number)
+static void write_numbers(pb_ostream_t *stream, const void *message)
 {
-    nb_pen_uleb(out, field << 3);
-    nb_pen_uleb(out, number);
-}
-
-static void add_head(struct nb_pen *out, unsigned field, size_t size)
-{
-    nb_pen_uleb(out, field << 3 | LENGTH_PREFIXED);
-    nb_pen_uleb(out, size);
-}
-
-static void add_message(struct nb_pen *out, unsigned field, const struct nb_pen *message)
-{
-    add_head(out, field, message->size);
-    nb_pen_put(out, message->bytes, message->size);
-}
-
-/* Its fields 1 and up are these numbers. */
-static void add_numbers(struct nb_pen *out, const uint64_t *numbers, size_t count)
-{
-    for (unsigned i = 0; i < count; i++) {
-        if (numbers[i] != 0)
-            add_number(out, i + 1, numbers[i]);
+    const struct numbers *numbers = message;
+    for (uint32_t field = 1; field < NB_COUNT(numbers->fields); field++) {
+        if (numbers->fields[field] != 0)
+            nb_protobuf_number(stream, field, numbers->fields[field]);
     }
 }
 
-#define OUT(size) nb_pen_over((uint8_t[size]){0}, size)
-#define NUMBERS(...) (const uint64_t[]){__VA_ARGS__}, NB_COUNT(((const uint64_t[]){__VA_ARGS__}))
-
-static void put_bytes(struct job *job, unsigned field, const void *bytes, size_t size)
+static void put_numbers(struct job *job, unsigned field, const struct numbers *numbers)
 {
-    struct nb_pen head = OUT(2 * VARINT_SIZE);
-    add_head(&head, field, size);
-    emit(job, head.bytes, head.size);
-    emit(job, bytes, size);
-}
-
-static void put_number(struct job *job, unsigned field, uint64_t number)
-{
-    struct nb_pen out = OUT(2 * VARINT_SIZE);
-    add_number(&out, field, number);
-    emit(job, out.bytes, out.size);
-}
-
-static void put_numbers(struct job *job, unsigned field, const uint64_t *numbers, size_t count)
-{
-    struct nb_pen out = OUT(8 * VARINT_SIZE);
-    add_numbers(&out, numbers, count);
-    put_bytes(job, field, out.bytes, out.size);
+    nb_protobuf_message(&job->stream, field, write_numbers, numbers);
 }
 
 static uint32_t put_string(struct job *job, const char *text)
 {
-    put_bytes(job, STRING, text, strlen(text));
+    nb_protobuf_text(&job->stream, STRING, text);
     return job->strings++;
 }
 
@@ -137,18 +93,16 @@ static void put_head(struct job *job)
     if (nb_types_have(view->types, NB_TYPE_CPU)) {
         usual = put_type(job, SAMPLE_TYPE, "samples", "count");
         put_type(job, PERIOD_TYPE, "cpu", "nanoseconds");
-        put_number(job, PERIOD, period_ns(job));
+        nb_protobuf_number(&job->stream, PERIOD, period_ns(job));
     }
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        const char *unit = type <= NB_TYPE_OFF_CPU  ? "nanoseconds"
-                           : nb_type_is_bytes(type) ? "bytes"
-                                                    : "count";
+        const char *unit = nb_type_has_times(type) ? "nanoseconds" : nb_type_exported_unit(type);
         if (nb_types_have(view->types, type))
             put_type(job, SAMPLE_TYPE, nb_type_name(type), unit);
     }
-    put_number(job, DEFAULT_SAMPLE_TYPE, usual);
-    put_number(job, TIME, view->start_ns);
-    put_number(job, DURATION, view->duration_ns);
+    nb_protobuf_number(&job->stream, DEFAULT_SAMPLE_TYPE, usual);
+    nb_protobuf_number(&job->stream, TIME, view->start_ns);
+    nb_protobuf_number(&job->stream, DURATION, view->duration_ns);
 }
 
 /* pprof takes a mapping to start on a page, as the kernel's do; lld's segments start anywhere. */
@@ -177,6 +131,14 @@ static bool lacks_name(const struct nb_call_tree *tree, const struct nb_call_tre
                                            : nb_text_is_address_in(name.text, file, address);
 }
 
+/* The first three numbers are the location's own, and the fourth is the function of its line. */
+static void write_location(pb_ostream_t *stream, const void *message)
+{
+    const uint64_t *fields = ((const struct numbers *)message)->fields;
+    write_numbers(stream, NUMBERS(fields[1], fields[2], fields[3]));
+    nb_protobuf_message(stream, 4, write_numbers, NUMBERS(fields[4]));
+}
+
 static void put_location(struct job *job, uint32_t id)
 {
     const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
@@ -186,43 +148,54 @@ static void put_location(struct job *job, uint32_t id)
     if (file != NB_FILE_NONE && lacks_name(job->tree, node, &address))
         job->unnamed[file / 8] |= 1U << file % 8;
 
-    struct nb_pen line = OUT(2 * VARINT_SIZE);
-    struct nb_pen location = OUT(6 * VARINT_SIZE);
-    add_number(&line, 1, job->first_function + node->name);
-    add_numbers(&location, NUMBERS(job->first_location + id, file, address));
-    add_message(&location, 4, &line);
-    put_bytes(job, LOCATION, location.bytes, location.size);
+    nb_protobuf_message(
+        &job->stream, LOCATION, write_location,
+        NUMBERS(job->first_location + id, file, address, job->first_function + node->name));
 }
 
 static uint64_t value_in(const struct job *job, uint32_t column, uint64_t value)
 {
     enum nb_type type = job->tree->type;
-    if (type == NB_TYPE_CPU && column == 1)
+    if (nb_type_has_times(type) && column == 1)
         return value * period_ns(job);
-    return column != job->column ? 0 : type == NB_TYPE_OFF_CPU ? value * 1000 : value;
+    return column != job->column ? 0 : value * nb_type_export_factor(type);
 }
 
-/* The innermost group is the thread. */
-static void put_sample(void *context, const struct nb_call_tree_visit *visit)
+struct sample {
+    const struct job *job;
+    const struct nb_call_tree_visit *visit;
+};
+
+/* The innermost group frame is the thread, which becomes a label. */
+static void write_sample(pb_ostream_t *stream, const void *message)
 {
-    struct job *job = context;
-    if (visit->self == 0)
-        return;
-    struct nb_pen sample = OUT((size_t)(NB_FRAME_LIMIT + 16) * 6 + NB_TYPE_COUNT * VARINT_SIZE);
-    struct nb_pen label = OUT(4 * VARINT_SIZE);
+    enum {
+        LOCATION_ID = 1,
+        VALUE,
+        LABEL
+    };
+    const struct job *job = ((const struct sample *)message)->job;
+    const struct nb_call_tree_visit *visit = ((const struct sample *)message)->visit;
+    uint32_t thread = 0;
     for (uint32_t id = visit->id, depth = (uint32_t)visit->depth; depth-- > 0;) {
         const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
-        if (visit->path[depth].kind == NB_FUNCTION_GROUP && label.size == 0)
-            add_numbers(&label, NUMBERS(job->thread_key, job->first_name + node->name));
+        if (visit->path[depth].kind == NB_FUNCTION_GROUP && thread == 0)
+            thread = job->first_name + node->name;
         else
-            add_number(&sample, 1, job->first_location + id);
+            nb_protobuf_number(stream, LOCATION_ID, job->first_location + id);
         id = node->parent;
     }
     for (uint32_t column = 0; column < job->columns; column++)
-        add_number(&sample, 2, value_in(job, column, visit->self));
-    if (label.size > 0)
-        add_message(&sample, 3, &label);
-    put_bytes(job, SAMPLE, sample.bytes, sample.size);
+        nb_protobuf_number(stream, VALUE, value_in(job, column, visit->self));
+    if (thread != 0)
+        nb_protobuf_message(stream, LABEL, write_numbers, NUMBERS(job->thread_key, thread));
+}
+
+static void put_sample(void *context, const struct nb_call_tree_visit *visit)
+{
+    struct job *job = context;
+    if (visit->self > 0)
+        nb_protobuf_message(&job->stream, SAMPLE, write_sample, &(struct sample){job, visit});
 }
 
 /* Functions are numbered from 1 with no gap: pprof numbers those that it adds from their count. */
@@ -239,13 +212,13 @@ static void put_tree(struct job *job, struct nb_call_tree *tree)
     nb_call_tree_walk(tree, put_sample, job);
     job->first_function += tree->names.count;
     job->first_location += tree->nodes.count;
-    job->column += 1 + (tree->type == NB_TYPE_CPU);
+    job->column += 1 + (nb_type_has_times(tree->type));
 }
 
 void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct job job = {view, writer, .first_function = 1, .first_location = 1};
-    nb_gzip_begin(view->gzip, NULL, 0);
+    struct job job = {view, nb_protobuf_stream(nb_gzip_begin(view->gzip, writer), SIZE_MAX),
+                      .first_function = 1, .first_location = 1};
     put_head(&job);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (nb_types_have(view->types, type))
@@ -255,5 +228,5 @@ void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
         if (job.mapped[id / 8] >> id % 8 & 1)
             put_mapping(&job, id);
     }
-    nb_gzip_drain(view->gzip, write_out, writer);
+    nb_gzip_finish(view->gzip);
 }

@@ -43,12 +43,13 @@ const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMO
 {
     static const char *const times[] = {"\u00b5s", "ms", "s", NULL};
     static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
-    if (type != NB_TYPE_OFF_CPU && !nb_type_is_bytes(type)) {
+    const bool is_time = nb_sample_types[type].unit == NB_UNIT_MICROSECONDS;
+    if (nb_sample_types[type].unit == NB_UNIT_COUNT) {
         snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64, value);
         return text;
     }
-    const char *const *unit = type == NB_TYPE_OFF_CPU ? times : sizes;
-    const double step = type == NB_TYPE_OFF_CPU ? 1000 : 1024;
+    const char *const *unit = is_time ? times : sizes;
+    const double step = is_time ? 1000 : 1024;
     double amount = (double)value;
     for (; amount >= step && unit[1]; unit++)
         amount /= step;
@@ -62,9 +63,9 @@ const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMO
 
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
 {
-    if (type == NB_TYPE_OFF_CPU || nb_type_is_bytes(type))
+    if (nb_sample_types[type].unit != NB_UNIT_COUNT)
         return nb_render_figure(type, value, text);
-    const char *noun = type == NB_TYPE_CPU ? "sample" : type == NB_TYPE_EVENTS ? "event" : "object";
+    const char *noun = nb_sample_types[type].noun;
     snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64 " %s%s", value, noun, value == 1 ? "" : "s");
     return text;
 }

@@ -3,9 +3,10 @@
  */
 #pragma once
 
+#include "base/error.h"
+#include "base/writer.h"
 #include "calltree/call_tree.h"
 #include "compress/gzip.h"
-#include "os/output_file.h"
 
 /* What follows a kernel function's name, as flame graph tools expect. */
 #define NB_KERNEL_SUFFIX "_[k]"

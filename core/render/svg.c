@@ -157,7 +157,7 @@ void nb_render_svg(const struct nb_view *view, struct nb_writer *writer)
     char amount[NB_AMOUNT_SIZE];
     char summary[2 * NB_AMOUNT_SIZE];
     nb_render_amount(tree->type, tree->samples, amount);
-    if (tree->type == NB_TYPE_CPU)
+    if (nb_type_has_times(tree->type))
         snprintf(summary, sizeof(summary), "%s at %u Hz", amount, view->frequency_hz);
     else
         snprintf(summary, sizeof(summary), "%s (%s)", amount, nb_type_name(tree->type));

@@ -27,9 +27,9 @@ void nb_render_top(const struct nb_view *view, struct nb_writer *writer)
     const struct nb_call_tree *tree = nb_view_tree(view);
     if (tree->samples == 0)
         return;
-    const int width = tree->type == NB_TYPE_CPU ? 8 : 13;
+    const int width = nb_type_has_times(tree->type) ? 8 : 13;
     nb_writer_format(writer, "   self   total %*s  function\n", width,
-                     tree->type == NB_TYPE_CPU ? "samples" : nb_type_name(tree->type));
+                     nb_type_has_times(tree->type) ? "samples" : nb_type_name(tree->type));
     uint32_t id = NB_NONE;
     for (int row = 0; row < ROWS && (id = next_row(tree, id)) != NB_NONE; row++) {
         struct nb_call_tree_counts counts = tree->counts[id];

@@ -1,8 +1,8 @@
 #include "report/incomplete_stacks.h"
 
-struct nb_incomplete_stacks nb_incomplete_stacks_of_profile(struct nb_profile *profile)
+void nb_incomplete_stacks_add_profile(struct nb_incomplete_stacks *sum,
+                                      const struct nb_profile *profile)
 {
-    struct nb_incomplete_stacks incomplete = {0};
     uint16_t *is_truncated = profile->by_node;
     const uint32_t mark =
         nb_string_set_find(&profile->string_table->strings, nb_frame_mark_name(NB_FRAME_TRUNCATED));
@@ -14,12 +14,10 @@ struct nb_incomplete_stacks nb_incomplete_stacks_of_profile(struct nb_profile *p
     for (uint32_t i = 0; i < profile->count; i++) {
         const uint16_t leaf = profile->samples[i].stack;
         const uint64_t value = nb_profile_value(profile, (struct nb_sample_range){i, 1});
-        incomplete.total += value;
-        incomplete.truncated += is_truncated[leaf] ? value : 0;
-        incomplete.dropped +=
-            nb_profile_node(profile, leaf)->item == NB_LOCATION_DROPPED ? value : 0;
+        sum->total += value;
+        sum->truncated += is_truncated[leaf] ? value : 0;
+        sum->dropped += nb_profile_node(profile, leaf)->item == NB_LOCATION_DROPPED ? value : 0;
     }
-    return incomplete;
 }
 
 static bool has_caller_named(const struct nb_call_tree *tree, const struct nb_call_tree_node *node,

@@ -11,5 +11,6 @@ struct nb_incomplete_stacks {
 };
 
 /* It uses the profile's scratch. */
-struct nb_incomplete_stacks nb_incomplete_stacks_of_profile(struct nb_profile *profile);
+void nb_incomplete_stacks_add_profile(struct nb_incomplete_stacks *sum,
+                                      const struct nb_profile *profile);
 struct nb_incomplete_stacks nb_incomplete_stacks_of_tree(const struct nb_call_tree *tree);

@@ -1,31 +1,9 @@
 #include "report/outputs.h"
 
-#include "base/text.h"
-
 #include <stdio.h>
 
-void nb_outputs_entitle(struct nb_outputs *outputs, const char *title)
-{
-    nb_text_clean(title, strlen(title), outputs->title, sizeof(outputs->title));
-}
-
-static void choose_title(struct nb_outputs *outputs, const char *host)
-{
-    const struct nb_config *config = outputs->config;
-    char raw[NB_LABEL_SIZE] = "";
-    if (config->service)
-        snprintf(raw, sizeof(raw), "%s", config->service);
-    else if (config->command) /* its arguments may hold secrets, and the file gets passed around */
-        snprintf(raw, sizeof(raw), "%s", nb_text_basename(config->command[0]));
-    else if (config->pid)
-        snprintf(raw, sizeof(raw), "process %u", config->pid);
-    else
-        snprintf(raw, sizeof(raw), "%s", config->cgroup ? config->cgroup : host);
-    nb_outputs_entitle(outputs, raw);
-}
-
 /* Whether any of the files' formats needs gzip, and the frames' files. */
-static struct nb_format needs_of(const struct nb_config *config)
+static struct nb_format needs_of(const struct nb_report_config *config)
 {
     struct nb_format needs = {0};
     for (size_t i = 0; i < config->output_count; i++) {
@@ -35,33 +13,11 @@ static struct nb_format needs_of(const struct nb_config *config)
     return needs;
 }
 
-size_t nb_outputs_overhead(const struct nb_config *config)
+size_t nb_outputs_overhead(const struct nb_report_config *config)
 {
     struct nb_format needs = needs_of(config);
-    return (nb_types_count(nb_config_types(config)) - 1) * NB_LEAST_CALL_TREE_SIZE +
+    return (nb_types_count(config->types) - 1) * NB_LEAST_CALL_TREE_SIZE +
            needs.needs_gzip * NB_GZIP_MEMORY + needs.needs_files * NB_LEAST_CALL_TREE_FILES_SIZE;
-}
-
-void nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
-                     const struct nb_config *config, const char *host)
-{
-    struct nb_format needs = needs_of(config);
-    outputs->config = config;
-    outputs->frequency_hz = config->frequency_hz;
-    choose_title(outputs, host);
-    if (needs.needs_gzip)
-        nb_gzip_init(&outputs->gzip, arena);
-    nb_trees_by_type_init(&outputs->trees, arena,
-                          nb_config_has_outputs(config) ? nb_config_types(config) : 0,
-                          needs.needs_files);
-}
-
-void nb_outputs_begin_window(struct nb_outputs *outputs)
-{
-    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_types_have(outputs->trees.types & NB_SNAPSHOT_TYPES, type))
-            nb_call_tree_clear(&outputs->trees.of[type]);
-    }
 }
 
 void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile, uint64_t start_ns)
@@ -84,7 +40,7 @@ struct file {
 /* Starts from a zeroed one. With several types, flame.svg becomes flame.cpu.svg and so on. */
 static bool next_file(struct nb_outputs *outputs, struct file *file)
 {
-    const struct nb_config *config = outputs->config;
+    const struct nb_report_config *config = outputs->config;
     const uint32_t all = outputs->trees.types;
     uint32_t later = file->output ? all & ~(file->types | (file->types - 1)) : 0;
     if (later == 0) {
@@ -109,10 +65,19 @@ static bool is_stdout(const struct file *file)
     return strcmp(file->path, NB_STANDARD_OUTPUT) == 0;
 }
 
-bool nb_outputs_check(struct nb_outputs *outputs, struct nb_writer *writer, struct nb_error *error)
+bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
+                     const struct nb_report_config *config, struct nb_output_file *scratch,
+                     struct nb_error *error)
 {
+    const struct nb_format needs = needs_of(config);
+    outputs->config = config;
+    outputs->file = scratch;
+    outputs->frequency_hz = config->frequency_hz;
+    if (needs.needs_gzip)
+        nb_gzip_init(&outputs->gzip, arena);
+    nb_trees_by_type_init(&outputs->trees, arena, config->types, needs.needs_files);
     for (struct file file = {0}; next_file(outputs, &file);) {
-        if (!is_stdout(&file) && !nb_writer_check(writer, file.path, error))
+        if (!is_stdout(&file) && !nb_output_file_check(scratch, file.path, error))
             return false;
     }
     return true;
@@ -135,11 +100,12 @@ static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
                             &outputs->gzip};
 }
 
-static bool write_tops(struct nb_outputs *outputs, struct nb_writer *writer)
+static bool write_tops(struct nb_outputs *outputs)
 {
     const char *gap = "";
-    (nb_config_writes_stdout(outputs->config) ? nb_writer_open_stderr
-                                              : nb_writer_open_stdout)(writer);
+    struct nb_writer *writer = nb_report_writes_stdout(outputs->config)
+                                   ? nb_output_file_open_stderr(outputs->file)
+                                   : nb_output_file_open_stdout(outputs->file);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         struct nb_view view = view_of(outputs, 1U << type);
         if (outputs->trees.of[type].samples == 0)
@@ -148,35 +114,22 @@ static bool write_tops(struct nb_outputs *outputs, struct nb_writer *writer)
         nb_render_top(&view, writer);
         gap = "\n";
     }
-    return nb_writer_commit_or_log(writer, true);
+    return nb_output_file_commit_or_log(outputs->file, true);
 }
 
-void nb_outputs_write(struct nb_outputs *outputs, struct nb_writer *writer, bool is_last)
+void nb_outputs_write(struct nb_outputs *outputs, bool is_last)
 {
     bool written = true;
     for (struct file file = {0}; next_file(outputs, &file);) {
         struct nb_view view = view_of(outputs, file.types);
-        if (!is_stdout(&file))
-            nb_writer_open(writer, file.path);
-        else if (is_last)
-            nb_writer_open_stdout(writer);
-        else
+        if (is_stdout(&file) && !is_last)
             continue;
-        file.output->format->render(&view, writer);
-        written &= nb_writer_commit_or_log(writer, !outputs->failed);
+        file.output->format->render(&view, is_stdout(&file)
+                                               ? nb_output_file_open_stdout(outputs->file)
+                                               : nb_output_file_open(outputs->file, file.path));
+        written &= nb_output_file_commit_or_log(outputs->file, !outputs->failed);
     }
     if (outputs->config->top && is_last)
-        written &= write_tops(outputs, writer);
+        written &= write_tops(outputs);
     outputs->failed = !written;
-}
-
-void nb_outputs_update_stats(const struct nb_outputs *outputs, struct nb_stats *stats)
-{
-    stats->local_samples = outputs->samples;
-    stats->local_folded = nb_call_tree_dropped(&outputs->trees.of[NB_TYPE_CPU]);
-    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_types_have(outputs->trees.types, type))
-            stats->incomplete[type] = nb_incomplete_stacks_of_tree(&outputs->trees.of[type]);
-    }
-    nb_stats_add_trees(stats, NB_GAUGE_TREE_NODES, &outputs->trees);
 }

@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -13,63 +14,67 @@
 
 /* ---- The thread ---- */
 
-static void end_by(struct nb_reporter *reporter, uint64_t end_ns)
+static void write_stats(struct nb_reporter *reporter, struct nb_stats *stats)
 {
-    reporter->end_ns = end_ns;
-    if (reporter->sinks.config->exports)
-        nb_sender_end_by(&reporter->sinks.sender, end_ns);
+    struct nb_sink_context *context = &reporter->sinks.context;
+    reporter->are_stats_due = false;
+    nb_sinks_gather_stats(&reporter->sinks, stats);
+    if (!context->config->stats_path)
+        return;
+    nb_stats_write_json(stats, nb_output_file_open(&context->file, context->config->stats_path));
+    reporter->have_stats_failed =
+        !nb_output_file_commit_or_log(&context->file, !reporter->have_stats_failed);
 }
 
-static void attend(struct nb_interlude *interlude)
+static void write_stats_if_due(struct nb_reporter *reporter)
 {
-    struct nb_reporter *reporter = (struct nb_reporter *)interlude;
-    struct nb_sinks *sinks = &reporter->sinks;
-    nb_flag_take(interlude->fd);
-    bool is_busy = atomic_load(&reporter->busy);
-    if (is_busy && !reporter->has_begun) {
-        reporter->has_begun = true;
-        nb_sinks_begin(sinks, &reporter->job);
-        if (sinks->job.flush == NB_FLUSH_LAST)
-            end_by(reporter, nb_clock_now_ns() + sinks->config->exit_timeout_ms * NB_NS_PER_MS);
-    }
-    if (reporter->end_ns != NB_NEVER && atomic_load(&reporter->aborted))
-        end_by(reporter, 0);
+    struct nb_stats stats;
+    if (reporter->are_stats_due)
+        write_stats(reporter, &stats);
+}
 
-    bool hurried = atomic_load(&reporter->hurried) || nb_clock_now_ns() >= reporter->end_ns;
-    if (is_busy && nb_sinks_continue(sinks, hurried)) {
-        reporter->has_begun = false;
+static void work_on_job(struct nb_reporter *reporter)
+{
+    const struct nb_report_config *config = reporter->sinks.context.config;
+    const enum nb_flush flush = reporter->job.flush;
+    if (!reporter->has_begun) {
+        if (flush == NB_FLUSH_DUE)
+            write_stats_if_due(reporter); /* the network has not paused since the last flush */
+        reporter->are_stats_due |= flush == NB_FLUSH_DUE && config->stats_path;
+        nb_sinks_begin(&reporter->sinks, &reporter->job);
+    }
+    reporter->has_begun = !nb_sinks_continue(
+        &reporter->sinks, atomic_load(&reporter->hurried) || nb_clock_now_ns() >= reporter->end_ns);
+    if (flush == NB_FLUSH_LAST && reporter->end_ns == NB_NEVER)
+        reporter->end_ns = nb_clock_now_ns() + config->exit_timeout_ms * NB_NS_PER_MS;
+    if (!reporter->has_begun) {
         atomic_store(&reporter->busy, false);
         nb_flag_raise(reporter->done_fd);
     }
 }
 
-/* Meanwhile the connection is kept alive. */
-static void rest(struct nb_reporter *reporter, uint64_t until_ns)
+/* Steps the sinks, and sleeps until there is more to do. False when the run is over. */
+static bool step_sinks(struct nb_reporter *reporter)
 {
-    struct nb_sender *sender = &reporter->sinks.sender;
-    bool exports = reporter->sinks.config->exports;
-    struct pollfd fds[] = {
-        {.fd = reporter->interlude.fd, .events = POLLIN},
-        {.fd = exports ? sender->exporter.receiver.connection.fd : -1, .events = POLLIN}};
-    poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), until_ns));
-    if (fds[1].revents)
-        nb_sender_tend(sender);
-}
-
-/* False when the run is over. */
-static bool take_turn(struct nb_reporter *reporter)
-{
-    attend(&reporter->interlude);
-    uint64_t due_ns = nb_sinks_pause(&reporter->sinks);
-    uint64_t now_ns = nb_clock_now_ns();
-    if (reporter->end_ns != NB_NEVER && !reporter->has_begun &&
-        NB_MAX(due_ns, now_ns) >= reporter->end_ns)
+    struct nb_await awaits[NB_SINK_LIMIT * NB_SINK_AWAITS];
+    struct pollfd fds[1 + NB_COUNT(awaits)] = {{.fd = reporter->wake_fd, .events = POLLIN}};
+    const uint64_t now_ns = nb_clock_now_ns();
+    if (now_ns >= reporter->end_ns)
+        return reporter->has_begun;
+    const uint64_t work_ns = nb_sinks_step(&reporter->sinks, now_ns, reporter->end_ns, awaits);
+    if (reporter->end_ns != NB_NEVER && work_ns >= reporter->end_ns && !reporter->has_begun)
         return false;
-    if (due_ns <= now_ns)
-        nb_sender_step(&reporter->sinks.sender);
-    else
-        rest(reporter,
-             NB_MIN(NB_MIN(due_ns, reporter->end_ns), nb_sinks_sync_ns(&reporter->sinks)));
+    if (work_ns > now_ns) /* so that the file tells what became of the latest window */
+        write_stats_if_due(reporter);
+
+    uint64_t due_ns = reporter->end_ns;
+    for (size_t i = 0; i < NB_COUNT(awaits); i++) {
+        fds[1 + i] = (struct pollfd){.fd = awaits[i].fd, .events = awaits[i].events};
+        due_ns = NB_MIN(due_ns, awaits[i].due_ns);
+    }
+    poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), due_ns));
+    if (fds[0].revents)
+        nb_flag_take(reporter->wake_fd);
     return true;
 }
 
@@ -77,11 +82,17 @@ static void *report(void *context)
 {
     struct nb_reporter *reporter = context;
     setpriority(PRIO_PROCESS, 0, reporter->niceness);
-    nb_fault_guard_init(&reporter->sinks.guard);
-    while (take_turn(reporter))
-        continue;
-    nb_sinks_finish(&reporter->sinks);
-    nb_fault_guard_deinit(&reporter->sinks.guard);
+    nb_fault_guard_init(&reporter->sinks.context.guard);
+    do {
+        if (reporter->end_ns != NB_NEVER && atomic_load(&reporter->aborted))
+            reporter->end_ns = 0;
+        if (atomic_load(&reporter->busy))
+            work_on_job(reporter);
+    } while (step_sinks(reporter));
+    reporter->is_well = nb_sinks_finish(&reporter->sinks);
+    write_stats(reporter, &reporter->job.stats);
+    reporter->is_well &= !reporter->have_stats_failed;
+    nb_fault_guard_deinit(&reporter->sinks.context.guard);
     atomic_store(&reporter->has_ended, true);
     nb_flag_raise(reporter->done_fd);
     return NULL;
@@ -89,26 +100,43 @@ static void *report(void *context)
 
 /* ---- The collector's side ---- */
 
-bool nb_reporter_init(struct nb_reporter *reporter)
+static bool fail_to_start(struct nb_error *error)
 {
-    reporter->interlude = (struct nb_interlude){nb_flag_open(), attend, NB_NEVER};
+    return NB_FAIL(error, "cannot start the reporting thread: %s; check the limits (ulimit -a)",
+                   strerror(errno));
+}
+
+bool nb_reporter_init(struct nb_reporter *reporter, struct nb_sinks_setup *setup,
+                      struct nb_error *error)
+{
+    struct nb_sink_context *context = &reporter->sinks.context;
+    reporter->wake_fd = nb_flag_open();
     reporter->done_fd = nb_flag_open();
     reporter->end_ns = NB_NEVER;
-    return nb_thread_init(&reporter->worker, NB_REPORTER_STACK_SIZE) &&
-           reporter->interlude.fd >= 0 && reporter->done_fd >= 0;
+    if (reporter->wake_fd < 0 || reporter->done_fd < 0 ||
+        !nb_thread_init(&reporter->worker, NB_REPORTER_STACK_SIZE))
+        return fail_to_start(error);
+    return (!context->config->stats_path ||
+            nb_output_file_check(&context->file, context->config->stats_path, error)) &&
+           nb_sinks_init(&reporter->sinks, setup, error);
 }
 
 void nb_reporter_deinit(struct nb_reporter *reporter)
 {
-    nb_close(&reporter->interlude.fd);
+    nb_sinks_deinit(&reporter->sinks);
+    nb_close(&reporter->wake_fd);
     nb_close(&reporter->done_fd);
     nb_thread_deinit(&reporter->worker);
 }
 
-bool nb_reporter_start(struct nb_reporter *reporter, int niceness)
+bool nb_reporter_start(struct nb_reporter *reporter, const struct nb_stats *stats, int niceness,
+                       struct nb_error *error)
 {
     reporter->niceness = niceness;
-    return nb_thread_start(&reporter->worker, report, reporter);
+    reporter->sinks.job.stats = *stats;
+    return (nb_sinks_start(&reporter->sinks, niceness) &&
+            nb_thread_start(&reporter->worker, report, reporter)) ||
+           fail_to_start(error);
 }
 
 bool nb_reporter_is_busy(struct nb_reporter *reporter)
@@ -121,7 +149,7 @@ void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job)
     reporter->job = *job;
     atomic_store(&reporter->hurried, false);
     atomic_store(&reporter->busy, true);
-    nb_flag_raise(reporter->interlude.fd);
+    nb_flag_raise(reporter->wake_fd);
 }
 
 void nb_reporter_hurry(struct nb_reporter *reporter)
@@ -129,7 +157,7 @@ void nb_reporter_hurry(struct nb_reporter *reporter)
     if (atomic_load(&reporter->hurried)) /* only this thread writes it */
         return;
     atomic_store(&reporter->hurried, true);
-    nb_flag_raise(reporter->interlude.fd);
+    nb_flag_raise(reporter->wake_fd);
 }
 
 bool nb_reporter_is_late(struct nb_reporter *reporter)
@@ -149,7 +177,7 @@ void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns)
     }
 }
 
-void nb_reporter_join(struct nb_reporter *reporter, int signal_fd)
+const struct nb_stats *nb_reporter_join(struct nb_reporter *reporter, int signal_fd)
 {
     struct pollfd fds[] = {{.fd = reporter->done_fd, .events = POLLIN},
                            {.fd = signal_fd, .events = POLLIN}};
@@ -161,8 +189,9 @@ void nb_reporter_join(struct nb_reporter *reporter, int signal_fd)
         if (read(signal_fd, &signal, sizeof(signal)) > 0 &&
             nb_clock_now_ns() > start_ns + ECHO_NS) {
             atomic_store(&reporter->aborted, true);
-            nb_flag_raise(reporter->interlude.fd);
+            nb_flag_raise(reporter->wake_fd);
         }
     }
     nb_thread_join(&reporter->worker);
+    return &reporter->job.stats;
 }

@@ -1,6 +1,8 @@
-/* The thread that feeds the sinks, and the hand-over of a window to it. It takes a window even in
- * the middle of a wait for the network, so no peer can hold one up.
- * These functions are the collector's side. While the reporter is busy, the job is its alone. */
+/* The reporter: the thread that gives windows to the sinks, and steps the sinks between windows. It
+ * waits only in its one poll, so no peer can hold up a window.
+ *
+ * These functions are called by the collector's thread. While the reporter is busy, the job is its
+ * alone. */
 #pragma once
 
 #include "os/thread.h"
@@ -8,43 +10,53 @@
 
 #include <stdatomic.h>
 
+#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 120 : 72) * NB_KIB)
+
 struct nb_reporter {
-    struct nb_interlude interlude; /* first, to be cast back; its fd is raised with each flag */
     struct nb_sinks sinks;
     struct nb_job job;
     atomic_bool busy;
     atomic_bool hurried; /* the window is needed back */
     atomic_bool aborted; /* the user will not wait for the network */
     atomic_bool has_ended;
-    int done_fd; /* readable when it has finished a job */
+    int wake_fd; /* a flag, raised when one of the above has been set */
+    int done_fd; /* a flag, raised when the reporter has finished a job or has ended */
     struct nb_thread worker;
     int niceness;
 
-    /* The thread's own. */
-    bool has_begun;  /* the job */
-    uint64_t end_ns; /* NB_NEVER until the last job */
+    /* Only the reporter's thread uses the rest. */
+    bool has_begun;     /* the job */
+    uint64_t end_ns;    /* NB_NEVER until the last job */
+    bool are_stats_due; /* for --stats-file */
+    bool have_stats_failed;
+    bool is_well; /* at the end: every sink and the stats file took the latest flush */
 };
 
-/* Needs nb_reporter_deinit even if it fails. The caller then sets up `sinks`. Sets errno. */
-NB_MUST_CHECK bool nb_reporter_init(struct nb_reporter *reporter);
+/* The caller has set the first part of the sinks' context. It needs nb_reporter_deinit even if it
+ * fails. */
+NB_MUST_CHECK bool nb_reporter_init(struct nb_reporter *reporter, struct nb_sinks_setup *setup,
+                                    struct nb_error *error);
 void nb_reporter_deinit(struct nb_reporter *reporter);
 
-/* Sets errno on failure. */
-NB_MUST_CHECK bool nb_reporter_start(struct nb_reporter *reporter, int niceness);
+/* Starts the reporter's thread and those of the sinks. `stats` is what they show until the first
+ * job. */
+NB_MUST_CHECK bool nb_reporter_start(struct nb_reporter *reporter, const struct nb_stats *stats,
+                                     int niceness, struct nb_error *error);
 
 bool nb_reporter_is_busy(struct nb_reporter *reporter);
 
-/* It must not be busy. */
+/* The reporter must not be busy. */
 void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job);
 
-/* Makes it finish its job, even if the oldest in the queue must go. */
+/* Makes the reporter finish its job, even if a sink must drop older profiles for that. */
 void nb_reporter_hurry(struct nb_reporter *reporter);
 
-/* Whether it has been hurried, and is still busy. */
+/* Whether the reporter has been hurried, and is still busy. */
 bool nb_reporter_is_late(struct nb_reporter *reporter);
 
-/* Waits until it is not busy, and hurries it at `deadline_ns`. */
+/* Waits until the reporter is not busy, and hurries it at `deadline_ns`. */
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns);
 
-/* After NB_FLUSH_LAST: waits for it to deliver what it can, or until another signal comes. */
-void nb_reporter_join(struct nb_reporter *reporter, int signal_fd);
+/* After NB_FLUSH_LAST, waits for the sinks to deliver what they can, or until another signal can be
+ * read from `signal_fd`. Returns the final stats. */
+const struct nb_stats *nb_reporter_join(struct nb_reporter *reporter, int signal_fd);

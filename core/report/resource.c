@@ -48,7 +48,7 @@ static void add_host_id(struct nb_resource *resource)
         nb_log("host.id is not sent, since /etc/machine-id holds none; give --label host.id=ID");
 }
 
-void nb_resource_init(struct nb_resource *resource, const struct nb_config *config)
+void nb_resource_init(struct nb_resource *resource, const struct nb_report_config *config)
 {
     struct utsname system;
     uname(&system);

@@ -1,7 +1,7 @@
 /* The attributes that every exported resource has, beside its service.name. */
 #pragma once
 
-#include "agent/config.h"
+#include "report/config.h"
 
 struct nb_resource {
     struct nb_label labels[NB_LABEL_LIMIT + 5];
@@ -11,4 +11,4 @@ struct nb_resource {
 };
 
 /* The user's labels, and then those of ours that they have not replaced. */
-void nb_resource_init(struct nb_resource *resource, const struct nb_config *config);
+void nb_resource_init(struct nb_resource *resource, const struct nb_report_config *config);

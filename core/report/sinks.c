@@ -1,454 +1,341 @@
 #include "report/sinks.h"
 
-#include "agent/schedule.h"
-#include "agent/summary.h"
+#include "base/text.h"
 #include "os/clock.h"
-#include "os/random.h"
 
-#include <unistd.h>
+/* The order in which the sinks get each profile. The spool is first, so that the store has a window
+ * before anything slower is done with it. */
+#define SINKS(SINK)                                                                                \
+    SINK(nb_spool_sink)                                                                            \
+    SINK(nb_file_sink)                                                                             \
+    SINK(nb_tui_sink)                                                                              \
+    SINK(nb_web_sink)
 
-#define DICTIONARY_PERCENT 11 /* of the profile's share */
+#define DECLARE(name) extern const struct nb_sink_ops name;
+#define LIST(name) &(name),
+SINKS(DECLARE)
+static const struct nb_sink_ops *const sink_list[] = {SINKS(LIST)};
+_Static_assert(NB_COUNT(sink_list) <= NB_SINK_LIMIT, "each sink has a place");
 
-static void init_sender(struct nb_sinks *sinks, struct nb_arena *region,
-                        struct nb_interlude *interlude)
+/* ---- Setting up ---- */
+
+void nb_sinks_size(const struct nb_report_config *config, struct nb_needs *needs)
 {
-    const struct nb_config *config = sinks->config;
-    const size_t *shares = sinks->plan->shares;
-    uint64_t greeting_ns =
-        nb_schedule_greeting_ns(config, isatty(STDERR_FILENO), nb_random_below(NB_NEVER));
-    struct nb_sender_setup setup = {
-        .config = &config->export,
-        .interlude = interlude,
-        .request = {.profile = &sinks->profile,
-                    .dictionary = &sinks->dictionary,
-                    .version = config->export.version,
-                    .period_ns = nb_config_period_ns(config),
-                    .heap_period_bytes = config->tracing.heap_sample_bytes,
-                    .labels = sinks->resource.labels,
-                    .label_count = sinks->resource.count},
-        .greet_ns = nb_clock_now_ns() + greeting_ns,
-        .debug_files = &sinks->names.debug_files,
-        .guard = &sinks->guard,
-    };
-    setup.for_requests = nb_arena_split(region, shares[NB_SHARE_EXPORT]);
-    setup.for_queue = nb_arena_split(region, shares[NB_SHARE_QUEUE]);
-    setup.for_uploads = nb_arena_split(region, shares[NB_SHARE_UPLOADS]);
-    nb_sender_init(&sinks->sender, &setup);
-}
-
-static void init_store(struct nb_sinks *sinks, struct nb_arena arena)
-{
-    const struct nb_config *config = sinks->config;
-    struct nb_arena for_replay = nb_arena_split(&arena, config->exports ? nb_replay_size() : 0);
-    sinks->store = nb_store_new(&arena, &(struct nb_store_setup){
-                                            .config = config->store,
-                                            .disk = &nb_real_disk,
-                                            .key_of = nb_partition_key,
-                                            .is_queue = config->exports,
-                                            .boot = nb_boot_current(),
-                                            .period_ns = nb_config_period_ns(config),
-                                            .heap_period_bytes = config->tracing.heap_sample_bytes,
-                                            .labels = sinks->resource.labels,
-                                            .label_count = sinks->resource.count,
-                                        });
-    if (config->exports)
-        sinks->sender.replay =
-            nb_replay_new(&for_replay, sinks->store, &sinks->sender.exporter,
-                          config->frames == NB_FRAMES_NAMES ? NB_KEEP_NAMES : NB_KEEP_ADDRESSES);
-}
-
-void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
-                   const struct nb_sinks_setup *setup)
-{
-    const struct nb_config *config = setup->config;
-    const size_t *shares = setup->plan->shares;
-    memset(sinks, 0, sizeof(*sinks));
-    sinks->config = config;
-    sinks->plan = setup->plan;
-    sinks->heap = setup->heap;
-    nb_resource_init(&sinks->resource, config);
-
-    struct nb_arena arena = nb_arena_split(region, shares[NB_SHARE_NAMES]);
-    nb_symbolizer_init(&sinks->names, &arena, setup->model, setup->sources, &sinks->guard);
-    sinks->names.debug_files.folders = config->debug_folders;
-    arena = nb_arena_split(region, shares[NB_SHARE_PROFILE]);
-    if (config->exports) {
-        struct nb_arena part = nb_arena_split(&arena, nb_percent(arena.left, DICTIONARY_PERCENT));
-        nb_dictionary_init(&sinks->dictionary, &part);
-        sinks->dictionary.maps_whole_space = config->export.maps_whole_space;
-        sinks->dictionary.calls_heap_space = config->export.calls_heap_space;
-        init_sender(sinks, region, setup->interlude);
+    for (size_t i = 0; i < NB_COUNT(sink_list); i++) {
+        needs->state_bytes += nb_round_up(sink_list[i]->state_size, NB_ARENA_ALIGN);
+        sink_list[i]->size(config, needs);
     }
-    nb_profile_init(&sinks->profile, &arena, setup->model->gauge.capacity,
-                    &sinks->names.string_table);
-    if (nb_config_stores(config))
-        init_store(sinks, nb_arena_split(region, shares[NB_SHARE_STORE]));
-    arena = nb_arena_split(region, shares[NB_SHARE_TREE]);
-    nb_outputs_init(&sinks->outputs, &arena, config, sinks->resource.host_name);
-    arena = nb_arena_split(region, shares[NB_SHARE_VIEWS]);
-    nb_views_init(&sinks->views, &arena, config, setup->plan, sinks->outputs.title);
 }
 
-bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error)
+static void init_context(struct nb_sink_context *context, struct nb_sinks_setup *setup)
 {
-    const struct nb_config *config = sinks->config;
-    if (!nb_outputs_check(&sinks->outputs, &sinks->writer, error))
-        return false;
-    if (NB_WITH_TLS && nb_config_tls_sessions(config) > 0 && !nb_tls_check(&config->tls, error))
-        return false;
-    if (config->stats_path && !nb_writer_check(&sinks->writer, config->stats_path, error))
-        return false;
-    if (nb_config_stores(config) && !nb_store_open(sinks->store, error))
-        return false;
-    nb_sender_resume(&sinks->sender);
+    const struct nb_report_config *config = context->config;
+    const char *title = config->title ? config->title : context->resource.host_name;
+    nb_resource_init(&context->resource, config);
+    nb_text_clean(title, strlen(title), context->title, sizeof(context->title));
+    nb_symbolizer_init(&context->symbolizer, &setup->for_names, setup->model, setup->sources,
+                       &context->guard);
+    context->symbolizer.debug_files.folders = config->debug_folders;
+    nb_profile_init(&context->profile, &setup->for_profile, setup->model->gauge.capacity,
+                    &context->symbolizer.string_table);
+}
+
+bool nb_sinks_init(struct nb_sinks *sinks, struct nb_sinks_setup *setup, struct nb_error *error)
+{
+    struct nb_needs needs = {.page_size = 1};
+    size_t first_shares[NB_COUNT(sink_list)];
+    init_context(&sinks->context, setup);
+    sinks->end = sinks->all + NB_COUNT(sink_list);
+    sinks->heap = setup->heap;
+    for (size_t i = 0; i < NB_COUNT(sink_list); i++) {
+        const struct nb_sink_ops *ops = sink_list[i];
+        first_shares[i] = needs.share_count;
+        sinks->all[i] = (struct nb_sink){ops, nb_arena_take(&setup->for_state, ops->state_size),
+                                         .is_on = ops->size(sinks->context.config, &needs)};
+    }
+    sinks->details = needs.details ? needs.details : NB_DETAIL_NAME;
+
+    /* The spool is opened last, so that no store is made for a run that cannot start. */
+    for (size_t i = NB_COUNT(sink_list); i-- > 0;) {
+        struct nb_sink *sink = &sinks->all[i];
+        sink->is_open = sink->is_on;
+        sinks->primary = sink->is_on ? sink : sinks->primary;
+        if (sink->is_on && sink->ops->open &&
+            !sink->ops->open(sink->self, &sinks->context, setup->for_sinks + first_shares[i],
+                             error))
+            return false;
+    }
     return true;
+}
+
+void nb_sinks_deinit(struct nb_sinks *sinks)
+{
+    for (struct nb_sink *sink = sinks->all; sink < sinks->all + NB_SINK_LIMIT; sink++) {
+        if (sink->is_open && sink->ops->close)
+            sink->ops->close(sink->self);
+    }
+}
+
+static void show_stats(const struct nb_sinks *sinks, const struct nb_sink *sink)
+{
+    struct nb_stats stats;
+    if (!sink->is_on || !sink->ops->show_stats)
+        return;
+    nb_sinks_gather_stats(sinks, &stats);
+    sink->ops->show_stats(sink->self, &stats);
+}
+
+bool nb_sinks_start(struct nb_sinks *sinks, int niceness)
+{
+    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
+        show_stats(sinks, sink);
+    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        if (sink->is_on && sink->ops->start && !sink->ops->start(sink->self, niceness))
+            return false;
+    }
+    return true;
+}
+
+void *nb_sinks_find(const struct nb_sinks *sinks, const struct nb_sink_ops *ops)
+{
+    const struct nb_sink *sink = sinks->all;
+    while (sink->ops != ops)
+        sink++;
+    return sink->self;
 }
 
 /* ---- From a window to profiles ---- */
 
-static bool build(struct nb_sinks *sinks, struct nb_sample_range run, enum nb_frames frames)
+/* The string table is a cache of names. When it fills up, it is cleared for a second try. */
+static bool build(struct nb_sinks *sinks, struct nb_sample_range range)
 {
-    struct nb_symbolizer *names = &sinks->names;
-    const struct nb_window *window = sinks->job.window;
-    for (bool last_try = names->string_table.strings.count <= NB_STRING_DROPPED + 1;;
-         last_try = true) {
-        bool is_named = nb_symbolizer_resolve(names, window, run, frames);
-        uint64_t overflows = names->string_table.strings.gauge.overflows;
-        if (is_named && nb_profile_build(&sinks->profile, window, run, names->named))
+    struct nb_symbolizer *symbolizer = &sinks->context.symbolizer;
+    const struct nb_string_set *strings = &symbolizer->string_table.strings;
+    for (bool is_last_try = strings->count <= NB_STRING_DROPPED + 1;; is_last_try = true) {
+        const bool is_named =
+            nb_symbolizer_resolve(symbolizer, sinks->job.window, range, sinks->details);
+        const uint64_t overflows = strings->gauge.overflows;
+        if (is_named &&
+            nb_profile_build(&sinks->context.profile, sinks->job.window, range, symbolizer->named))
             return true;
-        if (is_named && overflows == names->string_table.strings.gauge.overflows)
-            return false; /* it is the profile that is full */
-        nb_string_table_clear(&names->string_table);
-        if (last_try)
+        if (is_named && overflows == strings->gauge.overflows)
+            return false; /* one of the profile's own tables is full */
+        nb_string_table_clear(&symbolizer->string_table);
+        if (is_last_try)
             return false;
     }
 }
 
-enum destination {
-    TO_VIEWS,
-    TO_TREE,
-    TO_STORE,
-    TO_QUEUE,
-    TO_QUEUE_BY_FORCE,
-};
-
-static enum nb_admission pass_on(struct nb_sinks *sinks, enum destination destination)
-{
-    static const enum nb_admission admissions[] = {
-        [NB_STORED] = NB_ADMITTED,
-        [NB_STORING_TOO_LARGE] = NB_ADMISSION_TOO_LARGE,
-        [NB_STORING_FAILED] = NB_ADMISSION_NO_ROOM,
-    };
-    if (NB_WITH_STORE && destination == TO_STORE)
-        return admissions[nb_store_add(sinks->store, &sinks->profile, nb_clock_now_ns())];
-    if (destination >= TO_QUEUE)
-        return nb_exporter_add(&sinks->sender.exporter, NULL, destination == TO_QUEUE_BY_FORCE);
-    if (destination == TO_TREE) {
-        nb_outputs_add(&sinks->outputs, &sinks->profile,
-                       nb_clock_to_wall_ns(sinks->profile.start_ns));
-    } else {
-        nb_views_add(&sinks->views, &sinks->profile);
-        sinks->viewed += nb_profile_total(&sinks->profile, nb_profile_all(&sinks->profile));
-    }
-    return NB_ADMITTED;
-}
-
-/* Where a sample counts as delivered; the store stands for the queue too. */
-static enum destination main_destination(const struct nb_sinks *sinks)
-{
-    return sinks->config->exports || sinks->store ? TO_STORE
-           : nb_config_has_outputs(sinks->config) ? TO_TREE
-                                                  : TO_VIEWS;
-}
-
-/* Totals whose stacks have the same names have become one, and count as one from here on. Returns
- * how many fewer they are. */
+/* Totals whose stacks have the same names have become one, and count as one sample from here on.
+ * Returns how many fewer samples that makes. */
 static uint32_t count_totals_once(struct nb_profile *profile)
 {
     const uint32_t before = nb_profile_total(profile, nb_profile_all(profile));
-    for (uint32_t i = 0; profile->type != NB_TYPE_CPU && i < profile->count; i++)
+    for (uint32_t i = 0; !nb_type_has_times(profile->type) && i < profile->count; i++)
         profile->samples[i].count = 1;
     return before - profile->count;
 }
 
-static enum nb_admission deliver(struct nb_sinks *sinks, enum destination destination)
+static bool is_at(const struct nb_sink *sink, struct nb_sample_range range)
 {
-    const uint32_t combined = count_totals_once(&sinks->profile);
-    if (destination < main_destination(sinks))
-        return pass_on(sinks, destination);
+    return !sink->is_done && !sink->is_waiting && sink->next_sample == range.first;
+}
 
-    struct nb_incomplete_stacks *sum = &sinks->incomplete[sinks->profile.type];
-    const struct nb_incomplete_stacks incomplete = nb_incomplete_stacks_of_profile(&sinks->profile);
-    const enum nb_admission admission = pass_on(sinks, destination);
-    if (admission == NB_ADMITTED) {
-        sinks->combined += combined;
-        *sum = (struct nb_incomplete_stacks){sum->total + incomplete.total,
-                                             sum->truncated + incomplete.truncated,
-                                             sum->dropped + incomplete.dropped};
+/* Gives the profile to each sink that is at its range. False if it is too large for any of them. */
+static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range, bool is_bare,
+                          bool hurried)
+{
+    struct nb_profile *profile = &sinks->context.profile;
+    const uint32_t combined = count_totals_once(profile);
+    bool fits = true;
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        if (!is_at(sink, range))
+            continue;
+        const enum nb_write_result result = sink->ops->write(sink->self, profile, hurried);
+        sink->is_waiting = result == NB_WRITE_NOT_NOW;
+        fits &= result != NB_WRITE_TOO_LARGE;
+        if (result != NB_WRITTEN)
+            continue;
+        sink->next_sample += range.count;
+        sink->samples += profile->count;
+        if (sink == sinks->primary) {
+            sinks->combined += combined;
+            sinks->bare += is_bare;
+            nb_incomplete_stacks_add_profile(&sinks->incomplete[profile->type], profile);
+        }
     }
-    return admission;
+    return fits;
 }
 
-static enum nb_admission deliver_without_stack(struct nb_sinks *sinks, struct nb_sample_range run,
-                                               enum destination destination)
+/* For one sample whose stack is too large even alone. */
+static void write_without_stack(struct nb_sinks *sinks, struct nb_sample_range range, bool hurried)
 {
-    nb_string_table_clear(&sinks->names.string_table);
-    enum nb_admission admission = nb_profile_build(&sinks->profile, sinks->job.window, run, NULL)
-                                      ? deliver(sinks, destination)
-                                      : NB_ADMISSION_TOO_LARGE;
-    sinks->bare += admission == NB_ADMITTED && destination >= main_destination(sinks);
-    sinks->too_large += admission == NB_ADMISSION_TOO_LARGE && destination >= TO_STORE;
-    return admission;
+    nb_string_table_clear(&sinks->context.symbolizer.string_table);
+    if (nb_profile_build(&sinks->context.profile, sinks->job.window, range, NULL))
+        write_profile(sinks, range, true, hurried);
+    sinks->too_large += is_at(sinks->primary, range);
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
+        sink->next_sample += is_at(sink, range);
 }
 
-static enum nb_frames frames_for(const struct nb_sinks *sinks, enum destination destination)
-{
-    enum nb_frames frames = sinks->config->frames;
-    bool keeps_files = destination == TO_VIEWS ? nb_config_serves(sinks->config)
-                                               : sinks->outputs.trees.keeps_files;
-    if (destination < TO_STORE)
-        return keeps_files ? NB_FRAMES_PLACED_NAMES : NB_FRAMES_NAMES;
-    if (destination != TO_STORE)
-        return frames;
-    return frames == NB_FRAMES_NAMES ? NB_FRAMES_PLACED_NAMES : NB_FRAMES_NAMED_ADDRESSES;
-}
-
-/* Whatever proves too small, the names, the profile or the queue, the cure is a shorter run.
- * False, with `run` left at what is next, if there is no room for now. */
-static bool feed(struct nb_sinks *sinks, struct nb_sample_range *run, enum destination destination)
+/* The next range for the sinks that are furthest behind. It ends where the next sink is, so that
+ * sinks which have parted share their profiles again. It is empty if no sink can go on. */
+static struct nb_sample_range next_range(const struct nb_sinks *sinks)
 {
     const struct nb_window *window = sinks->job.window;
-    enum nb_frames frames = frames_for(sinks, destination);
-    while (run->first < window->count) {
-        struct nb_sample_range all =
-            nb_window_range_of(window, nb_window_type_at(window, run->first));
-        run->count = NB_MIN(run->count, all.first + all.count - run->first);
-        enum nb_admission admission =
-            build(sinks, *run, frames) ? deliver(sinks, destination) : NB_ADMISSION_TOO_LARGE;
-        if (admission == NB_ADMISSION_TOO_LARGE && run->count > 1) {
-            run->count = (run->count + 1) / 2;
+    uint32_t first = window->count;
+    uint32_t end = window->count;
+    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        if (!sink->is_done && !sink->is_waiting && sink->next_sample != first) {
+            end = NB_MIN(end, NB_MAX(first, sink->next_sample));
+            first = NB_MIN(first, sink->next_sample);
+        }
+    }
+    if (first == window->count)
+        return (struct nb_sample_range){first, 0};
+    const struct nb_sample_range of_type =
+        nb_window_range_of(window, nb_window_type_at(window, first));
+    return (struct nb_sample_range){
+        first, NB_MIN(NB_MIN(end, of_type.first + of_type.count) - first, sinks->longest_range)};
+}
+
+static void write_profiles(struct nb_sinks *sinks, bool hurried)
+{
+    const struct nb_window *window = sinks->job.window;
+    for (struct nb_sample_range range; (range = next_range(sinks)).count > 0;) {
+        const uint32_t end = range.first + range.count;
+        const bool fits = build(sinks, range) && write_profile(sinks, range, false, hurried);
+        if (!fits && range.count > 1) {
+            sinks->longest_range = (range.count + 1) / 2;
             continue;
         }
-        if (admission == NB_ADMISSION_TOO_LARGE)
-            admission = deliver_without_stack(sinks, *run, destination);
-        if (admission == NB_ADMISSION_NO_ROOM)
-            return false;
-        run->first += run->count;
-        run->count += run->count < 8;
-        if (run->first == all.first + all.count)
-            run->count = window->count;
+        if (!fits)
+            write_without_stack(sinks, range, hurried);
+        /* A few very large stacks must not cut all of the rest into tiny profiles. */
+        sinks->longest_range += sinks->longest_range < 8;
+        if (end < window->count &&
+            nb_window_type_at(window, end) != nb_window_type_at(window, range.first))
+            sinks->longest_range = window->count;
     }
-    return true;
 }
 
-static void tend_store(struct nb_sinks *sinks)
+/* False if the sink has no room for now. */
+static bool add_files(const struct nb_sinks *sinks, struct nb_sink *sink, bool hurried)
 {
-    if (nb_config_stores(sinks->config))
-        nb_store_tend(sinks->store, nb_boot_now(sinks->store->setup.boot), nb_clock_now_ns());
-}
-
-/* What the store cannot take is left for the queue. */
-static void store_window(struct nb_sinks *sinks)
-{
-    tend_store(sinks);
-    if (sinks->sender.replay) {
-        sinks->sender.replay->leaves_backlog = sinks->job.is_interrupted;
-        nb_replay_begin_window(sinks->sender.replay, nb_clock_now_ns());
-    }
-    sinks->store->encoder.lacks_snapshots = sinks->job.flush == NB_FLUSH_EARLY;
-    feed(sinks, &sinks->next_run, TO_STORE);
-    sinks->unstored += sinks->job.window->count - sinks->next_run.first;
-    tend_store(sinks);
-}
-
-/* False if it is to wait for room. */
-static bool want_symbols(struct nb_sinks *sinks, bool hurried)
-{
-    const struct nb_window *window = sinks->job.window;
-    const struct nb_symbol_sources *sources = &sinks->names.sources;
-    struct nb_uploader *uploader = sinks->sender.uploader;
-    uint32_t dedup[256] = {0}; /* only spares asking again */
-    bool is_asked = uploader || nb_config_serves_symbols(sinks->config);
-    for (; is_asked && sinks->next_frame < window->frames.count; sinks->next_frame++) {
-        const struct nb_frame *frame = nb_table_at(&window->frames, sinks->next_frame);
-        if (frame->kind != NB_FRAME_ELF || dedup[frame->file % NB_COUNT(dedup)] == frame->file + 1U)
+    const struct nb_table *frames = &sinks->job.window->frames;
+    const struct nb_symbol_sources *sources = &sinks->context.symbolizer.sources;
+    uint32_t recent[256] = {0}; /* ids of files, plus one; it only spares the sink some repeats */
+    for (; sink->ops->add_file && sinks->job.flush != NB_FLUSH_PREVIEW &&
+           sink->next_frame < frames->count;
+         sink->next_frame++) {
+        const struct nb_frame *frame = nb_table_at(frames, sink->next_frame);
+        if (frame->kind != NB_FRAME_ELF ||
+            recent[frame->file % NB_COUNT(recent)] == frame->file + 1U)
             continue;
-        dedup[frame->file % NB_COUNT(dedup)] = frame->file + 1U;
-        struct nb_named_file file = sources->file(sources->context, frame->file);
-        if (file.elf)
-            nb_views_serve_file(&sinks->views, &file);
-        if (file.elf && uploader && !nb_uploader_add(uploader, &file, hurried))
+        recent[frame->file % NB_COUNT(recent)] = frame->file + 1U;
+        const struct nb_named_file file = sources->file(sources->context, frame->file);
+        if (file.elf && !sink->ops->add_file(sink->self, &file, hurried))
             return false;
     }
     return true;
-}
-
-/* ---- The accounts ---- */
-
-static void update_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
-{
-    /* A total is counted once it has its names, and not again when it joins another. */
-    const uint64_t uncounted =
-        sinks->unqueued_totals + sinks->combined + sinks->sender.exporter.counts.combined;
-    stats->taken -= uncounted;
-    stats->totals -= uncounted;
-    stats->pending += sinks->unqueued_ticks;
-    stats->bare += sinks->bare;
-    memcpy(stats->incomplete, sinks->incomplete, sizeof(stats->incomplete));
-    nb_outputs_update_stats(&sinks->outputs, stats);
-    nb_views_update_stats(&sinks->views, stats);
-    if (sinks->config->exports) {
-        nb_stats_add_sender(stats, &sinks->sender);
-        stats->dropped[NB_DROP_EXPORT_FAILED] += sinks->too_large;
-    } else if (sinks->store) {
-        stats->delivered = sinks->store->counts.stored - sinks->store->counts.lost;
-        stats->dropped[NB_DROP_STORE_DAMAGED] = sinks->store->counts.lost;
-        stats->dropped[NB_DROP_WRITE_FAILED] = sinks->unstored + sinks->too_large;
-    } else if (sinks->outputs.failed) {
-        stats->dropped[NB_DROP_WRITE_FAILED] = sinks->outputs.samples;
-    } else {
-        stats->delivered =
-            main_destination(sinks) == TO_TREE ? sinks->outputs.samples : sinks->viewed;
-    }
-    if (nb_config_stores(sinks->config))
-        nb_stats_add_store(stats, sinks->store, sinks->sender.replay, sinks->unstored);
-
-    stats->gauges[NB_GAUGE_REPORTER_HEAP] = sinks->heap->gauge;
-    stats->gauges[NB_GAUGE_NAMES] = sinks->names.string_table.strings.gauge;
-    stats->gauges[NB_GAUGE_NAMED_ADDRESSES] = sinks->names.known.gauge;
-    stats->gauges[NB_GAUGE_PROFILE_FUNCTIONS] = sinks->profile.locations.gauge;
-    stats->gauges[NB_GAUGE_PROFILE_NODES] = sinks->profile.nodes.gauge;
-}
-
-static void write_stats(struct nb_sinks *sinks, const struct nb_stats *stats)
-{
-    sinks->stats_are_due = false;
-    if (!sinks->config->stats_path)
-        return;
-    nb_writer_open(&sinks->writer, sinks->config->stats_path);
-    nb_stats_write(stats, sinks->plan, false, &sinks->writer);
-    sinks->stats_failed = !nb_writer_commit_or_log(&sinks->writer, !sinks->stats_failed);
-}
-
-static void write_stats_if_due(struct nb_sinks *sinks)
-{
-    if (!sinks->stats_are_due)
-        return;
-    struct nb_stats stats = sinks->job.stats;
-    update_stats(sinks, &stats);
-    write_stats(sinks, &stats);
-}
-
-/* ---- A job ---- */
-
-/* The other types come only with a window's end. */
-static uint32_t types_refreshed(const struct nb_job *job)
-{
-    const uint32_t cpu = 1U << NB_TYPE_CPU;
-    uint32_t others =
-        job->flush == NB_FLUSH_PREVIEW || job->flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu;
-    return (job->refreshes ? cpu : 0) | others;
-}
-
-static void show_window(struct nb_sinks *sinks)
-{
-    const struct nb_job *job = &sinks->job;
-    struct nb_stats stats = job->stats;
-    nb_views_begin(&sinks->views, job->window, sinks->next_previewed);
-    feed(sinks, &(struct nb_sample_range){sinks->next_previewed, job->window->count}, TO_VIEWS);
-    sinks->next_previewed = job->flush == NB_FLUSH_PREVIEW ? job->window->count : 0;
-    update_stats(sinks, &stats);
-    nb_views_end(&sinks->views, types_refreshed(job), &stats, job->flush == NB_FLUSH_LAST);
-}
-
-static void count_unqueued(struct nb_sinks *sinks)
-{
-    const struct nb_window *window = sinks->job.window;
-    const uint32_t next = sinks->config->exports ? sinks->next_run.first : window->count;
-    const uint32_t first_total = NB_MAX(nb_window_range_of(window, NB_TYPE_CPU).count, next);
-    sinks->unqueued_ticks = first_total - next;
-    sinks->unqueued_totals = window->count - first_total;
-}
-
-static void keep_window(struct nb_sinks *sinks)
-{
-    const struct nb_job *job = &sinks->job;
-    sinks->next_frame = 0;
-    sinks->next_run = (struct nb_sample_range){0, job->window->count};
-    if (nb_config_stores(sinks->config))
-        store_window(sinks);
-    count_unqueued(sinks);
-    nb_outputs_begin_window(&sinks->outputs);
-    if (nb_config_has_outputs(sinks->config))
-        feed(sinks, &(struct nb_sample_range){0, job->window->count}, TO_TREE);
-    if (job->flush >= NB_FLUSH_DUE) {
-        nb_outputs_write(&sinks->outputs, &sinks->writer, job->flush == NB_FLUSH_LAST);
-        sinks->stats_are_due = job->flush == NB_FLUSH_DUE;
-    }
 }
 
 void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
 {
-    if (job->flush == NB_FLUSH_DUE)
-        write_stats_if_due(sinks); /* the network has not paused since the last flush */
-    if (job->stats.throttles > 0 && sinks->job.stats.throttles == 0 && job->flush != NB_FLUSH_LAST)
-        nb_log(
-            "the kernel is throttling the sampling, so samples are missing; " NB_THROTTLING_REMEDY);
+    const bool is_same_window = sinks->job.flush == NB_FLUSH_PREVIEW;
     sinks->job = *job;
-    if (job->flush != NB_FLUSH_PREVIEW)
-        keep_window(sinks);
-    if (nb_config_shows(sinks->config))
-        show_window(sinks);
+    sinks->longest_range = job->window->count;
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        sink->is_done = !sink->is_on || (job->flush == NB_FLUSH_PREVIEW && !sink->ops->is_live);
+        sink->next_sample = is_same_window ? sink->next_sample : 0;
+        sink->next_frame = 0;
+        if (!sink->is_done && sink->ops->begin)
+            sink->ops->begin(sink->self, &sinks->job);
+    }
 }
 
 bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
 {
-    struct nb_sender *sender = &sinks->sender;
-    if (!sinks->config->exports || sinks->job.flush == NB_FLUSH_PREVIEW)
-        return true;
-    if (!want_symbols(sinks, hurried) ||
-        (sender->is_crowded && !hurried && sender->exporter.queue.used == sinks->crowded_size))
-        return false;
-    sender->is_crowded = !feed(sinks, &sinks->next_run, hurried ? TO_QUEUE_BY_FORCE : TO_QUEUE);
-    sinks->crowded_size = sender->exporter.queue.used;
-    count_unqueued(sinks);
-    return !sender->is_crowded;
+    bool is_done = true;
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
+        sink->is_waiting = sink->is_waiting && !hurried && !sink->ops->has_room(sink->self);
+    write_profiles(sinks, hurried);
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        if (!sink->is_done && add_files(sinks, sink, hurried) && !sink->is_waiting) {
+            show_stats(sinks, sink);
+            sink->has_failed = sink->ops->flush && !sink->ops->flush(sink->self, &sinks->job);
+            sink->is_done = true;
+        }
+        is_done &= sink->is_done;
+    }
+    return is_done;
 }
 
-uint64_t nb_sinks_pause(struct nb_sinks *sinks)
+uint64_t nb_sinks_step(struct nb_sinks *sinks, uint64_t now_ns, uint64_t end_ns,
+                       struct nb_await *awaits)
 {
-    tend_store(sinks);
-    uint64_t due_ns = sinks->config->exports ? nb_sender_due_ns(&sinks->sender) : NB_NEVER;
-    if (due_ns > nb_clock_now_ns())
-        write_stats_if_due(sinks);
+    uint64_t due_ns = NB_NEVER;
+    for (size_t i = 0; i < (size_t)NB_SINK_LIMIT * NB_SINK_AWAITS; i++)
+        awaits[i] = (struct nb_await){-1, 0, NB_NEVER};
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++, awaits += NB_SINK_AWAITS) {
+        const uint64_t own_ns = sink->is_on && sink->ops->step
+                                    ? sink->ops->step(sink->self, now_ns, end_ns, awaits)
+                                    : NB_NEVER;
+        due_ns = NB_MIN(due_ns, own_ns);
+    }
     return due_ns;
 }
 
-uint64_t nb_sinks_sync_ns(const struct nb_sinks *sinks)
+bool nb_sinks_finish(struct nb_sinks *sinks)
 {
-    return sinks->store ? sinks->store->sync_ns : NB_NEVER;
+    bool is_well = true;
+    for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        sink->has_failed |= sink->is_on && sink->ops->finish && !sink->ops->finish(sink->self);
+        is_well &= !sink->has_failed;
+    }
+    return is_well;
 }
 
-void nb_sinks_finish(struct nb_sinks *sinks)
+/* ---- The stats ---- */
+
+/* Counts the part of the window that the primary sink has yet to take. Its CPU samples are pending.
+ * Its totals are not counted at all until they have names, since some may then become one. */
+static void add_untaken(const struct nb_sinks *sinks, struct nb_stats *stats,
+                        uint64_t *uncounted_totals)
 {
-    if (sinks->config->exports)
-        nb_sender_finish(&sinks->sender);
-    if (nb_config_stores(sinks->config))
-        nb_store_close(sinks->store);
-    update_stats(sinks, &sinks->job.stats);
-    write_stats(sinks, &sinks->job.stats);
+    const struct nb_window *window = sinks->job.window;
+    if (!window || sinks->primary->is_done)
+        return;
+    const uint32_t first_total =
+        NB_MAX(nb_window_range_of(window, NB_TYPE_CPU).count, sinks->primary->next_sample);
+    nb_stats_level(stats, "samples", "pending", first_total - sinks->primary->next_sample);
+    *uncounted_totals += window->count - first_total;
 }
 
-bool nb_sinks_are_well(const struct nb_sinks *sinks)
+void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
-    const struct nb_sender *sender = &sinks->sender;
-    const struct nb_stats *stats = &sinks->job.stats;
-    /* With no interval, the user asked for one export, however many requests it took. */
-    if (!sinks->config->flush_interval_ms &&
-        (stats->dropped[NB_DROP_EXPORT_FAILED] || stats->dropped[NB_DROP_REJECTED] ||
-         stats->dropped[NB_DROP_QUEUE_FULL] || stats->uploads.failed))
-        return false;
-    return !sinks->outputs.failed && !sinks->stats_failed &&
-           !(sinks->store && sinks->store->failing) && !sender->exporter.failing &&
-           !sender->exporter.is_shut_out && !(sender->uploader && sender->uploader->failing);
+    const struct nb_sink_context *context = &sinks->context;
+    const struct nb_sink *primary = sinks->primary;
+    const uint64_t samples = primary->ops->keeps_accounts ? 0 : primary->samples;
+    uint64_t uncounted_totals = sinks->combined;
+    *stats = sinks->job.stats;
+    add_untaken(sinks, stats, &uncounted_totals);
+    nb_stats_subtract(stats, "samples", "taken", uncounted_totals);
+    nb_stats_subtract(stats, "samples", "totals", uncounted_totals);
+    nb_stats_count(stats, "samples", "delivered", primary->has_failed ? 0 : samples);
+    nb_stats_count(stats, NB_DROPPED, "write_failed", primary->has_failed ? samples : 0);
+    nb_stats_count(stats, NB_DROPPED, context->config->exports ? "export_failed" : "write_failed",
+                   sinks->too_large);
+    nb_stats_count(stats, "stacks", "dropped", sinks->bare);
+    nb_stats_count(stats, "", "skipped_log_lines", nb_log_skipped_lines());
+    nb_stats_table(stats, "reporter_heap_bytes", sinks->heap->gauge);
+    nb_stats_table(stats, "name_bytes", context->symbolizer.string_table.strings.gauge);
+    nb_stats_table(stats, "named_addresses", context->symbolizer.known.gauge);
+    nb_stats_table(stats, "profile_functions", context->profile.locations.gauge);
+    nb_stats_table(stats, "profile_nodes", context->profile.nodes.gauge);
+    memcpy(stats->incomplete, sinks->incomplete, sizeof(stats->incomplete));
+    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
+        if (sink->ops->stats)
+            sink->ops->stats(sink->self, stats);
+    }
 }

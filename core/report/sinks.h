@@ -1,92 +1,81 @@
-/* Where a window goes: it is named, stored, added to the views and the files, and queued for
- * export, in that order, so that trouble on the link never costs a file. What the store has taken,
- * the sender reads from there. Runs on the reporter's thread. */
+/* Turns a window into profiles, and gives each profile to every sink that is on.
+ *
+ * A window is usually one profile for each sample type. If a profile is too large for the tables or
+ * for a sink, the window is cut into shorter ranges. Each sink has its own place in the window, so
+ * a sink that has no room for now holds up no other. */
 #pragma once
 
 #include "base/fixed_heap.h"
-#include "export/sender.h"
-#include "report/outputs.h"
-#include "report/resource.h"
-#include "report/views.h"
+#include "report/sink.h"
 
-enum nb_flush {
-    NB_FLUSH_PREVIEW, /* the window is still being filled, and only the views take what it has */
-    NB_FLUSH_VIEW,    /* it is closed for the views, since nothing else minds how short it is */
-    NB_FLUSH_EARLY,   /* the window is full; files can wait, which spares the flash */
-    NB_FLUSH_DUE,
-    NB_FLUSH_LAST,
-};
+#define NB_SINK_LIMIT 6
 
-struct nb_job {
-    const struct nb_window *window;
-    enum nb_flush flush;
-    bool refreshes;        /* the views */
-    bool is_interrupted;   /* by a signal */
-    struct nb_stats stats; /* the collector's part */
-};
-
-struct nb_sinks_setup {
-    const struct nb_config *config;
-    const struct nb_plan *plan;
-    const struct nb_window *model;
-    struct nb_symbol_sources sources;
-    struct nb_interlude *interlude;
-    const struct nb_fixed_heap *heap;
+struct nb_sink {
+    const struct nb_sink_ops *ops;
+    void *self;
+    bool is_on, is_open;
+    bool is_done;                     /* with the job */
+    bool is_waiting;                  /* for room */
+    bool has_failed;                  /* at its latest flush, or at the end */
+    uint32_t next_sample, next_frame; /* in the window */
+    uint64_t samples;                 /* that it has taken */
 };
 
 struct nb_sinks {
-    const struct nb_config *config;
-    const struct nb_plan *plan;
+    struct nb_sink_context context;
+    struct nb_sink all[NB_SINK_LIMIT];
+    struct nb_sink *end;
+    struct nb_sink
+        *primary; /* the first that is on; a sample counts as delivered when it arrives there */
+    unsigned details;
     const struct nb_fixed_heap *heap;
-    struct nb_fault_guard guard;
-    struct nb_symbolizer names;
-    struct nb_profile profile;
-    struct nb_outputs outputs;
-    struct nb_views views;
-    struct nb_store *store; /* or NULL */
-    struct nb_dictionary dictionary;
-    struct nb_sender sender;
-    struct nb_writer writer;
-    struct nb_resource resource;
-
     struct nb_job job;
-    uint32_t next_previewed;                  /* sample, that the views have yet to get */
-    uint32_t next_frame;                      /* whose file the uploader has yet to hear of */
-    struct nb_sample_range next_run;          /* that is yet to be queued */
-    uint32_t crowded_size;                    /* of the queue, when it had no room for that */
-    uint32_t unqueued_ticks, unqueued_totals; /* from that run on */
-    bool stats_are_due;
+    uint32_t longest_range; /* in samples; it shrinks when a profile proves too large */
 
-    uint64_t bare;      /* samples whose names would not fit even alone */
-    uint64_t too_large; /* samples that would not fit the queue even so */
+    /* Of the samples for the primary sink. */
+    uint64_t bare;      /* kept as [dropped], since their names would not fit even alone */
+    uint64_t too_large; /* that would not fit even so */
     uint64_t combined;  /* totals that became part of another with the same names */
     struct nb_incomplete_stacks incomplete[NB_TYPE_COUNT];
-    uint64_t viewed;
-    uint64_t unstored; /* samples that the store could not take */
-    bool stats_failed;
 };
 
-/* Takes its shares of `region`. */
-void nb_sinks_init(struct nb_sinks *sinks, struct nb_arena *region,
-                   const struct nb_sinks_setup *setup);
+/* Adds what all of the sinks need. */
+void nb_sinks_size(const struct nb_report_config *config, struct nb_needs *needs);
 
-/* Checks that every file can be written, and those for TLS read, and opens the store. */
-NB_MUST_CHECK bool nb_sinks_open(struct nb_sinks *sinks, struct nb_error *error);
+struct nb_sinks_setup {
+    struct nb_arena for_state, for_names, for_profile;
+    struct nb_arena *for_sinks; /* an arena for each share that nb_sinks_size added */
+    const struct nb_window *model;
+    struct nb_symbol_sources sources;
+    const struct nb_fixed_heap *heap; /* that malloc serves the reporter from */
+};
 
-/* A job is begun, and then continued until that returns true and the window is free. It stalls
- * while the queue or the list of uploads is full, unless it is `hurried`: then those give way.
- * Both may run in the middle of a wait for the network. */
+/* Opens the sinks. The caller has set the first part of the context. It needs nb_sinks_deinit even
+ * if it fails, and must come before there is a second thread. */
+NB_MUST_CHECK bool nb_sinks_init(struct nb_sinks *sinks, struct nb_sinks_setup *setup,
+                                 struct nb_error *error);
+void nb_sinks_deinit(struct nb_sinks *sinks);
+
+/* Starts the sinks' own threads, which show the stats in `job` until the first window. Sets errno
+ * on failure. */
+NB_MUST_CHECK bool nb_sinks_start(struct nb_sinks *sinks, int niceness);
+
+/* The state of the sink with these operations. */
+void *nb_sinks_find(const struct nb_sinks *sinks, const struct nb_sink_ops *ops);
+
+/* ---- On the reporter's thread ---- */
+
+/* A job is begun, and then continued until that returns true and its window is free. With
+ * `hurried`, one call is enough. */
 void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job);
 NB_MUST_CHECK bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried);
 
-/* When nb_sender_step has work. Rewrites the stats file if that is due, and there is none now. */
-uint64_t nb_sinks_pause(struct nb_sinks *sinks);
+/* Steps every sink. `awaits` has NB_SINK_AWAITS entries for each of NB_SINK_LIMIT sinks. */
+uint64_t nb_sinks_step(struct nb_sinks *sinks, uint64_t now_ns, uint64_t end_ns,
+                       struct nb_await *awaits);
 
-/* When nb_sinks_pause is next to be called, for the store to be synced. */
-uint64_t nb_sinks_sync_ns(const struct nb_sinks *sinks);
+/* Stores the latest job's stats, with those of the sinks added. */
+void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats);
 
-/* Gives up what has not been sent, and completes `job.stats`. */
-void nb_sinks_finish(struct nb_sinks *sinks);
-
-/* Whether the latest flush reached every sink. */
-bool nb_sinks_are_well(const struct nb_sinks *sinks);
+/* False if any sink is failing. */
+bool nb_sinks_finish(struct nb_sinks *sinks);

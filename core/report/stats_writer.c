@@ -1,103 +1,126 @@
-#include "report/stats_writer.h"
+/* The stats as JSON, and in Prometheus's text format. */
+#include "report/stats.h"
 
-#include <assert.h>
 #include <inttypes.h>
 
-static void put_key(struct nb_metrics_writer *metrics, const char *name)
+#define GAUGE_PARTS 3
+
+static const char *const gauge_parts[GAUGE_PARTS] = {"capacity", "peak", "overflows"};
+
+static uint64_t part_of(const struct nb_gauge *gauge, size_t part)
 {
-    nb_writer_format(metrics->writer, "%s\n%*s\"%s\": ", metrics->is_empty ? "" : ",",
-                     2 * (int)metrics->depth, "", name);
+    return part == 0 ? gauge->capacity : part == 1 ? gauge->peak : gauge->overflows;
 }
 
-void nb_metrics_writer_begin(struct nb_metrics_writer *metrics, const char *name)
-{
-    assert(metrics->depth < NB_COUNT(metrics->groups));
-    if (name && !metrics->as_metrics)
-        put_key(metrics, name);
-    nb_writer_text(metrics->writer, metrics->as_metrics ? "" : "{");
-    metrics->groups[metrics->depth++] = name ? name : "nanobee";
-    metrics->is_empty = true;
-}
+/* One of the names in a group's path. Its length is 0 beyond the last. */
+struct word {
+    int length;
+    const char *text;
+};
 
-void nb_metrics_writer_begin_labelled(struct nb_metrics_writer *metrics, const char *name,
-                                      const char *label)
+static struct word word_at(const char *group, size_t depth)
 {
-    nb_metrics_writer_begin(metrics, name);
-    metrics->label = label;
-}
-
-void nb_metrics_writer_end(struct nb_metrics_writer *metrics)
-{
-    metrics->depth--;
-    metrics->label = NULL;
-    metrics->is_empty = false;
-    if (!metrics->as_metrics)
-        nb_writer_format(metrics->writer, "\n%*s}", 2 * (int)metrics->depth, "");
-}
-
-static void put_metric_name(const struct nb_metrics_writer *metrics, const char *name,
-                            bool only_rises)
-{
-    for (size_t i = 0; i < metrics->depth; i++)
-        nb_writer_format(metrics->writer, "%s%s", i ? "_" : "", metrics->groups[i]);
-    if (!metrics->label)
-        nb_writer_format(metrics->writer, "_%s", name);
-    nb_writer_text(metrics->writer, only_rises ? "_total" : "");
-}
-
-static void put_metric(const struct nb_metrics_writer *metrics, const char *name, bool only_rises)
-{
-    if (!metrics->label || metrics->is_empty) {
-        nb_writer_text(metrics->writer, "# TYPE ");
-        put_metric_name(metrics, name, only_rises);
-        nb_writer_text(metrics->writer, only_rises ? " counter\n" : " gauge\n");
+    for (; depth > 0; depth--) {
+        group += strcspn(group, ".");
+        group += *group == '.';
     }
-    put_metric_name(metrics, name, only_rises);
-    if (metrics->label)
-        nb_writer_format(metrics->writer, "{%s=\"%s\"}", metrics->label, name);
+    return (struct word){(int)strcspn(group, ".:"), group};
 }
 
-static void put(struct nb_metrics_writer *metrics, const char *name, uint64_t value,
-                bool only_rises)
+/* ---- JSON ---- */
+
+struct json {
+    struct nb_writer *writer;
+    const char *group; /* whose objects are open */
+    size_t depth;      /* how many those are */
+    bool is_empty;     /* the innermost object has no member yet */
+};
+
+static void put_key(struct json *json, struct word key)
 {
-    if (metrics->as_metrics)
-        put_metric(metrics, name, only_rises);
-    else
-        put_key(metrics, name);
-    nb_writer_format(metrics->writer, metrics->as_metrics ? " %" PRIu64 "\n" : "%" PRIu64, value);
-    metrics->is_empty = false;
+    nb_writer_format(json->writer, "%s\n%*s\"%.*s\": ", json->is_empty ? "" : ",",
+                     2 * (int)json->depth + 2, "", key.length, key.text);
+    json->is_empty = false;
 }
 
-void nb_metrics_writer_count(struct nb_metrics_writer *metrics, const char *name, uint64_t value)
+static void move_to_group(struct json *json, const char *group)
 {
-    put(metrics, name, value, true);
-}
-
-void nb_metrics_writer_level(struct nb_metrics_writer *metrics, const char *name, uint64_t value)
-{
-    put(metrics, name, value, false);
-}
-
-/* Prometheus wants each metric's lines together. */
-void nb_metrics_writer_gauges(struct nb_metrics_writer *metrics, const char *name,
-                              const char *const *names, const struct nb_gauge *gauges, size_t count)
-{
-    static const char *const parts[] = {"capacity", "peak", "overflows"};
-    nb_metrics_writer_begin(metrics, name);
-    for (size_t part = 0; metrics->as_metrics && part < NB_COUNT(parts); part++) {
-        nb_metrics_writer_begin_labelled(metrics, parts[part], "table");
-        for (size_t i = 0; i < count; i++) {
-            const uint64_t values[] = {gauges[i].capacity, gauges[i].peak, gauges[i].overflows};
-            put(metrics, names[i], values[part], part == 2);
-        }
-        nb_metrics_writer_end(metrics);
+    size_t shared = 0;
+    for (; shared < json->depth; shared++) {
+        const struct word old = word_at(json->group, shared);
+        const struct word new = word_at(group, shared);
+        if (old.length != new.length || memcmp(old.text, new.text, (size_t)old.length) != 0)
+            break;
     }
-    for (size_t i = 0; !metrics->as_metrics && i < count; i++) {
-        put_key(metrics, names[i]);
-        nb_writer_format(metrics->writer, "{\"%s\": %u, \"%s\": %u, \"%s\": %" PRIu64 "}", parts[0],
-                         gauges[i].capacity, parts[1], gauges[i].peak, parts[2],
-                         gauges[i].overflows);
-        metrics->is_empty = false;
+    for (; json->depth > shared; json->depth--)
+        nb_writer_format(json->writer, "\n%*s}", 2 * (int)json->depth, "");
+    for (json->group = group; word_at(group, json->depth).length > 0; json->depth++) {
+        put_key(json, word_at(group, json->depth));
+        nb_writer_text(json->writer, "{");
+        json->is_empty = true;
     }
-    nb_metrics_writer_end(metrics);
+}
+
+void nb_stats_write_json(const struct nb_stats *stats, struct nb_writer *writer)
+{
+    struct json json = {writer, "", 0, true};
+    nb_writer_text(writer, "{");
+    for (size_t i = 0; i < stats->count; i++) {
+        const struct nb_stat *stat = &stats->items[i];
+        move_to_group(&json, stat->group);
+        put_key(&json, word_at(stat->name, 0));
+        if (stats->kinds[i] != NB_STAT_TABLE)
+            nb_writer_format(writer, "%" PRIu64, stat->value);
+        for (size_t part = 0; stats->kinds[i] == NB_STAT_TABLE && part < GAUGE_PARTS; part++)
+            nb_writer_format(writer, "%s\"%s\": %" PRIu64 "%s", part == 0 ? "{" : ", ",
+                             gauge_parts[part], part_of(&stats->tables[stat->value], part),
+                             part + 1 == GAUGE_PARTS ? "}" : "");
+    }
+    move_to_group(&json, "");
+    nb_writer_text(writer, "\n}\n");
+}
+
+/* ---- Prometheus ---- */
+
+static void put_metric_name(struct nb_writer *writer, const char *group, const char *name,
+                            bool is_count)
+{
+    nb_writer_text(writer, "nanobee");
+    for (size_t depth = 0; word_at(group, depth).length > 0; depth++)
+        nb_writer_format(writer, "_%.*s", word_at(group, depth).length, word_at(group, depth).text);
+    nb_writer_format(writer, "%s%s%s", name ? "_" : "", name ? name : "", is_count ? "_total" : "");
+}
+
+/* Writes the stats from `first` up to `end` as one metric. Of tables, it writes one part. */
+static void put_metric(const struct nb_stats *stats, size_t first, size_t end, size_t part,
+                       struct nb_writer *writer)
+{
+    const char *group = stats->items[first].group;
+    const char *label = strchr(group, ':');
+    const bool is_table = stats->kinds[first] == NB_STAT_TABLE;
+    const bool is_count = is_table ? part + 1 == GAUGE_PARTS : stats->kinds[first] == NB_STAT_COUNT;
+    const char *name = is_table ? gauge_parts[part] : label ? NULL : stats->items[first].name;
+    nb_writer_text(writer, "# TYPE ");
+    put_metric_name(writer, group, name, is_count);
+    nb_writer_text(writer, is_count ? " counter\n" : " gauge\n");
+    for (const struct nb_stat *it = stats->items + first; it < stats->items + end; it++) {
+        put_metric_name(writer, group, name, is_count);
+        if (label)
+            nb_writer_format(writer, "{%s=\"%s\"}", label + 1, it->name);
+        nb_writer_format(writer, " %" PRIu64 "\n",
+                         is_table ? part_of(&stats->tables[it->value], part) : it->value);
+    }
+}
+
+void nb_stats_write_prometheus(const struct nb_stats *stats, struct nb_writer *writer)
+{
+    for (size_t first = 0, end = 1; first < stats->count; first = end++) {
+        const char *group = stats->items[first].group;
+        while (strchr(group, ':') && end < stats->count &&
+               strcmp(stats->items[end].group, group) == 0)
+            end++;
+        for (size_t part = 0; part < (stats->kinds[first] == NB_STAT_TABLE ? GAUGE_PARTS : 1);
+             part++)
+            put_metric(stats, first, end, part, writer);
+    }
 }

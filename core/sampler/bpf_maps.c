@@ -80,10 +80,9 @@ void nb_programs_run(const struct nb_programs *programs, bool on)
         bpf_map_update_elem(programs->running, &(uint32_t){0}, &(uint32_t){on}, BPF_ANY);
 }
 
-void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint64_t last_number)
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t full_copies)
 {
-    uint32_t sequence = last_number & NB_BPF_SEQUENCE_MASK;
-    bpf_map_update_elem(programs->copies_read, &cpu, &sequence, BPF_ANY);
+    bpf_map_update_elem(programs->copies_read, &cpu, &full_copies, BPF_ANY);
 }
 
 /* A 32-bit kernel writes and copies 64 bits in two halves, and nanoseconds carry into the high half

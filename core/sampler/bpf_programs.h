@@ -102,8 +102,8 @@ struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 /* For all but the ticks, which have their clocks. */
 void nb_programs_run(const struct nb_programs *programs, bool on);
 
-/* Tells the probes that a CPU's ring has been read up to the sample whose last number this is. */
-void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint64_t last_number);
+/* Tells the probes that a CPU's ring has been read up to a sample with this `full_copies`. */
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t full_copies);
 
 typedef bool nb_bpf_thread_visitor(void *context, uint64_t key, const struct nb_bpf_thread *thread);
 

@@ -76,11 +76,12 @@ static void pass_on(struct nb_sampler *sampler, const struct nb_ring_reader *rea
                     struct nb_raw_sample *sample, const struct nb_sampler_handlers *handlers)
 {
     const bool is_tick = sample->cause == NB_BPF_TICK;
-    if (is_tick && reader->cpu == sampler->far_cpu && sample->numbers[2] == sampler->far_tick)
+    if (is_tick && reader->cpu == sampler->far_cpu &&
+        sample->record.tick.number == sampler->far_tick)
         sample->far = sampler->far;
     sample->cpu = reader->cpu;
     sample->weight = is_tick ? sampler->weight : 1;
-    if (sample->cause == NB_BPF_BLOCK && nb_sample_detail(sample) != NB_BPF_SHOWN &&
+    if (sample->cause == NB_BPF_BLOCK && sample->record.wait.total != NB_BPF_SHOWN &&
         sampler->programs.wakes_late)
         sample->kernel_depth = 0;
     if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))

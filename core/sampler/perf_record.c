@@ -69,7 +69,8 @@ static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
     nb_cursor_read(record, &own, NB_BPF_SAMPLE_SIZE);
     if (size != NB_BPF_SAMPLE_SIZE)
         read_trail(record, size, &sample->trail);
-    memcpy(sample->numbers, own.numbers, sizeof(own.numbers));
+    sample->record = own.record;
+    sample->full_copies = own.full_copies;
     memcpy(sample->thread, own.thread, sizeof(own.thread));
     sample->idle = own.cause == NB_BPF_IDLE_TICK;
     sample->cause = NB_MIN(own.cause, NB_BPF_TICK);

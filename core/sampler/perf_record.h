@@ -19,6 +19,8 @@
 #define NB_SAMPLE_OVERHEAD 1536
 #define NB_CHANGE_SIZE_LIMIT 4224
 
+#define NB_LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
+
 #define NB_THREAD_NAME_SIZE 16
 
 struct nb_raw_sample {
@@ -26,8 +28,9 @@ struct nb_raw_sample {
     uint32_t pid, tid; /* 0 outside our pid namespace */
     uint32_t cpu;
     enum nb_bpf_cause cause;
-    uint32_t weight;     /* of a tick, in periods; otherwise 1 */
-    uint64_t numbers[4]; /* as in nb_bpf_sample */
+    uint32_t weight;            /* of a tick, in periods; otherwise 1 */
+    union nb_bpf_record record; /* all zero without eBPF */
+    uint16_t full_copies;       /* as in nb_bpf_sample */
     bool idle;
     bool in_kernel;
     char thread[NB_THREAD_NAME_SIZE + 1]; /* any bytes */
@@ -44,12 +47,6 @@ struct nb_raw_sample {
     struct nb_far_stack far;
     struct nb_stack_trail trail;
 };
-
-/* Of a block or an event, as in nb_bpf_sample. */
-static inline uint32_t nb_sample_detail(const struct nb_raw_sample *sample)
-{
-    return (uint32_t)(sample->numbers[NB_BPF_TOTAL_COUNT] >> 32);
-}
 
 /* Unlike a change, this is of any thread. */
 struct nb_task_event {

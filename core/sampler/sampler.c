@@ -283,9 +283,9 @@ void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_samp
                       struct nb_reach reach)
 {
     const uint32_t deepest = sampler->config.sizes.maps.deepest_copy;
-    const uint64_t known = sample->numbers[1];
+    const uint64_t known = sample->record.tick.stack_end;
     uint64_t end = reach.is_whole ? reach.address & ~UINT64_C(1) : (reach.address + deepest) | 1;
-    bool was_crowded = sample->numbers[3];
+    bool was_crowded = sample->record.tick.is_partial;
     bool had_all =
         sample->stack_size >= deepest && sample->far.size == far_size(&sampler->config.sizes);
     if (sampler->bpf_failure || sample->trail.steps || reach.address == 0 ||
@@ -297,5 +297,5 @@ void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_samp
             (struct nb_bpf_stack_end){0, NB_BPF_REGION_OF(reach.address - sample->stack_size)});
     if (known % 2 != 0 || known - end >= deepest)
         nb_programs_set_end(&sampler->programs,
-                            (struct nb_bpf_stack_end){end, (uint32_t)sample->numbers[0]});
+                            (struct nb_bpf_stack_end){end, sample->record.tick.tid});
 }

@@ -1,10 +1,8 @@
-/* Writes a symbfile as a stream. It allocates nothing: the zstd context is the caller's.
- * The first failure is kept, so only the finish needs checking. */
+/* Writes a symbfile as a stream, through a compressor that the caller owns. The first failure is
+ * kept in the output, so only the finish needs checking. */
 #pragma once
 
-#include "base/base.h"
-
-#include <zstd.h>
+#include "compress/zstd.h"
 
 struct nb_line {
     uint32_t offset; /* from the range's start; ascending */
@@ -23,18 +21,12 @@ struct nb_range {
 };
 
 struct nb_symbfile_encoder {
-    ZSTD_CCtx *zstd;
-    bool (*write)(void *context, const void *bytes, size_t size);
-    void *context;
-
-    bool failed;
+    struct nb_zstd zstd; /* the caller sets it up */
     uint64_t last_start;
-    uint64_t count;
-    size_t used;
-    uint8_t buffer[2 * NB_KIB];
+    uint64_t count; /* of ranges */
 };
 
-/* For an encoder with its first three fields set. It writes nothing yet. */
-void nb_symbfile_begin(struct nb_symbfile_encoder *encoder);
+/* Nothing reaches the output yet. */
+void nb_symbfile_begin(struct nb_symbfile_encoder *encoder, struct nb_writer *output);
 void nb_symbfile_put(struct nb_symbfile_encoder *encoder, const struct nb_range *range);
-NB_MUST_CHECK bool nb_symbfile_finish(struct nb_symbfile_encoder *encoder);
+bool nb_symbfile_finish(struct nb_symbfile_encoder *encoder);

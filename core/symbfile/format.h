@@ -5,10 +5,10 @@
 #define NB_SYMBFILE_MAGIC "symbfile"
 
 enum nb_symbfile_record {
-    NB_RECORD_HEADER = 1,
-    NB_RECORD_RANGE,
-    NB_RECORD_RETURN_PAD,
-    NB_RECORD_STRINGS,
+    NB_SYMBFILE_HEADER = 1,
+    NB_SYMBFILE_RANGE,
+    NB_SYMBFILE_RETURN_PAD,
+    NB_SYMBFILE_STRINGS,
 };
 
 enum nb_range_field {

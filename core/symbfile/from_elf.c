@@ -6,19 +6,19 @@
 #define FUNCTIONS_A_STEP 128
 
 void nb_symbfile_from_elf_init(struct nb_symbfile_from_elf *maker, struct nb_arena *arena,
-                               const struct nb_symbfile_tools *tools)
+                               struct nb_debug_files *debug_files, struct nb_fault_guard *guard)
 {
-    *maker = (struct nb_symbfile_from_elf){
-        tools->debug_files, tools->guard, .debug_fd = -1,
-        .encoder = {tools->zstd, tools->write, .context = tools->context}};
+    *maker = (struct nb_symbfile_from_elf){debug_files, guard, .debug_fd = -1};
+    nb_zstd_init(&maker->encoder.zstd, arena);
     nb_sorted_symbols_init(&maker->sorted_symbols, arena, arena->left);
 }
 
-const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd)
+const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd,
+                                       struct nb_writer *output)
 {
     struct nb_elf debug;
     maker->sorted_symbols.coming = (struct nb_symbol){0};
-    nb_symbfile_begin(&maker->encoder);
+    nb_symbfile_begin(&maker->encoder, output);
     if (!nb_elf_read(fd, &maker->elf))
         return "it is not a little-endian ELF program or library";
     if (nb_debug_file_open(maker->debug_files, &maker->elf, &debug)) {
@@ -54,13 +54,15 @@ static void put(struct nb_symbfile_from_elf *maker, const struct nb_symbol *func
 
 bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker)
 {
+    const struct nb_writer *output = maker->encoder.zstd.output;
+    const uint64_t offset = nb_writer_offset(output);
     struct nb_symbol function;
-    for (size_t i = 0; i < FUNCTIONS_A_STEP; i++) {
+    for (size_t i = 0; i < FUNCTIONS_A_STEP && nb_writer_offset(output) == offset; i++) {
         if (!nb_sorted_symbols_next(&maker->sorted_symbols, &function)) {
-            maker->encoder.failed = !nb_symbfile_finish(&maker->encoder);
+            nb_symbfile_finish(&maker->encoder);
             return false;
         }
         put(maker, &function);
     }
-    return !maker->encoder.failed;
+    return !output->failed;
 }

@@ -16,25 +16,20 @@ struct nb_symbfile_from_elf {
     struct nb_symbfile_encoder encoder;
 };
 
-struct nb_symbfile_tools {
-    ZSTD_CCtx *zstd;
-    struct nb_debug_files *debug_files;
-    struct nb_fault_guard *guard; /* of the thread that will make them */
-    bool (*write)(void *context, const void *bytes, size_t size);
-    void *context;
-};
-
-/* Takes all of the arena. */
+/* Takes all of the arena, which must be larger than NB_ZSTD_MEMORY. `guard` belongs to the thread
+ * that will make the symbfiles. */
 void nb_symbfile_from_elf_init(struct nb_symbfile_from_elf *maker, struct nb_arena *arena,
-                               const struct nb_symbfile_tools *tools);
+                               struct nb_debug_files *debug_files, struct nb_fault_guard *guard);
 
-/* Borrows `fd` until the stop, and writes nothing yet. Returns why the symbfile will be empty, or
- * NULL. */
-const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd);
+/* Borrows `fd` and `output` until the stop, and writes nothing yet. Returns why the symbfile will
+ * be empty, or NULL. */
+const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd,
+                                       struct nb_writer *output);
 void nb_symbfile_from_elf_stop(struct nb_symbfile_from_elf *maker);
 
 /* After a start: a generous guess at the size. */
 uint64_t nb_symbfile_from_elf_estimate(const struct nb_symbfile_from_elf *maker);
 
-/* False once the file is complete, or a write has failed; `encoder.failed` says which. */
+/* Writes at most NB_ZSTD_BURST_SIZE bytes. False once the symbfile is complete, or the output has
+ * failed. */
 NB_MUST_CHECK bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker);

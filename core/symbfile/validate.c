@@ -1,12 +1,12 @@
 #include "symbfile/validate.h"
 
 #include "base/text.h"
+#include "compress/zstd.h"
 #include "symbfile/format.h"
 
 #include <inttypes.h>
 #include <pb_decode.h>
 #include <string.h>
-#include <zstd.h>
 
 #define WINDOW_LOG_LIMIT 25
 #define TEXT_LIMIT (64 * NB_KIB)
@@ -200,15 +200,15 @@ static bool read_record(struct inspection *it, pb_istream_t *stream, bool is_fir
         return false;
     pb_istream_t body = *stream;
     body.bytes_left = size;
-    if (is_first != (kind == NB_RECORD_HEADER))
+    if (is_first != (kind == NB_SYMBFILE_HEADER))
         return refuse(it, "its header is missing or repeated");
-    if (kind == NB_RECORD_RANGE)
+    if (kind == NB_SYMBFILE_RANGE)
         return read_range(it, &body);
-    if (kind == NB_RECORD_HEADER)
+    if (kind == NB_SYMBFILE_HEADER)
         return pb_read(&body, NULL, size);
     it->string_count = 0;
-    return kind == NB_RECORD_STRINGS ? read_message(it, &body, read_string, NULL)
-                                     : refuse(it, "it has records other than ranges and strings");
+    return kind == NB_SYMBFILE_STRINGS ? read_message(it, &body, read_string, NULL)
+                                       : refuse(it, "it has records other than ranges and strings");
 }
 
 static bool read_file(struct inspection *it)
@@ -230,8 +230,10 @@ bool nb_symbfile_validate(struct nb_source source, uint64_t size_limit,
                           struct nb_symbfile_summary *summary, struct nb_error *error)
 {
     *summary = (struct nb_symbfile_summary){0};
-    struct inspection it = {
-        .source = source, .zstd = ZSTD_createDCtx(), .room = size_limit, .summary = summary};
+    struct inspection it = {.source = source,
+                            .zstd = nb_zstd_new_decompressor(),
+                            .room = size_limit,
+                            .summary = summary};
     if (!it.zstd)
         return NB_FAIL(error, "there is no memory to read a symbfile");
     it.output = (ZSTD_outBuffer){it.plain, sizeof(it.plain), 0};

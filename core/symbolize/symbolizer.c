@@ -164,7 +164,9 @@ static void name_file(struct batch *batch)
     for (size_t i = 0; i < batch->count && !batch->full; i++) {
         uint16_t id = batch->ids[i];
         const struct nb_frame *frame = frame_at(batch->window, id);
-        names->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_NATIVE};
+        names->named[id] = (struct nb_function){
+            .file = file,
+            .kind = frame->kind == NB_FRAME_JIT ? NB_FUNCTION_GENERATED : NB_FUNCTION_NATIVE};
         if (frame->kind != NB_FRAME_ELF || !recall(batch, frame->address, &names->named[id].name))
             queries[count++] =
                 (struct nb_symbol_query){frame->address, frame->function_offset, .tag = id};
@@ -197,7 +199,7 @@ static bool identify(struct batch *batch, const struct nb_elf_span *code, uint16
 }
 
 /* Gives each frame its segment of code. False if the file's identity cannot be known. */
-static bool place(struct batch *batch, enum nb_frames frames)
+static bool place(struct batch *batch, unsigned details)
 {
     for (size_t i = 0; i < batch->count && batch->file.elf && !batch->full; i++) {
         struct nb_function *function = &batch->names->named[batch->ids[i]];
@@ -205,8 +207,8 @@ static bool place(struct batch *batch, enum nb_frames frames)
             nb_elf_segment_at(batch->file.elf, frame_at(batch->window, batch->ids[i])->address);
         if (!identify(batch, code ? code : batch->file.elf->code, &function->file))
             return false;
-        function->name = frames == NB_FRAMES_ADDRESSES ? NB_STRING_EMPTY : function->name;
-        function->kind = frames == NB_FRAMES_PLACED_NAMES ? NB_FUNCTION_NATIVE : NB_FUNCTION_ADDRESS;
+        function->name = details & NB_DETAIL_NAME ? function->name : NB_STRING_EMPTY;
+        function->kind = details & NB_DETAIL_ADDRESS ? NB_FUNCTION_ADDRESS : NB_FUNCTION_NATIVE;
     }
     return batch->file.elf != NULL;
 }
@@ -294,26 +296,26 @@ static size_t list_wanted(struct nb_symbolizer *names, const struct nb_window *w
     return count;
 }
 
-static void resolve(struct batch *batch, enum nb_frames frames)
+static void resolve(struct batch *batch, unsigned details)
 {
     const char *mark = nb_frame_mark_name(batch->first.kind);
     if (mark) {
         batch->names->named[batch->ids[0]] =
-            (struct nb_function){intern(batch, mark), NB_FILE_NONE, NB_FUNCTION_MARK};
+            (struct nb_function){.name = intern(batch, mark), .kind = NB_FUNCTION_MARK};
     } else if (batch->first.kind == NB_FRAME_KERNEL) {
         name_kernel(batch);
     } else {
         look_at_file(batch);
         bool is_elf = batch->first.kind == NB_FRAME_ELF;
-        if (!is_elf || frames != NB_FRAMES_ADDRESSES || !place(batch, frames))
+        if (!is_elf || (details & NB_DETAIL_NAME) || !place(batch, details))
             name_file(batch);
-        if (is_elf && frames >= NB_FRAMES_PLACED_NAMES)
-            place(batch, frames);
+        if (is_elf && (details & NB_DETAIL_NAME) && details != NB_DETAIL_NAME)
+            place(batch, details);
     }
 }
 
 bool nb_symbolizer_resolve(struct nb_symbolizer *names, const struct nb_window *window,
-                           struct nb_sample_range run, enum nb_frames frames)
+                           struct nb_sample_range run, unsigned details)
 {
     if (names->generation != names->string_table.generation)
         nb_table_clear(&names->known);
@@ -327,7 +329,7 @@ bool nb_symbolizer_resolve(struct nb_symbolizer *names, const struct nb_window *
         while (batch.count < count &&
                source_of(frame_at(window, batch.ids[batch.count])) == source_of(&batch.first))
             batch.count++;
-        resolve(&batch, frames);
+        resolve(&batch, details);
     }
     return !batch.full;
 }

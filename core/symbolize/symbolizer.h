@@ -23,13 +23,12 @@ struct nb_symbol_sources {
     void *context;
 };
 
-/* What becomes of the frames in ELF files. All others are always named. */
-enum nb_frames {
-    NB_FRAMES_NAMES,
-    NB_FRAMES_ADDRESSES,
-    /* For a store: names, and beside them the address of each function, or of each frame. */
-    NB_FRAMES_PLACED_NAMES,
-    NB_FRAMES_NAMED_ADDRESSES,
+/* What to find out about the frames in ELF files, as bits of a mask. Other frames only get names.
+ */
+enum nb_frame_detail {
+    NB_DETAIL_NAME = 1,
+    NB_DETAIL_BUILD_ID = 2, /* the file's ids and segment, and the function's address in it */
+    NB_DETAIL_ADDRESS = 4,  /* the file's ids and segment, and the frame's own address in it */
 };
 
 struct nb_symbolizer {
@@ -55,4 +54,4 @@ void nb_symbolizer_init(struct nb_symbolizer *names, struct nb_arena *arena,
 /* Fills `named` for each frame that the run uses. False if the string table is full. */
 NB_MUST_CHECK bool nb_symbolizer_resolve(struct nb_symbolizer *names,
                                          const struct nb_window *window, struct nb_sample_range run,
-                                         enum nb_frames frames);
+                                         unsigned details);

@@ -92,22 +92,23 @@ void nb_unsent_remove(struct nb_unsent *unsent, uint32_t first, uint32_t end, ui
 
 /* ---- As a payload: for each type in use, its gaps from the last one back ---- */
 
-void nb_backlog_put(const struct nb_backlog *backlog, struct nb_pen *out)
+void nb_backlog_put(const struct nb_backlog *backlog, const struct nb_segment *segment,
+                    struct nb_writer *out)
 {
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
         const struct nb_unsent *unsent = &backlog->types[type];
         uint32_t edge = unsent->next;
         if (unsent->next == 0)
             continue;
-        nb_pen_uleb(out, type);
-        nb_pen_uleb(out, unsent->next);
-        nb_pen_uleb(out, unsent->count - 1);
+        nb_put_type(out, segment, type);
+        nb_writer_uleb(out, unsent->next);
+        nb_writer_uleb(out, unsent->count - 1);
         for (uint32_t i = unsent->count; i-- > 0; edge = unsent->ranges[i].first) {
             const struct nb_batch_range *range = &unsent->ranges[i];
             if (range->end != NB_NONE)
-                nb_pen_uleb(out, edge - range->end);
-            nb_pen_uleb(out, NB_MIN(range->end, edge) - range->first);
-            nb_pen_uleb(out, range->done_ms);
+                nb_writer_uleb(out, edge - range->end);
+            nb_writer_uleb(out, NB_MIN(range->end, edge) - range->first);
+            nb_writer_uleb(out, range->done_ms);
         }
     }
 }
@@ -126,11 +127,14 @@ static void take_unsent(struct nb_unsent *unsent, struct nb_cursor *cursor)
     }
 }
 
-bool nb_backlog_take(struct nb_backlog *backlog, struct nb_cursor *cursor)
+bool nb_backlog_take(struct nb_backlog *backlog, const struct nb_segment *segment,
+                     struct nb_cursor *cursor)
 {
     nb_backlog_init(backlog);
-    while (nb_cursor_left(cursor) > 0)
-        take_unsent(&backlog->types[nb_take_number(cursor, NB_TYPE_COUNT - 1)], cursor);
+    while (nb_cursor_left(cursor) > 0) {
+        const enum nb_type type = nb_take_type(cursor, segment);
+        take_unsent(type < NB_TYPE_COUNT ? &backlog->types[type] : &(struct nb_unsent){0}, cursor);
+    }
     if (cursor->failed)
         nb_backlog_init(backlog);
     return !cursor->failed;

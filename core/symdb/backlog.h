@@ -47,7 +47,9 @@ uint32_t nb_unsent_count(const struct nb_unsent *unsent, uint32_t first);
  * If that would take one gap too many they stay unsent, and will be sent again. */
 void nb_unsent_remove(struct nb_unsent *unsent, uint32_t first, uint32_t end, uint32_t done_ms);
 
-void nb_backlog_put(const struct nb_backlog *backlog, struct nb_pen *out);
+void nb_backlog_put(const struct nb_backlog *backlog, const struct nb_segment *segment,
+                    struct nb_writer *out);
 
 /* It is left as after nb_backlog_init on failure. */
-NB_MUST_CHECK bool nb_backlog_take(struct nb_backlog *backlog, struct nb_cursor *cursor);
+NB_MUST_CHECK bool nb_backlog_take(struct nb_backlog *backlog, const struct nb_segment *segment,
+                                   struct nb_cursor *cursor);

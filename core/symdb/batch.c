@@ -8,9 +8,9 @@ bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *b
         if (record.kind != NB_RECORD_SAMPLES)
             continue;
         if (batch->offset == 0)
-            *batch =
-                (struct nb_batch){record.offset,      0, record.type, record.batch, record.start_ms,
-                                  record.duration_ms, 0};
+            *batch = (struct nb_batch){
+                record.offset,      0, record.type,     record.batch, record.start_ms,
+                record.duration_ms, 0, record.is_coarse};
         if (record.type != batch->type || record.batch != batch->number ||
             record.duration_ms != batch->duration_ms)
             break;
@@ -20,10 +20,9 @@ bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *b
     return batch->offset != 0;
 }
 
-static void load(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
+void nb_batch_add(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
 {
     struct nb_record record = {.end = batch->offset};
-    nb_loader_clear_profile(loader);
     while (record.end < batch->end && nb_reader_from(loader->reader, record.end, &record)) {
         if (record.kind != NB_RECORD_SAMPLES ||
             (slice.service && strcmp(slice.service, record.service) != 0))
@@ -31,18 +30,20 @@ static void load(struct nb_loader *loader, const struct nb_batch *batch, struct 
         nb_loader_pick_symbols(loader, &record, slice.from_ms, slice.to_ms);
         nb_loader_take_samples(loader, &record, slice.from_ms, slice.to_ms);
     }
-    nb_profile_sort(loader->profile);
 }
 
 void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
 {
-    load(loader, batch, slice);
+    nb_loader_clear_profile(loader);
+    nb_batch_add(loader, batch, slice);
     if (loader->is_cramped) {
         nb_string_table_clear(loader->profile->string_table);
-        load(loader, batch, slice);
+        nb_loader_clear_profile(loader);
+        nb_batch_add(loader, batch, slice);
     }
-    if (loader->rename)
-        loader->rename(loader->context, loader->profile, 0);
+    nb_profile_sort(loader->profile);
+    if (loader->options.rename)
+        loader->options.rename(loader->options.context, loader->profile, 0);
 }
 
 void nb_batch_id(const struct nb_batch *batch, const struct nb_segment_header *header,

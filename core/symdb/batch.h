@@ -11,6 +11,7 @@ struct nb_batch {
     uint64_t start_ms;
     uint32_t duration_ms;
     uint32_t samples;
+    bool is_coarse; /* its samples have no times, so it cannot be sliced */
 };
 
 /* A part of a batch. */
@@ -21,6 +22,9 @@ struct nb_slice {
 
 /* The first in the open segment from an offset on. */
 NB_MUST_CHECK bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *batch);
+
+/* Appends the slice's samples to the loader's profile, and leaves the profile unsorted. */
+void nb_batch_add(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice);
 
 /* Into the loader's profile, whose string table it clears if it must. */
 void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice);

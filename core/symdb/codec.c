@@ -1,54 +1,67 @@
-#define ZSTD_STATIC_LINKING_ONLY
 #include "symdb/codec.h"
 
-#include <zstd.h>
+#include "compress/zstd.h"
 
-/* Less than this never gains what a frame's own header costs. */
+/* In bytes. A smaller payload never gains what the compressor's own header costs. */
 #define WORTH_COMPRESSING 48
-
-static const ZSTD_compressionParameters search = {.windowLog = 13,
-                                                  .chainLog = 6,
-                                                  .hashLog = 12,
-                                                  .searchLog = 1,
-                                                  .minMatch = 5,
-                                                  .strategy = ZSTD_fast};
-
-static size_t workspace_size(void)
-{
-    return NB_MAX(ZSTD_estimateCCtxSize_usingCParams(search), ZSTD_estimateDCtxSize());
-}
 
 size_t nb_codec_size(void)
 {
     return nb_round_up(sizeof(struct nb_codec), NB_ARENA_ALIGN) +
-           nb_round_up(workspace_size(), NB_ARENA_ALIGN);
+           nb_round_up(NB_RECORD_SIZE_LIMIT, NB_ARENA_ALIGN) +
+           nb_round_up(nb_zstd_workspace_size(), NB_ARENA_ALIGN);
 }
 
 struct nb_codec *nb_codec_new(struct nb_arena *arena)
 {
     struct nb_codec *codec = nb_arena_take(arena, sizeof(*codec));
-    codec->workspace_size = workspace_size();
-    codec->workspace = nb_arena_take(arena, codec->workspace_size);
+    codec->stored = nb_arena_take(arena, NB_RECORD_SIZE_LIMIT);
+    codec->compress = nb_zstd_compress_block;
+    codec->expand = nb_zstd_expand_block;
+    codec->state = nb_arena_take(arena, nb_zstd_workspace_size());
     return codec;
 }
 
-size_t nb_codec_compress(struct nb_codec *codec, size_t size, uint8_t *output)
+static bool compress_with_gzip(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
 {
-    if (size < WORTH_COMPRESSING)
-        return 0;
-    ZSTD_CCtx *zstd = ZSTD_initStaticCCtx(codec->workspace, codec->workspace_size);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_strategy, (int)search.strategy);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_windowLog, (int)search.windowLog);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, (int)search.hashLog);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, (int)search.minMatch);
-    size_t result = ZSTD_compress2(zstd, output, size - 1, codec->plain, size);
-    return ZSTD_isError(result) ? 0 : result;
+    nb_writer_put(nb_gzip_begin(gzip, output), bytes, size);
+    return nb_gzip_finish(gzip);
 }
 
-size_t nb_codec_expand(struct nb_codec *codec, size_t size)
+static bool expand_with_gzip(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
 {
-    ZSTD_DCtx *zstd = ZSTD_initStaticDCtx(codec->workspace, codec->workspace_size);
-    size_t result =
-        ZSTD_decompressDCtx(zstd, codec->plain, sizeof(codec->plain), codec->stored, size);
-    return ZSTD_isError(result) ? 0 : result;
+    return nb_gzip_expand(gzip, bytes, size, output);
+}
+
+struct nb_codec *nb_codec_new_for_ram(struct nb_arena *arena, struct nb_gzip *gzip)
+{
+    struct nb_codec *codec = nb_arena_take(arena, sizeof(*codec));
+    codec->compress = compress_with_gzip;
+    codec->expand = expand_with_gzip;
+    codec->state = gzip;
+    return codec;
+}
+
+void nb_codec_put_record(struct nb_codec *codec, const struct nb_segment *segment,
+                         struct nb_record *record, size_t payload_size, struct nb_writer *output)
+{
+    if (output->size + payload_size > NB_PAYLOAD_LIMIT)
+        nb_writer_flush(output);
+    const size_t room = output->capacity - output->size;
+    output->failed |= room < NB_HEAD_LIMIT + NB_CHECKSUM_SIZE;
+    if (output->failed)
+        return;
+
+    /* The head's size depends on the payload's, so the payload is compressed further on, and moved.
+     */
+    struct nb_writer packed = nb_writer_over(output->bytes + output->size + NB_HEAD_LIMIT,
+                                             NB_MIN(payload_size, room - NB_HEAD_LIMIT));
+    record->is_compressed = payload_size >= WORTH_COMPRESSING &&
+                            codec->compress(codec->state, codec->plain, payload_size, &packed);
+    const uint8_t *payload = record->is_compressed ? packed.bytes : codec->plain;
+    const size_t size = record->is_compressed ? packed.size : payload_size;
+    nb_record_put_head(record, segment, size, output);
+    const uint32_t checksum = nb_record_checksum(segment, record->payload, payload, size);
+    nb_writer_put(output, payload, size);
+    nb_writer_le(output, checksum, NB_CHECKSUM_SIZE);
 }

@@ -51,8 +51,10 @@ static uint64_t print_of(const struct nb_dedup *dedup, uint32_t partition,
                          const struct nb_stored_symbol *symbol)
 {
     uint64_t hash = mix(dedup->seed, partition << 1 | (symbol->text != NULL));
-    hash = symbol->text ? hash_bytes(hash, symbol->text, strlen(symbol->text))
-                        : hash_bytes(hash, symbol, offsetof(struct nb_stored_symbol, text));
+    hash = symbol->text
+               ? hash_bytes(hash, symbol->text, strlen(symbol->text))
+               : hash_bytes(hash, symbol,
+                            offsetof(struct nb_stored_symbol, kind) + sizeof(symbol->kind));
     return (hash & ~UINT64_C(0xff)) | (partition + 1);
 }
 
@@ -63,18 +65,15 @@ uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
     return dedup->prints[slot] ? dedup->ids[slot] : 0;
 }
 
-uint16_t *nb_dedup_intern(struct nb_dedup *dedup, uint32_t partition,
-                          const struct nb_stored_symbol *symbol)
+void nb_dedup_add(struct nb_dedup *dedup, uint32_t partition, const struct nb_stored_symbol *symbol,
+                  uint16_t id)
 {
     uint64_t print = print_of(dedup, partition, symbol);
     uint32_t slot = slot_for(dedup, print);
-    if (dedup->prints[slot] == 0) {
-        assert(dedup->count < dedup->gauge.capacity);
-        nb_gauge_note(&dedup->gauge, ++dedup->count);
-        dedup->prints[slot] = print;
-        dedup->ids[slot] = 0;
-    }
-    return &dedup->ids[slot];
+    assert(dedup->prints[slot] == 0 && dedup->count < dedup->gauge.capacity);
+    nb_gauge_note(&dedup->gauge, ++dedup->count);
+    dedup->prints[slot] = print;
+    dedup->ids[slot] = id;
 }
 
 /* From a free slot on, each entry is taken out, and put back if it is another's. */

@@ -22,9 +22,8 @@ void nb_dedup_clear(struct nb_dedup *dedup);
 uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
                        const struct nb_stored_symbol *symbol);
 
-/* Where the symbol's id is kept. That is 0 if it is new, and the caller, who has made sure of room,
- * then sets it. */
-uint16_t *nb_dedup_intern(struct nb_dedup *dedup, uint32_t partition,
-                          const struct nb_stored_symbol *symbol);
+/* The symbol must be new, and the table must have room. */
+void nb_dedup_add(struct nb_dedup *dedup, uint32_t partition, const struct nb_stored_symbol *symbol,
+                  uint16_t id);
 
 void nb_dedup_forget(struct nb_dedup *dedup, uint32_t partition);

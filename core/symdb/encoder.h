@@ -1,28 +1,30 @@
-/* Turns a profile into records: for each partition the symbols that it lacks, and its samples.
+/* Turns a profile into records. For each partition it writes the symbols that the open segment
+ * lacks, and then the samples.
  *
- * When the table of symbols is full, the partition with the most starts a new generation, and
- * writes again those that it uses. So a service with endless new stacks burdens only itself. */
+ * When the table of written symbols is full, the partition with the most symbols starts a new
+ * generation, and writes again those that it uses. So a service with endless new stacks burdens
+ * only itself. A table that is too small for even one profile costs room, and nothing else. */
 #pragma once
 
 #include "profile/profile.h"
 #include "symdb/dedup.h"
 #include "symdb/partition_index.h"
-#include "symdb/segment_writer.h"
 
 struct nb_encoder {
-    struct nb_segment_writer *writer;
-    nb_key_maker *key_of;
+    struct nb_codec *codec;
+    struct nb_segment segment;
+    struct nb_writer *output; /* whose offset is that in the segment */
     struct nb_dedup dedup;
     struct nb_partition_index partition_index;
-    bool lacks_snapshots; /* the window that is being stored */
+    bool lacks_snapshots; /* the window that is being written was closed early */
     struct nb_generation {
         uint32_t number;
-        uint32_t last; /* record of symbols */
+        uint32_t last; /* the offset of its latest record of symbols */
         uint16_t symbols, records;
-    } generations[NB_PARTITION_LIMIT]; /* in the directory's order */
+    } generations[NB_PARTITION_LIMIT]; /* in the order of the partition index */
 };
 
-/* For a new segment. */
+/* Forgets all that was written, as for a new segment. */
 void nb_encoder_clear(struct nb_encoder *encoder);
 
 enum nb_fit {
@@ -31,7 +33,7 @@ enum nb_fit {
     NB_FITS_NOWHERE,
 };
 
-enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, struct nb_profile *profile);
+enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, const struct nb_profile *profile);
 
-/* It must fit. */
-void nb_encoder_put(struct nb_encoder *encoder, struct nb_profile *profile, uint32_t batch);
+/* The profile must fit. A failure shows in the output. */
+void nb_encoder_put(struct nb_encoder *encoder, const struct nb_profile *profile, uint32_t batch);

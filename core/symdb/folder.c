@@ -52,15 +52,19 @@ static uint64_t version_of(int fd)
                : 0;
 }
 
-/* No other version's records pass as ours, which tells a flipped bit from a newer format. */
+/* No later version's records pass as ours, which tells a flipped bit from a newer format. */
 static bool has_our_record(int fd, uint32_t number)
 {
     uint8_t bytes[NB_HEAD_LIMIT];
     struct nb_record record;
     size_t got = nb_file_read_at(fd, NB_FIRST_RECORD, bytes, sizeof(bytes));
     size_t size = nb_record_head_size(bytes, got);
-    return size > 0 && size <= got &&
-           nb_record_take_head(&record, number, NB_FIRST_RECORD, bytes, size);
+    for (uint8_t version = 1; size > 0 && size <= got && version <= NB_SYMDB_VERSION; version++) {
+        const struct nb_segment segment = nb_segment_of(number, version, 0);
+        if (nb_record_take_head(&record, &segment, NB_FIRST_RECORD, bytes, size))
+            return true;
+    }
+    return false;
 }
 
 bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
@@ -72,7 +76,8 @@ bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
         nb_close(&fd);
         if (is_newer)
             return NB_FAIL(error,
-                           "%s/%s has format version %" PRIu64 ", and this nanobee knows only "
+                           "%s/%s has format version %" PRIu64
+                           ", and this nanobee knows only up to "
                            "version %d; use a newer nanobee, or another folder",
                            folder->path, nb_segment_name(number).text, version, NB_SYMDB_VERSION);
     }

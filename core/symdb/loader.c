@@ -4,9 +4,6 @@
 
 #define MISSING UINT16_MAX
 
-/* In a profile that the loader has cleared. */
-#define DROPPED_NODE 0
-
 _Static_assert(NB_PICKING_CAPACITY >= NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES,
                "a record's references are unpacked where the ids will be");
 
@@ -17,13 +14,10 @@ size_t nb_loader_size(uint32_t capacity)
 }
 
 struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
-                                struct nb_profile *profile, enum nb_keeping keeping)
+                                struct nb_profile *profile, struct nb_load_options options)
 {
     struct nb_loader *loader = nb_arena_take(arena, sizeof(*loader));
-    loader->reader = reader;
-    loader->profile = profile;
-    loader->keeping = keeping;
-    loader->capacity = capacity;
+    *loader = (struct nb_loader){reader, profile, options, .capacity = capacity};
     loader->ids = nb_arena_take(arena, capacity * sizeof(*loader->ids));
     return loader;
 }
@@ -31,7 +25,13 @@ struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struc
 void nb_loader_clear_profile(struct nb_loader *loader)
 {
     nb_profile_clear(loader->profile);
-    nb_table_intern(&loader->profile->nodes, &(struct nb_node){NB_ROOT, NB_LOCATION_DROPPED});
+    nb_loader_continue(loader);
+}
+
+void nb_loader_continue(struct nb_loader *loader)
+{
+    loader->dropped_stack = (uint16_t)nb_table_intern(
+        &loader->profile->nodes, &(struct nb_node){NB_ROOT, NB_LOCATION_DROPPED});
     loader->is_cramped = false;
     loader->lost_samples = 0;
 }
@@ -93,7 +93,7 @@ static uint16_t checked(struct nb_loader *loader, uint32_t id)
 static uint16_t load_mapping(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
     struct nb_code_file file = {.name = string_of(loader, symbol->references[0])};
-    if (loader->keeping != NB_KEEP_NAMES)
+    if (loader->options.keeping != NB_KEEP_NAMES)
         file = (struct nb_code_file){symbol->numbers[0],
                                      (uint32_t)symbol->numbers[1],
                                      (uint32_t)symbol->numbers[2],
@@ -114,15 +114,18 @@ static bool has_addresses(const struct nb_loader *loader, struct nb_function fun
 /* A profile has no table of functions, so each stands as a location at offset 0. */
 static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
-    uint16_t mapping = symbol->references[1];
+    const uint16_t mapping = symbol->references[1];
+    const uint64_t kind = symbol->numbers[0];
     struct nb_function function = {
         string_of(loader, symbol->references[0]),
         mapping ? id_of(loader, mapping, loader->profile->string_table->files.count) : NB_FILE_NONE,
-        symbol->numbers[0] < NB_FUNCTION_ADDRESS ? (uint16_t)symbol->numbers[0] : NB_FUNCTION_NATIVE};
-    if (function.name == MISSING || function.file == MISSING)
+        kind < NB_FUNCTION_KIND_COUNT && kind != NB_FUNCTION_ADDRESS ? (uint16_t)kind
+                                                                     : NB_FUNCTION_NATIVE,
+        string_of(loader, symbol->references[2])};
+    if (function.name == MISSING || function.file == MISSING || function.source == MISSING)
         return MISSING;
-    if (loader->keeping == NB_KEEP_ADDRESSES && has_addresses(loader, function))
-        function = (struct nb_function){NB_STRING_EMPTY, function.file, NB_FUNCTION_ADDRESS};
+    if (loader->options.keeping == NB_KEEP_ADDRESSES && has_addresses(loader, function))
+        function = (struct nb_function){.file = function.file, .kind = NB_FUNCTION_ADDRESS};
     return checked(loader, nb_table_intern(&loader->profile->locations,
                                            &(struct nb_location){.function = function}));
 }
@@ -131,10 +134,12 @@ static uint16_t load_location(struct nb_loader *loader, const struct nb_stored_s
 {
     struct nb_profile *profile = loader->profile;
     uint16_t id = id_of(loader, symbol->references[0], profile->locations.count);
-    if (id == MISSING || !has_addresses(loader, nb_profile_location(profile, id)->function))
+    if (id == MISSING)
         return id;
     struct nb_location location = *nb_profile_location(profile, id);
-    location.offset = (uint32_t)symbol->numbers[0];
+    location.offset = has_addresses(loader, location.function) ? (uint32_t)symbol->numbers[0] : 0;
+    location.line =
+        location.function.kind == NB_FUNCTION_ADDRESS ? 0 : (uint32_t)symbol->numbers[1];
     return checked(loader, nb_table_intern(&profile->locations, &location));
 }
 
@@ -144,8 +149,13 @@ static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbo
     uint16_t caller = symbol->references[0];
     struct nb_node node = {caller ? id_of(loader, caller, profile->nodes.count) : NB_ROOT,
                            id_of(loader, symbol->references[1], profile->locations.count)};
-    if ((caller && node.parent == MISSING) || node.item == MISSING)
+    if ((caller && node.parent == MISSING) || (node.item == MISSING && !loader->is_cramped))
         return MISSING;
+    /* A frame that found no room is folded into its caller, with all that it called. */
+    if (caller && loader->is_cramped &&
+        nb_profile_node(profile, node.parent)->item == NB_LOCATION_DROPPED)
+        return node.parent;
+    node.item = node.item == MISSING ? NB_LOCATION_DROPPED : node.item;
     return checked(loader, nb_table_intern(&profile->nodes, &node));
 }
 
@@ -158,6 +168,7 @@ static uint16_t load_task(struct nb_loader *loader, const struct nb_stored_symbo
         if (task.names[i] == MISSING)
             return MISSING;
     }
+    task = nb_task_keep(task, loader->options.attributes);
     return checked(loader, nb_table_intern(&loader->profile->tasks, &task));
 }
 
@@ -185,7 +196,7 @@ static void load_record(struct nb_loader *loader, const struct nb_record *record
     struct nb_cursor payload = nb_reader_payload(loader->reader, record);
     struct nb_symbol_coder coder = {.id = record->first};
     for (uint32_t id = record->first; id < record->first + record->count; id++) {
-        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record->kind, &payload);
+        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record, &payload);
         uint16_t *slot = slot_of(loader, id);
         if (payload.failed)
             break;
@@ -214,7 +225,7 @@ static bool spread_wants(struct nb_loader *loader, const struct nb_record *recor
     struct nb_cursor payload = nb_reader_payload(loader->reader, record);
     struct nb_symbol_coder coder = {.id = record->first};
     for (uint32_t i = 0; i < count; i++) {
-        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record->kind, &payload);
+        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record, &payload);
         memcpy(references[i], symbol.references, sizeof(symbol.references));
     }
     while (count-- > 0) {
@@ -250,7 +261,7 @@ static void load_chain(struct nb_loader *loader, struct nb_record record, bool w
 static bool lies_between(const struct nb_record *record, const struct nb_sample *sample,
                          uint32_t from_ms, uint32_t to_ms)
 {
-    uint32_t time_ms = record->type == NB_TYPE_CPU ? sample->time_ms : record->duration_ms - 1;
+    uint32_t time_ms = record->is_coarse ? record->duration_ms - 1 : sample->time_ms;
     return time_ms >= from_ms && time_ms < to_ms;
 }
 
@@ -277,22 +288,24 @@ void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *sa
 
 /* ---- Samples ---- */
 
-static void add_sample(struct nb_loader *loader, const struct nb_record *record,
-                       struct nb_sample sample)
+/* In format 1, a sample refers to the string that is its thread's name. */
+static uint16_t task_of(struct nb_loader *loader, uint16_t symbol)
+{
+    if (loader->reader->segment.version > 1)
+        return id_of(loader, symbol, loader->profile->tasks.count);
+    return load_task(loader, &(struct nb_stored_symbol){.references[NB_THREAD_NAME] = symbol});
+}
+
+static void add_sample(struct nb_loader *loader, struct nb_sample sample)
 {
     struct nb_profile *profile = loader->profile;
     if (loader->usage)
         loader->usage->is_used[sample.stack] = loader->usage->is_used[sample.task] = true;
-    uint16_t stack = id_of(loader, sample.stack, profile->nodes.count);
-    uint16_t task = record->has_tasks
-                        ? id_of(loader, sample.task, profile->tasks.count)
-                        : load_task(loader, &(struct nb_stored_symbol){.references[NB_THREAD_NAME] =
-                                                                           sample.task});
-    sample.stack = stack == MISSING ? DROPPED_NODE : stack;
+    const uint16_t stack = id_of(loader, sample.stack, profile->nodes.count);
+    const uint16_t task = task_of(loader, sample.task);
+    sample.stack = stack == MISSING ? loader->dropped_stack : stack;
     sample.task = task == MISSING ? NB_TASK_DROPPED : task;
-    if (profile->count < profile->capacity) {
-        profile->samples[profile->count++] = sample;
-    } else {
+    if (!nb_profile_add(profile, sample)) {
         loader->is_cramped = true;
         loader->lost_samples += sample.count;
     }
@@ -307,13 +320,13 @@ void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *re
     uint16_t service =
         checked(loader, nb_string_set_intern(&profile->string_table->strings, record->service));
     profile->type = record->type;
-    profile->is_coarse = record->type != NB_TYPE_CPU;
+    profile->is_coarse = record->is_coarse || loader->coarsens;
     profile->start_ns = record->start_ms * NB_NS_PER_MS;
     profile->duration_ms = NB_MIN(record->duration_ms, to_ms);
     for (struct nb_sample sample; nb_samples_take(&coder, record, &payload, &sample);) {
         sample.service = service == MISSING ? NB_STRING_DROPPED : service;
         if (lies_between(record, &sample, from_ms, to_ms))
-            add_sample(loader, record, sample);
+            add_sample(loader, sample);
     }
     nb_reader_judge(loader->reader, record, &payload);
 }

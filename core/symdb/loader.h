@@ -8,11 +8,20 @@
 #include "symdb/reader.h"
 #include "symdb/symbol_coder.h"
 
-/* What becomes of frames that have both. */
+/* What is kept of a frame that was stored with both a name and an address. */
 enum nb_keeping {
     NB_KEEP_NAMES,
     NB_KEEP_ADDRESSES,
     NB_KEEP_BOTH,
+};
+
+struct nb_load_options {
+    enum nb_keeping keeping;
+    uint32_t attributes; /* of a task, as a mask of nb_attribute */
+
+    /* May rename the profile's locations from `first` on, which are new; or NULL. */
+    void (*rename)(void *context, struct nb_profile *profile, uint32_t first);
+    void *context;
 };
 
 /* For finding out how much of a whole generation was needed. */
@@ -24,16 +33,14 @@ struct nb_usage {
 struct nb_loader {
     struct nb_reader *reader;
     struct nb_profile *profile;
-    enum nb_keeping keeping;
+    struct nb_load_options options;
     struct nb_usage *usage; /* or NULL */
+    bool coarsens;          /* the samples' times are given up as they are loaded */
 
-    /* Told of the profile's new locations, from `first` on, so that it can rename them; or NULL. */
-    void (*rename)(void *context, struct nb_profile *profile, uint32_t first);
-    void *context;
-
-    bool is_cramped;       /* something has found no room, since the profile was cleared */
-    uint32_t lost_samples; /* for that reason */
-    uint32_t symbols;      /* that the last load read */
+    uint16_t dropped_stack; /* the node of a stack that is only [dropped] */
+    bool is_cramped;        /* something has found no room, since the profile was cleared */
+    uint32_t lost_samples;  /* for that reason */
+    uint32_t symbols;       /* that the last load read */
     uint32_t symbol_bytes;
 
     uint32_t top; /* no symbol is beyond it */
@@ -50,9 +57,12 @@ struct nb_loader {
 
 size_t nb_loader_size(uint32_t capacity);
 struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
-                                struct nb_profile *profile, enum nb_keeping keeping);
+                                struct nb_profile *profile, struct nb_load_options options);
 
+/* One of these comes before a load: the first empties the profile, and the second adds to what the
+ * profile has, whose table of nodes must not be full. */
 void nb_loader_clear_profile(struct nb_loader *loader);
+void nb_loader_continue(struct nb_loader *loader);
 
 /* Loads the symbols of the record's samples from `from_ms` up to `to_ms`. */
 void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples,

@@ -10,28 +10,29 @@ struct nb_partition_index {
     uint64_t start_ms, end_ms; /* of all the samples, on the steady clock */
     uint32_t count;
     struct nb_chain {
-        uint32_t key;
+        uint64_t key;
         uint32_t last; /* record of samples */
     } chains[NB_PARTITION_LIMIT];
 };
 
-static inline void nb_partition_index_clear(struct nb_partition_index *partition_index)
+static inline void nb_partition_index_clear(struct nb_partition_index *index)
 {
-    partition_index->start_ms = UINT64_MAX;
-    partition_index->end_ms = partition_index->count = 0;
+    index->start_ms = UINT64_MAX;
+    index->end_ms = index->count = 0;
 }
 
 /* The place of a key among the chains; `count` if it has none. */
-uint32_t nb_partition_index_find(const struct nb_partition_index *partition_index, uint32_t key);
+uint32_t nb_partition_index_find(const struct nb_partition_index *index, uint64_t key);
 
 /* Takes note of a record of samples. They may come in any order. */
-void nb_partition_index_note(struct nb_partition_index *partition_index,
-                             const struct nb_record *record);
+void nb_partition_index_note(struct nb_partition_index *index, const struct nb_record *record);
 
-void nb_partition_index_put(const struct nb_partition_index *partition_index, struct nb_pen *out);
+void nb_partition_index_put(const struct nb_partition_index *index,
+                            const struct nb_segment *segment, struct nb_writer *out);
 
 /* Adds to what it has. */
-void nb_partition_index_take(struct nb_partition_index *partition_index, struct nb_cursor *cursor);
+void nb_partition_index_take(struct nb_partition_index *index, const struct nb_segment *segment,
+                             struct nb_cursor *cursor);
 
 /* That of the open segment as it is now. */
-void nb_partition_index_read(struct nb_partition_index *partition_index, struct nb_reader *reader);
+void nb_partition_index_read(struct nb_partition_index *index, struct nb_reader *reader);

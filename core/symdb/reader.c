@@ -18,7 +18,7 @@
 void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
                     struct nb_codec *codec, uint32_t log_limit)
 {
-    *reader = (struct nb_reader){folder, codec, .fd = -1, .log_limit = log_limit};
+    *reader = (struct nb_reader){folder, .codec = codec, .fd = -1, .log_limit = log_limit};
 }
 
 static uint32_t present_size(const struct nb_reader *reader)
@@ -32,18 +32,18 @@ static uint32_t present_size(const struct nb_reader *reader)
 /* Returns whether it is to be logged. */
 static bool count_damage(struct nb_reader *reader, uint32_t offset)
 {
-    uint64_t place = (uint64_t)reader->number << 32 | offset;
+    uint64_t place = (uint64_t)reader->segment.number << 32 | offset;
     for (size_t i = 0; i < NB_COUNT(reader->latest); i++) {
         if (reader->latest[i] == place)
             return false;
     }
     reader->latest[reader->damaged++ % NB_COUNT(reader->latest)] = place;
-    return reader->damaged <= reader->log_limit;
+    return reader->damaged <= reader->log_limit && !reader->ram;
 }
 
 void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cause)
 {
-    reader->number = number;
+    reader->segment.number = number;
     if (count_damage(reader, 0))
         nb_log("%s/%s cannot be read, and is left out: %s", reader->folder->path,
                nb_segment_name(number).text, nb_file_strerror(cause));
@@ -51,22 +51,19 @@ void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cau
 
 void nb_reader_report_missing_end(struct nb_reader *reader, uint32_t number)
 {
-    reader->number = number;
+    reader->segment.number = number;
     if (count_damage(reader, NB_NONE))
         nb_log("%s/%s has lost its end: the next segment follows batches that are not there",
                reader->folder->path, nb_segment_name(number).text);
 }
 
-bool nb_reader_open(struct nb_reader *reader, uint32_t number)
+uint32_t nb_reader_next_segment(const struct nb_reader *reader, uint32_t number)
 {
-    nb_reader_close(reader);
-    reader->number = number;
-    reader->fd = nb_folder_open_segment(reader->folder, number);
-    if (reader->fd < 0 && errno != ENOENT)
-        nb_reader_report_segment(reader, number, errno);
-    reader->size = present_size(reader);
-    reader->reported_tail = NB_NONE;
-    return reader->fd >= 0;
+    const struct nb_ram_segments *ram = reader->ram;
+    if (!ram && NB_WITH_STORE)
+        return nb_folder_after(reader->folder, number);
+    number = NB_MAX(number + 1, ram->first.number);
+    return number - ram->first.number < ram->count ? number : 0;
 }
 
 void nb_reader_close(struct nb_reader *reader)
@@ -76,7 +73,11 @@ void nb_reader_close(struct nb_reader *reader)
 
 static bool read_at(struct nb_reader *reader, uint32_t offset, uint8_t *bytes, size_t size)
 {
-    size_t got = nb_file_read_at(reader->fd, offset, bytes, size);
+    size_t got = NB_MIN(size, reader->size - NB_MIN(offset, reader->size));
+    if (reader->ram)
+        memcpy(bytes, reader->bytes + offset, got);
+    else
+        got = nb_file_read_at(reader->fd, offset, bytes, size);
     reader->bytes_read += got;
     return got == size;
 }
@@ -85,7 +86,7 @@ static void report(struct nb_reader *reader, uint32_t offset, uint32_t end, cons
 {
     if (count_damage(reader, offset))
         nb_log("%s/%s: %u bytes at offset %u are %s, and are left out", reader->folder->path,
-               nb_segment_name(reader->number).text, end - offset, offset, state);
+               nb_segment_name(reader->segment.number).text, end - offset, offset, state);
 }
 
 /* ---- Heads ---- */
@@ -99,7 +100,7 @@ bool nb_reader_at(struct nb_reader *reader, uint32_t offset, struct nb_record *r
     size_t size = read_at(reader, offset, bytes, got) ? nb_record_head_size(bytes, got) : 0;
     return size > 0 &&
            (size <= got || read_at(reader, offset + (uint32_t)got, bytes + got, size - got)) &&
-           nb_record_take_head(record, reader->number, offset, bytes, size) &&
+           nb_record_take_head(record, &reader->segment, offset, bytes, size) &&
            record->end <= reader->size;
 }
 
@@ -125,6 +126,54 @@ static bool find_head(struct nb_reader *reader, uint32_t offset, struct nb_recor
     for (uint32_t at = offset; !found && at < reader->size; at += SEARCH_SIZE)
         found = search(reader, at, NB_MIN(SEARCH_SIZE, reader->size - at), NB_NONE, record);
     return found;
+}
+
+/* ---- Opening a segment ---- */
+
+/* The first line may be damaged, so a segment's version is the one under which its records check.
+ */
+static void identify(struct nb_reader *reader)
+{
+    struct nb_record record;
+    bool found = false;
+    for (int may_search = 0; may_search < 2 && !found; may_search++) {
+        for (uint8_t version = NB_SYMDB_VERSION; version > 0 && !found; version--) {
+            reader->segment = nb_segment_of(reader->segment.number, version, 0);
+            found = (may_search ? find_head : nb_reader_at)(reader, NB_FIRST_RECORD, &record);
+        }
+    }
+    while (found && reader->segment.version > 1 && record.kind != NB_RECORD_HEADER)
+        found = find_head(reader, record.end, &record);
+    if (found && reader->segment.version > 1)
+        reader->segment.codes = record.codes;
+}
+
+static bool open_in_ram(struct nb_reader *reader, uint32_t number)
+{
+    const struct nb_ram_segments *ram = reader->ram;
+    const uint32_t index = number - ram->first.number;
+    if (index >= ram->count)
+        return false;
+    reader->segment = ram->first;
+    reader->segment.number = number;
+    reader->bytes = ram->bytes + ram->starts[index];
+    reader->size = ram->starts[index + 1] - ram->starts[index];
+    return true;
+}
+
+bool nb_reader_open(struct nb_reader *reader, uint32_t number)
+{
+    nb_reader_close(reader);
+    reader->reported_tail = NB_NONE;
+    if (reader->ram || !NB_WITH_STORE)
+        return open_in_ram(reader, number);
+    reader->segment.number = number;
+    reader->fd = nb_folder_open_segment(reader->folder, number);
+    if (reader->fd < 0 && errno != ENOENT)
+        nb_reader_report_segment(reader, number, errno);
+    reader->size = present_size(reader);
+    identify(reader);
+    return reader->fd >= 0;
 }
 
 /* ---- Torn tails: a power cut leaves a segment cut short, or ending in zeros or stale bytes ----
@@ -168,7 +217,7 @@ static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
         return false;
     const uint32_t stored = (uint32_t)nb_cursor_le(&cursor, NB_CHECKSUM_SIZE);
     for (uint32_t start = offset; start <= NB_MIN(offset + USUAL_HEAD_SIZE, end); start++) {
-        uint32_t sum = nb_record_checksum(reader->number, start, bytes, 0);
+        uint32_t sum = nb_record_checksum(&reader->segment, start, bytes, 0);
         for (uint32_t at = start, size; at < end; at += size) {
             size = NB_MIN(SEARCH_SIZE, end - at);
             sum = read_at(reader, at, bytes, size) ? (uint32_t)crc32(sum, bytes, size) : 0;
@@ -200,12 +249,15 @@ static bool is_torn(struct nb_reader *reader, const struct nb_record *record)
 
 void nb_reader_check_first_line(struct nb_reader *reader)
 {
-    uint8_t line[NB_FIRST_RECORD] = {0};
-    if (read_at(reader, 0, line, sizeof(line)) &&
-        memcmp(line, NB_SYMDB_FIRST_LINE, sizeof(line)) == 0)
+    char expected[] = NB_SYMDB_FIRST_LINE;
+    char line[NB_FIRST_RECORD] = {0};
+    const bool is_whole = read_at(reader, 0, (uint8_t *)line, sizeof(line));
+    const bool has_records = has_head_from(reader, NB_FIRST_RECORD);
+    char *version = &expected[strlen(NB_SYMDB_MAGIC)];
+    *version = (char)(has_records ? '0' + reader->segment.version : line[version - expected]);
+    if (is_whole && *version && memcmp(line, expected, sizeof(line)) == 0)
         return;
-    const size_t written = strnlen((const char *)line, sizeof(line));
-    if (memcmp(line, NB_SYMDB_FIRST_LINE, written) != 0 || has_head_from(reader, NB_FIRST_RECORD))
+    if (memcmp(line, expected, strnlen(line, sizeof(line))) != 0 || has_records)
         report(reader, 0, NB_FIRST_RECORD, "corrupt");
     else if (reader->size > 0 && reader->size <= NB_FIRST_RECORD)
         report_tail(reader, 0);
@@ -242,7 +294,7 @@ bool nb_reader_until(struct nb_reader *reader, uint32_t offset, struct nb_record
 static bool follow(struct nb_reader *reader, struct nb_record *record, uint32_t link,
                    uint32_t first)
 {
-    const uint32_t key = record->key;
+    const uint64_t key = record->key;
     const uint32_t generation = record->generation;
     if (link == 0)
         return false;
@@ -251,7 +303,7 @@ static bool follow(struct nb_reader *reader, struct nb_record *record, uint32_t 
         link = record->offset; /* where the damage ends */
     for (found = found || nb_reader_until(reader, link, record); found;
          found = nb_reader_until(reader, record->offset, record)) {
-        if (record->kind < NB_RECORD_SAMPLES || record->key != key)
+        if (!nb_record_has_partition(record) || record->key != key)
             continue;
         if (first == 0 ? record->kind == NB_RECORD_SAMPLES : record->generation != generation)
             return first == 0;
@@ -277,15 +329,20 @@ bool nb_reader_follow_symbols(struct nb_reader *reader, struct nb_record *record
 struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_record *record)
 {
     struct nb_codec *codec = reader->codec;
-    size_t size = nb_record_payload_size(record);
-    struct nb_cursor sum = nb_cursor_over(codec->stored + size, NB_CHECKSUM_SIZE);
-    bool is_whole = read_at(reader, record->payload, codec->stored, size + NB_CHECKSUM_SIZE) &&
-                    nb_cursor_le(&sum, NB_CHECKSUM_SIZE) ==
-                        nb_record_checksum(reader->number, record->payload, codec->stored, size);
-    struct nb_cursor payload = nb_cursor_over(codec->stored, size);
-    if (is_whole && record->is_compressed)
-        payload = nb_cursor_over(codec->plain, nb_codec_expand(codec, size));
-    payload.failed = !is_whole || (record->is_compressed && payload.end == 0);
+    const size_t size = record->end - record->payload - NB_CHECKSUM_SIZE;
+    const uint8_t *stored = reader->ram ? reader->bytes + record->payload : codec->stored;
+    struct nb_cursor sum = nb_cursor_over(stored + size, NB_CHECKSUM_SIZE);
+    bool is_sound =
+        (reader->ram || read_at(reader, record->payload, codec->stored, size + NB_CHECKSUM_SIZE)) &&
+        nb_cursor_le(&sum, NB_CHECKSUM_SIZE) ==
+            nb_record_checksum(&reader->segment, record->payload, stored, size);
+    struct nb_cursor payload = nb_cursor_over(stored, size);
+    if (is_sound && record->is_compressed) {
+        struct nb_writer plain = nb_codec_writer(codec);
+        is_sound = codec->expand(codec->state, stored, size, &plain);
+        payload = nb_cursor_over(plain.bytes, plain.size);
+    }
+    payload.failed = !is_sound;
     return payload;
 }
 
@@ -304,16 +361,16 @@ bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header
     struct nb_record record = {.end = NB_FIRST_RECORD};
     bool has_samples = false;
     while (nb_reader_from(reader, record.end, &record)) {
-        has_samples |= record.kind == NB_RECORD_SAMPLES;
+        has_samples |= record.kind >= NB_RECORD_SAMPLES;
         if (record.kind != NB_RECORD_HEADER)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        payload.failed = !nb_segment_header_take(header, &payload);
+        payload.failed = !nb_segment_header_take(header, &reader->segment, &payload);
         if (nb_reader_judge(reader, &record, &payload))
             return true;
     }
     if (has_samples)
-        report(reader, 0, reader->size, "without their provenance");
+        report(reader, 0, reader->size, "without their header");
     return false;
 }
 
@@ -322,7 +379,7 @@ void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_bo
     struct nb_segment_header later;
     struct nb_reader scout;
     nb_reader_init(&scout, reader->folder, reader->codec, 0);
-    for (uint32_t number = reader->number;
+    for (uint32_t number = reader->segment.number;
          !nb_boot_is(boot, known) && (number = nb_folder_after(reader->folder, number));) {
         if (!nb_reader_open(&scout, number) || !nb_reader_header(&scout, &later))
             continue;

@@ -6,11 +6,25 @@
 #include "symdb/folder.h"
 #include "symdb/segment_header.h"
 
+/* Segments that lie in RAM, one after the other. Their numbers are consecutive. */
+#define NB_RAM_SEGMENT_LIMIT 16
+struct nb_ram_segments {
+    uint8_t *bytes;
+    struct nb_segment first; /* all the segments name the same types */
+    uint32_t count;
+    uint32_t starts[NB_RAM_SEGMENT_LIMIT +
+                    1]; /* offsets in `bytes`; each segment ends where the next starts */
+};
+
 struct nb_reader {
-    const struct nb_folder *folder;
+    const struct nb_folder *folder; /* the segments are in one of these two */
+    const struct nb_ram_segments *ram;
     struct nb_codec *codec;
-    uint32_t number; /* of the open segment */
+
+    /* The open segment. */
+    struct nb_segment segment;
     int fd;
+    const uint8_t *bytes;   /* in place of `fd`, for a segment in RAM */
     uint32_t size;          /* when it was opened */
     uint32_t reported_tail; /* the offset from which its end has been reported as damaged */
 
@@ -23,6 +37,9 @@ struct nb_reader {
 
 void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
                     struct nb_codec *codec, uint32_t log_limit);
+
+/* The number of the first segment after `number`; 0 if there is none. */
+uint32_t nb_reader_next_segment(const struct nb_reader *reader, uint32_t number);
 
 /* Closes the one before. False if it is gone, or cannot be read. */
 NB_MUST_CHECK bool nb_reader_open(struct nb_reader *reader, uint32_t number);

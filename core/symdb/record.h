@@ -1,33 +1,35 @@
-/* A segment is a line of text and then records, each a checksummed head and a checksummed payload.
- * docs/store-format.md describes the bytes. This is the head, and what all payloads share. */
+/* The records of a segment. A segment is a line of text and then records, each with a checksummed
+ * head and a checksummed payload. This file reads and writes the heads, in format 2, and reads
+ * those of format 1. docs/store-format.md describes the bytes. */
 #pragma once
 
 #include "base/cursor.h"
-#include "base/pen.h"
+#include "base/writer.h"
 #include "profile/frame.h"
 #include "profile/sample_type.h"
 
-#define NB_SYMDB_VERSION 1
+#define NB_SYMDB_VERSION 2
 #define NB_SYMDB_MAGIC "nanobee symdb "
-#define NB_SYMDB_FIRST_LINE NB_SYMDB_MAGIC "1\n"
-#define NB_FIRST_RECORD ((uint32_t)sizeof(NB_SYMDB_FIRST_LINE) - 1)
+#define NB_SYMDB_FIRST_LINE NB_SYMDB_MAGIC "2\n"
+#define NB_FIRST_RECORD ((uint32_t)sizeof(NB_SYMDB_FIRST_LINE) - 1) /* its offset */
 
-/* A record's first byte. No UTF-8 has it, so no name can pass for a record. */
+/* A record's first byte. UTF-8 never has this byte, so no name can pass for a record. */
 #define NB_RECORD_MARK 0xc1
 #define NB_CHECKSUM_SIZE 4
 #define NB_HEAD_LIMIT (NB_NAME_SIZE + 96)
 #define NB_PAYLOAD_LIMIT (16 * NB_KIB) /* compressed or not */
 
-#define NB_SYMBOL_LIMIT UINT16_MAX /* in a generation */
-#define NB_CHAIN_LIMIT 1024        /* its records of them */
-#define NB_RECORD_SYMBOL_LIMIT 2048
-#define NB_USED_SYMBOL_LIMIT 12287 /* by one record of samples */
+#define NB_SYMBOL_LIMIT UINT16_MAX  /* symbols in one generation */
+#define NB_CHAIN_LIMIT 1024         /* records of symbols in one generation */
+#define NB_RECORD_SYMBOL_LIMIT 2048 /* symbols in one record */
+#define NB_USED_SYMBOL_LIMIT 12287  /* symbols that one record of samples refers to */
+#define NB_STORED_TYPE_LIMIT 32     /* types that one segment names */
 
 enum nb_record_kind {
     NB_RECORD_HEADER,
     NB_RECORD_BACKLOG,
     NB_RECORD_INDEX,
-    /* The rest are a partition's. Each kind of symbol refers only to itself and those before it. */
+    /* These belong to a partition. */
     NB_RECORD_SAMPLES,
     NB_RECORD_STRINGS,
     NB_RECORD_MAPPINGS,
@@ -35,82 +37,113 @@ enum nb_record_kind {
     NB_RECORD_LOCATIONS,
     NB_RECORD_NODES,
     NB_RECORD_TASKS,
-    NB_RECORD_KIND_COUNT,
+    /* A later release's kind of record, or its type of samples. Readers skip it. */
+    NB_RECORD_UNKNOWN,
 };
 
-/* How much of the data budget had been spent, so that a restart does not begin it anew. */
+/* A segment's header names its types, and its records refer to them by their place in that list. */
+struct nb_type_codes {
+    uint8_t count;
+    uint8_t types[NB_STORED_TYPE_LIMIT]; /* each an nb_type; NB_TYPE_COUNT for an unknown name */
+};
+
+/* What is needed to encode or decode the records of one segment. */
+struct nb_segment {
+    uint32_t number;
+    uint8_t version;
+    struct nb_type_codes codes;
+};
+
+/* How much of the data budget had been spent, so that a restart does not begin the budget anew. */
 struct nb_spending {
     uint64_t bytes;
     uint64_t at_ms;  /* on its boot's steady clock; 0 if there is no budget */
     uint64_t age_ms; /* of the budget's period, at that time */
 };
 
-/* Places are offsets in the segment, and 0 is none. */
+/* A record's head. An offset is from the segment's start, and 0 stands for none. */
 struct nb_record {
     uint32_t offset, payload, end;
     enum nb_record_kind kind;
+    bool is_compressed;
 
-    uint32_t key;        /* of its partition */
-    uint32_t generation; /* of the partition's symbols, which are numbered afresh in each */
-    uint32_t symbols;    /* the generation's latest record of them before this one */
-    uint32_t count;      /* of its symbols; or of the samples that were taken to make it */
+    /* ---- Of a partition's record ---- */
+    uint64_t key;        /* from nb_partition_key */
+    uint32_t generation; /* of the partition's symbols, which each generation numbers from 1 */
+    uint32_t symbols; /* the offset of the generation's latest record of symbols before this one */
+    uint32_t count;   /* of its symbols; or of the samples that were taken to make it */
 
-    uint32_t first; /* symbol */
+    /* ---- Of symbols ---- */
+    uint32_t first;                        /* the first symbol's number */
+    uint8_t reference_count, number_count; /* that each symbol has */
 
-    uint32_t previous; /* record of the partition's samples */
+    /* ---- Of samples ---- */
+    uint32_t previous; /* the offset of the partition's previous samples */
     enum nb_type type;
     uint32_t batch;    /* counted by type, for as long as the store lasts */
     uint64_t start_ms; /* on its boot's steady clock */
     uint32_t duration_ms;
     char service[NB_NAME_SIZE];
-    bool lacks_snapshots; /* its window was closed early, and does not say what was in use */
-    bool has_tasks; /* its samples refer to tasks, and not to the strings that name their threads */
+    bool is_coarse;       /* each sample has a count and a value, and no time */
+    bool lacks_snapshots; /* its window was closed early, and so has no snapshot */
 
-    struct nb_spending spending; /* beside a backlog */
-
-    bool is_compressed;
+    struct nb_type_codes codes;  /* of a header */
+    struct nb_spending spending; /* of a backlog */
 };
 
 static inline bool nb_record_has_symbols(const struct nb_record *record)
 {
-    return record->kind >= NB_RECORD_STRINGS;
+    return record->kind >= NB_RECORD_STRINGS && record->kind < NB_RECORD_UNKNOWN;
 }
 
-static inline uint32_t nb_record_payload_size(const struct nb_record *record)
+static inline bool nb_record_has_partition(const struct nb_record *record)
 {
-    return record->end - record->payload - NB_CHECKSUM_SIZE;
+    return record->kind >= NB_RECORD_SAMPLES && record->kind < NB_RECORD_UNKNOWN;
 }
 
-/* The four sets of types, which are numbered like their first members. */
-static inline enum nb_type nb_type_set(enum nb_type type)
+/* ---- Types and partitions ---- */
+
+struct nb_segment nb_segment_of(uint32_t number, uint8_t version, uint32_t types);
+
+/* The code of a type that the segment names. A code that is read gives NB_TYPE_COUNT if this
+ * release does not know its type. */
+void nb_put_type(struct nb_writer *out, const struct nb_segment *segment, enum nb_type type);
+enum nb_type nb_take_type(struct nb_cursor *cursor, const struct nb_segment *segment);
+
+/* A hash of the service, and the first type of the type's set. Two services may happen to share a
+ * key. That costs a query some reading, and is otherwise harmless. */
+uint64_t nb_partition_key(const char *service, enum nb_type type);
+
+/* The first type of the key's set; NB_TYPE_COUNT if this release does not know the set. */
+static inline enum nb_type nb_key_type(uint64_t key)
 {
-    return NB_MIN(type, NB_TYPE_ALLOC_OBJECTS);
+    return NB_MIN(key & UINT8_MAX, NB_TYPE_COUNT);
 }
 
-/* Two services may happen to share a key. That costs reading, and is otherwise harmless. */
-uint32_t nb_partition_key(const char *service, enum nb_type type);
+/* The types of the key's set, as a mask. */
+uint32_t nb_key_types(uint64_t key);
 
-/* The benchmark tries another. */
-typedef uint32_t nb_key_maker(const char *service, enum nb_type type);
+void nb_put_key(struct nb_writer *out, const struct nb_segment *segment, uint64_t key);
+uint64_t nb_take_key(struct nb_cursor *cursor, const struct nb_segment *segment);
 
-static inline enum nb_type nb_key_set(uint32_t key)
-{
-    return key & 3;
-}
+/* ---- Heads ---- */
 
-/* It covers the place too, so that stale bytes which a file system shows again do not pass. */
-uint32_t nb_record_checksum(uint32_t segment, uint32_t offset, const uint8_t *bytes, size_t size);
+/* The checksum also covers where the bytes lie, so that stale bytes which a file system shows again
+ * after a power cut do not pass. */
+uint32_t nb_record_checksum(const struct nb_segment *segment, uint32_t offset, const uint8_t *bytes,
+                            size_t size);
 
-/* Writes the head of a record at `record->offset`, and sets its other two places. */
-void nb_record_put_head(struct nb_record *record, uint32_t segment, size_t payload_size,
-                        struct nb_pen *out);
+/* Writes the head, which must fit the writer's buffer, and sets the record's three offsets. */
+void nb_record_put_head(struct nb_record *record, const struct nb_segment *segment,
+                        size_t payload_size, struct nb_writer *out);
 
-/* The size of the head that starts with these three or more bytes; 0 if none does. */
+/* The size of the head that starts with these three or more bytes; 0 if no head starts so. */
 size_t nb_record_head_size(const uint8_t *bytes, size_t size);
 
-NB_MUST_CHECK bool nb_record_take_head(struct nb_record *record, uint32_t segment, uint32_t offset,
-                                       const uint8_t *bytes, size_t size);
+NB_MUST_CHECK bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segment,
+                                       uint32_t offset, const uint8_t *bytes, size_t size);
 
-/* These fail the cursor, which runs over memory, on a value that no writer would have stored. */
+/* ---- For payloads. Both fail the cursor on a value that no writer would have stored. ---- */
+
 uint32_t nb_take_number(struct nb_cursor *cursor, uint32_t most);
-const char *nb_take_text(struct nb_cursor *cursor);
+const char *nb_take_text(struct nb_cursor *cursor); /* the cursor must run over memory */

@@ -1,37 +1,36 @@
 #include "symdb/sample_coder.h"
 
-#include <assert.h>
-
-/* A stack's step and a thread. */
+/* A stack's step and a task. */
 #define NAMING_SIZE 6
 
-static void put_measures(const struct nb_profile *profile, struct nb_sample_range alike, struct nb_pen *out)
+static void put_measures(const struct nb_profile *profile, struct nb_sample_range alike,
+                         struct nb_writer *out)
 {
-    assert(profile->is_coarse == (profile->type != NB_TYPE_CPU));
     uint32_t last_ms = 0;
-    nb_pen_uleb(out, alike.count - 1);
+    nb_writer_uleb(out, alike.count - 1);
     for (const struct nb_sample *it = profile->samples + alike.first; alike.count-- > 0; it++) {
         if (profile->is_coarse) {
-            nb_pen_uleb(out, it->count);
-            nb_pen_uleb(out, it->value);
+            nb_writer_uleb(out, it->count);
+            nb_writer_uleb(out, it->value);
         } else {
-            nb_pen_uleb(out, it->time_ms - last_ms);
+            nb_writer_uleb(out, it->time_ms - last_ms);
             last_ms = it->time_ms;
         }
     }
 }
 
 void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
-                    struct nb_sample_range alike, uint16_t stack, uint16_t thread, struct nb_pen *out)
+                    struct nb_sample_range alike, uint16_t stack, uint16_t task,
+                    struct nb_writer *out)
 {
     uint32_t step =
         stack >= coder->stack ? 2U * (stack - coder->stack) : 2U * (coder->stack - stack) - 1;
-    nb_pen_uleb(out, step << 1 | (thread != coder->thread));
-    if (thread != coder->thread)
-        nb_pen_uleb(out, thread);
+    nb_writer_uleb(out, step << 1 | (task != coder->task));
+    if (task != coder->task)
+        nb_writer_uleb(out, task);
     put_measures(profile, alike, out);
     coder->stack = stack;
-    coder->thread = thread;
+    coder->task = task;
 }
 
 static size_t size_of(uint64_t number)
@@ -62,7 +61,7 @@ static void take_run(struct nb_samples_coder *coder, struct nb_cursor *cursor)
     uint32_t step = head >> 1;
     coder->stack = (uint16_t)(coder->stack + (step & 1 ? ~(step >> 1) : step >> 1));
     if (head & 1)
-        coder->thread = (uint16_t)nb_take_number(cursor, UINT16_MAX);
+        coder->task = (uint16_t)nb_take_number(cursor, UINT16_MAX);
     coder->left = nb_take_number(cursor, NB_PAYLOAD_LIMIT) + 1;
     coder->time_ms = 0;
 }
@@ -75,8 +74,8 @@ bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *rec
     if (coder->left == 0)
         take_run(coder, cursor);
     coder->left--;
-    *sample = (struct nb_sample){.task = coder->thread, .stack = coder->stack, .count = 1};
-    if (record->type == NB_TYPE_CPU) {
+    *sample = (struct nb_sample){.task = coder->task, .stack = coder->stack, .count = 1};
+    if (!record->is_coarse) {
         coder->time_ms += nb_take_number(cursor, record->duration_ms - 1 - coder->time_ms);
         sample->time_ms = coder->time_ms;
     } else {

@@ -1,13 +1,13 @@
 #include "symdb/scan.h"
 
 /* The full size holds any generation, even one that is all locations; the small, a usual one. */
-#define FULL_PROFILE_MEMORY (3488 * NB_KIB)
+#define FULL_PROFILE_MEMORY (3840 * NB_KIB)
 #define SMALL_PROFILE_MEMORY (464 * NB_KIB)
 #define SMALL_CAPACITY 24576
 #define SERVICE_LIMIT 4096
 
 struct last_window {
-    uint32_t key;
+    uint64_t key;
     uint32_t segment; /* 0 until it is known */
     uint64_t end_ms;
 };
@@ -19,12 +19,12 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
     struct nb_arena for_profile =
         nb_arena_split(&own, is_full ? FULL_PROFILE_MEMORY : SMALL_PROFILE_MEMORY);
     struct nb_scan *scan = nb_arena_take(&own, sizeof(*scan));
-    scan->key_of = nb_partition_key;
-    scan->loader = nb_loader_new(&own, is_full ? NB_WHOLE_CAPACITY : SMALL_CAPACITY, reader,
-                                 &scan->profile, NB_KEEP_BOTH);
+    scan->loader =
+        nb_loader_new(&own, is_full ? NB_WHOLE_CAPACITY : SMALL_CAPACITY, reader, &scan->profile,
+                      (struct nb_load_options){NB_KEEP_BOTH, .attributes = 1U << NB_THREAD_NAME});
     scan->loader->usage = is_full ? nb_arena_take(&own, sizeof(struct nb_usage)) : NULL;
     nb_table_init(&scan->last_windows, &own, size / 64, SERVICE_LIMIT, sizeof(struct last_window),
-                  sizeof(uint32_t));
+                  sizeof(uint64_t));
     nb_string_table_init(&scan->string_table, &own);
     nb_profile_init(&scan->profile, &for_profile, NB_PAYLOAD_LIMIT, &scan->string_table);
     nb_loader_clear_profile(scan->loader);
@@ -58,8 +58,8 @@ static bool load(struct nb_scan *scan, const struct nb_record *record, const str
         nb_loader_clear_profile(loader);
         take(loader, record, slice);
     }
-    if (loader->rename)
-        loader->rename(loader->context, &scan->profile, first);
+    if (loader->options.rename)
+        loader->options.rename(loader->options.context, &scan->profile, first);
     return !loader->is_cramped;
 }
 
@@ -78,7 +78,7 @@ static void count_generation(struct nb_scan *scan)
 /* Of the service's windows in the range; one with nothing in use has records of other types. */
 static bool is_last_window(struct nb_scan *scan, const struct nb_record *record)
 {
-    uint32_t key = nb_partition_key(record->service, record->type);
+    uint64_t key = nb_partition_key(record->service, record->type);
     uint32_t id = nb_table_intern(&scan->last_windows, &key);
     uint64_t end_ms = record->start_ms + record->duration_ms;
     if (id == NB_NONE)
@@ -92,11 +92,10 @@ static bool is_last_window(struct nb_scan *scan, const struct nb_record *record)
 static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
                          struct nb_slice slice)
 {
-    if (slice.from_ms >= slice.to_ms ||
-        (record->type != NB_TYPE_CPU && slice.to_ms < record->duration_ms) ||
+    if (slice.from_ms >= slice.to_ms || (record->is_coarse && slice.to_ms < record->duration_ms) ||
         (slice.service && strcmp(slice.service, record->service) != 0))
         return false;
-    bool is_last = record->type >= NB_TYPE_ALLOC_OBJECTS && !record->lacks_snapshots &&
+    bool is_last = nb_key_types(record->key) & nb_snapshot_types() && !record->lacks_snapshots &&
                    is_last_window(scan, record);
     return (scan->segments.query->types >> record->type & 1) &&
            (is_last || !nb_type_is_snapshot(record->type));
@@ -142,13 +141,13 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
     scan->counts.partitions += is_loaded;
 }
 
-static bool may_have_some(const struct nb_scan *scan, uint32_t key)
+static bool may_have_some(const struct nb_scan *scan, uint64_t key)
 {
     const struct nb_query *query = scan->segments.query;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if ((query->types >> type & 1) &&
-            (query->service ? key == scan->key_of(query->service, type)
-                            : nb_key_set(key) == nb_type_set(type)))
+            (query->service ? key == nb_partition_key(query->service, type)
+                            : nb_types_have(nb_key_types(key), type)))
             return true;
     }
     return false;

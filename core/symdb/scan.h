@@ -20,7 +20,6 @@ struct nb_scan_counts {
 
 struct nb_scan {
     struct nb_loader *loader;
-    nb_key_maker *key_of;
     struct nb_scan_visitor visitor;
     struct nb_scan_counts counts;
     bool is_stopped; /* by the visitor */

@@ -45,41 +45,44 @@ bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count)
     return count <= NB_STORED_LABEL_LIMIT && size <= NB_STORED_LABEL_BYTES;
 }
 
-void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *out)
+void nb_segment_header_put(const struct nb_segment_header *header, const struct nb_segment *segment,
+                           struct nb_writer *out)
 {
-    nb_pen_put(out, header->id, sizeof(header->id));
-    nb_pen_put(out, header->boot.id, sizeof(header->boot.id));
-    nb_pen_le(out, header->boot.clock_ms, sizeof(header->boot.clock_ms));
-    nb_pen_uleb(out, header->boot.is_dated);
-    nb_pen_uleb(out, header->period_ns);
-    nb_pen_uleb(out, header->heap_period_bytes);
-    for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        nb_pen_uleb(out, header->first_batches[type]);
-    nb_pen_uleb(out, header->label_count);
+    nb_writer_put(out, header->id, sizeof(header->id));
+    nb_writer_put(out, header->boot.id, sizeof(header->boot.id));
+    nb_writer_le(out, header->boot.clock_ms, sizeof(header->boot.clock_ms));
+    nb_writer_uleb(out, header->boot.is_dated);
+    nb_writer_uleb(out, header->period_ns);
+    nb_writer_uleb(out, header->heap_period_bytes);
+    for (size_t code = 0; code < segment->codes.count; code++)
+        nb_writer_uleb(out, header->first_batches[segment->codes.types[code]]);
+    nb_writer_uleb(out, header->label_count);
     for (size_t i = 0; i < header->label_count; i++) {
-        nb_pen_text(out, header->labels[i].key);
-        nb_pen_text(out, header->labels[i].value);
+        nb_writer_string(out, header->labels[i].key);
+        nb_writer_string(out, header->labels[i].value);
     }
 }
 
-static const char *keep_text(struct nb_cursor *cursor, struct nb_pen *kept)
+static const char *keep_text(struct nb_cursor *cursor, struct nb_writer *kept)
 {
     const char *text = (const char *)kept->bytes + kept->size;
-    nb_pen_text(kept, nb_take_text(cursor));
+    nb_writer_string(kept, nb_take_text(cursor));
     return text;
 }
 
-bool nb_segment_header_take(struct nb_segment_header *header, struct nb_cursor *cursor)
+bool nb_segment_header_take(struct nb_segment_header *header, const struct nb_segment *segment,
+                            struct nb_cursor *cursor)
 {
-    struct nb_pen kept = nb_pen_over(header->text, sizeof(header->text));
+    struct nb_writer kept = nb_writer_over(header->text, sizeof(header->text));
     nb_cursor_read(cursor, header->id, sizeof(header->id));
     nb_cursor_read(cursor, header->boot.id, sizeof(header->boot.id));
     header->boot.clock_ms = nb_cursor_le(cursor, sizeof(header->boot.clock_ms));
     header->boot.is_dated = nb_take_number(cursor, 1);
     header->period_ns = nb_take_number(cursor, NB_NS_PER_S);
     header->heap_period_bytes = nb_take_number(cursor, UINT32_MAX);
-    for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        header->first_batches[type] = nb_take_number(cursor, UINT32_MAX);
+    memset(header->first_batches, 0, sizeof(header->first_batches));
+    for (size_t code = 0; code < segment->codes.count; code++)
+        header->first_batches[segment->codes.types[code]] = nb_take_number(cursor, UINT32_MAX);
     header->label_count = nb_take_number(cursor, NB_STORED_LABEL_LIMIT);
     for (size_t i = 0; i < header->label_count; i++) {
         header->labels[i].key = keep_text(cursor, &kept);

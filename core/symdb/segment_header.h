@@ -19,7 +19,8 @@ struct nb_segment_header {
     uint8_t id[16]; /* random; the ids of the segment's profiles are made from it */
     struct nb_boot boot;
     uint64_t period_ns, heap_period_bytes;
-    uint32_t first_batches[NB_TYPE_COUNT];
+    uint32_t
+        first_batches[NB_TYPE_COUNT + 1]; /* by type; the last entry takes those of unknown types */
     struct nb_label labels[NB_STORED_LABEL_LIMIT];
     size_t label_count;
     char text[NB_STORED_LABEL_BYTES];
@@ -28,8 +29,10 @@ struct nb_segment_header {
 /* Whether the labels are within both limits. */
 bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count);
 
-void nb_segment_header_put(const struct nb_segment_header *header, struct nb_pen *out);
+void nb_segment_header_put(const struct nb_segment_header *header, const struct nb_segment *segment,
+                           struct nb_writer *out);
 NB_MUST_CHECK bool nb_segment_header_take(struct nb_segment_header *header,
+                                          const struct nb_segment *segment,
                                           struct nb_cursor *cursor);
 
 /* This machine's; and the same with its clock as it is now. */

@@ -24,6 +24,7 @@ static bool check(struct nb_segment_writer *writer, bool succeeded)
 {
     if (!succeeded && writer->cause == 0)
         writer->cause = errno;
+    writer->output.failed |= writer->cause != 0;
     return writer->cause == 0;
 }
 
@@ -98,7 +99,7 @@ bool nb_segment_writer_is_disturbed(const struct nb_segment_writer *writer)
         return false;
     if (fstatat(writer->folder.fd, nb_segment_name(writer->number).text, &named, 0) != 0)
         return errno == ENOENT;
-    return named.st_ino != own.st_ino || named.st_size != writer->size;
+    return named.st_ino != own.st_ino || named.st_size != nb_segment_writer_size(writer);
 }
 
 static bool make_room(struct nb_segment_writer *writer, uint32_t size)
@@ -109,7 +110,7 @@ static bool make_room(struct nb_segment_writer *writer, uint32_t size)
         if (oldest == 0 || oldest == writer->number)
             return false;
         uint64_t freed = bytes_of(writer, nb_segment_name(oldest).text);
-        writer->on_expiry(writer, oldest);
+        writer->on_expiry(writer->context, oldest);
         if (unlinkat(writer->folder.fd, nb_segment_name(oldest).text, 0) != 0)
             return false;
         writer->other_bytes -= NB_MIN(freed, writer->other_bytes);
@@ -120,56 +121,31 @@ static bool make_room(struct nb_segment_writer *writer, uint32_t size)
 
 /* ---- The segment ---- */
 
-void nb_segment_writer_open(struct nb_segment_writer *writer)
+static bool append(void *context, const void *bytes, size_t size)
 {
+    struct nb_segment_writer *writer = context;
+    const bool is_written =
+        check(writer, make_room(writer, nb_segment_writer_size(writer) + (uint32_t)size)) &&
+        check(writer, writer->disk->write(writer->fd, bytes, size));
+    writer->bytes_written += is_written ? size : 0;
+    return is_written;
+}
+
+void nb_segment_writer_open(struct nb_segment_writer *writer, uint8_t *buffer)
+{
+    writer->output = nb_writer_to(append, writer, buffer, NB_RECORD_SIZE_LIMIT);
     measure(writer);
     writer->fd = openat(writer->folder.fd, nb_segment_name(writer->number + 1).text,
                         O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     writer->number += check(writer, writer->fd >= 0);
-    writer->size = 0;
     writer->is_new = true;
-    writer->waiting = NB_FIRST_RECORD;
-    memcpy(writer->codec->stored, NB_SYMDB_FIRST_LINE, NB_FIRST_RECORD);
+    nb_writer_text(&writer->output, NB_SYMDB_FIRST_LINE);
 }
 
 void nb_segment_writer_close(struct nb_segment_writer *writer)
 {
     writer->other_bytes = nb_segment_writer_used_bytes(writer);
     nb_close(&writer->fd);
-}
-
-void nb_segment_writer_put(struct nb_segment_writer *writer, struct nb_record *record,
-                           size_t payload_size)
-{
-    struct nb_codec *codec = writer->codec;
-    if (writer->waiting + payload_size > NB_PAYLOAD_LIMIT)
-        nb_segment_writer_flush(writer);
-
-    /* The head's size hangs on the payload's, which is therefore made further on, and moved. */
-    uint8_t *at = codec->stored + writer->waiting;
-    size_t size = nb_codec_compress(codec, payload_size, at + NB_HEAD_LIMIT);
-    const uint8_t *payload = size ? at + NB_HEAD_LIMIT : codec->plain;
-    record->is_compressed = size > 0;
-    record->offset = writer->size + writer->waiting;
-    size = size ? size : payload_size;
-
-    struct nb_pen out = nb_pen_over(at, sizeof(codec->stored) - writer->waiting);
-    nb_record_put_head(record, writer->number, size, &out);
-    uint32_t checksum = nb_record_checksum(writer->number, record->payload, payload, size);
-    memmove(at + out.size, payload, size);
-    out.size += size;
-    nb_pen_le(&out, checksum, NB_CHECKSUM_SIZE);
-    writer->waiting += (uint32_t)out.size;
-}
-
-bool nb_segment_writer_flush(struct nb_segment_writer *writer)
-{
-    if (writer->cause == 0 && check(writer, make_room(writer, writer->size + writer->waiting)) &&
-        check(writer, writer->disk->write(writer->fd, writer->codec->stored, writer->waiting)))
-        writer->bytes_written += writer->waiting;
-    writer->size += writer->waiting;
-    writer->waiting = 0;
-    return writer->cause == 0;
 }
 
 bool nb_segment_writer_sync(struct nb_segment_writer *writer)
@@ -183,7 +159,8 @@ bool nb_segment_writer_sync(struct nb_segment_writer *writer)
 void nb_segment_writer_rewind(struct nb_segment_writer *writer, uint32_t size)
 {
     writer->cause = 0;
-    writer->waiting = 0;
+    writer->output.failed = false;
+    writer->output.size = 0;
     if (writer->fd >= 0 && size == 0 &&
         unlinkat(writer->folder.fd, nb_segment_name(writer->number).text, 0) == 0) {
         nb_close(&writer->fd);
@@ -191,5 +168,5 @@ void nb_segment_writer_rewind(struct nb_segment_writer *writer, uint32_t size)
     } else if (writer->fd >= 0 && (size == 0 || ftruncate(writer->fd, size) != 0)) {
         nb_segment_writer_close(writer);
     }
-    writer->size = size;
+    writer->output.drained = size;
 }

@@ -15,17 +15,16 @@ extern const struct nb_disk nb_real_disk;
 
 struct nb_segment_writer {
     struct nb_folder folder; /* it holds the lock */
-    struct nb_codec *codec;  /* in whose buffer the records wait */
     const struct nb_disk *disk;
     uint64_t cap_bytes;
 
-    /* Called before a segment is removed. It must leave the codec alone. */
-    void (*on_expiry)(struct nb_segment_writer *writer, uint32_t number);
+    /* Called before a segment is removed. It must leave the output's buffer alone. */
+    void (*on_expiry)(void *context, uint32_t number);
+    void *context;
 
-    int fd;          /* -1 between segments */
-    uint32_t number; /* of the newest */
-    uint32_t size;   /* that has been written to it */
-    uint32_t waiting;
+    struct nb_writer output; /* to the newest segment */
+    int fd;                  /* -1 between segments */
+    uint32_t number;         /* of the newest segment */
     int cause; /* errno of the failure; EFBIG if the cap is too small for one segment */
     bool is_new;
 
@@ -43,22 +42,24 @@ void nb_segment_writer_detach(struct nb_segment_writer *writer);
 bool nb_segment_writer_is_orphaned(const struct nb_segment_writer *writer);
 bool nb_segment_writer_is_disturbed(const struct nb_segment_writer *writer);
 
-void nb_segment_writer_open(struct nb_segment_writer *writer);
+/* Starts a segment. Its records wait in `buffer`, which has NB_RECORD_SIZE_LIMIT bytes. */
+void nb_segment_writer_open(struct nb_segment_writer *writer, uint8_t *buffer);
 void nb_segment_writer_close(struct nb_segment_writer *writer);
 
-/* Adds a record whose payload is in the codec's plain buffer, and sets its places. */
-void nb_segment_writer_put(struct nb_segment_writer *writer, struct nb_record *record,
-                           size_t payload_size);
-
-/* These say whether all has gone well since the last rewind. */
-bool nb_segment_writer_flush(struct nb_segment_writer *writer);
+/* False if this or any write since the last rewind has failed. */
 bool nb_segment_writer_sync(struct nb_segment_writer *writer);
 
 /* After a failure, takes back what was written past `size`; and with 0, the segment itself. */
 void nb_segment_writer_rewind(struct nb_segment_writer *writer, uint32_t size);
 
+/* The bytes that have been passed to the open segment's file. */
+static inline uint32_t nb_segment_writer_size(const struct nb_segment_writer *writer)
+{
+    return (uint32_t)writer->output.drained;
+}
+
 static inline uint64_t nb_segment_writer_used_bytes(const struct nb_segment_writer *writer)
 {
     return writer->other_bytes +
-           (writer->fd < 0 ? 0 : nb_round_up(writer->size, writer->block_size));
+           (writer->fd < 0 ? 0 : nb_round_up(nb_segment_writer_size(writer), writer->block_size));
 }

@@ -2,7 +2,6 @@
 
 #include "os/clock.h"
 #include "os/random.h"
-#include "symdb/batch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,93 +18,53 @@
 /* A recount reads the head of every record, which takes too long in a store larger than this. */
 #define RECOUNT_LIMIT_BYTES (32 * NB_MIB)
 
-#define LOGGED_DAMAGE 3
-
 size_t nb_store_overhead(void)
 {
     return nb_round_up(sizeof(struct nb_store), NB_ARENA_ALIGN) + nb_codec_size();
 }
 
-/* ---- Counting what a segment holds ---- */
-
-struct census {
-    uint64_t samples;
-    uint64_t unsent, unsent_inherited; /* of those: from this run, and from earlier ones */
-    uint32_t own_batches;              /* that are unsent */
-    uint32_t ends[NB_TYPE_COUNT];      /* one past the last batch that is unsent */
-};
-
-static void count_batch(struct nb_store *store, const struct nb_batch *batch, struct census *census)
-{
-    struct nb_unsent *unsent = &store->backlog.types[batch->type];
-    const struct nb_batch_range *range = nb_unsent_range_at(unsent, batch->number);
-    const bool is_own = batch->number >= store->own_batches[batch->type];
-    census->samples += batch->samples;
-    if (nb_unsent_from_ms(unsent, batch->number) == NB_NONE)
-        return;
-    *(is_own ? &census->unsent : &census->unsent_inherited) +=
-        batch->samples - NB_MIN(range ? range->done_samples : 0, batch->samples);
-    census->own_batches += is_own;
-    census->ends[batch->type] = NB_MIN(batch->number + 1, unsent->next);
-}
-
-/* Adds to the census. It reads only heads, and so leaves the codec alone. */
-static void count_segment(struct nb_store *store, uint32_t number, struct census *census)
-{
-    struct nb_batch batch = {.end = NB_FIRST_RECORD};
-    if (!nb_reader_open(&store->reader, number))
-        return;
-    while (nb_batch_find(&store->reader, batch.end, &batch))
-        count_batch(store, &batch, census);
-    nb_reader_close(&store->reader);
-}
+/* ---- Counting what the segments hold ---- */
 
 void nb_store_recount(struct nb_store *store)
 {
-    struct nb_store_counts *counts = &store->counts;
-    struct census census = {0};
+    struct nb_spool_counts *counts = &store->spool.counts;
+    struct nb_census census = {0};
     uint32_t batches = 0;
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        batches += nb_unsent_count(&store->backlog.types[type], store->own_batches[type]);
-    if (batches > 0 && !store->lacks_batches &&
+        batches +=
+            nb_unsent_count(&store->spool.backlog.types[type], store->spool.own_batches[type]);
+    if (batches > 0 && !store->spool.lacks_batches &&
         NB_MIN(store->writer.bytes_written, nb_segment_writer_used_bytes(&store->writer)) >
             RECOUNT_LIMIT_BYTES)
         return;
     for (uint32_t number = NB_NONE; census.own_batches < batches &&
                                     (number = nb_folder_before(&store->writer.folder, number));)
-        count_segment(store, number, &census);
+        nb_spool_count_segment(&store->spool, number, &census);
 
     /* With no damage to explain it, a shortfall is our own mistake, which the accounts then show.
      */
-    if (store->lacks_batches || census.own_batches < batches ||
-        store->reader.damaged > store->explained_damage)
+    if (store->spool.lacks_batches || census.own_batches < batches ||
+        store->spool.reader.damaged > store->explained_damage)
         counts->unsent_lost += counts->unsent - NB_MIN(census.unsent, counts->unsent);
     counts->unsent = census.unsent;
-    store->lacks_batches = false;
-    store->explained_damage = store->reader.damaged;
+    store->spool.lacks_batches = false;
+    store->explained_damage = store->spool.reader.damaged;
 }
 
 /* ---- Old segments ---- */
 
-static void on_expiry(struct nb_segment_writer *writer, uint32_t number)
+static void on_expiry(void *context, uint32_t number)
 {
-    struct nb_store *store = (struct nb_store *)writer;
-    struct census census = {0};
-    if (!store->setup.is_queue)
-        return;
-    count_segment(store, number, &census);
-    store->counts.expired += census.unsent;
-    store->counts.expired_inherited += census.unsent_inherited;
-    store->counts.unsent -= NB_MIN(census.unsent, store->counts.unsent);
-    for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        nb_unsent_remove(&store->backlog.types[type], 0, census.ends[type], 0);
+    struct nb_store *store = context;
+    if (store->setup.is_queue)
+        nb_spool_expire_segment(&store->spool, number);
 }
 
 /* Beside the last backlog. Its times are those of the boot that wrote it. */
 static void read_spending(struct nb_store *store, struct nb_spending spending)
 {
     struct nb_segment_header header;
-    if (spending.at_ms == 0 || !nb_reader_header(&store->reader, &header))
+    if (spending.at_ms == 0 || !nb_reader_header(&store->spool.reader, &header))
         return;
     store->earlier_spending = spending;
     store->earlier_boot = header.boot;
@@ -114,7 +73,7 @@ static void read_spending(struct nb_store *store, struct nb_spending spending)
 /* From the open segment's end back to its last backlog, if it has one. */
 static bool read_backlog(struct nb_store *store, uint32_t *nexts)
 {
-    struct nb_reader *reader = &store->reader;
+    struct nb_reader *reader = &store->spool.reader;
     struct nb_record record = {.offset = reader->size};
     while (nb_reader_until(reader, record.offset, &record)) {
         if (record.kind == NB_RECORD_SAMPLES)
@@ -122,7 +81,7 @@ static bool read_backlog(struct nb_store *store, uint32_t *nexts)
         if (record.kind != NB_RECORD_BACKLOG)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        payload.failed = !nb_backlog_take(&store->backlog, &payload);
+        payload.failed = !nb_backlog_take(&store->spool.backlog, &reader->segment, &payload);
         if (nb_reader_judge(reader, &record, &payload)) {
             read_spending(store, record.spending);
             return true;
@@ -135,61 +94,67 @@ static void resume(struct nb_store *store)
 {
     uint32_t nexts[NB_TYPE_COUNT] = {0};
     for (uint32_t number = NB_NONE; (number = nb_folder_before(&store->writer.folder, number));) {
-        if (nb_reader_open(&store->reader, number) && read_backlog(store, nexts))
+        if (nb_reader_open(&store->spool.reader, number) && read_backlog(store, nexts))
             break;
     }
-    nb_reader_close(&store->reader);
+    nb_reader_close(&store->spool.reader);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
-        struct nb_unsent *unsent = &store->backlog.types[type];
+        struct nb_unsent *unsent = &store->spool.backlog.types[type];
         unsent->next = NB_MAX(unsent->next, nexts[type]);
-        store->own_batches[type] = store->synced_batches[type] = unsent->next;
+        store->spool.own_batches[type] = store->synced_batches[type] = unsent->next;
     }
-    store->explained_damage = store->reader.damaged;
+    store->explained_damage = store->spool.reader.damaged;
     store->has_resumed = true;
 }
 
 /* ---- Records of the store's own ---- */
 
-static void put(struct nb_store *store, enum nb_record_kind kind, const struct nb_pen *out)
+static void put(struct nb_store *store, struct nb_record record, const struct nb_writer *payload)
 {
-    nb_segment_writer_put(&store->writer, &(struct nb_record){.kind = kind}, out->size);
+    struct nb_encoder *encoder = &store->spool.encoder;
+    nb_codec_put_record(encoder->codec, &encoder->segment, &record, payload->size, encoder->output);
+}
+
+/* The offset at which the next record will lie. */
+static uint32_t end_of(const struct nb_store *store)
+{
+    return (uint32_t)nb_writer_offset(&store->writer.output);
 }
 
 static void put_header(struct nb_store *store)
 {
     const struct nb_store_setup *setup = &store->setup;
-    struct nb_pen out = nb_codec_pen(store->writer.codec);
+    struct nb_writer out = nb_codec_writer(store->spool.encoder.codec);
     struct nb_segment_header it = {.boot = setup->boot,
                                    .period_ns = setup->period_ns,
                                    .heap_period_bytes = setup->heap_period_bytes,
                                    .label_count = setup->label_count};
     memcpy(it.id, store->segment_id, sizeof(it.id));
-    memcpy(it.first_batches, store->first_batches, sizeof(it.first_batches));
+    memcpy(it.first_batches, store->first_batches, sizeof(store->first_batches));
     for (size_t i = 0; i < setup->label_count; i++)
         it.labels[i] = setup->labels[i];
-    nb_segment_header_put(&it, &out);
-    store->header_offset = store->writer.size + store->writer.waiting;
-    put(store, NB_RECORD_HEADER, &out);
+    nb_segment_header_put(&it, &store->spool.encoder.segment, &out);
+    store->header_offset = end_of(store);
+    put(store, (struct nb_record){.kind = NB_RECORD_HEADER}, &out);
 }
 
 static void put_backlog(struct nb_store *store)
 {
-    struct nb_pen out = nb_codec_pen(store->writer.codec);
-    nb_backlog_put(&store->backlog, &out);
-    nb_segment_writer_put(
-        &store->writer, &(struct nb_record){.kind = NB_RECORD_BACKLOG, .spending = store->spending},
-        out.size);
+    struct nb_writer out = nb_codec_writer(store->spool.encoder.codec);
+    nb_backlog_put(&store->spool.backlog, &store->spool.encoder.segment, &out);
+    put(store, (struct nb_record){.kind = NB_RECORD_BACKLOG, .spending = store->spending}, &out);
     store->written_spending_bytes = store->spending.bytes;
 }
 
 /* With a backlog, so that a start need not read far back for one. */
 static void put_index(struct nb_store *store)
 {
-    struct nb_pen out = nb_codec_pen(store->writer.codec);
+    struct nb_writer out = nb_codec_writer(store->spool.encoder.codec);
     put_backlog(store);
-    nb_partition_index_put(&store->encoder.partition_index, &out);
-    put(store, NB_RECORD_INDEX, &out);
-    store->listed_size = store->writer.size + store->writer.waiting;
+    nb_partition_index_put(&store->spool.encoder.partition_index, &store->spool.encoder.segment,
+                           &out);
+    put(store, (struct nb_record){.kind = NB_RECORD_INDEX}, &out);
+    store->listed_size = end_of(store);
 }
 
 /* ---- Failure ---- */
@@ -242,7 +207,7 @@ static void recover_and_complain(struct nb_store *store, uint32_t size)
 static bool commit(struct nb_store *store, uint64_t now_ns)
 {
     store->sync_ns = NB_MIN(store->sync_ns, now_ns + store->setup.config.sync_ms * NB_NS_PER_MS);
-    return nb_segment_writer_flush(&store->writer);
+    return nb_writer_flush(&store->writer.output);
 }
 
 /* After a sync has failed, the kernel may have dropped the pages that symbols were on. */
@@ -250,25 +215,25 @@ static void sync_now(struct nb_store *store)
 {
     store->sync_ns = NB_NEVER;
     if (store->writer.fd >= 0 && !nb_segment_writer_sync(&store->writer)) {
-        recover_and_complain(store, store->writer.size);
+        recover_and_complain(store, nb_segment_writer_size(&store->writer));
         nb_segment_writer_close(&store->writer);
     }
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        store->synced_batches[type] = store->backlog.types[type].next;
+        store->synced_batches[type] = store->spool.backlog.types[type].next;
 }
 
 /* Records that were appended now would be at the wrong offsets, and could never be read. */
 static void leave_segment_if_disturbed(struct nb_store *store)
 {
     struct nb_segment_writer *writer = &store->writer;
-    struct census left = {0};
+    struct nb_census left = {0};
     if (!nb_segment_writer_is_disturbed(writer))
         return;
     nb_segment_writer_close(writer);
-    count_segment(store, writer->number, &left);
+    nb_spool_count_segment(&store->spool, writer->number, &left);
     const uint64_t lost = store->segment_samples - NB_MIN(left.samples, store->segment_samples);
-    store->counts.lost += lost;
-    store->lacks_batches = true;
+    store->lost += lost;
+    store->spool.lacks_batches = true;
     store->backlog_is_stale = store->setup.is_queue;
     nb_log("%s/%s was changed or removed by another program, and %" PRIu64
            " samples are lost from it; a new segment begins",
@@ -278,15 +243,15 @@ static void leave_segment_if_disturbed(struct nb_store *store)
 static void end_segment(struct nb_store *store)
 {
     struct nb_segment_writer *writer = &store->writer;
-    uint32_t size = writer->size;
+    uint32_t size = nb_segment_writer_size(writer);
     leave_segment_if_disturbed(store);
     if (writer->fd < 0)
         return;
-    if (store->encoder.partition_index.count > 0)
+    if (store->spool.encoder.partition_index.count > 0)
         put_index(store);
     else
         put_backlog(store);
-    if (!nb_segment_writer_flush(writer))
+    if (!nb_writer_flush(&writer->output))
         recover(store, size); /* the segment reads well without */
     sync_now(store);
     nb_segment_writer_close(writer);
@@ -318,11 +283,15 @@ static bool have_segment(struct nb_store *store, uint64_t now_ns, struct nb_erro
     if (writer->folder.fd < 0 && !attach(store, error))
         return false;
 
-    nb_encoder_clear(&store->encoder);
+    nb_encoder_clear(&store->spool.encoder);
     nb_random_fill(store->segment_id, sizeof(store->segment_id));
-    for (size_t type = 0; type < NB_TYPE_COUNT; type++)
-        store->first_batches[type] = store->backlog.types[type].next;
-    nb_segment_writer_open(writer);
+    uint32_t types = store->setup.types; /* and those of earlier runs, which the backlog lists */
+    for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
+        store->first_batches[type] = store->spool.backlog.types[type].next;
+        types |= (uint32_t)(store->first_batches[type] > 0) << type;
+    }
+    nb_segment_writer_open(writer, store->spool.encoder.codec->stored);
+    store->spool.encoder.segment = nb_segment_of(writer->number, NB_SYMDB_VERSION, types);
     put_header(store);
     put_backlog(store);
     store->listed_size = 0;
@@ -341,7 +310,7 @@ static bool have_segment_or_complain(struct nb_store *store, uint64_t now_ns)
 
 static bool is_full(const struct nb_store *store)
 {
-    return store->writer.size >=
+    return nb_segment_writer_size(&store->writer) >=
            NB_MIN(store->setup.config.cap_bytes / SEGMENTS_IN_CAP, LARGEST_SEGMENT);
 }
 
@@ -352,21 +321,18 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
     struct nb_store *store = nb_arena_take(arena, sizeof(*store));
     store->setup = *setup;
     store->sync_ns = NB_NEVER;
-    store->writer =
-        (struct nb_segment_writer){{setup->config.path, -1}, nb_codec_new(arena), setup->disk,
-                                   setup->config.cap_bytes,  on_expiry,           .fd = -1};
-    store->encoder.writer = &store->writer;
-    store->encoder.key_of = setup->key_of;
-    nb_dedup_init(&store->encoder.dedup, arena, nb_random_below(UINT64_MAX));
-    nb_reader_init(&store->reader, &store->writer.folder, store->writer.codec, LOGGED_DAMAGE);
-    nb_backlog_init(&store->backlog);
+    store->writer = (struct nb_segment_writer){
+        {setup->config.path, -1}, setup->disk, setup->config.cap_bytes, on_expiry, store, .fd = -1};
+    struct nb_codec *codec = nb_codec_new(arena);
+    nb_spool_init(&store->spool, arena, codec, &store->writer.output);
+    store->spool.reader.folder = &store->writer.folder;
     return store;
 }
 
 /* Leaves nothing behind, or a restart loop would push out the history. Sets errno on failure. */
 static bool try_writing(struct nb_store *store, struct nb_error *error)
 {
-    nb_segment_writer_open(&store->writer);
+    nb_segment_writer_open(&store->writer, store->spool.encoder.codec->stored);
     int cause = recover(store, 0);
     return cause == 0 || fail(store, cause, error);
 }
@@ -396,29 +362,28 @@ void nb_store_close(struct nb_store *store)
     end_segment(store);
     if (store->setup.is_queue)
         nb_store_recount(store);
-    nb_reader_close(&store->reader);
+    nb_reader_close(&store->spool.reader);
     nb_segment_writer_detach(&store->writer);
 }
 
-static bool put_batch(struct nb_store *store, struct nb_profile *profile, uint64_t now_ns)
+static bool put_batch(struct nb_store *store, const struct nb_profile *profile, uint64_t now_ns)
 {
     struct nb_segment_writer *writer = &store->writer;
-    const uint32_t size = writer->size;
-    const bool is_first = store->encoder.partition_index.count == 0;
-    uint32_t *next = &store->backlog.types[profile->type].next;
-    nb_encoder_put(&store->encoder, profile, (*next)++);
+    const uint32_t size = nb_segment_writer_size(writer);
+    const bool is_first = store->spool.encoder.partition_index.count == 0;
+    uint32_t *next = &store->spool.backlog.types[profile->type].next;
+    nb_encoder_put(&store->spool.encoder, profile, (*next)++);
     /* Everything depends on it, so there are more, ever further off. */
-    if (is_first ||
-        writer->size + writer->waiting >= NB_MAX(2 * store->header_offset, writer->block_size))
+    if (is_first || end_of(store) >= NB_MAX(2 * store->header_offset, writer->block_size))
         put_header(store);
-    if (writer->size + writer->waiting - store->listed_size >=
-        LISTING_BYTES + (size_t)store->encoder.partition_index.count * LISTING_BYTES_EACH)
+    if (end_of(store) - store->listed_size >=
+        LISTING_BYTES + (size_t)store->spool.encoder.partition_index.count * LISTING_BYTES_EACH)
         put_index(store);
     if (commit(store, now_ns))
         return true;
 
     /* The encoder has taken note of symbols that are not there. */
-    nb_encoder_clear(&store->encoder);
+    nb_encoder_clear(&store->spool.encoder);
     (*next)--;
     recover_and_complain(store, size);
     if (!is_first)
@@ -426,24 +391,23 @@ static bool put_batch(struct nb_store *store, struct nb_profile *profile, uint64
     return false;
 }
 
-enum nb_storing nb_store_add(struct nb_store *store, struct nb_profile *profile, uint64_t now_ns)
+enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profile *profile,
+                                  uint64_t now_ns)
 {
-    const struct nb_partition_index *partition_index = &store->encoder.partition_index;
-    enum nb_fit fit = nb_encoder_fit(&store->encoder, profile);
+    const struct nb_partition_index *partition_index = &store->spool.encoder.partition_index;
+    enum nb_fit fit = nb_encoder_fit(&store->spool.encoder, profile);
     if (fit == NB_FITS_NOWHERE)
-        return NB_STORING_TOO_LARGE;
+        return NB_WRITE_TOO_LARGE;
     if (fit == NB_FITS_A_NEW_SEGMENT || is_full(store) ||
         (partition_index->count > 0 &&
          profile->start_ns / NB_NS_PER_MS >= partition_index->start_ms + SEGMENT_MS))
         end_segment(store);
     if (!have_segment_or_complain(store, now_ns) || !put_batch(store, profile, now_ns))
-        return NB_STORING_FAILED;
-    const uint32_t samples = nb_profile_total(profile, nb_profile_all(profile));
-    store->counts.stored += samples;
-    store->counts.unsent += samples;
-    store->segment_samples += samples;
+        return NB_WRITE_NOT_NOW;
+    nb_spool_note_batch(&store->spool, profile);
+    store->segment_samples += nb_profile_total(profile, nb_profile_all(profile));
     store->failing = false;
-    return NB_STORED;
+    return NB_WRITTEN;
 }
 
 void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
@@ -461,14 +425,14 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
 
 /* If the batch is safe from a power cut, then so must this be, or it would be sent again. */
 void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
-                           uint64_t now_ns)
+                            uint64_t now_ns)
 {
     store->backlog_is_stale = true;
     if (is_full(store))
         end_segment(store);
     if (!have_segment_or_complain(store, now_ns))
         return;
-    uint32_t size = store->writer.size;
+    uint32_t size = nb_segment_writer_size(&store->writer);
     put_backlog(store);
     store->backlog_is_stale = !commit(store, now_ns);
     if (store->backlog_is_stale)

@@ -4,8 +4,8 @@
  * A disk that fails is reported once, and tried again with each profile. */
 #pragma once
 
-#include "symdb/backlog.h"
-#include "symdb/encoder.h"
+#include "symdb/segment_writer.h"
+#include "symdb/spool.h"
 
 #define NB_LEAST_STORE_BYTES (256 * NB_KIB)
 
@@ -19,42 +19,29 @@ struct nb_store_config {
 struct nb_store_setup {
     struct nb_store_config config;
     const struct nb_disk *disk;
-    nb_key_maker *key_of;
-    bool is_queue; /* so what expires while it is unsent is a loss */
+    uint32_t types; /* a mask of those that will be added */
+    bool is_queue;  /* so what expires while it is unsent is a loss */
     struct nb_boot boot;
     uint64_t period_ns, heap_period_bytes;
     const struct nb_label *labels; /* borrowed */
     size_t label_count;
 };
 
-/* In samples; of this run's, but for the last. */
-struct nb_store_counts {
-    uint64_t stored;
-    uint64_t lost;              /* from the open segment, when another program changed it */
-    uint64_t unsent;            /* to the receiver, now */
-    uint64_t unsent_lost;       /* found damaged or missing while they were unsent */
-    uint64_t expired;           /* while they were unsent */
-    uint64_t expired_inherited; /* likewise, of earlier runs' */
-};
-
 struct nb_store {
-    struct nb_segment_writer writer; /* first, to be cast back */
+    struct nb_spool spool;
+    struct nb_segment_writer writer;
     struct nb_store_setup setup;
-    struct nb_reader reader; /* lent to whoever replays */
-    struct nb_encoder encoder;
-    struct nb_backlog backlog;
-    struct nb_store_counts counts;
+    uint64_t
+        lost; /* samples that were gone from the open segment, after another program changed it */
 
     uint8_t segment_id[16];
     uint32_t first_batches[NB_TYPE_COUNT];  /* of the segment */
-    uint32_t own_batches[NB_TYPE_COUNT];    /* the first of this run */
     uint32_t synced_batches[NB_TYPE_COUNT]; /* the first that is not */
     uint32_t header_offset;                 /* of the latest copy */
     uint32_t listed_size;                   /* of the segment, at its last directory */
     uint64_t sync_ns;                       /* when one is due */
     uint64_t segment_samples;               /* that were written to the open segment */
     uint64_t explained_damage;              /* the reader's count, at the last recount */
-    bool lacks_batches;                     /* some that were unsent have gone since then */
     struct nb_spending spending, earlier_spending;
     struct nb_boot earlier_boot; /* that the earlier spending is from */
     uint64_t written_spending_bytes;
@@ -73,20 +60,16 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
 NB_MUST_CHECK bool nb_store_open(struct nb_store *store, struct nb_error *error);
 void nb_store_close(struct nb_store *store);
 
-enum nb_storing {
-    NB_STORED,
-    NB_STORING_TOO_LARGE,
-    NB_STORING_FAILED, /* and nothing of it is there */
-};
-
-enum nb_storing nb_store_add(struct nb_store *store, struct nb_profile *profile, uint64_t now_ns);
+/* After NB_WRITE_NOT_NOW, the disk has failed and nothing of the profile is in the store. */
+enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profile *profile,
+                                  uint64_t now_ns);
 
 /* Syncs if that is due; and starts a segment if the wall clock has been stepped. */
 void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns);
 
 /* Writes the backlog, after a change to it from `batch` of `type` on. */
 void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
-                           uint64_t now_ns);
+                            uint64_t now_ns);
 
 /* Sets the count of unsent samples to what the segments really hold. None may be on its way out. */
 void nb_store_recount(struct nb_store *store);

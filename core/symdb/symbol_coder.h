@@ -1,38 +1,41 @@
-/* A partition's strings, mappings, functions, locations and nodes of the stack tree. All are
- * symbols, numbered from 1 in one sequence, and each refers only to earlier ones. */
+/* The payload of a record of symbols. A partition's strings, mappings, functions, locations, nodes
+ * and tasks are all called symbols. They are numbered from 1 in one sequence, and each refers only
+ * to earlier ones. */
 #pragma once
 
 #include "symdb/record.h"
 
-#define NB_SYMBOL_REFERENCES 3
+#define NB_SYMBOL_REFERENCES 4
+#define NB_SYMBOL_NUMBERS 3
 
-/*            references                     numbers
- * mapping    name, htlhash, build id        start, size, offset in the file
- * function   name, mapping                  nb_function_kind
- * location   function                       offset from the mapping's start
+/*            references                               numbers
+ * mapping    name, htlhash, build id                  start, size, offset in the file
+ * function   name, mapping, source file               nb_function_kind
+ * location   function                                 offset from the mapping's start, line
  * node       caller, location
- * task       thread, executable, container  pid, tid
+ * task       script, thread, executable, container    pid, tid
  *
- * A reference to 0 is to the empty string, no mapping, or no caller. */
+ * A reference to 0 is to the empty string, no mapping, or no caller. A record may leave out the
+ * last fields of its symbols, which then read as 0. */
 struct nb_stored_symbol {
-    uint16_t kind; /* an nb_record_kind */
+    uint64_t numbers[NB_SYMBOL_NUMBERS];
     uint16_t references[NB_SYMBOL_REFERENCES];
-    uint64_t numbers[3];
+    uint16_t kind;    /* an nb_record_kind */
     const char *text; /* of a string */
 };
 
-/* What one record's symbols are coded against. It starts as zero, but for `id`. */
+/* What the symbols of one record are coded against. It starts as zero, but for `id`. */
 struct nb_symbol_coder {
-    uint32_t id; /* of the next */
+    uint32_t id; /* of the next symbol */
     uint16_t greatest[NB_SYMBOL_REFERENCES];
 };
 
-/* It takes at most this. */
+/* The most bytes that one symbol takes. */
 #define NB_STORED_SYMBOL_SIZE NB_NAME_SIZE
 
-void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_stored_symbol *symbol,
-                   struct nb_pen *out);
+void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_record *record,
+                   const struct nb_stored_symbol *symbol, struct nb_writer *out);
 
-/* Its text lies in the cursor's bytes. */
-struct nb_stored_symbol nb_symbol_take(struct nb_symbol_coder *coder, enum nb_record_kind kind,
-                                       struct nb_cursor *cursor);
+/* A string's text lies in the cursor's bytes. */
+struct nb_stored_symbol nb_symbol_take(struct nb_symbol_coder *coder,
+                                       const struct nb_record *record, struct nb_cursor *cursor);

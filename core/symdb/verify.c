@@ -16,7 +16,8 @@ static bool samples_add_up(const struct nb_record *record, struct nb_cursor *pay
     return count == record->count;
 }
 
-static bool decode(const struct nb_record *record, struct nb_cursor *payload)
+static bool decode(const struct nb_segment *segment, const struct nb_record *record,
+                   struct nb_cursor *payload)
 {
     union {
         struct nb_segment_header header;
@@ -26,18 +27,21 @@ static bool decode(const struct nb_record *record, struct nb_cursor *payload)
     struct nb_symbol_coder coder = {.id = record->first};
     switch (record->kind) {
     case NB_RECORD_HEADER:
-        return nb_segment_header_take(&it.header, payload);
+        return nb_segment_header_take(&it.header, segment, payload);
     case NB_RECORD_BACKLOG:
-        return nb_backlog_take(&it.backlog, payload);
+        return nb_backlog_take(&it.backlog, segment, payload);
     case NB_RECORD_INDEX:
         nb_partition_index_clear(&it.partition_index);
-        nb_partition_index_take(&it.partition_index, payload);
+        nb_partition_index_take(&it.partition_index, segment, payload);
         return true;
     case NB_RECORD_SAMPLES:
         return samples_add_up(record, payload);
+    case NB_RECORD_UNKNOWN: /* only its checksum can be verified */
+        nb_cursor_skip(payload, nb_cursor_left(payload));
+        return true;
     default:
         for (uint32_t i = 0; i < record->count; i++)
-            nb_symbol_take(&coder, record->kind, payload);
+            nb_symbol_take(&coder, record, payload);
         return true;
     }
 }
@@ -52,7 +56,8 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
         if (record.kind == NB_RECORD_SAMPLES)
             next_batches[record.type] = NB_MAX(next_batches[record.type], record.batch + 1);
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        bool is_sound = decode(&record, &payload) && nb_cursor_left(&payload) == 0;
+        bool is_sound =
+            decode(&reader->segment, &record, &payload) && nb_cursor_left(&payload) == 0;
         payload.failed |= !is_sound;
         if (!nb_reader_judge(reader, &record, &payload))
             continue;

@@ -1,7 +1,7 @@
 #include "tui/screen.h"
 
-#include "base/pen.h"
 #include "base/text.h"
+#include "base/writer.h"
 
 #include <stdio.h>
 #include <wchar.h>
@@ -146,12 +146,12 @@ enum nb_style nb_screen_style_at(const struct nb_screen *screen, unsigned row, u
 
 /* ---- Bytes ---- */
 
-static void send_text(struct nb_pen *out, const char *text)
+static void send_text(struct nb_writer *out, const char *text)
 {
-    nb_pen_put(out, text, strlen(text));
+    nb_writer_put(out, text, strlen(text));
 }
 
-static void send_style(struct nb_screen *screen, struct nb_pen *out, enum nb_style style)
+static void send_style(struct nb_screen *screen, struct nb_writer *out, enum nb_style style)
 {
     const char *rendition = renditions[style][screen->palette];
     if (style == screen->style)
@@ -162,7 +162,7 @@ static void send_style(struct nb_screen *screen, struct nb_pen *out, enum nb_sty
     screen->style = style;
 }
 
-static void send_move(struct nb_screen *screen, struct nb_pen *out, unsigned cell)
+static void send_move(struct nb_screen *screen, struct nb_writer *out, unsigned cell)
 {
     char text[32];
     if (cell == screen->cursor)
@@ -176,16 +176,16 @@ static void send_move(struct nb_screen *screen, struct nb_pen *out, unsigned cel
     screen->cursor = cell;
 }
 
-static void send_code(struct nb_pen *out, uint32_t code)
+static void send_code(struct nb_writer *out, uint32_t code)
 {
     unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    nb_pen_le(out, (more ? 0xff80U >> more : 0) | code >> 6 * more, 1);
+    nb_writer_le(out, (more ? 0xff80U >> more : 0) | code >> 6 * more, 1);
     while (more-- > 0)
-        nb_pen_le(out, 0x80 | (code >> 6 * more & 0x3f), 1);
+        nb_writer_le(out, 0x80 | (code >> 6 * more & 0x3f), 1);
 }
 
 /* Sends the cell, or clears the rest of its row. Returns the next to look at. */
-static unsigned send_cell(struct nb_screen *screen, struct nb_pen *out, unsigned cell)
+static unsigned send_cell(struct nb_screen *screen, struct nb_writer *out, unsigned cell)
 {
     const unsigned row_end = (cell / screen->columns + 1) * screen->columns;
     const uint32_t code = code_of(screen->wanted[cell]);
@@ -208,7 +208,7 @@ static unsigned send_cell(struct nb_screen *screen, struct nb_pen *out, unsigned
 
 size_t nb_screen_changes(struct nb_screen *screen, char *bytes, size_t capacity)
 {
-    struct nb_pen out = nb_pen_over(bytes, capacity);
+    struct nb_writer out = nb_writer_over(bytes, capacity);
     if (screen->needs_clearing) {
         send_text(&out, "\033[m\033[2J");
         screen->needs_clearing = false;

@@ -1,9 +1,9 @@
 #include "tui/tui.h"
 
 #include "base/text.h"
-#include "net/socket.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>

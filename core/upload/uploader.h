@@ -1,23 +1,31 @@
-/* Gives a symbol server what it lacks of the wanted files. It works in short steps, so that
- * profiles can go out between them, and a file may be added in the middle of any wait. */
+/* Gives a symbol server what it lacks of the sampled files. For each file in its queue, it asks
+ * whether the server has the file, and if not uploads a symbfile or the whole binary. It never
+ * waits: each step does what can be done at once. */
 #pragma once
 
-#include "export/config.h"
 #include "net/backoff.h"
 #include "net/data_budget.h"
 #include "net/http_client.h"
 #include "symbfile/from_elf.h"
+#include "upload/config.h"
 #include "upload/upload_queue.h"
 
-/* Of files. */
+/* In files. */
 struct nb_upload_counts {
     uint64_t present, uploaded, without_symbols, failed;
 };
 
-struct nb_uploader {
-    const struct nb_export_config *config;
-    struct nb_interlude *interlude;
+struct nb_uploader_setup {
+    const struct nb_upload_config *config;
+    uint32_t timeout_ms; /* for each wait on the server, so that a long upload is not cut off */
+    struct nb_dialer *dialer;
     const struct nb_data_budget *budget;
+    struct nb_debug_files *debug_files;
+    struct nb_fault_guard *guard;
+};
+
+struct nb_uploader {
+    struct nb_uploader_setup setup;
     struct nb_upload_queue queue;
     struct nb_connection connection;
     struct nb_http_client http;
@@ -25,32 +33,31 @@ struct nb_uploader {
     struct nb_backoff backoff;
     const char *fields[3];
     struct nb_upload_counts counts;
+    uint64_t now_ns;                     /* of the latest step */
     uint64_t forget_ns, forget_pause_ns; /* when the files that failed get another turn */
-    bool has_fallen_back;                /* from a symbfile to a whole program */
-    bool failing;                        /* the latest attempt did */
+    bool has_fallen_back;                /* from a symbfile to a whole binary */
+    bool failing;                        /* the latest attempt failed */
 
-    /* The oldest wanted file. */
+    /* ---- Of the oldest file in the queue ---- */
     enum {
-        NB_UPLOADER_TO_ASK,
-        NB_UPLOADER_SENDS_SYMBOLS,
-        NB_UPLOADER_SENDS_BINARY,
-        NB_UPLOADER_AWAITS_REPLY,
+        NB_UPLOADER_IDLE,
+        NB_UPLOADER_CONNECTING,
+        NB_UPLOADER_REQUESTING
     } stage;
-    bool lacks_symbfiles; /* the server does not take them */
-    bool is_symbfile;
-    bool is_empty; /* and sent for its build id, of which the server may have a debug file */
+    enum {
+        NB_REQUEST_METADATA,
+        NB_REQUEST_SYMBFILE,
+        NB_REQUEST_BINARY
+    } request;            /* the next, or this one */
+    bool lacks_symbfiles; /* the server has refused a symbfile's route */
+    bool is_empty; /* the symbfile; it is sent for its build id, of which the server may have a
+                      debug file */
+    bool has_body; /* some of this request's body has been made */
     uint32_t attempts;
-    uint64_t offset, size;
-    uint64_t deadline_ns; /* for the reply */
+    uint64_t offset, size; /* of the binary */
     struct nb_error error;
-};
-
-struct nb_uploader_setup {
-    const struct nb_export_config *config;
-    struct nb_interlude *interlude;
-    const struct nb_data_budget *budget;
-    struct nb_debug_files *debug_files;
-    struct nb_fault_guard *guard;
+    struct nb_writer piece; /* of the body */
+    uint8_t buffer[NB_ZSTD_BURST_SIZE];
 };
 
 /* The least arena that will do. */
@@ -59,14 +66,17 @@ size_t nb_uploader_size(enum nb_upload_mode mode);
 /* Lives in the arena, and takes all of it. */
 struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uploader_setup *setup);
 
-/* Adds a sampled file to those wanted. False if it should be offered again after a step; with
- * `hurried`, one that finds no room is left for when it is next sampled. */
+/* Adds a sampled file to the queue. False if it should be offered again after a step. With
+ * `hurried`, a file that finds no room is left for when it is next sampled. */
 NB_MUST_CHECK bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file,
                                    bool hurried);
 
-/* When nb_uploader_step has work, or NB_NEVER. */
+/* From when on there is work, or NB_NEVER. Work that is under way has been due all along. */
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader);
-void nb_uploader_step(struct nb_uploader *uploader);
+
+/* Without `may_dial`, another connection has the dialer, and this one must not begin to open.
+ * Returns what the next step waits for. */
+struct nb_await nb_uploader_step(struct nb_uploader *uploader, bool may_dial, uint64_t now_ns);
 
 /* Counts what is left as failed, and closes the connection. */
 void nb_uploader_finish(struct nb_uploader *uploader);

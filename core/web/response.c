@@ -23,7 +23,6 @@ static bool await_client(struct nb_response *answer)
          nb_clock_timeout_ms(start_ns, start_ns + NB_MIN(STALL_NS, answer->patience_ns)));
     uint64_t waited_ns = nb_clock_now_ns() - start_ns;
     answer->patience_ns -= NB_MIN(waited_ns, answer->patience_ns);
-    errno = ETIMEDOUT;
     return fds[0].revents && !fds[1].revents;
 }
 
@@ -61,7 +60,7 @@ void nb_response_init(struct nb_response *answer, const struct nb_request *reque
     answer->fd = fd;
     answer->stop_fd = stop_fd;
     answer->patience_ns = PATIENCE_NS;
-    nb_writer_open_sender(&answer->writer, send_body, answer);
+    answer->writer = nb_writer_to(send_body, answer, answer->buffer, sizeof(answer->buffer));
 }
 
 bool nb_response_begin(struct nb_response *answer, uint16_t status, const char *media_type,
@@ -76,9 +75,8 @@ bool nb_response_begin(struct nb_response *answer, uint16_t status, const char *
                         status, status == 200 ? "OK" : "Refused", media_type, fields,
                         answer->request->is_http10 ? "" : "Transfer-Encoding: chunked" CRLF);
     answer->status = status;
-    if (!send_all(answer, head, (size_t)size))
-        answer->writer.cause = errno;
-    return !answer->request->is_head && !answer->writer.cause;
+    answer->writer.failed |= !send_all(answer, head, (size_t)size);
+    return !answer->request->is_head && !answer->writer.failed;
 }
 
 void nb_response_refuse(struct nb_response *answer, uint16_t status, const char *reason)
@@ -96,13 +94,12 @@ void nb_response_refuse(struct nb_response *answer, uint16_t status, const char 
 bool nb_response_is_awaited(struct nb_response *answer)
 {
     struct pollfd fds[] = {{answer->fd, 0, 0}, {answer->stop_fd, POLLIN, 0}};
-    if (!answer->writer.cause && poll(fds, NB_COUNT(fds), 0) > 0)
-        answer->writer.cause = EPIPE;
-    return !answer->writer.cause;
+    answer->writer.failed |= poll(fds, NB_COUNT(fds), 0) > 0;
+    return !answer->writer.failed;
 }
 
 bool nb_response_end(struct nb_response *answer)
 {
-    return nb_writer_commit(&answer->writer, &(struct nb_error){0}) && send_body(answer, "", 0) &&
+    return nb_writer_flush(&answer->writer) && send_body(answer, "", 0) &&
            shutdown(answer->fd, SHUT_WR) == 0;
 }

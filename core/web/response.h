@@ -2,7 +2,8 @@
  * A client that does not take it in time is cut off. */
 #pragma once
 
-#include "os/output_file.h"
+#include "base/error.h"
+#include "base/writer.h"
 #include "web/request.h"
 
 struct nb_response {
@@ -11,7 +12,8 @@ struct nb_response {
     int stop_fd;          /* readable when the server is to end */
     uint64_t patience_ns; /* that is left for waiting on the client */
     uint16_t status;
-    struct nb_writer writer; /* its cause is set once the client is lost */
+    struct nb_writer writer; /* it fails once the client is lost */
+    uint8_t buffer[4 * NB_KIB];
 };
 
 void nb_response_init(struct nb_response *answer, const struct nb_request *request, int fd,

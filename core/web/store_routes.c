@@ -36,10 +36,8 @@ uint32_t nb_store_routes_types(struct nb_store_routes *history)
         if (!nb_reader_open(&history->reader, number))
             continue;
         nb_partition_index_read(partition_index, &history->reader);
-        for (uint32_t i = 0; i < partition_index->count; i++) {
-            enum nb_type set = nb_key_set(partition_index->chains[i].key);
-            types |= set == NB_TYPE_ALLOC_OBJECTS ? NB_HEAP_TYPES : 1U << set;
-        }
+        for (uint32_t i = 0; i < partition_index->count; i++)
+            types |= nb_key_types(partition_index->chains[i].key);
     }
     nb_reader_close(&history->reader);
     nb_close(&history->folder.fd);

@@ -11,12 +11,6 @@
 /* Of "/ab/cd/", which repeats the id's start. */
 #define ID_OFFSET 7
 
-static bool write_out(void *answer, const void *bytes, size_t size)
-{
-    nb_writer_put(&((struct nb_response *)answer)->writer, bytes, size);
-    return nb_response_is_awaited(answer);
-}
-
 size_t nb_symbol_routes_size(void)
 {
     return nb_round_up(sizeof(struct nb_symbol_routes), NB_ARENA_ALIGN) + NB_ZSTD_MEMORY +
@@ -28,12 +22,11 @@ struct nb_symbol_routes *nb_symbol_routes_new(struct nb_arena *arena,
 {
     struct nb_arena own = nb_arena_split(arena, nb_symbol_routes_size());
     struct nb_symbol_routes *symbol_routes = nb_arena_take(&own, sizeof(*symbol_routes));
-    struct nb_symbfile_tools tools = {nb_zstd_init(&own), &symbol_routes->debug_files,
-                                      &symbol_routes->guard, write_out, NULL};
     pthread_mutex_init(&symbol_routes->lock, NULL);
     symbol_routes->gauge.capacity = NB_SYMBOL_ROUTES_LIMIT;
     symbol_routes->debug_files.folders = debug_folders;
-    nb_symbfile_from_elf_init(&symbol_routes->maker, &own, &tools);
+    nb_symbfile_from_elf_init(&symbol_routes->maker, &own, &symbol_routes->debug_files,
+                              &symbol_routes->guard);
     return symbol_routes;
 }
 
@@ -98,13 +91,10 @@ static int borrow(struct nb_symbol_routes *symbol_routes, const struct nb_htlhas
 
 static void send_symbols(struct nb_symbol_routes *symbol_routes, struct nb_response *answer)
 {
-    symbol_routes->maker.encoder.context = answer;
     if (!nb_response_begin(answer, 200, "application/octet-stream", ""))
         return;
-    while (nb_symbfile_from_elf_step(&symbol_routes->maker))
+    while (nb_symbfile_from_elf_step(&symbol_routes->maker) && nb_response_is_awaited(answer))
         continue;
-    if (symbol_routes->maker.encoder.failed)
-        answer->writer.cause = EIO;
 }
 
 /* /ab/cd/ID/metadata.json and /ab/cd/ID/ranges */
@@ -128,8 +118,9 @@ void nb_symbol_routes_answer(void *context, struct nb_response *answer)
     }
 
     int fd = borrow(symbol_routes, &id);
-    const char *lack = fd < 0 ? "no file with that id has been sampled lately"
-                              : nb_symbfile_from_elf_start(&symbol_routes->maker, fd);
+    const char *lack = fd < 0
+                           ? "no file with that id has been sampled lately"
+                           : nb_symbfile_from_elf_start(&symbol_routes->maker, fd, &answer->writer);
     if (lack)
         nb_response_refuse(answer, 404, lack);
     else if (strcmp(name, "/ranges") == 0)

@@ -69,7 +69,7 @@ static bool read_pick(struct nb_viewer *viewer, struct nb_response *answer, stru
     if (nb_request_parameter(answer->request, "service", pick->service, sizeof(pick->service)))
         pick->query.service = pick->service;
     bool is_sound = (!nb_request_parameter(answer->request, "type", text, sizeof(text)) ||
-                     nb_value_choice(text, NB_TYPE_CHOICES, &type, &error)) &&
+                     nb_value_choice(text, NB_TYPE_CHOICES(""), &type, &error)) &&
                     read_timestamp(pick, "from", &pick->query.from_ms, &error) &&
                     read_timestamp(pick, "to", &pick->query.to_ms, &error) &&
                     (pick->query.from_ms < pick->query.to_ms ||

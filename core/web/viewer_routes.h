@@ -13,7 +13,7 @@ struct nb_viewer_setup {
     const char *store_path; /* or NULL */
 
     /* Writes the run's accounts, as JSON or in Prometheus's form. */
-    void (*write_stats)(void *context, bool as_metrics, struct nb_writer *writer);
+    void (*write_stats)(void *context, bool for_prometheus, struct nb_writer *writer);
     void *context;
 };
 

@@ -1,7 +1,7 @@
 #include "web/web.h"
 
-#include "net/socket.h"
 #include "os/file.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <sys/resource.h>

@@ -8,6 +8,7 @@
 #include "commands/symbfile.h"
 #include "options/command_line.h"
 #include "os/file.h"
+#include "os/output_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,20 +18,20 @@
 
 static int print(enum nb_intent intent, const struct nb_config *config)
 {
-    struct nb_writer writer;
+    struct nb_output_file file;
     bool succeeded = true;
-    nb_writer_open_stdout(&writer);
+    struct nb_writer *writer = nb_output_file_open_stdout(&file);
     if (intent == NB_INTENT_CHECK)
-        succeeded = nb_check(&writer);
+        succeeded = nb_check(writer);
     else if (intent == NB_INTENT_ID)
-        succeeded = nb_print_ids(config->files, &writer);
+        succeeded = nb_print_ids(config->files, writer);
     else if (intent == NB_INTENT_LIST_PROBES)
-        succeeded = nb_list_probes(config, &writer);
+        succeeded = nb_list_probes(config, writer);
     else if (intent == NB_INTENT_VERSION)
-        nb_writer_text(&writer, "nanobee " NB_VERSION "\n");
+        nb_writer_text(writer, "nanobee " NB_VERSION "\n");
     else
-        nb_options_help(intent, &writer);
-    return nb_writer_commit_or_log(&writer, true) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+        nb_options_help(intent, writer);
+    return nb_output_file_commit_or_log(&file, true) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* Or one of our own descriptors would take a closed stream's number, and be written to. */
@@ -55,8 +56,9 @@ int main(int argc, char *argv[])
         nb_log("%s", error.message);
         return EXIT_USAGE;
     }
+    const struct nb_agent_config agent = nb_config_for_agent(&config);
     if (intent == NB_INTENT_PROFILE)
-        return nb_agent_run(&config, nb_malloc_heaps());
+        return nb_agent_run(&agent, nb_malloc_heaps());
     if (intent == NB_INTENT_DIFF)
         return (int)nb_diff_run(&config);
     if (NB_WITH_STORE && intent >= NB_INTENT_QUERY)

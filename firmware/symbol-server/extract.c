@@ -70,16 +70,16 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
                    struct nb_error *error)
 {
     struct extraction *it = nb_must_have(calloc(1, sizeof(*it)));
-    it->encoder = (struct nb_symbfile_encoder){nb_must_have(ZSTD_createCCtx()), write_all,
-                                               .context = &output};
-    ZSTD_CCtx_setParameter(it->encoder.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    uint8_t buffer[4 * NB_KIB];
+    struct nb_writer file = nb_writer_to(write_all, &output, buffer, sizeof(buffer));
+    it->encoder.zstd.context = nb_must_have(nb_zstd_new_compressor(COMPRESSION_LEVEL));
     nb_fault_guard_init(&it->guard);
     nb_functions_add(&it->functions, executable);
     if (debug != executable)
         nb_functions_add(&it->functions, debug);
     nb_functions_settle(&it->functions);
 
-    nb_symbfile_begin(&it->encoder);
+    nb_symbfile_begin(&it->encoder, &file);
     bool is_sound = nb_dwarf_each(debug, put_described, it);
     for (size_t i = 0; i < it->functions.count; i++) {
         const struct nb_listed_function *listed = &it->functions.items[i];
@@ -88,11 +88,11 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
                                       .function = listed->name});
     }
 
-    int cause = it->encoder.count == 0 || !is_sound ? ENODATA
-                : nb_symbfile_finish(&it->encoder)  ? 0
-                                                    : errno;
+    int cause = it->encoder.count == 0 || !is_sound                          ? ENODATA
+                : nb_symbfile_finish(&it->encoder) && nb_writer_flush(&file) ? 0
+                                                                             : errno;
     nb_fault_guard_deinit(&it->guard);
-    ZSTD_freeCCtx(it->encoder.zstd);
+    ZSTD_freeCCtx(it->encoder.zstd.context);
     nb_functions_deinit(&it->functions);
     free(it);
     if (!is_sound)

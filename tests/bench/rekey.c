@@ -13,17 +13,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static uint32_t key_of(const char *service, enum nb_type type)
+/* The linker sends the store's calls of nb_partition_key to key_of. */
+uint64_t key_of(const char *service, enum nb_type type) __asm__("__wrap_nb_partition_key");
+uint64_t real_key_of(const char *service, enum nb_type type) __asm__("__real_nb_partition_key");
+
+uint64_t key_of(const char *service, enum nb_type type)
 {
     const char *binaries = getenv("BINARIES");
     char name[NB_NAME_SIZE + 1];
     snprintf(name, sizeof(name), "%s=", service);
     const char *found = binaries ? strstr(binaries, name) : NULL;
     if (!found)
-        return nb_partition_key(service, type);
+        return real_key_of(service, type);
     found += strlen(name);
     snprintf(name, sizeof(name), "%.*s", (int)strcspn(found, " "), found);
-    return nb_partition_key(name, NB_TYPE_CPU);
+    return real_key_of(name, NB_TYPE_CPU);
 }
 
 static void need(bool succeeded, const char *what)
@@ -57,7 +61,7 @@ static void copy(struct nb_loader *loader, struct nb_store *store, const char *l
             if (left_out)
                 leave_out(loader->profile, left_out);
             need(!loader->is_cramped && (loader->profile->count == 0 ||
-                                         nb_store_add(store, loader->profile, 0) == NB_STORED),
+                                         nb_store_add(store, loader->profile, 0) == NB_WRITTEN),
                  "a batch does not fit");
         }
     }
@@ -71,7 +75,7 @@ static void write_copy(struct nb_arena *arena, struct nb_scan *scan, struct nb_f
     struct nb_store *store =
         nb_store_new(arena, &(struct nb_store_setup){{paths[0], 1024 * NB_MIB, 0, false},
                                                      &nb_real_disk,
-                                                     key_of,
+                                                     NB_ALL_TYPES,
                                                      .boot = nb_boot_current(),
                                                      .period_ns = 1});
     need(nb_store_open(store, &error), error.message);
@@ -81,8 +85,8 @@ static void write_copy(struct nb_arena *arena, struct nb_scan *scan, struct nb_f
     }
     nb_store_close(store);
     printf("{\"bytes\": %" PRIu64 ", \"partitions\": %u, \"symbols\": %u, \"segments\": %u}\n",
-           store->writer.bytes_written, store->encoder.partition_index.count,
-           store->encoder.dedup.gauge.peak, store->writer.number);
+           store->writer.bytes_written, store->spool.encoder.partition_index.count,
+           store->spool.encoder.dedup.gauge.peak, store->writer.number);
 }
 
 static void ignore(void *context, const struct nb_profile *profile,
@@ -96,7 +100,6 @@ static void read_copy(struct nb_scan *scan, struct nb_folder *folder, char **wor
     struct nb_query query = {words[1], (uint32_t)strtoul(words[2], NULL, 0), 0, UINT64_MAX,
                              NB_NONE};
     need(nb_folder_open(folder, words[0]), "cannot open the copy");
-    scan->key_of = key_of;
     nb_scan_run(scan, &query, (struct nb_scan_visitor){ignore, NULL});
     printf("{\"samples\": %" PRIu64 ", \"read\": %" PRIu64 ", \"used\": %" PRIu64
            ", \"symbol_bytes\": %" PRIu64 ", \"bytes\": %" PRIu64 "}\n",

@@ -22,8 +22,8 @@ def unaccounted(samples):
 @pytest.mark.parametrize(
     ("function", "sinks"),
     [
-        ("nb_collector_add", "file"),
-        ("nb_queue_push", "endpoint"),
+        ("nb_stack_builder_add", "file"),
+        ("nb_ram_spool_add", "endpoint"),
         ("nb_store_add", "store"),
         ("nb_store_add", "store and outage"),
     ],

@@ -38,7 +38,7 @@ def build(kind, programs, folder):
         "c-dwarf4-lld": ["clang", "-gdwarf-4", "-fuse-ld=lld"],
         "c-arm": ["arm-linux-gnueabihf-gcc", "-g", "-gz=zlib-gnu"],
     }[kind]
-    sources = [*(ROOT / "core/unwind").glob("[a-e]*.c"), *(ROOT / "core/base").glob("*.c")]
+    sources = [*(ROOT / "core/unwind").glob("[a-e]*.c"), *(ROOT / "core/base").glob("[!p]*.c")]
     flags = ["-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-I{ROOT}/core"]
     output_of(*compiler, *flags, *sources, "-o", folder / kind)
     return folder / kind

@@ -1,33 +1,57 @@
 """The build and the layout keep their promises."""
 
+import os
 import re
 import subprocess
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 from support.agent import NANOBEE, ROOT
 
-# From the bottom up. A module may include only those of earlier layers.
-LAYERS = [
-    ["base"],
-    ["os"],
-    ["elf", "profile"],
-    ["process", "symbols", "unwind"],
-    ["otlp", "render", "symbfile", "symdb", "transport"],
-    ["export", "sampler", "tui", "web"],
-    ["agent", "server"],
-]
+# From the top down. A module may include only those that come after it.
+MODULES = """agent
+    collect report export upload tui web
+    sampler probes symdb render otlp symbfile net
+    unwind symbolize process calltree
+    profile elf compress
+    os base""".split()
+SOURCES = [*(ROOT / "core").rglob("*.[ch]"), *(ROOT / "firmware").rglob("*.[ch]")]
 
 
 def output_of(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def includes_of(path):
+    return re.findall(r'#include "(\w+/[\w/]+)\.h"', path.read_text())
+
+
 def test_includes_point_only_down():
-    layer = {module: height for height, modules in enumerate(LAYERS) for module in modules}
-    for path in (ROOT / "core").glob("*/*.[ch]"):
-        own, text = path.parent.name, path.read_text()
-        for module in re.findall(r'#include "(\w+)/', text):
-            assert module == own or layer[module] < layer[own], f"{path} includes {module}"
+    assert sorted(MODULES) == sorted(path.name for path in (ROOT / "core").glob("*/"))
+    for path in (ROOT / "core").rglob("*.[ch]"):
+        own, text = path.relative_to(ROOT / "core").parts[0], path.read_text()
+        for module in (name.split("/")[0] for name in includes_of(path)):
+            assert MODULES.index(module) >= MODULES.index(own), f"{path} includes {module}"
         assert own == "sampler" or not re.search(r"#include <(bpf/|linux/perf)", text), path
+        assert own == "compress" or not re.search(
+            r"(deflate|inflate)Init|ZSTD_(create|init)", text
+        ), path
+
+
+def test_no_files_include_each_other_in_a_circle():
+    """A source and its header count as one file."""
+    graph = defaultdict(set)
+    for path in SOURCES:
+        root = ROOT / ("core" if ROOT / "core" in path.parents else "firmware/agent")
+        name = os.path.relpath(path.with_suffix(""), root)
+        graph[name] |= set(includes_of(path)) - {name}
+    assert "collect/collector" in graph["agent/pipeline"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_a_module_has_about_fifteen_sources_at_most():
+    for module in MODULES:
+        assert len(list((ROOT / "core" / module).glob("*.c"))) <= 18, module
 
 
 def test_the_agent_is_one_static_file():

@@ -293,7 +293,7 @@ def test_a_start_costs_no_history(agent, store, programs):
 def test_a_newer_format_is_refused_by_name_and_left_alone(agent, store):
     shutil.copytree(FIXTURE / "store", store.path)
     path = store.segments()[-1]
-    path.write_bytes(path.read_bytes().replace(b"symdb 1\n", b"symdb 27\n", 1))
+    path.write_bytes(path.read_bytes().replace(b"symdb 2\n", b"symdb 27\n", 1))
     before = store.contents()
     results = [
         store.command(*words, status=1)

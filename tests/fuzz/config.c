@@ -14,12 +14,13 @@ static void check(struct nb_option_sources sources)
         assert(error.message[0] != '\0');
         return;
     }
-    assert(intent == NB_INTENT_PROFILE && config.frequency_hz > 0);
-    for (const char *const *field = config.export.headers; *field; field++)
+    assert(intent == NB_INTENT_PROFILE && config.collect.frequency_hz > 0);
+    for (const char *const *field = config.report.export.headers; *field; field++)
         assert(**field != '\0' && !strpbrk(*field, "\r\n"));
-    for (size_t i = 0; i < config.label_count; i++)
-        assert(config.labels[i].key[0] != '\0' && nb_text_is_clean(config.labels[i].value));
-    assert(!strpbrk(config.export.receiver.endpoint.path, " \r\n"));
+    for (size_t i = 0; i < config.report.label_count; i++)
+        assert(config.report.labels[i].key[0] != '\0' &&
+               nb_text_is_clean(config.report.labels[i].value));
+    assert(!strpbrk(config.report.export.receiver.endpoint.path, " \r\n"));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

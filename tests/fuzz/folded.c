@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static _Alignas(NB_ARENA_ALIGN) uint8_t memory[3][NB_LEAST_CALL_TREE_SIZE];
     static struct nb_folded_reader reader;
-    static struct nb_writer writer;
+    static uint8_t buffer[NB_KIB];
     struct nb_call_tree trees[3];
     struct nb_error error;
     memset(memory, 0, sizeof(memory));
@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct nb_difference difference = {&trees[0], &trees[1], "", &trees[2], an_expander().gzip};
     struct nb_view view = {"", .types = 1, itself, trees, difference.gzip};
-    nb_writer_open_sender(&writer, discard, NULL);
+    struct nb_writer writer = nb_writer_to(discard, NULL, buffer, sizeof(buffer));
     nb_difference_table(&difference, &writer);
     nb_difference_svg(&difference, &writer);
     nb_render_json(&view, &writer);

@@ -46,27 +46,32 @@ static void set_up(void)
     nb_string_table_init(&string_table, &parts[1]);
     nb_profile_init(&profile, &parts[2], 32, &string_table);
     nb_dictionary_init(&dictionary, &parts[3]);
-    loader = nb_loader_new(&arena, NB_PICKING_CAPACITY, &reader, &profile, NB_KEEP_NAMES);
+    loader = nb_loader_new(&arena, NB_PICKING_CAPACITY, &reader, &profile,
+                           (struct nb_load_options){.attributes = UINT32_MAX});
 }
 
-static void seal(uint8_t *bytes, uint32_t offset, uint32_t end)
+static void seal(const struct nb_segment *format, uint8_t *bytes, uint32_t offset, uint32_t end)
 {
     size_t size = end - offset - NB_CHECKSUM_SIZE;
-    struct nb_pen out = nb_pen_over(bytes + offset + size, NB_CHECKSUM_SIZE);
-    nb_pen_le(&out, nb_record_checksum(1, offset, bytes + offset, size), NB_CHECKSUM_SIZE);
+    struct nb_writer out = nb_writer_over(bytes + offset + size, NB_CHECKSUM_SIZE);
+    nb_writer_le(&out, nb_record_checksum(format, offset, bytes + offset, size), NB_CHECKSUM_SIZE);
 }
 
 static void seal_all(uint8_t *bytes, uint32_t size)
 {
     struct nb_record record;
+    const bool is_first_version = size >= NB_FIRST_RECORD && bytes[NB_FIRST_RECORD - 2] == '1';
+    const struct nb_segment format =
+        nb_segment_of(1, is_first_version ? 1 : NB_SYMDB_VERSION, NB_ALL_TYPES);
     for (uint32_t at = NB_FIRST_RECORD; at < size;) {
         uint32_t head = (uint32_t)nb_record_head_size(bytes + at, size - at);
         bool fits = head > 0 && head <= size - at;
         if (fits)
-            seal(bytes, at, at + head);
-        fits = fits && nb_record_take_head(&record, 1, at, bytes + at, head) && record.end <= size;
+            seal(&format, bytes, at, at + head);
+        fits = fits && nb_record_take_head(&record, &format, at, bytes + at, head) &&
+               record.end <= size;
         if (fits)
-            seal(bytes, record.payload, record.end);
+            seal(&format, bytes, record.payload, record.end);
         at = fits ? record.end : at + 1;
     }
 }
@@ -78,7 +83,7 @@ static void add_to_tree(void *context, const struct nb_profile *found,
     nb_call_tree_add_profile(context, found, nb_profile_all(found), "root", 1);
 }
 
-static bool discard(void *context, const uint8_t *bytes, size_t size)
+static bool discard(void *context, const void *bytes, size_t size)
 {
     (void)context, (void)bytes, (void)size;
     return true;
@@ -87,14 +92,16 @@ static bool discard(void *context, const uint8_t *bytes, size_t size)
 static void encode_batches(void)
 {
     struct nb_otlp_request request = {&profile, &dictionary, .counts_by_value = true};
+    uint8_t buffer[256];
     bool is_open = nb_reader_open(&reader, 1);
     assert(is_open);
     for (struct nb_batch it = {.end = NB_FIRST_RECORD}; nb_batch_find(&reader, it.end, &it);) {
-        loader->keeping = it.number % 3;
+        loader->options.keeping = it.number % 3;
         nb_batch_load(loader, &it, (struct nb_slice){0, it.duration_ms, NULL});
-        if (loader->keeping == NB_KEEP_BOTH)
+        if (loader->options.keeping == NB_KEEP_BOTH)
             nb_profile_drop_addresses(&profile);
-        nb_otlp_encode(&request, (struct nb_otlp_output){discard, NULL, NB_MIB});
+        struct nb_writer output = nb_writer_to(discard, NULL, buffer, sizeof(buffer));
+        assert(!nb_otlp_encode(&request, &output, NB_MIB) || nb_writer_offset(&output) <= NB_MIB);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "net/pem.h"
 #include "options/command_line.h"
 #include "os/procfs.h"
+#include "process/script.h"
 #include "symbolize/kallsyms.h"
 #include "symbolize/perf_map.h"
 
@@ -53,12 +54,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(!nb_cpus_parse(argv[i], &cpus) || cpus.count > 0);
     }
 
+    const char *script = nb_script_in(text, size + 1);
+    assert(!script || (script >= text && script < text + size));
+
     struct nb_config config;
     struct nb_error error;
     enum nb_intent intent;
     if (nb_options_parse((struct nb_option_sources){.argv = argv}, &config, &intent, &error))
-        assert(config.frequency_hz > 0 &&
-               nb_text_is_clean(config.export.receiver.endpoint.authority));
+        assert(config.collect.frequency_hz > 0 &&
+               nb_text_is_clean(config.report.export.receiver.endpoint.authority));
     else
         assert(error.message[0] != '\0');
 

@@ -9,10 +9,7 @@ from types import SimpleNamespace
 
 from support.agent import NANOBEE, Stacks
 
-TYPES = ["cpu", "off_cpu", "events", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
-PROVENANCE, BACKLOG, DIRECTORY, SAMPLES, STRINGS, MAPPINGS, FUNCTIONS, LOCATIONS, NODES = range(9)
-TASKS = 9
-SHAPES = {MAPPINGS: (3, 3), FUNCTIONS: (2, 1), LOCATIONS: (1, 1), NODES: (2, 0), TASKS: (3, 2)}
+HEADER, BACKLOG, INDEX, SAMPLES, STRINGS, MAPPINGS, FUNCTIONS, LOCATIONS, NODES, TASKS = range(10)
 
 
 class Store:
@@ -68,13 +65,17 @@ class Bytes:
         return self.take(self.data.index(0, self.at) + 1 - self.at)[:-1].decode()
 
 
+def checksum(path, offset, covered):
+    return struct.pack("<I", zlib.crc32(struct.pack("<IIB", int(path.stem), offset, 2) + covered))
+
+
 def records_of(path):
-    file = Bytes(path.read_bytes())
-    assert file.take(16) == b"nanobee symdb 1\n"
+    file, types = Bytes(path.read_bytes()), []
+    assert file.take(16) == b"nanobee symdb 2\n"
 
     def check_from(offset):
-        covered = struct.pack("<II", int(path.stem), offset) + file.data[offset : file.at]
-        assert file.take(4) == struct.pack("<I", zlib.crc32(covered))
+        expected = checksum(path, offset, file.data[offset : file.at])
+        assert file.take(4) == expected
 
     while file:
         it = SimpleNamespace(offset=file.at)
@@ -89,40 +90,43 @@ def records_of(path):
                 ["zstd", "-d"], input=payload, capture_output=True, check=True
             ).stdout
         it.payload, it.end = Bytes(payload), file.at
+        while it.kind == HEADER and fields:
+            types.append(fields.text())
         if it.kind >= SAMPLES:
-            (it.key,) = struct.unpack("<I", fields.take(4))
+            hashed, code = divmod(struct.unpack("<I", fields.take(4))[0], 4)
+            it.key = hashed, types[code + (fields.number() if code == 3 else 0)]
             it.generation, _, it.count = fields.numbers(3)
         if it.kind == SAMPLES:
-            _, it.type, it.batch, it.start_ms, it.duration_ms = fields.numbers(5)
-            it.service = fields.text()
-            it.has_tasks = bool(fields) and fields.number() & 2
-            assert it.key == (zlib.crc32(it.service.encode()) * 4 + min(it.type, 3)) % 2**32
+            _, code, it.batch, it.start_ms, it.duration_ms = fields.numbers(5)
+            it.type, it.service, it.is_coarse = types[code], fields.text(), fields.number() & 1
+            assert hashed == zlib.crc32(it.service.encode()) % 2**30
         elif it.kind > SAMPLES:
-            it.first = fields.number()
+            it.first, it.shape = fields.number(), divmod(fields.number(), 8)
         yield it
 
 
 def read_symbols(record, symbols):
     assert record.first == len(symbols)
-    greatest = [0, 0, 0]
+    greatest = [0] * 4
     for number in range(record.first, record.first + record.count):
         if record.kind == STRINGS:
             symbols.append(record.payload.text())
             continue
-        references = record.payload.numbers(SHAPES[record.kind][0])
+        references = record.payload.numbers(record.shape[0])
         for i, code in enumerate(references):
             is_caller = (record.kind, i) == (NODES, 0)
             references[i] = (
                 number - code - 1 if is_caller else code - 1 if code else greatest[i] + 1
             )
             greatest[i] = max(greatest[i], references[i])
-        symbols.append((record.kind, *references, *record.payload.numbers(SHAPES[record.kind][1])))
+        numbers = record.payload.numbers(record.shape[1])
+        symbols.append((record.kind, *(references + [0] * 4)[:4], *(numbers + [0] * 3)[:3]))
 
 
 def frames_of(node, symbols):
     while node:
-        _, node, location = symbols[node]
-        _, name, _, kind = symbols[symbols[location][1]]
+        node, location = symbols[node][1:3]
+        _, name, _, _, _, kind, *_ = symbols[symbols[location][1]]
         yield symbols[name] + "_[k]" * (kind == 1)
 
 
@@ -133,10 +137,10 @@ def read_samples(record, symbols, stacks):
         stack += -(step + 1) // 2 if step % 2 else step // 2
         thread = payload.number() if has_thread else thread
         count = payload.number() + 1
-        numbers = payload.numbers(count * (2 if record.type else 1))
-        name = symbols[symbols[thread][1] if record.has_tasks else thread]
+        numbers = payload.numbers(count * (2 if record.is_coarse else 1))
+        name = symbols[symbols[thread][2]]
         path = (name, *reversed(list(frames_of(stack, symbols))))
-        stacks[path] += sum(numbers[1::2]) if record.type else count
+        stacks[path] += sum(numbers[1::2]) if record.is_coarse else count
 
 
 def decode(store):
@@ -146,7 +150,7 @@ def decode(store):
         for it in (it for it in records_of(path) if it.kind >= SAMPLES):
             symbols = generations[path.name, it.key, it.generation]
             if it.kind == SAMPLES:
-                read_samples(it, symbols, totals[it.service, TYPES[it.type]])
+                read_samples(it, symbols, totals[it.service, it.type])
             else:
                 read_symbols(it, symbols)
     return totals, generations

@@ -15,6 +15,12 @@ file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${globs
 if(CMAKE_CROSSCOMPILING_EMULATOR) # it unwinds its own stack, which must be that of x86-64 and glibc
   list(REMOVE_ITEM tests unwind/unwind_test.c)
 endif()
+
+# agent/rig.h stands in for the kernel and the clock, through the linker's --wrap.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/rig.h)
+file(STRINGS agent/rig.h wraps REGEX "^FAKE")
+list(TRANSFORM wraps REPLACE "^FAKE[^,]*, ([a-z_]+),.*" "-Wl,--wrap=\\1")
+
 foreach(test IN LISTS tests)
   string(REGEX REPLACE "(.*)/(.*)_test.c" "\\1_\\2" name "${test}")
   add_executable(${name} "${test}" sanitizer_stacks.c)
@@ -23,6 +29,10 @@ foreach(test IN LISTS tests)
   target_link_libraries(${name} PRIVATE nb_commands lib::cmocka lib::nghttp2)
   add_dependencies(${name} samples)
   add_test(NAME ${name} COMMAND ${name})
+  file(STRINGS "${test}" uses_rig REGEX "agent/rig.h")
+  if(uses_rig)
+    target_link_options(${name} PRIVATE ${wraps})
+  endif()
 endforeach()
 
 # The whole agent, for the end-to-end test that runs it under ThreadSanitizer.

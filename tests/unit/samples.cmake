@@ -49,6 +49,7 @@ record(riscv64-bare riscv64 ${gcc} -O2 ${bare})
 
 # A larger body of Thumb code, whose .debug_frame says what the analysis should find.
 file(GLOB_RECURSE corpus "${PROJECT_SOURCE_DIR}/core/unwind/*.c" "${PROJECT_SOURCE_DIR}/core/base/*.c")
+list(FILTER corpus EXCLUDE REGEX "protobuf.c$") # it needs nanopb's headers
 add_custom_command(OUTPUT thumb-corpus
   COMMAND arm-linux-gnueabihf-gcc -O2 -g1 -D_GNU_SOURCE -fstack-protector-strong -shared -fPIC
           "-I${PROJECT_SOURCE_DIR}/core" ${corpus} -o thumb-corpus)

@@ -32,6 +32,7 @@ function addSide(root, side, { names, frames }) {
 class Profile {
   constructor(after, before) {
     this.type = after.type;
+    this.unit = after.unit; // "bytes", "microseconds", or the noun for what is counted
     this.isComparison = !!before;
     this.root = newFrame("3all", null);
     [after, before].forEach((tree, side) => tree && addSide(this.root, side, tree));
@@ -112,10 +113,9 @@ class Profile {
   }
 
   amount(value) {
-    if (this.type === "off_cpu") return scaled(value, 1000, ["\u00b5s", "ms", "s"]);
-    if (this.type.endsWith("_space")) return bytes(value);
-    const noun = { cpu: "sample", events: "event" }[this.type] ?? "object";
-    return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+    if (this.unit === "microseconds") return scaled(value, 1000, ["\u00b5s", "ms", "s"]);
+    if (this.unit === "bytes") return bytes(value);
+    return `${count(value)} ${this.unit}${value === 1 ? "" : "s"}`;
   }
 
   describe(counts) {

@@ -24,7 +24,7 @@ static bool report(struct nb_writer *writer, const char *subject, const char *la
 }
 
 struct trial {
-    struct nb_config config;
+    struct nb_agent_config config;
     struct nb_machine machine;
     struct nb_plan plan;
     struct nb_sampler sampler; /* closed again; it keeps its findings */
@@ -37,10 +37,10 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
     struct nb_sampler_config config = {target,
                                        trial->machine.present_cpus,
                                        NB_NONE,
-                                       nb_config_period_ns(&trial->config),
+                                       NB_NS_PER_S / trial->config.collect->frequency_hz,
                                        NB_ARCH_NATIVE.perf_mask,
                                        trial->plan.sampler,
-                                       &trial->config.tracing};
+                                       &trial->config.collect->tracing};
     struct nb_region region;
     size_t size = nb_sampler_size(config.cpu_capacity, &config.sizes);
     bool opened = nb_region_init(&region, size, 0) ||
@@ -139,8 +139,9 @@ static void describe(struct nb_writer *writer, const struct trial *trial)
 bool nb_check(struct nb_writer *writer)
 {
     static char *const any_command[] = {"", NULL};
-    struct trial trial = {
-        .config = {.command = any_command, .cpu = NB_NONE, .frequency_hz = 99, .exports = true}};
+    const struct nb_collect_config collect = {
+        .command = any_command, .cpu = NB_NONE, .frequency_hz = 99};
+    struct trial trial = {.config = {&collect, &(struct nb_report_config){.exports = true}, 0, 0}};
     bool surveyed = nb_machine_survey(&trial.config, &trial.machine, &trial.error);
     describe(writer, &trial);
 

@@ -22,7 +22,7 @@ struct diff {
     const struct nb_config *config;
     struct nb_call_tree trees[3]; /* before, after, and scratch */
     struct nb_gzip gzip;
-    struct nb_writer writer;
+    struct nb_output_file file;
     struct nb_folded_reader reader;
     char title[2 * NB_LABEL_SIZE];
 };
@@ -60,15 +60,15 @@ static bool read_file(struct diff *diff, const char *path, struct nb_call_tree *
 
 static bool names_folded_frames(const struct nb_config *config)
 {
-    return !nb_config_stores(config) && config->debug_folders[0];
+    return !nb_report_has_store(&config->report) && config->report.debug_folders[0];
 }
 
 /* What it takes to read or to name one side, beside its call tree. */
 static size_t side_memory(const struct nb_config *config)
 {
-    return nb_config_stores(config)      ? nb_query_side_memory()
-           : names_folded_frames(config) ? NB_FOLDED_SYMBOLIZER_MEMORY
-                                         : 0;
+    return nb_report_has_store(&config->report) ? nb_query_side_memory()
+           : names_folded_frames(config)        ? NB_FOLDED_SYMBOLIZER_MEMORY
+                                                : 0;
 }
 
 static bool read_side(struct diff *diff, struct nb_arena *arena, size_t index,
@@ -77,8 +77,8 @@ static bool read_side(struct diff *diff, struct nb_arena *arena, size_t index,
     const struct nb_config *config = diff->config;
     const struct nb_diff_side *side = &config->sides[index];
     struct nb_call_tree *tree = &diff->trees[index];
-    if (nb_config_stores(config))
-        return nb_query_load_side(side, config->debug_folders,
+    if (nb_report_has_store(&config->report))
+        return nb_query_load_side(side, config->report.debug_folders,
                                   nb_arena_split(arena, side_memory(config)), tree, error);
     struct nb_call_tree *second = config->sides[1].operand ? NULL : &diff->trees[1];
     return !side->operand || read_file(diff, side->operand, tree, second, error);
@@ -91,8 +91,8 @@ static bool name_frames(struct diff *diff, struct nb_arena *arena, struct nb_err
     for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
         struct nb_error cause;
         if (!nb_folded_symbolizer_run(nb_arena_split(arena, side_memory(config)),
-                                      config->debug_folders, &diff->trees[side], &diff->trees[2],
-                                      &counts, &cause))
+                                      config->report.debug_folders, &diff->trees[side],
+                                      &diff->trees[2], &counts, &cause))
             return NB_FAIL(error, "--debug-dir cannot name the frames of %s: %s",
                            config->sides[side].title, cause.message);
     }
@@ -110,8 +110,8 @@ static bool read_sides(struct diff *diff, struct nb_arena *arena, struct nb_erro
     for (size_t side = 0; side < NB_COUNT(config->sides); side++) {
         if (diff->trees[side].samples == 0)
             return NB_FAIL(error, "%s has no samples; %s", config->sides[side].title,
-                           config->store.path ? "nanobee store list shows what there is"
-                                              : "check how it was made");
+                           config->report.store.path ? "nanobee store list shows what there is"
+                                                     : "check how it was made");
         if (nb_call_tree_has_folded(&diff->trees[side]))
             nb_log(
                 "the rarest stacks of %s were folded into [dropped]; a larger --memory keeps more",
@@ -126,17 +126,17 @@ static bool write_out(struct diff *diff, const struct nb_difference *difference)
 {
     const struct nb_config *config = diff->config;
     bool is_written = true;
-    for (const struct nb_output *it = config->outputs;
-         NB_WITH_VIEWERS && it < config->outputs + config->output_count; it++) {
-        nb_writer_open(&diff->writer, it->path);
+    for (const struct nb_output *it = config->report.outputs;
+         NB_WITH_VIEWERS && it < config->report.outputs + config->report.output_count; it++) {
+        nb_output_file_open(&diff->file, it->path);
         (it->format->render == nb_render_svg ? nb_difference_svg
-                                             : nb_difference_html)(difference, &diff->writer);
-        is_written &= nb_writer_commit_or_log(&diff->writer, true);
+                                             : nb_difference_html)(difference, &diff->file.writer);
+        is_written &= nb_output_file_commit_or_log(&diff->file, true);
     }
-    if (config->top) {
-        nb_writer_open_stdout(&diff->writer);
-        nb_difference_table(difference, &diff->writer);
-        is_written &= nb_writer_commit_or_log(&diff->writer, true);
+    if (config->report.top) {
+        nb_output_file_open_stdout(&diff->file);
+        nb_difference_table(difference, &diff->file.writer);
+        is_written &= nb_output_file_commit_or_log(&diff->file, true);
     }
     return is_written;
 }

@@ -1,7 +1,7 @@
 /* nanobee diff: folded files, or two ranges, services or stores. */
 #pragma once
 
-#include "agent/config.h"
+#include "options/config.h"
 
 /* As diff(1) has them. */
 enum nb_diff_status {

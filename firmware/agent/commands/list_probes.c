@@ -31,8 +31,8 @@ bool nb_list_probes(const struct nb_config *config, struct nb_writer *writer)
 {
     struct nb_error error;
     struct nb_tracefs tracefs = NB_NO_TRACEFS;
-    struct nb_site_search search = {&tracefs, config->pid, config->tracing.command, put_site,
-                                    &(struct listing){writer, config->listed.kind}};
+    struct nb_site_search search = {&tracefs, config->collect.pid, config->collect.tracing.command,
+                                    put_site, &(struct listing){writer, config->listed.kind}};
     bool is_found = nb_sites_find(&search, &config->listed, &error);
     nb_tracefs_close(&tracefs);
     if (!is_found)

@@ -1,4 +1,5 @@
 /* A query's files and its table of the top functions; and the sides of a diff. */
+#include "base/text.h"
 #include "commands/store.h"
 #include "os/file.h"
 #include "report/outputs.h"
@@ -12,6 +13,8 @@
 
 struct show {
     struct nb_outputs outputs;
+    const char *service; /* that the query picks; or NULL */
+    char title[128];
     struct nb_offline_symbolizer names;
     struct nb_fault_guard guard;
     uint64_t period_ns; /* of the newest samples */
@@ -41,14 +44,15 @@ static void on_samples(void *context, const struct nb_profile *profile,
     if (show->period_ns == 0) {
         const struct nb_label *labels = header->labels;
         size_t host = nb_label_find(labels, header->label_count, "host.name");
-        const char *service = show->outputs.config->query.service;
-        nb_outputs_entitle(&show->outputs, service                      ? service
-                                           : host < header->label_count ? labels[host].value
-                                                                        : "nanobee");
+        const char *title = show->service                ? show->service
+                            : host < header->label_count ? labels[host].value
+                                                         : "nanobee";
+        nb_text_clean(title, strlen(title), show->title, sizeof(show->title));
         show->period_ns = header->period_ns;
         show->outputs.frequency_hz = (uint32_t)(NB_NS_PER_S / show->period_ns);
     }
-    show->has_other_periods |= profile->type == NB_TYPE_CPU && header->period_ns != show->period_ns;
+    show->has_other_periods |=
+        nb_type_has_times(profile->type) && header->period_ns != show->period_ns;
     nb_outputs_add(&show->outputs, profile,
                    nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS) * NB_NS_PER_MS);
 }
@@ -56,8 +60,8 @@ static void on_samples(void *context, const struct nb_profile *profile,
 static void scan_named(struct show *show, struct nb_scan *scan, const struct nb_query *query,
                        struct nb_scan_visitor visitor)
 {
-    scan->loader->rename = nb_offline_symbolizer_run;
-    scan->loader->context = &show->names;
+    scan->loader->options.rename = nb_offline_symbolizer_run;
+    scan->loader->options.context = &show->names;
     nb_fault_guard_init(&show->guard);
     nb_scan_run(scan, query, visitor);
     nb_fault_guard_deinit(&show->guard);
@@ -76,9 +80,10 @@ static void log_stats(const struct nb_scan_counts *it, uint64_t bytes_read)
 
 static void warn(const struct show *show)
 {
-    struct nb_stats stats = {0};
-    nb_outputs_update_stats(&show->outputs, &stats);
-    if (stats.gauges[NB_GAUGE_TREE_NODES].overflows || stats.gauges[NB_GAUGE_TREE_NAMES].overflows)
+    bool has_folded = false;
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
+        has_folded |= nb_call_tree_has_folded(&show->outputs.trees.of[type]);
+    if (has_folded)
         nb_log("the rarest stacks were folded into [dropped]; a larger --memory keeps more");
     if (show->has_other_periods)
         nb_log("the samples were taken at different frequencies, and each counts as one");
@@ -91,9 +96,11 @@ bool nb_query_show(struct nb_store_command *command, uint64_t *samples)
     struct show *show = nb_arena_take(&command->arena, sizeof(*show));
     struct nb_scan *scan = nb_scan_new(&command->arena, NB_SCAN_MEMORY, &command->reader);
     struct nb_arena for_trees = nb_arena_split(&command->arena, tree_memory(config));
-    nb_offline_symbolizer_init(&show->names, &command->arena, config->debug_folders, &show->guard);
-    nb_outputs_init(&show->outputs, &for_trees, config, "");
-    if (!nb_outputs_check(&show->outputs, &command->writer, &error)) {
+    nb_offline_symbolizer_init(&show->names, &command->arena, config->report.debug_folders,
+                               &show->guard);
+    show->service = config->query.service;
+    show->outputs.title = show->title;
+    if (!nb_outputs_init(&show->outputs, &for_trees, &config->report, &command->file, &error)) {
         nb_log("%s", error.message);
         return false;
     }
@@ -101,7 +108,7 @@ bool nb_query_show(struct nb_store_command *command, uint64_t *samples)
     scan_named(show, scan, &config->query, (struct nb_scan_visitor){on_samples, show});
     *samples = scan->counts.samples;
     if (*samples > 0)
-        nb_outputs_write(&show->outputs, &command->writer, true);
+        nb_outputs_write(&show->outputs, true);
     warn(show);
     if (config->shows_reading)
         log_stats(&scan->counts, command->reader.bytes_read);
@@ -125,7 +132,7 @@ static void add_to_side(void *tree, const struct nb_profile *profile,
 bool nb_query_load_side(const struct nb_diff_side *side, const char *const *debug_folders,
                         struct nb_arena arena, struct nb_call_tree *tree, struct nb_error *error)
 {
-    const struct nb_config of_side = {.store.path = side->store};
+    const struct nb_config of_side = {.report.store.path = side->store};
     struct nb_store_command command = {&of_side, arena, .folder.fd = -1};
     bool is_open = nb_store_command_open(&command, error);
     if (is_open) {

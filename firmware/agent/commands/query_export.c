@@ -1,6 +1,6 @@
 /* A query's range, to a receiver: the same requests, under the same ids, as the agent makes. */
 #include "commands/store.h"
-#include "export/feed.h"
+#include "export/exporter.h"
 #include "os/clock.h"
 #include "profile/reduce.h"
 #include "symbolize/offline_symbolizer.h"
@@ -14,16 +14,13 @@ struct sending {
     const struct nb_config *config;
     struct nb_string_table string_table;
     struct nb_profile profile;
-    struct nb_dictionary dictionary;
     struct nb_data_budget budget;
-    struct nb_interlude interlude;
     struct nb_exporter exporter;
-    struct nb_loader *loader;
     struct nb_segment_iterator segments;
     struct nb_partition_index partition_index;
     struct nb_offline_symbolizer names;
     struct nb_fault_guard guard;
-    uint64_t undated, lost;
+    uint64_t undated;
 };
 
 static void name_offline(void *names, struct nb_profile *profile, uint32_t first)
@@ -34,74 +31,74 @@ static void name_offline(void *names, struct nb_profile *profile, uint32_t first
 
 static struct sending *prepare(struct nb_store_command *command)
 {
-    const struct nb_config *config = command->config;
+    const struct nb_report_config *config = &command->config->report;
     struct nb_arena arena = nb_arena_split(&command->arena, NB_QUERY_EXPORT_MEMORY);
     struct sending *it = nb_arena_take(&arena, sizeof(*it));
+    struct nb_dialer *dialer = nb_dialer_new(&arena, &config->export.receiver, NULL);
     struct nb_arena for_profile = nb_arena_split(&arena, NB_MIB);
-    struct nb_arena for_dictionary = nb_arena_split(&arena, 128 * NB_KIB);
-    struct nb_arena for_requests = nb_arena_split(&arena, NB_MIB);
-    struct nb_arena for_queue = nb_arena_split(&arena, NB_MIB);
-    it->config = config;
-    it->interlude = (struct nb_interlude){.fd = -1, .end_ns = NB_NEVER};
-    bool has_names = config->frames == NB_FRAMES_NAMES;
-    it->loader = nb_loader_new(&arena, NB_PICKING_CAPACITY, &command->reader, &it->profile,
-                               has_names ? NB_KEEP_BOTH : NB_KEEP_ADDRESSES);
-    it->loader->rename = has_names ? name_offline : NULL;
-    it->loader->context = &it->names;
+    struct nb_arena for_requests = nb_arena_split(&arena, 2 * NB_MIB);
+    const struct nb_load_options options =
+        config->sends_addresses
+            ? (struct nb_load_options){.keeping = NB_KEEP_ADDRESSES}
+            : (struct nb_load_options){NB_KEEP_BOTH, .rename = name_offline, .context = &it->names};
+    it->config = command->config;
     nb_offline_symbolizer_init(&it->names, &arena, config->debug_folders, &it->guard);
     nb_string_table_init(&it->string_table, &arena);
     nb_profile_init(&it->profile, &for_profile, NB_PAYLOAD_LIMIT, &it->string_table);
-    nb_dictionary_init(&it->dictionary, &for_dictionary);
-    it->dictionary.maps_whole_space = config->export.maps_whole_space;
-    it->dictionary.calls_heap_space = config->export.calls_heap_space;
     nb_data_budget_init(&it->budget, 0, 0, nb_clock_now_ns());
-    struct nb_otlp_request request = {
-        .profile = &it->profile, .dictionary = &it->dictionary, .version = config->export.version};
-    nb_exporter_init(&it->exporter, &for_requests, &for_queue,
-                     &(struct nb_exporter_setup){&config->export, request, &it->budget,
-                                                 &it->interlude, NB_NEVER});
+    nb_exporter_init(&it->exporter, &for_requests, &config->export, &it->profile, options,
+                     &it->budget, dialer);
     return it;
 }
 
-/* False if the receiver has not answered for as long as the user will wait. */
-static bool drain(struct sending *it)
+static enum nb_disposition send_request(struct nb_exporter *exporter,
+                                        const struct nb_delivery *delivery)
+{
+    const struct nb_await *await = &exporter->client.connection.await;
+    struct nb_response_status status;
+    nb_otlp_client_keep_alive(&exporter->client);
+    nb_otlp_client_start(&exporter->client, &exporter->builder, nb_clock_now_ns());
+    while (!nb_otlp_client_step(&exporter->client, nb_clock_now_ns(), &status))
+        poll(&(struct pollfd){.fd = await->fd, .events = await->events}, 1,
+             nb_clock_timeout_ms(nb_clock_now_ns(), await->due_ns));
+    return nb_exporter_conclude(exporter, delivery, &status, nb_clock_now_ns());
+}
+
+/* Sends the start of the delivery's slice, and shortens the slice to that. False if the receiver
+ * has not answered for as long as the user will wait. */
+static bool deliver(struct sending *it, struct nb_delivery *delivery)
 {
     struct nb_exporter *exporter = &it->exporter;
-    uint64_t patience_ns = it->config->exit_timeout_ms * NB_NS_PER_MS;
-    for (uint64_t end_ns = NB_NEVER; exporter->queue.count > 0;) {
-        uint64_t due_ns = nb_exporter_due_ns(exporter);
-        if (NB_MAX(due_ns, nb_clock_now_ns()) > end_ns)
-            return false;
-        poll(NULL, 0, nb_clock_timeout_ms(nb_clock_now_ns(), due_ns));
-        uint64_t start_ns = nb_clock_now_ns();
-        nb_exporter_step(exporter);
-        end_ns = exporter->backoff.failures > 0 || exporter->awaits_clock
-                     ? NB_MIN(end_ns, start_ns + patience_ns)
-                     : NB_NEVER;
+    const uint64_t patience_ns = it->config->report.exit_timeout_ms * NB_NS_PER_MS;
+    for (uint64_t end_ns = NB_NEVER;
+         NB_MAX(nb_exporter_due_ns(exporter), nb_clock_now_ns()) <= end_ns;) {
+        poll(NULL, 0, nb_clock_timeout_ms(nb_clock_now_ns(), nb_exporter_due_ns(exporter)));
+        const uint64_t start_ns = nb_clock_now_ns();
+        if (nb_exporter_prepare(exporter, delivery, start_ns) != NB_REQUEST_READY ||
+            send_request(exporter, delivery) != NB_UNSENT)
+            return true;
+        end_ns = exporter->backoff.failures > 0 ? NB_MIN(end_ns, start_ns + patience_ns) : NB_NEVER;
     }
-    return true;
+    exporter->counts.failed += delivery->samples + delivery->lost;
+    return false;
 }
 
 static bool send_batch(struct sending *it, const struct nb_batch *batch)
 {
-    const struct nb_segment_header *header = &it->segments.header;
-    struct nb_slice slice =
+    const struct nb_slice all =
         nb_segment_iterator_slice(&it->segments, batch->start_ms, batch->duration_ms);
-    struct nb_ticket ticket = {.header = header};
-    if (!(it->segments.query->types >> batch->type & 1) || slice.from_ms >= slice.to_ms)
+    struct nb_delivery delivery = {it->segments.reader, &it->segments.header, .batch = *batch,
+                                   .slice = all};
+    if (!nb_types_have(it->segments.query->types, batch->type))
         return true;
-    if (!header->boot.is_dated) {
-        nb_batch_load(it->loader, batch, slice);
-        it->undated += nb_profile_total(&it->profile, nb_profile_all(&it->profile));
-        return true;
-    }
-    nb_batch_id(batch, header, ticket.id);
-    while (slice.from_ms < slice.to_ms) {
-        struct nb_feeding fed = nb_feed(&it->exporter, it->loader, batch, slice, ticket);
-        it->lost += fed.lost;
-        slice.from_ms = fed.to_ms;
-        if (!drain(it))
+    for (; delivery.slice.from_ms < all.to_ms;
+         delivery.slice = (struct nb_slice){delivery.slice.to_ms, all.to_ms, all.service}) {
+        if (!delivery.header->boot.is_dated) {
+            nb_request_builder_load(&it->exporter.builder, &delivery);
+            it->undated += nb_profile_total(&it->profile, nb_profile_all(&it->profile));
+        } else if (!deliver(it, &delivery)) {
             return false;
+        }
     }
     return true;
 }
@@ -109,8 +106,8 @@ static bool send_batch(struct sending *it, const struct nb_batch *batch)
 /* The user's labels replace the stored ones of their keys. */
 static void relabel(struct nb_segment_header *header, const struct nb_config *config)
 {
-    for (const struct nb_label *it = config->labels; it < config->labels + config->label_count;
-         it++) {
+    for (const struct nb_label *it = config->report.labels;
+         it < config->report.labels + config->report.label_count; it++) {
         size_t i = nb_label_find(header->labels, header->label_count, it->key);
         if (i < NB_STORED_LABEL_LIMIT)
             header->labels[i] = *it;
@@ -138,7 +135,8 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
 {
     const struct nb_config *config = command->config;
     struct nb_error error;
-    if (NB_WITH_TLS && nb_config_tls_sessions(config) > 0 && !nb_tls_check(&config->tls, &error)) {
+    if (NB_WITH_TLS && nb_report_tls_sessions(&config->report) > 0 &&
+        !nb_tls_check(&config->report.tls, &error)) {
         nb_log("%s", error.message);
         return false;
     }
@@ -151,9 +149,9 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
     while (is_through && nb_segment_iterator_next(&it->segments))
         is_through = send_segment(it);
     nb_fault_guard_deinit(&it->guard);
-    nb_exporter_finish(&it->exporter);
+    nb_connection_close(&it->exporter.client.connection);
 
-    uint64_t failed = counts->failed + counts->rejected + it->lost;
+    uint64_t failed = counts->failed + counts->rejected;
     *samples = counts->delivered + failed + it->undated;
     if (it->undated > 0)
         nb_log("%" PRIu64 " samples cannot be sent, since the clock was never set in their boot",
@@ -161,7 +159,7 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
     if (*samples > 0)
         nb_log("%" PRIu64 " samples delivered, %" PRIu64 " not%s", counts->delivered, failed,
                is_through ? "" : "; the rest of the range was not tried");
-    if (config->shows_reading && !nb_config_has_outputs(config))
+    if (config->shows_reading && !nb_report_has_outputs(&config->report))
         nb_log("bytes: %" PRIu64 " read", command->reader.bytes_read);
     return is_through && failed + it->undated == 0;
 }

@@ -19,22 +19,24 @@ static bool verify(struct nb_store_command *command)
     command->reader.log_limit = UINT32_MAX;
     struct nb_verified it = nb_verify(&command->reader);
     const uint64_t damaged = command->reader.damaged - command->reader.torn;
-    nb_writer_open_stdout(&command->writer);
-    nb_writer_format(&command->writer,
+    nb_output_file_open_stdout(&command->file);
+    nb_writer_format(&command->file.writer,
                      "segments: %" PRIu64 ", bytes: %" PRIu64 ", sound records: %" PRIu64
                      ", samples: %" PRIu64 ", damaged places: %" PRIu64 "\n",
                      it.segments, it.bytes, it.records, it.samples, damaged);
     if (command->reader.torn > 0)
-        nb_writer_format(&command->writer, "torn tails, as a power cut leaves them: %" PRIu64 "\n",
+        nb_writer_format(&command->file.writer,
+                         "torn tails, as a power cut leaves them: %" PRIu64 "\n",
                          command->reader.torn);
-    return nb_writer_commit_or_log(&command->writer, true) && damaged == 0;
+    return nb_output_file_commit_or_log(&command->file, true) && damaged == 0;
 }
 
-static bool list(struct nb_store_command *command, void (*open_stream)(struct nb_writer *))
+static bool list(struct nb_store_command *command,
+                 struct nb_writer *(*open_stream)(struct nb_output_file *))
 {
-    open_stream(&command->writer);
-    nb_store_list(command, &command->writer);
-    return nb_writer_commit_or_log(&command->writer, true);
+    open_stream(&command->file);
+    nb_store_list(command, &command->file.writer);
+    return nb_output_file_commit_or_log(&command->file, true);
 }
 
 static bool query(struct nb_store_command *command)
@@ -42,18 +44,18 @@ static bool query(struct nb_store_command *command)
     const struct nb_config *config = command->config;
     uint64_t shown = 0;
     uint64_t sent = 0;
-    bool succeeded = !nb_config_has_outputs(config) || nb_query_show(command, &shown);
-    succeeded = succeeded && (!config->exports || nb_query_export(command, &sent));
+    bool succeeded = !nb_report_has_outputs(&config->report) || nb_query_show(command, &shown);
+    succeeded = succeeded && (!config->report.exports || nb_query_export(command, &sent));
     if (succeeded && shown + sent == 0) {
-        nb_log("no sample matches; %s has these:", config->store.path);
-        list(command, nb_writer_open_stderr);
+        nb_log("no sample matches; %s has these:", config->report.store.path);
+        list(command, nb_output_file_open_stderr);
     }
     return succeeded && shown + sent > 0;
 }
 
 bool nb_store_command_open(struct nb_store_command *command, struct nb_error *error)
 {
-    const char *path = command->config->store.path;
+    const char *path = command->config->report.store.path;
     if (!nb_folder_open(&command->folder, path))
         return NB_FAIL(error, "cannot read the store in %s: %s; check the path", path,
                        strerror(errno));
@@ -73,7 +75,7 @@ static bool run(struct nb_store_command *command, enum nb_intent intent)
         return false;
     }
     bool succeeded = intent == NB_INTENT_QUERY        ? query(command)
-                     : intent == NB_INTENT_LIST_STORE ? list(command, nb_writer_open_stdout)
+                     : intent == NB_INTENT_LIST_STORE ? list(command, nb_output_file_open_stdout)
                                                       : verify(command);
     if (command->reader.damaged > command->reader.log_limit)
         nb_log("more is damaged; nanobee store verify lists it all");
@@ -86,8 +88,8 @@ int nb_store_command_run(enum nb_intent intent, const struct nb_config *config,
 {
     struct nb_region region;
     size_t size = LOOKUP_HEAP + nb_codec_size() + NB_STORE_LIST_MEMORY +
-                  (nb_config_has_outputs(config) ? nb_query_show_memory(config) : 0) +
-                  (config->exports ? NB_QUERY_EXPORT_MEMORY : 0);
+                  (nb_report_has_outputs(&config->report) ? nb_query_show_memory(config) : 0) +
+                  (config->report.exports ? NB_QUERY_EXPORT_MEMORY : 0);
     if (!nb_region_reserve(&region, size)) {
         nb_log("cannot reserve %zu MiB: %s; lower --memory, or copy the store to a larger machine",
                size / NB_MIB, strerror(errno));

@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "options/command_line.h"
+#include "os/output_file.h"
 #include "symdb/query.h"
 
 struct nb_store_command {
@@ -11,7 +12,7 @@ struct nb_store_command {
     struct nb_arena arena;
     struct nb_folder folder;
     struct nb_reader reader;
-    struct nb_writer writer;
+    struct nb_output_file file;
 };
 
 /* Returns the exit status. */

@@ -7,7 +7,7 @@
 #define ROW_LIMIT 4096
 
 struct row {
-    uint32_t key;
+    uint64_t key;
     uint32_t service; /* in the names */
     uint64_t samples, bytes;
     uint64_t start_ms, end_ms;
@@ -23,13 +23,13 @@ struct list {
 
 static void write_row(const struct list *list, const struct row *row)
 {
-    enum nb_type set = nb_key_set(row->key);
+    enum nb_type set = nb_key_type(row->key);
     uint64_t start_ms = nb_boot_wall_ms(&list->boot, row->start_ms);
     uint64_t end_ms = nb_boot_wall_ms(&list->boot, row->end_ms) + 999;
     nb_writer_format(list->writer, "%4" PRId64 "  %s  %s  %9" PRIu64 "  %9" PRIu64 "  %-7s  ",
                      list->boot_number, nb_timestamp_text(start_ms).text,
                      nb_timestamp_text(end_ms).text, row->samples, row->bytes,
-                     set == NB_TYPE_ALLOC_OBJECTS ? "heap" : nb_type_name(set));
+                     nb_sample_types[set].set);
     nb_writer_text(list->writer, nb_string_set_at(&list->names, row->service));
     nb_writer_text(list->writer, "\n");
 }
@@ -68,7 +68,7 @@ void nb_store_list(struct nb_store_command *command, struct nb_writer *writer)
     struct nb_query all = {.boots_back = NB_NONE};
     struct nb_segment_iterator segments;
     nb_table_init(&list.rows, &arena, arena.left / 2, ROW_LIMIT, sizeof(struct row),
-                  sizeof(uint32_t));
+                  sizeof(uint64_t));
     nb_string_set_init(&list.names, &arena, arena.left, ROW_LIMIT, 32);
     nb_writer_format(writer, "boot  %-20s  %-20s  %9s  %9s  %-7s  service\n", "from", "to",
                      "samples", "bytes", "type");
@@ -80,7 +80,7 @@ void nb_store_list(struct nb_store_command *command, struct nb_writer *writer)
             list.boot_number++;
         }
         for (struct nb_record it = {.end = NB_FIRST_RECORD}; nb_reader_from(reader, it.end, &it);) {
-            if (it.kind >= NB_RECORD_SAMPLES)
+            if (nb_record_has_partition(&it))
                 note(&list, &it);
         }
     }

@@ -3,6 +3,7 @@
 #include "compress/zstd.h"
 #include "os/file.h"
 #include "os/memory.h"
+#include "os/output_file.h"
 #include "symbfile/from_elf.h"
 
 #include <errno.h>
@@ -15,14 +16,8 @@ struct extraction {
     struct nb_debug_files debug_files;
     struct nb_fault_guard guard;
     struct nb_symbfile_from_elf maker;
-    struct nb_writer writer;
+    struct nb_output_file file;
 };
-
-static bool write_out(void *writer, const void *bytes, size_t size)
-{
-    nb_writer_put(writer, bytes, size);
-    return true;
-}
 
 static bool is_same_file(int fd, const char *path)
 {
@@ -35,28 +30,24 @@ static bool is_same_file(int fd, const char *path)
 static bool make(struct extraction *it, int fd, const struct nb_config *config,
                  struct nb_error *error)
 {
-    const char *problem = nb_symbfile_from_elf_start(&it->maker, fd);
+    const char *problem = nb_symbfile_from_elf_start(&it->maker, fd, &it->file.writer);
     if (problem)
         return NB_FAIL(error, "cannot use %s: %s; give an unstripped program, or its --debug-dir",
                        config->files[0], problem);
     if (is_same_file(fd, config->symbfile_path))
         return NB_FAIL(error, "%s is the input; choose another --output", config->symbfile_path);
-    nb_writer_open(&it->writer, config->symbfile_path);
+    nb_output_file_open(&it->file, config->symbfile_path);
     while (nb_symbfile_from_elf_step(&it->maker))
         continue;
-    if (it->maker.encoder.failed)
-        it->writer.cause = ENOMEM;
-    return nb_writer_commit(&it->writer, error);
+    return nb_output_file_commit(&it->file, error);
 }
 
 static bool extract(int fd, struct nb_arena arena, const struct nb_config *config,
                     struct nb_error *error)
 {
     struct extraction *it = nb_arena_take(&arena, sizeof(*it));
-    struct nb_symbfile_tools tools = {nb_zstd_init(&arena), &it->debug_files, &it->guard, write_out,
-                                      &it->writer};
-    it->debug_files.folders = config->debug_folders;
-    nb_symbfile_from_elf_init(&it->maker, &arena, &tools);
+    it->debug_files.folders = config->report.debug_folders;
+    nb_symbfile_from_elf_init(&it->maker, &arena, &it->debug_files, &it->guard);
     nb_fault_guard_init(&it->guard);
     bool made = make(it, fd, config, error);
     nb_fault_guard_deinit(&it->guard);

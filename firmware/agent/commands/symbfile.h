@@ -1,6 +1,6 @@
 /* nanobee symbfile: the symbfile that the agent would upload, as a file. */
 #pragma once
 
-#include "agent/config.h"
+#include "options/config.h"
 
 NB_MUST_CHECK bool nb_extract_symbfile(const struct nb_config *config, struct nb_error *error);

@@ -110,7 +110,7 @@ static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_
     while (*words.next && parser->intent == intent) {
         const char *word = *words.next;
         if (strcmp(word, "--") == 0 && intent == NB_INTENT_PROFILE) {
-            parser->config->command = words.next + 1;
+            parser->config->collect.command = words.next + 1;
             break;
         }
         bool is_range = intent == NB_INTENT_DIFF && word[0] == '-' && isdigit((uint8_t)word[1]);
@@ -159,8 +159,8 @@ static struct nb_parser *turn_to(struct nb_parser *parser, enum nb_origin_of_set
 {
     const struct nb_config *config = parser->config;
     parser->origin = origin;
-    parser->has_target = config->command || config->pid || config->cgroup;
-    parser->firm_labels = config->label_count;
+    parser->has_target = config->collect.command || config->collect.pid || config->collect.cgroup;
+    parser->firm_labels = config->report.label_count;
     parser->firm_headers = parser->header_count;
     return parser;
 }
@@ -198,7 +198,7 @@ static bool parse_reading(struct nb_parser *parser, char **words, char *const *e
         return false;
     if (parser->intent < NB_INTENT_QUERY)
         return true;
-    return (!parser->config->exports ||
+    return (!parser->config->report.exports ||
             nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
            nb_parser_validate_reading(parser, error);
 }
@@ -207,17 +207,18 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
                       enum nb_intent *intent, struct nb_error *error)
 {
     memset(config, 0, sizeof(*config));
-    config->cpu = NB_NONE;
-    config->frequency_hz = DEFAULT_FREQUENCY_HZ;
-    config->tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
-    config->refresh_ms = DEFAULT_REFRESH_MS;
-    config->tracing.least_block_ns = 1000;
-    config->tracing.most_block_ns = UINT64_MAX;
-    config->exit_timeout_ms = config->export.timeout_ms = DEFAULT_TIMEOUT_MS;
-    config->store = (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS, true};
-    config->export.replay_bytes = DEFAULT_REPLAY_BYTES_A_MINUTE;
-    config->export.attributes = 1U << NB_THREAD_NAME;
-    config->export.replay_period_ms = 60000;
+    config->collect.cpu = NB_NONE;
+    config->collect.frequency_hz = DEFAULT_FREQUENCY_HZ;
+    config->collect.tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
+    config->report.refresh_ms = DEFAULT_REFRESH_MS;
+    config->collect.tracing.least_block_ns = 1000;
+    config->collect.tracing.most_block_ns = UINT64_MAX;
+    config->report.exit_timeout_ms = config->report.export.timeout_ms = DEFAULT_TIMEOUT_MS;
+    config->report.store =
+        (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS, true};
+    config->report.export.replay_bytes = DEFAULT_REPLAY_BYTES_A_MINUTE;
+    config->report.export.attributes = 1U << NB_THREAD_NAME;
+    config->report.export.replay_period_ms = 60000;
     config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
 
     struct nb_parser parser = {.config = config, .origin = NB_FROM_FLAGS};

@@ -1,7 +1,7 @@
 /* The settings of a run: from its flags, then the environment, then a file. */
 #pragma once
 
-#include "agent/config.h"
+#include "options/config.h"
 
 #define NB_CONFIG_PATH "/etc/nanobee.conf"
 

@@ -52,10 +52,10 @@ static bool set_service_by_label(const struct nb_setting *s, char *name)
     struct nb_parser *parser = s->parser;
     if (parser->origin != NB_FROM_ENVIRONMENT)
         return NB_FAIL(s->error, "service.name is not a label; use --otlp-service-name");
-    if (s->config->service && !parser->service_is_attribute)
+    if (s->config->collect.service && !parser->service_is_attribute)
         return true;
     parser->service_is_attribute = true;
-    return (!s->config->service ||
+    return (!s->config->collect.service ||
             allow_repeat(parser, LABELS_VARIABLE, "service.name", s->error)) &&
            nb_option_apply(parser, nb_option_named("otlp-service-name", "", s->error), name,
                            s->error);
@@ -74,15 +74,15 @@ bool nb_set_label(const struct nb_setting *s)
         return false;
     if (strcmp(key, "service.name") == 0)
         return set_service_by_label(s, value);
-    size_t i = nb_label_find(config->labels, config->label_count, key);
+    size_t i = nb_label_find(config->report.labels, config->report.label_count, key);
     if (i < s->parser->firm_labels)
         return true;
-    if (i < config->label_count && !allow_repeat(s->parser, LABELS_VARIABLE, key, s->error))
+    if (i < config->report.label_count && !allow_repeat(s->parser, LABELS_VARIABLE, key, s->error))
         return false;
     if (i == NB_LABEL_LIMIT)
         return NB_FAIL(s->error, "too many labels; give at most %d", NB_LABEL_LIMIT);
-    config->labels[i] = (struct nb_label){key, value};
-    config->label_count += i == config->label_count;
+    config->report.labels[i] = (struct nb_label){key, value};
+    config->report.label_count += i == config->report.label_count;
     return true;
 }
 
@@ -122,7 +122,7 @@ static bool check_header(char *name, const char *value, struct nb_error *error)
 /* `text` lasts, and is KEY=VALUE or KEY: VALUE. */
 static bool add_header(struct nb_parser *parser, char *text, struct nb_error *error)
 {
-    const char **headers = parser->config->export.headers;
+    const char **headers = parser->config->report.export.headers;
     char *name = text;
     char *value;
     if (!split_pair(&name, NB_HEADER_SEPARATORS, parser->origin == NB_FROM_ENVIRONMENT, &value,

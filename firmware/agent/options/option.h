@@ -6,7 +6,7 @@
 
 #define NB_OPTION_LIMIT 80
 #define NB_HEADER_SEPARATORS "=:" /* between a name and its value */
-#define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES "|heap|all"
+#define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES("|heap|all")
 
 /* In the order that they are read. The first to set an option has the last word. */
 enum nb_origin_of_setting {

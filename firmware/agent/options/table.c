@@ -16,43 +16,46 @@
         return true;                                                                               \
     }
 
-SETTER(set_pid, s->config->pid = s->parser->has_target ? s->config->pid : (uint32_t)s->number)
-SETTER(set_cgroup, s->config->cgroup = s->parser->has_target ? s->config->cgroup : s->text)
-SETTER(set_cpu, s->config->cpu = (uint32_t)s->number)
-SETTER(set_skip_idle, s->config->skip_idle = s->number)
-SETTER(set_kernel_unwind, s->config->copies_all = !s->number)
-SETTER(set_frequency, s->config->frequency_hz = (uint32_t)s->number)
+SETTER(set_pid, s->config->collect.pid = s->parser->has_target ? s->config->collect.pid
+                                                               : (uint32_t)s->number)
+SETTER(set_cgroup,
+       s->config->collect.cgroup = s->parser->has_target ? s->config->collect.cgroup : s->text)
+SETTER(set_cpu, s->config->collect.cpu = (uint32_t)s->number)
+SETTER(set_skip_idle, s->config->collect.skip_idle = s->number)
+SETTER(set_kernel_unwind, s->config->collect.copies_all = !s->number)
+SETTER(set_frequency, s->config->collect.frequency_hz = (uint32_t)s->number)
 SETTER(set_time, s->config->duration_ms = s->number; s->parser->has_duration = true)
-SETTER(set_flush_interval, s->config->flush_interval_ms = s->number)
-SETTER(set_group_by_process, s->config->group_by_process = s->number)
-SETTER(set_group_by_cpu, s->config->group_by_cpu = s->number)
+SETTER(set_flush_interval, s->config->report.flush_interval_ms = s->number)
+SETTER(set_group_by_process, s->config->collect.group_by_process = s->number)
+SETTER(set_group_by_cpu, s->config->collect.group_by_cpu = s->number)
 SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
-SETTER(set_off_cpu, s->config->tracing.off_cpu = s->number)
-SETTER(set_least_block, s->config->tracing.least_block_ns = s->number * 1000)
-SETTER(set_most_block, s->config->tracing.most_block_ns = s->number * 1000)
-SETTER(set_heap, s->config->tracing.heap = s->number)
-SETTER(set_top, s->config->top = s->number)
-SETTER(set_tui, s->config->tui = s->number)
-SETTER(set_refresh, s->config->refresh_ms = s->number)
-SETTER(set_update_mode, s->config->update_mode = s->number)
+SETTER(set_off_cpu, s->config->collect.tracing.off_cpu = s->number)
+SETTER(set_least_block, s->config->collect.tracing.least_block_ns = s->number * 1000)
+SETTER(set_most_block, s->config->collect.tracing.most_block_ns = s->number * 1000)
+SETTER(set_heap, s->config->collect.tracing.heap = s->number)
+SETTER(set_top, s->config->report.top = s->number)
+SETTER(set_tui, s->config->report.tui = s->number)
+SETTER(set_refresh, s->config->report.refresh_ms = s->number)
+SETTER(set_update_mode, s->config->report.update_mode = s->number)
 SETTER(set_serve_token, s->parser->serve_token_path = s->text)
-SETTER(set_stats_file, s->config->stats_path = s->text)
-SETTER(set_service_source, s->config->service_source = s->number)
-SETTER(set_protocol, s->config->export.protocol = s->number; s->parser->has_protocol = true)
-SETTER(set_compression, s->config->export.compression = s->number)
-SETTER(set_otlp_version, s->config->export.version = s->number == 0 ? NB_OTLP_1_9 : NB_OTLP_1_10)
-SETTER(set_timeout, s->config->export.timeout_ms = (uint32_t)s->number)
-SETTER(set_exit_timeout, s->config->exit_timeout_ms = s->number)
-SETTER(set_frames, s->config->frames = s->number; s->parser->has_frames = true)
-SETTER(set_mappings, s->config->export.maps_whole_space = s->number)
-SETTER(set_heap_period_type, s->config->export.calls_heap_space = s->number)
-SETTER(set_tls_ca, s->config->tls.ca = s->text)
-SETTER(set_tls_cert, s->config->tls.certificate = s->text)
-SETTER(set_tls_key, s->config->tls.key = s->text)
+SETTER(set_stats_file, s->config->report.stats_path = s->text)
+SETTER(set_service_source, s->config->collect.service_source = s->number)
+SETTER(set_protocol, s->config->report.export.protocol = s->number; s->parser->has_protocol = true)
+SETTER(set_compression, s->config->report.export.compression = s->number)
+SETTER(set_otlp_version,
+       s->config->report.export.version = s->number == 0 ? NB_OTLP_1_9 : NB_OTLP_1_10)
+SETTER(set_timeout, s->config->report.export.timeout_ms = (uint32_t)s->number)
+SETTER(set_exit_timeout, s->config->report.exit_timeout_ms = s->number)
+SETTER(set_frames, s->config->report.sends_addresses = s->number; s->parser->has_frames = true)
+SETTER(set_mappings, s->config->report.export.maps_whole_space = s->number)
+SETTER(set_heap_period_type, s->config->report.export.calls_heap_space = s->number)
+SETTER(set_tls_ca, s->config->report.tls.ca = s->text)
+SETTER(set_tls_cert, s->config->report.tls.certificate = s->text)
+SETTER(set_tls_key, s->config->report.tls.key = s->text)
 SETTER(set_no_proxy, s->parser->no_proxy = s->text)
-SETTER(set_upload_mode, s->config->export.upload_mode = s->number)
+SETTER(set_upload_mode, s->config->report.export.upload.mode = s->number)
 SETTER(set_token_file, s->parser->token_path = s->text)
-SETTER(set_store_sync, s->config->store.sync_ms = s->number)
+SETTER(set_store_sync, s->config->report.store.sync_ms = s->number)
 SETTER(set_shows_reading, s->config->shows_reading = s->number)
 SETTER(set_config, s->parser->config_path = s->text)
 SETTER(set_nothing, (void)s)
@@ -65,17 +68,18 @@ static bool set_output(const struct nb_setting *s)
         s->config->symbfile_path = s->text;
         return true;
     }
-    if (s->config->output_count == NB_OUTPUT_LIMIT)
+    if (s->config->report.output_count == NB_OUTPUT_LIMIT)
         return NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
     const struct nb_format *format = nb_format_of(s->text, s->error);
     if (format)
-        s->config->outputs[s->config->output_count++] = (struct nb_output){s->text, format};
+        s->config->report.outputs[s->config->report.output_count++] =
+            (struct nb_output){s->text, format};
     return format != NULL;
 }
 
 static bool set_event(const struct nb_setting *s)
 {
-    struct nb_tracing *tracing = &s->config->tracing;
+    struct nb_tracing *tracing = &s->config->collect.tracing;
     if (tracing->event_count == NB_EVENT_LIMIT)
         return NB_FAIL(s->error, "too many events; give at most %d", NB_EVENT_LIMIT);
     return nb_probe_parse(s->text, &tracing->events[tracing->event_count++], s->error);
@@ -91,16 +95,16 @@ static bool set_heap_sampling(const struct nb_setting *s)
     uint64_t bytes;
     if (!nb_value_size(s->text, 1024 * NB_MIB, &bytes, s->error))
         return false;
-    s->config->tracing.heap_sample_bytes = (uint32_t)bytes;
+    s->config->collect.tracing.heap_sample_bytes = (uint32_t)bytes;
     return bytes > 0 || NB_FAIL(s->error, "0 will not do; 1 samples every allocation");
 }
 
 static bool set_debug_folder(const struct nb_setting *s)
 {
-    const char **folder = s->config->debug_folders;
+    const char **folder = s->config->report.debug_folders;
     while (*folder)
         folder++;
-    if (folder == s->config->debug_folders + NB_DEBUG_FOLDER_LIMIT)
+    if (folder == s->config->report.debug_folders + NB_DEBUG_FOLDER_LIMIT)
         return NB_FAIL(s->error, "too many folders; give at most %d", NB_DEBUG_FOLDER_LIMIT);
     *folder = s->text;
     return true;
@@ -108,14 +112,14 @@ static bool set_debug_folder(const struct nb_setting *s)
 
 static bool set_endpoint(const struct nb_setting *s)
 {
-    s->config->exports = true;
-    return nb_endpoint_parse(s->text, &s->config->export.receiver.endpoint, s->error);
+    s->config->report.exports = true;
+    return nb_endpoint_parse(s->text, &s->config->report.export.receiver.endpoint, s->error);
 }
 
 static bool set_symbol_server(const struct nb_setting *s)
 {
     s->parser->has_symbol_server = true;
-    return nb_endpoint_parse(s->text, &s->config->export.symbol_server.endpoint, s->error);
+    return nb_endpoint_parse(s->text, &s->config->report.export.upload.server.endpoint, s->error);
 }
 
 /* Any user can read a command line, so a password is wiped from it. */
@@ -139,7 +143,7 @@ static bool set_service(const struct nb_setting *s)
 {
     if (!nb_check_label_text(s->text, s->error))
         return false;
-    s->config->service = s->text;
+    s->config->collect.service = s->text;
     return true;
 }
 
@@ -157,10 +161,10 @@ static bool set_attributes(const struct nb_setting *s)
         if (!nb_value_choice(nb_text_trim(key), NB_ATTRIBUTE_KEYS "|host.id|none", &index,
                              s->error))
             return false;
-        set |= 1U << index;
+        set |= 1U << (NB_THREAD_NAME + index);
     }
-    s->config->export.attributes = set & ((1U << NB_ATTRIBUTE_COUNT) - 1);
-    s->config->export.sends_host_id = set >> HOST_ID & 1;
+    s->config->report.export.attributes = set & ((1U << NB_ATTRIBUTE_COUNT) - 1);
+    s->config->report.export.sends_host_id = set >> HOST_ID & 1;
     return true;
 }
 
@@ -175,14 +179,14 @@ static bool set_memory(const struct nb_setting *s)
 
 static bool set_cpu_budget(const struct nb_setting *s)
 {
-    double *percent = &s->config->cpu_budget_percent;
+    double *percent = &s->config->collect.cpu_budget_percent;
     return nb_value_percent(s->text, percent, s->error) &&
            (*percent > 0 || NB_FAIL(s->error, "0 will not do; leave it out for no limit"));
 }
 
 static bool set_budget(const struct nb_setting *s)
 {
-    struct nb_export_config *export = &s->config->export;
+    struct nb_export_config *export = &s->config->report.export;
     return nb_value_rate(s->text, &export->budget_bytes, &export->budget_period_ms, s->error) &&
            (export->budget_bytes >= 10000 ||
             NB_FAIL(s->error,
@@ -192,8 +196,8 @@ static bool set_budget(const struct nb_setting *s)
 
 static bool set_store_size(const struct nb_setting *s)
 {
-    uint64_t *bytes = &s->config->store.cap_bytes;
-    s->config->store.cap_is_default = false;
+    uint64_t *bytes = &s->config->report.store.cap_bytes;
+    s->config->report.store.cap_is_default = false;
     return nb_value_size(s->text, UINT64_C(65536) * NB_MIB, bytes, s->error) &&
            (*bytes >= NB_LEAST_STORE_BYTES ||
             NB_FAIL(s->error, "%.40s is too little; give %zuK or more", s->text,
@@ -202,7 +206,7 @@ static bool set_store_size(const struct nb_setting *s)
 
 static bool set_replay_rate(const struct nb_setting *s)
 {
-    struct nb_export_config *export = &s->config->export;
+    struct nb_export_config *export = &s->config->report.export;
     return nb_value_rate(s->text, &export->replay_bytes, &export->replay_period_ms, s->error) &&
            (export->replay_bytes >= 10000 ||
             NB_FAIL(s->error, "%.40s is too little; give 10KB or more, in a longer period",
@@ -211,7 +215,7 @@ static bool set_replay_rate(const struct nb_setting *s)
 
 static bool set_type(const struct nb_setting *s)
 {
-    const uint32_t sets[] = {NB_HEAP_TYPES, NB_ALL_TYPES};
+    const uint32_t sets[] = {nb_types_in_set("heap"), NB_ALL_TYPES};
     uint64_t index;
     if (!nb_value_choice(s->text, NB_QUERY_TYPE_CHOICES, &index, s->error))
         return false;

@@ -31,18 +31,18 @@ static bool settle_route(struct nb_parser *parser, struct nb_route *route, uint1
         return NB_FAIL(
             error, "this build has no TLS; send to a Collector or a proxy nearby, over http://");
     if (!is_secure && !is_url && !parser->says_plaintext &&
-        (config->tls.ca || config->tls.certificate))
+        (config->report.tls.ca || config->report.tls.certificate))
         return NB_FAIL(error,
                        "certificates are given, but %s would be reached in plaintext; put "
                        "https:// before it, or http:// if that is meant",
                        endpoint->authority);
-    route->tls = is_secure ? &config->tls : NULL;
+    route->tls = is_secure ? &config->report.tls : NULL;
 
     struct nb_error cause;
     if (!parser->proxy || nb_proxy_is_bypassed(endpoint, parser->no_proxy))
         return true;
-    route->proxy = &config->proxy;
-    return nb_proxy_parse(parser->proxy, &config->proxy, &cause) ||
+    route->proxy = &config->report.proxy;
+    return nb_proxy_parse(parser->proxy, &config->report.proxy, &cause) ||
            NB_FAIL(error, "https_proxy: %s", cause.message);
 }
 
@@ -81,7 +81,7 @@ static void settle_http_path(const struct nb_parser *parser, struct nb_endpoint 
 
 static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
 {
-    struct nb_export_config *export = &parser->config->export;
+    struct nb_export_config *export = &parser->config->report.export;
     struct nb_endpoint *endpoint = &export->receiver.endpoint;
     /* After http/json, gRPC would refuse a path, and would take another port than the one meant. */
     bool needs_http = parser->prefers_http && (endpoint->path[0] || !endpoint->port[0]);
@@ -99,13 +99,13 @@ static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
     if (may_send_token(export))
         warn_of_plaintext(parser, &export->receiver, "any token in the headers");
     /* The usual nine include thread.name. Pyroscope makes a label of each other attribute too. */
-    const size_t labels = parser->config->label_count + export->sends_host_id +
+    const size_t labels = parser->config->report.label_count + export->sends_host_id +
                           (size_t)__builtin_popcount(export->attributes);
     if (labels > PYROSCOPE_USER_LABEL_LIMIT + 1)
         nb_log("%zu labels and those that are added pass Pyroscope's default limit of %d, and it "
                "would refuse the profiles; give at most %zu, or raise its limit",
-               parser->config->label_count, PYROSCOPE_LABEL_LIMIT,
-               parser->config->label_count - (labels - PYROSCOPE_USER_LABEL_LIMIT - 1));
+               parser->config->report.label_count, PYROSCOPE_LABEL_LIMIT,
+               parser->config->report.label_count - (labels - PYROSCOPE_USER_LABEL_LIMIT - 1));
     return true;
 }
 
@@ -114,88 +114,112 @@ static bool read_token(struct nb_parser *parser, struct nb_error *error)
     static const char scheme[] = "Bearer ";
     char value[sizeof(scheme) + NB_TOKEN_SIZE];
     return nb_token_read(parser->token_path, stpcpy(value, scheme), error) &&
-           (parser->config->export.authorization = nb_parser_keep(parser, value, error));
+           (parser->config->report.export.upload.authorization =
+                nb_parser_keep(parser, value, error));
 }
 
 static bool settle_symbol_server(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    if (!config->exports)
+    if (!config->report.exports)
         return NB_FAIL(
             error, "--symbol-server serves a receiver, and there is none; give --otlp-endpoint");
     if (!parser->has_frames)
-        config->frames = NB_FRAMES_ADDRESSES;
-    config->export.uploads = config->export.upload_mode != NB_UPLOAD_NONE;
-    if (!config->export.uploads)
+        config->report.sends_addresses = true;
+    config->report.export.upload.is_enabled = config->report.export.upload.mode != NB_UPLOAD_NONE;
+    if (!config->report.export.upload.is_enabled)
         return true;
-    if (!settle_route(parser, &config->export.symbol_server, SYMBOL_SERVER_PORT, error))
+    if (!settle_route(parser, &config->report.export.upload.server, SYMBOL_SERVER_PORT, error))
         return false;
     if (!parser->token_path)
         return true;
-    warn_of_plaintext(parser, &config->export.symbol_server, "the token of --token-file");
+    warn_of_plaintext(parser, &config->report.export.upload.server, "the token of --token-file");
     return read_token(parser, error);
 }
 
 static bool check_paths(const struct nb_config *config, struct nb_error *error)
 {
     struct stat status;
-    for (const char *const *folder = config->debug_folders; *folder; folder++) {
+    for (const char *const *folder = config->report.debug_folders; *folder; folder++) {
         if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
             return NB_FAIL(error, "--debug-dir: there is no folder %s; check the path", *folder);
     }
-    for (size_t i = 0; config->stats_path && i < config->output_count; i++) {
-        if (strcmp(config->outputs[i].path, config->stats_path) == 0)
+    for (size_t i = 0; config->report.stats_path && i < config->report.output_count; i++) {
+        if (strcmp(config->report.outputs[i].path, config->report.stats_path) == 0)
             return NB_FAIL(error,
                            "--output and --stats-file name the same file; give each its own");
     }
-    return !config->tls.certificate == !config->tls.key ||
+    return !config->report.tls.certificate == !config->report.tls.key ||
            NB_FAIL(error, "--tls-cert and --tls-key go together; give both");
 }
 
 static bool settle_types(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    struct nb_tracing *tracing = &config->tracing;
+    struct nb_tracing *tracing = &config->collect.tracing;
     tracing->skips_cpu = nb_tracing_is_on(tracing) && !parser->wants_cpu;
-    tracing->command = config->command ? config->command[0] : NULL;
+    tracing->command = config->collect.command ? config->collect.command[0] : NULL;
     if (tracing->heap && !NB_WITH_HEAP)
         return NB_FAIL(error, "this build has no heap profiles; build with -DNANOBEE_HEAP=ON");
-    if (tracing->heap && !config->command && !config->pid)
+    if (tracing->heap && !config->collect.command && !config->collect.pid)
         return NB_FAIL(
             error,
             "--heap slows every allocation, so it takes one program; give --pid or a command");
-    if (nb_tracing_is_on(tracing) && config->cpu != NB_NONE)
+    if (nb_tracing_is_on(tracing) && config->collect.cpu != NB_NONE)
         return NB_FAIL(error, "--cpu is only for CPU time; leave it out");
     return tracing->least_block_ns <= tracing->most_block_ns ||
            NB_FAIL(error, "--min-block-time is over --max-block-time; swap them");
 }
 
+/* Tells the reporter what the profiles are of. A command's arguments stay out of the title, since
+ * they may hold secrets and the files get passed around. */
+static bool describe_profiles(struct nb_parser *parser, struct nb_error *error)
+{
+    const struct nb_collect_config *collect = &parser->config->collect;
+    struct nb_report_config *report = &parser->config->report;
+    char process[32];
+    report->types = nb_collect_types(collect);
+    report->frequency_hz = collect->frequency_hz;
+    report->heap_sample_bytes = collect->tracing.heap_sample_bytes;
+    report->title = collect->service   ? collect->service
+                    : collect->command ? nb_text_basename(collect->command[0])
+                                       : collect->cgroup;
+    snprintf(process, sizeof(process), "process %u", collect->pid);
+    return report->title || !collect->pid ||
+           (report->title = nb_parser_keep(parser, process, error));
+}
+
 static bool check_store(const struct nb_config *config, struct nb_error *error)
 {
-    return NB_WITH_STORE || !config->store.path ||
+    return NB_WITH_STORE || !config->report.store.path ||
            NB_FAIL(error, "this build has no store; build with -DNANOBEE_STORE=ON");
 }
 
 bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    if (config->command && !config->command[0])
+    if (config->collect.command && !config->collect.command[0])
         return NB_FAIL(error, "no command follows --; give one, or leave out the --");
-    if ((config->command != NULL) + (config->pid != 0) + (config->cgroup != NULL) > 1)
+    if ((config->collect.command != NULL) + (config->collect.pid != 0) +
+            (config->collect.cgroup != NULL) >
+        1)
         return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
 
-    bool is_unending =
-        config->store.path || nb_config_shows(config) || nb_config_serves_symbols(config);
-    if (is_unending && !config->flush_interval_ms)
-        config->flush_interval_ms = UNENDING_WINDOW_MS;
-    bool has_end = config->command || config->pid || config->flush_interval_ms;
+    bool is_unending = config->report.store.path || nb_report_has_live_view(&config->report) ||
+                       nb_report_serves_symbols(&config->report);
+    if (is_unending && !config->report.flush_interval_ms)
+        config->report.flush_interval_ms = UNENDING_WINDOW_MS;
+    bool has_end =
+        config->collect.command || config->collect.pid || config->report.flush_interval_ms;
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
-    bool outlasts_target =
-        config->store.path || config->tui || (is_unending && !config->command && !config->pid);
-    config->top |= !config->exports && config->output_count == 0 && !outlasts_target;
+    bool outlasts_target = config->report.store.path || config->report.tui ||
+                           (is_unending && !config->collect.command && !config->collect.pid);
+    config->report.top |=
+        !config->report.exports && config->report.output_count == 0 && !outlasts_target;
     return check_store(config, error) && settle_types(parser, error) &&
-           check_paths(config, error) && (!config->exports || settle_receiver(parser, error)) &&
+           describe_profiles(parser, error) && check_paths(config, error) &&
+           (!config->report.exports || settle_receiver(parser, error)) &&
            (!parser->has_symbol_server || settle_symbol_server(parser, error)) &&
            nb_parser_validate_views(parser, error);
 }
@@ -206,13 +230,15 @@ bool nb_parser_validate_reading(struct nb_parser *parser, struct nb_error *error
     if (parser->intent == NB_INTENT_DIFF)
         return check_store(config, error) && check_paths(config, error) &&
                nb_parser_validate_diff(parser, error);
-    if (!config->store.path)
+    if (!config->report.store.path)
         return NB_FAIL(error, "the store is missing; give --store DIR");
     if (config->query.from_ms >= config->query.to_ms)
         return NB_FAIL(error, "--from is not before --to; swap them");
-    config->top |= !config->exports && config->output_count == 0;
+    config->report.top |= !config->report.exports && config->report.output_count == 0;
     if (config->query.types == 0)
-        config->query.types = nb_config_has_outputs(config) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
+        config->query.types =
+            nb_report_has_outputs(&config->report) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
+    config->report.types = config->query.types;
     return check_store(config, error) && check_paths(config, error) &&
-           (!config->exports || settle_receiver(parser, error));
+           (!config->report.exports || settle_receiver(parser, error));
 }

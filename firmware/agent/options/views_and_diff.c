@@ -14,7 +14,7 @@
 
 bool nb_set_serve(const struct nb_setting *s)
 {
-    struct nb_listen_address *address = &s->config->web.viewer;
+    struct nb_listen_address *address = &s->config->report.web.viewer;
     bool is_on = true;
     if (s->text && !nb_value_truth(s->text, &is_on))
         return nb_listen_address_parse(s->text, VIEWER_PORT, address, s->error);
@@ -24,12 +24,12 @@ bool nb_set_serve(const struct nb_setting *s)
 
 bool nb_set_symbol_listen(const struct nb_setting *s)
 {
-    return nb_listen_address_parse(s->text, SYMBOLS_PORT, &s->config->web.symbols, s->error);
+    return nb_listen_address_parse(s->text, SYMBOLS_PORT, &s->config->report.web.symbols, s->error);
 }
 
 bool nb_set_serve_host(const struct nb_setting *s)
 {
-    const char **hosts = s->config->web.access_rules.hosts;
+    const char **hosts = s->config->report.web.access_rules.hosts;
     size_t count = 0;
     while (hosts[count])
         count++;
@@ -58,26 +58,26 @@ static bool read_serve_token(struct nb_parser *parser, struct nb_error *error)
 {
     char token[NB_TOKEN_SIZE];
     return nb_token_read(parser->serve_token_path, token, error) &&
-           (parser->config->web.access_rules.token = nb_parser_keep(parser, token, error));
+           (parser->config->report.web.access_rules.token = nb_parser_keep(parser, token, error));
 }
 
 bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    if (config->tui && !NB_WITH_TUI)
+    if (config->report.tui && !NB_WITH_TUI)
         return NB_FAIL(error, "this build has no terminal view; build with -DNANOBEE_TUI=ON");
-    if (!check_listener(parser, &config->web.viewer, error) ||
-        !check_listener(parser, &config->web.symbols, error))
+    if (!check_listener(parser, &config->report.web.viewer, error) ||
+        !check_listener(parser, &config->report.web.symbols, error))
         return false;
-    if (nb_config_serves_symbols(config) && !config->exports)
+    if (nb_report_serves_symbols(&config->report) && !config->report.exports)
         return NB_FAIL(error, "--symbol-server-listen serves a receiver, and there is none; give "
                               "--otlp-endpoint");
-    if (!parser->has_frames && nb_config_shows(config))
-        config->frames = NB_FRAMES_NAMES;
-    else if (!parser->has_frames && nb_config_serves_symbols(config))
-        config->frames = NB_FRAMES_ADDRESSES;
+    if (!parser->has_frames && nb_report_has_live_view(&config->report))
+        config->report.sends_addresses = false;
+    else if (!parser->has_frames && nb_report_serves_symbols(&config->report))
+        config->report.sends_addresses = true;
     return !parser->serve_token_path ||
-           !(nb_config_serves(config) || nb_config_serves_symbols(config)) ||
+           !(nb_report_serves_page(&config->report) || nb_report_serves_symbols(&config->report)) ||
            read_serve_token(parser, error);
 }
 
@@ -99,7 +99,7 @@ static bool set_for_sides(const struct nb_setting *s, size_t *count, const char 
 bool nb_set_store(const struct nb_setting *s)
 {
     struct nb_diff_side *sides = s->config->sides;
-    s->config->store.path = s->text;
+    s->config->report.store.path = s->text;
     return set_for_sides(s, &s->parser->store_count, &sides[0].store, &sides[1].store);
 }
 
@@ -155,22 +155,23 @@ bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     /* One folded file may hold both sides. Two stores or services need no ranges. */
-    bool has_both = config->store.path ? config->sides[1].operand || parser->store_count == 2 ||
-                                             parser->service_count == 2
-                                       : config->sides[0].operand != NULL;
+    bool has_both =
+        config->report.store.path
+            ? config->sides[1].operand || parser->store_count == 2 || parser->service_count == 2
+            : config->sides[0].operand != NULL;
     if (!has_both)
         return NB_FAIL(error, "diff takes two profiles; write nanobee diff BEFORE AFTER");
-    if (!config->store.path && (config->query.types || config->query.service))
+    if (!config->report.store.path && (config->query.types || config->query.service))
         return NB_FAIL(error, "--service and --type pick from a store; give --store DIR");
     if (nb_types_count(config->query.types) > 1)
         return NB_FAIL(error, "diff compares one type; give --type once");
-    for (const struct nb_output *it = config->outputs; it < config->outputs + config->output_count;
-         it++) {
+    for (const struct nb_output *it = config->report.outputs;
+         it < config->report.outputs + config->report.output_count; it++) {
         if (strcmp(it->format->ending, ".svg") != 0 && strcmp(it->format->ending, ".html") != 0)
             return NB_FAIL(error, "diff cannot write '%.200s'; end its name in .svg or .html",
                            it->path);
     }
-    config->top |= config->output_count == 0;
+    config->report.top |= config->report.output_count == 0;
     config->query.types += config->query.types == 0; /* the CPU's */
     return settle_side(parser, &config->sides[0], error) &&
            settle_side(parser, &config->sides[1], error);

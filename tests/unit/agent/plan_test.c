@@ -1,29 +1,33 @@
-#include "agent/pipeline.h"
-#include "os/memory.h"
-#include "unit.h"
+#include "agent/rig.h"
+#include "report/outputs.h"
+#include "symdb/rig.h"
 
-static const struct nb_machine gateway = {2, 2, 4096, 600 * NB_KIB, 48 * NB_KIB, 2000, 0};
+extern const struct nb_sink_ops nb_file_sink;
+
+static char *const command[] = {"x", NULL};
+static struct nb_collect_config collect;
+static struct nb_report_config report;
+static struct nb_agent_config config = {&collect, &report, 0, 0};
+static struct nb_plan plan;
+static struct nb_error error;
 
 TEST(two_cpus_get_four_mebibytes)
 {
-    struct nb_plan plan;
-    struct nb_error error;
-    assert_true(
-        nb_plan_make(&(struct nb_config){.cpu = NB_NONE, .frequency_hz = 99, .exports = true},
-                     &gateway, &plan, &error));
+    collect = (struct nb_collect_config){.cpu = NB_NONE, .frequency_hz = 99};
+    report = (struct nb_report_config){.types = 1, .exports = true};
+    assert_true(nb_plan_make(&config, &gateway, &plan, &error));
     assert_int_equal(plan.budget, 4 * NB_MIB);
     assert_true(plan.sampler.stack_copy >= 32 * NB_KIB);
-    assert_int_equal(plan.shares[NB_SHARE_TREE], 0);
+    for (const struct nb_share *it = plan.needs.shares;
+         it < plan.needs.shares + plan.needs.share_count; it++)
+        assert_true(it->bytes == 0 || strcmp(it->name, "tally") != 0);
 }
 
 TEST(the_default_pays_for_what_each_further_cpu_needs)
 {
-    static char *const command[] = {"x", NULL};
-    const struct nb_config config = {
-        .command = command, .cpu = NB_NONE, .frequency_hz = 99, .exports = true, .top = true};
     struct nb_machine machine = gateway;
-    struct nb_plan plan;
-    struct nb_error error;
+    collect = (struct nb_collect_config){command, .cpu = NB_NONE, .frequency_hz = 99};
+    report = (struct nb_report_config){.types = 1, .exports = true, .top = true};
     for (uint32_t cpus = 1; cpus <= 64; cpus++) {
         machine.present_cpus = machine.possible_cpus = cpus;
         assert_true(nb_plan_make(&config, &machine, &plan, &error));
@@ -31,77 +35,58 @@ TEST(the_default_pays_for_what_each_further_cpu_needs)
     }
 }
 
-/* Any share that is too small for its tables aborts. */
-static void build_tables(const struct nb_config *config, const struct nb_plan *plan)
+static void check_tables(struct nb_pipeline *pipeline)
 {
-    static struct nb_stack_builder builder;
-    static struct nb_sinks sinks;
-    struct nb_window window;
-    struct nb_region memory;
-    assert_true(nb_region_init(&memory, nb_plan_sum(plan, NB_SHARE_PROCESSES), 0));
-    struct nb_arena region = nb_arena_over(memory.start, memory.size);
-    struct nb_arena processes = nb_arena_split(&region, plan->shares[NB_SHARE_PROCESSES]);
-    struct nb_arena unwind = nb_arena_split(&region, plan->shares[NB_SHARE_UNWIND]);
-    struct nb_arena windows = nb_arena_split(&region, plan->shares[NB_SHARE_WINDOWS]);
-    struct nb_arena half = nb_arena_split(&windows, windows.left / 2);
-    nb_stack_builder_init(&builder, config, &processes, &unwind, &(struct nb_sampler){0}, 1000);
-    nb_window_init(&window, &half);
-    if (nb_tracing_is_on(&config->tracing)) {
-        const struct nb_map_sizes *maps = &plan->sampler.maps;
-        struct nb_sampler sampler = {.config.sizes.maps = *maps};
-        struct nb_arena arena = nb_arena_split(&region, plan->shares[NB_SHARE_STACK_TOTALS]);
-        struct nb_thread_totals threads;
-        struct nb_live_allocations blocks;
-        nb_thread_totals_init(&threads, &arena, &builder, &sampler);
-        nb_live_allocations_init(&blocks, &arena, &builder, &sampler);
-        nb_stack_totals_init(&builder.stack_totals, &arena, &window, 45);
-        assert_true(threads.table.gauge.capacity == maps->threads &&
-                    blocks.table.gauge.capacity == maps->blocks);
-        assert_true(builder.stack_totals.stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
-                    builder.stack_totals.accounts.gauge.capacity > 100);
-    }
-    nb_sinks_init(&sinks, &region, &(struct nb_sinks_setup){config, plan, .model = &window});
+    const struct nb_collector *collector = &pipeline->collector;
+    const struct nb_stack_totals *totals = &collector->builder.stack_totals;
+    const struct nb_outputs *outputs = nb_sinks_find(&pipeline->reporter.sinks, &nb_file_sink);
+    struct nb_stats stats;
+    nb_sinks_gather_stats(&pipeline->reporter.sinks, &stats);
+    assert_true(pipeline->windows[0].frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    assert_true(collector->threads.table.gauge.capacity == plan.sampler.maps.threads &&
+                collector->allocations.table.gauge.capacity == plan.sampler.maps.blocks);
+    assert_true(!nb_tracing_is_on(&collect.tracing) ||
+                (totals->stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
+                 totals->accounts.gauge.capacity > 100));
+    assert_true(nb_stats_get_table(&stats, "profile_nodes").capacity > NB_FRAME_LIMIT);
+    for (enum nb_type type = 0; report.top && type < NB_TYPE_COUNT; type++)
+        assert_true(!nb_types_have(report.types, type) ||
+                    outputs->trees.of[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
+    assert_true(!nb_report_has_live_view(&report) ||
+                nb_stats_get_table(&stats, "view_nodes").capacity > 2 * NB_FRAME_LIMIT);
+    assert_true(!report.exports ||
+                nb_stats_get_table(&stats, "request_bytes").capacity > 16 * NB_KIB);
+}
 
-    assert_true(window.frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
-    assert_true(sinks.profile.nodes.gauge.capacity > NB_FRAME_LIMIT);
-    for (enum nb_type type = 0; config->top && type < NB_TYPE_COUNT; type++)
-        assert_true(!nb_types_have(nb_config_types(config), type) ||
-                    sinks.outputs.trees.of[type].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
-    for (struct nb_live_trees *const *live = sinks.views.lives; *live; live++)
-        assert_true((*live)->trees.of[0].nodes.gauge.capacity > 2 * NB_FRAME_LIMIT);
-    assert_true(!config->exports || sinks.sender.exporter.body.gauge.capacity > 16 * NB_KIB);
-    assert_true(!config->export.uploads ||
-                sinks.sender.uploader->maker.sorted_symbols.capacity > 400);
-    nb_stack_builder_deinit(&builder);
-    nb_region_deinit(&memory);
+static void pick_settings(const struct path *store)
+{
+    struct nb_export_config *export = &report.export;
+    collect = (struct nb_collect_config){
+        pick(2) ? command : NULL, .cpu = NB_NONE, .frequency_hz = 1 + pick(pick(2) ? 200 : 10000),
+        .tracing = {.off_cpu = !pick(3), .heap = !pick(3), .event_count = !pick(3)}};
+    report = (struct nb_report_config){.types = nb_collect_types(&collect),
+                                       .frequency_hz = collect.frequency_hz,
+                                       .exports = pick(2),
+                                       .store = {pick(4) ? NULL : store->text, NB_MIB, 0, false},
+                                       .tui = !pick(4)};
+    report.top = !report.exports || pick(2);
+    report.web.viewer.any.sa_family = pick(4) ? 0 : AF_INET;
+    report.web.symbols.any.sa_family = pick(4) ? 0 : AF_INET;
+    export->upload = (struct nb_upload_config){report.exports && pick(2), .mode = pick(3)};
+    export->protocol = pick(2);
+    export->compression = pick(3);
+    export->receiver.tls = export->upload.server.tls = pick(2) ? &report.tls : NULL;
+    config.memory_bytes = pick(8) ? 1 + pick(1U << (20 + pick(7))) : 0;
 }
 
 TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
 {
-    static char *const command[] = {"x", NULL};
     for (int round = 0; round < 400; round++) {
+        struct path store = new_folder();
         struct nb_machine machine = gateway;
         machine.present_cpus = machine.possible_cpus = 1 + pick(pick(4) ? 4 : 64);
         machine.page_size = pick(4) ? 4096 : 65536;
-        struct nb_config config = {.command = pick(2) ? command : NULL,
-                                   .cpu = NB_NONE,
-                                   .frequency_hz = 1 + pick(pick(2) ? 200 : 10000),
-                                   .memory_bytes = pick(8) ? 1 + pick(1U << (20 + pick(7))) : 0,
-                                   .exports = pick(2)};
-        config.export.uploads = config.exports && pick(2);
-        config.export.upload_mode = pick(3);
-        config.export.protocol = pick(2);
-        config.export.compression = pick(3);
-        config.export.receiver.tls = config.export.symbol_server.tls = pick(2) ? &config.tls : NULL;
-        config.tracing =
-            (struct nb_tracing){.off_cpu = !pick(3), .heap = !pick(3), .event_count = !pick(3)};
-        config.top = !config.exports || pick(2);
-        config.tui = !pick(4);
-        config.web.viewer.any.sa_family = pick(4) ? 0 : AF_INET;
-        config.web.symbols.any.sa_family = pick(4) ? 0 : AF_INET;
-
-        struct nb_plan plan;
-        struct nb_error error;
+        pick_settings(&store);
         if (!nb_plan_make(&config, &machine, &plan, &error)) {
             assert_int_not_equal(config.memory_bytes, 0);
             config.memory_bytes =
@@ -111,7 +96,11 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
         assert_true(nb_plan_sum(&plan, NB_SHARE_IMAGE) <= plan.budget);
         assert_true(plan.sampler.sample_ring >=
                     (size_t)4 * (plan.sampler.stack_copy + NB_SAMPLE_OVERHEAD));
-        build_tables(&config, &plan);
+        struct nb_pipeline *pipeline = open_pipeline(&config, &plan, machine.present_cpus);
+        check_tables(pipeline);
+        nb_sinks_finish(&pipeline->reporter.sinks);
+        close_pipeline(pipeline);
+        remove_folder(store);
     }
 }
 

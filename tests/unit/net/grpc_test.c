@@ -162,17 +162,19 @@ TEST(gzip_goes_there_and_back_and_says_when_it_does_not_fit)
     static uint8_t unpacked[sizeof(text)];
     struct nb_arena arena = test_arena(NB_GZIP_MEMORY);
     struct nb_gzip gzip;
-    size_t size = 0;
     nb_gzip_init(&gzip, &arena);
     memset(text, 'z', sizeof(text));
-    nb_gzip_begin(&gzip, packed, 20);
-    assert_false(nb_gzip_write(&gzip, text, sizeof(text)) && nb_gzip_finish(&gzip, &size));
-    nb_gzip_begin(&gzip, packed, sizeof(packed));
-    assert_true(nb_gzip_write(&gzip, text, sizeof(text)) && nb_gzip_finish(&gzip, &size));
+    struct nb_writer output = nb_writer_over(packed, 20);
+    nb_writer_put(nb_gzip_begin(&gzip, &output), text, sizeof(text));
+    assert_false(nb_gzip_finish(&gzip));
+    output = nb_writer_over(packed, sizeof(packed));
+    nb_writer_put(nb_gzip_begin(&gzip, &output), text, sizeof(text));
+    assert_true(nb_gzip_finish(&gzip));
 
-    size_t length;
-    assert_false(nb_gzip_expand(&gzip, packed, size, unpacked, sizeof(unpacked) - 1, &length));
-    assert_true(nb_gzip_expand(&gzip, packed, size, unpacked, sizeof(unpacked), &length));
+    struct nb_writer expanded = nb_writer_over(unpacked, sizeof(unpacked) - 1);
+    assert_false(nb_gzip_expand(&gzip, packed, output.size, &expanded));
+    expanded = nb_writer_over(unpacked, sizeof(unpacked));
+    assert_true(nb_gzip_expand(&gzip, packed, output.size, &expanded));
     assert_memory_equal(unpacked, text, sizeof(text));
 }
 

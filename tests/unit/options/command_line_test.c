@@ -14,17 +14,17 @@ TEST(every_spelling_of_a_value)
                                  "--dwarf false --otlp-insecure=TRUE -f 7"};
     for (size_t i = 0; i < NB_COUNT(lines); i++) {
         assert_true(parse(lines[i]));
-        assert_int_equal(config.frequency_hz, 7);
+        assert_int_equal(config.collect.frequency_hz, 7);
     }
     assert_true(parse("-- ls -f --help"));
-    assert_string_equal(config.command[2], "--help");
-    assert_int_equal(config.frequency_hz, 99);
+    assert_string_equal(config.collect.command[2], "--help");
+    assert_int_equal(config.collect.frequency_hz, 99);
 }
 
 TEST(how_long_it_runs_unless_told)
 {
-    assert_true(parse("") && config.duration_ms == 10000 && config.top);
-    assert_true(parse("--cgroup /x -o a.svg") && config.duration_ms == 10000 && !config.top);
+    assert_true(parse("") && config.duration_ms == 10000 && config.report.top);
+    assert_true(parse("--cgroup /x -o a.svg") && config.duration_ms == 10000 && !config.report.top);
     assert_true(parse("--flush-interval 5") && config.duration_ms == 0);
     assert_true(parse("-p 1") && config.duration_ms == 0);
     assert_true(parse("-- x") && config.duration_ms == 0);
@@ -85,8 +85,8 @@ TEST(a_second_value_wins_in_a_run_and_is_refused_by_a_subcommand)
     assert_true(parse("query --store a --store a --memory 1M --memory 2M -o a.svg -o b.svg"));
     assert_true(
         parse("--store a --store b --store c -t 1 -t 2 --otlp-endpoint a --otlp-endpoint b"));
-    assert_string_equal(config.store.path, "c");
-    assert_string_equal(config.export.receiver.endpoint.host, "b");
+    assert_string_equal(config.report.store.path, "c");
+    assert_string_equal(config.report.export.receiver.endpoint.host, "b");
     assert_int_equal(config.duration_ms, 2);
 }
 
@@ -100,11 +100,18 @@ TEST(sizes)
     }
 }
 
+static const struct nb_agent_config *for_agent(void)
+{
+    static struct nb_agent_config agent;
+    agent = nb_config_for_agent(&config);
+    return &agent;
+}
+
 TEST(flushes_keep_their_beat_after_a_stall)
 {
     const uint64_t ms = NB_NS_PER_MS;
     assert_true(parse("--flush-interval 100 -t 450"));
-    struct nb_schedule schedule = nb_schedule_start(&config, 1000 * ms, 7);
+    struct nb_schedule schedule = nb_schedule_start(for_agent(), 1000 * ms, 7);
     assert_false(nb_schedule_take_flush(&schedule, 1099 * ms));
     assert_true(nb_schedule_take_flush(&schedule, 1330 * ms));
     assert_false(nb_schedule_take_flush(&schedule, 1330 * ms));
@@ -114,17 +121,17 @@ TEST(flushes_keep_their_beat_after_a_stall)
     assert_true(nb_schedule_is_over(&schedule, 1450 * ms));
 
     assert_true(parse("--flush-interval 100"));
-    assert_int_equal(nb_schedule_start(&config, 5, 7).stop_ns, NB_NEVER);
+    assert_int_equal(nb_schedule_start(for_agent(), 5, 7).stop_ns, NB_NEVER);
 }
 
 TEST(a_fleet_is_spread_over_a_whole_interval)
 {
     const uint64_t s = NB_NS_PER_S;
     assert_true(parse("--otlp-endpoint a --flush-interval 10s"));
-    assert_int_equal(nb_schedule_start(&config, 0, 0).flush_ns, 5 * s);
-    assert_int_equal(nb_schedule_start(&config, 0, 20 * s - 1).flush_ns, 15 * s - 1);
-    assert_int_equal(nb_schedule_greeting_ns(&config, false, 17 * s), 7 * s);
-    assert_int_equal(nb_schedule_greeting_ns(&config, true, 17 * s), 0);
+    assert_int_equal(nb_schedule_start(for_agent(), 0, 0).flush_ns, 5 * s);
+    assert_int_equal(nb_schedule_start(for_agent(), 0, 20 * s - 1).flush_ns, 15 * s - 1);
+    assert_int_equal(nb_schedule_greeting_ns(for_agent(), false, 17 * s), 7 * s);
+    assert_int_equal(nb_schedule_greeting_ns(for_agent(), true, 17 * s), 0);
 }
 
 RUN(T(every_spelling_of_a_value), T(how_long_it_runs_unless_told), T(each_mistake_is_named),

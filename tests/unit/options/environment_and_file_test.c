@@ -25,17 +25,19 @@ TEST(flags_beat_variables_which_beat_the_file)
         parse_all("--otlp-endpoint flag --label a=flag --otlp-header A=flag --skip-idle=false "
                   "-o flag.svg -- ls",
                   variables, file));
-    assert_string_equal(config.export.receiver.endpoint.host, "flag");
-    assert_true(config.export.timeout_ms == 2 && config.export.compression == NB_COMPRESSION_NONE);
-    assert_true(config.frequency_hz == 3 && config.pid == 0 && !config.skip_idle &&
-                config.output_count == 1);
-    assert_string_equal(config.service, "named");
-    assert_string_equal(joined(config.export.headers), "a|flag|b|one two,|c|file|");
-    assert_string_equal(joined((const char *const *)config.labels), "a|flag|b|variable|c|file|");
+    assert_string_equal(config.report.export.receiver.endpoint.host, "flag");
+    assert_true(config.report.export.timeout_ms == 2 &&
+                config.report.export.compression == NB_COMPRESSION_NONE);
+    assert_true(config.collect.frequency_hz == 3 && config.collect.pid == 0 &&
+                !config.collect.skip_idle && config.report.output_count == 1);
+    assert_string_equal(config.collect.service, "named");
+    assert_string_equal(joined(config.report.export.headers), "a|flag|b|one two,|c|file|");
+    assert_string_equal(joined((const char *const *)config.report.labels),
+                        "a|flag|b|variable|c|file|");
 
     assert_true(
         parse_all("", "OTEL_RESOURCE_ATTRIBUTES=service.name=listed", "otlp-service-name = file"));
-    assert_string_equal(config.service, "listed");
+    assert_string_equal(config.collect.service, "listed");
 }
 
 TEST(the_file_reads_the_same_however_it_was_saved)
@@ -49,8 +51,9 @@ TEST(the_file_reads_the_same_however_it_was_saved)
     };
     for (size_t i = 0; i < NB_COUNT(files); i++) {
         assert_true(parse_all("", "", files[i]));
-        assert_string_equal(config.service, "a b#c");
-        assert_true(config.skip_idle && config.export.compression == NB_COMPRESSION_ZSTD);
+        assert_string_equal(config.collect.service, "a b#c");
+        assert_true(config.collect.skip_idle &&
+                    config.report.export.compression == NB_COMPRESSION_ZSTD);
     }
 }
 
@@ -104,14 +107,14 @@ TEST(the_port_the_path_and_tls_follow_from_the_url)
     };
     for (size_t i = 0; i < NB_COUNT(cases); i++) {
         char text[600];
-        const struct nb_route *route = &config.export.receiver;
+        const struct nb_route *route = &config.report.export.receiver;
         assert_true(parse_all(cases[i][0], cases[i][1], NULL));
         snprintf(text, sizeof(text), "%s%s%s", route->tls ? "tls " : "", route->endpoint.authority,
                  route->endpoint.path);
         assert_string_equal(text, cases[i][2]);
     }
     assert_true(parse("--otlp-endpoint a --symbol-server b --otlp-insecure=false"));
-    assert_true(config.export.symbol_server.tls && config.frames == NB_FRAMES_ADDRESSES);
+    assert_true(config.report.export.upload.server.tls && config.report.sends_addresses);
     assert_true(!parse("--otlp-endpoint a --tls-ca b") && strstr(error.message, "plaintext"));
     assert_true(parse_all("--otlp-endpoint localhost", "HTTPS_PROXY=socks5://unused", NULL));
 }
@@ -124,16 +127,17 @@ TEST(a_bad_variable_gets_a_warning_and_counts_as_unset)
         OTLP "PROTOCOL= ",         "OTEL_SERVICE_NAME=\xff"};
     for (size_t i = 0; i < NB_COUNT(variables); i++) {
         assert_true(parse_all("--otlp-endpoint a:1", variables[i], NULL));
-        assert_int_equal(config.export.timeout_ms, 10000);
-        assert_int_equal(config.export.compression, NB_COMPRESSION_GZIP);
-        assert_true(config.export.protocol == NB_PROTOCOL_GRPC && !config.service);
+        assert_int_equal(config.report.export.timeout_ms, 10000);
+        assert_int_equal(config.report.export.compression, NB_COMPRESSION_GZIP);
+        assert_true(config.report.export.protocol == NB_PROTOCOL_GRPC && !config.collect.service);
         assert_memory_equal(warnings + strlen("nanobee: "), variables[i],
                             strcspn(variables[i], "="));
         assert_ptr_equal(strchr(warnings, '\n'), warnings + strlen(warnings) - 1);
     }
     assert_true(parse_all("", OTLP "PROFILES_TIMEOUT=0\n" OTLP "TIMEOUT=7\n" OTLP "COMPRESSION=br",
                           "otlp-compression = none"));
-    assert_true(config.export.timeout_ms == 7 && config.export.compression == NB_COMPRESSION_NONE);
+    assert_true(config.report.export.timeout_ms == 7 &&
+                config.report.export.compression == NB_COMPRESSION_NONE);
 }
 
 TEST(a_bad_endpoint_never_leads_to_another)
@@ -151,15 +155,15 @@ TEST(a_list_is_split_before_it_is_decoded_and_loses_only_its_bad_entries)
                   "OTEL_RESOURCE_ATTRIBUTES=a=1,empty=,a=2,,b%3Dc=%20d%2Ce,f%3Dg,h=%00,i=%0a,"
                   "service.name=first,service.name=last",
                   NULL));
-    assert_int_equal(config.label_count, 2);
-    assert_string_equal(joined((const char *const *)config.labels), "a|2|b=c| d,e|");
-    assert_string_equal(config.service, "last");
+    assert_int_equal(config.report.label_count, 2);
+    assert_string_equal(joined((const char *const *)config.report.labels), "a|2|b=c| d,e|");
+    assert_string_equal(config.collect.service, "last");
     assert_contains(warnings, "entry 2 is ignored: 'empty' lacks");
     assert_contains(warnings, "a is given twice, and its last value is used");
 
     assert_true(parse_all(
         "", OTLP "HEADERS=a=hunter2%0d%0ab:c,b=hunter2,hunter2,B=YQ%3D=,c%3Dhunter2", NULL));
-    assert_string_equal(joined(config.export.headers), "b|YQ==|");
+    assert_string_equal(joined(config.report.export.headers), "b|YQ==|");
     assert_contains(warnings, OTLP "HEADERS: entry 1 is ignored: a header's value may hold only");
     assert_null(strstr(warnings, "hunter2"));
 }
@@ -179,13 +183,13 @@ TEST(a_header_file_has_quotes_and_comments_as_the_configuration_file_does)
     for (size_t i = 0; i < NB_COUNT(lines); i++) {
         char file[64];
         assert_true(parse_header_file(lines[i]) && !*warnings);
-        assert_string_equal(joined(config.export.headers), "a|Bearer x#y=|");
+        assert_string_equal(joined(config.report.export.headers), "a|Bearer x#y=|");
         snprintf(file, sizeof(file), "otlp-header = %s", lines[i]);
         assert_true(parse_all("", "", file));
-        assert_string_equal(joined(config.export.headers), "a|Bearer x#y=|");
+        assert_string_equal(joined(config.report.export.headers), "a|Bearer x#y=|");
     }
     assert_true(parse_header_file("a='\"x\" # y'\nb=#1\nc: x=\"1\"; y=2"));
-    assert_string_equal(joined(config.export.headers), "a|\"x\" # y|b|#1|c|x=\"1\"; y=2|");
+    assert_string_equal(joined(config.report.export.headers), "a|\"x\" # y|b|#1|c|x=\"1\"; y=2|");
     assert_true(!parse_header_file("a=\"hunter2") && !strstr(error.message, "hunter2"));
     assert_contains(error.message, ":1: its quotes");
     assert_true(parse_header_file("") && strstr(warnings, "holds no header"));
@@ -224,7 +228,7 @@ TEST(more_labels_than_pyroscope_takes_get_a_warning)
     for (int count = 1; count <= NB_LABEL_LIMIT + 1; count++) {
         end += snprintf(end, 8, "k%d=v,", count);
         assert_true(parse_all("--otlp-endpoint a", variable, NULL));
-        assert_int_equal(config.label_count, NB_MIN(count, NB_LABEL_LIMIT));
+        assert_int_equal(config.report.label_count, NB_MIN(count, NB_LABEL_LIMIT));
         assert_int_equal(strstr(warnings, "Pyroscope") != NULL, count > 21);
     }
     assert_contains(warnings, "entry 25 is ignored: too many labels");
@@ -233,11 +237,12 @@ TEST(more_labels_than_pyroscope_takes_get_a_warning)
 TEST(times_and_rates)
 {
     assert_true(parse("-t 1.5s --flush-interval 2MIN --upload-budget 20MB/day"));
-    assert_true(config.duration_ms == 1500 && config.flush_interval_ms == 120000);
-    assert_true(config.export.budget_bytes == 20000000 &&
-                config.export.budget_period_ms == 86400000);
+    assert_true(config.duration_ms == 1500 && config.report.flush_interval_ms == 120000);
+    assert_true(config.report.export.budget_bytes == 20000000 &&
+                config.report.export.budget_period_ms == 86400000);
     assert_true(parse("--upload-budget 1.5MiB/10s"));
-    assert_true(config.export.budget_bytes == 1572864 && config.export.budget_period_ms == 10000);
+    assert_true(config.report.export.budget_bytes == 1572864 &&
+                config.report.export.budget_period_ms == 10000);
     const char *const wrong[] = {"-t 1.5",
                                  "-t 5x",
                                  "--upload-budget 20MB",

@@ -31,9 +31,9 @@ static inline struct nb_function function_at(struct nb_string_table *string_tabl
     uint16_t id = (uint16_t)nb_string_table_add_file(string_table, file, "app",
                                                      address % 2 ? "ab12" : "", "");
     if (address % 2)
-        return (struct nb_function){NB_STRING_EMPTY, id, NB_FUNCTION_ADDRESS};
+        return (struct nb_function){NB_STRING_EMPTY, id, NB_FUNCTION_ADDRESS, NB_STRING_EMPTY};
     return (struct nb_function){(uint16_t)nb_string_set_intern(&string_table->strings, name), id,
-                                NB_FUNCTION_NATIVE};
+                                NB_FUNCTION_NATIVE, NB_STRING_EMPTY};
 }
 
 /* A sample every 3 ms from `start_ms` on. */
@@ -49,7 +49,7 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
                                                      pick(1 + pick(n + 1 < depth ? FUNCTIONS : 2))};
         struct nb_observation sample = {(start_ms + 3 * i) * NB_NS_PER_MS,
                                         pick(4) ? "a" : "b",
-                                        {pick(4) ? "main" : "worker", pick(8) ? NULL : "app"},
+                                        {NULL, pick(4) ? "main" : "worker", pick(8) ? NULL : "app"},
                                         1,
                                         pick(8) == 0,
                                         NB_ANY_CPU,
@@ -62,7 +62,8 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
     for (uint32_t id = 1; id < window->frames.count; id++)
         named[id] = function_at(&bench->string_table,
                                 ((struct nb_frame *)nb_table_at(&window->frames, id))->address);
-    assert_true(nb_profile_build(&bench->profile, window, (struct nb_sample_range){0, count}, named));
+    assert_true(
+        nb_profile_build(&bench->profile, window, (struct nb_sample_range){0, count}, named));
 }
 
 /* From the root, as "service;task;frame;frame". */

@@ -1,4 +1,3 @@
-#include "profile/pack.h"
 #include "profile/reduce.h"
 #include "profile/stack_totals.h"
 #include "random_profile.h"
@@ -18,8 +17,8 @@ static uint32_t open_at(uint64_t leaf, enum nb_type type)
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 0x1000}};
     return nb_stack_totals_open(
-        &stack_totals, &(struct nb_observation){0, "a", {"main"}, 0, 0, NB_ANY_CPU, frames, 2},
-        type);
+        &stack_totals,
+        &(struct nb_observation){0, "a", {NULL, "main"}, 0, 0, NB_ANY_CPU, frames, 2}, type);
 }
 
 static void close_window(void)
@@ -45,7 +44,7 @@ TEST(totals_of_a_type_that_is_left_out_go_to_the_next_window)
     uint32_t account = open_at(0x1004, NB_TYPE_ALLOC_OBJECTS);
     nb_stack_totals_add(&stack_totals, account, NB_TYPE_ALLOC_SPACE, 5);
     nb_stack_totals_add(&stack_totals, account, NB_TYPE_INUSE_SPACE, 3);
-    nb_stack_totals_close(&stack_totals, &bench.window, NB_ALL_TYPES & ~NB_SNAPSHOT_TYPES);
+    nb_stack_totals_close(&stack_totals, &bench.window, NB_ALL_TYPES & ~nb_snapshot_types());
     assert_true(sum_of(NB_TYPE_ALLOC_SPACE) == 5 && sum_of(NB_TYPE_INUSE_SPACE) == 0);
     close_window();
     assert_true(sum_of(NB_TYPE_ALLOC_SPACE) == 0 && sum_of(NB_TYPE_INUSE_SPACE) == 3);
@@ -97,7 +96,8 @@ TEST(more_threads_than_there_is_room_for_lose_their_names_but_no_value)
             char thread[16];
             const struct nb_frame frame = {.address = 0x1000 + n % stack_counts[i]};
             snprintf(thread, sizeof(thread), "thread-%u", n / stack_counts[i]);
-            const struct nb_observation stack = {0, "a", {thread}, 0, 0, NB_ANY_CPU, &frame, 1};
+            const struct nb_observation stack = {0, "a",        {NULL, thread}, 0,
+                                                 0, NB_ANY_CPU, &frame,         1};
             nb_stack_totals_add(&stack_totals,
                                 nb_stack_totals_open(&stack_totals, &stack, NB_TYPE_EVENTS),
                                 NB_TYPE_EVENTS, 2);
@@ -116,7 +116,7 @@ TEST(threads_that_share_a_few_stacks_keep_the_stacks)
         char thread[16];
         const struct nb_frame frame = {.address = 0x1000 + n % 5};
         snprintf(thread, sizeof(thread), "thread-%u", n / 5);
-        const struct nb_observation stack = {0, "a", {thread}, 0, 0, NB_ANY_CPU, &frame, 1};
+        const struct nb_observation stack = {0, "a", {NULL, thread}, 0, 0, NB_ANY_CPU, &frame, 1};
         nb_stack_totals_add(&stack_totals,
                             nb_stack_totals_open(&stack_totals, &stack, NB_TYPE_EVENTS),
                             NB_TYPE_EVENTS, 1);
@@ -125,17 +125,6 @@ TEST(threads_that_share_a_few_stacks_keep_the_stacks)
     assert_int_equal(sum_of(NB_TYPE_EVENTS), 2000);
     for (uint32_t i = 0; i < bench.window.count; i++)
         assert_int_not_equal(bench.window.samples[i].stack, NB_DROPPED_STACK);
-}
-
-static uint8_t packed[8 * NB_KIB];
-static size_t packed_size;
-
-static bool keep_bytes(void *context, const uint8_t *bytes, size_t size)
-{
-    (void)context;
-    memcpy(packed + packed_size, bytes, size);
-    packed_size += size;
-    return true;
 }
 
 /* Builds the profile of the closed window's allocated bytes. */
@@ -150,13 +139,15 @@ static void build_profile(void)
                                  nb_window_range_of(&bench.window, NB_TYPE_ALLOC_SPACE), named));
 }
 
-/* Merges the profile with a packed copy of itself. */
+/* Adds each of the profile's samples to it again. */
 static void double_profile(void)
 {
-    packed_size = 0;
-    assert_true(nb_profile_pack(&bench.profile, keep_bytes, NULL));
-    struct nb_cursor cursor = nb_cursor_over(packed, packed_size);
-    assert_true(nb_profile_unpack(&bench.profile, &cursor));
+    static struct nb_sample copies[256];
+    const uint32_t count = bench.profile.count;
+    memcpy(copies, bench.profile.samples, count * sizeof(*copies));
+    for (uint32_t i = 0; i < count; i++)
+        assert_true(nb_profile_add(&bench.profile, copies[i]));
+    nb_profile_sort(&bench.profile);
 }
 
 TEST(a_total_of_any_width_is_one_sample)
@@ -194,26 +185,7 @@ TEST(merged_counts_stay_true_past_sixteen_bits)
     }
 }
 
-TEST(profiles_are_not_merged_if_their_span_would_wrap)
-{
-    for (uint64_t span_ms = NB_SPAN_LIMIT_MS; span_ms <= UINT64_C(1) << 32; span_ms++) {
-        start();
-        nb_stack_totals_add(&stack_totals, open_at(0x1002, NB_TYPE_ALLOC_OBJECTS),
-                            NB_TYPE_ALLOC_SPACE, 7);
-        close_window();
-        build_profile();
-        packed_size = 0;
-        assert_true(nb_profile_pack(&bench.profile, keep_bytes, NULL));
-        bench.profile.start_ns = (span_ms - bench.profile.duration_ms) * NB_NS_PER_MS;
-        struct nb_cursor cursor = nb_cursor_over(packed, packed_size);
-        bool fits = span_ms == NB_SPAN_LIMIT_MS;
-        assert_int_equal(nb_profile_unpack(&bench.profile, &cursor), fits);
-        assert_int_equal(bench.profile.duration_ms, fits ? span_ms : 1);
-        assert_int_equal(total_of(&bench.profile), 1 + fits);
-    }
-}
-
-TEST(values_come_through_packing_merging_and_folding)
+TEST(values_come_through_merging_and_folding)
 {
     struct nb_profile *profile = &bench.profile;
     start();
@@ -236,7 +208,5 @@ RUN(T(only_a_held_account_outlasts_its_window_and_it_starts_at_nothing),
     T(a_full_stack_totals_warns_and_then_loses_stacks_but_no_value),
     T(totals_of_a_type_that_is_left_out_go_to_the_next_window),
     T(a_total_of_any_width_is_one_sample), T(merged_counts_stay_true_past_sixteen_bits),
-    T(profiles_are_not_merged_if_their_span_would_wrap),
     T(more_threads_than_there_is_room_for_lose_their_names_but_no_value),
-    T(threads_that_share_a_few_stacks_keep_the_stacks),
-    T(values_come_through_packing_merging_and_folding))
+    T(threads_that_share_a_few_stacks_keep_the_stacks), T(values_come_through_merging_and_folding))

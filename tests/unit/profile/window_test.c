@@ -13,8 +13,14 @@ static enum nb_window_result add(struct nb_window *window, const char *service, 
                                  uint64_t time_ms)
 {
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 1}};
-    struct nb_observation sample = {
-        NB_NS_PER_S + time_ms * NB_NS_PER_MS, service, {"thread"}, 0, 0, NB_ANY_CPU, frames, 2};
+    struct nb_observation sample = {NB_NS_PER_S + time_ms * NB_NS_PER_MS,
+                                    service,
+                                    {NULL, "thread"},
+                                    0,
+                                    0,
+                                    NB_ANY_CPU,
+                                    frames,
+                                    2};
     return nb_window_add(window, nb_window_place(window, &sample), sample.time_ns);
 }
 
@@ -91,7 +97,7 @@ TEST(a_profile_holds_just_its_run_by_service_with_addresses_merged_into_function
                  (unsigned)((struct nb_frame *)nb_table_at(&window.frames, id))->address / 10);
         named[id] =
             (struct nb_function){(uint16_t)nb_string_set_intern(&string_table.strings, name),
-                                 NB_FILE_NONE, NB_FUNCTION_NATIVE};
+                                 NB_FILE_NONE, NB_FUNCTION_NATIVE, NB_STRING_EMPTY};
     }
 
     assert_true(nb_profile_build(&profile, &window, (struct nb_sample_range){1, 3}, named));

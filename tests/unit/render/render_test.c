@@ -1,4 +1,3 @@
-#include "os/file.h"
 #include "render/render.h"
 #include "unit.h"
 
@@ -21,15 +20,9 @@ static const char *rendered(nb_renderer *render)
     nb_call_tree_add(&tree, path, 2, 1);
 
     static char text[32 * NB_KIB];
-    char name[32];
-    struct nb_writer writer;
-    struct nb_error error;
-    int fd = memfd_create("output", 0);
-    snprintf(name, sizeof(name), "/dev/fd/%d", fd);
-    nb_writer_open(&writer, name);
+    struct nb_writer writer = nb_writer_over(memset(text, 0, sizeof(text)), sizeof(text) - 1);
     render(&(struct nb_view){"a & b", 99, .types = 1, itself, &tree, NULL}, &writer);
-    assert_true(nb_writer_commit(&writer, &error));
-    text[nb_file_read_at(fd, 0, text, sizeof(text) - 1)] = '\0';
+    assert_false(writer.failed);
     return text;
 }
 

@@ -52,7 +52,7 @@ static void check_backlog(const struct nb_store *store, const struct found *foun
 {
     uint32_t repeats[2] = {0}; /* synced, and not */
     for (uint32_t window = 0; window < run.stored; window++) {
-        bool is_unsent = nb_unsent_from_ms(&store->backlog.types[NB_TYPE_CPU], window) == 0;
+        bool is_unsent = nb_unsent_from_ms(&store->spool.backlog.types[NB_TYPE_CPU], window) == 0;
         assert_true(!found->totals[window] || is_unsent || run.is_delivered[window]);
         repeats[window >= run.safe] +=
             found->totals[window] && is_unsent && run.is_delivered[window];
@@ -82,7 +82,7 @@ static void check_after_cut(const struct nb_folder *folder, enum fate fate)
     if (!own.profile.string_table)
         bench_init(&own);
     make_profile(&own, WINDOWS * WINDOW_MS, 5);
-    assert_int_equal(nb_store_add(store, &own.profile, 0), NB_STORED);
+    assert_int_equal(nb_store_add(store, &own.profile, 0), NB_WRITTEN);
     close_store(store);
     struct nb_query query = everything();
     query.from_ms = (uint64_t)WINDOWS * WINDOW_MS;
@@ -124,7 +124,7 @@ static bool cut_and_sync(int fd)
 static void deliver(uint32_t window, uint64_t now_ns)
 {
     run.is_delivered[window] = true;
-    nb_unsent_remove(&run.store->backlog.types[NB_TYPE_CPU], window, window + 1, 0);
+    nb_unsent_remove(&run.store->spool.backlog.types[NB_TYPE_CPU], window, window + 1, 0);
     nb_store_write_backlog(run.store, NB_TYPE_CPU, window, now_ns);
 }
 
@@ -137,7 +137,7 @@ TEST(all_that_was_synced_is_there_after_any_cut)
     setup.disk = &(struct nb_disk){cut_and_write, cut_and_sync};
     run.store = open_store(setup, 32 * NB_KIB);
     for (uint32_t window = 0; window < WINDOWS; window++) {
-        assert_int_equal(add_window(run.store, window, SAMPLES_EACH), NB_STORED);
+        assert_int_equal(add_window(run.store, window, SAMPLES_EACH), NB_WRITTEN);
         run.stored++;
         if (window < 10 || window > 15)
             deliver(window, end_ns_of(window));

@@ -56,7 +56,7 @@ static inline struct nb_store_setup setup_for(const struct path *path)
 {
     return (struct nb_store_setup){{path->text, 16 * NB_MIB, 3 * WINDOW_MS, false},
                                    &quick_disk,
-                                   nb_partition_key,
+                                   NB_ALL_TYPES,
                                    .is_queue = true,
                                    .boot = {{1}, .is_dated = true},
                                    .period_ns = 1000};
@@ -65,12 +65,12 @@ static inline struct nb_store_setup setup_for(const struct path *path)
 /* The store is the start of its memory, so close_store can free that. */
 static inline struct nb_store *open_store(struct nb_store_setup setup, size_t table_size)
 {
-    struct nb_error error;
+    struct nb_error failure;
     size_t size = nb_store_overhead() + table_size;
     struct nb_arena arena = nb_arena_over(calloc(1, size), size);
     struct nb_store *store = nb_store_new(&arena, &setup);
-    if (!nb_store_open(store, &error))
-        fail_msg("%s", error.message);
+    if (!nb_store_open(store, &failure))
+        fail_msg("%s", failure.message);
     return store;
 }
 
@@ -85,7 +85,8 @@ static inline uint64_t end_ns_of(uint32_t window)
     return (uint64_t)(window + 1) * WINDOW_MS * NB_NS_PER_MS;
 }
 
-static inline enum nb_storing add_window(struct nb_store *store, uint32_t window, uint32_t samples)
+static inline enum nb_write_result add_window(struct nb_store *store, uint32_t window,
+                                              uint32_t samples)
 {
     if (!bench.profile.string_table)
         bench_init(&bench);
@@ -122,6 +123,7 @@ static inline struct nb_scan *open_scan(const struct path *path)
         reader.codec = nb_codec_new(&arena);
         reader.fd = -1;
         scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &reader);
+        scan->loader->options.attributes = UINT32_MAX;
     }
     nb_close(&folder.fd);
     nb_reader_close(&reader);

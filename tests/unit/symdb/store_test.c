@@ -8,7 +8,7 @@ static void record(const struct nb_store_setup setup, size_t table_size, uint32_
 {
     struct nb_store *store = open_store(setup, table_size);
     for (uint32_t window = first; window < end; window++)
-        assert_int_equal(add_window(store, window, samples), NB_STORED);
+        assert_int_equal(add_window(store, window, samples), NB_WRITTEN);
     close_store(store);
 }
 
@@ -33,8 +33,8 @@ TEST(what_is_stored_comes_back_both_ways_at_any_size_of_table)
         struct path path = new_folder();
         struct nb_store *store = open_store(setup_for(&path), sizes[i]);
         for (uint32_t window = 0; window < 40; window++)
-            assert_int_equal(add_window(store, window, 1 + pick(200)), NB_STORED);
-        assert_int_equal(store->encoder.dedup.gauge.overflows > 0, i < 2);
+            assert_int_equal(add_window(store, window, 1 + pick(200)), NB_WRITTEN);
+        assert_int_equal(store->spool.encoder.dedup.gauge.overflows > 0, i < 2);
         assert_whole(find(&path, everything()), 0, 40); /* while it is open */
         close_store(store);
         const struct found *found = find(&path, everything());
@@ -55,6 +55,52 @@ TEST(what_is_stored_comes_back_both_ways_at_any_size_of_table)
     }
 }
 
+static uint16_t intern(const char *text)
+{
+    return (uint16_t)nb_string_set_intern(&bench.string_table.strings, text);
+}
+
+static void check_python_sample(void *count, const struct nb_profile *profile,
+                                const struct nb_segment_header *header)
+{
+    const struct nb_string_table *strings = profile->string_table;
+    const struct nb_task *task = nb_profile_task(profile, profile->samples[0].task);
+    const struct nb_location *leaf =
+        nb_profile_location(profile, nb_profile_node(profile, profile->samples[0].stack)->item);
+    (void)header;
+    assert_true(leaf->function.kind == NB_FUNCTION_PYTHON && leaf->line == 70000 &&
+                task->pid == 4000000);
+    assert_string_equal(nb_string_table_at(strings, leaf->function.name), "Modem.poll");
+    assert_string_equal(nb_string_table_at(strings, leaf->function.source), "/opt/modem.py");
+    assert_string_equal(nb_string_table_at(strings, task->names[NB_EXECUTABLE_NAME]), "python3");
+    assert_string_equal(nb_string_table_at(strings, task->names[NB_SCRIPT_NAME]), "app.py");
+    ++*(int *)count;
+}
+
+TEST(a_frames_kind_source_and_line_and_a_samples_process_come_back)
+{
+    struct path path = new_folder();
+    struct nb_store *store = open_store(setup_for(&path), 64 * NB_KIB);
+    struct nb_profile *profile = &bench.profile;
+    const struct nb_query query = everything();
+    int count = 0;
+    make_profile(&bench, 0, 1);
+    const struct nb_location leaf = {
+        {intern("Modem.poll"), NB_FILE_NONE, NB_FUNCTION_PYTHON, intern("/opt/modem.py")},
+        .line = 70000};
+    const struct nb_task task = {{intern("app.py"), intern("main"), intern("python3")},
+                                 .pid = 4000000};
+    const struct nb_node node = {profile->samples[0].stack,
+                                 (uint16_t)nb_table_intern(&profile->locations, &leaf)};
+    profile->samples[0].stack = (uint16_t)nb_table_intern(&profile->nodes, &node);
+    profile->samples[0].task = (uint16_t)nb_table_intern(&profile->tasks, &task);
+    assert_int_equal(nb_store_add(store, profile, 0), NB_WRITTEN);
+    close_store(store);
+    nb_scan_run(open_scan(&path), &query, (struct nb_scan_visitor){check_python_sample, &count});
+    assert_int_equal(count, 1);
+    remove_folder(path);
+}
+
 TEST(a_small_scan_reads_generations_that_are_too_large_for_it)
 {
     static struct found found;
@@ -65,6 +111,7 @@ TEST(a_small_scan_reads_generations_that_are_too_large_for_it)
     struct nb_scan *scan =
         nb_scan_new(&arena, NB_SMALL_SCAN_MEMORY, open_scan(&path)->loader->reader);
     scan->loader->capacity = NB_PICKING_CAPACITY / 2;
+    scan->loader->options.attributes = UINT32_MAX;
     nb_scan_run(scan, &query, (struct nb_scan_visitor){note_found, &found});
     assert_whole(&found, 0, 60);
     assert_true(find(&path, query)->counts.symbols_read > 2 * (uint64_t)scan->loader->capacity);
@@ -75,10 +122,10 @@ TEST(a_segments_windows_share_their_symbols)
 {
     struct path path = new_folder();
     struct nb_store *store = open_store(setup_for(&path), 64 * NB_KIB);
-    assert_int_equal(add_window(store, 0, 200), NB_STORED);
-    uint32_t symbols = store->encoder.dedup.count;
+    assert_int_equal(add_window(store, 0, 200), NB_WRITTEN);
+    uint32_t symbols = store->spool.encoder.dedup.count;
     for (int again = 0; again < 5; again++)
-        assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_STORED);
+        assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_WRITTEN);
     close_store(store);
     const struct found *found = find(&path, everything());
     assert_true(found->samples == 1200 && found->counts.symbols_read == symbols);
@@ -128,14 +175,14 @@ TEST(the_cap_holds_after_every_window_and_the_oldest_go)
     setup.config.cap_bytes = 96 * NB_KIB;
     struct nb_store *store = open_store(setup, 64 * NB_KIB);
     for (uint32_t window = 0; window < 150; window++) {
-        assert_int_equal(add_window(store, window, 200), NB_STORED);
+        assert_int_equal(add_window(store, window, 200), NB_WRITTEN);
         assert_true(bytes_on_disk(&path) <= setup.config.cap_bytes);
     }
     const struct found *found = find(&path, everything());
     uint32_t first = 150 - (uint32_t)found->samples / 200;
-    assert_true(first > 0 && first < 130 && store->counts.expired == (uint64_t)first * 200);
+    assert_true(first > 0 && first < 130 && store->spool.counts.expired == (uint64_t)first * 200);
     assert_whole(found, first, 150);
-    assert_int_equal(store->backlog.types[NB_TYPE_CPU].ranges[0].first, first);
+    assert_int_equal(store->spool.backlog.types[NB_TYPE_CPU].ranges[0].first, first);
     close_store(store);
 
     setup.config.cap_bytes = 48 * NB_KIB;
@@ -148,7 +195,7 @@ TEST(any_number_of_partitions_fits_the_same_memory)
 {
     struct path path = new_folder();
     struct nb_store *store = open_store(setup_for(&path), 12 * NB_KIB);
-    assert_int_equal(add_window(store, 0, 1), NB_STORED);
+    assert_int_equal(add_window(store, 0, 1), NB_WRITTEN);
     for (unsigned service = 0; service < 600; service++) {
         char name[32];
         snprintf(name, sizeof(name), "../%u", service);
@@ -156,7 +203,7 @@ TEST(any_number_of_partitions_fits_the_same_memory)
         make_profile(&bench, WINDOW_MS, 1);
         bench.profile.samples[0].service =
             (uint16_t)nb_string_set_intern(&bench.string_table.strings, name);
-        assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_STORED);
+        assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_WRITTEN);
     }
     close_store(store);
     const struct found *found = find(&path, everything());
@@ -237,8 +284,8 @@ TEST(a_failed_write_leaves_nothing_and_the_next_ones_work)
         writes_until_failure = first_failure;
         struct nb_store *store = open_store(setup, 64 * NB_KIB);
         for (uint32_t window = 0; window < 10; window++)
-            digests[window] *= add_window(store, window, 100) == NB_STORED;
-        uint64_t stored = store->counts.stored;
+            digests[window] *= add_window(store, window, 100) == NB_WRITTEN;
+        uint64_t stored = store->spool.counts.written;
         assert_true(stored >= 700 && stored < 1000 && !store->failing);
         close_store(store);
         const struct found *found = find(&path, everything());
@@ -283,11 +330,11 @@ TEST(a_snapshot_is_that_of_the_last_window_in_the_range)
         bench.profile.duration_ms = WINDOW_MS;
         nb_profile_coarsen(&bench.profile);
         bench.profile.type = NB_TYPE_ALLOC_SPACE;
-        assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_STORED);
+        assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_WRITTEN);
         bench.profile.type = NB_TYPE_INUSE_SPACE;
-        assert_true(window == 3 || nb_store_add(store, &bench.profile, 0) == NB_STORED);
+        assert_true(window == 3 || nb_store_add(store, &bench.profile, 0) == NB_WRITTEN);
     }
-    assert_int_equal(store->encoder.partition_index.count,
+    assert_int_equal(store->spool.encoder.partition_index.count,
                      2); /* the two types share each partition */
     close_store(store);
     struct nb_query query = {NULL, 1 << NB_TYPE_INUSE_SPACE, 0, 3 * WINDOW_MS + 500, NB_NONE};
@@ -317,10 +364,11 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
             model[end] = NB_MAX(model[end], done_ms);
         }
         uint8_t bytes[NB_KIB];
-        struct nb_pen out = nb_pen_over(bytes, sizeof(bytes));
-        nb_backlog_put(&backlog, &out);
+        const struct nb_segment segment = nb_segment_of(1, 1 + round % 2, NB_ALL_TYPES);
+        struct nb_writer out = nb_writer_over(bytes, sizeof(bytes));
+        nb_backlog_put(&backlog, &segment, &out);
         struct nb_cursor cursor = nb_cursor_over(bytes, out.size);
-        assert_true(nb_backlog_take(&copy, &cursor));
+        assert_true(nb_backlog_take(&copy, &segment, &cursor));
         for (uint32_t batch = 0; batch <= 200; batch++)
             assert_int_equal(nb_unsent_from_ms(&copy.types[unsent - backlog.types], batch),
                              model[batch]);
@@ -328,6 +376,7 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
 }
 
 RUN(T(what_is_stored_comes_back_both_ways_at_any_size_of_table),
+    T(a_frames_kind_source_and_line_and_a_samples_process_come_back),
     T(a_small_scan_reads_generations_that_are_too_large_for_it),
     T(a_segments_windows_share_their_symbols), T(a_range_takes_each_sample_by_its_own_time),
     T(a_service_is_read_without_the_other), T(the_cap_holds_after_every_window_and_the_oldest_go),

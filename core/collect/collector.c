@@ -1,0 +1,280 @@
+#include "collect/collector.h"
+
+#include "os/clock.h"
+
+/* A window is nearly full when this fraction of it is left. */
+#define FILLING_FRACTION 5
+
+/* The part of a window that is kept for totals, when it also holds CPU samples. */
+#define TOTALS_PERCENT 45
+
+/* The longest that a sample waits in its ring, since its process must still be there to be read. */
+#define DRAIN_NS NB_NS_PER_S
+#define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found no sample */
+
+#define SURVEY_NS (250 * NB_NS_PER_MS)
+
+static const struct nb_collect_config *config_of(const struct nb_collector *collector)
+{
+    return collector->setup.builder.config;
+}
+
+/* ---- Setting up ---- */
+
+static void init_totals(struct nb_collector *collector)
+{
+    struct nb_arena *arena = &collector->setup.for_totals;
+    struct nb_window *windows = collector->setup.windows;
+    const unsigned percent = config_of(collector)->tracing.skips_cpu ? 100 : TOTALS_PERCENT;
+    windows[0].reserved_percent = windows[1].reserved_percent = percent % 100;
+    nb_thread_totals_init(&collector->threads, arena, &collector->builder, &collector->sampler);
+    nb_live_allocations_init(&collector->allocations, arena, &collector->builder,
+                             &collector->sampler);
+    nb_stack_totals_init(&collector->builder.stack_totals, arena, &windows[0], percent);
+}
+
+bool nb_collector_init(struct nb_collector *collector, const struct nb_collector_setup *setup,
+                       struct nb_error *error)
+{
+    const struct nb_collect_config *config = setup->builder.config;
+    const enum nb_scope scope = config->command  ? NB_SCOPE_FAMILY
+                                : config->pid    ? NB_SCOPE_PROCESS
+                                : config->cgroup ? NB_SCOPE_CGROUP
+                                                 : NB_SCOPE_SYSTEM;
+    const struct nb_sampler_config sampling = {
+        .target = {scope, setup->pid, config->cgroup, .skip_idle = config->skip_idle},
+        .cpu_capacity = setup->cpu_count,
+        .only_cpu = config->cpu,
+        .period_ns = NB_NS_PER_S / config->frequency_hz,
+        .register_mask = NB_ARCH_NATIVE.perf_mask,
+        .sizes = setup->sizes,
+        .tracing = &config->tracing,
+    };
+    collector->setup = *setup;
+    if (!nb_sampler_init(&collector->sampler, &collector->setup.for_sampler, &sampling, error))
+        return false;
+    nb_stack_builder_init(&collector->builder, setup->builder, &collector->sampler);
+    setup->windows[0].groups_by_process = setup->windows[1].groups_by_process =
+        config->group_by_process;
+    if (nb_tracing_is_on(&config->tracing))
+        init_totals(collector);
+    /* Once the target is in the table of processes, its changes are followed. */
+    nb_processes_get(&collector->builder.processes, setup->pid, setup->pid);
+    return true;
+}
+
+void nb_collector_deinit(struct nb_collector *collector)
+{
+    nb_stack_builder_deinit(&collector->builder);
+    nb_sampler_deinit(&collector->sampler);
+}
+
+static struct nb_named_file describe_file(void *context, uint16_t id)
+{
+    const struct nb_collector *collector = context;
+    const struct nb_executable *file = &collector->builder.processes.executables.entries[id];
+    const bool is_trusted = file->state == NB_ELF_USABLE && nb_executable_is_intact(file);
+    return (struct nb_named_file){is_trusted ? &file->elf : NULL, file->elf.fd, file->serial,
+                                  file->name};
+}
+
+static void name_kernel_address(void *context, uint64_t address, char *name, size_t capacity)
+{
+    const struct nb_collector *collector = context;
+    nb_programs_name(&collector->sampler.programs, address, name, capacity);
+}
+
+struct nb_symbol_sources nb_collector_symbol_sources(struct nb_collector *collector)
+{
+    return (struct nb_symbol_sources){
+        describe_file, collector->sampler.programs.namer >= 0 ? name_kernel_address : NULL,
+        collector};
+}
+
+void nb_collector_start(struct nb_collector *collector, uint64_t now_ns)
+{
+    const struct nb_collect_config *config = config_of(collector);
+    collector->rate_control = nb_rate_control_start(
+        config->cpu_budget_percent, config->frequency_hz, now_ns, nb_clock_cpu_ns());
+    collector->weight_gauge = (struct nb_gauge){collector->rate_control.most_weight, 1, 0};
+    collector->survey_ns =
+        collector->threads.table.gauge.capacity > 0 ? now_ns + SURVEY_NS : NB_NEVER;
+    nb_sampler_run(&collector->sampler, true);
+    if (config->tracing.off_cpu)
+        nb_thread_totals_start(&collector->threads, now_ns);
+}
+
+/* ---- From the rings to the window ---- */
+
+static void on_sample(void *context, const struct nb_raw_sample *sample)
+{
+    struct nb_collector *collector = context;
+    struct nb_stack_builder *builder = &collector->builder;
+    const bool blind = sample->time_ns <= collector->sampler.blind_until_ns;
+    collector->was_idle = false;
+    if (nb_stack_builder_is_filling(builder, FILLING_FRACTION))
+        collector->setup.on_filling(collector->setup.context, sample->time_ns);
+    if (sample->cause == NB_BPF_TICK) {
+        nb_stack_builder_add(builder, sample, blind);
+        nb_sampler_learn(&collector->sampler, sample, builder->reach);
+        return;
+    }
+    const uint32_t account = nb_stack_builder_open(builder, sample, blind);
+    nb_programs_note_read(&collector->sampler.programs, sample->cpu, sample->full_copies);
+    if (sample->cause == NB_BPF_ALLOCATION)
+        nb_live_allocations_add(&collector->allocations, sample, account);
+    else
+        nb_thread_totals_add(&collector->threads, sample, account);
+}
+
+static void on_change(void *context, const struct nb_change *change)
+{
+    struct nb_collector *collector = context;
+    nb_processes_apply(&collector->builder.processes, change);
+    /* The target's exit ends the run, and the memory that it held belongs in the very last window.
+     */
+    if (change->kind != NB_CHANGE_EXIT || change->pid != collector->setup.pid)
+        nb_live_allocations_follow(&collector->allocations, change);
+}
+
+static void on_blindness(void *context)
+{
+    nb_processes_forget_all(&((struct nb_collector *)context)->builder.processes);
+}
+
+static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
+{
+    return (struct nb_sampler_handlers){on_sample, on_change, on_blindness, collector};
+}
+
+/* A weighted sample fills a window many times as fast as it fills a ring. */
+uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns)
+{
+    const struct nb_sampler_config *sampling = &collector->sampler.config;
+    const uint64_t room = collector->builder.window->gauge.capacity / FILLING_FRACTION;
+    uint64_t pause_ns = collector->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
+    if (collector->sampler.weight > 1)
+        pause_ns = NB_MIN(pause_ns, room * sampling->period_ns / sampling->cpu_capacity);
+    return NB_MIN(now_ns + pause_ns, collector->survey_ns);
+}
+
+void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns)
+{
+    const struct nb_sampler_handlers handlers = handlers_of(collector);
+    collector->was_idle = true;
+    nb_sampler_drain(&collector->sampler, now_ns, &handlers);
+}
+
+void nb_collector_step(struct nb_collector *collector, uint64_t now_ns)
+{
+    const struct nb_sampler_handlers handlers = handlers_of(collector);
+    nb_collector_drain(collector, now_ns);
+    if (now_ns >= collector->survey_ns || nb_thread_totals_are_crowded(&collector->threads))
+        collector->survey_ns =
+            now_ns + (nb_thread_totals_survey(&collector->threads, now_ns) ? SURVEY_NS : 0);
+    if (collector->rate_control.share > 0 && !config_of(collector)->tracing.skips_cpu) {
+        const uint32_t weight =
+            nb_rate_control_step(&collector->rate_control, now_ns, nb_clock_cpu_ns());
+        if (weight != collector->sampler.weight)
+            nb_sampler_weigh(&collector->sampler, weight, &handlers);
+        nb_gauge_note(&collector->weight_gauge, weight);
+    }
+    nb_sampler_tend(&collector->sampler, now_ns, &handlers);
+}
+
+void nb_collector_close_window(struct nb_collector *collector, uint64_t now_ns, bool takes_snapshot)
+{
+    struct nb_window *window = collector->builder.window;
+    window->end_ns = NB_MAX(window->end_ns, now_ns);
+    if (!nb_tracing_is_on(&config_of(collector)->tracing))
+        return;
+    nb_thread_totals_close(&collector->threads, window->end_ns);
+    nb_live_allocations_close(&collector->allocations, takes_snapshot);
+    nb_stack_totals_close(&collector->builder.stack_totals, window,
+                          NB_ALL_TYPES & ~(takes_snapshot ? 0 : nb_snapshot_types()));
+    nb_thread_totals_renumber(&collector->threads);
+    nb_live_allocations_renumber(&collector->allocations);
+}
+
+/* ---- The stats ---- */
+
+static struct nb_gauge with_overflows(struct nb_gauge gauge, uint64_t more)
+{
+    gauge.overflows += more;
+    return gauge;
+}
+
+static void add_sampler_stats(const struct nb_sampler *sampler, struct nb_stats *stats)
+{
+    nb_stats_level(stats, "sampler", "ebpf", sampler->bpf_failure == 0);
+    nb_stats_level(stats, "sampler", "weight", sampler->weight);
+    nb_stats_count(stats, "sampler", "cpus_joined", sampler->cpus_joined);
+    nb_stats_level(stats, "sampler", "cpus_unwatched", sampler->cpus_unwatched);
+    nb_stats_count(stats, "sampler", "ring_bytes", sampler->sample_bytes);
+    nb_stats_count(stats, "sampler", "ring_resets", sampler->ring_resets);
+    nb_stats_count(stats, "sampler", "throttles", sampler->throttles);
+    nb_stats_count(stats, "sampler", "throttled_ms", sampler->throttled_ns / NB_NS_PER_MS);
+    nb_stats_table(stats, "change_ring_bytes", sampler->change_gauge);
+    nb_stats_table(stats, "kernel_rules", sampler->kernel_rules.gauge);
+
+    const struct nb_sampler_sizes *sizes = &sampler->config.sizes;
+    nb_stats_level(stats, "memory", "stack_copy_bytes", sizes->stack_copy);
+    nb_stats_level(stats, "memory", "deepest_copy_bytes",
+                   sampler->bpf_failure
+                       ? sizes->stack_copy
+                       : sizes->maps.deepest_copy + sizes->maps.far_pages * NB_BPF_PAGE_SIZE);
+}
+
+static void add_stack_stats(struct nb_stack_builder *builder, struct nb_stats *stats)
+{
+    const struct nb_stack_counts *counts = &builder->counts;
+    nb_executables_check(&builder->processes.executables);
+    nb_stats_count(stats, "stacks", "whole", counts->stack_ends[NB_UNWIND_WHOLE]);
+    nb_stats_count(stats, "stacks", "walked", counts->walked);
+    nb_stats_count(stats, "stacks", "kernel_only", counts->kernel_only);
+    nb_stats_count(stats, "stacks", "probed", counts->probed_stacks);
+    nb_stats_count(stats, "stacks", "dropped", counts->bare);
+    nb_stats_count(stats, "stacks", "unreadable_files", builder->processes.executables.unusable);
+    for (enum nb_unwind_end why = NB_UNWIND_WHOLE + 1; why < NB_UNWIND_END_COUNT; why++)
+        nb_stats_count(stats, NB_TRUNCATED, nb_unwind_end_name(why), counts->stack_ends[why]);
+    nb_stats_table(stats, "processes", builder->processes.gauge);
+    nb_stats_table(stats, "mappings", builder->processes.mapping_gauge);
+    nb_stats_table(stats, "executables", builder->processes.executables.gauge);
+    nb_stats_table(stats, "unwind_rules", builder->rules.gauge);
+    nb_stats_table(stats, "ledger_accounts", builder->stack_totals.accounts.gauge);
+    nb_stats_table(stats, "ledger_frames", builder->stack_totals.stacks.frames.gauge);
+}
+
+static void add_window_stats(const struct nb_window *window, struct nb_stats *stats)
+{
+    nb_stats_table(stats, "window_samples", window->gauge);
+    nb_stats_table(stats, "window_frames", window->frames.gauge);
+    nb_stats_table(stats, "window_nodes", window->nodes.gauge);
+    nb_stats_table(stats, "window_threads", window->origins.gauge);
+    nb_stats_table(stats, "window_text_bytes", window->strings.gauge);
+}
+
+void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struct nb_stats *stats)
+{
+    const struct nb_sample_counts ticks = nb_sampler_account(&collector->sampler);
+    const struct nb_stack_totals *totals = &collector->builder.stack_totals;
+    nb_stats_count(stats, "samples", "taken", ticks.taken + totals->made);
+    nb_stats_count(stats, "samples", "totals", totals->made);
+    nb_stats_level(stats, "samples", "pending", ticks.unread + kept);
+    nb_stats_count(stats, NB_DROPPED, "ring_full", ticks.lost);
+    nb_stats_count(stats, NB_DROPPED, "ring_reset", ticks.discarded);
+    nb_stats_count(stats, NB_DROPPED, "window_full",
+                   collector->builder.counts.window_full + totals->lost);
+    add_sampler_stats(&collector->sampler, stats);
+    add_stack_stats(&collector->builder, stats);
+    nb_stats_count(stats, "stacks", "untracked_tasks", ticks.untracked);
+    add_window_stats(&collector->setup.windows[0], stats);
+    add_window_stats(&collector->setup.windows[1], stats);
+    nb_stats_table(stats, "sample_ring_bytes",
+                   with_overflows(collector->sampler.sample_gauge, ticks.lost));
+    nb_stats_table(stats, "sample_weight", collector->weight_gauge);
+    nb_stats_table(stats, "probed_threads",
+                   with_overflows(collector->threads.table.gauge, ticks.untracked_hits));
+    nb_stats_table(stats, "heap_blocks",
+                   with_overflows(collector->allocations.table.gauge, ticks.untracked_blocks));
+}

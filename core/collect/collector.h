@@ -1,0 +1,62 @@
+/* The first stage of the pipeline: it drains the sampler's rings into a window, and keeps the
+ * totals of the types that are not counted in samples. It runs on the main thread, and never waits
+ * for flash or a peer. The caller owns the windows and passes in the time. */
+#pragma once
+
+#include "collect/live_allocations.h"
+#include "collect/rate_control.h"
+#include "collect/thread_totals.h"
+#include "report/stats.h"
+#include "symbolize/symbolizer.h"
+
+struct nb_collector_setup {
+    struct nb_stack_builder_setup builder;
+    struct nb_arena for_sampler, for_totals;
+    struct nb_sampler_sizes sizes;
+    uint32_t cpu_count;
+    uint32_t pid;              /* of the target, if it is a process or a command */
+    struct nb_window *windows; /* two of them */
+
+    /* Called before each sample while the window is nearly full. It may switch to the other window.
+     */
+    void (*on_filling)(void *context, uint64_t time_ns);
+    void *context;
+};
+
+struct nb_collector {
+    struct nb_collector_setup setup;
+    struct nb_sampler sampler;
+    struct nb_stack_builder builder;
+    struct nb_thread_totals threads;
+    struct nb_live_allocations allocations;
+    struct nb_rate_control rate_control;
+    struct nb_gauge weight_gauge;
+    uint64_t survey_ns; /* when the threads' totals are next read; or NB_NEVER */
+    bool was_idle;      /* the last step found no sample */
+};
+
+/* Undoes itself if it fails. */
+NB_MUST_CHECK bool nb_collector_init(struct nb_collector *collector,
+                                     const struct nb_collector_setup *setup,
+                                     struct nb_error *error);
+void nb_collector_deinit(struct nb_collector *collector);
+
+/* What the symbolizer may ask about a window's frames, from the reporter's thread. */
+struct nb_symbol_sources nb_collector_symbol_sources(struct nb_collector *collector);
+
+/* Starts to sample. A window must have been given to the stack builder. */
+void nb_collector_start(struct nb_collector *collector, uint64_t now_ns);
+
+/* When the next step is needed, if the sampler's descriptor does not become readable first. */
+uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns);
+
+/* A step drains the rings, and then attends to the totals, the rate and the CPUs. */
+void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns);
+void nb_collector_step(struct nb_collector *collector, uint64_t now_ns);
+
+/* Adds the totals to the window. Without `takes_snapshot`, the snapshot types are left out. */
+void nb_collector_close_window(struct nb_collector *collector, uint64_t now_ns,
+                               bool takes_snapshot);
+
+/* `kept` is the number of samples that stay in the window that is being filled. */
+void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struct nb_stats *stats);

@@ -1,0 +1,33 @@
+/* What to sample, and what to keep of each sample. */
+#pragma once
+
+#include "process/services.h"
+#include "profile/sample_type.h"
+#include "sampler/bpf_programs.h"
+
+struct nb_collect_config {
+    /* The target is at most one of the first three. With none, it is the whole system. */
+    char *const *command;
+    const char *cgroup;
+    uint32_t pid;
+    uint32_t cpu; /* NB_NONE for all */
+
+    uint32_t frequency_hz;
+    bool skip_idle, group_by_process, group_by_cpu;
+    bool copies_all;           /* every stack is copied, and none is walked in the kernel */
+    double cpu_budget_percent; /* 0 for no limit */
+    struct nb_tracing tracing;
+
+    enum nb_service_source service_source;
+    const char *service; /* the name for every sample; or NULL */
+};
+
+/* The sample types that the run will have, as a mask. */
+static inline uint32_t nb_collect_types(const struct nb_collect_config *config)
+{
+    const struct nb_tracing *tracing = &config->tracing;
+    return (tracing->skips_cpu ? 0 : 1U << NB_TYPE_CPU) |
+           (tracing->off_cpu ? 1U << NB_TYPE_OFF_CPU : 0) |
+           (tracing->event_count > 0 ? 1U << NB_TYPE_EVENTS : 0) |
+           (tracing->heap ? nb_types_in_set("heap") : 0);
+}

@@ -1,0 +1,51 @@
+/* Turns a delivery into the body of a request: it loads the records into a profile, and encodes and
+ * compresses that. It borrows the reporter's profile between windows, and keeps nothing in it. */
+#pragma once
+
+#include "compress/zstd.h"
+#include "export/config.h"
+#include "export/delivery.h"
+
+struct nb_request_builder {
+    const struct nb_export_config *config;
+    struct nb_profile *profile;
+    struct nb_load_options load_options;
+    enum nb_compression compression; /* it is lowered if the receiver refuses it */
+    struct nb_gzip gzip;
+    struct nb_zstd zstd;
+
+    /* The loader is done before the encoder starts, so it uses the memory of the next two. */
+    struct nb_arena scratch;
+    struct nb_dictionary dictionary;
+    uint8_t *buffer; /* gRPC's prefix, and then the body */
+
+    struct nb_gauge gauge; /* of the buffer; an overflow is a profile that had to be made smaller */
+    size_t size, plain_size; /* of the body, after and before compression */
+};
+
+/* The least arena that will do. */
+size_t nb_request_builder_size(enum nb_compression compression);
+
+/* Takes all of the arena. */
+void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena *arena,
+                             const struct nb_export_config *config, struct nb_profile *profile,
+                             struct nb_load_options load_options);
+
+/* Loads as much of the delivery's slice as the profile holds, and shortens the slice to that. */
+void nb_request_builder_load(struct nb_request_builder *builder, struct nb_delivery *delivery);
+
+/* Loads the delivery's batch and the unsent batches of its type that follow, up to `end_batch`, as
+ * one coarse profile. The rarest stacks are folded to make room. False if some batches had to be
+ * left. */
+bool nb_request_builder_merge(struct nb_request_builder *builder, struct nb_delivery *delivery,
+                              uint32_t end_batch);
+
+/* Encodes the profile. False if the body would pass either limit, or the buffer's size. */
+NB_MUST_CHECK bool nb_request_builder_encode(struct nb_request_builder *builder,
+                                             const struct nb_delivery *delivery, size_t plain_limit,
+                                             size_t limit);
+
+static inline uint8_t *nb_request_builder_body(const struct nb_request_builder *builder)
+{
+    return builder->buffer + NB_GRPC_PREFIX_SIZE;
+}

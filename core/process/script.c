@@ -1,0 +1,67 @@
+#include "process/script.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+/* The letters are those of each interpreter's short options. */
+static const struct interpreter {
+    const char *name; /* which a version may follow */
+    const char
+        *with_code; /* the program comes from the option or from stdin, so there is no script */
+    const char *with_value; /* the value is the rest of the word, or else the next word */
+    const char *with_rest;  /* the value is the rest of the word, which may be empty */
+} interpreters[] = {
+    {"python", "c", "WX", ""},  {"sh", "cs", "o", ""},
+    {"bash", "cs", "oO", ""},   {"dash", "cs", "o", ""},
+    {"ash", "cs", "o", ""},     {"lua", "e", "l", ""},
+    {"luajit", "e", "lj", "O"}, {"perl", "eE", "I", "CDFMVdimx"},
+    {"node", "ep", "Cr", ""},
+};
+
+static const struct interpreter *interpreter_named(const char *program)
+{
+    for (const struct interpreter *it = interpreters; it < interpreters + NB_COUNT(interpreters);
+         it++) {
+        const size_t length = strlen(it->name);
+        if (strncmp(program, it->name, length) == 0 &&
+            program[length + strspn(program + length, "0123456789.")] == '\0')
+            return it;
+    }
+    return NULL;
+}
+
+bool nb_may_run_script(const char *program)
+{
+    return interpreter_named(program) || strcmp(program, "busybox") == 0;
+}
+
+static const char *next_word(const char *word)
+{
+    return word + strlen(word) + 1;
+}
+
+const char *nb_script_in(const char *words, size_t size)
+{
+    const struct interpreter *interpreter = interpreter_named(nb_text_basename(words));
+    const char *end = words + size;
+    for (const char *word = next_word(words); interpreter && word < end; word = next_word(word)) {
+        if (word[0] != '-')
+            return word[0] ? nb_text_basename(word) : NULL;
+        if (word[1] == '\0' || (word[1] == '-' && word[2] && !strchr(word, '=')))
+            return NULL; /* stdin, or a long option that may take the next word */
+        for (const char *letter = word + 1; word[1] != '-' && *letter; letter++) {
+            if (strchr(interpreter->with_code, *letter))
+                return NULL;
+            if (*letter == 'm' && interpreter == interpreter_named("python"))
+                return letter[1] ? letter + 1 : letter + 2 < end ? letter + 2 : NULL;
+            if (!strchr(interpreter->with_value, *letter) &&
+                !strchr(interpreter->with_rest, *letter))
+                continue;
+            if (strchr(interpreter->with_value, *letter) && !letter[1] && letter + 2 < end)
+                word = next_word(word);
+            break;
+        }
+    }
+    return NULL;
+}

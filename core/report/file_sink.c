@@ -1,0 +1,70 @@
+/* The sink for --output and --top. It adds up the whole run, and rewrites the files at each
+ * interval. */
+#include "os/clock.h"
+#include "report/outputs.h"
+#include "report/sink.h"
+
+static bool size_files(const struct nb_report_config *config, struct nb_needs *needs)
+{
+    const bool is_on = nb_report_has_outputs(config);
+    nb_needs_add_share(
+        needs, is_on,
+        (struct nb_share){"tally", nb_outputs_overhead(config) + 72 * NB_KIB, 36, 256 * NB_MIB});
+    needs->details |= is_on ? NB_DETAIL_NAME : 0;
+    for (size_t i = 0; i < config->output_count; i++)
+        needs->details |= config->outputs[i].format->needs_files ? NB_DETAIL_BUILD_ID : 0;
+    return is_on;
+}
+
+static bool open_files(void *self, struct nb_sink_context *context, struct nb_arena *memory,
+                       struct nb_error *error)
+{
+    struct nb_outputs *outputs = self;
+    outputs->title = context->title;
+    return nb_outputs_init(outputs, memory, context->config, &context->file, error);
+}
+
+/* A snapshot replaces that of the window before. */
+static void begin_window(void *self, const struct nb_job *job)
+{
+    struct nb_trees_by_type *trees = &((struct nb_outputs *)self)->trees;
+    (void)job;
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_types_have(trees->types & nb_snapshot_types(), type))
+            nb_call_tree_clear(&trees->of[type]);
+    }
+}
+
+static enum nb_write_result add_to_trees(void *self, const struct nb_profile *profile, bool hurried)
+{
+    (void)hurried;
+    nb_outputs_add(self, profile, nb_clock_to_wall_ns(profile->start_ns));
+    return NB_WRITTEN;
+}
+
+static bool write_files(void *self, const struct nb_job *job)
+{
+    struct nb_outputs *outputs = self;
+    if (job->flush >= NB_FLUSH_DUE)
+        nb_outputs_write(outputs, job->flush == NB_FLUSH_LAST);
+    return !outputs->failed;
+}
+
+static void add_file_stats(const void *self, struct nb_stats *stats)
+{
+    const struct nb_outputs *outputs = self;
+    const struct nb_trees_by_type *trees = &outputs->trees;
+    nb_stats_count(stats, "local", "samples", outputs->samples);
+    nb_stats_count(stats, "local", "under_dropped", nb_call_tree_dropped(&trees->of[NB_TYPE_CPU]));
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        nb_stats_table(stats, "tally_nodes", trees->of[type].nodes.gauge);
+        nb_stats_table(stats, "tally_name_bytes", trees->of[type].names.gauge);
+        if (nb_types_have(trees->types, type)) /* a full tree drops frames of its own */
+            stats->incomplete[type] = nb_incomplete_stacks_of_tree(&trees->of[type]);
+    }
+}
+
+const struct nb_sink_ops nb_file_sink = {
+    sizeof(struct nb_outputs), .size = size_files,   .open = open_files,      .begin = begin_window,
+    .write = add_to_trees,     .flush = write_files, .stats = add_file_stats,
+};

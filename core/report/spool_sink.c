@@ -1,0 +1,255 @@
+/* The sink for --store and for export. It writes each profile to the store; or to the spool in RAM,
+ * if there is no store or the store is failing. Between windows it steps the sender, which reads
+ * from both. */
+#include "export/sender.h"
+#include "os/clock.h"
+#include "report/sink.h"
+
+#define STORE_FILES 6
+
+enum {
+    FOR_REQUESTS,
+    FOR_RAM_SPOOL,
+    FOR_UPLOADS,
+    FOR_STORE,
+};
+
+struct spool_sink {
+    struct nb_store *store;   /* or NULL */
+    struct nb_sender *sender; /* or NULL */
+    bool has_store_failed;    /* during this window */
+    uint64_t unstored;        /* samples that the store could not take */
+    uint32_t crowded_bytes;   /* that the spool in RAM held, when it last had no room */
+};
+
+/* A macro, so that a build without the store refers to none of it. */
+#define HAS_STORE(sink) (NB_WITH_STORE && (sink)->store)
+
+static bool size_spool(const struct nb_report_config *config, struct nb_needs *needs)
+{
+    const struct nb_export_config *export = &config->export;
+    const bool has_store = nb_report_has_store(config);
+    nb_needs_add_share(needs, config->exports,
+                       (struct nb_share){"export", nb_sender_size(export, has_store) + 24 * NB_KIB,
+                                         3, 768 * NB_KIB});
+    /* Beside a store, RAM holds profiles only while the disk is failing. */
+    nb_needs_add_share(needs, config->exports,
+                       (struct nb_share){"queue",
+                                         nb_sender_ram_spool_overhead(has_store) + 24 * NB_KIB,
+                                         has_store ? 5 : 20, 64 * NB_MIB});
+    nb_needs_add_share(
+        needs, export->upload.is_enabled,
+        (struct nb_share){"uploads", nb_uploader_size(export->upload.mode), 2, NB_MIB});
+    nb_needs_add_share(needs, has_store,
+                       (struct nb_share){"store",
+                                         (NB_WITH_STORE ? nb_store_overhead() : 0) + 32 * NB_KIB,
+                                         36, 4 * NB_MIB});
+    needs->files +=
+        (has_store ? STORE_FILES : 0) + (export->upload.is_enabled ? NB_UPLOAD_QUEUE_LIMIT : 0);
+    if (has_store) {
+        needs->attributes |= 1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
+        needs->details |= NB_DETAIL_NAME | NB_DETAIL_BUILD_ID;
+    }
+    if (has_store || config->exports) {
+        needs->attributes |= export->attributes;
+        needs->details |= config->sends_addresses ? NB_DETAIL_ADDRESS : NB_DETAIL_NAME;
+    }
+    return has_store || config->exports;
+}
+
+static bool open_spool(void *self, struct nb_sink_context *context, struct nb_arena *memory,
+                       struct nb_error *error)
+{
+    struct spool_sink *sink = self;
+    const struct nb_report_config *config = context->config;
+    const struct nb_store_setup origin = {
+        .config = config->store,
+        .disk = NB_WITH_STORE ? &nb_real_disk : NULL,
+        .types = config->types,
+        .is_queue = config->exports,
+        .boot = nb_boot_current(),
+        .period_ns = NB_NS_PER_S / config->frequency_hz,
+        .heap_period_bytes = config->heap_sample_bytes,
+        .labels = context->resource.labels,
+        .label_count = context->resource.count,
+    };
+    if (NB_WITH_TLS && nb_report_tls_sessions(config) > 0 && !nb_tls_check(&config->tls, error))
+        return false;
+    if (nb_report_has_store(config) &&
+        !nb_store_open(sink->store = nb_store_new(&memory[FOR_STORE], &origin), error))
+        return false;
+    struct nb_sender_setup setup = {
+        &config->export,       memory[FOR_REQUESTS],
+        memory[FOR_RAM_SPOOL], memory[FOR_UPLOADS],
+        &context->profile,     config->sends_addresses ? NB_KEEP_ADDRESSES : NB_KEEP_NAMES,
+        sink->store,           &origin,
+        context->connect_ns,   &context->symbolizer.debug_files,
+        &context->guard};
+    sink->sender = config->exports ? nb_sender_new(&setup, nb_clock_now_ns()) : NULL;
+    return true;
+}
+
+/* ---- A window ---- */
+
+static void tend_store(const struct spool_sink *sink)
+{
+    if (HAS_STORE(sink))
+        nb_store_tend(sink->store, nb_boot_now(sink->store->setup.boot), nb_clock_now_ns());
+}
+
+static void begin_window(void *self, const struct nb_job *job)
+{
+    struct spool_sink *sink = self;
+    tend_store(sink);
+    sink->has_store_failed = false;
+    if (HAS_STORE(sink))
+        sink->store->spool.encoder.lacks_snapshots = job->flush == NB_FLUSH_EARLY;
+    if (sink->sender) {
+        sink->sender->leaves_backlog = job->is_interrupted;
+        nb_sender_begin_window(sink->sender, nb_clock_now_ns());
+    }
+}
+
+static enum nb_write_result write_to_spool(void *self, const struct nb_profile *profile,
+                                           bool hurried)
+{
+    struct spool_sink *sink = self;
+    enum nb_write_result result = NB_WRITTEN;
+    if (HAS_STORE(sink) && !sink->has_store_failed) {
+        const enum nb_write_result stored = nb_store_add(sink->store, profile, nb_clock_now_ns());
+        if (stored != NB_WRITE_NOT_NOW)
+            return stored;
+        sink->has_store_failed = true;
+    }
+    if (sink->sender) {
+        result = nb_ram_spool_add(sink->sender->ram, profile, hurried);
+        sink->sender->is_crowded = result == NB_WRITE_NOT_NOW;
+        sink->crowded_bytes = nb_ram_spool_used_bytes(sink->sender->ram);
+    }
+    sink->unstored += HAS_STORE(sink) && result == NB_WRITTEN ? profile->count : 0;
+    return result;
+}
+
+static bool has_room(const void *self)
+{
+    const struct spool_sink *sink = self;
+    return nb_ram_spool_used_bytes(sink->sender->ram) != sink->crowded_bytes;
+}
+
+static bool queue_upload(void *self, const struct nb_named_file *file, bool hurried)
+{
+    const struct nb_sender *sender = ((struct spool_sink *)self)->sender;
+    return !sender || !sender->uploader || nb_uploader_add(sender->uploader, file, hurried);
+}
+
+static bool flush_spool(void *self, const struct nb_job *job)
+{
+    (void)job;
+    tend_store(self);
+    return true;
+}
+
+/* ---- Between windows ---- */
+
+static uint64_t step_spool(void *self, uint64_t now_ns, uint64_t end_ns,
+                           struct nb_await awaits[NB_SINK_AWAITS])
+{
+    struct spool_sink *sink = self;
+    tend_store(sink);
+    if (sink->sender && end_ns != NB_NEVER && !sink->sender->exporter.is_ending)
+        nb_sender_end_by(sink->sender, now_ns, end_ns);
+    const uint64_t due_ns = sink->sender ? nb_sender_step(sink->sender, now_ns, awaits) : NB_NEVER;
+    if (HAS_STORE(sink))
+        awaits[0].due_ns = NB_MIN(awaits[0].due_ns, sink->store->sync_ns);
+    return due_ns;
+}
+
+static bool finish_spool(void *self)
+{
+    const struct spool_sink *sink = self;
+    struct nb_sender *sender = sink->sender;
+    if (sender)
+        nb_sender_finish(sender, nb_clock_now_ns());
+    if (HAS_STORE(sink))
+        nb_store_close(sink->store);
+    return !(HAS_STORE(sink) && sink->store->failing) &&
+           !(sender && (sender->exporter.failing || sender->exporter.is_shut_out ||
+                        (sender->uploader && sender->uploader->failing)));
+}
+
+/* ---- The stats ---- */
+
+/* The value of a field, or 0 if there is no such part in this run. */
+#define VALUE_OF(part, field) ((part) ? (part)->field : 0)
+#define GAUGE_OF(part, field) ((part) ? (part)->field : (struct nb_gauge){0})
+
+static void add_sender_stats(const struct nb_sender *sender, struct nb_stats *stats)
+{
+    const struct nb_uploader *uploader = sender ? sender->uploader : NULL;
+    const struct nb_export_counts counts =
+        sender ? sender->exporter.counts : (struct nb_export_counts){0};
+    nb_stats_subtract(stats, "samples", "taken", counts.combined);
+    nb_stats_subtract(stats, "samples", "totals", counts.combined);
+    nb_stats_count(stats, "samples", "delivered", counts.delivered);
+    nb_stats_level(stats, "samples", "pending", VALUE_OF(sender, ram->spool.counts.unsent));
+    nb_stats_count(stats, NB_DROPPED, "queue_full", VALUE_OF(sender, ram->spool.counts.expired));
+    nb_stats_count(stats, NB_DROPPED, "export_failed", counts.failed);
+    nb_stats_count(stats, NB_DROPPED, "rejected", counts.rejected);
+    nb_stats_count(stats, "export", "requests", counts.requests);
+    nb_stats_count(stats, "export", "failed_requests", counts.failed_requests);
+    nb_stats_count(stats, "export", "retries", counts.retries);
+    nb_stats_count(stats, "export", "bytes_sent",
+                   VALUE_OF(sender, exporter.client.connection.bytes_sent));
+    nb_stats_count(stats, "export", "wire_bytes",
+                   VALUE_OF(sender, paid_bytes[0]) + VALUE_OF(sender, paid_bytes[1]));
+    nb_stats_count(stats, "export", "under_dropped", counts.under_dropped);
+    nb_stats_count(stats, "symbols", "present", VALUE_OF(uploader, counts.present));
+    nb_stats_count(stats, "symbols", "uploaded", VALUE_OF(uploader, counts.uploaded));
+    nb_stats_count(stats, "symbols", "without_symbols", VALUE_OF(uploader, counts.without_symbols));
+    nb_stats_count(stats, "symbols", "failed", VALUE_OF(uploader, counts.failed));
+    nb_stats_count(stats, "symbols", "bytes_sent", VALUE_OF(uploader, connection.bytes_sent));
+    nb_stats_table(stats, "queue_bytes", GAUGE_OF(sender, ram->gauge));
+    nb_stats_table(stats, "request_bytes", GAUGE_OF(sender, exporter.builder.gauge));
+    nb_stats_table(stats, "wanted_files", GAUGE_OF(uploader, queue.gauge));
+}
+
+static void add_spool_stats(const void *self, struct nb_stats *stats)
+{
+    const struct spool_sink *sink = self;
+    const struct nb_store *store = HAS_STORE(sink) ? sink->store : NULL;
+    const struct nb_replay *replay = sink->sender && store ? sink->sender->store_replay : NULL;
+    const uint64_t stored = VALUE_OF(store, spool.counts.written) - VALUE_OF(store, lost);
+    add_sender_stats(sink->sender, stats);
+
+    /* Without export, a sample is delivered once it is in the store. */
+    nb_stats_count(stats, "samples", "delivered", sink->sender ? 0 : stored);
+    nb_stats_level(stats, "samples", "pending", VALUE_OF(replay, spool->counts.unsent));
+    nb_stats_count(stats, NB_DROPPED, "write_failed", sink->sender ? 0 : sink->unstored);
+    nb_stats_count(stats, NB_DROPPED, "store_full", VALUE_OF(replay, spool->counts.expired));
+    nb_stats_count(stats, NB_DROPPED, "store_damaged",
+                   replay ? replay->spool->counts.unsent_lost : VALUE_OF(store, lost));
+    nb_stats_count(stats, "store", "samples", stored);
+    nb_stats_count(stats, "store", "failed", sink->unstored);
+    nb_stats_count(stats, "store", "lost", VALUE_OF(store, lost));
+    nb_stats_level(stats, "store", "waiting", VALUE_OF(replay, spool->counts.unsent));
+    nb_stats_count(stats, "store", "replayed", VALUE_OF(replay, counts.replayed));
+    nb_stats_count(stats, "store", "refused", VALUE_OF(replay, counts.refused));
+    nb_stats_count(stats, "store", "undated", VALUE_OF(replay, counts.undated));
+    nb_stats_count(stats, "store", "expired",
+                   VALUE_OF(store, spool.counts.expired) +
+                       VALUE_OF(store, spool.counts.expired_inherited));
+    nb_stats_level(stats, "store", "bytes",
+                   store ? nb_segment_writer_used_bytes(&store->writer) : 0);
+    nb_stats_count(stats, "store", "bytes_written", VALUE_OF(store, writer.bytes_written));
+    nb_stats_count(stats, "store", "syncs", VALUE_OF(store, writer.syncs));
+    nb_stats_count(stats, "store", "expired_segments", VALUE_OF(store, writer.expired_segments));
+    nb_stats_count(stats, "store", "damaged", VALUE_OF(store, spool.reader.damaged));
+    nb_stats_table(stats, "stored_symbols", GAUGE_OF(store, spool.encoder.dedup.gauge));
+}
+
+const struct nb_sink_ops nb_spool_sink = {
+    sizeof(struct spool_sink), .keeps_accounts = true,   .size = size_spool,
+    .open = open_spool,        .begin = begin_window,    .write = write_to_spool,
+    .has_room = has_room,      .add_file = queue_upload, .flush = flush_spool,
+    .step = step_spool,        .stats = add_spool_stats, .finish = finish_spool,
+};

@@ -1,0 +1,86 @@
+#include "symdb/spool.h"
+
+#include "os/random.h"
+
+#define LOGGED_DAMAGE 3 /* places */
+
+void nb_spool_init(struct nb_spool *spool, struct nb_arena *arena, struct nb_codec *codec,
+                   struct nb_writer *output)
+{
+    spool->encoder.codec = codec;
+    spool->encoder.output = output;
+    nb_dedup_init(&spool->encoder.dedup, arena, nb_random_below(UINT64_MAX));
+    nb_reader_init(&spool->reader, NULL, codec, LOGGED_DAMAGE);
+    nb_backlog_init(&spool->backlog);
+}
+
+void nb_spool_note_batch(struct nb_spool *spool, const struct nb_profile *profile)
+{
+    const uint32_t samples = nb_profile_total(profile, nb_profile_all(profile));
+    spool->counts.written += samples;
+    spool->counts.unsent += samples;
+    spool->changes++;
+}
+
+void nb_spool_note_request(struct nb_spool *spool, enum nb_type type, uint32_t first, uint32_t end)
+{
+    spool->in_flight.type = type;
+    spool->in_flight.first = first;
+    spool->in_flight.end = end;
+    spool->in_flight.expired = 0;
+}
+
+static void count_batch(struct nb_spool *spool, const struct nb_batch *batch,
+                        struct nb_census *census)
+{
+    struct nb_unsent *unsent = &spool->backlog.types[batch->type];
+    const struct nb_batch_range *range = nb_unsent_range_at(unsent, batch->number);
+    const bool is_own = batch->number >= spool->own_batches[batch->type];
+    census->samples += batch->samples;
+    if (nb_unsent_from_ms(unsent, batch->number) == NB_NONE)
+        return;
+    const uint32_t samples =
+        batch->samples - NB_MIN(range ? range->done_samples : 0, batch->samples);
+    *(is_own ? &census->unsent : &census->unsent_inherited) += samples;
+    if (batch->type == spool->in_flight.type && batch->number >= spool->in_flight.first &&
+        batch->number < spool->in_flight.end)
+        census->in_flight += samples;
+    census->own_batches += is_own;
+    census->ends[batch->type] = NB_MIN(batch->number + 1, unsent->next);
+}
+
+void nb_spool_count_segment(struct nb_spool *spool, uint32_t number, struct nb_census *census)
+{
+    struct nb_batch batch = {.end = NB_FIRST_RECORD};
+    if (!nb_reader_open(&spool->reader, number))
+        return;
+    while (nb_batch_find(&spool->reader, batch.end, &batch))
+        count_batch(spool, &batch, census);
+    nb_reader_close(&spool->reader);
+}
+
+void nb_spool_expire_segment(struct nb_spool *spool, uint32_t number)
+{
+    struct nb_census census = {0};
+    nb_spool_count_segment(spool, number, &census);
+    spool->in_flight.expired += census.in_flight;
+    spool->counts.expired += census.unsent;
+    spool->counts.expired_inherited += census.unsent_inherited;
+    spool->counts.unsent -= NB_MIN(census.unsent, spool->counts.unsent);
+    for (size_t type = 0; type < NB_TYPE_COUNT; type++)
+        nb_unsent_remove(&spool->backlog.types[type], 0, census.ends[type], 0);
+}
+
+bool nb_spool_find_batch(struct nb_spool *spool, struct nb_spool_place *place,
+                         struct nb_batch *batch)
+{
+    while (!nb_reader_open(&spool->reader, place->segment) ||
+           !nb_batch_find(&spool->reader, place->offset, batch)) {
+        const uint32_t next = nb_reader_next_segment(&spool->reader, place->segment);
+        if (next == 0)
+            return false;
+        *place = (struct nb_spool_place){next, NB_FIRST_RECORD};
+    }
+    place->offset = batch->offset;
+    return true;
+}

@@ -1,0 +1,41 @@
+/* All that the command line, the environment and the file can set. It points into the command line
+ * and into itself, so it is never copied. */
+#pragma once
+
+#include "agent/config.h"
+#include "symdb/query.h"
+
+/* One of the two profiles of a diff. */
+struct nb_diff_side {
+    const char *operand; /* a folded file or a range; NULL if it was left out */
+    const char *store;   /* NULL for a folded file */
+    struct nb_query query;
+    const char *title; /* tells it from the other side */
+};
+
+struct nb_config {
+    struct nb_collect_config collect;
+    struct nb_report_config report;
+    uint64_t duration_ms; /* 0 for no limit */
+    size_t memory_bytes;  /* 0 for the default */
+
+    /* For subcommands. */
+    struct nb_query query;
+    bool shows_reading;
+    char *const *files;
+    const char *symbfile_path;
+    struct nb_probe listed;
+    struct nb_diff_side sides[2]; /* before and after */
+    bool has_gate;
+    double gate_points;
+
+    /* Copies of the values that came from the environment or from files. */
+    size_t text_size;
+    char text[7 * NB_KIB];
+};
+
+static inline struct nb_agent_config nb_config_for_agent(const struct nb_config *config)
+{
+    return (struct nb_agent_config){&config->collect, &config->report, config->duration_ms,
+                                    config->memory_bytes};
+}
