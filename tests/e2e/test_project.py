@@ -9,12 +9,14 @@ from graphlib import TopologicalSorter
 from support.agent import NANOBEE, ROOT
 
 # From the top down. A module may include only those that come after it.
-MODULES = """agent
-    collect report export upload tui web
-    sampler probes symdb render otlp symbfile net
-    unwind symbolize process calltree
-    profile elf compress
-    os base""".split()
+MODULES = [
+    *["agent"],
+    *["collect", "report", "export", "upload", "tui", "web"],
+    *["sampler", "probes", "symdb", "render", "otlp", "symbfile", "net"],
+    *["unwind", "symbolize", "process", "calltree"],
+    *["profile", "elf", "compress"],
+    *["os", "base"],
+]
 SOURCES = [*(ROOT / "core").rglob("*.[ch]"), *(ROOT / "firmware").rglob("*.[ch]")]
 
 
