@@ -1,7 +1,5 @@
 #include "render/difference.h"
 
-#include <inttypes.h>
-
 #define ROWS 15
 #define LEAST_CHANGE 0.05 /* in points; less would be printed as none */
 

@@ -146,19 +146,14 @@ enum nb_style nb_screen_style_at(const struct nb_screen *screen, unsigned row, u
 
 /* ---- Bytes ---- */
 
-static void send_text(struct nb_writer *out, const char *text)
-{
-    nb_writer_put(out, text, strlen(text));
-}
-
 static void send_style(struct nb_screen *screen, struct nb_writer *out, enum nb_style style)
 {
     const char *rendition = renditions[style][screen->palette];
     if (style == screen->style)
         return;
-    send_text(out, *rendition && screen->style != NB_STYLE_PLAIN ? "\033[0;" : "\033[");
-    send_text(out, rendition);
-    send_text(out, "m");
+    nb_writer_text(out, *rendition && screen->style != NB_STYLE_PLAIN ? "\033[0;" : "\033[");
+    nb_writer_text(out, rendition);
+    nb_writer_text(out, "m");
     screen->style = style;
 }
 
@@ -172,7 +167,7 @@ static void send_move(struct nb_screen *screen, struct nb_writer *out, unsigned 
     else
         snprintf(text, sizeof(text), "\033[%u;%uH", cell / screen->columns + 1,
                  cell % screen->columns + 1);
-    send_text(out, text);
+    nb_writer_text(out, text);
     screen->cursor = cell;
 }
 
@@ -195,7 +190,7 @@ static unsigned send_cell(struct nb_screen *screen, struct nb_writer *out, unsig
     send_move(screen, out, cell);
     send_style(screen, out, style_of(screen->wanted[cell]));
     if (next == row_end) {
-        send_text(out, "\033[K");
+        nb_writer_text(out, "\033[K");
     } else {
         next = cell + 1 + (cell + 1 < row_end && code_of(screen->wanted[cell + 1]) == 0);
         send_code(out, code);
@@ -210,7 +205,7 @@ size_t nb_screen_changes(struct nb_screen *screen, char *bytes, size_t capacity)
 {
     struct nb_writer out = nb_writer_over(bytes, capacity);
     if (screen->needs_clearing) {
-        send_text(&out, "\033[m\033[2J");
+        nb_writer_text(&out, "\033[m\033[2J");
         screen->needs_clearing = false;
         screen->cursor = NB_NONE;
         screen->style = NB_STYLE_PLAIN;

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -161,6 +161,22 @@ bool nb_analyse_entry(struct nb_code_position position, uint64_t entry)
     return true;
 }
 
+static bool signal_rule(const struct nb_arch *arch, int32_t number, struct nb_rule *rule)
+{
+    const struct nb_isa *isa = arch->isa;
+    const size_t which = number == isa->sigreturns[1].number;
+    if (number == 0 || number != isa->sigreturns[which].number)
+        return false;
+    const int first = isa->sigreturns[which].offset;
+    *rule = (struct nb_rule){
+        .cfa = nb_value_of(arch->sp, first + arch->word_size * arch->sp, true),
+        .pc = nb_value_of(arch->sp, first + arch->word_size * isa->saved_pc_index, true),
+        .signal = true};
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        rule->tracked[i] = nb_value_of(arch->sp, first + arch->word_size * arch->tracked[i], true);
+    return true;
+}
+
 /* A system call's number is loaded, and the call is made. */
 static bool is_trampoline(struct nb_code_position position, uint64_t start, struct nb_rule *rule)
 {
@@ -169,7 +185,7 @@ static bool is_trampoline(struct nb_code_position position, uint64_t start, stru
     return load.sum.present && load.sum.to == isa->system_call && load.sum.from == NB_BASE_ZERO &&
            (position.pc == start || position.pc == start + load.size) &&
            nb_code_reader_decode(position.reader, start + load.size).flow == NB_FLOW_SYSTEM_CALL &&
-           isa->signal_frame(load.sum.amount, rule);
+           signal_rule(position.reader->arch, load.sum.amount, rule);
 }
 
 bool nb_analyse_signal(struct nb_code_position position, struct nb_rule *rule)

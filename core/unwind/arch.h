@@ -36,8 +36,12 @@ struct nb_isa {
     struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);
     bool (*saves_link)(const uint8_t *code, uint64_t address); /* as a prologue does */
 
-    /* If the system call with this number returns from a signal, the rule for that. */
-    bool (*signal_frame)(int number, struct nb_rule *rule);
+    /* The system calls that return from a signal handler. */
+    struct {
+        uint16_t number; /* 0 in an unused entry */
+        uint16_t offset; /* of the saved registers in the kernel's struct sigframe or rt_sigframe */
+    } sigreturns[2];
+    uint8_t saved_pc_index; /* among those registers */
 
     /* Adds the Thumb bit, which perf does not sample. May be NULL. */
     uint64_t (*infer_mode)(struct nb_code_reader *reader, uint64_t address);

@@ -105,7 +105,7 @@ static bool encode(const struct nb_object *executable, const struct nb_object *d
     return cause == 0;
 }
 
-bool nb_extract(const char *executable, const char *debug, int output, struct nb_error *error)
+static bool extract(const char *executable, const char *debug, int output, struct nb_error *error)
 {
     struct nb_object files[2] = {{.fd = -1}, {.fd = -1}};
     bool opened = nb_object_init(&files[0], executable, error) &&
@@ -126,7 +126,7 @@ int nb_extract_command(const char *executable, const char *debug)
     setrlimit(RLIMIT_CPU, &(struct rlimit){NB_EXTRACT_SECONDS, NB_EXTRACT_SECONDS + 5});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_LIMIT, MEMORY_LIMIT});
-    if (nb_extract(executable, debug, STDOUT_FILENO, &error))
+    if (extract(executable, debug, STDOUT_FILENO, &error))
         return EXIT_SUCCESS;
     int cause = errno;
     nb_log("%s", error.message);

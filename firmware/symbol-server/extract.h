@@ -5,12 +5,8 @@
 
 #define NB_EXTRACT_SECONDS 600
 
-/* `debug` may be NULL. Sets errno to ENODATA if the files are at fault. */
-NB_MUST_CHECK bool nb_extract(const char *executable, const char *debug, int output,
-                              struct nb_error *error);
-
-/* The same in a process of its own, which is this program run with `extract`, so that no file can
- * crash or stall the caller. */
+/* In a process of its own, which is this program run with `extract`, so that no file can crash or
+ * stall the caller. `debug` may be NULL. Sets errno to ENODATA if the files are at fault. */
 NB_MUST_CHECK bool nb_extract_apart(const char *executable, const char *debug, int output,
                                     struct nb_error *error);
 

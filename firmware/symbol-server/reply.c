@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -25,12 +24,12 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned st
     return result;
 }
 
-enum MHD_Result nb_reply_json(struct MHD_Connection *connection, unsigned status, json_t *body)
+enum MHD_Result nb_reply_json(struct MHD_Connection *connection, json_t *body)
 {
     char *text = json_dumps(body, JSON_COMPACT);
     json_decref(body);
     return send_reply(
-        connection, status,
+        connection, MHD_HTTP_OK,
         text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL,
         "application/json");
 }

@@ -7,7 +7,7 @@
 #include <microhttpd.h>
 
 /* Takes over `body`. */
-enum MHD_Result nb_reply_json(struct MHD_Connection *connection, unsigned status, json_t *body);
+enum MHD_Result nb_reply_json(struct MHD_Connection *connection, json_t *body);
 
 /* One line of plain text; users' bytes may be passed as they are. */
 enum MHD_Result nb_reply_text(struct MHD_Connection *connection, unsigned status, const char *text);

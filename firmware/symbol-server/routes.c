@@ -56,7 +56,7 @@ static enum MHD_Result get_status(const struct nb_symbol_store *store,
     json_t *entries = json_array();
     nb_symbol_store_each(store, list_entry, entries);
     return nb_reply_json(
-        connection, MHD_HTTP_OK,
+        connection,
         json_pack("{s:I, s:o}", "count", (json_int_t)json_array_size(entries), "entries", entries));
 }
 

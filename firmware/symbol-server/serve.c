@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define CONNECTION_LIMIT 128
 #define IDLE_SECONDS 30

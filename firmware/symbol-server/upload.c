@@ -88,7 +88,7 @@ static enum MHD_Result accept_file(const struct nb_entry *entry, bool placed,
     if (placed)
         nb_log("stored %s: %" PRIu64 " functions, %" PRIu64 " lines", entry->filename,
                entry->summary.functions, entry->summary.lines);
-    return nb_reply_json(connection, MHD_HTTP_OK, body);
+    return nb_reply_json(connection, body);
 }
 
 /* ---- One upload ---- */

@@ -19,8 +19,6 @@ struct nb_uploads {
     struct nb_upload *pending; /* those whose id is known */
 };
 
-struct nb_upload;
-
 void nb_uploads_init(struct nb_uploads *uploads, const struct nb_symbol_store *store,
                      uint64_t size_limit);
 

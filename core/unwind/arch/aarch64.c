@@ -164,20 +164,6 @@ static bool saves_link(const uint8_t *code, uint64_t address)
            (is_pair && nb_bits(word, 14, 10) == LR);
 }
 
-/* The offsets are those of the kernel's struct rt_sigframe. */
-static bool signal_frame(int number, struct nb_rule *rule)
-{
-    const int x0 = 312;
-    if (number != SYS_RT_SIGRETURN)
-        return false;
-    *rule = (struct nb_rule){.cfa = nb_value_of(SP, x0 + 8 * SP, true),
-                             .pc = nb_value_of(SP, x0 + 8 * PC, true),
-                             .signal = true};
-    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
-        rule->tracked[i] = nb_value_of(SP, x0 + 8 * nb_arch_aarch64.tracked[i], true);
-    return true;
-}
-
 static const struct nb_isa isa = {
     .alignment = 4,
     .lead_in = 160,
@@ -185,10 +171,11 @@ static const struct nb_isa isa = {
     .system_call = X8,
     .exit_call = SYS_EXIT,
     .exit_group_call = SYS_EXIT_GROUP,
+    .sigreturns = {{SYS_RT_SIGRETURN, 312}},
+    .saved_pc_index = PC,
     .loose_record = true,
     .decode = decode,
     .saves_link = saves_link,
-    .signal_frame = signal_frame,
 };
 
 const struct nb_arch nb_arch_aarch64 = {

@@ -49,20 +49,6 @@ static bool saves_link(const uint8_t *code, uint64_t address)
            word == 0xed04f84d || word == 0xce04e96d; /* str, and the strd of libgcc's division */
 }
 
-/* The offsets are those of the kernel's struct sigframe and struct rt_sigframe. */
-static bool signal_frame(int number, struct nb_rule *rule)
-{
-    if (number != SYS_SIGRETURN && number != SYS_RT_SIGRETURN)
-        return false;
-    int r0 = number == SYS_SIGRETURN ? 32 : 160;
-    *rule = (struct nb_rule){.cfa = nb_value_of(NB_ARM_SP, r0 + 4 * NB_ARM_SP, true),
-                             .pc = nb_value_of(NB_ARM_SP, r0 + 4 * NB_ARM_PC, true),
-                             .signal = true};
-    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
-        rule->tracked[i] = nb_value_of(NB_ARM_SP, r0 + 4 * nb_arch_arm.tracked[i], true);
-    return true;
-}
-
 /* What a word's top byte says. Most ARM instructions are unconditional, and those that are not
  * come in runs, unless they are branches. */
 static int vote_for_arm(uint8_t top, uint8_t next_top)
@@ -110,9 +96,10 @@ static const struct nb_isa isa = {
     .system_call = NB_ARM_R7,
     .exit_call = SYS_EXIT,
     .exit_group_call = SYS_EXIT_GROUP,
+    .sigreturns = {{SYS_SIGRETURN, 32}, {SYS_RT_SIGRETURN, 160}},
+    .saved_pc_index = NB_ARM_PC,
     .decode = decode,
     .saves_link = saves_link,
-    .signal_frame = signal_frame,
     .infer_mode = infer_mode,
 };
 

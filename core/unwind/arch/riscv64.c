@@ -187,19 +187,6 @@ static bool saves_link(const uint8_t *code, uint64_t address)
     return (nb_half_at(code) & 0xe07f) == 0xe006 || (nb_word_at(code) & 0x01fff07f) == 0x00113023;
 }
 
-/* The offsets are those of the kernel's struct rt_sigframe. */
-static bool signal_frame(int number, struct nb_rule *rule)
-{
-    const int x0 = 304;
-    if (number != SYS_RT_SIGRETURN)
-        return false;
-    *rule = (struct nb_rule){
-        .cfa = nb_value_of(SP, x0 + 8 * SP, true), .pc = nb_value_of(SP, x0, true), .signal = true};
-    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
-        rule->tracked[i] = nb_value_of(SP, x0 + 8 * nb_arch_riscv64.tracked[i], true);
-    return true;
-}
-
 static const struct nb_isa isa = {
     .alignment = 2,
     .lead_in = 160,
@@ -207,9 +194,10 @@ static const struct nb_isa isa = {
     .system_call = A7,
     .exit_call = SYS_EXIT,
     .exit_group_call = SYS_EXIT_GROUP,
+    .sigreturns = {{SYS_RT_SIGRETURN, 304}},
+    .saved_pc_index = ZERO,
     .decode = decode,
     .saves_link = saves_link,
-    .signal_frame = signal_frame,
 };
 
 const struct nb_arch nb_arch_riscv64 = {
