@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NEAR_COUNT 3
-#define NEAR_DISTANCE 4
+#define SUGGESTION_COUNT 3
+#define DISTANCE_LIMIT 4
 #define NAME_SIZE 256
 
 /* ---- What is asked for ---- */
@@ -60,68 +60,69 @@ bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error)
 
 /* ---- Matching ---- */
 
-struct hunt {
+struct matcher {
     const struct nb_site_search *search;
     const struct nb_probe *probe;
     struct nb_error *error;
     bool has_failed;
     size_t matches, files;
-    struct near {
+    struct suggestion {
         size_t distance;
         char name[64];
-    } nearest[NEAR_COUNT];
+    } suggestions[SUGGESTION_COUNT];
 
     const struct nb_elf *elf; /* the file at hand */
     const char *path;
 };
 
-static void note_if_near(struct hunt *hunt, const char *name)
+static void note_suggestion(struct matcher *matcher, const char *name)
 {
-    const char *pattern = hunt->probe->pattern;
-    struct near near = {.distance = nb_edit_distance(pattern, name)};
-    if (near.distance >= NEAR_DISTANCE && strlen(pattern) > 3 && strstr(name, pattern))
-        near.distance = NEAR_DISTANCE - 1;
-    snprintf(near.name, sizeof(near.name), "%s", name);
-    for (struct near *it = hunt->nearest; it < hunt->nearest + NEAR_COUNT; it++) {
-        if (strcmp(it->name, near.name) == 0)
+    const char *pattern = matcher->probe->pattern;
+    struct suggestion suggestion = {.distance = nb_edit_distance(pattern, name)};
+    if (suggestion.distance >= DISTANCE_LIMIT && strlen(pattern) > 3 && strstr(name, pattern))
+        suggestion.distance = DISTANCE_LIMIT - 1;
+    snprintf(suggestion.name, sizeof(suggestion.name), "%s", name);
+    for (struct suggestion *it = matcher->suggestions; it < matcher->suggestions + SUGGESTION_COUNT;
+         it++) {
+        if (strcmp(it->name, suggestion.name) == 0)
             return;
-        if (near.distance < (it->name[0] ? it->distance : NEAR_DISTANCE)) {
-            struct near displaced = *it;
-            *it = near;
-            near = displaced;
+        if (suggestion.distance < (it->name[0] ? it->distance : DISTANCE_LIMIT)) {
+            struct suggestion displaced = *it;
+            *it = suggestion;
+            suggestion = displaced;
         }
     }
 }
 
-static void offer(struct hunt *hunt, const struct nb_probe_site *site)
+static void try_site(struct matcher *matcher, const struct nb_probe_site *site)
 {
-    if (fnmatch(hunt->probe->pattern, site->name, 0) != 0) {
-        if (hunt->matches == 0)
-            note_if_near(hunt, site->name);
+    if (fnmatch(matcher->probe->pattern, site->name, 0) != 0) {
+        if (matcher->matches == 0)
+            note_suggestion(matcher, site->name);
         return;
     }
-    hunt->matches++;
-    hunt->has_failed =
-        hunt->has_failed || !hunt->search->visit(hunt->search->context, site, hunt->error);
+    matcher->matches++;
+    matcher->has_failed = matcher->has_failed ||
+                          !matcher->search->visit(matcher->search->context, site, matcher->error);
 }
 
-static bool explain_absence(const struct hunt *hunt)
+static bool explain_no_match(const struct matcher *matcher)
 {
-    const struct nb_probe *probe = hunt->probe;
-    const struct near *near = hunt->nearest;
-    if (probe->library && hunt->files == 0)
-        return NB_FAIL(hunt->error,
+    const struct nb_probe *probe = matcher->probe;
+    const struct suggestion *best = matcher->suggestions;
+    if (probe->library && matcher->files == 0)
+        return NB_FAIL(matcher->error,
                        "there is no library or program %s for this machine; give its path",
                        probe->library);
-    if (!near[0].name[0])
-        return NB_FAIL(hunt->error, "nothing matches %s%s; %s", nb_probe_prefix(probe->kind),
+    if (!best[0].name[0])
+        return NB_FAIL(matcher->error, "nothing matches %s%s; %s", nb_probe_prefix(probe->kind),
                        probe->pattern,
                        probe->kind >= NB_PROBE_USER ? "the file that has it must have symbols"
                                                     : "see --list-probes, with a *");
-    return NB_FAIL(hunt->error, "nothing matches %s%s; did you mean %s%s%s%s%s?",
-                   nb_probe_prefix(probe->kind), probe->pattern, near[0].name,
-                   near[1].name[0] ? ", " : "", near[1].name, near[2].name[0] ? ", " : "",
-                   near[2].name);
+    return NB_FAIL(matcher->error, "nothing matches %s%s; did you mean %s%s%s%s%s?",
+                   nb_probe_prefix(probe->kind), probe->pattern, best[0].name,
+                   best[1].name[0] ? ", " : "", best[1].name, best[2].name[0] ? ", " : "",
+                   best[2].name);
 }
 
 /* ---- The kernel's ---- */
@@ -135,25 +136,25 @@ static const char *function_in(char *line)
     return name && strchr("tT", *letter) && !strstr(name, "__pfx_") ? name : NULL;
 }
 
-static bool search_kernel(struct hunt *hunt)
+static bool search_kernel(struct matcher *matcher)
 {
     struct nb_lines lines;
-    struct nb_tracefs *tracefs = hunt->search->tracefs;
-    bool wants_functions = hunt->probe->kind == NB_PROBE_KERNEL;
-    if (!nb_tracefs_open(tracefs, hunt->error))
+    struct nb_tracefs *tracefs = matcher->search->tracefs;
+    bool wants_functions = matcher->probe->kind == NB_PROBE_KERNEL;
+    if (!nb_tracefs_open(tracefs, matcher->error))
         return false;
     if (wants_functions && faccessat(tracefs->root, "kprobe_events", F_OK, 0) != 0 &&
         errno == ENOENT)
-        return NB_FAIL(hunt->error, "this kernel has no kprobes; it needs CONFIG_KPROBE_EVENTS");
+        return NB_FAIL(matcher->error, "this kernel has no kprobes; it needs CONFIG_KPROBE_EVENTS");
     if (!(wants_functions
               ? nb_lines_open(&lines, "/proc/kallsyms")
               : nb_lines_open(&lines, "/proc/self/fd/%d/available_events", tracefs->root)))
-        return NB_FAIL(hunt->error, "cannot list the kernel's probes: %s; run as root",
+        return NB_FAIL(matcher->error, "cannot list the kernel's probes: %s; run as root",
                        strerror(errno));
     for (char *line; (line = nb_lines_next(&lines));) {
         struct nb_probe_site site = {.name = wants_functions ? function_in(line) : line};
         if (site.name)
-            offer(hunt, &site);
+            try_site(matcher, &site);
     }
     nb_lines_close(&lines);
     return true;
@@ -163,11 +164,11 @@ static bool search_kernel(struct hunt *hunt)
 
 static bool wants_symbol(void *context, const struct nb_symbol *symbol)
 {
-    const struct hunt *hunt = context;
-    return !(symbol->is_exported && hunt->elf->symtab.size > 0);
+    const struct matcher *matcher = context;
+    return !(symbol->is_exported && matcher->elf->symtab.size > 0);
 }
 
-static const char *obstacle_of(const struct nb_symbol *symbol)
+static const char *why_unusable(const struct nb_symbol *symbol)
 {
     if (symbol->is_thumb)
         return "it is Thumb code, which the kernel cannot probe; build it with -marm";
@@ -178,31 +179,32 @@ static const char *obstacle_of(const struct nb_symbol *symbol)
 
 static void visit_symbol(void *context, const struct nb_symbol *symbol)
 {
-    struct hunt *hunt = context;
+    struct matcher *matcher = context;
     char name[NAME_SIZE];
-    struct nb_probe_site site = {name, hunt->path, hunt->elf->fd, .obstacle = obstacle_of(symbol)};
-    if (nb_elf_offset_of(hunt->elf, symbol->start, &site.offset) &&
-        nb_symbol_name(hunt->elf, symbol->name_offset, symbol->name_limit, name, sizeof(name)))
-        offer(hunt, &site);
+    struct nb_probe_site site = {name, matcher->path, matcher->elf->fd,
+                                 .obstacle = why_unusable(symbol)};
+    if (nb_elf_offset_of(matcher->elf, symbol->start, &site.offset) &&
+        nb_symbol_name(matcher->elf, symbol->name_offset, symbol->name_limit, name, sizeof(name)))
+        try_site(matcher, &site);
 }
 
 static void visit_file(void *context, const struct nb_elf *elf, const char *path)
 {
-    struct hunt *hunt = context;
-    hunt->elf = elf;
-    hunt->path = path;
-    hunt->files++;
-    nb_symbols_each(elf, (struct nb_symbol_visitor){wants_symbol, visit_symbol, hunt});
+    struct matcher *matcher = context;
+    matcher->elf = elf;
+    matcher->path = path;
+    matcher->files++;
+    nb_symbols_each(elf, (struct nb_symbol_visitor){wants_symbol, visit_symbol, matcher});
 }
 
 bool nb_sites_find(const struct nb_site_search *search, const struct nb_probe *probe,
                    struct nb_error *error)
 {
-    struct hunt hunt = {search, probe, .error = error};
+    struct matcher matcher = {search, probe, .error = error};
     if (probe->kind >= NB_PROBE_USER)
-        nb_code_files_each(&(struct nb_code_search){search->pid, search->command, probe->library,
-                                                    visit_file, &hunt});
-    else if (!search_kernel(&hunt))
+        nb_uprobe_files_each(&(struct nb_uprobe_search){search->pid, search->command,
+                                                        probe->library, visit_file, &matcher});
+    else if (!search_kernel(&matcher))
         return false;
-    return !hunt.has_failed && (hunt.matches > 0 || explain_absence(&hunt));
+    return !matcher.has_failed && (matcher.matches > 0 || explain_no_match(&matcher));
 }

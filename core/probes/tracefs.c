@@ -82,7 +82,7 @@ void nb_tracefs_close(struct nb_tracefs *tracefs)
 }
 
 bool nb_tracefs_define(struct nb_tracefs *tracefs, enum nb_probe_kind kind, const char *event,
-                       const char *place)
+                       const char *target)
 {
     char line[384];
     int *fd = &tracefs->definitions[kind != NB_PROBE_KERNEL];
@@ -90,7 +90,7 @@ bool nb_tracefs_define(struct nb_tracefs *tracefs, enum nb_probe_kind kind, cons
         *fd =
             openat(tracefs->root, files[kind != NB_PROBE_KERNEL], O_WRONLY | O_APPEND | O_CLOEXEC);
     snprintf(line, sizeof(line), "%c:%s/%s %s", kind == NB_PROBE_USER_RETURN ? 'r' : 'p',
-             tracefs->group, event, place);
+             tracefs->group, event, target);
     return *fd >= 0 && (nb_file_write(*fd, line, strlen(line)) || errno == EEXIST);
 }
 

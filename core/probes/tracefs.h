@@ -27,7 +27,7 @@ void nb_tracefs_close(struct nb_tracefs *tracefs);
 
 /* Adds a place to one of our events. Sets errno on failure. */
 NB_MUST_CHECK bool nb_tracefs_define(struct nb_tracefs *tracefs, enum nb_probe_kind kind,
-                                     const char *event, const char *place);
+                                     const char *event, const char *target);
 
 /* What perf knows an event by; 0 if there is none. `event` is "GROUP:NAME". */
 uint64_t nb_tracefs_id(const struct nb_tracefs *tracefs, const char *event);

@@ -14,13 +14,13 @@
 #define PATH_SIZE 1024
 
 struct walk {
-    const struct nb_code_search *search;
+    const struct nb_uprobe_search *search;
     size_t count;
     bool is_static;    /* the last file that was visited */
     uint64_t seen[32]; /* the latest; one that comes twice only costs time */
 };
 
-static void try_file(struct walk *walk, const char *path, const char *shown)
+static void try_file(struct walk *walk, const char *path, const char *shown_path)
 {
     struct stat status;
     struct nb_elf elf;
@@ -32,7 +32,7 @@ static void try_file(struct walk *walk, const char *path, const char *shown)
     if (is_new && nb_elf_read(fd, &elf) && elf.machine == NB_ARCH_NATIVE.machine) {
         walk->seen[walk->count++ % NB_COUNT(walk->seen)] = key;
         walk->is_static = elf.dynsym.size == 0;
-        walk->search->visit(walk->search->context, &elf, shown);
+        walk->search->visit(walk->search->context, &elf, shown_path);
     }
     nb_close(&fd);
 }
@@ -108,7 +108,7 @@ static void try_installed(struct walk *walk, const char *library)
         try_glob(walk, "ld-musl-*");
 }
 
-void nb_code_files_each(const struct nb_code_search *search)
+void nb_uprobe_files_each(const struct nb_uprobe_search *search)
 {
     struct walk walk = {.search = search};
     if (search->library && strchr(search->library, '/')) {

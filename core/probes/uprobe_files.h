@@ -7,7 +7,7 @@
 /* With a `pid`, they are those that it has mapped. Otherwise, the `command` and, unless that
  * is static, the system's C libraries. A `library` is a path, or a name that picks among those, or
  * among the system's. */
-struct nb_code_search {
+struct nb_uprobe_search {
     uint32_t pid;
     const char *command;
     const char *library;
@@ -16,4 +16,4 @@ struct nb_code_search {
 };
 
 /* Each once, and only those for the agent's own architecture. */
-void nb_code_files_each(const struct nb_code_search *search);
+void nb_uprobe_files_each(const struct nb_uprobe_search *search);

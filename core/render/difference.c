@@ -1,7 +1,7 @@
 #include "render/difference.h"
 
 #define ROWS 15
-#define LEAST_CHANGE 0.05 /* in points; less would be printed as none */
+#define MIN_CHANGE 0.05 /* in points; less would be printed as none */
 
 /* The functions are numbered through the names of `after`, and then those that only `before` has.
  */
@@ -34,14 +34,14 @@ static uint32_t function_count(const struct nb_difference *difference)
     return difference->after->names.count + difference->before->names.count;
 }
 
-static double own_gain(const struct nb_share_change *change)
+static double self_gain(const struct nb_share_change *change)
 {
     return change->self[1] - change->self[0];
 }
 
-static double whole_gain(const struct nb_share_change *change)
+static double total_gain(const struct nb_share_change *change)
 {
-    return change->is_new_root ? own_gain(change) : change->total[1] - change->total[0];
+    return change->is_new_root ? self_gain(change) : change->total[1] - change->total[0];
 }
 
 /* A function comes before its callers, which gained just as much through it. */
@@ -52,7 +52,7 @@ double nb_difference_worst(const struct nb_difference *difference, struct nb_sha
     struct nb_share_change it;
     for (uint32_t number = 0; number < function_count(difference); number++) {
         double gain = change_of(difference, number, &it)
-                          ? NB_MAX(own_gain(&it) - rounding, whole_gain(&it) - 2 * rounding)
+                          ? NB_MAX(self_gain(&it) - rounding, total_gain(&it) - 2 * rounding)
                           : 0;
         if (gain > worst) {
             worst = gain;
@@ -67,11 +67,9 @@ double nb_difference_worst(const struct nb_difference *difference, struct nb_sha
 /* Those whose own share moved come first, and then their callers. `sign` is 1 for what grew. */
 static double rank_of(const struct nb_share_change *change, int sign)
 {
-    double own = sign * own_gain(change);
-    double whole = sign * whole_gain(change);
-    return own >= LEAST_CHANGE                            ? 100 + own
-           : own > -LEAST_CHANGE && whole >= LEAST_CHANGE ? whole
-                                                          : 0;
+    double own = sign * self_gain(change);
+    double whole = sign * total_gain(change);
+    return own >= MIN_CHANGE ? 100 + own : own > -MIN_CHANGE && whole >= MIN_CHANGE ? whole : 0;
 }
 
 static size_t pick_rows(const struct nb_difference *difference, int sign,
@@ -99,7 +97,7 @@ static size_t put_rows(const struct nb_difference *difference, int sign, struct 
         nb_writer_format(writer, "\n   self  before   after    total  before   after  %s\n",
                          sign > 0 ? "grew" : "shrank");
     for (const struct nb_share_change *it = rows; it < rows + count; it++) {
-        nb_writer_format(writer, "%+7.1f %6.1f%% %6.1f%%  %+7.1f %6.1f%% %6.1f%%  ", own_gain(it),
+        nb_writer_format(writer, "%+7.1f %6.1f%% %6.1f%%  %+7.1f %6.1f%% %6.1f%%  ", self_gain(it),
                          it->self[0], it->self[1], it->total[1] - it->total[0], it->total[0],
                          it->total[1]);
         nb_writer_text(writer, it->name.text);

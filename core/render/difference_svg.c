@@ -5,14 +5,14 @@
 
 #include <stdio.h>
 
-#define WHOLE 1e9 /* what each side comes to in the merged call tree */
+#define SIDE_WEIGHT 1e9 /* what each side comes to in the merged call tree */
 
 /* A change is at full colour if it is this part of the two shares' sum; but a few samples' worth of
  * noise, in a thin frame, stays pale. */
 #define FULL_CHANGE 0.4
 #define NOISE 0.02
 
-struct blend {
+struct merge {
     struct nb_call_tree *merged;
     const struct nb_call_tree *sides[2];
     uint32_t nodes[2][NB_FRAME_LIMIT + 1]; /* each side's, along the path */
@@ -20,10 +20,11 @@ struct blend {
 
 static void merge_stack(void *context, const struct nb_call_tree_visit *node)
 {
-    const struct blend *blend = context;
-    double share = (double)node->self / (double)blend->sides[1]->samples;
+    const struct merge *merge = context;
+    double fraction = (double)node->self / (double)merge->sides[1]->samples;
     if (node->self > 0)
-        nb_call_tree_add(blend->merged, node->path, node->depth, (uint64_t)(share * WHOLE) + 1);
+        nb_call_tree_add(merge->merged, node->path, node->depth,
+                         (uint64_t)(fraction * SIDE_WEIGHT) + 1);
 }
 
 static uint32_t colour_of(double before, double after)
@@ -37,34 +38,34 @@ static uint32_t colour_of(double before, double after)
 }
 
 static void style_change(void *context, const struct nb_call_tree_visit *node,
-                         struct nb_svg_look *look)
+                         struct nb_svg_style *style)
 {
-    struct blend *blend = context;
-    double shares[2] = {1, 1};
-    for (size_t side = 0; node->depth > 0 && side < NB_COUNT(shares); side++) {
-        const struct nb_call_tree *tree = blend->sides[side];
-        uint32_t *nodes = blend->nodes[side] + node->depth;
+    struct merge *merge = context;
+    double fractions[2] = {1, 1};
+    for (size_t side = 0; node->depth > 0 && side < NB_COUNT(fractions); side++) {
+        const struct nb_call_tree *tree = merge->sides[side];
+        uint32_t *nodes = merge->nodes[side] + node->depth;
         *nodes = nb_call_tree_find_child(tree, nodes[-1], node->path[node->depth - 1]);
-        shares[side] = *nodes == NB_NONE
-                           ? 0
-                           : (double)nb_call_tree_node(tree, *nodes)->total / (double)tree->samples;
+        fractions[side] = *nodes == NB_NONE ? 0
+                                            : (double)nb_call_tree_node(tree, *nodes)->total /
+                                                  (double)tree->samples;
     }
-    look->colour = colour_of(shares[0], shares[1]);
-    snprintf(look->remark, sizeof(look->remark), "%.2f%% to %.2f%%, %+.2f", 100 * shares[0],
-             100 * shares[1], 100 * (shares[1] - shares[0]));
+    style->colour = colour_of(fractions[0], fractions[1]);
+    snprintf(style->tooltip, sizeof(style->tooltip), "%.2f%% to %.2f%%, %+.2f", 100 * fractions[0],
+             100 * fractions[1], 100 * (fractions[1] - fractions[0]));
 }
 
 void nb_difference_svg(const struct nb_difference *difference, struct nb_writer *writer)
 {
-    struct blend blend = {difference->scratch,
+    struct merge merge = {difference->scratch,
                           {difference->before, difference->before},
                           {{NB_CALL_TREE_TOP}, {NB_CALL_TREE_TOP}}};
-    nb_call_tree_clear(blend.merged);
-    nb_call_tree_walk(difference->before, merge_stack, &blend);
-    blend.sides[1] = difference->after;
-    nb_call_tree_walk(difference->after, merge_stack, &blend);
-    nb_svg_write(&(struct nb_svg_graph){blend.merged, difference->title,
+    nb_call_tree_clear(merge.merged);
+    nb_call_tree_walk(difference->before, merge_stack, &merge);
+    merge.sides[1] = difference->after;
+    nb_call_tree_walk(difference->after, merge_stack, &merge);
+    nb_svg_write(&(struct nb_svg_graph){merge.merged, difference->title,
                                         "Red grew and blue shrank, as a share of the whole",
-                                        style_change, &blend},
+                                        style_change, &merge},
                  writer);
 }

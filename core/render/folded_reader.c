@@ -27,7 +27,7 @@ static bool fail(const struct nb_folded_reader *reader, const char *cause, struc
 }
 
 /* In NB_FOLDED_UNITs, or negative. */
-static double count_in(const char *text)
+static double parse_count(const char *text)
 {
     char *end;
     if (nb_text_digit(*text) >= 10 || text[strspn(text, "0123456789.eE+-")] != '\0')
@@ -98,16 +98,16 @@ static bool may_hold_count(const char *rest, bool count_follows_tab)
     const char *end = word; /* of the stack */
     while (end > rest && isblank((uint8_t)end[-1]))
         end--;
-    return end > rest && end[-1] != ';' && count_in(word) >= 0 &&
+    return end > rest && end[-1] != ';' && parse_count(word) >= 0 &&
            (!count_follows_tab || word[-1] == '\t');
 }
 
 /* Cuts the last count off `line`. */
-static bool take_count(struct nb_folded_reader *reader, char *line, size_t column, uint64_t *units,
-                       struct nb_error *error)
+static bool cut_count(struct nb_folded_reader *reader, char *line, size_t column, uint64_t *units,
+                      struct nb_error *error)
 {
     const char *word = cut_last_word(line);
-    double count = word ? count_in(word) : -1;
+    double count = word ? parse_count(word) : -1;
     if (count < 0 && reader->trees[1])
         return fail(reader,
                     "does not end in two counts; diff takes two profiles, or one with lines such "
@@ -124,7 +124,7 @@ static bool take_count(struct nb_folded_reader *reader, char *line, size_t colum
     return true;
 }
 
-static bool take_line(struct nb_folded_reader *reader, struct nb_error *error)
+static bool parse_line(struct nb_folded_reader *reader, struct nb_error *error)
 {
     reader->line[reader->size] = '\0';
     reader->size = 0;
@@ -132,10 +132,10 @@ static bool take_line(struct nb_folded_reader *reader, struct nb_error *error)
     if (line[0] == '\0' || (line[0] == '#' && (line[1] == ' ' || !strchr(line, ';'))))
         return true;
     const char *tab = strrchr(line, '\t');
-    const bool count_follows_tab = tab && count_in(tab + 1) >= 0;
+    const bool count_follows_tab = tab && parse_count(tab + 1) >= 0;
     uint64_t counts[2] = {0, 0};
     for (size_t column = reader->trees[1] ? 2 : 1; column-- > 0;) {
-        if (!take_count(reader, line, column, &counts[column], error))
+        if (!cut_count(reader, line, column, &counts[column], error))
             return false;
     }
     if (!may_hold_count(line, count_follows_tab))
@@ -150,7 +150,7 @@ bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes, s
                            struct nb_error *error)
 {
     for (const char *at = bytes; at < bytes + size; at++) {
-        bool is_second_half = *at == '\n' && reader->follows_return;
+        bool is_lf_of_crlf = *at == '\n' && reader->follows_return;
         reader->follows_return = *at == '\r';
         if (*at == '\0')
             return fail(reader, "is not plain text; give folded stacks, saved as UTF-8", error);
@@ -158,8 +158,8 @@ bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes, s
             if (reader->size == NB_FOLDED_LINE_LIMIT)
                 return fail(reader, "is over 1 MiB long; give one stack to a line", error);
             reader->line[reader->size++] = *at;
-        } else if (!is_second_half) {
-            if (!take_line(reader, error))
+        } else if (!is_lf_of_crlf) {
+            if (!parse_line(reader, error))
                 return false;
             reader->line_number++;
         }
@@ -169,7 +169,7 @@ bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes, s
 
 bool nb_folded_reader_finish(struct nb_folded_reader *reader, struct nb_error *error)
 {
-    if (!take_line(reader, error))
+    if (!parse_line(reader, error))
         return false;
     if (reader->trees[1] || reader->has_one_count || !reader->first_with_two_counts)
         return true;

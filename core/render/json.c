@@ -50,9 +50,9 @@ static void open_frame(struct nesting *nesting, struct nb_call_tree_name name, u
 static void visit_frame(void *context, const struct nb_call_tree_visit *node)
 {
     struct nesting *nesting = context;
-    bool has_elder = nesting->open > node->depth;
+    bool has_sibling = nesting->open > node->depth;
     close_down_to(nesting, node->depth);
-    nb_writer_text(nesting->writer, has_elder ? ",\n" : "\n");
+    nb_writer_text(nesting->writer, has_sibling ? ",\n" : "\n");
     open_frame(nesting, node->path[node->depth - 1], node->total);
 }
 

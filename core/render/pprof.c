@@ -24,7 +24,7 @@ enum {
 
 #define PAGE_BYTES 4096
 
-struct job {
+struct pprof {
     const struct nb_view *view;
     pb_ostream_t stream;
     uint32_t strings, columns;
@@ -55,68 +55,68 @@ static void write_numbers(pb_ostream_t *stream, const void *message)
     }
 }
 
-static void put_numbers(struct job *job, unsigned field, const struct numbers *numbers)
+static void put_numbers(struct pprof *pprof, unsigned field, const struct numbers *numbers)
 {
-    nb_protobuf_message(&job->stream, field, write_numbers, numbers);
+    nb_protobuf_message(&pprof->stream, field, write_numbers, numbers);
 }
 
-static uint32_t put_string(struct job *job, const char *text)
+static uint32_t put_string(struct pprof *pprof, const char *text)
 {
-    nb_protobuf_text(&job->stream, STRING, text);
-    return job->strings++;
+    nb_protobuf_text(&pprof->stream, STRING, text);
+    return pprof->strings++;
 }
 
 /* ---- The parts ---- */
 
-static uint64_t period_ns(const struct job *job)
+static uint64_t period_ns(const struct pprof *pprof)
 {
-    return NB_NS_PER_S / NB_MAX(job->view->frequency_hz, 1);
+    return NB_NS_PER_S / NB_MAX(pprof->view->frequency_hz, 1);
 }
 
 /* Returns the string of its name. */
-static uint32_t put_type(struct job *job, unsigned field, const char *name, const char *unit)
+static uint32_t put_type(struct pprof *pprof, unsigned field, const char *name, const char *unit)
 {
-    uint32_t first = put_string(job, name);
-    put_string(job, unit);
-    put_numbers(job, field, NUMBERS(first, first + 1));
-    job->columns += field == SAMPLE_TYPE;
+    uint32_t first = put_string(pprof, name);
+    put_string(pprof, unit);
+    put_numbers(pprof, field, NUMBERS(first, first + 1));
+    pprof->columns += field == SAMPLE_TYPE;
     return first;
 }
 
 /* The CPU's samples have two columns: their number, and their time. */
-static void put_head(struct job *job)
+static void put_head(struct pprof *pprof)
 {
-    const struct nb_view *view = job->view;
-    uint32_t usual = 0;
-    put_string(job, "");
-    job->thread_key = put_string(job, "thread");
+    const struct nb_view *view = pprof->view;
+    uint32_t default_type = 0;
+    put_string(pprof, "");
+    pprof->thread_key = put_string(pprof, "thread");
     if (nb_types_have(view->types, NB_TYPE_CPU)) {
-        usual = put_type(job, SAMPLE_TYPE, "samples", "count");
-        put_type(job, PERIOD_TYPE, "cpu", "nanoseconds");
-        nb_protobuf_number(&job->stream, PERIOD, period_ns(job));
+        default_type = put_type(pprof, SAMPLE_TYPE, "samples", "count");
+        put_type(pprof, PERIOD_TYPE, "cpu", "nanoseconds");
+        nb_protobuf_number(&pprof->stream, PERIOD, period_ns(pprof));
     }
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         const char *unit = nb_type_has_times(type) ? "nanoseconds" : nb_type_exported_unit(type);
         if (nb_types_have(view->types, type))
-            put_type(job, SAMPLE_TYPE, nb_type_name(type), unit);
+            put_type(pprof, SAMPLE_TYPE, nb_type_name(type), unit);
     }
-    nb_protobuf_number(&job->stream, DEFAULT_SAMPLE_TYPE, usual);
-    nb_protobuf_number(&job->stream, TIME, view->start_ns);
-    nb_protobuf_number(&job->stream, DURATION, view->duration_ns);
+    nb_protobuf_number(&pprof->stream, DEFAULT_SAMPLE_TYPE, default_type);
+    nb_protobuf_number(&pprof->stream, TIME, view->start_ns);
+    nb_protobuf_number(&pprof->stream, DURATION, view->duration_ns);
 }
 
 /* pprof takes a mapping to start on a page, as the kernel's do; lld's segments start anywhere. */
-static void put_mapping(struct job *job, uint32_t id)
+static void put_mapping(struct pprof *pprof, uint32_t id)
 {
-    const struct nb_string_table *files = job->tree->files;
+    const struct nb_string_table *files = pprof->tree->files;
     const struct nb_code_file *file = nb_string_table_file(files, id);
-    const bool has_functions = !(job->unnamed[id / 8] >> id % 8 & 1);
-    const uint32_t slack = file->offset % PAGE_BYTES;
-    uint32_t name = put_string(job, nb_string_table_at(files, file->name));
-    uint32_t build_id = put_string(job, nb_string_table_at(files, file->build_id));
-    put_numbers(job, MAPPING,
-                NUMBERS(id, file->start - slack, file->start + file->size, file->offset - slack,
-                        name, build_id, has_functions));
+    const bool has_functions = !(pprof->unnamed[id / 8] >> id % 8 & 1);
+    const uint32_t page_offset = file->offset % PAGE_BYTES;
+    uint32_t name = put_string(pprof, nb_string_table_at(files, file->name));
+    uint32_t build_id = put_string(pprof, nb_string_table_at(files, file->build_id));
+    put_numbers(pprof, MAPPING,
+                NUMBERS(id, file->start - page_offset, file->start + file->size,
+                        file->offset - page_offset, name, build_id, has_functions));
 }
 
 /* A frame with no symbol is called after its file and its address, by which pprof can name it
@@ -139,30 +139,30 @@ static void write_location(pb_ostream_t *stream, const void *message)
     nb_protobuf_message(stream, 4, write_numbers, NUMBERS(fields[4]));
 }
 
-static void put_location(struct job *job, uint32_t id)
+static void put_location(struct pprof *pprof, uint32_t id)
 {
-    const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
+    const struct nb_call_tree_node *node = nb_call_tree_node(pprof->tree, id);
     uint16_t file = (uint16_t)node->file;
     uint64_t address = 0;
-    job->mapped[file / 8] |= 1U << file % 8;
-    if (file != NB_FILE_NONE && lacks_name(job->tree, node, &address))
-        job->unnamed[file / 8] |= 1U << file % 8;
+    pprof->mapped[file / 8] |= 1U << file % 8;
+    if (file != NB_FILE_NONE && lacks_name(pprof->tree, node, &address))
+        pprof->unnamed[file / 8] |= 1U << file % 8;
 
     nb_protobuf_message(
-        &job->stream, LOCATION, write_location,
-        NUMBERS(job->first_location + id, file, address, job->first_function + node->name));
+        &pprof->stream, LOCATION, write_location,
+        NUMBERS(pprof->first_location + id, file, address, pprof->first_function + node->name));
 }
 
-static uint64_t value_in(const struct job *job, uint32_t column, uint64_t value)
+static uint64_t value_in(const struct pprof *pprof, uint32_t column, uint64_t value)
 {
-    enum nb_type type = job->tree->type;
+    enum nb_type type = pprof->tree->type;
     if (nb_type_has_times(type) && column == 1)
-        return value * period_ns(job);
-    return column != job->column ? 0 : value * nb_type_export_factor(type);
+        return value * period_ns(pprof);
+    return column != pprof->column ? 0 : value * nb_type_export_factor(type);
 }
 
 struct sample {
-    const struct job *job;
+    const struct pprof *pprof;
     const struct nb_call_tree_visit *visit;
 };
 
@@ -174,59 +174,59 @@ static void write_sample(pb_ostream_t *stream, const void *message)
         VALUE,
         LABEL
     };
-    const struct job *job = ((const struct sample *)message)->job;
+    const struct pprof *pprof = ((const struct sample *)message)->pprof;
     const struct nb_call_tree_visit *visit = ((const struct sample *)message)->visit;
     uint32_t thread = 0;
     for (uint32_t id = visit->id, depth = (uint32_t)visit->depth; depth-- > 0;) {
-        const struct nb_call_tree_node *node = nb_call_tree_node(job->tree, id);
+        const struct nb_call_tree_node *node = nb_call_tree_node(pprof->tree, id);
         if (visit->path[depth].kind == NB_FUNCTION_GROUP && thread == 0)
-            thread = job->first_name + node->name;
+            thread = pprof->first_name + node->name;
         else
-            nb_protobuf_number(stream, LOCATION_ID, job->first_location + id);
+            nb_protobuf_number(stream, LOCATION_ID, pprof->first_location + id);
         id = node->parent;
     }
-    for (uint32_t column = 0; column < job->columns; column++)
-        nb_protobuf_number(stream, VALUE, value_in(job, column, visit->self));
+    for (uint32_t column = 0; column < pprof->columns; column++)
+        nb_protobuf_number(stream, VALUE, value_in(pprof, column, visit->self));
     if (thread != 0)
-        nb_protobuf_message(stream, LABEL, write_numbers, NUMBERS(job->thread_key, thread));
+        nb_protobuf_message(stream, LABEL, write_numbers, NUMBERS(pprof->thread_key, thread));
 }
 
 static void put_sample(void *context, const struct nb_call_tree_visit *visit)
 {
-    struct job *job = context;
+    struct pprof *pprof = context;
     if (visit->self > 0)
-        nb_protobuf_message(&job->stream, SAMPLE, write_sample, &(struct sample){job, visit});
+        nb_protobuf_message(&pprof->stream, SAMPLE, write_sample, &(struct sample){pprof, visit});
 }
 
 /* Functions are numbered from 1 with no gap: pprof numbers those that it adds from their count. */
-static void put_tree(struct job *job, struct nb_call_tree *tree)
+static void put_tree(struct pprof *pprof, struct nb_call_tree *tree)
 {
-    job->tree = tree;
-    job->first_name = job->strings;
+    pprof->tree = tree;
+    pprof->first_name = pprof->strings;
     for (uint32_t id = 0; id < tree->names.count; id++) {
-        uint32_t name = put_string(job, nb_call_tree_name_of(tree, id).text);
-        put_numbers(job, FUNCTION, NUMBERS(job->first_function + id, name));
+        uint32_t name = put_string(pprof, nb_call_tree_name_of(tree, id).text);
+        put_numbers(pprof, FUNCTION, NUMBERS(pprof->first_function + id, name));
     }
     for (uint32_t id = 0; id < tree->nodes.count; id++)
-        put_location(job, id);
-    nb_call_tree_walk(tree, put_sample, job);
-    job->first_function += tree->names.count;
-    job->first_location += tree->nodes.count;
-    job->column += 1 + (nb_type_has_times(tree->type));
+        put_location(pprof, id);
+    nb_call_tree_walk(tree, put_sample, pprof);
+    pprof->first_function += tree->names.count;
+    pprof->first_location += tree->nodes.count;
+    pprof->column += 1 + (nb_type_has_times(tree->type));
 }
 
 void nb_render_pprof(const struct nb_view *view, struct nb_writer *writer)
 {
-    struct job job = {view, nb_protobuf_stream(nb_gzip_begin(view->gzip, writer), SIZE_MAX),
-                      .first_function = 1, .first_location = 1};
-    put_head(&job);
+    struct pprof pprof = {view, nb_protobuf_stream(nb_gzip_begin(view->gzip, writer), SIZE_MAX),
+                          .first_function = 1, .first_location = 1};
+    put_head(&pprof);
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         if (nb_types_have(view->types, type))
-            put_tree(&job, view->tree_of(view->context, type));
+            put_tree(&pprof, view->tree_of(view->context, type));
     }
     for (uint32_t id = NB_FILE_NONE + 1; id < NB_CALL_TREE_FILE_LIMIT; id++) {
-        if (job.mapped[id / 8] >> id % 8 & 1)
-            put_mapping(&job, id);
+        if (pprof.mapped[id / 8] >> id % 8 & 1)
+            put_mapping(&pprof, id);
     }
     nb_gzip_finish(view->gzip);
 }

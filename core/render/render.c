@@ -39,7 +39,7 @@ const struct nb_format *nb_format_of(const char *path, struct nb_error *error)
     return NULL;
 }
 
-const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
+const char *nb_render_short_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
 {
     static const char *const times[] = {"\u00b5s", "ms", "s", NULL};
     static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
@@ -64,7 +64,7 @@ const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMO
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE])
 {
     if (nb_sample_types[type].unit != NB_UNIT_COUNT)
-        return nb_render_figure(type, value, text);
+        return nb_render_short_amount(type, value, text);
     const char *noun = nb_sample_types[type].noun;
     snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64 " %s%s", value, noun, value == 1 ? "" : "s");
     return text;

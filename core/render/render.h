@@ -55,7 +55,7 @@ static inline struct nb_call_tree *nb_view_tree(const struct nb_view *view)
 
 /* As "3 samples", "1.25 s" or "12.5 MiB"; and for a column, the same without a noun. */
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
-const char *nb_render_figure(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
+const char *nb_render_short_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 
 static inline const char *nb_render_suffix(struct nb_call_tree_name name)
 {

@@ -63,17 +63,17 @@ static void put_frame(void *context, const struct nb_call_tree_visit *node)
     double x = MARGIN + (double)node->before * scale;
     double width = (double)node->total * scale;
     size_t y = TOP + node->depth * ROW;
-    struct nb_svg_look look;
-    graph->style(graph->context, node, &look);
+    struct nb_svg_style style;
+    graph->style_of(graph->context, node, &style);
 
     nb_writer_format(writer, "<g data-at=\"%zu %" PRIu64 " %" PRIu64 "\"><title>", node->depth,
                      node->before, node->total);
     put_escaped(writer, name.text, strlen(name.text));
-    nb_writer_format(writer, "%s (%s)</title>", nb_render_suffix(name), look.remark);
+    nb_writer_format(writer, "%s (%s)</title>", nb_render_suffix(name), style.tooltip);
     nb_writer_format(writer,
                      "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>"
                      "<text x=\"%.1f\" y=\"%zu\">",
-                     x, y, width, ROW - 1, look.colour, x + 3, y + 12);
+                     x, y, width, ROW - 1, style.colour, x + 3, y + 12);
     put_label(writer, name.text, width);
     nb_writer_text(writer, "</text></g>\n");
 }
@@ -141,12 +141,12 @@ static uint32_t colour_of(struct nb_call_tree_name name)
 }
 
 static void style_kind(void *context, const struct nb_call_tree_visit *node,
-                       struct nb_svg_look *look)
+                       struct nb_svg_style *style)
 {
     const struct nb_call_tree *tree = context;
     char amount[NB_AMOUNT_SIZE];
-    look->colour = colour_of(node->path[NB_MAX(node->depth, 1) - 1]);
-    snprintf(look->remark, sizeof(look->remark), "%s, %.2f%%",
+    style->colour = colour_of(node->path[NB_MAX(node->depth, 1) - 1]);
+    snprintf(style->tooltip, sizeof(style->tooltip), "%s, %.2f%%",
              nb_render_amount(tree->type, node->total, amount),
              100.0 * (double)node->total / (double)tree->samples);
 }

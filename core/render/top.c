@@ -35,7 +35,7 @@ void nb_render_top(const struct nb_view *view, struct nb_writer *writer)
         struct nb_call_tree_counts counts = tree->counts[id];
         struct nb_call_tree_name name = nb_call_tree_name_of(tree, id);
         char amount[NB_AMOUNT_SIZE];
-        nb_render_figure(tree->type, counts.self, amount);
+        nb_render_short_amount(tree->type, counts.self, amount);
         nb_writer_format(writer, "%6.1f%% %6.1f%% %*s  ",
                          100.0 * (double)counts.self / (double)tree->samples,
                          100.0 * (double)counts.total / (double)tree->samples,

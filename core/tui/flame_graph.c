@@ -24,7 +24,7 @@ static struct box box_of(const struct nb_call_tree_visit *node)
     return (struct box){node->id, (uint32_t)node->depth, node->before, node->total, node->self};
 }
 
-static bool holds(struct box outer, struct box inner)
+static bool contains(struct box outer, struct box inner)
 {
     return inner.depth >= outer.depth && inner.before >= outer.before &&
            inner.before < outer.before + outer.total && inner.total > 0;
@@ -41,27 +41,27 @@ static struct nb_call_tree_name name_of(const struct nb_call_tree_visit *node)
 }
 
 /* Where a trail's end has gone, the box stays at the deepest frame that is left of it. */
-static void follow(const struct nb_trail *trail, struct box *box,
-                   const struct nb_call_tree_visit *node)
+static void follow_path(const struct nb_frame_path *path, struct box *box,
+                        const struct nb_call_tree_visit *node)
 {
-    if (node->depth == box->depth + 1 && node->depth <= trail->depth && holds(*box, box_of(node)) &&
-        trail->hashes[box->depth] == hash_of(name_of(node)))
+    if (node->depth == box->depth + 1 && node->depth <= path->depth &&
+        contains(*box, box_of(node)) && path->hashes[box->depth] == hash_of(name_of(node)))
         *box = box_of(node);
 }
 
-static void survey_frame(void *context, const struct nb_call_tree_visit *node)
+static void match_paths(void *context, const struct nb_call_tree_visit *node)
 {
     struct scene *scene = context;
     if (node->depth == 1 && strcmp(name_of(node).text, NB_LIVE_STACKS) == 0)
         scene->root = scene->zoom = scene->cursor = box_of(node);
-    follow(&scene->flame->zoom, &scene->zoom, node);
-    follow(&scene->flame->cursor, &scene->cursor, node);
+    follow_path(&scene->flame->zoom, &scene->zoom, node);
+    follow_path(&scene->flame->cursor, &scene->cursor, node);
 }
 
-static struct scene survey(struct nb_flame *flame, const struct nb_pane *pane)
+static struct scene find_boxes(struct nb_flame *flame, const struct nb_pane *pane)
 {
     struct scene scene = {flame, .pane = pane};
-    nb_call_tree_walk(pane->tree, survey_frame, &scene);
+    nb_call_tree_walk(pane->tree, match_paths, &scene);
     return scene;
 }
 
@@ -80,36 +80,36 @@ static unsigned width_of(const struct scene *scene, struct box box)
 /* ---- Moving ---- */
 
 /* The frame with the highest score gets the cursor; 0 is for those that will not do. */
-struct contest {
+struct best_frame {
     const struct scene *scene;
-    uint64_t (*score)(const struct contest *contest, const struct nb_call_tree_visit *node);
+    uint64_t (*score)(const struct best_frame *choice, const struct nb_call_tree_visit *node);
     uint64_t argument;
-    uint64_t best;
-    struct box winner;
+    uint64_t best_score;
+    struct box best_box;
 };
 
-static void judge(void *context, const struct nb_call_tree_visit *node)
+static void score_frame(void *context, const struct nb_call_tree_visit *node)
 {
-    struct contest *contest = context;
-    uint64_t score = holds(contest->scene->root, box_of(node)) ? contest->score(contest, node) : 0;
-    if (score <= contest->best)
+    struct best_frame *choice = context;
+    uint64_t score = contains(choice->scene->root, box_of(node)) ? choice->score(choice, node) : 0;
+    if (score <= choice->best_score)
         return;
-    struct nb_trail *cursor = &contest->scene->flame->cursor;
-    contest->best = score;
-    contest->winner = box_of(node);
+    struct nb_frame_path *cursor = &choice->scene->flame->cursor;
+    choice->best_score = score;
+    choice->best_box = box_of(node);
     for (cursor->depth = 0; cursor->depth < node->depth; cursor->depth++)
         cursor->hashes[cursor->depth] = hash_of(node->path[cursor->depth]);
 }
 
-static bool hold_contest(struct scene *scene,
-                         uint64_t (*score)(const struct contest *,
+static bool move_to_best(struct scene *scene,
+                         uint64_t (*score)(const struct best_frame *,
                                            const struct nb_call_tree_visit *),
                          uint64_t argument)
 {
-    struct contest contest = {scene, score, .argument = argument};
-    nb_call_tree_walk(scene->pane->tree, judge, &contest);
-    scene->cursor = contest.best ? contest.winner : scene->cursor;
-    return contest.best > 0;
+    struct best_frame choice = {scene, score, .argument = argument};
+    nb_call_tree_walk(scene->pane->tree, score_frame, &choice);
+    scene->cursor = choice.best_score ? choice.best_box : scene->cursor;
+    return choice.best_score > 0;
 }
 
 /* The wider the higher, and no two alike. */
@@ -119,40 +119,40 @@ static uint64_t rank_of(struct box box)
            (NB_CALL_TREE_TOP - box.id);
 }
 
-static uint64_t score_callee(const struct contest *contest, const struct nb_call_tree_visit *node)
+static uint64_t score_callee(const struct best_frame *choice, const struct nb_call_tree_visit *node)
 {
-    const struct scene *scene = contest->scene;
+    const struct scene *scene = choice->scene;
     struct box box = box_of(node);
-    bool is_callee = box.depth == scene->cursor.depth + 1 && holds(scene->cursor, box);
+    bool is_callee = box.depth == scene->cursor.depth + 1 && contains(scene->cursor, box);
     return is_callee && width_of(scene, box) > 0 ? rank_of(box) : 0;
 }
 
-static uint64_t score_neighbour(const struct contest *contest,
+static uint64_t score_neighbour(const struct best_frame *choice,
                                 const struct nb_call_tree_visit *node)
 {
-    const struct scene *scene = contest->scene;
+    const struct scene *scene = choice->scene;
     struct box box = box_of(node);
     if (box.depth != scene->cursor.depth || width_of(scene, box) == 0)
         return 0;
-    if (contest->argument == NB_KEY_LEFT)
+    if (choice->argument == NB_KEY_LEFT)
         return box.before < scene->cursor.before ? box.before + 1 : 0;
     return box.before > scene->cursor.before ? UINT64_MAX - box.before : 0;
 }
 
 /* Of those that rank below the argument. */
-static uint64_t score_match(const struct contest *contest, const struct nb_call_tree_visit *node)
+static uint64_t score_match(const struct best_frame *choice, const struct nb_call_tree_visit *node)
 {
     uint64_t rank = rank_of(box_of(node));
-    return node->depth > 1 && rank < contest->argument &&
-                   nb_pane_matches(contest->scene->pane, name_of(node).text)
+    return node->depth > 1 && rank < choice->argument &&
+                   nb_pane_matches(choice->scene->pane, name_of(node).text)
                ? rank
                : 0;
 }
 
-static uint64_t score_name(const struct contest *contest, const struct nb_call_tree_visit *node)
+static uint64_t score_name(const struct best_frame *choice, const struct nb_call_tree_visit *node)
 {
-    const struct nb_call_tree *tree = contest->scene->pane->tree;
-    return nb_call_tree_node(tree, node->id)->name == contest->argument ? rank_of(box_of(node)) : 0;
+    const struct nb_call_tree *tree = choice->scene->pane->tree;
+    return nb_call_tree_node(tree, node->id)->name == choice->argument ? rank_of(box_of(node)) : 0;
 }
 
 static void zoom_to_cursor(struct scene *scene)
@@ -166,9 +166,9 @@ static void zoom_to_cursor(struct scene *scene)
 /* One that is too thin to be seen is zoomed to. */
 static void go_to_match(struct scene *scene, uint64_t below)
 {
-    if (!hold_contest(scene, score_match, below) && !hold_contest(scene, score_match, UINT64_MAX))
+    if (!move_to_best(scene, score_match, below) && !move_to_best(scene, score_match, UINT64_MAX))
         return;
-    if (!holds(scene->zoom, scene->cursor)) {
+    if (!contains(scene->zoom, scene->cursor)) {
         scene->flame->zoom.depth = 0;
         scene->zoom = scene->root;
     }
@@ -178,18 +178,18 @@ static void go_to_match(struct scene *scene, uint64_t below)
 
 void nb_flame_press(struct nb_flame *flame, const struct nb_pane *pane, unsigned key)
 {
-    struct scene scene = survey(flame, pane);
+    struct scene scene = find_boxes(flame, pane);
     if (scene.root.total == 0)
         return;
     uint32_t depth = nb_pane_move(pane, scene.cursor.depth - 1, NB_FRAME_LIMIT, key) + 1;
-    while (scene.cursor.depth < depth && hold_contest(&scene, score_callee, 0))
+    while (scene.cursor.depth < depth && move_to_best(&scene, score_callee, 0))
         continue;
     if (depth < scene.cursor.depth) {
         flame->cursor.depth = depth;
         flame->zoom.depth = NB_MIN(flame->zoom.depth, depth);
     }
     if (key == NB_KEY_LEFT || key == NB_KEY_RIGHT)
-        hold_contest(&scene, score_neighbour, key);
+        move_to_best(&scene, score_neighbour, key);
     else if (key == NB_KEY_ENTER)
         zoom_to_cursor(&scene);
     else if (key == NB_KEY_ESCAPE)
@@ -198,10 +198,10 @@ void nb_flame_press(struct nb_flame *flame, const struct nb_pane *pane, unsigned
         go_to_match(&scene, rank_of(scene.cursor));
 }
 
-bool nb_flame_show(struct nb_flame *flame, const struct nb_pane *pane, uint32_t name)
+bool nb_flame_zoom_to(struct nb_flame *flame, const struct nb_pane *pane, uint32_t name)
 {
-    struct scene scene = survey(flame, pane);
-    bool is_there = hold_contest(&scene, score_name, name);
+    struct scene scene = find_boxes(flame, pane);
+    bool is_there = move_to_best(&scene, score_name, name);
     if (is_there)
         zoom_to_cursor(&scene);
     return is_there;
@@ -209,7 +209,7 @@ bool nb_flame_show(struct nb_flame *flame, const struct nb_pane *pane, uint32_t 
 
 void nb_flame_find(struct nb_flame *flame, const struct nb_pane *pane)
 {
-    struct scene scene = survey(flame, pane);
+    struct scene scene = find_boxes(flame, pane);
     go_to_match(&scene, UINT64_MAX);
 }
 
@@ -263,7 +263,7 @@ static void draw_frame(void *context, const struct nb_call_tree_visit *node)
     struct drawing *drawing = context;
     const struct scene *scene = &drawing->scene;
     struct box box = box_of(node);
-    if (!holds(scene->root, box))
+    if (!contains(scene->root, box))
         return;
     bool matches = box.depth > 1 && nb_pane_matches(scene->pane, name_of(node).text);
     if (matches && box.before >= drawing->matched_up_to) {
@@ -312,7 +312,7 @@ static void scroll(struct nb_flame *flame, uint32_t row, uint32_t rows)
 
 void nb_flame_draw(struct nb_flame *flame, const struct nb_pane *pane)
 {
-    struct drawing drawing = {.scene = survey(flame, pane)};
+    struct drawing drawing = {.scene = find_boxes(flame, pane)};
     const struct scene *scene = &drawing.scene;
     if (scene->root.total == 0) {
         nb_screen_put(pane->screen, nb_pane_row(pane, 1), NB_STYLE_FAINT, "  No samples yet.");

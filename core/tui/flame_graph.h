@@ -4,13 +4,13 @@
 
 #include "tui/pane.h"
 
-struct nb_trail {
+struct nb_frame_path {
     uint32_t depth; /* 0 or 1 for the root */
     uint32_t hashes[NB_FRAME_LIMIT];
 };
 
 struct nb_flame {
-    struct nb_trail zoom, cursor;
+    struct nb_frame_path zoom, cursor;
     uint32_t top; /* how many rows have scrolled off */
 };
 
@@ -21,7 +21,7 @@ void nb_flame_draw(struct nb_flame *flame, const struct nb_pane *pane);
 void nb_flame_press(struct nb_flame *flame, const struct nb_pane *pane, unsigned key);
 
 /* Zooms to the widest frame of a name. False if there is none. */
-bool nb_flame_show(struct nb_flame *flame, const struct nb_pane *pane, uint32_t name);
+bool nb_flame_zoom_to(struct nb_flame *flame, const struct nb_pane *pane, uint32_t name);
 
 /* Moves to the widest frame that the search matches. */
 void nb_flame_find(struct nb_flame *flame, const struct nb_pane *pane);

@@ -25,23 +25,23 @@ static unsigned key_of_sequence(uint8_t number, uint8_t last)
     }
 }
 
-static void take_plain(struct nb_keys *keys, uint8_t byte)
+static void feed_plain(struct nb_keys *keys, uint8_t byte)
 {
-    bool is_second_half = keys->state == NB_KEYS_AFTER_RETURN && byte == '\n';
+    bool is_lf_of_crlf = keys->state == NB_KEYS_AFTER_RETURN && byte == '\n';
     keys->state = byte == NB_KEY_ESCAPE ? NB_KEYS_AFTER_ESCAPE
                   : byte == '\r'        ? NB_KEYS_AFTER_RETURN
                                         : NB_KEYS_PLAIN;
-    if (byte != NB_KEY_ESCAPE && byte != '\0' && !is_second_half)
+    if (byte != NB_KEY_ESCAPE && byte != '\0' && !is_lf_of_crlf)
         keys->press(keys->context, byte == '\n'   ? NB_KEY_ENTER
                                    : byte == '\b' ? NB_KEY_ERASE
                                                   : byte);
 }
 
-static void take_in_sequence(struct nb_keys *keys, uint8_t byte)
+static void feed_sequence(struct nb_keys *keys, uint8_t byte)
 {
     bool is_digit = byte >= '0' && byte <= '9';
-    keys->number_is_over |= !is_digit;
-    if (!keys->number_is_over)
+    keys->number_has_ended |= !is_digit;
+    if (!keys->number_has_ended)
         keys->number = (uint8_t)NB_MIN(keys->number * 10 + (byte - '0'), UINT8_MAX);
     keys->is_function_key |= byte == '['; /* the console gives those a second bracket */
     if (byte < '@' || byte == '[')
@@ -58,11 +58,11 @@ void nb_keys_take(struct nb_keys *keys, const uint8_t *bytes, size_t size)
         if (keys->state == NB_KEYS_AFTER_ESCAPE && (*at == '[' || *at == 'O')) {
             *keys = (struct nb_keys){keys->press, keys->context, .state = NB_KEYS_IN_SEQUENCE};
         } else if (keys->state == NB_KEYS_IN_SEQUENCE && *at >= ' ') {
-            take_in_sequence(keys, *at);
+            feed_sequence(keys, *at);
         } else {
             if (keys->state == NB_KEYS_AFTER_ESCAPE)
                 nb_keys_time_out(keys);
-            take_plain(keys, *at);
+            feed_plain(keys, *at);
         }
     }
 }

@@ -37,7 +37,7 @@ struct nb_keys {
         NB_KEYS_IN_SEQUENCE,
     } state;
     uint8_t number; /* a sequence's first */
-    bool number_is_over, is_function_key;
+    bool number_has_ended, is_function_key;
 };
 
 void nb_keys_take(struct nb_keys *keys, const uint8_t *bytes, size_t size);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define LEAST_ROWS 5
+#define MIN_ROWS 5
 
 /* A name takes over 200 bytes of a call tree, and has a row of 4. */
 #define ROWS_PERCENT 2
@@ -35,19 +35,19 @@ void nb_layout_init(struct nb_layout *layout, struct nb_arena *arena,
     layout->title = title;
     layout->live = live;
     layout->type = (enum nb_type)__builtin_ctz(live->trees.types);
-    struct nb_arena same = nb_arena_split(arena, live->trees.of[layout->type].memory.left);
-    nb_call_tree_init(&layout->tree, &same);
+    struct nb_arena tree_memory = nb_arena_split(arena, live->trees.of[layout->type].memory.left);
+    nb_call_tree_init(&layout->tree, &tree_memory);
     layout->tree.type = layout->type;
-    layout->charts[0].rows = layout->charts[1].rows =
+    layout->tables[0].rows = layout->tables[1].rows =
         nb_arena_take(arena, layout->tree.names.capacity * sizeof(uint32_t));
-    layout->charts[1].is_of_processes = true;
+    layout->tables[1].is_of_processes = true;
 }
 
 static struct nb_pane pane_of(struct nb_layout *layout)
 {
     return (struct nb_pane){&layout->screen,
                             1,
-                            NB_MAX(layout->screen.rows, LEAST_ROWS) - 2,
+                            NB_MAX(layout->screen.rows, MIN_ROWS) - 2,
                             &layout->tree,
                             layout->live->weight,
                             layout->search};
@@ -83,18 +83,18 @@ static void next_type(struct nb_layout *layout)
 
 static void press_in_view(struct nb_layout *layout, const struct nb_pane *pane, unsigned key)
 {
-    struct nb_table_view *chart = &layout->charts[layout->tab == NB_TAB_PROCESSES];
+    struct nb_table_view *table = &layout->tables[layout->tab == NB_TAB_PROCESSES];
     uint32_t names[2];
     if (layout->tab == NB_TAB_FLAME) {
         nb_flame_press(&layout->flame, pane, key);
     } else if (layout->tab == NB_TAB_OUTPUT) {
         nb_scrollback_press(&layout->scrollback, pane, key);
     } else if (key != NB_KEY_ENTER) {
-        nb_table_view_press(chart, pane, key);
+        nb_table_view_press(table, pane, key);
     } else {
-        nb_table_view_choice(chart, pane, names);
-        if (nb_flame_show(&layout->flame, pane, names[0]) ||
-            nb_flame_show(&layout->flame, pane, names[1]))
+        nb_table_view_selected(table, pane, names);
+        if (nb_flame_zoom_to(&layout->flame, pane, names[0]) ||
+            nb_flame_zoom_to(&layout->flame, pane, names[1]))
             layout->tab = NB_TAB_FLAME;
     }
 }
@@ -136,7 +136,7 @@ void nb_layout_press(void *context, unsigned key)
     else if (key == NB_KEY_SUSPEND)
         layout->wants_suspend = true;
     else if (key == NB_KEY_INTERRUPT || (key == 'q' && !layout->is_typing && !layout->shows_help))
-        layout->wants_out = true;
+        layout->wants_quit = true;
     else if (layout->shows_help)
         layout->shows_help = false;
     else if (layout->is_typing)
@@ -171,7 +171,7 @@ static void put_right(struct nb_screen *screen, struct nb_span *span, enum nb_st
 static void draw_tabs(struct nb_layout *layout, const struct nb_pane *pane)
 {
     const char *const names[] = {" Flame ", " Top ", " Processes ",
-                                 layout->scrollback.has_news ? " Output*" : " Output "};
+                                 layout->scrollback.has_unread ? " Output*" : " Output "};
     struct nb_screen *screen = &layout->screen;
     struct nb_span span = {0, 0, screen->columns};
     char amount[NB_AMOUNT_SIZE];
@@ -225,7 +225,7 @@ static void draw_help(const struct nb_pane *pane)
 void nb_layout_draw(struct nb_layout *layout)
 {
     struct nb_pane pane = pane_of(layout);
-    nb_screen_wipe(&layout->screen);
+    nb_screen_clear(&layout->screen);
     if (layout->shows_help)
         draw_help(&pane);
     else if (layout->tab == NB_TAB_FLAME)
@@ -233,7 +233,7 @@ void nb_layout_draw(struct nb_layout *layout)
     else if (layout->tab == NB_TAB_OUTPUT)
         nb_scrollback_draw(&layout->scrollback, &pane);
     else
-        nb_table_view_draw(&layout->charts[layout->tab == NB_TAB_PROCESSES], &pane);
+        nb_table_view_draw(&layout->tables[layout->tab == NB_TAB_PROCESSES], &pane);
     draw_tabs(layout, &pane);
     draw_status(layout);
 }

@@ -33,11 +33,11 @@ struct nb_layout {
     enum nb_type type; /* that is wanted */
     enum nb_tab tab;
     struct nb_flame flame;
-    struct nb_table_view charts[2];
+    struct nb_table_view tables[2];
     struct nb_scrollback scrollback;
     char search[64];
     bool is_typing, shows_help, is_frozen;
-    bool wants_copy, wants_redraw, wants_suspend, wants_out;
+    bool wants_copy, wants_redraw, wants_suspend, wants_quit;
 };
 
 /* What it takes beside the screen, for live call trees of this size. */

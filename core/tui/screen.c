@@ -11,9 +11,9 @@
 #define BLANK ((uint32_t)' ')
 
 #define TEXT_SIZE (4 * NB_SCREEN_COLUMN_LIMIT + 16)
-#define MOST_BYTES_A_CELL 48
+#define MAX_BYTES_PER_CELL 48
 
-static const char *const renditions[NB_STYLE_COUNT][3] = {
+static const char *const sgr_codes[NB_STYLE_COUNT][3] = {
     [NB_STYLE_PLAIN] = {"", "", ""},
     [NB_STYLE_FAINT] = {"", "36", "38;5;244"},
     [NB_STYLE_STRONG] = {"1", "1", "1"},
@@ -65,7 +65,7 @@ void nb_screen_resize(struct nb_screen *screen, unsigned columns, unsigned rows)
     blank(screen, screen->wanted);
 }
 
-void nb_screen_wipe(struct nb_screen *screen)
+void nb_screen_clear(struct nb_screen *screen)
 {
     blank(screen, screen->wanted);
 }
@@ -74,7 +74,7 @@ void nb_screen_wipe(struct nb_screen *screen)
 
 /* Takes the next character of clean text, and returns its width. To a terminal that does not speak
  * UTF-8, some of its bytes would be controls. */
-static unsigned take_character(const struct nb_screen *screen, const char **at, uint32_t *code)
+static unsigned next_character(const struct nb_screen *screen, const char **at, uint32_t *code)
 {
     uint8_t first = (uint8_t) * (*at)++;
     unsigned length = first < 0x80 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
@@ -93,15 +93,15 @@ unsigned nb_screen_measure(const struct nb_screen *screen, const char *text)
     unsigned width = 0;
     nb_text_clean(text, strlen(text), clean, sizeof(clean));
     for (const char *at = clean; *at;)
-        width += take_character(screen, &at, &(uint32_t){0});
+        width += next_character(screen, &at, &(uint32_t){0});
     return width;
 }
 
 /* Styles that look alike are made one, or a change between them would be sent. */
-static enum nb_style plainest(const struct nb_screen *screen, enum nb_style style)
+static enum nb_style canonical_style(const struct nb_screen *screen, enum nb_style style)
 {
     enum nb_style first = 0;
-    while (strcmp(renditions[first][screen->palette], renditions[style][screen->palette]) != 0)
+    while (strcmp(sgr_codes[first][screen->palette], sgr_codes[style][screen->palette]) != 0)
         first++;
     return first;
 }
@@ -112,7 +112,7 @@ void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style 
     if (span.row >= screen->rows || span.column >= screen->columns)
         return;
     char clean[TEXT_SIZE];
-    const uint32_t styled = (uint32_t)plainest(screen, style) << STYLE_SHIFT;
+    const uint32_t styled = (uint32_t)canonical_style(screen, style) << STYLE_SHIFT;
     uint32_t *const row = screen->wanted + (size_t)span.row * screen->columns;
     uint32_t *cell = row + span.column;
     uint32_t *const end = cell + NB_MIN(span.width, screen->columns - span.column);
@@ -124,10 +124,10 @@ void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style 
     nb_text_clean(text, strlen(text), clean, sizeof(clean));
     for (const char *at = clean; cell < end;) {
         uint32_t code = BLANK;
-        unsigned width = *at ? take_character(screen, &at, &code) : 1;
+        unsigned width = *at ? next_character(screen, &at, &code) : 1;
         if (cell + width + (*at != '\0') > end) {
-            bool has_mark = span.width > 3;
-            code = has_mark ? '~' : width == 1 ? code : BLANK;
+            bool has_tilde = span.width > 3;
+            code = has_tilde ? '~' : width == 1 ? code : BLANK;
             width = 1;
             at = "";
         }
@@ -148,11 +148,11 @@ enum nb_style nb_screen_style_at(const struct nb_screen *screen, unsigned row, u
 
 static void send_style(struct nb_screen *screen, struct nb_writer *out, enum nb_style style)
 {
-    const char *rendition = renditions[style][screen->palette];
+    const char *sgr = sgr_codes[style][screen->palette];
     if (style == screen->style)
         return;
-    nb_writer_text(out, *rendition && screen->style != NB_STYLE_PLAIN ? "\033[0;" : "\033[");
-    nb_writer_text(out, rendition);
+    nb_writer_text(out, *sgr && screen->style != NB_STYLE_PLAIN ? "\033[0;" : "\033[");
+    nb_writer_text(out, sgr);
     nb_writer_text(out, "m");
     screen->style = style;
 }
@@ -211,7 +211,7 @@ size_t nb_screen_changes(struct nb_screen *screen, char *bytes, size_t capacity)
         screen->style = NB_STYLE_PLAIN;
     }
     for (unsigned cell = 0;
-         cell < screen->columns * screen->rows && out.size + MOST_BYTES_A_CELL <= capacity;)
+         cell < screen->columns * screen->rows && out.size + MAX_BYTES_PER_CELL <= capacity;)
         cell =
             screen->wanted[cell] == screen->shown[cell] ? cell + 1 : send_cell(screen, &out, cell);
     return out.size;

@@ -57,7 +57,7 @@ void nb_screen_init(struct nb_screen *screen, struct nb_arena *arena, enum nb_pa
 /* Also forgets what the terminal shows. */
 void nb_screen_resize(struct nb_screen *screen, unsigned columns, unsigned rows);
 
-void nb_screen_wipe(struct nb_screen *screen);
+void nb_screen_clear(struct nb_screen *screen);
 
 /* Fills the span, as far as it is on the screen. Text that does not fit ends in a mark. */
 void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style style,

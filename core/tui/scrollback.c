@@ -2,7 +2,7 @@
 
 #define TAB_WIDTH 8
 
-static char *open_line(struct nb_scrollback *scrollback)
+static char *current_line(struct nb_scrollback *scrollback)
 {
     return scrollback->lines[scrollback->count % NB_SCROLLBACK_LINES];
 }
@@ -11,7 +11,7 @@ static void end_line(struct nb_scrollback *scrollback)
 {
     scrollback->count++;
     scrollback->size = 0;
-    open_line(scrollback)[0] = '\0';
+    current_line(scrollback)[0] = '\0';
 }
 
 static void append(struct nb_scrollback *scrollback, char byte, unsigned width)
@@ -19,8 +19,8 @@ static void append(struct nb_scrollback *scrollback, char byte, unsigned width)
     bool is_within_character = (byte & 0xc0) == 0x80;
     if (scrollback->size >= NB_MIN(width, NB_SCROLLBACK_WIDTH) + (is_within_character ? 3U : 0))
         end_line(scrollback);
-    open_line(scrollback)[scrollback->size++] = byte;
-    open_line(scrollback)[scrollback->size] = '\0';
+    current_line(scrollback)[scrollback->size++] = byte;
+    current_line(scrollback)[scrollback->size] = '\0';
 }
 
 /* A progress line, which returns to its start, keeps only its latest state. */
@@ -29,7 +29,7 @@ void nb_scrollback_take(struct nb_scrollback *scrollback, const char *bytes, siz
 {
     for (const char *at = bytes; at < bytes + size; at++) {
         if (scrollback->follows_return && *at != '\n' && *at != '\r')
-            open_line(scrollback)[scrollback->size = 0] = '\0';
+            current_line(scrollback)[scrollback->size = 0] = '\0';
         scrollback->follows_return = *at == '\r';
         if (*at == '\n')
             end_line(scrollback);
@@ -39,7 +39,7 @@ void nb_scrollback_take(struct nb_scrollback *scrollback, const char *bytes, siz
         else if (*at != '\r' && *at != '\0')
             append(scrollback, *at, width);
     }
-    scrollback->has_news |= size > 0;
+    scrollback->has_unread |= size > 0;
 }
 
 uint64_t nb_scrollback_lost(const struct nb_scrollback *scrollback)
@@ -66,14 +66,14 @@ static uint32_t hidden_lines(const struct nb_scrollback *scrollback, const struc
 static uint32_t first_line(const struct nb_scrollback *scrollback, const struct nb_pane *pane)
 {
     uint32_t hidden = hidden_lines(scrollback, pane);
-    return hidden - NB_MIN(scrollback->back, hidden);
+    return hidden - NB_MIN(scrollback->scrolled_up, hidden);
 }
 
 void nb_scrollback_draw(struct nb_scrollback *scrollback, const struct nb_pane *pane)
 {
     const uint32_t first = first_line(scrollback, pane);
     const uint32_t count = nb_scrollback_count(scrollback);
-    scrollback->has_news = false;
+    scrollback->has_unread = false;
     for (uint32_t row = 0; row < NB_MIN(pane->rows, count - first); row++)
         nb_screen_put(pane->screen, nb_pane_row(pane, row), NB_STYLE_PLAIN,
                       nb_scrollback_line(scrollback, first + row));
@@ -85,5 +85,6 @@ void nb_scrollback_draw(struct nb_scrollback *scrollback, const struct nb_pane *
 void nb_scrollback_press(struct nb_scrollback *scrollback, const struct nb_pane *pane, unsigned key)
 {
     uint32_t hidden = hidden_lines(scrollback, pane);
-    scrollback->back = hidden - nb_pane_move(pane, first_line(scrollback, pane), hidden + 1, key);
+    scrollback->scrolled_up =
+        hidden - nb_pane_move(pane, first_line(scrollback, pane), hidden + 1, key);
 }

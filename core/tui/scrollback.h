@@ -11,8 +11,8 @@ struct nb_scrollback {
     uint64_t count;                                           /* that have ended */
     size_t size;                                              /* of the one that has not */
     bool follows_return;
-    bool has_news;
-    uint32_t back; /* lines that the view has scrolled up by */
+    bool has_unread;
+    uint32_t scrolled_up; /* lines that the view has scrolled up by */
 };
 
 /* A line is broken at `width`. */

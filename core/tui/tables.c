@@ -8,20 +8,20 @@
 #define LINE_SIZE NB_KIB
 
 struct listing {
-    struct nb_table_view *chart;
+    struct nb_table_view *table;
     const struct nb_pane *pane;
 };
 
 static uint32_t name_of(const struct listing *listing, uint32_t row)
 {
-    return listing->chart->is_of_processes ? nb_call_tree_node(listing->pane->tree, row)->name
+    return listing->table->is_of_processes ? nb_call_tree_node(listing->pane->tree, row)->name
                                            : row;
 }
 
 static struct nb_call_tree_counts counts_of(const struct listing *listing, uint32_t row)
 {
     const struct nb_call_tree *tree = listing->pane->tree;
-    return listing->chart->is_of_processes
+    return listing->table->is_of_processes
                ? (struct nb_call_tree_counts){0, nb_call_tree_node(tree, row)->total}
                : tree->counts[row];
 }
@@ -34,34 +34,34 @@ static int by_counts(const void *left, const void *right, void *context)
     struct nb_call_tree_counts b = counts_of(listing, rows[1]);
     int selves = NB_COMPARE(b.self, a.self);
     int totals = NB_COMPARE(b.total, a.total);
-    int order = totals && (listing->chart->is_by_total || !selves) ? totals : selves;
+    int order = totals && (listing->table->is_by_total || !selves) ? totals : selves;
     return order ? order : NB_COMPARE(rows[0], rows[1]);
 }
 
-static void offer(const struct listing *listing, uint32_t row)
+static void add_if_shown(const struct listing *listing, uint32_t row)
 {
     const struct nb_pane *pane = listing->pane;
     struct nb_call_tree_name name = nb_call_tree_name_of(pane->tree, name_of(listing, row));
-    if ((listing->chart->is_of_processes || name.kind != NB_FUNCTION_GROUP) &&
+    if ((listing->table->is_of_processes || name.kind != NB_FUNCTION_GROUP) &&
         nb_pane_value(pane, counts_of(listing, row).total) > 0 &&
         (!pane->search[0] || nb_pane_matches(pane, name.text)))
-        listing->chart->rows[listing->chart->count++] = row;
+        listing->table->rows[listing->table->count++] = row;
 }
 
-static void list_rows(struct nb_table_view *chart, const struct nb_pane *pane)
+static void list_rows(struct nb_table_view *table, const struct nb_pane *pane)
 {
     const struct nb_call_tree *tree = pane->tree;
-    struct listing listing = {chart, pane};
+    struct listing listing = {table, pane};
     uint32_t root =
         nb_call_tree_find_child(tree, NB_CALL_TREE_TOP, nb_call_tree_group(NB_LIVE_PROCESSES));
-    chart->count = 0;
-    for (uint32_t id = 0; id < (chart->is_of_processes ? tree->nodes.count : tree->names.count);
+    table->count = 0;
+    for (uint32_t id = 0; id < (table->is_of_processes ? tree->nodes.count : tree->names.count);
          id++) {
-        if (!chart->is_of_processes || nb_call_tree_node(tree, id)->parent == root)
-            offer(&listing, id);
+        if (!table->is_of_processes || nb_call_tree_node(tree, id)->parent == root)
+            add_if_shown(&listing, id);
     }
-    qsort_r(chart->rows, chart->count, sizeof(*chart->rows), by_counts, &listing);
-    chart->cursor = NB_MIN(chart->cursor, NB_MAX(chart->count, 1) - 1);
+    qsort_r(table->rows, table->count, sizeof(*table->rows), by_counts, &listing);
+    table->cursor = NB_MIN(table->cursor, NB_MAX(table->count, 1) - 1);
 }
 
 /* Returns the name of the busiest, or NB_NONE. */
@@ -81,9 +81,9 @@ static uint32_t threads_of(const struct nb_call_tree *tree, uint32_t process, ui
 /* ---- Rows ---- */
 
 /* A figure's width, given that µ takes two bytes. */
-static int width_for(const char *figure)
+static int column_width(const char *amount)
 {
-    return 10 + (strstr(figure, "\u00b5") != NULL);
+    return 10 + (strstr(amount, "\u00b5") != NULL);
 }
 
 static void describe_function(const struct listing *listing, uint32_t row, char line[LINE_SIZE])
@@ -93,11 +93,11 @@ static void describe_function(const struct listing *listing, uint32_t row, char 
     struct nb_call_tree_name name = nb_call_tree_name_of(pane->tree, row);
     char self[NB_AMOUNT_SIZE];
     char total[NB_AMOUNT_SIZE];
-    nb_render_figure(pane->tree->type, nb_pane_value(pane, counts.self), self);
-    nb_render_figure(pane->tree->type, nb_pane_value(pane, counts.total), total);
+    nb_render_short_amount(pane->tree->type, nb_pane_value(pane, counts.self), self);
+    nb_render_short_amount(pane->tree->type, nb_pane_value(pane, counts.total), total);
     snprintf(line, LINE_SIZE, "%6.1f%%%*s %6.1f%%%*s  %s%s", nb_pane_percent(pane, counts.self),
-             width_for(self), self, nb_pane_percent(pane, counts.total), width_for(total), total,
-             name.text, nb_render_suffix(name));
+             column_width(self), self, nb_pane_percent(pane, counts.total), column_width(total),
+             total, name.text, nb_render_suffix(name));
 }
 
 static void describe_process(const struct listing *listing, uint32_t row, char line[LINE_SIZE])
@@ -108,54 +108,54 @@ static void describe_process(const struct listing *listing, uint32_t row, char l
     uint64_t total = counts_of(listing, row).total;
     uint32_t threads;
     uint32_t busiest = threads_of(pane->tree, row, &threads);
-    char figure[NB_AMOUNT_SIZE];
+    char amount[NB_AMOUNT_SIZE];
     char others[32] = "";
     if (threads > 1)
         snprintf(others, sizeof(others), ", and %u more", threads - 1);
-    nb_render_figure(pane->tree->type, nb_pane_value(pane, total), figure);
+    nb_render_short_amount(pane->tree->type, nb_pane_value(pane, total), amount);
     snprintf(line, LINE_SIZE, "%6.1f%%%*s %8.*s  %-24.*s %.80s%s", nb_pane_percent(pane, total),
-             width_for(figure), figure, pid ? (int)strlen(pid) - 2 : 0, pid ? pid + 1 : "",
+             column_width(amount), amount, pid ? (int)strlen(pid) - 2 : 0, pid ? pid + 1 : "",
              pid ? (int)(pid - name) : NB_NAME_SIZE, name,
              busiest == NB_NONE ? "" : nb_call_tree_name_of(pane->tree, busiest).text, others);
 }
 
-void nb_table_view_draw(struct nb_table_view *chart, const struct nb_pane *pane)
+void nb_table_view_draw(struct nb_table_view *table, const struct nb_pane *pane)
 {
-    struct listing listing = {chart, pane};
+    struct listing listing = {table, pane};
     const uint32_t rows = pane->rows - 1;
     char line[LINE_SIZE];
-    list_rows(chart, pane);
-    if (chart->cursor < chart->top || chart->cursor >= chart->top + rows)
-        chart->top = chart->cursor - NB_MIN(chart->cursor, rows / 2);
+    list_rows(table, pane);
+    if (table->cursor < table->top || table->cursor >= table->top + rows)
+        table->top = table->cursor - NB_MIN(table->cursor, rows / 2);
     nb_screen_put(pane->screen, nb_pane_row(pane, 0), NB_STYLE_STRONG,
-                  chart->is_of_processes
+                  table->is_of_processes
                       ? "  share                pid  program                  threads"
-                  : chart->is_by_total ? "   self             TOTAL            function"
+                  : table->is_by_total ? "   self             TOTAL            function"
                                        : "   SELF             total            function");
-    for (uint32_t at = chart->top; at < NB_MIN(chart->count, chart->top + rows); at++) {
-        (chart->is_of_processes ? describe_process : describe_function)(&listing, chart->rows[at],
+    for (uint32_t at = table->top; at < NB_MIN(table->count, table->top + rows); at++) {
+        (table->is_of_processes ? describe_process : describe_function)(&listing, table->rows[at],
                                                                         line);
-        nb_screen_put(pane->screen, nb_pane_row(pane, 1 + at - chart->top),
-                      at == chart->cursor ? NB_STYLE_CURSOR : NB_STYLE_PLAIN, line);
+        nb_screen_put(pane->screen, nb_pane_row(pane, 1 + at - table->top),
+                      at == table->cursor ? NB_STYLE_CURSOR : NB_STYLE_PLAIN, line);
     }
 }
 
-void nb_table_view_press(struct nb_table_view *chart, const struct nb_pane *pane, unsigned key)
+void nb_table_view_press(struct nb_table_view *table, const struct nb_pane *pane, unsigned key)
 {
-    list_rows(chart, pane);
-    chart->cursor = nb_pane_move(pane, chart->cursor, chart->count, key);
-    chart->is_by_total ^= key == 's';
+    list_rows(table, pane);
+    table->cursor = nb_pane_move(pane, table->cursor, table->count, key);
+    table->is_by_total ^= key == 's';
 }
 
 /* A process has a frame only if stacks are grouped by process. Its threads always have. */
-void nb_table_view_choice(struct nb_table_view *chart, const struct nb_pane *pane,
-                          uint32_t names[2])
+void nb_table_view_selected(struct nb_table_view *table, const struct nb_pane *pane,
+                            uint32_t names[2])
 {
-    list_rows(chart, pane);
+    list_rows(table, pane);
     names[0] = names[1] = NB_NONE;
-    if (chart->count == 0)
+    if (table->count == 0)
         return;
-    names[0] = name_of(&(struct listing){chart, pane}, chart->rows[chart->cursor]);
-    if (chart->is_of_processes)
-        names[1] = threads_of(pane->tree, chart->rows[chart->cursor], &(uint32_t){0});
+    names[0] = name_of(&(struct listing){table, pane}, table->rows[table->cursor]);
+    if (table->is_of_processes)
+        names[1] = threads_of(pane->tree, table->rows[table->cursor], &(uint32_t){0});
 }

@@ -13,12 +13,12 @@ struct nb_table_view {
     uint32_t count;
 };
 
-void nb_table_view_draw(struct nb_table_view *chart, const struct nb_pane *pane);
+void nb_table_view_draw(struct nb_table_view *table, const struct nb_pane *pane);
 
 /* Takes the keys that move; and s, which changes the order. */
-void nb_table_view_press(struct nb_table_view *chart, const struct nb_pane *pane, unsigned key);
+void nb_table_view_press(struct nb_table_view *table, const struct nb_pane *pane, unsigned key);
 
 /* Stores the names that the cursor's row may have in the flame graph, the best first; or NB_NONE.
  */
-void nb_table_view_choice(struct nb_table_view *chart, const struct nb_pane *pane,
-                          uint32_t names[2]);
+void nb_table_view_selected(struct nb_table_view *table, const struct nb_pane *pane,
+                            uint32_t names[2]);

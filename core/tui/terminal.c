@@ -18,12 +18,12 @@
 
 /* The other screen, no cursor, and no wrapping. The way back starts by cancelling any sequence that
  * was cut short, and leaves a terminal that has only one screen clear. */
-#define TAKE "\033[?1049h\033[?25l\033[?7l"
-#define GIVE_BACK "\030\033[m\033[2J\033[H\033[?7h\033[?25h\033[?1049l"
+#define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
+#define LEAVE_SCREEN "\030\033[m\033[2J\033[H\033[?7h\033[?25h\033[?1049l"
 
 #define WRITE_WAIT_NS (3 * NB_NS_PER_S)
 
-static const char *variable(const char *name)
+static const char *env_value(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
@@ -31,17 +31,17 @@ static const char *variable(const char *name)
 
 enum nb_palette nb_terminal_palette(void)
 {
-    const char *kind = variable("TERM");
-    return variable("NO_COLOR")                                          ? NB_PALETTE_NONE
-           : variable("COLORTERM") || (kind && strstr(kind, "256color")) ? NB_PALETTE_256
-                                                                         : NB_PALETTE_8;
+    const char *kind = env_value("TERM");
+    return env_value("NO_COLOR")                                          ? NB_PALETTE_NONE
+           : env_value("COLORTERM") || (kind && strstr(kind, "256color")) ? NB_PALETTE_256
+                                                                          : NB_PALETTE_8;
 }
 
 bool nb_terminal_is_utf8(void)
 {
-    const char *locale = variable("LC_ALL");
-    locale = locale ? locale : variable("LC_CTYPE");
-    locale = locale ? locale : variable("LANG");
+    const char *locale = env_value("LC_ALL");
+    locale = locale ? locale : env_value("LC_CTYPE");
+    locale = locale ? locale : env_value("LANG");
     return locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
 }
 
@@ -69,24 +69,24 @@ static bool restore(const struct nb_terminal *terminal, uint64_t deadline_ns)
     flowing.c_iflag &= ~(tcflag_t)IXON;
     tcsetattr(terminal->fd, TCSANOW, &flowing);
     tcsetattr(terminal->fd, TCSANOW, &terminal->settings);
-    return write_all(terminal->fd, GIVE_BACK, strlen(GIVE_BACK), deadline_ns);
+    return write_all(terminal->fd, LEAVE_SCREEN, strlen(LEAVE_SCREEN), deadline_ns);
 }
 
 /* ---- The keeper ---- */
 
-static _Noreturn void keep(struct nb_terminal *terminal, int link)
+static _Noreturn void run_watchdog(struct nb_terminal *terminal, int agent_fd)
 {
     char bytes[NB_KIB] = {false};
     setsid(); /* out of reach of the shell's signals */
     signal(SIGTERM, SIG_IGN);
     prctl(PR_SET_NAME, "nanobee-keeper");
     nb_capabilities_limit(0, 0);
-    nb_close(&terminal->keeper);
+    nb_close(&terminal->watchdog_fd);
     nb_close(&terminal->output[1]);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
 
-    while (read(link, bytes, 1) > 0)
+    while (read(agent_fd, bytes, 1) > 0)
         continue;
     if (bytes[0])
         restore(terminal, NB_NEVER);
@@ -97,22 +97,22 @@ static _Noreturn void keep(struct nb_terminal *terminal, int link)
     _exit(0);
 }
 
-static bool start_keeper(struct nb_terminal *terminal)
+static bool start_watchdog(struct nb_terminal *terminal)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
-    terminal->keeper = ends[0];
+    terminal->watchdog_fd = ends[0];
     pid_t pid = fork();
     if (pid == 0)
-        keep(terminal, ends[1]);
+        run_watchdog(terminal, ends[1]);
     nb_close(&ends[1]);
     return pid > 0;
 }
 
-static void tell_keeper(const struct nb_terminal *terminal, bool needs_restoring)
+static void tell_watchdog(const struct nb_terminal *terminal, bool needs_restoring)
 {
-    send(terminal->keeper, &(char){(char)needs_restoring}, 1, MSG_NOSIGNAL);
+    send(terminal->watchdog_fd, &(char){(char)needs_restoring}, 1, MSG_NOSIGNAL);
 }
 
 /* ---- Ours ---- */
@@ -134,22 +134,22 @@ static int open_terminal(void)
 
 bool nb_terminal_init(struct nb_terminal *terminal, struct nb_error *error)
 {
-    const char *kind = variable("TERM");
+    const char *kind = env_value("TERM");
     terminal->fd = open_terminal();
     if (terminal->fd < 0 || tcgetattr(terminal->fd, &terminal->settings) != 0)
         return NB_FAIL(error, "--tui needs a terminal; give ssh -t, or use --serve or --top");
     if (kind && strcmp(kind, "dumb") == 0)
         return NB_FAIL(error, "--tui needs a cursor that moves, and TERM is dumb; set TERM=vt100");
     return (pipe2(terminal->output, O_CLOEXEC) == 0 &&
-            fcntl(terminal->output[0], F_SETFL, O_NONBLOCK) == 0 && start_keeper(terminal)) ||
+            fcntl(terminal->output[0], F_SETFL, O_NONBLOCK) == 0 && start_watchdog(terminal)) ||
            NB_FAIL(error, "cannot set up the terminal: %s; check the limits (ulimit -a)",
                    strerror(errno));
 }
 
 void nb_terminal_deinit(struct nb_terminal *terminal)
 {
-    nb_terminal_give_back(terminal);
-    nb_close(&terminal->keeper);
+    nb_terminal_release(terminal);
+    nb_close(&terminal->watchdog_fd);
     nb_close(&terminal->output[0]);
     nb_close(&terminal->output[1]);
     nb_close(&terminal->fd);
@@ -178,21 +178,21 @@ static void leave_raw_mode(struct nb_terminal *terminal)
         return;
     terminal->is_raw = false;
     sigset_t before = mask_signal(SIG_BLOCK, SIGTTOU);
-    tell_keeper(terminal, !restore(terminal, nb_clock_now_ns() + WRITE_WAIT_NS));
+    tell_watchdog(terminal, !restore(terminal, nb_clock_now_ns() + WRITE_WAIT_NS));
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void nb_terminal_divert(struct nb_terminal *terminal)
+void nb_terminal_redirect(struct nb_terminal *terminal)
 {
     if (isatty(STDERR_FILENO)) {
         terminal->old_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
         dup2(terminal->output[1], STDERR_FILENO);
     }
-    terminal->is_ours = true;
+    terminal->is_active = true;
 }
 
 /* The line's speed, parity and flow control stay as they are. */
-void nb_terminal_take(struct nb_terminal *terminal)
+void nb_terminal_acquire(struct nb_terminal *terminal)
 {
     struct termios raw = terminal->settings;
     raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
@@ -204,16 +204,16 @@ void nb_terminal_take(struct nb_terminal *terminal)
         return;
     }
     terminal->is_raw = true;
-    tell_keeper(terminal, true);
+    tell_watchdog(terminal, true);
     tcsetattr(terminal->fd, TCSANOW, &raw);
-    nb_terminal_write(terminal, TAKE);
+    nb_terminal_write(terminal, ENTER_SCREEN);
 }
 
-void nb_terminal_give_back(struct nb_terminal *terminal)
+void nb_terminal_release(struct nb_terminal *terminal)
 {
-    if (!terminal->is_ours)
+    if (!terminal->is_active)
         return;
-    terminal->is_ours = false;
+    terminal->is_active = false;
     leave_raw_mode(terminal);
     if (terminal->old_stderr >= 0)
         dup2(terminal->old_stderr, STDERR_FILENO);

@@ -11,12 +11,12 @@
 #include <termios.h>
 
 struct nb_terminal {
-    int fd;        /* non-blocking; -1 unless it is open */
-    int output[2]; /* the pipe */
-    int keeper;    /* each byte sent says whether the terminal needs restoring */
+    int fd;          /* non-blocking; -1 unless it is open */
+    int output[2];   /* the pipe */
+    int watchdog_fd; /* each byte sent says whether the terminal needs restoring */
     int old_stderr;
     struct termios settings; /* as they were */
-    bool is_ours;            /* from the diversion until it is given back */
+    bool is_active;          /* from the diversion until it is given back */
     bool is_raw;             /* false while the shell has it, after Ctrl-Z or in the background */
 };
 
@@ -30,12 +30,12 @@ NB_MUST_CHECK bool nb_terminal_init(struct nb_terminal *terminal, struct nb_erro
 void nb_terminal_deinit(struct nb_terminal *terminal);
 
 /* Sends stderr to the pipe, until the terminal is given back. It never waits for the terminal. */
-void nb_terminal_divert(struct nb_terminal *terminal);
+void nb_terminal_redirect(struct nb_terminal *terminal);
 
 /* After the diversion; it may wait a few seconds. Taking the terminal again, as after a stop, does
  * no harm. A job in the background cannot take it, and leaves `is_raw` false. */
-void nb_terminal_take(struct nb_terminal *terminal);
-void nb_terminal_give_back(struct nb_terminal *terminal);
+void nb_terminal_acquire(struct nb_terminal *terminal);
+void nb_terminal_release(struct nb_terminal *terminal);
 
 /* Restores the terminal, stops the process as SIGTSTP does, and returns once it is continued. With
  * `whole_job`, the rest of the process group stops too, as it does for the terminal's own Ctrl-Z.

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* A command that floods its output is drawn this often. */
-#define OUTPUT_NS (200 * NB_NS_PER_MS)
+#define OUTPUT_DELAY_NS (200 * NB_NS_PER_MS)
 
 /* A job that runs in the background looks this often whether it has the terminal again, since `fg`
  * sends it no signal. */
@@ -37,7 +37,7 @@ struct nb_tui *nb_tui_new(struct nb_arena *arena, uint32_t types, enum nb_update
     nb_layout_init(&tui->layout, arena, &tui->live, title);
     tui->keys = (struct nb_keys){nb_layout_press, .context = &tui->layout};
     tui->escape_ns = tui->output_ns = NB_NEVER;
-    tui->quit_fd = tui->news_fd = tui->stop_fd = tui->signal_fd = -1;
+    tui->quit_fd = tui->refresh_fd = tui->stop_fd = tui->signal_fd = -1;
     return tui;
 }
 
@@ -62,7 +62,7 @@ static void copy_live(struct nb_tui *tui)
     layout->wants_copy = false;
 }
 
-static bool take_output(struct nb_tui *tui)
+static bool read_output(struct nb_tui *tui)
 {
     char bytes[4 * NB_KIB];
     ssize_t size = read(tui->terminal->output[0], bytes, sizeof(bytes));
@@ -72,11 +72,11 @@ static bool take_output(struct nb_tui *tui)
 }
 
 /* A terminal that has hung up has had enough too. */
-static void take_keys(struct nb_tui *tui)
+static void read_keys(struct nb_tui *tui)
 {
     uint8_t bytes[64];
     ssize_t size = read(tui->terminal->fd, bytes, sizeof(bytes));
-    tui->layout.wants_out |= size == 0 || (size < 0 && errno != EAGAIN);
+    tui->layout.wants_quit |= size == 0 || (size < 0 && errno != EAGAIN);
     for (ssize_t i = 0; i < size; i++) {
         nb_keys_take(&tui->keys, &bytes[i], 1);
         if (tui->layout.wants_copy)
@@ -88,9 +88,9 @@ static void take_keys(struct nb_tui *tui)
 }
 
 /* What was still to be sent belongs to a picture that is gone. */
-static void retake_terminal(struct nb_tui *tui)
+static void reacquire_terminal(struct nb_tui *tui)
 {
-    nb_terminal_take(tui->terminal);
+    nb_terminal_acquire(tui->terminal);
     tui->sent = tui->size = 0;
     tui->layout.wants_redraw = true;
 }
@@ -99,17 +99,17 @@ static void suspend(struct nb_tui *tui, bool whole_job)
 {
     tui->layout.wants_suspend = false;
     nb_terminal_suspend(tui->terminal, whole_job);
-    retake_terminal(tui);
+    reacquire_terminal(tui);
 }
 
-static void take_signal(struct nb_tui *tui)
+static void read_signal(struct nb_tui *tui)
 {
     struct signalfd_siginfo signal = {0};
     tui->layout.wants_redraw |= read(tui->signal_fd, &signal, sizeof(signal)) > 0;
     if (signal.ssi_signo == SIGTSTP)
         suspend(tui, false);
     else if (signal.ssi_signo == SIGCONT)
-        retake_terminal(tui);
+        reacquire_terminal(tui);
 }
 
 /* Until the line takes no more. */
@@ -129,33 +129,33 @@ static void send_changes(struct nb_tui *tui)
 enum source {
     STOP,
     TERMINAL,
-    NEWS,
+    REFRESH,
     SIGNAL,
     OUTPUT,
     SOURCE_COUNT
 };
 
 /* Returns whether the picture may have changed. */
-static bool attend(struct nb_tui *tui, const struct pollfd *fds)
+static bool handle_events(struct nb_tui *tui, const struct pollfd *fds)
 {
     const uint64_t now_ns = nb_clock_now_ns();
     const bool has_keys = fds[TERMINAL].revents & ~POLLOUT;
     const bool is_due = now_ns >= NB_MIN(tui->escape_ns, tui->output_ns);
     if (fds[SIGNAL].revents) /* first, since reading keys in the background would stop the job */
-        take_signal(tui);
+        read_signal(tui);
     if (has_keys && tui->terminal->is_raw) {
-        take_keys(tui);
+        read_keys(tui);
     } else if (now_ns >= tui->escape_ns) {
         nb_keys_time_out(&tui->keys);
         tui->escape_ns = NB_NEVER;
     }
-    if (fds[NEWS].revents && nb_flag_take(tui->news_fd) && !tui->layout.is_frozen)
+    if (fds[REFRESH].revents && nb_flag_take(tui->refresh_fd) && !tui->layout.is_frozen)
         copy_live(tui);
     if (tui->layout.wants_suspend)
         suspend(tui, true);
-    if (fds[OUTPUT].revents && take_output(tui))
-        tui->output_ns = NB_MIN(tui->output_ns, now_ns + OUTPUT_NS);
-    return has_keys || is_due || fds[NEWS].revents || fds[SIGNAL].revents;
+    if (fds[OUTPUT].revents && read_output(tui))
+        tui->output_ns = NB_MIN(tui->output_ns, now_ns + OUTPUT_DELAY_NS);
+    return has_keys || is_due || fds[REFRESH].revents || fds[SIGNAL].revents;
 }
 
 static void draw(struct nb_tui *tui, bool has_changed)
@@ -178,18 +178,18 @@ static void *run_tui(void *context)
     layout->wants_redraw = true;
     copy_live(tui);
     for (bool has_changed = true;;) {
-        if (layout->wants_out)
+        if (layout->wants_quit)
             nb_flag_raise(tui->quit_fd);
         if (!tui->terminal->is_raw)
-            retake_terminal(tui);
+            reacquire_terminal(tui);
         const bool is_shown = tui->terminal->is_raw;
         if (is_shown)
             draw(tui, has_changed);
         struct pollfd fds[SOURCE_COUNT] = {
             [STOP] = {tui->stop_fd, POLLIN, 0},
-            [TERMINAL] = {layout->wants_out || !is_shown ? -1 : tui->terminal->fd,
+            [TERMINAL] = {layout->wants_quit || !is_shown ? -1 : tui->terminal->fd,
                           (short)(POLLIN | (tui->size ? POLLOUT : 0)), 0},
-            [NEWS] = {tui->news_fd, POLLIN, 0},
+            [REFRESH] = {tui->refresh_fd, POLLIN, 0},
             [SIGNAL] = {tui->signal_fd, POLLIN, 0},
             [OUTPUT] = {tui->terminal->output[0], POLLIN, 0}};
         const uint64_t now_ns = nb_clock_now_ns();
@@ -198,7 +198,7 @@ static void *run_tui(void *context)
         poll(fds, SOURCE_COUNT, nb_clock_timeout_ms(now_ns, due_ns));
         if (fds[STOP].revents)
             return NULL;
-        has_changed = attend(tui, fds);
+        has_changed = handle_events(tui, fds);
     }
 }
 
@@ -214,20 +214,20 @@ bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     tui->terminal = terminal;
     return (tui->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) >= 0 &&
-           (tui->quit_fd = nb_flag_open()) >= 0 && (tui->news_fd = nb_flag_open()) >= 0 &&
+           (tui->quit_fd = nb_flag_open()) >= 0 && (tui->refresh_fd = nb_flag_open()) >= 0 &&
            (tui->stop_fd = nb_flag_open()) >= 0 && nb_thread_init(&tui->worker, NB_TUI_STACK_SIZE);
 }
 
 bool nb_tui_start(struct nb_tui *tui, int niceness)
 {
     tui->niceness = niceness;
-    nb_terminal_divert(tui->terminal);
+    nb_terminal_redirect(tui->terminal);
     return nb_thread_start(&tui->worker, run_tui, tui);
 }
 
 void nb_tui_refresh(struct nb_tui *tui)
 {
-    nb_flag_raise(tui->news_fd);
+    nb_flag_raise(tui->refresh_fd);
 }
 
 static void print_scrollback(struct nb_tui *tui)
@@ -247,14 +247,14 @@ static void print_scrollback(struct nb_tui *tui)
 
 void nb_tui_stop(struct nb_tui *tui)
 {
-    const int pipeful = 16; /* of reads */
-    if (!tui->terminal || !tui->terminal->is_ours)
+    const int max_reads = 16; /* of reads */
+    if (!tui->terminal || !tui->terminal->is_active)
         return;
     nb_flag_raise(tui->stop_fd);
     nb_thread_join(&tui->worker);
-    for (int i = 0; i < pipeful && take_output(tui); i++)
+    for (int i = 0; i < max_reads && read_output(tui); i++)
         continue;
-    nb_terminal_give_back(tui->terminal);
+    nb_terminal_release(tui->terminal);
     print_scrollback(tui);
     nb_terminal_deinit(tui->terminal);
 }
@@ -264,7 +264,7 @@ void nb_tui_close(struct nb_tui *tui)
     nb_tui_stop(tui);
     nb_thread_deinit(&tui->worker);
     nb_close(&tui->quit_fd);
-    nb_close(&tui->news_fd);
+    nb_close(&tui->refresh_fd);
     nb_close(&tui->stop_fd);
     nb_close(&tui->signal_fd);
 }

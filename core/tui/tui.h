@@ -17,7 +17,7 @@ struct nb_tui {
     struct nb_terminal *terminal;
     struct nb_thread worker;
     int niceness;
-    int news_fd, stop_fd, signal_fd;
+    int refresh_fd, stop_fd, signal_fd;
 
     /* The thread's own. */
     struct nb_layout layout;

@@ -7,11 +7,11 @@
 #define LARGEST_FUNCTION (64 * NB_KIB)
 #define LONGEST_PROLOGUE 128
 #define LONGEST_ENTRY 160
-#define LONGEST_ROW 64
+#define LONGEST_RANGE 64
 
 /* In instructions. */
-#define PROLOGUE_REACH 96
-#define SEARCH_REACH 1500
+#define PROLOGUE_STEPS 96
+#define SEARCH_STEPS 1500
 
 static bool agrees(const struct nb_arch *arch, const struct nb_prologue *prologue,
                    const struct nb_rule *rule)
@@ -30,7 +30,7 @@ static bool best_rule(const struct nb_arch *arch, const struct nb_prologue *prol
            nb_prologue_rule(arch, prologue, arch->tracked[1], rule);
 }
 
-static struct nb_rule no_frame(const struct nb_arch *arch)
+static struct nb_rule frameless_rule(const struct nb_arch *arch)
 {
     struct nb_rule rule = {.cfa = nb_value_of(arch->sp, 0, false), .guessed = true};
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
@@ -40,68 +40,68 @@ static struct nb_rule no_frame(const struct nb_arch *arch)
 }
 
 /* Sets `rule` from the code ahead, unless a table is the better source. */
-static enum nb_outlook look_ahead(struct nb_code_position position, const struct nb_rule *listed,
-                                  struct nb_rule *rule)
+static enum nb_evidence rule_from_epilogue(struct nb_code_position position,
+                                           const struct nb_rule *table_rule, struct nb_rule *rule)
 {
-    *rule = no_frame(position.reader->arch);
-    if (!listed)
+    *rule = frameless_rule(position.reader->arch);
+    if (!table_rule)
         return nb_epilogue_find(position.reader, position.pc, position.interrupted, rule);
-    if (position.interrupted && nb_epilogue_glance(position.reader, position.pc, rule))
-        return NB_OUTLOOK_CERTAIN;
-    *rule = *listed;
-    return NB_OUTLOOK_PROBABLE;
+    if (position.interrupted && nb_epilogue_find_near(position.reader, position.pc, rule))
+        return NB_EVIDENCE_CERTAIN;
+    *rule = *table_rule;
+    return NB_EVIDENCE_PROBABLE;
 }
 
 /* For when the code ahead gives nothing, or is contradicted. Returns whether there is a rule. */
-static bool look_behind(struct nb_code_position position, enum nb_outlook outlook,
-                        struct nb_rule *rule)
+static bool rule_from_prologue(struct nb_code_position position, enum nb_evidence evidence,
+                               struct nb_rule *rule)
 {
     struct nb_prologue prologue;
-    bool has_return = outlook >= NB_OUTLOOK_PROBABLE;
-    if (!nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, SEARCH_REACH,
+    bool has_return = evidence >= NB_EVIDENCE_PROBABLE;
+    if (!nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, SEARCH_STEPS,
                           &prologue) ||
         prologue.pc == NB_PC_OUTSIDE)
         return has_return ||
-               (position.interrupted && outlook != NB_OUTLOOK_CALLS); /* it has no frame */
+               (position.interrupted && evidence != NB_EVIDENCE_CALLS); /* it has no frame */
     if (has_return && prologue.pc == NB_PC_UNSEEN)
         return true;
     return best_rule(position.reader->arch, &prologue, rule) || has_return;
 }
 
-bool nb_analyse(struct nb_code_position position, const struct nb_rule *listed,
-                struct nb_finding *finding)
+bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_rule,
+                struct nb_finding *result)
 {
-    struct nb_rule *rule = &finding->rule;
-    enum nb_outlook outlook = look_ahead(position, listed, rule);
-    if (outlook < NB_OUTLOOK_PROBABLE)
-        return look_behind(position, outlook, rule);
+    struct nb_rule *rule = &result->rule;
+    enum nb_evidence evidence = rule_from_epilogue(position, table_rule, rule);
+    if (evidence < NB_EVIDENCE_PROBABLE)
+        return rule_from_prologue(position, evidence, rule);
     struct nb_prologue prologue;
     if (!rule->pc.load ||
-        !nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, PROLOGUE_REACH,
+        !nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, PROLOGUE_STEPS,
                           &prologue) ||
         prologue.pc == NB_PC_OUTSIDE)
         return true;
 
     if (agrees(position.reader->arch, &prologue, rule))
-        finding->function = nb_without_mode(prologue.start);
-    else if (outlook != NB_OUTLOOK_CERTAIN && (!listed || prologue.pc == NB_PC_REACHED))
-        return look_behind(position, outlook, rule);
+        result->function = nb_without_mode(prologue.start);
+    else if (evidence != NB_EVIDENCE_CERTAIN && (!table_rule || prologue.pc == NB_PC_REACHED))
+        return rule_from_prologue(position, evidence, rule);
     return true;
 }
 
-void nb_analyse_edges(struct nb_code_position position, struct nb_finding *finding)
+void nb_analyse_edges(struct nb_code_position position, struct nb_finding *result)
 {
     const struct nb_arch *arch = position.reader->arch;
-    if (!position.interrupted || finding->rule.pc.base == NB_BASE_UNDEFINED)
+    if (!position.interrupted || result->rule.pc.base == NB_BASE_UNDEFINED)
         return;
     struct nb_rule found;
     struct nb_prologue prologue;
-    uint64_t reach = NB_MIN(nb_without_mode(position.pc) - finding->function, LONGEST_PROLOGUE);
-    if (nb_epilogue_glance(position.reader, position.pc, &found) ||
-        (nb_value_equals(finding->rule.cfa, no_frame(arch).cfa) &&
-         nb_prologue_find(position.reader, position.pc, reach, PROLOGUE_REACH, &prologue) &&
+    uint64_t max_bytes = NB_MIN(nb_without_mode(position.pc) - result->function, LONGEST_PROLOGUE);
+    if (nb_epilogue_find_near(position.reader, position.pc, &found) ||
+        (nb_value_equals(result->rule.cfa, frameless_rule(arch).cfa) &&
+         nb_prologue_find(position.reader, position.pc, max_bytes, PROLOGUE_STEPS, &prologue) &&
          prologue.pc == NB_PC_REACHED && best_rule(arch, &prologue, &found)))
-        finding->rule = found;
+        result->rule = found;
 }
 
 /* A decoder has numbers of its own for the registers that do not matter here. */
@@ -110,37 +110,38 @@ static uint32_t bit_of(uint8_t number)
     return number < NB_REGISTER_COUNT ? 1U << number : 0;
 }
 
-static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instruction *it)
+static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instruction *insn)
 {
-    uint32_t changed = it->clobbers | (it->sum.present ? bit_of(it->sum.to) : 0);
-    for (size_t i = 0; i < it->transfer.count; i++) /* a store may be what saves it */
-        changed |= bit_of(it->transfer.registers[i]);
-    uint32_t vital = 1U << arch->sp;
+    uint32_t changed = insn->clobbers | (insn->sum.present ? bit_of(insn->sum.to) : 0);
+    for (size_t i = 0; i < insn->transfer.count; i++) /* a store may be what saves it */
+        changed |= bit_of(insn->transfer.registers[i]);
+    uint32_t frame_registers = 1U << arch->sp;
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
-        vital |= 1U << arch->tracked[i];
-    return (changed & vital) == 0 && !it->doubtful &&
-           (it->flow == NB_FLOW_NEXT || (it->flow == NB_FLOW_JUMP && it->bypass == it->size));
+        frame_registers |= 1U << arch->tracked[i];
+    return (changed & frame_registers) == 0 && !insn->may_be_data &&
+           (insn->flow == NB_FLOW_NEXT ||
+            (insn->flow == NB_FLOW_JUMP && insn->skip_size == insn->size));
 }
 
 /* Where instructions vary in size the start is a guess, which must lead to the spot. */
-struct nb_row nb_analyse_row(struct nb_code_position position)
+struct nb_row nb_analyse_range(struct nb_code_position position)
 {
     const uint64_t pc = nb_without_mode(position.pc);
-    const uint64_t first = pc & -(uint64_t)LONGEST_ROW;
-    struct nb_row row = {first, first};
-    while (row.end < first + LONGEST_ROW) {
-        struct nb_instruction it =
-            nb_code_reader_decode(position.reader, row.end + (position.pc - pc));
-        bool is_before = row.end < pc;
-        if (it.size == 0 || (is_before && row.end + it.size > pc))
+    const uint64_t first = pc & -(uint64_t)LONGEST_RANGE;
+    struct nb_row range = {first, first};
+    while (range.end < first + LONGEST_RANGE) {
+        struct nb_instruction insn =
+            nb_code_reader_decode(position.reader, range.end + (position.pc - pc));
+        bool is_before = range.end < pc;
+        if (insn.size == 0 || (is_before && range.end + insn.size > pc))
             return (struct nb_row){0};
-        bool is_plain = leaves_frame_alone(position.reader->arch, &it);
+        bool is_plain = leaves_frame_alone(position.reader->arch, &insn);
         if (!is_plain && !is_before)
             break;
-        row.end += it.size;
-        row.start = is_plain ? row.start : row.end;
+        range.end += insn.size;
+        range.start = is_plain ? range.start : range.end;
     }
-    return row;
+    return range;
 }
 
 bool nb_analyse_entry(struct nb_code_position position, uint64_t entry)
@@ -150,13 +151,14 @@ bool nb_analyse_entry(struct nb_code_position position, uint64_t entry)
     if (entry == 0 || end - !position.interrupted - nb_without_mode(entry) > LONGEST_ENTRY)
         return false;
     for (uint64_t at = entry; nb_without_mode(at) < end + position.interrupted;) {
-        struct nb_instruction it = nb_code_reader_decode(position.reader, at);
+        struct nb_instruction insn = nb_code_reader_decode(position.reader, at);
         bool is_at_end = nb_without_mode(at) == end;
-        if (it.flow == NB_FLOW_STOP ||
+        if (insn.flow == NB_FLOW_STOP ||
             isa->saves_link(nb_code_reader_at(position.reader, nb_without_mode(at)), at) ||
-            (!is_at_end && it.flow != NB_FLOW_NEXT && it.flow != NB_FLOW_CALL && !it.bypass))
+            (!is_at_end && insn.flow != NB_FLOW_NEXT && insn.flow != NB_FLOW_CALL &&
+             !insn.skip_size))
             return false;
-        at += it.size;
+        at += insn.size;
     }
     return true;
 }
@@ -182,7 +184,8 @@ static bool is_trampoline(struct nb_code_position position, uint64_t start, stru
 {
     const struct nb_isa *isa = position.reader->arch->isa;
     struct nb_instruction load = nb_code_reader_decode(position.reader, start);
-    return load.sum.present && load.sum.to == isa->system_call && load.sum.from == NB_BASE_ZERO &&
+    return load.sum.present && load.sum.to == isa->syscall_register &&
+           load.sum.from == NB_BASE_ZERO &&
            (position.pc == start || position.pc == start + load.size) &&
            nb_code_reader_decode(position.reader, start + load.size).flow == NB_FLOW_SYSTEM_CALL &&
            signal_rule(position.reader->arch, load.sum.amount, rule);
@@ -207,8 +210,8 @@ bool nb_analyse_goroutine(struct nb_code_position position)
 bool nb_analyse_follows_call(struct nb_code_position position)
 {
     for (uint8_t size = 2; size <= 4; size += 2) {
-        struct nb_instruction it = nb_code_reader_decode(position.reader, position.pc - size);
-        if (it.flow == NB_FLOW_CALL && it.size == size)
+        struct nb_instruction insn = nb_code_reader_decode(position.reader, position.pc - size);
+        if (insn.flow == NB_FLOW_CALL && insn.size == size)
             return true;
     }
     return nb_analyse_goroutine(position);

@@ -15,19 +15,19 @@ struct nb_code_position {
 
 struct nb_finding {
     struct nb_rule rule;
-    uint64_t function; /* where its prologue starts; 0 unless two sources agree on its frame */
-    struct nb_row row; /* may be empty */
+    uint64_t function;   /* where its prologue starts; 0 unless two sources agree on its frame */
+    struct nb_row range; /* may be empty */
 };
 
-/* `listed` is the rule from a table that describes only a function's body, or NULL. */
-NB_MUST_CHECK bool nb_analyse(struct nb_code_position position, const struct nb_rule *listed,
-                              struct nb_finding *finding);
+/* `table_rule` is the rule from a table that describes only a function's body, or NULL. */
+NB_MUST_CHECK bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_rule,
+                              struct nb_finding *result);
 
 /* Corrects a finding from CFI inside a prologue or an epilogue, which clang may not describe. */
-void nb_analyse_edges(struct nb_code_position position, struct nb_finding *finding);
+void nb_analyse_edges(struct nb_code_position position, struct nb_finding *result);
 
 /* The straight run of code around the spot in which no instruction touches the frame. */
-struct nb_row nb_analyse_row(struct nb_code_position position);
+struct nb_row nb_analyse_range(struct nb_code_position position);
 
 /* Whether the program's first code runs straight to here, making no frame. */
 bool nb_analyse_entry(struct nb_code_position position, uint64_t entry);

@@ -9,12 +9,12 @@ struct nb_registers {
     uint32_t known; /* a bit for each of `value` */
 };
 
-#define NB_CODE_REACH 16
+#define NB_CODE_CONTEXT_BYTES 16
 
 /* The machine code on either side of a pc. Bytes that could not be read are zero. */
 struct nb_code {
-    uint8_t before[NB_CODE_REACH];
-    uint8_t after[NB_CODE_REACH];
+    uint8_t before[NB_CODE_CONTEXT_BYTES];
+    uint8_t after[NB_CODE_CONTEXT_BYTES];
 };
 
 /* Where a call leaves its return address in a register, that is the last of the tracked. */
@@ -26,13 +26,14 @@ struct nb_code_reader;
  * Thumb code. */
 struct nb_isa {
     uint8_t alignment;
-    uint8_t lead_in;     /* bytes that a prologue can run for before it saves the link register */
-    int32_t most_room;   /* and that one instruction of those can take from the stack */
-    uint8_t system_call; /* the register that holds the call's number */
-    uint8_t exit_call, exit_group_call; /* the numbers that end a thread, and a process */
-    bool loose_record;                  /* the frame pointer does not tell where its frame ends */
+    uint8_t max_bytes_before_save; /* bytes that a prologue can run for before it saves the link
+                                      register */
+    int32_t max_early_stack_bytes; /* and that one instruction of those can take from the stack */
+    uint8_t syscall_register;      /* the register that holds the call's number */
+    uint8_t exit_number, exit_group_number; /* the numbers that end a thread, and a process */
+    bool loose_record; /* the frame pointer does not tell where its frame ends */
 
-    /* Each may look at NB_DECODE_REACH bytes. */
+    /* Each may look at NB_DECODE_BYTES bytes. */
     struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);
     bool (*saves_link)(const uint8_t *code, uint64_t address); /* as a prologue does */
 

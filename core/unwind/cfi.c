@@ -168,7 +168,7 @@ static void execute_cfa_rule(struct machine *m, uint8_t op)
     set_cfa(m, number, offset);
 }
 
-static bool remember(struct machine *m)
+static bool remember_state(struct machine *m)
 {
     if (m->depth == NB_COUNT(m->remembered))
         return false;
@@ -176,7 +176,7 @@ static bool remember(struct machine *m)
     return true;
 }
 
-static bool recall(struct machine *m)
+static bool restore_state(struct machine *m)
 {
     if (m->depth == 0)
         return false;
@@ -214,9 +214,9 @@ static bool execute(struct machine *m)
         restore_register(m, op == CFA_RESTORE_EXTENDED ? nb_cursor_uleb(m->cursor) : operand);
         return true;
     case CFA_REMEMBER_STATE:
-        return remember(m);
+        return remember_state(m);
     case CFA_RESTORE_STATE:
-        return recall(m);
+        return restore_state(m);
     case CFA_GNU_ARGS_SIZE:
         nb_cursor_uleb(m->cursor);
         return true;
@@ -245,9 +245,9 @@ static bool run(struct machine *m, struct nb_cfi_program program)
 }
 
 struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *fde,
-                              const struct nb_arch *arch, uint64_t address, struct nb_row *row)
+                              const struct nb_arch *arch, uint64_t address, struct nb_row *range)
 {
-    *row = (struct nb_row){0};
+    *range = (struct nb_row){0};
     struct machine m = {
         .section = section, .arch = arch, .location = fde->start, .target = address};
     set_cfa(&m, NB_BASE_UNSUPPORTED, 0);
@@ -264,7 +264,7 @@ struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *
     if (m.location <= address)
         m.row_start = m.location;
     if (!m.has_expression)
-        *row = (struct nb_row){m.row_start, NB_MIN(m.location > address ? m.location : UINT64_MAX,
-                                                   fde->start + fde->size)};
+        *range = (struct nb_row){m.row_start, NB_MIN(m.location > address ? m.location : UINT64_MAX,
+                                                     fde->start + fde->size)};
     return m.row.rule;
 }

@@ -12,10 +12,10 @@ struct nb_code_reader {
     const struct nb_cached_file *file;
     bool filled;
     uint64_t offset; /* of `bytes`, in the file */
-    uint8_t bytes[NB_CODE_READER_STRIDE + NB_DECODE_REACH];
+    uint8_t bytes[NB_CODE_READER_STRIDE + NB_DECODE_BYTES];
 };
 
-/* NB_DECODE_REACH bytes, valid until the next call; NULL if there is no code at the address. */
+/* NB_DECODE_BYTES bytes, valid until the next call; NULL if there is no code at the address. */
 const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address);
 
 /* Needs an `isa`. Where there is no code, the instruction is a stop. */

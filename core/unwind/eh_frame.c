@@ -79,7 +79,7 @@ uint64_t nb_eh_frame_pointer(struct nb_eh_frame *section, struct nb_elf_span spa
 }
 
 /* Confines the cursor to the record's body. */
-static bool enter_record(struct nb_eh_frame *section, uint64_t offset)
+static bool enter_entry(struct nb_eh_frame *section, uint64_t offset)
 {
     struct nb_elf_span span = section->span;
     struct nb_cursor *cursor = nb_eh_frame_seek(section, offset, span.offset + span.size);
@@ -109,7 +109,7 @@ static void read_augmentation(struct nb_eh_frame *section, const char *letters, 
     nb_cursor_skip(cursor, size);
 }
 
-static uint64_t cie_mark(const struct nb_eh_frame *section)
+static uint64_t cie_id(const struct nb_eh_frame *section)
 {
     return section->is_debug ? UINT32_MAX : 0;
 }
@@ -119,7 +119,7 @@ static bool read_cie(struct nb_eh_frame *section, uint64_t offset)
     struct nb_cursor *cursor = &section->cursor;
     if (offset == section->cie.offset)
         return offset != NO_CIE;
-    if (!enter_record(section, offset) || nb_cursor_le(cursor, 4) != cie_mark(section))
+    if (!enter_entry(section, offset) || nb_cursor_le(cursor, 4) != cie_id(section))
         return false;
 
     uint8_t version = nb_cursor_u8(cursor);
@@ -149,15 +149,15 @@ enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset
                                    struct nb_fde *fde)
 {
     struct nb_cursor *cursor = &section->cursor;
-    if (!enter_record(section, *offset))
+    if (!enter_entry(section, *offset))
         return NB_RECORD_END;
     uint64_t body = cursor->offset;
     *offset = cursor->end;
 
     uint64_t cie = nb_cursor_le(cursor, 4);
-    if (cie == cie_mark(section) ||
+    if (cie == cie_id(section) ||
         !read_cie(section, section->is_debug ? section->span.offset + cie : body - cie))
-        return NB_RECORD_OTHER;
+        return NB_EH_OTHER;
 
     nb_eh_frame_seek(section, body + 4, *offset);
     uint8_t encoding = section->cie.address_encoding;
@@ -167,5 +167,5 @@ enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset
         nb_cursor_skip(cursor, nb_cursor_uleb(cursor));
     fde->program = (struct nb_cfi_program){cursor->offset, cursor->end};
     /* In .debug_frame, a function that the linker has discarded starts at 0. */
-    return cursor->failed || fde->start == 0 ? NB_RECORD_OTHER : NB_RECORD_FDE;
+    return cursor->failed || fde->start == 0 ? NB_EH_OTHER : NB_RECORD_FDE;
 }

@@ -37,7 +37,7 @@ struct nb_eh_frame {
 
 enum nb_eh_record {
     NB_RECORD_FDE,
-    NB_RECORD_OTHER, /* a CIE, or an FDE that makes no sense */
+    NB_EH_OTHER, /* a CIE, or an FDE that makes no sense */
     NB_RECORD_END,
 };
 

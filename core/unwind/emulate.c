@@ -6,12 +6,12 @@ static const struct nb_value unknown = {.base = NB_BASE_UNSUPPORTED};
 
 /* ---- Values ---- */
 
-static struct nb_value read_register(const struct nb_path *path, uint8_t number)
+static struct nb_value read_register(const struct nb_code_path *path, uint8_t number)
 {
     return number < NB_REGISTER_COUNT ? path->value[number] : nb_value_of(number, 0, false);
 }
 
-static void write_register(struct nb_path *path, uint8_t number, struct nb_value value)
+static void write_register(struct nb_code_path *path, uint8_t number, struct nb_value value)
 {
     if (number < NB_REGISTER_COUNT)
         path->value[number] = value;
@@ -29,7 +29,7 @@ static bool is_address(struct nb_value value)
     return value.base < NB_REGISTER_COUNT && !value.load;
 }
 
-static struct nb_value load(const struct nb_path *path, struct nb_value address)
+static struct nb_value load(const struct nb_code_path *path, struct nb_value address)
 {
     if (!is_address(address))
         return unknown;
@@ -44,7 +44,7 @@ static struct nb_value load(const struct nb_path *path, struct nb_value address)
 /* ---- One instruction ---- */
 
 /* Only a register's first store saves it. Any later one spills some other value. */
-static void store(const struct nb_arch *arch, struct nb_path *path, uint8_t number,
+static void store(const struct nb_arch *arch, struct nb_code_path *path, uint8_t number,
                   struct nb_value address)
 {
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++) {
@@ -56,30 +56,30 @@ static void store(const struct nb_arch *arch, struct nb_path *path, uint8_t numb
     }
 }
 
-static void transfer(const struct nb_arch *arch, struct nb_path *path,
-                     const struct nb_instruction *it)
+static void transfer(const struct nb_arch *arch, struct nb_code_path *path,
+                     const struct nb_instruction *insn)
 {
-    struct nb_value base = read_register(path, it->transfer.base);
-    for (uint8_t i = 0; i < it->transfer.count; i++) {
-        struct nb_value address = plus(base, it->transfer.offset + i * arch->word_size);
-        if (!it->transfer.is_store)
-            write_register(path, it->transfer.registers[i], load(path, address));
-        else if (it->transfer.base == arch->sp)
-            store(arch, path, it->transfer.registers[i], address);
+    struct nb_value base = read_register(path, insn->transfer.base);
+    for (uint8_t i = 0; i < insn->transfer.count; i++) {
+        struct nb_value address = plus(base, insn->transfer.offset + i * arch->word_size);
+        if (!insn->transfer.is_store)
+            write_register(path, insn->transfer.registers[i], load(path, address));
+        else if (insn->transfer.base == arch->sp)
+            store(arch, path, insn->transfer.registers[i], address);
     }
 }
 
-static struct nb_value sum(const struct nb_path *path, const struct nb_instruction *it)
+static struct nb_value sum(const struct nb_code_path *path, const struct nb_instruction *insn)
 {
-    struct nb_value result = plus(read_register(path, it->sum.from), it->sum.amount);
-    if (it->sum.scale == 0)
+    struct nb_value result = plus(read_register(path, insn->sum.from), insn->sum.amount);
+    if (insn->sum.scale == 0)
         return result;
-    struct nb_value other = read_register(path, it->sum.other);
-    return other.base == NB_BASE_ZERO ? plus(result, (int64_t)it->sum.scale * other.offset)
+    struct nb_value other = read_register(path, insn->sum.other);
+    return other.base == NB_BASE_ZERO ? plus(result, (int64_t)insn->sum.scale * other.offset)
                                       : unknown;
 }
 
-static void forget_popped(struct nb_path *path, struct nb_value sp)
+static void forget_popped(struct nb_code_path *path, struct nb_value sp)
 {
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++) {
         if (path->saved[i].address.base == sp.base && path->saved[i].address.offset < sp.offset)
@@ -87,16 +87,17 @@ static void forget_popped(struct nb_path *path, struct nb_value sp)
     }
 }
 
-static void apply(const struct nb_arch *arch, struct nb_path *path, const struct nb_instruction *it)
+static void apply(const struct nb_arch *arch, struct nb_code_path *path,
+                  const struct nb_instruction *insn)
 {
-    transfer(arch, path, it);
-    if (it->sum.present)
-        write_register(path, it->sum.to, sum(path, it));
-    if (it->sum.present && it->sum.to == arch->sp)
+    transfer(arch, path, insn);
+    if (insn->sum.present)
+        write_register(path, insn->sum.to, sum(path, insn));
+    if (insn->sum.present && insn->sum.to == arch->sp)
         forget_popped(path, path->value[arch->sp]);
-    for (uint32_t left = it->clobbers; left != 0; left &= left - 1)
+    for (uint32_t left = insn->clobbers; left != 0; left &= left - 1)
         path->value[__builtin_ctz(left)] = unknown;
-    if (it->flow == NB_FLOW_CALL) {
+    if (insn->flow == NB_FLOW_CALL) {
         path->value[arch->tracked[NB_TRACKED_LINK]] = unknown;
         path->calls++;
     }
@@ -105,7 +106,7 @@ static void apply(const struct nb_arch *arch, struct nb_path *path, const struct
 /* ---- The paths ---- */
 
 /* False if it had been claimed before. */
-static bool claim(struct nb_emulation *emulation, uint64_t address)
+static bool first_visit(struct nb_emulation *emulation, uint64_t address)
 {
     uint8_t *byte = &emulation->visited[(size_t)(address / 16) % sizeof(emulation->visited)];
     uint8_t bit = (uint8_t)(1U << address / 2 % 8);
@@ -115,16 +116,16 @@ static bool claim(struct nb_emulation *emulation, uint64_t address)
 }
 
 /* With no room, the newcomer takes the place of the one with most calls. */
-static void postpone(struct nb_emulation *emulation, uint64_t pc)
+static void queue_path(struct nb_emulation *emulation, uint64_t pc)
 {
-    if (!claim(emulation, pc))
+    if (!first_visit(emulation, pc))
         return;
-    struct nb_path *slot = emulation->waiting + emulation->waiting_count;
-    if (emulation->waiting_count < NB_COUNT(emulation->waiting)) {
-        emulation->waiting_count++;
+    struct nb_code_path *slot = emulation->pending + emulation->pending_count;
+    if (emulation->pending_count < NB_COUNT(emulation->pending)) {
+        emulation->pending_count++;
     } else {
         emulation->has_gaps = true;
-        for (struct nb_path *other = --slot; other-- > emulation->waiting;)
+        for (struct nb_code_path *other = --slot; other-- > emulation->pending;)
             slot = other->calls >= slot->calls ? other : slot;
     }
     *slot = emulation->path;
@@ -134,13 +135,13 @@ static void postpone(struct nb_emulation *emulation, uint64_t pc)
 void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_reader *reader, uint64_t pc,
                        bool link_is_live, uint32_t step_limit)
 {
-    memset(emulation, 0, offsetof(struct nb_emulation, waiting));
+    memset(emulation, 0, offsetof(struct nb_emulation, pending));
     memset(emulation->visited, 0, sizeof(emulation->visited));
     emulation->reader = reader;
     emulation->steps_left = step_limit;
-    emulation->on_path = claim(emulation, pc);
+    emulation->on_path = first_visit(emulation, pc);
 
-    struct nb_path *path = &emulation->path;
+    struct nb_code_path *path = &emulation->path;
     path->pc = pc;
     for (uint8_t number = 0; number < NB_REGISTER_COUNT; number++)
         path->value[number] = nb_value_of(number, 0, false);
@@ -152,10 +153,10 @@ void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_reader *re
 
 bool nb_emulation_resume(struct nb_emulation *emulation)
 {
-    if (!emulation->on_path && emulation->waiting_count > 0) {
-        struct nb_path *last = &emulation->waiting[--emulation->waiting_count];
-        struct nb_path *best = last;
-        for (struct nb_path *other = last; other-- > emulation->waiting;)
+    if (!emulation->on_path && emulation->pending_count > 0) {
+        struct nb_code_path *last = &emulation->pending[--emulation->pending_count];
+        struct nb_code_path *best = last;
+        for (struct nb_code_path *other = last; other-- > emulation->pending;)
             best = other->calls < best->calls ? other : best;
         emulation->path = *best;
         *best = *last;
@@ -167,21 +168,21 @@ bool nb_emulation_resume(struct nb_emulation *emulation)
 
 struct nb_instruction nb_emulation_step(struct nb_emulation *emulation)
 {
-    struct nb_path *path = &emulation->path;
-    struct nb_instruction it = nb_code_reader_decode(emulation->reader, path->pc);
+    struct nb_code_path *path = &emulation->path;
+    struct nb_instruction insn = nb_code_reader_decode(emulation->reader, path->pc);
     emulation->steps_left--;
-    emulation->has_forked |= it.bypass != 0;
-    if (it.bypass)
-        postpone(emulation, path->pc + it.bypass);
-    if (it.literal) /* so that no path runs into it */
-        claim(emulation, it.literal);
-    apply(emulation->reader->arch, path, &it);
+    emulation->has_forked |= insn.skip_size != 0;
+    if (insn.skip_size)
+        queue_path(emulation, path->pc + insn.skip_size);
+    if (insn.literal) /* so that no path runs into it */
+        first_visit(emulation, insn.literal);
+    apply(emulation->reader->arch, path, &insn);
 
-    path->pc = it.flow == NB_FLOW_JUMP ? it.target : path->pc + it.size;
-    if (it.flow == NB_FLOW_CALL)
-        postpone(emulation, path->pc);
+    path->pc = insn.flow == NB_FLOW_JUMP ? insn.target : path->pc + insn.size;
+    if (insn.flow == NB_FLOW_CALL)
+        queue_path(emulation, path->pc);
     bool goes_on =
-        it.flow == NB_FLOW_NEXT || it.flow == NB_FLOW_JUMP || it.flow == NB_FLOW_SYSTEM_CALL;
-    emulation->on_path = goes_on && claim(emulation, path->pc);
-    return it;
+        insn.flow == NB_FLOW_NEXT || insn.flow == NB_FLOW_JUMP || insn.flow == NB_FLOW_SYSTEM_CALL;
+    emulation->on_path = goes_on && first_visit(emulation, path->pc);
+    return insn;
 }

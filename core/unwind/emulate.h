@@ -7,7 +7,7 @@
 
 #include "unwind/code_reader.h"
 
-struct nb_path {
+struct nb_code_path {
     uint64_t pc;
     uint32_t calls;
     struct nb_value value[NB_REGISTER_COUNT];
@@ -19,13 +19,13 @@ struct nb_path {
 
 struct nb_emulation {
     struct nb_code_reader *reader;
-    struct nb_path path; /* the one being followed */
+    struct nb_code_path path; /* the one being followed */
     bool on_path;
     bool has_forked;
     bool has_gaps; /* some code that can be reached has been left out */
     uint32_t steps_left;
-    uint32_t waiting_count;
-    struct nb_path waiting[32];
+    uint32_t pending_count;
+    struct nb_code_path pending[32];
     uint8_t visited[2048]; /* a bit for each halfword; those 32 KiB apart share one */
 };
 

@@ -4,18 +4,18 @@
 
 #include "unwind/code_reader.h"
 
-enum nb_outlook {
-    NB_OUTLOOK_NONE,     /* no return, and no call either */
-    NB_OUTLOOK_CALLS,    /* no return, but calls, which overwrite the link register */
-    NB_OUTLOOK_HINT,     /* of there being no frame, such as a jump that may be a tail call */
-    NB_OUTLOOK_PROBABLE, /* a return, but past a call that might not come back */
-    NB_OUTLOOK_CERTAIN,
+enum nb_evidence {
+    NB_EVIDENCE_NONE,     /* no return, and no call either */
+    NB_EVIDENCE_CALLS,    /* no return, but calls, which overwrite the link register */
+    NB_EVIDENCE_HINT,     /* of there being no frame, such as a jump that may be a tail call */
+    NB_EVIDENCE_PROBABLE, /* a return, but past a call that might not come back */
+    NB_EVIDENCE_CERTAIN,
 };
 
 /* `interrupted` unless the pc is a return address. */
-enum nb_outlook nb_epilogue_find(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
-                                 struct nb_rule *rule);
+enum nb_evidence nb_epilogue_find(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
+                                  struct nb_rule *rule);
 
 /* For an interrupted pc, a short look that passes no call. Sets `rule` only if it is certain. */
-NB_MUST_CHECK bool nb_epilogue_glance(struct nb_code_reader *reader, uint64_t pc,
-                                      struct nb_rule *rule);
+NB_MUST_CHECK bool nb_epilogue_find_near(struct nb_code_reader *reader, uint64_t pc,
+                                         struct nb_rule *rule);

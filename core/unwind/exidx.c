@@ -40,7 +40,7 @@ static uint32_t word_at(struct machine *m, uint32_t address)
 
 static uint32_t pointer_at(struct machine *m, uint32_t address)
 {
-    return address + (uint32_t)nb_signed(word_at(m, address) & ~COMPACT, 31);
+    return address + (uint32_t)nb_sign_extend(word_at(m, address) & ~COMPACT, 31);
 }
 
 static bool find_entry(struct machine *m, uint64_t address, uint32_t *entry)

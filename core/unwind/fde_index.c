@@ -4,7 +4,7 @@
 
 #define TABLE_ENCODING 0x3b /* 32-bit offsets from the header's start: all that linkers write */
 #define TABLE_ENTRY_SIZE 8
-#define GUESS_LIMIT 12
+#define INTERPOLATION_LIMIT 12
 
 static bool covers(const struct nb_fde *fde, uint64_t address)
 {
@@ -27,12 +27,12 @@ static uint64_t open_table(struct nb_eh_frame *section)
     return usable ? count : 0;
 }
 
-static bool follow_lead(struct nb_eh_frame *section, const struct nb_sketches *sketches,
-                        uint64_t address, struct nb_fde *fde)
+static bool search_recent(struct nb_eh_frame *section, const struct nb_fde_cache *cache,
+                          uint64_t address, struct nb_fde *fde)
 {
-    for (const struct nb_lead *it = sketches->leads;
-         it < sketches->leads + NB_COUNT(sketches->leads); it++) {
-        uint64_t offset = section->span.offset + it->record;
+    for (const struct nb_recent_fde *it = cache->recent;
+         it < cache->recent + NB_COUNT(cache->recent); it++) {
+        uint64_t offset = section->span.offset + it->offset;
         if ((uint32_t)address - it->start < it->size && it->serial == section->file->serial)
             return nb_eh_frame_next(section, &offset, fde) == NB_RECORD_FDE && covers(fde, address);
     }
@@ -58,7 +58,8 @@ static uint64_t find_entry(struct nb_eh_frame *section, uint64_t count, uint64_t
         uint64_t left = bounds[1].next - bounds[0].next;
         uint64_t whole = (uint64_t)bounds[0].distance + bounds[1].distance + 1;
         uint64_t index =
-            bounds[0].next + (turn < GUESS_LIMIT ? left * bounds[0].distance / whole : left / 2);
+            bounds[0].next +
+            (turn < INTERPOLATION_LIMIT ? left * bounds[0].distance / whole : left / 2);
         section->cursor.offset = table + index * TABLE_ENTRY_SIZE;
         uint64_t start = nb_eh_frame_pointer(section, elf->eh_frame_hdr, TABLE_ENCODING);
         unsigned side = start > address;
@@ -73,95 +74,97 @@ static uint64_t find_entry(struct nb_eh_frame *section, uint64_t count, uint64_t
     return offset;
 }
 
-static bool search_table(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t count,
+static bool search_table(struct nb_eh_frame *section, struct nb_fde_cache *cache, uint64_t count,
                          uint64_t address, struct nb_fde *fde)
 {
     uint64_t offset = find_entry(section, count, address);
-    uint32_t record = (uint32_t)(offset - section->span.offset);
+    uint32_t fde_offset = (uint32_t)(offset - section->span.offset);
     if (nb_eh_frame_next(section, &offset, fde) != NB_RECORD_FDE || !covers(fde, address))
         return false;
-    sketches->leads[sketches->lead_count++ % NB_COUNT(sketches->leads)] =
-        (struct nb_lead){(uint32_t)fde->start, (uint32_t)fde->size, section->file->serial, record};
+    cache->recent[cache->recent_count++ % NB_COUNT(cache->recent)] = (struct nb_recent_fde){
+        (uint32_t)fde->start, (uint32_t)fde->size, section->file->serial, fde_offset};
     return true;
 }
 
 /* Addresses outside the first code segment share the last slice. */
 static size_t slice_of(const struct nb_elf *elf, uint64_t address)
 {
-    uint64_t slice_size = elf->code[0].size / NB_SKETCH_SLICES + 1;
-    return (size_t)NB_MIN((address - elf->code[0].address) / slice_size, NB_SKETCH_SLICES - 1);
+    uint64_t slice_size = elf->code[0].size / NB_COARSE_SLICES + 1;
+    return (size_t)NB_MIN((address - elf->code[0].address) / slice_size, NB_COARSE_SLICES - 1);
 }
 
-static void draw(struct nb_eh_frame *section, struct nb_sketch *sketch)
+static void build_coarse(struct nb_eh_frame *section, struct nb_coarse_index *coarse)
 {
     const struct nb_elf *elf = section->file->elf;
-    uint32_t part_size = section->span.size / NB_SKETCH_PARTS + 1;
-    memset(sketch, 0, sizeof(*sketch));
-    sketch->serial = section->file->serial;
-    sketch->is_debug = section->is_debug;
+    uint32_t part_size = section->span.size / NB_COARSE_PARTS + 1;
+    memset(coarse, 0, sizeof(*coarse));
+    coarse->serial = section->file->serial;
+    coarse->is_debug = section->is_debug;
 
     struct nb_fde fde;
-    enum nb_eh_record record = NB_RECORD_OTHER;
-    for (uint64_t offset = section->span.offset; record != NB_RECORD_END;) {
+    enum nb_eh_record kind = NB_EH_OTHER;
+    for (uint64_t offset = section->span.offset; kind != NB_RECORD_END;) {
         size_t part = (size_t)(offset - section->span.offset) / part_size;
-        if (sketch->parts[part].offset == 0)
-            sketch->parts[part].offset = (uint32_t)offset;
-        record = nb_eh_frame_next(section, &offset, &fde);
-        if (record != NB_RECORD_FDE || fde.size == 0)
+        if (coarse->parts[part].offset == 0)
+            coarse->parts[part].offset = (uint32_t)offset;
+        kind = nb_eh_frame_next(section, &offset, &fde);
+        if (kind != NB_RECORD_FDE || fde.size == 0)
             continue;
         size_t last = slice_of(elf, fde.start + fde.size - 1);
         for (size_t slice = slice_of(elf, fde.start); slice <= last; slice++)
-            sketch->parts[part].slices[slice / 8] |= 1U << slice % 8;
+            coarse->parts[part].slices[slice / 8] |= 1U << slice % 8;
     }
 }
 
-static const struct nb_sketch *sketch_for(struct nb_eh_frame *section, struct nb_sketches *sketches)
+static const struct nb_coarse_index *coarse_for(struct nb_eh_frame *section,
+                                                struct nb_fde_cache *cache)
 {
-    for (size_t i = 0; i < NB_COUNT(sketches->recent); i++) {
-        if (sketches->recent[i].serial == section->file->serial &&
-            sketches->recent[i].is_debug == section->is_debug)
-            return &sketches->recent[i];
+    for (size_t i = 0; i < NB_COUNT(cache->coarse); i++) {
+        if (cache->coarse[i].serial == section->file->serial &&
+            cache->coarse[i].is_debug == section->is_debug)
+            return &cache->coarse[i];
     }
-    struct nb_sketch *sketch = &sketches->recent[sketches->made++ % NB_COUNT(sketches->recent)];
-    draw(section, sketch);
-    return sketch;
+    struct nb_coarse_index *coarse =
+        &cache->coarse[cache->coarse_count++ % NB_COUNT(cache->coarse)];
+    build_coarse(section, coarse);
+    return coarse;
 }
 
 static bool scan(struct nb_eh_frame *section, uint64_t offset, uint64_t end, uint64_t address,
                  struct nb_fde *fde)
 {
-    for (enum nb_eh_record record = NB_RECORD_OTHER; offset < end && record != NB_RECORD_END;) {
-        record = nb_eh_frame_next(section, &offset, fde);
-        if (record == NB_RECORD_FDE && covers(fde, address))
+    for (enum nb_eh_record kind = NB_EH_OTHER; offset < end && kind != NB_RECORD_END;) {
+        kind = nb_eh_frame_next(section, &offset, fde);
+        if (kind == NB_RECORD_FDE && covers(fde, address))
             return true;
     }
     return false;
 }
 
-static bool search_sketch(struct nb_eh_frame *section, const struct nb_sketch *sketch,
+static bool search_coarse(struct nb_eh_frame *section, const struct nb_coarse_index *coarse,
                           uint64_t address, struct nb_fde *fde)
 {
     const struct nb_elf *elf = section->file->elf;
-    uint64_t part_size = section->span.size / NB_SKETCH_PARTS + 1;
+    uint64_t part_size = section->span.size / NB_COARSE_PARTS + 1;
     size_t slice = slice_of(elf, address);
-    for (size_t part = 0; part < NB_SKETCH_PARTS; part++) {
+    for (size_t part = 0; part < NB_COARSE_PARTS; part++) {
         uint64_t end = section->span.offset + (part + 1) * part_size;
-        if ((sketch->parts[part].slices[slice / 8] >> slice % 8 & 1) &&
-            scan(section, sketch->parts[part].offset, end, address, fde))
+        if ((coarse->parts[part].slices[slice / 8] >> slice % 8 & 1) &&
+            scan(section, coarse->parts[part].offset, end, address, fde))
             return true;
     }
     return false;
 }
 
-bool nb_fde_index_find(struct nb_eh_frame *section, struct nb_sketches *sketches, uint64_t address,
+bool nb_fde_index_find(struct nb_eh_frame *section, struct nb_fde_cache *cache, uint64_t address,
                        struct nb_fde *fde)
 {
     if (section->span.size == 0)
         return false;
-    if (!section->is_debug && follow_lead(section, sketches, address, fde))
+    if (!section->is_debug && search_recent(section, cache, address, fde))
         return true;
     uint64_t count = section->is_debug ? 0 : open_table(section);
     if (count > 0)
-        return search_table(section, sketches, count, address, fde);
-    return search_sketch(section, sketch_for(section, sketches), address, fde);
+        return search_table(section, cache, count, address, fde);
+    return search_coarse(section, coarse_for(section, cache), address, fde);
 }

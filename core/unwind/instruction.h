@@ -3,7 +3,7 @@
 
 #include "unwind/rule.h"
 
-#define NB_DECODE_REACH 20
+#define NB_DECODE_BYTES 20
 
 enum nb_flow {
     NB_FLOW_NEXT,
@@ -19,9 +19,9 @@ enum nb_flow {
 /* Its effects happen in the order of the fields. */
 struct nb_instruction {
     uint8_t size;
-    uint8_t bypass;   /* if it is conditional, the bytes that may be skipped from its start on */
-    bool doubtful;    /* it reads as well as data */
-    uint64_t literal; /* the address of data that it reads among the code, or 0 */
+    uint8_t skip_size; /* if it is conditional, the bytes that may be skipped from its start on */
+    bool may_be_data;  /* it reads as well as data */
+    uint64_t literal;  /* the address of data that it reads among the code, or 0 */
 
     /* Registers go to or come from consecutive words at base + offset. */
     struct {
@@ -64,55 +64,56 @@ static inline uint32_t nb_bits(uint32_t word, unsigned high, unsigned low)
     return word >> low & ((2U << (high - low)) - 1);
 }
 
-static inline int32_t nb_signed(uint32_t value, unsigned width)
+static inline int32_t nb_sign_extend(uint32_t value, unsigned width)
 {
     uint32_t sign = 1U << (width - 1);
     return (int32_t)((value ^ sign) - sign);
 }
 
-static inline void nb_sets(struct nb_instruction *it, uint32_t to, uint32_t from, int32_t amount)
+static inline void nb_op_set(struct nb_instruction *insn, uint32_t to, uint32_t from,
+                             int32_t amount)
 {
-    it->sum.present = true;
-    it->sum.to = (uint8_t)to;
-    it->sum.from = (uint8_t)from;
-    it->sum.amount = amount;
+    insn->sum.present = true;
+    insn->sum.to = (uint8_t)to;
+    insn->sum.from = (uint8_t)from;
+    insn->sum.amount = amount;
 }
 
-static inline void nb_sums(struct nb_instruction *it, uint32_t to, uint32_t from, uint32_t other,
-                           bool subtracts)
+static inline void nb_op_add(struct nb_instruction *insn, uint32_t to, uint32_t from,
+                             uint32_t other, bool subtracts)
 {
-    nb_sets(it, to, from, 0);
-    it->sum.other = (uint8_t)other;
-    it->sum.scale = subtracts ? -1 : 1;
+    nb_op_set(insn, to, from, 0);
+    insn->sum.other = (uint8_t)other;
+    insn->sum.scale = subtracts ? -1 : 1;
 }
 
 /* Adds one register to the transfer. */
-static inline void nb_moves(struct nb_instruction *it, uint32_t number)
+static inline void nb_op_transfer(struct nb_instruction *insn, uint32_t number)
 {
-    it->transfer.registers[it->transfer.count++] = (uint8_t)number;
+    insn->transfer.registers[insn->transfer.count++] = (uint8_t)number;
 }
 
 /* With `before`, the offset counts towards the address; with `write_back`, the base keeps it. */
-static inline void nb_addresses(struct nb_instruction *it, bool is_store, uint32_t base,
-                                int32_t offset, bool before, bool write_back)
+static inline void nb_op_address(struct nb_instruction *insn, bool is_store, uint32_t base,
+                                 int32_t offset, bool before, bool write_back)
 {
-    it->transfer.is_store = is_store;
-    it->transfer.base = (uint8_t)base;
-    it->transfer.offset = before ? offset : 0;
+    insn->transfer.is_store = is_store;
+    insn->transfer.base = (uint8_t)base;
+    insn->transfer.offset = before ? offset : 0;
     if (write_back)
-        nb_sets(it, base, base, offset);
+        nb_op_set(insn, base, base, offset);
 }
 
-static inline void nb_jumps(struct nb_instruction *it, uint64_t address, int32_t distance,
-                            bool conditional)
+static inline void nb_op_jump(struct nb_instruction *insn, uint64_t address, int32_t distance,
+                              bool conditional)
 {
-    it->flow = NB_FLOW_JUMP;
-    it->target = address + (uint64_t)(int64_t)distance;
-    it->bypass = conditional ? it->size : it->bypass;
+    insn->flow = NB_FLOW_JUMP;
+    insn->target = address + (uint64_t)(int64_t)distance;
+    insn->skip_size = conditional ? insn->size : insn->skip_size;
 }
 
-static inline void nb_jumps_via(struct nb_instruction *it, uint32_t number)
+static inline void nb_op_jump_via(struct nb_instruction *insn, uint32_t number)
 {
-    it->flow = NB_FLOW_INDIRECT;
-    it->via = (uint8_t)number;
+    insn->flow = NB_FLOW_INDIRECT;
+    insn->via = (uint8_t)number;
 }

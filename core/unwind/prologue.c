@@ -5,16 +5,18 @@ static bool is_boundary(struct nb_code_reader *reader, uint64_t address)
 {
     uint64_t at = address - 12;
     while (at < address) {
-        struct nb_instruction it = nb_code_reader_decode(reader, at);
-        at += it.flow == NB_FLOW_STOP || it.doubtful ? reader->arch->isa->alignment : it.size;
+        struct nb_instruction insn = nb_code_reader_decode(reader, at);
+        at += insn.flow == NB_FLOW_STOP || insn.may_be_data ? reader->arch->isa->alignment
+                                                            : insn.size;
     }
-    return at == address && !nb_code_reader_decode(reader, address).doubtful;
+    return at == address && !nb_code_reader_decode(reader, address).may_be_data;
 }
 
-static bool find_save(struct nb_code_reader *reader, uint64_t pc, uint64_t reach, uint64_t *save)
+static bool find_link_save(struct nb_code_reader *reader, uint64_t pc, uint64_t max_bytes,
+                           uint64_t *save)
 {
     const struct nb_isa *isa = reader->arch->isa;
-    for (*save = pc; pc - *save < reach;) {
+    for (*save = pc; pc - *save < max_bytes;) {
         *save -= isa->alignment;
         const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(*save));
         if (!code)
@@ -26,29 +28,30 @@ static bool find_save(struct nb_code_reader *reader, uint64_t pc, uint64_t reach
     return false;
 }
 
-static bool lowers_sp(const struct nb_arch *arch, const struct nb_instruction *it)
+static bool lowers_sp(const struct nb_arch *arch, const struct nb_instruction *insn)
 {
-    return it->sum.present && it->sum.to == arch->sp && it->sum.from == arch->sp &&
-           (it->sum.amount < 0 || it->sum.scale < 0);
+    return insn->sum.present && insn->sum.to == arch->sp && insn->sum.from == arch->sp &&
+           (insn->sum.amount < 0 || insn->sum.scale < 0);
 }
 
 /* On ARM only variadic arguments come first, and a push of those ends with r3. */
-static bool makes_room(const struct nb_arch *arch, const struct nb_instruction *it)
+static bool allocates_stack(const struct nb_arch *arch, const struct nb_instruction *insn)
 {
-    uint8_t count = it->transfer.count;
+    uint8_t count = insn->transfer.count;
     bool pushes_others =
         arch->word_size == 4 && count > 0 &&
-        (it->transfer.registers[count - 1] != 3 || it->transfer.registers[0] != 4 - count);
-    return lowers_sp(arch, it) && -it->sum.amount <= arch->isa->most_room && !pushes_others;
+        (insn->transfer.registers[count - 1] != 3 || insn->transfer.registers[0] != 4 - count);
+    return lowers_sp(arch, insn) && -insn->sum.amount <= arch->isa->max_early_stack_bytes &&
+           !pushes_others;
 }
 
 static bool runs_straight(struct nb_code_reader *reader, uint64_t from, uint64_t to)
 {
     while (from < to) {
-        struct nb_instruction it = nb_code_reader_decode(reader, from);
-        if (it.flow != NB_FLOW_NEXT && !it.bypass)
+        struct nb_instruction insn = nb_code_reader_decode(reader, from);
+        if (insn.flow != NB_FLOW_NEXT && !insn.skip_size)
             return false;
-        from += it.size;
+        from += insn.size;
     }
     return from == to;
 }
@@ -58,33 +61,34 @@ static uint64_t find_start(struct nb_code_reader *reader, uint64_t save)
 {
     const struct nb_arch *arch = reader->arch;
     uint64_t start = save;
-    for (uint64_t at = save; save - at < arch->isa->lead_in;) {
+    for (uint64_t at = save; save - at < arch->isa->max_bytes_before_save;) {
         at -= arch->isa->alignment;
-        struct nb_instruction it = nb_code_reader_decode(reader, at);
-        if (makes_room(arch, &it) && runs_straight(reader, at, start) && is_boundary(reader, at))
-            start = it.sum.scale ? at - 4 : at; /* a large size is loaded first */
+        struct nb_instruction insn = nb_code_reader_decode(reader, at);
+        if (allocates_stack(arch, &insn) && runs_straight(reader, at, start) &&
+            is_boundary(reader, at))
+            start = insn.sum.scale ? at - 4 : at; /* a large size is loaded first */
     }
     return start;
 }
 
-bool nb_prologue_saves_link(struct nb_code_reader *reader, uint64_t pc, int32_t *room)
+bool nb_prologue_saves_link(struct nb_code_reader *reader, uint64_t pc, int32_t *stack_bytes)
 {
     const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(pc));
     if (!code || !reader->arch->isa->saves_link(code, pc))
         return false;
     struct nb_instruction last = {0};
-    *room = 0;
+    *stack_bytes = 0;
     for (uint64_t at = find_start(reader, pc); at < pc; at += last.size) {
-        struct nb_instruction it = nb_code_reader_decode(reader, at);
-        if (lowers_sp(reader->arch, &it))
-            *room += it.sum.scale ? last.sum.amount : -it.sum.amount;
-        last = it;
+        struct nb_instruction insn = nb_code_reader_decode(reader, at);
+        if (lowers_sp(reader->arch, &insn))
+            *stack_bytes += insn.sum.scale ? last.sum.amount : -insn.sum.amount;
+        last = insn;
     }
     last = nb_code_reader_decode(reader, pc);
-    return *room > 0 || lowers_sp(reader->arch, &last); /* or else it is a spill */
+    return *stack_bytes > 0 || lowers_sp(reader->arch, &last); /* or else it is a spill */
 }
 
-static bool is_saved(const struct nb_arch *arch, const struct nb_path *path, size_t tracked)
+static bool is_saved(const struct nb_arch *arch, const struct nb_code_path *path, size_t tracked)
 {
     return path->saved[tracked].address.base == arch->sp &&
            nb_value_equals(path->saved[tracked].value,
@@ -92,19 +96,19 @@ static bool is_saved(const struct nb_arch *arch, const struct nb_path *path, siz
 }
 
 /* The frame is complete at the first call; in a function with none, where it is deepest. */
-static bool shows_body(const struct nb_arch *arch, const struct nb_path *path,
-                       const struct nb_path *best)
+static bool shows_more_of_frame(const struct nb_arch *arch, const struct nb_code_path *path,
+                                const struct nb_code_path *best)
 {
     struct nb_value sp = path->value[arch->sp];
     return best->calls == 0 && is_saved(arch, path, NB_TRACKED_LINK) &&
            (path->calls > 0 || sp.base != arch->sp || sp.offset <= best->value[arch->sp].offset);
 }
 
-bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t reach,
+bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t max_bytes,
                       uint32_t step_limit, struct nb_prologue *prologue)
 {
     uint64_t save;
-    if (!find_save(reader, pc, reach, &save))
+    if (!find_link_save(reader, pc, max_bytes, &save))
         return false;
     struct nb_emulation emulation;
     nb_emulation_init(&emulation, reader, find_start(reader, save), true, step_limit);
@@ -117,17 +121,17 @@ bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t reach
             return true;
         }
         bool was_in_frame = is_saved(reader->arch, &emulation.path, NB_TRACKED_LINK);
-        struct nb_instruction it = nb_emulation_step(&emulation);
+        struct nb_instruction insn = nb_emulation_step(&emulation);
         bool in_frame = is_saved(reader->arch, &emulation.path, NB_TRACKED_LINK);
-        if (shows_body(reader->arch, &emulation.path, &prologue->path))
+        if (shows_more_of_frame(reader->arch, &emulation.path, &prologue->path))
             prologue->path = emulation.path;
-        if (it.flow == NB_FLOW_CALL &&
+        if (insn.flow == NB_FLOW_CALL &&
             emulation.path.pc == pc) { /* even if data follows the call */
             prologue->pc = NB_PC_PAST_CALL;
             return true;
         }
         emulation.has_gaps |=
-            it.flow == NB_FLOW_SWITCH || (it.flow == NB_FLOW_INDIRECT && in_frame);
+            insn.flow == NB_FLOW_SWITCH || (insn.flow == NB_FLOW_INDIRECT && in_frame);
         if (was_in_frame && !in_frame) /* a tail call may follow */
             emulation.on_path = false;
     }
@@ -138,7 +142,7 @@ bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t reach
 bool nb_prologue_rule(const struct nb_arch *arch, const struct nb_prologue *prologue, unsigned base,
                       struct nb_rule *rule)
 {
-    const struct nb_path *path = &prologue->path;
+    const struct nb_code_path *path = &prologue->path;
     if (base >= NB_REGISTER_COUNT || path->value[base].base != arch->sp || path->value[base].load)
         return false;
     *rule = (struct nb_rule){.cfa = nb_value_of(base, -path->value[base].offset, false),

@@ -7,7 +7,7 @@
 
 /* A program's first code often has no unwind data; on x86-64 the dynamic loader's makes its calls
  * within this many bytes. */
-#define ENTRY_REACH 64
+#define ENTRY_CODE_BYTES 64
 
 void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena)
 {
@@ -35,7 +35,7 @@ static struct nb_code read_code(struct nb_rule_cache *rules, const struct nb_sit
 }
 
 static bool from_cfi(struct nb_rule_cache *rules, const struct nb_site *site, uint64_t address,
-                     struct nb_finding *finding)
+                     struct nb_finding *result)
 {
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
     for (int is_debug = 0; is_debug <= 1; is_debug++) {
@@ -43,32 +43,32 @@ static bool from_cfi(struct nb_rule_cache *rules, const struct nb_site *site, ui
         struct nb_fde fde;
         nb_eh_frame_init(&section, &file, is_debug);
         if (nb_fde_index_find(&section, rules->sketches, address, &fde)) {
-            finding->rule = nb_cfi_compile(&section, &fde, site->arch, address,
-                                           site->arch->isa ? &(struct nb_row){0} : &finding->row);
-            finding->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
+            result->rule = nb_cfi_compile(&section, &fde, site->arch, address,
+                                          site->arch->isa ? &(struct nb_row){0} : &result->range);
+            result->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
             return true;
         }
     }
     return false;
 }
 
-static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding *finding)
+static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding *result)
 {
     if (is_root)
-        *finding = (struct nb_finding){{.pc.base = NB_BASE_UNDEFINED},
-                                       .function =
-                                           site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
+        *result = (struct nb_finding){{.pc.base = NB_BASE_UNDEFINED},
+                                      .function =
+                                          site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
     return is_root;
 }
 
 static bool from_any_source(struct nb_rule_cache *rules, const struct nb_site *site,
-                            uint64_t address, struct nb_finding *finding)
+                            uint64_t address, struct nb_finding *result)
 {
     const struct nb_isa *isa = site->arch->isa;
     uint64_t entry = site->elf->entry;
     if (!isa)
-        return from_cfi(rules, site, address, finding) ||
-               as_root(site, entry != 0 && address - entry < ENTRY_REACH, finding);
+        return from_cfi(rules, site, address, result) ||
+               as_root(site, entry != 0 && address - entry < ENTRY_CODE_BYTES, result);
 
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
     struct nb_code_reader reader = {.arch = site->arch, .file = &file};
@@ -76,22 +76,23 @@ static bool from_any_source(struct nb_rule_cache *rules, const struct nb_site *s
     if (site->interrupted && isa->infer_mode)
         position.pc = isa->infer_mode(&reader, position.pc);
     if (site->interrupted)
-        finding->row = nb_analyse_row(position);
+        result->range = nb_analyse_range(position);
 
     /* Tables describe a signal frame badly, if at all. */
-    if (nb_analyse_signal(position, &finding->rule))
+    if (nb_analyse_signal(position, &result->rule))
         return true;
     if (nb_analyse_goroutine(position)) {
-        finding->rule.pc.base = NB_BASE_UNDEFINED;
+        result->rule.pc.base = NB_BASE_UNDEFINED;
         return true;
     }
-    if (from_cfi(rules, site, address, finding)) {
-        nb_analyse_edges(position, finding);
+    if (from_cfi(rules, site, address, result)) {
+        nb_analyse_edges(position, result);
         return true;
     }
-    struct nb_rule listed;
-    return as_root(site, nb_analyse_entry(position, entry), finding) ||
-           nb_analyse(position, nb_exidx_rule(&file, address, &listed) ? &listed : NULL, finding);
+    struct nb_rule table_rule;
+    return as_root(site, nb_analyse_entry(position, entry), result) ||
+           nb_analyse(position, nb_exidx_rule(&file, address, &table_rule) ? &table_rule : NULL,
+                      result);
 }
 
 static uint64_t span_size(unsigned span)
@@ -99,11 +100,11 @@ static uint64_t span_size(unsigned span)
     return UINT64_C(1) << NB_SPAN_BITS * span;
 }
 
-static uint8_t widest_span(uint64_t pc, struct nb_row row)
+static uint8_t widest_span(uint64_t pc, struct nb_row range)
 {
     for (uint8_t span = NB_SPAN_COUNT - 1; span > 0; span--) {
         uint64_t start = pc & -span_size(span);
-        if (start >= row.start && start + span_size(span) <= row.end)
+        if (start >= range.start && start + span_size(span) <= range.end)
             return span;
     }
     return 0;
@@ -114,21 +115,21 @@ static struct nb_known_rule compile(struct nb_rule_cache *rules, const struct nb
     /* A call can be its function's last instruction, and the return address another's first. */
     uint64_t address =
         (site->arch->isa ? nb_without_mode(site->pc) : site->pc) - !site->interrupted;
-    struct nb_finding finding = {0};
-    if (!from_any_source(rules, site, address, &finding)) {
+    struct nb_finding result = {0};
+    if (!from_any_source(rules, site, address, &result)) {
         struct nb_code code = read_code(rules, site);
-        finding = (struct nb_finding){.rule = site->arch->guess(&code, site->interrupted)};
+        result = (struct nb_finding){.rule = site->arch->guess(&code, site->interrupted)};
     }
-    finding.row.start = NB_MAX(finding.row.start, finding.function);
+    result.range.start = NB_MAX(result.range.start, result.function);
     uint8_t span =
-        site->interrupted && !finding.rule.signal ? widest_span(site->pc, finding.row) : 0;
+        site->interrupted && !result.rule.signal ? widest_span(site->pc, result.range) : 0;
     uint64_t inside = site->pc & (span_size(span) - 1);
     return (struct nb_known_rule){site->pc - inside,
                                   site->serial,
-                                  (uint32_t)(address - inside - finding.function),
-                                  finding.rule,
+                                  (uint32_t)(address - inside - result.function),
+                                  result.rule,
                                   site->interrupted,
-                                  finding.function != 0,
+                                  result.function != 0,
                                   span,
                                   NB_CALL_UNCHECKED};
 }
@@ -141,10 +142,10 @@ static struct nb_known_rule *pair_for(const struct nb_rule_cache *rules, uint64_
                                                   rules->gauge.capacity / 2)];
 }
 
-static bool is_for(const struct nb_known_rule *known, const struct nb_site *site)
+static bool is_for(const struct nb_known_rule *cached, const struct nb_site *site)
 {
-    return site->pc - known->pc < span_size(known->span) && known->serial == site->serial &&
-           known->interrupted == site->interrupted;
+    return site->pc - cached->pc < span_size(cached->span) && cached->serial == site->serial &&
+           cached->interrupted == site->interrupted;
 }
 
 static struct nb_known_rule *find(struct nb_known_rule *pair, const struct nb_site *site)
@@ -162,20 +163,20 @@ static struct nb_known_rule *find(struct nb_known_rule *pair, const struct nb_si
 struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site)
 {
     for (unsigned span = site->interrupted ? NB_SPAN_COUNT : 1; span > 0; span--) {
-        struct nb_known_rule *known =
+        struct nb_known_rule *cached =
             find(pair_for(rules, site->pc & -span_size(span - 1), site->serial), site);
-        if (known)
-            return known;
+        if (cached)
+            return cached;
     }
 
-    struct nb_known_rule made = compile(rules, site);
-    struct nb_known_rule *slot = pair_for(rules, made.pc, made.serial);
+    struct nb_known_rule compiled = compile(rules, site);
+    struct nb_known_rule *slot = pair_for(rules, compiled.pc, compiled.serial);
     slot += slot->serial != 0;
     if (slot->serial == 0)
         rules->gauge.peak++;
     else
         rules->gauge.overflows++;
-    *slot = made;
+    *slot = compiled;
     return slot;
 }
 
@@ -190,10 +191,10 @@ static bool follows_call(struct nb_rule_cache *rules, const struct nb_site *site
     return nb_analyse_follows_call((struct nb_code_position){&reader, site->pc, false});
 }
 
-bool nb_rule_cache_follow_call(struct nb_rule_cache *rules, const struct nb_site *site)
+bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_site *site)
 {
-    struct nb_known_rule *known = nb_rule_cache_get(rules, site);
-    if (known->call == NB_CALL_UNCHECKED)
-        known->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
-    return known->call == NB_CALL_FOUND;
+    struct nb_known_rule *cached = nb_rule_cache_get(rules, site);
+    if (cached->call == NB_CALL_UNCHECKED)
+        cached->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
+    return cached->call == NB_CALL_FOUND;
 }

@@ -30,7 +30,7 @@ struct nb_rule_cache {
     struct nb_known_rule *slots;
     struct nb_gauge gauge; /* an overflow is an eviction */
     struct nb_block_cache blocks;
-    struct nb_sketches *sketches;
+    struct nb_fde_cache *sketches;
 };
 
 /* An instruction in a file. */
@@ -49,11 +49,11 @@ void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena);
 struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site);
 
 /* Of the pc, or of the byte before a return address; 0 if the function's start is not known. */
-static inline uint32_t nb_rule_cache_function_offset(const struct nb_known_rule *known,
+static inline uint32_t nb_rule_cache_function_offset(const struct nb_known_rule *cached,
                                                      const struct nb_site *site)
 {
-    return known->knows_function ? known->function_offset + (uint32_t)(site->pc - known->pc) : 0;
+    return cached->knows_function ? cached->function_offset + (uint32_t)(site->pc - cached->pc) : 0;
 }
 
 /* Whether a call instruction ends just before the site. */
-bool nb_rule_cache_follow_call(struct nb_rule_cache *rules, const struct nb_site *site);
+bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_site *site);

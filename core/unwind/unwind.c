@@ -4,7 +4,7 @@
 
 struct walk {
     struct nb_rule_cache *rules;
-    const struct nb_snapshot *snapshot;
+    const struct nb_snapshot *capture;
     const struct nb_arch *arch;
     struct nb_registers registers;
     uint64_t cfa;
@@ -20,14 +20,14 @@ static bool stop(struct walk *walk, enum nb_unwind_end end)
     return false;
 }
 
-static bool holds(size_t span, uint64_t offset, size_t size)
+static bool fits_in(size_t length, uint64_t offset, size_t size)
 {
-    return span >= size && offset <= span - size;
+    return length >= size && offset <= length - size;
 }
 
-static const struct nb_stack_word *find_word(const struct walk *walk, uint64_t offset)
+static const struct nb_stack_word *find_trail_word(const struct walk *walk, uint64_t offset)
 {
-    const struct nb_stack_trail *trail = &walk->snapshot->trail;
+    const struct nb_stack_trail *trail = &walk->capture->trail;
     if (walk->depth >= trail->count || offset >= UINT32_MAX)
         return NULL;
     const struct nb_stack_word *words = trail->steps[walk->depth];
@@ -36,27 +36,27 @@ static const struct nb_stack_word *find_word(const struct walk *walk, uint64_t o
 
 static bool load(struct walk *walk, uint64_t address, uint64_t *value)
 {
-    const struct nb_snapshot *snapshot = walk->snapshot;
-    const uint64_t offset = address - snapshot->registers.value[walk->arch->sp];
+    const struct nb_snapshot *capture = walk->capture;
+    const uint64_t offset = address - capture->registers.value[walk->arch->sp];
     const size_t size = walk->arch->word_size;
-    const struct nb_far_stack *far = &snapshot->far;
-    const uint8_t *bytes = holds(snapshot->stack_size, offset, size) ? snapshot->stack + offset
-                           : holds(far->size, address - far->address, size)
+    const struct nb_far_stack *far = &capture->far;
+    const uint8_t *bytes = fits_in(capture->stack_size, offset, size) ? capture->stack + offset
+                           : fits_in(far->size, address - far->address, size)
                                ? far->bytes + (address - far->address)
                                : NULL;
     if (bytes) {
         *value = nb_little_endian(bytes, size);
         return true;
     }
-    const struct nb_stack_word *word = find_word(walk, offset);
+    const struct nb_stack_word *word = find_trail_word(walk, offset);
     if (word) {
         *value = (uint64_t)word->high << 32 | word->low;
         return true;
     }
     bool plausible = offset < 8 * NB_MIB;
     *value = 0;
-    return stop(walk, plausible && snapshot->stack_was_cut ? NB_UNWIND_STACK_TOO_DEEP
-                                                           : NB_UNWIND_STACK_UNREADABLE);
+    return stop(walk, plausible && capture->stack_was_cut ? NB_UNWIND_STACK_TOO_DEEP
+                                                          : NB_UNWIND_STACK_UNREADABLE);
 }
 
 static bool is_known(const struct nb_registers *registers, unsigned number)
@@ -109,10 +109,10 @@ static bool frame_pointer_is_null(const struct walk *walk)
 static struct nb_value cfa_of(const struct walk *walk, const struct nb_rule *rule)
 {
     const struct nb_arch *arch = walk->arch;
-    struct nb_value record = rule->tracked[0];
-    if (walk->last.chained && arch->isa && arch->isa->loose_record && record.load &&
-        record.base == NB_BASE_CFA)
-        return nb_value_of(arch->tracked[0], -record.offset, false);
+    struct nb_value saved_fp = rule->tracked[0];
+    if (walk->last.chained && arch->isa && arch->isa->loose_record && saved_fp.load &&
+        saved_fp.base == NB_BASE_CFA)
+        return nb_value_of(arch->tracked[0], -saved_fp.offset, false);
     return rule->cfa;
 }
 
@@ -136,7 +136,7 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
         return false;
     bool call_took_link = arch->isa && !rule->signal;
     restore_registers(walk, rule, call_took_link ? NB_TRACKED_LINK : NB_TRACKED_COUNT);
-    walk->registers.pc = pc &= ~walk->snapshot->signature_bits;
+    walk->registers.pc = pc &= ~walk->capture->signature_bits;
 
     bool was_interrupted = walk->interrupted;
     walk->interrupted = rule->signal;
@@ -147,9 +147,10 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
 }
 
 /* A guess can turn up any word that points into code, such as a function pointer. */
-static bool vet(struct walk *walk, const struct nb_site *site, struct nb_rule *rule)
+static bool check_guessed_caller(struct walk *walk, const struct nb_site *site,
+                                 struct nb_rule *rule)
 {
-    if (!walk->last.guessed || rule->signal || nb_rule_cache_follow_call(walk->rules, site))
+    if (!walk->last.guessed || rule->signal || nb_rule_cache_follows_call(walk->rules, site))
         return true;
     /* Go plants a return address at the root. A null frame pointer alone proves nothing: it also
      * clears that when it switches stacks. */
@@ -158,8 +159,8 @@ static bool vet(struct walk *walk, const struct nb_site *site, struct nb_rule *r
            stop(walk, NB_UNWIND_NO_UNWIND_DATA);
 }
 
-static void note(const struct walk *walk, struct nb_address_space space, const struct nb_rule *rule,
-                 uint8_t span)
+static void report_step(const struct walk *walk, struct nb_address_space space,
+                        const struct nb_rule *rule, uint8_t span)
 {
     if (space.note && (walk->depth == 0 || !walk->interrupted))
         space.note(space.context,
@@ -167,8 +168,8 @@ static void note(const struct walk *walk, struct nb_address_space space, const s
 }
 
 /* Identifies the current frame, and finds the rule for leaving it. */
-static bool identify(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
-                     struct nb_rule *rule)
+static bool locate_frame(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
+                         struct nb_rule *rule)
 {
     struct nb_place place;
     uint64_t thumb_bit = walk->arch->isa ? walk->registers.pc & 1 : 0;
@@ -178,7 +179,7 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
     *frame = place.frame;
     if (frame->kind != NB_FRAME_ELF || place.elf->machine != walk->arch->machine) {
         *rule = walk->arch->guess(&(struct nb_code){0}, walk->interrupted);
-        note(walk, space, rule, 0);
+        report_step(walk, space, rule, 0);
         return true;
     }
 
@@ -187,37 +188,37 @@ static bool identify(struct walk *walk, struct nb_address_space space, struct nb
     const struct nb_known_rule *known = nb_rule_cache_get(walk->rules, &site);
     *rule = known->rule;
     frame->function_offset = nb_rule_cache_function_offset(known, &site);
-    note(walk, space, rule, known->span);
+    report_step(walk, space, rule, known->span);
     if (rule->signal && !walk->interrupted) { /* the kernel planted it: no call lies before */
         frame->address++;
         frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
     }
-    return vet(walk, &site, rule);
+    return check_guessed_caller(walk, &site, rule);
 }
 
-enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *snapshot,
+enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *capture,
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
-                             struct nb_reach *reach)
+                             struct nb_reach *extent)
 {
-    const struct nb_arch *arch = snapshot->arch;
+    const struct nb_arch *arch = capture->arch;
     struct walk walk = {
         .rules = rules,
-        .snapshot = snapshot,
+        .capture = capture,
         .arch = arch,
-        .registers = snapshot->registers,
+        .registers = capture->registers,
         .interrupted =
-            arch->isa || !snapshot->in_kernel || !arch->in_system_call(&snapshot->registers),
+            arch->isa || !capture->in_kernel || !arch->in_system_call(&capture->registers),
     };
 
-    *reach = (struct nb_reach){0};
+    *extent = (struct nb_reach){0};
     for (*count = 0; *count < NB_USER_FRAME_LIMIT; walk.depth++) {
         struct nb_rule rule;
-        if (!identify(&walk, space, &frames[*count], &rule))
+        if (!locate_frame(&walk, space, &frames[*count], &rule))
             return walk.end;
         ++*count;
         if (!step(&walk, &rule)) {
             if (walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP)
-                *reach =
+                *extent =
                     (struct nb_reach){walk.registers.value[arch->sp], walk.end == NB_UNWIND_WHOLE};
             bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP ||
                              (walk.end == NB_UNWIND_STACK_UNREADABLE && rule.cfa.base == arch->sp);

@@ -77,9 +77,9 @@ struct nb_reach {
 };
 
 /* Stores up to NB_USER_FRAME_LIMIT frames, leaf first. */
-enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *snapshot,
+enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *capture,
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
-                             struct nb_reach *reach);
+                             struct nb_reach *extent);
 
 /* Its name in the statistics. */
 const char *nb_unwind_end_name(enum nb_unwind_end end);

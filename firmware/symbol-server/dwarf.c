@@ -152,7 +152,7 @@ static int by_overlap(const void *left, const void *right)
 }
 
 /* What the linker has discarded is left at 0 or another address that is not code. */
-static bool claim(struct reader *reader, const struct piece *piece)
+static bool add_if_new(struct reader *reader, const struct piece *piece)
 {
     GElf_Phdr segment;
     bool is_code = false;
@@ -161,9 +161,9 @@ static bool claim(struct reader *reader, const struct piece *piece)
                   piece->start - segment.p_vaddr < segment.p_memsz;
     if (!is_code || tfind(piece, &reader->seen, by_overlap))
         return false;
-    struct piece *copy = nb_must_have(malloc(sizeof(*copy)));
+    struct piece *copy = nb_check_alloc(malloc(sizeof(*copy)));
     *copy = *piece;
-    return nb_must_have(tsearch(copy, &reader->seen, by_overlap));
+    return nb_check_alloc(tsearch(copy, &reader->seen, by_overlap));
 }
 
 static int by_start_then_depth(const void *left, const void *right)
@@ -178,7 +178,7 @@ static void report_function(struct reader *reader)
     NB_SORT(reader->pieces, by_start_then_depth);
     for (size_t i = 0, end; i < reader->pieces.count; i = end) {
         end = end_of_inner(reader, i);
-        if (reader->pieces.items[i].depth > 0 || !claim(reader, &reader->pieces.items[i]))
+        if (reader->pieces.items[i].depth > 0 || !add_if_new(reader, &reader->pieces.items[i]))
             continue;
         for (size_t inside = i; inside < end; inside++)
             report_piece(reader, inside);

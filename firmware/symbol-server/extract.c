@@ -46,7 +46,7 @@ static void put(struct extraction *extraction, struct nb_range range)
 }
 
 /* A function goes by its symbol where it has one, as it does on the device. */
-static void put_described(void *context, const struct nb_range *described)
+static void put_dwarf_range(void *context, const struct nb_range *described)
 {
     struct extraction *extraction = context;
     struct nb_range range = *described;
@@ -54,10 +54,10 @@ static void put_described(void *context, const struct nb_range *described)
         range.depth == 0 ? nb_functions_at(&extraction->functions, range.start) : NULL;
     if (listed && (listed->is_sized || listed->start == range.start))
         range.function = listed->name;
-    if (listed && listed->start < range.start && !listed->is_described)
+    if (listed && listed->start < range.start && !listed->has_dwarf)
         listed->end = range.start;
     else if (listed)
-        listed->is_described = true;
+        listed->has_dwarf = true;
     put(extraction, range);
 }
 
@@ -69,33 +69,33 @@ static bool write_all(void *fd, const void *bytes, size_t size)
 static bool encode(const struct nb_object *executable, const struct nb_object *debug, int output,
                    struct nb_error *error)
 {
-    struct extraction *it = nb_must_have(calloc(1, sizeof(*it)));
+    struct extraction *extraction = nb_check_alloc(calloc(1, sizeof(*extraction)));
     uint8_t buffer[4 * NB_KIB];
     struct nb_writer file = nb_writer_to(write_all, &output, buffer, sizeof(buffer));
-    it->encoder.zstd.context = nb_must_have(nb_zstd_new_compressor(COMPRESSION_LEVEL));
-    nb_fault_guard_init(&it->guard);
-    nb_functions_add(&it->functions, executable);
+    extraction->encoder.zstd.context = nb_check_alloc(nb_zstd_new_compressor(COMPRESSION_LEVEL));
+    nb_fault_guard_init(&extraction->guard);
+    nb_functions_add(&extraction->functions, executable);
     if (debug != executable)
-        nb_functions_add(&it->functions, debug);
-    nb_functions_settle(&it->functions);
+        nb_functions_add(&extraction->functions, debug);
+    nb_functions_sort_unique(&extraction->functions);
 
-    nb_symbfile_begin(&it->encoder, &file);
-    bool is_sound = nb_dwarf_each(debug, put_described, it);
-    for (size_t i = 0; i < it->functions.count; i++) {
-        const struct nb_listed_function *listed = &it->functions.items[i];
-        if (!listed->is_described)
-            put(it, (struct nb_range){listed->start, listed->end - listed->start,
-                                      .function = listed->name});
+    nb_symbfile_begin(&extraction->encoder, &file);
+    bool dwarf_is_valid = nb_dwarf_each(debug, put_dwarf_range, extraction);
+    for (size_t i = 0; i < extraction->functions.count; i++) {
+        const struct nb_listed_function *listed = &extraction->functions.items[i];
+        if (!listed->has_dwarf)
+            put(extraction, (struct nb_range){listed->start, listed->end - listed->start,
+                                              .function = listed->name});
     }
 
-    int cause = it->encoder.count == 0 || !is_sound                          ? ENODATA
-                : nb_symbfile_finish(&it->encoder) && nb_writer_flush(&file) ? 0
-                                                                             : errno;
-    nb_fault_guard_deinit(&it->guard);
-    ZSTD_freeCCtx(it->encoder.zstd.context);
-    nb_functions_deinit(&it->functions);
-    free(it);
-    if (!is_sound)
+    int cause = extraction->encoder.count == 0 || !dwarf_is_valid                    ? ENODATA
+                : nb_symbfile_finish(&extraction->encoder) && nb_writer_flush(&file) ? 0
+                                                                                     : errno;
+    nb_fault_guard_deinit(&extraction->guard);
+    ZSTD_freeCCtx(extraction->encoder.zstd.context);
+    nb_functions_deinit(&extraction->functions);
+    free(extraction);
+    if (!dwarf_is_valid)
         nb_error_set(error, "its DWARF is corrupt; build it again, or take that out with strip -g");
     else if (cause == ENODATA)
         nb_error_set(error, "it has no symbols; import its debug file instead");
@@ -158,7 +158,8 @@ static void read_message(int fd, struct nb_error *error)
     nb_error_set(error, "%s", colon ? colon + 2 : "it is corrupt, or takes too long to read");
 }
 
-bool nb_extract_apart(const char *executable, const char *debug, int output, struct nb_error *error)
+bool nb_extract_in_child(const char *executable, const char *debug, int output,
+                         struct nb_error *error)
 {
     int messages[2] = {-1, -1};
     int status = 0;

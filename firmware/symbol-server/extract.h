@@ -7,8 +7,8 @@
 
 /* In a process of its own, which is this program run with `extract`, so that no file can crash or
  * stall the caller. `debug` may be NULL. Sets errno to ENODATA if the files are at fault. */
-NB_MUST_CHECK bool nb_extract_apart(const char *executable, const char *debug, int output,
-                                    struct nb_error *error);
+NB_MUST_CHECK bool nb_extract_in_child(const char *executable, const char *debug, int output,
+                                       struct nb_error *error);
 
 /* That process. Returns its exit status. */
 int nb_extract_command(const char *executable, const char *debug);

@@ -27,7 +27,7 @@ static void add_symbol(nb_functions *functions, Elf *elf, GElf_Sym symbol, const
 
     uint64_t start = symbol.st_value & nb_address_mask(&file);
     uint64_t end = symbol.st_size ? start + symbol.st_size : section.sh_addr + section.sh_size;
-    char *plain = nb_must_have(strndup(name, strcspn(name, "@")));
+    char *plain = nb_check_alloc(strndup(name, strcspn(name, "@")));
     bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
     NB_APPEND(*functions) = (struct nb_listed_function){
         start, end, plain, nb_name_penalty(plain, symbol.st_size > 0, is_local),
@@ -53,7 +53,7 @@ static void add_tables(nb_functions *functions, Elf *elf)
 static char *whole_name(const struct nb_elf *elf, const struct nb_symbol *symbol)
 {
     for (size_t capacity = 64;; capacity *= 2) {
-        char *name = nb_must_have(malloc(capacity));
+        char *name = nb_check_alloc(malloc(capacity));
         bool is_read = nb_symbol_name(elf, symbol->name_offset, symbol->name_limit, name, capacity);
         if (is_read && strlen(name) < capacity - 1)
             return name;
@@ -68,7 +68,7 @@ static void add_exports(nb_functions *functions, int fd)
 {
     struct nb_elf elf;
     struct nb_sorted_symbols sorted_symbols;
-    void *memory = nb_must_have(calloc(1, NB_MIB));
+    void *memory = nb_check_alloc(calloc(1, NB_MIB));
     struct nb_arena arena = nb_arena_over(memory, NB_MIB);
     nb_sorted_symbols_init(&sorted_symbols, &arena, arena.left);
     bool has_any = nb_elf_read(fd, &elf) && nb_sorted_symbols_start(&sorted_symbols, &elf);
@@ -91,7 +91,7 @@ static Elf_Data *contents(Elf *elf, const char *name)
 /* An ELF file with nothing but a symbol table, compressed with xz. */
 static void add_mini_debug_info(nb_functions *functions, const Elf_Data *packed)
 {
-    uint8_t *image = nb_must_have(malloc(MINI_DEBUG_INFO_LIMIT)); /* only what is used costs */
+    uint8_t *image = nb_check_alloc(malloc(MINI_DEBUG_INFO_LIMIT)); /* only what is used costs */
     uint64_t memory_limit = MINI_DEBUG_INFO_LIMIT;
     size_t read = 0;
     size_t size = 0;
@@ -119,7 +119,7 @@ static void add_go_function(void *context, const struct nb_go_function *function
     if (at == 0)
         return;
     char *name =
-        nb_must_have(strndup((const char *)table->data->d_buf + at, table->data->d_size - at));
+        nb_check_alloc(strndup((const char *)table->data->d_buf + at, table->data->d_size - at));
     NB_APPEND(*table->functions) = (struct nb_listed_function){function->start, function->end, name,
                                                                UINT32_MAX, .is_sized = true};
 }
@@ -153,7 +153,7 @@ static int by_start_then_penalty(const void *left, const void *right)
                                     : NB_COMPARE(a->order, b->order);
 }
 
-void nb_functions_settle(nb_functions *functions)
+void nb_functions_sort_unique(nb_functions *functions)
 {
     for (size_t i = 0; i < functions->count; i++)
         functions->items[i].order = i;

@@ -16,20 +16,20 @@
 
 #define BAR_WIDTH 24
 
-struct found {
+struct elf_file {
     char *path;
     struct nb_htlhash id;
     struct nb_build_id build_id;
     enum nb_richness richness;
     bool has_code;
-    char *link; /* the name of its debug file, or NULL */
-    uint32_t link_crc;
+    char *debuglink; /* the name of its debug file, or NULL */
+    uint32_t debuglink_crc;
 };
 
 struct import {
     const struct nb_symbol_store *store;
-    NB_LIST(struct found) files;
-    size_t stored, paired, known, bare, debug_only;
+    NB_LIST(struct elf_file) files;
+    size_t stored, paired, already_stored, without_symbols, debug_only;
     bool failed;
 };
 
@@ -49,7 +49,7 @@ static void show_progress(const char *verb, size_t done, size_t all, const char 
 /* ---- Finding the files ---- */
 
 /* A tree is full of files that are not programs, but one that is named should be. */
-static void consider(struct import *import, const char *path, bool is_named)
+static void add_file(struct import *import, const char *path, bool is_named)
 {
     struct nb_error error;
     struct nb_object object;
@@ -62,14 +62,15 @@ static void consider(struct import *import, const char *path, bool is_named)
     }
     if (nb_htlhash_of(object.fd, &id)) {
         GElf_Word crc = 0;
-        const char *link = dwelf_elf_gnu_debuglink(object.elf, &crc);
-        NB_APPEND(import->files) = (struct found){nb_must_have(strdup(path)),
-                                                  id,
-                                                  nb_build_id_of(object.fd),
-                                                  nb_object_richness(&object),
-                                                  nb_object_has_code(&object),
-                                                  link ? nb_must_have(strdup(link)) : NULL,
-                                                  crc};
+        const char *debuglink = dwelf_elf_gnu_debuglink(object.elf, &crc);
+        NB_APPEND(import->files) =
+            (struct elf_file){nb_check_alloc(strdup(path)),
+                              id,
+                              nb_build_id_of(object.fd),
+                              nb_object_richness(&object),
+                              nb_object_has_code(&object),
+                              debuglink ? nb_check_alloc(strdup(debuglink)) : NULL,
+                              crc};
         show_progress("finding", import->files.count, 0, path);
     }
     nb_object_deinit(&object);
@@ -78,7 +79,7 @@ static void consider(struct import *import, const char *path, bool is_named)
 /* Links inside a tree are not followed: an image's absolute ones would lead to this machine's. */
 static void walk(struct import *import, char *const paths[])
 {
-    FTS *tree = nb_must_have(fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
+    FTS *tree = nb_check_alloc(fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
     for (const FTSENT *entry; (entry = fts_read(tree));) {
         int cause = entry->fts_info == FTS_F ? (access(entry->fts_path, R_OK) == 0 ? 0 : errno)
                     : entry->fts_info == FTS_SLNONE ? ENOENT
@@ -86,7 +87,7 @@ static void walk(struct import *import, char *const paths[])
         if (cause)
             nb_log("cannot read %s: %s", entry->fts_path, strerror(cause));
         else if (entry->fts_info == FTS_F)
-            consider(import, entry->fts_path, entry->fts_level == FTS_ROOTLEVEL);
+            add_file(import, entry->fts_path, entry->fts_level == FTS_ROOTLEVEL);
         import->failed |= cause != 0;
     }
     fts_close(tree);
@@ -99,29 +100,29 @@ static bool has_crc(const char *path, uint32_t wanted)
     struct nb_object object;
     if (!nb_object_init(&object, path, &(struct nb_error){0}))
         return false;
-    uint8_t block[64 * NB_KIB];
+    uint8_t buffer[64 * NB_KIB];
     uLong crc = 0;
-    for (size_t at = 0, size; (size = nb_file_read_at(object.fd, at, block, sizeof(block)));
+    for (size_t at = 0, size; (size = nb_file_read_at(object.fd, at, buffer, sizeof(buffer)));
          at += size)
-        crc = crc32(crc, block, (uInt)size);
+        crc = crc32(crc, buffer, (uInt)size);
     nb_object_deinit(&object);
     return crc == wanted;
 }
 
-static bool describes(const struct found *debug, const struct found *file)
+static bool describes(const struct elf_file *debug, const struct elf_file *file)
 {
     if (file->build_id.size > 0)
         return memcmp(&debug->build_id, &file->build_id, sizeof(file->build_id)) == 0;
-    return file->link && strcmp(nb_text_basename(debug->path), file->link) == 0 &&
-           has_crc(debug->path, file->link_crc);
+    return file->debuglink && strcmp(nb_text_basename(debug->path), file->debuglink) == 0 &&
+           has_crc(debug->path, file->debuglink_crc);
 }
 
 /* NULL if none is richer than the file itself. */
-static const char *debug_file_of(const struct import *import, const struct found *file)
+static const char *debug_file_of(const struct import *import, const struct elf_file *file)
 {
-    const struct found *best = file;
+    const struct elf_file *best = file;
     for (size_t i = 0; i < import->files.count; i++) {
-        const struct found *other = &import->files.items[i];
+        const struct elf_file *other = &import->files.items[i];
         if (other->richness > best->richness && describes(other, file))
             best = other;
     }
@@ -130,10 +131,10 @@ static const char *debug_file_of(const struct import *import, const struct found
 
 /* ---- Storing them ---- */
 
-static void store_file(struct import *import, const struct found *file)
+static void store_file(struct import *import, const struct elf_file *file)
 {
     struct nb_error error;
-    struct nb_entry entry = {.id = file->id};
+    struct nb_symbol_entry entry = {.id = file->id};
     const char *name = nb_text_basename(file->path);
     const char *debug = debug_file_of(import, file);
     bool placed = false;
@@ -144,10 +145,10 @@ static void store_file(struct import *import, const struct found *file)
         import->stored += placed;
         import->paired += placed && debug;
         import->debug_only += !file->has_code;
-        import->known += file->has_code && !placed;
+        import->already_stored += file->has_code && !placed;
         return;
     }
-    import->bare += errno == ENODATA;
+    import->without_symbols += errno == ENODATA;
     import->failed |= errno != ENODATA;
     nb_log("%s: %s", file->path, error.message);
 }
@@ -155,8 +156,8 @@ static void store_file(struct import *import, const struct found *file)
 /* Programs come first, and take their debug files in with them. */
 static int by_id(const void *left, const void *right)
 {
-    const struct found *a = left;
-    const struct found *b = right;
+    const struct elf_file *a = left;
+    const struct elf_file *b = right;
     int order = a->has_code != b->has_code ? b->has_code - a->has_code
                                            : memcmp(&a->id, &b->id, sizeof(a->id));
     return order ? order : strcmp(a->path, b->path);
@@ -168,19 +169,19 @@ bool nb_import(const struct nb_symbol_store *store, char *const paths[])
     walk(&import, paths);
     NB_SORT(import.files, by_id);
     for (size_t i = 0; i < import.files.count; i++) {
-        const struct found *file = &import.files.items[i];
+        const struct elf_file *file = &import.files.items[i];
         show_progress("storing", i, import.files.count, file->path);
         if (i == 0 || memcmp(&file->id, &file[-1].id, sizeof(file->id)) != 0)
             store_file(&import, file);
     }
     nb_log("%zu ELF files: %zu stored, %zu of them with a debug file; %zu known already; %zu "
            "debug files; %zu without usable symbols",
-           import.files.count, import.stored, import.paired, import.known, import.debug_only,
-           import.bare);
+           import.files.count, import.stored, import.paired, import.already_stored,
+           import.debug_only, import.without_symbols);
 
     for (size_t i = 0; i < import.files.count; i++) {
         free(import.files.items[i].path);
-        free(import.files.items[i].link);
+        free(import.files.items[i].debuglink);
     }
     free(import.files.items);
     return !import.failed;

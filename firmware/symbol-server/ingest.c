@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool inspect(const struct nb_draft *symbfile, struct nb_entry *entry, struct nb_error *error)
+static bool validate(const struct nb_temp_file *symbfile, struct nb_symbol_entry *entry,
+                     struct nb_error *error)
 {
     const struct nb_elf file = {.fd = symbfile->fd};
     entry->ranges_size = (uint64_t)lseek(symbfile->fd, 0, SEEK_END);
@@ -20,16 +21,17 @@ static bool inspect(const struct nb_draft *symbfile, struct nb_entry *entry, str
 
 /* ---- From what the store holds of a build ---- */
 
-static bool fill_from_build(const struct nb_symbol_store *store, struct nb_entry *entry,
+static bool fill_from_build(const struct nb_symbol_store *store, struct nb_symbol_entry *entry,
                             bool *placed, struct nb_error *error)
 {
     char debug[PATH_MAX];
-    struct nb_draft ranges;
+    struct nb_temp_file ranges;
     nb_symbol_store_build_path(store, &entry->build_id, "debuginfo", debug);
-    bool ok = nb_draft_init(&ranges, store, error) &&
-              nb_extract_apart(debug, NULL, ranges.fd, error) && inspect(&ranges, entry, error) &&
+    bool ok = nb_temp_file_init(&ranges, store, error) &&
+              nb_extract_in_child(debug, NULL, ranges.fd, error) &&
+              validate(&ranges, entry, error) &&
               nb_symbol_store_put(store, entry, &ranges, placed, error);
-    nb_draft_deinit(&ranges);
+    nb_temp_file_deinit(&ranges);
     return ok;
 }
 
@@ -39,36 +41,37 @@ struct improvement {
     struct nb_htlhash done;
 };
 
-static void improve(void *context, const struct nb_entry *old)
+static void improve(void *context, const struct nb_symbol_entry *old)
 {
-    const struct improvement *it = context;
+    const struct improvement *improvement = context;
     struct nb_error error;
-    struct nb_entry entry = *old;
-    entry.build_id = it->build_id;
-    if (memcmp(&old->id, &it->done, sizeof(old->id)) != 0 &&
-        !fill_from_build(it->store, &entry, &(bool){false}, &error))
+    struct nb_symbol_entry entry = *old;
+    entry.build_id = improvement->build_id;
+    if (memcmp(&old->id, &improvement->done, sizeof(old->id)) != 0 &&
+        !fill_from_build(improvement->store, &entry, &(bool){false}, &error))
         nb_log("cannot improve %s: %s", old->filename, error.message);
 }
 
-static void improve_all(struct improvement *it)
+static void improve_all(struct improvement *improvement)
 {
-    if (it->build_id.size > 0)
-        nb_symbol_store_each_of_build(it->store, &it->build_id, improve, it);
+    if (improvement->build_id.size > 0)
+        nb_symbol_store_each_of_build(improvement->store, &improvement->build_id, improve,
+                                      improvement);
 }
 
 /* ---- From a file ---- */
 
-bool nb_ingest_symbfile(const struct nb_symbol_store *store, struct nb_draft *symbfile,
-                        struct nb_entry *entry, bool *placed, struct nb_error *error)
+bool nb_ingest_symbfile(const struct nb_symbol_store *store, struct nb_temp_file *symbfile,
+                        struct nb_symbol_entry *entry, bool *placed, struct nb_error *error)
 {
     char debug[PATH_MAX];
     nb_symbol_store_build_path(store, &entry->build_id, "debuginfo", debug);
     bool knows_build = entry->build_id.size > 0 && access(debug, F_OK) == 0;
-    bool has_any = inspect(symbfile, entry, error);
+    bool has_any = validate(symbfile, entry, error);
     if (!has_any && !(knows_build && entry->summary.is_empty))
         return false;
 
-    struct nb_entry kept = *entry;
+    struct nb_symbol_entry kept = *entry;
     bool kept_is_placed = false;
     *placed = false;
     if ((knows_build && !fill_from_build(store, &kept, &kept_is_placed, error)) ||
@@ -100,21 +103,21 @@ static bool find_debug_file(const struct nb_symbol_store *store, const char *exe
 
 /* The ELF files go in first: an entry is the sign that nothing more need be sent. */
 bool nb_ingest_executable(const struct nb_symbol_store *store, const char *executable,
-                          const char *debug, struct nb_entry *entry, bool *placed,
+                          const char *debug, struct nb_symbol_entry *entry, bool *placed,
                           struct nb_error *error)
 {
     char kept[PATH_MAX];
     if (find_debug_file(store, executable, &entry->build_id, kept) && !debug)
         debug = kept;
-    struct nb_draft ranges;
+    struct nb_temp_file ranges;
     struct improvement others = {store, .done = entry->id};
-    bool ok = nb_draft_init(&ranges, store, error) &&
-              nb_extract_apart(executable, debug, ranges.fd, error) &&
-              inspect(&ranges, entry, error) &&
-              (!debug || nb_symbol_store_keep(store, debug, &others.build_id, error)) &&
-              nb_symbol_store_keep(store, executable, &others.build_id, error) &&
+    bool ok = nb_temp_file_init(&ranges, store, error) &&
+              nb_extract_in_child(executable, debug, ranges.fd, error) &&
+              validate(&ranges, entry, error) &&
+              (!debug || nb_symbol_store_add_elf(store, debug, &others.build_id, error)) &&
+              nb_symbol_store_add_elf(store, executable, &others.build_id, error) &&
               nb_symbol_store_put(store, entry, &ranges, placed, error);
-    nb_draft_deinit(&ranges);
+    nb_temp_file_deinit(&ranges);
     if (ok)
         improve_all(&others);
     return ok;
@@ -124,14 +127,14 @@ bool nb_ingest_executable(const struct nb_symbol_store *store, const char *execu
 bool nb_ingest_debug_file(const struct nb_symbol_store *store, const char *debug,
                           struct nb_error *error)
 {
-    if (!nb_symbol_store_wants(store, debug))
+    if (!nb_symbol_store_wants_elf(store, debug))
         return true;
-    struct nb_draft unused;
+    struct nb_temp_file unused;
     struct improvement entries = {.store = store};
-    bool ok = nb_draft_init(&unused, store, error) &&
-              nb_extract_apart(debug, NULL, unused.fd, error) &&
-              nb_symbol_store_keep(store, debug, &entries.build_id, error);
-    nb_draft_deinit(&unused);
+    bool ok = nb_temp_file_init(&unused, store, error) &&
+              nb_extract_in_child(debug, NULL, unused.fd, error) &&
+              nb_symbol_store_add_elf(store, debug, &entries.build_id, error);
+    nb_temp_file_deinit(&unused);
     if (ok)
         improve_all(&entries);
     return ok;

@@ -11,7 +11,7 @@
         size_t count, capacity;                                                                    \
     }
 
-static inline void *nb_must_have(void *memory)
+static inline void *nb_check_alloc(void *memory)
 {
     if (!memory) {
         nb_log("out of memory");
@@ -25,7 +25,7 @@ static inline void *nb_list_grow(void *items, size_t count, size_t *capacity, si
     if (count < *capacity)
         return items;
     *capacity = 2 * count + 16;
-    return nb_must_have(reallocarray(items, *capacity, item_size));
+    return nb_check_alloc(reallocarray(items, *capacity, item_size));
 }
 
 /* Evaluates to the new last item, for assigning to. */

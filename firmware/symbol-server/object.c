@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-static const char *fault_of(struct nb_object *object)
+static const char *open_elf(struct nb_object *object)
 {
     size_t segments;
     if (object->fd < 0)
@@ -25,10 +25,10 @@ static const char *fault_of(struct nb_object *object)
 bool nb_object_init(struct nb_object *object, const char *path, struct nb_error *error)
 {
     *object = (struct nb_object){.fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
-    const char *fault = fault_of(object);
-    if (fault)
+    const char *problem = open_elf(object);
+    if (problem)
         nb_object_deinit(object);
-    return !fault || NB_FAIL(error, "%s", fault);
+    return !problem || NB_FAIL(error, "%s", problem);
 }
 
 void nb_object_deinit(struct nb_object *object)
@@ -45,9 +45,9 @@ Elf_Scn *nb_section_named(Elf *elf, const char *name)
     if (elf_getshdrstrndx(elf, &names) != 0)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *its =
+        const char *section_name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (its && header.sh_type != SHT_NOBITS && strcmp(its, name) == 0)
+        if (section_name && header.sh_type != SHT_NOBITS && strcmp(section_name, name) == 0)
             return section;
     }
     return NULL;

@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define BYTES "application/octet-stream"
+#define OCTET_STREAM "application/octet-stream"
 
 struct url {
     size_t count;
@@ -27,7 +27,7 @@ static bool split(const char *text, struct url *url)
     return !rest;
 }
 
-static bool is(const struct url *url, size_t count, size_t which, const char *text)
+static bool has_part(const struct url *url, size_t count, size_t which, const char *text)
 {
     return url->count == count && strcmp(url->parts[which], text) == 0;
 }
@@ -45,9 +45,9 @@ static enum MHD_Result refuse_route(struct MHD_Connection *connection)
 
 /* ---- Reading ---- */
 
-static void list_entry(void *entries, const struct nb_entry *entry)
+static void list_entry(void *entries, const struct nb_symbol_entry *entry)
 {
-    json_array_append_new(entries, nb_entry_json(entry));
+    json_array_append_new(entries, nb_symbol_entry_json(entry));
 }
 
 static enum MHD_Result get_status(const struct nb_symbol_store *store,
@@ -75,7 +75,8 @@ static enum MHD_Result get_symbols(struct nb_uploads *uploads, struct MHD_Connec
     nb_symbol_store_path(uploads->store, &id, url->parts[3], path);
     if (nb_uploads_pending(uploads, &id) && access(path, F_OK) != 0)
         return nb_reply_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "it is being uploaded");
-    return nb_reply_file(connection, path, is(url, 4, 3, "ranges") ? BYTES : "application/json");
+    return nb_reply_file(connection, path,
+                         has_part(url, 4, 3, "ranges") ? OCTET_STREAM : "application/json");
 }
 
 /* /buildid/HEX/KIND */
@@ -87,17 +88,18 @@ static enum MHD_Result get_elf(const struct nb_symbol_store *store,
     if (!nb_build_id_from_hex(url->parts[1], &id))
         return refuse_id(connection);
     nb_symbol_store_build_path(store, &id, url->parts[2], path);
-    return nb_reply_file(connection, path, BYTES);
+    return nb_reply_file(connection, path, OCTET_STREAM);
 }
 
 static enum MHD_Result get(struct nb_routes *routes, struct MHD_Connection *connection,
                            const struct url *url)
 {
-    if (is(url, 1, 0, "status"))
+    if (has_part(url, 1, 0, "status"))
         return get_status(routes->uploads.store, connection);
-    if (is(url, 3, 0, "buildid") && (is(url, 3, 2, "debuginfo") || is(url, 3, 2, "executable")))
+    if (has_part(url, 3, 0, "buildid") &&
+        (has_part(url, 3, 2, "debuginfo") || has_part(url, 3, 2, "executable")))
         return get_elf(routes->uploads.store, connection, url);
-    if (is(url, 4, 3, "ranges") || is(url, 4, 3, "metadata.json"))
+    if (has_part(url, 4, 3, "ranges") || has_part(url, 4, 3, "metadata.json"))
         return get_symbols(&routes->uploads, connection, url);
     return refuse_route(connection);
 }
@@ -118,7 +120,7 @@ static enum MHD_Result post(struct nb_routes *routes, struct MHD_Connection *con
 {
     struct nb_htlhash id;
     bool is_symbfile = url->count > 1 && strcmp(url->parts[0], "symbfile") == 0;
-    if (!is_symbfile && !is(url, 1, 0, "upload"))
+    if (!is_symbfile && !has_part(url, 1, 0, "upload"))
         return refuse_route(connection);
     if (routes->token && !carries_token(connection, routes->token))
         return nb_reply_text(connection, MHD_HTTP_UNAUTHORIZED,
@@ -136,7 +138,7 @@ enum MHD_Result nb_routes_handle(void *context, struct MHD_Connection *connectio
     size_t taken = *size;
     *size = 0;
     if (*request && *request != context)
-        return nb_upload_take(*request, connection, bytes, taken);
+        return nb_upload_feed(*request, connection, bytes, taken);
     /* A reply to the first call would end the connection, and an agent has many questions. */
     if (strcmp(method, MHD_HTTP_METHOD_POST) != 0 && (!*request || taken > 0)) {
         *request = context;

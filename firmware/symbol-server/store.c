@@ -117,47 +117,47 @@ bool nb_symbol_store_init(struct nb_symbol_store *store, const char *folder, str
     return true;
 }
 
-static bool open_draft(struct nb_draft *draft, const struct nb_symbol_store *store)
+static bool open_temp_file(struct nb_temp_file *temp, const struct nb_symbol_store *store)
 {
     uint64_t name;
-    *draft = (struct nb_draft){.fd = -1};
+    *temp = (struct nb_temp_file){.fd = -1};
     if (getrandom(&name, sizeof(name), 0) != sizeof(name))
         return false;
-    snprintf(draft->path, sizeof(draft->path), "%s/.incoming/%jx", store->root, (uintmax_t)name);
-    draft->fd = open(draft->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return draft->fd >= 0 && flock(draft->fd, LOCK_EX) == 0;
+    snprintf(temp->path, sizeof(temp->path), "%s/.incoming/%jx", store->root, (uintmax_t)name);
+    temp->fd = open(temp->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return temp->fd >= 0 && flock(temp->fd, LOCK_EX) == 0;
 }
 
-bool nb_draft_init(struct nb_draft *draft, const struct nb_symbol_store *store,
-                   struct nb_error *error)
+bool nb_temp_file_init(struct nb_temp_file *temp, const struct nb_symbol_store *store,
+                       struct nb_error *error)
 {
     int locked = lock(store); /* or it could be cleared away before it is locked itself */
-    bool opened = open_draft(draft, store);
+    bool opened = open_temp_file(temp, store);
     nb_close(&locked);
     return opened || fail(error);
 }
 
-void nb_draft_deinit(struct nb_draft *draft)
+void nb_temp_file_deinit(struct nb_temp_file *temp)
 {
     int cause = errno;
-    if (draft->fd >= 0)
-        unlink(draft->path);
-    nb_close(&draft->fd);
+    if (temp->fd >= 0)
+        unlink(temp->path);
+    nb_close(&temp->fd);
     errno = cause;
 }
 
-static bool place(struct nb_draft *draft, const char *path)
+static bool move_into_place(struct nb_temp_file *temp, const char *path)
 {
-    if (fdatasync(draft->fd) != 0 || !make_parents(path) || rename(draft->path, path) != 0)
+    if (fdatasync(temp->fd) != 0 || !make_parents(path) || rename(temp->path, path) != 0)
         return false;
-    nb_close(&draft->fd);
+    nb_close(&temp->fd);
     return true;
 }
 
 /* ---- Symbols ---- */
 
 /* The key of ours spares /status reading every symbfile. */
-static bool write_metadata(const struct nb_entry *entry, int fd)
+static bool write_metadata(const struct nb_symbol_entry *entry, int fd)
 {
     char id[NB_HTLHASH_URL_SIZE];
     nb_htlhash_for_url(&entry->id, id);
@@ -173,7 +173,7 @@ static bool write_metadata(const struct nb_entry *entry, int fd)
     return written;
 }
 
-static void read_summary(json_t *metadata, int ranges, struct nb_entry *entry)
+static void read_summary(json_t *metadata, int ranges, struct nb_symbol_entry *entry)
 {
     const char *filename = "";
     json_int_t size = -1;
@@ -194,7 +194,7 @@ static void read_summary(json_t *metadata, int ranges, struct nb_entry *entry)
 }
 
 bool nb_symbol_store_find(const struct nb_symbol_store *store, const struct nb_htlhash *id,
-                          struct nb_entry *entry)
+                          struct nb_symbol_entry *entry)
 {
     char path[PATH_MAX];
     nb_symbol_store_path(store, id, "metadata.json", path);
@@ -211,7 +211,7 @@ bool nb_symbol_store_find(const struct nb_symbol_store *store, const struct nb_h
     struct stat status;
     bool found = ranges >= 0 && fstat(ranges, &status) == 0;
     if (found) {
-        *entry = (struct nb_entry){.id = *id, .ranges_size = (uint64_t)status.st_size};
+        *entry = (struct nb_symbol_entry){.id = *id, .ranges_size = (uint64_t)status.st_size};
         read_summary(metadata, ranges, entry);
     }
     nb_close(&ranges);
@@ -221,7 +221,7 @@ bool nb_symbol_store_find(const struct nb_symbol_store *store, const struct nb_h
 
 struct walk {
     const struct nb_symbol_store *store;
-    void (*visit)(void *context, const struct nb_entry *entry);
+    void (*visit)(void *context, const struct nb_symbol_entry *entry);
     void *context;
 };
 
@@ -229,7 +229,7 @@ static void visit_entry(void *context, const char *path)
 {
     const struct walk *walk = context;
     struct nb_htlhash id;
-    struct nb_entry entry;
+    struct nb_symbol_entry entry;
     if (nb_htlhash_from_url(nb_text_basename(path), &id) &&
         nb_symbol_store_find(walk->store, &id, &entry))
         walk->visit(walk->context, &entry);
@@ -248,22 +248,22 @@ static void visit_outer(void *context, const char *path)
 }
 
 void nb_symbol_store_each(const struct nb_symbol_store *store,
-                          void (*visit)(void *context, const struct nb_entry *entry), void *context)
+                          void (*visit)(void *context, const struct nb_symbol_entry *entry),
+                          void *context)
 {
     each_in(store->root, visit_outer, &(struct walk){store, visit, context});
 }
 
-void nb_symbol_store_each_of_build(const struct nb_symbol_store *store,
-                                   const struct nb_build_id *id,
-                                   void (*visit)(void *context, const struct nb_entry *entry),
-                                   void *context)
+void nb_symbol_store_each_of_build(
+    const struct nb_symbol_store *store, const struct nb_build_id *id,
+    void (*visit)(void *context, const struct nb_symbol_entry *entry), void *context)
 {
     char folder[PATH_MAX];
     index_path(store, id, "", folder);
     each_in(folder, visit_entry, &(struct walk){store, visit, context});
 }
 
-static bool add_to_index(const struct nb_symbol_store *store, const struct nb_entry *entry)
+static bool add_to_index(const struct nb_symbol_store *store, const struct nb_symbol_entry *entry)
 {
     char id[NB_HTLHASH_URL_SIZE];
     char path[PATH_MAX];
@@ -278,23 +278,23 @@ static bool is_richer(const struct nb_symbfile_summary *a, const struct nb_symbf
     return a->lines != b->lines ? a->lines > b->lines : a->functions > b->functions;
 }
 
-bool nb_symbol_store_put(const struct nb_symbol_store *store, const struct nb_entry *entry,
-                         struct nb_draft *ranges, bool *placed, struct nb_error *error)
+bool nb_symbol_store_put(const struct nb_symbol_store *store, const struct nb_symbol_entry *entry,
+                         struct nb_temp_file *ranges, bool *placed, struct nb_error *error)
 {
     char paths[2][PATH_MAX];
     nb_symbol_store_path(store, &entry->id, "ranges", paths[0]);
     nb_symbol_store_path(store, &entry->id, "metadata.json", paths[1]);
-    struct nb_draft metadata;
-    struct nb_entry old;
+    struct nb_temp_file metadata;
+    struct nb_symbol_entry old;
     int locked = -1;
-    bool ok = nb_draft_init(&metadata, store, error) && write_metadata(entry, metadata.fd) &&
+    bool ok = nb_temp_file_init(&metadata, store, error) && write_metadata(entry, metadata.fd) &&
               add_to_index(store, entry) && (locked = lock(store)) >= 0;
     *placed = ok && (!nb_symbol_store_find(store, &entry->id, &old) ||
                      is_richer(&entry->summary, &old.summary));
     if (*placed)
-        ok = place(ranges, paths[0]) && place(&metadata, paths[1]);
+        ok = move_into_place(ranges, paths[0]) && move_into_place(&metadata, paths[1]);
     nb_close(&locked);
-    nb_draft_deinit(&metadata);
+    nb_temp_file_deinit(&metadata);
     return ok || fail(error);
 }
 
@@ -319,7 +319,7 @@ static bool is_wanted(const char *path, enum nb_richness richness)
     return is_poorer;
 }
 
-static bool keep_as(const struct nb_symbol_store *store, const struct nb_object *object,
+static bool copy_as(const struct nb_symbol_store *store, const struct nb_object *object,
                     const char *kind, enum nb_richness richness, struct nb_error *error)
 {
     char path[PATH_MAX];
@@ -327,12 +327,13 @@ static bool keep_as(const struct nb_symbol_store *store, const struct nb_object 
     nb_symbol_store_build_path(store, &id, kind, path);
     if (id.size == 0 || !is_wanted(path, richness))
         return true;
-    struct nb_draft draft;
+    struct nb_temp_file temp;
     int locked = -1;
-    bool ok = nb_draft_init(&draft, store, error) && copy(object->fd, draft.fd) &&
-              (locked = lock(store)) >= 0 && (!is_wanted(path, richness) || place(&draft, path));
+    bool ok = nb_temp_file_init(&temp, store, error) && copy(object->fd, temp.fd) &&
+              (locked = lock(store)) >= 0 &&
+              (!is_wanted(path, richness) || move_into_place(&temp, path));
     nb_close(&locked);
-    nb_draft_deinit(&draft);
+    nb_temp_file_deinit(&temp);
     return ok || fail(error);
 }
 
@@ -344,7 +345,7 @@ static bool wants(const struct nb_symbol_store *store, const struct nb_object *o
     return id.size > 0 && is_wanted(path, nb_object_richness(object));
 }
 
-bool nb_symbol_store_wants(const struct nb_symbol_store *store, const char *path)
+bool nb_symbol_store_wants_elf(const struct nb_symbol_store *store, const char *path)
 {
     struct nb_object object;
     bool is_richest = nb_object_init(&object, path, &(struct nb_error){0}) && wants(store, &object);
@@ -352,17 +353,17 @@ bool nb_symbol_store_wants(const struct nb_symbol_store *store, const char *path
     return is_richest;
 }
 
-bool nb_symbol_store_keep(const struct nb_symbol_store *store, const char *path,
-                          struct nb_build_id *improved, struct nb_error *error)
+bool nb_symbol_store_add_elf(const struct nb_symbol_store *store, const char *path,
+                             struct nb_build_id *improved, struct nb_error *error)
 {
     struct nb_object object;
     if (!nb_object_init(&object, path, error))
         return false;
     if (wants(store, &object))
         *improved = nb_build_id_of(object.fd);
-    bool ok = keep_as(store, &object, "debuginfo", nb_object_richness(&object), error) &&
+    bool ok = copy_as(store, &object, "debuginfo", nb_object_richness(&object), error) &&
               (!nb_object_has_code(&object) ||
-               keep_as(store, &object, "executable", NB_RICHNESS_EXPORTS, error));
+               copy_as(store, &object, "executable", NB_RICHNESS_EXPORTS, error));
     int cause = errno;
     nb_object_deinit(&object);
     errno = cause;

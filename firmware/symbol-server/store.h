@@ -22,12 +22,12 @@ struct nb_symbol_store {
 };
 
 /* A file on its way in. */
-struct nb_draft {
+struct nb_temp_file {
     int fd;
     char path[PATH_MAX];
 };
 
-struct nb_entry {
+struct nb_symbol_entry {
     struct nb_htlhash id;
     struct nb_build_id build_id;     /* if it is known */
     char filename[NB_FILENAME_SIZE]; /* as text */
@@ -39,10 +39,10 @@ struct nb_entry {
 NB_MUST_CHECK bool nb_symbol_store_init(struct nb_symbol_store *store, const char *folder,
                                         struct nb_error *error);
 
-/* Needs nb_draft_deinit even if it fails, which removes the file unless it was placed. */
-NB_MUST_CHECK bool nb_draft_init(struct nb_draft *draft, const struct nb_symbol_store *store,
-                                 struct nb_error *error);
-void nb_draft_deinit(struct nb_draft *draft);
+/* Needs nb_temp_file_deinit even if it fails, which removes the file unless it was placed. */
+NB_MUST_CHECK bool nb_temp_file_init(struct nb_temp_file *temp, const struct nb_symbol_store *store,
+                                     struct nb_error *error);
+void nb_temp_file_deinit(struct nb_temp_file *temp);
 
 /* `name` is "ranges" or "metadata.json"; `kind` is "executable" or "debuginfo". */
 void nb_symbol_store_path(const struct nb_symbol_store *store, const struct nb_htlhash *id,
@@ -51,24 +51,24 @@ void nb_symbol_store_build_path(const struct nb_symbol_store *store, const struc
                                 const char *kind, char path[PATH_MAX]);
 
 NB_MUST_CHECK bool nb_symbol_store_find(const struct nb_symbol_store *store,
-                                        const struct nb_htlhash *id, struct nb_entry *entry);
+                                        const struct nb_htlhash *id, struct nb_symbol_entry *entry);
 void nb_symbol_store_each(const struct nb_symbol_store *store,
-                          void (*visit)(void *context, const struct nb_entry *entry),
+                          void (*visit)(void *context, const struct nb_symbol_entry *entry),
                           void *context);
-void nb_symbol_store_each_of_build(const struct nb_symbol_store *store,
-                                   const struct nb_build_id *id,
-                                   void (*visit)(void *context, const struct nb_entry *entry),
-                                   void *context);
+void nb_symbol_store_each_of_build(
+    const struct nb_symbol_store *store, const struct nb_build_id *id,
+    void (*visit)(void *context, const struct nb_symbol_entry *entry), void *context);
 
 /* Places `ranges` as the symbols of `entry`, unless the store has some that are no poorer. */
 NB_MUST_CHECK bool nb_symbol_store_put(const struct nb_symbol_store *store,
-                                       const struct nb_entry *entry, struct nb_draft *ranges,
-                                       bool *placed, struct nb_error *error);
+                                       const struct nb_symbol_entry *entry,
+                                       struct nb_temp_file *ranges, bool *placed,
+                                       struct nb_error *error);
 
 /* Copies an ELF file to where debuginfod clients look for it, unless one no poorer is there. If it
  * is now its build's richest, leaves that build's id in `improved`. */
-NB_MUST_CHECK bool nb_symbol_store_keep(const struct nb_symbol_store *store, const char *path,
-                                        struct nb_build_id *improved, struct nb_error *error);
+NB_MUST_CHECK bool nb_symbol_store_add_elf(const struct nb_symbol_store *store, const char *path,
+                                           struct nb_build_id *improved, struct nb_error *error);
 
-/* Whether nb_symbol_store_keep would find it the richest. */
-bool nb_symbol_store_wants(const struct nb_symbol_store *store, const char *path);
+/* Whether nb_symbol_store_add_elf would find it the richest. */
+bool nb_symbol_store_wants_elf(const struct nb_symbol_store *store, const char *path);

@@ -14,8 +14,8 @@
 struct nb_upload {
     struct nb_uploads *uploads;
     struct nb_upload *next; /* among the pending */
-    struct nb_entry entry;
-    struct nb_draft draft;
+    struct nb_symbol_entry entry;
+    struct nb_temp_file temp;
     bool is_symbfile;
     uint64_t size, deadline_ns;
     int cause; /* an errno, once it has failed */
@@ -26,7 +26,7 @@ void nb_uploads_init(struct nb_uploads *uploads, const struct nb_symbol_store *s
                      uint64_t size_limit)
 {
     *uploads = (struct nb_uploads){store, size_limit, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    sem_init(&uploads->readers, 0, (unsigned)NB_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1));
+    sem_init(&uploads->ingest_slots, 0, (unsigned)NB_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1));
 }
 
 /* ---- Which are pending ---- */
@@ -54,7 +54,7 @@ static void set_pending(struct nb_upload *upload, bool is_pending)
 
 /* ---- Replies ---- */
 
-json_t *nb_entry_json(const struct nb_entry *entry)
+json_t *nb_symbol_entry_json(const struct nb_symbol_entry *entry)
 {
     char id[NB_HTLHASH_URL_SIZE];
     char hex[2 * NB_HTLHASH_SIZE + 1];
@@ -79,10 +79,10 @@ static enum MHD_Result refuse(const struct nb_upload *upload, struct MHD_Connect
     return nb_reply_text(connection, status, message.message);
 }
 
-static enum MHD_Result accept_file(const struct nb_entry *entry, bool placed,
+static enum MHD_Result accept_file(const struct nb_symbol_entry *entry, bool placed,
                                    struct MHD_Connection *connection)
 {
-    json_t *body = nb_entry_json(entry);
+    json_t *body = nb_symbol_entry_json(entry);
     json_object_set_new(body, "status", json_string(placed ? "ok" : "already_exists"));
     json_object_set_new(body, "ranges_size", json_integer((json_int_t)entry->ranges_size));
     if (placed)
@@ -132,22 +132,23 @@ static void read_request(struct nb_upload *upload, struct MHD_Connection *connec
 enum MHD_Result nb_upload_begin(struct nb_uploads *uploads, struct MHD_Connection *connection,
                                 const struct nb_htlhash *id, struct nb_upload **upload)
 {
-    struct nb_upload *new = nb_must_have(malloc(sizeof(*new)));
-    *new = (struct nb_upload){uploads, .draft.fd = -1, .is_symbfile = id != NULL,
-                              .deadline_ns = nb_clock_now_ns() + NB_UPLOAD_SECONDS * NB_NS_PER_S};
-    read_request(new, connection);
-    if (!new->cause && !nb_draft_init(&new->draft, uploads->store, &new->error))
-        new->cause = errno;
-    if (new->cause) {
-        enum MHD_Result result = refuse(new, connection);
-        nb_upload_end(new);
+    struct nb_upload *created = nb_check_alloc(malloc(sizeof(*created)));
+    *created =
+        (struct nb_upload){uploads, .temp.fd = -1, .is_symbfile = id != NULL,
+                           .deadline_ns = nb_clock_now_ns() + NB_UPLOAD_SECONDS * NB_NS_PER_S};
+    read_request(created, connection);
+    if (!created->cause && !nb_temp_file_init(&created->temp, uploads->store, &created->error))
+        created->cause = errno;
+    if (created->cause) {
+        enum MHD_Result result = refuse(created, connection);
+        nb_upload_end(created);
         return result;
     }
     if (id) {
-        new->entry.id = *id;
-        set_pending(new, true);
+        created->entry.id = *id;
+        set_pending(created, true);
     }
-    *upload = new;
+    *upload = created;
     return MHD_YES;
 }
 
@@ -155,44 +156,43 @@ static bool ingest(struct nb_upload *upload, bool *placed)
 {
     const struct nb_symbol_store *store = upload->uploads->store;
     if (upload->is_symbfile)
-        return nb_ingest_symbfile(store, &upload->draft, &upload->entry, placed, &upload->error);
-    return nb_ingest_executable(store, upload->draft.path, NULL, &upload->entry, placed,
+        return nb_ingest_symbfile(store, &upload->temp, &upload->entry, placed, &upload->error);
+    return nb_ingest_executable(store, upload->temp.path, NULL, &upload->entry, placed,
                                 &upload->error);
 }
 
 static enum MHD_Result finish(struct nb_upload *upload, struct MHD_Connection *connection)
 {
     bool placed = false;
-    if (!upload->cause && !upload->is_symbfile &&
-        nb_htlhash_of(upload->draft.fd, &upload->entry.id))
+    if (!upload->cause && !upload->is_symbfile && nb_htlhash_of(upload->temp.fd, &upload->entry.id))
         set_pending(upload, true);
     if (!upload->cause) {
-        while (sem_wait(&upload->uploads->readers) != 0)
+        while (sem_wait(&upload->uploads->ingest_slots) != 0)
             continue;
         upload->cause = ingest(upload, &placed) ? 0 : errno;
-        sem_post(&upload->uploads->readers);
+        sem_post(&upload->uploads->ingest_slots);
     }
     set_pending(upload, false);
-    nb_draft_deinit(&upload->draft);
+    nb_temp_file_deinit(&upload->temp);
     return upload->cause ? refuse(upload, connection)
                          : accept_file(&upload->entry, placed, connection);
 }
 
 /* libmicrohttpd cannot reply in the middle of a body. So after a failure the rest is read and
  * thrown away, unless there is far too much of it. */
-enum MHD_Result nb_upload_take(struct nb_upload *upload, struct MHD_Connection *connection,
+enum MHD_Result nb_upload_feed(struct nb_upload *upload, struct MHD_Connection *connection,
                                const char *bytes, size_t size)
 {
     if (size == 0)
         return finish(upload, connection);
     upload->size += size;
     check_size(upload, upload->size);
-    if (!upload->cause && !nb_file_write(upload->draft.fd, bytes, size)) {
+    if (!upload->cause && !nb_file_write(upload->temp.fd, bytes, size)) {
         upload->cause = errno;
         nb_error_set(&upload->error, "cannot write to the store: %s", strerror(errno));
     }
     if (upload->cause)
-        nb_draft_deinit(&upload->draft);
+        nb_temp_file_deinit(&upload->temp);
     return upload->size / 2 <= upload->uploads->size_limit &&
                    nb_clock_now_ns() < upload->deadline_ns
                ? MHD_YES
@@ -202,6 +202,6 @@ enum MHD_Result nb_upload_take(struct nb_upload *upload, struct MHD_Connection *
 void nb_upload_end(struct nb_upload *upload)
 {
     set_pending(upload, false);
-    nb_draft_deinit(&upload->draft);
+    nb_temp_file_deinit(&upload->temp);
     free(upload);
 }

@@ -14,7 +14,7 @@
 struct nb_uploads {
     const struct nb_symbol_store *store;
     uint64_t size_limit;
-    sem_t readers; /* as many as there are CPUs */
+    sem_t ingest_slots; /* as many as there are CPUs */
     pthread_mutex_t mutex;
     struct nb_upload *pending; /* those whose id is known */
 };
@@ -30,11 +30,11 @@ enum MHD_Result nb_upload_begin(struct nb_uploads *uploads, struct MHD_Connectio
                                 const struct nb_htlhash *id, struct nb_upload **upload);
 
 /* With no bytes, the body has ended, and it replies. */
-enum MHD_Result nb_upload_take(struct nb_upload *upload, struct MHD_Connection *connection,
+enum MHD_Result nb_upload_feed(struct nb_upload *upload, struct MHD_Connection *connection,
                                const char *bytes, size_t size);
 
 /* However it has gone. */
 void nb_upload_end(struct nb_upload *upload);
 
 /* Its file_id, file_id_hex, filename and num_symbols. */
-json_t *nb_entry_json(const struct nb_entry *entry);
+json_t *nb_symbol_entry_json(const struct nb_symbol_entry *entry);

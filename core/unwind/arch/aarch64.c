@@ -45,32 +45,32 @@ static uint32_t or_zero(uint32_t number)
     return number == SP ? NB_BASE_ZERO : number;
 }
 
-static void clobber(struct nb_instruction *it, uint32_t number)
+static void clobber(struct nb_instruction *insn, uint32_t number)
 {
-    it->clobbers |= number == SP ? 0 : 1U << number;
+    insn->clobbers |= number == SP ? 0 : 1U << number;
 }
 
-static void decode_branch(struct nb_instruction *it, uint32_t word, uint64_t address)
+static void decode_branch(struct nb_instruction *insn, uint32_t word, uint64_t address)
 {
     uint32_t via = nb_bits(word, 9, 5);
     if ((word & 0xfc000000) == 0x94000000 || (word & 0xfeff0000) == 0xd63f0000)
-        it->flow = NB_FLOW_CALL;
+        insn->flow = NB_FLOW_CALL;
     else if ((word & 0xfc000000) == 0x14000000)
-        nb_jumps(it, address, 4 * nb_signed(nb_bits(word, 25, 0), 26), false);
+        nb_op_jump(insn, address, 4 * nb_sign_extend(nb_bits(word, 25, 0), 26), false);
     else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-        nb_jumps(it, address, 4 * nb_signed(nb_bits(word, 23, 5), 19), true);
+        nb_op_jump(insn, address, 4 * nb_sign_extend(nb_bits(word, 23, 5), 19), true);
     else if ((word & 0x7e000000) == 0x36000000)
-        nb_jumps(it, address, 4 * nb_signed(nb_bits(word, 18, 5), 14), true);
+        nb_op_jump(insn, address, 4 * nb_sign_extend(nb_bits(word, 18, 5), 14), true);
     else if ((word & 0xfeff0000) == 0xd61f0000 && (via == X16 || via == X16 + 1))
-        it->flow = NB_FLOW_STUB;
+        insn->flow = NB_FLOW_STUB;
     else if ((word & 0xfebf0000) == 0xd61f0000) /* br and ret; retaa names no register */
-        nb_jumps_via(it, via == SP ? LR : via);
+        nb_op_jump_via(insn, via == SP ? LR : via);
     else if ((word & 0xff000000) == 0xd4000000)
-        it->flow = (word & 0xffe0001f) == 0xd4000001 ? NB_FLOW_SYSTEM_CALL : NB_FLOW_STOP;
+        insn->flow = (word & 0xffe0001f) == 0xd4000001 ? NB_FLOW_SYSTEM_CALL : NB_FLOW_STOP;
 }
 
 /* Of any register, since those of floating point can move sp too. */
-static void decode_memory(struct nb_instruction *it, uint32_t word)
+static void decode_memory(struct nb_instruction *insn, uint32_t word)
 {
     bool is_vector = word >> 26 & 1;
     bool is_store = !(word >> 22 & 1);
@@ -83,27 +83,28 @@ static void decode_memory(struct nb_instruction *it, uint32_t word)
     if (is_pair) {
         int32_t unit = 4 << (is_vector ? size : size >> 1);
         uint32_t mode = nb_bits(word, 24, 23);
-        nb_addresses(it, is_store, base, unit * nb_signed(nb_bits(word, 21, 15), 7), mode != 1,
-                     mode & 1);
+        nb_op_address(insn, is_store, base, unit * nb_sign_extend(nb_bits(word, 21, 15), 7),
+                      mode != 1, mode & 1);
     } else if (has_long_offset) {
-        nb_addresses(it, is_store, base, 8 * (int32_t)nb_bits(word, 21, 10), true, false);
+        nb_op_address(insn, is_store, base, 8 * (int32_t)nb_bits(word, 21, 10), true, false);
     } else if (has_short_offset) {
         uint32_t mode = nb_bits(word, 11, 10);
-        nb_addresses(it, is_store, base, nb_signed(nb_bits(word, 20, 12), 9), mode != 1, mode & 1);
+        nb_op_address(insn, is_store, base, nb_sign_extend(nb_bits(word, 20, 12), 9), mode != 1,
+                      mode & 1);
     }
 
     bool of_words = is_pair
                         ? size == 2
                         : (has_long_offset || has_short_offset) && size == 3 && !(word >> 23 & 1);
     if (!is_vector && of_words)
-        nb_moves(it, or_zero(word & 31));
+        nb_op_transfer(insn, or_zero(word & 31));
     else if (!is_vector && !is_store)
-        clobber(it, word & 31);
+        clobber(insn, word & 31);
     if (!is_vector && of_words && is_pair)
-        nb_moves(it, or_zero(nb_bits(word, 14, 10)));
+        nb_op_transfer(insn, or_zero(nb_bits(word, 14, 10)));
 }
 
-static void decode_arithmetic(struct nb_instruction *it, uint32_t word)
+static void decode_arithmetic(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t to = word & 31;
     uint32_t from = nb_bits(word, 9, 5);
@@ -111,17 +112,17 @@ static void decode_arithmetic(struct nb_instruction *it, uint32_t word)
     bool subtracts = word >> 30 & 1;
     int32_t amount = (int32_t)nb_bits(word, 21, 10) << (word >> 22 & 1 ? 12 : 0);
     if ((word & 0xbf800000) == 0x91000000)
-        nb_sets(it, to, from, subtracts ? -amount : amount);
+        nb_op_set(insn, to, from, subtracts ? -amount : amount);
     else if ((word & 0xbfe0fc00) == 0x8b206000) /* the form that can name sp */
-        nb_sums(it, to, from, other, subtracts);
+        nb_op_add(insn, to, from, other, subtracts);
     else if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
-        nb_sets(it, or_zero(to), other, 0);
+        nb_op_set(insn, or_zero(to), other, 0);
     else if ((word & 0x7fe00000) == 0x52800000) /* movz */
-        nb_sets(it, or_zero(to), NB_BASE_ZERO, (int32_t)nb_bits(word, 20, 5));
+        nb_op_set(insn, or_zero(to), NB_BASE_ZERO, (int32_t)nb_bits(word, 20, 5));
     else if ((word & 0xff800000) == 0x92000000) /* and, which can realign sp */
-        it->clobbers = 1U << to;
+        insn->clobbers = 1U << to;
     else
-        clobber(it, to);
+        clobber(insn, to);
 }
 
 /* sub x20, sp, #size; stp x29, x30, [x20, #-8]; mov sp, x20 */
@@ -130,28 +131,28 @@ static bool is_large_go_prologue(const uint8_t *code)
     return (nb_word_at(code) & 0xffc003ff) == 0xd10003f4 && nb_word_at(code + 4) == 0xa93ffa9d;
 }
 
-static void decode_go_prologue(struct nb_instruction *it, uint32_t word)
+static void decode_go_prologue(struct nb_instruction *insn, uint32_t word)
 {
-    it->size = 12;
-    nb_moves(it, LR);
-    nb_addresses(it, true, SP, -(int32_t)nb_bits(word, 21, 10), true, true);
+    insn->size = 12;
+    nb_op_transfer(insn, LR);
+    nb_op_address(insn, true, SP, -(int32_t)nb_bits(word, 21, 10), true, true);
 }
 
 static struct nb_instruction decode(const uint8_t *code, uint64_t address)
 {
-    struct nb_instruction it = {.size = 4};
+    struct nb_instruction insn = {.size = 4};
     uint32_t word = nb_word_at(code);
     if (address % 4 != 0 || word >> 16 == 0)
-        it.flow = NB_FLOW_STOP;
+        insn.flow = NB_FLOW_STOP;
     else if (is_large_go_prologue(code))
-        decode_go_prologue(&it, word);
+        decode_go_prologue(&insn, word);
     else if ((word & 0x1c000000) == 0x14000000)
-        decode_branch(&it, word, address);
+        decode_branch(&insn, word, address);
     else if ((word & 0x0a000000) == 0x08000000)
-        decode_memory(&it, word);
+        decode_memory(&insn, word);
     else if ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000)
-        decode_arithmetic(&it, word);
-    return it;
+        decode_arithmetic(&insn, word);
+    return insn;
 }
 
 static bool saves_link(const uint8_t *code, uint64_t address)
@@ -166,11 +167,11 @@ static bool saves_link(const uint8_t *code, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 4,
-    .lead_in = 160,
-    .most_room = INT32_MAX,
-    .system_call = X8,
-    .exit_call = SYS_EXIT,
-    .exit_group_call = SYS_EXIT_GROUP,
+    .max_bytes_before_save = 160,
+    .max_early_stack_bytes = INT32_MAX,
+    .syscall_register = X8,
+    .exit_number = SYS_EXIT,
+    .exit_group_number = SYS_EXIT_GROUP,
     .sigreturns = {{SYS_RT_SIGRETURN, 312}},
     .saved_pc_index = PC,
     .loose_record = true,

@@ -79,10 +79,10 @@ static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
     if (is_floating_point(reader, address - 4) && is_floating_point(reader, address))
         return address;
 
-    const int reach = 12; /* words on either side; the nearest count most */
+    const int radius = 12; /* words on either side; the nearest count most */
     int votes = 0;
-    for (int i = -reach; i <= reach; i++) {
-        int nearness = reach + 1 - NB_MAX(i, -i);
+    for (int i = -radius; i <= radius; i++) {
+        int nearness = radius + 1 - NB_MAX(i, -i);
         const uint8_t *code = nb_code_reader_at(reader, address + (uint64_t)(int64_t)(4 * i));
         votes += code ? vote_for_arm(code[3], code[7]) * nearness * nearness : 0;
     }
@@ -91,11 +91,11 @@ static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 2,
-    .lead_in = 32,
-    .most_room = 16,
-    .system_call = NB_ARM_R7,
-    .exit_call = SYS_EXIT,
-    .exit_group_call = SYS_EXIT_GROUP,
+    .max_bytes_before_save = 32,
+    .max_early_stack_bytes = 16,
+    .syscall_register = NB_ARM_R7,
+    .exit_number = SYS_EXIT,
+    .exit_group_number = SYS_EXIT_GROUP,
     .sigreturns = {{SYS_SIGRETURN, 32}, {SYS_RT_SIGRETURN, 160}},
     .saved_pc_index = NB_ARM_PC,
     .decode = decode,

@@ -18,8 +18,8 @@ struct nb_instruction nb_decode_a32(const uint8_t *code, uint64_t address);
 struct nb_instruction nb_decode_t32(const uint8_t *code, uint64_t address);
 
 /* These two are encoded alike in both. A Thumb instruction's first half is the high one. */
-void nb_decode_multiple(struct nb_instruction *it, uint32_t word);
-void nb_decode_coprocessor(struct nb_instruction *it, uint32_t word);
+void nb_decode_multiple(struct nb_instruction *insn, uint32_t word);
+void nb_decode_coprocessor(struct nb_instruction *insn, uint32_t word);
 
 /* Completes an instruction: any load or copy into pc is a jump. */
-void nb_decode_finish(struct nb_instruction *it, uint64_t pc_value);
+void nb_decode_finish(struct nb_instruction *insn, uint64_t pc_value);

@@ -14,7 +14,7 @@ static uint8_t size_at(const uint8_t *code)
 /* ---- 16 bits ---- */
 
 /* The instructions of an IT block are taken to be run all, or not at all. */
-static uint8_t block_size(const uint8_t *code)
+static uint8_t it_block_size(const uint8_t *code)
 {
     uint8_t size = 2;
     for (int left = 4 - __builtin_ctz(code[0]); left > 0; left--)
@@ -23,72 +23,73 @@ static uint8_t block_size(const uint8_t *code)
 }
 
 /* 1011 .... .... .... */
-static void narrow_other(struct nb_instruction *it, const uint8_t *code, uint64_t address)
+static void narrow_other(struct nb_instruction *insn, const uint8_t *code, uint64_t address)
 {
     uint32_t half = nb_half_at(code);
     uint32_t extra = half >> 8 & 1;
     if ((half & 0xff00) == 0xb000)
-        nb_sets(it, NB_ARM_SP, NB_ARM_SP, (half & 0x80 ? -4 : 4) * (int32_t)(half & 0x7f));
+        nb_op_set(insn, NB_ARM_SP, NB_ARM_SP, (half & 0x80 ? -4 : 4) * (int32_t)(half & 0x7f));
     else if ((half & 0xfe00) == 0xb400) /* push, as its wide form */
-        nb_decode_multiple(it, 0xe92d0000 | extra << NB_ARM_LR | (half & 0xff));
+        nb_decode_multiple(insn, 0xe92d0000 | extra << NB_ARM_LR | (half & 0xff));
     else if ((half & 0xfe00) == 0xbc00) /* pop */
-        nb_decode_multiple(it, 0xe8bd0000 | extra << NB_ARM_PC | (half & 0xff));
+        nb_decode_multiple(insn, 0xe8bd0000 | extra << NB_ARM_PC | (half & 0xff));
     else if ((half & 0xf500) == 0xb100) /* cbz, cbnz */
-        nb_jumps(it, address + 4, (int32_t)((half >> 9 & 1) << 6 | nb_bits(half, 7, 3) << 1), true);
+        nb_op_jump(insn, address + 4, (int32_t)((half >> 9 & 1) << 6 | nb_bits(half, 7, 3) << 1),
+                   true);
     else if ((half & 0xff00) == 0xbf00 && (half & 15) != 0)
-        it->bypass = block_size(code);
+        insn->skip_size = it_block_size(code);
 }
 
 /* 0100 01op D Rm Rd */
-static void narrow_high(struct nb_instruction *it, uint32_t half, uint64_t address)
+static void narrow_high(struct nb_instruction *insn, uint32_t half, uint64_t address)
 {
     uint32_t op = nb_bits(half, 9, 8);
     uint32_t from = nb_bits(half, 6, 3);
     uint32_t to = (half >> 4 & 8) | (half & 7);
     if (op == 0 && to == NB_ARM_PC)
-        it->flow = NB_FLOW_SWITCH;
+        insn->flow = NB_FLOW_SWITCH;
     else if (op == 0)
-        it->clobbers = 1U << to;
+        insn->clobbers = 1U << to;
     else if (op == 2)
-        nb_sets(it, to, from, 0);
+        nb_op_set(insn, to, from, 0);
     else if (op == 3 && (half & 0x80))
-        it->flow = NB_FLOW_CALL;
+        insn->flow = NB_FLOW_CALL;
     else if (op == 3 && from == NB_ARM_PC) /* on in ARM code */
-        nb_jumps(it, address & ~UINT64_C(3), 4, false);
+        nb_op_jump(insn, address & ~UINT64_C(3), 4, false);
     else if (op == 3)
-        nb_jumps_via(it, from);
+        nb_op_jump_via(insn, from);
 }
 
-static void narrow(struct nb_instruction *it, const uint8_t *code, uint64_t address)
+static void narrow(struct nb_instruction *insn, const uint8_t *code, uint64_t address)
 {
     uint32_t half = nb_half_at(code);
     uint32_t named = nb_bits(half, 10, 8);
     int32_t byte = code[0];
     if (half == 0 || code[1] == 0xde) {
-        it->flow = NB_FLOW_STOP;
+        insn->flow = NB_FLOW_STOP;
     } else if ((half & 0xfc00) == 0x1c00) {
-        nb_sets(it, half & 7, nb_bits(half, 5, 3),
-                (half & 0x200 ? -1 : 1) * (int32_t)nb_bits(half, 8, 6));
+        nb_op_set(insn, half & 7, nb_bits(half, 5, 3),
+                  (half & 0x200 ? -1 : 1) * (int32_t)nb_bits(half, 8, 6));
     } else if ((half & 0xf800) == 0x2000) {
-        nb_sets(it, named, NB_BASE_ZERO, byte);
+        nb_op_set(insn, named, NB_BASE_ZERO, byte);
     } else if ((half & 0xf000) == 0x3000) {
-        nb_sets(it, named, named, half & 0x800 ? -byte : byte);
+        nb_op_set(insn, named, named, half & 0x800 ? -byte : byte);
     } else if ((half & 0xfc00) == 0x4400) {
-        narrow_high(it, half, address);
+        narrow_high(insn, half, address);
     } else if ((half & 0xf800) == 0x4800 || (half & 0xf000) == 0x9000) {
-        nb_moves(it, named);
-        nb_addresses(it, !(half & 0x800), half < 0x9000 ? NB_ARM_PC : NB_ARM_SP, 4 * byte, true,
-                     false);
+        nb_op_transfer(insn, named);
+        nb_op_address(insn, !(half & 0x800), half < 0x9000 ? NB_ARM_PC : NB_ARM_SP, 4 * byte, true,
+                      false);
     } else if ((half & 0xf800) == 0xa800) {
-        nb_sets(it, named, NB_ARM_SP, 4 * byte);
+        nb_op_set(insn, named, NB_ARM_SP, 4 * byte);
     } else if ((half & 0xf000) == 0xb000) {
-        narrow_other(it, code, address);
+        narrow_other(insn, code, address);
     } else if (code[1] == 0xdf) {
-        it->flow = NB_FLOW_SYSTEM_CALL;
+        insn->flow = NB_FLOW_SYSTEM_CALL;
     } else if ((half & 0xf000) == 0xd000) {
-        nb_jumps(it, address + 4, 2 * nb_signed(code[0], 8), true);
+        nb_op_jump(insn, address + 4, 2 * nb_sign_extend(code[0], 8), true);
     } else if ((half & 0xf800) == 0xe000) {
-        nb_jumps(it, address + 4, 2 * nb_signed(nb_bits(half, 10, 0), 11), false);
+        nb_op_jump(insn, address + 4, 2 * nb_sign_extend(nb_bits(half, 10, 0), 11), false);
     }
 }
 
@@ -103,7 +104,7 @@ static uint32_t expand_immediate(uint32_t twelve)
 }
 
 /* 1111 0iP op S Rn, 0 imm Rd imm; with P the immediate is plain, and op is another set */
-static void wide_immediate(struct nb_instruction *it, uint32_t word)
+static void wide_immediate(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t from = nb_bits(word, 19, 16);
     uint32_t to = nb_bits(word, 11, 8);
@@ -114,88 +115,88 @@ static void wide_immediate(struct nb_instruction *it, uint32_t word)
     if (to == NB_ARM_PC) /* a comparison */
         return;
     if (op == (plain ? 0 : OP_ADD))
-        nb_sets(it, to, from, (int32_t)amount);
+        nb_op_set(insn, to, from, (int32_t)amount);
     else if (op == (plain ? 5 : OP_SUB))
-        nb_sets(it, to, from, (int32_t)(0 - amount));
+        nb_op_set(insn, to, from, (int32_t)(0 - amount));
     else if (!plain && op == OP_ORR && from == NB_ARM_PC)
-        nb_sets(it, to, NB_BASE_ZERO, (int32_t)amount);
+        nb_op_set(insn, to, NB_BASE_ZERO, (int32_t)amount);
     else
-        it->clobbers = 1U << to;
+        insn->clobbers = 1U << to;
 }
 
 /* 1111 0S.. .... ...., 1LJ. J... .... .... */
-static void wide_branch(struct nb_instruction *it, uint32_t word, uint64_t address)
+static void wide_branch(struct nb_instruction *insn, uint32_t word, uint64_t address)
 {
     uint32_t sign = word >> 26 & 1;
     uint32_t j1 = word >> 13 & 1;
     uint32_t j2 = word >> 11 & 1;
     uint32_t low = nb_bits(word, 10, 0);
     if (word & 0x4000) {
-        it->flow = NB_FLOW_CALL;
+        insn->flow = NB_FLOW_CALL;
     } else if (word & 0x1000) {
         uint32_t high = sign << 2 | (uint32_t)(j1 == sign) << 1 | (j2 == sign);
-        nb_jumps(it, address + 4, 2 * nb_signed(high << 21 | nb_bits(word, 25, 16) << 11 | low, 24),
-                 false);
+        nb_op_jump(insn, address + 4,
+                   2 * nb_sign_extend(high << 21 | nb_bits(word, 25, 16) << 11 | low, 24), false);
     } else if (nb_bits(word, 25, 23) != 7) {
         uint32_t high = sign << 2 | j2 << 1 | j1;
-        nb_jumps(it, address + 4, 2 * nb_signed(high << 17 | nb_bits(word, 21, 16) << 11 | low, 20),
-                 true);
+        nb_op_jump(insn, address + 4,
+                   2 * nb_sign_extend(high << 17 | nb_bits(word, 21, 16) << 11 | low, 20), true);
     } else if ((word & 0xfff0f000) == 0xf7f0a000) {
-        it->flow = NB_FLOW_STOP;
+        insn->flow = NB_FLOW_STOP;
     }
 }
 
 /* 1111 1000 F10L Rn, Rt then: with F or a literal, 12 bits of offset; else 1PUW and 8 bits */
-static void wide_single(struct nb_instruction *it, uint32_t word)
+static void wide_single(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t base = nb_bits(word, 19, 16);
     bool is_store = !(word >> 20 & 1);
     bool far = word >> 23 & 1;
     if (far || base == NB_ARM_PC) {
-        nb_moves(it, nb_bits(word, 15, 12));
-        nb_addresses(it, is_store, base, (far ? 1 : -1) * (int32_t)nb_bits(word, 11, 0), true,
-                     false);
+        nb_op_transfer(insn, nb_bits(word, 15, 12));
+        nb_op_address(insn, is_store, base, (far ? 1 : -1) * (int32_t)nb_bits(word, 11, 0), true,
+                      false);
     } else if (word & 0x800) {
-        nb_moves(it, nb_bits(word, 15, 12));
-        nb_addresses(it, is_store, base, (word & 0x200 ? 1 : -1) * (int32_t)(word & 0xff),
-                     word & 0x400, word & 0x100);
+        nb_op_transfer(insn, nb_bits(word, 15, 12));
+        nb_op_address(insn, is_store, base, (word & 0x200 ? 1 : -1) * (int32_t)(word & 0xff),
+                      word & 0x400, word & 0x100);
     } else if (nb_bits(word, 15, 12) == NB_ARM_PC) {
-        it->flow = NB_FLOW_SWITCH;
+        insn->flow = NB_FLOW_SWITCH;
     }
 }
 
 /* 1110 100P U1WL Rn, Rt Rt2 words */
-static void wide_pair(struct nb_instruction *it, uint32_t word)
+static void wide_pair(struct nb_instruction *insn, uint32_t word)
 {
-    nb_moves(it, nb_bits(word, 15, 12));
-    nb_moves(it, nb_bits(word, 11, 8));
-    nb_addresses(it, !(word >> 20 & 1), nb_bits(word, 19, 16),
-                 (word >> 23 & 1 ? 4 : -4) * (int32_t)(word & 0xff), word >> 24 & 1,
-                 word >> 21 & 1);
+    nb_op_transfer(insn, nb_bits(word, 15, 12));
+    nb_op_transfer(insn, nb_bits(word, 11, 8));
+    nb_op_address(insn, !(word >> 20 & 1), nb_bits(word, 19, 16),
+                  (word >> 23 & 1 ? 4 : -4) * (int32_t)(word & 0xff), word >> 24 & 1,
+                  word >> 21 & 1);
 }
 
-static void wide(struct nb_instruction *it, uint32_t word, uint64_t address)
+static void wide(struct nb_instruction *insn, uint32_t word, uint64_t address)
 {
     if ((word & 0xfe400000) == 0xe8000000)
-        nb_decode_multiple(it, word);
+        nb_decode_multiple(insn, word);
     else if ((word & 0xfff0ffe0) == 0xe8d0f000) /* tbb, tbh */
-        it->flow = NB_FLOW_SWITCH;
+        insn->flow = NB_FLOW_SWITCH;
     else if ((word & 0xfe400000) == 0xe8400000 && (word & 0x01200000))
-        wide_pair(it, word);
+        wide_pair(insn, word);
     else if ((word & 0xfffff0f0) == 0xea4f0000) /* mov */
-        nb_sets(it, nb_bits(word, 11, 8), word & 15, 0);
+        nb_op_set(insn, nb_bits(word, 11, 8), word & 15, 0);
     else if ((word & 0xfe000000) == 0xea000000)
-        it->clobbers = 1U << nb_bits(word, 11, 8);
+        insn->clobbers = 1U << nb_bits(word, 11, 8);
     else if ((word & 0xfe000000) == 0xec000000)
-        nb_decode_coprocessor(it, word);
+        nb_decode_coprocessor(insn, word);
     else if ((word & 0xf8008000) == 0xf0000000)
-        wide_immediate(it, word);
+        wide_immediate(insn, word);
     else if ((word & 0xf8008000) == 0xf0008000)
-        wide_branch(it, word, address);
+        wide_branch(insn, word, address);
     else if ((word & 0xff600000) == 0xf8400000)
-        wide_single(it, word);
+        wide_single(insn, word);
     else if (word >= 0xfffc0000) /* nearly always the top of a small negative number */
-        it->flow = NB_FLOW_STOP;
+        insn->flow = NB_FLOW_STOP;
 }
 
 /* Literals are aligned, and most are addresses or distances of under 4 MiB. */
@@ -206,14 +207,14 @@ static bool is_small_number(const uint8_t *code)
 
 struct nb_instruction nb_decode_t32(const uint8_t *code, uint64_t address)
 {
-    struct nb_instruction it = {.size = size_at(code)};
-    it.doubtful = address & 2 ? code[1] >= 0xfc : it.size == 2 && is_small_number(code);
-    if (it.doubtful && it.size == 2 && is_small_number(code + 4))
-        it.flow = NB_FLOW_STOP;
-    else if (it.size == 2)
-        narrow(&it, code, address);
+    struct nb_instruction insn = {.size = size_at(code)};
+    insn.may_be_data = address & 2 ? code[1] >= 0xfc : insn.size == 2 && is_small_number(code);
+    if (insn.may_be_data && insn.size == 2 && is_small_number(code + 4))
+        insn.flow = NB_FLOW_STOP;
+    else if (insn.size == 2)
+        narrow(&insn, code, address);
     else
-        wide(&it, nb_half_at(code) << 16 | nb_half_at(code + 2), address);
-    nb_decode_finish(&it, (address + 4) & ~UINT64_C(3));
-    return it;
+        wide(&insn, nb_half_at(code) << 16 | nb_half_at(code + 2), address);
+    nb_decode_finish(&insn, (address + 4) & ~UINT64_C(3));
+    return insn;
 }

@@ -58,126 +58,129 @@ static uint32_t gather(uint32_t word, unsigned top, const char *places)
     return value;
 }
 
-static void move_word(struct nb_instruction *it, bool is_store, uint32_t number, uint32_t base,
+static void move_word(struct nb_instruction *insn, bool is_store, uint32_t number, uint32_t base,
                       int32_t offset)
 {
-    nb_moves(it, or_zero(number));
-    nb_addresses(it, is_store, base, offset, true, false);
+    nb_op_transfer(insn, or_zero(number));
+    nb_op_address(insn, is_store, base, offset, true, false);
 }
 
-static void jump_via(struct nb_instruction *it, uint32_t link, uint32_t number)
+static void jump_via(struct nb_instruction *insn, uint32_t link, uint32_t number)
 {
     if (link == RA)
-        it->flow = NB_FLOW_CALL;
+        insn->flow = NB_FLOW_CALL;
     else if (link == T1 || number == T1)
-        it->flow = NB_FLOW_STUB;
+        insn->flow = NB_FLOW_STUB;
     else
-        nb_jumps_via(it, number);
+        nb_op_jump_via(insn, number);
 }
 
 /* 100B Rd Rs 10: jr, mv, and with B, ebreak, jalr, add */
-static void narrow_registers(struct nb_instruction *it, uint32_t half)
+static void narrow_registers(struct nb_instruction *insn, uint32_t half)
 {
     uint32_t first = nb_bits(half, 11, 7);
     uint32_t second = nb_bits(half, 6, 2);
     bool other_kind = half >> 12 & 1;
     if (second != ZERO)
-        nb_sums(it, first, other_kind ? first : second, other_kind ? second : NB_BASE_ZERO, false);
+        nb_op_add(insn, first, other_kind ? first : second, other_kind ? second : NB_BASE_ZERO,
+                  false);
     else if (first != ZERO)
-        jump_via(it, other_kind ? RA : ZERO, first);
+        jump_via(insn, other_kind ? RA : ZERO, first);
     else
-        it->flow = NB_FLOW_STOP;
+        insn->flow = NB_FLOW_STOP;
 }
 
-static void narrow(struct nb_instruction *it, uint32_t half, uint64_t address)
+static void narrow(struct nb_instruction *insn, uint32_t half, uint64_t address)
 {
     uint32_t to = nb_bits(half, 11, 7);
-    int32_t small = nb_signed(gather(half, 12, "5.....43210"), 6);
+    int32_t small = nb_sign_extend(gather(half, 12, "5.....43210"), 6);
     switch ((half & 3) << 4 | half >> 13) { /* quadrant, function */
     case 0x00:
-        nb_sets(it, S0 + nb_bits(half, 4, 2), SP, (int32_t)gather(half, 12, "54987623"));
-        it->flow = half == 0 ? NB_FLOW_STOP : NB_FLOW_NEXT;
+        nb_op_set(insn, S0 + nb_bits(half, 4, 2), SP, (int32_t)gather(half, 12, "54987623"));
+        insn->flow = half == 0 ? NB_FLOW_STOP : NB_FLOW_NEXT;
         break;
     case 0x10:
     case 0x12: /* addi, li */
-        nb_sets(it, or_zero(to), half >> 14 ? NB_BASE_ZERO : to, small);
+        nb_op_set(insn, or_zero(to), half >> 14 ? NB_BASE_ZERO : to, small);
         break;
     case 0x13: /* addi16sp, lui */
-        nb_sets(it, to, to == SP ? SP : NB_BASE_ZERO,
-                to == SP ? nb_signed(gather(half, 12, "9.....46875"), 10) : small * 4096);
+        nb_op_set(insn, to, to == SP ? SP : NB_BASE_ZERO,
+                  to == SP ? nb_sign_extend(gather(half, 12, "9.....46875"), 10) : small * 4096);
         break;
     case 0x15:
-        nb_jumps(it, address, nb_signed(gather(half, 12, "b498a673215"), 12), false);
+        nb_op_jump(insn, address, nb_sign_extend(gather(half, 12, "b498a673215"), 12), false);
         break;
     case 0x16:
     case 0x17:
-        nb_jumps(it, address, nb_signed(gather(half, 12, "843...76215"), 9), true);
+        nb_op_jump(insn, address, nb_sign_extend(gather(half, 12, "843...76215"), 9), true);
         break;
     case 0x23:
-        move_word(it, false, to, SP, (int32_t)gather(half, 12, "5.....43876"));
+        move_word(insn, false, to, SP, (int32_t)gather(half, 12, "5.....43876"));
         break;
     case 0x24:
-        narrow_registers(it, half);
+        narrow_registers(insn, half);
         break;
     case 0x27:
-        move_word(it, true, nb_bits(half, 6, 2), SP, (int32_t)gather(half, 12, "543876"));
+        move_word(insn, true, nb_bits(half, 6, 2), SP, (int32_t)gather(half, 12, "543876"));
         break;
     case 0x02:
     case 0x03:
-        it->clobbers = 1U << (S0 + nb_bits(half, 4, 2));
+        insn->clobbers = 1U << (S0 + nb_bits(half, 4, 2));
         break;
     case 0x14:
-        it->clobbers = 1U << (S0 + (to & 7));
+        insn->clobbers = 1U << (S0 + (to & 7));
         break;
     case 0x11:
     case 0x20:
     case 0x22:
-        it->clobbers = 1U << to;
+        insn->clobbers = 1U << to;
         break;
     default:
         break;
     }
 }
 
-static void wide(struct nb_instruction *it, uint32_t word, uint64_t address)
+static void wide(struct nb_instruction *insn, uint32_t word, uint64_t address)
 {
     uint32_t opcode = word & 0x7f;
     uint32_t to = nb_bits(word, 11, 7);
     uint32_t from = nb_bits(word, 19, 15);
     uint32_t other = nb_bits(word, 24, 20);
-    int32_t immediate = nb_signed(word >> 20, 12);
+    int32_t immediate = nb_sign_extend(word >> 20, 12);
     if ((word & 0x707f) == 0x0013) /* addi */
-        nb_sets(it, or_zero(to), or_zero(from), immediate);
+        nb_op_set(insn, or_zero(to), or_zero(from), immediate);
     else if (opcode == 0x37) /* lui */
-        nb_sets(it, or_zero(to), NB_BASE_ZERO, (int32_t)(word & 0xfffff000));
+        nb_op_set(insn, or_zero(to), NB_BASE_ZERO, (int32_t)(word & 0xfffff000));
     else if ((word & 0xbe00707f) == 0x0033) /* add, sub */
-        nb_sums(it, or_zero(to), or_zero(from), or_zero(other), word >> 30);
+        nb_op_add(insn, or_zero(to), or_zero(from), or_zero(other), word >> 30);
     else if ((word & 0x707f) == 0x3003)
-        move_word(it, false, to, from, immediate);
+        move_word(insn, false, to, from, immediate);
     else if ((word & 0x707f) == 0x3023)
-        move_word(it, true, other, from, nb_signed((word >> 25) << 5 | to, 12));
+        move_word(insn, true, other, from, nb_sign_extend((word >> 25) << 5 | to, 12));
     else if (opcode == 0x63)
-        nb_jumps(it, address, nb_signed(gather(word, 31, "ca98765.............4321b"), 13), true);
+        nb_op_jump(insn, address, nb_sign_extend(gather(word, 31, "ca98765.............4321b"), 13),
+                   true);
     else if (opcode == 0x6f && to == ZERO)
-        nb_jumps(it, address, nb_signed(gather(word, 31, "ka987654321bjihgfedc"), 21), false);
+        nb_op_jump(insn, address, nb_sign_extend(gather(word, 31, "ka987654321bjihgfedc"), 21),
+                   false);
     else if (opcode == 0x6f)
-        it->flow = to == RA ? NB_FLOW_CALL : NB_FLOW_STOP;
+        insn->flow = to == RA ? NB_FLOW_CALL : NB_FLOW_STOP;
     else if (opcode == 0x67)
-        jump_via(it, to, from);
+        jump_via(insn, to, from);
     else if ((word & ~0x100000U) == 0x73)
-        it->flow = word == 0x73 ? NB_FLOW_SYSTEM_CALL : NB_FLOW_STOP;
+        insn->flow = word == 0x73 ? NB_FLOW_SYSTEM_CALL : NB_FLOW_STOP;
     else if (opcode == 0x03 || (opcode & 0x50) == 0x10) /* other loads and integer arithmetic */
-        it->clobbers = 1U << to;
+        insn->clobbers = 1U << to;
 }
 
 static struct nb_instruction decode(const uint8_t *code, uint64_t address)
 {
-    struct nb_instruction it = {.size = (code[0] & 3) == 3 ? 4 : 2};
-    if (it.size == 2)
-        narrow(&it, nb_half_at(code), address);
+    struct nb_instruction insn = {.size = (code[0] & 3) == 3 ? 4 : 2};
+    if (insn.size == 2)
+        narrow(&insn, nb_half_at(code), address);
     else
-        wide(&it, nb_word_at(code), address);
-    return it;
+        wide(&insn, nb_word_at(code), address);
+    return insn;
 }
 
 /* sd ra, N(sp), in either size */
@@ -189,11 +192,11 @@ static bool saves_link(const uint8_t *code, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 2,
-    .lead_in = 160,
-    .most_room = INT32_MAX,
-    .system_call = A7,
-    .exit_call = SYS_EXIT,
-    .exit_group_call = SYS_EXIT_GROUP,
+    .max_bytes_before_save = 160,
+    .max_early_stack_bytes = INT32_MAX,
+    .syscall_register = A7,
+    .exit_number = SYS_EXIT,
+    .exit_group_number = SYS_EXIT_GROUP,
     .sigreturns = {{SYS_RT_SIGRETURN, 304}},
     .saved_pc_index = ZERO,
     .decode = decode,
