@@ -11,12 +11,13 @@
 #include <unistd.h>
 
 #define SUGGESTION_COUNT 3
-#define DISTANCE_LIMIT 4
+#define DISTANCE_LIMIT 4 /* in edits; a suggestion must be closer than this to the pattern */
 #define NAME_SIZE 256
 
-/* ---- What is asked for ---- */
+/* ---- Parsing ---- */
 
-/* The first spelling of each is ours, and the others are profile-bee's. */
+/* The first four rows are our spellings, in the order of nb_probe_kind. The
+ * rest are profile-bee's. */
 static const struct {
     const char *prefix;
     enum nb_probe_kind kind;
@@ -71,7 +72,7 @@ struct matcher {
         char name[64];
     } suggestions[SUGGESTION_COUNT];
 
-    const struct nb_elf *elf; /* the file at hand */
+    const struct nb_elf *elf; /* the file being searched */
     const char *path;
 };
 
@@ -125,7 +126,7 @@ static bool explain_no_match(const struct matcher *matcher)
                    best[2].name);
 }
 
-/* ---- The kernel's ---- */
+/* ---- Tracepoints and kprobes ---- */
 
 /* A line of kallsyms is an address, a letter that is T for code, a name, and perhaps a module. */
 static const char *function_in(char *line)
@@ -160,7 +161,7 @@ static bool search_kernel(struct matcher *matcher)
     return true;
 }
 
-/* ---- The user's ---- */
+/* ---- Uprobes ---- */
 
 static bool wants_symbol(void *context, const struct nb_symbol *symbol)
 {

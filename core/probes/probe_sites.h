@@ -1,4 +1,6 @@
-/* Where probes can go: what the user asks for, and the places that answer to it. */
+/* Parses a probe's specification, and finds the tracepoints or functions that match it.
+ * Nothing is kept: a probe points into the caller's text, and a site is valid only while it
+ * is being visited. */
 #pragma once
 
 #include "probes/tracefs.h"
@@ -9,27 +11,27 @@ struct nb_probe {
     const char *pattern; /* a glob; for a tracepoint, over "CATEGORY:NAME" */
 };
 
-/* Splits `text` in place. */
+/* Parses `text`, such as "uprobe:libc:malloc", and splits it in place. */
 NB_MUST_CHECK bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error);
 const char *nb_probe_prefix(enum nb_probe_kind kind);
 
 struct nb_probe_site {
     const char *name;
-    /* The rest is for user code. */
+    /* The other fields are only for uprobes. */
     const char *path;
     int fd;
-    uint64_t offset;
+    uint64_t offset;      /* of the function, in the file */
     const char *obstacle; /* why it cannot be probed; or NULL */
 };
 
 struct nb_site_search {
     struct nb_tracefs *tracefs;
-    uint32_t pid;        /* of a process that is running; or 0 */
-    const char *command; /* or that is about to be; or NULL */
+    uint32_t pid;        /* the running process to probe; or 0 */
+    const char *command; /* the command that is about to be run; or NULL */
     bool (*visit)(void *context, const struct nb_probe_site *site, struct nb_error *error);
     void *context;
 };
 
-/* Visits each match until a visit fails. That there is none is an error, with the nearest names. */
+/* Visits each match until a visit fails. If nothing matches, the error suggests similar names. */
 NB_MUST_CHECK bool nb_sites_find(const struct nb_site_search *search, const struct nb_probe *probe,
                                  struct nb_error *error);

@@ -51,8 +51,8 @@ static bool is_abandoned(const char *event)
     return nb_text_number(&at, 10, &pid) && kill((pid_t)pid, 0) != 0 && errno == ESRCH;
 }
 
-/* Ours, and any that a killed agent left. The kernel keeps one that is in use. Each removal shifts
- * the list, so it is read again until nothing more goes. */
+/* Removes our events, and any that a killed agent left. The kernel refuses to remove an event that
+ * is in use. Each removal shifts the list, so the list is reread until a pass removes nothing. */
 static void remove_events(const struct nb_tracefs *tracefs, size_t which)
 {
     struct nb_lines lines;

@@ -1,5 +1,5 @@
-/* The kernel's probes, through tracefs. One event there can stand for any number of places, and,
- * unlike a probe made through perf, follows a process's children. */
+/* Defines kprobes and uprobes through tracefs. One tracefs event can cover any number of sites and,
+ * unlike a probe made through perf, follows a process's children. The caller owns the struct. */
 #pragma once
 
 #include "base/error.h"
@@ -13,21 +13,21 @@ enum nb_probe_kind {
 
 struct nb_tracefs {
     int root;
-    int definitions[2]; /* the kernel's probes, and the user's; -1 until they are needed */
-    char group[32];
+    int definitions[2]; /* kprobe_events and uprobe_events; -1 until they are needed */
+    char group[32];     /* of our events: nanobee_PID_RANDOM */
 };
 
 #define NB_NO_TRACEFS ((struct nb_tracefs){-1, {-1, -1}, ""})
 
-/* Where it is not mounted, it is mounted for us alone. Does nothing if it is open. */
+/* Opens tracefs, unless it is open already. If it is not mounted, makes a private mount. */
 NB_MUST_CHECK bool nb_tracefs_open(struct nb_tracefs *tracefs, struct nb_error *error);
 
-/* Removes our events, which perf must have let go of. */
+/* Removes our events. The perf events that use them must be closed first. */
 void nb_tracefs_close(struct nb_tracefs *tracefs);
 
-/* Adds a place to one of our events. Sets errno on failure. */
+/* Adds a site, in tracefs's syntax, to one of our events. Sets errno on failure. */
 NB_MUST_CHECK bool nb_tracefs_define(struct nb_tracefs *tracefs, enum nb_probe_kind kind,
                                      const char *event, const char *target);
 
-/* What perf knows an event by; 0 if there is none. `event` is "GROUP:NAME". */
+/* Returns the id by which perf knows an event, or 0 if there is none. `event` is "GROUP:NAME". */
 uint64_t nb_tracefs_id(const struct nb_tracefs *tracefs, const char *event);

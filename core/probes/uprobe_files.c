@@ -16,8 +16,8 @@
 struct walk {
     const struct nb_uprobe_search *search;
     size_t count;
-    bool is_static;    /* the last file that was visited */
-    uint64_t seen[32]; /* the latest; one that comes twice only costs time */
+    bool is_static;    /* true of the last file that was visited */
+    uint64_t seen[32]; /* the latest files; an older one that comes again only costs time */
 };
 
 static void try_file(struct walk *walk, const char *path, const char *shown_path)
@@ -37,7 +37,7 @@ static void try_file(struct walk *walk, const char *path, const char *shown_path
     nb_close(&fd);
 }
 
-/* "c" and "libc" both name libc.so.6 and libc-2.31.so; and musl's, which is its loader. */
+/* "c" and "libc" both match libc.so.6, libc-2.31.so, and musl's loader, which is also its libc. */
 static bool is_named(const char *path, const char *library)
 {
     const char *name = nb_text_basename(path);

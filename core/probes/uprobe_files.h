@@ -1,12 +1,12 @@
-/* The files in which a probe on user code looks for its function. */
+/* Lists the ELF files in which to look for a uprobe's function. Each is open only for its visit. */
 #pragma once
 
 #include "elf/elf.h"
 #include "os/procfs.h"
 
-/* With a `pid`, they are those that it has mapped. Otherwise, the `command` and, unless that
- * is static, the system's C libraries. A `library` is a path, or a name that picks among those, or
- * among the system's. */
+/* With a `pid`, the files are those that the process has mapped. Otherwise they are `command` and,
+ * unless that is statically linked, the system's C libraries. `library` narrows the search: it is a
+ * path, or the name of one of those files; with no `pid`, it may name any system library. */
 struct nb_uprobe_search {
     uint32_t pid;
     const char *command;
@@ -15,5 +15,5 @@ struct nb_uprobe_search {
     void *context;
 };
 
-/* Each once, and only those for the agent's own architecture. */
+/* Visits each file once, and skips the files of other architectures than the agent's. */
 void nb_uprobe_files_each(const struct nb_uprobe_search *search);

@@ -1,10 +1,10 @@
 #include "render/difference.h"
 
 #define ROWS 15
-#define MIN_CHANGE 0.05 /* in points; less would be printed as none */
+#define MIN_CHANGE 0.05 /* in percentage points; less would be printed as 0.0 */
 
-/* The functions are numbered through the names of `after`, and then those that only `before` has.
- */
+/* Computes a function's change. `number` runs through the names of `after`, and then through those
+ * of `before`. Returns false for a name of `before` that `after` also has. */
 static bool change_of(const struct nb_difference *difference, uint32_t number,
                       struct nb_share_change *change)
 {
@@ -44,7 +44,7 @@ static double total_gain(const struct nb_share_change *change)
     return change->is_new_root ? self_gain(change) : change->total[1] - change->total[0];
 }
 
-/* A function comes before its callers, which gained just as much through it. */
+/* `rounding` makes a function win over its callers, which gained just as much through it. */
 double nb_difference_worst(const struct nb_difference *difference, struct nb_share_change *change)
 {
     const double rounding = 1e-9;
@@ -64,7 +64,8 @@ double nb_difference_worst(const struct nb_difference *difference, struct nb_sha
 
 /* ---- The table ---- */
 
-/* Those whose own share moved come first, and then their callers. `sign` is 1 for what grew. */
+/* Ranks functions whose self percentage moved above their callers. `sign` is 1 for what grew and -1
+ * for what shrank. A rank of 0 means no row. */
 static double rank_of(const struct nb_share_change *change, int sign)
 {
     double own = sign * self_gain(change);

@@ -1,21 +1,21 @@
-/* A frame is as wide as the mean of its two shares, so that what has gone is still seen. It is red
- * if its share grew, and blue if it shrank. */
+/* The differential flame graph. A frame's width is the mean of its fractions before and after, so
+ * that what has gone is still seen. A frame is red if its fraction grew, and blue if it shrank. */
 #include "render/difference.h"
 #include "render/svg.h"
 
 #include <stdio.h>
 
-#define SIDE_WEIGHT 1e9 /* what each side comes to in the merged call tree */
+#define SIDE_WEIGHT 1e9 /* what each side's samples sum to in the merged call tree */
 
-/* A change is at full colour if it is this part of the two shares' sum; but a few samples' worth of
- * noise, in a thin frame, stays pale. */
+/* A change gets full colour when it is FULL_CHANGE of the two fractions' sum. NOISE is added to
+ * that sum, so that a few samples' difference in a thin frame stays pale. */
 #define FULL_CHANGE 0.4
 #define NOISE 0.02
 
 struct merge {
     struct nb_call_tree *merged;
     const struct nb_call_tree *sides[2];
-    uint32_t nodes[2][NB_FRAME_LIMIT + 1]; /* each side's, along the path */
+    uint32_t nodes[2][NB_FRAME_LIMIT + 1]; /* each side's node ids along the current path */
 };
 
 static void merge_stack(void *context, const struct nb_call_tree_visit *node)

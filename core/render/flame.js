@@ -64,11 +64,11 @@ function zoom(frame) {
   draw();
 }
 
-// The query is looked for as it stands, and as a regular expression if it is one.
+// Matches the query as plain text, and also as a regular expression if it is a valid one.
 function matcher(query) {
   let pattern = null;
   try {
-    if (!/^\[\w+\]$/.test(query)) pattern = new RegExp(query, "i"); // not for a mark, as [dropped]
+    if (!/^\[\w+\]$/.test(query)) pattern = new RegExp(query, "i"); // unless a mark, like [dropped]
   } catch {}
   const plain = query.toLowerCase();
   return (name) => query !== "" && (name.toLowerCase().includes(plain) || !!pattern?.test(name));

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define TOTAL_LIMIT 9e18
+#define TOTAL_LIMIT 9e18 /* for the sum of the scaled counts; just under INT64_MAX */
 
 void nb_folded_reader_start(struct nb_folded_reader *reader, struct nb_call_tree *tree,
                             struct nb_call_tree *second)
@@ -26,7 +26,7 @@ static bool fail(const struct nb_folded_reader *reader, const char *cause, struc
     return NB_FAIL(error, "line %" PRIu64 " %s", reader->line_number, cause);
 }
 
-/* In NB_FOLDED_UNITs, or negative. */
+/* Returns the count multiplied by NB_FOLDED_UNIT, or a negative number if `text` is not a count. */
 static double parse_count(const char *text)
 {
     char *end;
@@ -36,7 +36,7 @@ static double parse_count(const char *text)
     return *end == '\0' ? count * NB_FOLDED_UNIT : -1;
 }
 
-/* Cuts the last word off a trimmed line. NULL if it has only one. */
+/* Cuts the last word off a trimmed line, and returns it. NULL if the line has only one word. */
 static char *cut_last_word(char *line)
 {
     for (char *at = line + strlen(line); at-- > line;) {
@@ -65,7 +65,7 @@ static struct nb_call_tree_name name_of(char *raw, char text[NB_NAME_SIZE])
                                       NB_FILE_NONE};
 }
 
-/* From the leaf outwards, since a stack that is too deep keeps that end. */
+/* Parses from the leaf outwards, since a stack that is too deep keeps its innermost frames. */
 static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64_t counts[2])
 {
     struct nb_call_tree_name path[NB_FRAME_LIMIT];
@@ -80,7 +80,7 @@ static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64
             break;
         }
     }
-    if (path[first].kind == NB_FUNCTION_NATIVE) /* apart from any function of the same name */
+    if (path[first].kind == NB_FUNCTION_NATIVE) /* keeps a root apart from a function of its name */
         path[first].kind = NB_FUNCTION_GROUP;
     for (size_t i = 0; i < NB_COUNT(reader->trees); i++) {
         if (counts[i] > 0)
@@ -88,8 +88,9 @@ static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64
     }
 }
 
-/* Whether the word before a line's count is a count too, and not the end of a frame's name. `rest`
- * is the line without its count. A tab before the count, where none comes earlier, settles it. */
+/* True if the word before a line's count may be a count too, and not the end of a frame's
+ * name. `rest` is the line without its count. If the count follows a tab, that word must
+ * follow one too. */
 static bool may_hold_count(const char *rest, bool count_follows_tab)
 {
     const char *word = rest + strlen(rest);

@@ -1,6 +1,5 @@
-/* Reads folded stacks, ours or another tool's, into a call tree. It takes bytes in pieces of any
- * size.
- */
+/* Reads folded stacks, ours or another tool's, into a call tree. The input may come in pieces of
+ * any size. The caller owns the call trees and the reader, which is over 1 MiB. */
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +7,7 @@
 
 #define NB_FOLDED_LINE_LIMIT NB_MIB
 
-/* A count may have decimals, so the call tree is in these parts of one. */
+/* A count may have decimals, so the call tree holds each count multiplied by this. */
 #define NB_FOLDED_UNIT 1000
 
 struct nb_folded_reader {
@@ -16,17 +15,17 @@ struct nb_folded_reader {
     uint64_t line_number;
 
     /* A name may end in a number, so only a whole file shows that it has two counts to a line. */
-    bool has_one_count;             /* on some line */
+    bool has_one_count;             /* some line has only one count */
     uint64_t first_with_two_counts; /* a line's number, or 0 */
 
-    size_t size;
+    size_t size; /* of the unfinished line */
     bool follows_return;
     char names[NB_FRAME_LIMIT][NB_NAME_SIZE];
     char line[NB_FOLDED_LINE_LIMIT + 1];
 };
 
-/* With a `second` call tree, each line has two counts, as difffolded writes them. With NULL, such a
- * file is refused. */
+/* With a `second` call tree, each line has two counts, as difffolded writes them. If `second` is
+ * NULL, a file with two counts to a line is refused. */
 void nb_folded_reader_start(struct nb_folded_reader *reader, struct nb_call_tree *tree,
                             struct nb_call_tree *second);
 

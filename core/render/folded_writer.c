@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-/* Names hold no line breaks, so the semicolon is all that could break a line. */
+/* Writes a name with its semicolons turned into colons. Names hold no line breaks to escape. */
 static void put_name(struct nb_writer *writer, struct nb_call_tree_name name)
 {
     for (const char *text = name.text; *text;) {
@@ -36,7 +36,7 @@ static void put_line(void *context, const struct nb_call_tree_visit *node)
     nb_writer_format(lines->writer, "%" PRIu64 "\n", node->self);
 }
 
-/* Several types each go under a frame of their name. */
+/* With several sample types, each type's stacks go under a root frame that is named after it. */
 void nb_render_folded(const struct nb_view *view, struct nb_writer *writer)
 {
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {

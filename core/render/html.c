@@ -1,4 +1,4 @@
-/* The viewer, whose sources are in page/. A file is the page with its data after it. */
+/* The HTML viewer, whose sources are in page/. An .html file is the page, followed by its data. */
 #include "render/difference.h"
 
 #include <inttypes.h>
@@ -22,8 +22,8 @@ static void list_frame(void *context, const struct nb_call_tree_visit *node)
     listing->comma = ",";
 }
 
-/* Each name starts with its kind. The frames are a depth, a name and a total each, callers first.
- */
+/* Each name starts with a digit for its kind. `frames` is a flat array that holds a depth, a name's
+ * index and a total for each frame, callers first. */
 void nb_render_tree(struct nb_call_tree *tree, struct nb_writer *writer)
 {
     const struct nb_sample_type *type = &nb_sample_types[tree->type];

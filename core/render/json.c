@@ -1,10 +1,9 @@
-/* d3-flame-graph's JSON: each frame has a name, a value that includes its callees', and children.
- */
+/* The JSON of d3-flame-graph: each frame has a name, an inclusive value and children. */
 #include "render/render.h"
 
 #include <inttypes.h>
 
-/* Text holds no control characters, so these are all that could end a string or a script. */
+/* Text holds no control characters, so only ", \ and < could end a string or a script. */
 void nb_render_json_text(struct nb_writer *writer, const char *text, const char *suffix)
 {
     nb_writer_text(writer, "\"");
@@ -30,7 +29,7 @@ void nb_render_json_types(struct nb_writer *writer, uint32_t types)
 
 struct nesting {
     struct nb_writer *writer;
-    size_t open; /* frames whose children have not ended */
+    size_t open; /* how many frames' lists of children are still open */
 };
 
 static void close_down_to(struct nesting *nesting, size_t depth)

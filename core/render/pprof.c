@@ -1,13 +1,13 @@
-/* pprof's profile.proto, gzipped. Protobuf takes a message's fields in any order, so each call tree
- * streams out in turn, with its ids following on from the last one's. A name is a function, a node
- * is a location, and a thread is a label. */
+/* Writes pprof's profile.proto, gzipped. Protobuf allows a message's fields in any order, so the
+ * call trees are streamed one after another, each with ids that follow on from the previous one's.
+ * A name becomes a Function, a node a Location, and a thread a Label. */
 #include "render/render.h"
 
 #include "base/protobuf.h"
 #include "base/text.h"
 #include "calltree/trees_by_type.h"
 
-/* The numbers of a profile's fields. */
+/* The field numbers of the Profile message. */
 enum {
     SAMPLE_TYPE = 1,
     SAMPLE,
@@ -27,13 +27,13 @@ enum {
 struct pprof {
     const struct nb_view *view;
     pb_ostream_t stream;
-    uint32_t strings, columns;
-    uint32_t thread_key; /* a string */
+    uint32_t strings, columns; /* how many strings and sample types have been written */
+    uint32_t thread_key;       /* the string index of "thread" */
 
-    /* A bit for each file: whether any frame lies in it, and whether any of those lacks a name. */
+    /* A bit for each file: whether it has any frame, and whether it has a frame with no name. */
     uint8_t mapped[NB_CALL_TREE_FILE_LIMIT / 8], unnamed[NB_CALL_TREE_FILE_LIMIT / 8];
 
-    /* Of the call tree that is going out. */
+    /* The call tree that is being written, its column among the values, and its first ids. */
     const struct nb_call_tree *tree;
     uint32_t column, first_name, first_function, first_location;
 };
@@ -73,7 +73,7 @@ static uint64_t period_ns(const struct pprof *pprof)
     return NB_NS_PER_S / NB_MAX(pprof->view->frequency_hz, 1);
 }
 
-/* Returns the string of its name. */
+/* Writes a ValueType, and returns the string index of its name. */
 static uint32_t put_type(struct pprof *pprof, unsigned field, const char *name, const char *unit)
 {
     uint32_t first = put_string(pprof, name);
@@ -105,7 +105,7 @@ static void put_head(struct pprof *pprof)
     nb_protobuf_number(&pprof->stream, DURATION, view->duration_ns);
 }
 
-/* pprof takes a mapping to start on a page, as the kernel's do; lld's segments start anywhere. */
+/* pprof assumes that a mapping starts on a page, as the kernel's do. lld's segments do not. */
 static void put_mapping(struct pprof *pprof, uint32_t id)
 {
     const struct nb_string_table *files = pprof->tree->files;
@@ -119,8 +119,8 @@ static void put_mapping(struct pprof *pprof, uint32_t id)
                         file->offset - page_offset, name, build_id, has_functions));
 }
 
-/* A frame with no symbol is called after its file and its address, by which pprof can name it
- * later. In the kernel the address is left out. */
+/* True for a frame with no symbol. Such a frame is named FILE+0xADDRESS, and pprof can symbolize it
+ * later by that address, which is stored. A kernel frame's name has no address. */
 static bool lacks_name(const struct nb_call_tree *tree, const struct nb_call_tree_node *node,
                        uint64_t *address)
 {
@@ -131,7 +131,7 @@ static bool lacks_name(const struct nb_call_tree *tree, const struct nb_call_tre
                                            : nb_text_is_address_in(name.text, file, address);
 }
 
-/* The first three numbers are the location's own, and the fourth is the function of its line. */
+/* The first three numbers are the Location's own fields. The fourth is its Line's function id. */
 static void write_location(pb_ostream_t *stream, const void *message)
 {
     const uint64_t *fields = ((const struct numbers *)message)->fields;
@@ -198,7 +198,7 @@ static void put_sample(void *context, const struct nb_call_tree_visit *visit)
         nb_protobuf_message(&pprof->stream, SAMPLE, write_sample, &(struct sample){pprof, visit});
 }
 
-/* Functions are numbered from 1 with no gap: pprof numbers those that it adds from their count. */
+/* Function ids run from 1 with no gap, since pprof numbers new functions from their count. */
 static void put_tree(struct pprof *pprof, struct nb_call_tree *tree)
 {
     pprof->tree = tree;

@@ -1,6 +1,5 @@
-/* The files and tables that show a call tree. Each streams to a writer, and has no memory of its
- * own.
- */
+/* The output formats of a call tree: folded stacks, SVG, JSON, HTML, pprof and the top table. Each
+ * renderer streams to a writer, and has no memory of its own. */
 #pragma once
 
 #include "base/error.h"
@@ -11,13 +10,14 @@
 /* What follows a kernel function's name, as flame graph tools expect. */
 #define NB_KERNEL_SUFFIX "_[k]"
 
+/* A renderer's input. */
 struct nb_view {
-    const char *title; /* as text */
+    const char *title; /* already cleaned by nb_text_clean */
     uint32_t frequency_hz;
-    uint64_t start_ns, duration_ns; /* in Unix time; 0 if unknown */
+    uint64_t start_ns, duration_ns; /* the start is in Unix time; 0 if unknown */
 
-    /* Only one call tree is in use at a time, so it may be made when it is asked for. */
-    uint32_t types; /* a bit for each; just one, unless the format holds all */
+    /* A renderer uses one call tree at a time, so `tree_of` may build each on demand. */
+    uint32_t types; /* a bit for each type; only one, unless the format holds all types */
     struct nb_call_tree *(*tree_of)(void *context, enum nb_type type);
     void *context;
 
@@ -40,10 +40,10 @@ struct nb_format {
 
 #define NB_STANDARD_OUTPUT "-"
 
-/* The format that a file name's ending asks for. NULL if there is none. */
+/* Returns the format that a file name's ending asks for; NULL, with an error, if there is none. */
 const struct nb_format *nb_format_of(const char *path, struct nb_error *error);
 
-/* That of the first of the view's types. */
+/* Returns the call tree of the view's first sample type. */
 static inline struct nb_call_tree *nb_view_tree(const struct nb_view *view)
 {
     return view->tree_of(view->context, (enum nb_type)__builtin_ctz(view->types));
@@ -53,7 +53,7 @@ static inline struct nb_call_tree *nb_view_tree(const struct nb_view *view)
 
 #define NB_AMOUNT_SIZE 40
 
-/* As "3 samples", "1.25 s" or "12.5 MiB"; and for a column, the same without a noun. */
+/* These format a value as "3 samples", "1.25 s" or "12.5 MiB". The short form omits the noun. */
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 const char *nb_render_short_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 
@@ -62,16 +62,16 @@ static inline const char *nb_render_suffix(struct nb_call_tree_name name)
     return name.kind == NB_FUNCTION_KERNEL ? NB_KERNEL_SUFFIX : "";
 }
 
-/* In quotes, and safe inside a page's script. */
+/* Writes `text` and `suffix` as one JSON string, which is safe inside an HTML script element. */
 void nb_render_json_text(struct nb_writer *writer, const char *text, const char *suffix);
 
 void nb_render_json_types(struct nb_writer *writer, uint32_t types);
 
 /* ---- The viewer: html.c ---- */
 
-/* The page, gzipped. With no data after it, it asks its server for some. */
+/* The viewer's page, gzipped. If no data follows it, the page fetches data from its server. */
 extern const uint8_t nb_page_gzip[], nb_page_gzip_end[];
 void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer);
 
-/* A call tree in the JSON that the page reads. */
+/* Writes a call tree as the JSON that the page reads. */
 void nb_render_tree(struct nb_call_tree *tree, struct nb_writer *writer);

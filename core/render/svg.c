@@ -1,6 +1,6 @@
-/* A flame graph, hanging from its root so that the controls and the widest frames are on the first
- * screen however deep the stacks go. It is complete without its script, which adds zoom and search.
- */
+/* An SVG flame graph. The root is at the top, so the controls and the widest frames are on the
+ * first screen however deep the stacks go. The picture is complete without its script, which adds
+ * zoom and search. */
 #include "render/svg.h"
 
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 
 extern const char nb_flame_css[], nb_flame_js[];
 
-/* In pixels. flame.js has the same. */
+/* In pixels. flame.js repeats MARGIN and CHARACTER, which is the width of one character. */
 #define WIDTH 1200
 #define MARGIN 10
 #define TOP 58
@@ -31,7 +31,7 @@ static void put_escaped(struct nb_writer *writer, const char *text, size_t size)
     }
 }
 
-/* The bytes that the first `count` characters take. */
+/* Returns the size in bytes of the first `count` characters of UTF-8 text. */
 static size_t prefix_size(const char *text, size_t count)
 {
     size_t size = 0;
@@ -120,7 +120,7 @@ void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer)
     nb_writer_text(writer, "]]></script>\n</svg>\n");
 }
 
-/* ---- Of one call tree ---- */
+/* ---- The plain flame graph ---- */
 
 /* Warm for user code and blue for the kernel, varied by name so that neighbours differ. */
 static uint32_t colour_of(struct nb_call_tree_name name)

@@ -1,11 +1,11 @@
-/* What the two kinds of flame graph share. */
+/* The SVG writer under both the plain and the differential flame graph. It borrows its inputs. */
 #pragma once
 
 #include "render/render.h"
 
 struct nb_svg_style {
     uint32_t colour;
-    char tooltip[96]; /* for the tooltip; with no parentheses or markup */
+    char tooltip[96]; /* shown after the name; must have no parentheses or markup */
 };
 
 struct nb_svg_graph {
@@ -16,5 +16,5 @@ struct nb_svg_graph {
     void *context;
 };
 
-/* `style_of` is first called for the whole, at depth 0, and then as the call tree is walked. */
+/* `style_of` is called first for the "all" frame, at depth 0, and then for each node in turn. */
 void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer);

@@ -1,3 +1,4 @@
+/* The table of --top: the functions with the most self samples. */
 #include "render/render.h"
 
 #define ROWS 20
@@ -9,7 +10,7 @@ static bool comes_before(const struct nb_call_tree *tree, uint32_t a, uint32_t b
     return a < b;
 }
 
-/* The function that is listed after `previous`, or NB_NONE. */
+/* Returns the id of the name that is listed after `previous`, or NB_NONE. */
 static uint32_t next_row(const struct nb_call_tree *tree, uint32_t previous)
 {
     uint32_t best = NB_NONE;

@@ -4,15 +4,15 @@
 
 #include <stdio.h>
 
-#define CONTEXT_ROWS 2 /* kept in sight above and below the cursor */
+#define CONTEXT_ROWS 2 /* kept visible above and below the cursor */
 
-/* A frame, and where it lies. */
+/* A frame and its position. `before` counts the samples to its left. */
 struct box {
     uint32_t id, depth;
     uint64_t before, total, self;
 };
 
-/* The graph as it is now. */
+/* The frames that the stored paths lead to in the current call tree. */
 struct scene {
     struct nb_flame *flame;
     const struct nb_pane *pane;
@@ -40,7 +40,8 @@ static struct nb_call_tree_name name_of(const struct nb_call_tree_visit *node)
     return node->path[node->depth - 1];
 }
 
-/* Where a trail's end has gone, the box stays at the deepest frame that is left of it. */
+/* Moves `box` down to `node` if that is next on `path`. If the path's last frames have gone from
+ * the call tree, `box` stays at the deepest frame that is left. */
 static void follow_path(const struct nb_frame_path *path, struct box *box,
                         const struct nb_call_tree_visit *node)
 {
@@ -79,7 +80,7 @@ static unsigned width_of(const struct scene *scene, struct box box)
 
 /* ---- Moving ---- */
 
-/* The frame with the highest score gets the cursor; 0 is for those that will not do. */
+/* A search for the frame with the highest score, which gets the cursor. 0 excludes a frame. */
 struct best_frame {
     const struct scene *scene;
     uint64_t (*score)(const struct best_frame *choice, const struct nb_call_tree_visit *node);
@@ -112,7 +113,7 @@ static bool move_to_best(struct scene *scene,
     return choice.best_score > 0;
 }
 
-/* The wider the higher, and no two alike. */
+/* Returns a rank that grows with the frame's width, and that no other frame has. */
 static uint64_t rank_of(struct box box)
 {
     return NB_MIN(box.total, UINT64_MAX >> (NB_CALL_TREE_ID_BITS + 1)) << NB_CALL_TREE_ID_BITS |
@@ -139,7 +140,7 @@ static uint64_t score_neighbour(const struct best_frame *choice,
     return box.before > scene->cursor.before ? UINT64_MAX - box.before : 0;
 }
 
-/* Of those that rank below the argument. */
+/* Scores the search matches whose rank is below `argument`. */
 static uint64_t score_match(const struct best_frame *choice, const struct nb_call_tree_visit *node)
 {
     uint64_t rank = rank_of(box_of(node));
@@ -163,7 +164,7 @@ static void zoom_to_cursor(struct scene *scene)
     flame->top = scene->cursor.depth - NB_MIN(scene->cursor.depth, CONTEXT_ROWS + 1);
 }
 
-/* One that is too thin to be seen is zoomed to. */
+/* Moves to the widest match that ranks under `below`, wrapping around. Zooms if it is too thin. */
 static void go_to_match(struct scene *scene, uint64_t below)
 {
     if (!move_to_best(scene, score_match, below) && !move_to_best(scene, score_match, UINT64_MAX))
@@ -221,7 +222,7 @@ struct drawing {
     uint64_t matched, matched_up_to;
 };
 
-/* Neighbours never get the same shade. */
+/* Picks a frame's shade by its name, but never the shade of its left neighbour. */
 static enum nb_style shade_of(const struct nb_screen *screen, struct nb_span span,
                               struct nb_call_tree_name name)
 {
@@ -302,7 +303,7 @@ static void draw_details(const struct drawing *drawing, struct nb_call_tree_name
                   notes);
 }
 
-/* By half a screen at a time, since a slow line has to send all of it again. */
+/* Scrolls by half a screen at a time, since each scroll sends the whole graph again. */
 static void scroll(struct nb_flame *flame, uint32_t row, uint32_t rows)
 {
     uint32_t context = NB_MIN(CONTEXT_ROWS, rows / 4);

@@ -1,6 +1,6 @@
 #include "tui/keys.h"
 
-/* 0 for one that means nothing to us. */
+/* Returns the key for an escape sequence's number and final byte, or 0 for an unknown key. */
 static unsigned key_of_sequence(uint8_t number, uint8_t last)
 {
     static const uint16_t by_number[] = {
@@ -43,7 +43,7 @@ static void feed_sequence(struct nb_keys *keys, uint8_t byte)
     keys->number_has_ended |= !is_digit;
     if (!keys->number_has_ended)
         keys->number = (uint8_t)NB_MIN(keys->number * 10 + (byte - '0'), UINT8_MAX);
-    keys->is_function_key |= byte == '['; /* the console gives those a second bracket */
+    keys->is_function_key |= byte == '['; /* the Linux console's have a second bracket */
     if (byte < '@' || byte == '[')
         return;
     keys->state = NB_KEYS_PLAIN;

@@ -1,9 +1,10 @@
-/* From a terminal's bytes to keys. Terminals differ, so every usual spelling of a key is taken. */
+/* Decodes a terminal's input into keys, accepting every usual sequence for a key, since terminals
+ * differ. The caller owns the decoder's state. */
 #pragma once
 
 #include "base/base.h"
 
-/* Any other key is its byte. */
+/* Any key that is not listed here is reported as its byte. */
 enum nb_key {
     NB_KEY_INTERRUPT = 3,
     NB_KEY_TAB = '\t',
@@ -24,7 +25,7 @@ enum nb_key {
     NB_KEY_BACK_TAB,
 };
 
-/* The Escape key is only known from the silence after it. */
+/* An escape byte counts as the Escape key if no other byte follows within this time. */
 #define NB_ESCAPE_WAIT_MS 50
 
 struct nb_keys {
@@ -36,13 +37,13 @@ struct nb_keys {
         NB_KEYS_AFTER_ESCAPE,
         NB_KEYS_IN_SEQUENCE,
     } state;
-    uint8_t number; /* a sequence's first */
+    uint8_t number; /* the first number in the current escape sequence */
     bool number_has_ended, is_function_key;
 };
 
 void nb_keys_take(struct nb_keys *keys, const uint8_t *bytes, size_t size);
 
-/* If so, call nb_keys_time_out unless more comes within NB_ESCAPE_WAIT_MS. */
+/* True inside a sequence. Call nb_keys_time_out if no byte comes within NB_ESCAPE_WAIT_MS. */
 static inline bool nb_keys_are_pending(const struct nb_keys *keys)
 {
     return keys->state >= NB_KEYS_AFTER_ESCAPE;

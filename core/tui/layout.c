@@ -7,7 +7,7 @@
 
 #define MIN_ROWS 5
 
-/* A name takes over 200 bytes of a call tree, and has a row of 4. */
+/* The tables' memory, in percent of a call tree's: a name takes over 200 bytes, and its row 4. */
 #define ROWS_PERCENT 2
 
 static const char *const help[][2] = {
@@ -147,7 +147,7 @@ void nb_layout_press(void *context, unsigned key)
 
 /* ---- Drawing ---- */
 
-/* These two take the text's room from one end of the span. */
+/* These two draw `text` at one end of the span, and shrink the span by its width. */
 static void put_left(struct nb_screen *screen, struct nb_span *span, enum nb_style style,
                      const char *text)
 {

@@ -1,5 +1,5 @@
-/* The whole screen: which view is up, what the keys do, and the bars. It does no input or output.
- */
+/* The whole screen: which tab is shown, what the keys do, and the top and bottom bars. This module
+ * does no input or output. Its memory comes from the caller's arena. */
 #pragma once
 
 #include "tui/flame_graph.h"
@@ -23,24 +23,24 @@ struct nb_run_status {
 
 struct nb_layout {
     const char *title;
-    const struct nb_live_trees *live; /* for what never changes */
+    const struct nb_live_trees *live; /* only its constant fields are read, without the lock */
     struct nb_screen screen;
 
-    /* Whoever runs the panel copies these in, unless it is frozen. */
+    /* The view's thread copies these two from the live data, unless the picture is frozen. */
     struct nb_call_tree tree;
     struct nb_run_status status;
 
-    enum nb_type type; /* that is wanted */
+    enum nb_type type; /* the sample type that the user has chosen */
     enum nb_tab tab;
     struct nb_flame flame;
     struct nb_table_view tables[2];
     struct nb_scrollback scrollback;
     char search[64];
     bool is_typing, shows_help, is_frozen;
-    bool wants_copy, wants_redraw, wants_suspend, wants_quit;
+    bool wants_copy, wants_redraw, wants_suspend, wants_quit; /* requests to the view's thread */
 };
 
-/* What it takes beside the screen, for live call trees of this size. */
+/* Returns the bytes that a layout needs besides the screen, for live call trees of `tree_size`. */
 size_t nb_layout_size(size_t tree_size);
 
 void nb_layout_init(struct nb_layout *layout, struct nb_arena *arena,

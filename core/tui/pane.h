@@ -1,4 +1,4 @@
-/* What each of the views is given to draw. */
+/* The rows of the screen between the two bars, and the data to draw there. A pane owns nothing. */
 #pragma once
 
 #include "calltree/live_trees.h"
@@ -8,12 +8,12 @@
 struct nb_pane {
     struct nb_screen *screen;
     unsigned top, rows;
-    struct nb_call_tree *tree; /* a copy of the live one */
-    uint32_t weight;           /* of a sample in it */
+    struct nb_call_tree *tree; /* a copy of the live call tree */
+    uint32_t weight;           /* what one sample counts for in `tree` */
     const char *search;        /* "" for none */
 };
 
-/* That of all the stacks. */
+/* Returns the weighted sum of all the stacks. */
 static inline uint64_t nb_pane_total(const struct nb_pane *pane)
 {
     uint32_t root =
@@ -41,7 +41,7 @@ static inline struct nb_span nb_pane_row(const struct nb_pane *pane, unsigned ro
     return (struct nb_span){pane->top + row, 0, pane->screen->columns};
 }
 
-/* Where a key takes a cursor in a list of `count` rows. */
+/* Returns the row that `key` moves `cursor` to, in a list of `count` rows. */
 static inline uint32_t nb_pane_move(const struct nb_pane *pane, uint32_t cursor, uint32_t count,
                                     unsigned key)
 {

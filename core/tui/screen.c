@@ -6,13 +6,14 @@
 #include <stdio.h>
 #include <wchar.h>
 
-/* A cell is a code point, with its style above that. The second half of a wide one has code 0. */
+/* A cell is a code point, with a style in its top byte. Code 0 continues a wide character. */
 #define STYLE_SHIFT 24
 #define BLANK ((uint32_t)' ')
 
-#define TEXT_SIZE (4 * NB_SCREEN_COLUMN_LIMIT + 16)
-#define MAX_BYTES_PER_CELL 48
+#define TEXT_SIZE (4 * NB_SCREEN_COLUMN_LIMIT + 16) /* bytes for a full row of UTF-8 */
+#define MAX_BYTES_PER_CELL 48                       /* for a cursor move, a style and a character */
 
+/* The parameters of each style's SGR sequence, for each nb_palette. */
 static const char *const sgr_codes[NB_STYLE_COUNT][3] = {
     [NB_STYLE_PLAIN] = {"", "", ""},
     [NB_STYLE_FAINT] = {"", "36", "38;5;244"},
@@ -72,8 +73,8 @@ void nb_screen_clear(struct nb_screen *screen)
 
 /* ---- Text ---- */
 
-/* Takes the next character of clean text, and returns its width. To a terminal that does not speak
- * UTF-8, some of its bytes would be controls. */
+/* Decodes the next character of clean text, and returns its width in cells. For a terminal without
+ * UTF-8, a character beyond ASCII is replaced, since some of its bytes would be control codes. */
 static unsigned next_character(const struct nb_screen *screen, const char **at, uint32_t *code)
 {
     uint8_t first = (uint8_t) * (*at)++;
@@ -97,7 +98,7 @@ unsigned nb_screen_measure(const struct nb_screen *screen, const char *text)
     return width;
 }
 
-/* Styles that look alike are made one, or a change between them would be sent. */
+/* Returns the first style that looks the same in this palette, to avoid sending a change. */
 static enum nb_style canonical_style(const struct nb_screen *screen, enum nb_style style)
 {
     enum nb_style first = 0;
@@ -116,7 +117,7 @@ void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style 
     uint32_t *const row = screen->wanted + (size_t)span.row * screen->columns;
     uint32_t *cell = row + span.column;
     uint32_t *const end = cell + NB_MIN(span.width, screen->columns - span.column);
-    if (cell < end && code_of(*cell) == 0) /* no half of a wide character is left alone */
+    if (cell < end && code_of(*cell) == 0) /* never leave half of a wide character */
         cell[-1] = BLANK;
     if (end < row + screen->columns && code_of(*end) == 0)
         *end = BLANK;
@@ -179,7 +180,7 @@ static void send_code(struct nb_writer *out, uint32_t code)
         nb_writer_le(out, 0x80 | (code >> 6 * more & 0x3f), 1);
 }
 
-/* Sends the cell, or clears the rest of its row. Returns the next to look at. */
+/* Sends one cell, or clears the rest of its row. Returns the index of the next cell to compare. */
 static unsigned send_cell(struct nb_screen *screen, struct nb_writer *out, unsigned cell)
 {
     const unsigned row_end = (cell / screen->columns + 1) * screen->columns;

@@ -1,7 +1,8 @@
-/* A grid of cells, and the fewest bytes that bring a terminal from what it shows to what is wanted.
- * It speaks what every terminal since the VT100 takes, so it needs no terminfo.
+/* A double-buffered grid of cells, which sends a terminal only the changes between what it shows
+ * and what is wanted. It uses sequences that every terminal since the VT100 accepts, so it needs no
+ * terminfo. The two grids come from the caller's arena.
  *
- * All text goes through here, and only printable characters come out. */
+ * All text goes through this module, and only printable characters come out. */
 #pragma once
 
 #include "base/arena.h"
@@ -20,7 +21,7 @@ enum nb_style {
     NB_STYLE_MATCH,
     NB_STYLE_GROUP,
     NB_STYLE_MARK,
-    NB_STYLE_KERNEL, /* and one more */
+    NB_STYLE_KERNEL, /* two shades for kernel frames, and then four for user frames */
     NB_STYLE_USER = NB_STYLE_KERNEL + 2,
     NB_STYLE_COUNT = NB_STYLE_USER + 4,
 };
@@ -37,9 +38,9 @@ struct nb_screen {
     enum nb_palette palette;
     bool is_utf8;
 
-    /* The terminal's. */
+    /* The terminal's own state. */
     bool needs_clearing;
-    unsigned cursor; /* as a cell; NB_NONE if it is not known */
+    unsigned cursor; /* a cell's index; NB_NONE if it is not known */
     enum nb_style style;
 };
 
@@ -54,19 +55,19 @@ struct nb_span {
 void nb_screen_init(struct nb_screen *screen, struct nb_arena *arena, enum nb_palette palette,
                     bool is_utf8);
 
-/* Also forgets what the terminal shows. */
+/* Also makes the next update clear the terminal and send everything. */
 void nb_screen_resize(struct nb_screen *screen, unsigned columns, unsigned rows);
 
 void nb_screen_clear(struct nb_screen *screen);
 
-/* Fills the span, as far as it is on the screen. Text that does not fit ends in a mark. */
+/* Writes `text` into the span, padded with spaces. Text that does not fit ends in a tilde. */
 void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style style,
                    const char *text);
 
-/* The cells that a text takes. */
+/* Returns the width of `text` in cells. */
 unsigned nb_screen_measure(const struct nb_screen *screen, const char *text);
 
 enum nb_style nb_screen_style_at(const struct nb_screen *screen, unsigned row, unsigned column);
 
-/* Stores the next of the bytes to send, and takes them as sent. 0 once there are no more. */
+/* Stores the next bytes to send, and counts them as sent. Returns their size; 0 if up to date. */
 size_t nb_screen_changes(struct nb_screen *screen, char *bytes, size_t capacity);

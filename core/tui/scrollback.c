@@ -23,7 +23,7 @@ static void append(struct nb_scrollback *scrollback, char byte, unsigned width)
     current_line(scrollback)[scrollback->size] = '\0';
 }
 
-/* A progress line, which returns to its start, keeps only its latest state. */
+/* A progress line, which overwrites itself after a carriage return, keeps only its latest state. */
 void nb_scrollback_take(struct nb_scrollback *scrollback, const char *bytes, size_t size,
                         unsigned width)
 {

@@ -1,4 +1,5 @@
-/* The last lines that the command and the agent have written while the screen was ours. */
+/* The Output tab: the last lines that the command and the agent wrote while the view had the
+ * terminal. They are kept in a fixed ring inside the caller's struct. */
 #pragma once
 
 #include "tui/pane.h"
@@ -7,23 +8,23 @@
 #define NB_SCROLLBACK_WIDTH 160
 
 struct nb_scrollback {
-    char lines[NB_SCROLLBACK_LINES][NB_SCROLLBACK_WIDTH + 4]; /* as they came, and not yet text */
-    uint64_t count;                                           /* that have ended */
-    size_t size;                                              /* of the one that has not */
+    char lines[NB_SCROLLBACK_LINES][NB_SCROLLBACK_WIDTH + 4]; /* raw bytes, not yet cleaned */
+    uint64_t count;                                           /* of lines that have ended */
+    size_t size;                                              /* of the unfinished line */
     bool follows_return;
     bool has_unread;
     uint32_t scrolled_up; /* lines that the view has scrolled up by */
 };
 
-/* A line is broken at `width`. */
+/* Appends output, and wraps its lines at `width` bytes. */
 void nb_scrollback_take(struct nb_scrollback *scrollback, const char *bytes, size_t size,
                         unsigned width);
 
-/* The lines that are kept, the oldest first. */
+/* These two return the number of lines that are kept, and one such line; index 0 is the oldest. */
 uint32_t nb_scrollback_count(const struct nb_scrollback *scrollback);
 const char *nb_scrollback_line(const struct nb_scrollback *scrollback, uint32_t index);
 
-/* How many came before those. */
+/* Returns how many older lines have been overwritten. */
 uint64_t nb_scrollback_lost(const struct nb_scrollback *scrollback);
 
 void nb_scrollback_draw(struct nb_scrollback *scrollback, const struct nb_pane *pane);

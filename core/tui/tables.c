@@ -64,7 +64,7 @@ static void list_rows(struct nb_table_view *table, const struct nb_pane *pane)
     table->cursor = NB_MIN(table->cursor, NB_MAX(table->count, 1) - 1);
 }
 
-/* Returns the name of the busiest, or NB_NONE. */
+/* Counts a process's threads. Returns the id of the busiest thread's name, or NB_NONE. */
 static uint32_t threads_of(const struct nb_call_tree *tree, uint32_t process, uint32_t *count)
 {
     const struct nb_call_tree_node *busiest = NULL;
@@ -80,7 +80,7 @@ static uint32_t threads_of(const struct nb_call_tree *tree, uint32_t process, ui
 
 /* ---- Rows ---- */
 
-/* A figure's width, given that µ takes two bytes. */
+/* Returns printf's field width for an amount, given that µ takes two bytes. */
 static int column_width(const char *amount)
 {
     return 10 + (strstr(amount, "\u00b5") != NULL);
@@ -147,7 +147,8 @@ void nb_table_view_press(struct nb_table_view *table, const struct nb_pane *pane
     table->is_by_total ^= key == 's';
 }
 
-/* A process has a frame only if stacks are grouped by process. Its threads always have. */
+/* A process has a frame only if stacks are grouped by process, but its threads
+ * always have frames. */
 void nb_table_view_selected(struct nb_table_view *table, const struct nb_pane *pane,
                             uint32_t names[2])
 {

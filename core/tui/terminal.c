@@ -16,8 +16,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* The other screen, no cursor, and no wrapping. The way back starts by cancelling any sequence that
- * was cut short, and leaves a terminal that has only one screen clear. */
+/* ENTER_SCREEN selects the alternate screen, with no cursor and no wrapping. LEAVE_SCREEN first
+ * cancels any unfinished sequence, and clears the screen in case the terminal has only one. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\030\033[m\033[2J\033[H\033[?7h\033[?25h\033[?1049l"
 
@@ -62,7 +62,7 @@ bool nb_terminal_write(const struct nb_terminal *terminal, const char *text)
     return write_all(terminal->fd, text, strlen(text), nb_clock_now_ns() + WRITE_WAIT_NS);
 }
 
-/* Turning flow control off and on lifts a stop by Ctrl-S. */
+/* Restores the terminal's settings and screen. Turning flow control off and on undoes a Ctrl-S. */
 static bool restore(const struct nb_terminal *terminal, uint64_t deadline_ns)
 {
     struct termios flowing = terminal->settings;
@@ -72,7 +72,7 @@ static bool restore(const struct nb_terminal *terminal, uint64_t deadline_ns)
     return write_all(terminal->fd, LEAVE_SCREEN, strlen(LEAVE_SCREEN), deadline_ns);
 }
 
-/* ---- The keeper ---- */
+/* ---- The watchdog ---- */
 
 static _Noreturn void run_watchdog(struct nb_terminal *terminal, int agent_fd)
 {
@@ -115,9 +115,9 @@ static void tell_watchdog(const struct nb_terminal *terminal, bool needs_restori
     send(terminal->watchdog_fd, &(char){(char)needs_restoring}, 1, MSG_NOSIGNAL);
 }
 
-/* ---- Ours ---- */
+/* ---- The agent's side ---- */
 
-/* Anew, so that the shell's own descriptor does not become non-blocking. */
+/* Opens the terminal anew, so that the shell's own descriptor does not become non-blocking. */
 static int open_terminal(void)
 {
     const int flags = O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -171,7 +171,7 @@ static sigset_t mask_signal(int how, int number)
     return before;
 }
 
-/* The shell may have the foreground already, and SIGTTOU would then stop us halfway. */
+/* Blocks SIGTTOU, which would stop the agent halfway if the shell has the foreground already. */
 static void leave_raw_mode(struct nb_terminal *terminal)
 {
     if (!terminal->is_raw)
@@ -191,7 +191,7 @@ void nb_terminal_redirect(struct nb_terminal *terminal)
     terminal->is_active = true;
 }
 
-/* The line's speed, parity and flow control stay as they are. */
+/* A serial line's speed, parity and flow control stay as they are. */
 void nb_terminal_acquire(struct nb_terminal *terminal)
 {
     struct termios raw = terminal->settings;

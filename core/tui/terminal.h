@@ -1,8 +1,8 @@
-/* The user's terminal, taken over and given back.
+/* Takes over the user's terminal, and restores it afterwards. The caller owns the struct.
  *
- * While it is ours, what would have been written to it goes into a pipe. A small process, the
- * keeper, waits for us to let go or die: it then restores the terminal if we have not, and passes
- * on whatever the command still writes. */
+ * Meanwhile, output that was meant for the terminal goes into a pipe. A small watchdog process,
+ * nanobee-keeper, waits for the agent to finish with the terminal or to die. The watchdog then
+ * restores the terminal if the agent has not, and forwards whatever the command still writes. */
 #pragma once
 
 #include "base/error.h"
@@ -15,9 +15,9 @@ struct nb_terminal {
     int output[2];   /* the pipe */
     int watchdog_fd; /* each byte sent says whether the terminal needs restoring */
     int old_stderr;
-    struct termios settings; /* as they were */
-    bool is_active;          /* from the diversion until it is given back */
-    bool is_raw;             /* false while the shell has it, after Ctrl-Z or in the background */
+    struct termios settings; /* the original ones */
+    bool is_active;          /* from nb_terminal_redirect until nb_terminal_release */
+    bool is_raw;             /* false while the shell has the terminal, as after Ctrl-Z */
 };
 
 #define NB_NO_TERMINAL                                                                             \
@@ -25,29 +25,30 @@ struct nb_terminal {
         -1, {-1, -1}, -1, .old_stderr = -1                                                         \
     }
 
-/* It forks, so it comes before all that the keeper should not hold on to. */
+/* Forks the watchdog, so call this before creating anything that the watchdog
+ * should not inherit. */
 NB_MUST_CHECK bool nb_terminal_init(struct nb_terminal *terminal, struct nb_error *error);
 void nb_terminal_deinit(struct nb_terminal *terminal);
 
-/* Sends stderr to the pipe, until the terminal is given back. It never waits for the terminal. */
+/* Redirects stderr into the pipe until nb_terminal_release. Never waits for the terminal. */
 void nb_terminal_redirect(struct nb_terminal *terminal);
 
-/* After the diversion; it may wait a few seconds. Taking the terminal again, as after a stop, does
- * no harm. A job in the background cannot take it, and leaves `is_raw` false. */
+/* Enters raw mode, after nb_terminal_redirect, and may wait a few seconds. Calling it again, as
+ * after a stop, does no harm. In a background job it leaves `is_raw` false. */
 void nb_terminal_acquire(struct nb_terminal *terminal);
 void nb_terminal_release(struct nb_terminal *terminal);
 
 /* Restores the terminal, stops the process as SIGTSTP does, and returns once it is continued. With
  * `whole_job`, the rest of the process group stops too, as it does for the terminal's own Ctrl-Z.
- * Every thread must have SIGTSTP blocked; giving the terminal back unblocks it. */
+ * Every thread must have SIGTSTP blocked; nb_terminal_release unblocks it. */
 void nb_terminal_suspend(struct nb_terminal *terminal, bool whole_job);
 
-/* 80 by 24 if it does not say, as a serial line does not. */
+/* Gives 80 by 24 if the terminal reports no size, as a serial line does not. */
 void nb_terminal_size(const struct nb_terminal *terminal, unsigned *columns, unsigned *rows);
 
-/* Waits a few seconds at most. */
+/* Writes all of `text`, or returns false after a few seconds. */
 bool nb_terminal_write(const struct nb_terminal *terminal, const char *text);
 
-/* From the environment. */
+/* These two go by environment variables: NO_COLOR, COLORTERM and TERM; and the locale. */
 enum nb_palette nb_terminal_palette(void);
 bool nb_terminal_is_utf8(void);

@@ -12,11 +12,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* A command that floods its output is drawn this often. */
+/* New output is drawn after this delay, which limits the redraws when a command floods it. */
 #define OUTPUT_DELAY_NS (200 * NB_NS_PER_MS)
 
-/* A job that runs in the background looks this often whether it has the terminal again, since `fg`
- * sends it no signal. */
+/* A background job checks this often whether it has the terminal again: `fg` sends it no signal. */
 #define FOREGROUND_CHECK_NS (200 * NB_NS_PER_MS)
 
 size_t nb_tui_overhead(void)
@@ -71,7 +70,7 @@ static bool read_output(struct nb_tui *tui)
     return size > 0;
 }
 
-/* A terminal that has hung up has had enough too. */
+/* A terminal that has hung up counts as a request to quit. */
 static void read_keys(struct nb_tui *tui)
 {
     uint8_t bytes[64];
@@ -87,7 +86,7 @@ static void read_keys(struct nb_tui *tui)
                          : NB_NEVER;
 }
 
-/* What was still to be sent belongs to a picture that is gone. */
+/* Also drops the unsent bytes, which belong to a picture that is gone. */
 static void reacquire_terminal(struct nb_tui *tui)
 {
     nb_terminal_acquire(tui->terminal);
@@ -112,7 +111,7 @@ static void read_signal(struct nb_tui *tui)
         reacquire_terminal(tui);
 }
 
-/* Until the line takes no more. */
+/* Sends changes until there are no more, or until the terminal would block. */
 static void send_changes(struct nb_tui *tui)
 {
     for (ssize_t written = 1; written > 0;) {
@@ -135,7 +134,7 @@ enum source {
     SOURCE_COUNT
 };
 
-/* Returns whether the picture may have changed. */
+/* Handles what poll reported. Returns whether the picture may have changed. */
 static bool handle_events(struct nb_tui *tui, const struct pollfd *fds)
 {
     const uint64_t now_ns = nb_clock_now_ns();
@@ -202,7 +201,7 @@ static void *run_tui(void *context)
     }
 }
 
-/* ---- The other side ---- */
+/* ---- Called from other threads ---- */
 
 bool nb_tui_open(struct nb_tui *tui, struct nb_terminal *terminal)
 {
@@ -247,7 +246,7 @@ static void print_scrollback(struct nb_tui *tui)
 
 void nb_tui_stop(struct nb_tui *tui)
 {
-    const int max_reads = 16; /* of reads */
+    const int max_reads = 16; /* of 4 KiB each, which empty a pipe of the default size */
     if (!tui->terminal || !tui->terminal->is_active)
         return;
     nb_flag_raise(tui->stop_fd);

@@ -3,13 +3,13 @@
 #include "unwind/epilogue.h"
 #include "unwind/prologue.h"
 
-/* In bytes. */
+/* How far each search goes, in bytes of code. */
 #define LARGEST_FUNCTION (64 * NB_KIB)
 #define LONGEST_PROLOGUE 128
 #define LONGEST_ENTRY 160
 #define LONGEST_RANGE 64
 
-/* In instructions. */
+/* How many instructions are emulated: to check a rule against a prologue, and to find a rule. */
 #define PROLOGUE_STEPS 96
 #define SEARCH_STEPS 1500
 
@@ -21,7 +21,7 @@ static bool agrees(const struct nb_arch *arch, const struct nb_prologue *prologu
            nb_value_equals(own.cfa, rule->cfa) && nb_value_equals(own.pc, rule->pc);
 }
 
-/* By the stack pointer; or if that has moved by an unknown amount, by a frame pointer. */
+/* Bases the rule on sp or, if sp has moved by an unknown amount, on a frame pointer. */
 static bool best_rule(const struct nb_arch *arch, const struct nb_prologue *prologue,
                       struct nb_rule *rule)
 {
@@ -39,7 +39,7 @@ static struct nb_rule frameless_rule(const struct nb_arch *arch)
     return rule;
 }
 
-/* Sets `rule` from the code ahead, unless a table is the better source. */
+/* Sets `rule` from the code after the pc, unless `table_rule` is the better source. */
 static enum nb_evidence rule_from_epilogue(struct nb_code_position position,
                                            const struct nb_rule *table_rule, struct nb_rule *rule)
 {
@@ -52,7 +52,7 @@ static enum nb_evidence rule_from_epilogue(struct nb_code_position position,
     return NB_EVIDENCE_PROBABLE;
 }
 
-/* For when the code ahead gives nothing, or is contradicted. Returns whether there is a rule. */
+/* For when the code after the pc gives no rule, or is contradicted. True if there is a rule. */
 static bool rule_from_prologue(struct nb_code_position position, enum nb_evidence evidence,
                                struct nb_rule *rule)
 {
@@ -62,7 +62,7 @@ static bool rule_from_prologue(struct nb_code_position position, enum nb_evidenc
                           &prologue) ||
         prologue.pc == NB_PC_OUTSIDE)
         return has_return ||
-               (position.interrupted && evidence != NB_EVIDENCE_CALLS); /* it has no frame */
+               (position.interrupted && evidence != NB_EVIDENCE_CALLS); /* frameless */
     if (has_return && prologue.pc == NB_PC_UNSEEN)
         return true;
     return best_rule(position.reader->arch, &prologue, rule) || has_return;
@@ -104,7 +104,7 @@ void nb_analyse_edges(struct nb_code_position position, struct nb_finding *resul
         result->rule = found;
 }
 
-/* A decoder has numbers of its own for the registers that do not matter here. */
+/* Returns no bit for a pseudo-register, such as NB_BASE_ZERO. */
 static uint32_t bit_of(uint8_t number)
 {
     return number < NB_REGISTER_COUNT ? 1U << number : 0;
@@ -113,7 +113,7 @@ static uint32_t bit_of(uint8_t number)
 static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instruction *insn)
 {
     uint32_t changed = insn->clobbers | (insn->sum.present ? bit_of(insn->sum.to) : 0);
-    for (size_t i = 0; i < insn->transfer.count; i++) /* a store may be what saves it */
+    for (size_t i = 0; i < insn->transfer.count; i++) /* even a store, which may save a register */
         changed |= bit_of(insn->transfer.registers[i]);
     uint32_t frame_registers = 1U << arch->sp;
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
@@ -123,7 +123,8 @@ static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instr
             (insn->flow == NB_FLOW_JUMP && insn->skip_size == insn->size));
 }
 
-/* Where instructions vary in size the start is a guess, which must lead to the spot. */
+/* Where instructions vary in size, the first address is a guess: decoding from it must land on the
+ * pc, or the range is empty. */
 struct nb_row nb_analyse_range(struct nb_code_position position)
 {
     const uint64_t pc = nb_without_mode(position.pc);
@@ -179,7 +180,7 @@ static bool signal_rule(const struct nb_arch *arch, int32_t number, struct nb_ru
     return true;
 }
 
-/* A system call's number is loaded, and the call is made. */
+/* True if the code at `start` loads the number of a sigreturn, and then makes the system call. */
 static bool is_trampoline(struct nb_code_position position, uint64_t start, struct nb_rule *rule)
 {
     const struct nb_isa *isa = position.reader->arch->isa;

@@ -1,12 +1,13 @@
-/* What can be told about a pc from the machine code around it. All of this needs an `isa`.
+/* Derives unwind rules from the machine code around a pc, for an architecture that has an `isa`.
+ * All state is on the caller's stack.
  *
- * The code ahead can mislead, past a call that never returns; and so can the code behind, where
- * data looks like a prologue. So each is checked against the other. */
+ * The code after the pc can mislead, past a call that never returns. So can the code before the pc,
+ * where data looks like a prologue. Each is therefore checked against the other. */
 #pragma once
 
 #include "unwind/code_reader.h"
 
-/* An instruction, with its Thumb bit. */
+/* The address of an instruction, with its Thumb bit. */
 struct nb_code_position {
     struct nb_code_reader *reader;
     uint64_t pc;
@@ -15,29 +16,30 @@ struct nb_code_position {
 
 struct nb_finding {
     struct nb_rule rule;
-    uint64_t function;   /* where its prologue starts; 0 unless two sources agree on its frame */
-    struct nb_row range; /* may be empty */
+    uint64_t function;   /* its start; 0 unless CFI gives it, or two sources agree on the frame */
+    struct nb_row range; /* where the rule holds; may be empty */
 };
 
-/* `table_rule` is the rule from a table that describes only a function's body, or NULL. */
+/* Finds the rule at `position`, or returns false. `table_rule` is NULL, or comes from a table that
+ * describes only a function's body, as .ARM.exidx does. */
 NB_MUST_CHECK bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_rule,
                               struct nb_finding *result);
 
-/* Corrects a finding from CFI inside a prologue or an epilogue, which clang may not describe. */
+/* Corrects a rule from CFI inside a prologue or an epilogue, which clang may not describe. */
 void nb_analyse_edges(struct nb_code_position position, struct nb_finding *result);
 
-/* The straight run of code around the spot in which no instruction touches the frame. */
+/* Returns the straight run of code around `position` in which no instruction changes the frame. */
 struct nb_row nb_analyse_range(struct nb_code_position position);
 
-/* Whether the program's first code runs straight to here, making no frame. */
+/* True if the code at the program's `entry` runs straight to `position`, and makes no frame. */
 bool nb_analyse_entry(struct nb_code_position position, uint64_t entry);
 
-/* The rule if this is the code that a signal handler returns to. */
+/* If `position` is in the trampoline that a signal handler returns to, stores the rule for it. */
 NB_MUST_CHECK bool nb_analyse_signal(struct nb_code_position position, struct nb_rule *rule);
 
-/* Whether this is the return address that Go plants at a goroutine's root: between an instruction
- * that does nothing and a call. */
+/* True if `position` is the return address that Go writes at the root of a goroutine's stack. That
+ * address lies between a no-op and a call. */
 bool nb_analyse_goroutine(struct nb_code_position position);
 
-/* That one counts too. */
+/* True if the instruction just before `position` is a call, or at the root of a goroutine. */
 bool nb_analyse_follows_call(struct nb_code_position position);

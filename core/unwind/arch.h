@@ -1,4 +1,4 @@
-/* What the unwinder must know about an architecture. Each has one small file. */
+/* What the unwinder must know about an architecture. Each has a constant table in arch/. */
 #pragma once
 
 #include "unwind/instruction.h"
@@ -6,7 +6,7 @@
 struct nb_registers {
     uint64_t pc;
     uint64_t value[NB_REGISTER_COUNT];
-    uint32_t known; /* a bit for each of `value` */
+    uint32_t known; /* a bit for each element of `value` that is valid */
 };
 
 #define NB_CODE_CONTEXT_BYTES 16
@@ -17,23 +17,22 @@ struct nb_code {
     uint8_t after[NB_CODE_CONTEXT_BYTES];
 };
 
-/* Where a call leaves its return address in a register, that is the last of the tracked. */
+/* The link register's index in `tracked`, where a call leaves its return address in a register. */
 #define NB_TRACKED_LINK (NB_TRACKED_COUNT - 1)
 
 struct nb_code_reader;
 
-/* An instruction set that is regular enough to be analysed. In an address, the low bit means
- * Thumb code. */
+/* An instruction set that is regular enough to be analysed, which x86-64's is not. The low bit of
+ * an address marks Thumb code. */
 struct nb_isa {
-    uint8_t alignment;
-    uint8_t max_bytes_before_save; /* bytes that a prologue can run for before it saves the link
-                                      register */
-    int32_t max_early_stack_bytes; /* and that one instruction of those can take from the stack */
-    uint8_t syscall_register;      /* the register that holds the call's number */
-    uint8_t exit_number, exit_group_number; /* the numbers that end a thread, and a process */
+    uint8_t alignment;                      /* of instructions, in bytes */
+    uint8_t max_bytes_before_save;          /* of prologue, before the link register is saved */
+    int32_t max_early_stack_bytes;          /* that one instruction in that part may take off sp */
+    uint8_t syscall_register;               /* holds the system call's number */
+    uint8_t exit_number, exit_group_number; /* the system calls that end a thread, a process */
     bool loose_record; /* the frame pointer does not tell where its frame ends */
 
-    /* Each may look at NB_DECODE_BYTES bytes. */
+    /* Each of these two functions may read NB_DECODE_BYTES bytes at `code`. */
     struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);
     bool (*saves_link)(const uint8_t *code, uint64_t address); /* as a prologue does */
 
@@ -42,9 +41,9 @@ struct nb_isa {
         uint16_t number; /* 0 in an unused entry */
         uint16_t offset; /* of the saved registers in the kernel's struct sigframe or rt_sigframe */
     } sigreturns[2];
-    uint8_t saved_pc_index; /* among those registers */
+    uint8_t saved_pc_index; /* the pc's position among the saved registers */
 
-    /* Adds the Thumb bit, which perf does not sample. May be NULL. */
+    /* Returns `address` with its Thumb bit, which perf does not sample. May be NULL. */
     uint64_t (*infer_mode)(struct nb_code_reader *reader, uint64_t address);
 };
 
@@ -59,13 +58,13 @@ struct nb_arch {
     uint64_t perf_mask;
     void (*from_perf)(const uint64_t *sampled, struct nb_registers *registers);
 
-    /* That of its 32-bit processes, if they can be unwound. */
+    /* The architecture of this one's 32-bit processes; NULL if they cannot be unwound. */
     const struct nb_arch *compat;
 
-    /* The last resort for a rule. `interrupted` unless the pc is a return address. */
+    /* Guesses a rule when no other source has one. `interrupted` is false for a return address. */
     struct nb_rule (*guess)(const struct nb_code *code, bool interrupted);
 
-    const struct nb_isa *isa;
+    const struct nb_isa *isa; /* NULL if the machine code is not analysed */
 
     /* Only without an `isa`: whether a thread that is in the kernel got there by a system call,
      * and whether the instruction before the pc is a call. */
@@ -75,7 +74,7 @@ struct nb_arch {
 
 extern const struct nb_arch nb_arch_x86_64, nb_arch_aarch64, nb_arch_arm, nb_arch_riscv64;
 
-/* The names are OpenTelemetry's, where it has one. */
+/* NB_ARCH_NAME is OpenTelemetry's name for the architecture, where it has one. */
 #if defined(__x86_64__)
 #define NB_ARCH_NATIVE nb_arch_x86_64
 #define NB_ARCH_NAME "amd64"
@@ -92,7 +91,7 @@ extern const struct nb_arch nb_arch_x86_64, nb_arch_aarch64, nb_arch_arm, nb_arc
 #error "nanobee has no unwinder for this architecture"
 #endif
 
-/* The bits of a return address in which this machine keeps a pointer authentication code. */
+/* Returns the bits of a return address in which this CPU keeps a pointer authentication code. */
 static inline uint64_t nb_arch_signature_bits(void)
 {
 #ifdef __aarch64__

@@ -30,15 +30,17 @@ enum {
     CFA_NEGATE_RA_STATE = 0x2d,
     CFA_GNU_ARGS_SIZE = 0x2e,
     CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
-    /* These carry an operand in their low six bits. */
+    /* These three opcodes carry an operand in their low six bits. */
     CFA_ADVANCE_LOC = 0x40,
     CFA_OFFSET = 0x80,
     CFA_RESTORE = 0xc0,
 };
 
+/* A row of DWARF's call frame table. */
 struct row {
     struct nb_rule rule;
-    /* Kept apart from rule.cfa, since either can be changed alone, even after an expression. */
+    /* Kept apart from rule.cfa, since an instruction can change just one of the two, even after an
+     * expression has replaced the CFA. */
     uint64_t cfa_register;
     int64_t cfa_offset;
 };
@@ -50,7 +52,7 @@ struct machine {
     uint64_t location;
     uint64_t target;
     uint64_t row_start;  /* the last location that was not past the target */
-    bool has_expression; /* which may depend on the address */
+    bool has_expression; /* an expression's value may depend on the address */
     struct row row;
     struct nb_rule initial; /* as the CIE left it */
     struct row remembered[8];
@@ -100,7 +102,7 @@ static int64_t signed_offset(struct machine *m)
     return scaled(m, (uint64_t)nb_cursor_sleb(m->cursor));
 }
 
-/* With `is_address`, the expression says where the value is kept. */
+/* With `is_address`, the expression gives the address of the value, and not the value itself. */
 static struct nb_value register_expression(struct machine *m, bool is_address)
 {
     struct nb_expression folded = nb_expression_fold(m->cursor, m->arch, m->target, true);
@@ -111,7 +113,7 @@ static struct nb_value register_expression(struct machine *m, bool is_address)
     return folded.value;
 }
 
-/* The instructions that name a register and then say where its value is. */
+/* Runs an instruction that says where a register's value is. False for any other opcode. */
 static bool execute_register_rule(struct machine *m, uint8_t op)
 {
     uint64_t number = nb_cursor_uleb(m->cursor);
@@ -191,7 +193,7 @@ static bool execute(struct machine *m)
     uint8_t operand = op & 0x3f;
     switch (op >= CFA_ADVANCE_LOC ? op - operand : op) {
     case CFA_NOP:
-    case CFA_NEGATE_RA_STATE: /* every return address is stripped, whether signed or not */
+    case CFA_NEGATE_RA_STATE: /* signatures are stripped from all return addresses anyway */
     case CFA_NEGATE_RA_STATE_WITH_PC:
         return true;
     case CFA_ADVANCE_LOC:

@@ -1,12 +1,12 @@
-/* A file's machine code, by address, through a window that can move either way. */
+/* Reads a file's machine code by ELF address, through a buffer inside the caller's struct. */
 #pragma once
 
 #include "elf/block_cache.h"
 #include "unwind/arch.h"
 
-#define NB_CODE_READER_STRIDE 256
+#define NB_CODE_READER_STRIDE 256 /* bytes; each refill starts at a multiple of this */
 
-/* Starts with only the first two fields set. */
+/* The caller sets `arch` and `file`, and zeroes the rest. */
 struct nb_code_reader {
     const struct nb_arch *arch;
     const struct nb_cached_file *file;
@@ -15,10 +15,10 @@ struct nb_code_reader {
     uint8_t bytes[NB_CODE_READER_STRIDE + NB_DECODE_BYTES];
 };
 
-/* NB_DECODE_BYTES bytes, valid until the next call; NULL if there is no code at the address. */
+/* Returns NB_DECODE_BYTES bytes, valid until the next call; NULL if `address` is not in code. */
 const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address);
 
-/* Needs an `isa`. Where there is no code, the instruction is a stop. */
+/* Needs an `isa`. Where there is no code, the instruction's flow is NB_FLOW_STOP. */
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address);
 
 static inline uint64_t nb_without_mode(uint64_t address)

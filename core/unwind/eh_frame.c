@@ -78,7 +78,7 @@ uint64_t nb_eh_frame_pointer(struct nb_eh_frame *section, struct nb_elf_span spa
     }
 }
 
-/* Confines the cursor to the record's body. */
+/* Confines the cursor to the body of the CIE or FDE at `offset`. False at the section's end. */
 static bool enter_entry(struct nb_eh_frame *section, uint64_t offset)
 {
     struct nb_elf_span span = section->span;

@@ -1,5 +1,5 @@
-/* The records of .eh_frame, or of .debug_frame, which differs only in how a CIE is marked and
- * found. They are read in place. */
+/* Parses the CIEs and FDEs of .eh_frame, or of .debug_frame, which differs only in how a CIE is
+ * identified and found. They are read from the file, through a buffer in the caller's struct. */
 #pragma once
 
 #include "elf/block_cache.h"
@@ -25,7 +25,7 @@ struct nb_fde {
     struct nb_cfi_program program;
 };
 
-/* Points into itself, so it cannot be copied. */
+/* An open section. Its cursor points into its buffer, so the struct cannot be copied. */
 struct nb_eh_frame {
     const struct nb_cached_file *file;
     struct nb_elf_span span;
@@ -37,18 +37,18 @@ struct nb_eh_frame {
 
 enum nb_eh_record {
     NB_RECORD_FDE,
-    NB_EH_OTHER, /* a CIE, or an FDE that makes no sense */
+    NB_EH_OTHER, /* a CIE, or an FDE that is corrupt or unused */
     NB_RECORD_END,
 };
 
 void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file,
                       bool is_debug);
 
-/* Reads the record at file offset `*offset`, and moves that to the next one. */
+/* Reads the CIE or FDE at file offset `*offset`, and advances `*offset` to the next entry. */
 enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset,
                                    struct nb_fde *fde);
 
-/* Aims the cursor at a part of the file, and forgets any failure. */
+/* Points the cursor at a range of the file, and clears its failure flag. */
 struct nb_cursor *nb_eh_frame_seek(struct nb_eh_frame *section, uint64_t offset, uint64_t end);
 
 /* Reads a DW_EH_PE-encoded value from the cursor, which is inside `span`. */

@@ -43,7 +43,7 @@ static struct nb_value load(const struct nb_code_path *path, struct nb_value add
 
 /* ---- One instruction ---- */
 
-/* Only a register's first store saves it. Any later one spills some other value. */
+/* Only a register's first store saves it. A later store spills some other value. */
 static void store(const struct nb_arch *arch, struct nb_code_path *path, uint8_t number,
                   struct nb_value address)
 {
@@ -105,7 +105,7 @@ static void apply(const struct nb_arch *arch, struct nb_code_path *path,
 
 /* ---- The paths ---- */
 
-/* False if it had been claimed before. */
+/* Marks `address` as visited. Returns false if it was visited before. */
 static bool first_visit(struct nb_emulation *emulation, uint64_t address)
 {
     uint8_t *byte = &emulation->visited[(size_t)(address / 16) % sizeof(emulation->visited)];
@@ -115,7 +115,7 @@ static bool first_visit(struct nb_emulation *emulation, uint64_t address)
     return is_new;
 }
 
-/* With no room, the newcomer takes the place of the one with most calls. */
+/* Queues the current path, to continue at `pc`. A full queue evicts the path with most calls. */
 static void queue_path(struct nb_emulation *emulation, uint64_t pc)
 {
     if (!first_visit(emulation, pc))
@@ -174,7 +174,7 @@ struct nb_instruction nb_emulation_step(struct nb_emulation *emulation)
     emulation->has_forked |= insn.skip_size != 0;
     if (insn.skip_size)
         queue_path(emulation, path->pc + insn.skip_size);
-    if (insn.literal) /* so that no path runs into it */
+    if (insn.literal) /* so that no path runs into the data */
         first_visit(emulation, insn.literal);
     apply(emulation->reader->arch, path, &insn);
 

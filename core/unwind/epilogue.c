@@ -2,7 +2,7 @@
 
 #include "unwind/prologue.h"
 
-/* In instructions. */
+/* How many instructions a full search and a short search emulate. */
 #define SEARCH_STEPS 1500
 #define NEAR_STEPS 64
 
@@ -22,7 +22,7 @@ static bool was_popped(const struct nb_arch *arch, const struct nb_code_path *pa
            (value.base != arch->sp || value.offset >= 0);
 }
 
-/* The rule for leaving by way of `pc`. False if no function could end so. */
+/* Stores the rule for a return to `pc` at the end of `path`. False if no function could end so. */
 static bool return_rule(const struct nb_arch *arch, const struct nb_code_path *path,
                         struct nb_value pc, struct nb_rule *rule)
 {
@@ -50,7 +50,7 @@ static enum nb_evidence check_jump(const struct nb_arch *arch, const struct nb_c
     return path->calls == 0 ? NB_EVIDENCE_CERTAIN : NB_EVIDENCE_PROBABLE;
 }
 
-/* A prologue that is about to save the link register shows it to hold the return address. */
+/* If a prologue is about to save the link register, that register holds the return address. */
 static enum nb_evidence check_prologue(struct nb_emulation *emulation, struct nb_rule *rule)
 {
     const struct nb_arch *arch = emulation->reader->arch;
@@ -63,7 +63,7 @@ static enum nb_evidence check_prologue(struct nb_emulation *emulation, struct nb
     *sp = nb_value_of(sp->base, (int64_t)sp->offset + stack_bytes, sp->load);
     if (return_rule(arch, &entry, entry.value[arch->tracked[NB_TRACKED_LINK]], rule))
         return NB_EVIDENCE_CERTAIN;
-    /* The frame's size may have been put in a register just before we started. */
+    /* The frame's size may have been put in a register just before the emulation began. */
     return sp->base == NB_BASE_UNSUPPORTED ? NB_EVIDENCE_HINT : NB_EVIDENCE_NONE;
 }
 
@@ -75,7 +75,7 @@ static bool is_system_call(const struct nb_emulation *emulation, const struct nb
                            nb_value_of(NB_BASE_ZERO, number, false));
 }
 
-/* clone() calls a thread's function, and then ends the thread at once. */
+/* Recognizes a thread's root: clone() calls the thread's function, and then exits at once. */
 static bool ends_thread(const struct nb_emulation *emulation, const struct nb_instruction *insn)
 {
     return is_system_call(emulation, insn, emulation->reader->arch->isa->exit_number) &&
@@ -114,7 +114,7 @@ enum nb_evidence nb_epilogue_find(struct nb_code_reader *reader, uint64_t pc, bo
                                   struct nb_rule *rule)
 {
     enum nb_evidence evidence = search(reader, pc, interrupted, false, rule);
-    /* A return address is itself past a call. */
+    /* A return address is itself past a call, which might never return. */
     bool past_call = !interrupted && evidence == NB_EVIDENCE_CERTAIN && rule->guessed;
     return past_call ? NB_EVIDENCE_PROBABLE : evidence;
 }

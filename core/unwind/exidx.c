@@ -1,3 +1,4 @@
+/* The formats and opcodes are those of the Exception Handling ABI for the Arm Architecture. */
 #include "unwind/exidx.h"
 
 #include "unwind/code_reader.h"
@@ -17,7 +18,7 @@ struct machine {
     const struct nb_elf *elf;
     struct nb_cursor cursor;
 
-    /* The opcodes are packed into words from the top down. */
+    /* The opcodes are packed into words, most significant byte first. */
     uint32_t word;
     uint32_t bytes_in_word, words_left;
 
@@ -30,7 +31,7 @@ struct machine {
 
 /* ---- Finding the opcodes ---- */
 
-/* .ARM.extab is in the same segment as the index. */
+/* Reads a word by ELF address. .ARM.extab is in the same segment as .ARM.exidx. */
 static uint32_t word_at(struct machine *m, uint32_t address)
 {
     struct nb_elf_span index = m->elf->exidx;
@@ -71,8 +72,7 @@ static bool open_opcodes(struct machine *m, uint32_t entry)
 
     m->bytes_in_word = 3;
     uint32_t model = nb_bits(m->word, 30, 24);
-    if (!(m->word &
-          COMPACT)) { /* a personality routine; those of gcc and clang are laid out alike */
+    if (!(m->word & COMPACT)) { /* a personality routine; gcc's and clang's look alike */
         m->word = word_at(m, at + 4);
         m->words_left = m->word >> 24;
     } else if (model == 1 || model == 2) {
@@ -96,7 +96,7 @@ static uint32_t next_byte(struct machine *m)
     return m->word >> 8 * --m->bytes_in_word & 0xff;
 }
 
-/* ---- Running them ---- */
+/* ---- Running the opcodes ---- */
 
 static bool pop(struct machine *m, uint32_t registers)
 {
@@ -147,7 +147,7 @@ static bool execute(struct machine *m, uint32_t op)
     if (op == 0xb2)
         return skip_far(m);
 
-    /* Floating-point registers; the older form of their push has a word of padding. */
+    /* Pops of floating-point registers. The older form, FSTMFDX, has a word of padding. */
     if (op == 0xb3 || op == 0xc8 || op == 0xc9)
         return skip(m, 8 * (int64_t)((next_byte(m) & 15) + 1) + (op == 0xb3 ? 4 : 0));
     if ((op & 0xf8) == 0xb8 || (op & 0xf8) == 0xd0)

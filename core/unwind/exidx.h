@@ -1,6 +1,7 @@
-/* 32-bit ARM's unwind tables, .ARM.exidx and .ARM.extab. They are meant for exceptions, so they
- * hold only between a function's prologue and its epilogue. Linkers merge neighbouring entries, so
- * they do not tell where a function starts. */
+/* Reads 32-bit ARM's unwind tables, .ARM.exidx and .ARM.extab, through the caller's block
+ * cache. The tables are meant for exceptions, so they hold only between a function's
+ * prologue and its epilogue. Linkers merge neighbouring entries, so an entry does not tell
+ * where a function starts. */
 #pragma once
 
 #include "elf/block_cache.h"

@@ -18,7 +18,7 @@ enum {
 
 #define CONSTANT UINT8_MAX
 
-/* base + number, or with `load`, *(base + inner) + number. */
+/* A symbolic value: base + number, or with `load`, *(base + inner) + number. */
 struct term {
     uint8_t base; /* or CONSTANT */
     bool load;

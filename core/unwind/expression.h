@@ -1,4 +1,4 @@
-/* DWARF expressions, folded down to the rule form.
+/* Constant-folds DWARF expressions into the form that a rule can hold. Allocates nothing.
  *
  * A rule is made for one instruction, so the pc is a constant. That is enough to fold the
  * expressions of PLT stubs, signal frames, realigned stacks and hand-written assembly. */
@@ -7,13 +7,13 @@
 #include "base/cursor.h"
 #include "unwind/arch.h"
 
-/* Its value is `value` + `addend`. */
+/* The expression's result is `value` + `addend`. */
 struct nb_expression {
     struct nb_value value;
-    int16_t addend; /* only ever beside a load */
+    int16_t addend; /* 0 unless `value` is a load */
 };
 
-/* Reads a length and that many bytes of expression. With `from_cfa` it starts with the CFA on its
- * stack. One that does not fold has the base NB_BASE_UNSUPPORTED. */
+/* Reads a length and that many bytes of expression. With `from_cfa`, evaluation starts with the CFA
+ * on the stack. If the expression does not fold, the result's base is NB_BASE_UNSUPPORTED. */
 struct nb_expression nb_expression_fold(struct nb_cursor *cursor, const struct nb_arch *arch,
                                         uint64_t pc, bool from_cfa);

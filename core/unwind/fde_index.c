@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-#define TABLE_ENCODING 0x3b /* 32-bit offsets from the header's start: all that linkers write */
+#define TABLE_ENCODING 0x3b /* 32-bit offsets from the header's start; linkers use no other */
 #define TABLE_ENTRY_SIZE 8
-#define INTERPOLATION_LIMIT 12
+#define INTERPOLATION_LIMIT 12 /* probes of the table, after which the search bisects */
 
 static bool covers(const struct nb_fde *fde, uint64_t address)
 {
     return address >= fde->start && address - fde->start < fde->size;
 }
 
-/* Returns the number of entries, and leaves the cursor at the first. */
+/* Returns the number of entries in .eh_frame_hdr, or 0. Leaves the cursor at the first entry. */
 static uint64_t open_table(struct nb_eh_frame *section)
 {
     struct nb_elf_span span = section->file->elf->eh_frame_hdr;
@@ -39,14 +39,14 @@ static bool search_recent(struct nb_eh_frame *section, const struct nb_fde_cache
     return false;
 }
 
-/* An entry of the table, and how far its function starts from the address that is looked for. */
+/* One end of the search range: a table entry, and how far its function starts from the address. */
 struct bound {
-    uint64_t next;     /* the index just past a lower bound, or that of an upper one */
-    uint32_t distance; /* or less, to draw the next guess closer */
+    uint64_t next;     /* the index just past the lower bound, or that of the upper bound */
+    uint32_t distance; /* halved while this end stays put, to draw the next probe closer */
 };
 
-/* Returns the offset of the last FDE that starts at or before `address`, or 0. Each block that is
- * looked into may cost a read, so it guesses in proportion to the distances before it bisects. */
+/* Returns the offset of the last FDE that starts at or before `address`, or 0. Each probe may cost
+ * the read of a block, so this is an interpolation search that falls back on bisection. */
 static uint64_t find_entry(struct nb_eh_frame *section, uint64_t count, uint64_t address)
 {
     const struct nb_elf *elf = section->file->elf;

@@ -1,8 +1,8 @@
-/* Finding the FDE that covers an address.
+/* Finds the FDE that covers an address. The caller owns the cache, whose size is fixed.
  *
- * Most files have a sorted table in .eh_frame_hdr. Static links and .debug_frame lack it, and a
- * real index would grow with the file, so such a file gets a sketch instead: the section is cut
- * into a fixed number of parts, and each part notes which slices of the code its FDEs touch. */
+ * Most files have a sorted table in .eh_frame_hdr. Static links and .debug_frame lack one, and a
+ * full index would grow with the file, so those get a coarse index instead: the section is cut into
+ * a fixed number of parts, and each part has a bit for each slice of code that its FDEs touch. */
 #pragma once
 
 #include "unwind/eh_frame.h"
@@ -19,21 +19,22 @@ struct nb_coarse_index {
     } parts[NB_COARSE_PARTS];
 };
 
-/* A function that a table was searched for. Its next leaf is likely to be at another address. */
+/* An FDE that was found lately. The function's next sample is likely to be at another address,
+ * which misses the rule cache but needs the same FDE. */
 struct nb_recent_fde {
-    uint32_t start, size; /* only the low half of its address */
+    uint32_t start, size; /* of the function; `start` is the low half of its address */
     uint32_t serial;
-    uint32_t offset; /* its offset in .eh_frame */
+    uint32_t offset; /* of the FDE, in .eh_frame */
 };
 
-/* Starts zeroed. The oldest of either kind makes way for a new one. */
+/* Must start zeroed. In each array, a new element replaces the oldest. */
 struct nb_fde_cache {
     struct nb_recent_fde recent[320];
-    uint32_t recent_count; /* ever */
+    uint32_t recent_count; /* of all that were ever added */
     struct nb_coarse_index coarse[4];
     uint32_t coarse_count;
 };
 
-/* Leaves the FDE's CIE in `section`. */
+/* False if no FDE covers `address`. Leaves the FDE's CIE in `section`. */
 NB_MUST_CHECK bool nb_fde_index_find(struct nb_eh_frame *section, struct nb_fde_cache *cache,
                                      uint64_t address, struct nb_fde *fde);

@@ -1,8 +1,10 @@
-/* An instruction, reduced to what it does to a stack frame and where it goes next. */
+/* A decoded instruction, reduced to what it does to a stack frame and where it goes next. Every
+ * architecture's decoder returns this form, by value. */
 #pragma once
 
 #include "unwind/rule.h"
 
+/* The most bytes that a decoder reads: five ARM instructions, or a whole Thumb IT block. */
 #define NB_DECODE_BYTES 20
 
 enum nb_flow {
@@ -16,14 +18,14 @@ enum nb_flow {
     NB_FLOW_STOP, /* a trap, or not code at all */
 };
 
-/* Its effects happen in the order of the fields. */
+/* The instruction's effects happen in the order of the fields. */
 struct nb_instruction {
     uint8_t size;
-    uint8_t skip_size; /* if it is conditional, the bytes that may be skipped from its start on */
-    bool may_be_data;  /* it reads as well as data */
+    uint8_t skip_size; /* if it is conditional, the bytes that may be skipped, from its start */
+    bool may_be_data;  /* its bytes also look like a literal constant */
     uint64_t literal;  /* the address of data that it reads among the code, or 0 */
 
-    /* Registers go to or come from consecutive words at base + offset. */
+    /* Stores registers to, or loads them from, consecutive words at base + offset. */
     struct {
         uint8_t count, registers[16];
         bool is_store;
@@ -58,7 +60,7 @@ static inline uint32_t nb_word_at(const uint8_t *code)
     return nb_half_at(code) | nb_half_at(code + 2) << 16;
 }
 
-/* Bits `high` down to `low`, as the manuals write them. */
+/* Returns bits `high` down to `low`, as the architecture manuals number them. */
 static inline uint32_t nb_bits(uint32_t word, unsigned high, unsigned low)
 {
     return word >> low & ((2U << (high - low)) - 1);
@@ -70,6 +72,7 @@ static inline int32_t nb_sign_extend(uint32_t value, unsigned width)
     return (int32_t)((value ^ sign) - sign);
 }
 
+/* Records the effect `to` = `from` + `amount`. */
 static inline void nb_op_set(struct nb_instruction *insn, uint32_t to, uint32_t from,
                              int32_t amount)
 {
@@ -93,7 +96,7 @@ static inline void nb_op_transfer(struct nb_instruction *insn, uint32_t number)
     insn->transfer.registers[insn->transfer.count++] = (uint8_t)number;
 }
 
-/* With `before`, the offset counts towards the address; with `write_back`, the base keeps it. */
+/* Sets the transfer's address. `before` means pre-indexed; `write_back` also updates the base. */
 static inline void nb_op_address(struct nb_instruction *insn, bool is_store, uint32_t base,
                                  int32_t offset, bool before, bool write_back)
 {

@@ -1,6 +1,6 @@
 #include "unwind/prologue.h"
 
-/* Whether an instruction starts here, judging by where decoding from a little earlier lands. */
+/* True if an instruction starts at `address`, since decoding from 12 bytes back lands there. */
 static bool is_boundary(struct nb_code_reader *reader, uint64_t address)
 {
     uint64_t at = address - 12;
@@ -34,7 +34,8 @@ static bool lowers_sp(const struct nb_arch *arch, const struct nb_instruction *i
            (insn->sum.amount < 0 || insn->sum.scale < 0);
 }
 
-/* On ARM only variadic arguments come first, and a push of those ends with r3. */
+/* True if the instruction can be a prologue's lowering of sp before it saves the link register. On
+ * ARM only variadic arguments come that early, and their push ends with r3. */
 static bool allocates_stack(const struct nb_arch *arch, const struct nb_instruction *insn)
 {
     uint8_t count = insn->transfer.count;
@@ -56,7 +57,8 @@ static bool runs_straight(struct nb_code_reader *reader, uint64_t from, uint64_t
     return from == to;
 }
 
-/* Room for variadic arguments, or for the whole frame, may be made first. */
+/* Returns the start of the prologue that saves the link register at `save`. The prologue may first
+ * lower sp, for variadic arguments or for the whole frame. */
 static uint64_t find_start(struct nb_code_reader *reader, uint64_t save)
 {
     const struct nb_arch *arch = reader->arch;
@@ -66,7 +68,7 @@ static uint64_t find_start(struct nb_code_reader *reader, uint64_t save)
         struct nb_instruction insn = nb_code_reader_decode(reader, at);
         if (allocates_stack(arch, &insn) && runs_straight(reader, at, start) &&
             is_boundary(reader, at))
-            start = insn.sum.scale ? at - 4 : at; /* a large size is loaded first */
+            start = insn.sum.scale ? at - 4 : at; /* a large size is first loaded into a register */
     }
     return start;
 }
@@ -85,7 +87,7 @@ bool nb_prologue_saves_link(struct nb_code_reader *reader, uint64_t pc, int32_t 
         last = insn;
     }
     last = nb_code_reader_decode(reader, pc);
-    return *stack_bytes > 0 || lowers_sp(reader->arch, &last); /* or else it is a spill */
+    return *stack_bytes > 0 || lowers_sp(reader->arch, &last); /* else the store is a spill */
 }
 
 static bool is_saved(const struct nb_arch *arch, const struct nb_code_path *path, size_t tracked)
@@ -95,7 +97,8 @@ static bool is_saved(const struct nb_arch *arch, const struct nb_code_path *path
                            nb_value_of(arch->tracked[tracked], 0, false));
 }
 
-/* The frame is complete at the first call; in a function with none, where it is deepest. */
+/* True if `path` shows the function's whole frame at least as well as `best`. The frame is complete
+ * at the first call or, in a function with no call, where sp is lowest. */
 static bool shows_more_of_frame(const struct nb_arch *arch, const struct nb_code_path *path,
                                 const struct nb_code_path *best)
 {

@@ -1,19 +1,20 @@
-/* The one form that every source of unwind data is compiled to: how to get, at one instruction,
- * from a frame's registers to its caller's. Registers go by their DWARF numbers. */
+/* An unwind rule says how to get, at one instruction, from a frame's registers to its caller's.
+ * Every source of unwind data is compiled to this one form, a plain value. Registers have their
+ * DWARF numbers. The CFA (canonical frame address) is the caller's stack pointer. */
 #pragma once
 
 #include "base/base.h"
 
 #define NB_REGISTER_COUNT 32
 
-/* Beside pc and sp, a rule restores only the few registers that frames are ever based on. */
+/* Besides pc and sp, a rule restores only the few registers that frames are ever based on. */
 #define NB_TRACKED_COUNT 3
 
 enum {
-    NB_BASE_CFA = NB_REGISTER_COUNT, /* the caller's stack pointer */
-    NB_BASE_ZERO,                    /* a constant; only while code is being analysed */
-    NB_BASE_UNDEFINED,               /* there is no such value; of a pc: there is no caller */
-    NB_BASE_UNSUPPORTED,             /* there is one, but this form cannot say it */
+    NB_BASE_CFA = NB_REGISTER_COUNT,
+    NB_BASE_ZERO,        /* a constant; only while code is being analysed */
+    NB_BASE_UNDEFINED,   /* there is no value; for a pc, there is no caller */
+    NB_BASE_UNSUPPORTED, /* there is a value, but this form cannot express it */
 };
 
 /* base + offset, or with `load` the word at that address. */
@@ -27,7 +28,7 @@ struct nb_rule {
     struct nb_value cfa;
     struct nb_value pc;
     struct nb_value tracked[NB_TRACKED_COUNT];
-    int16_t cfa_addend; /* after the load */
+    int16_t cfa_addend; /* added to `cfa` after its load */
     bool signal : 1;    /* the caller was interrupted, so its pc is not a return address */
     bool guessed : 1;   /* not from unwind data, so the result needs checking */
     bool chained : 1;   /* follows the frame pointer */
@@ -50,7 +51,7 @@ static inline bool nb_value_equals(struct nb_value a, struct nb_value b)
     return a.offset == b.offset && a.base == b.base && a.load == b.load;
 }
 
-/* A register number from a file, made safe to use as a base. */
+/* Returns a register number from a file as a base: NB_BASE_UNSUPPORTED if it is out of range. */
 static inline uint64_t nb_base_of(uint64_t number)
 {
     return number < NB_REGISTER_COUNT ? number : NB_BASE_UNSUPPORTED;

@@ -5,8 +5,8 @@
 #include "unwind/cfi.h"
 #include "unwind/exidx.h"
 
-/* A program's first code often has no unwind data; on x86-64 the dynamic loader's makes its calls
- * within this many bytes. */
+/* A program's entry code often has no unwind data. On x86-64, the dynamic loader makes its calls
+ * within this many bytes of its entry point. */
 #define ENTRY_CODE_BYTES 64
 
 void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena)
@@ -78,7 +78,7 @@ static bool from_any_source(struct nb_rule_cache *rules, const struct nb_site *s
     if (site->interrupted)
         result->range = nb_analyse_range(position);
 
-    /* Tables describe a signal frame badly, if at all. */
+    /* Unwind tables describe a signal frame badly, if at all. */
     if (nb_analyse_signal(position, &result->rule))
         return true;
     if (nb_analyse_goroutine(position)) {
@@ -112,7 +112,8 @@ static uint8_t widest_span(uint64_t pc, struct nb_row range)
 
 static struct nb_known_rule compile(struct nb_rule_cache *rules, const struct nb_site *site)
 {
-    /* A call can be its function's last instruction, and the return address another's first. */
+    /* Looks up the byte before a return address: if the call is its function's last instruction,
+     * the return address is in the next function. */
     uint64_t address =
         (site->arch->isa ? nb_without_mode(site->pc) : site->pc) - !site->interrupted;
     struct nb_finding result = {0};

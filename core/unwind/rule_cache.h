@@ -1,16 +1,17 @@
-/* The rule for an instruction, from unwind data or else from the code, behind a fixed cache. */
+/* Finds the rule for an instruction, from unwind data or else from the machine code, and caches it.
+ * All memory comes from the arena that is given at the start. */
 #pragma once
 
 #include "unwind/arch.h"
 #include "unwind/fde_index.h"
 
-/* A leaf can be at any instruction, so its rule is kept for the largest span that it holds in: an
- * aligned run of 1 << (NB_SPAN_BITS * span) bytes. */
+/* A leaf can be sampled at any instruction, so its rule is cached for the largest span that it
+ * holds in. Span number N is an aligned run of 1 << (NB_SPAN_BITS * N) bytes: 1, 8, 64 or 512. */
 #define NB_SPAN_BITS 3
 #define NB_SPAN_COUNT 4
 
 struct nb_known_rule {
-    uint64_t pc;              /* the first of its span */
+    uint64_t pc;              /* the first address of its span */
     uint32_t serial;          /* of the file; 0 while unused */
     uint32_t function_offset; /* as nb_rule_cache_function_offset gives it for `pc` */
     struct nb_rule rule;
@@ -20,12 +21,12 @@ struct nb_known_rule {
         NB_CALL_UNCHECKED,
         NB_CALL_FOUND,
         NB_CALL_ABSENT
-    } call;
+    } call; /* whether a call instruction ends just before `pc` */
 };
 
-/* Pairs of slots: once the first is taken, a rule enters the second and moves up when it is used
- * again, so that leaves that are seen once cannot push out the callers that are seen in every
- * stack. */
+/* A two-way set-associative cache. Once a pair's first slot is taken, a new rule enters the second,
+ * and moves up when it is used again. So leaves that are seen once cannot evict the callers that
+ * are seen in every stack. */
 struct nb_rule_cache {
     struct nb_known_rule *slots;
     struct nb_gauge gauge; /* an overflow is an eviction */
@@ -45,10 +46,11 @@ struct nb_site {
 /* Takes all of the arena. */
 void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena);
 
-/* Valid until the next call. */
+/* Never fails: the last resort is a guess. The result is valid until the next call. */
 struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site);
 
-/* Of the pc, or of the byte before a return address; 0 if the function's start is not known. */
+/* Returns how far into its function the pc lies, or for a return address, the byte before it.
+ * Returns 0 if the function's start is not known. */
 static inline uint32_t nb_rule_cache_function_offset(const struct nb_known_rule *cached,
                                                      const struct nb_site *site)
 {

@@ -53,6 +53,7 @@ static bool load(struct walk *walk, uint64_t address, uint64_t *value)
         *value = (uint64_t)word->high << 32 | word->low;
         return true;
     }
+    /* 8 MiB is Linux's default limit on the size of a stack. */
     bool plausible = offset < 8 * NB_MIB;
     *value = 0;
     return stop(walk, plausible && capture->stack_was_cut ? NB_UNWIND_STACK_TOO_DEEP
@@ -75,7 +76,8 @@ static bool evaluate(struct walk *walk, struct nb_value value, uint64_t *result)
 
 static bool restore(struct walk *walk, struct nb_value value, uint8_t number, uint64_t *result)
 {
-    /* Compilers do not describe an epilogue's pops: a slot below sp is back in its register. */
+    /* Compilers do not describe an epilogue's pops. A value whose slot is below sp has been popped,
+     * so it is back in its register. */
     if (walk->interrupted && value.load && value.base == NB_BASE_CFA &&
         walk->cfa + (uint64_t)(int64_t)value.offset < walk->registers.value[walk->arch->sp])
         value = nb_value_of(number, 0, false);
@@ -83,7 +85,7 @@ static bool restore(struct walk *walk, struct nb_value value, uint8_t number, ui
     return evaluate(walk, value, result);
 }
 
-/* Each of the caller's is found from the callee's, so none is stored until all are. */
+/* The caller's registers are computed from the callee's, so none is stored until all are known. */
 static void restore_registers(struct walk *walk, const struct nb_rule *rule, size_t count)
 {
     const struct nb_arch *arch = walk->arch;
@@ -104,8 +106,8 @@ static bool frame_pointer_is_null(const struct walk *walk)
     return is_known(&walk->registers, number) && walk->registers.value[number] == 0;
 }
 
-/* On aarch64 a frame pointer leads to the caller's frame pointer, but not to its sp. The caller's
- * rule then says where in its frame that one points. */
+/* On aarch64, following a frame pointer gives the caller's frame pointer but not the caller's sp.
+ * The CFA then comes from the offset at which the caller's rule says the frame pointer is saved. */
 static struct nb_value cfa_of(const struct walk *walk, const struct nb_rule *rule)
 {
     const struct nb_arch *arch = walk->arch;
@@ -141,19 +143,21 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
     bool was_interrupted = walk->interrupted;
     walk->interrupted = rule->signal;
     walk->last = *rule;
-    /* A program's first code may clear both, and jump to a function that has no caller. */
+    /* Startup code may zero the link register and the frame pointer, and then jump to a function.
+     * That function has no caller. */
     return !(call_took_link && !was_interrupted && pc == 0 && frame_pointer_is_null(walk)) ||
            stop(walk, NB_UNWIND_WHOLE);
 }
 
-/* A guess can turn up any word that points into code, such as a function pointer. */
+/* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
+ * return address is accepted only if it follows a call, or is at the root of the stack. */
 static bool check_guessed_caller(struct walk *walk, const struct nb_site *site,
                                  struct nb_rule *rule)
 {
     if (!walk->last.guessed || rule->signal || nb_rule_cache_follows_call(walk->rules, site))
         return true;
-    /* Go plants a return address at the root. A null frame pointer alone proves nothing: it also
-     * clears that when it switches stacks. */
+    /* Go writes a false return address at the root. A null frame pointer alone proves nothing,
+     * since Go also clears the frame pointer when it switches stacks. */
     rule->pc.base = NB_BASE_UNDEFINED;
     return (walk->last.chained && frame_pointer_is_null(walk)) ||
            stop(walk, NB_UNWIND_NO_UNWIND_DATA);
@@ -189,7 +193,7 @@ static bool locate_frame(struct walk *walk, struct nb_address_space space, struc
     *rule = known->rule;
     frame->function_offset = nb_rule_cache_function_offset(known, &site);
     report_step(walk, space, rule, known->span);
-    if (rule->signal && !walk->interrupted) { /* the kernel planted it: no call lies before */
+    if (rule->signal && !walk->interrupted) { /* the kernel's return address follows no call */
         frame->address++;
         frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
     }

@@ -1,11 +1,11 @@
-/* Walks a copy of a user stack. The result depends only on the registers, the stack's bytes and the
- * mapped files, so a recorded snapshot unwinds the same anywhere. */
+/* Unwinds a copy of a user stack. The result depends only on the registers, the stack's bytes and
+ * the mapped files, so a recorded capture unwinds the same anywhere. The caller owns all memory. */
 #pragma once
 
 #include "profile/frame.h"
 #include "unwind/rule_cache.h"
 
-/* Why a walk ended. All but the first leave a cut stack. */
+/* Why unwinding ended. Every reason but the first leaves a truncated stack. */
 enum nb_unwind_end {
     NB_UNWIND_WHOLE,
     NB_UNWIND_STACK_TOO_DEEP,   /* the callers lie beyond the copied bytes */
@@ -18,7 +18,7 @@ enum nb_unwind_end {
     NB_UNWIND_END_COUNT,
 };
 
-/* A further part of a stack, beyond what one copy holds. */
+/* A second piece of a stack, from beyond what one copy holds. */
 struct nb_far_stack {
     uint64_t address;
     const uint8_t *bytes;
@@ -30,17 +30,18 @@ struct nb_stack_word {
     uint32_t low, high;
 };
 
-/* In place of a copy, the words that another walk has read: two for each frame that it left. */
+/* In place of a copy, the words that the in-kernel walk read: two for each frame but the root. */
 struct nb_stack_trail {
-    const struct nb_stack_word (*steps)[2]; /* NULL if there is none */
+    const struct nb_stack_word (*steps)[2]; /* NULL if there is no trail */
     size_t count;
 };
 
+/* A thread's user registers and stack bytes at the time of a sample. */
 struct nb_snapshot {
     const struct nb_arch *arch;
     struct nb_registers registers;
     bool in_kernel;
-    uint64_t signature_bits; /* to clear in each return address */
+    uint64_t signature_bits; /* of pointer authentication, to clear in each return address */
     const uint8_t *stack;    /* from the stack pointer up */
     size_t stack_size;
     bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
@@ -48,11 +49,11 @@ struct nb_snapshot {
     struct nb_stack_trail trail;
 };
 
-/* What lies at a runtime address. */
+/* The code that is mapped at a runtime address. */
 struct nb_place {
     struct nb_frame frame;
     const struct nb_elf *elf; /* for NB_FRAME_ELF */
-    uint32_t serial;
+    uint32_t serial;          /* identifies the file's contents, as in nb_cached_file */
 };
 
 /* The rule that was found for a frame. */
@@ -64,13 +65,13 @@ struct nb_step {
 };
 
 struct nb_address_space {
-    /* False if nothing executable is mapped there. */
+    /* Resolves `address`. Returns false if nothing executable is mapped there. */
     bool (*locate)(void *context, uint64_t address, struct nb_place *place);
     void *context;
     void (*note)(void *context, const struct nb_step *step); /* may be NULL */
 };
 
-/* How far up the stack a walk came, if it reached the root or ran out of the copy; otherwise 0. */
+/* The last sp, if unwinding reached the root (`is_whole`) or ran out of the copy; otherwise 0. */
 struct nb_reach {
     uint64_t address;
     bool is_whole;
@@ -81,5 +82,5 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapsh
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
                              struct nb_reach *extent);
 
-/* Its name in the statistics. */
+/* Returns the reason's key in the statistics. */
 const char *nb_unwind_end_name(enum nb_unwind_end end);

@@ -6,7 +6,7 @@
 #include <elfutils/libdw.h>
 #include <search.h>
 
-#define NESTING_LIMIT 512
+#define NESTING_LIMIT 512 /* levels of DIEs; it bounds the recursion */
 
 /* One address range of a function or of an inlined call. */
 struct piece {
@@ -25,12 +25,12 @@ struct reader {
     const struct nb_object *object;
     void (*visit)(void *context, const struct nb_range *range);
     void *context;
-    void *seen; /* the functions so far, in a tree: linkers fold identical ones */
+    void *seen; /* a tsearch tree of the functions so far, since linkers fold identical ones */
 
-    /* Of one unit. */
+    /* The line table of the current compilation unit. */
     Dwarf_Files *files;
     NB_LIST(struct row) rows;
-    /* Of one function. */
+    /* The ranges and lines of the current function. */
     NB_LIST(struct piece) pieces;
     NB_LIST(struct nb_line) lines;
 };
@@ -47,7 +47,7 @@ static void read_rows(struct reader *reader, Dwarf_Die *unit)
     if (dwarf_getsrclines(unit, &lines, &count) != 0)
         return;
 
-    /* libdw sorts them. Of several at one address, the last holds. */
+    /* libdw sorts the rows by address. Of several rows at one address, the last holds. */
     for (size_t i = 0; i < count; i++) {
         Dwarf_Line *line = dwarf_onesrcline(lines, i);
         Dwarf_Addr address = 0;
@@ -63,7 +63,7 @@ static void read_rows(struct reader *reader, Dwarf_Die *unit)
     }
 }
 
-/* The row in force at an address, or the first. */
+/* Returns the index of the row in force at `address`, or 0 if the address is before all rows. */
 static size_t row_at(const struct reader *reader, uint64_t address)
 {
     size_t low = 0;
@@ -113,7 +113,7 @@ static void describe_call(const struct reader *reader, Dwarf_Die *die, struct nb
         range->call_file = dwarf_filesrc(reader->files, number, NULL, NULL);
 }
 
-/* The pieces are sorted, so those inside one follow it. Returns the first that is not. */
+/* Returns the first index past the pieces nested in piece `index`, which are sorted after it. */
 static size_t end_of_inner(const struct reader *reader, size_t index)
 {
     const struct piece *pieces = reader->pieces.items;
@@ -151,7 +151,8 @@ static int by_overlap(const void *left, const void *right)
     return a->end <= b->start ? -1 : a->start >= b->end;
 }
 
-/* What the linker has discarded is left at 0 or another address that is not code. */
+/* Adds a function's range to `seen`. False if it overlaps an earlier function, or is not in code: a
+ * function that the linker has discarded is left at 0 or at another address outside the code. */
 static bool add_if_new(struct reader *reader, const struct piece *piece)
 {
     GElf_Phdr segment;
@@ -185,7 +186,7 @@ static void report_function(struct reader *reader)
     }
 }
 
-/* ---- The tree of entries ---- */
+/* ---- The tree of DIEs ---- */
 
 static void add_pieces(struct reader *reader, Dwarf_Die *die, uint32_t depth)
 {

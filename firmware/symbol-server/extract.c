@@ -16,8 +16,8 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-#define COMPRESSION_LEVEL 9
-#define MEMORY_LIMIT (UINT64_C(16) << 30)
+#define COMPRESSION_LEVEL 9               /* zstd's */
+#define MEMORY_LIMIT (UINT64_C(16) << 30) /* bytes of data, for the child process */
 
 struct extraction {
     nb_functions functions;
@@ -32,7 +32,7 @@ static const char *as_text(const char *bytes, char (*text)[PATH_MAX])
     return bytes ? *text : NULL;
 }
 
-/* Names are made just as the agent makes them. */
+/* Encodes a range. Names are demangled and cleaned just as the agent does it. */
 static void put(struct extraction *extraction, struct nb_range range)
 {
     char name[NB_NAME_SIZE];
@@ -45,7 +45,7 @@ static void put(struct extraction *extraction, struct nb_range range)
     nb_symbfile_put(&extraction->encoder, &range);
 }
 
-/* A function goes by its symbol where it has one, as it does on the device. */
+/* A function takes the name of its symbol where it has one, as it does on the device. */
 static void put_dwarf_range(void *context, const struct nb_range *described)
 {
     struct extraction *extraction = context;
@@ -118,7 +118,7 @@ static bool extract(const char *executable, const char *debug, int output, struc
     return done;
 }
 
-/* ---- In a process of its own ---- */
+/* ---- The child process ---- */
 
 int nb_extract_command(const char *executable, const char *debug)
 {
@@ -147,7 +147,7 @@ static int spawn(const char *executable, const char *debug, int output, int mess
     return cause;
 }
 
-/* Its one line, without the program's name. */
+/* Reads the child's one line of error, and removes the program's name from its start. */
 static void read_message(int fd, struct nb_error *error)
 {
     char line[sizeof(error->message)] = "";

@@ -10,7 +10,7 @@
 
 /* ---- Symbol tables ---- */
 
-/* A symbol with no size runs up to the next, which only a whole table can be trusted to have. */
+/* A symbol with no size runs up to the next symbol, which only .symtab is sure to hold. */
 static void add_symbol(nb_functions *functions, Elf *elf, GElf_Sym symbol, const char *name,
                        bool table_is_whole)
 {
@@ -49,7 +49,7 @@ static void add_tables(nb_functions *functions, Elf *elf)
     }
 }
 
-/* The caller frees the name. NULL if there is none. */
+/* Returns the symbol's name, which the caller frees; NULL if it cannot be read. */
 static char *whole_name(const struct nb_elf *elf, const struct nb_symbol *symbol)
 {
     for (size_t capacity = 64;; capacity *= 2) {
@@ -63,7 +63,7 @@ static char *whole_name(const struct nb_elf *elf, const struct nb_symbol *symbol
     }
 }
 
-/* For a file with no sections, as sstrip leaves it, the agent's reader goes by the segments. */
+/* For a file with no sections, as sstrip leaves it. The agent's own reader goes by the segments. */
 static void add_exports(nb_functions *functions, int fd)
 {
     struct nb_elf elf;
@@ -88,10 +88,10 @@ static Elf_Data *contents(Elf *elf, const char *name)
     return data && data->d_buf ? data : NULL;
 }
 
-/* An ELF file with nothing but a symbol table, compressed with xz. */
+/* MiniDebugInfo is an ELF file with nothing but a symbol table, compressed with xz. */
 static void add_mini_debug_info(nb_functions *functions, const Elf_Data *packed)
 {
-    uint8_t *image = nb_check_alloc(malloc(MINI_DEBUG_INFO_LIMIT)); /* only what is used costs */
+    uint8_t *image = nb_check_alloc(malloc(MINI_DEBUG_INFO_LIMIT)); /* unused pages cost nothing */
     uint64_t memory_limit = MINI_DEBUG_INFO_LIMIT;
     size_t read = 0;
     size_t size = 0;
@@ -111,7 +111,7 @@ struct go_table {
     const Elf_Data *data;
 };
 
-/* Any symbol table's name comes first, so that the agent and we agree. */
+/* The highest penalty lets a name from any symbol table win, as it does in the agent. */
 static void add_go_function(void *context, const struct nb_go_function *function)
 {
     const struct go_table *table = context;

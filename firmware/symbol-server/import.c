@@ -22,7 +22,7 @@ struct elf_file {
     struct nb_build_id build_id;
     enum nb_richness richness;
     bool has_code;
-    char *debuglink; /* the name of its debug file, or NULL */
+    char *debuglink; /* the name in its .gnu_debuglink, or NULL */
     uint32_t debuglink_crc;
 };
 
@@ -48,7 +48,8 @@ static void show_progress(const char *verb, size_t done, size_t all, const char 
 
 /* ---- Finding the files ---- */
 
-/* A tree is full of files that are not programs, but one that is named should be. */
+/* Skips a file that is not a program. That is an error only if the user gave
+ * its path (`is_named`). */
 static void add_file(struct import *import, const char *path, bool is_named)
 {
     struct nb_error error;
@@ -76,7 +77,7 @@ static void add_file(struct import *import, const char *path, bool is_named)
     nb_object_deinit(&object);
 }
 
-/* Links inside a tree are not followed: an image's absolute ones would lead to this machine's. */
+/* Links inside a tree are not followed: an image's absolute links would lead to the host. */
 static void walk(struct import *import, char *const paths[])
 {
     FTS *tree = nb_check_alloc(fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
@@ -93,7 +94,7 @@ static void walk(struct import *import, char *const paths[])
     fts_close(tree);
 }
 
-/* ---- Pairing them ---- */
+/* ---- Pairing programs with debug files ---- */
 
 static bool has_crc(const char *path, uint32_t wanted)
 {
@@ -117,7 +118,7 @@ static bool describes(const struct elf_file *debug, const struct elf_file *file)
            has_crc(debug->path, file->debuglink_crc);
 }
 
-/* NULL if none is richer than the file itself. */
+/* Returns the path of the richest debug file for `file`; NULL if none is richer than `file`. */
 static const char *debug_file_of(const struct import *import, const struct elf_file *file)
 {
     const struct elf_file *best = file;
@@ -129,7 +130,7 @@ static const char *debug_file_of(const struct import *import, const struct elf_f
     return best == file ? NULL : best->path;
 }
 
-/* ---- Storing them ---- */
+/* ---- Storing the files ---- */
 
 static void store_file(struct import *import, const struct elf_file *file)
 {
@@ -153,7 +154,7 @@ static void store_file(struct import *import, const struct elf_file *file)
     nb_log("%s: %s", file->path, error.message);
 }
 
-/* Programs come first, and take their debug files in with them. */
+/* Programs sort before debug files, since storing a program also stores its debug file. */
 static int by_id(const void *left, const void *right)
 {
     const struct elf_file *a = left;

@@ -1,7 +1,8 @@
-/* Filling the store from a build's output, so that devices need upload nothing. */
+/* The `import` command: fills the symbol store from a build's output, so that devices need upload
+ * nothing. It frees all that it allocates. */
 #pragma once
 
 #include "store.h"
 
-/* `paths` are files or folders, and end in NULL. False if a path or the store failed. */
+/* `paths` lists files or folders, and ends in NULL. False if a path or the symbol store failed. */
 NB_MUST_CHECK bool nb_import(const struct nb_symbol_store *store, char *const paths[]);

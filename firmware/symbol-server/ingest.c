@@ -19,7 +19,7 @@ static bool validate(const struct nb_temp_file *symbfile, struct nb_symbol_entry
     return false;
 }
 
-/* ---- From what the store holds of a build ---- */
+/* ---- From the stored debug file of a build ---- */
 
 static bool fill_from_build(const struct nb_symbol_store *store, struct nb_symbol_entry *entry,
                             bool *placed, struct nb_error *error)
@@ -38,7 +38,7 @@ static bool fill_from_build(const struct nb_symbol_store *store, struct nb_symbo
 struct improvement {
     const struct nb_symbol_store *store;
     struct nb_build_id build_id;
-    struct nb_htlhash done;
+    struct nb_htlhash done; /* an entry that is up to date already */
 };
 
 static void improve(void *context, const struct nb_symbol_entry *old)
@@ -83,7 +83,7 @@ bool nb_ingest_symbfile(const struct nb_symbol_store *store, struct nb_temp_file
     return true;
 }
 
-/* Also finds its build id. */
+/* Finds the executable's build id. True if the symbol store has a richer file for it, at `path`. */
 static bool find_debug_file(const struct nb_symbol_store *store, const char *executable,
                             struct nb_build_id *id, char path[PATH_MAX])
 {
@@ -101,7 +101,7 @@ static bool find_debug_file(const struct nb_symbol_store *store, const char *exe
     return is_richer;
 }
 
-/* The ELF files go in first: an entry is the sign that nothing more need be sent. */
+/* The ELF files are stored first, since an entry tells clients that nothing more need be sent. */
 bool nb_ingest_executable(const struct nb_symbol_store *store, const char *executable,
                           const char *debug, struct nb_symbol_entry *entry, bool *placed,
                           struct nb_error *error)
@@ -123,7 +123,7 @@ bool nb_ingest_executable(const struct nb_symbol_store *store, const char *execu
     return ok;
 }
 
-/* It is read first, since a corrupt one would keep the sound one out. */
+/* Extracts first, as a check: a corrupt debug file, once stored, would keep a valid one out. */
 bool nb_ingest_debug_file(const struct nb_symbol_store *store, const char *debug,
                           struct nb_error *error)
 {

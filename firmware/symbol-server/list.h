@@ -1,4 +1,5 @@
-/* A list on the heap. The server is for a build machine: when memory runs out, it ends. */
+/* A growable array on the heap, whose user frees `items`. The server runs on a build machine, so it
+ * simply exits when memory runs out. */
 #pragma once
 
 #include "base/error.h"

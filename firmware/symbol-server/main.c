@@ -27,7 +27,7 @@ static const char help[] =
 struct options {
     struct nb_server_config server;
     const char *store;
-    const char *answer; /* to print in place of doing anything */
+    const char *answer; /* the help or the version, to print instead of running */
 };
 
 static bool set(struct options *options, int letter, struct nb_error *error)

@@ -52,7 +52,7 @@ enum MHD_Result nb_reply_file(struct MHD_Connection *connection, const char *pat
         return send_reply(connection, MHD_HTTP_OK,
                           MHD_create_response_from_fd64((uint64_t)status.st_size, fd), type);
     nb_close(&fd);
-    /* Receivers take a 404 as final. */
+    /* Receivers take a 404 as final, so any other failure must have another status. */
     return errno == ENOENT
                ? nb_reply_text(connection, MHD_HTTP_NOT_FOUND, "no such file is stored")
                : nb_reply_text(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, strerror(errno));

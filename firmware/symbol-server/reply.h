@@ -1,4 +1,4 @@
-/* Answers to a request. Each returns what libmicrohttpd wants its handler to. */
+/* Queues HTTP responses, which libmicrohttpd then owns. Each returns the result for its handler. */
 #pragma once
 
 #include "base/base.h"
@@ -6,12 +6,12 @@
 #include <jansson.h>
 #include <microhttpd.h>
 
-/* Takes over `body`. */
+/* Replies with status 200, and frees `body`. */
 enum MHD_Result nb_reply_json(struct MHD_Connection *connection, json_t *body);
 
-/* One line of plain text; users' bytes may be passed as they are. */
+/* Replies with one line of plain text. `text` is cleaned, so it may hold a user's raw bytes. */
 enum MHD_Result nb_reply_text(struct MHD_Connection *connection, unsigned status, const char *text);
 
-/* 404 if there is no such file. */
+/* Replies with a file's contents, or with 404 if there is no such file. */
 enum MHD_Result nb_reply_file(struct MHD_Connection *connection, const char *path,
                               const char *type);

@@ -139,7 +139,8 @@ enum MHD_Result nb_routes_handle(void *context, struct MHD_Connection *connectio
     *size = 0;
     if (*request && *request != context)
         return nb_upload_feed(*request, connection, bytes, taken);
-    /* A reply to the first call would end the connection, and an agent has many questions. */
+    /* A reply in the first callback would close the connection, and an agent makes many requests.
+     * So a request other than POST is marked with `context`, and answered in the next callback. */
     if (strcmp(method, MHD_HTTP_METHOD_POST) != 0 && (!*request || taken > 0)) {
         *request = context;
         return taken == 0 ? MHD_YES : MHD_NO;

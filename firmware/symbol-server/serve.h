@@ -1,4 +1,4 @@
-/* The symbol server, from its settings to its end at a signal. */
+/* Runs the symbol server until SIGINT or SIGTERM. The configuration's strings are borrowed. */
 #pragma once
 
 #include "store.h"
@@ -6,7 +6,7 @@
 struct nb_server_config {
     const char *address;
     uint16_t port;
-    uint64_t upload_limit;
+    uint64_t upload_limit;                                /* in bytes */
     const char *token_path, *certificate_path, *key_path; /* each may be NULL */
 };
 

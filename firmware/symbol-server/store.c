@@ -79,19 +79,19 @@ static void each_in(const char *folder, void (*visit)(void *context, const char 
 
 /* ---- Writing ---- */
 
-/* Closing the descriptor unlocks it. */
+/* Locks the whole symbol store. Returns a descriptor whose closing unlocks it, or -1. */
 static int lock(const struct nb_symbol_store *store)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/.incoming", store->root);
-    mkdir(path, 0777); /* someone may have tidied it away */
+    mkdir(path, 0777); /* in case someone has removed it */
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX) != 0)
         nb_close(&fd);
     return fd;
 }
 
-/* A draft's writer holds a lock on it for as long as it lives. */
+/* A writer holds a lock on its temporary file, so a file that can be locked has been abandoned. */
 static void remove_if_abandoned(void *context, const char *path)
 {
     (void)context;
@@ -107,7 +107,7 @@ bool nb_symbol_store_init(struct nb_symbol_store *store, const char *folder, str
     if ((size_t)snprintf(store->root, sizeof(store->root), "%s", folder) >= sizeof(store->root))
         return NB_FAIL(error, "the store's path is too long; choose a shorter one");
     snprintf(incoming, sizeof(incoming), "%s/.incoming/", store->root);
-    struct stat status; /* one that is read-only can serve */
+    struct stat status; /* a read-only folder can still be served */
     if (!make_parents(incoming) && (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)))
         return NB_FAIL(error, "cannot make the store %s: %s; choose another --store-dir", folder,
                        strerror(errno));
@@ -131,7 +131,7 @@ static bool open_temp_file(struct nb_temp_file *temp, const struct nb_symbol_sto
 bool nb_temp_file_init(struct nb_temp_file *temp, const struct nb_symbol_store *store,
                        struct nb_error *error)
 {
-    int locked = lock(store); /* or it could be cleared away before it is locked itself */
+    int locked = lock(store); /* or the new file could be removed before it has its own lock */
     bool opened = open_temp_file(temp, store);
     nb_close(&locked);
     return opened || fail(error);
@@ -156,7 +156,7 @@ static bool move_into_place(struct nb_temp_file *temp, const char *path)
 
 /* ---- Symbols ---- */
 
-/* The key of ours spares /status reading every symbfile. */
+/* The "nanobee" key holds the counts, so that /status need not read every symbfile. */
 static bool write_metadata(const struct nb_symbol_entry *entry, int fd)
 {
     char id[NB_HTLHASH_URL_SIZE];
@@ -185,7 +185,8 @@ static void read_summary(json_t *metadata, int ranges, struct nb_symbol_entry *e
     entry->summary = (struct nb_symbfile_summary){(uint64_t)counts[0], (uint64_t)counts[1],
                                                   .lines = (uint64_t)counts[2]};
 
-    /* profile-bee wrote it; or we were killed between replacing the two files. */
+    /* If the sizes differ, the counts are taken anew from the symbfile: either profile-bee wrote
+     * the entry, or a writer was killed between replacing the two files. */
     const struct nb_elf file = {.fd = ranges};
     if ((uint64_t)size != entry->ranges_size &&
         !nb_symbfile_validate(nb_elf_source(&file), NB_SYMBFILE_LIMIT, &entry->summary,
@@ -308,7 +309,7 @@ static bool copy(int from, int to)
     return sent == 0;
 }
 
-/* A file that is there already stays, unless richness counts and it has less. */
+/* True if there is no usable ELF file at `path`, or if that file is poorer than `richness`. */
 static bool is_wanted(const char *path, enum nb_richness richness)
 {
     struct nb_object old;

@@ -13,12 +13,12 @@
 
 struct nb_upload {
     struct nb_uploads *uploads;
-    struct nb_upload *next; /* among the pending */
+    struct nb_upload *next; /* in the list of pending uploads */
     struct nb_symbol_entry entry;
     struct nb_temp_file temp;
     bool is_symbfile;
     uint64_t size, deadline_ns;
-    int cause; /* an errno, once it has failed */
+    int cause; /* 0, or the errno of the upload's failure */
     struct nb_error error;
 };
 
@@ -29,7 +29,7 @@ void nb_uploads_init(struct nb_uploads *uploads, const struct nb_symbol_store *s
     sem_init(&uploads->ingest_slots, 0, (unsigned)NB_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1));
 }
 
-/* ---- Which are pending ---- */
+/* ---- Pending uploads ---- */
 
 bool nb_uploads_pending(struct nb_uploads *uploads, const struct nb_htlhash *id)
 {
@@ -178,8 +178,8 @@ static enum MHD_Result finish(struct nb_upload *upload, struct MHD_Connection *c
                          : accept_file(&upload->entry, placed, connection);
 }
 
-/* libmicrohttpd cannot reply in the middle of a body. So after a failure the rest is read and
- * thrown away, unless there is far too much of it. */
+/* libmicrohttpd cannot reply in the middle of a body. So after a failure the rest of the body is
+ * read and discarded, up to twice the size limit. */
 enum MHD_Result nb_upload_feed(struct nb_upload *upload, struct MHD_Connection *connection,
                                const char *bytes, size_t size)
 {

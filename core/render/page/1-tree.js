@@ -1,6 +1,6 @@
-// A profile as a tree. A frame's key is its kind, as a digit, and its name. Its `totals` and `selves`
-// are for the profile and for the one that it is compared with. `width` is its share of the graph:
-// in a comparison the mean of the two, so that what has gone is still seen.
+// A profile as a call tree. A frame's key is a digit for its kind, and then its name. In `totals`
+// and `selves`, index 0 is the profile, and index 1 is the profile that it is compared with.
+// `width` sums the frame's fractions of both, so that what has gone is still seen.
 
 const KINDS = ["user", "kernel", "mark", "group", "user"];
 const kindOf = (key) => KINDS[key[0]];
@@ -53,13 +53,14 @@ class Profile {
     return this.share(counts, 0) + this.share(counts, 1);
   }
 
-  // Every block ends in the scheduler, so other types than CPU count for the user's function.
+  // Every wait ends in the scheduler, so for all types but CPU, self counts go to the leaf user
+  // frame.
   ownerOf(frame) {
     while (this.type !== "cpu" && frame.depth > 1 && kindOf(frame.key) === "kernel") frame = frame.parent;
     return frame;
   }
 
-  // A function that recurses counts once.
+  // Sums the counts of each function in a subtree. A recursive function counts once.
   survey(frame) {
     let entry = this.functions.get(frame.key);
     if (!entry) this.functions.set(frame.key, (entry = { key: frame.key, totals: [0, 0], selves: [0, 0], open: 0 }));
@@ -75,7 +76,8 @@ class Profile {
     entry.open--;
   }
 
-  // It would be far larger than the tree, so a frame's callers are only found when they are needed.
+  // The inverted tree would be far larger, so a frame's callers are only found when they are
+  // needed.
   invertedRoot() {
     const { totals, width } = this.root;
     return (this.inverse ??= { ...newFrame("3all", null), totals, width, pending: this.leaves });
@@ -92,7 +94,7 @@ class Profile {
     frame.pending = null;
   }
 
-  // By name, so that nothing jumps while it is live; but the inverted graph has the widest first.
+  // Sorts by name, so that nothing jumps in a live graph. The inverted graph has the widest first.
   childrenOf(frame) {
     if (frame.sorted) return frame.sorted;
     const isInverted = !!frame.pending;
@@ -101,7 +103,7 @@ class Profile {
     return (frame.sorted = [...frame.children.values()].sort(isInverted ? (a, b) => b.width - a.width : byName));
   }
 
-  // The share of the samples that have a matching frame.
+  // Returns the fraction of the samples that have a matching frame.
   matchedShare(matches) {
     const sum = (frame) => {
       if (frame.parent && matches(frame.key)) return frame.totals[0];
@@ -135,11 +137,11 @@ function scaled(value, step, units) {
   return `${value.toFixed(unit === 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${units[unit]}`;
 }
 
-// The query is looked for as it stands, and as a regular expression if it is one.
+// Matches the query as plain text, and also as a regular expression if it is a valid one.
 function matcher(query) {
   let pattern = null;
   try {
-    if (!/^\[\w+\]$/.test(query)) pattern = new RegExp(query, "i"); // not for a mark, as [dropped]
+    if (!/^\[\w+\]$/.test(query)) pattern = new RegExp(query, "i"); // unless a mark, like [dropped]
   } catch {}
   const plain = query.toLowerCase(), known = new Map();
   return (key) => {

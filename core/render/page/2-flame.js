@@ -1,5 +1,5 @@
-// The flame graph, on a canvas that is only as tall as its window. What is thinner than a pixel is
-// drawn as one sliver, so the work hangs on the screen's size and not on the profile's.
+// The flame graph, on a canvas that is only as tall as its viewport. Neighbouring frames under 1.5
+// pixels wide are drawn as one sliver, so the work depends on the screen's size, not the profile's.
 
 const $ = (id) => document.getElementById(id);
 const dark = matchMedia("(prefers-color-scheme: dark)");
@@ -15,7 +15,7 @@ function penFor(canvas, width, height) {
   return pen;
 }
 
-// Hue, its range, saturation, and lightness by day and by night.
+// For each kind of frame: hue, range of hues, saturation, and lightness in light and in dark mode.
 const SHADES = {
   user: [22, 24, 88, 70, 58],
   kernel: [196, 18, 62, 75, 62],
@@ -30,7 +30,7 @@ function shadeOf(key) {
   return `hsl(${hue + ((hash >>> 24) * range) / 256} ${saturation - 14 * dark.matches}% ${dark.matches ? night : day}%)`;
 }
 
-// A few samples' worth of noise, in a thin frame, stays pale.
+// The 0.02 keeps a few samples' difference in a thin frame pale, as NOISE does in difference_svg.c.
 function shadeOfChange(change, width) {
   const strength = Math.min(Math.abs(change) / (width + 0.02) / 0.4, 1);
   const lightness = dark.matches ? 66 : 90 - 22 * strength;
@@ -135,7 +135,7 @@ const flame = {
   },
 };
 
-// Text only ever goes into the page as text.
+// Strings are appended as text nodes, so a name can never become markup.
 function element(tag, ...children) {
   const made = document.createElement(tag);
   made.append(...children);

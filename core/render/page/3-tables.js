@@ -1,4 +1,4 @@
-// The top functions, and the agent's own accounts.
+// The table of top functions, and the agent's own statistics.
 
 const TOP_ROWS = 200;
 
@@ -16,7 +16,7 @@ function topRow(profile, entry, column, most) {
   return element("tr", figure(entry.selves), figure(entry.totals), name);
 }
 
-// In a comparison, by how far each has moved.
+// Lists the top functions by `column`; in a comparison, by how far each has moved.
 function showTop(profile, column, matches) {
   const size = (counts) => (profile.isComparison ? Math.abs(profile.change(counts)) : counts[0]);
   const other = column === "self" ? "total" : "self";
@@ -38,7 +38,7 @@ function accountTable(caption, figures, format) {
   return element("table", element("caption", caption), ...(rows.length ? rows.map(row) : [element("tr", element("td", "none"))]));
 }
 
-// The shares are those of the profile on show, so that they agree with its frames.
+// The percentages come from the profile that is shown, so that they agree with its frames.
 function showHealth() {
   if (!app.state) return;
   const { duration_ms, samples, memory } = app.state.stats, lost = sumOf(samples.dropped);

@@ -1,4 +1,4 @@
-// The store's samples over time, on which one range is dragged out, or two.
+// The store's samples over time. The user drags out one range to view, or two to compare.
 
 const timeline = {
   AXIS: 18,
@@ -64,7 +64,7 @@ const timeline = {
     this.drag = { start: this.timeAt(event), x: event.clientX, kept: isSecond ? this.ranges.slice(0, 1) : [] };
   },
 
-  // One too short to be meant leaves only what was kept.
+  // A drag of 2 pixels or less selects no range, and leaves only the ranges in `kept`.
   move(event) {
     if (!this.drag) return;
     const { start, x, kept } = this.drag, now = this.timeAt(event);

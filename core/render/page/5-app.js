@@ -26,7 +26,7 @@ function entitle(title) {
   document.title = `${title} \u00b7 nanobee`;
 }
 
-// Options are only ever added, since changing them would close an open menu.
+// Adds options to a menu. None is ever removed, since changing them would close an open menu.
 function offer(id, values) {
   for (const value of values) {
     const options = [...$(id).options];
@@ -35,7 +35,7 @@ function offer(id, values) {
   }
 }
 
-// ---- Served ----
+// ---- When the agent serves the page ----
 
 function queryOf(range) {
   const parts = { type: $("type").value, service: $("service").value, from: range?.[0], to: range?.[1] };
@@ -43,7 +43,7 @@ function queryOf(range) {
   return Object.entries(parts).flatMap(([name, value]) => (value ? `${name}=${encode(value)}` : [])).join("&");
 }
 
-// A token in the page's own address would make fetch refuse a relative one.
+// Builds an absolute URL: fetch refuses a relative URL if the page's address holds a token.
 async function ask(route) {
   const reply = await fetch(new URL(route, location.origin + location.pathname));
   if (!reply.ok) throw new Error((await reply.text()).trim());
@@ -78,7 +78,7 @@ async function loadProfile(round) {
   if (round === app.round) show(...trees);
 }
 
-// With `isNew`, the user has asked for something else.
+// Reloads the data. `isNew` means that the user has changed the selection.
 async function refresh(isNew) {
   const round = ++app.round;
   clearTimeout(app.timer);
@@ -139,7 +139,7 @@ function startOffline({ title, trees, before }) {
   show(trees[0], before);
 }
 
-// ---- Either ----
+// ---- In both cases ----
 
 function invert(on) {
   press("upright", !on);

@@ -1,3 +1,4 @@
+/* Registers, the frame pointer rule and the instruction decoder for aarch64. */
 #include "unwind/arch.h"
 
 #include <elf.h>
@@ -8,7 +9,7 @@ enum {
     X19 = 19,
     FP = 29,
     LR,
-    SP, /* in most places that number means zero instead */
+    SP, /* in most instructions this number means the zero register */
     PC,
 };
 
@@ -30,7 +31,7 @@ static struct nb_rule guess(const struct nb_code *code, bool interrupted)
 {
     (void)code, (void)interrupted;
     return (struct nb_rule){
-        .cfa = nb_value_of(FP, 16, false), /* at the least */
+        .cfa = nb_value_of(FP, 16, false), /* a lower bound */
         .pc = nb_value_of(FP, 8, true),
         .tracked = {nb_value_of(FP, 0, true), {.base = NB_BASE_UNDEFINED}},
         .guessed = true,
@@ -69,7 +70,7 @@ static void decode_branch(struct nb_instruction *insn, uint32_t word, uint64_t a
         insn->flow = (word & 0xffe0001f) == 0xd4000001 ? NB_FLOW_SYSTEM_CALL : NB_FLOW_STOP;
 }
 
-/* Of any register, since those of floating point can move sp too. */
+/* Decodes loads and stores, even of floating-point registers, since those can move sp too. */
 static void decode_memory(struct nb_instruction *insn, uint32_t word)
 {
     bool is_vector = word >> 26 & 1;

@@ -1,3 +1,4 @@
+/* Registers and mode detection for 32-bit ARM. The decoders are in arm_a32.c and arm_t32.c. */
 #include "unwind/arch/arm_decode.h"
 #include "unwind/code_reader.h"
 
@@ -10,7 +11,7 @@ enum {
     SYS_EXIT_GROUP = 248,
 };
 
-/* A 64-bit kernel gives a 32-bit process's registers the same first 16 places. */
+/* A 64-bit kernel also puts a 32-bit process's registers in the first 16 slots. */
 static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
 {
     for (size_t i = 0; i <= NB_ARM_PC; i++)
@@ -19,7 +20,7 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
     registers->known = 0xffff;
 }
 
-/* Compilers agree on no layout for a chain of frame pointers. */
+/* Gives no usable rule, since compilers agree on no layout for a chain of frame pointers. */
 static struct nb_rule guess(const struct nb_code *code, bool interrupted)
 {
     (void)code, (void)interrupted;
@@ -31,8 +32,7 @@ static struct nb_instruction decode(const uint8_t *code, uint64_t address)
     return (address & 1 ? nb_decode_t32 : nb_decode_a32)(code, address);
 }
 
-/* gcc and clang save r4 and up without gaps, but for r7. Data that looks like a push seldom does.
- */
+/* gcc and clang push r4 and up with no gap, r7 aside. Data that resembles a push seldom does. */
 static bool is_plausible(uint32_t registers)
 {
     uint32_t preserved = nb_bits(registers, 6, 4);
@@ -49,8 +49,8 @@ static bool saves_link(const uint8_t *code, uint64_t address)
            word == 0xed04f84d || word == 0xce04e96d; /* str, and the strd of libgcc's division */
 }
 
-/* What a word's top byte says. Most ARM instructions are unconditional, and those that are not
- * come in runs, unless they are branches. */
+/* Scores a word by its top byte: positive for ARM code, negative for Thumb. Most ARM instructions
+ * are unconditional, and the conditional ones come in runs, unless they are branches. */
 static int vote_for_arm(uint8_t top, uint8_t next_top)
 {
     if (top >= 0xe0 && top <= 0xe5)
@@ -74,8 +74,8 @@ static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
 {
     if (address % 4 != 0)
         return address | 1;
-    /* Thumb's floating point reads the same when it is half a word out, but then the instruction
-     * before would run across the address. */
+    /* Thumb floating-point code that is read half a word off also looks like this; but then the
+     * previous instruction would straddle `address`, so this is ARM code. */
     if (is_floating_point(reader, address - 4) && is_floating_point(reader, address))
         return address;
 

@@ -1,6 +1,7 @@
+/* Decodes ARM (A32) instructions. Comments give encodings high bit first. */
 #include "unwind/arch/arm_decode.h"
 
-#define ALWAYS 14
+#define ALWAYS 14 /* the condition code AL */
 
 enum {
     OP_SUB = 2,
@@ -8,7 +9,7 @@ enum {
     OP_MOV = 13,
 };
 
-/* cond 100P U.WL Rn registers */
+/* ldm, stm, push and pop: cond 100P U.WL Rn registers */
 void nb_decode_multiple(struct nb_instruction *insn, uint32_t word)
 {
     for (uint32_t left = nb_bits(word, 15, 0); left != 0; left &= left - 1)
@@ -21,7 +22,7 @@ void nb_decode_multiple(struct nb_instruction *insn, uint32_t word)
     insn->transfer.offset += before == up ? 4 : 0;
 }
 
-/* cond 110P U.WL Rn .... .... words: vpush and vpop are among these */
+/* Coprocessor loads and stores, such as vpush and vpop: cond 110P U.WL Rn .... .... words */
 void nb_decode_coprocessor(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t base = nb_bits(word, 19, 16);
@@ -44,7 +45,7 @@ void nb_decode_finish(struct nb_instruction *insn, uint64_t pc_value)
         nb_op_jump_via(insn, insn->sum.from % NB_REGISTER_COUNT);
 }
 
-/* cond 01RP UBWL Rn Rt offset; also the doubleword forms, which share P, U, W, Rn and Rt */
+/* ldr and str: cond 01RP UBWL Rn Rt offset. ldrd and strd have the same P, U, W, Rn and Rt. */
 static void load_or_store(struct nb_instruction *insn, uint32_t word, bool is_store,
                           uint32_t offset)
 {
@@ -54,7 +55,7 @@ static void load_or_store(struct nb_instruction *insn, uint32_t word, bool is_st
                   (word >> 23 & 1 ? 1 : -1) * (int32_t)offset, before, !before || (word >> 21 & 1));
 }
 
-/* cond 00I op S Rn Rd operand */
+/* Data processing: cond 00I op S Rn Rd operand */
 static void arithmetic(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t op = nb_bits(word, 24, 21);
@@ -64,7 +65,7 @@ static void arithmetic(struct nb_instruction *insn, uint32_t word)
     uint32_t rotation = 2 * nb_bits(word, 11, 8);
     uint32_t amount = (word & 0xff) >> rotation | (word & 0xff) << ((32 - rotation) % 32);
 
-    if (to == NB_ARM_PC && from == NB_ARM_PC) /* into a list of branches or of unrolled steps */
+    if (to == NB_ARM_PC && from == NB_ARM_PC) /* a jump into a branch table or unrolled loop */
         insn->flow = insn->skip_size ? NB_FLOW_SWITCH : NB_FLOW_NEXT;
     else if (immediate && (op == OP_ADD || op == OP_SUB))
         nb_op_set(insn, to, from, (int32_t)(op == OP_ADD ? amount : 0 - amount));
@@ -116,7 +117,7 @@ static void decode_conditional(struct nb_instruction *insn, uint32_t word, uint6
         insn->flow = NB_FLOW_SYSTEM_CALL;
 }
 
-/* Those that follow on the same condition stand or fall with it. */
+/* Returns the size in bytes of a run of instructions that share one condition. */
 static uint8_t conditional_run_size(const uint8_t *code)
 {
     uint8_t size = 4;
@@ -131,7 +132,7 @@ struct nb_instruction nb_decode_a32(const uint8_t *code, uint64_t address)
     struct nb_instruction insn = {
         .size = 4, .skip_size = word >> 28 < ALWAYS ? conditional_run_size(code) : 0};
     if (address % 4 != 0 ||
-        !(word | nb_word_at(code + 4) | nb_word_at(code + 8))) /* Go pads with one */
+        !(word | nb_word_at(code + 4) | nb_word_at(code + 8))) /* Go pads with one zero word */
         return (struct nb_instruction){.size = 4, .flow = NB_FLOW_STOP};
     if (word >> 28 <= ALWAYS)
         decode_conditional(&insn, word, address);

@@ -1,6 +1,7 @@
-/* The two instruction sets of 32-bit ARM.
+/* The decoders for the two instruction sets of 32-bit ARM: A32 and Thumb (T32). They keep no state.
  *
- * Compilers move sp and return in only a few ways, so these note no clobber but that of sp. */
+ * Compilers move sp and return in only a few ways, so the decoders need not report every clobbered
+ * register, but they do report a clobbered sp. */
 #pragma once
 
 #include "unwind/instruction.h"
@@ -17,7 +18,7 @@ enum {
 struct nb_instruction nb_decode_a32(const uint8_t *code, uint64_t address);
 struct nb_instruction nb_decode_t32(const uint8_t *code, uint64_t address);
 
-/* These two are encoded alike in both. A Thumb instruction's first half is the high one. */
+/* These groups are encoded alike in both sets. Thumb's first halfword is the top of `word`. */
 void nb_decode_multiple(struct nb_instruction *insn, uint32_t word);
 void nb_decode_coprocessor(struct nb_instruction *insn, uint32_t word);
 

@@ -1,3 +1,4 @@
+/* Decodes Thumb (T32) instructions. Comments give encodings high bit first. */
 #include "unwind/arch/arm_decode.h"
 
 enum {
@@ -13,7 +14,7 @@ static uint8_t size_at(const uint8_t *code)
 
 /* ---- 16 bits ---- */
 
-/* The instructions of an IT block are taken to be run all, or not at all. */
+/* Returns the size in bytes of an IT block, which is assumed to run whole or not at all. */
 static uint8_t it_block_size(const uint8_t *code)
 {
     uint8_t size = 2;
@@ -22,7 +23,7 @@ static uint8_t it_block_size(const uint8_t *code)
     return size;
 }
 
-/* 1011 .... .... .... */
+/* Miscellaneous instructions: 1011 .... .... .... */
 static void narrow_other(struct nb_instruction *insn, const uint8_t *code, uint64_t address)
 {
     uint32_t half = nb_half_at(code);
@@ -40,7 +41,7 @@ static void narrow_other(struct nb_instruction *insn, const uint8_t *code, uint6
         insn->skip_size = it_block_size(code);
 }
 
-/* 0100 01op D Rm Rd */
+/* add, cmp, mov, bx and blx with high registers: 0100 01op D Rm Rd */
 static void narrow_high(struct nb_instruction *insn, uint32_t half, uint64_t address)
 {
     uint32_t op = nb_bits(half, 9, 8);
@@ -54,7 +55,7 @@ static void narrow_high(struct nb_instruction *insn, uint32_t half, uint64_t add
         nb_op_set(insn, to, from, 0);
     else if (op == 3 && (half & 0x80))
         insn->flow = NB_FLOW_CALL;
-    else if (op == 3 && from == NB_ARM_PC) /* on in ARM code */
+    else if (op == 3 && from == NB_ARM_PC) /* bx pc, which continues in ARM code */
         nb_op_jump(insn, address & ~UINT64_C(3), 4, false);
     else if (op == 3)
         nb_op_jump_via(insn, from);
@@ -103,7 +104,7 @@ static uint32_t expand_immediate(uint32_t twelve)
     return (0x80 | (twelve & 0x7f)) << (32 - (twelve >> 7));
 }
 
-/* 1111 0iP op S Rn, 0 imm Rd imm; with P the immediate is plain, and op is another set */
+/* Data processing: 1111 0iP op S Rn, 0 imm Rd imm. P means a plain immediate, and other opcodes. */
 static void wide_immediate(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t from = nb_bits(word, 19, 16);
@@ -124,7 +125,7 @@ static void wide_immediate(struct nb_instruction *insn, uint32_t word)
         insn->clobbers = 1U << to;
 }
 
-/* 1111 0S.. .... ...., 1LJ. J... .... .... */
+/* Branches: 1111 0S.. .... ...., 1LJ. J... .... .... */
 static void wide_branch(struct nb_instruction *insn, uint32_t word, uint64_t address)
 {
     uint32_t sign = word >> 26 & 1;
@@ -146,7 +147,7 @@ static void wide_branch(struct nb_instruction *insn, uint32_t word, uint64_t add
     }
 }
 
-/* 1111 1000 F10L Rn, Rt then: with F or a literal, 12 bits of offset; else 1PUW and 8 bits */
+/* ldr, str: 1111 1000 F10L Rn, Rt, then a 12-bit offset (with F or pc), or 1PUW and 8 bits */
 static void wide_single(struct nb_instruction *insn, uint32_t word)
 {
     uint32_t base = nb_bits(word, 19, 16);
@@ -165,7 +166,7 @@ static void wide_single(struct nb_instruction *insn, uint32_t word)
     }
 }
 
-/* 1110 100P U1WL Rn, Rt Rt2 words */
+/* ldrd and strd: 1110 100P U1WL Rn, Rt Rt2 words */
 static void wide_pair(struct nb_instruction *insn, uint32_t word)
 {
     nb_op_transfer(insn, nb_bits(word, 15, 12));
@@ -199,7 +200,7 @@ static void wide(struct nb_instruction *insn, uint32_t word, uint64_t address)
         insn->flow = NB_FLOW_STOP;
 }
 
-/* Literals are aligned, and most are addresses or distances of under 4 MiB. */
+/* True if the word looks like a literal: most are addresses or distances of under 4 MiB. */
 static bool is_small_number(const uint8_t *code)
 {
     return (nb_half_at(code + 2) + 0x40) % 0x10000 < 0x80;

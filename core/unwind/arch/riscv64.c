@@ -1,3 +1,4 @@
+/* Registers, the frame pointer rule and the instruction decoder for riscv64. */
 #include "unwind/arch.h"
 
 #include <elf.h>
@@ -18,7 +19,7 @@ enum {
     SYS_RT_SIGRETURN = 139,
 };
 
-/* perf and the signal frame both keep the pc in the place of x0. */
+/* perf and the signal frame both keep the pc in the slot of x0. */
 static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
 {
     for (size_t i = RA; i < NB_REGISTER_COUNT; i++)
@@ -46,8 +47,9 @@ static uint32_t or_zero(uint32_t number)
     return number == ZERO ? NB_BASE_ZERO : number;
 }
 
-/* An immediate whose bits are scattered. `places` gives the place of each, from bit `top` of the
- * instruction down, as a digit in base 32, or as '.' for a bit that is no part of it. */
+/* Assembles an immediate whose bits are scattered. `places` has a character for each
+ * instruction bit from `top` down: that bit's position in the immediate as a base-32 digit, or
+ * '.' to skip it. */
 static uint32_t gather(uint32_t word, unsigned top, const char *places)
 {
     uint32_t value = 0;

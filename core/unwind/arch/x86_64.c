@@ -1,3 +1,4 @@
+/* Registers for x86-64, and the rules to guess where there is no unwind data. */
 #include "unwind/arch.h"
 
 #include <elf.h>
@@ -38,7 +39,7 @@ static bool in_system_call(const struct nb_registers *registers)
     return registers->value[RCX] == registers->pc;
 }
 
-/* A frame whose return address is the word below base + offset. */
+/* Returns the rule for a frame whose return address is the word below base + offset. */
 static struct nb_rule frame(uint8_t base, int offset, bool rbp_pushed)
 {
     return (struct nb_rule){
@@ -75,8 +76,8 @@ static bool matches(const uint8_t *code, const char *pattern, size_t size)
 
 #define MATCHES(code, pattern) matches(code, pattern, sizeof(pattern) - 1)
 
-/* Instructions that only run with the return address on top of the stack. lld, mold and static
- * links give their PLT stubs no unwind data. */
+/* True for instructions that only run with the return address on top of the stack. PLT stubs are
+ * included, since lld, mold and static links give them no unwind data. */
 static bool has_no_frame(const uint8_t *code)
 {
     return MATCHES(code, "\xf3\x0f\x1e\xfa") ||     /* endbr64 */
@@ -104,7 +105,7 @@ static struct nb_rule guess(const struct nb_code *code, bool interrupted)
     return frame(RBP, 16, true);
 }
 
-/* The length of an FF /2 instruction, from its ModRM and SIB bytes. */
+/* Returns the length of an indirect call (FF /2), from its ModRM and SIB bytes. */
 static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
 {
     unsigned mode = modrm >> 6;
