@@ -1,7 +1,6 @@
 #include "base/cursor.h"
 
 #include <assert.h>
-#include <string.h>
 
 struct nb_cursor nb_cursor_over(const void *bytes, size_t size)
 {

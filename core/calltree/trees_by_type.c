@@ -18,7 +18,6 @@ void nb_trees_by_type_init(struct nb_trees_by_type *trees, struct nb_arena *aren
                            bool keeps_files)
 {
     trees->types = types;
-    trees->keeps_files = keeps_files;
     if (keeps_files)
         nb_call_tree_files_init(&trees->files, arena);
     size_t size = arena->left / NB_MAX(nb_types_count(types), 1);

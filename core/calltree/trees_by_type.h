@@ -9,7 +9,6 @@
 
 struct nb_trees_by_type {
     uint32_t types; /* a bit for each */
-    bool keeps_files;
     struct nb_call_tree of[NB_TYPE_COUNT];
     struct nb_string_table files; /* it only grows, so its entries can be read without a lock */
 };

@@ -126,8 +126,3 @@ ZSTD_CCtx *nb_zstd_new_compressor(int level)
         ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
     return context;
 }
-
-ZSTD_DCtx *nb_zstd_new_decompressor(void)
-{
-    return ZSTD_createDCtx();
-}

@@ -46,4 +46,3 @@ bool nb_zstd_expand_block(void *workspace, const void *bytes, size_t size,
 /* ---- On the heap, for the symbol server. Each returns NULL if there is no memory. ---- */
 
 ZSTD_CCtx *nb_zstd_new_compressor(int level);
-ZSTD_DCtx *nb_zstd_new_decompressor(void);

@@ -98,13 +98,21 @@ static void drop_unused_locations(struct nb_profile *profile)
         if (moved[id] || id == NB_LOCATION_DROPPED)
             moved[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
     }
+}
 
-    count = profile->nodes.count;
+static void renumber_nodes(struct nb_profile *profile)
+{
+    uint32_t count = profile->nodes.count;
     nb_table_clear(&profile->nodes);
     for (uint32_t id = 0; id < count; id++) {
         struct nb_node node = *nb_profile_node(profile, id);
-        nb_table_intern(&profile->nodes, &(struct nb_node){node.parent, moved[node.item]});
+        node.parent = node.parent == NB_ROOT ? NB_ROOT : profile->by_node[node.parent];
+        node.item = profile->by_location[node.item];
+        profile->by_node[id] = (uint16_t)nb_table_intern(&profile->nodes, &node);
     }
+    for (uint32_t i = 0; i < profile->count; i++)
+        profile->samples[i].stack = profile->by_node[profile->samples[i].stack];
+    nb_profile_sort(profile);
 }
 
 bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least)
@@ -114,7 +122,7 @@ bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least)
     *least = NB_MAX(*least + 1 + *least / 4, 2);
     fold_nodes(profile, *least);
     drop_unused_locations(profile);
-    nb_profile_sort(profile);
+    renumber_nodes(profile);
     return true;
 }
 
@@ -132,16 +140,5 @@ void nb_profile_drop_addresses(struct nb_profile *profile)
         location.function.file = file == NB_NONE ? NB_FILE_NONE : (uint16_t)file;
         profile->by_location[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
     }
-
-    count = profile->nodes.count;
-    nb_table_clear(&profile->nodes);
-    for (uint32_t id = 0; id < count; id++) {
-        struct nb_node node = *nb_profile_node(profile, id);
-        node.parent = node.parent == NB_ROOT ? NB_ROOT : profile->by_node[node.parent];
-        node.item = profile->by_location[node.item];
-        profile->by_node[id] = (uint16_t)nb_table_intern(&profile->nodes, &node);
-    }
-    for (uint32_t i = 0; i < profile->count; i++)
-        profile->samples[i].stack = profile->by_node[profile->samples[i].stack];
-    nb_profile_sort(profile);
+    renumber_nodes(profile);
 }

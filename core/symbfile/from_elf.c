@@ -42,27 +42,21 @@ uint64_t nb_symbfile_from_elf_estimate(const struct nb_symbfile_from_elf *maker)
            (elf->symtab.size > 0 ? 0 : elf->gopclntab.size / 8);
 }
 
-static void put(struct nb_symbfile_from_elf *maker, const struct nb_symbol *function)
-{
-    char name[NB_NAME_SIZE];
-    if (!nb_readable_symbol_name(maker->guard, &maker->elf, function->name_offset,
-                                 function->name_limit, name))
-        return;
-    nb_symbfile_put(&maker->encoder,
-                    &(struct nb_range){function->start, function->size, .function = name});
-}
-
 bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker)
 {
     const struct nb_writer *output = maker->encoder.zstd.output;
     const uint64_t offset = nb_writer_offset(output);
     struct nb_symbol function;
+    char name[NB_NAME_SIZE];
     for (size_t i = 0; i < FUNCTIONS_A_STEP && nb_writer_offset(output) == offset; i++) {
         if (!nb_sorted_symbols_next(&maker->sorted_symbols, &function)) {
             nb_symbfile_finish(&maker->encoder);
             return false;
         }
-        put(maker, &function);
+        if (nb_readable_symbol_name(maker->guard, &maker->elf, function.name_offset,
+                                    function.name_limit, name))
+            nb_symbfile_put(&maker->encoder,
+                            &(struct nb_range){function.start, function.size, .function = name});
     }
     return !output->failed;
 }

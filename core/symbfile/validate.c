@@ -230,10 +230,8 @@ bool nb_symbfile_validate(struct nb_source source, uint64_t size_limit,
                           struct nb_symbfile_summary *summary, struct nb_error *error)
 {
     *summary = (struct nb_symbfile_summary){0};
-    struct inspection it = {.source = source,
-                            .zstd = nb_zstd_new_decompressor(),
-                            .room = size_limit,
-                            .summary = summary};
+    struct inspection it = {
+        .source = source, .zstd = ZSTD_createDCtx(), .room = size_limit, .summary = summary};
     if (!it.zstd)
         return NB_FAIL(error, "there is no memory to read a symbfile");
     it.output = (ZSTD_outBuffer){it.plain, sizeof(it.plain), 0};
