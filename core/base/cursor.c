@@ -4,7 +4,7 @@
 
 struct nb_cursor nb_cursor_over(const void *bytes, size_t size)
 {
-    return (struct nb_cursor){.end = size, .window = bytes, .window_size = size};
+    return (struct nb_cursor){.end = size, .cached = bytes, .cached_size = size};
 }
 
 struct nb_cursor nb_cursor_open(struct nb_source source, uint64_t offset, uint64_t end,
@@ -12,39 +12,39 @@ struct nb_cursor nb_cursor_open(struct nb_source source, uint64_t offset, uint64
 {
     return (struct nb_cursor){.offset = offset,
                               .end = end,
-                              .window = buffer,
+                              .cached = buffer,
                               .source = source,
                               .buffer = buffer,
                               .buffer_size = buffer_size};
 }
 
 /* How many of the next bytes are in the window, after filling it if none were. */
-static size_t at_hand(struct nb_cursor *cursor)
+static size_t cached_bytes(struct nb_cursor *cursor)
 {
-    uint64_t inside = cursor->offset - cursor->window_offset;
-    if (inside < cursor->window_size)
-        return cursor->window_size - (size_t)inside;
+    uint64_t inside = cursor->offset - cursor->cached_offset;
+    if (inside < cursor->cached_size)
+        return cursor->cached_size - (size_t)inside;
     if (!cursor->source.read)
         return 0;
     size_t wanted = (size_t)NB_MIN(cursor->buffer_size, nb_cursor_left(cursor));
-    cursor->window_offset = cursor->offset;
-    cursor->window_size =
+    cursor->cached_offset = cursor->offset;
+    cursor->cached_size =
         cursor->source.read(cursor->source.context, cursor->offset, cursor->buffer, wanted);
-    return cursor->window_size;
+    return cursor->cached_size;
 }
 
 void nb_cursor_read(struct nb_cursor *cursor, void *bytes, size_t size)
 {
     uint8_t *next = bytes;
     for (size_t left = size; left > 0;) {
-        size_t available = left <= nb_cursor_left(cursor) ? at_hand(cursor) : 0;
+        size_t available = left <= nb_cursor_left(cursor) ? cached_bytes(cursor) : 0;
         if (available == 0) {
             cursor->failed = true;
             memset(bytes, 0, size);
             return;
         }
         size_t part = NB_MIN(left, available);
-        memcpy(next, cursor->window + (cursor->offset - cursor->window_offset), part);
+        memcpy(next, cursor->cached + (cursor->offset - cursor->cached_offset), part);
         cursor->offset += part;
         next += part;
         left -= part;
@@ -63,23 +63,23 @@ const uint8_t *nb_cursor_view(struct nb_cursor *cursor, uint64_t size)
 {
     assert(!cursor->source.read);
     nb_cursor_skip(cursor, size);
-    return cursor->failed ? NULL : cursor->window + (cursor->offset - size);
+    return cursor->failed ? NULL : cursor->cached + (cursor->offset - size);
 }
 
 uint8_t nb_cursor_u8(struct nb_cursor *cursor)
 {
-    if (nb_cursor_left(cursor) == 0 || at_hand(cursor) == 0) {
+    if (nb_cursor_left(cursor) == 0 || cached_bytes(cursor) == 0) {
         cursor->failed = true;
         return 0;
     }
-    return cursor->window[cursor->offset++ - cursor->window_offset];
+    return cursor->cached[cursor->offset++ - cursor->cached_offset];
 }
 
 uint64_t nb_cursor_le(struct nb_cursor *cursor, size_t size)
 {
-    if (size > 0 && size <= nb_cursor_left(cursor) && size <= at_hand(cursor)) {
+    if (size > 0 && size <= nb_cursor_left(cursor) && size <= cached_bytes(cursor)) {
         cursor->offset += size;
-        return nb_little_endian(cursor->window + (cursor->offset - size - cursor->window_offset),
+        return nb_little_endian(cursor->cached + (cursor->offset - size - cursor->cached_offset),
                                 size);
     }
     uint64_t value = 0;

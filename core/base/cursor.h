@@ -20,9 +20,9 @@ struct nb_cursor {
     uint64_t end;    /* may be lowered, to stay inside a record */
     bool failed;
 
-    const uint8_t *window; /* the bytes at hand */
-    uint64_t window_offset;
-    size_t window_size;
+    const uint8_t *cached; /* the bytes at hand */
+    uint64_t cached_offset;
+    size_t cached_size;
 
     struct nb_source source;
     uint8_t *buffer;

@@ -4,44 +4,44 @@
 #include <string.h>
 
 /* Blocks lie end to end. Free neighbours are joined when a search walks over them. */
-struct block {
+struct chunk {
     _Alignas(16) size_t size; /* with this header */
     bool in_use;
 };
 
-static struct block *after(struct block *block)
+static struct chunk *next_chunk(struct chunk *chunk)
 {
-    return (struct block *)((uint8_t *)block + block->size);
+    return (struct chunk *)((uint8_t *)chunk + chunk->size);
 }
 
-static void join_free_neighbours(const struct nb_fixed_heap *heap, struct block *block)
+static void join_free_neighbours(const struct nb_fixed_heap *heap, struct chunk *chunk)
 {
-    while (nb_fixed_heap_owns(heap, after(block)) && !after(block)->in_use)
-        block->size += after(block)->size;
+    while (nb_fixed_heap_owns(heap, next_chunk(chunk)) && !next_chunk(chunk)->in_use)
+        chunk->size += next_chunk(chunk)->size;
 }
 
-static void *claim(struct nb_fixed_heap *heap, struct block *block, size_t size)
+static void *claim(struct nb_fixed_heap *heap, struct chunk *chunk, size_t size)
 {
-    size_t spare = block->size - size;
-    *block = (struct block){size, true};
+    size_t spare = chunk->size - size;
+    *chunk = (struct chunk){size, true};
     if (spare > 0)
-        *after(block) = (struct block){spare, false};
+        *next_chunk(chunk) = (struct chunk){spare, false};
     heap->used_bytes += size;
     nb_gauge_note(&heap->gauge, heap->used_bytes);
-    return block + 1;
+    return chunk + 1;
 }
 
 static void *allocate(struct nb_fixed_heap *heap, size_t size)
 {
     if (size < heap->gauge.capacity) {
-        size = sizeof(struct block) + nb_round_up(NB_MAX(size, 1), sizeof(struct block));
-        for (struct block *b = (struct block *)heap->start; nb_fixed_heap_owns(heap, b);
-             b = after(b)) {
-            if (b->in_use)
+        size = sizeof(struct chunk) + nb_round_up(NB_MAX(size, 1), sizeof(struct chunk));
+        for (struct chunk *chunk = (struct chunk *)heap->start; nb_fixed_heap_owns(heap, chunk);
+             chunk = next_chunk(chunk)) {
+            if (chunk->in_use)
                 continue;
-            join_free_neighbours(heap, b);
-            if (b->size >= size)
-                return claim(heap, b, size);
+            join_free_neighbours(heap, chunk);
+            if (chunk->size >= size)
+                return claim(heap, chunk, size);
         }
     }
     heap->gauge.overflows++;
@@ -51,14 +51,14 @@ static void *allocate(struct nb_fixed_heap *heap, size_t size)
 void nb_fixed_heap_init(struct nb_fixed_heap *heap, void *memory, size_t size)
 {
     *heap = (struct nb_fixed_heap){.start = memory, .gauge.capacity = (uint32_t)size};
-    *(struct block *)memory = (struct block){size, false};
+    *(struct chunk *)memory = (struct chunk){size, false};
 }
 
 void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size)
 {
     if (!memory)
         return allocate(heap, size);
-    size_t old_size = ((struct block *)memory - 1)->size - sizeof(struct block);
+    size_t old_size = ((struct chunk *)memory - 1)->size - sizeof(struct chunk);
     if (size <= old_size)
         return memory;
     void *moved = allocate(heap, size);
@@ -71,10 +71,10 @@ void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size
 
 void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory)
 {
-    struct block *block = (struct block *)memory - 1;
-    assert(nb_fixed_heap_owns(heap, block) && block->in_use);
-    block->in_use = false;
-    heap->used_bytes -= block->size;
+    struct chunk *chunk = (struct chunk *)memory - 1;
+    assert(nb_fixed_heap_owns(heap, chunk) && chunk->in_use);
+    chunk->in_use = false;
+    heap->used_bytes -= chunk->size;
 }
 
 bool nb_fixed_heap_owns(const struct nb_fixed_heap *heap, const void *memory)

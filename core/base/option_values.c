@@ -154,9 +154,9 @@ bool nb_value_percent(const char *text, double *percent, struct nb_error *error)
     size_t digits = strspn(text, "0123456789.");
     char *end;
     *percent = strtod(text, &end);
-    bool is_whole = digits > 0 && end == text + digits &&
-                    (*end == '\0' || strcmp(end + (*end == ' '), "%") == 0);
-    return (is_whole && *percent < 100) ||
+    bool is_number = digits > 0 && end == text + digits &&
+                     (*end == '\0' || strcmp(end + (*end == ' '), "%") == 0);
+    return (is_number && *percent < 100) ||
            NB_FAIL(error, "'%.40s' will not do; give a number below 100, such as 2.5", text);
 }
 

@@ -114,12 +114,12 @@ bool nb_timestamp_parse(const char *text, uint64_t now_ms, uint64_t *timestamp_m
 
 struct nb_timestamp_text nb_timestamp_text(uint64_t timestamp_ms)
 {
-    struct nb_timestamp_text it;
+    struct nb_timestamp_text result;
     struct tm date = {0};
     time_t seconds = (time_t)NB_MIN(timestamp_ms / 1000, LATEST_S);
     gmtime_r(&seconds, &date);
-    snprintf(it.text, sizeof(it.text), "%04u-%02u-%02uT%02u:%02u:%02uZ",
+    snprintf(result.text, sizeof(result.text), "%04u-%02u-%02uT%02u:%02u:%02uZ",
              (uint16_t)(date.tm_year + 1900), (uint8_t)(date.tm_mon + 1), (uint8_t)date.tm_mday,
              (uint8_t)date.tm_hour, (uint8_t)date.tm_min, (uint8_t)date.tm_sec);
-    return it;
+    return result;
 }

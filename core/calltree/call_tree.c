@@ -145,20 +145,20 @@ static uint64_t lowest_cutoff(const struct nb_call_tree *tree, unsigned percent,
 static void prune_names(struct nb_call_tree *tree, uint64_t cutoff)
 {
     uint32_t count = tree->names.count;
-    uint32_t *moved = tree->name_scratch;
+    uint32_t *new_ids = tree->name_scratch;
     for (uint32_t id = 0; id < count; id++) {
         bool stays = id == NB_CALL_TREE_DROPPED || rank(tree, tree->counts[id].total, id) >= cutoff;
-        moved[id] = stays ? id : NB_NONE;
+        new_ids[id] = stays ? id : NB_NONE;
         if (!stays && nb_call_tree_name_of(tree, id).kind == NB_FUNCTION_GROUP)
             tree->counts[id].self = 0; /* it is no function, so it adds nothing to [dropped] */
     }
-    nb_string_set_compact(&tree->names, moved);
+    nb_string_set_compact(&tree->names, new_ids);
 
     for (uint32_t id = NB_CALL_TREE_DROPPED + 1; id < count; id++) {
         struct nb_call_tree_counts counts = tree->counts[id];
         tree->counts[id] = (struct nb_call_tree_counts){0};
-        if (moved[id] != NB_NONE) {
-            tree->counts[moved[id]] = counts;
+        if (new_ids[id] != NB_NONE) {
+            tree->counts[new_ids[id]] = counts;
         } else {
             tree->counts[NB_CALL_TREE_DROPPED].self += counts.self;
             tree->counts[NB_CALL_TREE_DROPPED].total += counts.self;
@@ -166,8 +166,8 @@ static void prune_names(struct nb_call_tree *tree, uint64_t cutoff)
     }
 }
 
-static uint32_t count_under(struct nb_call_tree *tree, uint32_t parent, uint32_t name,
-                            uint16_t file, uint64_t total)
+static uint32_t add_to_child(struct nb_call_tree *tree, uint32_t parent, uint32_t name,
+                             uint16_t file, uint64_t total)
 {
     struct nb_call_tree_node key = {parent, name,
                                     name == NB_CALL_TREE_DROPPED ? NB_FILE_NONE : file, 0};
@@ -180,19 +180,19 @@ static uint32_t count_under(struct nb_call_tree *tree, uint32_t parent, uint32_t
 static void prune_nodes(struct nb_call_tree *tree, uint64_t cutoff)
 {
     uint32_t count = tree->nodes.count;
-    uint32_t *moved = tree->node_scratch;
+    uint32_t *new_ids = tree->node_scratch;
     nb_table_clear(&tree->nodes);
     for (uint32_t id = 0; id < count; id++) {
         struct nb_call_tree_node old = *nb_call_tree_node(tree, id);
-        uint32_t parent = old.parent == NB_CALL_TREE_TOP ? NB_CALL_TREE_TOP : moved[old.parent];
+        uint32_t parent = old.parent == NB_CALL_TREE_TOP ? NB_CALL_TREE_TOP : new_ids[old.parent];
         uint32_t name =
             rank(tree, old.total, id) >= cutoff ? tree->name_scratch[old.name] : NB_NONE;
-        moved[id] = NB_NONE;
+        new_ids[id] = NB_NONE;
         if (parent == NB_NONE)
             continue; /* already counted with an ancestor */
-        uint32_t kept = count_under(tree, parent, name == NB_NONE ? NB_CALL_TREE_DROPPED : name,
-                                    old.file, old.total);
-        moved[id] = name == NB_NONE ? NB_NONE : kept;
+        uint32_t kept = add_to_child(tree, parent, name == NB_NONE ? NB_CALL_TREE_DROPPED : name,
+                                     old.file, old.total);
+        new_ids[id] = name == NB_NONE ? NB_NONE : kept;
     }
 }
 
@@ -264,7 +264,7 @@ void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name 
     next_stamp(tree);
     tree->is_sorted = false;
     for (size_t i = 0; i < named; i++) {
-        node = count_under(tree, node, ids[i], path[i].file, samples);
+        node = add_to_child(tree, node, ids[i], path[i].file, samples);
         if (tree->name_scratch[ids[i]] != tree->stamp) /* once, however often it recurses */
             tree->counts[ids[i]].total += samples;
         tree->name_scratch[ids[i]] = tree->stamp;

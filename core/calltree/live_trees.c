@@ -16,9 +16,9 @@ void nb_live_trees_init(struct nb_live_trees *live, struct nb_arena *arena, uint
 static struct nb_call_tree *begin_round(struct nb_live_trees *live, enum nb_type type)
 {
     struct nb_call_tree *tree = &live->trees.of[type];
-    if (!nb_types_have(live->shown, type))
+    if (!nb_types_have(live->published, type))
         return tree;
-    live->shown &= ~(1U << type);
+    live->published &= ~(1U << type);
     if (live->mode == NB_UPDATE_RESET || nb_type_is_snapshot(type))
         nb_call_tree_clear(tree);
     else if (live->mode == NB_UPDATE_DECAY)
@@ -66,6 +66,6 @@ void nb_live_trees_publish(struct nb_live_trees *live, uint32_t types)
         if (nb_types_have(types & live->trees.types, type))
             begin_round(live, type); /* in case the round has had no samples */
     }
-    live->shown |= types;
+    live->published |= types;
     pthread_mutex_unlock(&live->lock);
 }

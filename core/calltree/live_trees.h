@@ -23,7 +23,7 @@ struct nb_live_trees {
     enum nb_update_mode mode;
     bool is_by_service; /* and its frames keep their files */
     uint32_t weight;    /* of a new sample, so that one can decay by fractions */
-    uint32_t shown;     /* the types that have had nothing added since they were last published */
+    uint32_t published; /* the types that have had nothing added since they were last published */
 };
 
 /* Takes all of the arena. */

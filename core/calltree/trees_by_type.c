@@ -1,13 +1,13 @@
 #include "calltree/trees_by_type.h"
 
 #define FILES_PERCENT 3
-#define BYTES_A_FILE 128
+#define BYTES_PER_FILE 128
 
 void nb_call_tree_files_init(struct nb_string_table *files, struct nb_arena *arena)
 {
     size_t size = NB_LEAST_CALL_TREE_FILES_SIZE + nb_percent(arena->left, FILES_PERCENT);
     struct nb_arena own =
-        nb_arena_split(arena, NB_MIN(size, (size_t)NB_CALL_TREE_FILE_LIMIT * BYTES_A_FILE));
+        nb_arena_split(arena, NB_MIN(size, (size_t)NB_CALL_TREE_FILE_LIMIT * BYTES_PER_FILE));
     nb_table_init(&files->files, &own, own.left / 4, NB_CALL_TREE_FILE_LIMIT,
                   sizeof(struct nb_code_file), sizeof(struct nb_code_file));
     nb_string_set_init(&files->strings, &own, own.left, NB_NARROW_LIMIT, 30);
@@ -35,20 +35,20 @@ void nb_trees_by_type_init(struct nb_trees_by_type *trees, struct nb_arena *aren
 
 /* Neighbours on a stack are mostly in one file, so the last is remembered. */
 struct file_memo {
-    uint16_t theirs, ours;
+    uint16_t profile_id, tree_id;
 };
 
 static uint16_t file_of(struct nb_call_tree *tree, const struct nb_string_table *string_table,
                         uint16_t id, struct file_memo *memo)
 {
-    if (tree->files && id != memo->theirs) {
+    if (tree->files && id != memo->profile_id) {
         const struct nb_code_file *file = nb_string_table_file(string_table, id);
         uint32_t own = nb_string_table_add_file(tree->files, *file,
                                                 nb_string_table_at(string_table, file->name), "",
                                                 nb_string_table_at(string_table, file->build_id));
         *memo = (struct file_memo){id, own == NB_NONE ? NB_FILE_NONE : (uint16_t)own};
     }
-    return memo->ours;
+    return memo->tree_id;
 }
 
 /* The views draw all user code alike. */
@@ -95,20 +95,22 @@ void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile
 
 /* ---- From another call tree ---- */
 
-struct graft {
+struct branch_copy {
     struct nb_call_tree *tree;
     const char *root;
 };
 
-static void graft_stack(void *context, const struct nb_call_tree_visit *node)
+static void copy_stack(void *context, const struct nb_call_tree_visit *node)
 {
-    const struct graft *graft = context;
-    bool is_bare = node->depth == 1; /* a root that has itself been folded */
-    if (node->self > 0 && (!graft->root || strcmp(node->path[0].text, graft->root) == 0))
-        nb_call_tree_add(graft->tree, node->path + !is_bare, node->depth - !is_bare, node->self);
+    const struct branch_copy *branch_copy = context;
+    bool is_root = node->depth == 1; /* a root that has itself been folded */
+    if (node->self > 0 &&
+        (!branch_copy->root || strcmp(node->path[0].text, branch_copy->root) == 0))
+        nb_call_tree_add(branch_copy->tree, node->path + !is_root, node->depth - !is_root,
+                         node->self);
 }
 
 void nb_call_tree_add_branch(struct nb_call_tree *tree, struct nb_call_tree *from, const char *root)
 {
-    nb_call_tree_walk(from, graft_stack, &(struct graft){tree, root});
+    nb_call_tree_walk(from, copy_stack, &(struct branch_copy){tree, root});
 }

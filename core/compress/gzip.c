@@ -5,7 +5,7 @@
 #define WINDOW_BITS 12
 #define MEMORY_LEVEL 5
 
-static void *take(void *context, uInt count, uInt size)
+static void *zlib_alloc(void *context, uInt count, uInt size)
 {
     struct nb_arena *arena = context;
     return (uint64_t)count * size <= arena->left ? nb_arena_take(arena, (size_t)count * size)
@@ -13,7 +13,7 @@ static void *take(void *context, uInt count, uInt size)
 }
 
 /* All of it is taken back at once, when the next stream starts. */
-static void give_back(void *context, void *memory)
+static void zlib_free(void *context, void *memory)
 {
     (void)context;
     (void)memory;
@@ -22,7 +22,7 @@ static void give_back(void *context, void *memory)
 static void start_stream(struct nb_gzip *gzip, struct nb_writer *output)
 {
     gzip->unused = gzip->memory;
-    gzip->stream = (z_stream){.zalloc = take, .zfree = give_back, .opaque = &gzip->unused};
+    gzip->stream = (z_stream){.zalloc = zlib_alloc, .zfree = zlib_free, .opaque = &gzip->unused};
     gzip->output = output;
 }
 

@@ -18,8 +18,8 @@ struct reader {
 };
 
 union head {
-    Elf32_Ehdr narrow;
-    Elf64_Ehdr wide;
+    Elf32_Ehdr elf32;
+    Elf64_Ehdr elf64;
     char bytes[2 * NB_KIB]; /* the program headers follow at once */
 };
 
@@ -124,7 +124,7 @@ static struct nb_elf_span rest_of_segment(struct reader *reader, uint64_t addres
     return (struct nb_elf_span){0};
 }
 
-static struct nb_elf_span eh_frame_from_its_header(struct reader *reader)
+static struct nb_elf_span eh_frame_from_hdr(struct reader *reader)
 {
     struct nb_elf_span header = reader->elf->eh_frame_hdr;
     struct nb_cursor cursor = open_span(reader, header);
@@ -191,7 +191,7 @@ static struct nb_elf_symbols dynamic_symbols(struct reader *reader, struct nb_el
     return symbols(table, names);
 }
 
-static bool describe(struct reader *reader)
+static bool read_headers(struct reader *reader)
 {
     struct nb_elf *elf = reader->elf;
     GElf_Ehdr header;
@@ -206,7 +206,7 @@ static bool describe(struct reader *reader)
     struct nb_elf_span dynamic = read_segments(reader);
     read_sections(reader);
     if (elf->eh_frame.size == 0)
-        elf->eh_frame = eh_frame_from_its_header(reader);
+        elf->eh_frame = eh_frame_from_hdr(reader);
     if (elf->dynsym.size == 0)
         elf->dynsym = dynamic_symbols(reader, dynamic);
     return elf->code[0].size > 0;
@@ -217,12 +217,12 @@ static bool describe(struct reader *reader)
 static Elf *begin_without_sections(int fd, union head *head)
 {
     size_t size = nb_file_read_at(fd, 0, head, sizeof(*head));
-    if (size < sizeof(head->wide))
+    if (size < sizeof(head->elf64))
         return NULL;
-    if (head->wide.e_ident[EI_CLASS] == ELFCLASS64)
-        head->wide.e_shoff = head->wide.e_shnum = head->wide.e_shstrndx = 0;
+    if (head->elf64.e_ident[EI_CLASS] == ELFCLASS64)
+        head->elf64.e_shoff = head->elf64.e_shnum = head->elf64.e_shstrndx = 0;
     else
-        head->narrow.e_shoff = head->narrow.e_shnum = head->narrow.e_shstrndx = 0;
+        head->elf32.e_shoff = head->elf32.e_shnum = head->elf32.e_shstrndx = 0;
     return elf_memory(head->bytes, size);
 }
 
@@ -234,7 +234,7 @@ bool nb_elf_read(int fd, struct nb_elf *elf)
     union head head;
     if (!reader.handle)
         reader.handle = begin_without_sections(fd, &head);
-    bool usable = reader.handle && describe(&reader);
+    bool usable = reader.handle && read_headers(&reader);
     elf_end(reader.handle);
     return usable;
 }

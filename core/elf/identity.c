@@ -16,7 +16,7 @@
 #endif
 
 #define END_SIZE (4 * NB_KIB)
-#define NOTES_REACH (4 * NB_KIB)
+#define NOTES_SIZE_LIMIT (4 * NB_KIB)
 
 bool nb_htlhash_of(int fd, struct nb_htlhash *hash)
 {
@@ -82,7 +82,7 @@ struct reader {
     bool is_64, big_endian;
 };
 
-static uint64_t number(struct reader *reader, uint64_t offset, size_t size)
+static uint64_t read_number(struct reader *reader, uint64_t offset, size_t size)
 {
     reader->cursor.offset = offset;
     uint64_t value = nb_cursor_le(&reader->cursor, size);
@@ -90,7 +90,7 @@ static uint64_t number(struct reader *reader, uint64_t offset, size_t size)
 }
 
 #define MEMBER(reader, at, type, name)                                                             \
-    number(reader, (at) + offsetof(type, name), sizeof(((type *)0)->name))
+    read_number(reader, (at) + offsetof(type, name), sizeof(((type *)0)->name))
 #define FIELD(reader, at, type, name)                                                              \
     ((reader)->is_64 ? MEMBER(reader, at, Elf64_##type, name)                                      \
                      : MEMBER(reader, at, Elf32_##type, name))
@@ -100,7 +100,8 @@ static void search_notes(struct reader *reader, uint64_t start, uint64_t size, u
 {
     const uint64_t mask = alignment == 8 ? 7 : 3;
     struct nb_cursor *cursor = &reader->cursor;
-    for (uint64_t at = 0; at < NB_MIN(size, NOTES_REACH) && id->size == 0 && !cursor->failed;) {
+    for (uint64_t at = 0;
+         at < NB_MIN(size, NOTES_SIZE_LIMIT) && id->size == 0 && !cursor->failed;) {
         uint64_t name_size = FIELD(reader, start + at, Nhdr, n_namesz);
         uint64_t body_size = FIELD(reader, start + at, Nhdr, n_descsz);
         uint64_t type = FIELD(reader, start + at, Nhdr, n_type);

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* What follows `folder` in `path`: "" or a path from a slash. NULL if `path` is not under it. */
-static const char *below(const char *path, const char *folder)
+static const char *path_below(const char *path, const char *folder)
 {
     const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
     return strncmp(path, folder, length) == 0 && strchr("/", path[length]) ? path + length : NULL;
@@ -43,7 +43,7 @@ static void find_name(struct nb_cgroup *cgroup)
         for (int column = 0; column < 3; column++)
             strsep(&line, " ");
         const char *root = strsep(&line, " ");
-        const char *rest = line ? below(real, strsep(&line, " ")) : NULL;
+        const char *rest = line ? path_below(real, strsep(&line, " ")) : NULL;
         if (rest && (size_t)snprintf(cgroup->name, sizeof(cgroup->name), "%s%s",
                                      root[1] ? root : "", rest) >= sizeof(cgroup->name))
             cgroup->name[0] = '\0'; /* every process then passes for a member */
@@ -105,7 +105,7 @@ bool nb_cgroup_follow(struct nb_cgroup *cgroup)
     return true;
 }
 
-bool nb_cgroup_holds(const struct nb_cgroup *cgroup, uint32_t pid, bool *holds)
+bool nb_cgroup_holds(const struct nb_cgroup *cgroup, uint32_t pid, bool *contains)
 {
     struct nb_lines lines;
     const char *line;
@@ -115,6 +115,6 @@ bool nb_cgroup_holds(const struct nb_cgroup *cgroup, uint32_t pid, bool *holds)
         line = nb_lines_next(&lines);
     while (line && strncmp(line, "0::", 3) != 0);
     nb_lines_close(&lines);
-    *holds = line && below(line + 3, cgroup->name);
+    *contains = line && path_below(line + 3, cgroup->name);
     return line != NULL;
 }

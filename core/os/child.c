@@ -13,17 +13,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void divert(struct nb_child_streams streams)
+static void redirect_streams(struct nb_child_streams streams)
 {
-    if (streams.leaves_stdout)
+    if (streams.stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (streams.for_terminal < 0)
+    if (streams.terminal_fd < 0)
         return;
     setsid();
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         if (isatty(fd))
-            dup2(fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC)
-                                    : streams.for_terminal,
+            dup2(fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC) : streams.terminal_fd,
                  fd);
     }
 }
@@ -49,7 +48,7 @@ bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_child_s
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         close(ends[0]);
-        divert(streams);
+        redirect_streams(streams);
         hold_then_exec(ends[1], argv);
     }
     prctl(PR_SET_DUMPABLE, dumpable);

@@ -14,8 +14,8 @@ struct nb_child {
 
 /* Where its streams differ from ours. */
 struct nb_child_streams {
-    bool leaves_stdout; /* so what it writes there goes to stderr */
-    int for_terminal;   /* unless -1, it leaves the terminal, and writes here instead */
+    bool stdout_to_stderr; /* so what it writes there goes to stderr */
+    int terminal_fd;       /* unless -1, it leaves the terminal, and writes here instead */
 };
 
 NB_MUST_CHECK bool nb_child_init(struct nb_child *child, char *const argv[],

@@ -7,8 +7,8 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
-#define TICK_SIGNAL SIGVTALRM
-#define TICK_NS (50 * NB_NS_PER_MS)
+#define TIMER_SIGNAL SIGVTALRM
+#define PERIOD_NS (50 * NB_NS_PER_MS)
 
 /* How far below the guarded call an overflow can fault: through any of our stacks, and its gap. */
 #define OVERFLOW_REACH (NB_FAULT_GUARD_GAP + 16 * NB_MIB)
@@ -31,14 +31,14 @@ static void on_fault(int number, siginfo_t *signal_info, void *context)
 }
 
 /* The timer runs all the time, which spares two system calls for each guarded call. */
-static void on_tick(int number, siginfo_t *signal_info, void *context)
+static void on_timer(int number, siginfo_t *signal_info, void *context)
 {
     (void)number, (void)signal_info, (void)context;
-    if (current && current->running && current->ticks++ > 0)
+    if (current && current->running && current->expirations++ > 0)
         nb_fault_guard_abandon(current);
 }
 
-static void handle(int number, void (*handler)(int, siginfo_t *, void *))
+static void install_handler(int number, void (*handler)(int, siginfo_t *, void *))
 {
     struct sigaction action = {.sa_sigaction = handler,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
@@ -53,13 +53,13 @@ void nb_fault_guard_init(struct nb_fault_guard *guard)
     current = guard;
     stack_t stack = {.ss_sp = guard->signal_stack, .ss_size = sizeof(guard->signal_stack)};
     sigaltstack(&stack, &guard->old_signal_stack);
-    handle(SIGSEGV, on_fault);
-    handle(TICK_SIGNAL, on_tick);
+    install_handler(SIGSEGV, on_fault);
+    install_handler(TIMER_SIGNAL, on_timer);
 
     /* A kernel without POSIX timers still gets the stack guarded. */
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
     event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
-    struct itimerspec period = {.it_interval.tv_nsec = TICK_NS, .it_value.tv_nsec = TICK_NS};
+    struct itimerspec period = {.it_interval.tv_nsec = PERIOD_NS, .it_value.tv_nsec = PERIOD_NS};
     guard->has_timer = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &guard->timer) == 0;
     if (guard->has_timer)
         timer_settime(guard->timer, 0, &period, NULL);
@@ -77,7 +77,7 @@ bool nb_fault_guard_run(struct nb_fault_guard *guard, void (*call)(void *), void
 {
     if (sigsetjmp(guard->escape, 0))
         return false;
-    guard->ticks = 0;
+    guard->expirations = 0;
     guard->stack_top = (uintptr_t)__builtin_frame_address(0);
     guard->running = true;
     call(context);

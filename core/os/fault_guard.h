@@ -16,8 +16,8 @@
 struct nb_fault_guard {
     sigjmp_buf escape;
     volatile sig_atomic_t running;
-    volatile sig_atomic_t ticks;  /* of the thread's CPU clock during this call */
-    volatile uintptr_t stack_top; /* where the stack of this call begins */
+    volatile sig_atomic_t expirations; /* of the thread's CPU clock during this call */
+    volatile uintptr_t stack_top;      /* where the stack of this call begins */
     bool has_timer;
     timer_t timer;
     stack_t old_signal_stack;

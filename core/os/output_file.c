@@ -15,7 +15,7 @@
 
 #define STALL_NS (10 * NB_NS_PER_S)
 
-static void note(struct nb_output_file *file, bool succeeded)
+static void keep_errno(struct nb_output_file *file, bool succeeded)
 {
     if (!succeeded && !file->cause)
         file->cause = errno;
@@ -31,7 +31,7 @@ static bool write_all(void *context, const void *bytes, size_t size)
     struct nb_output_file *file = context;
     for (size_t done = 0; done < size && !file->cause;) {
         ssize_t written = write(file->fd, (const char *)bytes + done, size - done);
-        note(file, written >= 0 || errno == EINTR || (errno == EAGAIN && await_reader(file)));
+        keep_errno(file, written >= 0 || errno == EINTR || (errno == EAGAIN && await_reader(file)));
         done += (size_t)NB_MAX(written, 0);
     }
     return !file->cause;
@@ -72,7 +72,7 @@ static void open_temporary(struct nb_output_file *file, const char *path)
              file->target, (int)getpid());
     unlink(file->temporary); /* left by an earlier boot's process of the same number */
     file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    note(file, file->fd >= 0);
+    keep_errno(file, file->fd >= 0);
     if (exists && file->fd >= 0)
         fchmod(file->fd, old.st_mode & 0777); /* some file systems have no modes to keep */
 }
@@ -82,7 +82,7 @@ struct nb_writer *nb_output_file_open(struct nb_output_file *file, const char *p
     reset(file, path);
     if (is_stream(path)) {
         file->fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        note(file, file->fd >= 0);
+        keep_errno(file, file->fd >= 0);
     } else {
         open_temporary(file, path);
     }
@@ -93,7 +93,7 @@ static struct nb_writer *open_stream(struct nb_output_file *file, int fd, const 
 {
     reset(file, name);
     file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    note(file, file->fd >= 0);
+    keep_errno(file, file->fd >= 0);
     return &file->writer;
 }
 
@@ -107,7 +107,7 @@ struct nb_writer *nb_output_file_open_stderr(struct nb_output_file *file)
     return open_stream(file, STDERR_FILENO, "standard error");
 }
 
-static const char *remedy(int cause)
+static const char *errno_hint(int cause)
 {
     switch (cause) {
     case ENOENT:
@@ -129,13 +129,13 @@ static bool finish(struct nb_output_file *file, bool keep, struct nb_error *erro
     nb_close(&file->fd);
     if (file->temporary[0]) {
         if (keep && !file->cause)
-            note(file, rename(file->temporary, file->target) == 0);
+            keep_errno(file, rename(file->temporary, file->target) == 0);
         if (!keep || file->cause)
             unlink(file->temporary);
     }
     if (file->cause)
         return NB_FAIL(error, "cannot write %s: %s; %s", file->name, strerror(file->cause),
-                       remedy(file->cause));
+                       errno_hint(file->cause));
     return true;
 }
 
@@ -145,7 +145,7 @@ bool nb_output_file_commit(struct nb_output_file *file, struct nb_error *error)
         file->cause = ENOMEM; /* a compressor has failed */
     /* Without this, a power cut soon after the rename can leave an empty file. */
     if (file->temporary[0] && !file->cause)
-        note(file, fdatasync(file->fd) == 0 || errno == EINVAL);
+        keep_errno(file, fdatasync(file->fd) == 0 || errno == EINVAL);
     return finish(file, true, error);
 }
 
@@ -153,7 +153,7 @@ bool nb_output_file_check(struct nb_output_file *file, const char *path, struct 
 {
     reset(file, path);
     if (is_stream(path))
-        note(file, access(path, W_OK) == 0);
+        keep_errno(file, access(path, W_OK) == 0);
     else
         open_temporary(file, path);
     return finish(file, false, error);

@@ -8,7 +8,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-static bool field(const char **at, unsigned base, char separator, uint64_t *value)
+static bool read_field(const char **at, unsigned base, char separator, uint64_t *value)
 {
     if (!nb_text_number(at, base, value) || **at != separator)
         return false;
@@ -22,13 +22,13 @@ static bool parse_map(const char *at, struct nb_map *map)
     uint64_t major;
     uint64_t minor;
     *map = (struct nb_map){0};
-    if (!field(&at, 16, '-', &map->start) || !field(&at, 16, ' ', &map->end))
+    if (!read_field(&at, 16, '-', &map->start) || !read_field(&at, 16, ' ', &map->end))
         return false;
     if (strnlen(at, 5) < 5 || at[2] != 'x')
         return false;
     at += 5;
-    if (!field(&at, 16, ' ', &map->offset) || !field(&at, 16, ':', &major) ||
-        !field(&at, 16, ' ', &minor) || !nb_text_number(&at, 10, &map->inode))
+    if (!read_field(&at, 16, ' ', &map->offset) || !read_field(&at, 16, ':', &major) ||
+        !read_field(&at, 16, ' ', &minor) || !nb_text_number(&at, 10, &map->inode))
         return false;
     map->device = makedev((unsigned)major, (unsigned)minor);
     map->path = at + strspn(at, " ");
@@ -124,8 +124,8 @@ bool nb_procfs_mount_point(const char *type, char *path, size_t capacity)
     for (char *line; !found && (line = nb_lines_next(&lines));) {
         strsep(&line, " ");
         const char *point = strsep(&line, " ");
-        const char *its_type = strsep(&line, " ");
-        found = its_type && strcmp(its_type, type) == 0 &&
+        const char *mounted_type = strsep(&line, " ");
+        found = mounted_type && strcmp(mounted_type, type) == 0 &&
                 (size_t)snprintf(path, capacity, "%s", point) < capacity;
     }
     nb_lines_close(&lines);

@@ -48,8 +48,9 @@ bool nb_thread_cpu_ns(uint32_t tid, uint64_t *used_ns)
         at = strchr(at + 1, ' ');
     if (!at)
         return false;
-    uint64_t ticks = strtoull(at, &at, 10);
-    *used_ns = (ticks + strtoull(at, NULL, 10)) * (NB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t user_time = strtoull(at, &at, 10);
+    *used_ns =
+        (user_time + strtoull(at, NULL, 10)) * (NB_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
     return true;
 }
 
@@ -96,7 +97,7 @@ static void visit_members(int folder, nb_thread_visitor *visit, void *context)
     nb_lines_close(&lines);
 }
 
-static DIR *enter(int parent, const char *name, nb_thread_visitor *visit, void *context)
+static DIR *open_and_visit(int parent, const char *name, nb_thread_visitor *visit, void *context)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
@@ -109,13 +110,14 @@ static DIR *enter(int parent, const char *name, nb_thread_visitor *visit, void *
 
 void nb_list_threads_of_cgroup(int folder, nb_thread_visitor *visit, void *context)
 {
-    DIR *path[CGROUP_DEPTH] = {enter(folder, ".", visit, context)};
+    DIR *path[CGROUP_DEPTH] = {open_and_visit(folder, ".", visit, context)};
     for (size_t depth = path[0] != NULL; depth > 0;) {
         const struct dirent *entry = readdir(path[depth - 1]);
         if (!entry)
             closedir(path[--depth]);
         else if (entry->d_type == DT_DIR && entry->d_name[0] != '.' && depth < CGROUP_DEPTH &&
-                 (path[depth] = enter(dirfd(path[depth - 1]), entry->d_name, visit, context)))
+                 (path[depth] =
+                      open_and_visit(dirfd(path[depth - 1]), entry->d_name, visit, context)))
             depth++;
     }
 }

@@ -42,7 +42,7 @@ static uint32_t next_serial(struct nb_executables *table)
 }
 
 /* An unused entry, or else the oldest that nothing needs. */
-static uint32_t vacancy(struct nb_executables *table)
+static uint32_t take_free_entry(struct nb_executables *table)
 {
     uint32_t oldest = NB_NONE;
     for (uint32_t id = 0; id < table->gauge.capacity; id++) {
@@ -57,7 +57,7 @@ static uint32_t vacancy(struct nb_executables *table)
     return oldest;
 }
 
-static void occupy(struct nb_executables *table, uint32_t id, const struct nb_map *map, int fd)
+static void fill_entry(struct nb_executables *table, uint32_t id, const struct nb_map *map, int fd)
 {
     struct nb_executable *entry = &table->entries[id];
     *entry = (struct nb_executable){
@@ -79,10 +79,11 @@ void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, s
         .entries = nb_arena_take(arena, capacity * sizeof(*table->entries)),
         .gauge.capacity = capacity,
     };
-    table->vdso = vacancy(table);
-    occupy(table, table->vdso, &(struct nb_map){.path = "[vdso]"}, nb_mapped_file_copy_own_vdso());
+    table->vdso = take_free_entry(table);
+    fill_entry(table, table->vdso, &(struct nb_map){.path = "[vdso]"},
+               nb_mapped_file_copy_own_vdso());
     table->entries[table->vdso].references = 1;
-    table->narrow_vdso = sizeof(void *) == 4 ? table->vdso : NB_NONE;
+    table->vdso32 = sizeof(void *) == 4 ? table->vdso : NB_NONE;
 }
 
 void nb_executables_deinit(struct nb_executables *table)
@@ -95,10 +96,10 @@ void nb_executables_deinit(struct nb_executables *table)
 
 bool nb_executable_is_intact(const struct nb_executable *executable)
 {
-    return executable->elf.fd < 0 || nb_file_stamp_holds(executable->elf.fd, &executable->stamp);
+    return executable->elf.fd < 0 || nb_file_stamp_matches(executable->elf.fd, &executable->stamp);
 }
 
-static void notice_rewrite(struct nb_executables *table, struct nb_executable *entry)
+static void mark_if_rewritten(struct nb_executables *table, struct nb_executable *entry)
 {
     if (entry->stale || nb_executable_is_intact(entry))
         return;
@@ -117,7 +118,7 @@ static uint32_t find(struct nb_executables *table, const struct nb_map *map)
         if (entry->inode != map->inode || entry->device != map->device || entry->serial == 0 ||
             entry->elf.fd < 0 || entry->stale || strcmp(entry->name, name) != 0)
             continue;
-        notice_rewrite(table, entry);
+        mark_if_rewritten(table, entry);
         if (!entry->stale)
             return id;
     }
@@ -128,24 +129,24 @@ static uint32_t find_vdso(struct nb_executables *table, uint32_t tid, const stru
 {
     if (map->start > UINT32_MAX)
         return sizeof(void *) == 8 ? table->vdso : NB_NONE;
-    if (table->narrow_vdso != NB_NONE)
-        return table->narrow_vdso;
-    uint32_t id = vacancy(table);
-    int fd = id == NB_NONE ? -1 : nb_mapped_file_copy_narrow_vdso(tid, map);
+    if (table->vdso32 != NB_NONE)
+        return table->vdso32;
+    uint32_t id = take_free_entry(table);
+    int fd = id == NB_NONE ? -1 : nb_mapped_file_copy_vdso32(tid, map);
     if (fd >= 0) {
-        occupy(table, id, map, fd);
+        fill_entry(table, id, map, fd);
         table->entries[id].references = 1;
-        table->narrow_vdso = id;
+        table->vdso32 = id;
     }
-    return table->narrow_vdso;
+    return table->vdso32;
 }
 
 uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
                                 const struct nb_map *map, uint64_t mapped_ns)
 {
     uint32_t id = map->inode == 0 ? find_vdso(table, tid, map) : find(table, map);
-    if (id == NB_NONE && map->inode != 0 && (id = vacancy(table)) != NB_NONE)
-        occupy(table, id, map, nb_mapped_file_open(tid, map, mapped_ns));
+    if (id == NB_NONE && map->inode != 0 && (id = take_free_entry(table)) != NB_NONE)
+        fill_entry(table, id, map, nb_mapped_file_open(tid, map, mapped_ns));
     if (id != NB_NONE)
         table->entries[id].references++;
     return id;
@@ -153,13 +154,13 @@ uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
 
 uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *name)
 {
-    uint32_t id = vacancy(table);
+    uint32_t id = take_free_entry(table);
     if (id == NB_NONE) {
         table->gauge.overflows++;
         nb_close(&fd);
         return NB_NONE;
     }
-    occupy(table, id, &(struct nb_map){.path = name}, fd);
+    fill_entry(table, id, &(struct nb_map){.path = name}, fd);
     table->entries[id].references = 1;
     table->entries[id].state = NB_ELF_UNUSABLE;
     return id;
@@ -183,7 +184,7 @@ void nb_executables_check(struct nb_executables *table)
 {
     for (uint32_t id = 0; id < table->gauge.capacity; id++) {
         if (table->entries[id].pins)
-            notice_rewrite(table, &table->entries[id]);
+            mark_if_rewritten(table, &table->entries[id]);
     }
 }
 

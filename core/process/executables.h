@@ -30,8 +30,8 @@ struct nb_executables {
     uint32_t count;  /* in use */
     uint32_t pinned; /* by the window that is being filled */
     uint32_t last_serial;
-    uint32_t vdso;        /* its entry */
-    uint32_t narrow_vdso; /* that of 32-bit processes, or NB_NONE until one has been read */
+    uint32_t vdso;   /* its entry */
+    uint32_t vdso32; /* that of 32-bit processes, or NB_NONE until one has been read */
     struct nb_gauge gauge;
     uint64_t unusable; /* sampled files that could not be opened, are not ELF, or were rewritten */
 };

@@ -91,7 +91,7 @@ static int open_present_range(uint32_t tid, const struct nb_map *map, uint64_t m
     return fd;
 }
 
-static int open_under_its_root(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns)
+static int open_under_process_root(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns)
 {
     char link[32];
     snprintf(link, sizeof(link), "/proc/%u/root", tid);
@@ -105,7 +105,7 @@ int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_
 {
     int fd = open_range(tid, map, map, mapped_ns);
     if (fd < 0 && map->path[0] == '/')
-        fd = open_under_its_root(tid, map, mapped_ns);
+        fd = open_under_process_root(tid, map, mapped_ns);
     if (fd < 0 && map->path[0] == '/')
         fd = open_checked(AT_FDCWD, map->path, map, mapped_ns, false);
     return fd < 0 ? open_present_range(tid, map, mapped_ns) : fd;
@@ -129,7 +129,7 @@ int nb_mapped_file_copy_own_vdso(void)
     return fd;
 }
 
-int nb_mapped_file_copy_narrow_vdso(uint32_t tid, const struct nb_map *map)
+int nb_mapped_file_copy_vdso32(uint32_t tid, const struct nb_map *map)
 {
     char path[32];
     uint8_t image[8 * NB_KIB]; /* a page of code, and room to spare */
@@ -170,7 +170,7 @@ struct nb_file_stamp nb_file_stamp_of(int fd)
 /* `cp -p` puts the time of modification back, and reproducible builds all have the same one. The
  * time of change cannot be put back, but an unlink or a chmod moves it too: then the contents
  * decide. */
-bool nb_file_stamp_holds(int fd, const struct nb_file_stamp *stamp)
+bool nb_file_stamp_matches(int fd, const struct nb_file_stamp *stamp)
 {
     struct stat status;
     return fstat(fd, &status) == 0 && (uint32_t)status.st_size == stamp->size &&

@@ -18,7 +18,7 @@ int nb_mapped_file_open(uint32_t tid, const struct nb_map *map, uint64_t mapped_
 int nb_mapped_file_copy_own_vdso(void);
 
 /* A copy of a 32-bit process's vDSO; or -1. */
-int nb_mapped_file_copy_narrow_vdso(uint32_t tid, const struct nb_map *map);
+int nb_mapped_file_copy_vdso32(uint32_t tid, const struct nb_map *map);
 
 struct nb_file_stamp nb_file_stamp_of(int fd);
-bool nb_file_stamp_holds(int fd, const struct nb_file_stamp *stamp);
+bool nb_file_stamp_matches(int fd, const struct nb_file_stamp *stamp);

@@ -34,7 +34,7 @@ static void unlink_mapping(struct nb_processes *table, uint32_t *link)
     table->mapping_count--;
 }
 
-static void forget(struct nb_processes *table, struct nb_process *process)
+static void remove_process(struct nb_processes *table, struct nb_process *process)
 {
     if (!process || process->pid == 0)
         return;
@@ -47,11 +47,11 @@ static void forget(struct nb_processes *table, struct nb_process *process)
 }
 
 /* Forgets one that may still be running. Its children could then no longer be told from others. */
-static void give_up(struct nb_processes *table, struct nb_process *process)
+static void stop_tracking(struct nb_processes *table, struct nb_process *process)
 {
     if (process && process->pid != 0 && !process->exited && table->follow == NB_FOLLOW_CHILDREN)
         table->follow = NB_FOLLOW_MEMBERS;
-    forget(table, process);
+    remove_process(table, process);
 }
 
 static enum nb_membership membership_of(const struct nb_processes *table, uint32_t pid)
@@ -61,7 +61,7 @@ static enum nb_membership membership_of(const struct nb_processes *table, uint32
                : NB_MEMBER_IF_KNOWN;
 }
 
-static bool is_less_wanted(const struct nb_process *a, const struct nb_process *b)
+static bool is_better_victim(const struct nb_process *a, const struct nb_process *b)
 {
     return a->exited != b->exited ? a->exited : a->last_used < b->last_used;
 }
@@ -72,11 +72,11 @@ static bool evict(struct nb_processes *table, struct nb_gauge *full)
     struct nb_process *victim = NULL;
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
         if (p->pid != 0 && p->last_used + 2 <= table->uses &&
-            (!victim || is_less_wanted(p, victim)))
+            (!victim || is_better_victim(p, victim)))
             victim = p;
     }
     full->overflows += !victim || !victim->exited;
-    give_up(table, victim);
+    stop_tracking(table, victim);
     return victim != NULL;
 }
 
@@ -89,9 +89,9 @@ static struct nb_process *entry_of(struct nb_processes *table, uint32_t pid)
     return NULL;
 }
 
-static struct nb_process *start_afresh(struct nb_processes *table, uint32_t pid)
+static struct nb_process *add_process(struct nb_processes *table, uint32_t pid)
 {
-    forget(table, entry_of(table, pid));
+    remove_process(table, entry_of(table, pid));
     if (table->count == table->gauge.capacity)
         evict(table, &table->gauge);
     struct nb_process *process = entry_of(table, 0);
@@ -198,7 +198,7 @@ static void rewind_change(void *context, const struct nb_change *change)
         rewind->possible = false;
 }
 
-static struct nb_process *scan(struct nb_processes *table, uint32_t pid, uint32_t tid)
+static struct nb_process *read_from_proc(struct nb_processes *table, uint32_t pid, uint32_t tid)
 {
     struct nb_lines lines;
     if (!nb_lines_open(&lines, "/proc/%u/maps", tid))
@@ -209,17 +209,17 @@ static struct nb_process *scan(struct nb_processes *table, uint32_t pid, uint32_
     struct rewind rewind = {table, NULL, true};
     for (struct nb_map map; nb_procfs_next_map(&lines, &map);) {
         if (!rewind.process)
-            rewind.process = start_afresh(table, pid);
+            rewind.process = add_process(table, pid);
         uint32_t executable = add_map(table, rewind.process, tid, &map, nb_clock_now_ns());
         if (strcmp(map.path, program) == 0)
             set_program(table, rewind.process, executable);
     }
     nb_lines_close(&lines);
 
-    if (rewind.process && table->backlog.each(table->backlog.context, rewind_change, &rewind) &&
+    if (rewind.process && table->unread.each(table->unread.context, rewind_change, &rewind) &&
         rewind.possible)
         return rewind.process;
-    forget(table, rewind.process);
+    remove_process(table, rewind.process);
     return NULL;
 }
 
@@ -232,10 +232,10 @@ uint32_t nb_processes_file_capacity(size_t size)
 
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
                        enum nb_follow follow, struct nb_members members,
-                       struct nb_services services, struct nb_unread_changes backlog)
+                       struct nb_services services, struct nb_unread_changes unread)
 {
     *table = (struct nb_processes){
-        .follow = follow, .members = members, .backlog = backlog, .free_mappings = NB_NONE};
+        .follow = follow, .members = members, .unread = unread, .free_mappings = NB_NONE};
     table->services = services;
     if (nb_services_are_read(&services))
         nb_string_set_init(&table->services.names, arena, nb_percent(arena->left, 5),
@@ -273,9 +273,9 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
 {
     struct nb_process *process = nb_processes_find(table, pid);
     if (!process && pid != 0)
-        process = scan(table, pid, tid);
+        process = read_from_proc(table, pid, tid);
     if (!process && pid != 0 && tid != pid) /* that thread may have ended since */
-        process = scan(table, pid, pid);
+        process = read_from_proc(table, pid, pid);
     return process;
 }
 
@@ -315,11 +315,11 @@ static void apply_exec(struct nb_processes *table, struct nb_process *old, uint3
 {
     enum nb_membership membership = membership_of(table, pid);
     if (membership == NB_OUTSIDER || (membership == NB_MEMBER_IF_KNOWN && !old)) {
-        forget(table, old);
+        remove_process(table, old);
         return;
     }
     struct nb_groups groups = old ? old->groups : NB_NO_GROUPS;
-    struct nb_process *process = start_afresh(table, pid);
+    struct nb_process *process = add_process(table, pid);
     process->in_exec = true;
     process->groups = groups;
     nb_processes_groups(table, process);
@@ -327,7 +327,7 @@ static void apply_exec(struct nb_processes *table, struct nb_process *old, uint3
 
 static void apply_fork(struct nb_processes *table, const struct nb_change *change)
 {
-    forget(table, entry_of(table, change->pid));
+    remove_process(table, entry_of(table, change->pid));
     if (table->follow == NB_FOLLOW_NONE)
         return;
     struct nb_process *parent = nb_processes_find(table, change->parent);
@@ -336,7 +336,7 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
     if (!parent)
         return;
 
-    struct nb_process *child = start_afresh(table, change->pid);
+    struct nb_process *child = add_process(table, change->pid);
     child->groups = nb_processes_groups(table, parent);
     child->script = parent->script;
     child->knows_script = parent->knows_script;
@@ -357,7 +357,7 @@ static void apply_map(struct nb_processes *table, struct nb_process *process,
         process->in_exec = false;
     /* Unmapping is not reported, so the room has probably gone to code that no longer exists. */
     if (process->incomplete)
-        give_up(table, process);
+        stop_tracking(table, process);
 }
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change)
@@ -399,11 +399,11 @@ uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *pro
                               uint64_t now_ns)
 {
     uint32_t now_s = (uint32_t)(now_ns / NB_NS_PER_S);
-    if (process->jit_map == NB_NONE && now_s >= process->jit_look_s) {
+    if (process->jit_map == NB_NONE && now_s >= process->jit_retry_s) {
         int fd = nb_jit_map_open(process->pid);
         if (fd >= 0)
             process->jit_map = nb_executables_adopt(&table->executables, fd, "[jit]");
-        process->jit_look_s = now_s + 1;
+        process->jit_retry_s = now_s + 1;
     }
     return process->jit_map;
 }
@@ -421,20 +421,20 @@ static bool maps_stale_file(const struct nb_processes *table, const struct nb_pr
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
 {
     struct nb_string_set *services = &table->services.names;
-    bool starts_afresh = services->count > services->capacity / 4 * 3 ||
-                         services->used_bytes > services->gauge.capacity / 4 * 3;
+    bool clears_names = services->count > services->capacity / 4 * 3 ||
+                        services->used_bytes > services->gauge.capacity / 4 * 3;
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p) ||
                             membership_of(table, p->pid) == NB_OUTSIDER))
-            give_up(table, p);
+            stop_tracking(table, p);
         p->knows_groups = false; /* it may be moved at any time */
-        if (starts_afresh) {
+        if (clears_names) {
             p->groups = NB_NO_GROUPS;
             p->script = NB_SERVICE_NONE;
             p->knows_script = false;
         }
     }
-    if (starts_afresh)
+    if (clears_names)
         nb_string_set_clear(services);
     nb_executables_unpin(&table->executables, pins);
 }
@@ -442,5 +442,5 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
 void nb_processes_forget_all(struct nb_processes *table)
 {
     for (uint32_t i = 0; i < table->gauge.capacity; i++)
-        give_up(table, &table->entries[i]);
+        stop_tracking(table, &table->entries[i]);
 }

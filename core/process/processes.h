@@ -27,7 +27,7 @@ struct nb_process {
     uint32_t mappings;
     uint32_t program;        /* its executable, or NB_NONE */
     uint32_t jit_map;        /* among the executables, or NB_NONE */
-    uint32_t jit_look_s;     /* when it may next be looked for */
+    uint32_t jit_retry_s;    /* when it may next be looked for */
     struct nb_groups groups; /* if they are known; until then, its parent's */
     uint16_t script;         /* in the services' names, or NB_SERVICE_NONE */
     bool knows_groups, knows_script;
@@ -48,7 +48,7 @@ struct nb_processes {
     uint64_t uses;
     enum nb_follow follow;
     struct nb_members members;
-    struct nb_unread_changes backlog;
+    struct nb_unread_changes unread;
 };
 
 /* The most files that a table in an arena of this size holds open. */
@@ -57,7 +57,7 @@ uint32_t nb_processes_file_capacity(size_t size);
 /* Takes all of the arena, and holds at most `file_limit` descriptors. */
 void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint32_t file_limit,
                        enum nb_follow follow, struct nb_members members,
-                       struct nb_services services, struct nb_unread_changes backlog);
+                       struct nb_services services, struct nb_unread_changes unread);
 void nb_processes_deinit(struct nb_processes *table);
 
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);

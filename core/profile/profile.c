@@ -43,7 +43,7 @@ void nb_profile_clear(struct nb_profile *profile)
 /* ---- From a window. NB_NONE is contagious, so that one check finds any table that was full. ----
  */
 
-static uint32_t call(struct nb_profile *profile, uint32_t caller, struct nb_location location)
+static uint32_t add_node(struct nb_profile *profile, uint32_t caller, struct nb_location location)
 {
     uint32_t id = caller == NB_NONE ? NB_NONE : nb_table_intern(&profile->locations, &location);
     if (id == NB_NONE)
@@ -51,25 +51,25 @@ static uint32_t call(struct nb_profile *profile, uint32_t caller, struct nb_loca
     return nb_table_intern(&profile->nodes, &(struct nb_node){(uint16_t)caller, (uint16_t)id});
 }
 
-static uint32_t call_group(struct nb_profile *profile, uint32_t caller, const char *text)
+static uint32_t add_group(struct nb_profile *profile, uint32_t caller, const char *text)
 {
     uint32_t name = nb_string_set_intern(&profile->string_table->strings, text);
     struct nb_location location = {.function = {.name = (uint16_t)name, .kind = NB_FUNCTION_GROUP}};
-    return name == NB_NONE ? NB_NONE : call(profile, caller, location);
+    return name == NB_NONE ? NB_NONE : add_node(profile, caller, location);
 }
 
-static uint32_t call_groups(struct nb_profile *profile, const struct nb_window *window,
-                            const struct nb_origin *origin)
+static uint32_t add_groups(struct nb_profile *profile, const struct nb_window *window,
+                           const struct nb_origin *origin)
 {
     char text[NB_NAME_SIZE];
     uint32_t node = NB_ROOT;
     if (window->groups_by_process) {
         nb_task_name_process(&origin->task, &window->strings, text);
-        node = call_group(profile, node, text);
+        node = add_group(profile, node, text);
     }
     if (origin->cpu != NB_ANY_CPU) {
         snprintf(text, sizeof(text), "cpu_%02u", origin->cpu);
-        node = call_group(profile, node, text);
+        node = add_group(profile, node, text);
     }
     return node;
 }
@@ -82,27 +82,27 @@ static bool is_innermost(const struct nb_profile *profile, struct nb_function fu
 }
 
 /* The last sample's origin, and its stack from the root: the window's, and what they became. */
-struct trail {
+struct memo {
     uint32_t origin;
-    struct nb_sample bare;
+    struct nb_sample base;
     uint32_t root;
     size_t depth;
     uint16_t frames[NB_FRAME_LIMIT], nodes[NB_FRAME_LIMIT];
 };
 
-static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uint32_t node,
-                            const struct nb_window *window, uint16_t stack,
-                            const struct nb_function *named)
+static uint32_t add_frames(struct nb_profile *profile, struct memo *memo, uint32_t node,
+                           const struct nb_window *window, uint16_t stack,
+                           const struct nb_function *named)
 {
     uint16_t ids[NB_FRAME_LIMIT];
     size_t n = nb_nodes_path(&window->nodes, stack, ids);
     size_t shared = 0;
-    while (trail->root == node && shared < NB_MIN(trail->depth, n) &&
-           trail->frames[shared] == ids[n - 1 - shared])
+    while (memo->root == node && shared < NB_MIN(memo->depth, n) &&
+           memo->frames[shared] == ids[n - 1 - shared])
         shared++;
-    trail->root = node;
-    trail->depth = shared;
-    node = shared > 0 ? trail->nodes[shared - 1] : node;
+    memo->root = node;
+    memo->depth = shared;
+    node = shared > 0 ? memo->nodes[shared - 1] : node;
     for (n -= shared; n > 0; n--) {
         const struct nb_frame *frame = nb_table_at(&window->frames, ids[n - 1]);
         struct nb_location location = {.function = named[ids[n - 1]]};
@@ -112,11 +112,11 @@ static uint32_t call_frames(struct nb_profile *profile, struct trail *trail, uin
             location.offset = (uint32_t)(frame->address - file->start);
         else if (file->size > 0)
             location.offset = (uint32_t)(frame->address - frame->function_offset - file->start);
-        node = call(profile, node, location);
+        node = add_node(profile, node, location);
         if (is_innermost(profile, location.function))
             break;
-        trail->frames[trail->depth] = ids[n - 1];
-        trail->nodes[trail->depth++] = (uint16_t)node;
+        memo->frames[memo->depth] = ids[n - 1];
+        memo->nodes[memo->depth++] = (uint16_t)node;
     }
     return node;
 }
@@ -135,32 +135,32 @@ static uint32_t add_task(struct nb_profile *profile, const struct nb_window *win
 }
 
 /* All of a sample but its time and its frames. */
-static bool find_origin(struct nb_profile *profile, struct trail *trail,
-                        const struct nb_window *window, uint16_t id)
+static bool add_origin(struct nb_profile *profile, struct memo *memo,
+                       const struct nb_window *window, uint16_t id)
 {
     const struct nb_origin *origin = nb_table_at(&window->origins, id);
     struct nb_string_set *strings = &profile->string_table->strings;
     uint32_t service =
         nb_string_set_intern(strings, nb_string_set_at(&window->strings, origin->service));
     uint32_t task = add_task(profile, window, origin->task);
-    uint32_t node = call_groups(profile, window, origin);
-    trail->origin = id;
-    trail->bare = (struct nb_sample){(uint16_t)service, (uint16_t)task, (uint16_t)node, 1, {0}};
+    uint32_t node = add_groups(profile, window, origin);
+    memo->origin = id;
+    memo->base = (struct nb_sample){(uint16_t)service, (uint16_t)task, (uint16_t)node, 1, {0}};
     return service != NB_NONE && task != NB_NONE && node != NB_NONE;
 }
 
-static bool add_sample(struct nb_profile *profile, struct trail *trail,
+static bool add_sample(struct nb_profile *profile, struct memo *memo,
                        const struct nb_window *window, uint32_t index, uint32_t start_ms,
                        const struct nb_function *named)
 {
     const struct nb_window_sample raw = window->samples[index];
-    if (raw.origin != trail->origin && !find_origin(profile, trail, window, raw.origin))
+    if (raw.origin != memo->origin && !add_origin(profile, memo, window, raw.origin))
         return false;
     struct nb_sample *sample = &profile->samples[profile->count++];
-    *sample = trail->bare;
-    uint32_t node =
-        named ? call_frames(profile, trail, sample->stack, window, raw.stack, named)
-              : call(profile, sample->stack, *nb_profile_location(profile, NB_LOCATION_DROPPED));
+    *sample = memo->base;
+    uint32_t node = named ? add_frames(profile, memo, sample->stack, window, raw.stack, named)
+                          : add_node(profile, sample->stack,
+                                     *nb_profile_location(profile, NB_LOCATION_DROPPED));
     sample->stack = (uint16_t)node;
     if (nb_type_has_times(profile->type))
         sample->time_ms = raw.time_ms - start_ms;
@@ -199,14 +199,14 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
     profile->type = nb_window_type_at(window, run.first);
     profile->is_coarse = !nb_type_has_times(profile->type);
     uint32_t start_ms = set_span(profile, window, run);
-    struct trail trail = {.origin = NB_NONE};
+    struct memo memo = {.origin = NB_NONE};
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         if (i > run.first &&
             memcmp(&window->samples[i], &window->samples[i - 1], sizeof(*window->samples)) == 0) {
             profile->samples[profile->count] =
                 profile->samples[profile->count - 1]; /* by its weight */
             profile->count++;
-        } else if (!add_sample(profile, &trail, window, i, start_ms, named)) {
+        } else if (!add_sample(profile, &memo, window, i, start_ms, named)) {
             return false;
         }
     }
@@ -216,7 +216,7 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
 
 /* ---- The samples ---- */
 
-static uint64_t identity(const struct nb_sample *sample)
+static uint64_t key_of(const struct nb_sample *sample)
 {
     return (uint64_t)sample->service << 32 | (uint64_t)sample->stack << 16 | sample->task;
 }
@@ -226,7 +226,7 @@ static int compare_samples(const void *left, const void *right, const void *cont
     const struct nb_profile *profile = context;
     const struct nb_sample *a = left;
     const struct nb_sample *b = right;
-    int order = NB_COMPARE(identity(a), identity(b));
+    int order = NB_COMPARE(key_of(a), key_of(b));
     return order || !nb_type_has_times(profile->type) ? order : NB_COMPARE(a->time_ms, b->time_ms);
 }
 
@@ -235,7 +235,7 @@ bool nb_profile_add(struct nb_profile *profile, struct nb_sample sample)
     struct nb_sample *last = profile->count > 0 ? &profile->samples[profile->count - 1] : NULL;
     if (profile->is_coarse && nb_type_has_times(profile->type))
         sample.value = 0; /* and with it the time */
-    if (profile->is_coarse && last && identity(last) == identity(&sample) &&
+    if (profile->is_coarse && last && key_of(last) == key_of(&sample) &&
         last->count + sample.count <= UINT16_MAX) {
         last->count += sample.count;
         last->value += sample.value;
@@ -258,24 +258,24 @@ void nb_profile_sort(struct nb_profile *profile)
         continue;
 }
 
-static struct nb_sample_range run_sharing(const struct nb_profile *profile, uint32_t first,
-                                          unsigned shift)
+static struct nb_sample_range range_sharing_key(const struct nb_profile *profile, uint32_t first,
+                                                unsigned shift)
 {
     uint32_t end = first;
     while (end < profile->count &&
-           (identity(&profile->samples[end]) ^ identity(&profile->samples[first])) >> shift == 0)
+           (key_of(&profile->samples[end]) ^ key_of(&profile->samples[first])) >> shift == 0)
         end++;
     return (struct nb_sample_range){first, end - first};
 }
 
 struct nb_sample_range nb_profile_partition(const struct nb_profile *profile, uint32_t first)
 {
-    return run_sharing(profile, first, 32);
+    return range_sharing_key(profile, first, 32);
 }
 
 struct nb_sample_range nb_profile_alike(const struct nb_profile *profile, uint32_t first)
 {
-    return run_sharing(profile, first, 0);
+    return range_sharing_key(profile, first, 0);
 }
 
 uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_sample_range run)

@@ -70,33 +70,34 @@ static uint16_t count_totals(struct nb_profile *profile)
 /* Turns the totals in the scratch into each node's new id. */
 static void fold_nodes(struct nb_profile *profile, uint32_t least)
 {
-    uint16_t *moved = profile->by_node;
+    uint16_t *new_ids = profile->by_node;
     uint32_t count = profile->nodes.count;
     nb_table_clear(&profile->nodes);
     for (uint32_t id = 0; id < count; id++) {
         struct nb_node node = *nb_profile_node(profile, id);
-        if (moved[id] == 0)
+        if (new_ids[id] == 0)
             continue;
-        node.parent = node.parent == NB_ROOT ? NB_ROOT : moved[node.parent];
-        node.item = moved[id] < least ? NB_LOCATION_DROPPED : node.item;
+        node.parent = node.parent == NB_ROOT ? NB_ROOT : new_ids[node.parent];
+        node.item = new_ids[id] < least ? NB_LOCATION_DROPPED : node.item;
         bool under_dropped = node.parent != NB_ROOT &&
                              nb_profile_node(profile, node.parent)->item == NB_LOCATION_DROPPED;
-        moved[id] = under_dropped ? node.parent : (uint16_t)nb_table_intern(&profile->nodes, &node);
+        new_ids[id] =
+            under_dropped ? node.parent : (uint16_t)nb_table_intern(&profile->nodes, &node);
     }
     for (uint32_t i = 0; i < profile->count; i++)
-        profile->samples[i].stack = moved[profile->samples[i].stack];
+        profile->samples[i].stack = new_ids[profile->samples[i].stack];
 }
 
 static void drop_unused_locations(struct nb_profile *profile)
 {
-    uint16_t *moved = profile->by_location;
+    uint16_t *new_ids = profile->by_location;
     uint32_t count = profile->locations.count;
     nb_profile_mark_used(profile, nb_profile_all(profile));
     nb_table_clear(&profile->locations);
     for (uint32_t id = 0; id < count; id++) {
         struct nb_location location = *nb_profile_location(profile, id);
-        if (moved[id] || id == NB_LOCATION_DROPPED)
-            moved[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
+        if (new_ids[id] || id == NB_LOCATION_DROPPED)
+            new_ids[id] = (uint16_t)nb_table_intern(&profile->locations, &location);
     }
 }
 

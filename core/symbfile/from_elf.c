@@ -3,21 +3,21 @@
 #include "os/file.h"
 #include "symbolize/demangle.h"
 
-#define FUNCTIONS_A_STEP 128
+#define FUNCTIONS_PER_STEP 128
 
 void nb_symbfile_from_elf_init(struct nb_symbfile_from_elf *maker, struct nb_arena *arena,
                                struct nb_debug_files *debug_files, struct nb_fault_guard *guard)
 {
     *maker = (struct nb_symbfile_from_elf){debug_files, guard, .debug_fd = -1};
     nb_zstd_init(&maker->encoder.zstd, arena);
-    nb_sorted_symbols_init(&maker->sorted_symbols, arena, arena->left);
+    nb_sorted_symbols_init(&maker->symbols, arena, arena->left);
 }
 
 const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd,
                                        struct nb_writer *output)
 {
     struct nb_elf debug;
-    maker->sorted_symbols.coming = (struct nb_symbol){0};
+    maker->symbols.lookahead = (struct nb_symbol){0};
     nb_symbfile_begin(&maker->encoder, output);
     if (!nb_elf_read(fd, &maker->elf))
         return "it is not a little-endian ELF program or library";
@@ -25,8 +25,7 @@ const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int f
         maker->elf = debug;
         maker->debug_fd = debug.fd;
     }
-    return nb_sorted_symbols_start(&maker->sorted_symbols, &maker->elf) ? NULL
-                                                                        : "it has no symbols";
+    return nb_sorted_symbols_start(&maker->symbols, &maker->elf) ? NULL : "it has no symbols";
 }
 
 void nb_symbfile_from_elf_stop(struct nb_symbfile_from_elf *maker)
@@ -48,8 +47,8 @@ bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker)
     const uint64_t offset = nb_writer_offset(output);
     struct nb_symbol function;
     char name[NB_NAME_SIZE];
-    for (size_t i = 0; i < FUNCTIONS_A_STEP && nb_writer_offset(output) == offset; i++) {
-        if (!nb_sorted_symbols_next(&maker->sorted_symbols, &function)) {
+    for (size_t i = 0; i < FUNCTIONS_PER_STEP && nb_writer_offset(output) == offset; i++) {
+        if (!nb_sorted_symbols_next(&maker->symbols, &function)) {
             nb_symbfile_finish(&maker->encoder);
             return false;
         }

@@ -10,7 +10,7 @@
 struct nb_symbfile_from_elf {
     struct nb_debug_files *debug_files;
     struct nb_fault_guard *guard;
-    struct nb_sorted_symbols sorted_symbols;
+    struct nb_sorted_symbols symbols;
     struct nb_elf elf;
     int debug_fd;
     struct nb_symbfile_encoder encoder;

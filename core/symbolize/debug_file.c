@@ -21,7 +21,7 @@
 /* Any user can name a file to be checked, and the check holds up all naming. */
 #define LINKED_SIZE_LIMIT (1024 * (off_t)NB_MIB)
 
-struct hunt {
+struct search {
     struct nb_debug_files *files;
     struct nb_elf *debug;
     struct nb_build_id id; /* what a candidate must have; or, if its size is 0, `crc` */
@@ -56,15 +56,15 @@ static bool has_crc(struct nb_debug_files *files, int fd, uint32_t crc)
     return own.crc == crc;
 }
 
-static bool belongs(const struct hunt *hunt, int fd)
+static bool is_match(const struct search *search, int fd)
 {
-    if (hunt->id.size == 0)
-        return has_crc(hunt->files, fd, hunt->crc);
+    if (search->id.size == 0)
+        return has_crc(search->files, fd, search->crc);
     struct nb_build_id id = nb_build_id_of(fd);
-    return id.size == hunt->id.size && memcmp(id.bytes, hunt->id.bytes, id.size) == 0;
+    return id.size == search->id.size && memcmp(id.bytes, search->id.bytes, id.size) == 0;
 }
 
-NB_PRINTF(2, 3) static bool try_path(const struct hunt *hunt, const char *format, ...)
+NB_PRINTF(2, 3) static bool try_path(const struct search *search, const char *format, ...)
 {
     char path[PATH_MAX / 4];
     va_list arguments;
@@ -73,7 +73,7 @@ NB_PRINTF(2, 3) static bool try_path(const struct hunt *hunt, const char *format
     va_end(arguments);
 
     int fd = length < sizeof(path) ? nb_file_open_regular(AT_FDCWD, path, 0) : -1;
-    if (fd >= 0 && nb_elf_read_symbols(fd, hunt->debug) && belongs(hunt, fd))
+    if (fd >= 0 && nb_elf_read_symbols(fd, search->debug) && is_match(search, fd))
         return true;
     nb_close(&fd);
     return false;
@@ -91,12 +91,12 @@ static const char *folder_at(const struct nb_debug_files *files, size_t index)
 bool nb_debug_file_open_by_id(struct nb_debug_files *files, const struct nb_build_id *id,
                               struct nb_elf *debug)
 {
-    const struct hunt hunt = {files, debug, *id, 0};
+    const struct search search = {files, debug, *id, 0};
     char hex[2 * NB_BUILD_ID_LIMIT + 1];
     nb_text_hex(id->bytes, id->size, hex);
     const char *folder;
     for (size_t i = 0; id->size > 1 && (folder = folder_at(files, i)); i++) {
-        if (try_path(&hunt, "%s/.build-id/%.2s/%s.debug", folder, hex, hex + 2))
+        if (try_path(&search, "%s/.build-id/%.2s/%s.debug", folder, hex, hex + 2))
             return true;
     }
     return false;
@@ -112,23 +112,25 @@ static bool read_link(const struct nb_elf *elf, char (*name)[NAME_MAX + 5], uint
     return elf->debuglink_offset != 0 && !cursor.failed && !strchr(*name, '/');
 }
 
-static bool find_by_link(struct hunt *hunt, const struct nb_elf *elf)
+static bool find_by_link(struct search *search, const struct nb_elf *elf)
 {
     char name[NAME_MAX + 5];
-    char home[PATH_MAX / 4] = "";
+    char elf_folder[PATH_MAX / 4] = "";
     char link[32];
     snprintf(link, sizeof(link), "/proc/self/fd/%d", elf->fd);
-    if (!read_link(elf, &name, &hunt->crc) || readlink(link, home, sizeof(home) - 1) <= 0)
+    if (!read_link(elf, &name, &search->crc) ||
+        readlink(link, elf_folder, sizeof(elf_folder) - 1) <= 0)
         return false;
-    home[nb_text_basename(home) - home] = '\0';
+    elf_folder[nb_text_basename(elf_folder) - elf_folder] = '\0';
 
-    if (try_path(hunt, "%s%s", home, name) || try_path(hunt, "%s.debug/%s", home, name))
+    if (try_path(search, "%s%s", elf_folder, name) ||
+        try_path(search, "%s.debug/%s", elf_folder, name))
         return true;
     const char *folder;
-    for (size_t i = 0; (folder = folder_at(hunt->files, i)); i++) {
-        if (try_path(hunt, "%s%s%s", folder, home, name) ||
-            try_path(hunt, "%s%s.debug/%s", folder, home, name) ||
-            try_path(hunt, "%s/%s", folder, name))
+    for (size_t i = 0; (folder = folder_at(search->files, i)); i++) {
+        if (try_path(search, "%s%s%s", folder, elf_folder, name) ||
+            try_path(search, "%s%s.debug/%s", folder, elf_folder, name) ||
+            try_path(search, "%s/%s", folder, name))
             return true;
     }
     return false;
@@ -137,11 +139,11 @@ static bool find_by_link(struct hunt *hunt, const struct nb_elf *elf)
 bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
                         struct nb_elf *debug)
 {
-    struct hunt hunt = {.files = files, .debug = debug};
+    struct search search = {.files = files, .debug = debug};
     if (elf->symtab.size > 0)
         return false;
     struct nb_build_id id = nb_build_id_of(elf->fd);
-    if (!nb_debug_file_open_by_id(files, &id, debug) && !find_by_link(&hunt, elf))
+    if (!nb_debug_file_open_by_id(files, &id, debug) && !find_by_link(&search, elf))
         return false;
     memcpy(debug->code, elf->code, sizeof(elf->code));
     return true;

@@ -20,18 +20,18 @@ struct stream {
 };
 
 union symbols {
-    Elf64_Sym wide[8 * NB_KIB / sizeof(Elf64_Sym)];
-    Elf32_Sym narrow[8 * NB_KIB / sizeof(Elf32_Sym)];
+    Elf64_Sym elf64[8 * NB_KIB / sizeof(Elf64_Sym)];
+    Elf32_Sym elf32[8 * NB_KIB / sizeof(Elf32_Sym)];
 };
 
 /* nb_elf_read admits only little-endian files, as every supported machine is. */
-static Elf64_Sym widen(const Elf32_Sym *narrow)
+static Elf64_Sym widen(const Elf32_Sym *elf32)
 {
-    return (Elf64_Sym){.st_name = narrow->st_name,
-                       .st_info = narrow->st_info,
-                       .st_shndx = narrow->st_shndx,
-                       .st_value = narrow->st_value,
-                       .st_size = narrow->st_size};
+    return (Elf64_Sym){.st_name = elf32->st_name,
+                       .st_info = elf32->st_info,
+                       .st_shndx = elf32->st_shndx,
+                       .st_value = elf32->st_value,
+                       .st_size = elf32->st_size};
 }
 
 /* This leaves out the labels that mark code and data on ARM and RISC-V, such as $t and $x. */
@@ -43,7 +43,7 @@ static bool names_code(const Elf64_Sym *symbol)
            symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name != 0;
 }
 
-static void offer_symbol(struct stream *stream, const struct nb_elf_symbols *table, Elf64_Sym raw)
+static void visit_symbol(struct stream *stream, const struct nb_elf_symbols *table, Elf64_Sym raw)
 {
     const uint64_t thumb_bit = stream->elf->machine == EM_ARM;
     if (!names_code(&raw) || raw.st_name >= table->names_size)
@@ -72,11 +72,11 @@ static void stream_table(struct stream *stream, const struct nb_elf_symbols *tab
         size_t size = NB_MIN(table->size - done, sizeof(read) / each * each);
         count = nb_file_read_at(elf->fd, (uint64_t)table->offset + done, &read, size) / each;
         for (size_t i = 0; i < count; i++)
-            offer_symbol(stream, table, elf->is_64 ? read.wide[i] : widen(&read.narrow[i]));
+            visit_symbol(stream, table, elf->is_64 ? read.elf64[i] : widen(&read.elf32[i]));
     }
 }
 
-static void offer_go_function(void *context, const struct nb_go_function *function)
+static void visit_go_function(void *context, const struct nb_go_function *function)
 {
     struct stream *stream = context;
     struct nb_elf_span table = stream->elf->gopclntab;
@@ -97,7 +97,7 @@ static void stream_go(struct stream *stream)
     struct nb_elf_span table = stream->elf->gopclntab;
     struct nb_cursor cursor = nb_cursor_open(nb_elf_source(stream->elf), table.offset,
                                              table.offset + table.size, buffer, sizeof(buffer));
-    nb_gopclntab_each(cursor, table.address, offer_go_function, stream);
+    nb_gopclntab_each(cursor, table.address, visit_go_function, stream);
 }
 
 void nb_symbols_each(const struct nb_elf *elf, struct nb_symbol_visitor visitor)

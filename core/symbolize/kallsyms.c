@@ -29,7 +29,7 @@ static bool is_function(char type, const char *name)
 
 /* ffffffffc0a01000 t name\t[module]
  * A symbol is offered only to the first query at or after it; the others inherit it later. */
-static void offer(char *line, struct nb_kernel_query *queries, size_t count)
+static void match_line(char *line, struct nb_kernel_query *queries, size_t count)
 {
     const char *at = line;
     uint64_t start;
@@ -57,7 +57,7 @@ void nb_kallsyms_find(const char *path, struct nb_kernel_query *queries, size_t 
     if (!nb_lines_open(&lines, "%s", path))
         return;
     for (char *line; (line = nb_lines_next(&lines));)
-        offer(line, queries, count);
+        match_line(line, queries, count);
     nb_lines_close(&lines);
 
     for (size_t i = 0; i < count; i++) {

@@ -6,49 +6,49 @@
 
 #include <fcntl.h>
 
-void nb_offline_symbolizer_init(struct nb_offline_symbolizer *names, struct nb_arena *arena,
+void nb_offline_symbolizer_init(struct nb_offline_symbolizer *self, struct nb_arena *arena,
                                 const char *const *folders, struct nb_fault_guard *guard)
 {
     struct nb_arena own = nb_arena_split(arena, NB_OFFLINE_SYMBOLIZER_MEMORY);
-    *names = (struct nb_offline_symbolizer){.debug_files.folders = folders, .guard = guard};
-    names->queries = nb_arena_take(&own, NB_NARROW_LIMIT * sizeof(*names->queries));
-    nb_string_set_init(&names->ids, &own, own.left / 4, NB_NARROW_LIMIT, 41);
-    nb_string_set_init(&names->paths, &own, own.left, NB_NARROW_LIMIT, 128);
+    *self = (struct nb_offline_symbolizer){.debug_files.folders = folders, .guard = guard};
+    self->queries = nb_arena_take(&own, NB_NARROW_LIMIT * sizeof(*self->queries));
+    nb_string_set_init(&self->ids, &own, own.left / 4, NB_NARROW_LIMIT, 41);
+    nb_string_set_init(&self->paths, &own, own.left, NB_NARROW_LIMIT, 128);
 }
 
 /* ---- Finding a file ---- */
 
 static void list_file(void *context, const char *path)
 {
-    struct nb_offline_symbolizer *names = context;
+    struct nb_offline_symbolizer *self = context;
     struct nb_elf elf;
     char hex[2 * NB_BUILD_ID_LIMIT + 1];
     int fd = nb_file_open_regular(AT_FDCWD, path, 0);
     struct nb_build_id id = fd >= 0 ? nb_build_id_of(fd) : (struct nb_build_id){0};
     nb_text_hex(id.bytes, id.size, hex);
-    if (id.size > 0 && nb_string_set_find(&names->ids, hex) == NB_NONE &&
+    if (id.size > 0 && nb_string_set_find(&self->ids, hex) == NB_NONE &&
         nb_elf_read_symbols(fd, &elf) &&
-        nb_string_set_intern(&names->paths, path) == names->ids.count)
-        nb_string_set_intern(&names->ids, hex);
+        nb_string_set_intern(&self->paths, path) == self->ids.count)
+        nb_string_set_intern(&self->ids, hex);
     nb_close(&fd);
 }
 
-static bool open_debug_file(struct nb_offline_symbolizer *names, const char *hex,
+static bool open_debug_file(struct nb_offline_symbolizer *self, const char *hex,
                             struct nb_elf *debug)
 {
     struct nb_build_id id;
     if (!nb_build_id_from_hex(hex, &id))
         return false;
-    if (nb_debug_file_open_by_id(&names->debug_files, &id, debug))
+    if (nb_debug_file_open_by_id(&self->debug_files, &id, debug))
         return true;
-    for (const char *const *it = names->debug_files.folders; !names->has_listed && *it; it++)
-        nb_debug_folder_each(*it, list_file, names);
-    names->has_listed = true;
+    for (const char *const *it = self->debug_files.folders; !self->has_listed && *it; it++)
+        nb_debug_folder_each(*it, list_file, self);
+    self->has_listed = true;
 
-    uint32_t found = nb_string_set_find(&names->ids, hex);
+    uint32_t found = nb_string_set_find(&self->ids, hex);
     int fd = found == NB_NONE
                  ? -1
-                 : nb_file_open_regular(AT_FDCWD, nb_string_set_at(&names->paths, found), 0);
+                 : nb_file_open_regular(AT_FDCWD, nb_string_set_at(&self->paths, found), 0);
     if (fd >= 0 && nb_elf_read_symbols(fd, debug))
         return true;
     nb_close(&fd);
@@ -65,15 +65,15 @@ static bool lacks_name(const struct nb_string_table *string_table, struct nb_fun
     return strncmp(name, file, strlen(file)) == 0 && strncmp(name + strlen(file), "+0x", 3) == 0;
 }
 
-static void answer(struct nb_offline_symbolizer *names, struct nb_profile *profile,
-                   const struct nb_elf *debug, size_t count)
+static void rename_locations(struct nb_offline_symbolizer *self, struct nb_profile *profile,
+                             const struct nb_elf *debug, size_t count)
 {
     char name[NB_NAME_SIZE];
-    nb_queries_sort(names->queries, count);
-    nb_symtab_find(debug, names->queries, count);
-    for (const struct nb_symbol_query *it = names->queries; it < names->queries + count; it++) {
+    nb_queries_sort(self->queries, count);
+    nb_symtab_find(debug, self->queries, count);
+    for (const struct nb_symbol_query *it = self->queries; it < self->queries + count; it++) {
         if (!it->name_offset ||
-            !nb_readable_symbol_name(names->guard, debug, it->name_offset, it->name_limit, name))
+            !nb_readable_symbol_name(self->guard, debug, it->name_offset, it->name_limit, name))
             continue;
         uint32_t id = nb_string_set_intern(&profile->string_table->strings, name);
         struct nb_location *location = nb_table_at(&profile->locations, it->tag);
@@ -83,7 +83,7 @@ static void answer(struct nb_offline_symbolizer *names, struct nb_profile *profi
 
 void nb_offline_symbolizer_run(void *offline_symbolizer, struct nb_profile *profile, uint32_t first)
 {
-    struct nb_offline_symbolizer *names = offline_symbolizer;
+    struct nb_offline_symbolizer *self = offline_symbolizer;
     const struct nb_string_table *string_table = profile->string_table;
     for (uint32_t id = 0; id < string_table->files.count; id++) {
         const struct nb_code_file *file = nb_string_table_file(string_table, id);
@@ -91,14 +91,14 @@ void nb_offline_symbolizer_run(void *offline_symbolizer, struct nb_profile *prof
         for (uint32_t i = first; file->build_id && i < profile->locations.count; i++) {
             const struct nb_location *it = nb_profile_location(profile, i);
             if (it->function.file == id && lacks_name(string_table, it->function))
-                names->queries[count++] =
+                self->queries[count++] =
                     (struct nb_symbol_query){file->start + it->offset, .tag = i};
         }
         struct nb_elf debug;
         if (count == 0 ||
-            !open_debug_file(names, nb_string_table_at(string_table, file->build_id), &debug))
+            !open_debug_file(self, nb_string_table_at(string_table, file->build_id), &debug))
             continue;
-        answer(names, profile, &debug, count);
+        rename_locations(self, profile, &debug, count);
         nb_close(&debug.fd);
     }
 }

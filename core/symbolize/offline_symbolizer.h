@@ -20,7 +20,7 @@ struct nb_offline_symbolizer {
 #define NB_OFFLINE_SYMBOLIZER_MEMORY (6 * NB_MIB)
 
 /* Takes NB_OFFLINE_SYMBOLIZER_MEMORY bytes. `folders` ends in NULL. */
-void nb_offline_symbolizer_init(struct nb_offline_symbolizer *names, struct nb_arena *arena,
+void nb_offline_symbolizer_init(struct nb_offline_symbolizer *self, struct nb_arena *arena,
                                 const char *const *folders, struct nb_fault_guard *guard);
 
 /* Renames locations in place, from `first` on. The profile no longer finds those by their keys. */

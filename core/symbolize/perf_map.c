@@ -17,8 +17,8 @@ static bool read_hex(const char **at, uint64_t *value)
 }
 
 /* `head` is the start of the line that lies from `offset` to `end`. */
-static void offer(const char *head, uint64_t offset, uint64_t end, struct nb_symbol_query *queries,
-                  size_t count)
+static void match_line(const char *head, uint64_t offset, uint64_t end,
+                       struct nb_symbol_query *queries, size_t count)
 {
     const char *at = head;
     uint64_t start;
@@ -55,7 +55,7 @@ void nb_perf_map_find(int fd, struct nb_symbol_query *queries, size_t count)
         }
         /* The JIT may be in the middle of the last line, and we of the first. */
         if (!cursor.failed && (offset == 0 || offset + NB_PERF_MAP_LIMIT != size))
-            offer(head, offset, end, queries, count);
+            match_line(head, offset, end, queries, count);
     }
 }
 

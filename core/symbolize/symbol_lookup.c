@@ -47,7 +47,7 @@ static bool wants(void *context, const struct nb_symbol *symbol)
 }
 
 /* A symbol with no size covers what the unwind data says starts there. */
-static void offer(void *context, const struct nb_symbol *symbol)
+static void match_symbol(void *context, const struct nb_symbol *symbol)
 {
     const struct search *search = context;
     uint32_t penalty = 0;
@@ -71,5 +71,5 @@ static void offer(void *context, const struct nb_symbol *symbol)
 void nb_symtab_find(const struct nb_elf *elf, struct nb_symbol_query *queries, size_t count)
 {
     struct search search = {elf, queries, count, 0};
-    nb_symbols_each(elf, (struct nb_symbol_visitor){wants, offer, &search});
+    nb_symbols_each(elf, (struct nb_symbol_visitor){wants, match_symbol, &search});
 }

@@ -16,15 +16,15 @@
 #define UNWANTED UINT16_MAX
 
 /* From a frame's address to its name; or, from a segment's inverted address, to its file. */
-struct known {
+struct cache_entry {
     uint64_t address;
     uint32_t serial;
     uint32_t id;
 };
 
 /* The frames of one file, or of the kernel, in order of address. */
-struct batch {
-    struct nb_symbolizer *names;
+struct job {
+    struct nb_symbolizer *self;
     const struct nb_window *window;
     const uint16_t *ids;
     size_t count;
@@ -33,19 +33,19 @@ struct batch {
     bool full;
 };
 
-void nb_symbolizer_init(struct nb_symbolizer *names, struct nb_arena *arena,
+void nb_symbolizer_init(struct nb_symbolizer *self, struct nb_arena *arena,
                         const struct nb_window *model, struct nb_symbol_sources sources,
                         struct nb_fault_guard *guard)
 {
     size_t frames = model->frames.gauge.capacity;
-    *names = (struct nb_symbolizer){
+    *self = (struct nb_symbolizer){
         .sources = sources, .guard = guard, .queries_size = nb_percent(arena->left, 10)};
-    names->named = nb_arena_take(arena, frames * sizeof(*names->named));
-    names->wanted = nb_arena_take(arena, frames * sizeof(*names->wanted));
-    names->queries = nb_arena_take(arena, names->queries_size);
-    nb_table_init(&names->known, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
-                  sizeof(struct known), offsetof(struct known, id));
-    nb_string_table_init(&names->string_table, arena);
+    self->named = nb_arena_take(arena, frames * sizeof(*self->named));
+    self->wanted = nb_arena_take(arena, frames * sizeof(*self->wanted));
+    self->queries = nb_arena_take(arena, self->queries_size);
+    nb_table_init(&self->known, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
+                  sizeof(struct cache_entry), offsetof(struct cache_entry, id));
+    nb_string_table_init(&self->string_table, arena);
 }
 
 static const struct nb_frame *frame_at(const struct nb_window *window, uint32_t id)
@@ -53,125 +53,125 @@ static const struct nb_frame *frame_at(const struct nb_window *window, uint32_t 
     return nb_table_at(&window->frames, id);
 }
 
-static uint16_t checked(struct batch *batch, uint32_t id)
+static uint16_t check_id(struct job *job, uint32_t id)
 {
-    batch->full |= id == NB_NONE;
+    job->full |= id == NB_NONE;
     return (uint16_t)id;
 }
 
-static uint16_t intern(struct batch *batch, const char *bytes)
+static uint16_t intern(struct job *job, const char *bytes)
 {
     char text[NB_NAME_SIZE];
     nb_text_clean(bytes, strlen(bytes), text, sizeof(text));
-    return checked(batch, nb_string_set_intern(&batch->names->string_table.strings, text));
+    return check_id(job, nb_string_set_intern(&job->self->string_table.strings, text));
 }
 
-static uint16_t intern_file(struct batch *batch)
+static uint16_t intern_file(struct job *job)
 {
-    return checked(batch,
-                   nb_string_table_add_file(&batch->names->string_table, (struct nb_code_file){0},
-                                            batch->file.name, "", ""));
+    return check_id(job,
+                    nb_string_table_add_file(&job->self->string_table, (struct nb_code_file){0},
+                                             job->file.name, "", ""));
 }
 
-static bool recall(const struct batch *batch, uint64_t address, uint16_t *id)
+static bool cache_get(const struct job *job, uint64_t address, uint16_t *id)
 {
-    const struct nb_table *table = &batch->names->known;
-    uint32_t found = nb_table_find(table, &(struct known){address, batch->file.serial, 0});
+    const struct nb_table *table = &job->self->known;
+    uint32_t found = nb_table_find(table, &(struct cache_entry){address, job->file.serial, 0});
     if (found != NB_NONE)
-        *id = (uint16_t)((const struct known *)nb_table_at(table, found))->id;
+        *id = (uint16_t)((const struct cache_entry *)nb_table_at(table, found))->id;
     return found != NB_NONE;
 }
 
-static void remember(const struct batch *batch, uint64_t address, uint16_t id)
+static void cache_put(const struct job *job, uint64_t address, uint16_t id)
 {
-    struct nb_table *table = &batch->names->known;
-    if (batch->full)
+    struct nb_table *table = &job->self->known;
+    if (job->full)
         return;
     if (nb_table_room(table) == 0) {
         table->gauge.overflows++;
         nb_table_clear(table);
     }
-    uint32_t entry = nb_table_intern(table, &(struct known){address, batch->file.serial, 0});
-    ((struct known *)nb_table_at(table, entry))->id = id;
+    uint32_t entry = nb_table_intern(table, &(struct cache_entry){address, job->file.serial, 0});
+    ((struct cache_entry *)nb_table_at(table, entry))->id = id;
 }
 
-static void look_at_file(struct batch *batch)
+static void refresh_file(struct job *job)
 {
-    const struct nb_symbol_sources *sources = &batch->names->sources;
-    batch->file = sources->file(sources->context, batch->first.file);
+    const struct nb_symbol_sources *sources = &job->self->sources;
+    job->file = sources->file(sources->context, job->first.file);
 }
 
 /* ---- Files ---- */
 
-static uint16_t symbol_name(struct batch *batch, const struct nb_elf *symbols,
+static uint16_t symbol_name(struct job *job, const struct nb_elf *symbols,
                             const struct nb_symbol_query *query)
 {
     char name[NB_NAME_SIZE];
     if (!symbols || !query->name_offset ||
-        !nb_readable_symbol_name(batch->names->guard, symbols, query->name_offset,
-                                 query->name_limit, name))
-        snprintf(name, sizeof(name), "%s+0x%" PRIx64, batch->file.name,
+        !nb_readable_symbol_name(job->self->guard, symbols, query->name_offset, query->name_limit,
+                                 name))
+        snprintf(name, sizeof(name), "%s+0x%" PRIx64, job->file.name,
                  query->address - query->function_offset);
-    return intern(batch, name);
+    return intern(job, name);
 }
 
-static void ask_file(struct batch *batch, size_t count)
+static void query_elf(struct job *job, size_t count)
 {
-    struct nb_symbolizer *names = batch->names;
-    struct nb_symbol_query *queries = names->queries;
+    struct nb_symbolizer *self = job->self;
+    struct nb_symbol_query *queries = self->queries;
     struct nb_elf debug;
-    const struct nb_elf *symbols = batch->first.kind == NB_FRAME_ELF ? batch->file.elf : NULL;
-    bool has_debug = symbols && nb_debug_file_open(&names->debug_files, symbols, &debug);
+    const struct nb_elf *symbols = job->first.kind == NB_FRAME_ELF ? job->file.elf : NULL;
+    bool has_debug = symbols && nb_debug_file_open(&self->debug_files, symbols, &debug);
     if (symbols) {
         symbols = has_debug ? &debug : symbols;
         nb_symtab_find(symbols, queries, count);
-        look_at_file(batch); /* it may have just changed */
-        symbols = batch->file.elf ? symbols : NULL;
+        refresh_file(job); /* it may have just changed */
+        symbols = job->file.elf ? symbols : NULL;
     }
-    for (size_t i = 0; i < count && !batch->full; i++) {
+    for (size_t i = 0; i < count && !job->full; i++) {
         const struct nb_symbol_query *query = &queries[i];
         bool repeats =
             i > 0 && symbols && query->name_offset && query->name_offset == query[-1].name_offset;
-        names->named[query->tag].name =
-            repeats ? names->named[query[-1].tag].name : symbol_name(batch, symbols, query);
-        if (batch->first.kind == NB_FRAME_ELF)
-            remember(batch, query->address, names->named[query->tag].name);
+        self->named[query->tag].name =
+            repeats ? self->named[query[-1].tag].name : symbol_name(job, symbols, query);
+        if (job->first.kind == NB_FRAME_ELF)
+            cache_put(job, query->address, self->named[query->tag].name);
     }
     if (has_debug)
         nb_close(&debug.fd);
 }
 
 /* Nothing is remembered: a JIT puts new code where old code was. */
-static void ask_perf_map(struct batch *batch, size_t count)
+static void query_perf_map(struct job *job, size_t count)
 {
-    struct nb_symbol_query *queries = batch->names->queries;
-    nb_perf_map_find(batch->file.fd, queries, count);
+    struct nb_symbol_query *queries = job->self->queries;
+    nb_perf_map_find(job->file.fd, queries, count);
     for (const struct nb_symbol_query *query = queries; query < queries + count; query++) {
         char name[NB_NAME_SIZE];
-        bool is_named = nb_perf_map_name(batch->file.fd, query, name);
-        batch->names->named[query->tag].name =
-            intern(batch, is_named ? name : nb_frame_mark_name(NB_FRAME_ANONYMOUS));
+        bool is_named = nb_perf_map_name(job->file.fd, query, name);
+        job->self->named[query->tag].name =
+            intern(job, is_named ? name : nb_frame_mark_name(NB_FRAME_ANONYMOUS));
     }
 }
 
-static void name_file(struct batch *batch)
+static void name_file(struct job *job)
 {
-    struct nb_symbolizer *names = batch->names;
-    struct nb_symbol_query *queries = names->queries;
-    uint16_t file = intern_file(batch);
+    struct nb_symbolizer *self = job->self;
+    struct nb_symbol_query *queries = self->queries;
+    uint16_t file = intern_file(job);
 
     size_t count = 0;
-    for (size_t i = 0; i < batch->count && !batch->full; i++) {
-        uint16_t id = batch->ids[i];
-        const struct nb_frame *frame = frame_at(batch->window, id);
-        names->named[id] = (struct nb_function){
+    for (size_t i = 0; i < job->count && !job->full; i++) {
+        uint16_t id = job->ids[i];
+        const struct nb_frame *frame = frame_at(job->window, id);
+        self->named[id] = (struct nb_function){
             .file = file,
             .kind = frame->kind == NB_FRAME_JIT ? NB_FUNCTION_GENERATED : NB_FUNCTION_NATIVE};
-        if (frame->kind != NB_FRAME_ELF || !recall(batch, frame->address, &names->named[id].name))
+        if (frame->kind != NB_FRAME_ELF || !cache_get(job, frame->address, &self->named[id].name))
             queries[count++] =
                 (struct nb_symbol_query){frame->address, frame->function_offset, .tag = id};
-        if (count == names->queries_size / sizeof(*queries) || (count && i + 1 == batch->count)) {
-            (frame->kind == NB_FRAME_JIT ? ask_perf_map : ask_file)(batch, count);
+        if (count == self->queries_size / sizeof(*queries) || (count && i + 1 == job->count)) {
+            (frame->kind == NB_FRAME_JIT ? query_perf_map : query_elf)(job, count);
             count = 0;
         }
     }
@@ -179,43 +179,43 @@ static void name_file(struct batch *batch)
 
 /* ---- Addresses ---- */
 
-static bool identify(struct batch *batch, const struct nb_elf_span *code, uint16_t *file)
+static bool intern_segment(struct job *job, const struct nb_elf_span *code, uint16_t *file)
 {
     struct nb_htlhash hash;
-    if (recall(batch, ~code->address, file))
+    if (cache_get(job, ~code->address, file))
         return true;
-    if (!nb_htlhash_of(batch->file.fd, &hash))
+    if (!nb_htlhash_of(job->file.fd, &hash))
         return false;
 
     char texts[2][2 * NB_BUILD_ID_LIMIT + 1];
-    struct nb_build_id id = nb_build_id_of(batch->file.fd);
+    struct nb_build_id id = nb_build_id_of(job->file.fd);
     struct nb_code_file segment = {.start = code->address, code->size, code->offset};
     nb_text_hex(hash.bytes, sizeof(hash.bytes), texts[0]);
     nb_text_hex(id.bytes, id.size, texts[1]);
-    *file = checked(batch, nb_string_table_add_file(&batch->names->string_table, segment,
-                                                    batch->file.name, texts[0], texts[1]));
-    remember(batch, ~code->address, *file);
+    *file = check_id(job, nb_string_table_add_file(&job->self->string_table, segment,
+                                                   job->file.name, texts[0], texts[1]));
+    cache_put(job, ~code->address, *file);
     return true;
 }
 
 /* Gives each frame its segment of code. False if the file's identity cannot be known. */
-static bool place(struct batch *batch, unsigned details)
+static bool assign_segments(struct job *job, unsigned details)
 {
-    for (size_t i = 0; i < batch->count && batch->file.elf && !batch->full; i++) {
-        struct nb_function *function = &batch->names->named[batch->ids[i]];
+    for (size_t i = 0; i < job->count && job->file.elf && !job->full; i++) {
+        struct nb_function *function = &job->self->named[job->ids[i]];
         const struct nb_elf_span *code =
-            nb_elf_segment_at(batch->file.elf, frame_at(batch->window, batch->ids[i])->address);
-        if (!identify(batch, code ? code : batch->file.elf->code, &function->file))
+            nb_elf_segment_at(job->file.elf, frame_at(job->window, job->ids[i])->address);
+        if (!intern_segment(job, code ? code : job->file.elf->code, &function->file))
             return false;
         function->name = details & NB_DETAIL_NAME ? function->name : NB_STRING_EMPTY;
         function->kind = details & NB_DETAIL_ADDRESS ? NB_FUNCTION_ADDRESS : NB_FUNCTION_NATIVE;
     }
-    return batch->file.elf != NULL;
+    return job->file.elf != NULL;
 }
 
 /* ---- The kernel ---- */
 
-static void ask_kernel(const struct nb_symbol_sources *sources, struct nb_kernel_query *query)
+static void query_kernel(const struct nb_symbol_sources *sources, struct nb_kernel_query *query)
 {
     char answer[NB_NAME_SIZE];
     sources->kernel(sources->context, query->address, answer, sizeof(answer));
@@ -223,38 +223,38 @@ static void ask_kernel(const struct nb_symbol_sources *sources, struct nb_kernel
     nb_text_clean_name(answer, strcspn(answer, " "), query->name, sizeof(query->name));
 }
 
-static void answer_kernel(struct batch *batch, size_t count)
+static void run_kernel_queries(struct job *job, size_t count)
 {
-    struct nb_symbolizer *names = batch->names;
-    struct nb_kernel_query *queries = names->queries;
-    if (!names->sources.kernel)
+    struct nb_symbolizer *self = job->self;
+    struct nb_kernel_query *queries = self->queries;
+    if (!self->sources.kernel)
         nb_kallsyms_find("/proc/kallsyms", queries, count);
     for (struct nb_kernel_query *query = queries; query < queries + count; query++) {
-        if (names->sources.kernel)
-            ask_kernel(&names->sources, query);
+        if (self->sources.kernel)
+            query_kernel(&self->sources, query);
         /* An unnamed address is not shown: it would give away the kernel's layout. */
-        names->named[query->tag].name = intern(batch, query->name[0] ? query->name : KERNEL_FILE);
+        self->named[query->tag].name = intern(job, query->name[0] ? query->name : KERNEL_FILE);
         if (!query->in_module)
-            remember(batch, query->address, names->named[query->tag].name);
+            cache_put(job, query->address, self->named[query->tag].name);
     }
 }
 
-static void name_kernel(struct batch *batch)
+static void name_kernel(struct job *job)
 {
-    struct nb_symbolizer *names = batch->names;
-    struct nb_kernel_query *queries = names->queries;
-    batch->file = (struct nb_named_file){.serial = KERNEL_SERIAL, .name = KERNEL_FILE};
-    uint16_t file = intern_file(batch);
+    struct nb_symbolizer *self = job->self;
+    struct nb_kernel_query *queries = self->queries;
+    job->file = (struct nb_named_file){.serial = KERNEL_SERIAL, .name = KERNEL_FILE};
+    uint16_t file = intern_file(job);
 
     size_t count = 0;
-    for (size_t i = 0; i < batch->count && !batch->full; i++) {
-        uint16_t id = batch->ids[i];
-        uint64_t address = frame_at(batch->window, id)->address;
-        names->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_KERNEL};
-        if (!recall(batch, address, &names->named[id].name))
+    for (size_t i = 0; i < job->count && !job->full; i++) {
+        uint16_t id = job->ids[i];
+        uint64_t address = frame_at(job->window, id)->address;
+        self->named[id] = (struct nb_function){.file = file, .kind = NB_FUNCTION_KERNEL};
+        if (!cache_get(job, address, &self->named[id].name))
             queries[count++] = (struct nb_kernel_query){address, .tag = id};
-        if (count == names->queries_size / sizeof(*queries) || (count && i + 1 == batch->count)) {
-            answer_kernel(batch, count);
+        if (count == self->queries_size / sizeof(*queries) || (count && i + 1 == job->count)) {
+            run_kernel_queries(job, count);
             count = 0;
         }
     }
@@ -275,11 +275,11 @@ static int by_source_then_address(const void *left, const void *right, const voi
     return order ? order : NB_COMPARE(a->address, b->address);
 }
 
-static size_t list_wanted(struct nb_symbolizer *names, const struct nb_window *window,
+static size_t list_wanted(struct nb_symbolizer *self, const struct nb_window *window,
                           struct nb_sample_range run)
 {
     for (uint32_t id = 0; id < window->frames.count; id++)
-        names->named[id].kind = UNWANTED;
+        self->named[id].kind = UNWANTED;
 
     size_t count = 0;
     uint16_t path[NB_FRAME_LIMIT];
@@ -287,49 +287,49 @@ static size_t list_wanted(struct nb_symbolizer *names, const struct nb_window *w
         if (i > run.first && window->samples[i].stack == window->samples[i - 1].stack)
             continue;
         for (size_t n = nb_nodes_path(&window->nodes, window->samples[i].stack, path); n > 0; n--) {
-            if (names->named[path[n - 1]].kind == UNWANTED)
-                names->wanted[count++] = path[n - 1];
-            names->named[path[n - 1]].kind = NB_FUNCTION_NATIVE;
+            if (self->named[path[n - 1]].kind == UNWANTED)
+                self->wanted[count++] = path[n - 1];
+            self->named[path[n - 1]].kind = NB_FUNCTION_NATIVE;
         }
     }
-    nb_sort(names->wanted, count, sizeof(*names->wanted), by_source_then_address, window);
+    nb_sort(self->wanted, count, sizeof(*self->wanted), by_source_then_address, window);
     return count;
 }
 
-static void resolve(struct batch *batch, unsigned details)
+static void resolve(struct job *job, unsigned details)
 {
-    const char *mark = nb_frame_mark_name(batch->first.kind);
+    const char *mark = nb_frame_mark_name(job->first.kind);
     if (mark) {
-        batch->names->named[batch->ids[0]] =
-            (struct nb_function){.name = intern(batch, mark), .kind = NB_FUNCTION_MARK};
-    } else if (batch->first.kind == NB_FRAME_KERNEL) {
-        name_kernel(batch);
+        job->self->named[job->ids[0]] =
+            (struct nb_function){.name = intern(job, mark), .kind = NB_FUNCTION_MARK};
+    } else if (job->first.kind == NB_FRAME_KERNEL) {
+        name_kernel(job);
     } else {
-        look_at_file(batch);
-        bool is_elf = batch->first.kind == NB_FRAME_ELF;
-        if (!is_elf || (details & NB_DETAIL_NAME) || !place(batch, details))
-            name_file(batch);
+        refresh_file(job);
+        bool is_elf = job->first.kind == NB_FRAME_ELF;
+        if (!is_elf || (details & NB_DETAIL_NAME) || !assign_segments(job, details))
+            name_file(job);
         if (is_elf && (details & NB_DETAIL_NAME) && details != NB_DETAIL_NAME)
-            place(batch, details);
+            assign_segments(job, details);
     }
 }
 
-bool nb_symbolizer_resolve(struct nb_symbolizer *names, const struct nb_window *window,
+bool nb_symbolizer_resolve(struct nb_symbolizer *self, const struct nb_window *window,
                            struct nb_sample_range run, unsigned details)
 {
-    if (names->generation != names->string_table.generation)
-        nb_table_clear(&names->known);
-    names->generation = names->string_table.generation;
+    if (self->generation != self->string_table.generation)
+        nb_table_clear(&self->known);
+    self->generation = self->string_table.generation;
 
-    size_t count = list_wanted(names, window, run);
-    struct batch batch = {.names = names, .window = window, .ids = names->wanted};
-    for (; count > 0 && !batch.full; batch.ids += batch.count, count -= batch.count) {
-        batch.first = *frame_at(window, batch.ids[0]);
-        batch.count = 1;
-        while (batch.count < count &&
-               source_of(frame_at(window, batch.ids[batch.count])) == source_of(&batch.first))
-            batch.count++;
-        resolve(&batch, details);
+    size_t count = list_wanted(self, window, run);
+    struct job job = {.self = self, .window = window, .ids = self->wanted};
+    for (; count > 0 && !job.full; job.ids += job.count, count -= job.count) {
+        job.first = *frame_at(window, job.ids[0]);
+        job.count = 1;
+        while (job.count < count &&
+               source_of(frame_at(window, job.ids[job.count])) == source_of(&job.first))
+            job.count++;
+        resolve(&job, details);
     }
-    return !batch.full;
+    return !job.full;
 }

@@ -47,11 +47,10 @@ struct nb_symbolizer {
 };
 
 /* Takes all of the arena. `guard` belongs to the thread that will resolve. */
-void nb_symbolizer_init(struct nb_symbolizer *names, struct nb_arena *arena,
+void nb_symbolizer_init(struct nb_symbolizer *self, struct nb_arena *arena,
                         const struct nb_window *model, struct nb_symbol_sources sources,
                         struct nb_fault_guard *guard);
 
 /* Fills `named` for each frame that the run uses. False if the string table is full. */
-NB_MUST_CHECK bool nb_symbolizer_resolve(struct nb_symbolizer *names,
-                                         const struct nb_window *window, struct nb_sample_range run,
-                                         unsigned details);
+NB_MUST_CHECK bool nb_symbolizer_resolve(struct nb_symbolizer *self, const struct nb_window *window,
+                                         struct nb_sample_range run, unsigned details);
