@@ -21,11 +21,11 @@
 /* The id that no entry of any table has. */
 #define NB_NONE UINT32_MAX
 
-/* How full something of fixed size has been. */
+/* The capacity, peak use and overflows of a table or buffer of fixed size. */
 struct nb_gauge {
     uint32_t capacity;
     uint32_t peak;
-    uint64_t overflows; /* times that its policy for being full was applied */
+    uint64_t overflows; /* how often it was too full for a new entry */
 };
 
 static inline void nb_gauge_note(struct nb_gauge *gauge, size_t used)
@@ -34,7 +34,7 @@ static inline void nb_gauge_note(struct nb_gauge *gauge, size_t used)
         gauge->peak = (uint32_t)used;
 }
 
-/* Combines the gauges of things that stand in for each other. */
+/* Combines the gauges of tables that play the same role, such as the two windows. */
 static inline struct nb_gauge nb_gauge_merge(struct nb_gauge a, struct nb_gauge b)
 {
     return (struct nb_gauge){NB_MAX(a.capacity, b.capacity), NB_MAX(a.peak, b.peak),

@@ -1,11 +1,11 @@
-/* Base64 with the standard alphabet. */
+/* Base64 with the standard alphabet, in the caller's buffers. */
 #pragma once
 
 #include "base/base.h"
 
-/* Stops at padding, at any other stranger, or when `bytes` is full. Returns how many it stored.
- * It may decode in place. */
+/* Decodes, in place if need be, up to the first character outside the alphabet (such as padding) or
+ * until `bytes` is full. Returns the number of bytes stored. */
 size_t nb_base64_decode(const char *text, size_t size, uint8_t *bytes, size_t capacity);
 
-/* With padding. `text` has room for 4 * (size + 2) / 3 characters and a terminator. */
+/* Encodes with padding. `text` needs room for 4 * (size + 2) / 3 characters and a terminator. */
 void nb_base64_encode(const uint8_t *bytes, size_t size, char *text);

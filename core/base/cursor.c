@@ -18,7 +18,7 @@ struct nb_cursor nb_cursor_open(struct nb_source source, uint64_t offset, uint64
                               .buffer_size = buffer_size};
 }
 
-/* How many of the next bytes are in the window, after filling it if none were. */
+/* Returns how many of the next bytes are cached, after refilling the buffer if none were. */
 static size_t cached_bytes(struct nb_cursor *cursor)
 {
     uint64_t inside = cursor->offset - cursor->cached_offset;

@@ -20,7 +20,7 @@ struct nb_cursor {
     uint64_t end;    /* may be lowered, to stay inside a record */
     bool failed;
 
-    const uint8_t *cached; /* the bytes at hand */
+    const uint8_t *cached; /* the buffer, or all the memory of a cursor over memory */
     uint64_t cached_offset;
     size_t cached_size;
 
@@ -36,7 +36,7 @@ struct nb_cursor nb_cursor_open(struct nb_source source, uint64_t offset, uint64
 void nb_cursor_read(struct nb_cursor *cursor, void *bytes, size_t size);
 void nb_cursor_skip(struct nb_cursor *cursor, uint64_t size);
 
-/* Skips `size` bytes and returns where they are, or NULL. Only for a cursor over memory. */
+/* Skips `size` bytes and returns their address, or NULL. Only for a cursor over memory. */
 const uint8_t *nb_cursor_view(struct nb_cursor *cursor, uint64_t size);
 
 uint8_t nb_cursor_u8(struct nb_cursor *cursor);
@@ -46,7 +46,7 @@ uint32_t nb_cursor_be(struct nb_cursor *cursor, size_t size);
 uint64_t nb_cursor_uleb(struct nb_cursor *cursor);
 int64_t nb_cursor_sleb(struct nb_cursor *cursor);
 
-/* Of at most 8 bytes. The usual sizes each take one load. */
+/* Decodes a little-endian number of at most 8 bytes. Sizes 4 and 8 take a single load. */
 static inline uint64_t nb_little_endian(const uint8_t *bytes, size_t size)
 {
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "as on every target of ours");

@@ -22,11 +22,11 @@ void nb_error_set(struct nb_error *error, const char *format, ...)
     va_end(arguments);
 }
 
-/* There is one standard error, so these belong to the process. */
+/* These are global because the process has only one standard error. */
 static atomic_bool never_waits;
 static atomic_uint_least32_t skipped_lines;
 
-/* One write, so that lines of two threads cannot mix. */
+/* Uses a single write, so that the lines of two threads cannot mix. */
 void nb_log_line(const char *line)
 {
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
@@ -35,7 +35,7 @@ void nb_log_line(const char *line)
         return;
     }
     ssize_t written = write(STDERR_FILENO, line, strlen(line));
-    (void)written; /* there is nowhere left to complain */
+    (void)written; /* there is nowhere to report this failure */
 }
 
 void nb_log(const char *format, ...)

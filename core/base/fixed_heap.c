@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-/* Blocks lie end to end. Free neighbours are joined when a search walks over them. */
+/* Chunks lie end to end. Adjacent free chunks are merged when a search walks over them. */
 struct chunk {
-    _Alignas(16) size_t size; /* with this header */
+    _Alignas(16) size_t size; /* in bytes, including this header */
     bool in_use;
 };
 

@@ -10,10 +10,10 @@ struct nb_fixed_heap {
     struct nb_gauge gauge; /* in bytes; an overflow is a refused allocation */
 };
 
-/* `memory` and `size` must be multiples of 16, as every allocation then is. */
+/* `memory` and `size` must be multiples of 16. Every allocation is then aligned to 16 bytes. */
 void nb_fixed_heap_init(struct nb_fixed_heap *heap, void *memory, size_t size);
 
-/* realloc: NULL `memory` allocates; NULL is returned, and `memory` kept, if there is no room. */
+/* Works like realloc, also for a NULL `memory`. With no room, returns NULL and keeps `memory`. */
 void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size);
 
 void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory);

@@ -1,16 +1,16 @@
-/* The hash index under nb_table and nb_string_set: open addressing over dense ids.
- * A slot takes two bytes where the ids allow it, since many entries are only four. */
+/* The hash index under nb_table and nb_string_set: open addressing over dense ids, in an arena. A
+ * slot takes two bytes where the ids allow it, since many entries are only four bytes long. */
 #pragma once
 
 #include "base/arena.h"
 
 #include <string.h>
 
-/* The most entries that 16-bit ids can tell apart, one value being kept for "none". */
+/* The most entries that 16-bit ids can number, with one value reserved for "none". */
 #define NB_NARROW_LIMIT (UINT16_MAX - 1)
 
 struct nb_hash_index {
-    void *slots; /* id + 1, or 0 */
+    void *slots; /* each holds id + 1, or 0 if it is empty */
     uint32_t slot_count;
     bool wide;
 };
@@ -30,7 +30,7 @@ static inline uint32_t nb_hash(const void *bytes, size_t size)
     return hash * 0x85ebca6bU;
 }
 
-/* A hash as a number below `count`, with no division. */
+/* Maps a hash to a number below `count`, without a division. */
 static inline uint32_t nb_hash_pick(uint32_t hash, uint32_t count)
 {
     return (uint32_t)((uint64_t)hash * count >> 32);
@@ -61,7 +61,7 @@ static inline uint32_t nb_hash_index_next(const struct nb_hash_index *index, uin
     return slot + 1 == index->slot_count ? 0 : slot + 1;
 }
 
-/* NB_NONE for an empty slot. */
+/* Returns the id in a slot, or NB_NONE if the slot is empty. */
 static inline uint32_t nb_hash_index_get(const struct nb_hash_index *index, uint32_t slot)
 {
     return (index->wide ? ((uint32_t *)index->slots)[slot] : ((uint16_t *)index->slots)[slot]) - 1;

@@ -43,7 +43,7 @@ static bool read_quantity(const char *text, size_t size, struct quantity *quanti
     return true;
 }
 
-/* UINT64_MAX if it is too much to count. */
+/* Returns the quantity times `unit`, or UINT64_MAX if the product is too large. */
 static uint64_t amount_of(const struct quantity *quantity, uint64_t unit)
 {
     return quantity->whole >= UINT64_MAX / 2 / unit
@@ -51,7 +51,7 @@ static uint64_t amount_of(const struct quantity *quantity, uint64_t unit)
                : quantity->whole * unit + quantity->thousandths * unit / 1000;
 }
 
-/* 0 for an unknown unit. */
+/* Returns the bytes in a unit such as "MB", or 0 if the unit is unknown. */
 static uint64_t size_unit(const char *text, uint64_t kilo)
 {
     static const char prefixes[] = "KMG";
@@ -67,7 +67,7 @@ static uint64_t size_unit(const char *text, uint64_t kilo)
     return unit;
 }
 
-/* Where `text` is among `choices`, or -1. */
+/* Returns the position of `text` in a list such as "a|b|c", or -1. */
 static int index_in(const char *text, const char *choices)
 {
     for (int index = 0;; index++) {
@@ -80,7 +80,7 @@ static int index_in(const char *text, const char *choices)
     }
 }
 
-/* In milliseconds; 0 for an unknown unit. A month is as long as one can be. */
+/* Returns the milliseconds in a unit, or 0 if the unit is unknown. A month has 31 days. */
 static uint64_t time_unit(const char *text)
 {
     static const struct {

@@ -1,4 +1,4 @@
-/* The values that options take. An error says what is wrong; the caller adds the option's name. */
+/* Parsers for the values of options. An error says what is wrong; the caller adds the name. */
 #pragma once
 
 #include "base/error.h"
@@ -6,26 +6,26 @@
 NB_MUST_CHECK bool nb_value_number(const char *text, uint64_t least, uint64_t most, uint64_t *value,
                                    struct nb_error *error);
 
-/* Bytes, or K, M or G with an optional B or iB; all are powers of 1024. "2.5M" works. */
+/* Parses bytes, or K, M or G with an optional B or iB, all as powers of 1024. "2.5M" works. */
 NB_MUST_CHECK bool nb_value_size(const char *text, uint64_t most, uint64_t *bytes,
                                  struct nb_error *error);
 
-/* Milliseconds, or a number with a unit, such as "1.5s" or "2 hours". */
+/* Parses milliseconds, or a number with a unit, such as "1.5s" or "2 hours". */
 NB_MUST_CHECK bool nb_value_duration(const char *text, uint64_t least_ms, uint64_t most_ms,
                                      uint64_t *duration_ms, struct nb_error *error);
 
-/* "20MB/day", or "1M/10min". As on a carrier's bill, only KiB, MiB and GiB are powers of 1024. */
+/* Parses "20MB/day" or "1M/10min". As on a phone bill, only KiB, MiB and GiB are binary units. */
 NB_MUST_CHECK bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms,
                                  struct nb_error *error);
 
-/* A decimal below 100, with or without its sign. */
+/* Parses a decimal number below 100, with or without a percent sign. */
 NB_MUST_CHECK bool nb_value_percent(const char *text, double *percent, struct nb_error *error);
 
-/* Which of "a|b|c" it is, in any letter case. */
+/* Finds `text`, in any letter case, in a list such as "a|b|c", and stores its position. */
 NB_MUST_CHECK bool nb_value_choice(const char *text, const char *choices, uint64_t *index,
                                    struct nb_error *error);
 
-/* False if it is none of true, yes, on and 1, or their opposites. */
+/* Parses true, yes, on or 1, or their opposites. Returns false for any other text. */
 NB_MUST_CHECK bool nb_value_truth(const char *text, bool *value);
 
 /* The fewest single-character edits between two words of under 64 bytes; otherwise SIZE_MAX. */

@@ -9,7 +9,7 @@
 /* The stream fails after `limit_bytes`, or when the writer does. */
 pb_ostream_t nb_protobuf_stream(struct nb_writer *writer, size_t limit_bytes);
 
-/* Writes a message's fields, and is called twice for each: the first time to measure it. */
+/* Writes the fields of a message. It is called twice, the first time only to measure them. */
 typedef void nb_protobuf_fields(pb_ostream_t *stream, const void *message);
 
 void nb_protobuf_number(pb_ostream_t *stream, uint32_t field, uint64_t value);

@@ -1,4 +1,4 @@
-/* Shell's sort, for what is sorted in every window. It is inlined along with its comparison, where
+/* Shellsort, for the arrays that are sorted in every window. It is inlined with its comparison.
  * musl's qsort makes a call for each comparison and each move, and takes several times as long. */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #define NB_SORT_ITEM_LIMIT 16
 
-/* As qsort_r, for items of at most NB_SORT_ITEM_LIMIT bytes. */
+/* Works like qsort_r, for items of at most NB_SORT_ITEM_LIMIT bytes. */
 static inline __attribute__((always_inline)) void
 nb_sort(void *items, size_t count, size_t size,
         int (*compare)(const void *left, const void *right, const void *context),
@@ -19,7 +19,7 @@ nb_sort(void *items, size_t count, size_t size,
     uint8_t *const first = items;
     assert(size <= sizeof(item));
     for (size_t gap = count; gap > 1;) {
-        gap = gap < 5 ? 1 : (gap * 5 - 1) / 11; /* Gonnet and Baeza-Yates's */
+        gap = gap < 5 ? 1 : (gap * 5 - 1) / 11; /* Gonnet and Baeza-Yates's gap sequence */
         for (size_t i = gap; i < count; i++) {
             size_t at = i;
             memcpy(item, first + i * size, size);

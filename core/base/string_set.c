@@ -12,7 +12,7 @@ void nb_string_set_init(struct nb_string_set *strings, struct nb_arena *arena, s
     strings->bytes = nb_arena_take(&own, own.left);
 }
 
-/* The slot that holds the text, or the empty one where it belongs. */
+/* Returns the slot that holds the text, or the empty slot where the text belongs. */
 static uint32_t slot_for(const struct nb_string_set *strings, const char *text)
 {
     uint32_t slot = nb_hash_pick(nb_hash(text, strlen(text)), strings->index.slot_count);

@@ -13,7 +13,7 @@ void nb_table_init(struct nb_table *table, struct nb_arena *arena, size_t size, 
     nb_hash_index_init(&table->index, arena, capacity);
 }
 
-/* Keys are a few words long, and musl compares a byte at a time. */
+/* Faster than musl's memcmp, which compares a byte at a time. Keys are a few words long. */
 static bool are_equal(const uint8_t *a, const uint8_t *b, size_t size)
 {
     uint32_t words[2];
@@ -27,7 +27,7 @@ static bool are_equal(const uint8_t *a, const uint8_t *b, size_t size)
     return size == 0 || memcmp(a, b, size) == 0;
 }
 
-/* The slot that holds the key, or the empty one where it belongs. */
+/* Returns the slot that holds the key, or the empty slot where the key belongs. */
 static uint32_t slot_for(const struct nb_table *table, const void *key)
 {
     uint32_t slot = nb_hash_pick(nb_hash(key, table->key_size), table->index.slot_count);

@@ -1,5 +1,5 @@
-/* A fixed-capacity set of equal-sized entries, numbered from 0 in order of arrival.
- * An entry starts with its key, which is compared byte by byte and so must have no padding. */
+/* A fixed-capacity hash table in an arena, with entries numbered from 0 in order of arrival. An
+ * entry starts with its key, which is compared byte by byte and so must have no padding. */
 #pragma once
 
 #include "base/hash_index.h"
@@ -20,7 +20,7 @@ void nb_table_init(struct nb_table *table, struct nb_arena *arena, size_t size, 
 /* The key's id, or NB_NONE. */
 uint32_t nb_table_find(const struct nb_table *table, const void *key);
 
-/* Finds the key or adds it, the rest of its entry zeroed. NB_NONE if the table is full. */
+/* Returns the key's id, or NB_NONE if the table is full. A new entry is zero after its key. */
 uint32_t nb_table_intern(struct nb_table *table, const void *key);
 
 /* Entries stay readable until overwritten, so that a table can be compacted into itself. */

@@ -7,7 +7,7 @@
 
 #define FNV_PRIME 0x01000193U
 
-/* Excludes all that moves a cursor, ends a line, reorders one, or is forbidden in XML. */
+/* Rejects characters that move the cursor, end or reorder a line, or are forbidden in XML. */
 static bool is_printable(uint32_t c)
 {
     bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
@@ -35,7 +35,7 @@ static size_t printable_length(const uint8_t *bytes, size_t size)
     return c >= smallest[length] && is_printable(c) ? length : 0;
 }
 
-/* `ending` replaces what does not fit. */
+/* Does the work of nb_text_clean, with `ending` in place of what does not fit. */
 static size_t clean(const char *bytes, size_t size, const char *ending, char *text, size_t capacity)
 {
     const size_t ending_size = strlen(ending) + 1;
@@ -161,7 +161,8 @@ void nb_text_hex(const uint8_t *bytes, size_t size, char *text)
     *text = '\0';
 }
 
-/* Editors and web pages also leave no-break spaces. */
+/* Returns the length of the space at `text`, or 0. No-break spaces and byte order marks count,
+ * because editors and web pages leave them behind. */
 static size_t space_at(const char *text)
 {
     if (*text != '\0' && strchr(" \t\r\n", *text))

@@ -85,7 +85,7 @@ static bool parse_seconds(const char *at, int64_t *timestamp_ms)
     return *at == '\0';
 }
 
-/* A bare number could be meant as any unit. */
+/* Parses "now", "-15m" or "now-15m". The unit is required, since "-15" would be ambiguous. */
 static bool parse_relative(const char *at, uint64_t now_ms, int64_t *timestamp_ms)
 {
     uint64_t ago_ms = 0;

@@ -1,9 +1,9 @@
-/* Points in time as text, in milliseconds of Unix time. */
+/* Converts between text and points in time, which are in milliseconds since 1970. */
 #pragma once
 
 #include "base/error.h"
 
-/* "now", "-15m", RFC 3339, or seconds since 1970. A date with no zone is in local time. */
+/* Parses "now", "-15m", RFC 3339, or seconds since 1970. A date with no zone is in local time. */
 NB_MUST_CHECK bool nb_timestamp_parse(const char *text, uint64_t now_ms, uint64_t *timestamp_ms,
                                       struct nb_error *error);
 
@@ -11,5 +11,5 @@ struct nb_timestamp_text {
     char text[32];
 };
 
-/* As RFC 3339, in UTC, to the second. */
+/* Formats a time as RFC 3339, in UTC, to the second. */
 struct nb_timestamp_text nb_timestamp_text(uint64_t timestamp_ms);

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* Takes all of the bytes, or returns false. */
+/* Consumes all of the bytes, or returns false. */
 typedef bool nb_drain(void *context, const void *bytes, size_t size);
 
 struct nb_writer {
@@ -45,16 +45,16 @@ bool nb_writer_flush(struct nb_writer *writer);
  * fails the writer. This is for a producer that writes into the buffer itself. */
 size_t nb_writer_make_room(struct nb_writer *writer);
 
-/* The bytes may lie further on in the writer's own buffer. */
+/* Appends bytes, which may come from further on in the writer's own buffer. */
 void nb_writer_put(struct nb_writer *writer, const void *bytes, size_t size);
 
-/* Text without its terminator, and a string with its terminator. */
+/* nb_writer_text leaves out the terminator, and nb_writer_string writes it. */
 void nb_writer_text(struct nb_writer *writer, const char *text);
 void nb_writer_string(struct nb_writer *writer, const char *text);
 
 /* The result may have at most 255 bytes. */
 NB_PRINTF(2, 3) void nb_writer_format(struct nb_writer *writer, const char *format, ...);
 
-/* A number in `size` little-endian bytes, and a number in unsigned LEB128. */
+/* These write a number in `size` little-endian bytes, and in unsigned LEB128. */
 void nb_writer_le(struct nb_writer *writer, uint64_t number, size_t size);
 void nb_writer_uleb(struct nb_writer *writer, uint64_t number);

@@ -61,7 +61,7 @@ void nb_call_tree_clear(struct nb_call_tree *tree)
     intern_name(tree, dropped());
 }
 
-/* Each pointer in `to` stays its own. */
+/* Copies the arena and the counters; the pointers in `to` keep pointing into its own arena. */
 void nb_call_tree_copy(struct nb_call_tree *to, const struct nb_call_tree *from)
 {
     assert(to->memory.left == from->memory.left);
@@ -94,9 +94,8 @@ void nb_call_tree_decay(struct nb_call_tree *tree)
 
 /* ---- Making room ---- */
 
-/* The more samples the higher, and then the older. So a caller always outranks its callees.
- * When the call tree's sum is too wide to fit beside an id, totals are ranked by their high bits.
- */
+/* Ranks by total, older ids winning ties, so that a caller always outranks its callees. When the
+ * tree's sum is too wide to fit beside an id, only the high bits of the totals count. */
 static uint64_t rank(const struct nb_call_tree *tree, uint64_t total, uint32_t id)
 {
     int shift = NB_MAX(NB_CALL_TREE_ID_BITS + 1 - __builtin_clzll(tree->samples | 1), 0);
@@ -141,7 +140,7 @@ static uint64_t lowest_cutoff(const struct nb_call_tree *tree, unsigned percent,
     return low;
 }
 
-/* Leaves each name's new id, or NB_NONE, in the scratch. */
+/* Removes the names that rank below `cutoff`. Leaves each new id, or NB_NONE, in name_scratch. */
 static void prune_names(struct nb_call_tree *tree, uint64_t cutoff)
 {
     uint32_t count = tree->names.count;
@@ -150,7 +149,7 @@ static void prune_names(struct nb_call_tree *tree, uint64_t cutoff)
         bool stays = id == NB_CALL_TREE_DROPPED || rank(tree, tree->counts[id].total, id) >= cutoff;
         new_ids[id] = stays ? id : NB_NONE;
         if (!stays && nb_call_tree_name_of(tree, id).kind == NB_FUNCTION_GROUP)
-            tree->counts[id].self = 0; /* it is no function, so it adds nothing to [dropped] */
+            tree->counts[id].self = 0; /* a group is not a function, so adds nothing to [dropped] */
     }
     nb_string_set_compact(&tree->names, new_ids);
 
@@ -176,7 +175,7 @@ static uint32_t add_to_child(struct nb_call_tree *tree, uint32_t parent, uint32_
     return id;
 }
 
-/* Rebuilds the table in place: a node never moves up, and comes after its parent. */
+/* Folds the nodes that rank below `cutoff`. This works in place, because no node's id grows. */
 static void prune_nodes(struct nb_call_tree *tree, uint64_t cutoff)
 {
     uint32_t count = tree->nodes.count;
@@ -224,8 +223,8 @@ static size_t intern_path(struct nb_call_tree *tree, const struct nb_call_tree_n
     return count;
 }
 
-/* Every block ends in the scheduler, and every tracepoint in its handler. So those count for the
- * user's function that led there. */
+/* Returns the frame that gets the self count. Every wait ends in the scheduler, and every
+ * tracepoint in its handler, so types other than CPU credit the innermost user frame. */
 static size_t leaf_of(const struct nb_call_tree *tree, const struct nb_call_tree_name *path,
                       size_t depth)
 {
@@ -235,7 +234,7 @@ static size_t leaf_of(const struct nb_call_tree *tree, const struct nb_call_tree
     return depth - 1;
 }
 
-/* When the stamps wrap, the scratch must not hold one from the round before. */
+/* When the stamp wraps around, old stamps must be cleared from name_scratch. */
 static void next_stamp(struct nb_call_tree *tree)
 {
     if (++tree->stamp != 0)
@@ -265,7 +264,7 @@ void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name 
     tree->is_sorted = false;
     for (size_t i = 0; i < named; i++) {
         node = add_to_child(tree, node, ids[i], path[i].file, samples);
-        if (tree->name_scratch[ids[i]] != tree->stamp) /* once, however often it recurses */
+        if (tree->name_scratch[ids[i]] != tree->stamp) /* count a recursive function once */
             tree->counts[ids[i]].total += samples;
         tree->name_scratch[ids[i]] = tree->stamp;
         if (i == leaf)

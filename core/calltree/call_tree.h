@@ -1,24 +1,22 @@
-/* Many stacks as one tree of calls, in fixed memory, for the files and the live views.
+/* Merges many stacks into one call tree in an arena, for the output files and the live views.
  *
- * When it fills, the rarest branches are folded into a [dropped] frame under their callers, so
- * every total that remains is true. Each function is also counted by itself, which survives the
- * folding. */
+ * When the tree fills, its rarest branches are folded into a [dropped] frame under their callers,
+ * so every count that remains is true. Each function also has counts that survive the folding. */
 #pragma once
 
 #include "profile/profile.h"
 
 #define NB_CALL_TREE_ID_BITS 24
-#define NB_CALL_TREE_TOP                                                                           \
-    ((1U << NB_CALL_TREE_ID_BITS) - 1) /* the parent of the outermost frames                       \
-                                        */
-#define NB_CALL_TREE_DROPPED 0         /* the id of that name */
+/* The parent of the outermost frames. */
+#define NB_CALL_TREE_TOP ((1U << NB_CALL_TREE_ID_BITS) - 1)
+#define NB_CALL_TREE_DROPPED 0 /* the id of the name [dropped] */
 #define NB_LEAST_CALL_TREE_SIZE (28 * NB_KIB)
 
 struct nb_call_tree_counts {
     uint64_t self, total;
 };
 
-/* All but the total is its key. A parent comes before its children. */
+/* The fields before `total` are the table's key. A parent has a lower id than its children. */
 struct nb_call_tree_node {
     uint64_t parent : NB_CALL_TREE_ID_BITS;
     uint64_t name : NB_CALL_TREE_ID_BITS;
@@ -32,11 +30,11 @@ struct nb_call_tree {
     uint32_t *name_scratch;
     struct nb_table nodes;
     uint32_t *node_scratch;
-    struct nb_string_table *files; /* borrowed; NULL if frames do not keep theirs */
+    struct nb_string_table *files; /* borrowed; NULL if frames do not record their files */
     enum nb_type type;
-    uint64_t samples; /* or the sum of the values, here and throughout */
-    uint32_t stamp;   /* marks the names of the stack that is being added */
-    bool is_sorted;   /* the node scratch is in the order for walking */
+    uint64_t samples; /* "samples" in this module are sums of values, for types other than CPU */
+    uint32_t stamp;   /* marks, in name_scratch, the names of the stack that is being added */
+    bool is_sorted;   /* node_scratch holds the node ids in the order for walking */
     struct nb_arena memory;
 };
 
@@ -65,15 +63,15 @@ void nb_call_tree_clear(struct nb_call_tree *tree);
 void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name *path, size_t depth,
                       uint64_t samples);
 
-/* Takes a quarter off every count. */
+/* Reduces every count by a quarter. */
 void nb_call_tree_decay(struct nb_call_tree *tree);
 
-/* Between two of the same size. */
+/* The two trees must have been given arenas of the same size. */
 void nb_call_tree_copy(struct nb_call_tree *to, const struct nb_call_tree *from);
 
 struct nb_call_tree_name nb_call_tree_name_of(const struct nb_call_tree *tree, uint32_t id);
 
-/* The id of a name, and of a node's child; or NB_NONE, which `parent` may be too. */
+/* These return the id of a name and of a node's child, or NB_NONE. `parent` may be NB_NONE. */
 uint32_t nb_call_tree_find_name(const struct nb_call_tree *tree, struct nb_call_tree_name name);
 uint32_t nb_call_tree_find_child(const struct nb_call_tree *tree, uint32_t parent,
                                  struct nb_call_tree_name name);
@@ -86,7 +84,7 @@ static inline bool nb_call_tree_has_folded(const struct nb_call_tree *tree)
     return tree->nodes.gauge.overflows || tree->names.gauge.overflows;
 }
 
-/* ---- tree_walk.c ---- */
+/* ---- walk.c ---- */
 
 struct nb_call_tree_visit {
     const struct nb_call_tree_name *path; /* from the root */

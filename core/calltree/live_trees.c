@@ -12,7 +12,7 @@ void nb_live_trees_init(struct nb_live_trees *live, struct nb_arena *arena, uint
     live->weight = mode == NB_UPDATE_DECAY ? DECAYING_WEIGHT : 1;
 }
 
-/* The last round stays on show until the next has begun. */
+/* Resets or decays a published tree. This is put off until now, to keep the last round on show. */
 static struct nb_call_tree *begin_round(struct nb_live_trees *live, enum nb_type type)
 {
     struct nb_call_tree *tree = &live->trees.of[type];

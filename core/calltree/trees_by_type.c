@@ -33,7 +33,7 @@ void nb_trees_by_type_init(struct nb_trees_by_type *trees, struct nb_arena *aren
 
 /* ---- From a profile ---- */
 
-/* Neighbours on a stack are mostly in one file, so the last is remembered. */
+/* Adjacent frames are mostly in the same file, so the last file's two ids are cached. */
 struct file_memo {
     uint16_t profile_id, tree_id;
 };
@@ -57,7 +57,7 @@ static enum nb_function_kind shown_kind(enum nb_function_kind kind)
     return kind > NB_FUNCTION_GROUP ? NB_FUNCTION_NATIVE : kind;
 }
 
-/* Leaves room for a root. */
+/* Stores a sample's path, root first, and returns its length, which leaves room for one more. */
 static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profile,
                       const struct nb_sample *sample, struct nb_call_tree_name *path)
 {
@@ -67,7 +67,7 @@ static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profil
     size_t depth = 0;
     bool has_thread = false;
     size_t count = nb_nodes_path(&profile->nodes, sample->stack, locations);
-    for (size_t n = NB_MIN(count, NB_FRAME_LIMIT - 2); n > 0; n--) { /* a store may hold anything */
+    for (size_t n = NB_MIN(count, NB_FRAME_LIMIT - 2); n > 0; n--) { /* a store may be corrupt */
         struct nb_function function = nb_profile_location(profile, locations[n - 1])->function;
         if (function.kind != NB_FUNCTION_GROUP && !has_thread) {
             path[depth++] = nb_call_tree_group(nb_profile_thread_name(profile, sample));
@@ -103,7 +103,7 @@ struct branch_copy {
 static void copy_stack(void *context, const struct nb_call_tree_visit *node)
 {
     const struct branch_copy *branch_copy = context;
-    bool is_root = node->depth == 1; /* a root that has itself been folded */
+    bool is_root = node->depth == 1; /* a root whose branch was folded */
     if (node->self > 0 &&
         (!branch_copy->root || strcmp(node->path[0].text, branch_copy->root) == 0))
         nb_call_tree_add(branch_copy->tree, node->path + !is_root, node->depth - !is_root,

@@ -23,7 +23,7 @@ static void sort(struct nb_call_tree *tree)
     tree->is_sorted = true;
 }
 
-/* A node's children: a run of the sorted scratch. */
+/* A node's children, as a range of the sorted node_scratch. */
 struct level {
     uint32_t next, end;
     uint64_t before;

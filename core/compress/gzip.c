@@ -1,7 +1,7 @@
 #include "compress/gzip.h"
 
-#define GZIP_WRAPPER 16
-#define LEVEL 4 /* half the time of the usual 6, for 2% more bytes */
+#define GZIP_WRAPPER 16 /* added to zlib's windowBits, this selects the gzip format */
+#define LEVEL 4         /* half the time of the usual 6, for 2% more bytes */
 #define WINDOW_BITS 12
 #define MEMORY_LEVEL 5
 
@@ -12,7 +12,7 @@ static void *zlib_alloc(void *context, uInt count, uInt size)
                                                  : NULL;
 }
 
-/* All of it is taken back at once, when the next stream starts. */
+/* Does nothing: the whole arena is reused when the next stream starts. */
 static void zlib_free(void *context, void *memory)
 {
     (void)context;

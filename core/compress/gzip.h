@@ -7,7 +7,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* A 4 KiB history finds nearly all that a profile repeats; zlib's default would take 256 KiB. */
+/* Enough for a 4 KiB history, which finds nearly all repeats. zlib's default takes 256 KiB. */
 #define NB_GZIP_MEMORY (48 * NB_KIB)
 
 struct nb_gzip {
@@ -20,7 +20,7 @@ struct nb_gzip {
 /* Takes NB_GZIP_MEMORY bytes. */
 void nb_gzip_init(struct nb_gzip *gzip, struct nb_arena *arena);
 
-/* Returns a writer whose bytes go to `output`, compressed. The finish is false if either failed. */
+/* Returns a writer that compresses into `output`. The finish is false if either writer failed. */
 struct nb_writer *nb_gzip_begin(struct nb_gzip *gzip, struct nb_writer *output);
 bool nb_gzip_finish(struct nb_gzip *gzip);
 

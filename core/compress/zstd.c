@@ -5,7 +5,7 @@
 
 #include <assert.h>
 
-/* In a frame's descriptor, and a block's header; from RFC 8878. */
+/* Bits of a zstd frame's descriptor and of a block's header, from RFC 8878. */
 #define SINGLE_SEGMENT 0x20
 #define DICTIONARY_FLAGS 0x03
 #define LAST_RAW_BLOCK 1
@@ -76,8 +76,7 @@ bool nb_zstd_unwrap(const uint8_t **bytes, size_t *size)
     uint64_t magic = nb_cursor_le(&frame, 4);
     uint8_t descriptor = nb_cursor_u8(&frame);
     unsigned size_flag = descriptor >> 6;
-    /* The window's size takes a byte unless there is one segment, whose own size takes at least
-     * one. */
+    /* Skips the window descriptor and the content size (RFC 8878, section 3.1.1.1). */
     nb_cursor_skip(&frame, size_flag == 0 ? 1 : (1U << size_flag) + !(descriptor & SINGLE_SEGMENT));
     uint64_t block = nb_cursor_le(&frame, 3);
     const uint8_t *contents = nb_cursor_view(&frame, block >> 3);

@@ -1,5 +1,5 @@
-/* Sources of an ELF file's bytes for a cursor: straight from the file for one pass over a table,
- * or through a small cache of blocks for searching one. */
+/* Sources of an ELF file's bytes for a cursor: straight from the file for one pass over a table, or
+ * through a small cache of blocks, kept in an arena, for searching a table. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,13 +9,13 @@
 #define NB_BLOCK_SIZE 1024
 
 struct nb_block {
-    uint32_t serial; /* 0 while empty */
+    uint32_t serial; /* the file's; 0 while the block is empty */
     uint32_t size;
     uint64_t number;
     uint8_t bytes[NB_BLOCK_SIZE];
 };
 
-/* Direct-mapped. Belongs to one thread. */
+/* A direct-mapped cache, for use by one thread. */
 struct nb_block_cache {
     struct nb_block *blocks;
     uint32_t count;
@@ -24,11 +24,11 @@ struct nb_block_cache {
 struct nb_cached_file {
     const struct nb_block_cache *blocks;
     const struct nb_elf *elf;
-    uint32_t serial; /* stands for the file's contents: never 0, never reused */
+    uint32_t serial; /* identifies the file's contents: never 0, never reused */
 };
 
 void nb_block_cache_init(struct nb_block_cache *blocks, struct nb_arena *arena, size_t size);
 
-/* Each borrows its argument. */
+/* Each source keeps a pointer to its argument. */
 struct nb_source nb_elf_source(const struct nb_elf *elf);
 struct nb_source nb_cached_source(const struct nb_cached_file *file);

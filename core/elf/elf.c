@@ -8,7 +8,7 @@
 #include <gelf.h>
 #include <string.h>
 
-#define EH_PCREL_SDATA4 0x1b
+#define EH_PCREL_SDATA4 0x1b /* DW_EH_PE_pcrel | DW_EH_PE_sdata4 */
 
 struct reader {
     Elf *handle;
@@ -20,7 +20,7 @@ struct reader {
 union head {
     Elf32_Ehdr elf32;
     Elf64_Ehdr elf64;
-    char bytes[2 * NB_KIB]; /* the program headers follow at once */
+    char bytes[2 * NB_KIB]; /* room for the program headers, which come next */
 };
 
 static struct nb_elf_span span(uint64_t address, uint64_t offset, uint64_t size)
@@ -41,7 +41,7 @@ static struct nb_cursor open_span(struct reader *reader, struct nb_elf_span part
                           reader->buffer, sizeof(reader->buffer));
 }
 
-/* Returns the dynamic segment. */
+/* Notes the code and unwind segments in the nb_elf, and returns the dynamic segment. */
 static struct nb_elf_span read_segments(struct reader *reader)
 {
     struct nb_elf_span dynamic = {0};
@@ -110,7 +110,7 @@ static void read_sections(struct reader *reader)
     reader->elf->gopclntab.address = text;
 }
 
-/* From `address` to the end of the segment that holds it. */
+/* Returns the span from `address` to the end of the segment that holds the address. */
 static struct nb_elf_span rest_of_segment(struct reader *reader, uint64_t address)
 {
     GElf_Phdr header;
@@ -146,7 +146,7 @@ static uint64_t dynamic_value(struct reader *reader, struct nb_elf_span dynamic,
     return 0;
 }
 
-/* The GNU hash table does not state the count: the last chain's end gives it. */
+/* The GNU hash table does not state the number of symbols: the end of its last chain gives it. */
 static uint64_t count_by_gnu_hash(struct reader *reader, struct nb_elf_span table)
 {
     struct nb_cursor cursor = open_span(reader, table);
@@ -212,8 +212,8 @@ static bool read_headers(struct reader *reader)
     return elf->code[0].size > 0;
 }
 
-/* libelf wants memory for every section. If there is not that much, or the count is nonsense, it is
- * shown the start of the file with the sections struck out. */
+/* libelf allocates memory for every section. For when that fails, or the section count is corrupt,
+ * this opens a copy of the start of the file whose header lists no sections. */
 static Elf *begin_without_sections(int fd, union head *head)
 {
     size_t size = nb_file_read_at(fd, 0, head, sizeof(*head));
@@ -241,7 +241,7 @@ bool nb_elf_read(int fd, struct nb_elf *elf)
 
 bool nb_elf_read_symbols(int fd, struct nb_elf *elf)
 {
-    if (!nb_elf_read(fd, elf)) /* its segments lead to whatever lies there now */
+    if (!nb_elf_read(fd, elf)) /* with no code, its segments point at unrelated bytes */
         elf->dynsym.size = 0;
     return elf->symtab.size > 0;
 }
@@ -275,7 +275,7 @@ bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offs
     return code != NULL;
 }
 
-/* Both classes have the same fields in the same order, and differ only in the size of a word. */
+/* Elf32_Shdr and Elf64_Shdr have the same fields in the same order; only the word size differs. */
 uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address)
 {
     uint8_t buffer[2 * NB_KIB];

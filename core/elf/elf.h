@@ -1,14 +1,14 @@
 /* Where things are in an ELF file: its code, its unwind data and its symbol tables.
  *
- * libelf reads the headers and is then let go. The tables stay in the file, and their readers pull
- * them through a cursor. A file with no section headers is described from its program headers. */
+ * libelf reads the headers and is then closed. The tables stay in the file, and are read through a
+ * cursor. A file with no section headers is described from its program headers. */
 #pragma once
 
 #include "base/base.h"
 
 #define NB_ELF_CODE_SEGMENTS 3
 
-/* A part of the file, and where the linker put it. Absent if `size` is 0. */
+/* A part of the file, and its virtual address. A `size` of 0 means that the part is absent. */
 struct nb_elf_span {
     uint64_t address;
     uint32_t offset; /* parts beyond 4 GiB count as absent */
@@ -24,27 +24,26 @@ struct nb_elf {
     int fd; /* borrowed */
     uint16_t machine;
     bool is_64;
-    uint32_t debuglink_offset; /* or 0 */
+    uint32_t debuglink_offset; /* of .gnu_debuglink, or 0 */
     uint64_t entry;
     struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
     struct nb_elf_span eh_frame, eh_frame_hdr, debug_frame, exidx;
     struct nb_elf_symbols symtab, dynsym;
-    struct nb_elf_span gopclntab; /* with the address of .text, which it counts from */
+    struct nb_elf_span gopclntab; /* `address` is that of .text, the base of its entries */
 };
 
 /* False if the file is not little-endian ELF with code in it. */
 NB_MUST_CHECK bool nb_elf_read(int fd, struct nb_elf *elf);
 
-/* For a debug file, whose code has been taken out. False unless it has a .symtab. */
+/* Reads a debug file, whose code has been stripped out. False unless the file has a .symtab. */
 NB_MUST_CHECK bool nb_elf_read_symbols(int fd, struct nb_elf *elf);
 
-/* The segment of code that holds an ELF virtual address; or NULL. */
+/* Returns the code segment that holds an ELF virtual address, or NULL. */
 const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t address);
 
-/* Between offsets in the file and ELF virtual addresses, for code. False if it is not code. */
+/* These convert between file offsets and ELF virtual addresses. False outside the code. */
 NB_MUST_CHECK bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *address);
 NB_MUST_CHECK bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offset);
 
-/* The bytes from `address` to the end of its section of code; UINT64_MAX if there is none. It reads
- * the file. */
+/* Reads how many bytes of its code section lie from `address` on; UINT64_MAX if it is in none. */
 uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address);

@@ -15,7 +15,7 @@
 #define mbedtls_sha256 mbedtls_sha256_ret
 #endif
 
-#define END_SIZE (4 * NB_KIB)
+#define END_SIZE (4 * NB_KIB) /* bytes of the head, and of the tail, in an htlhash */
 #define NOTES_SIZE_LIMIT (4 * NB_KIB)
 
 bool nb_htlhash_of(int fd, struct nb_htlhash *hash)
@@ -27,7 +27,7 @@ bool nb_htlhash_of(int fd, struct nb_htlhash *hash)
     size_t end_size = (size_t)NB_MIN(size, END_SIZE);
 
     uint8_t input[2 * END_SIZE + sizeof(size)];
-    errno = EIO; /* for a file that is shorter than it says */
+    errno = EIO; /* in case the file is shorter than fstat says */
     if (nb_file_read_at(fd, 0, input, end_size) != end_size ||
         nb_file_read_at(fd, size - end_size, input + end_size, end_size) != end_size)
         return false;
@@ -62,7 +62,7 @@ bool nb_htlhash_from_url(const char *text, struct nb_htlhash *hash)
                       (size_t)(strchr(digits, text[bit / 6 + 1]) - digits);
         hash->bytes[bit / 8] = (uint8_t)(pair >> (4 - bit % 6));
     }
-    /* The last digit has four bits to spare, so that several spellings could lead here. */
+    /* The last digit has four spare bits. Requiring zeros there gives each hash one spelling. */
     return (strchr(digits, text[NB_HTLHASH_URL_SIZE - 2]) - digits) % 16 == 0;
 }
 
@@ -76,7 +76,7 @@ bool nb_build_id_from_hex(const char *text, struct nb_build_id *id)
     return id->size > 0 && *text == '\0';
 }
 
-/* libelf would want memory for every section, and the files with most sections matter most. */
+/* Reads headers without libelf, which would run out of memory on files with many sections. */
 struct reader {
     struct nb_cursor cursor;
     bool is_64, big_endian;
@@ -132,7 +132,7 @@ static void search_segments(struct reader *reader, struct nb_build_id *id)
     reader->cursor.failed = false;
 }
 
-/* A kernel module has no segments, and Go leaves its note outside them. */
+/* A kernel module has no segments, and Go puts its note outside the note segments. */
 static void search_sections(struct reader *reader, struct nb_build_id *id)
 {
     uint64_t at = FIELD(reader, 0, Ehdr, e_shoff);

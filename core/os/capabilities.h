@@ -7,8 +7,8 @@
 
 #define NB_CAP(name) (UINT64_C(1) << CAP_##name)
 
-/* Those in effect. */
+/* Returns the effective set, as a mask of NB_CAP bits. */
 uint64_t nb_capabilities(void);
 
-/* Puts only `effective` into effect, and gives up for good any that is not in `kept`. */
+/* Sets the effective set, and permanently drops every capability that is not in `kept`. */
 void nb_capabilities_limit(uint64_t effective, uint64_t kept);

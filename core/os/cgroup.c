@@ -14,7 +14,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* What follows `folder` in `path`: "" or a path from a slash. NULL if `path` is not under it. */
+/* Returns the rest of `path` after `folder` ("" or "/..."), or NULL if it is outside `folder`. */
 static const char *path_below(const char *path, const char *folder)
 {
     const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
@@ -27,8 +27,8 @@ static bool is_cgroup(const char *path)
     return statfs(path, &file_system) == 0 && file_system.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-/* A mount may show only a part of the hierarchy, as in a container. The last one that holds the
- * path is on top:
+/* Works out the cgroup's name from mountinfo. A mount may show only a part of the hierarchy, as in
+ * a container. Of the mounts that contain the path, the last is on top. A line looks like:
  *
  *     35 24 0:30 /machine.slice /sys/fs/cgroup rw,nosuid shared:9 - cgroup2 cgroup2 rw */
 static void find_name(struct nb_cgroup *cgroup)
@@ -46,13 +46,13 @@ static void find_name(struct nb_cgroup *cgroup)
         const char *rest = line ? path_below(real, strsep(&line, " ")) : NULL;
         if (rest && (size_t)snprintf(cgroup->name, sizeof(cgroup->name), "%s%s",
                                      root[1] ? root : "", rest) >= sizeof(cgroup->name))
-            cgroup->name[0] = '\0'; /* every process then passes for a member */
+            cgroup->name[0] = '\0'; /* every process then counts as a member */
     }
     nb_lines_close(&lines);
 }
 
-/* A whole slice may be removed, so each folder above the cgroup is watched. The order, from the
- * top, leaves no moment at which a new folder could be missed. */
+/* Watches every folder above the cgroup, because a whole slice may be removed. Going from the top
+ * down leaves no moment at which a new folder could be missed. */
 static void watch_path(const struct nb_cgroup *cgroup)
 {
     char folder[PATH_MAX];
@@ -86,7 +86,7 @@ void nb_cgroup_deinit(struct nb_cgroup *cgroup)
     nb_close(&cgroup->notify_fd);
 }
 
-/* The old cgroup is still open, so the new one cannot have its inode number. */
+/* The old cgroup is still open, so a new cgroup cannot reuse its inode number. */
 bool nb_cgroup_follow(struct nb_cgroup *cgroup)
 {
     char events[sizeof(struct inotify_event) + NAME_MAX + 1];

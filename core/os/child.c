@@ -42,7 +42,7 @@ bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_child_s
                    struct nb_error *error)
 {
     int ends[2] = {-1, -1};
-    /* A program with file capabilities may not be inspected, and nor could its child be. */
+    /* A program with file capabilities is not dumpable, and its child could not be inspected. */
     int dumpable = prctl(PR_GET_DUMPABLE) == 1;
     prctl(PR_SET_DUMPABLE, 1);
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
@@ -56,7 +56,7 @@ bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_child_s
     *child = (struct nb_child){.pid = NB_MAX(pid, 0), .link = ends[0], .name = argv[0]};
     if (pid < 0)
         return NB_FAIL(error, "cannot start %s: %s", argv[0], strerror(errno));
-    signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the exit status would be thrown away */
+    signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would discard the exit status */
     return true;
 }
 

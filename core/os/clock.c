@@ -29,7 +29,7 @@ uint64_t nb_clock_now_ns(void)
     return read_clock(NB_STEADY_CLOCK);
 }
 
-/* In this order, a delay between the two readings can only make it less. */
+/* With the clocks read in this order, a delay between the readings can only lower the result. */
 uint64_t nb_clock_slept_ns(void)
 {
     const uint64_t all_ns = nb_clock_now_ns();
@@ -42,7 +42,7 @@ uint64_t nb_clock_to_wall_ns(uint64_t steady_ns)
     return read_clock(CLOCK_REALTIME) - nb_clock_now_ns() + steady_ns;
 }
 
-/* They are read once, since a shutdown script may rewrite one while we still run. */
+/* The dates are read once, since a shutdown script may rewrite their files while we still run. */
 static struct nb_image_dates image_dates;
 
 static void read_image_dates(void)
@@ -50,9 +50,8 @@ static void read_image_dates(void)
     image_dates = nb_image_dates_read("");
 }
 
-/* An NTP client tells the kernel so, which overrules a file whose date is wrongly in the future. A
- * systemd unit with ProtectClock cannot ask the kernel, but systemd-timesyncd also leaves a file.
- */
+/* Whether NTP has set the clock, which overrules a file that is wrongly dated in the future. Under
+ * systemd's ProtectClock we cannot ask the kernel, but systemd-timesyncd also leaves a file. */
 static bool is_synchronized(void)
 {
     struct timex state = {0};

@@ -1,11 +1,11 @@
-/* The two clocks. Samples and deadlines use the steady one; wall time is applied on the way out. */
+/* The clocks. Samples and deadlines use the steady clock, and outputs convert to wall time. */
 #pragma once
 
 #include "base/base.h"
 
 #include <time.h>
 
-/* Never steps, and counts through a suspend. The sampler asks perf for the same one. */
+/* This clock never jumps, and counts through a suspend. The sampler has perf use it too. */
 #define NB_STEADY_CLOCK CLOCK_BOOTTIME
 
 #define NB_NEVER UINT64_MAX
@@ -15,17 +15,17 @@ uint64_t nb_clock_now_ns(void);
 /* How long the system has been suspended since it booted. */
 uint64_t nb_clock_slept_ns(void);
 
-/* What this process has used, in all its threads. */
+/* The CPU time that this process has used, in all its threads. */
 uint64_t nb_clock_cpu_ns(void);
 
-/* A steady time as Unix time, by the wall clock's present setting. */
+/* Converts a steady time to Unix time, by the wall clock's present setting. */
 uint64_t nb_clock_to_wall_ns(uint64_t steady_ns);
 
-/* False while the wall clock still runs from 1970 or from the image's date, as it does after a boot
- * with no battery. */
+/* False while the wall clock still counts from 1970 or from a date in the system image, as it does
+ * after a boot with no battery. */
 bool nb_clock_is_set(void);
 
 uint64_t nb_clock_ns_of(struct timespec time);
 
-/* poll's timeout for waking at `deadline_ns`, which may be NB_NEVER. */
+/* Returns the timeout that makes poll wake at `deadline_ns`, which may be NB_NEVER. */
 int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns);

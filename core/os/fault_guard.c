@@ -8,16 +8,16 @@
 #endif
 
 #define TIMER_SIGNAL SIGVTALRM
-#define PERIOD_NS (50 * NB_NS_PER_MS)
+#define PERIOD_NS (50 * NB_NS_PER_MS) /* of the thread's CPU time */
 
-/* How far below the guarded call an overflow can fault: through any of our stacks, and its gap. */
+/* How many bytes below the guarded call an overflow can fault: our largest stack plus its gap. */
 #define OVERFLOW_REACH (NB_FAULT_GUARD_GAP + 16 * NB_MIB)
 
-/* A signal handler has no other way to its thread's state. */
+/* A signal handler has no other way to find its thread's guard. */
 static _Thread_local struct nb_fault_guard *current;
 
-/* Takes only an overflow of the guarded call's stack. Any other SIGSEGV ends the process: a fault
- * is repeated when the handler returns, and a signal that was sent is raised again. */
+/* Recovers only from an overflow of the guarded call's stack. Any other SIGSEGV ends the process: a
+ * fault is repeated when the handler returns, and a signal that was sent is raised again. */
 static void on_fault(int number, siginfo_t *signal_info, void *context)
 {
     const bool is_fault = signal_info->si_code > 0;
@@ -30,7 +30,7 @@ static void on_fault(int number, siginfo_t *signal_info, void *context)
         raise(number);
 }
 
-/* The timer runs all the time, which spares two system calls for each guarded call. */
+/* Aborts a call at its second expiration. The timer always runs, which saves system calls. */
 static void on_timer(int number, siginfo_t *signal_info, void *context)
 {
     (void)number, (void)signal_info, (void)context;
@@ -56,7 +56,7 @@ void nb_fault_guard_init(struct nb_fault_guard *guard)
     install_handler(SIGSEGV, on_fault);
     install_handler(TIMER_SIGNAL, on_timer);
 
-    /* A kernel without POSIX timers still gets the stack guarded. */
+    /* On a kernel without POSIX timers, only the stack is guarded. */
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
     event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
     struct itimerspec period = {.it_interval.tv_nsec = PERIOD_NS, .it_value.tv_nsec = PERIOD_NS};

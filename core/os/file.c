@@ -28,7 +28,7 @@ int nb_file_open_regular(int folder, const char *path, int flags)
     int fd = S_ISREG(status.st_mode)
                  ? openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags)
                  : -1;
-    if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))) /* it was swapped */
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))) /* replaced meanwhile */
         nb_close(&fd);
     if (!S_ISREG(status.st_mode))
         errno = EMEDIUMTYPE;

@@ -1,4 +1,4 @@
-/* Reading files without loading or mapping them. */
+/* Helpers for descriptors, and for reading files through small buffers that the caller owns. */
 #pragma once
 
 #include "base/base.h"
@@ -6,26 +6,25 @@
 /* Closes `*fd` if it is open, and sets it to -1. Leaves errno alone. */
 void nb_close(int *fd);
 
-/* Opens for reading, but looks first: a path may lead to a pipe or a device. `flags` may hold
- * O_NOFOLLOW. Returns -1 and sets errno, which nb_file_strerror explains. */
+/* Opens a regular file for reading, and refuses a pipe or a device before opening it. `flags` may
+ * hold O_NOFOLLOW. On failure returns -1 and sets errno, which nb_file_strerror explains. */
 int nb_file_open_regular(int folder, const char *path, int flags);
 const char *nb_file_strerror(int cause);
 
-/* Waits until `fd` has any of poll's `events`. False, with errno set, if the deadline comes first.
- */
+/* Waits until `fd` has any of poll's `events`. Returns false and sets errno at the deadline. */
 NB_MUST_CHECK bool nb_file_wait(int fd, short events, uint64_t deadline_ns);
 
-/* pread. Returns the bytes read; 0 at the end or on an error. */
+/* Calls pread. Returns the number of bytes read; 0 at the end or on an error. */
 size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 
-/* All of it, to a regular file or a blocking descriptor. Sets errno on failure. */
+/* Writes all the bytes to a regular file or a blocking descriptor. Sets errno on failure. */
 NB_MUST_CHECK bool nb_file_write(int fd, const void *bytes, size_t size);
 
-/* A text file, a line at a time. */
+/* Reads a text file a line at a time. */
 struct nb_lines {
     int fd;
     size_t start, end;
-    char buffer[4352]; /* a path and the columns before it; a longer line is skipped */
+    char buffer[4352]; /* fits PATH_MAX and 256 bytes of columns; a longer line is skipped */
 };
 
 /* Sets errno on failure. */

@@ -23,7 +23,7 @@ static int64_t modified_s(const char *root, const char *name)
     return stat(path, &status) == 0 ? status.st_mtime : 0;
 }
 
-/* Yocto's, as in 20260301120000, in UTC. */
+/* Reads Yocto's /etc/timestamp, which holds a UTC time such as 20260301120000. */
 static int64_t read_timestamp_s(const char *root)
 {
     struct nb_lines lines;
@@ -43,7 +43,7 @@ struct nb_image_dates nb_image_dates_read(const char *root)
                                     read_timestamp_s(root)}};
 }
 
-/* A clock that was started at a date puts the boot shortly before that date, until it is set. */
+/* Until it is set, a clock that was started at a date shows a boot time just before that date. */
 bool nb_image_dates_admit(const struct nb_image_dates *dates, int64_t now_s, int64_t uptime_s)
 {
     const int64_t boot_s = now_s - uptime_s;

@@ -1,16 +1,16 @@
-/* The dates in a device's image. A board with no battery starts its clock at one of them, or at
- * 1970, and so they tell a clock that is still to be set from one that is right. */
+/* The dates in a device's system image. A board with no battery starts its clock at one of these
+ * dates or at 1970, so they help to tell a clock that has not been set from a correct clock. */
 #pragma once
 
 #include "base/base.h"
 
 /* In seconds since 1970; 0 where the image has no such date. */
 struct nb_image_dates {
-    int64_t program_s;   /* this program's own file */
-    int64_t starts_s[3]; /* that init systems start the clock at */
+    int64_t program_s;   /* when this program's file was modified */
+    int64_t starts_s[3]; /* the dates at which init systems start the clock */
 };
 
-/* From the files under `root`, which is "" for the running system. */
+/* Reads the dates from the files under `root`, which is "" for the running system. */
 struct nb_image_dates nb_image_dates_read(const char *root);
 
 /* Whether a clock that shows `now_s`, `uptime_s` after the boot, has been set to the real time. */

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* How long a write waits for the reader of a full pipe. */
 #define STALL_NS (10 * NB_NS_PER_S)
 
 static void keep_errno(struct nb_output_file *file, bool succeeded)
@@ -70,7 +71,7 @@ static void open_temporary(struct nb_output_file *file, const char *path)
     int folder_length = (int)(nb_text_basename(file->target) - file->target);
     snprintf(file->temporary, sizeof(file->temporary), "%.*s.nanobee-%d.tmp", folder_length,
              file->target, (int)getpid());
-    unlink(file->temporary); /* left by an earlier boot's process of the same number */
+    unlink(file->temporary); /* left by a process with the same pid in an earlier boot */
     file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     keep_errno(file, file->fd >= 0);
     if (exists && file->fd >= 0)

@@ -1,5 +1,5 @@
-/* A file that the user asked for. It is replaced atomically, so a reader sees the old file or the
- * whole new one. The first error is kept, so only nb_output_file_commit needs checking. */
+/* An output file that the user asked for. It is replaced atomically, so a reader sees the old file
+ * or all of the new file. The first error is kept, so only the commit needs checking. */
 #pragma once
 
 #include "base/error.h"

@@ -16,7 +16,7 @@ static bool read_field(const char **at, unsigned base, char separator, uint64_t 
     return true;
 }
 
-/* 7f3a1c428000-7f3a1c57d000 r-xp 00026000 fe:00 1234    /usr/lib/libc.so.6 */
+/* Parses "7f3a1c428000-7f3a1c57d000 r-xp 00026000 fe:00 1234    /usr/lib/libc.so.6". */
 static bool parse_map(const char *at, struct nb_map *map)
 {
     uint64_t major;
@@ -87,7 +87,7 @@ size_t nb_procfs_command_line(uint32_t pid, char *words, size_t capacity)
     return size;
 }
 
-/* Without its last newline. */
+/* Reads a one-line file, without its newline. */
 static void read_text(const char *path, char *text, size_t capacity)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -114,7 +114,7 @@ uint64_t nb_procfs_sysctl(const char *name)
     return nb_text_number(&at, 10, &value) ? value : 0;
 }
 
-/* cgroup2 /sys/fs/cgroup cgroup2 rw,nosuid 0 0 */
+/* A line looks like "cgroup2 /sys/fs/cgroup cgroup2 rw,nosuid 0 0". */
 bool nb_procfs_mount_point(const char *type, char *path, size_t capacity)
 {
     struct nb_lines lines;

@@ -11,25 +11,25 @@ struct nb_map {
     const char *path;       /* may end in " (deleted)" */
 };
 
-/* The next executable range in an open /proc/PID/maps. Its path lives in `lines`. */
+/* Reads the next executable range from an open /proc/PID/maps. The path points into `lines`. */
 NB_MUST_CHECK bool nb_procfs_next_map(struct nb_lines *lines, struct nb_map *map);
 
-/* The last number on the line of /proc/PID/status that starts with `key`, such as "NSpid:". */
+/* Reads the last number on the line of /proc/PID/status that starts with `key` ("NSpid:"). */
 NB_MUST_CHECK bool nb_procfs_status(uint32_t pid, const char *key, uint64_t *value);
 
-/* The path of a process's program; "" if it has none or is gone. */
+/* Stores the path of a process's program, or "" if the process has none or is gone. */
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity);
 
 /* Stores as many whole words as fit, each with its terminator, and returns their size in bytes. */
 size_t nb_procfs_command_line(uint32_t pid, char *words, size_t capacity);
 
-/* A thread's name, as any bytes; "" if it is gone. */
+/* Stores a thread's name, which may hold any bytes; or "" if the thread is gone. */
 void nb_procfs_thread_name(uint32_t tid, char *name, size_t capacity);
 
 /* The number in /proc/sys/`name`; 0 if there is none, or if it is negative. */
 uint64_t nb_procfs_sysctl(const char *name);
 
-/* Where a file system of this type is first mounted. */
+/* Stores the path of the first mount of a file system of this type. */
 NB_MUST_CHECK bool nb_procfs_mount_point(const char *type, char *path, size_t capacity);
 
 /* Whether /proc numbers processes as this process's pid namespace does. */
@@ -45,5 +45,5 @@ struct nb_cpus {
 /* Reads a list such as "0-3,6". */
 NB_MUST_CHECK bool nb_cpus_parse(const char *text, struct nb_cpus *cpus);
 
-/* `state` is "online", "present" or "possible". */
+/* Reads the kernel's list of CPUs in a `state`: "online", "present" or "possible". */
 NB_MUST_CHECK bool nb_cpus_read(const char *state, struct nb_cpus *cpus);

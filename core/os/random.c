@@ -12,7 +12,7 @@ void nb_random_fill(void *bytes, size_t size)
 {
     if (getrandom(bytes, size, GRND_INSECURE) == (ssize_t)size)
         return;
-    uint64_t state = nb_clock_now_ns(); /* a sandbox forbids the call */
+    uint64_t state = nb_clock_now_ns(); /* a sandbox has forbidden getrandom */
     for (uint8_t *at = bytes; size > 0; size--) {
         state = state * 6364136223846793005U + 1442695040888963407U;
         *at++ = (uint8_t)(state >> 56);

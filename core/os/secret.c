@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* It may be a pipe. Returns 0 or an errno. */
+/* Reads to the end of a file or a pipe. Returns 0 or an errno. */
 static int read_whole(const char *path, char *text, size_t capacity, size_t *size)
 {
     int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);

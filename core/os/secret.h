@@ -1,14 +1,14 @@
-/* Small files that hold a key or a token. No error quotes their contents. */
+/* Reads a key or a token from a small file into the caller's buffer. No error quotes the secret. */
 #pragma once
 
 #include "base/error.h"
 
 #define NB_TOKEN_SIZE NB_KIB
 
-/* Without a byte order mark, or space at either end. */
+/* Reads the file as text, without a byte order mark or white space at either end. */
 NB_MUST_CHECK bool nb_secret_read(const char *path, char *text, size_t capacity,
                                   struct nb_error *error);
 
-/* Also checks that it is one word. */
+/* Like nb_secret_read, and also checks that the text is one word of ASCII. */
 NB_MUST_CHECK bool nb_token_read(const char *path, char token[NB_TOKEN_SIZE],
                                  struct nb_error *error);

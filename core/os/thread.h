@@ -1,4 +1,4 @@
-/* A thread on a stack of fixed size, which is resident from the start and has a guard below it. */
+/* A thread that owns a stack of fixed size, resident from the start and with a guard gap below. */
 #pragma once
 
 #include "os/memory.h"
@@ -15,12 +15,12 @@ struct nb_thread {
 NB_MUST_CHECK bool nb_thread_init(struct nb_thread *worker, size_t stack_size);
 NB_MUST_CHECK bool nb_thread_start(struct nb_thread *worker, void *(*run)(void *), void *context);
 
-/* Does nothing unless it is running. */
+/* Does nothing unless the thread has been started. */
 void nb_thread_join(struct nb_thread *worker);
 
 void nb_thread_deinit(struct nb_thread *worker);
 
-/* A flag is a descriptor that one thread raises and another polls. Taking it lowers it again, and
+/* A flag is an eventfd that one thread raises and another polls. nb_flag_take lowers the flag, and
  * returns whether it was raised. */
 int nb_flag_open(void);
 void nb_flag_raise(int fd);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CGROUP_DEPTH 12
+#define CGROUP_DEPTH 12 /* the most levels of nested cgroups that are visited */
 
 static size_t read_part(uint32_t tid, const char *name, uint64_t offset, void *bytes, size_t size)
 {
@@ -22,7 +22,7 @@ static size_t read_part(uint32_t tid, const char *name, uint64_t offset, void *b
     return got;
 }
 
-/* The line ends in the stack pointer and the pc. */
+/* The line in /proc/TID/syscall ends in the stack pointer and the pc, or is just "running". */
 bool nb_thread_read_resting(uint32_t tid, uint8_t *stack, size_t capacity,
                             struct nb_blocked_thread *thread)
 {
@@ -38,7 +38,7 @@ bool nb_thread_read_resting(uint32_t tid, uint8_t *stack, size_t capacity,
     return strchr(line, ' ') != NULL;
 }
 
-/* The user's and the system's time are the 12th and 13th fields after the name. */
+/* utime and stime are the 12th and 13th fields after the thread's name. */
 bool nb_thread_cpu_ns(uint32_t tid, uint64_t *used_ns)
 {
     char line[512] = "";

@@ -1,4 +1,4 @@
-/* Something that happened to a process, as the kernel reports it. */
+/* The changes to a process that the kernel reports, and callbacks that the process table needs. */
 #pragma once
 
 #include "os/procfs.h"
@@ -7,7 +7,7 @@ enum nb_change_kind {
     NB_CHANGE_FORK,
     NB_CHANGE_EXEC,
     NB_CHANGE_MAP,
-    NB_CHANGE_EXIT, /* of its first thread */
+    NB_CHANGE_EXIT, /* of the process's main thread */
 };
 
 struct nb_change {
@@ -15,12 +15,12 @@ struct nb_change {
     uint64_t time_ns;
     uint32_t pid, tid;
     uint32_t parent;   /* for a fork */
-    struct nb_map map; /* for a mapping; its path is only lent */
+    struct nb_map map; /* for a mapping; the path is borrowed */
 };
 
 /* The changes that have happened but have not been applied yet. */
 struct nb_unread_changes {
-    /* Shows each to `visit`, in no particular order. False if some may be missing. */
+    /* Calls `visit` for each change, in no particular order. False if some may be missing. */
     bool (*each)(void *context, void (*visit)(void *visitor, const struct nb_change *change),
                  void *visitor);
     void *context;
@@ -30,7 +30,7 @@ struct nb_unread_changes {
 enum nb_membership {
     NB_MEMBER,
     NB_OUTSIDER,
-    NB_MEMBER_IF_KNOWN, /* there is no telling, as for a process that has gone, or an orphan */
+    NB_MEMBER_IF_KNOWN, /* cannot be told, as for a process that has exited, or an orphan */
 };
 
 struct nb_members {

@@ -30,7 +30,7 @@ static bool is_older(const struct nb_executables *table, uint32_t a, uint32_t b)
            table->last_serial - table->entries[b].serial;
 }
 
-/* The serials wrap after 2^32 files, which a thousand execs a second reach within weeks. */
+/* Skips serials in use: they wrap after 2^32 files, within weeks at a thousand execs a second. */
 static uint32_t next_serial(struct nb_executables *table)
 {
     for (bool is_taken = true; is_taken;) {
@@ -41,7 +41,7 @@ static uint32_t next_serial(struct nb_executables *table)
     return table->last_serial;
 }
 
-/* An unused entry, or else the oldest that nothing needs. */
+/* Returns an unused entry, closing the oldest idle entry if need be; or NB_NONE. */
 static uint32_t take_free_entry(struct nb_executables *table)
 {
     uint32_t oldest = NB_NONE;
@@ -107,8 +107,8 @@ static void mark_if_rewritten(struct nb_executables *table, struct nb_executable
     table->unusable += entry->pins && entry->state == NB_ELF_USABLE;
 }
 
-/* Only an open file matches: while it is open, its inode number cannot go to another. Hard links
- * get an entry each, since a service goes by its program's name. */
+/* Only an open file matches, because only then can its inode number not have been reused. Hard
+ * links get an entry each, since a service is named after its program. */
 static uint32_t find(struct nb_executables *table, const struct nb_map *map)
 {
     char name[sizeof(table->entries->name)];

@@ -1,8 +1,8 @@
-/* The files that processes have mapped, each open once and shared between them.
+/* The files that processes have mapped, each opened once and shared between the processes.
  *
  * A file is opened when it is mapped, since it may be gone by the time that its frames are named,
  * and read as ELF when it is first sampled. The collector owns the table. The reporter reads the
- * entries that its window has pinned, and those neither change nor move. */
+ * entries that its window has pinned, and pinned entries neither change nor move. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,7 +12,7 @@
 struct nb_executable {
     uint64_t device, inode;
     struct nb_file_stamp stamp;
-    uint32_t serial; /* stands for these contents in caches; 0 while the entry is unused */
+    uint32_t serial; /* identifies these contents in caches; 0 while the entry is unused */
     uint32_t references;
     uint8_t pins; /* a bit for each window that has frames in it */
     bool stale;   /* rewritten since it was opened */
@@ -21,17 +21,17 @@ struct nb_executable {
         NB_ELF_USABLE,
         NB_ELF_UNUSABLE
     } state;
-    char name[77];     /* without its folder; as text */
+    char name[77];     /* the base name, as printable text */
     struct nb_elf elf; /* its fd is -1 if the file could not be opened */
 };
 
 struct nb_executables {
     struct nb_executable *entries;
     uint32_t count;  /* in use */
-    uint32_t pinned; /* by the window that is being filled */
+    uint32_t pinned; /* how many entries the window that is being filled has pinned */
     uint32_t last_serial;
-    uint32_t vdso;   /* its entry */
-    uint32_t vdso32; /* that of 32-bit processes, or NB_NONE until one has been read */
+    uint32_t vdso;   /* the entry of this process's vDSO */
+    uint32_t vdso32; /* that of 32-bit processes' vDSO; NB_NONE until it has been read */
     struct nb_gauge gauge;
     uint64_t unusable; /* sampled files that could not be opened, are not ELF, or were rewritten */
 };
@@ -41,16 +41,16 @@ void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, s
                          uint32_t limit);
 void nb_executables_deinit(struct nb_executables *table);
 
-/* The entry for a mapped file, or for a vDSO, with one more reference. NB_NONE if the table is
- * full, or if that vDSO cannot be had. */
+/* Returns the entry for a mapped file or a vDSO, with one more reference. Returns NB_NONE if the
+ * table is full, or if the vDSO cannot be read. */
 uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
                                 const struct nb_map *map, uint64_t mapped_ns);
 
-/* A new entry, with one reference, that takes over `fd`: a file that is not ELF, and may grow.
- * NB_NONE, with the file closed, if the table is full. */
+/* Returns a new entry, with one reference, that owns `fd`: a file that is not ELF and may grow. If
+ * the table is full, closes the file and returns NB_NONE. */
 uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *name);
 
-/* Reads the entry as ELF if that is still to do, and keeps it for the window with bit `pin`. */
+/* Pins an entry for the window with bit `pin`, and reads the file as ELF on first use. */
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
                                                uint8_t pin);
 
@@ -63,5 +63,5 @@ void nb_executables_unpin(struct nb_executables *table, uint8_t pins);
 /* Whether the file is still as it was when opened. Safe from either thread. */
 bool nb_executable_is_intact(const struct nb_executable *executable);
 
-/* A mapped path as the name that users know the file by. */
+/* Stores the base name of a mapped path as printable text, without any " (deleted)". */
 void nb_executable_name(const char *path, char *name, size_t capacity);

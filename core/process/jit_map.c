@@ -20,7 +20,7 @@ int nb_jit_map_open(uint32_t pid)
         user = geteuid();
         path[0] = '\0';
     }
-    if (access(path, F_OK) != 0 && own_pid == pid) /* it may have exited since its sample */
+    if (access(path, F_OK) != 0 && own_pid == pid) /* the process may have exited since */
         snprintf(path, sizeof(path), "/tmp/perf-%u.map", pid);
 
     struct stat status;

@@ -15,7 +15,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define GET_INODE_GENERATION _IOR('v', 1, long)
+#define GET_INODE_GENERATION _IOR('v', 1, long) /* FS_IOC_GETVERSION */
 #define END_SIZE (4 * NB_KIB)
 
 static bool is_same_inode(int fd, const struct stat *status, const struct nb_map *map)
@@ -23,15 +23,16 @@ static bool is_same_inode(int fd, const struct stat *status, const struct nb_map
     if (status->st_dev == map->device)
         return status->st_ino == map->inode;
 
-    /* These two tell stat one device and a mapping another; an overlay may also tag the inode. */
+    /* overlayfs and btrfs give stat and a mapping different devices; overlayfs may also set high
+     * bits of the inode number. */
     struct statfs file_system;
     return fstatfs(fd, &file_system) == 0 && (uint32_t)status->st_ino == (uint32_t)map->inode &&
            ((uint32_t)file_system.f_type == OVERLAYFS_SUPER_MAGIC ||
             (uint32_t)file_system.f_type == BTRFS_SUPER_MAGIC);
 }
 
-/* Inode numbers are reused at once, and files are overwritten in place. A time in the future only
- * shows that the clock is wrong. */
+/* Whether a file changed after it was mapped, as when its inode number is reused or it is
+ * overwritten in place. A time in the future only shows that the clock is wrong. */
 static bool changed_since(struct timespec changed, uint64_t mapped_ns)
 {
     uint64_t changed_ns = nb_clock_ns_of(changed);
@@ -46,8 +47,8 @@ static bool is_same_generation(int fd, const struct nb_map *map)
            (uint32_t)generation == map->generation;
 }
 
-/* Looks before it opens: the path may by now lead to a pipe or a device. `still_mapped` means that
- * the inode cannot have been reused, so that only a write counts as a change, and not an unlink. */
+/* Checks the file before opening it, as the path may now lead to a pipe or a device. The inode of a
+ * `still_mapped` file cannot have been reused, so only a write is a change, not an unlink. */
 static int open_checked(int folder, const char *path, const struct nb_map *map, uint64_t mapped_ns,
                         bool still_mapped)
 {
@@ -76,7 +77,7 @@ static int open_range(uint32_t tid, const struct nb_map *range, const struct nb_
     return open_checked(AT_FDCWD, link, map, mapped_ns, true);
 }
 
-/* A loader maps a whole library and then maps over parts of it, which changes the range. */
+/* Tries the ranges that now overlap `map`: a loader maps a library and then remaps parts of it. */
 static int open_present_range(uint32_t tid, const struct nb_map *map, uint64_t mapped_ns)
 {
     struct nb_lines lines;
@@ -139,7 +140,7 @@ int nb_mapped_file_copy_vdso32(uint32_t tid, const struct nb_map *map)
                                   (size_t)NB_MIN(map->end - map->start, sizeof(image)));
     nb_close(&memory);
 
-    /* By now the process may have something else there. */
+    /* By now the process may have mapped something else at that address. */
     if (!memmem(image, size, "linux-", 6) || memcmp(image, ELFMAG "\1", SELFMAG + 1) != 0)
         return -1;
     int fd = memfd_create("vdso", MFD_CLOEXEC);
@@ -148,7 +149,7 @@ int nb_mapped_file_copy_vdso32(uint32_t tid, const struct nb_map *map)
     return fd;
 }
 
-/* Of the two ends, which hold the build id and the layout. */
+/* Hashes the two ends of a file, which hold the build id and the layout. */
 static uint32_t digest_of(int fd, uint64_t size)
 {
     uint8_t ends[2 * END_SIZE];
@@ -167,9 +168,8 @@ struct nb_file_stamp nb_file_stamp_of(int fd)
                                   digest_of(fd, (uint64_t)status.st_size)};
 }
 
-/* `cp -p` puts the time of modification back, and reproducible builds all have the same one. The
- * time of change cannot be put back, but an unlink or a chmod moves it too: then the contents
- * decide. */
+/* mtime is not enough: `cp -p` restores it, and reproducible builds all have the same mtime. ctime
+ * cannot be restored, but an unlink or a chmod moves it too, so then the contents decide. */
 bool nb_file_stamp_matches(int fd, const struct nb_file_stamp *stamp)
 {
     struct stat status;

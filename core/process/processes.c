@@ -46,7 +46,8 @@ static void remove_process(struct nb_processes *table, struct nb_process *proces
     table->count--;
 }
 
-/* Forgets one that may still be running. Its children could then no longer be told from others. */
+/* Removes a process that may still be running. Its children could then not be recognized by their
+ * parent, so the table switches to asking /proc. */
 static void stop_tracking(struct nb_processes *table, struct nb_process *process)
 {
     if (process && process->pid != 0 && !process->exited && table->follow == NB_FOLLOW_CHILDREN)
@@ -66,7 +67,7 @@ static bool is_better_victim(const struct nb_process *a, const struct nb_process
     return a->exited != b->exited ? a->exited : a->last_used < b->last_used;
 }
 
-/* The two that were used last are safe: a fork works on both a parent and a child. */
+/* Removes one process, but never the two last used: a fork works on both a parent and a child. */
 static bool evict(struct nb_processes *table, struct nb_gauge *full)
 {
     struct nb_process *victim = NULL;
@@ -185,8 +186,8 @@ struct rewind {
     bool possible;
 };
 
-/* /proc shows the present, and samples lie a little in the past. What has been mapped in between
- * is taken out again; after an exec, or a new process with the same pid, nothing can be saved. */
+/* /proc shows the present, but samples lie a little in the past, so this undoes the mappings made
+ * in between. An exec, or a new process with the same pid, cannot be undone. */
 static void rewind_change(void *context, const struct nb_change *change)
 {
     struct rewind *rewind = context;
@@ -309,8 +310,8 @@ const char *nb_processes_script(struct nb_processes *table, struct nb_process *p
     return nb_services_name(&table->services, process->script);
 }
 
-/* A service manager moves a process between its fork and its exec. It may be gone by its first
- * sample, so its service is read now. */
+/* A service manager moves a process to its cgroup between the fork and the exec. The process may be
+ * gone by its first sample, so its service is read now. */
 static void apply_exec(struct nb_processes *table, struct nb_process *old, uint32_t pid)
 {
     enum nb_membership membership = membership_of(table, pid);
@@ -355,7 +356,7 @@ static void apply_map(struct nb_processes *table, struct nb_process *process,
         set_program(table, process, executable);
     if (strcmp(change->map.path, "[vdso]") == 0)
         process->in_exec = false;
-    /* Unmapping is not reported, so the room has probably gone to code that no longer exists. */
+    /* The kernel does not report munmap, so stale mappings have probably used up the room. */
     if (process->incomplete)
         stop_tracking(table, process);
 }
@@ -385,7 +386,7 @@ const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct 
         uint32_t id = *link;
         struct nb_mapping *mapping = &table->mappings[id];
         if (address >= mapping->start && address < mapping->end) {
-            *link = mapping->next; /* to the front: the next frame is likely in it too */
+            *link = mapping->next; /* move to the front: the next frame is likely in it too */
             mapping->next = process->mappings;
             process->mappings = id;
             return mapping;
@@ -427,7 +428,7 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p) ||
                             membership_of(table, p->pid) == NB_OUTSIDER))
             stop_tracking(table, p);
-        p->knows_groups = false; /* it may be moved at any time */
+        p->knows_groups = false; /* a process can be moved to another cgroup at any time */
         if (clears_names) {
             p->groups = NB_NO_GROUPS;
             p->script = NB_SERVICE_NONE;

@@ -1,19 +1,19 @@
-/* The address spaces of the processes being profiled, as they were at the time of a sample.
+/* The address spaces of the profiled processes, as they were at the time of a sample, in an arena.
  *
  * Changes are applied in time order between the samples. A process that was never seen to start is
- * read from /proc when it is first needed, so any process can be forgotten to make room: the exited
- * go first, then the least recently used. */
+ * read from /proc when it is first needed, so any process can be evicted to make room: exited
+ * processes go first, then the least recently used. */
 #pragma once
 
 #include "process/change.h"
 #include "process/executables.h"
 #include "process/services.h"
 
-/* Which new processes are worth keeping track of. */
+/* Which new processes are tracked. */
 enum nb_follow {
     NB_FOLLOW_NONE,
-    NB_FOLLOW_CHILDREN, /* of those already known */
-    NB_FOLLOW_MEMBERS,  /* as /proc tells; others' files must not be held open */
+    NB_FOLLOW_CHILDREN, /* the children of tracked processes */
+    NB_FOLLOW_MEMBERS,  /* those that /proc shows in the target; others' files must not stay open */
 };
 
 struct nb_mapping {
@@ -26,9 +26,9 @@ struct nb_process {
     uint32_t pid; /* 0 while unused */
     uint32_t mappings;
     uint32_t program;        /* its executable, or NB_NONE */
-    uint32_t jit_map;        /* among the executables, or NB_NONE */
-    uint32_t jit_retry_s;    /* when it may next be looked for */
-    struct nb_groups groups; /* if they are known; until then, its parent's */
+    uint32_t jit_map;        /* its perf map's id among the executables, or NB_NONE */
+    uint32_t jit_retry_s;    /* when to look for a missing perf map again */
+    struct nb_groups groups; /* inherited from the parent until they have been read */
     uint16_t script;         /* in the services' names, or NB_SERVICE_NONE */
     bool knows_groups, knows_script;
     bool exited;
@@ -44,7 +44,7 @@ struct nb_processes {
     struct nb_mapping *mappings;
     uint32_t count, mapping_count;
     uint32_t free_mappings;
-    struct nb_gauge gauge, mapping_gauge; /* an overflow is a live process forgotten */
+    struct nb_gauge gauge, mapping_gauge; /* an overflow is the eviction of a live process */
     uint64_t uses;
     enum nb_follow follow;
     struct nb_members members;
@@ -63,7 +63,7 @@ void nb_processes_deinit(struct nb_processes *table);
 void nb_processes_apply(struct nb_processes *table, const struct nb_change *change);
 
 /* These return NULL for an unknown process, and otherwise a pointer that is valid until the table
- * next changes. `get` tries /proc, through any one thread of the process. */
+ * next changes. nb_processes_get falls back to /proc, through any thread `tid` of the process. */
 struct nb_process *nb_processes_find(struct nb_processes *table, uint32_t pid);
 struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, uint32_t tid);
 
@@ -71,20 +71,19 @@ struct nb_process *nb_processes_get(struct nb_processes *table, uint32_t pid, ui
 const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct nb_process *process,
                                              uint64_t address);
 
-/* Its unit and its container, as far as `services` reads them. */
+/* Returns the process's unit and container, as far as `services` is set to read them. */
 struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_process *process);
 
 /* The name of the script that the process interprets; NULL if there is none, or it is unknown. */
 const char *nb_processes_script(struct nb_processes *table, struct nb_process *process);
 
-/* The entry for the process's perf map, or NB_NONE. A missing one is looked for once a second. */
+/* Returns the id of the process's perf map, or NB_NONE. A missing map is retried once a second. */
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
                               uint64_t now_ns);
 
-/* For when the window with bit `pins` has been reported: forgets the processes that have exited,
- * have left the target, or that /proc would now describe better, and closes the files that nothing
- * needs any more. */
+/* Call this when the window with bit `pins` has been reported. Removes the processes that have
+ * exited, have left the target or should be read again from /proc, and closes unneeded files. */
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins);
 
-/* For when changes were lost. */
+/* Removes every process. Call this when changes have been lost. */
 void nb_processes_forget_all(struct nb_processes *table);

@@ -6,9 +6,8 @@
 
 /* The letters are those of each interpreter's short options. */
 static const struct interpreter {
-    const char *name; /* which a version may follow */
-    const char
-        *with_code; /* the program comes from the option or from stdin, so there is no script */
+    const char *name;       /* the program's name, which a version may follow */
+    const char *with_code;  /* the code is given inline or on stdin: no script */
     const char *with_value; /* the value is the rest of the word, or else the next word */
     const char *with_rest;  /* the value is the rest of the word, which may be empty */
 } interpreters[] = {

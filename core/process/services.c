@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "os/file.h"
 
-#define CONTAINER_ID_SIZE 64
-#define SHORT_ID_SIZE 12
+#define CONTAINER_ID_SIZE 64 /* hex digits */
+#define SHORT_ID_SIZE 12     /* hex digits, as `docker ps` shows */
 #define NAME_SIZE 80
 
 static bool cut_ending(char *text, const char *ending)
@@ -20,7 +20,7 @@ static const char *unit_in(char *folder)
     return cut_ending(folder, ".service") || nb_text_ends_with(folder, ".scope") ? folder : NULL;
 }
 
-/* Docker, Podman, containerd and CRI-O end a folder in an id. LXC and nspawn use a name. */
+/* Docker, Podman, containerd and CRI-O end a folder's name in an id. LXC and nspawn use a name. */
 static const char *container_in(char *folder, const char *parent, size_t digits)
 {
     static const char *const prefixes[] = {"lxc.payload.", "systemd-nspawn@", "machine-"};
@@ -37,7 +37,6 @@ static const char *container_in(char *folder, const char *parent, size_t digits)
     return strcmp(parent, "lxc") == 0 ? folder : NULL;
 }
 
-/* The innermost counts. */
 const char *nb_service_in(char *path, enum nb_service_source source)
 {
     const char *name = NULL;

@@ -1,4 +1,4 @@
-/* The systemd unit or the container that a process runs in, as its cgroup tells. */
+/* Finds the systemd unit or the container that a process runs in, from the path of its cgroup. */
 #pragma once
 
 #include "base/string_set.h"
@@ -14,12 +14,12 @@ enum nb_service_source {
 
 struct nb_services {
     enum nb_service_source source;
-    bool reads_containers;      /* whatever the source */
-    bool reads_scripts;         /* whose names are kept in `names` too */
+    bool reads_containers;      /* read container ids, whatever `source` is */
+    bool reads_scripts;         /* read the names of scripts, and keep them in `names` too */
     struct nb_string_set names; /* unused if nothing is read */
 };
 
-/* Ids of names; NB_SERVICE_NONE for a process that is in no such group. */
+/* Ids in `names`; NB_SERVICE_NONE if the process is in no unit, or in no container. */
 struct nb_groups {
     uint16_t service, container;
 };
@@ -32,15 +32,14 @@ static inline bool nb_services_are_read(const struct nb_services *services)
            services->reads_scripts;
 }
 
-/* False, with `groups` left alone, if the process is gone. */
+/* Reads a process's groups. Returns false, and leaves `groups` alone, if the process is gone. */
 NB_MUST_CHECK bool nb_services_read(struct nb_services *services, uint32_t pid,
                                     struct nb_groups *groups);
 
-/* NULL for NB_SERVICE_NONE. */
 static inline const char *nb_services_name(const struct nb_services *services, uint16_t id)
 {
     return id == NB_SERVICE_NONE ? NULL : nb_string_set_at(&services->names, id);
 }
 
-/* The name in a cgroup's path, which it may change; NULL if there is none. */
+/* Returns the innermost unit or container in a cgroup's path, or NULL. Modifies `path`. */
 const char *nb_service_in(char *path, enum nb_service_source source);

@@ -5,16 +5,16 @@
 
 #define NB_USER_FRAME_LIMIT 256
 #define NB_KERNEL_FRAME_LIMIT 127
-/* Both, with their marks of being cut and the frames that group stacks. */
+/* User and kernel frames, with room for [truncated] marks and the frames that group stacks. */
 #define NB_FRAME_LIMIT (NB_USER_FRAME_LIMIT + NB_KERNEL_FRAME_LIMIT + 6)
 
-/* The longest name, with its terminator. A longer one is cut, and ends in "...". */
+/* The longest name, in bytes with its terminator. A longer name is cut by nb_text_clean_name. */
 #define NB_NAME_SIZE 512
 
 enum nb_frame_kind {
     NB_FRAME_ELF,    /* `address` is an ELF virtual address in `file` */
     NB_FRAME_OPAQUE, /* `address` is an offset in `file`, which could not be read as ELF */
-    NB_FRAME_JIT,    /* `address` is the process's, and `file` its perf map */
+    NB_FRAME_JIT,    /* `address` is in the process's memory, and `file` is its perf map */
     NB_FRAME_KERNEL,
     /* The rest are marks, with no address. */
     NB_FRAME_ANONYMOUS, /* code that no file backs, as a JIT makes */
@@ -23,11 +23,11 @@ enum nb_frame_kind {
     NB_FRAME_DROPPED,   /* there was no room to keep the stack */
 };
 
-/* Used as a table's key. */
+/* This struct is used as a table's key, so it has no padding. */
 struct nb_frame {
-    uint64_t address;         /* in a caller, that of the call's last byte */
+    uint64_t address;         /* in a caller's frame, the address of the call's last byte */
     uint32_t function_offset; /* from its function's start; 0 if the unwind data does not say */
-    uint16_t file;            /* in the table of executables */
+    uint16_t file;            /* an id in the table of executables */
     uint16_t kind;
 };
 
@@ -42,7 +42,7 @@ static inline struct nb_frame nb_frame_mark(enum nb_frame_kind kind)
     return (struct nb_frame){.kind = kind};
 }
 
-/* What a mark reads as, such as "[truncated]"; NULL for a frame that has an address. */
+/* Returns a mark's name, such as "[truncated]"; or NULL for a kind that has an address. */
 static inline const char *nb_frame_mark_name(enum nb_frame_kind kind)
 {
     static const char *const names[] = {

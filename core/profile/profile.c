@@ -40,8 +40,7 @@ void nb_profile_clear(struct nb_profile *profile)
         &(struct nb_location){.function = {.name = NB_STRING_DROPPED, .kind = NB_FUNCTION_MARK}});
 }
 
-/* ---- From a window. NB_NONE is contagious, so that one check finds any table that was full. ----
- */
+/* ---- Building. NB_NONE propagates, so one check at the end finds any table that was full. ---- */
 
 static uint32_t add_node(struct nb_profile *profile, uint32_t caller, struct nb_location location)
 {
@@ -81,7 +80,8 @@ static bool is_innermost(const struct nb_profile *profile, struct nb_function fu
            strcmp(nb_string_table_at(profile->string_table, function.name), name) == 0;
 }
 
-/* The last sample's origin, and its stack from the root: the window's, and what they became. */
+/* Caches the previous sample's origin and stack, which the next sample mostly shares. From the root
+ * on, `frames` holds the window's frame ids, and `nodes` the profile's nodes for those frames. */
 struct memo {
     uint32_t origin;
     struct nb_sample base;
@@ -134,7 +134,7 @@ static uint32_t add_task(struct nb_profile *profile, const struct nb_window *win
     return nb_table_intern(&profile->tasks, &task);
 }
 
-/* All of a sample but its time and its frames. */
+/* Fills memo->base with everything about a sample except its time and its frames. */
 static bool add_origin(struct nb_profile *profile, struct memo *memo,
                        const struct nb_window *window, uint16_t id)
 {
@@ -169,9 +169,10 @@ static bool add_sample(struct nb_profile *profile, struct memo *memo,
     return node != NB_NONE;
 }
 
-/* The runs of the CPU's samples tile the window's time, so that a receiver can add their durations.
- * Totals have all of it. Of a window that a long suspend has stretched past the limit, the samples
- * keep the start, where they lie, and the totals keep the end, where they are dated. */
+/* Sets the profile's start and duration, and returns its offset in the window in milliseconds.
+ * Ranges of CPU samples tile the window, so that a receiver can add up their durations; totals span
+ * the whole window. If a long suspend has stretched the window past NB_SPAN_LIMIT_MS, CPU samples
+ * keep its start, where they lie, and totals keep its end, where they are dated. */
 static uint32_t set_span(struct nb_profile *profile, const struct nb_window *window,
                          struct nb_sample_range run)
 {
@@ -204,7 +205,7 @@ bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window
         if (i > run.first &&
             memcmp(&window->samples[i], &window->samples[i - 1], sizeof(*window->samples)) == 0) {
             profile->samples[profile->count] =
-                profile->samples[profile->count - 1]; /* by its weight */
+                profile->samples[profile->count - 1]; /* a weighted tick repeats */
             profile->count++;
         } else if (!add_sample(profile, &memo, window, i, start_ms, named)) {
             return false;

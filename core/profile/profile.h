@@ -1,14 +1,13 @@
-/* A run of a window's samples of one type, named: what every sink reads.
+/* A profile: named samples of one type, built from a range of a window. Every sink reads profiles.
  *
- * It holds just the locations and stacks that its samples use, each once, so a sink that cannot
- * take it whole asks for a shorter run. It borrows a string table, and does not outlast a clearing.
- */
+ * It holds only the locations and stacks that its samples use, so a shorter range gives a smaller
+ * profile. It lives in an arena, and is valid until its borrowed string table is cleared. */
 #pragma once
 
 #include "profile/string_table.h"
 #include "profile/window.h"
 
-/* The store has these numbers, so add new kinds at the end. */
+/* These numbers are written to the store, so add new kinds at the end. */
 enum nb_function_kind {
     NB_FUNCTION_NATIVE, /* machine code in a program or a library */
     NB_FUNCTION_KERNEL,
@@ -30,21 +29,22 @@ struct nb_function {
 /* A named frame. It is used as a table's key, so it has no padding. */
 struct nb_location {
     struct nb_function function;
-    /* From the start of the function's file, if that is a segment of code; and otherwise 0. It is
-     * the frame's own offset for NB_FUNCTION_ADDRESS, and the function's for other kinds. */
+    /* From the start of function.file if that is a code segment, and otherwise 0. For
+     * NB_FUNCTION_ADDRESS this is the frame's own offset, and for other kinds the function's. */
     uint32_t offset;
     uint32_t line; /* in the source file; 0 if it is unknown */
 };
 
-/* In every profile, whether they are used or not. */
+/* The ids of the [dropped] location and task, which every profile has even if they are unused. */
 #define NB_LOCATION_DROPPED 0
 #define NB_TASK_DROPPED 0
 
-/* Alike samples whose counts add up to more than 16 bits stay apart, and readers add them up. */
+/* Samples are "alike" if they have the same service, task and stack. A coarse profile merges alike
+ * samples as far as `count` can hold them, and readers add up the rest. */
 struct nb_sample {
     uint16_t service; /* in the string table */
     uint16_t task;
-    uint16_t stack; /* its leaf's node */
+    uint16_t stack; /* the id of the leaf's node */
     uint16_t count; /* 1, unless the profile is coarse */
     union {
         uint64_t value;   /* of a total */
@@ -56,20 +56,20 @@ struct nb_profile {
     struct nb_string_table *string_table;
     uint64_t start_ns;    /* on the steady clock */
     uint32_t duration_ms; /* every sample is before the end */
-    enum nb_type type;    /* any but the CPU's makes it coarse */
-    bool is_coarse;       /* the samples' own times are given up, and alike ones are merged */
+    enum nb_type type;    /* every type but CPU is always coarse */
+    bool is_coarse;       /* the samples have no times of their own, and alike samples are merged */
 
     /* Sorted by service, stack, task and time. A service's samples are one partition. */
     struct nb_sample *samples;
     uint32_t count, capacity;
 
-    struct nb_table tasks; /* whose names are in the string table */
+    struct nb_table tasks; /* of nb_task, with names in the string table */
     struct nb_table locations;
-    struct nb_table nodes; /* whose items are locations; a caller comes before its callees */
+    struct nb_table nodes; /* of nb_node, whose items are locations; callers come first */
 
-    /* Scratch, for whoever works on the profile. */
+    /* Scratch arrays, indexed by id, which any code that works on the profile may overwrite. */
     uint16_t *by_location;
-    uint16_t *by_node; /* it also has room for the tasks, and the string table's files */
+    uint16_t *by_node; /* also large enough to be indexed by task, or by the string table's files */
 };
 
 /* What became of a profile that was given to a sink or a spool. */
@@ -84,31 +84,29 @@ void nb_profile_init(struct nb_profile *profile, struct nb_arena *arena, uint32_
                      struct nb_string_table *string_table);
 void nb_profile_clear(struct nb_profile *profile);
 
-/* `named` has an entry for each of the window's frames, valid for those that the run uses. If it is
- * NULL, every stack becomes [dropped]. False if the profile or the string table is too small. */
+/* Builds the profile from a range of the window. `named` gives the function of each frame that the
+ * range uses; if it is NULL, every stack is [dropped]. False if a table is too small. */
 NB_MUST_CHECK bool nb_profile_build(struct nb_profile *profile, const struct nb_window *window,
                                     struct nb_sample_range run, const struct nb_function *named);
 
-/* Appends a sample. In a coarse profile, it joins the last sample if the two are alike. False if
- * there is no room. */
+/* Appends a sample, or in a coarse profile merges it into an alike last sample. False if full. */
 NB_MUST_CHECK bool nb_profile_add(struct nb_profile *profile, struct nb_sample sample);
 
-/* For after samples were added or changed. In a coarse profile it also merges them. */
+/* Restores the order after samples were added or changed. A coarse profile is also merged. */
 void nb_profile_sort(struct nb_profile *profile);
 
-/* The samples from `first` on that share its service; and also its stack and task. */
+/* These return the samples from `first` on that have its service, and that are alike to it. */
 struct nb_sample_range nb_profile_partition(const struct nb_profile *profile, uint32_t first);
 struct nb_sample_range nb_profile_alike(const struct nb_profile *profile, uint32_t first);
 
-/* How many samples were taken to make these; and, of them all, how many end in [dropped]. */
+/* How many samples were taken to make a range; and how many in the profile end in [dropped]. */
 uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_sample_range run);
 uint32_t nb_profile_dropped(const struct nb_profile *profile);
 
-/* What they measure: their values; or, for the CPU, their number. */
+/* Returns the sum of a range's values; or, for the CPU, the number of samples. */
 uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_sample_range run);
 
-/* Sets the scratch to 1 for each node and location that these samples' stacks hold, and to 0 for
- * others. */
+/* Sets by_node and by_location to 1 for what the range's stacks use, and to 0 for the rest. */
 void nb_profile_mark_used(const struct nb_profile *profile, struct nb_sample_range run);
 
 static inline struct nb_sample_range nb_profile_all(const struct nb_profile *profile)

@@ -35,14 +35,14 @@ void nb_profile_coarsen(struct nb_profile *profile)
     nb_profile_sort(profile);
 }
 
-/* ---- Folding. A table is rebuilt into itself: no entry moves up, or before its parent. ---- */
+/* ---- Folding. Tables are rebuilt in place, which is safe because no entry's id grows. ---- */
 
 static uint16_t saturated(uint32_t total)
 {
     return (uint16_t)NB_MIN(total, UINT16_MAX);
 }
 
-/* Leaves each node's total in the scratch, and returns the greatest. Values are scaled to fit. */
+/* Stores 16-bit node totals in by_node. Returns the greatest, ignoring [dropped] nodes. */
 static uint16_t count_totals(struct nb_profile *profile)
 {
     uint16_t *totals = profile->by_node;
@@ -67,7 +67,7 @@ static uint16_t count_totals(struct nb_profile *profile)
     return greatest;
 }
 
-/* Turns the totals in the scratch into each node's new id. */
+/* Folds the nodes with totals below `least`, and replaces the totals in by_node with new ids. */
 static void fold_nodes(struct nb_profile *profile, uint32_t least)
 {
     uint16_t *new_ids = profile->by_node;
@@ -101,6 +101,7 @@ static void drop_unused_locations(struct nb_profile *profile)
     }
 }
 
+/* Rebuilds the nodes with the new location ids in by_location, and updates the samples. */
 static void renumber_nodes(struct nb_profile *profile)
 {
     uint32_t count = profile->nodes.count;

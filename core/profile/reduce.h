@@ -1,12 +1,12 @@
-/* Ways to make a profile smaller, in place. Only nb_profile_cut changes its total. */
+/* Ways to shrink a profile in place. Only cutting and halving change its number of samples. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Keeps the samples from `from_ms` up to `to_ms`, which become its span. Totals stay whole. */
+/* Keeps only the time from `from_ms` up to `to_ms`. A coarse profile is left unchanged. */
 void nb_profile_cut(struct nb_profile *profile, uint32_t from_ms, uint32_t to_ms);
 
-/* Cuts off about the later half of its time. False if all its samples have one time. */
+/* Cuts off about the later half of the profile's time. False if all its samples have one time. */
 NB_MUST_CHECK bool nb_profile_halve(struct nb_profile *profile);
 
 void nb_profile_coarsen(struct nb_profile *profile);
@@ -15,5 +15,5 @@ void nb_profile_coarsen(struct nb_profile *profile);
  * [dropped] frame under its caller. False when there is nothing left to fold. */
 NB_MUST_CHECK bool nb_profile_fold_more(struct nb_profile *profile, uint32_t *least);
 
-/* Leaves named frames only their names, so that those of one function become one. */
+/* Removes the addresses from locations, so that the locations of one function are merged. */
 void nb_profile_drop_addresses(struct nb_profile *profile);

@@ -1,6 +1,5 @@
-/* The sample types: what a profile can measure. All that differs between two types is in the table
- * below, so other code asks the table and never names a type. Only the code that collects a type's
- * values names it. */
+/* The sample types: what a profile can measure. All that differs between types is in the table
+ * below. Only the code that collects a type's values names the type; other code asks the table. */
 #pragma once
 
 #include "base/base.h"
@@ -22,30 +21,30 @@ enum nb_period {
 struct nb_sample_type {
     const char *name; /* in options, file names and the store */
 
-    /* The types of one set come from the same stacks, and so share a partition of the store. Their
-     * rows must be adjacent, and at most NB_SET_SIZE_LIMIT. */
+    /* The types of one set come from the same stacks, and so share a partition of the store. A set
+     * has at most NB_SET_SIZE_LIMIT rows, which must be adjacent. */
     const char *set;
 
     enum nb_unit unit;
-    const char *noun; /* for one of what is counted, if the unit is NB_UNIT_COUNT */
+    const char *noun; /* what is counted, in the singular, if the unit is NB_UNIT_COUNT */
 
-    /* Pyroscope files a profile under its period type, and sums values only if there is none. */
+    /* Pyroscope files a profile under its period type, and sums values only if it has none. */
     enum nb_period period;
     const char *period_type;
 
-    /* Each sample counts as one and has its own time. Only the first row may say so. Every other
-     * type is a total for each stack and window. */
+    /* Each sample counts as one and has its own time. Only the first row may set this. Every other
+     * type has one total for each stack and window. */
     bool has_times;
 
     /* The values describe the end of a window, and are never added to those of another window. */
     bool is_snapshot;
 
-    /* The kernel function beyond which a stack has only the frames of our own probe; or NULL. */
+    /* Stacks are cut after this kernel function, whose callees are our own probe; or NULL. */
     const char *innermost_function;
 };
 
-/* A row has the rest of the type's NB_TYPE_ constant, its name, its set, and its other fields. A
- * type's place in the table goes into the ids of its profiles, so add new rows at the end. */
+/* A row gives the suffix of the NB_TYPE_ constant, and then the fields of nb_sample_type. A type's
+ * position in the table goes into the ids of its profiles, so add new rows at the end. */
 /* clang-format off */
 #define NB_SAMPLE_TYPES(ROW) \
     ROW(CPU,           "cpu",           "cpu",     NB_UNIT_COUNT, "sample", NB_PERIOD_CLOCK, "cpu", .has_times = true) \

@@ -4,9 +4,9 @@
 
 struct account {
     struct nb_stack_ref ref;
-    uint32_t type; /* that of the first value */
+    uint32_t type; /* the type of values[0] */
     uint64_t values[NB_SET_SIZE_LIMIT];
-    struct nb_stack_ref copy; /* in the window, while it closes */
+    struct nb_stack_ref copy; /* the same stack in the output window, during a close */
     bool is_held;
 };
 
@@ -38,7 +38,8 @@ static bool has_room(const struct nb_table *accounts, const struct account *key,
             nb_table_find(accounts, key) != NB_NONE);
 }
 
-/* For a table that is nearly full. Where threads are many, their names go before their stacks. */
+/* Returns a less detailed key, for a nearly full table. If there are many threads, the thread is
+ * dropped before the stack. */
 static struct account fallback_for(struct nb_stack_totals *totals,
                                    const struct nb_observation *stack, struct account key)
 {
@@ -125,7 +126,7 @@ static uint16_t carry_over(struct nb_stack_totals *totals, const struct nb_windo
     return (uint16_t)id;
 }
 
-/* The window holds the stacks while our own tables are cleared. */
+/* The window holds copies of the stacks while our own tables are cleared. */
 void nb_stack_totals_close(struct nb_stack_totals *totals, struct nb_window *window, uint32_t types)
 {
     const uint32_t count = totals->accounts.count;

@@ -1,40 +1,40 @@
-/* Totals by stack, for the types that are not counted in samples. They go into a window at its end.
+/* Accumulates totals by stack, for every type but CPU, and moves them into a window at its end.
  *
- * An account that is held outlasts the window, as the stack of a thread that is still blocked must,
- * or that of a block that is still in use. */
+ * An "account" holds the running totals of one stack and origin. A held account outlasts the
+ * window, for a thread that is still waiting or an allocation that is still in use. */
 #pragma once
 
 #include "profile/window.h"
 
 struct nb_stack_totals {
-    struct nb_window stacks; /* it has no samples */
+    struct nb_window stacks; /* stores only stacks and origins, and no samples */
     struct nb_table accounts;
     uint16_t *new_ids;
-    uint32_t kept; /* accounts, from the window before */
+    uint32_t kept; /* how many accounts were carried over from the previous window */
 
-    /* Counted as samples: the totals that were made, and those of them that found no room. */
+    /* The number of totals that were produced, and how many of those found no room. */
     uint64_t made, lost;
 };
 
-/* Takes all of the arena. What it holds fits `percent` of a window like `model`. */
+/* Takes all of the arena. The tables are sized to fit in `percent` of a window like `model`. */
 void nb_stack_totals_init(struct nb_stack_totals *totals, struct nb_arena *arena,
                           const struct nb_window *model, unsigned percent);
 
-/* For one type; or, with the first of the heap's, for all of those. As room runs out, its stack or
- * its thread becomes [dropped], and then both. It is NB_NONE if there is no room even for that. */
+/* Returns the stack's account for `type`; an account for the heap's first type serves all four. As
+ * room runs out, the stack or the thread becomes [dropped], then both; then NB_NONE is returned. */
 uint32_t nb_stack_totals_open(struct nb_stack_totals *totals, const struct nb_observation *stack,
                               enum nb_type type);
 
-/* These take NB_NONE too. */
+/* These accept NB_NONE as the account. A hold lasts until the next nb_stack_totals_close. */
 void nb_stack_totals_add(struct nb_stack_totals *totals, uint32_t account, enum nb_type type,
                          uint64_t value);
 void nb_stack_totals_hold(struct nb_stack_totals *totals, uint32_t account);
 
-/* Whether closing it now would make needed room. */
+/* Whether the tables are nearly full, and closing them now would make room. */
 bool nb_stack_totals_is_filling(const struct nb_stack_totals *totals);
 
-/* Moves the totals of `types` to the window. Starts afresh with the accounts that are held or have
- * totals of other types, each of which then has a new number. */
+/* Moves the totals of `types` to the window. Keeps only the accounts that are held or have totals
+ * of other types. These get new ids, which nb_stack_totals_renumber gives. */
 void nb_stack_totals_close(struct nb_stack_totals *totals, struct nb_window *window,
                            uint32_t types);
 uint32_t nb_stack_totals_renumber(const struct nb_stack_totals *totals, uint32_t account);

@@ -1,24 +1,24 @@
-/* The strings and files that profiles refer to by number. When it is full it starts afresh. */
+/* The strings and files that profiles refer to by id, in an arena. A full table gets cleared. */
 #pragma once
 
 #include "base/string_set.h"
 #include "base/table.h"
 
-/* A binary or, for frames that go by address, one segment of its code. Used as a table's key. */
+/* A binary or, for frames that carry addresses, one of its code segments. This is a table's key. */
 struct nb_code_file {
-    uint64_t start; /* an ELF virtual address; this and the next two are 0 for a binary as such */
+    uint64_t start; /* an ELF virtual address; start, size and offset are 0 for a whole binary */
     uint32_t size, offset;
-    uint16_t name, htlhash, build_id; /* strings; the ids are in hex, or "" */
+    uint16_t name, htlhash, build_id; /* string ids; the last two are in hex, or "" */
     uint16_t zero;
 };
 
 struct nb_string_table {
     struct nb_string_set strings;
     struct nb_table files;
-    uint32_t generation; /* changes whenever the numbers do */
+    uint32_t generation; /* changes whenever a clearing invalidates the ids */
 };
 
-/* These are in every string table. */
+/* The ids that every string table has. */
 enum {
     NB_STRING_EMPTY,
     NB_STRING_DROPPED,
@@ -29,7 +29,7 @@ enum {
 void nb_string_table_init(struct nb_string_table *string_table, struct nb_arena *arena);
 void nb_string_table_clear(struct nb_string_table *string_table);
 
-/* A file's number, with its three strings filled in; NB_NONE if there is no room. */
+/* Adds `file` with these three strings, and returns its id; or NB_NONE if there is no room. */
 uint32_t nb_string_table_add_file(struct nb_string_table *string_table, struct nb_code_file file,
                                   const char *name, const char *htlhash, const char *build_id);
 

@@ -1,11 +1,11 @@
-/* The thread and the process that a sample was taken in. */
+/* A task: the thread and the process that a sample was taken in. */
 #pragma once
 
 #include "base/base.h"
 
-/* What may be known of a task. A set of attributes has a bit for each. The names come first. */
+/* What may be known of a task. A set of attributes is a bit mask. The names must come first. */
 enum nb_attribute {
-    NB_SCRIPT_NAME, /* of an interpreter; OTLP has no key for it */
+    NB_SCRIPT_NAME, /* the script that an interpreter runs; OTLP has no key for this */
     NB_THREAD_NAME,
     NB_EXECUTABLE_NAME,
     NB_CONTAINER_ID,
@@ -16,7 +16,7 @@ enum nb_attribute {
 
 #define NB_TASK_NAME_COUNT NB_PROCESS_ID
 
-/* Used as a table's key. An attribute that is unknown, or is not kept, is 0. */
+/* This struct is used as a table's key. An attribute that is unknown or is not kept is 0. */
 struct nb_task {
     uint16_t names[NB_TASK_NAME_COUNT]; /* ids of strings, by attribute */
     uint32_t pid, tid;

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-/* Pyroscope takes no more in one profile. */
+/* The most samples that Pyroscope accepts in one profile. */
 #define SAMPLE_LIMIT 16000
 
 /* With this bit set, the rest of a coded value is the index of the slot that holds the value. */
@@ -26,7 +26,7 @@ void nb_window_init(struct nb_window *window, struct nb_arena *arena)
                   sizeof(struct nb_frame));
 }
 
-/* A stack mostly starts like the one before, and that part needs no searching. */
+/* A stack mostly starts like the previous stack, and the shared part needs no hash lookups. */
 static uint32_t intern_stack(struct nb_window *window, const struct nb_frame *frames, size_t count)
 {
     uint32_t node = NB_ROOT;
@@ -98,7 +98,7 @@ uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_obse
     return (uint16_t)origin_id(window, &anonymous, true);
 }
 
-/* The last sixteenth of the room for origins and their names is kept for the [dropped] ones. */
+/* The last sixteenth of the room for origins and names is reserved for [dropped] origins. */
 static bool has_room_for_origins(const struct nb_window *window)
 {
     const struct nb_string_set *strings = &window->strings;
@@ -135,7 +135,7 @@ static bool append(struct nb_window *window, struct nb_stack_ref ref, uint32_t t
 enum nb_window_result nb_window_add(struct nb_window *window, struct nb_stack_ref ref,
                                     uint64_t time_ns)
 {
-    /* CPUs publish samples a moment after stamping them, so times can be a hair out of order. */
+    /* CPUs publish samples a moment after timing them, so times can be slightly out of order. */
     window->end_ns = NB_MAX(window->end_ns, time_ns);
     uint64_t time_ms = nb_window_span_ms(window);
     if (time_ms >= NB_SPAN_LIMIT_MS || !append(window, ref, (uint32_t)time_ms, 1))
@@ -209,7 +209,7 @@ enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index)
 
 /* ---- Reading ---- */
 
-/* A kernel thread has no executable, and neither has a process that was out of reach. */
+/* Uses the thread's name for a kernel thread, or a process whose executable is unknown. */
 void nb_task_name_process(const struct nb_task *task, const struct nb_string_set *strings,
                           char name[NB_NAME_SIZE])
 {

@@ -1,5 +1,5 @@
-/* The samples of one stretch of time, with their stacks unnamed and stored once.
- * The collector fills one window while the reporter reads the other. */
+/* A window: the samples of one span of time, in an arena, with each unnamed stack stored once. The
+ * collector fills one window while the reporter reads the other. */
 #pragma once
 
 #include "base/string_set.h"
@@ -8,10 +8,10 @@
 #include "profile/sample_type.h"
 #include "profile/task.h"
 
-/* "None", among 16-bit ids. */
+/* The 16-bit form of NB_NONE, which is also the parent of an outermost node. */
 #define NB_ROOT UINT16_MAX
 
-/* A stack is its leaf's node in a tree of calls. */
+/* Stacks are stored as a tree of nodes, and a stack's id is the id of its leaf's node. */
 struct nb_node {
     uint16_t parent; /* or NB_ROOT */
     uint16_t item;   /* a window's frame, or a profile's location */
@@ -21,22 +21,21 @@ struct nb_node {
 
 /* Where a sample came from. */
 struct nb_origin {
-    struct nb_task task; /* its names are in the window's strings, as is the service */
+    struct nb_task task; /* its names, and `service`, are ids in the window's strings */
     uint16_t service;
     uint16_t cpu; /* NB_ANY_CPU unless stacks are grouped by CPU */
 };
 
-/* A stack and its origin, which is NB_ROOT if there was no room for it. */
+/* The ids of a stack and its origin. `origin` is NB_ROOT if there was no room for the origin. */
 struct nb_stack_ref {
     uint16_t stack, origin;
 };
 
-#define NB_DROPPED_STACK 0
+#define NB_DROPPED_STACK 0 /* the id of the [dropped] stack, which every window has */
 
 /* A time within a window or a profile has 32 bits of milliseconds, which is 49.7 days. */
 #define NB_SPAN_LIMIT_MS (UINT32_MAX - 1)
 
-/* A run of samples. */
 struct nb_sample_range {
     uint32_t first, count;
 };
@@ -54,11 +53,11 @@ struct nb_window_sample {
 
 struct nb_window {
     uint64_t start_ns, end_ns;        /* on the steady clock */
-    struct nb_window_sample *samples; /* those of the CPU, and then each type's totals */
+    struct nb_window_sample *samples; /* the CPU samples, and then each type's totals */
     uint32_t count;
     uint32_t wide_count;            /* totals whose value has a slot of its own */
     uint32_t totals[NB_TYPE_COUNT]; /* how many, by type */
-    unsigned reserved_percent;      /* for them */
+    unsigned reserved_percent;      /* of each table, kept free for totals */
     bool groups_by_process;
     size_t size;
     struct nb_gauge gauge;
@@ -68,11 +67,11 @@ struct nb_window {
     uint16_t last_path[NB_FRAME_LIMIT]; /* the nodes of the latest stack, from its root */
 };
 
-/* A sample on its way in. */
+/* A sample as the collector passes it in. The strings and frames are borrowed. */
 struct nb_observation {
     uint64_t time_ns;
     const char *service;
-    const char *names[NB_TASK_NAME_COUNT]; /* the task's, as text; NULL if unknown */
+    const char *names[NB_TASK_NAME_COUNT]; /* the task's names; NULL where unknown */
     uint32_t pid, tid;
     uint16_t cpu;
     const struct nb_frame *frames; /* leaf first; at least one */
@@ -81,7 +80,7 @@ struct nb_observation {
 
 enum nb_window_result {
     NB_WINDOW_KEPT,
-    NB_WINDOW_KEPT_BARE, /* under [dropped], as its stack found no room */
+    NB_WINDOW_KEPT_BARE, /* counted under [dropped], as its stack found no room */
     NB_WINDOW_LOST,
 };
 
@@ -89,20 +88,20 @@ enum nb_window_result {
 void nb_window_init(struct nb_window *window, struct nb_arena *arena);
 void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
-/* Store a stack. One that finds no room becomes NB_DROPPED_STACK. When there is little room for
- * origins, a new one keeps only its service, and its thread and process become [dropped]. */
+/* These store a stack and its origin. A stack that finds no room becomes NB_DROPPED_STACK. When
+ * room for origins is short, a new origin keeps only its service, and its thread is [dropped]. */
 struct nb_stack_ref nb_window_place(struct nb_window *window, const struct nb_observation *sample);
 struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_window *from,
                                    struct nb_stack_ref ref);
 
-/* The origin that stands for all of a service's threads that have no room of their own. */
+/* Returns the origin shared by all of a service's threads that found no room, or NB_ROOT. */
 uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_observation *sample);
 
-/* A sample beyond the limit of the window's span is lost. */
+/* Adds a CPU sample. The sample is lost if the window is full or longer than NB_SPAN_LIMIT_MS. */
 enum nb_window_result nb_window_add(struct nb_window *window, struct nb_stack_ref ref,
                                     uint64_t time_ns);
 
-/* After the last sample, and by the order of types. False if there is no room. */
+/* Totals must be added after the last CPU sample, in order of type. False if there is no room. */
 NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type type,
                                        struct nb_stack_ref ref, uint64_t value);
 
@@ -116,8 +115,8 @@ void nb_task_name_process(const struct nb_task *task, const struct nb_string_set
 struct nb_sample_range nb_window_range_of(const struct nb_window *window, enum nb_type type);
 enum nb_type nb_window_type_at(const struct nb_window *window, uint32_t index);
 
-/* Whether any table is down to its last 1/`fraction`, apart from what is reserved; or the window
- * has used half of its span. */
+/* Whether any table is down to the last 1/`fraction` of its unreserved room, or the window has
+ * lasted half of NB_SPAN_LIMIT_MS. */
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction);
 
 static inline uint64_t nb_window_span_ms(const struct nb_window *window)

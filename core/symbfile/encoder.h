@@ -13,7 +13,7 @@ struct nb_line {
 struct nb_range {
     uint64_t start, length;
     uint32_t depth;
-    const char *function;         /* all three are UTF-8 */
+    const char *function;         /* all three strings are UTF-8 */
     const char *file, *call_file; /* may be NULL */
     uint32_t call_line;
     const struct nb_line *lines; /* for the parts that no deeper range covers */
@@ -21,12 +21,12 @@ struct nb_range {
 };
 
 struct nb_symbfile_encoder {
-    struct nb_zstd zstd; /* the caller sets it up */
+    struct nb_zstd zstd; /* the caller initializes this */
     uint64_t last_start;
     uint64_t count; /* of ranges */
 };
 
-/* Nothing reaches the output yet. */
+/* Starts a symbfile. Nothing is written to `output` until later calls. */
 void nb_symbfile_begin(struct nb_symbfile_encoder *encoder, struct nb_writer *output);
 void nb_symbfile_put(struct nb_symbfile_encoder *encoder, const struct nb_range *range);
 bool nb_symbfile_finish(struct nb_symbfile_encoder *encoder);

@@ -1,5 +1,5 @@
-/* A symbfile, as devfiler reads it: a zstd stream of the magic, and then records, each a varint
- * size, a varint kind and a protobuf body. */
+/* The symbfile format, as devfiler reads it: a zstd stream that holds the magic and then records. A
+ * record is a varint size, a varint kind and a protobuf body. */
 #pragma once
 
 #define NB_SYMBFILE_MAGIC "symbfile"

@@ -1,5 +1,5 @@
-/* Makes the symbfile of an ELF file on the device: its functions, under the names that its frames
- * get. It works a little at a time, in fixed memory, whatever the file's size. */
+/* Makes the symbfile of an ELF file on the device, naming its functions as their frames are named.
+ * It works in small steps, in an arena of fixed size, whatever the size of the file. */
 #pragma once
 
 #include "os/fault_guard.h"
@@ -21,15 +21,14 @@ struct nb_symbfile_from_elf {
 void nb_symbfile_from_elf_init(struct nb_symbfile_from_elf *maker, struct nb_arena *arena,
                                struct nb_debug_files *debug_files, struct nb_fault_guard *guard);
 
-/* Borrows `fd` and `output` until the stop, and writes nothing yet. Returns why the symbfile will
- * be empty, or NULL. */
+/* Borrows `fd` and `output` until nb_symbfile_from_elf_stop, and writes nothing yet. Returns NULL,
+ * or the reason why the symbfile will be empty. */
 const char *nb_symbfile_from_elf_start(struct nb_symbfile_from_elf *maker, int fd,
                                        struct nb_writer *output);
 void nb_symbfile_from_elf_stop(struct nb_symbfile_from_elf *maker);
 
-/* After a start: a generous guess at the size. */
+/* Returns a generous estimate of the started symbfile's size, in bytes. */
 uint64_t nb_symbfile_from_elf_estimate(const struct nb_symbfile_from_elf *maker);
 
-/* Writes at most NB_ZSTD_BURST_SIZE bytes. False once the symbfile is complete, or the output has
- * failed. */
+/* Writes at most NB_ZSTD_BURST_SIZE bytes. False once the symbfile is complete or has failed. */
 NB_MUST_CHECK bool nb_symbfile_from_elf_step(struct nb_symbfile_from_elf *maker);

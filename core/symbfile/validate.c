@@ -8,7 +8,7 @@
 #include <pb_decode.h>
 #include <string.h>
 
-#define WINDOW_LOG_LIMIT 25
+#define WINDOW_LOG_LIMIT 25 /* 32 MiB of zstd history, which bounds the heap */
 #define TEXT_LIMIT (64 * NB_KIB)
 
 struct validator {
@@ -17,11 +17,11 @@ struct validator {
     ZSTD_DCtx *zstd;
     ZSTD_inBuffer input;
     ZSTD_outBuffer output;
-    size_t taken;     /* of the output */
-    bool is_midframe; /* zstd expects more */
-    uint64_t room;    /* for more output */
+    size_t taken;     /* bytes of the output that have been read */
+    bool is_midframe; /* zstd expects more input */
+    uint64_t room;    /* bytes of output that are still allowed */
 
-    const char *problem; /* the first */
+    const char *problem; /* the first that was found */
     struct nb_symbfile_summary *summary;
     uint64_t string_count;
 
@@ -37,7 +37,7 @@ static bool reject(struct validator *self, const char *problem)
 
 /* ---- The stream ---- */
 
-/* False at the end. */
+/* Decompresses more bytes if all have been read. Returns false at the end, or on a problem. */
 static bool has_more(struct validator *self)
 {
     while (self->taken == self->output.pos && !self->problem) {
@@ -78,7 +78,7 @@ static bool read_decompressed(pb_istream_t *stream, pb_byte_t *bytes, size_t siz
 
 /* ---- Messages ---- */
 
-/* One field. A number has been read; for bytes, `body` covers them. */
+/* One protobuf field: a varint in `value`, or length-delimited bytes still to be read in `body`. */
 struct field {
     uint32_t number;
     bool is_bytes;

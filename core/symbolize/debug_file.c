@@ -18,13 +18,13 @@
 #define SYSTEM_FOLDER "/usr/lib/debug"
 #define DEEPEST_FOLDER 32
 
-/* Any user can name a file to be checked, and the check holds up all naming. */
+/* The largest file that gets a CRC: any user can name a file, and reading it stalls naming. */
 #define LINKED_SIZE_LIMIT (1024 * (off_t)NB_MIB)
 
 struct search {
     struct nb_debug_files *files;
     struct nb_elf *debug;
-    struct nb_build_id id; /* what a candidate must have; or, if its size is 0, `crc` */
+    struct nb_build_id id; /* what a candidate must have; if its size is 0, `crc` is used */
     uint32_t crc;
 };
 
@@ -79,7 +79,7 @@ NB_PRINTF(2, 3) static bool try_path(const struct search *search, const char *fo
     return false;
 }
 
-/* The user's folders, then the system's, then NULL. */
+/* Indexes the list of the user's folders, followed by the system's folder and by NULL. */
 static const char *folder_at(const struct nb_debug_files *files, size_t index)
 {
     size_t count = 0;
@@ -102,7 +102,7 @@ bool nb_debug_file_open_by_id(struct nb_debug_files *files, const struct nb_buil
     return false;
 }
 
-/* A name, padded to four bytes, and a CRC. */
+/* Reads .gnu_debuglink, which holds a file name, padded to four bytes, and a CRC. */
 static bool read_link(const struct nb_elf *elf, char (*name)[NAME_MAX + 5], uint32_t *crc)
 {
     size_t size = nb_file_read_at(elf->fd, elf->debuglink_offset, *name, sizeof(*name));

@@ -9,7 +9,7 @@
 struct nb_debug_files {
     const char *const *folders; /* searched before /usr/lib/debug; the list ends in NULL */
 
-    /* A CRC takes a read of the whole file, so the latest are kept. The rest starts as zero. */
+    /* Computing a CRC reads the whole file, so recent CRCs are cached. These fields start as 0. */
     struct nb_debug_checksum {
         uint64_t changed_ns;
         uint32_t inode, crc;
@@ -17,12 +17,12 @@ struct nb_debug_files {
     uint32_t checksum_count;
 };
 
-/* Whether `elf` lacks a symbol table and has a debug file with one, by build id or .gnu_debuglink.
- * `debug` then stands in for it as a source of symbols, and the caller closes its fd. */
+/* If `elf` lacks a symbol table, looks for a debug file by build id or .gnu_debuglink. On success,
+ * `debug` replaces `elf` as the source of symbols, and the caller closes debug->fd. */
 NB_MUST_CHECK bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
                                       struct nb_elf *debug);
 
-/* By build id alone, for a program that is not at hand. */
+/* Looks by build id alone, for when the program itself is not available. */
 NB_MUST_CHECK bool nb_debug_file_open_by_id(struct nb_debug_files *files,
                                             const struct nb_build_id *id, struct nb_elf *debug);
 

@@ -8,14 +8,14 @@
 
 #if NB_WITH_DEMANGLING
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares one that clashes with the C library's */
+#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares a basename that clashes with libc's */
 #include <libiberty/demangle.h>
 
-/* The C++ demangler refuses anything longer. It stops before the parameters, so a long name that
- * is cut to this length usually still works. */
+/* The C++ demangler refuses input of more bytes than this. It stops before the parameters, so a
+ * long name that is cut to this length usually still works. */
 #define LONGEST_CXX_INPUT 1024
 
-/* Back-references let a short input ask for endless output. */
+/* A limit in bytes, because back-references let a short input ask for endless output. */
 #define MOST_OUTPUT (64 * NB_KIB)
 
 struct job {
@@ -50,13 +50,13 @@ static bool demangle_cxx(struct job *job, int length)
 static void demangle(void *context)
 {
     struct job *job = context;
-    /* Rust goes first: its legacy names are valid C++ ones too. */
+    /* Rust goes first, because its legacy names are also valid C++ names. */
     job->succeeded = rust_demangle_callback(job->mangled, DMGL_NO_OPTS, append, job);
     if (job->succeeded || job->mangled[1] != 'Z')
         return;
 
-    /* A cut just before a template's arguments leaves a valid name, which all its instances share.
-     * A cut one byte earlier then fails, whereas a cut among the parameters makes no difference. */
+    /* A cut just before a template's arguments leaves a valid name that all its instances share. A
+     * cut one byte earlier detects this: it fails, unless it is among the parameters. */
     bool is_cut = strlen(job->mangled) > LONGEST_CXX_INPUT;
     job->succeeded = (!is_cut || demangle_cxx(job, LONGEST_CXX_INPUT - 1)) &&
                      demangle_cxx(job, LONGEST_CXX_INPUT);

@@ -10,7 +10,7 @@
 
 #define PENALTY_NAME_SIZE 64
 
-/* Any user can supply a file, and reading its names holds up all naming. */
+/* The most bytes of a name to hash: any user can supply a file, and reading it stalls naming. */
 #define HASHED_NAME_LIMIT NB_MIB
 
 struct stream {
@@ -24,7 +24,7 @@ union symbols {
     Elf32_Sym elf32[8 * NB_KIB / sizeof(Elf32_Sym)];
 };
 
-/* nb_elf_read admits only little-endian files, as every supported machine is. */
+/* No byte swap is needed: nb_elf_read accepts only little-endian files. */
 static Elf64_Sym widen(const Elf32_Sym *elf32)
 {
     return (Elf64_Sym){.st_name = elf32->st_name,
@@ -112,7 +112,7 @@ void nb_symbols_each(const struct nb_elf *elf, struct nb_symbol_visitor visitor)
 bool nb_symbol_name(const struct nb_elf *elf, uint32_t offset, uint32_t limit, char *name,
                     size_t capacity)
 {
-    /* Most names are short, and the buffer is not. */
+    /* Most names are much shorter than the buffer, so try a short read first. */
     size_t most = NB_MIN(capacity - 1, limit);
     size_t size = nb_file_read_at(elf->fd, offset, name, NB_MIN(most, 256));
     if (size < most && !memchr(name, '\0', size))
@@ -134,7 +134,7 @@ uint32_t nb_name_hash_in_file(int fd, uint32_t offset, uint32_t limit, const cha
         if (size < NB_KIB)
             return hash;
     }
-    return hash ^ offset; /* the name's place stands for the rest of it */
+    return hash ^ offset; /* the offset stands in for the unread rest of the name */
 }
 
 uint32_t nb_name_penalty(const char *name, bool is_sized, bool is_local)

@@ -14,9 +14,9 @@
 
 /* What is known of one frame that reads FILE+0xADDRESS. */
 struct answer {
-    const char *name;     /* NULL until a debug file that fits has one */
+    const char *name;     /* NULL until a matching debug file gives a name */
     const char *mismatch; /* the path of a debug file in which the address starts no function */
-    bool has_file;        /* a debug file fits, whether or not it names this frame */
+    bool has_file;        /* a debug file matches, whether or not it names this frame */
 };
 
 struct job {
@@ -44,7 +44,7 @@ static const char *store_text(struct job *job, const char *text)
     return id == NB_NONE ? NULL : nb_string_set_at(&job->texts, id);
 }
 
-/* The queries for the frames that a debug file's name stands for, in order of address. */
+/* Fills `queries`, sorted by address, for the frames in the file that `path` is named after. */
 static size_t list_queries(struct job *job, const char *path)
 {
     char file[NAME_MAX + 1];

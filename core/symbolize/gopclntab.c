@@ -24,7 +24,8 @@ void nb_gopclntab_each(struct nb_cursor table, uint64_t text,
     nb_cursor_skip(&table, 3 * word); /* the tables of units, files and values by pc */
     uint64_t functions = base + nb_cursor_le(&table, word);
 
-    /* Pairs of a start and the place of a record, whose second field is its name; then an end. */
+    /* Each entry is a start and the offset of a record, whose second field locates the name. A
+     * function ends at the next entry's start. */
     size_t field = is_relative ? 4 : word;
     for (uint64_t i = 0; i < count && !table.failed; i++) {
         struct nb_go_function function = {.table = &table, .names = names};

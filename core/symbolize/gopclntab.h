@@ -1,4 +1,4 @@
-/* The functions in a Go program's own table, which stripping leaves alone. From Go 1.16 on. */
+/* Lists the functions in a Go program's .gopclntab, which survives stripping. Needs Go 1.16+. */
 #pragma once
 
 #include "base/cursor.h"
@@ -14,6 +14,6 @@ void nb_gopclntab_each(struct nb_cursor table, uint64_t text,
                        void (*visit)(void *context, const struct nb_go_function *function),
                        void *context);
 
-/* During a visit: the offset of the function's terminated name; 0 if it has none. This moves the
- * cursor far, so it is left to those who want it. */
+/* During a visit, returns the offset of the function's null-terminated name, or 0. This is a
+ * separate call because it seeks far away, which costs a read. */
 uint64_t nb_gopclntab_name(const struct nb_go_function *function);

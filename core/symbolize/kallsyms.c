@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* The list gives no sizes. No function is this large, so a greater distance means unlisted code. */
+/* kallsyms gives no sizes. No function has this many bytes, so what lies beyond is unlisted. */
 #define LARGEST_FUNCTION (64 * NB_KIB)
 
 static size_t first_at_or_after(const struct nb_kernel_query *queries, size_t count,
@@ -27,8 +27,8 @@ static bool is_function(char type, const char *name)
     return strchr("tTwW", type) && strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0;
 }
 
-/* ffffffffc0a01000 t name\t[module]
- * A symbol is offered only to the first query at or after it; the others inherit it later. */
+/* Parses a line such as "ffffffffc0a01000 t name\t[module]". Only the first query at or after the
+ * symbol gets the name; nb_kallsyms_find later copies it to the following queries. */
 static void match_line(char *line, struct nb_kernel_query *queries, size_t count)
 {
     const char *at = line;

@@ -1,4 +1,4 @@
-/* Kernel names from /proc/kallsyms, in one pass. For kernels that cannot be asked directly. */
+/* Looks up kernel names in one pass over /proc/kallsyms, where BPF cannot name addresses. */
 #pragma once
 
 #include "base/base.h"
@@ -7,15 +7,15 @@
 
 struct nb_kernel_query {
     uint64_t address;
-    uint32_t tag; /* the caller's */
+    uint32_t tag; /* for the caller's use */
 
-    /* The answer. They start as zero. */
+    /* The answer. These fields must start as zero. */
     uint64_t start;
-    bool in_module; /* so the answer may not last */
+    bool in_module; /* so the answer is void once the module is unloaded */
     char name[NB_KERNEL_NAME_SIZE];
 };
 
-/* `queries` must be sorted by address. One that no function covers keeps an empty name. */
+/* `queries` must be sorted by address. A query that no function covers keeps an empty name. */
 void nb_kallsyms_find(const char *path, struct nb_kernel_query *queries, size_t count);
 
 /* False if the kernel shows this process only zeros. */

@@ -1,4 +1,4 @@
-/* Names for frames that were stored without them, from debug files with their build ids. */
+/* Names the frames that were stored without names, from debug files with matching build ids. */
 #pragma once
 
 #include "os/fault_guard.h"
@@ -11,18 +11,18 @@ struct nb_offline_symbolizer {
     struct nb_fault_guard *guard;
     struct nb_symbol_query *queries;
 
-    /* Every file under the user's folders that has symbols; listed when it is first needed. */
+    /* An index of the files with symbols under the user's folders, built on first use. */
     bool has_listed;
-    struct nb_string_set ids, paths; /* numbered alike */
+    struct nb_string_set ids, paths; /* ids[i] is the build id of the file at paths[i] */
 };
 
-/* Most of it is touched only for the largest trees. */
+/* Most of these pages are touched only for the largest folders and profiles. */
 #define NB_OFFLINE_SYMBOLIZER_MEMORY (6 * NB_MIB)
 
 /* Takes NB_OFFLINE_SYMBOLIZER_MEMORY bytes. `folders` ends in NULL. */
 void nb_offline_symbolizer_init(struct nb_offline_symbolizer *self, struct nb_arena *arena,
                                 const char *const *folders, struct nb_fault_guard *guard);
 
-/* Renames locations in place, from `first` on. The profile no longer finds those by their keys. */
+/* Renames the locations from id `first` on, in place. They can then no longer be found by key. */
 void nb_offline_symbolizer_run(void *offline_symbolizer, struct nb_profile *profile,
                                uint32_t first);

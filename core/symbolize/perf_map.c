@@ -16,7 +16,7 @@ static bool read_hex(const char **at, uint64_t *value)
     return read;
 }
 
-/* `head` is the start of the line that lies from `offset` to `end`. */
+/* `head` holds the first bytes of the line that lies from `offset` to `end` in the file. */
 static void match_line(const char *head, uint64_t offset, uint64_t end,
                        struct nb_symbol_query *queries, size_t count)
 {
@@ -53,7 +53,7 @@ void nb_perf_map_find(int fd, struct nb_symbol_query *queries, size_t count)
                 head[cursor.offset - offset - 1] = (char)byte;
             end = byte == '\r' ? end : cursor.offset;
         }
-        /* The JIT may be in the middle of the last line, and we of the first. */
+        /* Skip a last line that is still being written, and a first line that the limit has cut. */
         if (!cursor.failed && (offset == 0 || offset + NB_PERF_MAP_LIMIT != size))
             match_line(head, offset, end, queries, count);
     }

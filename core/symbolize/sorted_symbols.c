@@ -16,7 +16,7 @@ static int by_address(const void *left, const void *right)
     return a->start != b->start ? NB_COMPARE(a->start, b->start) : NB_COMPARE(a->order, b->order);
 }
 
-/* ---- One pass. Once the batch is full it is a heap, with its last symbol on top. ---- */
+/* ---- One pass. Once the buffer is full it is a max-heap, with the last symbol on top. ---- */
 
 static void sift_down(struct nb_sorted_symbols *sorted, uint32_t at)
 {
@@ -31,7 +31,7 @@ static void sift_down(struct nb_sorted_symbols *sorted, uint32_t at)
     heap[at] = symbol;
 }
 
-/* A symbol with no size runs up to the next, which only a whole table can be trusted to have. */
+/* A symbol with no size runs up to the next symbol, which .dynsym may lack, so skip it there. */
 static bool wants(void *context, const struct nb_symbol *symbol)
 {
     const struct nb_sorted_symbols *sorted = context;
@@ -105,7 +105,7 @@ bool nb_sorted_symbols_next(struct nb_sorted_symbols *sorted, struct nb_symbol *
     if (!lookahead->name_offset)
         return false;
     *function = *lookahead;
-    do /* past the labels inside it */
+    do /* skip the labels inside the function */
         advance(sorted);
     while (lookahead->name_offset && !lookahead->size &&
            lookahead->start - function->start < function->size);

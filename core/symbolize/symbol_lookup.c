@@ -4,13 +4,13 @@
 
 #include <stdlib.h>
 
-#define UNSIZED_REACH (64 * NB_KIB)
+#define UNSIZED_REACH (64 * NB_KIB) /* the most bytes that a symbol with no size covers */
 
 struct search {
     const struct nb_elf *elf;
     struct nb_symbol_query *queries;
     size_t count;
-    size_t first; /* at or after the symbol at hand */
+    size_t first; /* the first query at or after the current symbol */
 };
 
 static int by_address(const void *left, const void *right)
@@ -24,7 +24,7 @@ void nb_queries_sort(struct nb_symbol_query *queries, size_t count)
     qsort(queries, count, sizeof(*queries), by_address);
 }
 
-/* It runs for every symbol of a file, so it has no branch that could be guessed wrongly. */
+/* This runs for every symbol of a file, so the binary search avoids unpredictable branches. */
 size_t nb_queries_from(const struct nb_symbol_query *queries, size_t count, uint64_t address)
 {
     size_t low = 0;
@@ -46,7 +46,7 @@ static bool wants(void *context, const struct nb_symbol *symbol)
     return reaches(search, symbol, search->first);
 }
 
-/* A symbol with no size covers what the unwind data says starts there. */
+/* A symbol with no size matches only if the unwind data says that the function starts there. */
 static void match_symbol(void *context, const struct nb_symbol *symbol)
 {
     const struct search *search = context;

@@ -13,9 +13,9 @@
 
 #define KERNEL_SERIAL 0
 #define KERNEL_FILE "[kernel]"
-#define UNWANTED UINT16_MAX
+#define UNWANTED UINT16_MAX /* as a function kind: the samples do not use the frame */
 
-/* From a frame's address to its name; or, from a segment's inverted address, to its file. */
+/* Maps a frame's address to its name; or a segment's address, bitwise inverted, to its file. */
 struct cache_entry {
     uint64_t address;
     uint32_t serial;
@@ -125,7 +125,7 @@ static void query_elf(struct job *job, size_t count)
     if (symbols) {
         symbols = has_debug ? &debug : symbols;
         nb_symtab_find(symbols, queries, count);
-        refresh_file(job); /* it may have just changed */
+        refresh_file(job); /* the file may have been rewritten meanwhile */
         symbols = job->file.elf ? symbols : NULL;
     }
     for (size_t i = 0; i < count && !job->full; i++) {
@@ -141,7 +141,7 @@ static void query_elf(struct job *job, size_t count)
         nb_close(&debug.fd);
 }
 
-/* Nothing is remembered: a JIT puts new code where old code was. */
+/* These names are not cached, because a JIT puts new code where old code was. */
 static void query_perf_map(struct job *job, size_t count)
 {
     struct nb_symbol_query *queries = job->self->queries;
@@ -198,7 +198,7 @@ static bool intern_segment(struct job *job, const struct nb_elf_span *code, uint
     return true;
 }
 
-/* Gives each frame its segment of code. False if the file's identity cannot be known. */
+/* Sets each frame's file to its code segment. False if the file's ids cannot be read. */
 static bool assign_segments(struct job *job, unsigned details)
 {
     for (size_t i = 0; i < job->count && job->file.elf && !job->full; i++) {

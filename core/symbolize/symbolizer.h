@@ -1,6 +1,4 @@
-/* Names for a window's frames. Answers stay in a fixed string table until it is full and starts
- * afresh.
- */
+/* Names a window's frames. Names are cached in an arena, until the string table is cleared. */
 #pragma once
 
 #include "os/fault_guard.h"
@@ -10,7 +8,7 @@
 struct nb_named_file {
     const struct nb_elf *elf; /* NULL if its symbols cannot be trusted */
     int fd;
-    uint32_t serial; /* stands for its contents; never 0 */
+    uint32_t serial; /* identifies the file's contents; never 0 */
     const char *name;
 };
 
@@ -23,8 +21,7 @@ struct nb_symbol_sources {
     void *context;
 };
 
-/* What to find out about the frames in ELF files, as bits of a mask. Other frames only get names.
- */
+/* What to find out about frames in ELF files, as bits of a mask. Other frames only get names. */
 enum nb_frame_detail {
     NB_DETAIL_NAME = 1,
     NB_DETAIL_BUILD_ID = 2, /* the file's ids and segment, and the function's address in it */
@@ -33,15 +30,15 @@ enum nb_frame_detail {
 
 struct nb_symbolizer {
     struct nb_string_table string_table;
-    struct nb_table known; /* from a place to its number in the string table */
-    uint32_t generation;   /* of the string table, when those were right */
+    struct nb_table known; /* maps an address in a file to an id in the string table */
+    uint32_t generation;   /* of the string table, when the cache was filled */
     struct nb_symbol_sources sources;
     struct nb_debug_files debug_files;
     struct nb_fault_guard *guard;
     void *queries;
     size_t queries_size;
 
-    /* By frame id. */
+    /* `named` is indexed by frame id, and `wanted` lists the ids of the frames to name. */
     struct nb_function *named;
     uint16_t *wanted;
 };
