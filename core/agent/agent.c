@@ -191,8 +191,6 @@ static bool start(struct run *run, struct nb_error *error)
         return fail_to_catch_signals(error);
     if (run->config->collect->command && !nb_child_release(&run->child, error))
         return false;
-    if (!nb_stop_signals_start(&run->stops, run->child.pid))
-        return fail_to_catch_signals(error);
     nb_log_never_wait(true);
     if (nb_report_serves_page(run->config->report))
         nb_log("serving http://%s/", run->config->report->web.viewer.text);
@@ -321,7 +319,11 @@ static bool has_lost_export(const struct run *run, const struct nb_stats *stats)
 static int profile(struct run *run)
 {
     const struct nb_report_config *config = run->config->report;
-    collect(run);
+    struct nb_error error;
+    const bool can_stop =
+        nb_stop_signals_start(&run->stops, run->child.pid) || fail_to_catch_signals(&error);
+    if (can_stop)
+        collect(run);
     nb_stop_signals_allow(&run->stops,
                           LAST_WINDOWS_S +
                               (uint32_t)(config->exports ? config->exit_timeout_ms / 1000 : 0));
@@ -331,6 +333,8 @@ static int profile(struct run *run)
     ask_command_to_end(run);
     if (!lingers(run))
         leave_terminal(run);
+    if (!can_stop)
+        nb_log("%s", error.message);
 
     const struct nb_stats *stats = nb_pipeline_finish(
         run->pipeline, stop_ns, run->signal.ssi_signo != 0 || nb_report_has_tui(config),
@@ -344,7 +348,8 @@ static int profile(struct run *run)
         stats, &(struct nb_summary_hints){run->plan.rings_can_grow, config->export.budget_bytes > 0,
                                           run->wanted_file_limit,
                                           run->pipeline->collector.builder.counts.cut_short});
-    const bool is_well = run->pipeline->reporter.is_well && !has_lost_export(run, stats);
+    const bool is_well =
+        can_stop && run->pipeline->reporter.is_well && !has_lost_export(run, stats);
     return status == EXIT_SUCCESS && !is_well ? EXIT_FAILURE : status;
 }
 

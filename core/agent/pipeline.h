@@ -3,7 +3,6 @@
  * to flush. */
 #pragma once
 
-#include "agent/agent.h"
 #include "agent/plan.h"
 #include "collect/collector.h"
 #include "report/reporter.h"

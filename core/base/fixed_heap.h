@@ -18,3 +18,9 @@ void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size
 
 void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory);
 bool nb_fixed_heap_owns(const struct nb_fixed_heap *heap, const void *memory);
+
+/* The heaps that the agent's malloc serves from. */
+struct nb_heaps {
+    const struct nb_fixed_heap *collector;
+    struct nb_fixed_heap *reporter; /* it has no memory until the plan gives it some */
+};

@@ -29,14 +29,15 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
 {
     const struct nb_export_config *export = &config->export;
     const bool has_store = nb_report_has_store(config);
-    nb_needs_add_share(needs, config->exports,
-                       (struct nb_share){"export", nb_sender_size(export, has_store) + 24 * NB_KIB,
-                                         3, 768 * NB_KIB});
+    nb_needs_add_share(
+        needs, config->exports,
+        (struct nb_share){"export", nb_sender_size(export, has_store), 3, 768 * NB_KIB});
     /* Beside a store, RAM holds profiles only while the disk is failing. */
-    nb_needs_add_share(needs, config->exports,
-                       (struct nb_share){"queue",
-                                         nb_sender_ram_spool_overhead(has_store) + 24 * NB_KIB,
-                                         has_store ? 5 : 20, 64 * NB_MIB});
+    nb_needs_add_share(
+        needs, config->exports,
+        (struct nb_share){"queue",
+                          nb_sender_ram_spool_overhead(has_store) + (has_store ? 16 : 24) * NB_KIB,
+                          has_store ? 5 : 20, 64 * NB_MIB});
     nb_needs_add_share(
         needs, export->upload.is_enabled,
         (struct nb_share){"uploads", nb_uploader_size(export->upload.mode), 2, NB_MIB});

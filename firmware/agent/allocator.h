@@ -2,6 +2,6 @@
  * The other is for TLS, name lookups and debug files, and gets its memory from the plan. */
 #pragma once
 
-#include "agent/agent.h"
+#include "base/fixed_heap.h"
 
 struct nb_heaps nb_malloc_heaps(void);

@@ -270,7 +270,7 @@ def test_a_segment_that_is_unreadable_missing_or_misnumbered_costs_only_itself(
     work = ["--store", store.path, *QUICK, "--", programs.worker("alpha"), 50]
     runs = [agent.run(*work).stacks for _ in range(4)]
     flipped, missing, _, unreadable = store.segments()
-    flipped.write_bytes(flipped.read_bytes().replace(b"symdb 1", b"symdb 3", 1))
+    flipped.write_bytes(flipped.read_bytes().replace(b"symdb 2", b"symdb 3", 1))
     missing.unlink()
     unreadable.unlink()
     unreadable.mkdir()
@@ -293,7 +293,7 @@ def test_a_start_costs_no_history(agent, store, programs):
 def test_a_newer_format_is_refused_by_name_and_left_alone(agent, store):
     shutil.copytree(FIXTURE / "store", store.path)
     path = store.segments()[-1]
-    path.write_bytes(path.read_bytes().replace(b"symdb 2\n", b"symdb 27\n", 1))
+    path.write_bytes(path.read_bytes().replace(b"symdb 1\n", b"symdb 27\n", 1))
     before = store.contents()
     results = [
         store.command(*words, status=1)

@@ -2,7 +2,7 @@
  * privilege. Their memory is bounded, and becomes resident only as it is used. */
 #pragma once
 
-#include "agent/agent.h"
+#include "base/fixed_heap.h"
 #include "options/command_line.h"
 #include "os/output_file.h"
 #include "symdb/query.h"
