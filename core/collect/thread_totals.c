@@ -1,6 +1,6 @@
 #include "collect/thread_totals.h"
 
-#include "process/blocked_thread.h"
+#include "process/thread_state.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/endpoint.h"
-#include "net/grpc.h"
+#include "net/protocol/grpc.h"
 #include "otlp/request.h"
 #include "upload/config.h"
 

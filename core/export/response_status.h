@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compress/gzip.h"
-#include "net/grpc.h"
-#include "net/http1.h"
+#include "net/protocol/grpc.h"
+#include "net/protocol/http1.h"
 #include "otlp/response.h"
 
 struct nb_response_status {

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "net/endpoint.h"
-#include "net/http1.h"
+#include "net/protocol/http1.h"
 #include "net/resolver.h"
 
 #define NB_TIMEOUT_MESSAGE "it did not answer in time; check the server and the link to it"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "net/connection.h"
-#include "net/grpc.h"
+#include "net/protocol/grpc.h"
 
 struct nb_grpc_client {
     struct nb_connection *connection;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "process/jit_map.h"
+#include "process/perf_map_file.h"
 #include "process/script.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The strings and files that profiles refer to by id, in an arena. A full table gets cleared. */
 #pragma once
 
+#include "base/hash_table.h"
 #include "base/string_set.h"
-#include "base/table.h"
 
 /* A binary or, for frames that carry addresses, one of its code segments. This is a table's key. */
 struct nb_code_file {

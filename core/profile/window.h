@@ -2,8 +2,8 @@
  * collector fills one window while the reporter reads the other. */
 #pragma once
 
+#include "base/hash_table.h"
 #include "base/string_set.h"
-#include "base/table.h"
 #include "profile/frame.h"
 #include "profile/sample_type.h"
 #include "profile/task.h"

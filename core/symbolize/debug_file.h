@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/elf.h"
-#include "elf/identity.h"
+#include "elf/file_ids.h"
 
 #define NB_DEBUG_FOLDER_LIMIT 8
 

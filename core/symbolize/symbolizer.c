@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 #include "base/text.h"
-#include "elf/identity.h"
+#include "elf/file_ids.h"
 #include "os/file.h"
 #include "symbolize/demangle.h"
 #include "symbolize/kallsyms.h"

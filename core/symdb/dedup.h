@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "symdb/symbol_coder.h"
+#include "symdb/format/symbol_coder.h"
 
 struct nb_dedup {
     uint64_t *prints; /* with the partition, plus one, in the low byte; 0 if free */

@@ -1,7 +1,7 @@
 #include "symdb/encoder.h"
 
-#include "symdb/sample_coder.h"
-#include "symdb/symbol_coder.h"
+#include "symdb/format/sample_coder.h"
+#include "symdb/format/symbol_coder.h"
 
 _Static_assert(NB_TASK_NAME_COUNT == NB_SYMBOL_REFERENCES, "a task's names are its references");
 

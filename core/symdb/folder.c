@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "os/directory.h"
 #include "os/file.h"
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "symdb/loader.h"
 
-#include "symdb/sample_coder.h"
+#include "symdb/format/sample_coder.h"
 
 #define MISSING UINT16_MAX
 

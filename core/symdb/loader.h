@@ -5,8 +5,8 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "symdb/format/symbol_coder.h"
 #include "symdb/reader.h"
-#include "symdb/symbol_coder.h"
 
 /* What is kept of a frame that was stored with both a name and an address. */
 enum nb_keeping {

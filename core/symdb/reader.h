@@ -2,9 +2,9 @@
  * damage, and reports it. It takes no lock: a record that is being written is not yet there. */
 #pragma once
 
-#include "symdb/codec.h"
 #include "symdb/folder.h"
-#include "symdb/segment_header.h"
+#include "symdb/format/codec.h"
+#include "symdb/format/segment_header.h"
 
 /* Segments that lie in RAM, one after the other. Their numbers are consecutive. */
 #define NB_RAM_SEGMENT_LIMIT 16

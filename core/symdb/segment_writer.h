@@ -2,8 +2,8 @@
  * oldest before a write would pass the cap. The first failure is kept, and stops further writes. */
 #pragma once
 
-#include "symdb/codec.h"
 #include "symdb/folder.h"
+#include "symdb/format/codec.h"
 
 /* What changes the disk. A test puts its own here, to cut the power. All set errno on failure. */
 struct nb_disk {

@@ -2,9 +2,9 @@
  * store is a spool on flash, and nb_ram_spool is one in RAM. This file has what the two share. */
 #pragma once
 
-#include "symdb/backlog.h"
 #include "symdb/batch.h"
 #include "symdb/encoder.h"
+#include "symdb/format/backlog.h"
 
 /* In samples. All but the last count only this run's samples. */
 struct nb_spool_counts {

@@ -1,9 +1,9 @@
 #include "symdb/verify.h"
 
-#include "symdb/backlog.h"
+#include "symdb/format/backlog.h"
+#include "symdb/format/sample_coder.h"
+#include "symdb/format/symbol_coder.h"
 #include "symdb/partition_index.h"
-#include "symdb/sample_coder.h"
-#include "symdb/symbol_coder.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 #include "unwind/rule_cache.h"
 
 #include "base/hash_index.h"
-#include "unwind/analysis.h"
 #include "unwind/cfi.h"
+#include "unwind/code_analysis.h"
 #include "unwind/exidx.h"
 
 /* A program's entry code often has no unwind data. On x86-64, the dynamic loader makes its calls

@@ -2,8 +2,8 @@
  * Each is held open, as its program may be gone before its turn. */
 #pragma once
 
-#include "base/table.h"
-#include "elf/identity.h"
+#include "base/hash_table.h"
+#include "elf/file_ids.h"
 #include "symbolize/symbolizer.h"
 
 #define NB_UPLOAD_QUEUE_LIMIT 48

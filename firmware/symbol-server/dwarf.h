@@ -1,7 +1,7 @@
 /* Reads functions, inlined calls and lines from DWARF. A range is valid only during its visit. */
 #pragma once
 
-#include "object.h"
+#include "elf_object.h"
 #include "symbfile/encoder.h"
 
 /* `visit` gets mangled names, and paths as raw bytes. A function comes before the calls

@@ -1,9 +1,9 @@
 #include "import.h"
 
 #include "base/text.h"
+#include "elf_object.h"
 #include "ingest.h"
 #include "list.h"
-#include "object.h"
 #include "os/file.h"
 
 #include <elfutils/libdwelf.h>

@@ -2,7 +2,7 @@
  * nothing. It frees all that it allocates. */
 #pragma once
 
-#include "store.h"
+#include "symbol_store.h"
 
 /* `paths` lists files or folders, and ends in NULL. False if a path or the symbol store failed. */
 NB_MUST_CHECK bool nb_import(const struct nb_symbol_store *store, char *const paths[]);

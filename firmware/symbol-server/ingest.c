@@ -1,8 +1,8 @@
 #include "ingest.h"
 
 #include "elf/block_cache.h"
+#include "elf_object.h"
 #include "extract.h"
-#include "object.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * EAGAIN if the extracting process was killed, and otherwise that of the failed write. */
 #pragma once
 
-#include "store.h"
+#include "symbol_store.h"
 
 /* The caller sets the ids and the filename in `entry`, and this fills in the rest. `placed` is
  * false if the symbol store already had symbols that were no poorer. A stripped file has few

@@ -1,7 +1,7 @@
 /* Runs the symbol server until SIGINT or SIGTERM. The configuration's strings are borrowed. */
 #pragma once
 
-#include "store.h"
+#include "symbol_store.h"
 
 struct nb_server_config {
     const char *address;

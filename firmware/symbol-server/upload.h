@@ -3,7 +3,7 @@
 #pragma once
 
 #include "reply.h"
-#include "store.h"
+#include "symbol_store.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -51,9 +51,9 @@ def test_no_files_include_each_other_in_a_circle():
     TopologicalSorter(graph).prepare()
 
 
-def test_a_module_has_about_fifteen_sources_at_most():
+def test_a_folder_has_at_most_fifteen_sources():
     for module in MODULES:
-        assert len(list((ROOT / "core" / module).glob("*.c"))) <= 18, module
+        assert len(list((ROOT / "core" / module).glob("*.c"))) <= 15, module
 
 
 def test_the_agent_is_one_static_file():

@@ -1,6 +1,6 @@
 /* The analysis of prologues and epilogues: the input is machine code for each instruction set. */
 #include "fuzz.h"
-#include "unwind/analysis.h"
+#include "unwind/code_analysis.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

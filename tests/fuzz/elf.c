@@ -1,5 +1,5 @@
 /* A whole file: its headers, its symbols and its unwind tables. */
-#include "elf/identity.h"
+#include "elf/file_ids.h"
 #include "fuzz.h"
 #include "symbolize/debug_file.h"
 #include "symbolize/elf_symbols.h"

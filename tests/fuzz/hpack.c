@@ -1,5 +1,5 @@
 /* Whatever libnghttp2 reads from a block, we read too. Twice, so that the table comes into play. */
-#include "net/hpack.h"
+#include "net/protocol/hpack.h"
 #include "fuzz.h"
 
 #include <nghttp2/nghttp2.h>

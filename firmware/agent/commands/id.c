@@ -1,7 +1,7 @@
 #include "commands/id.h"
 
 #include "base/text.h"
-#include "elf/identity.h"
+#include "elf/file_ids.h"
 #include "os/file.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Calls to libnghttp2's server, in memory, and frames that no good server would send. */
 #include "compress/gzip.h"
-#include "net/grpc.h"
+#include "net/protocol/grpc.h"
 #include "unit.h"
 
 #include <nghttp2/nghttp2.h>

@@ -1,5 +1,5 @@
 /* Against libnghttp2, in both directions. */
-#include "net/hpack.h"
+#include "net/protocol/hpack.h"
 #include "unit.h"
 
 #include <nghttp2/nghttp2.h>

@@ -1,4 +1,4 @@
-#include "net/http1.h"
+#include "net/protocol/http1.h"
 #include "unit.h"
 
 static struct nb_http_reply reply;

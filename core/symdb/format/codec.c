@@ -1,4 +1,4 @@
-#include "symdb/codec.h"
+#include "symdb/format/codec.h"
 
 #include "compress/zstd.h"
 

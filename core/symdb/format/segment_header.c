@@ -1,4 +1,4 @@
-#include "symdb/segment_header.h"
+#include "symdb/format/segment_header.h"
 
 #include "base/text.h"
 #include "os/clock.h"

@@ -1,5 +1,5 @@
+#include "base/hash_table.h"
 #include "base/string_set.h"
-#include "base/table.h"
 #include "unit.h"
 
 TEST(a_table_numbers_its_keys_until_it_is_full)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "net/http2.h"
+#include "net/protocol/http2.h"
 
 /* The bytes that a message needs before it. */
 #define NB_GRPC_PREFIX_SIZE 5

@@ -1,4 +1,4 @@
-#include "net/http1.h"
+#include "net/protocol/http1.h"
 
 #include "base/text.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "compress/gzip.h"
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 /* Room for the largest record. */
 #define NB_RECORD_SIZE_LIMIT (NB_HEAD_LIMIT + NB_PAYLOAD_LIMIT + NB_CHECKSUM_SIZE)

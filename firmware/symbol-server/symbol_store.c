@@ -1,8 +1,8 @@
-#include "store.h"
+#include "symbol_store.h"
 
 #include "base/text.h"
 #include "elf/block_cache.h"
-#include "object.h"
+#include "elf_object.h"
 #include "os/file.h"
 
 #include <dirent.h>

@@ -1,4 +1,4 @@
-#include "net/http2.h"
+#include "net/protocol/http2.h"
 
 #include "base/cursor.h"
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "elf/identity.h"
+#include "elf/file_ids.h"
 #include "symbfile/validate.h"
 
 #include <limits.h>

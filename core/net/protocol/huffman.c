@@ -1,4 +1,4 @@
-#include "net/huffman.h"
+#include "net/protocol/huffman.h"
 
 /* The code is canonical, so it is given by how many codes there are of each length, and by the
  * bytes in the order of their codes. The end-of-string code comes after the last of them. */

@@ -1,4 +1,4 @@
-#include "object.h"
+#include "elf_object.h"
 
 #include "os/file.h"
 

@@ -1,7 +1,7 @@
-#include "net/hpack.h"
+#include "net/protocol/hpack.h"
 
 #include "base/cursor.h"
-#include "net/huffman.h"
+#include "net/protocol/huffman.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "symdb/sample_coder.h"
+#include "symdb/format/sample_coder.h"
 
 /* A stack's step and a task. */
 #define NAMING_SIZE 6

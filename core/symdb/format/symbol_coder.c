@@ -1,7 +1,7 @@
 /* References are coded so that the usual ones are all 0, and compress to nearly nothing. A node's
  * usual caller is the node before it. Any other reference is usually to the first symbol that has
  * not been referred to yet. */
-#include "symdb/symbol_coder.h"
+#include "symdb/format/symbol_coder.h"
 
 static bool is_caller(enum nb_record_kind kind, size_t index)
 {

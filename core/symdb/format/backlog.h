@@ -2,7 +2,7 @@
  * leaves a gap of its own. */
 #pragma once
 
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 #define NB_BATCH_RANGE_LIMIT 24
 

@@ -1,4 +1,4 @@
-#include "process/jit_map.h"
+#include "process/perf_map_file.h"
 
 #include "os/procfs.h"
 

@@ -1,4 +1,4 @@
-#include "functions.h"
+#include "symbol_tables.h"
 
 #include "symbolize/gopclntab.h"
 #include "symbolize/sorted_symbols.h"

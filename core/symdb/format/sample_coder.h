@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 /* What a run is coded against, and where a reader is in it. It starts as zero. */
 struct nb_samples_coder {

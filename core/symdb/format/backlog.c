@@ -1,4 +1,4 @@
-#include "symdb/backlog.h"
+#include "symdb/format/backlog.h"
 
 void nb_backlog_init(struct nb_backlog *backlog)
 {

@@ -3,7 +3,7 @@
  * hold has a fixed size here. */
 #pragma once
 
-#include "net/hpack.h"
+#include "net/protocol/hpack.h"
 
 #define NB_H2_HEADER_SIZE 9
 #define NB_H2_FRAME_LIMIT 16384 /* the protocol's least; also our limit on a block of headers */

@@ -1,4 +1,4 @@
-#include "base/table.h"
+#include "base/hash_table.h"
 
 void nb_table_init(struct nb_table *table, struct nb_arena *arena, size_t size, uint32_t limit,
                    size_t entry_size, size_t key_size)

@@ -1,4 +1,4 @@
-#include "elf/identity.h"
+#include "elf/file_ids.h"
 
 #include "base/text.h"
 #include "elf/block_cache.h"

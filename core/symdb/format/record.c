@@ -1,4 +1,4 @@
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 #include "base/text.h"
 

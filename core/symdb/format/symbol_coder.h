@@ -3,7 +3,7 @@
  * to earlier ones. */
 #pragma once
 
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 #define NB_SYMBOL_REFERENCES 4
 #define NB_SYMBOL_NUMBERS 3

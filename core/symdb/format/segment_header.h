@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/label.h"
-#include "symdb/record.h"
+#include "symdb/format/record.h"
 
 #define NB_STORED_LABEL_LIMIT 29
 #define NB_STORED_LABEL_BYTES (3 * NB_KIB) /* with their terminators */

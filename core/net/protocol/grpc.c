@@ -1,4 +1,4 @@
-#include "net/grpc.h"
+#include "net/protocol/grpc.h"
 
 #include "base/base64.h"
 #include "base/cursor.h"

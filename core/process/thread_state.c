@@ -1,4 +1,4 @@
-#include "process/blocked_thread.h"
+#include "process/thread_state.h"
 
 #include "base/text.h"
 #include "os/procfs.h"

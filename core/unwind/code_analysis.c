@@ -1,4 +1,4 @@
-#include "unwind/analysis.h"
+#include "unwind/code_analysis.h"
 
 #include "unwind/epilogue.h"
 #include "unwind/prologue.h"

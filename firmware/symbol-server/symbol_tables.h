@@ -2,8 +2,8 @@
  * .gopclntab. The list is on the heap, and owns the names. */
 #pragma once
 
+#include "elf_object.h"
 #include "list.h"
-#include "object.h"
 
 struct nb_listed_function {
     uint64_t start, end;
