@@ -357,7 +357,7 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
 {
     struct run run = {.config = config,
                       .terminal = NB_NO_TERMINAL,
-                      .child.link = -1,
+                      .child.socket_fd = -1,
                       .exit_fd = -1,
                       .stops = NB_NO_STOP_SIGNALS};
     struct nb_error error;
@@ -368,7 +368,7 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
     } else {
         if (run.pipeline)
             leave_terminal(&run);
-        if (run.child.link < 0) /* the command has been started */
+        if (run.child.socket_fd < 0) /* the command has been started */
             ask_command_to_end(&run);
         nb_log("%s", error.message);
         status = run.child.status ? run.child.status : EXIT_FAILURE;

@@ -167,7 +167,7 @@ bool nb_value_choice(const char *text, const char *choices, uint64_t *index, str
     return found >= 0 || NB_FAIL(error, "'%.40s' will not do; give one of %s", text, choices);
 }
 
-bool nb_value_truth(const char *text, bool *value)
+bool nb_value_bool(const char *text, bool *value)
 {
     *value = index_in(text, "true|yes|on|1") >= 0;
     return *value || index_in(text, "false|no|off|0") >= 0;

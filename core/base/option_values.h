@@ -26,7 +26,7 @@ NB_MUST_CHECK bool nb_value_choice(const char *text, const char *choices, uint64
                                    struct nb_error *error);
 
 /* Parses true, yes, on or 1, or their opposites. Returns false for any other text. */
-NB_MUST_CHECK bool nb_value_truth(const char *text, bool *value);
+NB_MUST_CHECK bool nb_value_bool(const char *text, bool *value);
 
 /* The fewest single-character edits between two words of under 64 bytes; otherwise SIZE_MAX. */
 size_t nb_edit_distance(const char *a, const char *b);

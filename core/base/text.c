@@ -145,7 +145,7 @@ bool nb_text_ends_with(const char *text, const char *ending)
     return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
 }
 
-bool nb_text_is_secret(const char *given, const char *secret)
+bool nb_text_equals_secret(const char *given, const char *secret)
 {
     size_t size = strlen(secret);
     volatile bool differs = strlen(given) != size;

@@ -42,7 +42,7 @@ const char *nb_text_basename(const char *path);
 bool nb_text_ends_with(const char *text, const char *ending);
 
 /* Compares in a time that does not reveal how much was right. `secret` must not be empty. */
-bool nb_text_is_secret(const char *given, const char *secret);
+bool nb_text_equals_secret(const char *given, const char *secret);
 
 /* Removes white space and byte order marks from both ends, in place. Returns the new start. */
 char *nb_text_trim(char *text);

@@ -116,7 +116,7 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         collector->setup.on_filling(collector->setup.context, sample->time_ns);
     if (sample->cause == NB_BPF_TICK) {
         nb_stack_builder_add(builder, sample, blind);
-        nb_sampler_learn(&collector->sampler, sample, builder->reach);
+        nb_sampler_learn(&collector->sampler, sample, builder->extent);
         return;
     }
     const uint32_t account = nb_stack_builder_open(builder, sample, blind);

@@ -69,14 +69,14 @@ static void locate_generated(const struct space *space, uint64_t address, struct
     *frame = (struct nb_frame){address, 0, (uint16_t)map, NB_FRAME_JIT};
 }
 
-static bool locate(void *context, uint64_t address, struct nb_place *place)
+static bool locate(void *context, uint64_t address, struct nb_resolved_address *place)
 {
     struct space *space = context;
     struct nb_processes *processes = &space->builder->processes;
     const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, address);
     if (!mapping)
         return false;
-    *place = (struct nb_place){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
+    *place = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
     if (mapping->executable == NB_NONE) {
         locate_generated(space, address, &place->frame);
         return true;
@@ -97,7 +97,7 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
     return true;
 }
 
-static void teach_kernel(void *context, const struct nb_step *step)
+static void teach_kernel(void *context, const struct nb_unwind_step *step)
 {
     const struct space *space = context;
     nb_kernel_rules_add(space->builder->kernel_rules, &NB_ARCH_NATIVE,
@@ -105,21 +105,21 @@ static void teach_kernel(void *context, const struct nb_step *step)
 }
 
 /* A trail that does not do for our own rules was made by stale ones, which are then put right. */
-static enum nb_unwind_end unwind(struct space *space, const struct nb_snapshot *snapshot,
+static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capture *capture,
                                  struct nb_frame *frames, size_t *count)
 {
     struct nb_stack_builder *builder = space->builder;
     struct nb_address_space lookups = {locate, space, NULL};
-    if (snapshot->trail.steps && nb_unwind(&builder->rules, snapshot, lookups, frames, count,
-                                           &builder->reach) == NB_UNWIND_WHOLE) {
+    if (capture->trail.steps && nb_unwind(&builder->rules, capture, lookups, frames, count,
+                                          &builder->extent) == NB_UNWIND_WHOLE) {
         builder->counts.walked += space->sample->weight;
         return NB_UNWIND_WHOLE;
     }
     if (builder->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
-        snapshot->arch == &NB_ARCH_NATIVE &&
-        (snapshot->trail.steps || snapshot->stack_size >= NB_BPF_LEAST_WALK))
-        lookups.note = teach_kernel;
-    return nb_unwind(&builder->rules, snapshot, lookups, frames, count, &builder->reach);
+        capture->arch == &NB_ARCH_NATIVE &&
+        (capture->trail.steps || capture->stack_size >= NB_BPF_LEAST_WALK))
+        lookups.on_step = teach_kernel;
+    return nb_unwind(&builder->rules, capture, lookups, frames, count, &builder->extent);
 }
 
 static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame *frames)
@@ -138,19 +138,20 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
 {
     const struct nb_arch *native = &NB_ARCH_NATIVE;
     bool is_native = sample->registers_are_64 == (native->word_size == 8);
-    struct nb_snapshot snapshot = {.arch = is_native || !native->compat ? native : native->compat,
-                                   .in_kernel = sample->in_kernel,
-                                   .signature_bits = nb_arch_signature_bits(),
-                                   .stack = sample->stack,
-                                   .stack_size = sample->stack_size,
-                                   .stack_was_cut = sample->stack_was_cut,
-                                   .far = sample->far,
-                                   .trail = sample->trail};
+    struct nb_stack_capture capture = {.arch =
+                                           is_native || !native->compat ? native : native->compat,
+                                       .in_kernel = sample->in_kernel,
+                                       .signature_bits = nb_arch_signature_bits(),
+                                       .stack = sample->stack,
+                                       .stack_size = sample->stack_size,
+                                       .stack_was_cut = sample->stack_was_cut,
+                                       .far = sample->far,
+                                       .trail = sample->trail};
     if (sample->has_only_sp_and_pc) {
-        snapshot.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
-        snapshot.registers.value[native->sp] = sample->registers[0];
+        capture.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
+        capture.registers.value[native->sp] = sample->registers[0];
     } else {
-        snapshot.arch->from_perf(sample->registers, &snapshot.registers);
+        capture.arch->from_perf(sample->registers, &capture.registers);
     }
 
     /* Another CPU wrote it, and the walk would otherwise wait for each frame's line in turn. */
@@ -158,14 +159,14 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
         __builtin_prefetch(sample->stack + at);
 
     struct space space = {builder, process, sample};
-    struct nb_place leaf;
+    struct nb_resolved_address leaf;
     *count = 0;
     if (!process)
         return NB_UNWIND_UNKNOWN_MAPPING;
     if (is_native || native->compat)
-        return unwind(&space, &snapshot, frames, count);
+        return unwind(&space, &capture, frames, count);
     /* A 32-bit build does not sample the register that holds a 64-bit pc. */
-    if (!sample->registers_are_64 && locate(&space, snapshot.registers.pc, &leaf))
+    if (!sample->registers_are_64 && locate(&space, capture.registers.pc, &leaf))
         frames[(*count)++] = leaf.frame;
     return NB_UNWIND_FOREIGN_ABI;
 }
@@ -184,7 +185,7 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
                        const struct nb_raw_sample *sample, struct nb_frame *frames)
 {
     size_t count = kernel_frames(sample, frames);
-    builder->reach.address = 0;
+    builder->extent.address = 0;
     if (!has_user_side(sample, process)) {
         builder->counts.kernel_only += sample->weight;
         if (count == 0)
@@ -278,10 +279,10 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
 {
     struct scratch scratch;
     struct nb_observation observation = observe(builder, sample, blind, &scratch);
-    struct nb_stack_ref ref = nb_window_place(builder->window, &observation);
+    struct nb_stack_ref ref = nb_window_intern(builder->window, &observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
         enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
-        builder->counts.bare += result == NB_WINDOW_KEPT_BARE;
+        builder->counts.bare += result == NB_WINDOW_KEPT_NO_STACK;
         builder->counts.window_full += result == NB_WINDOW_LOST;
     }
 }

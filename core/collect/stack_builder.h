@@ -27,7 +27,7 @@ struct nb_stack_builder {
     struct nb_processes processes;
     struct nb_rule_cache rules;
     struct nb_kernel_rules *kernel_rules; /* the sampler's */
-    struct nb_reach reach;                /* of the latest sample */
+    struct nb_stack_extent extent;        /* of the latest sample */
 
     struct nb_window *window;
     uint8_t pin;                         /* the window's bit in the table of executables */

@@ -145,8 +145,8 @@ void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_
 
 static uint32_t read_stack(const struct nb_thread_totals *threads, uint32_t pid, uint32_t tid)
 {
-    struct nb_blocked_thread resting;
-    if (!nb_thread_read_resting(tid, threads->stack, STACK_SIZE, &resting) ||
+    struct nb_waiting_thread resting;
+    if (!nb_waiting_thread_read(tid, threads->stack, STACK_SIZE, &resting) ||
         (resting.sp == 0 &&
          threads->sampler->config.target.scope != NB_SCOPE_SYSTEM)) /* a zombie */
         return NB_NONE;

@@ -73,7 +73,8 @@ bool nb_gzip_finish(struct nb_gzip *gzip)
     return !gzip->output->failed;
 }
 
-bool nb_gzip_expand(struct nb_gzip *gzip, const void *bytes, size_t size, struct nb_writer *output)
+bool nb_gzip_decompress(struct nb_gzip *gzip, const void *bytes, size_t size,
+                        struct nb_writer *output)
 {
     start_stream(gzip, output);
     return inflateInit2(&gzip->stream, GZIP_WRAPPER + MAX_WBITS) == Z_OK &&

@@ -25,4 +25,5 @@ struct nb_writer *nb_gzip_begin(struct nb_gzip *gzip, struct nb_writer *output);
 bool nb_gzip_finish(struct nb_gzip *gzip);
 
 /* False if the input is malformed, or the output fails. */
-bool nb_gzip_expand(struct nb_gzip *gzip, const void *bytes, size_t size, struct nb_writer *output);
+bool nb_gzip_decompress(struct nb_gzip *gzip, const void *bytes, size_t size,
+                        struct nb_writer *output);

@@ -109,7 +109,8 @@ bool nb_zstd_compress_block(void *workspace, const void *bytes, size_t size,
                                           output->capacity - output->size, bytes, size));
 }
 
-bool nb_zstd_expand_block(void *workspace, const void *bytes, size_t size, struct nb_writer *output)
+bool nb_zstd_decompress_block(void *workspace, const void *bytes, size_t size,
+                              struct nb_writer *output)
 {
     ZSTD_DCtx *context = ZSTD_initStaticDCtx(workspace, nb_zstd_workspace_size());
     return advance(output, ZSTD_decompressDCtx(context, output->bytes + output->size,

@@ -39,8 +39,8 @@ size_t nb_zstd_workspace_size(void);
 /* Each appends to the output's buffer without draining it, and is false if the result won't fit. */
 bool nb_zstd_compress_block(void *workspace, const void *bytes, size_t size,
                             struct nb_writer *output);
-bool nb_zstd_expand_block(void *workspace, const void *bytes, size_t size,
-                          struct nb_writer *output);
+bool nb_zstd_decompress_block(void *workspace, const void *bytes, size_t size,
+                              struct nb_writer *output);
 
 /* ---- On the heap, for the symbol server. Returns NULL if there is no memory. ---- */
 

@@ -48,13 +48,13 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
 
 static void count_samples(const struct nb_profile *profile, struct nb_delivery *delivery)
 {
-    delivery->samples = nb_profile_total(profile, nb_profile_all(profile));
+    delivery->samples = nb_profile_sample_count(profile, nb_profile_all(profile));
     delivery->under_dropped = nb_profile_dropped(profile);
     delivery->combined = 0;
     for (struct nb_sample_range alike = {0};
          !nb_type_has_times(profile->type) && alike.first + alike.count < profile->count;) {
         alike = nb_profile_alike(profile, alike.first + alike.count);
-        const uint32_t combined = nb_profile_total(profile, alike) - 1;
+        const uint32_t combined = nb_profile_sample_count(profile, alike) - 1;
         const struct nb_node *leaf = nb_profile_node(profile, profile->samples[alike.first].stack);
         delivery->combined += combined;
         delivery->under_dropped -= leaf->item == NB_LOCATION_DROPPED ? combined : 0;
@@ -131,7 +131,7 @@ static bool fit_budget(struct nb_exporter *exporter, const struct nb_delivery *d
         return true;
     exporter->hold_ns = profile->start_ns + NB_MIN(LONGEST_GROWTH_NS, budget->period_ns / 4);
     if (may_grow && !exporter->is_ending && now_ns < exporter->hold_ns &&
-        nb_profile_total(profile, nb_profile_all(profile)) < LARGEST_GROWTH_SAMPLES)
+        nb_profile_sample_count(profile, nb_profile_all(profile)) < LARGEST_GROWTH_SAMPLES)
         return false;
 
     exporter->hold_ns = now_ns + NB_MAX(budget->period_ns / 1000, LEAST_HOLD_NS);

@@ -149,7 +149,8 @@ bool nb_request_builder_encode(struct nb_request_builder *builder,
                                const struct nb_delivery *delivery, size_t plain_limit, size_t limit)
 {
     const enum nb_compression compression = builder->compression;
-    const uint64_t samples = nb_profile_total(builder->profile, nb_profile_all(builder->profile));
+    const uint64_t samples =
+        nb_profile_sample_count(builder->profile, nb_profile_all(builder->profile));
     struct nb_otlp_request request = request_for(builder, delivery);
     request.counts_by_value =
         compression == NB_COMPRESSION_NONE || samples * sizeof(uint64_t) > plain_limit / 2;

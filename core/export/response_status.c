@@ -35,7 +35,7 @@ static bool expand(struct nb_grpc_message *message, struct nb_expander expander)
     if (!message->compressed || nb_zstd_unwrap(&message->bytes, &message->size))
         return true;
     struct nb_writer output = nb_writer_over(expander.buffer, expander.capacity);
-    const bool is_expanded = nb_gzip_expand(expander.gzip, bytes, message->size, &output);
+    const bool is_expanded = nb_gzip_decompress(expander.gzip, bytes, message->size, &output);
     *message = (struct nb_grpc_message){output.bytes, output.size, false};
     return is_expanded;
 }

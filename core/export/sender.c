@@ -183,7 +183,7 @@ static void compact(struct nb_sender *sender, uint64_t now_ns)
         if (!nb_profile_fold_more(profile, &least))
             return;
     }
-    delivery->samples = nb_profile_total(profile, nb_profile_all(profile));
+    delivery->samples = nb_profile_sample_count(profile, nb_profile_all(profile));
     counts->written -= delivery->samples;
     conclude(sender, NB_DELIVERED, now_ns);
     sender->exporter.hold_ns = 0; /* another type's batches may now be the oldest */

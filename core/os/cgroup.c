@@ -105,7 +105,7 @@ bool nb_cgroup_follow(struct nb_cgroup *cgroup)
     return true;
 }
 
-bool nb_cgroup_holds(const struct nb_cgroup *cgroup, uint32_t pid, bool *contains)
+bool nb_cgroup_contains(const struct nb_cgroup *cgroup, uint32_t pid, bool *contains)
 {
     struct nb_lines lines;
     const char *line;

@@ -25,4 +25,4 @@ void nb_cgroup_deinit(struct nb_cgroup *cgroup);
 bool nb_cgroup_follow(struct nb_cgroup *cgroup);
 
 /* Stores whether a process is in the cgroup or below it. False if the process is gone. */
-NB_MUST_CHECK bool nb_cgroup_holds(const struct nb_cgroup *cgroup, uint32_t pid, bool *contains);
+NB_MUST_CHECK bool nb_cgroup_contains(const struct nb_cgroup *cgroup, uint32_t pid, bool *contains);

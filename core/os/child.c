@@ -27,14 +27,14 @@ static void redirect_streams(struct nb_child_streams streams)
     }
 }
 
-static _Noreturn void hold_then_exec(int link, char *const argv[])
+static _Noreturn void hold_then_exec(int socket_fd, char *const argv[])
 {
     char go;
-    if (read(link, &go, 1) != 1)
+    if (read(socket_fd, &go, 1) != 1)
         _exit(1);
     execvp(argv[0], argv);
     int cause = errno;
-    send(link, &cause, sizeof(cause), MSG_NOSIGNAL);
+    send(socket_fd, &cause, sizeof(cause), MSG_NOSIGNAL);
     _exit(1);
 }
 
@@ -53,7 +53,7 @@ bool nb_child_init(struct nb_child *child, char *const argv[], struct nb_child_s
     }
     prctl(PR_SET_DUMPABLE, dumpable);
     nb_close(&ends[1]);
-    *child = (struct nb_child){.pid = NB_MAX(pid, 0), .link = ends[0], .name = argv[0]};
+    *child = (struct nb_child){.pid = NB_MAX(pid, 0), .socket_fd = ends[0], .name = argv[0]};
     if (pid < 0)
         return NB_FAIL(error, "cannot start %s: %s", argv[0], strerror(errno));
     signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would discard the exit status */
@@ -71,7 +71,7 @@ static void wait_for_exit(struct nb_child *child)
 
 void nb_child_deinit(struct nb_child *child)
 {
-    nb_close(&child->link);
+    nb_close(&child->socket_fd);
     if (child->pid > 0) {
         kill(child->pid, SIGKILL);
         wait_for_exit(child);
@@ -81,9 +81,10 @@ void nb_child_deinit(struct nb_child *child)
 bool nb_child_release(struct nb_child *child, struct nb_error *error)
 {
     int cause = 0;
-    if (send(child->link, "", 1, MSG_NOSIGNAL) != 1 || read(child->link, &cause, sizeof(cause)) < 0)
+    if (send(child->socket_fd, "", 1, MSG_NOSIGNAL) != 1 ||
+        read(child->socket_fd, &cause, sizeof(cause)) < 0)
         cause = errno;
-    nb_close(&child->link);
+    nb_close(&child->socket_fd);
     if (cause == 0)
         return true;
 

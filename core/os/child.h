@@ -6,8 +6,8 @@
 #include <sys/types.h>
 
 struct nb_child {
-    pid_t pid; /* 0 once reaped */
-    int link;  /* a byte sent here releases the child; a failed exec sends errno back */
+    pid_t pid;     /* 0 once reaped */
+    int socket_fd; /* a byte sent here releases the child; a failed exec sends errno back */
     const char *name;
     int status; /* as a shell reports it: 128 + N for signal N, 127 or 126 if it could not start */
 };

@@ -65,7 +65,8 @@ bool nb_clock_is_set(void)
     pthread_once(&once, read_image_dates);
     const int64_t uptime_s = (int64_t)(nb_clock_now_ns() / NB_NS_PER_S);
     const int64_t boot_s = (int64_t)nb_clock_to_wall_ns(0) / (int64_t)NB_NS_PER_S;
-    return nb_image_dates_admit(&image_dates, boot_s + uptime_s, uptime_s) || is_synchronized();
+    return nb_image_dates_clock_is_set(&image_dates, boot_s + uptime_s, uptime_s) ||
+           is_synchronized();
 }
 
 int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns)

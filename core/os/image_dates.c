@@ -44,7 +44,8 @@ struct nb_image_dates nb_image_dates_read(const char *root)
 }
 
 /* Until it is set, a clock that was started at a date shows a boot time just before that date. */
-bool nb_image_dates_admit(const struct nb_image_dates *dates, int64_t now_s, int64_t uptime_s)
+bool nb_image_dates_clock_is_set(const struct nb_image_dates *dates, int64_t now_s,
+                                 int64_t uptime_s)
 {
     const int64_t boot_s = now_s - uptime_s;
     for (size_t i = 0; i < NB_COUNT(dates->starts_s); i++) {

@@ -14,4 +14,5 @@ struct nb_image_dates {
 struct nb_image_dates nb_image_dates_read(const char *root);
 
 /* Whether a clock that shows `now_s`, `uptime_s` after the boot, has been set to the real time. */
-bool nb_image_dates_admit(const struct nb_image_dates *dates, int64_t now_s, int64_t uptime_s);
+bool nb_image_dates_clock_is_set(const struct nb_image_dates *dates, int64_t now_s,
+                                 int64_t uptime_s);

@@ -20,7 +20,8 @@ static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const
     const struct part *alike = *argument;
     const struct nb_otlp_request *request = alike->request;
     const struct nb_sample *sample = &request->profile->samples[alike->run.first];
-    uint32_t left = counts_by_value(request) ? 1 : nb_profile_total(request->profile, alike->run);
+    uint32_t left =
+        counts_by_value(request) ? 1 : nb_profile_sample_count(request->profile, alike->run);
     bool ok = pb_encode_tag(stream, PB_WT_STRING, field->tag) &&
               pb_encode_varint(stream, left * sizeof(uint64_t));
     for (; ok && left > 0; sample++) {

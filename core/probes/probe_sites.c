@@ -62,7 +62,7 @@ bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error)
 /* ---- Matching ---- */
 
 struct matcher {
-    const struct nb_site_search *search;
+    const struct nb_probe_search *search;
     const struct nb_probe *probe;
     struct nb_error *error;
     bool has_failed;
@@ -183,7 +183,7 @@ static void visit_symbol(void *context, const struct nb_symbol *symbol)
     struct matcher *matcher = context;
     char name[NAME_SIZE];
     struct nb_probe_site site = {name, matcher->path, matcher->elf->fd,
-                                 .obstacle = why_unusable(symbol)};
+                                 .refusal = why_unusable(symbol)};
     if (nb_elf_offset_of(matcher->elf, symbol->start, &site.offset) &&
         nb_symbol_name(matcher->elf, symbol->name_offset, symbol->name_limit, name, sizeof(name)))
         try_site(matcher, &site);
@@ -198,8 +198,8 @@ static void visit_file(void *context, const struct nb_elf *elf, const char *path
     nb_symbols_each(elf, (struct nb_symbol_visitor){wants_symbol, visit_symbol, matcher});
 }
 
-bool nb_sites_find(const struct nb_site_search *search, const struct nb_probe *probe,
-                   struct nb_error *error)
+bool nb_probe_sites_find(const struct nb_probe_search *search, const struct nb_probe *probe,
+                         struct nb_error *error)
 {
     struct matcher matcher = {search, probe, .error = error};
     if (probe->kind >= NB_PROBE_USER)

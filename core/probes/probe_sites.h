@@ -20,11 +20,11 @@ struct nb_probe_site {
     /* The other fields are only for uprobes. */
     const char *path;
     int fd;
-    uint64_t offset;      /* of the function, in the file */
-    const char *obstacle; /* why it cannot be probed; or NULL */
+    uint64_t offset;     /* of the function, in the file */
+    const char *refusal; /* why it cannot be probed; or NULL */
 };
 
-struct nb_site_search {
+struct nb_probe_search {
     struct nb_tracefs *tracefs;
     uint32_t pid;        /* the running process to probe; or 0 */
     const char *command; /* the command that is about to be run; or NULL */
@@ -33,5 +33,5 @@ struct nb_site_search {
 };
 
 /* Visits each match until a visit fails. If nothing matches, the error suggests similar names. */
-NB_MUST_CHECK bool nb_sites_find(const struct nb_site_search *search, const struct nb_probe *probe,
-                                 struct nb_error *error);
+NB_MUST_CHECK bool nb_probe_sites_find(const struct nb_probe_search *search,
+                                       const struct nb_probe *probe, struct nb_error *error);

@@ -29,7 +29,7 @@ struct nb_unread_changes {
 /* Whether a process belongs to the target. */
 enum nb_membership {
     NB_MEMBER,
-    NB_OUTSIDER,
+    NB_NON_MEMBER,
     NB_MEMBER_IF_KNOWN, /* cannot be told, as for a process that has exited, or an orphan */
 };
 

@@ -315,7 +315,7 @@ const char *nb_processes_script(struct nb_processes *table, struct nb_process *p
 static void apply_exec(struct nb_processes *table, struct nb_process *old, uint32_t pid)
 {
     enum nb_membership membership = membership_of(table, pid);
-    if (membership == NB_OUTSIDER || (membership == NB_MEMBER_IF_KNOWN && !old)) {
+    if (membership == NB_NON_MEMBER || (membership == NB_MEMBER_IF_KNOWN && !old)) {
         remove_process(table, old);
         return;
     }
@@ -426,7 +426,7 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
                         services->used_bytes > services->gauge.capacity / 4 * 3;
     for (struct nb_process *p = table->entries; p < table->entries + table->gauge.capacity; p++) {
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p) ||
-                            membership_of(table, p->pid) == NB_OUTSIDER))
+                            membership_of(table, p->pid) == NB_NON_MEMBER))
             stop_tracking(table, p);
         p->knows_groups = false; /* a process can be moved to another cgroup at any time */
         if (clears_names) {

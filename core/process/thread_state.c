@@ -23,12 +23,12 @@ static size_t read_part(uint32_t tid, const char *name, uint64_t offset, void *b
 }
 
 /* The line in /proc/TID/syscall ends in the stack pointer and the pc, or is just "running". */
-bool nb_thread_read_resting(uint32_t tid, uint8_t *stack, size_t capacity,
-                            struct nb_blocked_thread *thread)
+bool nb_waiting_thread_read(uint32_t tid, uint8_t *stack, size_t capacity,
+                            struct nb_waiting_thread *thread)
 {
     char line[256] = "";
     read_part(tid, "syscall", 0, line, sizeof(line) - 1);
-    *thread = (struct nb_blocked_thread){0};
+    *thread = (struct nb_waiting_thread){0};
     for (char *at = strchr(line, ' '); at && *at == ' ';) {
         thread->sp = thread->pc;
         thread->pc = strtoull(at, &at, 16);

@@ -3,14 +3,14 @@
 
 #include "base/base.h"
 
-struct nb_blocked_thread {
+struct nb_waiting_thread {
     uint64_t sp, pc; /* both 0 for a kernel thread */
     size_t stack_size;
 };
 
 /* Reads a thread's registers, and its stack from `sp` up. False if it is running or gone. */
-NB_MUST_CHECK bool nb_thread_read_resting(uint32_t tid, uint8_t *stack, size_t capacity,
-                                          struct nb_blocked_thread *thread);
+NB_MUST_CHECK bool nb_waiting_thread_read(uint32_t tid, uint8_t *stack, size_t capacity,
+                                          struct nb_waiting_thread *thread);
 
 /* Reads a thread's CPU time, which /proc gives in units of 1/_SC_CLK_TCK s. False if it is gone. */
 NB_MUST_CHECK bool nb_thread_cpu_ns(uint32_t tid, uint64_t *used_ns);

@@ -279,7 +279,7 @@ struct nb_sample_range nb_profile_alike(const struct nb_profile *profile, uint32
     return range_sharing_key(profile, first, 0);
 }
 
-uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_sample_range run)
+uint32_t nb_profile_sample_count(const struct nb_profile *profile, struct nb_sample_range run)
 {
     uint32_t total = 0;
     for (uint32_t i = run.first; i < run.first + run.count; i++)

@@ -100,7 +100,7 @@ struct nb_sample_range nb_profile_partition(const struct nb_profile *profile, ui
 struct nb_sample_range nb_profile_alike(const struct nb_profile *profile, uint32_t first);
 
 /* How many samples were taken to make a range; and how many in the profile end in [dropped]. */
-uint32_t nb_profile_total(const struct nb_profile *profile, struct nb_sample_range run);
+uint32_t nb_profile_sample_count(const struct nb_profile *profile, struct nb_sample_range run);
 uint32_t nb_profile_dropped(const struct nb_profile *profile);
 
 /* Returns the sum of a range's values; or, for the CPU, the number of samples. */

@@ -57,7 +57,7 @@ uint32_t nb_stack_totals_open(struct nb_stack_totals *totals, const struct nb_ob
 {
     struct nb_table *accounts = &totals->accounts;
     uint64_t overflows_before = totals->stacks.origins.gauge.overflows;
-    struct account key = {nb_window_place(&totals->stacks, stack), .type = type};
+    struct account key = {nb_window_intern(&totals->stacks, stack), .type = type};
     if (key.ref.origin == NB_ROOT)
         return NB_NONE;
     bool fits = has_room(accounts, &key, 16);

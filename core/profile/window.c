@@ -107,7 +107,7 @@ static bool has_room_for_origins(const struct nb_window *window)
            strings->used_bytes < strings->gauge.capacity - strings->gauge.capacity / 16;
 }
 
-struct nb_stack_ref nb_window_place(struct nb_window *window, const struct nb_observation *sample)
+struct nb_stack_ref nb_window_intern(struct nb_window *window, const struct nb_observation *sample)
 {
     uint16_t origin = (uint16_t)origin_id(window, sample, has_room_for_origins(window));
     if (origin == NB_ROOT) {
@@ -140,7 +140,7 @@ enum nb_window_result nb_window_add(struct nb_window *window, struct nb_stack_re
     uint64_t time_ms = nb_window_span_ms(window);
     if (time_ms >= NB_SPAN_LIMIT_MS || !append(window, ref, (uint32_t)time_ms, 1))
         return NB_WINDOW_LOST;
-    return ref.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_BARE : NB_WINDOW_KEPT;
+    return ref.stack == NB_DROPPED_STACK ? NB_WINDOW_KEPT_NO_STACK : NB_WINDOW_KEPT;
 }
 
 /* ---- Totals ---- */
@@ -165,7 +165,7 @@ struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_win
         sample.names[i] = nb_string_set_at(&from->strings, origin->task.names[i]);
     for (size_t i = 0; i < sample.frame_count; i++)
         frames[i] = *(const struct nb_frame *)nb_table_at(&from->frames, ids[i]);
-    return nb_window_place(window, &sample);
+    return nb_window_intern(window, &sample);
 }
 
 bool nb_window_add_total(struct nb_window *window, enum nb_type type, struct nb_stack_ref ref,

@@ -80,7 +80,7 @@ struct nb_observation {
 
 enum nb_window_result {
     NB_WINDOW_KEPT,
-    NB_WINDOW_KEPT_BARE, /* counted under [dropped], as its stack found no room */
+    NB_WINDOW_KEPT_NO_STACK, /* counted under [dropped], as its stack found no room */
     NB_WINDOW_LOST,
 };
 
@@ -90,7 +90,7 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
 /* These store a stack and its origin. A stack that finds no room becomes NB_DROPPED_STACK. When
  * room for origins is short, a new origin keeps only its service, and its thread is [dropped]. */
-struct nb_stack_ref nb_window_place(struct nb_window *window, const struct nb_observation *sample);
+struct nb_stack_ref nb_window_intern(struct nb_window *window, const struct nb_observation *sample);
 struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_window *from,
                                    struct nb_stack_ref ref);
 

@@ -6,11 +6,11 @@
 /* Computes a function's change. `number` runs through the names of `after`, and then through those
  * of `before`. Returns false for a name of `before` that `after` also has. */
 static bool change_of(const struct nb_difference *difference, uint32_t number,
-                      struct nb_share_change *change)
+                      struct nb_function_change *change)
 {
     const struct nb_call_tree *sides[] = {difference->before, difference->after};
     uint32_t in_after = difference->after->names.count;
-    *change = (struct nb_share_change){
+    *change = (struct nb_function_change){
         .name = nb_call_tree_name_of(sides[number < in_after],
                                      number - (number < in_after ? 0 : in_after))};
     for (size_t side = 0; side < NB_COUNT(sides); side++) {
@@ -34,22 +34,23 @@ static uint32_t function_count(const struct nb_difference *difference)
     return difference->after->names.count + difference->before->names.count;
 }
 
-static double self_gain(const struct nb_share_change *change)
+static double self_gain(const struct nb_function_change *change)
 {
     return change->self[1] - change->self[0];
 }
 
-static double total_gain(const struct nb_share_change *change)
+static double total_gain(const struct nb_function_change *change)
 {
     return change->is_new_root ? self_gain(change) : change->total[1] - change->total[0];
 }
 
 /* `rounding` makes a function win over its callers, which gained just as much through it. */
-double nb_difference_worst(const struct nb_difference *difference, struct nb_share_change *change)
+double nb_difference_largest_gain(const struct nb_difference *difference,
+                                  struct nb_function_change *change)
 {
     const double rounding = 1e-9;
     double worst = 0;
-    struct nb_share_change it;
+    struct nb_function_change it;
     for (uint32_t number = 0; number < function_count(difference); number++) {
         double gain = change_of(difference, number, &it)
                           ? NB_MAX(self_gain(&it) - rounding, total_gain(&it) - 2 * rounding)
@@ -66,7 +67,7 @@ double nb_difference_worst(const struct nb_difference *difference, struct nb_sha
 
 /* Ranks functions whose self percentage moved above their callers. `sign` is 1 for what grew and -1
  * for what shrank. A rank of 0 means no row. */
-static double rank_of(const struct nb_share_change *change, int sign)
+static double rank_of(const struct nb_function_change *change, int sign)
 {
     double own = sign * self_gain(change);
     double whole = sign * total_gain(change);
@@ -74,10 +75,10 @@ static double rank_of(const struct nb_share_change *change, int sign)
 }
 
 static size_t pick_rows(const struct nb_difference *difference, int sign,
-                        struct nb_share_change rows[ROWS + 1])
+                        struct nb_function_change rows[ROWS + 1])
 {
     size_t count = 0;
-    struct nb_share_change it;
+    struct nb_function_change it;
     for (uint32_t number = 0; number < function_count(difference); number++) {
         if (!change_of(difference, number, &it) || rank_of(&it, sign) == 0)
             continue;
@@ -92,12 +93,12 @@ static size_t pick_rows(const struct nb_difference *difference, int sign,
 
 static size_t put_rows(const struct nb_difference *difference, int sign, struct nb_writer *writer)
 {
-    struct nb_share_change rows[ROWS + 1];
+    struct nb_function_change rows[ROWS + 1];
     size_t count = pick_rows(difference, sign, rows);
     if (count > 0)
         nb_writer_format(writer, "\n   self  before   after    total  before   after  %s\n",
                          sign > 0 ? "grew" : "shrank");
-    for (const struct nb_share_change *it = rows; it < rows + count; it++) {
+    for (const struct nb_function_change *it = rows; it < rows + count; it++) {
         nb_writer_format(writer, "%+7.1f %6.1f%% %6.1f%%  %+7.1f %6.1f%% %6.1f%%  ", self_gain(it),
                          it->self[0], it->self[1], it->total[1] - it->total[0], it->total[0],
                          it->total[1]);

@@ -12,14 +12,15 @@ struct nb_difference {
 };
 
 /* One function's percentage of the samples: index 0 is before, and index 1 is after. */
-struct nb_share_change {
+struct nb_function_change {
     struct nb_call_tree_name name;
     double self[2], total[2];
     bool is_new_root; /* a root on one side only, which may be just a renamed thread */
 };
 
 /* Finds the function that gained most, in percentage points. A new root's total does not count. */
-double nb_difference_worst(const struct nb_difference *difference, struct nb_share_change *change);
+double nb_difference_largest_gain(const struct nb_difference *difference,
+                                  struct nb_function_change *change);
 
 typedef void nb_difference_renderer(const struct nb_difference *difference,
                                     struct nb_writer *writer);

@@ -147,7 +147,7 @@ static bool parse_line(struct nb_folded_reader *reader, struct nb_error *error)
     return true;
 }
 
-bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes, size_t size,
+bool nb_folded_reader_feed(struct nb_folded_reader *reader, const char *bytes, size_t size,
                            struct nb_error *error)
 {
     for (const char *at = bytes; at < bytes + size; at++) {

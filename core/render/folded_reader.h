@@ -30,6 +30,6 @@ void nb_folded_reader_start(struct nb_folded_reader *reader, struct nb_call_tree
                             struct nb_call_tree *second);
 
 /* An error holds the line's number and the cause. */
-NB_MUST_CHECK bool nb_folded_reader_take(struct nb_folded_reader *reader, const char *bytes,
+NB_MUST_CHECK bool nb_folded_reader_feed(struct nb_folded_reader *reader, const char *bytes,
                                          size_t size, struct nb_error *error);
 NB_MUST_CHECK bool nb_folded_reader_finish(struct nb_folded_reader *reader, struct nb_error *error);

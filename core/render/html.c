@@ -5,7 +5,7 @@
 
 void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer)
 {
-    nb_gzip_expand(gzip, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip), writer);
+    nb_gzip_decompress(gzip, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip), writer);
 }
 
 struct listing {

@@ -26,7 +26,7 @@ void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile
                              NULL, 1);
     outputs->start_ns = outputs->samples ? NB_MIN(outputs->start_ns, start_ns) : start_ns;
     outputs->end_ns = NB_MAX(outputs->end_ns, start_ns + profile->duration_ms * NB_NS_PER_MS);
-    outputs->samples += nb_profile_total(profile, nb_profile_all(profile));
+    outputs->samples += nb_profile_sample_count(profile, nb_profile_all(profile));
 }
 
 /* ---- The files ---- */

@@ -130,7 +130,7 @@ static bool build(struct nb_sinks *sinks, struct nb_sample_range range)
  * Returns how many fewer samples that makes. */
 static uint32_t count_totals_once(struct nb_profile *profile)
 {
-    const uint32_t before = nb_profile_total(profile, nb_profile_all(profile));
+    const uint32_t before = nb_profile_sample_count(profile, nb_profile_all(profile));
     for (uint32_t i = 0; !nb_type_has_times(profile->type) && i < profile->count; i++)
         profile->samples[i].count = 1;
     return before - profile->count;
@@ -330,7 +330,7 @@ void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
     nb_stats_count(stats, "", "skipped_log_lines", nb_log_skipped_lines());
     nb_stats_table(stats, "reporter_heap_bytes", sinks->heap->gauge);
     nb_stats_table(stats, "name_bytes", context->symbolizer.string_table.strings.gauge);
-    nb_stats_table(stats, "named_addresses", context->symbolizer.known.gauge);
+    nb_stats_table(stats, "named_addresses", context->symbolizer.cache.gauge);
     nb_stats_table(stats, "profile_functions", context->profile.locations.gauge);
     nb_stats_table(stats, "profile_nodes", context->profile.nodes.gauge);
     memcpy(stats->incomplete, sinks->incomplete, sizeof(stats->incomplete));

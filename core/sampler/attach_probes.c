@@ -46,7 +46,7 @@ struct setup {
     struct nb_probes *probes;
     const struct nb_programs *programs;
     const struct nb_target *target;
-    struct nb_site_search search;
+    struct nb_probe_search search;
     const struct group *group; /* at hand */
     size_t sites, defined;
 };
@@ -111,10 +111,10 @@ static bool count_tracepoint(void *count, const struct nb_probe_site *site, stru
 static bool check_tracepoints(struct nb_tracefs *tracefs, const struct nb_tracing *tracing,
                               struct nb_error *error)
 {
-    struct nb_site_search search = {tracefs, .visit = count_tracepoint, &(size_t){0}};
+    struct nb_probe_search search = {tracefs, .visit = count_tracepoint, &(size_t){0}};
     for (size_t i = 0; i < tracing->event_count; i++) {
         if (tracing->events[i].kind == NB_PROBE_TRACEPOINT &&
-            !nb_sites_find(&search, &tracing->events[i], error))
+            !nb_probe_sites_find(&search, &tracing->events[i], error))
             return false;
     }
     return true;
@@ -126,8 +126,8 @@ static bool define(struct setup *setup, const struct group *group, const struct 
                    struct nb_error *error)
 {
     char place[64];
-    if (site->obstacle)
-        return NB_FAIL(error, "cannot probe %s in %s: %s", site->name, site->path, site->obstacle);
+    if (site->refusal)
+        return NB_FAIL(error, "cannot probe %s in %s: %s", site->name, site->path, site->refusal);
     if (setup->sites++ == NB_SITE_LIMIT)
         return NB_FAIL(error, "over %d functions match; ask for fewer", NB_SITE_LIMIT);
     snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, site->fd, site->offset);
@@ -184,7 +184,7 @@ static bool probe_events(struct setup *setup, const struct nb_tracing *tracing,
         if (it->kind == NB_PROBE_USER_RETURN)
             nb_log("a C++ exception that is thrown through %s will end its program", it->pattern);
         setup->defined = 0;
-        if (!nb_sites_find(&setup->search, it, error) || (is_glob && setup->defined == 0))
+        if (!nb_probe_sites_find(&setup->search, it, error) || (is_glob && setup->defined == 0))
             return false;
     }
     for (size_t kind = NB_PROBE_KERNEL; kind < NB_COUNT(event_groups); kind++) {
@@ -199,7 +199,7 @@ static bool probe_heap(struct setup *setup, struct nb_error *error)
     setup->defined = 0;
     setup->search.visit = define_allocator;
     bool is_found =
-        nb_sites_find(&setup->search, &(struct nb_probe){NB_PROBE_USER, NULL, "*"}, error);
+        nb_probe_sites_find(&setup->search, &(struct nb_probe){NB_PROBE_USER, NULL, "*"}, error);
     if (setup->defined == 0)
         return NB_FAIL(error, "there is no malloc to probe; a static program needs its symbols, "
                               "and a process its first thread");

@@ -34,7 +34,7 @@ static bool find_depth(const struct nb_arch *arch, struct nb_value value, uint16
            *depth % arch->word_size == 0;
 }
 
-static bool translate(const struct nb_arch *arch, const struct nb_step *step,
+static bool translate(const struct nb_arch *arch, const struct nb_unwind_step *step,
                       union nb_bpf_rule *own)
 {
     const struct nb_rule *rule = step->rule;
@@ -48,7 +48,7 @@ static bool translate(const struct nb_arch *arch, const struct nb_step *step,
     own->cfa = (uint16_t)(rule->cfa.offset | (is_from_fp ? NB_BPF_FROM_FP : 0));
 
     bool changes_next_rule =
-        rule->signal || (rule->chained && arch->isa && arch->isa->loose_record);
+        rule->signal || (rule->chained && arch->isa && arch->isa->fp_gives_no_cfa);
     bool cfa_fits = (is_from_fp || rule->cfa.base == arch->sp) && !rule->cfa.load &&
                     rule->cfa_addend == 0 && rule->cfa.offset == (own->cfa & ~3);
     bool pc_fits = rule->pc.load || (arch->isa && step->is_leaf && nb_value_equals(rule->pc, link));
@@ -69,7 +69,7 @@ static union nb_bpf_rule *find(const struct nb_kernel_rules *rules, struct nb_bp
 
 /* The kernel tries a leaf's widest span first, so one that other code has left would hide this. */
 static void void_wider(const struct nb_kernel_rules *rules, uint32_t pid,
-                       const struct nb_step *step)
+                       const struct nb_unwind_step *step)
 {
     for (unsigned span = step->span + 1U; span < NB_BPF_SPAN_COUNT; span++) {
         union nb_bpf_rule *old = find(rules, nb_bpf_slot_of(pid, step->pc, span, rules->set_count));
@@ -80,7 +80,7 @@ static void void_wider(const struct nb_kernel_rules *rules, uint32_t pid,
 
 /* The kernel may read a set meanwhile. A torn rule does no more harm than a stale one. */
 void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *arch, uint32_t pid,
-                         const struct nb_step *step)
+                         const struct nb_unwind_step *step)
 {
     struct nb_bpf_slot slot =
         nb_bpf_slot_of(pid, step->pc, step->is_leaf ? step->span : NB_BPF_CALLER, rules->set_count);

@@ -18,4 +18,4 @@ void nb_kernel_rules_deinit(struct nb_kernel_rules *rules);
 /* `pid` is in the first namespace. A rule that the kernel's form cannot say is left out, so every
  * stack that needs it is copied. */
 void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *arch, uint32_t pid,
-                         const struct nb_step *step);
+                         const struct nb_unwind_step *step);

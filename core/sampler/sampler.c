@@ -280,21 +280,21 @@ void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
 
 /* An end is only ever moved up, since a walk that ended on a guess may have stopped short. */
 void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_sample *sample,
-                      struct nb_reach reach)
+                      struct nb_stack_extent extent)
 {
     const uint32_t deepest = sampler->config.sizes.maps.deepest_copy;
     const uint64_t known = sample->record.tick.stack_end;
-    uint64_t end = reach.is_whole ? reach.address & ~UINT64_C(1) : (reach.address + deepest) | 1;
+    uint64_t end = extent.is_whole ? extent.address & ~UINT64_C(1) : (extent.address + deepest) | 1;
     bool was_crowded = sample->record.tick.is_partial;
     bool had_all =
         sample->stack_size >= deepest && sample->far.size == far_size(&sampler->config.sizes);
-    if (sampler->bpf_failure || sample->trail.steps || reach.address == 0 ||
-        (!reach.is_whole && (had_all || was_crowded)))
+    if (sampler->bpf_failure || sample->trail.steps || extent.address == 0 ||
+        (!extent.is_whole && (had_all || was_crowded)))
         return;
-    if (!reach.is_whole)
+    if (!extent.is_whole)
         nb_programs_set_end(
             &sampler->programs,
-            (struct nb_bpf_stack_end){0, NB_BPF_REGION_OF(reach.address - sample->stack_size)});
+            (struct nb_bpf_stack_end){0, NB_BPF_REGION_OF(extent.address - sample->stack_size)});
     if (known % 2 != 0 || known - end >= deepest)
         nb_programs_set_end(&sampler->programs,
                             (struct nb_bpf_stack_end){end, sample->record.tick.tid});

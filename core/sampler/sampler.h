@@ -83,7 +83,7 @@ void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
 
 /* From the unwinding of a tick: how much of its thread's stack to copy in future. */
 void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_sample *sample,
-                      struct nb_reach reach);
+                      struct nb_stack_extent extent);
 
 /* Hands over all that happened up to `now_ns`, which must not lie in the future. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,

@@ -58,7 +58,7 @@ enum nb_membership nb_target_membership(const void *context, uint32_t pid)
         return find_ancestor(pid, target->pid);
     if (target->scope != NB_SCOPE_CGROUP)
         return target->scope == NB_SCOPE_SYSTEM ? NB_MEMBER : NB_MEMBER_IF_KNOWN;
-    return !nb_cgroup_holds(&target->cgroup, pid, &holds) ? NB_MEMBER_IF_KNOWN
-           : holds                                        ? NB_MEMBER
-                                                          : NB_OUTSIDER;
+    return !nb_cgroup_contains(&target->cgroup, pid, &holds) ? NB_MEMBER_IF_KNOWN
+           : holds                                           ? NB_MEMBER
+                                                             : NB_NON_MEMBER;
 }

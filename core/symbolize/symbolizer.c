@@ -43,7 +43,7 @@ void nb_symbolizer_init(struct nb_symbolizer *self, struct nb_arena *arena,
     self->named = nb_arena_take(arena, frames * sizeof(*self->named));
     self->wanted = nb_arena_take(arena, frames * sizeof(*self->wanted));
     self->queries = nb_arena_take(arena, self->queries_size);
-    nb_table_init(&self->known, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
+    nb_table_init(&self->cache, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
                   sizeof(struct cache_entry), offsetof(struct cache_entry, id));
     nb_string_table_init(&self->string_table, arena);
 }
@@ -75,7 +75,7 @@ static uint16_t intern_file(struct job *job)
 
 static bool cache_get(const struct job *job, uint64_t address, uint16_t *id)
 {
-    const struct nb_table *table = &job->self->known;
+    const struct nb_table *table = &job->self->cache;
     uint32_t found = nb_table_find(table, &(struct cache_entry){address, job->file.serial, 0});
     if (found != NB_NONE)
         *id = (uint16_t)((const struct cache_entry *)nb_table_at(table, found))->id;
@@ -84,7 +84,7 @@ static bool cache_get(const struct job *job, uint64_t address, uint16_t *id)
 
 static void cache_put(const struct job *job, uint64_t address, uint16_t id)
 {
-    struct nb_table *table = &job->self->known;
+    struct nb_table *table = &job->self->cache;
     if (job->full)
         return;
     if (nb_table_room(table) == 0) {
@@ -318,7 +318,7 @@ bool nb_symbolizer_resolve(struct nb_symbolizer *self, const struct nb_window *w
                            struct nb_sample_range run, unsigned details)
 {
     if (self->generation != self->string_table.generation)
-        nb_table_clear(&self->known);
+        nb_table_clear(&self->cache);
     self->generation = self->string_table.generation;
 
     size_t count = list_wanted(self, window, run);

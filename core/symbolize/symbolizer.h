@@ -30,7 +30,7 @@ enum nb_frame_detail {
 
 struct nb_symbolizer {
     struct nb_string_table string_table;
-    struct nb_table known; /* maps an address in a file to an id in the string table */
+    struct nb_table cache; /* maps an address in a file to an id in the string table */
     uint32_t generation;   /* of the string table, when the cache was filled */
     struct nb_symbol_sources sources;
     struct nb_debug_files debug_files;

@@ -294,7 +294,7 @@ static void put_samples(struct job *job)
                        intern_task(job, sample, NB_RECORD_TASKS), &job->payload);
         i += alike.count;
     }
-    job->record.count = nb_profile_total(profile, job->range);
+    job->record.count = nb_profile_sample_count(profile, job->range);
     job->record.previous = job->partition < index->count ? index->chains[job->partition].last : 0;
     put_record(job);
     nb_partition_index_note(index, &job->record);

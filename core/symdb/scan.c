@@ -108,7 +108,7 @@ static void take_samples(struct nb_scan *scan, const struct nb_record *record,
     profile->count = 0;
     nb_loader_take_samples(scan->loader, record, slice.from_ms, slice.to_ms);
     nb_profile_sort(profile);
-    scan->counts.samples += nb_profile_total(profile, nb_profile_all(profile));
+    scan->counts.samples += nb_profile_sample_count(profile, nb_profile_all(profile));
     scan->counts.used_bytes += record->end - record->offset;
     if (profile->count > 0)
         scan->visitor.on_samples(scan->visitor.context, profile, &scan->segments.header);

@@ -16,7 +16,7 @@ void nb_spool_init(struct nb_spool *spool, struct nb_arena *arena, struct nb_cod
 
 void nb_spool_note_batch(struct nb_spool *spool, const struct nb_profile *profile)
 {
-    const uint32_t samples = nb_profile_total(profile, nb_profile_all(profile));
+    const uint32_t samples = nb_profile_sample_count(profile, nb_profile_all(profile));
     spool->counts.written += samples;
     spool->counts.unsent += samples;
     spool->changes++;

@@ -405,7 +405,7 @@ enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profil
     if (!have_segment_or_complain(store, now_ns) || !put_batch(store, profile, now_ns))
         return NB_WRITE_NOT_NOW;
     nb_spool_note_batch(&store->spool, profile);
-    store->segment_samples += nb_profile_total(profile, nb_profile_all(profile));
+    store->segment_samples += nb_profile_sample_count(profile, nb_profile_all(profile));
     store->failing = false;
     return NB_WRITTEN;
 }

@@ -223,7 +223,7 @@ struct drawing {
 };
 
 /* Picks a frame's shade by its name, but never the shade of its left neighbour. */
-static enum nb_style shade_of(const struct nb_screen *screen, struct nb_span span,
+static enum nb_style shade_of(const struct nb_screen *screen, struct nb_screen_span span,
                               struct nb_call_tree_name name)
 {
     if (name.kind == NB_FUNCTION_GROUP || name.kind == NB_FUNCTION_MARK)
@@ -241,10 +241,11 @@ static void draw_box(const struct scene *scene, struct box box, struct nb_call_t
     const struct nb_pane *pane = scene->pane;
     struct nb_screen *screen = pane->screen;
     uint32_t row = box.depth - 1 - scene->flame->top;
-    struct nb_span span = {pane->top + row, column_of(scene, box.before), width_of(scene, box)};
+    struct nb_screen_span span = {pane->top + row, column_of(scene, box.before),
+                                  width_of(scene, box)};
     bool is_cursor = box.id == scene->cursor.id;
     if (is_cursor && span.width == 0)
-        span = (struct nb_span){span.row, NB_MIN(span.column, screen->columns - 1), 1};
+        span = (struct nb_screen_span){span.row, NB_MIN(span.column, screen->columns - 1), 1};
     if (row >= pane->rows - 1 || span.width == 0)
         return;
 
@@ -295,12 +296,12 @@ static void draw_details(const struct drawing *drawing, struct nb_call_tree_name
              nb_render_amount(pane->tree->type, nb_pane_value(pane, scene->cursor.total), amount),
              name.text, nb_render_suffix(name));
 
-    struct nb_span span = nb_pane_row(pane, pane->rows - 1);
+    struct nb_screen_span span = nb_pane_row(pane, pane->rows - 1);
     unsigned width = NB_MIN((unsigned)strlen(notes), span.width / 2);
     span.width -= width;
     nb_screen_put(pane->screen, span, NB_STYLE_STRONG, text);
-    nb_screen_put(pane->screen, (struct nb_span){span.row, span.width, width}, NB_STYLE_FAINT,
-                  notes);
+    nb_screen_put(pane->screen, (struct nb_screen_span){span.row, span.width, width},
+                  NB_STYLE_FAINT, notes);
 }
 
 /* Scrolls by half a screen at a time, since each scroll sends the whole graph again. */

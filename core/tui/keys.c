@@ -52,7 +52,7 @@ static void feed_sequence(struct nb_keys *keys, uint8_t byte)
         keys->press(keys->context, key);
 }
 
-void nb_keys_take(struct nb_keys *keys, const uint8_t *bytes, size_t size)
+void nb_keys_feed(struct nb_keys *keys, const uint8_t *bytes, size_t size)
 {
     for (const uint8_t *at = bytes; at < bytes + size; at++) {
         if (keys->state == NB_KEYS_AFTER_ESCAPE && (*at == '[' || *at == 'O')) {

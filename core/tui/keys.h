@@ -41,7 +41,7 @@ struct nb_keys {
     bool number_has_ended, is_function_key;
 };
 
-void nb_keys_take(struct nb_keys *keys, const uint8_t *bytes, size_t size);
+void nb_keys_feed(struct nb_keys *keys, const uint8_t *bytes, size_t size);
 
 /* True inside a sequence. Call nb_keys_time_out if no byte comes within NB_ESCAPE_WAIT_MS. */
 static inline bool nb_keys_are_pending(const struct nb_keys *keys)

@@ -148,24 +148,24 @@ void nb_layout_press(void *context, unsigned key)
 /* ---- Drawing ---- */
 
 /* These two draw `text` at one end of the span, and shrink the span by its width. */
-static void put_left(struct nb_screen *screen, struct nb_span *span, enum nb_style style,
+static void put_left(struct nb_screen *screen, struct nb_screen_span *span, enum nb_style style,
                      const char *text)
 {
     unsigned width = nb_screen_measure(screen, text);
     width = NB_MIN(width, span->width);
-    nb_screen_put(screen, (struct nb_span){span->row, span->column, width}, style, text);
+    nb_screen_put(screen, (struct nb_screen_span){span->row, span->column, width}, style, text);
     span->column += width;
     span->width -= width;
 }
 
-static void put_right(struct nb_screen *screen, struct nb_span *span, enum nb_style style,
+static void put_right(struct nb_screen *screen, struct nb_screen_span *span, enum nb_style style,
                       const char *text)
 {
     unsigned width = nb_screen_measure(screen, text);
     width = NB_MIN(width, span->width);
     span->width -= width;
-    nb_screen_put(screen, (struct nb_span){span->row, span->column + span->width, width}, style,
-                  text);
+    nb_screen_put(screen, (struct nb_screen_span){span->row, span->column + span->width, width},
+                  style, text);
 }
 
 static void draw_tabs(struct nb_layout *layout, const struct nb_pane *pane)
@@ -173,7 +173,7 @@ static void draw_tabs(struct nb_layout *layout, const struct nb_pane *pane)
     const char *const names[] = {" Flame ", " Top ", " Processes ",
                                  layout->scrollback.has_unread ? " Output*" : " Output "};
     struct nb_screen *screen = &layout->screen;
-    struct nb_span span = {0, 0, screen->columns};
+    struct nb_screen_span span = {0, 0, screen->columns};
     char amount[NB_AMOUNT_SIZE];
     char text[2 * NB_AMOUNT_SIZE];
     nb_screen_put(screen, span, NB_STYLE_BAR, "");
@@ -191,7 +191,7 @@ static void draw_status(struct nb_layout *layout)
     static const char *const modes[] = {"", "  reset", "  decay"};
     const struct nb_run_status *status = &layout->status;
     struct nb_screen *screen = &layout->screen;
-    struct nb_span span = {screen->rows - 1, 0, screen->columns};
+    struct nb_screen_span span = {screen->rows - 1, 0, screen->columns};
     char text[96];
     nb_screen_put(screen, span, NB_STYLE_BAR, "");
     snprintf(text, sizeof(text), "%s  %" PRIu64 " s  %.1f MiB ", modes[layout->live->mode],
@@ -215,10 +215,10 @@ static void draw_status(struct nb_layout *layout)
 static void draw_help(const struct nb_pane *pane)
 {
     for (unsigned i = 0; i < NB_COUNT(help) && i + 1 < pane->rows; i++) {
-        nb_screen_put(pane->screen, (struct nb_span){pane->top + 1 + i, 1, 14}, NB_STYLE_STRONG,
-                      help[i][0]);
-        nb_screen_put(pane->screen, (struct nb_span){pane->top + 1 + i, 15, 65}, NB_STYLE_PLAIN,
-                      help[i][1]);
+        nb_screen_put(pane->screen, (struct nb_screen_span){pane->top + 1 + i, 1, 14},
+                      NB_STYLE_STRONG, help[i][0]);
+        nb_screen_put(pane->screen, (struct nb_screen_span){pane->top + 1 + i, 15, 65},
+                      NB_STYLE_PLAIN, help[i][1]);
     }
 }
 

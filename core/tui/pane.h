@@ -36,9 +36,9 @@ static inline bool nb_pane_matches(const struct nb_pane *pane, const char *name)
     return pane->search[0] && strcasestr(name, pane->search);
 }
 
-static inline struct nb_span nb_pane_row(const struct nb_pane *pane, unsigned row)
+static inline struct nb_screen_span nb_pane_row(const struct nb_pane *pane, unsigned row)
 {
-    return (struct nb_span){pane->top + row, 0, pane->screen->columns};
+    return (struct nb_screen_span){pane->top + row, 0, pane->screen->columns};
 }
 
 /* Returns the row that `key` moves `cursor` to, in a list of `count` rows. */

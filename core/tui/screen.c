@@ -107,7 +107,7 @@ static enum nb_style canonical_style(const struct nb_screen *screen, enum nb_sty
     return first;
 }
 
-void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style style,
+void nb_screen_put(struct nb_screen *screen, struct nb_screen_span span, enum nb_style style,
                    const char *text)
 {
     if (span.row >= screen->rows || span.column >= screen->columns)

@@ -45,7 +45,7 @@ struct nb_screen {
 };
 
 /* A part of a row. */
-struct nb_span {
+struct nb_screen_span {
     unsigned row, column, width;
 };
 
@@ -61,7 +61,7 @@ void nb_screen_resize(struct nb_screen *screen, unsigned columns, unsigned rows)
 void nb_screen_clear(struct nb_screen *screen);
 
 /* Writes `text` into the span, padded with spaces. Text that does not fit ends in a tilde. */
-void nb_screen_put(struct nb_screen *screen, struct nb_span span, enum nb_style style,
+void nb_screen_put(struct nb_screen *screen, struct nb_screen_span span, enum nb_style style,
                    const char *text);
 
 /* Returns the width of `text` in cells. */

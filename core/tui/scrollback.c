@@ -24,8 +24,8 @@ static void append(struct nb_scrollback *scrollback, char byte, unsigned width)
 }
 
 /* A progress line, which overwrites itself after a carriage return, keeps only its latest state. */
-void nb_scrollback_take(struct nb_scrollback *scrollback, const char *bytes, size_t size,
-                        unsigned width)
+void nb_scrollback_append(struct nb_scrollback *scrollback, const char *bytes, size_t size,
+                          unsigned width)
 {
     for (const char *at = bytes; at < bytes + size; at++) {
         if (scrollback->follows_return && *at != '\n' && *at != '\r')

@@ -17,8 +17,8 @@ struct nb_scrollback {
 };
 
 /* Appends output, and wraps its lines at `width` bytes. */
-void nb_scrollback_take(struct nb_scrollback *scrollback, const char *bytes, size_t size,
-                        unsigned width);
+void nb_scrollback_append(struct nb_scrollback *scrollback, const char *bytes, size_t size,
+                          unsigned width);
 
 /* These two return the number of lines that are kept, and one such line; index 0 is the oldest. */
 uint32_t nb_scrollback_count(const struct nb_scrollback *scrollback);

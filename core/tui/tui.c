@@ -65,8 +65,8 @@ static bool read_output(struct nb_tui *tui)
 {
     char bytes[4 * NB_KIB];
     ssize_t size = read(tui->terminal->output[0], bytes, sizeof(bytes));
-    nb_scrollback_take(&tui->layout.scrollback, bytes, (size_t)NB_MAX(size, 0),
-                       tui->layout.screen.columns);
+    nb_scrollback_append(&tui->layout.scrollback, bytes, (size_t)NB_MAX(size, 0),
+                         tui->layout.screen.columns);
     return size > 0;
 }
 
@@ -77,7 +77,7 @@ static void read_keys(struct nb_tui *tui)
     ssize_t size = read(tui->terminal->fd, bytes, sizeof(bytes));
     tui->layout.wants_quit |= size == 0 || (size < 0 && errno != EAGAIN);
     for (ssize_t i = 0; i < size; i++) {
-        nb_keys_take(&tui->keys, &bytes[i], 1);
+        nb_keys_feed(&tui->keys, &bytes[i], 1);
         if (tui->layout.wants_copy)
             copy_live(tui);
     }

@@ -12,7 +12,7 @@ struct nb_registers {
 #define NB_CODE_CONTEXT_BYTES 16
 
 /* The machine code on either side of a pc. Bytes that could not be read are zero. */
-struct nb_code {
+struct nb_code_bytes {
     uint8_t before[NB_CODE_CONTEXT_BYTES];
     uint8_t after[NB_CODE_CONTEXT_BYTES];
 };
@@ -30,7 +30,7 @@ struct nb_isa {
     int32_t max_early_stack_bytes;          /* that one instruction in that part may take off sp */
     uint8_t syscall_register;               /* holds the system call's number */
     uint8_t exit_number, exit_group_number; /* the system calls that end a thread, a process */
-    bool loose_record; /* the frame pointer does not tell where its frame ends */
+    bool fp_gives_no_cfa; /* the frame pointer does not tell where its frame ends */
 
     /* Each of these two functions may read NB_DECODE_BYTES bytes at `code`. */
     struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);
@@ -62,14 +62,14 @@ struct nb_arch {
     const struct nb_arch *compat;
 
     /* Guesses a rule when no other source has one. `interrupted` is false for a return address. */
-    struct nb_rule (*guess)(const struct nb_code *code, bool interrupted);
+    struct nb_rule (*guess)(const struct nb_code_bytes *code, bool interrupted);
 
     const struct nb_isa *isa; /* NULL if the machine code is not analysed */
 
     /* Only without an `isa`: whether a thread that is in the kernel got there by a system call,
      * and whether the instruction before the pc is a call. */
     bool (*in_system_call)(const struct nb_registers *registers);
-    bool (*follows_call)(const struct nb_code *code);
+    bool (*follows_call)(const struct nb_code_bytes *code);
 };
 
 extern const struct nb_arch nb_arch_x86_64, nb_arch_aarch64, nb_arch_arm, nb_arch_riscv64;

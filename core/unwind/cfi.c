@@ -247,9 +247,10 @@ static bool run(struct machine *m, struct nb_cfi_program program)
 }
 
 struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *fde,
-                              const struct nb_arch *arch, uint64_t address, struct nb_row *range)
+                              const struct nb_arch *arch, uint64_t address,
+                              struct nb_rule_range *range)
 {
-    *range = (struct nb_row){0};
+    *range = (struct nb_rule_range){0};
     struct machine m = {
         .section = section, .arch = arch, .location = fde->start, .target = address};
     set_cfa(&m, NB_BASE_UNSUPPORTED, 0);
@@ -266,7 +267,8 @@ struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *
     if (m.location <= address)
         m.row_start = m.location;
     if (!m.has_expression)
-        *range = (struct nb_row){m.row_start, NB_MIN(m.location > address ? m.location : UINT64_MAX,
-                                                     fde->start + fde->size)};
+        *range = (struct nb_rule_range){
+            m.row_start,
+            NB_MIN(m.location > address ? m.location : UINT64_MAX, fde->start + fde->size)};
     return m.row.rule;
 }

@@ -69,7 +69,7 @@ static bool rule_from_prologue(struct nb_code_position position, enum nb_evidenc
 }
 
 bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_rule,
-                struct nb_finding *result)
+                struct nb_rule_result *result)
 {
     struct nb_rule *rule = &result->rule;
     enum nb_evidence evidence = rule_from_epilogue(position, table_rule, rule);
@@ -83,20 +83,21 @@ bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_ru
         return true;
 
     if (agrees(position.reader->arch, &prologue, rule))
-        result->function = nb_without_mode(prologue.start);
+        result->function = nb_clear_thumb_bit(prologue.start);
     else if (evidence != NB_EVIDENCE_CERTAIN && (!table_rule || prologue.pc == NB_PC_REACHED))
         return rule_from_prologue(position, evidence, rule);
     return true;
 }
 
-void nb_analyse_edges(struct nb_code_position position, struct nb_finding *result)
+void nb_analyse_edges(struct nb_code_position position, struct nb_rule_result *result)
 {
     const struct nb_arch *arch = position.reader->arch;
     if (!position.interrupted || result->rule.pc.base == NB_BASE_UNDEFINED)
         return;
     struct nb_rule found;
     struct nb_prologue prologue;
-    uint64_t max_bytes = NB_MIN(nb_without_mode(position.pc) - result->function, LONGEST_PROLOGUE);
+    uint64_t max_bytes =
+        NB_MIN(nb_clear_thumb_bit(position.pc) - result->function, LONGEST_PROLOGUE);
     if (nb_epilogue_find_near(position.reader, position.pc, &found) ||
         (nb_value_equals(result->rule.cfa, frameless_rule(arch).cfa) &&
          nb_prologue_find(position.reader, position.pc, max_bytes, PROLOGUE_STEPS, &prologue) &&
@@ -125,17 +126,17 @@ static bool leaves_frame_alone(const struct nb_arch *arch, const struct nb_instr
 
 /* Where instructions vary in size, the first address is a guess: decoding from it must land on the
  * pc, or the range is empty. */
-struct nb_row nb_analyse_range(struct nb_code_position position)
+struct nb_rule_range nb_analyse_range(struct nb_code_position position)
 {
-    const uint64_t pc = nb_without_mode(position.pc);
+    const uint64_t pc = nb_clear_thumb_bit(position.pc);
     const uint64_t first = pc & -(uint64_t)LONGEST_RANGE;
-    struct nb_row range = {first, first};
+    struct nb_rule_range range = {first, first};
     while (range.end < first + LONGEST_RANGE) {
         struct nb_instruction insn =
             nb_code_reader_decode(position.reader, range.end + (position.pc - pc));
         bool is_before = range.end < pc;
         if (insn.size == 0 || (is_before && range.end + insn.size > pc))
-            return (struct nb_row){0};
+            return (struct nb_rule_range){0};
         bool is_plain = leaves_frame_alone(position.reader->arch, &insn);
         if (!is_plain && !is_before)
             break;
@@ -148,14 +149,14 @@ struct nb_row nb_analyse_range(struct nb_code_position position)
 bool nb_analyse_entry(struct nb_code_position position, uint64_t entry)
 {
     const struct nb_isa *isa = position.reader->arch->isa;
-    uint64_t end = nb_without_mode(position.pc);
-    if (entry == 0 || end - !position.interrupted - nb_without_mode(entry) > LONGEST_ENTRY)
+    uint64_t end = nb_clear_thumb_bit(position.pc);
+    if (entry == 0 || end - !position.interrupted - nb_clear_thumb_bit(entry) > LONGEST_ENTRY)
         return false;
-    for (uint64_t at = entry; nb_without_mode(at) < end + position.interrupted;) {
+    for (uint64_t at = entry; nb_clear_thumb_bit(at) < end + position.interrupted;) {
         struct nb_instruction insn = nb_code_reader_decode(position.reader, at);
-        bool is_at_end = nb_without_mode(at) == end;
+        bool is_at_end = nb_clear_thumb_bit(at) == end;
         if (insn.flow == NB_FLOW_STOP ||
-            isa->saves_link(nb_code_reader_at(position.reader, nb_without_mode(at)), at) ||
+            isa->saves_link(nb_code_reader_at(position.reader, nb_clear_thumb_bit(at)), at) ||
             (!is_at_end && insn.flow != NB_FLOW_NEXT && insn.flow != NB_FLOW_CALL &&
              !insn.skip_size))
             return false;

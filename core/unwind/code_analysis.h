@@ -14,22 +14,22 @@ struct nb_code_position {
     bool interrupted; /* otherwise the pc is a return address */
 };
 
-struct nb_finding {
+struct nb_rule_result {
     struct nb_rule rule;
-    uint64_t function;   /* its start; 0 unless CFI gives it, or two sources agree on the frame */
-    struct nb_row range; /* where the rule holds; may be empty */
+    uint64_t function; /* its start; 0 unless CFI gives it, or two sources agree on the frame */
+    struct nb_rule_range range; /* where the rule holds; may be empty */
 };
 
 /* Finds the rule at `position`, or returns false. `table_rule` is NULL, or comes from a table that
  * describes only a function's body, as .ARM.exidx does. */
 NB_MUST_CHECK bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_rule,
-                              struct nb_finding *result);
+                              struct nb_rule_result *result);
 
 /* Corrects a rule from CFI inside a prologue or an epilogue, which clang may not describe. */
-void nb_analyse_edges(struct nb_code_position position, struct nb_finding *result);
+void nb_analyse_edges(struct nb_code_position position, struct nb_rule_result *result);
 
 /* Returns the straight run of code around `position` in which no instruction changes the frame. */
-struct nb_row nb_analyse_range(struct nb_code_position position);
+struct nb_rule_range nb_analyse_range(struct nb_code_position position);
 
 /* True if the code at the program's `entry` runs straight to `position`, and makes no frame. */
 bool nb_analyse_entry(struct nb_code_position position, uint64_t entry);

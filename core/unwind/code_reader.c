@@ -25,7 +25,7 @@ const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address
 
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address)
 {
-    const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(address));
+    const uint8_t *code = nb_code_reader_at(reader, nb_clear_thumb_bit(address));
     return code ? reader->arch->isa->decode(code, address)
                 : (struct nb_instruction){.size = 4, .flow = NB_FLOW_STOP};
 }

@@ -21,7 +21,7 @@ const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address
 /* Needs an `isa`. Where there is no code, the instruction's flow is NB_FLOW_STOP. */
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address);
 
-static inline uint64_t nb_without_mode(uint64_t address)
+static inline uint64_t nb_clear_thumb_bit(uint64_t address)
 {
     return address & ~UINT64_C(1);
 }

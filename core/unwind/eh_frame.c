@@ -145,12 +145,11 @@ static bool read_cie(struct nb_eh_frame *section, uint64_t offset)
     return !cursor->failed;
 }
 
-enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset,
-                                   struct nb_fde *fde)
+enum nb_eh_entry nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset, struct nb_fde *fde)
 {
     struct nb_cursor *cursor = &section->cursor;
     if (!enter_entry(section, *offset))
-        return NB_RECORD_END;
+        return NB_EH_END;
     uint64_t body = cursor->offset;
     *offset = cursor->end;
 
@@ -167,5 +166,5 @@ enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset
         nb_cursor_skip(cursor, nb_cursor_uleb(cursor));
     fde->program = (struct nb_cfi_program){cursor->offset, cursor->end};
     /* In .debug_frame, a function that the linker has discarded starts at 0. */
-    return cursor->failed || fde->start == 0 ? NB_EH_OTHER : NB_RECORD_FDE;
+    return cursor->failed || fde->start == 0 ? NB_EH_OTHER : NB_EH_FDE;
 }

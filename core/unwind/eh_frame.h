@@ -35,18 +35,18 @@ struct nb_eh_frame {
     uint8_t buffer[256];
 };
 
-enum nb_eh_record {
-    NB_RECORD_FDE,
+enum nb_eh_entry {
+    NB_EH_FDE,
     NB_EH_OTHER, /* a CIE, or an FDE that is corrupt or unused */
-    NB_RECORD_END,
+    NB_EH_END,
 };
 
 void nb_eh_frame_init(struct nb_eh_frame *section, const struct nb_cached_file *file,
                       bool is_debug);
 
 /* Reads the CIE or FDE at file offset `*offset`, and advances `*offset` to the next entry. */
-enum nb_eh_record nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset,
-                                   struct nb_fde *fde);
+enum nb_eh_entry nb_eh_frame_next(struct nb_eh_frame *section, uint64_t *offset,
+                                  struct nb_fde *fde);
 
 /* Points the cursor at a range of the file, and clears its failure flag. */
 struct nb_cursor *nb_eh_frame_seek(struct nb_eh_frame *section, uint64_t offset, uint64_t end);

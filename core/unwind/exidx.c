@@ -50,7 +50,7 @@ static bool find_entry(struct machine *m, uint64_t address, uint32_t *entry)
     uint32_t first = (uint32_t)m->elf->exidx.address;
     for (uint32_t high = m->elf->exidx.size / ENTRY_SIZE; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (nb_without_mode(pointer_at(m, first + middle * ENTRY_SIZE)) > address)
+        if (nb_clear_thumb_bit(pointer_at(m, first + middle * ENTRY_SIZE)) > address)
             high = middle;
         else
             low = middle + 1;

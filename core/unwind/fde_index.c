@@ -34,7 +34,7 @@ static bool search_recent(struct nb_eh_frame *section, const struct nb_fde_cache
          it < cache->recent + NB_COUNT(cache->recent); it++) {
         uint64_t offset = section->span.offset + it->offset;
         if ((uint32_t)address - it->start < it->size && it->serial == section->file->serial)
-            return nb_eh_frame_next(section, &offset, fde) == NB_RECORD_FDE && covers(fde, address);
+            return nb_eh_frame_next(section, &offset, fde) == NB_EH_FDE && covers(fde, address);
     }
     return false;
 }
@@ -79,7 +79,7 @@ static bool search_table(struct nb_eh_frame *section, struct nb_fde_cache *cache
 {
     uint64_t offset = find_entry(section, count, address);
     uint32_t fde_offset = (uint32_t)(offset - section->span.offset);
-    if (nb_eh_frame_next(section, &offset, fde) != NB_RECORD_FDE || !covers(fde, address))
+    if (nb_eh_frame_next(section, &offset, fde) != NB_EH_FDE || !covers(fde, address))
         return false;
     cache->recent[cache->recent_count++ % NB_COUNT(cache->recent)] = (struct nb_recent_fde){
         (uint32_t)fde->start, (uint32_t)fde->size, section->file->serial, fde_offset};
@@ -102,13 +102,13 @@ static void build_coarse(struct nb_eh_frame *section, struct nb_coarse_index *co
     coarse->is_debug = section->is_debug;
 
     struct nb_fde fde;
-    enum nb_eh_record kind = NB_EH_OTHER;
-    for (uint64_t offset = section->span.offset; kind != NB_RECORD_END;) {
+    enum nb_eh_entry kind = NB_EH_OTHER;
+    for (uint64_t offset = section->span.offset; kind != NB_EH_END;) {
         size_t part = (size_t)(offset - section->span.offset) / part_size;
         if (coarse->parts[part].offset == 0)
             coarse->parts[part].offset = (uint32_t)offset;
         kind = nb_eh_frame_next(section, &offset, &fde);
-        if (kind != NB_RECORD_FDE || fde.size == 0)
+        if (kind != NB_EH_FDE || fde.size == 0)
             continue;
         size_t last = slice_of(elf, fde.start + fde.size - 1);
         for (size_t slice = slice_of(elf, fde.start); slice <= last; slice++)
@@ -133,9 +133,9 @@ static const struct nb_coarse_index *coarse_for(struct nb_eh_frame *section,
 static bool scan(struct nb_eh_frame *section, uint64_t offset, uint64_t end, uint64_t address,
                  struct nb_fde *fde)
 {
-    for (enum nb_eh_record kind = NB_EH_OTHER; offset < end && kind != NB_RECORD_END;) {
+    for (enum nb_eh_entry kind = NB_EH_OTHER; offset < end && kind != NB_EH_END;) {
         kind = nb_eh_frame_next(section, &offset, fde);
-        if (kind == NB_RECORD_FDE && covers(fde, address))
+        if (kind == NB_EH_FDE && covers(fde, address))
             return true;
     }
     return false;

@@ -18,7 +18,7 @@ static bool find_link_save(struct nb_code_reader *reader, uint64_t pc, uint64_t 
     const struct nb_isa *isa = reader->arch->isa;
     for (*save = pc; pc - *save < max_bytes;) {
         *save -= isa->alignment;
-        const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(*save));
+        const uint8_t *code = nb_code_reader_at(reader, nb_clear_thumb_bit(*save));
         if (!code)
             return false;
         if (isa->saves_link(code, *save) && is_boundary(reader, *save) &&
@@ -75,7 +75,7 @@ static uint64_t find_start(struct nb_code_reader *reader, uint64_t save)
 
 bool nb_prologue_saves_link(struct nb_code_reader *reader, uint64_t pc, int32_t *stack_bytes)
 {
-    const uint8_t *code = nb_code_reader_at(reader, nb_without_mode(pc));
+    const uint8_t *code = nb_code_reader_at(reader, nb_clear_thumb_bit(pc));
     if (!code || !reader->arch->isa->saves_link(code, pc))
         return false;
     struct nb_instruction last = {0};

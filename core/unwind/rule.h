@@ -35,7 +35,7 @@ struct nb_rule {
 };
 
 /* The addresses at which a rule is known to hold. */
-struct nb_row {
+struct nb_rule_range {
     uint64_t start, end;
 };
 

@@ -11,15 +11,15 @@
 
 void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena)
 {
-    *rules = (struct nb_rule_cache){.sketches = nb_arena_take(arena, sizeof(*rules->sketches))};
+    *rules = (struct nb_rule_cache){.fde_cache = nb_arena_take(arena, sizeof(*rules->fde_cache))};
     nb_block_cache_init(&rules->blocks, arena, nb_percent(arena->left, 25));
     rules->gauge.capacity = 2 * nb_arena_fit(arena->left, 2 * sizeof(*rules->slots), INT32_MAX);
     rules->slots = nb_arena_take(arena, rules->gauge.capacity * sizeof(*rules->slots));
 }
 
-static struct nb_code read_code(struct nb_rule_cache *rules, const struct nb_site *site)
+static struct nb_code_bytes read_code(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
-    struct nb_code code = {0};
+    struct nb_code_bytes code = {0};
     uint64_t offset;
     if (!nb_elf_offset_of(site->elf, site->pc - !site->interrupted, &offset))
         return code;
@@ -34,35 +34,36 @@ static struct nb_code read_code(struct nb_rule_cache *rules, const struct nb_sit
     return code;
 }
 
-static bool from_cfi(struct nb_rule_cache *rules, const struct nb_site *site, uint64_t address,
-                     struct nb_finding *result)
+static bool from_cfi(struct nb_rule_cache *rules, const struct nb_code_site *site, uint64_t address,
+                     struct nb_rule_result *result)
 {
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
     for (int is_debug = 0; is_debug <= 1; is_debug++) {
         struct nb_eh_frame section;
         struct nb_fde fde;
         nb_eh_frame_init(&section, &file, is_debug);
-        if (nb_fde_index_find(&section, rules->sketches, address, &fde)) {
-            result->rule = nb_cfi_compile(&section, &fde, site->arch, address,
-                                          site->arch->isa ? &(struct nb_row){0} : &result->range);
-            result->function = site->arch->isa ? nb_without_mode(fde.start) : fde.start;
+        if (nb_fde_index_find(&section, rules->fde_cache, address, &fde)) {
+            result->rule =
+                nb_cfi_compile(&section, &fde, site->arch, address,
+                               site->arch->isa ? &(struct nb_rule_range){0} : &result->range);
+            result->function = site->arch->isa ? nb_clear_thumb_bit(fde.start) : fde.start;
             return true;
         }
     }
     return false;
 }
 
-static bool as_root(const struct nb_site *site, bool is_root, struct nb_finding *result)
+static bool as_root(const struct nb_code_site *site, bool is_root, struct nb_rule_result *result)
 {
     if (is_root)
-        *result = (struct nb_finding){{.pc.base = NB_BASE_UNDEFINED},
-                                      .function =
-                                          site->arch->isa ? nb_without_mode(site->elf->entry) : 0};
+        *result = (struct nb_rule_result){
+            {.pc.base = NB_BASE_UNDEFINED},
+            .function = site->arch->isa ? nb_clear_thumb_bit(site->elf->entry) : 0};
     return is_root;
 }
 
-static bool from_any_source(struct nb_rule_cache *rules, const struct nb_site *site,
-                            uint64_t address, struct nb_finding *result)
+static bool from_any_source(struct nb_rule_cache *rules, const struct nb_code_site *site,
+                            uint64_t address, struct nb_rule_result *result)
 {
     const struct nb_isa *isa = site->arch->isa;
     uint64_t entry = site->elf->entry;
@@ -100,7 +101,7 @@ static uint64_t span_size(unsigned span)
     return UINT64_C(1) << NB_SPAN_BITS * span;
 }
 
-static uint8_t widest_span(uint64_t pc, struct nb_row range)
+static uint8_t widest_span(uint64_t pc, struct nb_rule_range range)
 {
     for (uint8_t span = NB_SPAN_COUNT - 1; span > 0; span--) {
         uint64_t start = pc & -span_size(span);
@@ -110,68 +111,69 @@ static uint8_t widest_span(uint64_t pc, struct nb_row range)
     return 0;
 }
 
-static struct nb_known_rule compile(struct nb_rule_cache *rules, const struct nb_site *site)
+static struct nb_cached_rule compile(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
     /* Looks up the byte before a return address: if the call is its function's last instruction,
      * the return address is in the next function. */
     uint64_t address =
-        (site->arch->isa ? nb_without_mode(site->pc) : site->pc) - !site->interrupted;
-    struct nb_finding result = {0};
+        (site->arch->isa ? nb_clear_thumb_bit(site->pc) : site->pc) - !site->interrupted;
+    struct nb_rule_result result = {0};
     if (!from_any_source(rules, site, address, &result)) {
-        struct nb_code code = read_code(rules, site);
-        result = (struct nb_finding){.rule = site->arch->guess(&code, site->interrupted)};
+        struct nb_code_bytes code = read_code(rules, site);
+        result = (struct nb_rule_result){.rule = site->arch->guess(&code, site->interrupted)};
     }
     result.range.start = NB_MAX(result.range.start, result.function);
     uint8_t span =
         site->interrupted && !result.rule.signal ? widest_span(site->pc, result.range) : 0;
     uint64_t inside = site->pc & (span_size(span) - 1);
-    return (struct nb_known_rule){site->pc - inside,
-                                  site->serial,
-                                  (uint32_t)(address - inside - result.function),
-                                  result.rule,
-                                  site->interrupted,
-                                  result.function != 0,
-                                  span,
-                                  NB_CALL_UNCHECKED};
+    return (struct nb_cached_rule){site->pc - inside,
+                                   site->serial,
+                                   (uint32_t)(address - inside - result.function),
+                                   result.rule,
+                                   site->interrupted,
+                                   result.function != 0,
+                                   span,
+                                   NB_CALL_UNCHECKED};
 }
 
-static struct nb_known_rule *pair_for(const struct nb_rule_cache *rules, uint64_t pc,
-                                      uint32_t serial)
+static struct nb_cached_rule *pair_for(const struct nb_rule_cache *rules, uint64_t pc,
+                                       uint32_t serial)
 {
     uint64_t key[] = {pc, serial};
     return &rules->slots[2 * (size_t)nb_hash_pick(nb_hash(key, sizeof(key)),
                                                   rules->gauge.capacity / 2)];
 }
 
-static bool is_for(const struct nb_known_rule *cached, const struct nb_site *site)
+static bool is_for(const struct nb_cached_rule *cached, const struct nb_code_site *site)
 {
     return site->pc - cached->pc < span_size(cached->span) && cached->serial == site->serial &&
            cached->interrupted == site->interrupted;
 }
 
-static struct nb_known_rule *find(struct nb_known_rule *pair, const struct nb_site *site)
+static struct nb_cached_rule *find(struct nb_cached_rule *pair, const struct nb_code_site *site)
 {
     if (is_for(&pair[0], site))
         return &pair[0];
     if (!is_for(&pair[1], site))
         return NULL;
-    struct nb_known_rule promoted = pair[1];
+    struct nb_cached_rule promoted = pair[1];
     pair[1] = pair[0];
     pair[0] = promoted;
     return &pair[0];
 }
 
-struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site)
+struct nb_cached_rule *nb_rule_cache_get(struct nb_rule_cache *rules,
+                                         const struct nb_code_site *site)
 {
     for (unsigned span = site->interrupted ? NB_SPAN_COUNT : 1; span > 0; span--) {
-        struct nb_known_rule *cached =
+        struct nb_cached_rule *cached =
             find(pair_for(rules, site->pc & -span_size(span - 1), site->serial), site);
         if (cached)
             return cached;
     }
 
-    struct nb_known_rule compiled = compile(rules, site);
-    struct nb_known_rule *slot = pair_for(rules, compiled.pc, compiled.serial);
+    struct nb_cached_rule compiled = compile(rules, site);
+    struct nb_cached_rule *slot = pair_for(rules, compiled.pc, compiled.serial);
     slot += slot->serial != 0;
     if (slot->serial == 0)
         rules->gauge.peak++;
@@ -181,10 +183,10 @@ struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struc
     return slot;
 }
 
-static bool follows_call(struct nb_rule_cache *rules, const struct nb_site *site)
+static bool follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
     if (!site->arch->isa) {
-        struct nb_code code = read_code(rules, site);
+        struct nb_code_bytes code = read_code(rules, site);
         return site->arch->follows_call(&code);
     }
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
@@ -192,9 +194,9 @@ static bool follows_call(struct nb_rule_cache *rules, const struct nb_site *site
     return nb_analyse_follows_call((struct nb_code_position){&reader, site->pc, false});
 }
 
-bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_site *site)
+bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
-    struct nb_known_rule *cached = nb_rule_cache_get(rules, site);
+    struct nb_cached_rule *cached = nb_rule_cache_get(rules, site);
     if (cached->call == NB_CALL_UNCHECKED)
         cached->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
     return cached->call == NB_CALL_FOUND;

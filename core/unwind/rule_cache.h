@@ -10,7 +10,7 @@
 #define NB_SPAN_BITS 3
 #define NB_SPAN_COUNT 4
 
-struct nb_known_rule {
+struct nb_cached_rule {
     uint64_t pc;              /* the first address of its span */
     uint32_t serial;          /* of the file; 0 while unused */
     uint32_t function_offset; /* as nb_rule_cache_function_offset gives it for `pc` */
@@ -28,14 +28,14 @@ struct nb_known_rule {
  * and moves up when it is used again. So leaves that are seen once cannot evict the callers that
  * are seen in every stack. */
 struct nb_rule_cache {
-    struct nb_known_rule *slots;
+    struct nb_cached_rule *slots;
     struct nb_gauge gauge; /* an overflow is an eviction */
     struct nb_block_cache blocks;
-    struct nb_fde_cache *sketches;
+    struct nb_fde_cache *fde_cache;
 };
 
 /* An instruction in a file. */
-struct nb_site {
+struct nb_code_site {
     const struct nb_arch *arch;
     const struct nb_elf *elf;
     uint32_t serial;
@@ -47,15 +47,16 @@ struct nb_site {
 void nb_rule_cache_init(struct nb_rule_cache *rules, struct nb_arena *arena);
 
 /* Never fails: the last resort is a guess. The result is valid until the next call. */
-struct nb_known_rule *nb_rule_cache_get(struct nb_rule_cache *rules, const struct nb_site *site);
+struct nb_cached_rule *nb_rule_cache_get(struct nb_rule_cache *rules,
+                                         const struct nb_code_site *site);
 
 /* Returns how far into its function the pc lies, or for a return address, the byte before it.
  * Returns 0 if the function's start is not known. */
-static inline uint32_t nb_rule_cache_function_offset(const struct nb_known_rule *cached,
-                                                     const struct nb_site *site)
+static inline uint32_t nb_rule_cache_function_offset(const struct nb_cached_rule *cached,
+                                                     const struct nb_code_site *site)
 {
     return cached->knows_function ? cached->function_offset + (uint32_t)(site->pc - cached->pc) : 0;
 }
 
 /* Whether a call instruction ends just before the site. */
-bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_site *site);
+bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site);

@@ -4,7 +4,7 @@
 
 struct walk {
     struct nb_rule_cache *rules;
-    const struct nb_snapshot *capture;
+    const struct nb_stack_capture *capture;
     const struct nb_arch *arch;
     struct nb_registers registers;
     uint64_t cfa;
@@ -36,7 +36,7 @@ static const struct nb_stack_word *find_trail_word(const struct walk *walk, uint
 
 static bool load(struct walk *walk, uint64_t address, uint64_t *value)
 {
-    const struct nb_snapshot *capture = walk->capture;
+    const struct nb_stack_capture *capture = walk->capture;
     const uint64_t offset = address - capture->registers.value[walk->arch->sp];
     const size_t size = walk->arch->word_size;
     const struct nb_far_stack *far = &capture->far;
@@ -112,7 +112,7 @@ static struct nb_value cfa_of(const struct walk *walk, const struct nb_rule *rul
 {
     const struct nb_arch *arch = walk->arch;
     struct nb_value saved_fp = rule->tracked[0];
-    if (walk->last.chained && arch->isa && arch->isa->loose_record && saved_fp.load &&
+    if (walk->last.chained && arch->isa && arch->isa->fp_gives_no_cfa && saved_fp.load &&
         saved_fp.base == NB_BASE_CFA)
         return nb_value_of(arch->tracked[0], -saved_fp.offset, false);
     return rule->cfa;
@@ -151,7 +151,7 @@ static bool step(struct walk *walk, const struct nb_rule *rule)
 
 /* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
  * return address is accepted only if it follows a call, or is at the root of the stack. */
-static bool check_guessed_caller(struct walk *walk, const struct nb_site *site,
+static bool check_guessed_caller(struct walk *walk, const struct nb_code_site *site,
                                  struct nb_rule *rule)
 {
     if (!walk->last.guessed || rule->signal || nb_rule_cache_follows_call(walk->rules, site))
@@ -166,30 +166,30 @@ static bool check_guessed_caller(struct walk *walk, const struct nb_site *site,
 static void report_step(const struct walk *walk, struct nb_address_space space,
                         const struct nb_rule *rule, uint8_t span)
 {
-    if (space.note && (walk->depth == 0 || !walk->interrupted))
-        space.note(space.context,
-                   &(struct nb_step){walk->registers.pc, walk->depth == 0, span, rule});
+    if (space.on_step && (walk->depth == 0 || !walk->interrupted))
+        space.on_step(space.context,
+                      &(struct nb_unwind_step){walk->registers.pc, walk->depth == 0, span, rule});
 }
 
 /* Identifies the current frame, and finds the rule for leaving it. */
 static bool locate_frame(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
                          struct nb_rule *rule)
 {
-    struct nb_place place;
+    struct nb_resolved_address place;
     uint64_t thumb_bit = walk->arch->isa ? walk->registers.pc & 1 : 0;
     if (!space.locate(space.context, walk->registers.pc - thumb_bit - !walk->interrupted, &place))
         return stop(walk,
                     walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA : NB_UNWIND_UNKNOWN_MAPPING);
     *frame = place.frame;
     if (frame->kind != NB_FRAME_ELF || place.elf->machine != walk->arch->machine) {
-        *rule = walk->arch->guess(&(struct nb_code){0}, walk->interrupted);
+        *rule = walk->arch->guess(&(struct nb_code_bytes){0}, walk->interrupted);
         report_step(walk, space, rule, 0);
         return true;
     }
 
-    struct nb_site site = {walk->arch, place.elf, place.serial,
-                           frame->address + !walk->interrupted + thumb_bit, walk->interrupted};
-    const struct nb_known_rule *known = nb_rule_cache_get(walk->rules, &site);
+    struct nb_code_site site = {walk->arch, place.elf, place.serial,
+                                frame->address + !walk->interrupted + thumb_bit, walk->interrupted};
+    const struct nb_cached_rule *known = nb_rule_cache_get(walk->rules, &site);
     *rule = known->rule;
     frame->function_offset = nb_rule_cache_function_offset(known, &site);
     report_step(walk, space, rule, known->span);
@@ -200,9 +200,9 @@ static bool locate_frame(struct walk *walk, struct nb_address_space space, struc
     return check_guessed_caller(walk, &site, rule);
 }
 
-enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *capture,
+enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_capture *capture,
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
-                             struct nb_reach *extent)
+                             struct nb_stack_extent *extent)
 {
     const struct nb_arch *arch = capture->arch;
     struct walk walk = {
@@ -214,7 +214,7 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapsh
             arch->isa || !capture->in_kernel || !arch->in_system_call(&capture->registers),
     };
 
-    *extent = (struct nb_reach){0};
+    *extent = (struct nb_stack_extent){0};
     for (*count = 0; *count < NB_USER_FRAME_LIMIT; walk.depth++) {
         struct nb_rule rule;
         if (!locate_frame(&walk, space, &frames[*count], &rule))
@@ -222,8 +222,8 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapsh
         ++*count;
         if (!step(&walk, &rule)) {
             if (walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP)
-                *extent =
-                    (struct nb_reach){walk.registers.value[arch->sp], walk.end == NB_UNWIND_WHOLE};
+                *extent = (struct nb_stack_extent){walk.registers.value[arch->sp],
+                                                   walk.end == NB_UNWIND_WHOLE};
             bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP ||
                              (walk.end == NB_UNWIND_STACK_UNREADABLE && rule.cfa.base == arch->sp);
             return rule.guessed && !explained ? NB_UNWIND_NO_UNWIND_DATA : walk.end;

@@ -37,7 +37,7 @@ struct nb_stack_trail {
 };
 
 /* A thread's user registers and stack bytes at the time of a sample. */
-struct nb_snapshot {
+struct nb_stack_capture {
     const struct nb_arch *arch;
     struct nb_registers registers;
     bool in_kernel;
@@ -50,37 +50,37 @@ struct nb_snapshot {
 };
 
 /* The code that is mapped at a runtime address. */
-struct nb_place {
+struct nb_resolved_address {
     struct nb_frame frame;
     const struct nb_elf *elf; /* for NB_FRAME_ELF */
     uint32_t serial;          /* identifies the file's contents, as in nb_cached_file */
 };
 
 /* The rule that was found for a frame. */
-struct nb_step {
+struct nb_unwind_step {
     uint64_t pc; /* as the registers have it */
     bool is_leaf;
-    uint8_t span; /* as in nb_known_rule */
+    uint8_t span; /* as in nb_cached_rule */
     const struct nb_rule *rule;
 };
 
 struct nb_address_space {
     /* Resolves `address`. Returns false if nothing executable is mapped there. */
-    bool (*locate)(void *context, uint64_t address, struct nb_place *place);
+    bool (*locate)(void *context, uint64_t address, struct nb_resolved_address *place);
     void *context;
-    void (*note)(void *context, const struct nb_step *step); /* may be NULL */
+    void (*on_step)(void *context, const struct nb_unwind_step *step); /* may be NULL */
 };
 
 /* The last sp, if unwinding reached the root (`is_whole`) or ran out of the copy; otherwise 0. */
-struct nb_reach {
+struct nb_stack_extent {
     uint64_t address;
     bool is_whole;
 };
 
 /* Stores up to NB_USER_FRAME_LIMIT frames, leaf first. */
-enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_snapshot *capture,
+enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_capture *capture,
                              struct nb_address_space space, struct nb_frame *frames, size_t *count,
-                             struct nb_reach *extent);
+                             struct nb_stack_extent *extent);
 
 /* Returns the reason's key in the statistics. */
 const char *nb_unwind_end_name(enum nb_unwind_end end);

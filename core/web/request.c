@@ -59,7 +59,7 @@ static bool carries_token(const struct nb_access_rules *access_rules, char *cred
     } else if (strcasecmp(scheme, "Bearer") != 0) {
         return false;
     }
-    return credentials && nb_text_is_secret(credentials, access_rules->token);
+    return credentials && nb_text_equals_secret(credentials, access_rules->token);
 }
 
 /* ---- Lines ---- */

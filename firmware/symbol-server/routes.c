@@ -112,7 +112,7 @@ static bool carries_token(struct MHD_Connection *connection, const char *token)
     const char *given =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
     return given && strncasecmp(given, scheme, strlen(scheme)) == 0 &&
-           nb_text_is_secret(given + strlen(scheme), token);
+           nb_text_equals_secret(given + strlen(scheme), token);
 }
 
 static enum MHD_Result post(struct nb_routes *routes, struct MHD_Connection *connection,

@@ -15,12 +15,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     uint64_t offset = 0;
     struct nb_fde fde;
-    for (enum nb_eh_record record;
-         (record = nb_eh_frame_next(&section, &offset, &fde)) != NB_RECORD_END;) {
+    for (enum nb_eh_entry record;
+         (record = nb_eh_frame_next(&section, &offset, &fde)) != NB_EH_END;) {
         assert(offset <= size);
-        if (record == NB_RECORD_FDE)
+        if (record == NB_EH_FDE)
             nb_cfi_compile(&section, &fde, &nb_arch_x86_64, fde.start + fde.size,
-                           &(struct nb_row){0});
+                           &(struct nb_rule_range){0});
     }
     unwind_through(&nb_arch_x86_64, &elf, data, size);
     return 0;

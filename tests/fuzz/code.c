@@ -13,19 +13,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct nb_code_reader reader = {.arch = archs[i / 2], .file = &file};
         struct nb_code_position position = {&reader, 0x1000 + size * (i + 1) / 7, i % 2};
         if (i / 2 > 0)
-            position.pc = nb_without_mode(position.pc);
+            position.pc = nb_clear_thumb_bit(position.pc);
         else if (position.interrupted)
-            position.pc = nb_arch_arm.isa->infer_mode(&reader, nb_without_mode(position.pc));
-        struct nb_finding finding = {0};
+            position.pc = nb_arch_arm.isa->infer_mode(&reader, nb_clear_thumb_bit(position.pc));
+        struct nb_rule_result result = {0};
         struct nb_rule listed = archs[i / 2]->guess(NULL, false);
         listed.pc.load = true;
-        if (nb_analyse(position, size % 2 ? &listed : NULL, &finding))
-            assert(finding.function <= position.pc);
-        nb_analyse_edges(position, &finding);
+        if (nb_analyse(position, size % 2 ? &listed : NULL, &result))
+            assert(result.function <= position.pc);
+        nb_analyse_edges(position, &result);
         nb_analyse_entry(position, 0x1000 + (position.pc & 1));
         nb_analyse_follows_call(position);
-        if (nb_analyse_signal(position, &finding.rule))
-            assert(finding.rule.signal);
+        if (nb_analyse_signal(position, &result.rule))
+            assert(result.rule.signal);
     }
     return 0;
 }

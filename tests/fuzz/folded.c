@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < 2; i++) {
         uint64_t sum = 0;
         nb_folded_reader_start(&reader, &trees[i], i == 1 && size % 2 ? &trees[2] : NULL);
-        if (!nb_folded_reader_take(&reader, (const char *)data, size >> i, &error) ||
+        if (!nb_folded_reader_feed(&reader, (const char *)data, size >> i, &error) ||
             !nb_folded_reader_finish(&reader, &error))
             assert(strncmp(error.message, "line ", 5) == 0);
         nb_call_tree_walk(&trees[i], add_up, &sum);

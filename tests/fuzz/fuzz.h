@@ -32,9 +32,9 @@ static inline struct nb_expander an_expander(void)
     return (struct nb_expander){&gzip, buffer, sizeof(buffer)};
 }
 
-static inline bool locate_in_file(void *elf, uint64_t address, struct nb_place *place)
+static inline bool locate_in_file(void *elf, uint64_t address, struct nb_resolved_address *place)
 {
-    *place = (struct nb_place){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
+    *place = (struct nb_resolved_address){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
     return true;
 }
 
@@ -47,15 +47,15 @@ static inline void unwind_through(const struct nb_arch *arch, struct nb_elf *elf
     struct nb_rule_cache rules;
     nb_rule_cache_init(&rules, &arena);
 
-    struct nb_snapshot snapshot = {arch, .stack = data, .stack_size = NB_MIN(size, 128)};
-    snapshot.registers.known = UINT32_MAX;
+    struct nb_stack_capture capture = {arch, .stack = data, .stack_size = NB_MIN(size, 128)};
+    capture.registers.known = UINT32_MAX;
     for (uint64_t step = 0; step < 32; step++) {
         struct nb_frame frames[NB_USER_FRAME_LIMIT];
         size_t count;
-        snapshot.registers.pc =
+        capture.registers.pc =
             (elf->code[0].address + elf->code[0].size / 32 * step) & ~UINT64_C(1);
-        nb_unwind(&rules, &snapshot, (struct nb_address_space){locate_in_file, elf, NULL}, frames,
-                  &count, &(struct nb_reach){0});
-        assert(count > 0 && frames[0].address == snapshot.registers.pc);
+        nb_unwind(&rules, &capture, (struct nb_address_space){locate_in_file, elf, NULL}, frames,
+                  &count, &(struct nb_stack_extent){0});
+        assert(count > 0 && frames[0].address == capture.registers.pc);
     }
 }

@@ -42,9 +42,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     layout->screen.palette = data[1] % 3;
     nb_screen_resize(&layout->screen, data[0] % 90, data[1] % 30);
     add_stacks(&layout->tree, data, size);
-    nb_scrollback_take(&layout->scrollback, (const char *)data, size, layout->screen.columns);
+    nb_scrollback_append(&layout->scrollback, (const char *)data, size, layout->screen.columns);
     for (size_t at = 0; at < size; at += 16) {
-        nb_keys_take(&tui->keys, data + at, NB_MIN(16, size - at));
+        nb_keys_feed(&tui->keys, data + at, NB_MIN(16, size - at));
         nb_layout_draw(layout);
         check_changes(&layout->screen);
     }

@@ -17,7 +17,7 @@ struct nb_codec *nb_codec_new(struct nb_arena *arena)
     struct nb_codec *codec = nb_arena_take(arena, sizeof(*codec));
     codec->stored = nb_arena_take(arena, NB_RECORD_SIZE_LIMIT);
     codec->compress = nb_zstd_compress_block;
-    codec->expand = nb_zstd_expand_block;
+    codec->expand = nb_zstd_decompress_block;
     codec->state = nb_arena_take(arena, nb_zstd_workspace_size());
     return codec;
 }
@@ -30,7 +30,7 @@ static bool compress_with_gzip(void *gzip, const void *bytes, size_t size, struc
 
 static bool expand_with_gzip(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
 {
-    return nb_gzip_expand(gzip, bytes, size, output);
+    return nb_gzip_decompress(gzip, bytes, size, output);
 }
 
 struct nb_codec *nb_codec_new_for_ram(struct nb_arena *arena, struct nb_gzip *gzip)

@@ -27,7 +27,7 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
     registers->known = UINT32_MAX;
 }
 
-static struct nb_rule guess(const struct nb_code *code, bool interrupted)
+static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
 {
     (void)code, (void)interrupted;
     return (struct nb_rule){
@@ -175,7 +175,7 @@ static const struct nb_isa isa = {
     .exit_group_number = SYS_EXIT_GROUP,
     .sigreturns = {{SYS_RT_SIGRETURN, 312}},
     .saved_pc_index = PC,
-    .loose_record = true,
+    .fp_gives_no_cfa = true,
     .decode = decode,
     .saves_link = saves_link,
 };

@@ -21,7 +21,7 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
 }
 
 /* Gives no usable rule, since compilers agree on no layout for a chain of frame pointers. */
-static struct nb_rule guess(const struct nb_code *code, bool interrupted)
+static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
 {
     (void)code, (void)interrupted;
     return (struct nb_rule){.cfa.base = NB_BASE_UNSUPPORTED, .guessed = true};

@@ -28,7 +28,7 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
     registers->known = UINT32_MAX;
 }
 
-static struct nb_rule guess(const struct nb_code *code, bool interrupted)
+static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
 {
     (void)code, (void)interrupted;
     return (struct nb_rule){

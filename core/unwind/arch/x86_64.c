@@ -89,7 +89,7 @@ static bool has_no_frame(const uint8_t *code)
            MATCHES(code, "\x68????\xe9");           /* push $index; jmp binder */
 }
 
-static struct nb_rule guess(const struct nb_code *code, bool interrupted)
+static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
 {
     /* mov $SYS_rt_sigreturn,%rax; syscall */
     if (MATCHES(code->after, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"))
@@ -114,7 +114,7 @@ static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
     return 2 + (size_t)has_sib + (mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0);
 }
 
-static bool follows_call(const struct nb_code *code)
+static bool follows_call(const struct nb_code_bytes *code)
 {
     const uint8_t *end = code->before + sizeof(code->before);
     for (size_t length = 2; length <= 7; length++) {

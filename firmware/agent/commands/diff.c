@@ -34,7 +34,7 @@ static bool read_folded(struct diff *diff, int fd, struct nb_error *error)
     char bytes[16 * NB_KIB];
     ssize_t size;
     while ((size = read(fd, bytes, sizeof(bytes))) > 0) {
-        if (!nb_folded_reader_take(&diff->reader, bytes, (size_t)size, error))
+        if (!nb_folded_reader_feed(&diff->reader, bytes, (size_t)size, error))
             return false;
     }
     return size == 0 ? nb_folded_reader_finish(&diff->reader, error)
@@ -143,8 +143,8 @@ static bool write_out(struct diff *diff, const struct nb_difference *difference)
 
 static bool passes(const struct nb_config *config, const struct nb_difference *difference)
 {
-    struct nb_share_change worst;
-    if (!config->has_gate || nb_difference_worst(difference, &worst) <= config->gate_points)
+    struct nb_function_change worst;
+    if (!config->has_gate || nb_difference_largest_gain(difference, &worst) <= config->gate_points)
         return true;
     bool is_own = worst.is_new_root || worst.self[1] - worst.self[0] > config->gate_points;
     const double *shares = is_own ? worst.self : worst.total;

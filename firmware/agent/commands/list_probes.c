@@ -22,8 +22,8 @@ static bool put_site(void *context, const struct nb_probe_site *site, struct nb_
     nb_writer_text(listing->writer, nb_probe_prefix(listing->kind));
     if (site->path)
         put_text(listing->writer, site->path, ":");
-    put_text(listing->writer, site->name, site->obstacle ? "  # " : "");
-    put_text(listing->writer, site->obstacle ? site->obstacle : "", "\n");
+    put_text(listing->writer, site->name, site->refusal ? "  # " : "");
+    put_text(listing->writer, site->refusal ? site->refusal : "", "\n");
     return true;
 }
 
@@ -31,9 +31,9 @@ bool nb_list_probes(const struct nb_config *config, struct nb_writer *writer)
 {
     struct nb_error error;
     struct nb_tracefs tracefs = NB_NO_TRACEFS;
-    struct nb_site_search search = {&tracefs, config->collect.pid, config->collect.tracing.command,
-                                    put_site, &(struct listing){writer, config->listed.kind}};
-    bool is_found = nb_sites_find(&search, &config->listed, &error);
+    struct nb_probe_search search = {&tracefs, config->collect.pid, config->collect.tracing.command,
+                                     put_site, &(struct listing){writer, config->listed.kind}};
+    bool is_found = nb_probe_sites_find(&search, &config->listed, &error);
     nb_tracefs_close(&tracefs);
     if (!is_found)
         nb_log("%s", error.message);

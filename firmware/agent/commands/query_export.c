@@ -95,7 +95,7 @@ static bool send_batch(struct sending *it, const struct nb_batch *batch)
          delivery.slice = (struct nb_slice){delivery.slice.to_ms, all.to_ms, all.service}) {
         if (!delivery.header->boot.is_dated) {
             nb_request_builder_load(&it->exporter.builder, &delivery);
-            it->undated += nb_profile_total(&it->profile, nb_profile_all(&it->profile));
+            it->undated += nb_profile_sample_count(&it->profile, nb_profile_all(&it->profile));
         } else if (!deliver(it, &delivery)) {
             return false;
         }

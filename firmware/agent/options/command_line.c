@@ -47,7 +47,7 @@ static char *next_value(enum nb_intent intent, const struct nb_option *option, s
         return intent >= NB_INTENT_DIFF ? "all" : "usual";
     if (!word || option->kind == NB_OPTION_FLAG)
         return NULL;
-    bool is_value = option->kind == NB_OPTION_TRUTH      ? nb_value_truth(word, &truth)
+    bool is_value = option->kind == NB_OPTION_TRUTH      ? nb_value_bool(word, &truth)
                     : option->kind == NB_OPTION_OPTIONAL ? word[0] != '-'
                                                          : strncmp(word, "--", 2) != 0;
     return is_value ? *words->next++ : NULL;

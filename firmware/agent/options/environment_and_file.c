@@ -58,7 +58,7 @@ static bool apply_variable(struct nb_parser *parser, const struct nb_option *opt
         apply_list(parser, option, name, copy);
         return true;
     }
-    if (option->kind == NB_OPTION_TRUTH && !nb_value_truth(copy, &truth)) {
+    if (option->kind == NB_OPTION_TRUTH && !nb_value_bool(copy, &truth)) {
         nb_log("%s is taken as false: '%.40s' will not do; give true or false", name, copy);
         copy = no;
     }

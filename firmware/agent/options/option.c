@@ -45,7 +45,7 @@ static bool read_value(const struct nb_option *option, struct nb_setting *s)
 {
     bool truth = true;
     if (option->kind == NB_OPTION_FLAG || option->kind == NB_OPTION_TRUTH) {
-        if (s->text && !nb_value_truth(s->text, &truth))
+        if (s->text && !nb_value_bool(s->text, &truth))
             return NB_FAIL(s->error, "'%.40s' will not do; give true or false", s->text);
         s->number = truth;
         return true;

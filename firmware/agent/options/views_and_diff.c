@@ -16,7 +16,7 @@ bool nb_set_serve(const struct nb_setting *s)
 {
     struct nb_listen_address *address = &s->config->report.web.viewer;
     bool is_on = true;
-    if (s->text && !nb_value_truth(s->text, &is_on))
+    if (s->text && !nb_value_bool(s->text, &is_on))
         return nb_listen_address_parse(s->text, VIEWER_PORT, address, s->error);
     *address = (struct nb_listen_address){0};
     return !is_on || nb_listen_address_parse("", VIEWER_PORT, address, s->error);

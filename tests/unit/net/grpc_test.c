@@ -172,9 +172,9 @@ TEST(gzip_goes_there_and_back_and_says_when_it_does_not_fit)
     assert_true(nb_gzip_finish(&gzip));
 
     struct nb_writer expanded = nb_writer_over(unpacked, sizeof(unpacked) - 1);
-    assert_false(nb_gzip_expand(&gzip, packed, output.size, &expanded));
+    assert_false(nb_gzip_decompress(&gzip, packed, output.size, &expanded));
     expanded = nb_writer_over(unpacked, sizeof(unpacked));
-    assert_true(nb_gzip_expand(&gzip, packed, output.size, &expanded));
+    assert_true(nb_gzip_decompress(&gzip, packed, output.size, &expanded));
     assert_memory_equal(unpacked, text, sizeof(text));
 }
 

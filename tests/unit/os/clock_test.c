@@ -18,19 +18,19 @@ TEST(a_clock_that_runs_from_the_images_date_is_not_set_until_it_is_stepped)
         const struct nb_image_dates image = {date_s - 600, {0, date_s, 0}};
         for (int64_t uptime_s = 4; uptime_s < 200 * DAY_S; uptime_s *= 3) {
             const int64_t now_s = date_s + uptime_s - 4; /* it was started 4 s after the boot */
-            assert_false(nb_image_dates_admit(&image, now_s, uptime_s));
-            assert_true(nb_image_dates_admit(&image, now_s + 30, uptime_s));
+            assert_false(nb_image_dates_clock_is_set(&image, now_s, uptime_s));
+            assert_true(nb_image_dates_clock_is_set(&image, now_s + 30, uptime_s));
         }
-        assert_false(nb_image_dates_admit(&image, date_s - 2 * DAY_S, 9));
+        assert_false(nb_image_dates_clock_is_set(&image, date_s - 2 * DAY_S, 9));
     }
-    assert_false(nb_image_dates_admit(&(struct nb_image_dates){0}, 60, 9));
-    assert_true(nb_image_dates_admit(&(struct nb_image_dates){0}, MARCH_2026_S, 9));
+    assert_false(nb_image_dates_clock_is_set(&(struct nb_image_dates){0}, 60, 9));
+    assert_true(nb_image_dates_clock_is_set(&(struct nb_image_dates){0}, MARCH_2026_S, 9));
 }
 
 TEST(a_program_that_was_built_after_the_boot_says_nothing_against_the_clock)
 {
     const struct nb_image_dates image = {MARCH_2026_S, {MARCH_2026_S, 0, 0}};
-    assert_true(nb_image_dates_admit(&image, MARCH_2026_S + 1, 30 * DAY_S));
+    assert_true(nb_image_dates_clock_is_set(&image, MARCH_2026_S + 1, 30 * DAY_S));
 }
 
 TEST(yoctos_timestamp_is_read)

@@ -55,7 +55,7 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
                                         NB_ANY_CPU,
                                         frames,
                                         depth};
-        assert_int_equal(nb_window_add(window, nb_window_place(window, &sample), sample.time_ns),
+        assert_int_equal(nb_window_add(window, nb_window_intern(window, &sample), sample.time_ns),
                          NB_WINDOW_KEPT);
     }
     struct nb_function named[FUNCTIONS + 1];
@@ -104,5 +104,5 @@ static inline uint64_t digest_of(const struct nb_profile *profile, bool with_tim
 
 static inline uint32_t total_of(const struct nb_profile *profile)
 {
-    return nb_profile_total(profile, nb_profile_all(profile));
+    return nb_profile_sample_count(profile, nb_profile_all(profile));
 }

@@ -21,7 +21,7 @@ static enum nb_window_result add(struct nb_window *window, const char *service, 
                                     NB_ANY_CPU,
                                     frames,
                                     2};
-    return nb_window_add(window, nb_window_place(window, &sample), sample.time_ns);
+    return nb_window_add(window, nb_window_intern(window, &sample), sample.time_ns);
 }
 
 TEST(a_full_window_warns_then_loses_stacks_and_only_then_samples)
@@ -33,7 +33,7 @@ TEST(a_full_window_warns_then_loses_stacks_and_only_then_samples)
         warned = nb_window_is_filling(&window, 8);
     assert_true(warned && count > 100);
     assert_int_equal(add(&window, "a", 2, 0), NB_WINDOW_KEPT);
-    while (add(&window, "a", 9999, 0) == NB_WINDOW_KEPT_BARE)
+    while (add(&window, "a", 9999, 0) == NB_WINDOW_KEPT_NO_STACK)
         continue;
     assert_int_equal(window.count, window.gauge.capacity);
     assert_int_equal(add(&window, "a", 2, 0), NB_WINDOW_LOST);

@@ -26,7 +26,7 @@ static struct nb_rule frame_of(int32_t size)
 
 static void add(struct nb_kernel_rules *rules, uint64_t pc, struct nb_rule rule)
 {
-    nb_kernel_rules_add(rules, arch, PID, &(struct nb_step){.pc = pc, .rule = &rule});
+    nb_kernel_rules_add(rules, arch, PID, &(struct nb_unwind_step){.pc = pc, .rule = &rule});
 }
 
 static union nb_bpf_rule find_in(const struct nb_kernel_rules *rules, struct nb_bpf_slot slot)
@@ -48,7 +48,7 @@ TEST(a_leaf_rule_removes_the_wider_ones_that_would_hide_it)
     struct nb_kernel_rules rules = empty_cache();
     const struct nb_rule rule = frame_of(48);
     for (uint8_t span = NB_SPAN_COUNT; span-- > 0;) {
-        nb_kernel_rules_add(&rules, arch, PID, &(struct nb_step){0x1234, true, span, &rule});
+        nb_kernel_rules_add(&rules, arch, PID, &(struct nb_unwind_step){0x1234, true, span, &rule});
         for (unsigned it = 0; it < NB_SPAN_COUNT; it++)
             assert_int_equal(find_in(&rules, nb_bpf_slot_of(PID, 0x1234, it, SET_COUNT)).cfa,
                              it == span ? 48 : 0);

@@ -57,7 +57,8 @@ TEST(the_terminal_comes_to_show_what_is_wanted_though_it_lags)
     nb_screen_init(&screen, &arena, NB_PALETTE_NONE, false);
     nb_screen_resize(&screen, COLUMNS, ROWS);
     for (int round = 0; round < 2000; round++) {
-        nb_screen_put(&screen, (struct nb_span){pick(ROWS + 1), pick(COLUMNS + 1), pick(COLUMNS)},
+        nb_screen_put(&screen,
+                      (struct nb_screen_span){pick(ROWS + 1), pick(COLUMNS + 1), pick(COLUMNS)},
                       pick(2) ? NB_STYLE_BAR : NB_STYLE_PLAIN, &"some \033words é"[pick(12)]);
         if (show(&screen, 64) > 0 && pick(2))
             continue;
@@ -89,7 +90,7 @@ TEST(keys_in_every_usual_spelling)
                                NB_KEY_ESCAPE};
     size_t count = 0;
     struct nb_keys keys = {note_key, .context = &count};
-    nb_keys_take(&keys, (const uint8_t *)typed, strlen(typed));
+    nb_keys_feed(&keys, (const uint8_t *)typed, strlen(typed));
     assert_true(nb_keys_are_pending(&keys));
     nb_keys_time_out(&keys);
     assert_int_equal(count, NB_COUNT(wanted));

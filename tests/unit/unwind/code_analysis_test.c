@@ -23,12 +23,12 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
     struct nb_fde fde;
     uint64_t address = (pc & ~UINT64_C(1)) - !interrupted;
     nb_eh_frame_init(&section, &file, trial->elf.debug_frame.size > 0);
-    if (!nb_fde_index_find(&section, trial->rules.sketches, address, &fde))
+    if (!nb_fde_index_find(&section, trial->rules.fde_cache, address, &fde))
         return;
     struct nb_rule right =
-        nb_cfi_compile(&section, &fde, trial->arch, address, &(struct nb_row){0});
-    const struct nb_site site = {trial->arch, &trial->bare, 1, pc, interrupted};
-    const struct nb_known_rule *found = nb_rule_cache_get(&trial->rules, &site);
+        nb_cfi_compile(&section, &fde, trial->arch, address, &(struct nb_rule_range){0});
+    const struct nb_code_site site = {trial->arch, &trial->bare, 1, pc, interrupted};
+    const struct nb_cached_rule *found = nb_rule_cache_get(&trial->rules, &site);
 
     /* Where a frame has a pointer, either that or sp will do; and a saved link may be live too. */
     struct score *score = &trial->scores[interrupted];

@@ -24,9 +24,9 @@ static bool read_next(FILE *file, struct recorded *one)
     return fread(one->stack, 1, one->stack_size, file) == one->stack_size;
 }
 
-static bool locate(void *elf, uint64_t address, struct nb_place *place)
+static bool locate(void *elf, uint64_t address, struct nb_resolved_address *place)
 {
-    *place = (struct nb_place){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
+    *place = (struct nb_resolved_address){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
     return nb_elf_offset_of(elf, address, &(uint64_t){0});
 }
 
@@ -37,14 +37,14 @@ static bool unwinds_rightly(struct nb_rule_cache *rules, struct nb_elf *elf,
     const struct nb_arch *arch = elf->machine == EM_ARM       ? &nb_arch_arm
                                  : elf->machine == EM_AARCH64 ? &nb_arch_aarch64
                                                               : &nb_arch_riscv64;
-    struct nb_snapshot snapshot = {arch, .signature_bits = UINT64_MAX << 48, .stack = one->stack,
-                                   .stack_size = one->stack_size};
-    arch->from_perf(one->sampled, &snapshot.registers);
+    struct nb_stack_capture capture = {arch, .signature_bits = UINT64_MAX << 48,
+                                       .stack = one->stack, .stack_size = one->stack_size};
+    arch->from_perf(one->sampled, &capture.registers);
     struct nb_frame frames[NB_USER_FRAME_LIMIT];
     size_t count;
     enum nb_unwind_end end =
-        nb_unwind(rules, &snapshot, (struct nb_address_space){locate, elf, NULL}, frames, &count,
-                  &(struct nb_reach){0});
+        nb_unwind(rules, &capture, (struct nb_address_space){locate, elf, NULL}, frames, &count,
+                  &(struct nb_stack_extent){0});
 
     bool right = end == NB_UNWIND_WHOLE && count == one->depth;
     for (size_t i = 0; right && i < count; i++)

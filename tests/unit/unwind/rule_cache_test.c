@@ -39,8 +39,8 @@ static void check_row(struct table *table, char *row)
     uint64_t address = strtoull(strtok_r(row, " \n", &cells), NULL, 16);
     if (address >= table->end)
         return;
-    const struct nb_known_rule *known = nb_rule_cache_get(
-        &table->rules, &(struct nb_site){&nb_arch_x86_64, &table->elf, 1, address, true});
+    const struct nb_cached_rule *known = nb_rule_cache_get(
+        &table->rules, &(struct nb_code_site){&nb_arch_x86_64, &table->elf, 1, address, true});
     assert_false(known->rule.guessed);
     assert_int_equal(address - known->function_offset, table->start);
 
@@ -93,7 +93,7 @@ TEST(the_c_library_through_its_search_table)
     check_file("/lib/x86_64-linux-gnu/libc.so.6", true);
 }
 
-TEST(a_static_program_through_a_sketch)
+TEST(a_static_program_through_a_coarse_index)
 {
     check_file(SAMPLES "static", false);
 }
@@ -123,5 +123,5 @@ TEST(expressions_that_compilers_and_linkers_write)
     assert_int_equal(fold("\x01\x22", 0).value.base, NB_BASE_UNSUPPORTED);
 }
 
-RUN(T(the_c_library_through_its_search_table), T(a_static_program_through_a_sketch),
+RUN(T(the_c_library_through_its_search_table), T(a_static_program_through_a_coarse_index),
     T(expressions_that_compilers_and_linkers_write))

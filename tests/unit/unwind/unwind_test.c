@@ -10,7 +10,7 @@
 #include <unwind.h>
 
 static struct {
-    struct nb_snapshot snapshot;
+    struct nb_stack_capture capture;
     uint8_t stack[256 * NB_KIB];
     uint64_t expected[NB_USER_FRAME_LIMIT];
     size_t depth;
@@ -18,7 +18,7 @@ static struct {
     struct nb_elf files[8];
 } taken;
 
-static bool locate(void *context, uint64_t address, struct nb_place *place)
+static bool locate(void *context, uint64_t address, struct nb_resolved_address *place)
 {
     (void)context;
     Dl_info info;
@@ -33,7 +33,7 @@ static bool locate(void *context, uint64_t address, struct nb_place *place)
         taken.objects[file] = object;
         assert_true(nb_elf_read(open(path, O_RDONLY), &taken.files[file]));
     }
-    *place = (struct nb_place){
+    *place = (struct nb_resolved_address){
         {address - object->l_addr, 0, file, NB_FRAME_ELF}, &taken.files[file], file + 1U};
     return true;
 }
@@ -57,10 +57,10 @@ static void take_snapshot(int number)
                                   saved[REG_RSP],
                                   saved[REG_RIP],
                                   [13] = saved[REG_R12]};
-    taken.snapshot = (struct nb_snapshot){.arch = &nb_arch_x86_64, .stack = taken.stack};
-    nb_arch_x86_64.from_perf(sampled, &taken.snapshot.registers);
-    taken.snapshot.stack_size = (size_t)pread(open("/proc/self/mem", O_RDONLY), taken.stack,
-                                              sizeof(taken.stack), saved[REG_RSP]);
+    taken.capture = (struct nb_stack_capture){.arch = &nb_arch_x86_64, .stack = taken.stack};
+    nb_arch_x86_64.from_perf(sampled, &taken.capture.registers);
+    taken.capture.stack_size = (size_t)pread(open("/proc/self/mem", O_RDONLY), taken.stack,
+                                             sizeof(taken.stack), saved[REG_RSP]);
     taken.depth = 0;
     _Unwind_Backtrace(note_frame, NULL);
 }
@@ -72,8 +72,8 @@ static enum nb_unwind_end unwind(struct nb_frame *frames, size_t *count)
         struct nb_arena arena = test_arena(24 * NB_KIB);
         nb_rule_cache_init(&rules, &arena);
     }
-    return nb_unwind(&rules, &taken.snapshot, (struct nb_address_space){.locate = locate}, frames,
-                     count, &(struct nb_reach){0});
+    return nb_unwind(&rules, &taken.capture, (struct nb_address_space){.locate = locate}, frames,
+                     count, &(struct nb_stack_extent){0});
 }
 
 /* The leaf is at another instruction of the same function, and callers are a byte early. */
@@ -102,11 +102,11 @@ TEST(a_copy_cut_anywhere_gives_the_right_frames_and_says_that_it_was_cut)
     struct nb_frame frames[NB_USER_FRAME_LIMIT];
     size_t count = 0;
     take_snapshot(0);
-    taken.snapshot.stack_was_cut = true;
+    taken.capture.stack_was_cut = true;
     enum nb_unwind_end end = NB_UNWIND_STACK_TOO_DEEP;
-    for (taken.snapshot.stack_size = 0; end == NB_UNWIND_STACK_TOO_DEEP;
-         taken.snapshot.stack_size += 4) {
-        assert_true(count < taken.depth && taken.snapshot.stack_size < sizeof(taken.stack));
+    for (taken.capture.stack_size = 0; end == NB_UNWIND_STACK_TOO_DEEP;
+         taken.capture.stack_size += 4) {
+        assert_true(count < taken.depth && taken.capture.stack_size < sizeof(taken.stack));
         end = unwind(frames, &count);
         check_frames(frames, count);
     }
@@ -116,7 +116,7 @@ TEST(a_copy_cut_anywhere_gives_the_right_frames_and_says_that_it_was_cut)
 
 static bool ends_in_call(const char *bytes, size_t size)
 {
-    struct nb_code code = {0};
+    struct nb_code_bytes code = {0};
     memcpy(code.before + sizeof(code.before) - size, bytes, size);
     return nb_arch_x86_64.follows_call(&code);
 }
