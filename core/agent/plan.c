@@ -127,7 +127,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
                                                    NB_KIB),
                                    has_totals ? 14 : 0, 2504 * NB_KIB},
         [NB_SHARE_NAMES] = {"names", 56 * NB_KIB, 14, 8 * NB_MIB},
-        [NB_SHARE_PROFILE] = {"profile", 48 * NB_KIB, 12, 2 * NB_MIB},
+        [NB_SHARE_PROFILE] = {"profile", 48 * NB_KIB, 11, 2 * NB_MIB},
     };
     memcpy(needs->shares, own, sizeof(own));
 }

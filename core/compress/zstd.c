@@ -126,3 +126,11 @@ ZSTD_CCtx *nb_zstd_new_compressor(int level)
         ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
     return context;
 }
+
+ZSTD_DCtx *nb_zstd_new_decompressor(int window_log_limit)
+{
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    if (context)
+        ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, window_log_limit);
+    return context;
+}

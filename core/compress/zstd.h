@@ -45,3 +45,4 @@ bool nb_zstd_decompress_block(void *workspace, const void *bytes, size_t size,
 /* ---- On the heap, for the symbol server. Returns NULL if there is no memory. ---- */
 
 ZSTD_CCtx *nb_zstd_new_compressor(int level);
+ZSTD_DCtx *nb_zstd_new_decompressor(int window_log_limit);

@@ -163,14 +163,15 @@ enum nb_preparation nb_exporter_prepare(struct nb_exporter *exporter, struct nb_
         nb_request_builder_load(builder, delivery);
 
     bool is_encoded = builder->profile->count > 0 && encode_what_fits(exporter, delivery);
-    if (is_encoded && may_grow && builder->size > affordable_size(exporter) &&
+    if (is_encoded && may_grow &&
+        (exporter->held_size > 0 || builder->size > affordable_size(exporter)) &&
         delivery->spool->backlog.types[batch->type].next > batch->number + 1) {
         may_grow = nb_request_builder_merge(builder, delivery, NB_NONE);
         is_encoded = encode_what_fits(exporter, delivery);
     }
     if (is_encoded && !fit_budget(exporter, delivery, may_grow, now_ns))
         return NB_REQUEST_HELD;
-    exporter->hold_ns = 0;
+    exporter->hold_ns = exporter->held_size = 0;
     count_samples(builder->profile, delivery);
     if (is_encoded)
         return NB_REQUEST_READY;

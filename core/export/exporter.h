@@ -31,7 +31,7 @@ struct nb_exporter {
     size_t plain_limit; /* of a body before compression: what the receiver takes */
     size_t body_limit;  /* of a body after compression: what the link carries in time */
     uint64_t hold_ns;   /* until when the data budget holds the next request back; or 0 */
-    size_t held_size;   /* of that request's body */
+    size_t held_size;   /* of that request's body, until it goes; later batches then go with it */
 
     /* A request that may have arrived is sent again with the same batches, and so the same ids. */
     struct {

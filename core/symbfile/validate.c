@@ -231,12 +231,13 @@ bool nb_symbfile_validate(struct nb_source source, uint64_t size_limit,
                           struct nb_symbfile_summary *summary, struct nb_error *error)
 {
     *summary = (struct nb_symbfile_summary){0};
-    struct validator self = {
-        .source = source, .zstd = ZSTD_createDCtx(), .room = size_limit, .summary = summary};
+    struct validator self = {.source = source,
+                             .zstd = nb_zstd_new_decompressor(WINDOW_LOG_LIMIT),
+                             .room = size_limit,
+                             .summary = summary};
     if (!self.zstd)
         return NB_FAIL(error, "there is no memory to read a symbfile");
     self.output = (ZSTD_outBuffer){self.plain, sizeof(self.plain), 0};
-    ZSTD_DCtx_setParameter(self.zstd, ZSTD_d_windowLogMax, WINDOW_LOG_LIMIT);
     bool is_valid = read_file(&self);
     ZSTD_freeDCtx(self.zstd);
     return is_valid || NB_FAIL(error, "not a usable symbfile, after %" PRIu64 " ranges: %s",

@@ -1,3 +1,5 @@
+#include "options/command_line.h"
+
 #include "options/option.h"
 
 #include "base/option_values.h"

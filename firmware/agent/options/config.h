@@ -5,6 +5,26 @@
 #include "agent/config.h"
 #include "symdb/query.h"
 
+#define NB_CONFIG_PATH "/etc/nanobee.conf"
+
+/* What the command line asks for. */
+enum nb_intent {
+    NB_INTENT_PROFILE,
+    NB_INTENT_HELP,
+    NB_INTENT_FULL_HELP,
+    NB_INTENT_MANUAL,
+    NB_INTENT_COMPLETION,
+    NB_INTENT_VERSION,
+    NB_INTENT_CHECK,
+    NB_INTENT_LIST_PROBES,
+    NB_INTENT_ID,       /* of the files in config->files */
+    NB_INTENT_SYMBFILE, /* of the first of those */
+    NB_INTENT_DIFF,
+    NB_INTENT_QUERY, /* this and the rest read a store */
+    NB_INTENT_LIST_STORE,
+    NB_INTENT_VERIFY_STORE,
+};
+
 /* One of the two profiles of a diff. */
 struct nb_diff_side {
     const char *operand; /* a folded file or a range; NULL if it was left out */

@@ -2,7 +2,7 @@
  * page and the completion; and what those share while the settings are read. */
 #pragma once
 
-#include "options/command_line.h"
+#include "options/config.h"
 
 #define NB_OPTION_LIMIT 80
 #define NB_HEADER_SEPARATORS "=:" /* between a name and its value */
