@@ -66,7 +66,7 @@ def test_windows_share_one_connection_and_tile_the_run(agent, programs, receiver
         assert later.time_unix_nano == pytest.approx(end_ns, abs=3e6)
 
 
-@pytest.mark.parametrize(("spare_kib", "full"), [(None, "request_bytes"), (200, "name_bytes")])
+@pytest.mark.parametrize(("spare_kib", "full"), [(3000, "request_bytes"), (200, "name_bytes")])
 def test_a_window_that_outgrows_a_request_is_split(
     agent, programs, receiver, tmp_path, spare_kib, full
 ):
