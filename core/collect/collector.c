@@ -150,11 +150,11 @@ static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
 /* A weighted sample fills a window many times as fast as it fills a ring. */
 uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns)
 {
-    const struct nb_sampler_config *sampling = &collector->sampler.config;
+    const uint64_t period_ns = NB_NS_PER_S / config_of(collector)->frequency_hz;
     const uint64_t room = collector->builder.window->gauge.capacity / FILLING_FRACTION;
     uint64_t pause_ns = collector->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
     if (collector->sampler.weight > 1)
-        pause_ns = NB_MIN(pause_ns, room * sampling->period_ns / sampling->cpu_capacity);
+        pause_ns = NB_MIN(pause_ns, room * period_ns / collector->setup.cpu_count);
     return NB_MIN(now_ns + pause_ns, collector->survey_ns);
 }
 

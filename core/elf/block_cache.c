@@ -9,11 +9,6 @@ void nb_block_cache_init(struct nb_block_cache *blocks, struct nb_arena *arena, 
     blocks->blocks = nb_arena_take(arena, blocks->count * sizeof(struct nb_block));
 }
 
-static size_t read_directly(const void *elf, uint64_t offset, void *buffer, size_t size)
-{
-    return nb_file_read_at(((const struct nb_elf *)elf)->fd, offset, buffer, size);
-}
-
 static size_t read_cached(const void *context, uint64_t offset, void *buffer, size_t size)
 {
     const struct nb_cached_file *file = context;
@@ -23,19 +18,14 @@ static size_t read_cached(const void *context, uint64_t offset, void *buffer, si
     if (block->serial != file->serial || block->number != key[1]) {
         block->serial = file->serial;
         block->number = key[1];
-        block->size = (uint32_t)read_directly(file->elf, block->number * NB_BLOCK_SIZE,
-                                              block->bytes, NB_BLOCK_SIZE);
+        block->size = (uint32_t)nb_file_read_at(file->elf->fd, block->number * NB_BLOCK_SIZE,
+                                                block->bytes, NB_BLOCK_SIZE);
     }
 
     size_t inside = offset % NB_BLOCK_SIZE;
     size = inside < block->size ? NB_MIN(size, block->size - inside) : 0;
     memcpy(buffer, block->bytes + inside, size);
     return size;
-}
-
-struct nb_source nb_elf_source(const struct nb_elf *elf)
-{
-    return (struct nb_source){read_directly, elf};
 }
 
 struct nb_source nb_cached_source(const struct nb_cached_file *file)

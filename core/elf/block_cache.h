@@ -1,5 +1,4 @@
-/* Sources of an ELF file's bytes for a cursor: straight from the file for one pass over a table, or
- * through a small cache of blocks, kept in an arena, for searching a table. */
+/* A small cache of blocks of ELF files, kept in an arena, for a cursor that searches a table. */
 #pragma once
 
 #include "base/arena.h"
@@ -29,6 +28,5 @@ struct nb_cached_file {
 
 void nb_block_cache_init(struct nb_block_cache *blocks, struct nb_arena *arena, size_t size);
 
-/* Each source keeps a pointer to its argument. */
-struct nb_source nb_elf_source(const struct nb_elf *elf);
+/* The source keeps a pointer to its argument. */
 struct nb_source nb_cached_source(const struct nb_cached_file *file);

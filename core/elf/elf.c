@@ -1,8 +1,6 @@
 #include "elf/elf.h"
 
-#include "base/cursor.h"
 #include "base/text.h"
-#include "elf/block_cache.h"
 #include "os/file.h"
 
 #include <gelf.h>
@@ -298,4 +296,14 @@ uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address)
             return size - inside;
     }
     return UINT64_MAX;
+}
+
+static size_t read_uncached(const void *elf, uint64_t offset, void *buffer, size_t size)
+{
+    return nb_file_read_at(((const struct nb_elf *)elf)->fd, offset, buffer, size);
+}
+
+struct nb_source nb_elf_source(const struct nb_elf *elf)
+{
+    return (struct nb_source){read_uncached, elf};
 }

@@ -4,7 +4,7 @@
  * cursor. A file with no section headers is described from its program headers. */
 #pragma once
 
-#include "base/base.h"
+#include "base/cursor.h"
 
 #define NB_ELF_CODE_SEGMENTS 3
 
@@ -47,3 +47,6 @@ NB_MUST_CHECK bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, 
 
 /* Reads how many bytes of its code section lie from `address` on; UINT64_MAX if it is in none. */
 uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address);
+
+/* The file's bytes for a cursor, uncached, as for one pass over a table. It keeps the pointer. */
+struct nb_source nb_elf_source(const struct nb_elf *elf);

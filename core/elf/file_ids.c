@@ -1,7 +1,7 @@
 #include "elf/file_ids.h"
 
 #include "base/text.h"
-#include "elf/block_cache.h"
+#include "elf/elf.h"
 #include "os/file.h"
 
 #include <elf.h>

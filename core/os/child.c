@@ -1,5 +1,6 @@
 #include "os/child.h"
 
+#include "os/clock.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -96,7 +97,7 @@ bool nb_child_release(struct nb_child *child, struct nb_error *error)
 
 void nb_child_reap(struct nb_child *child, int exit_fd, uint64_t deadline_ns)
 {
-    if (!nb_file_wait(exit_fd, POLLIN, deadline_ns))
+    if (!nb_wait_for_fd(exit_fd, POLLIN, deadline_ns))
         kill(child->pid, SIGKILL);
     wait_for_exit(child);
 }

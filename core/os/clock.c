@@ -2,7 +2,9 @@
 
 #include "os/image_dates.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/timex.h>
 #include <unistd.h>
@@ -76,4 +78,16 @@ int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns)
     if (deadline_ns <= now_ns)
         return 0;
     return (int)NB_MIN((deadline_ns - now_ns - 1) / NB_NS_PER_MS + 1, INT_MAX);
+}
+
+bool nb_wait_for_fd(int fd, short events, uint64_t deadline_ns)
+{
+    struct pollfd polled = {.fd = fd, .events = events};
+    int ready;
+    do
+        ready = poll(&polled, 1, nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
+    while (ready < 0 && errno == EINTR);
+    if (ready == 0)
+        errno = ETIMEDOUT;
+    return ready > 0;
 }

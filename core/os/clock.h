@@ -29,3 +29,6 @@ uint64_t nb_clock_ns_of(struct timespec time);
 
 /* Returns the timeout that makes poll wake at `deadline_ns`, which may be NB_NEVER. */
 int nb_clock_timeout_ms(uint64_t now_ns, uint64_t deadline_ns);
+
+/* Waits until `fd` has any of poll's `events`. Returns false and sets errno at the deadline. */
+NB_MUST_CHECK bool nb_wait_for_fd(int fd, short events, uint64_t deadline_ns);

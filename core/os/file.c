@@ -1,10 +1,7 @@
 #include "os/file.h"
 
-#include "os/clock.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,18 +35,6 @@ int nb_file_open_regular(int folder, const char *path, int flags)
 const char *nb_file_strerror(int cause)
 {
     return cause == EMEDIUMTYPE ? "it is not a regular file" : strerror(cause);
-}
-
-bool nb_file_wait(int fd, short events, uint64_t deadline_ns)
-{
-    struct pollfd polled = {.fd = fd, .events = events};
-    int ready;
-    do
-        ready = poll(&polled, 1, nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
-    while (ready < 0 && errno == EINTR);
-    if (ready == 0)
-        errno = ETIMEDOUT;
-    return ready > 0;
 }
 
 size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size)

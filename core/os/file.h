@@ -11,9 +11,6 @@ void nb_close(int *fd);
 int nb_file_open_regular(int folder, const char *path, int flags);
 const char *nb_file_strerror(int cause);
 
-/* Waits until `fd` has any of poll's `events`. Returns false and sets errno at the deadline. */
-NB_MUST_CHECK bool nb_file_wait(int fd, short events, uint64_t deadline_ns);
-
 /* Calls pread. Returns the number of bytes read; 0 at the end or on an error. */
 size_t nb_file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 

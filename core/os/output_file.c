@@ -24,7 +24,7 @@ static void keep_errno(struct nb_output_file *file, bool succeeded)
 
 static bool await_reader(const struct nb_output_file *file)
 {
-    return nb_file_wait(file->fd, POLLOUT, nb_clock_now_ns() + STALL_NS);
+    return nb_wait_for_fd(file->fd, POLLOUT, nb_clock_now_ns() + STALL_NS);
 }
 
 static bool write_all(void *context, const void *bytes, size_t size)

@@ -168,7 +168,7 @@ bool nb_reporter_is_late(struct nb_reporter *reporter)
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns)
 {
     while (nb_reporter_is_busy(reporter)) {
-        if (nb_file_wait(reporter->done_fd, POLLIN, deadline_ns)) {
+        if (nb_wait_for_fd(reporter->done_fd, POLLIN, deadline_ns)) {
             nb_flag_take(reporter->done_fd);
         } else {
             nb_reporter_hurry(reporter);

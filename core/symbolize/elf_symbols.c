@@ -1,7 +1,7 @@
 #include "symbolize/elf_symbols.h"
 
 #include "base/text.h"
-#include "elf/block_cache.h"
+#include "elf/elf.h"
 #include "os/file.h"
 #include "symbolize/gopclntab.h"
 

@@ -49,7 +49,7 @@ static bool write_all(int fd, const char *bytes, size_t size, uint64_t deadline_
 {
     while (size > 0) {
         ssize_t written = write(fd, bytes, size);
-        if (written < 0 && (errno != EAGAIN || !nb_file_wait(fd, POLLOUT, deadline_ns)))
+        if (written < 0 && (errno != EAGAIN || !nb_wait_for_fd(fd, POLLOUT, deadline_ns)))
             return false;
         bytes += NB_MAX(written, 0);
         size -= (size_t)NB_MAX(written, 0);
@@ -90,7 +90,7 @@ static _Noreturn void run_watchdog(struct nb_terminal *terminal, int agent_fd)
         continue;
     if (bytes[0])
         restore(terminal, NB_NEVER);
-    for (ssize_t size = 1; size != 0 && nb_file_wait(terminal->output[0], POLLIN, NB_NEVER);) {
+    for (ssize_t size = 1; size != 0 && nb_wait_for_fd(terminal->output[0], POLLIN, NB_NEVER);) {
         size = read(terminal->output[0], bytes, sizeof(bytes));
         write_all(terminal->fd, bytes, (size_t)NB_MAX(size, 0), NB_NEVER);
     }

@@ -1,6 +1,6 @@
 #include "ingest.h"
 
-#include "elf/block_cache.h"
+#include "elf/elf.h"
 #include "elf_object.h"
 #include "extract.h"
 

@@ -1,7 +1,7 @@
 #include "symbol_store.h"
 
 #include "base/text.h"
-#include "elf/block_cache.h"
+#include "elf/elf.h"
 #include "elf_object.h"
 #include "os/file.h"
 

@@ -16,7 +16,7 @@ TEST(each_stop_signal_is_passed_on_and_the_thread_then_ends)
     for (size_t i = 0; i < NB_COUNT(numbers); i++) {
         struct signalfd_siginfo passed;
         kill(getpid(), numbers[i]);
-        assert_true(nb_file_wait(stops.pipe[0], POLLIN, nb_clock_now_ns() + 60 * NB_NS_PER_S));
+        assert_true(nb_wait_for_fd(stops.pipe[0], POLLIN, nb_clock_now_ns() + 60 * NB_NS_PER_S));
         assert_int_equal(read(stops.pipe[0], &passed, sizeof(passed)), sizeof(passed));
         assert_int_equal(passed.ssi_signo, numbers[i]);
     }
