@@ -26,8 +26,8 @@ function(nanobee_embed_page target folder)
   nanobee_embed(${target} nb_page_gzip "${page}.gz")
 endfunction()
 
-# Compiles FOLDER/NAME.bpf.c and embeds it as nb_NAME_bpf. The debug data goes; its own BTF, which
-# describes its maps to libbpf, stays.
+# Compiles FOLDER/NAME.bpf.c and embeds it as nb_NAME_bpf. The debug data and the labels go. The
+# object's own BTF, which describes its maps to libbpf, stays.
 function(nanobee_embed_bpf target folder name)
   set(source "${PROJECT_SOURCE_DIR}/${folder}/${name}.bpf.c")
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o")
@@ -39,7 +39,8 @@ function(nanobee_embed_bpf target folder name)
     COMMAND "${BPF_CLANG}" -target bpfel -mcpu=v2 -O2 -fno-unroll-loops -g -Wall -Wextra -Werror
             -nostdinc ${headers} "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" -fdebug-compilation-dir=.
             -c "${source}" -o "${object}"
-    COMMAND "${BPF_STRIP}" -g --remove-section=.BTF.ext --remove-section=.rel.BTF.ext "${object}"
+    COMMAND "${BPF_STRIP}" -g --remove-section=.BTF.ext --remove-section=.rel.BTF.ext
+            --wildcard --strip-symbol=LBB* "${object}"
     DEPENDS "${source}" ${own_headers}
     VERBATIM)
   nanobee_embed(${target} nb_${name}_bpf "${object}")

@@ -48,11 +48,15 @@ target_compile_definitions(elf PRIVATE HAVE_CONFIG_H)
 target_link_libraries(elf PUBLIC z)
 
 dependency(bpf libbpf/src
-  CODE *.c
+  CODE [!u]*.c
   HEADERS bpf.h bpf_helper_defs.h bpf_helpers.h libbpf.h libbpf_common.h libbpf_legacy.h libbpf_version.h
   HEADER_FOLDER bpf)
 target_include_directories(bpf PRIVATE "${SOURCES}/libbpf/include" "${SOURCES}/libbpf/include/uapi")
 target_link_libraries(bpf PRIVATE elf)
+get_target_property(own_sources bpf SOURCES)
+set_property(SOURCE ${own_sources} PROPERTY COMPILE_OPTIONS
+  -include "${CMAKE_CURRENT_SOURCE_DIR}/libbpf/left_out.h")
+target_sources(bpf PRIVATE libbpf/left_out.c)
 
 dependency(iberty libiberty/libiberty
   CODE cp-demangle.c rust-demangle.c safe-ctype.c
