@@ -16,7 +16,7 @@ from stack import Bound, bound, find_live, weight
 
 @dataclass(frozen=True)
 class Thread:
-    """Functions are given as SOURCE:NAME."""
+    """Functions and constants are given as SOURCE:NAME."""
 
     name: str
     entry: str
@@ -27,14 +27,14 @@ class Thread:
 # The other commands have no plan, and run on the stack that the system gives them.
 AGENT = "agent.c:nb_agent_run"
 THREADS = [
-    Thread("collector", AGENT, "COLLECTOR_STACK_SIZE"),
-    Thread("reporter", "reporter.c:report", "NB_REPORTER_STACK_SIZE", (AGENT,)),
-    Thread("stop", "stop_signals.c:pass_on_signals", "NB_STOP_STACK_SIZE"),
-    Thread("terminal", "tui.c:run_tui", "NB_TUI_STACK_SIZE"),
+    Thread("collector", AGENT, "agent/plan.c:COLLECTOR_STACK_SIZE"),
+    Thread("reporter", "reporter.c:report", "agent/plan.c:NB_REPORTER_STACK_SIZE", (AGENT,)),
+    Thread("stop", "stop_signals.c:pass_on_signals", "agent/plan.c:NB_STOP_STACK_SIZE"),
+    Thread("terminal", "tui.c:run_tui", "tui_sink.c:NB_TUI_STACK_SIZE"),
     Thread(
         "server",
         "web.c:run_web",
-        "NB_WEB_STACK_SIZE",
+        "web_sink.c:NB_WEB_STACK_SIZE",
         ("web.c:nb_web_new", "web_sink.c:open_web"),
     ),
 ]
@@ -93,7 +93,7 @@ def report(folder: Path) -> bool:
         starts = [find(graph, place) for place in (thread.entry, *thread.lenders)]
         resolve_pointers(preset, find_live(starts))
         worst = bound(starts[0])
-        reserved_bytes = preset.constant("agent/plan.c", thread.reserve)
+        reserved_bytes = preset.constant(*thread.reserve.split(":"))
         show_stack(thread.name, worst, reserved_bytes)
         fits &= worst.size_bytes <= reserved_bytes
     return fits

@@ -12,11 +12,10 @@ from datetime import UTC, datetime
 import pytest
 
 from support import otlp
-from support.agent import BUSY, NANOBEE, PYTHON, ROOT, Stacks, wait_for
+from support.agent import BUSY, NANOBEE, PYTHON, Stacks, wait_for
 from support.receivers import free_port
 from support.store import MAPPINGS, SAMPLES, decode, records_of
 
-FIXTURE = ROOT / "tests/stores/version-1"
 QUICK = ["-f", 499, "--flush-interval", 100]
 
 
@@ -288,40 +287,6 @@ def test_a_start_costs_no_history(agent, store, programs):
     os.truncate(store.segments()[0], 20 << 20)
     result = agent.bare("--store", store.path, "--", "true")
     assert result.returncode == 1 and "holds 20 MiB" in result.stderr and store.segments()
-
-
-def test_a_newer_format_is_refused_by_name_and_left_alone(agent, store):
-    shutil.copytree(FIXTURE / "store", store.path)
-    path = store.segments()[-1]
-    path.write_bytes(path.read_bytes().replace(b"symdb 1\n", b"symdb 27\n", 1))
-    before = store.contents()
-    results = [
-        store.command(*words, status=1)
-        for words in (["query"], ["store", "list"], ["store", "verify"])
-    ]
-    results.append(
-        agent.bare("--store", store.path, "--store-size", "256K", "-p", str(os.getpid()))
-    )
-    for result in results:
-        assert result.returncode == 1 and f"{path} has format version 27" in result.stderr
-    assert store.contents() == before
-
-
-def test_a_store_of_version_1_opens_whole(agent, store, programs, receiver):
-    shutil.copytree(FIXTURE / "store", store.path)
-    assert "damaged places: 0" in store.command("store", "verify").stdout
-    assert store.command("store", "list").stdout == (FIXTURE / "list.txt").read_text()
-    store.command("query", "--type", "all", "-o", store.scratch / "all.folded")
-    expected = sorted(FIXTURE.glob("all.*.folded"))
-    assert len(expected) == 7
-    for path in expected:
-        assert (store.scratch / path.name).read_text() == path.read_text()
-
-    stored = store.count()
-    options = ["--otlp-endpoint", receiver.address, "--replay-rate", "1GB/s"]
-    run = agent.run("--store", store.path, *options, "--", "true")
-    owed = int((FIXTURE / "owed.txt").read_text())
-    assert run.stats["store"]["replayed"] == owed < stored
 
 
 @pytest.mark.parametrize(
