@@ -5,7 +5,6 @@
 #include "net/certificates.h"
 #include "net/resolver.h"
 
-#include <errno.h>
 #include <mbedtls/net_sockets.h>
 #include <mbedtls/ssl.h>
 #include <stdlib.h>

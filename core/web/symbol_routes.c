@@ -3,7 +3,6 @@
 #include "compress/zstd.h"
 #include "os/file.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 #define SORTED_SYMBOLS_SIZE (64 * NB_KIB)

@@ -1,7 +1,6 @@
 #include "web/web.h"
 
 #include "os/file.h"
-#include "os/thread.h"
 
 #include <errno.h>
 #include <sys/resource.h>

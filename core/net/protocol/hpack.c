@@ -202,7 +202,8 @@ bool nb_hpack_decode(struct nb_hpack *hpack, const uint8_t *block, size_t size,
                                   : read_literal(hpack, &cursor, first, &header);
         if (!found || cursor.failed)
             return false;
-        handle(context, &header);
+        if (handle)
+            handle(context, &header);
         any_field = true;
     }
     return !cursor.failed;

@@ -199,12 +199,6 @@ static bool on_data(struct nb_h2 *h2, struct frame *frame)
     return true;
 }
 
-static void ignore_header(void *context, const struct nb_header *header)
-{
-    (void)context;
-    (void)header;
-}
-
 static bool on_headers(struct nb_h2 *h2, struct frame *frame)
 {
     size_t size;
@@ -221,9 +215,8 @@ static bool on_headers(struct nb_h2 *h2, struct frame *frame)
 
     /* A closed stream's block is decoded too, since it changes the table. */
     bool current = is_current(h2, frame->stream);
-    bool decoded =
-        nb_hpack_decode(&h2->hpack, h2->input, h2->block_size,
-                        current ? h2->request.on_header : ignore_header, h2->request.context);
+    bool decoded = nb_hpack_decode(&h2->hpack, h2->input, h2->block_size,
+                                   current ? h2->request.on_header : NULL, h2->request.context);
     h2->block_size = 0;
     h2->block_stream = 0;
     if (decoded && current && h2->block_ends_stream)

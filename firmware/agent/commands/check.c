@@ -8,7 +8,6 @@
 #include "unwind/arch.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <time.h>

@@ -56,7 +56,6 @@ static enum nb_disposition send_request(struct nb_exporter *exporter,
 {
     const struct nb_await *await = &exporter->client.connection.await;
     struct nb_response_status status;
-    nb_otlp_client_keep_alive(&exporter->client);
     nb_otlp_client_start(&exporter->client, &exporter->builder, nb_clock_now_ns());
     while (!nb_otlp_client_step(&exporter->client, nb_clock_now_ns(), &status))
         poll(&(struct pollfd){.fd = await->fd, .events = await->events}, 1,

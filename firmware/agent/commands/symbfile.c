@@ -1,6 +1,5 @@
 #include "commands/symbfile.h"
 
-#include "compress/zstd.h"
 #include "os/file.h"
 #include "os/memory.h"
 #include "os/output_file.h"

@@ -2,8 +2,6 @@
 
 #include "base/option_values.h"
 
-#include <stdio.h>
-
 const struct nb_option *nb_option_named(const char *name, const char *prefix,
                                         struct nb_error *error)
 {
