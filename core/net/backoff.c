@@ -6,15 +6,15 @@
 
 #define FIRST_PAUSE_NS (500 * NB_NS_PER_MS)
 #define LONGEST_PAUSE_NS (30 * NB_NS_PER_S)
-#define LONGEST_WISH_NS (3600 * NB_NS_PER_S)
+#define LONGEST_SERVER_DELAY_NS (3600 * NB_NS_PER_S)
 
 /* This much of a secret in a row is taken to be it, since a server may quote only a part. */
-#define TELLTALE_SIZE 8
+#define SECRET_MATCH_SIZE 8
 
-static void hide(char *text, const char *secret)
+static void redact(char *text, const char *secret)
 {
     size_t length = strlen(secret);
-    size_t size = NB_MIN(length, TELLTALE_SIZE);
+    size_t size = NB_MIN(length, SECRET_MATCH_SIZE);
     for (char *at = text; size > 2 && strnlen(at, size) == size; at++) {
         const char *found = memmem(secret, length, at, size);
         for (; found && *found && *found == *at; found++)
@@ -24,19 +24,19 @@ static void hide(char *text, const char *secret)
 }
 
 /* A server's own words follow a colon. */
-static void hide_secrets(const struct nb_backoff *backoff, char *text)
+static void redact_secrets(const struct nb_backoff *backoff, char *text)
 {
     for (const char *const *field = backoff->headers; text && field && field[0]; field += 2) {
         const char *last_word = field[1] ? strrchr(field[1], ' ') : NULL;
         if (last_word)
-            hide(text, last_word + 1);
+            redact(text, last_word + 1);
         if (field[1])
-            hide(text, field[1]);
+            redact(text, field[1]);
     }
 }
 
 /* And they may differ every time. */
-static bool is_same(const char *a, const char *b)
+static bool is_same_cause(const char *a, const char *b)
 {
     size_t length = strcspn(a, ":");
     return length == strcspn(b, ":") && memcmp(a, b, length) == 0;
@@ -45,45 +45,46 @@ static bool is_same(const char *a, const char *b)
 void nb_backoff_log_failure(struct nb_backoff *backoff, const struct nb_error *error,
                             bool is_refusal)
 {
-    if (backoff->last.message[0] && (!is_refusal || is_same(backoff->last.message, error->message)))
+    if (backoff->last.message[0] &&
+        (!is_refusal || is_same_cause(backoff->last.message, error->message)))
         return;
     backoff->last = *error;
-    hide_secrets(backoff, strchr(backoff->last.message, ':'));
+    redact_secrets(backoff, strchr(backoff->last.message, ':'));
     nb_log("cannot %s %s: %s", backoff->verb, backoff->address, backoff->last.message);
 }
 
-void nb_backoff_log_warning(const struct nb_backoff *backoff, const char *words)
+void nb_backoff_log_warning(const struct nb_backoff *backoff, const char *warning)
 {
     struct nb_error copy;
-    nb_error_set(&copy, "%s", words);
-    hide_secrets(backoff, copy.message);
+    nb_error_set(&copy, "%s", warning);
+    redact_secrets(backoff, copy.message);
     nb_log("%s warns: %s", backoff->address, copy.message);
 }
 
-static uint64_t part_of(uint64_t whole, uint32_t chance)
+static uint64_t jitter(uint64_t whole, uint32_t random)
 {
-    return whole / 65536 * (chance >> 16);
+    return whole / 65536 * (random >> 16);
 }
 
 /* Devices that lost a server together must not all come back together. */
 void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t delay_ns,
-                      uint32_t chance)
+                      uint32_t random)
 {
     uint64_t pause_ns = NB_MIN(FIRST_PAUSE_NS << NB_MIN(backoff->failures, 16), LONGEST_PAUSE_NS);
     backoff->failures++;
     backoff->was_told_to_wait = delay_ns != NB_NEVER;
-    delay_ns = backoff->was_told_to_wait ? NB_MIN(delay_ns, LONGEST_WISH_NS) : 0;
-    backoff->retry_ns = now_ns + NB_MAX(pause_ns / 2 + part_of(pause_ns / 2, chance),
-                                        delay_ns + part_of(delay_ns / 4, chance));
+    delay_ns = backoff->was_told_to_wait ? NB_MIN(delay_ns, LONGEST_SERVER_DELAY_NS) : 0;
+    backoff->retry_ns = now_ns + NB_MAX(pause_ns / 2 + jitter(pause_ns / 2, random),
+                                        delay_ns + jitter(delay_ns / 4, random));
 }
 
-void nb_backoff_reset(struct nb_backoff *backoff, bool is_over)
+void nb_backoff_reset(struct nb_backoff *backoff, bool has_recovered)
 {
     backoff->failures = 0;
     backoff->retry_ns = 0;
     backoff->was_told_to_wait = false;
-    if (is_over && backoff->last.message[0]) {
-        nb_log("%s %s now works", backoff->doing, backoff->address);
+    if (has_recovered && backoff->last.message[0]) {
+        nb_log("%s %s now works", backoff->verb_ing, backoff->address);
         backoff->last.message[0] = '\0';
     }
 }

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 struct nb_backoff {
-    const char *verb, *doing; /* "export to" and "exporting to" */
+    const char *verb, *verb_ing; /* "export to" and "exporting to" */
     const char *address;
     const char *const *headers; /* whose values must not be logged, if a server echoes them */
 
@@ -19,14 +19,14 @@ void nb_backoff_log_failure(struct nb_backoff *backoff, const struct nb_error *e
                             bool is_refusal);
 
 /* Logs a warning of the server's. */
-void nb_backoff_log_warning(const struct nb_backoff *backoff, const char *words);
+void nb_backoff_log_warning(const struct nb_backoff *backoff, const char *warning);
 
 /* `delay_ns` is the server's wish, or NB_NEVER. `chance` is random. */
 void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t delay_ns,
-                      uint32_t chance);
+                      uint32_t random);
 
-/* The server has answered; and, with `is_over`, as it should. */
-void nb_backoff_reset(struct nb_backoff *backoff, bool is_over);
+/* The server has answered; and, with `has_recovered`, as it should. */
+void nb_backoff_reset(struct nb_backoff *backoff, bool has_recovered);
 
 /* Cuts the pause short, unless the server chose it. */
 void nb_backoff_cut_short(struct nb_backoff *backoff);

@@ -38,7 +38,7 @@ static bool open_bundle(struct nb_pem *pem, const char *bundle, struct nb_error 
                     bundle ? "check --tls-ca" : "install ca-certificates, or give --tls-ca", error);
 }
 
-bool nb_trust_check(const char *bundle, struct nb_error *error)
+bool nb_certificates_check_bundle(const char *bundle, struct nb_error *error)
 {
     struct nb_pem pem;
     if (!open_bundle(&pem, bundle, error))
@@ -51,7 +51,7 @@ bool nb_trust_check(const char *bundle, struct nb_error *error)
 
 /* ---- The peer ---- */
 
-static bool is_named_in(const mbedtls_x509_crt *chain, const struct nb_pem *pem)
+static bool may_be_issuer(const mbedtls_x509_crt *chain, const struct nb_pem *pem)
 {
     for (; chain; chain = chain->next) {
         if (memmem(pem->bytes, pem->size, chain->issuer_raw.p, chain->issuer_raw.len))
@@ -68,7 +68,7 @@ static bool load_anchors(const char *bundle, const mbedtls_x509_crt *chain,
         return false;
     int failure = 0;
     for (size_t count = 0; count < ANCHOR_LIMIT && nb_pem_next(&pem, "CERTIFICATE");) {
-        if (is_named_in(chain, &pem))
+        if (may_be_issuer(chain, &pem))
             count += (failure = mbedtls_x509_crt_parse_der(anchors, pem.bytes, pem.size)) == 0;
     }
     nb_pem_close(&pem);
@@ -79,8 +79,8 @@ static bool load_anchors(const char *bundle, const mbedtls_x509_crt *chain,
                    (unsigned)-failure);
 }
 
-static bool explain(uint32_t faults, const mbedtls_x509_crt *leaf, const char *host,
-                    struct nb_error *error)
+static bool explain_failure(uint32_t faults, const mbedtls_x509_crt *leaf, const char *host,
+                            struct nb_error *error)
 {
     char issuer[128] = "";
     const mbedtls_x509_crt *top = leaf;
@@ -108,8 +108,8 @@ static bool explain(uint32_t faults, const mbedtls_x509_crt *leaf, const char *h
                    (unsigned)faults);
 }
 
-bool nb_trust_verify(const char *bundle, mbedtls_x509_crt *chain, const char *host,
-                     struct nb_error *error)
+bool nb_certificates_verify(const char *bundle, mbedtls_x509_crt *chain, const char *host,
+                            struct nb_error *error)
 {
     mbedtls_x509_crt anchors;
     uint32_t faults = 0;
@@ -117,7 +117,7 @@ bool nb_trust_verify(const char *bundle, mbedtls_x509_crt *chain, const char *ho
     bool trusted = load_anchors(bundle, chain, &anchors, error) &&
                    (mbedtls_x509_crt_verify(chain, anchors.raw.p ? &anchors : NULL, NULL, host,
                                             &faults, NULL, NULL) == 0 ||
-                    explain(faults, chain, host, error));
+                    explain_failure(faults, chain, host, error));
     mbedtls_x509_crt_free(&anchors);
     return trusted;
 }
@@ -129,11 +129,11 @@ static bool load_chain(const char *path, mbedtls_x509_crt *chain, struct nb_erro
     struct nb_pem pem;
     if (!open_pem(&pem, path, "check --tls-cert", error))
         return false;
-    bool sound = true;
-    while (sound && nb_pem_next(&pem, "CERTIFICATE"))
-        sound = mbedtls_x509_crt_parse_der(chain, pem.bytes, pem.size) == 0;
+    bool is_valid = true;
+    while (is_valid && nb_pem_next(&pem, "CERTIFICATE"))
+        is_valid = mbedtls_x509_crt_parse_der(chain, pem.bytes, pem.size) == 0;
     nb_pem_close(&pem);
-    return (sound && chain->raw.p) ||
+    return (is_valid && chain->raw.p) ||
            NB_FAIL(error,
                    "%s holds no usable certificate; give --tls-cert an RSA or ECDSA one, in PEM",
                    path);
@@ -146,9 +146,10 @@ static bool load_chain(const char *path, mbedtls_x509_crt *chain, struct nb_erro
 #define WITH_RANDOM(function, ...) function(__VA_ARGS__, random, NULL)
 #endif
 
-bool nb_trust_load_identity(const char *chain_path, const char *key_path,
-                            int (*random)(void *, unsigned char *, size_t), mbedtls_x509_crt *chain,
-                            mbedtls_pk_context *key, struct nb_error *error)
+bool nb_certificates_load_own(const char *chain_path, const char *key_path,
+                              int (*random)(void *, unsigned char *, size_t),
+                              mbedtls_x509_crt *chain, mbedtls_pk_context *key,
+                              struct nb_error *error)
 {
     struct nb_pem pem;
     if (!load_chain(chain_path, chain, error) ||

@@ -9,12 +9,12 @@
 #include <mbedtls/x509_crt.h>
 
 /* In both, a NULL `bundle` is the system's. */
-NB_MUST_CHECK bool nb_trust_check(const char *bundle, struct nb_error *error);
-NB_MUST_CHECK bool nb_trust_verify(const char *bundle, mbedtls_x509_crt *chain, const char *host,
-                                   struct nb_error *error);
+NB_MUST_CHECK bool nb_certificates_check_bundle(const char *bundle, struct nb_error *error);
+NB_MUST_CHECK bool nb_certificates_verify(const char *bundle, mbedtls_x509_crt *chain,
+                                          const char *host, struct nb_error *error);
 
 /* Our own chain, and the key that goes with it. The caller frees both, whatever the result. */
-NB_MUST_CHECK bool nb_trust_load_identity(const char *chain_path, const char *key_path,
-                                          int (*random)(void *, unsigned char *, size_t),
-                                          mbedtls_x509_crt *chain, mbedtls_pk_context *key,
-                                          struct nb_error *error);
+NB_MUST_CHECK bool nb_certificates_load_own(const char *chain_path, const char *key_path,
+                                            int (*random)(void *, unsigned char *, size_t),
+                                            mbedtls_x509_crt *chain, mbedtls_pk_context *key,
+                                            struct nb_error *error);

@@ -107,8 +107,8 @@ static enum nb_progress dial(struct nb_connection *connection, uint64_t now_ns,
     return progress;
 }
 
-static enum nb_progress shake_hands(struct nb_connection *connection, const char *protocol,
-                                    uint64_t now_ns, struct nb_error *error)
+static enum nb_progress handshake(struct nb_connection *connection, const char *protocol,
+                                  uint64_t now_ns, struct nb_error *error)
 {
     const struct nb_route *route = connection->route;
     if (NB_WITH_TLS && !connection->tls)
@@ -117,13 +117,13 @@ static enum nb_progress shake_hands(struct nb_connection *connection, const char
             (struct nb_tls_offer){route->endpoint.host, protocol, connection->only_tls_1_2},
             (struct nb_tls_io){nb_socket_send, nb_socket_receive, connection->fd}, error);
     const enum nb_handshake state =
-        IS_SECURE(connection) ? nb_tls_shake(connection->tls, error) : NB_HANDSHAKE_REFUSED;
-    if (state == NB_HANDSHAKE_READS || state == NB_HANDSHAKE_WRITES)
-        return await(connection, state == NB_HANDSHAKE_READS ? POLLIN : POLLOUT, now_ns, error);
+        IS_SECURE(connection) ? nb_tls_handshake(connection->tls, error) : NB_HANDSHAKE_REFUSED;
+    if (state == NB_HANDSHAKE_WANT_READ || state == NB_HANDSHAKE_WANT_WRITE)
+        return await(connection, state == NB_HANDSHAKE_WANT_READ ? POLLIN : POLLOUT, now_ns, error);
     connection->was_refused = state >= NB_HANDSHAKE_REFUSED;
     if (connection->was_refused)
-        connection->only_tls_1_2 = state == NB_HANDSHAKE_OFFER_1_2;
-    if (state != NB_HANDSHAKE_OFFER_1_2)
+        connection->only_tls_1_2 = state == NB_HANDSHAKE_RETRY_1_2;
+    if (state != NB_HANDSHAKE_RETRY_1_2)
         return state == NB_HANDSHAKE_DONE ? NB_DONE : NB_FAILED;
 
     nb_connection_close(connection);
@@ -140,7 +140,7 @@ enum nb_progress nb_connection_open(struct nb_connection *connection, const char
     enum nb_progress progress =
         connection->state == NB_HANDSHAKING ? NB_DONE : dial(connection, now_ns, error);
     if (progress == NB_DONE && connection->route->tls)
-        progress = shake_hands(connection, protocol, now_ns, error);
+        progress = handshake(connection, protocol, now_ns, error);
     if (progress == NB_FAILED)
         nb_connection_close(connection);
     if (progress == NB_DONE) {

@@ -1,6 +1,6 @@
 #include "net/data_budget.h"
 
-#define LARGEST_LOAN (16.0 * NB_KIB)
+#define EARLY_RELEASE_LIMIT (16.0 * NB_KIB)
 
 void nb_data_budget_init(struct nb_data_budget *budget, uint64_t bytes, uint64_t period_ns,
                          uint64_t now_ns)
@@ -50,7 +50,7 @@ uint64_t nb_data_budget_spent(const struct nb_data_budget *budget)
 
 void nb_data_budget_lend(struct nb_data_budget *budget)
 {
-    release(budget, NB_MIN(budget->reserve / 2, LARGEST_LOAN));
+    release(budget, NB_MIN(budget->reserve / 2, EARLY_RELEASE_LIMIT));
 }
 
 static uint64_t allowance(const struct nb_data_budget *budget, double bytes)
@@ -65,9 +65,9 @@ uint64_t nb_data_budget_for_profile(const struct nb_data_budget *budget)
 
 uint64_t nb_data_budget_for_upload(const struct nb_data_budget *budget)
 {
-    double usual = (double)budget->bytes * (double)(budget->end_ns - budget->now_ns) /
-                   (double)NB_MAX(budget->period_ns, 1);
-    return allowance(budget, budget->reserve + NB_MIN(budget->credit, 0) - usual / 2);
+    double prorated = (double)budget->bytes * (double)(budget->end_ns - budget->now_ns) /
+                      (double)NB_MAX(budget->period_ns, 1);
+    return allowance(budget, budget->reserve + NB_MIN(budget->credit, 0) - prorated / 2);
 }
 
 void nb_data_budget_spend(struct nb_data_budget *budget, uint64_t on_profiles, uint64_t on_uploads)

@@ -88,7 +88,7 @@ static void request_tunnel(struct nb_dialer *dialer)
 }
 
 /* It reads a byte at a time, since what follows the proxy's reply is the server's. */
-static enum nb_progress read_tunnel_reply(struct nb_dialer *dialer, bool gives_up,
+static enum nb_progress read_tunnel_reply(struct nb_dialer *dialer, bool is_past_deadline,
                                           struct nb_error *error)
 {
     struct nb_http_reply *reply = &dialer->reply;
@@ -98,7 +98,7 @@ static enum nb_progress read_tunnel_reply(struct nb_dialer *dialer, bool gives_u
            (got = nb_socket_receive(dialer->fd, &byte, 1)) > 0)
         nb_http_receive(reply, &byte, 1);
     dialer->was_refused = reply->is_complete && reply->status / 100 == 4;
-    if (got == 0 && !gives_up)
+    if (got == 0 && !is_past_deadline)
         return NB_PENDING;
     if (got <= 0)
         nb_error_set(error, "%s",
@@ -114,8 +114,8 @@ static enum nb_progress read_tunnel_reply(struct nb_dialer *dialer, bool gives_u
     return NB_FAILED;
 }
 
-static enum nb_progress advance(struct nb_dialer *dialer, uint64_t now_ns, uint64_t deadline_ns,
-                                struct nb_await *await, struct nb_error *error)
+static enum nb_progress step_stages(struct nb_dialer *dialer, uint64_t now_ns, uint64_t deadline_ns,
+                                    struct nb_await *await, struct nb_error *error)
 {
     enum nb_progress progress;
     if (dialer->stage == NB_DIALER_RESOLVING) {
@@ -140,7 +140,7 @@ static enum nb_progress advance(struct nb_dialer *dialer, uint64_t now_ns, uint6
 enum nb_progress nb_dialer_step(struct nb_dialer *dialer, uint64_t now_ns, uint64_t deadline_ns,
                                 struct nb_await *await, struct nb_error *error)
 {
-    const enum nb_progress progress = advance(dialer, now_ns, deadline_ns, await, error);
+    const enum nb_progress progress = step_stages(dialer, now_ns, deadline_ns, await, error);
     if (progress == NB_FAILED && dialer->route->proxy) {
         const struct nb_error cause = *error;
         nb_error_set(error, "the proxy %s: %s", first_hop(dialer->route)->authority, cause.message);

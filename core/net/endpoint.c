@@ -89,7 +89,7 @@ bool nb_proxy_parse(const char *text, struct nb_proxy *proxy, struct nb_error *e
 }
 
 /* An IPv4 address gets its IPv6 form. Returns its bits as written; 0 for anything else. */
-static size_t address_of(const char *text, uint8_t (*bytes)[16])
+static size_t parse_address(const char *text, uint8_t (*bytes)[16])
 {
     memcpy(*bytes, (const uint8_t[16]){[10] = 0xff, 0xff}, sizeof(*bytes));
     return inet_pton(AF_INET, text, *bytes + 12) == 1 ? 32
@@ -97,14 +97,14 @@ static size_t address_of(const char *text, uint8_t (*bytes)[16])
                                                       : 0;
 }
 
-static bool is_in_block(const char *host, char *block)
+static bool is_in_subnet(const char *host, char *subnet)
 {
     uint8_t own[16];
     uint8_t base[16];
-    size_t width = address_of(strsep(&block, "/"), &base);
+    size_t width = parse_address(strsep(&subnet, "/"), &base);
     uint64_t bits = width;
-    if (width == 0 || address_of(host, &own) == 0 ||
-        (block && !nb_text_number((const char **)&block, 10, &bits)) || bits > width)
+    if (width == 0 || parse_address(host, &own) == 0 ||
+        (subnet && !nb_text_number((const char **)&subnet, 10, &bits)) || bits > width)
         return false;
     bits += 128 - width;
     return memcmp(own, base, (size_t)bits / 8) == 0 &&
@@ -125,7 +125,7 @@ static bool is_listed(const struct nb_endpoint *endpoint, const char *list)
         length = strcspn(list, ", \t");
         snprintf(item, sizeof(item), "%.*s", (int)length, list);
         if (strcmp(item, "*") == 0 || is_in_domain(endpoint->host, item) ||
-            is_in_domain(endpoint->authority, item) || is_in_block(endpoint->host, item))
+            is_in_domain(endpoint->authority, item) || is_in_subnet(endpoint->host, item))
             return true;
     }
     return false;

@@ -3,7 +3,7 @@
 /* What a peer may send during one request: its reply, and for each frame of the request's body two
  * window updates and a ping. */
 #define RECEIVE_LIMIT (32 * NB_KIB)
-#define RECEIVE_LIMIT_A_FRAME 48
+#define RECEIVE_LIMIT_PER_FRAME 48
 
 static void send_some(struct nb_grpc_client *client)
 {
@@ -14,7 +14,7 @@ static void send_some(struct nb_grpc_client *client)
     }
 }
 
-static const char *wrong_port(const struct nb_grpc_client *client)
+static const char *port_hint(const struct nb_grpc_client *client)
 {
     return client->connection->tls
                ? "check that this is the receiver's gRPC port"
@@ -30,18 +30,18 @@ static ssize_t receive_some(struct nb_grpc_client *client, struct nb_error *erro
     if (!nb_connection_receive(client->connection, bytes, sizeof(bytes), &size, error)) {
         if (!error->message[0])
             nb_error_set(error, "it closed the connection; %s",
-                         client->h2.greeted ? "see the receiver's log" : wrong_port(client));
+                         client->h2.has_settings ? "see the receiver's log" : port_hint(client));
         return -1;
     }
     nb_h2_receive(&client->h2, bytes, size);
     if (client->h2.failure)
-        nb_error_set(error, "%s; %s", client->h2.failure, wrong_port(client));
+        nb_error_set(error, "%s; %s", client->h2.failure, port_hint(client));
     return client->h2.failure ? -1 : (ssize_t)size;
 }
 
 static bool awaits_server(const struct nb_h2 *h2)
 {
-    return !h2->greeted || h2->state == NB_H2_WAITING;
+    return !h2->has_settings || h2->state == NB_H2_WAITING;
 }
 
 enum nb_progress nb_grpc_client_step(struct nb_grpc_client *client, uint64_t now_ns,
@@ -57,8 +57,8 @@ enum nb_progress nb_grpc_client_step(struct nb_grpc_client *client, uint64_t now
         return NB_FAILED;
     }
     client->received += (size_t)got;
-    if (client->received > RECEIVE_LIMIT + h2->frames_sent * RECEIVE_LIMIT_A_FRAME) {
-        nb_error_set(error, "it sends far more than a reply; %s", wrong_port(client));
+    if (client->received > RECEIVE_LIMIT + h2->frames_sent * RECEIVE_LIMIT_PER_FRAME) {
+        nb_error_set(error, "it sends far more than a reply; %s", port_hint(client));
         return NB_FAILED;
     }
     send_some(client);
@@ -75,8 +75,9 @@ enum nb_progress nb_grpc_client_open(struct nb_grpc_client *client, uint64_t now
         client->received = 0;
     }
     const enum nb_progress progress = nb_connection_open(client->connection, "h2", now_ns, error);
-    return progress == NB_DONE && !client->h2.greeted ? nb_grpc_client_step(client, now_ns, error)
-                                                      : progress;
+    return progress == NB_DONE && !client->h2.has_settings
+               ? nb_grpc_client_step(client, now_ns, error)
+               : progress;
 }
 
 void nb_grpc_client_start(struct nb_grpc_client *client, const struct nb_grpc_request *request)

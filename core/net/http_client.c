@@ -65,7 +65,7 @@ bool nb_http_client_start(struct nb_http_client *http, const struct nb_http_requ
     /* clang-format on */
     if (!nb_http_add_fields(head, capacity, fields) ||
         !nb_http_add_fields(head, capacity, request->fields) ||
-        !nb_http_add_fields(head, capacity, request->more))
+        !nb_http_add_fields(head, capacity, request->extra_fields))
         return NB_FAIL(error, "the request's headers are too long; give fewer");
 
     nb_http_reply_init(&http->reply);

@@ -10,9 +10,10 @@
 
 struct nb_http_request {
     const char *method;
-    const char *path;                        /* after the endpoint's own */
-    const char *const *fields, *const *more; /* as for nb_http_add_fields; either may be NULL */
-    uint64_t body_size;                      /* or NB_HTTP_CHUNKED */
+    const char *path; /* after the endpoint's own */
+    const char *const *fields,
+        *const *extra_fields; /* as for nb_http_add_fields; either may be NULL */
+    uint64_t body_size;       /* or NB_HTTP_CHUNKED */
     bool asks_first; /* the server gets a moment to refuse, before any of the body is sent */
 };
 

@@ -20,7 +20,7 @@ void nb_pem_close(struct nb_pem *pem)
 }
 
 /* Lines may be of any length, so the digits are gathered in fours. */
-static bool read_block(struct nb_pem *pem)
+static bool read_section(struct nb_pem *pem)
 {
     char digits[4];
     size_t count = 0;
@@ -45,7 +45,7 @@ bool nb_pem_next(struct nb_pem *pem, const char *kind)
     snprintf(ending, sizeof(ending), " %s-----", kind);
     for (char *line; (line = nb_lines_next(&pem->lines));) {
         if (strstr(line, "-----BEGIN ") && nb_text_ends_with(nb_text_trim(line), ending) &&
-            read_block(pem))
+            read_section(pem))
             return true;
     }
     return false;

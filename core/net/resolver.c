@@ -53,12 +53,12 @@ static void join(struct nb_resolver *resolver, bool cancels)
     nb_close(&resolver->done_fd);
 }
 
-enum nb_progress nb_resolver_step(struct nb_resolver *resolver, bool gives_up,
+enum nb_progress nb_resolver_step(struct nb_resolver *resolver, bool is_past_deadline,
                                   struct nb_error *error)
 {
     if (resolver->done_fd >= 0) {
         const bool has_ended = nb_flag_take(resolver->done_fd);
-        if (!has_ended && !gives_up)
+        if (!has_ended && !is_past_deadline)
             return NB_PENDING;
         join(resolver, !has_ended);
     }

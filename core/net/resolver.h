@@ -27,9 +27,9 @@ bool nb_host_is_address(const char *host);
 
 void nb_resolver_start(struct nb_resolver *resolver, const char *host, const char *port);
 
-/* With `gives_up`, a lookup that has not ended fails. The error holds only the cause and the
- * remedy. */
-enum nb_progress nb_resolver_step(struct nb_resolver *resolver, bool gives_up,
+/* With `is_past_deadline`, a lookup that has not ended fails. The error holds only the cause and
+ * the remedy. */
+enum nb_progress nb_resolver_step(struct nb_resolver *resolver, bool is_past_deadline,
                                   struct nb_error *error);
 
 /* Ends any lookup, and frees the addresses. */

@@ -35,19 +35,19 @@ enum nb_progress nb_socket_connect(const struct addrinfo *address, int *fd)
     return errno == EINPROGRESS || errno == EALREADY ? NB_PENDING : NB_FAILED;
 }
 
-static ssize_t moved(ssize_t result)
+static ssize_t io_result(ssize_t result)
 {
     return result > 0 ? result : result < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
 }
 
 ssize_t nb_socket_send(int fd, const uint8_t *bytes, size_t size)
 {
-    return moved(send(fd, bytes, size, MSG_NOSIGNAL));
+    return io_result(send(fd, bytes, size, MSG_NOSIGNAL));
 }
 
 ssize_t nb_socket_receive(int fd, uint8_t *bytes, size_t capacity)
 {
-    return moved(recv(fd, bytes, capacity, 0));
+    return io_result(recv(fd, bytes, capacity, 0));
 }
 
 static uint64_t header_size(int fd)

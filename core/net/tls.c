@@ -39,11 +39,11 @@ struct nb_tls {
     mbedtls_x509_crt no_anchors, certificate;
     mbedtls_pk_context key;
 
-    size_t unfinished; /* what the last send asked for, if it has to be repeated */
+    size_t retry_size; /* what the last send asked for, if it has to be repeated */
     int failure;
-    bool heard; /* anything at all */
-    bool looks_foreign;
-    struct nb_error distrust;
+    bool has_received; /* anything at all */
+    bool is_not_tls;
+    struct nb_error verify_error;
 };
 
 size_t nb_tls_heap_size(size_t sessions)
@@ -54,7 +54,7 @@ size_t nb_tls_heap_size(size_t sessions)
 
 /* ---- What the library calls ---- */
 
-static int fill_randomly(void *context, unsigned char *bytes, size_t size)
+static int get_random(void *context, unsigned char *bytes, size_t size)
 {
     (void)context;
     return getrandom(bytes, size, GRND_NONBLOCK) == (ssize_t)size ? 0 : MBEDTLS_ERR_SSL_NO_RNG;
@@ -65,11 +65,11 @@ psa_status_t mbedtls_psa_external_get_random(mbedtls_psa_external_random_context
                                              uint8_t *bytes, size_t size, size_t *filled)
 {
     *filled = size;
-    return fill_randomly(context, bytes, size) == 0 ? PSA_SUCCESS : PSA_ERROR_INSUFFICIENT_ENTROPY;
+    return get_random(context, bytes, size) == 0 ? PSA_SUCCESS : PSA_ERROR_INSUFFICIENT_ENTROPY;
 }
 #endif
 
-static int send_out(void *context, const unsigned char *bytes, size_t size)
+static int bio_send(void *context, const unsigned char *bytes, size_t size)
 {
     const struct nb_tls *tls = context;
     ssize_t sent = tls->io.send(tls->io.fd, bytes, size);
@@ -78,35 +78,35 @@ static int send_out(void *context, const unsigned char *bytes, size_t size)
                        : MBEDTLS_ERR_NET_CONN_RESET;
 }
 
-static int take_in(void *context, unsigned char *bytes, size_t capacity)
+static int bio_receive(void *context, unsigned char *bytes, size_t capacity)
 {
     struct nb_tls *tls = context;
     ssize_t got = tls->io.receive(tls->io.fd, bytes, capacity);
-    if (got > 0 && !tls->heard)
-        tls->looks_foreign =
+    if (got > 0 && !tls->has_received)
+        tls->is_not_tls =
             bytes[0] != MBEDTLS_SSL_MSG_HANDSHAKE && bytes[0] != MBEDTLS_SSL_MSG_ALERT;
-    tls->heard |= got > 0;
+    tls->has_received |= got > 0;
     return got > 0 ? (int)got : got == 0 ? MBEDTLS_ERR_SSL_WANT_READ : MBEDTLS_ERR_NET_CONN_RESET;
 }
 
 /* The library wants every anchor in memory, and a system has a megabyte of them. So it gets none,
  * and its verdict is replaced by ours when it comes to the leaf, which leads to the whole chain. */
-static int judge(void *context, mbedtls_x509_crt *certificate, int depth, uint32_t *faults)
+static int verify_peer(void *context, mbedtls_x509_crt *certificate, int depth, uint32_t *faults)
 {
     struct nb_tls *tls = context;
-    bool trusted =
-        depth > 0 || nb_trust_verify(tls->files->ca, certificate, tls->offer.host, &tls->distrust);
+    bool trusted = depth > 0 || nb_certificates_verify(tls->files->ca, certificate, tls->offer.host,
+                                                       &tls->verify_error);
     *faults = trusted ? 0 : MBEDTLS_X509_BADCERT_NOT_TRUSTED;
     return 0;
 }
 
 /* ---- Setting up ---- */
 
-static bool load_identity(struct nb_tls *tls, struct nb_error *error)
+static bool load_own_certificate(struct nb_tls *tls, struct nb_error *error)
 {
     const struct nb_tls_files *files = tls->files;
-    return nb_trust_load_identity(files->certificate, files->key, fill_randomly, &tls->certificate,
-                                  &tls->key, error) &&
+    return nb_certificates_load_own(files->certificate, files->key, get_random, &tls->certificate,
+                                    &tls->key, error) &&
            (mbedtls_ssl_conf_own_cert(&tls->config, &tls->certificate, &tls->key) == 0 ||
             NB_FAIL(error, "TLS is out of memory; use a shorter chain in --tls-cert"));
 }
@@ -123,10 +123,10 @@ static bool configure(struct nb_tls *tls)
     if (tls->offer.only_1_2)
         mbedtls_ssl_conf_max_tls_version(config, MBEDTLS_SSL_VERSION_TLS1_2);
 #endif
-    mbedtls_ssl_conf_rng(config, fill_randomly, NULL);
+    mbedtls_ssl_conf_rng(config, get_random, NULL);
     mbedtls_ssl_conf_authmode(config, MBEDTLS_SSL_VERIFY_REQUIRED);
     mbedtls_ssl_conf_ca_chain(config, &tls->no_anchors, NULL);
-    mbedtls_ssl_conf_verify(config, judge, tls);
+    mbedtls_ssl_conf_verify(config, verify_peer, tls);
     return mbedtls_ssl_conf_alpn_protocols(config, tls->protocols) == 0;
 }
 
@@ -134,7 +134,7 @@ static bool start_session(struct nb_tls *tls)
 {
     if (mbedtls_ssl_setup(&tls->ssl, &tls->config) != 0)
         return false;
-    mbedtls_ssl_set_bio(&tls->ssl, tls, send_out, take_in, NULL);
+    mbedtls_ssl_set_bio(&tls->ssl, tls, bio_send, bio_receive, NULL);
     /* This is only for SNI, which may not be an address. */
     const char *host = tls->offer.host;
     return mbedtls_ssl_set_hostname(&tls->ssl, nb_host_is_address(host) ? NULL : host) == 0;
@@ -156,7 +156,7 @@ static struct nb_tls *new_context(const struct nb_tls_files *files)
 
 static bool start_library(struct nb_error *error)
 {
-    if (fill_randomly(NULL, &(unsigned char){0}, 1) != 0)
+    if (get_random(NULL, &(unsigned char){0}, 1) != 0)
         return NB_FAIL(error,
                        "the kernel has no random numbers for TLS yet; wait, or seed it at boot");
 #if defined(MBEDTLS_PSA_CRYPTO_C) && MBEDTLS_VERSION_MAJOR >= 3
@@ -169,12 +169,12 @@ static bool start_library(struct nb_error *error)
 /* Checking a key takes random numbers, so on a device that has none yet it is left for later. */
 bool nb_tls_check(const struct nb_tls_files *files, struct nb_error *error)
 {
-    if (!nb_trust_check(files->ca, error))
+    if (!nb_certificates_check_bundle(files->ca, error))
         return false;
     if (!files->certificate || !start_library(error))
         return true;
     struct nb_tls *tls = new_context(files);
-    bool usable = tls ? load_identity(tls, error) : NB_FAIL(error, "TLS is out of memory");
+    bool usable = tls ? load_own_certificate(tls, error) : NB_FAIL(error, "TLS is out of memory");
     nb_tls_free(tls);
     return usable;
 }
@@ -191,7 +191,8 @@ struct nb_tls *nb_tls_new(const struct nb_tls_files *files, struct nb_tls_offer 
     tls->offer = offer;
     tls->protocols[0] = offer.protocol;
     tls->io = io;
-    if (configure(tls) && (!files->certificate || load_identity(tls, error)) && start_session(tls))
+    if (configure(tls) && (!files->certificate || load_own_certificate(tls, error)) &&
+        start_session(tls))
         return tls;
     nb_tls_free(tls);
     return NULL;
@@ -238,20 +239,20 @@ bool nb_tls_was_refused(const struct nb_tls *tls, struct nb_error *error)
 
 /* With TLS 1.3, Mbed TLS 3.6.6 offers RSA-PSS; and then refuses it from a server that has only 1.2.
  */
-static bool regrets_its_offer(const struct nb_tls *tls)
+static bool needs_tls_1_2(const struct nb_tls *tls)
 {
     return tls->failure == MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER && !tls->offer.only_1_2 &&
            strcmp(mbedtls_ssl_get_version(&tls->ssl), "TLSv1.2") == 0;
 }
 
-static enum nb_handshake explain(const struct nb_tls *tls, struct nb_error *error)
+static enum nb_handshake explain_failure(const struct nb_tls *tls, struct nb_error *error)
 {
-    if (tls->distrust.message[0]) {
-        *error = tls->distrust;
+    if (tls->verify_error.message[0]) {
+        *error = tls->verify_error;
     } else if (tls->failure == MBEDTLS_ERR_SSL_BAD_CERTIFICATE) {
         nb_error_set(error,
                      "its certificate is not meant for a TLS server, or cannot be read; renew it");
-    } else if (tls->looks_foreign) {
+    } else if (tls->is_not_tls) {
         nb_error_set(
             error,
             "it does not speak TLS; check the port, or use http:// and no --otlp-insecure=false");
@@ -264,19 +265,20 @@ static enum nb_handshake explain(const struct nb_tls *tls, struct nb_error *erro
                      "the TLS handshake failed with Mbed TLS error -0x%04x; see the server's log",
                      (unsigned)-tls->failure);
     }
-    return regrets_its_offer(tls) ? NB_HANDSHAKE_OFFER_1_2 : NB_HANDSHAKE_REFUSED;
+    return needs_tls_1_2(tls) ? NB_HANDSHAKE_RETRY_1_2 : NB_HANDSHAKE_REFUSED;
 }
 
-enum nb_handshake nb_tls_shake(struct nb_tls *tls, struct nb_error *error)
+enum nb_handshake nb_tls_handshake(struct nb_tls *tls, struct nb_error *error)
 {
     int result = mbedtls_ssl_handshake(&tls->ssl);
     if (result == MBEDTLS_ERR_SSL_WANT_READ || result == MBEDTLS_ERR_SSL_WANT_WRITE)
-        return result == MBEDTLS_ERR_SSL_WANT_READ ? NB_HANDSHAKE_READS : NB_HANDSHAKE_WRITES;
+        return result == MBEDTLS_ERR_SSL_WANT_READ ? NB_HANDSHAKE_WANT_READ
+                                                   : NB_HANDSHAKE_WANT_WRITE;
     tls->failure = result;
-    return result == 0 ? NB_HANDSHAKE_DONE : explain(tls, error);
+    return result == 0 ? NB_HANDSHAKE_DONE : explain_failure(tls, error);
 }
 
-static bool is_pause(int result)
+static bool is_pending(int result)
 {
 #ifdef MBEDTLS_ERR_SSL_RECEIVED_NEW_SESSION_TICKET
     if (result == MBEDTLS_ERR_SSL_RECEIVED_NEW_SESSION_TICKET)
@@ -287,16 +289,16 @@ static bool is_pause(int result)
 
 ssize_t nb_tls_send(struct nb_tls *tls, const uint8_t *bytes, size_t size)
 {
-    size = tls->unfinished ? tls->unfinished : size;
+    size = tls->retry_size ? tls->retry_size : size;
     int result = mbedtls_ssl_write(&tls->ssl, bytes, size);
-    tls->unfinished = is_pause(result) ? size : 0;
-    return is_pause(result) ? 0 : NB_MAX(result, -1);
+    tls->retry_size = is_pending(result) ? size : 0;
+    return is_pending(result) ? 0 : NB_MAX(result, -1);
 }
 
 ssize_t nb_tls_receive(struct nb_tls *tls, uint8_t *bytes, size_t capacity)
 {
     int result = tls->failure ? tls->failure : mbedtls_ssl_read(&tls->ssl, bytes, capacity);
-    if (result > 0 || is_pause(result))
+    if (result > 0 || is_pending(result))
         return NB_MAX(result, 0);
     tls->failure = result ? result : MBEDTLS_ERR_SSL_CONN_EOF;
     return -1;

@@ -21,11 +21,11 @@ struct nb_tls_io {
 
 enum nb_handshake {
     NB_HANDSHAKE_DONE,
-    NB_HANDSHAKE_READS,
-    NB_HANDSHAKE_WRITES,
+    NB_HANDSHAKE_WANT_READ,
+    NB_HANDSHAKE_WANT_WRITE,
     NB_HANDSHAKE_BROKEN,    /* by the link */
     NB_HANDSHAKE_REFUSED,   /* by either side */
-    NB_HANDSHAKE_OFFER_1_2, /* also refused, but a session that offers only that may do */
+    NB_HANDSHAKE_RETRY_1_2, /* also refused, but a session that offers only that may do */
 };
 
 struct nb_tls;
@@ -47,7 +47,7 @@ struct nb_tls *nb_tls_new(const struct nb_tls_files *files, struct nb_tls_offer 
                           struct nb_tls_io io, struct nb_error *error);
 void nb_tls_free(struct nb_tls *tls);
 
-enum nb_handshake nb_tls_shake(struct nb_tls *tls, struct nb_error *error);
+enum nb_handshake nb_tls_handshake(struct nb_tls *tls, struct nb_error *error);
 
 /* As in nb_tls_io. After a 0, the next send must start with the same bytes. */
 ssize_t nb_tls_send(struct nb_tls *tls, const uint8_t *bytes, size_t size);

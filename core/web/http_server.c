@@ -12,62 +12,61 @@
 /* Closing on unread bytes would reset the connection, and might take the reply with it. */
 #define LINGER_NS NB_NS_PER_S
 
-#define SHORT_OF_FILES_MS 100
+#define ACCEPT_RETRY_MS 100
 
-static void cut_off(struct nb_http_server *http_server, struct nb_client_connection *connection)
+static void cut_off(struct nb_http_server *server, struct nb_client_connection *connection)
 {
-    http_server->counts.cut_off++;
+    server->counts.cut_off++;
     nb_socket_close(&connection->fd);
 }
 
-static void let_go(struct nb_http_server *http_server, struct nb_client_connection *connection)
+static void close_connection(struct nb_http_server *server, struct nb_client_connection *connection)
 {
     if (connection->request.status == 0)
-        cut_off(http_server, connection);
+        cut_off(server, connection);
     nb_close(&connection->fd);
 }
 
 /* With no place free, the one that has least time left makes way. So idle ones lock nobody out. */
-static void admit(struct nb_http_server *http_server, const struct nb_listener *listener)
+static void accept_client(struct nb_http_server *server, const struct nb_listener *listener)
 {
     int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
-        poll(NULL, 0, errno == EAGAIN || errno == ECONNABORTED ? 0 : SHORT_OF_FILES_MS);
+        poll(NULL, 0, errno == EAGAIN || errno == ECONNABORTED ? 0 : ACCEPT_RETRY_MS);
         return;
     }
-    struct nb_client_connection *place = http_server->connections;
-    for (struct nb_client_connection *it = place; it < http_server->connections + NB_CLIENT_LIMIT;
-         it++) {
-        if (place->fd >= 0 && (it->fd < 0 || it->deadline_ns < place->deadline_ns))
-            place = it;
+    struct nb_client_connection *slot = server->connections;
+    for (struct nb_client_connection *it = slot; it < server->connections + NB_CLIENT_LIMIT; it++) {
+        if (slot->fd >= 0 && (it->fd < 0 || it->deadline_ns < slot->deadline_ns))
+            slot = it;
     }
-    if (place->fd >= 0)
-        let_go(http_server, place);
-    place->fd = fd;
-    place->listener = listener;
-    place->deadline_ns = nb_clock_now_ns() + REQUEST_NS;
-    nb_request_init(&place->request, &http_server->access_rules);
+    if (slot->fd >= 0)
+        close_connection(server, slot);
+    slot->fd = fd;
+    slot->listener = listener;
+    slot->deadline_ns = nb_clock_now_ns() + REQUEST_NS;
+    nb_request_init(&slot->request, &server->access_rules);
 }
 
-static void answer(struct nb_http_server *http_server, struct nb_client_connection *connection)
+static void respond(struct nb_http_server *server, struct nb_client_connection *connection)
 {
     const struct nb_request *request = &connection->request;
-    nb_response_init(&http_server->answer, request, connection->fd, http_server->stop_fd);
+    nb_response_init(&server->response, request, connection->fd, server->stop_fd);
     if (request->status == 200)
-        connection->listener->answer(connection->listener->context, &http_server->answer);
+        connection->listener->respond(connection->listener->context, &server->response);
     else
-        nb_response_refuse(&http_server->answer, request->status, request->reason);
-    if (!nb_response_end(&http_server->answer))
-        cut_off(http_server, connection);
-    else if (http_server->answer.status == 200)
-        http_server->counts.answered++;
+        nb_response_refuse(&server->response, request->status, request->reason);
+    if (!nb_response_end(&server->response))
+        cut_off(server, connection);
+    else if (server->response.status == 200)
+        server->counts.answered++;
     else
-        http_server->counts.refused++;
+        server->counts.refused++;
     connection->deadline_ns = nb_clock_now_ns() + LINGER_NS;
 }
 
 /* What has come is read before the time is looked at, since another's reply may have used it up. */
-static void attend(struct nb_http_server *http_server, struct nb_client_connection *connection)
+static void serve_connection(struct nb_http_server *server, struct nb_client_connection *connection)
 {
     char bytes[NB_KIB];
     ssize_t size;
@@ -78,46 +77,45 @@ static void attend(struct nb_http_server *http_server, struct nb_client_connecti
     } while (size > 0 && connection->request.status == 0);
 
     if (!was_answered && connection->request.status != 0)
-        answer(http_server, connection);
+        respond(server, connection);
     else if (size == 0 || (size < 0 && errno != EAGAIN))
         nb_close(&connection->fd);
     else if (nb_clock_now_ns() >= connection->deadline_ns)
-        let_go(http_server, connection);
+        close_connection(server, connection);
 }
 
 /* False when it is time to stop. */
-static bool take_turn(struct nb_http_server *http_server)
+static bool poll_once(struct nb_http_server *server)
 {
-    struct pollfd fds[1 + NB_LISTENER_COUNT + NB_CLIENT_LIMIT] = {
-        {http_server->stop_fd, POLLIN, 0}};
-    struct pollfd *const of_listeners = fds + 1;
+    struct pollfd fds[1 + NB_LISTENER_COUNT + NB_CLIENT_LIMIT] = {{server->stop_fd, POLLIN, 0}};
+    struct pollfd *const listener_fds = fds + 1;
     uint64_t deadline_ns = NB_NEVER;
     for (size_t i = 0; i < NB_LISTENER_COUNT; i++)
-        of_listeners[i] = (struct pollfd){http_server->listeners[i].fd, POLLIN, 0};
+        listener_fds[i] = (struct pollfd){server->listeners[i].fd, POLLIN, 0};
     for (size_t i = 0; i < NB_CLIENT_LIMIT; i++) {
-        const struct nb_client_connection *it = &http_server->connections[i];
-        of_listeners[NB_LISTENER_COUNT + i] = (struct pollfd){it->fd, POLLIN, 0};
+        const struct nb_client_connection *it = &server->connections[i];
+        listener_fds[NB_LISTENER_COUNT + i] = (struct pollfd){it->fd, POLLIN, 0};
         deadline_ns = it->fd < 0 ? deadline_ns : NB_MIN(deadline_ns, it->deadline_ns);
     }
     poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
 
     for (size_t i = 0; i < NB_CLIENT_LIMIT; i++) {
-        if (http_server->connections[i].fd >= 0)
-            attend(http_server, &http_server->connections[i]);
+        if (server->connections[i].fd >= 0)
+            serve_connection(server, &server->connections[i]);
     }
     for (size_t i = 0; i < NB_LISTENER_COUNT; i++) {
-        if (of_listeners[i].revents)
-            admit(http_server, &http_server->listeners[i]);
+        if (listener_fds[i].revents)
+            accept_client(server, &server->listeners[i]);
     }
     return !fds[0].revents;
 }
 
-void nb_http_server_run(struct nb_http_server *http_server)
+void nb_http_server_run(struct nb_http_server *server)
 {
     for (size_t i = 0; i < NB_CLIENT_LIMIT; i++)
-        http_server->connections[i].fd = -1;
-    while (take_turn(http_server))
+        server->connections[i].fd = -1;
+    while (poll_once(server))
         continue;
     for (size_t i = 0; i < NB_CLIENT_LIMIT; i++)
-        nb_close(&http_server->connections[i].fd);
+        nb_close(&server->connections[i].fd);
 }

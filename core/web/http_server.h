@@ -12,7 +12,7 @@
 
 struct nb_listener {
     int fd; /* that listens; or -1 */
-    void (*answer)(void *context, struct nb_response *answer);
+    void (*respond)(void *context, struct nb_response *response);
     void *context;
 };
 
@@ -36,8 +36,8 @@ struct nb_http_server {
     int stop_fd;
     struct nb_http_server_counts counts;
     struct nb_client_connection connections[NB_CLIENT_LIMIT];
-    struct nb_response answer;
+    struct nb_response response;
 };
 
 /* Until `stop_fd` is readable. */
-void nb_http_server_run(struct nb_http_server *http_server);
+void nb_http_server_run(struct nb_http_server *server);

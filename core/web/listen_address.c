@@ -12,7 +12,7 @@
 /* What the kernel holds for each connection, outside our budget. */
 #define SEND_BUFFER (32 * 1024)
 #define RECEIVE_BUFFER (8 * 1024)
-#define BACKLOG 16
+#define ACCEPT_QUEUE_LENGTH 16
 
 static bool read_host(char *host, uint16_t port, struct nb_listen_address *address)
 {
@@ -28,20 +28,20 @@ static bool read_host(char *host, uint16_t port, struct nb_listen_address *addre
     return inet_pton(AF_INET6, host + 1, &address->v6.sin6_addr) == 1;
 }
 
-bool nb_listen_address_parse(const char *text, uint16_t usual_port,
+bool nb_listen_address_parse(const char *text, uint16_t default_port,
                              struct nb_listen_address *address, struct nb_error *error)
 {
     const char *colon = strrchr(text, ':');
     bool is_port = text[0] && text[strspn(text, "0123456789")] == '\0';
     const char *port = is_port ? text : colon && !strchr(colon, ']') ? colon + 1 : NULL;
-    uint64_t number = usual_port;
+    uint64_t number = default_port;
     char host[64];
     snprintf(host, sizeof(host), "%.*s", is_port ? 0 : port ? (int)(colon - text) : 63, text);
     return ((!port || nb_value_number(port, 1, UINT16_MAX, &number, error)) &&
             read_host(host, (uint16_t)number, address)) ||
            NB_FAIL(error,
                    "'%.60s' will not do; give PORT, or an address as in 0.0.0.0:%u or [::1]:%u",
-                   text, usual_port, usual_port);
+                   text, default_port, default_port);
 }
 
 bool nb_listen_address_is_loopback(const struct nb_listen_address *address)
@@ -61,7 +61,7 @@ int nb_listen(const struct nb_listen_address *address, struct nb_error *error)
         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER}, sizeof(int));
     }
     socklen_t size = family == AF_INET ? sizeof(address->v4) : sizeof(address->v6);
-    if (fd >= 0 && bind(fd, &address->any, size) == 0 && listen(fd, BACKLOG) == 0)
+    if (fd >= 0 && bind(fd, &address->any, size) == 0 && listen(fd, ACCEPT_QUEUE_LENGTH) == 0)
         return fd;
     nb_error_set(error, "cannot listen on %s: %s; %s", address->text, strerror(errno),
                  errno == EADDRINUSE || errno == EACCES ? "choose another port"

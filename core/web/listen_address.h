@@ -16,7 +16,7 @@ struct nb_listen_address {
 
 /* Reads PORT, ADDRESS or ADDRESS:PORT, with an IPv6 address in brackets. The address is 127.0.0.1
  * unless it is given. */
-NB_MUST_CHECK bool nb_listen_address_parse(const char *text, uint16_t usual_port,
+NB_MUST_CHECK bool nb_listen_address_parse(const char *text, uint16_t default_port,
                                            struct nb_listen_address *address,
                                            struct nb_error *error);
 

@@ -21,7 +21,7 @@ static void refuse(struct nb_request *request, uint16_t status, const char *reas
 
 /* ---- The gate ---- */
 
-static bool is_called(const char *host, const char *name)
+static bool host_matches(const char *host, const char *name)
 {
     size_t length = strlen(name);
     return strncasecmp(host, name, length) == 0 &&
@@ -39,7 +39,7 @@ static bool is_our_host(const struct nb_access_rules *access_rules, char *host)
         return false;
     *port = '\0';
     const char *const *name = access_rules->hosts;
-    while (*name && !is_called(host, *name))
+    while (*name && !host_matches(host, *name))
         name++;
     return *name || strcasecmp(host, "localhost") == 0 ||
            inet_pton(is_v6 ? AF_INET6 : AF_INET, host + is_v6, &address) == 1;
@@ -64,7 +64,7 @@ static bool carries_token(const struct nb_access_rules *access_rules, char *cred
 
 /* ---- Lines ---- */
 
-static void take_first_line(struct nb_request *request, char *line)
+static void parse_request_line(struct nb_request *request, char *line)
 {
     const char *method = strsep(&line, " ");
     const char *target = strsep(&line, " ");
@@ -80,7 +80,7 @@ static void take_first_line(struct nb_request *request, char *line)
         memcpy(request->target, target, strlen(target) + 1);
 }
 
-static void take_field(struct nb_request *request, char *line)
+static void parse_field(struct nb_request *request, char *line)
 {
     const char *name = strsep(&line, ":");
     if (!line || name[0] == '\0' || strpbrk(name, " \t")) {
@@ -92,11 +92,11 @@ static void take_field(struct nb_request *request, char *line)
     } else if (strcasecmp(name, "Authorization") == 0) {
         request->has_token = carries_token(request->access_rules, nb_text_trim(line));
     } else if (strcasecmp(name, "Accept-Encoding") == 0) {
-        request->takes_gzip = strcasestr(line, "gzip") != NULL;
+        request->accepts_gzip = strcasestr(line, "gzip") != NULL;
     }
 }
 
-static void take_end(struct nb_request *request)
+static void end_head(struct nb_request *request)
 {
     if (!request->has_host && !request->is_http10)
         refuse(request, 400, "the Host header is missing");
@@ -107,7 +107,7 @@ static void take_end(struct nb_request *request)
 }
 
 /* A long header, such as another program's cookie, is read as far as it fits. */
-static void take_line(struct nb_request *request)
+static void parse_line(struct nb_request *request)
 {
     char *line = request->line;
     size_t size = request->line_size;
@@ -115,11 +115,11 @@ static void take_line(struct nb_request *request)
     line[size] = '\0';
     request->line_size = 0;
     if (request->target[0] && size > 0)
-        take_field(request, line);
+        parse_field(request, line);
     else if (request->target[0])
-        take_end(request);
+        end_head(request);
     else if (size > 0)
-        take_first_line(request, line);
+        parse_request_line(request, line);
 }
 
 void nb_request_take(struct nb_request *request, const char *bytes, size_t size)
@@ -128,7 +128,7 @@ void nb_request_take(struct nb_request *request, const char *bytes, size_t size)
         if (++request->head_size > NB_REQUEST_HEAD_LIMIT)
             refuse(request, 431, "the headers are over 16 KiB");
         else if (*at == '\n')
-            take_line(request);
+            parse_line(request);
         else if ((uint8_t)*at < ' ' && *at != '\r' && *at != '\t')
             refuse(request, 400, "this is not an HTTP/1 request; use http://, and not https://");
         else if (request->line_size + 1 < sizeof(request->line))

@@ -20,7 +20,7 @@ struct nb_request {
     const struct nb_access_rules *access_rules;
     uint16_t status;    /* 0 until it is known; 200 if it is to be answered */
     const char *reason; /* for any other */
-    bool is_head, is_http10, takes_gzip;
+    bool is_head, is_http10, accepts_gzip;
     char target[NB_REQUEST_LINE_SIZE];
 
     bool has_host, has_token;

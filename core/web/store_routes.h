@@ -21,14 +21,14 @@ size_t nb_store_routes_size(void);
 struct nb_store_routes *nb_store_routes_new(struct nb_arena *arena, const char *path);
 
 /* Those that it has partitions for. */
-uint32_t nb_store_routes_types(struct nb_store_routes *history);
+uint32_t nb_store_routes_types(struct nb_store_routes *routes);
 
 /* Into an empty call tree, of the query's one type. It gives up if the answer is no longer awaited.
  */
-void nb_store_routes_load(struct nb_store_routes *history, const struct nb_query *query,
-                          struct nb_call_tree *tree, struct nb_response *answer);
+void nb_store_routes_load(struct nb_store_routes *routes, const struct nb_query *query,
+                          struct nb_call_tree *tree, struct nb_response *response);
 
 /* As JSON: the span that the store has of the query's, the samples in each part of that, and the
  * services and types that there are. */
-void nb_store_routes_write_timeline(struct nb_store_routes *history, struct nb_query query,
+void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_query query,
                                     struct nb_writer *writer);

@@ -13,7 +13,7 @@
 
 struct nb_symbol_routes {
     pthread_mutex_t lock;
-    struct nb_shelved {
+    struct nb_served_file {
         int fd;
         uint32_t serial;
         struct nb_htlhash id;
@@ -31,10 +31,10 @@ struct nb_symbol_routes {
 size_t nb_symbol_routes_size(void);
 struct nb_symbol_routes *nb_symbol_routes_new(struct nb_arena *arena,
                                               const char *const *debug_folders);
-void nb_symbol_routes_close(struct nb_symbol_routes *symbol_routes);
+void nb_symbol_routes_close(struct nb_symbol_routes *routes);
 
 /* On the reporter's thread. */
-void nb_symbol_routes_add(struct nb_symbol_routes *symbol_routes, const struct nb_named_file *file);
+void nb_symbol_routes_add(struct nb_symbol_routes *routes, const struct nb_named_file *file);
 
 /* On the server's, which has set up the guard. */
-void nb_symbol_routes_answer(void *symbol_routes, struct nb_response *answer);
+void nb_symbol_routes_respond(void *routes, struct nb_response *response);

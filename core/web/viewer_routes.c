@@ -25,7 +25,7 @@ struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_s
     viewer->start_ns = nb_clock_now_ns();
     nb_gzip_init(&viewer->gzip, arena);
     if (NB_WITH_STORE && setup->store_path)
-        viewer->history = nb_store_routes_new(arena, setup->store_path);
+        viewer->store_routes = nb_store_routes_new(arena, setup->store_path);
     struct nb_arena for_copy = nb_arena_split(arena, (arena->left - NB_LEAST_CALL_TREE_FILES_SIZE) /
                                                          (nb_types_count(setup->types) + 1));
     nb_call_tree_init(&viewer->copy, &for_copy);
@@ -33,66 +33,69 @@ struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_s
     return viewer;
 }
 
-static bool has_history(const struct nb_viewer *viewer)
+static bool has_store_routes(const struct nb_viewer *viewer)
 {
-    return NB_WITH_STORE && viewer->history;
+    return NB_WITH_STORE && viewer->store_routes;
 }
 
 /* ---- What a request picks ---- */
 
-struct pick {
+struct filter {
     struct nb_viewer *viewer;
-    struct nb_response *answer;
+    struct nb_response *response;
     struct nb_query query;
     bool is_stored; /* or live */
     char service[NB_NAME_SIZE];
 };
 
-static bool read_timestamp(struct pick *pick, const char *name, uint64_t *timestamp_ms,
+static bool read_timestamp(struct filter *filter, const char *name, uint64_t *timestamp_ms,
                            struct nb_error *error)
 {
     char text[64];
-    if (!nb_request_parameter(pick->answer->request, name, text, sizeof(text)))
+    if (!nb_request_parameter(filter->response->request, name, text, sizeof(text)))
         return true;
-    pick->is_stored = true;
+    filter->is_stored = true;
     return nb_timestamp_parse(text, nb_clock_to_wall_ns(nb_clock_now_ns()) / NB_NS_PER_MS,
                               timestamp_ms, error);
 }
 
 /* Refuses the request if it is wrong. */
-static bool read_pick(struct nb_viewer *viewer, struct nb_response *answer, struct pick *pick)
+static bool read_filter(struct nb_viewer *viewer, struct nb_response *response,
+                        struct filter *filter)
 {
     struct nb_error error;
     char text[32];
     uint64_t type = (uint64_t)__builtin_ctz(viewer->setup.types);
-    *pick = (struct pick){viewer, answer, .query = {.to_ms = UINT64_MAX, .boots_back = NB_NONE}};
-    if (nb_request_parameter(answer->request, "service", pick->service, sizeof(pick->service)))
-        pick->query.service = pick->service;
-    bool is_sound = (!nb_request_parameter(answer->request, "type", text, sizeof(text)) ||
+    *filter =
+        (struct filter){viewer, response, .query = {.to_ms = UINT64_MAX, .boots_back = NB_NONE}};
+    if (nb_request_parameter(response->request, "service", filter->service,
+                             sizeof(filter->service)))
+        filter->query.service = filter->service;
+    bool is_valid = (!nb_request_parameter(response->request, "type", text, sizeof(text)) ||
                      nb_value_choice(text, NB_TYPE_CHOICES(""), &type, &error)) &&
-                    read_timestamp(pick, "from", &pick->query.from_ms, &error) &&
-                    read_timestamp(pick, "to", &pick->query.to_ms, &error) &&
-                    (pick->query.from_ms < pick->query.to_ms ||
+                    read_timestamp(filter, "from", &filter->query.from_ms, &error) &&
+                    read_timestamp(filter, "to", &filter->query.to_ms, &error) &&
+                    (filter->query.from_ms < filter->query.to_ms ||
                      NB_FAIL(&error, "from is not before to; swap them")) &&
-                    (!pick->is_stored || has_history(viewer) ||
+                    (!filter->is_stored || has_store_routes(viewer) ||
                      NB_FAIL(&error, "a range needs a store; start nanobee with --store"));
-    pick->query.types = is_sound ? 1U << type : 0;
-    if (!is_sound)
-        nb_response_refuse(answer, 400, error.message);
-    return is_sound;
+    filter->query.types = is_valid ? 1U << type : 0;
+    if (!is_valid)
+        nb_response_refuse(response, 400, error.message);
+    return is_valid;
 }
 
-static struct nb_call_tree *copy_of(void *context, enum nb_type type)
+static struct nb_call_tree *load_tree(void *context, enum nb_type type)
 {
-    const struct pick *pick = context;
-    struct nb_viewer *viewer = pick->viewer;
-    struct nb_query query = pick->query;
+    const struct filter *filter = context;
+    struct nb_viewer *viewer = filter->viewer;
+    struct nb_query query = filter->query;
     query.types = 1U << type;
     nb_call_tree_clear(&viewer->copy);
     viewer->copy.type = type;
     viewer->copy.files = &viewer->live.trees.files;
-    if (NB_WITH_STORE && pick->is_stored) {
-        nb_store_routes_load(viewer->history, &query, &viewer->copy, pick->answer);
+    if (NB_WITH_STORE && filter->is_stored) {
+        nb_store_routes_load(viewer->store_routes, &query, &viewer->copy, filter->response);
     } else if (nb_types_have(viewer->setup.types, type)) {
         pthread_mutex_lock(&viewer->live.lock);
         nb_call_tree_add_branch(&viewer->copy, &viewer->live.trees.of[type], query.service);
@@ -103,15 +106,15 @@ static struct nb_call_tree *copy_of(void *context, enum nb_type type)
 
 /* ---- The routes ---- */
 
-static void get_page(struct nb_viewer *viewer, struct nb_response *answer)
+static void get_page(struct nb_viewer *viewer, struct nb_response *response)
 {
-    bool takes_gzip = answer->request->takes_gzip;
-    nb_response_begin(answer, 200, "text/html; charset=utf-8",
-                      takes_gzip ? "Content-Encoding: gzip\r\n" : "");
-    if (takes_gzip)
-        nb_writer_put(&answer->writer, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip));
+    bool accepts_gzip = response->request->accepts_gzip;
+    nb_response_begin(response, 200, "text/html; charset=utf-8",
+                      accepts_gzip ? "Content-Encoding: gzip\r\n" : "");
+    if (accepts_gzip)
+        nb_writer_put(&response->writer, nb_page_gzip, (size_t)(nb_page_gzip_end - nb_page_gzip));
     else
-        nb_render_page(&viewer->gzip, &answer->writer);
+        nb_render_page(&viewer->gzip, &response->writer);
 }
 
 /* A service is listed once for each type that has it. */
@@ -132,15 +135,15 @@ static void list_services(struct nb_viewer *viewer)
     pthread_mutex_unlock(&viewer->live.lock);
 }
 
-static void get_state(struct nb_viewer *viewer, struct nb_response *answer)
+static void get_state(struct nb_viewer *viewer, struct nb_response *response)
 {
     const struct nb_viewer_setup *setup = &viewer->setup;
-    struct nb_writer *writer = &answer->writer;
+    struct nb_writer *writer = &response->writer;
     list_services(viewer);
-    nb_response_begin(answer, 200, JSON, "");
+    nb_response_begin(response, 200, JSON, "");
     nb_writer_format(
         writer, "{\"frequency_hz\":%u,\"refresh_ms\":%" PRIu64 ",\"has_store\":%s,\"title\":",
-        setup->frequency_hz, setup->refresh_ms, has_history(viewer) ? "true" : "false");
+        setup->frequency_hz, setup->refresh_ms, has_store_routes(viewer) ? "true" : "false");
     nb_render_json_text(writer, setup->title, "");
     nb_writer_text(writer, ",\"types\":");
     nb_render_json_types(writer, setup->types);
@@ -154,45 +157,46 @@ static void get_state(struct nb_viewer *viewer, struct nb_response *answer)
     nb_writer_text(writer, "}\n");
 }
 
-static void get_metrics(struct nb_viewer *viewer, struct nb_response *answer)
+static void get_metrics(struct nb_viewer *viewer, struct nb_response *response)
 {
-    nb_response_begin(answer, 200, "text/plain; version=0.0.4; charset=utf-8", "");
-    viewer->setup.write_stats(viewer->setup.context, true, &answer->writer);
+    nb_response_begin(response, 200, "text/plain; version=0.0.4; charset=utf-8", "");
+    viewer->setup.write_stats(viewer->setup.context, true, &response->writer);
 }
 
-static void get_tree(struct nb_viewer *viewer, struct nb_response *answer)
+static void get_tree(struct nb_viewer *viewer, struct nb_response *response)
 {
-    struct pick pick;
-    if (read_pick(viewer, answer, &pick) && nb_response_begin(answer, 200, JSON, ""))
-        nb_render_tree(copy_of(&pick, (enum nb_type)__builtin_ctz(pick.query.types)),
-                       &answer->writer);
+    struct filter filter;
+    if (read_filter(viewer, response, &filter) && nb_response_begin(response, 200, JSON, ""))
+        nb_render_tree(load_tree(&filter, (enum nb_type)__builtin_ctz(filter.query.types)),
+                       &response->writer);
 }
 
-static void get_timeline(struct nb_viewer *viewer, struct nb_response *answer)
+static void get_timeline(struct nb_viewer *viewer, struct nb_response *response)
 {
-    struct pick pick;
-    if (!has_history(viewer))
-        nb_response_refuse(answer, 404, "there is no store; start nanobee with --store");
-    else if (read_pick(viewer, answer, &pick) && nb_response_begin(answer, 200, JSON, ""))
-        nb_store_routes_write_timeline(viewer->history, pick.query, &answer->writer);
+    struct filter filter;
+    if (!has_store_routes(viewer))
+        nb_response_refuse(response, 404, "there is no store; start nanobee with --store");
+    else if (read_filter(viewer, response, &filter) && nb_response_begin(response, 200, JSON, ""))
+        nb_store_routes_write_timeline(viewer->store_routes, filter.query, &response->writer);
 }
 
-static struct nb_view view_of(struct pick *pick, const struct nb_format *format)
+static struct nb_view view_of(struct filter *filter, const struct nb_format *format)
 {
-    struct nb_viewer *viewer = pick->viewer;
-    const struct nb_query *query = &pick->query;
-    uint32_t others = !format->holds_all_types           ? 0
-                      : NB_WITH_STORE && pick->is_stored ? nb_store_routes_types(viewer->history)
-                                                         : viewer->setup.types;
+    struct nb_viewer *viewer = filter->viewer;
+    const struct nb_query *query = &filter->query;
+    uint32_t others = !format->holds_all_types ? 0
+                      : NB_WITH_STORE && filter->is_stored
+                          ? nb_store_routes_types(viewer->store_routes)
+                          : viewer->setup.types;
     struct nb_view view = {
         .title = viewer->setup.title,
         .frequency_hz = viewer->setup.frequency_hz,
         .types = query->types | others,
-        .tree_of = copy_of,
-        .context = pick,
+        .tree_of = load_tree,
+        .context = filter,
         .gzip = &viewer->gzip,
     };
-    if (!pick->is_stored) {
+    if (!filter->is_stored) {
         view.start_ns = nb_clock_to_wall_ns(viewer->start_ns);
         view.duration_ns = nb_clock_now_ns() - viewer->start_ns;
     } else if (query->from_ms > 0 && query->from_ms < query->to_ms && query->to_ms < UINT64_MAX) {
@@ -202,46 +206,46 @@ static struct nb_view view_of(struct pick *pick, const struct nb_format *format)
     return view;
 }
 
-static void get_download(struct nb_viewer *viewer, struct nb_response *answer)
+static void get_download(struct nb_viewer *viewer, struct nb_response *response)
 {
     struct nb_error error;
-    struct pick pick;
+    struct filter filter;
     char text[96];
-    snprintf(text, sizeof(text), "%.*s", (int)NB_MIN(nb_request_path_size(answer->request), 40),
-             answer->request->target);
+    snprintf(text, sizeof(text), "%.*s", (int)NB_MIN(nb_request_path_size(response->request), 40),
+             response->request->target);
     const struct nb_format *format = nb_format_of(text, &error);
     if (!format) {
-        nb_response_refuse(answer, 404,
+        nb_response_refuse(response, 404,
                            "there is no such format; ask for /profile.folded, .svg, "
                            ".json, .html or .pb.gz");
         return;
     }
     snprintf(text, sizeof(text), "Content-Disposition: attachment; filename=\"profile%s\"\r\n",
              format->ending);
-    if (!read_pick(viewer, answer, &pick) ||
-        !nb_response_begin(answer, 200, format->media_type, text))
+    if (!read_filter(viewer, response, &filter) ||
+        !nb_response_begin(response, 200, format->media_type, text))
         return;
-    if (has_history(viewer))
-        nb_string_table_clear(&viewer->history->files);
-    struct nb_view view = view_of(&pick, format);
-    format->render(&view, &answer->writer);
+    if (has_store_routes(viewer))
+        nb_string_table_clear(&viewer->store_routes->files);
+    struct nb_view view = view_of(&filter, format);
+    format->render(&view, &response->writer);
 }
 
-void nb_viewer_answer(void *viewer, struct nb_response *answer)
+void nb_viewer_respond(void *viewer, struct nb_response *response)
 {
-    const struct nb_request *request = answer->request;
+    const struct nb_request *request = response->request;
     if (nb_request_is_for(request, "/"))
-        get_page(viewer, answer);
+        get_page(viewer, response);
     else if (nb_request_is_for(request, "/api/state"))
-        get_state(viewer, answer);
+        get_state(viewer, response);
     else if (nb_request_is_for(request, "/api/tree"))
-        get_tree(viewer, answer);
+        get_tree(viewer, response);
     else if (nb_request_is_for(request, "/api/timeline"))
-        get_timeline(viewer, answer);
+        get_timeline(viewer, response);
     else if (nb_request_is_for(request, "/metrics"))
-        get_metrics(viewer, answer);
+        get_metrics(viewer, response);
     else if (strncmp(request->target, DOWNLOAD, strlen(DOWNLOAD)) == 0)
-        get_download(viewer, answer);
+        get_download(viewer, response);
     else
-        nb_response_refuse(answer, 404, "there is no such route");
+        nb_response_refuse(response, 404, "there is no such route");
 }

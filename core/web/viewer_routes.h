@@ -25,7 +25,7 @@ struct nb_viewer {
     /* The server's own. A reply is made from a copy, so that no lock waits for a client. */
     struct nb_call_tree copy;
     struct nb_gzip gzip;
-    struct nb_store_routes *history; /* or NULL */
+    struct nb_store_routes *store_routes; /* or NULL */
 };
 
 /* What it needs beside the call trees, of which it has one for each type and one more. */
@@ -34,4 +34,4 @@ size_t nb_viewer_overhead(bool has_store);
 /* Lives in the arena, and takes all of it. */
 struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_setup *setup);
 
-void nb_viewer_answer(void *viewer, struct nb_response *answer);
+void nb_viewer_respond(void *viewer, struct nb_response *response);

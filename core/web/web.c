@@ -29,9 +29,9 @@ struct nb_web *nb_web_new(struct nb_arena *arena, const struct nb_web_config *co
         web->symbol_routes = nb_symbol_routes_new(arena, debug_folders);
     if (nb_listen_address_is_set(&config->viewer))
         web->viewer = nb_viewer_new(arena, viewer);
-    http_server->listeners[0] = (struct nb_listener){-1, nb_viewer_answer, web->viewer};
+    http_server->listeners[0] = (struct nb_listener){-1, nb_viewer_respond, web->viewer};
     http_server->listeners[1] =
-        (struct nb_listener){-1, nb_symbol_routes_answer, web->symbol_routes};
+        (struct nb_listener){-1, nb_symbol_routes_respond, web->symbol_routes};
     http_server->stop_fd = -1;
 
     http_server->access_rules = config->access_rules;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static uint32_t number_in(const struct nb_header *header)
+static uint32_t parse_number(const struct nb_header *header)
 {
     char digits[8] = "";
     const char *at = digits;
@@ -20,9 +20,9 @@ static void on_header(void *context, const struct nb_header *header)
 {
     struct nb_grpc_call *call = context;
     if (nb_header_is(header, ":status"))
-        call->http_status = number_in(header);
+        call->http_status = parse_number(header);
     else if (nb_header_is(header, "grpc-status"))
-        call->status = number_in(header);
+        call->status = parse_number(header);
     else if (nb_header_is(header, "grpc-message"))
         nb_text_percent_decode(header->value, header->value_size, call->status_text,
                                sizeof(call->status_text));

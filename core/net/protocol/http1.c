@@ -45,7 +45,7 @@ static bool on_status(struct nb_http_reply *reply, const char *line)
 }
 
 /* 0 if it is not one. */
-static int64_t date_in(const char *text)
+static int64_t parse_date(const char *text)
 {
     struct tm parts = {0};
     return strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &parts) ? timegm(&parts) : 0;
@@ -72,9 +72,9 @@ static bool on_header(struct nb_http_reply *reply, char *line)
     } else if (strcasecmp(name, "content-type") == 0) {
         reply->is_protobuf = strcasestr(value, "protobuf") != NULL;
     } else if (strcasecmp(name, "date") == 0) {
-        reply->date_s = date_in(value);
+        reply->date_s = parse_date(value);
     } else if (strcasecmp(name, "retry-after") == 0) {
-        reply->retry_date_s = date_in(value);
+        reply->retry_date_s = parse_date(value);
         reply->retry_after_s = is_number ? (uint32_t)NB_MIN(number, INT32_MAX) : NB_HTTP_NO_DELAY;
     }
     return true;

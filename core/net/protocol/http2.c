@@ -92,7 +92,7 @@ void nb_h2_init(struct nb_h2 *h2)
     static const char preface[] = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
     static const uint8_t no_push[] = {0, ENABLE_PUSH, 0, 0, 0, 0};
     memset(h2, 0, sizeof(*h2));
-    h2->window = h2->initial_stream_window = DEFAULT_WINDOW;
+    h2->send_window = h2->initial_stream_window = DEFAULT_WINDOW;
     nb_hpack_init(&h2->hpack);
     h2->output_size = sizeof(preface) - 1;
     memcpy(h2->output, preface, h2->output_size);
@@ -126,7 +126,7 @@ void nb_h2_request(struct nb_h2 *h2, const struct nb_h2_request *request)
 static void queue_body(struct nb_h2 *h2)
 {
     size_t left = h2->request.body_size - h2->body_sent;
-    int64_t size = NB_MIN(NB_MIN(h2->window, h2->stream_window),
+    int64_t size = NB_MIN(NB_MIN(h2->send_window, h2->stream_window),
                           NB_MIN((int64_t)left, SEND_LIMIT - (int64_t)h2->output_size));
     if (size <= 0)
         return;
@@ -134,7 +134,7 @@ static void queue_body(struct nb_h2 *h2)
           h2->request.body + h2->body_sent, (size_t)size);
     h2->body_sent += (size_t)size;
     h2->frames_sent++;
-    h2->window -= size;
+    h2->send_window -= size;
     h2->stream_window -= size;
 }
 
@@ -257,7 +257,7 @@ static bool on_settings(struct nb_h2 *h2, struct frame *frame)
         if (!apply_setting(h2, id, nb_cursor_be(&frame->payload, 4)))
             return false;
     }
-    h2->greeted = true;
+    h2->has_settings = true;
     queue(h2, SETTINGS, ACK, 0, NULL, 0);
     return true;
 }
@@ -290,7 +290,7 @@ static bool on_window_update(struct nb_h2 *h2, struct frame *frame)
         return false;
     if (frame->stream != 0 && !is_current(h2, frame->stream))
         return true;
-    int64_t *window = frame->stream == 0 ? &h2->window : &h2->stream_window;
+    int64_t *window = frame->stream == 0 ? &h2->send_window : &h2->stream_window;
     *window += increment;
     return *window <= INT32_MAX;
 }
@@ -333,11 +333,11 @@ static struct frame incoming_frame(const struct nb_h2 *h2)
     return frame;
 }
 
-static bool accept_header(struct nb_h2 *h2, const struct frame *frame)
+static bool check_frame_header(struct nb_h2 *h2, const struct frame *frame)
 {
-    if (!h2->greeted && memcmp(h2->header, "HTTP/", 5) == 0)
+    if (!h2->has_settings && memcmp(h2->header, "HTTP/", 5) == 0)
         fail(h2, "it answered in HTTP/1.1, not gRPC");
-    else if (!h2->greeted && (frame->type != SETTINGS || frame->size > NB_H2_FRAME_LIMIT))
+    else if (!h2->has_settings && (frame->type != SETTINGS || frame->size > NB_H2_FRAME_LIMIT))
         fail(h2, "it does not speak plain HTTP/2");
     else if (frame->size > sizeof(h2->input) - h2->block_size)
         fail(h2, "it sent a frame or a block of headers larger than 16 KiB");
@@ -345,8 +345,8 @@ static bool accept_header(struct nb_h2 *h2, const struct frame *frame)
 }
 
 /* Moves input to `part`, which covers the frame's bytes from `start` to `end`. True once whole. */
-static bool gather(struct nb_h2 *h2, struct nb_cursor *input, uint8_t *part, size_t start,
-                   size_t end)
+static bool read_part(struct nb_h2 *h2, struct nb_cursor *input, uint8_t *part, size_t start,
+                      size_t end)
 {
     if (h2->received < end) {
         size_t size = (size_t)NB_MIN(end - h2->received, nb_cursor_left(input));
@@ -359,11 +359,11 @@ static bool gather(struct nb_h2 *h2, struct nb_cursor *input, uint8_t *part, siz
 void nb_h2_receive(struct nb_h2 *h2, const uint8_t *bytes, size_t size)
 {
     struct nb_cursor input = nb_cursor_over(bytes, size);
-    while (!h2->failure && gather(h2, &input, h2->header, 0, NB_H2_HEADER_SIZE)) {
+    while (!h2->failure && read_part(h2, &input, h2->header, 0, NB_H2_HEADER_SIZE)) {
         struct frame frame = incoming_frame(h2);
-        if (!accept_header(h2, &frame) ||
-            !gather(h2, &input, h2->input + h2->block_size, NB_H2_HEADER_SIZE,
-                    NB_H2_HEADER_SIZE + frame.size))
+        if (!check_frame_header(h2, &frame) ||
+            !read_part(h2, &input, h2->input + h2->block_size, NB_H2_HEADER_SIZE,
+                       NB_H2_HEADER_SIZE + frame.size))
             return;
         h2->received = 0;
         if (!on_frame(h2, &frame))

@@ -27,10 +27,10 @@ struct nb_h2_request {
 
 struct nb_h2 {
     const char *failure; /* why the connection is unusable, or NULL */
-    bool greeted;        /* the peer's SETTINGS have come */
+    bool has_settings;   /* the peer's SETTINGS have come */
     bool going_away;
     uint32_t peer_error; /* from its last RST_STREAM or GOAWAY */
-    int64_t window;
+    int64_t send_window;
     int64_t initial_stream_window;
     uint32_t unacknowledged; /* DATA bytes that we have not yet opened the windows for again */
 

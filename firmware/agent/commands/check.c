@@ -14,12 +14,12 @@
 #include <unistd.h>
 
 /* `lack` is NULL if all is well. */
-static bool report(struct nb_writer *writer, const char *subject, const char *lack)
+static bool report(struct nb_writer *writer, const char *subject, const char *problem)
 {
-    nb_writer_format(writer, "%-4s %s%s", lack ? "no" : "yes", subject, lack ? ": " : "");
-    nb_writer_text(writer, lack ? lack : "");
+    nb_writer_format(writer, "%-4s %s%s", problem ? "no" : "yes", subject, problem ? ": " : "");
+    nb_writer_text(writer, problem ? problem : "");
     nb_writer_text(writer, "\n");
-    return !lack;
+    return !problem;
 }
 
 struct trial {
@@ -27,7 +27,7 @@ struct trial {
     struct nb_machine machine;
     struct nb_plan plan;
     struct nb_sampler sampler; /* closed again; it keeps its findings */
-    bool had_namer;
+    bool bpf_names_kernel;
     struct nb_error error;
 };
 
@@ -47,7 +47,7 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
     struct nb_arena arena = nb_arena_over(region.start, region.size);
     opened = opened && nb_sampler_init(&trial->sampler, &arena, &config, &trial->error);
     if (opened) {
-        trial->had_namer = trial->sampler.programs.namer >= 0;
+        trial->bpf_names_kernel = trial->sampler.programs.namer >= 0;
         nb_sampler_deinit(&trial->sampler);
     }
     nb_region_deinit(&region);
@@ -67,21 +67,21 @@ static const char *try_target(struct trial *trial, struct nb_target target)
     return NULL;
 }
 
-static const char *lack_of_bpf(struct trial *trial)
+static const char *bpf_problem(struct trial *trial)
 {
     int cause = trial->sampler.bpf_failure;
     nb_error_set(&trial->error, "%s; %s", strerror(cause), nb_errno_hint_for_bpf(cause));
     return cause ? trial->error.message : NULL;
 }
 
-static const char *lack_for_command(struct trial *trial)
+static const char *command_bpf_problem(struct trial *trial)
 {
-    const char *lack =
+    const char *problem =
         try_target(trial, (struct nb_target){NB_SCOPE_FAMILY, .pid = (uint32_t)getpid()});
-    return lack ? lack : lack_of_bpf(trial);
+    return problem ? problem : bpf_problem(trial);
 }
 
-static const char *lack_of_cgroups(struct trial *trial)
+static const char *cgroup_problem(struct trial *trial)
 {
     char path[256];
     if (!nb_procfs_mount_point("cgroup2", path, sizeof(path)))
@@ -89,17 +89,17 @@ static const char *lack_of_cgroups(struct trial *trial)
     return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup_path = path});
 }
 
-static const char *lack_of_kernel_names(const struct trial *trial)
+static const char *kernel_names_problem(const struct trial *trial)
 {
     if (access("/proc/kallsyms", F_OK) != 0)
         return "the kernel needs CONFIG_KALLSYMS";
-    if (trial->had_namer || nb_kallsyms_shows_addresses("/proc/kallsyms"))
+    if (trial->bpf_names_kernel || nb_kallsyms_shows_addresses("/proc/kallsyms"))
         return NULL;
     return nb_procfs_sysctl("kernel/kptr_restrict") >= 2 ? "set kernel.kptr_restrict=1"
                                                          : "grant CAP_SYSLOG";
 }
 
-static const char *lack_of_timers(void)
+static const char *timer_problem(void)
 {
     struct timespec step;
     bool fine = clock_getres(CLOCK_MONOTONIC, &step) == 0 && step.tv_nsec <= 1000;
@@ -141,22 +141,22 @@ bool nb_check(struct nb_writer *writer)
     const struct nb_collect_config collect = {
         .command = any_command, .cpu = NB_NONE, .frequency_hz = 99};
     struct trial trial = {.config = {&collect, &(struct nb_report_config){.exports = true}, 0, 0}};
-    bool surveyed = nb_machine_survey(&trial.config, &trial.machine, &trial.error);
+    bool has_machine = nb_machine_survey(&trial.config, &trial.machine, &trial.error);
     describe(writer, &trial);
 
     struct nb_target self = {NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()};
     bool samples =
-        report(writer, "sampling", surveyed ? try_target(&trial, self) : trial.error.message);
+        report(writer, "sampling", has_machine ? try_target(&trial, self) : trial.error.message);
     if (samples) {
-        bool has_bpf = report(writer, "eBPF", lack_of_bpf(&trial));
+        bool has_bpf = report(writer, "eBPF", bpf_problem(&trial));
         report(writer, "rings of the planned size",
                trial.machine.ring_limit ? "grant CAP_IPC_LOCK, or raise ulimit -l" : NULL);
-        report(writer, "kernel function names", lack_of_kernel_names(&trial));
+        report(writer, "kernel function names", kernel_names_problem(&trial));
         if (has_bpf)
-            report(writer, "eBPF for a command", lack_for_command(&trial));
-        report(writer, "--cgroup", lack_of_cgroups(&trial));
+            report(writer, "eBPF for a command", command_bpf_problem(&trial));
+        report(writer, "--cgroup", cgroup_problem(&trial));
     }
-    report(writer, "samples between scheduler ticks", lack_of_timers());
+    report(writer, "samples between scheduler ticks", timer_problem());
     check_capabilities(writer);
     return samples;
 }

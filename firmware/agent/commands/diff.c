@@ -144,17 +144,18 @@ static bool write_out(struct diff *diff, const struct nb_difference *difference)
 static bool passes(const struct nb_config *config, const struct nb_difference *difference)
 {
     struct nb_function_change worst;
-    if (!config->has_gate || nb_difference_largest_gain(difference, &worst) <= config->gate_points)
+    if (!config->has_fail_above ||
+        nb_difference_largest_gain(difference, &worst) <= config->fail_above_points)
         return true;
-    bool is_own = worst.is_new_root || worst.self[1] - worst.self[0] > config->gate_points;
-    const double *shares = is_own ? worst.self : worst.total;
+    bool is_self = worst.is_new_root || worst.self[1] - worst.self[0] > config->fail_above_points;
+    const double *percents = is_self ? worst.self : worst.total;
     nb_log("%s%s grew from %.2f%% to %.2f%% (%s), which is more than %g points", worst.name.text,
-           nb_render_suffix(worst.name), shares[0], shares[1], is_own ? "self" : "total",
-           config->gate_points);
+           nb_render_suffix(worst.name), percents[0], percents[1], is_self ? "self" : "total",
+           config->fail_above_points);
     return false;
 }
 
-static void entitle(struct diff *diff)
+static void set_title(struct diff *diff)
 {
     const struct nb_config *config = diff->config;
     char raw[sizeof(diff->title)];
@@ -168,7 +169,7 @@ static enum nb_diff_status compare(const struct nb_config *config, struct nb_are
     struct nb_error error;
     struct diff *diff = nb_arena_take(&arena, sizeof(*diff));
     diff->config = config;
-    entitle(diff);
+    set_title(diff);
     nb_gzip_init(&diff->gzip, &arena);
     for (size_t i = 0; i < NB_COUNT(diff->trees); i++) {
         struct nb_arena part = nb_arena_split(&arena, tree_size);

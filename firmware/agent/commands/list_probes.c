@@ -32,8 +32,9 @@ bool nb_list_probes(const struct nb_config *config, struct nb_writer *writer)
     struct nb_error error;
     struct nb_tracefs tracefs = NB_NO_TRACEFS;
     struct nb_probe_search search = {&tracefs, config->collect.pid, config->collect.tracing.command,
-                                     put_site, &(struct listing){writer, config->listed.kind}};
-    bool is_found = nb_probe_sites_find(&search, &config->listed, &error);
+                                     put_site,
+                                     &(struct listing){writer, config->probe_to_list.kind}};
+    bool is_found = nb_probe_sites_find(&search, &config->probe_to_list, &error);
     nb_tracefs_close(&tracefs);
     if (!is_found)
         nb_log("%s", error.message);

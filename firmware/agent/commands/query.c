@@ -11,11 +11,11 @@
 #define DEFAULT_TREE_MEMORY (16 * NB_MIB)
 #define LEAST_TREE_MEMORY (512 * NB_KIB)
 
-struct show {
+struct query_show {
     struct nb_outputs outputs;
     const char *service; /* that the query picks; or NULL */
     char title[128];
-    struct nb_offline_symbolizer names;
+    struct nb_offline_symbolizer symbolizer;
     struct nb_fault_guard guard;
     uint64_t period_ns; /* of the newest samples */
     bool has_other_periods;
@@ -29,7 +29,8 @@ static size_t tree_memory(const struct nb_config *config)
 
 static size_t scanning_memory(void)
 {
-    return nb_round_up(sizeof(struct show), NB_KIB) + NB_SCAN_MEMORY + NB_OFFLINE_SYMBOLIZER_MEMORY;
+    return nb_round_up(sizeof(struct query_show), NB_KIB) + NB_SCAN_MEMORY +
+           NB_OFFLINE_SYMBOLIZER_MEMORY;
 }
 
 size_t nb_query_show_memory(const struct nb_config *config)
@@ -40,52 +41,52 @@ size_t nb_query_show_memory(const struct nb_config *config)
 static void on_samples(void *context, const struct nb_profile *profile,
                        const struct nb_segment_header *header)
 {
-    struct show *show = context;
-    if (show->period_ns == 0) {
+    struct query_show *job = context;
+    if (job->period_ns == 0) {
         const struct nb_label *labels = header->labels;
         size_t host = nb_label_find(labels, header->label_count, "host.name");
-        const char *title = show->service                ? show->service
+        const char *title = job->service                 ? job->service
                             : host < header->label_count ? labels[host].value
                                                          : "nanobee";
-        nb_text_clean(title, strlen(title), show->title, sizeof(show->title));
-        show->period_ns = header->period_ns;
-        show->outputs.frequency_hz = (uint32_t)(NB_NS_PER_S / show->period_ns);
+        nb_text_clean(title, strlen(title), job->title, sizeof(job->title));
+        job->period_ns = header->period_ns;
+        job->outputs.frequency_hz = (uint32_t)(NB_NS_PER_S / job->period_ns);
     }
-    show->has_other_periods |=
-        nb_type_has_times(profile->type) && header->period_ns != show->period_ns;
-    nb_outputs_add(&show->outputs, profile,
+    job->has_other_periods |=
+        nb_type_has_times(profile->type) && header->period_ns != job->period_ns;
+    nb_outputs_add(&job->outputs, profile,
                    nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS) * NB_NS_PER_MS);
 }
 
-static void scan_named(struct show *show, struct nb_scan *scan, const struct nb_query *query,
+static void scan_named(struct query_show *job, struct nb_scan *scan, const struct nb_query *query,
                        struct nb_scan_visitor visitor)
 {
     scan->loader->options.rename = nb_offline_symbolizer_run;
-    scan->loader->options.context = &show->names;
-    nb_fault_guard_init(&show->guard);
+    scan->loader->options.context = &job->symbolizer;
+    nb_fault_guard_init(&job->guard);
     nb_scan_run(scan, query, visitor);
-    nb_fault_guard_deinit(&show->guard);
+    nb_fault_guard_deinit(&job->guard);
 }
 
-static void log_stats(const struct nb_scan_counts *it, uint64_t bytes_read)
+static void log_stats(const struct nb_scan_counts *counts, uint64_t bytes_read)
 {
-    nb_log("samples: %" PRIu64 ", segments: %" PRIu64 ", partitions: %" PRIu64, it->samples,
-           it->segments, it->partitions);
-    nb_log("bytes: %" PRIu64 " read, %" PRIu64 " referenced", bytes_read, it->used_bytes);
-    nb_log("symbols: %" PRIu64 " read, %" PRIu64 " referenced, %.1f%% irrelevant", it->symbols_read,
-           it->symbols_used,
-           100.0 * (double)(it->symbols_read - it->symbols_used) /
-               (double)NB_MAX(it->symbols_read, 1));
+    nb_log("samples: %" PRIu64 ", segments: %" PRIu64 ", partitions: %" PRIu64, counts->samples,
+           counts->segments, counts->partitions);
+    nb_log("bytes: %" PRIu64 " read, %" PRIu64 " referenced", bytes_read, counts->used_bytes);
+    nb_log("symbols: %" PRIu64 " read, %" PRIu64 " referenced, %.1f%% irrelevant",
+           counts->symbols_read, counts->symbols_used,
+           100.0 * (double)(counts->symbols_read - counts->symbols_used) /
+               (double)NB_MAX(counts->symbols_read, 1));
 }
 
-static void warn(const struct show *show)
+static void warn(const struct query_show *job)
 {
     bool has_folded = false;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
-        has_folded |= nb_call_tree_has_folded(&show->outputs.trees.of[type]);
+        has_folded |= nb_call_tree_has_folded(&job->outputs.trees.of[type]);
     if (has_folded)
         nb_log("the rarest stacks were folded into [dropped]; a larger --memory keeps more");
-    if (show->has_other_periods)
+    if (job->has_other_periods)
         nb_log("the samples were taken at different frequencies, and each counts as one");
 }
 
@@ -93,26 +94,26 @@ bool nb_query_show(struct nb_store_command *command, uint64_t *samples)
 {
     const struct nb_config *config = command->config;
     struct nb_error error;
-    struct show *show = nb_arena_take(&command->arena, sizeof(*show));
+    struct query_show *job = nb_arena_take(&command->arena, sizeof(*job));
     struct nb_scan *scan = nb_scan_new(&command->arena, NB_SCAN_MEMORY, &command->reader);
     struct nb_arena for_trees = nb_arena_split(&command->arena, tree_memory(config));
-    nb_offline_symbolizer_init(&show->names, &command->arena, config->report.debug_folders,
-                               &show->guard);
-    show->service = config->query.service;
-    show->outputs.title = show->title;
-    if (!nb_outputs_init(&show->outputs, &for_trees, &config->report, &command->file, &error)) {
+    nb_offline_symbolizer_init(&job->symbolizer, &command->arena, config->report.debug_folders,
+                               &job->guard);
+    job->service = config->query.service;
+    job->outputs.title = job->title;
+    if (!nb_outputs_init(&job->outputs, &for_trees, &config->report, &command->file, &error)) {
         nb_log("%s", error.message);
         return false;
     }
 
-    scan_named(show, scan, &config->query, (struct nb_scan_visitor){on_samples, show});
+    scan_named(job, scan, &config->query, (struct nb_scan_visitor){on_samples, job});
     *samples = scan->counts.samples;
     if (*samples > 0)
-        nb_outputs_write(&show->outputs, true);
-    warn(show);
-    if (config->shows_reading)
+        nb_outputs_write(&job->outputs, true);
+    warn(job);
+    if (config->prints_stats)
         log_stats(&scan->counts, command->reader.bytes_read);
-    return !show->outputs.failed;
+    return !job->outputs.failed;
 }
 
 /* ---- For a diff ---- */
@@ -136,10 +137,10 @@ bool nb_query_load_side(const struct nb_diff_side *side, const char *const *debu
     struct nb_store_command command = {&of_side, arena, .folder.fd = -1};
     bool is_open = nb_store_command_open(&command, error);
     if (is_open) {
-        struct show *show = nb_arena_take(&command.arena, sizeof(*show));
+        struct query_show *job = nb_arena_take(&command.arena, sizeof(*job));
         struct nb_scan *scan = nb_scan_new(&command.arena, NB_SCAN_MEMORY, &command.reader);
-        nb_offline_symbolizer_init(&show->names, &command.arena, debug_folders, &show->guard);
-        scan_named(show, scan, &side->query, (struct nb_scan_visitor){add_to_side, tree});
+        nb_offline_symbolizer_init(&job->symbolizer, &command.arena, debug_folders, &job->guard);
+        scan_named(job, scan, &side->query, (struct nb_scan_visitor){add_to_side, tree});
         nb_reader_close(&command.reader);
     }
     nb_close(&command.folder.fd);

@@ -10,7 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 
-struct sending {
+struct query_export {
     const struct nb_config *config;
     struct nb_string_table string_table;
     struct nb_profile profile;
@@ -18,37 +18,37 @@ struct sending {
     struct nb_exporter exporter;
     struct nb_segment_iterator segments;
     struct nb_partition_index partition_index;
-    struct nb_offline_symbolizer names;
+    struct nb_offline_symbolizer symbolizer;
     struct nb_fault_guard guard;
     uint64_t undated;
 };
 
-static void name_offline(void *names, struct nb_profile *profile, uint32_t first)
+static void name_offline(void *symbolizer, struct nb_profile *profile, uint32_t first)
 {
-    nb_offline_symbolizer_run(names, profile, first);
+    nb_offline_symbolizer_run(symbolizer, profile, first);
     nb_profile_drop_addresses(profile);
 }
 
-static struct sending *prepare(struct nb_store_command *command)
+static struct query_export *prepare(struct nb_store_command *command)
 {
     const struct nb_report_config *config = &command->config->report;
     struct nb_arena arena = nb_arena_split(&command->arena, NB_QUERY_EXPORT_MEMORY);
-    struct sending *it = nb_arena_take(&arena, sizeof(*it));
+    struct query_export *job = nb_arena_take(&arena, sizeof(*job));
     struct nb_dialer *dialer = nb_dialer_new(&arena, &config->export.receiver, NULL);
     struct nb_arena for_profile = nb_arena_split(&arena, NB_MIB);
     struct nb_arena for_requests = nb_arena_split(&arena, 2 * NB_MIB);
     const struct nb_load_options options =
-        config->sends_addresses
-            ? (struct nb_load_options){.keeping = NB_KEEP_ADDRESSES}
-            : (struct nb_load_options){NB_KEEP_BOTH, .rename = name_offline, .context = &it->names};
-    it->config = command->config;
-    nb_offline_symbolizer_init(&it->names, &arena, config->debug_folders, &it->guard);
-    nb_string_table_init(&it->string_table, &arena);
-    nb_profile_init(&it->profile, &for_profile, NB_PAYLOAD_LIMIT, &it->string_table);
-    nb_data_budget_init(&it->budget, 0, 0, nb_clock_now_ns());
-    nb_exporter_init(&it->exporter, &for_requests, &config->export, &it->profile, options,
-                     &it->budget, dialer);
-    return it;
+        config->sends_addresses ? (struct nb_load_options){.keeping = NB_KEEP_ADDRESSES}
+                                : (struct nb_load_options){NB_KEEP_BOTH, .rename = name_offline,
+                                                           .context = &job->symbolizer};
+    job->config = command->config;
+    nb_offline_symbolizer_init(&job->symbolizer, &arena, config->debug_folders, &job->guard);
+    nb_string_table_init(&job->string_table, &arena);
+    nb_profile_init(&job->profile, &for_profile, NB_PAYLOAD_LIMIT, &job->string_table);
+    nb_data_budget_init(&job->budget, 0, 0, nb_clock_now_ns());
+    nb_exporter_init(&job->exporter, &for_requests, &config->export, &job->profile, options,
+                     &job->budget, dialer);
+    return job;
 }
 
 static enum nb_disposition send_request(struct nb_exporter *exporter,
@@ -65,10 +65,10 @@ static enum nb_disposition send_request(struct nb_exporter *exporter,
 
 /* Sends the start of the delivery's slice, and shortens the slice to that. False if the receiver
  * has not answered for as long as the user will wait. */
-static bool deliver(struct sending *it, struct nb_delivery *delivery)
+static bool deliver(struct query_export *job, struct nb_delivery *delivery)
 {
-    struct nb_exporter *exporter = &it->exporter;
-    const uint64_t patience_ns = it->config->report.exit_timeout_ms * NB_NS_PER_MS;
+    struct nb_exporter *exporter = &job->exporter;
+    const uint64_t timeout_ns = job->config->report.exit_timeout_ms * NB_NS_PER_MS;
     for (uint64_t end_ns = NB_NEVER;
          NB_MAX(nb_exporter_due_ns(exporter), nb_clock_now_ns()) <= end_ns;) {
         poll(NULL, 0, nb_clock_timeout_ms(nb_clock_now_ns(), nb_exporter_due_ns(exporter)));
@@ -76,26 +76,26 @@ static bool deliver(struct sending *it, struct nb_delivery *delivery)
         if (nb_exporter_prepare(exporter, delivery, start_ns) != NB_REQUEST_READY ||
             send_request(exporter, delivery) != NB_UNSENT)
             return true;
-        end_ns = exporter->backoff.failures > 0 ? NB_MIN(end_ns, start_ns + patience_ns) : NB_NEVER;
+        end_ns = exporter->backoff.failures > 0 ? NB_MIN(end_ns, start_ns + timeout_ns) : NB_NEVER;
     }
     exporter->counts.failed += delivery->samples + delivery->lost;
     return false;
 }
 
-static bool send_batch(struct sending *it, const struct nb_batch *batch)
+static bool send_batch(struct query_export *job, const struct nb_batch *batch)
 {
     const struct nb_slice all =
-        nb_segment_iterator_slice(&it->segments, batch->start_ms, batch->duration_ms);
-    struct nb_delivery delivery = {it->segments.reader, &it->segments.header, .batch = *batch,
+        nb_segment_iterator_slice(&job->segments, batch->start_ms, batch->duration_ms);
+    struct nb_delivery delivery = {job->segments.reader, &job->segments.header, .batch = *batch,
                                    .slice = all};
-    if (!nb_types_have(it->segments.query->types, batch->type))
+    if (!nb_types_have(job->segments.query->types, batch->type))
         return true;
     for (; delivery.slice.from_ms < all.to_ms;
          delivery.slice = (struct nb_slice){delivery.slice.to_ms, all.to_ms, all.service}) {
         if (!delivery.header->boot.is_dated) {
-            nb_request_builder_load(&it->exporter.builder, &delivery);
-            it->undated += nb_profile_sample_count(&it->profile, nb_profile_all(&it->profile));
-        } else if (!deliver(it, &delivery)) {
+            nb_request_builder_load(&job->exporter.builder, &delivery);
+            job->undated += nb_profile_sample_count(&job->profile, nb_profile_all(&job->profile));
+        } else if (!deliver(job, &delivery)) {
             return false;
         }
     }
@@ -114,17 +114,16 @@ static void relabel(struct nb_segment_header *header, const struct nb_config *co
     }
 }
 
-static bool send_segment(struct sending *it)
+static bool send_segment(struct query_export *job)
 {
-    struct nb_partition_index *partition_index = &it->partition_index;
-    nb_partition_index_read(partition_index, it->segments.reader);
+    struct nb_partition_index *index = &job->partition_index;
+    nb_partition_index_read(index, job->segments.reader);
     struct nb_slice slice =
-        nb_segment_iterator_slice(&it->segments, partition_index->start_ms,
-                                  partition_index->end_ms - partition_index->start_ms);
-    relabel(&it->segments.header, it->config);
+        nb_segment_iterator_slice(&job->segments, index->start_ms, index->end_ms - index->start_ms);
+    relabel(&job->segments.header, job->config);
     for (struct nb_batch batch = {.end = NB_FIRST_RECORD};
-         slice.from_ms < slice.to_ms && nb_batch_find(it->segments.reader, batch.end, &batch);) {
-        if (!send_batch(it, &batch))
+         slice.from_ms < slice.to_ms && nb_batch_find(job->segments.reader, batch.end, &batch);) {
+        if (!send_batch(job, &batch))
             return false;
     }
     return true;
@@ -139,26 +138,26 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
         nb_log("%s", error.message);
         return false;
     }
-    struct sending *it = prepare(command);
-    const struct nb_export_counts *counts = &it->exporter.counts;
-    bool is_through = true;
+    struct query_export *job = prepare(command);
+    const struct nb_export_counts *counts = &job->exporter.counts;
+    bool is_complete = true;
     signal(SIGPIPE, SIG_IGN);
-    nb_fault_guard_init(&it->guard);
-    nb_segment_iterator_start(&it->segments, &command->reader, &config->query, false);
-    while (is_through && nb_segment_iterator_next(&it->segments))
-        is_through = send_segment(it);
-    nb_fault_guard_deinit(&it->guard);
-    nb_connection_close(&it->exporter.client.connection);
+    nb_fault_guard_init(&job->guard);
+    nb_segment_iterator_start(&job->segments, &command->reader, &config->query, false);
+    while (is_complete && nb_segment_iterator_next(&job->segments))
+        is_complete = send_segment(job);
+    nb_fault_guard_deinit(&job->guard);
+    nb_connection_close(&job->exporter.client.connection);
 
     uint64_t failed = counts->failed + counts->rejected;
-    *samples = counts->delivered + failed + it->undated;
-    if (it->undated > 0)
+    *samples = counts->delivered + failed + job->undated;
+    if (job->undated > 0)
         nb_log("%" PRIu64 " samples cannot be sent, since the clock was never set in their boot",
-               it->undated);
+               job->undated);
     if (*samples > 0)
         nb_log("%" PRIu64 " samples delivered, %" PRIu64 " not%s", counts->delivered, failed,
-               is_through ? "" : "; the rest of the range was not tried");
-    if (config->shows_reading && !nb_report_has_outputs(&config->report))
+               is_complete ? "" : "; the rest of the range was not tried");
+    if (config->prints_stats && !nb_report_has_outputs(&config->report))
         nb_log("bytes: %" PRIu64 " read", command->reader.bytes_read);
-    return is_through && failed + it->undated == 0;
+    return is_complete && failed + job->undated == 0;
 }

@@ -17,13 +17,14 @@
 static bool verify(struct nb_store_command *command)
 {
     command->reader.log_limit = UINT32_MAX;
-    struct nb_verified it = nb_verify(&command->reader);
+    struct nb_verified verified = nb_verify(&command->reader);
     const uint64_t damaged = command->reader.damaged - command->reader.torn;
     nb_output_file_open_stdout(&command->file);
     nb_writer_format(&command->file.writer,
                      "segments: %" PRIu64 ", bytes: %" PRIu64 ", sound records: %" PRIu64
                      ", samples: %" PRIu64 ", damaged places: %" PRIu64 "\n",
-                     it.segments, it.bytes, it.records, it.samples, damaged);
+                     verified.segments, verified.bytes, verified.records, verified.samples,
+                     damaged);
     if (command->reader.torn > 0)
         nb_writer_format(&command->file.writer,
                          "torn tails, as a power cut leaves them: %" PRIu64 "\n",

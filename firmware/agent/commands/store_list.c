@@ -45,7 +45,7 @@ static void write_rows(struct list *list)
     nb_string_set_clear(&list->names);
 }
 
-static void note(struct list *list, const struct nb_record *record)
+static void add_record(struct list *list, const struct nb_record *record)
 {
     if (nb_table_room(&list->rows) == 0 ||
         nb_string_set_intern(&list->names, record->service) == NB_NONE)
@@ -81,7 +81,7 @@ void nb_store_list(struct nb_store_command *command, struct nb_writer *writer)
         }
         for (struct nb_record it = {.end = NB_FIRST_RECORD}; nb_reader_from(reader, it.end, &it);) {
             if (nb_record_has_partition(&it))
-                note(&list, &it);
+                add_record(&list, &it);
         }
     }
     write_rows(&list);

@@ -26,31 +26,33 @@ static bool is_same_file(int fd, const char *path)
            a.st_ino == b.st_ino;
 }
 
-static bool make(struct extraction *it, int fd, const struct nb_config *config,
+static bool make(struct extraction *extraction, int fd, const struct nb_config *config,
                  struct nb_error *error)
 {
-    const char *problem = nb_symbfile_from_elf_start(&it->maker, fd, &it->file.writer);
+    const char *problem =
+        nb_symbfile_from_elf_start(&extraction->maker, fd, &extraction->file.writer);
     if (problem)
         return NB_FAIL(error, "cannot use %s: %s; give an unstripped program, or its --debug-dir",
                        config->files[0], problem);
     if (is_same_file(fd, config->symbfile_path))
         return NB_FAIL(error, "%s is the input; choose another --output", config->symbfile_path);
-    nb_output_file_open(&it->file, config->symbfile_path);
-    while (nb_symbfile_from_elf_step(&it->maker))
+    nb_output_file_open(&extraction->file, config->symbfile_path);
+    while (nb_symbfile_from_elf_step(&extraction->maker))
         continue;
-    return nb_output_file_commit(&it->file, error);
+    return nb_output_file_commit(&extraction->file, error);
 }
 
 static bool extract(int fd, struct nb_arena arena, const struct nb_config *config,
                     struct nb_error *error)
 {
-    struct extraction *it = nb_arena_take(&arena, sizeof(*it));
-    it->debug_files.folders = config->report.debug_folders;
-    nb_symbfile_from_elf_init(&it->maker, &arena, &it->debug_files, &it->guard);
-    nb_fault_guard_init(&it->guard);
-    bool made = make(it, fd, config, error);
-    nb_fault_guard_deinit(&it->guard);
-    nb_symbfile_from_elf_stop(&it->maker);
+    struct extraction *extraction = nb_arena_take(&arena, sizeof(*extraction));
+    extraction->debug_files.folders = config->report.debug_folders;
+    nb_symbfile_from_elf_init(&extraction->maker, &arena, &extraction->debug_files,
+                              &extraction->guard);
+    nb_fault_guard_init(&extraction->guard);
+    bool made = make(extraction, fd, config, error);
+    nb_fault_guard_deinit(&extraction->guard);
+    nb_symbfile_from_elf_stop(&extraction->maker);
     return made;
 }
 

@@ -14,7 +14,7 @@
 #define DEFAULT_STORE_BYTES (16 * NB_MIB)
 #define DEFAULT_REFRESH_MS 1000
 #define DEFAULT_SYNC_MS 30000
-#define DEFAULT_REPLAY_BYTES_A_MINUTE 1000000
+#define DEFAULT_REPLAY_BYTES_PER_MINUTE 1000000
 
 struct words {
     char **next;
@@ -22,7 +22,7 @@ struct words {
 };
 
 /* Finds the option in "--name", "--name=text", "-x" or "-xtext". `*text` is NULL if it has none. */
-static const struct nb_option *identify(char *word, char **text, struct nb_error *error)
+static const struct nb_option *find_option(char *word, char **text, struct nb_error *error)
 {
     bool is_long = word[1] == '-';
     size_t length = is_long ? strcspn(word + 2, "=") : 0;
@@ -43,13 +43,13 @@ static const struct nb_option *identify(char *word, char **text, struct nb_error
 
 static char *next_value(enum nb_intent intent, const struct nb_option *option, struct words *words)
 {
-    bool truth;
+    bool is_true;
     const char *word = *words->next;
     if (option->letter == 'h')
         return intent >= NB_INTENT_DIFF ? "all" : "usual";
     if (!word || option->kind == NB_OPTION_FLAG)
         return NULL;
-    bool is_value = option->kind == NB_OPTION_TRUTH      ? nb_value_bool(word, &truth)
+    bool is_value = option->kind == NB_OPTION_BOOL       ? nb_value_bool(word, &is_true)
                     : option->kind == NB_OPTION_OPTIONAL ? word[0] != '-'
                                                          : strncmp(word, "--", 2) != 0;
     return is_value ? *words->next++ : NULL;
@@ -63,10 +63,10 @@ static bool check_use(enum nb_intent intent, const struct nb_option *option, str
         [NB_INTENT_VERIFY_STORE] = "store",
     };
     if (intent == NB_INTENT_PROFILE)
-        return !(option->also & NB_NOT_FOR_A_RUN) ||
+        return !(option->taken_by & NB_NOT_FOR_PROFILING) ||
                NB_FAIL(error, "--%s is for nanobee %s; see nanobee --help=all", option->name,
-                       option->also & NB_FOR_QUERY ? "query" : "diff");
-    return option->also & nb_subcommand_bit(intent) ||
+                       option->taken_by & NB_FOR_QUERY ? "query" : "diff");
+    return option->taken_by & nb_subcommand_bit(intent) ||
            NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[intent], option->name);
 }
 
@@ -74,7 +74,7 @@ static bool parse_option(struct nb_parser *parser, struct words *words, struct n
 {
     struct nb_error cause;
     char *text;
-    const struct nb_option *option = identify(*words->next++, &text, error);
+    const struct nb_option *option = find_option(*words->next++, &text, error);
     if (!option || !check_use(parser->intent, option, error))
         return false;
     words->follows_secret = option->set == nb_set_header;
@@ -140,7 +140,7 @@ static bool parse_diff(struct nb_parser *parser, char **words, struct nb_error *
 {
     parser->intent = NB_INTENT_DIFF;
     return parse_flags(parser, (struct words){.next = words}, error) &&
-           (parser->intent != NB_INTENT_DIFF || nb_parser_validate_reading(parser, error));
+           (parser->intent != NB_INTENT_DIFF || nb_parser_validate_query(parser, error));
 }
 
 static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struct nb_error *error)
@@ -157,13 +157,13 @@ static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struc
            NB_FAIL(error, "no file follows id; write nanobee id FILE...");
 }
 
-static struct nb_parser *turn_to(struct nb_parser *parser, enum nb_origin_of_setting origin)
+static struct nb_parser *begin_origin(struct nb_parser *parser, enum nb_setting_origin origin)
 {
     const struct nb_config *config = parser->config;
     parser->origin = origin;
     parser->has_target = config->collect.command || config->collect.pid || config->collect.cgroup;
-    parser->firm_labels = config->report.label_count;
-    parser->firm_headers = parser->header_count;
+    parser->earlier_labels = config->report.label_count;
+    parser->earlier_headers = parser->header_count;
     return parser;
 }
 
@@ -177,15 +177,16 @@ static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_s
     const char *path = parser->config_path;
     if (!path && sources.default_path && access(sources.default_path, F_OK) == 0)
         path = sources.default_path;
-    return nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), sources.environment, error) &&
-           (!path || nb_read_config_file(turn_to(parser, NB_FROM_FILE), path, error)) &&
+    return nb_read_environment(begin_origin(parser, NB_FROM_ENVIRONMENT), sources.environment,
+                               error) &&
+           (!path || nb_read_config_file(begin_origin(parser, NB_FROM_FILE), path, error)) &&
            nb_parser_validate(parser, error);
 }
 
 /* A device's own settings would send every query to its receiver, so the file is not read, and the
  * environment only serves an endpoint that is given. */
-static bool parse_reading(struct nb_parser *parser, char **words, char *const *environment,
-                          struct nb_error *error)
+static bool parse_query_or_store(struct nb_parser *parser, char **words, char *const *environment,
+                                 struct nb_error *error)
 {
     const char *verb = words[1] ? words[1] : "";
     bool is_query = strcmp(words[0], "query") == 0;
@@ -201,8 +202,8 @@ static bool parse_reading(struct nb_parser *parser, char **words, char *const *e
     if (parser->intent < NB_INTENT_QUERY)
         return true;
     return (!parser->config->report.exports ||
-            nb_read_environment(turn_to(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
-           nb_parser_validate_reading(parser, error);
+            nb_read_environment(begin_origin(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
+           nb_parser_validate_query(parser, error);
 }
 
 bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
@@ -218,7 +219,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->report.exit_timeout_ms = config->report.export.timeout_ms = DEFAULT_TIMEOUT_MS;
     config->report.store =
         (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS, true};
-    config->report.export.replay_bytes = DEFAULT_REPLAY_BYTES_A_MINUTE;
+    config->report.export.replay_bytes = DEFAULT_REPLAY_BYTES_PER_MINUTE;
     config->report.export.attributes = 1U << NB_THREAD_NAME;
     config->report.export.replay_period_ms = 60000;
     config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
@@ -231,9 +232,10 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
                   : strcmp(first, "check") == 0 || strcmp(first, "id") == 0
                       ? parse_plain_subcommand(&parser, words, error)
                   : strcmp(first, "query") == 0 || strcmp(first, "store") == 0
-                      ? parse_reading(&parser, words, sources.environment, error)
+                      ? parse_query_or_store(&parser, words, sources.environment, error)
                       : parse_run(&parser, words, sources, error);
-    *intent = parser.intent == NB_INTENT_PROFILE && config->listed.pattern ? NB_INTENT_LIST_PROBES
-                                                                           : parser.intent;
+    *intent = parser.intent == NB_INTENT_PROFILE && config->probe_to_list.pattern
+                  ? NB_INTENT_LIST_PROBES
+                  : parser.intent;
     return parsed;
 }

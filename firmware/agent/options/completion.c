@@ -82,7 +82,8 @@ void nb_options_write_completion(struct nb_writer *writer)
     for (size_t i = 0; i < NB_COUNT(subcommands); i++) {
         nb_writer_format(writer, "    %s) words='", subcommands[i].words);
         for (const struct nb_option *it = nb_options; it < end; it++) {
-            if (subcommands[i].bit ? it->also & subcommands[i].bit : !(it->also & NB_NOT_FOR_A_RUN))
+            if (subcommands[i].bit ? it->taken_by & subcommands[i].bit
+                                   : !(it->taken_by & NB_NOT_FOR_PROFILING))
                 nb_writer_format(writer, " --%s", it->name);
         }
         nb_writer_text(writer, "' ;;\n");

@@ -41,13 +41,13 @@ struct nb_config {
 
     /* For subcommands. */
     struct nb_query query;
-    bool shows_reading;
+    bool prints_stats;
     char *const *files;
     const char *symbfile_path;
-    struct nb_probe listed;
+    struct nb_probe probe_to_list;
     struct nb_diff_side sides[2]; /* before and after */
-    bool has_gate;
-    double gate_points;
+    bool has_fail_above;
+    double fail_above_points;
 
     /* Copies of the values that came from the environment or from files. */
     size_t text_size;

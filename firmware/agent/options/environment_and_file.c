@@ -22,7 +22,7 @@ static const char *value_of(char *const *environment, const char *name)
 
 /* A variable has two spellings, of which the first is stronger: with PROFILES_ and without, or for
  * the proxy's, in lower case and in capitals. */
-static void spell(const char *pattern, bool is_first, char (*name)[64])
+static void variable_name(const char *pattern, bool is_first, char (*name)[64])
 {
     int stem = (int)strcspn(pattern, "*");
     snprintf(*name, sizeof(*name), "%.*s%s%s", stem, pattern,
@@ -48,9 +48,9 @@ static void apply_list(struct nb_parser *parser, const struct nb_option *option,
 static bool apply_variable(struct nb_parser *parser, const struct nb_option *option,
                            const char *name, const char *value, struct nb_error *error)
 {
-    bool truth;
+    bool is_true;
     char no[] = "false";
-    char *copy = nb_parser_keep(parser, value, error);
+    char *copy = nb_parser_copy(parser, value, error);
     if (!copy)
         return false;
     copy = nb_text_trim(copy);
@@ -58,7 +58,7 @@ static bool apply_variable(struct nb_parser *parser, const struct nb_option *opt
         apply_list(parser, option, name, copy);
         return true;
     }
-    if (option->kind == NB_OPTION_TRUTH && !nb_value_bool(copy, &truth)) {
+    if (option->kind == NB_OPTION_BOOL && !nb_value_bool(copy, &is_true)) {
         nb_log("%s is taken as false: '%.40s' will not do; give true or false", name, copy);
         copy = no;
     }
@@ -73,8 +73,8 @@ static bool read_variable(struct nb_parser *parser, const struct nb_option *opti
                           char *const *environment, struct nb_error *error)
 {
     char names[2][64];
-    spell(option->variable, true, &names[0]);
-    spell(option->variable, false, &names[1]);
+    variable_name(option->variable, true, &names[0]);
+    variable_name(option->variable, false, &names[1]);
     size_t count = strcmp(names[0], names[1]) == 0 ? 1 : 2;
     for (size_t i = 0; i < count; i++) {
         struct nb_error cause;
@@ -137,7 +137,7 @@ static bool take_line(void *parser, char *line, struct nb_error *error)
         return false;
     char *value = NULL;
     if ((has_value &&
-         !(unquote(option, &line, &cause) && (value = nb_parser_keep(parser, line, &cause)))) ||
+         !(unquote(option, &line, &cause) && (value = nb_parser_copy(parser, line, &cause)))) ||
         !nb_option_apply(parser, option, value, &cause))
         return NB_FAIL(error, "%s: %s", option->name, cause.message);
     return true;

@@ -65,7 +65,7 @@ static void write_examples(struct nb_writer *writer)
         nb_writer_format(writer, "  %s\n", examples[i]);
 }
 
-static void write_usual_help(struct nb_writer *writer)
+static void write_short_help(struct nb_writer *writer)
 {
     nb_writer_format(writer, "Usage: nanobee %s     (default: the whole system, 10 s)\n",
                      synopses[0][0]);
@@ -164,5 +164,5 @@ void nb_options_help(enum nb_intent intent, struct nb_writer *writer)
     else if (intent == NB_INTENT_FULL_HELP)
         write_full_help(writer);
     else
-        write_usual_help(writer);
+        write_short_help(writer);
 }

@@ -75,7 +75,7 @@ bool nb_set_label(const struct nb_setting *s)
     if (strcmp(key, "service.name") == 0)
         return set_service_by_label(s, value);
     size_t i = nb_label_find(config->report.labels, config->report.label_count, key);
-    if (i < s->parser->firm_labels)
+    if (i < s->parser->earlier_labels)
         return true;
     if (i < config->report.label_count && !allow_repeat(s->parser, LABELS_VARIABLE, key, s->error))
         return false;
@@ -88,7 +88,7 @@ bool nb_set_label(const struct nb_setting *s)
 
 /* ---- Headers ---- */
 
-static bool is_ours(const char *name)
+static bool is_reserved_header(const char *name)
 {
     static const char *const names[] = {"connection",        "content-encoding", "content-length",
                                         "content-type",      "expect",           "host",
@@ -116,7 +116,8 @@ static bool check_header(char *name, const char *value, struct nb_error *error)
         if (*value < ' ' || *value > '~')
             return NB_FAIL(error, "a header's value may hold only printable ASCII; encode it");
     }
-    return !is_ours(name) || NB_FAIL(error, "%.40s belongs to the protocol; leave it out", name);
+    return !is_reserved_header(name) ||
+           NB_FAIL(error, "%.40s belongs to the protocol; leave it out", name);
 }
 
 /* `text` lasts, and is KEY=VALUE or KEY: VALUE. */
@@ -135,7 +136,7 @@ static bool add_header(struct nb_parser *parser, char *text, struct nb_error *er
     while (i < parser->header_count && strcmp(headers[2 * i], name) != 0)
         i++;
     const bool is_new = i == parser->header_count;
-    if (i < parser->firm_headers)
+    if (i < parser->earlier_headers)
         return true;
     if (!is_new && !allow_repeat(parser, HEADERS_VARIABLE, name, error))
         return false;
@@ -156,7 +157,7 @@ bool nb_set_header(const struct nb_setting *s)
     if (s->parser->origin != NB_FROM_FLAGS)
         return add_header(s->parser, s->text, s->error);
     /* Any user can read a command line. */
-    char *copy = nb_parser_keep(s->parser, s->text, s->error);
+    char *copy = nb_parser_copy(s->parser, s->text, s->error);
     memset(s->text, '*', strlen(s->text));
     return copy && add_header(s->parser, copy, s->error);
 }
@@ -171,7 +172,7 @@ static bool take_header_line(void *context, char *line, struct nb_error *error)
     struct header_file *file = context;
     file->has_header = true;
     return nb_settings_unquote_pair(&line, NB_HEADER_SEPARATORS, error) &&
-           (line = nb_parser_keep(file->parser, line, error)) &&
+           (line = nb_parser_copy(file->parser, line, error)) &&
            add_header(file->parser, line, error);
 }
 

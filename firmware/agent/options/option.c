@@ -26,7 +26,7 @@ const struct nb_option *nb_option_named(const char *name, const char *prefix,
     return NULL;
 }
 
-char *nb_parser_keep(struct nb_parser *parser, const char *text, struct nb_error *error)
+char *nb_parser_copy(struct nb_parser *parser, const char *text, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     size_t size = strlen(text) + 1;
@@ -41,11 +41,11 @@ char *nb_parser_keep(struct nb_parser *parser, const char *text, struct nb_error
 
 static bool read_value(const struct nb_option *option, struct nb_setting *s)
 {
-    bool truth = true;
-    if (option->kind == NB_OPTION_FLAG || option->kind == NB_OPTION_TRUTH) {
-        if (s->text && !nb_value_bool(s->text, &truth))
+    bool is_true = true;
+    if (option->kind == NB_OPTION_FLAG || option->kind == NB_OPTION_BOOL) {
+        if (s->text && !nb_value_bool(s->text, &is_true))
             return NB_FAIL(s->error, "'%.40s' will not do; give true or false", s->text);
-        s->number = truth;
+        s->number = is_true;
         return true;
     }
     if (!s->text && option->kind == NB_OPTION_OPTIONAL)

@@ -9,7 +9,7 @@
 #define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES("|heap|all")
 
 /* In the order that they are read. The first to set an option has the last word. */
-enum nb_origin_of_setting {
+enum nb_setting_origin {
     NB_FROM_FLAGS = 1,
     NB_FROM_ENVIRONMENT,
     NB_FROM_FILE,
@@ -18,19 +18,19 @@ enum nb_origin_of_setting {
 struct nb_parser {
     struct nb_config *config;
     enum nb_intent intent;
-    enum nb_origin_of_setting origin;
+    enum nb_setting_origin origin;
     uint8_t origins[NB_OPTION_LIMIT];   /* by option; 0 until it is set */
     const char *texts[NB_OPTION_LIMIT]; /* by option; its latest value */
 
     /* What earlier origins have settled. */
     bool wants_cpu;
     bool has_target;
-    size_t firm_labels, firm_headers;
+    size_t earlier_labels, earlier_headers;
 
     /* What can only be judged once all is read. */
     bool has_duration, has_protocol, has_frames, has_symbol_server;
-    bool says_plaintext, says_tls;
-    bool insists_on_tls; /* even for http://, which a variable cannot do */
+    bool wants_plaintext, wants_tls;
+    bool forces_tls; /* even for http://, which a variable cannot do */
     bool path_is_exact;
     bool prefers_http;         /* a variable named a protocol over HTTP, perhaps one that we lack */
     bool service_is_attribute; /* from OTEL_RESOURCE_ATTRIBUTES */
@@ -53,7 +53,7 @@ enum {
     NB_FOR_QUERY = 2,
     NB_FOR_STORE = 4,
     NB_FOR_DIFF = 8,
-    NB_NOT_FOR_A_RUN = 16,
+    NB_NOT_FOR_PROFILING = 16,
 };
 
 /* 0 for a run that profiles. */
@@ -71,7 +71,7 @@ struct nb_option {
     int letter;
     enum {
         NB_OPTION_FLAG,     /* it may be given =true or =false */
-        NB_OPTION_TRUTH,    /* likewise, and also as the next word */
+        NB_OPTION_BOOL,     /* likewise, and also as the next word */
         NB_OPTION_OPTIONAL, /* text, which may be left out */
         NB_OPTION_NUMBER,
         NB_OPTION_DURATION,
@@ -89,7 +89,7 @@ struct nb_option {
     bool is_rare;         /* so --help leaves it out */
     bool is_only_a_flag;
     bool is_strict;     /* a bad variable stops the start, since it decides who gets the data */
-    uint8_t also;       /* the subcommands that take it */
+    uint8_t taken_by;   /* the subcommands that take it */
     uint8_t single_for; /* those that refuse a second value, since their result depends on it */
 };
 
@@ -105,7 +105,7 @@ NB_MUST_CHECK bool nb_option_apply(struct nb_parser *parser, const struct nb_opt
                                    char *text, struct nb_error *error);
 
 /* A lasting copy, or NULL. */
-char *nb_parser_keep(struct nb_parser *parser, const char *text, struct nb_error *error);
+char *nb_parser_copy(struct nb_parser *parser, const char *text, struct nb_error *error);
 
 /* For options of pairs. */
 NB_MUST_CHECK bool nb_set_label(const struct nb_setting *setting);
@@ -119,7 +119,7 @@ NB_MUST_CHECK bool nb_set_serve_host(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_symbol_listen(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_store(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_query_service(const struct nb_setting *setting);
-NB_MUST_CHECK bool nb_set_gate(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_fail_above(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error);
 
 NB_MUST_CHECK bool nb_read_environment(struct nb_parser *parser, char *const *environment,
@@ -129,7 +129,7 @@ NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *pat
 
 /* Fills in what follows from the settings together, and refuses those that clash. */
 NB_MUST_CHECK bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error);
-NB_MUST_CHECK bool nb_parser_validate_reading(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error);
 

@@ -30,8 +30,8 @@ SETTER(set_group_by_process, s->config->collect.group_by_process = s->number)
 SETTER(set_group_by_cpu, s->config->collect.group_by_cpu = s->number)
 SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
 SETTER(set_off_cpu, s->config->collect.tracing.off_cpu = s->number)
-SETTER(set_least_block, s->config->collect.tracing.least_block_ns = s->number * 1000)
-SETTER(set_most_block, s->config->collect.tracing.most_block_ns = s->number * 1000)
+SETTER(set_min_wait, s->config->collect.tracing.least_block_ns = s->number * 1000)
+SETTER(set_max_wait, s->config->collect.tracing.most_block_ns = s->number * 1000)
 SETTER(set_heap, s->config->collect.tracing.heap = s->number)
 SETTER(set_top, s->config->report.top = s->number)
 SETTER(set_tui, s->config->report.tui = s->number)
@@ -56,7 +56,7 @@ SETTER(set_no_proxy, s->parser->no_proxy = s->text)
 SETTER(set_upload_mode, s->config->report.export.upload.mode = s->number)
 SETTER(set_token_file, s->parser->token_path = s->text)
 SETTER(set_store_sync, s->config->report.store.sync_ms = s->number)
-SETTER(set_shows_reading, s->config->shows_reading = s->number)
+SETTER(set_stats, s->config->prints_stats = s->number)
 SETTER(set_config, s->parser->config_path = s->text)
 SETTER(set_nothing, (void)s)
 SETTER(set_version, s->parser->intent = NB_INTENT_VERSION)
@@ -85,9 +85,9 @@ static bool set_event(const struct nb_setting *s)
     return nb_probe_parse(s->text, &tracing->events[tracing->event_count++], s->error);
 }
 
-static bool set_listed(const struct nb_setting *s)
+static bool set_list_probes(const struct nb_setting *s)
 {
-    return nb_probe_parse(s->text, &s->config->listed, s->error);
+    return nb_probe_parse(s->text, &s->config->probe_to_list, s->error);
 }
 
 static bool set_heap_sampling(const struct nb_setting *s)
@@ -125,7 +125,7 @@ static bool set_symbol_server(const struct nb_setting *s)
 /* Any user can read a command line, so a password is wiped from it. */
 static bool set_proxy(const struct nb_setting *s)
 {
-    s->parser->proxy = nb_parser_keep(s->parser, s->text, s->error);
+    s->parser->proxy = nb_parser_copy(s->parser, s->text, s->error);
     if (strchr(s->text, '@'))
         memset(s->text, '*', (size_t)(strrchr(s->text, '@') - s->text));
     return s->parser->proxy != NULL;
@@ -133,9 +133,9 @@ static bool set_proxy(const struct nb_setting *s)
 
 static bool set_insecure(const struct nb_setting *s)
 {
-    s->parser->says_plaintext = s->number;
-    s->parser->says_tls = !s->number;
-    s->parser->insists_on_tls = !s->number && s->parser->origin != NB_FROM_ENVIRONMENT;
+    s->parser->wants_plaintext = s->number;
+    s->parser->wants_tls = !s->number;
+    s->parser->forces_tls = !s->number && s->parser->origin != NB_FROM_ENVIRONMENT;
     return true;
 }
 
@@ -152,7 +152,7 @@ static bool set_attributes(const struct nb_setting *s)
     enum {
         HOST_ID = NB_ATTRIBUTE_COUNT
     };
-    char *list = nb_parser_keep(s->parser, s->text, s->error);
+    char *list = nb_parser_copy(s->parser, s->text, s->error);
     uint32_t set = 0;
     if (!list)
         return false;
@@ -261,9 +261,10 @@ static bool set_boot(const struct nb_setting *s)
 #define RARE .is_rare = true
 #define STRICT .is_strict = true
 #define ONCE .single_for = NB_FOR_QUERY
-#define QUERY .also = NB_FOR_QUERY
+#define QUERY .taken_by = NB_FOR_QUERY
 #define READERS (NB_FOR_QUERY | NB_FOR_DIFF)
-#define ONLY(subcommands) RARE, .is_only_a_flag = true, .also = (subcommands) | NB_NOT_FOR_A_RUN
+#define ONLY(subcommands)                                                                          \
+    RARE, .is_only_a_flag = true, .taken_by = (subcommands) | NB_NOT_FOR_PROFILING
 
 /* clang-format off */
 const struct nb_option nb_options[] = {
@@ -276,22 +277,22 @@ const struct nb_option nb_options[] = {
     {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000},
     {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, "put each process's stacks under one frame", RARE},
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
-    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .also = READERS},
+    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .taken_by = READERS},
     {"cpu-budget", 0, NB_OPTION_TEXT, "PERCENT", set_cpu_budget, "sample less often to stay under this, of a CPU", RARE},
     {"kernel-unwind", 0, NB_OPTION_FLAG, "", set_kernel_unwind, "walk known stacks in the kernel (true)", RARE},
-    {"dwarf", 0, NB_OPTION_TRUTH, "", set_nothing, "accepted; unwinding is always on", RARE},
+    {"dwarf", 0, NB_OPTION_BOOL, "", set_nothing, "accepted; unwinding is always on", RARE},
 
     {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},
-    {"min-block-time", 0, NB_OPTION_NUMBER, "US", set_least_block, "leave out shorter blocks, in microseconds (1)", 0, DAY_MS * 1000, RARE},
-    {"max-block-time", 0, NB_OPTION_NUMBER, "US", set_most_block, "and longer ones", 1, 3650 * DAY_MS * 1000, RARE},
+    {"min-block-time", 0, NB_OPTION_NUMBER, "US", set_min_wait, "leave out shorter blocks, in microseconds (1)", 0, DAY_MS * 1000, RARE},
+    {"max-block-time", 0, NB_OPTION_NUMBER, "US", set_max_wait, "and longer ones", 1, 3650 * DAY_MS * 1000, RARE},
     {"heap", 0, NB_OPTION_FLAG, "", set_heap, "profile malloc, in a pid or a command", RARE},
     {"heap-sample-bytes", 0, NB_OPTION_TEXT, "SIZE", set_heap_sampling, "between samples, on average (64K)", RARE},
     {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count hits on it, such as uprobe:libc:write", RARE},
-    {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_listed, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
+    {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_list_probes, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
     {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
 
-    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .also = NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
-    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .also = READERS},
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .taken_by = NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
+    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .taken_by = READERS},
     {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE},
 
     {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views"},
@@ -301,7 +302,7 @@ const struct nb_option nb_options[] = {
     {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE},
     {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE},
 
-    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .also = READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE},
+    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .taken_by = READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE},
     {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
     {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
     {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
@@ -311,9 +312,9 @@ const struct nb_option nb_options[] = {
     {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY), ONCE},
     {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY), ONCE},
     {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY), ONCE},
-    {"stats", 0, NB_OPTION_FLAG, "", set_shows_reading, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
+    {"stats", 0, NB_OPTION_FLAG, "", set_stats, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
 
-    {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_gate, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF), .single_for = NB_FOR_DIFF},
+    {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_fail_above, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF), .single_for = NB_FOR_DIFF},
 
     {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY, ONCE, STRICT},
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
@@ -329,7 +330,7 @@ const struct nb_option nb_options[] = {
     {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY},
     {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY},
 
-    {"otlp-insecure", 0, NB_OPTION_TRUTH, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), STRICT, .heading = "The link", RARE, QUERY},
+    {"otlp-insecure", 0, NB_OPTION_BOOL, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), STRICT, .heading = "The link", RARE, QUERY},
     {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), STRICT, RARE, QUERY},
     {"tls-cert", 0, NB_OPTION_TEXT, "FILE", set_tls_cert, "our certificate, for mutual TLS", .variable = OTLP("CLIENT_CERTIFICATE"), STRICT, RARE, QUERY},
     {"tls-key", 0, NB_OPTION_TEXT, "FILE", set_tls_key, "its key", .variable = OTLP("CLIENT_KEY"), STRICT, RARE, QUERY},
@@ -343,10 +344,10 @@ const struct nb_option nb_options[] = {
     {"symbol-server-listen", 0, NB_OPTION_TEXT, "[ADDRESS:]PORT", nb_set_symbol_listen, "send addresses, and serve devfiler from here", RARE},
     {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
     {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE},
-    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .also = NB_FOR_SYMBFILE | READERS},
+    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .taken_by = NB_FOR_SYMBFILE | READERS},
 
     {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
-    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man|bash", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .also = NB_FOR_SYMBFILE | READERS | NB_FOR_STORE},
+    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man|bash", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .taken_by = NB_FOR_SYMBFILE | READERS | NB_FOR_STORE},
     {"version", 'V', NB_OPTION_FLAG, "", set_version, "print the version", RARE, .is_only_a_flag = true},
 };
 /* clang-format on */

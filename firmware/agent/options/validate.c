@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_DURATION_MS 10000
-#define UNENDING_WINDOW_MS 10000 /* with a store or a server, or in the terminal */
+#define CONTINUOUS_WINDOW_MS 10000 /* with a store or a server, or in the terminal */
 
 #define GRPC_PORT 4317
 #define HTTP_PORT 4318
@@ -17,20 +17,20 @@
 #define PYROSCOPE_LABEL_LIMIT 30
 #define PYROSCOPE_USER_LABEL_LIMIT 21
 
-static bool settle_route(struct nb_parser *parser, struct nb_route *route, uint16_t own_port,
+static bool finish_route(struct nb_parser *parser, struct nb_route *route, uint16_t own_port,
                          struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     struct nb_endpoint *endpoint = &route->endpoint;
     bool is_url = endpoint->scheme != NB_SCHEME_NONE;
     bool is_secure =
-        endpoint->scheme == NB_SCHEME_HTTPS || (is_url ? parser->insists_on_tls : parser->says_tls);
+        endpoint->scheme == NB_SCHEME_HTTPS || (is_url ? parser->forces_tls : parser->wants_tls);
     bool has_web_port = is_url && (is_secure || own_port != GRPC_PORT);
     nb_endpoint_settle(endpoint, !has_web_port ? own_port : is_secure ? 443 : 80);
     if (is_secure && !NB_WITH_TLS)
         return NB_FAIL(
             error, "this build has no TLS; send to a Collector or a proxy nearby, over http://");
-    if (!is_secure && !is_url && !parser->says_plaintext &&
+    if (!is_secure && !is_url && !parser->wants_plaintext &&
         (config->report.tls.ca || config->report.tls.certificate))
         return NB_FAIL(error,
                        "certificates are given, but %s would be reached in plaintext; put "
@@ -51,12 +51,12 @@ static void warn_of_plaintext(const struct nb_parser *parser, const struct nb_ro
                               const char *secret)
 {
     const struct nb_endpoint *endpoint = &route->endpoint;
-    bool is_meant = endpoint->scheme == NB_SCHEME_HTTP && !parser->says_tls;
+    bool is_meant = endpoint->scheme == NB_SCHEME_HTTP && !parser->wants_tls;
     if (!route->tls && !is_meant && !nb_endpoint_is_loopback(endpoint))
         nb_log("WARNING: %s is sent to %s in plaintext, where anybody on the way can read it; "
                "start the address with https://%s",
                secret, endpoint->authority,
-               parser->says_tls ? "" : ", or with http:// if plaintext is meant");
+               parser->wants_tls ? "" : ", or with http:// if plaintext is meant");
 }
 
 /* A token may go by any name, so every header counts but the one that picks Pyroscope's tenant. */
@@ -70,7 +70,7 @@ static bool may_send_token(const struct nb_export_config *export)
 }
 
 /* The endpoint of OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT is used as it is, with any final slash. */
-static void settle_http_path(const struct nb_parser *parser, struct nb_endpoint *endpoint)
+static void finish_http_path(const struct nb_parser *parser, struct nb_endpoint *endpoint)
 {
     size_t length = strlen(endpoint->path);
     const char *rest = parser->path_is_exact ? (endpoint->ends_in_slash ? "/" : "")
@@ -79,7 +79,7 @@ static void settle_http_path(const struct nb_parser *parser, struct nb_endpoint 
     snprintf(endpoint->path + length, sizeof(endpoint->path) - length, "%s", rest);
 }
 
-static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
+static bool finish_receiver(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_export_config *export = &parser->config->report.export;
     struct nb_endpoint *endpoint = &export->receiver.endpoint;
@@ -92,8 +92,8 @@ static bool settle_receiver(struct nb_parser *parser, struct nb_error *error)
                        "gRPC takes no path; leave out %.60s, or give --otlp-protocol http/protobuf",
                        endpoint->path);
     if (export->protocol == NB_PROTOCOL_HTTP)
-        settle_http_path(parser, endpoint);
-    if (!settle_route(parser, &export->receiver,
+        finish_http_path(parser, endpoint);
+    if (!finish_route(parser, &export->receiver,
                       export->protocol == NB_PROTOCOL_GRPC ? GRPC_PORT : HTTP_PORT, error))
         return false;
     if (may_send_token(export))
@@ -115,10 +115,10 @@ static bool read_token(struct nb_parser *parser, struct nb_error *error)
     char value[sizeof(scheme) + NB_TOKEN_SIZE];
     return nb_token_read(parser->token_path, stpcpy(value, scheme), error) &&
            (parser->config->report.export.upload.authorization =
-                nb_parser_keep(parser, value, error));
+                nb_parser_copy(parser, value, error));
 }
 
-static bool settle_symbol_server(struct nb_parser *parser, struct nb_error *error)
+static bool finish_symbol_server(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     if (!config->report.exports)
@@ -129,7 +129,7 @@ static bool settle_symbol_server(struct nb_parser *parser, struct nb_error *erro
     config->report.export.upload.is_enabled = config->report.export.upload.mode != NB_UPLOAD_NONE;
     if (!config->report.export.upload.is_enabled)
         return true;
-    if (!settle_route(parser, &config->report.export.upload.server, SYMBOL_SERVER_PORT, error))
+    if (!finish_route(parser, &config->report.export.upload.server, SYMBOL_SERVER_PORT, error))
         return false;
     if (!parser->token_path)
         return true;
@@ -153,7 +153,7 @@ static bool check_paths(const struct nb_config *config, struct nb_error *error)
            NB_FAIL(error, "--tls-cert and --tls-key go together; give both");
 }
 
-static bool settle_types(struct nb_parser *parser, struct nb_error *error)
+static bool finish_types(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     struct nb_tracing *tracing = &config->collect.tracing;
@@ -186,7 +186,7 @@ static bool describe_profiles(struct nb_parser *parser, struct nb_error *error)
                                        : collect->cgroup;
     snprintf(process, sizeof(process), "process %u", collect->pid);
     return report->title || !collect->pid ||
-           (report->title = nb_parser_keep(parser, process, error));
+           (report->title = nb_parser_copy(parser, process, error));
 }
 
 static bool check_store(const struct nb_config *config, struct nb_error *error)
@@ -205,26 +205,26 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
         1)
         return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
 
-    bool is_unending = config->report.store.path || nb_report_has_live_view(&config->report) ||
-                       nb_report_serves_symbols(&config->report);
-    if (is_unending && !config->report.flush_interval_ms)
-        config->report.flush_interval_ms = UNENDING_WINDOW_MS;
+    bool is_continuous = config->report.store.path || nb_report_has_live_view(&config->report) ||
+                         nb_report_serves_symbols(&config->report);
+    if (is_continuous && !config->report.flush_interval_ms)
+        config->report.flush_interval_ms = CONTINUOUS_WINDOW_MS;
     bool has_end =
         config->collect.command || config->collect.pid || config->report.flush_interval_ms;
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
     bool outlasts_target = config->report.store.path || config->report.tui ||
-                           (is_unending && !config->collect.command && !config->collect.pid);
+                           (is_continuous && !config->collect.command && !config->collect.pid);
     config->report.top |=
         !config->report.exports && config->report.output_count == 0 && !outlasts_target;
-    return check_store(config, error) && settle_types(parser, error) &&
+    return check_store(config, error) && finish_types(parser, error) &&
            describe_profiles(parser, error) && check_paths(config, error) &&
-           (!config->report.exports || settle_receiver(parser, error)) &&
-           (!parser->has_symbol_server || settle_symbol_server(parser, error)) &&
+           (!config->report.exports || finish_receiver(parser, error)) &&
+           (!parser->has_symbol_server || finish_symbol_server(parser, error)) &&
            nb_parser_validate_views(parser, error);
 }
 
-bool nb_parser_validate_reading(struct nb_parser *parser, struct nb_error *error)
+bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
     if (parser->intent == NB_INTENT_DIFF)
@@ -240,5 +240,5 @@ bool nb_parser_validate_reading(struct nb_parser *parser, struct nb_error *error
             nb_report_has_outputs(&config->report) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
     config->report.types = config->query.types;
     return check_store(config, error) && check_paths(config, error) &&
-           (!config->report.exports || settle_receiver(parser, error));
+           (!config->report.exports || finish_receiver(parser, error));
 }

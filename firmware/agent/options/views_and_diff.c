@@ -58,7 +58,7 @@ static bool read_serve_token(struct nb_parser *parser, struct nb_error *error)
 {
     char token[NB_TOKEN_SIZE];
     return nb_token_read(parser->serve_token_path, token, error) &&
-           (parser->config->report.web.access_rules.token = nb_parser_keep(parser, token, error));
+           (parser->config->report.web.access_rules.token = nb_parser_copy(parser, token, error));
 }
 
 bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error)
@@ -111,10 +111,10 @@ bool nb_set_query_service(const struct nb_setting *s)
                          &sides[1].query.service);
 }
 
-bool nb_set_gate(const struct nb_setting *s)
+bool nb_set_fail_above(const struct nb_setting *s)
 {
-    s->config->has_gate = true;
-    return nb_value_percent(s->text, &s->config->gate_points, s->error);
+    s->config->has_fail_above = true;
+    return nb_value_percent(s->text, &s->config->fail_above_points, s->error);
 }
 
 static bool read_range(const char *text, struct nb_query *range, struct nb_error *error)
@@ -134,7 +134,7 @@ static bool read_range(const char *text, struct nb_query *range, struct nb_error
             NB_FAIL(error, "the range %.80s ends before it starts; swap its ends", text));
 }
 
-static bool settle_side(struct nb_parser *parser, struct nb_diff_side *side, struct nb_error *error)
+static bool finish_side(struct nb_parser *parser, struct nb_diff_side *side, struct nb_error *error)
 {
     const char *service = side->query.service;
     const char *operand = side->operand ? side->operand : parser->config->sides[0].operand;
@@ -147,7 +147,7 @@ static bool settle_side(struct nb_parser *parser, struct nb_diff_side *side, str
     }
     side->query = parser->config->query;
     side->query.service = service;
-    return (side->title = nb_parser_keep(parser, title, error)) &&
+    return (side->title = nb_parser_copy(parser, title, error)) &&
            (!side->store || !operand || read_range(operand, &side->query, error));
 }
 
@@ -173,6 +173,6 @@ bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error)
     }
     config->report.top |= config->report.output_count == 0;
     config->query.types += config->query.types == 0; /* the CPU's */
-    return settle_side(parser, &config->sides[0], error) &&
-           settle_side(parser, &config->sides[1], error);
+    return finish_side(parser, &config->sides[0], error) &&
+           finish_side(parser, &config->sides[1], error);
 }
