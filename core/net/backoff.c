@@ -8,7 +8,7 @@
 #define LONGEST_PAUSE_NS (30 * NB_NS_PER_S)
 #define LONGEST_SERVER_DELAY_NS (3600 * NB_NS_PER_S)
 
-/* This much of a secret in a row is taken to be it, since a server may quote only a part. */
+/* A match of this many bytes of a secret is redacted, since a server may quote only a part. */
 #define SECRET_MATCH_SIZE 8
 
 static void redact(char *text, const char *secret)
@@ -23,7 +23,7 @@ static void redact(char *text, const char *secret)
     }
 }
 
-/* A server's own words follow a colon. */
+/* Redacts each header's value, and its last word alone, such as the token after "Bearer". */
 static void redact_secrets(const struct nb_backoff *backoff, char *text)
 {
     for (const char *const *field = backoff->headers; text && field && field[0]; field += 2) {
@@ -35,7 +35,7 @@ static void redact_secrets(const struct nb_backoff *backoff, char *text)
     }
 }
 
-/* And they may differ every time. */
+/* Compares up to the first colon. The server's own text follows it, and may differ every time. */
 static bool is_same_cause(const char *a, const char *b)
 {
     size_t length = strcspn(a, ":");
@@ -66,7 +66,7 @@ static uint64_t jitter(uint64_t whole, uint32_t random)
     return whole / 65536 * (random >> 16);
 }
 
-/* Devices that lost a server together must not all come back together. */
+/* The jitter keeps devices that lost a server together from all coming back together. */
 void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t delay_ns,
                       uint32_t random)
 {

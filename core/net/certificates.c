@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ANCHOR_LIMIT 4 /* that one chain may name */
+#define ANCHOR_LIMIT 4 /* the most CA certificates that are loaded for one chain */
 
 static const char *system_bundle(void)
 {
@@ -48,8 +48,6 @@ bool nb_certificates_check_bundle(const char *bundle, struct nb_error *error)
     return found || NB_FAIL(error, "%s holds no certificate; give --tls-ca a PEM file",
                             bundle ? bundle : system_bundle());
 }
-
-/* ---- The peer ---- */
 
 static bool may_be_issuer(const mbedtls_x509_crt *chain, const struct nb_pem *pem)
 {
@@ -122,8 +120,6 @@ bool nb_certificates_verify(const char *bundle, mbedtls_x509_crt *chain, const c
     return trusted;
 }
 
-/* ---- Ourselves ---- */
-
 static bool load_chain(const char *path, mbedtls_x509_crt *chain, struct nb_error *error)
 {
     struct nb_pem pem;
@@ -139,7 +135,7 @@ static bool load_chain(const char *path, mbedtls_x509_crt *chain, struct nb_erro
                    path);
 }
 
-/* The older library does without random numbers here. */
+/* Before version 3, these Mbed TLS functions take no random number generator. */
 #if MBEDTLS_VERSION_MAJOR < 3
 #define WITH_RANDOM(function, ...) ((void)random, function(__VA_ARGS__))
 #else

@@ -2,11 +2,11 @@
 
 #include <poll.h>
 
-/* What an opening costs on the wire, by estimate. */
+/* Estimates of the bytes on the wire that it takes to open a connection. */
 #define PLAIN_OPENING_BYTES 1200
 #define TLS_OPENING_BYTES 8000
 
-/* A macro, so that a build without TLS refers to none of it, even unoptimised. */
+/* This is a macro so that a build without TLS refers to no TLS function, even unoptimised. */
 #define IS_SECURE(connection) (NB_WITH_TLS && (connection)->tls)
 
 void nb_connection_init(struct nb_connection *connection, const struct nb_route *route,
@@ -40,8 +40,6 @@ uint64_t nb_connection_wire_bytes(const struct nb_connection *connection)
     return connection->closed_bytes +
            (connection->fd >= 0 ? nb_socket_wire_bytes(connection->fd) : 0);
 }
-
-/* ---- Bytes ---- */
 
 static enum nb_progress await(struct nb_connection *connection, short events, uint64_t now_ns,
                               struct nb_error *error)
@@ -84,8 +82,6 @@ bool nb_connection_receive(struct nb_connection *connection, uint8_t *bytes, siz
     }
     return got >= 0;
 }
-
-/* ---- Opening ---- */
 
 static enum nb_progress dial(struct nb_connection *connection, uint64_t now_ns,
                              struct nb_error *error)

@@ -1,5 +1,5 @@
-/* A stream of bytes to a server: TCP, through a proxy and under TLS if the route says so. Errors
- * hold the cause and the remedy, but not the server's address. */
+/* A byte stream to a server: TCP, through a proxy and under TLS if the route says so. The caller
+ * owns the struct, the route and the dialer. Errors do not name the server. */
 #pragma once
 
 #include "net/dialer.h"
@@ -16,44 +16,43 @@ struct nb_connection {
     int fd; /* -1 until the dialer is done */
     struct nb_tls *tls;
 
-    uint64_t deadline_ns;  /* the owner sets it, for whatever the connection is used for next */
-    struct nb_await await; /* after a step that is pending */
+    uint64_t deadline_ns;  /* the caller sets this before each opening or request */
+    struct nb_await await; /* what to poll for, after a step has returned NB_PENDING */
 
-    bool was_refused;  /* the last failure was a proxy's or a TLS refusal, and not the network's */
-    bool only_tls_1_2; /* since a handshake that offered more failed; until another fails */
+    bool was_refused;  /* the last failure was a refusal by a proxy or in TLS, not an outage */
+    bool only_tls_1_2; /* set by NB_HANDSHAKE_RETRY_1_2, and cleared by any other refusal */
 
-    uint64_t bytes_sent;    /* by the owner */
-    uint64_t closed_bytes;  /* on the wire, by the sockets that have been closed */
+    uint64_t bytes_sent;    /* payload only */
+    uint64_t closed_bytes;  /* wire bytes of all the sockets that have been closed */
     uint64_t start_bytes;   /* `closed_bytes` when this opening began */
-    uint32_t opening_bytes; /* what the last opening cost on the wire; before the first, a guess */
+    uint32_t opening_bytes; /* wire bytes of the last opening; at first, an estimate */
 };
 
 void nb_connection_init(struct nb_connection *connection, const struct nb_route *route,
                         struct nb_dialer *dialer);
 
-/* Takes a step towards an open connection. `protocol` is for ALPN. A failure closes the connection.
- */
+/* Takes a step towards an open connection, and closes it on failure. `protocol` is for ALPN. */
 enum nb_progress nb_connection_open(struct nb_connection *connection, const char *protocol,
                                     uint64_t now_ns, struct nb_error *error);
 void nb_connection_close(struct nb_connection *connection);
 
-/* While it is so, the connection has the dialer and the heap for a handshake to itself. */
+/* While this is true, no other connection may use the dialer or start a TLS handshake. */
 static inline bool nb_connection_is_opening(const struct nb_connection *connection)
 {
     return connection->state == NB_DIALING || connection->state == NB_HANDSHAKING;
 }
 
-/* Ends a step that needs more input or, with `to_send`, room to send. Fails at the deadline. */
+/* Sets `await` for input and, with `to_send`, for room to send. Fails at the deadline. */
 enum nb_progress nb_connection_await(struct nb_connection *connection, bool to_send,
                                      uint64_t now_ns, struct nb_error *error);
 
-/* Returns how many bytes it took. After a 0, the next call must start with the same bytes. A
- * failure is left for a receive to find, since the peer's reason may arrive first. */
+/* Returns the number of bytes sent. After a 0, the next call must start with the same bytes. A
+ * failure also returns 0, so that the next receive can first read the peer's reason for it. */
 size_t nb_connection_send(struct nb_connection *connection, const uint8_t *bytes, size_t size);
 
-/* `*size` is 0 if nothing has come. False if the connection is over; the error may then be "". */
+/* `*size` is 0 if nothing has arrived. Returns false if disconnected; the error may then be "". */
 NB_MUST_CHECK bool nb_connection_receive(struct nb_connection *connection, uint8_t *bytes,
                                          size_t capacity, size_t *size, struct nb_error *error);
 
-/* All that this connection and the earlier ones have cost, in both directions. */
+/* Returns the bytes on the wire since nb_connection_init, in both directions. */
 uint64_t nb_connection_wire_bytes(const struct nb_connection *connection);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define LOOKUP_BYTES 600 /* on the wire, by estimate: two questions and their answers */
+#define LOOKUP_BYTES 600 /* an estimate of two DNS queries and their answers on the wire */
 #define STACK_ALIGN 64
 
 static const struct nb_endpoint *first_hop(const struct nb_route *route)
@@ -56,7 +56,7 @@ static enum nb_progress try_addresses(struct nb_dialer *dialer, uint64_t now_ns,
 {
     int cause = EADDRNOTAVAIL;
     for (; dialer->address; dialer->address = dialer->address->ai_next) {
-        /* One address that swallows packets must leave time for the others. */
+        /* Each address but the last gets half of the time left, in case it never answers. */
         if (dialer->address_deadline_ns == 0)
             dialer->address_deadline_ns =
                 dialer->address->ai_next ? now_ns / 2 + deadline_ns / 2 : deadline_ns;
@@ -81,13 +81,13 @@ static void request_tunnel(struct nb_dialer *dialer)
     snprintf(head, sizeof(head), "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s%s%s\r\n", authority,
              authority, *credentials ? "Proxy-Authorization: " : "", credentials,
              *credentials ? "\r\n" : "");
-    nb_socket_send(dialer->fd, (const uint8_t *)head,
-                   strlen(head)); /* a new socket takes this much */
+    /* The head always fits in the send buffer of a new socket. */
+    nb_socket_send(dialer->fd, (const uint8_t *)head, strlen(head));
     nb_http_reply_init(&dialer->reply);
     dialer->reply.is_tunnel = true;
 }
 
-/* It reads a byte at a time, since what follows the proxy's reply is the server's. */
+/* Reads one byte at a time, because whatever follows the proxy's reply comes from the server. */
 static enum nb_progress read_tunnel_reply(struct nb_dialer *dialer, bool is_past_deadline,
                                           struct nb_error *error)
 {

@@ -1,5 +1,5 @@
-/* Makes a TCP connection along a route: it looks up the host, tries each address, and opens a
- * tunnel if there is a proxy. Connections share one dialer, so only one of them opens at a time. */
+/* Makes a TCP connection: looks up the host, tries each address, and opens a tunnel if there is a
+ * proxy. Connections share one dialer, which lives in an arena, so only one may open at a time. */
 #pragma once
 
 #include "base/arena.h"
@@ -17,22 +17,21 @@ struct nb_dialer {
         NB_DIALER_TUNNELING
     } stage;
     struct nb_resolver resolver;
-    const struct addrinfo *address; /* that is being tried */
+    const struct addrinfo *address; /* the address that is being tried */
     uint64_t address_deadline_ns;   /* 0 before the first try of this address */
-    struct nb_http_reply reply;     /* the proxy's */
+    struct nb_http_reply reply;     /* the proxy's reply to CONNECT */
 
     int fd;              /* the caller takes it over when the dialer is done */
     uint64_t wire_bytes; /* of the lookup, and of the sockets that failed */
-    bool was_refused;    /* by the proxy */
+    bool was_refused;    /* the proxy answered with a 4xx status */
 };
 
-/* What a dialer for these routes takes of an arena. `second` may be NULL. */
+/* Returns the arena bytes that a dialer for these routes needs. `second` may be NULL. */
 size_t nb_dialer_size(const struct nb_route *first, const struct nb_route *second);
 struct nb_dialer *nb_dialer_new(struct nb_arena *arena, const struct nb_route *first,
                                 const struct nb_route *second);
 
-/* A start needs a stop, whatever comes of the steps between. The error holds the cause and the
- * remedy, but not the server's address. */
+/* Every start needs a stop, even after a failure. Errors do not name the server. */
 void nb_dialer_start(struct nb_dialer *dialer, const struct nb_route *route);
 enum nb_progress nb_dialer_step(struct nb_dialer *dialer, uint64_t now_ns, uint64_t deadline_ns,
                                 struct nb_await *await, struct nb_error *error);

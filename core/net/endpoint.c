@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define PROXY_PORT 1080 /* as curl has it */
+#define PROXY_PORT 1080 /* curl's default */
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 #define PATH_CHARACTERS NAME_CHARACTERS "/~%:@!$&'()*+,;="
 
@@ -51,7 +51,7 @@ bool nb_endpoint_parse(const char *text, struct nb_endpoint *endpoint, struct nb
 {
     if (parse(text, endpoint))
         return true;
-    if (strpbrk(text, "@?")) /* it may hold a secret */
+    if (strpbrk(text, "@?")) /* the text may hold a secret, so it is not quoted */
         return NB_FAIL(error, "a URL here takes no user, password or query; send them in a header");
     return NB_FAIL(error,
                    "'%.100s' is not an endpoint; write HOST:PORT, as in 127.0.0.1:4317, or a URL",
@@ -67,8 +67,6 @@ void nb_endpoint_settle(struct nb_endpoint *endpoint, uint16_t port)
     snprintf(endpoint->authority, sizeof(endpoint->authority), "%s%s%s:%u", bracketed ? "[" : "",
              endpoint->host, bracketed ? "]" : "", port);
 }
-
-/* ---- Proxies ---- */
 
 bool nb_proxy_parse(const char *text, struct nb_proxy *proxy, struct nb_error *error)
 {
@@ -88,7 +86,7 @@ bool nb_proxy_parse(const char *text, struct nb_proxy *proxy, struct nb_error *e
     return true;
 }
 
-/* An IPv4 address gets its IPv6 form. Returns its bits as written; 0 for anything else. */
+/* Stores an IP address in IPv6 form. Returns its width as written (32 or 128), or 0 if invalid. */
 static size_t parse_address(const char *text, uint8_t (*bytes)[16])
 {
     memcpy(*bytes, (const uint8_t[16]){[10] = 0xff, 0xff}, sizeof(*bytes));

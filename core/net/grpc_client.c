@@ -1,7 +1,7 @@
 #include "net/grpc_client.h"
 
-/* What a peer may send during one request: its reply, and for each frame of the request's body two
- * window updates and a ping. */
+/* The bytes that a peer may send during one call: a fixed amount for the reply, and two
+ * WINDOW_UPDATEs and a PING for each DATA frame of the request. */
 #define RECEIVE_LIMIT (32 * NB_KIB)
 #define RECEIVE_LIMIT_PER_FRAME 48
 
@@ -22,7 +22,7 @@ static const char *port_hint(const struct nb_grpc_client *client)
                  "it takes TLS";
 }
 
-/* Returns the bytes that came, or -1. */
+/* Returns the number of bytes received, or -1 on failure. */
 static ssize_t receive_some(struct nb_grpc_client *client, struct nb_error *error)
 {
     uint8_t bytes[2048];
@@ -53,7 +53,7 @@ enum nb_progress nb_grpc_client_step(struct nb_grpc_client *client, uint64_t now
     if (got < 0)
         return NB_FAILED;
     if (h2->state == NB_H2_WAITING && client->call.reply_size > sizeof(client->call.reply)) {
-        h2->state = NB_H2_ANSWERED; /* with a reply that is too long to be of use */
+        h2->state = NB_H2_ANSWERED; /* but the reply is too long to use */
         return NB_FAILED;
     }
     client->received += (size_t)got;

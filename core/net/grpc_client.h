@@ -1,5 +1,5 @@
-/* gRPC calls over a connection that is kept open, one call at a time. Errors hold the cause and the
- * remedy, but not the server's address. After a failure, the owner closes the connection. */
+/* Makes gRPC calls, one at a time, over a connection that stays open. The caller owns the struct
+ * and the connection, and closes the connection after a failure. Errors do not name the server. */
 #pragma once
 
 #include "net/connection.h"
@@ -12,16 +12,15 @@ struct nb_grpc_client {
     size_t received; /* bytes, since the opening or the call began */
 };
 
-/* Takes a step towards a connection whose server has sent its settings. */
+/* Takes a step towards an open connection. Done once the server has sent its SETTINGS. */
 enum nb_progress nb_grpc_client_open(struct nb_grpc_client *client, uint64_t now_ns,
                                      struct nb_error *error);
 
-/* Starts a call, for which nb_h2_can_request must hold, and then takes steps until it has ended.
- * Even after a failure, `h2.state` may show that the server has answered, reset or refused the
- * call. */
+/* A start requires nb_h2_can_request. Then step until the call has ended. Even after a failure,
+ * `h2.state` may show that the server has answered, reset or refused the call. */
 void nb_grpc_client_start(struct nb_grpc_client *client, const struct nb_grpc_request *request);
 enum nb_progress nb_grpc_client_step(struct nb_grpc_client *client, uint64_t now_ns,
                                      struct nb_error *error);
 
-/* Between calls: answers PINGs, and closes a connection that can take no more calls. */
+/* Call this between calls. Answers PINGs, and closes a connection that can take no more calls. */
 void nb_grpc_client_keep_alive(struct nb_grpc_client *client);

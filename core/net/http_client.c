@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A server that does not know "Expect" is sent the body after this long. */
+/* How long to wait for "100 Continue", which a server that ignores "Expect" never sends. */
 #define CONTINUE_NS (3 * NB_NS_PER_S)
 
-#define CHUNK_FRAMING                                                                              \
-    (sizeof("0000\r\n\r\n0\r\n\r\n")) /* a chunk's size and end, and the last chunk */
+/* The bytes of a chunk's size line and ending, and of the final empty chunk. */
+#define CHUNK_FRAMING (sizeof("0000\r\n\r\n0\r\n\r\n"))
 
 void nb_http_client_keep_alive(struct nb_http_client *http)
 {

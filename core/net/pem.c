@@ -19,7 +19,7 @@ void nb_pem_close(struct nb_pem *pem)
     nb_lines_close(&pem->lines);
 }
 
-/* Lines may be of any length, so the digits are gathered in fours. */
+/* Lines may be of any length, so the base64 digits are decoded in groups of four. */
 static bool read_section(struct nb_pem *pem)
 {
     char digits[4];

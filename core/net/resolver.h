@@ -13,12 +13,11 @@
 #endif
 
 struct nb_resolver {
-    void
-        *stack; /* NB_RESOLVER_STACK_SIZE bytes of the caller's; NULL if every host is an address */
+    void *stack; /* the caller's, of the size above; NULL if no host is a name */
     const char *host, *port;
     pthread_t thread;
     int done_fd; /* readable when the lookup has ended; -1 while there is no thread */
-    int result;  /* getaddrinfo's */
+    int result;  /* of getaddrinfo */
     struct addrinfo *addresses;
 };
 
@@ -27,8 +26,7 @@ bool nb_host_is_address(const char *host);
 
 void nb_resolver_start(struct nb_resolver *resolver, const char *host, const char *port);
 
-/* With `is_past_deadline`, a lookup that has not ended fails. The error holds only the cause and
- * the remedy. */
+/* Past the deadline, cancels an unfinished lookup and fails. The error does not name the host. */
 enum nb_progress nb_resolver_step(struct nb_resolver *resolver, bool is_past_deadline,
                                   struct nb_error *error);
 

@@ -9,16 +9,16 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-/* Or the kernel would buffer megabytes of an upload, outside our budget. */
+/* In bytes. With no limit, the kernel would buffer megabytes of an upload outside our budget. */
 #define UNSENT_LIMIT (16 * 1024)
 
-/* Replies are small, and this is about all that a peer can make us pay for before we hang up. */
+/* In bytes. Replies are small, and this bounds what a peer can make us pay for before we close. */
 #define UNREAD_LIMIT (8 * 1024)
 
-#define IPV4_HEADERS 52 /* IP, and TCP with timestamps */
+#define IPV4_HEADERS 52 /* bytes of IP header, and of TCP header with timestamps */
 #define IPV6_HEADERS 72
-#define SYN_OPTIONS 16
-#define CLOSING_SEGMENTS 4
+#define SYN_OPTIONS 16     /* extra bytes in the SYN and the SYN-ACK together */
+#define CLOSING_SEGMENTS 4 /* a FIN and an ACK in each direction */
 
 enum nb_progress nb_socket_connect(const struct addrinfo *address, int *fd)
 {
@@ -77,7 +77,7 @@ uint64_t nb_socket_close(int *fd)
     if (*fd < 0)
         return 0;
     uint64_t cost = nb_socket_wire_bytes(*fd) + CLOSING_SEGMENTS * header_size(*fd);
-    /* It would go on being sent, uncounted, and might arrive beside its own retry. */
+    /* Reset, or the kernel would keep sending: uncounted, and perhaps duplicating a retry. */
     if (nb_socket_has_unacknowledged_bytes(*fd))
         setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     nb_close(fd);

@@ -25,7 +25,7 @@
 
 #define ALERT_CERTIFICATE_REQUIRED 116
 
-/* Beside its two record buffers: our key and certificate, and the peer's chain. */
+/* Heap bytes beyond the two record buffers, for our key and certificate and the peer's chain. */
 #define SESSION_HEAP (24 * NB_KIB)
 #define HANDSHAKE_HEAP (36 * NB_KIB)
 
@@ -39,10 +39,10 @@ struct nb_tls {
     mbedtls_x509_crt no_anchors, certificate;
     mbedtls_pk_context key;
 
-    size_t retry_size; /* what the last send asked for, if it has to be repeated */
-    int failure;
-    bool has_received; /* anything at all */
-    bool is_not_tls;
+    size_t retry_size; /* the size of the last send, if that send has to be repeated */
+    int failure;       /* an Mbed TLS error code, or 0 */
+    bool has_received;
+    bool is_not_tls; /* the peer's first byte starts no handshake or alert */
     struct nb_error verify_error;
 };
 
@@ -89,8 +89,8 @@ static int bio_receive(void *context, unsigned char *bytes, size_t capacity)
     return got > 0 ? (int)got : got == 0 ? MBEDTLS_ERR_SSL_WANT_READ : MBEDTLS_ERR_NET_CONN_RESET;
 }
 
-/* The library wants every anchor in memory, and a system has a megabyte of them. So it gets none,
- * and its verdict is replaced by ours when it comes to the leaf, which leads to the whole chain. */
+/* Mbed TLS wants every trusted CA in memory, and a system's bundle is a megabyte. So it gets no CA,
+ * and this callback replaces its result at the leaf, which links to the whole chain. */
 static int verify_peer(void *context, mbedtls_x509_crt *certificate, int depth, uint32_t *faults)
 {
     struct nb_tls *tls = context;
@@ -135,7 +135,7 @@ static bool start_session(struct nb_tls *tls)
     if (mbedtls_ssl_setup(&tls->ssl, &tls->config) != 0)
         return false;
     mbedtls_ssl_set_bio(&tls->ssl, tls, bio_send, bio_receive, NULL);
-    /* This is only for SNI, which may not be an address. */
+    /* This only sets SNI, which must not be an IP address. verify_peer checks the host name. */
     const char *host = tls->offer.host;
     return mbedtls_ssl_set_hostname(&tls->ssl, nb_host_is_address(host) ? NULL : host) == 0;
 }
@@ -166,7 +166,7 @@ static bool start_library(struct nb_error *error)
     return true;
 }
 
-/* Checking a key takes random numbers, so on a device that has none yet it is left for later. */
+/* Checking a key needs random numbers, so a device that has none yet skips that check. */
 bool nb_tls_check(const struct nb_tls_files *files, struct nb_error *error)
 {
     if (!nb_certificates_check_bundle(files->ca, error))
@@ -237,8 +237,8 @@ bool nb_tls_was_refused(const struct nb_tls *tls, struct nb_error *error)
     return true;
 }
 
-/* With TLS 1.3, Mbed TLS 3.6.6 offers RSA-PSS; and then refuses it from a server that has only 1.2.
- */
+/* When it offers TLS 1.3, Mbed TLS 3.6.6 also offers RSA-PSS signatures. It then refuses such a
+ * signature from a server that only has TLS 1.2. */
 static bool needs_tls_1_2(const struct nb_tls *tls)
 {
     return tls->failure == MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER && !tls->offer.only_1_2 &&
@@ -311,7 +311,7 @@ bool nb_tls_has_input(struct nb_tls *tls)
 
 #else
 
-/* The options refuse TLS in such a build, so no session ever exists. */
+/* A build without TLS refuses the TLS options, so no session ever exists. */
 size_t nb_tls_heap_size(size_t sessions)
 {
     (void)sessions;

@@ -7,12 +7,13 @@
 #include <errno.h>
 #include <poll.h>
 
-#define REQUEST_NS (5 * NB_NS_PER_S)
+#define REQUEST_NS (5 * NB_NS_PER_S) /* for a client to send its request */
 
-/* Closing on unread bytes would reset the connection, and might take the reply with it. */
+/* How long to discard input after a response. Closing with unread input would reset the connection,
+ * and the client might lose the response. */
 #define LINGER_NS NB_NS_PER_S
 
-#define ACCEPT_RETRY_MS 100
+#define ACCEPT_RETRY_MS 100 /* the pause when accept fails, as for lack of descriptors */
 
 static void cut_off(struct nb_http_server *server, struct nb_client_connection *connection)
 {
@@ -27,7 +28,7 @@ static void close_connection(struct nb_http_server *server, struct nb_client_con
     nb_close(&connection->fd);
 }
 
-/* With no place free, the one that has least time left makes way. So idle ones lock nobody out. */
+/* If no slot is free, closes the client with the least time left, so idle ones lock nobody out. */
 static void accept_client(struct nb_http_server *server, const struct nb_listener *listener)
 {
     int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -65,7 +66,7 @@ static void respond(struct nb_http_server *server, struct nb_client_connection *
     connection->deadline_ns = nb_clock_now_ns() + LINGER_NS;
 }
 
-/* What has come is read before the time is looked at, since another's reply may have used it up. */
+/* Reads before checking the deadline, since another client's response may have used the time. */
 static void serve_connection(struct nb_http_server *server, struct nb_client_connection *connection)
 {
     char bytes[NB_KIB];
@@ -84,7 +85,7 @@ static void serve_connection(struct nb_http_server *server, struct nb_client_con
         close_connection(server, connection);
 }
 
-/* False when it is time to stop. */
+/* Returns false when the server must stop. */
 static bool poll_once(struct nb_http_server *server)
 {
     struct pollfd fds[1 + NB_LISTENER_COUNT + NB_CLIENT_LIMIT] = {{server->stop_fd, POLLIN, 0}};

@@ -1,5 +1,5 @@
-/* Takes connections, reads their requests side by side, and has each answered in turn. Their
- * number, their size and their time are all bounded. */
+/* An HTTP server on one thread. It reads several requests at once, and responds to one at a time.
+ * The number, size and duration of requests are bounded. The caller owns the struct. */
 #pragma once
 
 #include "web/listen_address.h"
@@ -11,23 +11,23 @@
 #define NB_LISTENER_COUNT 2
 
 struct nb_listener {
-    int fd; /* that listens; or -1 */
+    int fd; /* the listening socket, or -1 */
     void (*respond)(void *context, struct nb_response *response);
     void *context;
 };
 
 struct nb_client_connection {
-    int fd; /* -1 if the place is free */
+    int fd; /* -1 if this slot is free */
     const struct nb_listener *listener;
     uint64_t deadline_ns;
     struct nb_request request;
 };
 
-/* Of connections. */
+/* Counts of connections, by how they ended. */
 struct nb_http_server_counts {
     _Atomic uint64_t answered;
     _Atomic uint64_t refused;
-    _Atomic uint64_t cut_off; /* for being slow, or one too many */
+    _Atomic uint64_t cut_off; /* for being slow, or to free a slot */
 };
 
 struct nb_http_server {
@@ -39,5 +39,5 @@ struct nb_http_server {
     struct nb_response response;
 };
 
-/* Until `stop_fd` is readable. */
+/* Serves until `stop_fd` is readable. */
 void nb_http_server_run(struct nb_http_server *server);

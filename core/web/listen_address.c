@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* What the kernel holds for each connection, outside our budget. */
+/* In bytes. The kernel holds these buffers for each connection, outside our memory budget. */
 #define SEND_BUFFER (32 * 1024)
 #define RECEIVE_BUFFER (8 * 1024)
 #define ACCEPT_QUEUE_LENGTH 16

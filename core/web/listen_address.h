@@ -1,4 +1,4 @@
-/* Where a server of ours listens. */
+/* Parses the address that one of our servers listens on, and opens its socket. */
 #pragma once
 
 #include "base/error.h"
@@ -14,8 +14,7 @@ struct nb_listen_address {
     char text[INET6_ADDRSTRLEN + 8]; /* as in a URL */
 };
 
-/* Reads PORT, ADDRESS or ADDRESS:PORT, with an IPv6 address in brackets. The address is 127.0.0.1
- * unless it is given. */
+/* Reads PORT, ADDRESS or ADDRESS:PORT, with IPv6 in brackets. The default address is 127.0.0.1. */
 NB_MUST_CHECK bool nb_listen_address_parse(const char *text, uint16_t default_port,
                                            struct nb_listen_address *address,
                                            struct nb_error *error);
@@ -27,5 +26,5 @@ static inline bool nb_listen_address_is_set(const struct nb_listen_address *addr
 
 bool nb_listen_address_is_loopback(const struct nb_listen_address *address);
 
-/* A non-blocking socket, or -1. */
+/* Returns a non-blocking listening socket, or -1. */
 int nb_listen(const struct nb_listen_address *address, struct nb_error *error);

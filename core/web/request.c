@@ -19,8 +19,6 @@ static void refuse(struct nb_request *request, uint16_t status, const char *reas
     request->reason = reason;
 }
 
-/* ---- The gate ---- */
-
 static bool host_matches(const char *host, const char *name)
 {
     size_t length = strlen(name);
@@ -45,7 +43,7 @@ static bool is_our_host(const struct nb_access_rules *access_rules, char *host)
            inet_pton(is_v6 ? AF_INET6 : AF_INET, host + is_v6, &address) == 1;
 }
 
-/* A browser can only send it as a password, with any user's name. */
+/* Accepts a bearer token or, for browsers, Basic with the token as any user's password. */
 static bool carries_token(const struct nb_access_rules *access_rules, char *credentials)
 {
     const char *scheme = strsep(&credentials, " ");
@@ -61,8 +59,6 @@ static bool carries_token(const struct nb_access_rules *access_rules, char *cred
     }
     return credentials && nb_text_equals_secret(credentials, access_rules->token);
 }
-
-/* ---- Lines ---- */
 
 static void parse_request_line(struct nb_request *request, char *line)
 {
@@ -106,7 +102,7 @@ static void end_head(struct nb_request *request)
         request->status = 200;
 }
 
-/* A long header, such as another program's cookie, is read as far as it fits. */
+/* A header that is too long, such as another program's cookie, is truncated and not refused. */
 static void parse_line(struct nb_request *request)
 {
     char *line = request->line;
@@ -137,8 +133,6 @@ void nb_request_take(struct nb_request *request, const char *bytes, size_t size)
             refuse(request, 414, "the target is over 2 KiB");
     }
 }
-
-/* ---- The target ---- */
 
 size_t nb_request_path_size(const struct nb_request *request)
 {

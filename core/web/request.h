@@ -1,5 +1,5 @@
-/* Reads the head of an HTTP/1 request, in pieces of any size, and judges whether to answer it.
- * Only GET and HEAD are taken, so there is never a body to read. */
+/* Parses the head of an HTTP/1 request into the caller's struct, and checks its Host and token.
+ * Only GET and HEAD are allowed, so there is never a body to read. */
 #pragma once
 
 #include "base/base.h"
@@ -9,17 +9,17 @@
 
 #define NB_HOST_LIMIT 8
 
-/* Who is let in. An address or localhost always does for the Host: a page on another site can only
- * reach us under a name that it controls. */
+/* The Host header must be in `hosts`, to stop DNS rebinding. An IP address or localhost is always
+ * allowed, since a page on another site can only reach us under a name that it controls. */
 struct nb_access_rules {
     const char *token;                    /* or NULL */
-    const char *hosts[NB_HOST_LIMIT + 2]; /* it ends in NULL; each also stands for NAME.local */
+    const char *hosts[NB_HOST_LIMIT + 2]; /* ends in NULL; NAME also allows NAME.local */
 };
 
 struct nb_request {
     const struct nb_access_rules *access_rules;
-    uint16_t status;    /* 0 until it is known; 200 if it is to be answered */
-    const char *reason; /* for any other */
+    uint16_t status;    /* 0 while parsing; 200 if the request is accepted */
+    const char *reason; /* why the request is refused */
     bool is_head, is_http10, accepts_gzip;
     char target[NB_REQUEST_LINE_SIZE];
 
@@ -35,6 +35,6 @@ void nb_request_take(struct nb_request *request, const char *bytes, size_t size)
 size_t nb_request_path_size(const struct nb_request *request);
 bool nb_request_is_for(const struct nb_request *request, const char *path);
 
-/* Decodes a parameter of the query. False, and "", if it is absent or empty. */
+/* Decodes a query parameter. If it is absent or empty, stores "" and returns false. */
 bool nb_request_parameter(const struct nb_request *request, const char *name, char *value,
                           size_t capacity);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* How long a client may keep us waiting: at a stretch, and in all. */
+/* How long a client may keep us waiting: at one time, and over a whole response. */
 #define STALL_NS (3 * NB_NS_PER_S)
 #define TOTAL_WAIT_NS (30 * NB_NS_PER_S)
 
@@ -26,7 +26,7 @@ static bool await_client(struct nb_response *response)
     return fds[0].revents && !fds[1].revents;
 }
 
-/* All is sent as if more followed, until the connection is shut. */
+/* MSG_MORE makes the kernel fill its packets. The shutdown at the end sends the last one. */
 static bool send_all(struct nb_response *response, const char *bytes, size_t size)
 {
     while (size > 0) {
@@ -39,7 +39,7 @@ static bool send_all(struct nb_response *response, const char *bytes, size_t siz
     return true;
 }
 
-/* In chunks, so that a reply which is cut short does not pass for a whole one. */
+/* Uses chunked encoding, so that a client can tell a truncated response from a complete one. */
 static bool send_body(void *context, const void *bytes, size_t size)
 {
     struct nb_response *response = context;
@@ -92,7 +92,7 @@ void nb_response_refuse(struct nb_response *response, uint16_t status, const cha
     nb_writer_text(&response->writer, "\n");
 }
 
-/* A client that has closed its end answers the head, once that goes out, with a reset. */
+/* A client that has closed its socket answers our first packet with a reset, which poll reports. */
 bool nb_response_has_client(struct nb_response *response)
 {
     struct pollfd fds[] = {{response->fd, 0, 0}, {response->stop_fd, POLLIN, 0}};

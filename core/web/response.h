@@ -1,5 +1,5 @@
-/* The reply to one request. Its body streams through a writer, and the connection ends with it.
- * A client that does not take it in time is cut off. */
+/* Sends the response to one request. The body streams through a writer, and the connection then
+ * ends. Sending waits for the client, and cuts off a slow one. The caller owns the struct. */
 #pragma once
 
 #include "base/error.h"
@@ -9,25 +9,25 @@
 struct nb_response {
     const struct nb_request *request;
     int fd;
-    int stop_fd;           /* readable when the server is to end */
-    uint64_t wait_left_ns; /* that is left for waiting on the client */
+    int stop_fd;           /* readable when the server must stop */
+    uint64_t wait_left_ns; /* how much longer we will wait for the client in all */
     uint16_t status;
-    struct nb_writer writer; /* it fails once the client is lost */
+    struct nb_writer writer; /* fails once the client is gone */
     uint8_t buffer[4 * NB_KIB];
 };
 
 void nb_response_init(struct nb_response *response, const struct nb_request *request, int fd,
                       int stop_fd);
 
-/* Sends the head. `fields` are further lines of it, or "". Returns whether a body is wanted. */
+/* Sends the head. `fields` is extra header lines, or "". Returns whether to write a body. */
 bool nb_response_begin(struct nb_response *response, uint16_t status, const char *media_type,
                        const char *fields);
 
-/* A whole reply, with a line of text. */
+/* Sends an error response, with `reason` as its one line of text. */
 void nb_response_refuse(struct nb_response *response, uint16_t status, const char *reason);
 
-/* For long work: whether anybody still waits for it. */
+/* Returns false once the client has gone or the server must stop. Long work should check this. */
 bool nb_response_has_client(struct nb_response *response);
 
-/* False if the client did not get it all. */
+/* Finishes the response. Returns false if any of it could not be sent. */
 bool nb_response_end(struct nb_response *response);

@@ -44,8 +44,6 @@ uint32_t nb_store_routes_types(struct nb_store_routes *routes)
     return types;
 }
 
-/* ---- A range ---- */
-
 struct loading {
     struct nb_scan *scan;
     struct nb_call_tree *tree;
@@ -71,7 +69,7 @@ void nb_store_routes_load(struct nb_store_routes *routes, const struct nb_query 
     nb_close(&routes->folder.fd);
 }
 
-/* ---- The timeline, from the heads of records alone ---- */
+/* ---- The timeline, which reads only the headers of records ---- */
 
 struct timeline {
     struct nb_store_routes *routes;
@@ -81,7 +79,8 @@ struct timeline {
     float bars[NB_TIMELINE_BARS];
 };
 
-/* Boots whose clock was never set lie in 1970. They are left out, unless the latest is one. */
+/* Narrows the query to the times that the store covers. Boots whose clock was never set lie in
+ * 1970, so only boots that are dated, or undated, like the latest boot count. */
 static void narrow_to_store(struct timeline *timeline)
 {
     struct nb_partition_index *index = &timeline->routes->scan->partition_index;
@@ -104,7 +103,7 @@ static void narrow_to_store(struct timeline *timeline)
         NB_MIN(NB_MAX(timeline->query.from_ms, from_ms), timeline->query.to_ms);
 }
 
-/* Its samples are spread evenly over its span. */
+/* Spreads the record's samples evenly over the bars that its time span covers. */
 static void add_record(struct timeline *timeline, const struct nb_record *record)
 {
     const struct nb_query *query = &timeline->query;
@@ -118,7 +117,7 @@ static void add_record(struct timeline *timeline, const struct nb_record *record
                                        (NB_MIN(end, (double)bar + 1) - NB_MAX(start, (double)bar)));
 }
 
-/* One that is not asked for is read only as far as its names. */
+/* Adds one partition's records. For another service than the query's, only notes its name. */
 static void add_chain(struct timeline *timeline, struct nb_chain chain)
 {
     const struct nb_query *query = &timeline->query;

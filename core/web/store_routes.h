@@ -1,4 +1,5 @@
-/* The store, as the page reads it: ranges, and a timeline to pick them on. */
+/* Reads the store for the web page: the samples of a time range, and a timeline for choosing the
+ * range. The state lives in an arena, and only the server's thread uses it. */
 #pragma once
 
 #include "calltree/trees_by_type.h"
@@ -16,19 +17,17 @@ struct nb_store_routes {
     struct nb_string_set services;
 };
 
-/* What nb_store_routes_new takes. */
 size_t nb_store_routes_size(void);
 struct nb_store_routes *nb_store_routes_new(struct nb_arena *arena, const char *path);
 
-/* Those that it has partitions for. */
+/* Returns the set of sample types that the store has partitions for. */
 uint32_t nb_store_routes_types(struct nb_store_routes *routes);
 
-/* Into an empty call tree, of the query's one type. It gives up if the answer is no longer awaited.
- */
+/* Loads a query of one type into an empty call tree. Stops early if the client has gone. */
 void nb_store_routes_load(struct nb_store_routes *routes, const struct nb_query *query,
                           struct nb_call_tree *tree, struct nb_response *response);
 
-/* As JSON: the span that the store has of the query's, the samples in each part of that, and the
- * services and types that there are. */
+/* Writes JSON: the part of the query's time range that the store covers, the sample count in each
+ * bar of that range, and the services and types that were found. */
 void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_query query,
                                     struct nb_writer *writer);

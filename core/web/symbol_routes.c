@@ -7,7 +7,7 @@
 
 #define SORTED_SYMBOLS_SIZE (64 * NB_KIB)
 
-/* Of "/ab/cd/", which repeats the id's start. */
+/* The length of the path's prefix "/ab/cd/", which repeats the id's first four characters. */
 #define ID_OFFSET 7
 
 size_t nb_symbol_routes_size(void)
@@ -34,7 +34,7 @@ void nb_symbol_routes_close(struct nb_symbol_routes *routes)
         nb_close(&routes->files[--routes->count].fd);
 }
 
-/* `count` if it is not there. */
+/* Finds a file by `id`, or by `serial` if `id` is NULL. Returns `count` if there is none. */
 static uint32_t index_of(const struct nb_symbol_routes *routes, uint32_t serial,
                          const struct nb_htlhash *id)
 {
@@ -45,7 +45,7 @@ static uint32_t index_of(const struct nb_symbol_routes *routes, uint32_t serial,
     return at;
 }
 
-/* Only this thread changes the shelf, so it looks without the lock. */
+/* Only the reporter changes the table, so this function can search it without the lock. */
 void nb_symbol_routes_add(struct nb_symbol_routes *routes, const struct nb_named_file *file)
 {
     uint32_t at = index_of(routes, file->serial, NULL);
@@ -71,7 +71,7 @@ void nb_symbol_routes_add(struct nb_symbol_routes *routes, const struct nb_named
     nb_gauge_note(&routes->gauge, routes->count);
 }
 
-/* A descriptor of the caller's own; or -1 if there is no such file, or it has been rewritten. */
+/* Returns a descriptor for the caller to close; -1 if the file is unknown or has been rewritten. */
 static int open_by_id(struct nb_symbol_routes *routes, const struct nb_htlhash *id)
 {
     struct nb_htlhash now;
@@ -92,7 +92,7 @@ static void send_symbols(struct nb_symbol_routes *routes, struct nb_response *re
         continue;
 }
 
-/* /ab/cd/ID/metadata.json and /ab/cd/ID/ranges */
+/* The routes are /ab/cd/ID/metadata.json and /ab/cd/ID/ranges. */
 void nb_symbol_routes_respond(void *context, struct nb_response *response)
 {
     struct nb_symbol_routes *routes = context;

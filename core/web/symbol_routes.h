@@ -1,6 +1,6 @@
-/* devfiler's two routes, served from the sampled files themselves. Each is held open, as its
- * program may be gone before devfiler asks; when the shelf is full, the least recently sampled
- * goes. */
+/* Serves devfiler's two symbol routes from the sampled files themselves. Each file is held open,
+ * since its program may be gone before devfiler asks. When the table is full, the least recently
+ * sampled file is closed. The state lives in an arena. */
 #pragma once
 
 #include "symbfile/from_elf.h"
@@ -17,24 +17,23 @@ struct nb_symbol_routes {
         int fd;
         uint32_t serial;
         struct nb_htlhash id;
-    } files[NB_SYMBOL_ROUTES_LIMIT]; /* the least recent first */
+    } files[NB_SYMBOL_ROUTES_LIMIT]; /* the least recently sampled first */
     uint32_t count;
-    struct nb_gauge gauge; /* the reporter's */
+    struct nb_gauge gauge; /* only the reporter uses this */
 
-    /* The server's own. */
+    /* Only the server's thread uses these. */
     struct nb_fault_guard guard;
     struct nb_debug_files debug_files;
     struct nb_symbfile_from_elf maker;
 };
 
-/* What nb_symbol_routes_new takes. */
 size_t nb_symbol_routes_size(void);
 struct nb_symbol_routes *nb_symbol_routes_new(struct nb_arena *arena,
                                               const char *const *debug_folders);
 void nb_symbol_routes_close(struct nb_symbol_routes *routes);
 
-/* On the reporter's thread. */
+/* Notes that a file was sampled. Call this on the reporter's thread. */
 void nb_symbol_routes_add(struct nb_symbol_routes *routes, const struct nb_named_file *file);
 
-/* On the server's, which has set up the guard. */
+/* Call this on the server's thread, after that thread has initialised `guard`. */
 void nb_symbol_routes_respond(void *routes, struct nb_response *response);

@@ -38,13 +38,11 @@ static bool has_store_routes(const struct nb_viewer *viewer)
     return NB_WITH_STORE && viewer->store_routes;
 }
 
-/* ---- What a request picks ---- */
-
 struct filter {
     struct nb_viewer *viewer;
     struct nb_response *response;
     struct nb_query query;
-    bool is_stored; /* or live */
+    bool is_stored; /* read from the store, and not from the live call trees */
     char service[NB_NAME_SIZE];
 };
 
@@ -59,7 +57,7 @@ static bool read_timestamp(struct filter *filter, const char *name, uint64_t *ti
                               timestamp_ms, error);
 }
 
-/* Refuses the request if it is wrong. */
+/* Parses the query parameters. If one is invalid, sends an error and returns false. */
 static bool read_filter(struct nb_viewer *viewer, struct nb_response *response,
                         struct filter *filter)
 {
@@ -104,8 +102,6 @@ static struct nb_call_tree *load_tree(void *context, enum nb_type type)
     return &viewer->copy;
 }
 
-/* ---- The routes ---- */
-
 static void get_page(struct nb_viewer *viewer, struct nb_response *response)
 {
     bool accepts_gzip = response->request->accepts_gzip;
@@ -117,7 +113,7 @@ static void get_page(struct nb_viewer *viewer, struct nb_response *response)
         nb_render_page(&viewer->gzip, &response->writer);
 }
 
-/* A service is listed once for each type that has it. */
+/* Collects the service names of all the live call trees in `copy`, which removes duplicates. */
 static void list_services(struct nb_viewer *viewer)
 {
     nb_call_tree_clear(&viewer->copy);

@@ -11,10 +11,10 @@ static _Alignas(16) uint8_t main_memory[96 * NB_KIB];
 static struct nb_fixed_heap main_heap, other_heap;
 static pthread_t main_thread;
 
-/* A name lookup has a thread of its own. The main thread takes no lock, and so never waits. */
+/* The reporter and the name lookup thread share `other_heap`. The main thread's needs no lock. */
 static pthread_mutex_t other_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The first call comes before there is a second thread. */
+/* The first call always comes before there is a second thread. */
 static struct nb_fixed_heap *own_heap(void)
 {
     if (!main_heap.start) {

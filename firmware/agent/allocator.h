@@ -1,5 +1,5 @@
-/* The C library's allocator, replaced by two fixed heaps. libbpf and libelf use the main thread's.
- * The other is for TLS, name lookups and debug files, and gets its memory from the plan. */
+/* Replaces malloc with two fixed heaps. The main thread's is static, and serves libbpf and libelf.
+ * The other threads share one for TLS, name lookups and debug files, sized by the plan. */
 #pragma once
 
 #include "base/fixed_heap.h"

@@ -34,7 +34,7 @@ static int print(enum nb_intent intent, const struct nb_config *config)
     return nb_output_file_commit_or_log(&file, true) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* Or one of our own descriptors would take a closed stream's number, and be written to. */
+/* Opens /dev/null on each closed standard stream, so that no file of ours gets its number. */
 static void fill_standard_streams(void)
 {
     int fd;

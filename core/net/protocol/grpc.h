@@ -1,10 +1,10 @@
-/* One unary gRPC call over nb_h2. */
+/* Encodes one unary gRPC call on an nb_h2, and collects the reply in the caller's struct. */
 #pragma once
 
 #include "base/error.h"
 #include "net/protocol/http2.h"
 
-/* The bytes that a message needs before it. */
+/* The bytes before each message: a compression flag and a 32-bit length. */
 #define NB_GRPC_PREFIX_SIZE 5
 
 #define NB_GRPC_REPLY_LIMIT 4096
@@ -34,21 +34,21 @@ struct nb_grpc_request {
     uint32_t timeout_ms;
     uint8_t *buffer; /* room for the prefix, then the message */
     size_t message_size;
-    const char *coding; /* that the message is compressed with, or NULL */
+    const char *coding; /* the message's compression, such as "gzip"; or NULL */
     bool is_secure;
-    const char *const
-        *headers; /* up to NB_GRPC_HEADER_LIMIT more, as for nb_hpack_encode; or NULL */
+    /* Up to NB_GRPC_HEADER_LIMIT extra headers, as for nb_hpack_encode; or NULL. */
+    const char *const *headers;
 };
 
 struct nb_grpc_call {
-    uint32_t http_status; /* NB_NONE until it comes */
-    uint32_t status;      /* likewise */
+    uint32_t http_status; /* NB_NONE until it arrives */
+    uint32_t status;      /* grpc-status; NB_NONE until it arrives */
     char status_text[NB_REASON_SIZE];
     size_t details_size;
     uint8_t details[NB_REASON_SIZE + 512]; /* the start of a google.rpc.Status */
     const char *coding;
-    bool coding_is_unknown; /* the peer has listed those that it takes, and ours is not there */
-    size_t reply_size;      /* may pass the buffer's */
+    bool coding_is_unknown; /* the peer's grpc-accept-encoding lacks `coding` */
+    size_t reply_size;      /* over sizeof(reply) if the reply did not fit */
     uint8_t reply[NB_GRPC_PREFIX_SIZE + NB_GRPC_REPLY_LIMIT];
 };
 
@@ -61,8 +61,8 @@ struct nb_grpc_message {
 void nb_grpc_start(struct nb_grpc_call *call, struct nb_h2 *h2,
                    const struct nb_grpc_request *request);
 
-/* For a call that was answered: false, with the cause and the remedy, unless its status is OK. */
+/* Returns whether an answered call has the status OK. If not, `error` explains the status. */
 NB_MUST_CHECK bool nb_grpc_check(const struct nb_grpc_call *call, struct nb_error *error);
 
-/* False unless there is exactly one whole message, within the limit. */
+/* Finds the reply's message. Fails unless there is exactly one, complete and within the limit. */
 NB_MUST_CHECK bool nb_grpc_reply(const struct nb_grpc_call *call, struct nb_grpc_message *message);

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-#define ENTRY_OVERHEAD 32
+#define ENTRY_OVERHEAD 32 /* bytes; RFC 7541, section 4.1 */
 
-/* Appendix A, from index 1. */
+/* RFC 7541, appendix A. The first entry has index 1. */
 static const char *const static_table[][2] = {
     {":authority", ""},
     {":method", "GET"},
@@ -105,7 +105,7 @@ static bool look_up(const struct nb_hpack *hpack, uint64_t index, struct nb_head
     return true;
 }
 
-/* Returns whether `size` more bytes now fit. */
+/* Evicts the oldest entries to make room for `size` bytes. Returns whether they now fit. */
 static bool evict_for(struct nb_hpack *hpack, size_t size)
 {
     while (hpack->count > 0 && hpack->used + hpack->count * ENTRY_OVERHEAD + size > hpack->limit) {
@@ -248,7 +248,7 @@ size_t nb_hpack_encode(const char *const *fields, uint8_t *block, size_t capacit
 {
     if (capacity == 0)
         return 0;
-    /* Declaring our table empty answers any limit that the peer may set on it. */
+    /* Setting our table's size to 0 satisfies any limit that the peer may have put on it. */
     uint8_t *out = put_integer(block, 0x20, 5, 0);
     for (; fields[0]; fields += 2) {
         size_t most = 3 * INTEGER_SIZE_LIMIT + strlen(fields[0]) + strlen(fields[1]);

@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <time.h>
 
-#define REPLY_LIMIT (32 * NB_KIB) /* with its head and its framing */
+#define REPLY_LIMIT (32 * NB_KIB) /* including the head and the chunk framing */
 #define MALFORMED "it broke the HTTP/1.1 protocol"
 
 bool nb_http_add_fields(char *text, size_t capacity, const char *const *fields)
@@ -28,8 +28,6 @@ void nb_http_reply_init(struct nb_http_reply *reply)
     reply->retry_after_s = NB_HTTP_NO_DELAY;
 }
 
-/* ---- The head ---- */
-
 static bool on_status(struct nb_http_reply *reply, const char *line)
 {
     const char *at = line + strnlen(line, strlen("HTTP/1.1 "));
@@ -44,7 +42,7 @@ static bool on_status(struct nb_http_reply *reply, const char *line)
     return true;
 }
 
-/* 0 if it is not one. */
+/* Returns an HTTP date as seconds since 1970, or 0 if the text is not a date. */
 static int64_t parse_date(const char *text)
 {
     struct tm parts = {0};
@@ -87,7 +85,7 @@ static void end_head(struct nb_http_reply *reply)
         reply->has_length = reply->is_chunked = false;
         return;
     }
-    /* By the peer's clock if it tells it, since ours may be wrong. */
+    /* Count from the peer's Date header if there is one, since our clock may be wrong. */
     if (reply->retry_date_s) {
         int64_t delay_s = reply->retry_date_s - (reply->date_s ? reply->date_s : time(NULL));
         reply->retry_after_s = (uint32_t)NB_MIN(NB_MAX(delay_s, 0), INT32_MAX);
@@ -130,8 +128,6 @@ static bool on_line(struct nb_http_reply *reply, char *line)
     }
 }
 
-/* ---- Bytes ---- */
-
 static void take_line_byte(struct nb_http_reply *reply, uint8_t byte)
 {
     static const char version[] = "HTTP/1.";
@@ -149,7 +145,7 @@ static void take_line_byte(struct nb_http_reply *reply, uint8_t byte)
 
 static void take_body_byte(struct nb_http_reply *reply, uint8_t byte)
 {
-    if (reply->body_size == sizeof(reply->body)) { /* the rest is not worth its cost */
+    if (reply->body_size == sizeof(reply->body)) { /* do not pay to receive the rest */
         reply->is_complete = reply->closes = true;
         return;
     }
@@ -180,8 +176,6 @@ void nb_http_receive_end(struct nb_http_reply *reply)
     if (reply->expected == NB_HTTP_BODY && !reply->is_chunked && !reply->has_length)
         reply->is_complete = !reply->failure;
 }
-
-/* ---- What it means ---- */
 
 bool nb_http_is_passing(uint32_t status)
 {

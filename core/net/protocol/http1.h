@@ -1,5 +1,5 @@
-/* The client's side of HTTP/1.1 (RFC 9112), as bytes in and bytes out. All that a peer can make it
- * hold has a fixed size here. */
+/* The client's side of HTTP/1.1 (RFC 9112), as bytes in and bytes out. The caller owns the reply's
+ * struct, which holds all of the state, so a peer cannot make it grow. */
 #pragma once
 
 #include "base/base.h"
@@ -8,17 +8,17 @@
 #define NB_HTTP_NO_DELAY UINT32_MAX
 
 struct nb_http_reply {
-    const char *failure; /* why it cannot be read, or NULL */
+    const char *failure; /* why the reply cannot be parsed, or NULL */
     bool is_complete;
     bool said_continue;
-    bool is_tunnel; /* set it after the init if the request was a CONNECT */
+    bool is_tunnel; /* the caller sets this after the init if the request was a CONNECT */
 
-    uint32_t status;        /* 0 until a final one has come */
+    uint32_t status;        /* 0 until a final status (not 1xx) has arrived */
     uint32_t retry_after_s; /* or NB_HTTP_NO_DELAY */
     bool closes;            /* the connection cannot take another request */
     bool is_gzipped;
     bool is_protobuf;
-    size_t body_size; /* of what was kept; the rest is not read */
+    size_t body_size; /* a longer body is cut at the limit */
     uint8_t body[NB_HTTP_BODY_LIMIT];
 
     enum {
@@ -30,25 +30,25 @@ struct nb_http_reply {
         NB_HTTP_TRAILER,
     } expected;
     bool is_chunked, has_length;
-    uint64_t left; /* of the body or the chunk */
+    uint64_t left; /* bytes of the body or of the current chunk */
     uint64_t received;
     int64_t date_s, retry_date_s;
     size_t line_size;
-    char line[128]; /* the start of one; we need no more of any */
+    char line[128]; /* the start of the current line; the rest is not needed */
 };
 
-/* `fields` is names and values in turn, ending in NULL; one with a NULL value is left out. Appends
- * them to the head in `text`. False if they do not fit. */
+/* Appends header lines to the request head in `text`, and returns whether they fit. `fields`
+ * alternates names and values, and ends in a NULL name. A field with a NULL value is left out. */
 NB_MUST_CHECK bool nb_http_add_fields(char *text, size_t capacity, const char *const *fields);
 
 void nb_http_reply_init(struct nb_http_reply *reply);
 
-/* Takes the peer's bytes, cut anywhere; and the end of the connection. */
+/* The first parses the peer's bytes, split anywhere. The second reports that the peer closed. */
 void nb_http_receive(struct nb_http_reply *reply, const uint8_t *bytes, size_t size);
 void nb_http_receive_end(struct nb_http_reply *reply);
 
-/* Whether another try may fare better. A redirect is taken for a captive portal's. */
+/* Whether a retry may succeed. A redirect is assumed to come from a captive portal. */
 bool nb_http_is_passing(uint32_t status);
 
-/* Whether the body is a web page, which none of our servers would send with a success. */
+/* Whether the body looks like HTML, which no receiver or symbol server sends with a success. */
 bool nb_http_is_page(const struct nb_http_reply *reply);

@@ -37,7 +37,7 @@ enum {
 #define DEFAULT_WINDOW 65535
 #define STREAM_MASK 0x7fffffffU
 
-/* The rest of the output buffer stays free for answers to the peer. */
+/* The bytes of `output` that a request may fill. The rest is kept for control frames. */
 #define SEND_LIMIT 4096
 
 #define MALFORMED "it broke the HTTP/2 protocol"
@@ -165,7 +165,7 @@ static void end_stream(struct nb_h2 *h2)
         queue_number(h2, RST_STREAM, h2->stream, CANCEL);
 }
 
-/* Returns the rest of the payload less any padding, or NULL. */
+/* Returns the payload without its padding and priority fields, or NULL if it is malformed. */
 static const uint8_t *content_of(struct frame *frame, size_t *size)
 {
     bool padded = frame->type != CONTINUATION && (frame->flags & PADDED);
@@ -213,7 +213,7 @@ static bool on_headers(struct nb_h2 *h2, struct frame *frame)
     if (!(frame->flags & END_HEADERS))
         return true;
 
-    /* A closed stream's block is decoded too, since it changes the table. */
+    /* A closed stream's block is decoded too, since it changes HPACK's dynamic table. */
     bool current = is_current(h2, frame->stream);
     bool decoded = nb_hpack_decode(&h2->hpack, h2->input, h2->block_size,
                                    current ? h2->request.on_header : NULL, h2->request.context);
@@ -235,7 +235,7 @@ static bool on_reset(struct nb_h2 *h2, struct frame *frame)
     return true;
 }
 
-/* The other settings need nothing: we keep no table, open one stream, and send small frames. */
+/* Other settings do not matter to a client with no encoder table, one stream and small frames. */
 static bool apply_setting(struct nb_h2 *h2, uint32_t id, uint32_t value)
 {
     if (id == INITIAL_WINDOW_SIZE) {
@@ -344,7 +344,7 @@ static bool check_frame_header(struct nb_h2 *h2, const struct frame *frame)
     return !h2->failure;
 }
 
-/* Moves input to `part`, which covers the frame's bytes from `start` to `end`. True once whole. */
+/* Reads input into `part`, the frame's bytes from `start` to `end`. True once `part` is full. */
 static bool read_part(struct nb_h2 *h2, struct nb_cursor *input, uint8_t *part, size_t start,
                       size_t end)
 {

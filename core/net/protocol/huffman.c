@@ -25,7 +25,7 @@ bool nb_huffman_decode(const uint8_t *bytes, size_t size, char *text, size_t cap
                        size_t *length)
 {
     uint32_t code = 0;    /* the bits so far */
-    uint32_t bits = 0;    /* how many */
+    uint32_t bits = 0;    /* the length of `code` */
     uint32_t first = 0;   /* the first code of that length */
     uint32_t shorter = 0; /* how many codes are shorter */
     *length = 0;
@@ -44,5 +44,5 @@ bool nb_huffman_decode(const uint8_t *bytes, size_t size, char *text, size_t cap
         ++*length;
         code = bits = first = shorter = 0;
     }
-    return bits < 8 && code == (1U << bits) - 1; /* padding is ones, short of a byte */
+    return bits < 8 && code == (1U << bits) - 1; /* valid padding is up to seven 1 bits */
 }

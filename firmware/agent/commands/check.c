@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* `lack` is NULL if all is well. */
+/* Writes one line of the report. Returns true if `problem` is NULL, meaning the feature works. */
 static bool report(struct nb_writer *writer, const char *subject, const char *problem)
 {
     nb_writer_format(writer, "%-4s %s%s", problem ? "no" : "yes", subject, problem ? ": " : "");
@@ -26,7 +26,7 @@ struct trial {
     struct nb_agent_config config;
     struct nb_machine machine;
     struct nb_plan plan;
-    struct nb_sampler sampler; /* closed again; it keeps its findings */
+    struct nb_sampler sampler; /* already closed, but it still records what failed */
     bool bpf_names_kernel;
     struct nb_error error;
 };
@@ -54,7 +54,7 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
     return opened;
 }
 
-/* As a run does, it tries smaller rings if the planned ones cannot be locked. */
+/* Returns the problem, or NULL. Like a real run, tries smaller rings if locking them fails. */
 static const char *try_target(struct trial *trial, struct nb_target target)
 {
     if (!nb_plan_make(&trial->config, &trial->machine, &trial->plan, &trial->error))

@@ -1,8 +1,7 @@
-/* nanobee check: what this device can do, and what it lacks for the rest. It finds out by trying,
- * and takes no sample. */
+/* nanobee check: tries each feature on this device, without sampling, and lists what is missing. */
 #pragma once
 
 #include "os/output_file.h"
 
-/* Returns whether it can profile at all. */
+/* Returns whether the device can be profiled at all. */
 NB_MUST_CHECK bool nb_check(struct nb_writer *writer);

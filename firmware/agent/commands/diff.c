@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* For each call tree. Only what is used becomes resident. */
+/* Bytes for each call tree. Only the part that is used becomes resident. */
 #define DEFAULT_MEMORY (32 * NB_MIB)
 #define LEAST_MEMORY (512 * NB_KIB)
 
@@ -26,8 +26,6 @@ struct diff {
     struct nb_folded_reader reader;
     char title[2 * NB_LABEL_SIZE];
 };
-
-/* ---- Reading ---- */
 
 static bool read_folded(struct diff *diff, int fd, struct nb_error *error)
 {
@@ -63,7 +61,7 @@ static bool names_folded_frames(const struct nb_config *config)
     return !nb_report_has_store(&config->report) && config->report.debug_folders[0];
 }
 
-/* What it takes to read or to name one side, beside its call tree. */
+/* Returns the bytes needed to read or symbolize one side, apart from its call tree. */
 static size_t side_memory(const struct nb_config *config)
 {
     return nb_report_has_store(&config->report) ? nb_query_side_memory()
@@ -119,8 +117,6 @@ static bool read_sides(struct diff *diff, struct nb_arena *arena, struct nb_erro
     }
     return !names_folded_frames(config) || name_frames(diff, arena, error);
 }
-
-/* ---- Writing ---- */
 
 static bool write_out(struct diff *diff, const struct nb_difference *difference)
 {

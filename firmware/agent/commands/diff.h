@@ -1,9 +1,9 @@
-/* nanobee diff: folded files, or two ranges, services or stores. */
+/* nanobee diff: compares two folded files, or two time ranges, services or stores. */
 #pragma once
 
 #include "options/config.h"
 
-/* As diff(1) has them. */
+/* The exit statuses, which follow diff(1). */
 enum nb_diff_status {
     NB_DIFF_PASSED,
     NB_DIFF_ABOVE_LIMIT,

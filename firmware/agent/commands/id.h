@@ -1,4 +1,4 @@
-/* nanobee id: what receivers and symbol servers know files by. */
+/* nanobee id: prints the ids by which receivers and symbol servers know a file. */
 #pragma once
 
 #include "os/output_file.h"

@@ -1,4 +1,4 @@
-/* A query's files and its table of the top functions; and the sides of a diff. */
+/* nanobee query: writes the output files and the top functions. Also loads the sides of a diff. */
 #include "base/text.h"
 #include "commands/store.h"
 #include "os/file.h"
@@ -13,7 +13,7 @@
 
 struct query_show {
     struct nb_outputs outputs;
-    const char *service; /* that the query picks; or NULL */
+    const char *service; /* the query's service, or NULL */
     char title[128];
     struct nb_offline_symbolizer symbolizer;
     struct nb_fault_guard guard;
@@ -115,8 +115,6 @@ bool nb_query_show(struct nb_store_command *command, uint64_t *samples)
         log_stats(&scan->counts, command->reader.bytes_read);
     return !job->outputs.failed;
 }
-
-/* ---- For a diff ---- */
 
 size_t nb_query_side_memory(void)
 {

@@ -1,4 +1,4 @@
-/* A query's range, to a receiver: the same requests, under the same ids, as the agent makes. */
+/* nanobee query --otlp-endpoint: sends a range with the same requests and ids as the agent. */
 #include "commands/store.h"
 #include "export/exporter.h"
 #include "os/clock.h"
@@ -63,8 +63,8 @@ static enum nb_disposition send_request(struct nb_exporter *exporter,
     return nb_exporter_conclude(exporter, delivery, &status, nb_clock_now_ns());
 }
 
-/* Sends the start of the delivery's slice, and shortens the slice to that. False if the receiver
- * has not answered for as long as the user will wait. */
+/* Sends as much of the delivery's slice as one request takes, and shortens the slice to that part.
+ * Returns false if the receiver has kept failing for --exit-timeout. */
 static bool deliver(struct query_export *job, struct nb_delivery *delivery)
 {
     struct nb_exporter *exporter = &job->exporter;
@@ -102,7 +102,7 @@ static bool send_batch(struct query_export *job, const struct nb_batch *batch)
     return true;
 }
 
-/* The user's labels replace the stored ones of their keys. */
+/* Adds the user's labels. Each replaces any stored label with the same key. */
 static void relabel(struct nb_segment_header *header, const struct nb_config *config)
 {
     for (const struct nb_label *it = config->report.labels;

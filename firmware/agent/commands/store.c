@@ -9,9 +9,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define LOGGED_DAMAGE 10
+#define LOGGED_DAMAGE 10 /* the most damaged places that are logged, except by verify */
 
-/* For the thread that looks up a host's name. */
+/* Bytes for the malloc heap of the thread that looks up a host name. */
 #define LOOKUP_HEAP (256 * NB_KIB)
 
 static bool verify(struct nb_store_command *command)
@@ -101,5 +101,5 @@ int nb_store_command_run(enum nb_intent intent, const struct nb_config *config,
     signal(SIGXFSZ, SIG_IGN);
     bool succeeded = run(&command, intent);
     nb_close(&command.folder.fd);
-    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE; /* a lookup may still be using the region */
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE; /* malloc's heap still points into the region */
 }

@@ -15,28 +15,29 @@ struct nb_store_command {
     struct nb_output_file file;
 };
 
-/* Returns the exit status. */
+/* Runs any of the three commands, and returns the exit status. */
 int nb_store_command_run(enum nb_intent intent, const struct nb_config *config,
                          struct nb_heaps heaps);
 
-/* Adds one side of a diff to a call tree. The arena has nb_query_side_memory() bytes. */
+/* In query.c. Adds one side of a diff to a call tree, in an arena of nb_query_side_memory(). */
 NB_MUST_CHECK bool nb_query_load_side(const struct nb_diff_side *side,
                                       const char *const *debug_folders, struct nb_arena arena,
                                       struct nb_call_tree *tree, struct nb_error *error);
 size_t nb_query_side_memory(void);
 
-/* ---- The parts. Those without an error log what fails. ---- */
+/* ---- For the files of these commands. A function with no `error` logs its failures. ---- */
 
 NB_MUST_CHECK bool nb_store_command_open(struct nb_store_command *command, struct nb_error *error);
 
-/* Writes a table of the partitions. */
+/* In store_list.c. Writes a table of the partitions. */
 void nb_store_list(struct nb_store_command *command, struct nb_writer *writer);
 
-/* To the local outputs, and to the endpoint. `*samples` is how many there were. */
+/* In query.c and query_export.c. The first writes the local outputs, and the second sends to the
+ * receiver. `*samples` is the number of samples that matched. */
 NB_MUST_CHECK bool nb_query_show(struct nb_store_command *command, uint64_t *samples);
 NB_MUST_CHECK bool nb_query_export(struct nb_store_command *command, uint64_t *samples);
 
-/* What they take of the arena. */
+/* The bytes that each of those three functions takes from the command's arena. */
 #define NB_STORE_LIST_MEMORY NB_MIB
 #define NB_QUERY_EXPORT_MEMORY (12 * NB_MIB)
 size_t nb_query_show_memory(const struct nb_config *config);

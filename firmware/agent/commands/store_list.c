@@ -1,4 +1,4 @@
-/* A row for each partition of each boot. */
+/* nanobee store list: prints a row for each partition of each boot. */
 #include "base/timestamp.h"
 #include "commands/store.h"
 
@@ -8,7 +8,7 @@
 
 struct row {
     uint64_t key;
-    uint32_t service; /* in the names */
+    uint32_t service; /* an id in the list's `names` */
     uint64_t samples, bytes;
     uint64_t start_ms, end_ms;
 };

@@ -1,4 +1,4 @@
-/* nanobee symbfile: the symbfile that the agent would upload, as a file. */
+/* nanobee symbfile: writes to a file the symbfile that the agent would upload. */
 #pragma once
 
 #include "options/config.h"

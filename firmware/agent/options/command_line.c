@@ -18,7 +18,7 @@
 
 struct words {
     char **next;
-    bool follows_secret; /* so a stray word may be the rest of it */
+    bool follows_secret; /* a stray word may then be the rest of a secret, so it is not quoted */
 };
 
 /* Finds the option in "--name", "--name=text", "-x" or "-xtext". `*text` is NULL if it has none. */
@@ -183,8 +183,8 @@ static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_s
            nb_parser_validate(parser, error);
 }
 
-/* A device's own settings would send every query to its receiver, so the file is not read, and the
- * environment only serves an endpoint that is given. */
+/* A device's own settings would send every query to its receiver. So the settings file is not read,
+ * and the environment is read only if a flag gives an endpoint. */
 static bool parse_query_or_store(struct nb_parser *parser, char **words, char *const *environment,
                                  struct nb_error *error)
 {

@@ -1,16 +1,16 @@
-/* The settings of a run: from its flags, then the environment, then a file. */
+/* Fills the caller's nb_config from the flags, then the environment, then the settings file. */
 #pragma once
 
 #include "options/config.h"
 
 struct nb_option_sources {
-    char **argv; /* it is changed: labels are split, and headers blotted out */
+    char **argv; /* modified: labels are split, and secrets overwritten */
     char *const *environment;
-    const char *default_path; /* of the file, which need not exist */
+    const char *default_path; /* of the settings file, which need not exist */
 };
 
 NB_MUST_CHECK bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
                                     enum nb_intent *intent, struct nb_error *error);
 
-/* For any of the four intents that ask for it. */
+/* In help.c. Writes the short or the full help, the man page, or the completion script. */
 void nb_options_help(enum nb_intent intent, struct nb_writer *writer);

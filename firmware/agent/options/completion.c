@@ -1,4 +1,4 @@
-/* Completion for bash, from the table of options. */
+/* Generates the completion script for bash from the table of options. */
 #include "options/option.h"
 
 static const struct {
@@ -47,7 +47,7 @@ static bool takes_path(const struct nb_option *option)
            strcmp(option->placeholder, "PATH") == 0;
 }
 
-/* With no words to offer, bash offers files. */
+/* Writes the case for one option's values. When the script offers no words, bash offers files. */
 static void write_values(struct nb_writer *writer, const struct nb_option *option)
 {
     const char *choices = option->kind == NB_OPTION_CHOICE    ? option->placeholder

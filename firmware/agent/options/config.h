@@ -1,5 +1,5 @@
-/* All that the command line, the environment and the file can set. It points into the command line
- * and into itself, so it is never copied. */
+/* Everything that the flags, the environment and the settings file can set. An nb_config points
+ * into argv and into itself, so it must not be copied. */
 #pragma once
 
 #include "agent/config.h"
@@ -18,7 +18,7 @@ enum nb_intent {
     NB_INTENT_CHECK,
     NB_INTENT_LIST_PROBES,
     NB_INTENT_ID,       /* of the files in config->files */
-    NB_INTENT_SYMBFILE, /* of the first of those */
+    NB_INTENT_SYMBFILE, /* of config->files[0] */
     NB_INTENT_DIFF,
     NB_INTENT_QUERY, /* this and the rest read a store */
     NB_INTENT_LIST_STORE,
@@ -30,7 +30,7 @@ struct nb_diff_side {
     const char *operand; /* a folded file or a range; NULL if it was left out */
     const char *store;   /* NULL for a folded file */
     struct nb_query query;
-    const char *title; /* tells it from the other side */
+    const char *title; /* distinguishes this side from the other in messages */
 };
 
 struct nb_config {

@@ -1,4 +1,4 @@
-/* Settings from the environment and from the file. */
+/* Reads settings from environment variables and from the settings file. */
 #include "base/option_values.h"
 #include "base/text.h"
 #include "options/option.h"
@@ -8,9 +8,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-/* ---- The environment ---- */
-
-/* An empty one counts as unset. */
+/* Returns a variable's value, or NULL if it is unset or empty. */
 static const char *value_of(char *const *environment, const char *name)
 {
     for (size_t length = strlen(name); environment && *environment; environment++) {
@@ -20,8 +18,8 @@ static const char *value_of(char *const *environment, const char *name)
     return NULL;
 }
 
-/* A variable has two spellings, of which the first is stronger: with PROFILES_ and without, or for
- * the proxy's, in lower case and in capitals. */
+/* Writes one of a variable's two names, of which the first takes precedence. An OTLP variable comes
+ * with PROFILES_ and then without; a proxy variable, in lower case and then in capitals. */
 static void variable_name(const char *pattern, bool is_first, char (*name)[64])
 {
     int stem = (int)strcspn(pattern, "*");
@@ -32,7 +30,7 @@ static void variable_name(const char *pattern, bool is_first, char (*name)[64])
         *at = (char)toupper((uint8_t)*at);
 }
 
-/* A bad entry costs only itself. */
+/* Applies a comma-separated list. A bad entry is logged and skipped. */
 static void apply_list(struct nb_parser *parser, const struct nb_option *option, const char *name,
                        char *list)
 {
@@ -68,7 +66,7 @@ static bool apply_variable(struct nb_parser *parser, const struct nb_option *opt
     return nb_option_apply(parser, option, copy, error);
 }
 
-/* As the OpenTelemetry specification asks, a bad value gets a warning and then counts as unset. */
+/* As OpenTelemetry specifies, a bad value is logged and ignored, unless the option is strict. */
 static bool read_variable(struct nb_parser *parser, const struct nb_option *option,
                           char *const *environment, struct nb_error *error)
 {
@@ -102,7 +100,7 @@ bool nb_read_environment(struct nb_parser *parser, char *const *environment, str
 
 /* ---- The file ---- */
 
-/* What does not look like a key may be a secret that has lost its own, and is not quoted. */
+/* Text that does not look like a key may be a secret on a line of its own, so it is not quoted. */
 static const struct nb_option *option_for(char *key, struct nb_error *error)
 {
     key += strspn(key, "-");

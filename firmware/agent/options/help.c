@@ -1,4 +1,4 @@
-/* --help and the man page, from the table of options. */
+/* Generates --help and the man page from the table of options. */
 #include "options/command_line.h"
 #include "options/option.h"
 

@@ -1,5 +1,4 @@
-/* Labels and headers. A header's value is a secret: no message here quotes it, nor what may be it.
- */
+/* Parses labels and headers. No message quotes a header's value, or text that might be one. */
 #include "base/text.h"
 #include "options/option.h"
 #include "options/settings_file.h"
@@ -24,8 +23,8 @@ static bool percent_decode(char *text, struct nb_error *error)
     return length == strlen(text) || NB_FAIL(error, "%%00 is not text; leave it out");
 }
 
-/* Leaves the key in `*text`. A variable's escapes are undone only now, so that they may stand for a
- * separator or a space. */
+/* Splits a pair in place, and leaves the key in `*text`. A variable's %XX escapes are decoded after
+ * the split, so that an escape can stand for a separator or a space. */
 static bool split_pair(char **text, const char *separators, bool is_encoded, char **value,
                        struct nb_error *error)
 {
@@ -36,7 +35,7 @@ static bool split_pair(char **text, const char *separators, bool is_encoded, cha
     return !is_encoded || (percent_decode(*text, error) && percent_decode(*value, error));
 }
 
-/* A key that one source repeats is a mistake, except in a variable, where the last value wins. */
+/* A key that one origin repeats is an error, except in a variable, where the last value wins. */
 static bool allow_repeat(const struct nb_parser *parser, const char *variable, const char *key,
                          struct nb_error *error)
 {
@@ -46,7 +45,7 @@ static bool allow_repeat(const struct nb_parser *parser, const char *variable, c
     return true;
 }
 
-/* OTEL_RESOURCE_ATTRIBUTES may name the service, if nothing stronger has. */
+/* OTEL_RESOURCE_ATTRIBUTES may name the service, unless a flag or OTEL_SERVICE_NAME has. */
 static bool set_service_by_label(const struct nb_setting *s, char *name)
 {
     struct nb_parser *parser = s->parser;
@@ -120,7 +119,7 @@ static bool check_header(char *name, const char *value, struct nb_error *error)
            NB_FAIL(error, "%.40s belongs to the protocol; leave it out", name);
 }
 
-/* `text` lasts, and is KEY=VALUE or KEY: VALUE. */
+/* Borrows `text`, which is KEY=VALUE or KEY: VALUE. */
 static bool add_header(struct nb_parser *parser, char *text, struct nb_error *error)
 {
     const char **headers = parser->config->report.export.headers;
@@ -156,7 +155,7 @@ bool nb_set_header(const struct nb_setting *s)
 {
     if (s->parser->origin != NB_FROM_FLAGS)
         return add_header(s->parser, s->text, s->error);
-    /* Any user can read a command line. */
+    /* Any user can read a command line, so the header is wiped from it. */
     char *copy = nb_parser_copy(s->parser, s->text, s->error);
     memset(s->text, '*', strlen(s->text));
     return copy && add_header(s->parser, copy, s->error);

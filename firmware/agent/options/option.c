@@ -64,7 +64,7 @@ static bool read_value(const struct nb_option *option, struct nb_setting *s)
     }
 }
 
-/* In a run that profiles the last value wins, so that a script can override a file's flags. */
+/* Only subcommands refuse a second value. When profiling, a script can override earlier flags. */
 static bool is_second_value(const struct nb_parser *parser, const struct nb_option *option,
                             const char *text)
 {

@@ -1,5 +1,5 @@
-/* The one table of options, which drives the flags, the environment, the file, --help, the man
- * page and the completion; and what those share while the settings are read. */
+/* Internal to options/. One table of options drives the flags, the environment, the settings file,
+ * --help, the man page and completion. An nb_parser holds the state while they are read. */
 #pragma once
 
 #include "options/config.h"
@@ -8,7 +8,7 @@
 #define NB_HEADER_SEPARATORS "=:" /* between a name and its value */
 #define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES("|heap|all")
 
-/* In the order that they are read. The first to set an option has the last word. */
+/* In the order that they are read. The first origin that sets an option wins. */
 enum nb_setting_origin {
     NB_FROM_FLAGS = 1,
     NB_FROM_ENVIRONMENT,
@@ -19,22 +19,22 @@ struct nb_parser {
     struct nb_config *config;
     enum nb_intent intent;
     enum nb_setting_origin origin;
-    uint8_t origins[NB_OPTION_LIMIT];   /* by option; 0 until it is set */
-    const char *texts[NB_OPTION_LIMIT]; /* by option; its latest value */
+    uint8_t origins[NB_OPTION_LIMIT];   /* for each option; 0 until it is set */
+    const char *texts[NB_OPTION_LIMIT]; /* for each option, its latest value */
 
-    /* What earlier origins have settled. */
+    /* What has been set so far, which a later origin cannot replace. */
     bool wants_cpu;
     bool has_target;
     size_t earlier_labels, earlier_headers;
 
-    /* What can only be judged once all is read. */
+    /* Settings that can only be applied or checked once every origin has been read. */
     bool has_duration, has_protocol, has_frames, has_symbol_server;
     bool wants_plaintext, wants_tls;
-    bool forces_tls; /* even for http://, which a variable cannot do */
-    bool path_is_exact;
-    bool prefers_http;         /* a variable named a protocol over HTTP, perhaps one that we lack */
+    bool forces_tls;           /* TLS even for an http:// URL; a variable cannot set this */
+    bool path_is_exact;        /* the endpoint came from ..._PROFILES_ENDPOINT */
+    bool prefers_http;         /* a variable named an HTTP protocol, even one that we lack */
     bool service_is_attribute; /* from OTEL_RESOURCE_ATTRIBUTES */
-    size_t store_count, service_count; /* of a diff */
+    size_t store_count, service_count; /* how often diff was given each option */
     const char *config_path, *token_path, *serve_token_path, *proxy, *no_proxy;
     size_t header_count, header_bytes;
 };
@@ -44,7 +44,7 @@ struct nb_setting {
     struct nb_parser *parser;
     struct nb_config *config;
     char *text;
-    uint64_t number; /* for all kinds but text */
+    uint64_t number; /* the parsed value, unless the option's kind is text */
     struct nb_error *error;
 };
 
@@ -56,7 +56,7 @@ enum {
     NB_NOT_FOR_PROFILING = 16,
 };
 
-/* 0 for a run that profiles. */
+/* Returns the subcommand's NB_FOR_ bit, or 0 for a run that profiles. */
 static inline uint8_t nb_subcommand_bit(enum nb_intent intent)
 {
     return intent == NB_INTENT_SYMBFILE ? NB_FOR_SYMBFILE
@@ -70,50 +70,50 @@ struct nb_option {
     const char *name;
     int letter;
     enum {
-        NB_OPTION_FLAG,     /* it may be given =true or =false */
-        NB_OPTION_BOOL,     /* likewise, and also as the next word */
+        NB_OPTION_FLAG,     /* may be followed by =true or =false */
+        NB_OPTION_BOOL,     /* like a flag, but the value may also be the next word */
         NB_OPTION_OPTIONAL, /* text, which may be left out */
         NB_OPTION_NUMBER,
         NB_OPTION_DURATION,
-        NB_OPTION_CHOICE, /* one of those in the placeholder */
+        NB_OPTION_CHOICE, /* one of the words in `placeholder` */
         NB_OPTION_TEXT,
         NB_OPTION_TEXTS, /* repeatable */
-        NB_OPTION_PAIRS, /* repeatable; all origins add to it, by key */
+        NB_OPTION_PAIRS, /* repeatable KEY=VALUE; every origin can add keys */
     } kind;
     const char *placeholder;
     bool (*set)(const struct nb_setting *setting);
     const char *help;
     uint64_t least, most;
-    const char *variable; /* a * stands for PROFILES_, and then for nothing */
-    const char *heading;  /* of the group that it starts */
-    bool is_rare;         /* so --help leaves it out */
+    const char *variable; /* a * is tried as PROFILES_, and then as nothing */
+    const char *heading;  /* set on the first option of each group in the help */
+    bool is_rare;         /* only --help=all lists the option */
     bool is_only_a_flag;
-    bool is_strict;     /* a bad variable stops the start, since it decides who gets the data */
-    uint8_t taken_by;   /* the subcommands that take it */
-    uint8_t single_for; /* those that refuse a second value, since their result depends on it */
+    bool is_strict;     /* a bad variable is fatal, as the option decides who gets the data */
+    uint8_t taken_by;   /* the NB_FOR_ bits of the subcommands that take the option */
+    uint8_t single_for; /* the subcommands that refuse a second, different value */
 };
 
 extern const struct nb_option nb_options[];
 extern const size_t nb_option_count;
 
-/* NULL, with an error that offers the nearest, if there is none. `prefix` is how it was spelled. */
+/* If there is no such option, returns NULL and suggests the nearest, written with `prefix`. */
 const struct nb_option *nb_option_named(const char *name, const char *prefix,
                                         struct nb_error *error);
 
-/* `text` must last; it is NULL for a flag that has no value. The error holds only the cause. */
+/* Borrows `text`, which is NULL for a flag with no value. The error does not name the option. */
 NB_MUST_CHECK bool nb_option_apply(struct nb_parser *parser, const struct nb_option *option,
                                    char *text, struct nb_error *error);
 
-/* A lasting copy, or NULL. */
+/* Copies `text` into the config. Returns NULL if there is no room. */
 char *nb_parser_copy(struct nb_parser *parser, const char *text, struct nb_error *error);
 
-/* For options of pairs. */
+/* In labels_and_headers.c. */
 NB_MUST_CHECK bool nb_set_label(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_header(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_header_file(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_check_label_text(const char *text, struct nb_error *error);
 
-/* For the views, and for diff. */
+/* In views_and_diff.c, except that nb_read_boot is in table.c. */
 NB_MUST_CHECK bool nb_set_serve(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_serve_host(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_symbol_listen(const struct nb_setting *setting);
@@ -122,12 +122,14 @@ NB_MUST_CHECK bool nb_set_query_service(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_fail_above(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_read_boot(const char *text, uint32_t *boots_back, struct nb_error *error);
 
+/* In environment_and_file.c. */
 NB_MUST_CHECK bool nb_read_environment(struct nb_parser *parser, char *const *environment,
                                        struct nb_error *error);
 NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *path,
                                        struct nb_error *error);
 
-/* Fills in what follows from the settings together, and refuses those that clash. */
+/* Each derives the settings that depend on others, and refuses conflicts. The first two are in
+ * validate.c (the second is for query, store and diff), and the others in views_and_diff.c. */
 NB_MUST_CHECK bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error);

@@ -56,8 +56,6 @@ bool nb_settings_file_read(const char *path,
     return ok || NB_FAIL(error, "%s:%u: %s", path, number, cause.message);
 }
 
-/* ---- Values ---- */
-
 static size_t quote_at(const char *text, const char *const *quotes)
 {
     while (*quotes && strncmp(text, *quotes, strlen(*quotes)) != 0)
@@ -65,7 +63,7 @@ static size_t quote_at(const char *text, const char *const *quotes)
     return *quotes ? strlen(*quotes) : 0;
 }
 
-/* The quotes of the kind that `text` starts with, or NULL. Word processors curl their quotes. */
+/* Returns all forms of the quote that `text` starts with, or NULL. Editors may curl quotes. */
 static const char *const *quotes_of(const char *text)
 {
     static const char *const doubles[] = {"\"", "\u201c", "\u201d", NULL};

@@ -1,3 +1,4 @@
+/* The table of all options, and the setters that store their values. */
 #include "options/option.h"
 
 #include "base/option_values.h"
@@ -173,7 +174,7 @@ static bool set_memory(const struct nb_setting *s)
     uint64_t bytes;
     if (!nb_value_size(s->text, 1024 * NB_MIB, &bytes, s->error))
         return false;
-    s->config->memory_bytes = (size_t)NB_MAX(bytes, 1); /* 0 is too small, and not the default */
+    s->config->memory_bytes = (size_t)NB_MAX(bytes, 1); /* 0 would mean the default */
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* What follows from the settings together. */
+/* Derives the settings that depend on other settings, and refuses combinations that conflict. */
 #include "base/text.h"
 #include "options/option.h"
 #include "os/secret.h"
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_DURATION_MS 10000
-#define CONTINUOUS_WINDOW_MS 10000 /* with a store or a server, or in the terminal */
+#define CONTINUOUS_WINDOW_MS 10000 /* the default with a store, a server or --tui */
 
 #define GRPC_PORT 4317
 #define HTTP_PORT 4318
@@ -46,7 +46,7 @@ static bool finish_route(struct nb_parser *parser, struct nb_route *route, uint1
            NB_FAIL(error, "https_proxy: %s", cause.message);
 }
 
-/* Whoever wrote http:// chose plaintext, unless a variable asks for TLS as well. */
+/* There is no warning for an explicit http://, unless a variable asks for TLS as well. */
 static void warn_of_plaintext(const struct nb_parser *parser, const struct nb_route *route,
                               const char *secret)
 {
@@ -59,7 +59,7 @@ static void warn_of_plaintext(const struct nb_parser *parser, const struct nb_ro
                parser->wants_tls ? "" : ", or with http:// if plaintext is meant");
 }
 
-/* A token may go by any name, so every header counts but the one that picks Pyroscope's tenant. */
+/* Any header may hold a token, except the header that selects Pyroscope's tenant. */
 static bool may_send_token(const struct nb_export_config *export)
 {
     for (const char *const *name = export->headers; *name; name += 2) {
@@ -98,7 +98,7 @@ static bool finish_receiver(struct nb_parser *parser, struct nb_error *error)
         return false;
     if (may_send_token(export))
         warn_of_plaintext(parser, &export->receiver, "any token in the headers");
-    /* The usual nine include thread.name. Pyroscope makes a label of each other attribute too. */
+    /* The nine built-in labels include thread.name. Each other attribute becomes a label too. */
     const size_t labels = parser->config->report.label_count + export->sends_host_id +
                           (size_t)__builtin_popcount(export->attributes);
     if (labels > PYROSCOPE_USER_LABEL_LIMIT + 1)
@@ -171,8 +171,8 @@ static bool finish_types(struct nb_parser *parser, struct nb_error *error)
            NB_FAIL(error, "--min-block-time is over --max-block-time; swap them");
 }
 
-/* Tells the reporter what the profiles are of. A command's arguments stay out of the title, since
- * they may hold secrets and the files get passed around. */
+/* Gives the reporter the profiles' types, rates and title. The title omits a command's arguments,
+ * since they may hold secrets and the output files get passed around. */
 static bool describe_profiles(struct nb_parser *parser, struct nb_error *error)
 {
     const struct nb_collect_config *collect = &parser->config->collect;

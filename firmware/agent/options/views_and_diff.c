@@ -1,4 +1,4 @@
-/* The values of the options for views and for diff, and what follows from them. */
+/* Parses and validates the options of the live views, and those of diff. */
 #include "base/option_values.h"
 #include "base/timestamp.h"
 #include "options/option.h"
@@ -9,8 +9,6 @@
 
 #define VIEWER_PORT 8000
 #define SYMBOLS_PORT 8888
-
-/* ---- Views ---- */
 
 bool nb_set_serve(const struct nb_setting *s)
 {
@@ -83,7 +81,7 @@ bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error)
 
 /* ---- diff ---- */
 
-/* The first value applies to both sides, and a second one replaces it on the side after. */
+/* The first value applies to both sides. A second value replaces it for the "after" side. */
 static bool set_for_sides(const struct nb_setting *s, size_t *count, const char **before,
                           const char **after)
 {
@@ -172,7 +170,7 @@ bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error)
                            it->path);
     }
     config->report.top |= config->report.output_count == 0;
-    config->query.types += config->query.types == 0; /* the CPU's */
+    config->query.types += config->query.types == 0; /* the default is CPU time, which is bit 0 */
     return finish_side(parser, &config->sides[0], error) &&
            finish_side(parser, &config->sides[1], error);
 }
