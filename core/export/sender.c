@@ -125,7 +125,8 @@ static bool is_cut_off(const struct nb_sender *sender)
 
 static bool is_ram_short(const struct nb_sender *sender)
 {
-    return sender->is_crowded || nb_ram_spool_is_half_full(sender->ram);
+    return sender->is_crowded ||
+           nb_ram_spool_used_bytes(sender->ram) > sender->ram->gauge.capacity / 2;
 }
 
 /* Stores the spool whose turn it is, and returns when its next batch may go; or NB_NEVER. */
@@ -200,8 +201,8 @@ static void start_request(struct nb_sender *sender, struct nb_replay *source, ui
         const enum nb_preparation preparation =
             nb_exporter_prepare(&sender->exporter, delivery, now_ns);
         sender->source = source;
-        nb_spool_note_request(source->spool, delivery->batch.type, delivery->batch.number,
-                              delivery->end_batch);
+        source->spool->in_flight = (struct nb_in_flight){
+            delivery->batch.type, delivery->batch.number, delivery->end_batch, .expired = 0};
         if (preparation == NB_REQUEST_READY)
             nb_otlp_client_start(&sender->exporter.client, &sender->exporter.builder, now_ns);
         else if (preparation == NB_REQUEST_IMPOSSIBLE)
@@ -258,9 +259,7 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
         return NB_MIN(due_ns, sender->greet_ns);
     if (yields_to_uploads(sender, now_ns)) {
         const uint64_t end_ns = NB_MIN(sender->patience_ns, sender->last_call_ns);
-        return end_ns > now_ns                 ? end_ns
-               : sender->last_call_ns > now_ns ? sender->last_call_ns
-                                               : now_ns;
+        return end_ns > now_ns ? end_ns : NB_MAX(sender->last_call_ns, now_ns);
     }
     sender->greet_ns = NB_NEVER;
     sender->source = NULL;

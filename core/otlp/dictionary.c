@@ -193,18 +193,14 @@ static bool put_empty_message(pb_ostream_t *stream, const pb_field_t *field)
     return pb_encode_tag_for_field(stream, field) && pb_encode_varint(stream, 0);
 }
 
-static const struct entry *entry_at(const struct nb_table *table, uint32_t id)
-{
-    return nb_table_at(table, id);
-}
-
 static bool put_mappings(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
 {
     const struct nb_dictionary *dictionary = *argument;
     bool ok = put_empty_message(stream, field);
     for (uint32_t id = 0; ok && id < dictionary->mappings.count; id++) {
-        const struct nb_code_file *file = nb_string_table_file(
-            dictionary->profile->string_table, entry_at(&dictionary->mappings, id)->value);
+        const struct entry *entry = nb_table_at(&dictionary->mappings, id);
+        const struct nb_code_file *file =
+            nb_string_table_file(dictionary->profile->string_table, entry->value);
         bool is_whole = dictionary->maps_whole_space;
         otlp_Mapping mapping = {
             .start = is_whole ? 0 : file->start,
@@ -272,7 +268,7 @@ static bool put_strings(pb_ostream_t *stream, const pb_field_t *field, void *con
     const struct nb_dictionary *dictionary = *argument;
     bool ok = true;
     for (uint32_t id = 0; ok && id < dictionary->strings.count; id++) {
-        const struct entry *entry = entry_at(&dictionary->strings, id);
+        const struct entry *entry = nb_table_at(&dictionary->strings, id);
         ok = put_string(stream, field,
                         entry->word == NO_WORD
                             ? nb_string_table_at(dictionary->profile->string_table, entry->value)

@@ -35,8 +35,3 @@ static inline uint32_t nb_ram_spool_used_bytes(const struct nb_ram_spool *ram)
 {
     return ram->segments.starts[ram->segments.count];
 }
-
-static inline bool nb_ram_spool_is_half_full(const struct nb_ram_spool *ram)
-{
-    return nb_ram_spool_used_bytes(ram) > ram->gauge.capacity / 2;
-}

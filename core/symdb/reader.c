@@ -211,11 +211,10 @@ static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
 {
     uint8_t bytes[SEARCH_SIZE] = {0};
     const uint32_t end = reader->size - NB_CHECKSUM_SIZE;
-    struct nb_cursor cursor = nb_cursor_over(bytes, NB_CHECKSUM_SIZE);
-    if (reader->size - offset > NB_HEAD_LIMIT + NB_PAYLOAD_LIMIT + NB_CHECKSUM_SIZE ||
-        reader->size - offset < NB_CHECKSUM_SIZE || !read_at(reader, end, bytes, NB_CHECKSUM_SIZE))
+    if (reader->size - offset > NB_RECORD_SIZE_LIMIT || reader->size - offset < NB_CHECKSUM_SIZE ||
+        !read_at(reader, end, bytes, NB_CHECKSUM_SIZE))
         return false;
-    const uint32_t stored = (uint32_t)nb_cursor_le(&cursor, NB_CHECKSUM_SIZE);
+    const uint32_t stored = (uint32_t)nb_little_endian(bytes, NB_CHECKSUM_SIZE);
     for (uint32_t start = offset; start <= NB_MIN(offset + USUAL_HEAD_SIZE, end); start++) {
         uint32_t sum = nb_record_checksum(&reader->segment, start, bytes, 0);
         for (uint32_t at = start, size; at < end; at += size) {
@@ -331,10 +330,9 @@ struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_rec
     struct nb_codec *codec = reader->codec;
     const size_t size = record->end - record->payload - NB_CHECKSUM_SIZE;
     const uint8_t *stored = reader->ram ? reader->bytes + record->payload : codec->stored;
-    struct nb_cursor sum = nb_cursor_over(stored + size, NB_CHECKSUM_SIZE);
     bool is_sound =
         (reader->ram || read_at(reader, record->payload, codec->stored, size + NB_CHECKSUM_SIZE)) &&
-        nb_cursor_le(&sum, NB_CHECKSUM_SIZE) ==
+        nb_little_endian(stored + size, NB_CHECKSUM_SIZE) ==
             nb_record_checksum(&reader->segment, record->payload, stored, size);
     struct nb_cursor payload = nb_cursor_over(stored, size);
     if (is_sound && record->is_compressed) {

@@ -97,7 +97,7 @@ static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
         return false;
     bool is_last = nb_key_types(record->key) & nb_snapshot_types() && !record->lacks_snapshots &&
                    is_last_window(scan, record);
-    return (scan->segments.query->types >> record->type & 1) &&
+    return nb_types_have(scan->segments.query->types, record->type) &&
            (is_last || !nb_type_is_snapshot(record->type));
 }
 
@@ -145,7 +145,7 @@ static bool may_have_some(const struct nb_scan *scan, uint64_t key)
 {
     const struct nb_query *query = scan->segments.query;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if ((query->types >> type & 1) &&
+        if (nb_types_have(query->types, type) &&
             (query->service ? key == nb_partition_key(query->service, type)
                             : nb_types_have(nb_key_types(key), type)))
             return true;

@@ -22,14 +22,6 @@ void nb_spool_note_batch(struct nb_spool *spool, const struct nb_profile *profil
     spool->changes++;
 }
 
-void nb_spool_note_request(struct nb_spool *spool, enum nb_type type, uint32_t first, uint32_t end)
-{
-    spool->in_flight.type = type;
-    spool->in_flight.first = first;
-    spool->in_flight.end = end;
-    spool->in_flight.expired = 0;
-}
-
 static void count_batch(struct nb_spool *spool, const struct nb_batch *batch,
                         struct nb_census *census)
 {

@@ -25,7 +25,7 @@ struct nb_spool {
 
     /* The batches of the latest request, and how many of their samples have expired since it was
      * built. */
-    struct {
+    struct nb_in_flight {
         enum nb_type type;
         uint32_t first, end;
         uint64_t expired;
@@ -53,9 +53,6 @@ void nb_spool_init(struct nb_spool *spool, struct nb_arena *arena, struct nb_cod
 
 /* Takes note of a batch that the encoder has written whole. */
 void nb_spool_note_batch(struct nb_spool *spool, const struct nb_profile *profile);
-
-/* Takes note of the batches from `first` up to `end`, which a request is about to carry. */
-void nb_spool_note_request(struct nb_spool *spool, enum nb_type type, uint32_t first, uint32_t end);
 
 /* Adds a segment to the census. It leaves the codec's buffers alone. */
 void nb_spool_count_segment(struct nb_spool *spool, uint32_t number, struct nb_census *census);

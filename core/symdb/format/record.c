@@ -255,13 +255,11 @@ size_t nb_record_head_size(const uint8_t *bytes, size_t size)
 bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segment,
                          uint32_t offset, const uint8_t *bytes, size_t size)
 {
-    struct nb_cursor cursor = nb_cursor_over(bytes, size);
-    cursor.offset = size - NB_CHECKSUM_SIZE;
-    if (nb_cursor_le(&cursor, NB_CHECKSUM_SIZE) !=
+    if (nb_little_endian(bytes + size - NB_CHECKSUM_SIZE, NB_CHECKSUM_SIZE) !=
         nb_record_checksum(segment, offset, bytes, size - NB_CHECKSUM_SIZE))
         return false;
 
-    cursor = nb_cursor_over(bytes + 1, size - 1 - NB_CHECKSUM_SIZE);
+    struct nb_cursor cursor = nb_cursor_over(bytes + 1, size - 1 - NB_CHECKSUM_SIZE);
     nb_cursor_uleb(&cursor);
     const uint32_t kind = nb_take_number(&cursor, UINT32_MAX);
     *record =

@@ -3,10 +3,16 @@
 /* A stack's step and a task. */
 #define NAMING_SIZE 6
 
-static void put_measures(const struct nb_profile *profile, struct nb_sample_range alike,
-                         struct nb_writer *out)
+void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
+                    struct nb_sample_range alike, uint16_t stack, uint16_t task,
+                    struct nb_writer *out)
 {
+    uint32_t step =
+        stack >= coder->stack ? 2U * (stack - coder->stack) : 2U * (coder->stack - stack) - 1;
     uint32_t last_ms = 0;
+    nb_writer_uleb(out, step << 1 | (task != coder->task));
+    if (task != coder->task)
+        nb_writer_uleb(out, task);
     nb_writer_uleb(out, alike.count - 1);
     for (const struct nb_sample *it = profile->samples + alike.first; alike.count-- > 0; it++) {
         if (profile->is_coarse) {
@@ -17,18 +23,6 @@ static void put_measures(const struct nb_profile *profile, struct nb_sample_rang
             last_ms = it->time_ms;
         }
     }
-}
-
-void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
-                    struct nb_sample_range alike, uint16_t stack, uint16_t task,
-                    struct nb_writer *out)
-{
-    uint32_t step =
-        stack >= coder->stack ? 2U * (stack - coder->stack) : 2U * (coder->stack - stack) - 1;
-    nb_writer_uleb(out, step << 1 | (task != coder->task));
-    if (task != coder->task)
-        nb_writer_uleb(out, task);
-    put_measures(profile, alike, out);
     coder->stack = stack;
     coder->task = task;
 }

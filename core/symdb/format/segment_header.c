@@ -32,16 +32,11 @@ struct nb_boot nb_boot_now(struct nb_boot boot)
     return boot;
 }
 
-static size_t size_of(struct nb_label label)
-{
-    return strlen(label.key) + strlen(label.value) + 2;
-}
-
 bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
-        size += size_of(labels[i]);
+        size += strlen(labels[i].key) + strlen(labels[i].value) + 2;
     return count <= NB_STORED_LABEL_LIMIT && size <= NB_STORED_LABEL_BYTES;
 }
 
