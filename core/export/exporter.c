@@ -7,7 +7,8 @@
 /* Before compression. It is under gRPC's 4 MiB, and Pyroscope's burst of 2 MB. */
 #define PLAIN_LIMIT NB_MIB
 #define LEAST_BODY_LIMIT (2 * NB_KIB)
-#define REQUESTS_A_LIMIT 1000 /* after which a receiver's lower limit is put to the test again */
+#define LIMIT_RESET_REQUESTS                                                                       \
+    1000 /* after which a receiver's lower limit is put to the test again */
 
 #define LEAST_HOLD_NS (250 * NB_NS_PER_MS)
 
@@ -62,8 +63,8 @@ static void count_samples(const struct nb_profile *profile, struct nb_delivery *
 }
 
 /* Adds the delivery's samples to `*count`, which is one of the exporter's. */
-static enum nb_disposition finish(struct nb_exporter *exporter, const struct nb_delivery *delivery,
-                                  uint64_t *count)
+static enum nb_disposition count_delivery(struct nb_exporter *exporter,
+                                          const struct nb_delivery *delivery, uint64_t *count)
 {
     struct nb_export_counts *counts = &exporter->counts;
     const bool is_delivered = count == &counts->delivered;
@@ -181,7 +182,7 @@ enum nb_preparation nb_exporter_prepare(struct nb_exporter *exporter, struct nb_
         nb_backoff_log_failure(&exporter->backoff, &error, true);
         exporter->plain_limit = exporter->body_limit = PLAIN_LIMIT;
     }
-    finish(exporter, delivery, &exporter->counts.failed);
+    count_delivery(exporter, delivery, &exporter->counts.failed);
     return NB_REQUEST_IMPOSSIBLE;
 }
 
@@ -201,24 +202,24 @@ static bool lower_compression(struct nb_exporter *exporter, const struct nb_resp
     const enum nb_compression refused = *compression;
     if (status->outcome == NB_OUTCOME_WRONG_COMPRESSION && refused != NB_COMPRESSION_NONE) {
         *compression = refused == NB_COMPRESSION_ZSTD ? NB_COMPRESSION_GZIP : NB_COMPRESSION_NONE;
-        exporter->doubts_zstd = false;
+        exporter->is_probing_gzip = false;
         log_compression(exporter, refused);
         return true;
     }
     /* Pyroscope reads zstd as if it were plain, and blames the message. */
-    if (status->is_unreadable && (refused == NB_COMPRESSION_ZSTD || exporter->doubts_zstd)) {
-        exporter->doubts_zstd = !exporter->doubts_zstd;
-        *compression = exporter->doubts_zstd ? NB_COMPRESSION_GZIP : NB_COMPRESSION_ZSTD;
-        return exporter->doubts_zstd;
+    if (status->is_bad_request && (refused == NB_COMPRESSION_ZSTD || exporter->is_probing_gzip)) {
+        exporter->is_probing_gzip = !exporter->is_probing_gzip;
+        *compression = exporter->is_probing_gzip ? NB_COMPRESSION_GZIP : NB_COMPRESSION_ZSTD;
+        return exporter->is_probing_gzip;
     }
     return false;
 }
 
 static void on_success(struct nb_exporter *exporter, const char *warning, uint64_t now_ns)
 {
-    if (exporter->doubts_zstd)
+    if (exporter->is_probing_gzip)
         log_compression(exporter, NB_COMPRESSION_ZSTD);
-    exporter->doubts_zstd = false;
+    exporter->is_probing_gzip = false;
     nb_backoff_reset(&exporter->backoff, true);
     if (warning[0] && !exporter->has_warned)
         nb_backoff_log_warning(&exporter->backoff, warning);
@@ -242,7 +243,7 @@ enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
 {
     struct nb_export_counts *counts = &exporter->counts;
     const enum nb_outcome outcome = status->outcome;
-    if (++counts->requests % REQUESTS_A_LIMIT == 0)
+    if (++counts->requests % LIMIT_RESET_REQUESTS == 0)
         exporter->plain_limit = PLAIN_LIMIT;
     counts->failed_requests += outcome != NB_OUTCOME_DELIVERED;
     if (outcome == NB_OUTCOME_UNANSWERED || outcome == NB_OUTCOME_BUSY) {
@@ -258,11 +259,11 @@ enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
         exporter->body_limit = NB_MAX(exporter->builder.size / 2, LEAST_BODY_LIMIT);
     /* The store keeps the batch for when the token is put right, as it does through an outage. */
     exporter->is_shut_out =
-        outcome == NB_OUTCOME_REFUSED && status->blames_sender && delivery->is_durable;
+        outcome == NB_OUTCOME_REFUSED && status->blames_client && delivery->is_durable;
 
     if (outcome == NB_OUTCOME_DELIVERED) {
         on_success(exporter, status->error.message, now_ns);
-        return finish(exporter, delivery, &counts->delivered);
+        return count_delivery(exporter, delivery, &counts->delivered);
     }
     if (outcome == NB_OUTCOME_TOO_LARGE) {
         exporter->plain_limit = exporter->builder.plain_size / 4 * 3;
@@ -279,8 +280,8 @@ enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
         nb_backoff_log_failure(delivery->is_backlog ? &exporter->backlog_backoff
                                                     : &exporter->backoff,
                                &status->error, true);
-        return finish(exporter, delivery,
-                      outcome == NB_OUTCOME_REJECTED ? &counts->rejected : &counts->failed);
+        return count_delivery(exporter, delivery,
+                              outcome == NB_OUTCOME_REJECTED ? &counts->rejected : &counts->failed);
     }
     return NB_UNSENT;
 }

@@ -42,9 +42,10 @@ struct nb_exporter {
 
     bool is_ending; /* no more will be added, so nothing is held back to be merged */
     bool has_warned;
-    bool doubts_zstd; /* the next request goes with gzip, to see if zstd was why one was refused */
-    bool is_shut_out; /* the latest request was refused for its sender, and is kept */
-    bool failing;     /* the latest live delivery was given up */
+    bool is_probing_gzip; /* the next request goes with gzip, to see if zstd was why one was refused
+                           */
+    bool is_shut_out;     /* the latest request was refused for its sender, and is kept */
+    bool failing;         /* the latest live delivery was given up */
 };
 
 /* The least arena that will do. */

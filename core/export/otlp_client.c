@@ -135,8 +135,8 @@ static bool has_arrived_whole(const struct nb_otlp_client *client)
            !nb_socket_has_unacknowledged_bytes(client->connection.fd);
 }
 
-static void judge_failure(struct nb_otlp_client *client, uint64_t now_ns,
-                          struct nb_response_status *status)
+static void classify_failure(struct nb_otlp_client *client, uint64_t now_ns,
+                             struct nb_response_status *status)
 {
     struct nb_connection *connection = &client->connection;
     status->has_timed_out =
@@ -164,7 +164,7 @@ bool nb_otlp_client_step(struct nb_otlp_client *client, uint64_t now_ns,
         progress = (client->grpc ? step_grpc : step_http)(client, starts, now_ns, status);
     }
     if (progress == NB_FAILED)
-        judge_failure(client, now_ns, status);
+        classify_failure(client, now_ns, status);
     if (progress != NB_PENDING)
         client->stage = NB_CLIENT_IDLE;
     return progress != NB_PENDING;

@@ -13,9 +13,9 @@
 #define FAILURES_AT_THE_END 3
 
 /* Each batch that is passed over takes a range in the backlog. With this many ranges, the oldest
- * batch is tried until it goes, and is given up after STRIKE_LIMIT failures. */
-#define CROWDED_RANGES (NB_BATCH_RANGE_LIMIT - 2)
-#define STRIKE_LIMIT 10
+ * batch is tried until it goes, and is given up after OLDEST_FAILURE_LIMIT failures. */
+#define SKIP_RANGE_LIMIT (NB_BATCH_RANGE_LIMIT - 2)
+#define OLDEST_FAILURE_LIMIT 10
 
 /* A macro, so that a build without the store refers to none of it. */
 #define HAS_STORE(replay) (NB_WITH_STORE && (replay)->store)
@@ -23,8 +23,12 @@
 void nb_replay_init(struct nb_replay *replay, struct nb_spool *spool, struct nb_store *store,
                     struct nb_exporter *exporter)
 {
-    *replay = (struct nb_replay){
-        spool, store, exporter, .behind_ns = NB_NEVER, .has_room = !store, .old_ns = NB_NEVER};
+    *replay = (struct nb_replay){spool,
+                                 store,
+                                 exporter,
+                                 .behind_ns = NB_NEVER,
+                                 .allows_live = !store,
+                                 .rate_due_ns = NB_NEVER};
 }
 
 static struct nb_unsent *unsent_of(const struct nb_replay *replay, enum nb_type type)
@@ -37,7 +41,7 @@ static void recount_if_due(struct nb_replay *replay)
 {
     const struct nb_spool *spool = replay->spool;
     if (HAS_STORE(replay) && spool->counts.unsent > 0 &&
-        (spool->lacks_batches || nb_backlog_is_empty(&spool->backlog)))
+        (spool->needs_recount || nb_backlog_is_empty(&spool->backlog)))
         nb_store_recount(replay->store);
 }
 
@@ -51,7 +55,7 @@ static bool make_delivery(struct nb_replay *replay, const struct nb_batch *batch
     if (HAS_STORE(replay) && !nb_reader_header(&spool->reader, &replay->header))
         return false;
     if (HAS_STORE(replay) && !nb_boot_is(boot, clock))
-        nb_reader_date(&spool->reader, boot, &replay->known_boot);
+        nb_reader_correct_clock(&spool->reader, boot, &replay->cached_boot);
     else if (!replay->store || nb_boot_has_stepped(boot, clock))
         *boot = *clock;
     *delivery =
@@ -69,15 +73,15 @@ static bool make_delivery(struct nb_replay *replay, const struct nb_batch *batch
 
 bool nb_replay_has_live(const struct nb_replay *replay)
 {
-    return replay->has_room && replay->seen_changes != replay->spool->changes;
+    return replay->allows_live && replay->seen_changes != replay->spool->changes;
 }
 
-void nb_replay_begin_window(struct nb_replay *replay, bool is_cut_off, uint64_t now_ns)
+void nb_replay_begin_window(struct nb_replay *replay, bool is_offline, uint64_t now_ns)
 {
     const struct nb_exporter *exporter = replay->exporter;
     const struct nb_segment_writer *writer = &replay->store->writer;
-    const bool is_first = replay->old_ns == NB_NEVER;
-    replay->old_ns = is_first ? now_ns : replay->old_ns;
+    const bool is_first = replay->rate_due_ns == NB_NEVER;
+    replay->rate_due_ns = is_first ? now_ns : replay->rate_due_ns;
     replay->behind_ns = nb_replay_has_live(replay) && exporter->hold_ns == 0
                             ? NB_MIN(replay->behind_ns, now_ns)
                             : NB_NEVER;
@@ -88,13 +92,13 @@ void nb_replay_begin_window(struct nb_replay *replay, bool is_cut_off, uint64_t 
     const bool must_repeat =
         exporter->unconfirmed.reader == &replay->spool->reader &&
         exporter->unconfirmed.end_batch > exporter->unconfirmed.first_batch + 1;
-    if (replay->has_room && (must_repeat || !(lags || is_cut_off)))
+    if (replay->allows_live && (must_repeat || !(lags || is_offline)))
         return;
-    replay->live = (struct nb_spool_place){
+    replay->live = (struct nb_spool_position){
         writer->number, writer->fd < 0 ? NB_NONE : nb_segment_writer_size(writer)};
     replay->seen_changes = replay->spool->changes;
     replay->behind_ns = NB_NEVER;
-    replay->has_room = nb_backlog_has_room(&replay->spool->backlog);
+    replay->allows_live = nb_backlog_has_room(&replay->spool->backlog);
 }
 
 static bool find_live(struct nb_replay *replay, struct nb_batch *batch)
@@ -127,7 +131,7 @@ bool nb_replay_next_live(struct nb_replay *replay, const struct nb_boot *clock,
 static bool has_more_in_this_pass(const struct nb_replay *replay)
 {
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_unsent_count(unsent_of(replay, type), replay->floors[type]) > 0)
+        if (nb_unsent_count(unsent_of(replay, type), replay->pass_starts[type]) > 0)
             return true;
     }
     return false;
@@ -137,11 +141,11 @@ uint64_t nb_replay_backlog_due_ns(const struct nb_replay *replay)
 {
     const struct nb_exporter *exporter = replay->exporter;
     /* A receiver that refuses live data would refuse the backlog too. */
-    if ((exporter->failing && replay->has_room) || replay->store->backlog_is_stale ||
+    if ((exporter->failing && replay->allows_live) || replay->store->backlog_is_stale ||
         nb_backlog_is_empty(&replay->spool->backlog) ||
         (exporter->is_ending && exporter->backlog_backoff.failures >= FAILURES_AT_THE_END))
         return NB_NEVER;
-    const uint64_t due_ns = NB_MAX(replay->old_ns, exporter->backlog_backoff.retry_ns);
+    const uint64_t due_ns = NB_MAX(replay->rate_due_ns, exporter->backlog_backoff.retry_ns);
     return has_more_in_this_pass(replay) ? due_ns
            : exporter->is_ending         ? NB_NEVER
                                          : NB_MAX(due_ns, replay->next_pass_ns);
@@ -149,19 +153,19 @@ uint64_t nb_replay_backlog_due_ns(const struct nb_replay *replay)
 
 static void begin_pass(struct nb_replay *replay)
 {
-    memset(replay->floors, 0, sizeof(replay->floors));
-    replay->old = (struct nb_spool_place){0};
+    memset(replay->pass_starts, 0, sizeof(replay->pass_starts));
+    replay->pass = (struct nb_spool_position){0};
     replay->idle_passes += replay->next_pass_ns != 0;
     replay->next_pass_ns = 0;
 }
 
 /* Unsent batches up to `end` that the pass has not met are not in the store any more. */
-static void forget_missing(struct nb_replay *replay, enum nb_type type, uint32_t end)
+static void remove_missing(struct nb_replay *replay, enum nb_type type, uint32_t end)
 {
     struct nb_unsent *unsent = unsent_of(replay, type);
     end = NB_MIN(end, unsent->next);
-    replay->spool->lacks_batches |= nb_unsent_any(unsent, replay->floors[type], end);
-    nb_unsent_remove(unsent, replay->floors[type], end, 0);
+    replay->spool->needs_recount |= nb_unsent_any(unsent, replay->pass_starts[type], end);
+    nb_unsent_remove(unsent, replay->pass_starts[type], end, 0);
 }
 
 /* Whether the pass can skip its segment, as the next segment's first batches show. */
@@ -171,7 +175,7 @@ static bool is_all_sent(struct nb_replay *replay, uint32_t next)
     if (!nb_reader_open(reader, next) || !nb_reader_header(reader, &replay->header))
         return false;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_unsent_any(unsent_of(replay, type), replay->floors[type],
+        if (nb_unsent_any(unsent_of(replay, type), replay->pass_starts[type],
                           replay->header.first_batches[type]))
             return false;
     }
@@ -183,14 +187,14 @@ static bool is_all_sent(struct nb_replay *replay, uint32_t next)
 static bool find_unsent(struct nb_replay *replay, struct nb_batch *batch)
 {
     struct nb_reader *reader = &replay->spool->reader;
-    struct nb_spool_place *place = &replay->old;
-    if (!nb_reader_open(reader, place->segment))
+    struct nb_spool_position *position = &replay->pass;
+    if (!nb_reader_open(reader, position->segment))
         return false;
-    for (; nb_batch_find(reader, place->offset, batch); place->offset = batch->end) {
+    for (; nb_batch_find(reader, position->offset, batch); position->offset = batch->end) {
         struct nb_unsent *unsent = unsent_of(replay, batch->type);
-        if (batch->number < replay->floors[batch->type] || batch->number >= unsent->next)
+        if (batch->number < replay->pass_starts[batch->type] || batch->number >= unsent->next)
             continue;
-        forget_missing(replay, batch->type, batch->number);
+        remove_missing(replay, batch->type, batch->number);
         if (nb_spool_unsent_from_ms(replay->spool, batch) != NB_NONE)
             return true;
         nb_unsent_remove(unsent, batch->number, batch->number + 1, 0);
@@ -204,20 +208,20 @@ bool nb_replay_next_backlog(struct nb_replay *replay, const struct nb_boot *cloc
     struct nb_batch batch;
     if (!has_more_in_this_pass(replay))
         begin_pass(replay);
-    const uint32_t next = nb_reader_next_segment(&replay->spool->reader, replay->old.segment);
-    if ((replay->old.offset == NB_FIRST_RECORD && next != 0 && is_all_sent(replay, next)) ||
+    const uint32_t next = nb_reader_next_segment(&replay->spool->reader, replay->pass.segment);
+    if ((replay->pass.offset == NB_FIRST_RECORD && next != 0 && is_all_sent(replay, next)) ||
         !find_unsent(replay, &batch) || !make_delivery(replay, &batch, clock, delivery)) {
         if (next != 0)
-            replay->old = (struct nb_spool_place){next, NB_FIRST_RECORD};
+            replay->pass = (struct nb_spool_position){next, NB_FIRST_RECORD};
         for (enum nb_type type = 0; next == 0 && type < NB_TYPE_COUNT; type++)
-            forget_missing(replay, type, NB_NONE);
+            remove_missing(replay, type, NB_NONE);
         recount_if_due(replay);
         return false;
     }
     /* While live data flows, the receiver must also have taken some of that between the strikes. */
     delivery->is_last_try =
-        replay->strikes >= STRIKE_LIMIT &&
-        (!replay->has_room || replay->exporter->counts.delivered > replay->delivered_mark);
+        replay->oldest_failures >= OLDEST_FAILURE_LIMIT &&
+        (!replay->allows_live || replay->exporter->counts.delivered > replay->delivered_before);
     delivery->is_backlog = true;
     if (!replay->header.boot.is_dated) {
         replay->counts.undated += batch.samples;
@@ -250,30 +254,32 @@ static void remove_from_backlog(struct nb_replay *replay, const struct nb_delive
         rest->done_samples += samples;
 }
 
-static void pass_over(struct nb_replay *replay, const struct nb_delivery *delivery, uint64_t now_ns)
+static void skip_batch(struct nb_replay *replay, const struct nb_delivery *delivery,
+                       uint64_t now_ns)
 {
     const struct nb_unsent *unsent = unsent_of(replay, delivery->batch.type);
-    if (unsent->count < CROWDED_RANGES) {
-        replay->floors[delivery->batch.type] = delivery->end_batch;
+    if (unsent->count < SKIP_RANGE_LIMIT) {
+        replay->pass_starts[delivery->batch.type] = delivery->end_batch;
         if (replay->next_pass_ns == 0)
             replay->next_pass_ns =
                 now_ns + NB_MIN(FIRST_PASS_PAUSE_NS << NB_MIN(replay->idle_passes, 16),
                                 LONGEST_PASS_PAUSE_NS);
     } else if (delivery->batch.number == unsent->ranges[0].first) {
-        replay->delivered_mark =
-            replay->strikes++ == 0 ? replay->exporter->counts.delivered : replay->delivered_mark;
+        replay->delivered_before = replay->oldest_failures++ == 0
+                                       ? replay->exporter->counts.delivered
+                                       : replay->delivered_before;
     } else {
         begin_pass(replay);
     }
 }
 
-static void keep_to_rate(struct nb_replay *replay, uint64_t now_ns)
+static void charge_rate_limit(struct nb_replay *replay, uint64_t now_ns)
 {
     const struct nb_export_config *config = replay->exporter->client.config;
     const double cost = (double)(replay->exporter->builder.size + NB_REQUEST_OVERHEAD);
     const double period_ns = (double)(config->replay_period_ms * NB_NS_PER_MS);
-    replay->old_ns = NB_MAX(replay->old_ns, now_ns) +
-                     (uint64_t)(cost / (double)config->replay_bytes * period_ns);
+    replay->rate_due_ns = NB_MAX(replay->rate_due_ns, now_ns) +
+                          (uint64_t)(cost / (double)config->replay_bytes * period_ns);
 }
 
 void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *delivery,
@@ -283,9 +289,9 @@ void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *deli
     if (disposition == NB_UNSENT)
         return;
     if (delivery->is_backlog && delivery->samples > 0)
-        keep_to_rate(replay, now_ns);
+        charge_rate_limit(replay, now_ns);
     if (disposition == NB_DEFERRED && delivery->is_backlog)
-        pass_over(replay, delivery, now_ns);
+        skip_batch(replay, delivery, now_ns);
     else if (disposition == NB_DEFERRED && replay->live.segment == delivery->segment)
         replay->live.offset = NB_MAX(replay->live.offset, delivery->batch.end);
 
@@ -294,12 +300,12 @@ void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *deli
             *(disposition == NB_DELIVERED ? &replay->counts.replayed : &replay->counts.refused) +=
                 delivery->samples;
             replay->counts.refused += delivery->is_inherited ? delivery->lost : 0;
-            replay->strikes = 0;
+            replay->oldest_failures = 0;
             replay->idle_passes = disposition == NB_DELIVERED ? 0 : replay->idle_passes;
         }
         /* The tries of a batch that may be given up must not fall in step with the live requests.
          */
-        if (replay->store && replay->strikes == 0)
+        if (replay->store && replay->oldest_failures == 0)
             nb_backoff_reset(&replay->exporter->backlog_backoff, false);
         remove_from_backlog(replay, delivery);
         if (HAS_STORE(replay))
@@ -307,7 +313,7 @@ void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *deli
                                    now_ns);
     }
     /* The next live batch to arrive after one that failed would take another range. */
-    replay->has_room &= nb_backlog_has_room(&replay->spool->backlog);
+    replay->allows_live &= nb_backlog_has_room(&replay->spool->backlog);
     if (nb_replay_has_live(replay))
         find_live(replay, &next);
     recount_if_due(replay);

@@ -23,19 +23,22 @@ struct nb_replay {
     struct nb_replay_counts counts;
     struct nb_segment_header header; /* of the latest delivery's segment; in RAM, this run's */
 
-    struct nb_spool_place live; /* no live batch lies before it */
-    uint32_t seen_changes;      /* the spool's count, when there was last no live batch */
+    struct nb_spool_position live; /* no live batch lies before it */
+    uint32_t seen_changes;         /* the spool's count, when there was last no live batch */
     uint64_t behind_ns; /* since when each window has found live batches waiting; or NB_NEVER */
-    bool has_room; /* for another range in the backlog; without it, all goes in order, as backlog */
+    bool allows_live; /* for another range in the backlog; without it, all goes in order, as backlog
+                       */
 
-    struct nb_spool_place old; /* where the pass through the backlog has got to */
-    uint64_t old_ns; /* when the rate lets the next batch go; NB_NEVER before the first window */
-    uint32_t floors[NB_TYPE_COUNT]; /* unsent batches below these are left for the next pass */
+    struct nb_spool_position pass; /* where the pass through the backlog has got to */
+    uint64_t
+        rate_due_ns; /* when the rate lets the next batch go; NB_NEVER before the first window */
+    uint32_t pass_starts[NB_TYPE_COUNT]; /* unsent batches below these are left for the next pass */
     uint64_t next_pass_ns;
     uint32_t idle_passes; /* in a row, that delivered nothing */
-    uint32_t strikes; /* failures in a row of the oldest batch, while it cannot be passed over */
-    uint64_t delivered_mark; /* the exporter's count at the first of those */
-    struct nb_boot known_boot;
+    uint32_t
+        oldest_failures; /* failures in a row of the oldest batch, while it cannot be passed over */
+    uint64_t delivered_before; /* the exporter's count at the first of those */
+    struct nb_boot cached_boot;
 };
 
 void nb_replay_init(struct nb_replay *replay, struct nb_spool *spool, struct nb_store *store,
@@ -43,7 +46,7 @@ void nb_replay_init(struct nb_replay *replay, struct nb_spool *spool, struct nb_
 
 /* Before a window is added to a store. If the receiver is out of reach, or has long been falling
  * behind, the live batches become backlog, so that the new window goes first. */
-void nb_replay_begin_window(struct nb_replay *replay, bool is_cut_off, uint64_t now_ns);
+void nb_replay_begin_window(struct nb_replay *replay, bool is_offline, uint64_t now_ns);
 
 /* Whether a live batch may be waiting; and when the backlog's next batch may go, or NB_NEVER. */
 bool nb_replay_has_live(const struct nb_replay *replay);

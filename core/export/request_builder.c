@@ -92,7 +92,7 @@ bool nb_request_builder_merge(struct nb_request_builder *builder, struct nb_deli
     const struct nb_batch *first = &delivery->batch;
     struct nb_profile *profile = builder->profile;
     struct nb_loader *loader = new_loader(builder, delivery);
-    struct nb_spool_place place = {delivery->segment, first->end};
+    struct nb_spool_position position = {delivery->segment, first->end};
     uint64_t end_ms = first->start_ms + first->duration_ms;
     bool has_all = true;
     loader->coarsens = true;
@@ -101,8 +101,8 @@ bool nb_request_builder_merge(struct nb_request_builder *builder, struct nb_deli
     delivery->end_batch = first->number + 1;
     delivery->lost = loader->lost_samples;
     for (struct nb_batch next; has_all && delivery->end_batch < end_batch &&
-                               nb_spool_find_batch(delivery->spool, &place, &next);
-         place.offset = next.end) {
+                               nb_spool_find_batch(delivery->spool, &position, &next);
+         position.offset = next.end) {
         if (next.type != first->type)
             continue;
         has_all = profile->count > 0 && next.number == delivery->end_batch &&

@@ -9,7 +9,7 @@
 
 #define HTTP2_CANCEL 8
 
-static bool says_any(const char *text, const char *const *phrases)
+static bool contains_any(const char *text, const char *const *phrases)
 {
     while (*phrases && !strcasestr(text, *phrases))
         phrases++;
@@ -17,36 +17,36 @@ static bool says_any(const char *text, const char *const *phrases)
 }
 
 /* gRPC has no status of its own for these two, and a Collector answers both with HTTP 400. */
-static enum nb_outcome refusal_in(const char *reason)
+static enum nb_outcome classify_refusal(const char *reason)
 {
     static const char *const sizes[] = {"larger than max", "too large", "exceeds the size", NULL};
     static const char *const codings[] = {"decompress", "compression", "grpc-encoding",
                                           "content-encoding", NULL};
-    return says_any(reason, sizes)     ? NB_OUTCOME_TOO_LARGE
-           : says_any(reason, codings) ? NB_OUTCOME_WRONG_COMPRESSION
-                                       : NB_OUTCOME_REFUSED;
+    return contains_any(reason, sizes)     ? NB_OUTCOME_TOO_LARGE
+           : contains_any(reason, codings) ? NB_OUTCOME_WRONG_COMPRESSION
+                                           : NB_OUTCOME_REFUSED;
 }
 
 /* Go's gRPC answers zstd in kind, whatever the client accepts. A plain success is too short for it
  * to compress. */
-static bool expand(struct nb_grpc_message *message, struct nb_expander expander)
+static bool decompress(struct nb_grpc_message *message, struct nb_expander expander)
 {
     const uint8_t *bytes = message->bytes;
     if (!message->compressed || nb_zstd_unwrap(&message->bytes, &message->size))
         return true;
     struct nb_writer output = nb_writer_over(expander.buffer, expander.capacity);
-    const bool is_expanded = nb_gzip_decompress(expander.gzip, bytes, message->size, &output);
+    const bool is_decompressed = nb_gzip_decompress(expander.gzip, bytes, message->size, &output);
     *message = (struct nb_grpc_message){output.bytes, output.size, false};
-    return is_expanded;
+    return is_decompressed;
 }
 
 /* The receiver does not say which profiles it rejected, so one rejection counts for the request. */
-static void judge_success(bool is_whole, struct nb_grpc_message message,
-                          struct nb_expander expander, struct nb_response_status *result)
+static void classify_success(bool is_whole, struct nb_grpc_message message,
+                             struct nb_expander expander, struct nb_response_status *result)
 {
     struct nb_otlp_response response;
     result->outcome = NB_OUTCOME_REJECTED;
-    if (!is_whole || !expand(&message, expander) ||
+    if (!is_whole || !decompress(&message, expander) ||
         !nb_otlp_decode(message.bytes, message.size, &response)) {
         nb_error_set(&result->error,
                      "its reply is malformed, too long or in zstd; see the receiver's log");
@@ -59,7 +59,7 @@ static void judge_success(bool is_whole, struct nb_grpc_message message,
     }
 }
 
-static bool is_about_the_sender(uint32_t http_status)
+static bool is_about_the_client(uint32_t http_status)
 {
     return http_status / 100 == 3 || (http_status >= 401 && http_status <= 407);
 }
@@ -96,7 +96,7 @@ void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expan
     result->delay_ns = NB_NEVER;
     if (call->reply_size > sizeof(call->reply) || nb_grpc_check(call, &result->error)) {
         bool is_whole = nb_grpc_reply(call, &reply);
-        judge_success(is_whole, reply, expander, result);
+        classify_success(is_whole, reply, expander, result);
         return;
     }
     /* Details that were cut short may still have had a delay at their start. */
@@ -108,11 +108,11 @@ void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expan
                           call->status == NB_GRPC_RESOURCE_EXHAUSTED ||
                           call->status == NB_GRPC_UNIMPLEMENTED || call->status == NB_GRPC_INTERNAL;
     result->outcome = call->http_status == 413 ? NB_OUTCOME_TOO_LARGE
-                      : blames_request         ? refusal_in(call->status_text)
+                      : blames_request         ? classify_refusal(call->status_text)
                                                : NB_OUTCOME_REFUSED;
-    result->blames_sender =
+    result->blames_client =
         call->status == NB_GRPC_UNAUTHENTICATED || call->status == NB_GRPC_PERMISSION_DENIED ||
-        call->status == NB_GRPC_UNIMPLEMENTED || is_about_the_sender(call->http_status);
+        call->status == NB_GRPC_UNIMPLEMENTED || is_about_the_client(call->http_status);
     if (is_retryable(call, status.has_delay))
         result->outcome = NB_OUTCOME_BUSY;
     else if (result->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
@@ -129,7 +129,7 @@ void nb_response_status_of_reset(uint32_t http2_error, struct nb_response_status
                  http2_error);
 }
 
-static const char *remedy_for(uint32_t http_status)
+static const char *hint_for(uint32_t http_status)
 {
     if (http_status == 401 || http_status == 403)
         return "check --otlp-header";
@@ -149,9 +149,9 @@ void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_exp
         reply->retry_after_s == NB_HTTP_NO_DELAY ? NB_NEVER : reply->retry_after_s * NB_NS_PER_S;
     if (reply->status / 100 == 2) {
         /* Some receivers say "{}" or "OK". */
-        judge_success(true,
-                      reply->is_protobuf ? body : (struct nb_grpc_message){reply->body, 0, false},
-                      expander, result);
+        classify_success(
+            true, reply->is_protobuf ? body : (struct nb_grpc_message){reply->body, 0, false},
+            expander, result);
         if (nb_http_is_page(reply)) {
             result->outcome = NB_OUTCOME_BUSY;
             nb_error_set(&result->error, "it answered with a web page; check the address");
@@ -159,18 +159,18 @@ void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_exp
         return;
     }
 
-    if (expand(&body, expander) &&
+    if (decompress(&body, expander) &&
         !(reply->is_protobuf && nb_otlp_decode_status(body.bytes, body.size, &status)))
         snprintf(status.reason, sizeof(status.reason), "%.*s", (int)body.size, body.bytes);
     const char *reason = nb_http_is_page(reply) ? "" : nb_text_trim(status.reason);
     nb_error_set(&result->error, "it answered HTTP %u%s%s; %s", reply->status,
-                 reason[0] ? ": " : "", reason, remedy_for(reply->status));
-    result->blames_sender = is_about_the_sender(reply->status);
-    result->is_unreadable = reply->status == 400;
+                 reason[0] ? ": " : "", reason, hint_for(reply->status));
+    result->blames_client = is_about_the_client(reply->status);
+    result->is_bad_request = reply->status == 400;
     result->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
                       : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
                       : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION
-                      : reply->status == 400            ? refusal_in(status.reason)
+                      : reply->status == 400            ? classify_refusal(status.reason)
                       : reply->status / 100 == 5        ? NB_OUTCOME_FAILED
                                                         : NB_OUTCOME_REFUSED;
 }

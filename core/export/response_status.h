@@ -20,9 +20,9 @@ struct nb_response_status {
         NB_OUTCOME_UNANSWERED,
     } outcome;
     bool has_timed_out;
-    bool is_unreadable; /* HTTP 400, which is also the answer of some to a compression they lack */
-    bool blames_sender; /* for its token or its address, so any request would be refused */
-    uint64_t delay_ns;  /* that the receiver asks for, or NB_NEVER */
+    bool is_bad_request; /* HTTP 400, which is also the answer of some to a compression they lack */
+    bool blames_client;  /* for its token or its address, so any request would be refused */
+    uint64_t delay_ns;   /* that the receiver asks for, or NB_NEVER */
     struct nb_error error;
 };
 

@@ -7,11 +7,11 @@
 #include <poll.h>
 
 /* The longest that a profile waits for its symbols. */
-#define PATIENCE_NS (300 * NB_NS_PER_S)
+#define LONGEST_YIELD_NS (300 * NB_NS_PER_S)
 
 /* A crash forgets at most this fraction of the budget. A smaller one would cost more writes to
  * flash. */
-#define FORGETTABLE_FRACTION 256
+#define UNSAVED_BUDGET_FRACTION 256
 
 /* A macro, so that a build without the store refers to none of it. */
 #define HAS_STORE(sender) (NB_WITH_STORE && (sender)->store_replay)
@@ -68,8 +68,8 @@ struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
     struct nb_dialer *dialer = nb_dialer_new(arena, &config->receiver, symbol_server_of(config));
     struct nb_sender *sender = nb_arena_take(arena, sizeof(*sender));
     sender->clock = setup->origin->boot;
-    sender->greet_ns = setup->greet_ns;
-    sender->patience_ns = sender->last_call_ns = NB_NEVER;
+    sender->connect_ns = setup->connect_ns;
+    sender->yield_end_ns = sender->final_send_ns = NB_NEVER;
     nb_data_budget_init(&sender->budget, config->budget_bytes,
                         config->budget_period_ms * NB_NS_PER_MS, now_ns);
     if (NB_WITH_STORE && setup->store) {
@@ -90,7 +90,7 @@ struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
 
 /* ---- The data budget ---- */
 
-static void pay(struct nb_sender *sender, uint64_t now_ns)
+static void charge_budget(struct nb_sender *sender, uint64_t now_ns)
 {
     const uint64_t costs[] = {
         nb_connection_wire_bytes(&sender->exporter.client.connection),
@@ -104,10 +104,10 @@ static void pay(struct nb_sender *sender, uint64_t now_ns)
 
 /* Pays, and has the store write what has been spent if that has grown by more than `slack_bytes`.
  */
-static void pay_and_remember(struct nb_sender *sender, uint64_t slack_bytes, uint64_t now_ns)
+static void charge_and_save(struct nb_sender *sender, uint64_t slack_bytes, uint64_t now_ns)
 {
     const struct nb_data_budget *budget = &sender->budget;
-    pay(sender, now_ns);
+    charge_budget(sender, now_ns);
     if (!HAS_STORE(sender) || budget->bytes == 0)
         return;
     const struct nb_spending spending = {
@@ -118,12 +118,12 @@ static void pay_and_remember(struct nb_sender *sender, uint64_t slack_bytes, uin
 
 /* ---- Profiles ---- */
 
-static bool is_cut_off(const struct nb_sender *sender)
+static bool is_offline(const struct nb_sender *sender)
 {
     return sender->exporter.backoff.failures > 0 || sender->clock_check_ns != 0;
 }
 
-static bool is_ram_short(const struct nb_sender *sender)
+static bool is_ram_low(const struct nb_sender *sender)
 {
     return sender->is_crowded ||
            nb_ram_spool_used_bytes(sender->ram) > sender->ram->gauge.capacity / 2;
@@ -134,7 +134,7 @@ static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **sourc
 {
     /* There is no need to wait out the end of the run for what the next run can send. */
     const bool uses_store =
-        HAS_STORE(sender) && !(sender->exporter.is_ending && is_cut_off(sender));
+        HAS_STORE(sender) && !(sender->exporter.is_ending && is_offline(sender));
     const bool is_live = nb_replay_has_live(&sender->ram_replay) ||
                          (uses_store && nb_replay_has_live(sender->store_replay));
     *source = nb_replay_has_live(&sender->ram_replay) || !uses_store ? &sender->ram_replay
@@ -160,7 +160,8 @@ static bool check_clock(struct nb_sender *sender, uint64_t now_ns)
     return clock.is_dated;
 }
 
-static void conclude(struct nb_sender *sender, enum nb_disposition disposition, uint64_t now_ns)
+static void finish_delivery(struct nb_sender *sender, enum nb_disposition disposition,
+                            uint64_t now_ns)
 {
     nb_replay_conclude(sender->source, &sender->delivery, disposition, now_ns);
     if (sender->source == &sender->ram_replay)
@@ -186,7 +187,7 @@ static void compact(struct nb_sender *sender, uint64_t now_ns)
     }
     delivery->samples = nb_profile_sample_count(profile, nb_profile_all(profile));
     counts->written -= delivery->samples;
-    conclude(sender, NB_DELIVERED, now_ns);
+    finish_delivery(sender, NB_DELIVERED, now_ns);
     sender->exporter.hold_ns = 0; /* another type's batches may now be the oldest */
 }
 
@@ -206,8 +207,8 @@ static void start_request(struct nb_sender *sender, struct nb_replay *source, ui
         if (preparation == NB_REQUEST_READY)
             nb_otlp_client_start(&sender->exporter.client, &sender->exporter.builder, now_ns);
         else if (preparation == NB_REQUEST_IMPOSSIBLE)
-            conclude(sender, NB_GIVEN_UP, now_ns);
-        else if (!source->store && is_ram_short(sender) &&
+            finish_delivery(sender, NB_GIVEN_UP, now_ns);
+        else if (!source->store && is_ram_low(sender) &&
                  delivery->end_batch > delivery->batch.number + 1)
             compact(sender, now_ns);
     }
@@ -225,9 +226,10 @@ static void step_request(struct nb_sender *sender, uint64_t now_ns)
             nb_backoff_log_failure(&exporter->backoff, &status.error, true);
         return;
     }
-    pay_and_remember(sender, UINT32_MAX, now_ns); /* the backlog is about to be written anyway */
-    conclude(sender, nb_exporter_conclude(exporter, &sender->delivery, &status, now_ns), now_ns);
-    sender->was_cut_off = is_cut_off(sender);
+    charge_and_save(sender, UINT32_MAX, now_ns); /* the backlog is about to be written anyway */
+    finish_delivery(sender, nb_exporter_conclude(exporter, &sender->delivery, &status, now_ns),
+                    now_ns);
+    sender->was_offline = is_offline(sender);
 }
 
 /* Whether a request that is due has to wait for the uploader. */
@@ -235,18 +237,18 @@ static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_uploader *uploader = sender->uploader;
     if (uploader &&
-        sender->was_cut_off) /* if the link is back, the symbols are to be the first across */
+        sender->was_offline) /* if the link is back, the symbols are to be the first across */
         nb_backoff_cut_short(&uploader->backoff);
-    sender->was_cut_off = false;
+    sender->was_offline = false;
     if (!uploader || nb_uploader_due_ns(uploader) > now_ns) {
-        sender->patience_ns = NB_NEVER;
+        sender->yield_end_ns = NB_NEVER;
         return false;
     }
-    sender->patience_ns = NB_MIN(sender->patience_ns, now_ns + PATIENCE_NS);
-    if (nb_connection_is_opening(&uploader->connection) && now_ns >= sender->last_call_ns)
+    sender->yield_end_ns = NB_MIN(sender->yield_end_ns, now_ns + LONGEST_YIELD_NS);
+    if (nb_connection_is_opening(&uploader->connection) && now_ns >= sender->final_send_ns)
         uploader->connection.deadline_ns = now_ns; /* it must let go of the dialer */
     return nb_connection_is_opening(&uploader->connection) ||
-           (!is_ram_short(sender) && now_ns < NB_MIN(sender->patience_ns, sender->last_call_ns));
+           (!is_ram_low(sender) && now_ns < NB_MIN(sender->yield_end_ns, sender->final_send_ns));
 }
 
 /* Returns when to look again. */
@@ -255,16 +257,16 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
     struct nb_exporter *exporter = &sender->exporter;
     struct nb_replay *source;
     const uint64_t due_ns = choose_source(sender, &source);
-    if (NB_MIN(due_ns, sender->greet_ns) > now_ns)
-        return NB_MIN(due_ns, sender->greet_ns);
+    if (NB_MIN(due_ns, sender->connect_ns) > now_ns)
+        return NB_MIN(due_ns, sender->connect_ns);
     if (yields_to_uploads(sender, now_ns)) {
-        const uint64_t end_ns = NB_MIN(sender->patience_ns, sender->last_call_ns);
-        return end_ns > now_ns ? end_ns : NB_MAX(sender->last_call_ns, now_ns);
+        const uint64_t end_ns = NB_MIN(sender->yield_end_ns, sender->final_send_ns);
+        return end_ns > now_ns ? end_ns : NB_MAX(sender->final_send_ns, now_ns);
     }
-    sender->greet_ns = NB_NEVER;
+    sender->connect_ns = NB_NEVER;
     sender->source = NULL;
     if (!check_clock(sender, now_ns))
-        sender->was_cut_off = true;
+        sender->was_offline = true;
     else if (due_ns <= now_ns)
         start_request(sender, source, now_ns);
     else if (exporter->client.connection.opening_bytes <=
@@ -279,7 +281,7 @@ static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
     struct nb_connection *connection = &sender->exporter.client.connection;
     const uint64_t paid_bytes = sender->paid_bytes[0];
     nb_otlp_client_keep_alive(&sender->exporter.client);
-    pay(sender, now_ns);
+    charge_budget(sender, now_ns);
     if (sender->paid_bytes[0] > paid_bytes &&
         nb_data_budget_debt(&sender->budget) > connection->opening_bytes)
         nb_connection_close(connection);
@@ -289,9 +291,9 @@ static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
 
 void nb_sender_begin_window(struct nb_sender *sender, uint64_t now_ns)
 {
-    pay(sender, now_ns);
+    charge_budget(sender, now_ns);
     if (HAS_STORE(sender))
-        nb_replay_begin_window(sender->store_replay, is_cut_off(sender), now_ns);
+        nb_replay_begin_window(sender->store_replay, is_offline(sender), now_ns);
     if (sender->delivery.is_backlog)
         sender->exporter.hold_ns = 0; /* what held the backlog need not hold a live batch */
     nb_exporter_reconsider_hold(&sender->exporter);
@@ -303,7 +305,7 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
     struct nb_otlp_client *client = &sender->exporter.client;
     struct nb_replay *source;
     uint64_t due_ns = now_ns;
-    if (sender->is_window_new && is_ram_short(sender))
+    if (sender->is_window_new && is_ram_low(sender))
         sender->exporter.hold_ns = 0; /* so that the held batches are compacted */
     sender->is_window_new = false;
     if (client->stage == NB_CLIENT_IDLE) {
@@ -325,7 +327,7 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
             was_opening != nb_connection_is_opening(&sender->uploader->connection))
             due_ns = now_ns; /* a request may have been waiting for that */
     }
-    pay_and_remember(sender, sender->budget.bytes / FORGETTABLE_FRACTION, now_ns);
+    charge_and_save(sender, sender->budget.bytes / UNSAVED_BUDGET_FRACTION, now_ns);
     if (client->stage != NB_CLIENT_IDLE) {
         awaits[0] = client->connection.await;
         return now_ns;
@@ -339,8 +341,8 @@ void nb_sender_end_by(struct nb_sender *sender, uint64_t now_ns, uint64_t end_ns
 {
     struct nb_exporter *exporter = &sender->exporter;
     nb_data_budget_lend(&sender->budget);
-    sender->last_call_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
-    sender->greet_ns = NB_NEVER;
+    sender->final_send_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
+    sender->connect_ns = NB_NEVER;
     exporter->is_ending = true;
     exporter->hold_ns = sender->clock_check_ns = sender->clock_check_ns ? now_ns : 0;
     if (!exporter->backoff.was_told_to_wait)
@@ -371,5 +373,5 @@ void nb_sender_finish(struct nb_sender *sender, uint64_t now_ns)
     exporter->failing |= left > 0;
     if (sender->uploader)
         nb_uploader_finish(sender->uploader);
-    pay_and_remember(sender, 0, now_ns);
+    charge_and_save(sender, 0, now_ns);
 }

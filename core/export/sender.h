@@ -22,25 +22,27 @@ struct nb_sender {
     struct nb_replay *source;    /* that chose it; NULL if the client is only connecting */
 
     struct nb_boot clock; /* this boot's, as of its latest step */
-    uint64_t greet_ns; /* when to connect, so that a wrong address is reported early; or NB_NEVER */
+    uint64_t
+        connect_ns; /* when to connect, so that a wrong address is reported early; or NB_NEVER */
     uint64_t clock_check_ns; /* while the clock is not set, when to look again; otherwise 0 */
-    uint64_t patience_ns; /* until when profiles wait for uploads; NB_NEVER while none is waiting */
-    uint64_t last_call_ns;  /* at the end of the run, from when profiles wait for no upload */
+    uint64_t
+        yield_end_ns; /* until when profiles wait for uploads; NB_NEVER while none is waiting */
+    uint64_t final_send_ns; /* at the end of the run, from when profiles wait for no upload */
     uint64_t paid_bytes[2]; /* to the budget, for profiles and for uploads */
     bool is_crowded;        /* a profile is waiting for room in RAM */
     bool is_window_new;     /* one has been added since the last step */
     bool leaves_backlog;    /* for the next run, since the user is waiting for this one to end */
-    bool was_cut_off;       /* the latest attempt did not reach the receiver */
+    bool was_offline;       /* the latest attempt did not reach the receiver */
 };
 
 struct nb_sender_setup {
     const struct nb_export_config *config;
     struct nb_arena for_requests, for_ram_spool, for_uploads;
     struct nb_profile *profile; /* it is used within a step, and left with anything in it */
-    enum nb_keeping keeping;
+    enum nb_keep_mode keeping;
     struct nb_store *store;              /* an open one, or NULL */
     const struct nb_store_setup *origin; /* the boot, types, periods and labels of this run */
-    uint64_t greet_ns;
+    uint64_t connect_ns;
     struct nb_debug_files *debug_files;
     struct nb_fault_guard *guard;
 };

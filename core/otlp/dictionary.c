@@ -2,37 +2,37 @@
 
 #include "otlp/callbacks.h"
 
-static const char *const words[] = {
+static const char *const fixed_strings[] = {
     [NB_THREAD_NAME] = "thread.name",
     [NB_EXECUTABLE_NAME] = "process.executable.name",
     [NB_CONTAINER_ID] = "container.id",
     [NB_PROCESS_ID] = "process.pid",
     [NB_THREAD_ID] = "thread.id",
-    [NB_WORD_FRAME_TYPE] = "profile.frame.type",
-    [NB_WORD_HTLHASH] = "process.executable.build_id.htlhash",
-    [NB_WORD_BUILD_ID] = "process.executable.build_id.gnu",
+    [NB_FIXED_FRAME_TYPE] = "profile.frame.type",
+    [NB_FIXED_HTLHASH] = "process.executable.build_id.htlhash",
+    [NB_FIXED_BUILD_ID] = "process.executable.build_id.gnu",
 };
 
-static const char *text_of(const struct nb_dictionary *dictionary, enum nb_word word)
+static const char *text_of(const struct nb_dictionary *dictionary, enum nb_fixed_string fixed)
 {
     static const char *const period_units[] = {[NB_PERIOD_NONE] = "",
                                                [NB_PERIOD_ONE] = "count",
                                                [NB_PERIOD_CLOCK] = "nanoseconds",
                                                [NB_PERIOD_INTERVAL] = "bytes"};
     const struct nb_sample_type *type = &nb_sample_types[dictionary->profile->type];
-    switch (word) {
-    case NB_WORD_TYPE:
+    switch (fixed) {
+    case NB_FIXED_TYPE:
         return type->has_times ? "samples" : type->name;
-    case NB_WORD_UNIT:
+    case NB_FIXED_UNIT:
         return nb_type_exported_unit(dictionary->profile->type);
-    case NB_WORD_PERIOD_TYPE:
+    case NB_FIXED_PERIOD_TYPE:
         if (type->period == NB_PERIOD_INTERVAL && dictionary->calls_heap_space)
             return "space";
         return type->period_type ? type->period_type : "";
-    case NB_WORD_PERIOD_UNIT:
+    case NB_FIXED_PERIOD_UNIT:
         return period_units[type->period];
     default:
-        return words[word];
+        return fixed_strings[fixed];
     }
 }
 
@@ -41,7 +41,7 @@ static const char *const frame_types[] = {"go", "kernel", "native", "cpython"};
 
 /* An entry of the strings or of the mappings. */
 struct entry {
-    uint16_t word;  /* a string that the string table does not have; or NO_WORD */
+    uint16_t fixed; /* a string that the string table does not have; or NOT_FIXED */
     uint16_t value; /* in the string table */
 };
 
@@ -51,7 +51,7 @@ struct attribute {
         value; /* by the key: a string of the string table, an id, or an index into frame_types */
 };
 
-#define NO_WORD UINT16_MAX
+#define NOT_FIXED UINT16_MAX
 
 void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena)
 {
@@ -67,17 +67,17 @@ void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena
 
 static struct entry plain(uint16_t value)
 {
-    return (struct entry){NO_WORD, value};
+    return (struct entry){NOT_FIXED, value};
 }
 
 /* No string is sent twice, although a function may be called "count", and so may two words. */
-static struct entry word_entry(const struct nb_dictionary *dictionary, enum nb_word word)
+static struct entry fixed_entry(const struct nb_dictionary *dictionary, enum nb_fixed_string fixed)
 {
-    const char *text = text_of(dictionary, word);
+    const char *text = text_of(dictionary, fixed);
     uint32_t id = nb_string_set_find(&dictionary->profile->string_table->strings, text);
     if (id != NB_NONE)
         return plain((uint16_t)id);
-    enum nb_word first = NB_MIN(word, NB_WORD_TYPE);
+    enum nb_fixed_string first = NB_MIN(fixed, NB_FIXED_TYPE);
     while (strcmp(text_of(dictionary, first), text) != 0)
         first++;
     return (struct entry){first, 0};
@@ -105,9 +105,10 @@ static bool add(struct nb_table *table, struct entry entry)
     return nb_table_intern(table, &entry) != NB_NONE;
 }
 
-static bool add_attribute(struct nb_dictionary *dictionary, enum nb_word key, uint32_t value)
+static bool add_attribute(struct nb_dictionary *dictionary, enum nb_fixed_string key,
+                          uint32_t value)
 {
-    return add(&dictionary->strings, word_entry(dictionary, key)) &&
+    return add(&dictionary->strings, fixed_entry(dictionary, key)) &&
            nb_table_intern(&dictionary->attributes, &(struct attribute){key, value}) != NB_NONE;
 }
 
@@ -116,7 +117,7 @@ static bool add_task(struct nb_dictionary *dictionary, const struct nb_task *tas
     bool ok = true;
     for (enum nb_attribute it = 0; ok && it < NB_ATTRIBUTE_COUNT; it++) {
         const uint32_t value = nb_task_attribute(task, it);
-        ok = value == 0 || add_attribute(dictionary, NB_WORD_ATTRIBUTE + it, value);
+        ok = value == 0 || add_attribute(dictionary, NB_FIXED_ATTRIBUTE + it, value);
     }
     return ok;
 }
@@ -128,20 +129,20 @@ static bool add_location(struct nb_dictionary *dictionary, const struct nb_locat
         nb_string_table_file(dictionary->profile->string_table, function->file);
     if (!add(&dictionary->strings, plain(function->name)) ||
         !add(&dictionary->strings, plain(file_name_of(dictionary, function))) ||
-        !add_attribute(dictionary, NB_WORD_FRAME_TYPE, frame_type_of(location)))
+        !add_attribute(dictionary, NB_FIXED_FRAME_TYPE, frame_type_of(location)))
         return false;
     return function->kind != NB_FUNCTION_ADDRESS ||
            (add(&dictionary->mappings, plain(function->file)) &&
-            add_attribute(dictionary, NB_WORD_HTLHASH, file->htlhash) &&
+            add_attribute(dictionary, NB_FIXED_HTLHASH, file->htlhash) &&
             (file->build_id == NB_STRING_EMPTY ||
-             add_attribute(dictionary, NB_WORD_BUILD_ID, file->build_id)));
+             add_attribute(dictionary, NB_FIXED_BUILD_ID, file->build_id)));
 }
 
-static void number_marked(uint16_t *marks, uint32_t count)
+static void number_used(uint16_t *flags, uint32_t count)
 {
     uint16_t last = 0;
     for (uint32_t id = 0; id < count; id++)
-        marks[id] = marks[id] ? ++last : 0;
+        flags[id] = flags[id] ? ++last : 0;
 }
 
 bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile)
@@ -151,11 +152,11 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
     nb_table_clear(&dictionary->attributes);
     nb_table_clear(&dictionary->mappings);
     bool ok = add(&dictionary->strings, plain(NB_STRING_EMPTY));
-    for (enum nb_word word = NB_WORD_TYPE; word < NB_WORD_COUNT; word++)
-        ok = ok && add(&dictionary->strings, word_entry(dictionary, word));
+    for (enum nb_fixed_string fixed = NB_FIXED_TYPE; fixed < NB_FIXED_COUNT; fixed++)
+        ok = ok && add(&dictionary->strings, fixed_entry(dictionary, fixed));
 
     nb_profile_mark_used(profile, nb_profile_all(profile));
-    number_marked(profile->by_location, profile->locations.count);
+    number_used(profile->by_location, profile->locations.count);
     for (uint32_t id = 0; ok && id < profile->locations.count; id++)
         ok =
             !profile->by_location[id] || add_location(dictionary, nb_profile_location(profile, id));
@@ -166,7 +167,7 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
         if (i == 0 || profile->samples[i].task != profile->samples[i - 1].task)
             ok = add_task(dictionary, nb_profile_task(profile, profile->samples[i].task));
     }
-    number_marked(profile->by_node, profile->nodes.count);
+    number_used(profile->by_node, profile->nodes.count);
     return ok;
 }
 
@@ -175,12 +176,12 @@ static int32_t string_index(const struct nb_dictionary *dictionary, struct entry
     return (int32_t)nb_table_find(&dictionary->strings, &entry);
 }
 
-int32_t nb_dictionary_word(const struct nb_dictionary *dictionary, enum nb_word word)
+int32_t nb_dictionary_fixed(const struct nb_dictionary *dictionary, enum nb_fixed_string fixed)
 {
-    return string_index(dictionary, word_entry(dictionary, word));
+    return string_index(dictionary, fixed_entry(dictionary, fixed));
 }
 
-int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_word key,
+int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_fixed_string key,
                                 uint32_t value)
 {
     return (int32_t)(nb_table_find(&dictionary->attributes, &(struct attribute){key, value}) + 1);
@@ -208,8 +209,8 @@ static bool put_mappings(pb_ostream_t *stream, const pb_field_t *field, void *co
             .file_offset = is_whole ? 0 : file->offset,
             .file = string_index(dictionary, plain(file->name)),
             .attributes_count = file->build_id == NB_STRING_EMPTY ? 1 : 2,
-            .attributes = {nb_dictionary_attribute(dictionary, NB_WORD_HTLHASH, file->htlhash),
-                           nb_dictionary_attribute(dictionary, NB_WORD_BUILD_ID, file->build_id)},
+            .attributes = {nb_dictionary_attribute(dictionary, NB_FIXED_HTLHASH, file->htlhash),
+                           nb_dictionary_attribute(dictionary, NB_FIXED_BUILD_ID, file->build_id)},
         };
         ok = put_message(stream, field, &mapping);
     }
@@ -230,7 +231,7 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
         otlp_Location message = {
             .has_line = location->function.kind != NB_FUNCTION_ADDRESS,
             .attributes_count = 1,
-            .attributes = {nb_dictionary_attribute(dictionary, NB_WORD_FRAME_TYPE,
+            .attributes = {nb_dictionary_attribute(dictionary, NB_FIXED_FRAME_TYPE,
                                                    frame_type_of(location))},
         };
         if (message.has_line) {
@@ -270,9 +271,9 @@ static bool put_strings(pb_ostream_t *stream, const pb_field_t *field, void *con
     for (uint32_t id = 0; ok && id < dictionary->strings.count; id++) {
         const struct entry *entry = nb_table_at(&dictionary->strings, id);
         ok = put_string(stream, field,
-                        entry->word == NO_WORD
+                        entry->fixed == NOT_FIXED
                             ? nb_string_table_at(dictionary->profile->string_table, entry->value)
-                            : text_of(dictionary, entry->word));
+                            : text_of(dictionary, entry->fixed));
     }
     return ok;
 }
@@ -283,12 +284,12 @@ static bool put_attributes(pb_ostream_t *stream, const pb_field_t *field, void *
     bool ok = put_empty_message(stream, field);
     for (uint32_t id = 0; ok && id < dictionary->attributes.count; id++) {
         const struct attribute *it = nb_table_at(&dictionary->attributes, id);
-        otlp_Attribute message = {nb_dictionary_word(dictionary, it->key), .has_value = true};
+        otlp_Attribute message = {nb_dictionary_fixed(dictionary, it->key), .has_value = true};
         if (it->key == NB_PROCESS_ID || it->key == NB_THREAD_ID)
             message.value.number = it->value;
         else
             message.value.text = callback(
-                put_text, it->key == NB_WORD_FRAME_TYPE
+                put_text, it->key == NB_FIXED_FRAME_TYPE
                               ? frame_types[it->value]
                               : nb_string_table_at(dictionary->profile->string_table, it->value));
         ok = put_message(stream, field, &message);

@@ -7,17 +7,17 @@
 #define NB_ATTRIBUTE_KEYS "thread.name|process.executable.name|container.id|process.pid|thread.id"
 
 /* The strings that a request needs beside those of the profile. */
-enum nb_word {
-    NB_WORD_ATTRIBUTE, /* the key of a task's first attribute; the other attributes' keys follow */
-    NB_WORD_FRAME_TYPE = NB_ATTRIBUTE_COUNT,
-    NB_WORD_HTLHASH,
-    NB_WORD_BUILD_ID,
+enum nb_fixed_string {
+    NB_FIXED_ATTRIBUTE, /* the key of a task's first attribute; the other attributes' keys follow */
+    NB_FIXED_FRAME_TYPE = NB_ATTRIBUTE_COUNT,
+    NB_FIXED_HTLHASH,
+    NB_FIXED_BUILD_ID,
     /* These four depend on the profile's type. */
-    NB_WORD_TYPE,
-    NB_WORD_UNIT,
-    NB_WORD_PERIOD_TYPE,
-    NB_WORD_PERIOD_UNIT,
-    NB_WORD_COUNT,
+    NB_FIXED_TYPE,
+    NB_FIXED_UNIT,
+    NB_FIXED_PERIOD_TYPE,
+    NB_FIXED_PERIOD_UNIT,
+    NB_FIXED_COUNT,
 };
 
 /* Stacks and locations are numbered in the profile's scratch, with 0 for those that are not used.
@@ -42,6 +42,6 @@ NB_MUST_CHECK bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct n
 
 /* The indices by which a request refers to things. `value` is a string of the string table, or an
  * id. */
-int32_t nb_dictionary_word(const struct nb_dictionary *dictionary, enum nb_word word);
-int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_word key,
+int32_t nb_dictionary_fixed(const struct nb_dictionary *dictionary, enum nb_fixed_string fixed);
+int32_t nb_dictionary_attribute(const struct nb_dictionary *dictionary, enum nb_fixed_string key,
                                 uint32_t value);

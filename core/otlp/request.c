@@ -51,7 +51,7 @@ static bool put_sample(pb_ostream_t *stream, const pb_field_t *field, const stru
             nb_task_attribute(nb_profile_task(request->profile, first->task), it);
         if (value != 0)
             sample.attributes[sample.attributes_count++] =
-                nb_dictionary_attribute(request->dictionary, NB_WORD_ATTRIBUTE + it, value);
+                nb_dictionary_attribute(request->dictionary, NB_FIXED_ATTRIBUTE + it, value);
     }
     if (request->version == NB_OTLP_1_10)
         return put_message(stream, field, &sample);
@@ -104,11 +104,11 @@ static bool put_labels(pb_ostream_t *stream, const pb_field_t *field, void *cons
     return ok;
 }
 
-static otlp_Measure measure(const struct nb_otlp_request *request, enum nb_word type,
-                            enum nb_word unit)
+static otlp_Measure value_type(const struct nb_otlp_request *request, enum nb_fixed_string type,
+                               enum nb_fixed_string unit)
 {
-    return (otlp_Measure){nb_dictionary_word(request->dictionary, type),
-                          nb_dictionary_word(request->dictionary, unit)};
+    return (otlp_Measure){nb_dictionary_fixed(request->dictionary, type),
+                          nb_dictionary_fixed(request->dictionary, unit)};
 }
 
 static otlp_Profile profile_of(const struct part *partition)
@@ -120,12 +120,12 @@ static otlp_Profile profile_of(const struct part *partition)
     const uint64_t period = periods[nb_sample_types[request->profile->type].period];
     otlp_Profile message = {
         .has_sample_type = true,
-        .sample_type = measure(request, NB_WORD_TYPE, NB_WORD_UNIT),
+        .sample_type = value_type(request, NB_FIXED_TYPE, NB_FIXED_UNIT),
         .samples = callback(put_samples, partition),
         .start_ns = request->start_ns,
         .duration_ns = request->profile->duration_ms * NB_NS_PER_MS,
         .has_period_type = period > 0,
-        .period_type = measure(request, NB_WORD_PERIOD_TYPE, NB_WORD_PERIOD_UNIT),
+        .period_type = value_type(request, NB_FIXED_PERIOD_TYPE, NB_FIXED_PERIOD_UNIT),
         .period = (int64_t)period,
     };
     /* By its name, since the order of partitions may differ when a request is made again. */

@@ -11,7 +11,7 @@ struct excerpt {
     size_t capacity, size;
 };
 
-static bool take_excerpt(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool parse_excerpt(pb_istream_t *stream, const pb_field_t *field, void **argument)
 {
     (void)field;
     struct excerpt *excerpt = *argument;
@@ -23,7 +23,7 @@ static bool take_excerpt(pb_istream_t *stream, const pb_field_t *field, void **a
 
 static pb_callback_t into(struct excerpt *excerpt)
 {
-    return (pb_callback_t){.funcs.decode = take_excerpt, .arg = excerpt};
+    return (pb_callback_t){.funcs.decode = parse_excerpt, .arg = excerpt};
 }
 
 static bool decode(const void *bytes, size_t size, const pb_msgdesc_t *fields, void *message)
@@ -42,7 +42,7 @@ bool nb_otlp_decode(const uint8_t *bytes, size_t size, struct nb_otlp_response *
     return ok;
 }
 
-static bool take_detail(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool parse_detail(pb_istream_t *stream, const pb_field_t *field, void **argument)
 {
     (void)field;
     char texts[2][64] = {""};
@@ -66,6 +66,6 @@ bool nb_otlp_decode_status(const uint8_t *bytes, size_t size, struct nb_otlp_res
 {
     *response = (struct nb_otlp_response){0};
     struct excerpt reason = {response->reason, sizeof(response->reason), 0};
-    otlp_Status status = {into(&reason), {.funcs.decode = take_detail, .arg = response}};
+    otlp_Status status = {into(&reason), {.funcs.decode = parse_detail, .arg = response}};
     return decode(bytes, size, otlp_Status_fields, &status);
 }

@@ -27,8 +27,8 @@ void nb_batch_add(struct nb_loader *loader, const struct nb_batch *batch, struct
         if (record.kind != NB_RECORD_SAMPLES ||
             (slice.service && strcmp(slice.service, record.service) != 0))
             continue;
-        nb_loader_pick_symbols(loader, &record, slice.from_ms, slice.to_ms);
-        nb_loader_take_samples(loader, &record, slice.from_ms, slice.to_ms);
+        nb_loader_load_used(loader, &record, slice.from_ms, slice.to_ms);
+        nb_loader_load_samples(loader, &record, slice.from_ms, slice.to_ms);
     }
 }
 

@@ -4,21 +4,21 @@
 
 #include <assert.h>
 
-#define FULLEST_PERCENT 85
+#define LOAD_LIMIT_PERCENT 85
 
 void nb_dedup_init(struct nb_dedup *dedup, struct nb_arena *arena, uint64_t seed)
 {
     uint32_t slots =
-        nb_arena_fit(arena->left, sizeof(*dedup->prints) + sizeof(*dedup->ids), NB_NONE);
+        nb_arena_fit(arena->left, sizeof(*dedup->fingerprints) + sizeof(*dedup->ids), NB_NONE);
     *dedup = (struct nb_dedup){.slot_count = slots, .seed = seed};
-    dedup->prints = nb_arena_take(arena, slots * sizeof(*dedup->prints));
+    dedup->fingerprints = nb_arena_take(arena, slots * sizeof(*dedup->fingerprints));
     dedup->ids = nb_arena_take(arena, slots * sizeof(*dedup->ids));
-    dedup->gauge.capacity = (uint32_t)nb_percent(slots, FULLEST_PERCENT);
+    dedup->gauge.capacity = (uint32_t)nb_percent(slots, LOAD_LIMIT_PERCENT);
 }
 
 void nb_dedup_clear(struct nb_dedup *dedup)
 {
-    memset(dedup->prints, 0, dedup->slot_count * sizeof(*dedup->prints));
+    memset(dedup->fingerprints, 0, dedup->slot_count * sizeof(*dedup->fingerprints));
     dedup->count = 0;
 }
 
@@ -39,16 +39,16 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-static uint32_t slot_for(const struct nb_dedup *dedup, uint64_t print)
+static uint32_t slot_for(const struct nb_dedup *dedup, uint64_t fingerprint)
 {
-    uint32_t slot = nb_hash_pick((uint32_t)(print >> 32), dedup->slot_count);
-    while (dedup->prints[slot] != 0 && dedup->prints[slot] != print)
+    uint32_t slot = nb_hash_pick((uint32_t)(fingerprint >> 32), dedup->slot_count);
+    while (dedup->fingerprints[slot] != 0 && dedup->fingerprints[slot] != fingerprint)
         slot = slot + 1 == dedup->slot_count ? 0 : slot + 1;
     return slot;
 }
 
-static uint64_t print_of(const struct nb_dedup *dedup, uint32_t partition,
-                         const struct nb_stored_symbol *symbol)
+static uint64_t fingerprint_of(const struct nb_dedup *dedup, uint32_t partition,
+                               const struct nb_stored_symbol *symbol)
 {
     uint64_t hash = mix(dedup->seed, partition << 1 | (symbol->text != NULL));
     hash = symbol->text
@@ -61,36 +61,36 @@ static uint64_t print_of(const struct nb_dedup *dedup, uint32_t partition,
 uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
                        const struct nb_stored_symbol *symbol)
 {
-    uint32_t slot = slot_for(dedup, print_of(dedup, partition, symbol));
-    return dedup->prints[slot] ? dedup->ids[slot] : 0;
+    uint32_t slot = slot_for(dedup, fingerprint_of(dedup, partition, symbol));
+    return dedup->fingerprints[slot] ? dedup->ids[slot] : 0;
 }
 
 void nb_dedup_add(struct nb_dedup *dedup, uint32_t partition, const struct nb_stored_symbol *symbol,
                   uint16_t id)
 {
-    uint64_t print = print_of(dedup, partition, symbol);
-    uint32_t slot = slot_for(dedup, print);
-    assert(dedup->prints[slot] == 0 && dedup->count < dedup->gauge.capacity);
+    uint64_t fingerprint = fingerprint_of(dedup, partition, symbol);
+    uint32_t slot = slot_for(dedup, fingerprint);
+    assert(dedup->fingerprints[slot] == 0 && dedup->count < dedup->gauge.capacity);
     nb_gauge_note(&dedup->gauge, ++dedup->count);
-    dedup->prints[slot] = print;
+    dedup->fingerprints[slot] = fingerprint;
     dedup->ids[slot] = id;
 }
 
 /* From a free slot on, each entry is taken out, and put back if it is another's. */
-void nb_dedup_forget(struct nb_dedup *dedup, uint32_t partition)
+void nb_dedup_remove_partition(struct nb_dedup *dedup, uint32_t partition)
 {
     uint32_t slot = 0;
-    while (dedup->prints[slot] != 0)
+    while (dedup->fingerprints[slot] != 0)
         slot++;
     for (uint32_t left = dedup->slot_count; left > 0; left--) {
         slot = slot + 1 == dedup->slot_count ? 0 : slot + 1;
-        uint64_t print = dedup->prints[slot];
-        dedup->prints[slot] = 0;
-        if ((print & 0xff) == partition + 1) {
+        uint64_t fingerprint = dedup->fingerprints[slot];
+        dedup->fingerprints[slot] = 0;
+        if ((fingerprint & 0xff) == partition + 1) {
             dedup->count--;
-        } else if (print != 0) {
-            uint32_t home = slot_for(dedup, print);
-            dedup->prints[home] = print;
+        } else if (fingerprint != 0) {
+            uint32_t home = slot_for(dedup, fingerprint);
+            dedup->fingerprints[home] = fingerprint;
             dedup->ids[home] = dedup->ids[slot];
         }
     }

@@ -7,7 +7,7 @@
 #include "symdb/format/symbol_coder.h"
 
 struct nb_dedup {
-    uint64_t *prints; /* with the partition, plus one, in the low byte; 0 if free */
+    uint64_t *fingerprints; /* with the partition, plus one, in the low byte; 0 if free */
     uint16_t *ids;
     uint32_t slot_count, count;
     uint64_t seed;
@@ -26,4 +26,4 @@ uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
 void nb_dedup_add(struct nb_dedup *dedup, uint32_t partition, const struct nb_stored_symbol *symbol,
                   uint16_t id);
 
-void nb_dedup_forget(struct nb_dedup *dedup, uint32_t partition);
+void nb_dedup_remove_partition(struct nb_dedup *dedup, uint32_t partition);

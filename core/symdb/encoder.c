@@ -45,7 +45,7 @@ static const char *service_of(const struct nb_profile *profile, struct nb_sample
 }
 
 /* Leaves the partition's nodes and locations marked in the profile's scratch. */
-static struct bounds mark_symbols(const struct nb_profile *profile, struct nb_sample_range range)
+static struct bounds count_symbols(const struct nb_profile *profile, struct nb_sample_range range)
 {
     uint32_t nodes = 0;
     uint32_t locations = 0;
@@ -80,20 +80,20 @@ enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, const struct nb_pro
 {
     const struct nb_partition_index *index = &encoder->partition_index;
     uint32_t partitions = 0;
-    uint32_t new_ones = 0;
+    uint32_t new_partitions = 0;
     for (struct nb_sample_range range = {0}; range.first + range.count < profile->count;
          partitions++) {
         range = nb_profile_partition(profile, range.first + range.count);
-        const struct bounds bounds = mark_symbols(profile, range);
+        const struct bounds bounds = count_symbols(profile, range);
         if (bounds.all > NB_USED_SYMBOL_LIMIT || bounds.shared > encoder->dedup.gauge.capacity ||
             nb_samples_bound(profile, range) > NB_PAYLOAD_LIMIT)
             return NB_FITS_NOWHERE;
         const uint64_t key = nb_partition_key(service_of(profile, range), profile->type);
-        new_ones += nb_partition_index_find(index, key) == index->count;
+        new_partitions += nb_partition_index_find(index, key) == index->count;
     }
-    return partitions > NB_PARTITION_LIMIT                ? NB_FITS_NOWHERE
-           : index->count + new_ones > NB_PARTITION_LIMIT ? NB_FITS_A_NEW_SEGMENT
-                                                          : NB_FITS;
+    return partitions > NB_PARTITION_LIMIT                      ? NB_FITS_NOWHERE
+           : index->count + new_partitions > NB_PARTITION_LIMIT ? NB_FITS_A_NEW_SEGMENT
+                                                                : NB_FITS;
 }
 
 /* ---- Records of symbols ---- */
@@ -223,9 +223,9 @@ static void put_symbols(struct job *job)
     put_tasks(job, NB_RECORD_STRINGS);
     for (enum nb_record_kind kind = NB_RECORD_STRINGS; kind <= NB_RECORD_LOCATIONS; kind++) {
         for (uint32_t id = 0; id < profile->locations.count; id++) {
-            uint16_t *mark = &profile->by_location[id];
-            if (*mark)
-                *mark = intern_location(job, nb_profile_location(profile, id), kind, *mark - 1) + 1;
+            uint16_t *slot = &profile->by_location[id];
+            if (*slot)
+                *slot = intern_location(job, nb_profile_location(profile, id), kind, *slot - 1) + 1;
         }
     }
     for (uint32_t id = 0; id < profile->nodes.count; id++) {
@@ -245,7 +245,7 @@ static void put_symbols(struct job *job)
 static void start_generation(struct nb_encoder *encoder, uint32_t partition)
 {
     struct nb_generation *generation = &encoder->generations[partition];
-    nb_dedup_forget(&encoder->dedup, partition);
+    nb_dedup_remove_partition(&encoder->dedup, partition);
     *generation = (struct nb_generation){.number = generation->number + 1};
     encoder->dedup.gauge.overflows++;
 }
@@ -305,7 +305,7 @@ void nb_encoder_put(struct nb_encoder *encoder, const struct nb_profile *profile
     for (struct nb_sample_range range = {0}; range.first + range.count < profile->count;) {
         range = nb_profile_partition(profile, range.first + range.count);
         const char *service = service_of(profile, range);
-        struct job job = {encoder, profile, range, mark_symbols(profile, range),
+        struct job job = {encoder, profile, range, count_symbols(profile, range),
                           .payload = nb_codec_writer(encoder->codec)};
         job.record = (struct nb_record){.key = nb_partition_key(service, profile->type),
                                         .type = profile->type,

@@ -53,7 +53,7 @@ static uint16_t *slot_of(const struct nb_loader *loader, uint32_t symbol)
 {
     uint32_t below = loader->wanted[symbol / 32] & ((UINT32_C(1) << symbol % 32) - 1);
     uint32_t rank = loader->wanted_before[symbol / 32] + (uint32_t)__builtin_popcount(below);
-    return symbol <= loader->top && is_wanted(loader, symbol) && rank < loader->capacity
+    return symbol <= loader->last_symbol && is_wanted(loader, symbol) && rank < loader->capacity
                ? &loader->ids[rank]
                : NULL;
 }
@@ -61,7 +61,7 @@ static uint16_t *slot_of(const struct nb_loader *loader, uint32_t symbol)
 static void make_slots(struct nb_loader *loader)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0; i <= loader->top / 32; i++) {
+    for (uint32_t i = 0; i <= loader->last_symbol / 32; i++) {
         loader->wanted_before[i] = (uint16_t)count;
         count += (uint32_t)__builtin_popcount(loader->wanted[i]);
     }
@@ -84,7 +84,7 @@ static uint16_t string_of(const struct nb_loader *loader, uint32_t symbol)
                   : NB_STRING_EMPTY;
 }
 
-static uint16_t checked(struct nb_loader *loader, uint32_t id)
+static uint16_t note_overflow(struct nb_loader *loader, uint32_t id)
 {
     loader->is_cramped |= id == NB_NONE;
     return (uint16_t)id;
@@ -103,7 +103,7 @@ static uint16_t load_mapping(struct nb_loader *loader, const struct nb_stored_sy
                                      0};
     if (file.name == MISSING || file.htlhash == MISSING || file.build_id == MISSING)
         return MISSING;
-    return checked(loader, nb_table_intern(&loader->profile->string_table->files, &file));
+    return note_overflow(loader, nb_table_intern(&loader->profile->string_table->files, &file));
 }
 
 static bool has_addresses(const struct nb_loader *loader, struct nb_function function)
@@ -126,8 +126,8 @@ static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_s
         return MISSING;
     if (loader->options.keeping == NB_KEEP_ADDRESSES && has_addresses(loader, function))
         function = (struct nb_function){.file = function.file, .kind = NB_FUNCTION_ADDRESS};
-    return checked(loader, nb_table_intern(&loader->profile->locations,
-                                           &(struct nb_location){.function = function}));
+    return note_overflow(loader, nb_table_intern(&loader->profile->locations,
+                                                 &(struct nb_location){.function = function}));
 }
 
 static uint16_t load_location(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
@@ -140,7 +140,7 @@ static uint16_t load_location(struct nb_loader *loader, const struct nb_stored_s
     location.offset = has_addresses(loader, location.function) ? (uint32_t)symbol->numbers[0] : 0;
     location.line =
         location.function.kind == NB_FUNCTION_ADDRESS ? 0 : (uint32_t)symbol->numbers[1];
-    return checked(loader, nb_table_intern(&profile->locations, &location));
+    return note_overflow(loader, nb_table_intern(&profile->locations, &location));
 }
 
 static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
@@ -156,7 +156,7 @@ static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbo
         nb_profile_node(profile, node.parent)->item == NB_LOCATION_DROPPED)
         return node.parent;
     node.item = node.item == MISSING ? NB_LOCATION_DROPPED : node.item;
-    return checked(loader, nb_table_intern(&profile->nodes, &node));
+    return note_overflow(loader, nb_table_intern(&profile->nodes, &node));
 }
 
 static uint16_t load_task(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
@@ -169,15 +169,15 @@ static uint16_t load_task(struct nb_loader *loader, const struct nb_stored_symbo
             return MISSING;
     }
     task = nb_task_keep(task, loader->options.attributes);
-    return checked(loader, nb_table_intern(&loader->profile->tasks, &task));
+    return note_overflow(loader, nb_table_intern(&loader->profile->tasks, &task));
 }
 
-static uint16_t load(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
+static uint16_t load_symbol(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
     switch (symbol->kind) {
     case NB_RECORD_STRINGS:
-        return checked(loader,
-                       nb_string_set_intern(&loader->profile->string_table->strings, symbol->text));
+        return note_overflow(
+            loader, nb_string_set_intern(&loader->profile->string_table->strings, symbol->text));
     case NB_RECORD_MAPPINGS:
         return load_mapping(loader, symbol);
     case NB_RECORD_FUNCTIONS:
@@ -196,24 +196,24 @@ static void load_record(struct nb_loader *loader, const struct nb_record *record
     struct nb_cursor payload = nb_reader_payload(loader->reader, record);
     struct nb_symbol_coder coder = {.id = record->first};
     for (uint32_t id = record->first; id < record->first + record->count; id++) {
-        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record, &payload);
+        struct nb_stored_symbol symbol = nb_symbol_parse(&coder, record, &payload);
         uint16_t *slot = slot_of(loader, id);
         if (payload.failed)
             break;
         if (slot)
-            *slot = load(loader, &symbol);
+            *slot = load_symbol(loader, &symbol);
         if (loader->usage)
             memcpy(loader->usage->references[id], symbol.references, sizeof(symbol.references));
         loader->symbols++;
     }
     loader->symbol_bytes += record->end - record->offset;
-    nb_reader_judge(loader->reader, record, &payload);
+    nb_reader_check_payload(loader->reader, record, &payload);
 }
 
 /* ---- Along a generation's chain: back to find what is wanted, and forward to load it ---- */
 
 /* Whether any of its symbols is wanted. Those that they refer to then are too. */
-static bool spread_wants(struct nb_loader *loader, const struct nb_record *record)
+static bool want_references(struct nb_loader *loader, const struct nb_record *record)
 {
     uint32_t count = record->count;
     while (count > 0 && !is_wanted(loader, record->first + count - 1))
@@ -225,7 +225,7 @@ static bool spread_wants(struct nb_loader *loader, const struct nb_record *recor
     struct nb_cursor payload = nb_reader_payload(loader->reader, record);
     struct nb_symbol_coder coder = {.id = record->first};
     for (uint32_t i = 0; i < count; i++) {
-        struct nb_stored_symbol symbol = nb_symbol_take(&coder, record, &payload);
+        struct nb_stored_symbol symbol = nb_symbol_parse(&coder, record, &payload);
         memcpy(references[i], symbol.references, sizeof(symbol.references));
     }
     while (count-- > 0) {
@@ -238,21 +238,21 @@ static bool spread_wants(struct nb_loader *loader, const struct nb_record *recor
 
 static void load_chain(struct nb_loader *loader, struct nb_record record, bool wants_all)
 {
-    loader->top = loader->chain_length = loader->symbols = loader->symbol_bytes = 0;
+    loader->last_symbol = loader->chain_length = loader->symbols = loader->symbol_bytes = 0;
     while (loader->chain_length < NB_CHAIN_LIMIT &&
            nb_reader_follow_symbols(loader->reader, &record)) {
-        loader->top = NB_MAX(loader->top, record.first + record.count - 1);
-        if (wants_all || spread_wants(loader, &record))
+        loader->last_symbol = NB_MAX(loader->last_symbol, record.first + record.count - 1);
+        if (wants_all || want_references(loader, &record))
             loader->chain[loader->chain_length++] = record.offset;
     }
     make_slots(loader);
     if (loader->usage) {
         memset(loader->usage->references, 0,
-               (loader->top + 1) * sizeof(*loader->usage->references));
-        memset(loader->usage->is_used, 0, loader->top + 1);
+               (loader->last_symbol + 1) * sizeof(*loader->usage->references));
+        memset(loader->usage->is_used, 0, loader->last_symbol + 1);
     }
     for (uint32_t i = loader->chain_length; i-- > 0;) {
-        if (nb_reader_at(loader->reader, loader->chain[i], &record) &&
+        if (nb_reader_head_at(loader->reader, loader->chain[i], &record) &&
             nb_record_has_symbols(&record))
             load_record(loader, &record);
     }
@@ -265,13 +265,13 @@ static bool lies_between(const struct nb_record *record, const struct nb_sample 
     return time_ms >= from_ms && time_ms < to_ms;
 }
 
-void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples,
-                            uint32_t from_ms, uint32_t to_ms)
+void nb_loader_load_used(struct nb_loader *loader, const struct nb_record *samples,
+                         uint32_t from_ms, uint32_t to_ms)
 {
     struct nb_cursor payload = nb_reader_payload(loader->reader, samples);
     struct nb_samples_coder coder = {0};
     memset(loader->wanted, 0, sizeof(loader->wanted));
-    for (struct nb_sample sample; nb_samples_take(&coder, samples, &payload, &sample);) {
+    for (struct nb_sample sample; nb_samples_parse(&coder, samples, &payload, &sample);) {
         if (lies_between(samples, &sample, from_ms, to_ms)) {
             want(loader, sample.stack);
             want(loader, sample.task);
@@ -280,7 +280,7 @@ void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *sa
     load_chain(loader, *samples, false);
 }
 
-void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *samples)
+void nb_loader_load_generation(struct nb_loader *loader, const struct nb_record *samples)
 {
     memset(loader->wanted, 0xff, sizeof(loader->wanted));
     load_chain(loader, *samples, true);
@@ -311,31 +311,31 @@ static void add_sample(struct nb_loader *loader, struct nb_sample sample)
     }
 }
 
-void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *record,
+void nb_loader_load_samples(struct nb_loader *loader, const struct nb_record *record,
                             uint32_t from_ms, uint32_t to_ms)
 {
     struct nb_profile *profile = loader->profile;
     struct nb_cursor payload = nb_reader_payload(loader->reader, record);
     struct nb_samples_coder coder = {0};
-    uint16_t service =
-        checked(loader, nb_string_set_intern(&profile->string_table->strings, record->service));
+    uint16_t service = note_overflow(
+        loader, nb_string_set_intern(&profile->string_table->strings, record->service));
     profile->type = record->type;
     profile->is_coarse = record->is_coarse || loader->coarsens;
     profile->start_ns = record->start_ms * NB_NS_PER_MS;
     profile->duration_ms = NB_MIN(record->duration_ms, to_ms);
-    for (struct nb_sample sample; nb_samples_take(&coder, record, &payload, &sample);) {
+    for (struct nb_sample sample; nb_samples_parse(&coder, record, &payload, &sample);) {
         sample.service = service == MISSING ? NB_STRING_DROPPED : service;
         if (lies_between(record, &sample, from_ms, to_ms))
             add_sample(loader, sample);
     }
-    nb_reader_judge(loader->reader, record, &payload);
+    nb_reader_check_payload(loader->reader, record, &payload);
 }
 
 uint32_t nb_loader_count_used(const struct nb_loader *loader)
 {
-    struct nb_usage *usage = loader->usage;
+    struct nb_symbol_usage *usage = loader->usage;
     uint32_t count = 0;
-    for (uint32_t id = loader->top; id > 0; id--) {
+    for (uint32_t id = loader->last_symbol; id > 0; id--) {
         count += usage->is_used[id];
         for (size_t i = 0; usage->is_used[id] && i < NB_SYMBOL_REFERENCES; i++)
             usage->is_used[usage->references[id][i]] = true;

@@ -9,14 +9,14 @@
 #include "symdb/reader.h"
 
 /* What is kept of a frame that was stored with both a name and an address. */
-enum nb_keeping {
+enum nb_keep_mode {
     NB_KEEP_NAMES,
     NB_KEEP_ADDRESSES,
     NB_KEEP_BOTH,
 };
 
 struct nb_load_options {
-    enum nb_keeping keeping;
+    enum nb_keep_mode keeping;
     uint32_t attributes; /* of a task, as a mask of nb_attribute */
 
     /* May rename the profile's locations from `first` on, which are new; or NULL. */
@@ -25,7 +25,7 @@ struct nb_load_options {
 };
 
 /* For finding out how much of a whole generation was needed. */
-struct nb_usage {
+struct nb_symbol_usage {
     uint16_t references[NB_SYMBOL_LIMIT + 1][NB_SYMBOL_REFERENCES];
     bool is_used[NB_SYMBOL_LIMIT + 1];
 };
@@ -34,8 +34,8 @@ struct nb_loader {
     struct nb_reader *reader;
     struct nb_profile *profile;
     struct nb_load_options options;
-    struct nb_usage *usage; /* or NULL */
-    bool coarsens;          /* the samples' times are given up as they are loaded */
+    struct nb_symbol_usage *usage; /* or NULL */
+    bool coarsens;                 /* the samples' times are given up as they are loaded */
 
     uint16_t dropped_stack; /* the node of a stack that is only [dropped] */
     bool is_cramped;        /* something has found no room, since the profile was cleared */
@@ -43,7 +43,7 @@ struct nb_loader {
     uint32_t symbols;       /* that the last load read */
     uint32_t symbol_bytes;
 
-    uint32_t top; /* no symbol is beyond it */
+    uint32_t last_symbol; /* no symbol is beyond it */
     uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32];
     uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32];
     uint16_t *ids; /* in the profile or its string table, for each wanted symbol in turn */
@@ -53,7 +53,7 @@ struct nb_loader {
 
 /* For picking, and for whole generations. */
 #define NB_PICKING_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
-#define NB_WHOLE_CAPACITY (NB_SYMBOL_LIMIT + 1)
+#define NB_GENERATION_CAPACITY (NB_SYMBOL_LIMIT + 1)
 
 size_t nb_loader_size(uint32_t capacity);
 struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
@@ -65,15 +65,15 @@ void nb_loader_clear_profile(struct nb_loader *loader);
 void nb_loader_continue(struct nb_loader *loader);
 
 /* Loads the symbols of the record's samples from `from_ms` up to `to_ms`. */
-void nb_loader_pick_symbols(struct nb_loader *loader, const struct nb_record *samples,
-                            uint32_t from_ms, uint32_t to_ms);
+void nb_loader_load_used(struct nb_loader *loader, const struct nb_record *samples,
+                         uint32_t from_ms, uint32_t to_ms);
 
 /* Loads all symbols of the record's generation, which also serve its earlier records. */
-void nb_loader_take_symbols(struct nb_loader *loader, const struct nb_record *samples);
+void nb_loader_load_generation(struct nb_loader *loader, const struct nb_record *samples);
 
 /* Adds the samples from `from_ms` up to `to_ms` of the record's span, unsorted. Totals lie at its
  * last millisecond. */
-void nb_loader_take_samples(struct nb_loader *loader, const struct nb_record *record,
+void nb_loader_load_samples(struct nb_loader *loader, const struct nb_record *record,
                             uint32_t from_ms, uint32_t to_ms);
 
 /* Of the symbols that were last loaded whole, how many the samples since have used. */

@@ -40,16 +40,16 @@ void nb_partition_index_put(const struct nb_partition_index *index,
     }
 }
 
-void nb_partition_index_take(struct nb_partition_index *index, const struct nb_segment *segment,
-                             struct nb_cursor *cursor)
+void nb_partition_index_parse(struct nb_partition_index *index, const struct nb_segment *segment,
+                              struct nb_cursor *cursor)
 {
     uint64_t start_ms = nb_cursor_uleb(cursor);
     uint64_t end_ms = nb_cursor_uleb(cursor);
     if (!cursor->failed)
         note_span(index, start_ms, end_ms);
     while (nb_cursor_left(cursor) > 0) {
-        struct nb_chain chain = {.key = nb_take_key(cursor, segment)};
-        chain.last = nb_take_number(cursor, UINT32_MAX);
+        struct nb_chain chain = {.key = nb_parse_key(cursor, segment)};
+        chain.last = nb_parse_number(cursor, UINT32_MAX);
         if (!cursor->failed)
             note_chain(index, chain);
     }
@@ -59,14 +59,14 @@ void nb_partition_index_read(struct nb_partition_index *index, struct nb_reader 
 {
     struct nb_record record = {.offset = reader->size};
     nb_partition_index_clear(index);
-    while (nb_reader_until(reader, record.offset, &record)) {
+    while (nb_reader_previous(reader, record.offset, &record)) {
         if (record.kind == NB_RECORD_SAMPLES)
             nb_partition_index_note(index, &record);
         if (record.kind != NB_RECORD_INDEX)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        nb_partition_index_take(index, &reader->segment, &payload);
-        if (nb_reader_judge(reader, &record, &payload))
+        nb_partition_index_parse(index, &reader->segment, &payload);
+        if (nb_reader_check_payload(reader, &record, &payload))
             return;
     }
 }

@@ -31,8 +31,8 @@ void nb_partition_index_put(const struct nb_partition_index *index,
                             const struct nb_segment *segment, struct nb_writer *out);
 
 /* Adds to what it has. */
-void nb_partition_index_take(struct nb_partition_index *index, const struct nb_segment *segment,
-                             struct nb_cursor *cursor);
+void nb_partition_index_parse(struct nb_partition_index *index, const struct nb_segment *segment,
+                              struct nb_cursor *cursor);
 
 /* That of the open segment as it is now. */
 void nb_partition_index_read(struct nb_partition_index *index, struct nb_reader *reader);

@@ -18,25 +18,25 @@ uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot 
 }
 
 void nb_segment_iterator_start(struct nb_segment_iterator *segments, struct nb_reader *reader,
-                               const struct nb_query *query, bool goes_back)
+                               const struct nb_query *query, bool is_reverse)
 {
     *segments =
-        (struct nb_segment_iterator){reader, query, goes_back, .number = goes_back ? NB_NONE : 0};
+        (struct nb_segment_iterator){reader, query, is_reverse, .number = is_reverse ? NB_NONE : 0};
     if (query->boots_back != NB_NONE)
-        nb_count_boots(reader, query->boots_back, &segments->chosen);
+        nb_count_boots(reader, query->boots_back, &segments->query_boot);
 }
 
 bool nb_segment_iterator_next(struct nb_segment_iterator *segments)
 {
     struct nb_reader *reader = segments->reader;
     struct nb_boot *boot = &segments->header.boot;
-    while ((segments->number = segments->goes_back
+    while ((segments->number = segments->is_reverse
                                    ? nb_folder_before(reader->folder, segments->number)
                                    : nb_folder_after(reader->folder, segments->number))) {
         if (nb_reader_open(reader, segments->number) &&
             nb_reader_header(reader, &segments->header) &&
-            (segments->query->boots_back == NB_NONE || nb_boot_is(boot, &segments->chosen))) {
-            nb_reader_date(reader, boot, &segments->known);
+            (segments->query->boots_back == NB_NONE || nb_boot_is(boot, &segments->query_boot))) {
+            nb_reader_correct_clock(reader, boot, &segments->cached_boot);
             return true;
         }
     }

@@ -13,9 +13,9 @@ struct nb_query {
 struct nb_segment_iterator {
     struct nb_reader *reader;
     const struct nb_query *query;
-    bool goes_back;
+    bool is_reverse;
     uint32_t number;
-    struct nb_boot chosen, known;
+    struct nb_boot query_boot, cached_boot;
     struct nb_segment_header header; /* of the open segment, and dated */
 };
 
@@ -23,7 +23,7 @@ struct nb_segment_iterator {
 uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot *boot);
 
 void nb_segment_iterator_start(struct nb_segment_iterator *segments, struct nb_reader *reader,
-                               const struct nb_query *query, bool goes_back);
+                               const struct nb_query *query, bool is_reverse);
 
 /* Opens the next segment that belongs to the range's boot. False after the last. */
 NB_MUST_CHECK bool nb_segment_iterator_next(struct nb_segment_iterator *segments);

@@ -21,7 +21,7 @@ void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
     *reader = (struct nb_reader){folder, .codec = codec, .fd = -1, .log_limit = log_limit};
 }
 
-static uint32_t present_size(const struct nb_reader *reader)
+static uint32_t current_size(const struct nb_reader *reader)
 {
     struct stat status;
     return fstat(reader->fd, &status) == 0
@@ -33,11 +33,11 @@ static uint32_t present_size(const struct nb_reader *reader)
 static bool count_damage(struct nb_reader *reader, uint32_t offset)
 {
     uint64_t place = (uint64_t)reader->segment.number << 32 | offset;
-    for (size_t i = 0; i < NB_COUNT(reader->latest); i++) {
-        if (reader->latest[i] == place)
+    for (size_t i = 0; i < NB_COUNT(reader->recent_damage); i++) {
+        if (reader->recent_damage[i] == place)
             return false;
     }
-    reader->latest[reader->damaged++ % NB_COUNT(reader->latest)] = place;
+    reader->recent_damage[reader->damaged++ % NB_COUNT(reader->recent_damage)] = place;
     return reader->damaged <= reader->log_limit && !reader->ram;
 }
 
@@ -82,7 +82,8 @@ static bool read_at(struct nb_reader *reader, uint32_t offset, uint8_t *bytes, s
     return got == size;
 }
 
-static void report(struct nb_reader *reader, uint32_t offset, uint32_t end, const char *state)
+static void report_damage(struct nb_reader *reader, uint32_t offset, uint32_t end,
+                          const char *state)
 {
     if (count_damage(reader, offset))
         nb_log("%s/%s: %u bytes at offset %u are %s, and are left out", reader->folder->path,
@@ -91,7 +92,7 @@ static void report(struct nb_reader *reader, uint32_t offset, uint32_t end, cons
 
 /* ---- Heads ---- */
 
-bool nb_reader_at(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+bool nb_reader_head_at(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
 {
     uint8_t bytes[NB_HEAD_LIMIT];
     if (offset < NB_FIRST_RECORD || offset >= reader->size)
@@ -105,15 +106,15 @@ bool nb_reader_at(struct nb_reader *reader, uint32_t offset, struct nb_record *r
 }
 
 /* The first head in a short stretch; or the last that ends by `limit`. */
-static bool search(struct nb_reader *reader, uint32_t offset, uint32_t size, uint32_t limit,
-                   struct nb_record *record)
+static bool search_range(struct nb_reader *reader, uint32_t offset, uint32_t size, uint32_t limit,
+                         struct nb_record *record)
 {
     uint8_t bytes[SEARCH_SIZE];
     if (!read_at(reader, offset, bytes, size))
         return false;
     for (uint32_t n = 0; n < size; n++) {
         uint32_t i = limit == NB_NONE ? n : size - 1 - n;
-        if (bytes[i] == NB_RECORD_MARK && nb_reader_at(reader, offset + i, record) &&
+        if (bytes[i] == NB_RECORD_START_BYTE && nb_reader_head_at(reader, offset + i, record) &&
             record->end <= limit)
             return true;
     }
@@ -122,9 +123,9 @@ static bool search(struct nb_reader *reader, uint32_t offset, uint32_t size, uin
 
 static bool find_head(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
 {
-    bool found = nb_reader_at(reader, offset, record);
+    bool found = nb_reader_head_at(reader, offset, record);
     for (uint32_t at = offset; !found && at < reader->size; at += SEARCH_SIZE)
-        found = search(reader, at, NB_MIN(SEARCH_SIZE, reader->size - at), NB_NONE, record);
+        found = search_range(reader, at, NB_MIN(SEARCH_SIZE, reader->size - at), NB_NONE, record);
     return found;
 }
 
@@ -132,14 +133,14 @@ static bool find_head(struct nb_reader *reader, uint32_t offset, struct nb_recor
 
 /* The first line may be damaged, so a segment's version is the one under which its records check.
  */
-static void identify(struct nb_reader *reader)
+static void detect_format(struct nb_reader *reader)
 {
     struct nb_record record;
     bool found = false;
     for (int may_search = 0; may_search < 2 && !found; may_search++) {
         for (uint8_t version = NB_SYMDB_VERSION; version > 0 && !found; version--) {
             reader->segment = nb_segment_of(reader->segment.number, version, 0);
-            found = (may_search ? find_head : nb_reader_at)(reader, NB_FIRST_RECORD, &record);
+            found = (may_search ? find_head : nb_reader_head_at)(reader, NB_FIRST_RECORD, &record);
         }
     }
     while (found && reader->segment.version > 1 && record.kind != NB_RECORD_HEADER)
@@ -171,8 +172,8 @@ bool nb_reader_open(struct nb_reader *reader, uint32_t number)
     reader->fd = nb_folder_open_segment(reader->folder, number);
     if (reader->fd < 0 && errno != ENOENT)
         nb_reader_report_segment(reader, number, errno);
-    reader->size = present_size(reader);
-    identify(reader);
+    reader->size = current_size(reader);
+    detect_format(reader);
     return reader->fd >= 0;
 }
 
@@ -189,7 +190,7 @@ static bool ends_in_zeros(struct nb_reader *reader)
 static bool starts_a_cut_record(struct nb_reader *reader, uint32_t offset)
 {
     struct nb_record record = {.end = 0};
-    return !nb_reader_at(reader, offset, &record) && record.end > reader->size;
+    return !nb_reader_head_at(reader, offset, &record) && record.end > reader->size;
 }
 
 /* For damage from `offset` to the segment's end. */
@@ -198,10 +199,10 @@ static void report_tail(struct nb_reader *reader, uint32_t offset)
     const uint64_t damaged = reader->damaged;
     const bool is_torn = reader->size - offset <= STALE_TAIL_LIMIT || ends_in_zeros(reader) ||
                          starts_a_cut_record(reader, offset);
-    if (present_size(reader) != reader->size || offset >= reader->reported_tail)
+    if (current_size(reader) != reader->size || offset >= reader->reported_tail)
         return; /* it is being written, or it is part of a tail that has been reported */
     reader->reported_tail = offset;
-    report(reader, offset, reader->size, is_torn ? "torn" : "corrupt");
+    report_damage(reader, offset, reader->size, is_torn ? "torn" : "corrupt");
     reader->torn += is_torn ? reader->damaged - damaged : 0;
 }
 
@@ -230,7 +231,7 @@ static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
 static void report_gap(struct nb_reader *reader, uint32_t offset, uint32_t end)
 {
     if (offset < end && (end < reader->size || ends_in_whole_payload(reader, offset)))
-        report(reader, offset, end, "corrupt");
+        report_damage(reader, offset, end, "corrupt");
     else if (offset < end)
         report_tail(reader, offset);
 }
@@ -257,7 +258,7 @@ void nb_reader_check_first_line(struct nb_reader *reader)
     if (is_whole && *version && memcmp(line, expected, sizeof(line)) == 0)
         return;
     if (memcmp(line, expected, strnlen(line, sizeof(line))) != 0 || has_records)
-        report(reader, 0, NB_FIRST_RECORD, "corrupt");
+        report_damage(reader, 0, NB_FIRST_RECORD, "corrupt");
     else if (reader->size > 0 && reader->size <= NB_FIRST_RECORD)
         report_tail(reader, 0);
 }
@@ -276,13 +277,13 @@ static bool search_back(struct nb_reader *reader, uint32_t offset, struct nb_rec
     for (uint32_t at = offset; at > NB_FIRST_RECORD;) {
         uint32_t size = NB_MIN(SEARCH_SIZE, at - NB_FIRST_RECORD);
         at -= size;
-        if (search(reader, at, size, offset, record))
+        if (search_range(reader, at, size, offset, record))
             return true;
     }
     return false;
 }
 
-bool nb_reader_until(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+bool nb_reader_previous(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
 {
     bool found = search_back(reader, offset, record);
     report_gap(reader, found ? record->end : NB_FIRST_RECORD, offset);
@@ -290,18 +291,18 @@ bool nb_reader_until(struct nb_reader *reader, uint32_t offset, struct nb_record
 }
 
 /* `first` is the symbol that those sought must come before; or 0, to seek samples. */
-static bool follow(struct nb_reader *reader, struct nb_record *record, uint32_t link,
-                   uint32_t first)
+static bool follow_chain(struct nb_reader *reader, struct nb_record *record, uint32_t link,
+                         uint32_t first)
 {
     const uint64_t key = record->key;
     const uint32_t generation = record->generation;
     if (link == 0)
         return false;
-    bool found = nb_reader_at(reader, link, record);
+    bool found = nb_reader_head_at(reader, link, record);
     if (!found && nb_reader_from(reader, link, record))
         link = record->offset; /* where the damage ends */
-    for (found = found || nb_reader_until(reader, link, record); found;
-         found = nb_reader_until(reader, record->offset, record)) {
+    for (found = found || nb_reader_previous(reader, link, record); found;
+         found = nb_reader_previous(reader, record->offset, record)) {
         if (!nb_record_has_partition(record) || record->key != key)
             continue;
         if (first == 0 ? record->kind == NB_RECORD_SAMPLES : record->generation != generation)
@@ -314,13 +315,13 @@ static bool follow(struct nb_reader *reader, struct nb_record *record, uint32_t 
 
 bool nb_reader_follow_samples(struct nb_reader *reader, struct nb_record *record)
 {
-    return follow(reader, record, record->previous, 0);
+    return follow_chain(reader, record, record->previous, 0);
 }
 
 bool nb_reader_follow_symbols(struct nb_reader *reader, struct nb_record *record)
 {
-    return follow(reader, record, record->symbols,
-                  nb_record_has_symbols(record) ? record->first : NB_SYMBOL_LIMIT + 1);
+    return follow_chain(reader, record, record->symbols,
+                        nb_record_has_symbols(record) ? record->first : NB_SYMBOL_LIMIT + 1);
 }
 
 /* ---- Payloads ---- */
@@ -330,27 +331,27 @@ struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_rec
     struct nb_codec *codec = reader->codec;
     const size_t size = record->end - record->payload - NB_CHECKSUM_SIZE;
     const uint8_t *stored = reader->ram ? reader->bytes + record->payload : codec->stored;
-    bool is_sound =
+    bool is_valid =
         (reader->ram || read_at(reader, record->payload, codec->stored, size + NB_CHECKSUM_SIZE)) &&
         nb_little_endian(stored + size, NB_CHECKSUM_SIZE) ==
             nb_record_checksum(&reader->segment, record->payload, stored, size);
     struct nb_cursor payload = nb_cursor_over(stored, size);
-    if (is_sound && record->is_compressed) {
+    if (is_valid && record->is_compressed) {
         struct nb_writer plain = nb_codec_writer(codec);
-        is_sound = codec->expand(codec->state, stored, size, &plain);
+        is_valid = codec->decompress(codec->state, stored, size, &plain);
         payload = nb_cursor_over(plain.bytes, plain.size);
     }
-    payload.failed = !is_sound;
+    payload.failed = !is_valid;
     return payload;
 }
 
-bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
-                     const struct nb_cursor *payload)
+bool nb_reader_check_payload(struct nb_reader *reader, const struct nb_record *record,
+                             const struct nb_cursor *payload)
 {
     if (payload->failed && is_torn(reader, record))
         report_tail(reader, record->offset);
     else if (payload->failed)
-        report(reader, record->offset, record->end, "corrupt");
+        report_damage(reader, record->offset, record->end, "corrupt");
     return !payload->failed;
 }
 
@@ -363,32 +364,32 @@ bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header
         if (record.kind != NB_RECORD_HEADER)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        payload.failed = !nb_segment_header_take(header, &reader->segment, &payload);
-        if (nb_reader_judge(reader, &record, &payload))
+        payload.failed = !nb_segment_header_parse(header, &reader->segment, &payload);
+        if (nb_reader_check_payload(reader, &record, &payload))
             return true;
     }
     if (has_samples)
-        report(reader, 0, reader->size, "without their header");
+        report_damage(reader, 0, reader->size, "without their header");
     return false;
 }
 
-void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *known)
+void nb_reader_correct_clock(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *cache)
 {
     struct nb_segment_header later;
-    struct nb_reader scout;
-    nb_reader_init(&scout, reader->folder, reader->codec, 0);
+    struct nb_reader lookahead;
+    nb_reader_init(&lookahead, reader->folder, reader->codec, 0);
     for (uint32_t number = reader->segment.number;
-         !nb_boot_is(boot, known) && (number = nb_folder_after(reader->folder, number));) {
-        if (!nb_reader_open(&scout, number) || !nb_reader_header(&scout, &later))
+         !nb_boot_is(boot, cache) && (number = nb_folder_after(reader->folder, number));) {
+        if (!nb_reader_open(&lookahead, number) || !nb_reader_header(&lookahead, &later))
             continue;
         if (!nb_boot_is(boot, &later.boot))
             break;
         if (later.boot.is_dated && nb_boot_has_stepped(boot, &later.boot))
             *boot = later.boot;
     }
-    nb_reader_close(&scout);
-    reader->bytes_read += scout.bytes_read;
-    if (nb_boot_is(boot, known) && nb_boot_has_stepped(boot, known))
-        *boot = *known;
-    *known = *boot;
+    nb_reader_close(&lookahead);
+    reader->bytes_read += lookahead.bytes_read;
+    if (nb_boot_is(boot, cache) && nb_boot_has_stepped(boot, cache))
+        *boot = *cache;
+    *cache = *boot;
 }

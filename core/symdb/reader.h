@@ -29,10 +29,10 @@ struct nb_reader {
     uint32_t reported_tail; /* the offset from which its end has been reported as damaged */
 
     uint64_t bytes_read;
-    uint64_t damaged;    /* places */
-    uint64_t torn;       /* of those, the ends of segments that a power cut can have left */
-    uint32_t log_limit;  /* of those, how many are logged */
-    uint64_t latest[32]; /* so that a place counts once, though it is met again */
+    uint64_t damaged;           /* places */
+    uint64_t torn;              /* of those, the ends of segments that a power cut can have left */
+    uint32_t log_limit;         /* of those, how many are logged */
+    uint64_t recent_damage[32]; /* so that a place counts once, though it is met again */
 };
 
 void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
@@ -47,12 +47,12 @@ void nb_reader_close(struct nb_reader *reader);
 
 /* The head of the record at an offset; of the first from there on; and of the last that ends by
  * then. The last two take the offset to be where a record should start or end. */
-NB_MUST_CHECK bool nb_reader_at(struct nb_reader *reader, uint32_t offset,
-                                struct nb_record *record);
+NB_MUST_CHECK bool nb_reader_head_at(struct nb_reader *reader, uint32_t offset,
+                                     struct nb_record *record);
 NB_MUST_CHECK bool nb_reader_from(struct nb_reader *reader, uint32_t offset,
                                   struct nb_record *record);
-NB_MUST_CHECK bool nb_reader_until(struct nb_reader *reader, uint32_t offset,
-                                   struct nb_record *record);
+NB_MUST_CHECK bool nb_reader_previous(struct nb_reader *reader, uint32_t offset,
+                                      struct nb_record *record);
 
 /* Moves along one of a partition's two chains, from `record` to the one before it. If that is
  * damaged, it searches for the one before that. */
@@ -63,15 +63,15 @@ NB_MUST_CHECK bool nb_reader_follow_symbols(struct nb_reader *reader, struct nb_
 struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_record *record);
 
 /* After a payload has been decoded: whether all was well. */
-bool nb_reader_judge(struct nb_reader *reader, const struct nb_record *record,
-                     const struct nb_cursor *payload);
+bool nb_reader_check_payload(struct nb_reader *reader, const struct nb_record *record,
+                             const struct nb_cursor *payload);
 
 /* From any of its copies. */
 NB_MUST_CHECK bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header);
 
 /* Gives the open segment's boot the last setting that its clock got, which may be in a later
  * segment. `known` saves looking again for the same boot, and starts as zero. */
-void nb_reader_date(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *known);
+void nb_reader_correct_clock(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *cache);
 
 /* Reports one that is lost whole. */
 void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cause);

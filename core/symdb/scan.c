@@ -19,10 +19,10 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
     struct nb_arena for_profile =
         nb_arena_split(&own, is_full ? FULL_PROFILE_MEMORY : SMALL_PROFILE_MEMORY);
     struct nb_scan *scan = nb_arena_take(&own, sizeof(*scan));
-    scan->loader =
-        nb_loader_new(&own, is_full ? NB_WHOLE_CAPACITY : SMALL_CAPACITY, reader, &scan->profile,
-                      (struct nb_load_options){NB_KEEP_BOTH, .attributes = 1U << NB_THREAD_NAME});
-    scan->loader->usage = is_full ? nb_arena_take(&own, sizeof(struct nb_usage)) : NULL;
+    scan->loader = nb_loader_new(
+        &own, is_full ? NB_GENERATION_CAPACITY : SMALL_CAPACITY, reader, &scan->profile,
+        (struct nb_load_options){NB_KEEP_BOTH, .attributes = 1U << NB_THREAD_NAME});
+    scan->loader->usage = is_full ? nb_arena_take(&own, sizeof(struct nb_symbol_usage)) : NULL;
     nb_table_init(&scan->last_windows, &own, size / 64, SERVICE_LIMIT, sizeof(struct last_window),
                   sizeof(uint64_t));
     nb_string_table_init(&scan->string_table, &own);
@@ -33,30 +33,31 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
 
 /* ---- A generation ---- */
 
-static void take(struct nb_loader *loader, const struct nb_record *record,
-                 const struct nb_slice *slice)
+static void load_symbols(struct nb_loader *loader, const struct nb_record *record,
+                         const struct nb_slice *slice)
 {
     if (slice)
-        nb_loader_pick_symbols(loader, record, slice->from_ms, slice->to_ms);
+        nb_loader_load_used(loader, record, slice->from_ms, slice->to_ms);
     else
-        nb_loader_take_symbols(loader, record);
+        nb_loader_load_generation(loader, record);
 }
 
 /* Loads a slice's symbols; or, with NULL, the whole generation's. Generations pile up in the
  * profile, since clearing it is slow. False if the symbols are too many even alone. */
-static bool load(struct nb_scan *scan, const struct nb_record *record, const struct nb_slice *slice)
+static bool load_or_clear(struct nb_scan *scan, const struct nb_record *record,
+                          const struct nb_slice *slice)
 {
     struct nb_loader *loader = scan->loader;
     const struct nb_table *nodes = &scan->profile.nodes;
     uint32_t first = scan->profile.locations.count;
     bool has_room = nodes->count < nodes->gauge.capacity / 4 && !loader->is_cramped;
     if (has_room)
-        take(loader, record, slice);
+        load_symbols(loader, record, slice);
     if (!has_room || loader->is_cramped) {
         first = 0;
         nb_string_table_clear(&scan->string_table);
         nb_loader_clear_profile(loader);
-        take(loader, record, slice);
+        load_symbols(loader, record, slice);
     }
     if (loader->options.rename)
         loader->options.rename(loader->options.context, &scan->profile, first);
@@ -89,8 +90,8 @@ static bool is_last_window(struct nb_scan *scan, const struct nb_record *record)
     return last->end_ms == end_ms;
 }
 
-static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
-                         struct nb_slice slice)
+static bool matches_query(struct nb_scan *scan, const struct nb_record *record,
+                          struct nb_slice slice)
 {
     if (slice.from_ms >= slice.to_ms || (record->is_coarse && slice.to_ms < record->duration_ms) ||
         (slice.service && strcmp(slice.service, record->service) != 0))
@@ -101,12 +102,12 @@ static bool is_asked_for(struct nb_scan *scan, const struct nb_record *record,
            (is_last || !nb_type_is_snapshot(record->type));
 }
 
-static void take_samples(struct nb_scan *scan, const struct nb_record *record,
-                         struct nb_slice slice)
+static void visit_samples(struct nb_scan *scan, const struct nb_record *record,
+                          struct nb_slice slice)
 {
     struct nb_profile *profile = &scan->profile;
     profile->count = 0;
-    nb_loader_take_samples(scan->loader, record, slice.from_ms, slice.to_ms);
+    nb_loader_load_samples(scan->loader, record, slice.from_ms, slice.to_ms);
     nb_profile_sort(profile);
     scan->counts.samples += nb_profile_sample_count(profile, nb_profile_all(profile));
     scan->counts.used_bytes += record->end - record->offset;
@@ -124,24 +125,24 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
            !nb_segment_iterator_is_past(&scan->segments, record.start_ms + record.duration_ms)) {
         struct nb_slice slice =
             nb_segment_iterator_slice(&scan->segments, record.start_ms, record.duration_ms);
-        if (!is_asked_for(scan, &record, slice))
+        if (!matches_query(scan, &record, slice))
             continue;
         if (is_loaded && generation != record.generation)
             count_generation(scan);
         if (!is_loaded || generation != record.generation)
-            is_whole = load(scan, &record, NULL);
+            is_whole = load_or_clear(scan, &record, NULL);
         if (!is_whole)
-            load(scan, &record, &slice);
+            load_or_clear(scan, &record, &slice);
         is_loaded = true;
         generation = record.generation;
-        take_samples(scan, &record, slice);
+        visit_samples(scan, &record, slice);
     }
     if (is_loaded)
         count_generation(scan);
     scan->counts.partitions += is_loaded;
 }
 
-static bool may_have_some(const struct nb_scan *scan, uint64_t key)
+static bool may_match(const struct nb_scan *scan, uint64_t key)
 {
     const struct nb_query *query = scan->segments.query;
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
@@ -168,7 +169,7 @@ void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_s
             nb_segment_iterator_slice(&scan->segments, partition_index->start_ms,
                                       partition_index->end_ms - partition_index->start_ms);
         for (uint32_t i = 0; slice.from_ms < slice.to_ms && i < partition_index->count; i++) {
-            if (may_have_some(scan, partition_index->chains[i].key))
+            if (may_match(scan, partition_index->chains[i].key))
                 scan_chain(scan, partition_index->chains[i]);
         }
         scan->counts.segments += scan->counts.partitions > partitions;

@@ -30,7 +30,7 @@ static bool check(struct nb_segment_writer *writer, bool succeeded)
 
 /* ---- The folder ---- */
 
-static uint64_t bytes_of(const struct nb_segment_writer *writer, const char *name)
+static uint64_t disk_usage_of(const struct nb_segment_writer *writer, const char *name)
 {
     struct stat status;
     if (fstatat(writer->folder.fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -40,11 +40,11 @@ static uint64_t bytes_of(const struct nb_segment_writer *writer, const char *nam
 }
 
 /* A block is set aside for the folder to grow by. */
-static void measure(struct nb_segment_writer *writer)
+static void measure_folder(struct nb_segment_writer *writer)
 {
-    writer->other_bytes = bytes_of(writer, ".") + writer->block_size;
+    writer->other_bytes = disk_usage_of(writer, ".") + writer->block_size;
     for (uint32_t number = 0; (number = nb_folder_after(&writer->folder, number));) {
-        writer->other_bytes += bytes_of(writer, nb_segment_name(number).text);
+        writer->other_bytes += disk_usage_of(writer, nb_segment_name(number).text);
         writer->number = NB_MAX(writer->number, number);
     }
 }
@@ -75,7 +75,7 @@ bool nb_segment_writer_attach(struct nb_segment_writer *writer, const char *path
         sync_parent(writer);
     size_t unit = fstatvfs(writer->folder.fd, &system) == 0 ? system.f_frsize : 0;
     writer->block_size = (uint32_t)NB_MIN(NB_MAX(unit, USUAL_BLOCK_SIZE), LARGEST_BLOCK_SIZE);
-    measure(writer);
+    measure_folder(writer);
     return true;
 }
 
@@ -85,13 +85,13 @@ void nb_segment_writer_detach(struct nb_segment_writer *writer)
     nb_close(&writer->folder.fd);
 }
 
-bool nb_segment_writer_is_orphaned(const struct nb_segment_writer *writer)
+bool nb_segment_writer_lost_folder(const struct nb_segment_writer *writer)
 {
     struct stat status;
     return fstat(writer->folder.fd, &status) == 0 && status.st_nlink == 0;
 }
 
-bool nb_segment_writer_is_disturbed(const struct nb_segment_writer *writer)
+bool nb_segment_writer_is_modified(const struct nb_segment_writer *writer)
 {
     struct stat own;
     struct stat named;
@@ -109,7 +109,7 @@ static bool make_room(struct nb_segment_writer *writer, uint32_t size)
         errno = EFBIG;
         if (oldest == 0 || oldest == writer->number)
             return false;
-        uint64_t freed = bytes_of(writer, nb_segment_name(oldest).text);
+        uint64_t freed = disk_usage_of(writer, nb_segment_name(oldest).text);
         writer->on_expiry(writer->context, oldest);
         if (unlinkat(writer->folder.fd, nb_segment_name(oldest).text, 0) != 0)
             return false;
@@ -134,7 +134,7 @@ static bool append(void *context, const void *bytes, size_t size)
 void nb_segment_writer_open(struct nb_segment_writer *writer, uint8_t *buffer)
 {
     writer->output = nb_writer_to(append, writer, buffer, NB_RECORD_SIZE_LIMIT);
-    measure(writer);
+    measure_folder(writer);
     writer->fd = openat(writer->folder.fd, nb_segment_name(writer->number + 1).text,
                         O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     writer->number += check(writer, writer->fd >= 0);

@@ -39,8 +39,8 @@ void nb_segment_writer_detach(struct nb_segment_writer *writer);
 
 /* Whether somebody else has removed the folder; and whether somebody else has removed, replaced or
  * resized the open segment. */
-bool nb_segment_writer_is_orphaned(const struct nb_segment_writer *writer);
-bool nb_segment_writer_is_disturbed(const struct nb_segment_writer *writer);
+bool nb_segment_writer_lost_folder(const struct nb_segment_writer *writer);
+bool nb_segment_writer_is_modified(const struct nb_segment_writer *writer);
 
 /* Starts a segment. Its records wait in `buffer`, which has NB_RECORD_SIZE_LIMIT bytes. */
 void nb_segment_writer_open(struct nb_segment_writer *writer, uint8_t *buffer);

@@ -30,11 +30,11 @@ struct nb_spool {
         uint32_t first, end;
         uint64_t expired;
     } in_flight;
-    bool lacks_batches; /* some unsent batches have gone since the last recount */
+    bool needs_recount; /* some unsent batches have gone since the last recount */
 };
 
 /* What some segments really hold, as read from their records' heads. */
-struct nb_census {
+struct nb_segment_counts {
     uint64_t samples;
     uint64_t unsent, unsent_inherited; /* of those samples: from this run, and from earlier runs */
     uint64_t in_flight;           /* of the unsent samples, those in the latest request's batches */
@@ -43,7 +43,7 @@ struct nb_census {
 };
 
 /* Where a search for a batch starts. */
-struct nb_spool_place {
+struct nb_spool_position {
     uint32_t segment, offset;
 };
 
@@ -55,14 +55,15 @@ void nb_spool_init(struct nb_spool *spool, struct nb_arena *arena, struct nb_cod
 void nb_spool_note_batch(struct nb_spool *spool, const struct nb_profile *profile);
 
 /* Adds a segment to the census. It leaves the codec's buffers alone. */
-void nb_spool_count_segment(struct nb_spool *spool, uint32_t number, struct nb_census *census);
+void nb_spool_count_segment(struct nb_spool *spool, uint32_t number,
+                            struct nb_segment_counts *found);
 
 /* Counts what is unsent in a segment that is about to be removed, and takes it off the backlog. */
 void nb_spool_expire_segment(struct nb_spool *spool, uint32_t number);
 
 /* Finds the first batch from `place` on, and moves `place` to it. It leaves that batch's segment
  * open in the reader. If there is no batch, `place` stays in the last segment. */
-NB_MUST_CHECK bool nb_spool_find_batch(struct nb_spool *spool, struct nb_spool_place *place,
+NB_MUST_CHECK bool nb_spool_find_batch(struct nb_spool *spool, struct nb_spool_position *position,
                                        struct nb_batch *batch);
 
 /* The time from which a batch is unsent; NB_NONE if all of it has been dealt with. */

@@ -12,8 +12,8 @@
 #define LARGEST_SEGMENT (8 * NB_MIB)
 
 /* An open segment gets a directory after this many bytes; and more, for each that it lists. */
-#define LISTING_BYTES (4 * NB_KIB)
-#define LISTING_BYTES_EACH 256
+#define INDEX_INTERVAL_BYTES (4 * NB_KIB)
+#define INDEX_PARTITION_BYTES 256
 
 /* A recount reads the head of every record, which takes too long in a store larger than this. */
 #define RECOUNT_LIMIT_BYTES (32 * NB_MIB)
@@ -28,27 +28,27 @@ size_t nb_store_overhead(void)
 void nb_store_recount(struct nb_store *store)
 {
     struct nb_spool_counts *counts = &store->spool.counts;
-    struct nb_census census = {0};
+    struct nb_segment_counts found = {0};
     uint32_t batches = 0;
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
         batches +=
             nb_unsent_count(&store->spool.backlog.types[type], store->spool.own_batches[type]);
-    if (batches > 0 && !store->spool.lacks_batches &&
+    if (batches > 0 && !store->spool.needs_recount &&
         NB_MIN(store->writer.bytes_written, nb_segment_writer_used_bytes(&store->writer)) >
             RECOUNT_LIMIT_BYTES)
         return;
-    for (uint32_t number = NB_NONE; census.own_batches < batches &&
-                                    (number = nb_folder_before(&store->writer.folder, number));)
-        nb_spool_count_segment(&store->spool, number, &census);
+    for (uint32_t number = NB_NONE;
+         found.own_batches < batches && (number = nb_folder_before(&store->writer.folder, number));)
+        nb_spool_count_segment(&store->spool, number, &found);
 
     /* With no damage to explain it, a shortfall is our own mistake, which the accounts then show.
      */
-    if (store->spool.lacks_batches || census.own_batches < batches ||
-        store->spool.reader.damaged > store->explained_damage)
-        counts->unsent_lost += counts->unsent - NB_MIN(census.unsent, counts->unsent);
-    counts->unsent = census.unsent;
-    store->spool.lacks_batches = false;
-    store->explained_damage = store->spool.reader.damaged;
+    if (store->spool.needs_recount || found.own_batches < batches ||
+        store->spool.reader.damaged > store->damage_at_recount)
+        counts->unsent_lost += counts->unsent - NB_MIN(found.unsent, counts->unsent);
+    counts->unsent = found.unsent;
+    store->spool.needs_recount = false;
+    store->damage_at_recount = store->spool.reader.damaged;
 }
 
 /* ---- Old segments ---- */
@@ -71,18 +71,18 @@ static void read_spending(struct nb_store *store, struct nb_spending spending)
 }
 
 /* From the open segment's end back to its last backlog, if it has one. */
-static bool read_backlog(struct nb_store *store, uint32_t *nexts)
+static bool read_backlog(struct nb_store *store, uint32_t *next_batches)
 {
     struct nb_reader *reader = &store->spool.reader;
     struct nb_record record = {.offset = reader->size};
-    while (nb_reader_until(reader, record.offset, &record)) {
+    while (nb_reader_previous(reader, record.offset, &record)) {
         if (record.kind == NB_RECORD_SAMPLES)
-            nexts[record.type] = NB_MAX(nexts[record.type], record.batch + 1);
+            next_batches[record.type] = NB_MAX(next_batches[record.type], record.batch + 1);
         if (record.kind != NB_RECORD_BACKLOG)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
         payload.failed = !nb_backlog_take(&store->spool.backlog, &reader->segment, &payload);
-        if (nb_reader_judge(reader, &record, &payload)) {
+        if (nb_reader_check_payload(reader, &record, &payload)) {
             read_spending(store, record.spending);
             return true;
         }
@@ -92,31 +92,32 @@ static bool read_backlog(struct nb_store *store, uint32_t *nexts)
 
 static void resume(struct nb_store *store)
 {
-    uint32_t nexts[NB_TYPE_COUNT] = {0};
+    uint32_t next_batches[NB_TYPE_COUNT] = {0};
     for (uint32_t number = NB_NONE; (number = nb_folder_before(&store->writer.folder, number));) {
-        if (nb_reader_open(&store->spool.reader, number) && read_backlog(store, nexts))
+        if (nb_reader_open(&store->spool.reader, number) && read_backlog(store, next_batches))
             break;
     }
     nb_reader_close(&store->spool.reader);
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
         struct nb_unsent *unsent = &store->spool.backlog.types[type];
-        unsent->next = NB_MAX(unsent->next, nexts[type]);
+        unsent->next = NB_MAX(unsent->next, next_batches[type]);
         store->spool.own_batches[type] = store->synced_batches[type] = unsent->next;
     }
-    store->explained_damage = store->spool.reader.damaged;
+    store->damage_at_recount = store->spool.reader.damaged;
     store->has_resumed = true;
 }
 
 /* ---- Records of the store's own ---- */
 
-static void put(struct nb_store *store, struct nb_record record, const struct nb_writer *payload)
+static void put_record(struct nb_store *store, struct nb_record record,
+                       const struct nb_writer *payload)
 {
     struct nb_encoder *encoder = &store->spool.encoder;
     nb_codec_put_record(encoder->codec, &encoder->segment, &record, payload->size, encoder->output);
 }
 
 /* The offset at which the next record will lie. */
-static uint32_t end_of(const struct nb_store *store)
+static uint32_t next_offset(const struct nb_store *store)
 {
     return (uint32_t)nb_writer_offset(&store->writer.output);
 }
@@ -125,24 +126,25 @@ static void put_header(struct nb_store *store)
 {
     const struct nb_store_setup *setup = &store->setup;
     struct nb_writer out = nb_codec_writer(store->spool.encoder.codec);
-    struct nb_segment_header it = {.boot = setup->boot,
-                                   .period_ns = setup->period_ns,
-                                   .heap_period_bytes = setup->heap_period_bytes,
-                                   .label_count = setup->label_count};
-    memcpy(it.id, store->segment_id, sizeof(it.id));
-    memcpy(it.first_batches, store->first_batches, sizeof(store->first_batches));
+    struct nb_segment_header header = {.boot = setup->boot,
+                                       .period_ns = setup->period_ns,
+                                       .heap_period_bytes = setup->heap_period_bytes,
+                                       .label_count = setup->label_count};
+    memcpy(header.id, store->segment_id, sizeof(header.id));
+    memcpy(header.first_batches, store->first_batches, sizeof(store->first_batches));
     for (size_t i = 0; i < setup->label_count; i++)
-        it.labels[i] = setup->labels[i];
-    nb_segment_header_put(&it, &store->spool.encoder.segment, &out);
-    store->header_offset = end_of(store);
-    put(store, (struct nb_record){.kind = NB_RECORD_HEADER}, &out);
+        header.labels[i] = setup->labels[i];
+    nb_segment_header_put(&header, &store->spool.encoder.segment, &out);
+    store->header_offset = next_offset(store);
+    put_record(store, (struct nb_record){.kind = NB_RECORD_HEADER}, &out);
 }
 
 static void put_backlog(struct nb_store *store)
 {
     struct nb_writer out = nb_codec_writer(store->spool.encoder.codec);
     nb_backlog_put(&store->spool.backlog, &store->spool.encoder.segment, &out);
-    put(store, (struct nb_record){.kind = NB_RECORD_BACKLOG, .spending = store->spending}, &out);
+    put_record(store, (struct nb_record){.kind = NB_RECORD_BACKLOG, .spending = store->spending},
+               &out);
     store->written_spending_bytes = store->spending.bytes;
 }
 
@@ -153,8 +155,8 @@ static void put_index(struct nb_store *store)
     put_backlog(store);
     nb_partition_index_put(&store->spool.encoder.partition_index, &store->spool.encoder.segment,
                            &out);
-    put(store, (struct nb_record){.kind = NB_RECORD_INDEX}, &out);
-    store->listed_size = end_of(store);
+    put_record(store, (struct nb_record){.kind = NB_RECORD_INDEX}, &out);
+    store->indexed_size = next_offset(store);
 }
 
 /* ---- Failure ---- */
@@ -179,7 +181,7 @@ static bool fail(const struct nb_store *store, int cause, struct nb_error *error
                                                       : "check the path and the disk");
 }
 
-static void complain(struct nb_store *store, const struct nb_error *error)
+static void log_failure(struct nb_store *store, const struct nb_error *error)
 {
     if (!store->failing)
         nb_log("%s", error->message);
@@ -187,19 +189,19 @@ static void complain(struct nb_store *store, const struct nb_error *error)
 }
 
 /* Takes back what was written past `size`. Returns errno. */
-static int recover(struct nb_store *store, uint32_t size)
+static int roll_back(struct nb_store *store, uint32_t size)
 {
     int cause = store->writer.cause;
     nb_segment_writer_rewind(&store->writer, size);
-    store->listed_size = NB_MIN(store->listed_size, size);
+    store->indexed_size = NB_MIN(store->indexed_size, size);
     return cause;
 }
 
-static void recover_and_complain(struct nb_store *store, uint32_t size)
+static void roll_back_and_log(struct nb_store *store, uint32_t size)
 {
     struct nb_error error;
-    fail(store, recover(store, size), &error);
-    complain(store, &error);
+    fail(store, roll_back(store, size), &error);
+    log_failure(store, &error);
 }
 
 /* ---- Segments ---- */
@@ -215,7 +217,7 @@ static void sync_now(struct nb_store *store)
 {
     store->sync_ns = NB_NEVER;
     if (store->writer.fd >= 0 && !nb_segment_writer_sync(&store->writer)) {
-        recover_and_complain(store, nb_segment_writer_size(&store->writer));
+        roll_back_and_log(store, nb_segment_writer_size(&store->writer));
         nb_segment_writer_close(&store->writer);
     }
     for (size_t type = 0; type < NB_TYPE_COUNT; type++)
@@ -223,17 +225,17 @@ static void sync_now(struct nb_store *store)
 }
 
 /* Records that were appended now would be at the wrong offsets, and could never be read. */
-static void leave_segment_if_disturbed(struct nb_store *store)
+static void close_segment_if_modified(struct nb_store *store)
 {
     struct nb_segment_writer *writer = &store->writer;
-    struct nb_census left = {0};
-    if (!nb_segment_writer_is_disturbed(writer))
+    struct nb_segment_counts left = {0};
+    if (!nb_segment_writer_is_modified(writer))
         return;
     nb_segment_writer_close(writer);
     nb_spool_count_segment(&store->spool, writer->number, &left);
     const uint64_t lost = store->segment_samples - NB_MIN(left.samples, store->segment_samples);
     store->lost += lost;
-    store->spool.lacks_batches = true;
+    store->spool.needs_recount = true;
     store->backlog_is_stale = store->setup.is_queue;
     nb_log("%s/%s was changed or removed by another program, and %" PRIu64
            " samples are lost from it; a new segment begins",
@@ -244,7 +246,7 @@ static void end_segment(struct nb_store *store)
 {
     struct nb_segment_writer *writer = &store->writer;
     uint32_t size = nb_segment_writer_size(writer);
-    leave_segment_if_disturbed(store);
+    close_segment_if_modified(store);
     if (writer->fd < 0)
         return;
     if (store->spool.encoder.partition_index.count > 0)
@@ -252,7 +254,7 @@ static void end_segment(struct nb_store *store)
     else
         put_backlog(store);
     if (!nb_writer_flush(&writer->output))
-        recover(store, size); /* the segment reads well without */
+        roll_back(store, size); /* the segment reads well without */
     sync_now(store);
     nb_segment_writer_close(writer);
 }
@@ -272,13 +274,13 @@ static bool attach(struct nb_store *store, struct nb_error *error)
 }
 
 /* Sets errno on failure. */
-static bool have_segment(struct nb_store *store, uint64_t now_ns, struct nb_error *error)
+static bool ensure_segment(struct nb_store *store, uint64_t now_ns, struct nb_error *error)
 {
     struct nb_segment_writer *writer = &store->writer;
-    leave_segment_if_disturbed(store);
+    close_segment_if_modified(store);
     if (writer->fd >= 0)
         return true;
-    if (nb_segment_writer_is_orphaned(writer))
+    if (nb_segment_writer_lost_folder(writer))
         nb_segment_writer_detach(writer);
     if (writer->folder.fd < 0 && !attach(store, error))
         return false;
@@ -294,17 +296,17 @@ static bool have_segment(struct nb_store *store, uint64_t now_ns, struct nb_erro
     store->spool.encoder.segment = nb_segment_of(writer->number, NB_SYMDB_VERSION, types);
     put_header(store);
     put_backlog(store);
-    store->listed_size = 0;
+    store->indexed_size = 0;
     store->segment_samples = 0;
-    return commit(store, now_ns) || fail(store, recover(store, 0), error);
+    return commit(store, now_ns) || fail(store, roll_back(store, 0), error);
 }
 
-static bool have_segment_or_complain(struct nb_store *store, uint64_t now_ns)
+static bool ensure_segment_or_log(struct nb_store *store, uint64_t now_ns)
 {
     struct nb_error error;
-    bool has_segment = have_segment(store, now_ns, &error);
+    bool has_segment = ensure_segment(store, now_ns, &error);
     if (!has_segment)
-        complain(store, &error);
+        log_failure(store, &error);
     return has_segment;
 }
 
@@ -333,7 +335,7 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
 static bool try_writing(struct nb_store *store, struct nb_error *error)
 {
     nb_segment_writer_open(&store->writer, store->spool.encoder.codec->stored);
-    int cause = recover(store, 0);
+    int cause = roll_back(store, 0);
     return cause == 0 || fail(store, cause, error);
 }
 
@@ -353,7 +355,7 @@ bool nb_store_open(struct nb_store *store, struct nb_error *error)
     }
     if (errno != ENOSPC && errno != EDQUOT && errno != EROFS && errno != EIO && errno != EFBIG)
         return false;
-    complain(store, error);
+    log_failure(store, error);
     return true;
 }
 
@@ -374,10 +376,11 @@ static bool put_batch(struct nb_store *store, const struct nb_profile *profile, 
     uint32_t *next = &store->spool.backlog.types[profile->type].next;
     nb_encoder_put(&store->spool.encoder, profile, (*next)++);
     /* Everything depends on it, so there are more, ever further off. */
-    if (is_first || end_of(store) >= NB_MAX(2 * store->header_offset, writer->block_size))
+    if (is_first || next_offset(store) >= NB_MAX(2 * store->header_offset, writer->block_size))
         put_header(store);
-    if (end_of(store) - store->listed_size >=
-        LISTING_BYTES + (size_t)store->spool.encoder.partition_index.count * LISTING_BYTES_EACH)
+    if (next_offset(store) - store->indexed_size >=
+        INDEX_INTERVAL_BYTES +
+            (size_t)store->spool.encoder.partition_index.count * INDEX_PARTITION_BYTES)
         put_index(store);
     if (commit(store, now_ns))
         return true;
@@ -385,7 +388,7 @@ static bool put_batch(struct nb_store *store, const struct nb_profile *profile, 
     /* The encoder has taken note of symbols that are not there. */
     nb_encoder_clear(&store->spool.encoder);
     (*next)--;
-    recover_and_complain(store, size);
+    roll_back_and_log(store, size);
     if (!is_first)
         end_segment(store);
     return false;
@@ -402,7 +405,7 @@ enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profil
         (partition_index->count > 0 &&
          profile->start_ns / NB_NS_PER_MS >= partition_index->start_ms + SEGMENT_MS))
         end_segment(store);
-    if (!have_segment_or_complain(store, now_ns) || !put_batch(store, profile, now_ns))
+    if (!ensure_segment_or_log(store, now_ns) || !put_batch(store, profile, now_ns))
         return NB_WRITE_NOT_NOW;
     nb_spool_note_batch(&store->spool, profile);
     store->segment_samples += nb_profile_sample_count(profile, nb_profile_all(profile));
@@ -415,7 +418,7 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
     if (nb_boot_has_stepped(&boot, &store->setup.boot)) {
         end_segment(store);
         store->setup.boot = boot;
-        have_segment_or_complain(store, now_ns);
+        ensure_segment_or_log(store, now_ns);
     }
     if (store->backlog_is_stale && store->writer.fd >= 0 && !store->failing)
         nb_store_write_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
@@ -430,13 +433,13 @@ void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t 
     store->backlog_is_stale = true;
     if (is_full(store))
         end_segment(store);
-    if (!have_segment_or_complain(store, now_ns))
+    if (!ensure_segment_or_log(store, now_ns))
         return;
     uint32_t size = nb_segment_writer_size(&store->writer);
     put_backlog(store);
     store->backlog_is_stale = !commit(store, now_ns);
     if (store->backlog_is_stale)
-        recover_and_complain(store, size);
+        roll_back_and_log(store, size);
     else if (batch < store->synced_batches[type])
         sync_now(store);
 }

@@ -38,10 +38,10 @@ struct nb_store {
     uint32_t first_batches[NB_TYPE_COUNT];  /* of the segment */
     uint32_t synced_batches[NB_TYPE_COUNT]; /* the first that is not */
     uint32_t header_offset;                 /* of the latest copy */
-    uint32_t listed_size;                   /* of the segment, at its last directory */
+    uint32_t indexed_size;                  /* of the segment, at its last directory */
     uint64_t sync_ns;                       /* when one is due */
     uint64_t segment_samples;               /* that were written to the open segment */
-    uint64_t explained_damage;              /* the reader's count, at the last recount */
+    uint64_t damage_at_recount;             /* the reader's count, at the last recount */
     struct nb_spending spending, earlier_spending;
     struct nb_boot earlier_boot; /* that the earlier spending is from */
     uint64_t written_spending_bytes;

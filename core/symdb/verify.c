@@ -11,7 +11,7 @@ static bool samples_add_up(const struct nb_record *record, struct nb_cursor *pay
 {
     struct nb_samples_coder coder = {0};
     uint32_t count = 0;
-    for (struct nb_sample sample; nb_samples_take(&coder, record, payload, &sample);)
+    for (struct nb_sample sample; nb_samples_parse(&coder, record, payload, &sample);)
         count += sample.count;
     return count == record->count;
 }
@@ -23,16 +23,16 @@ static bool decode(const struct nb_segment *segment, const struct nb_record *rec
         struct nb_segment_header header;
         struct nb_backlog backlog;
         struct nb_partition_index partition_index;
-    } it;
+    } decoded;
     struct nb_symbol_coder coder = {.id = record->first};
     switch (record->kind) {
     case NB_RECORD_HEADER:
-        return nb_segment_header_take(&it.header, segment, payload);
+        return nb_segment_header_parse(&decoded.header, segment, payload);
     case NB_RECORD_BACKLOG:
-        return nb_backlog_take(&it.backlog, segment, payload);
+        return nb_backlog_take(&decoded.backlog, segment, payload);
     case NB_RECORD_INDEX:
-        nb_partition_index_clear(&it.partition_index);
-        nb_partition_index_take(&it.partition_index, segment, payload);
+        nb_partition_index_clear(&decoded.partition_index);
+        nb_partition_index_parse(&decoded.partition_index, segment, payload);
         return true;
     case NB_RECORD_SAMPLES:
         return samples_add_up(record, payload);
@@ -41,7 +41,7 @@ static bool decode(const struct nb_segment *segment, const struct nb_record *rec
         return true;
     default:
         for (uint32_t i = 0; i < record->count; i++)
-            nb_symbol_take(&coder, record, payload);
+            nb_symbol_parse(&coder, record, payload);
         return true;
     }
 }
@@ -56,10 +56,10 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
         if (record.kind == NB_RECORD_SAMPLES)
             next_batches[record.type] = NB_MAX(next_batches[record.type], record.batch + 1);
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        bool is_sound =
+        bool is_valid =
             decode(&reader->segment, &record, &payload) && nb_cursor_left(&payload) == 0;
-        payload.failed |= !is_sound;
-        if (!nb_reader_judge(reader, &record, &payload))
+        payload.failed |= !is_valid;
+        if (!nb_reader_check_payload(reader, &record, &payload))
             continue;
         verified->records++;
         verified->samples += record.kind == NB_RECORD_SAMPLES ? record.count : 0;
@@ -70,7 +70,7 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
 
 /* After a power cut, the writer goes on from the batches that are left. So if a segment starts at a
  * later batch, the one before has lost some in another way. */
-static bool follows_on(struct nb_reader *reader, uint32_t *next_batches)
+static bool is_contiguous(struct nb_reader *reader, uint32_t *next_batches)
 {
     struct nb_segment_header header;
     bool follows = true;
@@ -86,7 +86,7 @@ struct nb_verified nb_verify(struct nb_reader *reader)
 {
     struct nb_verified verified = {0};
     uint32_t next_batches[NB_TYPE_COUNT] = {0};
-    uint32_t sound = 0; /* the latest segment with no damage but a torn tail */
+    uint32_t last_intact = 0; /* the latest segment with no damage but a torn tail */
     for (uint32_t number = 0; (number = nb_folder_after(reader->folder, number));) {
         uint32_t before = nb_folder_before(reader->folder, number);
         if (before != 0 && before + 1 < number) /* only the oldest is ever removed */
@@ -94,9 +94,10 @@ struct nb_verified nb_verify(struct nb_reader *reader)
         const uint64_t damaged = reader->damaged - reader->torn;
         if (!nb_reader_open(reader, number))
             continue;
-        bool has_gap = !follows_on(reader, next_batches) && sound != 0 && sound + 1 == number;
+        bool has_gap =
+            !is_contiguous(reader, next_batches) && last_intact != 0 && last_intact + 1 == number;
         verify_segment(reader, &verified, next_batches);
-        sound = reader->damaged - reader->torn == damaged ? number : 0;
+        last_intact = reader->damaged - reader->torn == damaged ? number : 0;
         if (has_gap)
             nb_reader_report_missing_end(reader, number - 1);
     }

@@ -22,7 +22,7 @@ static struct nb_htlhash key_of(uint32_t serial)
 }
 
 /* Old serials are what fills the table, so they are the first to go. */
-static void forget_some(struct nb_table *done)
+static void evict_done(struct nb_table *done)
 {
     static const uint8_t zeros[NB_HTLHASH_SIZE - sizeof(uint32_t)];
     uint32_t count = done->count;
@@ -39,12 +39,12 @@ static void forget_some(struct nb_table *done)
 static void mark_done(struct nb_upload_queue *queue, struct nb_htlhash key)
 {
     if (nb_table_room(&queue->done) == 0)
-        forget_some(&queue->done);
+        evict_done(&queue->done);
     nb_table_intern(&queue->done, &key);
 }
 
-static bool is_here(const struct nb_upload_queue *queue, uint32_t serial,
-                    const struct nb_htlhash *id)
+static bool is_queued(const struct nb_upload_queue *queue, uint32_t serial,
+                      const struct nb_htlhash *id)
 {
     for (uint32_t i = 0; i < queue->count; i++) {
         if (queue->files[i].serial == serial || memcmp(&queue->files[i].id, id, sizeof(*id)) == 0)
@@ -55,18 +55,20 @@ static bool is_here(const struct nb_upload_queue *queue, uint32_t serial,
 
 bool nb_upload_queue_add(struct nb_upload_queue *queue, const struct nb_named_file *file)
 {
-    struct nb_queued_file new = {.serial = file->serial, .id = key_of(file->serial)};
-    if (nb_table_find(&queue->done, &new.id) != NB_NONE || is_here(queue, new.serial, &new.id) ||
-        !nb_htlhash_of(file->fd, &new.id) || is_here(queue, new.serial, &new.id))
+    struct nb_queued_file item = {.serial = file->serial, .id = key_of(file->serial)};
+    if (nb_table_find(&queue->done, &item.id) != NB_NONE ||
+        is_queued(queue, item.serial, &item.id) || !nb_htlhash_of(file->fd, &item.id) ||
+        is_queued(queue, item.serial, &item.id))
         return true;
-    if (nb_table_find(&queue->done, &new.id) != NB_NONE) {
+    if (nb_table_find(&queue->done, &item.id) != NB_NONE) {
         mark_done(queue, key_of(file->serial));
         return true;
     }
-    if (queue->count == NB_UPLOAD_QUEUE_LIMIT || (new.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+    if (queue->count == NB_UPLOAD_QUEUE_LIMIT ||
+        (item.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return false;
-    snprintf(new.name, sizeof(new.name), "%s", file->name);
-    queue->files[queue->count++] = new;
+    snprintf(item.name, sizeof(item.name), "%s", file->name);
+    queue->files[queue->count++] = item;
     nb_gauge_note(&queue->gauge, queue->count);
     return true;
 }

@@ -12,10 +12,11 @@
 #define LEAST_SORTING_SIZE (12 * NB_KIB)
 
 #define ATTEMPT_LIMIT 3 /* at sending a body, which may be large, and the link metered */
-#define REPLY_NS (600 * NB_NS_PER_S) /* after an upload, the server may have much DWARF to read */
-#define FIRST_FORGET_NS (60 * NB_NS_PER_S)
-#define LAST_FORGET_NS (21600 * NB_NS_PER_S)
-#define QUESTION_BYTES 1500 /* on the wire, by estimate */
+#define REPLY_TIMEOUT_NS                                                                           \
+    (600 * NB_NS_PER_S) /* after an upload, the server may have much DWARF to read */
+#define FIRST_RETRY_PAUSE_NS (60 * NB_NS_PER_S)
+#define LONGEST_RETRY_PAUSE_NS (21600 * NB_NS_PER_S)
+#define METADATA_REQUEST_BYTES 1500 /* on the wire, by estimate */
 #define PATH_SIZE 512
 
 static bool makes_symbfiles(enum nb_upload_mode mode)
@@ -36,8 +37,8 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
     uploader->setup = *setup;
     uploader->http.connection = &uploader->connection;
     uploader->maker.debug_fd = -1;
-    uploader->forget_ns = NB_NEVER;
-    uploader->forget_pause_ns = FIRST_FORGET_NS;
+    uploader->retry_failed_ns = NB_NEVER;
+    uploader->retry_pause_ns = FIRST_RETRY_PAUSE_NS;
     uploader->fields[0] = "Authorization";
     uploader->fields[1] = config->authorization;
     uploader->backoff =
@@ -54,16 +55,16 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
 bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file, bool hurried)
 {
     struct nb_upload_queue *queue = &uploader->queue;
-    if (uploader->now_ns >= uploader->forget_ns) {
+    if (uploader->now_ns >= uploader->retry_failed_ns) {
         nb_table_clear(&queue->done);
-        uploader->forget_ns = NB_NEVER;
-        uploader->forget_pause_ns = NB_MIN(2 * uploader->forget_pause_ns, LAST_FORGET_NS);
+        uploader->retry_failed_ns = NB_NEVER;
+        uploader->retry_pause_ns = NB_MIN(2 * uploader->retry_pause_ns, LONGEST_RETRY_PAUSE_NS);
     }
     if (nb_upload_queue_add(queue, file))
         return true;
-    bool gives_way = hurried || queue->count == 0 || uploader->backoff.retry_ns != 0;
-    queue->gauge.overflows += gives_way;
-    return gives_way;
+    bool is_skipped = hurried || queue->count == 0 || uploader->backoff.retry_ns != 0;
+    queue->gauge.overflows += is_skipped;
+    return is_skipped;
 }
 
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader)
@@ -80,7 +81,7 @@ static const struct nb_queued_file *current(const struct nb_uploader *uploader)
     return &uploader->queue.files[0];
 }
 
-static void start_over(struct nb_uploader *uploader)
+static void reset_request(struct nb_uploader *uploader)
 {
     if (uploader->stage != NB_UPLOADER_IDLE)
         nb_connection_close(&uploader->connection);
@@ -90,17 +91,17 @@ static void start_over(struct nb_uploader *uploader)
 }
 
 /* Adds the file to `*count`. With NULL, the server is asked again when the file is next sampled. */
-static void move_on(struct nb_uploader *uploader, uint64_t *count)
+static void finish_file(struct nb_uploader *uploader, uint64_t *count)
 {
     if (count)
         ++*count;
     uploader->failing = count == &uploader->counts.failed;
     if (uploader->failing)
-        uploader->forget_ns =
-            NB_MIN(uploader->forget_ns, uploader->now_ns + uploader->forget_pause_ns);
+        uploader->retry_failed_ns =
+            NB_MIN(uploader->retry_failed_ns, uploader->now_ns + uploader->retry_pause_ns);
     uploader->attempts = 0;
     uploader->lacks_symbfiles = false;
-    start_over(uploader);
+    reset_request(uploader);
     nb_backoff_reset(&uploader->backoff,
                      count == &uploader->counts.uploaded ||
                          (!uploader->failing && uploader->backoff.failures > 0));
@@ -112,7 +113,7 @@ static void move_on(struct nb_uploader *uploader, uint64_t *count)
 static void give_up(struct nb_uploader *uploader)
 {
     nb_backoff_log_failure(&uploader->backoff, &uploader->error, true);
-    move_on(uploader, &uploader->counts.failed);
+    finish_file(uploader, &uploader->counts.failed);
 }
 
 static void retry_later(struct nb_uploader *uploader, uint64_t delay_ns)
@@ -120,8 +121,8 @@ static void retry_later(struct nb_uploader *uploader, uint64_t delay_ns)
     nb_backoff_log_failure(&uploader->backoff, &uploader->error, uploader->connection.was_refused);
     nb_connection_close(&uploader->connection);
     if (uploader->attempts >= ATTEMPT_LIMIT)
-        move_on(uploader, &uploader->counts.failed);
-    start_over(uploader);
+        finish_file(uploader, &uploader->counts.failed);
+    reset_request(uploader);
     uploader->failing = true;
     nb_backoff_start(&uploader->backoff, uploader->now_ns, delay_ns,
                      (uint32_t)nb_random_below(UINT32_MAX));
@@ -144,11 +145,11 @@ static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
 static void on_refusal(struct nb_uploader *uploader)
 {
     const struct nb_http_reply *reply = &uploader->http.reply;
-    char words[200];
-    snprintf(words, sizeof(words), "%.*s", (int)reply->body_size, reply->body);
-    words[strcspn(words, "<\r\n")] = '\0';
+    char reason[200];
+    snprintf(reason, sizeof(reason), "%.*s", (int)reply->body_size, reply->body);
+    reason[strcspn(reason, "<\r\n")] = '\0';
     nb_error_set(&uploader->error, "it answered HTTP %u: %s (%s); %s", reply->status,
-                 words[0] ? words : "no reason", current(uploader)->name,
+                 reason[0] ? reason : "no reason", current(uploader)->name,
                  reply->status == 401 ? "give its token with --token-file"
                                       : "see the server's log");
     if (reply->status / 100 == 2)
@@ -176,7 +177,7 @@ static void choose_upload(struct nb_uploader *uploader)
                                        "programs with --symbol-upload auto");
         give_up(uploader);
     } else if (uploader->is_empty && nb_build_id_of(fd).size == 0) {
-        move_on(uploader, &uploader->counts.without_symbols);
+        finish_file(uploader, &uploader->counts.without_symbols);
     } else if (can_afford(uploader, is_symbfile ? nb_symbfile_from_elf_estimate(&uploader->maker)
                                                 : uploader->size)) {
         uploader->request = is_symbfile ? NB_REQUEST_SYMBFILE : NB_REQUEST_BINARY;
@@ -186,11 +187,11 @@ static void choose_upload(struct nb_uploader *uploader)
 static void on_metadata_reply(struct nb_uploader *uploader, const struct nb_http_reply *reply)
 {
     if (reply->status == 200 && !nb_http_is_page(reply))
-        move_on(uploader, &uploader->counts.present);
+        finish_file(uploader, &uploader->counts.present);
     else if (reply->status == 404)
         choose_upload(uploader);
     else if (reply->status == 503 && memmem(reply->body, reply->body_size, "upload", 6))
-        move_on(uploader, NULL); /* another device is uploading it, and may yet fail */
+        finish_file(uploader, NULL); /* another device is uploading it, and may yet fail */
     else
         on_refusal(uploader);
 }
@@ -199,7 +200,7 @@ static void on_upload_reply(struct nb_uploader *uploader, const struct nb_http_r
 {
     const bool is_symbfile = uploader->request == NB_REQUEST_SYMBFILE;
     if (reply->status / 100 == 2 && !nb_http_is_page(reply)) {
-        move_on(uploader, &uploader->counts.uploaded);
+        finish_file(uploader, &uploader->counts.uploaded);
     } else if (is_symbfile &&
                (reply->status == 404 || reply->status == 405 || reply->status == 501)) {
         uploader->lacks_symbfiles = true;
@@ -212,7 +213,7 @@ static void on_upload_reply(struct nb_uploader *uploader, const struct nb_http_r
         nb_symbfile_from_elf_stop(&uploader->maker);
         choose_upload(uploader);
     } else if (reply->status == 422 && (!is_symbfile || uploader->is_empty)) {
-        move_on(uploader, &uploader->counts.without_symbols);
+        finish_file(uploader, &uploader->counts.without_symbols);
     } else {
         on_refusal(uploader);
     }
@@ -312,7 +313,7 @@ static enum nb_progress exchange(struct nb_uploader *uploader)
     if (connection->bytes_sent > bytes_sent)
         extend_deadline(uploader);
     if (connection->bytes_sent > bytes_sent && http->is_sent && uploader->has_body)
-        connection->deadline_ns = uploader->now_ns + REPLY_NS;
+        connection->deadline_ns = uploader->now_ns + REPLY_TIMEOUT_NS;
     return progress;
 }
 
@@ -328,7 +329,7 @@ struct nb_await nb_uploader_step(struct nb_uploader *uploader, bool may_dial, ui
         if (connection->route->tls && !nb_clock_is_set()) /* no certificate is valid yet */
             uploader->backoff.retry_ns = now_ns + NB_NS_PER_S;
         else if (can_afford(uploader,
-                            QUESTION_BYTES +
+                            METADATA_REQUEST_BYTES +
                                 (connection->state == NB_CLOSED ? connection->opening_bytes : 0)))
             uploader->stage = NB_UPLOADER_CONNECTING;
         extend_deadline(uploader);
@@ -359,6 +360,6 @@ void nb_uploader_finish(struct nb_uploader *uploader)
     if (uploader->queue.count > 0)
         nb_backoff_log_failure(&uploader->backoff, &uploader->error, false);
     while (uploader->queue.count > 0)
-        move_on(uploader, &uploader->counts.failed);
+        finish_file(uploader, &uploader->counts.failed);
     nb_connection_close(&uploader->connection);
 }

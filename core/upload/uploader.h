@@ -33,10 +33,10 @@ struct nb_uploader {
     struct nb_backoff backoff;
     const char *fields[3];
     struct nb_upload_counts counts;
-    uint64_t now_ns;                     /* of the latest step */
-    uint64_t forget_ns, forget_pause_ns; /* when the files that failed get another turn */
-    bool has_fallen_back;                /* from a symbfile to a whole binary */
-    bool failing;                        /* the latest attempt failed */
+    uint64_t now_ns;                          /* of the latest step */
+    uint64_t retry_failed_ns, retry_pause_ns; /* when the files that failed get another turn */
+    bool has_fallen_back;                     /* from a symbfile to a whole binary */
+    bool failing;                             /* the latest attempt failed */
 
     /* ---- Of the oldest file in the queue ---- */
     enum {

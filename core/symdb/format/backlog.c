@@ -113,17 +113,17 @@ void nb_backlog_put(const struct nb_backlog *backlog, const struct nb_segment *s
     }
 }
 
-static void take_unsent(struct nb_unsent *unsent, struct nb_cursor *cursor)
+static void parse_unsent(struct nb_unsent *unsent, struct nb_cursor *cursor)
 {
-    unsent->next = nb_take_number(cursor, UINT32_MAX - 1);
-    unsent->count = nb_take_number(cursor, NB_BATCH_RANGE_LIMIT - 1) + 1;
+    unsent->next = nb_parse_number(cursor, UINT32_MAX - 1);
+    unsent->count = nb_parse_number(cursor, NB_BATCH_RANGE_LIMIT - 1) + 1;
     for (uint32_t i = unsent->count, edge = unsent->next; i-- > 0; edge = unsent->ranges[i].first) {
         struct nb_batch_range *range = &unsent->ranges[i];
         bool is_last = i + 1 == unsent->count;
-        edge -= is_last ? 0 : nb_take_number(cursor, edge);
+        edge -= is_last ? 0 : nb_parse_number(cursor, edge);
         range->end = is_last ? NB_NONE : edge;
-        range->first = edge - nb_take_number(cursor, edge);
-        range->done_ms = nb_take_number(cursor, UINT32_MAX - 1);
+        range->first = edge - nb_parse_number(cursor, edge);
+        range->done_ms = nb_parse_number(cursor, UINT32_MAX - 1);
     }
 }
 
@@ -132,8 +132,8 @@ bool nb_backlog_take(struct nb_backlog *backlog, const struct nb_segment *segmen
 {
     nb_backlog_init(backlog);
     while (nb_cursor_left(cursor) > 0) {
-        const enum nb_type type = nb_take_type(cursor, segment);
-        take_unsent(type < NB_TYPE_COUNT ? &backlog->types[type] : &(struct nb_unsent){0}, cursor);
+        const enum nb_type type = nb_parse_type(cursor, segment);
+        parse_unsent(type < NB_TYPE_COUNT ? &backlog->types[type] : &(struct nb_unsent){0}, cursor);
     }
     if (cursor->failed)
         nb_backlog_init(backlog);

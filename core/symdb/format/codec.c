@@ -3,7 +3,7 @@
 #include "compress/zstd.h"
 
 /* In bytes. A smaller payload never gains what the compressor's own header costs. */
-#define WORTH_COMPRESSING 48
+#define LEAST_COMPRESSED_SIZE 48
 
 size_t nb_codec_size(void)
 {
@@ -17,18 +17,18 @@ struct nb_codec *nb_codec_new(struct nb_arena *arena)
     struct nb_codec *codec = nb_arena_take(arena, sizeof(*codec));
     codec->stored = nb_arena_take(arena, NB_RECORD_SIZE_LIMIT);
     codec->compress = nb_zstd_compress_block;
-    codec->expand = nb_zstd_decompress_block;
+    codec->decompress = nb_zstd_decompress_block;
     codec->state = nb_arena_take(arena, nb_zstd_workspace_size());
     return codec;
 }
 
-static bool compress_with_gzip(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
+static bool gzip_compress(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
 {
     nb_writer_put(nb_gzip_begin(gzip, output), bytes, size);
     return nb_gzip_finish(gzip);
 }
 
-static bool expand_with_gzip(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
+static bool gzip_decompress(void *gzip, const void *bytes, size_t size, struct nb_writer *output)
 {
     return nb_gzip_decompress(gzip, bytes, size, output);
 }
@@ -36,8 +36,8 @@ static bool expand_with_gzip(void *gzip, const void *bytes, size_t size, struct 
 struct nb_codec *nb_codec_new_for_ram(struct nb_arena *arena, struct nb_gzip *gzip)
 {
     struct nb_codec *codec = nb_arena_take(arena, sizeof(*codec));
-    codec->compress = compress_with_gzip;
-    codec->expand = expand_with_gzip;
+    codec->compress = gzip_compress;
+    codec->decompress = gzip_decompress;
     codec->state = gzip;
     return codec;
 }
@@ -56,7 +56,7 @@ void nb_codec_put_record(struct nb_codec *codec, const struct nb_segment *segmen
      */
     struct nb_writer packed = nb_writer_over(output->bytes + output->size + NB_HEAD_LIMIT,
                                              NB_MIN(payload_size, room - NB_HEAD_LIMIT));
-    record->is_compressed = payload_size >= WORTH_COMPRESSING &&
+    record->is_compressed = payload_size >= LEAST_COMPRESSED_SIZE &&
                             codec->compress(codec->state, codec->plain, payload_size, &packed);
     const uint8_t *payload = record->is_compressed ? packed.bytes : codec->plain;
     const size_t size = record->is_compressed ? packed.size : payload_size;

@@ -9,13 +9,13 @@
 /* Room for the largest record. */
 #define NB_RECORD_SIZE_LIMIT (NB_HEAD_LIMIT + NB_PAYLOAD_LIMIT + NB_CHECKSUM_SIZE)
 
-typedef bool nb_block_coder(void *state, const void *bytes, size_t size, struct nb_writer *output);
+typedef bool nb_codec_fn(void *state, const void *bytes, size_t size, struct nb_writer *output);
 
 struct nb_codec {
     uint8_t plain[NB_PAYLOAD_LIMIT];
     uint8_t *stored; /* NB_RECORD_SIZE_LIMIT bytes on their way to or from a file; NULL if there are
                         no files */
-    nb_block_coder *compress, *expand;
+    nb_codec_fn *compress, *decompress;
     void *state;
 };
 

@@ -26,14 +26,14 @@ static const uint8_t format_1_shapes[NB_RECORD_UNKNOWN] = {[NB_RECORD_MAPPINGS] 
 _Static_assert(FORMAT_1_TYPES == 0x7f, "format 1 has the first seven types, in their order");
 _Static_assert(NB_TYPE_COUNT < NB_STORED_TYPE_LIMIT, "a segment can name every type");
 
-uint32_t nb_take_number(struct nb_cursor *cursor, uint32_t most)
+uint32_t nb_parse_number(struct nb_cursor *cursor, uint32_t most)
 {
     uint64_t number = nb_cursor_uleb(cursor);
     cursor->failed |= number > most;
     return cursor->failed ? 0 : (uint32_t)number;
 }
 
-const char *nb_take_text(struct nb_cursor *cursor)
+const char *nb_parse_text(struct nb_cursor *cursor)
 {
     size_t limit = (size_t)NB_MIN(nb_cursor_left(cursor), NB_NAME_SIZE);
     const char *text = (const char *)nb_cursor_view(cursor, 0);
@@ -74,9 +74,9 @@ void nb_put_type(struct nb_writer *out, const struct nb_segment *segment, enum n
     nb_writer_uleb(out, code_of(segment, 1U << type));
 }
 
-enum nb_type nb_take_type(struct nb_cursor *cursor, const struct nb_segment *segment)
+enum nb_type nb_parse_type(struct nb_cursor *cursor, const struct nb_segment *segment)
 {
-    return type_of(segment, nb_take_number(cursor, NB_STORED_TYPE_LIMIT - 1));
+    return type_of(segment, nb_parse_number(cursor, NB_STORED_TYPE_LIMIT - 1));
 }
 
 static uint64_t key_from(uint32_t hash, enum nb_type type)
@@ -104,13 +104,13 @@ void nb_put_key(struct nb_writer *out, const struct nb_segment *segment, uint64_
         nb_writer_uleb(out, code - LONG_CODE);
 }
 
-uint64_t nb_take_key(struct nb_cursor *cursor, const struct nb_segment *segment)
+uint64_t nb_parse_key(struct nb_cursor *cursor, const struct nb_segment *segment)
 {
     const uint32_t stored = (uint32_t)nb_cursor_le(cursor, sizeof(stored));
     const uint32_t hash = stored & ~(uint32_t)LONG_CODE;
     uint32_t code = stored & LONG_CODE;
     if (code == LONG_CODE && segment->version > 1)
-        code += nb_take_number(cursor, NB_STORED_TYPE_LIMIT);
+        code += nb_parse_number(cursor, NB_STORED_TYPE_LIMIT);
     const enum nb_type type = type_of(segment, code);
     return type < NB_TYPE_COUNT ? key_from(hash, type)
                                 : (uint64_t)hash << 8 | (NB_TYPE_COUNT + code);
@@ -174,7 +174,7 @@ void nb_record_put_head(struct nb_record *record, const struct nb_segment *segme
     }
 
     const size_t start = out->size;
-    nb_writer_le(out, NB_RECORD_MARK, 1);
+    nb_writer_le(out, NB_RECORD_START_BYTE, 1);
     nb_writer_uleb(out, fields.size);
     nb_writer_put(out, bytes, fields.size);
     nb_writer_le(out,
@@ -186,18 +186,18 @@ void nb_record_put_head(struct nb_record *record, const struct nb_segment *segme
 
 /* ---- Reading a head. Fields beyond those that this release knows are left unread. ---- */
 
-static uint32_t take_link(struct nb_cursor *cursor, const struct nb_record *record)
+static uint32_t parse_link(struct nb_cursor *cursor, const struct nb_record *record)
 {
-    uint32_t distance = nb_take_number(cursor, record->offset - NB_FIRST_RECORD);
+    uint32_t distance = nb_parse_number(cursor, record->offset - NB_FIRST_RECORD);
     return distance ? record->offset - distance : 0;
 }
 
-static void take_symbol_fields(struct nb_cursor *cursor, const struct nb_segment *segment,
-                               struct nb_record *record)
+static void parse_symbol_fields(struct nb_cursor *cursor, const struct nb_segment *segment,
+                                struct nb_record *record)
 {
-    record->first = nb_take_number(cursor, NB_SYMBOL_LIMIT);
+    record->first = nb_parse_number(cursor, NB_SYMBOL_LIMIT);
     const uint32_t shape =
-        segment->version == 1 ? format_1_shapes[record->kind] : nb_take_number(cursor, 63);
+        segment->version == 1 ? format_1_shapes[record->kind] : nb_parse_number(cursor, 63);
     record->reference_count = (uint8_t)(shape >> 3);
     record->number_count = shape & 7;
     cursor->failed |= record->first == 0 || record->count == 0 ||
@@ -205,15 +205,15 @@ static void take_symbol_fields(struct nb_cursor *cursor, const struct nb_segment
                       record->first + record->count - 1 > NB_SYMBOL_LIMIT;
 }
 
-static void take_sample_fields(struct nb_cursor *cursor, const struct nb_segment *segment,
-                               struct nb_record *record)
+static void parse_sample_fields(struct nb_cursor *cursor, const struct nb_segment *segment,
+                                struct nb_record *record)
 {
-    record->previous = take_link(cursor, record);
-    record->type = nb_take_type(cursor, segment);
-    record->batch = nb_take_number(cursor, UINT32_MAX - 2);
+    record->previous = parse_link(cursor, record);
+    record->type = nb_parse_type(cursor, segment);
+    record->batch = nb_parse_number(cursor, UINT32_MAX - 2);
     record->start_ms = nb_cursor_uleb(cursor);
-    record->duration_ms = nb_take_number(cursor, UINT32_MAX);
-    const char *service = nb_take_text(cursor);
+    record->duration_ms = nb_parse_number(cursor, UINT32_MAX);
+    const char *service = nb_parse_text(cursor);
     memcpy(record->service, service, strlen(service) + 1);
     const uint64_t flags = segment->version == 1 ? 0 : nb_cursor_uleb(cursor);
     cursor->failed |= record->start_ms > LATEST_MS || record->duration_ms == 0;
@@ -225,10 +225,10 @@ static void take_sample_fields(struct nb_cursor *cursor, const struct nb_segment
     record->lacks_snapshots = flags & LACKS_SNAPSHOTS;
 }
 
-static void take_type_names(struct nb_cursor *cursor, struct nb_type_codes *codes)
+static void parse_type_names(struct nb_cursor *cursor, struct nb_type_codes *codes)
 {
     while (nb_cursor_left(cursor) > 0 && codes->count < NB_STORED_TYPE_LIMIT) {
-        const char *name = nb_take_text(cursor);
+        const char *name = nb_parse_text(cursor);
         enum nb_type type = 0;
         while (type < NB_TYPE_COUNT && strcmp(name, nb_type_name(type)) != 0)
             type++;
@@ -236,7 +236,7 @@ static void take_type_names(struct nb_cursor *cursor, struct nb_type_codes *code
     }
 }
 
-static void take_spending(struct nb_cursor *cursor, struct nb_spending *spending)
+static void parse_spending(struct nb_cursor *cursor, struct nb_spending *spending)
 {
     spending->bytes = nb_cursor_uleb(cursor);
     spending->at_ms = nb_cursor_uleb(cursor);
@@ -247,9 +247,9 @@ static void take_spending(struct nb_cursor *cursor, struct nb_spending *spending
 size_t nb_record_head_size(const uint8_t *bytes, size_t size)
 {
     struct nb_cursor cursor = nb_cursor_over(bytes, NB_MIN(size, 3));
-    bool is_marked = nb_cursor_u8(&cursor) == NB_RECORD_MARK;
-    size_t fields = nb_take_number(&cursor, NB_HEAD_LIMIT - 3 - NB_CHECKSUM_SIZE);
-    return is_marked && !cursor.failed ? (size_t)cursor.offset + fields + NB_CHECKSUM_SIZE : 0;
+    bool has_start_byte = nb_cursor_u8(&cursor) == NB_RECORD_START_BYTE;
+    size_t fields = nb_parse_number(&cursor, NB_HEAD_LIMIT - 3 - NB_CHECKSUM_SIZE);
+    return has_start_byte && !cursor.failed ? (size_t)cursor.offset + fields + NB_CHECKSUM_SIZE : 0;
 }
 
 bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segment,
@@ -261,22 +261,22 @@ bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segm
 
     struct nb_cursor cursor = nb_cursor_over(bytes + 1, size - 1 - NB_CHECKSUM_SIZE);
     nb_cursor_uleb(&cursor);
-    const uint32_t kind = nb_take_number(&cursor, UINT32_MAX);
+    const uint32_t kind = nb_parse_number(&cursor, UINT32_MAX);
     *record =
         (struct nb_record){offset, offset + (uint32_t)size,
                            .kind = NB_MIN(kind >> 1, NB_RECORD_UNKNOWN), .is_compressed = kind & 1};
-    record->end = record->payload + nb_take_number(&cursor, NB_PAYLOAD_LIMIT) + NB_CHECKSUM_SIZE;
+    record->end = record->payload + nb_parse_number(&cursor, NB_PAYLOAD_LIMIT) + NB_CHECKSUM_SIZE;
     if (nb_record_has_partition(record)) {
-        record->key = nb_take_key(&cursor, segment);
-        record->generation = nb_take_number(&cursor, UINT32_MAX);
-        record->symbols = take_link(&cursor, record);
-        record->count = nb_take_number(&cursor, UINT32_MAX);
-        (nb_record_has_symbols(record) ? take_symbol_fields : take_sample_fields)(&cursor, segment,
-                                                                                  record);
+        record->key = nb_parse_key(&cursor, segment);
+        record->generation = nb_parse_number(&cursor, UINT32_MAX);
+        record->symbols = parse_link(&cursor, record);
+        record->count = nb_parse_number(&cursor, UINT32_MAX);
+        (nb_record_has_symbols(record) ? parse_symbol_fields
+                                       : parse_sample_fields)(&cursor, segment, record);
     } else if (record->kind == NB_RECORD_HEADER) {
-        take_type_names(&cursor, &record->codes);
+        parse_type_names(&cursor, &record->codes);
     } else if (record->kind == NB_RECORD_BACKLOG && nb_cursor_left(&cursor) > 0) {
-        take_spending(&cursor, &record->spending);
+        parse_spending(&cursor, &record->spending);
     }
     return !cursor.failed;
 }

@@ -14,7 +14,7 @@
 #define NB_FIRST_RECORD ((uint32_t)sizeof(NB_SYMDB_FIRST_LINE) - 1) /* its offset */
 
 /* A record's first byte. UTF-8 never has this byte, so no name can pass for a record. */
-#define NB_RECORD_MARK 0xc1
+#define NB_RECORD_START_BYTE 0xc1
 #define NB_CHECKSUM_SIZE 4
 #define NB_HEAD_LIMIT (NB_NAME_SIZE + 96)
 #define NB_PAYLOAD_LIMIT (16 * NB_KIB) /* compressed or not */
@@ -108,7 +108,7 @@ struct nb_segment nb_segment_of(uint32_t number, uint8_t version, uint32_t types
 /* The code of a type that the segment names. A code that is read gives NB_TYPE_COUNT if this
  * release does not know its type. */
 void nb_put_type(struct nb_writer *out, const struct nb_segment *segment, enum nb_type type);
-enum nb_type nb_take_type(struct nb_cursor *cursor, const struct nb_segment *segment);
+enum nb_type nb_parse_type(struct nb_cursor *cursor, const struct nb_segment *segment);
 
 /* A hash of the service, and the first type of the type's set. Two services may happen to share a
  * key. That costs a query some reading, and is otherwise harmless. */
@@ -124,7 +124,7 @@ static inline enum nb_type nb_key_type(uint64_t key)
 uint32_t nb_key_types(uint64_t key);
 
 void nb_put_key(struct nb_writer *out, const struct nb_segment *segment, uint64_t key);
-uint64_t nb_take_key(struct nb_cursor *cursor, const struct nb_segment *segment);
+uint64_t nb_parse_key(struct nb_cursor *cursor, const struct nb_segment *segment);
 
 /* ---- Heads ---- */
 
@@ -145,5 +145,5 @@ NB_MUST_CHECK bool nb_record_take_head(struct nb_record *record, const struct nb
 
 /* ---- For payloads. Both fail the cursor on a value that no writer would have stored. ---- */
 
-uint32_t nb_take_number(struct nb_cursor *cursor, uint32_t most);
-const char *nb_take_text(struct nb_cursor *cursor); /* the cursor must run over memory */
+uint32_t nb_parse_number(struct nb_cursor *cursor, uint32_t most);
+const char *nb_parse_text(struct nb_cursor *cursor); /* the cursor must run over memory */

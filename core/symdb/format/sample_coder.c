@@ -1,7 +1,7 @@
 #include "symdb/format/sample_coder.h"
 
 /* A stack's step and a task. */
-#define NAMING_SIZE 6
+#define RUN_ID_SIZE 6
 
 void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
                     struct nb_sample_range alike, uint16_t stack, uint16_t task,
@@ -27,7 +27,7 @@ void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *pro
     coder->task = task;
 }
 
-static size_t size_of(uint64_t number)
+static size_t uleb_size(uint64_t number)
 {
     return 1 + (size_t)(63 - __builtin_clzll(number | 1)) / 7;
 }
@@ -39,41 +39,42 @@ size_t nb_samples_bound(const struct nb_profile *profile, struct nb_sample_range
     for (uint32_t i = partition.first; i < partition.first + partition.count;) {
         struct nb_sample_range alike = nb_profile_alike(profile, i);
         const struct nb_sample *first = &profile->samples[i];
-        size += NAMING_SIZE / (last && last->task == first->task ? 2 : 1) + size_of(alike.count);
+        size += RUN_ID_SIZE / (last && last->task == first->task ? 2 : 1) + uleb_size(alike.count);
         for (; i < alike.first + alike.count; last = &profile->samples[i++]) {
             const struct nb_sample *it = &profile->samples[i];
-            size += profile->is_coarse ? size_of(it->count) + size_of(it->value)
-                                       : size_of(it->time_ms - (it == first ? 0 : it[-1].time_ms));
+            size += profile->is_coarse
+                        ? uleb_size(it->count) + uleb_size(it->value)
+                        : uleb_size(it->time_ms - (it == first ? 0 : it[-1].time_ms));
         }
     }
     return size;
 }
 
-static void take_run(struct nb_samples_coder *coder, struct nb_cursor *cursor)
+static void parse_run(struct nb_samples_coder *coder, struct nb_cursor *cursor)
 {
-    uint32_t head = nb_take_number(cursor, 4 * UINT16_MAX + 1);
+    uint32_t head = nb_parse_number(cursor, 4 * UINT16_MAX + 1);
     uint32_t step = head >> 1;
     coder->stack = (uint16_t)(coder->stack + (step & 1 ? ~(step >> 1) : step >> 1));
     if (head & 1)
-        coder->task = (uint16_t)nb_take_number(cursor, UINT16_MAX);
-    coder->left = nb_take_number(cursor, NB_PAYLOAD_LIMIT) + 1;
+        coder->task = (uint16_t)nb_parse_number(cursor, UINT16_MAX);
+    coder->left = nb_parse_number(cursor, NB_PAYLOAD_LIMIT) + 1;
     coder->time_ms = 0;
 }
 
-bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *record,
-                     struct nb_cursor *cursor, struct nb_sample *sample)
+bool nb_samples_parse(struct nb_samples_coder *coder, const struct nb_record *record,
+                      struct nb_cursor *cursor, struct nb_sample *sample)
 {
     if (coder->left == 0 && nb_cursor_left(cursor) == 0)
         return false;
     if (coder->left == 0)
-        take_run(coder, cursor);
+        parse_run(coder, cursor);
     coder->left--;
     *sample = (struct nb_sample){.task = coder->task, .stack = coder->stack, .count = 1};
     if (!record->is_coarse) {
-        coder->time_ms += nb_take_number(cursor, record->duration_ms - 1 - coder->time_ms);
+        coder->time_ms += nb_parse_number(cursor, record->duration_ms - 1 - coder->time_ms);
         sample->time_ms = coder->time_ms;
     } else {
-        sample->count = (uint16_t)nb_take_number(cursor, UINT16_MAX);
+        sample->count = (uint16_t)nb_parse_number(cursor, UINT16_MAX);
         sample->value = nb_cursor_uleb(cursor);
     }
     cursor->failed |= sample->count == 0;

@@ -19,5 +19,5 @@ void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *pro
 size_t nb_samples_bound(const struct nb_profile *profile, struct nb_sample_range partition);
 
 /* The next, with symbols as its stack and task. False at the end, or if it fails the cursor. */
-NB_MUST_CHECK bool nb_samples_take(struct nb_samples_coder *coder, const struct nb_record *record,
-                                   struct nb_cursor *cursor, struct nb_sample *sample);
+NB_MUST_CHECK bool nb_samples_parse(struct nb_samples_coder *coder, const struct nb_record *record,
+                                    struct nb_cursor *cursor, struct nb_sample *sample);

@@ -58,30 +58,30 @@ void nb_segment_header_put(const struct nb_segment_header *header, const struct 
     }
 }
 
-static const char *keep_text(struct nb_cursor *cursor, struct nb_writer *kept)
+static const char *copy_text(struct nb_cursor *cursor, struct nb_writer *storage)
 {
-    const char *text = (const char *)kept->bytes + kept->size;
-    nb_writer_string(kept, nb_take_text(cursor));
+    const char *text = (const char *)storage->bytes + storage->size;
+    nb_writer_string(storage, nb_parse_text(cursor));
     return text;
 }
 
-bool nb_segment_header_take(struct nb_segment_header *header, const struct nb_segment *segment,
-                            struct nb_cursor *cursor)
+bool nb_segment_header_parse(struct nb_segment_header *header, const struct nb_segment *segment,
+                             struct nb_cursor *cursor)
 {
-    struct nb_writer kept = nb_writer_over(header->text, sizeof(header->text));
+    struct nb_writer storage = nb_writer_over(header->text, sizeof(header->text));
     nb_cursor_read(cursor, header->id, sizeof(header->id));
     nb_cursor_read(cursor, header->boot.id, sizeof(header->boot.id));
     header->boot.clock_ms = nb_cursor_le(cursor, sizeof(header->boot.clock_ms));
-    header->boot.is_dated = nb_take_number(cursor, 1);
-    header->period_ns = nb_take_number(cursor, NB_NS_PER_S);
-    header->heap_period_bytes = nb_take_number(cursor, UINT32_MAX);
+    header->boot.is_dated = nb_parse_number(cursor, 1);
+    header->period_ns = nb_parse_number(cursor, NB_NS_PER_S);
+    header->heap_period_bytes = nb_parse_number(cursor, UINT32_MAX);
     memset(header->first_batches, 0, sizeof(header->first_batches));
     for (size_t code = 0; code < segment->codes.count; code++)
-        header->first_batches[segment->codes.types[code]] = nb_take_number(cursor, UINT32_MAX);
-    header->label_count = nb_take_number(cursor, NB_STORED_LABEL_LIMIT);
+        header->first_batches[segment->codes.types[code]] = nb_parse_number(cursor, UINT32_MAX);
+    header->label_count = nb_parse_number(cursor, NB_STORED_LABEL_LIMIT);
     for (size_t i = 0; i < header->label_count; i++) {
-        header->labels[i].key = keep_text(cursor, &kept);
-        header->labels[i].value = keep_text(cursor, &kept);
+        header->labels[i].key = copy_text(cursor, &storage);
+        header->labels[i].value = copy_text(cursor, &storage);
     }
-    return !cursor->failed && !kept.failed && header->period_ns > 0;
+    return !cursor->failed && !storage.failed && header->period_ns > 0;
 }

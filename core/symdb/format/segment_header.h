@@ -31,9 +31,9 @@ bool nb_segment_header_can_hold(const struct nb_label *labels, size_t count);
 
 void nb_segment_header_put(const struct nb_segment_header *header, const struct nb_segment *segment,
                            struct nb_writer *out);
-NB_MUST_CHECK bool nb_segment_header_take(struct nb_segment_header *header,
-                                          const struct nb_segment *segment,
-                                          struct nb_cursor *cursor);
+NB_MUST_CHECK bool nb_segment_header_parse(struct nb_segment_header *header,
+                                           const struct nb_segment *segment,
+                                           struct nb_cursor *cursor);
 
 /* This machine's; and the same with its clock as it is now. */
 struct nb_boot nb_boot_current(void);

@@ -27,14 +27,14 @@ void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_record *record
 }
 
 /* The fields that a later release has added are skipped. */
-struct nb_stored_symbol nb_symbol_take(struct nb_symbol_coder *coder,
-                                       const struct nb_record *record, struct nb_cursor *cursor)
+struct nb_stored_symbol nb_symbol_parse(struct nb_symbol_coder *coder,
+                                        const struct nb_record *record, struct nb_cursor *cursor)
 {
     struct nb_stored_symbol symbol = {.kind = (uint16_t)record->kind};
     if (record->kind == NB_RECORD_STRINGS)
-        symbol.text = nb_take_text(cursor);
+        symbol.text = nb_parse_text(cursor);
     for (size_t i = 0; i < record->reference_count; i++) {
-        uint32_t code = nb_take_number(cursor, UINT16_MAX);
+        uint32_t code = nb_parse_number(cursor, UINT16_MAX);
         if (i >= NB_SYMBOL_REFERENCES)
             continue;
         uint32_t target = is_caller(record->kind, i) ? coder->id - code - 1

@@ -37,5 +37,5 @@ void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_record *record
                    const struct nb_stored_symbol *symbol, struct nb_writer *out);
 
 /* A string's text lies in the cursor's bytes. */
-struct nb_stored_symbol nb_symbol_take(struct nb_symbol_coder *coder,
-                                       const struct nb_record *record, struct nb_cursor *cursor);
+struct nb_stored_symbol nb_symbol_parse(struct nb_symbol_coder *coder,
+                                        const struct nb_record *record, struct nb_cursor *cursor);
