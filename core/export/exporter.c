@@ -4,15 +4,15 @@
 #include "os/random.h"
 #include "profile/reduce.h"
 
-/* Before compression. It is under gRPC's 4 MiB, and Pyroscope's burst of 2 MB. */
+/* The largest body before compression. It is under gRPC's 4 MiB and Pyroscope's 2 MB burst. */
 #define PLAIN_LIMIT NB_MIB
 #define LEAST_BODY_LIMIT (2 * NB_KIB)
-#define LIMIT_RESET_REQUESTS                                                                       \
-    1000 /* after which a receiver's lower limit is put to the test again */
+#define LIMIT_RESET_REQUESTS 1000 /* after this many requests, `plain_limit` is reset */
 
 #define LEAST_HOLD_NS (250 * NB_NS_PER_MS)
 
-/* A profile that the budget cannot pay for grows to either of these, before it is folded to fit. */
+/* A profile that the budget cannot pay for is held, and later batches are merged into it, until it
+ * is this old or this large. It is then folded to fit. */
 #define LONGEST_GROWTH_NS (300 * NB_NS_PER_S)
 #define LARGEST_GROWTH_SAMPLES 50000
 
@@ -45,7 +45,7 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
     nb_request_builder_init(&exporter->builder, arena, config, profile, load_options);
 }
 
-/* ---- The accounts ---- */
+/* ---- Counting samples ---- */
 
 static void count_samples(const struct nb_profile *profile, struct nb_delivery *delivery)
 {
@@ -62,7 +62,7 @@ static void count_samples(const struct nb_profile *profile, struct nb_delivery *
     }
 }
 
-/* Adds the delivery's samples to `*count`, which is one of the exporter's. */
+/* Adds the delivery's samples to `*count`, which is a field of the exporter's `counts`. */
 static enum nb_disposition count_delivery(struct nb_exporter *exporter,
                                           const struct nb_delivery *delivery, uint64_t *count)
 {
@@ -87,7 +87,7 @@ static bool encode(struct nb_exporter *exporter, const struct nb_delivery *deliv
     return nb_request_builder_encode(&exporter->builder, delivery, exporter->plain_limit, limit);
 }
 
-/* A shorter slice loses nothing, so folding is the last resort. */
+/* Shrinks the profile until its request fits. Halving loses nothing, so it comes before folding. */
 static bool encode_what_fits(struct nb_exporter *exporter, struct nb_delivery *delivery)
 {
     struct nb_profile *profile = exporter->builder.profile;
@@ -101,7 +101,7 @@ static bool encode_what_fits(struct nb_exporter *exporter, struct nb_delivery *d
     return true;
 }
 
-/* The largest body that the data budget pays for now. */
+/* Returns the size of the largest body that the data budget can pay for now, in bytes. */
 static size_t affordable_size(const struct nb_exporter *exporter)
 {
     const struct nb_connection *connection = &exporter->client.connection;
@@ -119,8 +119,8 @@ void nb_exporter_reconsider_hold(struct nb_exporter *exporter)
         exporter->hold_ns = 0;
 }
 
-/* Holds a request that the budget cannot pay for, or folds it until the budget can. With
- * `may_grow`, later batches could still be merged into it. */
+/* Folds the request until the budget can pay for it, or holds it back and returns false. With
+ * `may_grow`, later batches could still be merged into the request. */
 static bool fit_budget(struct nb_exporter *exporter, const struct nb_delivery *delivery,
                        bool may_grow, uint64_t now_ns)
 {
@@ -195,7 +195,7 @@ static void log_compression(const struct nb_exporter *exporter, enum nb_compress
            exporter->builder.compression == NB_COMPRESSION_GZIP ? "with gzip" : "uncompressed");
 }
 
-/* Whether the request is to go again, with less compression. */
+/* Changes the compression if the receiver may have refused it. Returns whether to send again. */
 static bool lower_compression(struct nb_exporter *exporter, const struct nb_response_status *status)
 {
     enum nb_compression *compression = &exporter->builder.compression;
@@ -206,7 +206,7 @@ static bool lower_compression(struct nb_exporter *exporter, const struct nb_resp
         log_compression(exporter, refused);
         return true;
     }
-    /* Pyroscope reads zstd as if it were plain, and blames the message. */
+    /* Pyroscope reads zstd as if it were uncompressed, and answers that the message is invalid. */
     if (status->is_bad_request && (refused == NB_COMPRESSION_ZSTD || exporter->is_probing_gzip)) {
         exporter->is_probing_gzip = !exporter->is_probing_gzip;
         *compression = exporter->is_probing_gzip ? NB_COMPRESSION_GZIP : NB_COMPRESSION_ZSTD;
@@ -252,12 +252,12 @@ enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
         exporter->unconfirmed.first_batch = delivery->batch.number;
         exporter->unconfirmed.end_batch = delivery->end_batch;
     }
-    /* Behind a proxy, or with its last bytes just across, a body only seems to have arrived in
-     * time. */
+    /* Repeated timeouts shrink the body too: a body that a proxy has taken, or that got across at
+     * the last moment, only seems to have arrived in time. */
     if (outcome == NB_OUTCOME_TOO_SLOW ||
         (status->has_timed_out && exporter->backoff.failures >= 2))
         exporter->body_limit = NB_MAX(exporter->builder.size / 2, LEAST_BODY_LIMIT);
-    /* The store keeps the batch for when the token is put right, as it does through an outage. */
+    /* As in an outage, the store keeps the batch until the token or the address is corrected. */
     exporter->is_shut_out =
         outcome == NB_OUTCOME_REFUSED && status->blames_client && delivery->is_durable;
 

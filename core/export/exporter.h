@@ -1,20 +1,20 @@
 /* The policy for sending one delivery: how large its request may be, what the data budget allows,
  * and what each answer of the receiver means for the delivery and for the next attempt. It counts
- * every sample that it is done with. It reads no clock and touches no socket, so a test can step
- * it. */
+ * every sample that is delivered or given up. It reads no clock and touches no socket, so a test
+ * can step it. Its buffers are in an arena, and the profile, budget and dialer are borrowed. */
 #pragma once
 
 #include "export/otlp_client.h"
 #include "net/backoff.h"
 #include "net/data_budget.h"
 
-/* What a request costs on the wire beside its body and the user's headers: our headers, the reply,
- * and the packets' own headers. */
+/* An estimate of the bytes that a request costs on the wire besides its body and the user's
+ * headers: our headers, the reply, and the packet headers. */
 #define NB_REQUEST_OVERHEAD 1100
 
 struct nb_export_counts {
     uint64_t delivered, failed, rejected; /* samples */
-    uint64_t combined;      /* totals that went into another total with the same stack */
+    uint64_t combined;      /* totals that were added into another total with the same stack */
     uint64_t under_dropped; /* of the delivered samples, those whose stack ends in [dropped] */
     uint64_t requests, failed_requests, retries;
 };
@@ -24,14 +24,13 @@ struct nb_exporter {
     struct nb_otlp_client client;
     const struct nb_data_budget *budget;
     struct nb_backoff backoff;
-    struct nb_backoff
-        backlog_backoff; /* for the backlog's refusals, which say nothing about live data */
+    struct nb_backoff backlog_backoff; /* separate, as old batches may fail and new ones not */
     struct nb_export_counts counts;
 
-    size_t plain_limit; /* of a body before compression: what the receiver takes */
-    size_t body_limit;  /* of a body after compression: what the link carries in time */
+    size_t plain_limit; /* the most bytes before compression that the receiver takes */
+    size_t body_limit;  /* the most bytes after compression that the link carries in time */
     uint64_t hold_ns;   /* until when the data budget holds the next request back; or 0 */
-    size_t held_size;   /* of that request's body, until it goes; later batches then go with it */
+    size_t held_size;   /* the held request's body size, or 0; later batches are merged into it */
 
     /* A request that may have arrived is sent again with the same batches, and so the same ids. */
     struct {
@@ -42,13 +41,12 @@ struct nb_exporter {
 
     bool is_ending; /* no more will be added, so nothing is held back to be merged */
     bool has_warned;
-    bool is_probing_gzip; /* the next request goes with gzip, to see if zstd was why one was refused
-                           */
-    bool is_shut_out;     /* the latest request was refused for its sender, and is kept */
-    bool failing;         /* the latest live delivery was given up */
+    bool is_probing_gzip; /* requests use gzip, to see whether zstd caused the last refusal */
+    bool is_shut_out; /* the receiver refused our token or address, and the store kept the batch */
+    bool failing;     /* the latest live delivery was given up */
 };
 
-/* The least arena that will do. */
+/* Returns the smallest arena that nb_exporter_init accepts, in bytes. */
 size_t nb_exporter_size(const struct nb_export_config *config);
 
 /* Takes all of the arena. */
@@ -57,7 +55,7 @@ void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
                       struct nb_load_options load_options, const struct nb_data_budget *budget,
                       struct nb_dialer *dialer);
 
-/* The earliest time for the next attempt. */
+/* Returns the earliest time for the next attempt. */
 static inline uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter)
 {
     return NB_MAX(exporter->backoff.retry_ns, exporter->hold_ns);
@@ -68,15 +66,15 @@ void nb_exporter_reconsider_hold(struct nb_exporter *exporter);
 
 enum nb_preparation {
     NB_REQUEST_READY,
-    NB_REQUEST_HELD, /* for the budget; the builder's profile has what the request would have */
-    NB_REQUEST_IMPOSSIBLE, /* so the delivery has been given up */
+    NB_REQUEST_HELD,       /* by the data budget; the builder's profile still has the samples */
+    NB_REQUEST_IMPOSSIBLE, /* the delivery has been given up */
 };
 
 /* Builds the delivery's request. */
 enum nb_preparation nb_exporter_prepare(struct nb_exporter *exporter, struct nb_delivery *delivery,
                                         uint64_t now_ns);
 
-/* Takes the outcome of that request, which began at the client's `start_ns`. */
+/* Handles the outcome of the delivery's request, and says what is to become of the delivery. */
 enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
                                          const struct nb_delivery *delivery,
                                          const struct nb_response_status *status, uint64_t now_ns);

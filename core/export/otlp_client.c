@@ -2,8 +2,7 @@
 
 #include "os/clock.h"
 
-/* A gRPC call that the receiver provably did not act on is sent again at once, this often in all.
- */
+/* A gRPC call that the receiver provably ignored is repeated at once, up to this many attempts. */
 #define ATTEMPT_LIMIT 3
 
 size_t nb_otlp_client_size(enum nb_protocol protocol)
@@ -125,7 +124,7 @@ static enum nb_progress step_http(struct nb_otlp_client *client, bool starts, ui
     return progress;
 }
 
-/* ---- Either ---- */
+/* ---- Both protocols ---- */
 
 static bool has_arrived_whole(const struct nb_otlp_client *client)
 {

@@ -1,5 +1,6 @@
 /* Sends requests to an OTLP receiver, by gRPC or HTTP, over a connection that is kept open. It
- * sends one request at a time, and never waits: each step does what can be done at once. */
+ * sends one request at a time, and never waits: each step does what can be done at once. Its
+ * protocol state is in an arena. The config, the dialer and each body are borrowed. */
 #pragma once
 
 #include "export/request_builder.h"
@@ -10,7 +11,7 @@
 struct nb_otlp_client {
     const struct nb_export_config *config;
     struct nb_connection connection;
-    struct nb_grpc_client *grpc; /* one of these two is NULL */
+    struct nb_grpc_client *grpc; /* exactly one of `grpc` and `http` is set */
     struct nb_http_client *http;
 
     enum {
@@ -18,12 +19,12 @@ struct nb_otlp_client {
         NB_CLIENT_CONNECTING,
         NB_CLIENT_REQUESTING
     } stage;
-    struct nb_request_builder *body; /* NULL if it is only to connect */
-    uint32_t attempts;               /* at this request */
+    struct nb_request_builder *body; /* NULL if the client is only connecting */
+    uint32_t attempts;               /* how often this request has been started */
     uint64_t start_ns;
 };
 
-/* What the init takes of the arena. */
+/* Returns the bytes of the arena that nb_otlp_client_init takes. */
 size_t nb_otlp_client_size(enum nb_protocol protocol);
 
 void nb_otlp_client_init(struct nb_otlp_client *client, struct nb_arena *arena,
@@ -34,10 +35,10 @@ void nb_otlp_client_init(struct nb_otlp_client *client, struct nb_arena *arena,
 void nb_otlp_client_start(struct nb_otlp_client *client, struct nb_request_builder *body,
                           uint64_t now_ns);
 
-/* True once the request has ended, with what came of it in `status`. Until then, the connection's
- * `await` says when to step again. */
+/* Returns true once the request has ended, and then `status` has the outcome. Until then, the
+ * connection's `await` says when to step again. */
 bool nb_otlp_client_step(struct nb_otlp_client *client, uint64_t now_ns,
                          struct nb_response_status *status);
 
-/* Between requests: answers the receiver's PINGs, and closes a connection that is over. */
+/* Call this between requests. It answers the receiver's PINGs, and closes a dead connection. */
 void nb_otlp_client_keep_alive(struct nb_otlp_client *client);

@@ -12,8 +12,8 @@
 /* At the end of a run, this many failures in a row leave the backlog for the next run. */
 #define FAILURES_AT_THE_END 3
 
-/* Each batch that is passed over takes a range in the backlog. With this many ranges, the oldest
- * batch is tried until it goes, and is given up after OLDEST_FAILURE_LIMIT failures. */
+/* Skipping a failed batch adds a range to the backlog. With SKIP_RANGE_LIMIT ranges, the oldest
+ * batch is retried instead, and is given up after OLDEST_FAILURE_LIMIT failures. */
 #define SKIP_RANGE_LIMIT (NB_BATCH_RANGE_LIMIT - 2)
 #define OLDEST_FAILURE_LIMIT 10
 
@@ -36,7 +36,7 @@ static struct nb_unsent *unsent_of(const struct nb_replay *replay, enum nb_type 
     return &replay->spool->backlog.types[type];
 }
 
-/* No request may be under way, since a batch can arrive although the store has lost it. */
+/* No request may be under way, since its batch can still arrive after the store has lost it. */
 static void recount_if_due(struct nb_replay *replay)
 {
     const struct nb_spool *spool = replay->spool;
@@ -45,8 +45,8 @@ static void recount_if_due(struct nb_replay *replay)
         nb_store_recount(replay->store);
 }
 
-/* Reads the open segment's header. A step of this boot's clock applies to all of the boot's
- * batches. */
+/* Fills in the delivery of a batch in the open segment. False if the segment's header is damaged. A
+ * step of the wall clock corrects the times of all batches of that boot. */
 static bool make_delivery(struct nb_replay *replay, const struct nb_batch *batch,
                           const struct nb_boot *clock, struct nb_delivery *delivery)
 {
@@ -87,8 +87,8 @@ void nb_replay_begin_window(struct nb_replay *replay, bool is_offline, uint64_t 
                             : NB_NEVER;
     const bool lags = replay->behind_ns != NB_NEVER && now_ns > replay->behind_ns + LONGEST_LAG_NS;
 
-    /* As backlog, merged batches would be sent again one by one, under ids that the receiver has
-     * not seen. */
+    /* A merged request that may have arrived must stay live. As backlog, its batches would be sent
+     * again one by one, under ids that the receiver has not seen. */
     const bool must_repeat =
         exporter->unconfirmed.reader == &replay->spool->reader &&
         exporter->unconfirmed.end_batch > exporter->unconfirmed.first_batch + 1;
@@ -159,7 +159,7 @@ static void begin_pass(struct nb_replay *replay)
     replay->next_pass_ns = 0;
 }
 
-/* Unsent batches up to `end` that the pass has not met are not in the store any more. */
+/* Removes the unsent batches before `end` that the pass did not find: the store has lost them. */
 static void remove_missing(struct nb_replay *replay, enum nb_type type, uint32_t end)
 {
     struct nb_unsent *unsent = unsent_of(replay, type);
@@ -168,7 +168,7 @@ static void remove_missing(struct nb_replay *replay, enum nb_type type, uint32_t
     nb_unsent_remove(unsent, replay->pass_starts[type], end, 0);
 }
 
-/* Whether the pass can skip its segment, as the next segment's first batches show. */
+/* Whether the pass can skip its segment, going by the first batches of the segment `next`. */
 static bool is_all_sent(struct nb_replay *replay, uint32_t next)
 {
     struct nb_reader *reader = &replay->spool->reader;
@@ -182,8 +182,7 @@ static bool is_all_sent(struct nb_replay *replay, uint32_t next)
     return true;
 }
 
-/* Searches only the segment that the pass is in. The place stays at a batch while that is unsent.
- */
+/* Finds the next unsent batch in the pass's segment. The pass stays at a batch until it is sent. */
 static bool find_unsent(struct nb_replay *replay, struct nb_batch *batch)
 {
     struct nb_reader *reader = &replay->spool->reader;
@@ -218,7 +217,7 @@ bool nb_replay_next_backlog(struct nb_replay *replay, const struct nb_boot *cloc
         recount_if_due(replay);
         return false;
     }
-    /* While live data flows, the receiver must also have taken some of that between the strikes. */
+    /* To blame the batch, the receiver must have taken some live data meanwhile, if any flows. */
     delivery->is_last_try =
         replay->oldest_failures >= OLDEST_FAILURE_LIMIT &&
         (!replay->allows_live || replay->exporter->counts.delivered > replay->delivered_before);
@@ -230,7 +229,7 @@ bool nb_replay_next_backlog(struct nb_replay *replay, const struct nb_boot *cloc
     return replay->header.boot.is_dated;
 }
 
-/* ---- What came of a delivery ---- */
+/* ---- The result of a delivery ---- */
 
 static void remove_from_backlog(struct nb_replay *replay, const struct nb_delivery *delivery)
 {
@@ -240,7 +239,7 @@ static void remove_from_backlog(struct nb_replay *replay, const struct nb_delive
     const uint32_t samples = delivery->samples + delivery->lost;
     const bool is_whole = delivery->slice.to_ms == delivery->batch.duration_ms;
 
-    /* What expired while the request was under way has been counted as lost, and was not. */
+    /* Samples that expired during the request were counted as lost, but the request had them. */
     const uint64_t saved = NB_MIN(spool->in_flight.expired, samples);
     *(delivery->is_inherited ? &spool->counts.expired_inherited : &spool->counts.expired) -= saved;
     spool->counts.unsent -=
@@ -254,6 +253,7 @@ static void remove_from_backlog(struct nb_replay *replay, const struct nb_delive
         rest->done_samples += samples;
 }
 
+/* Leaves a failed batch for the next pass; or, if ranges are short, retries the oldest batch. */
 static void skip_batch(struct nb_replay *replay, const struct nb_delivery *delivery,
                        uint64_t now_ns)
 {
@@ -303,8 +303,7 @@ void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *deli
             replay->oldest_failures = 0;
             replay->idle_passes = disposition == NB_DELIVERED ? 0 : replay->idle_passes;
         }
-        /* The tries of a batch that may be given up must not fall in step with the live requests.
-         */
+        /* A failing oldest batch keeps its backoff, so its tries are not in step with live ones. */
         if (replay->store && replay->oldest_failures == 0)
             nb_backoff_reset(&replay->exporter->backlog_backoff, false);
         remove_from_backlog(replay, delivery);
@@ -312,7 +311,7 @@ void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *deli
             nb_store_write_backlog(replay->store, delivery->batch.type, delivery->batch.number,
                                    now_ns);
     }
-    /* The next live batch to arrive after one that failed would take another range. */
+    /* A live batch that is delivered after a failed one would need another range. */
     replay->allows_live &= nb_backlog_has_room(&replay->spool->backlog);
     if (nb_replay_has_live(replay))
         find_live(replay, &next);

@@ -2,9 +2,10 @@
 
 #include "profile/reduce.h"
 
+/* The dictionary's part of the memory that the compressors leave. The body gets the rest. */
 #define DICTIONARY_PERCENT 25
 
-/* Pyroscope refuses a profile that started over an hour ago. */
+/* The longest merged profile. Pyroscope refuses a profile that started over an hour ago. */
 #define LONGEST_MERGE_MS (UINT64_C(30) * 60 * 1000)
 
 size_t nb_request_builder_size(enum nb_compression compression)
@@ -61,9 +62,8 @@ static bool is_fuller_than(const struct nb_table *table, uint32_t fraction)
     return table->count > table->gauge.capacity / fraction;
 }
 
-/* Folds the profile until 1/`fraction` of its tables is in use, and then adds the batch. If
- * something finds no room, it takes the samples out again, unless `accepts_folding` and only frames
- * are lost. */
+/* Folds the profile until at most 1/`fraction` of each table is in use, and adds the batch. If a
+ * table overflows, it undoes that and fails, unless `accepts_folding` and no sample is lost. */
 static bool add_batch(struct nb_loader *loader, const struct nb_batch *batch, uint32_t fraction,
                       bool accepts_folding)
 {
@@ -135,10 +135,9 @@ static struct nb_otlp_request request_for(struct nb_request_builder *builder,
     for (size_t i = 0; i < sizeof(from_ms); i++)
         request.id[sizeof(request.id) - 1 - i] ^= (uint8_t)(from_ms >> 8 * i);
 
-    /* Times go in steps of a millisecond, which compress far better and are finer than the
-     * sampling. But Pyroscope keeps only one of the profiles that share a series and a start. So
-     * the part below the millisecond comes from the id, and is this profile's own each time that it
-     * is sent. */
+    /* Times are whole milliseconds, which compress far better and are finer than the sampling. But
+     * Pyroscope keeps only one of the profiles that share a series and a start. So the start's
+     * nanoseconds come from the id: they differ between profiles, and stay the same in a retry. */
     request.start_ns =
         nb_boot_wall_ms(&header->boot, delivery->batch.start_ms + from_ms) * NB_NS_PER_MS +
         crc32(0, request.id, sizeof(request.id)) % NB_NS_PER_MS;

@@ -1,5 +1,6 @@
 /* Turns a delivery into the body of a request: it loads the records into a profile, and encodes and
- * compresses that. It borrows the reporter's profile between windows, and keeps nothing in it. */
+ * compresses the profile. Its buffers are in an arena. It borrows the reporter's profile between
+ * windows, and keeps nothing there. */
 #pragma once
 
 #include "compress/zstd.h"
@@ -10,20 +11,20 @@ struct nb_request_builder {
     const struct nb_export_config *config;
     struct nb_profile *profile;
     struct nb_load_options load_options;
-    enum nb_compression compression; /* it is lowered if the receiver refuses it */
+    enum nb_compression compression; /* the exporter lowers this if the receiver refuses it */
     struct nb_gzip gzip;
     struct nb_zstd zstd;
 
-    /* The loader is done before the encoder starts, so it uses the memory of the next two. */
+    /* The loader's memory. It overlaps `dictionary` and `buffer`, which only encoding uses. */
     struct nb_arena scratch;
     struct nb_dictionary dictionary;
     uint8_t *buffer; /* gRPC's prefix, and then the body */
 
     struct nb_gauge gauge; /* of the buffer; an overflow is a profile that had to be made smaller */
-    size_t size, plain_size; /* of the body, after and before compression */
+    size_t size, plain_size; /* the body's bytes, after and before compression */
 };
 
-/* The least arena that will do. */
+/* Returns the smallest arena that nb_request_builder_init accepts, in bytes. */
 size_t nb_request_builder_size(enum nb_compression compression);
 
 /* Takes all of the arena. */
@@ -34,9 +35,8 @@ void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena
 /* Loads as much of the delivery's slice as the profile holds, and shortens the slice to that. */
 void nb_request_builder_load(struct nb_request_builder *builder, struct nb_delivery *delivery);
 
-/* Loads the delivery's batch and the unsent batches of its type that follow, up to `end_batch`, as
- * one coarse profile. The rarest stacks are folded to make room. False if some batches had to be
- * left. */
+/* Loads the delivery's batch and the following unsent batches of its type, up to `end_batch`, as
+ * one coarse profile. Folds the rarest stacks to make room. False if some batches were left out. */
 bool nb_request_builder_merge(struct nb_request_builder *builder, struct nb_delivery *delivery,
                               uint32_t end_batch);
 

@@ -16,7 +16,8 @@ static bool contains_any(const char *text, const char *const *phrases)
     return *phrases != NULL;
 }
 
-/* gRPC has no status of its own for these two, and a Collector answers both with HTTP 400. */
+/* Finds a refusal of the size or of the compression by its text. gRPC has no status code for
+ * either, and an OpenTelemetry Collector answers both with HTTP 400. */
 static enum nb_outcome classify_refusal(const char *reason)
 {
     static const char *const sizes[] = {"larger than max", "too large", "exceeds the size", NULL};
@@ -27,8 +28,8 @@ static enum nb_outcome classify_refusal(const char *reason)
                                            : NB_OUTCOME_REFUSED;
 }
 
-/* Go's gRPC answers zstd in kind, whatever the client accepts. A plain success is too short for it
- * to compress. */
+/* Go's gRPC replies to zstd with zstd, whatever the client accepts. A plain success is too short to
+ * compress, so unwrapping its zstd frame is enough. */
 static bool decompress(struct nb_grpc_message *message, struct nb_expander expander)
 {
     const uint8_t *bytes = message->bytes;
@@ -81,7 +82,7 @@ static bool is_retryable(const struct nb_grpc_call *call, bool has_delay)
     }
 }
 
-/* Pyroscope's rate limit is RESOURCE_EXHAUSTED with no delay. The others stand for HTTP 500. */
+/* Pyroscope's rate limit is RESOURCE_EXHAUSTED with no delay. The other cases are like HTTP 500. */
 static bool is_the_receivers_fault(const struct nb_grpc_call *call)
 {
     return call->status == NB_GRPC_RESOURCE_EXHAUSTED || call->status == NB_GRPC_INTERNAL ||

@@ -1,4 +1,5 @@
-/* What a receiver's answer means, by the OTLP specification. */
+/* Classifies a receiver's answer by the OTLP specification, so that the exporter need not know
+ * whether it came by gRPC or HTTP. The caller owns all the memory. */
 #pragma once
 
 #include "compress/gzip.h"
@@ -8,25 +9,25 @@
 
 struct nb_response_status {
     enum nb_outcome {
-        NB_OUTCOME_DELIVERED, /* the error may hold a warning */
-        NB_OUTCOME_REJECTED,  /* in a partial success */
-        NB_OUTCOME_REFUSED,   /* for good */
-        NB_OUTCOME_FAILED,    /* at the receiver, or at its rate limit; a later try may do */
+        NB_OUTCOME_DELIVERED, /* `error` may hold a warning */
+        NB_OUTCOME_REJECTED,  /* a partial success that rejected profiles */
+        NB_OUTCOME_REFUSED,   /* permanently: the same request would be refused again */
+        NB_OUTCOME_FAILED,    /* a server error or a rate limit; a later try may work */
         NB_OUTCOME_TOO_LARGE,
         NB_OUTCOME_WRONG_COMPRESSION,
-        NB_OUTCOME_BUSY, /* this and the rest are worth another try */
+        NB_OUTCOME_BUSY, /* this outcome and those below are always retried */
         NB_OUTCOME_UNREACHABLE,
-        NB_OUTCOME_TOO_SLOW, /* the time ran out before the request was all across */
+        NB_OUTCOME_TOO_SLOW, /* the time ran out before the whole request was sent */
         NB_OUTCOME_UNANSWERED,
     } outcome;
     bool has_timed_out;
-    bool is_bad_request; /* HTTP 400, which is also the answer of some to a compression they lack */
-    bool blames_client;  /* for its token or its address, so any request would be refused */
-    uint64_t delay_ns;   /* that the receiver asks for, or NB_NEVER */
+    bool is_bad_request; /* HTTP 400, which some receivers also give for an unknown compression */
+    bool blames_client;  /* our token or address is wrong, so any request would be refused */
+    uint64_t delay_ns;   /* the pause that the receiver asks for, or NB_NEVER */
     struct nb_error error;
 };
 
-/* Room to expand a compressed reply in. */
+/* Borrowed memory for decompressing a reply. */
 struct nb_expander {
     struct nb_gzip *gzip;
     uint8_t *buffer;

@@ -6,11 +6,10 @@
 
 #include <poll.h>
 
-/* The longest that a profile waits for its symbols. */
+/* The longest that profiles wait for symbols to be uploaded. */
 #define LONGEST_YIELD_NS (300 * NB_NS_PER_S)
 
-/* A crash forgets at most this fraction of the budget. A smaller one would cost more writes to
- * flash. */
+/* A crash forgets at most 1/256 of the budget. Saving it more often would wear the flash. */
 #define UNSAVED_BUDGET_FRACTION 256
 
 /* A macro, so that a build without the store refers to none of it. */
@@ -102,8 +101,7 @@ static void charge_budget(struct nb_sender *sender, uint64_t now_ns)
         sender->paid_bytes[i] = NB_MAX(sender->paid_bytes[i], costs[i]);
 }
 
-/* Pays, and has the store write what has been spent if that has grown by more than `slack_bytes`.
- */
+/* Charges the budget, and writes the spending to the store if it grew by over `slack_bytes`. */
 static void charge_and_save(struct nb_sender *sender, uint64_t slack_bytes, uint64_t now_ns)
 {
     const struct nb_data_budget *budget = &sender->budget;
@@ -129,10 +127,10 @@ static bool is_ram_low(const struct nb_sender *sender)
            nb_ram_spool_used_bytes(sender->ram) > sender->ram->gauge.capacity / 2;
 }
 
-/* Stores the spool whose turn it is, and returns when its next batch may go; or NB_NEVER. */
+/* Sets `source` to the spool to send from, and returns when its next batch may go, or NB_NEVER. */
 static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **source)
 {
-    /* There is no need to wait out the end of the run for what the next run can send. */
+    /* At the end of a run, an offline sender leaves the store's batches to the next run. */
     const bool uses_store =
         HAS_STORE(sender) && !(sender->exporter.is_ending && is_offline(sender));
     const bool is_live = nb_replay_has_live(&sender->ram_replay) ||
@@ -146,6 +144,7 @@ static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **sourc
     return NB_MAX(due_ns, NB_MAX(nb_exporter_due_ns(&sender->exporter), sender->clock_check_ns));
 }
 
+/* Follows steps of the wall clock, and returns whether it is set. Profiles wait until it is. */
 static bool check_clock(struct nb_sender *sender, uint64_t now_ns)
 {
     const struct nb_boot clock = nb_boot_now(sender->clock);
@@ -170,9 +169,8 @@ static void finish_delivery(struct nb_sender *sender, enum nb_disposition dispos
                                                     : NB_NONE);
 }
 
-/* The budget is holding back merged batches, and RAM is running short. They are replaced by their
- * merged profile, folded to a quarter of the spool, so that a budget costs detail and never
- * samples. */
+/* Frees RAM while the data budget holds merged batches back. It replaces them with their merged
+ * profile, folded to a quarter of the spool, so that the budget costs detail and not samples. */
 static void compact(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_profile *profile = sender->exporter.builder.profile;
@@ -236,8 +234,7 @@ static void step_request(struct nb_sender *sender, uint64_t now_ns)
 static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_uploader *uploader = sender->uploader;
-    if (uploader &&
-        sender->was_offline) /* if the link is back, the symbols are to be the first across */
+    if (uploader && sender->was_offline) /* if the link is back, symbols go first */
         nb_backoff_cut_short(&uploader->backoff);
     sender->was_offline = false;
     if (!uploader || nb_uploader_due_ns(uploader) > now_ns) {
@@ -246,12 +243,12 @@ static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
     }
     sender->yield_end_ns = NB_MIN(sender->yield_end_ns, now_ns + LONGEST_YIELD_NS);
     if (nb_connection_is_opening(&uploader->connection) && now_ns >= sender->final_send_ns)
-        uploader->connection.deadline_ns = now_ns; /* it must let go of the dialer */
+        uploader->connection.deadline_ns = now_ns; /* a timeout frees the dialer for the request */
     return nb_connection_is_opening(&uploader->connection) ||
            (!is_ram_low(sender) && now_ns < NB_MIN(sender->yield_end_ns, sender->final_send_ns));
 }
 
-/* Returns when to look again. */
+/* Starts a request or the early connection, if one is due. Returns when to call again. */
 static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_exporter *exporter = &sender->exporter;
@@ -275,7 +272,8 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
     return now_ns;
 }
 
-/* A receiver's chatter is not paid for once it has cost more than a new connection would. */
+/* Serves the idle connection. Closes it once its traffic has put the budget further in debt than a
+ * new connection would cost. */
 static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_connection *connection = &sender->exporter.client.connection;
@@ -295,7 +293,7 @@ void nb_sender_begin_window(struct nb_sender *sender, uint64_t now_ns)
     if (HAS_STORE(sender))
         nb_replay_begin_window(sender->store_replay, is_offline(sender), now_ns);
     if (sender->delivery.is_backlog)
-        sender->exporter.hold_ns = 0; /* what held the backlog need not hold a live batch */
+        sender->exporter.hold_ns = 0; /* a hold on the backlog need not delay a live batch */
     nb_exporter_reconsider_hold(&sender->exporter);
     sender->is_window_new = true;
 }
@@ -313,7 +311,7 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
         due_ns = start_what_is_due(sender, now_ns);
     }
     step_request(sender, now_ns);
-    if (HAS_STORE(sender)) /* an open segment would keep its space after it has expired */
+    if (HAS_STORE(sender)) /* an open segment would keep its disk space after expiry */
         nb_reader_close(&sender->store_replay->spool->reader);
 
     awaits[1] = (struct nb_await){-1, 0, NB_NEVER};
@@ -325,7 +323,7 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
             client->stage == NB_CLIENT_IDLE || client->connection.state == NB_OPEN, now_ns);
         if ((had_work && nb_uploader_due_ns(sender->uploader) > now_ns) ||
             was_opening != nb_connection_is_opening(&sender->uploader->connection))
-            due_ns = now_ns; /* a request may have been waiting for that */
+            due_ns = now_ns; /* a request may have been waiting for the uploader */
     }
     charge_and_save(sender, sender->budget.bytes / UNSAVED_BUDGET_FRACTION, now_ns);
     if (client->stage != NB_CLIENT_IDLE) {
@@ -361,7 +359,7 @@ void nb_sender_finish(struct nb_sender *sender, uint64_t now_ns)
     }
     nb_connection_close(&exporter->client.connection);
 
-    /* The samples are counted from the records themselves, as they go. */
+    /* Removing the segments counts their unsent samples as expired. Count them as failed. */
     const uint64_t expired = counts->expired;
     nb_ram_spool_remove_before(sender->ram, NB_NONE);
     const uint64_t left = counts->expired - expired;

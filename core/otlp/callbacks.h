@@ -1,5 +1,5 @@
-/* What the parts of the encoder share. nanopb asks for each string and repeated field by callback.
- */
+/* Helpers for request.c and dictionary.c. nanopb gets each string and repeated field from a
+ * callback, whose argument is borrowed until the encoding ends. */
 #pragma once
 
 #include "otlp.pb.h"
@@ -33,5 +33,5 @@ static inline bool put_text(pb_ostream_t *stream, const pb_field_t *field, void 
 
 struct nb_dictionary;
 
-/* For a dictionary that has been filled. */
+/* Returns the message for a dictionary that nb_dictionary_fill has filled. */
 otlp_Dictionary nb_dictionary_message(const struct nb_dictionary *dictionary);

@@ -39,16 +39,15 @@ static const char *text_of(const struct nb_dictionary *dictionary, enum nb_fixed
 /* devfiler ignores names on "native" frames, so named user frames claim to be Go. */
 static const char *const frame_types[] = {"go", "kernel", "native", "cpython"};
 
-/* An entry of the strings or of the mappings. */
+/* An entry of the dictionary's `strings` or `mappings`. */
 struct entry {
-    uint16_t fixed; /* a string that the string table does not have; or NOT_FIXED */
-    uint16_t value; /* in the string table */
+    uint16_t fixed; /* an nb_fixed_string that the string table lacks; or NOT_FIXED */
+    uint16_t value; /* with NOT_FIXED, the id of a string or a file in the string table */
 };
 
 struct attribute {
-    uint32_t key; /* a word */
-    uint32_t
-        value; /* by the key: a string of the string table, an id, or an index into frame_types */
+    uint32_t key;   /* an nb_fixed_string */
+    uint32_t value; /* by the key: a string's id, a pid or tid, or an index of frame_types */
 };
 
 #define NOT_FIXED UINT16_MAX
@@ -70,7 +69,8 @@ static struct entry plain(uint16_t value)
     return (struct entry){NOT_FIXED, value};
 }
 
-/* No string is sent twice, although a function may be called "count", and so may two words. */
+/* Returns the first entry with this text, so that no string is sent twice: a function may be called
+ * "count", and two fixed strings may be equal. */
 static struct entry fixed_entry(const struct nb_dictionary *dictionary, enum nb_fixed_string fixed)
 {
     const char *text = text_of(dictionary, fixed);
@@ -83,7 +83,7 @@ static struct entry fixed_entry(const struct nb_dictionary *dictionary, enum nb_
     return (struct entry){first, 0};
 }
 
-/* An index into frame_types. */
+/* Returns an index into frame_types. */
 static uint16_t frame_type_of(const struct nb_location *location)
 {
     static const uint8_t types[NB_FUNCTION_KIND_COUNT] = {

@@ -3,7 +3,7 @@
 #include "base/protobuf.h"
 #include "otlp/callbacks.h"
 
-/* What a callback works on. */
+/* A callback's argument: the samples of one partition, or a run of alike samples. */
 struct part {
     const struct nb_otlp_request *request;
     struct nb_sample_range run;
@@ -128,7 +128,7 @@ static otlp_Profile profile_of(const struct part *partition)
         .period_type = value_type(request, NB_FIXED_PERIOD_TYPE, NB_FIXED_PERIOD_UNIT),
         .period = (int64_t)period,
     };
-    /* By its name, since the order of partitions may differ when a request is made again. */
+    /* Derive the id from the service's name, since a retry may order the partitions differently. */
     uint32_t hash = nb_hash(service_of(partition), strlen(service_of(partition)));
     memcpy(message.id, request->id, sizeof(message.id));
     for (size_t i = 0; i < sizeof(hash); i++)

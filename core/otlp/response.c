@@ -5,7 +5,7 @@
 
 #include <pb_decode.h>
 
-/* The start of a string or of some bytes, with a terminator after it. */
+/* A buffer for the start of a string or bytes field, which is cut to fit and terminated. */
 struct excerpt {
     char *bytes;
     size_t capacity, size;

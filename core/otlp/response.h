@@ -1,4 +1,4 @@
-/* What a receiver answers: a response, or a google.rpc.Status. */
+/* Decodes a receiver's export response or google.rpc.Status into the caller's struct. */
 #pragma once
 
 #include "base/error.h"

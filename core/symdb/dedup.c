@@ -76,7 +76,7 @@ void nb_dedup_add(struct nb_dedup *dedup, uint32_t partition, const struct nb_st
     dedup->ids[slot] = id;
 }
 
-/* From a free slot on, each entry is taken out, and put back if it is another's. */
+/* Starting at a free slot, removes every entry, and inserts those of other partitions again. */
 void nb_dedup_remove_partition(struct nb_dedup *dedup, uint32_t partition)
 {
     uint32_t slot = 0;

@@ -5,14 +5,13 @@
 
 _Static_assert(NB_TASK_NAME_COUNT == NB_SYMBOL_REFERENCES, "a task's names are its references");
 
-/* In a dry run, the id of each symbol that has not been written. No generation grows so far. */
+/* In a dry run, the id of each symbol that has not been written. No real id is this high. */
 #define UNWRITTEN (NB_SYMBOL_LIMIT - 1)
 
 /* Upper bounds on the symbols that one partition of a profile uses. */
 struct bounds {
     uint32_t all;
-    uint32_t
-        shared; /* those that are looked up again as it is written, and so must be remembered */
+    uint32_t shared; /* the symbols that are looked up repeatedly, and so must be in `dedup` */
     bool has_sources;
 };
 
@@ -22,11 +21,11 @@ struct job {
     const struct nb_profile *profile;
     struct nb_sample_range range;
     struct bounds bounds;
-    uint32_t partition;      /* its place in the index */
-    struct nb_record record; /* that is being made */
+    uint32_t partition;      /* its position in the partition index */
+    struct nb_record record; /* the record that is being built */
     struct nb_symbol_coder coder;
     struct nb_writer payload;
-    bool is_dry_run; /* which writes nothing, and counts the symbols that it would write */
+    bool is_dry_run; /* write nothing, and only count the new symbols in `unwritten` */
     uint32_t unwritten;
 };
 
@@ -44,7 +43,7 @@ static const char *service_of(const struct nb_profile *profile, struct nb_sample
     return nb_string_table_at(profile->string_table, profile->samples[range.first].service);
 }
 
-/* Leaves the partition's nodes and locations marked in the profile's scratch. */
+/* Also flags the partition's nodes and locations in the profile's scratch arrays. */
 static struct bounds count_symbols(const struct nb_profile *profile, struct nb_sample_range range)
 {
     uint32_t nodes = 0;
@@ -70,7 +69,8 @@ static struct bounds count_symbols(const struct nb_profile *profile, struct nb_s
     return (struct bounds){shared + 3 * locations + nodes, shared, sources > 0};
 }
 
-/* Each kind ends in a record that is not full; the others hold 31 of the longest names or more. */
+/* Bounds the records that `symbols` need. Only the last record of each kind is partly filled, and a
+ * full record holds at least 31 symbols, since 31 of the longest names fit a payload. */
 static uint32_t most_records(uint32_t symbols)
 {
     return NB_RECORD_UNKNOWN + symbols / (NB_PAYLOAD_LIMIT / NB_STORED_SYMBOL_SIZE - 1);
@@ -109,7 +109,7 @@ static void put_record(struct job *job)
     job->payload.size = 0;
 }
 
-/* Ends the record of symbols that is being made, if it has any, and starts one of `kind`. */
+/* Writes the current record of symbols, unless it is empty, and starts a record of `kind`. */
 static void start_record(struct job *job, enum nb_record_kind kind)
 {
     static const uint8_t shapes[NB_RECORD_UNKNOWN][2] = {
@@ -163,8 +163,9 @@ static uint16_t intern_string(struct job *job, uint16_t string, bool is_shared)
     return string == NB_STRING_EMPTY ? 0 : intern(job, &symbol, is_shared);
 }
 
-/* The symbols are written in a pass for each kind, since like beside like compresses best. This
- * returns a location's symbol of `kind`; `earlier` is what the pass before returned. */
+/* Symbols are written in one pass for each kind, since similar data compresses best together. This
+ * does one pass for one location. It takes the id that the previous pass returned as `earlier`, and
+ * returns that of the location's name, then of its function, and last of the location itself. */
 static uint16_t intern_location(struct job *job, const struct nb_location *location,
                                 enum nb_record_kind kind, uint16_t earlier)
 {
@@ -194,8 +195,7 @@ static uint16_t intern_location(struct job *job, const struct nb_location *locat
                   false);
 }
 
-/* Returns the symbol of a sample's task. With NB_RECORD_STRINGS, it only writes the task's names.
- */
+/* Returns the symbol of a sample's task. With NB_RECORD_STRINGS, only writes the task's names. */
 static uint16_t intern_task(struct job *job, const struct nb_sample *sample,
                             enum nb_record_kind kind)
 {
@@ -215,8 +215,8 @@ static void put_tasks(struct job *job, enum nb_record_kind kind)
     }
 }
 
-/* Turns the marks in the profile's scratch into symbols' ids. A location's id is kept plus one, so
- * that 0 goes on standing for a location that the partition does not use. */
+/* Writes the new symbols, and replaces the flags in the profile's scratch arrays with symbol ids. A
+ * location's id is kept plus one, so that 0 still means that the partition does not use it. */
 static void put_symbols(struct job *job)
 {
     const struct nb_profile *profile = job->profile;
@@ -250,7 +250,7 @@ static void start_generation(struct nb_encoder *encoder, uint32_t partition)
     encoder->dedup.gauge.overflows++;
 }
 
-/* An upper bound, since a shared symbol is counted each time that it is looked up. */
+/* Returns an upper bound, since a shared symbol is counted each time that it is looked up. */
 static uint32_t count_unwritten(struct job job)
 {
     job.is_dry_run = true;
@@ -259,6 +259,7 @@ static uint32_t count_unwritten(struct job job)
     return NB_MIN(job.unwritten, job.bounds.all);
 }
 
+/* Starts new generations until the format's limits and `dedup` have room for the job's symbols. */
 static void make_room(struct job *job)
 {
     struct nb_encoder *encoder = job->encoder;

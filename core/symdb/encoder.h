@@ -1,9 +1,9 @@
 /* Turns a profile into records. For each partition it writes the symbols that the open segment
- * lacks, and then the samples.
+ * lacks, and then the samples. The codec and the output are borrowed.
  *
  * When the table of written symbols is full, the partition with the most symbols starts a new
- * generation, and writes again those that it uses. So a service with endless new stacks burdens
- * only itself. A table that is too small for even one profile costs room, and nothing else. */
+ * generation, and writes the symbols that it uses again. So a service with endless new stacks slows
+ * no other service. A table too small for one profile's symbols only makes the segment larger. */
 #pragma once
 
 #include "profile/profile.h"
@@ -13,13 +13,13 @@
 struct nb_encoder {
     struct nb_codec *codec;
     struct nb_segment segment;
-    struct nb_writer *output; /* whose offset is that in the segment */
+    struct nb_writer *output; /* its nb_writer_offset is the offset in the segment */
     struct nb_dedup dedup;
     struct nb_partition_index partition_index;
     bool lacks_snapshots; /* the window that is being written was closed early */
     struct nb_generation {
         uint32_t number;
-        uint32_t last; /* the offset of its latest record of symbols */
+        uint32_t last; /* the offset of the generation's latest record of symbols */
         uint16_t symbols, records;
     } generations[NB_PARTITION_LIMIT]; /* in the order of the partition index */
 };
@@ -35,5 +35,5 @@ enum nb_fit {
 
 enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, const struct nb_profile *profile);
 
-/* The profile must fit. A failure shows in the output. */
+/* Writes a profile for which nb_encoder_fit allows this segment. A failure sets output->failed. */
 void nb_encoder_put(struct nb_encoder *encoder, const struct nb_profile *profile, uint32_t batch);

@@ -17,7 +17,7 @@ struct nb_segment_name nb_segment_name(uint32_t number)
     return name;
 }
 
-/* 0 for any other file. */
+/* Returns the segment's number, or 0 if `name` is not that of a segment. */
 static uint32_t number_of(const char *name)
 {
     const char *at = name;
@@ -39,7 +39,8 @@ int nb_folder_open_segment(const struct nb_folder *folder, uint32_t number)
     return nb_file_open_regular(folder->fd, nb_segment_name(number).text, O_NOFOLLOW);
 }
 
-/* A first line that is not ours is damage, and the records after it may still be good. */
+/* Returns the version in a segment's first line, or 0 if the line is damaged. Such a segment is not
+ * refused, since the records after the line may still be good. */
 static uint64_t version_of(int fd)
 {
     char line[32] = "";
@@ -52,7 +53,8 @@ static uint64_t version_of(int fd)
                : 0;
 }
 
-/* No later version's records pass as ours, which tells a flipped bit from a newer format. */
+/* Whether the first record's checksum is valid under a version that we know. The checksum covers
+ * the version, so this tells a flipped bit in the first line from a newer format. */
 static bool has_our_record(int fd, uint32_t number)
 {
     uint8_t bytes[NB_HEAD_LIMIT];
@@ -84,7 +86,7 @@ bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
     return true;
 }
 
-/* Numbers are mostly consecutive, which spares listing the folder for each. */
+/* Numbers are mostly consecutive, so this tries the adjacent number before listing the folder. */
 static uint32_t nearest(const struct nb_folder *folder, uint32_t number, bool is_after)
 {
     struct stat status;

@@ -1,5 +1,5 @@
-/* The store's folder. Its segments are files named by number, from 1 up; no other name is made,
- * and no other file is touched. */
+/* The store's folder. Its segments are files named by number, from 1 up. The store creates and
+ * touches no other file. The path is borrowed, and the caller closes the descriptor. */
 #pragma once
 
 #include "base/error.h"
@@ -21,9 +21,9 @@ NB_MUST_CHECK bool nb_folder_open(struct nb_folder *folder, const char *path);
 /* Fails if a segment has a newer format. */
 NB_MUST_CHECK bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error);
 
-/* The nearest segment on either side of a number; 0 if there is none. */
+/* These return the nearest segment's number above or below `number`, or 0 if there is none. */
 uint32_t nb_folder_after(const struct nb_folder *folder, uint32_t number);
 uint32_t nb_folder_before(const struct nb_folder *folder, uint32_t number);
 
-/* For reading. Returns -1 and sets errno on failure. */
+/* Opens a segment for reading. Returns -1 and sets errno on failure. */
 int nb_folder_open_segment(const struct nb_folder *folder, uint32_t number);

@@ -2,6 +2,7 @@
 
 #include "symdb/format/sample_coder.h"
 
+/* The id of a symbol that is damaged or found no room. It is NB_NONE cut to 16 bits. */
 #define MISSING UINT16_MAX
 
 _Static_assert(NB_PICKING_CAPACITY >= NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES,
@@ -48,7 +49,7 @@ static bool is_wanted(const struct nb_loader *loader, uint32_t symbol)
     return loader->wanted[symbol / 32] >> symbol % 32 & 1;
 }
 
-/* NULL if it is not wanted, or is one too many. */
+/* Returns the symbol's entry in `ids`, or NULL if it is not wanted or is beyond the capacity. */
 static uint16_t *slot_of(const struct nb_loader *loader, uint32_t symbol)
 {
     uint32_t below = loader->wanted[symbol / 32] & ((UINT32_C(1) << symbol % 32) - 1);
@@ -71,7 +72,8 @@ static void make_slots(struct nb_loader *loader)
 
 /* ---- From symbols to the profile's tables ---- */
 
-/* `count` is that of the table that it should be in: the bytes may be anybody's. */
+/* Returns a symbol's id in a table of `count` entries, or MISSING. The bound is checked since an
+ * untrusted record may refer to a symbol of the wrong kind. */
 static uint16_t id_of(const struct nb_loader *loader, uint32_t symbol, uint32_t count)
 {
     const uint16_t *slot = slot_of(loader, symbol);
@@ -111,7 +113,7 @@ static bool has_addresses(const struct nb_loader *loader, struct nb_function fun
     return nb_string_table_file(loader->profile->string_table, function.file)->size > 0;
 }
 
-/* A profile has no table of functions, so each stands as a location at offset 0. */
+/* A profile has no table of functions, so a function is loaded as a location at offset 0. */
 static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
     const uint16_t mapping = symbol->references[1];
@@ -151,7 +153,7 @@ static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbo
                            id_of(loader, symbol->references[1], profile->locations.count)};
     if ((caller && node.parent == MISSING) || (node.item == MISSING && !loader->is_cramped))
         return MISSING;
-    /* A frame that found no room is folded into its caller, with all that it called. */
+    /* A frame that found no room becomes [dropped], and its callees are folded into that node. */
     if (caller && loader->is_cramped &&
         nb_profile_node(profile, node.parent)->item == NB_LOCATION_DROPPED)
         return node.parent;
@@ -210,9 +212,9 @@ static void load_record(struct nb_loader *loader, const struct nb_record *record
     nb_reader_check_payload(loader->reader, record, &payload);
 }
 
-/* ---- Along a generation's chain: back to find what is wanted, and forward to load it ---- */
+/* ---- A generation's chain: walked back to find the wanted symbols, then forward to load ---- */
 
-/* Whether any of its symbols is wanted. Those that they refer to then are too. */
+/* Extends `wanted` to all that the record's wanted symbols refer to. False if none is wanted. */
 static bool want_references(struct nb_loader *loader, const struct nb_record *record)
 {
     uint32_t count = record->count;

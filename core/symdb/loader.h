@@ -1,7 +1,8 @@
-/* Turns records back into a profile. It either picks just the symbols that one record of samples
- * needs, which takes little memory, or loads a generation whole, which reads each byte once.
+/* Turns records back into a profile. It either loads just the symbols that a slice of one record of
+ * samples uses, which takes little memory, or loads a whole generation, which reads each byte once.
+ * The loader lives in an arena, and borrows the reader and the profile.
  *
- * A stack whose symbols are damaged, or find no room, becomes [dropped]; totals stay true. */
+ * A stack whose symbols are damaged or find no room becomes [dropped], so sums stay correct. */
 #pragma once
 
 #include "profile/profile.h"
@@ -17,14 +18,14 @@ enum nb_keep_mode {
 
 struct nb_load_options {
     enum nb_keep_mode keeping;
-    uint32_t attributes; /* of a task, as a mask of nb_attribute */
+    uint32_t attributes; /* the attributes of a task to keep, as a mask of nb_attribute */
 
-    /* May rename the profile's locations from `first` on, which are new; or NULL. */
+    /* If not NULL, called after a load to rename the new locations, which start at `first`. */
     void (*rename)(void *context, struct nb_profile *profile, uint32_t first);
     void *context;
 };
 
-/* For finding out how much of a whole generation was needed. */
+/* Scratch for counting how many symbols of a whole generation were needed. */
 struct nb_symbol_usage {
     uint16_t references[NB_SYMBOL_LIMIT + 1][NB_SYMBOL_REFERENCES];
     bool is_used[NB_SYMBOL_LIMIT + 1];
@@ -35,23 +36,23 @@ struct nb_loader {
     struct nb_profile *profile;
     struct nb_load_options options;
     struct nb_symbol_usage *usage; /* or NULL */
-    bool coarsens;                 /* the samples' times are given up as they are loaded */
+    bool coarsens;                 /* discard the samples' times while loading */
 
     uint16_t dropped_stack; /* the node of a stack that is only [dropped] */
-    bool is_cramped;        /* something has found no room, since the profile was cleared */
-    uint32_t lost_samples;  /* for that reason */
-    uint32_t symbols;       /* that the last load read */
+    bool is_cramped;        /* a table has been full since nb_loader_continue */
+    uint32_t lost_samples;  /* the samples that found no room since then */
+    uint32_t symbols;       /* how many symbols the last load read */
     uint32_t symbol_bytes;
 
-    uint32_t last_symbol; /* no symbol is beyond it */
-    uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32];
-    uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32];
-    uint16_t *ids; /* in the profile or its string table, for each wanted symbol in turn */
+    uint32_t last_symbol;                        /* the highest symbol id in the generation */
+    uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32]; /* a bit for each symbol id */
+    uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32]; /* bits set in earlier words */
+    uint16_t *ids; /* for each wanted symbol in order, its id in the profile or the string table */
     uint32_t capacity;
-    uint32_t chain[NB_CHAIN_LIMIT], chain_length; /* the records to load, the latest first */
+    uint32_t chain[NB_CHAIN_LIMIT], chain_length; /* offsets of the records to load, latest first */
 };
 
-/* For picking, and for whole generations. */
+/* The capacities that nb_loader_load_used and nb_loader_load_generation need, in symbols. */
 #define NB_PICKING_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
 #define NB_GENERATION_CAPACITY (NB_SYMBOL_LIMIT + 1)
 
@@ -59,22 +60,22 @@ size_t nb_loader_size(uint32_t capacity);
 struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
                                 struct nb_profile *profile, struct nb_load_options options);
 
-/* One of these comes before a load: the first empties the profile, and the second adds to what the
- * profile has, whose table of nodes must not be full. */
+/* Call one of these before a load. nb_loader_clear_profile empties the profile. nb_loader_continue
+ * keeps its contents, and needs a table of nodes that is not full. */
 void nb_loader_clear_profile(struct nb_loader *loader);
 void nb_loader_continue(struct nb_loader *loader);
 
-/* Loads the symbols of the record's samples from `from_ms` up to `to_ms`. */
+/* Loads the symbols that the record's samples from `from_ms` up to `to_ms` use. */
 void nb_loader_load_used(struct nb_loader *loader, const struct nb_record *samples,
                          uint32_t from_ms, uint32_t to_ms);
 
-/* Loads all symbols of the record's generation, which also serve its earlier records. */
+/* Loads all symbols of the record's generation so far. They serve its earlier records too. */
 void nb_loader_load_generation(struct nb_loader *loader, const struct nb_record *samples);
 
-/* Adds the samples from `from_ms` up to `to_ms` of the record's span, unsorted. Totals lie at its
- * last millisecond. */
+/* Appends the record's samples from `from_ms` up to `to_ms`, unsorted. Coarse samples count as
+ * lying in the record's last millisecond. */
 void nb_loader_load_samples(struct nb_loader *loader, const struct nb_record *record,
                             uint32_t from_ms, uint32_t to_ms);
 
-/* Of the symbols that were last loaded whole, how many the samples since have used. */
+/* Counts the symbols of the last loaded generation that samples have used. Needs `usage`. */
 uint32_t nb_loader_count_used(const struct nb_loader *loader);

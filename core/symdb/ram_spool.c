@@ -1,11 +1,10 @@
 #include "symdb/ram_spool.h"
 
-/* For the table of written symbols. That is enough for the few stacks of an idle device, which are
- * then written once a segment. A busy device's would need more room than they would save. */
+/* Bytes for the table of written symbols. They hold the few stacks of an idle device, which are
+ * then written once a segment. A table for a busy device would take more room than it saves. */
 #define DEDUP_SIZE (12 * NB_KIB)
 
-/* A segment ends once it has this fraction of the buffer, which is the least that expires at once.
- */
+/* A segment ends once it takes this fraction of the buffer. Segments expire whole. */
 #define SEGMENT_FRACTION 12
 
 size_t nb_ram_spool_overhead(void)
@@ -64,7 +63,7 @@ static bool append(struct nb_ram_spool *ram, const struct nb_profile *profile, s
     }
     nb_encoder_put(encoder, profile, ram->spool.backlog.types[profile->type].next);
 
-    /* After a failure, the encoder has taken note of symbols that are not there. */
+    /* A failure ends the segment, since the encoder remembers symbols that were not written. */
     ram->is_segment_open = !ram->output.failed &&
                            nb_writer_offset(&ram->output) < ram->gauge.capacity / SEGMENT_FRACTION;
     if (ram->output.failed)
@@ -76,7 +75,7 @@ static bool append(struct nb_ram_spool *ram, const struct nb_profile *profile, s
     return true;
 }
 
-/* One batch may take half of the buffer, so that a new batch never pushes out all the others. */
+/* One batch may take at most half of the buffer, so that it cannot push out all the others. */
 enum nb_write_result nb_ram_spool_add(struct nb_ram_spool *ram, const struct nb_profile *profile,
                                       bool may_expire)
 {
@@ -99,7 +98,7 @@ enum nb_write_result nb_ram_spool_add(struct nb_ram_spool *ram, const struct nb_
     return NB_WRITTEN;
 }
 
-/* It starts a segment, so that the earlier ones can be removed without it. */
+/* The batch starts a new segment, so that it outlives the removal of the earlier segments. */
 bool nb_ram_spool_add_small(struct nb_ram_spool *ram, const struct nb_profile *profile)
 {
     const size_t room = ram->gauge.capacity - nb_ram_spool_used_bytes(ram);

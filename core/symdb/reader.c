@@ -6,13 +6,14 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+/* In bytes: the first read of a head, which covers most heads; and each read of a search. */
 #define USUAL_HEAD_SIZE 48
 #define SEARCH_SIZE 256
 
-/* A tail of other bytes than zeros is taken for a block of stale data only up to this size. */
+/* Damage at a segment's end up to this size, one file-system block, is put down to a power cut. */
 #define STALE_TAIL_LIMIT (4 * NB_KIB)
 
-/* Far beyond any that is written. It keeps sums of offsets within 32 bits. */
+/* In bytes, and far beyond any segment that is written. It keeps sums of offsets within 32 bits. */
 #define SEGMENT_LIMIT (1024 * NB_MIB)
 
 void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
@@ -29,7 +30,7 @@ static uint32_t current_size(const struct nb_reader *reader)
                : 0;
 }
 
-/* Returns whether it is to be logged. */
+/* Counts a damaged place, unless it was counted recently. Returns whether to log it. */
 static bool count_damage(struct nb_reader *reader, uint32_t offset)
 {
     uint64_t place = (uint64_t)reader->segment.number << 32 | offset;
@@ -105,7 +106,8 @@ bool nb_reader_head_at(struct nb_reader *reader, uint32_t offset, struct nb_reco
            record->end <= reader->size;
 }
 
-/* The first head in a short stretch; or the last that ends by `limit`. */
+/* Searches `size` bytes for the first valid head; or, unless `limit` is NB_NONE, for the last whose
+ * record ends by `limit`. */
 static bool search_range(struct nb_reader *reader, uint32_t offset, uint32_t size, uint32_t limit,
                          struct nb_record *record)
 {
@@ -131,8 +133,8 @@ static bool find_head(struct nb_reader *reader, uint32_t offset, struct nb_recor
 
 /* ---- Opening a segment ---- */
 
-/* The first line may be damaged, so a segment's version is the one under which its records check.
- */
+/* Finds the segment's version by trying each on the checksums, as the first line may be damaged.
+ * Then takes the list of types from the first header record. */
 static void detect_format(struct nb_reader *reader)
 {
     struct nb_record record;
@@ -177,8 +179,7 @@ bool nb_reader_open(struct nb_reader *reader, uint32_t number)
     return reader->fd >= 0;
 }
 
-/* ---- Torn tails: a power cut leaves a segment cut short, or ending in zeros or stale bytes ----
- */
+/* ---- Torn tails: a power cut leaves a segment short, or ending in zeros or stale bytes ---- */
 
 static bool ends_in_zeros(struct nb_reader *reader)
 {
@@ -193,21 +194,21 @@ static bool starts_a_cut_record(struct nb_reader *reader, uint32_t offset)
     return !nb_reader_head_at(reader, offset, &record) && record.end > reader->size;
 }
 
-/* For damage from `offset` to the segment's end. */
+/* Reports damage that runs from `offset` to the segment's end. */
 static void report_tail(struct nb_reader *reader, uint32_t offset)
 {
     const uint64_t damaged = reader->damaged;
     const bool is_torn = reader->size - offset <= STALE_TAIL_LIMIT || ends_in_zeros(reader) ||
                          starts_a_cut_record(reader, offset);
     if (current_size(reader) != reader->size || offset >= reader->reported_tail)
-        return; /* it is being written, or it is part of a tail that has been reported */
+        return; /* the segment is being written, or this tail has already been reported */
     reader->reported_tail = offset;
     report_damage(reader, offset, reader->size, is_torn ? "torn" : "corrupt");
     reader->torn += is_torn ? reader->damaged - damaged : 0;
 }
 
-/* Whether the segment's last bytes are a whole payload with its checksum, which starts within a
- * head's length of `offset`. It is then the head that was damaged, after it had been written. */
+/* Whether the segment ends in a payload with a valid checksum, which starts within a head's length
+ * of `offset`. If so, the record was written whole and its head was damaged later. */
 static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
 {
     uint8_t bytes[SEARCH_SIZE] = {0};
@@ -241,7 +242,7 @@ static bool has_head_from(struct nb_reader *reader, uint32_t offset)
     return find_head(reader, offset, &(struct nb_record){0});
 }
 
-/* For a record whose payload does not check. */
+/* Whether a power cut can explain why this record's payload is invalid. */
 static bool is_torn(struct nb_reader *reader, const struct nb_record *record)
 {
     return record->end < reader->size ? !has_head_from(reader, record->end) : ends_in_zeros(reader);
@@ -290,7 +291,8 @@ bool nb_reader_previous(struct nb_reader *reader, uint32_t offset, struct nb_rec
     return found;
 }
 
-/* `first` is the symbol that those sought must come before; or 0, to seek samples. */
+/* Follows `link` to the partition's previous record of samples if `first` is 0, and otherwise to
+ * the generation's previous record of symbols, whose ids must be below `first`. */
 static bool follow_chain(struct nb_reader *reader, struct nb_record *record, uint32_t link,
                          uint32_t first)
 {
@@ -300,7 +302,7 @@ static bool follow_chain(struct nb_reader *reader, struct nb_record *record, uin
         return false;
     bool found = nb_reader_head_at(reader, link, record);
     if (!found && nb_reader_from(reader, link, record))
-        link = record->offset; /* where the damage ends */
+        link = record->offset; /* search back from the end of the damage */
     for (found = found || nb_reader_previous(reader, link, record); found;
          found = nb_reader_previous(reader, record->offset, record)) {
         if (!nb_record_has_partition(record) || record->key != key)

@@ -1,5 +1,6 @@
-/* Finds and checks the records of one segment at a time, in either direction. It steps over
- * damage, and reports it. It takes no lock: a record that is being written is not yet there. */
+/* Finds and checks the records of one segment at a time, forwards or backwards, and skips and
+ * reports damage. It takes no lock, and treats a record that is still being written as absent. The
+ * folder or RAM segments and the codec are borrowed. */
 #pragma once
 
 #include "symdb/folder.h"
@@ -10,14 +11,13 @@
 #define NB_RAM_SEGMENT_LIMIT 16
 struct nb_ram_segments {
     uint8_t *bytes;
-    struct nb_segment first; /* all the segments name the same types */
+    struct nb_segment first; /* the oldest segment; all of them list the same types */
     uint32_t count;
-    uint32_t starts[NB_RAM_SEGMENT_LIMIT +
-                    1]; /* offsets in `bytes`; each segment ends where the next starts */
+    uint32_t starts[NB_RAM_SEGMENT_LIMIT + 1]; /* offsets in `bytes`, and then the end */
 };
 
 struct nb_reader {
-    const struct nb_folder *folder; /* the segments are in one of these two */
+    const struct nb_folder *folder; /* exactly one of `folder` and `ram` is set */
     const struct nb_ram_segments *ram;
     struct nb_codec *codec;
 
@@ -25,28 +25,28 @@ struct nb_reader {
     struct nb_segment segment;
     int fd;
     const uint8_t *bytes;   /* in place of `fd`, for a segment in RAM */
-    uint32_t size;          /* when it was opened */
-    uint32_t reported_tail; /* the offset from which its end has been reported as damaged */
+    uint32_t size;          /* in bytes, when the segment was opened */
+    uint32_t reported_tail; /* the offset from which the tail has been reported as damaged */
 
     uint64_t bytes_read;
-    uint64_t damaged;           /* places */
-    uint64_t torn;              /* of those, the ends of segments that a power cut can have left */
-    uint32_t log_limit;         /* of those, how many are logged */
-    uint64_t recent_damage[32]; /* so that a place counts once, though it is met again */
+    uint64_t damaged;           /* how many damaged places have been found */
+    uint64_t torn;              /* how many of them are tails that a power cut can explain */
+    uint32_t log_limit;         /* how many of them are logged */
+    uint64_t recent_damage[32]; /* segments and offsets, so that each place is counted once */
 };
 
 void nb_reader_init(struct nb_reader *reader, const struct nb_folder *folder,
                     struct nb_codec *codec, uint32_t log_limit);
 
-/* The number of the first segment after `number`; 0 if there is none. */
+/* Returns the number of the first segment after `number`, or 0 if there is none. */
 uint32_t nb_reader_next_segment(const struct nb_reader *reader, uint32_t number);
 
-/* Closes the one before. False if it is gone, or cannot be read. */
+/* Opens a segment, and closes the previous one. False if it is gone or cannot be read. */
 NB_MUST_CHECK bool nb_reader_open(struct nb_reader *reader, uint32_t number);
 void nb_reader_close(struct nb_reader *reader);
 
-/* The head of the record at an offset; of the first from there on; and of the last that ends by
- * then. The last two take the offset to be where a record should start or end. */
+/* These read a head: that of the record at `offset`; of the first record at or after `offset`; and
+ * of the last record that ends by `offset`. The last two report any bytes they skip as damage. */
 NB_MUST_CHECK bool nb_reader_head_at(struct nb_reader *reader, uint32_t offset,
                                      struct nb_record *record);
 NB_MUST_CHECK bool nb_reader_from(struct nb_reader *reader, uint32_t offset,
@@ -54,30 +54,30 @@ NB_MUST_CHECK bool nb_reader_from(struct nb_reader *reader, uint32_t offset,
 NB_MUST_CHECK bool nb_reader_previous(struct nb_reader *reader, uint32_t offset,
                                       struct nb_record *record);
 
-/* Moves along one of a partition's two chains, from `record` to the one before it. If that is
- * damaged, it searches for the one before that. */
+/* These replace `record` with the previous record of samples or of symbols in its partition. If the
+ * linked record is damaged, they search for the one before it. */
 NB_MUST_CHECK bool nb_reader_follow_samples(struct nb_reader *reader, struct nb_record *record);
 NB_MUST_CHECK bool nb_reader_follow_symbols(struct nb_reader *reader, struct nb_record *record);
 
-/* A cursor over the codec's buffer. It has failed if the payload is damaged. */
+/* Returns a cursor over the plain payload, valid until the codec's next use. Damage fails it. */
 struct nb_cursor nb_reader_payload(struct nb_reader *reader, const struct nb_record *record);
 
-/* After a payload has been decoded: whether all was well. */
+/* Call this after parsing a payload. If the cursor failed, it reports damage and returns false. */
 bool nb_reader_check_payload(struct nb_reader *reader, const struct nb_record *record,
                              const struct nb_cursor *payload);
 
-/* From any of its copies. */
+/* Reads the open segment's header, from the first copy that is intact. */
 NB_MUST_CHECK bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header);
 
-/* Gives the open segment's boot the last setting that its clock got, which may be in a later
- * segment. `known` saves looking again for the same boot, and starts as zero. */
+/* Updates the open segment's `boot` to the last setting that its wall clock got, which may be in a
+ * later segment. `cache` saves searching again for the same boot; start it zeroed. */
 void nb_reader_correct_clock(struct nb_reader *reader, struct nb_boot *boot, struct nb_boot *cache);
 
-/* Reports one that is lost whole. */
+/* Reports a segment that cannot be read at all. `cause` is an errno. */
 void nb_reader_report_segment(struct nb_reader *reader, uint32_t number, int cause);
 
-/* Reports one that was cut short after it had been written. */
+/* Reports a segment that was cut short after it had been written. */
 void nb_reader_report_missing_end(struct nb_reader *reader, uint32_t number);
 
-/* Reports a first line that is not as it was written. */
+/* Reports the open segment's first line if it is damaged. */
 void nb_reader_check_first_line(struct nb_reader *reader);

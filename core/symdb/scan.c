@@ -1,6 +1,6 @@
 #include "symdb/scan.h"
 
-/* The full size holds any generation, even one that is all locations; the small, a usual one. */
+/* Bytes for the profile. The full size holds any generation, and the small size a usual one. */
 #define FULL_PROFILE_MEMORY (3840 * NB_KIB)
 #define SMALL_PROFILE_MEMORY (464 * NB_KIB)
 #define SMALL_CAPACITY 24576
@@ -8,7 +8,7 @@
 
 struct last_window {
     uint64_t key;
-    uint32_t segment; /* 0 until it is known */
+    uint32_t segment; /* 0 until the window has been found */
     uint64_t end_ms;
 };
 
@@ -42,8 +42,8 @@ static void load_symbols(struct nb_loader *loader, const struct nb_record *recor
         nb_loader_load_generation(loader, record);
 }
 
-/* Loads a slice's symbols; or, with NULL, the whole generation's. Generations pile up in the
- * profile, since clearing it is slow. False if the symbols are too many even alone. */
+/* Loads a slice's symbols; or, with NULL, the whole generation's. Clearing the profile is slow, so
+ * it is cleared only when room runs short. False if the symbols overflow even an empty profile. */
 static bool load_or_clear(struct nb_scan *scan, const struct nb_record *record,
                           const struct nb_slice *slice)
 {
@@ -76,7 +76,8 @@ static void count_generation(struct nb_scan *scan)
 
 /* ---- A partition ---- */
 
-/* Of the service's windows in the range; one with nothing in use has records of other types. */
+/* Whether the record is from its service's last window in the query's range. Records of all types
+ * in the set count, since a window with nothing in use has no inuse record. */
 static bool is_last_window(struct nb_scan *scan, const struct nb_record *record)
 {
     uint64_t key = nb_partition_key(record->service, record->type);
@@ -119,7 +120,8 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
 {
     struct nb_record record = {.key = chain.key, .previous = chain.last};
     bool is_loaded = false;
-    bool is_whole = false; /* or each record's symbols are picked, which is slower */
+    bool is_whole =
+        false; /* false if the generation is too large, and is loaded record by record */
     uint32_t generation = 0;
     while (!scan->is_stopped && nb_reader_follow_samples(scan->segments.reader, &record) &&
            !nb_segment_iterator_is_past(&scan->segments, record.start_ms + record.duration_ms)) {

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #define USUAL_BLOCK_SIZE (4 * NB_KIB)
-#define LARGEST_BLOCK_SIZE (32 * NB_KIB) /* beyond it, a file system's figure is only a hint */
+#define LARGEST_BLOCK_SIZE (32 * NB_KIB) /* a larger f_frsize is only a hint for I/O */
 
-/* Some file systems cannot sync a folder, and need not. */
+/* EINVAL is no failure: some file systems cannot sync a folder, and need not. */
 static bool sync_data(int fd)
 {
     return fdatasync(fd) == 0 || errno == EINVAL;
@@ -20,6 +20,7 @@ static bool sync_data(int fd)
 
 const struct nb_disk nb_real_disk = {nb_file_write, sync_data};
 
+/* Keeps errno if this is the first failure. Returns whether there has been no failure. */
 static bool check(struct nb_segment_writer *writer, bool succeeded)
 {
     if (!succeeded && writer->cause == 0)
@@ -39,7 +40,7 @@ static uint64_t disk_usage_of(const struct nb_segment_writer *writer, const char
            writer->block_size;
 }
 
-/* A block is set aside for the folder to grow by. */
+/* Finds the folder's disk usage and newest segment. One more block allows the folder to grow. */
 static void measure_folder(struct nb_segment_writer *writer)
 {
     writer->other_bytes = disk_usage_of(writer, ".") + writer->block_size;
@@ -49,7 +50,7 @@ static void measure_folder(struct nb_segment_writer *writer)
     }
 }
 
-/* Or the folder itself might not outlast a power cut. */
+/* Without this, a new folder might not survive a power cut. */
 static void sync_parent(const struct nb_segment_writer *writer)
 {
     int fd = openat(writer->folder.fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);

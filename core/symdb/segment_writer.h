@@ -1,11 +1,12 @@
-/* The end of the store that is written: appends records to the newest segment, and removes the
- * oldest before a write would pass the cap. The first failure is kept, and stops further writes. */
+/* The store's file output. It appends records to the newest segment, and removes the oldest
+ * segments before a write would pass the cap. The first failure is kept, and stops further writes
+ * until a rewind. The caller owns the struct and the buffer. */
 #pragma once
 
 #include "symdb/folder.h"
 #include "symdb/format/codec.h"
 
-/* What changes the disk. A test puts its own here, to cut the power. All set errno on failure. */
+/* Writes to the disk. A test replaces these to simulate a power cut. Both set errno on failure. */
 struct nb_disk {
     bool (*write)(int fd, const void *bytes, size_t size);
     bool (*sync)(int fd);
@@ -14,7 +15,7 @@ struct nb_disk {
 extern const struct nb_disk nb_real_disk;
 
 struct nb_segment_writer {
-    struct nb_folder folder; /* it holds the lock */
+    struct nb_folder folder; /* its descriptor holds the flock */
     const struct nb_disk *disk;
     uint64_t cap_bytes;
 
@@ -22,37 +23,36 @@ struct nb_segment_writer {
     void (*on_expiry)(void *context, uint32_t number);
     void *context;
 
-    struct nb_writer output; /* to the newest segment */
+    struct nb_writer output; /* writes to the newest segment */
     int fd;                  /* -1 between segments */
-    uint32_t number;         /* of the newest segment */
-    int cause; /* errno of the failure; EFBIG if the cap is too small for one segment */
-    bool is_new;
+    uint32_t number;         /* the newest segment's number */
+    int cause;   /* errno of the failure; EFBIG if the cap is too small for one segment */
+    bool is_new; /* the folder has not been synced since the segment was created */
 
     uint32_t block_size;
-    uint64_t other_bytes; /* of the folder and its older segments, in whole blocks */
+    uint64_t other_bytes; /* the disk usage of the folder and the closed segments */
     uint64_t bytes_written, syncs, expired_segments;
 };
 
-/* Makes the folder if it must, and locks it. Sets errno on failure: EWOULDBLOCK if it is locked. */
+/* Creates the folder if need be, and locks it. Sets errno on failure: EWOULDBLOCK if locked. */
 NB_MUST_CHECK bool nb_segment_writer_attach(struct nb_segment_writer *writer, const char *path);
 void nb_segment_writer_detach(struct nb_segment_writer *writer);
 
-/* Whether somebody else has removed the folder; and whether somebody else has removed, replaced or
- * resized the open segment. */
+/* Whether another program has removed the folder; or removed, replaced or resized the segment. */
 bool nb_segment_writer_lost_folder(const struct nb_segment_writer *writer);
 bool nb_segment_writer_is_modified(const struct nb_segment_writer *writer);
 
-/* Starts a segment. Its records wait in `buffer`, which has NB_RECORD_SIZE_LIMIT bytes. */
+/* Starts a segment. Its records are buffered in `buffer`, of NB_RECORD_SIZE_LIMIT bytes. */
 void nb_segment_writer_open(struct nb_segment_writer *writer, uint8_t *buffer);
 void nb_segment_writer_close(struct nb_segment_writer *writer);
 
-/* False if this or any write since the last rewind has failed. */
+/* Syncs the segment. False if the sync or any write since the last rewind has failed. */
 bool nb_segment_writer_sync(struct nb_segment_writer *writer);
 
-/* After a failure, takes back what was written past `size`; and with 0, the segment itself. */
+/* Clears a failure, and truncates the segment to `size`. A size of 0 removes the segment. */
 void nb_segment_writer_rewind(struct nb_segment_writer *writer, uint32_t size);
 
-/* The bytes that have been passed to the open segment's file. */
+/* Returns the bytes that have been passed to the open segment's file. */
 static inline uint32_t nb_segment_writer_size(const struct nb_segment_writer *writer)
 {
     return (uint32_t)writer->output.drained;

@@ -2,7 +2,7 @@
 
 #include "os/random.h"
 
-#define LOGGED_DAMAGE 3 /* places */
+#define LOGGED_DAMAGE 3 /* how many damaged places are logged in one run */
 
 void nb_spool_init(struct nb_spool *spool, struct nb_arena *arena, struct nb_codec *codec,
                    struct nb_writer *output)

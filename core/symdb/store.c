@@ -6,12 +6,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
-/* A segment ends at either. */
+/* A segment ends after 15 minutes, at 1/16 of the cap or at 8 MiB, whichever comes first. */
 #define SEGMENT_MS (UINT64_C(15) * 60 * 1000)
 #define SEGMENTS_IN_CAP 16
 #define LARGEST_SEGMENT (8 * NB_MIB)
 
-/* An open segment gets a directory after this many bytes; and more, for each that it lists. */
+/* An open segment gets an index after this many bytes, plus some for each of its partitions. */
 #define INDEX_INTERVAL_BYTES (4 * NB_KIB)
 #define INDEX_PARTITION_BYTES 256
 
@@ -41,8 +41,7 @@ void nb_store_recount(struct nb_store *store)
          found.own_batches < batches && (number = nb_folder_before(&store->writer.folder, number));)
         nb_spool_count_segment(&store->spool, number, &found);
 
-    /* With no damage to explain it, a shortfall is our own mistake, which the accounts then show.
-     */
+    /* A shortfall that no damage explains is a bug, and is left to show in the stats. */
     if (store->spool.needs_recount || found.own_batches < batches ||
         store->spool.reader.damaged > store->damage_at_recount)
         counts->unsent_lost += counts->unsent - NB_MIN(found.unsent, counts->unsent);
@@ -60,7 +59,7 @@ static void on_expiry(void *context, uint32_t number)
         nb_spool_expire_segment(&store->spool, number);
 }
 
-/* Beside the last backlog. Its times are those of the boot that wrote it. */
+/* Keeps the spending in the last backlog record, and the boot that its times refer to. */
 static void read_spending(struct nb_store *store, struct nb_spending spending)
 {
     struct nb_segment_header header;
@@ -70,7 +69,8 @@ static void read_spending(struct nb_store *store, struct nb_spending spending)
     store->earlier_boot = header.boot;
 }
 
-/* From the open segment's end back to its last backlog, if it has one. */
+/* Reads the open segment back to its last backlog record, and raises `next_batches` past the
+ * batches on the way. False if the segment has no intact backlog record. */
 static bool read_backlog(struct nb_store *store, uint32_t *next_batches)
 {
     struct nb_reader *reader = &store->spool.reader;
@@ -90,6 +90,7 @@ static bool read_backlog(struct nb_store *store, uint32_t *next_batches)
     return false;
 }
 
+/* Takes over the backlog and the batch numbers from the earlier runs. */
 static void resume(struct nb_store *store)
 {
     uint32_t next_batches[NB_TYPE_COUNT] = {0};
@@ -107,7 +108,7 @@ static void resume(struct nb_store *store)
     store->has_resumed = true;
 }
 
-/* ---- Records of the store's own ---- */
+/* ---- Header, backlog and index records ---- */
 
 static void put_record(struct nb_store *store, struct nb_record record,
                        const struct nb_writer *payload)
@@ -116,7 +117,6 @@ static void put_record(struct nb_store *store, struct nb_record record,
     nb_codec_put_record(encoder->codec, &encoder->segment, &record, payload->size, encoder->output);
 }
 
-/* The offset at which the next record will lie. */
 static uint32_t next_offset(const struct nb_store *store)
 {
     return (uint32_t)nb_writer_offset(&store->writer.output);
@@ -148,7 +148,7 @@ static void put_backlog(struct nb_store *store)
     store->written_spending_bytes = store->spending.bytes;
 }
 
-/* With a backlog, so that a start need not read far back for one. */
+/* A backlog record goes with each index, so that the next run need not read far back for one. */
 static void put_index(struct nb_store *store)
 {
     struct nb_writer out = nb_codec_writer(store->spool.encoder.codec);
@@ -188,7 +188,7 @@ static void log_failure(struct nb_store *store, const struct nb_error *error)
     store->failing = true;
 }
 
-/* Takes back what was written past `size`. Returns errno. */
+/* Removes what was written past `size`. Returns the errno of the failure, or 0. */
 static int roll_back(struct nb_store *store, uint32_t size)
 {
     int cause = store->writer.cause;
@@ -212,7 +212,7 @@ static bool commit(struct nb_store *store, uint64_t now_ns)
     return nb_writer_flush(&store->writer.output);
 }
 
-/* After a sync has failed, the kernel may have dropped the pages that symbols were on. */
+/* A failed sync ends the segment, since the kernel may have dropped pages that held symbols. */
 static void sync_now(struct nb_store *store)
 {
     store->sync_ns = NB_NEVER;
@@ -224,7 +224,7 @@ static void sync_now(struct nb_store *store)
         store->synced_batches[type] = store->spool.backlog.types[type].next;
 }
 
-/* Records that were appended now would be at the wrong offsets, and could never be read. */
+/* Records appended to a modified segment would be at the wrong offsets, and so unreadable. */
 static void close_segment_if_modified(struct nb_store *store)
 {
     struct nb_segment_writer *writer = &store->writer;
@@ -254,7 +254,7 @@ static void end_segment(struct nb_store *store)
     else
         put_backlog(store);
     if (!nb_writer_flush(&writer->output))
-        roll_back(store, size); /* the segment reads well without */
+        roll_back(store, size); /* the segment is readable without these records */
     sync_now(store);
     nb_segment_writer_close(writer);
 }
@@ -273,7 +273,7 @@ static bool attach(struct nb_store *store, struct nb_error *error)
     return true;
 }
 
-/* Sets errno on failure. */
+/* Starts a segment unless one is open. Sets errno on failure. */
 static bool ensure_segment(struct nb_store *store, uint64_t now_ns, struct nb_error *error)
 {
     struct nb_segment_writer *writer = &store->writer;
@@ -287,7 +287,7 @@ static bool ensure_segment(struct nb_store *store, uint64_t now_ns, struct nb_er
 
     nb_encoder_clear(&store->spool.encoder);
     nb_random_fill(store->segment_id, sizeof(store->segment_id));
-    uint32_t types = store->setup.types; /* and those of earlier runs, which the backlog lists */
+    uint32_t types = store->setup.types; /* the backlog adds the types of earlier runs */
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
         store->first_batches[type] = store->spool.backlog.types[type].next;
         types |= (uint32_t)(store->first_batches[type] > 0) << type;
@@ -331,7 +331,8 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
     return store;
 }
 
-/* Leaves nothing behind, or a restart loop would push out the history. Sets errno on failure. */
+/* Creates a segment and removes it again, since a restart loop that left segments behind would push
+ * out the history. Sets errno on failure. */
 static bool try_writing(struct nb_store *store, struct nb_error *error)
 {
     nb_segment_writer_open(&store->writer, store->spool.encoder.codec->stored);
@@ -375,7 +376,7 @@ static bool put_batch(struct nb_store *store, const struct nb_profile *profile, 
     const bool is_first = store->spool.encoder.partition_index.count == 0;
     uint32_t *next = &store->spool.backlog.types[profile->type].next;
     nb_encoder_put(&store->spool.encoder, profile, (*next)++);
-    /* Everything depends on it, so there are more, ever further off. */
+    /* No sample is readable without the header, so copies are written at doubling offsets. */
     if (is_first || next_offset(store) >= NB_MAX(2 * store->header_offset, writer->block_size))
         put_header(store);
     if (next_offset(store) - store->indexed_size >=
@@ -385,7 +386,7 @@ static bool put_batch(struct nb_store *store, const struct nb_profile *profile, 
     if (commit(store, now_ns))
         return true;
 
-    /* The encoder has taken note of symbols that are not there. */
+    /* The encoder remembers symbols that were not written. */
     nb_encoder_clear(&store->spool.encoder);
     (*next)--;
     roll_back_and_log(store, size);
@@ -426,7 +427,7 @@ void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
         sync_now(store);
 }
 
-/* If the batch is safe from a power cut, then so must this be, or it would be sent again. */
+/* If the batch has been synced, the backlog is synced too, or a power cut would resend it. */
 void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,
                             uint64_t now_ns)
 {
@@ -446,7 +447,7 @@ void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t 
 
 /* ---- The data budget ---- */
 
-/* With no date for either boot, only this boot's time is known to have passed. */
+/* If either of two boots has no wall time, only this boot's uptime is known to have passed. */
 struct nb_spending nb_store_earlier_spending(const struct nb_store *store, uint64_t now_ns)
 {
     const struct nb_boot *then = &store->earlier_boot;

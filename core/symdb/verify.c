@@ -46,7 +46,7 @@ static bool decode(const struct nb_segment *segment, const struct nb_record *rec
     }
 }
 
-/* Raises `next_batches` past each batch that it finds. */
+/* Parses each record of the open segment, and raises `next_batches` past each batch. */
 static void verify_segment(struct nb_reader *reader, struct nb_verified *verified,
                            uint32_t *next_batches)
 {
@@ -68,8 +68,8 @@ static void verify_segment(struct nb_reader *reader, struct nb_verified *verifie
     verified->bytes += reader->size;
 }
 
-/* After a power cut, the writer goes on from the batches that are left. So if a segment starts at a
- * later batch, the one before has lost some in another way. */
+/* Whether the open segment's batch numbers continue the previous segment's. They do even after a
+ * power cut, as the writer resumes from the batches that are left, so a gap means other damage. */
 static bool is_contiguous(struct nb_reader *reader, uint32_t *next_batches)
 {
     struct nb_segment_header header;
@@ -89,7 +89,7 @@ struct nb_verified nb_verify(struct nb_reader *reader)
     uint32_t last_intact = 0; /* the latest segment with no damage but a torn tail */
     for (uint32_t number = 0; (number = nb_folder_after(reader->folder, number));) {
         uint32_t before = nb_folder_before(reader->folder, number);
-        if (before != 0 && before + 1 < number) /* only the oldest is ever removed */
+        if (before != 0 && before + 1 < number) /* the writer removes only the oldest */
             nb_reader_report_segment(reader, before + 1, ENOENT);
         const uint64_t damaged = reader->damaged - reader->torn;
         if (!nb_reader_open(reader, number))

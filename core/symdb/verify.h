@@ -1,4 +1,4 @@
-/* Reads every byte of a store, and decodes every record. The reader reports what is damaged. */
+/* Reads every byte of a store, and parses every record. The caller's reader reports the damage. */
 #pragma once
 
 #include "symdb/reader.h"

@@ -1,4 +1,4 @@
-/* Where symbols are uploaded to, and what may leave the device. */
+/* Where symbols are uploaded to, and what may leave the device. The strings are borrowed. */
 #pragma once
 
 #include "net/endpoint.h"
@@ -14,5 +14,5 @@ struct nb_upload_config {
     bool is_enabled;
     struct nb_route server;
     enum nb_upload_mode mode;
-    const char *authorization; /* the header's value, or NULL */
+    const char *authorization; /* the value of the Authorization header, or NULL */
 };

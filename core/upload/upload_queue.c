@@ -13,7 +13,8 @@ void nb_upload_queue_init(struct nb_upload_queue *queue, struct nb_arena *arena,
                   sizeof(struct nb_htlhash));
 }
 
-/* A file gets a new serial each time that it is opened. Knowing that spares a hash. */
+/* Makes a key for `done` from a serial, which a file gets each time that it is opened. Finding the
+ * serial there saves hashing the file. */
 static struct nb_htlhash key_of(uint32_t serial)
 {
     struct nb_htlhash key = {0};
@@ -21,7 +22,7 @@ static struct nb_htlhash key_of(uint32_t serial)
     return key;
 }
 
-/* Old serials are what fills the table, so they are the first to go. */
+/* Makes room in `done` by removing the serials, which are most of it; or else by clearing it. */
 static void evict_done(struct nb_table *done)
 {
     static const uint8_t zeros[NB_HTLHASH_SIZE - sizeof(uint32_t)];

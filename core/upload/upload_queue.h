@@ -1,5 +1,5 @@
-/* The sampled files that a symbol server may lack, the oldest first, and those that are dealt with.
- * Each is held open, as its program may be gone before its turn. */
+/* A queue of the sampled files that the symbol server may lack, and a table, in an arena, of the
+ * files that are done. The queue holds each file open, since it may be deleted before its turn. */
 #pragma once
 
 #include "base/hash_table.h"
@@ -19,14 +19,14 @@ struct nb_upload_queue {
     struct nb_queued_file files[NB_UPLOAD_QUEUE_LIMIT];
     uint32_t count;
     struct nb_gauge gauge; /* an overflow is a file that has to wait until it is sampled again */
-    struct nb_table done;  /* by id and by serial; when it is full it starts afresh */
+    struct nb_table done;  /* keyed by htlhash and by serial; entries are evicted when it is full */
 };
 
 void nb_upload_queue_init(struct nb_upload_queue *queue, struct nb_arena *arena, size_t size);
 
-/* Does nothing for a file that is here or done. False if there is no room. */
+/* Adds a file, unless it is already queued or done. False if there is no room. */
 NB_MUST_CHECK bool nb_upload_queue_add(struct nb_upload_queue *queue,
                                        const struct nb_named_file *file);
 
-/* Lets go of the oldest. Unless it `is_done`, it can be added again. */
+/* Closes and removes the oldest file. Unless `is_done`, the file can be added again. */
 void nb_upload_queue_pop(struct nb_upload_queue *queue, bool is_done);

@@ -11,12 +11,12 @@
 #define DONE_TABLE_SIZE (8 * NB_KIB)
 #define LEAST_SORTING_SIZE (12 * NB_KIB)
 
-#define ATTEMPT_LIMIT 3 /* at sending a body, which may be large, and the link metered */
-#define REPLY_TIMEOUT_NS                                                                           \
-    (600 * NB_NS_PER_S) /* after an upload, the server may have much DWARF to read */
+#define ATTEMPT_LIMIT 3 /* tries at sending a body, which may be large on a metered link */
+#define REPLY_TIMEOUT_NS (600 * NB_NS_PER_S) /* the server may have much DWARF to read */
+/* The pause before failed files may be queued again. It doubles each time, up to six hours. */
 #define FIRST_RETRY_PAUSE_NS (60 * NB_NS_PER_S)
 #define LONGEST_RETRY_PAUSE_NS (21600 * NB_NS_PER_S)
-#define METADATA_REQUEST_BYTES 1500 /* on the wire, by estimate */
+#define METADATA_REQUEST_BYTES 1500 /* an estimate of the cost on the wire */
 #define PATH_SIZE 512
 
 static bool makes_symbfiles(enum nb_upload_mode mode)
@@ -51,7 +51,7 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
     return uploader;
 }
 
-/* Waiting for room is of no use while the server is out of reach. */
+/* A full queue is not worth waiting for while the server is out of reach. */
 bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file, bool hurried)
 {
     struct nb_upload_queue *queue = &uploader->queue;
@@ -74,7 +74,7 @@ uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader)
     return uploader->queue.count > 0 ? uploader->backoff.retry_ns : NB_NEVER;
 }
 
-/* ---- The ways that a file's turn ends ---- */
+/* ---- Finishing or retrying a file ---- */
 
 static const struct nb_queued_file *current(const struct nb_uploader *uploader)
 {
@@ -90,7 +90,8 @@ static void reset_request(struct nb_uploader *uploader)
     uploader->request = NB_REQUEST_METADATA;
 }
 
-/* Adds the file to `*count`. With NULL, the server is asked again when the file is next sampled. */
+/* Removes the current file from the queue, and adds it to `*count`. With NULL, the file is not
+ * done, and the server is asked again when the file is next sampled. */
 static void finish_file(struct nb_uploader *uploader, uint64_t *count)
 {
     if (count)
@@ -128,7 +129,7 @@ static void retry_later(struct nb_uploader *uploader, uint64_t delay_ns)
                      (uint32_t)nb_random_below(UINT32_MAX));
 }
 
-/* Gives the file up if the data budget cannot pay for this many bytes. */
+/* Returns whether the data budget can pay for `bytes`. If not, gives up the current file. */
 static bool can_afford(struct nb_uploader *uploader, uint64_t bytes)
 {
     if (bytes + bytes / 8 <= nb_data_budget_for_upload(uploader->setup.budget))
@@ -162,7 +163,7 @@ static void on_refusal(struct nb_uploader *uploader)
         give_up(uploader);
 }
 
-/* The server lacks the file. */
+/* Chooses what to upload of a file that the server lacks, or gives the file up. */
 static void choose_upload(struct nb_uploader *uploader)
 {
     const enum nb_upload_mode mode = uploader->setup.config->mode;
@@ -191,7 +192,7 @@ static void on_metadata_reply(struct nb_uploader *uploader, const struct nb_http
     else if (reply->status == 404)
         choose_upload(uploader);
     else if (reply->status == 503 && memmem(reply->body, reply->body_size, "upload", 6))
-        finish_file(uploader, NULL); /* another device is uploading it, and may yet fail */
+        finish_file(uploader, NULL); /* another device is uploading the file, and may yet fail */
     else
         on_refusal(uploader);
 }
@@ -266,7 +267,7 @@ static bool is_unchanged(const struct nb_queued_file *file)
     return nb_htlhash_of(file->fd, &id) && memcmp(&id, &file->id, sizeof(id)) == 0;
 }
 
-/* Makes the next piece of the body. False if the file's turn has ended instead. */
+/* Passes the body's next piece to the HTTP client. False if the file was given up instead. */
 static bool give_piece(struct nb_uploader *uploader)
 {
     struct nb_writer *piece = &uploader->piece;

@@ -1,6 +1,6 @@
 /* Gives a symbol server what it lacks of the sampled files. For each file in its queue, it asks
  * whether the server has the file, and if not uploads a symbfile or the whole binary. It never
- * waits: each step does what can be done at once. */
+ * waits: each step does what it can at once. It lives in an arena; its setup is borrowed. */
 #pragma once
 
 #include "net/backoff.h"
@@ -33,12 +33,12 @@ struct nb_uploader {
     struct nb_backoff backoff;
     const char *fields[3];
     struct nb_upload_counts counts;
-    uint64_t now_ns;                          /* of the latest step */
-    uint64_t retry_failed_ns, retry_pause_ns; /* when the files that failed get another turn */
-    bool has_fallen_back;                     /* from a symbfile to a whole binary */
-    bool failing;                             /* the latest attempt failed */
+    uint64_t now_ns;                          /* the time of the latest step */
+    uint64_t retry_failed_ns, retry_pause_ns; /* when failed files may be queued again */
+    bool has_fallen_back; /* the fallback from symbfiles to binaries has been logged */
+    bool failing;         /* the latest attempt failed */
 
-    /* ---- Of the oldest file in the queue ---- */
+    /* ---- The current file, which is the oldest in the queue ---- */
     enum {
         NB_UPLOADER_IDLE,
         NB_UPLOADER_CONNECTING,
@@ -48,22 +48,21 @@ struct nb_uploader {
         NB_REQUEST_METADATA,
         NB_REQUEST_SYMBFILE,
         NB_REQUEST_BINARY
-    } request;            /* the next, or this one */
-    bool lacks_symbfiles; /* the server has refused a symbfile's route */
-    bool is_empty; /* the symbfile; it is sent for its build id, of which the server may have a
-                      debug file */
+    } request;            /* the request that is under way, or is next */
+    bool lacks_symbfiles; /* the server has answered that it takes no symbfiles */
+    bool is_empty; /* the symbfile has only a build id, by which the server may find symbols */
     bool has_body; /* some of this request's body has been made */
     uint32_t attempts;
-    uint64_t offset, size; /* of the binary */
+    uint64_t offset, size; /* the bytes of the binary that have been read, and its size */
     struct nb_error error;
-    struct nb_writer piece; /* of the body */
+    struct nb_writer piece; /* the part of the body that is in `buffer` */
     uint8_t buffer[NB_ZSTD_BURST_SIZE];
 };
 
-/* The least arena that will do. */
+/* Returns the smallest arena that nb_uploader_new accepts, in bytes. */
 size_t nb_uploader_size(enum nb_upload_mode mode);
 
-/* Lives in the arena, and takes all of it. */
+/* Takes all of the arena. */
 struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uploader_setup *setup);
 
 /* Adds a sampled file to the queue. False if it should be offered again after a step. With
@@ -71,12 +70,12 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
 NB_MUST_CHECK bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file,
                                    bool hurried);
 
-/* From when on there is work, or NB_NEVER. Work that is under way has been due all along. */
+/* Returns when there is next work to do, which is 0 if work is under way; or NB_NEVER. */
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader);
 
-/* Without `may_dial`, another connection has the dialer, and this one must not begin to open.
- * Returns what the next step waits for. */
+/* Does what can be done at once, and returns what the next step waits for. Without `may_dial`,
+ * another connection has the dialer, and the uploader must not begin to connect. */
 struct nb_await nb_uploader_step(struct nb_uploader *uploader, bool may_dial, uint64_t now_ns);
 
-/* Counts what is left as failed, and closes the connection. */
+/* Counts the files that are still queued as failed, and closes the connection. */
 void nb_uploader_finish(struct nb_uploader *uploader);

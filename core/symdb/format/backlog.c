@@ -90,7 +90,7 @@ void nb_unsent_remove(struct nb_unsent *unsent, uint32_t first, uint32_t end, ui
     unsent->count = count;
 }
 
-/* ---- As a payload: for each type in use, its gaps from the last one back ---- */
+/* ---- The payload: for each type in use, its unsent ranges from the last one back ---- */
 
 void nb_backlog_put(const struct nb_backlog *backlog, const struct nb_segment *segment,
                     struct nb_writer *out)

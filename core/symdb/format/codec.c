@@ -2,7 +2,7 @@
 
 #include "compress/zstd.h"
 
-/* In bytes. A smaller payload never gains what the compressor's own header costs. */
+/* In bytes. A smaller payload never shrinks by as much as the compressor's header costs. */
 #define LEAST_COMPRESSED_SIZE 48
 
 size_t nb_codec_size(void)
@@ -52,8 +52,7 @@ void nb_codec_put_record(struct nb_codec *codec, const struct nb_segment *segmen
     if (output->failed)
         return;
 
-    /* The head's size depends on the payload's, so the payload is compressed further on, and moved.
-     */
+    /* The head's size depends on the payload's, so compress past the largest head, then move. */
     struct nb_writer packed = nb_writer_over(output->bytes + output->size + NB_HEAD_LIMIT,
                                              NB_MIN(payload_size, room - NB_HEAD_LIMIT));
     record->is_compressed = payload_size >= LEAST_COMPRESSED_SIZE &&

@@ -4,11 +4,11 @@
 
 #include <zlib.h>
 
-/* Two centuries, which leaves room to count in nanoseconds. */
+/* The latest valid time: two centuries, which still fits 64 bits when counted in nanoseconds. */
 #define LATEST_MS (UINT64_C(200) * 365 * 86400 * 1000)
 
-/* A key is stored as 30 bits of hash and 2 of a type's code. This code says that a number follows,
- * to be added to it. */
+/* A key is stored as 30 bits of hash and 2 bits of a type's code. This value of the 2 bits says
+ * that a number follows, which is added to the code. */
 #define LONG_CODE 3
 
 enum {
@@ -16,7 +16,7 @@ enum {
     LACKS_SNAPSHOTS = 2
 };
 
-/* Format 1 has no list of types, and no counts of a symbol's fields. */
+/* Format 1 stores no list of types, and no symbol's shape (8 * references + numbers). */
 #define FORMAT_1_TYPES ((1U << (NB_TYPE_INUSE_SPACE + 1)) - 1)
 static const uint8_t format_1_shapes[NB_RECORD_UNKNOWN] = {[NB_RECORD_MAPPINGS] = 3 << 3 | 3,
                                                            [NB_RECORD_FUNCTIONS] = 2 << 3 | 1,
@@ -55,7 +55,7 @@ struct nb_segment nb_segment_of(uint32_t number, uint8_t version, uint32_t types
     return segment;
 }
 
-/* The first code whose type is among `types`. */
+/* Returns the segment's first code whose type is in the mask `types`. */
 static uint32_t code_of(const struct nb_segment *segment, uint32_t types)
 {
     uint32_t code = 0;

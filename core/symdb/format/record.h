@@ -1,6 +1,6 @@
 /* The records of a segment. A segment is a line of text and then records, each with a checksummed
- * head and a checksummed payload. This file reads and writes the heads, in format 2, and reads
- * those of format 1. docs/store-format.md describes the bytes. */
+ * head and a checksummed payload. This file writes heads in format 2, and parses formats 1 and 2,
+ * in the caller's buffers. docs/store-format.md describes the bytes. */
 #pragma once
 
 #include "base/cursor.h"
@@ -11,13 +11,13 @@
 #define NB_SYMDB_VERSION 2
 #define NB_SYMDB_MAGIC "nanobee symdb "
 #define NB_SYMDB_FIRST_LINE NB_SYMDB_MAGIC "2\n"
-#define NB_FIRST_RECORD ((uint32_t)sizeof(NB_SYMDB_FIRST_LINE) - 1) /* its offset */
+#define NB_FIRST_RECORD ((uint32_t)sizeof(NB_SYMDB_FIRST_LINE) - 1) /* an offset */
 
 /* A record's first byte. UTF-8 never has this byte, so no name can pass for a record. */
 #define NB_RECORD_START_BYTE 0xc1
 #define NB_CHECKSUM_SIZE 4
 #define NB_HEAD_LIMIT (NB_NAME_SIZE + 96)
-#define NB_PAYLOAD_LIMIT (16 * NB_KIB) /* compressed or not */
+#define NB_PAYLOAD_LIMIT (16 * NB_KIB) /* bytes, compressed or not */
 
 #define NB_SYMBOL_LIMIT UINT16_MAX  /* symbols in one generation */
 #define NB_CHAIN_LIMIT 1024         /* records of symbols in one generation */
@@ -29,7 +29,7 @@ enum nb_record_kind {
     NB_RECORD_HEADER,
     NB_RECORD_BACKLOG,
     NB_RECORD_INDEX,
-    /* These belong to a partition. */
+    /* The kinds from here on belong to a partition. */
     NB_RECORD_SAMPLES,
     NB_RECORD_STRINGS,
     NB_RECORD_MAPPINGS,
@@ -37,11 +37,11 @@ enum nb_record_kind {
     NB_RECORD_LOCATIONS,
     NB_RECORD_NODES,
     NB_RECORD_TASKS,
-    /* A later release's kind of record, or its type of samples. Readers skip it. */
+    /* A kind of record or a sample type that only a later release knows. Readers skip it. */
     NB_RECORD_UNKNOWN,
 };
 
-/* A segment's header names its types, and its records refer to them by their place in that list. */
+/* A segment's header lists its sample types. A type's code is its position in that list. */
 struct nb_type_codes {
     uint8_t count;
     uint8_t types[NB_STORED_TYPE_LIMIT]; /* each an nb_type; NB_TYPE_COUNT for an unknown name */
@@ -54,11 +54,11 @@ struct nb_segment {
     struct nb_type_codes codes;
 };
 
-/* How much of the data budget had been spent, so that a restart does not begin the budget anew. */
+/* How much of the data budget has been spent. It is stored so that a restart does not reset it. */
 struct nb_spending {
     uint64_t bytes;
-    uint64_t at_ms;  /* on its boot's steady clock; 0 if there is no budget */
-    uint64_t age_ms; /* of the budget's period, at that time */
+    uint64_t at_ms;  /* when, on the writer's steady clock; 0 if there is no budget */
+    uint64_t age_ms; /* how long the budget's period had run by then */
 };
 
 /* A record's head. An offset is from the segment's start, and 0 stands for none. */
@@ -67,28 +67,28 @@ struct nb_record {
     enum nb_record_kind kind;
     bool is_compressed;
 
-    /* ---- Of a partition's record ---- */
+    /* ---- In records of samples and of symbols ---- */
     uint64_t key;        /* from nb_partition_key */
-    uint32_t generation; /* of the partition's symbols, which each generation numbers from 1 */
-    uint32_t symbols; /* the offset of the generation's latest record of symbols before this one */
-    uint32_t count;   /* of its symbols; or of the samples that were taken to make it */
+    uint32_t generation; /* each generation of a partition numbers its symbols from 1 */
+    uint32_t symbols;    /* the offset of the generation's previous record of symbols */
+    uint32_t count;      /* the record's symbols, or the samples that were taken to make it */
 
-    /* ---- Of symbols ---- */
+    /* ---- In records of symbols ---- */
     uint32_t first;                        /* the first symbol's number */
-    uint8_t reference_count, number_count; /* that each symbol has */
+    uint8_t reference_count, number_count; /* how many of each field a symbol has */
 
-    /* ---- Of samples ---- */
-    uint32_t previous; /* the offset of the partition's previous samples */
+    /* ---- In records of samples ---- */
+    uint32_t previous; /* the offset of the partition's previous record of samples */
     enum nb_type type;
-    uint32_t batch;    /* counted by type, for as long as the store lasts */
-    uint64_t start_ms; /* on its boot's steady clock */
+    uint32_t batch;    /* batches are numbered by type, for as long as the store lasts */
+    uint64_t start_ms; /* on the steady clock of the boot that wrote the record */
     uint32_t duration_ms;
     char service[NB_NAME_SIZE];
     bool is_coarse;       /* each sample has a count and a value, and no time */
-    bool lacks_snapshots; /* its window was closed early, and so has no snapshot */
+    bool lacks_snapshots; /* the window was closed early, and so has no inuse snapshot */
 
-    struct nb_type_codes codes;  /* of a header */
-    struct nb_spending spending; /* of a backlog */
+    struct nb_type_codes codes;  /* in a header record */
+    struct nb_spending spending; /* in a backlog record */
 };
 
 static inline bool nb_record_has_symbols(const struct nb_record *record)
@@ -103,24 +103,24 @@ static inline bool nb_record_has_partition(const struct nb_record *record)
 
 /* ---- Types and partitions ---- */
 
+/* Describes a segment that lists the types in the mask `types`. Format 1 has a fixed list. */
 struct nb_segment nb_segment_of(uint32_t number, uint8_t version, uint32_t types);
 
-/* The code of a type that the segment names. A code that is read gives NB_TYPE_COUNT if this
- * release does not know its type. */
+/* These write and parse a type's code. The code of an unknown type is parsed as NB_TYPE_COUNT. */
 void nb_put_type(struct nb_writer *out, const struct nb_segment *segment, enum nb_type type);
 enum nb_type nb_parse_type(struct nb_cursor *cursor, const struct nb_segment *segment);
 
-/* A hash of the service, and the first type of the type's set. Two services may happen to share a
- * key. That costs a query some reading, and is otherwise harmless. */
+/* Returns a hash of the service, joined with the first type of the type's set. Two services may
+ * share a key by chance. That costs a query some reading, and is otherwise harmless. */
 uint64_t nb_partition_key(const char *service, enum nb_type type);
 
-/* The first type of the key's set; NB_TYPE_COUNT if this release does not know the set. */
+/* Returns the first type of the key's set, or NB_TYPE_COUNT if this release does not know it. */
 static inline enum nb_type nb_key_type(uint64_t key)
 {
     return NB_MIN(key & UINT8_MAX, NB_TYPE_COUNT);
 }
 
-/* The types of the key's set, as a mask. */
+/* Returns the types of the key's set, as a mask. */
 uint32_t nb_key_types(uint64_t key);
 
 void nb_put_key(struct nb_writer *out, const struct nb_segment *segment, uint64_t key);
@@ -128,8 +128,8 @@ uint64_t nb_parse_key(struct nb_cursor *cursor, const struct nb_segment *segment
 
 /* ---- Heads ---- */
 
-/* The checksum also covers where the bytes lie, so that stale bytes which a file system shows again
- * after a power cut do not pass. */
+/* The checksum also covers the segment's number and the offset, so that stale bytes which a file
+ * system exposes after a power cut do not pass. */
 uint32_t nb_record_checksum(const struct nb_segment *segment, uint32_t offset, const uint8_t *bytes,
                             size_t size);
 
@@ -137,7 +137,7 @@ uint32_t nb_record_checksum(const struct nb_segment *segment, uint32_t offset, c
 void nb_record_put_head(struct nb_record *record, const struct nb_segment *segment,
                         size_t payload_size, struct nb_writer *out);
 
-/* The size of the head that starts with these three or more bytes; 0 if no head starts so. */
+/* Returns a head's size from its first three bytes, or 0 if they cannot start a head. */
 size_t nb_record_head_size(const uint8_t *bytes, size_t size);
 
 NB_MUST_CHECK bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segment,

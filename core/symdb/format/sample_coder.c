@@ -1,6 +1,6 @@
 #include "symdb/format/sample_coder.h"
 
-/* A stack's step and a task. */
+/* The most bytes that name a run's stack and task: three for each. */
 #define RUN_ID_SIZE 6
 
 void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,

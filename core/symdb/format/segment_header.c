@@ -20,7 +20,7 @@ struct nb_boot nb_boot_current(void)
         }
         nb_lines_close(&lines);
     }
-    if (digits < 2 * sizeof(boot.id)) /* each run then passes for a boot */
+    if (digits < 2 * sizeof(boot.id)) /* with no boot id, each run counts as a new boot */
         nb_random_fill(boot.id, sizeof(boot.id));
     return nb_boot_now(boot);
 }

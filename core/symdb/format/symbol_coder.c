@@ -1,6 +1,6 @@
-/* References are coded so that the usual ones are all 0, and compress to nearly nothing. A node's
- * usual caller is the node before it. Any other reference is usually to the first symbol that has
- * not been referred to yet. */
+/* References are coded so that the usual values become 0, which compresses to nearly nothing. A
+ * node's usual caller is the node before it. Any other reference is usually one more than the
+ * greatest so far in its column. */
 #include "symdb/format/symbol_coder.h"
 
 static bool is_caller(enum nb_record_kind kind, size_t index)

@@ -1,6 +1,6 @@
-/* The payload of a record of symbols. A partition's strings, mappings, functions, locations, nodes
- * and tasks are all called symbols. They are numbered from 1 in one sequence, and each refers only
- * to earlier ones. */
+/* Writes and parses the payload of a record of symbols, in the caller's buffers. A partition's
+ * strings, mappings, functions, locations, nodes and tasks are all called symbols. They are
+ * numbered from 1 in one sequence, and each symbol refers only to earlier symbols. */
 #pragma once
 
 #include "symdb/format/record.h"
@@ -21,12 +21,12 @@ struct nb_stored_symbol {
     uint64_t numbers[NB_SYMBOL_NUMBERS];
     uint16_t references[NB_SYMBOL_REFERENCES];
     uint16_t kind;    /* an nb_record_kind */
-    const char *text; /* of a string */
+    const char *text; /* only for a string */
 };
 
-/* What the symbols of one record are coded against. It starts as zero, but for `id`. */
+/* The state that a record's next symbol is coded against. Start it zeroed, except for `id`. */
 struct nb_symbol_coder {
-    uint32_t id; /* of the next symbol */
+    uint32_t id; /* the next symbol's id */
     uint16_t greatest[NB_SYMBOL_REFERENCES];
 };
 
@@ -36,6 +36,6 @@ struct nb_symbol_coder {
 void nb_symbol_put(struct nb_symbol_coder *coder, const struct nb_record *record,
                    const struct nb_stored_symbol *symbol, struct nb_writer *out);
 
-/* A string's text lies in the cursor's bytes. */
+/* The `text` of a string points into the cursor's bytes. */
 struct nb_stored_symbol nb_symbol_parse(struct nb_symbol_coder *coder,
                                         const struct nb_record *record, struct nb_cursor *cursor);
