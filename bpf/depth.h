@@ -15,19 +15,9 @@
 #define DEEPEST config.copy_sizes[NB_BPF_DEEPEST_TIER]
 #define UNKNOWN 0
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, NB_BPF_END_COUNT);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct nb_bpf_stack_end));
-} ends SEC(".maps");
+MAP(ends, ARRAY, __u32, struct nb_bpf_stack_end, NB_BPF_END_COUNT);
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct nb_bpf_page));
-} pages SEC(".maps");
+MAP(pages, PERCPU_ARRAY, __u32, struct nb_bpf_page, 1);
 
 /* A perf record cannot be larger than 64 KiB. */
 static __always_inline void send_far_pages(void *context, const struct nb_bpf_counts *count,

@@ -19,17 +19,9 @@ struct call {
     struct nb_bpf_block_weight old_weight;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct call));
-} calls SEC(".maps");
+MAP(calls, HASH, __u32, struct call, 0);
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(key_size, sizeof(struct nb_bpf_block));
-    __uint(value_size, sizeof(struct nb_bpf_block_weight));
-} blocks SEC(".maps");
+MAP(blocks, HASH, struct nb_bpf_block, struct nb_bpf_block_weight, 0);
 
 /* Through a helper, so that one build serves every architecture. */
 static __always_inline __u64 word_at(const void *context, __u8 offset)

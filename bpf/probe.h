@@ -11,26 +11,13 @@
 #define FREE_STACKS 7
 
 /* The agent sets this while it profiles. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} running SEC(".maps");
+MAP(running, ARRAY, __u32, __u32, 1);
 
 /* By CPU: the low 16 bits of its `full_copies`, as of the last sample that the agent has read. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} copies_read SEC(".maps");
+MAP(copies_read, ARRAY, __u32, __u32, 0);
 
 /* By the task's address while it can block, and otherwise by one of these keys. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(key_size, sizeof(__u64));
-    __uint(value_size, sizeof(struct nb_bpf_thread));
-} threads SEC(".maps");
+MAP(threads, HASH, __u64, struct nb_bpf_thread, 0);
 
 #define EVENTS_KEY (1ULL << 32 | (__u32)bpf_get_current_pid_tgid())
 #define ENDED_KEY(tid) (2ULL << 32 | (tid))

@@ -11,32 +11,23 @@
 
 const volatile struct nb_bpf_config config = {0}; /* NOLINT(misc-definitions-in-headers) */
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} rings SEC(".maps");
+/* Defines a map. A `capacity` of 0 is replaced by the agent before it loads the programs. */
+#define MAP(name, kind, key, value, capacity)                                                      \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
+        __uint(max_entries, capacity);                                                             \
+        __uint(key_size, sizeof(key));                                                             \
+        __uint(value_size, sizeof(value));                                                         \
+    } name SEC(".maps")
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct nb_bpf_counts));
-} counts SEC(".maps");
+MAP(rings, PERF_EVENT_ARRAY, __u32, __u32, 0);
+
+MAP(counts, PERCPU_ARRAY, __u32, struct nb_bpf_counts, 1);
 
 /* The descendants' tasks, by address: a new task's pid cannot be had without knowing its layout. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(key_size, sizeof(__u64));
-    __uint(value_size, sizeof(__u8));
-} family SEC(".maps");
+MAP(family, HASH, __u64, __u8, 0);
 
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} cgroup SEC(".maps");
+MAP(cgroup, CGROUP_ARRAY, __u32, __u32, 1);
 
 static __always_inline struct nb_bpf_counts *own_counts(void)
 {

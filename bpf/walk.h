@@ -42,17 +42,9 @@ struct {
     __uint(value_size, sizeof(struct nb_bpf_rule_set));
 } rules SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct walk));
-} walks SEC(".maps");
+MAP(walks, PERCPU_ARRAY, __u32, struct walk, 0);
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} programs SEC(".maps");
+MAP(programs, PROG_ARRAY, __u32, __u32, 0);
 
 static __always_inline struct walk *own_walk(void)
 {

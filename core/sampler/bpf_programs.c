@@ -50,25 +50,13 @@ static const struct {
 
 /* In the kernel's struct pt_regs. */
 #if defined(__x86_64__)
-#define REGISTERS                                                                                  \
-    {                                                                                              \
-        {112, 104, 96}, 80, 152, 8, 0                                                              \
-    }
+static const struct nb_bpf_registers register_offsets = {{112, 104, 96}, 80, 152, 8, 0};
 #elif defined(__aarch64__)
-#define REGISTERS                                                                                  \
-    {                                                                                              \
-        {0, 8, 16}, 0, 248, 8, 0                                                                   \
-    }
+static const struct nb_bpf_registers register_offsets = {{0, 8, 16}, 0, 248, 8, 0};
 #elif defined(__arm__)
-#define REGISTERS                                                                                  \
-    {                                                                                              \
-        {0, 4, 8}, 0, 52, 4, 0                                                                     \
-    }
+static const struct nb_bpf_registers register_offsets = {{0, 4, 8}, 0, 52, 4, 0};
 #else
-#define REGISTERS                                                                                  \
-    {                                                                                              \
-        {80, 88, 96}, 80, 16, 8, 0                                                                 \
-    }
+static const struct nb_bpf_registers register_offsets = {{80, 88, 96}, 80, 16, 8, 0};
 #endif
 
 static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family)
@@ -148,7 +136,7 @@ static struct nb_bpf_config configure(const struct nb_target *target,
         .agent = {is_nested ? own.st_dev : 0, is_nested ? own.st_ino : 0},
         .least_block_ns = tracing->least_block_ns,
         .most_block_ns = tracing->most_block_ns,
-        .registers = REGISTERS,
+        .registers = register_offsets,
         .pid = target->pid_in_namespace,
         .heap_sample_bytes = tracing->heap ? tracing->heap_sample_bytes : 0,
         .scope = scopes[target->scope],

@@ -65,13 +65,6 @@ static void take_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
     }
 }
 
-static bool parse_sample(const struct nb_sampler *sampler, struct nb_cursor record,
-                         struct nb_raw_sample *sample)
-{
-    return nb_record_sample(record, (size_t)__builtin_popcountll(sampler->config.register_mask),
-                            sampler->bpf_failure == 0, sample);
-}
-
 static void pass_on(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
                     struct nb_raw_sample *sample, const struct nb_sampler_handlers *handlers)
 {
@@ -122,7 +115,8 @@ static bool take_sample(struct nb_sampler *sampler, struct nb_ring_reader *reade
     if (reader->has_pages) {
         take_page(sampler, reader->cpu, tick, page);
     } else if (type == PERF_RECORD_SAMPLE) {
-        if (!parse_sample(sampler, record, &sample))
+        const size_t register_count = (size_t)__builtin_popcountll(sampler->config.register_mask);
+        if (!nb_record_sample(record, register_count, sampler->bpf_failure == 0, &sample))
             return false;
         pass_on(sampler, reader, &sample, handlers);
     } else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
