@@ -11,11 +11,11 @@
 
 /* Further than this below an estimated end, or than all can be copied below a known one, the thread
  * is taken to be on another stack. */
-#define FURTHEST (8 << 20)
-#define DEEPEST config.copy_sizes[NB_BPF_DEEPEST_TIER]
-#define UNKNOWN 0
+#define MAX_ESTIMATED_DEPTH (8 << 20)
+#define DEEPEST_COPY config.copy_sizes[NB_BPF_DEEPEST_TIER]
+#define UNKNOWN_DEPTH 0
 
-MAP(ends, ARRAY, __u32, struct nb_bpf_stack_end, NB_BPF_END_COUNT);
+MAP(stack_ends, ARRAY, __u32, struct nb_bpf_stack_end, NB_BPF_STACK_END_COUNT);
 
 MAP(pages, PERCPU_ARRAY, __u32, struct nb_bpf_page, 1);
 
@@ -23,19 +23,19 @@ MAP(pages, PERCPU_ARRAY, __u32, struct nb_bpf_page, 1);
 static __always_inline void send_far_pages(void *context, const struct nb_bpf_counts *count,
                                            __u64 from, __u64 end)
 {
-    __u32 only = 0;
-    struct nb_bpf_page *page = bpf_map_lookup_elem(&pages, &only);
+    __u32 zero = 0;
+    struct nb_bpf_page *page = bpf_map_lookup_elem(&pages, &zero);
     if (!page)
         return;
-    page->mark = NB_BPF_PAGE_MARK;
+    page->magic = NB_BPF_PAGE_MAGIC;
     page->tick = count->taken;
     page->address = from & -(__u64)NB_BPF_PAGE_SIZE;
     for (__u64 i = 0; i < NB_BPF_PAGE_LIMIT && page->address < end; i++) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (void *)page->address) != 0 ||
             bpf_perf_event_output(context, &rings,
-                                  count->cpu * NB_BPF_TIER_COUNT + NB_BPF_PAGE_TIER, &page->mark,
-                                  sizeof(*page) - sizeof(page->unsent)) != 0)
+                                  count->cpu * NB_BPF_TIER_COUNT + NB_BPF_PAGE_TIER, &page->magic,
+                                  sizeof(*page) - sizeof(page->padding)) != 0)
             return;
         page->address += NB_BPF_PAGE_SIZE;
     }
@@ -44,8 +44,8 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
 /* `owner` is a thread or a region. */
 static __always_inline const struct nb_bpf_stack_end *end_of(__u64 owner)
 {
-    __u32 slot = owner & (NB_BPF_END_COUNT - 1);
-    const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&ends, &slot);
+    __u32 slot = owner & (NB_BPF_STACK_END_COUNT - 1);
+    const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&stack_ends, &slot);
     return end && end->tid == owner ? end : 0;
 }
 
@@ -55,16 +55,17 @@ static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
 {
     const struct nb_bpf_stack_end *end = end_of(sample->record.tick.tid);
     if (!end)
-        return UNKNOWN;
+        return UNKNOWN_DEPTH;
     sample->record.tick.stack_end = end->address;
     __u64 depth = (sample->record.tick.stack_end - sp) | 1;
-    __u64 most = DEEPEST + config.far_pages * NB_BPF_PAGE_SIZE;
-    return depth < (sample->record.tick.stack_end & 1 ? FURTHEST : most) ? depth : UNKNOWN;
+    __u64 most = DEEPEST_COPY + config.far_pages * NB_BPF_PAGE_SIZE;
+    return depth < (sample->record.tick.stack_end & 1 ? MAX_ESTIMATED_DEPTH : most) ? depth
+                                                                                    : UNKNOWN_DEPTH;
 }
 
 static __always_inline __u64 tier_for_unknown(__u64 sp)
 {
-    return end_of(NB_BPF_REGION_OF(sp)) ? NB_BPF_DEEPEST_TIER : NB_BPF_BLIND_TIER;
+    return end_of(NB_BPF_REGION_OF(sp)) ? NB_BPF_DEEPEST_TIER : NB_BPF_DEFAULT_TIER;
 }
 
 /* With no branches, or the verifier would take milliseconds over their combinations. */
@@ -81,9 +82,9 @@ static __always_inline int send_copy(void *context, const struct nb_bpf_counts *
                                      __u64 depth, struct nb_bpf_sample *sample)
 {
     __u64 first = count->cpu * NB_BPF_TIER_COUNT;
-    __u64 tier = depth == UNKNOWN ? tier_for_unknown(sp) : tier_for(depth);
-    if (config.far_pages > 0 && depth > DEEPEST)
-        send_far_pages(context, count, sp + DEEPEST, sample->record.tick.stack_end);
+    __u64 tier = depth == UNKNOWN_DEPTH ? tier_for_unknown(sp) : tier_for(depth);
+    if (config.far_pages > 0 && depth > DEEPEST_COPY)
+        send_far_pages(context, count, sp + DEEPEST_COPY, sample->record.tick.stack_end);
     if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))
         return 1;
     sample->record.tick.is_partial = 1;

@@ -5,26 +5,27 @@
 #include "probe.h"
 
 /* 3,800 stacks a second for a CPU. */
-#define EVENT_PRICE 18
+#define EVENT_INTERVAL_LOG2 18
 
 static __always_inline void count_event(void *context)
 {
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (!count || !is_running() || (config.skip_idle && (__u32)bpf_get_current_pid_tgid() == 0))
         return;
-    struct nb_bpf_thread *thread = own_thread(EVENTS_KEY, NB_BPF_EVENT, count);
+    struct nb_bpf_thread *thread = current_thread(EVENTS_KEY, NB_BPF_EVENT, count);
     if (!thread)
         return;
-    thread->totals[NB_BPF_SHOWN]++;
+    thread->totals[NB_BPF_CAPTURED]++;
     __u64 now_ns = bpf_ktime_get_boot_ns();
-    __u32 halvings = thread->totals[NB_BPF_SHOWN] == 1
-                         ? 0
-                         : thinning(count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
-    if (is_picked(halvings)) {
-        charge(&count->due_ns[NB_BPF_HITS], now_ns, EVENT_PRICE);
+    __u32 halvings =
+        thread->totals[NB_BPF_CAPTURED] == 1
+            ? 0
+            : limiter_halvings(count->due_ns[NB_BPF_RATE_EVENTS], now_ns, EVENT_INTERVAL_LOG2);
+    if (with_halved_chance(halvings)) {
+        limiter_charge(&count->due_ns[NB_BPF_RATE_EVENTS], now_ns, EVENT_INTERVAL_LOG2);
         struct nb_bpf_sample sample = {.cause = NB_BPF_EVENT};
         sample.record.event =
-            (struct nb_bpf_event){thread->totals[NB_BPF_SHOWN], thread->stacks + 1, halvings};
+            (struct nb_bpf_event){thread->totals[NB_BPF_CAPTURED], thread->stacks + 1, halvings};
         send_for_thread(context, count, thread, &sample);
     }
 }

@@ -5,7 +5,7 @@
 #include "probe.h"
 
 /* 3,800 stacks a second for a CPU's small blocks. Every large block has its own. */
-#define SMALL_PRICE 18
+#define SMALL_INTERVAL_LOG2 18
 
 /* A sample stands for up to three strides of 1.5 times the interval, which has 32 bits and may be
  * doubled 15 times. */
@@ -16,12 +16,12 @@ struct call {
     __u64 sp, size;
     __u64 out; /* where posix_memalign leaves the address */
     __u64 old_address;
-    struct nb_bpf_block_weight old_weight;
+    struct nb_bpf_allocation_weight old_weight;
 };
 
 MAP(calls, HASH, __u32, struct call, 0);
 
-MAP(blocks, HASH, struct nb_bpf_block, struct nb_bpf_block_weight, 0);
+MAP(allocations, HASH, struct nb_bpf_allocation_key, struct nb_bpf_allocation_weight, 0);
 
 /* Through a helper, so that one build serves every architecture. */
 static __always_inline __u64 word_at(const void *context, __u8 offset)
@@ -37,17 +37,18 @@ static __always_inline __u64 argument(const void *context, int which)
 }
 
 /* Stores the block's weight, if it was sampled. */
-static __always_inline void forget_block(__u64 address, struct nb_bpf_block_weight *weight)
+static __always_inline void forget_allocation(__u64 address,
+                                              struct nb_bpf_allocation_weight *weight)
 {
     struct bpf_pidns_info ids;
-    if (address == 0 || !own_ids(&ids))
+    if (address == 0 || !current_ids(&ids))
         return;
-    struct nb_bpf_block key = {address, ids.tgid};
-    const struct nb_bpf_block_weight *found = bpf_map_lookup_elem(&blocks, &key);
+    struct nb_bpf_allocation_key key = {address, ids.tgid};
+    const struct nb_bpf_allocation_weight *found = bpf_map_lookup_elem(&allocations, &key);
     if (!found)
         return;
     *weight = *found;
-    bpf_map_delete_elem(&blocks, &key);
+    bpf_map_delete_elem(&allocations, &key);
 }
 
 /* ---- On the way in ---- */
@@ -56,14 +57,14 @@ static __always_inline void forget_block(__u64 address, struct nb_bpf_block_weig
 static __always_inline int enter(void *context, struct call call)
 {
     __u32 tid = bpf_get_current_pid_tgid();
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (!count || !is_running() || !in_scope())
         return 0;
     const struct call *outer = bpf_map_lookup_elem(&calls, &tid);
     call.sp = word_at(context, config.registers.sp);
     if (outer && call.sp <= outer->sp)
         return 0;
-    forget_block(call.old_address, &call.old_weight);
+    forget_allocation(call.old_address, &call.old_weight);
     if (bpf_map_update_elem(&calls, &tid, &call, BPF_ANY) != 0)
         count->untracked_hits++;
     return 0;
@@ -104,9 +105,9 @@ int on_posix_align(void *context)
 SEC("kprobe")
 int on_free(void *context)
 {
-    struct nb_bpf_block_weight unused;
+    struct nb_bpf_allocation_weight unused;
     if (is_running())
-        forget_block(argument(context, 0), &unused);
+        forget_allocation(argument(context, 0), &unused);
     return 0;
 }
 
@@ -116,10 +117,11 @@ int on_free(void *context)
  * marked at strides of random length, and one that holds a mark stands for that stride. */
 static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
 {
-    __u64 *due_ns = &count->due_ns[NB_BPF_SMALL_BLOCKS];
-    __u64 mean = (__u64)config.heap_sample_bytes << thinning(*due_ns, now_ns, SMALL_PRICE);
+    __u64 *due_ns = &count->due_ns[NB_BPF_RATE_SMALL_ALLOCATIONS];
+    __u64 mean = (__u64)config.heap_sample_bytes
+                 << limiter_halvings(*due_ns, now_ns, SMALL_INTERVAL_LOG2);
     __u64 weight = 0;
-    for (int mark = 0; mark < 3 && size > count->bytes_left; mark++) {
+    for (int point = 0; point < 3 && size > count->bytes_left; point++) {
         size -= count->bytes_left;
         weight += count->stride_bytes;
         count->stride_bytes = (mean >> 1) + (mean * (bpf_get_prandom_u32() & 0xffff) >> 16) + 1;
@@ -127,7 +129,7 @@ static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size
     }
     count->bytes_left -= size < count->bytes_left ? size : count->bytes_left;
     if (weight > 0)
-        charge(due_ns, now_ns, SMALL_PRICE);
+        limiter_charge(due_ns, now_ns, SMALL_INTERVAL_LOG2);
     return weight;
 }
 
@@ -153,28 +155,29 @@ static __always_inline __u64 objects_in(__u64 bytes, __u64 size)
 
 /* A block that the ring has no room for stays in the map, and is added to the CPU's counts. The
  * agent reports it from those, under [dropped]. */
-static __always_inline void sample_block(void *context, struct nb_bpf_block *key, __u64 size)
+static __always_inline void sample_allocation(void *context, struct nb_bpf_allocation_key *key,
+                                              __u64 size)
 {
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     __u64 now_ns = bpf_ktime_get_boot_ns();
     if (!count)
         return;
-    struct nb_bpf_block_weight weight = {now_ns & ~(__u64)NB_BPF_UNSENT, 1, size};
+    struct nb_bpf_allocation_weight weight = {now_ns & ~(__u64)NB_BPF_UNSENT, 1, size};
     if (size < config.heap_sample_bytes) {
         weight.bytes = weigh_small(count, size, now_ns);
         if (weight.bytes == 0)
             return;
         weight.objects = objects_in(weight.bytes, size);
     }
-    if (bpf_map_update_elem(&blocks, key, &weight, BPF_ANY) != 0)
-        count->untracked_blocks++;
+    if (bpf_map_update_elem(&allocations, key, &weight, BPF_ANY) != 0)
+        count->untracked_allocations++;
 
     struct nb_bpf_sample sample = {
         .record.allocation = {key->address, weight.objects, weight.bytes, weight.stamp},
         .cause = NB_BPF_ALLOCATION};
     if (send(context, count, &sample))
         return;
-    struct nb_bpf_block_weight *kept = bpf_map_lookup_elem(&blocks, key);
+    struct nb_bpf_allocation_weight *kept = bpf_map_lookup_elem(&allocations, key);
     if (kept)
         kept->stamp |= NB_BPF_UNSENT;
     count->unsent_bytes += weight.bytes;
@@ -203,15 +206,15 @@ int on_allocated(void *context)
         return 0;
     struct call call = *found;
     bpf_map_delete_elem(&calls, &tid);
-    if (call.size == 0 || !is_running() || !own_ids(&ids))
+    if (call.size == 0 || !is_running() || !current_ids(&ids))
         return 0;
 
-    struct nb_bpf_block key = {address_from(context, &call), ids.tgid};
+    struct nb_bpf_allocation_key key = {address_from(context, &call), ids.tgid};
     if (key.address != 0) {
-        sample_block(context, &key, call.size);
+        sample_allocation(context, &key, call.size);
     } else if (call.old_weight.stamp != 0) { /* a realloc that fails leaves the old block */
         key.address = call.old_address;
-        bpf_map_update_elem(&blocks, &key, &call.old_weight, BPF_ANY);
+        bpf_map_update_elem(&allocations, &key, &call.old_weight, BPF_ANY);
     }
     return 0;
 }

@@ -13,14 +13,14 @@ struct {
     __uint(max_entries, 1);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, NB_BPF_NAME_SIZE);
-} answer SEC(".maps");
+} ksym_name SEC(".maps");
 
 SEC("raw_tp")
 int name_address(struct bpf_raw_tracepoint_args *context)
 {
     static const char format[] = "%ps";
     __u64 address = context->args[0];
-    __u32 only = 0;
-    char *name = bpf_map_lookup_elem(&answer, &only);
+    __u32 zero = 0;
+    char *name = bpf_map_lookup_elem(&ksym_name, &zero);
     return name && bpf_snprintf(name, NB_BPF_NAME_SIZE, format, &address, sizeof(address)) > 0;
 }

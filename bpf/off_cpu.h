@@ -9,17 +9,17 @@
 #include "probe.h"
 
 /* On leaving, 120 stacks a second for a thread and 950 for a CPU; on waking, 1,900 for a CPU. */
-#define THREAD_PRICE 23
-#define LEAVING_PRICE 20
-#define WAKING_PRICE 19
+#define THREAD_INTERVAL_LOG2 23
+#define SWITCH_OUT_INTERVAL_LOG2 20
+#define WAKEUP_INTERVAL_LOG2 19
 
 /* While stacks are not scarce, a block of 2^this ns has its own, and eight times that of shorter
  * ones share one. */
-#define LARGE_BLOCK 20
+#define LONG_WAIT_LOG2 20
 
 /* A block this long has its own stack however scarce they are. A thread has at most ten a second.
  */
-#define ALWAYS_SHOWN_NS 100000000
+#define ALWAYS_SAMPLED_NS 100000000
 
 static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
                                      struct nb_bpf_thread *thread, enum nb_bpf_total total)
@@ -28,60 +28,62 @@ static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
         .record.wait = {{thread->totals[0], thread->totals[1], thread->totals[2]},
                         thread->stacks + 1,
                         total},
-        .cause = NB_BPF_BLOCK};
+        .cause = NB_BPF_WAIT};
     return send_for_thread(context, count, thread, &sample);
 }
 
-static __always_inline void count_unshown(struct nb_bpf_thread *thread, __u64 away_ns, __u64 now_ns,
-                                          struct nb_bpf_counts *count)
+static __always_inline void count_uncaptured(struct nb_bpf_thread *thread, __u64 wait_ns,
+                                             __u64 now_ns, struct nb_bpf_counts *count)
 {
-    __u64 large_ns =
-        1ULL << (LARGE_BLOCK + thinning(count->due_ns[NB_BPF_WAKING], now_ns, WAKING_PRICE));
-    if (away_ns >= large_ns || away_ns >= NB_BPF_LONG_NS) {
-        thread->totals[NB_BPF_LONG] += away_ns;
-        if (away_ns >= ALWAYS_SHOWN_NS || is_drawn(away_ns, large_ns)) {
-            thread->owed = NB_BPF_LONG;
-            count->owing_ns = away_ns;
+    __u64 long_ns = 1ULL << (LONG_WAIT_LOG2 + limiter_halvings(count->due_ns[NB_BPF_RATE_WAKEUP],
+                                                               now_ns, WAKEUP_INTERVAL_LOG2));
+    if (wait_ns >= long_ns || wait_ns >= NB_BPF_LONG_NS) {
+        thread->totals[NB_BPF_LONG] += wait_ns;
+        if (wait_ns >= ALWAYS_SAMPLED_NS || with_chance(wait_ns, long_ns)) {
+            thread->pending_total = NB_BPF_LONG;
+            count->pending_wait_ns = wait_ns;
         }
     } else {
-        thread->totals[NB_BPF_SHORT] += away_ns;
-        thread->owed =
-            !thread->owed && is_drawn(away_ns, large_ns << 3) ? NB_BPF_SHORT : thread->owed;
+        thread->totals[NB_BPF_SHORT] += wait_ns;
+        thread->pending_total = !thread->pending_total && with_chance(wait_ns, long_ns << 3)
+                                    ? NB_BPF_SHORT
+                                    : thread->pending_total;
     }
 }
 
-static __always_inline void come_back(__u64 task, struct nb_bpf_counts *count)
+static __always_inline void switch_in(__u64 task, struct nb_bpf_counts *count)
 {
     struct nb_bpf_thread *thread = bpf_map_lookup_elem(&threads, &task);
-    count->owing_task = count->owing_ns = 0;
+    count->pending_task = count->pending_wait_ns = 0;
     if (!thread || thread->since_ns == 0)
         return;
     __u64 now_ns = bpf_ktime_get_boot_ns();
-    __u64 away_ns = now_ns - thread->since_ns;
+    __u64 wait_ns = now_ns - thread->since_ns;
     thread->since_ns = 0;
-    if (away_ns >= config.least_block_ns && away_ns <= config.most_block_ns) {
-        if (thread->is_shown)
-            thread->totals[NB_BPF_SHOWN] += away_ns;
+    if (wait_ns >= config.least_block_ns && wait_ns <= config.most_block_ns) {
+        if (thread->is_captured)
+            thread->totals[NB_BPF_CAPTURED] += wait_ns;
         else
-            count_unshown(thread, away_ns, now_ns, count);
+            count_uncaptured(thread, wait_ns, now_ns, count);
     }
-    if (thread->owed)
-        count->owing_task = task;
+    if (thread->pending_total)
+        count->pending_task = task;
 }
 
-static __always_inline void leave(void *context, __u64 task, struct nb_bpf_counts *count)
+static __always_inline void switch_out(void *context, __u64 task, struct nb_bpf_counts *count)
 {
-    struct nb_bpf_thread *thread = own_thread(task, NB_BPF_BLOCK, count);
+    struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, count);
     if (!thread || thread->has_ended)
         return;
     __u64 now_ns = bpf_ktime_get_boot_ns();
-    __u32 halvings = thinning(thread->due_ns, now_ns, THREAD_PRICE) +
-                     thinning(count->due_ns[NB_BPF_LEAVING], now_ns, LEAVING_PRICE);
-    thread->is_shown = 0;
-    if ((thread->due_ns == 0 || is_picked(halvings)) && !is_ring_crowded(count)) {
-        charge(&thread->due_ns, now_ns, THREAD_PRICE);
-        charge(&count->due_ns[NB_BPF_LEAVING], now_ns, LEAVING_PRICE);
-        thread->is_shown = send_wait(context, count, thread, NB_BPF_SHOWN);
+    __u32 halvings =
+        limiter_halvings(thread->due_ns, now_ns, THREAD_INTERVAL_LOG2) +
+        limiter_halvings(count->due_ns[NB_BPF_RATE_SWITCH_OUT], now_ns, SWITCH_OUT_INTERVAL_LOG2);
+    thread->is_captured = 0;
+    if ((thread->due_ns == 0 || with_halved_chance(halvings)) && !is_ring_crowded(count)) {
+        limiter_charge(&thread->due_ns, now_ns, THREAD_INTERVAL_LOG2);
+        limiter_charge(&count->due_ns[NB_BPF_RATE_SWITCH_OUT], now_ns, SWITCH_OUT_INTERVAL_LOG2);
+        thread->is_captured = send_wait(context, count, thread, NB_BPF_CAPTURED);
     }
     thread->since_ns = now_ns;
 }
@@ -89,12 +91,12 @@ static __always_inline void leave(void *context, __u64 task, struct nb_bpf_count
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (!count || !is_running())
         return 0;
-    come_back(task_key(context->args[2]), count);
+    switch_in(task_key(context->args[2]), count);
     if ((__u32)bpf_get_current_pid_tgid() != 0)
-        leave(context, task_key(context->args[1]), count);
+        switch_out(context, task_key(context->args[1]), count);
     return 0;
 }
 
@@ -102,28 +104,30 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_exit_tp")
 int on_waking(void *context)
 {
-    struct nb_bpf_counts *count = own_counts();
-    if (!count || count->owing_task == 0)
+    struct nb_bpf_counts *count = cpu_counts();
+    if (!count || count->pending_task == 0)
         return 0;
-    __u64 task = count->owing_task;
+    __u64 task = count->pending_task;
     struct nb_bpf_thread *thread = bpf_map_lookup_elem(&threads, &task);
-    count->owing_task = 0;
+    count->pending_task = 0;
     if (!thread || !is_running())
         return 0;
-    charge(&count->due_ns[NB_BPF_WAKING], bpf_ktime_get_boot_ns(), WAKING_PRICE);
-    if (!send_wait(context, count, thread, thread->owed) && count->owing_ns != 0) {
-        thread->totals[NB_BPF_LONG] -= count->owing_ns; /* or another stack would stand for it */
-        thread->unsent_ns += count->owing_ns;
+    limiter_charge(&count->due_ns[NB_BPF_RATE_WAKEUP], bpf_ktime_get_boot_ns(),
+                   WAKEUP_INTERVAL_LOG2);
+    if (!send_wait(context, count, thread, thread->pending_total) && count->pending_wait_ns != 0) {
+        thread->totals[NB_BPF_LONG] -=
+            count->pending_wait_ns; /* or another stack would stand for it */
+        thread->unsent_ns += count->pending_wait_ns;
         thread->unsent_stacks++;
     }
-    thread->owed = 0;
+    thread->pending_total = 0;
     return 0;
 }
 
 /* The entry stays until the task is freed, so that its last switch starts no block. */
 static __always_inline void end_thread(__u64 task, struct nb_bpf_counts *count)
 {
-    struct nb_bpf_thread *thread = own_thread(task, NB_BPF_BLOCK, count);
+    struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, count);
     if (thread)
         thread->has_ended = NB_BPF_EXITED;
 }
@@ -134,7 +138,7 @@ static __always_inline void end_thread(__u64 task, struct nb_bpf_counts *count)
 static __always_inline void free_thread(__u64 task)
 {
     const struct nb_bpf_thread *found = bpf_map_lookup_elem(&threads, &task);
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (!found || !count || !is_running())
         return;
     struct nb_bpf_thread thread = *found;

@@ -8,7 +8,7 @@
 #include "scope.h"
 
 /* The stacks in a burst that are all taken. */
-#define FREE_STACKS 7
+#define BURST_STACKS 7
 
 /* The agent sets this while it profiles. */
 MAP(running, ARRAY, __u32, __u32, 1);
@@ -24,13 +24,13 @@ MAP(threads, HASH, __u64, struct nb_bpf_thread, 0);
 
 static __always_inline int is_running(void)
 {
-    __u32 only = 0;
-    const __u32 *flag = bpf_map_lookup_elem(&running, &only);
+    __u32 zero = 0;
+    const __u32 *flag = bpf_map_lookup_elem(&running, &zero);
     return flag && *flag;
 }
 
 /* False for a thread that the agent cannot see. */
-static __always_inline int own_ids(struct bpf_pidns_info *ids)
+static __always_inline int current_ids(struct bpf_pidns_info *ids)
 {
     __u64 both = bpf_get_current_pid_tgid();
     *ids = (struct bpf_pidns_info){(__u32)both, both >> 32};
@@ -40,14 +40,14 @@ static __always_inline int own_ids(struct bpf_pidns_info *ids)
 }
 
 /* Finds the current thread, or adds it if it is the target's. */
-static __always_inline struct nb_bpf_thread *own_thread(__u64 key, enum nb_bpf_cause cause,
-                                                        struct nb_bpf_counts *count)
+static __always_inline struct nb_bpf_thread *current_thread(__u64 key, enum nb_bpf_cause cause,
+                                                            struct nb_bpf_counts *count)
 {
     struct bpf_pidns_info ids;
     if (!in_scope())
         return 0;
     struct nb_bpf_thread *known = bpf_map_lookup_elem(&threads, &key);
-    if (known || !own_ids(&ids))
+    if (known || !current_ids(&ids))
         return known;
     struct nb_bpf_thread thread = {
         .first_ns = bpf_ktime_get_boot_ns(), .pid = ids.tgid, .tid = ids.pid, .cause = cause};
@@ -57,24 +57,24 @@ static __always_inline struct nb_bpf_thread *own_thread(__u64 key, enum nb_bpf_c
 }
 
 /* A stack costs 2^`price` ns of credit. Each one that is owed halves the chance of the next. */
-static __always_inline __u32 thinning(__u64 due_ns, __u64 now_ns, __u32 price)
+static __always_inline __u32 limiter_halvings(__u64 due_ns, __u64 now_ns, __u32 interval_log2)
 {
-    __u64 owed = due_ns > now_ns ? (due_ns - now_ns) >> price : 0;
-    return owed <= FREE_STACKS ? 0 : owed > FREE_STACKS + 15 ? 15 : owed - FREE_STACKS;
+    __u64 ahead = due_ns > now_ns ? (due_ns - now_ns) >> interval_log2 : 0;
+    return ahead <= BURST_STACKS ? 0 : ahead > BURST_STACKS + 15 ? 15 : ahead - BURST_STACKS;
 }
 
-static __always_inline void charge(__u64 *due_ns, __u64 now_ns, __u32 price)
+static __always_inline void limiter_charge(__u64 *due_ns, __u64 now_ns, __u32 interval_log2)
 {
-    *due_ns = (*due_ns > now_ns ? *due_ns : now_ns) + (1U << price);
+    *due_ns = (*due_ns > now_ns ? *due_ns : now_ns) + (1U << interval_log2);
 }
 
-static __always_inline int is_picked(__u32 halvings)
+static __always_inline int with_halved_chance(__u32 halvings)
 {
     return halvings == 0 || (bpf_get_prandom_u32() & ((1U << halvings) - 1)) == 0;
 }
 
 /* With the chance `part` / `whole`. The product fits, as no `whole` is above 2^47. */
-static __always_inline int is_drawn(__u64 part, __u64 whole)
+static __always_inline int with_chance(__u64 part, __u64 whole)
 {
     return part > whole * (bpf_get_prandom_u32() & 0xffff) >> 16;
 }
@@ -112,7 +112,7 @@ static __always_inline int send(void *context, struct nb_bpf_counts *count,
     if (!is_ring_crowded(count)) {
         __u64 copies = has_user_stack(context);
         count->full_copies += copies;
-        if (send_numbered(context, count, NB_BPF_BLIND_TIER, sample))
+        if (send_numbered(context, count, NB_BPF_DEFAULT_TIER, sample))
             return 1;
         count->full_copies -= copies;
     }

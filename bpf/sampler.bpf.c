@@ -18,7 +18,7 @@ int on_tick(void *context)
 {
     __u64 ids = bpf_get_current_pid_tgid();
     int is_idle = (__u32)ids == 0;
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (!count)
         return 0;
     __u64 is_new = count->has_walked ^ 1;
@@ -33,7 +33,7 @@ int on_tick(void *context)
     struct registers at = {0};
     read_registers(context, &at);
     __u64 depth = is_idle ? 1 : find_depth(at.sp, &sample);
-    if (is_new && depth >= NB_BPF_LEAST_WALK)
+    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES)
         begin_walk(context, &at, ids);
     if (!send_copy(context, count, at.sp, depth, &sample))
         count->lost++;
@@ -52,7 +52,7 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
         bpf_map_delete_elem(&family, &task); /* in case its last owner's end was missed */
         return 0;
     }
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (bpf_map_update_elem(&family, &task, &present, BPF_ANY) != 0 && count)
         count->untracked++;
     return 0;
@@ -62,7 +62,7 @@ SEC("raw_tp/sched_process_exit")
 int on_task_exit(struct bpf_raw_tracepoint_args *context)
 {
     __u32 tid = bpf_get_current_pid_tgid();
-    struct nb_bpf_counts *count = own_counts();
+    struct nb_bpf_counts *count = cpu_counts();
     if (config.heap_sample_bytes != 0) /* it may have been killed in the allocator */
         bpf_map_delete_elem(&calls, &tid);
     if (config.off_cpu && count && is_running())

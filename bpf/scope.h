@@ -29,10 +29,10 @@ MAP(family, HASH, __u64, __u8, 0);
 
 MAP(cgroup, CGROUP_ARRAY, __u32, __u32, 1);
 
-static __always_inline struct nb_bpf_counts *own_counts(void)
+static __always_inline struct nb_bpf_counts *cpu_counts(void)
 {
-    __u32 only = 0;
-    return bpf_map_lookup_elem(&counts, &only);
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(&counts, &zero);
 }
 
 static __always_inline int in_process(void)

@@ -26,7 +26,7 @@ struct nb_bpf_registers {
 /* A CPU's events: for a stack of unknown depth, for pages, for trails, and then for copies that are
  * each about 0.7 times the one before. */
 #define NB_BPF_TIER_COUNT 14
-#define NB_BPF_BLIND_TIER 0
+#define NB_BPF_DEFAULT_TIER 0
 #define NB_BPF_PAGE_TIER 1
 #define NB_BPF_TRAIL_TIER 2
 #define NB_BPF_DEEPEST_TIER 3
@@ -49,7 +49,7 @@ struct nb_bpf_config {
 };
 
 enum nb_bpf_cause {
-    NB_BPF_BLOCK,
+    NB_BPF_WAIT,
     NB_BPF_EVENT,
     NB_BPF_ALLOCATION,
     NB_BPF_TICK,
@@ -58,27 +58,27 @@ enum nb_bpf_cause {
 
 /* What stacks are taken for, each at a rate of its own. */
 enum nb_bpf_rate {
-    NB_BPF_LEAVING,
-    NB_BPF_WAKING,
-    NB_BPF_HITS,
-    NB_BPF_SMALL_BLOCKS,
+    NB_BPF_RATE_SWITCH_OUT,
+    NB_BPF_RATE_WAKEUP,
+    NB_BPF_RATE_EVENTS,
+    NB_BPF_RATE_SMALL_ALLOCATIONS,
     NB_BPF_RATE_COUNT,
 };
 
 /* What lies beyond the deepest copy goes ahead of its sample, a page at a time. */
 #define NB_BPF_PAGE_SIZE 4096
 #define NB_BPF_PAGE_LIMIT 16
-#define NB_BPF_PAGE_MARK 0xffffffff /* where a sample has the high half of its kernel depth */
+#define NB_BPF_PAGE_MAGIC 0xffffffff /* where a sample has the high half of its kernel depth */
 
 struct nb_bpf_page {
-    __u32 unsent; /* perf's length field takes its place */
-    __u32 mark;
+    __u32 padding; /* perf's length field takes its place */
+    __u32 magic;
     __u64 tick; /* the CPU's count of them */
     __u64 address;
     __u8 bytes[NB_BPF_PAGE_SIZE];
 };
 
-#define NB_BPF_END_COUNT 512
+#define NB_BPF_STACK_END_COUNT 512
 
 struct nb_bpf_stack_end {
     __u64 address; /* odd if it is only known to be at least this far */
@@ -90,17 +90,17 @@ struct nb_bpf_stack_end {
 
 /* One for each CPU. */
 struct nb_bpf_counts {
-    __u64 cpu;              /* its number, which the agent sets */
-    __u64 taken;            /* ticks */
-    __u64 lost;             /* of those: the ring was full */
-    __u64 has_walked;       /* in vain, so this is no new tick */
-    __u64 untracked;        /* descendants that the family map had no room for */
-    __u64 untracked_hits;   /* switches, events and calls that a map had no room for */
-    __u64 untracked_blocks; /* sampled allocations likewise */
+    __u64 cpu;                   /* its number, which the agent sets */
+    __u64 taken;                 /* ticks */
+    __u64 lost;                  /* of those: the ring was full */
+    __u64 has_walked;            /* in vain, so this is no new tick */
+    __u64 untracked;             /* descendants that the family map had no room for */
+    __u64 untracked_hits;        /* switches, events and calls that a map had no room for */
+    __u64 untracked_allocations; /* sampled allocations likewise */
 
     __u64 due_ns[NB_BPF_RATE_COUNT]; /* when the stacks taken so far will have been paid for */
-    __u64 owing_task;                /* the current one, if it is to send a stack as it wakes */
-    __u64 owing_ns;                  /* the wait that has just ended, if it was a long one */
+    __u64 pending_task;              /* the current one, if it is to send a stack as it wakes */
+    __u64 pending_wait_ns;           /* the wait that has just ended, if it was a long one */
     __u64 full_copies;               /* of the probes' stacks, that have been sent */
     __u64 bytes_left, stride_bytes;
 
@@ -110,10 +110,11 @@ struct nb_bpf_counts {
 
 /* The kernel adds up each thread's waits exactly, although only some of them come with a stack. */
 enum nb_bpf_total {
-    NB_BPF_SHOWN, /* nanoseconds of the waits whose stack was captured at switch-out; or all events
-                   */
-    NB_BPF_LONG,  /* nanoseconds of the long waits among the others */
-    NB_BPF_SHORT, /* nanoseconds of the rest */
+    NB_BPF_CAPTURED, /* nanoseconds of the waits whose stack was captured at switch-out; or all
+                      * events
+                      */
+    NB_BPF_LONG,     /* nanoseconds of the long waits among the others */
+    NB_BPF_SHORT,    /* nanoseconds of the rest */
     NB_BPF_TOTAL_COUNT,
 };
 
@@ -141,7 +142,7 @@ struct nb_bpf_event {
 struct nb_bpf_allocation {
     __u64 address;
     __u64 objects, bytes; /* that the sample stands for */
-    __u64 stamp;          /* as in nb_bpf_block_weight */
+    __u64 stamp;          /* as in nb_bpf_allocation_weight */
 };
 
 union nb_bpf_record {
@@ -156,7 +157,7 @@ struct nb_bpf_sample {
     char thread[16];
     __u16 cause;
     __u16 full_copies; /* the low bits of the CPU's count; 0 in a tick */
-    __u32 unsent;      /* with perf's length field, the rest is a multiple of 8 */
+    __u32 padding;     /* with perf's length field, the rest is a multiple of 8 */
 };
 
 #define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))
@@ -174,12 +175,12 @@ union nb_bpf_rule {
 
 #define NB_BPF_FROM_FP 1
 #define NB_BPF_ROOT 2
-#define NB_BPF_VOID_TAG 2
+#define NB_BPF_INVALID_TAG 2
 
-enum nb_bpf_callee {
+enum nb_bpf_tail_call {
     NB_BPF_ON_TICK,
     NB_BPF_ON_WALK,
-    NB_BPF_CALLEE_COUNT,
+    NB_BPF_TAIL_CALL_COUNT,
 };
 
 #define NB_BPF_WAY_COUNT 4
@@ -212,7 +213,7 @@ nb_bpf_slot_of(__u64 pid, __u64 pc, __u64 span, __u32 set_count)
 }
 
 /* A shallower stack costs less to copy than to walk. */
-#define NB_BPF_LEAST_WALK 8192
+#define NB_BPF_MIN_WALK_BYTES 8192
 #define NB_BPF_STEP_LIMIT 255
 #define NB_BPF_NO_WORD 0xffffffff
 
@@ -247,13 +248,13 @@ struct nb_bpf_thread {
     __u32 pid, tid;  /* in the agent's namespace */
     __u16 stacks, unsent_stacks; /* that have been sent, and of those blocks; both wrap */
     __u8 cause;
-    __u8 owed;      /* the total that its next waking is to send a stack for; or 0 */
-    __u8 is_shown;  /* this block */
-    __u8 has_ended; /* 0, or an nb_bpf_ending */
+    __u8 pending_total; /* the total that its next waking is to send a stack for; or 0 */
+    __u8 is_captured;   /* this block */
+    __u8 has_ended;     /* 0, or an nb_bpf_ending */
 };
 
 /* The key of a sampled allocation. */
-struct nb_bpf_block {
+struct nb_bpf_allocation_key {
     __u64 address;
     __u64 pid;
 };
@@ -261,7 +262,7 @@ struct nb_bpf_block {
 /* In a stamp: the ring had no room for the sample, so the agent must find the block in the map. */
 #define NB_BPF_UNSENT 1
 
-struct nb_bpf_block_weight {
+struct nb_bpf_allocation_weight {
     __u64 stamp;          /* the time of the allocation in nanoseconds, made even; never 0 */
     __u64 objects, bytes; /* that it stands for */
 };

@@ -10,7 +10,7 @@
 
 /* The verifier checks every turn of a loop, and the agent's start pays for that. So the program
  * takes a few turns and then calls itself. A tick may make 32 such calls, and needs at most 30. */
-#define TURNS_A_CALL 9
+#define ITERATIONS_PER_CALL 9
 
 /* A read of user memory costs about the same for a word as for a page. */
 #define READ_ALIGNMENT 256
@@ -30,9 +30,9 @@ struct walk {
 };
 
 enum outcome {
-    IS_LOST,
-    GOES_ON,
-    AT_ROOT,
+    WALK_FAILED,
+    WALK_UNFINISHED,
+    WALK_AT_ROOT,
 };
 
 struct {
@@ -46,10 +46,10 @@ MAP(walks, PERCPU_ARRAY, __u32, struct walk, 0);
 
 MAP(programs, PROG_ARRAY, __u32, __u32, 0);
 
-static __always_inline struct walk *own_walk(void)
+static __always_inline struct walk *cpu_walk(void)
 {
-    __u32 only = 0;
-    return config.rule_sets > 0 ? bpf_map_lookup_elem(&walks, &only) : 0;
+    __u32 zero = 0;
+    return config.rule_sets > 0 ? bpf_map_lookup_elem(&walks, &zero) : 0;
 }
 
 static __always_inline int find_rule(struct walk *walk)
@@ -111,25 +111,25 @@ static __always_inline int step(struct walk *walk)
     return 1;
 }
 
-static __always_inline enum outcome walk_on(struct walk *walk)
+static __always_inline enum outcome continue_walk(struct walk *walk)
 {
-    for (__u64 turn = 0; turn < TURNS_A_CALL; turn++) {
+    for (__u64 iteration = 0; iteration < ITERATIONS_PER_CALL; iteration++) {
         if (!find_rule(walk)) {
             if (walk->span == NB_BPF_CALLER || walk->span-- == 0)
-                return IS_LOST;
+                return WALK_FAILED;
         } else if (walk->rule.cfa & NB_BPF_ROOT) {
-            return AT_ROOT;
+            return WALK_AT_ROOT;
         } else if (!step(walk)) {
-            return IS_LOST;
+            return WALK_FAILED;
         }
     }
-    return GOES_ON;
+    return WALK_UNFINISHED;
 }
 
 /* Returns only if there is to be no walk. */
 static __always_inline void begin_walk(void *context, const struct registers *at, __u64 ids)
 {
-    struct walk *walk = own_walk();
+    struct walk *walk = cpu_walk();
     if (!walk)
         return;
     walk->at = *at;
@@ -146,16 +146,16 @@ static __always_inline void begin_walk(void *context, const struct registers *at
 SEC("perf_event")
 int on_walk(void *context)
 {
-    struct walk *walk = own_walk();
-    struct nb_bpf_counts *count = own_counts();
+    struct walk *walk = cpu_walk();
+    struct nb_bpf_counts *count = cpu_counts();
     if (!walk || !count)
         return 0;
-    enum outcome outcome = walk_on(walk);
-    if (outcome == GOES_ON)
+    enum outcome outcome = continue_walk(walk);
+    if (outcome == WALK_UNFINISHED)
         bpf_tail_call(context, &programs, NB_BPF_ON_WALK);
 
     __u64 steps = walk->step_count;
-    if (outcome == AT_ROOT && steps <= NB_BPF_STEP_LIMIT &&
+    if (outcome == WALK_AT_ROOT && steps <= NB_BPF_STEP_LIMIT &&
         send_to(context, count->cpu * NB_BPF_TIER_COUNT + NB_BPF_TRAIL_TIER, &walk->trail.sample,
                 NB_BPF_TRAIL_SIZE(steps)))
         return 0;

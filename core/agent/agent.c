@@ -30,7 +30,7 @@
 #define LAST_WINDOWS_S 10
 
 /* The least time between drains, so that a storm of execs is taken in batches. */
-#define REST_MS 2
+#define MIN_PAUSE_MS 2
 
 /* Descriptors for all but the table of executables: these, and three for each CPU. */
 #define OTHER_FILES 46
@@ -224,14 +224,14 @@ static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
 }
 
 /* Returns false when the run is to end. */
-static bool await_work(struct run *run, uint64_t deadline_ns, bool rest)
+static bool await_work(struct run *run, uint64_t deadline_ns, bool pauses)
 {
     struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
                            {.fd = run->exit_fd, .events = POLLIN},
                            {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
                            {.fd = quit_fd(run), .events = POLLIN},
                            {.fd = run->pipeline->collector.sampler.fd, .events = POLLIN}};
-    if (!rest || poll(fds, NB_COUNT(fds) - 1, REST_MS) == 0)
+    if (!pauses || poll(fds, NB_COUNT(fds) - 1, MIN_PAUSE_MS) == 0)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
     if (fds[2].revents)
         nb_flag_take(fds[2].fd);
@@ -249,15 +249,16 @@ static void collect(struct run *run)
     int status_fd = open_status_line();
     uint64_t progress_ns = status_fd >= 0 ? now_ns + PROGRESS_NS : NB_NEVER;
     nb_watchdog_init(&watchdog);
-    for (bool rest = false;;) {
+    for (bool pauses = false;;) {
         uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule),
                                   nb_collector_due_ns(&run->pipeline->collector, now_ns));
         uint64_t last_ns = now_ns;
-        bool goes_on = await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)), rest);
+        bool goes_on =
+            await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)), pauses);
         now_ns = nb_clock_now_ns();
         if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
             break;
-        rest = now_ns - last_ns < REST_MS * NB_NS_PER_MS / 2;
+        pauses = now_ns - last_ns < MIN_PAUSE_MS * NB_NS_PER_MS / 2;
         nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns),
                          nb_schedule_take_refresh(&schedule, now_ns));
         nb_watchdog_feed(&watchdog, now_ns, !nb_reporter_is_late(&run->pipeline->reporter));
@@ -275,8 +276,8 @@ static void collect(struct run *run)
 /* A signal from the terminal has reached the command already, if that is still on it. */
 static void ask_command_to_end(const struct run *run)
 {
-    bool has_heard = run->signal.ssi_code == SI_KERNEL && !nb_report_has_tui(run->config->report);
-    if (run->child.pid > 0 && !run->target_exited && !has_heard)
+    bool has_signal = run->signal.ssi_code == SI_KERNEL && !nb_report_has_tui(run->config->report);
+    if (run->child.pid > 0 && !run->target_exited && !has_signal)
         kill(run->child.pid, run->signal.ssi_signo ? (int)run->signal.ssi_signo : SIGTERM);
 }
 
@@ -291,7 +292,7 @@ static int command_status(struct run *run, uint64_t stop_ns)
 }
 
 /* The picture outlasts its target, unless the run was given a time or has more to print. */
-static bool lingers(const struct run *run)
+static bool keeps_tui_open(const struct run *run)
 {
     const struct nb_agent_config *config = run->config;
     return nb_report_has_tui(config->report) && run->target_exited && !config->duration_ms &&
@@ -331,7 +332,7 @@ static int profile(struct run *run)
     const uint64_t stop_ns = nb_clock_now_ns();
     run->stops.child = 0;
     ask_command_to_end(run);
-    if (!lingers(run))
+    if (!keeps_tui_open(run))
         leave_terminal(run);
     if (!can_stop)
         nb_log("%s", error.message);
@@ -340,7 +341,7 @@ static int profile(struct run *run)
         run->pipeline, stop_ns, run->signal.ssi_signo != 0 || nb_report_has_tui(config),
         run->stops.pipe[0]);
     nb_log_never_wait(run->signal.ssi_signo != 0 && isatty(STDERR_FILENO)); /* as after Ctrl-S */
-    if (lingers(run))
+    if (keeps_tui_open(run))
         await_user(run);
     leave_terminal(run);
     const int status = command_status(run, stop_ns);

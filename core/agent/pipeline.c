@@ -5,7 +5,7 @@
 
 /* When only this fraction of a window is left and the other window is not back, the reporter is
  * hurried. */
-#define HURRY_FRACTION 8
+#define URGENT_FRACTION 8
 
 /* How long the last window waits for the one before it to find room in a sink. */
 #define LAST_WAIT_NS (2 * NB_NS_PER_S)
@@ -29,15 +29,15 @@ static void open_window(struct nb_pipeline *pipeline, uint8_t which, uint64_t no
 static bool reclaim(struct nb_pipeline *pipeline)
 {
     if (nb_reporter_is_busy(&pipeline->reporter))
-        return !pipeline->is_lent;
-    if (pipeline->job_waits) {
-        pipeline->job_waits = false;
+        return !pipeline->is_other_in_use;
+    if (pipeline->job_is_queued) {
+        pipeline->job_is_queued = false;
         nb_reporter_submit(&pipeline->reporter, &pipeline->job);
-    } else if (pipeline->is_lent) {
+    } else if (pipeline->is_other_in_use) {
         nb_processes_sweep(&pipeline->collector.builder.processes, pin_of(!pipeline->filling));
-        pipeline->is_lent = false;
+        pipeline->is_other_in_use = false;
     }
-    return !pipeline->is_lent;
+    return !pipeline->is_other_in_use;
 }
 
 /* `kept` is the number of samples that stay in the window that is being filled. */
@@ -70,7 +70,7 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
     pipeline->job.refreshed_types =
         (refreshes ? cpu : 0) |
         (flush == NB_FLUSH_PREVIEW || flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu);
-    pipeline->job_waits = true;
+    pipeline->job_is_queued = true;
     reclaim(pipeline);
     if (pipeline->collector.sampler.throttles > 0 && !pipeline->has_warned_of_throttling &&
         flush != NB_FLUSH_LAST) {
@@ -89,7 +89,7 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     pipeline->early_flushes += flush == NB_FLUSH_EARLY;
     update_stats(pipeline, window->end_ns, 0);
     open_window(pipeline, !pipeline->filling, window->end_ns);
-    pipeline->is_lent = true;
+    pipeline->is_other_in_use = true;
     pipeline->flush_due = false;
     submit(pipeline, window, flush);
 }
@@ -112,8 +112,8 @@ static void on_filling(void *context, uint64_t time_ns)
     struct nb_pipeline *pipeline = context;
     if (reclaim(pipeline))
         hand_over(pipeline, time_ns, pipeline->flush_due ? NB_FLUSH_DUE : NB_FLUSH_EARLY);
-    else if (nb_stack_builder_is_filling(&pipeline->collector.builder, HURRY_FRACTION))
-        nb_reporter_hurry(&pipeline->reporter);
+    else if (nb_stack_builder_is_filling(&pipeline->collector.builder, URGENT_FRACTION))
+        nb_reporter_make_urgent(&pipeline->reporter);
 }
 
 /* ---- A run ---- */
@@ -191,7 +191,7 @@ void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush,
     if (is_free && pipeline->flush_due)
         hand_over(pipeline, now_ns, NB_FLUSH_DUE);
     else if (pipeline->flush_due)
-        nb_reporter_hurry(&pipeline->reporter);
+        nb_reporter_make_urgent(&pipeline->reporter);
     else if (is_free && pipeline->refresh_due && !nb_reporter_is_busy(&pipeline->reporter))
         refresh_views(pipeline, now_ns);
 }

@@ -26,9 +26,9 @@ struct nb_pipeline {
     struct nb_window
         preview;     /* a copy of the head of the filling window, whose tables are only added to */
     uint8_t filling; /* the index of the window that the collector has */
-    bool is_lent;    /* the other window is with the reporter, or still holds its files open */
+    bool is_other_in_use; /* the other window is with the reporter, or still holds its files open */
     struct nb_job job;
-    bool job_waits; /* until the reporter has finished with a preview */
+    bool job_is_queued; /* until the reporter has finished with a preview */
     bool flush_due, refresh_due;
     bool has_warned_of_throttling;
     uint64_t start_ns;

@@ -22,15 +22,15 @@
 #endif
 
 #define SMALLEST_RING (64 * NB_KIB)
-#define USUAL_RING (512 * NB_KIB)
+#define DEFAULT_RING (512 * NB_KIB)
 #define LARGEST_RING (4 * NB_MIB)
-#define COMFORTABLE_TABLES (960 * NB_KIB)
-#define TABLES_BESIDE_PROBES (896 * NB_KIB) /* whose bursts need the usual ring more */
-#define TABLES_FOR_PROBES (704 * NB_KIB)    /* with no CPU samples to hold */
-#define USUAL_THREADS 512 /* that the probes follow, also with rings of half the usual size */
+#define TABLES_FOR_CPU (960 * NB_KIB)
+#define TABLES_FOR_CPU_AND_PROBES (896 * NB_KIB) /* whose bursts need the usual ring more */
+#define TABLES_FOR_PROBES (704 * NB_KIB)         /* with no CPU samples to hold */
+#define DEFAULT_THREADS 512 /* that the probes follow, also with rings of half the usual size */
 
-#define CALM_HZ 100  /* up to which a ring may get fuller before it is read */
-#define BURST_HZ 700 /* what probes count as, since their stacks come in bursts */
+#define LOW_RATE_HZ 100 /* up to which a ring may get fuller before it is read */
+#define BURST_HZ 700    /* what probes count as, since their stacks come in bursts */
 
 size_t nb_plan_sum(const struct nb_plan *plan, size_t first)
 {
@@ -43,7 +43,7 @@ size_t nb_plan_sum(const struct nb_plan *plan, size_t first)
 static struct nb_map_sizes map_sizes(const struct nb_agent_config *config, size_t ring)
 {
     const struct nb_tracing *tracing = &config->collect->tracing;
-    size_t threads = NB_MAX(ring / 1024, NB_MIN(ring / 512, USUAL_THREADS));
+    size_t threads = NB_MAX(ring / 1024, NB_MIN(ring / 512, DEFAULT_THREADS));
     bool walks = !config->collect->copies_all && !tracing->skips_cpu && ring > SMALLEST_RING;
     return (struct nb_map_sizes){
         .family = config->collect->command ? (uint32_t)(ring / 512) : 0,
@@ -51,7 +51,7 @@ static struct nb_map_sizes map_sizes(const struct nb_agent_config *config, size_
         .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
         .rule_sets = walks ? (uint32_t)(ring / 512) : 0,
         .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
-        .far_pages = ring >= USUAL_RING && !tracing->skips_cpu ? NB_BPF_PAGE_LIMIT : 0,
+        .far_pages = ring >= DEFAULT_RING && !tracing->skips_cpu ? NB_BPF_PAGE_LIMIT : 0,
     };
 }
 
@@ -85,7 +85,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
         .sample_ring = ring,
         .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
         .stack_copy = stack_copy(ring, frequency_hz),
-        .waking_fill = (uint32_t)ring / 8 * (frequency_hz <= CALM_HZ ? 3 : 2),
+        .wakeup_bytes = (uint32_t)ring / 8 * (frequency_hz <= LOW_RATE_HZ ? 3 : 2),
         .maps = map_sizes(config, ring),
     };
     plan->sampler.maps.full_copies = (uint32_t)ring / 2 / plan->sampler.stack_copy;
@@ -133,34 +133,34 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
 }
 
 /* The region is mapped in whole pages, so the last one may be partly waste. */
-static size_t needed(const struct nb_plan *plan, const struct nb_machine *machine)
+static size_t min_budget(const struct nb_plan *plan, const struct nb_machine *machine)
 {
     return nb_plan_sum(plan, NB_SHARE_IMAGE) + machine->page_size;
 }
 
 /* Rings may take as much as they leave the tables; up to the usual size, also more than that. */
-static bool suits(const struct nb_agent_config *config, const struct nb_plan *plan,
-                  const struct nb_machine *machine)
+static bool ring_size_fits(const struct nb_agent_config *config, const struct nb_plan *plan,
+                           const struct nb_machine *machine)
 {
-    if (needed(plan, machine) > plan->budget)
+    if (min_budget(plan, machine) > plan->budget)
         return false;
     size_t for_tables =
-        plan->budget - needed(plan, machine) + nb_plan_sum(plan, NB_SHARE_PROCESSES);
+        plan->budget - min_budget(plan, machine) + nb_plan_sum(plan, NB_SHARE_PROCESSES);
     size_t enough = config->collect->tracing.skips_cpu            ? TABLES_FOR_PROBES
-                    : nb_tracing_is_on(&config->collect->tracing) ? TABLES_BESIDE_PROBES
-                                                                  : COMFORTABLE_TABLES;
+                    : nb_tracing_is_on(&config->collect->tracing) ? TABLES_FOR_CPU_AND_PROBES
+                                                                  : TABLES_FOR_CPU;
     return for_tables >= plan->needs.shares[NB_SHARE_RINGS].bytes * 5 / 4 ||
-           (plan->sampler.sample_ring <= USUAL_RING && for_tables >= enough);
+           (plan->sampler.sample_ring <= DEFAULT_RING && for_tables >= enough);
 }
 
-static void share_out(struct nb_needs *needs, size_t spare_kib)
+static void distribute_spare(struct nb_needs *needs, size_t spare_kib)
 {
     size_t weights = 0;
     for (size_t i = 0; i < needs->share_count; i++)
         weights += needs->shares[i].weight;
     for (struct nb_share *it = needs->shares; it < needs->shares + needs->share_count; it++)
         it->bytes +=
-            NB_MIN(spare_kib * it->weight / NB_MAX(weights, 1) * NB_KIB, it->most_extra_bytes);
+            NB_MIN(spare_kib * it->weight / NB_MAX(weights, 1) * NB_KIB, it->max_extra_bytes);
 }
 
 bool nb_plan_make(const struct nb_agent_config *config, const struct nb_machine *machine,
@@ -170,13 +170,13 @@ bool nb_plan_make(const struct nb_agent_config *config, const struct nb_machine 
     const size_t largest_ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
     size_t ring = largest_ring;
     plan_fixed(config, machine, ring, plan);
-    while (ring > SMALLEST_RING && !suits(config, plan, machine)) {
+    while (ring > SMALLEST_RING && !ring_size_fits(config, plan, machine)) {
         ring /= 2;
         plan_fixed(config, machine, ring, plan);
     }
 
     plan->rings_can_grow = ring < largest_ring;
-    size_t least = needed(plan, machine);
+    size_t least = min_budget(plan, machine);
     if (least > plan->budget)
         return NB_FAIL(error,
                        "a budget of %zu KiB is too small for this run on %u CPU%s; "
@@ -184,7 +184,7 @@ bool nb_plan_make(const struct nb_agent_config *config, const struct nb_machine 
                        plan->budget / NB_KIB, machine->present_cpus,
                        machine->present_cpus == 1 ? "" : "s",
                        nb_round_up(least + machine->page_size, 16 * NB_KIB) / NB_KIB);
-    share_out(&plan->needs, (plan->budget - least) / NB_KIB);
+    distribute_spare(&plan->needs, (plan->budget - least) / NB_KIB);
     return true;
 }
 

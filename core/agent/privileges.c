@@ -22,7 +22,7 @@ static uint64_t still_needed(const struct nb_agent_config *config, const struct 
 }
 
 /* Broader capabilities stay where they stand in for narrow ones that we were not given. */
-static uint64_t stand_ins(uint64_t missing)
+static uint64_t broader_capabilities(uint64_t missing)
 {
     const uint64_t parts_of_admin = NB_CAP(PERFMON) | NB_CAP(BPF) | NB_CAP(CHECKPOINT_RESTORE);
     return (missing & parts_of_admin ? NB_CAP(SYS_ADMIN) : 0) |
@@ -32,7 +32,7 @@ static uint64_t stand_ins(uint64_t missing)
 void nb_privileges_drop(const struct nb_agent_config *config, const struct nb_sampler *sampler)
 {
     uint64_t kept = still_needed(config, sampler);
-    kept |= stand_ins(kept & ~nb_capabilities());
+    kept |= broader_capabilities(kept & ~nb_capabilities());
 
     /* Some kernels take no less than CAP_SYS_ADMIN for perf. */
     nb_capabilities_limit(kept, kept | NB_CAP(SYS_ADMIN));

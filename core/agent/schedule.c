@@ -14,12 +14,12 @@ static uint64_t interval_ns_of(const struct nb_agent_config *config)
 }
 
 struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint64_t now_ns,
-                                     uint64_t chance)
+                                     uint64_t jitter)
 {
     uint64_t interval_ns = interval_ns_of(config);
     return (struct nb_schedule){
         .stop_ns = config->duration_ms ? now_ns + config->duration_ms * NB_NS_PER_MS : NB_NEVER,
-        .flush_ns = now_ns + (config->report->exports ? interval_ns / 2 + chance % interval_ns
+        .flush_ns = now_ns + (config->report->exports ? interval_ns / 2 + jitter % interval_ns
                                                       : interval_ns),
         .interval_ns = interval_ns,
         .refresh_ns = nb_report_has_live_view(config->report)
@@ -30,11 +30,11 @@ struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint6
 }
 
 uint64_t nb_schedule_greeting_ns(const struct nb_agent_config *config, bool on_terminal,
-                                 uint64_t chance)
+                                 uint64_t jitter)
 {
     return on_terminal || config->collect->command || config->duration_ms
                ? 0
-               : chance % interval_ns_of(config);
+               : jitter % interval_ns_of(config);
 }
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns)
@@ -42,7 +42,7 @@ bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns)
     return now_ns >= schedule->stop_ns;
 }
 
-static bool take_beat(uint64_t *due_ns, uint64_t interval_ns, uint64_t now_ns)
+static bool take_if_due(uint64_t *due_ns, uint64_t interval_ns, uint64_t now_ns)
 {
     if (now_ns < *due_ns)
         return false;
@@ -52,12 +52,12 @@ static bool take_beat(uint64_t *due_ns, uint64_t interval_ns, uint64_t now_ns)
 
 bool nb_schedule_take_flush(struct nb_schedule *schedule, uint64_t now_ns)
 {
-    return take_beat(&schedule->flush_ns, schedule->interval_ns, now_ns);
+    return take_if_due(&schedule->flush_ns, schedule->interval_ns, now_ns);
 }
 
 bool nb_schedule_take_refresh(struct nb_schedule *schedule, uint64_t now_ns)
 {
-    return take_beat(&schedule->refresh_ns, schedule->refresh_interval_ns, now_ns);
+    return take_if_due(&schedule->refresh_ns, schedule->refresh_interval_ns, now_ns);
 }
 
 uint64_t nb_schedule_next_ns(const struct nb_schedule *schedule)

@@ -13,11 +13,11 @@ struct nb_schedule {
 
 /* Devices that boot together must not flush or connect together, so `chance` is a random number. */
 struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint64_t now_ns,
-                                     uint64_t chance);
+                                     uint64_t jitter);
 
 /* How long after the start to connect. That is at once, if someone may be waiting for the news. */
 uint64_t nb_schedule_greeting_ns(const struct nb_agent_config *config, bool on_terminal,
-                                 uint64_t chance);
+                                 uint64_t jitter);
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns);
 

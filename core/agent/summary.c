@@ -27,7 +27,7 @@ static void append_count(struct line *line, uint64_t count, const char *words)
         append(line, "; %" PRIu64 " %s", count, words);
 }
 
-static void append_accounts(struct line *line, const struct nb_stats *stats)
+static void append_sample_counts(struct line *line, const struct nb_stats *stats)
 {
     const uint64_t taken = nb_stats_get(stats, "samples", "taken");
     const uint64_t delivered = nb_stats_get(stats, "samples", "delivered");
@@ -64,8 +64,8 @@ static void append_store(struct line *line, const struct nb_stats *stats)
 }
 
 /* A share that is not zero never reads as zero. */
-static void append_share(struct line *line, enum nb_type type, uint64_t part, uint64_t total,
-                         const char *words)
+static void append_percent(struct line *line, enum nb_type type, uint64_t part, uint64_t total,
+                           const char *words)
 {
     if (part > 0)
         append(line, "; %.1f%% of %s %s", NB_MAX(100.0 * (double)part / (double)total, 0.1),
@@ -80,8 +80,8 @@ static void append_marks(struct line *line, const struct nb_stats *stats,
     append_count(line, stats->incomplete[NB_TYPE_CPU].dropped, "end in [dropped]");
     for (enum nb_type type = NB_TYPE_CPU + 1; type < NB_TYPE_COUNT; type++) {
         const struct nb_incomplete_stacks *incomplete = &stats->incomplete[type];
-        append_share(line, type, incomplete->truncated, incomplete->total, "[truncated]");
-        append_share(line, type, incomplete->dropped, incomplete->total, "ends in [dropped]");
+        append_percent(line, type, incomplete->truncated, incomplete->total, "[truncated]");
+        append_percent(line, type, incomplete->dropped, incomplete->total, "ends in [dropped]");
         has_dropped |= incomplete->dropped > 0;
     }
     const uint64_t sent = nb_stats_get(stats, "export", "under_dropped");
@@ -160,7 +160,7 @@ static bool would_more_memory_help(const struct nb_stats *stats,
 void nb_summary_log(const struct nb_stats *stats, const struct nb_summary_hints *hints)
 {
     struct line line = {""};
-    append_accounts(&line, stats);
+    append_sample_counts(&line, stats);
     append_store(&line, stats);
     append_marks(&line, stats, hints);
     append_sampler(&line, stats);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* A report may be left out several times in a row before the watchdog's time runs out. */
-#define REPORTS_A_TIMEOUT 8
+#define REPORTS_PER_TIMEOUT 8
 
 static uint64_t number_in(const char *variable, uint64_t otherwise)
 {
@@ -32,7 +32,7 @@ void nb_watchdog_init(struct nb_watchdog *watchdog)
         watchdog->address.sun_path[0] = '\0';
     watchdog->address_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
     watchdog->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    watchdog->interval_ns = NB_MIN(timeout_us, UINT32_MAX) * 1000 / REPORTS_A_TIMEOUT;
+    watchdog->interval_ns = NB_MIN(timeout_us, UINT32_MAX) * 1000 / REPORTS_PER_TIMEOUT;
     watchdog->due_ns = 0;
 }
 

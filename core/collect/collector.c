@@ -12,7 +12,7 @@
 #define DRAIN_NS NB_NS_PER_S
 #define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found no sample */
 
-#define SURVEY_NS (250 * NB_NS_PER_MS)
+#define POLL_NS (250 * NB_NS_PER_MS)
 
 static const struct nb_collect_config *config_of(const struct nb_collector *collector)
 {
@@ -96,9 +96,8 @@ void nb_collector_start(struct nb_collector *collector, uint64_t now_ns)
     const struct nb_collect_config *config = config_of(collector);
     collector->rate_control = nb_rate_control_start(
         config->cpu_budget_percent, config->frequency_hz, now_ns, nb_clock_cpu_ns());
-    collector->weight_gauge = (struct nb_gauge){collector->rate_control.most_weight, 1, 0};
-    collector->survey_ns =
-        collector->threads.table.gauge.capacity > 0 ? now_ns + SURVEY_NS : NB_NEVER;
+    collector->weight_gauge = (struct nb_gauge){collector->rate_control.max_weight, 1, 0};
+    collector->poll_ns = collector->threads.table.gauge.capacity > 0 ? now_ns + POLL_NS : NB_NEVER;
     nb_sampler_run(&collector->sampler, true);
     if (config->tracing.off_cpu)
         nb_thread_totals_start(&collector->threads, now_ns);
@@ -110,16 +109,16 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
 {
     struct nb_collector *collector = context;
     struct nb_stack_builder *builder = &collector->builder;
-    const bool blind = sample->time_ns <= collector->sampler.blind_until_ns;
+    const bool in_gap = sample->time_ns <= collector->sampler.gap_end_ns;
     collector->was_idle = false;
     if (nb_stack_builder_is_filling(builder, FILLING_FRACTION))
         collector->setup.on_filling(collector->setup.context, sample->time_ns);
     if (sample->cause == NB_BPF_TICK) {
-        nb_stack_builder_add(builder, sample, blind);
-        nb_sampler_learn(&collector->sampler, sample, builder->extent);
+        nb_stack_builder_add(builder, sample, in_gap);
+        nb_sampler_update_stack_end(&collector->sampler, sample, builder->extent);
         return;
     }
-    const uint32_t account = nb_stack_builder_open(builder, sample, blind);
+    const uint32_t account = nb_stack_builder_open_account(builder, sample, in_gap);
     nb_programs_note_read(&collector->sampler.programs, sample->cpu, sample->full_copies);
     if (sample->cause == NB_BPF_ALLOCATION)
         nb_live_allocations_add(&collector->allocations, sample, account);
@@ -137,14 +136,14 @@ static void on_change(void *context, const struct nb_change *change)
         nb_live_allocations_follow(&collector->allocations, change);
 }
 
-static void on_blindness(void *context)
+static void on_gap(void *context)
 {
     nb_processes_forget_all(&((struct nb_collector *)context)->builder.processes);
 }
 
 static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
 {
-    return (struct nb_sampler_handlers){on_sample, on_change, on_blindness, collector};
+    return (struct nb_sampler_handlers){on_sample, on_change, on_gap, collector};
 }
 
 /* A weighted sample fills a window many times as fast as it fills a ring. */
@@ -155,7 +154,7 @@ uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_
     uint64_t pause_ns = collector->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
     if (collector->sampler.weight > 1)
         pause_ns = NB_MIN(pause_ns, room * period_ns / collector->setup.cpu_count);
-    return NB_MIN(now_ns + pause_ns, collector->survey_ns);
+    return NB_MIN(now_ns + pause_ns, collector->poll_ns);
 }
 
 void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns)
@@ -169,14 +168,14 @@ void nb_collector_step(struct nb_collector *collector, uint64_t now_ns)
 {
     const struct nb_sampler_handlers handlers = handlers_of(collector);
     nb_collector_drain(collector, now_ns);
-    if (now_ns >= collector->survey_ns || nb_thread_totals_are_crowded(&collector->threads))
-        collector->survey_ns =
-            now_ns + (nb_thread_totals_survey(&collector->threads, now_ns) ? SURVEY_NS : 0);
-    if (collector->rate_control.share > 0 && !config_of(collector)->tracing.skips_cpu) {
+    if (now_ns >= collector->poll_ns || nb_thread_totals_are_crowded(&collector->threads))
+        collector->poll_ns =
+            now_ns + (nb_thread_totals_poll(&collector->threads, now_ns) ? POLL_NS : 0);
+    if (collector->rate_control.cpu_limit > 0 && !config_of(collector)->tracing.skips_cpu) {
         const uint32_t weight =
             nb_rate_control_step(&collector->rate_control, now_ns, nb_clock_cpu_ns());
         if (weight != collector->sampler.weight)
-            nb_sampler_weigh(&collector->sampler, weight, &handlers);
+            nb_sampler_set_weight(&collector->sampler, weight, &handlers);
         nb_gauge_note(&collector->weight_gauge, weight);
     }
     nb_sampler_tend(&collector->sampler, now_ns, &handlers);

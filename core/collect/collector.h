@@ -31,8 +31,8 @@ struct nb_collector {
     struct nb_live_allocations allocations;
     struct nb_rate_control rate_control;
     struct nb_gauge weight_gauge;
-    uint64_t survey_ns; /* when the threads' totals are next read; or NB_NEVER */
-    bool was_idle;      /* the last step found no sample */
+    uint64_t poll_ns; /* when the threads' totals are next read; or NB_NEVER */
+    bool was_idle;    /* the last step found no sample */
 };
 
 /* Undoes itself if it fails. */

@@ -36,7 +36,7 @@ static void add_stack_stats(struct nb_stack_builder *builder, struct nb_stats *s
     nb_stats_count(stats, "stacks", "walked", counts->walked);
     nb_stats_count(stats, "stacks", "kernel_only", counts->kernel_only);
     nb_stats_count(stats, "stacks", "probed", counts->probed_stacks);
-    nb_stats_count(stats, "stacks", "dropped", counts->bare);
+    nb_stats_count(stats, "stacks", "dropped", counts->without_stack);
     nb_stats_count(stats, "stacks", "unreadable_files", builder->processes.executables.unusable);
     for (enum nb_unwind_end why = NB_UNWIND_WHOLE + 1; why < NB_UNWIND_END_COUNT; why++)
         nb_stats_count(stats, NB_TRUNCATED, nb_unwind_end_name(why), counts->stack_ends[why]);
@@ -79,5 +79,5 @@ void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struc
     nb_stats_table(stats, "probed_threads",
                    with_overflows(collector->threads.table.gauge, ticks.untracked_hits));
     nb_stats_table(stats, "heap_blocks",
-                   with_overflows(collector->allocations.table.gauge, ticks.untracked_blocks));
+                   with_overflows(collector->allocations.table.gauge, ticks.untracked_allocations));
 }

@@ -16,16 +16,16 @@ struct nb_live_allocations {
 };
 
 size_t nb_live_allocations_size(uint32_t capacity);
-void nb_live_allocations_init(struct nb_live_allocations *blocks, struct nb_arena *arena,
+void nb_live_allocations_init(struct nb_live_allocations *live, struct nb_arena *arena,
                               struct nb_stack_builder *builder, const struct nb_sampler *sampler);
 
 /* For an allocation whose stack has `account`. */
-void nb_live_allocations_add(struct nb_live_allocations *blocks, const struct nb_raw_sample *sample,
+void nb_live_allocations_add(struct nb_live_allocations *live, const struct nb_raw_sample *sample,
                              uint32_t account);
 
 /* An exec frees all that a process holds. After an exit, that is in one more snapshot. */
-void nb_live_allocations_follow(struct nb_live_allocations *blocks, const struct nb_change *change);
+void nb_live_allocations_follow(struct nb_live_allocations *live, const struct nb_change *change);
 
 /* Before the table of totals closes, and after. */
-void nb_live_allocations_close(struct nb_live_allocations *blocks, bool takes_snapshot);
-void nb_live_allocations_renumber(struct nb_live_allocations *blocks);
+void nb_live_allocations_close(struct nb_live_allocations *live, bool takes_snapshot);
+void nb_live_allocations_renumber(struct nb_live_allocations *live);

@@ -1,13 +1,13 @@
 #include "collect/rate_control.h"
 
 /* It slows down soon, and speeds up only after a span that has had a flush in it. */
-#define SLOWING_NS NB_NS_PER_S
-#define HASTENING_NS (12 * NB_NS_PER_S)
-#define MEMORY_NS (30 * NB_NS_PER_S)
+#define SLOW_DOWN_NS NB_NS_PER_S
+#define SPEED_UP_NS (12 * NB_NS_PER_S)
+#define HISTORY_NS (30 * NB_NS_PER_S)
 
 /* Parts of the budget: what it aims for, and below what it speeds up. */
-#define AIM 0.8
-#define SLACK 0.5
+#define TARGET_LOAD 0.8
+#define LOW_LOAD 0.5
 
 struct nb_rate_control nb_rate_control_start(double percent, uint32_t frequency_hz, uint64_t now_ns,
                                              uint64_t cpu_ns)
@@ -20,16 +20,16 @@ uint32_t nb_rate_control_step(struct nb_rate_control *rate_control, uint64_t now
                               uint64_t cpu_ns)
 {
     const uint64_t span_ns = now_ns - rate_control->since_ns;
-    if (rate_control->share == 0 || span_ns < SLOWING_NS)
+    if (rate_control->cpu_limit == 0 || span_ns < SLOW_DOWN_NS)
         return rate_control->weight;
     double load =
-        (double)(cpu_ns - rate_control->cpu_since_ns) / (double)span_ns / rate_control->share;
-    double wanted = NB_MAX(rate_control->weight * load / AIM, rate_control->weight / 4.0);
-    if (load > 1 || (load < SLACK && span_ns >= HASTENING_NS)) {
-        rate_control->weight = (uint32_t)NB_MIN(wanted + 1, rate_control->most_weight);
+        (double)(cpu_ns - rate_control->cpu_since_ns) / (double)span_ns / rate_control->cpu_limit;
+    double wanted = NB_MAX(rate_control->weight * load / TARGET_LOAD, rate_control->weight / 4.0);
+    if (load > 1 || (load < LOW_LOAD && span_ns >= SPEED_UP_NS)) {
+        rate_control->weight = (uint32_t)NB_MIN(wanted + 1, rate_control->max_weight);
         rate_control->since_ns = now_ns;
         rate_control->cpu_since_ns = cpu_ns;
-    } else if (span_ns > MEMORY_NS) {
+    } else if (span_ns > HISTORY_NS) {
         rate_control->since_ns += span_ns / 2;
         rate_control->cpu_since_ns += (cpu_ns - rate_control->cpu_since_ns) / 2;
     }

@@ -7,8 +7,8 @@
 #define NB_WEIGHT_LIMIT 64
 
 struct nb_rate_control {
-    double share; /* 0 for no limit */
-    uint32_t weight, most_weight;
+    double cpu_limit; /* 0 for no limit */
+    uint32_t weight, max_weight;
     uint64_t since_ns, cpu_since_ns; /* what it judges by */
 };
 

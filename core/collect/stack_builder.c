@@ -69,35 +69,35 @@ static void locate_generated(const struct space *space, uint64_t address, struct
     *frame = (struct nb_frame){address, 0, (uint16_t)map, NB_FRAME_JIT};
 }
 
-static bool locate(void *context, uint64_t address, struct nb_resolved_address *place)
+static bool locate(void *context, uint64_t address, struct nb_resolved_address *resolved)
 {
     struct space *space = context;
     struct nb_processes *processes = &space->builder->processes;
     const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, address);
     if (!mapping)
         return false;
-    *place = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
+    *resolved = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
     if (mapping->executable == NB_NONE) {
-        locate_generated(space, address, &place->frame);
+        locate_generated(space, address, &resolved->frame);
         return true;
     }
 
     const struct nb_executable *file =
         nb_executables_use(&processes->executables, mapping->executable, space->builder->pin);
     uint64_t offset = address - mapping->start + mapping->offset;
-    place->frame = (struct nb_frame){offset, 0, (uint16_t)mapping->executable, NB_FRAME_OPAQUE};
+    resolved->frame = (struct nb_frame){offset, 0, (uint16_t)mapping->executable, NB_FRAME_OPAQUE};
     if (file->state == NB_ELF_USABLE && !file->stale &&
-        nb_elf_address_of(&file->elf, offset, &place->frame.address)) {
-        place->frame.kind = NB_FRAME_ELF;
-        place->elf = &file->elf;
-        place->serial = file->serial;
+        nb_elf_address_of(&file->elf, offset, &resolved->frame.address)) {
+        resolved->frame.kind = NB_FRAME_ELF;
+        resolved->elf = &file->elf;
+        resolved->serial = file->serial;
     } else if (strncmp(file->name, "memfd:", 6) == 0) { /* written through a second mapping */
-        locate_generated(space, address, &place->frame);
+        locate_generated(space, address, &resolved->frame);
     }
     return true;
 }
 
-static void teach_kernel(void *context, const struct nb_unwind_step *step)
+static void add_kernel_rule(void *context, const struct nb_unwind_step *step)
 {
     const struct space *space = context;
     nb_kernel_rules_add(space->builder->kernel_rules, &NB_ARCH_NATIVE,
@@ -117,8 +117,8 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capt
     }
     if (builder->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
         capture->arch == &NB_ARCH_NATIVE &&
-        (capture->trail.steps || capture->stack_size >= NB_BPF_LEAST_WALK))
-        lookups.on_step = teach_kernel;
+        (capture->trail.steps || capture->stack_size >= NB_BPF_MIN_WALK_BYTES))
+        lookups.on_step = add_kernel_rule;
     return nb_unwind(&builder->rules, capture, lookups, frames, count, &builder->extent);
 }
 
@@ -223,14 +223,14 @@ struct scratch {
 
 /* Without its stack. */
 static struct nb_process *observe_origin(struct nb_stack_builder *builder,
-                                         const struct nb_raw_sample *sample, bool blind,
+                                         const struct nb_raw_sample *sample, bool in_gap,
                                          char thread[THREAD_TEXT_SIZE],
                                          struct nb_observation *observation)
 {
     struct nb_process *process = NULL;
-    if (!blind && sample->registers)
+    if (!in_gap && sample->registers)
         process = nb_processes_get(&builder->processes, sample->pid, sample->tid);
-    else if (!blind)
+    else if (!in_gap)
         process = nb_processes_find(&builder->processes, sample->pid);
     if (process && !sample->in_kernel)
         process->in_exec = false;
@@ -263,44 +263,44 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
 }
 
 static struct nb_observation observe(struct nb_stack_builder *builder,
-                                     const struct nb_raw_sample *sample, bool blind,
+                                     const struct nb_raw_sample *sample, bool in_gap,
                                      struct scratch *scratch)
 {
     struct nb_observation observation;
     struct nb_process *process =
-        observe_origin(builder, sample, blind, scratch->thread, &observation);
+        observe_origin(builder, sample, in_gap, scratch->thread, &observation);
     observation.frames = scratch->frames;
     observation.frame_count = stack_of(builder, process, sample, scratch->frames);
     return observation;
 }
 
 void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
-                          bool blind)
+                          bool in_gap)
 {
     struct scratch scratch;
-    struct nb_observation observation = observe(builder, sample, blind, &scratch);
+    struct nb_observation observation = observe(builder, sample, in_gap, &scratch);
     struct nb_stack_ref ref = nb_window_intern(builder->window, &observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
         enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
-        builder->counts.bare += result == NB_WINDOW_KEPT_NO_STACK;
+        builder->counts.without_stack += result == NB_WINDOW_KEPT_NO_STACK;
         builder->counts.window_full += result == NB_WINDOW_LOST;
     }
 }
 
-uint32_t nb_stack_builder_open(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
-                               bool blind)
+uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
+                                       const struct nb_raw_sample *sample, bool in_gap)
 {
-    static const enum nb_type types[] = {[NB_BPF_BLOCK] = NB_TYPE_OFF_CPU,
+    static const enum nb_type types[] = {[NB_BPF_WAIT] = NB_TYPE_OFF_CPU,
                                          [NB_BPF_EVENT] = NB_TYPE_EVENTS,
                                          [NB_BPF_ALLOCATION] = NB_TYPE_ALLOC_OBJECTS};
     struct scratch scratch;
-    struct nb_observation observation = observe(builder, sample, blind, &scratch);
+    struct nb_observation observation = observe(builder, sample, in_gap, &scratch);
     builder->counts.probed_stacks++;
     return nb_stack_totals_open(&builder->stack_totals, &observation, types[sample->cause]);
 }
 
-uint32_t nb_stack_builder_open_bare(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
-                                    enum nb_type type)
+uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
+                                       enum nb_type type)
 {
     char thread[THREAD_TEXT_SIZE];
     struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);

@@ -16,8 +16,8 @@ struct nb_stack_counts {
     uint64_t kernel_only;
     uint64_t cut_short; /* the too deep stacks whose copy a larger budget would lengthen */
     uint64_t probed_stacks;
-    uint64_t bare;        /* kept as [dropped], without a stack */
-    uint64_t window_full; /* not kept at all */
+    uint64_t without_stack; /* kept as [dropped], without a stack */
+    uint64_t window_full;   /* not kept at all */
 };
 
 struct nb_stack_builder {
@@ -52,15 +52,15 @@ void nb_stack_builder_use(struct nb_stack_builder *builder, struct nb_window *wi
 /* With `blind`, what was mapped at the sample's time cannot be known. It is added as often as its
  * weight says. */
 void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
-                          bool blind);
+                          bool in_gap);
 
 /* The table of totals's account for the stack of a probe's sample; and for a thread whose stack is
  * unknown.
  */
-uint32_t nb_stack_builder_open(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
-                               bool blind);
-uint32_t nb_stack_builder_open_bare(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
-                                    enum nb_type type);
+uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
+                                       const struct nb_raw_sample *sample, bool in_gap);
+uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
+                                       enum nb_type type);
 
 /* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
 bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction);

@@ -14,8 +14,8 @@ struct nb_thread_totals {
     struct nb_table table;
     uint8_t *stack;
     uint64_t now_ns;
-    uint32_t surveyed;   /* how many the last survey left */
-    uint32_t reads_left; /* of stacks from /proc, in this survey */
+    uint32_t count_after_poll; /* how many the last survey left */
+    uint32_t reads_left;       /* of stacks from /proc, in this survey */
     bool is_closing;
 };
 
@@ -35,7 +35,7 @@ bool nb_thread_totals_are_crowded(const struct nb_thread_totals *threads);
 
 /* Catches up with the kernel's totals. False if stacks may be left to read from /proc: the caller
  * should then drain the rings and survey again. */
-bool nb_thread_totals_survey(struct nb_thread_totals *threads, uint64_t now_ns);
+bool nb_thread_totals_poll(struct nb_thread_totals *threads, uint64_t now_ns);
 
 /* Before the table of totals closes, and after. */
 void nb_thread_totals_close(struct nb_thread_totals *threads, uint64_t now_ns);

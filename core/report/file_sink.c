@@ -35,9 +35,10 @@ static void begin_window(void *self, const struct nb_job *job)
     }
 }
 
-static enum nb_write_result add_to_trees(void *self, const struct nb_profile *profile, bool hurried)
+static enum nb_write_result add_to_trees(void *self, const struct nb_profile *profile,
+                                         bool is_urgent)
 {
-    (void)hurried;
+    (void)is_urgent;
     nb_outputs_add(self, profile, nb_clock_to_wall_ns(profile->start_ns));
     return NB_WRITTEN;
 }

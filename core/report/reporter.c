@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* One signal often comes twice, as through sudo and the terminal. */
-#define ECHO_NS NB_NS_PER_S
+#define REPEATED_SIGNAL_NS NB_NS_PER_S
 
 /* ---- The thread ---- */
 
@@ -43,8 +43,9 @@ static void work_on_job(struct nb_reporter *reporter)
         reporter->are_stats_due |= flush == NB_FLUSH_DUE && config->stats_path;
         nb_sinks_begin(&reporter->sinks, &reporter->job);
     }
-    reporter->has_begun = !nb_sinks_continue(
-        &reporter->sinks, atomic_load(&reporter->hurried) || nb_clock_now_ns() >= reporter->end_ns);
+    reporter->has_begun =
+        !nb_sinks_continue(&reporter->sinks, atomic_load(&reporter->is_urgent) ||
+                                                 nb_clock_now_ns() >= reporter->end_ns);
     if (flush == NB_FLUSH_LAST && reporter->end_ns == NB_NEVER)
         reporter->end_ns = nb_clock_now_ns() + config->exit_timeout_ms * NB_NS_PER_MS;
     if (!reporter->has_begun) {
@@ -147,22 +148,22 @@ bool nb_reporter_is_busy(struct nb_reporter *reporter)
 void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job)
 {
     reporter->job = *job;
-    atomic_store(&reporter->hurried, false);
+    atomic_store(&reporter->is_urgent, false);
     atomic_store(&reporter->busy, true);
     nb_flag_raise(reporter->wake_fd);
 }
 
-void nb_reporter_hurry(struct nb_reporter *reporter)
+void nb_reporter_make_urgent(struct nb_reporter *reporter)
 {
-    if (atomic_load(&reporter->hurried)) /* only this thread writes it */
+    if (atomic_load(&reporter->is_urgent)) /* only this thread writes it */
         return;
-    atomic_store(&reporter->hurried, true);
+    atomic_store(&reporter->is_urgent, true);
     nb_flag_raise(reporter->wake_fd);
 }
 
 bool nb_reporter_is_late(struct nb_reporter *reporter)
 {
-    return atomic_load(&reporter->hurried) && nb_reporter_is_busy(reporter);
+    return atomic_load(&reporter->is_urgent) && nb_reporter_is_busy(reporter);
 }
 
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns)
@@ -171,7 +172,7 @@ void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns)
         if (nb_wait_for_fd(reporter->done_fd, POLLIN, deadline_ns)) {
             nb_flag_take(reporter->done_fd);
         } else {
-            nb_reporter_hurry(reporter);
+            nb_reporter_make_urgent(reporter);
             deadline_ns = NB_NEVER;
         }
     }
@@ -187,7 +188,7 @@ const struct nb_stats *nb_reporter_join(struct nb_reporter *reporter, int signal
         poll(fds, NB_COUNT(fds), -1);
         nb_flag_take(reporter->done_fd);
         if (read(signal_fd, &signal, sizeof(signal)) > 0 &&
-            nb_clock_now_ns() > start_ns + ECHO_NS) {
+            nb_clock_now_ns() > start_ns + REPEATED_SIGNAL_NS) {
             atomic_store(&reporter->aborted, true);
             nb_flag_raise(reporter->wake_fd);
         }

@@ -16,8 +16,8 @@ struct nb_reporter {
     struct nb_sinks sinks;
     struct nb_job job;
     atomic_bool busy;
-    atomic_bool hurried; /* the window is needed back */
-    atomic_bool aborted; /* the user will not wait for the network */
+    atomic_bool is_urgent; /* the window is needed back */
+    atomic_bool aborted;   /* the user will not wait for the network */
     atomic_bool has_ended;
     int wake_fd; /* a flag, raised when one of the above has been set */
     int done_fd; /* a flag, raised when the reporter has finished a job or has ended */
@@ -49,7 +49,7 @@ bool nb_reporter_is_busy(struct nb_reporter *reporter);
 void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job);
 
 /* Makes the reporter finish its job, even if a sink must drop older profiles for that. */
-void nb_reporter_hurry(struct nb_reporter *reporter);
+void nb_reporter_make_urgent(struct nb_reporter *reporter);
 
 /* Whether the reporter has been hurried, and is still busy. */
 bool nb_reporter_is_late(struct nb_reporter *reporter);

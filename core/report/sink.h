@@ -19,7 +19,7 @@ struct nb_share {
     const char *name; /* its key in the stats */
     size_t bytes;     /* the least, until the plan raises it; 0 if the share is not needed */
     size_t weight;
-    size_t most_extra_bytes;
+    size_t max_extra_bytes;
 };
 
 /* What a run needs. Each sink adds to it. */
@@ -77,9 +77,9 @@ struct nb_sink_context {
 };
 
 struct nb_sink_ops {
-    size_t state_size;   /* of `self`, which starts zeroed */
-    bool is_live;        /* it takes previews too */
-    bool keeps_accounts; /* it counts the delivered, dropped and pending samples itself */
+    size_t state_size;       /* of `self`, which starts zeroed */
+    bool is_live;            /* it takes previews too */
+    bool counts_own_samples; /* it counts the delivered, dropped and pending samples itself */
 
     /* Adds to the needs, and returns whether the sink is on. */
     bool (*size)(const struct nb_report_config *config, struct nb_needs *needs);
@@ -96,10 +96,10 @@ struct nb_sink_ops {
      * `has_room`. With `hurried` the window is needed back, so a sink must take what it is given or
      * count it as lost. */
     void (*begin)(void *self, const struct nb_job *job);
-    enum nb_write_result (*write)(void *self, const struct nb_profile *profile, bool hurried);
+    enum nb_write_result (*write)(void *self, const struct nb_profile *profile, bool is_urgent);
     bool (*has_room)(const void *self);
     bool (*add_file)(void *self, const struct nb_named_file *file,
-                     bool hurried);                      /* false for not now */
+                     bool is_urgent);                    /* false for not now */
     bool (*flush)(void *self, const struct nb_job *job); /* false if the samples did not arrive */
 
     /* Does what is due between windows, and stores what it waits for. `end_ns` is NB_NEVER until

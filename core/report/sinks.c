@@ -142,8 +142,8 @@ static bool is_at(const struct nb_sink *sink, struct nb_sample_range range)
 }
 
 /* Gives the profile to each sink that is at its range. False if it is too large for any of them. */
-static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range, bool is_bare,
-                          bool hurried)
+static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range,
+                          bool is_without_stack, bool is_urgent)
 {
     struct nb_profile *profile = &sinks->context.profile;
     const uint32_t combined = count_totals_once(profile);
@@ -151,7 +151,7 @@ static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range, 
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
         if (!is_at(sink, range))
             continue;
-        const enum nb_write_result result = sink->ops->write(sink->self, profile, hurried);
+        const enum nb_write_result result = sink->ops->write(sink->self, profile, is_urgent);
         sink->is_waiting = result == NB_WRITE_NOT_NOW;
         fits &= result != NB_WRITE_TOO_LARGE;
         if (result != NB_WRITTEN)
@@ -160,7 +160,7 @@ static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range, 
         sink->samples += profile->count;
         if (sink == sinks->primary) {
             sinks->combined += combined;
-            sinks->bare += is_bare;
+            sinks->without_stack += is_without_stack;
             nb_incomplete_stacks_add_profile(&sinks->incomplete[profile->type], profile);
         }
     }
@@ -168,11 +168,12 @@ static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range, 
 }
 
 /* For one sample whose stack is too large even alone. */
-static void write_without_stack(struct nb_sinks *sinks, struct nb_sample_range range, bool hurried)
+static void write_without_stack(struct nb_sinks *sinks, struct nb_sample_range range,
+                                bool is_urgent)
 {
     nb_string_table_clear(&sinks->context.symbolizer.string_table);
     if (nb_profile_build(&sinks->context.profile, sinks->job.window, range, NULL))
-        write_profile(sinks, range, true, hurried);
+        write_profile(sinks, range, true, is_urgent);
     sinks->too_large += is_at(sinks->primary, range);
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
         sink->next_sample += is_at(sink, range);
@@ -199,18 +200,18 @@ static struct nb_sample_range next_range(const struct nb_sinks *sinks)
         first, NB_MIN(NB_MIN(end, of_type.first + of_type.count) - first, sinks->longest_range)};
 }
 
-static void write_profiles(struct nb_sinks *sinks, bool hurried)
+static void write_profiles(struct nb_sinks *sinks, bool is_urgent)
 {
     const struct nb_window *window = sinks->job.window;
     for (struct nb_sample_range range; (range = next_range(sinks)).count > 0;) {
         const uint32_t end = range.first + range.count;
-        const bool fits = build(sinks, range) && write_profile(sinks, range, false, hurried);
+        const bool fits = build(sinks, range) && write_profile(sinks, range, false, is_urgent);
         if (!fits && range.count > 1) {
             sinks->longest_range = (range.count + 1) / 2;
             continue;
         }
         if (!fits)
-            write_without_stack(sinks, range, hurried);
+            write_without_stack(sinks, range, is_urgent);
         /* A few very large stacks must not cut all of the rest into tiny profiles. */
         sinks->longest_range += sinks->longest_range < 8;
         if (end < window->count &&
@@ -220,7 +221,7 @@ static void write_profiles(struct nb_sinks *sinks, bool hurried)
 }
 
 /* False if the sink has no room for now. */
-static bool add_files(const struct nb_sinks *sinks, struct nb_sink *sink, bool hurried)
+static bool add_files(const struct nb_sinks *sinks, struct nb_sink *sink, bool is_urgent)
 {
     const struct nb_table *frames = &sinks->job.window->frames;
     const struct nb_symbol_sources *sources = &sinks->context.symbolizer.sources;
@@ -234,7 +235,7 @@ static bool add_files(const struct nb_sinks *sinks, struct nb_sink *sink, bool h
             continue;
         recent[frame->file % NB_COUNT(recent)] = frame->file + 1U;
         const struct nb_named_file file = sources->file(sources->context, frame->file);
-        if (file.elf && !sink->ops->add_file(sink->self, &file, hurried))
+        if (file.elf && !sink->ops->add_file(sink->self, &file, is_urgent))
             return false;
     }
     return true;
@@ -254,14 +255,14 @@ void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job)
     }
 }
 
-bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried)
+bool nb_sinks_continue(struct nb_sinks *sinks, bool is_urgent)
 {
     bool is_done = true;
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
-        sink->is_waiting = sink->is_waiting && !hurried && !sink->ops->has_room(sink->self);
-    write_profiles(sinks, hurried);
+        sink->is_waiting = sink->is_waiting && !is_urgent && !sink->ops->has_room(sink->self);
+    write_profiles(sinks, is_urgent);
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
-        if (!sink->is_done && add_files(sinks, sink, hurried) && !sink->is_waiting) {
+        if (!sink->is_done && add_files(sinks, sink, is_urgent) && !sink->is_waiting) {
             show_stats(sinks, sink);
             sink->has_failed = sink->ops->flush && !sink->ops->flush(sink->self, &sinks->job);
             sink->is_done = true;
@@ -300,8 +301,8 @@ bool nb_sinks_finish(struct nb_sinks *sinks)
 
 /* Counts the part of the window that the primary sink has yet to take. Its CPU samples are pending.
  * Its totals are not counted at all until they have names, since some may then become one. */
-static void add_untaken(const struct nb_sinks *sinks, struct nb_stats *stats,
-                        uint64_t *uncounted_totals)
+static void add_unwritten(const struct nb_sinks *sinks, struct nb_stats *stats,
+                          uint64_t *uncounted_totals)
 {
     const struct nb_window *window = sinks->job.window;
     if (!window || sinks->primary->is_done)
@@ -316,17 +317,17 @@ void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
     const struct nb_sink_context *context = &sinks->context;
     const struct nb_sink *primary = sinks->primary;
-    const uint64_t samples = primary->ops->keeps_accounts ? 0 : primary->samples;
+    const uint64_t samples = primary->ops->counts_own_samples ? 0 : primary->samples;
     uint64_t uncounted_totals = sinks->combined;
     *stats = sinks->job.stats;
-    add_untaken(sinks, stats, &uncounted_totals);
+    add_unwritten(sinks, stats, &uncounted_totals);
     nb_stats_subtract(stats, "samples", "taken", uncounted_totals);
     nb_stats_subtract(stats, "samples", "totals", uncounted_totals);
     nb_stats_count(stats, "samples", "delivered", primary->has_failed ? 0 : samples);
     nb_stats_count(stats, NB_DROPPED, "write_failed", primary->has_failed ? samples : 0);
     nb_stats_count(stats, NB_DROPPED, context->config->exports ? "export_failed" : "write_failed",
                    sinks->too_large);
-    nb_stats_count(stats, "stacks", "dropped", sinks->bare);
+    nb_stats_count(stats, "stacks", "dropped", sinks->without_stack);
     nb_stats_count(stats, "", "skipped_log_lines", nb_log_skipped_lines());
     nb_stats_table(stats, "reporter_heap_bytes", sinks->heap->gauge);
     nb_stats_table(stats, "name_bytes", context->symbolizer.string_table.strings.gauge);

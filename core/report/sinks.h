@@ -33,9 +33,9 @@ struct nb_sinks {
     uint32_t longest_range; /* in samples; it shrinks when a profile proves too large */
 
     /* Of the samples for the primary sink. */
-    uint64_t bare;      /* kept as [dropped], since their names would not fit even alone */
-    uint64_t too_large; /* that would not fit even so */
-    uint64_t combined;  /* totals that became part of another with the same names */
+    uint64_t without_stack; /* kept as [dropped], since their names would not fit even alone */
+    uint64_t too_large;     /* that would not fit even so */
+    uint64_t combined;      /* totals that became part of another with the same names */
     struct nb_incomplete_stacks incomplete[NB_TYPE_COUNT];
 };
 
@@ -68,7 +68,7 @@ void *nb_sinks_find(const struct nb_sinks *sinks, const struct nb_sink_ops *ops)
 /* A job is begun, and then continued until that returns true and its window is free. With
  * `hurried`, one call is enough. */
 void nb_sinks_begin(struct nb_sinks *sinks, const struct nb_job *job);
-NB_MUST_CHECK bool nb_sinks_continue(struct nb_sinks *sinks, bool hurried);
+NB_MUST_CHECK bool nb_sinks_continue(struct nb_sinks *sinks, bool is_urgent);
 
 /* Steps every sink. `awaits` has NB_SINK_AWAITS entries for each of NB_SINK_LIMIT sinks. */
 uint64_t nb_sinks_step(struct nb_sinks *sinks, uint64_t now_ns, uint64_t end_ns,

@@ -19,7 +19,7 @@ struct spool_sink {
     struct nb_sender *sender; /* or NULL */
     bool has_store_failed;    /* during this window */
     uint64_t unstored;        /* samples that the store could not take */
-    uint32_t crowded_bytes;   /* that the spool in RAM held, when it last had no room */
+    uint32_t full_bytes;      /* that the spool in RAM held, when it last had no room */
 };
 
 /* A macro, so that a build without the store refers to none of it. */
@@ -92,7 +92,7 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
 
 /* ---- A window ---- */
 
-static void tend_store(const struct spool_sink *sink)
+static void maintain_store(const struct spool_sink *sink)
 {
     if (HAS_STORE(sink))
         nb_store_tend(sink->store, nb_boot_now(sink->store->setup.boot), nb_clock_now_ns());
@@ -101,7 +101,7 @@ static void tend_store(const struct spool_sink *sink)
 static void begin_window(void *self, const struct nb_job *job)
 {
     struct spool_sink *sink = self;
-    tend_store(sink);
+    maintain_store(sink);
     sink->has_store_failed = false;
     if (HAS_STORE(sink))
         sink->store->spool.encoder.lacks_snapshots = job->flush == NB_FLUSH_EARLY;
@@ -112,7 +112,7 @@ static void begin_window(void *self, const struct nb_job *job)
 }
 
 static enum nb_write_result write_to_spool(void *self, const struct nb_profile *profile,
-                                           bool hurried)
+                                           bool is_urgent)
 {
     struct spool_sink *sink = self;
     enum nb_write_result result = NB_WRITTEN;
@@ -123,9 +123,9 @@ static enum nb_write_result write_to_spool(void *self, const struct nb_profile *
         sink->has_store_failed = true;
     }
     if (sink->sender) {
-        result = nb_ram_spool_add(sink->sender->ram, profile, hurried);
+        result = nb_ram_spool_add(sink->sender->ram, profile, is_urgent);
         sink->sender->is_crowded = result == NB_WRITE_NOT_NOW;
-        sink->crowded_bytes = nb_ram_spool_used_bytes(sink->sender->ram);
+        sink->full_bytes = nb_ram_spool_used_bytes(sink->sender->ram);
     }
     sink->unstored += HAS_STORE(sink) && result == NB_WRITTEN ? profile->count : 0;
     return result;
@@ -134,19 +134,19 @@ static enum nb_write_result write_to_spool(void *self, const struct nb_profile *
 static bool has_room(const void *self)
 {
     const struct spool_sink *sink = self;
-    return nb_ram_spool_used_bytes(sink->sender->ram) != sink->crowded_bytes;
+    return nb_ram_spool_used_bytes(sink->sender->ram) != sink->full_bytes;
 }
 
-static bool queue_upload(void *self, const struct nb_named_file *file, bool hurried)
+static bool queue_upload(void *self, const struct nb_named_file *file, bool is_urgent)
 {
     const struct nb_sender *sender = ((struct spool_sink *)self)->sender;
-    return !sender || !sender->uploader || nb_uploader_add(sender->uploader, file, hurried);
+    return !sender || !sender->uploader || nb_uploader_add(sender->uploader, file, is_urgent);
 }
 
 static bool flush_spool(void *self, const struct nb_job *job)
 {
     (void)job;
-    tend_store(self);
+    maintain_store(self);
     return true;
 }
 
@@ -156,7 +156,7 @@ static uint64_t step_spool(void *self, uint64_t now_ns, uint64_t end_ns,
                            struct nb_await awaits[NB_SINK_AWAITS])
 {
     struct spool_sink *sink = self;
-    tend_store(sink);
+    maintain_store(sink);
     if (sink->sender && end_ns != NB_NEVER && !sink->sender->exporter.is_ending)
         nb_sender_end_by(sink->sender, now_ns, end_ns);
     const uint64_t due_ns = sink->sender ? nb_sender_step(sink->sender, now_ns, awaits) : NB_NEVER;
@@ -249,8 +249,8 @@ static void add_spool_stats(const void *self, struct nb_stats *stats)
 }
 
 const struct nb_sink_ops nb_spool_sink = {
-    sizeof(struct spool_sink), .keeps_accounts = true,   .size = size_spool,
-    .open = open_spool,        .begin = begin_window,    .write = write_to_spool,
-    .has_room = has_room,      .add_file = queue_upload, .flush = flush_spool,
-    .step = step_spool,        .stats = add_spool_stats, .finish = finish_spool,
+    sizeof(struct spool_sink), .counts_own_samples = true, .size = size_spool,
+    .open = open_spool,        .begin = begin_window,      .write = write_to_spool,
+    .has_room = has_room,      .add_file = queue_upload,   .flush = flush_spool,
+    .step = step_spool,        .stats = add_spool_stats,   .finish = finish_spool,
 };

@@ -40,9 +40,9 @@ static bool start_tui(void *self, int niceness)
     return nb_tui_start(tui_of(self), niceness);
 }
 
-static enum nb_write_result add_to_tui(void *self, const struct nb_profile *profile, bool hurried)
+static enum nb_write_result add_to_tui(void *self, const struct nb_profile *profile, bool is_urgent)
 {
-    (void)hurried;
+    (void)is_urgent;
     nb_live_trees_add(&tui_of(self)->live, profile);
     return NB_WRITTEN;
 }

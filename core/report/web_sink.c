@@ -76,19 +76,20 @@ static bool start_web(void *self, int niceness)
     return nb_web_start(((struct web_sink *)self)->web, niceness);
 }
 
-static enum nb_write_result add_to_page(void *self, const struct nb_profile *profile, bool hurried)
+static enum nb_write_result add_to_page(void *self, const struct nb_profile *profile,
+                                        bool is_urgent)
 {
     struct nb_viewer *viewer = ((struct web_sink *)self)->web->viewer;
-    (void)hurried;
+    (void)is_urgent;
     if (viewer)
         nb_live_trees_add(&viewer->live, profile);
     return NB_WRITTEN;
 }
 
-static bool serve_file(void *self, const struct nb_named_file *file, bool hurried)
+static bool serve_file(void *self, const struct nb_named_file *file, bool is_urgent)
 {
     struct nb_symbol_routes *routes = ((struct web_sink *)self)->web->symbol_routes;
-    (void)hurried;
+    (void)is_urgent;
     if (routes)
         nb_symbol_routes_add(routes, file);
     return true;

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define ENTRIES_A_BATCH 32
+#define ENTRIES_PER_CALL 32
 #define REREAD_LIMIT 3
 
 bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu, uint32_t tier, int fd)
@@ -37,9 +37,10 @@ bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd)
     return bpf_map_update_elem(programs->cgroup, &(uint32_t){0}, &fd, BPF_ANY) == 0;
 }
 
-void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end)
+void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf_stack_end end)
 {
-    bpf_map_update_elem(programs->ends, &(uint32_t){end.tid % NB_BPF_END_COUNT}, &end, BPF_ANY);
+    bpf_map_update_elem(programs->stack_ends, &(uint32_t){end.tid % NB_BPF_STACK_END_COUNT}, &end,
+                        BPF_ANY);
 }
 
 static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
@@ -56,7 +57,7 @@ static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
         sum.lost += counts[cpu].lost;
         sum.untracked += counts[cpu].untracked;
         sum.untracked_hits += counts[cpu].untracked_hits;
-        sum.untracked_blocks += counts[cpu].untracked_blocks;
+        sum.untracked_allocations += counts[cpu].untracked_allocations;
         sum.unsent_samples += counts[cpu].unsent_samples;
         sum.unsent_objects += counts[cpu].unsent_objects;
         sum.unsent_bytes += counts[cpu].unsent_bytes;
@@ -71,7 +72,7 @@ struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)
                                      .lost = sum.lost,
                                      .untracked = sum.untracked,
                                      .untracked_hits = sum.untracked_hits,
-                                     .untracked_blocks = sum.untracked_blocks};
+                                     .untracked_allocations = sum.untracked_allocations};
 }
 
 void nb_programs_run(const struct nb_programs *programs, bool on)
@@ -87,7 +88,8 @@ void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uin
 
 /* A 32-bit kernel writes and copies 64 bits in two halves, and nanoseconds carry into the high half
  * every 4.3 s. So an entry is read until two readings agree; of a busy thread, the last will do. */
-static void confirm(const struct nb_programs *programs, uint64_t key, struct nb_bpf_thread *thread)
+static void reread_until_stable(const struct nb_programs *programs, uint64_t key,
+                                struct nb_bpf_thread *thread)
 {
     struct nb_bpf_thread again;
     for (int i = 0; i < REREAD_LIMIT && bpf_map_lookup_elem(programs->threads, &key, &again) == 0 &&
@@ -99,23 +101,23 @@ static void confirm(const struct nb_programs *programs, uint64_t key, struct nb_
 void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
                              nb_bpf_thread_visitor *visit, void *context)
 {
-    uint64_t keys[ENTRIES_A_BATCH];
-    struct nb_bpf_thread threads[ENTRIES_A_BATCH];
-    uint64_t place = 0;
+    uint64_t keys[ENTRIES_PER_CALL];
+    struct nb_bpf_thread threads[ENTRIES_PER_CALL];
+    uint64_t cursor = 0;
     for (int result = 0; result == 0;) {
-        uint32_t count = ENTRIES_A_BATCH;
+        uint32_t count = ENTRIES_PER_CALL;
         result =
-            bpf_map_lookup_batch(programs->threads, &place, &place, keys, threads, &count, NULL);
+            bpf_map_lookup_batch(programs->threads, &cursor, &cursor, keys, threads, &count, NULL);
         for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++) {
             if (rereads)
-                confirm(programs, keys[i], &threads[i]);
+                reread_until_stable(programs, keys[i], &threads[i]);
             if (visit(context, keys[i], &threads[i]))
                 bpf_map_delete_elem(programs->threads, &keys[i]);
         }
     }
 }
 
-uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key)
+uint64_t nb_programs_wait_start_ns(const struct nb_programs *programs, uint64_t key)
 {
     struct nb_bpf_thread thread;
     return bpf_map_lookup_elem(programs->threads, &key, &thread) == 0 ? thread.since_ns : 0;
@@ -127,41 +129,42 @@ struct nb_lost_allocations nb_programs_count_lost_allocations(const struct nb_pr
     return (struct nb_lost_allocations){sum.unsent_samples, sum.unsent_objects, sum.unsent_bytes};
 }
 
-void nb_programs_each_block(const struct nb_programs *programs, nb_block_visitor *visit,
-                            void *context)
+void nb_programs_each_allocation(const struct nb_programs *programs, nb_allocation_visitor *visit,
+                                 void *context)
 {
-    struct nb_bpf_block keys[ENTRIES_A_BATCH];
-    struct nb_bpf_block_weight weights[ENTRIES_A_BATCH];
-    uint64_t place = 0;
+    struct nb_bpf_allocation_key keys[ENTRIES_PER_CALL];
+    struct nb_bpf_allocation_weight weights[ENTRIES_PER_CALL];
+    uint64_t cursor = 0;
     for (int result = 0; result == 0;) {
-        uint32_t count = ENTRIES_A_BATCH;
+        uint32_t count = ENTRIES_PER_CALL;
         result =
-            bpf_map_lookup_batch(programs->blocks, &place, &place, keys, weights, &count, NULL);
+            bpf_map_lookup_batch(programs->blocks, &cursor, &cursor, keys, weights, &count, NULL);
         for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
             visit(context, &keys[i], weights[i].stamp);
     }
 }
 
-struct nb_bpf_block_weight nb_programs_weight_of(const struct nb_programs *programs,
-                                                 const struct nb_bpf_block *block)
+struct nb_bpf_allocation_weight nb_programs_weight_of(const struct nb_programs *programs,
+                                                      const struct nb_bpf_allocation_key *key)
 {
-    struct nb_bpf_block_weight weight = {0};
-    bpf_map_lookup_elem(programs->blocks, block, &weight);
+    struct nb_bpf_allocation_weight weight = {0};
+    bpf_map_lookup_elem(programs->blocks, key, &weight);
     return weight;
 }
 
-void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block)
+void nb_programs_forget_allocation(const struct nb_programs *programs,
+                                   const struct nb_bpf_allocation_key *key)
 {
-    bpf_map_delete_elem(programs->blocks, block);
+    bpf_map_delete_elem(programs->blocks, key);
 }
 
 void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
                       size_t capacity)
 {
-    char answer[NB_BPF_NAME_SIZE];
+    char ksym_name[NB_BPF_NAME_SIZE];
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
     bool named = bpf_prog_test_run_opts(programs->namer, &run) == 0 && run.retval == 1 &&
-                 bpf_map_lookup_elem(programs->answer, &(uint32_t){0}, answer) == 0 &&
-                 strncmp(answer, "0x", 2) != 0;
-    snprintf(name, capacity, "%s", named ? answer : "");
+                 bpf_map_lookup_elem(programs->ksym_name, &(uint32_t){0}, ksym_name) == 0 &&
+                 strncmp(ksym_name, "0x", 2) != 0;
+    snprintf(name, capacity, "%s", named ? ksym_name : "");
 }

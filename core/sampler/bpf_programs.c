@@ -91,12 +91,12 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
         pages += is_needed(it, tracing, false) ? 2 : 0;
     pages += nb_tracing_is_on(tracing); /* `copies_read` */
     pages += sizes->rule_sets ? WALK_PAGES : 0;
-    size_t maps = NB_BPF_END_COUNT * sizeof(struct nb_bpf_stack_end) +
+    size_t maps = NB_BPF_STACK_END_COUNT * sizeof(struct nb_bpf_stack_end) +
                   sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
                   (size_t)sizes->family * (ENTRY_COST + 16) +
                   (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
-                  (size_t)sizes->blocks * (ENTRY_COST + sizeof(struct nb_bpf_block) +
-                                           sizeof(struct nb_bpf_block_weight)) +
+                  (size_t)sizes->blocks * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
+                                           sizeof(struct nb_bpf_allocation_weight)) +
                   (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
     size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
                        (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
@@ -112,7 +112,7 @@ static struct bpf_object *open_object(const char *name, const char *start, const
     return bpf_object__open_mem(start, (size_t)(end - start), &options);
 }
 
-static int keep(int fd)
+static int dup_fd(int fd)
 {
     return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
@@ -176,9 +176,9 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "pages", sizes->far_pages > 0);
     size_map(object, "rules", attempt->walks ? sizes->rule_sets : 0);
     size_map(object, "walks", attempt->walks);
-    size_map(object, "programs", attempt->walks ? NB_BPF_CALLEE_COUNT : 0);
+    size_map(object, "programs", attempt->walks ? NB_BPF_TAIL_CALL_COUNT : 0);
     size_map(object, "threads", sizes->threads);
-    size_map(object, "blocks", sizes->blocks);
+    size_map(object, "allocations", sizes->blocks);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++)
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
@@ -197,7 +197,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
            bpf_object__load(object) == 0;
 }
 
-static bool is_compiled(int program)
+static bool is_jitted(int program)
 {
     struct bpf_prog_info info;
     uint32_t size = sizeof(info);
@@ -211,12 +211,12 @@ static bool is_compiled(int program)
 static bool is_safe_to_run(int program)
 {
     struct utsname system;
-    if (is_compiled(program))
+    if (is_jitted(program))
         return true;
-    bool kernel_is_narrow = sizeof(long) == 4 && uname(&system) == 0 &&
+    bool kernel_is_32_bit = sizeof(long) == 4 && uname(&system) == 0 &&
                             strncmp(system.machine, "armv", 4) == 0 && system.machine[4] < '8';
     errno = ENOTSUP;
-    return kernel_is_narrow;
+    return kernel_is_32_bit;
 }
 
 static bool keep_programs(struct nb_programs *programs, const struct bpf_object *object,
@@ -229,9 +229,9 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
         if (asks_for_task && !is_safe_to_run(fd))
             return false;
         programs->fds[it] =
-            sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : keep(fd);
+            sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : dup_fd(fd);
         if (it == NB_ON_WAKING && programs->fds[it] < 0) {
-            programs->wakes_late = true;
+            programs->wakes_at_sys_exit = true;
             programs->fds[it] = bpf_raw_tracepoint_open("sys_exit", fd);
         }
         if (programs->fds[it] < 0)
@@ -244,7 +244,7 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
 static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
 {
     const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
-    return !bpf_map__autocreate(map) || (*fd = keep(bpf_map__fd(map))) >= 0;
+    return !bpf_map__autocreate(map) || (*fd = dup_fd(bpf_map__fd(map))) >= 0;
 }
 
 /* An interpreter would spend longer on a walk than the kernel does on a copy, so it is not called.
@@ -252,12 +252,12 @@ static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
 static bool keep_walk(struct nb_programs *programs, const struct bpf_object *object)
 {
     const int *fds = programs->fds;
-    return !is_compiled(fds[NB_ON_WALK]) ||
+    return !is_jitted(fds[NB_ON_WALK]) ||
            (keep_map(object, "rules", &programs->rules) &&
-            keep_map(object, "programs", &programs->callees) &&
-            bpf_map_update_elem(programs->callees, &(uint32_t){NB_BPF_ON_TICK}, &fds[NB_ON_TICK],
+            keep_map(object, "programs", &programs->tail_calls) &&
+            bpf_map_update_elem(programs->tail_calls, &(uint32_t){NB_BPF_ON_TICK}, &fds[NB_ON_TICK],
                                 BPF_ANY) == 0 &&
-            bpf_map_update_elem(programs->callees, &(uint32_t){NB_BPF_ON_WALK}, &fds[NB_ON_WALK],
+            bpf_map_update_elem(programs->tail_calls, &(uint32_t){NB_BPF_ON_WALK}, &fds[NB_ON_WALK],
                                 BPF_ANY) == 0);
 }
 
@@ -266,13 +266,14 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
     const struct nb_target *target = attempt->target;
     char log[VERIFIER_LOG_SIZE];
     struct bpf_object *object = open_object("nanobee", nb_sampler_bpf, nb_sampler_bpf_end, &log);
-    bool ok = object && load(object, attempt) && keep_map(object, "ends", &programs->ends) &&
+    bool ok = object && load(object, attempt) &&
+              keep_map(object, "stack_ends", &programs->stack_ends) &&
               keep_map(object, "rings", &programs->rings) &&
               keep_map(object, "counts", &programs->counts) &&
               keep_map(object, "running", &programs->running) &&
               keep_map(object, "copies_read", &programs->copies_read) &&
               keep_map(object, "threads", &programs->threads) &&
-              keep_map(object, "blocks", &programs->blocks) &&
+              keep_map(object, "allocations", &programs->blocks) &&
               nb_programs_number_cpus(programs, &attempt->possible) &&
               keep_programs(programs, object,
                             target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
@@ -287,13 +288,13 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
 }
 
 /* It needs bpf_snprintf, from Linux 5.13. Trying is the probe. */
-static void load_namer(struct nb_programs *programs)
+static void load_ksym_lookup(struct nb_programs *programs)
 {
     char log[VERIFIER_LOG_SIZE];
     struct bpf_object *object = open_object("nb_namer", nb_namer_bpf, nb_namer_bpf_end, &log);
     if (object && bpf_object__load(object) == 0) {
-        programs->namer = keep(program_fd(object, "name_address"));
-        programs->answer = keep(bpf_object__find_map_fd_by_name(object, "answer"));
+        programs->namer = dup_fd(program_fd(object, "name_address"));
+        programs->ksym_name = dup_fd(bpf_object__find_map_fd_by_name(object, "ksym_name"));
     }
     bpf_object__close(object);
 }
@@ -301,7 +302,7 @@ static void load_namer(struct nb_programs *programs)
 void nb_programs_clear(struct nb_programs *programs)
 {
     memset(programs, -1, sizeof(*programs));
-    programs->wakes_late = false;
+    programs->wakes_at_sys_exit = false;
 }
 
 bool nb_programs_init(struct nb_programs *programs, const struct nb_target *target,
@@ -315,17 +316,17 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
         return false;
 
     /* Trying is the probe: each failure gives up one of these. */
-    bool *const wishes[] = {&attempt.has_task_registers, &attempt.walks};
+    bool *const features[] = {&attempt.has_task_registers, &attempt.walks};
     bool loaded = load_sampler(programs, &attempt);
-    for (size_t i = 0; !loaded && i < NB_COUNT(wishes); i++) {
-        if (!*wishes[i])
+    for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {
+        if (!*features[i])
             continue;
-        *wishes[i] = false;
+        *features[i] = false;
         nb_programs_deinit(programs);
         loaded = load_sampler(programs, &attempt);
     }
     if (loaded)
-        load_namer(programs);
+        load_ksym_lookup(programs);
     else
         nb_programs_deinit(programs);
     return loaded;
@@ -333,10 +334,10 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 
 void nb_programs_deinit(struct nb_programs *programs)
 {
-    int *const others[] = {&programs->rings,   &programs->counts,  &programs->ends,
-                           &programs->running, &programs->threads, &programs->blocks,
-                           &programs->rules,   &programs->callees, &programs->namer,
-                           &programs->answer,  &programs->cgroup,  &programs->copies_read};
+    int *const others[] = {&programs->rings,     &programs->counts,     &programs->stack_ends,
+                           &programs->running,   &programs->threads,    &programs->blocks,
+                           &programs->rules,     &programs->tail_calls, &programs->namer,
+                           &programs->ksym_name, &programs->cgroup,     &programs->copies_read};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

@@ -63,10 +63,10 @@ enum nb_program {
 /* Each is -1 if it is not needed, or cannot be had. */
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
-    int rings, counts, ends, running, copies_read, threads, blocks, cgroup;
-    int rules, callees; /* if the kernel walks stacks */
-    int namer, answer;
-    bool wakes_late; /* at a system call's exit, by when the kernel's stack is gone */
+    int rings, counts, stack_ends, running, copies_read, threads, blocks, cgroup;
+    int rules, tail_calls; /* if the kernel walks stacks */
+    int namer, ksym_name;
+    bool wakes_at_sys_exit; /* at a system call's exit, by when the kernel's stack is gone */
 };
 
 /* What the programs and their maps cost the kernel. */
@@ -95,7 +95,7 @@ NB_MUST_CHECK bool nb_programs_number_cpus(const struct nb_programs *programs,
 /* Makes the cgroup that `fd` is open on the target. Sets errno on failure. */
 NB_MUST_CHECK bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd);
 
-void nb_programs_set_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
+void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 
@@ -113,7 +113,7 @@ void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
                              nb_bpf_thread_visitor *visit, void *context);
 
 /* When the thread with this key left the CPU; 0 if the thread is running or gone. */
-uint64_t nb_programs_blocked_since_ns(const struct nb_programs *programs, uint64_t key);
+uint64_t nb_programs_wait_start_ns(const struct nb_programs *programs, uint64_t key);
 
 /* The sampled allocations that the rings have had no room for, and what they stand for. */
 struct nb_lost_allocations {
@@ -122,16 +122,18 @@ struct nb_lost_allocations {
 
 struct nb_lost_allocations nb_programs_count_lost_allocations(const struct nb_programs *programs);
 
-typedef void nb_block_visitor(void *context, const struct nb_bpf_block *block, uint64_t stamp);
+typedef void nb_allocation_visitor(void *context, const struct nb_bpf_allocation_key *key,
+                                   uint64_t stamp);
 
 /* Visits the sampled allocations that are in use. */
-void nb_programs_each_block(const struct nb_programs *programs, nb_block_visitor *visit,
-                            void *context);
+void nb_programs_each_allocation(const struct nb_programs *programs, nb_allocation_visitor *visit,
+                                 void *context);
 
 /* All zero if the block has been freed. */
-struct nb_bpf_block_weight nb_programs_weight_of(const struct nb_programs *programs,
-                                                 const struct nb_bpf_block *block);
-void nb_programs_forget_block(const struct nb_programs *programs, const struct nb_bpf_block *block);
+struct nb_bpf_allocation_weight nb_programs_weight_of(const struct nb_programs *programs,
+                                                      const struct nb_bpf_allocation_key *key);
+void nb_programs_forget_allocation(const struct nb_programs *programs,
+                                   const struct nb_bpf_allocation_key *key);
 
 /* Stores "name", "name [module]" or "". */
 void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,

@@ -66,7 +66,7 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
         .sample_max_stack = NB_KERNEL_FRAME_LIMIT,
         .sample_regs_user = config->register_mask,
         .sample_stack_user = stack_copy,
-        .wakeup_watermark = config->sizes.waking_fill,
+        .wakeup_watermark = config->sizes.wakeup_bytes,
     };
     int cgroup_fd = by_programs ? -1 : config->target.cgroup.fd;
     int fd = open_event(event, cpu, cgroup_fd);
@@ -79,7 +79,7 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
 static bool add_tiers(const struct nb_cpu_events *events, const struct nb_sampler_config *config)
 {
     const int ring = events->samples.ring.fd;
-    bool is_added = nb_programs_set_ring(events->programs, events->cpu, NB_BPF_BLIND_TIER, ring);
+    bool is_added = nb_programs_set_ring(events->programs, events->cpu, NB_BPF_DEFAULT_TIER, ring);
     const struct perf_event_attr pages = {
         .config = PERF_COUNT_SW_BPF_OUTPUT, .sample_period = 1, .sample_type = NB_PAGE_FIELDS};
     for (uint32_t tier = NB_BPF_PAGE_TIER; is_added && tier < NB_BPF_TIER_COUNT; tier++) {
@@ -118,8 +118,8 @@ enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint3
                                              const struct nb_sampler_config *config,
                                              const struct nb_programs *programs, int epoll_fd)
 {
-    const struct nb_ring_reader no_feed = {.ring.fd = -1, .cpu = cpu};
-    *events = (struct nb_cpu_events){cpu, no_feed, no_feed, .clock = -1, .programs = programs};
+    const struct nb_ring_reader no_ring = {.ring.fd = -1, .cpu = cpu};
+    *events = (struct nb_cpu_events){cpu, no_ring, no_ring, .clock = -1, .programs = programs};
     enum nb_cpu_events_result result =
         add_ring(&events->changes, open_changes(cpu), config->sizes.change_ring, epoll_fd);
     events->checked_ns = nb_clock_now_ns();

@@ -7,7 +7,7 @@
 struct nb_sampler_sizes {
     size_t sample_ring, change_ring; /* for each CPU; powers of two */
     uint32_t stack_copy;             /* for a stack of unknown depth; a multiple of 8 */
-    uint32_t waking_fill;            /* of a sample ring */
+    uint32_t wakeup_bytes;           /* of a sample ring */
     struct nb_map_sizes maps;
 };
 
@@ -26,8 +26,8 @@ struct nb_ring_reader {
     uint32_t cpu;
     bool has_pages; /* the last record was one */
     struct perf_event_header next;
-    uint64_t next_ns; /* NB_NEVER if the ring is empty */
-    uint32_t in_hand; /* the size of the record that a handler is looking at */
+    uint64_t next_ns;      /* NB_NEVER if the ring is empty */
+    uint32_t current_size; /* the size of the record that a handler is looking at */
     uint64_t bytes_read;
     uint64_t throttled_since_ns; /* 0 while the CPU's clock runs freely */
 };

@@ -11,11 +11,11 @@
 /* How often the kernel's count and the rings are read, while a tick is between the two. */
 #define COUNT_ATTEMPTS 4
 
-static void go_blind(struct nb_sampler *sampler, const struct nb_sampler_handlers *handlers)
+static void note_gap(struct nb_sampler *sampler, const struct nb_sampler_handlers *handlers)
 {
-    sampler->blind_until_ns = nb_clock_now_ns();
+    sampler->gap_end_ns = nb_clock_now_ns();
     sampler->filter.gaps++;
-    handlers->on_blindness(handlers->context);
+    handlers->on_gap(handlers->context);
 }
 
 /* Nothing tells where the next record starts, so all that is unread is discarded. */
@@ -26,7 +26,7 @@ static void reset(struct nb_sampler *sampler, struct nb_ring_reader *reader, boo
     reader->next_ns = NB_NEVER;
     sampler->ring_resets++;
     if (has_changes)
-        go_blind(sampler, handlers);
+        note_gap(sampler, handlers);
 }
 
 /* Reads the header and the time of the ring's oldest record. False if the record is impossible. */
@@ -50,8 +50,8 @@ static bool may_have_overflowed(const struct nb_perf_ring *ring)
     return nb_perf_ring_unread_bytes(ring) + NB_CHANGE_SIZE_LIMIT > ring->size;
 }
 
-static void take_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
-                      struct nb_far_stack page)
+static void handle_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
+                        struct nb_far_stack page)
 {
     struct nb_far_stack *far = &sampler->far;
     if (cpu != sampler->far_cpu || tick != sampler->far_tick ||
@@ -65,8 +65,9 @@ static void take_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
     }
 }
 
-static void pass_on(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
-                    struct nb_raw_sample *sample, const struct nb_sampler_handlers *handlers)
+static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
+                            struct nb_raw_sample *sample,
+                            const struct nb_sampler_handlers *handlers)
 {
     const bool is_tick = sample->cause == NB_BPF_TICK;
     if (is_tick && reader->cpu == sampler->far_cpu &&
@@ -74,8 +75,8 @@ static void pass_on(struct nb_sampler *sampler, const struct nb_ring_reader *rea
         sample->far = sampler->far;
     sample->cpu = reader->cpu;
     sample->weight = is_tick ? sampler->weight : 1;
-    if (sample->cause == NB_BPF_BLOCK && sample->record.wait.total != NB_BPF_SHOWN &&
-        sampler->programs.wakes_late)
+    if (sample->cause == NB_BPF_WAIT && sample->record.wait.total != NB_BPF_CAPTURED &&
+        sampler->programs.wakes_at_sys_exit)
         sample->kernel_depth = 0;
     if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))
         return;
@@ -87,8 +88,8 @@ static void pass_on(struct nb_sampler *sampler, const struct nb_ring_reader *rea
 /* The kernel stops a clock that passes kernel.perf_event_max_sample_rate, until the scheduler's
  * next tick. An idle CPU has no such ticks, and so passes it at any rate; that matters only if idle
  * time is sampled. */
-static void take_throttling(struct nb_sampler *sampler, struct nb_ring_reader *reader,
-                            struct nb_cursor record)
+static void handle_throttling(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+                              struct nb_cursor record)
 {
     const struct nb_target *target = &sampler->config.target;
     if (reader->next.type == PERF_RECORD_THROTTLE) {
@@ -104,8 +105,8 @@ static void take_throttling(struct nb_sampler *sampler, struct nb_ring_reader *r
 }
 
 /* False if the record says that it is a sample, and cannot be read as one. */
-static bool take_sample(struct nb_sampler *sampler, struct nb_ring_reader *reader,
-                        struct nb_cursor record, const struct nb_sampler_handlers *handlers)
+static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+                          struct nb_cursor record, const struct nb_sampler_handlers *handlers)
 {
     const uint32_t type = reader->next.type;
     struct nb_raw_sample sample;
@@ -113,14 +114,14 @@ static bool take_sample(struct nb_sampler *sampler, struct nb_ring_reader *reade
     uint64_t tick;
     reader->has_pages = nb_record_page(record, &tick, &page);
     if (reader->has_pages) {
-        take_page(sampler, reader->cpu, tick, page);
+        handle_page(sampler, reader->cpu, tick, page);
     } else if (type == PERF_RECORD_SAMPLE) {
         const size_t register_count = (size_t)__builtin_popcountll(sampler->config.register_mask);
         if (!nb_record_sample(record, register_count, sampler->bpf_failure == 0, &sample))
             return false;
-        pass_on(sampler, reader, &sample, handlers);
+        dispatch_sample(sampler, reader, &sample, handlers);
     } else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
-        take_throttling(sampler, reader, record);
+        handle_throttling(sampler, reader, record);
     } else { /* whose they were is not known, so they count as the target's */
         uint64_t lost = nb_record_lost(record);
         sampler->filter.counts.taken += lost;
@@ -134,14 +135,14 @@ static bool take_sample(struct nb_sampler *sampler, struct nb_ring_reader *reade
     return true;
 }
 
-static bool take_change(struct nb_sampler *sampler, struct nb_ring_reader *reader,
-                        struct nb_cursor record, const struct nb_sampler_handlers *handlers)
+static bool handle_change(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+                          struct nb_cursor record, const struct nb_sampler_handlers *handlers)
 {
     struct nb_task_event event;
     struct nb_change change;
     if (sampler->bpf_failure != 0 && nb_record_task(record, &event))
         nb_sample_filter_note(&sampler->filter, &event);
-    if (reader->next_ns > sampler->blind_until_ns && nb_record_change(record, &change))
+    if (reader->next_ns > sampler->gap_end_ns && nb_record_change(record, &change))
         handlers->on_change(handlers->context, &change);
 
     bool overflowed = may_have_overflowed(&reader->ring);
@@ -149,8 +150,8 @@ static bool take_change(struct nb_sampler *sampler, struct nb_ring_reader *reade
                   NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size));
     nb_perf_ring_consume(&reader->ring, reader->next.size);
     if (overflowed) {
-        sampler->change_gauge.overflows += reader->next_ns > sampler->blind_until_ns;
-        go_blind(sampler, handlers);
+        sampler->change_gauge.overflows += reader->next_ns > sampler->gap_end_ns;
+        note_gap(sampler, handlers);
     }
     return true;
 }
@@ -186,10 +187,11 @@ void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
         struct nb_ring_reader *reader = is_sample ? &oldest->samples : &oldest->changes;
         struct nb_cursor record = nb_perf_ring_view(&reader->ring, 0, reader->next.size,
                                                     sampler->scratch, sampler->scratch_size);
-        reader->in_hand = reader->next.size;
-        bool is_taken = (is_sample ? take_sample : take_change)(sampler, reader, record, handlers);
-        reader->in_hand = 0;
-        if (!is_taken || !peek(reader, now_ns))
+        reader->current_size = reader->next.size;
+        bool is_valid =
+            (is_sample ? handle_sample : handle_change)(sampler, reader, record, handlers);
+        reader->current_size = 0;
+        if (!is_valid || !peek(reader, now_ns))
             reset(sampler, reader, !is_sample, handlers);
     }
 }
@@ -228,8 +230,8 @@ struct nb_sample_counts nb_sampler_account(const struct nb_sampler *sampler)
     return counts;
 }
 
-static bool each_pending(void *context, void (*visit)(void *, const struct nb_change *),
-                         void *visitor)
+static bool each_unread_change(void *context, void (*visit)(void *, const struct nb_change *),
+                               void *visitor)
 {
     const struct nb_sampler *sampler = context;
     _Alignas(uint64_t) uint8_t scratch[NB_CHANGE_SIZE_LIMIT];
@@ -241,7 +243,7 @@ static bool each_pending(void *context, void (*visit)(void *, const struct nb_ch
         struct perf_event_header header;
         struct nb_change change;
         enum nb_perf_ring_content content;
-        for (uint32_t at = reader->in_hand;
+        for (uint32_t at = reader->current_size;
              (content = nb_perf_ring_header(&reader->ring, at, &header)) == NB_PERF_RING_RECORD;
              at += header.size) {
             if (nb_record_change(
@@ -256,5 +258,5 @@ static bool each_pending(void *context, void (*visit)(void *, const struct nb_ch
 
 struct nb_unread_changes nb_sampler_backlog(struct nb_sampler *sampler)
 {
-    return (struct nb_unread_changes){each_pending, sampler};
+    return (struct nb_unread_changes){each_unread_change, sampler};
 }

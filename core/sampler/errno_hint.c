@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-static bool holds(uint64_t wanted)
+static bool has_capabilities(uint64_t wanted)
 {
     return (nb_capabilities() & wanted) == wanted || (nb_capabilities() & NB_CAP(SYS_ADMIN));
 }
@@ -24,8 +24,9 @@ const char *nb_errno_hint_for_perf(int cause)
         return for_limits(cause, "the kernel needs CONFIG_PERF_EVENTS");
 
     /* Beyond 2, Debian's and Android's kernels ask for more than CAP_PERFMON. */
-    bool strict = nb_procfs_sysctl("kernel/perf_event_paranoid") > 2 && !holds(NB_CAP(SYS_ADMIN));
-    if (!holds(NB_CAP(PERFMON)))
+    bool strict =
+        nb_procfs_sysctl("kernel/perf_event_paranoid") > 2 && !has_capabilities(NB_CAP(SYS_ADMIN));
+    if (!has_capabilities(NB_CAP(PERFMON)))
         return strict ? "run as root, or grant CAP_PERFMON and CAP_BPF and set "
                         "kernel.perf_event_paranoid=2"
                       : "run as root or grant CAP_PERFMON and CAP_BPF";
@@ -42,7 +43,7 @@ const char *nb_errno_hint_for_bpf(int cause)
                "net.core.bpf_jit_enable=1";
     if (cause != EPERM && cause != EACCES)
         return for_limits(cause, "the kernel needs CONFIG_BPF_EVENTS");
-    if (!holds(NB_CAP(BPF) | NB_CAP(PERFMON)))
+    if (!has_capabilities(NB_CAP(BPF) | NB_CAP(PERFMON)))
         return "run as root or grant CAP_PERFMON and CAP_BPF";
 
     struct rlimit locked;

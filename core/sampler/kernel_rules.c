@@ -35,26 +35,26 @@ static bool find_depth(const struct nb_arch *arch, struct nb_value value, uint16
 }
 
 static bool translate(const struct nb_arch *arch, const struct nb_unwind_step *step,
-                      union nb_bpf_rule *own)
+                      union nb_bpf_rule *bpf_rule)
 {
     const struct nb_rule *rule = step->rule;
     if (rule->pc.base == NB_BASE_UNDEFINED) {
-        own->cfa = NB_BPF_ROOT;
+        bpf_rule->cfa = NB_BPF_ROOT;
         return true;
     }
     const size_t fp = arch->machine == EM_ARM ? 1 : 0; /* as in bpf/registers.h */
     const struct nb_value link = nb_value_of(arch->tracked[NB_TRACKED_LINK], 0, false);
     bool is_from_fp = rule->cfa.base == arch->tracked[fp];
-    own->cfa = (uint16_t)(rule->cfa.offset | (is_from_fp ? NB_BPF_FROM_FP : 0));
+    bpf_rule->cfa = (uint16_t)(rule->cfa.offset | (is_from_fp ? NB_BPF_FROM_FP : 0));
 
     bool changes_next_rule =
         rule->signal || (rule->chained && arch->isa && arch->isa->fp_gives_no_cfa);
     bool cfa_fits = (is_from_fp || rule->cfa.base == arch->sp) && !rule->cfa.load &&
-                    rule->cfa_addend == 0 && rule->cfa.offset == (own->cfa & ~3);
+                    rule->cfa_addend == 0 && rule->cfa.offset == (bpf_rule->cfa & ~3);
     bool pc_fits = rule->pc.load || (arch->isa && step->is_leaf && nb_value_equals(rule->pc, link));
     return !changes_next_rule && cfa_fits && pc_fits &&
-           find_depth(arch, rule->pc, &own->pc_depth) &&
-           find_depth(arch, rule->tracked[fp], &own->fp_depth);
+           find_depth(arch, rule->pc, &bpf_rule->pc_depth) &&
+           find_depth(arch, rule->tracked[fp], &bpf_rule->fp_depth);
 }
 
 static union nb_bpf_rule *find(const struct nb_kernel_rules *rules, struct nb_bpf_slot slot)
@@ -68,13 +68,13 @@ static union nb_bpf_rule *find(const struct nb_kernel_rules *rules, struct nb_bp
 }
 
 /* The kernel tries a leaf's widest span first, so one that other code has left would hide this. */
-static void void_wider(const struct nb_kernel_rules *rules, uint32_t pid,
-                       const struct nb_unwind_step *step)
+static void invalidate_wider(const struct nb_kernel_rules *rules, uint32_t pid,
+                             const struct nb_unwind_step *step)
 {
     for (unsigned span = step->span + 1U; span < NB_BPF_SPAN_COUNT; span++) {
         union nb_bpf_rule *old = find(rules, nb_bpf_slot_of(pid, step->pc, span, rules->set_count));
         if (old)
-            *old = (union nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
+            *old = (union nb_bpf_rule){.tag = NB_BPF_INVALID_TAG};
     }
 }
 
@@ -84,14 +84,14 @@ void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *ar
 {
     struct nb_bpf_slot slot =
         nb_bpf_slot_of(pid, step->pc, step->is_leaf ? step->span : NB_BPF_CALLER, rules->set_count);
-    union nb_bpf_rule own = {.tag = slot.tag};
+    union nb_bpf_rule bpf_rule = {.tag = slot.tag};
     union nb_bpf_rule *ways = rules->sets[slot.set].ways;
     union nb_bpf_rule *old = find(rules, slot);
-    bool fits = translate(arch, step, &own);
+    bool fits = translate(arch, step, &bpf_rule);
     if (step->is_leaf)
-        void_wider(rules, pid, step);
-    if (old && (!fits || old->all != own.all)) /* other code has taken its place */
-        *old = fits ? own : (union nb_bpf_rule){.tag = NB_BPF_VOID_TAG};
+        invalidate_wider(rules, pid, step);
+    if (old && (!fits || old->all != bpf_rule.all)) /* other code has taken its place */
+        *old = fits ? bpf_rule : (union nb_bpf_rule){.tag = NB_BPF_INVALID_TAG};
     if (old || !fits)
         return;
     if (ways[NB_BPF_WAY_COUNT - 1].tag == 0)
@@ -99,5 +99,5 @@ void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *ar
     else
         rules->gauge.overflows++;
     memmove(ways + 1, ways, (NB_BPF_WAY_COUNT - 1) * sizeof(*ways));
-    ways[0] = own;
+    ways[0] = bpf_rule;
 }

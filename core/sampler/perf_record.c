@@ -64,16 +64,16 @@ static void read_trail(struct nb_cursor *record, uint32_t size, struct nb_stack_
 
 static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
 {
-    struct nb_bpf_sample own;
+    struct nb_bpf_sample raw;
     uint32_t size = u32(record);
-    nb_cursor_read(record, &own, NB_BPF_SAMPLE_SIZE);
+    nb_cursor_read(record, &raw, NB_BPF_SAMPLE_SIZE);
     if (size != NB_BPF_SAMPLE_SIZE)
         read_trail(record, size, &sample->trail);
-    sample->record = own.record;
-    sample->full_copies = own.full_copies;
-    memcpy(sample->thread, own.thread, sizeof(own.thread));
-    sample->idle = own.cause == NB_BPF_IDLE_TICK;
-    sample->cause = NB_MIN(own.cause, NB_BPF_TICK);
+    sample->record = raw.record;
+    sample->full_copies = raw.full_copies;
+    memcpy(sample->thread, raw.thread, sizeof(raw.thread));
+    sample->idle = raw.cause == NB_BPF_IDLE_TICK;
+    sample->cause = NB_MIN(raw.cause, NB_BPF_TICK);
 }
 
 bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
@@ -100,13 +100,13 @@ bool nb_record_is_tick(struct nb_cursor record)
 {
     struct perf_event_header header;
     struct nb_raw_sample sample;
-    struct nb_bpf_sample own;
+    struct nb_bpf_sample raw;
     nb_cursor_read(&record, &header, sizeof(header));
     nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
     read_kernel_stack(&record, &sample);           /* which fails on a page's mark */
     u32(&record);
-    nb_cursor_read(&record, &own, NB_BPF_SAMPLE_SIZE);
-    return header.type == PERF_RECORD_SAMPLE && !record.failed && own.cause >= NB_BPF_TICK;
+    nb_cursor_read(&record, &raw, NB_BPF_SAMPLE_SIZE);
+    return header.type == PERF_RECORD_SAMPLE && !record.failed && raw.cause >= NB_BPF_TICK;
 }
 
 bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack *page)
@@ -115,7 +115,7 @@ bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack
     nb_cursor_read(&record, &header, sizeof(header));
     nb_cursor_skip(&record,
                    2 * sizeof(uint64_t) + sizeof(uint32_t)); /* the ids, the time, a length */
-    bool is_page = header.type == PERF_RECORD_SAMPLE && u32(&record) == NB_BPF_PAGE_MARK;
+    bool is_page = header.type == PERF_RECORD_SAMPLE && u32(&record) == NB_BPF_PAGE_MAGIC;
     *tick = u64(&record);
     page->address = u64(&record);
     page->size = NB_BPF_PAGE_SIZE;

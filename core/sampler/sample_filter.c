@@ -7,7 +7,7 @@
 
 size_t nb_sample_filter_size(uint32_t family_capacity)
 {
-    return nb_round_up(family_capacity * sizeof(struct nb_relative), NB_ARENA_ALIGN) +
+    return nb_round_up(family_capacity * sizeof(struct nb_descendant), NB_ARENA_ALIGN) +
            NAME_COUNT * sizeof(struct nb_thread_name);
 }
 
@@ -21,7 +21,7 @@ void nb_sample_filter_init(struct nb_sample_filter *filter, struct nb_arena *are
 
 /* ---- The target ---- */
 
-static struct nb_relative *find_relative(const struct nb_sample_filter *filter, uint32_t pid)
+static struct nb_descendant *find_descendant(const struct nb_sample_filter *filter, uint32_t pid)
 {
     for (uint32_t i = 0; i < filter->family_count; i++) {
         if (filter->family[i].pid == pid)
@@ -31,61 +31,62 @@ static struct nb_relative *find_relative(const struct nb_sample_filter *filter, 
 }
 
 /* The list keeps its order, so that the first to have exited is among the oldest. */
-static void remove_relative(struct nb_sample_filter *filter, struct nb_relative *relative)
+static void remove_descendant(struct nb_sample_filter *filter, struct nb_descendant *descendant)
 {
-    if (relative)
-        memmove(relative, relative + 1,
-                (size_t)(filter->family + --filter->family_count - relative) * sizeof(*relative));
+    if (descendant)
+        memmove(descendant, descendant + 1,
+                (size_t)(filter->family + --filter->family_count - descendant) *
+                    sizeof(*descendant));
 }
 
-static void add_relative(struct nb_sample_filter *filter, uint32_t pid)
+static void add_descendant(struct nb_sample_filter *filter, uint32_t pid)
 {
     for (uint32_t i = 0;
          filter->family_count == filter->family_capacity && i < filter->family_count; i++) {
         if (filter->family[i].exited)
-            remove_relative(filter, &filter->family[i]);
+            remove_descendant(filter, &filter->family[i]);
     }
     if (filter->family_count < filter->family_capacity)
-        filter->family[filter->family_count++] = (struct nb_relative){.pid = pid};
+        filter->family[filter->family_count++] = (struct nb_descendant){.pid = pid};
     else
         filter->counts.untracked++;
 }
 
 /* perf itself keeps to a cgroup. */
-static bool is_wanted(const struct nb_sample_filter *filter, uint32_t pid)
+static bool is_target(const struct nb_sample_filter *filter, uint32_t pid)
 {
     enum nb_scope scope = filter->target->scope;
     return scope == NB_SCOPE_SYSTEM || scope == NB_SCOPE_CGROUP || pid == filter->target->pid ||
-           find_relative(filter, pid);
+           find_descendant(filter, pid);
 }
 
 static void follow_family(struct nb_sample_filter *filter, const struct nb_task_event *event)
 {
-    struct nb_relative *relative = find_relative(filter, event->pid);
-    if (event->kind == NB_TASK_ENDED && relative)
-        relative->exited = true;
+    struct nb_descendant *descendant = find_descendant(filter, event->pid);
+    if (event->kind == NB_TASK_ENDED && descendant)
+        descendant->exited = true;
     if (event->kind != NB_TASK_STARTED)
         return;
-    remove_relative(filter, relative); /* an earlier process of that number */
-    if (is_wanted(filter, event->parent_pid))
-        add_relative(filter, event->pid);
+    remove_descendant(filter, descendant); /* an earlier process of that number */
+    if (is_target(filter, event->parent_pid))
+        add_descendant(filter, event->pid);
 }
 
 /* After forks were missed, /proc is asked once about each process that seems a stranger. */
-static bool adopt(struct nb_sample_filter *filter, uint32_t pid)
+static bool find_missed_descendant(struct nb_sample_filter *filter, uint32_t pid)
 {
     struct nb_thread_name *known = &filter->names[pid % NAME_COUNT];
     if (filter->target->scope != NB_SCOPE_FAMILY || filter->gaps == 0 || pid == 0 ||
         (known->tid == pid && known->gaps == filter->gaps))
         return false;
     uint64_t ancestor = pid;
-    for (int left = NB_ANCESTRY_LIMIT; left > 0 && !is_wanted(filter, (uint32_t)ancestor); left--) {
+    for (int left = NB_ANCESTRY_LIMIT; left > 0 && !is_target(filter, (uint32_t)ancestor); left--) {
         if (!nb_procfs_status((uint32_t)ancestor, "PPid:", &ancestor))
             break;
     }
-    bool is_descendant = is_wanted(filter, (uint32_t)ancestor);
+    bool is_descendant = is_target(filter, (uint32_t)ancestor);
     if (is_descendant)
-        add_relative(filter, pid);
+        add_descendant(filter, pid);
     *known = (struct nb_thread_name){pid, filter->gaps, ""};
     nb_procfs_thread_name(pid, known->name, sizeof(known->name));
     return is_descendant;
@@ -109,7 +110,7 @@ void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task
         return;
     if (filter->target->scope == NB_SCOPE_FAMILY && event->pid == event->tid)
         follow_family(filter, event);
-    if (event->kind == NB_TASK_ENDED || !is_wanted(filter, event->pid))
+    if (event->kind == NB_TASK_ENDED || !is_target(filter, event->pid))
         return;
 
     struct nb_thread_name named = {0};
@@ -124,7 +125,7 @@ void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task
 
 bool nb_sample_filter_keep(struct nb_sample_filter *filter, struct nb_raw_sample *sample)
 {
-    if (!is_wanted(filter, sample->pid) && !adopt(filter, sample->pid))
+    if (!is_target(filter, sample->pid) && !find_missed_descendant(filter, sample->pid))
         return false;
     sample->idle = sample->tid == 0 && !sample->registers;
     if (sample->idle)

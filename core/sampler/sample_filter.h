@@ -11,7 +11,7 @@ struct nb_sample_filter {
     struct nb_sample_counts counts;
 
     /* The descendants. Samples follow an exit, so one that has exited stays until room is short. */
-    struct nb_relative {
+    struct nb_descendant {
         unsigned pid : 31;
         unsigned exited : 1;
     } * family;

@@ -12,8 +12,8 @@
 /* Asking whether a CPU's events are alive interrupts it. So it is rare, unless there is no other
  * way to know. */
 #define CHECK_NS (30 * NB_NS_PER_S)
-#define DEAF_CHECK_NS (900 * NB_NS_PER_MS)
-#define LEAST_SLEEP_NS (100 * NB_NS_PER_MS)
+#define CHECK_WITHOUT_UEVENTS_NS (900 * NB_NS_PER_MS)
+#define MIN_SUSPEND_NS (100 * NB_NS_PER_MS)
 
 static size_t scratch_size(const struct nb_sampler_sizes *sizes)
 {
@@ -36,7 +36,7 @@ size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
 /* ---- A watch for each CPU that is online ---- */
 
 /* With NB_NONE, an unused one. */
-static struct nb_cpu_events *watch_of(const struct nb_sampler *sampler, uint32_t cpu)
+static struct nb_cpu_events *events_of(const struct nb_sampler *sampler, uint32_t cpu)
 {
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
         if (sampler->cpus[i].cpu == cpu)
@@ -46,7 +46,7 @@ static struct nb_cpu_events *watch_of(const struct nb_sampler *sampler, uint32_t
 }
 
 /* Returns the first failure. That a CPU has just gone offline again is none. */
-static enum nb_cpu_events_result watch_newcomers(struct nb_sampler *sampler, uint32_t *joined)
+static enum nb_cpu_events_result open_new_cpus(struct nb_sampler *sampler, uint32_t *joined)
 {
     struct nb_cpus online;
     uint32_t unwatched = 0;
@@ -54,9 +54,9 @@ static enum nb_cpu_events_result watch_newcomers(struct nb_sampler *sampler, uin
     if (!nb_cpus_read("online", &online))
         online.count = 0;
     for (uint32_t i = 0; i < online.count; i++) {
-        if (watch_of(sampler, online.ids[i]))
+        if (events_of(sampler, online.ids[i]))
             continue;
-        struct nb_cpu_events *events = watch_of(sampler, NB_NONE);
+        struct nb_cpu_events *events = events_of(sampler, NB_NONE);
         if (events && result == NB_CPU_EVENTS_OPEN)
             result =
                 nb_cpu_events_init(events, online.ids[i], &sampler->config,
@@ -72,32 +72,33 @@ static enum nb_cpu_events_result watch_newcomers(struct nb_sampler *sampler, uin
     return result;
 }
 
-static void plan_check(struct nb_sampler *sampler, uint64_t now_ns)
+static void schedule_check(struct nb_sampler *sampler, uint64_t now_ns)
 {
-    sampler->next_check_ns = now_ns + (sampler->hotplug_fd < 0 ? DEAF_CHECK_NS : CHECK_NS);
+    sampler->next_check_ns =
+        now_ns + (sampler->hotplug_fd < 0 ? CHECK_WITHOUT_UEVENTS_NS : CHECK_NS);
     sampler->slept_ns = NB_MAX(sampler->slept_ns, nb_clock_slept_ns());
 }
 
 /* Marks the watches that have lost their CPU. Returns whether the CPUs need looking over. */
-static bool notice_departures(struct nb_sampler *sampler, uint64_t now_ns)
+static bool mark_ended_cpus(struct nb_sampler *sampler, uint64_t now_ns)
 {
-    bool in_doubt = false;
-    for (uint32_t cpu; nb_hotplug_next(sampler->hotplug_fd, &cpu); in_doubt = true) {
-        struct nb_cpu_events *events = watch_of(sampler, cpu);
+    bool needs_update = false;
+    for (uint32_t cpu; nb_hotplug_next(sampler->hotplug_fd, &cpu); needs_update = true) {
+        struct nb_cpu_events *events = events_of(sampler, cpu);
         if (events)
             events->ended = true;
     }
-    const bool has_slept = nb_clock_slept_ns() > sampler->slept_ns + LEAST_SLEEP_NS;
+    const bool has_slept = nb_clock_slept_ns() > sampler->slept_ns + MIN_SUSPEND_NS;
     if (now_ns < sampler->next_check_ns && !has_slept)
-        return in_doubt;
+        return needs_update;
 
-    plan_check(sampler, now_ns);
+    schedule_check(sampler, now_ns);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
         struct nb_cpu_events *events = &sampler->cpus[i];
         events->ended |= events->cpu != NB_NONE && (has_slept || !nb_cpu_events_is_alive(events));
-        in_doubt |= events->cpu == NB_NONE || events->ended;
+        needs_update |= events->cpu == NB_NONE || events->ended;
     }
-    return in_doubt;
+    return needs_update;
 }
 
 /* Returns whether the watches need opening anew: without eBPF, their events are tied to the cgroup.
@@ -118,7 +119,7 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
                      const struct nb_sampler_handlers *handlers)
 {
     const bool has_new_cgroup = follow_cgroup(sampler);
-    if (!notice_departures(sampler, now_ns) && !has_new_cgroup)
+    if (!mark_ended_cpus(sampler, now_ns) && !has_new_cgroup)
         return;
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
         struct nb_cpu_events *events = &sampler->cpus[i];
@@ -130,13 +131,13 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
     }
 
     uint32_t joined = 0;
-    watch_newcomers(sampler, &joined);
+    open_new_cpus(sampler, &joined);
     if (joined == 0)
         return;
     sampler->cpus_joined += has_new_cgroup ? 0 : joined;
-    sampler->blind_until_ns = nb_clock_now_ns(); /* it has been running unwatched */
+    sampler->gap_end_ns = nb_clock_now_ns(); /* it has been running unwatched */
     sampler->filter.gaps++;
-    handlers->on_blindness(handlers->context);
+    handlers->on_gap(handlers->context);
     nb_sampler_run(sampler, sampler->running);
 }
 
@@ -150,8 +151,8 @@ static void allow_locked_memory(void)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static bool explain(struct nb_sampler *sampler, enum nb_cpu_events_result result,
-                    struct nb_error *error)
+static bool fail_to_open(struct nb_sampler *sampler, enum nb_cpu_events_result result,
+                         struct nb_error *error)
 {
     int cause = errno;
     sampler->lock_refused = result == NB_CPU_EVENTS_NO_RING && cause == EPERM;
@@ -193,9 +194,9 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
     epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->config.target.cgroup.notify_fd,
               &(struct epoll_event){.events = EPOLLIN});
 
-    enum nb_cpu_events_result result = watch_newcomers(sampler, &(uint32_t){0});
-    plan_check(sampler, nb_clock_now_ns());
-    return (result == NB_CPU_EVENTS_OPEN || explain(sampler, result, error)) &&
+    enum nb_cpu_events_result result = open_new_cpus(sampler, &(uint32_t){0});
+    schedule_check(sampler, nb_clock_now_ns());
+    return (result == NB_CPU_EVENTS_OPEN || fail_to_open(sampler, result, error)) &&
            nb_probes_init(&sampler->probes, &sampler->programs, &sampler->config.target,
                           sampler->config.tracing, error);
 }
@@ -256,21 +257,23 @@ static struct nb_sample_counts count_ticks(const struct nb_sampler *sampler)
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
 {
     struct nb_sample_counts counts = count_ticks(sampler);
-    counts.taken = sampler->weighed.taken + (counts.taken - sampler->ticks.taken) * sampler->weight;
-    counts.lost = sampler->weighed.lost + (counts.lost - sampler->ticks.lost) * sampler->weight;
+    counts.taken =
+        sampler->weighted_base.taken + (counts.taken - sampler->raw_base.taken) * sampler->weight;
+    counts.lost =
+        sampler->weighted_base.lost + (counts.lost - sampler->raw_base.lost) * sampler->weight;
     return counts;
 }
 
 /* The clocks stand still meanwhile, so that every sample has the weight that it was taken at. */
-void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
-                      const struct nb_sampler_handlers *handlers)
+void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
+                           const struct nb_sampler_handlers *handlers)
 {
     struct nb_cpu_events *const end = sampler->cpus + sampler->config.cpu_capacity;
     for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
         nb_cpu_events_run(it, false);
     nb_sampler_drain(sampler, nb_clock_now_ns(), handlers);
-    sampler->weighed = nb_sampler_count(sampler);
-    sampler->ticks = count_ticks(sampler);
+    sampler->weighted_base = nb_sampler_count(sampler);
+    sampler->raw_base = count_ticks(sampler);
     sampler->config.period_ns = sampler->config.period_ns / sampler->weight * weight;
     sampler->weight = weight;
     for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
@@ -279,8 +282,8 @@ void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
 }
 
 /* An end is only ever moved up, since a walk that ended on a guess may have stopped short. */
-void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_sample *sample,
-                      struct nb_stack_extent extent)
+void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
+                                 const struct nb_raw_sample *sample, struct nb_stack_extent extent)
 {
     const uint32_t deepest = sampler->config.sizes.maps.deepest_copy;
     const uint64_t known = sample->record.tick.stack_end;
@@ -292,10 +295,10 @@ void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_samp
         (!extent.is_whole && (had_all || was_crowded)))
         return;
     if (!extent.is_whole)
-        nb_programs_set_end(
+        nb_programs_set_stack_end(
             &sampler->programs,
             (struct nb_bpf_stack_end){0, NB_BPF_REGION_OF(extent.address - sample->stack_size)});
     if (known % 2 != 0 || known - end >= deepest)
-        nb_programs_set_end(&sampler->programs,
-                            (struct nb_bpf_stack_end){end, sample->record.tick.tid});
+        nb_programs_set_stack_end(&sampler->programs,
+                                  (struct nb_bpf_stack_end){end, sample->record.tick.tid});
 }

@@ -14,8 +14,8 @@
 struct nb_sampler_handlers {
     void (*on_sample)(void *context, const struct nb_raw_sample *sample);
     void (*on_change)(void *context, const struct nb_change *change);
-    /* Changes may have been lost. None is passed on until sampler->blind_until_ns. */
-    void (*on_blindness)(void *context);
+    /* Changes may have been lost. None is passed on until sampler->gap_end_ns. */
+    void (*on_gap)(void *context);
     void *context;
 };
 
@@ -28,8 +28,8 @@ struct nb_sampler {
     struct nb_sample_filter filter;
     bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
 
-    uint32_t weight;                        /* how many periods a tick stands for */
-    struct nb_sample_counts ticks, weighed; /* when that last changed */
+    uint32_t weight;                                 /* how many periods a tick stands for */
+    struct nb_sample_counts raw_base, weighted_base; /* when that last changed */
 
     struct nb_cpu_events *cpus;
     bool running;
@@ -48,7 +48,7 @@ struct nb_sampler {
     uint32_t far_cpu;
     uint64_t far_tick;
 
-    uint64_t blind_until_ns;
+    uint64_t gap_end_ns;
     uint64_t ticks_read;              /* that were passed to the handler, each by its weight */
     uint64_t sample_bytes;            /* the most that one sample ring has carried */
     uint64_t ring_resets;             /* after an impossible record */
@@ -78,12 +78,12 @@ struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
 struct nb_sample_counts nb_sampler_account(const struct nb_sampler *sampler);
 
 /* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains. */
-void nb_sampler_weigh(struct nb_sampler *sampler, uint32_t weight,
-                      const struct nb_sampler_handlers *handlers);
+void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
+                           const struct nb_sampler_handlers *handlers);
 
 /* From the unwinding of a tick: how much of its thread's stack to copy in future. */
-void nb_sampler_learn(const struct nb_sampler *sampler, const struct nb_raw_sample *sample,
-                      struct nb_stack_extent extent);
+void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
+                                 const struct nb_raw_sample *sample, struct nb_stack_extent extent);
 
 /* Hands over all that happened up to `now_ns`, which must not lie in the future. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,

@@ -53,12 +53,12 @@ static enum nb_membership find_ancestor(uint32_t pid, uint32_t wanted)
 enum nb_membership nb_target_membership(const void *context, uint32_t pid)
 {
     const struct nb_target *target = context;
-    bool holds;
+    bool is_inside;
     if (target->scope == NB_SCOPE_FAMILY)
         return find_ancestor(pid, target->pid);
     if (target->scope != NB_SCOPE_CGROUP)
         return target->scope == NB_SCOPE_SYSTEM ? NB_MEMBER : NB_MEMBER_IF_KNOWN;
-    return !nb_cgroup_contains(&target->cgroup, pid, &holds) ? NB_MEMBER_IF_KNOWN
-           : holds                                           ? NB_MEMBER
-                                                             : NB_NON_MEMBER;
+    return !nb_cgroup_contains(&target->cgroup, pid, &is_inside) ? NB_MEMBER_IF_KNOWN
+           : is_inside                                           ? NB_MEMBER
+                                                                 : NB_NON_MEMBER;
 }

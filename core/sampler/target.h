@@ -32,7 +32,7 @@ struct nb_sample_counts {
     uint64_t discarded; /* the ones that were in a ring when it was reset */
     uint64_t unread;    /* and the ones that are in a ring now */
     uint64_t untracked; /* descendants that went unsampled, for want of room */
-    uint64_t untracked_hits, untracked_blocks; /* as in nb_bpf_counts */
+    uint64_t untracked_hits, untracked_allocations; /* as in nb_bpf_counts */
 };
 
 /* Needs nb_target_deinit even if it fails. */
