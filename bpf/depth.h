@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /* Copies a tick's stack at about its real length.
  *
- * perf fixes the size of the copy for each event, so a CPU has an event for each of several sizes,
- * all on one ring. The agent learns from a whole stack where the thread's ends, and writes that in
- * `ends`. A wrong or missing entry can only make a copy too short or too long: never a wrong frame.
- */
+ * perf fixes the size of the copy for each event, so a CPU has an event for each tier, all on one
+ * ring. The agent learns where a thread's stack ends by unwinding it, and writes that address in
+ * `stack_ends`. A wrong entry can spoil a copy's length, but never give a wrong frame. */
 #pragma once
 
 #include "scope.h"
 
-/* Further than this below an estimated end, or than all can be copied below a known one, the thread
- * is taken to be on another stack. */
+/* In bytes: the usual limit on a stack's size. A thread whose sp is further below an estimated end,
+ * or further below a known end than can be copied, is taken to be on another stack. */
 #define MAX_ESTIMATED_DEPTH (8 << 20)
 #define DEEPEST_COPY config.copy_sizes[NB_BPF_DEEPEST_TIER]
 #define UNKNOWN_DEPTH 0
@@ -19,7 +18,7 @@ MAP(stack_ends, ARRAY, __u32, struct nb_bpf_stack_end, NB_BPF_STACK_END_COUNT);
 
 MAP(pages, PERCPU_ARRAY, __u32, struct nb_bpf_page, 1);
 
-/* A perf record cannot be larger than 64 KiB. */
+/* Sends the stack from `from` to `end` in pages, since a perf record cannot exceed 64 KiB. */
 static __always_inline void send_far_pages(void *context, const struct nb_bpf_counts *count,
                                            __u64 from, __u64 end)
 {
@@ -41,7 +40,7 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
     }
 }
 
-/* `owner` is a thread or a region. */
+/* Returns the stack end of `owner`, which is a thread or a region; or NULL. */
 static __always_inline const struct nb_bpf_stack_end *end_of(__u64 owner)
 {
     __u32 slot = owner & (NB_BPF_STACK_END_COUNT - 1);
@@ -49,8 +48,7 @@ static __always_inline const struct nb_bpf_stack_end *end_of(__u64 owner)
     return end && end->tid == owner ? end : 0;
 }
 
-/* How much of the stack is in use, or UNKNOWN. The sample tells the agent which end that went by.
- */
+/* Returns the stack's depth in bytes, or UNKNOWN_DEPTH. Notes in the sample which end was used. */
 static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
 {
     const struct nb_bpf_stack_end *end = end_of(sample->record.tick.tid);
@@ -68,7 +66,7 @@ static __always_inline __u64 tier_for_unknown(__u64 sp)
     return end_of(NB_BPF_REGION_OF(sp)) ? NB_BPF_DEEPEST_TIER : NB_BPF_DEFAULT_TIER;
 }
 
-/* With no branches, or the verifier would take milliseconds over their combinations. */
+/* Returns the smallest tier that holds `depth`. Branches would cost the verifier milliseconds. */
 static __always_inline __u64 tier_for(__u64 depth)
 {
     __u64 tier = NB_BPF_SHALLOWEST_TIER;
@@ -77,7 +75,7 @@ static __always_inline __u64 tier_for(__u64 depth)
     return tier;
 }
 
-/* A ring that has no room for all of a stack may have for its top. False if it has none. */
+/* Sends the stack, or only its top if the ring is nearly full. False if the ring is full. */
 static __always_inline int send_copy(void *context, const struct nb_bpf_counts *count, __u64 sp,
                                      __u64 depth, struct nb_bpf_sample *sample)
 {

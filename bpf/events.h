@@ -4,7 +4,7 @@
 
 #include "probe.h"
 
-/* 3,800 stacks a second for a CPU. */
+/* One stack every 2^18 ns, which is 3,800 a second for each CPU. */
 #define EVENT_INTERVAL_LOG2 18
 
 static __always_inline void count_event(void *context)
@@ -34,7 +34,7 @@ SEC("tracepoint")
 int on_tracepoint(void *context)
 {
     count_event(context);
-    return 1; /* or nobody else's perf events would see it */
+    return 1; /* 0 would hide the hit from other programs' perf events */
 }
 
 SEC("kprobe")

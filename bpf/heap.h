@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* Samples the malloc family by bytes, and keeps the sampled blocks until they are freed. */
+/* Samples the malloc family by bytes, and tracks the sampled allocations until they are freed. */
 #pragma once
 
 #include "probe.h"
 
-/* 3,800 stacks a second for a CPU's small blocks. Every large block has its own. */
+/* 2^18 ns: 3,800 stacks a second for a CPU's small allocations. Large ones are all sampled. */
 #define SMALL_INTERVAL_LOG2 18
 
-/* A sample stands for up to three strides of 1.5 times the interval, which has 32 bits and may be
- * doubled 15 times. */
+/* The bits in a sample's byte count. A sample stands for up to three strides of 1.5 times the
+ * sampling interval, which has 32 bits and may be doubled 15 times. */
 #define QUOTIENT_BITS 50
 
 /* A thread's outermost call into the allocator, which may call itself. */
@@ -23,7 +23,7 @@ MAP(calls, HASH, __u32, struct call, 0);
 
 MAP(allocations, HASH, struct nb_bpf_allocation_key, struct nb_bpf_allocation_weight, 0);
 
-/* Through a helper, so that one build serves every architecture. */
+/* Reads a saved register. It uses a helper, so that one build serves every architecture. */
 static __always_inline __u64 word_at(const void *context, __u8 offset)
 {
     __u64 word = 0;
@@ -36,7 +36,7 @@ static __always_inline __u64 argument(const void *context, int which)
     return word_at(context, config.registers.arguments[which]);
 }
 
-/* Stores the block's weight, if it was sampled. */
+/* If the allocation was sampled, removes it from the map and stores its weight. */
 static __always_inline void forget_allocation(__u64 address,
                                               struct nb_bpf_allocation_weight *weight)
 {
@@ -51,9 +51,9 @@ static __always_inline void forget_allocation(__u64 address,
     bpf_map_delete_elem(&allocations, &key);
 }
 
-/* ---- On the way in ---- */
+/* ---- At the allocator's entry ---- */
 
-/* realloc's old block goes now: by the return, another thread may have its address. */
+/* Saves the call. realloc's old address is forgotten now, as another thread may soon reuse it. */
 static __always_inline int enter(void *context, struct call call)
 {
     __u32 tid = bpf_get_current_pid_tgid();
@@ -76,7 +76,7 @@ int on_malloc(void *context)
     return enter(context, (struct call){.size = argument(context, 0)});
 }
 
-/* A product that overflows is never used, since calloc then returns no block. */
+/* A product that overflows is never used, since calloc then returns NULL. */
 SEC("kprobe")
 int on_calloc(void *context)
 {
@@ -111,10 +111,10 @@ int on_free(void *context)
     return 0;
 }
 
-/* ---- On the way out ---- */
+/* ---- At the allocator's return ---- */
 
-/* Returns the bytes that a small block stands for, or 0. Small blocks are laid end to end and
- * marked at strides of random length, and one that holds a mark stands for that stride. */
+/* Returns the bytes that a small allocation stands for, or 0. Sampling points lie at random strides
+ * in the stream of allocated bytes, and an allocation with a point stands for its stride. */
 static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size, __u64 now_ns)
 {
     __u64 *due_ns = &count->due_ns[NB_BPF_RATE_SMALL_ALLOCATIONS];
@@ -133,9 +133,8 @@ static __always_inline __u64 weigh_small(struct nb_bpf_counts *count, __u64 size
     return weight;
 }
 
-/* `bytes` / `size`, rounded up or down by chance so that a sum is unbiased. It is a long division
- * with no branches, or the verifier would try their combinations. Both are below 2^QUOTIENT_BITS.
- */
+/* Returns `bytes` / `size`, rounded at random so that sums are unbiased. Both are below
+ * 2^QUOTIENT_BITS. The long division has no branches, whose combinations the verifier would try. */
 static __always_inline __u64 objects_in(__u64 bytes, __u64 size)
 {
     __u64 dividend = bytes + (size * (bpf_get_prandom_u32() & 0xffff) >> 16);
@@ -153,8 +152,8 @@ static __always_inline __u64 objects_in(__u64 bytes, __u64 size)
     return quotient;
 }
 
-/* A block that the ring has no room for stays in the map, and is added to the CPU's counts. The
- * agent reports it from those, under [dropped]. */
+/* An allocation whose sample finds the ring full stays in the map, and is added to the CPU's
+ * `unsent` counts. The agent reports it from those counts, under [dropped]. */
 static __always_inline void sample_allocation(void *context, struct nb_bpf_allocation_key *key,
                                               __u64 size)
 {
@@ -212,7 +211,7 @@ int on_allocated(void *context)
     struct nb_bpf_allocation_key key = {address_from(context, &call), ids.tgid};
     if (key.address != 0) {
         sample_allocation(context, &key, call.size);
-    } else if (call.old_weight.stamp != 0) { /* a realloc that fails leaves the old block */
+    } else if (call.old_weight.stamp != 0) { /* a failed realloc keeps the old allocation */
         key.address = call.old_address;
         bpf_map_update_elem(&allocations, &key, &call.old_weight, BPF_ANY);
     }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
-/* Has the kernel name one of its own addresses. It is never attached: the agent runs it. */
+/* Finds the symbol at a kernel address. The program is never attached: the agent runs it. */
 #include "shared.h"
 
 #include <linux/bpf.h>

@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* Times every absence from the CPU.
+/* Times every wait, which is a span that a thread spends off the CPU.
  *
- * A stack is taken as the thread leaves, so that one which never comes back still shows. In a storm
- * most go without. Those are sampled when they are over, by their length: the user's stack is the
- * same then. */
+ * A stack is captured at switch-out, so that a thread which never wakes still shows. When switches
+ * are frequent, the rate limiters skip most captures. The uncaptured waits are sampled by their
+ * length at wakeup, when the user stack is still the same. */
 #pragma once
 
 #include "probe.h"
 
-/* On leaving, 120 stacks a second for a thread and 950 for a CPU; on waking, 1,900 for a CPU. */
+/* Log2 of the nanoseconds between stacks. At switch-out that allows 120 a second for a thread and
+ * 950 for a CPU; at wakeup, 1,900 for a CPU. */
 #define THREAD_INTERVAL_LOG2 23
 #define SWITCH_OUT_INTERVAL_LOG2 20
 #define WAKEUP_INTERVAL_LOG2 19
 
-/* While stacks are not scarce, a block of 2^this ns has its own, and eight times that of shorter
- * ones share one. */
+/* Log2 of nanoseconds. Below the rate limit, an uncaptured wait this long (1 ms) gets a stack.
+ * Shorter waits get one stack for each eight times that length. */
 #define LONG_WAIT_LOG2 20
 
-/* A block this long has its own stack however scarce they are. A thread has at most ten a second.
- */
+/* A wait this long gets a stack whatever the rate limit. A thread has at most ten a second. */
 #define ALWAYS_SAMPLED_NS 100000000
 
 static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
@@ -100,7 +100,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* At the scheduler's exit; or, before Linux 6.15, a system call's. */
+/* Sends the pending stack. Before Linux 6.15 it is attached to the exit from system calls. */
 SEC("raw_tp/sched_exit_tp")
 int on_waking(void *context)
 {
@@ -116,7 +116,7 @@ int on_waking(void *context)
                    WAKEUP_INTERVAL_LOG2);
     if (!send_wait(context, count, thread, thread->pending_total) && count->pending_wait_ns != 0) {
         thread->totals[NB_BPF_LONG] -=
-            count->pending_wait_ns; /* or another stack would stand for it */
+            count->pending_wait_ns; /* or another stack would get this time */
         thread->unsent_ns += count->pending_wait_ns;
         thread->unsent_stacks++;
     }
@@ -124,7 +124,7 @@ int on_waking(void *context)
     return 0;
 }
 
-/* The entry stays until the task is freed, so that its last switch starts no block. */
+/* Marks the thread as exited. The entry stays, so that the last switch-out starts no wait. */
 static __always_inline void end_thread(__u64 task, struct nb_bpf_counts *count)
 {
     struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, count);
@@ -132,9 +132,9 @@ static __always_inline void end_thread(__u64 task, struct nb_bpf_counts *count)
         thread->has_ended = NB_BPF_EXITED;
 }
 
-/* The task's address will soon be another's, so its totals wait for the agent under another key.
- * The old entry goes first: a thread never takes two, even when all of a full map end at once.
- * After the run nothing moves, or the agent's last reading could miss an entry. */
+/* Moves a freed task's totals to another key, since its address will be reused. The old entry is
+ * deleted first, so that a full map has room for the new one. After the run no entry moves, or the
+ * agent's last reading could miss it. */
 static __always_inline void free_thread(__u64 task)
 {
     const struct nb_bpf_thread *found = bpf_map_lookup_elem(&threads, &task);

@@ -2,21 +2,21 @@
 /* What the programs for off-CPU time, events and the heap share.
  *
  * Counting is cheap and a stack is not, so they count everything and take stacks at a bounded rate.
- * For 32-bit ARM's JIT, none of them divides, calls a function or uses an atomic. */
+ * For the sake of 32-bit ARM's JIT, no program divides, calls a function or uses an atomic. */
 #pragma once
 
 #include "scope.h"
 
-/* The stacks in a burst that are all taken. */
+/* How many stacks may be ahead of the rate before a limiter starts to skip any. */
 #define BURST_STACKS 7
 
-/* The agent sets this while it profiles. */
+/* A flag that the agent sets while it profiles. */
 MAP(running, ARRAY, __u32, __u32, 1);
 
 /* By CPU: the low 16 bits of its `full_copies`, as of the last sample that the agent has read. */
 MAP(copies_read, ARRAY, __u32, __u32, 0);
 
-/* By the task's address while it can block, and otherwise by one of these keys. */
+/* Waits are keyed by the task's address until it is freed; the other keys are below. */
 MAP(threads, HASH, __u64, struct nb_bpf_thread, 0);
 
 #define EVENTS_KEY (1ULL << 32 | (__u32)bpf_get_current_pid_tgid())
@@ -29,7 +29,7 @@ static __always_inline int is_running(void)
     return flag && *flag;
 }
 
-/* False for a thread that the agent cannot see. */
+/* Stores the ids in the agent's pid namespace. False for a thread outside that namespace. */
 static __always_inline int current_ids(struct bpf_pidns_info *ids)
 {
     __u64 both = bpf_get_current_pid_tgid();
@@ -39,7 +39,7 @@ static __always_inline int current_ids(struct bpf_pidns_info *ids)
                                        sizeof(*ids)) == 0;
 }
 
-/* Finds the current thread, or adds it if it is the target's. */
+/* Returns the current thread's entry, added if need be; or NULL if the thread is not a target. */
 static __always_inline struct nb_bpf_thread *current_thread(__u64 key, enum nb_bpf_cause cause,
                                                             struct nb_bpf_counts *count)
 {
@@ -56,7 +56,8 @@ static __always_inline struct nb_bpf_thread *current_thread(__u64 key, enum nb_b
     return bpf_map_lookup_elem(&threads, &key);
 }
 
-/* A stack costs 2^`price` ns of credit. Each one that is owed halves the chance of the next. */
+/* A rate limiter: each stack moves `due_ns` on by one interval. Returns how often to halve the next
+ * stack's chance, which is once for each interval by which `due_ns` is ahead beyond the burst. */
 static __always_inline __u32 limiter_halvings(__u64 due_ns, __u64 now_ns, __u32 interval_log2)
 {
     __u64 ahead = due_ns > now_ns ? (due_ns - now_ns) >> interval_log2 : 0;
@@ -73,7 +74,7 @@ static __always_inline int with_halved_chance(__u32 halvings)
     return halvings == 0 || (bpf_get_prandom_u32() & ((1U << halvings) - 1)) == 0;
 }
 
-/* With the chance `part` / `whole`. The product fits, as no `whole` is above 2^47. */
+/* True with the chance `part` / `whole`. The product fits, as no `whole` is above 2^47. */
 static __always_inline int with_chance(__u64 part, __u64 whole)
 {
     return part > whole * (bpf_get_prandom_u32() & 0xffff) >> 16;
@@ -81,7 +82,7 @@ static __always_inline int with_chance(__u64 part, __u64 whole)
 
 /* ---- Sending ---- */
 
-/* Whether the full copies that the agent has yet to read take up their half of the CPU's ring. */
+/* Whether the unread default-size copies have used up their half of the CPU's ring. */
 static __always_inline int is_ring_crowded(const struct nb_bpf_counts *count)
 {
     __u32 cpu = count->cpu;
@@ -104,8 +105,8 @@ static __always_inline int send_numbered(void *context, const struct nb_bpf_coun
     return send_to(context, count->cpu * NB_BPF_TIER_COUNT + tier, sample, NB_BPF_SAMPLE_SIZE);
 }
 
-/* A full copy takes the same room however shallow the stack is, so a ring holds only about twenty.
- * Once it is crowded, the rest of a burst gets the shortest copy. False if the ring is full. */
+/* Sends a sample; false if the ring is full. A default-size copy is as large for any stack, so a
+ * ring holds only about twenty. Once the ring is crowded, samples get the smallest copy. */
 static __always_inline int send(void *context, struct nb_bpf_counts *count,
                                 struct nb_bpf_sample *sample)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* The user registers at a tick. */
+/* Reads the user registers that the in-kernel walk needs, on any architecture. */
 #pragma once
 
 #include "scope.h"
@@ -13,7 +13,7 @@ struct registers {
     found->name = *(const volatile __u##bits *)(saved + (offset));                                 \
     __asm__ volatile("" : "+r"(found->name) : "i"(offset)) /* or clang would merge the loads */
 
-/* The place of sp tells the architecture. */
+/* The offset of sp in struct pt_regs identifies the architecture. */
 #define LAYOUT(bits, pc_at, sp_at, fp_at, link_at)                                                 \
     if (config.registers.sp == (sp_at)) {                                                          \
         LOAD(pc, pc_at, bits);                                                                     \
@@ -22,7 +22,7 @@ struct registers {
         LOAD(link, link_at, bits);                                                                 \
     }
 
-/* Before Linux 5.15, or without BTF, a tick in the kernel gives the kernel's. */
+/* Before Linux 5.15, or without BTF, a tick in kernel mode gives the kernel's registers. */
 static __always_inline void read_registers(const void *context, struct registers *found)
 {
     const char *saved = config.has_task_registers

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
-/* Picks the clock ticks that land in the target, and follows tasks for all the programs.
+/* Picks the ticks that land in the target, and follows tasks for all the programs.
  *
  * The clock runs on every CPU, whatever the target. A clock that followed the target's tasks would
- * restart with each one, and never sample a process that lives for less than a period. */
+ * restart with each task, and never sample a process that lives for less than a period. */
 #include "depth.h"
 #include "events.h"
 #include "heap.h"
@@ -47,9 +47,9 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
     __u64 clone_flags = context->args[1];
     __u8 present = 1;
 
-    /* The first process's own threads are known by its pid, and take no room. */
+    /* The threads of the target's first process are known by its pid, and need no entry. */
     if (!(in_process() ? !(clone_flags & CLONE_THREAD) : is_descendant())) {
-        bpf_map_delete_elem(&family, &task); /* in case its last owner's end was missed */
+        bpf_map_delete_elem(&family, &task); /* a stale entry, if a task's end was missed */
         return 0;
     }
     struct nb_bpf_counts *count = cpu_counts();
@@ -63,7 +63,7 @@ int on_task_exit(struct bpf_raw_tracepoint_args *context)
 {
     __u32 tid = bpf_get_current_pid_tgid();
     struct nb_bpf_counts *count = cpu_counts();
-    if (config.heap_sample_bytes != 0) /* it may have been killed in the allocator */
+    if (config.heap_sample_bytes != 0) /* the thread may have been killed in the allocator */
         bpf_map_delete_elem(&calls, &tid);
     if (config.off_cpu && count && is_running())
         end_thread(task_key(context->args[0]), count);

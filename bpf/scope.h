@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* For every program: whether the current task is the target's, and the way to perf's rings.
- * No kernel structure is read, so no BTF is needed. */
+/* What every program uses: the test of whether the current task is a target, and the sending of
+ * samples to perf's rings. No kernel structure is read, so no BTF is needed. */
 #pragma once
 
 #include "shared.h"
@@ -24,7 +24,7 @@ MAP(rings, PERF_EVENT_ARRAY, __u32, __u32, 0);
 
 MAP(counts, PERCPU_ARRAY, __u32, struct nb_bpf_counts, 1);
 
-/* The descendants' tasks, by address: a new task's pid cannot be had without knowing its layout. */
+/* The target's descendants, by task address: reading a new task's pid would need its layout. */
 MAP(family, HASH, __u64, __u8, 0);
 
 MAP(cgroup, CGROUP_ARRAY, __u32, __u32, 1);
@@ -45,8 +45,8 @@ static __always_inline int in_process(void)
     return ids.tgid == config.pid;
 }
 
-/* A 32-bit kernel widens a pointer now with its sign and now without. No 64-bit kernel's address
- * has a high half of zero. */
+/* Returns a task's address in one form: a 32-bit kernel sometimes sign-extends a pointer, and
+ * sometimes does not. No 64-bit kernel's address has a high half of zero. */
 static __always_inline __u64 task_key(__u64 task)
 {
     return task >> 32 == 0 ? (__u64)(__s64)(__s32)task : task;
@@ -68,7 +68,7 @@ static __always_inline int in_scope(void)
     return 1;
 }
 
-/* perf adds the stacks and the registers. False if the ring is full. */
+/* Sends a sample, to which perf adds the stacks and the registers. False if the ring is full. */
 static __always_inline int send_to(void *context, __u64 ring, struct nb_bpf_sample *sample,
                                    __u64 size)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* All that the kernel programs and the agent agree on. */
+/* The records and constants that the BPF programs share with the agent. */
 #pragma once
 
 #include <linux/types.h>
@@ -11,20 +11,20 @@ enum nb_bpf_scope {
     NB_BPF_CGROUP,
 };
 
-/* An inode of 0 stands for none. */
+/* Identifies a pid namespace. An inode of 0 means no namespace. */
 struct nb_bpf_namespace {
     __u64 device, inode;
 };
 
-/* Where a probe's context keeps each, in bytes. */
+/* The byte offsets of registers in struct pt_regs, which is a probe's context. */
 struct nb_bpf_registers {
     __u8 arguments[3], result, sp;
     __u8 word_size;
     __u16 zero;
 };
 
-/* A CPU's events: for a stack of unknown depth, for pages, for trails, and then for copies that are
- * each about 0.7 times the one before. */
+/* A CPU has one perf event for each tier. The first three carry stacks of unknown depth, far pages
+ * and trails. The rest carry stack copies, each about 0.7 times the size of the one before. */
 #define NB_BPF_TIER_COUNT 14
 #define NB_BPF_DEFAULT_TIER 0
 #define NB_BPF_PAGE_TIER 1
@@ -34,8 +34,8 @@ struct nb_bpf_registers {
 
 /* The sampler's read-only data, set before it is loaded. */
 struct nb_bpf_config {
-    struct nb_bpf_namespace target,
-        agent; /* pid namespaces; the agent's only if it is not the first */
+    /* The pid namespaces. The agent's is 0 if the agent runs in the initial namespace. */
+    struct nb_bpf_namespace target, agent;
     __u64 least_block_ns, most_block_ns;
     struct nb_bpf_registers registers;
     __u32 pid; /* in the target's namespace */
@@ -45,7 +45,7 @@ struct nb_bpf_config {
     __u16 copy_sizes[NB_BPF_TIER_COUNT];
     __u16 far_pages, has_task_registers;
     __u32 rule_sets;   /* a power of two; 0 if stacks are not walked */
-    __u32 full_copies; /* of the probes' stacks, that may wait unread in a ring */
+    __u32 full_copies; /* how many default-size copies from probes may be unread in a ring */
 };
 
 enum nb_bpf_cause {
@@ -56,7 +56,7 @@ enum nb_bpf_cause {
     NB_BPF_IDLE_TICK,
 };
 
-/* What stacks are taken for, each at a rate of its own. */
+/* Each reason for taking a stack has its own rate limiter. */
 enum nb_bpf_rate {
     NB_BPF_RATE_SWITCH_OUT,
     NB_BPF_RATE_WAKEUP,
@@ -65,15 +65,15 @@ enum nb_bpf_rate {
     NB_BPF_RATE_COUNT,
 };
 
-/* What lies beyond the deepest copy goes ahead of its sample, a page at a time. */
+/* The stack beyond the largest copy is sent ahead of its sample, as "far pages". */
 #define NB_BPF_PAGE_SIZE 4096
 #define NB_BPF_PAGE_LIMIT 16
-#define NB_BPF_PAGE_MAGIC 0xffffffff /* where a sample has the high half of its kernel depth */
+#define NB_BPF_PAGE_MAGIC 0xffffffff /* in place of the high half of a sample's kernel depth */
 
 struct nb_bpf_page {
-    __u32 padding; /* perf's length field takes its place */
+    __u32 padding; /* not sent: perf's length field takes its place */
     __u32 magic;
-    __u64 tick; /* the CPU's count of them */
+    __u64 tick; /* the number of the tick that the page belongs to */
     __u64 address;
     __u8 bytes[NB_BPF_PAGE_SIZE];
 };
@@ -81,27 +81,28 @@ struct nb_bpf_page {
 #define NB_BPF_STACK_END_COUNT 512
 
 struct nb_bpf_stack_end {
-    __u64 address; /* odd if it is only known to be at least this far */
-    __u64 tid;     /* in the first namespace; or a region, in which a stack has been cut */
+    __u64 address; /* odd if it is only a lower bound */
+    __u64 tid;     /* in the initial namespace; or NB_BPF_REGION_OF a stack that was cut */
 };
 
-/* A forked child's stack is where its parent's is, and a new thread often gets an old one's. */
+/* A key for the 1 MiB around an address. Children and new threads often reuse a stack's address. */
 #define NB_BPF_REGION_OF(address) ((address) >> 20 | 1ULL << 63)
 
-/* One for each CPU. */
+/* The counters and state of one CPU. */
 struct nb_bpf_counts {
-    __u64 cpu;                   /* its number, which the agent sets */
+    __u64 cpu;                   /* the CPU's number, which the agent sets */
     __u64 taken;                 /* ticks */
-    __u64 lost;                  /* of those: the ring was full */
-    __u64 has_walked;            /* in vain, so this is no new tick */
+    __u64 lost;                  /* ticks that found the ring full */
+    __u64 has_walked;            /* 1 if a failed walk has called on_tick again */
     __u64 untracked;             /* descendants that the family map had no room for */
     __u64 untracked_hits;        /* switches, events and calls that a map had no room for */
-    __u64 untracked_allocations; /* sampled allocations likewise */
+    __u64 untracked_allocations; /* sampled allocations that the map had no room for */
 
-    __u64 due_ns[NB_BPF_RATE_COUNT]; /* when the stacks taken so far will have been paid for */
-    __u64 pending_task;              /* the current one, if it is to send a stack as it wakes */
-    __u64 pending_wait_ns;           /* the wait that has just ended, if it was a long one */
-    __u64 full_copies;               /* of the probes' stacks, that have been sent */
+    __u64 due_ns[NB_BPF_RATE_COUNT]; /* each rate limiter's state; see limiter_halvings */
+    __u64 pending_task;              /* the task that must send a stack as it wakes; or 0 */
+    __u64 pending_wait_ns;           /* the length of that task's wait, if it was long */
+    __u64 full_copies;               /* default-size stack copies that probes have sent */
+    /* The bytes until the next sampling point among small allocations, and its whole stride. */
     __u64 bytes_left, stride_bytes;
 
     /* The sampled allocations that the ring had no room for, and what they stand for. */
@@ -110,38 +111,36 @@ struct nb_bpf_counts {
 
 /* The kernel adds up each thread's waits exactly, although only some of them come with a stack. */
 enum nb_bpf_total {
-    NB_BPF_CAPTURED, /* nanoseconds of the waits whose stack was captured at switch-out; or all
-                      * events
-                      */
-    NB_BPF_LONG,     /* nanoseconds of the long waits among the others */
-    NB_BPF_SHORT,    /* nanoseconds of the rest */
+    NB_BPF_CAPTURED, /* nanoseconds of waits with a stack from switch-out; or all events */
+    NB_BPF_LONG,     /* nanoseconds of the other long waits */
+    NB_BPF_SHORT,    /* nanoseconds of the other short waits */
     NB_BPF_TOTAL_COUNT,
 };
 
 /* ---- What a sample carries beside the fields that perf adds. It depends on the cause. ---- */
 
 struct nb_bpf_tick {
-    __u32 pid, tid;   /* in the first pid namespace */
-    __u64 stack_end;  /* the thread's entry in the map `ends`; or 0 */
+    __u32 pid, tid;   /* in the initial pid namespace */
+    __u64 stack_end;  /* the thread's entry in the map `stack_ends`; or 0 */
     __u64 number;     /* the CPU's count of ticks, which the pages of a deep stack carry too */
     __u64 is_partial; /* 1 if the ring had room for only the top of the stack */
 };
 
 struct nb_bpf_wait {
-    __u64 totals[NB_BPF_TOTAL_COUNT]; /* the thread's */
-    __u32 stacks;                     /* that the thread has sent, with this one */
+    __u64 totals[NB_BPF_TOTAL_COUNT]; /* the thread's totals so far */
+    __u32 stacks;                     /* how many the thread has sent, with this one */
     __u32 total;                      /* the nb_bpf_total that this stack is for */
 };
 
 struct nb_bpf_event {
-    __u64 hits;     /* the thread's, so far */
-    __u32 stacks;   /* that the thread has sent, with this one */
+    __u64 hits;     /* the thread's hits so far */
+    __u32 stacks;   /* how many the thread has sent, with this one */
     __u32 halvings; /* how often this hit's chance of being sampled was halved */
 };
 
 struct nb_bpf_allocation {
     __u64 address;
-    __u64 objects, bytes; /* that the sample stands for */
+    __u64 objects, bytes; /* how many the sample stands for */
     __u64 stamp;          /* as in nb_bpf_allocation_weight */
 };
 
@@ -157,18 +156,17 @@ struct nb_bpf_sample {
     char thread[16];
     __u16 cause;
     __u16 full_copies; /* the low bits of the CPU's count; 0 in a tick */
-    __u32 padding;     /* with perf's length field, the rest is a multiple of 8 */
+    __u32 padding;     /* not sent, so that the rest and perf's length are a multiple of 8 */
 };
 
 #define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))
 
-/* How to leave a frame. The caller's sp, the CFA, is an offset from sp or from the frame pointer.
- */
+/* An unwind rule. The caller's sp (the CFA) is an offset from sp or from the frame pointer. */
 union nb_bpf_rule {
     struct {
-        __u16 tag;                /* odd while it is in use */
+        __u16 tag;                /* odd while the rule is in use */
         __u16 cfa;                /* the offset, with flags in its low two bits */
-        __u16 pc_depth, fp_depth; /* below the CFA, where each is saved; 0 if in its register */
+        __u16 pc_depth, fp_depth; /* bytes below the CFA of each saved value; 0 if not saved */
     };
     __u64 all;
 };
@@ -200,8 +198,8 @@ struct nb_bpf_slot {
     __u16 tag;
 };
 
-/* The high half of the address is left out, and with it any authentication code. Leaves have the
- * odd sets, so that they cannot push out the callers that every stack needs. */
+/* Returns a rule's place in the cache. The address's high half is ignored, with any pointer
+ * authentication code. Leaves use the odd sets, so they cannot evict the rules for callers. */
 static inline __attribute__((always_inline)) struct nb_bpf_slot
 nb_bpf_slot_of(__u64 pid, __u64 pc, __u64 span, __u32 set_count)
 {
@@ -212,17 +210,17 @@ nb_bpf_slot_of(__u64 pid, __u64 pc, __u64 span, __u32 set_count)
                                 (__u16)(hash >> 32 | 1)};
 }
 
-/* A shallower stack costs less to copy than to walk. */
+/* A stack of fewer bytes costs less to copy than to walk. */
 #define NB_BPF_MIN_WALK_BYTES 8192
 #define NB_BPF_STEP_LIMIT 255
 #define NB_BPF_NO_WORD 0xffffffff
 
 struct nb_bpf_word {
-    __u32 offset; /* from the first sp */
+    __u32 offset; /* in bytes from the leaf's sp; or NB_BPF_NO_WORD */
     __u32 low, high;
 };
 
-/* It is sent up to its last step. */
+/* The stack words that a walk has read. Only the steps that were taken are sent. */
 struct nb_bpf_trail {
     struct nb_bpf_sample sample;
     struct nb_bpf_word steps[NB_BPF_STEP_LIMIT][2]; /* the frame pointer, and the return address */
@@ -232,39 +230,38 @@ struct nb_bpf_trail {
 #define NB_BPF_TRAIL_SIZE(steps)                                                                   \
     (sizeof(struct nb_bpf_sample) + sizeof(struct nb_bpf_word[2]) * (steps) + sizeof(__u32))
 
-#define NB_BPF_LONG_NS 20000000
+#define NB_BPF_LONG_NS 20000000 /* a wait of this length is long, whatever the rate limit */
 
 enum nb_bpf_ending {
     NB_BPF_EXITED = 1,
-    NB_BPF_FREED, /* so the entry is the agent's to delete */
+    NB_BPF_FREED, /* the agent must delete the entry */
 };
 
 struct nb_bpf_thread {
     __u64 totals[NB_BPF_TOTAL_COUNT];
-    __u64 first_ns; /* when it was first seen */
-    __u64 since_ns; /* when it left the CPU; 0 while it runs */
-    __u64 due_ns;
-    __u64 unsent_ns; /* time in long blocks whose stacks the ring had no room for; in no total */
+    __u64 first_ns;  /* when the thread was first seen */
+    __u64 since_ns;  /* when the thread left the CPU; 0 while it runs */
+    __u64 due_ns;    /* the state of the thread's rate limiter */
+    __u64 unsent_ns; /* time in long waits whose stacks found the ring full; in no total */
     __u32 pid, tid;  /* in the agent's namespace */
-    __u16 stacks, unsent_stacks; /* that have been sent, and of those blocks; both wrap */
+    __u16 stacks, unsent_stacks; /* stacks that were sent, and that were not; both wrap */
     __u8 cause;
-    __u8 pending_total; /* the total that its next waking is to send a stack for; or 0 */
-    __u8 is_captured;   /* this block */
+    __u8 pending_total; /* the total for which the next wakeup sends a stack; or 0 */
+    __u8 is_captured;   /* the current wait's stack was sent at switch-out */
     __u8 has_ended;     /* 0, or an nb_bpf_ending */
 };
 
-/* The key of a sampled allocation. */
 struct nb_bpf_allocation_key {
     __u64 address;
     __u64 pid;
 };
 
-/* In a stamp: the ring had no room for the sample, so the agent must find the block in the map. */
+/* A stamp's low bit: the sample found the ring full, so the agent must look in the map. */
 #define NB_BPF_UNSENT 1
 
 struct nb_bpf_allocation_weight {
     __u64 stamp;          /* the time of the allocation in nanoseconds, made even; never 0 */
-    __u64 objects, bytes; /* that it stands for */
+    __u64 objects, bytes; /* how many the sample stands for */
 };
 
 /* In bytes: the kernel's KSYM_NAME_LEN, so that no function's name is cut. */

@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* Walks a tick's stack by the rules that the agent has put in `rules`. If they reach the root, only
- * the words that were read are sent: the trail.
+/* Walks a tick's stack by the rules that the agent has put in `rules`. If the walk reaches the
+ * root, only the words that it read are sent. Those words are the trail.
  *
- * The agent unwinds from a trail as it does from a copy, by its own rules. So one that is stale
- * here can cost a copy or cut a stack, but never change a frame. */
+ * The agent unwinds from a trail as it does from a copy, by its own rules. So a stale rule in the
+ * kernel can cost a copy or cut a stack, but never change a frame. */
 #pragma once
 
 #include "registers.h"
 
-/* The verifier checks every turn of a loop, and the agent's start pays for that. So the program
- * takes a few turns and then calls itself. A tick may make 32 such calls, and needs at most 30. */
+/* The verifier checks every iteration of a loop, which slows the start. So the program does a few
+ * iterations and tail-calls itself. The kernel allows 32 tail calls; a tick needs at most 30. */
 #define ITERATIONS_PER_CALL 9
 
-/* A read of user memory costs about the same for a word as for a page. */
+/* In bytes. A read runs to the end of its page, which costs about the same as reading a word. */
 #define READ_ALIGNMENT 256
 
 struct walk {
     struct registers at;
     __u64 first_sp;
-    __u64 span; /* by which to look for the frame's rule */
+    __u64 span; /* the span to look the frame's rule up by; or NB_BPF_CALLER */
     union nb_bpf_rule rule;
     __u64 step_count;
     __u64 read_address, read_size;
@@ -63,14 +63,14 @@ static __always_inline int find_rule(struct walk *walk)
 #pragma unroll
     for (int way = 0; way < NB_BPF_WAY_COUNT; way++) {
         __u64 difference = (__u16)set->ways[way].all ^ slot.tag;
-        __asm__ volatile("" : "+r"(difference)); /* or clang would put them back */
+        __asm__ volatile("" : "+r"(difference)); /* or clang would put the branches back */
         found |= set->ways[way].all & (__s64)(difference - 1) >> 63;
     }
     walk->rule.all = found;
     return found != 0;
 }
 
-/* Keeps `value` unless the rule has it saved in the frame. One below sp has been popped. */
+/* Loads `value` if the rule has it saved in the frame, and not yet popped. False on a fault. */
 static __always_inline int restore(struct walk *walk, __u64 cfa, __u16 depth, __u64 *value,
                                    struct nb_bpf_word *word)
 {
@@ -126,7 +126,7 @@ static __always_inline enum outcome continue_walk(struct walk *walk)
     return WALK_UNFINISHED;
 }
 
-/* Returns only if there is to be no walk. */
+/* Tail-calls on_walk. Returns only if stacks are not walked. */
 static __always_inline void begin_walk(void *context, const struct registers *at, __u64 ids)
 {
     struct walk *walk = cpu_walk();
@@ -142,7 +142,7 @@ static __always_inline void begin_walk(void *context, const struct registers *at
     bpf_tail_call(context, &programs, NB_BPF_ON_WALK);
 }
 
-/* One that is lost hands the tick back, to be copied. */
+/* Continues a walk. If the walk fails, on_tick is called again to copy the stack. */
 SEC("perf_event")
 int on_walk(void *context)
 {

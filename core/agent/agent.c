@@ -23,16 +23,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define PROGRESS_NS (250 * NB_NS_PER_MS)
-#define COMMAND_GRACE_NS (5 * NB_NS_PER_S)
+#define PROGRESS_NS (250 * NB_NS_PER_MS)   /* between updates of the status line */
+#define COMMAND_GRACE_NS (5 * NB_NS_PER_S) /* from asking the command to end until SIGKILL */
 
-/* After a stop signal, for the last windows to be named and written. */
+/* The seconds allowed after a stop signal, for the last windows to be named and written. */
 #define LAST_WINDOWS_S 10
 
-/* The least time between drains, so that a storm of execs is taken in batches. */
+/* The pause between drains when wakeups are frequent, so that one drain takes many execs. */
 #define MIN_PAUSE_MS 2
 
-/* Descriptors for all but the table of executables: these, and three for each CPU. */
+/* The descriptors needed beside the table of executables and the three for each CPU. */
 #define OTHER_FILES 46
 #define LEAST_EXECUTABLES 26
 
@@ -51,8 +51,8 @@ struct run {
     struct nb_pipeline *pipeline;
     bool lock_refused;
     uint32_t wanted_file_limit;     /* for ulimit -n, if the present limit shrinks a table; or 0 */
-    int niceness;                   /* that we were started with */
-    struct signalfd_siginfo signal; /* that ended it; zero if none did */
+    int niceness;                   /* that the process was started with */
+    struct signalfd_siginfo signal; /* the signal that ended the run; zero if none did */
     bool target_exited;
 };
 
@@ -117,7 +117,7 @@ static bool fail_to_catch_signals(struct nb_error *error)
                                    : "check the limits (ulimit -a)");
 }
 
-/* With fewer than it asks for, it runs with a smaller table of executables. */
+/* Raises the limit on open files. If the limit stays low, the table of executables shrinks. */
 static bool reserve_files(struct run *run, struct nb_pipeline_setup *setup, struct nb_error *error)
 {
     const struct nb_needs *needs = &run->plan.needs;
@@ -180,12 +180,12 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
 
 static bool start(struct run *run, struct nb_error *error)
 {
-    /* Only this thread, only if it may, and not against the user's own choice. */
+    /* Raises this thread's priority, if that is permitted and the user has not set a niceness. */
     run->niceness = getpriority(PRIO_PROCESS, 0);
     if (run->niceness == 0)
         setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
     nb_privileges_drop(run->config, &run->pipeline->collector.sampler);
-    /* The probes start first, since they must not miss a command's first moments as a clock can. */
+    /* The probes start before the command, since unlike the clock they must miss nothing. */
     nb_programs_run(&run->pipeline->collector.sampler.programs, true);
     if (!nb_stop_signals_init(&run->stops))
         return fail_to_catch_signals(error);
@@ -199,8 +199,7 @@ static bool start(struct run *run, struct nb_error *error)
 
 /* ---- The run ---- */
 
-/* A descriptor of our own, which never blocks, as stderr does after Ctrl-S. -1 if it is no
- * terminal. */
+/* Opens stderr's terminal again without blocking, so that Ctrl-S cannot stall us; or returns -1. */
 static int open_status_line(void)
 {
     const int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -273,7 +272,7 @@ static void collect(struct run *run)
     nb_watchdog_deinit(&watchdog);
 }
 
-/* A signal from the terminal has reached the command already, if that is still on it. */
+/* Ctrl-C has reached the command already, unless --tui has taken the terminal from it. */
 static void ask_command_to_end(const struct run *run)
 {
     bool has_signal = run->signal.ssi_code == SI_KERNEL && !nb_report_has_tui(run->config->report);
@@ -291,7 +290,7 @@ static int command_status(struct run *run, uint64_t stop_ns)
     return time_ran_out && ended_by_us ? EXIT_SUCCESS : run->child.status;
 }
 
-/* The picture outlasts its target, unless the run was given a time or has more to print. */
+/* The view stays after the target exits, unless the run has a duration or more to print. */
 static bool keeps_tui_open(const struct run *run)
 {
     const struct nb_agent_config *config = run->config;
@@ -307,7 +306,7 @@ static void await_user(const struct run *run)
         continue;
 }
 
-/* With no interval, the user asked for one export, however many requests it took. */
+/* Whether part of a one-off export was lost. With an interval, a loss does not fail the run. */
 static bool has_lost_export(const struct run *run, const struct nb_stats *stats)
 {
     return !run->config->report->flush_interval_ms &&

@@ -1,4 +1,4 @@
-/* What a run is to do. */
+/* The settings of one run. The caller owns the parts, which must outlast the run. */
 #pragma once
 
 #include "collect/config.h"

@@ -1,4 +1,4 @@
-/* What the plan needs to know about the device. */
+/* Finds what the memory plan needs to know about the device. */
 #pragma once
 
 #include "agent/plan.h"

@@ -3,8 +3,7 @@
 #include "agent/summary.h"
 #include "os/clock.h"
 
-/* When only this fraction of a window is left and the other window is not back, the reporter is
- * hurried. */
+/* When an eighth of a window is left and the other is not back, the reporter's job is urgent. */
 #define URGENT_FRACTION 8
 
 /* How long the last window waits for the one before it to find room in a sink. */
@@ -24,8 +23,8 @@ static void open_window(struct nb_pipeline *pipeline, uint8_t which, uint64_t no
     nb_stack_builder_use(&pipeline->collector.builder, &pipeline->windows[which], pin_of(which));
 }
 
-/* Gives the reporter the job that waits for it, once it is free. After a window has been reported,
- * closes the files that only that window needed. Returns whether the other window can be filled. */
+/* Submits the queued job, if the reporter is free. After a window has been reported, closes the
+ * files that only that window needed. Returns whether the other window can be filled. */
 static bool reclaim(struct nb_pipeline *pipeline)
 {
     if (nb_reporter_is_busy(&pipeline->reporter))
@@ -56,8 +55,8 @@ static void update_stats(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t
     nb_collector_add_stats(&pipeline->collector, kept, stats);
 }
 
-/* A live view shows the CPU's samples when a refresh is due. The other types come only with a
- * window's end. */
+/* Queues a window for the reporter. A live view shows CPU samples when a refresh is due, and the
+ * other types only at a window's end. */
 static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
                    enum nb_flush flush)
 {
@@ -80,7 +79,7 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
     }
 }
 
-/* A receiver adds up the snapshots of one interval, so an early flush takes none. */
+/* An early flush takes no snapshot, since a receiver adds up the snapshots of one interval. */
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
 {
     struct nb_window *window = &pipeline->windows[pipeline->filling];
@@ -94,7 +93,7 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     submit(pipeline, window, flush);
 }
 
-/* Short windows would cost a receiver or a store dearly, so beside those the window stays open. */
+/* Short windows are costly for a receiver or a store, so with either, the views get a preview. */
 static void refresh_views(struct nb_pipeline *pipeline, uint64_t now_ns)
 {
     const struct nb_report_config *config = pipeline->setup.config->report;

@@ -23,20 +23,20 @@ struct nb_pipeline {
     struct nb_collector collector;
     struct nb_reporter reporter;
     struct nb_window windows[2];
-    struct nb_window
-        preview;     /* a copy of the head of the filling window, whose tables are only added to */
-    uint8_t filling; /* the index of the window that the collector has */
+    /* A shallow copy of the filling window. It stays valid, as the tables are only added to. */
+    struct nb_window preview;
+    uint8_t filling;      /* the index of the window that the collector has */
     bool is_other_in_use; /* the other window is with the reporter, or still holds its files open */
     struct nb_job job;
-    bool job_is_queued; /* until the reporter has finished with a preview */
+    bool job_is_queued; /* until the reporter has finished a preview */
     bool flush_due, refresh_due;
     bool has_warned_of_throttling;
     uint64_t start_ns;
     uint64_t closed_windows, early_flushes;
 };
 
-/* Divides `region` as the plan says. The pipeline itself has been taken from the start of it.
- * Undoes itself if it fails. */
+/* Divides `region` as the plan says. The caller has already taken the pipeline itself from the
+ * region's start. Undoes itself if it fails. */
 NB_MUST_CHECK bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
                                     const struct nb_pipeline_setup *setup, struct nb_error *error);
 void nb_pipeline_deinit(struct nb_pipeline *pipeline);
@@ -45,7 +45,7 @@ void nb_pipeline_deinit(struct nb_pipeline *pipeline);
 NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
                                      struct nb_error *error);
 
-/* Takes in what has happened. A flush or a refresh that the reporter is too busy for stays due. */
+/* Steps the collector. A flush or a refresh that the reporter is too busy for stays due. */
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh);
 
 /* Once the sampler has been stopped, reports all that is left and returns the final stats. Another

@@ -8,29 +8,29 @@
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
 
-/* A larger image, as with shared libraries, raises the default. */
+/* The program size that the default budget allows for. A larger program raises the default. */
 #define DEFAULT_IMAGE (1408 * NB_KIB)
 
 #define COLLECTOR_STACK_SIZE (68 * NB_KIB)
 
-/* For libelf to read a debug file with. glibc's resolver loads plug-ins and takes 64 KiB replies.
- */
+/* Enough for libelf to read a debug file. glibc's resolver also needs plug-ins and 64 KiB. */
 #ifdef __GLIBC__
 #define LEAST_REPORTER_HEAP (160 * NB_KIB)
 #else
 #define LEAST_REPORTER_HEAP (28 * NB_KIB)
 #endif
 
+/* The sizes of a CPU's sample ring, and the least that a default ring must leave for the tables. */
 #define SMALLEST_RING (64 * NB_KIB)
 #define DEFAULT_RING (512 * NB_KIB)
 #define LARGEST_RING (4 * NB_MIB)
 #define TABLES_FOR_CPU (960 * NB_KIB)
-#define TABLES_FOR_CPU_AND_PROBES (896 * NB_KIB) /* whose bursts need the usual ring more */
+#define TABLES_FOR_CPU_AND_PROBES (896 * NB_KIB) /* less, as bursts need a large ring */
 #define TABLES_FOR_PROBES (704 * NB_KIB)         /* with no CPU samples to hold */
-#define DEFAULT_THREADS 512 /* that the probes follow, also with rings of half the usual size */
+#define DEFAULT_THREADS 512 /* that probes track, even with half the default ring */
 
-#define LOW_RATE_HZ 100 /* up to which a ring may get fuller before it is read */
-#define BURST_HZ 700    /* what probes count as, since their stacks come in bursts */
+#define LOW_RATE_HZ 100 /* up to this frequency, a ring gets fuller before it is read */
+#define BURST_HZ 700    /* the frequency assumed for probes, whose stacks come in bursts */
 
 size_t nb_plan_sum(const struct nb_plan *plan, size_t first)
 {
@@ -64,8 +64,8 @@ static size_t default_budget(const struct nb_agent_config *config, const struct 
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
-/* A ring should ride out a stall of the collector, even if no stack's depth is known. It holds 14
- * such, and so the copy's size does not hang on the frequency, until they span less than 30 ms. */
+/* Returns the bytes to copy of a stack of unknown depth. To outlast a stall of the collector, a
+ * ring should hold 14 such copies, or 30 ms of them if that is more. */
 static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
 {
     size_t samples = NB_MAX(14, frequency_hz * 30 / 1000);
@@ -74,7 +74,7 @@ static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
                       NB_KIB);
 }
 
-/* Gives each share its least, for rings of one size. */
+/* Gives each share its minimum, for sample rings of `ring` bytes. */
 static void plan_fixed(const struct nb_agent_config *config, const struct nb_machine *machine,
                        size_t ring, struct nb_plan *plan)
 {
@@ -132,13 +132,14 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
     memcpy(needs->shares, own, sizeof(own));
 }
 
-/* The region is mapped in whole pages, so the last one may be partly waste. */
+/* The sum of the shares, plus a page since the region is mapped in whole pages. */
 static size_t min_budget(const struct nb_plan *plan, const struct nb_machine *machine)
 {
     return nb_plan_sum(plan, NB_SHARE_IMAGE) + machine->page_size;
 }
 
-/* Rings may take as much as they leave the tables; up to the usual size, also more than that. */
+/* Accepts a plan that leaves the tables a quarter more than the rings take. Rings up to the default
+ * size need to leave only a fixed amount. */
 static bool ring_size_fits(const struct nb_agent_config *config, const struct nb_plan *plan,
                            const struct nb_machine *machine)
 {

@@ -5,7 +5,7 @@
 #include "report/sink.h"
 #include "sampler/sampler.h"
 
-/* The agent's own shares. Those of the sinks follow them. */
+/* The agent's own shares. The sinks' shares follow them. */
 enum {
     /* The build and the machine set the sizes of these. */
     NB_SHARE_IMAGE, /* code and static data, the libraries' heap among them */
@@ -14,7 +14,7 @@ enum {
     NB_SHARE_RINGS,
     /* The rest lie in one region of memory. */
     NB_SHARE_STATE,
-    NB_SHARE_HEAP, /* the reporter's */
+    NB_SHARE_HEAP, /* the reporter's malloc heap */
     NB_SHARE_PROCESSES,
     NB_SHARE_UNWIND,
     NB_SHARE_WINDOWS,
@@ -29,7 +29,7 @@ struct nb_machine {
     uint32_t possible_cpus;
     size_t page_size;
     size_t image_size;
-    size_t state_size;     /* of the agent's own structure */
+    size_t state_size;     /* of struct nb_pipeline */
     size_t arguments_size; /* the command line and the environment */
     size_t ring_limit;     /* 0 unless a larger sample ring could not be locked in memory */
 };
@@ -41,7 +41,7 @@ struct nb_plan {
     bool rings_can_grow; /* with a larger budget */
 };
 
-/* Fails, naming the least that would do, if the budget is too small. */
+/* Fails if the budget is too small, with a message that gives the smallest budget that would do. */
 NB_MUST_CHECK bool nb_plan_make(const struct nb_agent_config *config,
                                 const struct nb_machine *machine, struct nb_plan *plan,
                                 struct nb_error *error);

@@ -1,4 +1,4 @@
-/* Giving up, once the sampler is open, every capability that the rest of the run can do without. */
+/* Drops every capability that the run can do without once the sampler is open. */
 #pragma once
 
 #include "agent/config.h"

@@ -2,8 +2,8 @@
 
 #include "os/clock.h"
 
-/* Even unasked, a long run flushes: receivers refuse old profiles, and exited programs' files are
- * held open until then. */
+/* A long run flushes even without an interval: receivers refuse old profiles, and the files of
+ * exited programs are held open until a flush. */
 #define DEFAULT_INTERVAL_MS 60000
 
 static uint64_t interval_ns_of(const struct nb_agent_config *config)

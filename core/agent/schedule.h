@@ -1,4 +1,4 @@
-/* When to flush and when to stop. It reads no clock, so that a test can step it. */
+/* When to flush, refresh the live views and stop. It reads no clock, so that a test can step it. */
 #pragma once
 
 #include "agent/config.h"
@@ -11,17 +11,17 @@ struct nb_schedule {
     uint64_t refresh_interval_ns;
 };
 
-/* Devices that boot together must not flush or connect together, so `chance` is a random number. */
+/* `jitter` is a random number, so that devices which boot together do not flush together. */
 struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint64_t now_ns,
                                      uint64_t jitter);
 
-/* How long after the start to connect. That is at once, if someone may be waiting for the news. */
+/* Returns the delay before the first connection: random, or 0 if a user may be watching. */
 uint64_t nb_schedule_greeting_ns(const struct nb_agent_config *config, bool on_terminal,
                                  uint64_t jitter);
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns);
 
-/* True once for each that is due. They keep to their beat, and missed ones are skipped. */
+/* True once each time that it is due. The times keep their phase, and missed ones are skipped. */
 bool nb_schedule_take_flush(struct nb_schedule *schedule, uint64_t now_ns);
 bool nb_schedule_take_refresh(struct nb_schedule *schedule, uint64_t now_ns);
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* For the main thread to finish the step that it is in. */
+/* The seconds that the main thread gets to finish its current step after a signal. */
 #define GRACE_S 5
 
 static _Noreturn void end_process(const struct nb_stop_signals *stops, int number)
@@ -22,7 +22,7 @@ static _Noreturn void end_process(const struct nb_stop_signals *stops, int numbe
     _exit(EXIT_FAILURE);
 }
 
-/* It counts seconds and reads no clock, so that time spent stopped or suspended is left out. */
+/* Counts timeouts and reads no clock, so that time spent stopped or suspended is left out. */
 static void *pass_on_signals(void *context)
 {
     struct nb_stop_signals *stops = context;

@@ -1,7 +1,7 @@
-/* SIGINT, SIGTERM and SIGHUP, which must end the process whatever its other threads are doing.
+/* Handles SIGINT, SIGTERM and SIGHUP, which must end the process whatever its threads are doing.
  *
  * A small thread reads each signal and passes it on to the main thread. If the process has not
- * ended some time after the first signal, that thread ends it. */
+ * ended some time after the first signal, the small thread ends it. */
 #pragma once
 
 #include "os/thread.h"
@@ -13,10 +13,10 @@
 #define NB_STOP_STACK_SIZE ((size_t)NB_MAX(PTHREAD_STACK_MIN, 8192))
 
 struct nb_stop_signals {
-    int pipe[2]; /* a struct signalfd_siginfo can be read from the first for each signal */
+    int pipe[2]; /* each signal can be read from pipe[0], as a struct signalfd_siginfo */
     int signal_fd;
-    _Atomic pid_t child; /* that is sent the signal if the process has to be ended; or 0 */
-    atomic_uint_least32_t extra_s; /* that the main thread has asked for */
+    _Atomic pid_t child;           /* also gets the signal if the process has to be ended; or 0 */
+    atomic_uint_least32_t extra_s; /* the extra time that the main thread has asked for */
     struct nb_thread worker;
 };
 
@@ -25,8 +25,8 @@ struct nb_stop_signals {
         {-1, -1}, .signal_fd = -1                                                                  \
     }
 
-/* Blocks the signals, so it must come before there is another thread. Until then, they end the
- * process at once. Both set errno on failure. */
+/* The first blocks the signals, so it must come before there is another thread. Until then, a
+ * signal ends the process at once. Both set errno on failure. */
 NB_MUST_CHECK bool nb_stop_signals_init(struct nb_stop_signals *stops);
 NB_MUST_CHECK bool nb_stop_signals_start(struct nb_stop_signals *stops, pid_t child);
 void nb_stop_signals_deinit(struct nb_stop_signals *stops);

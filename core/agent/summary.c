@@ -63,7 +63,7 @@ static void append_store(struct line *line, const struct nb_stats *stats)
                replayed, refused, undated);
 }
 
-/* A share that is not zero never reads as zero. */
+/* A percentage that is not zero is shown as at least 0.1%. */
 static void append_percent(struct line *line, enum nb_type type, uint64_t part, uint64_t total,
                            const char *words)
 {

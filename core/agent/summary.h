@@ -1,4 +1,4 @@
-/* The line that ends a run: where the samples went, what the profile lacks, and what would help. */
+/* Logs the line that ends a run: where the samples went, what is missing, and what would help. */
 #pragma once
 
 #include "report/stats.h"

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A report may be left out several times in a row before the watchdog's time runs out. */
+/* Several reports in a row may be skipped before the watchdog's timeout runs out. */
 #define REPORTS_PER_TIMEOUT 8
 
 static uint64_t number_in(const char *variable, uint64_t otherwise)

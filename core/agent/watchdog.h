@@ -1,5 +1,4 @@
-/* systemd's watchdog: a service that stops reporting that it is well is killed and started again.
- */
+/* Feeds systemd's watchdog, which restarts a service that stops reporting that it is healthy. */
 #pragma once
 
 #include "base/base.h"
@@ -15,9 +14,9 @@ struct nb_watchdog {
     uint64_t due_ns;      /* NB_NEVER without a watchdog */
 };
 
-/* From NOTIFY_SOCKET, WATCHDOG_USEC and WATCHDOG_PID. */
+/* Reads NOTIFY_SOCKET, WATCHDOG_USEC and WATCHDOG_PID from the environment. */
 void nb_watchdog_init(struct nb_watchdog *watchdog);
 void nb_watchdog_deinit(struct nb_watchdog *watchdog);
 
-/* Reports that the process is well, if a report is due and `is_well`. It never waits. */
+/* Sends a report if one is due and the process is healthy. It never waits. */
 void nb_watchdog_feed(struct nb_watchdog *watchdog, uint64_t now_ns, bool is_well);

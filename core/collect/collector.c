@@ -2,17 +2,17 @@
 
 #include "os/clock.h"
 
-/* A window is nearly full when this fraction of it is left. */
+/* A window is nearly full when a fifth of it is left. */
 #define FILLING_FRACTION 5
 
 /* The part of a window that is kept for totals, when it also holds CPU samples. */
 #define TOTALS_PERCENT 45
 
-/* The longest that a sample waits in its ring, since its process must still be there to be read. */
+/* The longest that a sample waits in its ring. Its process should still be there to be read. */
 #define DRAIN_NS NB_NS_PER_S
 #define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found no sample */
 
-#define POLL_NS (250 * NB_NS_PER_MS)
+#define POLL_NS (250 * NB_NS_PER_MS) /* between readings of the threads' totals */
 
 static const struct nb_collect_config *config_of(const struct nb_collector *collector)
 {
@@ -58,7 +58,7 @@ bool nb_collector_init(struct nb_collector *collector, const struct nb_collector
         config->group_by_process;
     if (nb_tracing_is_on(&config->tracing))
         init_totals(collector);
-    /* Once the target is in the table of processes, its changes are followed. */
+    /* Adds the target to the table of processes, so that its changes are followed. */
     nb_processes_get(&collector->builder.processes, setup->pid, setup->pid);
     return true;
 }
@@ -130,8 +130,7 @@ static void on_change(void *context, const struct nb_change *change)
 {
     struct nb_collector *collector = context;
     nb_processes_apply(&collector->builder.processes, change);
-    /* The target's exit ends the run, and the memory that it held belongs in the very last window.
-     */
+    /* The target's exit ends the run, so its allocations are kept for the last snapshot. */
     if (change->kind != NB_CHANGE_EXIT || change->pid != collector->setup.pid)
         nb_live_allocations_follow(&collector->allocations, change);
 }
@@ -146,7 +145,7 @@ static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
     return (struct nb_sampler_handlers){on_sample, on_change, on_gap, collector};
 }
 
-/* A weighted sample fills a window many times as fast as it fills a ring. */
+/* A sample of weight N takes N slots, so the window may fill long before a ring wakes us. */
 uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns)
 {
     const uint64_t period_ns = NB_NS_PER_S / config_of(collector)->frequency_hz;

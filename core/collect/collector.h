@@ -1,6 +1,6 @@
-/* The first stage of the pipeline: it drains the sampler's rings into a window, and keeps the
- * totals of the types that are not counted in samples. It runs on the main thread, and never waits
- * for flash or a peer. The caller owns the windows and passes in the time. */
+/* The collector is the first stage of the pipeline: it drains the sampler's rings into a window,
+ * and keeps the totals of the types other than CPU. It runs on the main thread, and never waits for
+ * flash or a peer. The caller owns the windows and the arenas, and passes in the time. */
 #pragma once
 
 #include "collect/live_allocations.h"
@@ -17,8 +17,7 @@ struct nb_collector_setup {
     uint32_t pid;              /* of the target, if it is a process or a command */
     struct nb_window *windows; /* two of them */
 
-    /* Called before each sample while the window is nearly full. It may switch to the other window.
-     */
+    /* Called before each sample while the window is nearly full. It may switch windows. */
     void (*on_filling)(void *context, uint64_t time_ns);
     void *context;
 };
@@ -32,7 +31,7 @@ struct nb_collector {
     struct nb_rate_control rate_control;
     struct nb_gauge weight_gauge;
     uint64_t poll_ns; /* when the threads' totals are next read; or NB_NEVER */
-    bool was_idle;    /* the last step found no sample */
+    bool was_idle;    /* the last drain found no sample */
 };
 
 /* Undoes itself if it fails. */
@@ -41,16 +40,16 @@ NB_MUST_CHECK bool nb_collector_init(struct nb_collector *collector,
                                      struct nb_error *error);
 void nb_collector_deinit(struct nb_collector *collector);
 
-/* What the symbolizer may ask about a window's frames, from the reporter's thread. */
+/* Returns the callbacks by which the reporter's symbolizer finds files and kernel symbols. */
 struct nb_symbol_sources nb_collector_symbol_sources(struct nb_collector *collector);
 
 /* Starts to sample. A window must have been given to the stack builder. */
 void nb_collector_start(struct nb_collector *collector, uint64_t now_ns);
 
-/* When the next step is needed, if the sampler's descriptor does not become readable first. */
+/* Returns when the next step is due, unless the sampler's descriptor becomes readable first. */
 uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns);
 
-/* A step drains the rings, and then attends to the totals, the rate and the CPUs. */
+/* A step drains the rings, and then updates the threads' totals, the rate and the CPUs. */
 void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns);
 void nb_collector_step(struct nb_collector *collector, uint64_t now_ns);
 

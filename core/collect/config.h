@@ -22,7 +22,7 @@ struct nb_collect_config {
     const char *service; /* the name for every sample; or NULL */
 };
 
-/* The sample types that the run will have, as a mask. */
+/* Returns the mask of the sample types that the run will have. */
 static inline uint32_t nb_collect_types(const struct nb_collect_config *config)
 {
     const struct nb_tracing *tracing = &config->tracing;

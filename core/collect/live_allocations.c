@@ -2,7 +2,7 @@
 
 struct allocation {
     struct nb_bpf_allocation_key key;
-    uint64_t stamp; /* tells it from a later block at the same address */
+    uint64_t stamp; /* tells the allocation from a later one at the same address */
     uint32_t account;
 };
 
@@ -26,7 +26,7 @@ static struct allocation *allocation_at(const struct nb_live_allocations *live, 
     return nb_table_at(&live->table, id);
 }
 
-/* All zero if the block has been freed. */
+/* Returns what the allocation stands for; all zero if it has been freed. */
 static struct nb_bpf_allocation_weight weight_of(const struct nb_live_allocations *live,
                                                  const struct allocation *allocation)
 {
@@ -43,9 +43,7 @@ static void add_in_use(const struct nb_live_allocations *live, const struct allo
     nb_stack_totals_add(stack_totals, allocation->account, NB_TYPE_INUSE_SPACE, weight.bytes);
 }
 
-/* Keeps only the blocks that are in use. With `takes_snapshot`, it also enters them in the table of
- * totals.
- */
+/* Drops freed allocations. With `takes_snapshot`, adds the rest to the in-use totals. */
 static void sweep(struct nb_live_allocations *live, bool takes_snapshot)
 {
     uint32_t count = live->table.count;
@@ -64,7 +62,7 @@ static void sweep(struct nb_live_allocations *live, bool takes_snapshot)
 
 static void track(struct nb_live_allocations *live, struct allocation allocation)
 {
-    /* A sweep asks the kernel about each, so a table that stays full is not swept every time. */
+    /* A sweep makes a system call for each entry, so a full table is swept only every 64th time. */
     if (nb_table_room(&live->table) == 0 && nb_table_find(&live->table, &allocation) == NB_NONE &&
         live->refusals++ % 64 == 0) {
         sweep(live, false);
@@ -91,7 +89,7 @@ void nb_live_allocations_add(struct nb_live_allocations *live, const struct nb_r
 
 /* ---- Samples that were not sent ---- */
 
-/* Under [dropped], and of no known thread. */
+/* Returns the account for a process's allocations whose stack and thread are unknown. */
 static uint32_t open_dropped(const struct nb_live_allocations *live, uint32_t pid)
 {
     return nb_stack_builder_open_dropped(live->builder, pid, 0, NB_TYPE_ALLOC_OBJECTS);
@@ -105,7 +103,7 @@ static void track_if_unsent(void *context, const struct nb_bpf_allocation_key *k
         track(live, (struct allocation){*key, stamp, open_dropped(live, (uint32_t)key->pid)});
 }
 
-/* Returns how far a count has gone beyond what was reported, which then catches up. */
+/* Returns how far `count` is beyond `reported`, and raises `reported` to match. */
 static uint64_t advance(uint64_t *reported, uint64_t count)
 {
     uint64_t more = count - NB_MIN(*reported, count);
@@ -113,7 +111,7 @@ static uint64_t advance(uint64_t *reported, uint64_t count)
     return more;
 }
 
-/* The kernel counts these by CPU, so all that they allocated goes to the target's first process. */
+/* The kernel counts unsent samples by CPU, so their bytes go to the target's first process. */
 static void report_unsent(struct nb_live_allocations *live)
 {
     struct nb_lost_allocations now = nb_programs_count_lost_allocations(&live->sampler->programs);

@@ -1,11 +1,12 @@
 #include "collect/rate_control.h"
 
-/* It slows down soon, and speeds up only after a span that has had a flush in it. */
+/* The rate drops after a short span over budget, but rises only after a span long enough to include
+ * a flush. Beyond HISTORY_NS, the older half of the measurement is forgotten. */
 #define SLOW_DOWN_NS NB_NS_PER_S
 #define SPEED_UP_NS (12 * NB_NS_PER_S)
 #define HISTORY_NS (30 * NB_NS_PER_S)
 
-/* Parts of the budget: what it aims for, and below what it speeds up. */
+/* Fractions of the CPU budget: the load to aim for, and the load below which the rate rises. */
 #define TARGET_LOAD 0.8
 #define LOW_LOAD 0.5
 

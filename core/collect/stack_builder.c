@@ -58,7 +58,7 @@ struct space {
     const struct nb_raw_sample *sample;
 };
 
-/* The address is kept only if it can be named: a JIT has no end of them. */
+/* Keeps the address only if a perf map may name it, since a JIT makes new addresses without end. */
 static void locate_generated(const struct space *space, uint64_t address, struct nb_frame *frame)
 {
     struct nb_processes *processes = &space->builder->processes;
@@ -91,7 +91,7 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
         resolved->frame.kind = NB_FRAME_ELF;
         resolved->elf = &file->elf;
         resolved->serial = file->serial;
-    } else if (strncmp(file->name, "memfd:", 6) == 0) { /* written through a second mapping */
+    } else if (strncmp(file->name, "memfd:", 6) == 0) { /* JIT code in a shared mapping */
         locate_generated(space, address, &resolved->frame);
     }
     return true;
@@ -104,7 +104,7 @@ static void add_kernel_rule(void *context, const struct nb_unwind_step *step)
                         space->sample->record.tick.pid, step);
 }
 
-/* A trail that does not do for our own rules was made by stale ones, which are then put right. */
+/* If a trail does not reach the root, the kernel's rules are stale; a second pass corrects them. */
 static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capture *capture,
                                  struct nb_frame *frames, size_t *count)
 {
@@ -154,7 +154,7 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
         capture.arch->from_perf(sample->registers, &capture.registers);
     }
 
-    /* Another CPU wrote it, and the walk would otherwise wait for each frame's line in turn. */
+    /* Another CPU wrote the copy, so unwinding would otherwise miss the cache at every frame. */
     for (size_t at = 0; at < NB_MIN(sample->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
         __builtin_prefetch(sample->stack + at);
 
@@ -172,7 +172,7 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
 }
 
 /* While the kernel replaces or tears down an address space, the saved registers belong to the old
- * one. Read against the new one they would give wrong names. */
+ * address space. Looked up in the new mappings, they would give wrong names. */
 static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_process *process)
 {
     if (!sample->in_kernel)
@@ -211,17 +211,17 @@ static const char *service_without_program(const struct nb_process *process,
                                            const struct nb_raw_sample *sample, const char *thread)
 {
     if (sample->registers || process)
-        return thread; /* the nearest thing, for a process that is out of reach */
+        return thread; /* the best name for a process that cannot be read */
     return sample->idle ? "idle" : "kernel";
 }
 
-/* What an observation points into. */
+/* The buffers that an nb_observation points into. */
 struct scratch {
     char thread[THREAD_TEXT_SIZE];
     struct nb_frame frames[NB_FRAME_LIMIT];
 };
 
-/* Without its stack. */
+/* Fills in all of the observation but its stack. Returns the sample's process, or NULL. */
 static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                                          const struct nb_raw_sample *sample, bool in_gap,
                                          char thread[THREAD_TEXT_SIZE],

@@ -1,6 +1,5 @@
-/* Turns a raw sample into a stack and its origin, and stores those in a window. It finds the
- * sample's process, unwinds its stack, and waits for nothing but the files that it unwinds through.
- */
+/* Turns a raw sample into a stack and its origin, and stores both in the caller's window. It finds
+ * the process, unwinds the stack, and waits only for files. Its tables are in arenas. */
 #pragma once
 
 #include "collect/config.h"
@@ -9,12 +8,12 @@
 #include "profile/stack_totals.h"
 #include "sampler/sampler.h"
 
-/* In samples. */
+/* What became of the stacks, counted in samples. */
 struct nb_stack_counts {
     uint64_t stack_ends[NB_UNWIND_END_COUNT];
     uint64_t walked; /* the whole stacks that were walked in the kernel */
     uint64_t kernel_only;
-    uint64_t cut_short; /* the too deep stacks whose copy a larger budget would lengthen */
+    uint64_t cut_short; /* too deep stacks, whose copy a larger budget would lengthen */
     uint64_t probed_stacks;
     uint64_t without_stack; /* kept as [dropped], without a stack */
     uint64_t window_full;   /* not kept at all */
@@ -22,11 +21,11 @@ struct nb_stack_counts {
 
 struct nb_stack_builder {
     const struct nb_collect_config *config;
-    char service[NB_LABEL_SIZE]; /* for every sample; "" to go by each one's process */
+    char service[NB_LABEL_SIZE]; /* for every sample; "" to use each sample's process */
     uint32_t attributes;         /* the mask of a task's attributes that are kept */
     struct nb_processes processes;
     struct nb_rule_cache rules;
-    struct nb_kernel_rules *kernel_rules; /* the sampler's */
+    struct nb_kernel_rules *kernel_rules; /* borrowed from the sampler */
     struct nb_stack_extent extent;        /* of the latest sample */
 
     struct nb_window *window;
@@ -46,21 +45,20 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
                            struct nb_sampler *sampler);
 void nb_stack_builder_deinit(struct nb_stack_builder *builder);
 
-/* Starts on an empty window. */
+/* Switches to an empty window. `pin` is the bit that keeps the window's executables open. */
 void nb_stack_builder_use(struct nb_stack_builder *builder, struct nb_window *window, uint8_t pin);
 
-/* With `blind`, what was mapped at the sample's time cannot be known. It is added as often as its
- * weight says. */
+/* Adds a tick to the window, once for each unit of its weight. With `in_gap`, changes have been
+ * lost, so the mappings at the sample's time are unknown. */
 void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
                           bool in_gap);
 
-/* The table of totals's account for the stack of a probe's sample; and for a thread whose stack is
- * unknown.
- */
+/* These return an account in `stack_totals`: for the stack of a probe's sample, and for [dropped]
+ * in a thread whose stack is unknown. */
 uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
                                        const struct nb_raw_sample *sample, bool in_gap);
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
                                        enum nb_type type);
 
-/* Whether the window is down to its last 1/`fraction`, or holds too many files open. */
+/* Whether the window is in its last 1/`fraction`, or has too many open files or totals. */
 bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction);

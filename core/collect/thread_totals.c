@@ -5,21 +5,21 @@
 #include <errno.h>
 #include <signal.h>
 
-#define STACK_SIZE (16 * NB_KIB)
+#define STACK_SIZE (16 * NB_KIB) /* the most that is read of a waiting thread's stack */
 
-/* Between windows' ends, a block with no stack has one read from /proc once it is this long. */
+/* Within a window, a wait's missing stack is read from /proc once the wait is this long. */
 #define READ_AFTER_NS (100 * NB_NS_PER_MS)
 
-/* The rings are not read during a survey, so one survey reads from /proc only this many stacks, or
- * this fraction of the threads' stacks. A read takes 2 ms on an emulated ARM board. */
+/* The rings are not drained during a poll, so a poll reads from /proc only this many stacks, or
+ * 1/READ_FRACTION of the threads if that is more. A read takes 2 ms on an emulated ARM board. */
 #define MIN_READS 16
 #define READ_FRACTION 32
 
-/* A sample that has been sent and does not come for this long has been lost with its ring. */
+/* A sample that was sent and has not arrived after this long was lost with its ring. */
 #define GIVE_UP_NS (5 * NB_NS_PER_S)
 
-/* A thread has the latest account for each of its totals, and two more: that of the block that
- * began before the run, and that of the block whose stack was read from /proc, while each lasts. */
+/* A thread's slots for accounts. Each nb_bpf_total has the account of its latest stack. Two more
+ * are for the wait that began before the run, and the wait whose stack was read from /proc. */
 #define INITIAL_WAIT NB_BPF_TOTAL_COUNT
 #define PROC_STACK (INITIAL_WAIT + 1)
 #define SLOT_COUNT (PROC_STACK + 1)
@@ -29,15 +29,15 @@ struct thread {
     uint32_t pid;
     uint16_t stacks, unsent_stacks; /* as in nb_bpf_thread */
     bool has_ended;
-    bool initial_counts; /* it has passed the least length */
+    bool initial_counts; /* the initial wait has reached min_wait_ns */
     uint32_t accounts[SLOT_COUNT];
-    uint64_t totals[NB_BPF_TOTAL_COUNT]; /* as far as they have been shared out */
+    uint64_t totals[NB_BPF_TOTAL_COUNT]; /* how much has been credited to accounts */
     uint64_t unsent_ns;                  /* likewise */
     uint64_t awaited_since_ns;           /* when a stack was first found to be missing; or 0 */
-    uint64_t read_since_ns;              /* when the block began whose stack was last read */
-    uint64_t read_length_ns;             /* how long that block is known to have lasted */
-    uint64_t read_total_ns;              /* the kernel's total of long blocks before that block */
-    uint64_t initial_ns, initial_cpu_ns; /* up to when the first is counted; its CPU time then */
+    uint64_t read_since_ns;              /* the start of the wait last read from /proc */
+    uint64_t read_length_ns;             /* how long that wait is known to have lasted */
+    uint64_t read_total_ns;              /* the kernel's total of long waits before that wait */
+    uint64_t initial_ns, initial_cpu_ns; /* how far the initial wait is counted; CPU time then */
 };
 
 size_t nb_thread_totals_size(uint32_t capacity)
@@ -85,15 +85,15 @@ static void forget_ended(struct nb_thread_totals *threads)
     }
 }
 
-/* ---- Sharing out ---- */
+/* ---- Crediting totals to stacks ---- */
 
 static enum nb_type type_of(const struct thread *thread)
 {
     return thread->cause == NB_BPF_WAIT ? NB_TYPE_OFF_CPU : NB_TYPE_EVENTS;
 }
 
-/* For short blocks with no stack of their own, the last that the thread left the CPU with will do.
- * Any other time with no stack goes under [dropped]. */
+/* Adds `value` to a slot's account. Short waits with no stack use the thread's last stack from a
+ * switch-out. Any other value with no stack goes under [dropped]. */
 static void credit(const struct nb_thread_totals *threads, struct thread *thread, size_t slot,
                    uint64_t value)
 {
@@ -130,8 +130,8 @@ void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_
     const enum nb_bpf_total which = is_wait ? wait->total % NB_BPF_TOTAL_COUNT : NB_BPF_CAPTURED;
     const uint64_t total = is_wait ? wait->totals[which] : event->hits;
 
-    /* An event stands for as many as its chance says, and any more are the tail of a burst before
-     * it. A thread that is leaving has only its earlier block to report. */
+    /* `own` is the part of the total that this stack gets; the rest goes to the previous stack. An
+     * event stands for 2^halvings hits. At switch-out, the total holds only earlier waits. */
     const uint64_t own = !is_wait                   ? UINT64_C(1) << event->halvings % 32
                          : which == NB_BPF_CAPTURED ? 0
                                                     : total;
@@ -192,7 +192,7 @@ void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns)
         nb_list_threads_of_process(config->target.pid, add_waiting_thread, threads);
 }
 
-/* The kernel did not see it wake, so it was away for all the time that it did not run. */
+/* The kernel saw no start of this wait, so it is the elapsed time less the thread's CPU time. */
 static void credit_initial_wait(const struct nb_thread_totals *threads, struct thread *thread,
                                 uint64_t until_ns)
 {
@@ -214,8 +214,8 @@ static void credit_initial_wait(const struct nb_thread_totals *threads, struct t
 
 /* ---- The kernel's totals ---- */
 
-/* Whether a stack that the thread has sent is still in a ring. If one never comes, the stacks
- * before it must not stand for what it was for. */
+/* Whether a stack that the thread has sent is still in a ring. If the stack never arrives, the
+ * thread's accounts are cleared, so that earlier stacks do not get its time. */
 static bool awaits_stack(const struct nb_thread_totals *threads, struct thread *thread,
                          const struct nb_bpf_thread *state)
 {
@@ -233,7 +233,7 @@ static bool awaits_stack(const struct nb_thread_totals *threads, struct thread *
     return false;
 }
 
-/* Long blocks whose stacks found the ring full. The stack from /proc can serve for only one. */
+/* Credits the long waits whose stacks found the ring full. A stack from /proc serves for one. */
 static void credit_unsent_waits(const struct nb_thread_totals *threads, struct thread *thread,
                                 const struct nb_bpf_thread *state)
 {
@@ -244,12 +244,12 @@ static void credit_unsent_waits(const struct nb_thread_totals *threads, struct t
     thread->unsent_ns = state->unsent_ns;
     thread->unsent_stacks = state->unsent_stacks;
 
-    /* A block that went on at a window's end has been counted that far already. */
+    /* A wait that spanned a window's end has been counted up to that end already. */
     uint64_t *long_ns = &thread->totals[NB_BPF_LONG];
     uint64_t counted_ns = NB_MIN(time_ns, *long_ns - NB_MIN(state->totals[NB_BPF_LONG], *long_ns));
     *long_ns -= counted_ns;
 
-    /* The block that was read is the first of them if the kernel's total does not include it. */
+    /* The wait read from /proc is the first unsent one, if the kernel's total leaves it out. */
     struct nb_stack_builder *builder = threads->builder;
     if (thread->accounts[PROC_STACK] != NB_NONE &&
         state->totals[NB_BPF_LONG] < thread->read_total_ns + thread->read_length_ns) {
@@ -268,8 +268,8 @@ static void credit_unsent_waits(const struct nb_thread_totals *threads, struct t
         NB_TYPE_OFF_CPU, time_ns - counted_ns);
 }
 
-/* A block that goes on gets a stack if it has none. At a window's end it counts as far as it has
- * come, unless it may yet prove too long. */
+/* Reads a stack for an unfinished wait that has none. At a window's end, credits the wait's time so
+ * far. Does nothing with --max-block-time, since the wait may yet prove too long. */
 static void credit_ongoing_wait(struct nb_thread_totals *threads, struct thread *thread,
                                 uint64_t key, const struct nb_bpf_thread *state)
 {
@@ -288,7 +288,7 @@ static void credit_ongoing_wait(struct nb_thread_totals *threads, struct thread 
         thread->read_since_ns = state->since_ns;
         uint32_t account = read_stack(threads, thread->pid, thread->tid);
         if (nb_programs_wait_start_ns(&threads->sampler->programs, key) != state->since_ns)
-            return; /* The thread has woken meanwhile, so the stack may be that of a later block. */
+            return; /* The thread has woken meanwhile, so the stack may be that of a later wait. */
         credit_up_to(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
         thread->accounts[NB_BPF_LONG] = thread->accounts[PROC_STACK] = account;
         thread->read_total_ns = state->totals[NB_BPF_LONG];
@@ -299,7 +299,7 @@ static void credit_ongoing_wait(struct nb_thread_totals *threads, struct thread 
         credit_up_to(threads, thread, which, state->totals[which] + wait_ns);
 }
 
-/* Returns whether the kernel may forget it. */
+/* Catches up with one thread's entry in the kernel. Returns whether to delete the entry. */
 static bool update_thread(void *context, uint64_t key, const struct nb_bpf_thread *state)
 {
     struct nb_thread_totals *threads = context;

@@ -1,9 +1,8 @@
-/* Shares out each thread's off-CPU time and events among its stacks.
+/* Divides each thread's off-CPU time and events among its stacks. The table is in an arena.
  *
- * The kernel's totals are exact, and only some of what they count comes with a stack, which then
- * stands for what came before it. A long block that has none yet has its stack read from /proc
- * while it lasts, and so has one that began before the run. If the ring has no room for a long
- * block's stack and none has been read, its time goes under [dropped]. */
+ * The kernel's totals are exact, but only some waits and events come with a stack, which then also
+ * stands for those before it. A long wait with no stack yet, or a wait that began before the run,
+ * has its stack read from /proc. A long wait whose stack is neither sent nor read is [dropped]. */
 #pragma once
 
 #include "collect/stack_builder.h"
@@ -14,8 +13,8 @@ struct nb_thread_totals {
     struct nb_table table;
     uint8_t *stack;
     uint64_t now_ns;
-    uint32_t count_after_poll; /* how many the last survey left */
-    uint32_t reads_left;       /* of stacks from /proc, in this survey */
+    uint32_t count_after_poll; /* threads in the table after the last poll */
+    uint32_t reads_left;       /* stacks that this poll may still read from /proc */
     bool is_closing;
 };
 
@@ -23,20 +22,20 @@ size_t nb_thread_totals_size(uint32_t capacity);
 void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
                            struct nb_stack_builder *builder, const struct nb_sampler *sampler);
 
-/* For off-CPU time: finds those of the target that are blocked already. */
+/* For off-CPU time: finds the target's threads that are already waiting. */
 void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns);
 
-/* For a block or an event, whose stack has `account`. */
+/* Takes the sample of a wait or an event, whose stack has `account`. */
 void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_sample *sample,
                           uint32_t account);
 
-/* Whether so many have come that those which have ended should be cleared away. */
+/* Whether so many threads have been added that a poll should remove those which have ended. */
 bool nb_thread_totals_are_crowded(const struct nb_thread_totals *threads);
 
 /* Catches up with the kernel's totals. False if stacks may be left to read from /proc: the caller
- * should then drain the rings and survey again. */
+ * should then drain the rings and poll again. */
 bool nb_thread_totals_poll(struct nb_thread_totals *threads, uint64_t now_ns);
 
-/* Before the table of totals closes, and after. */
+/* Call the first before nb_stack_totals_close, and the second after it. */
 void nb_thread_totals_close(struct nb_thread_totals *threads, uint64_t now_ns);
 void nb_thread_totals_renumber(struct nb_thread_totals *threads);

@@ -1,4 +1,4 @@
-/* Where the profiles go. It points into the command line and into itself, so it is never copied. */
+/* Where the profiles go. The struct points into the command line and itself, so never copy it. */
 #pragma once
 
 #include "export/config.h"
@@ -14,9 +14,9 @@ struct nb_output {
     const struct nb_format *format;
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, and it goes by topic. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): one instance, ordered by topic. */
 struct nb_report_config {
-    /* What the profiles are of. These follow from what is sampled. */
+    /* What the profiles describe. These fields follow from what is sampled. */
     const char *title; /* any bytes; NULL for the host's name */
     uint32_t types;
     uint32_t frequency_hz;
@@ -30,7 +30,7 @@ struct nb_report_config {
     const char *stats_path; /* or NULL */
 
     bool exports;
-    bool sends_addresses; /* and not names, for the frames in ELF files */
+    bool sends_addresses; /* in place of names, for the frames in ELF files */
     struct nb_export_config export;
     struct nb_tls_files tls;
     struct nb_proxy proxy;
@@ -46,7 +46,7 @@ struct nb_report_config {
     struct nb_web_config web;
 };
 
-/* Whether a file or a table is made of the whole run. */
+/* Whether the whole run is written to a file (--output) or as a table (--top). */
 static inline bool nb_report_has_outputs(const struct nb_report_config *config)
 {
     return config->output_count > 0 || config->top;

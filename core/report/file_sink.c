@@ -1,5 +1,4 @@
-/* The sink for --output and --top. It adds up the whole run, and rewrites the files at each
- * interval. */
+/* The sink for --output and --top. It adds up the run, and rewrites the files at intervals. */
 #include "os/clock.h"
 #include "report/outputs.h"
 #include "report/sink.h"
@@ -24,7 +23,7 @@ static bool open_files(void *self, struct nb_sink_context *context, struct nb_ar
     return nb_outputs_init(outputs, memory, context->config, &context->file, error);
 }
 
-/* A snapshot replaces that of the window before. */
+/* Clears the trees of the snapshot types, since each snapshot replaces the previous one. */
 static void begin_window(void *self, const struct nb_job *job)
 {
     struct nb_trees_by_type *trees = &((struct nb_outputs *)self)->trees;

@@ -1,5 +1,5 @@
-/* What the two live sinks share: the terminal view, and the agent's own server. Each has a thread
- * of its own, which the reporter waits for only while that thread copies what it is to show. */
+/* What the two live sinks share: the terminal view, and the agent's own server. Each has its own
+ * thread. The reporter waits for that thread only while it copies a call tree. */
 #pragma once
 
 #include "report/sink.h"
@@ -12,7 +12,7 @@ struct nb_tui_sink {
 
 extern const struct nb_sink_ops nb_tui_sink, nb_web_sink;
 
-/* A view has a call tree for each type, and one more for its thread's copy. */
+/* Returns a view's share: a call tree for each type, and one more for its thread's copy. */
 static inline struct nb_share nb_view_share(const struct nb_report_config *config, size_t overhead)
 {
     const size_t tree_bytes = NB_LEAST_CALL_TREE_SIZE + 12 * NB_KIB;

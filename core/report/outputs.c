@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-/* Whether any of the files' formats needs gzip, and the frames' files. */
+/* Returns a format with `needs_gzip` and `needs_files` set if any output's format has them. */
 static struct nb_format needs_of(const struct nb_report_config *config)
 {
     struct nb_format needs = {0};
@@ -37,7 +37,7 @@ struct file {
     const char *path;
 };
 
-/* Starts from a zeroed one. With several types, flame.svg becomes flame.cpu.svg and so on. */
+/* Advances `file`, which starts zeroed. With several types, flame.svg becomes flame.cpu.svg etc. */
 static bool next_file(struct nb_outputs *outputs, struct file *file)
 {
     const struct nb_report_config *config = outputs->config;

@@ -1,5 +1,5 @@
-/* The files of --output and the table of --top: call trees of all the profiles that were added, and
- * the writing of those trees. A run and a query both use it. */
+/* Adds profiles up in call trees in the caller's arena, and writes the trees as the files of
+ * --output and the table of --top. A run and a query both use it. */
 #pragma once
 
 #include "os/output_file.h"
@@ -12,13 +12,13 @@ struct nb_outputs {
     struct nb_gzip gzip;
     uint64_t samples;
     bool failed;       /* at the latest attempt to write the files */
-    const char *title; /* as text; the owner may change it, and the frequency */
+    const char *title; /* printable; the owner may change it and `frequency_hz` */
     uint32_t frequency_hz;
     uint64_t start_ns, end_ns; /* of the samples, in Unix time; 0 until there are some */
     char path[PATH_MAX];
 };
 
-/* What it needs beside its first call tree. */
+/* Returns the bytes that nb_outputs_init needs beside the first call tree. */
 size_t nb_outputs_overhead(const struct nb_report_config *config);
 
 /* Takes all of the arena. Fails if one of the files could not be written. */
@@ -30,6 +30,6 @@ NB_MUST_CHECK bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *
 void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile,
                     uint64_t start_ns);
 
-/* Standard output and the table are only written with `is_last`. It logs a failure, unless the
- * attempt before also failed. */
+/* Writes the files; standard output and the table only with `is_last`. Logs a failure, unless the
+ * previous attempt also failed. */
 void nb_outputs_write(struct nb_outputs *outputs, bool is_last);

@@ -9,7 +9,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* One signal often comes twice, as through sudo and the terminal. */
+/* A signal this soon after the stop is ignored: one often comes twice, as through sudo. */
 #define REPEATED_SIGNAL_NS NB_NS_PER_S
 
 /* ---- The thread ---- */
@@ -39,7 +39,7 @@ static void work_on_job(struct nb_reporter *reporter)
     const enum nb_flush flush = reporter->job.flush;
     if (!reporter->has_begun) {
         if (flush == NB_FLUSH_DUE)
-            write_stats_if_due(reporter); /* the network has not paused since the last flush */
+            write_stats_if_due(reporter); /* the sinks have been busy since the last flush */
         reporter->are_stats_due |= flush == NB_FLUSH_DUE && config->stats_path;
         nb_sinks_begin(&reporter->sinks, &reporter->job);
     }
@@ -65,7 +65,7 @@ static bool step_sinks(struct nb_reporter *reporter)
     const uint64_t work_ns = nb_sinks_step(&reporter->sinks, now_ns, reporter->end_ns, awaits);
     if (reporter->end_ns != NB_NEVER && work_ns >= reporter->end_ns && !reporter->has_begun)
         return false;
-    if (work_ns > now_ns) /* so that the file tells what became of the latest window */
+    if (work_ns > now_ns) /* wait until idle, so that the file has the latest window's outcome */
         write_stats_if_due(reporter);
 
     uint64_t due_ns = reporter->end_ns;

@@ -1,8 +1,8 @@
 /* The reporter: the thread that gives windows to the sinks, and steps the sinks between windows. It
  * waits only in its one poll, so no peer can hold up a window.
  *
- * These functions are called by the collector's thread. While the reporter is busy, the job is its
- * alone. */
+ * The collector's thread calls these functions. While the reporter is busy, only the reporter may
+ * use `job`, whose window it has borrowed. */
 #pragma once
 
 #include "os/thread.h"
@@ -19,27 +19,25 @@ struct nb_reporter {
     atomic_bool is_urgent; /* the window is needed back */
     atomic_bool aborted;   /* the user will not wait for the network */
     atomic_bool has_ended;
-    int wake_fd; /* a flag, raised when one of the above has been set */
+    int wake_fd; /* a flag, raised when `busy`, `is_urgent` or `aborted` has been set */
     int done_fd; /* a flag, raised when the reporter has finished a job or has ended */
     struct nb_thread worker;
     int niceness;
 
     /* Only the reporter's thread uses the rest. */
-    bool has_begun;     /* the job */
+    bool has_begun;     /* the current job has been begun and not finished */
     uint64_t end_ns;    /* NB_NEVER until the last job */
     bool are_stats_due; /* for --stats-file */
     bool have_stats_failed;
     bool is_well; /* at the end: every sink and the stats file took the latest flush */
 };
 
-/* The caller has set the first part of the sinks' context. It needs nb_reporter_deinit even if it
- * fails. */
+/* The context must be set as for nb_sinks_init. Needs nb_reporter_deinit even if it fails. */
 NB_MUST_CHECK bool nb_reporter_init(struct nb_reporter *reporter, struct nb_sinks_setup *setup,
                                     struct nb_error *error);
 void nb_reporter_deinit(struct nb_reporter *reporter);
 
-/* Starts the reporter's thread and those of the sinks. `stats` is what they show until the first
- * job. */
+/* Starts the threads of the reporter and the sinks. The sinks show `stats` until the first job. */
 NB_MUST_CHECK bool nb_reporter_start(struct nb_reporter *reporter, const struct nb_stats *stats,
                                      int niceness, struct nb_error *error);
 
@@ -51,10 +49,10 @@ void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job);
 /* Makes the reporter finish its job, even if a sink must drop older profiles for that. */
 void nb_reporter_make_urgent(struct nb_reporter *reporter);
 
-/* Whether the reporter has been hurried, and is still busy. */
+/* Whether the reporter's job has been made urgent, and is still not finished. */
 bool nb_reporter_is_late(struct nb_reporter *reporter);
 
-/* Waits until the reporter is not busy, and hurries it at `deadline_ns`. */
+/* Waits until the reporter is not busy, and makes its job urgent at `deadline_ns`. */
 void nb_reporter_await(struct nb_reporter *reporter, uint64_t deadline_ns);
 
 /* After NB_FLUSH_LAST, waits for the sinks to deliver what they can, or until another signal can be

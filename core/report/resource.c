@@ -6,14 +6,14 @@
 
 #include <sys/utsname.h>
 
-/* A receiver refuses a key that repeats. */
+/* Adds a label, unless its value is empty or its key is there: a receiver refuses repeated keys. */
 static void add(struct nb_resource *resource, const char *key, const char *value)
 {
     if (value[0] && nb_label_find(resource->labels, resource->count, key) == resource->count)
         resource->labels[resource->count++] = (struct nb_label){key, value};
 }
 
-/* The value of the first of `keys` that has one. */
+/* Stores the value of the first of `keys` that os-release has; or "". */
 static void read_release(const char *const *keys, char *text, size_t capacity)
 {
     struct nb_lines lines;

@@ -1,4 +1,5 @@
-/* The attributes that every exported resource has, beside its service.name. */
+/* The attributes of every exported OTLP resource, beside service.name. The labels point into the
+ * configuration and into the struct itself. */
 #pragma once
 
 #include "report/config.h"
@@ -10,5 +11,5 @@ struct nb_resource {
     char host_id[64], version[64], build_id[64];
 };
 
-/* The user's labels, and then those of ours that they have not replaced. */
+/* Takes the user's labels, and then adds the built-in ones that the user has not replaced. */
 void nb_resource_init(struct nb_resource *resource, const struct nb_report_config *config);

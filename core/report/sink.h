@@ -1,8 +1,8 @@
 /* A sink is a place where profiles go, given as a table of operations. It asks for its own shares
  * of the memory budget, and adds its own numbers to the stats. The list of sinks is in sinks.c.
  *
- * `size`, `open`, `start` and `close` run on the main thread, and the rest on the reporter's. None
- * may wait for a peer. Only `size` and `write` are required. */
+ * `size`, `open`, `start`, `close` and the first stats calls run on the main thread, and the rest
+ * on the reporter's. None may wait for a peer. Only `size` and `write` are required. */
 #pragma once
 
 #include "net/socket.h"
@@ -14,29 +14,28 @@
 #define NB_SHARE_LIMIT 24
 #define NB_SINK_AWAITS 2
 
-/* A part of the memory budget. It gets its least, and then a weighted part of what is left over. */
+/* A part of the memory budget. It gets its minimum, and a weighted part of what is left over. */
 struct nb_share {
     const char *name; /* its key in the stats */
-    size_t bytes;     /* the least, until the plan raises it; 0 if the share is not needed */
+    size_t bytes;     /* the minimum, until the plan raises it; 0 if not needed */
     size_t weight;
     size_t max_extra_bytes;
 };
 
-/* What a run needs. Each sink adds to it. */
+/* The memory, descriptors and sample data that a run needs. Each sink adds its own needs. */
 struct nb_needs {
     size_t page_size; /* of the machine, to which a thread's stack is rounded up */
     struct nb_share shares[NB_SHARE_LIMIT];
     size_t share_count;
     size_t state_bytes;
-    size_t stack_bytes;        /* of further threads */
+    size_t stack_bytes;        /* for the stacks of the sinks' threads */
     size_t extra_budget_bytes; /* by which the default budget grows */
     uint32_t files;            /* descriptors */
     uint32_t attributes;       /* of each sample's task, as a mask of nb_attribute */
     unsigned details;          /* of each frame, as a mask of nb_frame_detail */
 };
 
-/* A share that is not needed is added too, with no bytes, so that its key is always in the stats.
- */
+/* A share that is not needed is added with no bytes, so that its key is always in the stats. */
 static inline void nb_needs_add_share(struct nb_needs *needs, bool is_needed, struct nb_share share)
 {
     share.bytes = nb_round_up(share.bytes, NB_KIB);
@@ -45,20 +44,20 @@ static inline void nb_needs_add_share(struct nb_needs *needs, bool is_needed, st
 
 /* Why a window is being reported. */
 enum nb_flush {
-    NB_FLUSH_PREVIEW, /* it is still being filled, and only the live sinks take what it has so far
-                       */
+    NB_FLUSH_PREVIEW, /* the window is still being filled; only live sinks take it */
     NB_FLUSH_VIEW,    /* a live view is due, and no sink minds a short window */
-    NB_FLUSH_EARLY,   /* it is full; files can wait, which spares the flash */
+    NB_FLUSH_EARLY,   /* the window is full; files are not rewritten, to spare the flash */
     NB_FLUSH_DUE,
     NB_FLUSH_LAST,
 };
 
+/* One window for the reporter to give to the sinks. */
 struct nb_job {
     const struct nb_window *window;
     enum nb_flush flush;
     uint32_t refreshed_types; /* the mask of types that a live view should now show */
     bool is_interrupted;      /* the user is waiting for the run to end */
-    struct nb_stats stats;    /* the collector's */
+    struct nb_stats stats;    /* the collector's part of the stats */
 };
 
 /* What a sink may use for as long as the run lasts. */
@@ -68,7 +67,7 @@ struct nb_sink_context {
     uint64_t connect_ns; /* when to connect to a peer for the first time */
 
     /* nb_sinks_init fills in the rest. */
-    char title[128]; /* as text */
+    char title[128]; /* printable */
     struct nb_resource resource;
     struct nb_fault_guard guard;
     struct nb_symbolizer symbolizer;
@@ -78,8 +77,8 @@ struct nb_sink_context {
 
 struct nb_sink_ops {
     size_t state_size;       /* of `self`, which starts zeroed */
-    bool is_live;            /* it takes previews too */
-    bool counts_own_samples; /* it counts the delivered, dropped and pending samples itself */
+    bool is_live;            /* the sink takes previews too */
+    bool counts_own_samples; /* the sink counts its delivered, dropped and pending samples */
 
     /* Adds to the needs, and returns whether the sink is on. */
     bool (*size)(const struct nb_report_config *config, struct nb_needs *needs);
@@ -91,19 +90,18 @@ struct nb_sink_ops {
     /* Starts the sink's own thread. Sets errno on failure. */
     bool (*start)(void *self, int niceness);
 
-    /* A window comes as `begin`, a `write` for each of its profiles, an `add_file` for each ELF
-     * file in its stacks, and `flush`. After NB_WRITE_NOT_NOW, the profile comes again once
-     * `has_room`. With `hurried` the window is needed back, so a sink must take what it is given or
-     * count it as lost. */
+    /* A window comes as `begin`, a `write` for each profile, an `add_file` for each ELF file in its
+     * stacks, and `flush`. After NB_WRITE_NOT_NOW, the profile comes again once `has_room`. With
+     * `is_urgent` the window is needed back, so a sink must take its input or count it as lost. */
     void (*begin)(void *self, const struct nb_job *job);
     enum nb_write_result (*write)(void *self, const struct nb_profile *profile, bool is_urgent);
     bool (*has_room)(const void *self);
     bool (*add_file)(void *self, const struct nb_named_file *file,
-                     bool is_urgent);                    /* false for not now */
+                     bool is_urgent);                    /* false to be called again later */
     bool (*flush)(void *self, const struct nb_job *job); /* false if the samples did not arrive */
 
-    /* Does what is due between windows, and stores what it waits for. `end_ns` is NB_NEVER until
-     * the last window. Returns from when on it has something to deliver, or NB_NEVER. */
+    /* Does what is due between windows, and stores what to poll for. `end_ns` is NB_NEVER until the
+     * last window. Returns when the sink next has something to deliver, or NB_NEVER. */
     uint64_t (*step)(void *self, uint64_t now_ns, uint64_t end_ns,
                      struct nb_await awaits[NB_SINK_AWAITS]);
 

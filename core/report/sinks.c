@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "os/clock.h"
 
-/* The order in which the sinks get each profile. The spool is first, so that the store has a window
- * before anything slower is done with it. */
+/* The order in which the sinks get each profile. The spool is first, so that a window is in the
+ * store before any slower sink gets it. */
 #define SINKS(SINK)                                                                                \
     SINK(nb_spool_sink)                                                                            \
     SINK(nb_file_sink)                                                                             \
@@ -106,7 +106,7 @@ void *nb_sinks_find(const struct nb_sinks *sinks, const struct nb_sink_ops *ops)
 
 /* ---- From a window to profiles ---- */
 
-/* The string table is a cache of names. When it fills up, it is cleared for a second try. */
+/* Builds the range's profile; false if it is too large. A full string table is cleared once. */
 static bool build(struct nb_sinks *sinks, struct nb_sample_range range)
 {
     struct nb_symbolizer *symbolizer = &sinks->context.symbolizer;
@@ -126,7 +126,7 @@ static bool build(struct nb_sinks *sinks, struct nb_sample_range range)
     }
 }
 
-/* Totals whose stacks have the same names have become one, and count as one sample from here on.
+/* Totals whose stacks have the same names have been merged, and count as one sample from here on.
  * Returns how many fewer samples that makes. */
 static uint32_t count_totals_once(struct nb_profile *profile)
 {
@@ -167,7 +167,7 @@ static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range,
     return fits;
 }
 
-/* For one sample whose stack is too large even alone. */
+/* Writes one sample under [dropped], since its stack is too large even alone. */
 static void write_without_stack(struct nb_sinks *sinks, struct nb_sample_range range,
                                 bool is_urgent)
 {
@@ -179,8 +179,8 @@ static void write_without_stack(struct nb_sinks *sinks, struct nb_sample_range r
         sink->next_sample += is_at(sink, range);
 }
 
-/* The next range for the sinks that are furthest behind. It ends where the next sink is, so that
- * sinks which have parted share their profiles again. It is empty if no sink can go on. */
+/* Returns the next range for the sinks that are furthest behind; empty if no sink can go on. It
+ * ends where the next sink is, so that sinks which have drifted apart share profiles again. */
 static struct nb_sample_range next_range(const struct nb_sinks *sinks)
 {
     const struct nb_window *window = sinks->job.window;
@@ -220,12 +220,12 @@ static void write_profiles(struct nb_sinks *sinks, bool is_urgent)
     }
 }
 
-/* False if the sink has no room for now. */
+/* Gives the sink the ELF files in the window's stacks. False if the sink has no room for now. */
 static bool add_files(const struct nb_sinks *sinks, struct nb_sink *sink, bool is_urgent)
 {
     const struct nb_table *frames = &sinks->job.window->frames;
     const struct nb_symbol_sources *sources = &sinks->context.symbolizer.sources;
-    uint32_t recent[256] = {0}; /* ids of files, plus one; it only spares the sink some repeats */
+    uint32_t recent[256] = {0}; /* file ids plus one; a cache that skips most repeats */
     for (; sink->ops->add_file && sinks->job.flush != NB_FLUSH_PREVIEW &&
            sink->next_frame < frames->count;
          sink->next_frame++) {
@@ -299,8 +299,8 @@ bool nb_sinks_finish(struct nb_sinks *sinks)
 
 /* ---- The stats ---- */
 
-/* Counts the part of the window that the primary sink has yet to take. Its CPU samples are pending.
- * Its totals are not counted at all until they have names, since some may then become one. */
+/* Counts the part of the window that the primary sink has yet to take. CPU samples there are
+ * pending. Totals are not counted until they have names, since some may then be merged. */
 static void add_unwritten(const struct nb_sinks *sinks, struct nb_stats *stats,
                           uint64_t *uncounted_totals)
 {

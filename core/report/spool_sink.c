@@ -1,11 +1,10 @@
-/* The sink for --store and for export. It writes each profile to the store; or to the spool in RAM,
- * if there is no store or the store is failing. Between windows it steps the sender, which reads
- * from both. */
+/* The sink for --store and for export. It writes each profile to the store, or to the RAM spool if
+ * the store is absent or failing. Between windows it steps the sender, which reads both. */
 #include "export/sender.h"
 #include "os/clock.h"
 #include "report/sink.h"
 
-#define STORE_FILES 6
+#define STORE_FILES 6 /* descriptors that the store may have open */
 
 enum {
     FOR_REQUESTS,
@@ -19,7 +18,7 @@ struct spool_sink {
     struct nb_sender *sender; /* or NULL */
     bool has_store_failed;    /* during this window */
     uint64_t unstored;        /* samples that the store could not take */
-    uint32_t full_bytes;      /* that the spool in RAM held, when it last had no room */
+    uint32_t full_bytes;      /* the RAM spool's used bytes when it last had no room */
 };
 
 /* A macro, so that a build without the store refers to none of it. */

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-/* Returns the stat's index; or, if it is not there, the index after the last of its group. */
+/* Returns the stat's index; or, if it is not there, the index just after its group. */
 static size_t find(const struct nb_stats *stats, const char *group, const char *name,
                    bool *is_there)
 {

@@ -1,5 +1,5 @@
-/* The stats of a run: where every sample went, and how full each table has been. It is a list of
- * named numbers, to which each stage and each sink adds its own.
+/* The stats of a run: where every sample went, and how full each table has been. They are a list of
+ * named numbers in one struct that can be copied. Each stage and each sink adds its own.
  *
  * No number is worked out from the others. So samples.taken equals the sum of the delivered, the
  * dropped and the pending samples only if no sample has gone missing. */
@@ -19,7 +19,7 @@
 #define NB_TABLES "memory.high_water:table"
 
 enum nb_stat_kind {
-    NB_STAT_COUNT, /* it only rises */
+    NB_STAT_COUNT, /* a counter, as opposed to a level, which can also fall */
     NB_STAT_LEVEL,
     NB_STAT_TABLE, /* its value is an index into `tables` */
 };
@@ -27,7 +27,7 @@ enum nb_stat_kind {
 struct nb_stats {
     size_t count, table_count;
     struct nb_stat {
-        const char *group, *name; /* they must last, and need no escaping */
+        const char *group, *name; /* borrowed for the whole run; they must need no escaping */
         uint64_t value;
     } items[NB_STAT_LIMIT]; /* sorted by group */
     uint8_t kinds[NB_STAT_LIMIT];

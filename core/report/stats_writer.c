@@ -12,7 +12,7 @@ static uint64_t part_of(const struct nb_gauge *gauge, size_t part)
     return part == 0 ? gauge->capacity : part == 1 ? gauge->peak : gauge->overflows;
 }
 
-/* One of the names in a group's path. Its length is 0 beyond the last. */
+/* One component of a group's dotted path. Beyond the last component, the length is 0. */
 struct word {
     int length;
     const char *text;
@@ -31,8 +31,8 @@ static struct word word_at(const char *group, size_t depth)
 
 struct json {
     struct nb_writer *writer;
-    const char *group; /* whose objects are open */
-    size_t depth;      /* how many those are */
+    const char *group; /* the group whose objects are open */
+    size_t depth;      /* how many objects are open */
     bool is_empty;     /* the innermost object has no member yet */
 };
 
@@ -91,7 +91,7 @@ static void put_metric_name(struct nb_writer *writer, const char *group, const c
     nb_writer_format(writer, "%s%s%s", name ? "_" : "", name ? name : "", is_count ? "_total" : "");
 }
 
-/* Writes the stats from `first` up to `end` as one metric. Of tables, it writes one part. */
+/* Writes the stats from `first` up to `end` as one metric. For gauges, writes only `part`. */
 static void put_metric(const struct nb_stats *stats, size_t first, size_t end, size_t part,
                        struct nb_writer *writer)
 {

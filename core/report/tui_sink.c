@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#define EXTRA_BUDGET (512 * NB_KIB)
+#define EXTRA_BUDGET (512 * NB_KIB) /* what --tui adds to the default budget */
 
 static struct nb_tui *tui_of(const void *self)
 {

@@ -1,7 +1,7 @@
 /* The sink for --serve and --symbol-server-listen. */
 #include "report/live_sinks.h"
 
-/* What each part adds to the default budget. */
+/* The bytes that each part of the server adds to the default budget. */
 #define FOR_PAGE (512 * NB_KIB)
 #define FOR_STORE_ROUTES (1024 * NB_KIB)
 #define FOR_SYMBOL_ROUTES (384 * NB_KIB)
@@ -33,7 +33,7 @@ static bool size_web(const struct nb_report_config *config, struct nb_needs *nee
     return true;
 }
 
-/* `web` may be NULL. The server's own thread counts on, so these replace any earlier values. */
+/* Replaces the server's counts, which its thread keeps raising. `web` may be NULL. */
 static void set_connection_stats(const struct nb_web *web, struct nb_stats *stats)
 {
     static const char *const names[] = {"answered", "refused", "cut_off"};
@@ -47,7 +47,7 @@ static void set_connection_stats(const struct nb_web *web, struct nb_stats *stat
     }
 }
 
-/* On the server's thread. */
+/* Writes the latest stats. Runs on the server's thread. */
 static void write_stats(void *self, bool for_prometheus, struct nb_writer *writer)
 {
     const struct web_sink *sink = self;

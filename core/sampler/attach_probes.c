@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* One of our events in tracefs, and its program. */
+/* One of our events in tracefs, which stands for any number of sites, and its BPF program. */
 struct group {
     const char *name;
     enum nb_probe_kind kind;
@@ -26,7 +26,7 @@ static const struct group event_groups[] = {
 
 static const struct group allocated = {"allocated", NB_PROBE_USER_RETURN, NB_ON_ALLOCATED};
 
-/* By where their arguments are. reallocarray, strdup and operator new call these. */
+/* Grouped by the order of their arguments. reallocarray, strdup and operator new call these. */
 static const struct {
     const char *function;
     struct group group;
@@ -47,7 +47,7 @@ struct setup {
     const struct nb_programs *programs;
     const struct nb_target *target;
     struct nb_probe_search search;
-    const struct group *group; /* at hand */
+    const struct group *group; /* that the sites being found are added to */
     size_t sites, defined;
 };
 
@@ -62,9 +62,9 @@ static int open_event(struct nb_probes *probes, uint64_t id, int pid, bool is_in
                                                        pid > 0 ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* A program runs on every CPU, whichever its event is on. A probe on user code is planted only in
- * the processes that its events follow. The one that follows children has no program, as a child's
- * copy would take that away with it. */
+/* Attaches the group's program, which then runs on every CPU, whichever the perf event is on. A
+ * uprobe is planted only in the processes that its perf events follow, so a second event follows
+ * children. That event has no program, which a child's copy would detach on closing. */
 static bool attach(struct setup *setup, const char *event, const struct group *group,
                    struct nb_error *error)
 {
@@ -85,7 +85,7 @@ static bool attach(struct setup *setup, const char *event, const struct group *g
                                                      : "the kernel cannot probe there");
 }
 
-/* Nothing, if no place has been added to it. */
+/* Does nothing if no site has been added to the group. */
 static bool attach_group(struct setup *setup, const struct group *group, struct nb_error *error)
 {
     char event[64];
@@ -107,7 +107,7 @@ static bool count_tracepoint(void *count, const struct nb_probe_site *site, stru
            NB_FAIL(error, "over %d tracepoints match; ask for fewer", NB_TRACEPOINT_LIMIT);
 }
 
-/* Before any is attached, since the kernel takes its time over letting go of each. */
+/* Checks the limit before any tracepoint is attached, since detaching each is slow. */
 static bool check_tracepoints(struct nb_tracefs *tracefs, const struct nb_tracing *tracing,
                               struct nb_error *error)
 {
@@ -146,7 +146,7 @@ static bool define_event(void *context, const struct nb_probe_site *site, struct
     return define(setup, setup->group, site, error);
 }
 
-/* Among a glob's matches are some that cannot be probed. */
+/* Skips a site that cannot be probed, since a glob's matches usually include some. */
 static bool define_if_allowed(void *context, const struct nb_probe_site *site,
                               struct nb_error *error)
 {

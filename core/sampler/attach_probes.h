@@ -1,4 +1,4 @@
-/* Puts the programs for events and the heap on their probes. */
+/* Attaches the BPF programs for --event and --heap. nb_probes owns the perf events' descriptors. */
 #pragma once
 
 #include "sampler/bpf_programs.h"
@@ -6,8 +6,7 @@
 #define NB_TRACEPOINT_LIMIT 64
 #define NB_SITE_LIMIT 1024
 
-/* Each of our own events takes up to two more: three for the user's probes, and seven for the heap.
- */
+/* Adds two descriptors for each of our tracefs events: three for --event, and seven for --heap. */
 #define NB_PROBE_FILES (NB_TRACEPOINT_LIMIT + 20)
 
 struct nb_probes {

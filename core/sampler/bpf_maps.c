@@ -1,4 +1,4 @@
-/* Asking the kernel programs things, once they are loaded. */
+/* Reads and writes the maps of the loaded BPF programs. */
 #include "os/procfs.h"
 #include "sampler/bpf_programs.h"
 
@@ -23,7 +23,7 @@ void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu)
         bpf_map_delete_elem(programs->rings, &(uint32_t){cpu * NB_BPF_TIER_COUNT + tier});
 }
 
-/* The helper that would tell them is one that Linux 6.12 for arm64 cannot interpret. */
+/* The programs cannot ask, since Linux 6.12 for arm64 cannot interpret the helper for that. */
 bool nb_programs_number_cpus(const struct nb_programs *programs, const struct nb_cpus *possible)
 {
     struct nb_bpf_counts counts[possible->count];
@@ -86,8 +86,8 @@ void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uin
     bpf_map_update_elem(programs->copies_read, &cpu, &full_copies, BPF_ANY);
 }
 
-/* A 32-bit kernel writes and copies 64 bits in two halves, and nanoseconds carry into the high half
- * every 4.3 s. So an entry is read until two readings agree; of a busy thread, the last will do. */
+/* A 32-bit kernel copies 64 bits in two halves, and nanoseconds carry into the high half every 4.3
+ * s. So an entry is read until two readings agree, or REREAD_LIMIT times for a busy thread. */
 static void reread_until_stable(const struct nb_programs *programs, uint64_t key,
                                 struct nb_bpf_thread *thread)
 {

@@ -14,17 +14,17 @@
 extern const char nb_sampler_bpf[], nb_sampler_bpf_end[];
 extern const char nb_namer_bpf[], nb_namer_bpf_end[];
 
-/* Beside its key and its value: an element and a bucket of a preallocated hash map, with slack. */
+/* The bytes that an entry of a preallocated hash map takes beside its key and value, with slack. */
 #define ENTRY_COST 80
-#define CALL_CAPACITY 256
-#define CALL_SIZE 64
-#define WALK_PAGES 7 /* of its code, and of its maps' headers */
+#define CALL_CAPACITY 256 /* threads that can be inside the allocator at once */
+#define CALL_SIZE 64      /* bytes of a key and a struct call in bpf/heap.h */
+#define WALK_PAGES 7      /* for the walk's code, and the headers of its maps */
 #define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
-#define EVENT_COST 1536 /* of a tier's perf event */
+#define EVENT_COST 1536 /* kernel bytes for one tier's perf event */
 
-#define FIRST_PID_NAMESPACE 0xeffffffc
+#define FIRST_PID_NAMESPACE 0xeffffffc /* its inode: the kernel's PROC_PID_INIT_INO */
 
-/* Without a buffer of ours, libbpf would ask for 16 MiB to hold the verifier's complaint. */
+/* In bytes. Without a buffer of ours, libbpf would allocate 16 MiB for the verifier's log. */
 #define VERIFIER_LOG_SIZE 1024
 
 static const struct {
@@ -48,7 +48,7 @@ static const struct {
     [NB_ON_SWITCH] = {"on_switch", "sched_switch"},
 };
 
-/* In the kernel's struct pt_regs. */
+/* Offsets in the kernel's struct pt_regs. The last case is riscv64. */
 #if defined(__x86_64__)
 static const struct nb_bpf_registers register_offsets = {{112, 104, 96}, 80, 152, 8, 0};
 #elif defined(__aarch64__)
@@ -205,9 +205,8 @@ static bool is_jitted(int program)
     return bpf_obj_get_info_by_fd(program, &info, &size) == 0 && info.jited_prog_len > 0;
 }
 
-/* Linux 6.12 for arm64 leaves the helpers for the current task to its JIT to inline, even with the
- * JIT off. The interpreter then calls a wild address, and the kernel dies: no probe could survive.
- */
+/* Linux 6.12 for arm64 expects its JIT to inline the helpers for the current task, even with the
+ * JIT off. The interpreter then calls a wild address and the kernel dies, so no test is safe. */
 static bool is_safe_to_run(int program)
 {
     struct utsname system;
@@ -240,15 +239,14 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
     return true;
 }
 
-/* One that is not needed stays at -1. */
+/* Stores a duplicate of the map's descriptor. For a map that was not created, `fd` stays -1. */
 static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
 {
     const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
     return !bpf_map__autocreate(map) || (*fd = dup_fd(bpf_map__fd(map))) >= 0;
 }
 
-/* An interpreter would spend longer on a walk than the kernel does on a copy, so it is not called.
- */
+/* Enables the walk only if it is JIT-compiled: an interpreted walk is slower than a copy. */
 static bool keep_walk(struct nb_programs *programs, const struct bpf_object *object)
 {
     const int *fds = programs->fds;
@@ -287,7 +285,7 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
     return ok;
 }
 
-/* It needs bpf_snprintf, from Linux 5.13. Trying is the probe. */
+/* The program needs bpf_snprintf (Linux 5.13). If it does not load, its descriptor stays -1. */
 static void load_ksym_lookup(struct nb_programs *programs)
 {
     char log[VERIFIER_LOG_SIZE];
@@ -315,7 +313,7 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
 
-    /* Trying is the probe: each failure gives up one of these. */
+    /* Each failure to load turns off one of these features, and loading is tried again. */
     bool *const features[] = {&attempt.has_task_registers, &attempt.walks};
     bool loaded = load_sampler(programs, &attempt);
     for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {

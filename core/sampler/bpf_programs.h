@@ -1,5 +1,5 @@
-/* The kernel programs: loading them (programs.c), and asking them things (maps.c). libbpf's objects
- * are let go once the programs are in, and only descriptors are kept. */
+/* The BPF programs: loading them (bpf_programs.c), and using their maps (bpf_maps.c). libbpf's
+ * objects are freed after loading, and the caller's nb_programs owns only descriptors. */
 #pragma once
 
 #include "os/procfs.h"
@@ -14,7 +14,7 @@ struct nb_tracing {
     bool skips_cpu, off_cpu, heap;
     uint32_t heap_sample_bytes;
     uint64_t least_block_ns, most_block_ns;
-    const char *command; /* that the target is about to become; or NULL */
+    const char *command; /* the program that the target is about to exec; or NULL */
     size_t event_count;
     struct nb_probe events[NB_EVENT_LIMIT];
 };
@@ -24,15 +24,15 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
     return tracing->off_cpu || tracing->heap || tracing->event_count > 0;
 }
 
-/* In entries; 0 for a map that is not needed. */
+/* The maps' capacities in entries, with 0 for a map that is not needed; and the copies' limits. */
 struct nb_map_sizes {
     uint32_t family, threads, blocks, rule_sets;
     uint32_t deepest_copy; /* in bytes */
-    uint32_t far_pages;    /* that may be sent beyond that */
-    uint32_t full_copies;  /* of the probes' stacks, that may wait unread in a ring */
+    uint32_t far_pages;    /* how many pages may be sent beyond the deepest copy */
+    uint32_t full_copies;  /* how many default-size copies from probes may be unread in a ring */
 };
 
-/* The size of a tier's copy, from the deepest on. */
+/* Returns the bytes that a tier copies. `tier` is NB_BPF_DEEPEST_TIER or later. */
 static inline uint32_t nb_copy_size(const struct nb_map_sizes *sizes, uint32_t tier)
 {
     uint32_t rank = tier - NB_BPF_DEEPEST_TIER;
@@ -60,20 +60,20 @@ enum nb_program {
     NB_PROGRAM_COUNT,
 };
 
-/* Each is -1 if it is not needed, or cannot be had. */
+/* Descriptors. Each is -1 if it is not needed or not available. */
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
     int rings, counts, stack_ends, running, copies_read, threads, blocks, cgroup;
     int rules, tail_calls; /* if the kernel walks stacks */
     int namer, ksym_name;
-    bool wakes_at_sys_exit; /* at a system call's exit, by when the kernel's stack is gone */
+    bool wakes_at_sys_exit; /* on_waking runs only after the wait's kernel stack is gone */
 };
 
-/* What the programs and their maps cost the kernel. */
+/* Returns the bytes of kernel memory that the programs and their maps take. */
 size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
                         const struct nb_map_sizes *sizes);
 
-/* So that nb_programs_deinit can follow. */
+/* Sets every descriptor to -1, so that nb_programs_deinit is safe. */
 void nb_programs_clear(struct nb_programs *programs);
 
 /* Sets errno and undoes itself if it fails. */
@@ -82,8 +82,8 @@ NB_MUST_CHECK bool nb_programs_init(struct nb_programs *programs, const struct n
                                     const struct nb_map_sizes *sizes);
 void nb_programs_deinit(struct nb_programs *programs);
 
-/* Sends a CPU's samples of one tier to a BPF_OUTPUT event, and holds that open until they are
- * cleared. Sets errno on failure. */
+/* Routes a CPU's samples of one tier to the BPF_OUTPUT event `fd`. The map holds the event open
+ * until nb_programs_clear_rings. Sets errno on failure. */
 NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu,
                                         uint32_t tier, int fd);
 void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
@@ -92,14 +92,14 @@ void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
 NB_MUST_CHECK bool nb_programs_number_cpus(const struct nb_programs *programs,
                                            const struct nb_cpus *possible);
 
-/* Makes the cgroup that `fd` is open on the target. Sets errno on failure. */
+/* Sets the target to the cgroup that `fd` is open on. Sets errno on failure. */
 NB_MUST_CHECK bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd);
 
 void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 
-/* For all but the ticks, which have their clocks. */
+/* Starts or stops the probes. Ticks are started and stopped by their clocks instead. */
 void nb_programs_run(const struct nb_programs *programs, bool on);
 
 /* Tells the probes that a CPU's ring has been read up to a sample with this `full_copies`. */
@@ -107,12 +107,12 @@ void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uin
 
 typedef bool nb_bpf_thread_visitor(void *context, uint64_t key, const struct nb_bpf_thread *thread);
 
-/* A visit that returns true has the thread removed. With `rereads`, the entries of threads that
- * may be running are checked for having changed as they were copied. */
+/* Visits each thread's entry, and deletes it if `visit` returns true. With `rereads`, an entry is
+ * read again until it is stable, since a running thread may change it during the copy. */
 void nb_programs_each_thread(const struct nb_programs *programs, bool rereads,
                              nb_bpf_thread_visitor *visit, void *context);
 
-/* When the thread with this key left the CPU; 0 if the thread is running or gone. */
+/* Returns when the thread with this key left the CPU; 0 if the thread is running or gone. */
 uint64_t nb_programs_wait_start_ns(const struct nb_programs *programs, uint64_t key);
 
 /* The sampled allocations that the rings have had no room for, and what they stand for. */
@@ -129,12 +129,12 @@ typedef void nb_allocation_visitor(void *context, const struct nb_bpf_allocation
 void nb_programs_each_allocation(const struct nb_programs *programs, nb_allocation_visitor *visit,
                                  void *context);
 
-/* All zero if the block has been freed. */
+/* Returns what a sampled allocation stands for; all zero if it has been freed. */
 struct nb_bpf_allocation_weight nb_programs_weight_of(const struct nb_programs *programs,
                                                       const struct nb_bpf_allocation_key *key);
 void nb_programs_forget_allocation(const struct nb_programs *programs,
                                    const struct nb_bpf_allocation_key *key);
 
-/* Stores "name", "name [module]" or "". */
+/* Stores the symbol at a kernel address: "name", "name [module]", or "" if there is none. */
 void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
                       size_t capacity);

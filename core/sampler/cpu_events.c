@@ -51,7 +51,7 @@ static int open_changes(uint32_t cpu)
     return open_event(event, cpu, -1);
 }
 
-/* The event that is fed by the kernel programs, or else the clock itself. */
+/* Opens an event that carries samples: an output for the BPF programs, or else the clock itself. */
 static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bool by_programs,
                         uint32_t stack_copy)
 {
@@ -72,7 +72,7 @@ static int open_samples(const struct nb_sampler_config *config, uint32_t cpu, bo
     int fd = open_event(event, cpu, cgroup_fd);
     if (fd >= 0 || errno != EOVERFLOW)
         return fd;
-    event.sample_max_stack = 0; /* kernel.perf_event_max_stack is lower: take that */
+    event.sample_max_stack = 0; /* use kernel.perf_event_max_stack, which is lower */
     return open_event(event, cpu, cgroup_fd);
 }
 

@@ -1,20 +1,21 @@
-/* The perf events on one CPU. The kernel ends them for good when the CPU goes offline. */
+/* The perf events and rings of one CPU, which nb_cpu_events owns. The kernel ends the events for
+ * good when the CPU goes offline. */
 #pragma once
 
 #include "sampler/bpf_programs.h"
 #include "sampler/perf_ring.h"
 
 struct nb_sampler_sizes {
-    size_t sample_ring, change_ring; /* for each CPU; powers of two */
-    uint32_t stack_copy;             /* for a stack of unknown depth; a multiple of 8 */
-    uint32_t wakeup_bytes;           /* of a sample ring */
+    size_t sample_ring, change_ring; /* bytes for each CPU; powers of two */
+    uint32_t stack_copy;             /* bytes for a stack of unknown depth; a multiple of 8 */
+    uint32_t wakeup_bytes;           /* the fill of a sample ring that wakes the collector */
     struct nb_map_sizes maps;
 };
 
 struct nb_sampler_config {
     struct nb_target target;
-    uint32_t cpu_capacity; /* how many can be watched at once */
-    uint32_t only_cpu;     /* or NB_NONE; changes are followed on all of them regardless */
+    uint32_t cpu_capacity; /* how many CPUs can have events at once */
+    uint32_t only_cpu;     /* to sample; or NB_NONE. Changes are followed on every CPU. */
     uint64_t period_ns;
     uint64_t register_mask;
     struct nb_sampler_sizes sizes;
@@ -22,9 +23,9 @@ struct nb_sampler_config {
 };
 
 struct nb_ring_reader {
-    struct nb_perf_ring ring; /* with no `control` if there is none */
+    struct nb_perf_ring ring; /* its `control` is NULL if there is no ring */
     uint32_t cpu;
-    bool has_pages; /* the last record was one */
+    bool has_pages; /* the last record was a far page */
     struct perf_event_header next;
     uint64_t next_ns;      /* NB_NEVER if the ring is empty */
     uint32_t current_size; /* the size of the record that a handler is looking at */
@@ -38,7 +39,7 @@ struct nb_cpu_events {
     int clock;
     const struct nb_programs *programs;
     bool ended;
-    uint64_t checked_ns, enabled_ns; /* when its age was last read, and that age */
+    uint64_t checked_ns, enabled_ns; /* when the time enabled was last read, and its value */
 };
 
 enum nb_cpu_events_result {
@@ -58,7 +59,7 @@ void nb_cpu_events_deinit(struct nb_cpu_events *events);
 void nb_cpu_events_run(const struct nb_cpu_events *events, bool on);
 void nb_cpu_events_set_period(const struct nb_cpu_events *events, uint64_t period_ns);
 
-/* Whether its events have aged with the clock since this was last asked. */
+/* Whether the events' time enabled has kept up with the clock since the last call. */
 bool nb_cpu_events_is_alive(struct nb_cpu_events *events);
 
 /* Whether this thread may open events at all. Sets errno. */

@@ -1,10 +1,10 @@
-/* The kernel's announcements of CPUs that come and go. It makes none for a suspend. */
+/* Reads the kernel's uevents for CPUs that go offline or come online. A suspend sends none. */
 #pragma once
 
 #include "base/base.h"
 
-/* A descriptor that is readable when some device has changed; or -1. */
+/* Returns a socket that is readable when any device has changed; or -1. The caller closes it. */
 int nb_hotplug_open(void);
 
-/* The next CPU that has gone offline or come online. False when no announcement is waiting. */
+/* Stores the next CPU that has gone offline or come online. False when no uevent is waiting. */
 NB_MUST_CHECK bool nb_hotplug_next(int fd, uint32_t *cpu);

@@ -1,14 +1,14 @@
-/* The sampler's reading side. */
+/* Reads the sampler's rings, and merges their records in time order. */
 #include "os/clock.h"
 #include "sampler/sampler.h"
 
 #include <sched.h>
 
-/* A record that claims to come from further in the future than this is taken to be corrupt. It
- * would otherwise hold up its ring until that time. */
+/* A record that is dated further in the future than this is taken to be corrupt. It would otherwise
+ * hold up its ring until that time. */
 #define FUTURE_LIMIT_NS (10 * NB_NS_PER_S)
 
-/* How often the kernel's count and the rings are read, while a tick is between the two. */
+/* How often to count again when a tick has been counted by the kernel but is not yet in a ring. */
 #define COUNT_ATTEMPTS 4
 
 static void note_gap(struct nb_sampler *sampler, const struct nb_sampler_handlers *handlers)
@@ -18,7 +18,7 @@ static void note_gap(struct nb_sampler *sampler, const struct nb_sampler_handler
     handlers->on_gap(handlers->context);
 }
 
-/* Nothing tells where the next record starts, so all that is unread is discarded. */
+/* Discards all that is unread after a corrupt record, since the next record cannot be found. */
 static void reset(struct nb_sampler *sampler, struct nb_ring_reader *reader, bool has_changes,
                   const struct nb_sampler_handlers *handlers)
 {
@@ -43,8 +43,8 @@ static bool peek(struct nb_ring_reader *reader, uint64_t now_ns)
     return reader->next_ns <= now_ns || reader->next_ns <= nb_clock_now_ns() + FUTURE_LIMIT_NS;
 }
 
-/* The kernel reports a loss only with its next record, by when samples could have been misread.
- * But only we make room, so a ring that has lost anything is still nearly full when we look. */
+/* The kernel reports a loss only with its next record, which is too late for the samples between.
+ * But only the collector makes room, so a ring that has lost a record is still nearly full. */
 static bool may_have_overflowed(const struct nb_perf_ring *ring)
 {
     return nb_perf_ring_unread_bytes(ring) + NB_CHANGE_SIZE_LIMIT > ring->size;
@@ -122,7 +122,7 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *rea
         dispatch_sample(sampler, reader, &sample, handlers);
     } else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
         handle_throttling(sampler, reader, record);
-    } else { /* whose they were is not known, so they count as the target's */
+    } else { /* the lost ticks' process is unknown, so they count as the target's */
         uint64_t lost = nb_record_lost(record);
         sampler->filter.counts.taken += lost;
         sampler->filter.counts.lost += lost;
@@ -156,7 +156,7 @@ static bool handle_change(struct nb_sampler *sampler, struct nb_ring_reader *rea
     return true;
 }
 
-/* Pages and their sample are of one tick, and there is room for only one CPU's at a time. */
+/* Returns a CPU's place in the merge. One that has sent pages goes first: they have one buffer. */
 static uint64_t next_ns_of(const struct nb_cpu_events *events, uint64_t now_ns)
 {
     return events->samples.has_pages && events->samples.next_ns <= now_ns
@@ -164,8 +164,8 @@ static uint64_t next_ns_of(const struct nb_cpu_events *events, uint64_t now_ns)
                : NB_MIN(events->changes.next_ns, events->samples.next_ns);
 }
 
-/* A change that a sample depends on was published before that sample was taken. So of the records
- * up to a time that has already passed, none that matters can still be on its way. */
+/* A change that a sample depends on was published before the sample was taken. `now_ns` has passed,
+ * so no change that a sample up to then needs can still be on its way. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers)
 {

@@ -1,5 +1,4 @@
-/* What to do about an errno from the kernel: which option, capability or sysctl it comes down to.
- */
+/* Returns constant advice for an errno: the kernel option, capability or sysctl that is missing. */
 #pragma once
 
 const char *nb_errno_hint_for_perf(int cause);

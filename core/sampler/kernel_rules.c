@@ -24,7 +24,7 @@ void nb_kernel_rules_deinit(struct nb_kernel_rules *rules)
     rules->sets = NULL;
 }
 
-/* Leaves `depth` alone for a value that is not loaded. */
+/* Stores how far below the CFA a value is saved, if it is. False if a BPF rule cannot say that. */
 static bool find_depth(const struct nb_arch *arch, struct nb_value value, uint16_t *depth)
 {
     if (!value.load)
@@ -67,7 +67,7 @@ static union nb_bpf_rule *find(const struct nb_kernel_rules *rules, struct nb_bp
     return NULL;
 }
 
-/* The kernel tries a leaf's widest span first, so one that other code has left would hide this. */
+/* The kernel tries a leaf's widest span first, so a stale wider rule would hide the new rule. */
 static void invalidate_wider(const struct nb_kernel_rules *rules, uint32_t pid,
                              const struct nb_unwind_step *step)
 {
@@ -90,7 +90,7 @@ void nb_kernel_rules_add(struct nb_kernel_rules *rules, const struct nb_arch *ar
     bool fits = translate(arch, step, &bpf_rule);
     if (step->is_leaf)
         invalidate_wider(rules, pid, step);
-    if (old && (!fits || old->all != bpf_rule.all)) /* other code has taken its place */
+    if (old && (!fits || old->all != bpf_rule.all)) /* other code is now at this address */
         *old = fits ? bpf_rule : (union nb_bpf_rule){.tag = NB_BPF_INVALID_TAG};
     if (old || !fits)
         return;

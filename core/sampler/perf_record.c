@@ -50,7 +50,7 @@ static void read_user_side(struct nb_cursor *record, size_t register_count,
     sample->stack_was_cut = room > 0 && copied == room;
 }
 
-/* From the end of the sample that it starts with. */
+/* Reads a trail's steps. The cursor is at the end of the nb_bpf_sample that starts the trail. */
 static void read_trail(struct nb_cursor *record, uint32_t size, struct nb_stack_trail *trail)
 {
     const size_t count = (size - NB_BPF_TRAIL_SIZE(0)) / sizeof(*trail->steps);
@@ -103,7 +103,7 @@ bool nb_record_is_tick(struct nb_cursor record)
     struct nb_bpf_sample raw;
     nb_cursor_read(&record, &header, sizeof(header));
     nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
-    read_kernel_stack(&record, &sample);           /* which fails on a page's mark */
+    read_kernel_stack(&record, &sample);           /* which fails on a page's magic */
     u32(&record);
     nb_cursor_read(&record, &raw, NB_BPF_SAMPLE_SIZE);
     return header.type == PERF_RECORD_SAMPLE && !record.failed && raw.cause >= NB_BPF_TICK;
@@ -160,7 +160,7 @@ bool nb_record_change(struct nb_cursor record, struct nb_change *change)
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
         change->kind = header.type == PERF_RECORD_FORK ? NB_CHANGE_FORK : NB_CHANGE_EXIT;
-        return change->pid == change->tid; /* other threads come and go unremarked */
+        return change->pid == change->tid; /* only a main thread's start or exit is a change */
     case PERF_RECORD_COMM:
         change->kind = NB_CHANGE_EXEC;
         return header.misc & PERF_RECORD_MISC_COMM_EXEC;

@@ -1,4 +1,4 @@
-/* perf's records, in the layouts that our events ask for. What is parsed points into the record. */
+/* Parses perf's records, in the layouts that our events ask for. Results point into the record. */
 #pragma once
 
 #include "base/cursor.h"
@@ -8,14 +8,14 @@
 
 #include <linux/perf_event.h>
 
-/* The kernel programs add PERF_SAMPLE_RAW. */
+/* Events that the BPF programs write to also have PERF_SAMPLE_RAW. */
 #define NB_SAMPLE_FIELDS                                                                           \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |          \
      PERF_SAMPLE_STACK_USER)
 #define NB_PAGE_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
 #define NB_CHANGE_FIELDS PERF_SAMPLE_TIME
 
-/* All of a sample but its stack; and a mapping with the longest path. */
+/* The most bytes in a sample beside its stack copy, and in a mapping record with a long path. */
 #define NB_SAMPLE_OVERHEAD 1536
 #define NB_CHANGE_SIZE_LIMIT 4224
 
@@ -38,9 +38,9 @@ struct nb_raw_sample {
     const uint64_t *kernel_stack; /* leaf first */
     size_t kernel_depth;
 
-    const uint64_t *registers; /* NULL if the thread has no user side */
+    const uint64_t *registers; /* NULL if the thread has no user mode */
     bool registers_are_64;
-    bool has_only_sp_and_pc; /* in that order, and not as perf gives them */
+    bool has_only_sp_and_pc; /* `registers` is {sp, pc}, and not in perf's layout */
     const uint8_t *stack;
     size_t stack_size;
     bool stack_was_cut;
@@ -48,7 +48,7 @@ struct nb_raw_sample {
     struct nb_stack_trail trail;
 };
 
-/* Unlike a change, this is of any thread. */
+/* The start, renaming or end of any thread. An nb_change, in contrast, is about a process. */
 struct nb_task_event {
     enum {
         NB_TASK_STARTED,
@@ -60,7 +60,7 @@ struct nb_task_event {
     char name[NB_THREAD_NAME_SIZE];
 };
 
-/* Each takes a cursor over a whole record, aligned to 8 bytes, and is false for any other kind. */
+/* Each parses a whole record, aligned to 8 bytes, and returns false for another kind. */
 NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
                                     struct nb_raw_sample *sample);
 NB_MUST_CHECK bool nb_record_page(struct nb_cursor record, uint64_t *tick,
@@ -68,15 +68,14 @@ NB_MUST_CHECK bool nb_record_page(struct nb_cursor record, uint64_t *tick,
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
 NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);
 
-/* Whether a record from the kernel programs is a tick. It reads at most NB_SAMPLE_OVERHEAD bytes.
- */
+/* Whether a BPF program's record is a tick. Reads at most NB_SAMPLE_OVERHEAD bytes. */
 bool nb_record_is_tick(struct nb_cursor record);
 
-/* For a record from a clock that is no sample: the thread that was running, or 0 for none. */
+/* For a clock's throttling record, returns the thread that was running; or 0 for none. */
 uint32_t nb_record_current_tid(struct nb_cursor record);
 
-/* How many records this one reports as lost; 0 for any other kind. */
+/* Returns how many records a PERF_RECORD_LOST reports; 0 for any other kind. */
 uint64_t nb_record_lost(struct nb_cursor record);
 
-/* Where in a record its time is. */
+/* Returns the byte offset of a record's timestamp. */
 size_t nb_record_time_offset(const struct perf_event_header *header);

@@ -30,7 +30,7 @@ static struct nb_descendant *find_descendant(const struct nb_sample_filter *filt
     return NULL;
 }
 
-/* The list keeps its order, so that the first to have exited is among the oldest. */
+/* The list keeps its order, so that add_descendant evicts the oldest exited process. */
 static void remove_descendant(struct nb_sample_filter *filter, struct nb_descendant *descendant)
 {
     if (descendant)
@@ -52,7 +52,7 @@ static void add_descendant(struct nb_sample_filter *filter, uint32_t pid)
         filter->counts.untracked++;
 }
 
-/* perf itself keeps to a cgroup. */
+/* For a cgroup, perf has already left out the other processes. */
 static bool is_target(const struct nb_sample_filter *filter, uint32_t pid)
 {
     enum nb_scope scope = filter->target->scope;
@@ -67,12 +67,12 @@ static void follow_family(struct nb_sample_filter *filter, const struct nb_task_
         descendant->exited = true;
     if (event->kind != NB_TASK_STARTED)
         return;
-    remove_descendant(filter, descendant); /* an earlier process of that number */
+    remove_descendant(filter, descendant); /* an earlier process with the same pid */
     if (is_target(filter, event->parent_pid))
         add_descendant(filter, event->pid);
 }
 
-/* After forks were missed, /proc is asked once about each process that seems a stranger. */
+/* After a gap in the changes, asks /proc once whether an unknown process is a descendant. */
 static bool find_missed_descendant(struct nb_sample_filter *filter, uint32_t pid)
 {
     struct nb_thread_name *known = &filter->names[pid % NAME_COUNT];

@@ -1,5 +1,5 @@
-/* Without eBPF, perf records every tick. This does afterwards what the kernel programs would have
- * done: it picks the target's samples, counts them, and gives each its thread's name. */
+/* Without eBPF, perf records every tick. The filter then does the BPF programs' work: it picks the
+ * target's samples, counts them, and names their threads. Its tables are in an arena. */
 #pragma once
 
 #include "base/arena.h"
@@ -10,7 +10,7 @@ struct nb_sample_filter {
     const struct nb_target *target;
     struct nb_sample_counts counts;
 
-    /* The descendants. Samples follow an exit, so one that has exited stays until room is short. */
+    /* The descendants. Samples can follow an exit, so an exited one stays until room is short. */
     struct nb_descendant {
         unsigned pid : 31;
         unsigned exited : 1;
@@ -19,21 +19,21 @@ struct nb_sample_filter {
 
     uint32_t gaps; /* times that forks may have been missed */
 
-    /* Direct-mapped; /proc has those that are missing. */
+    /* A direct-mapped cache of thread names. A miss is read from /proc. */
     struct nb_thread_name {
         uint32_t tid;
-        uint32_t gaps; /* when it was last found to be no descendant */
+        uint32_t gaps; /* the filter's `gaps` when /proc was last asked about this process */
         char name[NB_THREAD_NAME_SIZE];
     } * names;
 };
 
-/* How much of an arena it takes. */
+/* Returns the bytes that nb_sample_filter_init takes from its arena. */
 size_t nb_sample_filter_size(uint32_t family_capacity);
 
 void nb_sample_filter_init(struct nb_sample_filter *filter, struct nb_arena *arena,
                            const struct nb_target *target, uint32_t family_capacity);
 
-/* Each takes what it is given in time order. */
+/* Events and samples must come in time order. A sample is kept if it is the target's. */
 void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task_event *event);
 NB_MUST_CHECK bool nb_sample_filter_keep(struct nb_sample_filter *filter,
                                          struct nb_raw_sample *sample);

@@ -9,8 +9,8 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
-/* Asking whether a CPU's events are alive interrupts it. So it is rare, unless there is no other
- * way to know. */
+/* How often the CPUs' events are checked for being alive. A check interrupts the CPU, so it is rare
+ * unless uevents are unavailable. */
 #define CHECK_NS (30 * NB_NS_PER_S)
 #define CHECK_WITHOUT_UEVENTS_NS (900 * NB_NS_PER_MS)
 #define MIN_SUSPEND_NS (100 * NB_NS_PER_MS)
@@ -33,9 +33,9 @@ size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
            nb_round_up(sizeof(struct nb_cpu_events) * cpus, NB_ARENA_ALIGN);
 }
 
-/* ---- A watch for each CPU that is online ---- */
+/* ---- Events for each CPU that is online ---- */
 
-/* With NB_NONE, an unused one. */
+/* Returns a CPU's events, or NULL. For NB_NONE, it returns an unused entry. */
 static struct nb_cpu_events *events_of(const struct nb_sampler *sampler, uint32_t cpu)
 {
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++) {
@@ -45,7 +45,7 @@ static struct nb_cpu_events *events_of(const struct nb_sampler *sampler, uint32_
     return NULL;
 }
 
-/* Returns the first failure. That a CPU has just gone offline again is none. */
+/* Opens events on online CPUs that lack them. Returns the first failure other than ENODEV. */
 static enum nb_cpu_events_result open_new_cpus(struct nb_sampler *sampler, uint32_t *joined)
 {
     struct nb_cpus online;
@@ -79,7 +79,7 @@ static void schedule_check(struct nb_sampler *sampler, uint64_t now_ns)
     sampler->slept_ns = NB_MAX(sampler->slept_ns, nb_clock_slept_ns());
 }
 
-/* Marks the watches that have lost their CPU. Returns whether the CPUs need looking over. */
+/* Marks the events whose CPU has gone. Returns whether any may need closing or opening. */
 static bool mark_ended_cpus(struct nb_sampler *sampler, uint64_t now_ns)
 {
     bool needs_update = false;
@@ -101,8 +101,7 @@ static bool mark_ended_cpus(struct nb_sampler *sampler, uint64_t now_ns)
     return needs_update;
 }
 
-/* Returns whether the watches need opening anew: without eBPF, their events are tied to the cgroup.
- */
+/* Follows a recreated cgroup. Returns whether events need reopening, as they do without eBPF. */
 static bool follow_cgroup(struct nb_sampler *sampler)
 {
     struct nb_cgroup *cgroup = &sampler->config.target.cgroup;
@@ -135,7 +134,7 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
     if (joined == 0)
         return;
     sampler->cpus_joined += has_new_cgroup ? 0 : joined;
-    sampler->gap_end_ns = nb_clock_now_ns(); /* it has been running unwatched */
+    sampler->gap_end_ns = nb_clock_now_ns(); /* the new CPU's changes so far were missed */
     sampler->filter.gaps++;
     handlers->on_gap(handlers->context);
     nb_sampler_run(sampler, sampler->running);
@@ -143,7 +142,7 @@ void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
 
 /* ---- Starting and ending ---- */
 
-/* Rings count against this limit, and before Linux 5.11 so do BPF objects. */
+/* Raises RLIMIT_MEMLOCK. Rings count against it, and before Linux 5.11 so do BPF objects. */
 static void allow_locked_memory(void)
 {
     struct rlimit limit;
@@ -188,7 +187,7 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
         return NB_FAIL(error, "cannot wait for samples: %s; %s", strerror(errno),
                        errno == ENOSYS ? "the kernel needs CONFIG_EPOLL"
                                        : nb_errno_hint_for_perf(errno));
-    sampler->hotplug_fd = nb_hotplug_open(); /* without it, the regular check will do */
+    sampler->hotplug_fd = nb_hotplug_open(); /* if this fails, the periodic check will do */
     epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->hotplug_fd,
               &(struct epoll_event){.events = EPOLLIN});
     epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->config.target.cgroup.notify_fd,
@@ -264,7 +263,7 @@ struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
     return counts;
 }
 
-/* The clocks stand still meanwhile, so that every sample has the weight that it was taken at. */
+/* The clocks are stopped meanwhile, so that every sample has the weight that it was taken at. */
 void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
                            const struct nb_sampler_handlers *handlers)
 {
@@ -281,7 +280,7 @@ void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
     nb_sampler_run(sampler, sampler->running);
 }
 
-/* An end is only ever moved up, since a walk that ended on a guess may have stopped short. */
+/* A known end is not lowered by a little, since an unwind that ended on a guess may be short. */
 void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
                                  const struct nb_raw_sample *sample, struct nb_stack_extent extent)
 {

@@ -1,8 +1,9 @@
-/* Samples and process changes from every CPU, as one stream in time order.
+/* Samples and process changes from every CPU, as one stream in time order. The buffers are in the
+ * caller's arena, and the sampler owns the rings.
  *
- * A CPU has two rings. Samples are large and can wait, so theirs wakes the reader only as it fills.
- * Changes wake it at once, since a file must be opened while its process lives, and a flood of
- * samples cannot crowd them out. */
+ * A CPU has two rings. Samples are large and can wait, so their ring wakes the reader only as it
+ * fills. The ring of changes wakes the reader at once, since a file must be opened while its
+ * process lives; and a flood of samples cannot crowd changes out. */
 #pragma once
 
 #include "sampler/attach_probes.h"
@@ -14,7 +15,7 @@
 struct nb_sampler_handlers {
     void (*on_sample)(void *context, const struct nb_raw_sample *sample);
     void (*on_change)(void *context, const struct nb_change *change);
-    /* Changes may have been lost. None is passed on until sampler->gap_end_ns. */
+    /* Changes may have been lost. No change up to sampler->gap_end_ns is passed on. */
     void (*on_gap)(void *context);
     void *context;
 };
@@ -24,12 +25,12 @@ struct nb_sampler {
     struct nb_programs programs;
     struct nb_probes probes;
     struct nb_kernel_rules kernel_rules;
-    int bpf_failure; /* the errno that keeps eBPF out of use, and the filter in; or 0 */
+    int bpf_failure; /* the errno for which the filter is used in place of eBPF; or 0 */
     struct nb_sample_filter filter;
     bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
 
     uint32_t weight;                                 /* how many periods a tick stands for */
-    struct nb_sample_counts raw_base, weighted_base; /* when that last changed */
+    struct nb_sample_counts raw_base, weighted_base; /* the counts when the weight last changed */
 
     struct nb_cpu_events *cpus;
     bool running;
@@ -42,21 +43,21 @@ struct nb_sampler {
     uint8_t *scratch;
     size_t scratch_size;
 
-    /* The pages that have come for the next sample of one CPU. */
+    /* The far pages that have arrived for the next sample of one CPU. */
     uint8_t *far_bytes;
     struct nb_far_stack far;
     uint32_t far_cpu;
     uint64_t far_tick;
 
     uint64_t gap_end_ns;
-    uint64_t ticks_read;              /* that were passed to the handler, each by its weight */
+    uint64_t ticks_read;              /* ticks passed to the handler, each by its weight */
     uint64_t sample_bytes;            /* the most that one sample ring has carried */
     uint64_t ring_resets;             /* after an impossible record */
-    uint64_t throttles, throttled_ns; /* of all the clocks, by the kernel */
+    uint64_t throttles, throttled_ns; /* the kernel's throttling of all the clocks */
     struct nb_gauge sample_gauge, change_gauge; /* of the fullest ring, in bytes */
 };
 
-/* How much of an arena it takes. */
+/* Returns the bytes that nb_sampler_init takes from its arena. */
 size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes);
 
 /* Follows changes from here on; sampling waits for nb_sampler_run. Undoes itself if it fails. */
@@ -66,26 +67,26 @@ void nb_sampler_deinit(struct nb_sampler *sampler);
 
 void nb_sampler_run(struct nb_sampler *sampler, bool on);
 
-/* Lets go of CPUs that have gone, and takes on those that have come, and a cgroup that has been
- * made again. May drain. */
+/* Closes the events of CPUs that have gone offline, opens events on new CPUs, and follows a cgroup
+ * that has been recreated. May drain the rings. */
 void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
                      const struct nb_sampler_handlers *handlers);
 
-/* Each tick counts by its weight. */
+/* Returns the counts so far, in which each tick counts by its weight. */
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
 
-/* The same, and also says how many ticks are in the rings, or were discarded from them. */
+/* Like nb_sampler_count, and also counts the ticks that are in the rings or were discarded. */
 struct nb_sample_counts nb_sampler_account(const struct nb_sampler *sampler);
 
-/* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains. */
+/* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains the rings. */
 void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
                            const struct nb_sampler_handlers *handlers);
 
-/* From the unwinding of a tick: how much of its thread's stack to copy in future. */
+/* Tells the kernel where a tick's stack was found to end, which sizes the thread's later copies. */
 void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
                                  const struct nb_raw_sample *sample, struct nb_stack_extent extent);
 
-/* Hands over all that happened up to `now_ns`, which must not lie in the future. */
+/* Passes the records up to `now_ns`, which must not lie in the future, to the handlers. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers);
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The process's own pid namespace need not be ours or the first. */
+/* Finds the process's pid namespace, which may be any, and its pid there. */
 static bool find_process(struct nb_target *target, struct nb_error *error)
 {
     uint64_t own_pid;

@@ -1,4 +1,4 @@
-/* Whom to sample. */
+/* The target: the processes that are sampled. An nb_target borrows its cgroup's path. */
 #pragma once
 
 #include "os/cgroup.h"
@@ -28,9 +28,9 @@ struct nb_target {
 
 struct nb_sample_counts {
     uint64_t taken;
-    uint64_t lost;      /* of those, the ones that found their ring full */
-    uint64_t discarded; /* the ones that were in a ring when it was reset */
-    uint64_t unread;    /* and the ones that are in a ring now */
+    uint64_t lost;      /* ticks that found their ring full */
+    uint64_t discarded; /* ticks that were in a ring when it was reset */
+    uint64_t unread;    /* ticks that are in a ring now */
     uint64_t untracked; /* descendants that went unsampled, for want of room */
     uint64_t untracked_hits, untracked_allocations; /* as in nb_bpf_counts */
 };
@@ -39,5 +39,5 @@ struct nb_sample_counts {
 NB_MUST_CHECK bool nb_target_init(struct nb_target *target, struct nb_error *error);
 void nb_target_deinit(struct nb_target *target);
 
-/* What /proc says of a process now. `context` is the target. */
+/* Returns whether /proc now shows a process as part of the target, which is `context`. */
 enum nb_membership nb_target_membership(const void *context, uint32_t pid);
