@@ -60,7 +60,7 @@ static __always_inline void switch_in(__u64 task, struct nb_bpf_counts *count)
     __u64 now_ns = bpf_ktime_get_boot_ns();
     __u64 wait_ns = now_ns - thread->since_ns;
     thread->since_ns = 0;
-    if (wait_ns >= config.least_block_ns && wait_ns <= config.most_block_ns) {
+    if (wait_ns >= config.min_wait_ns && wait_ns <= config.max_wait_ns) {
         if (thread->is_captured)
             thread->totals[NB_BPF_CAPTURED] += wait_ns;
         else

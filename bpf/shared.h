@@ -36,7 +36,7 @@ struct nb_bpf_registers {
 struct nb_bpf_config {
     /* The pid namespaces. The agent's is 0 if the agent runs in the initial namespace. */
     struct nb_bpf_namespace target, agent;
-    __u64 least_block_ns, most_block_ns;
+    __u64 min_wait_ns, max_wait_ns;
     struct nb_bpf_registers registers;
     __u32 pid; /* in the target's namespace */
     __u32 heap_sample_bytes;

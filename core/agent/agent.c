@@ -60,7 +60,7 @@ struct run {
 
 static bool make_plan(struct run *run, struct nb_error *error)
 {
-    return nb_machine_survey(run->config, &run->machine, error) &&
+    return nb_machine_inspect(run->config, &run->machine, error) &&
            nb_plan_make(run->config, &run->machine, &run->plan, error);
 }
 
@@ -142,7 +142,7 @@ static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *er
                                       target_pid(run), .heaps = heaps, .terminal = &run->terminal};
     setup.connect_ns =
         nb_clock_now_ns() +
-        nb_schedule_greeting_ns(run->config, isatty(STDERR_FILENO), nb_random_below(NB_NEVER));
+        nb_schedule_connect_delay_ns(run->config, isatty(STDERR_FILENO), nb_random_below(NB_NEVER));
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
     if (!reserve_files(run, &setup, error))
         return false;
@@ -348,9 +348,9 @@ static int profile(struct run *run)
         stats, &(struct nb_summary_hints){run->plan.rings_can_grow, config->export.budget_bytes > 0,
                                           run->wanted_file_limit,
                                           run->pipeline->collector.builder.counts.cut_short});
-    const bool is_well =
-        can_stop && run->pipeline->reporter.is_well && !has_lost_export(run, stats);
-    return status == EXIT_SUCCESS && !is_well ? EXIT_FAILURE : status;
+    const bool is_healthy =
+        can_stop && run->pipeline->reporter.is_healthy && !has_lost_export(run, stats);
+    return status == EXIT_SUCCESS && !is_healthy ? EXIT_FAILURE : status;
 }
 
 int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)

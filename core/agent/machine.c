@@ -22,8 +22,8 @@ static bool check_online(const struct nb_cpus *online, uint32_t cpu, struct nb_e
                    online->count, online->ids[0], online->ids[online->count - 1]);
 }
 
-bool nb_machine_survey(const struct nb_agent_config *config, struct nb_machine *machine,
-                       struct nb_error *error)
+bool nb_machine_inspect(const struct nb_agent_config *config, struct nb_machine *machine,
+                        struct nb_error *error)
 {
     if (!nb_procfs_is_ours())
         return NB_FAIL(error, "/proc is missing or belongs to another pid namespace; "

@@ -4,5 +4,5 @@
 #include "agent/plan.h"
 
 /* Fails if /proc or /sys is missing, or if the CPU to sample is not online. */
-NB_MUST_CHECK bool nb_machine_survey(const struct nb_agent_config *config,
-                                     struct nb_machine *machine, struct nb_error *error);
+NB_MUST_CHECK bool nb_machine_inspect(const struct nb_agent_config *config,
+                                      struct nb_machine *machine, struct nb_error *error);

@@ -48,7 +48,7 @@ static struct nb_map_sizes map_sizes(const struct nb_agent_config *config, size_
     return (struct nb_map_sizes){
         .family = config->collect->command ? (uint32_t)(ring / 512) : 0,
         .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
-        .blocks = tracing->heap ? (uint32_t)(ring / 256) : 0,
+        .allocations = tracing->heap ? (uint32_t)(ring / 256) : 0,
         .rule_sets = walks ? (uint32_t)(ring / 512) : 0,
         .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
         .far_pages = ring >= DEFAULT_RING && !tracing->skips_cpu ? NB_BPF_PAGE_LIMIT : 0,
@@ -122,7 +122,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
         [NB_SHARE_STACK_TOTALS] = {"ledger",
                                    has_totals *
                                        nb_round_up(nb_thread_totals_size(maps->threads) +
-                                                       nb_live_allocations_size(maps->blocks) +
+                                                       nb_live_allocations_size(maps->allocations) +
                                                        56 * NB_KIB,
                                                    NB_KIB),
                                    has_totals ? 14 : 0, 2504 * NB_KIB},

@@ -11,7 +11,7 @@ static uint64_t still_needed(const struct nb_agent_config *config, const struct 
                       NB_CAP(PERFMON) | NB_CAP(IPC_LOCK);
     if (sampler->bpf_failure == 0)
         needed |= NB_CAP(BPF);
-    if (sampler->programs.namer < 0)
+    if (sampler->programs.ksym_lookup < 0)
         needed |= NB_CAP(SYSLOG); /* for /proc/kallsyms */
     if (config->report->output_count > 0 || config->report->stats_path ||
         config->report->store.path)

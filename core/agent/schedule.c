@@ -29,8 +29,8 @@ struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint6
     };
 }
 
-uint64_t nb_schedule_greeting_ns(const struct nb_agent_config *config, bool on_terminal,
-                                 uint64_t jitter)
+uint64_t nb_schedule_connect_delay_ns(const struct nb_agent_config *config, bool on_terminal,
+                                      uint64_t jitter)
 {
     return on_terminal || config->collect->command || config->duration_ms
                ? 0

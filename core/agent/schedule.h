@@ -16,8 +16,8 @@ struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint6
                                      uint64_t jitter);
 
 /* Returns the delay before the first connection: random, or 0 if a user may be watching. */
-uint64_t nb_schedule_greeting_ns(const struct nb_agent_config *config, bool on_terminal,
-                                 uint64_t jitter);
+uint64_t nb_schedule_connect_delay_ns(const struct nb_agent_config *config, bool on_terminal,
+                                      uint64_t jitter);
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns);
 

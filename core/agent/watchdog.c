@@ -41,13 +41,13 @@ void nb_watchdog_deinit(struct nb_watchdog *watchdog)
     nb_close(&watchdog->fd);
 }
 
-void nb_watchdog_feed(struct nb_watchdog *watchdog, uint64_t now_ns, bool is_well)
+void nb_watchdog_feed(struct nb_watchdog *watchdog, uint64_t now_ns, bool is_healthy)
 {
     static const char report[] = "WATCHDOG=1";
     if (now_ns < watchdog->due_ns)
         return;
     watchdog->due_ns = now_ns + watchdog->interval_ns;
-    if (is_well)
+    if (is_healthy)
         sendto(watchdog->fd, report, strlen(report), MSG_NOSIGNAL,
                (const struct sockaddr *)&watchdog->address, watchdog->address_size);
 }

@@ -19,4 +19,4 @@ void nb_watchdog_init(struct nb_watchdog *watchdog);
 void nb_watchdog_deinit(struct nb_watchdog *watchdog);
 
 /* Sends a report if one is due and the process is healthy. It never waits. */
-void nb_watchdog_feed(struct nb_watchdog *watchdog, uint64_t now_ns, bool is_well);
+void nb_watchdog_feed(struct nb_watchdog *watchdog, uint64_t now_ns, bool is_healthy);

@@ -81,13 +81,13 @@ static struct nb_named_file describe_file(void *context, uint16_t id)
 static void name_kernel_address(void *context, uint64_t address, char *name, size_t capacity)
 {
     const struct nb_collector *collector = context;
-    nb_programs_name(&collector->sampler.programs, address, name, capacity);
+    nb_programs_name_address(&collector->sampler.programs, address, name, capacity);
 }
 
 struct nb_symbol_sources nb_collector_symbol_sources(struct nb_collector *collector)
 {
     return (struct nb_symbol_sources){
-        describe_file, collector->sampler.programs.namer >= 0 ? name_kernel_address : NULL,
+        describe_file, collector->sampler.programs.ksym_lookup >= 0 ? name_kernel_address : NULL,
         collector};
 }
 
@@ -177,7 +177,7 @@ void nb_collector_step(struct nb_collector *collector, uint64_t now_ns)
             nb_sampler_set_weight(&collector->sampler, weight, &handlers);
         nb_gauge_note(&collector->weight_gauge, weight);
     }
-    nb_sampler_tend(&collector->sampler, now_ns, &handlers);
+    nb_sampler_update_cpus(&collector->sampler, now_ns, &handlers);
 }
 
 void nb_collector_close_window(struct nb_collector *collector, uint64_t now_ns, bool takes_snapshot)

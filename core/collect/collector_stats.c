@@ -59,7 +59,7 @@ static void add_window_stats(const struct nb_window *window, struct nb_stats *st
 
 void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struct nb_stats *stats)
 {
-    const struct nb_sample_counts ticks = nb_sampler_account(&collector->sampler);
+    const struct nb_sample_counts ticks = nb_sampler_count_with_unread(&collector->sampler);
     const struct nb_stack_totals *totals = &collector->builder.stack_totals;
     nb_stats_count(stats, "samples", "taken", ticks.taken + totals->made);
     nb_stats_count(stats, "samples", "totals", totals->made);

@@ -14,7 +14,7 @@ size_t nb_live_allocations_size(uint32_t capacity)
 void nb_live_allocations_init(struct nb_live_allocations *live, struct nb_arena *arena,
                               struct nb_stack_builder *builder, const struct nb_sampler *sampler)
 {
-    uint32_t capacity = sampler->config.sizes.maps.blocks;
+    uint32_t capacity = sampler->config.sizes.maps.allocations;
     *live = (struct nb_live_allocations){builder, .sampler = sampler};
     if (capacity > 0)
         nb_table_init(&live->table, arena, nb_live_allocations_size(capacity), capacity,

@@ -30,7 +30,7 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
                           .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1,
                           .reads_scripts = builder->attributes >> NB_SCRIPT_NAME & 1},
-                      nb_sampler_backlog(sampler));
+                      nb_sampler_unread_changes(sampler));
     nb_rule_cache_init(&builder->rules, &setup.for_unwinding);
 }
 

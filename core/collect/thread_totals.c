@@ -184,7 +184,7 @@ void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns)
 {
     const struct nb_sampler_config *config = &threads->sampler->config;
     threads->now_ns = now_ns;
-    if (config->tracing->most_block_ns != UINT64_MAX)
+    if (config->tracing->max_wait_ns != UINT64_MAX)
         return;
     if (config->target.scope == NB_SCOPE_CGROUP)
         nb_list_threads_of_cgroup(config->target.cgroup.fd, add_waiting_thread, threads);
@@ -203,7 +203,7 @@ static void credit_initial_wait(const struct nb_thread_totals *threads, struct t
         cpu_ns = thread->initial_cpu_ns;
     uint64_t busy_until_ns = thread->initial_ns + (cpu_ns - thread->initial_cpu_ns);
     uint64_t wait_ns = until_ns - NB_MIN(busy_until_ns, until_ns);
-    thread->initial_counts |= wait_ns >= threads->sampler->config.tracing->least_block_ns;
+    thread->initial_counts |= wait_ns >= threads->sampler->config.tracing->min_wait_ns;
     if (thread->initial_counts) {
         credit(threads, thread, INITIAL_WAIT, wait_ns);
         thread->initial_ns = until_ns;
@@ -278,8 +278,8 @@ static void credit_ongoing_wait(struct nb_thread_totals *threads, struct thread 
     uint64_t least_ns = !threads->is_closing ? READ_AFTER_NS
                         : state->is_captured ? 0
                                              : NB_BPF_LONG_NS;
-    if (state->since_ns < state->first_ns || tracing->most_block_ns != UINT64_MAX ||
-        wait_ns < NB_MAX(tracing->least_block_ns, least_ns))
+    if (state->since_ns < state->first_ns || tracing->max_wait_ns != UINT64_MAX ||
+        wait_ns < NB_MAX(tracing->min_wait_ns, least_ns))
         return;
     if (!state->is_captured && thread->read_since_ns != state->since_ns) {
         if (threads->reads_left == 0)

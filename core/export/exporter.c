@@ -258,7 +258,7 @@ enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
         (status->has_timed_out && exporter->backoff.failures >= 2))
         exporter->body_limit = NB_MAX(exporter->builder.size / 2, LEAST_BODY_LIMIT);
     /* As in an outage, the store keeps the batch until the token or the address is corrected. */
-    exporter->is_shut_out =
+    exporter->is_denied =
         outcome == NB_OUTCOME_REFUSED && status->blames_client && delivery->is_durable;
 
     if (outcome == NB_OUTCOME_DELIVERED) {
@@ -267,9 +267,9 @@ enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
     }
     if (outcome == NB_OUTCOME_TOO_LARGE) {
         exporter->plain_limit = exporter->builder.plain_size / 4 * 3;
-    } else if (outcome >= NB_OUTCOME_BUSY || exporter->is_shut_out) {
+    } else if (outcome >= NB_OUTCOME_BUSY || exporter->is_denied) {
         retry_later(exporter, &exporter->backoff, status,
-                    exporter->client.connection.was_refused || exporter->is_shut_out, now_ns);
+                    exporter->client.connection.was_refused || exporter->is_denied, now_ns);
     } else if (outcome == NB_OUTCOME_FAILED && delivery->is_durable && !delivery->is_last_try) {
         exporter->unconfirmed.reader = NULL;
         nb_backoff_reset(&exporter->backoff, false);

@@ -42,8 +42,8 @@ struct nb_exporter {
     bool is_ending; /* no more will be added, so nothing is held back to be merged */
     bool has_warned;
     bool is_probing_gzip; /* requests use gzip, to see whether zstd caused the last refusal */
-    bool is_shut_out; /* the receiver refused our token or address, and the store kept the batch */
-    bool failing;     /* the latest live delivery was given up */
+    bool is_denied; /* the receiver refused our token or address, and the store kept the batch */
+    bool failing;   /* the latest live delivery was given up */
 };
 
 /* Returns the smallest arena that nb_exporter_init accepts, in bytes. */

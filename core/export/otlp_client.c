@@ -51,9 +51,9 @@ void nb_otlp_client_start(struct nb_otlp_client *client, struct nb_request_build
     client->start_ns = now_ns;
 }
 
-static struct nb_expander expander_of(struct nb_request_builder *body)
+static struct nb_inflater inflater_of(struct nb_request_builder *body)
 {
-    return (struct nb_expander){&body->gzip, body->buffer, body->gauge.capacity};
+    return (struct nb_inflater){&body->gzip, body->buffer, body->gauge.capacity};
 }
 
 /* ---- gRPC ---- */
@@ -99,7 +99,7 @@ static enum nb_progress step_grpc(struct nb_otlp_client *client, bool starts, ui
     if (grpc->h2.state == NB_H2_RESET)
         nb_response_status_of_reset(grpc->h2.peer_error, status);
     else
-        nb_response_status_of_grpc(&grpc->call, expander_of(client->body), status);
+        nb_response_status_of_grpc(&grpc->call, inflater_of(client->body), status);
     return NB_DONE;
 }
 
@@ -117,10 +117,10 @@ static enum nb_progress step_http(struct nb_otlp_client *client, bool starts, ui
     if (starts && !nb_http_client_start(client->http, &request, now_ns, &status->error))
         return NB_FAILED;
     if (starts)
-        nb_http_client_give(client->http, nb_request_builder_body(body), body->size, true);
+        nb_http_client_feed(client->http, nb_request_builder_body(body), body->size, true);
     const enum nb_progress progress = nb_http_client_step(client->http, now_ns, &status->error);
     if (progress == NB_DONE)
-        nb_response_status_of_http(&client->http->reply, expander_of(body), status);
+        nb_response_status_of_http(&client->http->reply, inflater_of(body), status);
     return progress;
 }
 

@@ -54,7 +54,7 @@ static bool make_delivery(struct nb_replay *replay, const struct nb_batch *batch
     struct nb_boot *boot = &replay->header.boot;
     if (HAS_STORE(replay) && !nb_reader_header(&spool->reader, &replay->header))
         return false;
-    if (HAS_STORE(replay) && !nb_boot_is(boot, clock))
+    if (HAS_STORE(replay) && !nb_boot_equals(boot, clock))
         nb_reader_correct_clock(&spool->reader, boot, &replay->cached_boot);
     else if (!replay->store || nb_boot_has_stepped(boot, clock))
         *boot = *clock;

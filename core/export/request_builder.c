@@ -11,7 +11,7 @@
 size_t nb_request_builder_size(enum nb_compression compression)
 {
     return NB_GZIP_MEMORY + (compression == NB_COMPRESSION_ZSTD ? NB_ZSTD_MEMORY : 0) +
-           nb_loader_size(NB_PICKING_CAPACITY);
+           nb_loader_size(NB_SLICE_CAPACITY);
 }
 
 void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena *arena,
@@ -39,7 +39,7 @@ static struct nb_loader *new_loader(const struct nb_request_builder *builder,
                                     const struct nb_delivery *delivery)
 {
     struct nb_arena arena = builder->scratch;
-    return nb_loader_new(&arena, NB_PICKING_CAPACITY, delivery->reader, builder->profile,
+    return nb_loader_new(&arena, NB_SLICE_CAPACITY, delivery->reader, builder->profile,
                          builder->load_options);
 }
 
@@ -49,7 +49,7 @@ void nb_request_builder_load(struct nb_request_builder *builder, struct nb_deliv
     struct nb_slice *slice = &delivery->slice;
     for (;; slice->to_ms -= (slice->to_ms - slice->from_ms) / 2) {
         nb_batch_load(loader, &delivery->batch, *slice);
-        if (!loader->is_cramped || delivery->batch.is_coarse || slice->to_ms - slice->from_ms <= 1)
+        if (!loader->overflowed || delivery->batch.is_coarse || slice->to_ms - slice->from_ms <= 1)
             break;
     }
     nb_profile_cut(builder->profile, slice->from_ms, slice->to_ms);
@@ -77,7 +77,7 @@ static bool add_batch(struct nb_loader *loader, const struct nb_batch *batch, ui
     const struct nb_sample last = profile->samples[count - 1];
     nb_loader_continue(loader);
     nb_batch_add(loader, batch, (struct nb_slice){0, batch->duration_ms, NULL});
-    const bool is_added = !loader->is_cramped || (accepts_folding && loader->lost_samples == 0);
+    const bool is_added = !loader->overflowed || (accepts_folding && loader->lost_samples == 0);
     if (!is_added) {
         profile->count = count;
         profile->samples[count - 1] = last;

@@ -30,24 +30,24 @@ static enum nb_outcome classify_refusal(const char *reason)
 
 /* Go's gRPC replies to zstd with zstd, whatever the client accepts. A plain success is too short to
  * compress, so unwrapping its zstd frame is enough. */
-static bool decompress(struct nb_grpc_message *message, struct nb_expander expander)
+static bool decompress(struct nb_grpc_message *message, struct nb_inflater inflater)
 {
     const uint8_t *bytes = message->bytes;
     if (!message->compressed || nb_zstd_unwrap(&message->bytes, &message->size))
         return true;
-    struct nb_writer output = nb_writer_over(expander.buffer, expander.capacity);
-    const bool is_decompressed = nb_gzip_decompress(expander.gzip, bytes, message->size, &output);
+    struct nb_writer output = nb_writer_over(inflater.buffer, inflater.capacity);
+    const bool is_decompressed = nb_gzip_decompress(inflater.gzip, bytes, message->size, &output);
     *message = (struct nb_grpc_message){output.bytes, output.size, false};
     return is_decompressed;
 }
 
 /* The receiver does not say which profiles it rejected, so one rejection counts for the request. */
 static void classify_success(bool is_whole, struct nb_grpc_message message,
-                             struct nb_expander expander, struct nb_response_status *result)
+                             struct nb_inflater inflater, struct nb_response_status *result)
 {
     struct nb_otlp_response response;
     result->outcome = NB_OUTCOME_REJECTED;
-    if (!is_whole || !decompress(&message, expander) ||
+    if (!is_whole || !decompress(&message, inflater) ||
         !nb_otlp_decode(message.bytes, message.size, &response)) {
         nb_error_set(&result->error,
                      "its reply is malformed, too long or in zstd; see the receiver's log");
@@ -78,7 +78,7 @@ static bool is_retryable(const struct nb_grpc_call *call, bool has_delay)
     case NB_GRPC_RESOURCE_EXHAUSTED:
         return has_delay;
     default:
-        return call->status == NB_NONE && nb_http_is_passing(call->http_status);
+        return call->status == NB_NONE && nb_http_is_retryable(call->http_status);
     }
 }
 
@@ -89,7 +89,7 @@ static bool is_the_receivers_fault(const struct nb_grpc_call *call)
            call->status == NB_GRPC_UNKNOWN || call->http_status / 100 == 5;
 }
 
-void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
+void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_inflater inflater,
                                 struct nb_response_status *result)
 {
     struct nb_grpc_message reply = {0};
@@ -97,7 +97,7 @@ void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expan
     result->delay_ns = NB_NEVER;
     if (call->reply_size > sizeof(call->reply) || nb_grpc_check(call, &result->error)) {
         bool is_whole = nb_grpc_reply(call, &reply);
-        classify_success(is_whole, reply, expander, result);
+        classify_success(is_whole, reply, inflater, result);
         return;
     }
     /* Details that were cut short may still have had a delay at their start. */
@@ -141,7 +141,7 @@ static const char *hint_for(uint32_t http_status)
                               : "see the receiver's log";
 }
 
-void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_expander expander,
+void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_inflater inflater,
                                 struct nb_response_status *result)
 {
     struct nb_grpc_message body = {reply->body, reply->body_size, reply->is_gzipped};
@@ -152,26 +152,26 @@ void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_exp
         /* Some receivers say "{}" or "OK". */
         classify_success(
             true, reply->is_protobuf ? body : (struct nb_grpc_message){reply->body, 0, false},
-            expander, result);
-        if (nb_http_is_page(reply)) {
+            inflater, result);
+        if (nb_http_is_html(reply)) {
             result->outcome = NB_OUTCOME_BUSY;
             nb_error_set(&result->error, "it answered with a web page; check the address");
         }
         return;
     }
 
-    if (decompress(&body, expander) &&
+    if (decompress(&body, inflater) &&
         !(reply->is_protobuf && nb_otlp_decode_status(body.bytes, body.size, &status)))
         snprintf(status.reason, sizeof(status.reason), "%.*s", (int)body.size, body.bytes);
-    const char *reason = nb_http_is_page(reply) ? "" : nb_text_trim(status.reason);
+    const char *reason = nb_http_is_html(reply) ? "" : nb_text_trim(status.reason);
     nb_error_set(&result->error, "it answered HTTP %u%s%s; %s", reply->status,
                  reason[0] ? ": " : "", reason, hint_for(reply->status));
     result->blames_client = is_about_the_client(reply->status);
     result->is_bad_request = reply->status == 400;
-    result->outcome = nb_http_is_passing(reply->status) ? NB_OUTCOME_BUSY
-                      : reply->status == 413            ? NB_OUTCOME_TOO_LARGE
-                      : reply->status == 415            ? NB_OUTCOME_WRONG_COMPRESSION
-                      : reply->status == 400            ? classify_refusal(status.reason)
-                      : reply->status / 100 == 5        ? NB_OUTCOME_FAILED
-                                                        : NB_OUTCOME_REFUSED;
+    result->outcome = nb_http_is_retryable(reply->status) ? NB_OUTCOME_BUSY
+                      : reply->status == 413              ? NB_OUTCOME_TOO_LARGE
+                      : reply->status == 415              ? NB_OUTCOME_WRONG_COMPRESSION
+                      : reply->status == 400              ? classify_refusal(status.reason)
+                      : reply->status / 100 == 5          ? NB_OUTCOME_FAILED
+                                                          : NB_OUTCOME_REFUSED;
 }

@@ -28,14 +28,14 @@ struct nb_response_status {
 };
 
 /* Borrowed memory for decompressing a reply. */
-struct nb_expander {
+struct nb_inflater {
     struct nb_gzip *gzip;
     uint8_t *buffer;
     size_t capacity;
 };
 
-void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_expander expander,
+void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_inflater inflater,
                                 struct nb_response_status *result);
 void nb_response_status_of_reset(uint32_t http2_error, struct nb_response_status *result);
-void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_expander expander,
+void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_inflater inflater,
                                 struct nb_response_status *result);

@@ -77,7 +77,7 @@ struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
         resume_budget(sender, setup->store, now_ns);
     }
     nb_exporter_init(&sender->exporter, arena, config, setup->profile,
-                     (struct nb_load_options){.keeping = setup->keeping}, &sender->budget, dialer);
+                     (struct nb_load_options){.keep = setup->keep}, &sender->budget, dialer);
     init_ram_spool(sender, setup);
     if (config->upload.is_enabled)
         sender->uploader = nb_uploader_new(
@@ -95,10 +95,10 @@ static void charge_budget(struct nb_sender *sender, uint64_t now_ns)
         nb_connection_wire_bytes(&sender->exporter.client.connection),
         sender->uploader ? nb_connection_wire_bytes(&sender->uploader->connection) : 0};
     nb_data_budget_advance(&sender->budget, now_ns);
-    nb_data_budget_spend(&sender->budget, costs[0] - NB_MIN(sender->paid_bytes[0], costs[0]),
-                         costs[1] - NB_MIN(sender->paid_bytes[1], costs[1]));
+    nb_data_budget_spend(&sender->budget, costs[0] - NB_MIN(sender->charged_bytes[0], costs[0]),
+                         costs[1] - NB_MIN(sender->charged_bytes[1], costs[1]));
     for (size_t i = 0; i < NB_COUNT(costs); i++)
-        sender->paid_bytes[i] = NB_MAX(sender->paid_bytes[i], costs[i]);
+        sender->charged_bytes[i] = NB_MAX(sender->charged_bytes[i], costs[i]);
 }
 
 /* Charges the budget, and writes the spending to the store if it grew by over `slack_bytes`. */
@@ -123,7 +123,7 @@ static bool is_offline(const struct nb_sender *sender)
 
 static bool is_ram_low(const struct nb_sender *sender)
 {
-    return sender->is_crowded ||
+    return sender->is_ram_full ||
            nb_ram_spool_used_bytes(sender->ram) > sender->ram->gauge.capacity / 2;
 }
 
@@ -235,7 +235,7 @@ static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_uploader *uploader = sender->uploader;
     if (uploader && sender->was_offline) /* if the link is back, symbols go first */
-        nb_backoff_cut_short(&uploader->backoff);
+        nb_backoff_retry_now(&uploader->backoff);
     sender->was_offline = false;
     if (!uploader || nb_uploader_due_ns(uploader) > now_ns) {
         sender->yield_end_ns = NB_NEVER;
@@ -277,10 +277,10 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
 static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_connection *connection = &sender->exporter.client.connection;
-    const uint64_t paid_bytes = sender->paid_bytes[0];
+    const uint64_t charged_bytes = sender->charged_bytes[0];
     nb_otlp_client_keep_alive(&sender->exporter.client);
     charge_budget(sender, now_ns);
-    if (sender->paid_bytes[0] > paid_bytes &&
+    if (sender->charged_bytes[0] > charged_bytes &&
         nb_data_budget_debt(&sender->budget) > connection->opening_bytes)
         nb_connection_close(connection);
 }
@@ -338,15 +338,15 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
 void nb_sender_end_by(struct nb_sender *sender, uint64_t now_ns, uint64_t end_ns)
 {
     struct nb_exporter *exporter = &sender->exporter;
-    nb_data_budget_lend(&sender->budget);
+    nb_data_budget_release_early(&sender->budget);
     sender->final_send_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
     sender->connect_ns = NB_NEVER;
     exporter->is_ending = true;
     exporter->hold_ns = sender->clock_check_ns = sender->clock_check_ns ? now_ns : 0;
-    if (!exporter->backoff.was_told_to_wait)
+    if (!exporter->backoff.is_server_delay)
         nb_backoff_reset(&exporter->backoff, false);
     if (sender->uploader)
-        nb_backoff_cut_short(&sender->uploader->backoff);
+        nb_backoff_retry_now(&sender->uploader->backoff);
 }
 
 void nb_sender_finish(struct nb_sender *sender, uint64_t now_ns)

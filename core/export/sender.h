@@ -21,23 +21,23 @@ struct nb_sender {
     struct nb_delivery delivery; /* the latest request's delivery */
     struct nb_replay *source;    /* the replay that chose it; NULL while only connecting */
 
-    struct nb_boot clock;    /* this boot, as of the wall clock's latest step */
-    uint64_t connect_ns;     /* when to connect early, to report a wrong address; or NB_NEVER */
-    uint64_t clock_check_ns; /* while the wall clock is not set, when to check it; otherwise 0 */
-    uint64_t yield_end_ns;   /* until when profiles wait for uploads; NB_NEVER if none waits */
-    uint64_t final_send_ns;  /* at the end of a run, when profiles stop waiting for uploads */
-    uint64_t paid_bytes[2];  /* charged to the budget so far, for profiles and for uploads */
-    bool is_crowded;         /* a profile is waiting for room in the spool in RAM */
-    bool is_window_new;      /* a window has been added since the last step */
-    bool leaves_backlog;     /* the user is waiting, so the backlog is left to the next run */
-    bool was_offline;        /* the latest attempt did not reach the receiver */
+    struct nb_boot clock;      /* this boot, as of the wall clock's latest step */
+    uint64_t connect_ns;       /* when to connect early, to report a wrong address; or NB_NEVER */
+    uint64_t clock_check_ns;   /* while the wall clock is not set, when to check it; otherwise 0 */
+    uint64_t yield_end_ns;     /* until when profiles wait for uploads; NB_NEVER if none waits */
+    uint64_t final_send_ns;    /* at the end of a run, when profiles stop waiting for uploads */
+    uint64_t charged_bytes[2]; /* charged to the budget so far, for profiles and for uploads */
+    bool is_ram_full;          /* a profile is waiting for room in the spool in RAM */
+    bool is_window_new;        /* a window has been added since the last step */
+    bool leaves_backlog;       /* the user is waiting, so the backlog is left to the next run */
+    bool was_offline;          /* the latest attempt did not reach the receiver */
 };
 
 struct nb_sender_setup {
     const struct nb_export_config *config;
     struct nb_arena for_requests, for_ram_spool, for_uploads;
     struct nb_profile *profile; /* scratch, which any step may overwrite */
-    enum nb_keep_mode keeping;
+    enum nb_keep_mode keep;
     struct nb_store *store;              /* an open store, or NULL */
     const struct nb_store_setup *origin; /* the boot, types, periods and labels of this run */
     uint64_t connect_ns;

@@ -72,8 +72,8 @@ void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t dela
 {
     uint64_t pause_ns = NB_MIN(FIRST_PAUSE_NS << NB_MIN(backoff->failures, 16), LONGEST_PAUSE_NS);
     backoff->failures++;
-    backoff->was_told_to_wait = delay_ns != NB_NEVER;
-    delay_ns = backoff->was_told_to_wait ? NB_MIN(delay_ns, LONGEST_SERVER_DELAY_NS) : 0;
+    backoff->is_server_delay = delay_ns != NB_NEVER;
+    delay_ns = backoff->is_server_delay ? NB_MIN(delay_ns, LONGEST_SERVER_DELAY_NS) : 0;
     backoff->retry_ns = now_ns + NB_MAX(pause_ns / 2 + jitter(pause_ns / 2, random),
                                         delay_ns + jitter(delay_ns / 4, random));
 }
@@ -82,15 +82,15 @@ void nb_backoff_reset(struct nb_backoff *backoff, bool has_recovered)
 {
     backoff->failures = 0;
     backoff->retry_ns = 0;
-    backoff->was_told_to_wait = false;
+    backoff->is_server_delay = false;
     if (has_recovered && backoff->last.message[0]) {
         nb_log("%s %s now works", backoff->verb_ing, backoff->address);
         backoff->last.message[0] = '\0';
     }
 }
 
-void nb_backoff_cut_short(struct nb_backoff *backoff)
+void nb_backoff_retry_now(struct nb_backoff *backoff)
 {
-    if (!backoff->was_told_to_wait)
+    if (!backoff->is_server_delay)
         backoff->retry_ns = 0;
 }

@@ -10,9 +10,9 @@ struct nb_backoff {
     const char *const *headers; /* their values are redacted if a server echoes them */
 
     uint64_t retry_ns;
-    uint32_t failures;     /* in a row */
-    bool was_told_to_wait; /* the server chose `retry_ns` */
-    struct nb_error last;  /* the failure that was logged last; "" while all is well */
+    uint32_t failures;    /* in a row */
+    bool is_server_delay; /* the server chose `retry_ns` */
+    struct nb_error last; /* the failure that was logged last; "" while all is well */
 };
 
 void nb_backoff_log_failure(struct nb_backoff *backoff, const struct nb_error *error,
@@ -28,4 +28,4 @@ void nb_backoff_start(struct nb_backoff *backoff, uint64_t now_ns, uint64_t dela
 void nb_backoff_reset(struct nb_backoff *backoff, bool has_recovered);
 
 /* Allows a retry at once, unless the server chose the delay. */
-void nb_backoff_cut_short(struct nb_backoff *backoff);
+void nb_backoff_retry_now(struct nb_backoff *backoff);

@@ -7,7 +7,7 @@ void nb_data_budget_init(struct nb_data_budget *budget, uint64_t bytes, uint64_t
 {
     *budget =
         (struct nb_data_budget){bytes, period_ns, now_ns, now_ns + period_ns, 0, (double)bytes};
-    nb_data_budget_lend(budget);
+    nb_data_budget_release_early(budget);
 }
 
 static void release(struct nb_data_budget *budget, double bytes)
@@ -40,7 +40,7 @@ void nb_data_budget_resume(struct nb_data_budget *budget, uint64_t bytes, uint64
     budget->end_ns = budget->now_ns + budget->period_ns - (is_over ? 0 : age_ns);
     budget->reserve = is_over ? (double)budget->bytes + NB_MIN(left, 0) : left;
     budget->credit = 0;
-    nb_data_budget_lend(budget);
+    nb_data_budget_release_early(budget);
 }
 
 uint64_t nb_data_budget_spent(const struct nb_data_budget *budget)
@@ -48,7 +48,7 @@ uint64_t nb_data_budget_spent(const struct nb_data_budget *budget)
     return (uint64_t)NB_MAX((double)budget->bytes - budget->credit - budget->reserve + 0.5, 0);
 }
 
-void nb_data_budget_lend(struct nb_data_budget *budget)
+void nb_data_budget_release_early(struct nb_data_budget *budget)
 {
     release(budget, NB_MIN(budget->reserve / 2, EARLY_RELEASE_LIMIT));
 }

@@ -25,7 +25,7 @@ void nb_data_budget_resume(struct nb_data_budget *budget, uint64_t bytes, uint64
 uint64_t nb_data_budget_spent(const struct nb_data_budget *budget);
 
 /* Moves up to 16 KiB to `credit` early: for the first connection, and for the last profile. */
-void nb_data_budget_lend(struct nb_data_budget *budget);
+void nb_data_budget_release_early(struct nb_data_budget *budget);
 
 /* Each returns the bytes that may be spent now. An upload must leave profiles half their rate. */
 uint64_t nb_data_budget_for_profile(const struct nb_data_budget *budget);

@@ -35,7 +35,7 @@ static bool parse(const char *at, struct nb_endpoint *endpoint)
     if (skip(&at, ":")) {
         if (!nb_text_number(&at, 10, &port) || port == 0 || port > UINT16_MAX)
             return false;
-        nb_endpoint_settle(endpoint, (uint16_t)port);
+        nb_endpoint_default_port(endpoint, (uint16_t)port);
     }
     length = strspn(at, PATH_CHARACTERS);
     if (at[length] != '\0' || (length > 0 && *at != '/') || length > sizeof(endpoint->path) / 4 * 3)
@@ -58,7 +58,7 @@ bool nb_endpoint_parse(const char *text, struct nb_endpoint *endpoint, struct nb
                    text);
 }
 
-void nb_endpoint_settle(struct nb_endpoint *endpoint, uint16_t port)
+void nb_endpoint_default_port(struct nb_endpoint *endpoint, uint16_t port)
 {
     if (endpoint->port[0])
         return;
@@ -76,7 +76,7 @@ bool nb_proxy_parse(const char *text, struct nb_proxy *proxy, struct nb_error *e
     if (strstr(text, "://") || (at_sign && (size_t)(at_sign - text) >= sizeof(user)) ||
         !parse(at_sign ? at_sign + 1 : text, &proxy->endpoint) || proxy->endpoint.path[0])
         return NB_FAIL(error, "that is not an HTTP proxy; write http://[USER:PASSWORD@]HOST:PORT");
-    nb_endpoint_settle(&proxy->endpoint, PROXY_PORT);
+    nb_endpoint_default_port(&proxy->endpoint, PROXY_PORT);
 
     proxy->credentials[0] = '\0';
     if (at_sign) {

@@ -21,7 +21,7 @@ NB_MUST_CHECK bool nb_endpoint_parse(const char *text, struct nb_endpoint *endpo
                                      struct nb_error *error);
 
 /* Sets the port and the authority, unless the endpoint already has a port. */
-void nb_endpoint_settle(struct nb_endpoint *endpoint, uint16_t port);
+void nb_endpoint_default_port(struct nb_endpoint *endpoint, uint16_t port);
 
 bool nb_endpoint_is_loopback(const struct nb_endpoint *endpoint);
 

@@ -59,7 +59,7 @@ bool nb_http_client_start(struct nb_http_client *http, const struct nb_http_requ
         "User-Agent", agent,
         "Content-Length", request->body_size > 0 && !http->is_chunked ? length : NULL,
         "Transfer-Encoding", http->is_chunked ? "chunked" : NULL,
-        "Expect", request->asks_first ? "100-continue" : NULL,
+        "Expect", request->expects_continue ? "100-continue" : NULL,
         NULL,
     };
     /* clang-format on */
@@ -69,15 +69,15 @@ bool nb_http_client_start(struct nb_http_client *http, const struct nb_http_requ
         return NB_FAIL(error, "the request's headers are too long; give fewer");
 
     nb_http_reply_init(&http->reply);
-    http->continue_ns = request->asks_first ? now_ns + CONTINUE_NS : 0;
+    http->continue_ns = request->expects_continue ? now_ns + CONTINUE_NS : 0;
     http->is_sent = http->is_flushing = false;
     http->sent = 0;
     http->used = (size_t)(stpcpy(head + strlen(head), "\r\n") - head);
-    nb_http_client_give(http, "", 0, request->body_size == 0);
+    nb_http_client_feed(http, "", 0, request->body_size == 0);
     return true;
 }
 
-void nb_http_client_give(struct nb_http_client *http, const void *bytes, size_t size, bool is_last)
+void nb_http_client_feed(struct nb_http_client *http, const void *bytes, size_t size, bool is_last)
 {
     http->piece = bytes;
     http->piece_size = size;
@@ -140,11 +140,11 @@ enum nb_progress nb_http_client_step(struct nb_http_client *http, uint64_t now_n
     if (!receive_some(http, error))
         return NB_FAILED;
     if (http->reply.is_complete) {
-        if (http->reply.closes || !http->is_sent)
+        if (http->reply.must_close || !http->is_sent)
             nb_connection_close(connection);
         return NB_DONE;
     }
-    if (http->reply.said_continue || now_ns >= NB_MIN(http->continue_ns, connection->deadline_ns))
+    if (http->reply.got_continue || now_ns >= NB_MIN(http->continue_ns, connection->deadline_ns))
         http->continue_ns = 0;
     if (http->reply.status == 0)
         send_some(http);

@@ -12,7 +12,7 @@ struct nb_http_request {
     const char *path;                                /* appended to the endpoint's path */
     const char *const *fields, *const *extra_fields; /* as for nb_http_add_fields, or NULL */
     uint64_t body_size;                              /* or NB_HTTP_CHUNKED */
-    bool asks_first; /* lets the server refuse before any of the body is sent */
+    bool expects_continue; /* lets the server refuse before any of the body is sent */
 };
 
 struct nb_http_client {
@@ -35,7 +35,7 @@ NB_MUST_CHECK bool nb_http_client_start(struct nb_http_client *http,
                                         struct nb_error *error);
 
 /* Borrows the next piece of the body. Call it after the start, or when the client needs one. */
-void nb_http_client_give(struct nb_http_client *http, const void *bytes, size_t size, bool is_last);
+void nb_http_client_feed(struct nb_http_client *http, const void *bytes, size_t size, bool is_last);
 bool nb_http_client_needs_piece(const struct nb_http_client *http);
 
 /* Done when the reply is complete. Once the server has begun to answer, nothing more is sent. */

@@ -90,9 +90,9 @@ static void *report(void *context)
         if (atomic_load(&reporter->busy))
             work_on_job(reporter);
     } while (step_sinks(reporter));
-    reporter->is_well = nb_sinks_finish(&reporter->sinks);
+    reporter->is_healthy = nb_sinks_finish(&reporter->sinks);
     write_stats(reporter, &reporter->job.stats);
-    reporter->is_well &= !reporter->have_stats_failed;
+    reporter->is_healthy &= !reporter->have_stats_failed;
     nb_fault_guard_deinit(&reporter->sinks.context.guard);
     atomic_store(&reporter->has_ended, true);
     nb_flag_raise(reporter->done_fd);

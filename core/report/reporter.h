@@ -29,7 +29,7 @@ struct nb_reporter {
     uint64_t end_ns;    /* NB_NEVER until the last job */
     bool are_stats_due; /* for --stats-file */
     bool have_stats_failed;
-    bool is_well; /* at the end: every sink and the stats file took the latest flush */
+    bool is_healthy; /* at the end: every sink and the stats file took the latest flush */
 };
 
 /* The context must be set as for nb_sinks_init. Needs nb_reporter_deinit even if it fails. */

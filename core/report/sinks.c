@@ -289,12 +289,12 @@ uint64_t nb_sinks_step(struct nb_sinks *sinks, uint64_t now_ns, uint64_t end_ns,
 
 bool nb_sinks_finish(struct nb_sinks *sinks)
 {
-    bool is_well = true;
+    bool is_healthy = true;
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
         sink->has_failed |= sink->is_on && sink->ops->finish && !sink->ops->finish(sink->self);
-        is_well &= !sink->has_failed;
+        is_healthy &= !sink->has_failed;
     }
-    return is_well;
+    return is_healthy;
 }
 
 /* ---- The stats ---- */

@@ -66,7 +66,7 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
         .config = config->store,
         .disk = NB_WITH_STORE ? &nb_real_disk : NULL,
         .types = config->types,
-        .is_queue = config->exports,
+        .is_exported = config->exports,
         .boot = nb_boot_current(),
         .period_ns = NB_NS_PER_S / config->frequency_hz,
         .heap_period_bytes = config->heap_sample_bytes,
@@ -94,7 +94,7 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
 static void maintain_store(const struct spool_sink *sink)
 {
     if (HAS_STORE(sink))
-        nb_store_tend(sink->store, nb_boot_now(sink->store->setup.boot), nb_clock_now_ns());
+        nb_store_maintain(sink->store, nb_boot_now(sink->store->setup.boot), nb_clock_now_ns());
 }
 
 static void begin_window(void *self, const struct nb_job *job)
@@ -123,7 +123,7 @@ static enum nb_write_result write_to_spool(void *self, const struct nb_profile *
     }
     if (sink->sender) {
         result = nb_ram_spool_add(sink->sender->ram, profile, is_urgent);
-        sink->sender->is_crowded = result == NB_WRITE_NOT_NOW;
+        sink->sender->is_ram_full = result == NB_WRITE_NOT_NOW;
         sink->full_bytes = nb_ram_spool_used_bytes(sink->sender->ram);
     }
     sink->unstored += HAS_STORE(sink) && result == NB_WRITTEN ? profile->count : 0;
@@ -173,7 +173,7 @@ static bool finish_spool(void *self)
     if (HAS_STORE(sink))
         nb_store_close(sink->store);
     return !(HAS_STORE(sink) && sink->store->failing) &&
-           !(sender && (sender->exporter.failing || sender->exporter.is_shut_out ||
+           !(sender && (sender->exporter.failing || sender->exporter.is_denied ||
                         (sender->uploader && sender->uploader->failing)));
 }
 
@@ -201,7 +201,7 @@ static void add_sender_stats(const struct nb_sender *sender, struct nb_stats *st
     nb_stats_count(stats, "export", "bytes_sent",
                    VALUE_OF(sender, exporter.client.connection.bytes_sent));
     nb_stats_count(stats, "export", "wire_bytes",
-                   VALUE_OF(sender, paid_bytes[0]) + VALUE_OF(sender, paid_bytes[1]));
+                   VALUE_OF(sender, charged_bytes[0]) + VALUE_OF(sender, charged_bytes[1]));
     nb_stats_count(stats, "export", "under_dropped", counts.under_dropped);
     nb_stats_count(stats, "symbols", "present", VALUE_OF(uploader, counts.present));
     nb_stats_count(stats, "symbols", "uploaded", VALUE_OF(uploader, counts.uploaded));

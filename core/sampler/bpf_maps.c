@@ -137,8 +137,8 @@ void nb_programs_each_allocation(const struct nb_programs *programs, nb_allocati
     uint64_t cursor = 0;
     for (int result = 0; result == 0;) {
         uint32_t count = ENTRIES_PER_CALL;
-        result =
-            bpf_map_lookup_batch(programs->blocks, &cursor, &cursor, keys, weights, &count, NULL);
+        result = bpf_map_lookup_batch(programs->allocations, &cursor, &cursor, keys, weights,
+                                      &count, NULL);
         for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
             visit(context, &keys[i], weights[i].stamp);
     }
@@ -148,22 +148,22 @@ struct nb_bpf_allocation_weight nb_programs_weight_of(const struct nb_programs *
                                                       const struct nb_bpf_allocation_key *key)
 {
     struct nb_bpf_allocation_weight weight = {0};
-    bpf_map_lookup_elem(programs->blocks, key, &weight);
+    bpf_map_lookup_elem(programs->allocations, key, &weight);
     return weight;
 }
 
 void nb_programs_forget_allocation(const struct nb_programs *programs,
                                    const struct nb_bpf_allocation_key *key)
 {
-    bpf_map_delete_elem(programs->blocks, key);
+    bpf_map_delete_elem(programs->allocations, key);
 }
 
-void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
-                      size_t capacity)
+void nb_programs_name_address(const struct nb_programs *programs, uint64_t address, char *name,
+                              size_t capacity)
 {
     char ksym_name[NB_BPF_NAME_SIZE];
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
-    bool named = bpf_prog_test_run_opts(programs->namer, &run) == 0 && run.retval == 1 &&
+    bool named = bpf_prog_test_run_opts(programs->ksym_lookup, &run) == 0 && run.retval == 1 &&
                  bpf_map_lookup_elem(programs->ksym_name, &(uint32_t){0}, ksym_name) == 0 &&
                  strncmp(ksym_name, "0x", 2) != 0;
     snprintf(name, capacity, "%s", named ? ksym_name : "");

@@ -95,8 +95,8 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
                   sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
                   (size_t)sizes->family * (ENTRY_COST + 16) +
                   (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
-                  (size_t)sizes->blocks * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
-                                           sizeof(struct nb_bpf_allocation_weight)) +
+                  (size_t)sizes->allocations * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
+                                                sizeof(struct nb_bpf_allocation_weight)) +
                   (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
     size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
                        (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
@@ -134,8 +134,8 @@ static struct nb_bpf_config configure(const struct nb_target *target,
     return (struct nb_bpf_config){
         .target = {target->namespace_device, target->namespace_inode},
         .agent = {is_nested ? own.st_dev : 0, is_nested ? own.st_ino : 0},
-        .least_block_ns = tracing->least_block_ns,
-        .most_block_ns = tracing->most_block_ns,
+        .min_wait_ns = tracing->min_wait_ns,
+        .max_wait_ns = tracing->max_wait_ns,
         .registers = register_offsets,
         .pid = target->pid_in_namespace,
         .heap_sample_bytes = tracing->heap ? tracing->heap_sample_bytes : 0,
@@ -178,7 +178,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "walks", attempt->walks);
     size_map(object, "programs", attempt->walks ? NB_BPF_TAIL_CALL_COUNT : 0);
     size_map(object, "threads", sizes->threads);
-    size_map(object, "allocations", sizes->blocks);
+    size_map(object, "allocations", sizes->allocations);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++)
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
@@ -271,7 +271,7 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               keep_map(object, "running", &programs->running) &&
               keep_map(object, "copies_read", &programs->copies_read) &&
               keep_map(object, "threads", &programs->threads) &&
-              keep_map(object, "allocations", &programs->blocks) &&
+              keep_map(object, "allocations", &programs->allocations) &&
               nb_programs_number_cpus(programs, &attempt->possible) &&
               keep_programs(programs, object,
                             target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
@@ -291,7 +291,7 @@ static void load_ksym_lookup(struct nb_programs *programs)
     char log[VERIFIER_LOG_SIZE];
     struct bpf_object *object = open_object("nb_namer", nb_namer_bpf, nb_namer_bpf_end, &log);
     if (object && bpf_object__load(object) == 0) {
-        programs->namer = dup_fd(program_fd(object, "name_address"));
+        programs->ksym_lookup = dup_fd(program_fd(object, "name_address"));
         programs->ksym_name = dup_fd(bpf_object__find_map_fd_by_name(object, "ksym_name"));
     }
     bpf_object__close(object);
@@ -333,8 +333,8 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 void nb_programs_deinit(struct nb_programs *programs)
 {
     int *const others[] = {&programs->rings,     &programs->counts,     &programs->stack_ends,
-                           &programs->running,   &programs->threads,    &programs->blocks,
-                           &programs->rules,     &programs->tail_calls, &programs->namer,
+                           &programs->running,   &programs->threads,    &programs->allocations,
+                           &programs->rules,     &programs->tail_calls, &programs->ksym_lookup,
                            &programs->ksym_name, &programs->cgroup,     &programs->copies_read};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);

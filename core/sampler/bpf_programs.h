@@ -13,7 +13,7 @@
 struct nb_tracing {
     bool skips_cpu, off_cpu, heap;
     uint32_t heap_sample_bytes;
-    uint64_t least_block_ns, most_block_ns;
+    uint64_t min_wait_ns, max_wait_ns;
     const char *command; /* the program that the target is about to exec; or NULL */
     size_t event_count;
     struct nb_probe events[NB_EVENT_LIMIT];
@@ -26,7 +26,7 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 
 /* The maps' capacities in entries, with 0 for a map that is not needed; and the copies' limits. */
 struct nb_map_sizes {
-    uint32_t family, threads, blocks, rule_sets;
+    uint32_t family, threads, allocations, rule_sets;
     uint32_t deepest_copy; /* in bytes */
     uint32_t far_pages;    /* how many pages may be sent beyond the deepest copy */
     uint32_t full_copies;  /* how many default-size copies from probes may be unread in a ring */
@@ -63,9 +63,9 @@ enum nb_program {
 /* Descriptors. Each is -1 if it is not needed or not available. */
 struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
-    int rings, counts, stack_ends, running, copies_read, threads, blocks, cgroup;
+    int rings, counts, stack_ends, running, copies_read, threads, allocations, cgroup;
     int rules, tail_calls; /* if the kernel walks stacks */
-    int namer, ksym_name;
+    int ksym_lookup, ksym_name;
     bool wakes_at_sys_exit; /* on_waking runs only after the wait's kernel stack is gone */
 };
 
@@ -136,5 +136,5 @@ void nb_programs_forget_allocation(const struct nb_programs *programs,
                                    const struct nb_bpf_allocation_key *key);
 
 /* Stores the symbol at a kernel address: "name", "name [module]", or "" if there is none. */
-void nb_programs_name(const struct nb_programs *programs, uint64_t address, char *name,
-                      size_t capacity);
+void nb_programs_name_address(const struct nb_programs *programs, uint64_t address, char *name,
+                              size_t capacity);

@@ -214,7 +214,7 @@ static uint64_t count_unread_ticks(const struct nb_sampler *sampler)
     return ticks * sampler->weight;
 }
 
-struct nb_sample_counts nb_sampler_account(const struct nb_sampler *sampler)
+struct nb_sample_counts nb_sampler_count_with_unread(const struct nb_sampler *sampler)
 {
     struct nb_sample_counts counts;
     uint64_t seen;
@@ -256,7 +256,7 @@ static bool each_unread_change(void *context, void (*visit)(void *, const struct
     return complete;
 }
 
-struct nb_unread_changes nb_sampler_backlog(struct nb_sampler *sampler)
+struct nb_unread_changes nb_sampler_unread_changes(struct nb_sampler *sampler)
 {
     return (struct nb_unread_changes){each_unread_change, sampler};
 }

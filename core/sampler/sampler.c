@@ -114,8 +114,8 @@ static bool follow_cgroup(struct nb_sampler *sampler)
     return true;
 }
 
-void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
-                     const struct nb_sampler_handlers *handlers)
+void nb_sampler_update_cpus(struct nb_sampler *sampler, uint64_t now_ns,
+                            const struct nb_sampler_handlers *handlers)
 {
     const bool has_new_cgroup = follow_cgroup(sampler);
     if (!mark_ended_cpus(sampler, now_ns) && !has_new_cgroup)

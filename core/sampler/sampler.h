@@ -69,14 +69,14 @@ void nb_sampler_run(struct nb_sampler *sampler, bool on);
 
 /* Closes the events of CPUs that have gone offline, opens events on new CPUs, and follows a cgroup
  * that has been recreated. May drain the rings. */
-void nb_sampler_tend(struct nb_sampler *sampler, uint64_t now_ns,
-                     const struct nb_sampler_handlers *handlers);
+void nb_sampler_update_cpus(struct nb_sampler *sampler, uint64_t now_ns,
+                            const struct nb_sampler_handlers *handlers);
 
 /* Returns the counts so far, in which each tick counts by its weight. */
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
 
 /* Like nb_sampler_count, and also counts the ticks that are in the rings or were discarded. */
-struct nb_sample_counts nb_sampler_account(const struct nb_sampler *sampler);
+struct nb_sample_counts nb_sampler_count_with_unread(const struct nb_sampler *sampler);
 
 /* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains the rings. */
 void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
@@ -90,4 +90,4 @@ void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers);
 
-struct nb_unread_changes nb_sampler_backlog(struct nb_sampler *sampler);
+struct nb_unread_changes nb_sampler_unread_changes(struct nb_sampler *sampler);

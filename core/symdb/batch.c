@@ -4,7 +4,7 @@ bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *b
 {
     struct nb_record record = {.end = offset};
     *batch = (struct nb_batch){0};
-    while (nb_reader_from(reader, record.end, &record)) {
+    while (nb_reader_next(reader, record.end, &record)) {
         if (record.kind != NB_RECORD_SAMPLES)
             continue;
         if (batch->offset == 0)
@@ -23,7 +23,7 @@ bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *b
 void nb_batch_add(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
 {
     struct nb_record record = {.end = batch->offset};
-    while (record.end < batch->end && nb_reader_from(loader->reader, record.end, &record)) {
+    while (record.end < batch->end && nb_reader_next(loader->reader, record.end, &record)) {
         if (record.kind != NB_RECORD_SAMPLES ||
             (slice.service && strcmp(slice.service, record.service) != 0))
             continue;
@@ -36,7 +36,7 @@ void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struc
 {
     nb_loader_clear_profile(loader);
     nb_batch_add(loader, batch, slice);
-    if (loader->is_cramped) {
+    if (loader->overflowed) {
         nb_string_table_clear(loader->profile->string_table);
         nb_loader_clear_profile(loader);
         nb_batch_add(loader, batch, slice);

@@ -63,7 +63,7 @@ static bool has_our_record(int fd, uint32_t number)
     size_t size = nb_record_head_size(bytes, got);
     for (uint8_t version = 1; size > 0 && size <= got && version <= NB_SYMDB_VERSION; version++) {
         const struct nb_segment segment = nb_segment_of(number, version, 0);
-        if (nb_record_take_head(&record, &segment, NB_FIRST_RECORD, bytes, size))
+        if (nb_record_parse_head(&record, &segment, NB_FIRST_RECORD, bytes, size))
             return true;
     }
     return false;

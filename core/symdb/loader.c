@@ -5,7 +5,7 @@
 /* The id of a symbol that is damaged or found no room. It is NB_NONE cut to 16 bits. */
 #define MISSING UINT16_MAX
 
-_Static_assert(NB_PICKING_CAPACITY >= NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES,
+_Static_assert(NB_SLICE_CAPACITY >= NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES,
                "a record's references are unpacked where the ids will be");
 
 size_t nb_loader_size(uint32_t capacity)
@@ -33,7 +33,7 @@ void nb_loader_continue(struct nb_loader *loader)
 {
     loader->dropped_stack = (uint16_t)nb_table_intern(
         &loader->profile->nodes, &(struct nb_node){NB_ROOT, NB_LOCATION_DROPPED});
-    loader->is_cramped = false;
+    loader->overflowed = false;
     loader->lost_samples = 0;
 }
 
@@ -66,7 +66,7 @@ static void make_slots(struct nb_loader *loader)
         loader->wanted_before[i] = (uint16_t)count;
         count += (uint32_t)__builtin_popcount(loader->wanted[i]);
     }
-    loader->is_cramped |= count > loader->capacity;
+    loader->overflowed |= count > loader->capacity;
     memset(loader->ids, 0xff, NB_MIN(count, loader->capacity) * sizeof(*loader->ids));
 }
 
@@ -88,14 +88,14 @@ static uint16_t string_of(const struct nb_loader *loader, uint32_t symbol)
 
 static uint16_t note_overflow(struct nb_loader *loader, uint32_t id)
 {
-    loader->is_cramped |= id == NB_NONE;
+    loader->overflowed |= id == NB_NONE;
     return (uint16_t)id;
 }
 
 static uint16_t load_mapping(struct nb_loader *loader, const struct nb_stored_symbol *symbol)
 {
     struct nb_code_file file = {.name = string_of(loader, symbol->references[0])};
-    if (loader->options.keeping != NB_KEEP_NAMES)
+    if (loader->options.keep != NB_KEEP_NAMES)
         file = (struct nb_code_file){symbol->numbers[0],
                                      (uint32_t)symbol->numbers[1],
                                      (uint32_t)symbol->numbers[2],
@@ -126,7 +126,7 @@ static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_s
         string_of(loader, symbol->references[2])};
     if (function.name == MISSING || function.file == MISSING || function.source == MISSING)
         return MISSING;
-    if (loader->options.keeping == NB_KEEP_ADDRESSES && has_addresses(loader, function))
+    if (loader->options.keep == NB_KEEP_ADDRESSES && has_addresses(loader, function))
         function = (struct nb_function){.file = function.file, .kind = NB_FUNCTION_ADDRESS};
     return note_overflow(loader, nb_table_intern(&loader->profile->locations,
                                                  &(struct nb_location){.function = function}));
@@ -151,10 +151,10 @@ static uint16_t load_node(struct nb_loader *loader, const struct nb_stored_symbo
     uint16_t caller = symbol->references[0];
     struct nb_node node = {caller ? id_of(loader, caller, profile->nodes.count) : NB_ROOT,
                            id_of(loader, symbol->references[1], profile->locations.count)};
-    if ((caller && node.parent == MISSING) || (node.item == MISSING && !loader->is_cramped))
+    if ((caller && node.parent == MISSING) || (node.item == MISSING && !loader->overflowed))
         return MISSING;
     /* A frame that found no room becomes [dropped], and its callees are folded into that node. */
-    if (caller && loader->is_cramped &&
+    if (caller && loader->overflowed &&
         nb_profile_node(profile, node.parent)->item == NB_LOCATION_DROPPED)
         return node.parent;
     node.item = node.item == MISSING ? NB_LOCATION_DROPPED : node.item;
@@ -308,7 +308,7 @@ static void add_sample(struct nb_loader *loader, struct nb_sample sample)
     sample.stack = stack == MISSING ? loader->dropped_stack : stack;
     sample.task = task == MISSING ? NB_TASK_DROPPED : task;
     if (!nb_profile_add(profile, sample)) {
-        loader->is_cramped = true;
+        loader->overflowed = true;
         loader->lost_samples += sample.count;
     }
 }

@@ -17,7 +17,7 @@ enum nb_keep_mode {
 };
 
 struct nb_load_options {
-    enum nb_keep_mode keeping;
+    enum nb_keep_mode keep;
     uint32_t attributes; /* the attributes of a task to keep, as a mask of nb_attribute */
 
     /* If not NULL, called after a load to rename the new locations, which start at `first`. */
@@ -39,7 +39,7 @@ struct nb_loader {
     bool coarsens;                 /* discard the samples' times while loading */
 
     uint16_t dropped_stack; /* the node of a stack that is only [dropped] */
-    bool is_cramped;        /* a table has been full since nb_loader_continue */
+    bool overflowed;        /* a table has been full since nb_loader_continue */
     uint32_t lost_samples;  /* the samples that found no room since then */
     uint32_t symbols;       /* how many symbols the last load read */
     uint32_t symbol_bytes;
@@ -53,7 +53,7 @@ struct nb_loader {
 };
 
 /* The capacities that nb_loader_load_used and nb_loader_load_generation need, in symbols. */
-#define NB_PICKING_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
+#define NB_SLICE_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
 #define NB_GENERATION_CAPACITY (NB_SYMBOL_LIMIT + 1)
 
 size_t nb_loader_size(uint32_t capacity);

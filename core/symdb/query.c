@@ -9,7 +9,7 @@ uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot 
          count <= back && (number = nb_folder_before(reader->folder, number));) {
         if (!nb_reader_open(reader, number) || !nb_reader_header(reader, &header))
             continue;
-        count += count == 0 || !nb_boot_is(&last, &header.boot);
+        count += count == 0 || !nb_boot_equals(&last, &header.boot);
         last = header.boot;
     }
     if (count > back)
@@ -35,7 +35,8 @@ bool nb_segment_iterator_next(struct nb_segment_iterator *segments)
                                    : nb_folder_after(reader->folder, segments->number))) {
         if (nb_reader_open(reader, segments->number) &&
             nb_reader_header(reader, &segments->header) &&
-            (segments->query->boots_back == NB_NONE || nb_boot_is(boot, &segments->query_boot))) {
+            (segments->query->boots_back == NB_NONE ||
+             nb_boot_equals(boot, &segments->query_boot))) {
             nb_reader_correct_clock(reader, boot, &segments->cached_boot);
             return true;
         }

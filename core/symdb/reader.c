@@ -102,7 +102,7 @@ bool nb_reader_head_at(struct nb_reader *reader, uint32_t offset, struct nb_reco
     size_t size = read_at(reader, offset, bytes, got) ? nb_record_head_size(bytes, got) : 0;
     return size > 0 &&
            (size <= got || read_at(reader, offset + (uint32_t)got, bytes + got, size - got)) &&
-           nb_record_take_head(record, &reader->segment, offset, bytes, size) &&
+           nb_record_parse_head(record, &reader->segment, offset, bytes, size) &&
            record->end <= reader->size;
 }
 
@@ -266,7 +266,7 @@ void nb_reader_check_first_line(struct nb_reader *reader)
 
 /* ---- From record to record ---- */
 
-bool nb_reader_from(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
+bool nb_reader_next(struct nb_reader *reader, uint32_t offset, struct nb_record *record)
 {
     bool found = find_head(reader, offset, record);
     report_gap(reader, offset, found ? record->offset : reader->size);
@@ -301,7 +301,7 @@ static bool follow_chain(struct nb_reader *reader, struct nb_record *record, uin
     if (link == 0)
         return false;
     bool found = nb_reader_head_at(reader, link, record);
-    if (!found && nb_reader_from(reader, link, record))
+    if (!found && nb_reader_next(reader, link, record))
         link = record->offset; /* search back from the end of the damage */
     for (found = found || nb_reader_previous(reader, link, record); found;
          found = nb_reader_previous(reader, record->offset, record)) {
@@ -361,7 +361,7 @@ bool nb_reader_header(struct nb_reader *reader, struct nb_segment_header *header
 {
     struct nb_record record = {.end = NB_FIRST_RECORD};
     bool has_samples = false;
-    while (nb_reader_from(reader, record.end, &record)) {
+    while (nb_reader_next(reader, record.end, &record)) {
         has_samples |= record.kind >= NB_RECORD_SAMPLES;
         if (record.kind != NB_RECORD_HEADER)
             continue;
@@ -381,17 +381,17 @@ void nb_reader_correct_clock(struct nb_reader *reader, struct nb_boot *boot, str
     struct nb_reader lookahead;
     nb_reader_init(&lookahead, reader->folder, reader->codec, 0);
     for (uint32_t number = reader->segment.number;
-         !nb_boot_is(boot, cache) && (number = nb_folder_after(reader->folder, number));) {
+         !nb_boot_equals(boot, cache) && (number = nb_folder_after(reader->folder, number));) {
         if (!nb_reader_open(&lookahead, number) || !nb_reader_header(&lookahead, &later))
             continue;
-        if (!nb_boot_is(boot, &later.boot))
+        if (!nb_boot_equals(boot, &later.boot))
             break;
         if (later.boot.is_dated && nb_boot_has_stepped(boot, &later.boot))
             *boot = later.boot;
     }
     nb_reader_close(&lookahead);
     reader->bytes_read += lookahead.bytes_read;
-    if (nb_boot_is(boot, cache) && nb_boot_has_stepped(boot, cache))
+    if (nb_boot_equals(boot, cache) && nb_boot_has_stepped(boot, cache))
         *boot = *cache;
     *cache = *boot;
 }

@@ -49,7 +49,7 @@ void nb_reader_close(struct nb_reader *reader);
  * of the last record that ends by `offset`. The last two report any bytes they skip as damage. */
 NB_MUST_CHECK bool nb_reader_head_at(struct nb_reader *reader, uint32_t offset,
                                      struct nb_record *record);
-NB_MUST_CHECK bool nb_reader_from(struct nb_reader *reader, uint32_t offset,
+NB_MUST_CHECK bool nb_reader_next(struct nb_reader *reader, uint32_t offset,
                                   struct nb_record *record);
 NB_MUST_CHECK bool nb_reader_previous(struct nb_reader *reader, uint32_t offset,
                                       struct nb_record *record);

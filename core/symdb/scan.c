@@ -50,10 +50,10 @@ static bool load_or_clear(struct nb_scan *scan, const struct nb_record *record,
     struct nb_loader *loader = scan->loader;
     const struct nb_table *nodes = &scan->profile.nodes;
     uint32_t first = scan->profile.locations.count;
-    bool has_room = nodes->count < nodes->gauge.capacity / 4 && !loader->is_cramped;
+    bool has_room = nodes->count < nodes->gauge.capacity / 4 && !loader->overflowed;
     if (has_room)
         load_symbols(loader, record, slice);
-    if (!has_room || loader->is_cramped) {
+    if (!has_room || loader->overflowed) {
         first = 0;
         nb_string_table_clear(&scan->string_table);
         nb_loader_clear_profile(loader);
@@ -61,7 +61,7 @@ static bool load_or_clear(struct nb_scan *scan, const struct nb_record *record,
     }
     if (loader->options.rename)
         loader->options.rename(loader->options.context, &scan->profile, first);
-    return !loader->is_cramped;
+    return !loader->overflowed;
 }
 
 static void count_generation(struct nb_scan *scan)

@@ -55,7 +55,7 @@ void nb_store_recount(struct nb_store *store)
 static void on_expiry(void *context, uint32_t number)
 {
     struct nb_store *store = context;
-    if (store->setup.is_queue)
+    if (store->setup.is_exported)
         nb_spool_expire_segment(&store->spool, number);
 }
 
@@ -81,7 +81,7 @@ static bool read_backlog(struct nb_store *store, uint32_t *next_batches)
         if (record.kind != NB_RECORD_BACKLOG)
             continue;
         struct nb_cursor payload = nb_reader_payload(reader, &record);
-        payload.failed = !nb_backlog_take(&store->spool.backlog, &reader->segment, &payload);
+        payload.failed = !nb_backlog_parse(&store->spool.backlog, &reader->segment, &payload);
         if (nb_reader_check_payload(reader, &record, &payload)) {
             read_spending(store, record.spending);
             return true;
@@ -236,7 +236,7 @@ static void close_segment_if_modified(struct nb_store *store)
     const uint64_t lost = store->segment_samples - NB_MIN(left.samples, store->segment_samples);
     store->lost += lost;
     store->spool.needs_recount = true;
-    store->backlog_is_stale = store->setup.is_queue;
+    store->backlog_is_stale = store->setup.is_exported;
     nb_log("%s/%s was changed or removed by another program, and %" PRIu64
            " samples are lost from it; a new segment begins",
            writer->folder.path, nb_segment_name(writer->number).text, lost);
@@ -363,7 +363,7 @@ bool nb_store_open(struct nb_store *store, struct nb_error *error)
 void nb_store_close(struct nb_store *store)
 {
     end_segment(store);
-    if (store->setup.is_queue)
+    if (store->setup.is_exported)
         nb_store_recount(store);
     nb_reader_close(&store->spool.reader);
     nb_segment_writer_detach(&store->writer);
@@ -414,7 +414,7 @@ enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profil
     return NB_WRITTEN;
 }
 
-void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
+void nb_store_maintain(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)
 {
     if (nb_boot_has_stepped(&boot, &store->setup.boot)) {
         end_segment(store);
@@ -455,7 +455,7 @@ struct nb_spending nb_store_earlier_spending(const struct nb_store *store, uint6
     struct nb_spending spending = store->earlier_spending;
     const uint64_t now_ms = now_ns / NB_NS_PER_MS;
     uint64_t passed_ms = now_ms;
-    if (nb_boot_is(then, boot)) {
+    if (nb_boot_equals(then, boot)) {
         passed_ms -= NB_MIN(spending.at_ms, now_ms);
     } else if (then->is_dated && boot->is_dated) {
         const uint64_t boot_wall_ms = nb_boot_wall_ms(boot, 0);

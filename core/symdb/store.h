@@ -18,8 +18,8 @@ struct nb_store_config {
 struct nb_store_setup {
     struct nb_store_config config;
     const struct nb_disk *disk;
-    uint32_t types; /* a mask of the sample types that will be added */
-    bool is_queue;  /* if so, a batch that expires unsent counts as lost */
+    uint32_t types;   /* a mask of the sample types that will be added */
+    bool is_exported; /* if so, a batch that expires unsent counts as lost */
     struct nb_boot boot;
     uint64_t period_ns, heap_period_bytes;
     const struct nb_label *labels; /* borrowed */
@@ -63,7 +63,7 @@ enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profil
                                   uint64_t now_ns);
 
 /* Syncs if that is due, writes a stale backlog, and starts a segment after a step of the clock. */
-void nb_store_tend(struct nb_store *store, struct nb_boot boot, uint64_t now_ns);
+void nb_store_maintain(struct nb_store *store, struct nb_boot boot, uint64_t now_ns);
 
 /* Writes the backlog. `batch` is the first batch of `type` that has changed, or NB_NONE. */
 void nb_store_write_backlog(struct nb_store *store, enum nb_type type, uint32_t batch,

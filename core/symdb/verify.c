@@ -29,7 +29,7 @@ static bool decode(const struct nb_segment *segment, const struct nb_record *rec
     case NB_RECORD_HEADER:
         return nb_segment_header_parse(&decoded.header, segment, payload);
     case NB_RECORD_BACKLOG:
-        return nb_backlog_take(&decoded.backlog, segment, payload);
+        return nb_backlog_parse(&decoded.backlog, segment, payload);
     case NB_RECORD_INDEX:
         nb_partition_index_clear(&decoded.partition_index);
         nb_partition_index_parse(&decoded.partition_index, segment, payload);
@@ -47,12 +47,12 @@ static bool decode(const struct nb_segment *segment, const struct nb_record *rec
 }
 
 /* Parses each record of the open segment, and raises `next_batches` past each batch. */
-static void verify_segment(struct nb_reader *reader, struct nb_verified *verified,
+static void verify_segment(struct nb_reader *reader, struct nb_verify_counts *verified,
                            uint32_t *next_batches)
 {
     struct nb_record record = {.end = NB_FIRST_RECORD};
     nb_reader_check_first_line(reader);
-    while (nb_reader_from(reader, record.end, &record)) {
+    while (nb_reader_next(reader, record.end, &record)) {
         if (record.kind == NB_RECORD_SAMPLES)
             next_batches[record.type] = NB_MAX(next_batches[record.type], record.batch + 1);
         struct nb_cursor payload = nb_reader_payload(reader, &record);
@@ -82,9 +82,9 @@ static bool is_contiguous(struct nb_reader *reader, uint32_t *next_batches)
     return follows;
 }
 
-struct nb_verified nb_verify(struct nb_reader *reader)
+struct nb_verify_counts nb_verify(struct nb_reader *reader)
 {
-    struct nb_verified verified = {0};
+    struct nb_verify_counts verified = {0};
     uint32_t next_batches[NB_TYPE_COUNT] = {0};
     uint32_t last_intact = 0; /* the latest segment with no damage but a torn tail */
     for (uint32_t number = 0; (number = nb_folder_after(reader->folder, number));) {

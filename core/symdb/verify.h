@@ -3,8 +3,8 @@
 
 #include "symdb/reader.h"
 
-struct nb_verified {
+struct nb_verify_counts {
     uint64_t segments, records, samples, bytes;
 };
 
-struct nb_verified nb_verify(struct nb_reader *reader);
+struct nb_verify_counts nb_verify(struct nb_reader *reader);

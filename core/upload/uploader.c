@@ -52,7 +52,7 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
 }
 
 /* A full queue is not worth waiting for while the server is out of reach. */
-bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file, bool hurried)
+bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file, bool is_urgent)
 {
     struct nb_upload_queue *queue = &uploader->queue;
     if (uploader->now_ns >= uploader->retry_failed_ns) {
@@ -62,7 +62,7 @@ bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *f
     }
     if (nb_upload_queue_add(queue, file))
         return true;
-    bool is_skipped = hurried || queue->count == 0 || uploader->backoff.retry_ns != 0;
+    bool is_skipped = is_urgent || queue->count == 0 || uploader->backoff.retry_ns != 0;
     queue->gauge.overflows += is_skipped;
     return is_skipped;
 }
@@ -155,7 +155,7 @@ static void on_refusal(struct nb_uploader *uploader)
                                       : "see the server's log");
     if (reply->status / 100 == 2)
         nb_error_set(&uploader->error, "it answered with a web page; check the address");
-    if (reply->status / 100 == 2 || reply->status == 500 || nb_http_is_passing(reply->status))
+    if (reply->status / 100 == 2 || reply->status == 500 || nb_http_is_retryable(reply->status))
         retry_later(uploader, reply->retry_after_s == NB_HTTP_NO_DELAY
                                   ? NB_NEVER
                                   : reply->retry_after_s * NB_NS_PER_S);
@@ -187,7 +187,7 @@ static void choose_upload(struct nb_uploader *uploader)
 
 static void on_metadata_reply(struct nb_uploader *uploader, const struct nb_http_reply *reply)
 {
-    if (reply->status == 200 && !nb_http_is_page(reply))
+    if (reply->status == 200 && !nb_http_is_html(reply))
         finish_file(uploader, &uploader->counts.present);
     else if (reply->status == 404)
         choose_upload(uploader);
@@ -200,7 +200,7 @@ static void on_metadata_reply(struct nb_uploader *uploader, const struct nb_http
 static void on_upload_reply(struct nb_uploader *uploader, const struct nb_http_reply *reply)
 {
     const bool is_symbfile = uploader->request == NB_REQUEST_SYMBFILE;
-    if (reply->status / 100 == 2 && !nb_http_is_page(reply)) {
+    if (reply->status / 100 == 2 && !nb_http_is_html(reply)) {
         finish_file(uploader, &uploader->counts.uploaded);
     } else if (is_symbfile &&
                (reply->status == 404 || reply->status == 405 || reply->status == 501)) {
@@ -254,7 +254,7 @@ static bool start_request(struct nb_uploader *uploader)
             uploader->fields,
             type,
             uploader->request == NB_REQUEST_SYMBFILE ? NB_HTTP_CHUNKED : uploader->size,
-            .asks_first = true};
+            .expects_continue = true};
     uploader->stage = NB_UPLOADER_REQUESTING;
     uploader->has_body = false;
     uploader->offset = 0;
@@ -291,7 +291,7 @@ static bool give_piece(struct nb_uploader *uploader)
         give_up(uploader);
         return false;
     }
-    nb_http_client_give(&uploader->http, piece->bytes, piece->size, is_last);
+    nb_http_client_feed(&uploader->http, piece->bytes, piece->size, is_last);
     return true;
 }
 

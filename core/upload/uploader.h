@@ -68,7 +68,7 @@ struct nb_uploader *nb_uploader_new(struct nb_arena *arena, const struct nb_uplo
 /* Adds a sampled file to the queue. False if it should be offered again after a step. With
  * `hurried`, a file that finds no room is left for when it is next sampled. */
 NB_MUST_CHECK bool nb_uploader_add(struct nb_uploader *uploader, const struct nb_named_file *file,
-                                   bool hurried);
+                                   bool is_urgent);
 
 /* Returns when there is next work to do, which is 0 if work is under way; or NB_NEVER. */
 uint64_t nb_uploader_due_ns(const struct nb_uploader *uploader);

@@ -74,7 +74,7 @@ static void serve_connection(struct nb_http_server *server, struct nb_client_con
     const bool was_answered = connection->request.status != 0;
     do {
         size = recv(connection->fd, bytes, sizeof(bytes), 0);
-        nb_request_take(&connection->request, bytes, (size_t)NB_MAX(size, 0));
+        nb_request_feed(&connection->request, bytes, (size_t)NB_MAX(size, 0));
     } while (size > 0 && connection->request.status == 0);
 
     if (!was_answered && connection->request.status != 0)

@@ -118,7 +118,7 @@ static void parse_line(struct nb_request *request)
         parse_request_line(request, line);
 }
 
-void nb_request_take(struct nb_request *request, const char *bytes, size_t size)
+void nb_request_feed(struct nb_request *request, const char *bytes, size_t size)
 {
     for (const char *at = bytes; at < bytes + size && request->status == 0; at++) {
         if (++request->head_size > NB_REQUEST_HEAD_LIMIT)

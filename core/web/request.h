@@ -29,7 +29,7 @@ struct nb_request {
 };
 
 void nb_request_init(struct nb_request *request, const struct nb_access_rules *access_rules);
-void nb_request_take(struct nb_request *request, const char *bytes, size_t size);
+void nb_request_feed(struct nb_request *request, const char *bytes, size_t size);
 
 /* The length of the target, without its query. */
 size_t nb_request_path_size(const struct nb_request *request);

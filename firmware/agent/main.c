@@ -16,21 +16,21 @@
 
 #define EXIT_USAGE 2
 
-static int print(enum nb_intent intent, const struct nb_config *config)
+static int print(enum nb_action action, const struct nb_config *config)
 {
     struct nb_output_file file;
     bool succeeded = true;
     struct nb_writer *writer = nb_output_file_open_stdout(&file);
-    if (intent == NB_INTENT_CHECK)
+    if (action == NB_ACTION_CHECK)
         succeeded = nb_check(writer);
-    else if (intent == NB_INTENT_ID)
+    else if (action == NB_ACTION_ID)
         succeeded = nb_print_ids(config->files, writer);
-    else if (intent == NB_INTENT_LIST_PROBES)
+    else if (action == NB_ACTION_LIST_PROBES)
         succeeded = nb_list_probes(config, writer);
-    else if (intent == NB_INTENT_VERSION)
+    else if (action == NB_ACTION_VERSION)
         nb_writer_text(writer, "nanobee " NB_VERSION "\n");
     else
-        nb_options_help(intent, writer);
+        nb_options_help(action, writer);
     return nb_output_file_commit_or_log(&file, true) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -49,22 +49,22 @@ int main(int argc, char *argv[])
     (void)argc;
     fill_standard_streams();
     static struct nb_config config;
-    enum nb_intent intent;
+    enum nb_action action;
     struct nb_error error;
     if (!nb_options_parse((struct nb_option_sources){argv, environ, NB_CONFIG_PATH}, &config,
-                          &intent, &error)) {
+                          &action, &error)) {
         nb_log("%s", error.message);
         return EXIT_USAGE;
     }
     const struct nb_agent_config agent = nb_config_for_agent(&config);
-    if (intent == NB_INTENT_PROFILE)
+    if (action == NB_ACTION_PROFILE)
         return nb_agent_run(&agent, nb_malloc_heaps());
-    if (intent == NB_INTENT_DIFF)
+    if (action == NB_ACTION_DIFF)
         return (int)nb_diff_run(&config);
-    if (NB_WITH_STORE && intent >= NB_INTENT_QUERY)
-        return nb_store_command_run(intent, &config, nb_malloc_heaps());
-    if (intent != NB_INTENT_SYMBFILE)
-        return print(intent, &config);
+    if (NB_WITH_STORE && action >= NB_ACTION_QUERY)
+        return nb_store_command_run(action, &config, nb_malloc_heaps());
+    if (action != NB_ACTION_SYMBFILE)
+        return print(action, &config);
     if (nb_extract_symbfile(&config, &error))
         return EXIT_SUCCESS;
     nb_log("%s", error.message);

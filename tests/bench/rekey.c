@@ -60,7 +60,7 @@ static void copy(struct nb_loader *loader, struct nb_store *store, const char *l
             nb_batch_load(loader, &it, (struct nb_slice){0, it.duration_ms, getenv("ONLY")});
             if (left_out)
                 leave_out(loader->profile, left_out);
-            need(!loader->is_cramped && (loader->profile->count == 0 ||
+            need(!loader->overflowed && (loader->profile->count == 0 ||
                                          nb_store_add(store, loader->profile, 0) == NB_WRITTEN),
                  "a batch does not fit");
         }

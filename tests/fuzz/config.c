@@ -9,12 +9,12 @@ static void check(struct nb_option_sources sources)
 {
     static struct nb_config config;
     struct nb_error error = {""};
-    enum nb_intent intent;
-    if (!nb_options_parse(sources, &config, &intent, &error)) {
+    enum nb_action action;
+    if (!nb_options_parse(sources, &config, &action, &error)) {
         assert(error.message[0] != '\0');
         return;
     }
-    assert(intent == NB_INTENT_PROFILE && config.collect.frequency_hz > 0);
+    assert(action == NB_ACTION_PROFILE && config.collect.frequency_hz > 0);
     for (const char *const *field = config.report.export.headers; *field; field++)
         assert(**field != '\0' && !strpbrk(*field, "\r\n"));
     for (size_t i = 0; i < config.report.label_count; i++)

@@ -22,14 +22,14 @@ static inline int as_file(const uint8_t *data, size_t size)
     return fd;
 }
 
-static inline struct nb_expander an_expander(void)
+static inline struct nb_inflater an_inflater(void)
 {
     static _Alignas(NB_ARENA_ALIGN) uint8_t memory[NB_GZIP_MEMORY];
     static uint8_t buffer[8 * NB_KIB];
     static struct nb_gzip gzip;
     struct nb_arena arena = nb_arena_over(memory, sizeof(memory));
     nb_gzip_init(&gzip, &arena);
-    return (struct nb_expander){&gzip, buffer, sizeof(buffer)};
+    return (struct nb_inflater){&gzip, buffer, sizeof(buffer)};
 }
 
 static inline bool locate_in_file(void *elf, uint64_t address, struct nb_resolved_address *place)

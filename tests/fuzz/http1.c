@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nb_http_receive_end(&whole);
     if (whole.is_complete) {
         assert(whole.status >= 200);
-        nb_response_status_of_http(&whole, an_expander(), &verdict);
+        nb_response_status_of_http(&whole, an_inflater(), &verdict);
         assert(verdict.outcome == NB_OUTCOME_DELIVERED || verdict.error.message[0] != '\0');
     }
     return 0;

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     struct nb_response_status verdict;
-    nb_response_status_of_grpc(&call, an_expander(), &verdict);
+    nb_response_status_of_grpc(&call, an_inflater(), &verdict);
     assert(verdict.outcome == NB_OUTCOME_DELIVERED || verdict.error.message[0] != '\0');
     return 0;
 }

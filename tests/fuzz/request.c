@@ -10,9 +10,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct nb_request pieced;
     nb_request_init(&whole, &access_rules);
     nb_request_init(&pieced, &access_rules);
-    nb_request_take(&whole, (const char *)data, size);
+    nb_request_feed(&whole, (const char *)data, size);
     for (size_t done = 0, piece = 1 + size % 50; done < size; done += piece)
-        nb_request_take(&pieced, (const char *)data + done, NB_MIN(piece, size - done));
+        nb_request_feed(&pieced, (const char *)data + done, NB_MIN(piece, size - done));
     assert(whole.status == pieced.status && strcmp(whole.target, pieced.target) == 0);
     assert(whole.status != 0 || size <= NB_REQUEST_HEAD_LIMIT);
     assert(whole.status != 200 || (whole.has_token && whole.target[0] == '/'));

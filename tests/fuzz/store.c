@@ -46,7 +46,7 @@ static void set_up(void)
     nb_string_table_init(&string_table, &parts[1]);
     nb_profile_init(&profile, &parts[2], 32, &string_table);
     nb_dictionary_init(&dictionary, &parts[3]);
-    loader = nb_loader_new(&arena, NB_PICKING_CAPACITY, &reader, &profile,
+    loader = nb_loader_new(&arena, NB_SLICE_CAPACITY, &reader, &profile,
                            (struct nb_load_options){.attributes = UINT32_MAX});
 }
 
@@ -68,7 +68,7 @@ static void seal_all(uint8_t *bytes, uint32_t size)
         bool fits = head > 0 && head <= size - at;
         if (fits)
             seal(&format, bytes, at, at + head);
-        fits = fits && nb_record_take_head(&record, &format, at, bytes + at, head) &&
+        fits = fits && nb_record_parse_head(&record, &format, at, bytes + at, head) &&
                record.end <= size;
         if (fits)
             seal(&format, bytes, record.payload, record.end);
@@ -96,9 +96,9 @@ static void encode_batches(void)
     bool is_open = nb_reader_open(&reader, 1);
     assert(is_open);
     for (struct nb_batch it = {.end = NB_FIRST_RECORD}; nb_batch_find(&reader, it.end, &it);) {
-        loader->options.keeping = it.number % 3;
+        loader->options.keep = it.number % 3;
         nb_batch_load(loader, &it, (struct nb_slice){0, it.duration_ms, NULL});
-        if (loader->options.keeping == NB_KEEP_BOTH)
+        if (loader->options.keep == NB_KEEP_BOTH)
             nb_profile_drop_addresses(&profile);
         struct nb_writer output = nb_writer_to(discard, NULL, buffer, sizeof(buffer));
         assert(!nb_otlp_encode(&request, &output, NB_MIB) || nb_writer_offset(&output) <= NB_MIB);

@@ -59,8 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct nb_config config;
     struct nb_error error;
-    enum nb_intent intent;
-    if (nb_options_parse((struct nb_option_sources){.argv = argv}, &config, &intent, &error))
+    enum nb_action action;
+    if (nb_options_parse((struct nb_option_sources){.argv = argv}, &config, &action, &error))
         assert(config.collect.frequency_hz > 0 &&
                nb_text_is_clean(config.report.export.receiver.endpoint.authority));
     else

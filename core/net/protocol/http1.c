@@ -35,9 +35,9 @@ static bool on_status(struct nb_http_reply *reply, const char *line)
     if (at[-(at > line)] != ' ' || !nb_text_number(&at, 10, &status) || status < 100 ||
         status > 999)
         return false;
-    reply->said_continue |= status == 100;
+    reply->got_continue |= status == 100;
     reply->status = status < 200 ? 0 : (uint32_t)status;
-    reply->closes = line[strlen("HTTP/1.")] == '0';
+    reply->must_close = line[strlen("HTTP/1.")] == '0';
     reply->expected = NB_HTTP_HEADER;
     return true;
 }
@@ -64,7 +64,7 @@ static bool on_header(struct nb_http_reply *reply, char *line)
     } else if (strcasecmp(name, "transfer-encoding") == 0) {
         reply->is_chunked = nb_text_ends_with(value, "chunked");
     } else if (strcasecmp(name, "connection") == 0) {
-        reply->closes |= strcasestr(value, "close") != NULL;
+        reply->must_close |= strcasestr(value, "close") != NULL;
     } else if (strcasecmp(name, "content-encoding") == 0) {
         reply->is_gzipped = strcasecmp(value, "gzip") == 0;
     } else if (strcasecmp(name, "content-type") == 0) {
@@ -94,7 +94,7 @@ static void end_head(struct nb_http_reply *reply)
     reply->is_complete = reply->status == 204 || reply->status == 304 || reply->is_tunnel ||
                          (!reply->is_chunked && reply->has_length && reply->left == 0);
     if (!reply->is_complete && !reply->is_chunked && !reply->has_length) {
-        reply->closes = true;
+        reply->must_close = true;
         reply->left = UINT64_MAX;
     }
 }
@@ -146,7 +146,7 @@ static void take_line_byte(struct nb_http_reply *reply, uint8_t byte)
 static void take_body_byte(struct nb_http_reply *reply, uint8_t byte)
 {
     if (reply->body_size == sizeof(reply->body)) { /* do not pay to receive the rest */
-        reply->is_complete = reply->closes = true;
+        reply->is_complete = reply->must_close = true;
         return;
     }
     reply->body[reply->body_size++] = byte;
@@ -160,7 +160,7 @@ void nb_http_receive(struct nb_http_reply *reply, const uint8_t *bytes, size_t s
 {
     for (size_t i = 0; i < size && !reply->failure; i++) {
         if (reply->is_complete)
-            reply->closes = true;
+            reply->must_close = true;
         else if (++reply->received > REPLY_LIMIT)
             reply->failure = "its reply is over 32 KiB";
         else if (reply->expected == NB_HTTP_BODY)
@@ -172,17 +172,17 @@ void nb_http_receive(struct nb_http_reply *reply, const uint8_t *bytes, size_t s
 
 void nb_http_receive_end(struct nb_http_reply *reply)
 {
-    reply->closes = true;
+    reply->must_close = true;
     if (reply->expected == NB_HTTP_BODY && !reply->is_chunked && !reply->has_length)
         reply->is_complete = !reply->failure;
 }
 
-bool nb_http_is_passing(uint32_t status)
+bool nb_http_is_retryable(uint32_t status)
 {
     return status / 100 == 3 || status == 429 || (status >= 502 && status <= 504);
 }
 
-bool nb_http_is_page(const struct nb_http_reply *reply)
+bool nb_http_is_html(const struct nb_http_reply *reply)
 {
     const char *body = (const char *)reply->body;
     const char *tag =

@@ -10,12 +10,12 @@
 struct nb_http_reply {
     const char *failure; /* why the reply cannot be parsed, or NULL */
     bool is_complete;
-    bool said_continue;
+    bool got_continue;
     bool is_tunnel; /* the caller sets this after the init if the request was a CONNECT */
 
     uint32_t status;        /* 0 until a final status (not 1xx) has arrived */
     uint32_t retry_after_s; /* or NB_HTTP_NO_DELAY */
-    bool closes;            /* the connection cannot take another request */
+    bool must_close;        /* the connection cannot take another request */
     bool is_gzipped;
     bool is_protobuf;
     size_t body_size; /* a longer body is cut at the limit */
@@ -48,7 +48,7 @@ void nb_http_receive(struct nb_http_reply *reply, const uint8_t *bytes, size_t s
 void nb_http_receive_end(struct nb_http_reply *reply);
 
 /* Whether a retry may succeed. A redirect is assumed to come from a captive portal. */
-bool nb_http_is_passing(uint32_t status);
+bool nb_http_is_retryable(uint32_t status);
 
 /* Whether the body looks like HTML, which no receiver or symbol server sends with a success. */
-bool nb_http_is_page(const struct nb_http_reply *reply);
+bool nb_http_is_html(const struct nb_http_reply *reply);

@@ -127,8 +127,8 @@ static void parse_unsent(struct nb_unsent *unsent, struct nb_cursor *cursor)
     }
 }
 
-bool nb_backlog_take(struct nb_backlog *backlog, const struct nb_segment *segment,
-                     struct nb_cursor *cursor)
+bool nb_backlog_parse(struct nb_backlog *backlog, const struct nb_segment *segment,
+                      struct nb_cursor *cursor)
 {
     nb_backlog_init(backlog);
     while (nb_cursor_left(cursor) > 0) {

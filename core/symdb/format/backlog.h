@@ -50,5 +50,5 @@ void nb_backlog_put(const struct nb_backlog *backlog, const struct nb_segment *s
                     struct nb_writer *out);
 
 /* On failure, the backlog is left as after nb_backlog_init. */
-NB_MUST_CHECK bool nb_backlog_take(struct nb_backlog *backlog, const struct nb_segment *segment,
-                                   struct nb_cursor *cursor);
+NB_MUST_CHECK bool nb_backlog_parse(struct nb_backlog *backlog, const struct nb_segment *segment,
+                                    struct nb_cursor *cursor);

@@ -252,8 +252,8 @@ size_t nb_record_head_size(const uint8_t *bytes, size_t size)
     return has_start_byte && !cursor.failed ? (size_t)cursor.offset + fields + NB_CHECKSUM_SIZE : 0;
 }
 
-bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segment,
-                         uint32_t offset, const uint8_t *bytes, size_t size)
+bool nb_record_parse_head(struct nb_record *record, const struct nb_segment *segment,
+                          uint32_t offset, const uint8_t *bytes, size_t size)
 {
     if (nb_little_endian(bytes + size - NB_CHECKSUM_SIZE, NB_CHECKSUM_SIZE) !=
         nb_record_checksum(segment, offset, bytes, size - NB_CHECKSUM_SIZE))

@@ -140,8 +140,8 @@ void nb_record_put_head(struct nb_record *record, const struct nb_segment *segme
 /* Returns a head's size from its first three bytes, or 0 if they cannot start a head. */
 size_t nb_record_head_size(const uint8_t *bytes, size_t size);
 
-NB_MUST_CHECK bool nb_record_take_head(struct nb_record *record, const struct nb_segment *segment,
-                                       uint32_t offset, const uint8_t *bytes, size_t size);
+NB_MUST_CHECK bool nb_record_parse_head(struct nb_record *record, const struct nb_segment *segment,
+                                        uint32_t offset, const uint8_t *bytes, size_t size);
 
 /* ---- For payloads. Both fail the cursor on a value that no writer would have stored. ---- */
 

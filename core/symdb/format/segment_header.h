@@ -39,7 +39,7 @@ NB_MUST_CHECK bool nb_segment_header_parse(struct nb_segment_header *header,
 struct nb_boot nb_boot_current(void);
 struct nb_boot nb_boot_now(struct nb_boot boot);
 
-static inline bool nb_boot_is(const struct nb_boot *a, const struct nb_boot *b)
+static inline bool nb_boot_equals(const struct nb_boot *a, const struct nb_boot *b)
 {
     return memcmp(a->id, b->id, sizeof(a->id)) == 0;
 }

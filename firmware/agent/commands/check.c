@@ -47,7 +47,7 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
     struct nb_arena arena = nb_arena_over(region.start, region.size);
     opened = opened && nb_sampler_init(&trial->sampler, &arena, &config, &trial->error);
     if (opened) {
-        trial->bpf_names_kernel = trial->sampler.programs.namer >= 0;
+        trial->bpf_names_kernel = trial->sampler.programs.ksym_lookup >= 0;
         nb_sampler_deinit(&trial->sampler);
     }
     nb_region_deinit(&region);
@@ -141,7 +141,7 @@ bool nb_check(struct nb_writer *writer)
     const struct nb_collect_config collect = {
         .command = any_command, .cpu = NB_NONE, .frequency_hz = 99};
     struct trial trial = {.config = {&collect, &(struct nb_report_config){.exports = true}, 0, 0}};
-    bool has_machine = nb_machine_survey(&trial.config, &trial.machine, &trial.error);
+    bool has_machine = nb_machine_inspect(&trial.config, &trial.machine, &trial.error);
     describe(writer, &trial);
 
     struct nb_target self = {NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()};

@@ -38,7 +38,7 @@ static struct query_export *prepare(struct nb_store_command *command)
     struct nb_arena for_profile = nb_arena_split(&arena, NB_MIB);
     struct nb_arena for_requests = nb_arena_split(&arena, 2 * NB_MIB);
     const struct nb_load_options options =
-        config->sends_addresses ? (struct nb_load_options){.keeping = NB_KEEP_ADDRESSES}
+        config->sends_addresses ? (struct nb_load_options){.keep = NB_KEEP_ADDRESSES}
                                 : (struct nb_load_options){NB_KEEP_BOTH, .rename = name_offline,
                                                            .context = &job->symbolizer};
     job->config = command->config;

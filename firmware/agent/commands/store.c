@@ -17,7 +17,7 @@
 static bool verify(struct nb_store_command *command)
 {
     command->reader.log_limit = UINT32_MAX;
-    struct nb_verified verified = nb_verify(&command->reader);
+    struct nb_verify_counts verified = nb_verify(&command->reader);
     const uint64_t damaged = command->reader.damaged - command->reader.torn;
     nb_output_file_open_stdout(&command->file);
     nb_writer_format(&command->file.writer,
@@ -68,15 +68,15 @@ bool nb_store_command_open(struct nb_store_command *command, struct nb_error *er
                     path));
 }
 
-static bool run(struct nb_store_command *command, enum nb_intent intent)
+static bool run(struct nb_store_command *command, enum nb_action action)
 {
     struct nb_error error;
     if (!nb_store_command_open(command, &error)) {
         nb_log("%s", error.message);
         return false;
     }
-    bool succeeded = intent == NB_INTENT_QUERY        ? query(command)
-                     : intent == NB_INTENT_LIST_STORE ? list(command, nb_output_file_open_stdout)
+    bool succeeded = action == NB_ACTION_QUERY        ? query(command)
+                     : action == NB_ACTION_LIST_STORE ? list(command, nb_output_file_open_stdout)
                                                       : verify(command);
     if (command->reader.damaged > command->reader.log_limit)
         nb_log("more is damaged; nanobee store verify lists it all");
@@ -84,7 +84,7 @@ static bool run(struct nb_store_command *command, enum nb_intent intent)
     return succeeded;
 }
 
-int nb_store_command_run(enum nb_intent intent, const struct nb_config *config,
+int nb_store_command_run(enum nb_action action, const struct nb_config *config,
                          struct nb_heaps heaps)
 {
     struct nb_region region;
@@ -99,7 +99,7 @@ int nb_store_command_run(enum nb_intent intent, const struct nb_config *config,
     struct nb_store_command command = {config, nb_arena_over(region.start, size), .folder.fd = -1};
     nb_fixed_heap_init(heaps.reporter, nb_arena_take(&command.arena, LOOKUP_HEAP), LOOKUP_HEAP);
     signal(SIGXFSZ, SIG_IGN);
-    bool succeeded = run(&command, intent);
+    bool succeeded = run(&command, action);
     nb_close(&command.folder.fd);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE; /* malloc's heap still points into the region */
 }

@@ -16,7 +16,7 @@ struct nb_store_command {
 };
 
 /* Runs any of the three commands, and returns the exit status. */
-int nb_store_command_run(enum nb_intent intent, const struct nb_config *config,
+int nb_store_command_run(enum nb_action action, const struct nb_config *config,
                          struct nb_heaps heaps);
 
 /* In query.c. Adds one side of a diff to a call tree, in an arena of nb_query_side_memory(). */

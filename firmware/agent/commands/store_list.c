@@ -74,12 +74,12 @@ void nb_store_list(struct nb_store_command *command, struct nb_writer *writer)
                      "samples", "bytes", "type");
     for (nb_segment_iterator_start(&segments, reader, &all, false);
          nb_segment_iterator_next(&segments);) {
-        if (!nb_boot_is(&list.boot, &segments.header.boot)) {
+        if (!nb_boot_equals(&list.boot, &segments.header.boot)) {
             write_rows(&list);
             list.boot = segments.header.boot;
             list.boot_number++;
         }
-        for (struct nb_record it = {.end = NB_FIRST_RECORD}; nb_reader_from(reader, it.end, &it);) {
+        for (struct nb_record it = {.end = NB_FIRST_RECORD}; nb_reader_next(reader, it.end, &it);) {
             if (nb_record_has_partition(&it))
                 add_record(&list, &it);
         }

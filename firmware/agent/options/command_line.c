@@ -41,12 +41,12 @@ static const struct nb_option *find_option(char *word, char **text, struct nb_er
     return NULL;
 }
 
-static char *next_value(enum nb_intent intent, const struct nb_option *option, struct words *words)
+static char *next_value(enum nb_action action, const struct nb_option *option, struct words *words)
 {
     bool is_true;
     const char *word = *words->next;
     if (option->letter == 'h')
-        return intent >= NB_INTENT_DIFF ? "all" : "usual";
+        return action >= NB_ACTION_DIFF ? "all" : "usual";
     if (!word || option->kind == NB_OPTION_FLAG)
         return NULL;
     bool is_value = option->kind == NB_OPTION_BOOL       ? nb_value_bool(word, &is_true)
@@ -55,19 +55,19 @@ static char *next_value(enum nb_intent intent, const struct nb_option *option, s
     return is_value ? *words->next++ : NULL;
 }
 
-static bool check_use(enum nb_intent intent, const struct nb_option *option, struct nb_error *error)
+static bool check_use(enum nb_action action, const struct nb_option *option, struct nb_error *error)
 {
     static const char *const subcommands[] = {
-        [NB_INTENT_SYMBFILE] = "symbfile",  [NB_INTENT_DIFF] = "diff",
-        [NB_INTENT_QUERY] = "query",        [NB_INTENT_LIST_STORE] = "store",
-        [NB_INTENT_VERIFY_STORE] = "store",
+        [NB_ACTION_SYMBFILE] = "symbfile",  [NB_ACTION_DIFF] = "diff",
+        [NB_ACTION_QUERY] = "query",        [NB_ACTION_LIST_STORE] = "store",
+        [NB_ACTION_VERIFY_STORE] = "store",
     };
-    if (intent == NB_INTENT_PROFILE)
+    if (action == NB_ACTION_PROFILE)
         return !(option->taken_by & NB_NOT_FOR_PROFILING) ||
                NB_FAIL(error, "--%s is for nanobee %s; see nanobee --help=all", option->name,
                        option->taken_by & NB_FOR_QUERY ? "query" : "diff");
-    return option->taken_by & nb_subcommand_bit(intent) ||
-           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[intent], option->name);
+    return option->taken_by & nb_subcommand_bit(action) ||
+           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[action], option->name);
 }
 
 static bool parse_option(struct nb_parser *parser, struct words *words, struct nb_error *error)
@@ -75,10 +75,10 @@ static bool parse_option(struct nb_parser *parser, struct words *words, struct n
     struct nb_error cause;
     char *text;
     const struct nb_option *option = find_option(*words->next++, &text, error);
-    if (!option || !check_use(parser->intent, option, error))
+    if (!option || !check_use(parser->action, option, error))
         return false;
     words->follows_secret = option->set == nb_set_header;
-    return nb_option_apply(parser, option, text ? text : next_value(parser->intent, option, words),
+    return nb_option_apply(parser, option, text ? text : next_value(parser->action, option, words),
                            &cause) ||
            NB_FAIL(error, "--%s: %s", option->name, cause.message);
 }
@@ -88,16 +88,16 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
     const char *word = *words->next;
     if (words->follows_secret)
         return NB_FAIL(error, "a stray word follows --otlp-header; put its value in quotes");
-    if (parser->intent == NB_INTENT_DIFF) {
+    if (parser->action == NB_ACTION_DIFF) {
         struct nb_diff_side *sides = parser->config->sides;
         if (sides[1].operand)
             return NB_FAIL(error, "unexpected '%.60s'; diff takes two profiles", word);
         sides[sides[0].operand != NULL].operand = *words->next++;
         return true;
     }
-    if (parser->intent >= NB_INTENT_QUERY)
+    if (parser->action >= NB_ACTION_QUERY)
         return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
-    if (parser->intent != NB_INTENT_SYMBFILE)
+    if (parser->action != NB_ACTION_SYMBFILE)
         return NB_FAIL(error, "unexpected '%.60s'; a command goes after --, as in nanobee -- %.60s",
                        word, word);
     if (parser->config->files)
@@ -108,14 +108,14 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
 
 static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_error *error)
 {
-    const enum nb_intent intent = parser->intent;
-    while (*words.next && parser->intent == intent) {
+    const enum nb_action action = parser->action;
+    while (*words.next && parser->action == action) {
         const char *word = *words.next;
-        if (strcmp(word, "--") == 0 && intent == NB_INTENT_PROFILE) {
+        if (strcmp(word, "--") == 0 && action == NB_ACTION_PROFILE) {
             parser->config->collect.command = words.next + 1;
             break;
         }
-        bool is_range = intent == NB_INTENT_DIFF && word[0] == '-' && isdigit((uint8_t)word[1]);
+        bool is_range = action == NB_ACTION_DIFF && word[0] == '-' && isdigit((uint8_t)word[1]);
         if (!(word[0] == '-' && word[1] && !is_range ? parse_option : parse_operand)(parser, &words,
                                                                                      error))
             return false;
@@ -126,10 +126,10 @@ static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_
 static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_error *error)
 {
     const struct nb_config *config = parser->config;
-    parser->intent = NB_INTENT_SYMBFILE;
+    parser->action = NB_ACTION_SYMBFILE;
     if (!parse_flags(parser, (struct words){.next = words}, error))
         return false;
-    if (parser->intent != NB_INTENT_SYMBFILE)
+    if (parser->action != NB_ACTION_SYMBFILE)
         return true;
     return config->files && config->symbfile_path
                ? nb_parser_validate(parser, error)
@@ -138,22 +138,22 @@ static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_err
 
 static bool parse_diff(struct nb_parser *parser, char **words, struct nb_error *error)
 {
-    parser->intent = NB_INTENT_DIFF;
+    parser->action = NB_ACTION_DIFF;
     return parse_flags(parser, (struct words){.next = words}, error) &&
-           (parser->intent != NB_INTENT_DIFF || nb_parser_validate_query(parser, error));
+           (parser->action != NB_ACTION_DIFF || nb_parser_validate_query(parser, error));
 }
 
 static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struct nb_error *error)
 {
-    parser->intent = strcmp(words[0], "id") == 0 ? NB_INTENT_ID : NB_INTENT_CHECK;
+    parser->action = strcmp(words[0], "id") == 0 ? NB_ACTION_ID : NB_ACTION_CHECK;
     char **rest = words + 1;
     if (*rest && (strcmp(*rest, "--help") == 0 || strcmp(*rest, "-h") == 0))
-        parser->intent = NB_INTENT_HELP;
+        parser->action = NB_ACTION_HELP;
     rest += *rest && strcmp(*rest, "--") == 0;
     parser->config->files = rest;
-    if (parser->intent == NB_INTENT_CHECK && *rest)
+    if (parser->action == NB_ACTION_CHECK && *rest)
         return NB_FAIL(error, "unexpected '%.60s'; check takes no arguments", *rest);
-    return parser->intent != NB_INTENT_ID || *rest ||
+    return parser->action != NB_ACTION_ID || *rest ||
            NB_FAIL(error, "no file follows id; write nanobee id FILE...");
 }
 
@@ -172,7 +172,7 @@ static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_s
 {
     if (!parse_flags(parser, (struct words){.next = words}, error))
         return false;
-    if (parser->intent != NB_INTENT_PROFILE)
+    if (parser->action != NB_ACTION_PROFILE)
         return true;
     const char *path = parser->config_path;
     if (!path && sources.default_path && access(sources.default_path, F_OK) == 0)
@@ -191,15 +191,15 @@ static bool parse_query_or_store(struct nb_parser *parser, char **words, char *c
     const char *verb = words[1] ? words[1] : "";
     bool is_query = strcmp(words[0], "query") == 0;
     bool has_verb = !is_query && (strcmp(verb, "list") == 0 || strcmp(verb, "verify") == 0);
-    parser->intent = is_query         ? NB_INTENT_QUERY
-                     : verb[0] == 'v' ? NB_INTENT_VERIFY_STORE
-                                      : NB_INTENT_LIST_STORE;
+    parser->action = is_query         ? NB_ACTION_QUERY
+                     : verb[0] == 'v' ? NB_ACTION_VERIFY_STORE
+                                      : NB_ACTION_LIST_STORE;
     if (!is_query && !has_verb && strcmp(verb, "--help") != 0 && strcmp(verb, "-h") != 0)
         return NB_FAIL(error,
                        "list or verify must follow store; write nanobee store list --store DIR");
     if (!parse_flags(parser, (struct words){.next = words + 1 + has_verb}, error))
         return false;
-    if (parser->intent < NB_INTENT_QUERY)
+    if (parser->action < NB_ACTION_QUERY)
         return true;
     return (!parser->config->report.exports ||
             nb_read_environment(begin_origin(parser, NB_FROM_ENVIRONMENT), environment, error)) &&
@@ -207,15 +207,15 @@ static bool parse_query_or_store(struct nb_parser *parser, char **words, char *c
 }
 
 bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
-                      enum nb_intent *intent, struct nb_error *error)
+                      enum nb_action *action, struct nb_error *error)
 {
     memset(config, 0, sizeof(*config));
     config->collect.cpu = NB_NONE;
     config->collect.frequency_hz = DEFAULT_FREQUENCY_HZ;
     config->collect.tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
     config->report.refresh_ms = DEFAULT_REFRESH_MS;
-    config->collect.tracing.least_block_ns = 1000;
-    config->collect.tracing.most_block_ns = UINT64_MAX;
+    config->collect.tracing.min_wait_ns = 1000;
+    config->collect.tracing.max_wait_ns = UINT64_MAX;
     config->report.exit_timeout_ms = config->report.export.timeout_ms = DEFAULT_TIMEOUT_MS;
     config->report.store =
         (struct nb_store_config){NULL, DEFAULT_STORE_BYTES, DEFAULT_SYNC_MS, true};
@@ -234,8 +234,8 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
                   : strcmp(first, "query") == 0 || strcmp(first, "store") == 0
                       ? parse_query_or_store(&parser, words, sources.environment, error)
                       : parse_run(&parser, words, sources, error);
-    *intent = parser.intent == NB_INTENT_PROFILE && config->probe_to_list.pattern
-                  ? NB_INTENT_LIST_PROBES
-                  : parser.intent;
+    *action = parser.action == NB_ACTION_PROFILE && config->probe_to_list.pattern
+                  ? NB_ACTION_LIST_PROBES
+                  : parser.action;
     return parsed;
 }

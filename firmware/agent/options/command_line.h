@@ -10,7 +10,7 @@ struct nb_option_sources {
 };
 
 NB_MUST_CHECK bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
-                                    enum nb_intent *intent, struct nb_error *error);
+                                    enum nb_action *action, struct nb_error *error);
 
 /* In help.c. Writes the short or the full help, the man page, or the completion script. */
-void nb_options_help(enum nb_intent intent, struct nb_writer *writer);
+void nb_options_help(enum nb_action action, struct nb_writer *writer);

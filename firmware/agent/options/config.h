@@ -8,21 +8,21 @@
 #define NB_CONFIG_PATH "/etc/nanobee.conf"
 
 /* What the command line asks for. */
-enum nb_intent {
-    NB_INTENT_PROFILE,
-    NB_INTENT_HELP,
-    NB_INTENT_FULL_HELP,
-    NB_INTENT_MANUAL,
-    NB_INTENT_COMPLETION,
-    NB_INTENT_VERSION,
-    NB_INTENT_CHECK,
-    NB_INTENT_LIST_PROBES,
-    NB_INTENT_ID,       /* of the files in config->files */
-    NB_INTENT_SYMBFILE, /* of config->files[0] */
-    NB_INTENT_DIFF,
-    NB_INTENT_QUERY, /* this and the rest read a store */
-    NB_INTENT_LIST_STORE,
-    NB_INTENT_VERIFY_STORE,
+enum nb_action {
+    NB_ACTION_PROFILE,
+    NB_ACTION_HELP,
+    NB_ACTION_FULL_HELP,
+    NB_ACTION_MANUAL,
+    NB_ACTION_COMPLETION,
+    NB_ACTION_VERSION,
+    NB_ACTION_CHECK,
+    NB_ACTION_LIST_PROBES,
+    NB_ACTION_ID,       /* of the files in config->files */
+    NB_ACTION_SYMBFILE, /* of config->files[0] */
+    NB_ACTION_DIFF,
+    NB_ACTION_QUERY, /* this and the rest read a store */
+    NB_ACTION_LIST_STORE,
+    NB_ACTION_VERIFY_STORE,
 };
 
 /* One of the two profiles of a diff. */

@@ -155,13 +155,13 @@ static void write_manual(struct nb_writer *writer)
     nb_writer_text(writer, ".fi\n.SH SEE ALSO\nThe manual in /usr/share/doc/nanobee/docs.\n");
 }
 
-void nb_options_help(enum nb_intent intent, struct nb_writer *writer)
+void nb_options_help(enum nb_action action, struct nb_writer *writer)
 {
-    if (intent == NB_INTENT_MANUAL)
+    if (action == NB_ACTION_MANUAL)
         write_manual(writer);
-    else if (intent == NB_INTENT_COMPLETION)
+    else if (action == NB_ACTION_COMPLETION)
         nb_options_write_completion(writer);
-    else if (intent == NB_INTENT_FULL_HELP)
+    else if (action == NB_ACTION_FULL_HELP)
         write_full_help(writer);
     else
         write_short_help(writer);

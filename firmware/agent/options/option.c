@@ -69,7 +69,7 @@ static bool is_second_value(const struct nb_parser *parser, const struct nb_opti
                             const char *text)
 {
     const char *first = parser->texts[option - nb_options];
-    return option->single_for & nb_subcommand_bit(parser->intent) && first && text &&
+    return option->single_for & nb_subcommand_bit(parser->action) && first && text &&
            strcmp(first, text) != 0;
 }
 

@@ -17,7 +17,7 @@ enum nb_setting_origin {
 
 struct nb_parser {
     struct nb_config *config;
-    enum nb_intent intent;
+    enum nb_action action;
     enum nb_setting_origin origin;
     uint8_t origins[NB_OPTION_LIMIT];   /* for each option; 0 until it is set */
     const char *texts[NB_OPTION_LIMIT]; /* for each option, its latest value */
@@ -57,12 +57,12 @@ enum {
 };
 
 /* Returns the subcommand's NB_FOR_ bit, or 0 for a run that profiles. */
-static inline uint8_t nb_subcommand_bit(enum nb_intent intent)
+static inline uint8_t nb_subcommand_bit(enum nb_action action)
 {
-    return intent == NB_INTENT_SYMBFILE ? NB_FOR_SYMBFILE
-           : intent == NB_INTENT_DIFF   ? NB_FOR_DIFF
-           : intent == NB_INTENT_QUERY  ? NB_FOR_QUERY
-           : intent > NB_INTENT_QUERY   ? NB_FOR_STORE
+    return action == NB_ACTION_SYMBFILE ? NB_FOR_SYMBFILE
+           : action == NB_ACTION_DIFF   ? NB_FOR_DIFF
+           : action == NB_ACTION_QUERY  ? NB_FOR_QUERY
+           : action > NB_ACTION_QUERY   ? NB_FOR_STORE
                                         : 0;
 }
 

@@ -31,8 +31,8 @@ SETTER(set_group_by_process, s->config->collect.group_by_process = s->number)
 SETTER(set_group_by_cpu, s->config->collect.group_by_cpu = s->number)
 SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
 SETTER(set_off_cpu, s->config->collect.tracing.off_cpu = s->number)
-SETTER(set_min_wait, s->config->collect.tracing.least_block_ns = s->number * 1000)
-SETTER(set_max_wait, s->config->collect.tracing.most_block_ns = s->number * 1000)
+SETTER(set_min_wait, s->config->collect.tracing.min_wait_ns = s->number * 1000)
+SETTER(set_max_wait, s->config->collect.tracing.max_wait_ns = s->number * 1000)
 SETTER(set_heap, s->config->collect.tracing.heap = s->number)
 SETTER(set_top, s->config->report.top = s->number)
 SETTER(set_tui, s->config->report.tui = s->number)
@@ -60,12 +60,12 @@ SETTER(set_store_sync, s->config->report.store.sync_ms = s->number)
 SETTER(set_stats, s->config->prints_stats = s->number)
 SETTER(set_config, s->parser->config_path = s->text)
 SETTER(set_nothing, (void)s)
-SETTER(set_version, s->parser->intent = NB_INTENT_VERSION)
-SETTER(set_help, s->parser->intent = NB_INTENT_HELP + s->number)
+SETTER(set_version, s->parser->action = NB_ACTION_VERSION)
+SETTER(set_help, s->parser->action = NB_ACTION_HELP + s->number)
 
 static bool set_output(const struct nb_setting *s)
 {
-    if (s->parser->intent == NB_INTENT_SYMBFILE) {
+    if (s->parser->action == NB_ACTION_SYMBFILE) {
         s->config->symbfile_path = s->text;
         return true;
     }

@@ -26,7 +26,7 @@ static bool finish_route(struct nb_parser *parser, struct nb_route *route, uint1
     bool is_secure =
         endpoint->scheme == NB_SCHEME_HTTPS || (is_url ? parser->forces_tls : parser->wants_tls);
     bool has_web_port = is_url && (is_secure || own_port != GRPC_PORT);
-    nb_endpoint_settle(endpoint, !has_web_port ? own_port : is_secure ? 443 : 80);
+    nb_endpoint_default_port(endpoint, !has_web_port ? own_port : is_secure ? 443 : 80);
     if (is_secure && !NB_WITH_TLS)
         return NB_FAIL(
             error, "this build has no TLS; send to a Collector or a proxy nearby, over http://");
@@ -167,7 +167,7 @@ static bool finish_types(struct nb_parser *parser, struct nb_error *error)
             "--heap slows every allocation, so it takes one program; give --pid or a command");
     if (nb_tracing_is_on(tracing) && config->collect.cpu != NB_NONE)
         return NB_FAIL(error, "--cpu is only for CPU time; leave it out");
-    return tracing->least_block_ns <= tracing->most_block_ns ||
+    return tracing->min_wait_ns <= tracing->max_wait_ns ||
            NB_FAIL(error, "--min-block-time is over --max-block-time; swap them");
 }
 
@@ -227,7 +227,7 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
 bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    if (parser->intent == NB_INTENT_DIFF)
+    if (parser->action == NB_ACTION_DIFF)
         return check_store(config, error) && check_paths(config, error) &&
                nb_parser_validate_diff(parser, error);
     if (!config->report.store.path)

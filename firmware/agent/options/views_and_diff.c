@@ -85,7 +85,7 @@ bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error)
 static bool set_for_sides(const struct nb_setting *s, size_t *count, const char **before,
                           const char **after)
 {
-    if (s->parser->intent != NB_INTENT_DIFF)
+    if (s->parser->action != NB_ACTION_DIFF)
         return true;
     if (*count == 0)
         *before = s->text;

@@ -96,7 +96,7 @@ TEST(a_receiver_that_takes_nothing_holds_up_no_other_sink)
     assert_int_equal(nb_stats_get(stats, "local", "samples"), kernel.taken);
     assert_true(nb_stats_get(stats, NB_DROPPED, "queue_full") > 0 &&
                 nb_stats_get(stats, NB_DROPPED, "export_failed") > 0);
-    assert_false(pipeline->reporter.is_well);
+    assert_false(pipeline->reporter.is_healthy);
     close_pipeline(pipeline);
 }
 

@@ -44,7 +44,7 @@ static void check_tables(struct nb_pipeline *pipeline)
     nb_sinks_gather_stats(&pipeline->reporter.sinks, &stats);
     assert_true(pipeline->windows[0].frames.gauge.capacity > 2 * NB_FRAME_LIMIT);
     assert_true(collector->threads.table.gauge.capacity == plan.sampler.maps.threads &&
-                collector->allocations.table.gauge.capacity == plan.sampler.maps.blocks);
+                collector->allocations.table.gauge.capacity == plan.sampler.maps.allocations);
     assert_true(!nb_tracing_is_on(&collect.tracing) ||
                 (totals->stacks.frames.gauge.capacity > NB_FRAME_LIMIT &&
                  totals->accounts.gauge.capacity > 100));

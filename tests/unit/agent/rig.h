@@ -26,7 +26,7 @@ static struct {
 FAKE(uint64_t, nb_clock_now_ns, void) { return clock_ns; }
 FAKE(void, nb_sampler_deinit, struct nb_sampler *sampler UNUSED) {}
 FAKE(void, nb_sampler_run, struct nb_sampler *sampler UNUSED, bool on UNUSED) {}
-FAKE(void, nb_sampler_tend, struct nb_sampler *sampler UNUSED, uint64_t now_ns UNUSED, const void *handlers UNUSED) {}
+FAKE(void, nb_sampler_update_cpus, struct nb_sampler *sampler UNUSED, uint64_t now_ns UNUSED, const void *handlers UNUSED) {}
 FAKE(enum nb_progress, nb_socket_connect, const void *address UNUSED, int *fd UNUSED) { return errno = ECONNREFUSED, NB_FAILED; }
 FAKE(bool, nb_tls_check, const void *files UNUSED, void *error UNUSED) { return true; }
 FAKE(int, nb_listen, const void *address UNUSED, void *error UNUSED) { return nb_flag_open(); }
@@ -37,11 +37,11 @@ FAKE(bool, nb_sampler_init, struct nb_sampler *sampler, struct nb_arena *arena,
     *sampler = (struct nb_sampler){*config, .bpf_failure = 1, .weight = 1};
     return true;
 }
-FAKE(void, nb_programs_name, const void *programs UNUSED, uint64_t address, char *name, size_t capacity)
+FAKE(void, nb_programs_name_address, const void *programs UNUSED, uint64_t address, char *name, size_t capacity)
 {
     snprintf(name, capacity, "function_%" PRIx64, address >> 8);
 }
-FAKE(struct nb_sample_counts, nb_sampler_account, const struct nb_sampler *sampler UNUSED)
+FAKE(struct nb_sample_counts, nb_sampler_count_with_unread, const struct nb_sampler *sampler UNUSED)
 {
     return (struct nb_sample_counts){kernel.taken, .unread = kernel.queued};
 }

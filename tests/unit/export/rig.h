@@ -31,7 +31,7 @@ static inline void start_export(struct nb_spool *spool, struct nb_store *store,
     now_ns = 0;
     nb_data_budget_init(&budget, budget_bytes_a_minute, 60 * NB_NS_PER_S, now_ns);
     nb_exporter_init(&exporter, &arena, &config, &scratch.profile,
-                     (struct nb_load_options){.keeping = NB_KEEP_BOTH}, &budget, NULL);
+                     (struct nb_load_options){.keep = NB_KEEP_BOTH}, &budget, NULL);
     nb_replay_init(&replay, spool, store, &exporter);
     replay.header.period_ns = 1000;
 }

@@ -7,7 +7,7 @@ static struct nb_error error;
 static bool parse(const char *text)
 {
     bool parsed = nb_endpoint_parse(text, &endpoint, &error);
-    nb_endpoint_settle(&endpoint, 4317);
+    nb_endpoint_default_port(&endpoint, 4317);
     return parsed;
 }
 

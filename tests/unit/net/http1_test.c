@@ -23,10 +23,10 @@ TEST(the_three_ways_that_a_body_ends)
     for (size_t i = 0; i < 20 * NB_COUNT(texts); i++) {
         size_t which = i % NB_COUNT(texts);
         receive(texts[which]);
-        assert_true(reply.is_complete == (which < 2) && reply.closes == (which == 2));
+        assert_true(reply.is_complete == (which < 2) && reply.must_close == (which == 2));
         nb_http_receive_end(&reply);
         assert_true(reply.is_complete && !reply.failure && reply.status == 422);
-        assert_true(reply.said_continue == (which == 0) && reply.body_size == 5);
+        assert_true(reply.got_continue == (which == 0) && reply.body_size == 5);
         assert_memory_equal(reply.body, "hello", 5);
     }
 }

@@ -130,8 +130,8 @@ TEST(a_fleet_is_spread_over_a_whole_interval)
     assert_true(parse("--otlp-endpoint a --flush-interval 10s"));
     assert_int_equal(nb_schedule_start(for_agent(), 0, 0).flush_ns, 5 * s);
     assert_int_equal(nb_schedule_start(for_agent(), 0, 20 * s - 1).flush_ns, 15 * s - 1);
-    assert_int_equal(nb_schedule_greeting_ns(for_agent(), false, 17 * s), 7 * s);
-    assert_int_equal(nb_schedule_greeting_ns(for_agent(), true, 17 * s), 0);
+    assert_int_equal(nb_schedule_connect_delay_ns(for_agent(), false, 17 * s), 7 * s);
+    assert_int_equal(nb_schedule_connect_delay_ns(for_agent(), true, 17 * s), 0);
 }
 
 RUN(T(every_spelling_of_a_value), T(how_long_it_runs_unless_told), T(each_mistake_is_named),

@@ -20,7 +20,7 @@ static inline bool parse_all(const char *flags, const char *variables, const cha
 {
     static char texts[2][1024];
     static char *words[2][64];
-    enum nb_intent intent;
+    enum nb_action action;
     snprintf(texts[0], sizeof(texts[0]), "nanobee %s", flags);
     snprintf(texts[1], sizeof(texts[1]), "%s", variables);
     struct nb_option_sources sources = {split(texts[0], " ", words[0]),
@@ -29,7 +29,7 @@ static inline bool parse_all(const char *flags, const char *variables, const cha
     int log = memfd_create("warnings", 0);
     int old_stderr = dup(STDERR_FILENO);
     dup2(log, STDERR_FILENO);
-    bool is_parsed = nb_options_parse(sources, &config, &intent, &error);
+    bool is_parsed = nb_options_parse(sources, &config, &action, &error);
     dup2(old_stderr, STDERR_FILENO);
     ssize_t size = pread(log, warnings, sizeof(warnings) - 1, 0);
     warnings[NB_MAX(size, 0)] = '\0';

@@ -27,7 +27,7 @@ static void on_change(void *context, const struct nb_change *change)
     (void)context, (void)change;
 }
 
-static void on_blindness(void *context)
+static void on_gap(void *context)
 {
     (void)context;
     blind_times++;
@@ -36,7 +36,7 @@ static void on_blindness(void *context)
 static void drain(void)
 {
     nb_sampler_drain(&sampler, nb_clock_now_ns(),
-                     &(struct nb_sampler_handlers){on_sample, on_change, on_blindness, NULL});
+                     &(struct nb_sampler_handlers){on_sample, on_change, on_gap, NULL});
 }
 
 static struct nb_ring_reader feed_over(struct fake_ring *ring, uint64_t head, uint64_t head_mask)
@@ -161,7 +161,7 @@ static void visit_change(void *visitor, const struct nb_change *change)
 TEST(unread_changes_are_seen_across_the_wrap_and_an_impossible_one_is_a_gap)
 {
     const struct record fork = {{PERF_RECORD_FORK, 0, 40}, {7, 7, 0, 1}};
-    struct nb_unread_changes unread = nb_sampler_backlog(&sampler);
+    struct nb_unread_changes unread = nb_sampler_unread_changes(&sampler);
     int seen = 0;
     start(UINT32_MAX - 63, UINT32_MAX);
     for (int i = 0; i < 4; i++)

@@ -143,7 +143,7 @@ TEST(all_that_was_synced_is_there_after_any_cut)
             deliver(window, end_ns_of(window));
         if (window > 15 && window < 22)
             deliver(window - 6, end_ns_of(window));
-        nb_store_tend(run.store, setup.boot, end_ns_of(window));
+        nb_store_maintain(run.store, setup.boot, end_ns_of(window));
         assert_true(run.stored - run.safe <= 3); /* the interval, in windows */
     }
     nb_store_close(run.store);

@@ -57,7 +57,7 @@ static inline struct nb_store_setup setup_for(const struct path *path)
     return (struct nb_store_setup){{path->text, 16 * NB_MIB, 3 * WINDOW_MS, false},
                                    &quick_disk,
                                    NB_ALL_TYPES,
-                                   .is_queue = true,
+                                   .is_exported = true,
                                    .boot = {{1}, .is_dated = true},
                                    .period_ns = 1000};
 }

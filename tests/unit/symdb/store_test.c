@@ -110,7 +110,7 @@ TEST(a_small_scan_reads_generations_that_are_too_large_for_it)
     struct nb_arena arena = test_arena(NB_SMALL_SCAN_MEMORY);
     struct nb_scan *scan =
         nb_scan_new(&arena, NB_SMALL_SCAN_MEMORY, open_scan(&path)->loader->reader);
-    scan->loader->capacity = NB_PICKING_CAPACITY / 2;
+    scan->loader->capacity = NB_SLICE_CAPACITY / 2;
     scan->loader->options.attributes = UINT32_MAX;
     nb_scan_run(scan, &query, (struct nb_scan_visitor){note_found, &found});
     assert_whole(&found, 0, 60);
@@ -239,7 +239,7 @@ TEST(a_corrupt_byte_costs_only_its_record_and_is_reported)
     struct nb_reader *reader = open_scan(&path)->loader->reader;
     assert_true(nb_reader_open(reader, 1));
     while (
-        nb_reader_from(reader, count ? records[count - 1].end : NB_FIRST_RECORD, &records[count]))
+        nb_reader_next(reader, count ? records[count - 1].end : NB_FIRST_RECORD, &records[count]))
         assert_true(++count < NB_COUNT(records));
 
     for (const struct nb_record *it = records; it < records + count; it++) {
@@ -302,9 +302,9 @@ TEST(a_boots_times_follow_the_last_setting_of_its_clock)
     setup.boot.is_dated = false;
     struct nb_store *store = open_store(setup, 64 * NB_KIB);
     add_window(store, 0, 10);
-    nb_store_tend(store, (struct nb_boot){{1}, 7000000, true}, 0);
+    nb_store_maintain(store, (struct nb_boot){{1}, 7000000, true}, 0);
     add_window(store, 1, 20);
-    nb_store_tend(store, (struct nb_boot){{1}, 5000000, true}, 0);
+    nb_store_maintain(store, (struct nb_boot){{1}, 5000000, true}, 0);
     close_store(store);
     setup.boot = (struct nb_boot){{2}, 0, false};
     record(setup, 64 * NB_KIB, 2, 3, 40);
@@ -368,7 +368,7 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
         struct nb_writer out = nb_writer_over(bytes, sizeof(bytes));
         nb_backlog_put(&backlog, &segment, &out);
         struct nb_cursor cursor = nb_cursor_over(bytes, out.size);
-        assert_true(nb_backlog_take(&copy, &segment, &cursor));
+        assert_true(nb_backlog_parse(&copy, &segment, &cursor));
         for (uint32_t batch = 0; batch <= 200; batch++)
             assert_int_equal(nb_unsent_from_ms(&copy.types[unsent - backlog.types], batch),
                              model[batch]);
