@@ -3,10 +3,10 @@
  *
  * The clock runs on every CPU, whatever the target. A clock that followed the target's tasks would
  * restart with each task, and never sample a process that lives for less than a period. */
-#include "depth.h"
 #include "events.h"
 #include "heap.h"
 #include "off_cpu.h"
+#include "stack_copy.h"
 #include "walk.h"
 
 #include <linux/sched.h>

@@ -31,7 +31,7 @@ module(probes nb_process nb_symbolize nb_unwind)
 module(sampler nb_probes nb_unwind lib::bpf)
 target_include_directories(nb_sampler PUBLIC "${PROJECT_SOURCE_DIR}/bpf")
 nanobee_embed_bpf(nb_sampler bpf sampler)
-nanobee_embed_bpf(nb_sampler bpf namer)
+nanobee_embed_bpf(nb_sampler bpf ksym)
 
 module(web nb_net nb_render nb_symbfile nb_symdb)
 module(tui nb_render)

@@ -33,9 +33,9 @@ THREADS = [
     Thread("terminal", "tui.c:run_tui", "tui_sink.c:NB_TUI_STACK_SIZE"),
     Thread(
         "server",
-        "web.c:run_web",
+        "server_thread.c:run_web",
         "web_sink.c:NB_WEB_STACK_SIZE",
-        ("web.c:nb_web_new", "web_sink.c:open_web"),
+        ("server_thread.c:nb_web_new", "web_sink.c:open_web"),
     ),
 ]
 

@@ -4,7 +4,7 @@
 #include "export/config.h"
 #include "render/render.h"
 #include "symdb/store.h"
-#include "web/web.h"
+#include "web/server_thread.h"
 
 #define NB_OUTPUT_LIMIT 8
 #define NB_LABEL_LIMIT 24

@@ -12,7 +12,7 @@
 #include <sys/utsname.h>
 
 extern const char nb_sampler_bpf[], nb_sampler_bpf_end[];
-extern const char nb_namer_bpf[], nb_namer_bpf_end[];
+extern const char nb_ksym_bpf[], nb_ksym_bpf_end[];
 
 /* The bytes that an entry of a preallocated hash map takes beside its key and value, with slack. */
 #define ENTRY_COST 80
@@ -289,7 +289,7 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
 static void load_ksym_lookup(struct nb_programs *programs)
 {
     char log[VERIFIER_LOG_SIZE];
-    struct bpf_object *object = open_object("nb_namer", nb_namer_bpf, nb_namer_bpf_end, &log);
+    struct bpf_object *object = open_object("nb_ksym", nb_ksym_bpf, nb_ksym_bpf_end, &log);
     if (object && bpf_object__load(object) == 0) {
         programs->ksym_lookup = dup_fd(program_fd(object, "name_address"));
         programs->ksym_name = dup_fd(bpf_object__find_map_fd_by_name(object, "ksym_name"));

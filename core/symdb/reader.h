@@ -4,7 +4,7 @@
 #pragma once
 
 #include "symdb/folder.h"
-#include "symdb/format/codec.h"
+#include "symdb/format/payload_codec.h"
 #include "symdb/format/segment_header.h"
 
 /* Segments that lie in RAM, one after the other. Their numbers are consecutive. */

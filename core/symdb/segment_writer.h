@@ -4,7 +4,7 @@
 #pragma once
 
 #include "symdb/folder.h"
-#include "symdb/format/codec.h"
+#include "symdb/format/payload_codec.h"
 
 /* Writes to the disk. A test replaces these to simulate a power cut. Both set errno on failure. */
 struct nb_disk {

@@ -4,7 +4,7 @@
 #include "commands/diff.h"
 #include "commands/id.h"
 #include "commands/list_probes.h"
-#include "commands/store.h"
+#include "commands/store_command.h"
 #include "commands/symbfile.h"
 #include "options/command_line.h"
 #include "os/file.h"

@@ -1,7 +1,7 @@
 #include "commands/diff.h"
 
 #include "base/text.h"
-#include "commands/store.h"
+#include "commands/store_command.h"
 #include "os/file.h"
 #include "os/memory.h"
 #include "render/difference.h"

@@ -1,5 +1,5 @@
 /* nanobee query --otlp-endpoint: sends a range with the same requests and ids as the agent. */
-#include "commands/store.h"
+#include "commands/store_command.h"
 #include "export/exporter.h"
 #include "os/clock.h"
 #include "profile/reduce.h"

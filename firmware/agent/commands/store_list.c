@@ -1,6 +1,6 @@
 /* nanobee store list: prints a row for each partition of each boot. */
 #include "base/timestamp.h"
-#include "commands/store.h"
+#include "commands/store_command.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* nanobee query: writes the output files and the top functions. Also loads the sides of a diff. */
 #include "base/text.h"
-#include "commands/store.h"
+#include "commands/store_command.h"
 #include "os/file.h"
 #include "report/outputs.h"
 #include "symbolize/offline_symbolizer.h"

@@ -1,4 +1,4 @@
-#include "symdb/format/codec.h"
+#include "symdb/format/payload_codec.h"
 
 #include "compress/zstd.h"
 

@@ -1,4 +1,4 @@
-#include "web/web.h"
+#include "web/server_thread.h"
 
 #include "os/file.h"
 

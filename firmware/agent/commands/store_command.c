@@ -1,4 +1,4 @@
-#include "commands/store.h"
+#include "commands/store_command.h"
 
 #include "os/file.h"
 #include "os/memory.h"
