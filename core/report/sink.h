@@ -1,5 +1,5 @@
 /* A sink is a place where profiles go, given as a table of operations. It asks for its own shares
- * of the memory budget, and adds its own numbers to the stats. The list of sinks is in sinks.c.
+ * of the memory budget, and adds its own numbers to the stats. The list of sinks is in sink_list.c.
  *
  * `size`, `open`, `start`, `close` and the first stats calls run on the main thread, and the rest
  * on the reporter's. None may wait for a peer. Only `size` and `write` are required. */

@@ -1,110 +1,6 @@
 #include "report/sinks.h"
 
-#include "base/text.h"
 #include "os/clock.h"
-
-/* The order in which the sinks get each profile. The spool is first, so that a window is in the
- * store before any slower sink gets it. */
-#define SINKS(SINK)                                                                                \
-    SINK(nb_spool_sink)                                                                            \
-    SINK(nb_file_sink)                                                                             \
-    SINK(nb_tui_sink)                                                                              \
-    SINK(nb_web_sink)
-
-#define DECLARE(name) extern const struct nb_sink_ops name;
-#define LIST(name) &(name),
-SINKS(DECLARE)
-static const struct nb_sink_ops *const sink_list[] = {SINKS(LIST)};
-_Static_assert(NB_COUNT(sink_list) <= NB_SINK_LIMIT, "each sink has a place");
-
-/* ---- Setting up ---- */
-
-void nb_sinks_size(const struct nb_report_config *config, struct nb_needs *needs)
-{
-    for (size_t i = 0; i < NB_COUNT(sink_list); i++) {
-        needs->state_bytes += nb_round_up(sink_list[i]->state_size, NB_ARENA_ALIGN);
-        sink_list[i]->size(config, needs);
-    }
-}
-
-static void init_context(struct nb_sink_context *context, struct nb_sinks_setup *setup)
-{
-    const struct nb_report_config *config = context->config;
-    const char *title = config->title ? config->title : context->resource.host_name;
-    nb_resource_init(&context->resource, config);
-    nb_text_clean(title, strlen(title), context->title, sizeof(context->title));
-    nb_symbolizer_init(&context->symbolizer, &setup->for_names, setup->model, setup->sources,
-                       &context->guard);
-    context->symbolizer.debug_files.folders = config->debug_folders;
-    nb_profile_init(&context->profile, &setup->for_profile, setup->model->gauge.capacity,
-                    &context->symbolizer.string_table);
-}
-
-bool nb_sinks_init(struct nb_sinks *sinks, struct nb_sinks_setup *setup, struct nb_error *error)
-{
-    struct nb_needs needs = {.page_size = 1};
-    size_t first_shares[NB_COUNT(sink_list)];
-    init_context(&sinks->context, setup);
-    sinks->end = sinks->all + NB_COUNT(sink_list);
-    sinks->heap = setup->heap;
-    for (size_t i = 0; i < NB_COUNT(sink_list); i++) {
-        const struct nb_sink_ops *ops = sink_list[i];
-        first_shares[i] = needs.share_count;
-        sinks->all[i] = (struct nb_sink){ops, nb_arena_take(&setup->for_state, ops->state_size),
-                                         .is_on = ops->size(sinks->context.config, &needs)};
-    }
-    sinks->details = needs.details ? needs.details : NB_DETAIL_NAME;
-
-    /* The spool is opened last, so that no store is made for a run that cannot start. */
-    for (size_t i = NB_COUNT(sink_list); i-- > 0;) {
-        struct nb_sink *sink = &sinks->all[i];
-        sink->is_open = sink->is_on;
-        sinks->primary = sink->is_on ? sink : sinks->primary;
-        if (sink->is_on && sink->ops->open &&
-            !sink->ops->open(sink->self, &sinks->context, setup->for_sinks + first_shares[i],
-                             error))
-            return false;
-    }
-    return true;
-}
-
-void nb_sinks_deinit(struct nb_sinks *sinks)
-{
-    for (struct nb_sink *sink = sinks->all; sink < sinks->all + NB_SINK_LIMIT; sink++) {
-        if (sink->is_open && sink->ops->close)
-            sink->ops->close(sink->self);
-    }
-}
-
-static void show_stats(const struct nb_sinks *sinks, const struct nb_sink *sink)
-{
-    struct nb_stats stats;
-    if (!sink->is_on || !sink->ops->show_stats)
-        return;
-    nb_sinks_gather_stats(sinks, &stats);
-    sink->ops->show_stats(sink->self, &stats);
-}
-
-bool nb_sinks_start(struct nb_sinks *sinks, int niceness)
-{
-    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
-        show_stats(sinks, sink);
-    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
-        if (sink->is_on && sink->ops->start && !sink->ops->start(sink->self, niceness))
-            return false;
-    }
-    return true;
-}
-
-void *nb_sinks_find(const struct nb_sinks *sinks, const struct nb_sink_ops *ops)
-{
-    const struct nb_sink *sink = sinks->all;
-    while (sink->ops != ops)
-        sink++;
-    return sink->self;
-}
-
-/* ---- From a window to profiles ---- */
 
 /* Builds the range's profile; false if it is too large. A full string table is cleared once. */
 static bool build(struct nb_sinks *sinks, struct nb_sample_range range)
@@ -263,7 +159,7 @@ bool nb_sinks_continue(struct nb_sinks *sinks, bool is_urgent)
     write_profiles(sinks, is_urgent);
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
         if (!sink->is_done && add_files(sinks, sink, is_urgent) && !sink->is_waiting) {
-            show_stats(sinks, sink);
+            nb_sinks_show_stats(sinks, sink);
             sink->has_failed = sink->ops->flush && !sink->ops->flush(sink->self, &sinks->job);
             sink->is_done = true;
         }
@@ -295,48 +191,4 @@ bool nb_sinks_finish(struct nb_sinks *sinks)
         is_healthy &= !sink->has_failed;
     }
     return is_healthy;
-}
-
-/* ---- The stats ---- */
-
-/* Counts the part of the window that the primary sink has yet to take. CPU samples there are
- * pending. Totals are not counted until they have names, since some may then be merged. */
-static void add_unwritten(const struct nb_sinks *sinks, struct nb_stats *stats,
-                          uint64_t *uncounted_totals)
-{
-    const struct nb_window *window = sinks->job.window;
-    if (!window || sinks->primary->is_done)
-        return;
-    const uint32_t first_total =
-        NB_MAX(nb_window_range_of(window, NB_TYPE_CPU).count, sinks->primary->next_sample);
-    nb_stats_level(stats, "samples", "pending", first_total - sinks->primary->next_sample);
-    *uncounted_totals += window->count - first_total;
-}
-
-void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
-{
-    const struct nb_sink_context *context = &sinks->context;
-    const struct nb_sink *primary = sinks->primary;
-    const uint64_t samples = primary->ops->counts_own_samples ? 0 : primary->samples;
-    uint64_t uncounted_totals = sinks->combined;
-    *stats = sinks->job.stats;
-    add_unwritten(sinks, stats, &uncounted_totals);
-    nb_stats_subtract(stats, "samples", "taken", uncounted_totals);
-    nb_stats_subtract(stats, "samples", "totals", uncounted_totals);
-    nb_stats_count(stats, "samples", "delivered", primary->has_failed ? 0 : samples);
-    nb_stats_count(stats, NB_DROPPED, "write_failed", primary->has_failed ? samples : 0);
-    nb_stats_count(stats, NB_DROPPED, context->config->exports ? "export_failed" : "write_failed",
-                   sinks->too_large);
-    nb_stats_count(stats, "stacks", "dropped", sinks->without_stack);
-    nb_stats_count(stats, "", "skipped_log_lines", nb_log_skipped_lines());
-    nb_stats_table(stats, "reporter_heap_bytes", sinks->heap->gauge);
-    nb_stats_table(stats, "name_bytes", context->symbolizer.string_table.strings.gauge);
-    nb_stats_table(stats, "named_addresses", context->symbolizer.cache.gauge);
-    nb_stats_table(stats, "profile_functions", context->profile.locations.gauge);
-    nb_stats_table(stats, "profile_nodes", context->profile.nodes.gauge);
-    memcpy(stats->incomplete, sinks->incomplete, sizeof(stats->incomplete));
-    for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
-        if (sink->ops->stats)
-            sink->ops->stats(sink->self, stats);
-    }
 }

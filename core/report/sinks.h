@@ -39,6 +39,8 @@ struct nb_sinks {
     struct nb_incomplete_stacks incomplete[NB_TYPE_COUNT];
 };
 
+/* ---- sink_list.c, on the main thread ---- */
+
 /* Adds what all of the sinks need. */
 void nb_sinks_size(const struct nb_report_config *config, struct nb_needs *needs);
 
@@ -63,7 +65,7 @@ NB_MUST_CHECK bool nb_sinks_start(struct nb_sinks *sinks, int niceness);
 /* Returns the state of the sink with these operations. */
 void *nb_sinks_find(const struct nb_sinks *sinks, const struct nb_sink_ops *ops);
 
-/* ---- On the reporter's thread ---- */
+/* ---- sinks.c, on the reporter's thread ---- */
 
 /* After beginning a job, call nb_sinks_continue until it returns true, when the window is free.
  * With `is_urgent`, one call is enough. */
@@ -75,8 +77,13 @@ NB_MUST_CHECK bool nb_sinks_continue(struct nb_sinks *sinks, bool is_urgent);
 uint64_t nb_sinks_step(struct nb_sinks *sinks, uint64_t now_ns, uint64_t end_ns,
                        struct nb_await *awaits);
 
+/* False if any sink is failing. */
+bool nb_sinks_finish(struct nb_sinks *sinks);
+
+/* ---- sink_stats.c ---- */
+
 /* Stores the latest job's stats, with those of the sinks added. */
 void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats);
 
-/* False if any sink is failing. */
-bool nb_sinks_finish(struct nb_sinks *sinks);
+/* Gives those stats to one sink, if it is on and shows stats. */
+void nb_sinks_show_stats(const struct nb_sinks *sinks, const struct nb_sink *sink);

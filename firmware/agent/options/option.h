@@ -113,7 +113,7 @@ NB_MUST_CHECK bool nb_set_header(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_header_file(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_check_label_text(const char *text, struct nb_error *error);
 
-/* In views_and_diff.c, except that nb_read_boot is in table.c. */
+/* The first three are in live_views.c, the next three in diff_sides.c, and the last in table.c. */
 NB_MUST_CHECK bool nb_set_serve(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_serve_host(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_symbol_listen(const struct nb_setting *setting);
@@ -129,7 +129,8 @@ NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *pat
                                        struct nb_error *error);
 
 /* Each derives the settings that depend on others, and refuses conflicts. The first two are in
- * validate.c (the second is for query, store and diff), and the others in views_and_diff.c. */
+ * validate.c (the second is for query, store and diff), the third in live_views.c,
+ * and the last in diff_sides.c. */
 NB_MUST_CHECK bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error);
 NB_MUST_CHECK bool nb_parser_validate_views(struct nb_parser *parser, struct nb_error *error);
