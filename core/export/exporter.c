@@ -9,6 +9,9 @@
 #define LEAST_BODY_LIMIT (2 * NB_KIB)
 #define LIMIT_RESET_REQUESTS 1000 /* after this many requests, `plain_limit` is reset */
 
+/* A smaller body would have little but [dropped] in it, so the budget is saved up for this much. */
+#define LEAST_USEFUL_BODY NB_KIB
+
 #define LEAST_HOLD_NS (250 * NB_NS_PER_MS)
 
 /* A profile that the budget cannot pay for is held, and later batches are merged into it, until it
@@ -138,6 +141,8 @@ static bool fit_budget(struct nb_exporter *exporter, const struct nb_delivery *d
     exporter->hold_ns = now_ns + NB_MAX(budget->period_ns / 1000, LEAST_HOLD_NS);
     if (delivery->is_backlog &&
         nb_data_budget_for_profile(budget) < budget->bytes / BACKLOG_SAVINGS_FRACTION)
+        return false;
+    if (!exporter->is_ending && limit < NB_MIN(LEAST_USEFUL_BODY, budget->bytes / 32))
         return false;
     nb_profile_coarsen(profile);
     for (uint32_t least = 0; !encode(exporter, delivery, limit);) {

@@ -179,6 +179,9 @@ static void compact(struct nb_sender *sender, uint64_t now_ns)
     if (sender->exporter.unconfirmed.reader || delivery->lost > 0 ||
         delivery->end_batch != sender->ram->spool.backlog.types[profile->type].next)
         return;
+    /* The attempt to fit the budget may have folded the profile far more than RAM needs. */
+    if (!nb_request_builder_merge(&sender->exporter.builder, delivery, delivery->end_batch))
+        return;
     for (uint32_t least = 0; !nb_ram_spool_add_small(sender->ram, profile);) {
         if (!nb_profile_fold_more(profile, &least))
             return;

@@ -6,6 +6,9 @@
 #define PLAIN_OPENING_BYTES 1200
 #define TLS_OPENING_BYTES 8000
 
+/* How often a connection looks again whether another has finished with the dialer. */
+#define DIALER_POLL_NS (50 * NB_NS_PER_MS)
+
 /* This is a macro so that a build without TLS refers to no TLS function, even unoptimised. */
 #define IS_SECURE(connection) (NB_WITH_TLS && (connection)->tls)
 
@@ -28,6 +31,8 @@ void nb_connection_close(struct nb_connection *connection)
 {
     if (connection->state == NB_DIALING)
         stop_dialing(connection);
+    if (nb_connection_is_opening(connection))
+        connection->dialer->is_in_use = false;
     if (IS_SECURE(connection))
         nb_tls_free(connection->tls);
     connection->tls = NULL;
@@ -91,6 +96,7 @@ static enum nb_progress dial(struct nb_connection *connection, uint64_t now_ns,
         connection->start_bytes = connection->closed_bytes;
         connection->state = NB_DIALING;
         nb_dialer_start(dialer, connection->route);
+        dialer->is_in_use = true;
     }
     const enum nb_progress progress =
         nb_dialer_step(dialer, now_ns, connection->deadline_ns, &connection->await, error);
@@ -133,6 +139,11 @@ enum nb_progress nb_connection_open(struct nb_connection *connection, const char
 {
     if (connection->state == NB_OPEN)
         return NB_DONE;
+    if (connection->state == NB_CLOSED && connection->dialer->is_in_use) {
+        const enum nb_progress waiting = await(connection, 0, now_ns, error);
+        connection->await.due_ns = NB_MIN(now_ns + DIALER_POLL_NS, connection->deadline_ns);
+        return waiting;
+    }
     enum nb_progress progress =
         connection->state == NB_HANDSHAKING ? NB_DONE : dial(connection, now_ns, error);
     if (progress == NB_DONE && connection->route->tls)
@@ -141,6 +152,7 @@ enum nb_progress nb_connection_open(struct nb_connection *connection, const char
         nb_connection_close(connection);
     if (progress == NB_DONE) {
         connection->state = NB_OPEN;
+        connection->dialer->is_in_use = false;
         connection->opening_bytes =
             (uint32_t)(nb_connection_wire_bytes(connection) - connection->start_bytes) +
             PLAIN_OPENING_BYTES / 2;

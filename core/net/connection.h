@@ -36,7 +36,7 @@ enum nb_progress nb_connection_open(struct nb_connection *connection, const char
                                     uint64_t now_ns, struct nb_error *error);
 void nb_connection_close(struct nb_connection *connection);
 
-/* While this is true, no other connection may use the dialer or start a TLS handshake. */
+/* While this is true, any other connection with the same dialer waits before it begins to open. */
 static inline bool nb_connection_is_opening(const struct nb_connection *connection)
 {
     return connection->state == NB_DIALING || connection->state == NB_HANDSHAKING;

@@ -24,6 +24,7 @@ struct nb_dialer {
     int fd;              /* the caller takes it over when the dialer is done */
     uint64_t wire_bytes; /* of the lookup, and of the sockets that failed */
     bool was_refused;    /* the proxy answered with a 4xx status */
+    bool is_in_use;      /* a connection is opening, up to the end of its handshake */
 };
 
 /* Returns the arena bytes that a dialer for these routes needs. `second` may be NULL. */

@@ -1,6 +1,6 @@
 #include "net/grpc_client.h"
 
-/* The bytes that a peer may send during one call: a fixed amount for the reply, and two
+/* The bytes that a peer may send from one call to the next: a fixed amount for the reply, and two
  * WINDOW_UPDATEs and a PING for each DATA frame of the request. */
 #define RECEIVE_LIMIT (32 * NB_KIB)
 #define RECEIVE_LIMIT_PER_FRAME 48
@@ -34,9 +34,15 @@ static ssize_t receive_some(struct nb_grpc_client *client, struct nb_error *erro
         return -1;
     }
     nb_h2_receive(&client->h2, bytes, size);
-    if (client->h2.failure)
-        nb_error_set(error, "%s; %s", client->h2.failure, port_hint(client));
-    return client->h2.failure ? -1 : (ssize_t)size;
+    client->received += size;
+    const bool floods =
+        client->received > RECEIVE_LIMIT + client->h2.frames_sent * RECEIVE_LIMIT_PER_FRAME;
+    const char *failure = client->h2.failure ? client->h2.failure
+                          : floods           ? "it sends far more than a reply"
+                                             : NULL;
+    if (failure)
+        nb_error_set(error, "%s; %s", failure, port_hint(client));
+    return failure ? -1 : (ssize_t)size;
 }
 
 static bool awaits_server(const struct nb_h2 *h2)
@@ -54,11 +60,6 @@ enum nb_progress nb_grpc_client_step(struct nb_grpc_client *client, uint64_t now
         return NB_FAILED;
     if (h2->state == NB_H2_WAITING && client->call.reply_size > sizeof(client->call.reply)) {
         h2->state = NB_H2_ANSWERED; /* but the reply is too long to use */
-        return NB_FAILED;
-    }
-    client->received += (size_t)got;
-    if (client->received > RECEIVE_LIMIT + h2->frames_sent * RECEIVE_LIMIT_PER_FRAME) {
-        nb_error_set(error, "it sends far more than a reply; %s", port_hint(client));
         return NB_FAILED;
     }
     send_some(client);

@@ -292,6 +292,8 @@ ssize_t nb_tls_send(struct nb_tls *tls, const uint8_t *bytes, size_t size)
     size = tls->retry_size ? tls->retry_size : size;
     int result = mbedtls_ssl_write(&tls->ssl, bytes, size);
     tls->retry_size = is_pending(result) ? size : 0;
+    if (result < 0 && !is_pending(result) && result != MBEDTLS_ERR_NET_CONN_RESET)
+        tls->failure = result; /* the socket is sound, so the next receive would not fail */
     return is_pending(result) ? 0 : NB_MAX(result, -1);
 }
 

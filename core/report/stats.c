@@ -23,7 +23,8 @@ static struct nb_stat *find_or_add(struct nb_stats *stats, const char *group, co
     const size_t index = find(stats, group, name, &is_there);
     if (!is_there) {
         const size_t after = stats->count++ - index;
-        assert(stats->count <= NB_STAT_LIMIT && stats->table_count < NB_STAT_TABLE_LIMIT);
+        assert(stats->count <= NB_STAT_LIMIT &&
+               stats->table_count + (kind == NB_STAT_TABLE) <= NB_STAT_TABLE_LIMIT);
         memmove(stats->items + index + 1, stats->items + index, after * sizeof(*stats->items));
         memmove(stats->kinds + index + 1, stats->kinds + index, after);
         stats->items[index] =

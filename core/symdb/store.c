@@ -469,6 +469,8 @@ struct nb_spending nb_store_earlier_spending(const struct nb_store *store, uint6
 void nb_store_note_spending(struct nb_store *store, struct nb_spending spending,
                             uint64_t slack_bytes, uint64_t now_ns)
 {
+    if (spending.bytes < store->spending.bytes) /* a new period has begun */
+        store->written_spending_bytes = 0;
     store->spending = spending;
     if (spending.bytes > store->written_spending_bytes + slack_bytes && !store->failing)
         nb_store_write_backlog(store, NB_TYPE_CPU, NB_NONE, now_ns);
