@@ -70,8 +70,6 @@ def lend_to_libraries(callback: Callback, ours: set[Node]) -> None:
 
 def resolve_pointers(preset: Preset, live: set[Node]) -> None:
     """Fills in `may_call` for one thread. `live` is its code, and that which lends it pointers."""
-    for node in live:
-        node.may_call = set()
     ours = {node for node in live if node.file in preset.commands}
     callbacks = find_callbacks(preset, live)
     our_callbacks = [callback for callback in callbacks if callback.taker in ours]

@@ -28,7 +28,12 @@ class Thread:
 AGENT = "agent.c:nb_agent_run"
 THREADS = [
     Thread("collector", AGENT, "agent/plan.c:COLLECTOR_STACK_SIZE"),
-    Thread("reporter", "reporter.c:report", "agent/plan.c:NB_REPORTER_STACK_SIZE", (AGENT,)),
+    Thread(
+        "reporter",
+        "reporter.c:report",
+        "agent/plan.c:NB_REPORTER_STACK_SIZE",
+        (AGENT, "render.c:nb_format_of"),
+    ),
     Thread("stop", "stop_signals.c:pass_on_signals", "agent/plan.c:NB_STOP_STACK_SIZE"),
     Thread("terminal", "tui.c:run_tui", "tui_sink.c:NB_TUI_STACK_SIZE"),
     Thread(
@@ -91,7 +96,11 @@ def report(folder: Path) -> bool:
     fits = True
     for thread in (each for each in THREADS if each.entry.split(":")[0] in sources):
         starts = [find(graph, place) for place in (thread.entry, *thread.lenders)]
-        resolve_pointers(preset, find_live(starts))
+        for node in graph:
+            node.may_call = set()
+        live: set[Node] = set()
+        while live != (live := find_live(starts)):  # a callback may bring further callbacks
+            resolve_pointers(preset, live)
         worst = bound(starts[0])
         reserved_bytes = preset.constant(*thread.reserve.split(":"))
         show_stack(thread.name, worst, reserved_bytes)

@@ -49,7 +49,13 @@ def bounded(callees: list[Node]) -> list[Node]:
 
 
 def find_live(starts: list[Node]) -> set[Node]:
-    return reach(starts, lambda node: bounded(node.calls) + node.refers_to)
+    """The code that can run, as far as `may_call` is known, and the data that it refers to."""
+
+    def successors(node: Node) -> list[Node]:
+        tables = [target for target in node.refers_to if not target.is_code]
+        return [*bounded(node.calls), *node.may_call, *tables]
+
+    return reach(starts, successors)
 
 
 @cache

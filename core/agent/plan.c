@@ -11,7 +11,9 @@
 /* The program size that the default budget allows for. A larger program raises the default. */
 #define DEFAULT_IMAGE (1408 * NB_KIB)
 
-#define COLLECTOR_STACK_SIZE (68 * NB_KIB)
+/* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow beyond it.
+ */
+#define COLLECTOR_STACK_SIZE (72 * NB_KIB)
 
 /* Enough for libelf to read a debug file. glibc's resolver also needs plug-ins and 64 KiB. */
 #ifdef __GLIBC__
