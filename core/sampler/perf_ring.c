@@ -40,8 +40,7 @@ enum nb_perf_ring_content nb_perf_ring_header(const struct nb_perf_ring *ring, u
         return NB_PERF_RING_END;
     nb_perf_ring_copy(ring, offset, header, sizeof(*header));
     bool is_possible = unread <= ring->size && offset + header->size <= unread &&
-                       header->size >= sizeof(*header) + sizeof(uint64_t) &&
-                       header->size % sizeof(uint64_t) == 0;
+                       header->size >= sizeof(*header) + sizeof(uint64_t);
     return is_possible ? NB_PERF_RING_RECORD : NB_PERF_RING_IMPOSSIBLE;
 }
 
@@ -57,7 +56,9 @@ struct nb_cursor nb_perf_ring_view(const struct nb_perf_ring *ring, uint32_t off
                                    uint8_t *scratch, size_t scratch_size)
 {
     size_t start = (ring->tail + offset) & (ring->size - 1);
-    if (size <= ring->size - start)
+    /* The kernel cuts a stack copy at the top of the address space without rounding its size. Every
+     * record after such a one is misaligned. */
+    if (size <= ring->size - start && start % sizeof(uint64_t) == 0)
         return nb_cursor_over(ring->data + start, size);
     size = NB_MIN(size, scratch_size);
     nb_perf_ring_copy(ring, offset, scratch, size);

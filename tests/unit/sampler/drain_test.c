@@ -19,6 +19,7 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
 {
     (void)context;
     assert_true(sample->time_ns > received);
+    assert_int_equal((uintptr_t)sample->kernel_stack % sizeof(uint64_t), 0);
     received = sample->time_ns;
 }
 
@@ -117,13 +118,29 @@ TEST(every_sample_is_read_once_across_2_and_4_gib_on_either_kernel)
     }
 }
 
+/* As on 32-bit ARM, when a stack pointer near the top of the address space is an odd word. */
+TEST(a_record_whose_size_is_no_multiple_of_eight_is_read_and_so_are_those_after_it)
+{
+    start(0, UINT32_MAX);
+    for (int round = 0; round < 200; round++) {
+        struct record record = next_sample(9);
+        const uint16_t cut = (uint16_t)pick(8);
+        record.header.size -= cut;
+        record.words[4] -= cut;
+        put(&samples, &record, record.header.size);
+        put_samples(2);
+        drain();
+        assert_int_equal(sampler.ticks_read, written);
+    }
+    assert_int_equal(sampler.ring_resets, 0);
+}
+
 TEST(an_impossible_record_resets_its_ring_and_reading_goes_on)
 {
     const struct record impossible[] = {
         {{PERF_RECORD_SAMPLE, 0, 0}, {0}},
         {{PERF_RECORD_SAMPLE, 0, 4}, {0}},
         {{PERF_RECORD_LOST, 0, 8}, {0}},
-        {{PERF_RECORD_SAMPLE, 0, 60}, {0}},
         {{PERF_RECORD_SAMPLE, 0, 65528}, {0}},              /* it ends past the head */
         {{PERF_RECORD_SAMPLE, 0, 64}, {0, UINT64_MAX - 1}}, /* it is from the far future */
         {{PERF_RECORD_SAMPLE, 0, 64}, {0, 1, 4000}},        /* its kernel stack is larger than it */
@@ -195,6 +212,7 @@ TEST(throttling_is_counted_and_timed_but_on_an_idle_cpu_only_if_idle_time_is_sam
 }
 
 RUN(T(every_sample_is_read_once_across_2_and_4_gib_on_either_kernel),
+    T(a_record_whose_size_is_no_multiple_of_eight_is_read_and_so_are_those_after_it),
     T(an_impossible_record_resets_its_ring_and_reading_goes_on),
     T(so_does_a_head_that_is_behind_the_tail),
     T(unread_changes_are_seen_across_the_wrap_and_an_impossible_one_is_a_gap),
