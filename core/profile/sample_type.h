@@ -18,6 +18,7 @@ enum nb_period {
     NB_PERIOD_INTERVAL, /* the mean bytes between two sampled allocations */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of a row. */
 struct nb_sample_type {
     const char *name; /* in options, file names and the store */
 
@@ -65,6 +66,7 @@ enum nb_type {
 
 /* The names as a list for nb_value_choice, followed by the string literal `others`. */
 #define NB_TYPE_CHOICE(constant, name, ...) "|" name
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the literals are joined. */
 #define NB_TYPE_CHOICES(others) (&NB_SAMPLE_TYPES(NB_TYPE_CHOICE) others[1])
 
 extern const struct nb_sample_type nb_sample_types[NB_TYPE_COUNT];

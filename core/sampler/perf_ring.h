@@ -35,7 +35,7 @@ enum nb_perf_ring_content nb_perf_ring_header(const struct nb_perf_ring *ring, u
 
 void nb_perf_ring_copy(const struct nb_perf_ring *ring, uint32_t offset, void *bytes, size_t size);
 
-/* A cursor over `size` bytes. They are copied to `scratch` if they wrap around or are misaligned. */
+/* A cursor over `size` bytes. Bytes that wrap around or are misaligned are copied to `scratch`. */
 struct nb_cursor nb_perf_ring_view(const struct nb_perf_ring *ring, uint32_t offset, size_t size,
                                    uint8_t *scratch, size_t scratch_size);
 
