@@ -11,7 +11,7 @@ static const struct interpreter {
     const char *with_value; /* the value is the rest of the word, or else the next word */
     const char *with_rest;  /* the value is the rest of the word, which may be empty */
 } interpreters[] = {
-    {"python", "c", "WX", ""},  {"sh", "cs", "o", ""},
+    {"python", "c", "WXm", ""}, {"sh", "cs", "o", ""},
     {"bash", "cs", "oO", ""},   {"dash", "cs", "o", ""},
     {"ash", "cs", "o", ""},     {"lua", "e", "l", ""},
     {"luajit", "e", "lj", "O"}, {"perl", "eE", "I", "CDFMVdimx"},
@@ -40,6 +40,16 @@ static const char *next_word(const char *word)
     return word + strlen(word) + 1;
 }
 
+/* In a word of short options, the first letter that takes code or a value; or the terminator. */
+static const char *last_option(const struct interpreter *interpreter, const char *word)
+{
+    const char *letter = word + 1;
+    while (*letter && !strchr(interpreter->with_code, *letter) &&
+           !strchr(interpreter->with_value, *letter) && !strchr(interpreter->with_rest, *letter))
+        letter++;
+    return letter;
+}
+
 const char *nb_script_in(const char *words, size_t size)
 {
     const struct interpreter *interpreter = interpreter_named(nb_text_basename(words));
@@ -49,18 +59,16 @@ const char *nb_script_in(const char *words, size_t size)
             return word[0] ? nb_text_basename(word) : NULL;
         if (word[1] == '\0' || (word[1] == '-' && word[2] && !strchr(word, '=')))
             return NULL; /* stdin, or a long option that may take the next word */
-        for (const char *letter = word + 1; word[1] != '-' && *letter; letter++) {
-            if (strchr(interpreter->with_code, *letter))
-                return NULL;
-            if (*letter == 'm' && interpreter == interpreter_named("python"))
-                return letter[1] ? letter + 1 : letter + 2 < end ? letter + 2 : NULL;
-            if (!strchr(interpreter->with_value, *letter) &&
-                !strchr(interpreter->with_rest, *letter))
-                continue;
-            if (strchr(interpreter->with_value, *letter) && !letter[1] && letter + 2 < end)
-                word = next_word(word);
-            break;
-        }
+        const char *letter = word[1] == '-' ? "" : last_option(interpreter, word);
+        if (!*letter)
+            continue;
+        const char *value = letter[1] ? letter + 1 : next_word(word);
+        if (strchr(interpreter->with_code, *letter) || value >= end)
+            return NULL;
+        if (*letter == 'm' && interpreter == interpreter_named("python"))
+            return value;
+        if (strchr(interpreter->with_value, *letter) && !letter[1])
+            word = value;
     }
     return NULL;
 }

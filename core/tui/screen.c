@@ -163,6 +163,7 @@ static void send_move(struct nb_screen *screen, struct nb_writer *out, unsigned 
     char text[32];
     if (cell == screen->cursor)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a screen that has a cell has columns. */
     if (cell > screen->cursor && cell / screen->columns == screen->cursor / screen->columns)
         snprintf(text, sizeof(text), "\033[%uC", cell - screen->cursor);
     else

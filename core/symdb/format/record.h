@@ -62,6 +62,7 @@ struct nb_spending {
 };
 
 /* A record's head. An offset is from the segment's start, and 0 stands for none. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields go by kind of record. */
 struct nb_record {
     uint32_t offset, payload, end;
     enum nb_record_kind kind;
