@@ -21,6 +21,15 @@ static const struct nb_collect_config *config_of(const struct nb_collector *coll
 
 /* ---- Setting up ---- */
 
+uint32_t nb_collect_types(const struct nb_collect_config *config)
+{
+    const struct nb_tracing *tracing = &config->tracing;
+    return (tracing->skips_cpu ? 0 : 1U << NB_TYPE_CPU) |
+           (tracing->off_cpu ? 1U << NB_TYPE_OFF_CPU : 0) |
+           (tracing->event_count > 0 ? 1U << NB_TYPE_EVENTS : 0) |
+           (tracing->heap ? nb_types_in_set("heap") : 0);
+}
+
 static void init_totals(struct nb_collector *collector)
 {
     struct nb_arena *arena = &collector->setup.for_totals;
@@ -118,7 +127,10 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         nb_sampler_update_stack_end(&collector->sampler, sample, builder->extent);
         return;
     }
-    const uint32_t account = nb_stack_builder_open_account(builder, sample, in_gap);
+    const enum nb_type type = sample->cause == NB_BPF_WAIT    ? NB_TYPE_OFF_CPU
+                              : sample->cause == NB_BPF_EVENT ? NB_TYPE_EVENTS
+                                                              : NB_TYPE_ALLOC_OBJECTS;
+    const uint32_t account = nb_stack_builder_open_account(builder, sample, in_gap, type);
     nb_programs_note_read(&collector->sampler.programs, sample->cpu, sample->full_copies);
     if (sample->cause == NB_BPF_ALLOCATION)
         nb_live_allocations_add(&collector->allocations, sample, account);

@@ -9,6 +9,9 @@
 #include "report/stats.h"
 #include "symbolize/symbolizer.h"
 
+/* Returns the mask of the sample types that the run will have. */
+uint32_t nb_collect_types(const struct nb_collect_config *config);
+
 struct nb_collector_setup {
     struct nb_stack_builder_setup builder;
     struct nb_arena for_sampler, for_totals;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "process/services.h"
-#include "profile/sample_type.h"
 #include "sampler/bpf_programs.h"
 
 struct nb_collect_config {
@@ -21,13 +20,3 @@ struct nb_collect_config {
     enum nb_service_source service_source;
     const char *service; /* the name for every sample; or NULL */
 };
-
-/* Returns the mask of the sample types that the run will have. */
-static inline uint32_t nb_collect_types(const struct nb_collect_config *config)
-{
-    const struct nb_tracing *tracing = &config->tracing;
-    return (tracing->skips_cpu ? 0 : 1U << NB_TYPE_CPU) |
-           (tracing->off_cpu ? 1U << NB_TYPE_OFF_CPU : 0) |
-           (tracing->event_count > 0 ? 1U << NB_TYPE_EVENTS : 0) |
-           (tracing->heap ? nb_types_in_set("heap") : 0);
-}

@@ -288,15 +288,13 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
 }
 
 uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
-                                       const struct nb_raw_sample *sample, bool in_gap)
+                                       const struct nb_raw_sample *sample, bool in_gap,
+                                       enum nb_type type)
 {
-    static const enum nb_type types[] = {[NB_BPF_WAIT] = NB_TYPE_OFF_CPU,
-                                         [NB_BPF_EVENT] = NB_TYPE_EVENTS,
-                                         [NB_BPF_ALLOCATION] = NB_TYPE_ALLOC_OBJECTS};
     struct scratch scratch;
     struct nb_observation observation = observe(builder, sample, in_gap, &scratch);
     builder->counts.probed_stacks++;
-    return nb_stack_totals_open(&builder->stack_totals, &observation, types[sample->cause]);
+    return nb_stack_totals_open(&builder->stack_totals, &observation, type);
 }
 
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,

@@ -56,7 +56,8 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
 /* These return an account in `stack_totals`: for the stack of a probe's sample, and for [dropped]
  * in a thread whose stack is unknown. */
 uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
-                                       const struct nb_raw_sample *sample, bool in_gap);
+                                       const struct nb_raw_sample *sample, bool in_gap,
+                                       enum nb_type type);
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
                                        enum nb_type type);
 

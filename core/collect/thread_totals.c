@@ -166,7 +166,7 @@ static uint32_t read_stack(const struct nb_thread_totals *threads, uint32_t pid,
         .stack_was_cut = waiting.stack_size == STACK_SIZE,
     };
     nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
-    return nb_stack_builder_open_account(threads->builder, &sample, false);
+    return nb_stack_builder_open_account(threads->builder, &sample, false, NB_TYPE_OFF_CPU);
 }
 
 static void add_waiting_thread(void *context, uint32_t pid, uint32_t tid)

@@ -50,6 +50,12 @@ static const char *last_option(const struct interpreter *interpreter, const char
     return letter;
 }
 
+/* Whether the option is "-" for stdin, or a long option that may take the next word. */
+static bool hides_script(const char *word)
+{
+    return word[1] == '\0' || (word[1] == '-' && word[2] && !strchr(word, '='));
+}
+
 const char *nb_script_in(const char *words, size_t size)
 {
     const struct interpreter *interpreter = interpreter_named(nb_text_basename(words));
@@ -57,8 +63,8 @@ const char *nb_script_in(const char *words, size_t size)
     for (const char *word = next_word(words); interpreter && word < end; word = next_word(word)) {
         if (word[0] != '-')
             return word[0] ? nb_text_basename(word) : NULL;
-        if (word[1] == '\0' || (word[1] == '-' && word[2] && !strchr(word, '=')))
-            return NULL; /* stdin, or a long option that may take the next word */
+        if (hides_script(word))
+            return NULL;
         const char *letter = word[1] == '-' ? "" : last_option(interpreter, word);
         if (!*letter)
             continue;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <wchar.h>
 
@@ -161,9 +162,9 @@ static void send_style(struct nb_screen *screen, struct nb_writer *out, enum nb_
 static void send_move(struct nb_screen *screen, struct nb_writer *out, unsigned cell)
 {
     char text[32];
+    assert(screen->columns > 0);
     if (cell == screen->cursor)
         return;
-    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a screen that has a cell has columns. */
     if (cell > screen->cursor && cell / screen->columns == screen->cursor / screen->columns)
         snprintf(text, sizeof(text), "\033[%uC", cell - screen->cursor);
     else

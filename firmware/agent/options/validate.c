@@ -1,5 +1,6 @@
 /* Derives the settings that depend on other settings, and refuses combinations that conflict. */
 #include "base/text.h"
+#include "collect/collector.h"
 #include "options/option.h"
 #include "os/secret.h"
 
