@@ -44,6 +44,6 @@ module(agent nb_collect)
 
 # What runs for every frame or symbol is built for speed, even where the rest is built for size.
 set_property(SOURCE base/cursor.c base/hash_table.c collect/stack_builder.c elf/block_cache.c
-  profile/profile.c profile/window.c symbolize/elf_symbols.c symbolize/symbol_lookup.c
+  profile/profile.c profile/window.c symbolize/list_elf_functions.c symbolize/symbol_lookup.c
   symbolize/symbolizer.c unwind/cfi.c unwind/fde_index.c unwind/rule_cache.c unwind/unwind.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

@@ -27,14 +27,14 @@ class Thread:
 # The other commands have no plan, and run on the stack that the system gives them.
 AGENT = "agent.c:nb_agent_run"
 THREADS = [
-    Thread("collector", AGENT, "agent/plan.c:COLLECTOR_STACK_SIZE"),
+    Thread("collector", AGENT, "agent/memory_plan.c:COLLECTOR_STACK_SIZE"),
     Thread(
         "reporter",
         "reporter.c:report",
-        "agent/plan.c:NB_REPORTER_STACK_SIZE",
-        (AGENT, "render.c:nb_format_of"),
+        "agent/memory_plan.c:NB_REPORTER_STACK_SIZE",
+        (AGENT, "formats.c:nb_format_of"),
     ),
-    Thread("stop", "stop_signals.c:pass_on_signals", "agent/plan.c:NB_STOP_STACK_SIZE"),
+    Thread("stop", "stop_signals.c:pass_on_signals", "agent/memory_plan.c:NB_STOP_STACK_SIZE"),
     Thread("terminal", "tui.c:run_tui", "tui_sink.c:NB_TUI_STACK_SIZE"),
     Thread(
         "server",

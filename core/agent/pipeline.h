@@ -3,7 +3,7 @@
  * to flush. */
 #pragma once
 
-#include "agent/plan.h"
+#include "agent/memory_plan.h"
 #include "collect/collector.h"
 #include "report/reporter.h"
 

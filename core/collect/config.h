@@ -1,7 +1,7 @@
 /* What to sample, and what to keep of each sample. */
 #pragma once
 
-#include "process/services.h"
+#include "process/service_names.h"
 #include "sampler/bpf_programs.h"
 
 struct nb_collect_config {

@@ -21,11 +21,11 @@
 #define HAS_STORE(replay) (NB_WITH_STORE && (replay)->store)
 
 void nb_replay_init(struct nb_replay *replay, struct nb_spool *spool, struct nb_store *store,
-                    struct nb_exporter *exporter)
+                    struct nb_delivery_policy *policy)
 {
     *replay = (struct nb_replay){spool,
                                  store,
-                                 exporter,
+                                 policy,
                                  .behind_ns = NB_NEVER,
                                  .allows_live = !store,
                                  .rate_due_ns = NB_NEVER};
@@ -78,20 +78,19 @@ bool nb_replay_has_live(const struct nb_replay *replay)
 
 void nb_replay_begin_window(struct nb_replay *replay, bool is_offline, uint64_t now_ns)
 {
-    const struct nb_exporter *exporter = replay->exporter;
+    const struct nb_delivery_policy *policy = replay->policy;
     const struct nb_segment_writer *writer = &replay->store->writer;
     const bool is_first = replay->rate_due_ns == NB_NEVER;
     replay->rate_due_ns = is_first ? now_ns : replay->rate_due_ns;
-    replay->behind_ns = nb_replay_has_live(replay) && exporter->hold_ns == 0
+    replay->behind_ns = nb_replay_has_live(replay) && policy->hold_ns == 0
                             ? NB_MIN(replay->behind_ns, now_ns)
                             : NB_NEVER;
     const bool lags = replay->behind_ns != NB_NEVER && now_ns > replay->behind_ns + LONGEST_LAG_NS;
 
     /* A merged request that may have arrived must stay live. As backlog, its batches would be sent
      * again one by one, under ids that the receiver has not seen. */
-    const bool must_repeat =
-        exporter->unconfirmed.reader == &replay->spool->reader &&
-        exporter->unconfirmed.end_batch > exporter->unconfirmed.first_batch + 1;
+    const bool must_repeat = policy->unconfirmed.reader == &replay->spool->reader &&
+                             policy->unconfirmed.end_batch > policy->unconfirmed.first_batch + 1;
     if (replay->allows_live && (must_repeat || !(lags || is_offline)))
         return;
     replay->live = (struct nb_spool_position){
@@ -139,15 +138,15 @@ static bool has_more_in_this_pass(const struct nb_replay *replay)
 
 uint64_t nb_replay_backlog_due_ns(const struct nb_replay *replay)
 {
-    const struct nb_exporter *exporter = replay->exporter;
+    const struct nb_delivery_policy *policy = replay->policy;
     /* A receiver that refuses live data would refuse the backlog too. */
-    if ((exporter->failing && replay->allows_live) || replay->store->backlog_is_stale ||
+    if ((policy->failing && replay->allows_live) || replay->store->backlog_is_stale ||
         nb_backlog_is_empty(&replay->spool->backlog) ||
-        (exporter->is_ending && exporter->backlog_backoff.failures >= FAILURES_AT_THE_END))
+        (policy->is_ending && policy->backlog_backoff.failures >= FAILURES_AT_THE_END))
         return NB_NEVER;
-    const uint64_t due_ns = NB_MAX(replay->rate_due_ns, exporter->backlog_backoff.retry_ns);
+    const uint64_t due_ns = NB_MAX(replay->rate_due_ns, policy->backlog_backoff.retry_ns);
     return has_more_in_this_pass(replay) ? due_ns
-           : exporter->is_ending         ? NB_NEVER
+           : policy->is_ending           ? NB_NEVER
                                          : NB_MAX(due_ns, replay->next_pass_ns);
 }
 
@@ -220,7 +219,7 @@ bool nb_replay_next_backlog(struct nb_replay *replay, const struct nb_boot *cloc
     /* To blame the batch, the receiver must have taken some live data meanwhile, if any flows. */
     delivery->is_last_try =
         replay->oldest_failures >= OLDEST_FAILURE_LIMIT &&
-        (!replay->allows_live || replay->exporter->counts.delivered > replay->delivered_before);
+        (!replay->allows_live || replay->policy->counts.delivered > replay->delivered_before);
     delivery->is_backlog = true;
     if (!replay->header.boot.is_dated) {
         replay->counts.undated += batch.samples;
@@ -265,9 +264,8 @@ static void skip_batch(struct nb_replay *replay, const struct nb_delivery *deliv
                 now_ns + NB_MIN(FIRST_PASS_PAUSE_NS << NB_MIN(replay->idle_passes, 16),
                                 LONGEST_PASS_PAUSE_NS);
     } else if (delivery->batch.number == unsent->ranges[0].first) {
-        replay->delivered_before = replay->oldest_failures++ == 0
-                                       ? replay->exporter->counts.delivered
-                                       : replay->delivered_before;
+        replay->delivered_before = replay->oldest_failures++ == 0 ? replay->policy->counts.delivered
+                                                                  : replay->delivered_before;
     } else {
         begin_pass(replay);
     }
@@ -275,8 +273,8 @@ static void skip_batch(struct nb_replay *replay, const struct nb_delivery *deliv
 
 static void charge_rate_limit(struct nb_replay *replay, uint64_t now_ns)
 {
-    const struct nb_export_config *config = replay->exporter->client.config;
-    const double cost = (double)(replay->exporter->builder.size + NB_REQUEST_OVERHEAD);
+    const struct nb_export_config *config = replay->policy->client.config;
+    const double cost = (double)(replay->policy->builder.size + NB_REQUEST_OVERHEAD);
     const double period_ns = (double)(config->replay_period_ms * NB_NS_PER_MS);
     replay->rate_due_ns = NB_MAX(replay->rate_due_ns, now_ns) +
                           (uint64_t)(cost / (double)config->replay_bytes * period_ns);
@@ -305,7 +303,7 @@ void nb_replay_conclude(struct nb_replay *replay, const struct nb_delivery *deli
         }
         /* A failing oldest batch keeps its backoff, so its tries are not in step with live ones. */
         if (replay->store && replay->oldest_failures == 0)
-            nb_backoff_reset(&replay->exporter->backlog_backoff, false);
+            nb_backoff_reset(&replay->policy->backlog_backoff, false);
         remove_from_backlog(replay, delivery);
         if (HAS_STORE(replay))
             nb_store_write_backlog(replay->store, delivery->batch.type, delivery->batch.number,

@@ -3,11 +3,11 @@
  * New batches, called live, go first and in order. In RAM every batch stays live. In a store, the
  * batches that an outage or an earlier run has left are the backlog. The backlog is sent when there
  * is no live batch, oldest first, at a bounded rate. A batch that the receiver fails on is skipped
- * until the next pass through the backlog. The spool, the store and the exporter are borrowed. This
- * code reads no clock, so a test can step it. */
+ * until the next pass through the backlog. The spool, the store and the delivery policy are
+ * borrowed. This code reads no clock, so a test can step it. */
 #pragma once
 
-#include "export/exporter.h"
+#include "export/delivery_policy.h"
 #include "symdb/store.h"
 
 /* In samples of the backlog, whichever run wrote them. */
@@ -19,7 +19,7 @@ struct nb_replay_counts {
 struct nb_replay {
     struct nb_spool *spool;
     struct nb_store *store; /* NULL for the spool in RAM */
-    struct nb_exporter *exporter;
+    struct nb_delivery_policy *policy;
     struct nb_replay_counts counts;
     struct nb_segment_header header; /* the latest delivery's; in RAM, the whole run's */
 
@@ -32,14 +32,15 @@ struct nb_replay {
     uint64_t rate_due_ns; /* when the rate limit allows a batch; NB_NEVER before the first window */
     uint32_t pass_starts[NB_TYPE_COUNT]; /* by type; lower batches wait for the next pass */
     uint64_t next_pass_ns;
-    uint32_t idle_passes;      /* consecutive passes that delivered nothing */
-    uint32_t oldest_failures;  /* consecutive failures of an oldest batch that cannot be skipped */
-    uint64_t delivered_before; /* the exporter's delivered samples at the first of those failures */
+    uint32_t idle_passes;       /* consecutive passes that delivered nothing */
+    uint32_t oldest_failures;   /* consecutive failures of an oldest batch that cannot be skipped */
+    uint64_t delivered_before;  /* the delivery policy's delivered samples at the first of those
+                                   failures */
     struct nb_boot cached_boot; /* for nb_reader_correct_clock */
 };
 
 void nb_replay_init(struct nb_replay *replay, struct nb_spool *spool, struct nb_store *store,
-                    struct nb_exporter *exporter);
+                    struct nb_delivery_policy *policy);
 
 /* Call this before a window is added to a store. If the receiver is out of reach, or sending has
  * long been behind, the live batches become backlog, so that the new window goes first. */

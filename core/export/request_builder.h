@@ -11,7 +11,8 @@ struct nb_request_builder {
     const struct nb_export_config *config;
     struct nb_profile *profile;
     struct nb_load_options load_options;
-    enum nb_compression compression; /* the exporter lowers this if the receiver refuses it */
+    enum nb_compression
+        compression; /* the delivery policy lowers this if the receiver refuses it */
     struct nb_gzip gzip;
     struct nb_zstd zstd;
 

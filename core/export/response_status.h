@@ -1,5 +1,5 @@
-/* Classifies a receiver's answer by the OTLP specification, so that the exporter need not know
- * whether it came by gRPC or HTTP. The caller owns all the memory. */
+/* Classifies a receiver's answer by the OTLP specification, so that the delivery policy need not
+ * know whether it came by gRPC or HTTP. The caller owns all the memory. */
 #pragma once
 
 #include "compress/gzip.h"

@@ -24,7 +24,7 @@ static const struct nb_route *symbol_server_of(const struct nb_export_config *co
 
 size_t nb_sender_size(const struct nb_export_config *config, bool has_store)
 {
-    return nb_round_up(sizeof(struct nb_sender), NB_ARENA_ALIGN) + nb_exporter_size(config) +
+    return nb_round_up(sizeof(struct nb_sender), NB_ARENA_ALIGN) + nb_delivery_policy_size(config) +
            nb_dialer_size(&config->receiver, symbol_server_of(config)) +
            (has_store ? nb_round_up(sizeof(struct nb_replay), NB_ARENA_ALIGN) : 0);
 }
@@ -41,9 +41,9 @@ static void init_ram_spool(struct nb_sender *sender, struct nb_sender_setup *set
     struct nb_segment_header *header = &sender->ram_replay.header;
     struct nb_codec *codec =
         setup->store ? setup->store->spool.encoder.codec
-                     : nb_codec_new_for_ram(&setup->for_ram_spool, &sender->exporter.builder.gzip);
+                     : nb_codec_new_for_ram(&setup->for_ram_spool, &sender->policy.builder.gzip);
     sender->ram = nb_ram_spool_new(&setup->for_ram_spool, codec, origin->types);
-    nb_replay_init(&sender->ram_replay, &sender->ram->spool, NULL, &sender->exporter);
+    nb_replay_init(&sender->ram_replay, &sender->ram->spool, NULL, &sender->policy);
     nb_random_fill(header->id, sizeof(header->id));
     header->period_ns = origin->period_ns;
     header->heap_period_bytes = origin->heap_period_bytes;
@@ -73,11 +73,11 @@ struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
                         config->budget_period_ms * NB_NS_PER_MS, now_ns);
     if (NB_WITH_STORE && setup->store) {
         sender->store_replay = nb_arena_take(arena, sizeof(*sender->store_replay));
-        nb_replay_init(sender->store_replay, &setup->store->spool, setup->store, &sender->exporter);
+        nb_replay_init(sender->store_replay, &setup->store->spool, setup->store, &sender->policy);
         resume_budget(sender, setup->store, now_ns);
     }
-    nb_exporter_init(&sender->exporter, arena, config, setup->profile,
-                     (struct nb_load_options){.keep = setup->keep}, &sender->budget, dialer);
+    nb_delivery_policy_init(&sender->policy, arena, config, setup->profile,
+                            (struct nb_load_options){.keep = setup->keep}, &sender->budget, dialer);
     init_ram_spool(sender, setup);
     if (config->upload.is_enabled)
         sender->uploader = nb_uploader_new(
@@ -92,7 +92,7 @@ struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
 static void charge_budget(struct nb_sender *sender, uint64_t now_ns)
 {
     const uint64_t costs[] = {
-        nb_connection_wire_bytes(&sender->exporter.client.connection),
+        nb_connection_wire_bytes(&sender->policy.client.connection),
         sender->uploader ? nb_connection_wire_bytes(&sender->uploader->connection) : 0};
     nb_data_budget_advance(&sender->budget, now_ns);
     nb_data_budget_spend(&sender->budget, costs[0] - NB_MIN(sender->charged_bytes[0], costs[0]),
@@ -118,7 +118,7 @@ static void charge_and_save(struct nb_sender *sender, uint64_t slack_bytes, uint
 
 static bool is_offline(const struct nb_sender *sender)
 {
-    return sender->exporter.backoff.failures > 0 || sender->clock_check_ns != 0;
+    return sender->policy.backoff.failures > 0 || sender->clock_check_ns != 0;
 }
 
 static bool is_ram_low(const struct nb_sender *sender)
@@ -131,8 +131,7 @@ static bool is_ram_low(const struct nb_sender *sender)
 static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **source)
 {
     /* At the end of a run, an offline sender leaves the store's batches to the next run. */
-    const bool uses_store =
-        HAS_STORE(sender) && !(sender->exporter.is_ending && is_offline(sender));
+    const bool uses_store = HAS_STORE(sender) && !(sender->policy.is_ending && is_offline(sender));
     const bool is_live = nb_replay_has_live(&sender->ram_replay) ||
                          (uses_store && nb_replay_has_live(sender->store_replay));
     *source = nb_replay_has_live(&sender->ram_replay) || !uses_store ? &sender->ram_replay
@@ -141,7 +140,8 @@ static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **sourc
                             : uses_store && !sender->leaves_backlog && nb_clock_is_set()
                                 ? nb_replay_backlog_due_ns(sender->store_replay)
                                 : NB_NEVER;
-    return NB_MAX(due_ns, NB_MAX(nb_exporter_due_ns(&sender->exporter), sender->clock_check_ns));
+    return NB_MAX(due_ns,
+                  NB_MAX(nb_delivery_policy_due_ns(&sender->policy), sender->clock_check_ns));
 }
 
 /* Follows steps of the wall clock, and returns whether it is set. Profiles wait until it is. */
@@ -173,14 +173,14 @@ static void finish_delivery(struct nb_sender *sender, enum nb_disposition dispos
  * profile, folded to a quarter of the spool, so that the budget costs detail and not samples. */
 static void compact(struct nb_sender *sender, uint64_t now_ns)
 {
-    struct nb_profile *profile = sender->exporter.builder.profile;
+    struct nb_profile *profile = sender->policy.builder.profile;
     struct nb_delivery *delivery = &sender->delivery;
     struct nb_spool_counts *counts = &sender->ram->spool.counts;
-    if (sender->exporter.unconfirmed.reader || delivery->lost > 0 ||
+    if (sender->policy.unconfirmed.reader || delivery->lost > 0 ||
         delivery->end_batch != sender->ram->spool.backlog.types[profile->type].next)
         return;
     /* The attempt to fit the budget may have folded the profile far more than RAM needs. */
-    if (!nb_request_builder_merge(&sender->exporter.builder, delivery, delivery->end_batch))
+    if (!nb_request_builder_merge(&sender->policy.builder, delivery, delivery->end_batch))
         return;
     for (uint32_t least = 0; !nb_ram_spool_add_small(sender->ram, profile);) {
         if (!nb_profile_fold_more(profile, &least))
@@ -189,7 +189,7 @@ static void compact(struct nb_sender *sender, uint64_t now_ns)
     delivery->samples = nb_profile_sample_count(profile, nb_profile_all(profile));
     counts->written -= delivery->samples;
     finish_delivery(sender, NB_DELIVERED, now_ns);
-    sender->exporter.hold_ns = 0; /* another type's batches may now be the oldest */
+    sender->policy.hold_ns = 0; /* another type's batches may now be the oldest */
 }
 
 static void start_request(struct nb_sender *sender, struct nb_replay *source, uint64_t now_ns)
@@ -201,12 +201,12 @@ static void start_request(struct nb_sender *sender, struct nb_replay *source, ui
             : NB_WITH_STORE && nb_replay_next_backlog(source, &sender->clock, delivery);
     if (is_found) {
         const enum nb_preparation preparation =
-            nb_exporter_prepare(&sender->exporter, delivery, now_ns);
+            nb_delivery_policy_prepare(&sender->policy, delivery, now_ns);
         sender->source = source;
         source->spool->in_flight = (struct nb_in_flight){
             delivery->batch.type, delivery->batch.number, delivery->end_batch, .expired = 0};
         if (preparation == NB_REQUEST_READY)
-            nb_otlp_client_start(&sender->exporter.client, &sender->exporter.builder, now_ns);
+            nb_otlp_client_start(&sender->policy.client, &sender->policy.builder, now_ns);
         else if (preparation == NB_REQUEST_IMPOSSIBLE)
             finish_delivery(sender, NB_GIVEN_UP, now_ns);
         else if (!source->store && is_ram_low(sender) &&
@@ -217,18 +217,18 @@ static void start_request(struct nb_sender *sender, struct nb_replay *source, ui
 
 static void step_request(struct nb_sender *sender, uint64_t now_ns)
 {
-    struct nb_exporter *exporter = &sender->exporter;
+    struct nb_delivery_policy *policy = &sender->policy;
     struct nb_response_status status;
-    if (exporter->client.stage == NB_CLIENT_IDLE ||
-        !nb_otlp_client_step(&exporter->client, now_ns, &status))
+    if (policy->client.stage == NB_CLIENT_IDLE ||
+        !nb_otlp_client_step(&policy->client, now_ns, &status))
         return;
     if (!sender->source) {
         if (status.outcome != NB_OUTCOME_DELIVERED)
-            nb_backoff_log_failure(&exporter->backoff, &status.error, true);
+            nb_backoff_log_failure(&policy->backoff, &status.error, true);
         return;
     }
     charge_and_save(sender, UINT32_MAX, now_ns); /* the backlog is about to be written anyway */
-    finish_delivery(sender, nb_exporter_conclude(exporter, &sender->delivery, &status, now_ns),
+    finish_delivery(sender, nb_delivery_policy_conclude(policy, &sender->delivery, &status, now_ns),
                     now_ns);
     sender->was_offline = is_offline(sender);
 }
@@ -254,7 +254,7 @@ static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
 /* Starts a request or the early connection, if one is due. Returns when to call again. */
 static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
 {
-    struct nb_exporter *exporter = &sender->exporter;
+    struct nb_delivery_policy *policy = &sender->policy;
     struct nb_replay *source;
     const uint64_t due_ns = choose_source(sender, &source);
     if (NB_MIN(due_ns, sender->connect_ns) > now_ns)
@@ -269,9 +269,8 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
         sender->was_offline = true;
     else if (due_ns <= now_ns)
         start_request(sender, source, now_ns);
-    else if (exporter->client.connection.opening_bytes <=
-             nb_data_budget_for_profile(&sender->budget))
-        nb_otlp_client_start(&exporter->client, NULL, now_ns);
+    else if (policy->client.connection.opening_bytes <= nb_data_budget_for_profile(&sender->budget))
+        nb_otlp_client_start(&policy->client, NULL, now_ns);
     return now_ns;
 }
 
@@ -279,9 +278,9 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
  * new connection would cost. */
 static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
 {
-    struct nb_connection *connection = &sender->exporter.client.connection;
+    struct nb_connection *connection = &sender->policy.client.connection;
     const uint64_t charged_bytes = sender->charged_bytes[0];
-    nb_otlp_client_keep_alive(&sender->exporter.client);
+    nb_otlp_client_keep_alive(&sender->policy.client);
     charge_budget(sender, now_ns);
     if (sender->charged_bytes[0] > charged_bytes &&
         nb_data_budget_debt(&sender->budget) > connection->opening_bytes)
@@ -296,18 +295,18 @@ void nb_sender_begin_window(struct nb_sender *sender, uint64_t now_ns)
     if (HAS_STORE(sender))
         nb_replay_begin_window(sender->store_replay, is_offline(sender), now_ns);
     if (sender->delivery.is_backlog)
-        sender->exporter.hold_ns = 0; /* a hold on the backlog need not delay a live batch */
-    nb_exporter_reconsider_hold(&sender->exporter);
+        sender->policy.hold_ns = 0; /* a hold on the backlog need not delay a live batch */
+    nb_delivery_policy_reconsider_hold(&sender->policy);
     sender->is_window_new = true;
 }
 
 uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_await awaits[2])
 {
-    struct nb_otlp_client *client = &sender->exporter.client;
+    struct nb_otlp_client *client = &sender->policy.client;
     struct nb_replay *source;
     uint64_t due_ns = now_ns;
     if (sender->is_window_new && is_ram_low(sender))
-        sender->exporter.hold_ns = 0; /* so that the held batches are compacted */
+        sender->policy.hold_ns = 0; /* so that the held batches are compacted */
     sender->is_window_new = false;
     if (client->stage == NB_CLIENT_IDLE) {
         keep_alive(sender, now_ns);
@@ -340,38 +339,38 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
 
 void nb_sender_end_by(struct nb_sender *sender, uint64_t now_ns, uint64_t end_ns)
 {
-    struct nb_exporter *exporter = &sender->exporter;
+    struct nb_delivery_policy *policy = &sender->policy;
     nb_data_budget_release_early(&sender->budget);
     sender->final_send_ns = now_ns + (NB_MAX(end_ns, now_ns) - now_ns) / 3 * 2;
     sender->connect_ns = NB_NEVER;
-    exporter->is_ending = true;
-    exporter->hold_ns = sender->clock_check_ns = sender->clock_check_ns ? now_ns : 0;
-    if (!exporter->backoff.is_server_delay)
-        nb_backoff_reset(&exporter->backoff, false);
+    policy->is_ending = true;
+    policy->hold_ns = sender->clock_check_ns = sender->clock_check_ns ? now_ns : 0;
+    if (!policy->backoff.is_server_delay)
+        nb_backoff_reset(&policy->backoff, false);
     if (sender->uploader)
         nb_backoff_retry_now(&sender->uploader->backoff);
 }
 
 void nb_sender_finish(struct nb_sender *sender, uint64_t now_ns)
 {
-    struct nb_exporter *exporter = &sender->exporter;
+    struct nb_delivery_policy *policy = &sender->policy;
     struct nb_spool_counts *counts = &sender->ram->spool.counts;
-    while (exporter->client.stage != NB_CLIENT_IDLE) {
-        exporter->client.connection.deadline_ns = now_ns;
+    while (policy->client.stage != NB_CLIENT_IDLE) {
+        policy->client.connection.deadline_ns = now_ns;
         step_request(sender, now_ns);
     }
-    nb_connection_close(&exporter->client.connection);
+    nb_connection_close(&policy->client.connection);
 
     /* Removing the segments counts their unsent samples as expired. Count them as failed. */
     const uint64_t expired = counts->expired;
     nb_ram_spool_remove_before(sender->ram, NB_NONE);
     const uint64_t left = counts->expired - expired;
-    if (left > 0 && !exporter->backoff.last.message[0] && sender->clock_check_ns == 0)
+    if (left > 0 && !policy->backoff.last.message[0] && sender->clock_check_ns == 0)
         nb_log("the last profiles were not sent in time; raise %s",
-               exporter->hold_ns ? "--upload-budget" : "--exit-timeout");
+               policy->hold_ns ? "--upload-budget" : "--exit-timeout");
     counts->expired = expired;
-    exporter->counts.failed += left;
-    exporter->failing |= left > 0;
+    policy->counts.failed += left;
+    policy->failing |= left > 0;
     if (sender->uploader)
         nb_uploader_finish(sender->uploader);
     charge_and_save(sender, 0, now_ns);

@@ -12,7 +12,7 @@
 
 struct nb_sender {
     struct nb_data_budget budget;
-    struct nb_exporter exporter;
+    struct nb_delivery_policy policy;
     struct nb_uploader *uploader; /* or NULL */
     struct nb_ram_spool *ram;
     struct nb_replay ram_replay;

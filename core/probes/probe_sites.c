@@ -2,7 +2,7 @@
 
 #include "base/option_values.h"
 #include "probes/uprobe_files.h"
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -7,7 +7,7 @@
 
 #include "process/change.h"
 #include "process/executables.h"
-#include "process/services.h"
+#include "process/service_names.h"
 
 /* Which new processes are tracked. */
 enum nb_follow {

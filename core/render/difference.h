@@ -2,7 +2,7 @@
  * call tree's samples, so a run that is merely longer shows no change. */
 #pragma once
 
-#include "render/render.h"
+#include "render/formats.h"
 
 struct nb_difference {
     struct nb_call_tree *before, *after; /* neither may be empty, or have `files` */

@@ -1,7 +1,7 @@
 #include "render/folded_reader.h"
 
 #include "base/text.h"
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <ctype.h>
 #include <inttypes.h>

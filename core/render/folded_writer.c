@@ -1,4 +1,4 @@
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* The JSON of d3-flame-graph: each frame has a name, an inclusive value and children. */
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Writes pprof's profile.proto, gzipped. Protobuf allows a message's fields in any order, so the
  * call trees are streamed one after another, each with ids that follow on from the previous one's.
  * A name becomes a Function, a node a Location, and a thread a Label. */
-#include "render/render.h"
+#include "render/formats.h"
 
 #include "base/protobuf.h"
 #include "base/text.h"

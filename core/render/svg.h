@@ -1,7 +1,7 @@
 /* The SVG writer under both the plain and the differential flame graph. It borrows its inputs. */
 #pragma once
 
-#include "render/render.h"
+#include "render/formats.h"
 
 struct nb_svg_style {
     uint32_t colour;

@@ -1,5 +1,5 @@
 /* The table of --top: the functions with the most self samples. */
-#include "render/render.h"
+#include "render/formats.h"
 
 #define ROWS 20
 

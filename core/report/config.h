@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/config.h"
-#include "render/render.h"
+#include "render/formats.h"
 #include "symdb/store.h"
 #include "web/server_thread.h"
 

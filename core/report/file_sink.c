@@ -1,6 +1,6 @@
 /* The sink for --output and --top. It adds up the run, and rewrites the files at intervals. */
 #include "os/clock.h"
-#include "report/outputs.h"
+#include "report/output_trees.h"
 #include "report/sink.h"
 
 static bool size_files(const struct nb_report_config *config, struct nb_needs *needs)

@@ -7,7 +7,7 @@
 
 #include "net/socket.h"
 #include "os/output_file.h"
-#include "report/resource.h"
+#include "report/resource_attributes.h"
 #include "report/stats.h"
 #include "tui/terminal.h"
 

@@ -156,7 +156,7 @@ static uint64_t step_spool(void *self, uint64_t now_ns, uint64_t end_ns,
 {
     struct spool_sink *sink = self;
     maintain_store(sink);
-    if (sink->sender && end_ns != NB_NEVER && !sink->sender->exporter.is_ending)
+    if (sink->sender && end_ns != NB_NEVER && !sink->sender->policy.is_ending)
         nb_sender_end_by(sink->sender, now_ns, end_ns);
     const uint64_t due_ns = sink->sender ? nb_sender_step(sink->sender, now_ns, awaits) : NB_NEVER;
     if (HAS_STORE(sink))
@@ -173,7 +173,7 @@ static bool finish_spool(void *self)
     if (HAS_STORE(sink))
         nb_store_close(sink->store);
     return !(HAS_STORE(sink) && sink->store->failing) &&
-           !(sender && (sender->exporter.failing || sender->exporter.is_denied ||
+           !(sender && (sender->policy.failing || sender->policy.is_denied ||
                         (sender->uploader && sender->uploader->failing)));
 }
 
@@ -187,7 +187,7 @@ static void add_sender_stats(const struct nb_sender *sender, struct nb_stats *st
 {
     const struct nb_uploader *uploader = sender ? sender->uploader : NULL;
     const struct nb_export_counts counts =
-        sender ? sender->exporter.counts : (struct nb_export_counts){0};
+        sender ? sender->policy.counts : (struct nb_export_counts){0};
     nb_stats_subtract(stats, "samples", "taken", counts.combined);
     nb_stats_subtract(stats, "samples", "totals", counts.combined);
     nb_stats_count(stats, "samples", "delivered", counts.delivered);
@@ -199,7 +199,7 @@ static void add_sender_stats(const struct nb_sender *sender, struct nb_stats *st
     nb_stats_count(stats, "export", "failed_requests", counts.failed_requests);
     nb_stats_count(stats, "export", "retries", counts.retries);
     nb_stats_count(stats, "export", "bytes_sent",
-                   VALUE_OF(sender, exporter.client.connection.bytes_sent));
+                   VALUE_OF(sender, policy.client.connection.bytes_sent));
     nb_stats_count(stats, "export", "wire_bytes",
                    VALUE_OF(sender, charged_bytes[0]) + VALUE_OF(sender, charged_bytes[1]));
     nb_stats_count(stats, "export", "under_dropped", counts.under_dropped);
@@ -209,7 +209,7 @@ static void add_sender_stats(const struct nb_sender *sender, struct nb_stats *st
     nb_stats_count(stats, "symbols", "failed", VALUE_OF(uploader, counts.failed));
     nb_stats_count(stats, "symbols", "bytes_sent", VALUE_OF(uploader, connection.bytes_sent));
     nb_stats_table(stats, "queue_bytes", GAUGE_OF(sender, ram->gauge));
-    nb_stats_table(stats, "request_bytes", GAUGE_OF(sender, exporter.builder.gauge));
+    nb_stats_table(stats, "request_bytes", GAUGE_OF(sender, policy.builder.gauge));
     nb_stats_table(stats, "wanted_files", GAUGE_OF(uploader, queue.gauge));
 }
 

@@ -103,7 +103,8 @@ bool nb_record_is_tick(struct nb_cursor record)
     struct nb_bpf_sample raw;
     nb_cursor_read(&record, &header, sizeof(header));
     nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
-    read_kernel_stack(&record, &sample);           /* which fails on a page's magic */
+    /* This fails for a page of a deep stack, whose magic number reads as an impossible depth. */
+    read_kernel_stack(&record, &sample);
     u32(&record);
     nb_cursor_read(&record, &raw, NB_BPF_SAMPLE_SIZE);
     return header.type == PERF_RECORD_SAMPLE && !record.failed && raw.cause >= NB_BPF_TICK;

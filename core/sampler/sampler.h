@@ -7,8 +7,8 @@
 #pragma once
 
 #include "sampler/attach_probes.h"
+#include "sampler/bpf_unwind_rules.h"
 #include "sampler/cpu_events.h"
-#include "sampler/kernel_rules.h"
 #include "sampler/sample_filter.h"
 #include "unwind/unwind.h"
 

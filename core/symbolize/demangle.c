@@ -1,7 +1,7 @@
 #include "symbolize/demangle.h"
 
 #include "base/text.h"
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 
 #include <stdio.h>
 #include <string.h>

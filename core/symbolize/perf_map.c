@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "elf/elf.h"
 #include "os/file.h"
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 
 #include <string.h>
 #include <sys/stat.h>

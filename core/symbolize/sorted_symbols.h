@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 
 struct nb_sorted_symbols {
     const struct nb_elf *elf;

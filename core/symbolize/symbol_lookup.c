@@ -1,6 +1,6 @@
 #include "symbolize/symbol_lookup.h"
 
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 
 #include <stdlib.h>
 

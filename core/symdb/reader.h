@@ -3,9 +3,9 @@
  * folder or RAM segments and the codec are borrowed. */
 #pragma once
 
-#include "symdb/folder.h"
 #include "symdb/format/payload_codec.h"
 #include "symdb/format/segment_header.h"
+#include "symdb/segment_files.h"
 
 /* Segments that lie in RAM, one after the other. Their numbers are consecutive. */
 #define NB_RAM_SEGMENT_LIMIT 16

@@ -3,8 +3,8 @@
  * until a rewind. The caller owns the struct and the buffer. */
 #pragma once
 
-#include "symdb/folder.h"
 #include "symdb/format/payload_codec.h"
+#include "symdb/segment_files.h"
 
 /* Writes to the disk. A test replaces these to simulate a power cut. Both set errno on failure. */
 struct nb_disk {

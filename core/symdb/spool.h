@@ -18,7 +18,7 @@ struct nb_spool_counts {
 
 struct nb_spool {
     struct nb_encoder encoder;
-    struct nb_reader reader; /* lent to the exporter */
+    struct nb_reader reader; /* lent to the delivery policy */
     struct nb_backlog backlog;
     struct nb_spool_counts counts;
     uint32_t own_batches[NB_TYPE_COUNT]; /* by type, the first batch of this run */

@@ -1,6 +1,6 @@
 #include "tui/flame_graph.h"
 
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <stdio.h>
 

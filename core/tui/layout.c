@@ -1,6 +1,6 @@
 #include "tui/layout.h"
 
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <inttypes.h>
 #include <stdio.h>

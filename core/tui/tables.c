@@ -1,6 +1,6 @@
 #include "tui/tables.h"
 
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <stdio.h>
 #include <stdlib.h>

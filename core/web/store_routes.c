@@ -1,7 +1,7 @@
 #include "web/store_routes.h"
 
 #include "os/file.h"
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "calltree/trees_by_type.h"
-#include "symdb/scan.h"
+#include "symdb/query_scan.h"
 #include "web/response.h"
 
 #define NB_TIMELINE_BARS 240

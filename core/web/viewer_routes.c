@@ -3,7 +3,7 @@
 #include "base/option_values.h"
 #include "base/timestamp.h"
 #include "os/clock.h"
-#include "render/render.h"
+#include "render/formats.h"
 
 #include <inttypes.h>
 #include <stdio.h>

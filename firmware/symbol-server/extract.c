@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "dwarf.h"
+#include "function_list.h"
 #include "os/file.h"
-#include "symbol_tables.h"
 #include "symbolize/demangle.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "serve.h"
 
 #include "os/file.h"
-#include "os/secret.h"
+#include "os/secret_file.h"
 #include "routes.h"
 
 #include <errno.h>

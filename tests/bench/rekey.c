@@ -6,7 +6,7 @@
  * BINARIES="foo=main bar=main" keys by those names in place of ours. ONLY=SERVICE copies only that
  * service, and ONCE=SERVICE takes it only from the first store. */
 #include "os/memory.h"
-#include "symdb/scan.h"
+#include "symdb/query_scan.h"
 #include "symdb/store.h"
 
 #include <inttypes.h>

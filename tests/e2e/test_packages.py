@@ -46,8 +46,10 @@ TOY = {
         int descend(volatile int *n) { return *n ? descend(n + 1) - descend(n + 2) : 0; }
         void *report(void *n) { return descend(n) ? n : 0; }
     """,
-    "render.c": "void nb_format_of(void) {}",
-    "agent/plan.c": "enum { COLLECTOR_STACK_SIZE = 32 << 10, NB_REPORTER_STACK_SIZE = 8 << 10 };",
+    "formats.c": "void nb_format_of(void) {}",
+    "agent/memory_plan.c": """
+        enum { COLLECTOR_STACK_SIZE = 32 << 10, NB_REPORTER_STACK_SIZE = 8 << 10 };
+    """,
 }
 
 

@@ -2,7 +2,7 @@
 #include "elf/file_ids.h"
 #include "fuzz.h"
 #include "symbolize/debug_file.h"
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 #include "symbolize/sorted_symbols.h"
 #include "symbolize/symbol_lookup.h"
 

@@ -5,7 +5,7 @@
 #include "os/file.h"
 #include "otlp/request.h"
 #include "profile/reduce.h"
-#include "symdb/scan.h"
+#include "symdb/query_scan.h"
 #include "symdb/verify.h"
 
 #include <fcntl.h>

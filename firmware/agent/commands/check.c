@@ -1,6 +1,6 @@
 #include "commands/check.h"
 
-#include "agent/machine.h"
+#include "agent/machine_info.h"
 #include "os/capabilities.h"
 #include "os/memory.h"
 #include "sampler/errno_hint.h"

@@ -1,6 +1,6 @@
 /* nanobee query --otlp-endpoint: sends a range with the same requests and ids as the agent. */
 #include "commands/store_command.h"
-#include "export/exporter.h"
+#include "export/delivery_policy.h"
 #include "os/clock.h"
 #include "profile/reduce.h"
 #include "symbolize/offline_symbolizer.h"
@@ -15,7 +15,7 @@ struct query_export {
     struct nb_string_table string_table;
     struct nb_profile profile;
     struct nb_data_budget budget;
-    struct nb_exporter exporter;
+    struct nb_delivery_policy policy;
     struct nb_segment_iterator segments;
     struct nb_partition_index partition_index;
     struct nb_offline_symbolizer symbolizer;
@@ -46,39 +46,39 @@ static struct query_export *prepare(struct nb_store_command *command)
     nb_string_table_init(&job->string_table, &arena);
     nb_profile_init(&job->profile, &for_profile, NB_PAYLOAD_LIMIT, &job->string_table);
     nb_data_budget_init(&job->budget, 0, 0, nb_clock_now_ns());
-    nb_exporter_init(&job->exporter, &for_requests, &config->export, &job->profile, options,
-                     &job->budget, dialer);
+    nb_delivery_policy_init(&job->policy, &for_requests, &config->export, &job->profile, options,
+                            &job->budget, dialer);
     return job;
 }
 
-static enum nb_disposition send_request(struct nb_exporter *exporter,
+static enum nb_disposition send_request(struct nb_delivery_policy *policy,
                                         const struct nb_delivery *delivery)
 {
-    const struct nb_await *await = &exporter->client.connection.await;
+    const struct nb_await *await = &policy->client.connection.await;
     struct nb_response_status status;
-    nb_otlp_client_start(&exporter->client, &exporter->builder, nb_clock_now_ns());
-    while (!nb_otlp_client_step(&exporter->client, nb_clock_now_ns(), &status))
+    nb_otlp_client_start(&policy->client, &policy->builder, nb_clock_now_ns());
+    while (!nb_otlp_client_step(&policy->client, nb_clock_now_ns(), &status))
         poll(&(struct pollfd){.fd = await->fd, .events = await->events}, 1,
              nb_clock_timeout_ms(nb_clock_now_ns(), await->due_ns));
-    return nb_exporter_conclude(exporter, delivery, &status, nb_clock_now_ns());
+    return nb_delivery_policy_conclude(policy, delivery, &status, nb_clock_now_ns());
 }
 
 /* Sends as much of the delivery's slice as one request takes, and shortens the slice to that part.
  * Returns false if the receiver has kept failing for --exit-timeout. */
 static bool deliver(struct query_export *job, struct nb_delivery *delivery)
 {
-    struct nb_exporter *exporter = &job->exporter;
+    struct nb_delivery_policy *policy = &job->policy;
     const uint64_t timeout_ns = job->config->report.exit_timeout_ms * NB_NS_PER_MS;
     for (uint64_t end_ns = NB_NEVER;
-         NB_MAX(nb_exporter_due_ns(exporter), nb_clock_now_ns()) <= end_ns;) {
-        poll(NULL, 0, nb_clock_timeout_ms(nb_clock_now_ns(), nb_exporter_due_ns(exporter)));
+         NB_MAX(nb_delivery_policy_due_ns(policy), nb_clock_now_ns()) <= end_ns;) {
+        poll(NULL, 0, nb_clock_timeout_ms(nb_clock_now_ns(), nb_delivery_policy_due_ns(policy)));
         const uint64_t start_ns = nb_clock_now_ns();
-        if (nb_exporter_prepare(exporter, delivery, start_ns) != NB_REQUEST_READY ||
-            send_request(exporter, delivery) != NB_UNSENT)
+        if (nb_delivery_policy_prepare(policy, delivery, start_ns) != NB_REQUEST_READY ||
+            send_request(policy, delivery) != NB_UNSENT)
             return true;
-        end_ns = exporter->backoff.failures > 0 ? NB_MIN(end_ns, start_ns + timeout_ns) : NB_NEVER;
+        end_ns = policy->backoff.failures > 0 ? NB_MIN(end_ns, start_ns + timeout_ns) : NB_NEVER;
     }
-    exporter->counts.failed += delivery->samples + delivery->lost;
+    policy->counts.failed += delivery->samples + delivery->lost;
     return false;
 }
 
@@ -93,7 +93,7 @@ static bool send_batch(struct query_export *job, const struct nb_batch *batch)
     for (; delivery.slice.from_ms < all.to_ms;
          delivery.slice = (struct nb_slice){delivery.slice.to_ms, all.to_ms, all.service}) {
         if (!delivery.header->boot.is_dated) {
-            nb_request_builder_load(&job->exporter.builder, &delivery);
+            nb_request_builder_load(&job->policy.builder, &delivery);
             job->undated += nb_profile_sample_count(&job->profile, nb_profile_all(&job->profile));
         } else if (!deliver(job, &delivery)) {
             return false;
@@ -139,7 +139,7 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
         return false;
     }
     struct query_export *job = prepare(command);
-    const struct nb_export_counts *counts = &job->exporter.counts;
+    const struct nb_export_counts *counts = &job->policy.counts;
     bool is_complete = true;
     signal(SIGPIPE, SIG_IGN);
     nb_fault_guard_init(&job->guard);
@@ -147,7 +147,7 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
     while (is_complete && nb_segment_iterator_next(&job->segments))
         is_complete = send_segment(job);
     nb_fault_guard_deinit(&job->guard);
-    nb_connection_close(&job->exporter.client.connection);
+    nb_connection_close(&job->policy.client.connection);
 
     uint64_t failed = counts->failed + counts->rejected;
     *samples = counts->delivered + failed + job->undated;

@@ -2,9 +2,9 @@
 #include "base/text.h"
 #include "commands/store_command.h"
 #include "os/file.h"
-#include "report/outputs.h"
+#include "report/output_trees.h"
 #include "symbolize/offline_symbolizer.h"
-#include "symdb/scan.h"
+#include "symdb/query_scan.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 #include "base/fixed_heap.h"
 #include "options/command_line.h"
 #include "os/output_file.h"
-#include "symdb/query.h"
+#include "symdb/segment_iterator.h"
 
 struct nb_store_command {
     const struct nb_config *config;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/config.h"
-#include "symdb/query.h"
+#include "symdb/segment_iterator.h"
 
 #define NB_CONFIG_PATH "/etc/nanobee.conf"
 

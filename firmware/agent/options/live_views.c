@@ -1,7 +1,7 @@
 /* The options of the live views and of the agent's own server, and what follows from them. */
 #include "base/option_values.h"
 #include "options/option.h"
-#include "os/secret.h"
+#include "os/secret_file.h"
 
 #define VIEWER_PORT 8000
 #define SYMBOLS_PORT 8888

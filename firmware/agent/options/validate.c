@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "collect/collector.h"
 #include "options/option.h"
-#include "os/secret.h"
+#include "os/secret_file.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -14,7 +14,7 @@ static void start_run(void)
 static void add(uint32_t window)
 {
     now_ns = NB_MAX(now_ns, end_ns_of(window));
-    nb_replay_begin_window(&replay, exporter.backoff.failures > 0, now_ns);
+    nb_replay_begin_window(&replay, policy.backoff.failures > 0, now_ns);
     assert_int_equal(add_window(store, window, SAMPLES_EACH), NB_WRITTEN);
 }
 
@@ -26,14 +26,13 @@ TEST(after_an_outage_the_live_batch_goes_first_and_then_the_backlog_at_its_rate)
         add(window);
         attempt(be_unreachable);
     }
-    now_ns = nb_exporter_due_ns(&exporter);
+    now_ns = nb_delivery_policy_due_ns(&policy);
     assert_int_equal(attempt(accept_all), 5);
     for (int batch = 0; batch < 5; batch++) {
         assert_int_equal(attempt(accept_all), batch);
-        assert_int_equal(digest_of(exporter.builder.profile, true), digests[batch]);
-        now_ns +=
-            (exporter.builder.size + NB_REQUEST_OVERHEAD) * NB_NS_PER_S / config.replay_bytes -
-            NB_NS_PER_MS;
+        assert_int_equal(digest_of(policy.builder.profile, true), digests[batch]);
+        now_ns += (policy.builder.size + NB_REQUEST_OVERHEAD) * NB_NS_PER_S / config.replay_bytes -
+                  NB_NS_PER_MS;
         assert_int_equal(attempt(accept_all), NOTHING_SENT);
         now_ns += 2 * NB_NS_PER_MS;
     }
@@ -67,8 +66,7 @@ TEST(a_batch_that_always_fails_blocks_none_is_tried_ever_more_rarely_and_outlast
     add(300);
     assert_int_equal(attempt(accept_all), 300);
     assert_int_equal(attempt(accept_all), 1);
-    assert_true(exporter.counts.delivered == SAMPLES_EACH &&
-                replay.counts.replayed == SAMPLES_EACH);
+    assert_true(policy.counts.delivered == SAMPLES_EACH && replay.counts.replayed == SAMPLES_EACH);
     close_store(store);
     remove_folder(path);
 }

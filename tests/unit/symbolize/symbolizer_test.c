@@ -1,6 +1,6 @@
 #include "symbolize/demangle.h"
-#include "symbolize/elf_symbols.h"
 #include "symbolize/kallsyms.h"
+#include "symbolize/list_elf_functions.h"
 #include "symbolize/symbol_lookup.h"
 #include "unit.h"
 

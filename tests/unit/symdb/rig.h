@@ -3,7 +3,7 @@
 
 #include "os/file.h"
 #include "profile/random_profile.h"
-#include "symdb/scan.h"
+#include "symdb/query_scan.h"
 #include "symdb/store.h"
 #include "symdb/verify.h"
 

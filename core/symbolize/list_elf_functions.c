@@ -1,4 +1,4 @@
-#include "symbolize/elf_symbols.h"
+#include "symbolize/list_elf_functions.h"
 
 #include "base/text.h"
 #include "elf/elf.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "symdb/partition_index.h"
-#include "symdb/query.h"
+#include "symdb/segment_iterator.h"
 
 struct nb_scan_visitor {
     void (*on_samples)(void *context, const struct nb_profile *profile,

@@ -1,4 +1,4 @@
-#include "os/secret.h"
+#include "os/secret_file.h"
 
 #include "base/text.h"
 #include "os/file.h"

@@ -1,4 +1,4 @@
-#include "report/resource.h"
+#include "report/resource_attributes.h"
 
 #include "base/text.h"
 #include "os/file.h"

@@ -1,4 +1,4 @@
-#include "symdb/query.h"
+#include "symdb/segment_iterator.h"
 
 uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot *boot)
 {

@@ -1,4 +1,4 @@
-#include "sampler/kernel_rules.h"
+#include "sampler/bpf_unwind_rules.h"
 #include "unit.h"
 
 #define SET_COUNT 64

@@ -1,4 +1,4 @@
-#include "process/services.h"
+#include "process/service_names.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,4 +1,4 @@
-#include "report/outputs.h"
+#include "report/output_trees.h"
 
 #include <stdio.h>
 

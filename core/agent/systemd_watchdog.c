@@ -1,4 +1,4 @@
-#include "agent/watchdog.h"
+#include "agent/systemd_watchdog.h"
 
 #include "base/text.h"
 #include "os/clock.h"

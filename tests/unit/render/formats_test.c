@@ -1,4 +1,4 @@
-#include "render/render.h"
+#include "render/formats.h"
 #include "unit.h"
 
 static struct nb_call_tree *itself(void *tree, enum nb_type type)

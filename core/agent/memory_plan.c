@@ -1,4 +1,4 @@
-#include "agent/plan.h"
+#include "agent/memory_plan.h"
 
 #include "agent/stop_signals.h"
 #include "collect/live_allocations.h"

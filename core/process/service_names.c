@@ -1,4 +1,4 @@
-#include "process/services.h"
+#include "process/service_names.h"
 
 #include "base/text.h"
 #include "os/file.h"

@@ -1,4 +1,4 @@
-#include "symbol_tables.h"
+#include "function_list.h"
 
 #include "symbolize/gopclntab.h"
 #include "symbolize/sorted_symbols.h"

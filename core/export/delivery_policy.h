@@ -19,7 +19,7 @@ struct nb_export_counts {
     uint64_t requests, failed_requests, retries;
 };
 
-struct nb_exporter {
+struct nb_delivery_policy {
     struct nb_request_builder builder;
     struct nb_otlp_client client;
     const struct nb_data_budget *budget;
@@ -46,23 +46,23 @@ struct nb_exporter {
     bool failing;   /* the latest live delivery was given up */
 };
 
-/* Returns the smallest arena that nb_exporter_init accepts, in bytes. */
-size_t nb_exporter_size(const struct nb_export_config *config);
+/* Returns the smallest arena that nb_delivery_policy_init accepts, in bytes. */
+size_t nb_delivery_policy_size(const struct nb_export_config *config);
 
 /* Takes all of the arena. */
-void nb_exporter_init(struct nb_exporter *exporter, struct nb_arena *arena,
-                      const struct nb_export_config *config, struct nb_profile *profile,
-                      struct nb_load_options load_options, const struct nb_data_budget *budget,
-                      struct nb_dialer *dialer);
+void nb_delivery_policy_init(struct nb_delivery_policy *policy, struct nb_arena *arena,
+                             const struct nb_export_config *config, struct nb_profile *profile,
+                             struct nb_load_options load_options,
+                             const struct nb_data_budget *budget, struct nb_dialer *dialer);
 
 /* Returns the earliest time for the next attempt. */
-static inline uint64_t nb_exporter_due_ns(const struct nb_exporter *exporter)
+static inline uint64_t nb_delivery_policy_due_ns(const struct nb_delivery_policy *policy)
 {
-    return NB_MAX(exporter->backoff.retry_ns, exporter->hold_ns);
+    return NB_MAX(policy->backoff.retry_ns, policy->hold_ns);
 }
 
 /* Ends a hold if the budget could by now pay for the request that was held. */
-void nb_exporter_reconsider_hold(struct nb_exporter *exporter);
+void nb_delivery_policy_reconsider_hold(struct nb_delivery_policy *policy);
 
 enum nb_preparation {
     NB_REQUEST_READY,
@@ -71,10 +71,11 @@ enum nb_preparation {
 };
 
 /* Builds the delivery's request. */
-enum nb_preparation nb_exporter_prepare(struct nb_exporter *exporter, struct nb_delivery *delivery,
-                                        uint64_t now_ns);
+enum nb_preparation nb_delivery_policy_prepare(struct nb_delivery_policy *policy,
+                                               struct nb_delivery *delivery, uint64_t now_ns);
 
 /* Handles the outcome of the delivery's request, and says what is to become of the delivery. */
-enum nb_disposition nb_exporter_conclude(struct nb_exporter *exporter,
-                                         const struct nb_delivery *delivery,
-                                         const struct nb_response_status *status, uint64_t now_ns);
+enum nb_disposition nb_delivery_policy_conclude(struct nb_delivery_policy *policy,
+                                                const struct nb_delivery *delivery,
+                                                const struct nb_response_status *status,
+                                                uint64_t now_ns);

@@ -1,4 +1,4 @@
-#include "symdb/folder.h"
+#include "symdb/segment_files.h"
 
 #include "base/text.h"
 #include "os/directory.h"

@@ -1,4 +1,4 @@
-#include "agent/machine.h"
+#include "agent/machine_info.h"
 
 #include "agent/pipeline.h"
 

@@ -1,4 +1,4 @@
-/* The exporter's policy, over the spool in RAM. */
+/* The delivery policy's policy, over the spool in RAM. */
 #include "export/rig.h"
 
 static struct nb_ram_spool *ram;
@@ -28,10 +28,9 @@ TEST(a_failed_request_is_repeated_byte_for_byte_after_growing_pauses)
     for (size_t i = 0; i < NB_COUNT(pauses_ns); i++) {
         assert_int_equal(attempt(be_unreachable), 0);
         if (i == 0)
-            memcpy(first, nb_request_builder_body(&exporter.builder), exporter.builder.size);
-        assert_memory_equal(first, nb_request_builder_body(&exporter.builder),
-                            exporter.builder.size);
-        pauses_ns[i] = nb_exporter_due_ns(&exporter) - now_ns;
+            memcpy(first, nb_request_builder_body(&policy.builder), policy.builder.size);
+        assert_memory_equal(first, nb_request_builder_body(&policy.builder), policy.builder.size);
+        pauses_ns[i] = nb_delivery_policy_due_ns(&policy) - now_ns;
         now_ns += pauses_ns[i] - 1;
         assert_int_equal(attempt(accept_all), NOTHING_SENT);
         now_ns++;
@@ -39,17 +38,17 @@ TEST(a_failed_request_is_repeated_byte_for_byte_after_growing_pauses)
     assert_true(pauses_ns[0] < pauses_ns[2] && pauses_ns[2] < pauses_ns[5]);
     for (int batch = 0; batch < 2; batch++) {
         assert_int_equal(attempt(accept_all), batch);
-        assert_int_equal(digest_of(exporter.builder.profile, true), digests[batch]);
+        assert_int_equal(digest_of(policy.builder.profile, true), digests[batch]);
     }
     assert_int_equal(attempt(accept_all), NOTHING_SENT);
-    assert_true(exporter.counts.delivered == UINT64_C(2) * SAMPLES_EACH &&
-                exporter.counts.retries == 6 && ram->spool.counts.unsent == 0);
+    assert_true(policy.counts.delivered == UINT64_C(2) * SAMPLES_EACH &&
+                policy.counts.retries == 6 && ram->spool.counts.unsent == 0);
 }
 
 static enum nb_outcome take_only_small_ones(uint32_t batch)
 {
     (void)batch;
-    return exporter.builder.plain_size > 2500 ? NB_OUTCOME_TOO_LARGE : NB_OUTCOME_DELIVERED;
+    return policy.builder.plain_size > 2500 ? NB_OUTCOME_TOO_LARGE : NB_OUTCOME_DELIVERED;
 }
 
 TEST(a_batch_that_is_too_large_goes_in_slices_and_loses_nothing)
@@ -58,10 +57,9 @@ TEST(a_batch_that_is_too_large_goes_in_slices_and_loses_nothing)
     start(64 * NB_KIB, 0);
     assert_int_equal(add(0, false), NB_WRITTEN);
     for (uint64_t delivered = 0; attempt(take_only_small_ones) == 0;
-         delivered = exporter.counts.delivered)
-        digest +=
-            exporter.counts.delivered > delivered ? digest_of(exporter.builder.profile, true) : 0;
-    assert_true(exporter.counts.failed_requests > 0 && exporter.counts.delivered == SAMPLES_EACH);
+         delivered = policy.counts.delivered)
+        digest += policy.counts.delivered > delivered ? digest_of(policy.builder.profile, true) : 0;
+    assert_true(policy.counts.failed_requests > 0 && policy.counts.delivered == SAMPLES_EACH);
     assert_int_equal(digest, digests[0]);
 }
 
@@ -78,11 +76,10 @@ TEST(a_refused_batch_is_counted_and_the_next_goes_at_once)
     for (int batch = 0; batch < 3; batch++) {
         assert_int_equal(add((uint32_t)batch, false), NB_WRITTEN);
         assert_int_equal(attempt(refuse_the_first), batch);
-        assert_int_equal(exporter.failing, batch < 2);
+        assert_int_equal(policy.failing, batch < 2);
     }
-    assert_true(exporter.counts.failed == SAMPLES_EACH &&
-                exporter.counts.rejected == SAMPLES_EACH &&
-                exporter.counts.delivered == SAMPLES_EACH);
+    assert_true(policy.counts.failed == SAMPLES_EACH && policy.counts.rejected == SAMPLES_EACH &&
+                policy.counts.delivered == SAMPLES_EACH);
 }
 
 TEST(a_data_budget_merges_batches_and_costs_no_sample)
@@ -91,14 +88,14 @@ TEST(a_data_budget_merges_batches_and_costs_no_sample)
     for (uint32_t window = 0; window < 50; window++) {
         now_ns = end_ns_of(window);
         assert_int_equal(add(window, false), NB_WRITTEN);
-        nb_exporter_reconsider_hold(&exporter);
+        nb_delivery_policy_reconsider_hold(&policy);
         attempt(accept_all);
     }
     assert_in_range(nb_data_budget_spent(&budget), 10000, 30000);
-    assert_in_range(exporter.counts.requests, 2, 15);
-    for (exporter.is_ending = true; ram->spool.counts.unsent > 0; now_ns += NB_NS_PER_S)
+    assert_in_range(policy.counts.requests, 2, 15);
+    for (policy.is_ending = true; ram->spool.counts.unsent > 0; now_ns += NB_NS_PER_S)
         attempt(accept_all);
-    assert_int_equal(exporter.counts.delivered, 50 * SAMPLES_EACH);
+    assert_int_equal(policy.counts.delivered, 50 * SAMPLES_EACH);
 }
 
 TEST(a_full_spool_waits_or_counts_the_oldest_as_expired)
@@ -112,10 +109,10 @@ TEST(a_full_spool_waits_or_counts_the_oldest_as_expired)
         assert_int_equal(add(window, true), NB_WRITTEN);
     for (int batch = (int)(ram->spool.counts.expired / SAMPLES_EACH); batch < 100; batch++) {
         assert_int_equal(attempt(accept_all), batch);
-        assert_int_equal(digest_of(exporter.builder.profile, true), digests[batch]);
+        assert_int_equal(digest_of(policy.builder.profile, true), digests[batch]);
     }
-    assert_true(exporter.counts.delivered > 0 && ram->spool.counts.unsent == 0);
-    assert_int_equal(exporter.counts.delivered + ram->spool.counts.expired, 100 * SAMPLES_EACH);
+    assert_true(policy.counts.delivered > 0 && ram->spool.counts.unsent == 0);
+    assert_int_equal(policy.counts.delivered + ram->spool.counts.expired, 100 * SAMPLES_EACH);
 }
 
 RUN(T(a_failed_request_is_repeated_byte_for_byte_after_growing_pauses),

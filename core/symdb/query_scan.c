@@ -1,4 +1,4 @@
-#include "symdb/scan.h"
+#include "symdb/query_scan.h"
 
 /* Bytes for the profile. The full size holds any generation, and the small size a usual one. */
 #define FULL_PROFILE_MEMORY (3840 * NB_KIB)

@@ -1,5 +1,5 @@
 #include "agent/rig.h"
-#include "report/outputs.h"
+#include "report/output_trees.h"
 #include "symdb/rig.h"
 
 extern const struct nb_sink_ops nb_file_sink;
