@@ -153,7 +153,7 @@ static __always_inline __u64 objects_in(__u64 bytes, __u64 size)
 }
 
 /* An allocation whose sample finds the ring full stays in the map, and is added to the CPU's
- * `unsent` counts. The agent reports it from those counts, under [dropped]. */
+ * `stackless` counts. The agent reports it from those counts, under [dropped]. */
 static __always_inline void sample_allocation(void *context, struct nb_bpf_allocation_key *key,
                                               __u64 size)
 {
@@ -161,7 +161,7 @@ static __always_inline void sample_allocation(void *context, struct nb_bpf_alloc
     __u64 now_ns = bpf_ktime_get_boot_ns();
     if (!count)
         return;
-    struct nb_bpf_allocation_weight weight = {now_ns & ~(__u64)NB_BPF_UNSENT, 1, size};
+    struct nb_bpf_allocation_weight weight = {now_ns & ~(__u64)NB_BPF_STACKLESS, 1, size};
     if (size < config.heap_sample_bytes) {
         weight.bytes = weigh_small(count, size, now_ns);
         if (weight.bytes == 0)
@@ -178,10 +178,10 @@ static __always_inline void sample_allocation(void *context, struct nb_bpf_alloc
         return;
     struct nb_bpf_allocation_weight *kept = bpf_map_lookup_elem(&allocations, key);
     if (kept)
-        kept->stamp |= NB_BPF_UNSENT;
-    count->unsent_bytes += weight.bytes;
-    count->unsent_objects += weight.objects;
-    count->unsent_samples++;
+        kept->stamp |= NB_BPF_STACKLESS;
+    count->stackless_bytes += weight.bytes;
+    count->stackless_objects += weight.objects;
+    count->stackless_samples++;
 }
 
 static __always_inline __u64 address_from(const void *context, const struct call *call)

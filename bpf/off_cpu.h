@@ -117,8 +117,8 @@ int on_waking(void *context)
     if (!send_wait(context, count, thread, thread->pending_total) && count->pending_wait_ns != 0) {
         thread->totals[NB_BPF_LONG] -=
             count->pending_wait_ns; /* or another stack would get this time */
-        thread->unsent_ns += count->pending_wait_ns;
-        thread->unsent_stacks++;
+        thread->stackless_ns += count->pending_wait_ns;
+        thread->stackless_waits++;
     }
     thread->pending_total = 0;
     return 0;

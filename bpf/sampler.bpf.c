@@ -6,7 +6,7 @@
 #include "events.h"
 #include "heap.h"
 #include "off_cpu.h"
-#include "stack_copy.h"
+#include "stack_copy_size.h"
 #include "walk.h"
 
 #include <linux/sched.h>

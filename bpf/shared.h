@@ -106,7 +106,7 @@ struct nb_bpf_counts {
     __u64 bytes_left, stride_bytes;
 
     /* The sampled allocations that the ring had no room for, and what they stand for. */
-    __u64 unsent_samples, unsent_bytes, unsent_objects;
+    __u64 stackless_samples, stackless_bytes, stackless_objects;
 };
 
 /* The kernel adds up each thread's waits exactly, although only some of them come with a stack. */
@@ -239,12 +239,12 @@ enum nb_bpf_ending {
 
 struct nb_bpf_thread {
     __u64 totals[NB_BPF_TOTAL_COUNT];
-    __u64 first_ns;  /* when the thread was first seen */
-    __u64 since_ns;  /* when the thread left the CPU; 0 while it runs */
-    __u64 due_ns;    /* the state of the thread's rate limiter */
-    __u64 unsent_ns; /* time in long waits whose stacks found the ring full; in no total */
-    __u32 pid, tid;  /* in the agent's namespace */
-    __u16 stacks, unsent_stacks; /* stacks that were sent, and that were not; both wrap */
+    __u64 first_ns;     /* when the thread was first seen */
+    __u64 since_ns;     /* when the thread left the CPU; 0 while it runs */
+    __u64 due_ns;       /* the state of the thread's rate limiter */
+    __u64 stackless_ns; /* time in long waits whose stacks found the ring full; in no total */
+    __u32 pid, tid;     /* in the agent's namespace */
+    __u16 stacks, stackless_waits; /* stacks that were sent, and waits with none; both wrap */
     __u8 cause;
     __u8 pending_total; /* the total for which the next wakeup sends a stack; or 0 */
     __u8 is_captured;   /* the current wait's stack was sent at switch-out */
@@ -257,7 +257,7 @@ struct nb_bpf_allocation_key {
 };
 
 /* A stamp's low bit: the sample found the ring full, so the agent must look in the map. */
-#define NB_BPF_UNSENT 1
+#define NB_BPF_STACKLESS 1
 
 struct nb_bpf_allocation_weight {
     __u64 stamp;          /* the time of the allocation in nanoseconds, made even; never 0 */

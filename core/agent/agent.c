@@ -7,6 +7,7 @@
 #include "agent/stop_signals.h"
 #include "agent/summary.h"
 #include "agent/systemd_watchdog.h"
+#include "base/log.h"
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/random.h"

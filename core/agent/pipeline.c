@@ -1,6 +1,7 @@
 #include "agent/pipeline.h"
 
 #include "agent/summary.h"
+#include "base/log.h"
 #include "os/clock.h"
 
 /* When an eighth of a window is left and the other is not back, the reporter's job is urgent. */

@@ -1,6 +1,7 @@
 #include "agent/stop_signals.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "os/file.h"
 
 #include <fcntl.h>

@@ -1,6 +1,7 @@
 #include "agent/summary.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "unwind/unwind.h"
 
 #include <inttypes.h>

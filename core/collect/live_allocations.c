@@ -95,11 +95,12 @@ static uint32_t open_dropped(const struct nb_live_allocations *live, uint32_t pi
     return nb_stack_builder_open_dropped(live->builder, pid, 0, NB_TYPE_ALLOC_OBJECTS);
 }
 
-static void track_if_unsent(void *context, const struct nb_bpf_allocation_key *key, uint64_t stamp)
+static void track_if_stackless(void *context, const struct nb_bpf_allocation_key *key,
+                               uint64_t stamp)
 {
     struct nb_live_allocations *live = context;
     uint32_t id = nb_table_find(&live->table, key);
-    if ((stamp & NB_BPF_UNSENT) && (id == NB_NONE || allocation_at(live, id)->stamp != stamp))
+    if ((stamp & NB_BPF_STACKLESS) && (id == NB_NONE || allocation_at(live, id)->stamp != stamp))
         track(live, (struct allocation){*key, stamp, open_dropped(live, (uint32_t)key->pid)});
 }
 
@@ -111,20 +112,20 @@ static uint64_t advance(uint64_t *reported, uint64_t count)
     return more;
 }
 
-/* The kernel counts unsent samples by CPU, so their bytes go to the target's first process. */
-static void report_unsent(struct nb_live_allocations *live)
+/* The kernel counts stackless samples by CPU, so their bytes go to the target's first process. */
+static void report_stackless(struct nb_live_allocations *live)
 {
     struct nb_lost_allocations now = nb_programs_count_lost_allocations(&live->sampler->programs);
-    if (memcmp(&now, &live->unsent, sizeof(now)) == 0)
+    if (memcmp(&now, &live->reported_losses, sizeof(now)) == 0)
         return;
     struct nb_stack_totals *stack_totals = &live->builder->stack_totals;
     uint32_t account = open_dropped(live, live->sampler->config.target.pid);
-    live->builder->counts.without_stack += advance(&live->unsent.samples, now.samples);
+    live->builder->counts.without_stack += advance(&live->reported_losses.samples, now.samples);
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS,
-                        advance(&live->unsent.objects, now.objects));
+                        advance(&live->reported_losses.objects, now.objects));
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE,
-                        advance(&live->unsent.bytes, now.bytes));
-    nb_programs_each_allocation(&live->sampler->programs, track_if_unsent, live);
+                        advance(&live->reported_losses.bytes, now.bytes));
+    nb_programs_each_allocation(&live->sampler->programs, track_if_stackless, live);
 }
 
 /* ---- The ends of processes and windows ---- */
@@ -134,7 +135,7 @@ void nb_live_allocations_follow(struct nb_live_allocations *live, const struct n
     if (live->table.gauge.capacity == 0 ||
         (change->kind != NB_CHANGE_EXEC && change->kind != NB_CHANGE_EXIT))
         return;
-    report_unsent(live);
+    report_stackless(live);
     for (uint32_t id = 0; id < live->table.count; id++) {
         struct allocation *allocation = allocation_at(live, id);
         if (allocation->key.pid != change->pid || allocation->stamp > change->time_ns)
@@ -152,7 +153,7 @@ void nb_live_allocations_close(struct nb_live_allocations *live, bool takes_snap
 {
     if (live->table.gauge.capacity == 0)
         return;
-    report_unsent(live);
+    report_stackless(live);
     sweep(live, takes_snapshot);
     for (uint32_t id = 0; id < live->table.count; id++)
         nb_stack_totals_hold(&live->builder->stack_totals, allocation_at(live, id)->account);

@@ -10,7 +10,8 @@
 struct nb_live_allocations {
     struct nb_stack_builder *builder;
     const struct nb_sampler *sampler;
-    struct nb_lost_allocations unsent; /* the part of the kernel's counts that has been reported */
+    struct nb_lost_allocations
+        reported_losses; /* the part of the kernel's counts that has been reported */
     struct nb_table table;
     uint32_t refusals; /* allocations that found the table full since the last sweep */
 };

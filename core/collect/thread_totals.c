@@ -27,12 +27,12 @@
 struct thread {
     uint32_t tid, cause; /* the key */
     uint32_t pid;
-    uint16_t stacks, unsent_stacks; /* as in nb_bpf_thread */
+    uint16_t stacks, stackless_waits; /* as in nb_bpf_thread */
     bool has_ended;
     bool initial_counts; /* the initial wait has reached min_wait_ns */
     uint32_t accounts[SLOT_COUNT];
     uint64_t totals[NB_BPF_TOTAL_COUNT]; /* how much has been credited to accounts */
-    uint64_t unsent_ns;                  /* likewise */
+    uint64_t stackless_ns;               /* likewise */
     uint64_t awaited_since_ns;           /* when a stack was first found to be missing; or 0 */
     uint64_t read_since_ns;              /* the start of the wait last read from /proc */
     uint64_t read_length_ns;             /* how long that wait is known to have lasted */
@@ -234,22 +234,23 @@ static bool awaits_stack(const struct nb_thread_totals *threads, struct thread *
 }
 
 /* Credits the long waits whose stacks found the ring full. A stack from /proc serves for one. */
-static void credit_unsent_waits(const struct nb_thread_totals *threads, struct thread *thread,
-                                const struct nb_bpf_thread *state)
+static void credit_stackless_waits(const struct nb_thread_totals *threads, struct thread *thread,
+                                   const struct nb_bpf_thread *state)
 {
-    uint16_t count = (uint16_t)(state->unsent_stacks - thread->unsent_stacks);
-    if (count == 0 || state->unsent_ns <= thread->unsent_ns)
+    uint16_t count = (uint16_t)(state->stackless_waits - thread->stackless_waits);
+    if (count == 0 || state->stackless_ns <= thread->stackless_ns)
         return;
-    uint64_t time_ns = state->unsent_ns - thread->unsent_ns;
-    thread->unsent_ns = state->unsent_ns;
-    thread->unsent_stacks = state->unsent_stacks;
+    uint64_t time_ns = state->stackless_ns - thread->stackless_ns;
+    thread->stackless_ns = state->stackless_ns;
+    thread->stackless_waits = state->stackless_waits;
 
     /* A wait that spanned a window's end has been counted up to that end already. */
     uint64_t *long_ns = &thread->totals[NB_BPF_LONG];
     uint64_t counted_ns = NB_MIN(time_ns, *long_ns - NB_MIN(state->totals[NB_BPF_LONG], *long_ns));
     *long_ns -= counted_ns;
 
-    /* The wait read from /proc is the first unsent one, if the kernel's total leaves it out. */
+    /* If the kernel's total leaves out the wait whose stack was read from /proc, that wait was the
+     * first to find the ring full. Its time goes to that stack. */
     struct nb_stack_builder *builder = threads->builder;
     if (thread->accounts[PROC_STACK] != NB_NONE &&
         state->totals[NB_BPF_LONG] < thread->read_total_ns + thread->read_length_ns) {
@@ -314,7 +315,7 @@ static bool update_thread(void *context, uint64_t key, const struct nb_bpf_threa
     if (awaits_stack(threads, thread, state))
         return false;
 
-    credit_unsent_waits(threads, thread, state);
+    credit_stackless_waits(threads, thread, state);
     if (state->since_ns != thread->read_since_ns)
         thread->accounts[PROC_STACK] = NB_NONE;
     credit_ongoing_wait(threads, thread, key, state);

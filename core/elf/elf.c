@@ -239,7 +239,7 @@ bool nb_elf_read(int fd, struct nb_elf *elf)
 
 bool nb_elf_read_symbols(int fd, struct nb_elf *elf)
 {
-    if (!nb_elf_read(fd, elf)) /* with no code, its segments point at unrelated bytes */
+    if (!nb_elf_read(fd, elf)) /* a debug-only file's segments point at unrelated bytes */
         elf->dynsym.size = 0;
     return elf->symtab.size > 0;
 }

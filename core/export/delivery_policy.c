@@ -1,5 +1,6 @@
 #include "export/delivery_policy.h"
 
+#include "base/log.h"
 #include "os/clock.h"
 #include "os/random.h"
 #include "profile/reduce.h"

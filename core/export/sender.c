@@ -1,5 +1,6 @@
 #include "export/sender.h"
 
+#include "base/log.h"
 #include "os/clock.h"
 #include "os/random.h"
 #include "profile/reduce.h"
@@ -251,7 +252,8 @@ static bool yields_to_uploads(struct nb_sender *sender, uint64_t now_ns)
            (!is_ram_low(sender) && now_ns < NB_MIN(sender->yield_end_ns, sender->final_send_ns));
 }
 
-/* Starts a request or the early connection, if one is due. Returns when to call again. */
+/* Starts a request that is due, or the trial connection that reveals a wrong address early. Returns
+ * when to call again. */
 static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_delivery_policy *policy = &sender->policy;

@@ -1,5 +1,6 @@
 #include "net/backoff.h"
 
+#include "base/log.h"
 #include "os/clock.h"
 
 #include <string.h>

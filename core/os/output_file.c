@@ -1,5 +1,6 @@
 #include "os/output_file.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"

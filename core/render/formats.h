@@ -14,7 +14,7 @@
 struct nb_view {
     const char *title; /* already cleaned by nb_text_clean */
     uint32_t frequency_hz;
-    uint64_t start_ns, duration_ns; /* the start is in Unix time; 0 if unknown */
+    uint64_t start_ns, duration_ns; /* the start is in Unix time; both are 0 if unknown */
 
     /* A renderer uses one call tree at a time, so `tree_of` may build each on demand. */
     uint32_t types; /* a bit for each type; only one, unless the format holds all types */

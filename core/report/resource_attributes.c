@@ -1,5 +1,6 @@
 #include "report/resource_attributes.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "unwind/arch.h"

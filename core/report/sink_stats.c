@@ -1,4 +1,5 @@
 /* Completes the collector's stats with those of the reporter and of each sink. */
+#include "base/log.h"
 #include "report/sinks.h"
 
 /* Counts the part of the window that the primary sink has yet to take. CPU samples there are

@@ -1,5 +1,6 @@
 #include "sampler/attach_probes.h"
 
+#include "base/log.h"
 #include "os/file.h"
 
 #include <errno.h>

@@ -58,9 +58,9 @@ static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
         sum.untracked += counts[cpu].untracked;
         sum.untracked_hits += counts[cpu].untracked_hits;
         sum.untracked_allocations += counts[cpu].untracked_allocations;
-        sum.unsent_samples += counts[cpu].unsent_samples;
-        sum.unsent_objects += counts[cpu].unsent_objects;
-        sum.unsent_bytes += counts[cpu].unsent_bytes;
+        sum.stackless_samples += counts[cpu].stackless_samples;
+        sum.stackless_objects += counts[cpu].stackless_objects;
+        sum.stackless_bytes += counts[cpu].stackless_bytes;
     }
     return sum;
 }
@@ -126,7 +126,8 @@ uint64_t nb_programs_wait_start_ns(const struct nb_programs *programs, uint64_t 
 struct nb_lost_allocations nb_programs_count_lost_allocations(const struct nb_programs *programs)
 {
     struct nb_bpf_counts sum = sum_counts(programs);
-    return (struct nb_lost_allocations){sum.unsent_samples, sum.unsent_objects, sum.unsent_bytes};
+    return (struct nb_lost_allocations){sum.stackless_samples, sum.stackless_objects,
+                                        sum.stackless_bytes};
 }
 
 void nb_programs_each_allocation(const struct nb_programs *programs, nb_allocation_visitor *visit,

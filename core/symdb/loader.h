@@ -7,7 +7,7 @@
 
 #include "profile/profile.h"
 #include "symdb/format/symbol_coder.h"
-#include "symdb/reader.h"
+#include "symdb/segment_reader.h"
 
 /* What is kept of a frame that was stored with both a name and an address. */
 enum nb_keep_mode {
@@ -77,5 +77,6 @@ void nb_loader_load_generation(struct nb_loader *loader, const struct nb_record 
 void nb_loader_load_samples(struct nb_loader *loader, const struct nb_record *record,
                             uint32_t from_ms, uint32_t to_ms);
 
-/* Counts the symbols of the last loaded generation that samples have used. Needs `usage`. */
+/* Of the symbols that were last loaded, counts those that samples have used. `usage` must be set.
+ */
 uint32_t nb_loader_count_used(const struct nb_loader *loader);

@@ -3,7 +3,7 @@
  * so a reader scans only the records after the last index. The caller owns the struct. */
 #pragma once
 
-#include "symdb/reader.h"
+#include "symdb/segment_reader.h"
 
 #define NB_PARTITION_LIMIT 255 /* partitions in one segment */
 

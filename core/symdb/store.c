@@ -1,5 +1,6 @@
 #include "symdb/store.h"
 
+#include "base/log.h"
 #include "os/clock.h"
 #include "os/random.h"
 
@@ -69,8 +70,8 @@ static void read_spending(struct nb_store *store, struct nb_spending spending)
     store->earlier_boot = header.boot;
 }
 
-/* Reads the open segment back to its last backlog record, and raises `next_batches` past the
- * batches on the way. False if the segment has no intact backlog record. */
+/* Scans the open segment backwards to its newest backlog record, and raises `next_batches` above
+ * each batch that it passes. False if the segment has no intact backlog record. */
 static bool read_backlog(struct nb_store *store, uint32_t *next_batches)
 {
     struct nb_reader *reader = &store->spool.reader;

@@ -1,5 +1,6 @@
 #include "upload/uploader.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"

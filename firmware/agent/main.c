@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 #include "allocator.h"
+#include "base/log.h"
 #include "commands/check.h"
 #include "commands/diff.h"
 #include "commands/id.h"

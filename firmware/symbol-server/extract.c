@@ -1,5 +1,6 @@
 #include "extract.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "dwarf.h"
 #include "function_list.h"

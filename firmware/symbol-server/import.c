@@ -1,5 +1,6 @@
 #include "import.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "elf_object.h"
 #include "ingest.h"

@@ -1,5 +1,6 @@
 #include "ingest.h"
 
+#include "base/log.h"
 #include "elf/elf.h"
 #include "elf_object.h"
 #include "extract.h"

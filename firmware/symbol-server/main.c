@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "base/option_values.h"
 #include "extract.h"
 #include "import.h"

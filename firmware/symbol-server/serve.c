@@ -1,5 +1,6 @@
 #include "serve.h"
 
+#include "base/log.h"
 #include "os/file.h"
 #include "os/secret_file.h"
 #include "routes.h"

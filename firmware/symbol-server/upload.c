@@ -1,5 +1,6 @@
 #include "upload.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "ingest.h"
 #include "list.h"

@@ -1,5 +1,5 @@
 add_executable(rekey rekey.c)
-target_link_libraries(rekey PRIVATE nb_symdb -Wl,--wrap=nb_partition_key)
+target_link_libraries(rekey PRIVATE nb_symdb -Wl,--wrap=nb_partition_key,--wrap=nb_key_types)
 
 add_executable(floor floor.c)
 target_link_libraries(floor PRIVATE lib::bpf)

@@ -30,6 +30,15 @@ uint64_t key_of(const char *service, enum nb_type type)
     return real_key_of(name, NB_TYPE_CPU);
 }
 
+/* Keyed by binary, one partition has all the types. */
+uint32_t types_of(uint64_t key) __asm__("__wrap_nb_key_types");
+uint32_t real_types_of(uint64_t key) __asm__("__real_nb_key_types");
+
+uint32_t types_of(uint64_t key)
+{
+    return getenv("BINARIES") ? NB_ALL_TYPES : real_types_of(key);
+}
+
 static void need(bool succeeded, const char *what)
 {
     if (succeeded)

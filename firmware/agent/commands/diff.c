@@ -1,5 +1,6 @@
 #include "commands/diff.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "commands/store_command.h"
 #include "os/file.h"

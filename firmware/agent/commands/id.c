@@ -1,5 +1,6 @@
 #include "commands/id.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "elf/file_ids.h"
 #include "os/file.h"

@@ -1,5 +1,6 @@
 #include "commands/list_probes.h"
 
+#include "base/log.h"
 #include "base/text.h"
 
 struct listing {

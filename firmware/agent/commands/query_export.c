@@ -1,4 +1,5 @@
 /* nanobee query --otlp-endpoint: sends a range with the same requests and ids as the agent. */
+#include "base/log.h"
 #include "commands/store_command.h"
 #include "export/delivery_policy.h"
 #include "os/clock.h"

@@ -1,4 +1,5 @@
 /* nanobee query: writes the output files and the top functions. Also loads the sides of a diff. */
+#include "base/log.h"
 #include "base/text.h"
 #include "commands/store_command.h"
 #include "os/file.h"

@@ -1,5 +1,6 @@
 #include "commands/store_command.h"
 
+#include "base/log.h"
 #include "os/file.h"
 #include "os/memory.h"
 #include "symdb/verify.h"

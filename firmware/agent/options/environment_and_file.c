@@ -1,4 +1,5 @@
 /* Reads settings from environment variables and from the settings file. */
+#include "base/log.h"
 #include "base/option_values.h"
 #include "base/text.h"
 #include "options/option.h"

@@ -1,4 +1,5 @@
 /* Parses labels and headers. No message quotes a header's value, or text that might be one. */
+#include "base/log.h"
 #include "base/text.h"
 #include "options/option.h"
 #include "options/settings_file.h"

@@ -1,4 +1,5 @@
 /* Derives the settings that depend on other settings, and refuses combinations that conflict. */
+#include "base/log.h"
 #include "base/text.h"
 #include "collect/collector.h"
 #include "options/option.h"

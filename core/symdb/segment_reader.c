@@ -1,5 +1,6 @@
-#include "symdb/reader.h"
+#include "symdb/segment_reader.h"
 
+#include "base/log.h"
 #include "os/file.h"
 
 #include <errno.h>
