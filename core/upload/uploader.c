@@ -358,7 +358,9 @@ struct nb_await nb_uploader_step(struct nb_uploader *uploader, bool may_dial, ui
 
 void nb_uploader_finish(struct nb_uploader *uploader)
 {
-    nb_error_set(&uploader->error, "the run ended first; raise --exit-timeout");
+    const bool is_unanswered = uploader->stage != NB_UPLOADER_IDLE && !uploader->has_body;
+    nb_error_set(&uploader->error,
+                 is_unanswered ? NB_TIMEOUT_MESSAGE : "the run ended first; raise --exit-timeout");
     if (uploader->queue.count > 0)
         nb_backoff_log_failure(&uploader->backoff, &uploader->error, false);
     while (uploader->queue.count > 0)
