@@ -105,7 +105,9 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
                              .bytes =
                                  nb_round_up(NB_REPORTER_STACK_SIZE, page) +
                                  nb_round_up(NB_STOP_STACK_SIZE, page) + needs->stack_bytes +
-                                 nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page)},
+                                 nb_round_up(COLLECTOR_STACK_SIZE + machine->arguments_size, page),
+                             .weight = NB_WITH_DEMANGLING ? 10 : 0,
+                             .max_extra_bytes = NB_REPORTER_EXTRA_STACK_SIZE},
         [NB_SHARE_BPF] = {"bpf", .bytes = nb_programs_size(machine->possible_cpus,
                                                            &collect->tracing, maps)},
         [NB_SHARE_RINGS] = {"rings",
@@ -129,7 +131,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
                                                    NB_KIB),
                                    has_totals ? 14 : 0, 2504 * NB_KIB},
         [NB_SHARE_NAMES] = {"names", 56 * NB_KIB, 14, 8 * NB_MIB},
-        [NB_SHARE_PROFILE] = {"profile", 48 * NB_KIB, 11, 2 * NB_MIB},
+        [NB_SHARE_PROFILE] = {"profile", 44 * NB_KIB, 11, 2 * NB_MIB},
     };
     memcpy(needs->shares, own, sizeof(own));
 }
@@ -187,7 +189,11 @@ bool nb_plan_make(const struct nb_agent_config *config, const struct nb_machine 
                        plan->budget / NB_KIB, machine->present_cpus,
                        machine->present_cpus == 1 ? "" : "s",
                        nb_round_up(least + machine->page_size, 16 * NB_KIB) / NB_KIB);
+    const size_t *stacks = &plan->needs.shares[NB_SHARE_STACKS].bytes;
+    const size_t least_stacks = *stacks;
     distribute_spare(&plan->needs, (plan->budget - least) / NB_KIB);
+    plan->reporter_stack_bytes =
+        NB_REPORTER_STACK_SIZE + (*stacks - least_stacks) / machine->page_size * machine->page_size;
     return true;
 }
 

@@ -38,6 +38,7 @@ struct nb_plan {
     size_t budget;
     struct nb_needs needs; /* its shares have their final sizes */
     struct nb_sampler_sizes sampler;
+    size_t reporter_stack_bytes;
     bool rings_can_grow; /* with a larger budget */
 };
 

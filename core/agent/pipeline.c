@@ -135,17 +135,17 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
                        memory[NB_SHARE_HEAP].left);
     const struct nb_arena for_sinks = nb_arena_split(region, needs->state_bytes);
 
-    const struct nb_collector_setup collecting = {{setup->config->collect, needs->attributes,
-                                                   setup->file_limit, memory[NB_SHARE_PROCESSES],
-                                                   memory[NB_SHARE_UNWIND]},
-                                                  *region,
-                                                  memory[NB_SHARE_STACK_TOTALS],
-                                                  setup->plan->sampler,
-                                                  setup->cpu_count,
-                                                  setup->pid,
-                                                  pipeline->windows,
-                                                  on_filling,
-                                                  pipeline};
+    const struct nb_collector_setup collecting = {
+        {setup->config->collect, needs->attributes, needs->optional_attributes, setup->file_limit,
+         memory[NB_SHARE_PROCESSES], memory[NB_SHARE_UNWIND]},
+        *region,
+        memory[NB_SHARE_STACK_TOTALS],
+        setup->plan->sampler,
+        setup->cpu_count,
+        setup->pid,
+        pipeline->windows,
+        on_filling,
+        pipeline};
     if (!nb_collector_init(&pipeline->collector, &collecting, error))
         return false;
 
@@ -160,7 +160,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
                                        &pipeline->windows[0],
                                        nb_collector_symbol_sources(&pipeline->collector),
                                        setup->heaps.reporter};
-    if (nb_reporter_init(&pipeline->reporter, &reporting, error))
+    if (nb_reporter_init(&pipeline->reporter, setup->plan->reporter_stack_bytes, &reporting, error))
         return true;
     nb_pipeline_deinit(pipeline);
     return false;

@@ -35,6 +35,7 @@ static void add_stack_stats(struct nb_stack_builder *builder, struct nb_stats *s
     nb_stats_count(stats, "stacks", "whole", counts->stack_ends[NB_UNWIND_WHOLE]);
     nb_stats_count(stats, "stacks", "walked", counts->walked);
     nb_stats_count(stats, "stacks", "kernel_only", counts->kernel_only);
+    nb_stats_count(stats, "stacks", "without_pid", builder->stack_totals.stacks.pids_left_out);
     nb_stats_count(stats, "stacks", "probed", counts->probed_stacks);
     nb_stats_count(stats, "stacks", "dropped", counts->without_stack);
     nb_stats_count(stats, "stacks", "unreadable_files", builder->processes.executables.unusable);
@@ -50,6 +51,7 @@ static void add_stack_stats(struct nb_stack_builder *builder, struct nb_stats *s
 
 static void add_window_stats(const struct nb_window *window, struct nb_stats *stats)
 {
+    nb_stats_count(stats, "stacks", "without_pid", window->pids_left_out);
     nb_stats_table(stats, "window_samples", window->gauge);
     nb_stats_table(stats, "window_frames", window->frames.gauge);
     nb_stats_table(stats, "window_nodes", window->nodes.gauge);

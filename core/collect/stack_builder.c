@@ -16,6 +16,8 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
     builder->attributes = setup.attributes | 1U << NB_THREAD_NAME;
     if (config->group_by_process)
         builder->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
+    builder->is_pid_optional = !(builder->attributes >> NB_PROCESS_ID & 1);
+    builder->attributes |= setup.optional_attributes;
     if (config->service)
         snprintf(builder->service, sizeof(builder->service), "%s", config->service);
     else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
@@ -256,6 +258,7 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
         .names[NB_EXECUTABLE_NAME] = kept >> NB_EXECUTABLE_NAME & 1 ? program : NULL,
         .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
         .pid = kept >> NB_PROCESS_ID & 1 ? sample->pid : 0,
+        .is_pid_optional = builder->is_pid_optional && kept >> NB_PROCESS_ID & 1,
         .tid = kept >> NB_THREAD_ID & 1 ? sample->tid : 0,
         .cpu = builder->config->group_by_cpu ? (uint16_t)sample->cpu : NB_ANY_CPU,
     };

@@ -23,6 +23,7 @@ struct nb_stack_builder {
     const struct nb_collect_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to use each sample's process */
     uint32_t attributes;         /* the mask of a task's attributes that are kept */
+    bool is_pid_optional;
     struct nb_processes processes;
     struct nb_rule_cache rules;
     struct nb_kernel_rules *kernel_rules; /* borrowed from the sampler */
@@ -36,8 +37,9 @@ struct nb_stack_builder {
 
 struct nb_stack_builder_setup {
     const struct nb_collect_config *config;
-    uint32_t attributes; /* the mask of a task's attributes that the sinks want */
-    uint32_t file_limit; /* how many executables may be held open */
+    uint32_t attributes;          /* the mask of a task's attributes that the sinks want */
+    uint32_t optional_attributes; /* those that they take if there is room */
+    uint32_t file_limit;          /* how many executables may be held open */
     struct nb_arena for_processes, for_unwinding;
 };
 

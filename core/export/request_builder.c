@@ -8,10 +8,13 @@
 /* The longest merged profile. Pyroscope refuses a profile that started over an hour ago. */
 #define LONGEST_MERGE_MS (UINT64_C(30) * 60 * 1000)
 
+/* The symbols that the loader holds at the least budget. A batch with more goes in slices. */
+#define LEAST_SYMBOLS 4096
+
 size_t nb_request_builder_size(enum nb_compression compression)
 {
     return NB_GZIP_MEMORY + (compression == NB_COMPRESSION_ZSTD ? NB_ZSTD_MEMORY : 0) +
-           nb_loader_size(NB_SLICE_CAPACITY);
+           nb_loader_size(LEAST_SYMBOLS);
 }
 
 void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena *arena,
@@ -39,7 +42,9 @@ static struct nb_loader *new_loader(const struct nb_request_builder *builder,
                                     const struct nb_delivery *delivery)
 {
     struct nb_arena arena = builder->scratch;
-    return nb_loader_new(&arena, NB_SLICE_CAPACITY, delivery->reader, builder->profile,
+    const size_t capacity =
+        NB_MIN((arena.left - nb_loader_size(0)) / sizeof(uint16_t), NB_SLICE_CAPACITY);
+    return nb_loader_new(&arena, (uint32_t)capacity, delivery->reader, builder->profile,
                          builder->load_options);
 }
 

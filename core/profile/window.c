@@ -107,9 +107,22 @@ static bool has_room_for_origins(const struct nb_window *window)
            strings->used_bytes < strings->gauge.capacity - strings->gauge.capacity / 16;
 }
 
+/* Optional pids may take this fraction of the origins. Without a limit, a storm of short processes
+ * would close windows early, and each window costs a request and room in the store. */
+#define PID_FRACTION 3
+
 struct nb_stack_ref nb_window_intern(struct nb_window *window, const struct nb_observation *sample)
 {
-    uint16_t origin = (uint16_t)origin_id(window, sample, has_room_for_origins(window));
+    const bool limits_pids = sample->is_pid_optional &&
+                             window->origins.count >= window->origins.gauge.capacity / PID_FRACTION;
+    uint16_t origin =
+        (uint16_t)origin_id(window, sample, has_room_for_origins(window) && !limits_pids);
+    if (origin == NB_ROOT && limits_pids) {
+        struct nb_observation without_pid = *sample;
+        without_pid.pid = 0;
+        window->pids_left_out++;
+        origin = (uint16_t)origin_id(window, &without_pid, has_room_for_origins(window));
+    }
     if (origin == NB_ROOT) {
         window->origins.gauge.overflows++;
         origin = nb_window_dropped_origin(window, sample);

@@ -60,6 +60,7 @@ struct nb_window {
     unsigned reserved_percent;      /* of each table, kept free for totals */
     bool groups_by_process;
     size_t size;
+    uint64_t pids_left_out; /* from samples, in all the spans that this window has held */
     struct nb_gauge gauge;
     struct nb_table frames, nodes, origins;
     struct nb_string_set strings;
@@ -76,6 +77,7 @@ struct nb_observation {
     uint16_t cpu;
     const struct nb_frame *frames; /* leaf first; at least one */
     size_t frame_count;
+    bool is_pid_optional; /* a window that has many origins already may leave the pid out */
 };
 
 enum nb_window_result {

@@ -107,15 +107,15 @@ static bool fail_to_start(struct nb_error *error)
                    strerror(errno));
 }
 
-bool nb_reporter_init(struct nb_reporter *reporter, struct nb_sinks_setup *setup,
-                      struct nb_error *error)
+bool nb_reporter_init(struct nb_reporter *reporter, size_t stack_bytes,
+                      struct nb_sinks_setup *setup, struct nb_error *error)
 {
     struct nb_sink_context *context = &reporter->sinks.context;
     reporter->wake_fd = nb_flag_open();
     reporter->done_fd = nb_flag_open();
     reporter->end_ns = NB_NEVER;
     if (reporter->wake_fd < 0 || reporter->done_fd < 0 ||
-        !nb_thread_init(&reporter->worker, NB_REPORTER_STACK_SIZE))
+        !nb_thread_init(&reporter->worker, stack_bytes))
         return fail_to_start(error);
     return (!context->config->stats_path ||
             nb_output_file_check(&context->file, context->config->stats_path, error)) &&

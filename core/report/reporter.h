@@ -10,7 +10,10 @@
 
 #include <stdatomic.h>
 
-#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 120 : 72) * NB_KIB)
+/* The least covers the worst case that "./dev size" finds. The extra, which the plan adds as the
+ * budget allows, is for the demanglers: a name that outgrows the stack stays mangled. */
+#define NB_REPORTER_STACK_SIZE ((NB_WITH_DEMANGLING ? 84 : 72) * NB_KIB)
+#define NB_REPORTER_EXTRA_STACK_SIZE (NB_WITH_DEMANGLING ? 64 * NB_KIB : 0)
 
 struct nb_reporter {
     struct nb_sinks sinks;
@@ -33,8 +36,8 @@ struct nb_reporter {
 };
 
 /* The context must be set as for nb_sinks_init. Needs nb_reporter_deinit even if it fails. */
-NB_MUST_CHECK bool nb_reporter_init(struct nb_reporter *reporter, struct nb_sinks_setup *setup,
-                                    struct nb_error *error);
+NB_MUST_CHECK bool nb_reporter_init(struct nb_reporter *reporter, size_t stack_bytes,
+                                    struct nb_sinks_setup *setup, struct nb_error *error);
 void nb_reporter_deinit(struct nb_reporter *reporter);
 
 /* Starts the threads of the reporter and the sinks. The sinks show `stats` until the first job. */

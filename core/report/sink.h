@@ -28,11 +28,12 @@ struct nb_needs {
     struct nb_share shares[NB_SHARE_LIMIT];
     size_t share_count;
     size_t state_bytes;
-    size_t stack_bytes;        /* for the stacks of the sinks' threads */
-    size_t extra_budget_bytes; /* by which the default budget grows */
-    uint32_t files;            /* descriptors */
-    uint32_t attributes;       /* of each sample's task, as a mask of nb_attribute */
-    unsigned details;          /* of each frame, as a mask of nb_frame_detail */
+    size_t stack_bytes;           /* for the stacks of the sinks' threads */
+    size_t extra_budget_bytes;    /* by which the default budget grows */
+    uint32_t files;               /* descriptors */
+    uint32_t attributes;          /* of each sample's task, as a mask of nb_attribute */
+    uint32_t optional_attributes; /* likewise, but a pid may be left out in a storm of processes */
+    unsigned details;             /* of each frame, as a mask of nb_frame_detail */
 };
 
 /* A share that is not needed is added with no bytes, so that its key is always in the stats. */

@@ -32,11 +32,10 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
         needs, config->exports,
         (struct nb_share){"export", nb_sender_size(export, has_store), 3, 768 * NB_KIB});
     /* Beside a store, RAM holds profiles only while the disk is failing. */
-    nb_needs_add_share(
-        needs, config->exports,
-        (struct nb_share){"queue",
-                          nb_sender_ram_spool_overhead(has_store) + (has_store ? 16 : 24) * NB_KIB,
-                          has_store ? 5 : 20, 64 * NB_MIB});
+    nb_needs_add_share(needs, config->exports,
+                       (struct nb_share){"queue",
+                                         nb_sender_ram_spool_overhead(has_store) + 14 * NB_KIB,
+                                         has_store ? 5 : 20, 64 * NB_MIB});
     nb_needs_add_share(
         needs, export->upload.is_enabled,
         (struct nb_share){"uploads", nb_uploader_size(export->upload.mode), 2, NB_MIB});
@@ -47,7 +46,8 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
     needs->files +=
         (has_store ? STORE_FILES : 0) + (export->upload.is_enabled ? NB_UPLOAD_QUEUE_LIMIT : 0);
     if (has_store) {
-        needs->attributes |= 1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
+        needs->optional_attributes |=
+            1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
         needs->details |= NB_DETAIL_NAME | NB_DETAIL_BUILD_ID;
     }
     if (has_store || config->exports) {

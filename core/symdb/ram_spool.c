@@ -3,20 +3,21 @@
 /* Bytes for the table of written symbols. They hold the few stacks of an idle device, which are
  * then written once a segment. A table for a busy device would take more room than it saves. */
 #define DEDUP_SIZE (12 * NB_KIB)
+#define LEAST_DEDUP_SIZE (4 * NB_KIB)
 
 /* A segment ends once it takes this fraction of the buffer. Segments expire whole. */
 #define SEGMENT_FRACTION 12
 
 size_t nb_ram_spool_overhead(void)
 {
-    return nb_round_up(sizeof(struct nb_ram_spool), NB_ARENA_ALIGN) + DEDUP_SIZE;
+    return nb_round_up(sizeof(struct nb_ram_spool), NB_ARENA_ALIGN) + LEAST_DEDUP_SIZE;
 }
 
 struct nb_ram_spool *nb_ram_spool_new(struct nb_arena *arena, struct nb_codec *codec,
                                       uint32_t types)
 {
     struct nb_ram_spool *ram = nb_arena_take(arena, sizeof(*ram));
-    struct nb_arena for_dedup = nb_arena_split(arena, DEDUP_SIZE);
+    struct nb_arena for_dedup = nb_arena_split(arena, NB_MIN(arena->left / 4, DEDUP_SIZE));
     nb_spool_init(&ram->spool, &for_dedup, codec, &ram->output);
     ram->spool.reader.ram = &ram->segments;
     ram->gauge.capacity = (uint32_t)arena->left;

@@ -313,3 +313,12 @@ def test_mistakes_are_named(agent, tmp_path, words, status, message):
     result = agent.bare(*words.split(), cwd=tmp_path)
     assert result.returncode == status and message in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_storm_of_short_processes_closes_no_window_early(agent, store):
+    storm = "import os\nfor _ in range(600):\n"
+    storm += "    os.wait() if os.fork() else os._exit(sum(range(50000)) & 0)"
+    run = agent.run("--store", store.path, "-f", 299, "--", PYTHON, "-I", "-c", storm, folded=False)
+    threads = run.stats["memory"]["high_water"]["window_threads"]
+    assert run.stats["stacks"]["without_pid"] > 0 and 30 < threads["peak"] < threads["capacity"] / 2
+    assert "[dropped]" not in store.stacks().names()

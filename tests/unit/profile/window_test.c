@@ -20,7 +20,8 @@ static enum nb_window_result add(struct nb_window *window, const char *service, 
                                     0,
                                     NB_ANY_CPU,
                                     frames,
-                                    2};
+                                    2,
+                                    false};
     return nb_window_add(window, nb_window_intern(window, &sample), sample.time_ns);
 }
 
