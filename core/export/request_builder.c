@@ -8,13 +8,10 @@
 /* The longest merged profile. Pyroscope refuses a profile that started over an hour ago. */
 #define LONGEST_MERGE_MS (UINT64_C(30) * 60 * 1000)
 
-/* The symbols that the loader holds at the least budget. A batch with more goes in slices. */
-#define LEAST_SYMBOLS 4096
-
 size_t nb_request_builder_size(enum nb_compression compression)
 {
     return NB_GZIP_MEMORY + (compression == NB_COMPRESSION_ZSTD ? NB_ZSTD_MEMORY : 0) +
-           nb_loader_size(LEAST_SYMBOLS);
+           nb_loader_size(NB_LEAST_LOADER_CAPACITY);
 }
 
 void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena *arena,

@@ -2,11 +2,10 @@
 
 #include "symdb/format/sample_coder.h"
 
+#include <assert.h>
+
 /* The id of a symbol that is damaged or found no room. It is NB_NONE cut to 16 bits. */
 #define MISSING UINT16_MAX
-
-_Static_assert(NB_SLICE_CAPACITY >= NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES,
-               "a record's references are unpacked where the ids will be");
 
 size_t nb_loader_size(uint32_t capacity)
 {
@@ -17,6 +16,7 @@ size_t nb_loader_size(uint32_t capacity)
 struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
                                 struct nb_profile *profile, struct nb_load_options options)
 {
+    assert(capacity >= NB_LEAST_LOADER_CAPACITY);
     struct nb_loader *loader = nb_arena_take(arena, sizeof(*loader));
     *loader = (struct nb_loader){reader, profile, options, .capacity = capacity};
     loader->ids = nb_arena_take(arena, capacity * sizeof(*loader->ids));

@@ -56,6 +56,9 @@ struct nb_loader {
 #define NB_SLICE_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
 #define NB_GENERATION_CAPACITY (NB_SYMBOL_LIMIT + 1)
 
+/* The least capacity, since a record's references are unpacked where the ids will be. */
+#define NB_LEAST_LOADER_CAPACITY (NB_RECORD_SYMBOL_LIMIT * NB_SYMBOL_REFERENCES)
+
 size_t nb_loader_size(uint32_t capacity);
 struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struct nb_reader *reader,
                                 struct nb_profile *profile, struct nb_load_options options);
