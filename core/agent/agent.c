@@ -30,11 +30,8 @@
 /* The seconds allowed after a stop signal, for the last windows to be named and written. */
 #define LAST_WINDOWS_S 10
 
-/* The pause between drains when wakeups are frequent, so that one drain takes many execs. */
-#define MIN_PAUSE_MS 2
-
 /* The descriptors needed beside the table of executables and the three for each CPU. */
-#define OTHER_FILES 46
+#define OTHER_FILES 47
 #define LEAST_EXECUTABLES 26
 
 /* The collector must keep up with rings that the profiled work is filling. */
@@ -126,7 +123,7 @@ static bool reserve_files(struct run *run, struct nb_pipeline_setup *setup, stru
         OTHER_FILES + 3 * run->machine.present_cpus + needs->files +
         (nb_tracing_is_on(&run->config->collect->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
     const rlim_t wanted =
-        others + nb_processes_file_capacity(needs->shares[NB_SHARE_PROCESSES].bytes);
+        others + nb_process_table_file_capacity(needs->shares[NB_SHARE_PROCESSES].bytes);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
@@ -224,14 +221,17 @@ static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
 }
 
 /* Returns false when the run is to end. */
-static bool await_work(struct run *run, uint64_t deadline_ns, bool pauses)
+static bool await_work(struct run *run, uint64_t deadline_ns)
 {
+    const struct nb_collector *collector = &run->pipeline->collector;
     struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
                            {.fd = run->exit_fd, .events = POLLIN},
                            {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
                            {.fd = quit_fd(run), .events = POLLIN},
-                           {.fd = run->pipeline->collector.sampler.fd, .events = POLLIN}};
-    if (!pauses || poll(fds, NB_COUNT(fds) - 1, MIN_PAUSE_MS) == 0)
+                           {.fd = collector->sampler.polls.others, .events = POLLIN},
+                           {.fd = collector->sampler.polls.changes, .events = POLLIN}};
+    const int pause_ms = nb_clock_timeout_ms(nb_clock_now_ns(), NB_MIN(collector->changes_due_ns, deadline_ns));
+    if (pause_ms == 0 || poll(fds, NB_COUNT(fds) - 1, pause_ms) == 0)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
     if (fds[2].revents)
         nb_flag_take(fds[2].fd);
@@ -249,16 +249,14 @@ static void collect(struct run *run)
     int status_fd = open_status_line();
     uint64_t progress_ns = status_fd >= 0 ? now_ns + PROGRESS_NS : NB_NEVER;
     nb_watchdog_init(&watchdog);
-    for (bool pauses = false;;) {
+    for (;;) {
         uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule),
                                   nb_collector_due_ns(&run->pipeline->collector, now_ns));
-        uint64_t last_ns = now_ns;
         bool goes_on =
-            await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)), pauses);
+            await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)));
         now_ns = nb_clock_now_ns();
         if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
             break;
-        pauses = now_ns - last_ns < MIN_PAUSE_MS * NB_NS_PER_MS / 2;
         nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns),
                          nb_schedule_take_refresh(&schedule, now_ns));
         nb_watchdog_feed(&watchdog, now_ns, !nb_reporter_is_late(&run->pipeline->reporter));

@@ -141,7 +141,7 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
 static void on_change(void *context, const struct nb_change *change)
 {
     struct nb_collector *collector = context;
-    nb_processes_apply(&collector->builder.processes, change);
+    collector->has_target_changed |= nb_processes_apply(&collector->builder.processes, change);
     /* The target's exit ends the run, so its allocations are kept for the last snapshot. */
     if (change->kind != NB_CHANGE_EXIT || change->pid != collector->setup.pid)
         nb_live_allocations_follow(&collector->allocations, change);
@@ -149,7 +149,7 @@ static void on_change(void *context, const struct nb_change *change)
 
 static void on_gap(void *context)
 {
-    nb_processes_forget_all(&((struct nb_collector *)context)->builder.processes);
+    nb_processes_note_gap(&((struct nb_collector *)context)->builder.processes);
 }
 
 static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
@@ -171,8 +171,15 @@ uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_
 void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns)
 {
     const struct nb_sampler_handlers handlers = handlers_of(collector);
+    struct nb_sampler *sampler = &collector->sampler;
     collector->was_idle = true;
-    nb_sampler_drain(&collector->sampler, now_ns, &handlers);
+    collector->has_target_changed = false;
+    sampler->change_fill = 0;
+    nb_sampler_drain(sampler, now_ns, &handlers);
+    collector->changes_due_ns = nb_change_pause_step(
+        &collector->change_pause, now_ns,
+        (struct nb_changes_read){sampler->change_fill > 0, collector->has_target_changed,
+                                 sampler->change_fill > sampler->change_gauge.capacity / 3});
 }
 
 void nb_collector_step(struct nb_collector *collector, uint64_t now_ns)

@@ -3,6 +3,7 @@
  * flash or a peer. The caller owns the windows and the arenas, and passes in the time. */
 #pragma once
 
+#include "collect/change_pause.h"
 #include "collect/live_allocations.h"
 #include "collect/rate_control.h"
 #include "collect/thread_totals.h"
@@ -35,6 +36,9 @@ struct nb_collector {
     struct nb_gauge weight_gauge;
     uint64_t poll_ns; /* when the threads' totals are next read; or NB_NEVER */
     bool was_idle;    /* the last drain found no sample */
+    bool has_target_changed; /* the last drain found a change of a tracked process */
+    struct nb_change_pause change_pause;
+    uint64_t changes_due_ns; /* until then, changes should not wake the collector */
 };
 
 /* Undoes itself if it fails. */
@@ -49,7 +53,7 @@ struct nb_symbol_sources nb_collector_symbol_sources(struct nb_collector *collec
 /* Starts to sample. A window must have been given to the stack builder. */
 void nb_collector_start(struct nb_collector *collector, uint64_t now_ns);
 
-/* Returns when the next step is due, unless the sampler's descriptor becomes readable first. */
+/* Returns when the next step is due, unless one of the sampler's descriptors is readable first. */
 uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns);
 
 /* A step drains the rings, and then updates the threads' totals, the rate and the CPUs. */

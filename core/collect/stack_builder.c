@@ -75,7 +75,7 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
 {
     struct space *space = context;
     struct nb_processes *processes = &space->builder->processes;
-    const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, address);
+    const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, space->sample->tid, address);
     if (!mapping)
         return false;
     *resolved = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
@@ -229,17 +229,15 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                                          char thread[THREAD_TEXT_SIZE],
                                          struct nb_observation *observation)
 {
-    struct nb_process *process = NULL;
-    if (!in_gap && sample->registers)
-        process = nb_processes_get(&builder->processes, sample->pid, sample->tid);
-    else if (!in_gap)
-        process = nb_processes_find(&builder->processes, sample->pid);
+    struct nb_processes *table = &builder->processes;
+    struct nb_process *process = in_gap ? nb_processes_find_in_gap(table, sample->pid)
+        : sample->registers ? nb_processes_get(table, sample->pid, sample->tid)
+        : nb_processes_find(table, sample->pid);
     if (process && !sample->in_kernel)
         process->in_exec = false;
 
     const char *name = sample->thread[0] ? sample->thread : "[unnamed]";
     nb_text_clean(name, strlen(name), thread, THREAD_TEXT_SIZE);
-    struct nb_processes *table = &builder->processes;
     const char *program = process && process->program != NB_NONE
                               ? table->executables.entries[process->program].name
                               : NULL;
@@ -316,8 +314,7 @@ uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_
 
 bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction)
 {
-    const struct nb_executables *files = &builder->processes.executables;
     return nb_window_is_filling(builder->window, fraction) ||
-           files->pinned > files->gauge.capacity / 2 ||
+           nb_executables_are_filling(&builder->processes.executables) ||
            nb_stack_totals_is_filling(&builder->stack_totals);
 }

@@ -51,7 +51,7 @@ void nb_stack_builder_deinit(struct nb_stack_builder *builder);
 void nb_stack_builder_use(struct nb_stack_builder *builder, struct nb_window *window, uint8_t pin);
 
 /* Adds a tick to the window, once for each unit of its weight. With `in_gap`, changes have been
- * lost, so the mappings at the sample's time are unknown. */
+ * lost around the sample's time. */
 void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
                           bool in_gap);
 

@@ -3,8 +3,10 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -66,6 +68,36 @@ static void read_link(const char *link, char *text, size_t capacity)
 {
     ssize_t length = readlink(link, text, capacity - 1);
     text[NB_MAX(length, 0)] = '\0';
+}
+
+/* Takes three system calls, however many mappings there are. But it needs the range exactly, and
+ * CAP_CHECKPOINT_RESTORE. */
+static bool read_map_link(struct nb_lines *lines, uint32_t tid, struct nb_map *map)
+{
+    char link[80];
+    struct stat status;
+    snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
+             map->end);
+    read_link(link, lines->buffer, sizeof(lines->buffer));
+    if (stat(link, &status) != 0)
+        return false;
+    map->device = status.st_dev;
+    map->inode = status.st_ino;
+    map->path = lines->buffer;
+    return true;
+}
+
+bool nb_procfs_find_map(struct nb_lines *lines, uint32_t tid, uint64_t address, struct nb_map *map)
+{
+    if (read_map_link(lines, tid, map))
+        return true;
+    if (!nb_lines_open(lines, "/proc/%u/maps", tid))
+        return false;
+    bool has_more;
+    while ((has_more = nb_procfs_next_map(lines, map)) && map->end <= address)
+        continue;
+    nb_lines_close(lines);
+    return has_more && map->start <= address && map->inode != 0;
 }
 
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity)

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* The least room that a window leaves for the next one's files, while it is being reported. */
+#define SPARE_ENTRIES 32
+
 void nb_executable_name(const char *path, char *name, size_t capacity)
 {
     static const char deleted[] = " (deleted)";
@@ -35,7 +38,7 @@ static uint32_t next_serial(struct nb_executables *table)
 {
     for (bool is_taken = true; is_taken;) {
         is_taken = ++table->last_serial == 0;
-        for (uint32_t id = 0; id < table->gauge.capacity; id++)
+        for (uint32_t id = 0; id < table->gauge.peak; id++)
             is_taken |= table->entries[id].serial == table->last_serial;
     }
     return table->last_serial;
@@ -71,6 +74,12 @@ static void fill_entry(struct nb_executables *table, uint32_t id, const struct n
     nb_gauge_note(&table->gauge, ++table->count);
 }
 
+static void keep_open(struct nb_executables *table, uint32_t id)
+{
+    table->entries[id].references = 1;
+    table->entries[id].stays_open = true;
+}
+
 void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, size_t size,
                          uint32_t limit)
 {
@@ -82,13 +91,13 @@ void nb_executables_init(struct nb_executables *table, struct nb_arena *arena, s
     table->vdso = take_free_entry(table);
     fill_entry(table, table->vdso, &(struct nb_map){.path = "[vdso]"},
                nb_mapped_file_copy_own_vdso());
-    table->entries[table->vdso].references = 1;
+    keep_open(table, table->vdso);
     table->vdso32 = sizeof(void *) == 4 ? table->vdso : NB_NONE;
 }
 
 void nb_executables_deinit(struct nb_executables *table)
 {
-    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+    for (uint32_t id = 0; id < table->gauge.peak; id++) {
         if (table->entries[id].serial != 0)
             close_entry(table, &table->entries[id]);
     }
@@ -113,7 +122,7 @@ static uint32_t find(struct nb_executables *table, const struct nb_map *map)
 {
     char name[sizeof(table->entries->name)];
     nb_executable_name(map->path, name, sizeof(name));
-    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+    for (uint32_t id = 0; id < table->gauge.peak; id++) {
         struct nb_executable *entry = &table->entries[id];
         if (entry->inode != map->inode || entry->device != map->device || entry->serial == 0 ||
             entry->elf.fd < 0 || entry->stale || strcmp(entry->name, name) != 0)
@@ -135,7 +144,7 @@ static uint32_t find_vdso(struct nb_executables *table, uint32_t tid, const stru
     int fd = id == NB_NONE ? -1 : nb_mapped_file_copy_vdso32(tid, map);
     if (fd >= 0) {
         fill_entry(table, id, map, fd);
-        table->entries[id].references = 1;
+        keep_open(table, id);
         table->vdso32 = id;
     }
     return table->vdso32;
@@ -161,7 +170,7 @@ uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *
         return NB_NONE;
     }
     fill_entry(table, id, &(struct nb_map){.path = name}, fd);
-    table->entries[id].references = 1;
+    keep_open(table, id);
     table->entries[id].state = NB_ELF_UNUSABLE;
     return id;
 }
@@ -180,9 +189,31 @@ const struct nb_executable *nb_executables_use(struct nb_executables *table, uin
     return entry;
 }
 
+uint32_t nb_executables_choose_victim(const struct nb_executables *table)
+{
+    uint32_t victim = NB_NONE;
+    for (uint32_t id = 0; id < table->gauge.peak; id++) {
+        const struct nb_executable *entry = &table->entries[id];
+        if (entry->serial == 0 || entry->pins || entry->stays_open)
+            continue;
+        const bool is_unread = entry->state == NB_ELF_UNREAD;
+        if (victim == NB_NONE || (is_unread == (table->entries[victim].state == NB_ELF_UNREAD)
+                                      ? is_older(table, id, victim)
+                                      : is_unread))
+            victim = id;
+    }
+    return victim;
+}
+
+bool nb_executables_are_filling(const struct nb_executables *table)
+{
+    const uint32_t capacity = table->gauge.capacity;
+    return table->pinned > capacity - NB_MIN(capacity / 2, NB_MAX(capacity / 8, SPARE_ENTRIES));
+}
+
 void nb_executables_check(struct nb_executables *table)
 {
-    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+    for (uint32_t id = 0; id < table->gauge.peak; id++) {
         if (table->entries[id].pins)
             mark_if_rewritten(table, &table->entries[id]);
     }
@@ -190,7 +221,7 @@ void nb_executables_check(struct nb_executables *table)
 
 void nb_executables_unpin(struct nb_executables *table, uint8_t pins)
 {
-    for (uint32_t id = 0; id < table->gauge.capacity; id++) {
+    for (uint32_t id = 0; id < table->gauge.peak; id++) {
         table->entries[id].pins &= (uint8_t)~pins;
         if (is_idle(&table->entries[id]))
             close_entry(table, &table->entries[id]);

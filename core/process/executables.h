@@ -16,6 +16,7 @@ struct nb_executable {
     uint32_t references;
     uint8_t pins; /* a bit for each window that has frames in it */
     bool stale;   /* rewritten since it was opened */
+    bool stays_open; /* more than mappings refer to it: it is a program, a perf map or a vDSO */
     enum __attribute__((packed)) {
         NB_ELF_UNREAD,
         NB_ELF_USABLE,
@@ -26,7 +27,7 @@ struct nb_executable {
 };
 
 struct nb_executables {
-    struct nb_executable *entries;
+    struct nb_executable *entries; /* those from gauge.peak on have never been used */
     uint32_t count;  /* in use */
     uint32_t pinned; /* how many entries the window that is being filled has pinned */
     uint32_t last_serial;
@@ -53,6 +54,13 @@ uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *
 /* Pins an entry for the window with bit `pin`, and reads the file as ELF on first use. */
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
                                                uint8_t pin);
+
+/* Returns the entry that is best closed to make room, among those that only mappings refer to; or
+ * NB_NONE. Files that were never sampled go first, and then the oldest. */
+uint32_t nb_executables_choose_victim(const struct nb_executables *table);
+
+/* Whether the window that is being filled has pinned so many entries that it should end. */
+bool nb_executables_are_filling(const struct nb_executables *table);
 
 /* Marks as stale the pinned files that have been rewritten. */
 void nb_executables_check(struct nb_executables *table);

@@ -116,19 +116,19 @@ static enum nb_cpu_events_result add_clock(struct nb_cpu_events *events,
 
 enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint32_t cpu,
                                              const struct nb_sampler_config *config,
-                                             const struct nb_programs *programs, int epoll_fd)
+                                             const struct nb_programs *programs, struct nb_sampler_polls polls)
 {
     const struct nb_ring_reader no_ring = {.ring.fd = -1, .cpu = cpu};
     *events = (struct nb_cpu_events){cpu, no_ring, no_ring, .clock = -1, .programs = programs};
     enum nb_cpu_events_result result =
-        add_ring(&events->changes, open_changes(cpu), config->sizes.change_ring, epoll_fd);
+        add_ring(&events->changes, open_changes(cpu), config->sizes.change_ring, polls.changes);
     events->checked_ns = nb_clock_now_ns();
 
     bool sampled = config->only_cpu == NB_NONE || config->only_cpu == cpu;
     if (result == NB_CPU_EVENTS_OPEN && sampled)
         result = add_ring(&events->samples,
                           open_samples(config, cpu, programs, config->sizes.stack_copy),
-                          config->sizes.sample_ring, epoll_fd);
+                          config->sizes.sample_ring, polls.others);
     if (result == NB_CPU_EVENTS_OPEN && sampled)
         result = add_clock(events, config, programs);
     if (result != NB_CPU_EVENTS_OPEN)

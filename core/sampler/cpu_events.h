@@ -22,6 +22,11 @@ struct nb_sampler_config {
     const struct nb_tracing *tracing;
 };
 
+/* Two epoll descriptors. Either is readable when it is time to drain. */
+struct nb_sampler_polls {
+    int changes, others;
+};
+
 struct nb_ring_reader {
     struct nb_perf_ring ring; /* its `control` is NULL if there is no ring */
     uint32_t cpu;
@@ -49,11 +54,11 @@ enum nb_cpu_events_result {
     NB_CPU_EVENTS_NO_PROGRAM,
 };
 
-/* The rings are added to `epoll_fd`. With no `programs`, perf records each tick by itself. The
+/* The rings are added to `polls`. With no `programs`, perf records each tick by itself. The
  * clock starts out stopped. Undoes itself if it fails. */
 enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint32_t cpu,
                                              const struct nb_sampler_config *config,
-                                             const struct nb_programs *programs, int epoll_fd);
+                                             const struct nb_programs *programs, struct nb_sampler_polls polls);
 void nb_cpu_events_deinit(struct nb_cpu_events *events);
 
 void nb_cpu_events_run(const struct nb_cpu_events *events, bool on);

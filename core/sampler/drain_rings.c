@@ -146,8 +146,9 @@ static bool handle_change(struct nb_sampler *sampler, struct nb_ring_reader *rea
         handlers->on_change(handlers->context, &change);
 
     bool overflowed = may_have_overflowed(&reader->ring);
-    nb_gauge_note(&sampler->change_gauge,
-                  NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size));
+    const uint32_t fill = NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size);
+    sampler->change_fill = NB_MAX(sampler->change_fill, fill);
+    nb_gauge_note(&sampler->change_gauge, fill);
     nb_perf_ring_consume(&reader->ring, reader->next.size);
     if (overflowed) {
         sampler->change_gauge.overflows += reader->next_ns > sampler->gap_end_ns;

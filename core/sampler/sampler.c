@@ -60,7 +60,7 @@ static enum nb_cpu_events_result open_new_cpus(struct nb_sampler *sampler, uint3
         if (events && result == NB_CPU_EVENTS_OPEN)
             result =
                 nb_cpu_events_init(events, online.ids[i], &sampler->config,
-                                   sampler->bpf_failure ? NULL : &sampler->programs, sampler->fd);
+                                   sampler->bpf_failure ? NULL : &sampler->programs, sampler->polls);
         if (result != NB_CPU_EVENTS_OPEN && errno == ENODEV)
             result = NB_CPU_EVENTS_OPEN;
         else if (events && result == NB_CPU_EVENTS_OPEN)
@@ -182,15 +182,16 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
     nb_kernel_rules_init(&sampler->kernel_rules, sampler->programs.rules,
                          sampler->config.sizes.maps.rule_sets);
 
-    sampler->fd = epoll_create1(EPOLL_CLOEXEC);
-    if (sampler->fd < 0)
+    sampler->polls.changes = epoll_create1(EPOLL_CLOEXEC);
+    sampler->polls.others = epoll_create1(EPOLL_CLOEXEC);
+    if (sampler->polls.changes < 0 || sampler->polls.others < 0)
         return NB_FAIL(error, "cannot wait for samples: %s; %s", strerror(errno),
                        errno == ENOSYS ? "the kernel needs CONFIG_EPOLL"
                                        : nb_errno_hint_for_perf(errno));
     sampler->hotplug_fd = nb_hotplug_open(); /* if this fails, the periodic check will do */
-    epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->hotplug_fd,
+    epoll_ctl(sampler->polls.others, EPOLL_CTL_ADD, sampler->hotplug_fd,
               &(struct epoll_event){.events = EPOLLIN});
-    epoll_ctl(sampler->fd, EPOLL_CTL_ADD, sampler->config.target.cgroup.notify_fd,
+    epoll_ctl(sampler->polls.others, EPOLL_CTL_ADD, sampler->config.target.cgroup.notify_fd,
               &(struct epoll_event){.events = EPOLLIN});
 
     enum nb_cpu_events_result result = open_new_cpus(sampler, &(uint32_t){0});
@@ -207,7 +208,7 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
         .config = *config,
         .probes.tracefs = NB_NO_TRACEFS,
         .hotplug_fd = -1,
-        .fd = -1,
+        .polls = {-1, -1},
         .scratch_size = scratch_size(&config->sizes),
         .weight = 1,
         .sample_gauge.capacity = (uint32_t)config->sizes.sample_ring,
@@ -232,7 +233,8 @@ void nb_sampler_deinit(struct nb_sampler *sampler)
 {
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
         nb_cpu_events_deinit(&sampler->cpus[i]);
-    nb_close(&sampler->fd);
+    nb_close(&sampler->polls.changes);
+    nb_close(&sampler->polls.others);
     nb_close(&sampler->hotplug_fd);
     nb_probes_deinit(&sampler->probes);
     nb_kernel_rules_deinit(&sampler->kernel_rules);

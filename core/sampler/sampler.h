@@ -39,7 +39,7 @@ struct nb_sampler {
     uint64_t cpus_joined;    /* times that a CPU came online, or back from a suspend */
     uint32_t cpus_unwatched; /* the most that were online and could not be watched */
 
-    int fd; /* readable when it is time to drain */
+    struct nb_sampler_polls polls;
     uint8_t *scratch;
     size_t scratch_size;
 
@@ -50,6 +50,7 @@ struct nb_sampler {
     uint64_t far_tick;
 
     uint64_t gap_end_ns;
+    uint32_t change_fill; /* the most bytes found in a ring of changes; the caller may reset it */
     uint64_t ticks_read;              /* ticks passed to the handler, each by its weight */
     uint64_t sample_bytes;            /* the most that one sample ring has carried */
     uint64_t ring_resets;             /* after an impossible record */

@@ -1,6 +1,8 @@
 #include "process/processes.h"
 #include "unit.h"
 
+#include <sys/mman.h>
+
 #define PAGES 24
 #define PIDS 40
 #define FIRST_PID 0x7f000000 /* above any real one */
@@ -62,7 +64,7 @@ static size_t compare(struct nb_processes *table, uint32_t who, const struct pag
     struct nb_process *process = nb_processes_find(table, FIRST_PID + who);
     size_t unknown = 0;
     for (uint64_t page = 0; page < PAGES; page++) {
-        const struct nb_mapping *found = process ? nb_processes_locate(table, process, page) : NULL;
+        const struct nb_mapping *found = process ? nb_processes_locate(table, process, process->pid, page) : NULL;
         unknown += !found && model[page].inode;
         if (found) {
             assert_int_equal(table->executables.entries[found->executable].inode,
@@ -87,7 +89,7 @@ static size_t run_against_a_model(size_t size)
         uint32_t who = pick(PIDS);
         unknown += compare(&table, who, model[who]);
     }
-    nb_processes_forget_all(&table);
+    nb_processes_note_gap(&table);
     nb_processes_sweep(&table, 0);
     assert_true(table.count == 0 && table.mapping_count == 0 && table.executables.count == 1);
     nb_processes_deinit(&table);
@@ -111,18 +113,107 @@ TEST(a_scan_leaves_out_what_happened_after_the_sample)
     uint64_t here = (uintptr_t)init;
     init(&table, 64 * NB_KIB);
     struct nb_process *process = nb_processes_get(&table, self, self);
-    assert_int_equal(nb_processes_locate(&table, process, here)->executable, process->program);
+    assert_int_equal(nb_processes_locate(&table, process, self, here)->executable, process->program);
     assert_string_equal(table.executables.entries[process->program].name, "process_processes");
 
-    nb_processes_forget_all(&table);
+    nb_process_table_evict(&table, process);
     pending = &(struct nb_change){NB_CHANGE_MAP, .pid = self, .map = {.start = here, here + 1}};
     process = nb_processes_get(&table, self, self);
-    assert_null(nb_processes_locate(&table, process, here));
-    assert_non_null(nb_processes_locate(&table, process, here + 1));
+    assert_null(nb_processes_locate(&table, process, self, here));
+    assert_non_null(nb_processes_locate(&table, process, self, here + 1));
 
-    nb_processes_forget_all(&table);
+    nb_process_table_evict(&table, process);
     pending = &(struct nb_change){NB_CHANGE_EXEC, .pid = self};
     assert_null(nb_processes_get(&table, self, self));
+}
+
+/* Maps a page of a new file as code, at `address` unless that is NULL. */
+static void *map_file(void *address, const char *name)
+{
+    const int fd = memfd_create(name, 0);
+    assert_int_equal(ftruncate(fd, 4096), 0);
+    void *page = mmap(address, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | (address ? MAP_FIXED : 0), fd, 0);
+    assert_true(page != MAP_FAILED);
+    close(fd);
+    return page;
+}
+
+static const char *file_at(struct nb_processes *table, struct nb_process *process, void *address)
+{
+    const struct nb_mapping *found = nb_processes_locate(table, process, process->pid, (uintptr_t)address);
+    return found ? table->executables.entries[found->executable].name : "";
+}
+
+TEST(a_process_is_known_in_a_gap_only_if_it_kept_its_files)
+{
+    struct nb_processes table;
+    const uint32_t self = (uint32_t)getpid();
+    void *page = map_file(NULL, "first");
+    init(&table, 64 * NB_KIB);
+    nb_processes_get(&table, self, self);
+    assert_null(nb_processes_find_in_gap(&table, self));
+    nb_processes_note_gap(&table);
+    struct nb_process *process = nb_processes_find_in_gap(&table, self);
+    assert_string_equal(file_at(&table, process, page), "memfd:first");
+
+    map_file(page, "second");
+    nb_processes_note_gap(&table);
+    assert_null(nb_processes_find_in_gap(&table, self));
+    process = nb_processes_get(&table, self, self);
+    assert_string_equal(file_at(&table, process, page), "memfd:second");
+
+    munmap(page, 4096);
+    nb_processes_note_gap(&table);
+    assert_string_equal(file_at(&table, nb_processes_find_in_gap(&table, self), page), "");
+
+    pending = &(struct nb_change){NB_CHANGE_EXEC, .pid = self};
+    nb_processes_note_gap(&table);
+    assert_null(nb_processes_find_in_gap(&table, self));
+    nb_processes_deinit(&table);
+}
+
+TEST(nor_if_it_has_ever_replaced_a_file)
+{
+    struct nb_processes table;
+    const uint32_t self = (uint32_t)getpid();
+    struct nb_lines lines;
+    struct nb_change again = {NB_CHANGE_MAP, .pid = self, .tid = self};
+    init(&table, 64 * NB_KIB);
+    nb_processes_get(&table, self, self);
+    assert_true(nb_procfs_find_map(&lines, self, (uintptr_t)init, &again.map));
+    assert_true(nb_processes_apply(&table, &again));
+    nb_processes_note_gap(&table);
+    assert_null(nb_processes_find_in_gap(&table, self));
+    nb_processes_deinit(&table);
+}
+
+TEST(files_beyond_the_table_are_opened_when_they_are_sampled)
+{
+    struct nb_processes table;
+    const uint32_t self = (uint32_t)getpid();
+    void *pages[60];
+    char name[32];
+    for (size_t i = 0; i < NB_COUNT(pages); i++) {
+        snprintf(name, sizeof(name), "memfd:%zu", i);
+        pages[i] = map_file(NULL, name + strlen("memfd:"));
+    }
+    init(&table, 12 * NB_KIB);
+    assert_true(table.executables.gauge.capacity < NB_COUNT(pages) / 2);
+    struct nb_process *process = nb_processes_get(&table, self, self);
+    for (size_t i = 0; i < NB_COUNT(pages); i++) {
+        snprintf(name, sizeof(name), "memfd:%zu", i);
+        table.reopen_due_ns = 0;
+        assert_string_equal(file_at(&table, process, pages[i]), name);
+    }
+    assert_int_equal(table.count, 1);
+
+    /* The first files have been closed again by now. */
+    table.reopen_due_ns = UINT64_MAX;
+    assert_string_equal(file_at(&table, process, pages[NB_COUNT(pages) / 3]), "");
+    table.reopen_due_ns = 0;
+    pending = &(struct nb_change){NB_CHANGE_MAP, .pid = self, .map = {.start = 0, UINT64_MAX}};
+    assert_string_equal(file_at(&table, process, pages[NB_COUNT(pages) / 3]), "");
+    nb_processes_deinit(&table);
 }
 
 TEST(no_two_open_files_share_a_serial_across_its_wrap)
@@ -141,6 +232,6 @@ TEST(no_two_open_files_share_a_serial_across_its_wrap)
     nb_processes_deinit(&table);
 }
 
-RUN(T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
+RUN(T(a_process_is_known_in_a_gap_only_if_it_kept_its_files), T(nor_if_it_has_ever_replaced_a_file), T(files_beyond_the_table_are_opened_when_they_are_sampled), T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
     T(without_room_it_forgets_but_is_never_wrong),
     T(a_scan_leaves_out_what_happened_after_the_sample))
