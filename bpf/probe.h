@@ -5,7 +5,7 @@
  * For the sake of 32-bit ARM's JIT, no program divides, calls a function or uses an atomic. */
 #pragma once
 
-#include "scope.h"
+#include "stack_copy_size.h"
 
 /* How many stacks may be ahead of the rate before a limiter starts to skip any. */
 #define BURST_STACKS 7
@@ -13,7 +13,7 @@
 /* A flag that the agent sets while it profiles. */
 MAP(running, ARRAY, __u32, __u32, 1);
 
-/* By CPU: the low 16 bits of its `full_copies`, as of the last sample that the agent has read. */
+/* By CPU: the low 16 bits of its `copied_kib`, as of the last sample that the agent has read. */
 MAP(copies_read, ARRAY, __u32, __u32, 0);
 
 /* Waits are keyed by the task's address until it is freed; the other keys are below. */
@@ -82,12 +82,12 @@ static __always_inline int with_chance(__u64 part, __u64 whole)
 
 /* ---- Sending ---- */
 
-/* Whether the unread default-size copies have used up their half of the CPU's ring. */
+/* Whether the unread copies have used up their half of the CPU's ring. */
 static __always_inline int is_ring_crowded(const struct nb_bpf_counts *count)
 {
     __u32 cpu = count->cpu;
     const __u32 *read = bpf_map_lookup_elem(&copies_read, &cpu);
-    return read && (__u16)(count->full_copies - *read) >= config.full_copies;
+    return read && (__u16)(count->copied_kib - *read) >= config.unread_limit_kib;
 }
 
 /* False in a kernel thread, whose samples take little room in any tier. */
@@ -101,21 +101,25 @@ static __always_inline int has_user_stack(void *context)
 static __always_inline int send_numbered(void *context, const struct nb_bpf_counts *count,
                                          __u64 tier, struct nb_bpf_sample *sample)
 {
-    sample->full_copies = count->full_copies;
+    sample->copied_kib = count->copied_kib;
     return send_to(context, count->cpu * NB_BPF_TIER_COUNT + tier, sample, NB_BPF_SAMPLE_SIZE);
 }
 
-/* Sends a sample; false if the ring is full. A default-size copy is as large for any stack, so a
- * ring holds only about twenty. Once the ring is crowded, samples get the smallest copy. */
+/* Sends a sample; false if the ring is full. Once the ring is crowded, it gets the smallest copy. */
 static __always_inline int send(void *context, struct nb_bpf_counts *count,
                                 struct nb_bpf_sample *sample)
 {
     if (!is_ring_crowded(count)) {
-        __u64 copies = has_user_stack(context);
-        count->full_copies += copies;
-        if (send_numbered(context, count, NB_BPF_DEFAULT_TIER, sample))
+        struct copy copy = {NB_BPF_DEFAULT_TIER, config.copy_sizes[NB_BPF_DEFAULT_TIER]};
+        if (!has_user_stack(context))
+            copy.size = 0;
+        else if (config.has_task_registers)
+            copy = copy_for_unknown(user_sp());
+        __u64 kib = (copy.size + 1023) >> 10;
+        count->copied_kib += kib;
+        if (send_numbered(context, count, copy.tier, sample))
             return 1;
-        count->full_copies -= copies;
+        count->copied_kib -= kib;
     }
     return send_numbered(context, count, NB_BPF_SHALLOWEST_TIER, sample);
 }

@@ -33,3 +33,12 @@ static __always_inline void read_registers(const void *context, struct registers
     LAYOUT(32, 60, 52, 28, 56)     /* ARM, with Thumb's frame pointer */
     LAYOUT(64, 0, 16, 64, 8)       /* riscv64 */
 }
+
+/* Returns the user sp in any kind of program; or 0 where the kernel does not offer it. */
+static __always_inline __u64 user_sp(void)
+{
+    struct registers found = {0};
+    if (config.has_task_registers)
+        read_registers(0, &found);
+    return found.sp;
+}

@@ -32,8 +32,8 @@ int on_tick(void *context)
                                    .cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
     struct registers at = {0};
     read_registers(context, &at);
-    __u64 depth = is_idle ? 1 : find_depth(at.sp, &sample);
-    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES)
+    __u64 depth = is_idle ? 1 : find_depth(context, &at, &sample);
+    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES && at.pc != 0)
         begin_walk(context, &at, ids);
     if (!send_copy(context, count, at.sp, depth, &sample))
         count->lost++;

@@ -43,9 +43,10 @@ struct nb_bpf_config {
     __u32 scope;
     __u16 skip_idle, off_cpu;
     __u16 copy_sizes[NB_BPF_TIER_COUNT];
-    __u16 far_pages, has_task_registers;
-    __u32 rule_sets;   /* a power of two; 0 if stacks are not walked */
-    __u32 full_copies; /* how many default-size copies from probes may be unread in a ring */
+    __u16 far_pages;
+    __u8 has_task_registers, reads_kernel;
+    __u32 rule_sets;        /* a power of two; 0 if stacks are not walked */
+    __u32 unread_limit_kib; /* how much of a ring the probes' unread stack copies may take */
 };
 
 enum nb_bpf_cause {
@@ -83,6 +84,7 @@ struct nb_bpf_page {
 struct nb_bpf_stack_end {
     __u64 address; /* odd if it is only a lower bound */
     __u64 tid;     /* in the initial namespace; or NB_BPF_REGION_OF a stack that was cut */
+    __u64 saved_sp; /* where the kernel saves the thread's user sp; 0 until a tick has found that */
 };
 
 /* A key for the 1 MiB around an address. Children and new threads often reuse a stack's address. */
@@ -101,7 +103,7 @@ struct nb_bpf_counts {
     __u64 due_ns[NB_BPF_RATE_COUNT]; /* each rate limiter's state; see limiter_halvings */
     __u64 pending_task;              /* the task that must send a stack as it wakes; or 0 */
     __u64 pending_wait_ns;           /* the length of that task's wait, if it was long */
-    __u64 full_copies;               /* default-size stack copies that probes have sent */
+    __u64 copied_kib;                /* of the stack copies that probes have sent */
     /* The bytes until the next sampling point among small allocations, and its whole stride. */
     __u64 bytes_left, stride_bytes;
 
@@ -155,7 +157,7 @@ struct nb_bpf_sample {
     union nb_bpf_record record;
     char thread[16];
     __u16 cause;
-    __u16 full_copies; /* the low bits of the CPU's count; 0 in a tick */
+    __u16 copied_kib; /* the low bits of the CPU's count; 0 in a tick */
     __u32 padding;     /* not sent, so that the rest and perf's length are a multiple of 8 */
 };
 

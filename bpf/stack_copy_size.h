@@ -6,13 +6,16 @@
  * `stack_ends`. A wrong entry can spoil a copy's length, but never give a wrong frame. */
 #pragma once
 
-#include "scope.h"
+#include "registers.h"
 
 /* In bytes: the usual limit on a stack's size. A thread whose sp is further below an estimated end,
  * or further below a known end than can be copied, is taken to be on another stack. */
 #define MAX_ESTIMATED_DEPTH (8 << 20)
 #define DEEPEST_COPY config.copy_sizes[NB_BPF_DEEPEST_TIER]
 #define UNKNOWN_DEPTH 0
+
+/* For a stack of unknown depth, this tier is tried, and then each that is twice the size. */
+#define FIRST_TRIED_TIER (NB_BPF_SHALLOWEST_TIER - 2)
 
 MAP(stack_ends, ARRAY, __u32, struct nb_bpf_stack_end, NB_BPF_STACK_END_COUNT);
 
@@ -41,29 +44,78 @@ static __always_inline void send_far_pages(void *context, const struct nb_bpf_co
 }
 
 /* Returns the stack end of `owner`, which is a thread or a region; or NULL. */
-static __always_inline const struct nb_bpf_stack_end *end_of(__u64 owner)
+static __always_inline struct nb_bpf_stack_end *end_of(__u64 owner)
 {
     __u32 slot = owner & (NB_BPF_STACK_END_COUNT - 1);
-    const struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&stack_ends, &slot);
+    struct nb_bpf_stack_end *end = bpf_map_lookup_elem(&stack_ends, &slot);
     return end && end->tid == owner ? end : 0;
 }
 
-/* Returns the stack's depth in bytes, or UNKNOWN_DEPTH. Notes in the sample which end was used. */
-static __always_inline __u64 find_depth(__u64 sp, struct nb_bpf_sample *sample)
+static __always_inline __u64 depth_below(const struct nb_bpf_stack_end *end, __u64 sp)
 {
-    const struct nb_bpf_stack_end *end = end_of(sample->record.tick.tid);
+    __u64 depth = (end->address - sp) | 1;
+    __u64 most = DEEPEST_COPY + config.far_pages * NB_BPF_PAGE_SIZE;
+    return depth < (end->address & 1 ? MAX_ESTIMATED_DEPTH : most) ? depth : UNKNOWN_DEPTH;
+}
+
+/* Reads a word of the kernel's size; 0 on a fault. */
+static __always_inline __u64 kernel_word(const void *address)
+{
+    __u64 word = 0;
+    bpf_probe_read_kernel(&word, config.registers.word_size, address);
+    return word;
+}
+
+/* Returns the stack's depth in bytes, or UNKNOWN_DEPTH. Notes in the sample which end was used. */
+static __always_inline __u64 find_depth(void *context, struct registers *at,
+                                        struct nb_bpf_sample *sample)
+{
+    struct nb_bpf_stack_end *end = end_of(sample->record.tick.tid);
     if (!end)
         return UNKNOWN_DEPTH;
     sample->record.tick.stack_end = end->address;
-    __u64 depth = (sample->record.tick.stack_end - sp) | 1;
-    __u64 most = DEEPEST_COPY + config.far_pages * NB_BPF_PAGE_SIZE;
-    return depth < (sample->record.tick.stack_end & 1 ? MAX_ESTIMATED_DEPTH : most) ? depth
-                                                                                    : UNKNOWN_DEPTH;
+    __u64 depth = depth_below(end, at->sp);
+    if (config.has_task_registers || !config.reads_kernel)
+        return depth;
+
+    /* A tick in kernel mode has given the kernel's registers. But the context starts with a pointer
+     * to the registers, and in user mode that is where the kernel always saves this thread's. */
+    if (depth != UNKNOWN_DEPTH && end->saved_sp == 0)
+        end->saved_sp = kernel_word(context) + config.registers.sp;
+    if (depth != UNKNOWN_DEPTH || end->saved_sp == 0)
+        return depth;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    *at = (struct registers){.sp = kernel_word((const void *)end->saved_sp)};
+    return depth_below(end, at->sp);
 }
 
-static __always_inline __u64 tier_for_unknown(__u64 sp)
+static __always_inline int is_readable(__u64 address)
 {
-    return end_of(NB_BPF_REGION_OF(sp)) ? NB_BPF_DEEPEST_TIER : NB_BPF_DEFAULT_TIER;
+    __u8 byte;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return bpf_probe_read_user(&byte, sizeof(byte), (const void *)address) == 0;
+}
+
+/* A tier, and the bytes that it copies. */
+struct copy {
+    __u64 tier, size;
+};
+
+/* Chooses the copy for a stack of unknown depth. perf's copy stops at the first byte that it cannot
+ * read, but takes its full size in the ring. So a tier that reaches such a byte is large enough. */
+static __always_inline struct copy copy_for_unknown(__u64 sp)
+{
+    struct copy largest = {NB_BPF_DEFAULT_TIER, config.copy_sizes[NB_BPF_DEFAULT_TIER]};
+    if (!is_readable(sp)) /* it may be the kernel's */
+        return largest;
+    if (end_of(NB_BPF_REGION_OF(sp)))
+        largest = (struct copy){NB_BPF_DEEPEST_TIER, DEEPEST_COPY};
+    for (__u64 tier = FIRST_TRIED_TIER; tier > NB_BPF_DEEPEST_TIER; tier -= 2) {
+        __u64 size = config.copy_sizes[tier];
+        if (size < largest.size && !is_readable(sp + size))
+            return (struct copy){tier, size};
+    }
+    return largest;
 }
 
 /* Returns the smallest tier that holds `depth`. Branches would cost the verifier milliseconds. */
@@ -80,7 +132,7 @@ static __always_inline int send_copy(void *context, const struct nb_bpf_counts *
                                      __u64 depth, struct nb_bpf_sample *sample)
 {
     __u64 first = count->cpu * NB_BPF_TIER_COUNT;
-    __u64 tier = depth == UNKNOWN_DEPTH ? tier_for_unknown(sp) : tier_for(depth);
+    __u64 tier = depth == UNKNOWN_DEPTH ? copy_for_unknown(sp).tier : tier_for(depth);
     if (config.far_pages > 0 && depth > DEEPEST_COPY)
         send_far_pages(context, count, sp + DEEPEST_COPY, sample->record.tick.stack_end);
     if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))

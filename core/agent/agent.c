@@ -144,7 +144,7 @@ static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *er
     size_t size = nb_plan_sum(&run->plan, NB_SHARE_STATE);
     if (!reserve_files(run, &setup, error))
         return false;
-    if (!nb_region_init(&run->region, size, 0))
+    if (!nb_region_reserve(&run->region, size))
         return NB_FAIL(error, "cannot reserve %zu KiB: %s; lower --memory", size / NB_KIB,
                        strerror(errno));
 
@@ -160,11 +160,15 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
 {
     signal(SIGPIPE, SIG_IGN); /* after the fork, so that the command does not inherit these */
     signal(SIGXFSZ, SIG_IGN);
+    nb_code_parts_release(run->plan.needs.code_parts | 1U << NB_CODE_START);
     while (!try_plan(run, heaps, error)) {
         nb_region_deinit(&run->region);
         if (!run->lock_refused || !nb_plan_shrink_rings(run->config, &run->machine, &run->plan))
             return false;
     }
+    /* The tables become resident only now, in the room that the code for the start leaves. */
+    nb_code_parts_release(run->plan.needs.code_parts);
+    nb_region_populate(&run->region);
     int cause = run->pipeline->collector.sampler.bpf_failure;
     if (cause)
         nb_log("sampling with plain perf events, since eBPF is unavailable: %s; %s",
@@ -172,7 +176,7 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
     if (run->machine.ring_limit)
         nb_log("locked memory is short, so only %u KiB of each stack is read; grant CAP_IPC_LOCK "
                "or raise ulimit -l",
-               (unsigned)(run->plan.sampler.stack_copy / NB_KIB));
+               (unsigned)(run->plan.sampler.maps.default_copy / NB_KIB));
     return true;
 }
 

@@ -36,6 +36,8 @@ bool nb_machine_inspect(const struct nb_agent_config *config, struct nb_machine 
         .state_size = sizeof(struct nb_pipeline),
         .arguments_size = size_of_strings(environ) + size_of_strings(config->collect->command),
     };
+    for (enum nb_code_part part = 0; part < NB_CODE_PART_COUNT; part++)
+        machine->code_part_sizes[part] = nb_code_part_size(part);
     machine->possible_cpus = nb_cpus_read("possible", &cpus) ? cpus.count : 0;
     if (!machine->present_cpus || !machine->possible_cpus || !nb_cpus_read("online", &cpus))
         return NB_FAIL(error, "cannot list the CPUs in /sys/devices/system/cpu; mount /sys");

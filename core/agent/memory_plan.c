@@ -7,6 +7,7 @@
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
+#define DEFAULT_CPUS 4 /* that the default budget allows for */
 
 /* The program size that the default budget allows for. A larger program raises the default. */
 #define DEFAULT_IMAGE (1408 * NB_KIB)
@@ -22,14 +23,19 @@
 #define LEAST_REPORTER_HEAP (28 * NB_KIB)
 #endif
 
-/* The sizes of a CPU's sample ring, and the least that a default ring must leave for the tables. */
-#define SMALLEST_RING (64 * NB_KIB)
+/* The sizes of a CPU's sample ring. Two CPUs have the default size, and more CPUs divide as much
+ * between them, down to the size that still holds the largest stack copy. */
+#define SMALLEST_RING (32 * NB_KIB)
+#define LEAST_DEFAULT_RING (128 * NB_KIB)
 #define DEFAULT_RING (512 * NB_KIB)
 #define LARGEST_RING (4 * NB_MIB)
+
+/* The least that default rings must leave for the tables. */
 #define TABLES_FOR_CPU (960 * NB_KIB)
 #define TABLES_FOR_CPU_AND_PROBES (896 * NB_KIB) /* less, as bursts need a large ring */
 #define TABLES_FOR_PROBES (704 * NB_KIB)         /* with no CPU samples to hold */
 #define DEFAULT_THREADS 512 /* that probes track, even with half the default ring */
+#define LEAST_FAMILY 128 /* descendants of a command */
 
 #define LOW_RATE_HZ 100 /* up to this frequency, a ring gets fuller before it is read */
 #define BURST_HZ 700    /* the frequency assumed for probes, whose stacks come in bursts */
@@ -42,18 +48,49 @@ size_t nb_plan_sum(const struct nb_plan *plan, size_t first)
     return sum;
 }
 
-static struct nb_map_sizes map_sizes(const struct nb_agent_config *config, size_t ring)
+/* Returns the size that the rings would have if two CPUs had them all, but no more than the default
+ * unless they are larger already. What does not depend on the number of CPUs is sized from this. */
+static size_t scale_of(size_t ring, size_t cpus)
 {
-    const struct nb_tracing *tracing = &config->collect->tracing;
-    size_t threads = NB_MAX(ring / 1024, NB_MIN(ring / 512, DEFAULT_THREADS));
-    bool walks = !config->collect->copies_all && !tracing->skips_cpu && ring > SMALLEST_RING;
-    return (struct nb_map_sizes){
-        .family = config->collect->command ? (uint32_t)(ring / 512) : 0,
-        .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
-        .allocations = tracing->heap ? (uint32_t)(ring / 256) : 0,
-        .rule_sets = walks ? (uint32_t)(ring / 512) : 0,
-        .deepest_copy = (uint32_t)NB_MIN(ring / 4 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
-        .far_pages = ring >= DEFAULT_RING && !tracing->skips_cpu ? NB_BPF_PAGE_LIMIT : 0,
+    size_t scale = ring;
+    while (scale < DEFAULT_RING && 2 * scale < ring * cpus)
+        scale *= 2;
+    return scale;
+}
+
+/* Returns the most bytes to copy of a stack of unknown depth. To outlast a stall of the collector,
+ * the rings should hold 14 such copies for each of two CPUs, and each ring 30 ms of them. */
+static uint32_t default_copy(size_t ring, size_t scale, uint32_t frequency_hz)
+{
+    const size_t wanted = NB_MIN(scale / 14, ring / NB_MAX(frequency_hz * 30 / 1000, 7));
+    const size_t least = NB_MIN(NB_MAX(ring / 8, 6 * NB_KIB), 16 * NB_KIB);
+    return (uint32_t)(NB_MIN(NB_MAX(wanted, least), NB_LARGEST_STACK_COPY) / NB_KIB * NB_KIB);
+}
+
+static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *collect, size_t ring,
+                                             size_t cpus, size_t page)
+{
+    const struct nb_tracing *tracing = &collect->tracing;
+    const uint32_t frequency_hz =
+        NB_MAX(collect->frequency_hz, nb_tracing_is_on(tracing) ? BURST_HZ : 0);
+    const size_t scale = scale_of(ring, cpus);
+    const size_t threads = NB_MAX(scale / 1024, NB_MIN(scale / 512, DEFAULT_THREADS));
+    const bool walks = !collect->copies_all && !tracing->skips_cpu && scale >= LEAST_DEFAULT_RING;
+    const bool has_far_pages = scale >= DEFAULT_RING && ring > LEAST_DEFAULT_RING && !tracing->skips_cpu;
+    return (struct nb_sampler_sizes){
+        .sample_ring = ring,
+        .change_ring = NB_MAX(NB_MAX(NB_MIN(scale / 8, ring / 4), 16 * NB_KIB), page),
+        .wakeup_bytes = (uint32_t)ring / 8 * (frequency_hz <= LOW_RATE_HZ ? 3 : 2),
+        .maps = {
+            .family = collect->command ? (uint32_t)NB_MAX(scale / 512, LEAST_FAMILY) : 0,
+            .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
+            .allocations = tracing->heap ? (uint32_t)(scale / 256) : 0,
+            .rule_sets = walks ? (uint32_t)(scale / 512) : 0,
+            .deepest_copy = (uint32_t)NB_MIN(ring / 2 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
+            .far_pages = has_far_pages ? NB_BPF_PAGE_LIMIT : 0,
+            .default_copy = default_copy(ring, scale, frequency_hz),
+            .unread_limit = (uint32_t)ring / 2,
+        },
     };
 }
 
@@ -62,45 +99,38 @@ static size_t default_budget(const struct nb_agent_config *config, const struct 
     struct nb_needs needs = {.page_size = machine->page_size};
     nb_sinks_size(config->report, &needs);
     return DEFAULT_BUDGET + needs.extra_budget_bytes +
-           (NB_MAX(machine->present_cpus, 2) - 2) * DEFAULT_PER_EXTRA_CPU +
+           (NB_MAX(machine->present_cpus, DEFAULT_CPUS) - DEFAULT_CPUS) * DEFAULT_PER_EXTRA_CPU +
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
-/* Returns the bytes to copy of a stack of unknown depth. To outlast a stall of the collector, a
- * ring should hold 14 such copies, or 30 ms of them if that is more. */
-static uint32_t stack_copy(size_t ring, uint32_t frequency_hz)
+static size_t program_size(const struct nb_machine *machine, uint32_t code_parts)
 {
-    size_t samples = NB_MAX(14, frequency_hz * 30 / 1000);
-    size_t least = NB_MIN(ring / 8, 16 * NB_KIB);
-    return (uint32_t)(NB_MIN(NB_MAX(ring / samples, least), NB_LARGEST_STACK_COPY) / NB_KIB *
-                      NB_KIB);
+    size_t size = machine->image_size;
+    for (enum nb_code_part part = 0; part < NB_CODE_PART_COUNT; part++)
+        size -= code_parts >> part & 1 ? 0 : machine->code_part_sizes[part];
+    return size;
+}
+
+static size_t sampled_cpus_of(const struct nb_agent_config *config, const struct nb_machine *machine)
+{
+    return config->collect->cpu == NB_NONE ? machine->present_cpus : 1;
 }
 
 /* Gives each share its minimum, for sample rings of `ring` bytes. */
 static void plan_fixed(const struct nb_agent_config *config, const struct nb_machine *machine,
                        size_t ring, struct nb_plan *plan)
 {
-    size_t page = machine->page_size;
-    uint32_t frequency_hz = NB_MAX(config->collect->frequency_hz,
-                                   nb_tracing_is_on(&config->collect->tracing) ? BURST_HZ : 0);
-    plan->sampler = (struct nb_sampler_sizes){
-        .sample_ring = ring,
-        .change_ring = NB_MAX(NB_MAX(ring / 8, 16 * NB_KIB), page),
-        .stack_copy = stack_copy(ring, frequency_hz),
-        .wakeup_bytes = (uint32_t)ring / 8 * (frequency_hz <= LOW_RATE_HZ ? 3 : 2),
-        .maps = map_sizes(config, ring),
-    };
-    plan->sampler.maps.full_copies = (uint32_t)ring / 2 / plan->sampler.stack_copy;
-
+    const size_t page = machine->page_size;
     const struct nb_collect_config *collect = config->collect;
+    const size_t sampled_cpus = sampled_cpus_of(config, machine);
+    plan->sampler = sampler_sizes(collect, ring, sampled_cpus, page);
     const struct nb_map_sizes *maps = &plan->sampler.maps;
-    const size_t sampled_cpus = collect->cpu == NB_NONE ? machine->present_cpus : 1;
     const bool has_totals = nb_tracing_is_on(&collect->tracing);
     struct nb_needs *needs = &plan->needs;
     *needs = (struct nb_needs){page, .share_count = NB_FIRST_SINK_SHARE};
     nb_sinks_size(config->report, needs);
     const struct nb_share own[NB_FIRST_SINK_SHARE] = {
-        [NB_SHARE_IMAGE] = {"program", .bytes = machine->image_size},
+        [NB_SHARE_IMAGE] = {"program", .bytes = program_size(machine, needs->code_parts)},
         [NB_SHARE_STACKS] = {"thread_stacks",
                              .bytes =
                                  nb_round_up(NB_REPORTER_STACK_SIZE, page) +
@@ -120,7 +150,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
         [NB_SHARE_HEAP] = {"reporter_heap",
                            .bytes = LEAST_REPORTER_HEAP +
                                     nb_tls_heap_size(nb_report_tls_sessions(config->report))},
-        [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 12, 4 * NB_MIB},
+        [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 20, 4 * NB_MIB},
         [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 7, 2 * NB_MIB},
         [NB_SHARE_WINDOWS] = {"windows", 88 * NB_KIB, 20, 5032 * NB_KIB},
         [NB_SHARE_STACK_TOTALS] = {"ledger",
@@ -154,8 +184,9 @@ static bool ring_size_fits(const struct nb_agent_config *config, const struct nb
     size_t enough = config->collect->tracing.skips_cpu            ? TABLES_FOR_PROBES
                     : nb_tracing_is_on(&config->collect->tracing) ? TABLES_FOR_CPU_AND_PROBES
                                                                   : TABLES_FOR_CPU;
+    const size_t usual_ring = NB_MAX(2 * DEFAULT_RING / NB_MAX(sampled_cpus_of(config, machine), 2), LEAST_DEFAULT_RING);
     return for_tables >= plan->needs.shares[NB_SHARE_RINGS].bytes * 5 / 4 ||
-           (plan->sampler.sample_ring <= DEFAULT_RING && for_tables >= enough);
+           (plan->sampler.sample_ring <= usual_ring && for_tables >= enough);
 }
 
 static void distribute_spare(struct nb_needs *needs, size_t spare_kib)
@@ -175,7 +206,7 @@ bool nb_plan_make(const struct nb_agent_config *config, const struct nb_machine 
     const size_t largest_ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
     size_t ring = largest_ring;
     plan_fixed(config, machine, ring, plan);
-    while (ring > SMALLEST_RING && !ring_size_fits(config, plan, machine)) {
+    while (ring > NB_MAX(SMALLEST_RING, machine->page_size) && !ring_size_fits(config, plan, machine)) {
         ring /= 2;
         plan_fixed(config, machine, ring, plan);
     }
@@ -201,6 +232,6 @@ bool nb_plan_shrink_rings(const struct nb_agent_config *config, struct nb_machin
                           struct nb_plan *plan)
 {
     machine->ring_limit = plan->sampler.sample_ring / 2;
-    return machine->ring_limit >= SMALLEST_RING &&
+    return machine->ring_limit >= NB_MAX(SMALLEST_RING, machine->page_size) &&
            nb_plan_make(config, machine, plan, &(struct nb_error){0});
 }

@@ -8,7 +8,7 @@
 /* The agent's own shares. The sinks' shares follow them. */
 enum {
     /* The build and the machine set the sizes of these. */
-    NB_SHARE_IMAGE, /* code and static data, the libraries' heap among them */
+    NB_SHARE_IMAGE, /* the code that the run needs and static data, the libraries' heap among them */
     NB_SHARE_STACKS,
     NB_SHARE_BPF,
     NB_SHARE_RINGS,
@@ -32,6 +32,7 @@ struct nb_machine {
     size_t state_size;     /* of struct nb_pipeline */
     size_t arguments_size; /* the command line and the environment */
     size_t ring_limit;     /* 0 unless a larger sample ring could not be locked in memory */
+    size_t code_part_sizes[NB_CODE_PART_COUNT]; /* these are included in `image_size` */
 };
 
 struct nb_plan {

@@ -131,7 +131,7 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
                               : sample->cause == NB_BPF_EVENT ? NB_TYPE_EVENTS
                                                               : NB_TYPE_ALLOC_OBJECTS;
     const uint32_t account = nb_stack_builder_open_account(builder, sample, in_gap, type);
-    nb_programs_note_read(&collector->sampler.programs, sample->cpu, sample->full_copies);
+    nb_programs_note_read(&collector->sampler.programs, sample->cpu, sample->copied_kib);
     if (sample->cause == NB_BPF_ALLOCATION)
         nb_live_allocations_add(&collector->allocations, sample, account);
     else

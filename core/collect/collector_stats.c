@@ -21,10 +21,10 @@ static void add_sampler_stats(const struct nb_sampler *sampler, struct nb_stats 
     nb_stats_table(stats, "kernel_rules", sampler->kernel_rules.gauge);
 
     const struct nb_sampler_sizes *sizes = &sampler->config.sizes;
-    nb_stats_level(stats, "memory", "stack_copy_bytes", sizes->stack_copy);
+    nb_stats_level(stats, "memory", "stack_copy_bytes", sizes->maps.default_copy);
     nb_stats_level(stats, "memory", "deepest_copy_bytes",
                    sampler->bpf_failure
-                       ? sizes->stack_copy
+                       ? sizes->maps.default_copy
                        : sizes->maps.deepest_copy + sizes->maps.far_pages * NB_BPF_PAGE_SIZE);
 }
 

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, from Linux 5.14 on */
+
 size_t nb_page_size(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
@@ -48,6 +50,14 @@ bool nb_region_reserve(struct nb_region *region, size_t size)
     if (region->start)
         madvise(start, size, MADV_NOHUGEPAGE);
     return region->start != NULL;
+}
+
+void nb_region_populate(const struct nb_region *region)
+{
+    if (madvise(region->start, region->size, POPULATE_WRITE) == 0)
+        return;
+    for (size_t at = 0; at < region->size; at += nb_page_size())
+        ((volatile uint8_t *)region->start)[at] += 0;
 }
 
 void nb_region_deinit(struct nb_region *region)

@@ -21,4 +21,7 @@ NB_MUST_CHECK bool nb_region_init(struct nb_region *region, size_t size, size_t 
 /* Maps a region whose pages cost nothing until they are touched. */
 NB_MUST_CHECK bool nb_region_reserve(struct nb_region *region, size_t size);
 
+/* Makes all of a reserved region resident. No other thread may be using it. */
+void nb_region_populate(const struct nb_region *region);
+
 void nb_region_deinit(struct nb_region *region);

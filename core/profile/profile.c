@@ -309,6 +309,11 @@ void nb_profile_mark_used(const struct nb_profile *profile, struct nb_sample_ran
 {
     memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
     memset(profile->by_location, 0, profile->locations.count * sizeof(*profile->by_location));
+    nb_profile_mark_more(profile, run);
+}
+
+void nb_profile_mark_more(const struct nb_profile *profile, struct nb_sample_range run)
+{
     for (uint32_t i = run.first; i < run.first + run.count; i++) {
         for (uint16_t id = profile->samples[i].stack; id != NB_ROOT && !profile->by_node[id];
              id = nb_profile_node(profile, id)->parent) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "net/socket.h"
+#include "os/code_parts.h"
 #include "os/output_file.h"
 #include "report/resource_attributes.h"
 #include "report/stats.h"
@@ -30,6 +31,7 @@ struct nb_needs {
     size_t state_bytes;
     size_t stack_bytes;           /* for the stacks of the sinks' threads */
     size_t extra_budget_bytes;    /* by which the default budget grows */
+    uint32_t code_parts;          /* as a mask of nb_code_part */
     uint32_t files;               /* descriptors */
     uint32_t attributes;          /* of each sample's task, as a mask of nb_attribute */
     uint32_t optional_attributes; /* likewise, but a pid may be left out in a storm of processes */

@@ -43,6 +43,8 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
                        (struct nb_share){"store",
                                          (NB_WITH_STORE ? nb_store_overhead() : 0) + 32 * NB_KIB,
                                          36, 4 * NB_MIB});
+    const bool uses_zstd = has_store || export->upload.is_enabled || export->compression == NB_COMPRESSION_ZSTD;
+    needs->code_parts |= uses_zstd << NB_CODE_ZSTD | (nb_report_tls_sessions(config) > 0) << NB_CODE_TLS;
     needs->files +=
         (has_store ? STORE_FILES : 0) + (export->upload.is_enabled ? NB_UPLOAD_QUEUE_LIMIT : 0);
     if (has_store) {

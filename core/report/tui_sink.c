@@ -17,6 +17,7 @@ static bool size_tui(const struct nb_report_config *config, struct nb_needs *nee
     if (is_on) {
         needs->stack_bytes += nb_round_up(NB_TUI_STACK_SIZE, needs->page_size);
         needs->extra_budget_bytes += EXTRA_BUDGET;
+        needs->code_parts |= 1U << NB_CODE_VIEWS | 1U << NB_CODE_FILES;
         needs->files += NB_TUI_FILES;
         needs->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
         needs->details |= NB_DETAIL_NAME;

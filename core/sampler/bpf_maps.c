@@ -3,7 +3,6 @@
 #include "sampler/bpf_programs.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,9 +23,10 @@ void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu)
 }
 
 /* The programs cannot ask, since Linux 6.12 for arm64 cannot interpret the helper for that. */
-bool nb_programs_number_cpus(const struct nb_programs *programs, const struct nb_cpus *possible)
+bool nb_programs_number_cpus(struct nb_programs *programs, const struct nb_cpus *possible)
 {
     struct nb_bpf_counts counts[possible->count];
+    programs->possible_cpus = possible->count;
     for (uint32_t i = 0; i < possible->count; i++)
         counts[i] = (struct nb_bpf_counts){.cpu = possible->ids[i]};
     return bpf_map_update_elem(programs->counts, &(uint32_t){0}, counts, BPF_ANY) == 0;
@@ -46,13 +46,13 @@ void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf
 static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
 {
     struct nb_bpf_counts sum = {0};
-    int cpus = libbpf_num_possible_cpus();
-    if (cpus <= 0 || cpus > NB_CPU_LIMIT)
+    const uint32_t cpus = programs->possible_cpus;
+    if (cpus == 0 || cpus > NB_CPU_LIMIT)
         return sum;
     struct nb_bpf_counts counts[cpus];
     if (bpf_map_lookup_elem(programs->counts, &(uint32_t){0}, counts) != 0)
         return sum;
-    for (int cpu = 0; cpu < cpus; cpu++) {
+    for (uint32_t cpu = 0; cpu < cpus; cpu++) {
         sum.taken += counts[cpu].taken;
         sum.lost += counts[cpu].lost;
         sum.untracked += counts[cpu].untracked;
@@ -81,9 +81,9 @@ void nb_programs_run(const struct nb_programs *programs, bool on)
         bpf_map_update_elem(programs->running, &(uint32_t){0}, &(uint32_t){on}, BPF_ANY);
 }
 
-void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t full_copies)
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t copied_kib)
 {
-    bpf_map_update_elem(programs->copies_read, &cpu, &full_copies, BPF_ANY);
+    bpf_map_update_elem(programs->copies_read, &cpu, &copied_kib, BPF_ANY);
 }
 
 /* A 32-bit kernel copies 64 bits in two halves, and nanoseconds carry into the high half every 4.3

@@ -158,7 +158,7 @@ struct attempt {
     const struct nb_tracing *tracing;
     const struct nb_map_sizes *sizes;
     struct nb_cpus possible;
-    bool has_task_registers, walks;
+    bool has_task_registers, walks, reads_kernel;
 };
 
 static bool load(struct bpf_object *object, const struct attempt *attempt)
@@ -189,7 +189,9 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
         config.copy_sizes[tier] = (uint16_t)nb_copy_size(sizes, tier);
     config.far_pages = (uint16_t)sizes->far_pages;
-    config.full_copies = sizes->full_copies;
+    config.copy_sizes[NB_BPF_DEFAULT_TIER] = (uint16_t)sizes->default_copy;
+    config.unread_limit_kib = sizes->unread_limit / NB_KIB;
+    config.reads_kernel = attempt->reads_kernel;
     config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
     config.has_task_registers = attempt->has_task_registers;
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
@@ -309,12 +311,12 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
     nb_programs_clear(programs);
     libbpf_set_print(NULL);
     struct attempt attempt = {target, tracing, sizes, .has_task_registers = sizeof(long) == 8,
-                              .walks = sizes->rule_sets > 0};
+                              .walks = sizes->rule_sets > 0, .reads_kernel = true};
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
 
     /* Each failure to load turns off one of these features, and loading is tried again. */
-    bool *const features[] = {&attempt.has_task_registers, &attempt.walks};
+    bool *const features[] = {&attempt.has_task_registers, &attempt.walks, &attempt.reads_kernel};
     bool loaded = load_sampler(programs, &attempt);
     for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {
         if (!*features[i])

@@ -29,7 +29,8 @@ struct nb_map_sizes {
     uint32_t family, threads, allocations, rule_sets;
     uint32_t deepest_copy; /* in bytes */
     uint32_t far_pages;    /* how many pages may be sent beyond the deepest copy */
-    uint32_t full_copies;  /* how many default-size copies from probes may be unread in a ring */
+    uint32_t default_copy; /* in bytes, for a stack of unknown depth; a multiple of 8 */
+    uint32_t unread_limit; /* the bytes of a ring that the probes' unread copies may take */
 };
 
 /* Returns the bytes that a tier copies. `tier` is NB_BPF_DEEPEST_TIER or later. */
@@ -66,6 +67,7 @@ struct nb_programs {
     int rings, counts, stack_ends, running, copies_read, threads, allocations, cgroup;
     int rules, tail_calls; /* if the kernel walks stacks */
     int ksym_lookup, ksym_name;
+    uint32_t possible_cpus;
     bool wakes_at_sys_exit; /* on_waking runs only after the wait's kernel stack is gone */
 };
 
@@ -89,7 +91,7 @@ NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint
 void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
 
 /* Tells each CPU its number. Sets errno on failure. */
-NB_MUST_CHECK bool nb_programs_number_cpus(const struct nb_programs *programs,
+NB_MUST_CHECK bool nb_programs_number_cpus(struct nb_programs *programs,
                                            const struct nb_cpus *possible);
 
 /* Sets the target to the cgroup that `fd` is open on. Sets errno on failure. */
@@ -102,8 +104,8 @@ struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 /* Starts or stops the probes. Ticks are started and stopped by their clocks instead. */
 void nb_programs_run(const struct nb_programs *programs, bool on);
 
-/* Tells the probes that a CPU's ring has been read up to a sample with this `full_copies`. */
-void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t full_copies);
+/* Tells the probes that a CPU's ring has been read up to a sample with this `copied_kib`. */
+void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t copied_kib);
 
 typedef bool nb_bpf_thread_visitor(void *context, uint64_t key, const struct nb_bpf_thread *thread);
 

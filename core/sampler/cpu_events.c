@@ -127,7 +127,7 @@ enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint3
     bool sampled = config->only_cpu == NB_NONE || config->only_cpu == cpu;
     if (result == NB_CPU_EVENTS_OPEN && sampled)
         result = add_ring(&events->samples,
-                          open_samples(config, cpu, programs, config->sizes.stack_copy),
+                          open_samples(config, cpu, programs, config->sizes.maps.default_copy),
                           config->sizes.sample_ring, polls.others);
     if (result == NB_CPU_EVENTS_OPEN && sampled)
         result = add_clock(events, config, programs);

@@ -7,7 +7,6 @@
 
 struct nb_sampler_sizes {
     size_t sample_ring, change_ring; /* bytes for each CPU; powers of two */
-    uint32_t stack_copy;             /* bytes for a stack of unknown depth; a multiple of 8 */
     uint32_t wakeup_bytes;           /* the fill of a sample ring that wakes the collector */
     struct nb_map_sizes maps;
 };

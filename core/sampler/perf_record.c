@@ -70,7 +70,7 @@ static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
     if (size != NB_BPF_SAMPLE_SIZE)
         read_trail(record, size, &sample->trail);
     sample->record = raw.record;
-    sample->full_copies = raw.full_copies;
+    sample->copied_kib = raw.copied_kib;
     memcpy(sample->thread, raw.thread, sizeof(raw.thread));
     sample->idle = raw.cause == NB_BPF_IDLE_TICK;
     sample->cause = NB_MIN(raw.cause, NB_BPF_TICK);

@@ -17,7 +17,7 @@
 
 static size_t scratch_size(const struct nb_sampler_sizes *sizes)
 {
-    uint32_t stack_copy = NB_MAX(sizes->stack_copy, sizes->maps.deepest_copy);
+    uint32_t stack_copy = NB_MAX(sizes->maps.default_copy, sizes->maps.deepest_copy);
     return nb_round_up(NB_MAX(stack_copy + NB_SAMPLE_OVERHEAD, NB_CHANGE_SIZE_LIMIT),
                        NB_ARENA_ALIGN);
 }
@@ -298,8 +298,8 @@ void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
     if (!extent.is_whole)
         nb_programs_set_stack_end(
             &sampler->programs,
-            (struct nb_bpf_stack_end){0, NB_BPF_REGION_OF(extent.address - sample->stack_size)});
+            (struct nb_bpf_stack_end){.tid = NB_BPF_REGION_OF(extent.address - sample->stack_size)});
     if (known % 2 != 0 || known - end >= deepest)
         nb_programs_set_stack_end(&sampler->programs,
-                                  (struct nb_bpf_stack_end){end, sample->record.tick.tid});
+                                  (struct nb_bpf_stack_end){end, .tid = sample->record.tick.tid});
 }

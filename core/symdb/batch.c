@@ -20,15 +20,35 @@ bool nb_batch_find(struct nb_reader *reader, uint32_t offset, struct nb_batch *b
     return batch->offset != 0;
 }
 
+/* Advances `record` to the slice's next record of samples that starts before `end`. */
+static bool next_in_slice(struct nb_reader *reader, uint32_t end, struct nb_slice slice,
+                          struct nb_record *record)
+{
+    while (record->end < end && nb_reader_next(reader, record->end, record)) {
+        if (record->kind == NB_RECORD_SAMPLES && record->offset < end &&
+            (!slice.service || strcmp(slice.service, record->service) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* The records of the common partition come in a row, and their symbols are loaded once for all. */
 void nb_batch_add(struct nb_loader *loader, const struct nb_batch *batch, struct nb_slice slice)
 {
     struct nb_record record = {.end = batch->offset};
-    while (record.end < batch->end && nb_reader_next(loader->reader, record.end, &record)) {
-        if (record.kind != NB_RECORD_SAMPLES ||
-            (slice.service && strcmp(slice.service, record.service) != 0))
-            continue;
-        nb_loader_load_used(loader, &record, slice.from_ms, slice.to_ms);
-        nb_loader_load_samples(loader, &record, slice.from_ms, slice.to_ms);
+    while (next_in_slice(loader->reader, batch->end, slice, &record)) {
+        const struct nb_record first = record;
+        uint32_t end;
+        do {
+            nb_loader_want_used(loader, &record, slice.from_ms, slice.to_ms);
+            end = record.end;
+        } while (next_in_slice(loader->reader, batch->end, slice, &record) &&
+                 record.key == first.key && record.symbols == first.symbols);
+        nb_loader_load_wanted(loader, &first);
+        record = first;
+        do
+            nb_loader_load_samples(loader, &record, slice.from_ms, slice.to_ms);
+        while (next_in_slice(loader->reader, end, slice, &record));
     }
 }
 

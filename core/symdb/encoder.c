@@ -8,6 +8,14 @@ _Static_assert(NB_TASK_NAME_COUNT == NB_SYMBOL_REFERENCES, "a task's names are i
 /* In a dry run, the id of each symbol that has not been written. No real id is this high. */
 #define UNWRITTEN (NB_SYMBOL_LIMIT - 1)
 
+/* A segment gives a partition to any service until it has USUAL_PARTITIONS. After that, it gives one
+ * only to a service with BUSY_SAMPLES and 1/BUSY_FRACTION of a profile, until only the room for the
+ * common partitions is left. */
+#define USUAL_PARTITIONS 32
+#define BUSY_SAMPLES 64
+#define BUSY_FRACTION 16
+#define MOST_OWN_PARTITIONS (NB_PARTITION_LIMIT - NB_TYPE_COUNT)
+
 /* Upper bounds on the symbols that one partition of a profile uses. */
 struct bounds {
     uint32_t all;
@@ -19,7 +27,8 @@ struct bounds {
 struct job {
     struct nb_encoder *encoder;
     const struct nb_profile *profile;
-    struct nb_sample_range range;
+    struct nb_sample_range range; /* one service; or the whole profile */
+    bool is_common; /* leave out the services that have partitions */
     struct bounds bounds;
     uint32_t partition;      /* its position in the partition index */
     struct nb_record record; /* the record that is being built */
@@ -43,14 +52,40 @@ static const char *service_of(const struct nb_profile *profile, struct nb_sample
     return nb_string_table_at(profile->string_table, profile->samples[range.first].service);
 }
 
-/* Also flags the partition's nodes and locations in the profile's scratch arrays. */
-static struct bounds count_symbols(const struct nb_profile *profile, struct nb_sample_range range)
+static bool has_partition(const struct nb_encoder *encoder, const struct nb_profile *profile,
+                          struct nb_sample_range service)
 {
+    const struct nb_partition_index *index = &encoder->partition_index;
+    const uint64_t key = nb_partition_key(service_of(profile, service), profile->type);
+    return key != nb_common_key(profile->type) && nb_partition_index_find(index, key) < index->count;
+}
+
+/* Advances `service`, which starts zeroed, to the job's next service. False after the last. */
+static bool next_service(const struct job *job, struct nb_sample_range *service)
+{
+    do {
+        const uint32_t first = NB_MAX(service->first + service->count, job->range.first);
+        if (first == job->range.first + job->range.count)
+            return false;
+        *service = nb_profile_partition(job->profile, first);
+    } while (job->is_common && has_partition(job->encoder, job->profile, *service));
+    return true;
+}
+
+/* Also flags the job's nodes and locations in the profile's scratch arrays. */
+static struct bounds count_symbols(const struct job *job)
+{
+    const struct nb_profile *profile = job->profile;
     uint32_t nodes = 0;
     uint32_t locations = 0;
     uint32_t sources = 0;
-    uint32_t tasks = 1;
-    nb_profile_mark_used(profile, range);
+    uint32_t tasks = 0;
+    nb_profile_mark_used(profile, (struct nb_sample_range){0});
+    for (struct nb_sample_range it = {0}; next_service(job, &it);) {
+        nb_profile_mark_more(profile, it);
+        for (uint32_t i = it.first; i < it.first + it.count; i++)
+            tasks += i == it.first || profile->samples[i].task != profile->samples[i - 1].task;
+    }
     for (uint32_t id = 0; id < profile->nodes.count; id++)
         nodes += profile->by_node[id];
     for (uint32_t id = 0; id < profile->locations.count; id++) {
@@ -58,8 +93,6 @@ static struct bounds count_symbols(const struct nb_profile *profile, struct nb_s
         locations += profile->by_location[id];
         sources += profile->by_location[id] && (location->function.source || location->line);
     }
-    for (uint32_t i = range.first + 1; i < range.first + range.count; i++)
-        tasks += profile->samples[i].task != profile->samples[i - 1].task;
     tasks = NB_MIN(tasks, profile->tasks.count);
 
     const uint32_t files = NB_MIN(locations, profile->string_table->files.count);
@@ -76,24 +109,30 @@ static uint32_t most_records(uint32_t symbols)
     return NB_RECORD_UNKNOWN + symbols / (NB_PAYLOAD_LIMIT / NB_STORED_SYMBOL_SIZE - 1);
 }
 
-enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, const struct nb_profile *profile)
+static bool symbols_fit(const struct nb_encoder *encoder, const struct nb_profile *profile,
+                        struct nb_sample_range range)
 {
-    const struct nb_partition_index *index = &encoder->partition_index;
-    uint32_t partitions = 0;
-    uint32_t new_partitions = 0;
-    for (struct nb_sample_range range = {0}; range.first + range.count < profile->count;
-         partitions++) {
-        range = nb_profile_partition(profile, range.first + range.count);
-        const struct bounds bounds = count_symbols(profile, range);
-        if (bounds.all > NB_USED_SYMBOL_LIMIT || bounds.shared > encoder->dedup.gauge.capacity ||
-            nb_samples_bound(profile, range) > NB_PAYLOAD_LIMIT)
-            return NB_FITS_NOWHERE;
-        const uint64_t key = nb_partition_key(service_of(profile, range), profile->type);
-        new_partitions += nb_partition_index_find(index, key) == index->count;
+    const struct bounds bounds = count_symbols(&(struct job){.profile = profile, .range = range});
+    return bounds.all <= NB_USED_SYMBOL_LIMIT && bounds.shared <= encoder->dedup.gauge.capacity;
+}
+
+/* If the common partition may be needed, the whole profile stands in for its part. */
+bool nb_encoder_fits(const struct nb_encoder *encoder, const struct nb_profile *profile)
+{
+    const struct job all = {.profile = profile, .range = nb_profile_all(profile)};
+    uint32_t partitions = encoder->partition_index.count;
+    for (struct nb_sample_range it = {0}; next_service(&all, &it);) {
+        if (nb_samples_bound(profile, it) > NB_PAYLOAD_LIMIT)
+            return false;
+        partitions += !has_partition(encoder, profile, it);
     }
-    return partitions > NB_PARTITION_LIMIT                      ? NB_FITS_NOWHERE
-           : index->count + new_partitions > NB_PARTITION_LIMIT ? NB_FITS_A_NEW_SEGMENT
-                                                                : NB_FITS;
+    if (partitions > USUAL_PARTITIONS)
+        return symbols_fit(encoder, profile, all.range);
+    for (struct nb_sample_range it = {0}; next_service(&all, &it);) {
+        if (!symbols_fit(encoder, profile, it))
+            return false;
+    }
+    return true;
 }
 
 /* ---- Records of symbols ---- */
@@ -208,10 +247,12 @@ static uint16_t intern_task(struct job *job, const struct nb_sample *sample,
 
 static void put_tasks(struct job *job, enum nb_record_kind kind)
 {
-    const struct nb_sample *samples = job->profile->samples + job->range.first;
-    for (uint32_t i = 0; i < job->range.count; i++) {
-        if (i == 0 || samples[i].task != samples[i - 1].task)
-            intern_task(job, &samples[i], kind);
+    const struct nb_sample *samples = job->profile->samples;
+    for (struct nb_sample_range it = {0}; next_service(job, &it);) {
+        for (uint32_t i = it.first; i < it.first + it.count; i++) {
+            if (i == it.first || samples[i].task != samples[i - 1].task)
+                intern_task(job, &samples[i], kind);
+        }
     }
 }
 
@@ -255,7 +296,7 @@ static uint32_t count_unwritten(struct job job)
 {
     job.is_dry_run = true;
     put_symbols(&job);
-    nb_profile_mark_used(job.profile, job.range);
+    count_symbols(&job); /* to restore the flags */
     return NB_MIN(job.unwritten, job.bounds.all);
 }
 
@@ -283,43 +324,66 @@ static void make_room(struct job *job)
 
 /* ---- Records of samples ---- */
 
-static void put_samples(struct job *job)
+static void put_samples(struct job *job, struct nb_sample_range service)
 {
     const struct nb_profile *profile = job->profile;
     struct nb_partition_index *index = &job->encoder->partition_index;
     struct nb_samples_coder coder = {0};
-    for (uint32_t i = job->range.first; i < job->range.first + job->range.count;) {
+    for (uint32_t i = service.first; i < service.first + service.count;) {
         const struct nb_sample *sample = &profile->samples[i];
         const struct nb_sample_range alike = nb_profile_alike(profile, i);
         nb_samples_put(&coder, profile, alike, profile->by_node[sample->stack],
                        intern_task(job, sample, NB_RECORD_TASKS), &job->payload);
         i += alike.count;
     }
-    job->record.count = nb_profile_sample_count(profile, job->range);
+    const char *name = service_of(profile, service);
+    *(char *)mempcpy(job->record.service, name, strnlen(name, NB_NAME_SIZE - 1)) = '\0';
+    job->record.count = nb_profile_sample_count(profile, service);
     job->record.previous = job->partition < index->count ? index->chains[job->partition].last : 0;
     put_record(job);
     nb_partition_index_note(index, &job->record);
 }
 
+static void put_partition(struct job job, uint32_t batch)
+{
+    const struct nb_profile *profile = job.profile;
+    struct nb_encoder *encoder = job.encoder;
+    job.bounds = count_symbols(&job);
+    job.payload = nb_codec_writer(encoder->codec);
+    job.record = (struct nb_record){
+        .key = job.is_common ? nb_common_key(profile->type)
+                             : nb_partition_key(service_of(profile, job.range), profile->type),
+        .type = profile->type,
+        .batch = batch,
+        .start_ms = profile->start_ns / NB_NS_PER_MS,
+        .duration_ms = profile->duration_ms,
+        .is_coarse = profile->is_coarse,
+        .lacks_snapshots = encoder->lacks_snapshots};
+    job.partition = nb_partition_index_find(&encoder->partition_index, job.record.key);
+    make_room(&job);
+    put_symbols(&job);
+    start_record(&job, NB_RECORD_SAMPLES);
+    for (struct nb_sample_range it = {0}; next_service(&job, &it);)
+        put_samples(&job, it);
+}
+
+static bool gets_partition(const struct nb_encoder *encoder, const struct nb_profile *profile,
+                           struct nb_sample_range service)
+{
+    const uint32_t partitions = encoder->partition_index.count;
+    const bool is_busy = service.count >= NB_MAX(BUSY_SAMPLES, profile->count / BUSY_FRACTION);
+    return partitions < (is_busy ? MOST_OWN_PARTITIONS : USUAL_PARTITIONS) &&
+           nb_partition_key(service_of(profile, service), profile->type) != nb_common_key(profile->type);
+}
+
 void nb_encoder_put(struct nb_encoder *encoder, const struct nb_profile *profile, uint32_t batch)
 {
-    for (struct nb_sample_range range = {0}; range.first + range.count < profile->count;) {
-        range = nb_profile_partition(profile, range.first + range.count);
-        const char *service = service_of(profile, range);
-        struct job job = {encoder, profile, range, count_symbols(profile, range),
-                          .payload = nb_codec_writer(encoder->codec)};
-        job.record = (struct nb_record){.key = nb_partition_key(service, profile->type),
-                                        .type = profile->type,
-                                        .batch = batch,
-                                        .start_ms = profile->start_ns / NB_NS_PER_MS,
-                                        .duration_ms = profile->duration_ms,
-                                        .is_coarse = profile->is_coarse,
-                                        .lacks_snapshots = encoder->lacks_snapshots};
-        memcpy(job.record.service, service, strnlen(service, NB_NAME_SIZE - 1));
-        job.partition = nb_partition_index_find(&encoder->partition_index, job.record.key);
-        make_room(&job);
-        put_symbols(&job);
-        start_record(&job, NB_RECORD_SAMPLES);
-        put_samples(&job);
+    const struct job common = {encoder, profile, nb_profile_all(profile), .is_common = true};
+    for (struct nb_sample_range it = {0}; it.first + it.count < profile->count;) {
+        it = nb_profile_partition(profile, it.first + it.count);
+        if (has_partition(encoder, profile, it) || gets_partition(encoder, profile, it))
+            put_partition((struct job){encoder, profile, .range = it}, batch);
     }
+    if (next_service(&common, &(struct nb_sample_range){0}))
+        put_partition(common, batch);
 }

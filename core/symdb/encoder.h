@@ -1,6 +1,9 @@
 /* Turns a profile into records. For each partition it writes the symbols that the open segment
  * lacks, and then the samples. The codec and the output are borrowed.
  *
+ * Each service has a partition of its own, while a segment has few. Further services go to the common
+ * partition unless they are busy, since most of a quiet service's bytes would be repeated symbols.
+ *
  * When the table of written symbols is full, the partition with the most symbols starts a new
  * generation, and writes the symbols that it uses again. So a service with endless new stacks slows
  * no other service. A table too small for one profile's symbols only makes the segment larger. */
@@ -27,13 +30,8 @@ struct nb_encoder {
 /* Forgets all that was written, as for a new segment. */
 void nb_encoder_clear(struct nb_encoder *encoder);
 
-enum nb_fit {
-    NB_FITS,
-    NB_FITS_A_NEW_SEGMENT,
-    NB_FITS_NOWHERE,
-};
+/* Whether the format's limits and the table of written symbols allow the profile. */
+bool nb_encoder_fits(const struct nb_encoder *encoder, const struct nb_profile *profile);
 
-enum nb_fit nb_encoder_fit(const struct nb_encoder *encoder, const struct nb_profile *profile);
-
-/* Writes a profile for which nb_encoder_fit allows this segment. A failure sets output->failed. */
+/* Writes a profile that nb_encoder_fits allows. A failure sets output->failed. */
 void nb_encoder_put(struct nb_encoder *encoder, const struct nb_profile *profile, uint32_t batch);

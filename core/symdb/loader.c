@@ -267,18 +267,25 @@ static bool lies_between(const struct nb_record *record, const struct nb_sample 
     return time_ms >= from_ms && time_ms < to_ms;
 }
 
-void nb_loader_load_used(struct nb_loader *loader, const struct nb_record *samples,
+void nb_loader_want_used(struct nb_loader *loader, const struct nb_record *samples,
                          uint32_t from_ms, uint32_t to_ms)
 {
     struct nb_cursor payload = nb_reader_payload(loader->reader, samples);
     struct nb_samples_coder coder = {0};
-    memset(loader->wanted, 0, sizeof(loader->wanted));
+    if (!loader->is_collecting)
+        memset(loader->wanted, 0, sizeof(loader->wanted));
+    loader->is_collecting = true;
     for (struct nb_sample sample; nb_samples_parse(&coder, samples, &payload, &sample);) {
         if (lies_between(samples, &sample, from_ms, to_ms)) {
             want(loader, sample.stack);
             want(loader, sample.task);
         }
     }
+}
+
+void nb_loader_load_wanted(struct nb_loader *loader, const struct nb_record *samples)
+{
+    loader->is_collecting = false;
     load_chain(loader, *samples, false);
 }
 

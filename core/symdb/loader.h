@@ -44,6 +44,7 @@ struct nb_loader {
     uint32_t symbols;       /* how many symbols the last load read */
     uint32_t symbol_bytes;
 
+    bool is_collecting; /* `wanted` is for a load that is still to come */
     uint32_t last_symbol;                        /* the highest symbol id in the generation */
     uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32]; /* a bit for each symbol id */
     uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32]; /* bits set in earlier words */
@@ -52,7 +53,7 @@ struct nb_loader {
     uint32_t chain[NB_CHAIN_LIMIT], chain_length; /* offsets of the records to load, latest first */
 };
 
-/* The capacities that nb_loader_load_used and nb_loader_load_generation need, in symbols. */
+/* The capacities that nb_loader_load_wanted and nb_loader_load_generation need, in symbols. */
 #define NB_SLICE_CAPACITY (NB_USED_SYMBOL_LIMIT + 1)
 #define NB_GENERATION_CAPACITY (NB_SYMBOL_LIMIT + 1)
 
@@ -68,9 +69,11 @@ struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struc
 void nb_loader_clear_profile(struct nb_loader *loader);
 void nb_loader_continue(struct nb_loader *loader);
 
-/* Loads the symbols that the record's samples from `from_ms` up to `to_ms` use. */
-void nb_loader_load_used(struct nb_loader *loader, const struct nb_record *samples,
+/* nb_loader_load_wanted loads the symbols that some records' samples use from `from_ms` up to `to_ms`,
+ * after nb_loader_want_used for each record. The records must follow the same record of symbols. */
+void nb_loader_want_used(struct nb_loader *loader, const struct nb_record *samples,
                          uint32_t from_ms, uint32_t to_ms);
+void nb_loader_load_wanted(struct nb_loader *loader, const struct nb_record *samples);
 
 /* Loads all symbols of the record's generation so far. They serve its earlier records too. */
 void nb_loader_load_generation(struct nb_loader *loader, const struct nb_record *samples);

@@ -36,10 +36,12 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
 static void load_symbols(struct nb_loader *loader, const struct nb_record *record,
                          const struct nb_slice *slice)
 {
-    if (slice)
-        nb_loader_load_used(loader, record, slice->from_ms, slice->to_ms);
-    else
+    if (slice) {
+        nb_loader_want_used(loader, record, slice->from_ms, slice->to_ms);
+        nb_loader_load_wanted(loader, record);
+    } else {
         nb_loader_load_generation(loader, record);
+    }
 }
 
 /* Loads a slice's symbols; or, with NULL, the whole generation's. Clearing the profile is slow, so
@@ -147,13 +149,21 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
 static bool may_match(const struct nb_scan *scan, uint64_t key)
 {
     const struct nb_query *query = scan->segments.query;
-    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_types_have(query->types, type) &&
-            (query->service ? key == nb_partition_key(query->service, type)
-                            : nb_types_have(nb_key_types(key), type)))
-            return true;
+    return query->types & nb_key_types(key) &&
+           (!query->service || key == nb_partition_key(query->service, nb_key_type(key)) ||
+            key == nb_common_key(nb_key_type(key)));
+}
+
+/* A service that is in both kinds of partition has its later samples in its own, which goes first. */
+static void scan_segment(struct nb_scan *scan)
+{
+    const struct nb_partition_index *index = &scan->partition_index;
+    for (int is_common = 0; is_common <= 1; is_common++) {
+        for (const struct nb_chain *it = index->chains; it < index->chains + index->count; it++) {
+            if (may_match(scan, it->key) && (it->key == nb_common_key(nb_key_type(it->key))) == is_common)
+                scan_chain(scan, *it);
+        }
     }
-    return false;
 }
 
 void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_scan_visitor visitor)
@@ -170,10 +180,8 @@ void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_s
         struct nb_slice slice =
             nb_segment_iterator_slice(&scan->segments, partition_index->start_ms,
                                       partition_index->end_ms - partition_index->start_ms);
-        for (uint32_t i = 0; slice.from_ms < slice.to_ms && i < partition_index->count; i++) {
-            if (may_match(scan, partition_index->chains[i].key))
-                scan_chain(scan, partition_index->chains[i]);
-        }
+        if (slice.from_ms < slice.to_ms)
+            scan_segment(scan);
         scan->counts.segments += scan->counts.partitions > partitions;
     }
 }

@@ -81,10 +81,8 @@ enum nb_write_result nb_ram_spool_add(struct nb_ram_spool *ram, const struct nb_
                                       bool may_expire)
 {
     const size_t most = ram->gauge.capacity / 2;
-    const enum nb_fit fit = nb_encoder_fit(&ram->spool.encoder, profile);
-    if (fit == NB_FITS_NOWHERE)
+    if (!nb_encoder_fits(&ram->spool.encoder, profile))
         return NB_WRITE_TOO_LARGE;
-    ram->is_segment_open &= fit == NB_FITS;
     for (;; ram->gauge.overflows++) {
         const size_t room = ram->gauge.capacity - nb_ram_spool_used_bytes(ram);
         if (append(ram, profile, NB_MIN(room, most)))
@@ -104,7 +102,7 @@ bool nb_ram_spool_add_small(struct nb_ram_spool *ram, const struct nb_profile *p
 {
     const size_t room = ram->gauge.capacity - nb_ram_spool_used_bytes(ram);
     ram->is_segment_open = false;
-    if (nb_encoder_fit(&ram->spool.encoder, profile) == NB_FITS_NOWHERE ||
+    if (!nb_encoder_fits(&ram->spool.encoder, profile) ||
         !append(ram, profile, NB_MIN(room, ram->gauge.capacity / 4)))
         return false;
     nb_spool_note_batch(&ram->spool, profile);

@@ -400,10 +400,9 @@ enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profil
                                   uint64_t now_ns)
 {
     const struct nb_partition_index *partition_index = &store->spool.encoder.partition_index;
-    enum nb_fit fit = nb_encoder_fit(&store->spool.encoder, profile);
-    if (fit == NB_FITS_NOWHERE)
+    if (!nb_encoder_fits(&store->spool.encoder, profile))
         return NB_WRITE_TOO_LARGE;
-    if (fit == NB_FITS_A_NEW_SEGMENT || is_full(store) ||
+    if (is_full(store) ||
         (partition_index->count > 0 &&
          profile->start_ns / NB_NS_PER_MS >= partition_index->start_ms + SEGMENT_MS))
         end_segment(store);

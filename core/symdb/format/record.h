@@ -115,6 +115,12 @@ enum nb_type nb_parse_type(struct nb_cursor *cursor, const struct nb_segment *se
  * share a key by chance. That costs a query some reading, and is otherwise harmless. */
 uint64_t nb_partition_key(const char *service, enum nb_type type);
 
+/* Returns the key of the common partition, which holds the services that have none of their own. */
+static inline uint64_t nb_common_key(enum nb_type type)
+{
+    return nb_partition_key("", type);
+}
+
 /* Returns the first type of the key's set, or NB_TYPE_COUNT if this release does not know it. */
 static inline enum nb_type nb_key_type(uint64_t key)
 {

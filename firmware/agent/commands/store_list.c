@@ -1,4 +1,4 @@
-/* nanobee store list: prints a row for each partition of each boot. */
+/* nanobee store list: prints a row for each service and set of types of each boot. */
 #include "base/timestamp.h"
 #include "commands/store_command.h"
 
@@ -10,6 +10,7 @@ struct row {
     uint64_t key;
     uint32_t service; /* an id in the list's `names` */
     uint64_t samples, bytes;
+    uint64_t common_samples; /* in the common partition, whose own row has their sum */
     uint64_t start_ms, end_ms;
 };
 
@@ -21,6 +22,16 @@ struct list {
     int64_t boot_number;
 };
 
+/* Returns a row's bytes, with its part of the common partition's symbols. */
+static uint64_t bytes_of(const struct list *list, const struct row *row)
+{
+    const uint64_t key = nb_common_key(nb_key_type(row->key));
+    if (row->common_samples == 0 || row->key == key)
+        return row->bytes;
+    const struct row *common = nb_table_at(&list->rows, nb_table_find(&list->rows, &key));
+    return row->bytes + (uint64_t)((double)common->bytes * (double)row->common_samples / (double)common->common_samples);
+}
+
 static void write_row(const struct list *list, const struct row *row)
 {
     enum nb_type set = nb_key_type(row->key);
@@ -28,7 +39,7 @@ static void write_row(const struct list *list, const struct row *row)
     uint64_t end_ms = nb_boot_wall_ms(&list->boot, row->end_ms) + 999;
     nb_writer_format(list->writer, "%4" PRId64 "  %s  %s  %9" PRIu64 "  %9" PRIu64 "  %-7s  ",
                      list->boot_number, nb_timestamp_text(start_ms).text,
-                     nb_timestamp_text(end_ms).text, row->samples, row->bytes,
+                     nb_timestamp_text(end_ms).text, row->samples, bytes_of(list, row),
                      nb_sample_types[set].set);
     nb_writer_text(list->writer, nb_string_set_at(&list->names, row->service));
     nb_writer_text(list->writer, "\n");
@@ -47,10 +58,16 @@ static void write_rows(struct list *list)
 
 static void add_record(struct list *list, const struct nb_record *record)
 {
-    if (nb_table_room(&list->rows) == 0 ||
+    if (nb_table_room(&list->rows) < 2 ||
         nb_string_set_intern(&list->names, record->service) == NB_NONE)
         write_rows(list);
     struct row *row = nb_table_at(&list->rows, nb_table_intern(&list->rows, &record->key));
+    if (record->kind == NB_RECORD_SAMPLES && record->key == nb_common_key(record->type)) {
+        const uint64_t key = nb_partition_key(record->service, record->type);
+        row->common_samples += record->count;
+        row = nb_table_at(&list->rows, nb_table_intern(&list->rows, &key));
+        row->common_samples += record->count;
+    }
     row->bytes += record->end - record->offset;
     if (record->kind != NB_RECORD_SAMPLES)
         return;

@@ -17,7 +17,7 @@ TEST(two_cpus_get_four_mebibytes)
     report = (struct nb_report_config){.types = 1, .exports = true};
     assert_true(nb_plan_make(&config, &gateway, &plan, &error));
     assert_int_equal(plan.budget, 4 * NB_MIB);
-    assert_true(plan.sampler.stack_copy >= 32 * NB_KIB);
+    assert_true(plan.sampler.maps.default_copy >= 32 * NB_KIB);
     for (const struct nb_share *it = plan.needs.shares;
          it < plan.needs.shares + plan.needs.share_count; it++)
         assert_true(it->bytes == 0 || strcmp(it->name, "tally") != 0);
@@ -95,7 +95,7 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
         }
         assert_true(nb_plan_sum(&plan, NB_SHARE_IMAGE) <= plan.budget);
         assert_true(plan.sampler.sample_ring >=
-                    (size_t)4 * (plan.sampler.stack_copy + NB_SAMPLE_OVERHEAD));
+                    (size_t)4 * (plan.sampler.maps.default_copy + NB_SAMPLE_OVERHEAD));
         struct nb_pipeline *pipeline = open_pipeline(&config, &plan, machine.present_cpus);
         check_tables(pipeline);
         nb_sinks_finish(&pipeline->reporter.sinks);

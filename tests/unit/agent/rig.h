@@ -58,7 +58,7 @@ FAKE(void, nb_sampler_drain, struct nb_sampler *sampler UNUSED, uint64_t now_ns,
 /* clang-format on */
 
 static const struct nb_machine gateway = {2,    2, 4096, 600 * NB_KIB, sizeof(struct nb_pipeline),
-                                          2000, 0};
+                                          2000, 0, {0}};
 
 static struct nb_region pipeline_memory;
 

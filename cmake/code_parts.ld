@@ -1,0 +1,37 @@
+/* Gathers the code and constants that only some runs need into parts, which core/os/code_parts.c can
+ * keep out of memory. This adds to GNU ld's own script. What it does not name is always counted. */
+SECTIONS
+{
+  /* The strings of the options stay behind, since a setting may point to its default. */
+  .text.start_part ALIGN(4K) : {
+    nb_code_part_0 = .;
+    *libbpf.a:*(EXCLUDE_FILE(*:bpf.c.*) .text*)
+    *libbpf.a:*(EXCLUDE_FILE(*:bpf.c.*) .rodata*)
+    *libnb_sampler.a:nb_*_bpf.c.*(.rodata*)
+    *libnb_commands.a:*(.text*)
+  }
+  .text.tls_part ALIGN(4K) : {
+    nb_code_part_1 = .;
+    *libmbedtls.a:*(.text* .rodata*)
+    *libmbedx509.a:*(.text* .rodata*)
+    *libmbedcrypto.a:*(EXCLUDE_FILE(*:sha256.c.* *:platform_util.c.*) .text*)
+    *libmbedcrypto.a:*(EXCLUDE_FILE(*:sha256.c.* *:platform_util.c.*) .rodata*)
+  }
+  .text.zstd_part ALIGN(4K) : {
+    nb_code_part_2 = .;
+    *libzstd.a:*(.text* .rodata*)
+  }
+  .text.files_part ALIGN(4K) : {
+    nb_code_part_3 = .;
+    *libnb_render.a:*(.text*)
+    *libnb_render.a:nb_*(.rodata*)
+  }
+  .text.views_part ALIGN(4K) : {
+    nb_code_part_4 = .;
+    *libnb_tui.a:*(.text*)
+    *libnb_web.a:*(.text*)
+    . = ALIGN(4K);
+    nb_code_part_5 = .;
+  }
+}
+INSERT BEFORE .text;
