@@ -43,7 +43,8 @@ module(collect nb_report nb_sampler)
 module(agent nb_collect)
 
 # What runs for every frame or symbol is built for speed, even where the rest is built for size.
-set_property(SOURCE base/cursor.c base/hash_table.c collect/stack_builder.c elf/block_cache.c
+set_property(SOURCE base/cursor.c base/hash_table.c base/string_set.c base/text.c base/writer.c
+  collect/stack_builder.c elf/block_cache.c sampler/bpf_unwind_rules.c symdb/dedup.c
   profile/profile.c profile/window.c symbolize/list_elf_functions.c symbolize/symbol_lookup.c
   symbolize/symbolizer.c unwind/cfi.c unwind/fde_index.c unwind/rule_cache.c unwind/unwind.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

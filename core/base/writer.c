@@ -62,7 +62,9 @@ void nb_writer_le(struct nb_writer *writer, uint64_t number, size_t size)
 
 void nb_writer_uleb(struct nb_writer *writer, uint64_t number)
 {
-    for (; number >= 0x80; number >>= 7)
-        nb_writer_le(writer, number | 0x80, 1);
-    nb_writer_le(writer, number, 1);
+    do {
+        if (writer->size == writer->capacity && nb_writer_make_room(writer) == 0)
+            return;
+        writer->bytes[writer->size++] = (uint8_t)(number | (number >= 0x80 ? 0x80 : 0));
+    } while (number >>= 7);
 }

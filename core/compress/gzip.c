@@ -2,7 +2,7 @@
 
 #define GZIP_WRAPPER 16 /* added to zlib's windowBits, this selects the gzip format */
 #define LEVEL 4         /* half the time of the usual 6, for 2% more bytes */
-#define WINDOW_BITS 12
+#define WINDOW_BITS 13
 #define MEMORY_LEVEL 5
 
 static void *zlib_alloc(void *context, uInt count, uInt size)

@@ -7,14 +7,14 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* Enough for a 4 KiB history, which finds nearly all repeats. zlib's default takes 256 KiB. */
-#define NB_GZIP_MEMORY (48 * NB_KIB)
+/* Enough for an 8 KiB history, which finds nearly all repeats. zlib's default takes 256 KiB. */
+#define NB_GZIP_MEMORY (56 * NB_KIB)
 
 struct nb_gzip {
     z_stream stream;
     struct nb_arena memory, unused;
     struct nb_writer input, *output;
-    uint8_t buffer[256]; /* producers write a byte at a time, and zlib has a cost for each call */
+    uint8_t buffer[1024]; /* producers write a byte at a time, and zlib has a cost for each call */
 };
 
 /* Takes NB_GZIP_MEMORY bytes. */

@@ -25,8 +25,8 @@ void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena
         nb_zstd_init(&builder->zstd, arena);
     builder->scratch = *arena;
     struct nb_arena for_dictionary =
-        nb_arena_split(arena, nb_percent(arena->left, DICTIONARY_PERCENT));
-    nb_dictionary_init(&builder->dictionary, &for_dictionary);
+        nb_arena_split(arena, nb_dictionary_overhead(profile) + nb_percent(arena->left, DICTIONARY_PERCENT));
+    nb_dictionary_init(&builder->dictionary, &for_dictionary, profile);
     builder->dictionary.maps_whole_space = config->maps_whole_space;
     builder->dictionary.calls_heap_space = config->calls_heap_space;
     builder->gauge.capacity = (uint32_t)arena->left;
@@ -137,8 +137,7 @@ static struct nb_otlp_request request_for(struct nb_request_builder *builder,
     for (size_t i = 0; i < sizeof(from_ms); i++)
         request.id[sizeof(request.id) - 1 - i] ^= (uint8_t)(from_ms >> 8 * i);
 
-    /* Times are whole milliseconds, which compress far better and are finer than the sampling. But
-     * Pyroscope keeps only one of the profiles that share a series and a start. So the start's
+    /* A spool has whole milliseconds, but Pyroscope keeps only one of the profiles that share a series and a start. So the start's
      * nanoseconds come from the id: they differ between profiles, and stay the same in a retry. */
     request.start_ns =
         nb_boot_wall_ms(&header->boot, delivery->batch.start_ms + from_ms) * NB_NS_PER_MS +

@@ -1,5 +1,7 @@
 #include "otlp/dictionary.h"
 
+#include "base/sort.h"
+#include "base/writer.h"
 #include "otlp/callbacks.h"
 
 static const char *const fixed_strings[] = {
@@ -52,8 +54,14 @@ struct attribute {
 
 #define NOT_FIXED UINT16_MAX
 
-void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena)
+size_t nb_dictionary_overhead(const struct nb_profile *model)
 {
+    return model->locations.gauge.capacity * sizeof(uint16_t);
+}
+
+void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena, const struct nb_profile *model)
+{
+    dictionary->locations = nb_arena_take(arena, nb_dictionary_overhead(model));
     nb_table_init(&dictionary->mappings, arena, nb_percent(arena->left, 6), NB_NARROW_LIMIT,
                   sizeof(struct entry), sizeof(struct entry));
     nb_table_init(&dictionary->attributes, arena, nb_percent(arena->left, 25), NB_NARROW_LIMIT,
@@ -145,6 +153,42 @@ static void number_used(uint16_t *flags, uint32_t count)
         flags[id] = flags[id] ? ++last : 0;
 }
 
+static int by_file_then_name(const void *left, const void *right, const void *context)
+{
+    const struct nb_profile *profile = context;
+    const struct nb_location *a = nb_profile_location(profile, *(const uint16_t *)left);
+    const struct nb_location *b = nb_profile_location(profile, *(const uint16_t *)right);
+    const struct nb_string_table *table = profile->string_table;
+    int order = 0;
+    if (a->function.file != b->function.file)
+        order = strcmp(nb_string_table_at(table, nb_string_table_file(table, a->function.file)->name),
+                       nb_string_table_at(table, nb_string_table_file(table, b->function.file)->name));
+    if (order == 0 && a->function.name != b->function.name)
+        order = strcmp(nb_string_table_at(table, a->function.name), nb_string_table_at(table, b->function.name));
+    return order ? order : NB_COMPARE(a->offset, b->offset);
+}
+
+/* Names that are alike then come together, where the compressor finds what they share. */
+static void number_locations(struct nb_dictionary *dictionary)
+{
+    const struct nb_profile *profile = dictionary->profile;
+    nb_profile_mark_used(profile, nb_profile_all(profile));
+    dictionary->location_count = 0;
+    for (uint32_t id = 0; id < profile->locations.count; id++) {
+        if (profile->by_location[id])
+            dictionary->locations[dictionary->location_count++] = (uint16_t)id;
+    }
+    nb_sort(dictionary->locations, dictionary->location_count, sizeof(*dictionary->locations),
+            by_file_then_name, profile);
+    for (uint32_t i = 0; i < dictionary->location_count; i++)
+        profile->by_location[dictionary->locations[i]] = (uint16_t)(i + 1);
+}
+
+static const struct nb_location *location_at(const struct nb_dictionary *dictionary, uint32_t index)
+{
+    return nb_profile_location(dictionary->profile, dictionary->locations[index]);
+}
+
 bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile)
 {
     dictionary->profile = profile;
@@ -155,11 +199,9 @@ bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *pro
     for (enum nb_fixed_string fixed = NB_FIXED_TYPE; fixed < NB_FIXED_COUNT; fixed++)
         ok = ok && add(&dictionary->strings, fixed_entry(dictionary, fixed));
 
-    nb_profile_mark_used(profile, nb_profile_all(profile));
-    number_used(profile->by_location, profile->locations.count);
-    for (uint32_t id = 0; ok && id < profile->locations.count; id++)
-        ok =
-            !profile->by_location[id] || add_location(dictionary, nb_profile_location(profile, id));
+    number_locations(dictionary);
+    for (uint32_t i = 0; ok && i < dictionary->location_count; i++)
+        ok = add_location(dictionary, location_at(dictionary, i));
 
     memset(profile->by_node, 0, profile->nodes.count * sizeof(*profile->by_node));
     for (uint32_t i = 0; ok && i < profile->count; i++) {
@@ -224,10 +266,8 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
     const struct nb_profile *profile = dictionary->profile;
     int32_t functions = 0;
     bool ok = put_empty_message(stream, field);
-    for (uint32_t id = 0; ok && id < profile->locations.count; id++) {
-        const struct nb_location *location = nb_profile_location(profile, id);
-        if (!profile->by_location[id])
-            continue;
+    for (uint32_t i = 0; ok && i < dictionary->location_count; i++) {
+        const struct nb_location *location = location_at(dictionary, i);
         otlp_Location message = {
             .has_line = location->function.kind != NB_FUNCTION_ADDRESS,
             .attributes_count = 1,
@@ -250,11 +290,10 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
 static bool put_functions(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
 {
     const struct nb_dictionary *dictionary = *argument;
-    const struct nb_profile *profile = dictionary->profile;
     bool ok = put_empty_message(stream, field);
-    for (uint32_t id = 0; ok && id < profile->locations.count; id++) {
-        const struct nb_function *function = &nb_profile_location(profile, id)->function;
-        if (!profile->by_location[id] || function->kind == NB_FUNCTION_ADDRESS)
+    for (uint32_t i = 0; ok && i < dictionary->location_count; i++) {
+        const struct nb_function *function = &location_at(dictionary, i)->function;
+        if (function->kind == NB_FUNCTION_ADDRESS)
             continue;
         uint16_t file = file_name_of(dictionary, function);
         ok = put_message(stream, field,
@@ -297,22 +336,28 @@ static bool put_attributes(pb_ostream_t *stream, const pb_field_t *field, void *
     return ok;
 }
 
+/* A stack's locations, as packed varints. nanopb asks for each submessage at least twice, so a call
+ * for each of a stack's numbers would be most of the cost of a request. */
 struct path {
-    uint16_t locations[NB_FRAME_LIMIT];
-    size_t count;
+    uint8_t bytes[3 * NB_FRAME_LIMIT];
+    size_t size;
 };
+
+static void pack_path(const struct nb_profile *profile, uint16_t stack, struct path *path)
+{
+    uint16_t locations[NB_FRAME_LIMIT];
+    const size_t count = nb_nodes_path(&profile->nodes, stack, locations);
+    struct nb_writer out = nb_writer_over(path->bytes, sizeof(path->bytes));
+    for (size_t i = 0; i < count; i++)
+        nb_writer_uleb(&out, profile->by_location[locations[i]]);
+    path->size = out.size;
+}
 
 static bool put_path(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
 {
     const struct path *path = *argument;
-    size_t size = 0;
-    for (size_t i = 0; i < path->count; i++)
-        size += 1U + (path->locations[i] >= 1 << 7) + (path->locations[i] >= 1 << 14);
-
-    bool ok = pb_encode_tag(stream, PB_WT_STRING, field->tag) && pb_encode_varint(stream, size);
-    for (size_t i = 0; ok && i < path->count; i++)
-        ok = pb_encode_varint(stream, path->locations[i]);
-    return ok;
+    return pb_encode_tag(stream, PB_WT_STRING, field->tag) &&
+           pb_encode_string(stream, path->bytes, path->size);
 }
 
 static bool put_stacks(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
@@ -323,9 +368,7 @@ static bool put_stacks(pb_ostream_t *stream, const pb_field_t *field, void *cons
     for (uint32_t id = 0; ok && id < profile->nodes.count; id++) {
         if (!profile->by_node[id])
             continue;
-        path.count = nb_nodes_path(&profile->nodes, (uint16_t)id, path.locations);
-        for (size_t i = 0; i < path.count; i++)
-            path.locations[i] = profile->by_location[path.locations[i]];
+        pack_path(profile, (uint16_t)id, &path);
         ok = put_message(stream, field, &(otlp_Stack){callback(put_path, &path)});
     }
     return ok;

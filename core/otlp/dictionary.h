@@ -25,6 +25,8 @@ enum nb_fixed_string {
 struct nb_dictionary {
     struct nb_profile *profile;
     struct nb_table strings, attributes, mappings;
+    uint16_t *locations; /* the profile's ids, in the order that they are sent in */
+    uint32_t location_count;
 
     /* Send each mapping as the whole address space, so that Parca leaves addresses alone. It would
      * otherwise rebase them by the debug file's headers, whose offsets objcopy has changed. */
@@ -34,8 +36,9 @@ struct nb_dictionary {
     bool calls_heap_space;
 };
 
-/* Takes all of the arena. */
-void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena);
+/* Takes all of the arena, of which nb_dictionary_overhead bytes depend on the profile's size. */
+size_t nb_dictionary_overhead(const struct nb_profile *model);
+void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena, const struct nb_profile *model);
 
 /* Numbers all that the profile's samples use. False if the dictionary is too small. */
 NB_MUST_CHECK bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile);

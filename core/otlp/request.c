@@ -3,6 +3,8 @@
 #include "base/protobuf.h"
 #include "otlp/callbacks.h"
 
+#define LARGEST_TIME_UNIT_LOG2 23 /* of nanoseconds: 8.4 ms */
+
 /* A callback's argument: the samples of one partition, or a run of alike samples. */
 struct part {
     const struct nb_otlp_request *request;
@@ -13,6 +15,15 @@ static bool counts_by_value(const struct nb_otlp_request *request)
 {
     return !nb_type_has_times(request->profile->type) ||
            (request->counts_by_value && request->profile->is_coarse);
+}
+
+/* Rounds a CPU sample's time to a power of two below the sampling period, and within the profile.
+ * The low bytes of a time tell nothing, and would be a fifth of a compressed request. */
+static uint64_t rounded_ns(const struct nb_otlp_request *request, uint64_t time_ns)
+{
+    const uint64_t unit_ns = UINT64_C(1) << NB_MIN(63 - __builtin_clzll(request->period_ns | 1), LARGEST_TIME_UNIT_LOG2);
+    const uint64_t nearest_ns = (time_ns + unit_ns / 2) & ~(unit_ns - 1);
+    return nearest_ns - request->start_ns < request->profile->duration_ms * NB_NS_PER_MS ? nearest_ns : time_ns;
 }
 
 static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)
@@ -29,6 +40,7 @@ static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const
                                ? sample->time_ms
                                : request->profile->duration_ms - 1;
         uint64_t time_ns = request->start_ns + time_ms * NB_NS_PER_MS;
+        time_ns = request->profile->is_coarse ? time_ns : rounded_ns(request, time_ns);
         for (uint32_t i = 0; ok && i < sample->count && left > 0; i++, left--)
             ok = pb_encode_fixed64(stream, &time_ns);
     }

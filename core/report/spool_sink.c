@@ -35,7 +35,7 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
     nb_needs_add_share(needs, config->exports,
                        (struct nb_share){"queue",
                                          nb_sender_ram_spool_overhead(has_store) + 14 * NB_KIB,
-                                         has_store ? 5 : 20, 64 * NB_MIB});
+                                         has_store ? 5 : 62, 64 * NB_MIB});
     nb_needs_add_share(
         needs, export->upload.is_enabled,
         (struct nb_share){"uploads", nb_uploader_size(export->upload.mode), 2, NB_MIB});

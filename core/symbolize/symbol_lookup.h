@@ -13,7 +13,7 @@ struct nb_symbol_query {
     uint32_t name_offset; /* in the file; 0 if no symbol covers the address */
     uint32_t name_limit;  /* bytes to the end of its string table */
     uint32_t distance;    /* from the symbol's start */
-    uint32_t penalty;     /* decides between aliases */
+    bool is_sized, is_local; /* these and the name decide between aliases */
 };
 
 /* Answers `queries`, which must be sorted by address. A symbol covers only its stated size. */

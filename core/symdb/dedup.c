@@ -31,11 +31,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const uint8_t *)bytes + at, NB_MIN(sizeof(word), size - at));
-        hash = mix(hash, word);
-    }
+    for (size_t at = 0; at < size; at += sizeof(uint64_t))
+        hash = mix(hash, nb_little_endian((const uint8_t *)bytes + at, NB_MIN(sizeof(hash), size - at)));
     return hash;
 }
 

@@ -36,6 +36,9 @@ struct job {
     struct nb_writer payload;
     bool is_dry_run; /* write nothing, and only count the new symbols in `unwritten` */
     uint32_t unwritten;
+    struct known_file {
+        uint16_t id, mapping;
+    } known_files[16]; /* a cache, since most locations are in a few files */
 };
 
 void nb_encoder_clear(struct nb_encoder *encoder)
@@ -202,6 +205,25 @@ static uint16_t intern_string(struct job *job, uint16_t string, bool is_shared)
     return string == NB_STRING_EMPTY ? 0 : intern(job, &symbol, is_shared);
 }
 
+/* Returns the symbol of a file's mapping. With NB_RECORD_STRINGS, only writes the file's strings. */
+static uint16_t intern_file(struct job *job, uint16_t id, enum nb_record_kind kind)
+{
+    struct known_file *known = &job->known_files[id % NB_COUNT(job->known_files)];
+    const bool needs_mapping = kind != NB_RECORD_STRINGS;
+    if (id == NB_FILE_NONE)
+        return 0;
+    if (known->id == id && (known->mapping != 0 || !needs_mapping))
+        return known->mapping;
+    const struct nb_code_file *file = nb_string_table_file(job->profile->string_table, id);
+    struct nb_stored_symbol mapping = {{file->start, file->size, file->offset},
+                                       .kind = NB_RECORD_MAPPINGS};
+    mapping.references[0] = intern_string(job, file->name, true);
+    mapping.references[1] = intern_string(job, file->htlhash, true);
+    mapping.references[2] = intern_string(job, file->build_id, true);
+    *known = (struct known_file){id, needs_mapping ? intern(job, &mapping, true) : 0};
+    return known->mapping;
+}
+
 /* Symbols are written in one pass for each kind, since similar data compresses best together. This
  * does one pass for one location. It takes the id that the previous pass returned as `earlier`, and
  * returns that of the location's name, then of its function, and last of the location itself. */
@@ -215,22 +237,14 @@ static uint16_t intern_location(struct job *job, const struct nb_location *locat
             &(struct nb_stored_symbol){{location->offset, location->line}, {earlier}, .kind = kind},
             false);
 
-    const struct nb_code_file *file =
-        nb_string_table_file(job->profile->string_table, function->file);
-    struct nb_stored_symbol mapping = {{file->start, file->size, file->offset},
-                                       .kind = NB_RECORD_MAPPINGS};
-    mapping.references[0] = intern_string(job, file->name, true);
-    mapping.references[1] = intern_string(job, file->htlhash, true);
-    mapping.references[2] = intern_string(job, file->build_id, true);
+    const uint16_t mapping = intern_file(job, function->file, kind);
     const uint16_t source = intern_string(job, function->source, true);
     if (kind == NB_RECORD_STRINGS)
         return intern_string(job, function->name, false);
-
-    const uint16_t id = function->file == NB_FILE_NONE ? 0 : intern(job, &mapping, true);
     if (kind == NB_RECORD_MAPPINGS)
         return earlier;
     return intern(job,
-                  &(struct nb_stored_symbol){{function->kind}, {earlier, id, source}, .kind = kind},
+                  &(struct nb_stored_symbol){{function->kind}, {earlier, mapping, source}, .kind = kind},
                   false);
 }
 

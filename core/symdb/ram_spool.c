@@ -1,9 +1,9 @@
 #include "symdb/ram_spool.h"
 
-/* Bytes for the table of written symbols. They hold the few stacks of an idle device, which are
- * then written once a segment. A table for a busy device would take more room than it saves. */
-#define DEDUP_SIZE (12 * NB_KIB)
-#define LEAST_DEDUP_SIZE (4 * NB_KIB)
+/* The table of written symbols takes this fraction of the memory, within these bytes. */
+#define DEDUP_FRACTION 8
+#define LEAST_DEDUP_SIZE (6 * NB_KIB)
+#define LARGEST_DEDUP_SIZE (512 * NB_KIB)
 
 /* A segment ends once it takes this fraction of the buffer. Segments expire whole. */
 #define SEGMENT_FRACTION 12
@@ -17,7 +17,7 @@ struct nb_ram_spool *nb_ram_spool_new(struct nb_arena *arena, struct nb_codec *c
                                       uint32_t types)
 {
     struct nb_ram_spool *ram = nb_arena_take(arena, sizeof(*ram));
-    struct nb_arena for_dedup = nb_arena_split(arena, NB_MIN(arena->left / 4, DEDUP_SIZE));
+    struct nb_arena for_dedup = nb_arena_split(arena, NB_MIN(NB_MAX(arena->left / DEDUP_FRACTION, LEAST_DEDUP_SIZE), LARGEST_DEDUP_SIZE));
     nb_spool_init(&ram->spool, &for_dedup, codec, &ram->output);
     ram->spool.reader.ram = &ram->segments;
     ram->gauge.capacity = (uint32_t)arena->left;
