@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from profilers import PEERS, cost_of, nanobee, peers
-from tables import print_table, spread
+from tables import print_table, run_parts, spread
 
 from support.agent import BUSY, NANOBEE, PYTHON, ROOT
 from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
@@ -242,7 +242,7 @@ def system():
 
 def plans():
     columns = {}
-    for cpus in (1, 2, 4, 64):
+    for cpus in (1, 2, 4, 8, 64):
         files = {"nanobee": ROOT / "build/aarch64/nanobee"}
         options = [
             "-accel",
@@ -265,8 +265,4 @@ def plans():
     print_table("The plan on aarch64, in KiB, by the number of CPUs", ["Share", *columns], rows)
 
 
-PARTS = {it.__name__: it for it in (compare, slowdown, limits, growth, system, boards, plans)}
-if unknown := set(sys.argv[2:]) - PARTS.keys():
-    sys.exit(f"there is no part '{min(unknown)}'; choose from {', '.join(PARTS)}")
-for name in sys.argv[2:] or PARTS:
-    PARTS[name]()
+run_parts(sys.argv[2:], [compare, slowdown, limits, growth, system, boards, plans])

@@ -33,6 +33,7 @@ class Cost:
     samples: int = 0
     bytes: int | None = None
     whole: float | None = None  # in percent
+    unknown: float | None = None  # the percentage of stacks that have an [unknown] frame
     stats: dict = field(default_factory=dict)
 
 
@@ -114,11 +115,17 @@ class Trial:
         assert process.returncode == 0, command
 
 
+def unknown_percent(stacks):
+    has_unknown = ["[unknown]" in stack for stack in stacks]
+    return 100 * sum(has_unknown) / max(len(has_unknown), 1)
+
+
 def nanobee(trial, *options, binary=NANOBEE):
     path = trial.folder / "stats.json"
     with Receiver() as receiver:
         export = ["--otlp-endpoint", receiver.address, "--flush-interval", "10s"]
         trial.run(binary, *export, "--stats-file", path, *options, "--", trial.script)
+    trial.cost.unknown = unknown_percent(it.frames for it in receiver.samples())
     stats = trial.cost.stats = json.loads(path.read_text())
     stacks = stats["stacks"]
     trial.cost.samples, trial.cost.bytes = stats["samples"]["taken"], stats["export"]["bytes_sent"]
@@ -145,6 +152,7 @@ def perf(trial):
     trial.cost.memory_kib = max(trial.cost.memory_kib, usage.ru_maxrss)
     stacks = [(stack, 1) for stack in text.read_text(errors="replace").split("\n\n") if stack]
     trial.cost.samples, trial.cost.whole = share_of_roots(stacks)
+    trial.cost.unknown = unknown_percent(stack for stack, _ in stacks)
     trial.cost.bytes = data.stat().st_size
 
 

@@ -45,6 +45,10 @@ def settings():
     return pickle.loads(pickle.dumps([child.attrib for child in root]))
 
 
+def everything():
+    return telemetry(), ledger(), rules(), settings()
+
+
 kept, end = [], time.monotonic() + float(sys.argv[2])
 while time.monotonic() < end:
     kept = [*kept[-20:], globals()[sys.argv[1]]()]

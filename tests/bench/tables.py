@@ -1,5 +1,6 @@
-"""How the benchmarks print."""
+"""How the benchmarks choose their parts, and print."""
 
+import sys
 from statistics import median
 
 
@@ -17,3 +18,11 @@ def spread(values, digits=0):
         return ""
     middle, least, most = (f"{it:,.{digits}f}" for it in (median(values), min(values), max(values)))
     return middle if least == most else f"{middle} ({least} to {most})"
+
+
+def run_parts(names, usual, on_request=()):
+    parts = {it.__name__: it for it in (*usual, *on_request)}
+    if unknown := set(names) - parts.keys():
+        sys.exit(f"there is no part '{min(unknown)}'; choose from {', '.join(parts)}")
+    for part in [parts[name] for name in names] or usual:
+        part()

@@ -1,6 +1,7 @@
 """The budget, measured from outside the process."""
 
 import re
+import time
 
 import pytest
 
@@ -36,6 +37,16 @@ def test_the_whole_cost_stays_within_the_budget(agent, programs, receiver, tmp_p
     assert cost["rings"] == plan["rings"] and cost["bpf"] <= plan["bpf"]
     assert len(receiver.checked_samples()) == run.stats["samples"]["delivered"] > 500
     assert any("llvm::" in name for sample in receiver.samples() for name in sample.frames)
+
+
+def test_one_and_a_half_mebibytes_profile_python(agent):
+    run = agent.start("--memory", "1536K", "-f", 299, "--", PYTHON, "-I", BUSY, 600)
+    run.wait_until_sampling()
+    time.sleep(1.5)
+    cost = measure(run.process.pid)
+    run.stop(status=143)
+    assert sum(cost.values()) <= 1536 << 10, cost
+    assert run.stacks.share("_start", "Py_BytesMain", "_PyEval_EvalFrameDefault") > 0.9
 
 
 def test_nothing_is_allocated_after_start(agent, programs, spawn, receiver, cgroup, tmp_path):

@@ -170,7 +170,8 @@ def test_another_checkout_builds_the_same_bytes(preset, tmp_path):
 def test_each_stack_fits_what_the_plan_reserves(preset):
     report = output_of(ROOT / "dev", "size", preset)
     stacks = re.findall(r"stack +([\d.]+) KiB of ([\d.]+) KiB reserved", report)
-    assert len(stacks) == 4 and all(8 < float(worst) <= float(room) for worst, room in stacks)
+    assert len(stacks) == 5 and all(0 < float(worst) <= float(room) for worst, room in stacks)
+    assert sum(float(worst) > 8 for worst, _ in stacks) == 4  # all but the one that takes signals
 
     unbounded = " ".join(re.findall(r"as they recurse: (.*(?:\n {6}.*)*)", report))
     assert "bpf_object__load" in unbounded

@@ -45,7 +45,7 @@ static void set_up(void)
     nb_call_tree_init(&tree, &parts[0]);
     nb_string_table_init(&string_table, &parts[1]);
     nb_profile_init(&profile, &parts[2], 32, &string_table);
-    nb_dictionary_init(&dictionary, &parts[3]);
+    nb_dictionary_init(&dictionary, &parts[3], &profile);
     loader = nb_loader_new(&arena, NB_SLICE_CAPACITY, &reader, &profile,
                            (struct nb_load_options){.attributes = UINT32_MAX});
 }

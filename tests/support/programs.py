@@ -1,5 +1,6 @@
 """Builds the programs that the tests profile, each variant once."""
 
+import shutil
 import subprocess
 from collections import Counter
 
@@ -60,6 +61,15 @@ class Programs:
     def plugin(self, function, *flags):
         flags = (f"-DWORK={function}", "-shared", "-fPIC", *flags)
         return self.build("worker.c", *flags, name=f"lib{function}.so")
+
+    def in_libraries(self, count, seconds):
+        """A command that spends its time in so many libraries, each a file of its own."""
+        first = self.plugin("work")
+        copies = [first.with_name(f"lib{n}.so") for n in range(count)]
+        for path in copies:
+            if not path.exists():
+                shutil.copy(first, path)
+        return [self.build("plugins.c"), seconds, *copies]
 
     def heavy_source(self):
         return SOURCES / "heavy.cc"

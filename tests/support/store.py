@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from support.agent import NANOBEE, Stacks
 
 HEADER, BACKLOG, INDEX, SAMPLES, STRINGS, MAPPINGS, FUNCTIONS, LOCATIONS, NODES, TASKS = range(10)
+COMMON_PARTITION = 0
 
 
 class Store:
@@ -99,7 +100,7 @@ def records_of(path):
         if it.kind == SAMPLES:
             _, code, it.batch, it.start_ms, it.duration_ms = fields.numbers(5)
             it.type, it.service, it.is_coarse = types[code], fields.text(), fields.number() & 1
-            assert hashed == zlib.crc32(it.service.encode()) % 2**30
+            assert hashed in (zlib.crc32(it.service.encode()) % 2**30, COMMON_PARTITION)
         elif it.kind > SAMPLES:
             it.first, it.shape = fields.number(), divmod(fields.number(), 8)
         yield it

@@ -11,19 +11,7 @@ static struct nb_agent_config config = {&collect, &report, 0, 0};
 static struct nb_plan plan;
 static struct nb_error error;
 
-TEST(two_cpus_get_four_mebibytes)
-{
-    collect = (struct nb_collect_config){.cpu = NB_NONE, .frequency_hz = 99};
-    report = (struct nb_report_config){.types = 1, .exports = true};
-    assert_true(nb_plan_make(&config, &gateway, &plan, &error));
-    assert_int_equal(plan.budget, 4 * NB_MIB);
-    assert_true(plan.sampler.maps.default_copy >= 32 * NB_KIB);
-    for (const struct nb_share *it = plan.needs.shares;
-         it < plan.needs.shares + plan.needs.share_count; it++)
-        assert_true(it->bytes == 0 || strcmp(it->name, "tally") != 0);
-}
-
-TEST(the_default_pays_for_what_each_further_cpu_needs)
+TEST(up_to_four_cpus_get_four_mebibytes_and_each_further_cpu_96_kib)
 {
     struct nb_machine machine = gateway;
     collect = (struct nb_collect_config){command, .cpu = NB_NONE, .frequency_hz = 99};
@@ -31,8 +19,29 @@ TEST(the_default_pays_for_what_each_further_cpu_needs)
     for (uint32_t cpus = 1; cpus <= 64; cpus++) {
         machine.present_cpus = machine.possible_cpus = cpus;
         assert_true(nb_plan_make(&config, &machine, &plan, &error));
-        assert_true(plan.sampler.sample_ring >= 512 * NB_KIB);
+        assert_int_equal(plan.budget, 4 * NB_MIB + (NB_MAX(cpus, 4) - 4) * 96 * NB_KIB);
+        assert_true(plan.sampler.sample_ring * cpus >= 512 * NB_KIB);
+        assert_true(cpus > 4 || plan.sampler.maps.default_copy >= 32 * NB_KIB);
+        assert_true(cpus > 8 || plan.sampler.maps.deepest_copy >= 60 * NB_KIB);
     }
+}
+
+TEST(a_sink_that_is_off_gets_no_share_and_its_code_is_not_counted)
+{
+    struct nb_machine machine = gateway;
+    machine.code_part_sizes[NB_CODE_FILES] = 40 * NB_KIB;
+    machine.code_part_sizes[NB_CODE_START] = 100 * NB_KIB;
+    collect = (struct nb_collect_config){.cpu = NB_NONE, .frequency_hz = 99};
+    report = (struct nb_report_config){.types = 1, .exports = true};
+    assert_true(nb_plan_make(&config, &machine, &plan, &error));
+    assert_int_equal(plan.needs.shares[NB_SHARE_IMAGE].bytes, machine.image_size - 140 * NB_KIB);
+    for (const struct nb_share *it = plan.needs.shares;
+         it < plan.needs.shares + plan.needs.share_count; it++)
+        assert_true(it->bytes == 0 || strcmp(it->name, "tally") != 0);
+
+    report.top = true;
+    assert_true(nb_plan_make(&config, &machine, &plan, &error));
+    assert_int_equal(plan.needs.shares[NB_SHARE_IMAGE].bytes, machine.image_size - 100 * NB_KIB);
 }
 
 static void check_tables(struct nb_pipeline *pipeline)
@@ -104,5 +113,5 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
     }
 }
 
-RUN(T(two_cpus_get_four_mebibytes), T(the_default_pays_for_what_each_further_cpu_needs),
+RUN(T(up_to_four_cpus_get_four_mebibytes_and_each_further_cpu_96_kib), T(a_sink_that_is_off_gets_no_share_and_its_code_is_not_counted),
     T(any_plan_keeps_to_its_budget_or_names_one_that_will_do))

@@ -191,24 +191,60 @@ TEST(the_cap_holds_after_every_window_and_the_oldest_go)
     remove_folder(path);
 }
 
-TEST(any_number_of_partitions_fits_the_same_memory)
+#define SERVICES 600
+
+static void count_service(void *counts, const struct nb_profile *profile,
+                          const struct nb_segment_header *header)
 {
+    (void)header;
+    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count; it++)
+        ((uint32_t *)counts)[strtoul(nb_string_table_at(profile->string_table, it->service) + 3, NULL, 10)] += it->count;
+}
+
+/* Every fifth window is mostly of one service, which then gets a partition though it has samples in
+ * the common one. */
+TEST(any_number_of_services_fits_the_same_memory_and_each_can_be_asked_for)
+{
+    static uint32_t made[SERVICES], counted[SERVICES];
     struct path path = new_folder();
-    struct nb_store *store = open_store(setup_for(&path), 12 * NB_KIB);
-    assert_int_equal(add_window(store, 0, 1), NB_WRITTEN);
-    for (unsigned service = 0; service < 600; service++) {
-        char name[32];
-        snprintf(name, sizeof(name), "../%u", service);
+    struct nb_store *store = open_store(setup_for(&path), 24 * NB_KIB);
+    char name[32];
+    bench_init(&bench);
+    for (uint32_t window = 0; window < 40; window++) {
+        const uint32_t busy = pick(SERVICES);
         nb_string_table_clear(&bench.string_table);
-        make_profile(&bench, WINDOW_MS, 1);
-        bench.profile.samples[0].service =
-            (uint16_t)nb_string_set_intern(&bench.string_table.strings, name);
+        make_profile(&bench, window * WINDOW_MS, 120);
+        for (uint32_t i = 0; i < bench.profile.count; i++) {
+            const uint32_t service = window % 5 == 4 && i % 4 ? busy : pick(SERVICES);
+            snprintf(name, sizeof(name), "../%u", service);
+            bench.profile.samples[i].service = intern(name);
+            made[service]++;
+        }
+        nb_profile_sort(&bench.profile);
+        digests[window] = digest_of(&bench.profile, true);
         assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_WRITTEN);
     }
+    assert_in_range(store->spool.encoder.partition_index.count, 34, 41);
     close_store(store);
-    const struct found *found = find(&path, everything());
-    assert_true(found->samples == 601 && found->counts.partitions == 601);
-    assert_int_equal(found->counts.segments, 3);
+    assert_whole(find(&path, everything()), 0, 40);
+
+    struct nb_loader *loader = open_scan(&path)->loader;
+    struct nb_batch batch = {.end = NB_FIRST_RECORD};
+    assert_true(nb_reader_open(loader->reader, 1));
+    for (uint32_t window = 0; window < 40; window++) {
+        assert_true(nb_batch_find(loader->reader, batch.end, &batch));
+        nb_batch_load(loader, &batch, (struct nb_slice){0, batch.duration_ms, NULL});
+        assert_int_equal(digest_of(loader->profile, true), digests[window]);
+    }
+    struct nb_query query = everything();
+    for (uint32_t service = 0; service < SERVICES; service += 7) {
+        snprintf(name, sizeof(name), "../%u", service);
+        query.service = name;
+        memset(counted, 0, sizeof(counted));
+        nb_scan_run(open_scan(&path), &query, (struct nb_scan_visitor){count_service, counted});
+        for (uint32_t other = 0; other < SERVICES; other++)
+            assert_int_equal(counted[other], other == service ? made[service] : 0);
+    }
     remove_folder(path);
 }
 
@@ -380,7 +416,7 @@ RUN(T(what_is_stored_comes_back_both_ways_at_any_size_of_table),
     T(a_small_scan_reads_generations_that_are_too_large_for_it),
     T(a_segments_windows_share_their_symbols), T(a_range_takes_each_sample_by_its_own_time),
     T(a_service_is_read_without_the_other), T(the_cap_holds_after_every_window_and_the_oldest_go),
-    T(any_number_of_partitions_fits_the_same_memory),
+    T(any_number_of_services_fits_the_same_memory_and_each_can_be_asked_for),
     T(a_corrupt_byte_costs_only_its_record_and_is_reported),
     T(a_failed_write_leaves_nothing_and_the_next_ones_work),
     T(a_boots_times_follow_the_last_setting_of_its_clock),
