@@ -105,7 +105,8 @@ static __always_inline int send_numbered(void *context, const struct nb_bpf_coun
     return send_to(context, count->cpu * NB_BPF_TIER_COUNT + tier, sample, NB_BPF_SAMPLE_SIZE);
 }
 
-/* Sends a sample; false if the ring is full. Once the ring is crowded, it gets the smallest copy. */
+/* Sends a sample; false if the ring is full. Once the ring is crowded, it gets the smallest copy.
+ */
 static __always_inline int send(void *context, struct nb_bpf_counts *count,
                                 struct nb_bpf_sample *sample)
 {

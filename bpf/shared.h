@@ -82,8 +82,8 @@ struct nb_bpf_page {
 #define NB_BPF_STACK_END_COUNT 512
 
 struct nb_bpf_stack_end {
-    __u64 address; /* odd if it is only a lower bound */
-    __u64 tid;     /* in the initial namespace; or NB_BPF_REGION_OF a stack that was cut */
+    __u64 address;  /* odd if it is only a lower bound */
+    __u64 tid;      /* in the initial namespace; or NB_BPF_REGION_OF a stack that was cut */
     __u64 saved_sp; /* where the kernel saves the thread's user sp; 0 until a tick has found that */
 };
 
@@ -158,7 +158,7 @@ struct nb_bpf_sample {
     char thread[16];
     __u16 cause;
     __u16 copied_kib; /* the low bits of the CPU's count; 0 in a tick */
-    __u32 padding;     /* not sent, so that the rest and perf's length are a multiple of 8 */
+    __u32 padding;    /* not sent, so that the rest and perf's length are a multiple of 8 */
 };
 
 #define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))

@@ -234,7 +234,8 @@ static bool await_work(struct run *run, uint64_t deadline_ns)
                            {.fd = quit_fd(run), .events = POLLIN},
                            {.fd = collector->sampler.polls.others, .events = POLLIN},
                            {.fd = collector->sampler.polls.changes, .events = POLLIN}};
-    const int pause_ms = nb_clock_timeout_ms(nb_clock_now_ns(), NB_MIN(collector->changes_due_ns, deadline_ns));
+    const int pause_ms =
+        nb_clock_timeout_ms(nb_clock_now_ns(), NB_MIN(collector->changes_due_ns, deadline_ns));
     if (pause_ms == 0 || poll(fds, NB_COUNT(fds) - 1, pause_ms) == 0)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
     if (fds[2].revents)
@@ -256,8 +257,7 @@ static void collect(struct run *run)
     for (;;) {
         uint64_t next_ns = NB_MIN(nb_schedule_next_ns(&schedule),
                                   nb_collector_due_ns(&run->pipeline->collector, now_ns));
-        bool goes_on =
-            await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)));
+        bool goes_on = await_work(run, NB_MIN(next_ns, NB_MIN(progress_ns, watchdog.due_ns)));
         now_ns = nb_clock_now_ns();
         if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
             break;

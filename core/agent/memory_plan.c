@@ -7,14 +7,15 @@
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
-#define DEFAULT_CPUS 4 /* that the default budget allows for */
+#define DEFAULT_CPUS 4             /* that the default budget allows for */
+#define DEFAULT_PAGE (16 * NB_KIB) /* a CPU needs at least five pages, so larger ones cost more */
 
 /* The program size that the default budget allows for. A larger program raises the default. */
 #define DEFAULT_IMAGE (1408 * NB_KIB)
 
 /* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow beyond it.
  */
-#define COLLECTOR_STACK_SIZE (72 * NB_KIB)
+#define COLLECTOR_STACK_SIZE (80 * NB_KIB)
 
 /* Enough for libelf to read a debug file. glibc's resolver also needs plug-ins and 64 KiB. */
 #ifdef __GLIBC__
@@ -35,7 +36,7 @@
 #define TABLES_FOR_CPU_AND_PROBES (896 * NB_KIB) /* less, as bursts need a large ring */
 #define TABLES_FOR_PROBES (704 * NB_KIB)         /* with no CPU samples to hold */
 #define DEFAULT_THREADS 512 /* that probes track, even with half the default ring */
-#define LEAST_FAMILY 128 /* descendants of a command */
+#define LEAST_FAMILY 128    /* descendants of a command */
 
 #define LOW_RATE_HZ 100 /* up to this frequency, a ring gets fuller before it is read */
 #define BURST_HZ 700    /* the frequency assumed for probes, whose stacks come in bursts */
@@ -76,21 +77,23 @@ static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *col
     const size_t scale = scale_of(ring, cpus);
     const size_t threads = NB_MAX(scale / 1024, NB_MIN(scale / 512, DEFAULT_THREADS));
     const bool walks = !collect->copies_all && !tracing->skips_cpu && scale >= LEAST_DEFAULT_RING;
-    const bool has_far_pages = scale >= DEFAULT_RING && ring > LEAST_DEFAULT_RING && !tracing->skips_cpu;
+    const bool has_far_pages =
+        scale >= DEFAULT_RING && ring > LEAST_DEFAULT_RING && !tracing->skips_cpu;
     return (struct nb_sampler_sizes){
         .sample_ring = ring,
         .change_ring = NB_MAX(NB_MAX(NB_MIN(scale / 8, ring / 4), 16 * NB_KIB), page),
         .wakeup_bytes = (uint32_t)ring / 8 * (frequency_hz <= LOW_RATE_HZ ? 3 : 2),
-        .maps = {
-            .family = collect->command ? (uint32_t)NB_MAX(scale / 512, LEAST_FAMILY) : 0,
-            .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
-            .allocations = tracing->heap ? (uint32_t)(scale / 256) : 0,
-            .rule_sets = walks ? (uint32_t)(scale / 512) : 0,
-            .deepest_copy = (uint32_t)NB_MIN(ring / 2 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
-            .far_pages = has_far_pages ? NB_BPF_PAGE_LIMIT : 0,
-            .default_copy = default_copy(ring, scale, frequency_hz),
-            .unread_limit = (uint32_t)ring / 2,
-        },
+        .maps =
+            {
+                .family = collect->command ? (uint32_t)NB_MAX(scale / 512, LEAST_FAMILY) : 0,
+                .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
+                .allocations = tracing->heap ? (uint32_t)(scale / 256) : 0,
+                .rule_sets = walks ? (uint32_t)(scale / 512) : 0,
+                .deepest_copy = (uint32_t)NB_MIN(ring / 2 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
+                .far_pages = has_far_pages ? NB_BPF_PAGE_LIMIT : 0,
+                .default_copy = default_copy(ring, scale, frequency_hz),
+                .unread_limit = (uint32_t)ring / 2,
+            },
     };
 }
 
@@ -98,8 +101,9 @@ static size_t default_budget(const struct nb_agent_config *config, const struct 
 {
     struct nb_needs needs = {.page_size = machine->page_size};
     nb_sinks_size(config->report, &needs);
+    const size_t per_cpu = DEFAULT_PER_EXTRA_CPU * NB_MAX(machine->page_size / DEFAULT_PAGE, 1);
     return DEFAULT_BUDGET + needs.extra_budget_bytes +
-           (NB_MAX(machine->present_cpus, DEFAULT_CPUS) - DEFAULT_CPUS) * DEFAULT_PER_EXTRA_CPU +
+           (NB_MAX(machine->present_cpus, DEFAULT_CPUS) - DEFAULT_CPUS) * per_cpu +
            (NB_MAX(machine->image_size, DEFAULT_IMAGE) - DEFAULT_IMAGE);
 }
 
@@ -111,7 +115,8 @@ static size_t program_size(const struct nb_machine *machine, uint32_t code_parts
     return size;
 }
 
-static size_t sampled_cpus_of(const struct nb_agent_config *config, const struct nb_machine *machine)
+static size_t sampled_cpus_of(const struct nb_agent_config *config,
+                              const struct nb_machine *machine)
 {
     return config->collect->cpu == NB_NONE ? machine->present_cpus : 1;
 }
@@ -151,7 +156,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
                            .bytes = LEAST_REPORTER_HEAP +
                                     nb_tls_heap_size(nb_report_tls_sessions(config->report))},
         [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 18, 4 * NB_MIB},
-        [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 11, 2 * NB_MIB},
+        [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 20, 2 * NB_MIB},
         [NB_SHARE_WINDOWS] = {"windows", 88 * NB_KIB, 24, 5032 * NB_KIB},
         [NB_SHARE_STACK_TOTALS] = {"ledger",
                                    has_totals *
@@ -184,7 +189,8 @@ static bool ring_size_fits(const struct nb_agent_config *config, const struct nb
     size_t enough = config->collect->tracing.skips_cpu            ? TABLES_FOR_PROBES
                     : nb_tracing_is_on(&config->collect->tracing) ? TABLES_FOR_CPU_AND_PROBES
                                                                   : TABLES_FOR_CPU;
-    const size_t usual_ring = NB_MAX(2 * DEFAULT_RING / NB_MAX(sampled_cpus_of(config, machine), 2), LEAST_DEFAULT_RING);
+    const size_t usual_ring =
+        NB_MAX(2 * DEFAULT_RING / NB_MAX(sampled_cpus_of(config, machine), 2), LEAST_DEFAULT_RING);
     return for_tables >= plan->needs.shares[NB_SHARE_RINGS].bytes * 5 / 4 ||
            (plan->sampler.sample_ring <= usual_ring && for_tables >= enough);
 }
@@ -206,7 +212,8 @@ bool nb_plan_make(const struct nb_agent_config *config, const struct nb_machine 
     const size_t largest_ring = machine->ring_limit ? machine->ring_limit : LARGEST_RING;
     size_t ring = largest_ring;
     plan_fixed(config, machine, ring, plan);
-    while (ring > NB_MAX(SMALLEST_RING, machine->page_size) && !ring_size_fits(config, plan, machine)) {
+    while (ring > NB_MAX(SMALLEST_RING, machine->page_size) &&
+           !ring_size_fits(config, plan, machine)) {
         ring /= 2;
         plan_fixed(config, machine, ring, plan);
     }

@@ -8,7 +8,8 @@
 /* The agent's own shares. The sinks' shares follow them. */
 enum {
     /* The build and the machine set the sizes of these. */
-    NB_SHARE_IMAGE, /* the code that the run needs and static data, the libraries' heap among them */
+    NB_SHARE_IMAGE, /* the code that the run needs and static data, the libraries' heap among them
+                     */
     NB_SHARE_STACKS,
     NB_SHARE_BPF,
     NB_SHARE_RINGS,

@@ -75,7 +75,8 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
 {
     struct space *space = context;
     struct nb_processes *processes = &space->builder->processes;
-    const struct nb_mapping *mapping = nb_processes_locate(processes, space->process, space->sample->tid, address);
+    const struct nb_mapping *mapping =
+        nb_processes_locate(processes, space->process, space->sample->tid, address);
     if (!mapping)
         return false;
     *resolved = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
@@ -231,8 +232,9 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
 {
     struct nb_processes *table = &builder->processes;
     struct nb_process *process = in_gap ? nb_processes_find_in_gap(table, sample->pid)
-        : sample->registers ? nb_processes_get(table, sample->pid, sample->tid)
-        : nb_processes_find(table, sample->pid);
+                                 : sample->registers
+                                     ? nb_processes_get(table, sample->pid, sample->tid)
+                                     : nb_processes_find(table, sample->pid);
     if (process && !sample->in_kernel)
         process->in_exec = false;
 

@@ -24,8 +24,8 @@ void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena
     if (config->compression == NB_COMPRESSION_ZSTD)
         nb_zstd_init(&builder->zstd, arena);
     builder->scratch = *arena;
-    struct nb_arena for_dictionary =
-        nb_arena_split(arena, nb_dictionary_overhead(profile) + nb_percent(arena->left, DICTIONARY_PERCENT));
+    struct nb_arena for_dictionary = nb_arena_split(
+        arena, nb_dictionary_overhead(profile) + nb_percent(arena->left, DICTIONARY_PERCENT));
     nb_dictionary_init(&builder->dictionary, &for_dictionary, profile);
     builder->dictionary.maps_whole_space = config->maps_whole_space;
     builder->dictionary.calls_heap_space = config->calls_heap_space;
@@ -137,8 +137,9 @@ static struct nb_otlp_request request_for(struct nb_request_builder *builder,
     for (size_t i = 0; i < sizeof(from_ms); i++)
         request.id[sizeof(request.id) - 1 - i] ^= (uint8_t)(from_ms >> 8 * i);
 
-    /* A spool has whole milliseconds, but Pyroscope keeps only one of the profiles that share a series and a start. So the start's
-     * nanoseconds come from the id: they differ between profiles, and stay the same in a retry. */
+    /* A spool has whole milliseconds, but Pyroscope keeps only one of the profiles that share a
+     * series and a start. So the start's nanoseconds come from the id: they differ between
+     * profiles, and stay the same in a retry. */
     request.start_ns =
         nb_boot_wall_ms(&header->boot, delivery->batch.start_ms + from_ms) * NB_NS_PER_MS +
         crc32(0, request.id, sizeof(request.id)) % NB_NS_PER_MS;

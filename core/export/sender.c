@@ -43,7 +43,7 @@ static void init_ram_spool(struct nb_sender *sender, struct nb_sender_setup *set
     struct nb_codec *codec =
         setup->store ? setup->store->spool.encoder.codec
                      : nb_codec_new_for_ram(&setup->for_ram_spool, &sender->policy.builder.gzip);
-    sender->ram = nb_ram_spool_new(&setup->for_ram_spool, codec, origin->types);
+    sender->ram = nb_ram_spool_new(&setup->for_ram_spool, codec, origin->types, origin->period_ns);
     nb_replay_init(&sender->ram_replay, &sender->ram->spool, NULL, &sender->policy);
     nb_random_fill(header->id, sizeof(header->id));
     header->period_ns = origin->period_ns;

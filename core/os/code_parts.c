@@ -8,8 +8,8 @@
 extern __attribute__((weak)) char nb_code_part_0[], nb_code_part_1[], nb_code_part_2[],
     nb_code_part_3[], nb_code_part_4[], nb_code_part_5[];
 
-static char *const bounds[NB_CODE_PART_COUNT + 1] = {nb_code_part_0, nb_code_part_1, nb_code_part_2,
-                                                     nb_code_part_3, nb_code_part_4, nb_code_part_5};
+static char *const bounds[NB_CODE_PART_COUNT + 1] = {
+    nb_code_part_0, nb_code_part_1, nb_code_part_2, nb_code_part_3, nb_code_part_4, nb_code_part_5};
 
 static uintptr_t first_page_of(enum nb_code_part part)
 {

@@ -17,6 +17,6 @@ enum nb_code_part {
 /* Returns the bytes that releasing the part saves. */
 size_t nb_code_part_size(enum nb_code_part part);
 
-/* Takes every part that is not in `kept` out of memory. A released part still works if it is called,
- * since the kernel then maps it again. */
+/* Takes every part that is not in `kept` out of memory. A released part still works if it is
+ * called, since the kernel then maps it again. */
 void nb_code_parts_release(uint32_t kept);

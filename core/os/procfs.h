@@ -14,8 +14,8 @@ struct nb_map {
 /* Reads the next executable range from an open /proc/PID/maps. The path points into `lines`. */
 NB_MUST_CHECK bool nb_procfs_next_map(struct nb_lines *lines, struct nb_map *map);
 
-/* Finds the file that is mapped at `address`. `map` comes with the range and the offset that the file
- * is thought to have. The path points into `lines`. */
+/* Finds the file that is mapped at `address`. `map` comes with the range and the offset that the
+ * file is thought to have. The path points into `lines`. */
 NB_MUST_CHECK bool nb_procfs_find_map(struct nb_lines *lines, uint32_t tid, uint64_t address,
                                       struct nb_map *map);
 

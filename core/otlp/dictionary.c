@@ -59,7 +59,8 @@ size_t nb_dictionary_overhead(const struct nb_profile *model)
     return model->locations.gauge.capacity * sizeof(uint16_t);
 }
 
-void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena, const struct nb_profile *model)
+void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena,
+                        const struct nb_profile *model)
 {
     dictionary->locations = nb_arena_take(arena, nb_dictionary_overhead(model));
     nb_table_init(&dictionary->mappings, arena, nb_percent(arena->left, 6), NB_NARROW_LIMIT,
@@ -161,10 +162,12 @@ static int by_file_then_name(const void *left, const void *right, const void *co
     const struct nb_string_table *table = profile->string_table;
     int order = 0;
     if (a->function.file != b->function.file)
-        order = strcmp(nb_string_table_at(table, nb_string_table_file(table, a->function.file)->name),
-                       nb_string_table_at(table, nb_string_table_file(table, b->function.file)->name));
+        order =
+            strcmp(nb_string_table_at(table, nb_string_table_file(table, a->function.file)->name),
+                   nb_string_table_at(table, nb_string_table_file(table, b->function.file)->name));
     if (order == 0 && a->function.name != b->function.name)
-        order = strcmp(nb_string_table_at(table, a->function.name), nb_string_table_at(table, b->function.name));
+        order = strcmp(nb_string_table_at(table, a->function.name),
+                       nb_string_table_at(table, b->function.name));
     return order ? order : NB_COMPARE(a->offset, b->offset);
 }
 

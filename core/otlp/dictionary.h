@@ -38,7 +38,8 @@ struct nb_dictionary {
 
 /* Takes all of the arena, of which nb_dictionary_overhead bytes depend on the profile's size. */
 size_t nb_dictionary_overhead(const struct nb_profile *model);
-void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena, const struct nb_profile *model);
+void nb_dictionary_init(struct nb_dictionary *dictionary, struct nb_arena *arena,
+                        const struct nb_profile *model);
 
 /* Numbers all that the profile's samples use. False if the dictionary is too small. */
 NB_MUST_CHECK bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile);

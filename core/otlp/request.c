@@ -21,9 +21,12 @@ static bool counts_by_value(const struct nb_otlp_request *request)
  * The low bytes of a time tell nothing, and would be a fifth of a compressed request. */
 static uint64_t rounded_ns(const struct nb_otlp_request *request, uint64_t time_ns)
 {
-    const uint64_t unit_ns = UINT64_C(1) << NB_MIN(63 - __builtin_clzll(request->period_ns | 1), LARGEST_TIME_UNIT_LOG2);
+    const uint64_t unit_ns =
+        UINT64_C(1) << NB_MIN(63 - __builtin_clzll(request->period_ns | 1), LARGEST_TIME_UNIT_LOG2);
     const uint64_t nearest_ns = (time_ns + unit_ns / 2) & ~(unit_ns - 1);
-    return nearest_ns - request->start_ns < request->profile->duration_ms * NB_NS_PER_MS ? nearest_ns : time_ns;
+    return nearest_ns - request->start_ns < request->profile->duration_ms * NB_NS_PER_MS
+               ? nearest_ns
+               : time_ns;
 }
 
 static bool put_times(pb_ostream_t *stream, const pb_field_t *field, void *const *argument)

@@ -14,8 +14,8 @@ struct nb_executable {
     struct nb_file_stamp stamp;
     uint32_t serial; /* identifies these contents in caches; 0 while the entry is unused */
     uint32_t references;
-    uint8_t pins; /* a bit for each window that has frames in it */
-    bool stale;   /* rewritten since it was opened */
+    uint8_t pins;    /* a bit for each window that has frames in it */
+    bool stale;      /* rewritten since it was opened */
     bool stays_open; /* more than mappings refer to it: it is a program, a perf map or a vDSO */
     enum __attribute__((packed)) {
         NB_ELF_UNREAD,
@@ -28,8 +28,8 @@ struct nb_executable {
 
 struct nb_executables {
     struct nb_executable *entries; /* those from gauge.peak on have never been used */
-    uint32_t count;  /* in use */
-    uint32_t pinned; /* how many entries the window that is being filled has pinned */
+    uint32_t count;                /* in use */
+    uint32_t pinned;               /* how many entries the window that is being filled has pinned */
     uint32_t last_serial;
     uint32_t vdso;   /* the entry of this process's vDSO */
     uint32_t vdso32; /* that of 32-bit processes' vDSO; NB_NONE until it has been read */

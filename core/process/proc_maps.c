@@ -41,7 +41,8 @@ struct nb_process *nb_proc_maps_read(struct nb_processes *table, uint32_t pid, u
         if (!rewind.process)
             rewind.process = nb_process_table_add(table, pid);
         const bool is_program = strcmp(map.path, program) == 0;
-        uint32_t executable = nb_process_table_map(table, rewind.process, tid, &map, nb_clock_now_ns(), is_program);
+        uint32_t executable =
+            nb_process_table_map(table, rewind.process, tid, &map, nb_clock_now_ns(), is_program);
         if (is_program)
             nb_process_table_set_program(table, rewind.process, executable);
     }
@@ -95,7 +96,8 @@ bool nb_proc_maps_confirm(struct nb_processes *table, struct nb_process *process
         if (map.inode == 0)
             nb_process_table_map(table, process, process->pid, &map, nb_clock_now_ns(), false);
         else
-            search.is_changed = !is_part_of(table, &map, nb_process_table_locate(table, process, map.start));
+            search.is_changed =
+                !is_part_of(table, &map, nb_process_table_locate(table, process, map.start));
     }
     nb_lines_close(&lines);
     nb_process_table_unmap(table, process, last_end, UINT64_MAX);
@@ -118,6 +120,6 @@ void nb_proc_maps_reopen(struct nb_processes *table, struct nb_process *process,
         if (table->unread.each(table->unread.context, check_change, &search) && !search.is_changed)
             nb_process_table_map(table, process, tid, &map, start_ns, true);
     }
-    table->reopen_due_ns = NB_MAX(table->reopen_due_ns, start_ns) +
-                           (nb_clock_now_ns() - start_ns) * REOPEN_FRACTION;
+    table->reopen_due_ns =
+        NB_MAX(table->reopen_due_ns, start_ns) + (nb_clock_now_ns() - start_ns) * REOPEN_FRACTION;
 }

@@ -163,7 +163,7 @@ static bool make_room_for_file(struct nb_processes *table)
 /* ---- One address space ---- */
 
 void nb_process_table_insert(struct nb_processes *table, struct nb_process *process,
-                   struct nb_mapping mapping)
+                             struct nb_mapping mapping)
 {
     while (table->free_mappings == NB_NONE) {
         if (!evict_one(table, &table->mapping_gauge)) {
@@ -223,8 +223,8 @@ uint32_t nb_process_table_map(struct nb_processes *table, struct nb_process *pro
     return mapping.executable;
 }
 
-const struct nb_mapping *nb_process_table_locate(struct nb_processes *table, struct nb_process *process,
-                                             uint64_t address)
+const struct nb_mapping *nb_process_table_locate(struct nb_processes *table,
+                                                 struct nb_process *process, uint64_t address)
 {
     for (uint32_t *link = &process->mappings; *link != NB_NONE;) {
         uint32_t id = *link;

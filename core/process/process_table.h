@@ -1,8 +1,8 @@
-/* The table of processes, their mappings and their files, in an arena; and what gives way when it is
- * full. processes.h has the interface for other modules.
+/* The table of processes, their mappings and their files, in an arena; and what gives way when it
+ * is full. processes.h has the interface for other modules.
  *
- * A process can be read again from /proc, and a file can be opened again through a process that maps
- * it, so either can be evicted. Exited processes go first. */
+ * A process can be read again from /proc, and a file can be opened again through a process that
+ * maps it, so either can be evicted. Exited processes go first. */
 #pragma once
 
 #include "process/change.h"
@@ -40,13 +40,13 @@ struct nb_process {
     uint16_t script;         /* in the services' names, or NB_SERVICE_NONE */
     bool knows_groups, knows_script;
     bool exited;
-    bool in_exec;    /* its registers may still be those of the old program */
-    bool incomplete; /* a mapping found no room */
+    bool in_exec;      /* its registers may still be those of the old program */
+    bool incomplete;   /* a mapping found no room */
     bool has_remapped; /* it has been seen to map something where a file was */
     enum __attribute__((packed)) {
-        NB_AFTER_GAP,    /* it was added after the last gap in the changes */
-        NB_BEFORE_GAP,   /* it may have changed in that gap */
-        NB_THROUGH_GAP,  /* /proc showed the same files after that gap as before it */
+        NB_AFTER_GAP,   /* it was added after the last gap in the changes */
+        NB_BEFORE_GAP,  /* it may have changed in that gap */
+        NB_THROUGH_GAP, /* /proc showed the same files after that gap as before it */
     } known;
     uint64_t last_used;
 };

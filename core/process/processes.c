@@ -18,8 +18,7 @@ void nb_processes_init(struct nb_processes *table, struct nb_arena *arena, uint3
                        enum nb_follow follow, struct nb_members members,
                        struct nb_services services, struct nb_unread_changes unread)
 {
-    *table = (struct nb_processes){
-        .follow = follow, .members = members, .unread = unread};
+    *table = (struct nb_processes){.follow = follow, .members = members, .unread = unread};
     table->services = services;
     if (nb_services_are_read(&services))
         nb_string_set_init(&table->services.names, arena, nb_percent(arena->left, 5),
@@ -142,8 +141,10 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
 static void apply_map(struct nb_processes *table, struct nb_process *process,
                       const struct nb_change *change)
 {
-    process->has_remapped |= nb_process_table_unmap(table, process, change->map.start, change->map.end);
-    uint32_t executable = nb_process_table_map(table, process, change->tid, &change->map, change->time_ns, true);
+    process->has_remapped |=
+        nb_process_table_unmap(table, process, change->map.start, change->map.end);
+    uint32_t executable =
+        nb_process_table_map(table, process, change->tid, &change->map, change->time_ns, true);
     /* An exec maps the program first, and the vDSO last. */
     if (process->in_exec && change->map.inode != 0)
         nb_process_table_set_program(table, process, executable);

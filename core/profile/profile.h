@@ -106,8 +106,8 @@ uint32_t nb_profile_dropped(const struct nb_profile *profile);
 /* Returns the sum of a range's values; or, for the CPU, the number of samples. */
 uint64_t nb_profile_value(const struct nb_profile *profile, struct nb_sample_range run);
 
-/* Sets by_node and by_location to 1 for what the range's stacks use, and to 0 for the rest. The second
- * function adds another range's marks. */
+/* Sets by_node and by_location to 1 for what the range's stacks use, and to 0 for the rest. The
+ * second function adds another range's marks. */
 void nb_profile_mark_used(const struct nb_profile *profile, struct nb_sample_range run);
 void nb_profile_mark_more(const struct nb_profile *profile, struct nb_sample_range run);
 

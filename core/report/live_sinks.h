@@ -17,7 +17,7 @@ static inline struct nb_share nb_view_share(const struct nb_report_config *confi
 {
     const size_t tree_bytes = NB_LEAST_CALL_TREE_SIZE + 12 * NB_KIB;
     return (struct nb_share){"views", overhead + (nb_types_count(config->types) + 1) * tree_bytes,
-                             36, 256 * NB_MIB};
+                             40, 256 * NB_MIB};
 }
 
 /* `live` may be NULL. */

@@ -35,16 +35,18 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
     nb_needs_add_share(needs, config->exports,
                        (struct nb_share){"queue",
                                          nb_sender_ram_spool_overhead(has_store) + 14 * NB_KIB,
-                                         has_store ? 5 : 62, 64 * NB_MIB});
+                                         has_store ? 3 : 80, 64 * NB_MIB});
     nb_needs_add_share(
         needs, export->upload.is_enabled,
         (struct nb_share){"uploads", nb_uploader_size(export->upload.mode), 2, NB_MIB});
     nb_needs_add_share(needs, has_store,
                        (struct nb_share){"store",
                                          (NB_WITH_STORE ? nb_store_overhead() : 0) + 32 * NB_KIB,
-                                         36, 4 * NB_MIB});
-    const bool uses_zstd = has_store || export->upload.is_enabled || export->compression == NB_COMPRESSION_ZSTD;
-    needs->code_parts |= uses_zstd << NB_CODE_ZSTD | (nb_report_tls_sessions(config) > 0) << NB_CODE_TLS;
+                                         22, 4 * NB_MIB});
+    const bool uses_zstd =
+        has_store || export->upload.is_enabled || export->compression == NB_COMPRESSION_ZSTD;
+    needs->code_parts |= uses_zstd << NB_CODE_ZSTD | (nb_report_tls_sessions(config) > 0)
+                                                         << NB_CODE_TLS;
     needs->files +=
         (has_store ? STORE_FILES : 0) + (export->upload.is_enabled ? NB_UPLOAD_QUEUE_LIMIT : 0);
     if (has_store) {

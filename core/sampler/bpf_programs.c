@@ -310,8 +310,12 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 {
     nb_programs_clear(programs);
     libbpf_set_print(NULL);
-    struct attempt attempt = {target, tracing, sizes, .has_task_registers = sizeof(long) == 8,
-                              .walks = sizes->rule_sets > 0, .reads_kernel = true};
+    struct attempt attempt = {target,
+                              tracing,
+                              sizes,
+                              .has_task_registers = sizeof(long) == 8,
+                              .walks = sizes->rule_sets > 0,
+                              .reads_kernel = true};
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
 

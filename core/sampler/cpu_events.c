@@ -116,7 +116,8 @@ static enum nb_cpu_events_result add_clock(struct nb_cpu_events *events,
 
 enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint32_t cpu,
                                              const struct nb_sampler_config *config,
-                                             const struct nb_programs *programs, struct nb_sampler_polls polls)
+                                             const struct nb_programs *programs,
+                                             struct nb_sampler_polls polls)
 {
     const struct nb_ring_reader no_ring = {.ring.fd = -1, .cpu = cpu};
     *events = (struct nb_cpu_events){cpu, no_ring, no_ring, .clock = -1, .programs = programs};

@@ -57,7 +57,8 @@ enum nb_cpu_events_result {
  * clock starts out stopped. Undoes itself if it fails. */
 enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint32_t cpu,
                                              const struct nb_sampler_config *config,
-                                             const struct nb_programs *programs, struct nb_sampler_polls polls);
+                                             const struct nb_programs *programs,
+                                             struct nb_sampler_polls polls);
 void nb_cpu_events_deinit(struct nb_cpu_events *events);
 
 void nb_cpu_events_run(const struct nb_cpu_events *events, bool on);

@@ -30,7 +30,7 @@ struct nb_raw_sample {
     enum nb_bpf_cause cause;
     uint32_t weight;            /* of a tick, in periods; otherwise 1 */
     union nb_bpf_record record; /* all zero without eBPF */
-    uint16_t copied_kib;       /* as in nb_bpf_sample */
+    uint16_t copied_kib;        /* as in nb_bpf_sample */
     bool idle;
     bool in_kernel;
     char thread[NB_THREAD_NAME_SIZE + 1]; /* any bytes */

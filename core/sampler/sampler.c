@@ -58,9 +58,9 @@ static enum nb_cpu_events_result open_new_cpus(struct nb_sampler *sampler, uint3
             continue;
         struct nb_cpu_events *events = events_of(sampler, NB_NONE);
         if (events && result == NB_CPU_EVENTS_OPEN)
-            result =
-                nb_cpu_events_init(events, online.ids[i], &sampler->config,
-                                   sampler->bpf_failure ? NULL : &sampler->programs, sampler->polls);
+            result = nb_cpu_events_init(events, online.ids[i], &sampler->config,
+                                        sampler->bpf_failure ? NULL : &sampler->programs,
+                                        sampler->polls);
         if (result != NB_CPU_EVENTS_OPEN && errno == ENODEV)
             result = NB_CPU_EVENTS_OPEN;
         else if (events && result == NB_CPU_EVENTS_OPEN)
@@ -297,8 +297,8 @@ void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
         return;
     if (!extent.is_whole)
         nb_programs_set_stack_end(
-            &sampler->programs,
-            (struct nb_bpf_stack_end){.tid = NB_BPF_REGION_OF(extent.address - sample->stack_size)});
+            &sampler->programs, (struct nb_bpf_stack_end){
+                                    .tid = NB_BPF_REGION_OF(extent.address - sample->stack_size)});
     if (known % 2 != 0 || known - end >= deepest)
         nb_programs_set_stack_end(&sampler->programs,
                                   (struct nb_bpf_stack_end){end, .tid = sample->record.tick.tid});

@@ -50,11 +50,11 @@ struct nb_sampler {
     uint64_t far_tick;
 
     uint64_t gap_end_ns;
-    uint32_t change_fill; /* the most bytes found in a ring of changes; the caller may reset it */
-    uint64_t ticks_read;              /* ticks passed to the handler, each by its weight */
-    uint64_t sample_bytes;            /* the most that one sample ring has carried */
-    uint64_t ring_resets;             /* after an impossible record */
-    uint64_t throttles, throttled_ns; /* the kernel's throttling of all the clocks */
+    uint32_t change_fill;  /* the most bytes found in a ring of changes; the caller may reset it */
+    uint64_t ticks_read;   /* ticks passed to the handler, each by its weight */
+    uint64_t sample_bytes; /* the most that one sample ring has carried */
+    uint64_t ring_resets;  /* after an impossible record */
+    uint64_t throttles, throttled_ns;           /* the kernel's throttling of all the clocks */
     struct nb_gauge sample_gauge, change_gauge; /* of the fullest ring, in bytes */
 };
 

@@ -64,7 +64,8 @@ static void fill_buckets(struct search *search)
     }
 }
 
-/* This runs for every symbol of a file. Most buckets are empty, and then it has nothing to search. */
+/* This runs for every symbol of a file. Most buckets are empty, and then it has nothing to search.
+ */
 static bool wants(void *context, const struct nb_symbol *symbol)
 {
     struct search *search = context;
@@ -72,7 +73,8 @@ static bool wants(void *context, const struct nb_symbol *symbol)
     if (bucket >= search->bucket_count)
         return false;
     const size_t first = search->firsts[bucket];
-    search->first = first + nb_queries_from(search->queries + first, search->firsts[bucket + 1] - first, symbol->start);
+    search->first = first + nb_queries_from(search->queries + first,
+                                            search->firsts[bucket + 1] - first, symbol->start);
     return reaches(search, symbol, search->first);
 }
 
@@ -80,8 +82,10 @@ static bool wants(void *context, const struct nb_symbol *symbol)
 static bool beats_alias(const struct search *search, const struct nb_symbol *symbol,
                         const struct nb_symbol_query *query)
 {
-    const struct nb_symbol alias = {.size = query->is_sized, .name_offset = query->name_offset,
-                                    .name_limit = query->name_limit, .is_local = query->is_local};
+    const struct nb_symbol alias = {.size = query->is_sized,
+                                    .name_offset = query->name_offset,
+                                    .name_limit = query->name_limit,
+                                    .is_local = query->is_local};
     return nb_symbol_penalty(search->elf, symbol) < nb_symbol_penalty(search->elf, &alias);
 }
 

@@ -10,9 +10,9 @@ struct nb_symbol_query {
     uint32_t tag;             /* for the caller's use */
 
     /* The answer. These fields must start as zero. */
-    uint32_t name_offset; /* in the file; 0 if no symbol covers the address */
-    uint32_t name_limit;  /* bytes to the end of its string table */
-    uint32_t distance;    /* from the symbol's start */
+    uint32_t name_offset;    /* in the file; 0 if no symbol covers the address */
+    uint32_t name_limit;     /* bytes to the end of its string table */
+    uint32_t distance;       /* from the symbol's start */
     bool is_sized, is_local; /* these and the name decide between aliases */
 };
 

@@ -130,9 +130,10 @@ static void query_elf(struct job *job, size_t count)
     }
     for (size_t i = 0; i < count && !job->full; i++) {
         const struct nb_symbol_query *query = &queries[i];
-        const bool repeats = i > 0 && query->name_offset == query[-1].name_offset &&
-            ((symbols && query->name_offset) ||
-             query->address - query->function_offset == query[-1].address - query[-1].function_offset);
+        const bool repeats =
+            i > 0 && query->name_offset == query[-1].name_offset &&
+            ((symbols && query->name_offset) || query->address - query->function_offset ==
+                                                    query[-1].address - query[-1].function_offset);
         self->named[query->tag].name =
             repeats ? self->named[query[-1].tag].name : symbol_name(job, symbols, query);
         if (job->first.kind == NB_FRAME_ELF)

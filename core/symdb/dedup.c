@@ -32,8 +32,14 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at += sizeof(uint64_t))
-        hash = mix(hash, nb_little_endian((const uint8_t *)bytes + at, NB_MIN(sizeof(hash), size - at)));
+        hash = mix(hash,
+                   nb_little_endian((const uint8_t *)bytes + at, NB_MIN(sizeof(hash), size - at)));
     return hash;
+}
+
+uint64_t nb_dedup_hash_text(const struct nb_dedup *dedup, const char *text)
+{
+    return hash_bytes(dedup->seed, text, strlen(text));
 }
 
 static uint32_t slot_for(const struct nb_dedup *dedup, uint64_t fingerprint)

@@ -18,6 +18,9 @@ struct nb_dedup {
 void nb_dedup_init(struct nb_dedup *dedup, struct nb_arena *arena, uint64_t seed);
 void nb_dedup_clear(struct nb_dedup *dedup);
 
+/* Returns a hash that can stand for the text in a symbol's numbers. */
+uint64_t nb_dedup_hash_text(const struct nb_dedup *dedup, const char *text);
+
 /* Returns the symbol's id, or 0 if the table lacks the symbol. */
 uint16_t nb_dedup_find(const struct nb_dedup *dedup, uint32_t partition,
                        const struct nb_stored_symbol *symbol);

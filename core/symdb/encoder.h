@@ -1,17 +1,18 @@
 /* Turns a profile into records. For each partition it writes the symbols that the open segment
  * lacks, and then the samples. The codec and the output are borrowed.
  *
- * Each service has a partition of its own, while a segment has few. Further services go to the common
- * partition unless they are busy, since most of a quiet service's bytes would be repeated symbols.
+ * Each service has a partition of its own, while a segment has few. Further services go to the
+ * common partition unless they are busy, since most of a quiet service's bytes would be repeated
+ * symbols.
  *
- * When the table of written symbols is full, the partition with the most symbols starts a new
- * generation, and writes the symbols that it uses again. So a service with endless new stacks slows
- * no other service. A table too small for one profile's symbols only makes the segment larger. */
+ * When the table of written symbols is full, and lacks most of a window's locations, the partition
+ * with the most symbols starts a new generation, and writes the symbols that it uses again. So a
+ * service with endless new stacks slows no other service. A table that is too small only makes the
+ * segment larger. */
 #pragma once
 
-#include "profile/profile.h"
-#include "symdb/dedup.h"
 #include "symdb/partition_index.h"
+#include "symdb/symbol_encoder.h"
 
 struct nb_encoder {
     struct nb_codec *codec;
@@ -20,11 +21,8 @@ struct nb_encoder {
     struct nb_dedup dedup;
     struct nb_partition_index partition_index;
     bool lacks_snapshots; /* the window that is being written was closed early */
-    struct nb_generation {
-        uint32_t number;
-        uint32_t last; /* the offset of the generation's latest record of symbols */
-        uint16_t symbols, records;
-    } generations[NB_PARTITION_LIMIT]; /* in the order of the partition index */
+    uint8_t time_shift;   /* see struct nb_record */
+    struct nb_generation generations[NB_PARTITION_LIMIT]; /* in the order of the partition index */
 };
 
 /* Forgets all that was written, as for a new segment. */

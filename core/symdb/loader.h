@@ -44,7 +44,7 @@ struct nb_loader {
     uint32_t symbols;       /* how many symbols the last load read */
     uint32_t symbol_bytes;
 
-    bool is_collecting; /* `wanted` is for a load that is still to come */
+    bool is_collecting;                          /* `wanted` is for a load that is still to come */
     uint32_t last_symbol;                        /* the highest symbol id in the generation */
     uint32_t wanted[(NB_SYMBOL_LIMIT + 1) / 32]; /* a bit for each symbol id */
     uint16_t wanted_before[(NB_SYMBOL_LIMIT + 1) / 32]; /* bits set in earlier words */
@@ -69,8 +69,9 @@ struct nb_loader *nb_loader_new(struct nb_arena *arena, uint32_t capacity, struc
 void nb_loader_clear_profile(struct nb_loader *loader);
 void nb_loader_continue(struct nb_loader *loader);
 
-/* nb_loader_load_wanted loads the symbols that some records' samples use from `from_ms` up to `to_ms`,
- * after nb_loader_want_used for each record. The records must follow the same record of symbols. */
+/* nb_loader_load_wanted loads the symbols that some records' samples use from `from_ms` up to
+ * `to_ms`, after nb_loader_want_used for each record. The records must follow the same record of
+ * symbols. */
 void nb_loader_want_used(struct nb_loader *loader, const struct nb_record *samples,
                          uint32_t from_ms, uint32_t to_ms);
 void nb_loader_load_wanted(struct nb_loader *loader, const struct nb_record *samples);

@@ -154,13 +154,15 @@ static bool may_match(const struct nb_scan *scan, uint64_t key)
             key == nb_common_key(nb_key_type(key)));
 }
 
-/* A service that is in both kinds of partition has its later samples in its own, which goes first. */
+/* A service that is in both kinds of partition has its later samples in its own, which goes first.
+ */
 static void scan_segment(struct nb_scan *scan)
 {
     const struct nb_partition_index *index = &scan->partition_index;
     for (int is_common = 0; is_common <= 1; is_common++) {
         for (const struct nb_chain *it = index->chains; it < index->chains + index->count; it++) {
-            if (may_match(scan, it->key) && (it->key == nb_common_key(nb_key_type(it->key))) == is_common)
+            if (may_match(scan, it->key) &&
+                (it->key == nb_common_key(nb_key_type(it->key))) == is_common)
                 scan_chain(scan, *it);
         }
     }

@@ -1,12 +1,13 @@
 #include "symdb/ram_spool.h"
 
 /* The table of written symbols takes this fraction of the memory, within these bytes. */
-#define DEDUP_FRACTION 8
+#define DEDUP_FRACTION 7
 #define LEAST_DEDUP_SIZE (6 * NB_KIB)
 #define LARGEST_DEDUP_SIZE (512 * NB_KIB)
 
-/* A segment ends once it takes this fraction of the buffer. Segments expire whole. */
-#define SEGMENT_FRACTION 12
+/* A segment ends once it takes this fraction of the buffer. Segments expire whole, but each
+ * has to write its symbols again. */
+#define SEGMENT_FRACTION 3
 
 size_t nb_ram_spool_overhead(void)
 {
@@ -14,11 +15,15 @@ size_t nb_ram_spool_overhead(void)
 }
 
 struct nb_ram_spool *nb_ram_spool_new(struct nb_arena *arena, struct nb_codec *codec,
-                                      uint32_t types)
+                                      uint32_t types, uint64_t period_ns)
 {
     struct nb_ram_spool *ram = nb_arena_take(arena, sizeof(*ram));
-    struct nb_arena for_dedup = nb_arena_split(arena, NB_MIN(NB_MAX(arena->left / DEDUP_FRACTION, LEAST_DEDUP_SIZE), LARGEST_DEDUP_SIZE));
+    struct nb_arena for_dedup = nb_arena_split(
+        arena, NB_MIN(NB_MAX(arena->left / DEDUP_FRACTION, LEAST_DEDUP_SIZE), LARGEST_DEDUP_SIZE));
     nb_spool_init(&ram->spool, &for_dedup, codec, &ram->output);
+    while (ram->time_shift < NB_TIME_SHIFT_LIMIT &&
+           2 * NB_NS_PER_MS << ram->time_shift <= period_ns)
+        ram->time_shift++;
     ram->spool.reader.ram = &ram->segments;
     ram->gauge.capacity = (uint32_t)arena->left;
     ram->segments = (struct nb_ram_segments){nb_arena_take(arena, arena->left),
@@ -62,6 +67,7 @@ static bool append(struct nb_ram_spool *ram, const struct nb_profile *profile, s
         encoder->segment.number += index;
         nb_writer_text(&ram->output, NB_SYMDB_FIRST_LINE);
     }
+    encoder->time_shift = segments->count > 0 ? ram->time_shift : 0;
     nb_encoder_put(encoder, profile, ram->spool.backlog.types[profile->type].next);
 
     /* A failure ends the segment, since the encoder remembers symbols that were not written. */

@@ -9,8 +9,9 @@ struct nb_ram_spool {
     struct nb_spool spool;
     struct nb_ram_segments segments;
     struct nb_writer output; /* writes to the free end of the buffer */
-    bool is_segment_open;    /* the newest segment takes more batches */
-    struct nb_gauge gauge;   /* in bytes; an overflow is a segment that was removed for room */
+    uint8_t time_shift;   /* a batch that waits behind others has times as coarse as the sampling */
+    bool is_segment_open; /* the newest segment takes more batches */
+    struct nb_gauge gauge; /* in bytes; an overflow is a segment that was removed for room */
 };
 
 /* Returns the bytes that nb_ram_spool_new needs besides the buffer. */
@@ -18,7 +19,7 @@ size_t nb_ram_spool_overhead(void);
 
 /* Takes all of the arena. `types` is a mask of the sample types that will be added. */
 struct nb_ram_spool *nb_ram_spool_new(struct nb_arena *arena, struct nb_codec *codec,
-                                      uint32_t types);
+                                      uint32_t types, uint64_t period_ns);
 
 /* Adds a profile as a batch. With `may_expire`, the oldest segments are removed to make room. */
 enum nb_write_result nb_ram_spool_add(struct nb_ram_spool *ram, const struct nb_profile *profile,

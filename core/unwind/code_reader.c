@@ -2,25 +2,22 @@
 
 #include <string.h>
 
-static void fill(struct nb_code_reader *reader, uint64_t offset)
+bool nb_code_reader_fill(struct nb_code_reader *reader, uint64_t address)
 {
-    struct nb_source source = nb_cached_source(reader->file);
-    memset(reader->bytes, 0, sizeof(reader->bytes));
-    for (size_t done = 0, got = 1; got > 0 && done < sizeof(reader->bytes); done += got)
-        got = source.read(source.context, offset + done, reader->bytes + done,
+    const struct nb_elf_span *code = nb_elf_segment_at(reader->file->elf, address);
+    if (!code)
+        return false;
+    const uint64_t inside = address - code->address;
+    const uint64_t first = inside - NB_MIN((code->offset + inside) % NB_CODE_READER_STRIDE, inside);
+    const struct nb_source source = nb_cached_source(reader->file);
+    size_t done = 0;
+    for (size_t got = 1; got > 0 && done < sizeof(reader->bytes); done += got)
+        got = source.read(source.context, code->offset + first + done, reader->bytes + done,
                           sizeof(reader->bytes) - done);
-    reader->offset = offset;
-    reader->filled = true;
-}
-
-const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address)
-{
-    uint64_t offset;
-    if (!nb_elf_offset_of(reader->file->elf, address, &offset))
-        return NULL;
-    if (!reader->filled || offset - reader->offset >= NB_CODE_READER_STRIDE)
-        fill(reader, offset - offset % NB_CODE_READER_STRIDE);
-    return reader->bytes + (offset - reader->offset);
+    memset(reader->bytes + done, 0, sizeof(reader->bytes) - done);
+    reader->address = code->address + first;
+    reader->size = (uint32_t)NB_MIN(code->size - first, NB_CODE_READER_STRIDE);
+    return true;
 }
 
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address)

@@ -6,17 +6,36 @@
 
 #define NB_CODE_READER_STRIDE 256 /* bytes; each refill starts at a multiple of this */
 
-/* The caller sets `arch` and `file`, and zeroes the rest. */
+/* Remembers where long searches for a prologue ended. An interpreter's main function may be 30 KiB
+ * long, and is sampled at thousands of addresses. Start it zeroed. */
+struct nb_prologue_cache {
+    struct nb_searched_code {
+        uint64_t save; /* the instruction that saves the link register, with the Thumb bit */
+        uint32_t size; /* no other does within this many bytes from there */
+        uint32_t serial;
+    } entries[32];
+    uint32_t next; /* the entry to replace */
+};
+
+/* The caller sets the fields up to `prologues`, and zeroes the rest. */
 struct nb_code_reader {
     const struct nb_arch *arch;
     const struct nb_cached_file *file;
-    bool filled;
-    uint64_t offset; /* of `bytes`, in the file */
+    struct nb_prologue_cache *prologues;
+    uint64_t address; /* of `bytes` */
+    uint32_t size;    /* how many of the bytes an instruction can start at */
     uint8_t bytes[NB_CODE_READER_STRIDE + NB_DECODE_BYTES];
 };
 
+bool nb_code_reader_fill(struct nb_code_reader *reader, uint64_t address);
+
 /* Returns NB_DECODE_BYTES bytes, valid until the next call; NULL if `address` is not in code. */
-const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address);
+static inline const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, uint64_t address)
+{
+    return address - reader->address < reader->size || nb_code_reader_fill(reader, address)
+               ? reader->bytes + (address - reader->address)
+               : NULL;
+}
 
 /* Needs an `isa`. Where there is no code, the instruction's flow is NB_FLOW_STOP. */
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address);

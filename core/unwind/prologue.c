@@ -1,5 +1,7 @@
 #include "unwind/prologue.h"
 
+#define LONG_SEARCH_BYTES 512 /* a shorter search is not worth an entry in the cache */
+
 /* True if an instruction starts at `address`, since decoding from 12 bytes back lands there. */
 static bool is_boundary(struct nb_code_reader *reader, uint64_t address)
 {
@@ -12,18 +14,44 @@ static bool is_boundary(struct nb_code_reader *reader, uint64_t address)
     return at == address && !nb_code_reader_decode(reader, address).may_be_data;
 }
 
+/* Returns the search that began nearest before `pc`, in its file and its instruction set; or NULL.
+ */
+static struct nb_searched_code *nearest_search(const struct nb_code_reader *reader, uint64_t pc)
+{
+    struct nb_searched_code *nearest = NULL;
+    for (size_t i = 0; i < NB_COUNT(reader->prologues->entries); i++) {
+        struct nb_searched_code *it = &reader->prologues->entries[i];
+        if (it->serial == reader->file->serial && it->save < pc &&
+            (pc - it->save) % reader->arch->isa->alignment == 0 &&
+            (!nearest || it->save > nearest->save))
+            nearest = it;
+    }
+    return nearest;
+}
+
 static bool find_link_save(struct nb_code_reader *reader, uint64_t pc, uint64_t max_bytes,
                            uint64_t *save)
 {
     const struct nb_isa *isa = reader->arch->isa;
+    struct nb_prologue_cache *cache = reader->prologues;
+    struct nb_searched_code *known = nearest_search(reader, pc);
     for (*save = pc; pc - *save < max_bytes;) {
+        if (known && *save - known->save <= known->size) {
+            *save = known->save;
+            known->size = (uint32_t)NB_MAX(known->size, pc - *save);
+            return pc - *save <= max_bytes;
+        }
         *save -= isa->alignment;
         const uint8_t *code = nb_code_reader_at(reader, nb_clear_thumb_bit(*save));
         if (!code)
             return false;
-        if (isa->saves_link(code, *save) && is_boundary(reader, *save) &&
-            nb_prologue_saves_link(reader, *save, &(int32_t){0}))
-            return true;
+        if (!isa->saves_link(code, *save) || !is_boundary(reader, *save) ||
+            !nb_prologue_saves_link(reader, *save, &(int32_t){0}))
+            continue;
+        if (pc - *save > LONG_SEARCH_BYTES)
+            cache->entries[cache->next++ % NB_COUNT(cache->entries)] =
+                (struct nb_searched_code){*save, (uint32_t)(pc - *save), reader->file->serial};
+        return true;
     }
     return false;
 }

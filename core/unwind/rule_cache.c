@@ -72,7 +72,7 @@ static bool from_any_source(struct nb_rule_cache *rules, const struct nb_code_si
                as_root(site, entry != 0 && address - entry < ENTRY_CODE_BYTES, result);
 
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
-    struct nb_code_reader reader = {.arch = site->arch, .file = &file};
+    struct nb_code_reader reader = {site->arch, &file, .prologues = &rules->prologues};
     struct nb_code_position position = {&reader, site->pc, site->interrupted};
     if (site->interrupted && isa->infer_mode)
         position.pc = isa->infer_mode(&reader, position.pc);
@@ -190,7 +190,7 @@ static bool follows_call(struct nb_rule_cache *rules, const struct nb_code_site 
         return site->arch->follows_call(&code);
     }
     struct nb_cached_file file = {&rules->blocks, site->elf, site->serial};
-    struct nb_code_reader reader = {.arch = site->arch, .file = &file};
+    struct nb_code_reader reader = {site->arch, &file, .prologues = &rules->prologues};
     return nb_analyse_follows_call((struct nb_code_position){&reader, site->pc, false});
 }
 

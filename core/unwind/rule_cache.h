@@ -2,7 +2,7 @@
  * All memory comes from the arena that is given at the start. */
 #pragma once
 
-#include "unwind/arch.h"
+#include "unwind/code_reader.h"
 #include "unwind/fde_index.h"
 
 /* A leaf can be sampled at any instruction, so its rule is cached for the largest span that it
@@ -32,6 +32,7 @@ struct nb_rule_cache {
     struct nb_gauge gauge; /* an overflow is an eviction */
     struct nb_block_cache blocks;
     struct nb_fde_cache *fde_cache;
+    struct nb_prologue_cache prologues;
 };
 
 /* An instruction in a file. */

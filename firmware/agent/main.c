@@ -17,7 +17,9 @@
 
 #define EXIT_USAGE 2
 
-static int print(enum nb_action action, const struct nb_config *config)
+/* If this were inlined, a page of main's frame would never be touched. perf's copy of a stack stops
+ * at such a page, so the agent's own stacks would be cut. */
+__attribute__((noinline)) static int print(enum nb_action action, const struct nb_config *config)
 {
     struct nb_output_file file;
     bool succeeded = true;

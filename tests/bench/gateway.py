@@ -90,7 +90,14 @@ def hour():
             with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
                 path, done = Path(folder) / "out.folded", Path(folder) / "done"
                 options = ["-o", path] if sink == "file" else ["--serve", page]
-                options += ["--otlp-endpoint", receiver.address, "--flush-interval", 200, "-f", 4950]
+                options += [
+                    "--otlp-endpoint",
+                    receiver.address,
+                    "--flush-interval",
+                    200,
+                    "-f",
+                    4950,
+                ]
                 line = f"{shlex.join(map(str, [PYTHON, '-I', *work]))}; touch {done}; sleep 600"
                 with running(NANOBEE, *options, "--", "sh", "-c", line):
                     wait_for(done.exists, 200)
@@ -113,11 +120,16 @@ def libraries():
         programs = Programs(Path(folder))
         for who, profiler in {"nanobee": nanobee, "perf": perf}.items():
             works = {count: programs.in_libraries(count, 20) for count in (1, 300, 1000)}
-            runs = {count: [cost_of(profiler, work) for _ in range(ROUNDS)] for count, work in works.items()}
+            runs = {
+                count: [cost_of(profiler, work) for _ in range(ROUNDS)]
+                for count, work in works.items()
+            }
             one_ms = median(it.cpu_ms for it in runs[1])
             for count, costs in runs.items():
                 cpu_ms = median(it.cpu_ms for it in costs)
-                rows.append([who, count, spread(it.cpu_ms for it in costs), f"{cpu_ms / one_ms:.1f}"])
+                rows.append(
+                    [who, count, spread(it.cpu_ms for it in costs), f"{cpu_ms / one_ms:.1f}"]
+                )
                 rows[-1].append(spread([it.unknown for it in costs], 1))
     heads = ["Profiler", "Libraries", "CPU, ms", "Times one", "`[unknown]`, %"]
     print_table("One process in many libraries, for 20 s", heads, rows)
@@ -125,7 +137,11 @@ def libraries():
 
 def store_services(*options):
     """300 interpreters, each in a cgroup of its own, keep the CPUs busy for a minute."""
-    with tempfile.TemporaryDirectory() as folder, own_cgroup() as top, contextlib.ExitStack() as works:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        own_cgroup() as top,
+        contextlib.ExitStack() as works,
+    ):
         for n in range(300):
             group = top / f"unit-{n}.service"
             group.mkdir()
@@ -133,7 +149,16 @@ def store_services(*options):
             works.enter_context(running("sh", "-c", line))
         time.sleep(10)
         path = Path(folder) / "stats.json"
-        own = ["--cgroup", top, "--store", Path(folder) / "store", "--stats-file", path, "-t", "60s"]
+        own = [
+            "--cgroup",
+            top,
+            "--store",
+            Path(folder) / "store",
+            "--stats-file",
+            path,
+            "-t",
+            "60s",
+        ]
         with running(NANOBEE, *own, "--flush-interval", "10s", *options) as agent:
             cpu_ms = cpu_ms_of(agent)
         store = json.loads(path.read_text())["store"]
@@ -177,23 +202,34 @@ def beside_storm(who, has_storm, stalls):
 
 def storm():
     rows = []
-    cases = {"Nothing": (False, False), "A storm": (True, False), "And a stall of 1 s": (True, True)}
+    cases = {
+        "Nothing": (False, False),
+        "A storm": (True, False),
+        "And a stall of 1 s": (True, True),
+    }
     for who in ("nanobee", "perf"):
-        runs = {title: [beside_storm(who, *it) for _ in range(ROUNDS)] for title, it in cases.items()}
+        runs = {
+            title: [beside_storm(who, *it) for _ in range(ROUNDS)] for title, it in cases.items()
+        }
         quiet_ms = median(cpu_ms for cpu_ms, _ in runs["Nothing"])
         for title, results in runs.items():
             cpu_ms, unknown = zip(*results, strict=True)
             rows.append([who, title, spread(cpu_ms), f"{median(cpu_ms) / quiet_ms:.1f}"])
             rows[-1].append(spread(unknown, 1))
     heads = ["Profiler", "Beside", "CPU, ms", "Times quiet", "`[unknown]`, %"]
-    print_table("python3 by its pid for 10 s, beside a shell that does nothing but exec", heads, rows)
+    print_table(
+        "python3 by its pid for 10 s, beside a shell that does nothing but exec", heads, rows
+    )
 
 
 def least():
     rows = []
     with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
         path, done = Path(folder) / "stats.json", Path(folder) / "done"
-        sinks = {"A file": ["-o", Path(folder) / "out.folded"], "An endpoint": ["--otlp-endpoint", receiver.address]}
+        sinks = {
+            "A file": ["-o", Path(folder) / "out.folded"],
+            "An endpoint": ["--otlp-endpoint", receiver.address],
+        }
         for title, options in sinks.items():
             line = f"{PYTHON} -I {BUSY} 5; touch {done}; exec sleep 3"
             options += ["--stats-file", path, "--flush-interval", "1s", "--", "sh", "-c", line]
@@ -206,7 +242,9 @@ def least():
             stats = json.loads(path.read_text())
             whole = 100 * stats["stacks"]["whole"] / stats["samples"]["taken"]
             rows.append([title, budget, memory >> 10, f"{whole:.1f}"])
-    print_table("The least budget, on python3", ["To", "Budget, KiB", "Memory, KiB", "Whole, %"], rows)
+    print_table(
+        "The least budget, on python3", ["To", "Budget, KiB", "Memory, KiB", "Whole, %"], rows
+    )
 
 
 def outlast(line):
@@ -232,8 +270,19 @@ def outage():
     rows = []
     with ThreadPoolExecutor() as pool:
         for title, stats in zip(works, pool.map(outlast, works.values()), strict=True):
-            samples, spool = stats["samples"]["pending"], stats["memory"]["high_water"]["queue_bytes"]
-            rows.append([title, samples, f"{samples / 99 / 60:.1f}", spool["peak"] >> 10, spool["capacity"] >> 10])
+            samples, spool = (
+                stats["samples"]["pending"],
+                stats["memory"]["high_water"]["queue_bytes"],
+            )
+            rows.append(
+                [
+                    title,
+                    samples,
+                    f"{samples / 99 / 60:.1f}",
+                    spool["peak"] >> 10,
+                    spool["capacity"] >> 10,
+                ]
+            )
     heads = ["Work", "Samples held", "Minutes of one CPU", "KiB used", "Of"]
     print_table("An outage with no store, for at most 40 minutes", heads, rows)
 

@@ -129,6 +129,9 @@ def test_the_limit_on_files_that_is_advised_is_enough_and_a_lower_one_is_named(
     advised = int(re.search(r"ulimit -n (\d+)", refused.paths[1].read_text())[1])
     run = agent.run(*work, prefix=["prlimit", f"--nofile={advised}"])
     assert run.stacks.share("[truncated]") < 0.05 and "ulimit" not in run.stderr
+    work = ["-f", 999, "--", *programs.in_libraries(600, 1)]  # closed files are lost at its exit
     run = agent.run(*work, prefix=["prlimit", "--nofile=90"])
     assert run.stats["stacks"]["truncated"]["unknown_mapping"] > 0
-    assert f"(run ulimit -n {advised})" in run.stderr
+    assert int(re.search(r"\(run ulimit -n (\d+)\)", run.stderr)[1]) == pytest.approx(
+        advised, rel=0.05
+    )

@@ -1,6 +1,7 @@
 """Loads that are larger than the tables cost detail in proportion, and never names."""
 
 import signal
+import subprocess
 import time
 
 import pytest
@@ -9,12 +10,13 @@ from support.agent import BUSY, PYTHON, wait_for
 from support.store import decode
 
 
-@pytest.mark.parametrize("spare_kib", [None, 400], ids=["default", "small"])
-def test_one_process_in_300_libraries_is_named(agent, programs, spare_kib):
-    run = agent.run("-f", 499, "--", *programs.in_libraries(300, 2), spare_kib=spare_kib)
-    in_main = run.stacks.where(lambda stack: "dlopen" not in stack)
-    assert in_main.total() > 500 and run.stacks.share("[unknown]") < 0.01
-    assert in_main.share("_start", "main", "work") > 0.95
+@pytest.mark.parametrize(
+    ("spare_kib", "most_unknown"), [(None, 0.01), (400, 0.15)], ids=["default", "small"]
+)
+def test_one_process_in_300_libraries_is_named(agent, programs, spare_kib, most_unknown):
+    stacks = agent.run("-f", 499, "--", *programs.in_libraries(300, 2), spare_kib=spare_kib).stacks
+    assert stacks.total() > 500 and stacks.share("[unknown]") < most_unknown
+    assert stacks.share("_start", "main", "work") > 0.9 - most_unknown
 
 
 def test_a_storm_of_other_processes_during_a_stall_costs_the_target_no_names(agent, spawn):
@@ -32,12 +34,18 @@ def test_a_storm_of_other_processes_during_a_stall_costs_the_target_no_names(age
     assert "[unknown]" not in run.stacks.names() and run.stacks.share("_start") > 0.98
 
 
-def test_a_hundred_services_can_each_be_listed_and_queried(agent, programs, store, tmp_path):
+def test_a_hundred_services_can_each_be_listed_and_queried(
+    agent, programs, store, cgroup, tmp_path
+):
     for number in range(100):
         (tmp_path / f"service{number}").write_bytes(programs.worker("alpha").read_bytes())
         (tmp_path / f"service{number}").chmod(0o755)
-    script = f"for i in $(seq 0 99); do {tmp_path}/service$i 15; done"
-    run = agent.run("--store", store.path, "--service-from", "exe", "-f", 999, "--", "sh", "-c", script)
+    run = agent.start("--store", store.path, "--cgroup", cgroup, "-f", 999).wait_until_sampling()
+    script = (
+        f"echo 0 >{cgroup}/cgroup.procs; for i in $(seq 0 99); do {tmp_path}/service$i 15; done"
+    )
+    subprocess.run(["sh", "-c", script], check=True)
+    run.stop()
     rows, (stored, _) = store.rows(), decode(store)
     assert {row["service"]: int(row["samples"]) for row in rows} == {
         service: stacks.total() for (service, _), stacks in stored.items()

@@ -84,7 +84,7 @@ def test_a_cgroup_that_is_made_again_is_followed_even_with_its_parent(agent, pro
 @pytest.mark.parametrize("scope", ["cgroup", "command"])
 def test_no_file_of_another_process_is_opened(agent, programs, spawn, cgroup, scope):
     """The command has more children than the table holds, so /proc must tell whose a process is."""
-    crowd = "for n in $(seq 200); do sleep 2 & done; echo ready; wait"
+    crowd = "for n in $(seq 500); do sleep 2 & done; echo ready; wait"
     target = ["--cgroup", cgroup] if scope == "cgroup" else ["--", "sh", "-c", crowd]
     run = agent.start("--flush-interval", 50, *target).wait_until_sampling()
     wait_for(lambda: scope == "cgroup" or "ready" in run.paths[0].read_text())

@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct nb_cached_file file = {&(struct nb_block_cache){blocks, NB_COUNT(blocks)}, &elf, 1};
 
     for (size_t i = 0; i < 2 * NB_COUNT(archs); i++) {
-        struct nb_code_reader reader = {.arch = archs[i / 2], .file = &file};
+        struct nb_code_reader reader = {archs[i / 2], &file,
+                                        .prologues = &(struct nb_prologue_cache){0}};
         struct nb_code_position position = {&reader, 0x1000 + size * (i + 1) / 7, i % 2};
         if (i / 2 > 0)
             position.pc = nb_clear_thumb_bit(position.pc);

@@ -13,7 +13,8 @@
 
 enum {
     IS_COARSE = 1,
-    LACKS_SNAPSHOTS = 2
+    LACKS_SNAPSHOTS = 2,
+    TIME_SHIFT_BIT = 2, /* the lower of two */
 };
 
 /* Format 1 stores no list of types, and no symbol's shape (8 * references + numbers). */
@@ -152,7 +153,8 @@ static void put_partition_fields(struct nb_writer *out, const struct nb_segment 
     nb_writer_uleb(out, record->duration_ms);
     nb_writer_string(out, record->service);
     nb_writer_uleb(out, (record->is_coarse ? IS_COARSE : 0) |
-                            (record->lacks_snapshots ? LACKS_SNAPSHOTS : 0));
+                            (record->lacks_snapshots ? LACKS_SNAPSHOTS : 0) |
+                            (unsigned)record->time_shift << TIME_SHIFT_BIT);
 }
 
 void nb_record_put_head(struct nb_record *record, const struct nb_segment *segment,
@@ -223,6 +225,7 @@ static void parse_sample_fields(struct nb_cursor *cursor, const struct nb_segmen
     }
     record->is_coarse = flags & IS_COARSE || !nb_type_has_times(record->type);
     record->lacks_snapshots = flags & LACKS_SNAPSHOTS;
+    record->time_shift = flags >> TIME_SHIFT_BIT & NB_TIME_SHIFT_LIMIT;
 }
 
 static void parse_type_names(struct nb_cursor *cursor, struct nb_type_codes *codes)

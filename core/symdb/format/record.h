@@ -61,6 +61,8 @@ struct nb_spending {
     uint64_t age_ms; /* how long the budget's period had run by then */
 };
 
+#define NB_TIME_SHIFT_LIMIT 3
+
 /* A record's head. An offset is from the segment's start, and 0 stands for none. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields go by kind of record. */
 struct nb_record {
@@ -87,6 +89,7 @@ struct nb_record {
     char service[NB_NAME_SIZE];
     bool is_coarse;       /* each sample has a count and a value, and no time */
     bool lacks_snapshots; /* the window was closed early, and so has no inuse snapshot */
+    uint8_t time_shift;   /* times are in units of 2^time_shift ms, up to NB_TIME_SHIFT_LIMIT */
 
     struct nb_type_codes codes;  /* in a header record */
     struct nb_spending spending; /* in a backlog record */

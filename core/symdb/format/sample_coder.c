@@ -3,13 +3,13 @@
 /* The most bytes that name a run's stack and task: three for each. */
 #define RUN_ID_SIZE 6
 
-void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
-                    struct nb_sample_range alike, uint16_t stack, uint16_t task,
-                    struct nb_writer *out)
+void nb_samples_put(struct nb_samples_coder *coder, const struct nb_record *record,
+                    const struct nb_profile *profile, struct nb_sample_range alike, uint16_t stack,
+                    uint16_t task, struct nb_writer *out)
 {
     uint32_t step =
         stack >= coder->stack ? 2U * (stack - coder->stack) : 2U * (coder->stack - stack) - 1;
-    uint32_t last_ms = 0;
+    uint32_t last_time = 0;
     nb_writer_uleb(out, step << 1 | (task != coder->task));
     if (task != coder->task)
         nb_writer_uleb(out, task);
@@ -19,8 +19,8 @@ void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *pro
             nb_writer_uleb(out, it->count);
             nb_writer_uleb(out, it->value);
         } else {
-            nb_writer_uleb(out, it->time_ms - last_ms);
-            last_ms = it->time_ms;
+            nb_writer_uleb(out, (it->time_ms >> record->time_shift) - last_time);
+            last_time = it->time_ms >> record->time_shift;
         }
     }
     coder->stack = stack;
@@ -71,7 +71,9 @@ bool nb_samples_parse(struct nb_samples_coder *coder, const struct nb_record *re
     coder->left--;
     *sample = (struct nb_sample){.task = coder->task, .stack = coder->stack, .count = 1};
     if (!record->is_coarse) {
-        coder->time_ms += nb_parse_number(cursor, record->duration_ms - 1 - coder->time_ms);
+        coder->time_ms += nb_parse_number(cursor, (record->duration_ms - 1 - coder->time_ms) >>
+                                                      record->time_shift)
+                          << record->time_shift;
         sample->time_ms = coder->time_ms;
     } else {
         sample->count = (uint16_t)nb_parse_number(cursor, UINT16_MAX);

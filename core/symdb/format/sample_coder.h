@@ -12,9 +12,9 @@ struct nb_samples_coder {
 };
 
 /* Writes one run. `alike` comes from nb_profile_alike, and `stack` and `task` are symbol ids. */
-void nb_samples_put(struct nb_samples_coder *coder, const struct nb_profile *profile,
-                    struct nb_sample_range alike, uint16_t stack, uint16_t task,
-                    struct nb_writer *out);
+void nb_samples_put(struct nb_samples_coder *coder, const struct nb_record *record,
+                    const struct nb_profile *profile, struct nb_sample_range alike, uint16_t stack,
+                    uint16_t task, struct nb_writer *out);
 
 /* Returns the most bytes that a partition's samples can take, whatever their symbol ids. */
 size_t nb_samples_bound(const struct nb_profile *profile, struct nb_sample_range partition);

@@ -29,7 +29,8 @@ static uint64_t bytes_of(const struct list *list, const struct row *row)
     if (row->common_samples == 0 || row->key == key)
         return row->bytes;
     const struct row *common = nb_table_at(&list->rows, nb_table_find(&list->rows, &key));
-    return row->bytes + (uint64_t)((double)common->bytes * (double)row->common_samples / (double)common->common_samples);
+    return row->bytes + (uint64_t)((double)common->bytes * (double)row->common_samples /
+                                   (double)common->common_samples);
 }
 
 static void write_row(const struct list *list, const struct row *row)

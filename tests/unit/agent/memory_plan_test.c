@@ -97,7 +97,8 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
         machine.page_size = pick(4) ? 4096 : 65536;
         pick_settings(&store);
         if (!nb_plan_make(&config, &machine, &plan, &error)) {
-            assert_int_not_equal(config.memory_bytes, 0);
+            if (config.memory_bytes == 0)
+                fail_msg("with pages of %zu bytes, %s", machine.page_size, error.message);
             config.memory_bytes =
                 strtoul(strstr(error.message, "--memory ") + 9, NULL, 10) * NB_KIB;
             assert_true(nb_plan_make(&config, &machine, &plan, &error));
@@ -113,5 +114,6 @@ TEST(any_plan_keeps_to_its_budget_or_names_one_that_will_do)
     }
 }
 
-RUN(T(up_to_four_cpus_get_four_mebibytes_and_each_further_cpu_96_kib), T(a_sink_that_is_off_gets_no_share_and_its_code_is_not_counted),
+RUN(T(up_to_four_cpus_get_four_mebibytes_and_each_further_cpu_96_kib),
+    T(a_sink_that_is_off_gets_no_share_and_its_code_is_not_counted),
     T(any_plan_keeps_to_its_budget_or_names_one_that_will_do))

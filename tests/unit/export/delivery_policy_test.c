@@ -6,7 +6,7 @@ static struct nb_ram_spool *ram;
 static void start(size_t ram_bytes, uint64_t budget_bytes_a_minute)
 {
     struct nb_arena arena = test_arena(nb_codec_size() + nb_ram_spool_overhead() + ram_bytes);
-    ram = nb_ram_spool_new(&arena, nb_codec_new(&arena), 1);
+    ram = nb_ram_spool_new(&arena, nb_codec_new(&arena), 1, 0);
     start_export(&ram->spool, NULL, budget_bytes_a_minute);
     if (!bench.profile.string_table)
         bench_init(&bench);

@@ -64,7 +64,8 @@ static size_t compare(struct nb_processes *table, uint32_t who, const struct pag
     struct nb_process *process = nb_processes_find(table, FIRST_PID + who);
     size_t unknown = 0;
     for (uint64_t page = 0; page < PAGES; page++) {
-        const struct nb_mapping *found = process ? nb_processes_locate(table, process, process->pid, page) : NULL;
+        const struct nb_mapping *found =
+            process ? nb_processes_locate(table, process, process->pid, page) : NULL;
         unknown += !found && model[page].inode;
         if (found) {
             assert_int_equal(table->executables.entries[found->executable].inode,
@@ -113,7 +114,8 @@ TEST(a_scan_leaves_out_what_happened_after_the_sample)
     uint64_t here = (uintptr_t)init;
     init(&table, 64 * NB_KIB);
     struct nb_process *process = nb_processes_get(&table, self, self);
-    assert_int_equal(nb_processes_locate(&table, process, self, here)->executable, process->program);
+    assert_int_equal(nb_processes_locate(&table, process, self, here)->executable,
+                     process->program);
     assert_string_equal(table.executables.entries[process->program].name, "process_processes");
 
     nb_process_table_evict(&table, process);
@@ -132,7 +134,8 @@ static void *map_file(void *address, const char *name)
 {
     const int fd = memfd_create(name, 0);
     assert_int_equal(ftruncate(fd, 4096), 0);
-    void *page = mmap(address, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | (address ? MAP_FIXED : 0), fd, 0);
+    void *page =
+        mmap(address, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | (address ? MAP_FIXED : 0), fd, 0);
     assert_true(page != MAP_FAILED);
     close(fd);
     return page;
@@ -140,7 +143,8 @@ static void *map_file(void *address, const char *name)
 
 static const char *file_at(struct nb_processes *table, struct nb_process *process, void *address)
 {
-    const struct nb_mapping *found = nb_processes_locate(table, process, process->pid, (uintptr_t)address);
+    const struct nb_mapping *found =
+        nb_processes_locate(table, process, process->pid, (uintptr_t)address);
     return found ? table->executables.entries[found->executable].name : "";
 }
 
@@ -232,6 +236,8 @@ TEST(no_two_open_files_share_a_serial_across_its_wrap)
     nb_processes_deinit(&table);
 }
 
-RUN(T(a_process_is_known_in_a_gap_only_if_it_kept_its_files), T(nor_if_it_has_ever_replaced_a_file), T(files_beyond_the_table_are_opened_when_they_are_sampled), T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
+RUN(T(a_process_is_known_in_a_gap_only_if_it_kept_its_files), T(nor_if_it_has_ever_replaced_a_file),
+    T(files_beyond_the_table_are_opened_when_they_are_sampled),
+    T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
     T(without_room_it_forgets_but_is_never_wrong),
     T(a_scan_leaves_out_what_happened_after_the_sample))

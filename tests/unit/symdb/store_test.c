@@ -28,13 +28,14 @@ static uint64_t bytes_on_disk(const struct path *path)
 
 TEST(what_is_stored_comes_back_both_ways_at_any_size_of_table)
 {
-    const size_t sizes[] = {12 * NB_KIB, 30 * NB_KIB, 512 * NB_KIB};
+    const size_t sizes[] = {2 * NB_KIB, 12 * NB_KIB, 30 * NB_KIB, 512 * NB_KIB};
     for (size_t i = 0; i < NB_COUNT(sizes); i++) {
         struct path path = new_folder();
         struct nb_store *store = open_store(setup_for(&path), sizes[i]);
         for (uint32_t window = 0; window < 40; window++)
             assert_int_equal(add_window(store, window, 1 + pick(200)), NB_WRITTEN);
-        assert_int_equal(store->spool.encoder.dedup.gauge.overflows > 0, i < 2);
+        assert_int_equal(store->spool.encoder.dedup.gauge.overflows > 0, i < 3);
+        assert_int_equal(store->spool.encoder.generations[0].number > 0, i < 1);
         assert_whole(find(&path, everything()), 0, 40); /* while it is open */
         close_store(store);
         const struct found *found = find(&path, everything());
@@ -123,7 +124,8 @@ TEST(a_segments_windows_share_their_symbols)
     struct path path = new_folder();
     struct nb_store *store = open_store(setup_for(&path), 64 * NB_KIB);
     assert_int_equal(add_window(store, 0, 200), NB_WRITTEN);
-    uint32_t symbols = store->spool.encoder.dedup.count;
+    const struct nb_generation *generations = store->spool.encoder.generations;
+    const uint32_t symbols = generations[0].symbols + generations[1].symbols;
     for (int again = 0; again < 5; again++)
         assert_int_equal(nb_store_add(store, &bench.profile, 0), NB_WRITTEN);
     close_store(store);
@@ -197,8 +199,10 @@ static void count_service(void *counts, const struct nb_profile *profile,
                           const struct nb_segment_header *header)
 {
     (void)header;
-    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count; it++)
-        ((uint32_t *)counts)[strtoul(nb_string_table_at(profile->string_table, it->service) + 3, NULL, 10)] += it->count;
+    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count;
+         it++)
+        ((uint32_t *)counts)[strtoul(nb_string_table_at(profile->string_table, it->service) + 3,
+                                     NULL, 10)] += it->count;
 }
 
 /* Every fifth window is mostly of one service, which then gets a partition though it has samples in
