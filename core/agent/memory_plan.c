@@ -7,7 +7,7 @@
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
-#define DEFAULT_CPUS 4             /* that the default budget allows for */
+#define DEFAULT_CPUS NB_BOARD_MEMORY_CPUS             /* that the default budget allows for */
 #define DEFAULT_PAGE (16 * NB_KIB) /* a CPU needs at least five pages, so larger ones cost more */
 
 /* The program size that the default budget allows for. A larger program raises the default. */

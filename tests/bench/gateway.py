@@ -1,6 +1,6 @@
 """What the default budget holds under the loads of a real gateway.
 
-gateway.py [ROUNDS [PART]...]. The part `outage` takes 40 minutes, and runs only if it is named."""
+gateway.py [ROUNDS [PART]...]."""
 
 import contextlib
 import json
@@ -247,44 +247,36 @@ def least():
     )
 
 
-def outlast(line):
+def outlast(line, speed):
     """Nothing listens. Returns the last stats from before the first sample was dropped."""
     with tempfile.TemporaryDirectory() as folder:
         path, held = Path(folder) / "stats.json", None
-        options = ["--otlp-endpoint", f"127.0.0.1:{free_port()}", "--flush-interval", "10s"]
-        with running(NANOBEE, *options, "--stats-file", path, "--", "sh", "-c", line):
+        options = ["--otlp-endpoint", f"127.0.0.1:{free_port()}", "--stats-file", path]
+        options += ["-f", 99 * speed, "--flush-interval", 10_000 // speed]
+        with running(NANOBEE, *options, "--", "sh", "-c", line):
             wait_for(path.exists)
-            while not any((stats := json.loads(path.read_text()))["samples"]["dropped"].values()):
+            while not (stats := json.loads(path.read_text()))["samples"]["dropped"]["queue_full"]:
                 held = stats
-                if stats["samples"]["taken"] > 99 * 40 * 60:
-                    break
-                time.sleep(1)
+                time.sleep(0.2)
     return held
 
 
 def outage():
+    """busy.py is the same at any time, so it is sampled 8 times as fast. Its times then take as many
+    bits as at 99 Hz, where a spool that is backed up keeps them in units of 8 ms."""
     works = {
-        "`python3`": f"{PYTHON} -I {BUSY} 99999",
-        "`clang++`": f"while :; do clang++ -O2 -c {SOURCES}/heavy.cc -o /dev/null; done",
+        "`python3`": (f"{PYTHON} -I {BUSY} 99999", 8),
+        "`clang++`": (f"while :; do clang++ -O2 -c {SOURCES}/heavy.cc -o /dev/null; done", 1),
     }
     rows = []
     with ThreadPoolExecutor() as pool:
-        for title, stats in zip(works, pool.map(outlast, works.values()), strict=True):
-            samples, spool = (
-                stats["samples"]["pending"],
-                stats["memory"]["high_water"]["queue_bytes"],
-            )
-            rows.append(
-                [
-                    title,
-                    samples,
-                    f"{samples / 99 / 60:.1f}",
-                    spool["peak"] >> 10,
-                    spool["capacity"] >> 10,
-                ]
-            )
-    heads = ["Work", "Samples held", "Minutes of one CPU", "KiB used", "Of"]
-    print_table("An outage with no store, for at most 40 minutes", heads, rows)
+        results = pool.map(lambda work: outlast(*work), works.values())
+        for title, stats in zip(works, results, strict=True):
+            samples = stats["samples"]["pending"]
+            size = stats["memory"]["high_water"]["queue_bytes"]["peak"]
+            rows.append([title, samples, f"{samples / 99 / 60:.1f}", size >> 10])
+    heads = ["Work", "Samples held", "Minutes of one CPU at 99 Hz", "KiB"]
+    print_table("An outage with no store", heads, rows)
 
 
-run_parts(sys.argv[2:], [crowd, hour, libraries, services, storm, least], [outage])
+run_parts(sys.argv[2:], [crowd, hour, libraries, services, storm, least, outage])

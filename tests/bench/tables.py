@@ -20,8 +20,8 @@ def spread(values, digits=0):
     return middle if least == most else f"{middle} ({least} to {most})"
 
 
-def run_parts(names, usual, on_request=()):
-    parts = {it.__name__: it for it in (*usual, *on_request)}
+def run_parts(names, usual):
+    parts = {it.__name__: it for it in usual}
     if unknown := set(names) - parts.keys():
         sys.exit(f"there is no part '{min(unknown)}'; choose from {', '.join(parts)}")
     for part in [parts[name] for name in names] or usual:

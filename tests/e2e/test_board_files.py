@@ -32,6 +32,7 @@ def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
     text = "\ufeffMemory = 3 MiB # ours; größer\r\n\r\n  FEATURES\t=Viewers,\r\n"
     wanted = {"BOARD_MEMORY_KIB": "3072", "BOARD_MEMORY_PER_EXTRA_CPU_KIB": "0"}
     wanted |= {
+        "BOARD_MEMORY_CPUS": "2",
         "WITH_DEMANGLING": "0",
         "WITH_HEAP": "0",
         "WITH_SERVE": "0",
@@ -50,6 +51,7 @@ def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
     [
         ("memroy = 4M", "cannot read 'memroy = 4m'"),
         ("memory = lots", "memory is 'lots'; give a size"),
+        ("memory = 4M\nmemory_cpus = 0", "memory_cpus is '0'; give a number"),
         ("memory = 4M\nmemory = 2M", "memory is given twice"),
         ("memory = 4M\nfeatures = colour", "no feature 'colour'"),
         ("memory = 4M\nfeatures = serve", "'serve' needs 'viewers'"),

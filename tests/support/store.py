@@ -99,7 +99,9 @@ def records_of(path):
             it.generation, _, it.count = fields.numbers(3)
         if it.kind == SAMPLES:
             _, code, it.batch, it.start_ms, it.duration_ms = fields.numbers(5)
-            it.type, it.service, it.is_coarse = types[code], fields.text(), fields.number() & 1
+            it.type, it.service, flags = types[code], fields.text(), fields.number()
+            it.is_coarse = flags & 1
+            assert flags < 4
             assert hashed in (zlib.crc32(it.service.encode()) % 2**30, COMMON_PARTITION)
         elif it.kind > SAMPLES:
             it.first, it.shape = fields.number(), divmod(fields.number(), 8)
