@@ -155,9 +155,9 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
         [NB_SHARE_HEAP] = {"reporter_heap",
                            .bytes = LEAST_REPORTER_HEAP +
                                     nb_tls_heap_size(nb_report_tls_sessions(config->report))},
-        [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 18, 4 * NB_MIB},
-        [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 20, 2 * NB_MIB},
-        [NB_SHARE_WINDOWS] = {"windows", 88 * NB_KIB, 24, 5032 * NB_KIB},
+        [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 17, 4 * NB_MIB},
+        [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 17, 2 * NB_MIB},
+        [NB_SHARE_WINDOWS] = {"windows", 88 * NB_KIB, 20, 5032 * NB_KIB},
         [NB_SHARE_STACK_TOTALS] = {"ledger",
                                    has_totals *
                                        nb_round_up(nb_thread_totals_size(maps->threads) +
@@ -165,8 +165,8 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
                                                        56 * NB_KIB,
                                                    NB_KIB),
                                    has_totals ? 14 : 0, 2504 * NB_KIB},
-        [NB_SHARE_NAMES] = {"names", 56 * NB_KIB, 14, 8 * NB_MIB},
-        [NB_SHARE_PROFILE] = {"profile", 44 * NB_KIB, 11, 2 * NB_MIB},
+        [NB_SHARE_NAMES] = {"names", 56 * NB_KIB, 17, 8 * NB_MIB},
+        [NB_SHARE_PROFILE] = {"profile", 44 * NB_KIB, 14, 2 * NB_MIB},
     };
     memcpy(needs->shares, own, sizeof(own));
 }

@@ -137,7 +137,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
 
     const struct nb_collector_setup collecting = {
         {setup->config->collect, needs->attributes, needs->optional_attributes, setup->file_limit,
-         memory[NB_SHARE_PROCESSES], memory[NB_SHARE_UNWIND]},
+         memory[NB_SHARE_PROCESSES], memory[NB_SHARE_UNWIND], needs->details & NB_DETAIL_ADDRESS},
         *region,
         memory[NB_SHARE_STACK_TOTALS],
         setup->plan->sampler,

@@ -13,6 +13,7 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
 {
     const struct nb_collect_config *config = setup.config;
     *builder = (struct nb_stack_builder){.config = config, .kernel_rules = &sampler->kernel_rules};
+    builder->keeps_addresses = setup.keeps_addresses;
     builder->attributes = setup.attributes | 1U << NB_THREAD_NAME;
     if (config->group_by_process)
         builder->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
@@ -149,7 +150,8 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
                                        .stack_size = sample->stack_size,
                                        .stack_was_cut = sample->stack_was_cut,
                                        .far = sample->far,
-                                       .trail = sample->trail};
+                                       .trail = sample->trail,
+                                       .keeps_only_functions = !builder->keeps_addresses};
     if (sample->has_only_sp_and_pc) {
         capture.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
         capture.registers.value[native->sp] = sample->registers[0];

@@ -23,7 +23,7 @@ struct nb_stack_builder {
     const struct nb_collect_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to use each sample's process */
     uint32_t attributes;         /* the mask of a task's attributes that are kept */
-    bool is_pid_optional;
+    bool is_pid_optional, keeps_addresses;
     struct nb_processes processes;
     struct nb_rule_cache rules;
     struct nb_kernel_rules *kernel_rules; /* borrowed from the sampler */
@@ -41,6 +41,7 @@ struct nb_stack_builder_setup {
     uint32_t optional_attributes; /* those that they take if there is room */
     uint32_t file_limit;          /* how many executables may be held open */
     struct nb_arena for_processes, for_unwinding;
+    bool keeps_addresses; /* the sinks want each frame's own address, and not only its function */
 };
 
 void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_builder_setup setup,

@@ -20,7 +20,7 @@ void nb_window_init(struct nb_window *window, struct nb_arena *arena)
     nb_table_init(&window->origins, arena, nb_percent(size, 8), NB_NARROW_LIMIT,
                   sizeof(struct nb_origin), sizeof(struct nb_origin));
     nb_string_set_init(&window->strings, arena, nb_percent(size, 6), NB_NARROW_LIMIT, 14);
-    nb_table_init(&window->nodes, arena, nb_percent(size, 30), NB_NARROW_LIMIT,
+    nb_table_init(&window->nodes, arena, nb_percent(size, 34), NB_NARROW_LIMIT,
                   sizeof(struct nb_node), sizeof(struct nb_node));
     nb_table_init(&window->frames, arena, arena->left, NB_NARROW_LIMIT, sizeof(struct nb_frame),
                   sizeof(struct nb_frame));

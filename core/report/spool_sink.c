@@ -30,7 +30,7 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
     const bool has_store = nb_report_has_store(config);
     nb_needs_add_share(
         needs, config->exports,
-        (struct nb_share){"export", nb_sender_size(export, has_store), 3, 768 * NB_KIB});
+        (struct nb_share){"export", nb_sender_size(export, has_store), 5, 768 * NB_KIB});
     /* Beside a store, RAM holds profiles only while the disk is failing. */
     nb_needs_add_share(needs, config->exports,
                        (struct nb_share){"queue",

@@ -47,6 +47,7 @@ static bool from_cfi(struct nb_rule_cache *rules, const struct nb_code_site *sit
                 nb_cfi_compile(&section, &fde, site->arch, address,
                                site->arch->isa ? &(struct nb_rule_range){0} : &result->range);
             result->function = site->arch->isa ? nb_clear_thumb_bit(fde.start) : fde.start;
+            result->has_fde = true;
             return true;
         }
     }
@@ -132,6 +133,7 @@ static struct nb_cached_rule compile(struct nb_rule_cache *rules, const struct n
                                    result.rule,
                                    site->interrupted,
                                    result.function != 0,
+                                   result.has_fde,
                                    span,
                                    NB_CALL_UNCHECKED};
 }

@@ -15,7 +15,7 @@ struct nb_cached_rule {
     uint32_t serial;          /* of the file; 0 while unused */
     uint32_t function_offset; /* as nb_rule_cache_function_offset gives it for `pc` */
     struct nb_rule rule;
-    bool interrupted, knows_function;
+    bool interrupted, knows_function : 1, has_fde : 1;
     uint8_t span;
     enum __attribute__((packed)) {
         NB_CALL_UNCHECKED,
