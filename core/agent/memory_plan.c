@@ -157,7 +157,7 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
                                     nb_tls_heap_size(nb_report_tls_sessions(config->report))},
         [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 17, 4 * NB_MIB},
         [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 17, 2 * NB_MIB},
-        [NB_SHARE_WINDOWS] = {"windows", 88 * NB_KIB, 20, 5032 * NB_KIB},
+        [NB_SHARE_WINDOWS] = {"windows", (has_totals ? 128 : 96) * NB_KIB, 20, 5032 * NB_KIB},
         [NB_SHARE_STACK_TOTALS] = {"ledger",
                                    has_totals *
                                        nb_round_up(nb_thread_totals_size(maps->threads) +

@@ -2,8 +2,8 @@
  *
  * A change wakes the collector at once, so that a file is opened while its process lives. But the
  * kernel reports the changes of every process, and a wakeup costs as much as a hundred records. So
- * while only other processes' changes arrive, the pause between wakeups grows. This code reads no
- * clock, and the caller owns the struct. */
+ * while the target is one process and only others' changes arrive, the pause between wakeups grows.
+ * This code reads no clock, and the caller owns the struct. */
 #pragma once
 
 #include "base/base.h"

@@ -173,7 +173,8 @@ void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns)
     const struct nb_sampler_handlers handlers = handlers_of(collector);
     struct nb_sampler *sampler = &collector->sampler;
     collector->was_idle = true;
-    collector->has_target_changed = false;
+    /* Unless the target is one process, any change may be the start of a short-lived target. */
+    collector->has_target_changed = collector->builder.processes.follow != NB_FOLLOW_NONE;
     sampler->change_fill = 0;
     nb_sampler_drain(sampler, now_ns, &handlers);
     collector->changes_due_ns = nb_change_pause_step(

@@ -36,7 +36,7 @@ struct nb_collector {
     struct nb_gauge weight_gauge;
     uint64_t poll_ns;        /* when the threads' totals are next read; or NB_NEVER */
     bool was_idle;           /* the last drain found no sample */
-    bool has_target_changed; /* the last drain found a change of a tracked process */
+    bool has_target_changed; /* the last drain may have found a change of the target */
     struct nb_change_pause change_pause;
     uint64_t changes_due_ns; /* until then, changes should not wake the collector */
 };

@@ -69,7 +69,7 @@ static void locate_generated(const struct space *space, uint64_t address, struct
     if (map == NB_NONE)
         return;
     nb_executables_use(&processes->executables, map, space->builder->pin);
-    *frame = (struct nb_frame){address, 0, (uint16_t)map, NB_FRAME_JIT};
+    *frame = (struct nb_frame){address, 0, (uint16_t)map, .kind = NB_FRAME_JIT};
 }
 
 static bool locate(void *context, uint64_t address, struct nb_resolved_address *resolved)
@@ -89,7 +89,8 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
     const struct nb_executable *file =
         nb_executables_use(&processes->executables, mapping->executable, space->builder->pin);
     uint64_t offset = address - mapping->start + mapping->offset;
-    resolved->frame = (struct nb_frame){offset, 0, (uint16_t)mapping->executable, NB_FRAME_OPAQUE};
+    resolved->frame =
+        (struct nb_frame){offset, 0, (uint16_t)mapping->executable, .kind = NB_FRAME_OPAQUE};
     if (file->state == NB_ELF_USABLE && !file->stale &&
         nb_elf_address_of(&file->elf, offset, &resolved->frame.address)) {
         resolved->frame.kind = NB_FRAME_ELF;

@@ -29,8 +29,7 @@ static bool is_idle(const struct nb_executable *entry)
 
 static bool is_older(const struct nb_executables *table, uint32_t a, uint32_t b)
 {
-    return table->last_serial - table->entries[a].serial >
-           table->last_serial - table->entries[b].serial;
+    return table->uses - table->entries[a].last_used > table->uses - table->entries[b].last_used;
 }
 
 /* Skips serials in use: they wrap after 2^32 files, within weeks at a thousand execs a second. */
@@ -156,8 +155,10 @@ uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
     uint32_t id = map->inode == 0 ? find_vdso(table, tid, map) : find(table, map);
     if (id == NB_NONE && map->inode != 0 && (id = take_free_entry(table)) != NB_NONE)
         fill_entry(table, id, map, nb_mapped_file_open(tid, map, mapped_ns));
-    if (id != NB_NONE)
+    if (id != NB_NONE) {
         table->entries[id].references++;
+        table->entries[id].last_used = ++table->uses;
+    }
     return id;
 }
 
@@ -184,7 +185,10 @@ const struct nb_executable *nb_executables_use(struct nb_executables *table, uin
         entry->state = usable ? NB_ELF_USABLE : NB_ELF_UNUSABLE;
         table->unusable += !usable;
     }
-    table->pinned += !(entry->pins & pin);
+    if (!(entry->pins & pin)) {
+        table->pinned++;
+        entry->last_used = ++table->uses;
+    }
     entry->pins |= pin;
     return entry;
 }
@@ -196,10 +200,7 @@ uint32_t nb_executables_choose_victim(const struct nb_executables *table)
         const struct nb_executable *entry = &table->entries[id];
         if (entry->serial == 0 || entry->pins || entry->stays_open)
             continue;
-        const bool is_unread = entry->state == NB_ELF_UNREAD;
-        if (victim == NB_NONE || (is_unread == (table->entries[victim].state == NB_ELF_UNREAD)
-                                      ? is_older(table, id, victim)
-                                      : is_unread))
+        if (victim == NB_NONE || is_older(table, id, victim))
             victim = id;
     }
     return victim;

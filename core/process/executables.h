@@ -14,6 +14,8 @@ struct nb_executable {
     struct nb_file_stamp stamp;
     uint32_t serial; /* identifies these contents in caches; 0 while the entry is unused */
     uint32_t references;
+    uint32_t
+        last_used;   /* the table's `uses` when it was last mapped, or first sampled in a window */
     uint8_t pins;    /* a bit for each window that has frames in it */
     bool stale;      /* rewritten since it was opened */
     bool stays_open; /* more than mappings refer to it: it is a program, a perf map or a vDSO */
@@ -30,8 +32,8 @@ struct nb_executables {
     struct nb_executable *entries; /* those from gauge.peak on have never been used */
     uint32_t count;                /* in use */
     uint32_t pinned;               /* how many entries the window that is being filled has pinned */
-    uint32_t last_serial;
-    uint32_t vdso;   /* the entry of this process's vDSO */
+    uint32_t last_serial, uses;    /* both wrap */
+    uint32_t vdso;                 /* the entry of this process's vDSO */
     uint32_t vdso32; /* that of 32-bit processes' vDSO; NB_NONE until it has been read */
     struct nb_gauge gauge;
     uint64_t unusable; /* sampled files that could not be opened, are not ELF, or were rewritten */
@@ -56,7 +58,7 @@ const struct nb_executable *nb_executables_use(struct nb_executables *table, uin
                                                uint8_t pin);
 
 /* Returns the entry that is best closed to make room, among those that only mappings refer to; or
- * NB_NONE. Files that were never sampled go first, and then the oldest. */
+ * NB_NONE. It is the least recently used. */
 uint32_t nb_executables_choose_victim(const struct nb_executables *table);
 
 /* Whether the window that is being filled has pinned so many entries that it should end. */

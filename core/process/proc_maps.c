@@ -78,8 +78,9 @@ static bool is_part_of(const struct nb_processes *table, const struct nb_map *ma
 {
     return known && known->executable != NB_NONE && map->end <= known->end &&
            map->offset == known->offset + (map->start - known->start) &&
-           (!nb_mapping_is_open(known) ||
-            table->executables.entries[known->executable].inode == map->inode);
+           (nb_mapping_is_open(known)
+                ? table->executables.entries[known->executable].inode == map->inode
+                : known->executable == nb_closed_file(map->inode));
 }
 
 bool nb_proc_maps_confirm(struct nb_processes *table, struct nb_process *process)
@@ -115,7 +116,14 @@ void nb_proc_maps_reopen(struct nb_processes *table, struct nb_process *process,
         return;
     struct nb_lines lines;
     struct nb_map map = {closed.start, closed.end, .offset = closed.offset};
-    if (nb_procfs_find_map(&lines, tid, address, &map) && is_part_of(table, &map, &closed)) {
+    bool is_found = nb_procfs_find_map(&lines, tid, address, &map);
+    if (is_found &&
+        !is_part_of(table, &map, &closed)) { /* on overlayfs, stat may give another inode */
+        map = (struct nb_map){0};
+        is_found =
+            nb_procfs_find_map(&lines, tid, address, &map) && is_part_of(table, &map, &closed);
+    }
+    if (is_found) {
         struct search search = {process->pid, map.start, map.end, false};
         if (table->unread.each(table->unread.context, check_change, &search) && !search.is_changed)
             nb_process_table_map(table, process, tid, &map, start_ns, true);

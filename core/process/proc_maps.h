@@ -13,7 +13,7 @@ struct nb_process *nb_proc_maps_read(struct nb_processes *table, uint32_t pid, u
  * process's mappings are brought up to date. */
 bool nb_proc_maps_confirm(struct nb_processes *table, struct nb_process *process);
 
-/* Opens the file of a mapping that is NB_CLOSED_FILE, unless that has lately taken too much time.
+/* Opens the file of a mapping that is closed, unless that has lately taken too much time.
  */
 void nb_proc_maps_reopen(struct nb_processes *table, struct nb_process *process, uint32_t tid,
                          struct nb_mapping closed, uint64_t address);

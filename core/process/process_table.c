@@ -146,7 +146,8 @@ static bool close_one_file(struct nb_processes *table)
         return false;
     for (uint32_t id = 0; id < table->mapping_gauge.peak; id++) {
         if (table->mappings[id].executable == victim)
-            table->mappings[id].executable = NB_CLOSED_FILE;
+            table->mappings[id].executable =
+                nb_closed_file(table->executables.entries[victim].inode);
     }
     table->executables.entries[victim].references = 0;
     table->executables.gauge.overflows++;
@@ -216,7 +217,7 @@ uint32_t nb_process_table_map(struct nb_processes *table, struct nb_process *pro
     while (mapping.executable == NB_NONE && map->inode != 0) {
         mapping.executable = nb_executables_acquire(&table->executables, tid, map, time_ns);
         if (mapping.executable == NB_NONE && !(may_evict && make_room_for_file(table)))
-            mapping.executable = NB_CLOSED_FILE;
+            mapping.executable = nb_closed_file(map->inode);
     }
     nb_process_table_insert(table, process, mapping);
     release(table, mapping.executable);

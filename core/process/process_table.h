@@ -16,18 +16,30 @@ enum nb_follow {
     NB_FOLLOW_MEMBERS,  /* those that /proc shows in the target; others' files must not stay open */
 };
 
-/* As a mapping's executable: its file has no place in the table for now. */
-#define NB_CLOSED_FILE (NB_NONE - 1)
+/* From this value on, a mapping's executable says that its file has no place in the table for now.
+ */
+#define NB_CLOSED_FILE (UINT32_C(1) << 31)
+
+/* Returns such a value. It has the low bits of the inode, to tell the file from another. */
+static inline uint32_t nb_closed_file(uint64_t inode)
+{
+    return NB_CLOSED_FILE | ((uint32_t)inode & (NB_CLOSED_FILE / 2 - 1));
+}
 
 struct nb_mapping {
     uint64_t start, end, offset;
-    uint32_t executable; /* NB_NONE for anonymous memory; or NB_CLOSED_FILE */
+    uint32_t executable; /* NB_NONE for anonymous memory; or an nb_closed_file */
     uint32_t next;
 };
 
 static inline bool nb_mapping_is_open(const struct nb_mapping *mapping)
 {
     return mapping->executable < NB_CLOSED_FILE;
+}
+
+static inline bool nb_mapping_is_closed(const struct nb_mapping *mapping)
+{
+    return !nb_mapping_is_open(mapping) && mapping->executable != NB_NONE;
 }
 
 struct nb_process {

@@ -177,11 +177,11 @@ const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct 
                                              uint32_t tid, uint64_t address)
 {
     const struct nb_mapping *mapping = nb_process_table_locate(table, process, address);
-    if (mapping && mapping->executable == NB_CLOSED_FILE) {
+    if (mapping && nb_mapping_is_closed(mapping)) {
         nb_proc_maps_reopen(table, process, tid, *mapping, address);
         mapping = nb_process_table_locate(table, process, address);
     }
-    return mapping && mapping->executable != NB_CLOSED_FILE ? mapping : NULL;
+    return mapping && !nb_mapping_is_closed(mapping) ? mapping : NULL;
 }
 
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,

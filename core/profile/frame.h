@@ -28,13 +28,14 @@ struct nb_frame {
     uint64_t address;         /* in a caller's frame, the address of the call's last byte */
     uint32_t function_offset; /* from its function's start; 0 if the unwind data does not say */
     uint16_t file;            /* an id in the table of executables */
-    uint16_t kind;
+    uint8_t kind;
+    bool is_whole_function; /* it stands for any address in its function, and has the last */
 };
 
 static inline bool nb_frame_equals(const struct nb_frame *a, const struct nb_frame *b)
 {
     return a->address == b->address && a->function_offset == b->function_offset &&
-           a->file == b->file && a->kind == b->kind;
+           a->file == b->file && a->kind == b->kind && a->is_whole_function == b->is_whole_function;
 }
 
 static inline struct nb_frame nb_frame_mark(enum nb_frame_kind kind)

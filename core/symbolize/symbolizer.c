@@ -129,7 +129,12 @@ static void query_elf(struct job *job, size_t count)
         symbols = job->file.elf ? symbols : NULL;
     }
     for (size_t i = 0; i < count && !job->full; i++) {
-        const struct nb_symbol_query *query = &queries[i];
+        struct nb_symbol_query *query = &queries[i];
+        /* Assembly may have several functions under one FDE. Which one ran is then not known. A
+         * signal frame's FDE starts a byte before its symbol. */
+        if (frame_at(job->window, query->tag)->is_whole_function &&
+            query->distance + 1 < query->function_offset)
+            query->name_offset = 0;
         const bool repeats =
             i > 0 && query->name_offset == query[-1].name_offset &&
             ((symbols && query->name_offset) || query->address - query->function_offset ==

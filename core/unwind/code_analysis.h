@@ -18,7 +18,7 @@ struct nb_rule_result {
     struct nb_rule rule;
     uint64_t function; /* its start; 0 unless CFI gives it, or two sources agree on the frame */
     struct nb_rule_range range; /* where the rule holds; may be empty */
-    bool has_fde;
+    uint64_t function_size;     /* 0 unless CFI gives it */
 };
 
 /* Finds the rule at `position`, or returns false. `table_rule` is NULL, or comes from a table that

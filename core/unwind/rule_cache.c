@@ -47,7 +47,7 @@ static bool from_cfi(struct nb_rule_cache *rules, const struct nb_code_site *sit
                 nb_cfi_compile(&section, &fde, site->arch, address,
                                site->arch->isa ? &(struct nb_rule_range){0} : &result->range);
             result->function = site->arch->isa ? nb_clear_thumb_bit(fde.start) : fde.start;
-            result->has_fde = true;
+            result->function_size = fde.size;
             return true;
         }
     }
@@ -127,15 +127,15 @@ static struct nb_cached_rule compile(struct nb_rule_cache *rules, const struct n
     uint8_t span =
         site->interrupted && !result.rule.signal ? widest_span(site->pc, result.range) : 0;
     uint64_t inside = site->pc & (span_size(span) - 1);
-    return (struct nb_cached_rule){site->pc - inside,
-                                   site->serial,
-                                   (uint32_t)(address - inside - result.function),
-                                   result.rule,
-                                   site->interrupted,
-                                   result.function != 0,
-                                   result.has_fde,
-                                   span,
-                                   NB_CALL_UNCHECKED};
+    return (struct nb_cached_rule){
+        site->pc - inside,
+        site->serial,
+        (uint32_t)(address - inside - result.function),
+        result.rule,
+        result.function && result.function_size <= UINT16_MAX ? (uint16_t)result.function_size : 0,
+        span,
+        .interrupted = site->interrupted,
+        .knows_function = result.function != 0};
 }
 
 static struct nb_cached_rule *pair_for(const struct nb_rule_cache *rules, uint64_t pc,
@@ -199,7 +199,8 @@ static bool follows_call(struct nb_rule_cache *rules, const struct nb_code_site 
 bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
     struct nb_cached_rule *cached = nb_rule_cache_get(rules, site);
-    if (cached->call == NB_CALL_UNCHECKED)
-        cached->call = follows_call(rules, site) ? NB_CALL_FOUND : NB_CALL_ABSENT;
-    return cached->call == NB_CALL_FOUND;
+    if (!cached->is_call_checked)
+        cached->follows_call = follows_call(rules, site);
+    cached->is_call_checked = true;
+    return cached->follows_call;
 }

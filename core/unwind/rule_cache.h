@@ -15,13 +15,11 @@ struct nb_cached_rule {
     uint32_t serial;          /* of the file; 0 while unused */
     uint32_t function_offset; /* as nb_rule_cache_function_offset gives it for `pc` */
     struct nb_rule rule;
-    bool interrupted, knows_function : 1, has_fde : 1;
+    uint16_t function_size; /* 0 unless CFI gives it, and it fits */
     uint8_t span;
-    enum __attribute__((packed)) {
-        NB_CALL_UNCHECKED,
-        NB_CALL_FOUND,
-        NB_CALL_ABSENT
-    } call; /* whether a call instruction ends just before `pc` */
+    bool interrupted : 1, knows_function : 1;
+    bool is_call_checked : 1,
+        follows_call : 1; /* whether a call instruction ends just before `pc` */
 };
 
 /* A two-way set-associative cache. Once a pair's first slot is taken, a new rule enters the second,

@@ -197,9 +197,10 @@ static bool locate_frame(struct walk *walk, struct nb_address_space space, struc
         frame->address++;
         frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
     }
-    if (walk->capture->keeps_only_functions && known->has_fde && frame->function_offset > 1) {
-        frame->address -= frame->function_offset - 1; /* a signal frame's FDE starts a byte early */
-        frame->function_offset = 1;
+    if (walk->capture->keeps_only_functions && frame->function_offset < known->function_size) {
+        frame->address += known->function_size - 1U - frame->function_offset;
+        frame->function_offset = known->function_size - 1U;
+        frame->is_whole_function = true;
     }
     return check_guessed_caller(walk, &site, rule);
 }

@@ -47,8 +47,8 @@ struct nb_stack_capture {
     bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
     struct nb_far_stack far;
     struct nb_stack_trail trail;
-    /* Give all the frames of one function the same address, where an FDE shows the function. A
-     * window then holds about three times as many samples. */
+    /* Give all the frames of one function the address of its last byte, where an FDE shows the
+     * function. A window then holds about three times as many samples. */
     bool keeps_only_functions;
 };
 

@@ -1,5 +1,6 @@
 """Loads that are larger than the tables cost detail in proportion, and never names."""
 
+import shlex
 import signal
 import subprocess
 import time
@@ -17,6 +18,17 @@ def test_one_process_in_300_libraries_is_named(agent, programs, spare_kib, most_
     stacks = agent.run("-f", 499, "--", *programs.in_libraries(300, 2), spare_kib=spare_kib).stacks
     assert stacks.total() > 500 and stacks.share("[unknown]") < most_unknown
     assert stacks.share("_start", "main", "work") > 0.9 - most_unknown
+
+
+def test_a_short_process_is_named_when_the_table_of_files_is_full_of_idle_ones(agent, programs):
+    """The first process stops itself, with its libraries still mapped."""
+    full = shlex.join(map(str, programs.in_libraries(500, 60)))
+    loader = programs.build("loader.c")
+    short = f"{loader} {programs.plugin('alpha')} alpha {programs.plugin('beta')} beta"
+    script = f"{full} & sleep 1.5; kill -STOP $!; sleep 0.5; {short}; kill -KILL $!"
+    stacks = agent.run("-f", 499, "--flush-interval", 200, "--", "sh", "-c", script).stacks
+    of_short = stacks.where(lambda stack: stack[0] == "loader")
+    assert of_short.having("alpha").total() > 50 and of_short.share("[unknown]") < 0.01
 
 
 def test_a_storm_of_other_processes_during_a_stall_costs_the_target_no_names(agent, spawn):

@@ -34,6 +34,11 @@ def test_rust(agent, programs, scheme):
     assert stacks.share("names::engine::drive", "<[u8: 4] as names::engine::Spin>::spin") > 0.8
 
 
+def test_functions_that_share_their_unwind_data_never_get_each_others_names(agent, programs):
+    stacks = agent.profile(programs.build("shared_fde.c"))
+    assert stacks.having("main").total() > 20 and not {"first", "third"} & stacks.names()
+
+
 def test_a_library_that_replaces_another_at_the_same_address(agent, programs):
     libraries = [programs.plugin("alpha"), "alpha", programs.plugin("beta"), "beta"]
     run = agent.run("-f", 499, "--", programs.build("loader.c"), *libraries)

@@ -74,7 +74,9 @@ bool nb_samples_parse(struct nb_samples_coder *coder, const struct nb_record *re
         coder->time_ms += nb_parse_number(cursor, (record->duration_ms - 1 - coder->time_ms) >>
                                                       record->time_shift)
                           << record->time_shift;
-        sample->time_ms = coder->time_ms;
+        const uint32_t half_unit = (1U << record->time_shift) / 2;
+        sample->time_ms =
+            coder->time_ms + NB_MIN(half_unit, record->duration_ms - 1 - coder->time_ms);
     } else {
         sample->count = (uint16_t)nb_parse_number(cursor, UINT16_MAX);
         sample->value = nb_cursor_uleb(cursor);

@@ -220,6 +220,25 @@ TEST(files_beyond_the_table_are_opened_when_they_are_sampled)
     nb_processes_deinit(&table);
 }
 
+TEST(a_closed_file_is_not_taken_for_another_at_its_address)
+{
+    struct nb_processes table;
+    const uint32_t self = (uint32_t)getpid();
+    void *page = map_file(NULL, "first");
+    init(&table, 64 * NB_KIB);
+    struct nb_process *process = nb_processes_get(&table, self, self);
+    struct nb_mapping *mapping =
+        (struct nb_mapping *)nb_process_table_locate(&table, process, (uintptr_t)page);
+    mapping->executable = nb_closed_file(table.executables.entries[mapping->executable].inode);
+
+    map_file(page, "second");
+    assert_string_equal(file_at(&table, process, page), "");
+    nb_processes_note_gap(&table);
+    assert_null(nb_processes_find_in_gap(&table, self));
+    munmap(page, 4096);
+    nb_processes_deinit(&table);
+}
+
 TEST(no_two_open_files_share_a_serial_across_its_wrap)
 {
     struct nb_processes table;
@@ -236,7 +255,8 @@ TEST(no_two_open_files_share_a_serial_across_its_wrap)
     nb_processes_deinit(&table);
 }
 
-RUN(T(a_process_is_known_in_a_gap_only_if_it_kept_its_files), T(nor_if_it_has_ever_replaced_a_file),
+RUN(T(a_closed_file_is_not_taken_for_another_at_its_address),
+    T(a_process_is_known_in_a_gap_only_if_it_kept_its_files), T(nor_if_it_has_ever_replaced_a_file),
     T(files_beyond_the_table_are_opened_when_they_are_sampled),
     T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
     T(without_room_it_forgets_but_is_never_wrong),
