@@ -7,7 +7,7 @@
 /* One stack every 2^18 ns, which is 3,800 a second for each CPU. */
 #define EVENT_INTERVAL_LOG2 18
 
-static __always_inline void count_event(void *context)
+static __always_inline void count_event(void *context, void *python)
 {
     struct nb_bpf_counts *count = cpu_counts();
     if (!count || !is_running() || (config.skip_idle && (__u32)bpf_get_current_pid_tgid() == 0))
@@ -27,19 +27,20 @@ static __always_inline void count_event(void *context)
         sample.record.event =
             (struct nb_bpf_event){thread->totals[NB_BPF_CAPTURED], thread->stacks + 1, halvings};
         send_for_thread(context, count, thread, &sample);
+        send_frames(context, python, count, &sample);
     }
 }
 
 SEC("tracepoint")
 int on_tracepoint(void *context)
 {
-    count_event(context);
+    count_event(context, &python_for_trace);
     return 1; /* 0 would hide the hit from other programs' perf events */
 }
 
 SEC("kprobe")
 int on_probe(void *context)
 {
-    count_event(context);
+    count_event(context, &python_for_probe);
     return 0;
 }

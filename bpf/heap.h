@@ -174,8 +174,10 @@ static __always_inline void sample_allocation(void *context, struct nb_bpf_alloc
     struct nb_bpf_sample sample = {
         .record.allocation = {key->address, weight.objects, weight.bytes, weight.stamp},
         .cause = NB_BPF_ALLOCATION};
-    if (send(context, count, &sample))
+    if (send(context, count, &sample)) {
+        send_frames(context, &python_for_probe, count, &sample);
         return;
+    }
     struct nb_bpf_allocation_weight *kept = bpf_map_lookup_elem(&allocations, key);
     if (kept)
         kept->stamp |= NB_BPF_STACKLESS;

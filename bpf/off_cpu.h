@@ -22,14 +22,15 @@
 #define ALWAYS_SAMPLED_NS 100000000
 
 static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
-                                     struct nb_bpf_thread *thread, enum nb_bpf_total total)
+                                     struct nb_bpf_thread *thread, enum nb_bpf_total total,
+                                     struct nb_bpf_sample *sample)
 {
-    struct nb_bpf_sample sample = {
+    *sample = (struct nb_bpf_sample){
         .record.wait = {{thread->totals[0], thread->totals[1], thread->totals[2]},
                         thread->stacks + 1,
                         total},
         .cause = NB_BPF_WAIT};
-    return send_for_thread(context, count, thread, &sample);
+    return send_for_thread(context, count, thread, sample);
 }
 
 static __always_inline void count_uncaptured(struct nb_bpf_thread *thread, __u64 wait_ns,
@@ -79,13 +80,15 @@ static __always_inline void switch_out(void *context, __u64 task, struct nb_bpf_
     __u32 halvings =
         limiter_halvings(thread->due_ns, now_ns, THREAD_INTERVAL_LOG2) +
         limiter_halvings(count->due_ns[NB_BPF_RATE_SWITCH_OUT], now_ns, SWITCH_OUT_INTERVAL_LOG2);
+    struct nb_bpf_sample sample = {0};
     thread->is_captured = 0;
     if ((thread->due_ns == 0 || with_halved_chance(halvings)) && !is_ring_crowded(count)) {
         limiter_charge(&thread->due_ns, now_ns, THREAD_INTERVAL_LOG2);
         limiter_charge(&count->due_ns[NB_BPF_RATE_SWITCH_OUT], now_ns, SWITCH_OUT_INTERVAL_LOG2);
-        thread->is_captured = send_wait(context, count, thread, NB_BPF_CAPTURED);
+        thread->is_captured = send_wait(context, count, thread, NB_BPF_CAPTURED, &sample);
     }
     thread->since_ns = now_ns;
+    send_frames(context, &python_for_wait, count, &sample);
 }
 
 SEC("raw_tp/sched_switch")
@@ -114,13 +117,16 @@ int on_waking(void *context)
         return 0;
     limiter_charge(&count->due_ns[NB_BPF_RATE_WAKEUP], bpf_ktime_get_boot_ns(),
                    WAKEUP_INTERVAL_LOG2);
-    if (!send_wait(context, count, thread, thread->pending_total) && count->pending_wait_ns != 0) {
+    struct nb_bpf_sample sample;
+    if (!send_wait(context, count, thread, thread->pending_total, &sample) &&
+        count->pending_wait_ns != 0) {
         thread->totals[NB_BPF_LONG] -=
             count->pending_wait_ns; /* or another stack would get this time */
         thread->stackless_ns += count->pending_wait_ns;
         thread->stackless_waits++;
     }
     thread->pending_total = 0;
+    send_frames(context, &python_for_wait, count, &sample);
     return 0;
 }
 

@@ -5,7 +5,7 @@
  * For the sake of 32-bit ARM's JIT, no program divides, calls a function or uses an atomic. */
 #pragma once
 
-#include "stack_copy_size.h"
+#include "python.h"
 
 /* How many stacks may be ahead of the rate before a limiter starts to skip any. */
 #define BURST_STACKS 7
@@ -111,6 +111,7 @@ static __always_inline int send(void *context, struct nb_bpf_counts *count,
                                 struct nb_bpf_sample *sample)
 {
     if (!is_ring_crowded(count)) {
+        sample->has_frames = python_process() != 0;
         struct copy copy = {NB_BPF_DEFAULT_TIER, config.copy_sizes[NB_BPF_DEFAULT_TIER]};
         if (!has_user_stack(context))
             copy.size = 0;
@@ -121,8 +122,18 @@ static __always_inline int send(void *context, struct nb_bpf_counts *count,
         if (send_numbered(context, count, copy.tier, sample))
             return 1;
         count->copied_kib -= kib;
+        sample->has_frames = 0;
     }
     return send_numbered(context, count, NB_BPF_SHALLOWEST_TIER, sample);
+}
+
+/* Call this last, after `send`. It may not return. */
+static __always_inline void send_frames(void *context, void *programs,
+                                        const struct nb_bpf_counts *count,
+                                        const struct nb_bpf_sample *sample)
+{
+    if (config.has_python && sample->has_frames)
+        walk_python(context, programs, count, user_sp());
 }
 
 static __always_inline int send_for_thread(void *context, struct nb_bpf_counts *count,

@@ -33,10 +33,13 @@ int on_tick(void *context)
     struct registers at = {0};
     read_registers(context, &at);
     __u64 depth = is_idle ? 1 : find_depth(context, &at, &sample);
-    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES && at.pc != 0)
+    sample.has_frames = python_process() != 0; /* there are not enough tail calls for both walks */
+    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES && at.pc != 0 && !sample.has_frames)
         begin_walk(context, &at, ids);
     if (!send_copy(context, count, at.sp, depth, &sample))
         count->lost++;
+    else if (sample.has_frames)
+        walk_python(context, &python_for_tick, count, at.sp);
     return 0;
 }
 

@@ -2,7 +2,7 @@
 /* The records and constants that the BPF programs share with the agent. */
 #pragma once
 
-#include <linux/types.h>
+#include "python_shared.h"
 
 enum nb_bpf_scope {
     NB_BPF_EVERYTHING,
@@ -24,7 +24,8 @@ struct nb_bpf_registers {
 };
 
 /* A CPU has one perf event for each tier. The first three carry stacks of unknown depth, far pages
- * and trails. The rest carry stack copies, each about 0.7 times the size of the one before. */
+ * or an interpreter's frames, and trails. The rest carry stack copies, each about 0.7 times the
+ * size of the one before. */
 #define NB_BPF_TIER_COUNT 14
 #define NB_BPF_DEFAULT_TIER 0
 #define NB_BPF_PAGE_TIER 1
@@ -41,7 +42,8 @@ struct nb_bpf_config {
     __u32 pid; /* in the target's namespace */
     __u32 heap_sample_bytes;
     __u32 scope;
-    __u16 skip_idle, off_cpu;
+    __u8 skip_idle, off_cpu;
+    __u16 has_python;
     __u16 copy_sizes[NB_BPF_TIER_COUNT];
     __u16 far_pages;
     __u8 has_task_registers, reads_kernel;
@@ -156,7 +158,8 @@ union nb_bpf_record {
 struct nb_bpf_sample {
     union nb_bpf_record record;
     char thread[16];
-    __u16 cause;
+    __u8 cause;
+    __u8 has_frames;  /* an interpreter's frames follow */
     __u16 copied_kib; /* the low bits of the CPU's count; 0 in a tick */
     __u32 padding;    /* not sent, so that the rest and perf's length are a multiple of 8 */
 };

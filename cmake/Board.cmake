@@ -1,7 +1,7 @@
 # The board gives the default memory budget and the features; each feature's option overrides it.
 
 set(NANOBEE_BOARD gateway CACHE STRING "A folder of boards/, or the path of one like them")
-set(NANOBEE_FEATURES demangling heap serve store tls tui viewers)
+set(NANOBEE_FEATURES demangling heap python serve store tls tui viewers)
 
 # Sets board_KEY for each "key = value" line of FILE.
 function(nanobee_read_board file)

@@ -17,6 +17,8 @@ module(calltree nb_profile Threads::Threads)
 module(process nb_elf)
 module(symbolize nb_calltree nb_elf lib::z $<TARGET_NAME_IF_EXISTS:lib::iberty>)
 module(unwind nb_elf nb_profile)
+target_include_directories(nb_unwind PUBLIC "${PROJECT_SOURCE_DIR}/bpf")
+module(python nb_unwind)
 
 module(net nb_compress nb_os $<TARGET_NAME_IF_EXISTS:lib::mbedtls>)
 module(symbfile nb_compress nb_symbolize)
@@ -29,7 +31,6 @@ nanobee_embed_page(nb_render "${CMAKE_CURRENT_SOURCE_DIR}/render/page")
 module(symdb nb_compress nb_os nb_profile)
 module(probes nb_process nb_symbolize nb_unwind)
 module(sampler nb_probes nb_unwind lib::bpf)
-target_include_directories(nb_sampler PUBLIC "${PROJECT_SOURCE_DIR}/bpf")
 nanobee_embed_bpf(nb_sampler bpf sampler)
 nanobee_embed_bpf(nb_sampler bpf ksym)
 
@@ -38,7 +39,7 @@ module(tui nb_render)
 module(upload nb_net nb_symbfile)
 module(export nb_otlp nb_symdb nb_upload)
 module(report nb_export nb_tui nb_unwind nb_web)
-module(collect nb_report nb_sampler)
+module(collect nb_python nb_report nb_sampler)
 
 module(agent nb_collect)
 
@@ -47,5 +48,5 @@ set_property(SOURCE base/cursor.c base/hash_table.c base/string_set.c base/text.
   collect/stack_builder.c elf/block_cache.c sampler/bpf_unwind_rules.c symdb/dedup.c
   profile/profile.c profile/window.c symbolize/list_elf_functions.c symbolize/symbol_lookup.c
   symbolize/symbolizer.c unwind/cfi.c unwind/fde_index.c unwind/rule_cache.c unwind/unwind.c
-  unwind/code_reader.c unwind/emulate.c unwind/prologue.c
+  collect/mixed_stack.c python/python.c unwind/code_reader.c unwind/emulate.c unwind/prologue.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

@@ -19,6 +19,7 @@ _nanobee() {
   --frequency | -f) compopt +o default 2>/dev/null; return 0 ;;
   --memory) compopt +o default 2>/dev/null; return 0 ;;
   --cpu-budget) compopt +o default 2>/dev/null; return 0 ;;
+  --python) words='mixed only off' ;;
   --min-block-time) compopt +o default 2>/dev/null; return 0 ;;
   --max-block-time) compopt +o default 2>/dev/null; return 0 ;;
   --heap-sample-bytes) compopt +o default 2>/dev/null; return 0 ;;
@@ -42,7 +43,7 @@ _nanobee() {
   --fail-above) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-endpoint) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-service-name) compopt +o default 2>/dev/null; return 0 ;;
-  --service-from) words='exe unit container' ;;
+  --service-from) words='exe unit container script' ;;
   --label) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-attributes) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-protocol) words='grpc http/protobuf' ;;
@@ -77,7 +78,7 @@ _nanobee() {
     store) words=' --store --help' ;;
     diff) words=' --memory --output --top --store --service --type --fail-above --debug-dir --help' ;;
     symbfile) words=' --output --debug-dir --help' ;;
-    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --help --version' ;;
+    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --python --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --help --version' ;;
     esac
     ((COMP_CWORD > 1)) || words+=' query store diff check id symbfile'
   fi

@@ -31,7 +31,7 @@
 #define LAST_WINDOWS_S 10
 
 /* The descriptors needed beside the table of executables and the three for each CPU. */
-#define OTHER_FILES 47
+#define OTHER_FILES 49
 #define LEAST_EXECUTABLES 26
 
 /* The collector must keep up with rings that the profiled work is filling. */

@@ -7,7 +7,7 @@
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
 #define DEFAULT_PER_EXTRA_CPU (NB_BOARD_MEMORY_PER_EXTRA_CPU_KIB * NB_KIB)
-#define DEFAULT_CPUS NB_BOARD_MEMORY_CPUS             /* that the default budget allows for */
+#define DEFAULT_CPUS NB_BOARD_MEMORY_CPUS /* that the default budget allows for */
 #define DEFAULT_PAGE (16 * NB_KIB) /* a CPU needs at least five pages, so larger ones cost more */
 
 /* The program size that the default budget allows for. A larger program raises the default. */
@@ -37,6 +37,8 @@
 #define TABLES_FOR_PROBES (704 * NB_KIB)         /* with no CPU samples to hold */
 #define DEFAULT_THREADS 512 /* that probes track, even with half the default ring */
 #define LEAST_FAMILY 128    /* descendants of a command */
+
+#define RING_PER_INTERPRETER (8 * NB_KIB) /* so that the default follows 64 Python processes */
 
 #define LOW_RATE_HZ 100 /* up to this frequency, a ring gets fuller before it is read */
 #define BURST_HZ 700    /* the frequency assumed for probes, whose stacks come in bursts */
@@ -89,6 +91,9 @@ static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *col
                 .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
                 .allocations = tracing->heap ? (uint32_t)(scale / 256) : 0,
                 .rule_sets = walks ? (uint32_t)(scale / 512) : 0,
+                .interpreters = nb_collect_wants_python(collect) && scale >= LEAST_DEFAULT_RING
+                                    ? (uint32_t)(scale / RING_PER_INTERPRETER)
+                                    : 0,
                 .deepest_copy = (uint32_t)NB_MIN(ring / 2 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
                 .far_pages = has_far_pages ? NB_BPF_PAGE_LIMIT : 0,
                 .default_copy = default_copy(ring, scale, frequency_hz),
@@ -155,9 +160,12 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
         [NB_SHARE_HEAP] = {"reporter_heap",
                            .bytes = LEAST_REPORTER_HEAP +
                                     nb_tls_heap_size(nb_report_tls_sessions(config->report))},
+        [NB_SHARE_INTERPRETERS] = {"python",
+                                   .bytes = nb_stack_builder_interpreters_size(collect, maps)},
         [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 17, 4 * NB_MIB},
         [NB_SHARE_UNWIND] = {"unwind", 32 * NB_KIB, 17, 2 * NB_MIB},
-        [NB_SHARE_WINDOWS] = {"windows", (has_totals ? 128 : 96) * NB_KIB, 20, 5032 * NB_KIB},
+        [NB_SHARE_WINDOWS] = {"windows", (has_totals || maps->interpreters ? 128 : 96) * NB_KIB, 20,
+                              5032 * NB_KIB},
         [NB_SHARE_STACK_TOTALS] = {"ledger",
                                    has_totals *
                                        nb_round_up(nb_thread_totals_size(maps->threads) +

@@ -16,6 +16,7 @@ enum {
     /* The rest lie in one region of memory. */
     NB_SHARE_STATE,
     NB_SHARE_HEAP, /* the reporter's malloc heap */
+    NB_SHARE_INTERPRETERS,
     NB_SHARE_PROCESSES,
     NB_SHARE_UNWIND,
     NB_SHARE_WINDOWS,

@@ -129,7 +129,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
     for (size_t i = 0; i < NB_COUNT(pipeline->windows); i++) {
         struct nb_arena half =
             nb_arena_split(&memory[NB_SHARE_WINDOWS], needs->shares[NB_SHARE_WINDOWS].bytes / 2);
-        nb_window_init(&pipeline->windows[i], &half);
+        nb_window_init(&pipeline->windows[i], &half, setup->plan->sampler.maps.interpreters > 0);
     }
     nb_fixed_heap_init(setup->heaps.reporter, memory[NB_SHARE_HEAP].next,
                        memory[NB_SHARE_HEAP].left);
@@ -137,7 +137,8 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
 
     const struct nb_collector_setup collecting = {
         {setup->config->collect, needs->attributes, needs->optional_attributes, setup->file_limit,
-         memory[NB_SHARE_PROCESSES], memory[NB_SHARE_UNWIND], needs->details & NB_DETAIL_ADDRESS},
+         memory[NB_SHARE_PROCESSES], memory[NB_SHARE_UNWIND], needs->details & NB_DETAIL_ADDRESS,
+         needs->keeps_lines, memory[NB_SHARE_INTERPRETERS]},
         *region,
         memory[NB_SHARE_STACK_TOTALS],
         setup->plan->sampler,

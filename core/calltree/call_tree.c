@@ -1,19 +1,29 @@
 #include "calltree/call_tree.h"
 
 #include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #define TYPICAL_NAME_LENGTH 56
 
 _Static_assert(sizeof(struct nb_call_tree_node) == 2 * sizeof(uint64_t), "a key has no padding");
 
+/* A name's key is the digit of its kind, and then its text. With this in place of the digit, a
+ * Python function's file and line come between the two. */
+#define BY_LINE 'L'
+
 struct key {
-    char text[1 + NB_NAME_SIZE];
+    char text[20 + NB_NAME_SIZE];
 };
 
 static const char *key_of(struct nb_call_tree_name name, struct key *key)
 {
-    key->text[0] = (char)('0' + name.kind);
-    *(char *)mempcpy(key->text + 1, name.text, strnlen(name.text, NB_NAME_SIZE - 1)) = '\0';
+    char *end = key->text;
+    if (name.kind == NB_FUNCTION_PYTHON && name.file != NB_FILE_NONE)
+        end += sprintf(end, "%c%u %u ", BY_LINE, name.file, name.line);
+    else
+        *end++ = (char)('0' + name.kind);
+    *(char *)mempcpy(end, name.text, strnlen(name.text, NB_NAME_SIZE - 1)) = '\0';
     return key->text;
 }
 
@@ -26,13 +36,18 @@ static uint32_t intern_name(struct nb_call_tree *tree, struct nb_call_tree_name 
 static struct nb_call_tree_name dropped(void)
 {
     return (struct nb_call_tree_name){nb_frame_mark_name(NB_FRAME_DROPPED), NB_FUNCTION_MARK,
-                                      NB_FILE_NONE};
+                                      NB_FILE_NONE, 0};
 }
 
 struct nb_call_tree_name nb_call_tree_name_of(const struct nb_call_tree *tree, uint32_t id)
 {
     const char *key = nb_string_set_at(&tree->names, id);
-    return (struct nb_call_tree_name){key + 1, (uint16_t)(key[0] - '0'), NB_FILE_NONE};
+    if (key[0] != BY_LINE)
+        return (struct nb_call_tree_name){key + 1, (uint16_t)(key[0] - '0'), NB_FILE_NONE, 0};
+    char *end;
+    const uint16_t file = (uint16_t)strtoul(key + 1, &end, 10);
+    const uint32_t line = (uint32_t)strtoul(end, &end, 10);
+    return (struct nb_call_tree_name){end + 1, NB_FUNCTION_PYTHON, file, line};
 }
 
 void nb_call_tree_init(struct nb_call_tree *tree, struct nb_arena *arena)

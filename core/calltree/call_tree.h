@@ -32,6 +32,11 @@ struct nb_call_tree {
     uint32_t *node_scratch;
     struct nb_string_table *files; /* borrowed; NULL if frames do not record their files */
     enum nb_type type;
+    enum {
+        NB_PYTHON_BY_NAME,
+        NB_PYTHON_BY_LINE, /* each line of each source file has a name of its own; needs `files` */
+        NB_PYTHON_AS_NATIVE, /* as in folded stacks */
+    } python;
     uint64_t samples; /* "samples" in this module are sums of values, for types other than CPU */
     uint32_t stamp;   /* marks, in name_scratch, the names of the stack that is being added */
     bool is_sorted;   /* node_scratch holds the node ids in the order for walking */
@@ -41,12 +46,13 @@ struct nb_call_tree {
 struct nb_call_tree_name {
     const char *text;
     uint16_t kind; /* an nb_function_kind */
-    uint16_t file;
+    uint16_t file; /* for Python, its source file */
+    uint32_t line; /* for Python, in a tree that keeps lines */
 };
 
 static inline struct nb_call_tree_name nb_call_tree_group(const char *text)
 {
-    return (struct nb_call_tree_name){text, NB_FUNCTION_GROUP, NB_FILE_NONE};
+    return (struct nb_call_tree_name){text, NB_FUNCTION_GROUP, NB_FILE_NONE, 0};
 }
 
 static inline struct nb_call_tree_node *nb_call_tree_node(const struct nb_call_tree *tree,

@@ -1,6 +1,6 @@
 #include "calltree/trees_by_type.h"
 
-#define FILES_PERCENT 3
+#define FILES_PERCENT 6
 #define BYTES_PER_FILE 128
 
 void nb_call_tree_files_init(struct nb_string_table *files, struct nb_arena *arena)
@@ -51,10 +51,26 @@ static uint16_t file_of(struct nb_call_tree *tree, const struct nb_string_table 
     return memo->tree_id;
 }
 
-/* The views draw all user code alike. */
-static enum nb_function_kind shown_kind(enum nb_function_kind kind)
+/* The views draw all machine code of user space alike. */
+static struct nb_call_tree_name name_of(struct nb_call_tree *tree,
+                                        const struct nb_string_table *string_table,
+                                        const struct nb_location *location, struct file_memo *memo)
 {
-    return kind > NB_FUNCTION_GROUP ? NB_FUNCTION_NATIVE : kind;
+    const struct nb_function *function = &location->function;
+    const bool is_python =
+        function->kind == NB_FUNCTION_PYTHON && tree->python != NB_PYTHON_AS_NATIVE;
+    struct nb_call_tree_name name = {
+        nb_string_table_at(string_table, function->name),
+        function->kind > NB_FUNCTION_GROUP && !is_python ? NB_FUNCTION_NATIVE : function->kind,
+        file_of(tree, string_table, function->file, memo), 0};
+    if (is_python && tree->python == NB_PYTHON_BY_LINE) {
+        const uint32_t source =
+            nb_string_table_add_file(tree->files, (struct nb_code_file){0},
+                                     nb_string_table_at(string_table, function->source), "", "");
+        name.file = source == NB_NONE ? NB_FILE_NONE : (uint16_t)source;
+        name.line = location->line;
+    }
+    return name;
 }
 
 /* Stores a sample's path, root first, and returns its length, which leaves room for one more. */
@@ -68,14 +84,12 @@ static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profil
     bool has_thread = false;
     size_t count = nb_nodes_path(&profile->nodes, sample->stack, locations);
     for (size_t n = NB_MIN(count, NB_FRAME_LIMIT - 2); n > 0; n--) { /* a store may be corrupt */
-        struct nb_function function = nb_profile_location(profile, locations[n - 1])->function;
-        if (function.kind != NB_FUNCTION_GROUP && !has_thread) {
+        const struct nb_location *location = nb_profile_location(profile, locations[n - 1]);
+        if (location->function.kind != NB_FUNCTION_GROUP && !has_thread) {
             path[depth++] = nb_call_tree_group(nb_profile_thread_name(profile, sample));
             has_thread = true;
         }
-        path[depth++] = (struct nb_call_tree_name){
-            nb_string_table_at(string_table, function.name), shown_kind(function.kind),
-            file_of(tree, string_table, function.file, &memo)};
+        path[depth++] = name_of(tree, string_table, location, &memo);
     }
     return depth;
 }

@@ -68,7 +68,9 @@ bool nb_collector_init(struct nb_collector *collector, const struct nb_collector
     if (nb_tracing_is_on(&config->tracing))
         init_totals(collector);
     /* Adds the target to the table of processes, so that its changes are followed. */
-    nb_processes_get(&collector->builder.processes, setup->pid, setup->pid);
+    const struct nb_process *target =
+        nb_processes_get(&collector->builder.processes, setup->pid, setup->pid);
+    nb_interpreters_inspect_all(&collector->builder.interpreters, config->pid ? target : NULL);
     return true;
 }
 
@@ -142,6 +144,7 @@ static void on_change(void *context, const struct nb_change *change)
 {
     struct nb_collector *collector = context;
     collector->has_target_changed |= nb_processes_apply(&collector->builder.processes, change);
+    nb_interpreters_apply(&collector->builder.interpreters, change);
     /* The target's exit ends the run, so its allocations are kept for the last snapshot. */
     if (change->kind != NB_CHANGE_EXIT || change->pid != collector->setup.pid)
         nb_live_allocations_follow(&collector->allocations, change);
@@ -149,7 +152,9 @@ static void on_change(void *context, const struct nb_change *change)
 
 static void on_gap(void *context)
 {
-    nb_processes_note_gap(&((struct nb_collector *)context)->builder.processes);
+    struct nb_stack_builder *builder = &((struct nb_collector *)context)->builder;
+    nb_processes_note_gap(&builder->processes);
+    nb_interpreters_note_gap(&builder->interpreters);
 }
 
 static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)

@@ -41,6 +41,10 @@ static void add_stack_stats(struct nb_stack_builder *builder, struct nb_stats *s
     nb_stats_count(stats, "stacks", "unreadable_files", builder->processes.executables.unusable);
     for (enum nb_unwind_end why = NB_UNWIND_WHOLE + 1; why < NB_UNWIND_END_COUNT; why++)
         nb_stats_count(stats, NB_TRUNCATED, nb_unwind_end_name(why), counts->stack_ends[why]);
+    nb_stats_count(stats, "python", "whole", counts->mixed[NB_MIXED_WHOLE]);
+    nb_stats_count(stats, "python", "truncated", counts->mixed[NB_MIXED_TRUNCATED]);
+    nb_stats_count(stats, "python", "missed", counts->mixed[NB_MIXED_MISSED]);
+    nb_stats_table(stats, "python_processes", builder->interpreters.gauge);
     nb_stats_table(stats, "processes", builder->processes.gauge);
     nb_stats_table(stats, "mappings", builder->processes.mapping_gauge);
     nb_stats_table(stats, "executables", builder->processes.executables.gauge);

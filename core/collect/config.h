@@ -4,6 +4,12 @@
 #include "process/service_names.h"
 #include "sampler/bpf_programs.h"
 
+enum nb_python_mode {
+    NB_PYTHON_MIXED,
+    NB_PYTHON_ONLY,
+    NB_PYTHON_OFF,
+};
+
 struct nb_collect_config {
     /* The target is at most one of the first three. With none, it is the whole system. */
     char *const *command;
@@ -16,7 +22,13 @@ struct nb_collect_config {
     bool copies_all;           /* every stack is copied, and none is walked in the kernel */
     double cpu_budget_percent; /* 0 for no limit */
     struct nb_tracing tracing;
+    enum nb_python_mode python;
 
     enum nb_service_source service_source;
     const char *service; /* the name for every sample; or NULL */
 };
+
+static inline bool nb_collect_wants_python(const struct nb_collect_config *config)
+{
+    return NB_WITH_PYTHON && config->python != NB_PYTHON_OFF;
+}

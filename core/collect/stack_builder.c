@@ -8,6 +8,15 @@
 #define PREFETCHED_BYTES (6 * NB_KIB)
 #define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
+size_t nb_stack_builder_interpreters_size(const struct nb_collect_config *config,
+                                          const struct nb_map_sizes *maps)
+{
+    return nb_collect_wants_python(config)
+               ? nb_interpreters_size(maps->interpreters) +
+                     (maps->interpreters ? sizeof(struct nb_frame_cache) : 0)
+               : 0;
+}
+
 void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_builder_setup setup,
                            struct nb_sampler *sampler)
 {
@@ -32,9 +41,16 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
                       (struct nb_services){
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
                           .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1,
-                          .reads_scripts = builder->attributes >> NB_SCRIPT_NAME & 1},
+                          .reads_scripts = builder->attributes >> NB_SCRIPT_NAME & 1 ||
+                                           config->service_source == NB_SERVICE_FROM_SCRIPT},
                       nb_sampler_unread_changes(sampler));
     nb_rule_cache_init(&builder->rules, &setup.for_unwinding);
+    nb_interpreters_init(&builder->interpreters, &setup.for_interpreters, &builder->processes,
+                         sampler);
+    builder->keeps_lines = setup.keeps_lines;
+    if (sampler->config.sizes.maps.interpreters > 0)
+        builder->frame_cache =
+            nb_arena_take(&setup.for_interpreters, sizeof(*builder->frame_cache));
 }
 
 void nb_stack_builder_deinit(struct nb_stack_builder *builder)
@@ -59,6 +75,9 @@ struct space {
     struct nb_stack_builder *builder;
     struct nb_process *process;
     const struct nb_raw_sample *sample;
+    struct nb_interpreted_process *interpreted; /* or NULL */
+    bool is_after_loop; /* the previous frame was in its interpreter's loop */
+    uint64_t *stack_pointers;
 };
 
 /* Keeps the address only if a perf map may name it, since a JIT makes new addresses without end. */
@@ -81,7 +100,10 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
     if (!mapping)
         return false;
     *resolved = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
+    const bool is_after_loop = space->is_after_loop;
+    space->is_after_loop = false;
     if (mapping->executable == NB_NONE) {
+        resolved->is_trampoline = is_after_loop; /* as under python -X perf */
         locate_generated(space, address, &resolved->frame);
         return true;
     }
@@ -96,6 +118,11 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
         resolved->frame.kind = NB_FRAME_ELF;
         resolved->elf = &file->elf;
         resolved->serial = file->serial;
+        if (NB_WITH_PYTHON && space->interpreted)
+            space->is_after_loop =
+                nb_frame_is_in_loop(&resolved->frame, space->interpreted, &processes->executables);
+        else if (NB_WITH_PYTHON && !file->is_no_interpreter)
+            nb_interpreters_inspect(&space->builder->interpreters, space->sample->pid, mapping);
     } else if (strncmp(file->name, "memfd:", 6) == 0) { /* JIT code in a shared mapping */
         locate_generated(space, address, &resolved->frame);
     }
@@ -114,14 +141,14 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capt
                                  struct nb_frame *frames, size_t *count)
 {
     struct nb_stack_builder *builder = space->builder;
-    struct nb_address_space lookups = {locate, space, NULL};
+    struct nb_address_space lookups = {locate, space, NULL, space->stack_pointers};
     if (capture->trail.steps && nb_unwind(&builder->rules, capture, lookups, frames, count,
                                           &builder->extent) == NB_UNWIND_WHOLE) {
         builder->counts.walked += space->sample->weight;
         return NB_UNWIND_WHOLE;
     }
-    if (builder->kernel_rules->sets && space->sample->cause == NB_BPF_TICK &&
-        capture->arch == &NB_ARCH_NATIVE &&
+    if (builder->kernel_rules->sets && !space->sample->has_frames &&
+        space->sample->cause == NB_BPF_TICK && capture->arch == &NB_ARCH_NATIVE &&
         (capture->trail.steps || capture->stack_size >= NB_BPF_MIN_WALK_BYTES))
         lookups.on_step = add_kernel_rule;
     return nb_unwind(&builder->rules, capture, lookups, frames, count, &builder->extent);
@@ -137,10 +164,9 @@ static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame 
     return count;
 }
 
-static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct nb_process *process,
-                                      const struct nb_raw_sample *sample, struct nb_frame *frames,
-                                      size_t *count)
+static enum nb_unwind_end user_frames(struct space *space, struct nb_frame *frames, size_t *count)
 {
+    const struct nb_raw_sample *sample = space->sample;
     const struct nb_arch *native = &NB_ARCH_NATIVE;
     bool is_native = sample->registers_are_64 == (native->word_size == 8);
     struct nb_stack_capture capture = {.arch =
@@ -152,7 +178,7 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
                                        .stack_was_cut = sample->stack_was_cut,
                                        .far = sample->far,
                                        .trail = sample->trail,
-                                       .keeps_only_functions = !builder->keeps_addresses};
+                                       .keeps_only_functions = !space->builder->keeps_addresses};
     if (sample->has_only_sp_and_pc) {
         capture.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
         capture.registers.value[native->sp] = sample->registers[0];
@@ -164,15 +190,14 @@ static enum nb_unwind_end user_frames(struct nb_stack_builder *builder, struct n
     for (size_t at = 0; at < NB_MIN(sample->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
         __builtin_prefetch(sample->stack + at);
 
-    struct space space = {builder, process, sample};
     struct nb_resolved_address leaf;
     *count = 0;
-    if (!process)
+    if (!space->process)
         return NB_UNWIND_UNKNOWN_MAPPING;
     if (is_native || native->compat)
-        return unwind(&space, &capture, frames, count);
+        return unwind(space, &capture, frames, count);
     /* A 32-bit build does not sample the register that holds a 64-bit pc. */
-    if (!sample->registers_are_64 && locate(&space, capture.registers.pc, &leaf))
+    if (!sample->registers_are_64 && locate(space, capture.registers.pc, &leaf))
         frames[(*count)++] = leaf.frame;
     return NB_UNWIND_FOREIGN_ABI;
 }
@@ -187,8 +212,24 @@ static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_pr
            !(process && process->in_exec);
 }
 
+static void add_interpreted(const struct space *space, struct nb_window *window,
+                            struct nb_native_stack *stack)
+{
+    struct nb_stack_builder *builder = space->builder;
+    const struct nb_mixing mixing = {space->interpreted,
+                                     &builder->processes.executables,
+                                     space->sample,
+                                     window,
+                                     builder->frame_cache,
+                                     builder->keeps_lines,
+                                     builder->config->python == NB_PYTHON_ONLY};
+    builder->counts.mixed[nb_mix_stack(&mixing, stack)] += space->sample->weight;
+}
+
+/* `window` is where the stack will be stored. */
 static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *process,
-                       const struct nb_raw_sample *sample, struct nb_frame *frames)
+                       const struct nb_raw_sample *sample, struct nb_window *window,
+                       struct nb_frame *frames)
 {
     size_t count = kernel_frames(sample, frames);
     builder->extent.address = 0;
@@ -199,15 +240,24 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
         return count;
     }
 
-    size_t added;
-    enum nb_unwind_end end = user_frames(builder, process, sample, frames + count, &added);
+    uint64_t stack_pointers[NB_USER_FRAME_LIMIT];
+    struct space space = {builder, process,
+                          sample,  nb_interpreters_find(&builder->interpreters, sample),
+                          false,   stack_pointers};
+    struct nb_native_stack stack = {frames + count, 0, NB_STACK_LIMIT - count, stack_pointers,
+                                    false};
+    stack_pointers[0] = 0;
+    const enum nb_unwind_end end = user_frames(&space, stack.frames, &stack.count);
     builder->counts.stack_ends[end] += sample->weight;
     if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
         builder->counts.cut_short += sample->weight;
-    count += added;
+    stack.is_whole = end == NB_UNWIND_WHOLE;
+    if (NB_WITH_PYTHON && space.interpreted && !space.interpreted->runtime.problem)
+        add_interpreted(&space, window, &stack);
+    count += stack.count;
     if (count == 0)
         frames[count++] = nb_frame_mark(NB_FRAME_UNKNOWN);
-    if (end != NB_UNWIND_WHOLE)
+    if (!stack.is_whole)
         frames[count++] = nb_frame_mark(NB_FRAME_TRUNCATED);
     return count;
 }
@@ -247,7 +297,10 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                               ? table->executables.entries[process->program].name
                               : NULL;
     const struct nb_groups groups = process ? nb_processes_groups(table, process) : NB_NO_GROUPS;
-    const char *unit = nb_services_name(&table->services, groups.service);
+    const char *script = process ? nb_processes_script(table, process) : NULL;
+    const char *unit = table->services.source == NB_SERVICE_FROM_SCRIPT
+                           ? script
+                           : nb_services_name(&table->services, groups.service);
 
     const uint32_t kept = builder->attributes;
     *observation = (struct nb_observation){
@@ -256,7 +309,7 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                    : unit              ? unit
                    : program           ? program
                                        : service_without_program(process, sample, thread),
-        .names[NB_SCRIPT_NAME] = process ? nb_processes_script(table, process) : NULL,
+        .names[NB_SCRIPT_NAME] = kept >> NB_SCRIPT_NAME & 1 ? script : NULL,
         .names[NB_THREAD_NAME] = thread,
         .names[NB_EXECUTABLE_NAME] = kept >> NB_EXECUTABLE_NAME & 1 ? program : NULL,
         .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
@@ -270,13 +323,13 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
 
 static struct nb_observation observe(struct nb_stack_builder *builder,
                                      const struct nb_raw_sample *sample, bool in_gap,
-                                     struct scratch *scratch)
+                                     struct nb_window *window, struct scratch *scratch)
 {
     struct nb_observation observation;
     struct nb_process *process =
         observe_origin(builder, sample, in_gap, scratch->thread, &observation);
     observation.frames = scratch->frames;
-    observation.frame_count = stack_of(builder, process, sample, scratch->frames);
+    observation.frame_count = stack_of(builder, process, sample, window, scratch->frames);
     return observation;
 }
 
@@ -284,7 +337,7 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
                           bool in_gap)
 {
     struct scratch scratch;
-    struct nb_observation observation = observe(builder, sample, in_gap, &scratch);
+    struct nb_observation observation = observe(builder, sample, in_gap, builder->window, &scratch);
     struct nb_stack_ref ref = nb_window_intern(builder->window, &observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
         enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
@@ -298,7 +351,8 @@ uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
                                        enum nb_type type)
 {
     struct scratch scratch;
-    struct nb_observation observation = observe(builder, sample, in_gap, &scratch);
+    struct nb_observation observation =
+        observe(builder, sample, in_gap, &builder->stack_totals.stacks, &scratch);
     builder->counts.probed_stacks++;
     return nb_stack_totals_open(&builder->stack_totals, &observation, type);
 }

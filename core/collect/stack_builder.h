@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collect/config.h"
-#include "process/processes.h"
+#include "collect/mixed_stack.h"
 #include "profile/label.h"
 #include "profile/stack_totals.h"
 #include "sampler/sampler.h"
@@ -15,16 +15,19 @@ struct nb_stack_counts {
     uint64_t kernel_only;
     uint64_t cut_short; /* too deep stacks, whose copy a larger budget would lengthen */
     uint64_t probed_stacks;
-    uint64_t without_stack; /* kept as [dropped], without a stack */
-    uint64_t window_full;   /* not kept at all */
+    uint64_t mixed[NB_MIXED_COUNT]; /* of processes whose interpreter can be read */
+    uint64_t without_stack;         /* kept as [dropped], without a stack */
+    uint64_t window_full;           /* not kept at all */
 };
 
 struct nb_stack_builder {
     const struct nb_collect_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to use each sample's process */
     uint32_t attributes;         /* the mask of a task's attributes that are kept */
-    bool is_pid_optional, keeps_addresses;
+    bool is_pid_optional, keeps_addresses, keeps_lines;
     struct nb_processes processes;
+    struct nb_interpreters interpreters;
+    struct nb_frame_cache *frame_cache;
     struct nb_rule_cache rules;
     struct nb_kernel_rules *kernel_rules; /* borrowed from the sampler */
     struct nb_stack_extent extent;        /* of the latest sample */
@@ -42,7 +45,13 @@ struct nb_stack_builder_setup {
     uint32_t file_limit;          /* how many executables may be held open */
     struct nb_arena for_processes, for_unwinding;
     bool keeps_addresses; /* the sinks want each frame's own address, and not only its function */
+    bool keeps_lines;
+    struct nb_arena for_interpreters;
 };
+
+/* Returns the bytes that `for_interpreters` must have. */
+size_t nb_stack_builder_interpreters_size(const struct nb_collect_config *config,
+                                          const struct nb_map_sizes *maps);
 
 void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_builder_setup setup,
                            struct nb_sampler *sampler);

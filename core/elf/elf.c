@@ -102,6 +102,10 @@ static void read_sections(struct reader *reader)
             reader->elf->gopclntab = section_span(&header);
         else if (name && strcmp(name, ".gnu_debuglink") == 0)
             reader->elf->debuglink_offset = section_span(&header).offset;
+        else if (name && strcmp(name, ".PyRuntime") == 0)
+            reader->elf->has_python_section = true;
+        else if (header.sh_type == SHT_GNU_HASH)
+            reader->elf->gnu_hash_offset = section_span(&header).offset;
         else if (name && strcmp(name, ".text") == 0)
             text = header.sh_addr;
     }
@@ -169,6 +173,7 @@ static uint64_t count_by_gnu_hash(struct reader *reader, struct nb_elf_span tabl
 static uint64_t count_dynamic_symbols(struct reader *reader, struct nb_elf_span dynamic)
 {
     uint64_t gnu_hash = dynamic_value(reader, dynamic, DT_GNU_HASH);
+    reader->elf->gnu_hash_offset = rest_of_segment(reader, gnu_hash).offset;
     if (gnu_hash)
         return count_by_gnu_hash(reader, rest_of_segment(reader, gnu_hash));
     struct nb_elf_span hash = rest_of_segment(reader, dynamic_value(reader, dynamic, DT_HASH));

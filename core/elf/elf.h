@@ -24,7 +24,9 @@ struct nb_elf {
     int fd; /* borrowed */
     uint16_t machine;
     bool is_64;
+    bool has_python_section;   /* .PyRuntime, which CPython has from 3.10 on */
     uint32_t debuglink_offset; /* of .gnu_debuglink, or 0 */
+    uint32_t gnu_hash_offset;  /* of the hash table for `dynsym`, or 0 */
     uint64_t entry;
     struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
     struct nb_elf_span eh_frame, eh_frame_hdr, debug_frame, exidx;

@@ -168,6 +168,9 @@ static int by_file_then_name(const void *left, const void *right, const void *co
     if (order == 0 && a->function.name != b->function.name)
         order = strcmp(nb_string_table_at(table, a->function.name),
                        nb_string_table_at(table, b->function.name));
+    order = order ? order : NB_COMPARE(a->function.source, b->function.source);
+    order = order ? order : NB_COMPARE(a->function.kind, b->function.kind);
+    order = order ? order : NB_COMPARE(a->line, b->line);
     return order ? order : NB_COMPARE(a->offset, b->offset);
 }
 
@@ -190,6 +193,16 @@ static void number_locations(struct nb_dictionary *dictionary)
 static const struct nb_location *location_at(const struct nb_dictionary *dictionary, uint32_t index)
 {
     return nb_profile_location(dictionary->profile, dictionary->locations[index]);
+}
+
+/* Whether a location needs an entry in the table of functions. One function's lines come in a row.
+ */
+static bool starts_function(const struct nb_dictionary *dictionary, uint32_t index)
+{
+    const struct nb_function *function = &location_at(dictionary, index)->function;
+    return function->kind != NB_FUNCTION_ADDRESS &&
+           (index == 0 || memcmp(function, &location_at(dictionary, index - 1)->function,
+                                 sizeof(*function)) != 0);
 }
 
 bool nb_dictionary_fill(struct nb_dictionary *dictionary, struct nb_profile *profile)
@@ -278,7 +291,8 @@ static bool put_locations(pb_ostream_t *stream, const pb_field_t *field, void *c
                                                    frame_type_of(location))},
         };
         if (message.has_line) {
-            message.line = (otlp_Line){++functions, location->line};
+            functions += starts_function(dictionary, i);
+            message.line = (otlp_Line){functions, location->line};
         } else {
             struct entry file = plain(location->function.file);
             message.mapping = (int32_t)nb_table_find(&dictionary->mappings, &file) + 1;
@@ -296,7 +310,7 @@ static bool put_functions(pb_ostream_t *stream, const pb_field_t *field, void *c
     bool ok = put_empty_message(stream, field);
     for (uint32_t i = 0; ok && i < dictionary->location_count; i++) {
         const struct nb_function *function = &location_at(dictionary, i)->function;
-        if (function->kind == NB_FUNCTION_ADDRESS)
+        if (!starts_function(dictionary, i))
             continue;
         uint16_t file = file_name_of(dictionary, function);
         ok = put_message(stream, field,

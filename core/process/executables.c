@@ -173,18 +173,26 @@ uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *
     fill_entry(table, id, &(struct nb_map){.path = name}, fd);
     keep_open(table, id);
     table->entries[id].state = NB_ELF_UNUSABLE;
+    table->entries[id].was_sampled = true;
     return id;
+}
+
+bool nb_executable_read(struct nb_executable *entry)
+{
+    if (entry->state == NB_ELF_UNREAD)
+        entry->state = entry->elf.fd >= 0 && nb_elf_read(entry->elf.fd, &entry->elf)
+                           ? NB_ELF_USABLE
+                           : NB_ELF_UNUSABLE;
+    return entry->state == NB_ELF_USABLE;
 }
 
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,
                                                uint8_t pin)
 {
     struct nb_executable *entry = &table->entries[id];
-    if (entry->state == NB_ELF_UNREAD) {
-        bool usable = entry->elf.fd >= 0 && nb_elf_read(entry->elf.fd, &entry->elf);
-        entry->state = usable ? NB_ELF_USABLE : NB_ELF_UNUSABLE;
-        table->unusable += !usable;
-    }
+    if (!entry->was_sampled)
+        table->unusable += !nb_executable_read(entry);
+    entry->was_sampled = true;
     if (!(entry->pins & pin)) {
         table->pinned++;
         entry->last_used = ++table->uses;

@@ -15,10 +15,12 @@ struct nb_executable {
     uint32_t serial; /* identifies these contents in caches; 0 while the entry is unused */
     uint32_t references;
     uint32_t
-        last_used;   /* the table's `uses` when it was last mapped, or first sampled in a window */
-    uint8_t pins;    /* a bit for each window that has frames in it */
-    bool stale;      /* rewritten since it was opened */
-    bool stays_open; /* more than mappings refer to it: it is a program, a perf map or a vDSO */
+        last_used; /* the table's `uses` when it was last mapped, or first sampled in a window */
+    uint8_t pins;  /* a bit for each window that has frames in it */
+    bool stale;    /* rewritten since it was opened */
+    bool stays_open : 1; /* more than mappings refer to it: it is a program, a perf map or a vDSO */
+    bool is_no_interpreter : 1; /* it has been inspected */
+    bool was_sampled : 1;
     enum __attribute__((packed)) {
         NB_ELF_UNREAD,
         NB_ELF_USABLE,
@@ -52,6 +54,9 @@ uint32_t nb_executables_acquire(struct nb_executables *table, uint32_t tid,
 /* Returns a new entry, with one reference, that owns `fd`: a file that is not ELF and may grow. If
  * the table is full, closes the file and returns NB_NONE. */
 uint32_t nb_executables_adopt(struct nb_executables *table, int fd, const char *name);
+
+/* Reads the file as ELF, unless that has been done. Returns whether it is usable. */
+bool nb_executable_read(struct nb_executable *entry);
 
 /* Pins an entry for the window with bit `pin`, and reads the file as ELF on first use. */
 const struct nb_executable *nb_executables_use(struct nb_executables *table, uint32_t id,

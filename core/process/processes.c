@@ -145,6 +145,8 @@ static void apply_map(struct nb_processes *table, struct nb_process *process,
         nb_process_table_unmap(table, process, change->map.start, change->map.end);
     uint32_t executable =
         nb_process_table_map(table, process, change->tid, &change->map, change->time_ns, true);
+    if (table->services.source == NB_SERVICE_FROM_SCRIPT) /* it may be gone by its first sample */
+        nb_processes_script(table, process);
     /* An exec maps the program first, and the vDSO last. */
     if (process->in_exec && change->map.inode != 0)
         nb_process_table_set_program(table, process, executable);

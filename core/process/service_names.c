@@ -71,7 +71,7 @@ static bool read_name(struct nb_services *services, uint32_t pid, enum nb_servic
 
 bool nb_services_read(struct nb_services *services, uint32_t pid, struct nb_groups *groups)
 {
-    return (services->source == NB_SERVICE_FROM_EXE ||
+    return (services->source == NB_SERVICE_FROM_EXE || services->source == NB_SERVICE_FROM_SCRIPT ||
             read_name(services, pid, services->source, &groups->service)) &&
            (!services->reads_containers ||
             read_name(services, pid, NB_SERVICE_FROM_CONTAINER_ID, &groups->container));

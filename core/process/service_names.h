@@ -7,6 +7,7 @@ enum nb_service_source {
     NB_SERVICE_FROM_EXE,
     NB_SERVICE_FROM_UNIT,
     NB_SERVICE_FROM_CONTAINER,
+    NB_SERVICE_FROM_SCRIPT,
     NB_SERVICE_FROM_CONTAINER_ID, /* with all its digits, as container.id has it */
 };
 

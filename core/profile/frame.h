@@ -5,8 +5,10 @@
 
 #define NB_USER_FRAME_LIMIT 256
 #define NB_KERNEL_FRAME_LIMIT 127
-/* User and kernel frames, with room for [truncated] marks and the frames that group stacks. */
-#define NB_FRAME_LIMIT (NB_USER_FRAME_LIMIT + NB_KERNEL_FRAME_LIMIT + 6)
+/* Kernel frames and their mark, and native user frames. An interpreter's frames share this room. */
+#define NB_STACK_LIMIT (NB_KERNEL_FRAME_LIMIT + 1 + NB_USER_FRAME_LIMIT)
+/* With room for a [truncated] mark at the root, and the frames that group stacks. */
+#define NB_FRAME_LIMIT (NB_STACK_LIMIT + 5)
 
 /* The longest name, in bytes with its terminator. A longer name is cut by nb_text_clean_name. */
 #define NB_NAME_SIZE 512
@@ -16,6 +18,8 @@ enum nb_frame_kind {
     NB_FRAME_OPAQUE, /* `address` is an offset in `file`, which could not be read as ELF */
     NB_FRAME_JIT,    /* `address` is in the process's memory, and `file` is its perf map */
     NB_FRAME_KERNEL,
+    NB_FRAME_PYTHON, /* `address` has the ids of two of the window's strings; see
+                        nb_window_name_frame */
     /* The rest are marks, with no address. */
     NB_FRAME_ANONYMOUS, /* code that no file backs, as a JIT makes */
     NB_FRAME_UNKNOWN,   /* code in no mapping that we know of */
@@ -26,7 +30,8 @@ enum nb_frame_kind {
 /* This struct is used as a table's key, so it has no padding. */
 struct nb_frame {
     uint64_t address;         /* in a caller's frame, the address of the call's last byte */
-    uint32_t function_offset; /* from its function's start; 0 if the unwind data does not say */
+    uint32_t function_offset; /* from its function's start; 0 if the unwind data does not say. For
+                                 Python, the line */
     uint16_t file;            /* an id in the table of executables */
     uint8_t kind;
     bool is_whole_function; /* it stands for any address in its function, and has the last */

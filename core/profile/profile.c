@@ -63,7 +63,10 @@ static uint32_t add_groups(struct nb_profile *profile, const struct nb_window *w
     char text[NB_NAME_SIZE];
     uint32_t node = NB_ROOT;
     if (window->groups_by_process) {
-        nb_task_name_process(&origin->task, &window->strings, text);
+        struct nb_task task = origin->task;
+        task.names[NB_SCRIPT_NAME] =
+            NB_STRING_EMPTY; /* or the frame would depend on which sinks are on */
+        nb_task_name_process(&task, &window->strings, text);
         node = add_group(profile, node, text);
     }
     if (origin->cpu != NB_ANY_CPU) {
@@ -108,7 +111,9 @@ static uint32_t add_frames(struct nb_profile *profile, struct memo *memo, uint32
         struct nb_location location = {.function = named[ids[n - 1]]};
         const struct nb_code_file *file =
             nb_string_table_file(profile->string_table, location.function.file);
-        if (location.function.kind == NB_FUNCTION_ADDRESS)
+        if (location.function.kind == NB_FUNCTION_PYTHON)
+            location.line = frame->function_offset;
+        else if (location.function.kind == NB_FUNCTION_ADDRESS)
             location.offset = (uint32_t)(frame->address - file->start);
         else if (file->size > 0)
             location.offset = (uint32_t)(frame->address - frame->function_offset - file->start);

@@ -21,7 +21,7 @@ void nb_stack_totals_init(struct nb_stack_totals *totals, struct nb_arena *arena
     *totals = (struct nb_stack_totals){0};
     size_t size = NB_MIN(nb_percent(arena->left, STACKS_PERCENT), nb_percent(model->size, percent));
     struct nb_arena for_stacks = nb_arena_split(arena, size);
-    nb_window_init(&totals->stacks, &for_stacks);
+    nb_window_init(&totals->stacks, &for_stacks, model->names_frames);
     nb_window_start(&totals->stacks, 0);
 
     uint32_t most = (uint32_t)nb_percent(model->gauge.capacity, percent) / NB_SET_SIZE_LIMIT;

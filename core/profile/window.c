@@ -10,16 +10,17 @@
 
 _Static_assert(sizeof(struct nb_window_sample) == sizeof(uint64_t), "a slot holds a wide value");
 
-void nb_window_init(struct nb_window *window, struct nb_arena *arena)
+void nb_window_init(struct nb_window *window, struct nb_arena *arena, bool names_frames)
 {
     size_t size = arena->left;
-    *window = (struct nb_window){.size = size};
-    window->gauge.capacity =
-        nb_arena_fit(nb_percent(size, 20), sizeof(*window->samples), SAMPLE_LIMIT);
+    *window = (struct nb_window){.names_frames = names_frames, .size = size};
+    window->gauge.capacity = nb_arena_fit(nb_percent(size, names_frames ? 18 : 20),
+                                          sizeof(*window->samples), SAMPLE_LIMIT);
     window->samples = nb_arena_take(arena, window->gauge.capacity * sizeof(*window->samples));
     nb_table_init(&window->origins, arena, nb_percent(size, 8), NB_NARROW_LIMIT,
                   sizeof(struct nb_origin), sizeof(struct nb_origin));
-    nb_string_set_init(&window->strings, arena, nb_percent(size, 6), NB_NARROW_LIMIT, 14);
+    nb_string_set_init(&window->strings, arena, nb_percent(size, names_frames ? 12 : 6),
+                       NB_NARROW_LIMIT, names_frames ? 22 : 14);
     nb_table_init(&window->nodes, arena, nb_percent(size, 34), NB_NARROW_LIMIT,
                   sizeof(struct nb_node), sizeof(struct nb_node));
     nb_table_init(&window->frames, arena, arena->left, NB_NARROW_LIMIT, sizeof(struct nb_frame),
@@ -53,6 +54,7 @@ static uint32_t intern_stack(struct nb_window *window, const struct nb_frame *fr
 void nb_window_start(struct nb_window *window, uint64_t start_ns)
 {
     window->start_ns = window->end_ns = start_ns;
+    window->starts++;
     window->count = window->wide_count = window->last_depth = 0;
     memset(window->totals, 0, sizeof(window->totals));
     nb_table_clear(&window->frames);
@@ -99,12 +101,29 @@ uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_obse
 }
 
 /* The last sixteenth of the room for origins and names is reserved for [dropped] origins. */
-static bool has_room_for_origins(const struct nb_window *window)
+static bool has_room_for_strings(const struct nb_window *window)
 {
     const struct nb_string_set *strings = &window->strings;
-    return nb_table_room(&window->origins) > window->origins.gauge.capacity / 16 &&
-           strings->count < strings->capacity - strings->capacity / 16 &&
+    return strings->count < strings->capacity - strings->capacity / 16 &&
            strings->used_bytes < strings->gauge.capacity - strings->gauge.capacity / 16;
+}
+
+static bool has_room_for_origins(const struct nb_window *window)
+{
+    return nb_table_room(&window->origins) > window->origins.gauge.capacity / 16 &&
+           has_room_for_strings(window);
+}
+
+bool nb_window_name_frame(struct nb_window *window, struct nb_frame *frame, const char *name,
+                          const char *path)
+{
+    const bool may_add = has_room_for_strings(window);
+    const uint32_t name_id = string_id(window, name, may_add);
+    const uint32_t path_id = string_id(window, path, may_add);
+    const bool has_both = name_id != NB_NONE && path_id != NB_NONE;
+    window->strings.gauge.overflows += !may_add && !has_both;
+    frame->address = (uint64_t)path_id << 32 | name_id;
+    return has_both;
 }
 
 /* Optional pids may take this fraction of the origins. Without a limit, a storm of short processes
@@ -176,8 +195,14 @@ struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_win
     };
     for (size_t i = 0; i < NB_TASK_NAME_COUNT; i++)
         sample.names[i] = nb_string_set_at(&from->strings, origin->task.names[i]);
-    for (size_t i = 0; i < sample.frame_count; i++)
-        frames[i] = *(const struct nb_frame *)nb_table_at(&from->frames, ids[i]);
+    for (size_t i = 0; i < sample.frame_count; i++) {
+        const struct nb_frame *frame = nb_table_at(&from->frames, ids[i]);
+        frames[i] = *frame;
+        if (frame->kind == NB_FRAME_PYTHON &&
+            !nb_window_name_frame(window, &frames[i], nb_window_frame_name(from, frame),
+                                  nb_window_frame_path(from, frame)))
+            frames[i] = nb_frame_mark(NB_FRAME_DROPPED);
+    }
     return nb_window_intern(window, &sample);
 }
 
@@ -228,7 +253,9 @@ void nb_task_name_process(const struct nb_task *task, const struct nb_string_set
 {
     const uint16_t program =
         task->names[task->names[NB_EXECUTABLE_NAME] ? NB_EXECUTABLE_NAME : NB_THREAD_NAME];
-    snprintf(name, NB_NAME_SIZE, "%s (%u)", nb_string_set_at(strings, program), task->pid);
+    const char *script = nb_string_set_at(strings, task->names[NB_SCRIPT_NAME]);
+    snprintf(name, NB_NAME_SIZE, "%s%s%s (%u)", nb_string_set_at(strings, program),
+             script[0] ? " " : "", script, task->pid);
 }
 
 bool nb_window_is_filling(const struct nb_window *window, uint32_t fraction)

@@ -58,7 +58,8 @@ struct nb_window {
     uint32_t wide_count;            /* totals whose value has a slot of its own */
     uint32_t totals[NB_TYPE_COUNT]; /* how many, by type */
     unsigned reserved_percent;      /* of each table, kept free for totals */
-    bool groups_by_process;
+    bool groups_by_process, names_frames;
+    uint32_t starts; /* how often it has been started; it wraps */
     size_t size;
     uint64_t pids_left_out; /* from samples, in all the spans that this window has held */
     struct nb_gauge gauge;
@@ -86,8 +87,8 @@ enum nb_window_result {
     NB_WINDOW_LOST,
 };
 
-/* Takes all of the arena. */
-void nb_window_init(struct nb_window *window, struct nb_arena *arena);
+/* Takes all of the arena. With `names_frames`, it has room for an interpreter's names. */
+void nb_window_init(struct nb_window *window, struct nb_arena *arena, bool names_frames);
 void nb_window_start(struct nb_window *window, uint64_t start_ns);
 
 /* These store a stack and its origin. A stack that finds no room becomes NB_DROPPED_STACK. When
@@ -95,6 +96,22 @@ void nb_window_start(struct nb_window *window, uint64_t start_ns);
 struct nb_stack_ref nb_window_intern(struct nb_window *window, const struct nb_observation *sample);
 struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_window *from,
                                    struct nb_stack_ref ref);
+
+/* Stores an interpreter's names for a frame of this window. False if there is no room. */
+NB_MUST_CHECK bool nb_window_name_frame(struct nb_window *window, struct nb_frame *frame,
+                                        const char *name, const char *path);
+
+static inline const char *nb_window_frame_name(const struct nb_window *window,
+                                               const struct nb_frame *frame)
+{
+    return nb_string_set_at(&window->strings, (uint32_t)frame->address);
+}
+
+static inline const char *nb_window_frame_path(const struct nb_window *window,
+                                               const struct nb_frame *frame)
+{
+    return nb_string_set_at(&window->strings, (uint32_t)(frame->address >> 32));
+}
 
 /* Returns the origin shared by all of a service's threads that found no room, or NB_ROOT. */
 uint16_t nb_window_dropped_origin(struct nb_window *window, const struct nb_observation *sample);
@@ -110,7 +127,7 @@ NB_MUST_CHECK bool nb_window_add_total(struct nb_window *window, enum nb_type ty
 /* The value of the total at `index`. */
 uint64_t nb_window_value(const struct nb_window *window, uint32_t index);
 
-/* Stores "program (pid)", for a task whose names are in `strings`. */
+/* Stores "program (pid)", or "program script (pid)", for a task whose names are in `strings`. */
 void nb_task_name_process(const struct nb_task *task, const struct nb_string_set *strings,
                           char name[NB_NAME_SIZE]);
 

@@ -58,11 +58,11 @@ static struct nb_call_tree_name name_of(char *raw, char text[NB_NAME_SIZE])
     nb_text_clean_name(raw, size - (is_kernel ? suffix : 0), text, NB_NAME_SIZE);
     for (enum nb_frame_kind mark = NB_FRAME_ANONYMOUS; mark <= NB_FRAME_DROPPED; mark++) {
         if (strcmp(raw, nb_frame_mark_name(mark)) == 0)
-            return (struct nb_call_tree_name){text, NB_FUNCTION_MARK, NB_FILE_NONE};
+            return (struct nb_call_tree_name){text, NB_FUNCTION_MARK, NB_FILE_NONE, 0};
     }
     return (struct nb_call_tree_name){size ? text : "[unnamed]",
                                       is_kernel ? NB_FUNCTION_KERNEL : NB_FUNCTION_NATIVE,
-                                      NB_FILE_NONE};
+                                      NB_FILE_NONE, 0};
 }
 
 /* Parses from the leaf outwards, since a stack that is too deep keeps its innermost frames. */
@@ -76,7 +76,7 @@ static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64
         path[first] = name_of(cut ? cut + 1 : stack, reader->names[first]);
         if (cut && first == 0) {
             path[0] = (struct nb_call_tree_name){nb_frame_mark_name(NB_FRAME_TRUNCATED),
-                                                 NB_FUNCTION_MARK, NB_FILE_NONE};
+                                                 NB_FUNCTION_MARK, NB_FILE_NONE, 0};
             break;
         }
     }

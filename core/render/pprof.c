@@ -131,26 +131,27 @@ static bool lacks_name(const struct nb_call_tree *tree, const struct nb_call_tre
                                            : nb_text_is_address_in(name.text, file, address);
 }
 
-/* The first three numbers are the Location's own fields. The fourth is its Line's function id. */
+/* The first three numbers are the Location's own fields. The others are those of its Line. */
 static void write_location(pb_ostream_t *stream, const void *message)
 {
     const uint64_t *fields = ((const struct numbers *)message)->fields;
     write_numbers(stream, NUMBERS(fields[1], fields[2], fields[3]));
-    nb_protobuf_message(stream, 4, write_numbers, NUMBERS(fields[4]));
+    nb_protobuf_message(stream, 4, write_numbers, NUMBERS(fields[4], fields[5]));
 }
 
 static void put_location(struct pprof *pprof, uint32_t id)
 {
     const struct nb_call_tree_node *node = nb_call_tree_node(pprof->tree, id);
-    uint16_t file = (uint16_t)node->file;
+    const struct nb_call_tree_name name = nb_call_tree_name_of(pprof->tree, node->name);
+    const uint16_t file = name.kind == NB_FUNCTION_PYTHON ? NB_FILE_NONE : (uint16_t)node->file;
     uint64_t address = 0;
     pprof->mapped[file / 8] |= 1U << file % 8;
     if (file != NB_FILE_NONE && lacks_name(pprof->tree, node, &address))
         pprof->unnamed[file / 8] |= 1U << file % 8;
 
-    nb_protobuf_message(
-        &pprof->stream, LOCATION, write_location,
-        NUMBERS(pprof->first_location + id, file, address, pprof->first_function + node->name));
+    nb_protobuf_message(&pprof->stream, LOCATION, write_location,
+                        NUMBERS(pprof->first_location + id, file, address,
+                                pprof->first_function + node->name, name.line));
 }
 
 static uint64_t value_in(const struct pprof *pprof, uint32_t column, uint64_t value)
@@ -202,10 +203,17 @@ static void put_sample(void *context, const struct nb_call_tree_visit *visit)
 static void put_tree(struct pprof *pprof, struct nb_call_tree *tree)
 {
     pprof->tree = tree;
+    const uint32_t first_file = pprof->strings;
+    for (uint32_t id = 0; tree->python == NB_PYTHON_BY_LINE && id < tree->files->files.count; id++)
+        put_string(pprof,
+                   nb_string_table_at(tree->files, nb_string_table_file(tree->files, id)->name));
     pprof->first_name = pprof->strings;
     for (uint32_t id = 0; id < tree->names.count; id++) {
-        uint32_t name = put_string(pprof, nb_call_tree_name_of(tree, id).text);
-        put_numbers(pprof, FUNCTION, NUMBERS(pprof->first_function + id, name));
+        const struct nb_call_tree_name name = nb_call_tree_name_of(tree, id);
+        const uint32_t text = put_string(pprof, name.text);
+        put_numbers(
+            pprof, FUNCTION,
+            NUMBERS(pprof->first_function + id, text, 0, name.file ? first_file + name.file : 0));
     }
     for (uint32_t id = 0; id < tree->nodes.count; id++)
         put_location(pprof, id);

@@ -122,17 +122,21 @@ void nb_svg_write(const struct nb_svg_graph *graph, struct nb_writer *writer)
 
 /* ---- The plain flame graph ---- */
 
-/* Warm for user code and blue for the kernel, varied by name so that neighbours differ. */
+/* Warm for native code, green for Python and blue for the kernel, varied by name so that neighbours
+ * differ. */
 static uint32_t colour_of(struct nb_call_tree_name name)
 {
     static const uint32_t user[] = {0xf9c74f, 0xf8b24a, 0xf6a04d, 0xf4905a, 0xfad370, 0xf5ab6e};
     static const uint32_t kernel[] = {0x8ecae6, 0x9fd4e3, 0x84bbe8};
+    static const uint32_t python[] = {0x9bd48f, 0x86cf9c, 0xb1d982};
     uint32_t hash = nb_hash(name.text, strlen(name.text));
     switch (name.kind) {
     case NB_FUNCTION_NATIVE:
         return user[nb_hash_pick(hash, NB_COUNT(user))];
     case NB_FUNCTION_KERNEL:
         return kernel[nb_hash_pick(hash, NB_COUNT(kernel))];
+    case NB_FUNCTION_PYTHON:
+        return python[nb_hash_pick(hash, NB_COUNT(python))];
     case NB_FUNCTION_MARK:
         return 0xe5a9b4;
     default:

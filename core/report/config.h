@@ -39,6 +39,7 @@ struct nb_report_config {
     struct nb_output outputs[NB_OUTPUT_LIMIT];
     size_t output_count;
     bool top;
+    bool lacks_lines; /* no frame will have one, since Python's are off */
 
     bool tui;
     enum nb_update_mode update_mode;

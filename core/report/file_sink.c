@@ -11,8 +11,10 @@ static bool size_files(const struct nb_report_config *config, struct nb_needs *n
         (struct nb_share){"tally", nb_outputs_overhead(config) + 72 * NB_KIB, 40, 256 * NB_MIB});
     needs->code_parts |= is_on << NB_CODE_FILES;
     needs->details |= is_on ? NB_DETAIL_NAME : 0;
-    for (size_t i = 0; i < config->output_count; i++)
+    for (size_t i = 0; i < config->output_count; i++) {
         needs->details |= config->outputs[i].format->needs_files ? NB_DETAIL_BUILD_ID : 0;
+        needs->keeps_lines |= config->outputs[i].format->needs_files;
+    }
     return is_on;
 }
 
@@ -27,12 +29,8 @@ static bool open_files(void *self, struct nb_sink_context *context, struct nb_ar
 /* Clears the trees of the snapshot types, since each snapshot replaces the previous one. */
 static void begin_window(void *self, const struct nb_job *job)
 {
-    struct nb_trees_by_type *trees = &((struct nb_outputs *)self)->trees;
     (void)job;
-    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
-        if (nb_types_have(trees->types & nb_snapshot_types(), type))
-            nb_call_tree_clear(&trees->of[type]);
-    }
+    nb_outputs_clear(self, nb_snapshot_types());
 }
 
 static enum nb_write_result add_to_trees(void *self, const struct nb_profile *profile,
@@ -60,6 +58,8 @@ static void add_file_stats(const void *self, struct nb_stats *stats)
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         nb_stats_table(stats, "tally_nodes", trees->of[type].nodes.gauge);
         nb_stats_table(stats, "tally_name_bytes", trees->of[type].names.gauge);
+        nb_stats_table(stats, "tally_nodes", outputs->by_line.of[type].nodes.gauge);
+        nb_stats_table(stats, "tally_name_bytes", outputs->by_line.of[type].names.gauge);
         if (nb_types_have(trees->types, type)) /* a full tree drops frames of its own */
             stats->incomplete[type] = nb_incomplete_stacks_of_tree(&trees->of[type]);
     }

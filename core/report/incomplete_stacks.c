@@ -36,7 +36,7 @@ struct nb_incomplete_stacks nb_incomplete_stacks_of_tree(const struct nb_call_tr
     struct nb_incomplete_stacks incomplete = {tree->samples, 0, nb_call_tree_dropped(tree)};
     const uint32_t mark = nb_call_tree_find_name(
         tree,
-        (struct nb_call_tree_name){nb_frame_mark_name(NB_FRAME_TRUNCATED), NB_FUNCTION_MARK, 0});
+        (struct nb_call_tree_name){nb_frame_mark_name(NB_FRAME_TRUNCATED), NB_FUNCTION_MARK, 0, 0});
     for (uint32_t id = 0; id < tree->nodes.count; id++) {
         const struct nb_call_tree_node *node = nb_call_tree_node(tree, id);
         if (node->name == mark && !has_caller_named(tree, node, mark))

@@ -13,17 +13,45 @@ static struct nb_format needs_of(const struct nb_report_config *config)
     return needs;
 }
 
+static bool wants_lines(const struct nb_report_config *config)
+{
+    return NB_WITH_PYTHON && !config->lacks_lines && needs_of(config).needs_files;
+}
+
+static bool needs_two_sets(const struct nb_report_config *config)
+{
+    bool has_other = config->top;
+    for (size_t i = 0; i < config->output_count; i++)
+        has_other |= !config->outputs[i].format->needs_files;
+    return has_other && wants_lines(config);
+}
+
 size_t nb_outputs_overhead(const struct nb_report_config *config)
 {
     struct nb_format needs = needs_of(config);
-    return (nb_types_count(config->types) - 1) * NB_LEAST_CALL_TREE_SIZE +
-           needs.needs_gzip * NB_GZIP_MEMORY + needs.needs_files * NB_LEAST_CALL_TREE_FILES_SIZE;
+    const size_t sets = 1 + needs_two_sets(config);
+    return (sets * nb_types_count(config->types) - 1) * NB_LEAST_CALL_TREE_SIZE +
+           needs.needs_gzip * NB_GZIP_MEMORY +
+           sets * needs.needs_files * NB_LEAST_CALL_TREE_FILES_SIZE;
+}
+
+void nb_outputs_clear(struct nb_outputs *outputs, uint32_t types)
+{
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        if (nb_types_have(outputs->trees.types & types, type))
+            nb_call_tree_clear(&outputs->trees.of[type]);
+        if (nb_types_have(outputs->by_line.types & types, type))
+            nb_call_tree_clear(&outputs->by_line.of[type]);
+    }
 }
 
 void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile, uint64_t start_ns)
 {
     nb_call_tree_add_profile(&outputs->trees.of[profile->type], profile, nb_profile_all(profile),
                              NULL, 1);
+    if (outputs->by_line.types)
+        nb_call_tree_add_profile(&outputs->by_line.of[profile->type], profile,
+                                 nb_profile_all(profile), NULL, 1);
     outputs->start_ns = outputs->samples ? NB_MIN(outputs->start_ns, start_ns) : start_ns;
     outputs->end_ns = NB_MAX(outputs->end_ns, start_ns + profile->duration_ms * NB_NS_PER_MS);
     outputs->samples += nb_profile_sample_count(profile, nb_profile_all(profile));
@@ -75,7 +103,15 @@ bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
     outputs->frequency_hz = config->frequency_hz;
     if (needs.needs_gzip)
         nb_gzip_init(&outputs->gzip, arena);
-    nb_trees_by_type_init(&outputs->trees, arena, config->types, needs.needs_files);
+    struct nb_trees_by_type *for_pprof =
+        needs_two_sets(config) ? &outputs->by_line : &outputs->trees;
+    if (for_pprof != &outputs->trees) {
+        struct nb_arena half = nb_arena_split(arena, arena->left / 2);
+        nb_trees_by_type_init(&outputs->trees, &half, config->types, false);
+    }
+    nb_trees_by_type_init(for_pprof, arena, config->types, needs.needs_files);
+    for (enum nb_type type = 0; wants_lines(config) && type < NB_TYPE_COUNT; type++)
+        for_pprof->of[type].python = NB_PYTHON_BY_LINE;
     for (struct file file = {0}; next_file(outputs, &file);) {
         if (!is_stdout(&file) && !nb_output_file_check(scratch, file.path, error))
             return false;
@@ -83,9 +119,9 @@ bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
     return true;
 }
 
-static struct nb_call_tree *tree_of(void *outputs, enum nb_type type)
+static struct nb_call_tree *tree_of(void *trees, enum nb_type type)
 {
-    return &((struct nb_outputs *)outputs)->trees.of[type];
+    return &((struct nb_trees_by_type *)trees)->of[type];
 }
 
 static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
@@ -96,7 +132,7 @@ static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
                             outputs->end_ns - outputs->start_ns,
                             types,
                             tree_of,
-                            outputs,
+                            &outputs->trees,
                             &outputs->gzip};
 }
 
@@ -122,6 +158,8 @@ void nb_outputs_write(struct nb_outputs *outputs, bool is_last)
     bool written = true;
     for (struct file file = {0}; next_file(outputs, &file);) {
         struct nb_view view = view_of(outputs, file.types);
+        if (file.output->format->needs_files && outputs->by_line.types)
+            view.context = &outputs->by_line;
         if (is_stdout(&file) && !is_last)
             continue;
         file.output->format->render(&view, is_stdout(&file)

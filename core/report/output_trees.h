@@ -9,6 +9,9 @@ struct nb_outputs {
     const struct nb_report_config *config;
     struct nb_output_file *file; /* borrowed scratch */
     struct nb_trees_by_type trees;
+    /* For pprof, if there are other outputs too: those show a function as one frame, whatever its
+     * lines. Otherwise it has no types. */
+    struct nb_trees_by_type by_line;
     struct nb_gzip gzip;
     uint64_t samples;
     bool failed;       /* at the latest attempt to write the files */
@@ -25,6 +28,9 @@ size_t nb_outputs_overhead(const struct nb_report_config *config);
 NB_MUST_CHECK bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
                                    const struct nb_report_config *config,
                                    struct nb_output_file *scratch, struct nb_error *error);
+
+/* Clears the trees of `types`. */
+void nb_outputs_clear(struct nb_outputs *outputs, uint32_t types);
 
 /* `start_ns` is the profile's start, in Unix time. */
 void nb_outputs_add(struct nb_outputs *outputs, const struct nb_profile *profile,

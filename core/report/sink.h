@@ -36,6 +36,7 @@ struct nb_needs {
     uint32_t attributes;          /* of each sample's task, as a mask of nb_attribute */
     uint32_t optional_attributes; /* likewise, but a pid may be left out in a storm of processes */
     unsigned details;             /* of each frame, as a mask of nb_frame_detail */
+    bool keeps_lines;             /* of Python's frames */
 };
 
 /* A share that is not needed is added with no bytes, so that its key is always in the stats. */

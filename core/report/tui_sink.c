@@ -19,7 +19,7 @@ static bool size_tui(const struct nb_report_config *config, struct nb_needs *nee
         needs->extra_budget_bytes += EXTRA_BUDGET;
         needs->code_parts |= 1U << NB_CODE_VIEWS | 1U << NB_CODE_FILES;
         needs->files += NB_TUI_FILES;
-        needs->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
+        needs->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID | 1U << NB_SCRIPT_NAME;
         needs->details |= NB_DETAIL_NAME;
     }
     return is_on;

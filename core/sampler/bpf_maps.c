@@ -43,6 +43,15 @@ void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf
                         BPF_ANY);
 }
 
+void nb_programs_set_python(const struct nb_programs *programs, uint32_t pid,
+                            const struct nb_python_process *process)
+{
+    if (process)
+        bpf_map_update_elem(programs->python_processes, &pid, process, BPF_ANY);
+    else
+        bpf_map_delete_elem(programs->python_processes, &pid);
+}
+
 static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
 {
     struct nb_bpf_counts sum = {0};

@@ -7,6 +7,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -20,6 +21,8 @@ extern const char nb_ksym_bpf[], nb_ksym_bpf_end[];
 #define CALL_SIZE 64      /* bytes of a key and a struct call in bpf/heap.h */
 #define WALK_PAGES 7      /* for the walk's code, and the headers of its maps */
 #define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
+#define PYTHON_PAGES 5 /* for each walk of Python's stacks */
+#define PYTHON_WALK_SIZE 1024
 #define EVENT_COST 1536 /* kernel bytes for one tier's perf event */
 
 #define FIRST_PID_NAMESPACE 0xeffffffc /* its inode: the kernel's PROC_PID_INIT_INO */
@@ -29,23 +32,28 @@ extern const char nb_ksym_bpf[], nb_ksym_bpf_end[];
 
 static const struct {
     const char *name, *hook;
+    const char *caller_map; /* for a program that is only tail-called, and by one index */
 } sources[NB_PROGRAM_COUNT] = {
-    [NB_ON_TICK] = {"on_tick", NULL},
-    [NB_ON_WALK] = {"on_walk", NULL},
-    [NB_ON_TRACEPOINT] = {"on_tracepoint", NULL},
-    [NB_ON_PROBE] = {"on_probe", NULL},
-    [NB_ON_MALLOC] = {"on_malloc", NULL},
-    [NB_ON_CALLOC] = {"on_calloc", NULL},
-    [NB_ON_REALLOC] = {"on_realloc", NULL},
-    [NB_ON_MEMALIGN] = {"on_memalign", NULL},
-    [NB_ON_POSIX_ALIGN] = {"on_posix_align", NULL},
-    [NB_ON_FREE] = {"on_free", NULL},
-    [NB_ON_ALLOCATED] = {"on_allocated", NULL},
-    [NB_ON_TASK_FREED] = {"on_task_freed", "sched_process_free"},
-    [NB_ON_TASK_EXIT] = {"on_task_exit", "sched_process_exit"},
-    [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask"},
-    [NB_ON_WAKING] = {"on_waking", "sched_exit_tp"},
-    [NB_ON_SWITCH] = {"on_switch", "sched_switch"},
+    [NB_ON_TICK] = {"on_tick", NULL, NULL},
+    [NB_ON_WALK] = {"on_walk", NULL, NULL},
+    [NB_ON_TRACEPOINT] = {"on_tracepoint", NULL, NULL},
+    [NB_ON_PROBE] = {"on_probe", NULL, NULL},
+    [NB_ON_MALLOC] = {"on_malloc", NULL, NULL},
+    [NB_ON_CALLOC] = {"on_calloc", NULL, NULL},
+    [NB_ON_REALLOC] = {"on_realloc", NULL, NULL},
+    [NB_ON_MEMALIGN] = {"on_memalign", NULL, NULL},
+    [NB_ON_POSIX_ALIGN] = {"on_posix_align", NULL, NULL},
+    [NB_ON_FREE] = {"on_free", NULL, NULL},
+    [NB_ON_ALLOCATED] = {"on_allocated", NULL, NULL},
+    [NB_PYTHON_TICK] = {"python_tick", NULL, "python_for_tick"},
+    [NB_PYTHON_WAIT] = {"python_wait", NULL, "python_for_wait"},
+    [NB_PYTHON_TRACE] = {"python_trace", NULL, "python_for_trace"},
+    [NB_PYTHON_PROBE] = {"python_probe", NULL, "python_for_probe"},
+    [NB_ON_TASK_FREED] = {"on_task_freed", "sched_process_free", NULL},
+    [NB_ON_TASK_EXIT] = {"on_task_exit", "sched_process_exit", NULL},
+    [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask", NULL},
+    [NB_ON_WAKING] = {"on_waking", "sched_exit_tp", NULL},
+    [NB_ON_SWITCH] = {"on_switch", "sched_switch", NULL},
 };
 
 /* Offsets in the kernel's struct pt_regs. The last case is riscv64. */
@@ -59,9 +67,18 @@ static const struct nb_bpf_registers register_offsets = {{0, 4, 8}, 0, 52, 4, 0}
 static const struct nb_bpf_registers register_offsets = {{80, 88, 96}, 80, 16, 8, 0};
 #endif
 
-static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family)
+static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family,
+                      bool has_python)
 {
     switch (program) {
+    case NB_PYTHON_TICK:
+        return has_python;
+    case NB_PYTHON_WAIT:
+        return has_python && tracing->off_cpu;
+    case NB_PYTHON_TRACE:
+        return has_python && tracing->event_count > 0;
+    case NB_PYTHON_PROBE:
+        return has_python && (tracing->event_count > 0 || tracing->heap);
     case NB_ON_TICK:
     case NB_ON_WALK:
         return true;
@@ -88,19 +105,24 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
     size_t pages = 14; /* the usual programs and maps, of under a page each */
     for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
          it++)
-        pages += is_needed(it, tracing, false) ? 2 : 0;
+        pages += is_needed(it, tracing, false, false) ? 2 : 0;
+    for (enum nb_program it = NB_PYTHON_TICK; it <= NB_PYTHON_PROBE; it++)
+        pages += is_needed(it, tracing, false, sizes->interpreters > 0) ? PYTHON_PAGES : 0;
     pages += nb_tracing_is_on(tracing); /* `copies_read` */
     pages += sizes->rule_sets ? WALK_PAGES : 0;
-    size_t maps = NB_BPF_STACK_END_COUNT * sizeof(struct nb_bpf_stack_end) +
-                  sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
-                  (size_t)sizes->family * (ENTRY_COST + 16) +
-                  (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
-                  (size_t)sizes->allocations * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
-                                                sizeof(struct nb_bpf_allocation_weight)) +
-                  (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
+    size_t maps =
+        NB_BPF_STACK_END_COUNT * sizeof(struct nb_bpf_stack_end) +
+        sizes->rule_sets * sizeof(struct nb_bpf_rule_set) +
+        (size_t)sizes->interpreters * (ENTRY_COST + 8 + sizeof(struct nb_python_process)) +
+        (size_t)sizes->family * (ENTRY_COST + 16) +
+        (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
+        (size_t)sizes->allocations * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
+                                      sizeof(struct nb_bpf_allocation_weight)) +
+        (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
     size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
                        (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
-                       (sizes->rule_sets ? WALK_SIZE : 0);
+                       (sizes->rule_sets ? WALK_SIZE : 0) +
+                       (sizes->interpreters ? PYTHON_WALK_SIZE : 0);
     return nb_round_up(pages * nb_page_size() + possible_cpus * for_a_cpu + maps, nb_page_size());
 }
 
@@ -122,6 +144,17 @@ static int program_fd(const struct bpf_object *object, const char *name)
     return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
+struct nb_bpf_namespace nb_pid_namespace_of(uint32_t pid)
+{
+    char path[32] = "/proc/self/ns/pid";
+    struct stat status;
+    if (pid != 0)
+        snprintf(path, sizeof(path), "/proc/%u/ns/pid", pid);
+    return stat(path, &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE
+               ? (struct nb_bpf_namespace){status.st_dev, status.st_ino}
+               : (struct nb_bpf_namespace){0};
+}
+
 static struct nb_bpf_config configure(const struct nb_target *target,
                                       const struct nb_tracing *tracing)
 {
@@ -129,11 +162,9 @@ static struct nb_bpf_config configure(const struct nb_target *target,
                                    [NB_SCOPE_PROCESS] = NB_BPF_PROCESS,
                                    [NB_SCOPE_FAMILY] = NB_BPF_FAMILY,
                                    [NB_SCOPE_CGROUP] = NB_BPF_CGROUP};
-    struct stat own;
-    bool is_nested = stat("/proc/self/ns/pid", &own) == 0 && own.st_ino != FIRST_PID_NAMESPACE;
     return (struct nb_bpf_config){
         .target = {target->namespace_device, target->namespace_inode},
-        .agent = {is_nested ? own.st_dev : 0, is_nested ? own.st_ino : 0},
+        .agent = nb_pid_namespace_of(0),
         .min_wait_ns = tracing->min_wait_ns,
         .max_wait_ns = tracing->max_wait_ns,
         .registers = register_offsets,
@@ -158,7 +189,7 @@ struct attempt {
     const struct nb_tracing *tracing;
     const struct nb_map_sizes *sizes;
     struct nb_cpus possible;
-    bool has_task_registers, walks, reads_kernel;
+    bool has_task_registers, walks, has_python, reads_kernel;
 };
 
 static bool load(struct bpf_object *object, const struct attempt *attempt)
@@ -180,10 +211,16 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "threads", sizes->threads);
     size_map(object, "allocations", sizes->allocations);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
-    for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++)
+    size_map(object, "python_processes", attempt->has_python ? sizes->interpreters : 0);
+    size_map(object, "python_walks", attempt->has_python);
+    for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
+        const bool is_loaded = is_needed(it, tracing, has_family, attempt->has_python) &&
+                               (it != NB_ON_WALK || attempt->walks);
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
-                                  is_needed(it, tracing, has_family) &&
-                                      (it != NB_ON_WALK || attempt->walks));
+                                  is_loaded);
+        if (sources[it].caller_map)
+            size_map(object, sources[it].caller_map, is_loaded);
+    }
 
     struct nb_bpf_config config = configure(target, tracing);
     for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
@@ -191,6 +228,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     config.far_pages = (uint16_t)sizes->far_pages;
     config.copy_sizes[NB_BPF_DEFAULT_TIER] = (uint16_t)sizes->default_copy;
     config.unread_limit_kib = sizes->unread_limit / NB_KIB;
+    config.has_python = attempt->has_python;
     config.reads_kernel = attempt->reads_kernel;
     config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
     config.has_task_registers = attempt->has_task_registers;
@@ -220,6 +258,13 @@ static bool is_safe_to_run(int program)
     return kernel_is_32_bit;
 }
 
+/* Stores a duplicate of the map's descriptor. For a map that was not created, `fd` stays -1. */
+static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
+{
+    const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    return !bpf_map__autocreate(map) || (*fd = dup_fd(bpf_map__fd(map))) >= 0;
+}
+
 static bool keep_programs(struct nb_programs *programs, const struct bpf_object *object,
                           bool asks_for_task)
 {
@@ -229,6 +274,12 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
             continue;
         if (asks_for_task && !is_safe_to_run(fd))
             return false;
+        if (sources[it].caller_map) {
+            if (!keep_map(object, sources[it].caller_map, &programs->fds[it]) ||
+                bpf_map_update_elem(programs->fds[it], &(uint32_t){0}, &fd, BPF_ANY) != 0)
+                return false;
+            continue;
+        }
         programs->fds[it] =
             sources[it].hook ? bpf_raw_tracepoint_open(sources[it].hook, fd) : dup_fd(fd);
         if (it == NB_ON_WAKING && programs->fds[it] < 0) {
@@ -239,13 +290,6 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
             return false;
     }
     return true;
-}
-
-/* Stores a duplicate of the map's descriptor. For a map that was not created, `fd` stays -1. */
-static bool keep_map(const struct bpf_object *object, const char *name, int *fd)
-{
-    const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
-    return !bpf_map__autocreate(map) || (*fd = dup_fd(bpf_map__fd(map))) >= 0;
 }
 
 /* Enables the walk only if it is JIT-compiled: an interpreted walk is slower than a copy. */
@@ -274,6 +318,7 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               keep_map(object, "copies_read", &programs->copies_read) &&
               keep_map(object, "threads", &programs->threads) &&
               keep_map(object, "allocations", &programs->allocations) &&
+              keep_map(object, "python_processes", &programs->python_processes) &&
               nb_programs_number_cpus(programs, &attempt->possible) &&
               keep_programs(programs, object,
                             target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
@@ -315,12 +360,14 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
                               sizes,
                               .has_task_registers = sizeof(long) == 8,
                               .walks = sizes->rule_sets > 0,
+                              .has_python = sizes->interpreters > 0,
                               .reads_kernel = true};
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
 
     /* Each failure to load turns off one of these features, and loading is tried again. */
-    bool *const features[] = {&attempt.has_task_registers, &attempt.walks, &attempt.reads_kernel};
+    bool *const features[] = {&attempt.has_task_registers, &attempt.walks, &attempt.reads_kernel,
+                              &attempt.has_python};
     bool loaded = load_sampler(programs, &attempt);
     for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {
         if (!*features[i])
@@ -338,10 +385,12 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 
 void nb_programs_deinit(struct nb_programs *programs)
 {
-    int *const others[] = {&programs->rings,     &programs->counts,     &programs->stack_ends,
-                           &programs->running,   &programs->threads,    &programs->allocations,
-                           &programs->rules,     &programs->tail_calls, &programs->ksym_lookup,
-                           &programs->ksym_name, &programs->cgroup,     &programs->copies_read};
+    int *const others[] = {
+        &programs->rings,           &programs->counts,     &programs->stack_ends,
+        &programs->running,         &programs->threads,    &programs->allocations,
+        &programs->rules,           &programs->tail_calls, &programs->ksym_lookup,
+        &programs->ksym_name,       &programs->cgroup,     &programs->copies_read,
+        &programs->python_processes};
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

@@ -26,7 +26,7 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 
 /* The maps' capacities in entries, with 0 for a map that is not needed; and the copies' limits. */
 struct nb_map_sizes {
-    uint32_t family, threads, allocations, rule_sets;
+    uint32_t family, threads, allocations, rule_sets, interpreters;
     uint32_t deepest_copy; /* in bytes */
     uint32_t far_pages;    /* how many pages may be sent beyond the deepest copy */
     uint32_t default_copy; /* in bytes, for a stack of unknown depth; a multiple of 8 */
@@ -52,6 +52,11 @@ enum nb_program {
     NB_ON_POSIX_ALIGN,
     NB_ON_FREE,
     NB_ON_ALLOCATED,
+    /* The walk of Python's stacks, for each type of program that calls it. */
+    NB_PYTHON_TICK,
+    NB_PYTHON_WAIT,
+    NB_PYTHON_TRACE,
+    NB_PYTHON_PROBE,
     /* These are attached as they are loaded, in this order. */
     NB_ON_TASK_FREED,
     NB_ON_TASK_EXIT,
@@ -66,6 +71,8 @@ struct nb_programs {
     int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
     int rings, counts, stack_ends, running, copies_read, threads, allocations, cgroup;
     int rules, tail_calls; /* if the kernel walks stacks */
+    int python_processes;  /* the entry in `fds` of each walk of Python's stacks is its map of tail
+                              calls */
     int ksym_lookup, ksym_name;
     uint32_t possible_cpus;
     bool wakes_at_sys_exit; /* on_waking runs only after the wait's kernel stack is gone */
@@ -98,6 +105,14 @@ NB_MUST_CHECK bool nb_programs_number_cpus(struct nb_programs *programs,
 NB_MUST_CHECK bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd);
 
 void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
+
+/* Starts, or with NULL stops, the walk of a process's Python stacks. `pid` is in the initial
+ * namespace. */
+void nb_programs_set_python(const struct nb_programs *programs, uint32_t pid,
+                            const struct nb_python_process *process);
+
+/* Returns a process's pid namespace; all zero for the initial one. A `pid` of 0 is the agent. */
+struct nb_bpf_namespace nb_pid_namespace_of(uint32_t pid);
 
 struct nb_sample_counts nb_programs_count(const struct nb_programs *programs);
 

@@ -1,5 +1,6 @@
 /* Reads the sampler's rings, and merges their records in time order. */
 #include "os/clock.h"
+#include "sampler/frame_lookahead.h"
 #include "sampler/sampler.h"
 
 #include <sched.h>
@@ -73,14 +74,22 @@ static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_rea
     if (is_tick && reader->cpu == sampler->far_cpu &&
         sample->record.tick.number == sampler->far_tick)
         sample->far = sampler->far;
+    if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))
+        return;
+    struct nb_frame_lookahead lookahead;
+    lookahead.ring = &reader->ring;
+    lookahead.sample = sample;
+    lookahead.offset = reader->next.size;
+    lookahead.index = 0;
+    if (NB_WITH_PYTHON && sample->has_frames)
+        sample->frames = (struct nb_raw_frames){nb_frame_lookahead_next, &lookahead};
     sample->cpu = reader->cpu;
     sample->weight = is_tick ? sampler->weight : 1;
     if (sample->cause == NB_BPF_WAIT && sample->record.wait.total != NB_BPF_CAPTURED &&
         sampler->programs.wakes_at_sys_exit)
         sample->kernel_depth = 0;
-    if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))
-        return;
     handlers->on_sample(handlers->context, sample);
+    sample->frames = (struct nb_raw_frames){0};
     sampler->filter.counts.taken += sampler->bpf_failure != 0;
     sampler->ticks_read += is_tick ? sample->weight : 0;
 }
@@ -111,10 +120,13 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *rea
     const uint32_t type = reader->next.type;
     struct nb_raw_sample sample;
     struct nb_far_stack page;
+    struct nb_raw_frame frame;
     uint64_t tick;
     reader->has_pages = nb_record_page(record, &tick, &page);
     if (reader->has_pages) {
         handle_page(sampler, reader->cpu, tick, page);
+    } else if (nb_record_frame(record, &frame)) {
+        /* It was read with its sample. */
     } else if (type == PERF_RECORD_SAMPLE) {
         const size_t register_count = (size_t)__builtin_popcountll(sampler->config.register_mask);
         if (!nb_record_sample(record, register_count, sampler->bpf_failure == 0, &sample))

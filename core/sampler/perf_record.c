@@ -70,6 +70,7 @@ static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
     if (size != NB_BPF_SAMPLE_SIZE)
         read_trail(record, size, &sample->trail);
     sample->record = raw.record;
+    sample->has_frames = raw.has_frames;
     sample->copied_kib = raw.copied_kib;
     memcpy(sample->thread, raw.thread, sizeof(raw.thread));
     sample->idle = raw.cause == NB_BPF_IDLE_TICK;
@@ -122,6 +123,17 @@ bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack
     page->size = NB_BPF_PAGE_SIZE;
     page->bytes = nb_cursor_view(&record, page->size);
     return is_page && !record.failed;
+}
+
+bool nb_record_frame(struct nb_cursor record, struct nb_raw_frame *frame)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
+    nb_cursor_read(&record, &frame->head, sizeof(frame->head));
+    frame->body = record;
+    return header.type == PERF_RECORD_SAMPLE && frame->head.magic == NB_BPF_FRAME_MAGIC &&
+           !record.failed;
 }
 
 static bool read_map(struct nb_cursor *record, struct nb_map *map)

@@ -23,6 +23,18 @@
 
 #define NB_THREAD_NAME_SIZE 16
 
+/* An interpreter's frame, as a BPF program sent it. */
+struct nb_raw_frame {
+    struct nb_bpf_frame_head head;
+    struct nb_cursor body; /* the interpreter's own part */
+};
+
+/* The frames that follow a sample. `next` returns false if the next frame was lost. */
+struct nb_raw_frames {
+    bool (*next)(void *context, struct nb_raw_frame *frame); /* NULL if no frames follow */
+    void *context;
+};
+
 struct nb_raw_sample {
     uint64_t time_ns;
     uint32_t pid, tid; /* 0 outside our pid namespace */
@@ -31,7 +43,7 @@ struct nb_raw_sample {
     uint32_t weight;            /* of a tick, in periods; otherwise 1 */
     union nb_bpf_record record; /* all zero without eBPF */
     uint16_t copied_kib;        /* as in nb_bpf_sample */
-    bool idle;
+    bool idle, has_frames;
     bool in_kernel;
     char thread[NB_THREAD_NAME_SIZE + 1]; /* any bytes */
 
@@ -46,6 +58,7 @@ struct nb_raw_sample {
     bool stack_was_cut;
     struct nb_far_stack far;
     struct nb_stack_trail trail;
+    struct nb_raw_frames frames;
 };
 
 /* The start, renaming or end of any thread. An nb_change, in contrast, is about a process. */
@@ -65,6 +78,7 @@ NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_cou
                                     struct nb_raw_sample *sample);
 NB_MUST_CHECK bool nb_record_page(struct nb_cursor record, uint64_t *tick,
                                   struct nb_far_stack *page);
+NB_MUST_CHECK bool nb_record_frame(struct nb_cursor record, struct nb_raw_frame *frame);
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
 NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);
 

@@ -267,6 +267,40 @@ static void name_kernel(struct job *job)
     }
 }
 
+/* ---- Python ---- */
+
+/* Returns a path's base name; or for a package's own file, the package's folder too. */
+static const char *shown_file(const char *path)
+{
+    const char *name = nb_text_basename(path);
+    if (name > path && strcmp(name, "__init__.py") == 0) {
+        for (name--; name > path && name[-1] != '/';)
+            name--;
+    }
+    return name;
+}
+
+static void name_python(struct job *job)
+{
+    struct nb_function *named = job->self->named;
+    for (size_t i = 0; i < job->count && !job->full; i++) {
+        const struct nb_frame *frame = frame_at(job->window, job->ids[i]);
+        if (i > 0 && frame->address == frame_at(job->window, job->ids[i - 1])->address) {
+            named[job->ids[i]] = named[job->ids[i - 1]]; /* it differs only in its line */
+            continue;
+        }
+        char bytes[2 * NB_NAME_SIZE + 2];
+        char name[NB_NAME_SIZE];
+        const char *path = nb_window_frame_path(job->window, frame);
+        snprintf(bytes, sizeof(bytes), "%s (%s)", nb_window_frame_name(job->window, frame),
+                 shown_file(path));
+        nb_text_clean_name(bytes, strlen(bytes), name, sizeof(name));
+        named[job->ids[i]] =
+            (struct nb_function){.name = intern(job, name), .kind = NB_FUNCTION_PYTHON};
+        named[job->ids[i]].source = intern(job, path);
+    }
+}
+
 /* ---- A run of samples ---- */
 
 static uint32_t source_of(const struct nb_frame *frame)
@@ -311,6 +345,8 @@ static void resolve(struct job *job, unsigned details)
             (struct nb_function){.name = intern(job, mark), .kind = NB_FUNCTION_MARK};
     } else if (job->first.kind == NB_FRAME_KERNEL) {
         name_kernel(job);
+    } else if (job->first.kind == NB_FRAME_PYTHON) {
+        name_python(job);
     } else {
         refresh_file(job);
         bool is_elf = job->first.kind == NB_FRAME_ELF;

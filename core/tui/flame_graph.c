@@ -228,8 +228,11 @@ static enum nb_style shade_of(const struct nb_screen *screen, struct nb_screen_s
 {
     if (name.kind == NB_FUNCTION_GROUP || name.kind == NB_FUNCTION_MARK)
         return name.kind == NB_FUNCTION_GROUP ? NB_STYLE_GROUP : NB_STYLE_MARK;
-    enum nb_style first = name.kind == NB_FUNCTION_KERNEL ? NB_STYLE_KERNEL : NB_STYLE_USER;
-    uint32_t count = first == NB_STYLE_KERNEL ? NB_STYLE_USER - first : NB_STYLE_COUNT - first;
+    const enum nb_style first = name.kind == NB_FUNCTION_KERNEL   ? NB_STYLE_KERNEL
+                                : name.kind == NB_FUNCTION_PYTHON ? NB_STYLE_PYTHON
+                                                                  : NB_STYLE_USER;
+    const uint32_t count =
+        first == NB_STYLE_USER ? NB_STYLE_COUNT - first : NB_STYLE_USER - NB_STYLE_PYTHON;
     uint32_t shade = nb_hash_pick(hash_of(name), count);
     shade += first + shade == nb_screen_style_at(screen, span.row, span.column - 1);
     return first + shade % count;

@@ -21,8 +21,9 @@ enum nb_style {
     NB_STYLE_MATCH,
     NB_STYLE_GROUP,
     NB_STYLE_MARK,
-    NB_STYLE_KERNEL, /* two shades for kernel frames, and then four for user frames */
-    NB_STYLE_USER = NB_STYLE_KERNEL + 2,
+    NB_STYLE_KERNEL, /* two shades for kernel frames, two for Python's, and four for the rest */
+    NB_STYLE_PYTHON = NB_STYLE_KERNEL + 2,
+    NB_STYLE_USER = NB_STYLE_PYTHON + 2,
     NB_STYLE_COUNT = NB_STYLE_USER + 4,
 };
 

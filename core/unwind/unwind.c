@@ -175,7 +175,7 @@ static void report_step(const struct walk *walk, struct nb_address_space space,
 static bool locate_frame(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
                          struct nb_rule *rule)
 {
-    struct nb_resolved_address place;
+    struct nb_resolved_address place = {0};
     uint64_t thumb_bit = walk->arch->isa ? walk->registers.pc & 1 : 0;
     if (!space.locate(space.context, walk->registers.pc - thumb_bit - !walk->interrupted, &place))
         return stop(walk,
@@ -183,6 +183,15 @@ static bool locate_frame(struct walk *walk, struct nb_address_space space, struc
     *frame = place.frame;
     if (frame->kind != NB_FRAME_ELF || place.elf->machine != walk->arch->machine) {
         *rule = walk->arch->guess(&(struct nb_code_bytes){0}, walk->interrupted);
+        /* On x86-64, a trampoline either sets up a frame pointer, or only moves sp down by a word.
+         */
+        if (place.is_trampoline && !walk->arch->isa &&
+            walk->registers.value[walk->arch->tracked[0]] !=
+                walk->registers.value[walk->arch->sp]) {
+            rule->cfa.base = walk->arch->sp;
+            rule->tracked[0] = nb_value_of(walk->arch->tracked[0], 0, false);
+            rule->chained = false;
+        }
         report_step(walk, space, rule, 0);
         return true;
     }
@@ -224,6 +233,8 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_
         struct nb_rule rule;
         if (!locate_frame(&walk, space, &frames[*count], &rule))
             return walk.end;
+        if (space.stack_pointers)
+            space.stack_pointers[*count] = walk.registers.value[arch->sp];
         ++*count;
         if (!step(&walk, &rule)) {
             if (walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP)

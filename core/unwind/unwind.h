@@ -57,6 +57,7 @@ struct nb_resolved_address {
     struct nb_frame frame;
     const struct nb_elf *elf; /* for NB_FRAME_ELF */
     uint32_t serial;          /* identifies the file's contents, as in nb_cached_file */
+    bool is_trampoline;       /* generated code that does nothing but call its callee */
 };
 
 /* The rule that was found for a frame. */
@@ -72,6 +73,7 @@ struct nb_address_space {
     bool (*locate)(void *context, uint64_t address, struct nb_resolved_address *place);
     void *context;
     void (*on_step)(void *context, const struct nb_unwind_step *step); /* may be NULL */
+    uint64_t *stack_pointers; /* takes each frame's sp; may be NULL */
 };
 
 /* The last sp, if unwinding reached the root (`is_whole`) or ran out of the copy; otherwise 0. */

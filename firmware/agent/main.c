@@ -25,7 +25,7 @@ __attribute__((noinline)) static int print(enum nb_action action, const struct n
     bool succeeded = true;
     struct nb_writer *writer = nb_output_file_open_stdout(&file);
     if (action == NB_ACTION_CHECK)
-        succeeded = nb_check(writer);
+        succeeded = nb_check(config->collect.pid, writer);
     else if (action == NB_ACTION_ID)
         succeeded = nb_print_ids(config->files, writer);
     else if (action == NB_ACTION_LIST_PROBES)

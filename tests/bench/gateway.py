@@ -7,7 +7,6 @@ import json
 import os
 import shlex
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from profilers import cost_of, nanobee, perf, unknown_percent
+from profilers import cost_of, cpu_ms_of, nanobee, perf, running, unknown_percent
 from tables import print_table, run_parts, spread
 
 from support.agent import BUSY, NANOBEE, PYTHON, ROOT, Stacks, least_kib, wait_for
@@ -30,26 +29,6 @@ from support.receivers import Receiver, free_port
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
 SERVICES = Path(__file__).with_name("services.py")
 PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 99, "--call-graph", "dwarf"]
-
-
-@contextlib.contextmanager
-def running(*command):
-    """Ends the command's whole group of processes afterwards."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **quiet)
-    try:
-        yield process
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def cpu_ms_of(process):
-    """Waits for the process to end."""
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.args
-    return 1000 * (usage.ru_utime + usage.ru_stime)
 
 
 def crowd():

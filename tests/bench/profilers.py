@@ -37,6 +37,26 @@ class Cost:
     stats: dict = field(default_factory=dict)
 
 
+@contextlib.contextmanager
+def running(*command):
+    """Ends the command's whole group of processes afterwards."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **quiet)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def cpu_ms_of(process):
+    """Waits for the process to end."""
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, process.args
+    return 1000 * (usage.ru_utime + usage.ru_stime)
+
+
 def used_ms(cgroup):
     return int(re.search(r"usage_usec (\d+)", (cgroup / "cpu.stat").read_text())[1]) / 1000
 

@@ -35,6 +35,7 @@ def test_a_new_folder_is_a_new_board_however_it_was_saved(folder):
         "BOARD_MEMORY_CPUS": "2",
         "WITH_DEMANGLING": "0",
         "WITH_HEAP": "0",
+        "WITH_PYTHON": "0",
         "WITH_SERVE": "0",
         "WITH_TLS": "0",
         "WITH_TUI": "0",
@@ -88,6 +89,7 @@ def test_tiny_exports_within_two_mebibytes(spawn, programs, receiver, tmp_path):
         (["-o", "flame.svg"], "NANOBEE_VIEWERS"),
         (["--otlp-endpoint", "https://[::1]:1"], "no TLS"),
         (["--tui"], "NANOBEE_TUI"),
+        (["--python", "only"], "NANOBEE_PYTHON"),
         (["--serve"], "NANOBEE_SERVE"),
     ],
 )

@@ -13,7 +13,7 @@ MODULES = [
     *["agent"],
     *["collect", "report", "export", "upload", "tui", "web"],
     *["sampler", "probes", "symdb", "render", "otlp", "symbfile", "net"],
-    *["unwind", "symbolize", "process", "calltree"],
+    *["python", "unwind", "symbolize", "process", "calltree"],
     *["profile", "elf", "compress"],
     *["os", "base"],
 ]

@@ -1,6 +1,8 @@
 /* A whole file: its headers, its symbols and its unwind tables. */
 #include "elf/file_ids.h"
+#include "elf/named_symbols.h"
 #include "fuzz.h"
+#include "python/python.h"
 #include "symbolize/debug_file.h"
 #include "symbolize/list_elf_functions.h"
 #include "symbolize/sorted_symbols.h"
@@ -43,6 +45,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             assert(strlen(name) <= queries[i].name_limit);
     }
     check_sorted_symbols(&elf);
+    struct nb_runtime runtime = {0};
+    if (nb_python.recognize(&elf, "python", &runtime))
+        assert(runtime.problem || runtime.for_kernel.python.layout.minor >= 9);
+    assert(nb_elf_number_at(&elf, elf.entry, 2) <= UINT16_MAX);
     unwind_through(elf.machine == EM_ARM ? &nb_arch_arm : &nb_arch_x86_64, &elf, data, size);
     return 0;
 }

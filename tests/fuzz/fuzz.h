@@ -34,7 +34,8 @@ static inline struct nb_inflater an_inflater(void)
 
 static inline bool locate_in_file(void *elf, uint64_t address, struct nb_resolved_address *place)
 {
-    *place = (struct nb_resolved_address){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
+    *place =
+        (struct nb_resolved_address){{.address = address, .kind = NB_FRAME_ELF}, elf, 1, false};
     return true;
 }
 
@@ -54,8 +55,8 @@ static inline void unwind_through(const struct nb_arch *arch, struct nb_elf *elf
         size_t count;
         capture.registers.pc =
             (elf->code[0].address + elf->code[0].size / 32 * step) & ~UINT64_C(1);
-        nb_unwind(&rules, &capture, (struct nb_address_space){locate_in_file, elf, NULL}, frames,
-                  &count, &(struct nb_stack_extent){0});
+        nb_unwind(&rules, &capture, (struct nb_address_space){locate_in_file, elf, NULL, NULL},
+                  frames, &count, &(struct nb_stack_extent){0});
         assert(count > 0 && frames[0].address == capture.registers.pc);
     }
 }

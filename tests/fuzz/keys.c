@@ -12,7 +12,7 @@ static void add_stacks(struct nb_call_tree *tree, const uint8_t *data, size_t si
         path[0] = nb_call_tree_group(data[at] % 4 ? NB_LIVE_STACKS : NB_LIVE_PROCESSES);
         for (size_t i = 0; i < NB_COUNT(names); i++) {
             nb_text_clean((const char *)data + at + i, 1 + i / 2, names[i], sizeof(names[i]));
-            path[i + 1] = (struct nb_call_tree_name){names[i], data[at + i] % 4, NB_FILE_NONE};
+            path[i + 1] = (struct nb_call_tree_name){names[i], data[at + i] % 4, NB_FILE_NONE, 0};
         }
         nb_call_tree_add(tree, path, 2 + data[at + 1] % NB_COUNT(names), data[at + 2]);
     }

@@ -20,6 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                          sample.trail.count * sizeof(*sample.trail.steps)));
     if (nb_record_sample(nb_cursor_over(data, size), 2, true, &sample))
         assert(nb_record_is_tick(nb_cursor_over(data, size)) == (sample.cause == NB_BPF_TICK));
+    struct nb_raw_frame frame;
+    if (nb_record_frame(nb_cursor_over(data, size), &frame))
+        assert(nb_cursor_left(&frame.body) < size &&
+               !nb_record_is_tick(nb_cursor_over(data, size)));
     struct nb_far_stack page;
     if (nb_record_page(nb_cursor_over(data, size), &(uint64_t){0}, &page))
         assert(is_inside(data, size, page.bytes, page.size));

@@ -38,10 +38,10 @@ guest_kernel() { once "kernel-$1-$2" unpack_kernel "$1" "$2"; }
 
 # guest_root SUITE ARCH holds stock programs: stripped, and without frame pointers.
 guest_root() {
-  local readline=libreadline8
-  [[ $1 == bookworm ]] || readline=libreadline8t64
-  once "root-$2" unpack "$1" "$2" busybox sqlite3 perl-base libc6 libcrypt1 libgcc-s1 \
-    "$readline" libsqlite3-0 libtinfo6 zlib1g util-linux libcap-ng0
+  local readline=libreadline8 python=python3.11-minimal
+  [[ $1 == bookworm ]] || readline=libreadline8t64 python=python3.13-minimal
+  once "stock-$2" unpack "$1" "$2" busybox sqlite3 perl-base libc6 libcrypt1 libgcc-s1 \
+    "$readline" libsqlite3-0 libtinfo6 zlib1g util-linux libcap-ng0 "$python" "lib$python" libexpat1
 }
 
 unpack_with_perf() {

@@ -33,6 +33,16 @@ def copy_with_libraries(program, root, tree):
             copy_with_libraries(source, root, tree)
 
 
+def copy_python(root, tree):
+    """With its own libraries, so that a 64-bit guest can also run the 32-bit one."""
+    home = tree / "python" / root.name.split("-")[1]
+    (program,) = root.glob("usr/bin/python3.*")
+    shutil.copytree(root / "usr/lib" / program.name, home / "lib" / program.name)
+    shutil.copy(program, home / "python3")
+    copy_with_libraries(program, root, home)
+    shutil.copy(ROOT / "tests/e2e/programs/modem.py", tree / "python")
+
+
 def make_initramfs(folder, root, kernel, files, script):
     tree = folder / "initramfs"
     for name in ("bin", "lib", "modules", "proc", "sys", "dev", "run"):
@@ -41,6 +51,9 @@ def make_initramfs(folder, root, kernel, files, script):
         shutil.copy(path, tree / "bin" / name)
         copy_with_libraries(path, root, tree)
     shutil.copy(next((root / "usr/lib").glob("*/libgcc_s.so.1")), tree / "lib")  # for pthread_exit
+    if "/python/" in (ROOT / "tests/qemu" / script).read_text():
+        for it in {root, GUESTS / "stock-armhf" if root.name.endswith("arm64") else root}:
+            copy_python(it, tree)
     for order, module in enumerate(modules_for(kernel, ["virtio_mmio", "virtio_net"])):
         unpack = lzma.decompress if module.suffix == ".xz" else bytes
         (tree / f"modules/{order:02}.ko").write_bytes(unpack(module.read_bytes()))
@@ -51,7 +64,7 @@ def make_initramfs(folder, root, kernel, files, script):
 
 
 def run_on_board(
-    folder, preset, kernel, files, script, ports, qemu_options=(), root="root", timeout_s=400
+    folder, preset, kernel, files, script, ports, qemu_options=(), root="stock", timeout_s=400
 ):
     """Runs a script of tests/qemu as root in /run/out, and returns a copy of that folder."""
     board, kernel = read_board(preset), GUESTS / f"kernel-{kernel}"

@@ -65,6 +65,21 @@ def frame_of(dictionary, location):
     return Address(file, htlhash, ids.get(BUILD_ID), location.address)
 
 
+def locations_of(request):
+    """The function, file, line and type of each location that has a name."""
+    d = request.dictionary
+    for location in d.location_table:
+        for line in location.lines:
+            function, kind = (
+                d.function_table[line.function_index],
+                attributes_of(d, location.attribute_indices),
+            )
+            names = (
+                d.string_table[it] for it in (function.name_strindex, function.filename_strindex)
+            )
+            yield (*names, line.line, kind["profile.frame.type"])
+
+
 def files_in(samples):
     return {f.htlhash for sample in samples for f in sample.frames if isinstance(f, Address)}
 
@@ -169,4 +184,6 @@ def check_request(request, by_value=False):
     for sample in samples_of(request):
         assert all(sample.frames) and sample.thread
         for frame, kind in zip(sample.frames, sample.types, strict=True):
-            assert kind in (["native"] if isinstance(frame, Address) else ["go", "kernel"])
+            assert kind in (
+                ["native"] if isinstance(frame, Address) else ["go", "kernel", "cpython"]
+            )

@@ -2,7 +2,7 @@
 // and `selves`, index 0 is the profile, and index 1 is the profile that it is compared with.
 // `width` sums the frame's fractions of both, so that what has gone is still seen.
 
-const KINDS = ["user", "kernel", "mark", "group", "user"];
+const KINDS = ["user", "kernel", "mark", "group", "user", "user", "python"];
 const kindOf = (key) => KINDS[key[0]];
 const nameOf = (key) => key.slice(1) + (kindOf(key) === "kernel" ? "_[k]" : "");
 

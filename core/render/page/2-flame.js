@@ -19,6 +19,7 @@ function penFor(canvas, width, height) {
 const SHADES = {
   user: [22, 24, 88, 70, 58],
   kernel: [196, 18, 62, 75, 62],
+  python: [95, 40, 45, 70, 55],
   mark: [348, 0, 45, 80, 68],
   group: [42, 0, 12, 84, 62],
 };

@@ -1,13 +1,17 @@
 #include "commands/check.h"
 
 #include "agent/machine_info.h"
+#include "base/text.h"
+#include "collect/interpreters.h"
 #include "os/capabilities.h"
+#include "os/clock.h"
 #include "os/memory.h"
 #include "sampler/errno_hint.h"
 #include "symbolize/kallsyms.h"
 #include "unwind/arch.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -27,7 +31,7 @@ struct trial {
     struct nb_machine machine;
     struct nb_plan plan;
     struct nb_sampler sampler; /* already closed, but it still records what failed */
-    bool bpf_names_kernel;
+    bool bpf_names_kernel, bpf_walks_python;
     struct nb_error error;
 };
 
@@ -48,6 +52,7 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
     opened = opened && nb_sampler_init(&trial->sampler, &arena, &config, &trial->error);
     if (opened) {
         trial->bpf_names_kernel = trial->sampler.programs.ksym_lookup >= 0;
+        trial->bpf_walks_python = trial->sampler.programs.python_processes >= 0;
         nb_sampler_deinit(&trial->sampler);
     }
     nb_region_deinit(&region);
@@ -106,6 +111,35 @@ static const char *timer_problem(void)
     return fine ? NULL : "the kernel needs CONFIG_HIGH_RES_TIMERS";
 }
 
+/* Returns why the process's Python cannot be read, or NULL. */
+static const char *python_problem(uint32_t pid, struct nb_runtime *runtime)
+{
+    struct nb_lines lines;
+    bool is_found = false;
+    if (!nb_lines_open(&lines, "/proc/%u/maps", pid))
+        return errno == ENOENT ? "there is no such process" : "grant CAP_SYS_PTRACE";
+    for (struct nb_map map; !is_found && nb_procfs_next_map(&lines, &map);) {
+        struct nb_elf elf;
+        int fd = map.inode != 0 ? nb_mapped_file_open(pid, &map, nb_clock_now_ns()) : -1;
+        is_found = fd >= 0 && nb_elf_read(fd, &elf) &&
+                   nb_interpreters_recognize(&elf, nb_text_basename(map.path), runtime);
+        nb_close(&fd);
+    }
+    nb_lines_close(&lines);
+    return is_found ? runtime->problem : "it has not loaded CPython";
+}
+
+static void check_python(struct nb_writer *writer, uint32_t pid, bool bpf_walks_python)
+{
+    struct nb_runtime runtime = {0};
+    char subject[48];
+    const char *problem =
+        NB_WITH_PYTHON ? python_problem(pid, &runtime) : "this build lacks NANOBEE_PYTHON";
+    snprintf(subject, sizeof(subject), "Python%s%s in process %u", runtime.version[0] ? " " : "",
+             runtime.version, pid);
+    report(writer, subject, problem || bpf_walks_python ? problem : "that needs eBPF");
+}
+
 static void check_capabilities(struct nb_writer *writer)
 {
     static const struct {
@@ -135,7 +169,7 @@ static void describe(struct nb_writer *writer, const struct trial *trial)
                      system.machine, trial->machine.present_cpus, nb_page_size() / NB_KIB);
 }
 
-bool nb_check(struct nb_writer *writer)
+bool nb_check(uint32_t pid, struct nb_writer *writer)
 {
     static char *const any_command[] = {"", NULL};
     const struct nb_collect_config collect = {
@@ -147,6 +181,7 @@ bool nb_check(struct nb_writer *writer)
     struct nb_target self = {NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()};
     bool samples =
         report(writer, "sampling", has_machine ? try_target(&trial, self) : trial.error.message);
+    const bool bpf_walks_python = trial.bpf_walks_python;
     if (samples) {
         bool has_bpf = report(writer, "eBPF", bpf_problem(&trial));
         report(writer, "rings of the planned size",
@@ -158,5 +193,7 @@ bool nb_check(struct nb_writer *writer)
     }
     report(writer, "samples between scheduler ticks", timer_problem());
     check_capabilities(writer);
+    if (pid != 0)
+        check_python(writer, pid, bpf_walks_python);
     return samples;
 }

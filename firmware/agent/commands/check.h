@@ -4,4 +4,4 @@
 #include "os/output_file.h"
 
 /* Returns whether the device can be profiled at all. */
-NB_MUST_CHECK bool nb_check(struct nb_writer *writer);
+NB_MUST_CHECK bool nb_check(uint32_t pid, struct nb_writer *writer);

@@ -126,6 +126,8 @@ static void add_to_side(void *tree, const struct nb_profile *profile,
                         const struct nb_segment_header *header)
 {
     (void)header;
+    ((struct nb_call_tree *)tree)->python =
+        NB_PYTHON_AS_NATIVE; /* the other side may be a folded file */
     nb_call_tree_add_profile(tree, profile, nb_profile_all(profile), NULL, 1);
 }
 

@@ -60,7 +60,7 @@ static bool check_use(enum nb_action action, const struct nb_option *option, str
     static const char *const subcommands[] = {
         [NB_ACTION_SYMBFILE] = "symbfile",  [NB_ACTION_DIFF] = "diff",
         [NB_ACTION_QUERY] = "query",        [NB_ACTION_LIST_STORE] = "store",
-        [NB_ACTION_VERIFY_STORE] = "store",
+        [NB_ACTION_VERIFY_STORE] = "store", [NB_ACTION_CHECK] = "check",
     };
     if (action == NB_ACTION_PROFILE)
         return !(option->taken_by & NB_NOT_FOR_PROFILING) ||
@@ -95,6 +95,8 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
         sides[sides[0].operand != NULL].operand = *words->next++;
         return true;
     }
+    if (parser->action == NB_ACTION_CHECK)
+        return NB_FAIL(error, "unexpected '%.60s'; check takes no arguments but --pid", word);
     if (parser->action >= NB_ACTION_QUERY)
         return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
     if (parser->action != NB_ACTION_SYMBFILE)
@@ -151,8 +153,8 @@ static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struc
         parser->action = NB_ACTION_HELP;
     rest += *rest && strcmp(*rest, "--") == 0;
     parser->config->files = rest;
-    if (parser->action == NB_ACTION_CHECK && *rest)
-        return NB_FAIL(error, "unexpected '%.60s'; check takes no arguments", *rest);
+    if (parser->action == NB_ACTION_CHECK)
+        return parse_flags(parser, (struct words){.next = rest}, error);
     return parser->action != NB_ACTION_ID || *rest ||
            NB_FAIL(error, "no file follows id; write nanobee id FILE...");
 }

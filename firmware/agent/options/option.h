@@ -53,13 +53,15 @@ enum {
     NB_FOR_QUERY = 2,
     NB_FOR_STORE = 4,
     NB_FOR_DIFF = 8,
-    NB_NOT_FOR_PROFILING = 16,
+    NB_FOR_CHECK = 16,
+    NB_NOT_FOR_PROFILING = 32,
 };
 
 /* Returns the subcommand's NB_FOR_ bit, or 0 for a run that profiles. */
 static inline uint8_t nb_subcommand_bit(enum nb_action action)
 {
     return action == NB_ACTION_SYMBFILE ? NB_FOR_SYMBFILE
+           : action == NB_ACTION_CHECK  ? NB_FOR_CHECK
            : action == NB_ACTION_DIFF   ? NB_FOR_DIFF
            : action == NB_ACTION_QUERY  ? NB_FOR_QUERY
            : action > NB_ACTION_QUERY   ? NB_FOR_STORE

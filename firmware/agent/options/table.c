@@ -169,6 +169,14 @@ static bool set_attributes(const struct nb_setting *s)
     return true;
 }
 
+static bool set_python(const struct nb_setting *s)
+{
+    s->config->collect.python = s->number;
+    return NB_WITH_PYTHON || s->number == NB_PYTHON_OFF ||
+           NB_FAIL(s->error,
+                   "this build cannot name Python's functions; build it with NANOBEE_PYTHON");
+}
+
 static bool set_memory(const struct nb_setting *s)
 {
     uint64_t bytes;
@@ -269,7 +277,7 @@ static bool set_boot(const struct nb_setting *s)
 
 /* clang-format off */
 const struct nb_option nb_options[] = {
-    {"pid", 'p', NB_OPTION_NUMBER, "PID", set_pid, "profile one process", 1, INT32_MAX, .heading = "Sampling"},
+    {"pid", 'p', NB_OPTION_NUMBER, "PID", set_pid, "profile one process", 1, INT32_MAX, .heading = "Sampling", .taken_by = NB_FOR_CHECK},
     {"cgroup", 0, NB_OPTION_TEXT, "PATH", set_cgroup, .help = "profile a cgroup and those below it"},
     {"cpu", 0, NB_OPTION_NUMBER, "N", set_cpu, "sample one CPU only", 0, UINT16_MAX, RARE},
     {"skip-idle", 0, NB_OPTION_FLAG, "", set_skip_idle, .help = "leave out idle time"},
@@ -280,6 +288,7 @@ const struct nb_option nb_options[] = {
     {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
     {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .taken_by = READERS},
     {"cpu-budget", 0, NB_OPTION_TEXT, "PERCENT", set_cpu_budget, "sample less often to stay under this, of a CPU", RARE},
+    {"python", 0, NB_OPTION_CHOICE, "mixed|only|off", set_python, "name Python's own functions (mixed)", RARE},
     {"kernel-unwind", 0, NB_OPTION_FLAG, "", set_kernel_unwind, "walk known stacks in the kernel (true)", RARE},
     {"dwarf", 0, NB_OPTION_BOOL, "", set_nothing, "accepted; unwinding is always on", RARE},
 
@@ -319,7 +328,7 @@ const struct nb_option nb_options[] = {
 
     {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY, ONCE, STRICT},
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},
-    {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container", set_service_source, "what gives each process its service name (exe)", RARE},
+    {"service-from", 0, NB_OPTION_CHOICE, "exe|unit|container|script", set_service_source, "what gives each process its service name (exe)", RARE},
     {"label", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_label, "add a resource attribute; repeatable", .variable = "OTEL_RESOURCE_ATTRIBUTES", RARE, QUERY},
     {"otlp-attributes", 0, NB_OPTION_TEXT, "LIST", set_attributes, "such as host.id,process.pid (thread.name)", RARE, QUERY},
     {"otlp-protocol", 0, NB_OPTION_CHOICE, "grpc|http/protobuf", set_protocol, "grpc, unless the port is 4318", .variable = OTLP("PROTOCOL"), RARE, QUERY},

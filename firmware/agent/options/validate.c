@@ -182,6 +182,7 @@ static bool describe_profiles(struct nb_parser *parser, struct nb_error *error)
     char process[32];
     report->types = nb_collect_types(collect);
     report->frequency_hz = collect->frequency_hz;
+    report->lacks_lines = !nb_collect_wants_python(collect);
     report->heap_sample_bytes = collect->tracing.heap_sample_bytes;
     report->title = collect->service   ? collect->service
                     : collect->command ? nb_text_basename(collect->command[0])

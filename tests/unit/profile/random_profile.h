@@ -16,7 +16,7 @@ static inline void bench_init(struct bench *bench)
 {
     struct nb_arena arenas[] = {test_arena(64 * NB_KIB), test_arena(16 * NB_KIB),
                                 test_arena(64 * NB_KIB)};
-    nb_window_init(&bench->window, &arenas[0]);
+    nb_window_init(&bench->window, &arenas[0], false);
     nb_string_table_init(&bench->string_table, &arenas[1]);
     nb_profile_init(&bench->profile, &arenas[2], bench->window.gauge.capacity,
                     &bench->string_table);

@@ -4,7 +4,7 @@ static struct nb_window new_window(void)
 {
     struct nb_window window;
     struct nb_arena arena = test_arena(8 * NB_KIB);
-    nb_window_init(&window, &arena);
+    nb_window_init(&window, &arena, false);
     nb_window_start(&window, NB_NS_PER_S);
     return window;
 }

@@ -11,10 +11,10 @@ static const char *rendered(nb_renderer *render)
 {
     struct nb_call_tree tree;
     struct nb_arena arena = test_arena(64 * NB_KIB);
-    const struct nb_call_tree_name path[] = {{"thread", NB_FUNCTION_GROUP, 0},
-                                             {"f<a;b>", NB_FUNCTION_NATIVE, 0},
-                                             {"f<a;b>", NB_FUNCTION_NATIVE, 0},
-                                             {"read", NB_FUNCTION_KERNEL, 0}};
+    const struct nb_call_tree_name path[] = {{"thread", NB_FUNCTION_GROUP, 0, 0},
+                                             {"f<a;b>", NB_FUNCTION_NATIVE, 0, 0},
+                                             {"f<a;b>", NB_FUNCTION_NATIVE, 0, 0},
+                                             {"read", NB_FUNCTION_KERNEL, 0, 0}};
     nb_call_tree_init(&tree, &arena);
     nb_call_tree_add(&tree, path, 4, 3);
     nb_call_tree_add(&tree, path, 2, 1);

@@ -26,7 +26,8 @@ static bool read_next(FILE *file, struct recorded *one)
 
 static bool locate(void *elf, uint64_t address, struct nb_resolved_address *place)
 {
-    *place = (struct nb_resolved_address){{.address = address, .kind = NB_FRAME_ELF}, elf, 1};
+    *place =
+        (struct nb_resolved_address){{.address = address, .kind = NB_FRAME_ELF}, elf, 1, false};
     return nb_elf_offset_of(elf, address, &(uint64_t){0});
 }
 
@@ -43,8 +44,8 @@ static bool unwinds_rightly(struct nb_rule_cache *rules, struct nb_elf *elf,
     struct nb_frame frames[NB_USER_FRAME_LIMIT];
     size_t count;
     enum nb_unwind_end end =
-        nb_unwind(rules, &capture, (struct nb_address_space){locate, elf, NULL}, frames, &count,
-                  &(struct nb_stack_extent){0});
+        nb_unwind(rules, &capture, (struct nb_address_space){locate, elf, NULL, NULL}, frames,
+                  &count, &(struct nb_stack_extent){0});
 
     bool right = end == NB_UNWIND_WHOLE && count == one->depth;
     for (size_t i = 0; right && i < count; i++)

@@ -33,8 +33,10 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
         taken.objects[file] = object;
         assert_true(nb_elf_read(open(path, O_RDONLY), &taken.files[file]));
     }
-    *place = (struct nb_resolved_address){
-        {address - object->l_addr, 0, file, .kind = NB_FRAME_ELF}, &taken.files[file], file + 1U};
+    *place = (struct nb_resolved_address){{address - object->l_addr, 0, file, .kind = NB_FRAME_ELF},
+                                          &taken.files[file],
+                                          file + 1U,
+                                          false};
     return true;
 }
 
