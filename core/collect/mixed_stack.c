@@ -51,7 +51,7 @@ static bool name_frame(const struct nb_mixing *mixing, struct nb_cursor record,
     struct nb_window *window = mixing->window;
     struct nb_cached_frame *cached = frame->has_names ? NULL : cached_frame(mixing, frame->key);
     *made = (struct nb_frame){cached ? cached->names : 0, .kind = runtime->interpreter->kind};
-    if (cached && cached->window == window && cached->window_starts == window->starts)
+    if (cached && cached->window_starts == window->starts && cached->window == window)
         return true;
     if (cached && !runtime->interpreter->find_names(runtime, record, memory_of(mixing), frame))
         *made = nb_frame_mark(NB_FRAME_TRUNCATED);

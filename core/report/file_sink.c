@@ -9,7 +9,7 @@ static bool size_files(const struct nb_report_config *config, struct nb_needs *n
     nb_needs_add_share(
         needs, is_on,
         (struct nb_share){"tally", nb_outputs_overhead(config) + 72 * NB_KIB, 40, 256 * NB_MIB});
-    needs->code_parts |= is_on << NB_CODE_FILES;
+    needs->code_parts |= is_on ? 1U << NB_CODE_FILES : 0;
     needs->details |= is_on ? NB_DETAIL_NAME : 0;
     for (size_t i = 0; i < config->output_count; i++) {
         needs->details |= config->outputs[i].format->needs_files ? NB_DETAIL_BUILD_ID : 0;

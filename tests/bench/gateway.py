@@ -241,8 +241,8 @@ def outlast(line, speed):
 
 
 def outage():
-    """busy.py is the same at any time, so it is sampled 8 times as fast. Its times then take as many
-    bits as at 99 Hz, where a spool that is backed up keeps them in units of 8 ms."""
+    """busy.py is the same at any time, so it is sampled 8 times as fast. Its times then take as
+    many bits as at 99 Hz, where a spool that is backed up keeps them in units of 8 ms."""
     works = {
         "`python3`": (f"{PYTHON} -I {BUSY} 99999", 8),
         "`clang++`": (f"while :; do clang++ -O2 -c {SOURCES}/heavy.cc -o /dev/null; done", 1),

@@ -1,4 +1,4 @@
-"""Prints each instruction's line in a large module, as this interpreter has it, and its line table."""
+"""Prints the line tables of a large module, and each instruction's line as Python has it."""
 
 import argparse
 import dis

@@ -19,7 +19,7 @@ TEST(up_to_four_cpus_get_four_mebibytes_and_each_further_cpu_96_kib)
     for (uint32_t cpus = 1; cpus <= 64; cpus++) {
         machine.present_cpus = machine.possible_cpus = cpus;
         assert_true(nb_plan_make(&config, &machine, &plan, &error));
-        assert_int_equal(plan.budget, 4 * NB_MIB + (NB_MAX(cpus, 4) - 4) * 96 * NB_KIB);
+        assert_int_equal(plan.budget, 4 * NB_MIB + 96 * NB_KIB * (NB_MAX(cpus, 4) - 4));
         assert_true(plan.sampler.sample_ring * cpus >= 512 * NB_KIB);
         assert_true(cpus > 4 || plan.sampler.maps.default_copy >= 32 * NB_KIB);
         assert_true(cpus > 8 || plan.sampler.maps.deepest_copy >= 60 * NB_KIB);
