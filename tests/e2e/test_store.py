@@ -14,7 +14,7 @@ import pytest
 from support import otlp
 from support.agent import BUSY, NANOBEE, PYTHON, Stacks, wait_for
 from support.receivers import free_port
-from support.store import MAPPINGS, SAMPLES, decode, records_of
+from support.store import FUNCTIONS, MAPPINGS, SAMPLES, decode, records_of
 
 QUICK = ["-f", 499, "--flush-interval", 100]
 
@@ -27,7 +27,9 @@ def test_a_query_gives_what_the_run_itself_wrote(agent, store):
     totals, generations = decode(store)
     assert totals == {("python3", "cpu"): run.stacks}
     (symbols,) = generations.values()
-    assert len(set(symbols)) == len(symbols)
+    shared = [it for it in symbols if isinstance(it, tuple) and it[0] != FUNCTIONS]
+    assert len(set(shared)) == len(shared)
+    assert len(set(symbols)) > 0.99 * len(symbols)  # two functions may share a name
 
     top = store.command("query", "--stats")
     assert "function" in top.stdout and len(top.stdout.splitlines()) == 21
