@@ -22,12 +22,19 @@
 /* In bytes: the furthest that a thread's pthread_t may lie above its sp. */
 #define LARGEST_THREAD_STACK (64 << 20)
 
+/* In bytes: the furthest that an entry frame lies from the cframe of the same call. */
+#define NEAR_CFRAME 1024
+
+/* As a frame's address: the callers cannot be found. */
+#define UNKNOWN_FRAME 1
+
 struct python_walk {
     struct nb_python_process process;
     __u64 owner; /* the thread's ids. A walk that another interrupts must not go on */
     __u64 ring;
 
-    /* The search for the thread's state: the one whose id is least above `wanted_id` wins. */
+    /* The search for the thread's state: the one whose id is least above `wanted_id` wins. A new
+     * thread's state has its creator's id at first, so of two that are equal, the older wins. */
     __u64 next_thread, wanted_id, best_distance, best_thread;
 
     __u64 frame, cframe;
@@ -87,7 +94,7 @@ static __always_inline void begin_search(struct python_walk *walk, __u64 sp)
         bpf_get_ns_current_pid_tgid(process->namespace_device, process->namespace_inode, &ids,
                                     sizeof(ids));
     walk->wanted_id = ids.pid;
-    walk->best_distance = 1;
+    walk->best_distance = 0;
     if (process->layout.minor <= 10 && ids.pid == ids.tgid) {
         walk->wanted_id = FIELD(process->runtime, runtime_main_thread);
     } else if (process->layout.minor <= 10) {
@@ -107,7 +114,7 @@ static __always_inline void continue_search(struct python_walk *walk)
         __u64 thread = walk->next_thread;
         __u64 distance = FIELD(thread, thread_id) - walk->wanted_id;
         walk->next_thread = distance == 0 ? 0 : FIELD(thread, thread_next);
-        if (distance < walk->best_distance) {
+        if (distance <= walk->best_distance) {
             walk->best_distance = distance;
             walk->best_thread = thread;
         }
@@ -119,26 +126,52 @@ static __always_inline void continue_search(struct python_walk *walk)
 static __always_inline int is_entry(const struct python_walk *walk, __u64 frame)
 {
     const struct nb_python_layout *layout = &walk->process.layout;
-    return user_bytes(frame + layout->frame_entry, 1) >= layout->entry_value;
+    return layout->minor >= 12 && user_bytes(frame + layout->frame_owner, 1) >= layout->entry_owner;
 }
 
-/* Steps over a frame that lies on the C stack, and returns its address; or returns 0. */
-static __always_inline __u64 skip_entry_frame(struct python_walk *walk)
+/* The type reads as 0 if its page cannot be read; the agent then checks it. */
+static __always_inline __u64 code_of(const struct python_walk *walk, __u64 frame)
 {
-    __u64 frame = walk->frame;
-    if (walk->process.layout.minor < 12 || !is_entry(walk, frame))
-        return 0;
-    walk->frame = FIELD(frame, frame_previous);
-    return frame;
+    __u64 code = FIELD(frame, frame_code) & ~1ULL; /* 3.14 keeps a tag in the low bit */
+    __u64 type = FIELD(code, object_type);
+    return type == 0 || type == walk->process.code_type ? code : 0;
 }
 
+/* If `frame` has run past the frames of one call of the loop, moves on to those of the call outside
+ * it, and returns an address in the inner call's native frame. Otherwise returns 0.
+ *
+ * The cframes are trusted over the links between frames, which are stale while a call begins. */
+static __always_inline __u64 leave_call(struct python_walk *walk, int is_forced)
+{
+    __u64 inner = walk->cframe;
+    if (walk->process.layout.cframe_previous != 0) {
+        __u64 outer = FIELD(inner, cframe_previous);
+        __u64 outer_frame = FIELD(outer, cframe_frame);
+        if (!is_forced && walk->frame != outer_frame &&
+            walk->frame - inner + NEAR_CFRAME > 2ULL * NEAR_CFRAME)
+            return 0;
+        walk->cframe = outer;
+        walk->frame = outer_frame;
+        return inner;
+    }
+    inner = walk->frame;
+    if (!is_entry(walk, inner))
+        return 0;
+    walk->frame = FIELD(inner, frame_previous);
+    return inner;
+}
+
+/* The innermost call of the loop may have no frame yet, or none any more. */
 static __always_inline void begin_frames(struct python_walk *walk)
 {
-    __u64 minor = walk->process.layout.minor;
     walk->frame = walk->cframe = FIELD(walk->best_thread, thread_frame);
-    if (minor == 11 || minor == 12)
+    if (walk->process.layout.cframe_previous != 0)
         walk->frame = FIELD(walk->cframe, cframe_frame);
-    skip_entry_frame(walk);
+    leave_call(walk, code_of(walk, walk->frame) == 0);
+    if (walk->frame == 0 && walk->best_distance == 0) { /* an older state may have the same id */
+        walk->next_thread = FIELD(walk->best_thread, thread_next);
+        walk->best_thread = 0;
+    }
 }
 
 /* Copies a string's characters to `text`, which has room for 256 bytes. */
@@ -147,10 +180,14 @@ static __always_inline void copy_string(const struct python_walk *walk, __u64 st
 {
     const struct nb_python_layout *layout = &walk->process.layout;
     __u64 state = user_bytes(string + layout->string_state, 4);
-    __u64 width = (state >> layout->kind_bit & 7) * (state >> layout->compact_bit & 1);
+    __u64 width = state >> layout->kind_bit & 7;
     __u64 size = FIELD(string, string_length) * width;
-    __u64 end = string + layout->compact_data + size -
-                (state >> layout->ascii_bit & 1) * (layout->compact_data - layout->ascii_data);
+    __u64 inside = string + layout->compact_data -
+                   (state >> layout->ascii_bit & 1) * (layout->compact_data - layout->ascii_data);
+    __u64 outside = FIELD(string, compact_data); /* where a subclass of str has its characters */
+    __u64 is_compact = state >> layout->compact_bit & 1;
+    __asm__ volatile("" : "+r"(is_compact));
+    __u64 end = outside + is_compact * (inside - outside) + size;
     __u64 is_cut = (NB_PYTHON_STRING_LIMIT - size) >> 63;
     __asm__ volatile("" : "+r"(is_cut)); /* or clang would use a branch, which slows the verifier */
     size = (size - is_cut * (size - NB_PYTHON_STRING_LIMIT)) & 0xff;
@@ -166,10 +203,8 @@ static __always_inline __u32 read_frame(struct python_walk *walk)
     struct nb_python_frame *sent = &walk->sent;
     const struct nb_python_layout *layout = &walk->process.layout;
     __u64 frame = walk->frame;
-    __u64 code = FIELD(frame, frame_code) & ~1ULL; /* 3.14 keeps a tag in the low bit */
-    __u64 type = FIELD(code, object_type);
-    if (code == 0 || (type != 0 && type != walk->process.code_type) ||
-        walk->head.index >= NB_BPF_FRAME_LIMIT)
+    __u64 code = code_of(walk, frame);
+    if (code == 0 || is_entry(walk, frame) || walk->head.index >= NB_BPF_FRAME_LIMIT)
         return NB_BPF_FRAMES_CUT;
     sent->code = code;
     sent->instruction = user_bytes(frame + layout->frame_instruction, 4);
@@ -177,17 +212,18 @@ static __always_inline __u32 read_frame(struct python_walk *walk)
     sent->name_address = FIELD(code, code_name);
     sent->path_address = FIELD(code, code_path);
     sent->lines_address = FIELD(code, code_lines);
-    sent->lines_start = user_bytes(sent->lines_address + layout->bytes_data, 8);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    bpf_probe_read_user(sent->lines_start, sizeof(sent->lines_start),
+                        (const void *)(sent->lines_address + layout->bytes_data));
     copy_string(walk, sent->name_address, &sent->name, sent->text);
     copy_string(walk, sent->path_address, &sent->path,
                 sent->text + *(volatile __u8 *)&sent->name.size);
 
     walk->frame = FIELD(frame, frame_previous);
-    sent->native_address = skip_entry_frame(walk);
-    if (layout->minor == 11 && is_entry(walk, frame)) {
-        sent->native_address = walk->cframe;
-        walk->cframe = FIELD(walk->cframe, cframe_previous);
-    }
+    if (walk->frame == frame ||
+        (walk->frame == 0 && user_bytes(code + layout->code_flags, 4) & layout->generator_flags))
+        walk->frame = UNKNOWN_FRAME;
+    sent->native_address = leave_call(walk, 0);
     return walk->frame == 0 ? NB_BPF_FRAME_ROOT : NB_BPF_FRAME_INNER;
 }
 

@@ -12,14 +12,17 @@ struct nb_python_layout {
     __u16 thread_id; /* the kernel's id from 3.11 on, and before that the pthread_t */
     __u16 cframe_frame, cframe_previous; /* in 3.11 and 3.12, `thread_frame` points to a cframe */
     __u16 frame_previous, frame_code, frame_instruction;
-    /* The byte at `frame_entry` is at least `entry_value` in the first frame of each call of the
-     * evaluation loop. From 3.12 on, that frame runs no function, and lies on the C stack. */
-    __u16 frame_entry, entry_value;
+    /* From 3.12 on, each call of the evaluation loop starts with an entry frame, which runs no
+     * function and lies on the C stack. Its owner is at least `entry_owner`. */
+    __u16 frame_owner, entry_owner;
     __u16 object_type;
     __u16 code_name, code_path, code_first_line, code_lines, code_instructions;
+    /* Before 3.11, a generator that passes on a throw() has no link to its caller. */
+    __u16 code_flags, generator_flags;
     __u16 bytes_size, bytes_data;
     __u16 string_length, string_state, ascii_data, compact_data;
     __u16 kind_bit, compact_bit, ascii_bit; /* in a string's state */
+    __u16 padding[2];
     __u16 is_free_threaded; /* not an offset: 1 for a build whose objects have another layout */
 };
 
@@ -68,7 +71,7 @@ struct nb_python_frame {
     /* These tell later whether the code object is still the same. Each is 0 if it could not be
      * read. */
     __u64 name_address, path_address, lines_address;
-    __u64 lines_start; /* the first bytes of the table of lines */
+    __u64 lines_start[4]; /* the first bytes of the table of lines */
     __u32 first_line;
 
     __u32 instruction; /* f_lasti, or the low half of the instruction's address */
@@ -76,4 +79,4 @@ struct nb_python_frame {
     __u8 text[2 * 256]; /* the name's bytes and then the path's; the rest is not sent */
 };
 
-_Static_assert(sizeof(struct nb_python_process) == 96, "the same on every architecture");
+_Static_assert(sizeof(struct nb_python_process) == 104, "the same on every architecture");

@@ -30,8 +30,17 @@ SECTIONS
     nb_code_part_4 = .;
     *libnb_tui.a:*(.text*)
     *libnb_web.a:*(.text*)
-    . = ALIGN(4K);
+  }
+  .text.spool_part ALIGN(4K) : {
     nb_code_part_5 = .;
+    *libnb_export.a:*(.text*)
+    *libnb_net.a:*(.text*)
+    *libnb_otlp.a:*(.text*)
+    *libnb_symbfile.a:*(.text*)
+    *libnb_symdb.a:*(.text*)
+    *libnb_upload.a:*(.text*)
+    . = ALIGN(4K);
+    nb_code_part_6 = .;
   }
 }
 INSERT BEFORE .text;

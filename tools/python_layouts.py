@@ -56,17 +56,18 @@ def thread_fields(minor: int) -> dict[str, str]:
 def frame_fields(minor: int) -> dict[str, str]:
     if minor <= 10:
         names = {"frame_previous": "f_back", "frame_code": "f_code", "frame_instruction": "f_lasti"}
-        return {key: at("PyFrameObject", name) for key, name in names.items()}
+        return {key: at("PyFrameObject", name) for key, name in names.items()} | {
+            "code_flags": at("PyCodeObject", "co_flags"),
+            "generator_flags": "CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR",
+        }
     frame = "_PyInterpreterFrame"
     owner = "FRAME_OWNED_BY_INTERPRETER" if minor >= 14 else "FRAME_OWNED_BY_CSTACK"
     return {
         "frame_previous": at(frame, "previous"),
         "frame_code": at(frame, "f_executable" if minor >= 13 else "f_code"),
         "frame_instruction": at(frame, "instr_ptr" if minor >= 13 else "prev_instr"),
-        "frame_entry": at(frame, "owner" if minor >= 12 else "is_entry"),
-        "entry_value": owner if minor >= 12 else "1",
         "code_instructions": at("PyCodeObject", "co_code_adaptive"),
-    }
+    } | ({"frame_owner": at(frame, "owner"), "entry_owner": owner} if minor >= 12 else {})
 
 
 def object_fields(minor: int) -> dict[str, str]:

@@ -15,7 +15,7 @@
 
 /* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow beyond it.
  */
-#define COLLECTOR_STACK_SIZE (80 * NB_KIB)
+#define COLLECTOR_STACK_SIZE (88 * NB_KIB)
 
 /* Enough for libelf to read a debug file. glibc's resolver also needs plug-ins and 64 KiB. */
 #ifdef __GLIBC__
@@ -33,8 +33,8 @@
 
 /* The least that default rings must leave for the tables. */
 #define TABLES_FOR_CPU (960 * NB_KIB)
-#define TABLES_FOR_CPU_AND_PROBES (896 * NB_KIB) /* less, as bursts need a large ring */
-#define TABLES_FOR_PROBES (704 * NB_KIB)         /* with no CPU samples to hold */
+#define TABLES_FOR_CPU_AND_PROBES (1120 * NB_KIB) /* with the table of totals */
+#define TABLES_FOR_PROBES (704 * NB_KIB)          /* with no CPU samples to hold */
 #define DEFAULT_THREADS 512 /* that probes track, even with half the default ring */
 #define LEAST_FAMILY 128    /* descendants of a command */
 

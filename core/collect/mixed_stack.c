@@ -37,8 +37,9 @@ static struct nb_cached_frame *cached_frame(const struct nb_mixing *mixing, uint
     struct nb_cached_frame *cached =
         &mixing->cache
              ->entries[nb_hash_pick((uint32_t)(key >> 32), NB_COUNT(mixing->cache->entries))];
-    if (cached->key != key)
-        *cached = (struct nb_cached_frame){.key = key};
+    const struct nb_window *window = mixing->window;
+    if (cached->key != key || cached->window_starts != window->starts || cached->window != window)
+        *cached = (struct nb_cached_frame){key, .window = window, .window_starts = window->starts};
     return cached;
 }
 
@@ -51,14 +52,14 @@ static bool name_frame(const struct nb_mixing *mixing, struct nb_cursor record,
     struct nb_window *window = mixing->window;
     struct nb_cached_frame *cached = frame->has_names ? NULL : cached_frame(mixing, frame->key);
     *made = (struct nb_frame){cached ? cached->names : 0, .kind = runtime->interpreter->kind};
-    if (cached && cached->window_starts == window->starts && cached->window == window)
+    if (cached && cached->names != 0)
         return true;
     if (cached && !runtime->interpreter->find_names(runtime, record, memory_of(mixing), frame))
         *made = nb_frame_mark(NB_FRAME_TRUNCATED);
     else if (!frame->is_hidden && !nb_window_name_frame(window, made, frame->name, frame->path))
         *made = nb_frame_mark(NB_FRAME_DROPPED);
     else if (cached && !frame->is_hidden)
-        *cached = (struct nb_cached_frame){cached->key, made->address, window, window->starts, 0};
+        cached->names = made->address;
     return made->kind == runtime->interpreter->kind;
 }
 
@@ -175,6 +176,13 @@ static bool place_by_address(const struct nb_mixing *mixing, const struct nb_nat
         const uint64_t address = stack->native_addresses[i];
         if (address == 0)
             continue;
+        if (first > 0 &&
+            address <= stack->native_addresses[first - 1]) { /* a stale link led back */
+            stack->count = first;
+            stack->frames[first] = nb_frame_mark(NB_FRAME_TRUNCATED);
+            stack->is_whole = false;
+            return true;
+        }
         while (place + 1 < native->count && native->stack_pointers[place + 1] <= address)
             place++;
         const bool is_beyond = place + 1 >= native->count;

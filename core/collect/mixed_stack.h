@@ -7,12 +7,12 @@
 #include "collect/interpreters.h"
 #include "profile/window.h"
 
-/* Names and lines that have been looked up in the processes' memory. Start it zeroed. */
+/* Names and lines that have been looked up in the processes' memory. An entry lasts until its
+ * window is started again. Start it zeroed. */
 struct nb_frame_cache {
     struct nb_cached_frame {
         uint64_t key;
-        uint64_t
-            names; /* the `address` of a frame that is named in `window`, since it last started */
+        uint64_t names; /* the `address` of a frame that is named in `window`; or 0 */
         const struct nb_window *window;
         uint32_t window_starts;
         uint32_t line;

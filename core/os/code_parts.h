@@ -11,6 +11,7 @@ enum nb_code_part {
     NB_CODE_ZSTD,
     NB_CODE_FILES, /* the output formats */
     NB_CODE_VIEWS, /* the terminal view and the HTTP server */
+    NB_CODE_SPOOL, /* the store, export and the network */
     NB_CODE_PART_COUNT,
 };
 

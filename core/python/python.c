@@ -127,13 +127,14 @@ static bool find_string(struct code *code, uint64_t address, char text[NB_NAME_S
     uint8_t bytes[NB_PYTHON_STRING_LIMIT];
     const uint64_t length = number_at(code, address + layout->string_length, layout->word_size);
     const uint64_t state = number_at(code, address + layout->string_state, 4);
-    const uint8_t width =
-        (uint8_t)((state >> layout->kind_bit & 7) * (state >> layout->compact_bit & 1));
+    const uint8_t width = state >> layout->kind_bit & 7;
+    const uint64_t data = !(state >> layout->compact_bit & 1)
+                              ? number_at(code, address + layout->compact_data, layout->word_size)
+                              : address + (state >> layout->ascii_bit & 1 ? layout->ascii_data
+                                                                          : layout->compact_data);
     const struct nb_python_string string = {(uint8_t)NB_MIN(length * width, sizeof(bytes)), width,
                                             length * width > sizeof(bytes), 0};
-    code->memory.offset =
-        address + (state >> layout->ascii_bit & 1 ? layout->ascii_data : layout->compact_data) +
-        length * width - string.size;
+    code->memory.offset = data + length * width - string.size;
     nb_cursor_read(&code->memory, bytes, string.size);
     struct nb_cursor copy = nb_cursor_over(bytes, string.size);
     return !code->memory.failed && read_string(&copy, string, text);
@@ -170,8 +171,11 @@ static uint32_t find_line(const struct nb_runtime *runtime, struct nb_cursor rec
         number_at(&code, sent->lines_address + layout->bytes_size, layout->word_size);
     const uint64_t start = sent->lines_address + layout->bytes_data;
     /* What follows a short table is not part of it, and may have changed. */
-    const uint64_t mask = size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
-    check_number(&code, start, (size_t)NB_MIN(size, 8), sent->lines_start & mask);
+    for (uint64_t at = 0; at < NB_MIN(size, sizeof(sent->lines_start)); at += 8) {
+        const size_t part = (size_t)NB_MIN(size - at, 8);
+        check_number(&code, start + at, part,
+                     sent->lines_start[at / 8] & UINT64_MAX >> 8 * (8 - part));
+    }
     if (size > LINE_TABLE_LIMIT || code.memory.failed)
         return 0;
     code.memory.offset = start;

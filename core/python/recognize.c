@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 enum {
+    IN_ANY_VERSION,
     RUNTIME,
     CODE_TYPE,
     LOOP,
@@ -17,14 +18,14 @@ enum {
 };
 
 static const char *const names[SYMBOL_COUNT] = {
-    "_PyRuntime", "PyCode_Type",   "_PyEval_EvalFrameDefault", "Py_Version",
-    "Py_NewRef",  "PyCMethod_New", "_Py_ForgetReference"};
+    "Py_GetVersion", "_PyRuntime", "PyCode_Type",   "_PyEval_EvalFrameDefault",
+    "Py_Version",    "Py_NewRef",  "PyCMethod_New", "_Py_ForgetReference"};
 
 /* A search takes a read for each symbol, so it is only for a file that is likely to be CPython. */
 static void find_symbols(const struct nb_elf *elf, const char *file_name,
                          struct nb_named_symbol *symbols)
 {
-    const bool is_exported = nb_elf_find_exported(elf, names[RUNTIME]).address != 0;
+    const bool is_exported = nb_elf_find_exported(elf, names[IN_ANY_VERSION]).address != 0;
     for (size_t i = 0; i < SYMBOL_COUNT; i++)
         symbols[i] =
             is_exported ? nb_elf_find_exported(elf, names[i]) : (struct nb_named_symbol){0};
@@ -64,10 +65,12 @@ bool nb_python_recognize(const struct nb_elf *elf, const char *file_name,
     find_symbols(elf, file_name, symbols);
     *runtime =
         (struct nb_runtime){runtime->interpreter, .problem = "its symbols have been removed"};
-    if (!symbols[RUNTIME].address || !symbols[CODE_TYPE].address || !symbols[LOOP].address)
+    const bool has_all =
+        symbols[RUNTIME].address && symbols[CODE_TYPE].address && symbols[LOOP].address;
+    if (!has_all && (elf->has_python_section || !symbols[IN_ANY_VERSION].address))
         return elf->has_python_section;
 
-    const unsigned version = version_of(elf, symbols);
+    const unsigned version = has_all ? version_of(elf, symbols) : 0;
     const struct nb_python_version *known = NULL;
     for (const struct nb_python_version *it = nb_python_versions;
          it < nb_python_versions + nb_python_version_count; it++)

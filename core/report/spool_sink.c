@@ -57,6 +57,7 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
     if (has_store || config->exports) {
         needs->attributes |= export->attributes;
         needs->keeps_lines = true;
+        needs->code_parts |= 1U << NB_CODE_SPOOL;
         needs->details |= config->sends_addresses ? NB_DETAIL_ADDRESS : NB_DETAIL_NAME;
     }
     return has_store || config->exports;

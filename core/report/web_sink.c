@@ -28,7 +28,8 @@ static bool size_web(const struct nb_report_config *config, struct nb_needs *nee
     needs->extra_budget_bytes +=
         has_page * (FOR_PAGE + nb_report_has_store(config) * FOR_STORE_ROUTES) +
         has_symbols * FOR_SYMBOL_ROUTES;
-    needs->code_parts |= 1U << NB_CODE_VIEWS | 1U << NB_CODE_FILES | has_symbols << NB_CODE_ZSTD;
+    needs->code_parts |= 1U << NB_CODE_VIEWS | 1U << NB_CODE_FILES | 1U << NB_CODE_SPOOL |
+                         has_symbols << NB_CODE_ZSTD;
     needs->files += NB_WEB_FILES + has_symbols * NB_SYMBOL_ROUTES_LIMIT;
     needs->details |= has_page ? NB_DETAIL_NAME | NB_DETAIL_BUILD_ID : 0;
     return true;

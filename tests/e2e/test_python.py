@@ -36,7 +36,7 @@ def name_of(version, qualified):
 
 @EVERY
 def test_stacks_are_whole_and_right(agent, version):
-    shapes = ["split", "calls", "generators", "forks", "scripts", "deep"]
+    shapes = ["split", "calls", "generators", "forks", "scripts", "deep", "callbacks", "starts"]
     run = agent.run("-f", 999, "--memory", "16M", "--", *modem(version, 0.25, *shapes))
     right, wrong = grade(run.stacks)
     counts = run.stats["python"]
@@ -56,6 +56,26 @@ def test_stacks_are_whole_and_right(agent, version):
     parse, weigh = name_of(version, "Modem.parse"), name_of(version, "Modem.weigh")
     weighing = run.stacks.having(weigh)
     assert weighing.total() > 30 and weighing.share("_start", LOOP, parse, LOOP, weigh) > 0.97
+
+
+@EVERY
+def test_generators_that_pass_on_a_throw(agent, version):
+    """Before 3.11, Python itself has no link from there to the callers."""
+    stacks = agent.profile(*modem(version, 0.2, "throws"))
+    root = (
+        ["[truncated]"]
+        if version in ("3.9", "3.10")
+        else ["<module>", "main", "throws", "repeat", "throw", "outermost"]
+    )
+    spinning = python_side(stacks).having("spin")
+    assert (
+        spinning.total() > 70
+        and spinning[(*root, "middle", "innermost", "spin")] >= spinning.total() - 1
+    )
+    assert (
+        stacks.having("middle (modem.py)", LOOP, "innermost (modem.py)").total()
+        >= spinning.total() - 1
+    )
 
 
 @OLD_AND_NEW
@@ -264,7 +284,7 @@ def test_the_least_budget_has_native_stacks_and_one_line(agent):
 
 def test_check_tells_a_process_that_is_not_python(agent, spawn):
     result = agent.bare("check", "--pid", str(spawn("sleep", "600").pid))
-    assert result.returncode == 0 and "it has not loaded CPython" in result.stdout
+    assert result.returncode == 0 and "no CPython is recognized in it" in result.stdout
 
 
 def test_the_offsets_are_those_of_the_headers():

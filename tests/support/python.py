@@ -10,9 +10,16 @@ LOOP = "_PyEval_EvalFrameDefault"
 
 CALLS = {
     "<module>": "main",
-    "main": "split calls generators forks scripts deep",
-    **dict.fromkeys(["split", "calls", "generators", "child", "scripts"], "repeat"),
-    "repeat": "step many_calls consume poll größe",
+    "main": "split calls generators forks scripts deep callbacks throws starts",
+    **dict.fromkeys(
+        ["split", "calls", "generators", "child", "scripts", "callbacks", "throws", "starts"],
+        "repeat",
+    ),
+    "repeat": "step many_calls consume poll größe sort_often throw start_thread",
+    "sort_often": "tiny",
+    "throw": "outermost",
+    "outermost": "middle",
+    "middle": "innermost",
     "step": "poll parse log",
     "parse": "weigh",
     "many_calls": "tiny __init__",
@@ -23,7 +30,9 @@ CALLS = {
     "测量": "𠮷",
     "deep": "descend",
     "descend": "descend repeat",
-    **dict.fromkeys(["poll", "weigh", "log", "__init__", "produce", "𠮷"], "spin"),
+    **dict.fromkeys(
+        ["poll", "weigh", "log", "__init__", "produce", "𠮷", "innermost", "start_thread"], "spin"
+    ),
 }
 
 
@@ -49,7 +58,9 @@ def python_side(stacks):
 def grade(stacks):
     """Of the samples in the script: how many are whole and right, and the stacks that are wrong."""
     sides = python_side(stacks.where(lambda stack: any(it.endswith("(modem.py)") for it in stack)))
-    sides = sides.where(lambda stack: len(stack) > 2 and "_find_and_load" not in stack)
+    sides = sides.where(
+        lambda stack: (len(stack) > 2 or stack[0] != "<module>") and "_find_and_load" not in stack
+    )
     whole = sides.where(lambda stack: stack[0] != "[truncated]")
     wrong = whole.where(
         lambda stack: (

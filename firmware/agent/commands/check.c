@@ -126,7 +126,7 @@ static const char *python_problem(uint32_t pid, struct nb_runtime *runtime)
         nb_close(&fd);
     }
     nb_lines_close(&lines);
-    return is_found ? runtime->problem : "it has not loaded CPython";
+    return is_found ? runtime->problem : "no CPython is recognized in it";
 }
 
 static void check_python(struct nb_writer *writer, uint32_t pid, bool bpf_walks_python)

@@ -11,7 +11,7 @@ static const char *const synopses[][2] = {
     {"query --store DIR [OPTION]...", "show or send what a store has recorded"},
     {"store list|verify --store DIR", "tell what it holds, or check all of it"},
     {"diff BEFORE AFTER", "compare two folded files, or two ranges, services or stores"},
-    {"check [--pid PID]", "tell what this device can do"},
+    {"check", "tell what this device can do; --pid PID asks about Python"},
     {"id FILE...", "print the ids that symbol servers know files by"},
     {"symbfile FILE -o OUT", "write the symbols that would be uploaded"},
 };

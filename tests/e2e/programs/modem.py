@@ -82,6 +82,51 @@ def generators():
     repeat(consume)
 
 
+def sort_often():
+    return sorted(range(3000), key=tiny)
+
+
+def callbacks():
+    repeat(sort_often)
+
+
+def innermost():
+    while True:
+        try:
+            yield
+        except KeyError:
+            spin(20_000)
+
+
+def middle():
+    yield from innermost()
+
+
+def outermost():
+    yield from middle()
+
+
+def throw():
+    generator = outermost()
+    next(generator)
+    generator.throw(KeyError())
+
+
+def throws():
+    repeat(throw)
+
+
+def start_thread():
+    import _thread
+
+    _thread.start_new_thread(int, ())
+    spin(20_000)
+
+
+def starts():
+    repeat(start_thread)
+
+
 def red():
     repeat(Modem().poll)
 
