@@ -60,22 +60,18 @@ def test_stacks_are_whole_and_right(agent, version):
 
 @EVERY
 def test_generators_that_pass_on_a_throw(agent, version):
-    """Before 3.11, Python itself has no link from there to the callers."""
+    """3.9 has no link from there to the callers. 3.10 has more frames than calls of its loop."""
     stacks = agent.profile(*modem(version, 0.2, "throws"))
-    root = (
-        ["[truncated]"]
-        if version in ("3.9", "3.10")
-        else ["<module>", "main", "throws", "repeat", "throw", "outermost"]
-    )
     spinning = python_side(stacks).having("spin")
-    assert (
-        spinning.total() > 70
-        and spinning[(*root, "middle", "innermost", "spin")] >= spinning.total() - 1
-    )
-    assert (
-        stacks.having("middle (modem.py)", LOOP, "innermost (modem.py)").total()
-        >= spinning.total() - 1
-    )
+    if version == "3.10":
+        assert spinning.total() == 0 and stacks.having("gen_throw", LOOP, LOOP).total() > 70
+        return
+    callers = ["<module>", "main", "throws", "repeat", "throw", "outermost"]
+    root = ["[truncated]"] if version == "3.9" else callers
+    assert spinning.total() > 70
+    assert spinning[(*root, "middle", "innermost", "spin")] >= spinning.total() - 1
+    in_order = stacks.having("middle (modem.py)", LOOP, "innermost (modem.py)")
+    assert in_order.total() >= spinning.total() - 1
 
 
 @OLD_AND_NEW
