@@ -129,7 +129,8 @@ def pprof(path, *options, binaries=""):
 def pprof_stacks(path):
     """By column, as `go tool pprof -raw` has them, with the thread at the root."""
     samples, rest = pprof(path, "-raw").split("Samples:\n")[1].split("Locations\n")
-    names = dict(re.findall(r"^ *(\d+): 0x\w+ (?:M=\d+ )?(.*?) (?:<[^<>]*>|\S*):\d+\S* s=0\S*$", rest, re.M))
+    location = r"^ *(\d+): 0x\w+ (?:M=\d+ )?(.*?) (?:<[^<>]*>|\S*):\d+\S* s=0\S*$"
+    names = dict(re.findall(location, rest, re.M))
     columns = re.findall(r"(\w+)/\w+", samples.splitlines()[0])
     result = {column: Counter() for column in columns}
     for values, ids, thread in re.findall(r"([\d ]+): ([\d ]+)\n +thread:\[(.*)\]$", samples, re.M):
