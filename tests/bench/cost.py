@@ -55,6 +55,8 @@ def compare():
         profilers = {"nanobee": nanobee, **found}
         if isinstance(work, str):
             profilers.pop("profile-bee", None)  # it follows no children
+        if title == "python3":
+            profilers["nanobee --python off"] = lambda trial: nanobee(trial, "--python", "off")
         rounds = [
             {who: cost_of(run, work) for who, run in profilers.items()} for _ in range(ROUNDS)
         ]
