@@ -72,7 +72,8 @@ def test_large_blocks_are_exact_in_a_burst_and_after_it(agent, programs):
 def run_while_stopped(agent, spawn, options, *command):
     """The agent reads nothing while the command works, so its rings fill."""
     process = spawn(*map(str, command))
-    wait_for(lambda: "libc" in Path(f"/proc/{process.pid}/maps").read_text())
+    stat = Path(f"/proc/{process.pid}/stat")
+    wait_for(lambda: re.search(r"\(allocs.*\) S ", stat.read_text()))  # in its first rest
     process.send_signal(signal.SIGSTOP)
     run = agent.start(*options, "-p", process.pid).wait_until_sampling()
     run.process.send_signal(signal.SIGSTOP)
