@@ -318,7 +318,7 @@ def test_mistakes_are_named(agent, tmp_path, words, status, message):
 
 
 def test_a_storm_of_short_processes_closes_no_window_early(agent, store):
-    storm = "import os\nfor _ in range(600):\n"
+    storm = "import os\nfor _ in range(1500):\n"
     storm += "    os.wait() if os.fork() else os._exit(sum(range(50000)) & 0)"
     run = agent.run("--store", store.path, "-f", 299, "--", PYTHON, "-I", "-c", storm, folded=False)
     threads = run.stats["memory"]["high_water"]["window_threads"]
