@@ -115,7 +115,8 @@ def test_both_packages_hold_the_same_small_stripped_agent(packages, preset, tmp_
 def test_the_terms_of_every_library_are_included(packages):
     contents = output_of("dpkg", "--contents", packages[NATIVE][0])
     libraries = re.findall(r"/doc/nanobee/licences/(\w+)/\w", contents)
-    assert set(libraries) == {path.name for path in (BUILD / "deps/sources").glob("[!.]*/")}
+    sources = {path.name for path in (BUILD / "deps/sources").glob("[!.]*/")}
+    assert set(libraries) == sources - {"cmocka", "nghttp2"}  # which only the unit tests link
     assert "/doc/nanobee/LICENSE" in contents and "/doc/nanobee/docs/usage.md" in contents
 
 
