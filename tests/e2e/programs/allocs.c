@@ -63,18 +63,27 @@ KEEPS(inherited_8, malloc(8 * MIB))
 KEEPS(in_child_9, malloc(9 * MIB))
 KEEPS(before_exec_0, malloc(10 * MIB))
 
+/* On many ARM CPUs the kernel cannot copy a page of a child's stack until the child has touched it.
+ * The outer frames lie just below the environment. */
+static pid_t fork_and_touch_stack(void)
+{
+    pid_t pid = fork();
+    seen = environ[0];
+    return pid;
+}
+
 static void family(void)
 {
     calloc_1(), realloc_2(), aligned_3();
     seen = realloc(not_grown_7(), too_much);
     void *inherited = inherited_8();
-    if (fork() == 0) {
+    if (fork_and_touch_stack() == 0) {
         free(inherited);
         in_child_9();
         _exit(0);
     }
     wait(NULL);
-    if (fork() == 0) {
+    if (fork_and_touch_stack() == 0) {
         before_exec_0();
         execlp("true", "true", NULL);
         _exit(1);
