@@ -121,11 +121,11 @@ def store_services(*options):
         own_cgroup() as top,
         contextlib.ExitStack() as works,
     ):
-        for n in range(300):
-            group = top / f"unit-{n}.service"
-            group.mkdir()
-            line = f"echo 0 >{group}/cgroup.procs; exec nice -n 19 {PYTHON} -I {BUSY} 9999"
-            works.enter_context(running("sh", "-c", line))
+        # They share one session, since the scheduler gives each session an equal share of time.
+        line = f"""for n in $(seq 300); do mkdir {top}/unit-$n.service
+            (echo 0 >{top}/unit-$n.service/cgroup.procs; exec nice -n 19 {PYTHON} -I {BUSY} 9999) &
+            done; wait"""
+        works.enter_context(running("sh", "-c", line))
         time.sleep(10)
         path = Path(folder) / "stats.json"
         own = [
@@ -145,7 +145,8 @@ def store_services(*options):
 
 
 def services():
-    one, many = store_services("--service-name", "all"), store_services("--service-from", "unit")
+    one = store_services("--otlp-service-name", "all")
+    many = store_services("--service-from", "unit")
     rows = [
         [title, *(f"{it:.1f}" for it in (a, b, b / a))]
         for title, a, b in zip(("Bytes a sample", "CPU a sample, µs"), one, many, strict=True)
