@@ -53,7 +53,7 @@ def shares_of(stacks):
     """In percent, for each function: its own samples, and those with it anywhere in the stack."""
     shares = Counter()
     for stack, count in stacks.items():
-        names = [name.removesuffix("_k") for name in stack]
+        names = [name.removesuffix("_[k]") for name in stack]
         for key in {("self", names[-1]), *(("total", name) for name in names)}:
             shares[key] += 100 * count / stacks.total()
     return Counter({key: share for key, share in shares.items() if key[1] != "[dropped]"})
