@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe.h"
+#include "probed_calls.h"
 
 /* 2^18 ns: 3,800 stacks a second for a CPU's small allocations. Large ones are all sampled. */
 #define SMALL_INTERVAL_LOG2 18
@@ -62,7 +63,9 @@ static __always_inline int enter(void *context, struct call call)
         return 0;
     const struct call *outer = bpf_map_lookup_elem(&calls, &tid);
     call.sp = word_at(context, config.registers.sp);
-    if (outer && call.sp <= outer->sp)
+    const int is_outermost = !outer || call.sp > outer->sp;
+    note_probed_call(context, is_outermost);
+    if (!is_outermost)
         return 0;
     forget_allocation(call.old_address, &call.old_weight);
     if (bpf_map_update_elem(&calls, &tid, &call, BPF_ANY) != 0)
@@ -106,6 +109,7 @@ SEC("kprobe")
 int on_free(void *context)
 {
     struct nb_bpf_allocation_weight unused;
+    note_probed_call(context, 0);
     if (is_running())
         forget_allocation(argument(context, 0), &unused);
     return 0;

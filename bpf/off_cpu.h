@@ -21,6 +21,22 @@
 /* A wait this long gets a stack whatever the rate limit. A thread has at most ten a second. */
 #define ALWAYS_SAMPLED_NS 100000000
 
+static __always_inline void send_wait_pieces(void *context, struct nb_bpf_counts *count,
+                                             const struct nb_bpf_thread *thread,
+                                             struct nb_bpf_sample *sample)
+{
+    const struct nb_bpf_stack_end *end = end_of(thread->tid);
+    struct nb_bpf_piece *piece =
+        end && end->extra.kind && !is_ring_crowded(count) ? begin_pieces(PIECES_OF_WAIT) : 0;
+    __u64 unused;
+    if (!piece)
+        return;
+    send_range(context, count, piece,
+               find_extra(context, count, piece, &end->extra, user_sp(), &unused));
+    sample->piece_count = piece->index;
+    count->copied_kib += (__u64)piece->index * (NB_BPF_PAGE_SIZE >> 10);
+}
+
 static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
                                      struct nb_bpf_thread *thread, enum nb_bpf_total total,
                                      struct nb_bpf_sample *sample)
@@ -30,6 +46,7 @@ static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
                         thread->stacks + 1,
                         total},
         .cause = NB_BPF_WAIT};
+    send_wait_pieces(context, count, thread, sample);
     return send_for_thread(context, count, thread, sample);
 }
 

@@ -66,14 +66,6 @@ static __always_inline const struct nb_python_process *python_process(void)
     return config.has_python ? bpf_map_lookup_elem(&python_processes, &pid) : 0;
 }
 
-static __always_inline __u64 user_bytes(__u64 address, __u32 size)
-{
-    __u64 value = 0;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    bpf_probe_read_user(&value, size, (const void *)address);
-    return value;
-}
-
 /* Reads a word of the process's size, without a branch. */
 static __always_inline __u64 user_word(const struct python_walk *walk, __u64 address)
 {

@@ -22,6 +22,8 @@ struct registers {
         LOAD(link, link_at, bits);                                                                 \
     }
 
+#define IS_X86_64 (config.registers.sp == 152)
+
 /* Before Linux 5.15, or without BTF, a tick in kernel mode gives the kernel's registers. */
 static __always_inline void read_registers(const void *context, struct registers *found)
 {

@@ -28,17 +28,22 @@ int on_tick(void *context)
         return 0;
     count->taken += is_new;
 
-    struct nb_bpf_sample sample = {.record.tick = {ids >> 32, ids, .number = count->taken},
-                                   .cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK};
+    struct nb_bpf_copied_tick tick = {
+        .sample = {.record.tick = {ids >> 32, .tid = ids},
+                   .cause = is_idle ? NB_BPF_IDLE_TICK : NB_BPF_TICK}};
     struct registers at = {0};
     read_registers(context, &at);
-    __u64 depth = is_idle ? 1 : find_depth(context, &at, &sample);
-    sample.has_frames = python_process() != 0; /* there are not enough tail calls for both walks */
-    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES && at.pc != 0 && !sample.has_frames)
+    struct nb_bpf_stack_end *end = is_idle ? 0 : end_of((__u32)ids);
+    __u64 depth = is_idle ? 1 : find_depth(context, end, &at, &tick.sample);
+    tick.sample.has_frames =
+        python_process() != 0; /* there are not enough tail calls for both walks */
+    if (is_new && depth >= NB_BPF_MIN_WALK_BYTES && at.pc != 0 && !tick.sample.has_frames)
         begin_walk(context, &at, ids);
-    if (!send_copy(context, count, at.sp, depth, &sample))
+    depth = send_tick_pieces(context, count, end, at.sp, depth, &tick.sample);
+    add_probed_calls(&tick);
+    if (!send_copy(context, count, at.sp, depth, &tick))
         count->lost++;
-    else if (sample.has_frames)
+    else if (tick.sample.has_frames)
         walk_python(context, &python_for_tick, count, at.sp);
     return 0;
 }

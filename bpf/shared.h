@@ -23,7 +23,7 @@ struct nb_bpf_registers {
     __u16 zero;
 };
 
-/* A CPU has one perf event for each tier. The first three carry stacks of unknown depth, far pages
+/* A CPU has one perf event for each tier. The first three carry stacks of unknown depth, pieces
  * or an interpreter's frames, and trails. The rest carry stack copies, each about 0.7 times the
  * size of the one before. */
 #define NB_BPF_TIER_COUNT 14
@@ -43,7 +43,8 @@ struct nb_bpf_config {
     __u32 heap_sample_bytes;
     __u32 scope;
     __u8 skip_idle, off_cpu;
-    __u16 has_python;
+    __u8 has_python;
+    __u8 notes_calls; /* the allocator's probes note each call for the ticks */
     __u16 copy_sizes[NB_BPF_TIER_COUNT];
     __u16 far_pages;
     __u8 has_task_registers, reads_kernel;
@@ -57,6 +58,7 @@ enum nb_bpf_cause {
     NB_BPF_ALLOCATION,
     NB_BPF_TICK,
     NB_BPF_IDLE_TICK,
+    NB_BPF_WALKED_TICK,
 };
 
 /* Each reason for taking a stack has its own rate limiter. */
@@ -68,17 +70,37 @@ enum nb_bpf_rate {
     NB_BPF_RATE_COUNT,
 };
 
-/* The stack beyond the largest copy is sent ahead of its sample, as "far pages". */
+/* What perf's copy cannot hold is sent ahead of its sample, in pieces of at most a page: the stack
+ * beyond the largest copy or beyond a page that cannot be read, and other stacks. */
 #define NB_BPF_PAGE_SIZE 4096
 #define NB_BPF_PAGE_LIMIT 16
-#define NB_BPF_PAGE_MAGIC 0xffffffff /* in place of the high half of a sample's kernel depth */
+#define NB_BPF_PIECE_LIMIT (NB_BPF_PAGE_LIMIT + 2) /* with a partial page, and a goroutine */
+#define NB_BPF_PIECE_MAGIC 0xffffffff /* in place of the high half of a sample's kernel depth */
+#define NB_BPF_GOROUTINE_SIZE 104     /* bytes of Go's struct g, up to its saved link register */
 
-struct nb_bpf_page {
+struct nb_bpf_piece {
     __u32 padding; /* not sent: perf's length field takes its place */
     __u32 magic;
-    __u64 tick; /* the number of the tick that the page belongs to */
+    __u16 index; /* from 0 for each sample */
+    __u16 is_goroutine;
+    __u32 size;
     __u64 address;
     __u8 bytes[NB_BPF_PAGE_SIZE];
+};
+
+/* Where a thread has frames that its stack's copy does not reach. */
+enum nb_bpf_extra_kind {
+    NB_BPF_NO_EXTRA,
+    NB_BPF_PAST_HOLE,   /* from `start` up, whenever `origin` cannot be read */
+    NB_BPF_INTERRUPTED, /* from the address at `origin` up, whenever sp is just below `origin` */
+    NB_BPF_GOROUTINE,   /* the top of the stack of the struct g whose address is at `origin` */
+};
+
+struct nb_bpf_extra_stack {
+    __u64 origin, start;
+    __u32 size; /* in bytes */
+    __u16 kind;
+    __u16 word_size; /* of the process */
 };
 
 #define NB_BPF_STACK_END_COUNT 512
@@ -87,6 +109,19 @@ struct nb_bpf_stack_end {
     __u64 address;  /* odd if it is only a lower bound */
     __u64 tid;      /* in the initial namespace; or NB_BPF_REGION_OF a stack that was cut */
     __u64 saved_sp; /* where the kernel saves the thread's user sp; 0 until a tick has found that */
+    struct nb_bpf_extra_stack extra;
+};
+
+/* As nb_probed_call. */
+struct nb_bpf_probed_call {
+    __u64 cfa, return_address;
+};
+
+#define NB_BPF_PROBED_THREAD_COUNT 128
+
+struct nb_bpf_probed_thread {
+    __u64 tid;
+    struct nb_bpf_probed_call calls[2]; /* its latest, and its latest with a return probe */
 };
 
 /* A key for the 1 MiB around an address. Children and new threads often reuse a stack's address. */
@@ -124,10 +159,10 @@ enum nb_bpf_total {
 /* ---- What a sample carries beside the fields that perf adds. It depends on the cause. ---- */
 
 struct nb_bpf_tick {
-    __u32 pid, tid;   /* in the initial pid namespace */
-    __u64 stack_end;  /* the thread's entry in the map `stack_ends`; or 0 */
-    __u64 number;     /* the CPU's count of ticks, which the pages of a deep stack carry too */
-    __u64 is_partial; /* 1 if the ring had room for only the top of the stack */
+    __u32 pid, tid;     /* in the initial pid namespace */
+    __u64 stack_end;    /* the thread's entry in the map `stack_ends`; or 0 */
+    __u64 has_red_zone; /* 1 if it could be read */
+    __u64 is_partial;   /* 1 if the ring had room for only the top of the stack */
 };
 
 struct nb_bpf_wait {
@@ -159,12 +194,25 @@ struct nb_bpf_sample {
     union nb_bpf_record record;
     char thread[16];
     __u8 cause;
-    __u8 has_frames;  /* an interpreter's frames follow */
-    __u16 copied_kib; /* the low bits of the CPU's count; 0 in a tick */
-    __u32 padding;    /* not sent, so that the rest and perf's length are a multiple of 8 */
+    __u8 has_frames : 1;  /* an interpreter's frames follow */
+    __u8 piece_count : 7; /* how many pieces have come before */
+    __u16 copied_kib;     /* the low bits of the CPU's count; 0 in a tick */
+    __u32 padding;        /* not sent, so that the rest and perf's length are a multiple of 8 */
 };
 
 #define NB_BPF_SAMPLE_SIZE (sizeof(struct nb_bpf_sample) - sizeof(__u32))
+
+/* A tick whose stack is copied. Only on x86-64 is there a red zone, the bytes below sp that a
+ * function may use, and elsewhere its place is not sent. */
+struct nb_bpf_copied_tick {
+    struct nb_bpf_sample sample;
+    struct nb_bpf_probed_call calls[2];
+    __u8 red_zone[128];
+    __u64 padding;
+};
+
+#define NB_BPF_COPIED_TICK_SIZE(has_red_zone)                                                      \
+    (sizeof(struct nb_bpf_copied_tick) - ((has_red_zone) ? 4 : 132))
 
 /* An unwind rule. The caller's sp (the CFA) is an offset from sp or from the frame pointer. */
 union nb_bpf_rule {

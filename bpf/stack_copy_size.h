@@ -6,6 +6,7 @@
  * `stack_ends`. A wrong entry can spoil a copy's length, but never give a wrong frame. */
 #pragma once
 
+#include "pieces.h"
 #include "registers.h"
 
 /* In bytes: the usual limit on a stack's size. A thread whose sp is further below an estimated end,
@@ -18,30 +19,6 @@
 #define FIRST_TRIED_TIER (NB_BPF_SHALLOWEST_TIER - 2)
 
 MAP(stack_ends, ARRAY, __u32, struct nb_bpf_stack_end, NB_BPF_STACK_END_COUNT);
-
-MAP(pages, PERCPU_ARRAY, __u32, struct nb_bpf_page, 1);
-
-/* Sends the stack from `from` to `end` in pages, since a perf record cannot exceed 64 KiB. */
-static __always_inline void send_far_pages(void *context, const struct nb_bpf_counts *count,
-                                           __u64 from, __u64 end)
-{
-    __u32 zero = 0;
-    struct nb_bpf_page *page = bpf_map_lookup_elem(&pages, &zero);
-    if (!page)
-        return;
-    page->magic = NB_BPF_PAGE_MAGIC;
-    page->tick = count->taken;
-    page->address = from & -(__u64)NB_BPF_PAGE_SIZE;
-    for (__u64 i = 0; i < NB_BPF_PAGE_LIMIT && page->address < end; i++) {
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (void *)page->address) != 0 ||
-            bpf_perf_event_output(context, &rings,
-                                  count->cpu * NB_BPF_TIER_COUNT + NB_BPF_PAGE_TIER, &page->magic,
-                                  sizeof(*page) - sizeof(page->padding)) != 0)
-            return;
-        page->address += NB_BPF_PAGE_SIZE;
-    }
-}
 
 /* Returns the stack end of `owner`, which is a thread or a region; or NULL. */
 static __always_inline struct nb_bpf_stack_end *end_of(__u64 owner)
@@ -67,10 +44,9 @@ static __always_inline __u64 kernel_word(const void *address)
 }
 
 /* Returns the stack's depth in bytes, or UNKNOWN_DEPTH. Notes in the sample which end was used. */
-static __always_inline __u64 find_depth(void *context, struct registers *at,
-                                        struct nb_bpf_sample *sample)
+static __always_inline __u64 find_depth(void *context, struct nb_bpf_stack_end *end,
+                                        struct registers *at, struct nb_bpf_sample *sample)
 {
-    struct nb_bpf_stack_end *end = end_of(sample->record.tick.tid);
     if (!end)
         return UNKNOWN_DEPTH;
     sample->record.tick.stack_end = end->address;
@@ -87,13 +63,6 @@ static __always_inline __u64 find_depth(void *context, struct registers *at,
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     *at = (struct registers){.sp = kernel_word((const void *)end->saved_sp)};
     return depth_below(end, at->sp);
-}
-
-static __always_inline int is_readable(__u64 address)
-{
-    __u8 byte;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    return bpf_probe_read_user(&byte, sizeof(byte), (const void *)address) == 0;
 }
 
 /* A tier, and the bytes that it copies. */
@@ -127,16 +96,40 @@ static __always_inline __u64 tier_for(__u64 depth)
     return tier;
 }
 
+/* Sends what the copy will not hold. Returns the stack's depth, which a goroutine tells exactly. */
+static __always_inline __u64 send_tick_pieces(void *context, const struct nb_bpf_counts *count,
+                                              const struct nb_bpf_stack_end *end, __u64 sp,
+                                              __u64 depth, struct nb_bpf_sample *sample)
+{
+    struct nb_bpf_piece *piece =
+        end && (end->extra.kind || depth > DEEPEST_COPY) ? begin_pieces(PIECES_OF_TICK) : 0;
+    if (!piece)
+        return depth;
+    struct range range = {0, 0};
+    __u64 exact_end = 0;
+    if (end->extra.kind != NB_BPF_NO_EXTRA)
+        range = find_extra(context, count, piece, &end->extra, sp, &exact_end);
+    depth = exact_end ? (exact_end - sp) | 1 : depth;
+    if (range.end == 0 && depth > DEEPEST_COPY)
+        range = (struct range){(sp + DEEPEST_COPY) & -(__u64)NB_BPF_PAGE_SIZE, sp + depth};
+    send_range(context, count, piece, range);
+    sample->piece_count = piece->index;
+    return depth;
+}
+
 /* Sends the stack, or only its top if the ring is nearly full. False if the ring is full. */
 static __always_inline int send_copy(void *context, const struct nb_bpf_counts *count, __u64 sp,
-                                     __u64 depth, struct nb_bpf_sample *sample)
+                                     __u64 depth, struct nb_bpf_copied_tick *tick)
 {
+    const __u64 size = IS_X86_64 ? NB_BPF_COPIED_TICK_SIZE(1) : NB_BPF_COPIED_TICK_SIZE(0);
     __u64 first = count->cpu * NB_BPF_TIER_COUNT;
     __u64 tier = depth == UNKNOWN_DEPTH ? copy_for_unknown(sp).tier : tier_for(depth);
-    if (config.far_pages > 0 && depth > DEEPEST_COPY)
-        send_far_pages(context, count, sp + DEEPEST_COPY, sample->record.tick.stack_end);
-    if (send_to(context, first + tier, sample, NB_BPF_SAMPLE_SIZE))
+    if (IS_X86_64) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        tick->sample.record.tick.has_red_zone =
+            1 + bpf_probe_read_user(tick->red_zone, sizeof(tick->red_zone),
+                                    (const void *)(sp - sizeof(tick->red_zone)));
+    if (send_to(context, first + tier, &tick->sample, size))
         return 1;
-    sample->record.tick.is_partial = 1;
-    return send_to(context, first + NB_BPF_SHALLOWEST_TIER, sample, NB_BPF_SAMPLE_SIZE);
+    tick->sample.record.tick.is_partial = 1;
+    return send_to(context, first + NB_BPF_SHALLOWEST_TIER, &tick->sample, size);
 }

@@ -138,7 +138,7 @@ static __always_inline void begin_walk(void *context, const struct registers *at
     walk->step_count = walk->read_size = 0;
     walk->trail.sample.record.tick.pid = ids >> 32;
     walk->trail.sample.record.tick.tid = ids;
-    walk->trail.sample.cause = NB_BPF_TICK;
+    walk->trail.sample.cause = NB_BPF_WALKED_TICK;
     bpf_tail_call(context, &programs, NB_BPF_ON_WALK);
 }
 

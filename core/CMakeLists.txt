@@ -10,13 +10,13 @@ module(base lib::nanopb)
 module(os nb_base Threads::Threads)
 
 module(compress nb_base lib::z lib::zstd)
-module(elf nb_os lib::elf lib::mbedcrypto)
+module(elf nb_os lib::mbedcrypto)
 module(profile nb_base)
 
 module(calltree nb_profile Threads::Threads)
 module(process nb_elf)
-module(symbolize nb_calltree nb_elf lib::z $<TARGET_NAME_IF_EXISTS:lib::iberty>)
-module(unwind nb_elf nb_profile)
+module(symbolize nb_calltree nb_compress nb_elf lib::z $<TARGET_NAME_IF_EXISTS:lib::iberty>)
+module(unwind nb_compress nb_elf nb_profile)
 target_include_directories(nb_unwind PUBLIC "${PROJECT_SOURCE_DIR}/bpf")
 module(python nb_unwind)
 
@@ -30,7 +30,7 @@ nanobee_embed(nb_render nb_flame_js "${CMAKE_CURRENT_SOURCE_DIR}/render/flame.js
 nanobee_embed_page(nb_render "${CMAKE_CURRENT_SOURCE_DIR}/render/page")
 module(symdb nb_compress nb_os nb_profile)
 module(probes nb_process nb_symbolize nb_unwind)
-module(sampler nb_probes nb_unwind lib::bpf)
+module(sampler nb_probes nb_unwind lib::bpf lib::elf)
 nanobee_embed_bpf(nb_sampler bpf sampler)
 nanobee_embed_bpf(nb_sampler bpf ksym)
 
@@ -48,5 +48,6 @@ set_property(SOURCE base/cursor.c base/hash_table.c base/string_set.c base/text.
   collect/stack_builder.c elf/block_cache.c sampler/bpf_unwind_rules.c symdb/dedup.c
   profile/profile.c profile/window.c symbolize/list_elf_functions.c symbolize/symbol_lookup.c
   symbolize/symbolizer.c unwind/cfi.c unwind/fde_index.c unwind/rule_cache.c unwind/unwind.c
-  collect/mixed_stack.c python/python.c unwind/code_reader.c unwind/emulate.c unwind/prologue.c
+  collect/mixed_stack.c python/python.c unwind/step.c
+  unwind/analysis/code_reader.c unwind/analysis/emulate.c unwind/analysis/prologue.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

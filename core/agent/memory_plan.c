@@ -36,6 +36,7 @@
 #define TABLES_FOR_CPU_AND_PROBES (1120 * NB_KIB) /* with the table of totals */
 #define TABLES_FOR_PROBES (704 * NB_KIB)          /* with no CPU samples to hold */
 #define DEFAULT_THREADS 512 /* that probes track, even with half the default ring */
+#define LEAST_FAR_PAGES 4   /* for the top of a second stack */
 #define LEAST_FAMILY 128    /* descendants of a command */
 
 #define RING_PER_INTERPRETER (8 * NB_KIB) /* so that the default follows 64 Python processes */
@@ -79,7 +80,8 @@ static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *col
     const size_t scale = scale_of(ring, cpus);
     const size_t threads = NB_MAX(scale / 1024, NB_MIN(scale / 512, DEFAULT_THREADS));
     const bool walks = !collect->copies_all && !tracing->skips_cpu && scale >= LEAST_DEFAULT_RING;
-    const bool has_far_pages =
+    const bool has_pieces = scale > LEAST_DEFAULT_RING && (!tracing->skips_cpu || tracing->off_cpu);
+    const bool has_deep_stacks =
         scale >= DEFAULT_RING && ring > LEAST_DEFAULT_RING && !tracing->skips_cpu;
     return (struct nb_sampler_sizes){
         .sample_ring = ring,
@@ -95,7 +97,9 @@ static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *col
                                     ? (uint32_t)(scale / RING_PER_INTERPRETER)
                                     : 0,
                 .deepest_copy = (uint32_t)NB_MIN(ring / 2 - 2 * NB_KIB, NB_LARGEST_STACK_COPY),
-                .far_pages = has_far_pages ? NB_BPF_PAGE_LIMIT : 0,
+                .far_pages = has_deep_stacks ? NB_BPF_PAGE_LIMIT
+                             : has_pieces    ? LEAST_FAR_PAGES
+                                             : 0,
                 .default_copy = default_copy(ring, scale, frequency_hz),
                 .unread_limit = (uint32_t)ring / 2,
             },

@@ -138,7 +138,7 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
     const struct nb_collector_setup collecting = {
         {setup->config->collect, needs->attributes, needs->optional_attributes, setup->file_limit,
          memory[NB_SHARE_PROCESSES], memory[NB_SHARE_UNWIND], needs->details & NB_DETAIL_ADDRESS,
-         needs->keeps_lines, memory[NB_SHARE_INTERPRETERS]},
+         needs->keeps_lines, memory[NB_SHARE_INTERPRETERS], setup->config->report->debug_folders},
         *region,
         memory[NB_SHARE_STACK_TOTALS],
         setup->plan->sampler,

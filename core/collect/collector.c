@@ -12,6 +12,10 @@
 #define DRAIN_NS NB_NS_PER_S
 #define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found no sample */
 
+/* A thread's first samples show what else its later ones must hold, so a run starts with early
+ * drains. */
+#define FIRST_DRAIN_NS (8 * NB_NS_PER_MS)
+
 #define POLL_NS (250 * NB_NS_PER_MS) /* between readings of the threads' totals */
 
 static const struct nb_collect_config *config_of(const struct nb_collector *collector)
@@ -107,6 +111,7 @@ void nb_collector_start(struct nb_collector *collector, uint64_t now_ns)
     const struct nb_collect_config *config = config_of(collector);
     collector->rate_control = nb_rate_control_start(
         config->cpu_budget_percent, config->frequency_hz, now_ns, nb_clock_cpu_ns());
+    collector->start_ns = now_ns;
     collector->weight_gauge = (struct nb_gauge){collector->rate_control.max_weight, 1, 0};
     collector->poll_ns = collector->threads.table.gauge.capacity > 0 ? now_ns + POLL_NS : NB_NEVER;
     nb_sampler_run(&collector->sampler, true);
@@ -126,7 +131,6 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         collector->setup.on_filling(collector->setup.context, sample->time_ns);
     if (sample->cause == NB_BPF_TICK) {
         nb_stack_builder_add(builder, sample, in_gap);
-        nb_sampler_update_stack_end(&collector->sampler, sample, builder->extent);
         return;
     }
     const enum nb_type type = sample->cause == NB_BPF_WAIT    ? NB_TYPE_OFF_CPU
@@ -168,6 +172,8 @@ uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_
     const uint64_t period_ns = NB_NS_PER_S / config_of(collector)->frequency_hz;
     const uint64_t room = collector->builder.window->gauge.capacity / FILLING_FRACTION;
     uint64_t pause_ns = collector->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
+    if (!collector->was_idle || now_ns - collector->start_ns < DRAIN_NS / 4)
+        pause_ns = NB_MIN(pause_ns, FIRST_DRAIN_NS + (now_ns - collector->start_ns) / 2);
     if (collector->sampler.weight > 1)
         pause_ns = NB_MIN(pause_ns, room * period_ns / collector->setup.cpu_count);
     return NB_MIN(now_ns + pause_ns, collector->poll_ns);
@@ -209,6 +215,7 @@ void nb_collector_close_window(struct nb_collector *collector, uint64_t now_ns, 
 {
     struct nb_window *window = collector->builder.window;
     window->end_ns = NB_MAX(window->end_ns, now_ns);
+    nb_processes_find_jit_maps(&collector->builder.processes);
     if (!nb_tracing_is_on(&config_of(collector)->tracing))
         return;
     nb_thread_totals_close(&collector->threads, window->end_ns);

@@ -34,6 +34,7 @@ struct nb_collector {
     struct nb_live_allocations allocations;
     struct nb_rate_control rate_control;
     struct nb_gauge weight_gauge;
+    uint64_t start_ns;
     uint64_t poll_ns;        /* when the threads' totals are next read; or NB_NEVER */
     bool was_idle;           /* the last drain found no sample */
     bool has_target_changed; /* the last drain may have found a change of the target */

@@ -1,9 +1,6 @@
 #include "collect/mixed_stack.h"
 
-#include <sys/uio.h>
-
-/* In bytes: the furthest that a frame may lie beyond the end of a truncated native stack. */
-#define LARGEST_STACK (8 * NB_MIB)
+#include "os/process_memory.h"
 
 /* The interpreter's frames, leaf first. The last is a mark unless the stack is whole. */
 struct interpreted {
@@ -16,14 +13,9 @@ struct interpreted {
 
 /* ---- Reading the frames ---- */
 
-/* A read stops at the first page that is not mapped. */
 static size_t read_memory(const void *pid, uint64_t address, void *buffer, size_t size)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    const struct iovec remote = {(void *)(uintptr_t)address, size};
-    const ssize_t got =
-        process_vm_readv(*(const pid_t *)pid, &(struct iovec){buffer, size}, 1, &remote, 1, 0);
-    return (size_t)NB_MAX(got, 0);
+    return nb_process_memory_read(*(const uint32_t *)pid, address, buffer, size);
 }
 
 static struct nb_source memory_of(const struct nb_mixing *mixing)
@@ -186,7 +178,7 @@ static bool place_by_address(const struct nb_mixing *mixing, const struct nb_nat
         while (place + 1 < native->count && native->stack_pointers[place + 1] <= address)
             place++;
         const bool is_beyond = place + 1 >= native->count;
-        if (address - native->stack_pointers[place] > LARGEST_STACK ||
+        if (address - native->stack_pointers[place] > NB_LARGEST_STACK ||
             (is_beyond
                  ? native->is_whole
                  : !is_in_binary(&native->frames[place], mixing->process, mixing->executables)))

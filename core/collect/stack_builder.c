@@ -1,6 +1,7 @@
 #include "collect/stack_builder.h"
 
 #include "base/text.h"
+#include "collect/stack_hints.h"
 
 #include <stdio.h>
 
@@ -17,11 +18,18 @@ size_t nb_stack_builder_interpreters_size(const struct nb_collect_config *config
                : 0;
 }
 
+static bool open_debug_file(void *files, const struct nb_elf *elf, struct nb_elf *debug)
+{
+    return nb_debug_file_find(files, elf, debug);
+}
+
 void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_builder_setup setup,
                            struct nb_sampler *sampler)
 {
     const struct nb_collect_config *config = setup.config;
-    *builder = (struct nb_stack_builder){.config = config, .kernel_rules = &sampler->kernel_rules};
+    *builder = (struct nb_stack_builder){.config = config,
+                                         .debug_files = {setup.debug_folders, .is_hurried = true},
+                                         .sampler = sampler};
     builder->keeps_addresses = setup.keeps_addresses;
     builder->attributes = setup.attributes | 1U << NB_THREAD_NAME;
     if (config->group_by_process)
@@ -45,6 +53,8 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
                                            config->service_source == NB_SERVICE_FROM_SCRIPT},
                       nb_sampler_unread_changes(sampler));
     nb_rule_cache_init(&builder->rules, &setup.for_unwinding);
+    builder->rules.sources.debug_files =
+        (struct nb_debug_file_finder){open_debug_file, &builder->debug_files};
     nb_interpreters_init(&builder->interpreters, &setup.for_interpreters, &builder->processes,
                          sampler);
     builder->keeps_lines = setup.keeps_lines;
@@ -75,20 +85,29 @@ struct space {
     struct nb_stack_builder *builder;
     struct nb_process *process;
     const struct nb_raw_sample *sample;
+    const struct nb_arch *arch;
     struct nb_interpreted_process *interpreted; /* or NULL */
     bool is_after_loop; /* the previous frame was in its interpreter's loop */
     uint64_t *stack_pointers;
 };
 
-/* Keeps the address only if a perf map may name it, since a JIT makes new addresses without end. */
-static void locate_generated(const struct space *space, uint64_t address, struct nb_frame *frame)
+/* A JIT makes new addresses without end. So while its process has no perf map, as when the map is
+ * to be written at exit, addresses are kept only in the first half of the window's table. */
+static void locate_generated(const struct space *space, const struct nb_mapping *mapping,
+                             uint64_t address, struct nb_resolved_address *resolved)
 {
-    struct nb_processes *processes = &space->builder->processes;
-    uint32_t map = nb_processes_jit_map(processes, space->process, space->sample->time_ns);
-    if (map == NB_NONE)
+    struct nb_stack_builder *builder = space->builder;
+    const struct nb_window *window = builder->window;
+    nb_generated_code_open(&builder->generated, space->sample->pid, space->arch, mapping,
+                           2 * window->starts + builder->pin % 2, resolved);
+    const uint32_t map =
+        nb_processes_jit_map(&builder->processes, space->process, space->sample->time_ns);
+    const bool has_room = space->sample->cause == NB_BPF_TICK &&
+                          window->frames.count < window->frames.gauge.capacity / 2;
+    if (map == NB_NONE || !(space->process->has_jit_map || has_room))
         return;
-    nb_executables_use(&processes->executables, map, space->builder->pin);
-    *frame = (struct nb_frame){address, 0, (uint16_t)map, .kind = NB_FRAME_JIT};
+    nb_executables_use(&builder->processes.executables, map, builder->pin);
+    resolved->frame = (struct nb_frame){address, 0, (uint16_t)map, .kind = NB_FRAME_JIT};
 }
 
 static bool locate(void *context, uint64_t address, struct nb_resolved_address *resolved)
@@ -102,9 +121,13 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
     *resolved = (struct nb_resolved_address){.frame = nb_frame_mark(NB_FRAME_ANONYMOUS)};
     const bool is_after_loop = space->is_after_loop;
     space->is_after_loop = false;
+    if (nb_mapping_is_probe_page(mapping)) {
+        resolved->frame = nb_frame_mark(NB_FRAME_PROBE);
+        return true;
+    }
     if (mapping->executable == NB_NONE) {
         resolved->is_trampoline = is_after_loop; /* as under python -X perf */
-        locate_generated(space, address, &resolved->frame);
+        locate_generated(space, mapping, address, resolved);
         return true;
     }
 
@@ -124,7 +147,7 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
         else if (NB_WITH_PYTHON && !file->is_no_interpreter)
             nb_interpreters_inspect(&space->builder->interpreters, space->sample->pid, mapping);
     } else if (strncmp(file->name, "memfd:", 6) == 0) { /* JIT code in a shared mapping */
-        locate_generated(space, address, &resolved->frame);
+        locate_generated(space, mapping, address, resolved);
     }
     return true;
 }
@@ -132,7 +155,7 @@ static bool locate(void *context, uint64_t address, struct nb_resolved_address *
 static void add_kernel_rule(void *context, const struct nb_unwind_step *step)
 {
     const struct space *space = context;
-    nb_kernel_rules_add(space->builder->kernel_rules, &NB_ARCH_NATIVE,
+    nb_kernel_rules_add(&space->builder->sampler->kernel_rules, &NB_ARCH_NATIVE,
                         space->sample->record.tick.pid, step);
 }
 
@@ -142,16 +165,21 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capt
 {
     struct nb_stack_builder *builder = space->builder;
     struct nb_address_space lookups = {locate, space, NULL, space->stack_pointers};
-    if (capture->trail.steps && nb_unwind(&builder->rules, capture, lookups, frames, count,
-                                          &builder->extent) == NB_UNWIND_WHOLE) {
+    struct nb_stack_extent extent;
+    if (capture->trail.steps &&
+        nb_unwind(&builder->rules, capture, lookups, frames, count, &extent) == NB_UNWIND_WHOLE) {
         builder->counts.walked += space->sample->weight;
         return NB_UNWIND_WHOLE;
     }
-    if (builder->kernel_rules->sets && !space->sample->has_frames &&
+    if (builder->sampler->kernel_rules.sets && !space->sample->has_frames &&
         space->sample->cause == NB_BPF_TICK && capture->arch == &NB_ARCH_NATIVE &&
         (capture->trail.steps || capture->stack_size >= NB_BPF_MIN_WALK_BYTES))
         lookups.on_step = add_kernel_rule;
-    return nb_unwind(&builder->rules, capture, lookups, frames, count, &builder->extent);
+    const enum nb_unwind_end end =
+        nb_unwind(&builder->rules, capture, lookups, frames, count, &extent);
+    if (!space->sample->has_only_sp_and_pc)
+        nb_stack_hints_update(builder->sampler, space->sample, capture->arch, extent);
+    return end;
 }
 
 static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame *frames)
@@ -169,21 +197,29 @@ static enum nb_unwind_end user_frames(struct space *space, struct nb_frame *fram
     const struct nb_raw_sample *sample = space->sample;
     const struct nb_arch *native = &NB_ARCH_NATIVE;
     bool is_native = sample->registers_are_64 == (native->word_size == 8);
-    struct nb_stack_capture capture = {.arch =
-                                           is_native || !native->compat ? native : native->compat,
-                                       .in_kernel = sample->in_kernel,
-                                       .signature_bits = nb_arch_signature_bits(),
-                                       .stack = sample->stack,
-                                       .stack_size = sample->stack_size,
-                                       .stack_was_cut = sample->stack_was_cut,
-                                       .far = sample->far,
-                                       .trail = sample->trail,
-                                       .keeps_only_functions = !space->builder->keeps_addresses};
+    struct nb_stack_capture capture = {
+        .arch = is_native || !native->compat ? native : native->compat,
+        .in_kernel = sample->in_kernel,
+        .signature_bits = nb_arch_signature_bits(),
+        .stack = sample->stack,
+        .stack_size = sample->stack_size,
+        .stack_was_cut = sample->stack_was_cut,
+        .red_zone = sample->red_zone,
+        .probed_calls = {sample->probed_calls[0], sample->probed_calls[1]},
+        .trail = sample->trail,
+        .keeps_only_functions = !space->builder->keeps_addresses};
     if (sample->has_only_sp_and_pc) {
         capture.registers = (struct nb_registers){sample->registers[1], .known = 1U << native->sp};
         capture.registers.value[native->sp] = sample->registers[0];
     } else {
         capture.arch->from_perf(sample->registers, &capture.registers);
+    }
+    space->arch = capture.arch;
+    capture.red_zone.address = capture.registers.value[capture.arch->sp] - capture.red_zone.size;
+    if (sample->pieces) {
+        capture.pieces = sample->pieces->stacks;
+        capture.piece_count = sample->pieces->stack_count;
+        capture.goroutine = sample->pieces->goroutine;
     }
 
     /* Another CPU wrote the copy, so unwinding would otherwise miss the cache at every frame. */
@@ -232,7 +268,6 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
                        struct nb_frame *frames)
 {
     size_t count = kernel_frames(sample, frames);
-    builder->extent.address = 0;
     if (!has_user_side(sample, process)) {
         builder->counts.kernel_only += sample->weight;
         if (count == 0)
@@ -241,9 +276,9 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
     }
 
     uint64_t stack_pointers[NB_USER_FRAME_LIMIT];
-    struct space space = {builder, process,
-                          sample,  nb_interpreters_find(&builder->interpreters, sample),
-                          false,   stack_pointers};
+    struct space space = {builder, process, sample,
+                          .interpreted = nb_interpreters_find(&builder->interpreters, sample),
+                          .stack_pointers = stack_pointers};
     struct nb_native_stack stack = {frames + count, 0, NB_STACK_LIMIT - count, stack_pointers,
                                     false};
     stack_pointers[0] = 0;

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "collect/config.h"
+#include "collect/generated_code.h"
 #include "collect/mixed_stack.h"
 #include "profile/label.h"
 #include "profile/stack_totals.h"
 #include "sampler/sampler.h"
+#include "symbolize/debug_file.h"
 
 /* What became of the stacks, counted in samples. */
 struct nb_stack_counts {
@@ -29,8 +31,9 @@ struct nb_stack_builder {
     struct nb_interpreters interpreters;
     struct nb_frame_cache *frame_cache;
     struct nb_rule_cache rules;
-    struct nb_kernel_rules *kernel_rules; /* borrowed from the sampler */
-    struct nb_stack_extent extent;        /* of the latest sample */
+    struct nb_debug_files debug_files;
+    struct nb_generated_code generated; /* the latest that a frame was in */
+    struct nb_sampler *sampler;         /* borrowed */
 
     struct nb_window *window;
     uint8_t pin;                         /* the window's bit in the table of executables */
@@ -47,6 +50,7 @@ struct nb_stack_builder_setup {
     bool keeps_addresses; /* the sinks want each frame's own address, and not only its function */
     bool keeps_lines;
     struct nb_arena for_interpreters;
+    const char *const *debug_folders; /* as in nb_debug_files */
 };
 
 /* Returns the bytes that `for_interpreters` must have. */

@@ -1,7 +1,6 @@
 #include "elf/block_cache.h"
 
 #include "base/hash_index.h"
-#include "os/file.h"
 
 void nb_block_cache_init(struct nb_block_cache *blocks, struct nb_arena *arena, size_t size)
 {
@@ -18,8 +17,8 @@ static size_t read_cached(const void *context, uint64_t offset, void *buffer, si
     if (block->serial != file->serial || block->number != key[1]) {
         block->serial = file->serial;
         block->number = key[1];
-        block->size = (uint32_t)nb_file_read_at(file->elf->fd, block->number * NB_BLOCK_SIZE,
-                                                block->bytes, NB_BLOCK_SIZE);
+        block->size = (uint32_t)nb_elf_read_at(file->elf, block->number * NB_BLOCK_SIZE,
+                                               block->bytes, NB_BLOCK_SIZE);
     }
 
     size_t inside = offset % NB_BLOCK_SIZE;

@@ -20,6 +20,9 @@ struct nb_block_cache {
     uint32_t count;
 };
 
+/* A file's serial is below this. The serials from here on stand for bytes that are in no file. */
+#define NB_SERIAL_LIMIT (UINT32_C(1) << 30)
+
 struct nb_cached_file {
     const struct nb_block_cache *blocks;
     const struct nb_elf *elf;

@@ -1,7 +1,7 @@
 /* Where things are in an ELF file: its code, its unwind data and its symbol tables.
  *
- * libelf reads the headers and is then closed. The tables stay in the file, and are read through a
- * cursor. A file with no section headers is described from its program headers. */
+ * The tables stay in the file, and are read through a cursor. A file with no section headers is
+ * described from its program headers. */
 #pragma once
 
 #include "base/cursor.h"
@@ -24,21 +24,28 @@ struct nb_elf {
     int fd; /* borrowed */
     uint16_t machine;
     bool is_64;
-    bool has_python_section;   /* .PyRuntime, which CPython has from 3.10 on */
-    uint32_t debuglink_offset; /* of .gnu_debuglink, or 0 */
-    uint32_t gnu_hash_offset;  /* of the hash table for `dynsym`, or 0 */
+    bool has_sections : 1;
+    bool has_python_section : 1;         /* .PyRuntime, which CPython has from 3.10 on */
+    bool has_mini_debug_info : 1;        /* .gnu_debugdata */
+    bool has_compressed_debug_frame : 1; /* `debug_frame` is then absent */
+    uint32_t debuglink_offset;           /* of .gnu_debuglink, or 0 */
+    uint32_t gnu_hash_offset;            /* of the hash table for `dynsym`, or 0 */
+    uint32_t plt_offset, plt_size;       /* of all the sections of stubs */
+    const struct nb_source *source;      /* if it is not NULL, it is read in place of `fd` */
     uint64_t entry;
     struct nb_elf_span code[NB_ELF_CODE_SEGMENTS];
     struct nb_elf_span eh_frame, eh_frame_hdr, debug_frame, exidx;
     struct nb_elf_symbols symtab, dynsym;
-    struct nb_elf_span gopclntab; /* `address` is that of .text, the base of its entries */
+    struct nb_elf_span gopclntab; /* `address` is where Go's code starts, or 0 if that is unknown */
 };
 
 /* False if the file is not little-endian ELF with code in it. */
 NB_MUST_CHECK bool nb_elf_read(int fd, struct nb_elf *elf);
 
-/* Reads a debug file, whose code has been stripped out. False unless the file has a .symtab. */
+/* These read a debug file, whose code has been stripped out. False unless the file has a .symtab.
+ * The second keeps the pointer to `source`. */
 NB_MUST_CHECK bool nb_elf_read_symbols(int fd, struct nb_elf *elf);
+NB_MUST_CHECK bool nb_elf_read_symbols_from(const struct nb_source *source, struct nb_elf *elf);
 
 /* Returns the code segment that holds an ELF virtual address, or NULL. */
 const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t address);
@@ -47,8 +54,8 @@ const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t a
 NB_MUST_CHECK bool nb_elf_address_of(const struct nb_elf *elf, uint64_t offset, uint64_t *address);
 NB_MUST_CHECK bool nb_elf_offset_of(const struct nb_elf *elf, uint64_t address, uint64_t *offset);
 
-/* Reads how many bytes of its code section lie from `address` on; UINT64_MAX if it is in none. */
-uint64_t nb_elf_rest_of_section(const struct nb_elf *elf, uint64_t address);
+/* Reads the file's bytes, and returns how many it has read. */
+size_t nb_elf_read_at(const struct nb_elf *elf, uint64_t offset, void *buffer, size_t size);
 
 /* The file's bytes for a cursor, uncached, as for one pass over a table. It keeps the pointer. */
 struct nb_source nb_elf_source(const struct nb_elf *elf);

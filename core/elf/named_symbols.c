@@ -1,6 +1,6 @@
 #include "elf/named_symbols.h"
 
-#include "os/file.h"
+#include "elf/headers.h"
 
 #include <elf.h>
 
@@ -24,7 +24,7 @@ static struct nb_named_symbol read_symbol(const struct nb_elf *elf,
     nb_cursor_read(cursor, &raw, symbol_size(elf));
     const bool is_defined = (elf->is_64 ? raw.wide.st_shndx : raw.narrow.st_shndx) != SHN_UNDEF;
     const uint64_t offset = (uint64_t)table->names_offset + raw.wide.st_name;
-    name[is_defined ? nb_file_read_at(elf->fd, offset, name, NAME_SIZE - 1) : 0] = '\0';
+    name[is_defined ? nb_elf_read_at(elf, offset, name, NAME_SIZE - 1) : 0] = '\0';
     return elf->is_64 ? (struct nb_named_symbol){raw.wide.st_value, raw.wide.st_size}
                       : (struct nb_named_symbol){raw.narrow.st_value, raw.narrow.st_size};
 }
@@ -83,27 +83,9 @@ void nb_elf_search_symbols(const struct nb_elf *elf, const char *const *names, s
 
 uint64_t nb_elf_number_at(const struct nb_elf *elf, uint64_t address, size_t size)
 {
-    uint8_t buffer[512];
-    const size_t word = elf->is_64 ? 8 : 4;
-    struct nb_cursor cursor =
-        nb_cursor_open(nb_elf_source(elf), 0, UINT32_MAX, buffer, sizeof(buffer));
-    cursor.offset = elf->is_64 ? offsetof(Elf64_Ehdr, e_phoff) : offsetof(Elf32_Ehdr, e_phoff);
-    const uint64_t table = nb_cursor_le(&cursor, word);
-    cursor.offset = elf->is_64 ? offsetof(Elf64_Ehdr, e_phnum) : offsetof(Elf32_Ehdr, e_phnum);
-    const uint64_t count = nb_cursor_le(&cursor, 2);
-
-    /* In both classes, the type is followed by the offset, two addresses and the size, a word each.
-     */
-    for (uint64_t i = 0; i < count && !cursor.failed; i++) {
-        cursor.offset = table + i * (elf->is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
-        const uint32_t type = (uint32_t)nb_cursor_le(&cursor, word);
-        const uint64_t offset = nb_cursor_le(&cursor, word);
-        const uint64_t inside = address - nb_cursor_le(&cursor, word);
-        nb_cursor_skip(&cursor, word);
-        if (type == PT_LOAD && inside < nb_cursor_le(&cursor, word)) {
-            cursor.offset = offset + inside;
-            return nb_cursor_le(&cursor, size);
-        }
-    }
-    return 0;
+    struct nb_elf_headers headers;
+    if (!nb_elf_headers_open(&headers, elf))
+        return 0;
+    return nb_cursor_le(nb_elf_headers_seek(&headers, nb_elf_rest_of_segment(&headers, address)),
+                        size);
 }

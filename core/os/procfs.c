@@ -18,6 +18,15 @@ static bool read_field(const char **at, unsigned base, char separator, uint64_t 
     return true;
 }
 
+void nb_map_hide_shared_memory(struct nb_map *map)
+{
+    static const char *const starts[] = {"/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem:"};
+    for (size_t i = 0; i < NB_COUNT(starts); i++) {
+        if (strncmp(map->path, starts[i], strlen(starts[i])) == 0)
+            map->inode = 0;
+    }
+}
+
 /* Parses "7f3a1c428000-7f3a1c57d000 r-xp 00026000 fe:00 1234    /usr/lib/libc.so.6". */
 static bool parse_map(const char *at, struct nb_map *map)
 {
@@ -34,6 +43,7 @@ static bool parse_map(const char *at, struct nb_map *map)
         return false;
     map->device = makedev((unsigned)major, (unsigned)minor);
     map->path = at + strspn(at, " ");
+    nb_map_hide_shared_memory(map);
     return map->start < map->end;
 }
 

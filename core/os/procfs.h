@@ -11,6 +11,10 @@ struct nb_map {
     const char *path;       /* may end in " (deleted)" */
 };
 
+/* The kernel lists shared anonymous memory as a file. This gives it an inode of 0, as other memory
+ * has. */
+void nb_map_hide_shared_memory(struct nb_map *map);
+
 /* Reads the next executable range from an open /proc/PID/maps. The path points into `lines`. */
 NB_MUST_CHECK bool nb_procfs_next_map(struct nb_lines *lines, struct nb_map *map);
 

@@ -1,6 +1,7 @@
 #include "process/executables.h"
 
 #include "base/text.h"
+#include "elf/block_cache.h"
 
 #include <string.h>
 
@@ -32,11 +33,12 @@ static bool is_older(const struct nb_executables *table, uint32_t a, uint32_t b)
     return table->uses - table->entries[a].last_used > table->uses - table->entries[b].last_used;
 }
 
-/* Skips serials in use: they wrap after 2^32 files, within weeks at a thousand execs a second. */
+/* Skips serials in use: they wrap after 2^30 files, within weeks at a thousand execs a second. */
 static uint32_t next_serial(struct nb_executables *table)
 {
     for (bool is_taken = true; is_taken;) {
-        is_taken = ++table->last_serial == 0;
+        table->last_serial = (table->last_serial + 1) % NB_SERIAL_LIMIT;
+        is_taken = table->last_serial == 0;
         for (uint32_t id = 0; id < table->gauge.peak; id++)
             is_taken |= table->entries[id].serial == table->last_serial;
     }

@@ -212,6 +212,8 @@ uint32_t nb_process_table_map(struct nb_processes *table, struct nb_process *pro
 {
     struct nb_mapping mapping = {map->start, map->end, map->inode ? map->offset : 0, NB_NONE, 0};
     nb_process_table_unmap(table, process, map->start, map->end);
+    if (map->inode == 0 && strcmp(map->path, "[uprobes]") == 0)
+        mapping.offset = NB_PROBE_PAGE_OFFSET;
     if (map->inode == 0 && strcmp(map->path, "[vdso]") == 0)
         mapping.executable = nb_executables_acquire(&table->executables, tid, map, time_ns);
     while (mapping.executable == NB_NONE && map->inode != 0) {

@@ -7,6 +7,7 @@
 
 #include "process/change.h"
 #include "process/executables.h"
+#include "process/perf_map_file.h"
 #include "process/service_names.h"
 
 /* Which new processes are tracked. */
@@ -32,6 +33,14 @@ struct nb_mapping {
     uint32_t next;
 };
 
+/* As an anonymous mapping's offset: it is the kernel's page for uprobes. */
+#define NB_PROBE_PAGE_OFFSET 1
+
+static inline bool nb_mapping_is_probe_page(const struct nb_mapping *mapping)
+{
+    return mapping->executable == NB_NONE && mapping->offset == NB_PROBE_PAGE_OFFSET;
+}
+
 static inline bool nb_mapping_is_open(const struct nb_mapping *mapping)
 {
     return mapping->executable < NB_CLOSED_FILE;
@@ -45,13 +54,15 @@ static inline bool nb_mapping_is_closed(const struct nb_mapping *mapping)
 struct nb_process {
     uint32_t pid; /* 0 while unused */
     uint32_t mappings;
-    uint32_t program;        /* its executable, or NB_NONE */
-    uint32_t jit_map;        /* its perf map's id among the executables, or NB_NONE */
+    uint32_t program; /* its executable, or NB_NONE */
+    uint32_t jit_map; /* its perf map's id among the executables, or NB_NONE */
+    struct nb_jit_map_owner jit_owner;
     uint32_t jit_retry_s;    /* when to look for a missing perf map again */
     struct nb_groups groups; /* inherited from the parent until they have been read */
     uint16_t script;         /* in the services' names, or NB_SERVICE_NONE */
     bool knows_groups, knows_script;
     bool exited;
+    bool has_jit_map;  /* otherwise the entry `jit_map` is an empty file for now */
     bool in_exec;      /* its registers may still be those of the old program */
     bool incomplete;   /* a mapping found no room */
     bool has_remapped; /* it has been seen to map something where a file was */

@@ -1,11 +1,12 @@
 #include "process/processes.h"
 
 #include "base/text.h"
-#include "process/perf_map_file.h"
 #include "process/proc_maps.h"
 #include "process/script.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 static enum nb_membership membership_of(const struct nb_processes *table, uint32_t pid)
 {
@@ -186,17 +187,37 @@ const struct nb_mapping *nb_processes_locate(struct nb_processes *table, struct 
     return mapping && !nb_mapping_is_closed(mapping) ? mapping : NULL;
 }
 
+/* The reporter may be reading the entry, so the map takes over the empty file's descriptor. */
+static void look_for_jit_map(struct nb_processes *table, struct nb_process *process)
+{
+    if (process->jit_map == NB_NONE || process->has_jit_map)
+        return;
+    int fd = nb_jit_map_open(process->pid, &process->jit_owner);
+    process->has_jit_map =
+        fd >= 0 && dup3(fd, table->executables.entries[process->jit_map].elf.fd, O_CLOEXEC) >= 0;
+    nb_close(&fd);
+}
+
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
                               uint64_t now_ns)
 {
-    uint32_t now_s = (uint32_t)(now_ns / NB_NS_PER_S);
-    if (process->jit_map == NB_NONE && now_s >= process->jit_retry_s) {
-        int fd = nb_jit_map_open(process->pid);
-        if (fd >= 0)
-            process->jit_map = nb_executables_adopt(&table->executables, fd, "[jit]");
-        process->jit_retry_s = now_s + 1;
-    }
+    const uint32_t now_s = (uint32_t)(now_ns / NB_NS_PER_S);
+    if (now_s < process->jit_retry_s)
+        return process->jit_map;
+    process->jit_retry_s = now_s + 1;
+    if (process->jit_map == NB_NONE)
+        process->jit_map = nb_executables_adopt(&table->executables,
+                                                open("/dev/null", O_RDONLY | O_CLOEXEC), "[jit]");
+    look_for_jit_map(table, process);
     return process->jit_map;
+}
+
+void nb_processes_find_jit_maps(struct nb_processes *table)
+{
+    for (struct nb_process *p = table->entries; p < table->entries + table->gauge.peak; p++) {
+        if (p->pid != 0)
+            look_for_jit_map(table, p);
+    }
 }
 
 static bool maps_stale_file(const struct nb_processes *table, const struct nb_process *process)

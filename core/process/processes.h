@@ -34,7 +34,11 @@ struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_proce
 /* The name of the script that the process interprets; NULL if there is none, or it is unknown. */
 const char *nb_processes_script(struct nb_processes *table, struct nb_process *process);
 
-/* Returns the id of the process's perf map, or NB_NONE. A missing map is retried once a second. */
+/* Looks once more for the perf maps that are missing, since some are written only at exit. */
+void nb_processes_find_jit_maps(struct nb_processes *table);
+
+/* Returns the id of the process's perf map, or NB_NONE. An empty file stands in for a missing map,
+ * which is looked for once a second. */
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
                               uint64_t now_ns);
 

@@ -22,6 +22,7 @@ enum nb_frame_kind {
                         nb_window_name_frame */
     /* The rest are marks, with no address. */
     NB_FRAME_ANONYMOUS, /* code that no file backs, as a JIT makes */
+    NB_FRAME_PROBE,     /* the page on which the kernel runs what a uprobe has replaced */
     NB_FRAME_UNKNOWN,   /* code in no mapping that we know of */
     NB_FRAME_TRUNCATED, /* the callers are missing */
     NB_FRAME_DROPPED,   /* there was no room to keep the stack */
@@ -52,9 +53,8 @@ static inline struct nb_frame nb_frame_mark(enum nb_frame_kind kind)
 static inline const char *nb_frame_mark_name(enum nb_frame_kind kind)
 {
     static const char *const names[] = {
-        [NB_FRAME_ANONYMOUS] = "[anonymous]",
-        [NB_FRAME_UNKNOWN] = "[unknown]",
-        [NB_FRAME_TRUNCATED] = "[truncated]",
+        [NB_FRAME_ANONYMOUS] = "[anonymous]", [NB_FRAME_PROBE] = "[uprobes]",
+        [NB_FRAME_UNKNOWN] = "[unknown]",     [NB_FRAME_TRUNCATED] = "[truncated]",
         [NB_FRAME_DROPPED] = "[dropped]",
     };
     return names[kind];

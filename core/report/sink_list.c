@@ -34,6 +34,8 @@ static void init_context(struct nb_sink_context *context, struct nb_sinks_setup 
     nb_symbolizer_init(&context->symbolizer, &setup->for_names, setup->model, setup->sources,
                        &context->guard);
     context->symbolizer.debug_files.folders = config->debug_folders;
+    context->symbolizer.scratch =
+        setup->for_profile; /* a profile is built after its names are found */
     nb_profile_init(&context->profile, &setup->for_profile, setup->model->gauge.capacity,
                     &context->symbolizer.string_table);
 }

@@ -31,6 +31,8 @@ void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
     nb_stats_count(stats, NB_DROPPED, context->config->exports ? "export_failed" : "write_failed",
                    sinks->too_large);
     nb_stats_count(stats, "stacks", "dropped", sinks->without_stack);
+    nb_stats_count(stats, "stacks", "unread_mini_debug_infos",
+                   context->symbolizer.unread_mini_debug_infos);
     nb_stats_count(stats, "", "skipped_log_lines", nb_log_skipped_lines());
     nb_stats_table(stats, "reporter_heap_bytes", sinks->heap->gauge);
     nb_stats_table(stats, "name_bytes", context->symbolizer.string_table.strings.gauge);

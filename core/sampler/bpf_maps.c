@@ -37,6 +37,13 @@ bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd)
     return bpf_map_update_elem(programs->cgroup, &(uint32_t){0}, &fd, BPF_ANY) == 0;
 }
 
+struct nb_bpf_stack_end nb_programs_stack_end(const struct nb_programs *programs, uint32_t tid)
+{
+    struct nb_bpf_stack_end end = {0};
+    bpf_map_lookup_elem(programs->stack_ends, &(uint32_t){tid % NB_BPF_STACK_END_COUNT}, &end);
+    return end.tid == tid ? end : (struct nb_bpf_stack_end){.tid = tid};
+}
+
 void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf_stack_end end)
 {
     bpf_map_update_elem(programs->stack_ends, &(uint32_t){end.tid % NB_BPF_STACK_END_COUNT}, &end,

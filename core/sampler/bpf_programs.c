@@ -99,6 +99,19 @@ static bool is_needed(enum nb_program program, const struct nb_tracing *tracing,
     }
 }
 
+/* As enum piece_buffer in bpf/pieces.h. */
+static uint32_t piece_buffers(const struct nb_tracing *tracing, const struct nb_map_sizes *sizes)
+{
+    return sizes->far_pages > 0 ? 1 + tracing->off_cpu : 0;
+}
+
+/* The users' own probes use the kernel's page too, and a tick there must not get the allocator's
+ * caller. */
+static bool notes_calls(const struct nb_tracing *tracing)
+{
+    return tracing->heap && !tracing->skips_cpu && tracing->event_count == 0;
+}
+
 size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing,
                         const struct nb_map_sizes *sizes)
 {
@@ -118,9 +131,11 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
         (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
         (size_t)sizes->allocations * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
                                       sizeof(struct nb_bpf_allocation_weight)) +
+        (notes_calls(tracing) ? NB_BPF_PROBED_THREAD_COUNT * sizeof(struct nb_bpf_probed_thread)
+                              : 0) +
         (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
     size_t for_a_cpu = 256 + (NB_BPF_TIER_COUNT - 1) * EVENT_COST +
-                       (sizes->far_pages ? sizeof(struct nb_bpf_page) : 0) +
+                       piece_buffers(tracing, sizes) * sizeof(struct nb_bpf_piece) +
                        (sizes->rule_sets ? WALK_SIZE : 0) +
                        (sizes->interpreters ? PYTHON_WALK_SIZE : 0);
     return nb_round_up(pages * nb_page_size() + possible_cpus * for_a_cpu + maps, nb_page_size());
@@ -173,6 +188,7 @@ static struct nb_bpf_config configure(const struct nb_target *target,
         .scope = scopes[target->scope],
         .skip_idle = target->skip_idle,
         .off_cpu = tracing->off_cpu,
+        .notes_calls = notes_calls(tracing),
     };
 }
 
@@ -204,7 +220,8 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "family", has_family ? sizes->family : 0);
     size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
     size_map(object, "running", nb_tracing_is_on(tracing));
-    size_map(object, "pages", sizes->far_pages > 0);
+    size_map(object, "pieces", piece_buffers(tracing, sizes));
+    size_map(object, "probed_threads", notes_calls(tracing) ? NB_BPF_PROBED_THREAD_COUNT : 0);
     size_map(object, "rules", attempt->walks ? sizes->rule_sets : 0);
     size_map(object, "walks", attempt->walks);
     size_map(object, "programs", attempt->walks ? NB_BPF_TAIL_CALL_COUNT : 0);

@@ -28,7 +28,7 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 struct nb_map_sizes {
     uint32_t family, threads, allocations, rule_sets, interpreters;
     uint32_t deepest_copy; /* in bytes */
-    uint32_t far_pages;    /* how many pages may be sent beyond the deepest copy */
+    uint32_t far_pages;    /* how many pages of pieces a sample may have beside its copy */
     uint32_t default_copy; /* in bytes, for a stack of unknown depth; a multiple of 8 */
     uint32_t unread_limit; /* the bytes of a ring that the probes' unread copies may take */
 };
@@ -104,6 +104,7 @@ NB_MUST_CHECK bool nb_programs_number_cpus(struct nb_programs *programs,
 /* Sets the target to the cgroup that `fd` is open on. Sets errno on failure. */
 NB_MUST_CHECK bool nb_programs_set_cgroup(const struct nb_programs *programs, int fd);
 
+struct nb_bpf_stack_end nb_programs_stack_end(const struct nb_programs *programs, uint32_t tid);
 void nb_programs_set_stack_end(const struct nb_programs *programs, struct nb_bpf_stack_end end);
 
 /* Starts, or with NULL stops, the walk of a process's Python stacks. `pid` is in the initial

@@ -47,11 +47,13 @@ static bool translate(const struct nb_arch *arch, const struct nb_unwind_step *s
     bool is_from_fp = rule->cfa.base == arch->tracked[fp];
     bpf_rule->cfa = (uint16_t)(rule->cfa.offset | (is_from_fp ? NB_BPF_FROM_FP : 0));
 
-    bool changes_next_rule =
-        rule->signal || (rule->chained && arch->isa && arch->isa->fp_gives_no_cfa);
+    bool changes_next_rule = rule->signal || rule->go_switch != NB_GO_NO_SWITCH ||
+                             (rule->chained && arch->isa->fp_gives_no_cfa);
     bool cfa_fits = (is_from_fp || rule->cfa.base == arch->sp) && !rule->cfa.load &&
-                    rule->cfa_addend == 0 && rule->cfa.offset == (bpf_rule->cfa & ~3);
-    bool pc_fits = rule->pc.load || (arch->isa && step->is_leaf && nb_value_equals(rule->pc, link));
+                    rule->cfa_addend == 0 && rule->cfa_scale == 0 &&
+                    rule->cfa.offset == (bpf_rule->cfa & ~3);
+    bool pc_fits =
+        rule->pc.load || (arch->has_link && step->is_leaf && nb_value_equals(rule->pc, link));
     return !changes_next_rule && cfa_fits && pc_fits &&
            find_depth(arch, rule->pc, &bpf_rule->pc_depth) &&
            find_depth(arch, rule->tracked[fp], &bpf_rule->fp_depth);

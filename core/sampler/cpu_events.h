@@ -29,7 +29,7 @@ struct nb_sampler_polls {
 struct nb_ring_reader {
     struct nb_perf_ring ring; /* its `control` is NULL if there is no ring */
     uint32_t cpu;
-    bool has_pages; /* the last record was a far page */
+    bool has_pieces; /* the last record was a piece of a stack */
     struct perf_event_header next;
     uint64_t next_ns;      /* NB_NEVER if the ring is empty */
     uint32_t current_size; /* the size of the record that a handler is looking at */

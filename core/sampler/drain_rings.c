@@ -51,19 +51,22 @@ static bool may_have_overflowed(const struct nb_perf_ring *ring)
     return nb_perf_ring_unread_bytes(ring) + NB_CHANGE_SIZE_LIMIT > ring->size;
 }
 
-static void handle_page(struct nb_sampler *sampler, uint32_t cpu, uint64_t tick,
-                        struct nb_far_stack page)
+static void handle_piece(struct nb_sampler *sampler, struct nb_raw_piece raw)
 {
-    struct nb_far_stack *far = &sampler->far;
-    if (cpu != sampler->far_cpu || tick != sampler->far_tick ||
-        page.address != far->address + far->size)
-        *far = (struct nb_far_stack){page.address, sampler->far_bytes, 0};
-    sampler->far_cpu = cpu;
-    sampler->far_tick = tick;
-    if (far->size / page.size < sampler->config.sizes.maps.far_pages) {
-        memcpy(sampler->far_bytes + far->size, page.bytes, page.size);
-        far->size += page.size;
+    struct nb_pieces *pieces = &sampler->pieces;
+    if (raw.index == 0) {
+        *pieces = (struct nb_pieces){0};
+        sampler->next_piece = 0;
     }
+    if (raw.index != sampler->next_piece || raw.index == NB_BPF_PIECE_LIMIT ||
+        raw.piece.size > nb_sampler_piece_room(&sampler->config.sizes) - pieces->size) {
+        sampler->next_piece = NB_NONE;
+        return;
+    }
+    raw.piece.bytes = memcpy(sampler->piece_bytes + pieces->size, raw.piece.bytes, raw.piece.size);
+    *(raw.is_goroutine ? &pieces->goroutine : &pieces->stacks[pieces->stack_count++]) = raw.piece;
+    pieces->size += raw.piece.size;
+    sampler->next_piece++;
 }
 
 static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
@@ -71,9 +74,8 @@ static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_rea
                             const struct nb_sampler_handlers *handlers)
 {
     const bool is_tick = sample->cause == NB_BPF_TICK;
-    if (is_tick && reader->cpu == sampler->far_cpu &&
-        sample->record.tick.number == sampler->far_tick)
-        sample->far = sampler->far;
+    if (sample->piece_count > 0 && sample->piece_count == sampler->next_piece)
+        sample->pieces = &sampler->pieces;
     if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))
         return;
     struct nb_frame_lookahead lookahead;
@@ -119,12 +121,14 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *rea
 {
     const uint32_t type = reader->next.type;
     struct nb_raw_sample sample;
-    struct nb_far_stack page;
+    struct nb_raw_piece piece;
     struct nb_raw_frame frame;
-    uint64_t tick;
-    reader->has_pages = nb_record_page(record, &tick, &page);
-    if (reader->has_pages) {
-        handle_page(sampler, reader->cpu, tick, page);
+    reader->has_pieces = nb_record_piece(record, &piece);
+    if (reader->cpu != sampler->piece_cpu)
+        sampler->next_piece = NB_NONE;
+    sampler->piece_cpu = reader->cpu;
+    if (reader->has_pieces) {
+        handle_piece(sampler, piece);
     } else if (nb_record_frame(record, &frame)) {
         /* It was read with its sample. */
     } else if (type == PERF_RECORD_SAMPLE) {
@@ -139,6 +143,7 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *rea
         sampler->filter.counts.taken += lost;
         sampler->filter.counts.lost += lost;
     }
+    sampler->next_piece = reader->has_pieces ? sampler->next_piece : NB_NONE;
     nb_gauge_note(&sampler->sample_gauge,
                   NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size));
     reader->bytes_read += reader->next.size;
@@ -169,10 +174,10 @@ static bool handle_change(struct nb_sampler *sampler, struct nb_ring_reader *rea
     return true;
 }
 
-/* Returns a CPU's place in the merge. One that has sent pages goes first: they have one buffer. */
+/* Returns a CPU's place in the merge. One that has sent pieces goes first: they have one buffer. */
 static uint64_t next_ns_of(const struct nb_cpu_events *events, uint64_t now_ns)
 {
-    return events->samples.has_pages && events->samples.next_ns <= now_ns
+    return events->samples.has_pieces && events->samples.next_ns <= now_ns
                ? 0
                : NB_MIN(events->changes.next_ns, events->samples.next_ns);
 }

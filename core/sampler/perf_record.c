@@ -62,13 +62,28 @@ static void read_trail(struct nb_cursor *record, uint32_t size, struct nb_stack_
     u32(record);
 }
 
+/* Reads the rest of an nb_bpf_copied_tick, likewise. */
+static void read_copied_tick(struct nb_cursor *record, uint32_t size, bool has_red_zone,
+                             struct nb_raw_sample *sample)
+{
+    const size_t zone_size = size - NB_BPF_COPIED_TICK_SIZE(false);
+    u32(record);
+    nb_cursor_read(record, sample->probed_calls, sizeof(sample->probed_calls));
+    sample->red_zone.bytes = nb_cursor_view(record, zone_size);
+    sample->red_zone.size = has_red_zone ? zone_size : 0;
+    u32(record);
+}
+
 static void read_raw(struct nb_cursor *record, struct nb_raw_sample *sample)
 {
     struct nb_bpf_sample raw;
     uint32_t size = u32(record);
     nb_cursor_read(record, &raw, NB_BPF_SAMPLE_SIZE);
-    if (size != NB_BPF_SAMPLE_SIZE)
+    if (raw.cause == NB_BPF_WALKED_TICK)
         read_trail(record, size, &sample->trail);
+    else if (size != NB_BPF_SAMPLE_SIZE)
+        read_copied_tick(record, size, raw.record.tick.has_red_zone == 1, sample);
+    sample->piece_count = raw.piece_count;
     sample->record = raw.record;
     sample->has_frames = raw.has_frames;
     sample->copied_kib = raw.copied_kib;
@@ -104,25 +119,26 @@ bool nb_record_is_tick(struct nb_cursor record)
     struct nb_bpf_sample raw;
     nb_cursor_read(&record, &header, sizeof(header));
     nb_cursor_skip(&record, 2 * sizeof(uint64_t)); /* the ids and the time */
-    /* This fails for a page of a deep stack, whose magic number reads as an impossible depth. */
+    /* This fails for a piece of a stack, whose magic number reads as an impossible depth. */
     read_kernel_stack(&record, &sample);
     u32(&record);
     nb_cursor_read(&record, &raw, NB_BPF_SAMPLE_SIZE);
     return header.type == PERF_RECORD_SAMPLE && !record.failed && raw.cause >= NB_BPF_TICK;
 }
 
-bool nb_record_page(struct nb_cursor record, uint64_t *tick, struct nb_far_stack *page)
+bool nb_record_piece(struct nb_cursor record, struct nb_raw_piece *raw)
 {
     struct perf_event_header header;
     nb_cursor_read(&record, &header, sizeof(header));
     nb_cursor_skip(&record,
                    2 * sizeof(uint64_t) + sizeof(uint32_t)); /* the ids, the time, a length */
-    bool is_page = header.type == PERF_RECORD_SAMPLE && u32(&record) == NB_BPF_PAGE_MAGIC;
-    *tick = u64(&record);
-    page->address = u64(&record);
-    page->size = NB_BPF_PAGE_SIZE;
-    page->bytes = nb_cursor_view(&record, page->size);
-    return is_page && !record.failed;
+    bool is_piece = header.type == PERF_RECORD_SAMPLE && u32(&record) == NB_BPF_PIECE_MAGIC;
+    raw->index = (uint16_t)nb_cursor_le(&record, 2);
+    raw->is_goroutine = nb_cursor_le(&record, 2);
+    raw->piece.size = u32(&record);
+    raw->piece.address = u64(&record);
+    raw->piece.bytes = nb_cursor_view(&record, raw->piece.size);
+    return is_piece && !record.failed;
 }
 
 bool nb_record_frame(struct nb_cursor record, struct nb_raw_frame *frame)
@@ -150,7 +166,10 @@ static bool read_map(struct nb_cursor *record, struct nb_map *map)
 
     size_t size = (size_t)nb_cursor_left(record);
     map->path = (const char *)nb_cursor_view(record, size);
-    return map->path && memchr(map->path, '\0', size) && map->start < map->end;
+    if (!map->path || !memchr(map->path, '\0', size))
+        return false;
+    nb_map_hide_shared_memory(map);
+    return map->start < map->end;
 }
 
 bool nb_record_change(struct nb_cursor record, struct nb_change *change)

@@ -16,7 +16,7 @@
 #define NB_CHANGE_FIELDS PERF_SAMPLE_TIME
 
 /* The most bytes in a sample beside its stack copy, and in a mapping record with a long path. */
-#define NB_SAMPLE_OVERHEAD 1536
+#define NB_SAMPLE_OVERHEAD 1664
 #define NB_CHANGE_SIZE_LIMIT 4224
 
 #define NB_LARGEST_STACK_COPY (62 * NB_KIB) /* a perf record's size has 16 bits */
@@ -33,6 +33,18 @@ struct nb_raw_frame {
 struct nb_raw_frames {
     bool (*next)(void *context, struct nb_raw_frame *frame); /* NULL if no frames follow */
     void *context;
+};
+
+/* The pieces that have been sent ahead of a sample. */
+struct nb_pieces {
+    struct nb_stack_piece stacks[NB_BPF_PIECE_LIMIT], goroutine;
+    size_t stack_count, size; /* `size` is that of all their bytes */
+};
+
+struct nb_raw_piece {
+    struct nb_stack_piece piece;
+    uint16_t index;
+    bool is_goroutine;
 };
 
 struct nb_raw_sample {
@@ -56,7 +68,10 @@ struct nb_raw_sample {
     const uint8_t *stack;
     size_t stack_size;
     bool stack_was_cut;
-    struct nb_far_stack far;
+    struct nb_stack_piece red_zone; /* its address is not set */
+    uint8_t piece_count;            /* as the BPF program sent them */
+    const struct nb_pieces *pieces; /* NULL unless they have all arrived */
+    struct nb_probed_call probed_calls[2];
     struct nb_stack_trail trail;
     struct nb_raw_frames frames;
 };
@@ -76,8 +91,7 @@ struct nb_task_event {
 /* Each parses a whole record, aligned to 8 bytes, and returns false for another kind. */
 NB_MUST_CHECK bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_raw,
                                     struct nb_raw_sample *sample);
-NB_MUST_CHECK bool nb_record_page(struct nb_cursor record, uint64_t *tick,
-                                  struct nb_far_stack *page);
+NB_MUST_CHECK bool nb_record_piece(struct nb_cursor record, struct nb_raw_piece *raw);
 NB_MUST_CHECK bool nb_record_frame(struct nb_cursor record, struct nb_raw_frame *frame);
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
 NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);

@@ -22,14 +22,10 @@ static size_t scratch_size(const struct nb_sampler_sizes *sizes)
                        NB_ARENA_ALIGN);
 }
 
-static size_t far_size(const struct nb_sampler_sizes *sizes)
-{
-    return (size_t)sizes->maps.far_pages * NB_BPF_PAGE_SIZE;
-}
-
 size_t nb_sampler_size(uint32_t cpus, const struct nb_sampler_sizes *sizes)
 {
-    return scratch_size(sizes) + far_size(sizes) + nb_sample_filter_size(sizes->maps.family) +
+    return scratch_size(sizes) + nb_sampler_piece_room(sizes) +
+           nb_sample_filter_size(sizes->maps.family) +
            nb_round_up(sizeof(struct nb_cpu_events) * cpus, NB_ARENA_ALIGN);
 }
 
@@ -216,7 +212,7 @@ bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *arena,
     };
     nb_programs_clear(&sampler->programs);
     sampler->scratch = nb_arena_take(arena, sampler->scratch_size);
-    sampler->far_bytes = nb_arena_take(arena, far_size(&config->sizes));
+    sampler->piece_bytes = nb_arena_take(arena, nb_sampler_piece_room(&config->sizes));
     sampler->cpus = nb_arena_take(arena, sizeof(*sampler->cpus) * config->cpu_capacity);
     for (uint32_t i = 0; i < config->cpu_capacity; i++)
         sampler->cpus[i] = (struct nb_cpu_events){.cpu = NB_NONE};
@@ -280,26 +276,4 @@ void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
     for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
         nb_cpu_events_set_period(it, sampler->config.period_ns);
     nb_sampler_run(sampler, sampler->running);
-}
-
-/* A known end is not lowered by a little, since an unwind that ended on a guess may be short. */
-void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
-                                 const struct nb_raw_sample *sample, struct nb_stack_extent extent)
-{
-    const uint32_t deepest = sampler->config.sizes.maps.deepest_copy;
-    const uint64_t known = sample->record.tick.stack_end;
-    uint64_t end = extent.is_whole ? extent.address & ~UINT64_C(1) : (extent.address + deepest) | 1;
-    bool was_crowded = sample->record.tick.is_partial;
-    bool had_all =
-        sample->stack_size >= deepest && sample->far.size == far_size(&sampler->config.sizes);
-    if (sampler->bpf_failure || sample->trail.steps || extent.address == 0 ||
-        (!extent.is_whole && (had_all || was_crowded)))
-        return;
-    if (!extent.is_whole)
-        nb_programs_set_stack_end(
-            &sampler->programs, (struct nb_bpf_stack_end){
-                                    .tid = NB_BPF_REGION_OF(extent.address - sample->stack_size)});
-    if (known % 2 != 0 || known - end >= deepest)
-        nb_programs_set_stack_end(&sampler->programs,
-                                  (struct nb_bpf_stack_end){end, .tid = sample->record.tick.tid});
 }

@@ -43,11 +43,11 @@ struct nb_sampler {
     uint8_t *scratch;
     size_t scratch_size;
 
-    /* The far pages that have arrived for the next sample of one CPU. */
-    uint8_t *far_bytes;
-    struct nb_far_stack far;
-    uint32_t far_cpu;
-    uint64_t far_tick;
+    /* The pieces that have arrived for the next sample of one CPU. */
+    uint8_t *piece_bytes;
+    struct nb_pieces pieces;
+    uint32_t piece_cpu;
+    uint32_t next_piece; /* the index that the next must have; NB_NONE once one has been lost */
 
     uint64_t gap_end_ns;
     uint32_t change_fill;  /* the most bytes found in a ring of changes; the caller may reset it */
@@ -83,9 +83,11 @@ struct nb_sample_counts nb_sampler_count_with_unread(const struct nb_sampler *sa
 void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
                            const struct nb_sampler_handlers *handlers);
 
-/* Tells the kernel where a tick's stack was found to end, which sizes the thread's later copies. */
-void nb_sampler_update_stack_end(const struct nb_sampler *sampler,
-                                 const struct nb_raw_sample *sample, struct nb_stack_extent extent);
+/* Returns the bytes of the buffer `piece_bytes`. */
+static inline size_t nb_sampler_piece_room(const struct nb_sampler_sizes *sizes)
+{
+    return sizes->maps.far_pages ? (size_t)(sizes->maps.far_pages + 1) * NB_BPF_PAGE_SIZE + 128 : 0;
+}
 
 /* Passes the records up to `now_ns`, which must not lie in the future, to the handlers. */
 void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,

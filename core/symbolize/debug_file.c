@@ -20,6 +20,7 @@
 
 /* The largest file that gets a CRC: any user can name a file, and reading it stalls naming. */
 #define LINKED_SIZE_LIMIT (1024 * (off_t)NB_MIB)
+#define HURRIED_SIZE_LIMIT (32 * (off_t)NB_MIB)
 
 struct search {
     struct nb_debug_files *files;
@@ -42,7 +43,8 @@ static uint32_t read_crc(int fd, uint64_t size)
 static bool has_crc(struct nb_debug_files *files, int fd, uint32_t crc)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || status.st_size > LINKED_SIZE_LIMIT)
+    if (fstat(fd, &status) != 0 ||
+        status.st_size > (files->is_hurried ? HURRIED_SIZE_LIMIT : LINKED_SIZE_LIMIT))
         return false;
     struct nb_debug_checksum own = {nb_clock_ns_of(status.st_ctim),
                                     (uint32_t)(status.st_ino ^ status.st_dev << 16), 0};
@@ -136,17 +138,21 @@ static bool find_by_link(struct search *search, const struct nb_elf *elf)
     return false;
 }
 
-bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
+bool nb_debug_file_find(struct nb_debug_files *files, const struct nb_elf *elf,
                         struct nb_elf *debug)
 {
     struct search search = {.files = files, .debug = debug};
-    if (elf->symtab.size > 0)
-        return false;
     struct nb_build_id id = nb_build_id_of(elf->fd);
     if (!nb_debug_file_open_by_id(files, &id, debug) && !find_by_link(&search, elf))
         return false;
     memcpy(debug->code, elf->code, sizeof(elf->code));
     return true;
+}
+
+bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
+                        struct nb_elf *debug)
+{
+    return elf->symtab.size == 0 && nb_debug_file_find(files, elf, debug);
 }
 
 void nb_debug_folder_each(const char *root, void (*visit)(void *context, const char *path),

@@ -9,6 +9,8 @@
 struct nb_debug_files {
     const char *const *folders; /* searched before /usr/lib/debug; the list ends in NULL */
 
+    bool is_hurried; /* the caller cannot wait for the CRC of a large file */
+
     /* Computing a CRC reads the whole file, so recent CRCs are cached. These fields start as 0. */
     struct nb_debug_checksum {
         uint64_t changed_ns;
@@ -17,8 +19,12 @@ struct nb_debug_files {
     uint32_t checksum_count;
 };
 
-/* If `elf` lacks a symbol table, looks for a debug file by build id or .gnu_debuglink. On success,
- * `debug` replaces `elf` as the source of symbols, and the caller closes debug->fd. */
+/* Looks for a debug file by build id or .gnu_debuglink. On success, the caller closes debug->fd. */
+NB_MUST_CHECK bool nb_debug_file_find(struct nb_debug_files *files, const struct nb_elf *elf,
+                                      struct nb_elf *debug);
+
+/* Does that only if `elf` lacks a symbol table. `debug` then replaces it as the source of symbols.
+ */
 NB_MUST_CHECK bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
                                       struct nb_elf *debug);
 

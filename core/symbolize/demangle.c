@@ -100,7 +100,7 @@ bool nb_readable_symbol_name(struct nb_fault_guard *guard, const struct nb_elf *
     if (size < sizeof(linked) - 1)
         nb_readable_name(guard, linked, name);
     else if (!nb_demangle(guard, linked, name))
-        nb_text_clean_name_start(linked, size, nb_name_hash_in_file(elf->fd, offset, limit, "@"),
-                                 name, NB_NAME_SIZE);
+        nb_text_clean_name_start(linked, size, nb_name_hash_in_file(elf, offset, limit, "@"), name,
+                                 NB_NAME_SIZE);
     return true;
 }

@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "elf/elf.h"
-#include "os/file.h"
-#include "symbolize/gopclntab.h"
+#include "elf/gopclntab.h"
 
 #include <elf.h>
 #include <string.h>
@@ -34,12 +33,14 @@ static Elf64_Sym widen(const Elf32_Sym *elf32)
                        .st_size = elf32->st_size};
 }
 
-/* This leaves out the labels that mark code and data on ARM and RISC-V, such as $t and $x. */
+/* Assembly often gives a function no type and no size. This leaves out its local labels, and those
+ * that mark code and data on ARM and RISC-V, such as $t and $x. */
 static bool names_code(const Elf64_Sym *symbol)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    bool sized_label = type == STT_NOTYPE && symbol->st_size > 0;
-    return (type == STT_FUNC || type == STT_GNU_IFUNC || sized_label) &&
+    bool is_plain_label =
+        type == STT_NOTYPE && (symbol->st_size > 0 || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || is_plain_label) &&
            symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name != 0;
 }
 
@@ -70,7 +71,7 @@ static void stream_table(struct stream *stream, const struct nb_elf_symbols *tab
     union symbols read;
     for (size_t done = 0, count = 1; count > 0 && done < table->size; done += count * each) {
         size_t size = NB_MIN(table->size - done, sizeof(read) / each * each);
-        count = nb_file_read_at(elf->fd, (uint64_t)table->offset + done, &read, size) / each;
+        count = nb_elf_read_at(elf, (uint64_t)table->offset + done, &read, size) / each;
         for (size_t i = 0; i < count; i++)
             visit_symbol(stream, table, elf->is_64 ? read.elf64[i] : widen(&read.elf32[i]));
     }
@@ -114,20 +115,21 @@ bool nb_symbol_name(const struct nb_elf *elf, uint32_t offset, uint32_t limit, c
 {
     /* Most names are much shorter than the buffer, so try a short read first. */
     size_t most = NB_MIN(capacity - 1, limit);
-    size_t size = nb_file_read_at(elf->fd, offset, name, NB_MIN(most, 256));
+    size_t size = nb_elf_read_at(elf, offset, name, NB_MIN(most, 256));
     if (size < most && !memchr(name, '\0', size))
-        size = nb_file_read_at(elf->fd, offset, name, most);
+        size = nb_elf_read_at(elf, offset, name, most);
     name[size] = '\0';
     name[strcspn(name, "@")] = '\0';
     return name[0] != '\0';
 }
 
-uint32_t nb_name_hash_in_file(int fd, uint32_t offset, uint32_t limit, const char *stops)
+uint32_t nb_name_hash_in_file(const struct nb_elf *file, uint32_t offset, uint32_t limit,
+                              const char *stops)
 {
     char piece[NB_KIB + 1];
     uint32_t hash = NB_TEXT_HASH_START;
     for (size_t done = 0; done < HASHED_NAME_LIMIT; done += NB_KIB) {
-        piece[nb_file_read_at(fd, (uint64_t)offset + done, piece, NB_MIN(limit - done, NB_KIB))] =
+        piece[nb_elf_read_at(file, (uint64_t)offset + done, piece, NB_MIN(limit - done, NB_KIB))] =
             '\0';
         size_t size = strcspn(piece, stops);
         hash = nb_text_hash(hash, piece, size);

@@ -31,7 +31,8 @@ NB_MUST_CHECK bool nb_symbol_name(const struct nb_elf *elf, uint32_t offset, uin
 
 /* The nb_text_hash of a name that is too long to be read at once. The name ends after `limit`
  * bytes, at a null byte, or at one of the characters in `stops`. */
-uint32_t nb_name_hash_in_file(int fd, uint32_t offset, uint32_t limit, const char *stops);
+uint32_t nb_name_hash_in_file(const struct nb_elf *file, uint32_t offset, uint32_t limit,
+                              const char *stops);
 
 /* These rank the aliases of a function. The usual name has the lowest penalty: `free`, not
  * `__libc_free` or `cfree`. A symbol with a size beats a symbol without. The result is never 0. */

@@ -66,7 +66,8 @@ bool nb_perf_map_name(int fd, const struct nb_symbol_query *query, char name[NB_
         nb_file_read_at(fd, query->name_offset, start, NB_MIN(query->name_limit, sizeof(start)));
     uint32_t hash = size < sizeof(start)
                         ? nb_text_hash(NB_TEXT_HASH_START, start, size)
-                        : nb_name_hash_in_file(fd, query->name_offset, query->name_limit, "");
+                        : nb_name_hash_in_file(&(struct nb_elf){.fd = fd}, query->name_offset,
+                                               query->name_limit, "");
     nb_text_clean_name_start(start, size, hash, name, NB_NAME_SIZE);
     return size > 0;
 }

@@ -1,5 +1,7 @@
 #include "symbolize/sorted_symbols.h"
 
+#include "elf/headers.h"
+
 #include <stdlib.h>
 
 void nb_sorted_symbols_init(struct nb_sorted_symbols *sorted, struct nb_arena *arena, size_t size)

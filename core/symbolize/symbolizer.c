@@ -6,7 +6,9 @@
 #include "os/file.h"
 #include "symbolize/demangle.h"
 #include "symbolize/kallsyms.h"
+#include "symbolize/mini_debug_info.h"
 #include "symbolize/perf_map.h"
+#include "symbolize/plt_name.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -103,47 +105,89 @@ static void refresh_file(struct job *job)
 
 /* ---- Files ---- */
 
-static uint16_t symbol_name(struct job *job, const struct nb_elf *symbols,
-                            const struct nb_symbol_query *query)
+static void set_name(struct job *job, const struct nb_symbol_query *query, uint16_t name)
 {
-    char name[NB_NAME_SIZE];
-    if (!symbols || !query->name_offset ||
-        !nb_readable_symbol_name(job->self->guard, symbols, query->name_offset, query->name_limit,
-                                 name))
-        snprintf(name, sizeof(name), "%s+0x%" PRIx64, job->file.name,
-                 query->address - query->function_offset);
-    return intern(job, name);
+    job->self->named[query->tag].name = name;
+    if (job->first.kind == NB_FRAME_ELF)
+        cache_put(job, query->address, name);
+}
+
+/* Assembly may have several functions under one FDE. Which one ran is then not known. A signal
+ * frame's FDE starts a byte before its symbol. */
+static bool has_symbol(const struct job *job, const struct nb_symbol_query *query)
+{
+    return query->name_offset && !(frame_at(job->window, query->tag)->is_whole_function &&
+                                   query->distance + 1 < query->function_offset);
+}
+
+/* Names the queries that `symbols` covers. Moves the others to the front, and returns their count.
+ */
+static size_t name_by_symbols(struct job *job, const struct nb_elf *symbols, size_t count)
+{
+    struct nb_symbol_query *queries = job->self->queries;
+    nb_symtab_find(symbols, queries, count);
+    refresh_file(job); /* the file may have been rewritten meanwhile */
+    uint32_t last_offset = 0;
+    uint16_t last_name = 0;
+    size_t left = 0;
+    for (size_t i = 0; i < count && !job->full; i++) {
+        const struct nb_symbol_query query = queries[i];
+        char name[NB_NAME_SIZE];
+        const bool is_covered = job->file.elf && has_symbol(job, &query);
+        if (is_covered && query.name_offset != last_offset &&
+            nb_readable_symbol_name(job->self->guard, symbols, query.name_offset, query.name_limit,
+                                    name)) {
+            last_offset = query.name_offset;
+            last_name = intern(job, name);
+        }
+        if (is_covered && query.name_offset == last_offset)
+            set_name(job, &query, last_name);
+        else
+            queries[left++] =
+                (struct nb_symbol_query){query.address, query.function_offset, .tag = query.tag};
+    }
+    return left;
+}
+
+static size_t name_by_mini_debug_info(struct job *job, size_t count)
+{
+    struct nb_symbolizer *self = job->self;
+    struct nb_mini_debug_info info;
+    const bool is_open = nb_mini_debug_info_open(&info, job->file.elf, self->scratch);
+    self->unread_mini_debug_infos += !is_open;
+    count = is_open ? name_by_symbols(job, &info.elf, count) : count;
+    memset(self->scratch.next, 0, self->scratch.left);
+    return count;
+}
+
+/* For queries that no symbol covers. `symbols` is NULL unless the file can be read as ELF. */
+static void name_by_addresses(struct job *job, const struct nb_elf *symbols, size_t count)
+{
+    const struct nb_symbol_query *queries = job->self->queries;
+    uint16_t last_name = 0;
+    for (size_t i = 0; i < count && !job->full; i++) {
+        const uint64_t start = queries[i].address - queries[i].function_offset;
+        char name[NB_NAME_SIZE];
+        if (i == 0 || start != queries[i - 1].address - queries[i - 1].function_offset) {
+            if (!symbols || !nb_plt_name(job->self->guard, job->file.elf, symbols, start, name))
+                snprintf(name, sizeof(name), "%s+0x%" PRIx64, job->file.name, start);
+            last_name = intern(job, name);
+        }
+        set_name(job, &queries[i], last_name);
+    }
 }
 
 static void query_elf(struct job *job, size_t count)
 {
-    struct nb_symbolizer *self = job->self;
-    struct nb_symbol_query *queries = self->queries;
     struct nb_elf debug;
     const struct nb_elf *symbols = job->first.kind == NB_FRAME_ELF ? job->file.elf : NULL;
-    bool has_debug = symbols && nb_debug_file_open(&self->debug_files, symbols, &debug);
-    if (symbols) {
-        symbols = has_debug ? &debug : symbols;
-        nb_symtab_find(symbols, queries, count);
-        refresh_file(job); /* the file may have been rewritten meanwhile */
-        symbols = job->file.elf ? symbols : NULL;
-    }
-    for (size_t i = 0; i < count && !job->full; i++) {
-        struct nb_symbol_query *query = &queries[i];
-        /* Assembly may have several functions under one FDE. Which one ran is then not known. A
-         * signal frame's FDE starts a byte before its symbol. */
-        if (frame_at(job->window, query->tag)->is_whole_function &&
-            query->distance + 1 < query->function_offset)
-            query->name_offset = 0;
-        const bool repeats =
-            i > 0 && query->name_offset == query[-1].name_offset &&
-            ((symbols && query->name_offset) || query->address - query->function_offset ==
-                                                    query[-1].address - query[-1].function_offset);
-        self->named[query->tag].name =
-            repeats ? self->named[query[-1].tag].name : symbol_name(job, symbols, query);
-        if (job->first.kind == NB_FRAME_ELF)
-            cache_put(job, query->address, self->named[query->tag].name);
-    }
+    const bool has_debug = symbols && nb_debug_file_open(&job->self->debug_files, symbols, &debug);
+    symbols = has_debug ? &debug : symbols;
+    if (symbols)
+        count = name_by_symbols(job, symbols, count);
+    if (symbols && count > 0 && !has_debug && job->file.elf && job->file.elf->has_mini_debug_info)
+        count = name_by_mini_debug_info(job, count);
+    name_by_addresses(job, job->file.elf ? symbols : NULL, count);
     if (has_debug)
         nb_close(&debug.fd);
 }
@@ -155,9 +199,12 @@ static void query_perf_map(struct job *job, size_t count)
     nb_perf_map_find(job->file.fd, queries, count);
     for (const struct nb_symbol_query *query = queries; query < queries + count; query++) {
         char name[NB_NAME_SIZE];
-        bool is_named = nb_perf_map_name(job->file.fd, query, name);
-        job->self->named[query->tag].name =
-            intern(job, is_named ? name : nb_frame_mark_name(NB_FRAME_ANONYMOUS));
+        if (nb_perf_map_name(job->file.fd, query, name))
+            job->self->named[query->tag].name = intern(job, name);
+        else
+            job->self->named[query->tag] =
+                (struct nb_function){.name = intern(job, nb_frame_mark_name(NB_FRAME_ANONYMOUS)),
+                                     .kind = NB_FUNCTION_MARK};
     }
 }
 

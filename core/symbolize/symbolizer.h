@@ -38,6 +38,11 @@ struct nb_symbolizer {
     void *queries;
     size_t queries_size;
 
+    /* Memory that the caller may lend for unpacking MiniDebugInfo. It is overwritten only during
+     * nb_symbolizer_resolve, and then left as zeros. */
+    struct nb_arena scratch;
+    uint64_t unread_mini_debug_infos; /* how often one was corrupt, or too large for `scratch` */
+
     /* `named` is indexed by frame id, and `wanted` lists the ids of the frames to name. */
     struct nb_function *named;
     uint16_t *wanted;

@@ -9,39 +9,34 @@ struct nb_registers {
     uint32_t known; /* a bit for each element of `value` that is valid */
 };
 
-#define NB_CODE_CONTEXT_BYTES 16
-
-/* The machine code on either side of a pc. Bytes that could not be read are zero. */
-struct nb_code_bytes {
-    uint8_t before[NB_CODE_CONTEXT_BYTES];
-    uint8_t after[NB_CODE_CONTEXT_BYTES];
-};
-
 /* The link register's index in `tracked`, where a call leaves its return address in a register. */
 #define NB_TRACKED_LINK (NB_TRACKED_COUNT - 1)
 
 struct nb_code_reader;
 
-/* An instruction set that is regular enough to be analysed, which x86-64's is not. The low bit of
- * an address marks Thumb code. */
+/* What the analysis of machine code must know about an instruction set. */
 struct nb_isa {
     uint8_t alignment;                      /* of instructions, in bytes */
-    uint8_t max_bytes_before_save;          /* of prologue, before the link register is saved */
-    int32_t max_early_stack_bytes;          /* that one instruction in that part may take off sp */
+    uint8_t longest_call;                   /* in bytes, without prefixes */
     uint8_t syscall_register;               /* holds the system call's number */
     uint8_t exit_number, exit_group_number; /* the system calls that end a thread, a process */
     bool fp_gives_no_cfa; /* the frame pointer does not tell where its frame ends */
 
-    /* Each of these two functions may read NB_DECODE_BYTES bytes at `code`. */
+    /* Reads up to NB_DECODE_BYTES bytes at `code`. */
     struct nb_instruction (*decode)(const uint8_t *code, uint64_t address);
+
+    /* These three are only for an architecture with a link register. */
     bool (*saves_link)(const uint8_t *code, uint64_t address); /* as a prologue does */
+    uint8_t max_bytes_before_save; /* of prologue, before the link register is saved */
+    int32_t max_early_stack_bytes; /* that one instruction in that part may take off sp */
 
     /* The system calls that return from a signal handler. */
     struct {
         uint16_t number; /* 0 in an unused entry */
         uint16_t offset; /* of the saved registers in the kernel's struct sigframe or rt_sigframe */
     } sigreturns[2];
-    uint8_t saved_pc_index; /* the pc's position among the saved registers */
+    uint8_t saved_pc_index;       /* the pc's position among the saved registers */
+    const uint8_t *saved_indexes; /* those of the others, by number; NULL if they are in order */
 
     /* Returns `address` with its Thumb bit, which perf does not sample. May be NULL. */
     uint64_t (*infer_mode)(struct nb_code_reader *reader, uint64_t address);
@@ -53,6 +48,14 @@ struct nb_arch {
     uint8_t sp;
     uint8_t pc;                        /* NB_REGISTER_COUNT if it is not a register */
     uint8_t tracked[NB_TRACKED_COUNT]; /* the frame pointer first */
+    uint32_t callee_saved;             /* a bit for each register that a call must preserve */
+    bool has_link;                     /* otherwise a call pushes its return address */
+    uint8_t thumb_bit;                 /* 1 if an address's low bit marks Thumb code; or 0 */
+    uint8_t goroutine_register;        /* where Go keeps its current struct g */
+
+    /* The DWARF register that holds the length of vectors, and its value on this CPU; or NULL. */
+    uint16_t vector_register;
+    uint64_t (*vector_length)(void);
 
     /* Which registers perf is to sample, and how to read them. */
     uint64_t perf_mask;
@@ -61,16 +64,24 @@ struct nb_arch {
     /* The architecture of this one's 32-bit processes; NULL if they cannot be unwound. */
     const struct nb_arch *compat;
 
-    /* Guesses a rule when no other source has one. `interrupted` is false for a return address. */
-    struct nb_rule (*guess)(const struct nb_code_bytes *code, bool interrupted);
+    struct nb_rule (*frame_pointer_rule)(void);
+    const struct nb_isa *isa;
 
-    const struct nb_isa *isa; /* NULL if the machine code is not analysed */
-
-    /* Only without an `isa`: whether a thread that is in the kernel got there by a system call,
-     * and whether the instruction before the pc is a call. */
+    /* Whether a thread that is in the kernel got there by a system call. May be NULL. */
     bool (*in_system_call)(const struct nb_registers *registers);
-    bool (*follows_call)(const struct nb_code_bytes *code);
 };
+
+/* Returns the rule for a function that has not touched the stack. */
+static inline struct nb_rule nb_frameless_rule(const struct nb_arch *arch)
+{
+    struct nb_rule rule = {
+        .cfa = nb_value_of(arch->sp, arch->has_link ? 0 : arch->word_size, false), .guessed = true};
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        rule.tracked[i] = nb_value_of(arch->tracked[i], 0, false);
+    rule.pc = arch->has_link ? rule.tracked[NB_TRACKED_LINK]
+                             : nb_value_of(NB_BASE_CFA, -arch->word_size, true);
+    return rule;
+}
 
 extern const struct nb_arch nb_arch_x86_64, nb_arch_aarch64, nb_arch_arm, nb_arch_riscv64;
 

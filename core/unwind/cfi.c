@@ -64,9 +64,13 @@ static void set_register(struct machine *m, uint64_t number, struct nb_value val
     if (number == m->section->cie.return_column)
         m->row.rule.pc = value;
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++) {
-        if (number == m->arch->tracked[i])
+        if (number == m->arch->tracked[i]) {
             m->row.rule.tracked[i] = value;
+            return;
+        }
     }
+    if (number < NB_REGISTER_COUNT && m->arch->callee_saved >> number & 1)
+        m->row.rule.keeps_others = false;
 }
 
 static void restore_register(struct machine *m, uint64_t number)
@@ -85,6 +89,7 @@ static void set_cfa(struct machine *m, uint64_t number, int64_t offset)
     m->row.cfa_offset = offset;
     m->row.rule.cfa = nb_value_of(nb_base_of(number), offset, false);
     m->row.rule.cfa_addend = 0;
+    m->row.rule.cfa_scale = 0;
 }
 
 static int64_t scaled(const struct machine *m, uint64_t factored)
@@ -107,7 +112,7 @@ static struct nb_value register_expression(struct machine *m, bool is_address)
 {
     struct nb_expression folded = nb_expression_fold(m->cursor, m->arch, m->target, true);
     m->has_expression = true;
-    if (folded.addend != 0 || (is_address && folded.value.load))
+    if (folded.addend != 0 || folded.scale != 0 || (is_address && folded.value.load))
         return nb_value_of(NB_BASE_UNSUPPORTED, 0, false);
     folded.value.load |= is_address;
     return folded.value;
@@ -157,6 +162,9 @@ static void execute_cfa_rule(struct machine *m, uint8_t op)
         m->has_expression = true;
         m->row.rule.cfa = folded.value;
         m->row.rule.cfa_addend = folded.addend;
+        m->row.rule.cfa_index = folded.index;
+        m->row.rule.cfa_scale = folded.scale;
+        m->row.rule.guessed = folded.is_guess;
         return;
     }
     uint64_t number = m->row.cfa_register;
@@ -255,6 +263,7 @@ struct nb_rule nb_cfi_compile(struct nb_eh_frame *section, const struct nb_fde *
         .section = section, .arch = arch, .location = fde->start, .target = address};
     set_cfa(&m, NB_BASE_UNSUPPORTED, 0);
     m.row.rule.signal = section->cie.signal;
+    m.row.rule.keeps_others = true;
     m.row.rule.pc = nb_value_of(nb_base_of(section->cie.return_column), 0, false);
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
         m.row.rule.tracked[i] = nb_value_of(arch->tracked[i], 0, false);

@@ -1,7 +1,7 @@
 /* The formats and opcodes are those of the Exception Handling ABI for the Arm Architecture. */
 #include "unwind/exidx.h"
 
-#include "unwind/code_reader.h"
+#include "unwind/analysis/code_reader.h"
 
 #define ENTRY_SIZE 8
 #define CANNOT_UNWIND 1
@@ -50,7 +50,7 @@ static bool find_entry(struct machine *m, uint64_t address, uint32_t *entry)
     uint32_t first = (uint32_t)m->elf->exidx.address;
     for (uint32_t high = m->elf->exidx.size / ENTRY_SIZE; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (nb_clear_thumb_bit(pointer_at(m, first + middle * ENTRY_SIZE)) > address)
+        if ((pointer_at(m, first + middle * ENTRY_SIZE) & ~UINT64_C(1)) > address)
             high = middle;
         else
             low = middle + 1;

@@ -8,27 +8,31 @@ enum {
     OP_CONSTS = 0x11,
     OP_AND = 0x1a,
     OP_MINUS = 0x1c,
+    OP_MUL = 0x1e,
     OP_PLUS = 0x22,
     OP_PLUS_UCONST = 0x23,
     OP_SHL = 0x24,
     OP_GE = 0x2a,
     OP_LIT0 = 0x30,
     OP_BREG0 = 0x70,
+    OP_BREGX = 0x92,
 };
 
 #define CONSTANT UINT8_MAX
 
-/* A symbolic value: base + number, or with `load`, *(base + inner) + number. */
+/* A symbolic value: base + scale * index + number; or with `load`, the word at base + scale * index
+ * + inner, plus number. */
 struct term {
     uint8_t base; /* or CONSTANT */
+    uint8_t index;
     bool load;
-    uint64_t inner;
-    uint64_t number;
+    uint64_t scale, inner, number;
 };
 
 struct machine {
     struct term stack[8];
     size_t depth;
+    bool is_guess;
 };
 
 static bool push(struct machine *machine, uint8_t base, uint64_t number)
@@ -46,7 +50,39 @@ static bool load(struct machine *machine)
     struct term *top = &machine->stack[machine->depth - 1];
     if (top->load || top->base == CONSTANT)
         return false;
-    *top = (struct term){.base = top->base, .load = true, .inner = top->number};
+    *top = (struct term){top->base, top->index, true, top->scale, .inner = top->number};
+    return true;
+}
+
+static bool is_constant(const struct term *term)
+{
+    return term->base == CONSTANT && term->scale == 0;
+}
+
+/* A register that is multiplied becomes the index. */
+static bool multiply(struct term *term, uint64_t factor)
+{
+    if (term->load ||
+        (term->base != CONSTANT && (term->scale != 0 || term->base >= NB_REGISTER_COUNT)))
+        return false;
+    if (term->base != CONSTANT)
+        *term = (struct term){CONSTANT, term->base, .scale = 1, .number = term->number};
+    term->scale *= factor;
+    term->number *= factor;
+    return true;
+}
+
+/* `right` is not a constant. */
+static bool add(struct term *left, struct term right)
+{
+    if (left->base != CONSTANT && right.base != CONSTANT && !multiply(&right, 1))
+        return false;
+    if (left->load || right.load || (left->scale != 0 && right.scale != 0))
+        return false;
+    left->base = left->base == CONSTANT ? right.base : left->base;
+    left->index = left->scale ? left->index : right.index;
+    left->scale += right.scale;
+    left->number += right.number;
     return true;
 }
 
@@ -56,7 +92,18 @@ static bool combine(struct machine *machine, uint8_t op)
         return false;
     struct term right = machine->stack[--machine->depth];
     struct term *left = &machine->stack[machine->depth - 1];
-    if (right.base != CONSTANT || (left->base != CONSTANT && op != OP_PLUS && op != OP_MINUS))
+    if ((op == OP_PLUS || op == OP_MUL) && is_constant(left)) {
+        const struct term constant = *left;
+        *left = right;
+        right = constant;
+    }
+    if (!is_constant(&right))
+        return op == OP_PLUS && add(left, right);
+    if (op == OP_MUL || op == OP_SHL)
+        return multiply(left, op == OP_MUL        ? right.number
+                              : right.number < 64 ? UINT64_C(1) << right.number
+                                                  : 0);
+    if (!is_constant(left) && op != OP_PLUS && op != OP_MINUS)
         return false;
 
     if (op == OP_PLUS)
@@ -65,13 +112,23 @@ static bool combine(struct machine *machine, uint8_t op)
         left->number -= right.number;
     else if (op == OP_AND)
         left->number &= right.number;
-    else if (op == OP_SHL)
-        left->number = right.number < 64 ? left->number << right.number : 0;
     else if (op == OP_GE)
         left->number = (int64_t)left->number >= (int64_t)right.number;
     else
         return false;
     return true;
+}
+
+static bool push_register(struct machine *machine, const struct nb_arch *arch, uint64_t pc,
+                          uint64_t number, uint64_t offset)
+{
+    if (number < NB_REGISTER_COUNT)
+        return number == arch->pc ? push(machine, CONSTANT, pc + offset)
+                                  : push(machine, (uint8_t)number, offset);
+    const uint64_t length =
+        arch->vector_length && number == arch->vector_register ? arch->vector_length() : 0;
+    machine->is_guess = true;
+    return length > 0 && push(machine, CONSTANT, length + offset);
 }
 
 static bool execute(struct machine *machine, struct nb_cursor *cursor, const struct nb_arch *arch,
@@ -80,10 +137,10 @@ static bool execute(struct machine *machine, struct nb_cursor *cursor, const str
     uint8_t op = nb_cursor_u8(cursor);
     if (op >= OP_LIT0 && op < OP_LIT0 + 32)
         return push(machine, CONSTANT, op - OP_LIT0);
-    if (op == OP_BREG0 + arch->pc && arch->pc < NB_REGISTER_COUNT)
-        return push(machine, CONSTANT, pc + (uint64_t)nb_cursor_sleb(cursor));
-    if (op >= OP_BREG0 && op < OP_BREG0 + NB_REGISTER_COUNT)
-        return push(machine, op - OP_BREG0, (uint64_t)nb_cursor_sleb(cursor));
+    if (op == OP_BREGX || (op >= OP_BREG0 && op < OP_BREG0 + NB_REGISTER_COUNT)) {
+        const uint64_t number = op == OP_BREGX ? nb_cursor_uleb(cursor) : (uint64_t)op - OP_BREG0;
+        return push_register(machine, arch, pc, number, (uint64_t)nb_cursor_sleb(cursor));
+    }
     if (op >= OP_CONST1U && op <= OP_CONST8S) {
         size_t size = (size_t)1 << (op - OP_CONST1U) / 2;
         return push(machine, CONSTANT,
@@ -123,10 +180,11 @@ struct nb_expression nb_expression_fold(struct nb_cursor *cursor, const struct n
 
     struct term top = machine.stack[machine.depth - 1];
     int64_t number = (int64_t)top.number;
-    if (top.base == CONSTANT || (top.load && (number < INT16_MIN || number > INT16_MAX)))
+    if (top.base == CONSTANT || (top.load && (number < INT16_MIN || number > INT16_MAX)) ||
+        top.scale > 64 || (top.scale & (top.scale - 1)) != 0)
         return unsupported;
-    if (top.load)
-        return (struct nb_expression){nb_value_of(top.base, (int64_t)top.inner, true),
-                                      (int16_t)number};
-    return (struct nb_expression){.value = nb_value_of(top.base, number, false)};
+    return (struct nb_expression){
+        nb_value_of(top.base, top.load ? (int64_t)top.inner : number, top.load),
+        (int16_t)(top.load ? number : 0), top.index, (uint8_t)__builtin_ffs((int)top.scale),
+        machine.is_guess};
 }

@@ -10,7 +10,9 @@
 /* The expression's result is `value` + `addend`. */
 struct nb_expression {
     struct nb_value value;
-    int16_t addend; /* 0 unless `value` is a load */
+    int16_t addend;       /* 0 unless `value` is a load */
+    uint8_t index, scale; /* as cfa_index and cfa_scale in nb_rule */
+    bool is_guess;        /* it depends on the length of vectors, which is not sampled */
 };
 
 /* Reads a length and that many bytes of expression. With `from_cfa`, evaluation starts with the CFA

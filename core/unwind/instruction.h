@@ -11,18 +11,19 @@ enum nb_flow {
     NB_FLOW_NEXT,
     NB_FLOW_JUMP,     /* to `target` */
     NB_FLOW_INDIRECT, /* to the address in `via`: a return, a tail call or a switch */
-    NB_FLOW_SWITCH,   /* to somewhere in the same function */
+    NB_FLOW_SWITCH,   /* to somewhere in the same function; on x86-64, or a tail call */
     NB_FLOW_STUB,     /* to another function, as a PLT stub does */
-    NB_FLOW_CALL,
+    NB_FLOW_CALL,     /* to `target`, which is 0 for an indirect call */
     NB_FLOW_SYSTEM_CALL,
     NB_FLOW_STOP, /* a trap, or not code at all */
 };
 
-/* The instruction's effects happen in the order of the fields. */
+/* The transfer and the sum both use the registers as they were before the instruction. */
 struct nb_instruction {
     uint8_t size;
     uint8_t skip_size; /* if it is conditional, the bytes that may be skipped, from its start */
     bool may_be_data;  /* its bytes also look like a literal constant */
+    bool is_padding;   /* a no-op, such as fills the gap between two functions */
     uint64_t literal;  /* the address of data that it reads among the code, or 0 */
 
     /* Stores registers to, or loads them from, consecutive words at base + offset. */
@@ -113,6 +114,12 @@ static inline void nb_op_jump(struct nb_instruction *insn, uint64_t address, int
     insn->flow = NB_FLOW_JUMP;
     insn->target = address + (uint64_t)(int64_t)distance;
     insn->skip_size = conditional ? insn->size : insn->skip_size;
+}
+
+static inline void nb_op_call(struct nb_instruction *insn, uint64_t address, int32_t distance)
+{
+    insn->flow = NB_FLOW_CALL;
+    insn->target = address + (uint64_t)(int64_t)distance;
 }
 
 static inline void nb_op_jump_via(struct nb_instruction *insn, uint32_t number)

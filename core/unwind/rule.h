@@ -8,11 +8,12 @@
 #define NB_REGISTER_COUNT 32
 
 /* Besides pc and sp, a rule restores only the few registers that frames are ever based on. */
-#define NB_TRACKED_COUNT 3
+#define NB_TRACKED_COUNT 4
 
 enum {
     NB_BASE_CFA = NB_REGISTER_COUNT,
     NB_BASE_ZERO,        /* a constant; only while code is being analysed */
+    NB_BASE_LOADED,      /* a word that sp was loaded from; likewise */
     NB_BASE_UNDEFINED,   /* there is no value; for a pc, there is no caller */
     NB_BASE_UNSUPPORTED, /* there is a value, but this form cannot express it */
 };
@@ -24,14 +25,27 @@ struct nb_value {
     unsigned load : 1;
 };
 
+/* How a function of Go's runtime gets back from its thread's stack to a goroutine's. */
+enum nb_go_switch {
+    NB_GO_NO_SWITCH,
+    NB_GO_BY_RULE,     /* the rule says how */
+    NB_GO_SAVED_SP,    /* the rule holds for the sp that the goroutine has saved */
+    NB_GO_SAVED_FRAME, /* the goroutine has saved its caller's registers */
+};
+
 struct nb_rule {
     struct nb_value cfa;
     struct nb_value pc;
     struct nb_value tracked[NB_TRACKED_COUNT];
-    int16_t cfa_addend; /* added to `cfa` after its load */
-    bool signal : 1;    /* the caller was interrupted, so its pc is not a return address */
-    bool guessed : 1;   /* not from unwind data, so the result needs checking */
-    bool chained : 1;   /* follows the frame pointer */
+    int16_t cfa_addend;    /* added to `cfa` after its load */
+    uint8_t cfa_index : 5; /* a register that is scaled, and added to `cfa` before its load */
+    uint8_t cfa_scale : 3; /* 0 for no index; or one more than the scale's log2 */
+    bool signal : 1;       /* the caller was interrupted, so its pc is not a return address */
+    bool guessed : 1;      /* not from unwind data, so the result needs checking */
+    bool assumed : 1;      /* a guess with little evidence, so that another may be tried */
+    bool chained : 1;      /* follows the frame pointer */
+    bool keeps_others : 1; /* the callee-saved registers that are not tracked are unchanged */
+    uint8_t go_switch : 2; /* an nb_go_switch */
 };
 
 /* The addresses at which a rule is known to hold. */

@@ -1,9 +1,8 @@
-/* Finds the rule for an instruction, from unwind data or else from the machine code, and caches it.
- * All memory comes from the arena that is given at the start. */
+/* Caches the unwind rules of instructions. All memory comes from the arena that is given at the
+ * start. */
 #pragma once
 
-#include "unwind/code_reader.h"
-#include "unwind/fde_index.h"
+#include "unwind/rule_sources.h"
 
 /* A leaf can be sampled at any instruction, so its rule is cached for the largest span that it
  * holds in. Span number N is an aligned run of 1 << (NB_SPAN_BITS * N) bytes: 1, 8, 64 or 512. */
@@ -28,18 +27,7 @@ struct nb_cached_rule {
 struct nb_rule_cache {
     struct nb_cached_rule *slots;
     struct nb_gauge gauge; /* an overflow is an eviction */
-    struct nb_block_cache blocks;
-    struct nb_fde_cache *fde_cache;
-    struct nb_prologue_cache prologues;
-};
-
-/* An instruction in a file. */
-struct nb_code_site {
-    const struct nb_arch *arch;
-    const struct nb_elf *elf;
-    uint32_t serial;
-    uint64_t pc;      /* as an ELF virtual address; a return address has its Thumb bit */
-    bool interrupted; /* otherwise the pc is a return address */
+    struct nb_rule_sources sources;
 };
 
 /* Takes all of the arena. */
@@ -59,3 +47,7 @@ static inline uint32_t nb_rule_cache_function_offset(const struct nb_cached_rule
 
 /* Whether a call instruction ends just before the site. */
 bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site);
+
+/* As nb_rule_sources_find_interpreter. */
+struct nb_rule nb_rule_cache_get_interpreter(struct nb_rule_cache *rules,
+                                             const struct nb_code_site *site);

@@ -1,208 +1,136 @@
 #include "unwind/unwind.h"
 
-#include <assert.h>
+#include "unwind/step.h"
 
-struct walk {
-    struct nb_rule_cache *rules;
-    const struct nb_stack_capture *capture;
-    const struct nb_arch *arch;
-    struct nb_registers registers;
-    uint64_t cfa;
-    size_t depth;        /* of the current frame; 0 for the leaf */
-    bool interrupted;    /* the pc is not a return address */
-    struct nb_rule last; /* the rule that led to this frame */
-    enum nb_unwind_end end;
+/* In bytes: how far below an interpreter's frame the code that it generates may put sp, and the
+ * most that such a frame holds. */
+#define LARGEST_SPILL_AREA 1024
+#define LARGEST_INTERPRETER_FRAME 256
+
+/* In bytes: the most that a function's first instruction, or a return probe, takes off sp. */
+#define LARGEST_PROBE_FRAME 512
+
+/* The rules that may be tried for a frame if its first leads to no caller, as bits of a mask. */
+enum {
+    TRY_FRAME_POINTER = 1,
+    TRY_INTERPRETER = 2,
 };
 
-static bool stop(struct walk *walk, enum nb_unwind_end end)
+struct unwinding {
+    struct nb_rule_cache *rules;
+    struct nb_address_space space;
+    struct nb_walk walk;
+    bool is_generated; /* the code of the last frame that was located */
+    /* The last step restored the frame pointer from where that pointed. A compiler that keeps such
+     * a chain in one function does so in all. */
+    bool has_followed_chain;
+
+    unsigned tries_left;
+    struct nb_walk before_step; /* if there are tries left */
+};
+
+static bool locate(const struct unwinding *self, uint64_t pc, bool interrupted,
+                   struct nb_resolved_address *place, struct nb_code_site *site)
 {
-    walk->end = end;
+    const struct nb_arch *arch = self->walk.arch;
+    const uint64_t address = (pc & ~(uint64_t)arch->thumb_bit) - !interrupted;
+    *place = (struct nb_resolved_address){0};
+    if (!self->space.locate(self->space.context, address, place))
+        return false;
+    const uint64_t bias = place->frame.kind == NB_FRAME_ELF ? address - place->frame.address : 0;
+    *site = (struct nb_code_site){
+        arch, place->elf && place->elf->machine == arch->machine ? place->elf : NULL, place->serial,
+        pc - bias, interrupted};
+    return true;
+}
+
+/* ---- Frames that are in no file ---- */
+
+/* While a probed function's first instruction runs, and as the function returns, the pc is on a
+ * page of the kernel's. The rule borrows register 0 for the return address. */
+static struct nb_rule probe_rule(struct nb_walk *walk)
+{
+    const struct nb_arch *arch = walk->arch;
+    const struct nb_probed_call *calls = walk->capture->probed_calls;
+    const struct nb_probed_call *call =
+        &calls[calls[0].cfa - nb_walk_sp(walk) > LARGEST_PROBE_FRAME];
+    struct nb_rule rule = nb_frameless_rule(arch);
+    if (call->cfa - nb_walk_sp(walk) <= LARGEST_PROBE_FRAME) {
+        rule.cfa = nb_value_of(arch->sp, (int64_t)(call->cfa - nb_walk_sp(walk)), false);
+        rule.pc = nb_value_of(0, 0, false);
+        walk->registers.value[0] = call->return_address;
+        walk->registers.known |= 1;
+    } else if (arch->has_link) { /* the link register may be right while sp is not */
+        rule.cfa.base = NB_BASE_UNSUPPORTED;
+    }
+    return rule;
+}
+
+/* A return probe replaces the return address with the start of the kernel's page. */
+static void undo_return_probe(struct nb_walk *walk)
+{
+    const struct nb_probed_call *call = &walk->capture->probed_calls[1];
+    if (!walk->interrupted && call->cfa == nb_walk_sp(walk) &&
+        walk->registers.pc % (4 * NB_KIB) == 0)
+        walk->registers.pc = call->return_address & ~walk->capture->signature_bits;
+}
+
+/* On x86-64, a trampoline either sets up a frame pointer, or only moves sp down by a word. */
+static struct nb_rule trampoline_rule(const struct nb_walk *walk)
+{
+    const struct nb_arch *arch = walk->arch;
+    if (arch->has_link || walk->registers.value[arch->tracked[0]] == nb_walk_sp(walk))
+        return arch->frame_pointer_rule();
+    struct nb_rule rule = nb_frameless_rule(arch);
+    rule.cfa.offset += arch->word_size;
+    return rule;
+}
+
+/* Generated code that never returns runs in the frame of its interpreter. Looks up the stack for
+ * the return address of that frame. Gives up at a return address in another file, whose frame may
+ * be live. */
+static bool find_interpreter(struct unwinding *self, struct nb_rule *rule)
+{
+    struct nb_walk *walk = &self->walk;
+    const uint64_t sp = nb_walk_sp(walk);
+    uint32_t first_serial = 0;
+    uint64_t pc;
+    for (int32_t offset = 0; offset < LARGEST_SPILL_AREA + LARGEST_INTERPRETER_FRAME &&
+                             nb_walk_load(walk, sp + (uint64_t)offset, &pc);
+         offset += walk->arch->word_size) {
+        struct nb_resolved_address place;
+        struct nb_code_site site;
+        if (!locate(self, pc & ~walk->capture->signature_bits, false, &place, &site) || !site.elf ||
+            place.frame.kind != NB_FRAME_ELF || !nb_rule_cache_follows_call(self->rules, &site))
+            continue;
+        if (first_serial != 0 && site.serial != first_serial)
+            return false;
+        first_serial = site.serial;
+        *rule = nb_rule_cache_get_interpreter(self->rules, &site);
+        if (rule->cfa.base == walk->arch->sp && offset - rule->pc.offset >= rule->cfa.offset) {
+            rule->cfa.offset = offset - rule->pc.offset;
+            return true;
+        }
+    }
     return false;
 }
 
-static bool fits_in(size_t length, uint64_t offset, size_t size)
+/* ---- One frame ---- */
+
+static void report_step(const struct unwinding *self, const struct nb_rule *rule, uint8_t span)
 {
-    return length >= size && offset <= length - size;
+    const struct nb_walk *walk = &self->walk;
+    if (self->space.on_step && (walk->depth == 0 || !walk->interrupted))
+        self->space.on_step(
+            self->space.context,
+            &(struct nb_unwind_step){walk->registers.pc, walk->depth == 0, span, rule});
 }
 
-static const struct nb_stack_word *find_trail_word(const struct walk *walk, uint64_t offset)
+static void describe(const struct nb_walk *walk, const struct nb_cached_rule *known,
+                     const struct nb_code_site *site, struct nb_frame *frame)
 {
-    const struct nb_stack_trail *trail = &walk->capture->trail;
-    if (walk->depth >= trail->count || offset >= UINT32_MAX)
-        return NULL;
-    const struct nb_stack_word *words = trail->steps[walk->depth];
-    return words[1].offset == offset ? &words[1] : words[0].offset == offset ? &words[0] : NULL;
-}
-
-static bool load(struct walk *walk, uint64_t address, uint64_t *value)
-{
-    const struct nb_stack_capture *capture = walk->capture;
-    const uint64_t offset = address - capture->registers.value[walk->arch->sp];
-    const size_t size = walk->arch->word_size;
-    const struct nb_far_stack *far = &capture->far;
-    const uint8_t *bytes = fits_in(capture->stack_size, offset, size) ? capture->stack + offset
-                           : fits_in(far->size, address - far->address, size)
-                               ? far->bytes + (address - far->address)
-                               : NULL;
-    if (bytes) {
-        *value = nb_little_endian(bytes, size);
-        return true;
-    }
-    const struct nb_stack_word *word = find_trail_word(walk, offset);
-    if (word) {
-        *value = (uint64_t)word->high << 32 | word->low;
-        return true;
-    }
-    /* 8 MiB is Linux's default limit on the size of a stack. */
-    bool plausible = offset < 8 * NB_MIB;
-    *value = 0;
-    return stop(walk, plausible && capture->stack_was_cut ? NB_UNWIND_STACK_TOO_DEEP
-                                                          : NB_UNWIND_STACK_UNREADABLE);
-}
-
-static bool is_known(const struct nb_registers *registers, unsigned number)
-{
-    return number < NB_REGISTER_COUNT && (registers->known >> number & 1);
-}
-
-static bool evaluate(struct walk *walk, struct nb_value value, uint64_t *result)
-{
-    if (value.base != NB_BASE_CFA && !is_known(&walk->registers, value.base))
-        return stop(walk, NB_UNWIND_BAD_UNWIND_DATA);
-    *result = value.base == NB_BASE_CFA ? walk->cfa : walk->registers.value[value.base];
-    *result += (uint64_t)(int64_t)value.offset;
-    return !value.load || load(walk, *result, result);
-}
-
-static bool restore(struct walk *walk, struct nb_value value, uint8_t number, uint64_t *result)
-{
-    /* Compilers do not describe an epilogue's pops. A value whose slot is below sp has been popped,
-     * so it is back in its register. */
-    if (walk->interrupted && value.load && value.base == NB_BASE_CFA &&
-        walk->cfa + (uint64_t)(int64_t)value.offset < walk->registers.value[walk->arch->sp])
-        value = nb_value_of(number, 0, false);
-    assert(number < NB_REGISTER_COUNT);
-    return evaluate(walk, value, result);
-}
-
-/* The caller's registers are computed from the callee's, so none is stored until all are known. */
-static void restore_registers(struct walk *walk, const struct nb_rule *rule, size_t count)
-{
-    const struct nb_arch *arch = walk->arch;
-    uint64_t values[NB_TRACKED_COUNT] = {0};
-    uint32_t known = 1U << arch->sp;
-    for (size_t i = 0; i < count; i++)
-        known |= (uint32_t)restore(walk, rule->tracked[i], arch->tracked[i], &values[i])
-                 << arch->tracked[i];
-    for (size_t i = 0; i < count; i++)
-        walk->registers.value[arch->tracked[i]] = values[i];
-    walk->registers.value[arch->sp] = walk->cfa;
-    walk->registers.known = known;
-}
-
-static bool frame_pointer_is_null(const struct walk *walk)
-{
-    uint8_t number = walk->arch->tracked[0];
-    return is_known(&walk->registers, number) && walk->registers.value[number] == 0;
-}
-
-/* On aarch64, following a frame pointer gives the caller's frame pointer but not the caller's sp.
- * The CFA then comes from the offset at which the caller's rule says the frame pointer is saved. */
-static struct nb_value cfa_of(const struct walk *walk, const struct nb_rule *rule)
-{
-    const struct nb_arch *arch = walk->arch;
-    struct nb_value saved_fp = rule->tracked[0];
-    if (walk->last.chained && arch->isa && arch->isa->fp_gives_no_cfa && saved_fp.load &&
-        saved_fp.base == NB_BASE_CFA)
-        return nb_value_of(arch->tracked[0], -saved_fp.offset, false);
-    return rule->cfa;
-}
-
-/* Moves to the caller's frame. */
-static bool step(struct walk *walk, const struct nb_rule *rule)
-{
-    const struct nb_arch *arch = walk->arch;
-    if (rule->pc.base == NB_BASE_UNDEFINED)
-        return stop(walk, NB_UNWIND_WHOLE);
-
-    uint64_t sp = walk->registers.value[arch->sp];
-    uint64_t cfa;
-    if (!evaluate(walk, cfa_of(walk, rule), &cfa))
-        return false;
-    walk->cfa = cfa + (uint64_t)(int64_t)rule->cfa_addend;
-    if (!rule->signal && (walk->cfa < sp || (walk->cfa == sp && rule->pc.load)))
-        return stop(walk, NB_UNWIND_BAD_UNWIND_DATA);
-
-    uint64_t pc;
-    if (!evaluate(walk, rule->pc, &pc))
-        return false;
-    bool call_took_link = arch->isa && !rule->signal;
-    restore_registers(walk, rule, call_took_link ? NB_TRACKED_LINK : NB_TRACKED_COUNT);
-    walk->registers.pc = pc &= ~walk->capture->signature_bits;
-
-    bool was_interrupted = walk->interrupted;
-    walk->interrupted = rule->signal;
-    walk->last = *rule;
-    /* Startup code may zero the link register and the frame pointer, and then jump to a function.
-     * That function has no caller. */
-    return !(call_took_link && !was_interrupted && pc == 0 && frame_pointer_is_null(walk)) ||
-           stop(walk, NB_UNWIND_WHOLE);
-}
-
-/* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
- * return address is accepted only if it follows a call, or is at the root of the stack. */
-static bool check_guessed_caller(struct walk *walk, const struct nb_code_site *site,
-                                 struct nb_rule *rule)
-{
-    if (!walk->last.guessed || rule->signal || nb_rule_cache_follows_call(walk->rules, site))
-        return true;
-    /* Go writes a false return address at the root. A null frame pointer alone proves nothing,
-     * since Go also clears the frame pointer when it switches stacks. */
-    rule->pc.base = NB_BASE_UNDEFINED;
-    return (walk->last.chained && frame_pointer_is_null(walk)) ||
-           stop(walk, NB_UNWIND_NO_UNWIND_DATA);
-}
-
-static void report_step(const struct walk *walk, struct nb_address_space space,
-                        const struct nb_rule *rule, uint8_t span)
-{
-    if (space.on_step && (walk->depth == 0 || !walk->interrupted))
-        space.on_step(space.context,
-                      &(struct nb_unwind_step){walk->registers.pc, walk->depth == 0, span, rule});
-}
-
-/* Identifies the current frame, and finds the rule for leaving it. */
-static bool locate_frame(struct walk *walk, struct nb_address_space space, struct nb_frame *frame,
-                         struct nb_rule *rule)
-{
-    struct nb_resolved_address place = {0};
-    uint64_t thumb_bit = walk->arch->isa ? walk->registers.pc & 1 : 0;
-    if (!space.locate(space.context, walk->registers.pc - thumb_bit - !walk->interrupted, &place))
-        return stop(walk,
-                    walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA : NB_UNWIND_UNKNOWN_MAPPING);
-    *frame = place.frame;
-    if (frame->kind != NB_FRAME_ELF || place.elf->machine != walk->arch->machine) {
-        *rule = walk->arch->guess(&(struct nb_code_bytes){0}, walk->interrupted);
-        /* On x86-64, a trampoline either sets up a frame pointer, or only moves sp down by a word.
-         */
-        if (place.is_trampoline && !walk->arch->isa &&
-            walk->registers.value[walk->arch->tracked[0]] !=
-                walk->registers.value[walk->arch->sp]) {
-            rule->cfa.base = walk->arch->sp;
-            rule->tracked[0] = nb_value_of(walk->arch->tracked[0], 0, false);
-            rule->chained = false;
-        }
-        report_step(walk, space, rule, 0);
-        return true;
-    }
-
-    struct nb_code_site site = {walk->arch, place.elf, place.serial,
-                                frame->address + !walk->interrupted + thumb_bit, walk->interrupted};
-    const struct nb_cached_rule *known = nb_rule_cache_get(walk->rules, &site);
-    *rule = known->rule;
-    frame->function_offset = nb_rule_cache_function_offset(known, &site);
-    report_step(walk, space, rule, known->span);
-    if (rule->signal && !walk->interrupted) { /* the kernel's return address follows no call */
+    frame->function_offset = nb_rule_cache_function_offset(known, site);
+    if (known->rule.signal && !walk->interrupted) { /* such a return address follows no call */
         frame->address++;
         frame->function_offset = frame->function_offset ? frame->function_offset + 1 : 0;
     }
@@ -211,7 +139,122 @@ static bool locate_frame(struct walk *walk, struct nb_address_space space, struc
         frame->function_offset = known->function_size - 1U;
         frame->is_whole_function = true;
     }
-    return check_guessed_caller(walk, &site, rule);
+}
+
+/* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
+ * return address is accepted only if it follows a call, or is one that no call leaves: that of a
+ * signal handler, or that at the root of a stack. */
+static bool is_plausible_caller(struct unwinding *self, const struct nb_code_site *site,
+                                const struct nb_rule *rule)
+{
+    const struct nb_rule *last = &self->walk.last;
+    if (!last->guessed || (rule->pc.base == NB_BASE_UNDEFINED ? !last->assumed : rule->signal))
+        return true;
+    return nb_rule_cache_follows_call(self->rules, site);
+}
+
+/* Identifies the current frame, and finds the rule for leaving it. */
+static bool locate_frame(struct unwinding *self, struct nb_frame *frame, struct nb_rule *rule)
+{
+    struct nb_walk *walk = &self->walk;
+    struct nb_resolved_address place;
+    struct nb_code_site site;
+    undo_return_probe(walk);
+    if (!locate(self, walk->registers.pc, walk->interrupted, &place, &site))
+        return nb_walk_stop(walk, walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA
+                                                     : NB_UNWIND_UNKNOWN_MAPPING);
+    *frame = place.frame;
+    const bool is_generated = frame->kind != NB_FRAME_ELF;
+    if (frame->kind == NB_FRAME_PROBE) {
+        *rule = probe_rule(walk);
+    } else if (!site.elf || place.is_trampoline ||
+               (is_generated && self->is_generated && self->has_followed_chain)) {
+        *rule = place.is_trampoline ? trampoline_rule(walk) : walk->arch->frame_pointer_rule();
+        report_step(self, rule, 0);
+    } else {
+        const struct nb_cached_rule *known = nb_rule_cache_get(self->rules, &site);
+        *rule = known->rule;
+        report_step(self, rule, known->span);
+        if (!is_generated)
+            describe(walk, known, &site, frame);
+        if (!is_generated && !is_plausible_caller(self, &site, rule))
+            return nb_walk_stop(walk, NB_UNWIND_NO_UNWIND_DATA);
+    }
+    self->is_generated = is_generated && site.elf;
+    return true;
+}
+
+static bool step(struct unwinding *self, const struct nb_rule *rule)
+{
+    const struct nb_arch *arch = self->walk.arch;
+    const uint64_t frame_pointer = self->walk.registers.value[arch->tracked[0]];
+    const struct nb_value saved = rule->tracked[0];
+    const bool is_doubtful =
+        self->is_generated ||
+        (!arch->has_link && (rule->assumed || (rule->guessed && self->has_followed_chain)));
+    self->tries_left = (is_doubtful && !rule->chained ? TRY_FRAME_POINTER : 0) |
+                       (self->is_generated ? TRY_INTERPRETER : 0);
+    if (self->tries_left != 0)
+        self->before_step = self->walk;
+    const bool has_moved = nb_walk_step(&self->walk, rule);
+    self->has_followed_chain =
+        rule->chained || (saved.load && saved.base == NB_BASE_CFA &&
+                          frame_pointer == self->walk.cfa + (uint64_t)(int64_t)saved.offset);
+    self->walk.last = *rule;
+    self->walk.depth += has_moved;
+    return has_moved;
+}
+
+/* Takes the last frame's step again, by another rule. If there is none, the walk stays as it
+ * stopped. */
+static bool step_again(struct unwinding *self)
+{
+    const struct nb_walk stopped = self->walk;
+    while (self->tries_left != 0) {
+        const bool tries_frame_pointer = self->tries_left & TRY_FRAME_POINTER;
+        struct nb_rule rule = stopped.arch->frame_pointer_rule();
+        self->tries_left &= self->tries_left - 1;
+        self->walk = self->before_step;
+        if ((tries_frame_pointer || find_interpreter(self, &rule)) &&
+            nb_walk_step(&self->walk, &rule)) {
+            self->walk.depth++;
+            self->has_followed_chain = tries_frame_pointer;
+            return true;
+        }
+    }
+    self->walk = stopped;
+    return false;
+}
+
+/* ---- The whole stack ---- */
+
+/* A guessed rule that fails is most likely wrong, unless it only needed a word further up the
+ * stack. */
+static enum nb_unwind_end end_of(const struct nb_walk *walk)
+{
+    const struct nb_rule *rule = &walk->last;
+    const bool is_explained =
+        walk->end == NB_UNWIND_WHOLE || walk->end == NB_UNWIND_STACK_TOO_DEEP ||
+        (walk->end == NB_UNWIND_STACK_UNREADABLE &&
+         (rule->cfa.base == walk->arch->sp || rule->go_switch != NB_GO_NO_SWITCH));
+    return rule->guessed && !is_explained ? NB_UNWIND_NO_UNWIND_DATA : walk->end;
+}
+
+static struct nb_stack_extent extent_of(const struct nb_walk *walk, enum nb_unwind_end end)
+{
+    const struct nb_stack_capture *capture = walk->capture;
+    const uint64_t hole = capture->registers.value[walk->arch->sp] + capture->stack_size;
+    struct nb_stack_extent extent = {walk->first_stack_end, walk->first_stack_end != 0, {0}};
+    if (!extent.is_whole && (end == NB_UNWIND_WHOLE || end == NB_UNWIND_STACK_TOO_DEEP))
+        extent = (struct nb_stack_extent){nb_walk_sp(walk), end == NB_UNWIND_WHOLE, {0}};
+    if (end != NB_UNWIND_STACK_UNREADABLE || capture->trail.steps)
+        return extent;
+    if (walk->first_stack_end != 0)
+        extent.missing = walk->other_stack;
+    else if (walk->needed - hole < NB_LARGEST_STACK)
+        extent.missing = (struct nb_missing_stack){NB_MISSING_PAST_HOLE, hole, 0, 0};
+    extent.missing.address = walk->needed;
+    return extent;
 }
 
 enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_capture *capture,
@@ -219,30 +262,29 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_
                              struct nb_stack_extent *extent)
 {
     const struct nb_arch *arch = capture->arch;
-    struct walk walk = {
-        .rules = rules,
-        .capture = capture,
-        .arch = arch,
-        .registers = capture->registers,
-        .interrupted =
-            arch->isa || !capture->in_kernel || !arch->in_system_call(&capture->registers),
-    };
+    struct unwinding self;
+    self.rules = rules;
+    self.space = space;
+    self.walk = (struct nb_walk){capture, arch, capture->registers,
+                                 .interrupted = !(capture->in_kernel && arch->in_system_call &&
+                                                  arch->in_system_call(&capture->registers))};
+    self.is_generated = self.has_followed_chain = false;
+    self.tries_left = 0;
 
     *extent = (struct nb_stack_extent){0};
-    for (*count = 0; *count < NB_USER_FRAME_LIMIT; walk.depth++) {
+    for (*count = 0; *count < NB_USER_FRAME_LIMIT;) {
         struct nb_rule rule;
-        if (!locate_frame(&walk, space, &frames[*count], &rule))
-            return walk.end;
-        if (space.stack_pointers)
-            space.stack_pointers[*count] = walk.registers.value[arch->sp];
-        ++*count;
-        if (!step(&walk, &rule)) {
-            if (walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP)
-                *extent = (struct nb_stack_extent){walk.registers.value[arch->sp],
-                                                   walk.end == NB_UNWIND_WHOLE};
-            bool explained = walk.end == NB_UNWIND_WHOLE || walk.end == NB_UNWIND_STACK_TOO_DEEP ||
-                             (walk.end == NB_UNWIND_STACK_UNREADABLE && rule.cfa.base == arch->sp);
-            return rule.guessed && !explained ? NB_UNWIND_NO_UNWIND_DATA : walk.end;
+        if (locate_frame(&self, &frames[*count], &rule)) {
+            if (space.stack_pointers)
+                space.stack_pointers[*count] = nb_walk_sp(&self.walk);
+            ++*count;
+            if (step(&self, &rule))
+                continue;
+        }
+        if (self.walk.end == NB_UNWIND_WHOLE || !step_again(&self)) {
+            const enum nb_unwind_end end = end_of(&self.walk);
+            *extent = extent_of(&self.walk, end);
+            return end;
         }
     }
     return NB_UNWIND_TOO_MANY_FRAMES;

@@ -5,6 +5,9 @@
 #include "profile/frame.h"
 #include "unwind/rule_cache.h"
 
+/* In bytes: Linux's default limit on the size of a stack. */
+#define NB_LARGEST_STACK (8 * NB_MIB)
+
 /* Why unwinding ended. Every reason but the first leaves a truncated stack. */
 enum nb_unwind_end {
     NB_UNWIND_WHOLE,
@@ -18,11 +21,17 @@ enum nb_unwind_end {
     NB_UNWIND_END_COUNT,
 };
 
-/* A second piece of a stack, from beyond what one copy holds. */
-struct nb_far_stack {
+/* Bytes of a stack that are not in the copy: from beyond it, or from another stack. */
+struct nb_stack_piece {
     uint64_t address;
     const uint8_t *bytes;
     size_t size;
+};
+
+/* A call into a function that has a uprobe. The kernel replaces its return address on the stack. */
+struct nb_probed_call {
+    uint64_t cfa; /* 0 if there is no such call */
+    uint64_t return_address;
 };
 
 struct nb_stack_word {
@@ -44,8 +53,13 @@ struct nb_stack_capture {
     uint64_t signature_bits; /* of pointer authentication, to clear in each return address */
     const uint8_t *stack;    /* from the stack pointer up */
     size_t stack_size;
-    bool stack_was_cut; /* the copy ended at its limit, not at the stack's end */
-    struct nb_far_stack far;
+    bool stack_was_cut;             /* the copy ended at its limit, not at the stack's end */
+    struct nb_stack_piece red_zone; /* from just below the stack pointer */
+    const struct nb_stack_piece *pieces;
+    size_t piece_count;
+    struct nb_stack_piece goroutine; /* the start of the struct g that the thread runs; or empty */
+    struct nb_probed_call
+        probed_calls[2]; /* the thread's latest, and its latest with a return probe */
     struct nb_stack_trail trail;
     /* Give all the frames of one function the address of its last byte, where an FDE shows the
      * function. A window then holds about three times as many samples. */
@@ -55,7 +69,7 @@ struct nb_stack_capture {
 /* The code that is mapped at a runtime address. */
 struct nb_resolved_address {
     struct nb_frame frame;
-    const struct nb_elf *elf; /* for NB_FRAME_ELF */
+    const struct nb_elf *elf; /* for NB_FRAME_ELF, or for generated code; or NULL */
     uint32_t serial;          /* identifies the file's contents, as in nb_cached_file */
     bool is_trampoline;       /* generated code that does nothing but call its callee */
 };
@@ -76,10 +90,27 @@ struct nb_address_space {
     uint64_t *stack_pointers; /* takes each frame's sp; may be NULL */
 };
 
-/* The last sp, if unwinding reached the root (`is_whole`) or ran out of the copy; otherwise 0. */
+/* A part of a stack that unwinding needed, and that would be in later captures if they asked for
+ * it. */
+struct nb_missing_stack {
+    enum {
+        NB_MISSING_NOTHING,
+        NB_MISSING_PAST_HOLE,   /* beyond the unreadable address `origin`, which ended the copy */
+        NB_MISSING_INTERRUPTED, /* the stack of a signal, whose sp is saved at `origin` */
+        NB_MISSING_GOROUTINE, /* `origin` is the sp of the frame that left the goroutine's stack */
+    } kind;
+    uint64_t origin;
+    uint64_t start; /* of the stack that a signal interrupted; or the end of a goroutine's, or 0 */
+    uint64_t address; /* the word that was needed */
+};
+
+/* What unwinding found out about the thread's stacks. */
 struct nb_stack_extent {
+    /* The last sp on the first stack, if unwinding reached that stack's end (`is_whole`) or ran out
+     * of the copy; otherwise 0. */
     uint64_t address;
     bool is_whole;
+    struct nb_missing_stack missing;
 };
 
 /* Stores up to NB_USER_FRAME_LIMIT frames, leaf first. */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Alignas(16) uint8_t main_memory[112 * NB_KIB];
+static _Alignas(16) uint8_t main_memory[120 * NB_KIB];
 static struct nb_fixed_heap main_heap, other_heap;
 static pthread_t main_thread;
 

@@ -1,6 +1,6 @@
 #include "function_list.h"
 
-#include "symbolize/gopclntab.h"
+#include "elf/gopclntab.h"
 #include "symbolize/sorted_symbols.h"
 
 #include <lzma.h>
@@ -18,7 +18,8 @@ static void add_symbol(nb_functions *functions, Elf *elf, GElf_Sym symbol, const
     GElf_Shdr section;
     unsigned type = GELF_ST_TYPE(symbol.st_info);
     bool is_code =
-        type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol.st_size);
+        type == STT_FUNC || type == STT_GNU_IFUNC ||
+        (type == STT_NOTYPE && (symbol.st_size || GELF_ST_BIND(symbol.st_info) != STB_LOCAL));
     if (!is_code || !name || name[0] == '\0' || name[0] == '@' ||
         (symbol.st_size == 0 && !table_is_whole) || !gelf_getehdr(elf, &file) ||
         !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section) ||
@@ -108,7 +109,8 @@ static void add_mini_debug_info(nb_functions *functions, const Elf_Data *packed)
 
 struct go_table {
     nb_functions *functions;
-    const Elf_Data *data;
+    const char *file;
+    size_t end; /* of the table, in the file */
 };
 
 /* The highest penalty lets a name from any symbol table win, as it does in the agent. */
@@ -118,10 +120,23 @@ static void add_go_function(void *context, const struct nb_go_function *function
     size_t at = (size_t)nb_gopclntab_name(function);
     if (at == 0)
         return;
-    char *name =
-        nb_check_alloc(strndup((const char *)table->data->d_buf + at, table->data->d_size - at));
+    char *name = nb_check_alloc(strndup(table->file + at, table->end - at));
     NB_APPEND(*table->functions) = (struct nb_listed_function){function->start, function->end, name,
                                                                UINT32_MAX, .is_sized = true};
+}
+
+static void add_go_table(nb_functions *functions, const struct nb_object *object)
+{
+    struct nb_elf elf;
+    size_t size;
+    if (!nb_elf_read(object->fd, &elf) || elf.gopclntab.size == 0)
+        return;
+    const char *file = elf_rawfile(object->elf, &size);
+    const size_t end = file ? NB_MIN(size, (size_t)elf.gopclntab.offset + elf.gopclntab.size) : 0;
+    struct nb_cursor table = nb_cursor_over(file, end);
+    table.offset = elf.gopclntab.offset;
+    nb_gopclntab_each(table, elf.gopclntab.address, add_go_function,
+                      &(struct go_table){functions, file, end});
 }
 
 void nb_functions_add(nb_functions *functions, const struct nb_object *object)
@@ -132,13 +147,7 @@ void nb_functions_add(nb_functions *functions, const struct nb_object *object)
     const Elf_Data *packed = contents(object->elf, ".gnu_debugdata");
     if (packed)
         add_mini_debug_info(functions, packed);
-
-    GElf_Shdr text;
-    const Elf_Data *go = contents(object->elf, ".gopclntab");
-    go = go ? go : contents(object->elf, ".data.rel.ro.gopclntab");
-    if (go && gelf_getshdr(nb_section_named(object->elf, ".text"), &text))
-        nb_gopclntab_each(nb_cursor_over(go->d_buf, go->d_size), text.sh_addr, add_go_function,
-                          &(struct go_table){functions, go});
+    add_go_table(functions, object);
 }
 
 /* ---- The list ---- */

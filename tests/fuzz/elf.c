@@ -1,6 +1,7 @@
 /* A whole file: its headers, its symbols and its unwind tables. */
 #include "elf/file_ids.h"
 #include "elf/named_symbols.h"
+#include "elf/plt.h"
 #include "fuzz.h"
 #include "python/python.h"
 #include "symbolize/debug_file.h"
@@ -40,6 +41,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nb_symtab_find(&elf, queries, NB_COUNT(queries));
     for (size_t i = 0; i < NB_COUNT(queries); i++) {
         char name[32];
+        struct nb_plt_stub stub;
+        struct nb_plt_target target;
+        if (nb_plt_stub_at(&elf, nb_elf_source(&elf), queries[i].address, &stub) &&
+            nb_plt_target_of(&elf, &stub, &target))
+            assert(queries[i].address - stub.start < stub.size);
         if (queries[i].name_offset &&
             nb_symbol_name(&elf, queries[i].name_offset, queries[i].name_limit, name, sizeof(name)))
             assert(strlen(name) <= queries[i].name_limit);

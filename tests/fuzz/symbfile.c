@@ -1,7 +1,7 @@
 /* A symbfile, both as it is and as the contents of a sound zstd stream; and Go's table. */
+#include "elf/gopclntab.h"
 #include "fuzz.h"
 #include "symbfile/validate.h"
-#include "symbolize/gopclntab.h"
 
 #include <zstd.h>
 
@@ -28,6 +28,11 @@ static void inspect(const uint8_t *data, size_t size)
 static void check_function(void *size, const struct nb_go_function *function)
 {
     assert(nb_gopclntab_name(function) < *(size_t *)size && function->start < function->end);
+    struct nb_go_function found;
+    struct nb_go_frame frame;
+    if (nb_gopclntab_find(function->table, function->end - 1, &found) &&
+        nb_gopclntab_frame(&found, function->end - 1, &frame))
+        assert(frame.size >= 0 && frame.end >= function->end);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

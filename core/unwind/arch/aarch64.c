@@ -2,12 +2,15 @@
 #include "unwind/arch.h"
 
 #include <elf.h>
+#include <sys/prctl.h>
 
 enum {
     X8 = 8,
     X16 = 16, /* and x17: for linkers' stubs, and tail calls */
     X19 = 19,
-    FP = 29,
+    X20,
+    X28 = 28,
+    FP,
     LR,
     SP, /* in most instructions this number means the zero register */
     PC,
@@ -27,13 +30,20 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
     registers->known = UINT32_MAX;
 }
 
-static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
+/* In units of 8 bytes. A process has the same length as this one, unless it asks for another. */
+static uint64_t vector_length(void)
 {
-    (void)code, (void)interrupted;
+    return (uint64_t)(NB_MAX(prctl(PR_SVE_GET_VL), 0) & PR_SVE_VL_LEN_MASK) / 8;
+}
+
+static struct nb_rule frame_pointer_rule(void)
+{
     return (struct nb_rule){
         .cfa = nb_value_of(FP, 16, false), /* a lower bound */
         .pc = nb_value_of(FP, 8, true),
-        .tracked = {nb_value_of(FP, 0, true), {.base = NB_BASE_UNDEFINED}},
+        .tracked = {nb_value_of(FP, 0, true),
+                    {.base = NB_BASE_UNDEFINED},
+                    {.base = NB_BASE_UNDEFINED}},
         .guessed = true,
         .chained = true,
     };
@@ -54,7 +64,10 @@ static void clobber(struct nb_instruction *insn, uint32_t number)
 static void decode_branch(struct nb_instruction *insn, uint32_t word, uint64_t address)
 {
     uint32_t via = nb_bits(word, 9, 5);
-    if ((word & 0xfc000000) == 0x94000000 || (word & 0xfeff0000) == 0xd63f0000)
+    insn->is_padding = word == 0xd503201f;
+    if ((word & 0xfc000000) == 0x94000000)
+        nb_op_call(insn, address, 4 * nb_sign_extend(nb_bits(word, 25, 0), 26));
+    else if ((word & 0xfeff0000) == 0xd63f0000)
         insn->flow = NB_FLOW_CALL;
     else if ((word & 0xfc000000) == 0x14000000)
         nb_op_jump(insn, address, 4 * nb_sign_extend(nb_bits(word, 25, 0), 26), false);
@@ -168,6 +181,7 @@ static bool saves_link(const uint8_t *code, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 4,
+    .longest_call = 4,
     .max_bytes_before_save = 160,
     .max_early_stack_bytes = INT32_MAX,
     .syscall_register = X8,
@@ -185,10 +199,15 @@ const struct nb_arch nb_arch_aarch64 = {
     .word_size = 8,
     .sp = SP,
     .pc = PC,
-    .tracked = {FP, X19, LR},
+    .tracked = {FP, X19, X20, LR},
+    .callee_saved = 0x3ff80000,
+    .has_link = true,
+    .goroutine_register = X28,
+    .vector_register = 46, /* VG */
+    .vector_length = vector_length,
     .perf_mask = (UINT64_C(2) << PC) - 1,
     .from_perf = from_perf,
     .compat = &nb_arch_arm,
-    .guess = guess,
+    .frame_pointer_rule = frame_pointer_rule,
     .isa = &isa,
 };

@@ -1,6 +1,6 @@
 /* Registers and mode detection for 32-bit ARM. The decoders are in arm_a32.c and arm_t32.c. */
+#include "unwind/analysis/code_reader.h"
 #include "unwind/arch/arm_decode.h"
-#include "unwind/code_reader.h"
 
 #include <elf.h>
 
@@ -21,9 +21,8 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
 }
 
 /* Gives no usable rule, since compilers agree on no layout for a chain of frame pointers. */
-static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
+static struct nb_rule frame_pointer_rule(void)
 {
-    (void)code, (void)interrupted;
     return (struct nb_rule){.cfa.base = NB_BASE_UNSUPPORTED, .guessed = true};
 }
 
@@ -91,6 +90,7 @@ static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 2,
+    .longest_call = 4,
     .max_bytes_before_save = 32,
     .max_early_stack_bytes = 16,
     .syscall_register = NB_ARM_R7,
@@ -108,9 +108,13 @@ const struct nb_arch nb_arch_arm = {
     .word_size = 4,
     .sp = NB_ARM_SP,
     .pc = NB_ARM_PC,
-    .tracked = {NB_ARM_FP, NB_ARM_R7, NB_ARM_LR},
+    .tracked = {NB_ARM_FP, NB_ARM_R7, NB_ARM_R5, NB_ARM_LR},
+    .callee_saved = 0x0ff0,
+    .has_link = true,
+    .thumb_bit = 1,
+    .goroutine_register = 10,
     .perf_mask = 0xffff,
     .from_perf = from_perf,
-    .guess = guess,
+    .frame_pointer_rule = frame_pointer_rule,
     .isa = &isa,
 };

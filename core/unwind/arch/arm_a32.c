@@ -75,8 +75,8 @@ static void arithmetic(struct nb_instruction *insn, uint32_t word)
         nb_op_set(insn, to, word & 15, 0);
     else if (to == NB_ARM_PC)
         insn->flow = NB_FLOW_SWITCH;
-    else if (to == NB_ARM_SP)
-        insn->clobbers = 1U << NB_ARM_SP;
+    else
+        insn->clobbers = 1U << to;
 }
 
 static void decode_data(struct nb_instruction *insn, uint32_t word)
@@ -110,7 +110,7 @@ static void decode_conditional(struct nb_instruction *insn, uint32_t word, uint6
     else if ((word & 0x0f000000) == 0x0a000000)
         nb_op_jump(insn, address + 8, 4 * nb_sign_extend(nb_bits(word, 23, 0), 24), false);
     else if ((word & 0x0f000000) == 0x0b000000)
-        insn->flow = NB_FLOW_CALL;
+        nb_op_call(insn, address + 8, 4 * nb_sign_extend(nb_bits(word, 23, 0), 24));
     else if ((word & 0x0e000000) == 0x0c000000)
         nb_decode_coprocessor(insn, word);
     else if ((word & 0x0f000000) == 0x0f000000)
@@ -137,7 +137,9 @@ struct nb_instruction nb_decode_a32(const uint8_t *code, uint64_t address)
     if (word >> 28 <= ALWAYS)
         decode_conditional(&insn, word, address);
     else if (word >> 25 == 0x7d) /* blx */
-        insn.flow = NB_FLOW_CALL;
+        nb_op_call(&insn, address + 8,
+                   4 * nb_sign_extend(nb_bits(word, 23, 0), 24) + (int32_t)(word >> 23 & 2) + 1);
+    insn.is_padding = word == 0xe320f000 || word == 0xe1a00000;
     nb_decode_finish(&insn, address + 8);
     return insn;
 }

@@ -7,6 +7,7 @@
 #include "unwind/instruction.h"
 
 enum {
+    NB_ARM_R5 = 5, /* where Go keeps its sp while it calls the vDSO */
     NB_ARM_R7 = 7, /* Thumb code's frame pointer */
     NB_ARM_FP = 11,
     NB_ARM_IP,

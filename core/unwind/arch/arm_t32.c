@@ -68,6 +68,8 @@ static void narrow(struct nb_instruction *insn, const uint8_t *code, uint64_t ad
     int32_t byte = code[0];
     if (half == 0 || code[1] == 0xde) {
         insn->flow = NB_FLOW_STOP;
+    } else if ((half & 0xffc0) == 0) { /* movs */
+        nb_op_set(insn, half & 7, half >> 3, 0);
     } else if ((half & 0xfc00) == 0x1c00) {
         nb_op_set(insn, half & 7, nb_bits(half, 5, 3),
                   (half & 0x200 ? -1 : 1) * (int32_t)nb_bits(half, 8, 6));
@@ -132,12 +134,12 @@ static void wide_branch(struct nb_instruction *insn, uint32_t word, uint64_t add
     uint32_t j1 = word >> 13 & 1;
     uint32_t j2 = word >> 11 & 1;
     uint32_t low = nb_bits(word, 10, 0);
-    if (word & 0x4000) {
-        insn->flow = NB_FLOW_CALL;
+    uint32_t top = sign << 2 | (uint32_t)(j1 == sign) << 1 | (j2 == sign);
+    int32_t far = 2 * nb_sign_extend(top << 21 | nb_bits(word, 25, 16) << 11 | low, 24);
+    if (word & 0x4000) { /* bl, or blx, which calls ARM code */
+        nb_op_call(insn, word & 0x1000 ? address + 4 : (address + 4) & ~UINT64_C(3), far);
     } else if (word & 0x1000) {
-        uint32_t high = sign << 2 | (uint32_t)(j1 == sign) << 1 | (j2 == sign);
-        nb_op_jump(insn, address + 4,
-                   2 * nb_sign_extend(high << 21 | nb_bits(word, 25, 16) << 11 | low, 24), false);
+        nb_op_jump(insn, address + 4, far, false);
     } else if (nb_bits(word, 25, 23) != 7) {
         uint32_t high = sign << 2 | j2 << 1 | j1;
         nb_op_jump(insn, address + 4,
@@ -209,6 +211,8 @@ static bool is_small_number(const uint8_t *code)
 struct nb_instruction nb_decode_t32(const uint8_t *code, uint64_t address)
 {
     struct nb_instruction insn = {.size = size_at(code)};
+    insn.is_padding =
+        nb_half_at(code) == 0xbf00 || nb_half_at(code) == 0x46c0 || nb_word_at(code) == 0x8000f3af;
     insn.may_be_data = address & 2 ? code[1] >= 0xfc : insn.size == 2 && is_small_number(code);
     if (insn.may_be_data && insn.size == 2 && is_small_number(code + 4))
         insn.flow = NB_FLOW_STOP;

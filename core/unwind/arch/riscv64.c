@@ -2,6 +2,7 @@
 #include "unwind/arch.h"
 
 #include <elf.h>
+#include <sys/auxv.h>
 
 enum {
     ZERO,
@@ -11,6 +12,8 @@ enum {
     S0 = 8, /* the frame pointer */
     S1,
     A7 = 17,
+    S2,
+    S11 = 27,
 };
 
 enum {
@@ -28,13 +31,25 @@ static void from_perf(const uint64_t *sampled, struct nb_registers *registers)
     registers->known = UINT32_MAX;
 }
 
-static struct nb_rule guess(const struct nb_code_bytes *code, bool interrupted)
+/* In bytes. */
+static uint64_t vector_length(void)
 {
-    (void)code, (void)interrupted;
+    uint64_t length = 0;
+#ifdef __riscv
+    if (getauxval(AT_HWCAP) >> ('V' - 'A') & 1)
+        __asm__ volatile("csrr %0, 0xc22" : "=r"(length));
+#endif
+    return length;
+}
+
+static struct nb_rule frame_pointer_rule(void)
+{
     return (struct nb_rule){
         .cfa = nb_value_of(S0, 0, false),
         .pc = nb_value_of(NB_BASE_CFA, -8, true),
-        .tracked = {nb_value_of(NB_BASE_CFA, -16, true), {.base = NB_BASE_UNDEFINED}},
+        .tracked = {nb_value_of(NB_BASE_CFA, -16, true),
+                    {.base = NB_BASE_UNDEFINED},
+                    {.base = NB_BASE_UNDEFINED}},
         .guessed = true,
         .chained = true,
     };
@@ -165,8 +180,10 @@ static void wide(struct nb_instruction *insn, uint32_t word, uint64_t address)
     else if (opcode == 0x6f && to == ZERO)
         nb_op_jump(insn, address, nb_sign_extend(gather(word, 31, "ka987654321bjihgfedc"), 21),
                    false);
+    else if (opcode == 0x6f && to == RA)
+        nb_op_call(insn, address, nb_sign_extend(gather(word, 31, "ka987654321bjihgfedc"), 21));
     else if (opcode == 0x6f)
-        insn->flow = to == RA ? NB_FLOW_CALL : NB_FLOW_STOP;
+        insn->flow = NB_FLOW_STOP;
     else if (opcode == 0x67)
         jump_via(insn, to, from);
     else if ((word & ~0x100000U) == 0x73)
@@ -178,6 +195,7 @@ static void wide(struct nb_instruction *insn, uint32_t word, uint64_t address)
 static struct nb_instruction decode(const uint8_t *code, uint64_t address)
 {
     struct nb_instruction insn = {.size = (code[0] & 3) == 3 ? 4 : 2};
+    insn.is_padding = nb_half_at(code) == 1 || nb_word_at(code) == 0x13;
     if (insn.size == 2)
         narrow(&insn, nb_half_at(code), address);
     else
@@ -194,6 +212,7 @@ static bool saves_link(const uint8_t *code, uint64_t address)
 
 static const struct nb_isa isa = {
     .alignment = 2,
+    .longest_call = 4,
     .max_bytes_before_save = 160,
     .max_early_stack_bytes = INT32_MAX,
     .syscall_register = A7,
@@ -210,9 +229,14 @@ const struct nb_arch nb_arch_riscv64 = {
     .word_size = 8,
     .sp = SP,
     .pc = NB_REGISTER_COUNT,
-    .tracked = {S0, S1, RA},
+    .tracked = {S0, S1, S2, RA},
+    .callee_saved = 0x0ffc0300,
+    .has_link = true,
+    .goroutine_register = S11,
+    .vector_register = 4096 + 0xc22, /* vlenb */
+    .vector_length = vector_length,
     .perf_mask = UINT32_MAX,
     .from_perf = from_perf,
-    .guess = guess,
+    .frame_pointer_rule = frame_pointer_rule,
     .isa = &isa,
 };

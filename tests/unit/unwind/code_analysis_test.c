@@ -3,6 +3,7 @@
 #include "unwind/cfi.h"
 #include "unwind/rule_cache.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 
 struct score {
@@ -18,12 +19,17 @@ struct trial {
 
 static void check(struct trial *trial, uint64_t pc, bool interrupted)
 {
-    struct nb_cached_file file = {&trial->rules.blocks, &trial->elf, 1};
+    struct nb_cached_file file = {&trial->rules.sources.blocks, &trial->elf, 1};
     struct nb_eh_frame section;
     struct nb_fde fde;
-    uint64_t address = (pc & ~UINT64_C(1)) - !interrupted;
+    uint64_t address = (pc & ~(uint64_t)trial->arch->thumb_bit) - !interrupted;
     nb_eh_frame_init(&section, &file, trial->elf.debug_frame.size > 0);
-    if (!nb_fde_index_find(&section, trial->rules.fde_cache, address, &fde))
+    if (!nb_fde_index_find(&section, trial->rules.sources.fde_cache, address, &fde))
+        return;
+    /* The part of a function that the compiler has moved away is entered by a jump from afar. */
+    const struct nb_value first_cfa =
+        nb_cfi_compile(&section, &fde, trial->arch, fde.start, &(struct nb_rule_range){0}).cfa;
+    if (!trial->arch->has_link && !nb_value_equals(first_cfa, nb_frameless_rule(trial->arch).cfa))
         return;
     struct nb_rule right =
         nb_cfi_compile(&section, &fde, trial->arch, address, &(struct nb_rule_range){0});
@@ -38,8 +44,8 @@ static void check(struct trial *trial, uint64_t pc, bool interrupted)
     score->wrong +=
         !nb_value_equals(right.cfa, found->rule.cfa) ||
         (right.pc.load == found->rule.pc.load && !nb_value_equals(right.pc, found->rule.pc));
-    score->misnamed +=
-        address - nb_rule_cache_function_offset(found, &site) < (fde.start & ~UINT64_C(1));
+    score->misnamed += address - nb_rule_cache_function_offset(found, &site) <
+                       (fde.start & ~(uint64_t)trial->arch->thumb_bit);
 }
 
 /* "  1e2c4:\tf7ff ffd0 \tbl\t1e268 <f>" */
@@ -52,14 +58,18 @@ static void check_line(struct trial *trial, char *line, bool sampled)
     rest += 2;
     const char *bytes = strsep(&rest, "\t");
     const char *name = rest ? strsep(&rest, "\t\n") : ".";
-    size_t size = strspn(bytes, "0123456789abcdef") == 4 && bytes[5] == ' ' ? 2 : 4;
+    size_t size = 0;
+    for (const char *digit = bytes; *digit; digit++)
+        size += isxdigit(*digit) != 0;
+    size /= 2;
     bool is_thumb = trial->arch == &nb_arch_arm && bytes[4] == ' ';
-    if (sampled && name[0] != '.' && strncmp(name, "nop", 3) != 0)
+    if (sampled && name[0] != '.' && !strstr(name, "nop") && !strstr(name, "%ax,%ax"))
         check(trial, pc, true);
 
-    static const char *const calls[] = {"bl", "blx", "blr", "jal", "jalr"};
+    static const char *const calls[] = {"bl", "blx", "blr", "jal", "jalr", "call"};
     for (size_t i = 0; i < NB_COUNT(calls); i++) {
-        if (strcmp(name, calls[i]) == 0)
+        if (strcspn(name, " ") == strlen(calls[i]) &&
+            strncmp(name, calls[i], strlen(calls[i])) == 0)
             check(trial, pc + size + is_thumb, false);
     }
 }
@@ -75,7 +85,7 @@ static void examine(const struct nb_arch *arch, const char *triple, const char *
     trial.bare.eh_frame.size = trial.bare.debug_frame.size = trial.bare.exidx.size = 0;
 
     char line[4096];
-    snprintf(line, sizeof(line), "%s-objdump -d -j .text --stop-address=0x90000 '%s'", triple,
+    snprintf(line, sizeof(line), "%s-objdump -dw -j .text --stop-address=0x90000 '%s'", triple,
              path);
     FILE *reader = popen(line, "r");
     for (unsigned count = 0; fgets(line, sizeof(line), reader); count++)
@@ -108,4 +118,9 @@ TEST(the_c_library_of_riscv64)
     examine(&nb_arch_riscv64, "riscv64-linux-gnu", "/usr/riscv64-linux-gnu/lib/libc.so.6", 13);
 }
 
-RUN(T(thumb), T(the_c_library_of_aarch64), T(the_c_library_of_riscv64))
+TEST(the_c_library_of_x86_64)
+{
+    examine(&nb_arch_x86_64, "x86_64-linux-gnu", "/lib/x86_64-linux-gnu/libc.so.6", 13);
+}
+
+RUN(T(the_c_library_of_x86_64), T(thumb), T(the_c_library_of_aarch64), T(the_c_library_of_riscv64))

@@ -1,4 +1,5 @@
 /* Every row of real files' unwind tables, against what binutils makes of them. */
+#include "elf/plt.h"
 #include "unit.h"
 #include "unwind/expression.h"
 #include "unwind/rule_cache.h"
@@ -42,7 +43,9 @@ static void check_row(struct table *table, char *row)
     const struct nb_cached_rule *known = nb_rule_cache_get(
         &table->rules, &(struct nb_code_site){&nb_arch_x86_64, &table->elf, 1, address, true});
     assert_false(known->rule.guessed);
-    assert_int_equal(address - known->function_offset, table->start);
+    struct nb_plt_stub stub;
+    const bool is_stub = nb_plt_stub_at(&table->elf, nb_elf_source(&table->elf), address, &stub);
+    assert_int_equal(address - known->function_offset, is_stub ? stub.start : table->start);
 
     strtok_r(memcpy(heading, table->heading, sizeof(heading)), " \n", &titles);
     for (const char *title; (title = strtok_r(NULL, " \n", &titles));) {
@@ -123,5 +126,28 @@ TEST(expressions_that_compilers_and_linkers_write)
     assert_int_equal(fold("\x01\x22", 0).value.base, NB_BASE_UNSUPPORTED);
 }
 
-RUN(T(the_c_library_through_its_search_table), T(a_static_program_through_a_coarse_index),
-    T(expressions_that_compilers_and_linkers_write))
+static uint64_t four(void)
+{
+    return 4;
+}
+
+TEST(expressions_with_products)
+{
+    /* OpenSSL's bn_mul_mont: *(rsp + 8 + r9 * 8) + 8 */
+    struct nb_expression indexed = fold("\x0a\x77\x08\x79\x00\x38\x1e\x22\x06\x23\x08", 0);
+    assert_true(nb_value_equals(indexed.value, nb_value_of(RSP, 8, true)));
+    assert_true(indexed.index == 9 && indexed.scale == 4 && indexed.addend == 8 &&
+                !indexed.is_guess);
+    assert_int_equal(fold("\x07\x77\x00\x79\x00\x33\x1e\x22", 0).value.base, NB_BASE_UNSUPPORTED);
+    assert_string_equal(describe(fold("\x03\x92\x07\x10", 0).value, true), "rsp+16");
+
+    /* A frame with two SVE vectors: sp + 16 + 16 * VG */
+    struct nb_arch arch = nb_arch_aarch64;
+    arch.vector_length = four;
+    struct nb_cursor cursor = nb_cursor_over("\x0a\x8f\x00\x92\x2e\x00\x40\x1e\x23\x10\x22", 11);
+    const struct nb_expression scalable = nb_expression_fold(&cursor, &arch, 0, false);
+    assert_true(nb_value_equals(scalable.value, nb_value_of(31, 80, false)) && scalable.is_guess);
+}
+
+RUN(T(expressions_with_products), T(the_c_library_through_its_search_table),
+    T(a_static_program_through_a_coarse_index), T(expressions_that_compilers_and_linkers_write))

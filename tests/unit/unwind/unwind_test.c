@@ -116,25 +116,5 @@ TEST(a_copy_cut_anywhere_gives_the_right_frames_and_says_that_it_was_cut)
     assert_int_equal(count, taken.depth);
 }
 
-static bool ends_in_call(const char *bytes, size_t size)
-{
-    struct nb_code_bytes code = {0};
-    memcpy(code.before + sizeof(code.before) - size, bytes, size);
-    return nb_arch_x86_64.follows_call(&code);
-}
-
-TEST(calls_of_every_length)
-{
-    assert_true(ends_in_call("\xe8\1\2\3\4", 5));
-    assert_true(ends_in_call("\xff\xd0", 2));             /* *%rax */
-    assert_true(ends_in_call("\xff\x50\x10", 3));         /* *16(%rax) */
-    assert_true(ends_in_call("\xff\x54\x24\x08", 4));     /* *8(%rsp) */
-    assert_true(ends_in_call("\xff\x15\1\2\3\4", 6));     /* *slot(%rip) */
-    assert_true(ends_in_call("\xff\x14\xc5\1\2\3\4", 7)); /* *table(,%rax,8) */
-    assert_false(ends_in_call("\xff\xe0", 2));            /* jmp *%rax */
-    assert_false(ends_in_call("\xff\xd0\x90", 3));
-}
-
 RUN(T(through_a_signal_handler_and_libraries),
-    T(a_copy_cut_anywhere_gives_the_right_frames_and_says_that_it_was_cut),
-    T(calls_of_every_length))
+    T(a_copy_cut_anywhere_gives_the_right_frames_and_says_that_it_was_cut))

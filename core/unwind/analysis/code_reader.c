@@ -1,4 +1,4 @@
-#include "unwind/code_reader.h"
+#include "unwind/analysis/code_reader.h"
 
 #include <string.h>
 
@@ -22,7 +22,23 @@ bool nb_code_reader_fill(struct nb_code_reader *reader, uint64_t address)
 
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address)
 {
-    const uint8_t *code = nb_code_reader_at(reader, nb_clear_thumb_bit(address));
+    const uint8_t *code = nb_code_reader_at(reader, nb_clear_thumb_bit(reader, address));
     return code ? reader->arch->isa->decode(code, address)
                 : (struct nb_instruction){.size = 4, .flow = NB_FLOW_STOP};
+}
+
+/* On x86-64, the end of a direct call can also read as an indirect one; so that size goes first. */
+struct nb_instruction nb_code_reader_decode_before(struct nb_code_reader *reader, uint64_t pc,
+                                                   enum nb_flow flow)
+{
+    static const uint8_t sizes[] = {5, 4, 2, 3, 6, 7};
+    const struct nb_isa *isa = reader->arch->isa;
+    for (const uint8_t *size = sizes; size < sizes + NB_COUNT(sizes); size++) {
+        if (*size > isa->longest_call || *size % isa->alignment != 0)
+            continue;
+        const struct nb_instruction insn = nb_code_reader_decode(reader, pc - *size);
+        if (insn.flow == flow && insn.size == *size)
+            return insn;
+    }
+    return (struct nb_instruction){0};
 }

@@ -1,4 +1,4 @@
-#include "unwind/emulate.h"
+#include "unwind/analysis/emulate.h"
 
 #include <string.h>
 
@@ -26,7 +26,7 @@ static struct nb_value plus(struct nb_value value, int64_t amount)
 
 static bool is_address(struct nb_value value)
 {
-    return value.base < NB_REGISTER_COUNT && !value.load;
+    return (value.base < NB_REGISTER_COUNT || value.base == NB_BASE_LOADED) && !value.load;
 }
 
 static struct nb_value load(const struct nb_code_path *path, struct nb_value address)
@@ -39,6 +39,26 @@ static struct nb_value load(const struct nb_code_path *path, struct nb_value add
     }
     address.load = true;
     return address;
+}
+
+/* Code that realigns its stack keeps the old sp in memory. Once sp is loaded from there, what is
+ * popped lies at a distance from that word. */
+static struct nb_value as_sp(struct nb_code_path *path, struct nb_value value)
+{
+    if (!value.load)
+        return value;
+    if (path->loaded.load)
+        return unknown;
+    path->loaded = value;
+    return nb_value_of(NB_BASE_LOADED, 0, false);
+}
+
+bool nb_code_path_is_misaligned(const struct nb_arch *arch, const struct nb_code_path *path)
+{
+    const struct nb_value sp = path->value[arch->sp];
+    return !arch->has_link &&
+           (path->is_misaligned || (is_address(sp) && sp.base == path->sp_at_call.base &&
+                                    (sp.offset - path->sp_at_call.offset) % 16 != 0));
 }
 
 /* ---- One instruction ---- */
@@ -69,9 +89,12 @@ static void transfer(const struct nb_arch *arch, struct nb_code_path *path,
     }
 }
 
-static struct nb_value sum(const struct nb_code_path *path, const struct nb_instruction *insn)
+static struct nb_value sum(const struct nb_arch *arch, struct nb_code_path *path,
+                           const struct nb_instruction *insn)
 {
-    struct nb_value result = plus(read_register(path, insn->sum.from), insn->sum.amount);
+    const struct nb_value from = read_register(path, insn->sum.from);
+    struct nb_value result =
+        plus(insn->sum.to == arch->sp ? as_sp(path, from) : from, insn->sum.amount);
     if (insn->sum.scale == 0)
         return result;
     struct nb_value other = read_register(path, insn->sum.other);
@@ -90,17 +113,22 @@ static void forget_popped(struct nb_code_path *path, struct nb_value sp)
 static void apply(const struct nb_arch *arch, struct nb_code_path *path,
                   const struct nb_instruction *insn)
 {
+    const struct nb_value result = insn->sum.present ? sum(arch, path, insn) : unknown;
     transfer(arch, path, insn);
     if (insn->sum.present)
-        write_register(path, insn->sum.to, sum(path, insn));
+        write_register(path, insn->sum.to, result);
+    path->value[arch->sp] = as_sp(path, path->value[arch->sp]);
     if (insn->sum.present && insn->sum.to == arch->sp)
         forget_popped(path, path->value[arch->sp]);
     for (uint32_t left = insn->clobbers; left != 0; left &= left - 1)
         path->value[__builtin_ctz(left)] = unknown;
-    if (insn->flow == NB_FLOW_CALL) {
+    if (insn->flow != NB_FLOW_CALL)
+        return;
+    if (arch->has_link)
         path->value[arch->tracked[NB_TRACKED_LINK]] = unknown;
-        path->calls++;
-    }
+    path->is_misaligned = nb_code_path_is_misaligned(arch, path);
+    path->sp_at_call = path->value[arch->sp];
+    path->calls++;
 }
 
 /* ---- The paths ---- */
@@ -108,8 +136,9 @@ static void apply(const struct nb_arch *arch, struct nb_code_path *path,
 /* Marks `address` as visited. Returns false if it was visited before. */
 static bool first_visit(struct nb_emulation *emulation, uint64_t address)
 {
-    uint8_t *byte = &emulation->visited[(size_t)(address / 16) % sizeof(emulation->visited)];
-    uint8_t bit = (uint8_t)(1U << address / 2 % 8);
+    const size_t place = (size_t)address >> emulation->reader->arch->isa->alignment / 2;
+    uint8_t *byte = &emulation->visited[place / 8 % sizeof(emulation->visited)];
+    uint8_t bit = (uint8_t)(1U << place % 8);
     bool is_new = !(*byte & bit);
     *byte |= bit;
     return is_new;
@@ -132,23 +161,25 @@ static void queue_path(struct nb_emulation *emulation, uint64_t pc)
     slot->pc = pc;
 }
 
-void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_reader *reader, uint64_t pc,
-                       bool link_is_live, uint32_t step_limit)
+void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_position start,
+                       uint32_t step_limit)
 {
+    const struct nb_arch *arch = start.reader->arch;
     memset(emulation, 0, offsetof(struct nb_emulation, pending));
     memset(emulation->visited, 0, sizeof(emulation->visited));
-    emulation->reader = reader;
+    emulation->reader = start.reader;
     emulation->steps_left = step_limit;
-    emulation->on_path = first_visit(emulation, pc);
+    emulation->on_path = first_visit(emulation, start.pc);
 
     struct nb_code_path *path = &emulation->path;
-    path->pc = pc;
+    path->pc = start.pc;
     for (uint8_t number = 0; number < NB_REGISTER_COUNT; number++)
         path->value[number] = nb_value_of(number, 0, false);
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
         path->saved[i].address = unknown;
-    if (!link_is_live)
-        path->value[reader->arch->tracked[NB_TRACKED_LINK]] = unknown;
+    path->sp_at_call = start.interrupted ? unknown : path->value[arch->sp];
+    if (arch->has_link && !start.interrupted)
+        path->value[arch->tracked[NB_TRACKED_LINK]] = unknown;
 }
 
 bool nb_emulation_resume(struct nb_emulation *emulation)

@@ -1,6 +1,6 @@
-#include "unwind/epilogue.h"
+#include "unwind/analysis/epilogue.h"
 
-#include "unwind/prologue.h"
+#include "unwind/analysis/prologue.h"
 
 /* How many instructions a full search and a short search emulate. */
 #define SEARCH_STEPS 1500
@@ -8,7 +8,7 @@
 
 static struct nb_value relative_to_cfa(struct nb_value value, struct nb_value cfa)
 {
-    if (!value.load || cfa.load || value.base != cfa.base)
+    if (!value.load || value.base != cfa.base)
         return value;
     return nb_value_of(NB_BASE_CFA, value.offset - cfa.offset, true);
 }
@@ -18,20 +18,36 @@ static bool was_popped(const struct nb_arch *arch, const struct nb_code_path *pa
                        struct nb_value value)
 {
     struct nb_value sp = path->value[arch->sp];
-    return value.load && !sp.load && value.base == sp.base && value.offset < sp.offset &&
+    return value.load && value.base == sp.base && value.offset < sp.offset &&
            (value.base != arch->sp || value.offset >= 0);
+}
+
+static bool keeps_callee_saved(const struct nb_arch *arch, const struct nb_code_path *path)
+{
+    for (uint32_t left = arch->callee_saved; left != 0; left &= left - 1) {
+        const unsigned number = (unsigned)__builtin_ctz(left);
+        if (!nb_value_equals(path->value[number], nb_value_of(number, 0, false)))
+            return false;
+    }
+    return true;
 }
 
 /* Stores the rule for a return to `pc` at the end of `path`. False if no function could end so. */
 static bool return_rule(const struct nb_arch *arch, const struct nb_code_path *path,
                         struct nb_value pc, struct nb_rule *rule)
 {
-    struct nb_value cfa = path->value[arch->sp];
-    bool in_link = nb_value_equals(pc, nb_value_of(arch->tracked[NB_TRACKED_LINK], 0, false));
-    if (cfa.base >= NB_REGISTER_COUNT || (cfa.base == arch->sp && cfa.offset < 0) ||
-        !(in_link || was_popped(arch, path, pc) || (cfa.load && pc.load)))
+    const struct nb_value cfa = path->value[arch->sp];
+    const bool is_loaded = cfa.base == NB_BASE_LOADED && cfa.offset == (int16_t)cfa.offset;
+    const bool in_link = arch->has_link && nb_value_equals(pc, nb_frameless_rule(arch).pc);
+    if ((cfa.base >= NB_REGISTER_COUNT && !is_loaded) || cfa.load ||
+        (cfa.base == arch->sp && cfa.offset < 0) ||
+        !(in_link || was_popped(arch, path, pc) || (is_loaded && pc.load)))
         return false;
-    *rule = (struct nb_rule){.cfa = cfa, .pc = relative_to_cfa(pc, cfa), .guessed = true};
+    *rule = (struct nb_rule){.cfa = is_loaded ? path->loaded : cfa,
+                             .pc = relative_to_cfa(pc, cfa),
+                             .cfa_addend = (int16_t)(is_loaded ? cfa.offset : 0),
+                             .guessed = true,
+                             .keeps_others = keeps_callee_saved(arch, path)};
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
         rule->tracked[i] = relative_to_cfa(path->value[arch->tracked[i]], cfa);
     return true;
@@ -40,13 +56,15 @@ static bool return_rule(const struct nb_arch *arch, const struct nb_code_path *p
 static enum nb_evidence check_jump(const struct nb_arch *arch, const struct nb_code_path *path,
                                    const struct nb_instruction *insn, struct nb_rule *rule)
 {
-    uint8_t link = arch->tracked[NB_TRACKED_LINK];
+    const uint8_t link = arch->has_link ? arch->tracked[NB_TRACKED_LINK] : insn->via;
     bool is_return = insn->flow == NB_FLOW_INDIRECT &&
                      (insn->via == link || was_popped(arch, path, path->value[insn->via]));
     if (!return_rule(arch, path, path->value[is_return ? insn->via : link], rule))
         return NB_EVIDENCE_NONE;
     if (!is_return && insn->flow != NB_FLOW_STUB && !rule->pc.load)
         return NB_EVIDENCE_HINT;
+    if (nb_code_path_is_misaligned(arch, path))
+        return NB_EVIDENCE_MISALIGNED;
     return path->calls == 0 ? NB_EVIDENCE_CERTAIN : NB_EVIDENCE_PROBABLE;
 }
 
@@ -55,7 +73,7 @@ static enum nb_evidence check_prologue(struct nb_emulation *emulation, struct nb
 {
     const struct nb_arch *arch = emulation->reader->arch;
     int32_t stack_bytes;
-    if (emulation->path.calls > 0 ||
+    if (!arch->has_link || emulation->path.calls > 0 ||
         !nb_prologue_saves_link(emulation->reader, emulation->path.pc, &stack_bytes))
         return NB_EVIDENCE_NONE;
     struct nb_code_path entry = emulation->path;
@@ -82,13 +100,15 @@ static bool ends_thread(const struct nb_emulation *emulation, const struct nb_in
            !emulation->has_forked && emulation->path.calls == 0;
 }
 
-static enum nb_evidence search(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
-                               bool near_only, struct nb_rule *rule)
+static enum nb_evidence search(struct nb_code_position position, bool near_only,
+                               struct nb_rule *rule)
 {
+    const struct nb_code_reader *reader = position.reader;
+    const bool interrupted = position.interrupted;
     enum nb_evidence evidence = NB_EVIDENCE_NONE;
     struct nb_emulation emulation;
-    nb_emulation_init(&emulation, reader, pc, interrupted, near_only ? NEAR_STEPS : SEARCH_STEPS);
-    while (evidence <= NB_EVIDENCE_HINT && nb_emulation_resume(&emulation) &&
+    nb_emulation_init(&emulation, position, near_only ? NEAR_STEPS : SEARCH_STEPS);
+    while (evidence < NB_EVIDENCE_PROBABLE && nb_emulation_resume(&emulation) &&
            !(near_only && emulation.path.calls > 0)) {
         enum nb_evidence at_prologue =
             interrupted ? check_prologue(&emulation, rule) : NB_EVIDENCE_NONE;
@@ -110,19 +130,18 @@ static enum nb_evidence search(struct nb_code_reader *reader, uint64_t pc, bool 
     return evidence;
 }
 
-enum nb_evidence nb_epilogue_find(struct nb_code_reader *reader, uint64_t pc, bool interrupted,
-                                  struct nb_rule *rule)
+enum nb_evidence nb_epilogue_find(struct nb_code_position position, struct nb_rule *rule)
 {
-    enum nb_evidence evidence = search(reader, pc, interrupted, false, rule);
+    enum nb_evidence evidence = search(position, false, rule);
     /* A return address is itself past a call, which might never return. */
-    bool past_call = !interrupted && evidence == NB_EVIDENCE_CERTAIN && rule->guessed;
+    bool past_call = !position.interrupted && evidence == NB_EVIDENCE_CERTAIN && rule->guessed;
     return past_call ? NB_EVIDENCE_PROBABLE : evidence;
 }
 
-bool nb_epilogue_find_near(struct nb_code_reader *reader, uint64_t pc, struct nb_rule *rule)
+bool nb_epilogue_find_near(struct nb_code_position position, struct nb_rule *rule)
 {
     struct nb_rule found;
-    bool is_certain = search(reader, pc, true, true, &found) == NB_EVIDENCE_CERTAIN;
+    bool is_certain = search(position, true, &found) == NB_EVIDENCE_CERTAIN;
     if (is_certain)
         *rule = found;
     return is_certain;

@@ -2,11 +2,11 @@
  * the pc's function, but may not. All state is on the caller's stack. */
 #pragma once
 
-#include "unwind/emulate.h"
+#include "unwind/analysis/emulate.h"
 
 struct nb_prologue {
     uint64_t start;
-    struct nb_code_path path; /* the state at the pc if NB_PC_REACHED, or else in the body */
+    struct nb_code_path path; /* the state at the pc, or else in the body */
     enum {
         NB_PC_REACHED, /* with no call on the way */
         NB_PC_PAST_CALL,
@@ -15,7 +15,7 @@ struct nb_prologue {
     } pc;
 };
 
-/* Finds a prologue that saves the link register within `max_bytes` before `pc`, or returns false.
+/* Finds a prologue that makes a frame within `max_bytes` before `pc`, or returns false.
  * Then follows up to `step_limit` instructions from that prologue in search of `pc`. */
 NB_MUST_CHECK bool nb_prologue_find(struct nb_code_reader *reader, uint64_t pc, uint64_t max_bytes,
                                     uint32_t step_limit, struct nb_prologue *prologue);

@@ -10,8 +10,8 @@
  * long, and is sampled at thousands of addresses. Start it zeroed. */
 struct nb_prologue_cache {
     struct nb_searched_code {
-        uint64_t save; /* the instruction that saves the link register, with the Thumb bit */
-        uint32_t size; /* no other does within this many bytes from there */
+        uint64_t prologue; /* the instruction that it was recognized by, with the Thumb bit */
+        uint32_t size;     /* there is no other within this many bytes from there */
         uint32_t serial;
     } entries[32];
     uint32_t next; /* the entry to replace */
@@ -37,10 +37,27 @@ static inline const uint8_t *nb_code_reader_at(struct nb_code_reader *reader, ui
                : NULL;
 }
 
-/* Needs an `isa`. Where there is no code, the instruction's flow is NB_FLOW_STOP. */
+/* Where there is no code, the instruction's flow is NB_FLOW_STOP. */
 struct nb_instruction nb_code_reader_decode(struct nb_code_reader *reader, uint64_t address);
 
-static inline uint64_t nb_clear_thumb_bit(uint64_t address)
+static inline uint64_t nb_clear_thumb_bit(const struct nb_code_reader *reader, uint64_t address)
 {
-    return address & ~UINT64_C(1);
+    return address & ~(uint64_t)reader->arch->thumb_bit;
 }
+
+static inline bool nb_lowers_sp(const struct nb_arch *arch, const struct nb_instruction *insn)
+{
+    return insn->sum.present && insn->sum.to == arch->sp && insn->sum.from == arch->sp &&
+           (insn->sum.amount < 0 || insn->sum.scale < 0);
+}
+
+/* The address of an instruction, with its Thumb bit. */
+struct nb_code_position {
+    struct nb_code_reader *reader;
+    uint64_t pc;
+    bool interrupted; /* otherwise the pc is a return address */
+};
+
+/* Returns the instruction with this flow that ends at `pc`; its size is 0 if there is none. */
+struct nb_instruction nb_code_reader_decode_before(struct nb_code_reader *reader, uint64_t pc,
+                                                   enum nb_flow flow);
