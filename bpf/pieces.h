@@ -21,6 +21,7 @@ MAP(pieces, PERCPU_ARRAY, __u32, struct nb_bpf_piece, 0);
 
 struct range {
     __u64 start, end;
+    __u64 hole; /* the page that cannot be read, if that is why the range is needed; or 0 */
 };
 
 static __always_inline __u64 user_bytes(__u64 address, __u32 size)
@@ -69,11 +70,28 @@ static __always_inline void send_range(void *context, const struct nb_bpf_counts
                                        struct nb_bpf_piece *piece, struct range range)
 {
     __u64 address = range.start & -8ULL;
+    if (range.hole != 0)
+        send_piece(context, count, piece, range.hole - NB_BPF_BEFORE_HOLE_SIZE,
+                   NB_BPF_BEFORE_HOLE_SIZE);
     for (__u64 left = config.far_pages + 1; left != 0 && address < range.end; left--) {
         __u64 size = NB_BPF_PAGE_SIZE - (address & (NB_BPF_PAGE_SIZE - 8));
         send_piece(context, count, piece, address, size);
         address = piece->address + piece->size; /* from memory, so that the verifier forgets it */
     }
+}
+
+/* perf's copy ends at a page that a large frame has never touched. Returns the stack from there on.
+ */
+static __always_inline struct range find_hole(__u64 sp, __u64 depth)
+{
+    const __u64 end = sp + depth;
+    __u64 address = (sp | (NB_BPF_PAGE_SIZE - 1)) + 1;
+    for (__u64 left = NB_BPF_PAGE_LIMIT; left != 0 && address + NB_BPF_PAGE_SIZE < end; left--) {
+        if (!is_readable(address))
+            return (struct range){address + NB_BPF_PAGE_SIZE, end, address};
+        address += NB_BPF_PAGE_SIZE;
+    }
+    return (struct range){0};
 }
 
 /* Returns where the thread's other frames are now, and sends its goroutine. `sp` is 0 if it is not
@@ -83,29 +101,31 @@ static __always_inline struct range find_extra(void *context, const struct nb_bp
                                                const struct nb_bpf_extra_stack *extra, __u64 sp,
                                                __u64 *stack_end)
 {
-    const struct range none = {0, 0};
+    const struct range none = {0};
     const __u32 word_size = 4 + (extra->word_size >> 1 & 4);
     if (extra->kind == NB_BPF_PAST_HOLE)
         return sp < extra->origin && !is_readable(extra->origin)
-                   ? (struct range){extra->start, extra->start + extra->size}
+                   ? (struct range){extra->start, extra->start + extra->size, extra->origin}
                    : none;
     const __u64 target = user_bytes(extra->origin, word_size);
-    if (target == 0)
-        return none;
     if (extra->kind == NB_BPF_INTERRUPTED)
         return sp == 0 || extra->origin - sp < LARGEST_SIGNAL_STACK
-                   ? (struct range){target, target + extra->size}
+                   ? (struct range){target, target + extra->size, 0}
                    : none;
 
     piece->is_goroutine = 1;
-    send_piece(context, count, piece, target, NB_BPF_GOROUTINE_SIZE);
+    send_piece(context, count, piece, target ? target : extra->origin,
+               target ? NB_BPF_GOROUTINE_SIZE : 8);
     piece->is_goroutine = 0;
+    if (target == 0)
+        return none;
     const struct range stack = {user_bytes(target, word_size),
-                                user_bytes(target + word_size, word_size)};
+                                user_bytes(target + word_size, word_size), 0};
     if (sp - stack.start < stack.end - stack.start) {
         *stack_end = stack.end;
         return none;
     }
-    return (struct range){
-        stack.end - stack.start > extra->size ? stack.end - extra->size : stack.start, stack.end};
+    return (struct range){stack.end - stack.start > extra->size ? stack.end - extra->size
+                                                                : stack.start,
+                          stack.end, 0};
 }

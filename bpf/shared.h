@@ -74,8 +74,10 @@ enum nb_bpf_rate {
  * beyond the largest copy or beyond a page that cannot be read, and other stacks. */
 #define NB_BPF_PAGE_SIZE 4096
 #define NB_BPF_PAGE_LIMIT 16
-#define NB_BPF_PIECE_LIMIT (NB_BPF_PAGE_LIMIT + 2) /* with a partial page, and a goroutine */
+#define NB_BPF_PIECE_LIMIT                                                                         \
+    (NB_BPF_PAGE_LIMIT + 3)           /* with a partial page, and the two pieces below */
 #define NB_BPF_PIECE_MAGIC 0xffffffff /* in place of the high half of a sample's kernel depth */
+#define NB_BPF_BEFORE_HOLE_SIZE 256   /* bytes by which, on ARM, a copy may stop short of a hole */
 #define NB_BPF_GOROUTINE_SIZE 104     /* bytes of Go's struct g, up to its saved link register */
 
 struct nb_bpf_piece {

@@ -102,16 +102,18 @@ static __always_inline __u64 send_tick_pieces(void *context, const struct nb_bpf
                                               __u64 depth, struct nb_bpf_sample *sample)
 {
     struct nb_bpf_piece *piece =
-        end && (end->extra.kind || depth > DEEPEST_COPY) ? begin_pieces(PIECES_OF_TICK) : 0;
+        end && (end->extra.kind || depth > NB_BPF_PAGE_SIZE) ? begin_pieces(PIECES_OF_TICK) : 0;
     if (!piece)
         return depth;
-    struct range range = {0, 0};
+    struct range range = {0};
     __u64 exact_end = 0;
     if (end->extra.kind != NB_BPF_NO_EXTRA)
         range = find_extra(context, count, piece, &end->extra, sp, &exact_end);
     depth = exact_end ? (exact_end - sp) | 1 : depth;
-    if (range.end == 0 && depth > DEEPEST_COPY)
-        range = (struct range){(sp + DEEPEST_COPY) & -(__u64)NB_BPF_PAGE_SIZE, sp + depth};
+    if (range.end == 0 && depth <= DEEPEST_COPY)
+        range = find_hole(sp, depth);
+    else if (range.end == 0)
+        range = (struct range){(sp + DEEPEST_COPY) & -(__u64)NB_BPF_PAGE_SIZE, sp + depth, 0};
     send_range(context, count, piece, range);
     sample->piece_count = piece->index;
     return depth;

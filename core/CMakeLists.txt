@@ -48,6 +48,6 @@ set_property(SOURCE base/cursor.c base/hash_table.c base/string_set.c base/text.
   collect/stack_builder.c elf/block_cache.c sampler/bpf_unwind_rules.c symdb/dedup.c
   profile/profile.c profile/window.c symbolize/list_elf_functions.c symbolize/symbol_lookup.c
   symbolize/symbolizer.c unwind/cfi.c unwind/fde_index.c unwind/rule_cache.c unwind/unwind.c
-  collect/mixed_stack.c python/python.c unwind/step.c
+  collect/mixed_stack.c python/python.c unwind/step.c unwind/unwinding.c
   unwind/analysis/code_reader.c unwind/analysis/emulate.c unwind/analysis/prologue.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

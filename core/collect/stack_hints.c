@@ -44,11 +44,11 @@ static uint64_t find_goroutine_slot(const struct nb_raw_sample *sample, const st
 {
     struct nb_registers registers = {0};
     arch->from_perf(sample->registers, &registers);
-    const struct nb_go_thread thread = {sample->pid, arch->word_size, frame_sp};
+    const struct nb_go_thread thread = {sample->pid, sample->tid, arch->word_size, frame_sp};
     uint64_t slot = nb_go_thread_find_slot(thread, registers.value[arch->goroutine_register]);
     struct nb_cursor frame = nb_cursor_over(sample->stack, sample->stack_size);
     nb_cursor_skip(&frame, frame_sp - registers.value[arch->sp]);
-    for (int left = GO_FRAME_WORDS; slot == 0 && left > 0; left--)
+    for (int left = GO_FRAME_WORDS; slot == 0 && frame_sp != 0 && left > 0; left--)
         slot = nb_go_thread_find_slot(thread, nb_cursor_le(&frame, arch->word_size));
     return slot;
 }
@@ -82,12 +82,14 @@ static void update_extra(const struct nb_sampler *sampler, const struct nb_raw_s
                          const struct nb_arch *arch, struct nb_missing_stack missing)
 {
     const uint64_t room = (uint64_t)sampler->config.sizes.maps.far_pages * NB_BPF_PAGE_SIZE;
-    if (missing.kind == NB_MISSING_NOTHING || room == 0 || sample->cause == NB_BPF_EVENT ||
-        sample->cause == NB_BPF_ALLOCATION)
+    if (missing.kind == NB_MISSING_NOTHING || room == 0 || sample->trail.steps ||
+        sample->cause == NB_BPF_EVENT || sample->cause == NB_BPF_ALLOCATION)
         return;
     struct nb_bpf_stack_end end = nb_programs_stack_end(
         &sampler->programs, sample->cause == NB_BPF_TICK ? sample->record.tick.tid : sample->tid);
     const bool had_goroutine = sample->pieces && sample->pieces->goroutine.size > 0;
+    if (missing.origin == 0 && end.extra.kind == NB_BPF_GOROUTINE)
+        return;
     if (missing.kind == NB_MISSING_GOROUTINE)
         missing.origin = find_goroutine_slot(sample, arch, missing.origin);
     if (missing.origin == 0 || (had_goroutine && missing.kind != NB_MISSING_GOROUTINE))

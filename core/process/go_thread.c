@@ -22,16 +22,22 @@ static uint64_t field(struct nb_go_thread thread, uint64_t address, size_t place
     return value;
 }
 
+/* A goroutine may have moved to another thread by now. So the struct m must have the thread's
+ * stack, or its id, which comes just before gsignal. In a container, that id is not the one that we
+ * know. */
 uint64_t nb_go_thread_find_slot(struct nb_go_thread thread, uint64_t g)
 {
     const uint64_t m = field(thread, g, G_THREAD);
     const uint64_t own = field(thread, m, M_OWN_G);
-    if (own == 0 || field(thread, own, G_THREAD) != m ||
-        thread.sp < field(thread, own, G_STACK_LOW) || thread.sp > field(thread, own, G_STACK_HIGH))
+    if (own == 0 || field(thread, own, G_THREAD) != m)
         return 0;
+    const bool has_stack = thread.sp > field(thread, own, G_STACK_LOW) &&
+                           thread.sp <= field(thread, own, G_STACK_HIGH);
     for (size_t place = M_FIRST_SIGNAL_G; place <= M_LAST_SIGNAL_G; place++) {
-        if (field(thread, field(thread, m, place), G_THREAD) == m)
-            return m + (place + M_SIGNAL_TO_CURRENT) * thread.word_size + 8;
+        if (field(thread, field(thread, m, place), G_THREAD) != m)
+            continue;
+        const bool has_id = field(thread, m, place - 8 / thread.word_size) == thread.tid;
+        return has_stack || has_id ? m + (place + M_SIGNAL_TO_CURRENT) * thread.word_size + 8 : 0;
     }
     return 0;
 }

@@ -6,9 +6,9 @@
 #include "base/base.h"
 
 struct nb_go_thread {
-    uint32_t pid;
+    uint32_t pid, tid;
     uint8_t word_size;
-    uint64_t sp; /* an address on the thread's own stack */
+    uint64_t sp; /* an address on the thread's own stack; or 0 */
 };
 
 /* Returns the address of the field `curg` in the thread's struct m. Returns 0 unless `g` is the

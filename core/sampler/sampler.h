@@ -86,7 +86,9 @@ void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
 /* Returns the bytes of the buffer `piece_bytes`. */
 static inline size_t nb_sampler_piece_room(const struct nb_sampler_sizes *sizes)
 {
-    return sizes->maps.far_pages ? (size_t)(sizes->maps.far_pages + 1) * NB_BPF_PAGE_SIZE + 128 : 0;
+    return sizes->maps.far_pages ? (size_t)(sizes->maps.far_pages + 1) * NB_BPF_PAGE_SIZE +
+                                       2 * NB_BPF_BEFORE_HOLE_SIZE
+                                 : 0;
 }
 
 /* Passes the records up to `now_ns`, which must not lie in the future, to the handlers. */

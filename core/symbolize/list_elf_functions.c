@@ -28,6 +28,7 @@ static Elf64_Sym widen(const Elf32_Sym *elf32)
 {
     return (Elf64_Sym){.st_name = elf32->st_name,
                        .st_info = elf32->st_info,
+                       .st_other = elf32->st_other,
                        .st_shndx = elf32->st_shndx,
                        .st_value = elf32->st_value,
                        .st_size = elf32->st_size};
@@ -39,7 +40,9 @@ static bool names_code(const Elf64_Sym *symbol)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
     bool is_plain_label =
-        type == STT_NOTYPE && (symbol->st_size > 0 || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL);
+        type == STT_NOTYPE &&
+        (symbol->st_size > 0 || (ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+                                 ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT));
     return (type == STT_FUNC || type == STT_GNU_IFUNC || is_plain_label) &&
            symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name != 0;
 }

@@ -89,7 +89,8 @@ static bool beats_alias(const struct search *search, const struct nb_symbol *sym
     return nb_symbol_penalty(search->elf, symbol) < nb_symbol_penalty(search->elf, &alias);
 }
 
-/* A symbol with no size matches only if the unwind data says that the function starts there. */
+/* A symbol with no size matches only if it lies in the function that the unwinder has found. It
+ * gives way to a symbol that has a size. */
 static void match_symbol(void *context, const struct nb_symbol *symbol)
 {
     const struct search *search = context;
@@ -98,8 +99,10 @@ static void match_symbol(void *context, const struct nb_symbol *symbol)
     for (size_t i = search->first; reaches(search, symbol, i); i++) {
         struct nb_symbol_query *query = &search->queries[i];
         uint32_t distance = (uint32_t)(query->address - symbol->start);
-        if ((symbol->size == 0 && distance != query->function_offset) ||
-            (query->name_offset && distance > query->distance))
+        const bool is_sized = symbol->size > 0;
+        if ((!is_sized &&
+             (distance > query->function_offset || (query->name_offset && query->is_sized))) ||
+            (query->name_offset && distance > query->distance && is_sized == query->is_sized))
             continue;
         const bool has_alias = query->name_offset && distance == query->distance;
         if (has_alias && query->name_offset != compared) {
@@ -111,7 +114,7 @@ static void match_symbol(void *context, const struct nb_symbol *symbol)
         query->name_offset = symbol->name_offset;
         query->name_limit = symbol->name_limit;
         query->distance = distance;
-        query->is_sized = symbol->size > 0;
+        query->is_sized = is_sized;
         query->is_local = symbol->is_local;
     }
 }

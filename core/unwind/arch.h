@@ -53,6 +53,10 @@ struct nb_arch {
     uint8_t thumb_bit;                 /* 1 if an address's low bit marks Thumb code; or 0 */
     uint8_t goroutine_register;        /* where Go keeps its current struct g */
 
+    /* In a trap, the saved pc may be this many bytes past an instruction that has yet to run. */
+    uint8_t trap_size;
+    uint32_t kernel_helpers; /* the address of a page of the kernel's frameless functions; or 0 */
+
     /* The DWARF register that holds the length of vectors, and its value on this CPU; or NULL. */
     uint16_t vector_register;
     uint64_t (*vector_length)(void);

@@ -41,7 +41,7 @@ static enum role role_of(const struct nb_go_function *function)
         if (strcmp(name, roles[i].name) == 0)
             return roles[i].role;
     }
-    return ORDINARY;
+    return strncmp(name, "_rt0_", 5) == 0 ? ROOT : ORDINARY;
 }
 
 /* A function that has a frame keeps the link register at its bottom. Go preserves no other
@@ -75,7 +75,7 @@ static bool rule_from_code(struct nb_code_position position, struct nb_rule *rul
 {
     const struct nb_arch *arch = position.reader->arch;
     struct nb_rule found;
-    if (nb_epilogue_find(position, &found) < NB_EVIDENCE_MISALIGNED ||
+    if (nb_epilogue_find(position, &found) < NB_EVIDENCE_WEAK ||
         (found.cfa.load && found.cfa.base != arch->sp))
         return false;
     *rule = found;
@@ -103,6 +103,8 @@ static void adjust(struct nb_code_position position, enum role role, bool writes
     } else if (role != CALLS_C && writes_sp && !rule_from_code(position, rule)) {
         rule->guessed = true;
         *rule = position.interrupted ? *rule : unsupported;
+    } else if (role == ORDINARY && !position.interrupted && position.reader->arch->has_link) {
+        rule_from_code(position, rule); /* assembly may move sp away from its saved link register */
     }
 }
 
@@ -120,11 +122,17 @@ bool nb_go_rule(struct nb_code_position position, uint64_t address, struct nb_ru
         !nb_gopclntab_find(&table, address, &function) ||
         !nb_gopclntab_frame(&function, address, &frame))
         return false;
+    const enum role role = frame.is_special ? role_of(&function) : ORDINARY;
+    /* The table also counts what these take off the other stack. Their own frame is their first. */
+    if ((role == RUNS_ON_THREAD_STACK || role == CALLS_C) && frame.size > 0 &&
+        !(nb_gopclntab_frame(&function, function.start, &frame) &&
+          nb_gopclntab_frame(&function, frame.end, &frame)))
+        return false;
     *result = (struct nb_rule_result){rule_for_size(position.reader->arch, frame.size),
                                       .function = function.start};
     if (frame.is_special)
-        adjust(position, role_of(&function), frame.writes_sp, &result->rule);
-    else
+        adjust(position, role, frame.writes_sp, &result->rule);
+    if (role == ORDINARY && !frame.writes_sp)
         result->range = (struct nb_rule_range){frame.start, frame.end};
     return true;
 }

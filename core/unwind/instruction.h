@@ -23,6 +23,7 @@ struct nb_instruction {
     uint8_t size;
     uint8_t skip_size; /* if it is conditional, the bytes that may be skipped, from its start */
     bool may_be_data;  /* its bytes also look like a literal constant */
+    bool may_go_on;    /* its flow is a stop only because it is more likely to be data */
     bool is_padding;   /* a no-op, such as fills the gap between two functions */
     uint64_t literal;  /* the address of data that it reads among the code, or 0 */
 

@@ -104,15 +104,15 @@ bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_cod
     return cached->follows_call;
 }
 
-struct nb_rule nb_rule_cache_get_interpreter(struct nb_rule_cache *rules,
-                                             const struct nb_code_site *site)
+struct nb_rule nb_rule_cache_get_other(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
     struct nb_code_site key = *site;
     key.serial |= NB_SERIAL_DERIVED;
     const struct nb_cached_rule *cached = find(pair_for(rules, key.pc, key.serial), &key);
     if (!cached)
-        cached = insert(rules, (struct nb_cached_rule){key.pc, key.serial,
-                                                       .rule = nb_rule_sources_find_interpreter(
-                                                           &rules->sources, site)});
+        cached = insert(rules, (struct nb_cached_rule){
+                                   key.pc, key.serial,
+                                   .rule = nb_rule_sources_find_other(&rules->sources, site),
+                                   .interrupted = site->interrupted});
     return cached->rule;
 }

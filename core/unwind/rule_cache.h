@@ -48,6 +48,6 @@ static inline uint32_t nb_rule_cache_function_offset(const struct nb_cached_rule
 /* Whether a call instruction ends just before the site. */
 bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site);
 
-/* As nb_rule_sources_find_interpreter. */
-struct nb_rule nb_rule_cache_get_interpreter(struct nb_rule_cache *rules,
-                                             const struct nb_code_site *site);
+/* As nb_rule_sources_find_other. */
+struct nb_rule nb_rule_cache_get_other(struct nb_rule_cache *rules,
+                                       const struct nb_code_site *site);

@@ -35,6 +35,8 @@ static void begin(struct search *search, struct nb_rule_sources *sources,
     search->position = (struct nb_code_position){&search->reader, site->pc, site->interrupted};
     search->address = nb_clear_thumb_bit(&search->reader, site->pc) - !site->interrupted;
     search->result = (struct nb_rule_result){0};
+    if (site->interrupted && site->arch->isa->infer_mode)
+        search->position.pc = site->arch->isa->infer_mode(&search->reader, site->pc);
 }
 
 /* ---- Call frame information ---- */
@@ -155,6 +157,8 @@ static bool from_code(struct search *search)
     const bool has_table_rule = nb_exidx_rule(&search->file, search->address, &table_rule);
     const bool is_found =
         nb_analyse(position, has_table_rule ? &table_rule : NULL, &search->result);
+    if (position.reader->arch->has_link)
+        nb_analyse_plt_header(position, &search->result.rule);
     return (is_found && !search->result.rule.assumed) || from_slow_debug_frame(search) || is_found;
 }
 
@@ -163,7 +167,8 @@ static bool from_generated_code(struct search *search)
 {
     if (search->position.interrupted)
         search->result.range = nb_analyse_range(search->position);
-    return nb_epilogue_find(search->position, &search->result.rule) >= NB_EVIDENCE_MISALIGNED;
+    return nb_analyse_signal(search->position, &search->result.rule) ||
+           nb_epilogue_find(search->position, &search->result.rule) >= NB_EVIDENCE_WEAK;
 }
 
 /* ---- All of them ---- */
@@ -200,12 +205,10 @@ static void note_stub(struct search *search)
 struct nb_rule_result nb_rule_sources_find(struct nb_rule_sources *sources,
                                            const struct nb_code_site *site)
 {
-    const struct nb_isa *isa = site->arch->isa;
     const bool is_generated = site->serial & NB_SERIAL_GENERATED;
     struct search search;
     begin(&search, sources, site);
-    if (site->interrupted && isa->infer_mode)
-        search.position.pc = isa->infer_mode(&search.reader, site->pc);
+
     if (!(is_generated ? from_generated_code : from_file)(&search))
         search.result = (struct nb_rule_result){.rule = site->arch->frame_pointer_rule()};
     if (site->interrupted && !is_generated)
@@ -220,12 +223,22 @@ bool nb_rule_sources_follows_call(struct nb_rule_sources *sources, const struct 
     return nb_code_reader_decode_before(&search.reader, site->pc, NB_FLOW_CALL).size > 0;
 }
 
-struct nb_rule nb_rule_sources_find_interpreter(struct nb_rule_sources *sources,
-                                                const struct nb_code_site *site)
+struct nb_rule nb_rule_sources_find_other(struct nb_rule_sources *sources,
+                                          const struct nb_code_site *site)
+{
+    struct search search;
+    struct nb_rule rule;
+    begin(&search, sources, site);
+    const bool is_found = site->interrupted
+                              ? nb_epilogue_find(search.position, &rule) == NB_EVIDENCE_CERTAIN
+                              : nb_analyse_interpreter_call(search.position, &rule);
+    return is_found ? rule : (struct nb_rule){.cfa.base = NB_BASE_UNSUPPORTED};
+}
+
+uint64_t nb_rule_sources_find_link(struct nb_rule_sources *sources, const struct nb_code_site *site,
+                                   uint64_t leaf_pc, int32_t slot)
 {
     struct search search;
     begin(&search, sources, site);
-    return nb_analyse_interpreter_call(search.position, &search.result.rule)
-               ? search.result.rule
-               : (struct nb_rule){.cfa.base = NB_BASE_UNSUPPORTED};
+    return nb_analyse_lost_link(search.position, leaf_pc, slot);
 }

@@ -42,7 +42,13 @@ struct nb_rule_result nb_rule_sources_find(struct nb_rule_sources *sources,
 /* Whether a call instruction ends just before the site. */
 bool nb_rule_sources_follows_call(struct nb_rule_sources *sources, const struct nb_code_site *site);
 
-/* As nb_analyse_interpreter_call; the rule's CFA is unsupported if the site follows no such call.
+/* Returns a rule for when the usual one leads to no caller. For an interrupted site, it is from the
+ * code alone, since the tables of assembly can be wrong. For a return address, it is the rule of
+ * the interpreter that was called there. If there is no such rule, the result's CFA is unsupported.
  */
-struct nb_rule nb_rule_sources_find_interpreter(struct nb_rule_sources *sources,
-                                                const struct nb_code_site *site);
+struct nb_rule nb_rule_sources_find_other(struct nb_rule_sources *sources,
+                                          const struct nb_code_site *site);
+
+/* As nb_analyse_lost_link. */
+uint64_t nb_rule_sources_find_link(struct nb_rule_sources *sources, const struct nb_code_site *site,
+                                   uint64_t leaf_pc, int32_t slot);

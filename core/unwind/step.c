@@ -191,7 +191,8 @@ static bool check_cfa(struct nb_walk *walk, const struct nb_rule *rule)
         leave_stack(walk, (struct nb_missing_stack){NB_MISSING_INTERRUPTED,
                                                     sp + (uint64_t)(int64_t)rule->cfa.offset,
                                                     walk->cfa, 0});
-    else if (walk->cfa < sp || (walk->cfa == sp && rule->pc.load && !rule->signal))
+    else if (walk->cfa < sp ||
+             (walk->cfa == sp && rule->pc.load && !rule->signal && walk->depth > 1))
         return nb_walk_stop(walk, NB_UNWIND_BAD_UNWIND_DATA);
     return true;
 }
@@ -203,6 +204,10 @@ bool nb_walk_step(struct nb_walk *walk, const struct nb_rule *rule)
     if (rule->pc.base == NB_BASE_UNDEFINED)
         return nb_walk_stop(walk, NB_UNWIND_WHOLE);
     if (rule->go_switch >= NB_GO_SAVED_SP && !is_on_goroutine_stack(walk, nb_walk_sp(walk))) {
+        /* A goroutine may be preempted as it asks for more stack, and then the thread has none. */
+        if (rule->go_switch == NB_GO_SAVED_FRAME && walk->capture->goroutine.size > 0 &&
+            goroutine_field(walk, G_STACK_HIGH) == 0)
+            return nb_walk_stop(walk, NB_UNWIND_WHOLE);
         enter_goroutine(walk);
         if (!is_on_goroutine_stack(walk, goroutine_field(walk, G_SAVED_SP)))
             return nb_walk_stop(walk, NB_UNWIND_STACK_UNREADABLE);

@@ -10,8 +10,9 @@ struct nb_walk {
     const struct nb_arch *arch;
     struct nb_registers registers;
     uint64_t cfa;
-    size_t depth;        /* of the current frame; 0 for the leaf */
-    bool interrupted;    /* the pc is not a return address */
+    size_t depth;     /* of the current frame; 0 for the leaf */
+    bool interrupted; /* the pc is not a return address */
+    bool has_go_frame;
     struct nb_rule last; /* the rule that led to this frame */
 
     /* The last sp on the first stack, and how that stack was left; 0 until it has been left. */

@@ -1,48 +1,9 @@
 #include "unwind/unwind.h"
 
-#include "unwind/step.h"
-
-/* In bytes: how far below an interpreter's frame the code that it generates may put sp, and the
- * most that such a frame holds. */
-#define LARGEST_SPILL_AREA 1024
-#define LARGEST_INTERPRETER_FRAME 256
+#include "unwind/unwinding.h"
 
 /* In bytes: the most that a function's first instruction, or a return probe, takes off sp. */
 #define LARGEST_PROBE_FRAME 512
-
-/* The rules that may be tried for a frame if its first leads to no caller, as bits of a mask. */
-enum {
-    TRY_FRAME_POINTER = 1,
-    TRY_INTERPRETER = 2,
-};
-
-struct unwinding {
-    struct nb_rule_cache *rules;
-    struct nb_address_space space;
-    struct nb_walk walk;
-    bool is_generated; /* the code of the last frame that was located */
-    /* The last step restored the frame pointer from where that pointed. A compiler that keeps such
-     * a chain in one function does so in all. */
-    bool has_followed_chain;
-
-    unsigned tries_left;
-    struct nb_walk before_step; /* if there are tries left */
-};
-
-static bool locate(const struct unwinding *self, uint64_t pc, bool interrupted,
-                   struct nb_resolved_address *place, struct nb_code_site *site)
-{
-    const struct nb_arch *arch = self->walk.arch;
-    const uint64_t address = (pc & ~(uint64_t)arch->thumb_bit) - !interrupted;
-    *place = (struct nb_resolved_address){0};
-    if (!self->space.locate(self->space.context, address, place))
-        return false;
-    const uint64_t bias = place->frame.kind == NB_FRAME_ELF ? address - place->frame.address : 0;
-    *site = (struct nb_code_site){
-        arch, place->elf && place->elf->machine == arch->machine ? place->elf : NULL, place->serial,
-        pc - bias, interrupted};
-    return true;
-}
 
 /* ---- Frames that are in no file ---- */
 
@@ -86,38 +47,9 @@ static struct nb_rule trampoline_rule(const struct nb_walk *walk)
     return rule;
 }
 
-/* Generated code that never returns runs in the frame of its interpreter. Looks up the stack for
- * the return address of that frame. Gives up at a return address in another file, whose frame may
- * be live. */
-static bool find_interpreter(struct unwinding *self, struct nb_rule *rule)
-{
-    struct nb_walk *walk = &self->walk;
-    const uint64_t sp = nb_walk_sp(walk);
-    uint32_t first_serial = 0;
-    uint64_t pc;
-    for (int32_t offset = 0; offset < LARGEST_SPILL_AREA + LARGEST_INTERPRETER_FRAME &&
-                             nb_walk_load(walk, sp + (uint64_t)offset, &pc);
-         offset += walk->arch->word_size) {
-        struct nb_resolved_address place;
-        struct nb_code_site site;
-        if (!locate(self, pc & ~walk->capture->signature_bits, false, &place, &site) || !site.elf ||
-            place.frame.kind != NB_FRAME_ELF || !nb_rule_cache_follows_call(self->rules, &site))
-            continue;
-        if (first_serial != 0 && site.serial != first_serial)
-            return false;
-        first_serial = site.serial;
-        *rule = nb_rule_cache_get_interpreter(self->rules, &site);
-        if (rule->cfa.base == walk->arch->sp && offset - rule->pc.offset >= rule->cfa.offset) {
-            rule->cfa.offset = offset - rule->pc.offset;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* ---- One frame ---- */
 
-static void report_step(const struct unwinding *self, const struct nb_rule *rule, uint8_t span)
+static void report_step(const struct nb_unwinding *self, const struct nb_rule *rule, uint8_t span)
 {
     const struct nb_walk *walk = &self->walk;
     if (self->space.on_step && (walk->depth == 0 || !walk->interrupted))
@@ -144,7 +76,7 @@ static void describe(const struct nb_walk *walk, const struct nb_cached_rule *kn
 /* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
  * return address is accepted only if it follows a call, or is one that no call leaves: that of a
  * signal handler, or that at the root of a stack. */
-static bool is_plausible_caller(struct unwinding *self, const struct nb_code_site *site,
+static bool is_plausible_caller(struct nb_unwinding *self, const struct nb_code_site *site,
                                 const struct nb_rule *rule)
 {
     const struct nb_rule *last = &self->walk.last;
@@ -154,19 +86,21 @@ static bool is_plausible_caller(struct unwinding *self, const struct nb_code_sit
 }
 
 /* Identifies the current frame, and finds the rule for leaving it. */
-static bool locate_frame(struct unwinding *self, struct nb_frame *frame, struct nb_rule *rule)
+static bool locate_frame(struct nb_unwinding *self, struct nb_frame *frame, struct nb_rule *rule)
 {
     struct nb_walk *walk = &self->walk;
     struct nb_resolved_address place;
     struct nb_code_site site;
     undo_return_probe(walk);
-    if (!locate(self, walk->registers.pc, walk->interrupted, &place, &site))
+    if (!nb_unwinding_locate(self, walk->registers.pc, walk->interrupted, &place, &site))
         return nb_walk_stop(walk, walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA
                                                      : NB_UNWIND_UNKNOWN_MAPPING);
     *frame = place.frame;
     const bool is_generated = frame->kind != NB_FRAME_ELF;
     if (frame->kind == NB_FRAME_PROBE) {
         *rule = probe_rule(walk);
+    } else if (nb_is_kernel_helper(walk->arch, walk->registers.pc)) {
+        *rule = nb_frameless_rule(walk->arch);
     } else if (!site.elf || place.is_trampoline ||
                (is_generated && self->is_generated && self->has_followed_chain)) {
         *rule = place.is_trampoline ? trampoline_rule(walk) : walk->arch->frame_pointer_rule();
@@ -175,55 +109,15 @@ static bool locate_frame(struct unwinding *self, struct nb_frame *frame, struct 
         const struct nb_cached_rule *known = nb_rule_cache_get(self->rules, &site);
         *rule = known->rule;
         report_step(self, rule, known->span);
+        walk->has_go_frame |= site.elf->gopclntab.size > 0;
         if (!is_generated)
             describe(walk, known, &site, frame);
         if (!is_generated && !is_plausible_caller(self, &site, rule))
             return nb_walk_stop(walk, NB_UNWIND_NO_UNWIND_DATA);
     }
     self->is_generated = is_generated && site.elf;
+    self->site = site;
     return true;
-}
-
-static bool step(struct unwinding *self, const struct nb_rule *rule)
-{
-    const struct nb_arch *arch = self->walk.arch;
-    const uint64_t frame_pointer = self->walk.registers.value[arch->tracked[0]];
-    const struct nb_value saved = rule->tracked[0];
-    const bool is_doubtful =
-        self->is_generated ||
-        (!arch->has_link && (rule->assumed || (rule->guessed && self->has_followed_chain)));
-    self->tries_left = (is_doubtful && !rule->chained ? TRY_FRAME_POINTER : 0) |
-                       (self->is_generated ? TRY_INTERPRETER : 0);
-    if (self->tries_left != 0)
-        self->before_step = self->walk;
-    const bool has_moved = nb_walk_step(&self->walk, rule);
-    self->has_followed_chain =
-        rule->chained || (saved.load && saved.base == NB_BASE_CFA &&
-                          frame_pointer == self->walk.cfa + (uint64_t)(int64_t)saved.offset);
-    self->walk.last = *rule;
-    self->walk.depth += has_moved;
-    return has_moved;
-}
-
-/* Takes the last frame's step again, by another rule. If there is none, the walk stays as it
- * stopped. */
-static bool step_again(struct unwinding *self)
-{
-    const struct nb_walk stopped = self->walk;
-    while (self->tries_left != 0) {
-        const bool tries_frame_pointer = self->tries_left & TRY_FRAME_POINTER;
-        struct nb_rule rule = stopped.arch->frame_pointer_rule();
-        self->tries_left &= self->tries_left - 1;
-        self->walk = self->before_step;
-        if ((tries_frame_pointer || find_interpreter(self, &rule)) &&
-            nb_walk_step(&self->walk, &rule)) {
-            self->walk.depth++;
-            self->has_followed_chain = tries_frame_pointer;
-            return true;
-        }
-    }
-    self->walk = stopped;
-    return false;
 }
 
 /* ---- The whole stack ---- */
@@ -243,15 +137,19 @@ static enum nb_unwind_end end_of(const struct nb_walk *walk)
 static struct nb_stack_extent extent_of(const struct nb_walk *walk, enum nb_unwind_end end)
 {
     const struct nb_stack_capture *capture = walk->capture;
-    const uint64_t hole = capture->registers.value[walk->arch->sp] + capture->stack_size;
+    /* A copy may stop a little short of the page that it cannot read. */
+    const uint64_t copy_end = capture->registers.value[walk->arch->sp] + capture->stack_size;
+    const uint64_t hole = (copy_end + 4 * NB_KIB - 1) & -(uint64_t)(4 * NB_KIB);
     struct nb_stack_extent extent = {walk->first_stack_end, walk->first_stack_end != 0, {0}};
     if (!extent.is_whole && (end == NB_UNWIND_WHOLE || end == NB_UNWIND_STACK_TOO_DEEP))
         extent = (struct nb_stack_extent){nb_walk_sp(walk), end == NB_UNWIND_WHOLE, {0}};
+    if (walk->has_go_frame && capture->goroutine.size == 0)
+        extent.missing.kind = NB_MISSING_GOROUTINE;
     if (end != NB_UNWIND_STACK_UNREADABLE || capture->trail.steps)
         return extent;
     if (walk->first_stack_end != 0)
         extent.missing = walk->other_stack;
-    else if (walk->needed - hole < NB_LARGEST_STACK)
+    else if (walk->needed - copy_end < NB_LARGEST_STACK)
         extent.missing = (struct nb_missing_stack){NB_MISSING_PAST_HOLE, hole, 0, 0};
     extent.missing.address = walk->needed;
     return extent;
@@ -262,13 +160,13 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_
                              struct nb_stack_extent *extent)
 {
     const struct nb_arch *arch = capture->arch;
-    struct unwinding self;
+    struct nb_unwinding self;
     self.rules = rules;
     self.space = space;
     self.walk = (struct nb_walk){capture, arch, capture->registers,
                                  .interrupted = !(capture->in_kernel && arch->in_system_call &&
                                                   arch->in_system_call(&capture->registers))};
-    self.is_generated = self.has_followed_chain = false;
+    self.is_generated = self.has_followed_chain = self.has_failed = false;
     self.tries_left = 0;
 
     *extent = (struct nb_stack_extent){0};
@@ -278,10 +176,10 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_
             if (space.stack_pointers)
                 space.stack_pointers[*count] = nb_walk_sp(&self.walk);
             ++*count;
-            if (step(&self, &rule))
+            if (nb_unwinding_step(&self, &rule))
                 continue;
         }
-        if (self.walk.end == NB_UNWIND_WHOLE || !step_again(&self)) {
+        if (self.walk.end == NB_UNWIND_WHOLE || !nb_unwinding_step_again(&self)) {
             const enum nb_unwind_end end = end_of(&self.walk);
             *extent = extent_of(&self.walk, end);
             return end;

@@ -57,7 +57,8 @@ struct nb_stack_capture {
     struct nb_stack_piece red_zone; /* from just below the stack pointer */
     const struct nb_stack_piece *pieces;
     size_t piece_count;
-    struct nb_stack_piece goroutine; /* the start of the struct g that the thread runs; or empty */
+    struct nb_stack_piece goroutine; /* the start of the struct g that the thread runs; one word if
+                                        there is none; or empty */
     struct nb_probed_call
         probed_calls[2]; /* the thread's latest, and its latest with a return probe */
     struct nb_stack_trail trail;
@@ -97,7 +98,8 @@ struct nb_missing_stack {
         NB_MISSING_NOTHING,
         NB_MISSING_PAST_HOLE,   /* beyond the unreadable address `origin`, which ended the copy */
         NB_MISSING_INTERRUPTED, /* the stack of a signal, whose sp is saved at `origin` */
-        NB_MISSING_GOROUTINE, /* `origin` is the sp of the frame that left the goroutine's stack */
+        NB_MISSING_GOROUTINE,   /* `origin` is the sp of the frame that left its stack, or 0 if none
+                                   has */
     } kind;
     uint64_t origin;
     uint64_t start; /* of the stack that a signal interrupted; or the end of a goroutine's, or 0 */

@@ -17,9 +17,10 @@ static void add_symbol(nb_functions *functions, Elf *elf, GElf_Sym symbol, const
     GElf_Ehdr file;
     GElf_Shdr section;
     unsigned type = GELF_ST_TYPE(symbol.st_info);
-    bool is_code =
-        type == STT_FUNC || type == STT_GNU_IFUNC ||
-        (type == STT_NOTYPE && (symbol.st_size || GELF_ST_BIND(symbol.st_info) != STB_LOCAL));
+    bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC ||
+                   (type == STT_NOTYPE &&
+                    (symbol.st_size || (GELF_ST_BIND(symbol.st_info) != STB_LOCAL &&
+                                        GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT)));
     if (!is_code || !name || name[0] == '\0' || name[0] == '@' ||
         (symbol.st_size == 0 && !table_is_whole) || !gelf_getehdr(elf, &file) ||
         !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section) ||

@@ -61,8 +61,8 @@ def test_inside_the_vdso(agent, programs):
 def test_inside_a_plt_stub(agent, programs, flags):
     program = programs.build("plt.c", programs.plugin("alpha"), *flags)
     stacks = agent.run("-f", 1999, "--", program).stacks
-    # mold names a stub's first byte
-    in_stub = stacks.where(lambda stack: re.fullmatch(r"plt\+0x.*|.*\$plt", stack[-1]))
+    # mold has symbols of its own for the stubs
+    in_stub = stacks.where(lambda stack: re.fullmatch(r"nothing[@$]plt", stack[-1]))
     assert in_stub.total() >= 5, stacks
     assert in_stub.having("_start", "main", "caller") == in_stub
 
@@ -133,12 +133,9 @@ def test_a_cut_stack_says_so_and_why(agent, programs, depth, frame_size, reason)
     assert "[truncated]" in run.stderr
 
 
-def test_code_with_neither_unwind_data_nor_frame_pointers_gets_no_invented_callers(agent, programs):
+def test_code_with_neither_unwind_data_nor_frame_pointers(agent, programs):
     program = programs.build("split.c", "-fno-asynchronous-unwind-tables")
-    run = agent.run("-f", 499, "--", program, 4)
-    inside = run.stacks.where(lambda stack: stack[-1] == "sixty")
-    assert {stack[1:] for stack in inside} == {("[truncated]", "sixty")}
-    assert run.stats["stacks"]["truncated"]["no_unwind_data"] >= inside.total()
+    assert_nearly_all(agent.profile(program, 4), "_start", "main", "sixty")
 
 
 def test_a_frame_with_no_symbol_reads_as_its_function_start(agent, programs, tmp_path):
@@ -150,17 +147,16 @@ def test_a_frame_with_no_symbol_reads_as_its_function_start(agent, programs, tmp
     assert_nearly_all(agent.profile(stripped, 4), *names)
 
 
-def test_go_by_its_frame_pointers_is_whole_only_where_it_is(agent, programs):
+def test_go_while_it_grows_a_stack(agent, programs):
     stacks = agent.profile(programs.build("growth.go"))
-    own = stacks.having("main.descend")
-    assert own.where(lambda stack: stack[1].startswith("runtime.goexit")).total() > 50
-    growing = stacks.having("runtime.newstack")
-    assert growing and {stack[1] for stack in growing} == {"[truncated]"}
+    assert stacks.having("main.descend").share("runtime.goexit.abi0") > 0.95
+    growing = stacks.having("runtime.copystack")
+    assert growing.share("runtime.goexit.abi0", "main.descend", "runtime.morestack.abi0") > 0.7
 
 
 @pytest.mark.parametrize("mode", ["exe", "pie"])
 def test_a_stripped_go_program_is_named_from_its_own_table(agent, programs, mode):
-    flags = f"GOFLAGS=-ldflags=-s -buildmode={mode}"
+    flags = f"GOFLAGS='-ldflags=-s -buildmode={mode}'"
     stacks = agent.profile(programs.build("growth.go", environment=flags))
     assert stacks.having("runtime.goexit", "main.descend", "main.descend").total() > 50
     assert not [name for name in stacks.names() if name.startswith("growth+")]

@@ -44,14 +44,21 @@ guest_root() {
     "$readline" libsqlite3-0 libtinfo6 zlib1g util-linux libcap-ng0 "$python" "lib$python" libexpat1
 }
 
-unpack_with_perf() {
+# unpack_with_dependencies ARCH PACKAGE... adds what every guest's root needs.
+unpack_with_dependencies() {
   local packages
   mapfile -t packages < <(debian_apt bookworm "$1" apt-get install --simulate --no-install-recommends \
-    linux-perf busybox sqlite3 util-linux | awk '$1 == "Inst" { print $2 }')
+    "${@:2}" busybox sqlite3 util-linux | awk '$1 == "Inst" { print $2 }')
   unpack bookworm "$1" "${packages[@]}"
 }
 
-guest_root_with_perf() { once "perf-$1" unpack_with_perf "$1"; }
+guest_root_with_perf() { once "perf-$1" unpack_with_dependencies "$1" linux-perf; }
+
+# What tests/qemu/on-programs runs.
+stock_packages=(age bash bc bzip2 coreutils dash duktape gawk grep gzip jq lua5.4 luajit lz4 mawk musl-dev
+  openssl perl-base sed shfmt xz-utils zstd)
+
+guest_root_with_programs() { once "programs-$1" unpack_with_dependencies "$1" "${stock_packages[@]}"; }
 
 unpack_linux() {
   unpack trixie amd64 linux-source-6.12

@@ -45,10 +45,11 @@ def copy_python(root, tree):
 
 def make_initramfs(folder, root, kernel, files, script):
     tree = folder / "initramfs"
-    for name in ("bin", "lib", "modules", "proc", "sys", "dev", "run"):
+    for name in ("bin", "lib", "modules", "proc", "sys", "dev", "run", "tmp"):
         (tree / name).mkdir(parents=True)
     for name, path in ({name: root / "usr/bin" / STOCK[name] for name in STOCK} | files).items():
-        shutil.copy(path, tree / "bin" / name)
+        shutil.copy(path, tree / ("lib" if name.endswith(".so") else "bin") / name)
+    for path in (tree / "bin").iterdir():
         copy_with_libraries(path, root, tree)
     shutil.copy(next((root / "usr/lib").glob("*/libgcc_s.so.1")), tree / "lib")  # for pthread_exit
     if "/python/" in (ROOT / "tests/qemu" / script).read_text():

@@ -1,5 +1,6 @@
 """Builds the programs that the tests profile, each variant once."""
 
+import shlex
 import shutil
 import subprocess
 from collections import Counter
@@ -42,7 +43,7 @@ class Programs:
             output.parent.mkdir(exist_ok=True)
             default, *usual = COMPILERS[path.suffix]
             command = [compiler or default, *usual, "-o", output, path, *flags]
-            subprocess.run(["env", environment, *command], check=True)
+            subprocess.run(["env", *shlex.split(environment), *command], check=True)
             self.built[key] = output
         return self.built[key]
 

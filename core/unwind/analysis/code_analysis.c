@@ -7,6 +7,7 @@
 /* How far each search goes, in bytes of code. */
 #define LARGEST_FUNCTION (64 * NB_KIB)
 #define LONGEST_PROLOGUE 128
+#define LONGEST_PLT_HEADER 32
 #define LONGEST_RANGE 64
 
 /* How many instructions are emulated: to check a rule against a prologue, and to find a rule. */
@@ -48,6 +49,18 @@ static enum nb_evidence rule_from_epilogue(struct nb_code_position position,
     return NB_EVIDENCE_PROBABLE;
 }
 
+/* On x86-64, the path from a prologue may pass a call that never returns, and end in a function
+ * that does nothing but jump through a pointer. */
+static bool has_run_into_next_function(struct nb_code_position position, enum nb_evidence evidence,
+                                       const struct nb_prologue *prologue)
+{
+    if (position.reader->arch->has_link || !position.interrupted || evidence != NB_EVIDENCE_NONE ||
+        prologue->pc != NB_PC_PAST_CALL)
+        return false;
+    const uint64_t start = nb_function_start_without_frame(position.reader, position.pc);
+    return start > prologue->start && start % 16 == 0;
+}
+
 /* For when the code after the pc gives no rule, or is contradicted. True if there is a rule. */
 static bool rule_from_prologue(struct nb_code_position position, enum nb_evidence evidence,
                                struct nb_rule_result *result)
@@ -57,12 +70,13 @@ static bool rule_from_prologue(struct nb_code_position position, enum nb_evidenc
     bool has_return = evidence >= NB_EVIDENCE_PROBABLE;
     if (!nb_prologue_find(position.reader, position.pc, LARGEST_FUNCTION, SEARCH_STEPS,
                           &prologue) ||
-        prologue.pc == NB_PC_OUTSIDE) {
+        prologue.pc == NB_PC_OUTSIDE || has_run_into_next_function(position, evidence, &prologue)) {
         rule->assumed = !has_return;
-        return evidence >= NB_EVIDENCE_MISALIGNED ||
+        return evidence >= NB_EVIDENCE_WEAK ||
                (position.interrupted && evidence != NB_EVIDENCE_CALLS); /* frameless */
     }
-    if (has_return && prologue.pc == NB_PC_UNSEEN)
+    rule->assumed = !has_return;
+    if (evidence >= NB_EVIDENCE_WEAK && prologue.pc == NB_PC_UNSEEN)
         return true;
     if (!best_rule(position.reader->arch, &prologue, rule))
         return has_return;
@@ -96,7 +110,8 @@ bool nb_analyse(struct nb_code_position position, const struct nb_rule *table_ru
         return true;
 
     /* Without a link register, the path's alignment has already shown that its calls return. */
-    if (agrees(arch, &prologue, rule))
+    if (agrees(arch, &prologue, rule) ||
+        (evidence == NB_EVIDENCE_CERTAIN && prologue.pc == NB_PC_REACHED))
         result->function = nb_clear_thumb_bit(position.reader, prologue.start);
     else if (arch->has_link && evidence != NB_EVIDENCE_CERTAIN &&
              (!table_rule || prologue.pc == NB_PC_REACHED))
@@ -118,6 +133,20 @@ void nb_analyse_edges(struct nb_code_position position, struct nb_rule_result *r
          nb_prologue_find(position.reader, position.pc, max_bytes, PROLOGUE_STEPS, &prologue) &&
          prologue.pc == NB_PC_REACHED && best_rule(arch, &prologue, &found)))
         result->rule = found;
+}
+
+void nb_analyse_plt_header(struct nb_code_position position, struct nb_rule *rule)
+{
+    const struct nb_elf *elf = position.reader->file->elf;
+    struct nb_prologue prologue;
+    struct nb_rule found;
+    uint64_t offset;
+    if (elf->plt_size > 0 && nb_elf_offset_of(elf, position.pc, &offset) &&
+        offset - elf->plt_offset < LONGEST_PLT_HEADER &&
+        nb_prologue_find(position.reader, position.pc, offset - elf->plt_offset, PROLOGUE_STEPS,
+                         &prologue) &&
+        prologue.pc == NB_PC_REACHED && best_rule(position.reader->arch, &prologue, &found))
+        *rule = found;
 }
 
 /* Returns no bit for a pseudo-register, such as NB_BASE_ZERO. */

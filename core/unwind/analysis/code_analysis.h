@@ -22,5 +22,8 @@ NB_MUST_CHECK bool nb_analyse(struct nb_code_position position, const struct nb_
 /* Corrects a rule from CFI inside a prologue or an epilogue, which clang may not describe. */
 void nb_analyse_edges(struct nb_code_position position, struct nb_rule_result *result);
 
+/* Corrects the rule for a PLT's first entry, which saves the link register and then jumps away. */
+void nb_analyse_plt_header(struct nb_code_position position, struct nb_rule *rule);
+
 /* Returns the straight run of code around `position` in which no instruction changes the frame. */
 struct nb_rule_range nb_analyse_range(struct nb_code_position position);

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+/* In bytes. A path runs into data only past a call that never returns, and the data shows within
+ * this. */
+#define DATA_AFTER_CALL 32
+
 static const struct nb_value unknown = {.base = NB_BASE_UNSUPPORTED};
 
 /* ---- Values ---- */
@@ -128,6 +132,7 @@ static void apply(const struct nb_arch *arch, struct nb_code_path *path,
         path->value[arch->tracked[NB_TRACKED_LINK]] = unknown;
     path->is_misaligned = nb_code_path_is_misaligned(arch, path);
     path->sp_at_call = path->value[arch->sp];
+    path->after_call = path->pc + insn->size;
     path->calls++;
 }
 
@@ -177,6 +182,7 @@ void nb_emulation_init(struct nb_emulation *emulation, struct nb_code_position s
         path->value[number] = nb_value_of(number, 0, false);
     for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
         path->saved[i].address = unknown;
+    path->after_call = start.interrupted ? 0 : start.pc;
     path->sp_at_call = start.interrupted ? unknown : path->value[arch->sp];
     if (arch->has_link && !start.interrupted)
         path->value[arch->tracked[NB_TRACKED_LINK]] = unknown;
@@ -201,6 +207,8 @@ struct nb_instruction nb_emulation_step(struct nb_emulation *emulation)
 {
     struct nb_code_path *path = &emulation->path;
     struct nb_instruction insn = nb_code_reader_decode(emulation->reader, path->pc);
+    if (insn.may_go_on && path->pc - path->after_call >= DATA_AFTER_CALL)
+        insn.flow = NB_FLOW_NEXT;
     emulation->steps_left--;
     emulation->has_forked |= insn.skip_size != 0;
     if (insn.skip_size)

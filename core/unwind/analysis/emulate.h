@@ -10,7 +10,8 @@
 
 struct nb_code_path {
     uint64_t pc;
-    uint32_t calls; /* how many the path has passed */
+    uint32_t calls;      /* how many the path has passed */
+    uint64_t after_call; /* the return address of the last */
     struct nb_value value[NB_REGISTER_COUNT];
     struct nb_value loaded; /* what NB_BASE_LOADED stands for */
     /* On x86-64, sp is aligned alike at every call, and at the return. A path on which it is not

@@ -1,9 +1,10 @@
 #include "unwind/analysis/epilogue.h"
 
+#include "elf/plt.h"
 #include "unwind/analysis/prologue.h"
 
 /* How many instructions a full search and a short search emulate. */
-#define SEARCH_STEPS 1500
+#define SEARCH_STEPS 3000
 #define NEAR_STEPS 64
 
 static struct nb_value relative_to_cfa(struct nb_value value, struct nb_value cfa)
@@ -22,11 +23,12 @@ static bool was_popped(const struct nb_arch *arch, const struct nb_code_path *pa
            (value.base != arch->sp || value.offset >= 0);
 }
 
+/* Assembly may clobber a callee-saved register, if its callers know that. They then do not use it.
+ */
 static bool keeps_callee_saved(const struct nb_arch *arch, const struct nb_code_path *path)
 {
     for (uint32_t left = arch->callee_saved; left != 0; left &= left - 1) {
-        const unsigned number = (unsigned)__builtin_ctz(left);
-        if (!nb_value_equals(path->value[number], nb_value_of(number, 0, false)))
+        if (was_popped(arch, path, path->value[__builtin_ctz(left)]))
             return false;
     }
     return true;
@@ -53,6 +55,18 @@ static bool return_rule(const struct nb_arch *arch, const struct nb_code_path *p
     return true;
 }
 
+/* A helper in assembly may have no frame, and keep its return address in its caller's. */
+static bool returns_through_callers_frame(const struct nb_arch *arch,
+                                          const struct nb_code_path *path,
+                                          const struct nb_instruction *insn, struct nb_rule *rule)
+{
+    const struct nb_value pc = path->value[insn->via];
+    *rule = nb_frameless_rule(arch);
+    rule->pc = pc;
+    return arch->has_link && insn->flow == NB_FLOW_INDIRECT && pc.load && pc.base == arch->sp &&
+           pc.offset >= 0 && nb_value_equals(path->value[arch->sp], rule->cfa);
+}
+
 static enum nb_evidence check_jump(const struct nb_arch *arch, const struct nb_code_path *path,
                                    const struct nb_instruction *insn, struct nb_rule *rule)
 {
@@ -60,11 +74,12 @@ static enum nb_evidence check_jump(const struct nb_arch *arch, const struct nb_c
     bool is_return = insn->flow == NB_FLOW_INDIRECT &&
                      (insn->via == link || was_popped(arch, path, path->value[insn->via]));
     if (!return_rule(arch, path, path->value[is_return ? insn->via : link], rule))
-        return NB_EVIDENCE_NONE;
+        return returns_through_callers_frame(arch, path, insn, rule) ? NB_EVIDENCE_WEAK
+                                                                     : NB_EVIDENCE_NONE;
     if (!is_return && insn->flow != NB_FLOW_STUB && !rule->pc.load)
         return NB_EVIDENCE_HINT;
     if (nb_code_path_is_misaligned(arch, path))
-        return NB_EVIDENCE_MISALIGNED;
+        return NB_EVIDENCE_WEAK;
     return path->calls == 0 ? NB_EVIDENCE_CERTAIN : NB_EVIDENCE_PROBABLE;
 }
 
@@ -100,8 +115,10 @@ static bool ends_thread(const struct nb_emulation *emulation, const struct nb_in
            !emulation->has_forked && emulation->path.calls == 0;
 }
 
+/* Stores the rule that it finds, and in `after_call` the return address of the one call on the way
+ * to it. That is 0 if there is no call, and UINT64_MAX if there are several. */
 static enum nb_evidence search(struct nb_code_position position, bool near_only,
-                               struct nb_rule *rule)
+                               struct nb_rule *rule, uint64_t *after_call)
 {
     const struct nb_code_reader *reader = position.reader;
     const bool interrupted = position.interrupted;
@@ -123,16 +140,41 @@ static enum nb_evidence search(struct nb_code_position position, bool near_only,
             here = NB_EVIDENCE_CERTAIN;
         else if (is_system_call(&emulation, &insn, reader->arch->isa->exit_group_number))
             emulation.on_path = false;
-        if (here > evidence)
+        if (here > evidence) {
             *rule = found;
+            *after_call = emulation.path.calls == 0   ? 0
+                          : emulation.path.calls == 1 ? emulation.path.after_call
+                                                      : UINT64_MAX;
+        }
         evidence = NB_MAX(evidence, insn.flow == NB_FLOW_CALL ? NB_EVIDENCE_CALLS : here);
     }
     return evidence;
 }
 
+/* Whether the call before `return_address` is of a function in the same file, which is seen to
+ * return. */
+static bool calls_returning_function(struct nb_code_reader *reader, uint64_t return_address)
+{
+    const uint64_t callee =
+        nb_code_reader_decode_before(reader, return_address, NB_FLOW_CALL).target;
+    const struct nb_cached_file *file = reader->file;
+    struct nb_rule rule;
+    return callee != 0 &&
+           !nb_plt_stub_at(file->elf, nb_cached_source(file), callee, &(struct nb_plt_stub){0}) &&
+           search((struct nb_code_position){reader, callee, true}, false, &rule, &(uint64_t){0}) >=
+               NB_EVIDENCE_WEAK &&
+           nb_value_equals(rule.cfa, nb_frameless_rule(reader->arch).cfa);
+}
+
 enum nb_evidence nb_epilogue_find(struct nb_code_position position, struct nb_rule *rule)
 {
-    enum nb_evidence evidence = search(position, false, rule);
+    uint64_t after_call = 0;
+    enum nb_evidence evidence = search(position, false, rule, &after_call);
+    /* gcc does not align the stack for a function of the same file that does not need it. */
+    if (evidence == NB_EVIDENCE_WEAK && !position.reader->arch->has_link &&
+        (position.interrupted || calls_returning_function(position.reader, position.pc)) &&
+        (after_call == 0 || calls_returning_function(position.reader, after_call)))
+        return NB_EVIDENCE_PROBABLE;
     /* A return address is itself past a call, which might never return. */
     bool past_call = !position.interrupted && evidence == NB_EVIDENCE_CERTAIN && rule->guessed;
     return past_call ? NB_EVIDENCE_PROBABLE : evidence;
@@ -141,7 +183,7 @@ enum nb_evidence nb_epilogue_find(struct nb_code_position position, struct nb_ru
 bool nb_epilogue_find_near(struct nb_code_position position, struct nb_rule *rule)
 {
     struct nb_rule found;
-    bool is_certain = search(position, true, &found) == NB_EVIDENCE_CERTAIN;
+    bool is_certain = search(position, true, &found, &(uint64_t){0}) == NB_EVIDENCE_CERTAIN;
     if (is_certain)
         *rule = found;
     return is_certain;

@@ -7,11 +7,11 @@
 
 /* What the emulation found, from the weakest evidence for a rule to the strongest. */
 enum nb_evidence {
-    NB_EVIDENCE_NONE,       /* no return, and no call either */
-    NB_EVIDENCE_CALLS,      /* no return, but calls, which overwrite the link register */
-    NB_EVIDENCE_HINT,       /* a sign that there is no frame, such as a possible tail call */
-    NB_EVIDENCE_MISALIGNED, /* a return, but on a path that is misaligned */
-    NB_EVIDENCE_PROBABLE,   /* a return, but past a call that might not come back */
+    NB_EVIDENCE_NONE,  /* no return, and no call either */
+    NB_EVIDENCE_CALLS, /* no return, but calls, which overwrite the link register */
+    NB_EVIDENCE_HINT,  /* a sign that there is no frame, such as a possible tail call */
+    NB_EVIDENCE_WEAK,  /* a return on a path that is misaligned, or what may be a computed jump */
+    NB_EVIDENCE_PROBABLE, /* a return, but past a call that might not come back */
     NB_EVIDENCE_CERTAIN,
 };
 

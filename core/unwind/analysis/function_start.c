@@ -45,6 +45,11 @@ bool nb_function_start_with_frame(struct nb_code_reader *reader, uint64_t from, 
     bool may_start = false;
     *start = 0;
     for (uint64_t at = from - NB_MIN(from, LEAD_IN); at < to;) {
+        const uint8_t *code = nb_code_reader_at(reader, at);
+        if (may_start && code && code[0] == 0) { /* the gap between two sections */
+            at++;
+            continue;
+        }
         const struct nb_instruction insn = nb_code_reader_decode(reader, at);
         if (may_start && at >= from && !insn.is_padding && makes_frame(reader, at))
             *start = at;
@@ -56,7 +61,7 @@ bool nb_function_start_with_frame(struct nb_code_reader *reader, uint64_t from, 
 
 /* ---- Without a frame ---- */
 
-static bool leads_to(struct nb_code_reader *reader, uint64_t start, uint64_t pc)
+bool nb_function_leads_to(struct nb_code_reader *reader, uint64_t start, uint64_t pc)
 {
     struct nb_emulation emulation;
     nb_emulation_init(&emulation, (struct nb_code_position){reader, start, true}, FRAMELESS_STEPS);
@@ -98,5 +103,5 @@ uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t
                     (insn.is_padding && at - start <= 4);
         at += insn.size;
     }
-    return start != 0 && leads_to(reader, start, pc) ? start - thumb_bit : 0;
+    return start != 0 && nb_function_leads_to(reader, start, pc) ? start - thumb_bit : 0;
 }

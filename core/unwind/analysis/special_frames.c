@@ -1,10 +1,13 @@
 #include "unwind/analysis/special_frames.h"
 
+#include "unwind/analysis/function_start.h"
 #include "unwind/analysis/prologue.h"
 
 #define LONGEST_ENTRY 160     /* in bytes */
 #define FIBER_ROOT_STEPS 3    /* the most instructions that a fiber's root runs before a call */
 #define INTERPRETER_STEPS 200 /* the most that an interpreter runs before its first dispatch */
+#define CALLER_STEPS 600      /* the most that are searched for a call of a leaf */
+#define LARGEST_LEAF 512      /* in bytes, up to its system call */
 
 bool nb_analyse_entry(struct nb_code_position position, uint64_t entry)
 {
@@ -87,7 +90,8 @@ bool nb_analyse_fiber_root(struct nb_code_position position)
     if (position.interrupted ||
         nb_code_reader_decode_before(reader, position.pc, NB_FLOW_CALL).size > 0)
         return false;
-    uint64_t at = position.pc;
+    const struct nb_instruction first = nb_code_reader_decode(reader, position.pc);
+    uint64_t at = position.pc + (first.is_padding ? first.size : 0); /* in place of a landing pad */
     for (int step = 0; step < FIBER_ROOT_STEPS; step++) {
         const struct nb_instruction insn = nb_code_reader_decode(reader, at);
         const bool is_copy =
@@ -127,4 +131,28 @@ bool nb_analyse_interpreter_call(struct nb_code_position position, struct nb_rul
         dispatches = true;
     }
     return dispatches && !emulation.has_gaps;
+}
+
+/* ---- Threads whose registers are unknown ---- */
+
+uint64_t nb_analyse_lost_link(struct nb_code_position position, uint64_t leaf_pc, int32_t slot)
+{
+    struct nb_code_reader *reader = position.reader;
+    const struct nb_arch *arch = reader->arch;
+    const uint64_t caller = nb_code_reader_decode_before(reader, position.pc, NB_FLOW_CALL).target;
+    struct nb_emulation emulation;
+    nb_emulation_init(&emulation, (struct nb_code_position){reader, caller, true},
+                      caller ? CALLER_STEPS : 0);
+    while (nb_emulation_resume(&emulation)) {
+        const struct nb_instruction insn = nb_emulation_step(&emulation);
+        const uint64_t leaf = leaf_pc | (insn.target & arch->thumb_bit);
+        struct nb_rule rule;
+        if (insn.flow == NB_FLOW_CALL && leaf - insn.target < LARGEST_LEAF &&
+            nb_prologue_rule(arch, &(struct nb_prologue){.path = emulation.path}, arch->sp,
+                             &rule) &&
+            rule.pc.load && rule.cfa.offset + rule.pc.offset == slot &&
+            nb_function_leads_to(reader, insn.target, leaf))
+            return emulation.path.pc;
+    }
+    return 0;
 }

@@ -19,3 +19,9 @@ bool nb_analyse_fiber_root(struct nb_code_position position);
  * interpreter, stores the rule for the interpreter's frame. */
 NB_MUST_CHECK bool nb_analyse_interpreter_call(struct nb_code_position position,
                                                struct nb_rule *rule);
+
+/* For a leaf whose link register is not known. If `position` follows a call of a function that
+ * itself calls the function of `leaf_pc`, returns that inner call's return address, or else 0.
+ * `slot` is how far above the leaf's CFA the address of `position` was found, which must be where
+ * the function saves it. */
+uint64_t nb_analyse_lost_link(struct nb_code_position position, uint64_t leaf_pc, int32_t slot);

@@ -71,6 +71,12 @@ static bool is_floating_point(struct nb_code_reader *reader, uint64_t address)
 
 static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
 {
+    /* While the kernel handles the trap for a first use of floating point, the pc may be half-way
+     * through a Thumb instruction that has yet to run. That matters for vpush and vpop. */
+    const uint8_t *before = nb_code_reader_at(reader, address - 2);
+    if (before && (nb_half_at(before) == 0xed2d || nb_half_at(before) == 0xecbd) &&
+        (nb_half_at(before + 2) & 0x8e00) == 0x8a00)
+        return (address - 2) | 1;
     if (address % 4 != 0)
         return address | 1;
     /* Thumb floating-point code that is read half a word off also looks like this; but then the
@@ -83,7 +89,11 @@ static uint64_t infer_mode(struct nb_code_reader *reader, uint64_t address)
     for (int i = -radius; i <= radius; i++) {
         int nearness = radius + 1 - NB_MAX(i, -i);
         const uint8_t *code = nb_code_reader_at(reader, address + (uint64_t)(int64_t)(4 * i));
-        votes += code ? vote_for_arm(code[3], code[7]) * nearness * nearness : 0;
+        const bool is_thumb_padding = code && nb_word_at(code) == 0x8000f3af; /* nop.w */
+        votes += (is_thumb_padding ? -2
+                  : code           ? vote_for_arm(code[3], code[7])
+                                   : 0) *
+                 nearness * nearness;
     }
     return votes > 0 ? address : address | 1;
 }
@@ -112,6 +122,8 @@ const struct nb_arch nb_arch_arm = {
     .callee_saved = 0x0ff0,
     .has_link = true,
     .thumb_bit = 1,
+    .trap_size = 4, /* a floating-point instruction */
+    .kernel_helpers = 0xffff0000,
     .goroutine_register = 10,
     .perf_mask = 0xffff,
     .from_perf = from_perf,

@@ -140,6 +140,9 @@ struct nb_instruction nb_decode_a32(const uint8_t *code, uint64_t address)
         nb_op_call(&insn, address + 8,
                    4 * nb_sign_extend(nb_bits(word, 23, 0), 24) + (int32_t)(word >> 23 & 2) + 1);
     insn.is_padding = word == 0xe320f000 || word == 0xe1a00000;
+    if ((word & 0x0ffff000) ==
+        0x059dd000) /* a load of the old sp ends a loop, and is not to be skipped */
+        insn.skip_size = 0;
     nb_decode_finish(&insn, address + 8);
     return insn;
 }

@@ -14,13 +14,22 @@ static uint8_t size_at(const uint8_t *code)
 
 /* ---- 16 bits ---- */
 
-/* Returns the size in bytes of an IT block, which is assumed to run whole or not at all. */
+/* Returns the size in bytes of an IT block, which is assumed to run whole or not at all. Assembly
+ * may end a loop with a block whose "else" loads the old sp. That is not to be skipped, so this
+ * returns 0. */
 static uint8_t it_block_size(const uint8_t *code)
 {
+    const int count = 4 - __builtin_ctz(code[0]);
+    const unsigned others = (code[0] & 15U) >> (5 - count);
     uint8_t size = 2;
-    for (int left = 4 - __builtin_ctz(code[0]); left > 0; left--)
+    uint8_t last = 2;
+    for (int left = count; left > 0; left--) {
+        last = size;
         size += size_at(code + size);
-    return size;
+    }
+    const bool has_else = others != (code[0] & 0x10 ? (1U << (count - 1)) - 1 : 0);
+    const bool loads_sp = (nb_word_at(code + last) & 0xf000fff0) == 0xd000f8d0;
+    return has_else && loads_sp ? 0 : size;
 }
 
 /* Miscellaneous instructions: 1011 .... .... .... */
@@ -198,8 +207,10 @@ static void wide(struct nb_instruction *insn, uint32_t word, uint64_t address)
         wide_branch(insn, word, address);
     else if ((word & 0xff600000) == 0xf8400000)
         wide_single(insn, word);
-    else if (word >= 0xfffc0000) /* nearly always the top of a small negative number */
-        insn->flow = NB_FLOW_STOP;
+    else if (word >=
+             0xfffc0000) /* the top of a small negative number, or a rare NEON instruction */
+        *insn = (struct nb_instruction){4, .may_be_data = insn->may_be_data, .may_go_on = true,
+                                        .flow = NB_FLOW_STOP};
 }
 
 /* True if the word looks like a literal: most are addresses or distances of under 4 MiB. */

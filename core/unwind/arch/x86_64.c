@@ -58,6 +58,7 @@ const struct nb_arch nb_arch_x86_64 = {
     .pc = NB_X86_RIP,
     .tracked = {NB_X86_RBP, NB_X86_RBX, NB_X86_R12, NB_X86_R13},
     .callee_saved = 0xf048,
+    .trap_size = 1, /* the breakpoint of a uprobe */
     .goroutine_register = NB_X86_R14,
     .perf_mask = 0xff01ff, /* ax to ip, and r8 to r15 */
     .from_perf = from_perf,
