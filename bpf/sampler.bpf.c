@@ -5,6 +5,7 @@
  * restart with each task, and never sample a process that lives for less than a period. */
 #include "events.h"
 #include "heap.h"
+#include "inherited_stacks.h"
 #include "off_cpu.h"
 #include "stack_copy_size.h"
 #include "walk.h"
@@ -40,6 +41,8 @@ int on_tick(void *context)
     if (is_new && depth >= NB_BPF_MIN_WALK_BYTES && at.pc != 0 && !tick.sample.has_frames)
         begin_walk(context, &at, ids);
     depth = send_tick_pieces(context, count, end, at.sp, depth, &tick.sample);
+    if (config.inherits_stacks && tick.sample.piece_count == 0)
+        tick.sample.piece_count = send_inherited_stack(context, count, at.sp);
     add_probed_calls(&tick);
     if (!send_copy(context, count, at.sp, depth, &tick))
         count->lost++;
@@ -54,6 +57,9 @@ int on_new_task(struct bpf_raw_tracepoint_args *context)
     __u64 task = task_key(context->args[0]);
     __u64 clone_flags = context->args[1];
     __u8 present = 1;
+    bequeath_stack(task, !(clone_flags & CLONE_VM));
+    if (config.scope != NB_BPF_FAMILY)
+        return 0;
 
     /* The threads of the target's first process are known by its pid, and need no entry. */
     if (!(in_process() ? !(clone_flags & CLONE_THREAD) : is_descendant())) {

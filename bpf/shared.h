@@ -46,7 +46,7 @@ struct nb_bpf_config {
     __u8 has_python;
     __u8 notes_calls; /* the allocator's probes note each call for the ticks */
     __u16 copy_sizes[NB_BPF_TIER_COUNT];
-    __u16 far_pages;
+    __u8 far_pages, inherits_stacks;
     __u8 has_task_registers, reads_kernel;
     __u32 rule_sets;        /* a power of two; 0 if stacks are not walked */
     __u32 unread_limit_kib; /* how much of a ring the probes' unread stack copies may take */
@@ -88,6 +88,16 @@ struct nb_bpf_piece {
     __u32 size;
     __u64 address;
     __u8 bytes[NB_BPF_PAGE_SIZE];
+};
+
+#define NB_BPF_INHERITED_COUNT 4
+#define NB_BPF_INHERITED_PAGES 3
+
+/* The top of a stack, as a new child has it from its parent. */
+struct nb_bpf_inherited_stack {
+    __u64 task; /* the child; 0 while the pages are being written */
+    __u64 forked_ns;
+    struct nb_bpf_piece pages[NB_BPF_INHERITED_PAGES];
 };
 
 /* Where a thread has frames that its stack's copy does not reach. */

@@ -7,6 +7,7 @@ SECTIONS
     nb_code_part_0 = .;
     *libbpf.a:*(EXCLUDE_FILE(*:bpf.c.*) .text*)
     *libbpf.a:*(EXCLUDE_FILE(*:bpf.c.*) .rodata*)
+    *libelf.a:*(.text* .rodata*)
     *libnb_sampler.a:nb_*_bpf.c.*(.rodata*)
     *libnb_commands.a:*(.text*)
   }

@@ -21,6 +21,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -156,6 +157,13 @@ static bool try_plan(struct run *run, struct nb_heaps heaps, struct nb_error *er
     return run->pipeline != NULL;
 }
 
+static void release_start_heap(struct nb_fixed_heap *heap, size_t page_size)
+{
+    const size_t kept = nb_round_up(nb_fixed_heap_shrink(heap, NB_KEPT_HEAP_SIZE), page_size);
+    if (nb_start_heap_excess(page_size) > 0 && kept < heap->gauge.capacity)
+        madvise(heap->start + kept, heap->gauge.capacity - kept, MADV_DONTNEED);
+}
+
 static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_error *error)
 {
     signal(SIGPIPE, SIG_IGN); /* after the fork, so that the command does not inherit these */
@@ -168,6 +176,7 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
     }
     /* The tables become resident only now, in the room that the code for the start leaves. */
     nb_code_parts_release(run->plan.needs.code_parts);
+    release_start_heap(heaps.collector, run->machine.page_size);
     nb_region_populate(&run->region);
     int cause = run->pipeline->collector.sampler.bpf_failure;
     if (cause)

@@ -1,6 +1,7 @@
 #include "agent/memory_plan.h"
 
 #include "agent/stop_signals.h"
+#include "base/fixed_heap.h"
 #include "collect/live_allocations.h"
 #include "collect/thread_totals.h"
 #include "report/reporter.h"
@@ -15,9 +16,9 @@
 
 /* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow beyond it.
  */
-#define COLLECTOR_STACK_SIZE (88 * NB_KIB)
+#define COLLECTOR_STACK_SIZE (92 * NB_KIB)
 
-/* Enough for libelf to read a debug file. glibc's resolver also needs plug-ins and 64 KiB. */
+/* Enough for musl's resolver. glibc's resolver also needs plug-ins and 64 KiB. */
 #ifdef __GLIBC__
 #define LEAST_REPORTER_HEAP (160 * NB_KIB)
 #else
@@ -118,7 +119,7 @@ static size_t default_budget(const struct nb_agent_config *config, const struct 
 
 static size_t program_size(const struct nb_machine *machine, uint32_t code_parts)
 {
-    size_t size = machine->image_size;
+    size_t size = machine->image_size - nb_start_heap_excess(machine->page_size);
     for (enum nb_code_part part = 0; part < NB_CODE_PART_COUNT; part++)
         size -= code_parts >> part & 1 ? 0 : machine->code_part_sizes[part];
     return size;

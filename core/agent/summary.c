@@ -130,6 +130,8 @@ static void append_files(struct line *line, const struct nb_stats *stats,
         append(line, "; symbols: %" PRIu64 " uploaded, %" PRIu64 " lacking, %" PRIu64 " failed",
                uploaded, lacking, failed);
     append_count(line, nb_stats_get(stats, "stacks", "unreadable_files"), "unreadable files");
+    append_count(line, nb_stats_get(stats, "stacks", "unread_mini_debug_infos"),
+                 "MiniDebugInfo reads failed (a larger --memory may help)");
     if (overflows_of(stats, "executables") && hints->wanted_file_limit)
         append(line, "; too few files may be open, which cuts stacks short (run ulimit -n %u)",
                hints->wanted_file_limit);

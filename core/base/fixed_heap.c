@@ -40,7 +40,8 @@ static void *allocate(struct nb_fixed_heap *heap, size_t size)
             if (chunk->in_use)
                 continue;
             join_free_neighbours(heap, chunk);
-            if (chunk->size >= size)
+            if (chunk->size >= size &&
+                (size_t)((uint8_t *)chunk - heap->start) + size <= heap->limit)
                 return claim(heap, chunk, size);
         }
     }
@@ -50,7 +51,8 @@ static void *allocate(struct nb_fixed_heap *heap, size_t size)
 
 void nb_fixed_heap_init(struct nb_fixed_heap *heap, void *memory, size_t size)
 {
-    *heap = (struct nb_fixed_heap){.start = memory, .gauge.capacity = (uint32_t)size};
+    *heap =
+        (struct nb_fixed_heap){.start = memory, .limit = size, .gauge.capacity = (uint32_t)size};
     *(struct chunk *)memory = (struct chunk){size, false};
 }
 
@@ -75,6 +77,20 @@ void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory)
     assert(nb_fixed_heap_owns(heap, chunk) && chunk->in_use);
     chunk->in_use = false;
     heap->used_bytes -= chunk->size;
+}
+
+/* The header of the last free chunk may come to lie at the limit. */
+size_t nb_fixed_heap_shrink(struct nb_fixed_heap *heap, size_t limit)
+{
+    size_t end = heap->limit = limit;
+    for (struct chunk *chunk = (struct chunk *)heap->start; nb_fixed_heap_owns(heap, chunk);
+         chunk = next_chunk(chunk)) {
+        if (chunk->in_use)
+            end = NB_MAX(end, (size_t)((uint8_t *)next_chunk(chunk) - heap->start));
+        else
+            join_free_neighbours(heap, chunk);
+    }
+    return end + sizeof(struct chunk);
 }
 
 bool nb_fixed_heap_owns(const struct nb_fixed_heap *heap, const void *memory)

@@ -7,6 +7,7 @@
 struct nb_fixed_heap {
     uint8_t *start;
     size_t used_bytes;
+    size_t limit;          /* no new allocation reaches beyond this many bytes */
     struct nb_gauge gauge; /* in bytes; an overflow is a refused allocation */
 };
 
@@ -19,8 +20,22 @@ void *nb_fixed_heap_resize(struct nb_fixed_heap *heap, void *memory, size_t size
 void nb_fixed_heap_free(struct nb_fixed_heap *heap, void *memory);
 bool nb_fixed_heap_owns(const struct nb_fixed_heap *heap, const void *memory);
 
+/* Lowers the limit, and returns where the free memory beyond it begins, as an offset. */
+size_t nb_fixed_heap_shrink(struct nb_fixed_heap *heap, size_t limit);
+
+/* The collector's heap, in bytes: while libbpf loads the programs, and from then on. It is aligned
+ * to 4 KiB. */
+#define NB_START_HEAP_SIZE (120 * NB_KIB)
+#define NB_KEPT_HEAP_SIZE (56 * NB_KIB)
+
+/* Returns the bytes of that heap that are given back after the start. */
+static inline size_t nb_start_heap_excess(size_t page_size)
+{
+    return page_size == 4 * NB_KIB ? NB_START_HEAP_SIZE - NB_KEPT_HEAP_SIZE - page_size : 0;
+}
+
 /* The heaps that the agent's malloc serves from. */
 struct nb_heaps {
-    const struct nb_fixed_heap *collector;
+    struct nb_fixed_heap *collector;
     struct nb_fixed_heap *reporter; /* it has no memory until the plan gives it some */
 };

@@ -1,7 +1,7 @@
 #include "collect/generated_code.h"
 
 #include "base/hash_index.h"
-#include "os/process_memory.h"
+#include "process/process_memory.h"
 
 static size_t read_code(const void *context, uint64_t offset, void *buffer, size_t size)
 {

@@ -1,6 +1,6 @@
 #include "collect/mixed_stack.h"
 
-#include "os/process_memory.h"
+#include "process/process_memory.h"
 
 /* The interpreter's frames, leaf first. The last is a mark unless the stack is whole. */
 struct interpreted {

@@ -1,6 +1,6 @@
 #include "process/go_thread.h"
 
-#include "os/process_memory.h"
+#include "process/process_memory.h"
 
 /* The places of fields, in words. They have been the same since Go 1.16. */
 enum {

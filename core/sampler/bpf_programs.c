@@ -2,9 +2,11 @@
 
 #include "os/memory.h"
 #include "os/procfs.h"
+#include "unwind/arch.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -105,6 +107,13 @@ static uint32_t piece_buffers(const struct nb_tracing *tracing, const struct nb_
     return sizes->far_pages > 0 ? 1 + tracing->off_cpu : 0;
 }
 
+/* See bpf/inherited_stacks.h. */
+static bool inherits_stacks(const struct nb_map_sizes *sizes)
+{
+    return NB_ARCH_NATIVE.machine == EM_AARCH64 && sizes->far_pages == NB_BPF_PAGE_LIMIT &&
+           nb_page_size() == NB_BPF_PAGE_SIZE;
+}
+
 /* The users' own probes use the kernel's page too, and a tick there must not get the allocator's
  * caller. */
 static bool notes_calls(const struct nb_tracing *tracing)
@@ -131,6 +140,9 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
         (size_t)sizes->threads * (ENTRY_COST + 8 + sizeof(struct nb_bpf_thread)) +
         (size_t)sizes->allocations * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
                                       sizeof(struct nb_bpf_allocation_weight)) +
+        (inherits_stacks(sizes)
+             ? NB_BPF_INHERITED_COUNT * sizeof(struct nb_bpf_inherited_stack) + 2 * NB_BPF_PAGE_SIZE
+             : 0) +
         (notes_calls(tracing) ? NB_BPF_PROBED_THREAD_COUNT * sizeof(struct nb_bpf_probed_thread)
                               : 0) +
         (tracing->heap ? CALL_CAPACITY * (ENTRY_COST + CALL_SIZE) : 0);
@@ -205,7 +217,7 @@ struct attempt {
     const struct nb_tracing *tracing;
     const struct nb_map_sizes *sizes;
     struct nb_cpus possible;
-    bool has_task_registers, walks, has_python, reads_kernel;
+    bool has_task_registers, walks, has_python, reads_kernel, inherits_stacks;
 };
 
 static bool load(struct bpf_object *object, const struct attempt *attempt)
@@ -221,6 +233,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
     size_map(object, "running", nb_tracing_is_on(tracing));
     size_map(object, "pieces", piece_buffers(tracing, sizes));
+    size_map(object, "inherited_stacks", attempt->inherits_stacks ? NB_BPF_INHERITED_COUNT : 0);
     size_map(object, "probed_threads", notes_calls(tracing) ? NB_BPF_PROBED_THREAD_COUNT : 0);
     size_map(object, "rules", attempt->walks ? sizes->rule_sets : 0);
     size_map(object, "walks", attempt->walks);
@@ -231,8 +244,10 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "python_processes", attempt->has_python ? sizes->interpreters : 0);
     size_map(object, "python_walks", attempt->has_python);
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
-        const bool is_loaded = is_needed(it, tracing, has_family, attempt->has_python) &&
-                               (it != NB_ON_WALK || attempt->walks);
+        const bool is_loaded = it == NB_ON_WALK
+                                   ? attempt->walks
+                                   : is_needed(it, tracing, has_family, attempt->has_python) ||
+                                         (it == NB_ON_NEW_TASK && attempt->inherits_stacks);
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
                                   is_loaded);
         if (sources[it].caller_map)
@@ -242,7 +257,8 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     struct nb_bpf_config config = configure(target, tracing);
     for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
         config.copy_sizes[tier] = (uint16_t)nb_copy_size(sizes, tier);
-    config.far_pages = (uint16_t)sizes->far_pages;
+    config.far_pages = (uint8_t)sizes->far_pages;
+    config.inherits_stacks = attempt->inherits_stacks;
     config.copy_sizes[NB_BPF_DEFAULT_TIER] = (uint16_t)sizes->default_copy;
     config.unread_limit_kib = sizes->unread_limit / NB_KIB;
     config.has_python = attempt->has_python;
@@ -338,7 +354,8 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               keep_map(object, "python_processes", &programs->python_processes) &&
               nb_programs_number_cpus(programs, &attempt->possible) &&
               keep_programs(programs, object,
-                            target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers) &&
+                            target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers ||
+                                attempt->inherits_stacks) &&
               (!attempt->walks || keep_walk(programs, object));
     if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = keep_map(object, "cgroup", &programs->cgroup) &&
@@ -378,13 +395,14 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
                               .has_task_registers = sizeof(long) == 8,
                               .walks = sizes->rule_sets > 0,
                               .has_python = sizes->interpreters > 0,
-                              .reads_kernel = true};
+                              .reads_kernel = true,
+                              .inherits_stacks = inherits_stacks(sizes)};
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
 
     /* Each failure to load turns off one of these features, and loading is tried again. */
-    bool *const features[] = {&attempt.has_task_registers, &attempt.walks, &attempt.reads_kernel,
-                              &attempt.has_python};
+    bool *const features[] = {&attempt.has_task_registers, &attempt.inherits_stacks, &attempt.walks,
+                              &attempt.reads_kernel, &attempt.has_python};
     bool loaded = load_sampler(programs, &attempt);
     for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {
         if (!*features[i])

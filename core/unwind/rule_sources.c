@@ -41,6 +41,20 @@ static void begin(struct search *search, struct nb_rule_sources *sources,
 
 /* ---- Call frame information ---- */
 
+/* glibc's lazy binder for aarch64 takes over two words that the PLT has pushed, and its table
+ * leaves them above the CFA. No return address can be there, so the CFA is moved past it. */
+static void raise_cfa(const struct nb_arch *arch, struct nb_rule *rule)
+{
+    if (rule->signal || rule->cfa.load || !rule->pc.load || rule->pc.base != NB_BASE_CFA ||
+        rule->pc.offset != arch->word_size)
+        return;
+    const int32_t amount = 2 * arch->word_size;
+    rule->cfa.offset += amount;
+    rule->pc.offset -= amount;
+    for (size_t i = 0; i < NB_TRACKED_COUNT; i++)
+        rule->tracked[i].offset -= rule->tracked[i].base == NB_BASE_CFA ? amount : 0;
+}
+
 static bool from_section(struct search *search, const struct nb_cached_file *file, bool is_debug)
 {
     struct nb_eh_frame section;
@@ -54,6 +68,7 @@ static bool from_section(struct search *search, const struct nb_cached_file *fil
     result->function = nb_clear_thumb_bit(&search->reader, fde.start);
     result->function_size = fde.size;
     if (search->reader.arch->has_link) {
+        raise_cfa(search->reader.arch, &result->rule);
         result->range = search->position.interrupted ? nb_analyse_range(search->position)
                                                      : (struct nb_rule_range){0};
         nb_analyse_edges(search->position, result);

@@ -1,8 +1,8 @@
 /* Applies an unwind rule to a frame's registers, which gives those of its caller. It reads only the
- * capture. This header is for unwind.c, which finds the rules. */
+ * capture. The caller owns all memory. */
 #pragma once
 
-#include "unwind/unwind.h"
+#include "unwind/capture.h"
 
 /* A plain value, so that a step can be tried again from a copy. */
 struct nb_walk {

@@ -1,5 +1,5 @@
 /* The state of one call of nb_unwind. It steps from frame to frame, and when a frame's rule leads
- * to no caller, it takes that step again by other rules. This header is for unwind.c. */
+ * to no caller, it takes that step again by other rules. The caller owns all memory. */
 #pragma once
 
 #include "unwind/step.h"

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Alignas(16) uint8_t main_memory[120 * NB_KIB];
+static _Alignas(4 * NB_KIB) uint8_t main_memory[NB_START_HEAP_SIZE];
 static struct nb_fixed_heap main_heap, other_heap;
 static pthread_t main_thread;
 

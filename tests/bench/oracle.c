@@ -109,9 +109,6 @@ static void judge(struct trial *trial, const struct nb_stack_capture *capture,
             is_right |= truth->pcs[j - 1] - callee <= 1 && truth->pcs[j] - caller <= 1;
         trial->frames++;
         trial->wrong += !is_right;
-        if (!is_right && getenv("V"))
-            dprintf(2, "W%d depth %zu file %d %lx -> %d %lx\n", trial == trials + 1, i,
-                    frames[i - 1].file, frames[i - 1].address, frames[i].file, frames[i].address);
     }
 }
 

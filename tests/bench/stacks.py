@@ -181,8 +181,6 @@ def oracle():
             build_oracle(preset, Path(folder))
             for command in FOR_ORACLE:
                 if re.search(os.environ.get("ONLY", "."), command[0]):
-                    if os.environ.get("V"):
-                        print(command[0], flush=True)
                     rows.append([command[0], *compare_with_oracle(preset, Path(folder), *command)])
         rows.append(["All", *map(sum, list(zip(*rows, strict=True))[1:])])
         heads = [

@@ -96,3 +96,8 @@ def test_threads_that_were_asleep_before_the_start(out):
     stacks = stacks.where(lambda stack: not stack[-1].endswith("_[k]"))  # so, read from /proc
     assert len({stack[0] for stack in stacks}) == 4
     assert "[truncated]" not in stacks.names(), stacks.having("[truncated]")
+
+
+def test_children_that_have_not_touched_their_stacks(out):
+    stacks = user_frames(stacks_in(out, "forks"))
+    assert stacks.total() > 200 and stacks.share("[truncated]") < 0.05, stacks.having("[truncated]")

@@ -36,4 +36,24 @@ TEST(blocks_keep_their_contents_and_all_of_the_room_comes_back)
     assert_non_null(nb_fixed_heap_resize(&heap, NULL, 8192 - 16));
 }
 
-RUN(T(blocks_keep_their_contents_and_all_of_the_room_comes_back))
+TEST(a_heap_that_has_shrunk_leaves_the_memory_beyond_alone)
+{
+    static _Alignas(16) uint8_t memory[8192];
+    struct nb_fixed_heap heap;
+    nb_fixed_heap_init(&heap, memory, sizeof(memory));
+    void *early = nb_fixed_heap_resize(&heap, NULL, 3000);
+    void *late = nb_fixed_heap_resize(&heap, NULL, 3000);
+    nb_fixed_heap_free(&heap, early);
+    assert_true(nb_fixed_heap_shrink(&heap, 2048) > 6000);
+    nb_fixed_heap_free(&heap, late);
+
+    const size_t end = nb_fixed_heap_shrink(&heap, 2048);
+    assert_in_range(end, 2048, 2048 + 16);
+    memset(memory + end, 0, sizeof(memory) - end);
+    assert_null(nb_fixed_heap_resize(&heap, NULL, 2048));
+    assert_non_null(nb_fixed_heap_resize(&heap, NULL, 2048 - 16));
+    assert_null(nb_fixed_heap_resize(&heap, NULL, 1));
+}
+
+RUN(T(a_heap_that_has_shrunk_leaves_the_memory_beyond_alone),
+    T(blocks_keep_their_contents_and_all_of_the_room_comes_back))

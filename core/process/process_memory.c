@@ -1,4 +1,4 @@
-#include "os/process_memory.h"
+#include "process/process_memory.h"
 
 #include <sys/uio.h>
 
