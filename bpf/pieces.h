@@ -80,8 +80,8 @@ static __always_inline void send_range(void *context, const struct nb_bpf_counts
     }
 }
 
-/* perf's copy ends at a page that a large frame has never touched. Returns the stack from there on.
- */
+/* perf's copy ends at a page that a large frame has never touched. Returns the stack from
+ * there on. */
 static __always_inline struct range find_hole(__u64 sp, __u64 depth)
 {
     const __u64 end = sp + depth;

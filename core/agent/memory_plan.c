@@ -14,8 +14,8 @@
 /* The program size that the default budget allows for. A larger program raises the default. */
 #define DEFAULT_IMAGE (1408 * NB_KIB)
 
-/* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow beyond it.
- */
+/* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow
+ * beyond it. */
 #define COLLECTOR_STACK_SIZE (92 * NB_KIB)
 
 /* Enough for musl's resolver. glibc's resolver also needs plug-ins and 64 KiB. */

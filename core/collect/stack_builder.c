@@ -99,7 +99,7 @@ static void locate_generated(const struct space *space, const struct nb_mapping 
     struct nb_stack_builder *builder = space->builder;
     const struct nb_window *window = builder->window;
     nb_generated_code_open(&builder->generated, space->sample->pid, space->arch, mapping,
-                           2 * window->starts + builder->pin % 2, resolved);
+                           builder->sampler->drains, resolved);
     const uint32_t map =
         nb_processes_jit_map(&builder->processes, space->process, space->sample->time_ns);
     const bool has_room = space->sample->cause == NB_BPF_TICK &&

@@ -1,5 +1,7 @@
 #include "compress/xz.h"
 
+#include <assert.h>
+
 #define STREAM_HEADER_SIZE 12
 #define FILTER_LZMA2 0x21
 
@@ -175,6 +177,7 @@ static uint32_t read_match(struct decoder *decoder, size_t position)
 
 static bool read_lzma(struct decoder *decoder, size_t end)
 {
+    assert(decoder->model);
     nb_cursor_skip(decoder->input, 1);
     decoder->code = nb_cursor_be(decoder->input, 4);
     decoder->range = UINT32_MAX;
@@ -231,7 +234,7 @@ static bool read_chunk(struct decoder *decoder, uint8_t control)
     nb_cursor_skip(decoder->input, is_lzma ? 2 : 0); /* the compressed size */
     if (control == 1 || control >= 0xe0)
         decoder->history_start = decoder->size;
-    if (control >= 0xc0 ? !read_properties(decoder) : is_lzma ? !decoder->model : control > 2)
+    if ((control >= 0xc0 && !read_properties(decoder)) || (is_lzma ? !decoder->model : control > 2))
         return false;
     if (control >= 0xa0)
         reset_state(decoder);

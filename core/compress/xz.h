@@ -1,8 +1,8 @@
 /* Decompresses an .xz file as a whole, in the caller's memory.
  *
  * liblzma keeps a dictionary of its own beside the output, which doubles the memory. Here the
- * output is the dictionary. Only the LZMA2 filter is known, which is all that xz uses by default.
- */
+ * output is the dictionary. Only the LZMA2 filter is known, which is all that xz uses
+ * by default. */
 #pragma once
 
 #include "base/arena.h"

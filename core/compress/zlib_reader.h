@@ -1,6 +1,6 @@
 /* Reads a zlib stream at any offset of its contents. Going back starts the stream again, so that
- * costs time in proportion to the offset. zlib takes 40 KiB from the heap while the reader is open.
- */
+ * costs time in proportion to the offset. zlib takes 40 KiB from the heap while the reader
+ * is open. */
 #pragma once
 
 #include "base/cursor.h"

@@ -4,8 +4,8 @@
 
 #include "base/cursor.h"
 
-#define NB_GO_MAGIC_BITS 0xfffffff0U /* are set in the first four bytes of every version's table   \
-                                      */
+/* These bits are set in the first four bytes of every version's table. */
+#define NB_GO_MAGIC_BITS 0xfffffff0U
 
 struct nb_go_table {
     struct nb_cursor *cursor;

@@ -4,8 +4,7 @@
 
 #define LONGEST_STUB 24 /* in bytes, for aarch64 with branch protection */
 
-/* ---- Stubs. Each function here decodes LONGEST_STUB bytes, and sets `size` if they are one. ----
- */
+/* ---- Stubs. Each decoder reads LONGEST_STUB bytes, and sets `size` for a stub. ---- */
 
 static uint32_t word_at(const uint8_t *code, size_t index)
 {
@@ -106,8 +105,8 @@ bool nb_plt_stub_at(const struct nb_elf *elf, struct nb_source source, uint64_t 
 static bool name_symbol(struct nb_elf_headers *headers, const struct nb_elf *elf, uint64_t index,
                         struct nb_plt_target *target)
 {
-    /* Without sections, `dynsym` may leave out the undefined symbols, so its size is not a limit.
-     */
+    /* Without sections, `dynsym` may leave out the undefined symbols, so its size is not
+     * a limit. */
     const struct nb_elf_symbols *table = &elf->dynsym;
     struct nb_cursor *cursor = nb_elf_headers_seek(
         headers, (struct nb_elf_span){0, table->offset, UINT32_MAX - table->offset});

@@ -17,8 +17,8 @@ enum nb_follow {
     NB_FOLLOW_MEMBERS,  /* those that /proc shows in the target; others' files must not stay open */
 };
 
-/* From this value on, a mapping's executable says that its file has no place in the table for now.
- */
+/* From this value on, a mapping's executable says that its file has no place in the table
+ * for now. */
 #define NB_CLOSED_FILE (UINT32_C(1) << 31)
 
 /* Returns such a value. It has the low bits of the inode, to tell the file from another. */

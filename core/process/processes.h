@@ -46,6 +46,6 @@ uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *pro
  * exited, have left the target or should be read again from /proc, and closes unneeded files. */
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins);
 
-/* Call this when changes have been lost. Each process is checked against /proc before its next use.
- */
+/* Call this when changes have been lost. Each process is checked against /proc before its
+ * next use. */
 void nb_processes_note_gap(struct nb_processes *table);

@@ -141,7 +141,7 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
         (size_t)sizes->allocations * (ENTRY_COST + sizeof(struct nb_bpf_allocation_key) +
                                       sizeof(struct nb_bpf_allocation_weight)) +
         (inherits_stacks(sizes)
-             ? NB_BPF_INHERITED_COUNT * sizeof(struct nb_bpf_inherited_stack) + 2 * NB_BPF_PAGE_SIZE
+             ? NB_BPF_INHERITED_COUNT * sizeof(struct nb_bpf_inherited_stack) + 2 * nb_page_size()
              : 0) +
         (notes_calls(tracing) ? NB_BPF_PROBED_THREAD_COUNT * sizeof(struct nb_bpf_probed_thread)
                               : 0) +

@@ -188,6 +188,7 @@ void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers)
 {
     struct nb_cpu_events *const end = sampler->cpus + sampler->config.cpu_capacity;
+    sampler->drains++;
     for (struct nb_cpu_events *events = sampler->cpus; events < end; events++) {
         if (!peek(&events->changes, now_ns))
             reset(sampler, &events->changes, true, handlers);

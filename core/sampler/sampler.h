@@ -49,6 +49,7 @@ struct nb_sampler {
     uint32_t piece_cpu;
     uint32_t next_piece; /* the index that the next must have; NB_NONE once one has been lost */
 
+    uint32_t drains; /* how often the rings have been read; it wraps */
     uint64_t gap_end_ns;
     uint32_t change_fill;  /* the most bytes found in a ring of changes; the caller may reset it */
     uint64_t ticks_read;   /* ticks passed to the handler, each by its weight */
@@ -87,7 +88,7 @@ void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
 static inline size_t nb_sampler_piece_room(const struct nb_sampler_sizes *sizes)
 {
     return sizes->maps.far_pages ? (size_t)(sizes->maps.far_pages + 1) * NB_BPF_PAGE_SIZE +
-                                       2 * NB_BPF_BEFORE_HOLE_SIZE
+                                       (size_t)2 * NB_BPF_BEFORE_HOLE_SIZE
                                  : 0;
 }
 

@@ -23,8 +23,8 @@ struct nb_debug_files {
 NB_MUST_CHECK bool nb_debug_file_find(struct nb_debug_files *files, const struct nb_elf *elf,
                                       struct nb_elf *debug);
 
-/* Does that only if `elf` lacks a symbol table. `debug` then replaces it as the source of symbols.
- */
+/* Does that only if `elf` lacks a symbol table. `debug` then replaces it as the source
+ * of symbols. */
 NB_MUST_CHECK bool nb_debug_file_open(struct nb_debug_files *files, const struct nb_elf *elf,
                                       struct nb_elf *debug);
 

@@ -64,8 +64,8 @@ static void fill_buckets(struct search *search)
     }
 }
 
-/* This runs for every symbol of a file. Most buckets are empty, and then it has nothing to search.
- */
+/* This runs for every symbol of a file. Most buckets are empty, and then it has nothing
+ * to search. */
 static bool wants(void *context, const struct nb_symbol *symbol)
 {
     struct search *search = context;

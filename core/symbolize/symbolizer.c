@@ -120,8 +120,8 @@ static bool has_symbol(const struct job *job, const struct nb_symbol_query *quer
                                    query->distance + 1 < query->function_offset);
 }
 
-/* Names the queries that `symbols` covers. Moves the others to the front, and returns their count.
- */
+/* Names the queries that `symbols` covers. Moves the others to the front, and returns
+ * their count. */
 static size_t name_by_symbols(struct job *job, const struct nb_elf *symbols, size_t count)
 {
     struct nb_symbol_query *queries = job->self->queries;

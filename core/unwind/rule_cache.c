@@ -104,6 +104,15 @@ bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_cod
     return cached->follows_call;
 }
 
+bool nb_rule_cache_may_call_generated(struct nb_rule_cache *rules, const struct nb_code_site *site)
+{
+    struct nb_cached_rule *cached = nb_rule_cache_get(rules, site);
+    if (!cached->is_callee_checked)
+        cached->may_call_generated = nb_rule_sources_may_call_generated(&rules->sources, site);
+    cached->is_callee_checked = true;
+    return cached->may_call_generated;
+}
+
 struct nb_rule nb_rule_cache_get_other(struct nb_rule_cache *rules, const struct nb_code_site *site)
 {
     struct nb_code_site key = *site;

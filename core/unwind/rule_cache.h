@@ -17,8 +17,9 @@ struct nb_cached_rule {
     uint16_t function_size; /* 0 unless CFI gives it, and it fits */
     uint8_t span;
     bool interrupted : 1, knows_function : 1;
-    bool is_call_checked : 1,
-        follows_call : 1; /* whether a call instruction ends just before `pc` */
+    /* Each answer about the call before `pc` is valid once its check has been made. */
+    bool is_call_checked : 1, follows_call : 1;
+    bool is_callee_checked : 1, may_call_generated : 1;
 };
 
 /* A two-way set-associative cache. Once a pair's first slot is taken, a new rule enters the second,
@@ -44,6 +45,9 @@ static inline uint32_t nb_rule_cache_function_offset(const struct nb_cached_rule
 {
     return cached->knows_function ? cached->function_offset + (uint32_t)(site->pc - cached->pc) : 0;
 }
+
+/* As nb_rule_sources_may_call_generated. */
+bool nb_rule_cache_may_call_generated(struct nb_rule_cache *rules, const struct nb_code_site *site);
 
 /* Whether a call instruction ends just before the site. */
 bool nb_rule_cache_follows_call(struct nb_rule_cache *rules, const struct nb_code_site *site);

@@ -39,13 +39,17 @@ struct nb_rule_sources {
 struct nb_rule_result nb_rule_sources_find(struct nb_rule_sources *sources,
                                            const struct nb_code_site *site);
 
+/* Whether the call before the site can lead straight to generated code: it goes through a pointer,
+ * or its callee may jump through one. */
+bool nb_rule_sources_may_call_generated(struct nb_rule_sources *sources, const struct nb_code_site *site);
+
 /* Whether a call instruction ends just before the site. */
 bool nb_rule_sources_follows_call(struct nb_rule_sources *sources, const struct nb_code_site *site);
 
 /* Returns a rule for when the usual one leads to no caller. For an interrupted site, it is from the
  * code alone, since the tables of assembly can be wrong. For a return address, it is the rule of
- * the interpreter that was called there. If there is no such rule, the result's CFA is unsupported.
- */
+ * the interpreter that was called there. If there is no such rule, the result's CFA
+ * is unsupported. */
 struct nb_rule nb_rule_sources_find_other(struct nb_rule_sources *sources,
                                           const struct nb_code_site *site);
 

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-/* In bytes. A signal's frame on the interrupted stack is at most this far from the interrupted sp.
- */
+/* In bytes. A signal's frame on the interrupted stack is at most this far from the
+ * interrupted sp. */
 #define LARGEST_SIGNAL_FRAME (64 * NB_KIB)
 
 /* The places of fields in Go's struct g, in words. */

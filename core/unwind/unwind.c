@@ -75,14 +75,15 @@ static void describe(const struct nb_walk *walk, const struct nb_cached_rule *kn
 
 /* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
  * return address is accepted only if it follows a call, or is one that no call leaves: that of a
- * signal handler, or that at the root of a stack. */
+ * signal handler, or that at the root of a stack. A guess in generated code can also pass over a frame,
+ * and its caller has then called something else. */
 static bool is_plausible_caller(struct nb_unwinding *self, const struct nb_code_site *site,
                                 const struct nb_rule *rule)
 {
     const struct nb_rule *last = &self->walk.last;
     if (!last->guessed || (rule->pc.base == NB_BASE_UNDEFINED ? !last->assumed : rule->signal))
         return true;
-    return nb_rule_cache_follows_call(self->rules, site);
+    return (self->is_generated ? nb_rule_cache_may_call_generated : nb_rule_cache_follows_call)(self->rules, site);
 }
 
 /* Identifies the current frame, and finds the rule for leaving it. */
@@ -179,7 +180,7 @@ enum nb_unwind_end nb_unwind(struct nb_rule_cache *rules, const struct nb_stack_
             if (nb_unwinding_step(&self, &rule))
                 continue;
         }
-        if (self.walk.end == NB_UNWIND_WHOLE || !nb_unwinding_step_again(&self)) {
+        if (!nb_unwinding_step_again(&self)) {
             const enum nb_unwind_end end = end_of(&self.walk);
             *extent = extent_of(&self.walk, end);
             return end;

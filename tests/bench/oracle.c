@@ -126,8 +126,8 @@ static void on_tick(int number, siginfo_t *info, void *context)
     capture.red_zone = (struct nb_stack_piece){sp - 128, capture.stack - 128, 128};
     _Unwind_Backtrace(note_frame, &truth);
 
-    /* The oracle is believed only if it gets to the program's entry. Our list of files has no vDSO.
-     */
+    /* The oracle is believed only if it gets to the program's entry. Our list of files has
+     * no vDSO. */
     if (truth.count > 0 && truth.pcs[truth.count - 1] - biases[0] - trials[0].files[0].entry < 64 &&
         locate(trials, truth.pcs[0], &place)) {
         samples++;

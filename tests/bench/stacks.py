@@ -17,8 +17,8 @@ from support.agent import NANOBEE, ROOT, Stacks
 from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
 from support.programs import TRIPLES
 
-PROGRAMS = """age age-keygen b2sum bash bc bzip2 dash duk factor gawk grep gzip jq lua5.4 luajit lz4
-    mawk openssl sed shfmt xz zstd""".split()
+PROGRAMS = [
+'age','age-keygen','b2sum','bash','bc','bzip2','dash','duk','factor','gawk','grep','gzip','jq','lua5.4','luajit','lz4','mawk','openssl','sed','shfmt','xz','zstd']
 SOURCES = ROOT / "build/deps/sources"
 LUA = """while true do
     local words = {}
@@ -105,8 +105,6 @@ def whole(preset):
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         out = run_programs(preset, Path(folder))
-        if os.environ.get("KEEP"):
-            shutil.copytree(out, f"/tmp/keep-{preset}", dirs_exist_ok=True)
         for log in sorted(out.glob("*.log")):
             stacks = Stacks.from_folded(log.with_suffix(".folded"))
             if stacks.total() < 100:

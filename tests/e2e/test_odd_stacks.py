@@ -40,7 +40,7 @@ def odd(programs):
 
 def test_assembly(agent, odd):
     stacks = agent.run("-f", 999, "--", odd, 300, "assembly").stacks
-    check_assembly(stacks, [["in_red_zone"], ["indexed"], ["misdescribed"]])
+    check_assembly(stacks, [["in_red_zone"], ["indexed"], ["misdescribed"], ["pushes_return"], ["tests_last"]])
 
 
 @pytest.mark.parametrize("shape", ["private_code", "shared_code"])
@@ -48,6 +48,12 @@ def test_generated_code_with_no_frame_pointer_that_is_named_at_exit(agent, odd, 
     result = agent.run("-f", 499, "--", "sh", "-c", f"echo $$; exec {odd} 200 {shape}")
     Path(f"/tmp/perf-{result.stdout.strip()}.map").unlink()
     assert_callers(result.stacks, "_start", ["main", shape, "run_copy", "copy of framed"], 0.9, 50)
+
+
+def test_generated_code_that_changes_never_loses_a_caller(agent, odd):
+    stacks = agent.run("-f", 499, "--", odd, 150, "changing_code").stacks
+    assert stacks.having("[anonymous]").total() > 300
+    assert_callers(stacks, "_start", ["main", "changing_code", "run_copy", "[anonymous]"], 0, 1)
 
 
 def test_a_fiber_is_whole_at_its_entry(agent, odd):

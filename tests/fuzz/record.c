@@ -16,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(is_inside(data, size, sample.kernel_stack, 8 * sample.kernel_depth) &&
                is_inside(data, size, sample.registers, 16) &&
                is_inside(data, size, sample.stack, sample.stack_size) &&
+               is_inside(data, size, sample.red_zone.bytes, sample.red_zone.size) &&
                is_inside(data, size, sample.trail.steps,
                          sample.trail.count * sizeof(*sample.trail.steps)));
     if (nb_record_sample(nb_cursor_over(data, size), 2, true, &sample))
@@ -24,9 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (nb_record_frame(nb_cursor_over(data, size), &frame))
         assert(nb_cursor_left(&frame.body) < size &&
                !nb_record_is_tick(nb_cursor_over(data, size)));
-    struct nb_far_stack page;
-    if (nb_record_page(nb_cursor_over(data, size), &(uint64_t){0}, &page))
-        assert(is_inside(data, size, page.bytes, page.size));
+    struct nb_raw_piece raw;
+    if (nb_record_piece(nb_cursor_over(data, size), &raw))
+        assert(is_inside(data, size, raw.piece.bytes, raw.piece.size));
     if (nb_record_change(nb_cursor_over(data, size), &change) && change.kind == NB_CHANGE_MAP)
         assert(is_inside(data, size, change.map.path, strlen(change.map.path) + 1));
     if (nb_record_task(nb_cursor_over(data, size), &(struct nb_task_event){0}))

@@ -1,4 +1,4 @@
-"""Stacks that ordinary unwind tables do not describe. tests/qemu/on-odd-stacks is what a guest does."""
+"""Stacks that ordinary unwind tables do not describe. A guest runs tests/qemu/on-odd-stacks."""
 
 import pytest
 

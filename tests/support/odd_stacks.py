@@ -52,5 +52,5 @@ def check_go(stacks, share):
     in_c = users.having("runtime.asmcgocall")
     assert in_c.total() > 10 and in_c.share("runtime.goexit", *callers, *into_c) >= share, in_c
     in_clock = users.having("time.Since")
-    assert in_clock.share("runtime.goexit", *callers, "main.readsClock", "time.Since") > 0.95
+    assert in_clock.share("runtime.goexit", *callers, "main.readsClock", "time.Since") >= share
     assert users.share("[truncated]") <= 1 - share, users.having("[truncated]")

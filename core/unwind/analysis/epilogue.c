@@ -23,8 +23,8 @@ static bool was_popped(const struct nb_arch *arch, const struct nb_code_path *pa
            (value.base != arch->sp || value.offset >= 0);
 }
 
-/* Assembly may clobber a callee-saved register, if its callers know that. They then do not use it.
- */
+/* Assembly may clobber a callee-saved register, if its callers know that. They then do not
+ * use it. */
 static bool keeps_callee_saved(const struct nb_arch *arch, const struct nb_code_path *path)
 {
     for (uint32_t left = arch->callee_saved; left != 0; left &= left - 1) {
@@ -83,6 +83,30 @@ static enum nb_evidence check_jump(const struct nb_arch *arch, const struct nb_c
     return path->calls == 0 ? NB_EVIDENCE_CERTAIN : NB_EVIDENCE_PROBABLE;
 }
 
+/* On x86-64, a helper may move its return address off the stack, and push it back just before it
+ * returns. PCRE2's generated code does. `pc` is what it has pushed. */
+static enum nb_evidence check_pushed_return(const struct nb_arch *arch,
+                                            const struct nb_code_path *path, struct nb_value pc,
+                                            struct nb_rule *rule)
+{
+    *rule = nb_frameless_rule(arch);
+    rule->cfa = path->value[arch->sp];
+    rule->pc = pc;
+    return pc.base < NB_REGISTER_COUNT && nb_value_equals(rule->cfa, nb_value_of(arch->sp, 0, false))
+               ? NB_EVIDENCE_WEAK
+               : NB_EVIDENCE_NONE;
+}
+
+/* Returns an unsupported value unless the instruction has pushed a register, on x86-64. */
+static struct nb_value pushed_value(const struct nb_emulation *emulation,
+                                           const struct nb_instruction *insn)
+{
+    const struct nb_arch *arch = emulation->reader->arch;
+    const bool pushes = !arch->has_link && insn->transfer.is_store && nb_lowers_sp(arch, insn) &&
+                        insn->transfer.registers[0] < NB_REGISTER_COUNT;
+    return pushes && emulation->on_path ? emulation->path.value[insn->transfer.registers[0]] : (struct nb_value){.base = NB_BASE_UNSUPPORTED};
+}
+
 /* If a prologue is about to save the link register, that register holds the return address. */
 static enum nb_evidence check_prologue(struct nb_emulation *emulation, struct nb_rule *rule)
 {
@@ -123,6 +147,7 @@ static enum nb_evidence search(struct nb_code_position position, bool near_only,
     const struct nb_code_reader *reader = position.reader;
     const bool interrupted = position.interrupted;
     enum nb_evidence evidence = NB_EVIDENCE_NONE;
+    struct nb_value pushed = {.base = NB_BASE_UNSUPPORTED};
     struct nb_emulation emulation;
     nb_emulation_init(&emulation, position, near_only ? NEAR_STEPS : SEARCH_STEPS);
     while (evidence < NB_EVIDENCE_PROBABLE && nb_emulation_resume(&emulation) &&
@@ -134,12 +159,15 @@ static enum nb_evidence search(struct nb_code_position position, bool near_only,
         struct nb_instruction insn = nb_emulation_step(&emulation);
         struct nb_rule found = {.pc.base = NB_BASE_UNDEFINED};
         enum nb_evidence here = NB_EVIDENCE_NONE;
-        if (insn.flow == NB_FLOW_INDIRECT || insn.flow == NB_FLOW_STUB)
+        if (insn.flow == NB_FLOW_INDIRECT && pushed.base != NB_BASE_UNSUPPORTED)
+            here = check_pushed_return(reader->arch, &emulation.path, pushed, &found);
+        else if (insn.flow == NB_FLOW_INDIRECT || insn.flow == NB_FLOW_STUB)
             here = check_jump(reader->arch, &emulation.path, &insn, &found);
         else if (!interrupted && ends_thread(&emulation, &insn))
             here = NB_EVIDENCE_CERTAIN;
         else if (is_system_call(&emulation, &insn, reader->arch->isa->exit_group_number))
             emulation.on_path = false;
+        pushed = pushed_value(&emulation, &insn);
         if (here > evidence) {
             *rule = found;
             *after_call = emulation.path.calls == 0   ? 0
@@ -187,4 +215,24 @@ bool nb_epilogue_find_near(struct nb_code_position position, struct nb_rule *rul
     if (is_certain)
         *rule = found;
     return is_certain;
+}
+
+bool nb_epilogue_always_returns(struct nb_code_reader *reader, uint64_t start)
+{
+    const struct nb_arch *arch = reader->arch;
+    struct nb_emulation emulation;
+    bool has_return = false;
+    nb_emulation_init(&emulation, (struct nb_code_position){reader, start, true}, SEARCH_STEPS);
+    while (nb_emulation_resume(&emulation)) {
+        const struct nb_instruction insn = nb_emulation_step(&emulation);
+        if (insn.flow != NB_FLOW_INDIRECT && insn.flow != NB_FLOW_SWITCH && insn.flow != NB_FLOW_STUB)
+            continue;
+        const struct nb_value target = emulation.path.value[insn.via];
+        if (insn.flow != NB_FLOW_INDIRECT ||
+            !(arch->has_link ? nb_value_equals(target, nb_frameless_rule(arch).pc)
+                             : nb_value_equals(target, nb_value_of(arch->sp, 0, true))))
+            return false;
+        has_return = true;
+    }
+    return has_return && !emulation.has_gaps;
 }

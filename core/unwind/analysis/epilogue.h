@@ -20,3 +20,7 @@ enum nb_evidence nb_epilogue_find(struct nb_code_position position, struct nb_ru
 
 /* A short search from an interrupted pc, which stops at calls. Sets `rule` only if certain. */
 NB_MUST_CHECK bool nb_epilogue_find_near(struct nb_code_position position, struct nb_rule *rule);
+
+/* Whether the function at `start` is seen to leave only by returning, and never by a jump through a
+ * pointer. */
+bool nb_epilogue_always_returns(struct nb_code_reader *reader, uint64_t start);

@@ -2,8 +2,8 @@
 
 #include "unwind/analysis/emulate.h"
 
-/* In bytes. Decoding that starts inside an instruction has found the boundaries within this much.
- */
+/* In bytes. Decoding that starts inside an instruction has found the boundaries within
+ * this much. */
 #define LEAD_IN 32
 
 #define LONGEST_PROLOGUE 512   /* in bytes, up to its first call or jump */
@@ -70,6 +70,13 @@ bool nb_function_leads_to(struct nb_code_reader *reader, uint64_t start, uint64_
     return emulation.path.pc == pc && emulation.path.calls == 0;
 }
 
+/* A function may begin by jumping to the test at the bottom of its loop. */
+static bool is_loop_body(struct nb_code_reader *reader, uint64_t body, uint64_t test)
+{
+    return test > body && test - body < LARGEST_FRAMELESS && nb_function_leads_to(reader, body, test) &&
+           nb_function_leads_to(reader, test, body);
+}
+
 /* A function goes on for as long as one of its conditional jumps leads further. On ARM, its
  * literals come after it. */
 uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t pc)
@@ -79,6 +86,7 @@ uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t
         pc - NB_MIN((pc - thumb_bit) & ~UINT64_C(3), LARGEST_FRAMELESS + LEAD_IN);
     uint64_t start = 0;
     uint64_t furthest = 0;
+    uint64_t last_target = 0;
     struct nb_rule_range literals = {0};
     bool may_start = false;
     for (uint64_t at = first; at <= pc;) {
@@ -88,8 +96,10 @@ uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t
         }
         const struct nb_instruction insn = nb_code_reader_decode(reader, at);
         const bool is_filler = insn.is_padding || insn.may_be_data || insn.flow == NB_FLOW_STOP;
-        if (may_start && !is_filler && at > furthest && at >= first + LEAD_IN)
+        if (may_start && !is_filler && at > furthest && at >= first + LEAD_IN && !is_loop_body(reader, at, last_target))
             start = at;
+        if (!is_filler)
+            last_target = insn.flow == NB_FLOW_JUMP ? insn.target : 0;
         if (insn.flow == NB_FLOW_JUMP && insn.skip_size && insn.target - at < LARGEST_FRAMELESS &&
             at >= first + LEAD_IN)
             furthest = NB_MAX(furthest, insn.target);

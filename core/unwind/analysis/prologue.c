@@ -17,8 +17,8 @@ static bool is_boundary(struct nb_code_reader *reader, uint64_t address)
     return at == address && !nb_code_reader_decode(reader, address).may_be_data;
 }
 
-/* Returns the search that began nearest before `pc`, in its file and its instruction set; or NULL.
- */
+/* Returns the search that began nearest before `pc`, in its file and its instruction set;
+ * or NULL. */
 static struct nb_searched_code *nearest_search(const struct nb_code_reader *reader, uint64_t pc)
 {
     struct nb_searched_code *nearest = NULL;

@@ -62,8 +62,8 @@ static const char operands[] = "mmmmbzxxmmmmbzxx"
                                "mmmmmmmmmmmmmmmm"
                                "mmmmmmmmmmmmmmmx";
 
-/* Returns the DWARF number of a register in a 3-bit field, which a bit of the REX prefix extends.
- */
+/* Returns the DWARF number of a register in a 3-bit field, which a bit of the REX
+ * prefix extends. */
 static uint8_t register_of(const struct parts *parts, unsigned field, unsigned rex_bit)
 {
     static const uint8_t first[] = {NB_X86_RAX, NB_X86_RCX, NB_X86_RDX, NB_X86_RBX,

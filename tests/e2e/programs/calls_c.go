@@ -10,7 +10,15 @@ __attribute__((noinline)) static void in_c(void)
 */
 import "C"
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
+
+// The first samples of each thread are cut, so the work stays on one thread.
+func init() {
+	runtime.LockOSThread()
+}
 
 //go:noinline
 func frameless(rounds int) (sum int) {

@@ -83,7 +83,7 @@ KEEP static void leaf(void)
     __asm__(".pushsection .text; .p2align 4; .globl " #name "\n" MODE #name ":\n" code             \
             "\n.popsection")
 
-ASSEMBLY(frameless, FRAMELESS);
+ASSEMBLY(frameless, FRAMELESS "\n.globl frameless_end; frameless_end:");
 ASSEMBLY(framed, FRAMED "\n.globl framed_end; framed_end:");
 ASSEMBLY(realigned, REALIGNED);
 ASSEMBLY(described, ".cfi_startproc\n" FRAMELESS "\n.cfi_endproc");
@@ -99,7 +99,9 @@ ASSEMBLY(indexed,
          ".cfi_escape 0x0f, 10, 0x77, 0, 0x74, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8\n" LOOP
          "mov (%rsp, %rsi, 8), %rsp; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
 ASSEMBLY(misdescribed,
-         ".cfi_startproc; push $0; push $0\n" LOOP "add $16, %rsp; ret; .cfi_endproc");
+         ".cfi_startproc; push %rbp; push $0; xor %ebp, %ebp\n" LOOP "pop %rax; pop %rbp; ret; .cfi_endproc");
+ASSEMBLY(pushes_return, "pop %r8\n" LOOP "push %r8; ret; .size pushes_return, . - pushes_return");
+ASSEMBLY(tests_last, "jmp 2f; .p2align 4; 1: sub $1, %rdi; 2: test %rdi, %rdi; jnz 1b; ret");
 #endif
 
 KEEP static void assembly(void)
@@ -114,13 +116,15 @@ KEEP static void assembly(void)
         in_red_zone(ROUNDS);
         indexed(ROUNDS);
         misdescribed(ROUNDS);
+        pushes_return(ROUNDS);
+        tests_last(ROUNDS);
 #endif
     }
 }
 
 /* ---- Generated code ---- */
 
-extern const char framed_end[];
+extern const char framed_end[], frameless_end[];
 
 static void write_perf_map(const char *code)
 {
@@ -133,30 +137,54 @@ static void write_perf_map(const char *code)
     }
 }
 
-/* The code keeps no frame pointer, and is named only once it has run. */
-KEEP static void run_copy(int sharing)
+typedef void counter(long rounds);
+
+static char *map_code(int sharing)
 {
-    const size_t thumb_bit = (size_t)framed % 2 && sizeof(long) == 4;
-    const char *original = (const char *)framed - thumb_bit;
-    char *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, sharing | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, original, (size_t)(framed_end - original));
+    return mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, sharing | MAP_ANONYMOUS, -1, 0);
+}
+
+static counter *copy_code(char *code, counter *function, const char *end)
+{
+    const size_t thumb_bit = (size_t)function % 2 && sizeof(long) == 4;
+    const char *original = (const char *)function - thumb_bit;
+    memcpy(code, original, (size_t)(end - original));
     __builtin___clear_cache(code, code + 4096);
+    return (counter *)(code + thumb_bit);
+}
+
+/* The code keeps no frame pointer. */
+KEEP static void run_copy(counter *copy)
+{
     FOR_MS(ms)
     {
-        ((void (*)(long))(code + thumb_bit))(ROUNDS);
+        copy(ROUNDS);
     }
-    write_perf_map(code);
 }
 
 KEEP static void private_code(void)
 {
-    run_copy(MAP_PRIVATE);
+    char *code = map_code(MAP_PRIVATE);
+    run_copy(copy_code(code, framed, framed_end));
+    write_perf_map(code);
 }
 
 KEEP static void shared_code(void)
 {
-    run_copy(MAP_SHARED);
+    char *code = map_code(MAP_SHARED);
+    run_copy(copy_code(code, framed, framed_end));
+    write_perf_map(code);
+}
+
+/* By the time that a sample is read, its code has often been replaced, or is gone. */
+KEEP static void changing_code(void)
+{
+    char *code = map_code(MAP_PRIVATE);
+    for (int round = 0; round < 5; round++) {
+        run_copy(copy_code(code, framed, framed_end));
+        run_copy(copy_code(code, frameless, frameless_end));
+    }
+    munmap(code, 4096);
 }
 
 /* ---- Other stacks ---- */
@@ -244,7 +272,7 @@ int main(int argc, char *argv[])
         const char *name;
         void (*run)(void);
     } shapes[] = {SHAPE(assembly), SHAPE(private_code), SHAPE(shared_code),  SHAPE(alternate_stack),
-                  SHAPE(fiber),    SHAPE(hole),         SHAPE(hole_in_wait), SHAPE(allocating)};
+                  SHAPE(fiber),    SHAPE(hole),         SHAPE(hole_in_wait), SHAPE(allocating), SHAPE(changing_code)};
     ms = number(argv[1]);
     for (int word = 2; word < argc; word++) {
         for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
