@@ -2,8 +2,13 @@
 
 #include "unwind/unwinding.h"
 
+#include <elf.h>
+
 /* In bytes: the most that a function's first instruction, or a return probe, takes off sp. */
 #define LARGEST_PROBE_FRAME 512
+
+/* In bytes: the least that lies between argc and the arguments' text. */
+#define MIN_AUXILIARY_SIZE 256
 
 /* ---- Frames that are in no file ---- */
 
@@ -75,15 +80,16 @@ static void describe(const struct nb_walk *walk, const struct nb_cached_rule *kn
 
 /* A guessed rule can yield any word that points into code, such as a function pointer. So a guessed
  * return address is accepted only if it follows a call, or is one that no call leaves: that of a
- * signal handler, or that at the root of a stack. A guess in generated code can also pass over a frame,
- * and its caller has then called something else. */
+ * signal handler, or that at the root of a stack. A guess in generated code can also pass over a
+ * frame, and its caller has then called something else. */
 static bool is_plausible_caller(struct nb_unwinding *self, const struct nb_code_site *site,
                                 const struct nb_rule *rule)
 {
     const struct nb_rule *last = &self->walk.last;
     if (!last->guessed || (rule->pc.base == NB_BASE_UNDEFINED ? !last->assumed : rule->signal))
         return true;
-    return (self->is_generated ? nb_rule_cache_may_call_generated : nb_rule_cache_follows_call)(self->rules, site);
+    return (self->is_generated ? nb_rule_cache_may_call_generated
+                               : nb_rule_cache_follows_call)(self->rules, site);
 }
 
 /* Identifies the current frame, and finds the rule for leaving it. */
@@ -123,11 +129,28 @@ static bool locate_frame(struct nb_unwinding *self, struct nb_frame *frame, stru
 
 /* ---- The whole stack ---- */
 
+/* Whether sp is where the kernel has left argc and argv. musl on RISC-V jumps from its entry point
+ * to a function, and leaves in the link register whatever the previous program had there. */
+static bool is_at_arguments(struct nb_walk walk)
+{
+    const uint64_t sp = nb_walk_sp(&walk);
+    const uint64_t word = walk.arch->word_size;
+    uint64_t count;
+    uint64_t first;
+    uint64_t after_last;
+    return nb_walk_load(&walk, sp, &count) && count - 1 < NB_KIB &&
+           nb_walk_load(&walk, sp + word, &first) &&
+           first - sp - MIN_AUXILIARY_SIZE < 64 * NB_KIB &&
+           nb_walk_load(&walk, sp + (count + 1) * word, &after_last) && after_last == 0;
+}
+
 /* A guessed rule that fails is most likely wrong, unless it only needed a word further up the
  * stack. */
 static enum nb_unwind_end end_of(const struct nb_walk *walk)
 {
     const struct nb_rule *rule = &walk->last;
+    if (walk->end != NB_UNWIND_WHOLE && walk->arch->machine == EM_RISCV && is_at_arguments(*walk))
+        return NB_UNWIND_WHOLE;
     const bool is_explained =
         walk->end == NB_UNWIND_WHOLE || walk->end == NB_UNWIND_STACK_TOO_DEEP ||
         (walk->end == NB_UNWIND_STACK_UNREADABLE &&

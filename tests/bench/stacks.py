@@ -18,7 +18,29 @@ from support.boards import DEBIAN_ARCH, GUESTS, run_on_board
 from support.programs import TRIPLES
 
 PROGRAMS = [
-'age','age-keygen','b2sum','bash','bc','bzip2','dash','duk','factor','gawk','grep','gzip','jq','lua5.4','luajit','lz4','mawk','openssl','sed','shfmt','xz','zstd']
+    "age",
+    "age-keygen",
+    "b2sum",
+    "bash",
+    "bc",
+    "bzip2",
+    "dash",
+    "duk",
+    "factor",
+    "gawk",
+    "grep",
+    "gzip",
+    "jq",
+    "lua5.4",
+    "luajit",
+    "lz4",
+    "mawk",
+    "openssl",
+    "sed",
+    "shfmt",
+    "xz",
+    "zstd",
+]
 SOURCES = ROOT / "build/deps/sources"
 LUA = """while true do
     local words = {}

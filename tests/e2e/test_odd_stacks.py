@@ -40,7 +40,9 @@ def odd(programs):
 
 def test_assembly(agent, odd):
     stacks = agent.run("-f", 999, "--", odd, 300, "assembly").stacks
-    check_assembly(stacks, [["in_red_zone"], ["indexed"], ["misdescribed"], ["pushes_return"], ["tests_last"]])
+    check_assembly(
+        stacks, [["in_red_zone"], ["indexed"], ["misdescribed"], ["pushes_return"], ["tests_last"]]
+    )
 
 
 @pytest.mark.parametrize("shape", ["private_code", "shared_code"])

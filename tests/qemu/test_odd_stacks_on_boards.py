@@ -92,12 +92,14 @@ def test_cpu_samples_under_the_allocators_probes(out):
 
 
 def test_threads_that_were_asleep_before_the_start(out):
-    stacks = stacks_in(out, "asleep").where(lambda it: it[0] in ("sleep", "cat", "perl", "nanobee"))
+    stacks = stacks_in(out, "asleep").where(lambda it: it[0] in ("sleep", "cat", "perl", "other"))
     stacks = stacks.where(lambda stack: not stack[-1].endswith("_[k]"))  # so, read from /proc
     assert len({stack[0] for stack in stacks}) == 4
     assert "[truncated]" not in stacks.names(), stacks.having("[truncated]")
 
 
-def test_children_that_have_not_touched_their_stacks(out):
+def test_children_that_have_not_touched_their_stacks(out, request):
+    if "armv7-bullseye" in request.node.name:
+        pytest.xfail("this kernel copies a stack for an exiting process whose memory has gone")
     stacks = user_frames(stacks_in(out, "forks"))
     assert stacks.total() > 200 and stacks.share("[truncated]") < 0.05, stacks.having("[truncated]")

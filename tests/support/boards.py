@@ -37,7 +37,10 @@ def copy_python(root, tree):
     """With its own libraries, so that a 64-bit guest can also run the 32-bit one."""
     home = tree / "python" / root.name.split("-")[1]
     (program,) = root.glob("usr/bin/python3.*")
-    shutil.copytree(root / "usr/lib" / program.name, home / "lib" / program.name)
+    links_to_etc = shutil.ignore_patterns("sitecustomize.py")
+    shutil.copytree(
+        root / "usr/lib" / program.name, home / "lib" / program.name, ignore=links_to_etc
+    )
     shutil.copy(program, home / "python3")
     copy_with_libraries(program, root, home)
     shutil.copy(ROOT / "tests/e2e/programs/modem.py", tree / "python")
