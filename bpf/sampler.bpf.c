@@ -7,6 +7,7 @@
 #include "heap.h"
 #include "inherited_stacks.h"
 #include "off_cpu.h"
+#include "signals.h"
 #include "stack_copy_size.h"
 #include "walk.h"
 

@@ -41,7 +41,8 @@ struct nb_bpf_config {
     struct nb_bpf_registers registers;
     __u32 pid; /* in the target's namespace */
     __u32 heap_sample_bytes;
-    __u32 scope;
+    __u16 scope;
+    __u16 notes_kills; /* see on_kill */
     __u8 skip_idle, off_cpu;
     __u8 has_python;
     __u8 notes_calls; /* the allocator's probes note each call for the ticks */
@@ -56,6 +57,7 @@ enum nb_bpf_cause {
     NB_BPF_WAIT,
     NB_BPF_EVENT,
     NB_BPF_ALLOCATION,
+    NB_BPF_SIGNAL,
     NB_BPF_TICK,
     NB_BPF_IDLE_TICK,
     NB_BPF_WALKED_TICK,
@@ -67,6 +69,7 @@ enum nb_bpf_rate {
     NB_BPF_RATE_WAKEUP,
     NB_BPF_RATE_EVENTS,
     NB_BPF_RATE_SMALL_ALLOCATIONS,
+    NB_BPF_RATE_SIGNALS,
     NB_BPF_RATE_COUNT,
 };
 
@@ -148,6 +151,7 @@ struct nb_bpf_counts {
     __u64 untracked;             /* descendants that the family map had no room for */
     __u64 untracked_hits;        /* switches, events and calls that a map had no room for */
     __u64 untracked_allocations; /* sampled allocations that the map had no room for */
+    __u64 lost_deaths;           /* fatal signals that found the ring full */
 
     __u64 due_ns[NB_BPF_RATE_COUNT]; /* each rate limiter's state; see limiter_halvings */
     __u64 pending_task;              /* the task that must send a stack as it wakes; or 0 */
@@ -195,11 +199,27 @@ struct nb_bpf_allocation {
     __u64 stamp;          /* as in nb_bpf_allocation_weight */
 };
 
+struct nb_bpf_signal {
+    __u64 origin; /* siginfo's first word after the code: an address, or the sender's pid and uid */
+    __s32 code;
+    __u32 number;
+    __u32 is_fatal;       /* the process has no handler for it */
+    __u32 handled_before; /* `handled` in the thread's slot */
+};
+
+#define NB_BPF_SIGNAL_SLOT_COUNT 128
+
+struct nb_bpf_signal_slot {
+    __u64 killed_task; /* one that the kernel has sent SIGKILL */
+    __u64 handled;     /* how many signals the threads of this slot have had handlers for */
+};
+
 union nb_bpf_record {
     struct nb_bpf_tick tick; /* first and without padding, so that an initializer zeroes all */
     struct nb_bpf_wait wait;
     struct nb_bpf_event event;
     struct nb_bpf_allocation allocation;
+    struct nb_bpf_signal signal;
 };
 
 struct nb_bpf_sample {

@@ -2,7 +2,6 @@
  * keep out of memory. This adds to GNU ld's own script. What it does not name is always counted. */
 SECTIONS
 {
-  /* The strings of the options stay behind, since a setting may point to its default. */
   .text.start_part ALIGN(4K) : {
     nb_code_part_0 = .;
     *libbpf.a:*(EXCLUDE_FILE(*:bpf.c.*) .text*)
@@ -24,7 +23,7 @@ SECTIONS
   }
   .text.files_part ALIGN(4K) : {
     nb_code_part_3 = .;
-    *libnb_render.a:*(.text*)
+    *libnb_render.a:*(EXCLUDE_FILE(*:formats.c.*) .text*)
     *libnb_render.a:nb_*(.rodata*)
   }
   .text.views_part ALIGN(4K) : {
@@ -40,8 +39,25 @@ SECTIONS
     *libnb_symbfile.a:*(.text*)
     *libnb_symdb.a:*(.text*)
     *libnb_upload.a:*(.text*)
-    . = ALIGN(4K);
+  }
+  .text.watch_part ALIGN(4K) : {
     nb_code_part_6 = .;
+    *libnb_incident.a:*(.text*)
+    *libnb_collect.a:culprits.c.*(.text*)
+    *libnb_collect.a:deaths.c.*(.text*)
+    *libnb_collect.a:*watch.c.*(.text*)
+    *libnb_process.a:archived_mappings.c.*(.text*)
+    *libnb_process.a:death_reports.c.*(.text*)
+    *libnb_process.a:inventory.c.*(.text*)
+    *libnb_report.a:incident_reporter.c.*(.text*)
+    *libnb_report.a:rss_profile.c.*(.text*)
+  }
+  /* The strings of the options stay behind, since a setting may point to its default. */
+  .text.options_part ALIGN(4K) : {
+    nb_code_part_7 = .;
+    *libnb_options.a:*(.text*)
+    . = ALIGN(4K);
+    nb_code_part_8 = .;
   }
 }
 INSERT BEFORE .text;

@@ -3,7 +3,7 @@
 #include "agent/machine_info.h"
 #include "agent/pipeline.h"
 #include "agent/privileges.h"
-#include "agent/schedule.h"
+#include "agent/requests.h"
 #include "agent/stop_signals.h"
 #include "agent/summary.h"
 #include "agent/systemd_watchdog.h"
@@ -46,6 +46,7 @@ struct run {
     struct nb_child child;
     int exit_fd; /* of the command or the pid; -1 for other targets */
     struct nb_stop_signals stops;
+    struct nb_control control;
     struct nb_region region;
     struct nb_pipeline *pipeline;
     bool lock_refused;
@@ -53,6 +54,7 @@ struct run {
     int niceness;                   /* that the process was started with */
     struct signalfd_siginfo signal; /* the signal that ended the run; zero if none did */
     bool target_exited;
+    bool flush_is_asked, has_request; /* as of the latest wakeup */
 };
 
 /* ---- Before the run ---- */
@@ -107,6 +109,17 @@ static bool watch_target(struct run *run, struct nb_error *error)
     run->exit_fd = nb_exit_fd(pid);
     return run->exit_fd >= 0 ||
            NB_FAIL(error, "cannot profile process %u: %s; check the number", pid, strerror(errno));
+}
+
+static bool open_control(struct run *run, struct nb_error *error)
+{
+    const struct nb_agent_config *config = run->config;
+    if (!config->control_path || nb_control_init(&run->control, config->control_path, error))
+        return true;
+    nb_control_deinit(&run->control);
+    if (config->is_control_optional)
+        nb_log("%s", error->message);
+    return config->is_control_optional;
 }
 
 static bool fail_to_catch_signals(struct nb_error *error)
@@ -182,6 +195,9 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
     if (cause)
         nb_log("sampling with plain perf events, since eBPF is unavailable: %s; %s",
                strerror(cause), nb_errno_hint_for_bpf(cause));
+    if (nb_report_has_store(run->config->report) && !run->plan.records_rss)
+        nb_log("incidents and the sizes of processes are not recorded, since --memory is too small "
+               "for that");
     if (run->machine.ring_limit)
         nb_log("locked memory is short, so only %u KiB of each stack is read; grant CAP_IPC_LOCK "
                "or raise ulimit -l",
@@ -237,12 +253,16 @@ static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
 static bool await_work(struct run *run, uint64_t deadline_ns)
 {
     const struct nb_collector *collector = &run->pipeline->collector;
-    struct pollfd fds[] = {{.fd = run->stops.pipe[0], .events = POLLIN},
-                           {.fd = run->exit_fd, .events = POLLIN},
-                           {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
-                           {.fd = quit_fd(run), .events = POLLIN},
-                           {.fd = collector->sampler.polls.others, .events = POLLIN},
-                           {.fd = collector->sampler.polls.changes, .events = POLLIN}};
+    struct pollfd fds[] = {
+        {.fd = run->stops.pipe[0], .events = POLLIN},
+        {.fd = run->exit_fd, .events = POLLIN},
+        {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
+        {.fd = quit_fd(run), .events = POLLIN},
+        {.fd = run->stops.flush_fd, .events = POLLIN},
+        {.fd = nb_requests_can_be_taken(run->pipeline) ? run->control.poll_fd : -1,
+         .events = POLLIN},
+        {.fd = collector->sampler.polls.others, .events = POLLIN},
+        {.fd = collector->sampler.polls.changes, .events = POLLIN}};
     const int pause_ms =
         nb_clock_timeout_ms(nb_clock_now_ns(), NB_MIN(collector->changes_due_ns, deadline_ns));
     if (pause_ms == 0 || poll(fds, NB_COUNT(fds) - 1, pause_ms) == 0)
@@ -250,6 +270,8 @@ static bool await_work(struct run *run, uint64_t deadline_ns)
     if (fds[2].revents)
         nb_flag_take(fds[2].fd);
     run->target_exited = fds[1].revents;
+    run->flush_is_asked = fds[4].revents && nb_flag_take(fds[4].fd);
+    run->has_request = fds[5].revents;
     if (fds[0].revents && read(run->stops.pipe[0], &run->signal, sizeof(run->signal)) > 0)
         return false;
     return !run->target_exited && !fds[3].revents;
@@ -270,8 +292,12 @@ static void collect(struct run *run)
         now_ns = nb_clock_now_ns();
         if (!goes_on || nb_schedule_is_over(&schedule, now_ns))
             break;
-        nb_pipeline_step(run->pipeline, now_ns, nb_schedule_take_flush(&schedule, now_ns),
+        run->pipeline->sync_due |= run->flush_is_asked;
+        nb_pipeline_step(run->pipeline, now_ns,
+                         nb_schedule_take_flush(&schedule, now_ns) || run->flush_is_asked,
                          nb_schedule_take_refresh(&schedule, now_ns));
+        if (run->has_request)
+            nb_requests_take(&run->control, run->pipeline, &schedule, now_ns);
         nb_watchdog_feed(&watchdog, now_ns, !nb_reporter_is_late(&run->pipeline->reporter));
         if (now_ns >= progress_ns) {
             show_progress(run, status_fd, now_ns);
@@ -336,6 +362,7 @@ static int profile(struct run *run)
         nb_stop_signals_start(&run->stops, run->child.pid) || fail_to_catch_signals(&error);
     if (can_stop)
         collect(run);
+    nb_control_deinit(&run->control);
     nb_stop_signals_allow(&run->stops,
                           LAST_WINDOWS_S +
                               (uint32_t)(config->exports ? config->exit_timeout_ms / 1000 : 0));
@@ -371,11 +398,12 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
                       .terminal = NB_NO_TERMINAL,
                       .child.socket_fd = -1,
                       .exit_fd = -1,
-                      .stops = NB_NO_STOP_SIGNALS};
+                      .stops = NB_NO_STOP_SIGNALS,
+                      .control = NB_NO_CONTROL};
     struct nb_error error;
     int status;
     if (make_plan(&run, &error) && open_terminal(&run, &error) && watch_target(&run, &error) &&
-        build_pipeline(&run, heaps, &error) && start(&run, &error)) {
+        open_control(&run, &error) && build_pipeline(&run, heaps, &error) && start(&run, &error)) {
         status = profile(&run);
     } else {
         if (run.pipeline)
@@ -388,6 +416,7 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
 
     if (run.pipeline)
         nb_pipeline_deinit(run.pipeline);
+    nb_control_deinit(&run.control);
     nb_region_deinit(&run.region);
     nb_close(&run.exit_fd);
     nb_child_deinit(&run.child);

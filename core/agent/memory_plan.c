@@ -4,6 +4,8 @@
 #include "base/fixed_heap.h"
 #include "collect/live_allocations.h"
 #include "collect/thread_totals.h"
+#include "collect/watch.h"
+#include "control/control_socket.h"
 #include "report/reporter.h"
 
 #define DEFAULT_BUDGET (NB_BOARD_MEMORY_KIB * NB_KIB)
@@ -17,6 +19,10 @@
 /* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow
  * beyond it. */
 #define COLLECTOR_STACK_SIZE (92 * NB_KIB)
+
+/* The least bytes for the inventory's tables: with the archive of mappings, and without it. */
+#define INVENTORY_FOR_CRASHES (72 * NB_KIB)
+#define INVENTORY_FOR_SIZES (24 * NB_KIB)
 
 /* Enough for musl's resolver. glibc's resolver also needs plug-ins and 64 KiB. */
 #ifdef __GLIBC__
@@ -90,7 +96,9 @@ static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *col
         .wakeup_bytes = (uint32_t)ring / 8 * (frequency_hz <= LOW_RATE_HZ ? 3 : 2),
         .maps =
             {
-                .family = collect->command ? (uint32_t)NB_MAX(scale / 512, LEAST_FAMILY) : 0,
+                .family = nb_collect_has_family(collect)
+                              ? (uint32_t)NB_MAX(scale / 512, LEAST_FAMILY)
+                              : 0,
                 .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
                 .allocations = tracing->heap ? (uint32_t)(scale / 256) : 0,
                 .rule_sets = walks ? (uint32_t)(scale / 512) : 0,
@@ -131,6 +139,29 @@ static size_t sampled_cpus_of(const struct nb_agent_config *config,
     return config->collect->cpu == NB_NONE ? machine->present_cpus : 1;
 }
 
+/* Incidents and sizes give way where Python's frames do, unless they were asked for. */
+static void plan_watch(const struct nb_agent_config *config, bool has_room, struct nb_plan *plan)
+{
+    const struct nb_report_config *report = config->report;
+    const bool has_store = nb_report_has_store(report);
+    const bool has_incidents = NB_WITH_STORE && report->incidents + has_room > NB_INCIDENTS_IF_ROOM;
+    struct nb_share *shares = plan->needs.shares;
+    plan->sampler.maps.has_signals = has_incidents;
+    plan->records_rss = has_store && (has_room || has_incidents || report->exports_rss);
+    shares[NB_SHARE_INCIDENTS] = (struct nb_share){.name = "incidents"};
+    shares[NB_SHARE_WATCH] = (struct nb_share){.name = "inventory"};
+    if (has_incidents)
+        shares[NB_SHARE_INCIDENTS].bytes = nb_round_up(nb_incident_log_size(has_store), NB_KIB);
+    if (!NB_WITH_STORE || !(has_incidents || plan->records_rss))
+        return;
+    shares[NB_SHARE_WATCH] =
+        (struct nb_share){"inventory",
+                          nb_round_up(nb_watch_overhead(has_incidents), NB_KIB) +
+                              (has_incidents ? INVENTORY_FOR_CRASHES : INVENTORY_FOR_SIZES),
+                          has_incidents ? 8 : 3, NB_MIB};
+    plan->needs.code_parts |= 1U << NB_CODE_WATCH | 1U << NB_CODE_SPOOL;
+}
+
 /* Gives each share its minimum, for sample rings of `ring` bytes. */
 static void plan_fixed(const struct nb_agent_config *config, const struct nb_machine *machine,
                        size_t ring, struct nb_plan *plan)
@@ -144,6 +175,9 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
     struct nb_needs *needs = &plan->needs;
     *needs = (struct nb_needs){page, .share_count = NB_FIRST_SINK_SHARE};
     nb_sinks_size(config->report, needs);
+    plan_watch(config, scale_of(ring, sampled_cpus) >= LEAST_DEFAULT_RING, plan);
+    needs->code_parts |= config->reload ? 1U << NB_CODE_OPTIONS : 0;
+    needs->files += config->control_path ? NB_CONTROL_FILES : 0;
     const struct nb_share own[NB_FIRST_SINK_SHARE] = {
         [NB_SHARE_IMAGE] = {"program", .bytes = program_size(machine, needs->code_parts)},
         [NB_SHARE_STACKS] = {"thread_stacks",
@@ -165,6 +199,8 @@ static void plan_fixed(const struct nb_agent_config *config, const struct nb_mac
         [NB_SHARE_HEAP] = {"reporter_heap",
                            .bytes = LEAST_REPORTER_HEAP +
                                     nb_tls_heap_size(nb_report_tls_sessions(config->report))},
+        [NB_SHARE_INCIDENTS] = needs->shares[NB_SHARE_INCIDENTS],
+        [NB_SHARE_WATCH] = needs->shares[NB_SHARE_WATCH],
         [NB_SHARE_INTERPRETERS] = {"python",
                                    .bytes = nb_stack_builder_interpreters_size(collect, maps)},
         [NB_SHARE_PROCESSES] = {"processes", 40 * NB_KIB, 17, 4 * NB_MIB},
@@ -190,6 +226,11 @@ static size_t min_budget(const struct nb_plan *plan, const struct nb_machine *ma
     return nb_plan_sum(plan, NB_SHARE_IMAGE) + machine->page_size;
 }
 
+static size_t watch_size(const struct nb_plan *plan)
+{
+    return plan->needs.shares[NB_SHARE_INCIDENTS].bytes + plan->needs.shares[NB_SHARE_WATCH].bytes;
+}
+
 /* Accepts a plan that leaves the tables a quarter more than the rings take. Rings up to the default
  * size need to leave only a fixed amount. */
 static bool ring_size_fits(const struct nb_agent_config *config, const struct nb_plan *plan,
@@ -197,8 +238,8 @@ static bool ring_size_fits(const struct nb_agent_config *config, const struct nb
 {
     if (min_budget(plan, machine) > plan->budget)
         return false;
-    size_t for_tables =
-        plan->budget - min_budget(plan, machine) + nb_plan_sum(plan, NB_SHARE_PROCESSES);
+    size_t for_tables = plan->budget - min_budget(plan, machine) +
+                        nb_plan_sum(plan, NB_SHARE_PROCESSES) + watch_size(plan);
     size_t enough = config->collect->tracing.skips_cpu            ? TABLES_FOR_PROBES
                     : nb_tracing_is_on(&config->collect->tracing) ? TABLES_FOR_CPU_AND_PROBES
                                                                   : TABLES_FOR_CPU;

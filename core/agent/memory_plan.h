@@ -16,6 +16,8 @@ enum {
     /* The rest lie in one region of memory. */
     NB_SHARE_STATE,
     NB_SHARE_HEAP, /* the reporter's malloc heap */
+    NB_SHARE_INCIDENTS,
+    NB_SHARE_WATCH,
     NB_SHARE_INTERPRETERS,
     NB_SHARE_PROCESSES,
     NB_SHARE_UNWIND,
@@ -42,6 +44,7 @@ struct nb_plan {
     struct nb_needs needs; /* its shares have their final sizes */
     struct nb_sampler_sizes sampler;
     size_t reporter_stack_bytes;
+    bool records_rss;
     bool rings_can_grow; /* with a larger budget */
 };
 

@@ -30,6 +30,9 @@ struct nb_pipeline {
     struct nb_job job;
     bool job_is_queued; /* until the reporter has finished a preview */
     bool flush_due, refresh_due;
+    bool sync_due;              /* the next flush syncs the store */
+    uint32_t frequency_hz;      /* while no trigger raises it */
+    uint64_t incident_flush_ns; /* the state of the rate limiter for flushes that incidents cause */
     bool has_warned_of_throttling;
     uint64_t start_ns;
     uint64_t closed_windows, early_flushes;
@@ -47,6 +50,9 @@ NB_MUST_CHECK bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_
 
 /* Steps the collector. A flush or a refresh that the reporter is too busy for stays due. */
 void nb_pipeline_step(struct nb_pipeline *pipeline, uint64_t now_ns, bool flush, bool refresh);
+
+/* Gives the reporter the present stats, and any new incidents, unless it is busy. */
+void nb_pipeline_update_reporter(struct nb_pipeline *pipeline, uint64_t now_ns);
 
 /* Once the sampler has been stopped, reports all that is left and returns the final stats. Another
  * signal at `signal_fd` ends the wait for the network. */

@@ -14,7 +14,7 @@ static uint64_t still_needed(const struct nb_agent_config *config, const struct 
     if (sampler->programs.ksym_lookup < 0)
         needed |= NB_CAP(SYSLOG); /* for /proc/kallsyms */
     if (config->report->output_count > 0 || config->report->stats_path ||
-        config->report->store.path)
+        config->report->store.path || config->control_path)
         needed |= NB_CAP(DAC_OVERRIDE) | NB_CAP(FOWNER); /* as under sudo, in a user's folder */
     if (config->collect->command)
         needed |= NB_CAP(KILL);

@@ -6,17 +6,15 @@
  * exited programs are held open until a flush. */
 #define DEFAULT_INTERVAL_MS 60000
 
-static uint64_t interval_ns_of(const struct nb_agent_config *config)
+static uint64_t interval_ns_of(uint64_t interval_ms)
 {
-    return (config->report->flush_interval_ms ? config->report->flush_interval_ms
-                                              : DEFAULT_INTERVAL_MS) *
-           NB_NS_PER_MS;
+    return (interval_ms ? interval_ms : DEFAULT_INTERVAL_MS) * NB_NS_PER_MS;
 }
 
 struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint64_t now_ns,
                                      uint64_t jitter)
 {
-    uint64_t interval_ns = interval_ns_of(config);
+    uint64_t interval_ns = interval_ns_of(config->report->flush_interval_ms);
     return (struct nb_schedule){
         .stop_ns = config->duration_ms ? now_ns + config->duration_ms * NB_NS_PER_MS : NB_NEVER,
         .flush_ns = now_ns + (config->report->exports ? interval_ns / 2 + jitter % interval_ns
@@ -34,7 +32,13 @@ uint64_t nb_schedule_connect_delay_ns(const struct nb_agent_config *config, bool
 {
     return on_terminal || config->collect->command || config->duration_ms
                ? 0
-               : jitter % interval_ns_of(config);
+               : jitter % interval_ns_of(config->report->flush_interval_ms);
+}
+
+void nb_schedule_set_interval(struct nb_schedule *schedule, uint64_t interval_ms, uint64_t now_ns)
+{
+    schedule->interval_ns = interval_ns_of(interval_ms);
+    schedule->flush_ns = NB_MIN(schedule->flush_ns, now_ns + schedule->interval_ns);
 }
 
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns)

@@ -19,6 +19,9 @@ struct nb_schedule nb_schedule_start(const struct nb_agent_config *config, uint6
 uint64_t nb_schedule_connect_delay_ns(const struct nb_agent_config *config, bool on_terminal,
                                       uint64_t jitter);
 
+/* `interval_ms` is 0 for the default. The next flush comes within the new interval. */
+void nb_schedule_set_interval(struct nb_schedule *schedule, uint64_t interval_ms, uint64_t now_ns);
+
 bool nb_schedule_is_over(const struct nb_schedule *schedule, uint64_t now_ns);
 
 /* True once each time that it is due. The times keep their phase, and missed ones are skipped. */

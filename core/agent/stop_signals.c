@@ -34,8 +34,15 @@ static void *pass_on_signals(void *context)
         waited_s += poll(fds, NB_COUNT(fds), signal.ssi_signo ? 1000 : -1) == 0;
         if (waited_s >= GRACE_S + atomic_load(&stops->extra_s))
             end_process(stops, (int)signal.ssi_signo);
-        if (read(stops->signal_fd, &signal, sizeof(signal)) > 0 &&
-            write(stops->pipe[1], &signal, sizeof(signal)) < 0)
+        struct signalfd_siginfo next;
+        if (read(stops->signal_fd, &next, sizeof(next)) <= 0)
+            continue;
+        if (next.ssi_signo == SIGUSR1) {
+            nb_flag_raise(stops->flush_fd);
+            continue;
+        }
+        signal = next;
+        if (write(stops->pipe[1], &signal, sizeof(signal)) < 0)
             continue; /* the pipe is full of signals already */
     }
     return NULL;
@@ -48,11 +55,14 @@ bool nb_stop_signals_init(struct nb_stop_signals *stops)
     sigemptyset(&set);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGUSR1);
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as by nohup */
         sigaddset(&set, SIGHUP);
     sigprocmask(SIG_BLOCK, &set, NULL);
     stops->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    return stops->signal_fd >= 0 && pipe2(stops->pipe, O_CLOEXEC | O_NONBLOCK) == 0 &&
+    stops->flush_fd = nb_flag_open();
+    return stops->signal_fd >= 0 && stops->flush_fd >= 0 &&
+           pipe2(stops->pipe, O_CLOEXEC | O_NONBLOCK) == 0 &&
            nb_thread_init(&stops->worker, NB_STOP_STACK_SIZE);
 }
 
@@ -69,6 +79,7 @@ void nb_stop_signals_deinit(struct nb_stop_signals *stops)
     nb_thread_deinit(&stops->worker);
     nb_close(&stops->pipe[1]);
     nb_close(&stops->signal_fd);
+    nb_close(&stops->flush_fd);
 }
 
 void nb_stop_signals_allow(struct nb_stop_signals *stops, uint32_t extra_s)

@@ -1,7 +1,8 @@
 /* Handles SIGINT, SIGTERM and SIGHUP, which must end the process whatever its threads are doing.
  *
  * A small thread reads each signal and passes it on to the main thread. If the process has not
- * ended some time after the first signal, the small thread ends it. */
+ * ended some time after the first signal, the small thread ends it. It also takes SIGUSR1, which
+ * only asks for a flush. */
 #pragma once
 
 #include "os/thread.h"
@@ -15,6 +16,7 @@
 struct nb_stop_signals {
     int pipe[2]; /* each signal can be read from pipe[0], as a struct signalfd_siginfo */
     int signal_fd;
+    int flush_fd;                  /* a flag, raised by SIGUSR1 */
     _Atomic pid_t child;           /* also gets the signal if the process has to be ended; or 0 */
     atomic_uint_least32_t extra_s; /* the extra time that the main thread has asked for */
     struct nb_thread worker;
@@ -22,7 +24,7 @@ struct nb_stop_signals {
 
 #define NB_NO_STOP_SIGNALS                                                                         \
     {                                                                                              \
-        {-1, -1}, .signal_fd = -1                                                                  \
+        {-1, -1}, -1, .flush_fd = -1                                                               \
     }
 
 /* The first blocks the signals, so it must come before there is another thread. Until then, a

@@ -59,6 +59,9 @@ static void append_store(struct line *line, const struct nb_stats *stats)
     const uint64_t undated = nb_stats_get(stats, "store", "undated");
     append_count(line, nb_stats_get(stats, "store", "failed"), "not stored");
     append_count(line, nb_stats_get(stats, "store", "lost"), "lost from the store");
+    append_count(line, nb_stats_get(stats, "incidents", "lost"), "incidents lost");
+    if (nb_stats_get_table(stats, "listed_processes").overflows > 0)
+        append(line, "; some processes' sizes are missing (a larger --memory keeps more)");
     if (replayed || refused || undated)
         append(line, "; backlog: %" PRIu64 " replayed, %" PRIu64 " refused, %" PRIu64 " undated",
                replayed, refused, undated);

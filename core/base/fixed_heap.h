@@ -25,7 +25,7 @@ size_t nb_fixed_heap_shrink(struct nb_fixed_heap *heap, size_t limit);
 
 /* The collector's heap, in bytes: while libbpf loads the programs, and from then on. It is aligned
  * to 4 KiB. */
-#define NB_START_HEAP_SIZE (120 * NB_KIB)
+#define NB_START_HEAP_SIZE (152 * NB_KIB)
 #define NB_KEPT_HEAP_SIZE (56 * NB_KIB)
 
 /* Returns the bytes of that heap that are given back after the start. */

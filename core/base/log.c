@@ -18,6 +18,7 @@
 /* These are global because the process has only one standard error. */
 static atomic_bool never_waits;
 static atomic_uint_least32_t skipped_lines;
+static _Thread_local bool is_muted;
 
 /* Uses a single write, so that the lines of two threads cannot mix. */
 void nb_log_line(const char *line)
@@ -35,6 +36,8 @@ void nb_log(const char *format, ...)
 {
     char raw[NB_ERROR_SIZE + 320];
     va_list arguments;
+    if (is_muted)
+        return;
     va_start(arguments, format);
     vsnprintf(raw, sizeof(raw), format, arguments);
     va_end(arguments);
@@ -49,6 +52,11 @@ void nb_log(const char *format, ...)
 void nb_log_never_wait(bool on)
 {
     atomic_store(&never_waits, on);
+}
+
+void nb_log_mute(bool on)
+{
+    is_muted = on;
 }
 
 uint32_t nb_log_skipped_lines(void)

@@ -13,5 +13,8 @@ void nb_log_line(const char *line);
 void nb_log_never_wait(bool on);
 uint32_t nb_log_skipped_lines(void);
 
+/* While `on`, the calling thread's nb_log does nothing. */
+void nb_log_mute(bool on);
+
 /* Shows a status line on a terminal until the next status or nb_log. An empty text erases it. */
 void nb_log_status(int terminal_fd, const char *text);

@@ -46,16 +46,29 @@ static void init_totals(struct nb_collector *collector)
     nb_stack_totals_init(&collector->builder.stack_totals, arena, &windows[0], percent);
 }
 
+/* Listing a whole system takes a while, so it is done before the sampling starts. */
+static bool init_watch(struct nb_collector *collector, int log_fd, struct nb_error *error)
+{
+    struct nb_collector_setup *setup = &collector->setup;
+    collector->watch =
+        nb_watch_new(&setup->for_watch, &collector->builder, setup->sizes.maps.has_signals, log_fd);
+    if (!config_of(collector)->command)
+        nb_inventory_update(&collector->watch->inventory, nb_clock_now_ns());
+    return nb_trigger_watch_set(&collector->watch->triggers, &config_of(collector)->triggers,
+                                error);
+}
+
 bool nb_collector_init(struct nb_collector *collector, const struct nb_collector_setup *setup,
                        struct nb_error *error)
 {
     const struct nb_collect_config *config = setup->builder.config;
-    const enum nb_scope scope = config->command  ? NB_SCOPE_FAMILY
-                                : config->pid    ? NB_SCOPE_PROCESS
-                                : config->cgroup ? NB_SCOPE_CGROUP
-                                                 : NB_SCOPE_SYSTEM;
-    const struct nb_sampler_config sampling = {
-        .target = {scope, setup->pid, config->cgroup, .skip_idle = config->skip_idle},
+    const enum nb_scope scope = nb_collect_has_family(config) ? NB_SCOPE_FAMILY
+                                : config->pid                 ? NB_SCOPE_PROCESS
+                                : config->cgroup              ? NB_SCOPE_CGROUP
+                                                              : NB_SCOPE_SYSTEM;
+    struct nb_sampler_config sampling = {
+        .target = {scope, setup->pid, config->cgroup, config->skip_idle,
+                   .family_id = config->family_id},
         .cpu_capacity = setup->cpu_count,
         .only_cpu = config->cpu,
         .period_ns = NB_NS_PER_S / config->frequency_hz,
@@ -64,8 +77,12 @@ bool nb_collector_init(struct nb_collector *collector, const struct nb_collector
         .tracing = &config->tracing,
     };
     collector->setup = *setup;
-    if (!nb_sampler_init(&collector->sampler, &collector->setup.for_sampler, &sampling, error))
+    int log_fd = NB_WITH_STORE && setup->sizes.maps.has_signals ? nb_deaths_open_log() : -1;
+    sampling.sizes.maps.notes_kills = setup->sizes.maps.has_signals && log_fd < 0;
+    if (!nb_sampler_init(&collector->sampler, &collector->setup.for_sampler, &sampling, error)) {
+        nb_close(&log_fd);
         return false;
+    }
     nb_stack_builder_init(&collector->builder, setup->builder, &collector->sampler);
     setup->windows[0].groups_by_process = setup->windows[1].groups_by_process =
         config->group_by_process;
@@ -75,11 +92,16 @@ bool nb_collector_init(struct nb_collector *collector, const struct nb_collector
     const struct nb_process *target =
         nb_processes_get(&collector->builder.processes, setup->pid, setup->pid);
     nb_interpreters_inspect_all(&collector->builder.interpreters, config->pid ? target : NULL);
-    return true;
+    if (!NB_WITH_STORE || setup->for_watch.left == 0 || init_watch(collector, log_fd, error))
+        return true;
+    nb_collector_deinit(collector);
+    return false;
 }
 
 void nb_collector_deinit(struct nb_collector *collector)
 {
+    if (NB_WATCH_OF(collector))
+        nb_watch_deinit(collector->watch);
     nb_stack_builder_deinit(&collector->builder);
     nb_sampler_deinit(&collector->sampler);
 }
@@ -114,6 +136,8 @@ void nb_collector_start(struct nb_collector *collector, uint64_t now_ns)
     collector->start_ns = now_ns;
     collector->weight_gauge = (struct nb_gauge){collector->rate_control.max_weight, 1, 0};
     collector->poll_ns = collector->threads.table.gauge.capacity > 0 ? now_ns + POLL_NS : NB_NEVER;
+    if (NB_WATCH_OF(collector))
+        collector->watch->triggers.checked_ns = now_ns;
     nb_sampler_run(&collector->sampler, true);
     if (config->tracing.off_cpu)
         nb_thread_totals_start(&collector->threads, now_ns);
@@ -131,6 +155,14 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
         collector->setup.on_filling(collector->setup.context, sample->time_ns);
     if (sample->cause == NB_BPF_TICK) {
         nb_stack_builder_add(builder, sample, in_gap);
+        if (NB_WATCH_OF(collector) && sample->tid != 0)
+            nb_busy_processes_add(&collector->watch->triggers.busy, sample,
+                                  collector->sampler.config.period_ns);
+        return;
+    }
+    if (sample->cause == NB_BPF_SIGNAL) {
+        if (NB_WATCH_OF(collector))
+            nb_deaths_add_signal(&collector->watch->deaths, sample, in_gap);
         return;
     }
     const enum nb_type type = sample->cause == NB_BPF_WAIT    ? NB_TYPE_OFF_CPU
@@ -149,6 +181,8 @@ static void on_change(void *context, const struct nb_change *change)
     struct nb_collector *collector = context;
     collector->has_target_changed |= nb_processes_apply(&collector->builder.processes, change);
     nb_interpreters_apply(&collector->builder.interpreters, change);
+    if (NB_WATCH_OF(collector))
+        nb_inventory_apply(&collector->watch->inventory, change);
     /* The target's exit ends the run, so its allocations are kept for the last snapshot. */
     if (change->kind != NB_CHANGE_EXIT || change->pid != collector->setup.pid)
         nb_live_allocations_follow(&collector->allocations, change);
@@ -156,9 +190,11 @@ static void on_change(void *context, const struct nb_change *change)
 
 static void on_gap(void *context)
 {
-    struct nb_stack_builder *builder = &((struct nb_collector *)context)->builder;
-    nb_processes_note_gap(&builder->processes);
-    nb_interpreters_note_gap(&builder->interpreters);
+    struct nb_collector *collector = context;
+    nb_processes_note_gap(&collector->builder.processes);
+    nb_interpreters_note_gap(&collector->builder.interpreters);
+    if (NB_WATCH_OF(collector))
+        nb_inventory_note_gap(&collector->watch->inventory);
 }
 
 static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
@@ -169,14 +205,16 @@ static struct nb_sampler_handlers handlers_of(struct nb_collector *collector)
 /* A sample of weight N takes N slots, so the window may fill long before a ring wakes us. */
 uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_ns)
 {
-    const uint64_t period_ns = NB_NS_PER_S / config_of(collector)->frequency_hz;
+    const uint64_t period_ns = nb_sampler_period_ns(&collector->sampler);
     const uint64_t room = collector->builder.window->gauge.capacity / FILLING_FRACTION;
     uint64_t pause_ns = collector->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
     if (!collector->was_idle || now_ns - collector->start_ns < DRAIN_NS / 4)
         pause_ns = NB_MIN(pause_ns, FIRST_DRAIN_NS + (now_ns - collector->start_ns) / 2);
     if (collector->sampler.weight > 1)
         pause_ns = NB_MIN(pause_ns, room * period_ns / collector->setup.cpu_count);
-    return NB_MIN(now_ns + pause_ns, collector->poll_ns);
+    const uint64_t check_ns =
+        NB_WATCH_OF(collector) ? nb_trigger_watch_due_ns(&collector->watch->triggers) : NB_NEVER;
+    return NB_MIN(now_ns + pause_ns, NB_MIN(collector->poll_ns, check_ns));
 }
 
 void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns)
@@ -188,6 +226,8 @@ void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns)
     collector->has_target_changed = collector->builder.processes.follow != NB_FOLLOW_NONE;
     sampler->change_fill = 0;
     nb_sampler_drain(sampler, now_ns, &handlers);
+    if (NB_WATCH_OF(collector))
+        nb_deaths_read_reports(&collector->watch->deaths, now_ns);
     collector->changes_due_ns = nb_change_pause_step(
         &collector->change_pause, now_ns,
         (struct nb_changes_read){sampler->change_fill > 0, collector->has_target_changed,
@@ -205,10 +245,19 @@ void nb_collector_step(struct nb_collector *collector, uint64_t now_ns)
         const uint32_t weight =
             nb_rate_control_step(&collector->rate_control, now_ns, nb_clock_cpu_ns());
         if (weight != collector->sampler.weight)
-            nb_sampler_set_weight(&collector->sampler, weight, &handlers);
+            nb_sampler_set_rate(&collector->sampler, nb_sampler_period_ns(&collector->sampler),
+                                weight, &handlers);
         nb_gauge_note(&collector->weight_gauge, weight);
     }
+    if (NB_WATCH_OF(collector))
+        nb_trigger_watch_step(&collector->watch->triggers, now_ns);
     nb_sampler_update_cpus(&collector->sampler, now_ns, &handlers);
+}
+
+void nb_collector_set_period(struct nb_collector *collector, uint64_t period_ns)
+{
+    const struct nb_sampler_handlers handlers = handlers_of(collector);
+    nb_sampler_set_rate(&collector->sampler, period_ns, collector->sampler.weight, &handlers);
 }
 
 void nb_collector_close_window(struct nb_collector *collector, uint64_t now_ns, bool takes_snapshot)

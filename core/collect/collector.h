@@ -7,6 +7,7 @@
 #include "collect/live_allocations.h"
 #include "collect/rate_control.h"
 #include "collect/thread_totals.h"
+#include "collect/watch.h"
 #include "report/stats.h"
 #include "symbolize/symbolizer.h"
 
@@ -16,6 +17,7 @@ uint32_t nb_collect_types(const struct nb_collect_config *config);
 struct nb_collector_setup {
     struct nb_stack_builder_setup builder;
     struct nb_arena for_sampler, for_totals;
+    struct nb_arena for_watch; /* empty if neither sizes nor incidents are recorded */
     struct nb_sampler_sizes sizes;
     uint32_t cpu_count;
     uint32_t pid;              /* of the target, if it is a process or a command */
@@ -32,6 +34,7 @@ struct nb_collector {
     struct nb_stack_builder builder;
     struct nb_thread_totals threads;
     struct nb_live_allocations allocations;
+    struct nb_watch *watch; /* or NULL; read it with NB_WATCH_OF */
     struct nb_rate_control rate_control;
     struct nb_gauge weight_gauge;
     uint64_t start_ns;
@@ -41,6 +44,9 @@ struct nb_collector {
     struct nb_change_pause change_pause;
     uint64_t changes_due_ns; /* until then, changes should not wake the collector */
 };
+
+/* A macro, so that a build without the store refers to none of the watch. */
+#define NB_WATCH_OF(collector) (NB_WITH_STORE ? (collector)->watch : NULL)
 
 /* Undoes itself if it fails. */
 NB_MUST_CHECK bool nb_collector_init(struct nb_collector *collector,
@@ -60,6 +66,9 @@ uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_
 /* A step drains the rings, and then updates the threads' totals, the rate and the CPUs. */
 void nb_collector_drain(struct nb_collector *collector, uint64_t now_ns);
 void nb_collector_step(struct nb_collector *collector, uint64_t now_ns);
+
+/* Drains the rings, and then samples with another period. */
+void nb_collector_set_period(struct nb_collector *collector, uint64_t period_ns);
 
 /* Adds the totals to the window. Without `takes_snapshot`, the snapshot types are left out. */
 void nb_collector_close_window(struct nb_collector *collector, uint64_t now_ns,

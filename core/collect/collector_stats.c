@@ -63,6 +63,19 @@ static void add_window_stats(const struct nb_window *window, struct nb_stats *st
     nb_stats_table(stats, "window_text_bytes", window->strings.gauge);
 }
 
+static void add_watch_stats(const struct nb_watch *watch, uint64_t lost_deaths,
+                            struct nb_stats *stats)
+{
+    const struct nb_inventory *inventory = watch ? &watch->inventory : &(struct nb_inventory){0};
+    const struct nb_gauge queue =
+        watch && watch->queue ? watch->queue->gauge : (struct nb_gauge){0};
+    nb_stats_count(stats, "incidents", "lost", queue.overflows + lost_deaths);
+    nb_stats_table(stats, "queued_incidents", queue);
+    nb_stats_table(stats, "listed_processes",
+                   with_overflows(inventory->gauge, inventory->names.gauge.overflows));
+    nb_stats_table(stats, "archived_mappings", inventory->archive.gauge);
+}
+
 void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struct nb_stats *stats)
 {
     const struct nb_sample_counts ticks = nb_sampler_count_with_unread(&collector->sampler);
@@ -75,7 +88,10 @@ void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struc
     nb_stats_count(stats, NB_DROPPED, "window_full",
                    collector->builder.counts.window_full + totals->lost);
     add_sampler_stats(&collector->sampler, stats);
+    nb_stats_level(stats, "sampler", "frequency_hz",
+                   NB_NS_PER_S / nb_sampler_period_ns(&collector->sampler));
     add_stack_stats(&collector->builder, stats);
+    add_watch_stats(NB_WATCH_OF(collector), ticks.lost_deaths, stats);
     nb_stats_count(stats, "stacks", "untracked_tasks", ticks.untracked);
     add_window_stats(&collector->setup.windows[0], stats);
     add_window_stats(&collector->setup.windows[1], stats);

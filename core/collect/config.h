@@ -1,6 +1,7 @@
 /* What to sample, and what to keep of each sample. */
 #pragma once
 
+#include "incident/trigger.h"
 #include "process/service_names.h"
 #include "sampler/bpf_programs.h"
 
@@ -15,7 +16,9 @@ struct nb_collect_config {
     char *const *command;
     const char *cgroup;
     uint32_t pid;
-    uint32_t cpu; /* NB_NONE for all */
+    bool has_descendants; /* of the pid, which belong to the target too */
+    uint32_t family_id;   /* as in nb_target */
+    uint32_t cpu;         /* NB_NONE for all */
 
     uint32_t frequency_hz;
     bool skip_idle, group_by_process, group_by_cpu;
@@ -23,6 +26,7 @@ struct nb_collect_config {
     double cpu_budget_percent; /* 0 for no limit */
     struct nb_tracing tracing;
     enum nb_python_mode python;
+    struct nb_triggers triggers;
 
     enum nb_service_source service_source;
     const char *service; /* the name for every sample; or NULL */
@@ -31,4 +35,9 @@ struct nb_collect_config {
 static inline bool nb_collect_wants_python(const struct nb_collect_config *config)
 {
     return NB_WITH_PYTHON && config->python != NB_PYTHON_OFF;
+}
+
+static inline bool nb_collect_has_family(const struct nb_collect_config *config)
+{
+    return config->command || config->has_descendants;
 }

@@ -1,6 +1,7 @@
 #include "collect/interpreters.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "python/python.h"
 
 /* Without a map in the kernel, the table only keeps a file from being inspected for every sample.
@@ -163,6 +164,21 @@ void nb_interpreters_inspect_all(struct nb_interpreters *table, const struct nb_
         nb_interpreters_inspect(table, process->pid, &mappings[id]);
 }
 
+static bool is_likely_name(const char *file_name)
+{
+    bool is_likely = false;
+    for (size_t i = 0; interpreters[i]; i++)
+        is_likely |= strstr(file_name, interpreters[i]->file_name_part) != NULL;
+    return is_likely;
+}
+
+bool nb_interpreters_would_inspect(const struct nb_interpreters *table, uint32_t pid,
+                                   const char *path)
+{
+    return table->gauge.capacity > 0 && !table->problem && is_likely_name(nb_text_basename(path)) &&
+           !find(table, pid);
+}
+
 static void apply_map(struct nb_interpreters *table, struct nb_process *process,
                       const struct nb_map *map)
 {
@@ -170,11 +186,8 @@ static void apply_map(struct nb_interpreters *table, struct nb_process *process,
         nb_process_table_locate(table->processes, process, map->start);
     if (!mapping || !nb_mapping_is_open(mapping))
         return;
-    bool is_likely = mapping->executable == process->program;
-    for (size_t i = 0; interpreters[i]; i++)
-        is_likely |= strstr(table->processes->executables.entries[mapping->executable].name,
-                            interpreters[i]->file_name_part) != NULL;
-    if (is_likely)
+    if (mapping->executable == process->program ||
+        is_likely_name(table->processes->executables.entries[mapping->executable].name))
         nb_interpreters_inspect(table, process->pid, mapping);
 }
 

@@ -58,3 +58,7 @@ void nb_interpreters_apply(struct nb_interpreters *table, const struct nb_change
 
 /* After changes have been lost, has each process checked again when it is next sampled. */
 void nb_interpreters_note_gap(struct nb_interpreters *table);
+
+/* Whether a file's name suggests an interpreter, in a process that is not known to have one. */
+bool nb_interpreters_would_inspect(const struct nb_interpreters *table, uint32_t pid,
+                                   const char *path);

@@ -7,7 +7,6 @@
 
 #define CACHE_LINE 64
 #define PREFETCHED_BYTES (6 * NB_KIB)
-#define THREAD_TEXT_SIZE 72 /* 16 bytes, each escaped */
 
 size_t nb_stack_builder_interpreters_size(const struct nb_collect_config *config,
                                           const struct nb_map_sizes *maps)
@@ -41,9 +40,9 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
     else if (config->command && config->service_source == NB_SERVICE_FROM_EXE)
         nb_executable_name(config->command[0], builder->service, sizeof(builder->service));
 
-    enum nb_follow follow = config->command ? NB_FOLLOW_CHILDREN
-                            : config->pid   ? NB_FOLLOW_NONE
-                                            : NB_FOLLOW_MEMBERS;
+    enum nb_follow follow = config->command                                 ? NB_FOLLOW_CHILDREN
+                            : !nb_collect_has_family(config) && config->pid ? NB_FOLLOW_NONE
+                                                                            : NB_FOLLOW_MEMBERS;
     nb_processes_init(&builder->processes, &setup.for_processes, setup.file_limit, follow,
                       (struct nb_members){nb_target_membership, &sampler->config.target},
                       (struct nb_services){
@@ -68,17 +67,29 @@ void nb_stack_builder_deinit(struct nb_stack_builder *builder)
     nb_processes_deinit(&builder->processes);
 }
 
+static void pin_files(struct nb_stack_builder *builder, const struct nb_table *frames)
+{
+    for (uint32_t id = 0; id < frames->count; id++) {
+        const struct nb_frame *frame = nb_table_at(frames, id);
+        if (frame->kind < NB_FRAME_KERNEL)
+            nb_executables_use(&builder->processes.executables, frame->file, builder->pin);
+    }
+}
+
 void nb_stack_builder_use(struct nb_stack_builder *builder, struct nb_window *window, uint8_t pin)
 {
     builder->window = window;
     builder->pin = pin;
-    const struct nb_table *held = &builder->stack_totals.stacks.frames;
-    for (uint32_t id = 0; id < held->count; id++) {
-        const struct nb_frame *frame = nb_table_at(held, id);
-        if (frame->kind < NB_FRAME_KERNEL)
-            nb_executables_use(&builder->processes.executables, frame->file, pin);
-    }
+    pin_files(builder, &builder->stack_totals.stacks.frames);
     builder->processes.executables.pinned = 0;
+}
+
+struct nb_stack_ref nb_stack_builder_copy(struct nb_stack_builder *builder,
+                                          const struct nb_window *from, struct nb_stack_ref ref)
+{
+    ref = nb_window_copy(builder->window, from, ref);
+    pin_files(builder, &builder->window->frames);
+    return ref;
 }
 
 struct space {
@@ -89,6 +100,7 @@ struct space {
     struct nb_interpreted_process *interpreted; /* or NULL */
     bool is_after_loop; /* the previous frame was in its interpreter's loop */
     uint64_t *stack_pointers;
+    bool is_in_handler;
 };
 
 /* A JIT makes new addresses without end. So while its process has no perf map, as when the map is
@@ -177,7 +189,8 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capt
         lookups.on_step = add_kernel_rule;
     const enum nb_unwind_end end =
         nb_unwind(&builder->rules, capture, lookups, frames, count, &extent);
-    if (!space->sample->has_only_sp_and_pc)
+    space->is_in_handler = extent.has_signal_frame;
+    if (!space->sample->has_only_sp_and_pc && space->sample->cause != NB_BPF_SIGNAL)
         nb_stack_hints_update(builder->sampler, space->sample, capture->arch, extent);
     return end;
 }
@@ -242,7 +255,7 @@ static enum nb_unwind_end user_frames(struct space *space, struct nb_frame *fram
  * address space. Looked up in the new mappings, they would give wrong names. */
 static bool has_user_side(const struct nb_raw_sample *sample, const struct nb_process *process)
 {
-    if (!sample->in_kernel)
+    if (!sample->in_kernel || sample->cause == NB_BPF_SIGNAL)
         return sample->registers != NULL;
     return sample->registers && (sample->stack_size > 0 || sample->trail.steps) &&
            !(process && process->in_exec);
@@ -265,9 +278,10 @@ static void add_interpreted(const struct space *space, struct nb_window *window,
 /* `window` is where the stack will be stored. */
 static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *process,
                        const struct nb_raw_sample *sample, struct nb_window *window,
-                       struct nb_frame *frames)
+                       struct nb_observed *seen)
 {
-    size_t count = kernel_frames(sample, frames);
+    struct nb_frame *frames = seen->frames;
+    size_t count = sample->cause == NB_BPF_SIGNAL ? 0 : kernel_frames(sample, frames);
     if (!has_user_side(sample, process)) {
         builder->counts.kernel_only += sample->weight;
         if (count == 0)
@@ -286,6 +300,7 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
     builder->counts.stack_ends[end] += sample->weight;
     if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
         builder->counts.cut_short += sample->weight;
+    seen->is_in_handler = space.is_in_handler;
     stack.is_whole = end == NB_UNWIND_WHOLE;
     if (NB_WITH_PYTHON && space.interpreted && !space.interpreted->runtime.problem)
         add_interpreted(&space, window, &stack);
@@ -306,18 +321,12 @@ static const char *service_without_program(const struct nb_process *process,
     return sample->idle ? "idle" : "kernel";
 }
 
-/* The buffers that an nb_observation points into. */
-struct scratch {
-    char thread[THREAD_TEXT_SIZE];
-    struct nb_frame frames[NB_FRAME_LIMIT];
-};
-
 /* Fills in all of the observation but its stack. Returns the sample's process, or NULL. */
 static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                                          const struct nb_raw_sample *sample, bool in_gap,
-                                         char thread[THREAD_TEXT_SIZE],
-                                         struct nb_observation *observation)
+                                         struct nb_observed *seen)
 {
+    char *thread = seen->thread;
     struct nb_processes *table = &builder->processes;
     struct nb_process *process = in_gap ? nb_processes_find_in_gap(table, sample->pid)
                                  : sample->registers
@@ -327,7 +336,7 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
         process->in_exec = false;
 
     const char *name = sample->thread[0] ? sample->thread : "[unnamed]";
-    nb_text_clean(name, strlen(name), thread, THREAD_TEXT_SIZE);
+    nb_text_clean(name, strlen(name), thread, sizeof(seen->thread));
     const char *program = process && process->program != NB_NONE
                               ? table->executables.entries[process->program].name
                               : NULL;
@@ -337,8 +346,10 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
                            ? script
                            : nb_services_name(&table->services, groups.service);
 
-    const uint32_t kept = builder->attributes;
-    *observation = (struct nb_observation){
+    const uint32_t kept =
+        sample->cause == NB_BPF_SIGNAL ? (1U << NB_TASK_NAME_COUNT) - 1 : builder->attributes;
+    seen->is_in_handler = false;
+    seen->observation = (struct nb_observation){
         .time_ns = sample->time_ns,
         .service = builder->service[0] ? builder->service
                    : unit              ? unit
@@ -356,24 +367,22 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
     return process;
 }
 
-static struct nb_observation observe(struct nb_stack_builder *builder,
-                                     const struct nb_raw_sample *sample, bool in_gap,
-                                     struct nb_window *window, struct scratch *scratch)
+static const struct nb_observation *observe(struct nb_stack_builder *builder,
+                                            const struct nb_raw_sample *sample, bool in_gap,
+                                            struct nb_window *window, struct nb_observed *seen)
 {
-    struct nb_observation observation;
-    struct nb_process *process =
-        observe_origin(builder, sample, in_gap, scratch->thread, &observation);
-    observation.frames = scratch->frames;
-    observation.frame_count = stack_of(builder, process, sample, window, scratch->frames);
-    return observation;
+    struct nb_process *process = observe_origin(builder, sample, in_gap, seen);
+    seen->observation.frames = seen->frames;
+    seen->observation.frame_count = stack_of(builder, process, sample, window, seen);
+    return &seen->observation;
 }
 
 void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_sample *sample,
                           bool in_gap)
 {
-    struct scratch scratch;
-    struct nb_observation observation = observe(builder, sample, in_gap, builder->window, &scratch);
-    struct nb_stack_ref ref = nb_window_intern(builder->window, &observation);
+    struct nb_observed seen;
+    const struct nb_stack_ref ref =
+        nb_window_intern(builder->window, observe(builder, sample, in_gap, builder->window, &seen));
     for (uint32_t i = 0; i < sample->weight; i++) {
         enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
         builder->counts.without_stack += result == NB_WINDOW_KEPT_NO_STACK;
@@ -385,25 +394,41 @@ uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
                                        const struct nb_raw_sample *sample, bool in_gap,
                                        enum nb_type type)
 {
-    struct scratch scratch;
-    struct nb_observation observation =
-        observe(builder, sample, in_gap, &builder->stack_totals.stacks, &scratch);
+    struct nb_observed seen;
     builder->counts.probed_stacks++;
-    return nb_stack_totals_open(&builder->stack_totals, &observation, type);
+    return nb_stack_totals_open(
+        &builder->stack_totals,
+        observe(builder, sample, in_gap, &builder->stack_totals.stacks, &seen), type);
 }
 
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
                                        enum nb_type type)
 {
-    char thread[THREAD_TEXT_SIZE];
-    struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
+    const struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
     struct nb_raw_sample sample = {.pid = pid, .tid = tid};
-    struct nb_observation observation;
+    struct nb_observed seen;
     nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
-    observe_origin(builder, &sample, false, thread, &observation);
-    observation.frames = &dropped;
-    observation.frame_count = 1;
-    return nb_stack_totals_open(&builder->stack_totals, &observation, type);
+    observe_origin(builder, &sample, false, &seen);
+    seen.observation.frames = &dropped;
+    seen.observation.frame_count = 1;
+    return nb_stack_totals_open(&builder->stack_totals, &seen.observation, type);
+}
+
+struct nb_stack_ref nb_stack_builder_add_signal(struct nb_stack_builder *builder,
+                                                const struct nb_raw_sample *sample, bool in_gap,
+                                                struct nb_observed *seen)
+{
+    builder->counts.probed_stacks++;
+    return nb_window_intern(builder->window,
+                            observe(builder, sample, in_gap, builder->window, seen));
+}
+
+void nb_stack_builder_identify(struct nb_stack_builder *builder, uint32_t pid, const char *thread,
+                               struct nb_observed *seen)
+{
+    struct nb_raw_sample sample = {.pid = pid, .cause = NB_BPF_SIGNAL, .in_kernel = true};
+    snprintf(sample.thread, sizeof(sample.thread), "%s", thread);
+    observe_origin(builder, &sample, false, seen);
 }
 
 bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction)

@@ -77,5 +77,27 @@ uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
                                        enum nb_type type);
 
+/* What the stack builder has made of a sample. `observation` points into the rest. */
+struct nb_observed {
+    struct nb_observation observation;
+    bool is_in_handler; /* of a signal */
+    char thread[72];    /* 16 bytes, each escaped */
+    struct nb_frame frames[NB_FRAME_LIMIT];
+};
+
+/* Stores a signal's user stack in the window, as no sample's. `seen` gets all of the task's names.
+ */
+struct nb_stack_ref nb_stack_builder_add_signal(struct nb_stack_builder *builder,
+                                                const struct nb_raw_sample *sample, bool in_gap,
+                                                struct nb_observed *seen);
+
+/* Fills in the names of a process for which there is no sample. */
+void nb_stack_builder_identify(struct nb_stack_builder *builder, uint32_t pid, const char *thread,
+                               struct nb_observed *seen);
+
+/* Copies a stack from the previous window, and keeps its files open. */
+struct nb_stack_ref nb_stack_builder_copy(struct nb_stack_builder *builder,
+                                          const struct nb_window *from, struct nb_stack_ref ref);
+
 /* Whether the window is in its last 1/`fraction`, or has too many open files or totals. */
 bool nb_stack_builder_is_filling(const struct nb_stack_builder *builder, uint32_t fraction);

@@ -30,6 +30,8 @@ struct nb_export_config {
     bool sends_host_id;
     uint32_t timeout_ms;
     const char *headers[2 * NB_HEADER_LIMIT + 1]; /* names and values in turn, and then NULL */
+    struct nb_secret_reader header_reader;
+    bool has_header_from_file;
 
     struct nb_upload_config upload;
 

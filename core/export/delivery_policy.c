@@ -106,8 +106,7 @@ static bool encode_what_fits(struct nb_delivery_policy *policy, struct nb_delive
     return true;
 }
 
-/* Returns the size of the largest body that the data budget can pay for now, in bytes. */
-static size_t affordable_size(const struct nb_delivery_policy *policy)
+size_t nb_delivery_policy_affordable_size(const struct nb_delivery_policy *policy)
 {
     const struct nb_connection *connection = &policy->client.connection;
     uint64_t fixed =
@@ -120,7 +119,7 @@ static size_t affordable_size(const struct nb_delivery_policy *policy)
 
 void nb_delivery_policy_reconsider_hold(struct nb_delivery_policy *policy)
 {
-    if (affordable_size(policy) >= policy->held_size)
+    if (nb_delivery_policy_affordable_size(policy) >= policy->held_size)
         policy->hold_ns = 0;
 }
 
@@ -131,7 +130,7 @@ static bool fit_budget(struct nb_delivery_policy *policy, const struct nb_delive
 {
     const struct nb_data_budget *budget = policy->budget;
     struct nb_profile *profile = policy->builder.profile;
-    const size_t limit = affordable_size(policy);
+    const size_t limit = nb_delivery_policy_affordable_size(policy);
     policy->held_size = policy->builder.size;
     if (policy->builder.size <= limit)
         return true;
@@ -162,8 +161,8 @@ enum nb_preparation nb_delivery_policy_prepare(struct nb_delivery_policy *policy
     const bool is_repeat = policy->unconfirmed.reader == delivery->reader &&
                            policy->unconfirmed.type == batch->type &&
                            policy->unconfirmed.first_batch == batch->number;
-    const bool may_merge =
-        delivery->spool && delivery->slice.from_ms == 0 && !nb_type_is_snapshot(batch->type);
+    const bool may_merge = delivery->spool && delivery->slice.from_ms == 0 &&
+                           !nb_type_is_snapshot(batch->type) && !nb_type_is_level(batch->type);
     bool may_grow = may_merge && !is_repeat;
     if (may_merge && is_repeat && policy->unconfirmed.end_batch > batch->number + 1)
         nb_request_builder_merge(builder, delivery, policy->unconfirmed.end_batch);
@@ -172,7 +171,7 @@ enum nb_preparation nb_delivery_policy_prepare(struct nb_delivery_policy *policy
 
     bool is_encoded = builder->profile->count > 0 && encode_what_fits(policy, delivery);
     if (is_encoded && may_grow &&
-        (policy->held_size > 0 || builder->size > affordable_size(policy)) &&
+        (policy->held_size > 0 || builder->size > nb_delivery_policy_affordable_size(policy)) &&
         delivery->spool->backlog.types[batch->type].next > batch->number + 1) {
         may_grow = nb_request_builder_merge(builder, delivery, NB_NONE);
         is_encoded = encode_what_fits(policy, delivery);
@@ -223,6 +222,14 @@ static bool lower_compression(struct nb_delivery_policy *policy,
     return false;
 }
 
+bool nb_delivery_policy_adapt(struct nb_delivery_policy *policy,
+                              const struct nb_response_status *status)
+{
+    return status->outcome == NB_OUTCOME_WRONG_COMPRESSION
+               ? lower_compression(policy, status)
+               : status->blames_client && nb_secret_reread(policy->client.config->header_reader);
+}
+
 static void on_success(struct nb_delivery_policy *policy, const char *warning, uint64_t now_ns)
 {
     if (policy->is_probing_gzip)
@@ -264,9 +271,15 @@ enum nb_disposition nb_delivery_policy_conclude(struct nb_delivery_policy *polic
      * the last moment, only seems to have arrived in time. */
     if (outcome == NB_OUTCOME_TOO_SLOW || (status->has_timed_out && policy->backoff.failures >= 2))
         policy->body_limit = NB_MAX(policy->builder.size / 2, LEAST_BODY_LIMIT);
-    /* As in an outage, the store keeps the batch until the token or the address is corrected. */
+    const struct nb_export_config *config = policy->client.config;
+    if (status->blames_client && nb_delivery_policy_adapt(policy, status))
+        return NB_UNSENT;
+    /* As in an outage, the store keeps the batch until the token or the address is corrected. RAM
+     * does too, if the token's file may yet change. */
     policy->is_denied =
-        outcome == NB_OUTCOME_REFUSED && status->blames_client && delivery->is_durable;
+        outcome == NB_OUTCOME_REFUSED && status->blames_client &&
+        (delivery->is_durable ||
+         (status->blames_token && config->has_header_from_file && !policy->is_ending));
 
     if (outcome == NB_OUTCOME_DELIVERED) {
         on_success(policy, status->error.message, now_ns);

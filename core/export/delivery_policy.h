@@ -61,6 +61,14 @@ static inline uint64_t nb_delivery_policy_due_ns(const struct nb_delivery_policy
     return NB_MAX(policy->backoff.retry_ns, policy->hold_ns);
 }
 
+/* Returns the size of the largest body that the data budget can pay for now, in bytes. */
+size_t nb_delivery_policy_affordable_size(const struct nb_delivery_policy *policy);
+
+/* Changes the compression or the token, if the receiver has refused that and there is another to
+ * try. Returns whether the request should go again at once. */
+bool nb_delivery_policy_adapt(struct nb_delivery_policy *policy,
+                              const struct nb_response_status *status);
+
 /* Ends a hold if the budget could by now pay for the request that was held. */
 void nb_delivery_policy_reconsider_hold(struct nb_delivery_policy *policy);
 

@@ -1,6 +1,10 @@
 #include "export/otlp_client.h"
 
+#include "base/text.h"
 #include "os/clock.h"
+#include "otlp/logs.h"
+
+#include <stdio.h>
 
 /* A gRPC call that the receiver provably ignored is repeated at once, up to this many attempts. */
 #define ATTEMPT_LIMIT 3
@@ -79,16 +83,17 @@ static enum nb_progress step_grpc(struct nb_otlp_client *client, bool starts, ui
     if (starts && !nb_h2_can_request(&grpc->h2))
         return call_again(client, now_ns, &status->error);
     if (starts)
-        nb_grpc_client_start(grpc, &(struct nb_grpc_request){
-                                       .authority = config->receiver.endpoint.authority,
-                                       .method = NB_OTLP_METHOD,
-                                       .timeout_ms = config->timeout_ms,
-                                       .buffer = client->body->buffer,
-                                       .message_size = client->body->size,
-                                       .coding = nb_compression_name(client->body->compression),
-                                       .is_secure = config->receiver.tls != NULL,
-                                       .headers = config->headers,
-                                   });
+        nb_grpc_client_start(
+            grpc, &(struct nb_grpc_request){
+                      .authority = config->receiver.endpoint.authority,
+                      .method = client->body->holds_logs ? NB_OTLP_LOGS_METHOD : NB_OTLP_METHOD,
+                      .timeout_ms = config->timeout_ms,
+                      .buffer = client->body->buffer,
+                      .message_size = client->body->size,
+                      .coding = nb_compression_name(client->body->compression),
+                      .is_secure = config->receiver.tls != NULL,
+                      .headers = config->headers,
+                  });
     const enum nb_progress progress = nb_grpc_client_step(grpc, now_ns, &status->error);
     if (progress == NB_PENDING || grpc->h2.state == NB_H2_WAITING)
         return progress;
@@ -111,9 +116,15 @@ static enum nb_progress step_http(struct nb_otlp_client *client, bool starts, ui
     struct nb_request_builder *body = client->body;
     const char *const fields[] = {"Content-Type", "application/x-protobuf", "Content-Encoding",
                                   nb_compression_name(body->compression), NULL};
+    const char *path = client->config->receiver.endpoint.path;
+    const size_t base =
+        nb_text_ends_with(path, NB_OTLP_PATH) ? strlen(path) - strlen(NB_OTLP_PATH) : 0;
+    char logs_path[sizeof(client->config->receiver.endpoint.path) + sizeof(NB_OTLP_LOGS_PATH)];
+    snprintf(logs_path, sizeof(logs_path), "%.*s" NB_OTLP_LOGS_PATH, (int)base, path);
     const struct nb_http_request request = {
-        "POST", client->config->receiver.endpoint.path[0] ? "" : "/", fields,
-        client->config->headers, .body_size = body->size};
+        "POST",     body->holds_logs ? logs_path : path[0] ? "" : "/",
+        fields,     client->config->headers,
+        body->size, .is_whole_path = body->holds_logs};
     if (starts && !nb_http_client_start(client->http, &request, now_ns, &status->error))
         return NB_FAILED;
     if (starts)

@@ -146,6 +146,29 @@ static struct nb_otlp_request request_for(struct nb_request_builder *builder,
     return request;
 }
 
+struct nb_writer *nb_request_builder_begin(struct nb_request_builder *builder,
+                                           struct nb_writer *body, size_t limit)
+{
+    *body = nb_writer_over(nb_request_builder_body(builder),
+                           NB_MIN(limit, builder->gauge.capacity - NB_GRPC_PREFIX_SIZE));
+    return builder->compression == NB_COMPRESSION_GZIP   ? nb_gzip_begin(&builder->gzip, body)
+           : builder->compression == NB_COMPRESSION_ZSTD ? nb_zstd_begin(&builder->zstd, body)
+                                                         : body;
+}
+
+bool nb_request_builder_end(struct nb_request_builder *builder, const struct nb_writer *body,
+                            const struct nb_writer *plain)
+{
+    if ((builder->compression == NB_COMPRESSION_GZIP && !nb_gzip_finish(&builder->gzip)) ||
+        (builder->compression == NB_COMPRESSION_ZSTD && !nb_zstd_finish(&builder->zstd)) ||
+        body->failed)
+        return false;
+    builder->size = body->size;
+    builder->plain_size = (size_t)nb_writer_offset(plain);
+    nb_gauge_note(&builder->gauge, NB_GRPC_PREFIX_SIZE + body->size);
+    return true;
+}
+
 bool nb_request_builder_encode(struct nb_request_builder *builder,
                                const struct nb_delivery *delivery, size_t plain_limit, size_t limit)
 {
@@ -156,19 +179,9 @@ bool nb_request_builder_encode(struct nb_request_builder *builder,
     request.counts_by_value =
         compression == NB_COMPRESSION_NONE || samples * sizeof(uint64_t) > plain_limit / 2;
 
-    struct nb_writer body =
-        nb_writer_over(nb_request_builder_body(builder),
-                       NB_MIN(limit, builder->gauge.capacity - NB_GRPC_PREFIX_SIZE));
-    struct nb_writer *plain =
-        compression == NB_COMPRESSION_GZIP   ? nb_gzip_begin(&builder->gzip, &body)
-        : compression == NB_COMPRESSION_ZSTD ? nb_zstd_begin(&builder->zstd, &body)
-                                             : &body;
-    if (!nb_otlp_encode(&request, plain, plain_limit) ||
-        (compression == NB_COMPRESSION_GZIP && !nb_gzip_finish(&builder->gzip)) ||
-        (compression == NB_COMPRESSION_ZSTD && !nb_zstd_finish(&builder->zstd)))
-        return false;
-    builder->size = body.size;
-    builder->plain_size = (size_t)nb_writer_offset(plain);
-    nb_gauge_note(&builder->gauge, NB_GRPC_PREFIX_SIZE + body.size);
-    return true;
+    struct nb_writer body;
+    struct nb_writer *plain = nb_request_builder_begin(builder, &body, limit);
+    builder->holds_logs = false;
+    return nb_otlp_encode(&request, plain, plain_limit) &&
+           nb_request_builder_end(builder, &body, plain);
 }

@@ -22,6 +22,7 @@ struct nb_request_builder {
     uint8_t *buffer; /* gRPC's prefix, and then the body */
 
     struct nb_gauge gauge; /* of the buffer; an overflow is a profile that had to be made smaller */
+    bool holds_logs;       /* the body is a request of OTLP Logs */
     size_t size, plain_size; /* the body's bytes, after and before compression */
 };
 
@@ -45,6 +46,14 @@ bool nb_request_builder_merge(struct nb_request_builder *builder, struct nb_deli
 NB_MUST_CHECK bool nb_request_builder_encode(struct nb_request_builder *builder,
                                              const struct nb_delivery *delivery, size_t plain_limit,
                                              size_t limit);
+
+/* For a body of any kind: the first returns where to write it, and the second says whether it fits.
+ */
+struct nb_writer *nb_request_builder_begin(struct nb_request_builder *builder,
+                                           struct nb_writer *body, size_t limit);
+NB_MUST_CHECK bool nb_request_builder_end(struct nb_request_builder *builder,
+                                          const struct nb_writer *body,
+                                          const struct nb_writer *plain);
 
 static inline uint8_t *nb_request_builder_body(const struct nb_request_builder *builder)
 {

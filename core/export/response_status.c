@@ -114,6 +114,7 @@ void nb_response_status_of_grpc(const struct nb_grpc_call *call, struct nb_infla
     result->blames_client =
         call->status == NB_GRPC_UNAUTHENTICATED || call->status == NB_GRPC_PERMISSION_DENIED ||
         call->status == NB_GRPC_UNIMPLEMENTED || is_about_the_client(call->http_status);
+    result->blames_token = call->status == NB_GRPC_UNAUTHENTICATED || call->http_status == 401;
     if (is_retryable(call, status.has_delay))
         result->outcome = NB_OUTCOME_BUSY;
     else if (result->outcome == NB_OUTCOME_REFUSED && call->coding_is_unknown)
@@ -167,6 +168,7 @@ void nb_response_status_of_http(const struct nb_http_reply *reply, struct nb_inf
     nb_error_set(&result->error, "it answered HTTP %u%s%s; %s", reply->status,
                  reason[0] ? ": " : "", reason, hint_for(reply->status));
     result->blames_client = is_about_the_client(reply->status);
+    result->blames_token = reply->status == 401;
     result->is_bad_request = reply->status == 400;
     result->outcome = nb_http_is_retryable(reply->status) ? NB_OUTCOME_BUSY
                       : reply->status == 413              ? NB_OUTCOME_TOO_LARGE

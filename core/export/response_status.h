@@ -23,7 +23,8 @@ struct nb_response_status {
     bool has_timed_out;
     bool is_bad_request; /* HTTP 400, which some receivers also give for an unknown compression */
     bool blames_client;  /* our token or address is wrong, so any request would be refused */
-    uint64_t delay_ns;   /* the pause that the receiver asks for, or NB_NEVER */
+    bool blames_token;
+    uint64_t delay_ns; /* the pause that the receiver asks for, or NB_NEVER */
     struct nb_error error;
 };
 

@@ -80,6 +80,10 @@ struct nb_sender *nb_sender_new(struct nb_sender_setup *setup, uint64_t now_ns)
     nb_delivery_policy_init(&sender->policy, arena, config, setup->profile,
                             (struct nb_load_options){.keep = setup->keep}, &sender->budget, dialer);
     init_ram_spool(sender, setup);
+    sender->incidents = (struct nb_incident_sender){
+        setup->incidents, &sender->policy, &sender->ram_replay.header,
+        .backoff = {"send incidents to", "sending incidents to",
+                    config->receiver.endpoint.authority, .headers = config->headers}};
     if (config->upload.is_enabled)
         sender->uploader = nb_uploader_new(
             &setup->for_uploads,
@@ -143,6 +147,13 @@ static uint64_t choose_source(struct nb_sender *sender, struct nb_replay **sourc
                                 : NB_NEVER;
     return NB_MAX(due_ns,
                   NB_MAX(nb_delivery_policy_due_ns(&sender->policy), sender->clock_check_ns));
+}
+
+static uint64_t incidents_due_ns(const struct nb_sender *sender)
+{
+    return NB_WITH_STORE && sender->incidents.log
+               ? NB_MAX(nb_incident_sender_due_ns(&sender->incidents), sender->clock_check_ns)
+               : NB_NEVER;
 }
 
 /* Follows steps of the wall clock, and returns whether it is set. Profiles wait until it is. */
@@ -223,6 +234,10 @@ static void step_request(struct nb_sender *sender, uint64_t now_ns)
     if (policy->client.stage == NB_CLIENT_IDLE ||
         !nb_otlp_client_step(&policy->client, now_ns, &status))
         return;
+    if (NB_WITH_STORE && sender->incidents.id != 0) {
+        nb_incident_sender_conclude(&sender->incidents, &status, now_ns);
+        return;
+    }
     if (!sender->source) {
         if (status.outcome != NB_OUTCOME_DELIVERED)
             nb_backoff_log_failure(&policy->backoff, &status.error, true);
@@ -258,7 +273,8 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
 {
     struct nb_delivery_policy *policy = &sender->policy;
     struct nb_replay *source;
-    const uint64_t due_ns = choose_source(sender, &source);
+    const uint64_t profiles_ns = choose_source(sender, &source);
+    const uint64_t due_ns = NB_MIN(profiles_ns, incidents_due_ns(sender));
     if (NB_MIN(due_ns, sender->connect_ns) > now_ns)
         return NB_MIN(due_ns, sender->connect_ns);
     if (yields_to_uploads(sender, now_ns)) {
@@ -269,7 +285,9 @@ static uint64_t start_what_is_due(struct nb_sender *sender, uint64_t now_ns)
     sender->source = NULL;
     if (!check_clock(sender, now_ns))
         sender->was_offline = true;
-    else if (due_ns <= now_ns)
+    else if (NB_WITH_STORE && incidents_due_ns(sender) <= now_ns)
+        nb_incident_sender_start(&sender->incidents, &sender->clock, now_ns);
+    else if (profiles_ns <= now_ns)
         start_request(sender, source, now_ns);
     else if (policy->client.connection.opening_bytes <= nb_data_budget_for_profile(&sender->budget))
         nb_otlp_client_start(&policy->client, NULL, now_ns);
@@ -287,6 +305,19 @@ static void keep_alive(struct nb_sender *sender, uint64_t now_ns)
     if (sender->charged_bytes[0] > charged_bytes &&
         nb_data_budget_debt(&sender->budget) > connection->opening_bytes)
         nb_connection_close(connection);
+}
+
+static void reread_secrets_if_stale(struct nb_sender *sender)
+{
+    const struct nb_export_config *config = sender->policy.client.config;
+    if (!sender->secrets_are_stale)
+        return;
+    sender->secrets_are_stale = false;
+    nb_secret_reread(config->upload.token_reader);
+    if (nb_secret_reread(config->header_reader)) {
+        nb_backoff_retry_now(&sender->policy.backoff);
+        nb_backoff_retry_now(&sender->incidents.backoff);
+    }
 }
 
 /* ---- The reporter's calls ---- */
@@ -311,6 +342,7 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
         sender->policy.hold_ns = 0; /* so that the held batches are compacted */
     sender->is_window_new = false;
     if (client->stage == NB_CLIENT_IDLE) {
+        reread_secrets_if_stale(sender);
         keep_alive(sender, now_ns);
         due_ns = start_what_is_due(sender, now_ns);
     }
@@ -335,7 +367,7 @@ uint64_t nb_sender_step(struct nb_sender *sender, uint64_t now_ns, struct nb_awa
         return now_ns;
     }
     awaits[0] = (struct nb_await){client->connection.fd, POLLIN, due_ns};
-    return NB_MIN(choose_source(sender, &source),
+    return NB_MIN(NB_MIN(choose_source(sender, &source), incidents_due_ns(sender)),
                   sender->uploader ? nb_uploader_due_ns(sender->uploader) : NB_NEVER);
 }
 
@@ -349,6 +381,7 @@ void nb_sender_end_by(struct nb_sender *sender, uint64_t now_ns, uint64_t end_ns
     policy->hold_ns = sender->clock_check_ns = sender->clock_check_ns ? now_ns : 0;
     if (!policy->backoff.is_server_delay)
         nb_backoff_reset(&policy->backoff, false);
+    nb_backoff_reset(&sender->incidents.backoff, false);
     if (sender->uploader)
         nb_backoff_retry_now(&sender->uploader->backoff);
 }

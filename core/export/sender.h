@@ -1,4 +1,4 @@
-/* Runs all outgoing traffic: profiles from the spools to the receiver, and symbols to the symbol
+/* Runs all outgoing traffic: incidents and profiles to the receiver, and symbols to the symbol
  * server, within one data budget. It is a state machine in the reporter's poll loop, and never
  * waits. It lives in the three arenas of its setup, and borrows the store and the profile.
  *
@@ -6,6 +6,7 @@
  * stop waiting for symbols when the wait could cost samples. */
 #pragma once
 
+#include "export/incident_sender.h"
 #include "export/replay.h"
 #include "symdb/ram_spool.h"
 #include "upload/uploader.h"
@@ -14,6 +15,7 @@ struct nb_sender {
     struct nb_data_budget budget;
     struct nb_delivery_policy policy;
     struct nb_uploader *uploader; /* or NULL */
+    struct nb_incident_sender incidents;
     struct nb_ram_spool *ram;
     struct nb_replay ram_replay;
     struct nb_replay *store_replay; /* or NULL */
@@ -30,6 +32,7 @@ struct nb_sender {
     bool is_ram_full;          /* a profile is waiting for room in the spool in RAM */
     bool is_window_new;        /* a window has been added since the last step */
     bool leaves_backlog;       /* the user is waiting, so the backlog is left to the next run */
+    bool secrets_are_stale;    /* the headers and the token are read again between requests */
     bool was_offline;          /* the latest attempt did not reach the receiver */
 };
 
@@ -43,6 +46,7 @@ struct nb_sender_setup {
     uint64_t connect_ns;
     struct nb_debug_files *debug_files;
     struct nb_fault_guard *guard;
+    struct nb_incident_log *incidents; /* to send; or NULL */
 };
 
 /* These return the fixed bytes that the sender needs in `for_requests` and in `for_ram_spool`. */

@@ -50,8 +50,8 @@ bool nb_http_client_start(struct nb_http_client *http, const struct nb_http_requ
     const size_t capacity = sizeof(http->buffer) - 2;
     char length[24];
     snprintf(length, sizeof(length), "%" PRIu64, request->body_size);
-    snprintf(head, capacity, "%s %s%s HTTP/1.1\r\n", request->method, endpoint->path,
-             request->path);
+    snprintf(head, capacity, "%s %s%s HTTP/1.1\r\n", request->method,
+             request->is_whole_path ? "" : endpoint->path, request->path);
     http->is_chunked = request->body_size == NB_HTTP_CHUNKED;
     /* clang-format off */
     const char *const fields[] = {

@@ -13,6 +13,7 @@ struct nb_http_request {
     const char *const *fields, *const *extra_fields; /* as for nb_http_add_fields, or NULL */
     uint64_t body_size;                              /* or NB_HTTP_CHUNKED */
     bool expects_continue; /* lets the server refuse before any of the body is sent */
+    bool is_whole_path;    /* `path` replaces the endpoint's */
 };
 
 struct nb_http_client {

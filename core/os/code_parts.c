@@ -6,11 +6,12 @@
 
 /* Each part lies between two of these. They are null if the linker script was not used. */
 extern __attribute__((weak)) char nb_code_part_0[], nb_code_part_1[], nb_code_part_2[],
-    nb_code_part_3[], nb_code_part_4[], nb_code_part_5[], nb_code_part_6[];
+    nb_code_part_3[], nb_code_part_4[], nb_code_part_5[], nb_code_part_6[], nb_code_part_7[],
+    nb_code_part_8[];
 
-static char *const bounds[NB_CODE_PART_COUNT + 1] = {nb_code_part_0, nb_code_part_1, nb_code_part_2,
-                                                     nb_code_part_3, nb_code_part_4, nb_code_part_5,
-                                                     nb_code_part_6};
+static char *const bounds[NB_CODE_PART_COUNT + 1] = {
+    nb_code_part_0, nb_code_part_1, nb_code_part_2, nb_code_part_3, nb_code_part_4,
+    nb_code_part_5, nb_code_part_6, nb_code_part_7, nb_code_part_8};
 
 static uintptr_t first_page_of(enum nb_code_part part)
 {

@@ -6,12 +6,14 @@
 #include "base/base.h"
 
 enum nb_code_part {
-    NB_CODE_START, /* the BPF loader and the programs that it loads, the options and the commands */
+    NB_CODE_START, /* the BPF loader and the programs that it loads, and the commands */
     NB_CODE_TLS,
     NB_CODE_ZSTD,
-    NB_CODE_FILES, /* the output formats */
-    NB_CODE_VIEWS, /* the terminal view and the HTTP server */
-    NB_CODE_SPOOL, /* the store, export and the network */
+    NB_CODE_FILES,   /* the output formats */
+    NB_CODE_VIEWS,   /* the terminal view and the HTTP server */
+    NB_CODE_SPOOL,   /* the store, export and the network */
+    NB_CODE_WATCH,   /* incidents, and the sizes of processes */
+    NB_CODE_OPTIONS, /* the reading of settings */
     NB_CODE_PART_COUNT,
 };
 

@@ -1,6 +1,7 @@
 #include "os/procfs.h"
 
 #include "base/text.h"
+#include "os/memory.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -108,6 +109,34 @@ bool nb_procfs_find_map(struct nb_lines *lines, uint32_t tid, uint64_t address, 
         continue;
     nb_lines_close(lines);
     return has_more && map->start <= address && map->inode != 0;
+}
+
+bool nb_procfs_number(const char *path, const char *key, uint64_t *value)
+{
+    struct nb_lines lines;
+    const char *at = NULL;
+    if (!nb_lines_open(&lines, "%s", path))
+        return false;
+    for (const char *line; !at && (line = nb_lines_next(&lines));)
+        at = strstr(line, key);
+    nb_lines_close(&lines);
+    at = at ? at + strlen(key) : "";
+    return nb_text_number(&at, 10, value);
+}
+
+/* The file has numbers of pages: the size, and then the resident part. */
+uint32_t nb_procfs_resident_kib(int proc, uint32_t pid)
+{
+    char text[48];
+    uint64_t pages;
+    snprintf(text, sizeof(text), "%u/statm", pid);
+    int fd = openat(proc, text, O_RDONLY | O_CLOEXEC);
+    text[nb_file_read_at(fd, 0, text, sizeof(text) - 1)] = '\0';
+    nb_close(&fd);
+    const char *at = text + strcspn(text, " ");
+    if (text[0] == '0' || *at++ != ' ' || !nb_text_number(&at, 10, &pages))
+        return 0;
+    return (uint32_t)NB_MIN(NB_MAX(pages * (nb_page_size() / NB_KIB), 1), UINT32_MAX);
 }
 
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity)

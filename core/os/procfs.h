@@ -26,6 +26,14 @@ NB_MUST_CHECK bool nb_procfs_find_map(struct nb_lines *lines, uint32_t tid, uint
 /* Reads the last number on the line of /proc/PID/status that starts with `key` ("NSpid:"). */
 NB_MUST_CHECK bool nb_procfs_status(uint32_t pid, const char *key, uint64_t *value);
 
+/* Reads the first number after `key` in a file of /proc or /sys, such as "oom_kill " in
+ * /proc/vmstat. */
+NB_MUST_CHECK bool nb_procfs_number(const char *path, const char *key, uint64_t *value);
+
+/* Returns a process's resident KiB; 0 if it has gone, or is a kernel thread. `proc` is open on
+ * /proc. */
+uint32_t nb_procfs_resident_kib(int proc, uint32_t pid);
+
 /* Stores the path of a process's program, or "" if the process has none or is gone. */
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity);
 

@@ -1,6 +1,5 @@
 #include "process/processes.h"
 
-#include "base/text.h"
 #include "process/proc_maps.h"
 #include "process/script.h"
 
@@ -80,14 +79,9 @@ struct nb_groups nb_processes_groups(struct nb_processes *table, struct nb_proce
 
 static uint16_t read_script(struct nb_processes *table, uint32_t pid)
 {
-    char words[512];
-    char name[80];
-    const size_t size = nb_procfs_command_line(pid, words, sizeof(words));
-    const char *script = size > 0 ? nb_script_in(words, size) : NULL;
-    if (!script)
-        return NB_SERVICE_NONE;
-    nb_text_clean(script, strlen(script), name, sizeof(name));
-    return (uint16_t)nb_string_set_intern(&table->services.names, name);
+    char name[NB_SERVICE_NAME_SIZE];
+    nb_script_read(pid, name, sizeof(name));
+    return name[0] ? (uint16_t)nb_string_set_intern(&table->services.names, name) : NB_SERVICE_NONE;
 }
 
 const char *nb_processes_script(struct nb_processes *table, struct nb_process *process)

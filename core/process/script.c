@@ -1,6 +1,7 @@
 #include "process/script.h"
 
 #include "base/text.h"
+#include "os/procfs.h"
 
 #include <string.h>
 
@@ -77,4 +78,12 @@ const char *nb_script_in(const char *words, size_t size)
             word = value;
     }
     return NULL;
+}
+
+void nb_script_read(uint32_t pid, char *name, size_t capacity)
+{
+    char words[512];
+    const size_t size = nb_procfs_command_line(pid, words, sizeof(words));
+    const char *script = size > 0 ? nb_script_in(words, size) : NULL;
+    nb_text_clean(script ? script : "", script ? strlen(script) : 0, name, capacity);
 }

@@ -10,3 +10,6 @@ bool nb_may_run_script(const char *program);
  * NULL if there is no script, or if an option leaves doubt about which word is the script. `words`
  * is as in /proc/PID/cmdline, and its last byte must be a terminator. */
 const char *nb_script_in(const char *words, size_t size);
+
+/* Stores the printable name of the script that a process runs, or "". */
+void nb_script_read(uint32_t pid, char *name, size_t capacity);

@@ -5,7 +5,6 @@
 
 #define CONTAINER_ID_SIZE 64 /* hex digits */
 #define SHORT_ID_SIZE 12     /* hex digits, as `docker ps` shows */
-#define NAME_SIZE 80
 
 static bool cut_ending(char *text, const char *ending)
 {
@@ -56,7 +55,7 @@ static bool read_name(struct nb_services *services, uint32_t pid, enum nb_servic
     struct nb_lines lines;
     if (!nb_lines_open(&lines, "/proc/%u/cgroup", pid))
         return false;
-    char text[NAME_SIZE] = "";
+    char text[NB_SERVICE_NAME_SIZE] = "";
     bool any = false;
     for (char *line; !text[0] && (line = nb_lines_next(&lines)); any = true) {
         const char *name = nb_service_in(line + strcspn(line, "/"), source);

@@ -12,6 +12,7 @@ enum nb_service_source {
 };
 
 #define NB_SERVICE_NONE UINT16_MAX
+#define NB_SERVICE_NAME_SIZE 80
 
 struct nb_services {
     enum nb_service_source source;

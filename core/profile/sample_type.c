@@ -33,3 +33,11 @@ uint32_t nb_snapshot_types(void)
         types |= (uint32_t)nb_type_is_snapshot(type) << type;
     return types;
 }
+
+uint32_t nb_level_types(void)
+{
+    uint32_t types = 0;
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
+        types |= (uint32_t)nb_type_is_level(type) << type;
+    return types;
+}

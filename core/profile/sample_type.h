@@ -40,6 +40,10 @@ struct nb_sample_type {
     /* The values describe the end of a window, and are never added to those of another window. */
     bool is_snapshot;
 
+    /* A value is a process's level, and holds until that process's next. It has no stack, and is
+     * never added to another. It is only in the store, and a query must name its type. */
+    bool is_level;
+
     /* Stacks are cut after this kernel function, whose callees are our own probe; or NULL. */
     const char *innermost_function;
 };
@@ -54,7 +58,8 @@ struct nb_sample_type {
     ROW(ALLOC_OBJECTS, "alloc_objects", "heap",    NB_UNIT_COUNT, "object", NB_PERIOD_INTERVAL, .period_type = "memory") \
     ROW(ALLOC_SPACE,   "alloc_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, .period_type = "memory") \
     ROW(INUSE_OBJECTS, "inuse_objects", "heap",    NB_UNIT_COUNT, "object", NB_PERIOD_INTERVAL, "memory", .is_snapshot = true) \
-    ROW(INUSE_SPACE,   "inuse_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, "memory", .is_snapshot = true)
+    ROW(INUSE_SPACE,   "inuse_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, "memory", .is_snapshot = true) \
+    ROW(RSS,           "rss",           "rss",     NB_UNIT_BYTES, NULL, NB_PERIOD_ONE, "memory", .is_level = true)
 /* clang-format on */
 
 #define NB_SET_SIZE_LIMIT 4
@@ -86,6 +91,11 @@ static inline bool nb_type_is_snapshot(enum nb_type type)
     return nb_sample_types[type].is_snapshot;
 }
 
+static inline bool nb_type_is_level(enum nb_type type)
+{
+    return nb_sample_types[type].is_level;
+}
+
 /* The unit in OTLP and pprof, and the factor that turns a value into that unit. */
 const char *nb_type_exported_unit(enum nb_type type);
 uint32_t nb_type_export_factor(enum nb_type type);
@@ -106,3 +116,4 @@ static inline size_t nb_types_count(uint32_t types)
 
 uint32_t nb_types_in_set(const char *set);
 uint32_t nb_snapshot_types(void);
+uint32_t nb_level_types(void);

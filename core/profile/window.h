@@ -53,6 +53,7 @@ struct nb_window_sample {
 
 struct nb_window {
     uint64_t start_ns, end_ns;        /* on the steady clock */
+    uint64_t period_ns;               /* between the ticks of a CPU */
     struct nb_window_sample *samples; /* the CPU samples, and then each type's totals */
     uint32_t count;
     uint32_t wide_count;            /* totals whose value has a slot of its own */

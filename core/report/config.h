@@ -9,6 +9,12 @@
 #define NB_OUTPUT_LIMIT 8
 #define NB_LABEL_LIMIT 24
 
+enum nb_incident_mode {
+    NB_INCIDENTS_OFF,
+    NB_INCIDENTS_IF_ROOM, /* they were not asked for, so they give way in a small budget */
+    NB_INCIDENTS_ON,
+};
+
 struct nb_output {
     const char *path;
     const struct nb_format *format;
@@ -35,6 +41,8 @@ struct nb_report_config {
     struct nb_tls_files tls;
     struct nb_proxy proxy;
     struct nb_store_config store;
+    enum nb_incident_mode incidents;
+    bool exports_incidents, exports_rss;
 
     struct nb_output outputs[NB_OUTPUT_LIMIT];
     size_t output_count;

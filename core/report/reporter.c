@@ -1,5 +1,6 @@
 #include "report/reporter.h"
 
+#include "control/control_socket.h"
 #include "os/clock.h"
 #include "os/file.h"
 
@@ -11,6 +12,9 @@
 
 /* A signal this soon after the stop is ignored: one often comes twice, as through sudo. */
 #define REPEATED_SIGNAL_NS NB_NS_PER_S
+
+/* A macro, so that a build without the store refers to none of their code. */
+#define HAS_INCIDENTS(reporter) (NB_WITH_STORE && (reporter)->sinks.context.incident_log)
 
 /* ---- The thread ---- */
 
@@ -33,11 +37,25 @@ static void write_stats_if_due(struct nb_reporter *reporter)
         write_stats(reporter, &stats);
 }
 
+static void send_status(struct nb_reporter *reporter, int client)
+{
+    struct nb_stats stats;
+    struct nb_reply reply;
+    nb_sinks_gather_stats(&reporter->sinks, &stats);
+    (reporter->is_status_json ? nb_stats_write_json : nb_stats_write_status)(
+        &stats, nb_reply_begin(&reply, client, true));
+    nb_reply_end(&reply);
+    atomic_store(&reporter->status_fd, -1);
+    nb_flag_raise(reporter->done_fd);
+}
+
+/* An incident is written after the samples that led up to it, and waits for no sink. */
 static void work_on_job(struct nb_reporter *reporter)
 {
     const struct nb_report_config *config = reporter->sinks.context.config;
     const enum nb_flush flush = reporter->job.flush;
-    if (!reporter->has_begun) {
+    const bool is_new = !reporter->has_begun;
+    if (is_new) {
         if (flush == NB_FLUSH_DUE)
             write_stats_if_due(reporter); /* the sinks have been busy since the last flush */
         reporter->are_stats_due |= flush == NB_FLUSH_DUE && config->stats_path;
@@ -46,6 +64,8 @@ static void work_on_job(struct nb_reporter *reporter)
     reporter->has_begun =
         !nb_sinks_continue(&reporter->sinks, atomic_load(&reporter->is_urgent) ||
                                                  nb_clock_now_ns() >= reporter->end_ns);
+    if (HAS_INCIDENTS(reporter) && is_new)
+        nb_incident_reporter_take(&reporter->incidents, &reporter->job);
     if (flush == NB_FLUSH_LAST && reporter->end_ns == NB_NEVER)
         reporter->end_ns = nb_clock_now_ns() + config->exit_timeout_ms * NB_NS_PER_MS;
     if (!reporter->has_begun) {
@@ -62,13 +82,18 @@ static bool step_sinks(struct nb_reporter *reporter)
     const uint64_t now_ns = nb_clock_now_ns();
     if (now_ns >= reporter->end_ns)
         return reporter->has_begun;
+    const uint64_t repeats_ns =
+        HAS_INCIDENTS(reporter)
+            ? nb_incident_reporter_step(&reporter->incidents,
+                                        reporter->end_ns == NB_NEVER ? now_ns : NB_NEVER)
+            : NB_NEVER;
     const uint64_t work_ns = nb_sinks_step(&reporter->sinks, now_ns, reporter->end_ns, awaits);
     if (reporter->end_ns != NB_NEVER && work_ns >= reporter->end_ns && !reporter->has_begun)
         return false;
     if (work_ns > now_ns) /* wait until idle, so that the file has the latest window's outcome */
         write_stats_if_due(reporter);
 
-    uint64_t due_ns = reporter->end_ns;
+    uint64_t due_ns = NB_MIN(reporter->end_ns, repeats_ns);
     for (size_t i = 0; i < NB_COUNT(awaits); i++) {
         fds[1 + i] = (struct pollfd){.fd = awaits[i].fd, .events = awaits[i].events};
         due_ns = NB_MIN(due_ns, awaits[i].due_ns);
@@ -84,12 +109,19 @@ static void *report(void *context)
     struct nb_reporter *reporter = context;
     setpriority(PRIO_PROCESS, 0, reporter->niceness);
     nb_fault_guard_init(&reporter->sinks.context.guard);
+    if (HAS_INCIDENTS(reporter))
+        nb_incident_reporter_start(&reporter->incidents);
     do {
+        const int client = atomic_load(&reporter->status_fd); /* its job was submitted before it */
         if (reporter->end_ns != NB_NEVER && atomic_load(&reporter->aborted))
             reporter->end_ns = 0;
         if (atomic_load(&reporter->busy))
             work_on_job(reporter);
+        if (client >= 0)
+            send_status(reporter, client);
     } while (step_sinks(reporter));
+    if (HAS_INCIDENTS(reporter))
+        nb_incident_reporter_finish(&reporter->incidents);
     reporter->is_healthy = nb_sinks_finish(&reporter->sinks);
     write_stats(reporter, &reporter->job.stats);
     reporter->is_healthy &= !reporter->have_stats_failed;
@@ -114,6 +146,8 @@ bool nb_reporter_init(struct nb_reporter *reporter, size_t stack_bytes,
     reporter->wake_fd = nb_flag_open();
     reporter->done_fd = nb_flag_open();
     reporter->end_ns = NB_NEVER;
+    reporter->status_fd = -1;
+    reporter->incidents.context = context;
     if (reporter->wake_fd < 0 || reporter->done_fd < 0 ||
         !nb_thread_init(&reporter->worker, stack_bytes))
         return fail_to_start(error);
@@ -125,6 +159,8 @@ bool nb_reporter_init(struct nb_reporter *reporter, size_t stack_bytes,
 void nb_reporter_deinit(struct nb_reporter *reporter)
 {
     nb_sinks_deinit(&reporter->sinks);
+    if (HAS_INCIDENTS(reporter))
+        nb_incident_log_close(reporter->sinks.context.incident_log);
     nb_close(&reporter->wake_fd);
     nb_close(&reporter->done_fd);
     nb_thread_deinit(&reporter->worker);
@@ -158,6 +194,24 @@ void nb_reporter_make_urgent(struct nb_reporter *reporter)
     if (atomic_load(&reporter->is_urgent)) /* only this thread writes it */
         return;
     atomic_store(&reporter->is_urgent, true);
+    nb_flag_raise(reporter->wake_fd);
+}
+
+void nb_reporter_send_status(struct nb_reporter *reporter, int client, bool as_json)
+{
+    reporter->is_status_json = as_json;
+    atomic_store(&reporter->status_fd, client);
+    nb_flag_raise(reporter->wake_fd);
+}
+
+bool nb_reporter_takes_status(struct nb_reporter *reporter)
+{
+    return atomic_load(&reporter->status_fd) < 0;
+}
+
+void nb_reporter_reread_secrets(struct nb_reporter *reporter)
+{
+    atomic_store(&reporter->sinks.context.secrets_are_stale, true);
     nb_flag_raise(reporter->wake_fd);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "os/thread.h"
+#include "report/incident_reporter.h"
 #include "report/sinks.h"
 
 #include <stdatomic.h>
@@ -22,12 +23,15 @@ struct nb_reporter {
     atomic_bool is_urgent; /* the window is needed back */
     atomic_bool aborted;   /* the user will not wait for the network */
     atomic_bool has_ended;
+    atomic_int status_fd; /* a control client that waits for the status; or -1 */
+    bool is_status_json;
     int wake_fd; /* a flag, raised when `busy`, `is_urgent` or `aborted` has been set */
     int done_fd; /* a flag, raised when the reporter has finished a job or has ended */
     struct nb_thread worker;
     int niceness;
 
     /* Only the reporter's thread uses the rest. */
+    struct nb_incident_reporter incidents;
     bool has_begun;     /* the current job has been begun and not finished */
     uint64_t end_ns;    /* NB_NEVER until the last job */
     bool are_stats_due; /* for --stats-file */
@@ -51,6 +55,14 @@ void nb_reporter_submit(struct nb_reporter *reporter, const struct nb_job *job);
 
 /* Makes the reporter finish its job, even if a sink must drop older profiles for that. */
 void nb_reporter_make_urgent(struct nb_reporter *reporter);
+
+/* Has the reporter answer a control client with its stats, after any job that it can finish at
+ * once. It takes one client at a time, and raises `done_fd` when it can take another. */
+void nb_reporter_send_status(struct nb_reporter *reporter, int client, bool as_json);
+bool nb_reporter_takes_status(struct nb_reporter *reporter);
+
+/* Has the headers and the token read again, before the next request. */
+void nb_reporter_reread_secrets(struct nb_reporter *reporter);
 
 /* Whether the reporter's job has been made urgent, and is still not finished. */
 bool nb_reporter_is_late(struct nb_reporter *reporter);

@@ -5,12 +5,17 @@
  * on the reporter's. None may wait for a peer. Only `size` and `write` are required. */
 #pragma once
 
+#include "incident/incident_log.h"
 #include "net/socket.h"
 #include "os/code_parts.h"
 #include "os/output_file.h"
+#include "process/inventory.h"
+#include "report/incident_queue.h"
 #include "report/resource_attributes.h"
 #include "report/stats.h"
 #include "tui/terminal.h"
+
+#include <stdatomic.h>
 
 #define NB_SHARE_LIMIT 24
 #define NB_SINK_AWAITS 2
@@ -61,7 +66,14 @@ struct nb_job {
     enum nb_flush flush;
     uint32_t refreshed_types; /* the mask of types that a live view should now show */
     bool is_interrupted;      /* the user is waiting for the run to end */
-    struct nb_stats stats;    /* the collector's part of the stats */
+    bool must_sync;           /* the store, at once */
+    /* If the window has ended with the processes' sizes: the first `listed_count` entries have
+     * them. */
+    const struct nb_inventory *inventory;
+    uint32_t listed_count;
+    struct nb_incident_queue *incidents; /* or NULL */
+    uint32_t first_incident, end_incident;
+    struct nb_stats stats; /* the collector's part of the stats */
 };
 
 /* What a sink may use for as long as the run lasts. */
@@ -69,6 +81,10 @@ struct nb_sink_context {
     const struct nb_report_config *config;
     struct nb_terminal *terminal;
     uint64_t connect_ns; /* when to connect to a peer for the first time */
+
+    bool records_rss;
+    struct nb_incident_log *incident_log; /* NULL if incidents are off */
+    atomic_bool secrets_are_stale;        /* any thread may ask for them to be read again */
 
     /* nb_sinks_init fills in the rest. */
     char title[128]; /* printable */

@@ -16,6 +16,17 @@ static void add_unwritten(const struct nb_sinks *sinks, struct nb_stats *stats,
     *uncounted_totals += window->count - first_total;
 }
 
+static void add_incident_stats(const struct nb_incident_log *log, struct nb_stats *stats)
+{
+    const struct nb_incident_counts counts = log ? log->counts : (struct nb_incident_counts){0};
+    nb_stats_count(stats, "incidents", "lost", counts.failed);
+    nb_stats_count(stats, "incidents", "recorded", counts.recorded);
+    nb_stats_count(stats, "incidents", "repeats", counts.repeats);
+    nb_stats_count(stats, "incidents", "expired", counts.expired);
+    nb_stats_count(stats, "incidents", "sent", counts.sent);
+    nb_stats_count(stats, "incidents", "refused", counts.refused);
+}
+
 void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
 {
     const struct nb_sink_context *context = &sinks->context;
@@ -39,6 +50,7 @@ void nb_sinks_gather_stats(const struct nb_sinks *sinks, struct nb_stats *stats)
     nb_stats_table(stats, "named_addresses", context->symbolizer.cache.gauge);
     nb_stats_table(stats, "profile_functions", context->profile.locations.gauge);
     nb_stats_table(stats, "profile_nodes", context->profile.nodes.gauge);
+    add_incident_stats(context->incident_log, stats);
     memcpy(stats->incomplete, sinks->incomplete, sizeof(stats->incomplete));
     for (const struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
         if (sink->ops->stats)

@@ -2,9 +2,10 @@
  * the store is absent or failing. Between windows it steps the sender, which reads both. */
 #include "export/sender.h"
 #include "os/clock.h"
-#include "report/sink.h"
+#include "report/rss_profile.h"
 
-#define STORE_FILES 6 /* descriptors that the store may have open */
+#define STORE_FILES                                                                                \
+    12 /* descriptors that the store, its incidents and their sources may have open */
 
 enum {
     FOR_REQUESTS,
@@ -14,11 +15,15 @@ enum {
 };
 
 struct spool_sink {
+    struct nb_sink_context *context;
     struct nb_store *store;   /* or NULL */
     struct nb_sender *sender; /* or NULL */
     bool has_store_failed;    /* during this window */
     uint64_t unstored;        /* samples that the store could not take */
     uint32_t full_bytes;      /* the RAM spool's used bytes when it last had no room */
+    uint64_t rss_values;
+    uint64_t
+        all_rss_due_bytes; /* when the store has had this much written, every size is repeated */
 };
 
 /* A macro, so that a build without the store refers to none of it. */
@@ -71,7 +76,8 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
     const struct nb_store_setup origin = {
         .config = config->store,
         .disk = NB_WITH_STORE ? &nb_real_disk : NULL,
-        .types = config->types,
+        .types = config->types | (uint32_t)context->records_rss << NB_TYPE_RSS,
+        .private_types = (uint32_t)!config->exports_rss << NB_TYPE_RSS,
         .is_exported = config->exports,
         .boot = nb_boot_current(),
         .period_ns = NB_NS_PER_S / config->frequency_hz,
@@ -84,13 +90,16 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
     if (nb_report_has_store(config) &&
         !nb_store_open(sink->store = nb_store_new(&memory[FOR_STORE], &origin), error))
         return false;
+    if (HAS_STORE(sink) && context->incident_log)
+        nb_incident_log_open(context->incident_log, sink->store);
+    sink->context = context;
     struct nb_sender_setup setup = {
         &config->export,       memory[FOR_REQUESTS],
         memory[FOR_RAM_SPOOL], memory[FOR_UPLOADS],
         &context->profile,     config->sends_addresses ? NB_KEEP_ADDRESSES : NB_KEEP_NAMES,
         sink->store,           &origin,
         context->connect_ns,   &context->symbolizer.debug_files,
-        &context->guard};
+        &context->guard,       config->exports_incidents ? context->incident_log : NULL};
     sink->sender = config->exports ? nb_sender_new(&setup, nb_clock_now_ns()) : NULL;
     return true;
 }
@@ -108,9 +117,12 @@ static void begin_window(void *self, const struct nb_job *job)
     struct spool_sink *sink = self;
     maintain_store(sink);
     sink->has_store_failed = false;
-    if (HAS_STORE(sink))
+    if (HAS_STORE(sink)) {
+        nb_store_set_period(sink->store, job->window->period_ns);
         sink->store->spool.encoder.lacks_snapshots = job->flush == NB_FLUSH_EARLY;
+    }
     if (sink->sender) {
+        sink->sender->ram_replay.header.period_ns = job->window->period_ns;
         sink->sender->leaves_backlog = job->is_interrupted;
         nb_sender_begin_window(sink->sender, nb_clock_now_ns());
     }
@@ -148,10 +160,41 @@ static bool queue_upload(void *self, const struct nb_named_file *file, bool is_u
     return !sender || !sender->uploader || nb_uploader_add(sender->uploader, file, is_urgent);
 }
 
+/* Only changes are stored. So that an old segment does not take a process's only value with it, all
+ * are written again whenever half of the store has been, and after a failure. */
+static void store_sizes(struct spool_sink *sink, const struct nb_job *job)
+{
+    struct nb_profile *profile = &sink->context->profile;
+    struct nb_store *store = sink->store;
+    const bool takes_all = store->writer.bytes_written >= sink->all_rss_due_bytes;
+    enum nb_write_result result = NB_WRITTEN;
+    for (uint32_t first = 0, most = job->listed_count;
+         first < job->listed_count && result != NB_WRITE_NOT_NOW;) {
+        const uint32_t count = nb_rss_profile_build(
+            profile, job, (struct nb_sample_range){first, NB_MIN(most, job->listed_count - first)},
+            takes_all);
+        result = count == 0            ? NB_WRITE_NOT_NOW
+                 : profile->count == 0 ? NB_WRITTEN
+                                       : nb_store_add(store, profile, nb_clock_now_ns());
+        most = result == NB_WRITTEN ? most : count / 2;
+        first += result == NB_WRITTEN ? count : 0;
+        sink->rss_values +=
+            result == NB_WRITTEN ? nb_profile_sample_count(profile, nb_profile_all(profile)) : 0;
+    }
+    if (result != NB_WRITTEN)
+        sink->all_rss_due_bytes = 0;
+    else if (takes_all)
+        sink->all_rss_due_bytes = store->writer.bytes_written + store->setup.config.cap_bytes / 2;
+}
+
 static bool flush_spool(void *self, const struct nb_job *job)
 {
-    (void)job;
-    maintain_store(self);
+    struct spool_sink *sink = self;
+    if (HAS_STORE(sink) && job->inventory && sink->context->records_rss)
+        store_sizes(sink, job);
+    if (HAS_STORE(sink) && job->must_sync)
+        sink->store->sync_ns = 0;
+    maintain_store(sink);
     return true;
 }
 
@@ -162,6 +205,8 @@ static uint64_t step_spool(void *self, uint64_t now_ns, uint64_t end_ns,
 {
     struct spool_sink *sink = self;
     maintain_store(sink);
+    if (sink->sender && atomic_exchange(&sink->context->secrets_are_stale, false))
+        sink->sender->secrets_are_stale = true;
     if (sink->sender && end_ns != NB_NEVER && !sink->sender->policy.is_ending)
         nb_sender_end_by(sink->sender, now_ns, end_ns);
     const uint64_t due_ns = sink->sender ? nb_sender_step(sink->sender, now_ns, awaits) : NB_NEVER;
@@ -226,6 +271,12 @@ static void add_spool_stats(const void *self, struct nb_stats *stats)
     const struct nb_replay *replay = sink->sender && store ? sink->sender->store_replay : NULL;
     const uint64_t stored = VALUE_OF(store, spool.counts.written) - VALUE_OF(store, lost);
     add_sender_stats(sink->sender, stats);
+
+    /* Sizes count as samples only if they are sent. */
+    const uint64_t exported_sizes = store && store->setup.private_types == 0 ? sink->rss_values : 0;
+    nb_stats_count(stats, "samples", "taken", exported_sizes);
+    nb_stats_count(stats, "samples", "totals", exported_sizes);
+    nb_stats_count(stats, "store", "rss_values", sink->rss_values);
 
     /* Without export, a sample is delivered once it is in the store. */
     nb_stats_count(stats, "samples", "delivered", sink->sender ? 0 : stored);

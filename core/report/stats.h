@@ -8,7 +8,7 @@
 #include "base/writer.h"
 #include "report/incomplete_stacks.h"
 
-#define NB_STAT_LIMIT 144
+#define NB_STAT_LIMIT 160
 #define NB_STAT_TABLE_LIMIT 40
 
 /* A group's name is its path in the JSON, with dots. If it ends in ":LABEL", its members are one
@@ -49,3 +49,6 @@ void nb_stats_subtract(struct nb_stats *stats, const char *group, const char *na
 
 void nb_stats_write_json(const struct nb_stats *stats, struct nb_writer *writer);
 void nb_stats_write_prometheus(const struct nb_stats *stats, struct nb_writer *writer);
+
+/* In status_text.c. */
+void nb_stats_write_status(const struct nb_stats *stats, struct nb_writer *writer);

@@ -72,6 +72,7 @@ static struct nb_bpf_counts sum_counts(const struct nb_programs *programs)
         sum.taken += counts[cpu].taken;
         sum.lost += counts[cpu].lost;
         sum.untracked += counts[cpu].untracked;
+        sum.lost_deaths += counts[cpu].lost_deaths;
         sum.untracked_hits += counts[cpu].untracked_hits;
         sum.untracked_allocations += counts[cpu].untracked_allocations;
         sum.stackless_samples += counts[cpu].stackless_samples;
@@ -88,6 +89,7 @@ struct nb_sample_counts nb_programs_count(const struct nb_programs *programs)
                                      .lost = sum.lost,
                                      .untracked = sum.untracked,
                                      .untracked_hits = sum.untracked_hits,
+                                     .lost_deaths = sum.lost_deaths,
                                      .untracked_allocations = sum.untracked_allocations};
 }
 

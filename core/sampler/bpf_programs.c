@@ -24,6 +24,7 @@ extern const char nb_ksym_bpf[], nb_ksym_bpf_end[];
 #define WALK_PAGES 7      /* for the walk's code, and the headers of its maps */
 #define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
 #define PYTHON_PAGES 5 /* for each walk of Python's stacks */
+#define SIGNAL_PAGES 6 /* for the two programs and their map */
 #define PYTHON_WALK_SIZE 1024
 #define EVENT_COST 1536 /* kernel bytes for one tier's perf event */
 
@@ -56,6 +57,8 @@ static const struct {
     [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask", NULL},
     [NB_ON_WAKING] = {"on_waking", "sched_exit_tp", NULL},
     [NB_ON_SWITCH] = {"on_switch", "sched_switch", NULL},
+    [NB_ON_SIGNAL] = {"on_signal", "signal_deliver", NULL},
+    [NB_ON_KILL] = {"on_kill", "signal_generate", NULL},
 };
 
 /* Offsets in the kernel's struct pt_regs. The last case is riscv64. */
@@ -70,13 +73,16 @@ static const struct nb_bpf_registers register_offsets = {{80, 88, 96}, 80, 16, 8
 #endif
 
 static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family,
-                      bool has_python)
+                      bool has_python, bool has_signals)
 {
     switch (program) {
     case NB_PYTHON_TICK:
         return has_python;
     case NB_PYTHON_WAIT:
-        return has_python && tracing->off_cpu;
+        return has_python && (tracing->off_cpu || has_signals);
+    case NB_ON_SIGNAL:
+    case NB_ON_KILL:
+        return has_signals;
     case NB_PYTHON_TRACE:
         return has_python && tracing->event_count > 0;
     case NB_PYTHON_PROBE:
@@ -127,10 +133,13 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
     size_t pages = 14; /* the usual programs and maps, of under a page each */
     for (enum nb_program it = NB_ON_TRACEPOINT; nb_tracing_is_on(tracing) && it < NB_PROGRAM_COUNT;
          it++)
-        pages += is_needed(it, tracing, false, false) ? 2 : 0;
+        pages += is_needed(it, tracing, false, false, false) ? 2 : 0;
     for (enum nb_program it = NB_PYTHON_TICK; it <= NB_PYTHON_PROBE; it++)
-        pages += is_needed(it, tracing, false, sizes->interpreters > 0) ? PYTHON_PAGES : 0;
+        pages += is_needed(it, tracing, false, sizes->interpreters > 0, sizes->has_signals)
+                     ? PYTHON_PAGES
+                     : 0;
     pages += nb_tracing_is_on(tracing); /* `copies_read` */
+    pages += sizes->has_signals ? SIGNAL_PAGES : 0;
     pages += sizes->rule_sets ? WALK_PAGES : 0;
     size_t maps =
         NB_BPF_STACK_END_COUNT * sizeof(struct nb_bpf_stack_end) +
@@ -185,7 +194,7 @@ struct nb_bpf_namespace nb_pid_namespace_of(uint32_t pid)
 static struct nb_bpf_config configure(const struct nb_target *target,
                                       const struct nb_tracing *tracing)
 {
-    static const __u32 scopes[] = {[NB_SCOPE_SYSTEM] = NB_BPF_EVERYTHING,
+    static const __u16 scopes[] = {[NB_SCOPE_SYSTEM] = NB_BPF_EVERYTHING,
                                    [NB_SCOPE_PROCESS] = NB_BPF_PROCESS,
                                    [NB_SCOPE_FAMILY] = NB_BPF_FAMILY,
                                    [NB_SCOPE_CGROUP] = NB_BPF_CGROUP};
@@ -217,8 +226,26 @@ struct attempt {
     const struct nb_tracing *tracing;
     const struct nb_map_sizes *sizes;
     struct nb_cpus possible;
-    bool has_task_registers, walks, has_python, reads_kernel, inherits_stacks;
+    bool has_task_registers, walks, has_python, reads_kernel, inherits_stacks, notes_kills;
 };
+
+/* Uses another agent's map, which knows the descendants that the target has already. */
+static void share_family(struct bpf_object *object, uint32_t id)
+{
+    int fd = bpf_map_get_fd_by_id(id);
+    if (fd >= 0)
+        bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "family"), fd);
+    nb_close(&fd);
+}
+
+static uint32_t id_of_map(const struct bpf_object *object, const char *name)
+{
+    struct bpf_map_info info;
+    uint32_t size = sizeof(info);
+    memset(&info, 0, sizeof(info));
+    bpf_obj_get_info_by_fd(bpf_object__find_map_fd_by_name(object, name), &info, &size);
+    return info.id;
+}
 
 static bool load(struct bpf_object *object, const struct attempt *attempt)
 {
@@ -226,10 +253,14 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     const struct nb_tracing *tracing = attempt->tracing;
     const struct nb_map_sizes *sizes = attempt->sizes;
     bool has_family = target->scope == NB_SCOPE_FAMILY;
+    const bool has_signals = sizes->has_signals && attempt->reads_kernel;
     uint32_t cpu_limit = attempt->possible.ids[attempt->possible.count - 1] + 1U;
     size_map(object, "rings", cpu_limit * NB_BPF_TIER_COUNT);
     size_map(object, "copies_read", nb_tracing_is_on(tracing) ? cpu_limit : 0);
     size_map(object, "family", has_family ? sizes->family : 0);
+    if (target->family_id != 0)
+        share_family(object, target->family_id);
+    size_map(object, "signals", has_signals ? NB_BPF_SIGNAL_SLOT_COUNT : 0);
     size_map(object, "cgroup", target->scope == NB_SCOPE_CGROUP);
     size_map(object, "running", nb_tracing_is_on(tracing));
     size_map(object, "pieces", piece_buffers(tracing, sizes));
@@ -244,10 +275,12 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "python_processes", attempt->has_python ? sizes->interpreters : 0);
     size_map(object, "python_walks", attempt->has_python);
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
-        const bool is_loaded = it == NB_ON_WALK
-                                   ? attempt->walks
-                                   : is_needed(it, tracing, has_family, attempt->has_python) ||
-                                         (it == NB_ON_NEW_TASK && attempt->inherits_stacks);
+        const bool is_loaded =
+            it == NB_ON_WALK ? attempt->walks
+            : it == NB_ON_KILL
+                ? has_signals && attempt->notes_kills
+                : is_needed(it, tracing, has_family, attempt->has_python, has_signals) ||
+                      (it == NB_ON_NEW_TASK && attempt->inherits_stacks);
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),
                                   is_loaded);
         if (sources[it].caller_map)
@@ -261,6 +294,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     config.inherits_stacks = attempt->inherits_stacks;
     config.copy_sizes[NB_BPF_DEFAULT_TIER] = (uint16_t)sizes->default_copy;
     config.unread_limit_kib = sizes->unread_limit / NB_KIB;
+    config.notes_kills = attempt->notes_kills;
     config.has_python = attempt->has_python;
     config.reads_kernel = attempt->reads_kernel;
     config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
@@ -319,7 +353,7 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
             programs->wakes_at_sys_exit = true;
             programs->fds[it] = bpf_raw_tracepoint_open("sys_exit", fd);
         }
-        if (programs->fds[it] < 0)
+        if (programs->fds[it] < 0 && it < NB_ON_SIGNAL)
             return false;
     }
     return true;
@@ -355,12 +389,13 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               nb_programs_number_cpus(programs, &attempt->possible) &&
               keep_programs(programs, object,
                             target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers ||
-                                attempt->inherits_stacks) &&
+                                attempt->inherits_stacks || attempt->notes_kills) &&
               (!attempt->walks || keep_walk(programs, object));
     if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = keep_map(object, "cgroup", &programs->cgroup) &&
              nb_programs_set_cgroup(programs, target->cgroup.fd);
     int cause = errno;
+    programs->family_id = ok && target->scope == NB_SCOPE_FAMILY ? id_of_map(object, "family") : 0;
     bpf_object__close(object);
     errno = cause;
     return ok;
@@ -396,13 +431,15 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
                               .walks = sizes->rule_sets > 0,
                               .has_python = sizes->interpreters > 0,
                               .reads_kernel = true,
+                              .notes_kills = sizes->notes_kills,
                               .inherits_stacks = inherits_stacks(sizes)};
     if (!nb_cpus_read("possible", &attempt.possible))
         return false;
 
     /* Each failure to load turns off one of these features, and loading is tried again. */
-    bool *const features[] = {&attempt.has_task_registers, &attempt.inherits_stacks, &attempt.walks,
-                              &attempt.reads_kernel, &attempt.has_python};
+    bool *const features[] = {&attempt.has_task_registers, &attempt.inherits_stacks,
+                              &attempt.notes_kills,        &attempt.walks,
+                              &attempt.reads_kernel,       &attempt.has_python};
     bool loaded = load_sampler(programs, &attempt);
     for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {
         if (!*features[i])

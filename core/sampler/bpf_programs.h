@@ -27,6 +27,8 @@ static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 /* The maps' capacities in entries, with 0 for a map that is not needed; and the copies' limits. */
 struct nb_map_sizes {
     uint32_t family, threads, allocations, rule_sets, interpreters;
+    bool has_signals;      /* crashes are reported */
+    bool notes_kills;      /* and so are the kernel's own kills */
     uint32_t deepest_copy; /* in bytes */
     uint32_t far_pages;    /* how many pages of pieces a sample may have beside its copy */
     uint32_t default_copy; /* in bytes, for a stack of unknown depth; a multiple of 8 */
@@ -63,6 +65,9 @@ enum nb_program {
     NB_ON_NEW_TASK,
     NB_ON_WAKING,
     NB_ON_SWITCH,
+    /* The run goes on if these cannot be attached. */
+    NB_ON_SIGNAL,
+    NB_ON_KILL,
     NB_PROGRAM_COUNT,
 };
 
@@ -75,6 +80,7 @@ struct nb_programs {
                               calls */
     int ksym_lookup, ksym_name;
     uint32_t possible_cpus;
+    uint32_t family_id;     /* the kernel's id for the map of descendants; or 0 */
     bool wakes_at_sys_exit; /* on_waking runs only after the wait's kernel stack is gone */
 };
 

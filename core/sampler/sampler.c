@@ -262,8 +262,8 @@ struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
 }
 
 /* The clocks are stopped meanwhile, so that every sample has the weight that it was taken at. */
-void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
-                           const struct nb_sampler_handlers *handlers)
+void nb_sampler_set_rate(struct nb_sampler *sampler, uint64_t period_ns, uint32_t weight,
+                         const struct nb_sampler_handlers *handlers)
 {
     struct nb_cpu_events *const end = sampler->cpus + sampler->config.cpu_capacity;
     for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
@@ -271,7 +271,7 @@ void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
     nb_sampler_drain(sampler, nb_clock_now_ns(), handlers);
     sampler->weighted_base = nb_sampler_count(sampler);
     sampler->raw_base = count_ticks(sampler);
-    sampler->config.period_ns = sampler->config.period_ns / sampler->weight * weight;
+    sampler->config.period_ns = period_ns * weight;
     sampler->weight = weight;
     for (const struct nb_cpu_events *it = sampler->cpus; it < end; it++)
         nb_cpu_events_set_period(it, sampler->config.period_ns);

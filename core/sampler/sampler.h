@@ -80,9 +80,14 @@ struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler);
 /* Like nb_sampler_count, and also counts the ticks that are in the rings or were discarded. */
 struct nb_sample_counts nb_sampler_count_with_unread(const struct nb_sampler *sampler);
 
-/* Slows the clocks to 1/`weight` of the frequency that was asked for. Drains the rings. */
-void nb_sampler_set_weight(struct nb_sampler *sampler, uint32_t weight,
-                           const struct nb_sampler_handlers *handlers);
+/* Has the clocks tick once in `weight` periods. Drains the rings. */
+void nb_sampler_set_rate(struct nb_sampler *sampler, uint64_t period_ns, uint32_t weight,
+                         const struct nb_sampler_handlers *handlers);
+
+static inline uint64_t nb_sampler_period_ns(const struct nb_sampler *sampler)
+{
+    return sampler->config.period_ns / sampler->weight;
+}
 
 /* Returns the bytes of the buffer `piece_bytes`. */
 static inline size_t nb_sampler_piece_room(const struct nb_sampler_sizes *sizes)

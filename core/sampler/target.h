@@ -19,6 +19,7 @@ struct nb_target {
     uint32_t pid;
     const char *cgroup_path;
     bool skip_idle;
+    uint32_t family_id; /* another agent's map of the process's descendants; or 0 */
 
     /* nb_target_init fills in the rest. */
     struct nb_cgroup cgroup;
@@ -32,7 +33,7 @@ struct nb_sample_counts {
     uint64_t discarded; /* ticks that were in a ring when it was reset */
     uint64_t unread;    /* ticks that are in a ring now */
     uint64_t untracked; /* descendants that went unsampled, for want of room */
-    uint64_t untracked_hits, untracked_allocations; /* as in nb_bpf_counts */
+    uint64_t untracked_hits, untracked_allocations, lost_deaths; /* as in nb_bpf_counts */
 };
 
 /* Needs nb_target_deinit even if it fails. */

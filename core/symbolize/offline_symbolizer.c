@@ -102,3 +102,18 @@ void nb_offline_symbolizer_run(void *offline_symbolizer, struct nb_profile *prof
         nb_close(&debug.fd);
     }
 }
+
+bool nb_offline_symbolizer_name(struct nb_offline_symbolizer *self, const char *build_id,
+                                uint64_t address, char name[NB_NAME_SIZE])
+{
+    struct nb_symbol_query query = {.address = address};
+    struct nb_elf debug;
+    if (!open_debug_file(self, build_id, &debug))
+        return false;
+    nb_symtab_find(&debug, &query, 1);
+    const bool is_named =
+        query.name_offset &&
+        nb_readable_symbol_name(self->guard, &debug, query.name_offset, query.name_limit, name);
+    nb_close(&debug.fd);
+    return is_named;
+}

@@ -26,3 +26,8 @@ void nb_offline_symbolizer_init(struct nb_offline_symbolizer *self, struct nb_ar
 /* Renames the locations from id `first` on, in place. They can then no longer be found by key. */
 void nb_offline_symbolizer_run(void *offline_symbolizer, struct nb_profile *profile,
                                uint32_t first);
+
+/* Names one ELF address in the file with this build id, which is in hex. */
+NB_MUST_CHECK bool nb_offline_symbolizer_name(struct nb_offline_symbolizer *self,
+                                              const char *build_id, uint64_t address,
+                                              char name[NB_NAME_SIZE]);

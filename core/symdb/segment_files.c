@@ -10,33 +10,39 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-struct nb_segment_name nb_segment_name(uint32_t number)
+struct nb_segment_name nb_folder_name(const struct nb_folder *folder, uint32_t number)
 {
     struct nb_segment_name name;
-    snprintf(name.text, sizeof(name.text), "%010u.symdb", number);
+    snprintf(name.text, sizeof(name.text), "%010u%s", number,
+             folder->ending ? folder->ending : ".symdb");
     return name;
 }
 
+struct nb_segment_name nb_segment_name(uint32_t number)
+{
+    return nb_folder_name(&(struct nb_folder){0}, number);
+}
+
 /* Returns the segment's number, or 0 if `name` is not that of a segment. */
-static uint32_t number_of(const char *name)
+static uint32_t number_of(const struct nb_folder *folder, const char *name)
 {
     const char *at = name;
     uint64_t number;
     return nb_text_number(&at, 10, &number) && number < UINT32_MAX &&
-                   strcmp(name, nb_segment_name((uint32_t)number).text) == 0
+                   strcmp(name, nb_folder_name(folder, (uint32_t)number).text) == 0
                ? (uint32_t)number
                : 0;
 }
 
 bool nb_folder_open(struct nb_folder *folder, const char *path)
 {
-    *folder = (struct nb_folder){path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    *folder = (struct nb_folder){path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL};
     return folder->fd >= 0;
 }
 
 int nb_folder_open_segment(const struct nb_folder *folder, uint32_t number)
 {
-    return nb_file_open_regular(folder->fd, nb_segment_name(number).text, O_NOFOLLOW);
+    return nb_file_open_regular(folder->fd, nb_folder_name(folder, number).text, O_NOFOLLOW);
 }
 
 /* Returns the version in a segment's first line, or 0 if the line is damaged. Such a segment is not
@@ -92,14 +98,14 @@ static uint32_t nearest(const struct nb_folder *folder, uint32_t number, bool is
     struct stat status;
     struct nb_directory entries;
     uint32_t best = is_after ? number + 1 : number - 1;
-    if (fstatat(folder->fd, nb_segment_name(best).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (fstatat(folder->fd, nb_folder_name(folder, best).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         best < UINT32_MAX)
         return best;
     if (!nb_directory_open(&entries, folder->fd, "."))
         return 0;
     best = 0;
     for (const char *name; (name = nb_directory_next(&entries));) {
-        uint32_t it = number_of(name);
+        uint32_t it = number_of(folder, name);
         if (is_after ? it > number && (best == 0 || it < best) : it < number && it > best)
             best = it;
     }

@@ -1,12 +1,16 @@
-/* The store's folder. Its segments are files named by number, from 1 up. The store creates and
- * touches no other file. The path is borrowed, and the caller closes the descriptor. */
+/* The store's folder. Its segments are files named by number, from 1 up. Beside them, the store
+ * has only a folder of incidents, whose files are numbered likewise. The path is borrowed, and the
+ * caller closes the descriptor. */
 #pragma once
 
 #include "base/error.h"
 
+#define NB_INCIDENT_FOLDER "incidents"
+
 struct nb_folder {
     const char *path;
     int fd;
+    const char *ending; /* of its files' names; NULL for that of segments */
 };
 
 struct nb_segment_name {
@@ -14,6 +18,7 @@ struct nb_segment_name {
 };
 
 struct nb_segment_name nb_segment_name(uint32_t number);
+struct nb_segment_name nb_folder_name(const struct nb_folder *folder, uint32_t number);
 
 /* Sets errno on failure. */
 NB_MUST_CHECK bool nb_folder_open(struct nb_folder *folder, const char *path);

@@ -1,5 +1,7 @@
 #include "symdb/segment_iterator.h"
 
+#include "symdb/partition_index.h"
+
 uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot *boot)
 {
     struct nb_segment_header header;
@@ -15,6 +17,24 @@ uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot 
     if (count > back)
         *boot = last;
     return count;
+}
+
+uint64_t nb_boot_find_end(struct nb_reader *reader, struct nb_boot *boot)
+{
+    struct nb_segment_header header;
+    struct nb_partition_index index = {0};
+    bool has_header = false;
+    for (uint32_t number = NB_NONE;
+         index.count == 0 && (number = nb_folder_before(reader->folder, number));) {
+        if (!nb_reader_open(reader, number) || !nb_reader_header(reader, &header) ||
+            !nb_boot_equals(boot, &header.boot))
+            continue;
+        *boot = has_header || boot->is_dated > header.boot.is_dated ? *boot : header.boot;
+        has_header = true;
+        nb_partition_index_read(&index, reader);
+    }
+    nb_reader_close(reader);
+    return index.end_ms;
 }
 
 void nb_segment_iterator_start(struct nb_segment_iterator *segments, struct nb_reader *reader,

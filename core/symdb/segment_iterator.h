@@ -23,6 +23,10 @@ struct nb_segment_iterator {
 /* Counts the store's boots, up to `back` + 1. Sets `boot` to the boot `back` before the newest. */
 uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot *boot);
 
+/* Returns the end of the boot's last samples, on its steady clock; or 0 if the store has none. Sets
+ * the boot's wall clock to the last setting that the store knows of. */
+uint64_t nb_boot_find_end(struct nb_reader *reader, struct nb_boot *boot);
+
 void nb_segment_iterator_start(struct nb_segment_iterator *segments, struct nb_reader *reader,
                                const struct nb_query *query, bool is_reverse);
 

@@ -1,5 +1,6 @@
 #include "symdb/segment_writer.h"
 
+#include "os/directory.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -31,19 +32,37 @@ static bool check(struct nb_segment_writer *writer, bool succeeded)
 
 /* ---- The folder ---- */
 
-static uint64_t disk_usage_of(const struct nb_segment_writer *writer, const char *name)
+static uint64_t disk_usage_in(const struct nb_segment_writer *writer, int folder, const char *name)
 {
     struct stat status;
-    if (fstatat(writer->folder.fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return 0;
     return ((uint64_t)status.st_size + writer->block_size - 1) / writer->block_size *
            writer->block_size;
 }
 
+static uint64_t disk_usage_of(const struct nb_segment_writer *writer, const char *name)
+{
+    return disk_usage_in(writer, writer->folder.fd, name);
+}
+
+static uint64_t disk_usage_of_incidents(const struct nb_segment_writer *writer)
+{
+    struct nb_directory entries;
+    if (!nb_directory_open(&entries, writer->folder.fd, NB_INCIDENT_FOLDER))
+        return 0;
+    uint64_t bytes = disk_usage_of(writer, NB_INCIDENT_FOLDER);
+    for (const char *name; (name = nb_directory_next(&entries));)
+        bytes += disk_usage_in(writer, entries.fd, name);
+    nb_directory_close(&entries);
+    return bytes;
+}
+
 /* Finds the folder's disk usage and newest segment. One more block allows the folder to grow. */
 static void measure_folder(struct nb_segment_writer *writer)
 {
-    writer->other_bytes = disk_usage_of(writer, ".") + writer->block_size;
+    writer->other_bytes =
+        disk_usage_of(writer, ".") + writer->block_size + disk_usage_of_incidents(writer);
     for (uint32_t number = 0; (number = nb_folder_after(&writer->folder, number));) {
         writer->other_bytes += disk_usage_of(writer, nb_segment_name(number).text);
         writer->number = NB_MAX(writer->number, number);
@@ -118,6 +137,15 @@ static bool make_room(struct nb_segment_writer *writer, uint32_t size)
         writer->expired_segments++;
     }
     return true;
+}
+
+void nb_segment_writer_make_room(struct nb_segment_writer *writer, size_t bytes)
+{
+    measure_folder(writer);
+    if (writer->fd >= 0)
+        writer->other_bytes -= disk_usage_of(writer, nb_segment_name(writer->number).text);
+    writer->other_bytes += nb_round_up(bytes, writer->block_size);
+    make_room(writer, writer->fd < 0 ? 0 : nb_segment_writer_size(writer));
 }
 
 /* ---- The segment ---- */

@@ -42,6 +42,10 @@ void nb_segment_writer_detach(struct nb_segment_writer *writer);
 bool nb_segment_writer_lost_folder(const struct nb_segment_writer *writer);
 bool nb_segment_writer_is_modified(const struct nb_segment_writer *writer);
 
+/* Removes old segments until a new file of this size fits under the cap, as far as that can be
+ * done. */
+void nb_segment_writer_make_room(struct nb_segment_writer *writer, size_t bytes);
+
 /* Starts a segment. Its records are buffered in `buffer`, of NB_RECORD_SIZE_LIMIT bytes. */
 void nb_segment_writer_open(struct nb_segment_writer *writer, uint8_t *buffer);
 void nb_segment_writer_close(struct nb_segment_writer *writer);

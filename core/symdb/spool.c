@@ -28,7 +28,7 @@ static void count_batch(struct nb_spool *spool, const struct nb_batch *batch,
     struct nb_unsent *unsent = &spool->backlog.types[batch->type];
     const struct nb_batch_range *range = nb_unsent_range_at(unsent, batch->number);
     const bool is_own = batch->number >= spool->own_batches[batch->type];
-    found->samples += batch->samples;
+    found->samples += nb_types_have(spool->private_types, batch->type) ? 0 : batch->samples;
     if (nb_unsent_from_ms(unsent, batch->number) == NB_NONE)
         return;
     const uint32_t samples =

@@ -22,6 +22,7 @@ struct nb_spool {
     struct nb_backlog backlog;
     struct nb_spool_counts counts;
     uint32_t own_batches[NB_TYPE_COUNT]; /* by type, the first batch of this run */
+    uint32_t private_types;              /* as in nb_store_setup */
     uint32_t changes;                    /* rises with each batch that is written */
 
     /* The batches of the latest request, and how many of their samples have expired since. */

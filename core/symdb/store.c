@@ -103,6 +103,8 @@ static void resume(struct nb_store *store)
     for (size_t type = 0; type < NB_TYPE_COUNT; type++) {
         struct nb_unsent *unsent = &store->spool.backlog.types[type];
         unsent->next = NB_MAX(unsent->next, next_batches[type]);
+        if (nb_types_have(store->setup.private_types, type))
+            nb_unsent_remove(unsent, 0, unsent->next, 0);
         store->spool.own_batches[type] = store->synced_batches[type] = unsent->next;
     }
     store->damage_at_recount = store->spool.reader.damaged;
@@ -324,10 +326,15 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
     struct nb_store *store = nb_arena_take(arena, sizeof(*store));
     store->setup = *setup;
     store->sync_ns = NB_NEVER;
-    store->writer = (struct nb_segment_writer){
-        {setup->config.path, -1}, setup->disk, setup->config.cap_bytes, on_expiry, store, .fd = -1};
+    store->writer = (struct nb_segment_writer){{setup->config.path, -1, NULL},
+                                               setup->disk,
+                                               setup->config.cap_bytes,
+                                               on_expiry,
+                                               store,
+                                               .fd = -1};
     struct nb_codec *codec = nb_codec_new(arena);
     nb_spool_init(&store->spool, arena, codec, &store->writer.output);
+    store->spool.private_types = setup->private_types;
     store->spool.reader.folder = &store->writer.folder;
     return store;
 }
@@ -408,10 +415,22 @@ enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profil
         end_segment(store);
     if (!ensure_segment_or_log(store, now_ns) || !put_batch(store, profile, now_ns))
         return NB_WRITE_NOT_NOW;
+    store->failing = false;
+    if (nb_types_have(store->setup.private_types, profile->type)) {
+        struct nb_unsent *unsent = &store->spool.backlog.types[profile->type];
+        nb_unsent_remove(unsent, 0, unsent->next, 0);
+        return NB_WRITTEN;
+    }
     nb_spool_note_batch(&store->spool, profile);
     store->segment_samples += nb_profile_sample_count(profile, nb_profile_all(profile));
-    store->failing = false;
     return NB_WRITTEN;
+}
+
+void nb_store_set_period(struct nb_store *store, uint64_t period_ns)
+{
+    if (period_ns != store->setup.period_ns)
+        end_segment(store);
+    store->setup.period_ns = period_ns;
 }
 
 void nb_store_maintain(struct nb_store *store, struct nb_boot boot, uint64_t now_ns)

@@ -18,8 +18,9 @@ struct nb_store_config {
 struct nb_store_setup {
     struct nb_store_config config;
     const struct nb_disk *disk;
-    uint32_t types;   /* a mask of the sample types that will be added */
-    bool is_exported; /* if so, a batch that expires unsent counts as lost */
+    uint32_t types;         /* a mask of the sample types that will be added */
+    uint32_t private_types; /* those of them that are never sent, nor counted as samples */
+    bool is_exported;       /* if so, a batch that expires unsent counts as lost */
     struct nb_boot boot;
     uint64_t period_ns, heap_period_bytes;
     const struct nb_label *labels; /* borrowed */
@@ -61,6 +62,9 @@ void nb_store_close(struct nb_store *store);
 /* Adds a profile as a batch. NB_WRITE_NOT_NOW means that the disk failed, and kept none of it. */
 enum nb_write_result nb_store_add(struct nb_store *store, const struct nb_profile *profile,
                                   uint64_t now_ns);
+
+/* Sets the sampling period of the profiles to come. A segment has only one. */
+void nb_store_set_period(struct nb_store *store, uint64_t period_ns);
 
 /* Syncs if that is due, writes a stale backlog, and starts a segment after a step of the clock. */
 void nb_store_maintain(struct nb_store *store, struct nb_boot boot, uint64_t now_ns);

@@ -62,7 +62,8 @@ static void verify_segment(struct nb_reader *reader, struct nb_verify_counts *ve
         if (!nb_reader_check_payload(reader, &record, &payload))
             continue;
         verified->records++;
-        verified->samples += record.kind == NB_RECORD_SAMPLES ? record.count : 0;
+        verified->samples +=
+            record.kind == NB_RECORD_SAMPLES && !nb_type_is_level(record.type) ? record.count : 0;
     }
     verified->segments++;
     verified->bytes += reader->size;

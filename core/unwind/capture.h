@@ -112,4 +112,5 @@ struct nb_stack_extent {
     uint64_t address;
     bool is_whole;
     struct nb_missing_stack missing;
+    bool has_signal_frame; /* the leaf runs in a signal's handler */
 };

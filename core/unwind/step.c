@@ -226,6 +226,7 @@ bool nb_walk_step(struct nb_walk *walk, const struct nb_rule *rule)
 
     const bool was_interrupted = walk->interrupted;
     walk->interrupted = rule->signal;
+    walk->has_signal_frame |= rule->signal;
     walk->last = *rule;
     /* Code that starts a program or a fiber may zero the return address and the frame pointer, and
      * then jump to a function. That function has no caller. On x86-64, a wrong guess often reads

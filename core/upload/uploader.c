@@ -156,7 +156,10 @@ static void on_refusal(struct nb_uploader *uploader)
                                       : "see the server's log");
     if (reply->status / 100 == 2)
         nb_error_set(&uploader->error, "it answered with a web page; check the address");
-    if (reply->status / 100 == 2 || reply->status == 500 || nb_http_is_retryable(reply->status))
+    if (reply->status == 401 && nb_secret_reread(uploader->setup.config->token_reader))
+        retry_later(uploader, 0);
+    else if (reply->status / 100 == 2 || reply->status == 500 ||
+             nb_http_is_retryable(reply->status))
         retry_later(uploader, reply->retry_after_s == NB_HTTP_NO_DELAY
                                   ? NB_NEVER
                                   : reply->retry_after_s * NB_NS_PER_S);

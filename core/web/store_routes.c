@@ -1,5 +1,6 @@
 #include "web/store_routes.h"
 
+#include "incident/describe.h"
 #include "os/file.h"
 #include "render/formats.h"
 
@@ -41,7 +42,7 @@ uint32_t nb_store_routes_types(struct nb_store_routes *routes)
     }
     nb_reader_close(&routes->reader);
     nb_close(&routes->folder.fd);
-    return types;
+    return types & ~nb_level_types();
 }
 
 struct loading {
@@ -145,10 +146,40 @@ static void scan_timeline(struct timeline *timeline)
         nb_partition_index_read(index, &timeline->routes->reader);
         for (uint32_t i = 0;
              !nb_segment_iterator_is_past(&timeline->segments, index->end_ms) && i < index->count;
-             i++)
-            add_chain(timeline, index->chains[i]);
+             i++) {
+            if (!(nb_key_types(index->chains[i].key) & nb_level_types()))
+                add_chain(timeline, index->chains[i]);
+        }
     }
     nb_reader_close(&timeline->routes->reader);
+}
+
+/* An incident may come after the last sample, so only the range's start is the narrowed one. */
+static void write_incidents(struct nb_store_routes *routes, uint64_t from_ms, uint64_t to_ms,
+                            struct nb_writer *writer)
+{
+    struct nb_incident incident;
+    struct nb_boot boot = {0};
+    char text[NB_SUMMARY_SIZE];
+    const char *comma = "";
+    if (!nb_incident_files_open(&routes->incidents, &routes->folder))
+        return;
+    for (uint32_t id = 0; (id = nb_folder_after(&routes->incidents.folder, id));) {
+        if (!nb_incident_files_read(&routes->incidents, id, &incident))
+            continue;
+        nb_incident_correct_clock(&incident, &routes->reader, &boot);
+        const uint64_t time_ms = nb_incident_wall_ms(&incident);
+        if (NB_MAX(time_ms, incident.state.last_ms) < from_ms || time_ms >= to_ms)
+            continue;
+        nb_writer_format(
+            writer,
+            "%s{\"id\":%u,\"time_ms\":%" PRIu64 ",\"kind\":\"%s\",\"count\":%u,\"summary\":", comma,
+            id, time_ms, nb_incident_kind_name(incident.kind), incident.state.count);
+        nb_render_json_text(writer, nb_incident_summary(&incident, NB_NO_NAMER, text), "");
+        nb_writer_text(writer, "}");
+        comma = ",";
+    }
+    nb_close(&routes->incidents.folder.fd);
 }
 
 void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_query query,
@@ -160,7 +191,6 @@ void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_qu
         scan_timeline(&timeline);
     else
         timeline.query.from_ms = timeline.query.to_ms = 0;
-    nb_close(&routes->folder.fd);
 
     nb_writer_format(writer, "{\"from_ms\":%" PRIu64 ",\"to_ms\":%" PRIu64 ",\"bars\":[",
                      timeline.query.from_ms, timeline.query.to_ms);
@@ -173,5 +203,8 @@ void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_qu
     }
     nb_writer_text(writer, "],\"types\":");
     nb_render_json_types(writer, timeline.types);
-    nb_writer_text(writer, "}\n");
+    nb_writer_text(writer, ",\"incidents\":[");
+    write_incidents(routes, timeline.query.from_ms, query.to_ms, writer);
+    nb_writer_text(writer, "]}\n");
+    nb_close(&routes->folder.fd);
 }

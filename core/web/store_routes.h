@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calltree/trees_by_type.h"
+#include "incident/incident_files.h"
 #include "symdb/query_scan.h"
 #include "web/response.h"
 
@@ -15,6 +16,7 @@ struct nb_store_routes {
     struct nb_scan *scan;
     struct nb_string_table files;
     struct nb_string_set services;
+    struct nb_incident_files incidents;
 };
 
 size_t nb_store_routes_size(void);
@@ -28,6 +30,6 @@ void nb_store_routes_load(struct nb_store_routes *routes, const struct nb_query 
                           struct nb_call_tree *tree, struct nb_response *response);
 
 /* Writes JSON: the part of the query's time range that the store covers, the sample count in each
- * bar of that range, and the services and types that were found. */
+ * bar of that range, and the services, types and incidents that were found. */
 void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_query query,
                                     struct nb_writer *writer);

@@ -71,6 +71,8 @@ static bool read_filter(struct nb_viewer *viewer, struct nb_response *response,
         filter->query.service = filter->service;
     bool is_valid = (!nb_request_parameter(response->request, "type", text, sizeof(text)) ||
                      nb_value_choice(text, NB_TYPE_CHOICES(""), &type, &error)) &&
+                    (!nb_type_is_level(type) ||
+                     NB_FAIL(&error, "that type has no stacks; use nanobee query")) &&
                     read_timestamp(filter, "from", &filter->query.from_ms, &error) &&
                     read_timestamp(filter, "to", &filter->query.to_ms, &error) &&
                     (filter->query.from_ms < filter->query.to_ms ||

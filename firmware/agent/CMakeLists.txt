@@ -1,8 +1,12 @@
-# All but main and malloc is a library, which the tests link with too.
-file(GLOB sources CONFIGURE_DEPENDS commands/*.c options/*.c)
-add_library(nb_commands STATIC ${sources})
-target_include_directories(nb_commands PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(nb_commands PUBLIC nb_agent)
+# All but main and malloc is in libraries, which the tests link with too.
+set(below nb_agent)
+foreach(folder options commands)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  add_library(nb_${folder} STATIC ${sources})
+  target_include_directories(nb_${folder} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(nb_${folder} PUBLIC ${below})
+  set(below nb_${folder})
+endforeach()
 set_property(SOURCE commands/check.c PROPERTY COMPILE_DEFINITIONS
   "NB_FEATURES=\"${chosen_features}\"")
 

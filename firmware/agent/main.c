@@ -2,12 +2,13 @@
 #include "allocator.h"
 #include "base/log.h"
 #include "commands/check.h"
+#include "commands/control.h"
 #include "commands/diff.h"
 #include "commands/id.h"
 #include "commands/list_probes.h"
 #include "commands/store_command.h"
 #include "commands/symbfile.h"
-#include "options/command_line.h"
+#include "options/reread.h"
 #include "os/file.h"
 #include "os/output_file.h"
 
@@ -30,6 +31,8 @@ __attribute__((noinline)) static int print(enum nb_action action, const struct n
         succeeded = nb_print_ids(config->files, writer);
     else if (action == NB_ACTION_LIST_PROBES)
         succeeded = nb_list_probes(config, writer);
+    else if (action >= NB_ACTION_STATUS)
+        succeeded = nb_control_command_run(action, config, writer);
     else if (action == NB_ACTION_VERSION)
         nb_writer_text(writer, "nanobee " NB_VERSION "\n");
     else
@@ -52,23 +55,28 @@ int main(int argc, char *argv[])
     (void)argc;
     fill_standard_streams();
     static struct nb_config config;
+    static struct nb_rereader rereader;
+    const struct nb_option_sources sources = {argv, environ, NB_CONFIG_PATH};
     enum nb_action action;
     struct nb_error error;
-    if (!nb_options_parse((struct nb_option_sources){argv, environ, NB_CONFIG_PATH}, &config,
-                          &action, &error)) {
+    nb_rereader_init(&rereader, sources);
+    if (!nb_options_parse(sources, &config, &action, &error)) {
         nb_log("%s", error.message);
         return EXIT_USAGE;
     }
-    const struct nb_agent_config agent = nb_config_for_agent(&config);
-    if (action == NB_ACTION_PROFILE)
+    if (action == NB_ACTION_PROFILE ||
+        (action == NB_ACTION_CAPTURE && nb_capture_prepare(&config, &error))) {
+        struct nb_agent_config agent = nb_config_for_agent(&config);
+        nb_rereader_attach(&rereader, &config, &agent);
         return nb_agent_run(&agent, nb_malloc_heaps());
+    }
     if (action == NB_ACTION_DIFF)
         return (int)nb_diff_run(&config);
     if (NB_WITH_STORE && action >= NB_ACTION_QUERY)
         return nb_store_command_run(action, &config, nb_malloc_heaps());
-    if (action != NB_ACTION_SYMBFILE)
+    if (action != NB_ACTION_SYMBFILE && action != NB_ACTION_CAPTURE)
         return print(action, &config);
-    if (nb_extract_symbfile(&config, &error))
+    if (action == NB_ACTION_SYMBFILE && nb_extract_symbfile(&config, &error))
         return EXIT_SUCCESS;
     nb_log("%s", error.message);
     return EXIT_FAILURE;

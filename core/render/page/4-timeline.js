@@ -1,4 +1,5 @@
-// The store's samples over time. The user drags out one range to view, or two to compare.
+// The store's samples over time. The user drags out one range to view, or two to compare. A button
+// marks each incident, and picks the minute before it.
 
 const timeline = {
   AXIS: 18,
@@ -6,6 +7,7 @@ const timeline = {
   data: null,
   ranges: [], // of Unix milliseconds; with two, the first is "before"
   drag: null,
+  LEAD_UP_MS: 60000,
 
   xOf(ms) {
     return ((ms - this.data.from_ms) / (this.data.to_ms - this.data.from_ms)) * $("timeline").clientWidth;
@@ -34,6 +36,19 @@ const timeline = {
     }
   },
 
+  markIncidents(isEmpty) {
+    const marks = (isEmpty ? [] : this.data.incidents).map(({ id, time_ms, kind, count, summary }) => {
+      const mark = Object.assign(document.createElement("button"), { className: kind, textContent: kind });
+      mark.title = `Incident ${id}, at ${this.label(time_ms)}${count > 1 ? `, ${count} times` : ""}: ${summary}`;
+      const part = Math.min(Math.max(this.xOf(time_ms) / $("timeline").clientWidth, 0), 1);
+      mark.classList.toggle("late", part > 0.9);
+      mark.style.left = `${100 * part}%`;
+      mark.onclick = () => pickRanges([[time_ms - this.LEAD_UP_MS, time_ms + 1]]);
+      return mark;
+    });
+    $("incidents").replaceChildren(...marks);
+  },
+
   draw() {
     const { clientWidth: width, clientHeight } = $("timeline"), height = clientHeight - this.AXIS;
     const pen = penFor($("timeline"), width, clientHeight);
@@ -42,6 +57,7 @@ const timeline = {
     $("ranges").textContent =
       text.length === 2 ? `Before: ${text[0]} \u00b7 after: ${text[1]}`
       : (text[0] ?? (isEmpty ? "The store has nothing in this span yet." : "Drag out a range of the store."));
+    this.markIncidents(isEmpty);
     if (isEmpty) return;
 
     const { bars } = this.data, most = Math.max(...bars), step = width / bars.length;

@@ -2,6 +2,7 @@
 
 #include "agent/machine_info.h"
 #include "base/text.h"
+#include "collect/deaths.h"
 #include "collect/interpreters.h"
 #include "os/capabilities.h"
 #include "os/clock.h"
@@ -31,7 +32,7 @@ struct trial {
     struct nb_machine machine;
     struct nb_plan plan;
     struct nb_sampler sampler; /* already closed, but it still records what failed */
-    bool bpf_names_kernel, bpf_walks_python;
+    bool bpf_names_kernel, bpf_walks_python, bpf_sees_signals;
     struct nb_error error;
 };
 
@@ -52,6 +53,7 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
     opened = opened && nb_sampler_init(&trial->sampler, &arena, &config, &trial->error);
     if (opened) {
         trial->bpf_names_kernel = trial->sampler.programs.ksym_lookup >= 0;
+        trial->bpf_sees_signals = trial->sampler.programs.fds[NB_ON_SIGNAL] >= 0;
         trial->bpf_walks_python = trial->sampler.programs.python_processes >= 0;
         nb_sampler_deinit(&trial->sampler);
     }
@@ -140,6 +142,37 @@ static void check_python(struct nb_writer *writer, uint32_t pid, bool bpf_walks_
     report(writer, subject, problem || bpf_walks_python ? problem : "that needs eBPF");
 }
 
+/* Returns NULL if `fd` is open, and closes it; otherwise says what errno means. */
+static const char *source_problem(int fd, const char *if_denied, const char *if_absent)
+{
+    const char *problem = fd >= 0                             ? NULL
+                          : errno == ENOTSUP                  ? "run in the initial pid namespace"
+                          : errno == EPERM || errno == EACCES ? if_denied
+                                                              : if_absent;
+    nb_close(&fd);
+    return problem;
+}
+
+static void check_incidents(struct nb_writer *writer, bool sees_signals)
+{
+    report(writer, "crashes",
+           sees_signals
+               ? NULL
+               : source_problem(nb_deaths_open_exits(), "without tracepoints, grant CAP_NET_ADMIN",
+                                "the kernel needs CONFIG_FTRACE and eBPF, or CONFIG_PROC_EVENTS"));
+    report(writer, "stacks and addresses of crashes",
+           sees_signals ? NULL : "that needs eBPF, and CONFIG_FTRACE for the kernel's tracepoints");
+    const char *log_problem =
+        source_problem(nb_deaths_open_log(), "grant CAP_SYSLOG, to read /dev/kmsg",
+                       "that needs /dev/kmsg, and CONFIG_PRINTK");
+    report(writer, "OOM kills", sees_signals ? NULL : log_problem);
+    report(writer, "sizes of OOM victims", log_problem);
+    report(writer, "triggers on pressure",
+           nb_procfs_number("/proc/pressure/cpu", "total=", &(uint64_t){0})
+               ? NULL
+               : "the kernel needs CONFIG_PSI, and perhaps psi=1");
+}
+
 static void check_capabilities(struct nb_writer *writer)
 {
     static const struct {
@@ -174,7 +207,9 @@ bool nb_check(uint32_t pid, struct nb_writer *writer)
     static char *const any_command[] = {"", NULL};
     const struct nb_collect_config collect = {
         .command = any_command, .cpu = NB_NONE, .frequency_hz = 99};
-    struct trial trial = {.config = {&collect, &(struct nb_report_config){.exports = true}, 0, 0}};
+    struct trial trial = {
+        .config = {&collect, .report = &(struct nb_report_config){
+                                 .exports = true, .incidents = NB_INCIDENTS_IF_ROOM}}};
     bool has_machine = nb_machine_inspect(&trial.config, &trial.machine, &trial.error);
     describe(writer, &trial);
 
@@ -182,6 +217,7 @@ bool nb_check(uint32_t pid, struct nb_writer *writer)
     bool samples =
         report(writer, "sampling", has_machine ? try_target(&trial, self) : trial.error.message);
     const bool bpf_walks_python = trial.bpf_walks_python;
+    const bool bpf_sees_signals = trial.bpf_sees_signals;
     if (samples) {
         bool has_bpf = report(writer, "eBPF", bpf_problem(&trial));
         report(writer, "rings of the planned size",
@@ -192,6 +228,8 @@ bool nb_check(uint32_t pid, struct nb_writer *writer)
         report(writer, "--cgroup", cgroup_problem(&trial));
     }
     report(writer, "samples between scheduler ticks", timer_problem());
+    if (NB_WITH_STORE)
+        check_incidents(writer, bpf_sees_signals);
     check_capabilities(writer);
     if (pid != 0)
         check_python(writer, pid, bpf_walks_python);

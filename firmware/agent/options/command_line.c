@@ -3,6 +3,9 @@
 #include "options/option.h"
 
 #include "base/option_values.h"
+#include "base/text.h"
+#include "control/control_socket.h"
+#include "incident/incident.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -14,6 +17,7 @@
 #define DEFAULT_STORE_BYTES (16 * NB_MIB)
 #define DEFAULT_REFRESH_MS 1000
 #define DEFAULT_SYNC_MS 30000
+#define DEFAULT_COOLDOWN_MS 300000
 #define DEFAULT_REPLAY_BYTES_PER_MINUTE 1000000
 
 struct words {
@@ -57,23 +61,38 @@ static char *next_value(enum nb_action action, const struct nb_option *option, s
 
 static bool check_use(enum nb_action action, const struct nb_option *option, struct nb_error *error)
 {
-    static const char *const subcommands[] = {
-        [NB_ACTION_SYMBFILE] = "symbfile",  [NB_ACTION_DIFF] = "diff",
-        [NB_ACTION_QUERY] = "query",        [NB_ACTION_LIST_STORE] = "store",
-        [NB_ACTION_VERIFY_STORE] = "store", [NB_ACTION_CHECK] = "check",
-    };
+    const struct nb_subcommand *subcommand = nb_subcommand_of(action);
     if (action == NB_ACTION_PROFILE)
         return !(option->taken_by & NB_NOT_FOR_PROFILING) ||
                NB_FAIL(error, "--%s is for nanobee %s; see nanobee --help=all", option->name,
                        option->taken_by & NB_FOR_QUERY ? "query" : "diff");
-    return option->taken_by & nb_subcommand_bit(action) ||
-           NB_FAIL(error, "%s does not take --%s; leave it out", subcommands[action], option->name);
+    return option->taken_by & subcommand->bit ||
+           NB_FAIL(error, "%s does not take --%s; leave it out", subcommand->name, option->name);
+}
+
+/* Takes "--no-NAME", unless that is an option itself. */
+static bool undo_option(struct nb_parser *parser, const char *word)
+{
+    static const char prefix[] = "--no-";
+    struct nb_error ignored;
+    if (parser->action != NB_ACTION_PROFILE || strncmp(word, prefix, strlen(prefix)) != 0 ||
+        nb_option_named(word + 2, "", &ignored))
+        return false;
+    const struct nb_option *option = nb_option_named(word + strlen(prefix), "", &ignored);
+    if (!option || option->is_only_a_flag)
+        return false;
+    parser->is_undone[option - nb_options] = true;
+    return true;
 }
 
 static bool parse_option(struct nb_parser *parser, struct words *words, struct nb_error *error)
 {
     struct nb_error cause;
     char *text;
+    if (undo_option(parser, *words->next)) {
+        words->next++;
+        return true;
+    }
     const struct nb_option *option = find_option(*words->next++, &text, error);
     if (!option || !check_use(parser->action, option, error))
         return false;
@@ -81,6 +100,19 @@ static bool parse_option(struct nb_parser *parser, struct words *words, struct n
     return nb_option_apply(parser, option, text ? text : next_value(parser->action, option, words),
                            &cause) ||
            NB_FAIL(error, "--%s: %s", option->name, cause.message);
+}
+
+static bool parse_mark(struct nb_parser *parser, const char *word, struct nb_error *error)
+{
+    struct nb_config *config = parser->config;
+    char text[NB_INCIDENT_TEXT_SIZE + 8];
+    if (config->mark)
+        return NB_FAIL(error, "unexpected '%.60s'; mark takes one text, so put it in quotes", word);
+    const size_t length = nb_text_clean(word, strlen(word), text, sizeof(text));
+    config->mark = length > 0 ? nb_parser_copy(parser, text, error) : NULL;
+    return length < NB_INCIDENT_TEXT_SIZE ||
+           NB_FAIL(error, "the mark's text is too long; keep it to %d bytes",
+                   NB_INCIDENT_TEXT_SIZE - 1);
 }
 
 static bool parse_operand(struct nb_parser *parser, struct words *words, struct nb_error *error)
@@ -97,6 +129,22 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
     }
     if (parser->action == NB_ACTION_CHECK)
         return NB_FAIL(error, "unexpected '%.60s'; check takes no arguments but --pid", word);
+    if (parser->action == NB_ACTION_MARK)
+        return parse_mark(parser, *words->next++, error);
+    uint64_t id;
+    if (parser->action == NB_ACTION_INCIDENTS && !parser->config->incident &&
+        nb_value_number(word, 1, UINT32_MAX - 1, &id, error)) {
+        parser->config->incident = (uint32_t)id;
+        words->next++;
+        return true;
+    }
+    if (parser->action == NB_ACTION_INCIDENTS)
+        return NB_FAIL(
+            error, "unexpected '%.60s'; write nanobee incidents --store DIR, with one id or none",
+            word);
+    if (parser->action >= NB_ACTION_STATUS && parser->action < NB_ACTION_QUERY)
+        return NB_FAIL(error, "unexpected '%.60s'; %s takes only options", word,
+                       nb_subcommand_of(parser->action)->name);
     if (parser->action >= NB_ACTION_QUERY)
         return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
     if (parser->action != NB_ACTION_SYMBFILE)
@@ -117,6 +165,12 @@ static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_
             parser->config->collect.command = words.next + 1;
             break;
         }
+        if (strcmp(word, "--") == 0 && action == NB_ACTION_MARK && words.next[1]) {
+            words.next++;
+            if (!parse_operand(parser, &words, error))
+                return false;
+            continue;
+        }
         bool is_range = action == NB_ACTION_DIFF && word[0] == '-' && isdigit((uint8_t)word[1]);
         if (!(word[0] == '-' && word[1] && !is_range ? parse_option : parse_operand)(parser, &words,
                                                                                      error))
@@ -128,7 +182,6 @@ static bool parse_flags(struct nb_parser *parser, struct words words, struct nb_
 static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_error *error)
 {
     const struct nb_config *config = parser->config;
-    parser->action = NB_ACTION_SYMBFILE;
     if (!parse_flags(parser, (struct words){.next = words}, error))
         return false;
     if (parser->action != NB_ACTION_SYMBFILE)
@@ -138,16 +191,28 @@ static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_err
                : NB_FAIL(error, "a file is missing; write nanobee symbfile FILE -o OUT");
 }
 
-static bool parse_diff(struct nb_parser *parser, char **words, struct nb_error *error)
+/* For diff and incidents. */
+static bool parse_reader(struct nb_parser *parser, char **words, struct nb_error *error)
 {
-    parser->action = NB_ACTION_DIFF;
+    const enum nb_action action = parser->action;
     return parse_flags(parser, (struct words){.next = words}, error) &&
-           (parser->action != NB_ACTION_DIFF || nb_parser_validate_query(parser, error));
+           (parser->action != action || nb_parser_validate_query(parser, error));
+}
+
+/* For the subcommands that ask a running agent. They read neither variables nor the settings file.
+ */
+static bool parse_client(struct nb_parser *parser, char **words, struct nb_error *error)
+{
+    parser->config->control_path = NB_SERVICE_CONTROL_PATH;
+    if (!parse_flags(parser, (struct words){.next = words}, error))
+        return false;
+    if (parser->action == NB_ACTION_MARK && !parser->config->mark)
+        return NB_FAIL(error, "the text is missing; write nanobee mark 'firmware 2.1 installed'");
+    return parser->action != NB_ACTION_CAPTURE || nb_parser_validate(parser, error);
 }
 
 static bool parse_plain_subcommand(struct nb_parser *parser, char **words, struct nb_error *error)
 {
-    parser->action = strcmp(words[0], "id") == 0 ? NB_ACTION_ID : NB_ACTION_CHECK;
     char **rest = words + 1;
     if (*rest && (strcmp(*rest, "--help") == 0 || strcmp(*rest, "-h") == 0))
         parser->action = NB_ACTION_HELP;
@@ -179,10 +244,21 @@ static bool parse_run(struct nb_parser *parser, char **words, struct nb_option_s
     const char *path = parser->config_path;
     if (!path && sources.default_path && access(sources.default_path, F_OK) == 0)
         path = sources.default_path;
-    return nb_read_environment(begin_origin(parser, NB_FROM_ENVIRONMENT), sources.environment,
-                               error) &&
-           (!path || nb_read_config_file(begin_origin(parser, NB_FROM_FILE), path, error)) &&
-           nb_parser_validate(parser, error);
+    if (!nb_read_environment(begin_origin(parser, NB_FROM_ENVIRONMENT), sources.environment,
+                             error) ||
+        (path && !nb_read_config_file(begin_origin(parser, NB_FROM_FILE), path, error)))
+        return false;
+    struct nb_config *config = parser->config;
+    if (nb_is_service(sources.environment)) {
+        const struct nb_option *control = nb_option_named("control", "", error);
+        config->is_control_optional =
+            !config->control_path && !parser->is_undone[control - nb_options];
+        config->control_path =
+            config->is_control_optional ? NB_SERVICE_CONTROL_PATH : config->control_path;
+    } else if (!parser->config_path) {
+        nb_log_keys_from_file(parser, path);
+    }
+    return nb_parser_validate(parser, error);
 }
 
 /* A device's own settings would send every query to its receiver. So the settings file is not read,
@@ -208,6 +284,32 @@ static bool parse_query_or_store(struct nb_parser *parser, char **words, char *c
            nb_parser_validate_query(parser, error);
 }
 
+static bool parse_words(struct nb_parser *parser, char **words, struct nb_option_sources sources,
+                        struct nb_error *error)
+{
+    const struct nb_subcommand *subcommand = nb_subcommands;
+    while (subcommand->name && !(*words && strcmp(*words, subcommand->name) == 0))
+        subcommand++;
+    parser->action = *words && strcmp(*words, "id") == 0 ? NB_ACTION_ID : subcommand->action;
+    switch (parser->action) {
+    case NB_ACTION_PROFILE:
+        return parse_run(parser, words, sources, error);
+    case NB_ACTION_SYMBFILE:
+        return parse_symbfile(parser, words + 1, error);
+    case NB_ACTION_DIFF:
+    case NB_ACTION_INCIDENTS:
+        return parse_reader(parser, words + 1, error);
+    case NB_ACTION_CHECK:
+    case NB_ACTION_ID:
+        return parse_plain_subcommand(parser, words, error);
+    case NB_ACTION_QUERY:
+    case NB_ACTION_LIST_STORE:
+        return parse_query_or_store(parser, words, sources.environment, error);
+    default:
+        return parse_client(parser, words + 1, error);
+    }
+}
+
 bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,
                       enum nb_action *action, struct nb_error *error)
 {
@@ -215,6 +317,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->collect.cpu = NB_NONE;
     config->collect.frequency_hz = DEFAULT_FREQUENCY_HZ;
     config->collect.tracing.heap_sample_bytes = DEFAULT_HEAP_SAMPLE_BYTES;
+    config->collect.triggers.cooldown_ms = DEFAULT_COOLDOWN_MS;
     config->report.refresh_ms = DEFAULT_REFRESH_MS;
     config->collect.tracing.min_wait_ns = 1000;
     config->collect.tracing.max_wait_ns = UINT64_MAX;
@@ -228,14 +331,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
 
     struct nb_parser parser = {.config = config, .origin = NB_FROM_FLAGS};
     char **words = sources.argv + (sources.argv[0] != NULL);
-    const char *first = *words ? *words : "";
-    bool parsed = strcmp(first, "symbfile") == 0 ? parse_symbfile(&parser, words + 1, error)
-                  : strcmp(first, "diff") == 0   ? parse_diff(&parser, words + 1, error)
-                  : strcmp(first, "check") == 0 || strcmp(first, "id") == 0
-                      ? parse_plain_subcommand(&parser, words, error)
-                  : strcmp(first, "query") == 0 || strcmp(first, "store") == 0
-                      ? parse_query_or_store(&parser, words, sources.environment, error)
-                      : parse_run(&parser, words, sources, error);
+    const bool parsed = parse_words(&parser, words, sources, error);
     *action = parser.action == NB_ACTION_PROFILE && config->probe_to_list.pattern
                   ? NB_ACTION_LIST_PROBES
                   : parser.action;

@@ -1,17 +1,6 @@
 /* Generates the completion script for bash from the table of options. */
 #include "options/option.h"
 
-static const struct {
-    const char *words;
-    uint8_t bit;
-} subcommands[] = {
-    {"query", NB_FOR_QUERY},
-    {"store", NB_FOR_STORE},
-    {"diff", NB_FOR_DIFF},
-    {"symbfile", NB_FOR_SYMBFILE},
-    {"*", 0},
-};
-
 static const char head[] =
     "# Completion for nanobee. This file is what nanobee --help=bash prints.\n"
     "# shellcheck shell=bash disable=SC2207\n"
@@ -31,15 +20,15 @@ static const char middle[] = "  store) words='list verify' ;;\n"
                              "  esac\n"
                              "  if [[ -z $words && ($word == -* || $COMP_CWORD == 1) ]]; then\n"
                              "    case ${COMP_WORDS[1]} in\n"
-                             "    check | id) words=--help ;;\n";
+                             "    id) words=--help ;;\n";
 
-static const char tail[] =
-    "    esac\n"
-    "    ((COMP_CWORD > 1)) || words+=' query store diff check id symbfile'\n"
-    "  fi\n"
-    "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
-    "}\n"
-    "complete -o default -F _nanobee nanobee\n";
+static const char tail[] = "    esac\n"
+                           "    ((COMP_CWORD > 1)) || words+=' query incidents store diff status "
+                           "capture mark reload check id symbfile'\n"
+                           "  fi\n"
+                           "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
+                           "}\n"
+                           "complete -o default -F _nanobee nanobee\n";
 
 static bool takes_path(const struct nb_option *option)
 {
@@ -79,11 +68,12 @@ void nb_options_write_completion(struct nb_writer *writer)
             write_values(writer, it);
     }
     nb_writer_text(writer, middle);
-    for (size_t i = 0; i < NB_COUNT(subcommands); i++) {
-        nb_writer_format(writer, "    %s) words='", subcommands[i].words);
+    for (const struct nb_subcommand *subcommand = nb_subcommands;
+         subcommand <= nb_subcommand_of(NB_ACTION_PROFILE); subcommand++) {
+        nb_writer_format(writer, "    %s) words='", subcommand->name ? subcommand->name : "*");
         for (const struct nb_option *it = nb_options; it < end; it++) {
-            if (subcommands[i].bit ? it->taken_by & subcommands[i].bit
-                                   : !(it->taken_by & NB_NOT_FOR_PROFILING))
+            if (subcommand->bit ? it->taken_by & subcommand->bit
+                                : !(it->taken_by & NB_NOT_FOR_PROFILING))
                 nb_writer_format(writer, " --%s", it->name);
         }
         nb_writer_text(writer, "' ;;\n");

@@ -6,6 +6,7 @@
 #include "symdb/segment_iterator.h"
 
 #define NB_CONFIG_PATH "/etc/nanobee.conf"
+#define NB_OPTION_LIMIT 96
 
 /* What the command line asks for. */
 enum nb_action {
@@ -20,7 +21,12 @@ enum nb_action {
     NB_ACTION_ID,       /* of the files in config->files */
     NB_ACTION_SYMBFILE, /* of config->files[0] */
     NB_ACTION_DIFF,
+    NB_ACTION_STATUS, /* this and the next three ask a running agent */
+    NB_ACTION_MARK,
+    NB_ACTION_RELOAD,
+    NB_ACTION_CAPTURE,
     NB_ACTION_QUERY, /* this and the rest read a store */
+    NB_ACTION_INCIDENTS,
     NB_ACTION_LIST_STORE,
     NB_ACTION_VERIFY_STORE,
 };
@@ -36,12 +42,17 @@ struct nb_diff_side {
 struct nb_config {
     struct nb_collect_config collect;
     struct nb_report_config report;
-    uint64_t duration_ms; /* 0 for no limit */
-    size_t memory_bytes;  /* 0 for the default */
+    uint64_t duration_ms;              /* 0 for no limit */
+    size_t memory_bytes;               /* 0 for the default */
+    const char *control_path;          /* or NULL */
+    bool is_control_optional;          /* it is the service's default */
+    uint32_t digests[NB_OPTION_LIMIT]; /* for each option, a hash of the values that were given */
 
     /* For subcommands. */
     struct nb_query query;
-    bool prints_stats;
+    bool prints_stats, prints_json, is_by_process;
+    uint32_t incident; /* an id; or 0 */
+    const char *mark;
     char *const *files;
     const char *symbfile_path;
     struct nb_probe probe_to_list;
@@ -56,6 +67,8 @@ struct nb_config {
 
 static inline struct nb_agent_config nb_config_for_agent(const struct nb_config *config)
 {
-    return (struct nb_agent_config){&config->collect, &config->report, config->duration_ms,
-                                    config->memory_bytes};
+    return (struct nb_agent_config){
+        &config->collect,     &config->report,
+        config->duration_ms,  config->memory_bytes,
+        config->control_path, .is_control_optional = config->is_control_optional};
 }

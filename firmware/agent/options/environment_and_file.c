@@ -93,10 +93,16 @@ bool nb_read_environment(struct nb_parser *parser, char *const *environment, str
 {
     for (const struct nb_option *it = nb_options; it < nb_options + nb_option_count; it++) {
         bool is_open = !parser->origins[it - nb_options] || it->kind == NB_OPTION_PAIRS;
-        if (it->variable && is_open && !read_variable(parser, it, environment, error))
+        if (it->variable && is_open && !parser->is_undone[it - nb_options] &&
+            !read_variable(parser, it, environment, error))
             return false;
     }
     return true;
+}
+
+bool nb_is_service(char *const *environment)
+{
+    return value_of(environment, "NANOBEE_SERVICE") != NULL;
 }
 
 /* ---- The file ---- */
@@ -145,4 +151,17 @@ static bool take_line(void *parser, char *line, struct nb_error *error)
 bool nb_read_config_file(struct nb_parser *parser, const char *path, struct nb_error *error)
 {
     return nb_settings_file_read(path, take_line, parser, error);
+}
+
+void nb_log_keys_from_file(const struct nb_parser *parser, const char *path)
+{
+    char keys[NB_KIB];
+    struct nb_writer writer = nb_writer_over(keys, sizeof(keys));
+    for (size_t i = 0; i < nb_option_count; i++) {
+        if (parser->origins[i] == NB_FROM_FILE)
+            nb_writer_format(&writer, "%s%s", writer.size ? ", " : "", nb_options[i].name);
+    }
+    if (writer.size > 0)
+        nb_log("taking %.*s from %s; --no-KEY leaves one out, and --config /dev/null all of them",
+               (int)writer.size, keys, path);
 }

@@ -9,8 +9,13 @@
 static const char *const synopses[][2] = {
     {"[OPTION]... [-- COMMAND...]", "profile; by default the whole system, for 10 s"},
     {"query --store DIR [OPTION]...", "show or send what a store has recorded"},
+    {"incidents --store DIR [ID]", "list its crashes, OOM kills and other incidents, or show one"},
     {"store list|verify --store DIR", "tell what it holds, or check all of it"},
     {"diff BEFORE AFTER", "compare two folded files, or two ranges, services or stores"},
+    {"status [--json]", "tell how the running agent is doing"},
+    {"capture [OPTION]...", "profile its target beside it, as with -f 999 -t 10s -o FILE"},
+    {"mark TEXT", "have it record an incident with this text"},
+    {"reload", "have it read its settings again"},
     {"check", "tell what this device can do; --pid PID asks about Python"},
     {"id FILE...", "print the ids that symbol servers know files by"},
     {"symbfile FILE -o OUT", "write the symbols that would be uploaded"},
@@ -26,6 +31,7 @@ static const char settings[] =
     "Flags beat variables, which beat the file. The file has a \"key = value\" line\n"
     "for each setting, by its flag's name. An OTEL_EXPORTER_OTLP_ variable also has a\n"
     "_PROFILES_ form, which comes first. A TIME is in ms, or has a unit: s, m, h, d.\n"
+    "--no-KEY leaves out what a variable or the file says of one setting.\n"
     "Given --store or --service twice, diff compares the first with the second.\n";
 
 static void write_variable(struct nb_writer *writer, const char *pattern)
@@ -69,13 +75,9 @@ static void write_short_help(struct nb_writer *writer)
 {
     nb_writer_format(writer, "Usage: nanobee %s     (default: the whole system, 10 s)\n",
                      synopses[0][0]);
-    for (size_t i = 1; i < NB_COUNT(synopses); i++)
-        nb_writer_format(writer, "%s %s",
-                         i == 1   ? "       nanobee"
-                         : i == 3 ? "\n       nanobee"
-                                  : " |",
-                         synopses[i][0]);
-    nb_writer_text(writer, "\n");
+    nb_writer_text(
+        writer, "       nanobee query | incidents | store list | store verify  --store DIR\n"
+                "       nanobee status | capture | mark | reload | diff | check | id | symbfile\n");
     for (const struct nb_option *it = nb_options; it < nb_options + nb_option_count; it++) {
         if (!it->is_rare)
             write_option(writer, it);

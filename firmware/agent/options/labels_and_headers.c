@@ -147,6 +147,7 @@ static bool add_header(struct nb_parser *parser, char *text, struct nb_error *er
                        NB_HEADER_LIMIT, NB_HEADER_BYTES_LIMIT);
     headers[2 * i] = name;
     headers[2 * i + 1] = value;
+    parser->config->report.export.has_header_from_file |= parser->origin == NB_FROM_FILE;
     parser->header_bytes = bytes;
     parser->header_count += is_new;
     return true;
@@ -181,6 +182,7 @@ bool nb_set_header_file(const struct nb_setting *s)
     struct header_file file = {.parser = s->parser};
     if (!nb_settings_file_read(s->text, take_header_line, &file, s->error))
         return false;
+    s->config->report.export.has_header_from_file = true;
     if (!file.has_header)
         nb_log("--otlp-header-file: %s holds no header; write KEY=VALUE on a line", s->text);
     return true;

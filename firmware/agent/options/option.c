@@ -1,6 +1,29 @@
 #include "options/option.h"
 
 #include "base/option_values.h"
+#include "base/text.h"
+
+const struct nb_subcommand nb_subcommands[] = {
+    {"query", NB_ACTION_QUERY, NB_FOR_QUERY},
+    {"incidents", NB_ACTION_INCIDENTS, NB_FOR_INCIDENTS},
+    {"store", NB_ACTION_LIST_STORE, NB_FOR_STORE},
+    {"diff", NB_ACTION_DIFF, NB_FOR_DIFF},
+    {"status", NB_ACTION_STATUS, NB_FOR_STATUS},
+    {"capture", NB_ACTION_CAPTURE, NB_FOR_CAPTURE},
+    {"mark", NB_ACTION_MARK, NB_FOR_MARK_OR_RELOAD},
+    {"reload", NB_ACTION_RELOAD, NB_FOR_MARK_OR_RELOAD},
+    {"check", NB_ACTION_CHECK, NB_FOR_CHECK},
+    {"symbfile", NB_ACTION_SYMBFILE, NB_FOR_SYMBFILE},
+    {NULL, NB_ACTION_PROFILE, 0},
+};
+
+const struct nb_subcommand *nb_subcommand_of(enum nb_action action)
+{
+    const struct nb_subcommand *it = nb_subcommands;
+    while (it->name && it->action != NB_MIN(action, NB_ACTION_LIST_STORE))
+        it++;
+    return it;
+}
 
 const struct nb_option *nb_option_named(const char *name, const char *prefix,
                                         struct nb_error *error)
@@ -69,7 +92,7 @@ static bool is_second_value(const struct nb_parser *parser, const struct nb_opti
                             const char *text)
 {
     const char *first = parser->texts[option - nb_options];
-    return option->single_for & nb_subcommand_bit(parser->action) && first && text &&
+    return option->single_for & nb_subcommand_of(parser->action)->bit && first && text &&
            strcmp(first, text) != 0;
 }
 
@@ -77,12 +100,15 @@ bool nb_option_apply(struct nb_parser *parser, const struct nb_option *option, c
                      struct nb_error *error)
 {
     uint8_t *origin = &parser->origins[option - nb_options];
-    if (*origin && *origin != parser->origin && option->kind != NB_OPTION_PAIRS)
+    uint32_t *digest = &parser->config->digests[option - nb_options];
+    if ((*origin && *origin != parser->origin && option->kind != NB_OPTION_PAIRS) ||
+        (parser->is_undone[option - nb_options] && parser->origin != NB_FROM_FLAGS))
         return true;
     if (*origin && parser->origin == NB_FROM_FILE && option->kind < NB_OPTION_TEXTS)
         return NB_FAIL(error, "it is given twice; keep one");
     if (is_second_value(parser, option, text))
         return NB_FAIL(error, "it is given twice, with different values; keep one");
+    *digest = nb_text_hash(*digest + 1, text, text ? strlen(text) : 0);
     struct nb_setting setting = {parser, parser->config, .error = error};
     setting.text = text;
     if (!read_value(option, &setting) || !option->set(&setting))

@@ -4,7 +4,6 @@
 
 #include "options/config.h"
 
-#define NB_OPTION_LIMIT 80
 #define NB_HEADER_SEPARATORS "=:" /* between a name and its value */
 #define NB_QUERY_TYPE_CHOICES NB_TYPE_CHOICES("|heap|all")
 
@@ -21,6 +20,7 @@ struct nb_parser {
     enum nb_setting_origin origin;
     uint8_t origins[NB_OPTION_LIMIT];   /* for each option; 0 until it is set */
     const char *texts[NB_OPTION_LIMIT]; /* for each option, its latest value */
+    bool is_undone[NB_OPTION_LIMIT];    /* by --no-NAME: only a flag can set the option */
 
     /* What has been set so far, which a later origin cannot replace. */
     bool wants_cpu;
@@ -28,7 +28,7 @@ struct nb_parser {
     size_t earlier_labels, earlier_headers;
 
     /* Settings that can only be applied or checked once every origin has been read. */
-    bool has_duration, has_protocol, has_frames, has_symbol_server;
+    bool has_duration, has_protocol, has_frames, has_symbol_server, has_incidents;
     bool wants_plaintext, wants_tls;
     bool forces_tls;           /* TLS even for an http:// URL; a variable cannot set this */
     bool path_is_exact;        /* the endpoint came from ..._PROFILES_ENDPOINT */
@@ -55,18 +55,21 @@ enum {
     NB_FOR_DIFF = 8,
     NB_FOR_CHECK = 16,
     NB_NOT_FOR_PROFILING = 32,
+    NB_FOR_INCIDENTS = 64,
+    NB_FOR_STATUS = 128,
+    NB_FOR_MARK_OR_RELOAD = 256,
+    NB_FOR_CAPTURE = 512,
 };
 
-/* Returns the subcommand's NB_FOR_ bit, or 0 for a run that profiles. */
-static inline uint8_t nb_subcommand_bit(enum nb_action action)
-{
-    return action == NB_ACTION_SYMBFILE ? NB_FOR_SYMBFILE
-           : action == NB_ACTION_CHECK  ? NB_FOR_CHECK
-           : action == NB_ACTION_DIFF   ? NB_FOR_DIFF
-           : action == NB_ACTION_QUERY  ? NB_FOR_QUERY
-           : action > NB_ACTION_QUERY   ? NB_FOR_STORE
-                                        : 0;
-}
+/* The subcommands that take options, in the order of the help. The last has no name. */
+extern const struct nb_subcommand {
+    const char *name;
+    enum nb_action action;
+    uint16_t bit;
+} nb_subcommands[];
+
+/* For a run that profiles, returns the last entry, whose bit is 0. */
+const struct nb_subcommand *nb_subcommand_of(enum nb_action action);
 
 struct nb_option {
     const char *name;
@@ -90,9 +93,10 @@ struct nb_option {
     const char *heading;  /* set on the first option of each group in the help */
     bool is_rare;         /* only --help=all lists the option */
     bool is_only_a_flag;
-    bool is_strict;     /* a bad variable is fatal, as the option decides who gets the data */
-    uint8_t taken_by;   /* the NB_FOR_ bits of the subcommands that take the option */
-    uint8_t single_for; /* the subcommands that refuse a second, different value */
+    bool is_strict;      /* a bad variable is fatal, as the option decides who gets the data */
+    uint8_t reloads;     /* the nb_reload_need for a change while the agent runs; or 0 */
+    uint16_t taken_by;   /* the NB_FOR_ bits of the subcommands that take the option */
+    uint16_t single_for; /* the subcommands that refuse a second, different value */
 };
 
 extern const struct nb_option nb_options[];
@@ -115,6 +119,11 @@ NB_MUST_CHECK bool nb_set_header(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_header_file(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_check_label_text(const char *text, struct nb_error *error);
 
+/* In incident_options.c. */
+NB_MUST_CHECK bool nb_set_trigger(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_parser_validate_incidents(struct nb_parser *parser, struct nb_error *error);
+NB_MUST_CHECK bool nb_parser_validate_levels(struct nb_parser *parser, struct nb_error *error);
+
 /* The first three are in live_views.c, the next three in diff_sides.c, and the last in table.c. */
 NB_MUST_CHECK bool nb_set_serve(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_serve_host(const struct nb_setting *setting);
@@ -129,6 +138,8 @@ NB_MUST_CHECK bool nb_read_environment(struct nb_parser *parser, char *const *en
                                        struct nb_error *error);
 NB_MUST_CHECK bool nb_read_config_file(struct nb_parser *parser, const char *path,
                                        struct nb_error *error);
+void nb_log_keys_from_file(const struct nb_parser *parser, const char *path);
+bool nb_is_service(char *const *environment);
 
 /* Each derives the settings that depend on others, and refuses conflicts. The first two are in
  * validate.c (the second is for query, store and diff), the third in live_views.c,

@@ -58,6 +58,15 @@ SETTER(set_upload_mode, s->config->report.export.upload.mode = s->number)
 SETTER(set_token_file, s->parser->token_path = s->text)
 SETTER(set_store_sync, s->config->report.store.sync_ms = s->number)
 SETTER(set_stats, s->config->prints_stats = s->number)
+SETTER(set_json, s->config->prints_json = s->number)
+SETTER(set_by, s->config->is_by_process = true)
+SETTER(set_incident, s->config->incident = (uint32_t)s->number)
+SETTER(set_incidents, s->config->report.incidents = s->number ? NB_INCIDENTS_ON : NB_INCIDENTS_OFF;
+       s->parser->has_incidents = true)
+SETTER(set_cooldown, s->config->collect.triggers.cooldown_ms = s->number)
+SETTER(set_otlp_incidents, s->config->report.exports_incidents = s->number)
+SETTER(set_otlp_rss, s->config->report.exports_rss = s->number)
+SETTER(set_control, s->config->control_path = s->text)
 SETTER(set_config, s->parser->config_path = s->text)
 SETTER(set_nothing, (void)s)
 SETTER(set_version, s->parser->action = NB_ACTION_VERSION)
@@ -224,7 +233,7 @@ static bool set_replay_rate(const struct nb_setting *s)
 
 static bool set_type(const struct nb_setting *s)
 {
-    const uint32_t sets[] = {nb_types_in_set("heap"), NB_ALL_TYPES};
+    const uint32_t sets[] = {nb_types_in_set("heap"), NB_ALL_TYPES & ~nb_level_types()};
     uint64_t index;
     if (!nb_value_choice(s->text, NB_QUERY_TYPE_CHOICES, &index, s->error))
         return false;
@@ -271,6 +280,9 @@ static bool set_boot(const struct nb_setting *s)
 #define STRICT .is_strict = true
 #define ONCE .single_for = NB_FOR_QUERY
 #define QUERY .taken_by = NB_FOR_QUERY
+#define CAPTURE .taken_by = NB_FOR_CAPTURE
+#define LIVE(need) .reloads = NB_RELOADS_##need
+#define CLIENTS (NB_FOR_STATUS | NB_FOR_MARK_OR_RELOAD | NB_FOR_CAPTURE)
 #define READERS (NB_FOR_QUERY | NB_FOR_DIFF)
 #define ONLY(subcommands)                                                                          \
     RARE, .is_only_a_flag = true, .taken_by = (subcommands) | NB_NOT_FOR_PROFILING
@@ -280,30 +292,30 @@ const struct nb_option nb_options[] = {
     {"pid", 'p', NB_OPTION_NUMBER, "PID", set_pid, "profile one process", 1, INT32_MAX, .heading = "Sampling", .taken_by = NB_FOR_CHECK},
     {"cgroup", 0, NB_OPTION_TEXT, "PATH", set_cgroup, .help = "profile a cgroup and those below it"},
     {"cpu", 0, NB_OPTION_NUMBER, "N", set_cpu, "sample one CPU only", 0, UINT16_MAX, RARE},
-    {"skip-idle", 0, NB_OPTION_FLAG, "", set_skip_idle, .help = "leave out idle time"},
-    {"time", 't', NB_OPTION_DURATION, "TIME", set_time, "stop after this long, in ms or as 30s; 0 = never", .most = 3650 * DAY_MS},
-    {"flush-interval", 0, NB_OPTION_DURATION, "TIME", set_flush_interval, "send and write this often, until stopped", 1, .most = DAY_MS},
-    {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000},
-    {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, "put each process's stacks under one frame", RARE},
-    {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE},
-    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .taken_by = READERS},
+    {"skip-idle", 0, NB_OPTION_FLAG, "", set_skip_idle, .help = "leave out idle time", CAPTURE},
+    {"time", 't', NB_OPTION_DURATION, "TIME", set_time, "stop after this long, in ms or as 30s; 0 = never", .most = 3650 * DAY_MS, CAPTURE},
+    {"flush-interval", 0, NB_OPTION_DURATION, "TIME", set_flush_interval, "send and write this often, until stopped", 1, .most = DAY_MS, LIVE(ALWAYS)},
+    {"frequency", 'f', NB_OPTION_NUMBER, "HZ", set_frequency, "samples a second on each CPU (99)", 1, .most = 10000, CAPTURE, LIVE(WITH_STORE)},
+    {"group-by-process", 0, NB_OPTION_FLAG, "", set_group_by_process, "put each process's stacks under one frame", RARE, CAPTURE},
+    {"group-by-cpu", 0, NB_OPTION_FLAG, "", set_group_by_cpu, "put each CPU's stacks under one frame", RARE, CAPTURE},
+    {"memory", 0, NB_OPTION_TEXT, "SIZE", set_memory, .help = "the whole cost to the device, such as 4M", .taken_by = NB_FOR_CAPTURE | READERS},
     {"cpu-budget", 0, NB_OPTION_TEXT, "PERCENT", set_cpu_budget, "sample less often to stay under this, of a CPU", RARE},
-    {"python", 0, NB_OPTION_CHOICE, "mixed|only|off", set_python, "name Python's own functions (mixed)", RARE},
+    {"python", 0, NB_OPTION_CHOICE, "mixed|only|off", set_python, "name Python's own functions (mixed)", RARE, CAPTURE},
     {"kernel-unwind", 0, NB_OPTION_FLAG, "", set_kernel_unwind, "walk known stacks in the kernel (true)", RARE},
     {"dwarf", 0, NB_OPTION_BOOL, "", set_nothing, "accepted; unwinding is always on", RARE},
 
-    {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE},
+    {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE, CAPTURE},
     {"min-block-time", 0, NB_OPTION_NUMBER, "US", set_min_wait, "leave out shorter blocks, in microseconds (1)", 0, DAY_MS * 1000, RARE},
     {"max-block-time", 0, NB_OPTION_NUMBER, "US", set_max_wait, "and longer ones", 1, 3650 * DAY_MS * 1000, RARE},
     {"heap", 0, NB_OPTION_FLAG, "", set_heap, "profile malloc, in a pid or a command", RARE},
     {"heap-sample-bytes", 0, NB_OPTION_TEXT, "SIZE", set_heap_sampling, "between samples, on average (64K)", RARE},
-    {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count hits on it, such as uprobe:libc:write", RARE},
+    {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count hits on it, such as uprobe:libc:write", RARE, CAPTURE},
     {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_list_probes, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
-    {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE},
+    {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE, CAPTURE},
 
-    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .taken_by = NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
-    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .taken_by = READERS},
-    {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE},
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .taken_by = NB_FOR_CAPTURE | NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
+    {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .taken_by = NB_FOR_CAPTURE | READERS},
+    {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE, CAPTURE},
 
     {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views"},
     {"serve", 0, NB_OPTION_OPTIONAL, "[=ADDRESS:PORT]", nb_set_serve, .help = "watch it live, in a browser (127.0.0.1:8000)"},
@@ -312,16 +324,24 @@ const struct nb_option nb_options[] = {
     {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE},
     {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE},
 
-    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .taken_by = READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE},
+    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .taken_by = NB_FOR_INCIDENTS | READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE | NB_FOR_INCIDENTS},
     {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
     {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
     {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
 
+    {"incidents", 0, NB_OPTION_FLAG, "", set_incidents, "print them; with a store they are recorded", .heading = "Incidents: crashes, OOM kills, resets, triggers and marks", RARE},
+    {"trigger", 0, NB_OPTION_TEXTS, "CONDITION", nb_set_trigger, "such as 'cpu > 90% for 30s' or 'rss > 100M'", RARE, LIVE(WITH_INCIDENTS)},
+    {"trigger-cooldown", 0, NB_OPTION_DURATION, "TIME", set_cooldown, "before a trigger can fire again (5m)", 0, 365 * DAY_MS, RARE, LIVE(WITH_INCIDENTS)},
+    {"otlp-incidents", 0, NB_OPTION_FLAG, "", set_otlp_incidents, "send them to the receiver, as OTLP logs", RARE},
+
     {"service", 0, NB_OPTION_TEXT, "NAME", nb_set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY(READERS), ONCE},
-    {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, alloc_space, ..., heap or all", ONLY(READERS)},
+    {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, inuse_space, ..., heap, all or rss", ONLY(READERS)},
     {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY), ONCE},
     {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY), ONCE},
     {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY), ONCE},
+    {"incident", 0, NB_OPTION_NUMBER, "ID", set_incident, "only the minute before this incident", 1, UINT32_MAX - 1, ONLY(NB_FOR_QUERY), ONCE},
+    {"by", 0, NB_OPTION_CHOICE, "process", set_by, "rank processes, for --type rss", ONLY(NB_FOR_QUERY)},
+    {"json", 0, NB_OPTION_FLAG, "", set_json, "print JSON; also for incidents and status", ONLY(NB_FOR_QUERY | NB_FOR_INCIDENTS | NB_FOR_STATUS)},
     {"stats", 0, NB_OPTION_FLAG, "", set_stats, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
 
     {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_fail_above, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF), .single_for = NB_FOR_DIFF},
@@ -337,8 +357,9 @@ const struct nb_option nb_options[] = {
     {"otlp-frames", 0, NB_OPTION_CHOICE, "names|addresses", set_frames, "names, unless there is a symbol server", RARE, QUERY},
     {"otlp-mappings", 0, NB_OPTION_CHOICE, "segments|whole", set_mappings, "Parca needs whole ones (segments)", RARE, QUERY},
     {"otlp-heap-period-type", 0, NB_OPTION_CHOICE, "memory|space", set_heap_period_type, "Pyroscope files the heap under it (memory)", RARE, QUERY},
-    {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY},
-    {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY},
+    {"otlp-rss", 0, NB_OPTION_FLAG, "", set_otlp_rss, "also send the sizes that the store records", RARE},
+    {"otlp-header", 0, NB_OPTION_PAIRS, "KEY=VALUE", nb_set_header, "send this header; repeatable", .variable = OTLP("HEADERS"), RARE, QUERY, LIVE(ALWAYS)},
+    {"otlp-header-file", 0, NB_OPTION_TEXTS, "FILE", nb_set_header_file, "send the headers in it, one to a line", RARE, QUERY, LIVE(ALWAYS)},
 
     {"otlp-insecure", 0, NB_OPTION_BOOL, "", set_insecure, "=false turns on TLS, as https:// does", .variable = OTLP("INSECURE"), STRICT, .heading = "The link", RARE, QUERY},
     {"tls-ca", 0, NB_OPTION_TEXT, "FILE", set_tls_ca, "trust these CAs, and not the system's", .variable = OTLP("CERTIFICATE"), STRICT, RARE, QUERY},
@@ -353,11 +374,12 @@ const struct nb_option nb_options[] = {
     {"symbol-server", 0, NB_OPTION_TEXT, "URL", set_symbol_server, "send addresses, and upload symbols there", .heading = "Symbols"},
     {"symbol-server-listen", 0, NB_OPTION_TEXT, "[ADDRESS:]PORT", nb_set_symbol_listen, "send addresses, and serve devfiler from here", RARE},
     {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
-    {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE},
-    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .taken_by = NB_FOR_SYMBFILE | READERS},
+    {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE, LIVE(ALWAYS)},
+    {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .taken_by = NB_FOR_INCIDENTS | NB_FOR_CAPTURE | NB_FOR_SYMBFILE | READERS},
 
     {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
-    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man|bash", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .taken_by = NB_FOR_SYMBFILE | READERS | NB_FOR_STORE},
+    {"control", 0, NB_OPTION_TEXT, "PATH", set_control, "a socket for status, capture, mark and reload", RARE, .taken_by = CLIENTS},
+    {"help", 'h', NB_OPTION_CHOICE, "usual|all|man|bash", set_help, "--help=all lists every option", RARE, .is_only_a_flag = true, .taken_by = NB_FOR_CHECK | NB_FOR_INCIDENTS | CLIENTS | NB_FOR_SYMBFILE | READERS | NB_FOR_STORE},
     {"version", 'V', NB_OPTION_FLAG, "", set_version, "print the version", RARE, .is_only_a_flag = true},
 };
 /* clang-format on */

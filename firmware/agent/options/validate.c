@@ -208,7 +208,11 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
         1)
         return NB_FAIL(error, "--pid, --cgroup and a command exclude each other; give one");
 
-    bool is_continuous = config->report.store.path || nb_report_has_live_view(&config->report) ||
+    if (!finish_types(parser, error) || !check_store(config, error) ||
+        !nb_parser_validate_incidents(parser, error))
+        return false;
+    bool is_continuous = config->report.store.path || config->report.incidents == NB_INCIDENTS_ON ||
+                         nb_report_has_live_view(&config->report) ||
                          nb_report_serves_symbols(&config->report);
     if (is_continuous && !config->report.flush_interval_ms)
         config->report.flush_interval_ms = CONTINUOUS_WINDOW_MS;
@@ -216,12 +220,13 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
         config->collect.command || config->collect.pid || config->report.flush_interval_ms;
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
-    bool outlasts_target = config->report.store.path || config->report.tui ||
-                           (is_continuous && !config->collect.command && !config->collect.pid);
+    bool outlasts_target =
+        config->report.store.path || config->report.tui ||
+        ((nb_report_has_live_view(&config->report) || nb_report_serves_symbols(&config->report)) &&
+         !config->collect.command && !config->collect.pid);
     config->report.top |=
         !config->report.exports && config->report.output_count == 0 && !outlasts_target;
-    return check_store(config, error) && finish_types(parser, error) &&
-           describe_profiles(parser, error) && check_paths(config, error) &&
+    return describe_profiles(parser, error) && check_paths(config, error) &&
            (!config->report.exports || finish_receiver(parser, error)) &&
            (!parser->has_symbol_server || finish_symbol_server(parser, error)) &&
            nb_parser_validate_views(parser, error);
@@ -230,6 +235,8 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
 bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
+    if (!nb_parser_validate_levels(parser, error))
+        return false;
     if (parser->action == NB_ACTION_DIFF)
         return check_store(config, error) && check_paths(config, error) &&
                nb_parser_validate_diff(parser, error);
@@ -237,10 +244,12 @@ bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error)
         return NB_FAIL(error, "the store is missing; give --store DIR");
     if (config->query.from_ms >= config->query.to_ms)
         return NB_FAIL(error, "--from is not before --to; swap them");
-    config->report.top |= !config->report.exports && config->report.output_count == 0;
+    config->report.top |=
+        !config->report.exports && config->report.output_count == 0 && !config->is_by_process;
     if (config->query.types == 0)
-        config->query.types =
-            nb_report_has_outputs(&config->report) ? 1U << NB_TYPE_CPU : NB_ALL_TYPES;
+        config->query.types = nb_report_has_outputs(&config->report)
+                                  ? 1U << NB_TYPE_CPU
+                                  : NB_ALL_TYPES & ~nb_level_types();
     config->report.types = config->query.types;
     return check_store(config, error) && check_paths(config, error) &&
            (!config->report.exports || finish_receiver(parser, error));

@@ -1,0 +1,43 @@
+/* A trigger: a condition, such as "cpu > 90% for 30s", that makes an incident when it holds.
+ * Nothing here reads a clock, so a test can step it. */
+#pragma once
+
+#include "base/error.h"
+
+#define NB_TRIGGER_LIMIT 8
+
+enum nb_metric {
+    NB_METRIC_CPU,
+    NB_METRIC_RSS,
+    NB_METRIC_CPU_PRESSURE,
+    NB_METRIC_MEMORY_PRESSURE,
+    NB_METRIC_IO_PRESSURE,
+};
+
+struct nb_trigger {
+    enum nb_metric metric;
+    double limit; /* in percent; for NB_METRIC_RSS, in KiB */
+    uint64_t hold_ms;
+    char text[64]; /* as the user gave it, made printable */
+};
+
+struct nb_triggers {
+    struct nb_trigger of[NB_TRIGGER_LIMIT];
+    uint32_t count;
+    uint64_t cooldown_ms;
+};
+
+NB_MUST_CHECK bool nb_trigger_parse(const char *text, struct nb_trigger *trigger,
+                                    struct nb_error *error);
+
+/* Start it zeroed. */
+struct nb_trigger_state {
+    uint64_t since_ns; /* from when the condition has held; 0 while it does not */
+    uint64_t quiet_until_ns;
+    bool has_fired; /* since the condition began to hold */
+};
+
+/* Notes whether the condition has held from `from_ns` until `now_ns`. Returns true when the trigger
+ * fires, which is once for each time that it holds, and never within a cool-down. */
+bool nb_trigger_step(const struct nb_triggers *triggers, size_t index,
+                     struct nb_trigger_state *state, bool holds, uint64_t from_ns, uint64_t now_ns);

@@ -1,0 +1,199 @@
+/* nanobee query --type rss: ranks processes by their peak.
+ *
+ * The store has a process's size only when it has changed. So the scan starts at the store's
+ * beginning, and the last value before the query's range is the first within it. */
+#include "base/log.h"
+#include "commands/store_command.h"
+#include "render/formats.h"
+#include "symdb/query_scan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define HOUR_MS 3600000.0
+
+struct reading {
+    uint64_t time_ms, bytes; /* both 0 if there is none */
+};
+
+struct row {
+    uint32_t boot, pid, name,
+        service; /* the key; `boot` is an id in `boots`, the last two in `names` */
+    struct reading before, first, last;
+    uint64_t peak_bytes;
+    uint64_t end_ms; /* when it was seen to have ended, or 0; and later, the end of its time in the
+                        range */
+};
+
+struct boot {
+    struct nb_boot boot; /* its id is the key */
+    uint64_t end_ms;     /* of its samples, as Unix time */
+};
+
+struct sizes {
+    const struct nb_query *query;
+    struct nb_table rows, boots;
+    struct nb_string_set names;
+    bool is_full;
+};
+
+/* ---- Reading ---- */
+
+static void add_reading(struct row *row, const struct nb_query *query, struct reading reading)
+{
+    if (reading.bytes == 0) {
+        row->end_ms = NB_MAX(row->end_ms, reading.time_ms);
+    } else if (reading.time_ms <= query->from_ms) {
+        row->before = reading.time_ms > row->before.time_ms ? reading : row->before;
+    } else {
+        row->first =
+            row->first.bytes == 0 || reading.time_ms < row->first.time_ms ? reading : row->first;
+        row->last = reading.time_ms > row->last.time_ms ? reading : row->last;
+        row->peak_bytes = NB_MAX(row->peak_bytes, reading.bytes);
+    }
+}
+
+static void on_values(void *context, const struct nb_profile *profile,
+                      const struct nb_segment_header *header)
+{
+    struct sizes *sizes = context;
+    const uint64_t time_ms =
+        nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS + profile->duration_ms);
+    const uint32_t boot = nb_table_intern(&sizes->boots, &header->boot);
+    for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count;
+         it++) {
+        char name[NB_NAME_SIZE];
+        const struct nb_task *task = nb_profile_task(profile, it->task);
+        nb_task_name_process(task, &profile->string_table->strings, name);
+        const struct row key = {
+            boot, task->pid, nb_string_set_intern(&sizes->names, name),
+            .service = nb_string_set_intern(
+                &sizes->names, nb_string_table_at(profile->string_table, it->service))};
+        const uint32_t id = boot == NB_NONE || key.name == NB_NONE || key.service == NB_NONE
+                                ? NB_NONE
+                                : nb_table_intern(&sizes->rows, &key);
+        sizes->is_full |= id == NB_NONE;
+        if (id != NB_NONE && task->pid != 0) /* without a pid, its record was damaged */
+            add_reading(nb_table_at(&sizes->rows, id), sizes->query,
+                        (struct reading){time_ms, it->value});
+    }
+}
+
+/* Returns whether the process was alive in the range. */
+static bool finish_row(const struct sizes *sizes, struct row *row)
+{
+    const struct nb_query *query = sizes->query;
+    const struct boot *boot = nb_table_at(&sizes->boots, row->boot);
+    if (row->before.bytes > 0) {
+        row->first = (struct reading){query->from_ms, row->before.bytes};
+        row->last = row->last.bytes ? row->last : row->before;
+        row->peak_bytes = NB_MAX(row->peak_bytes, row->before.bytes);
+    }
+    if (row->end_ms < row->last.time_ms)
+        row->end_ms = NB_MAX(NB_MIN(boot->end_ms, query->to_ms), row->last.time_ms);
+    return row->peak_bytes > 0 && row->end_ms > query->from_ms;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    return a->peak_bytes != b->peak_bytes ? NB_COMPARE(b->peak_bytes, a->peak_bytes)
+                                          : NB_COMPARE(a->pid, b->pid);
+}
+
+/* Returns how many rows there are, largest first. They can no longer be found by key. */
+static uint32_t rank(struct sizes *sizes, struct nb_reader *reader)
+{
+    struct row *rows = nb_table_at(&sizes->rows, 0);
+    uint32_t count = 0;
+    for (uint32_t id = 0; id < sizes->boots.count; id++) {
+        struct boot *it = nb_table_at(&sizes->boots, id);
+        const uint64_t end_ms = nb_boot_find_end(reader, &it->boot);
+        it->end_ms = nb_boot_wall_ms(&it->boot, end_ms);
+    }
+    for (uint32_t id = 0; id < sizes->rows.count; id++) {
+        if (finish_row(sizes, &rows[id]))
+            rows[count++] = rows[id];
+    }
+    qsort(rows, count, sizeof(*rows), compare_rows);
+    return count;
+}
+
+/* ---- Writing ---- */
+
+static int64_t growth_per_hour(const struct row *row)
+{
+    const double growth = (double)row->last.bytes - (double)row->first.bytes;
+    const double bytes = row->end_ms > row->first.time_ms
+                             ? growth * HOUR_MS / (double)(row->end_ms - row->first.time_ms)
+                             : 0;
+    return (int64_t)NB_MAX(NB_MIN(bytes, 1e18), -1e18);
+}
+
+static void write_json(const struct sizes *sizes, const struct row *row, struct nb_writer *writer)
+{
+    nb_writer_text(writer, "{\"name\":");
+    nb_render_json_text(writer, nb_string_set_at(&sizes->names, row->name), "");
+    nb_writer_format(writer,
+                     ",\"value\":%" PRIu64 ",\"first\":%" PRIu64 ",\"last\":%" PRIu64
+                     ",\"growth_per_hour\":%" PRId64 ",\"pid\":%u,\"service\":",
+                     row->peak_bytes, row->first.bytes, row->last.bytes, growth_per_hour(row),
+                     row->pid);
+    nb_render_json_text(writer, nb_string_set_at(&sizes->names, row->service), "");
+    nb_writer_text(writer, "}");
+}
+
+static void write_text(const struct sizes *sizes, const struct row *row, struct nb_writer *writer)
+{
+    const int64_t growth = growth_per_hour(row);
+    char texts[3][NB_AMOUNT_SIZE];
+    char signed_text[1 + NB_AMOUNT_SIZE] = {growth < 0 ? '-' : '+'};
+    nb_render_amount(NB_TYPE_RSS, (uint64_t)(growth < 0 ? -growth : growth), signed_text + 1);
+    nb_writer_format(writer, "%10s  %10s  %10s  %14s  ",
+                     nb_render_amount(NB_TYPE_RSS, row->peak_bytes, texts[0]),
+                     nb_render_amount(NB_TYPE_RSS, row->first.bytes, texts[1]),
+                     nb_render_amount(NB_TYPE_RSS, row->last.bytes, texts[2]),
+                     growth ? signed_text : "0");
+    nb_writer_text(writer, nb_string_set_at(&sizes->names, row->name));
+    nb_writer_text(writer, "\n");
+}
+
+static void write_rows(const struct sizes *sizes, uint32_t count, bool as_json,
+                       struct nb_writer *writer)
+{
+    if (!as_json && count > 0)
+        nb_writer_format(writer, "%10s  %10s  %10s  %14s  process\n", "peak", "first", "last",
+                         "growth an hour");
+    nb_writer_text(writer, as_json ? "[" : "");
+    for (uint32_t id = 0; id < count; id++) {
+        nb_writer_text(writer, !as_json ? "" : id ? ",\n" : "\n");
+        (as_json ? write_json : write_text)(sizes, nb_table_at(&sizes->rows, id), writer);
+    }
+    nb_writer_text(writer, !as_json ? "" : count ? "\n]\n" : "]\n");
+}
+
+bool nb_query_sizes(struct nb_store_command *command, uint64_t *rows)
+{
+    struct nb_query from_start = command->config->query;
+    struct sizes sizes = {.query = &command->config->query};
+    struct nb_arena arena = nb_arena_split(&command->arena, nb_query_show_memory(command->config));
+    struct nb_scan *scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &command->reader);
+    nb_table_init(&sizes.boots, &arena, arena.left / 32, NB_NARROW_LIMIT, sizeof(struct boot),
+                  sizeof(((struct nb_boot *)NULL)->id));
+    nb_string_set_init(&sizes.names, &arena, arena.left / 4, INT32_MAX, 20);
+    nb_table_init(&sizes.rows, &arena, arena.left, INT32_MAX, sizeof(struct row),
+                  offsetof(struct row, before));
+    from_start.from_ms = 0;
+    scan->loader->options.attributes =
+        1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
+    nb_scan_run(scan, &from_start, (struct nb_scan_visitor){on_values, &sizes});
+
+    const uint32_t count = rank(&sizes, &command->reader);
+    write_rows(&sizes, count, command->config->prints_json,
+               nb_output_file_open_stdout(&command->file));
+    if (sizes.is_full)
+        nb_log("the oldest processes are left out; a larger --memory keeps more");
+    *rows = count;
+    return nb_output_file_commit_or_log(&command->file, true);
+}

@@ -1,0 +1,202 @@
+/* Ways to die, and to survive a signal: crashes SHAPE [FILE]
+ * Each shape is a function that main calls. With a file, it first sleeps until that file is there. */
+#include "burn.h"
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static volatile long bad_address = 0x10;
+static _Alignas(16) char other_stack[64 * 1024];
+static sigjmp_buf recovery;
+
+KEEP static void fault(void)
+{
+    *(volatile int *)bad_address = 1;
+}
+
+KEEP static void segv(void)
+{
+    fault();
+}
+
+KEEP static void busy_then_segv(void)
+{
+    burn(300);
+    fault();
+}
+
+KEEP static void aborts(void)
+{
+    abort();
+}
+
+KEEP static void bus(void)
+{
+    const volatile char *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    bad_address = *page;
+}
+
+KEEP static void sleeps(void)
+{
+    pause();
+}
+
+/* ---- Overflows ---- */
+
+KEEP static long recurse(long depth) /* NOLINT(misc-no-recursion) */
+{
+    volatile char room[200];
+    room[0] = (char)depth;
+    return depth < 0 ? 0 : recurse(depth + 1) + room[0];
+}
+
+KEEP static void overflow(void)
+{
+    recurse(0);
+}
+
+/* ---- Handlers ---- */
+
+static void handle(void (*handler)(int), int flags)
+{
+    sigaltstack(&(stack_t){other_stack, 0, sizeof(other_stack)}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+}
+
+KEEP static void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+KEEP static void report_and_abort(int number)
+{
+    (void)number;
+    usleep(150000);
+    abort();
+}
+
+KEEP static void recover(int number)
+{
+    siglongjmp(recovery, number);
+}
+
+KEEP static void raises_again(void)
+{
+    handle(raise_again, 0);
+    fault();
+}
+
+KEEP static void raises_at_once(void)
+{
+    handle(raise_again, SA_ONSTACK | SA_NODEFER);
+    fault();
+}
+
+KEEP static void handler_aborts(void)
+{
+    handle(report_and_abort, SA_ONSTACK);
+    fault();
+}
+
+KEEP static void handled_overflow(void)
+{
+    handle(report_and_abort, SA_ONSTACK);
+    recurse(0);
+}
+
+/* The kernel finds no room for the handler's frame. */
+KEEP static void unhandled_overflow(void)
+{
+    handle(report_and_abort, 0);
+    recurse(0);
+}
+
+KEEP static void survives(void)
+{
+    handle(recover, 0);
+    for (volatile int left = 3; left > 0; left--) {
+        if (sigsetjmp(recovery, 1) == 0)
+            fault();
+    }
+}
+
+KEEP static void survives_then_aborts(void)
+{
+    survives();
+    aborts();
+}
+
+/* ---- Threads ---- */
+
+KEEP static void *in_thread(void *barrier)
+{
+    prctl(PR_SET_NAME, "worker");
+    pthread_barrier_wait(barrier);
+    fault();
+    return NULL;
+}
+
+KEEP static void threads(void)
+{
+    static pthread_barrier_t barrier;
+    pthread_t thread;
+    pthread_barrier_init(&barrier, NULL, 4);
+    for (int i = 0; i < 4; i++)
+        pthread_create(&thread, NULL, in_thread, &barrier);
+    pause();
+}
+
+/* ---- Memory ---- */
+
+static void take_mib(long count)
+{
+    for (; count > 0; count--) {
+        char *memory = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memset(memory, 1, 1 << 20);
+    }
+}
+
+KEEP static void hogs(void)
+{
+    take_mib(1024);
+}
+
+KEEP static void leaks(void)
+{
+    for (int left = 30; left > 0; left--) {
+        take_mib(1);
+        usleep(50000);
+    }
+}
+
+KEEP static void holds(void)
+{
+    take_mib(20);
+    pause();
+}
+
+#define SHAPE(name) {#name, name}
+
+int main(int argc, char *argv[])
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } shapes[] = {SHAPE(segv), SHAPE(busy_then_segv), SHAPE(aborts), SHAPE(bus), SHAPE(sleeps), SHAPE(overflow),
+                  SHAPE(raises_again), SHAPE(raises_at_once), SHAPE(handler_aborts), SHAPE(handled_overflow),
+                  SHAPE(unhandled_overflow), SHAPE(survives), SHAPE(survives_then_aborts), SHAPE(threads),
+                  SHAPE(hogs), SHAPE(leaks), SHAPE(holds)};
+    while (argc > 2 && access(argv[2], F_OK) != 0)
+        usleep(100000);
+    for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
+        if (strcmp(argv[1], shapes[i].name) == 0)
+            shapes[i].run();
+    }
+    return 0;
+}
