@@ -158,7 +158,7 @@ static void plan_watch(const struct nb_agent_config *config, bool has_room, stru
         (struct nb_share){"inventory",
                           nb_round_up(nb_watch_overhead(has_incidents), NB_KIB) +
                               (has_incidents ? INVENTORY_FOR_CRASHES : INVENTORY_FOR_SIZES),
-                          has_incidents ? 8 : 3, NB_MIB};
+                          has_incidents ? 5 : 2, NB_MIB};
     plan->needs.code_parts |= 1U << NB_CODE_WATCH | 1U << NB_CODE_SPOOL;
 }
 

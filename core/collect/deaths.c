@@ -166,14 +166,14 @@ static struct nb_taken_signal *place_for(struct nb_deaths *deaths, uint32_t tid)
 
 /* A signal follows from an earlier one if it comes within a handler, or where that has returned to.
  * A fault in the latter case is the same fault once more, or else one of its own. */
-static bool follows_from(const struct nb_taken_signal *new, bool is_in_handler,
-                         const struct nb_taken_signal *old)
+static bool follows_from(const struct nb_taken_signal *new, const struct nb_taken_signal *old)
 {
     const bool is_fault = new->signal.code > 0 && new->signal.code != SI_KERNEL;
     return old->tid == new->tid &&
            old->handled ==
                new->signal.handled_before &&new->time_ns - old->time_ns < LONGEST_HANDLER_NS &&
-           (is_in_handler || (old->stack.stack == new->stack.stack && !is_fault));
+           (new->place.is_in_handler ||
+            (old->place.pc == new->place.pc && old->place.sp == new->place.sp && !is_fault));
 }
 
 static void restore_if_gone(struct nb_deaths *deaths, const struct nb_raw_sample *sample)
@@ -206,11 +206,12 @@ void nb_deaths_add_signal(struct nb_deaths *deaths, const struct nb_raw_sample *
     const struct nb_stack_ref stack =
         nb_stack_builder_add_signal(deaths->builder, sample, in_gap, &seen);
     struct nb_taken_signal first = {sample->time_ns, sample->tid, signal->handled_before + 1,
-                                    *signal, stack};
+                                    *signal,         stack,       seen.place};
     struct nb_taken_signal *earlier = place_for(deaths, sample->tid);
-    if (signal->number != SIGKILL && follows_from(&first, seen.is_in_handler, earlier)) {
+    if (signal->number != SIGKILL && follows_from(&first, earlier)) {
         first.signal = earlier->signal;
         first.stack = earlier->stack;
+        first.place = earlier->place;
     }
     if (!signal->is_fatal) {
         *earlier = first;

@@ -15,6 +15,7 @@ struct nb_taken_signal {
                          handler */
     struct nb_bpf_signal signal;
     struct nb_stack_ref stack;
+    struct nb_user_place place;
 };
 
 struct nb_deaths {

@@ -100,7 +100,7 @@ struct space {
     struct nb_interpreted_process *interpreted; /* or NULL */
     bool is_after_loop; /* the previous frame was in its interpreter's loop */
     uint64_t *stack_pointers;
-    bool is_in_handler;
+    struct nb_user_place place;
 };
 
 /* A JIT makes new addresses without end. So while its process has no perf map, as when the map is
@@ -189,7 +189,9 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capt
         lookups.on_step = add_kernel_rule;
     const enum nb_unwind_end end =
         nb_unwind(&builder->rules, capture, lookups, frames, count, &extent);
-    space->is_in_handler = extent.has_signal_frame;
+    space->place =
+        (struct nb_user_place){capture->registers.pc, capture->registers.value[capture->arch->sp],
+                               extent.has_signal_frame};
     if (!space->sample->has_only_sp_and_pc && space->sample->cause != NB_BPF_SIGNAL)
         nb_stack_hints_update(builder->sampler, space->sample, capture->arch, extent);
     return end;
@@ -300,7 +302,7 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
     builder->counts.stack_ends[end] += sample->weight;
     if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
         builder->counts.cut_short += sample->weight;
-    seen->is_in_handler = space.is_in_handler;
+    seen->place = space.place;
     stack.is_whole = end == NB_UNWIND_WHOLE;
     if (NB_WITH_PYTHON && space.interpreted && !space.interpreted->runtime.problem)
         add_interpreted(&space, window, &stack);
@@ -348,7 +350,7 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
 
     const uint32_t kept =
         sample->cause == NB_BPF_SIGNAL ? (1U << NB_TASK_NAME_COUNT) - 1 : builder->attributes;
-    seen->is_in_handler = false;
+    seen->place = (struct nb_user_place){0};
     seen->observation = (struct nb_observation){
         .time_ns = sample->time_ns,
         .service = builder->service[0] ? builder->service

@@ -77,11 +77,17 @@ uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
                                        enum nb_type type);
 
+/* Where a thread was in its user code. */
+struct nb_user_place {
+    uint64_t pc, sp;
+    bool is_in_handler; /* of a signal */
+};
+
 /* What the stack builder has made of a sample. `observation` points into the rest. */
 struct nb_observed {
     struct nb_observation observation;
-    bool is_in_handler; /* of a signal */
-    char thread[72];    /* 16 bytes, each escaped */
+    struct nb_user_place place;
+    char thread[72]; /* 16 bytes, each escaped */
     struct nb_frame frames[NB_FRAME_LIMIT];
 };
 

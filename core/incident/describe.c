@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <stdio.h>
 
+#define FRAMES_IN_ABORT 5
+
 const char *nb_signal_name(uint32_t number)
 {
     static const char *const names[] = {
@@ -45,12 +47,27 @@ static void write_amount(struct nb_writer *writer, const struct nb_culprits *cul
                          culprits->measure == NB_BY_RESIDENT_KIB ? "resident" : "read or written");
 }
 
+/* Returns the name of the leaf; or, if that is within abort, of abort's caller. NULL with no stack.
+ */
+static const char *place_of_death(struct nb_cursor stack, struct nb_frame_namer namer,
+                                  char name[NB_NAME_SIZE])
+{
+    struct nb_incident_frame place;
+    struct nb_incident_frame frame;
+    if (!nb_incident_next_frame(&stack, &place))
+        return NULL;
+    for (int left = FRAMES_IN_ABORT; left > 0 && nb_incident_next_frame(&stack, &frame); left--) {
+        if (strcmp(name_of(frame, namer, name), "abort") == 0 &&
+            nb_incident_next_frame(&stack, &frame))
+            place = frame;
+    }
+    return name_of(place, namer, name);
+}
+
 static void write_death(struct nb_writer *writer, const struct nb_incident *incident,
                         struct nb_frame_namer namer)
 {
     char text[NB_NAME_SIZE];
-    struct nb_cursor stack = incident->stack;
-    struct nb_incident_frame leaf;
     write_process(writer, incident->process, incident->pid);
     if (incident->kind == NB_INCIDENT_CRASH)
         nb_writer_format(writer, " died of %s", nb_signal_name(incident->signal));
@@ -62,9 +79,10 @@ static void write_death(struct nb_writer *writer, const struct nb_incident *inci
         nb_writer_format(writer, " at 0x%" PRIx64, incident->origin_value);
     else if (incident->origin == NB_SIGNAL_SENT && incident->origin_value != incident->pid)
         nb_writer_format(writer, " from process %" PRIu64, incident->origin_value);
-    if (nb_incident_next_frame(&stack, &leaf)) {
+    const char *place = place_of_death(incident->stack, namer, text);
+    if (place) {
         nb_writer_text(writer, ", in ");
-        nb_writer_text(writer, name_of(leaf, namer, text));
+        nb_writer_text(writer, place);
     }
 }
 

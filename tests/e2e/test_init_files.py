@@ -104,6 +104,29 @@ def test_it_starts_once_and_flushes_when_stopped(device, spawn):
     assert Stacks.from_folded(device.root / "run/nanobee/out.folded").share("Py_BytesMain") > 0.5
 
 
+def test_the_service_answers_and_records_a_crash(device, spawn):
+    victim = spawn("sleep", "60")
+    (device.root / "etc/nanobee.conf").write_text(f"pid = {victim.pid}\nstore = store\n")
+    steps = [f"{SCRIPT} start", "nanobee mark booted", "nanobee reload", f"kill -ABRT {victim.pid}"]
+    steps += ["while [ -e /run/nanobee/control ]; do sleep 0.1; done", f"{SCRIPT} stop"]
+    result = device.run(" && ".join([*steps, "nanobee incidents --store /run/nanobee/store"]))
+    assert result.returncode == 0, result.stderr
+    assert "mark           1  booted" in result.stdout and "died of SIGABRT" in result.stdout
+
+
+def test_a_run_by_hand_says_what_it_takes_from_the_services_file(device):
+    (device.root / "etc/nanobee.conf").write_text(
+        "store = /run/store\nlabel = a=b\nfrequency = 9\n"
+    )
+    said = device.run("nanobee -f 5 --no-store -- true").stderr
+    assert (
+        "taking label from /etc/nanobee.conf" in said and not (device.root / "run/store").exists()
+    )
+    assert "taking" not in device.run("nanobee --config /dev/null -- true").stderr
+    assert "taking frequency, store, label from" in device.run("nanobee -- true").stderr
+    assert (device.root / "run/store").exists()
+
+
 def test_a_wrong_option_is_shown_at_once(device):
     configure(device, f'NANOBEE_OPTIONS="--pid {NO_SUCH_PID} --frequenzy 49"')
     result = device.run(f"{SCRIPT} start")

@@ -58,7 +58,10 @@ def make_initramfs(folder, root, kernel, files, script):
     if "/python/" in (ROOT / "tests/qemu" / script).read_text():
         for it in {root, GUESTS / "stock-armhf" if root.name.endswith("arm64") else root}:
             copy_python(it, tree)
-    for order, module in enumerate(modules_for(kernel, ["virtio_mmio", "virtio_net"])):
+    for_disk = ["virtio_blk", "crc32c_generic", "ext4"] * (
+        "/dev/vda" in (ROOT / "tests/qemu" / script).read_text()
+    )
+    for order, module in enumerate(modules_for(kernel, ["virtio_mmio", "virtio_net", *for_disk])):
         unpack = lzma.decompress if module.suffix == ".xz" else bytes
         (tree / f"modules/{order:02}.ko").write_bytes(unpack(module.read_bytes()))
     for name, source in {"init": "init", "profiling": "profiling", "script": script}.items():

@@ -1,5 +1,6 @@
 """Reading a store through the product's commands, and by the letter of docs/store-format.md."""
 
+import json
 import re
 import struct
 import subprocess
@@ -27,6 +28,15 @@ class Store:
     def stacks(self, *options):
         self.command("query", "-o", self.scratch / "query.folded", *options)
         return Stacks.from_folded(self.scratch / "query.folded")
+
+    def incidents(self, *options):
+        return json.loads(self.command("incidents", "--json", *options).stdout)
+
+    def sizes(self, *options):
+        said = self.command(
+            "query", "--type", "rss", "--by", "process", "--json", *options, status=None
+        )
+        return json.loads(said.stdout or "[]")
 
     def rows(self):
         heads, *lines = self.command("store", "list").stdout.splitlines()

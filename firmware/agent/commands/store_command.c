@@ -80,7 +80,9 @@ bool nb_store_command_open(struct nb_store_command *command, struct nb_error *er
 static bool run(struct nb_store_command *command, enum nb_action action, struct nb_query *narrowed)
 {
     struct nb_error error;
-    if (!(action == NB_ACTION_INCIDENTS ? open_folder : nb_store_command_open)(command, &error)) {
+    if (!(action == NB_ACTION_INCIDENTS || command->config->incident
+              ? open_folder
+              : nb_store_command_open)(command, &error)) {
         nb_log("%s", error.message);
         return false;
     }

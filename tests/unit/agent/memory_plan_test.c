@@ -7,7 +7,7 @@ extern const struct nb_sink_ops nb_file_sink;
 static char *const command[] = {"x", NULL};
 static struct nb_collect_config collect;
 static struct nb_report_config report;
-static struct nb_agent_config config = {&collect, &report, 0, 0};
+static struct nb_agent_config config = {&collect, .report = &report};
 static struct nb_plan plan;
 static struct nb_error error;
 

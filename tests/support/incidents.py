@@ -1,0 +1,32 @@
+"""What the incidents of crashes.c must be, on any architecture."""
+
+# By shape: the signal, and how the stack ends.
+CRASHES = {
+    "segv": ("SIGSEGV", ["main", "segv", "fault"]),
+    "bus": ("SIGBUS", ["main", "bus"]),
+    "aborts": ("SIGABRT", ["main", "aborts", "abort"]),
+    "raises_again": ("SIGSEGV", ["main", "raises_again", "fault"]),
+    "raises_at_once": ("SIGSEGV", ["main", "raises_at_once", "fault"]),
+    "handler_aborts": ("SIGSEGV", ["main", "handler_aborts", "fault"]),
+    "survives_then_aborts": ("SIGABRT", ["main", "survives_then_aborts", "aborts", "abort"]),
+    "threads": ("SIGSEGV", ["in_thread", "fault"]),
+    "overflow": ("SIGSEGV", ["recurse"] * 20),
+    "handled_overflow": ("SIGSEGV", ["recurse"] * 20),
+    "unhandled_overflow": ("SIGSEGV", ["recurse"] * 20),
+}
+
+
+def check_crash(incident, shape):
+    signal, end = CRASHES[shape]
+    stack = incident["stack"]
+    assert (incident["kind"], incident["signal"], incident["count"]) == ("crash", signal, 1), (
+        incident
+    )
+    if signal == "SIGABRT":
+        assert incident["sender"] == incident["pid"] and "fault" not in stack
+        stack = stack[: stack.index("abort") + 1]
+    else:
+        assert incident["address"] == "0x10" if end[-1] == "fault" else incident["address"], (
+            incident
+        )
+    assert stack[-len(end) :] == end and ("[truncated]" in stack) == ("overflow" in shape), incident
