@@ -1,7 +1,6 @@
 /* Where things are in an ELF file: its code, its unwind data and its symbol tables.
  *
- * The tables stay in the file, and are read through a cursor. A file with no section headers is
- * described from its program headers. */
+ * The tables stay in the file, and are read through a cursor. */
 #pragma once
 
 #include "base/cursor.h"
@@ -38,14 +37,6 @@ struct nb_elf {
     struct nb_elf_symbols symtab, dynsym;
     struct nb_elf_span gopclntab; /* `address` is where Go's code starts, or 0 if that is unknown */
 };
-
-/* False if the file is not little-endian ELF with code in it. */
-NB_MUST_CHECK bool nb_elf_read(int fd, struct nb_elf *elf);
-
-/* These read a debug file, whose code has been stripped out. False unless the file has a .symtab.
- * The second keeps the pointer to `source`. */
-NB_MUST_CHECK bool nb_elf_read_symbols(int fd, struct nb_elf *elf);
-NB_MUST_CHECK bool nb_elf_read_symbols_from(const struct nb_source *source, struct nb_elf *elf);
 
 /* Returns the code segment that holds an ELF virtual address, or NULL. */
 const struct nb_elf_span *nb_elf_segment_at(const struct nb_elf *elf, uint64_t address);

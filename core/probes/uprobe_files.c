@@ -1,6 +1,7 @@
 #include "probes/uprobe_files.h"
 
 #include "base/text.h"
+#include "elf/describe.h"
 #include "unwind/arch.h"
 
 #include <fcntl.h>

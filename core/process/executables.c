@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "elf/block_cache.h"
+#include "elf/describe.h"
 
 #include <string.h>
 

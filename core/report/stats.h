@@ -49,6 +49,4 @@ void nb_stats_subtract(struct nb_stats *stats, const char *group, const char *na
 
 void nb_stats_write_json(const struct nb_stats *stats, struct nb_writer *writer);
 void nb_stats_write_prometheus(const struct nb_stats *stats, struct nb_writer *writer);
-
-/* In status_text.c. */
 void nb_stats_write_status(const struct nb_stats *stats, struct nb_writer *writer);

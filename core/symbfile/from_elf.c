@@ -1,5 +1,6 @@
 #include "symbfile/from_elf.h"
 
+#include "elf/describe.h"
 #include "os/file.h"
 #include "symbolize/demangle.h"
 

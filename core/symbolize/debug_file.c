@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "elf/describe.h"
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"

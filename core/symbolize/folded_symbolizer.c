@@ -1,6 +1,7 @@
 #include "symbolize/folded_symbolizer.h"
 
 #include "base/text.h"
+#include "elf/describe.h"
 #include "os/file.h"
 #include "symbolize/debug_file.h"
 #include "symbolize/demangle.h"

@@ -1,6 +1,7 @@
 #include "symbolize/mini_debug_info.h"
 
 #include "compress/xz.h"
+#include "elf/describe.h"
 #include "elf/headers.h"
 
 static size_t read_unpacked(const void *context, uint64_t offset, void *buffer, size_t size)

@@ -1,6 +1,7 @@
 #include "symbolize/offline_symbolizer.h"
 
 #include "base/text.h"
+#include "elf/describe.h"
 #include "os/file.h"
 #include "symbolize/demangle.h"
 

@@ -209,7 +209,7 @@ static void report_tail(struct nb_reader *reader, uint32_t offset)
 }
 
 /* Whether the segment ends in a payload with a valid checksum, which starts within a head's length
- * of `offset`. If so, the record was written whole and its head was damaged later. */
+ * after `offset`. If so, the record was written whole and its head was damaged later. */
 static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
 {
     uint8_t bytes[SEARCH_SIZE] = {0};
@@ -218,7 +218,7 @@ static bool ends_in_whole_payload(struct nb_reader *reader, uint32_t offset)
         !read_at(reader, end, bytes, NB_CHECKSUM_SIZE))
         return false;
     const uint32_t stored = (uint32_t)nb_little_endian(bytes, NB_CHECKSUM_SIZE);
-    for (uint32_t start = offset; start <= NB_MIN(offset + USUAL_HEAD_SIZE, end); start++) {
+    for (uint32_t start = offset + 1; start <= NB_MIN(offset + USUAL_HEAD_SIZE, end); start++) {
         uint32_t sum = nb_record_checksum(&reader->segment, start, bytes, 0);
         for (uint32_t at = start, size; at < end; at += size) {
             size = NB_MIN(SEARCH_SIZE, end - at);

@@ -1,5 +1,6 @@
 #include "function_list.h"
 
+#include "elf/describe.h"
 #include "elf/gopclntab.h"
 #include "symbolize/sorted_symbols.h"
 

@@ -2,6 +2,7 @@
  * three times: with libgcc's unwinder, which is the oracle; with ours; and with ours, denied all
  * unwind tables. After $ORACLE_SECONDS of CPU time it prints the counts to descriptor 3, and ends
  * the program. */
+#include "elf/describe.h"
 #include "unwind/unwind.h"
 
 #include <fcntl.h>

@@ -11,8 +11,8 @@ from support.agent import NANOBEE, ROOT
 # From the top down. A module may include only those that come after it.
 MODULES = [
     *["agent"],
-    *["collect", "report", "export", "upload", "tui", "web"],
-    *["sampler", "probes", "symdb", "render", "otlp", "symbfile", "net"],
+    *["collect", "report", "export", "upload", "tui", "web", "control"],
+    *["sampler", "probes", "otlp", "incident", "symdb", "render", "symbfile", "net"],
     *["python", "unwind", "symbolize", "process", "calltree"],
     *["profile", "elf", "compress"],
     *["os", "base"],

@@ -14,7 +14,7 @@ import pytest
 from support import otlp
 from support.agent import BUSY, NANOBEE, PYTHON, Stacks, wait_for
 from support.receivers import free_port
-from support.store import FUNCTIONS, MAPPINGS, SAMPLES, decode, records_of
+from support.store import FUNCTIONS, MAPPINGS, cpu_windows, decode, records_of
 
 QUICK = ["-f", 499, "--flush-interval", 100]
 
@@ -43,7 +43,7 @@ def test_four_series_of_one_binary_are_three_partitions(agent, store, programs):
     options = ["--store", store.path, *QUICK, "--otlp-service-name"]
     foo = agent.run(*options, "foo", "--on-cpu", "--heap", "--", main, "mixed", 5000)
     bar = agent.run(*options, "bar", "--", main, "asks", 2_000_000)
-    partitions = {(row["service"], row["type"]) for row in store.rows()}
+    partitions = {(row["service"], row["type"]) for row in store.rows() if row["type"] != "rss"}
     assert partitions == {("foo", "cpu"), ("foo", "heap"), ("bar", "cpu")}
     assert len(decode(store)[1]) == 3
     assert store.stacks("--service", "bar") == bar.stacks
@@ -96,7 +96,8 @@ def test_times_pick_samples_and_an_empty_result_lists_what_is_there(agent, store
     for options in (["--to", "-1h"], ["--boot", -1], ["--service", "gamma"], ["--type", "off_cpu"]):
         result = store.command("query", *options, "-o", store.scratch / "none.svg", status=1)
         assert re.search(
-            r"no sample matches.*\n.*service\n.* cpu +alpha\n.* cpu +beta\n$", result.stderr
+            r"no sample matches.*\n.*service\n.* cpu +alpha\n.* cpu +beta\n$",
+            re.sub(r".* rss .*\n", "", result.stderr),
         )
     assert not (store.scratch / "none.svg").exists()
 
@@ -187,7 +188,7 @@ def test_service_names_are_never_paths_or_escape_codes(agent, store, programs, t
 def test_damage_costs_only_itself_and_is_reported(agent, store, programs):
     whole = agent.run("--store", store.path, *QUICK, "--", programs.worker("alpha"), 600).stacks
     (path,) = store.segments()
-    windows = [it for it in records_of(path) if it.kind == SAMPLES]
+    windows = cpu_windows(path)
     data = bytearray(path.read_bytes())
     data[windows[1].offset + 5] ^= 1
     path.write_bytes(data[: windows[-1].end - 3])
@@ -204,13 +205,22 @@ def test_verify_reports_a_torn_tail_and_passes(agent, store, programs, tail):
     work = ["--store", store.path, *QUICK, "--", programs.worker("alpha"), 250]
     agent.run(*work)
     (path,) = store.segments()
-    data, end = path.read_bytes(), [it for it in records_of(path) if it.kind == SAMPLES][-1].end - 9
+    data, end = path.read_bytes(), cpu_windows(path)[-1].end - 9
     rest = {"zeros": bytes(len(data) - end), "stale bytes": data[40:340]}.get(tail, b"")
     path.write_bytes(data[:7] if tail == "half a first line" else data[:end] + rest)
     for _ in range(2):  # and again after the next boot's run
         result = store.command("store", "verify")
         assert "are torn" in result.stderr and "damaged places: 0\ntorn tails" in result.stdout
         agent.run(*work)
+
+
+def test_a_cut_at_any_byte_of_the_last_record_is_torn(agent, store, programs):
+    agent.run("--store", store.path, *QUICK, "--", programs.worker("alpha"), 50)
+    (path,) = store.segments()
+    last = cpu_windows(path)[-1]
+    for size in reversed(range(last.offset + 1, last.end)):
+        os.truncate(path, size)
+        assert "are torn" in store.command("store", "verify").stderr
 
 
 @pytest.mark.parametrize("kept", [0, 200])
@@ -230,7 +240,7 @@ def test_verify_fails_on_damage_at_the_end_that_no_power_cut_leaves(agent, store
         newest.write_bytes(data[:offset] + bytes([data[offset] ^ 4]) + data[offset + 1 :])
         assert "are corrupt" in store.command("store", "verify", status=1).stderr
     newest.write_bytes(data)
-    os.truncate(older, [it for it in records_of(older) if it.kind == SAMPLES][-1].end - 9)
+    os.truncate(older, cpu_windows(older)[-1].end - 9)
     assert "has lost its end" in store.command("store", "verify", status=1).stderr
 
 

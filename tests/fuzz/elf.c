@@ -1,4 +1,5 @@
 /* A whole file: its headers, its symbols and its unwind tables. */
+#include "elf/describe.h"
 #include "elf/file_ids.h"
 #include "elf/named_symbols.h"
 #include "elf/plt.h"

@@ -51,7 +51,7 @@ class Store:
         return sorted(self.path.glob("*.symdb"))
 
     def contents(self):
-        return {path.name: path.read_bytes() for path in self.path.iterdir()}
+        return {path.name: path.read_bytes() for path in self.path.iterdir() if path.is_file()}
 
 
 class Bytes:
@@ -118,6 +118,10 @@ def records_of(path):
         yield it
 
 
+def cpu_windows(path):
+    return [it for it in records_of(path) if it.kind == SAMPLES and it.type == "cpu"]
+
+
 def read_symbols(record, symbols):
     assert record.first == len(symbols)
     greatest = [0] * 4
@@ -157,10 +161,11 @@ def read_samples(record, symbols, stacks):
 
 
 def decode(store):
-    """Stacks by service and type, over all windows; and each generation's symbols."""
+    """Stacks by service and type, over all windows; and each generation's symbols. Both leave out
+    the sizes of processes."""
     totals, generations = defaultdict(Stacks), defaultdict(lambda: [""])
     for path in store.segments():
-        for it in (it for it in records_of(path) if it.kind >= SAMPLES):
+        for it in (it for it in records_of(path) if it.kind >= SAMPLES and it.key[1] != "rss"):
             symbols = generations[path.name, it.key, it.generation]
             if it.kind == SAMPLES:
                 read_samples(it, symbols, totals[it.service, it.type])

@@ -66,10 +66,14 @@ class Server:
         return otlp.stacks_of(replace(s, frames=tuple(map(name, s.frames))) for s in samples)
 
     def check_names(self, samples, own):
-        """The device names a symbol that has no size only where unwind data bears it out."""
+        """The device names a symbol that has no size only where unwind data bears it out. It also
+        names PLT stubs, which are in no symbfile."""
         named, own = self.name_all(samples), own.without_offsets()
         assert named.total() == own.total()
-        assert not (named - own).keys() - named.where(UNSIZED.intersection).keys(), own - named
+        stub_callers = {it[:i] for it in own for i, name in enumerate(it) if name.endswith("@plt")}
+        differing = (named - own).keys() - named.where(UNSIZED.intersection).keys()
+        for stack in differing:
+            assert any(stack[:i] in stub_callers for i in range(len(stack))), own - named
 
 
 @contextlib.contextmanager

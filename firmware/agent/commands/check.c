@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "collect/deaths.h"
 #include "collect/interpreters.h"
+#include "elf/describe.h"
 #include "os/capabilities.h"
 #include "os/clock.h"
 #include "os/memory.h"

@@ -1,5 +1,6 @@
 /* Ways to die, and to survive a signal: crashes SHAPE [FILE]
- * Each shape is a function that main calls. With a file, it first sleeps until that file is there. */
+ * Each shape is a function that main calls. With a file, it first sleeps until that file is there.
+ */
 #include "burn.h"
 
 #include <pthread.h>
@@ -37,7 +38,8 @@ KEEP static void aborts(void)
 
 KEEP static void bus(void)
 {
-    const volatile char *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    const volatile char *page =
+        mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
     bad_address = *page;
 }
 
@@ -157,7 +159,8 @@ KEEP static void threads(void)
 static void take_mib(long count)
 {
     for (; count > 0; count--) {
-        char *memory = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *memory =
+            mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         memset(memory, 1, 1 << 20);
     }
 }
@@ -173,6 +176,7 @@ KEEP static void leaks(void)
         take_mib(1);
         usleep(50000);
     }
+    usleep(1200000); /* longer than the time between two checks of a trigger */
 }
 
 KEEP static void holds(void)
@@ -181,17 +185,33 @@ KEEP static void holds(void)
     pause();
 }
 
-#define SHAPE(name) {#name, name}
+#define SHAPE(name)                                                                                \
+    {                                                                                              \
+#name, name                                                                                \
+    }
 
 int main(int argc, char *argv[])
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {SHAPE(segv), SHAPE(busy_then_segv), SHAPE(aborts), SHAPE(bus), SHAPE(sleeps), SHAPE(overflow),
-                  SHAPE(raises_again), SHAPE(raises_at_once), SHAPE(handler_aborts), SHAPE(handled_overflow),
-                  SHAPE(unhandled_overflow), SHAPE(survives), SHAPE(survives_then_aborts), SHAPE(threads),
-                  SHAPE(hogs), SHAPE(leaks), SHAPE(holds)};
+    } shapes[] = {SHAPE(segv),
+                  SHAPE(busy_then_segv),
+                  SHAPE(aborts),
+                  SHAPE(bus),
+                  SHAPE(sleeps),
+                  SHAPE(overflow),
+                  SHAPE(raises_again),
+                  SHAPE(raises_at_once),
+                  SHAPE(handler_aborts),
+                  SHAPE(handled_overflow),
+                  SHAPE(unhandled_overflow),
+                  SHAPE(survives),
+                  SHAPE(survives_then_aborts),
+                  SHAPE(threads),
+                  SHAPE(hogs),
+                  SHAPE(leaks),
+                  SHAPE(holds)};
     while (argc > 2 && access(argv[2], F_OK) != 0)
         usleep(100000);
     for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {

@@ -34,14 +34,15 @@ TEST(a_sink_that_is_off_gets_no_share_and_its_code_is_not_counted)
     collect = (struct nb_collect_config){.cpu = NB_NONE, .frequency_hz = 99};
     report = (struct nb_report_config){.types = 1, .exports = true};
     assert_true(nb_plan_make(&config, &machine, &plan, &error));
-    assert_int_equal(plan.needs.shares[NB_SHARE_IMAGE].bytes, machine.image_size - 140 * NB_KIB);
+    const size_t kept = machine.image_size - nb_start_heap_excess(machine.page_size);
+    assert_int_equal(plan.needs.shares[NB_SHARE_IMAGE].bytes, kept - 140 * NB_KIB);
     for (const struct nb_share *it = plan.needs.shares;
          it < plan.needs.shares + plan.needs.share_count; it++)
         assert_true(it->bytes == 0 || strcmp(it->name, "tally") != 0);
 
     report.top = true;
     assert_true(nb_plan_make(&config, &machine, &plan, &error));
-    assert_int_equal(plan.needs.shares[NB_SHARE_IMAGE].bytes, machine.image_size - 100 * NB_KIB);
+    assert_int_equal(plan.needs.shares[NB_SHARE_IMAGE].bytes, kept - 100 * NB_KIB);
 }
 
 static void check_tables(struct nb_pipeline *pipeline)

@@ -1,4 +1,4 @@
-#include "elf/elf.h"
+#include "elf/describe.h"
 #include "unit.h"
 
 #include <elf.h>

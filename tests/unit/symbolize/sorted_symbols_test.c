@@ -1,3 +1,4 @@
+#include "elf/describe.h"
 #include "symbolize/perf_map.h"
 #include "symbolize/sorted_symbols.h"
 #include "unit.h"

@@ -1,3 +1,4 @@
+#include "elf/describe.h"
 #include "symbolize/demangle.h"
 #include "symbolize/kallsyms.h"
 #include "symbolize/list_elf_functions.h"

@@ -1,4 +1,5 @@
 /* The analysis, at the instructions that objdump lists, against unwind data that it is denied. */
+#include "elf/describe.h"
 #include "unit.h"
 #include "unwind/cfi.h"
 #include "unwind/rule_cache.h"

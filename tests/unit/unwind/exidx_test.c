@@ -1,4 +1,5 @@
 /* The entries of Debian's 32-bit ARM C library, against what readelf makes of them. */
+#include "elf/describe.h"
 #include "unit.h"
 #include "unwind/exidx.h"
 

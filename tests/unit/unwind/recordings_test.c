@@ -1,4 +1,5 @@
 /* The other architectures, at every instruction that a program ran. See record.py. */
+#include "elf/describe.h"
 #include "unit.h"
 #include "unwind/exidx.h"
 #include "unwind/unwind.h"

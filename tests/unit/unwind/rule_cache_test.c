@@ -1,4 +1,5 @@
 /* Every row of real files' unwind tables, against what binutils makes of them. */
+#include "elf/describe.h"
 #include "elf/plt.h"
 #include "unit.h"
 #include "unwind/expression.h"

@@ -1,4 +1,5 @@
 /* Unwinds a copy of this test's own stack, against the compiler's unwinder. */
+#include "elf/describe.h"
 #include "unit.h"
 #include "unwind/unwind.h"
 
