@@ -143,10 +143,12 @@ void nb_stats_write_status(const struct nb_stats *stats, struct nb_writer *write
     nb_writer_format(writer, "agent      process %d, running for %" PRIu64 " h %u min %u s\n",
                      (int)getpid(), seconds / 3600, (unsigned)(seconds / 60 % 60),
                      (unsigned)(seconds % 60));
-    nb_writer_format(writer, "cost       %.2f%% of a CPU, %s of memory\n",
-                     (double)nb_stats_get(stats, "", "cpu_us") / 10 /
-                         (double)NB_MAX(duration_ms, 1),
-                     size_of(stats, NB_SHARES, NULL, text));
+    const double cpu_s = (double)nb_stats_get(stats, "", "cpu_us") / 1e6;
+    nb_writer_format(writer, "cost       %s of memory, and %.2f s of CPU time",
+                     size_of(stats, NB_SHARES, NULL, text), cpu_s);
+    if (seconds >= 10) /* before then, the start is most of it */
+        nb_writer_format(writer, " (%.2f%% of a CPU)", 1e5 * cpu_s / (double)duration_ms);
+    nb_writer_text(writer, "\n");
     nb_writer_format(
         writer,
         "samples    %" PRIu64 " taken, at %" PRIu64 " Hz now: %" PRIu64 " delivered, %" PRIu64

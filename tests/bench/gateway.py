@@ -25,6 +25,7 @@ from support.cgroups import own_cgroup
 from support.memory import measure, measure_copy
 from support.programs import SOURCES, Programs
 from support.receivers import Receiver, free_port
+from support.store import SAMPLES, Store, records_of
 
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
 SERVICES = Path(__file__).with_name("services.py")
@@ -259,4 +260,51 @@ def outage():
     print_table("An outage with no store", heads, rows)
 
 
-run_parts(sys.argv[2:], [crowd, hour, libraries, services, storm, least, outage])
+def percent_of_a_cpu(cgroup, *options):
+    """Over twelve windows, from the middle of the first on."""
+
+    def used_ns():
+        threads = Path(f"/proc/{agent.pid}/task").iterdir()
+        return sum(int((it / "schedstat").read_text().split()[0]) for it in threads)
+
+    with running(NANOBEE, "--cgroup", cgroup, "--flush-interval", "10s", *options) as agent:
+        time.sleep(5)
+        before_ns = used_ns()
+        time.sleep(120)
+        return 100 * (used_ns() - before_ns) / 120e9
+
+
+def is_of_cpu(record):
+    return record.kind >= SAMPLES and record.key[1] == "cpu"
+
+
+@contextlib.contextmanager
+def quiet_system(window_s):
+    """300 processes sleep, and one of them leaks 4 KiB a window."""
+    leak = "import time\nkept = []\nwhile True:\n"
+    leak += f"    kept.append(bytearray(4096)); time.sleep({window_s})"
+    with own_cgroup() as top, tempfile.TemporaryDirectory() as folder:
+        line = f"""echo 0 >{top}/cgroup.procs; for n in $(seq 299); do sleep 9999 & done
+            exec {PYTHON} -I -c {shlex.quote(leak)}"""
+        with running("sh", "-c", line):
+            time.sleep(2)
+            yield top, Store(Path(folder) / "store")
+
+
+def quiet():
+    """For the size, a day's 8,640 windows are recorded 500 times as fast."""
+    with quiet_system(10) as (top, store), ThreadPoolExecutor() as pool:
+        sinks = [["--top"], ["--store", store.path]]
+        without, ours = pool.map(lambda sink: percent_of_a_cpu(top, *sink), sinks)
+    with quiet_system(0.02) as (top, store):
+        day = ["-t", 8640 * 20, "--flush-interval", 20]
+        with running(NANOBEE, "--cgroup", top, "--store", store.path, *day) as agent:
+            cpu_ms_of(agent)
+        records = [it for path in store.segments() for it in records_of(path)]
+    size = sum(it.end - it.offset for it in records if not is_of_cpu(it))
+    percents = (f"{it:.3f}" for it in (without, ours, ours - without))
+    heads = ["CPU with no store, %", "With one, %", "Added, %", "Added to the store, KB a day"]
+    print_table("A quiet system of 300 processes", heads, [[*percents, size // 1000]])
+
+
+run_parts(sys.argv[2:], [crowd, hour, libraries, services, storm, least, outage, quiet])

@@ -43,7 +43,7 @@ def make_initramfs(folder, kernel):
 def run_in_guest(folder, script, port, kernel=ROOT / "build/guest/kernel-bookworm-amd64"):
     """Runs a shell script as root, in the shared folder, and returns that folder."""
     shared = folder / "shared"
-    shared.mkdir()
+    shared.mkdir(exist_ok=True)
     (shared / "script").write_text(script)
     (image,) = (kernel / "boot").glob("vmlinuz-*")
     share = "local,security_model=none,multidevs=remap,path={},mount_tag={}"
