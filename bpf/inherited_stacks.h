@@ -58,7 +58,8 @@ static __always_inline __u32 send_inherited_stack(void *context, const struct nb
     for (__u64 i = 0; i < NB_BPF_INHERITED_PAGES; i++) {
         struct nb_bpf_piece *page = &stack->pages[i];
         if (page->size == 0 ||
-            (sp > page->address && sp - page->address - NB_BPF_PAGE_SIZE < 4ULL * NB_BPF_PAGE_SIZE) ||
+            (sp > page->address &&
+             sp - page->address - NB_BPF_PAGE_SIZE < 4ULL * NB_BPF_PAGE_SIZE) ||
             is_readable(page->address))
             continue;
         page->index = sent++;

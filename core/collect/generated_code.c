@@ -9,7 +9,8 @@ static size_t read_code(const void *context, uint64_t offset, void *buffer, size
     return nb_process_memory_read(code->pid, code->elf.code[0].address + offset, buffer, size);
 }
 
-static uint32_t last_readable_epoch(struct nb_generated_code *code, uint64_t address, uint32_t epoch)
+static uint32_t last_readable_epoch(struct nb_generated_code *code, uint64_t address,
+                                    uint32_t epoch)
 {
     struct nb_code_epoch *known = &code->epochs[code->pid % NB_COUNT(code->epochs)];
     uint8_t byte;
@@ -25,7 +26,8 @@ void nb_generated_code_open(struct nb_generated_code *code, uint32_t pid,
                             uint32_t epoch, struct nb_resolved_address *resolved)
 {
     code->pid = pid;
-    const uint64_t key[] = {mapping->start, (uint64_t)last_readable_epoch(code, mapping->start, epoch) << 32 | pid};
+    const uint64_t key[] = {mapping->start,
+                            (uint64_t)last_readable_epoch(code, mapping->start, epoch) << 32 | pid};
     code->source = (struct nb_source){read_code, code};
     code->elf = (struct nb_elf){
         -1, arch->machine, .source = &code->source,

@@ -238,12 +238,15 @@ bool nb_rule_sources_follows_call(struct nb_rule_sources *sources, const struct 
     return nb_code_reader_decode_before(&search.reader, site->pc, NB_FLOW_CALL).size > 0;
 }
 
-bool nb_rule_sources_may_call_generated(struct nb_rule_sources *sources, const struct nb_code_site *site)
+bool nb_rule_sources_may_call_generated(struct nb_rule_sources *sources,
+                                        const struct nb_code_site *site)
 {
     struct search search;
     begin(&search, sources, site);
-    const struct nb_instruction call = nb_code_reader_decode_before(&search.reader, site->pc, NB_FLOW_CALL);
-    return call.size > 0 && (call.target == 0 || !nb_epilogue_always_returns(&search.reader, call.target));
+    const struct nb_instruction call =
+        nb_code_reader_decode_before(&search.reader, site->pc, NB_FLOW_CALL);
+    return call.size > 0 &&
+           (call.target == 0 || !nb_epilogue_always_returns(&search.reader, call.target));
 }
 
 struct nb_rule nb_rule_sources_find_other(struct nb_rule_sources *sources,

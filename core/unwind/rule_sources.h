@@ -41,7 +41,8 @@ struct nb_rule_result nb_rule_sources_find(struct nb_rule_sources *sources,
 
 /* Whether the call before the site can lead straight to generated code: it goes through a pointer,
  * or its callee may jump through one. */
-bool nb_rule_sources_may_call_generated(struct nb_rule_sources *sources, const struct nb_code_site *site);
+bool nb_rule_sources_may_call_generated(struct nb_rule_sources *sources,
+                                        const struct nb_code_site *site);
 
 /* Whether a call instruction ends just before the site. */
 bool nb_rule_sources_follows_call(struct nb_rule_sources *sources, const struct nb_code_site *site);

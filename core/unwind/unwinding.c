@@ -154,13 +154,14 @@ static bool find_other_rule(struct nb_unwinding *self, unsigned try, struct nb_r
     return rule->pc.base != NB_BASE_UNDEFINED;
 }
 
-/* A rule that only lacks bytes of the stack is not wrong, so only a weak guess is then replaced. A leaf
- * that seems to have no caller may have a table that omits its frame. */
+/* A rule that only lacks bytes of the stack is not wrong, so only a weak guess is then replaced. A
+ * leaf that seems to have no caller may have a table that omits its frame. */
 bool nb_unwinding_step_again(struct nb_unwinding *self)
 {
     const bool lacks_bytes =
         self->walk.end == NB_UNWIND_STACK_TOO_DEEP || self->walk.end == NB_UNWIND_STACK_UNREADABLE;
-    if (self->walk.end == NB_UNWIND_WHOLE && (self->walk.registers.pc != 0 || !(self->tries_left & TRY_CODE)))
+    if (self->walk.end == NB_UNWIND_WHOLE &&
+        (self->walk.registers.pc != 0 || !(self->tries_left & TRY_CODE)))
         return false;
     if (!self->has_failed && lacks_bytes)
         self->tries_left &= self->walk.last.chained || self->walk.last.assumed

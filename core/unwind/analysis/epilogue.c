@@ -92,19 +92,21 @@ static enum nb_evidence check_pushed_return(const struct nb_arch *arch,
     *rule = nb_frameless_rule(arch);
     rule->cfa = path->value[arch->sp];
     rule->pc = pc;
-    return pc.base < NB_REGISTER_COUNT && nb_value_equals(rule->cfa, nb_value_of(arch->sp, 0, false))
+    return pc.base < NB_REGISTER_COUNT &&
+                   nb_value_equals(rule->cfa, nb_value_of(arch->sp, 0, false))
                ? NB_EVIDENCE_WEAK
                : NB_EVIDENCE_NONE;
 }
 
 /* Returns an unsupported value unless the instruction has pushed a register, on x86-64. */
 static struct nb_value pushed_value(const struct nb_emulation *emulation,
-                                           const struct nb_instruction *insn)
+                                    const struct nb_instruction *insn)
 {
     const struct nb_arch *arch = emulation->reader->arch;
     const bool pushes = !arch->has_link && insn->transfer.is_store && nb_lowers_sp(arch, insn) &&
                         insn->transfer.registers[0] < NB_REGISTER_COUNT;
-    return pushes && emulation->on_path ? emulation->path.value[insn->transfer.registers[0]] : (struct nb_value){.base = NB_BASE_UNSUPPORTED};
+    return pushes && emulation->on_path ? emulation->path.value[insn->transfer.registers[0]]
+                                        : (struct nb_value){.base = NB_BASE_UNSUPPORTED};
 }
 
 /* If a prologue is about to save the link register, that register holds the return address. */
@@ -225,7 +227,8 @@ bool nb_epilogue_always_returns(struct nb_code_reader *reader, uint64_t start)
     nb_emulation_init(&emulation, (struct nb_code_position){reader, start, true}, SEARCH_STEPS);
     while (nb_emulation_resume(&emulation)) {
         const struct nb_instruction insn = nb_emulation_step(&emulation);
-        if (insn.flow != NB_FLOW_INDIRECT && insn.flow != NB_FLOW_SWITCH && insn.flow != NB_FLOW_STUB)
+        if (insn.flow != NB_FLOW_INDIRECT && insn.flow != NB_FLOW_SWITCH &&
+            insn.flow != NB_FLOW_STUB)
             continue;
         const struct nb_value target = emulation.path.value[insn.via];
         if (insn.flow != NB_FLOW_INDIRECT ||

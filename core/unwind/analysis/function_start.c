@@ -73,8 +73,8 @@ bool nb_function_leads_to(struct nb_code_reader *reader, uint64_t start, uint64_
 /* A function may begin by jumping to the test at the bottom of its loop. */
 static bool is_loop_body(struct nb_code_reader *reader, uint64_t body, uint64_t test)
 {
-    return test > body && test - body < LARGEST_FRAMELESS && nb_function_leads_to(reader, body, test) &&
-           nb_function_leads_to(reader, test, body);
+    return test > body && test - body < LARGEST_FRAMELESS &&
+           nb_function_leads_to(reader, body, test) && nb_function_leads_to(reader, test, body);
 }
 
 /* A function goes on for as long as one of its conditional jumps leads further. On ARM, its
@@ -96,7 +96,8 @@ uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t
         }
         const struct nb_instruction insn = nb_code_reader_decode(reader, at);
         const bool is_filler = insn.is_padding || insn.may_be_data || insn.flow == NB_FLOW_STOP;
-        if (may_start && !is_filler && at > furthest && at >= first + LEAD_IN && !is_loop_body(reader, at, last_target))
+        if (may_start && !is_filler && at > furthest && at >= first + LEAD_IN &&
+            !is_loop_body(reader, at, last_target))
             start = at;
         if (!is_filler)
             last_target = insn.flow == NB_FLOW_JUMP ? insn.target : 0;

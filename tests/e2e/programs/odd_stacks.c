@@ -98,8 +98,8 @@ ASSEMBLY(indexed,
          ".cfi_startproc; mov $5, %esi; mov %rsp, %rdx; sub $64, %rsp; mov %rdx, (%rsp, %rsi, 8)\n"
          ".cfi_escape 0x0f, 10, 0x77, 0, 0x74, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8\n" LOOP
          "mov (%rsp, %rsi, 8), %rsp; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
-ASSEMBLY(misdescribed,
-         ".cfi_startproc; push %rbp; push $0; xor %ebp, %ebp\n" LOOP "pop %rax; pop %rbp; ret; .cfi_endproc");
+ASSEMBLY(misdescribed, ".cfi_startproc; push %rbp; push $0; xor %ebp, %ebp\n" LOOP
+                       "pop %rax; pop %rbp; ret; .cfi_endproc");
 ASSEMBLY(pushes_return, "pop %r8\n" LOOP "push %r8; ret; .size pushes_return, . - pushes_return");
 ASSEMBLY(tests_last, "jmp 2f; .p2align 4; 1: sub $1, %rdi; 2: test %rdi, %rdi; jnz 1b; ret");
 #endif
@@ -271,8 +271,9 @@ int main(int argc, char *argv[])
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {SHAPE(assembly), SHAPE(private_code), SHAPE(shared_code),  SHAPE(alternate_stack),
-                  SHAPE(fiber),    SHAPE(hole),         SHAPE(hole_in_wait), SHAPE(allocating), SHAPE(changing_code)};
+    } shapes[] = {SHAPE(assembly),        SHAPE(private_code), SHAPE(shared_code),
+                  SHAPE(alternate_stack), SHAPE(fiber),        SHAPE(hole),
+                  SHAPE(hole_in_wait),    SHAPE(allocating),   SHAPE(changing_code)};
     ms = number(argv[1]);
     for (int word = 2; word < argc; word++) {
         for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {

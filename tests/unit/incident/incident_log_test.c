@@ -172,8 +172,7 @@ TEST(a_reset_needs_both_no_clean_stop_and_another_boot)
         setup.boot.id[1] = way >> 1;
         open_log(&rig, setup);
         assert_int_equal(nb_reset_find(rig.log, &reset), way == 2);
-        assert_true(way != 2 ||
-                    (reset.time_ms == last_ms && reset.boot.id[1] == 0));
+        assert_true(way != 2 || (reset.time_ms == last_ms && reset.boot.id[1] == 0));
         remove_all(&rig);
     }
 }
