@@ -212,6 +212,7 @@ struct nb_bpf_signal {
 struct nb_bpf_signal_slot {
     __u64 killed_task; /* one that the kernel has sent SIGKILL */
     __u64 handled;     /* how many signals the threads of this slot have had handlers for */
+    __u64 due_ns;      /* of the limiter for those signals */
 };
 
 union nb_bpf_record {

@@ -14,8 +14,11 @@
 #define SIG_DFL 0
 #define SIG_IGN 1
 
-/* Some runtimes handle faults all the time. They get 60 stacks a second on each CPU. */
+/* Some runtimes handle faults all the time. Handled signals get 60 stacks a second on each CPU, and
+ * one thread gets a quarter of those, so that it leaves some to a thread that is really crashing.
+ */
 #define HANDLED_INTERVAL_LOG2 24
+#define HANDLER_THREAD_INTERVAL_LOG2 26
 
 MAP(signals, ARRAY, __u32, struct nb_bpf_signal_slot, 0);
 
@@ -77,8 +80,10 @@ static __always_inline int read_signal(const struct bpf_raw_tracepoint_args *con
     if (signal->is_fatal)
         return 1;
     slot->handled++;
-    if (limiter_halvings(count->due_ns[NB_BPF_RATE_SIGNALS], now_ns, HANDLED_INTERVAL_LOG2) != 0)
+    if (limiter_halvings(slot->due_ns, now_ns, HANDLER_THREAD_INTERVAL_LOG2) != 0 ||
+        limiter_halvings(count->due_ns[NB_BPF_RATE_SIGNALS], now_ns, HANDLED_INTERVAL_LOG2) != 0)
         return 0;
+    limiter_charge(&slot->due_ns, now_ns, HANDLER_THREAD_INTERVAL_LOG2);
     limiter_charge(&count->due_ns[NB_BPF_RATE_SIGNALS], now_ns, HANDLED_INTERVAL_LOG2);
     return 1;
 }

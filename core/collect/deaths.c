@@ -128,10 +128,8 @@ static void list_largest(struct nb_deaths *deaths, struct nb_incident *incident)
 {
     struct nb_listed_process *victim = nb_inventory_find(deaths->inventory, incident->pid);
     const uint32_t kib = (uint32_t)NB_MIN(incident->resident_bytes / NB_KIB, UINT32_MAX);
-    if (victim) {
+    if (victim)
         victim->peak_kib = NB_MAX(victim->peak_kib, kib);
-        victim->has_ended = true;
-    }
     nb_culprits_by_size(deaths->inventory, incident->pid, &incident->culprits);
     struct nb_culprit *place = nb_culprits_add(&incident->culprits, incident->pid, kib);
     if (place)

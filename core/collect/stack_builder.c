@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collect/stack_hints.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #define CACHE_LINE 64
@@ -230,6 +231,10 @@ static enum nb_unwind_end user_frames(struct space *space, struct nb_frame *fram
         capture.arch->from_perf(sample->registers, &capture.registers);
     }
     space->arch = capture.arch;
+    capture.has_faulted_at_pc =
+        sample->cause == NB_BPF_SIGNAL && sample->record.signal.code > 0 &&
+        sample->record.signal.code != SI_KERNEL &&
+        sample->record.signal.origin == (capture.registers.pc & ~(uint64_t)capture.arch->thumb_bit);
     capture.red_zone.address = capture.registers.value[capture.arch->sp] - capture.red_zone.size;
     if (sample->pieces) {
         capture.pieces = sample->pieces->stacks;

@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #define CHECK_NS NB_NS_PER_S
@@ -59,13 +60,22 @@ struct check {
     uint32_t index;
     uint64_t from_ns, now_ns;
     struct nb_culprits culprits;
+    uint32_t subject; /* for which the trigger has fired */
 };
 
-static bool step(const struct check *check, bool holds, uint64_t from_ns)
+/* The condition holds for the culprits above `limit`, and perhaps for the whole target. */
+static bool step(struct check *check, double limit, bool holds_for_all, uint64_t from_ns)
 {
     struct nb_trigger_watch *watch = check->watch;
-    return nb_trigger_step(&watch->triggers, check->index, &watch->states[check->index], holds,
-                           from_ns, check->now_ns);
+    struct nb_subjects subjects = {0};
+    static_assert(NB_CULPRIT_LIMIT < NB_SUBJECT_LIMIT, "room for the whole target");
+    for (uint32_t i = 0; i < check->culprits.count && check->culprits.of[i].amount > limit; i++)
+        subjects.of[subjects.count++] = check->culprits.of[i].pid;
+    if (holds_for_all)
+        subjects.of[subjects.count++] = NB_WHOLE_TARGET;
+    check->subject = nb_trigger_step(&watch->triggers, check->index, &watch->states[check->index],
+                                     &subjects, from_ns, check->now_ns);
+    return check->subject != 0;
 }
 
 /* The limit is for one process as a share of one CPU, and for all of them as a share of all CPUs.
@@ -78,9 +88,7 @@ static bool check_cpu(struct check *check, double limit)
     for (uint32_t i = 0; i < watch->sampler->config.cpu_capacity; i++)
         cpus += watch->sampler->cpus[i].cpu != NB_NONE && watch->sampler->cpus[i].clock >= 0;
     nb_culprits_by_cpu(watch->inventory, &watch->busy, span_ns, &check->culprits);
-    return step(check,
-                (check->culprits.count > 0 && check->culprits.of[0].amount > limit) ||
-                    100 * (double)watch->busy.all_ns > limit * (double)span_ns * cpus,
+    return step(check, limit, 100 * (double)watch->busy.all_ns > limit * (double)span_ns * cpus,
                 check->from_ns);
 }
 
@@ -98,12 +106,13 @@ static bool check_sizes(struct check *check, double limit)
                  it->kib > limit)
             nb_culprits_add_listed(&check->culprits, inventory, it, it->kib);
     }
-    if (!step(check, check->culprits.count > 0, check->now_ns))
+    if (!step(check, 0, false, check->now_ns))
         return false;
-    for (uint32_t i = 0; i < check->culprits.count; i++)
-        nb_inventory_find(inventory, check->culprits.of[i].pid)->triggers |= bit;
-    check->watch->states[check->index].has_fired = false;
-    check->watch->states[check->index].since_ns = 0;
+    const struct nb_holder *holders = check->watch->states[check->index].holders;
+    for (const struct nb_holder *it = holders; it < holders + NB_SUBJECT_LIMIT; it++) {
+        if (it->has_fired)
+            nb_inventory_find(inventory, it->subject)->triggers |= bit;
+    }
     return true;
 }
 
@@ -112,21 +121,22 @@ static bool check_pressure(struct check *check, const struct nb_trigger *trigger
 {
     struct nb_trigger_watch *watch = check->watch;
     struct nb_trigger_state *state = &watch->states[check->index];
+    struct nb_holder *whole = &state->holders[0];
     const uint64_t span_ns = check->now_ns - check->from_ns;
     const uint64_t before_us = watch->stalled_us[check->index];
     uint64_t *stalled_us = &watch->stalled_us[check->index];
     const bool holds = read_stalled_us(watch, trigger->metric, stalled_us) &&
                        *stalled_us > before_us &&
                        1e5 * (double)(*stalled_us - before_us) > trigger->limit * (double)span_ns;
-    if (trigger->metric == NB_METRIC_IO_PRESSURE && holds && !state->has_fired &&
+    if (trigger->metric == NB_METRIC_IO_PRESSURE && holds && !whole->has_fired &&
         check->now_ns + 2 * CHECK_NS >= state->quiet_until_ns) {
         nb_culprits_by_io(watch->inventory, &check->culprits);
-        if (state->since_ns == 0) {
-            state->since_ns = check->from_ns;
+        if (whole->subject == 0) {
+            *whole = (struct nb_holder){check->from_ns, NB_WHOLE_TARGET, false};
             return false;
         }
     }
-    if (!step(check, holds, check->from_ns))
+    if (!step(check, UINT32_MAX, holds, check->from_ns))
         return false;
     if (trigger->metric == NB_METRIC_CPU_PRESSURE)
         nb_culprits_by_cpu(watch->inventory, &watch->busy, span_ns, &check->culprits);
@@ -155,6 +165,8 @@ static void add_incident(const struct check *check, const struct nb_trigger *tri
     if (check->culprits.count == 0)
         return;
     const struct nb_culprit *first = &check->culprits.of[0];
+    for (uint32_t i = 0; i < check->culprits.count; i++)
+        first = check->culprits.of[i].pid == check->subject ? &check->culprits.of[i] : first;
     const struct nb_listed_process *listed = nb_inventory_find(watch->inventory, first->pid);
     incident->pid = first->pid;
     incident->resident_bytes = listed ? (uint64_t)listed->kib * NB_KIB : 0;

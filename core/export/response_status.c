@@ -137,8 +137,9 @@ static const char *hint_for(uint32_t http_status)
         return "check --otlp-header";
     if (http_status / 100 == 3)
         return "redirects are not followed, so check the address";
-    return http_status == 404 ? "check the path, and that the receiver takes profiles (a Collector "
-                                "needs --feature-gates=service.profilesSupport)"
+    return http_status == 404 ? "check the path, and that the receiver has a pipeline for such "
+                                "data (profiles also need a Collector's "
+                                "--feature-gates=service.profilesSupport)"
                               : "see the receiver's log";
 }
 

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#define FRAMES_IN_ABORT 5
+#define FRAMES_IN_ABORT 8
 
 const char *nb_signal_name(uint32_t number)
 {
@@ -47,27 +47,45 @@ static void write_amount(struct nb_writer *writer, const struct nb_culprits *cul
                          culprits->measure == NB_BY_RESIDENT_KIB ? "resident" : "read or written");
 }
 
-/* Returns the name of the leaf; or, if that is within abort, of abort's caller. NULL with no stack.
- */
-static const char *place_of_death(struct nb_cursor stack, struct nb_frame_namer namer,
-                                  char name[NB_NAME_SIZE])
+static bool only_reports_failure(const char *name)
 {
-    struct nb_incident_frame place;
-    struct nb_incident_frame frame;
-    if (!nb_incident_next_frame(&stack, &place))
-        return NULL;
-    for (int left = FRAMES_IN_ABORT; left > 0 && nb_incident_next_frame(&stack, &frame); left--) {
-        if (strcmp(name_of(frame, namer, name), "abort") == 0 &&
-            nb_incident_next_frame(&stack, &frame))
-            place = frame;
+    static const char *const functions[] = {
+        "abort",          "__assert_fail", "__assert_fail_base", "__libc_message",
+        "__fortify_fail", "__chk_fail",    "__stack_chk_fail",   "malloc_printerr"};
+    const size_t length = strcspn(name, "."); /* as in abort.cold */
+    for (size_t i = 0; i < NB_COUNT(functions); i++) {
+        if (strlen(functions[i]) == length && memcmp(name, functions[i], length) == 0)
+            return true;
     }
-    return name_of(place, namer, name);
+    return false;
+}
+
+/* Finds the leaf; or the caller of a bad pointer, of abort, or of a failed check of the C
+ * library's. Returns whether the process has aborted. */
+static bool find_place_of_death(struct nb_cursor stack, struct nb_frame_namer namer,
+                                struct nb_incident_frame *place)
+{
+    char text[NB_NAME_SIZE];
+    struct nb_incident_frame frame;
+    bool has_aborted = false;
+    bool takes_next = true;
+    for (int i = 0; i < FRAMES_IN_ABORT && nb_incident_next_frame(&stack, &frame); i++) {
+        const char *name = name_of(frame, namer, text);
+        if (takes_next && (i == 0 || strcmp(name, nb_frame_mark_name(NB_FRAME_TRUNCATED)) != 0))
+            *place = frame;
+        takes_next = only_reports_failure(name);
+        has_aborted |= takes_next;
+        takes_next |= i == 0 && strcmp(name, nb_frame_mark_name(NB_FRAME_UNKNOWN)) == 0;
+    }
+    return has_aborted;
 }
 
 static void write_death(struct nb_writer *writer, const struct nb_incident *incident,
                         struct nb_frame_namer namer)
 {
     char text[NB_NAME_SIZE];
+    struct nb_incident_frame place = {0};
+    const bool has_aborted = find_place_of_death(incident->stack, namer, &place);
     write_process(writer, incident->process, incident->pid);
     if (incident->kind == NB_INCIDENT_CRASH)
         nb_writer_format(writer, " died of %s", nb_signal_name(incident->signal));
@@ -77,12 +95,12 @@ static void write_death(struct nb_writer *writer, const struct nb_incident *inci
         nb_writer_format(writer, ", with %s resident", size_text(incident->resident_bytes, text));
     if (incident->origin == NB_SIGNAL_FAULT)
         nb_writer_format(writer, " at 0x%" PRIx64, incident->origin_value);
-    else if (incident->origin == NB_SIGNAL_SENT && incident->origin_value != incident->pid)
+    else if (incident->origin == NB_SIGNAL_SENT && incident->origin_value != incident->pid &&
+             !has_aborted)
         nb_writer_format(writer, " from process %" PRIu64, incident->origin_value);
-    const char *place = place_of_death(incident->stack, namer, text);
-    if (place) {
+    if (place.name) {
         nb_writer_text(writer, ", in ");
-        nb_writer_text(writer, place);
+        nb_writer_text(writer, name_of(place, namer, text));
     }
 }
 
@@ -97,11 +115,13 @@ const char *nb_incident_summary(const struct nb_incident *incident, struct nb_fr
                        "recording ended here with no clean stop, and the device has booted since");
     } else {
         nb_writer_text(&writer, incident->text);
-        if (incident->culprits.count > 0) {
+        for (size_t i = 0; i < incident->culprits.count; i++) {
+            if (incident->culprits.of[i].pid != incident->pid)
+                continue;
             nb_writer_text(&writer, ": ");
-            write_process(&writer, incident->culprits.of[0].name, incident->culprits.of[0].pid);
+            write_process(&writer, incident->culprits.of[i].name, incident->pid);
             nb_writer_text(&writer, " had ");
-            write_amount(&writer, &incident->culprits, 0);
+            write_amount(&writer, &incident->culprits, i);
         }
     }
     text[writer.size] = '\0';

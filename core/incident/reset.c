@@ -58,3 +58,8 @@ void nb_reset_note_stop(struct nb_incident_log *log)
     writer->disk->sync(log->files.folder.fd);
     unlinkat(writer->folder.fd, NB_INCIDENT_FOLDER, AT_REMOVEDIR);
 }
+
+void nb_reset_forget(const struct nb_store *store)
+{
+    unlinkat(store->writer.folder.fd, NB_INCIDENT_FOLDER "/" RUNNING_NAME, 0);
+}

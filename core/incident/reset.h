@@ -11,3 +11,7 @@ bool nb_reset_find(struct nb_incident_log *log, struct nb_incident *reset);
 /* The first syncs the file, and sets errno on failure. The second removes it. */
 NB_MUST_CHECK bool nb_reset_note_start(struct nb_incident_log *log, uint64_t now_ns);
 void nb_reset_note_stop(struct nb_incident_log *log);
+
+/* For a run that records no incidents. An earlier run's file would say nothing of this run's end.
+ */
+void nb_reset_forget(const struct nb_store *store);

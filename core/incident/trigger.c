@@ -53,15 +53,32 @@ bool nb_trigger_parse(const char *text, struct nb_trigger *trigger, struct nb_er
                                        &trigger->hold_ms, error));
 }
 
-bool nb_trigger_step(const struct nb_triggers *triggers, size_t index,
-                     struct nb_trigger_state *state, bool holds, uint64_t from_ns, uint64_t now_ns)
+static struct nb_holder holder_for(const struct nb_trigger_state *state, uint32_t subject,
+                                   uint64_t from_ns)
 {
-    state->since_ns = !holds ? 0 : state->since_ns ? state->since_ns : from_ns;
-    state->has_fired &= holds;
-    if (!holds || state->has_fired || now_ns < state->quiet_until_ns ||
-        now_ns - state->since_ns < triggers->of[index].hold_ms * NB_NS_PER_MS)
-        return false;
-    state->has_fired = true;
-    state->quiet_until_ns = now_ns + triggers->cooldown_ms * NB_NS_PER_MS;
-    return true;
+    for (size_t i = 0; i < NB_SUBJECT_LIMIT; i++) {
+        if (state->holders[i].subject == subject)
+            return state->holders[i];
+    }
+    return (struct nb_holder){from_ns, subject, false};
+}
+
+uint32_t nb_trigger_step(const struct nb_triggers *triggers, size_t index,
+                         struct nb_trigger_state *state, const struct nb_subjects *subjects,
+                         uint64_t from_ns, uint64_t now_ns)
+{
+    const struct nb_trigger_state old = *state;
+    uint32_t first = 0;
+    *state = (struct nb_trigger_state){.quiet_until_ns = old.quiet_until_ns};
+    for (uint32_t i = 0; i < subjects->count; i++) {
+        struct nb_holder *it = &state->holders[i];
+        *it = holder_for(&old, subjects->of[i], from_ns);
+        if (it->has_fired || now_ns < old.quiet_until_ns ||
+            now_ns - it->since_ns < triggers->of[index].hold_ms * NB_NS_PER_MS)
+            continue;
+        it->has_fired = true;
+        first = first ? first : it->subject;
+        state->quiet_until_ns = now_ns + triggers->cooldown_ms * NB_NS_PER_MS;
+    }
+    return first;
 }

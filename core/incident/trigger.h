@@ -30,14 +30,28 @@ struct nb_triggers {
 NB_MUST_CHECK bool nb_trigger_parse(const char *text, struct nb_trigger *trigger,
                                     struct nb_error *error);
 
-/* Start it zeroed. */
-struct nb_trigger_state {
-    uint64_t since_ns; /* from when the condition has held; 0 while it does not */
-    uint64_t quiet_until_ns;
-    bool has_fired; /* since the condition began to hold */
+/* A condition holds for subjects. A subject is a pid, or this value for the whole target. */
+#define NB_WHOLE_TARGET UINT32_MAX
+#define NB_SUBJECT_LIMIT 6
+
+struct nb_subjects {
+    uint32_t count, of[NB_SUBJECT_LIMIT];
 };
 
-/* Notes whether the condition has held from `from_ns` until `now_ns`. Returns true when the trigger
- * fires, which is once for each time that it holds, and never within a cool-down. */
-bool nb_trigger_step(const struct nb_triggers *triggers, size_t index,
-                     struct nb_trigger_state *state, bool holds, uint64_t from_ns, uint64_t now_ns);
+/* Start it zeroed. */
+struct nb_trigger_state {
+    struct nb_holder {
+        uint64_t since_ns; /* from when the condition has held for the subject */
+        uint32_t subject;  /* 0 in an unused entry */
+        bool has_fired;    /* since then */
+    } holders[NB_SUBJECT_LIMIT];
+    uint64_t quiet_until_ns;
+};
+
+/* Notes for whom the condition has held from `from_ns` until `now_ns`. Returns the subject for
+ * which the trigger fires, or 0. It fires once for each time that the condition holds for a
+ * subject, and never within a cool-down. One firing stands for all the subjects that have held for
+ * long enough. */
+uint32_t nb_trigger_step(const struct nb_triggers *triggers, size_t index,
+                         struct nb_trigger_state *state, const struct nb_subjects *subjects,
+                         uint64_t from_ns, uint64_t now_ns);

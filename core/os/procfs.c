@@ -1,6 +1,7 @@
 #include "os/procfs.h"
 
 #include "base/text.h"
+#include "os/directory.h"
 #include "os/memory.h"
 
 #include <fcntl.h>
@@ -125,18 +126,38 @@ bool nb_procfs_number(const char *path, const char *key, uint64_t *value)
 }
 
 /* The file has numbers of pages: the size, and then the resident part. */
-uint32_t nb_procfs_resident_kib(int proc, uint32_t pid)
+/* Returns 0 if the thread has no memory, and NB_NONE if there is no such thread. */
+static uint32_t read_resident_kib(int folder, const char *thread)
 {
     char text[48];
     uint64_t pages;
-    snprintf(text, sizeof(text), "%u/statm", pid);
-    int fd = openat(proc, text, O_RDONLY | O_CLOEXEC);
+    snprintf(text, sizeof(text), "%s/statm", thread);
+    int fd = openat(folder, text, O_RDONLY | O_CLOEXEC);
     text[nb_file_read_at(fd, 0, text, sizeof(text) - 1)] = '\0';
     nb_close(&fd);
     const char *at = text + strcspn(text, " ");
-    if (text[0] == '0' || *at++ != ' ' || !nb_text_number(&at, 10, &pages))
-        return 0;
-    return (uint32_t)NB_MIN(NB_MAX(pages * (nb_page_size() / NB_KIB), 1), UINT32_MAX);
+    if (*at++ != ' ' || !nb_text_number(&at, 10, &pages))
+        return NB_NONE;
+    return text[0] == '0'
+               ? 0
+               : (uint32_t)NB_MIN(NB_MAX(pages * (nb_page_size() / NB_KIB), 1), INT32_MAX);
+}
+
+/* Once its first thread has exited, only the other threads show a process's memory. */
+uint32_t nb_procfs_resident_kib(int proc, uint32_t pid)
+{
+    char path[24];
+    struct nb_directory threads;
+    snprintf(path, sizeof(path), "%u", pid);
+    uint32_t kib = read_resident_kib(proc, path);
+    snprintf(path, sizeof(path), "%u/task", pid);
+    if (kib == 0 && nb_directory_open(&threads, proc, path)) {
+        for (const char *name;
+             (kib == 0 || kib == NB_NONE) && (name = nb_directory_next(&threads));)
+            kib = read_resident_kib(threads.fd, name);
+        nb_directory_close(&threads);
+    }
+    return kib == NB_NONE ? 0 : kib;
 }
 
 void nb_procfs_program(uint32_t pid, char *path, size_t capacity)

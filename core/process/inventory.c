@@ -57,9 +57,9 @@ void nb_inventory_apply(struct nb_inventory *inventory, const struct nb_change *
         return;
     entry->mappings.is_stale |=
         change->kind == NB_CHANGE_MAP ? change->map.inode != 0 : change->kind != NB_CHANGE_EXIT;
-    entry->has_ended |= change->kind != NB_CHANGE_MAP;
-    if (change->kind ==
-        NB_CHANGE_EXEC) /* it may be a parent's size, or be read again as the same program's */
+    /* After the exit of its first thread, a process may live on. The next reading tells. */
+    entry->has_ended |= change->kind == NB_CHANGE_FORK || change->kind == NB_CHANGE_EXEC;
+    if (change->kind == NB_CHANGE_EXEC) /* it may be its parent's size */
         entry->peak_kib = 0;
 }
 
@@ -138,19 +138,33 @@ static void note_size(struct nb_listed_process *entry, uint32_t kib)
     entry->peak_kib = NB_MAX(entry->peak_kib, kib);
 }
 
+/* `old` is an entry with this pid that has ended, or NULL. Two entries with the same pid and names
+ * would be added up as one process, so such an entry goes on. Returns NULL if there is no room. */
+static struct nb_listed_process *add_entry(struct nb_inventory *inventory,
+                                           struct nb_listed_process *old, uint32_t pid)
+{
+    struct nb_listed_process new = {pid, .mappings.is_stale = true};
+    if (!read_names(inventory, &new))
+        return NULL;
+    if (old && !old->is_gone && old->service == new.service && old->program == new.program &&
+        old->script == new.script) {
+        old->mappings.is_stale = true;
+        return old;
+    }
+    inventory->gauge.overflows += inventory->count == inventory->gauge.capacity;
+    if (inventory->count == inventory->gauge.capacity)
+        return NULL;
+    inventory->entries[inventory->count++] = new;
+    nb_gauge_note(&inventory->gauge, inventory->count);
+    return &inventory->entries[inventory->count - 1];
+}
+
 struct nb_listed_process *nb_inventory_read(struct nb_inventory *inventory, uint32_t pid)
 {
     const uint32_t kib = nb_procfs_resident_kib(inventory->proc, pid);
     struct nb_listed_process *entry = nb_inventory_find(inventory, pid);
-    if (kib > 0 && (!entry || entry->has_ended)) {
-        struct nb_listed_process new = {pid, .mappings.is_stale = true};
-        if (inventory->count == inventory->gauge.capacity || !read_names(inventory, &new)) {
-            inventory->gauge.overflows += inventory->count == inventory->gauge.capacity;
-            return NULL;
-        }
-        *(entry = &inventory->entries[inventory->count++]) = new;
-        nb_gauge_note(&inventory->gauge, inventory->count);
-    }
+    if (kib > 0 && (!entry || entry->has_ended))
+        entry = add_entry(inventory, entry, pid);
     if (entry)
         note_size(entry, kib);
     return kib > 0 ? entry : NULL;
@@ -251,10 +265,9 @@ void nb_inventory_close_window(struct nb_inventory *inventory, uint64_t now_ns, 
          it < inventory->entries + inventory->count; it++) {
         const uint32_t change =
             NB_MAX(it->peak_kib, it->reported_kib) - NB_MIN(it->peak_kib, it->reported_kib);
-        it->is_gone = it->has_ended;
-        it->has_changed =
-            it->peak_kib > 0 &&
-            change > (is_last || it->is_gone ? 0 : it->reported_kib / LEAST_CHANGE_FRACTION);
+        it->is_gone = it->has_ended || is_last;
+        it->has_changed = it->peak_kib > 0 &&
+                          change > (it->is_gone ? 0 : it->reported_kib / LEAST_CHANGE_FRACTION);
         it->reported_kib = it->has_changed ? it->peak_kib : it->reported_kib;
         it->peak_kib = 0;
     }

@@ -19,7 +19,7 @@ struct nb_listed_process {
 
     uint32_t reported_kib; /* its value from the end of some window on; 0 until it has one */
     bool has_changed;      /* that window is the latest */
-    bool is_gone;          /* it ended before the latest window did */
+    bool is_gone;          /* it, or the run, ended with the latest window */
 };
 
 struct nb_inventory {

@@ -95,7 +95,7 @@ static void record(struct nb_incident_reporter *reporter, const struct nb_queued
     const int cause = !log->store || nb_incident_log_attach(log) ? 0 : errno;
     struct nb_writer out = nb_incident_log_writer(log);
     nb_incident_begin(&queued->incident, &out);
-    if (queued->stack.origin != NB_ROOT)
+    if (window && queued->stack.origin != NB_ROOT)
         put_stack(reporter->context, window, queued->stack, &out);
     nb_incident_end(&out);
 

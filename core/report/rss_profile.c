@@ -26,7 +26,7 @@ static bool add_value(struct nb_profile *profile, const struct nb_inventory *inv
          [NB_EXECUTABLE_NAME] = program},
         .pid = process->pid};
     const struct nb_location location = {
-        .function = {.name = kib > 0 ? program : add_name(profile, "[exited]", &fits),
+        .function = {.name = kib > 0 ? program : add_name(profile, "[ended]", &fits),
                      .kind = kib > 0 ? NB_FUNCTION_GROUP : NB_FUNCTION_MARK}};
     const struct nb_node node = {NB_ROOT, add_entry(&profile->locations, &location, &fits)};
     struct nb_sample sample = {.count = 1, .value = (uint64_t)kib * NB_KIB};

@@ -1,7 +1,7 @@
 /* Turns the inventory's sizes into profiles of the type rss.
  *
- * A value's stack is one frame, the process's program. A process's end is a value of 0 whose frame
- * is [exited]. */
+ * A value's stack is one frame, the process's program. The end of a process, or of the run, is a
+ * value of 0 whose frame is [ended]. */
 #pragma once
 
 #include "report/sink.h"

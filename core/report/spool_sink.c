@@ -1,6 +1,7 @@
 /* The sink for --store and for export. It writes each profile to the store, or to the RAM spool if
  * the store is absent or failing. Between windows it steps the sender, which reads both. */
 #include "export/sender.h"
+#include "incident/reset.h"
 #include "os/clock.h"
 #include "report/rss_profile.h"
 
@@ -92,6 +93,8 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
         return false;
     if (HAS_STORE(sink) && context->incident_log)
         nb_incident_log_open(context->incident_log, sink->store);
+    else if (HAS_STORE(sink))
+        nb_reset_forget(sink->store);
     sink->context = context;
     struct nb_sender_setup setup = {
         &config->export,       memory[FOR_REQUESTS],

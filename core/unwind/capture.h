@@ -49,6 +49,7 @@ struct nb_stack_capture {
     const struct nb_arch *arch;
     struct nb_registers registers;
     bool in_kernel;
+    bool has_faulted_at_pc;  /* the thread has a signal, whose faulting address is its pc */
     uint64_t signature_bits; /* of pointer authentication, to clear in each return address */
     const uint8_t *stack;    /* from the stack pointer up */
     size_t stack_size;

@@ -92,6 +92,21 @@ static bool is_plausible_caller(struct nb_unwinding *self, const struct nb_code_
                                : nb_rule_cache_follows_call)(self->rules, site);
 }
 
+/* A thread that has called through a bad pointer is at the first instruction of no function. Its
+ * caller is checked like that of generated code. */
+static bool locate_bad_call(struct nb_unwinding *self, struct nb_frame *frame, struct nb_rule *rule)
+{
+    struct nb_walk *walk = &self->walk;
+    if (walk->depth > 0 || !walk->capture->has_faulted_at_pc)
+        return nb_walk_stop(walk, walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA
+                                                     : NB_UNWIND_UNKNOWN_MAPPING);
+    *frame = nb_frame_mark(NB_FRAME_UNKNOWN);
+    *rule = nb_frameless_rule(walk->arch);
+    rule->guessed = rule->assumed = walk->interrupted = self->is_generated = true;
+    self->site = (struct nb_code_site){.arch = walk->arch};
+    return true;
+}
+
 /* Identifies the current frame, and finds the rule for leaving it. */
 static bool locate_frame(struct nb_unwinding *self, struct nb_frame *frame, struct nb_rule *rule)
 {
@@ -100,8 +115,7 @@ static bool locate_frame(struct nb_unwinding *self, struct nb_frame *frame, stru
     struct nb_code_site site;
     undo_return_probe(walk);
     if (!nb_unwinding_locate(self, walk->registers.pc, walk->interrupted, &place, &site))
-        return nb_walk_stop(walk, walk->last.guessed ? NB_UNWIND_NO_UNWIND_DATA
-                                                     : NB_UNWIND_UNKNOWN_MAPPING);
+        return locate_bad_call(self, frame, rule);
     *frame = place.frame;
     const bool is_generated = frame->kind != NB_FRAME_ELF;
     if (frame->kind == NB_FRAME_PROBE) {

@@ -103,6 +103,8 @@ static bool find_lost_link(struct nb_unwinding *self, struct nb_rule *rule)
 static unsigned tries_for(const struct nb_unwinding *self, const struct nb_rule *rule)
 {
     const struct nb_walk *walk = &self->walk;
+    if (self->is_generated && !self->site.elf) /* there is no code, so there is no other rule */
+        return 0;
     const bool is_leaf_in_file =
         walk->depth == 0 && walk->interrupted && self->site.elf && !self->is_generated;
     const bool is_doubtful =

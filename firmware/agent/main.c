@@ -56,7 +56,7 @@ int main(int argc, char *argv[])
     fill_standard_streams();
     static struct nb_config config;
     static struct nb_rereader rereader;
-    const struct nb_option_sources sources = {argv, environ, NB_CONFIG_PATH};
+    const struct nb_option_sources sources = {argv, environ, NB_CONFIG_PATH, false};
     enum nb_action action;
     struct nb_error error;
     nb_rereader_init(&rereader, sources);

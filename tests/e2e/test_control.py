@@ -156,7 +156,8 @@ def test_reload(control, store, worker, tmp_path):
     assert control.stats()["sampler"]["frequency_hz"] == 49
 
     path.write_text(
-        "frequency = 199\nmemory = 5M\nflush-interval = 100\ntrigger = cpu > 9%\nskip-idle\ntrigger-cooldown=0"
+        "frequency = 199\nmemory = 5M\nflush-interval = 100\ntrigger = cpu > 9%\n"
+        "skip-idle\ntrigger-cooldown=0"
     )
     assert control.ask("reload").endswith("a restart is needed for: skip-idle, memory\n")
     assert wait_for(store.incidents)[0]["kind"] == "cpu"
@@ -178,9 +179,11 @@ def test_sigusr1_flushes_and_sighup_stops(agent, store, worker):
 
 @pytest.mark.parametrize("protocol", ["grpc", "http"])
 def test_a_rotated_token_loses_nothing(agent, receiver, worker, tmp_path, protocol):
-    """The receiver wants the new token before the file has it."""
+    """The receiver wants the new token before the file has it, and the settings have a mistake."""
     path, wanted, seen = tmp_path / "headers", ["one"], []
     path.write_text("token = one\n")
+    settings = tmp_path / "settings"
+    settings.write_text(f"otlp-header-file = {path}\n")
     accept_call = receiver.answer
 
     def answer_call(context):
@@ -200,8 +203,8 @@ def test_a_rotated_token_loses_nothing(agent, receiver, worker, tmp_path, protoc
         options = web.options if protocol == "http" else ["--otlp-endpoint", receiver.address]
         run = agent.start(
             *options,
-            "--otlp-header-file",
-            path,
+            "--config",
+            settings,
             "--pid",
             worker.pid,
             "--flush-interval",
@@ -210,6 +213,7 @@ def test_a_rotated_token_loses_nothing(agent, receiver, worker, tmp_path, protoc
         )
         wait_for(lambda: seen)
         wanted[0] = "two"
+        settings.write_text(f"bogus = 1\nfrequency = many\notlp-header-file = {path}\n")
         wait_for(lambda: not seen[-1])
         path.write_text("token = two\n")
         wait_for(lambda: seen[-1])

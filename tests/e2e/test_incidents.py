@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 
 import grpc
 import pytest
@@ -48,6 +49,29 @@ def test_a_death_is_one_incident_that_shows_the_first_fault(agent, store, crashe
     )
     (incident,) = store.incidents()
     check_crash(incident, shape)
+
+
+def test_a_bad_pointers_caller_is_the_place_of_death(agent, store, crashes):
+    record(agent, store, "--", crashes, "calls_null")
+    assert store.incidents()[0]["summary"].endswith("died of SIGSEGV at 0x0, in calls_null")
+
+
+def test_a_process_that_handles_many_faults_hides_no_other(agent, store, cgroup, spawn, crashes):
+    run, beside = watch(agent, store, cgroup), [*inside(cgroup), "taskset", "-c", "0", crashes]
+    spawn(*beside, "always_survives")
+    time.sleep(0.5)
+    spawn(*beside, "handler_aborts").wait()
+    run.stop()
+    check_crash(store.incidents()[0], "handler_aborts")
+
+
+def test_a_run_without_incidents_leaves_no_sign_of_a_reset(agent, store, cgroup):
+    run = watch(agent, store, cgroup)
+    wait_for((store.path / "incidents/running").exists)
+    run.process.kill()
+    run.process.wait()
+    record(agent, store, "--incidents=false", "--", "true", status=0)
+    assert not (store.path / "incidents/running").exists()
 
 
 def test_other_ends_are_no_incidents(agent, store, crashes):

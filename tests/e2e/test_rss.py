@@ -46,7 +46,7 @@ def test_processes_are_ranked_by_their_peak(agent, store, cgroup, spawn, crashes
     assert (second["first"], second["growth_per_hour"]) == (second["last"], 0)
     assert store.command("query", "--type", "rss").stdout.splitlines()[1].endswith(first["name"])
 
-    # What has not changed is stored once, and still shows in a later range. What has ended does not.
+    # What has not changed is stored once, and shows in a later range. What has ended does not.
     assert store.sizes("--from", later)[0] == second
     values = [
         it.count
@@ -55,6 +55,19 @@ def test_processes_are_ranked_by_their_peak(agent, store, cgroup, spawn, crashes
         if it.kind == SAMPLES and it.type == "rss"
     ]
     assert sum(values) == run.stats["store"]["rss_values"] < run.stats["windows"] + 4
+
+
+def test_a_process_outlives_its_first_thread_but_not_the_run(agent, store, cgroup, spawn, crashes):
+    options = ["--store", store.path, "--cgroup", cgroup, "--flush-interval", 100]
+    run = agent.start(*options, folded=False).wait_until_sampling()
+    holder = spawn(*inside(cgroup), crashes, "holds_without_first_thread")
+    wait_for(lambda: [it for it in store.sizes() if it["value"] > 20 * MIB])
+    run.stop()
+    holder.kill()
+    holder.wait()
+    later, sleeper = time.time(), spawn(*inside(cgroup), crashes, "sleeps")
+    agent.run(*options, "-t", 300, folded=False)
+    assert {it["pid"] for it in store.sizes("--from", later)} == {sleeper.pid}
 
 
 def test_sizes_are_exported_only_on_request(agent, store, crashes, receiver):

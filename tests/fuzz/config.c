@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", as_file(data, size));
-    check((struct nb_option_sources){(char *[]){"nanobee", NULL}, NULL, path});
+    check((struct nb_option_sources){(char *[]){"nanobee", NULL}, NULL, path, false});
     check((struct nb_option_sources){.argv =
                                          (char *[]){"nanobee", "--otlp-header-file", path, NULL}});
 
@@ -38,6 +38,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *rest = text;
     for (size_t i = 0; rest && i + 1 < NB_COUNT(variables); i++)
         variables[i] = strsep(&rest, "\n");
-    check((struct nb_option_sources){(char *[]){"nanobee", NULL}, variables, NULL});
+    check((struct nb_option_sources){(char *[]){"nanobee", NULL}, variables, NULL, false});
     return 0;
 }

@@ -1,4 +1,4 @@
-"""Incidents on real kernels, with real OOM kills and a real reset. A guest runs tests/qemu/on-incidents."""
+"""Incidents, with real OOM kills and a real reset. A guest runs tests/qemu/on-incidents."""
 
 import json
 import subprocess
@@ -95,6 +95,7 @@ def test_who_leaked(out):
         and leaker["growth_per_hour"] > 1000 * MIB
     )
     assert read(out, "sizes")[0]["service"] == "hog"
+    assert read(out, "sizes")[0]["value"] == pytest.approx(the(out, "oom", "hog")["rss"], rel=0.05)
     assert the(out, "memory", "leaker")["pid"] == leaker["pid"]
 
 

@@ -31,7 +31,7 @@ FailureAction=poweroff-immediate
 [Service]
 Type=oneshot
 WorkingDirectory=/mnt
-ExecStart=/bin/sh -c 'sh -ex script; echo script ended with $$?; journalctl --no-pager -u nanobee; sync'
+ExecStart=/bin/sh -c 'sh -ex script; echo script ended with $$?; journalctl | tail -20; sync'
 StandardOutput=tty
 TTYPath=/dev/console
 """,

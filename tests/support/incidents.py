@@ -3,6 +3,7 @@
 # By shape: the signal, and how the stack ends.
 CRASHES = {
     "segv": ("SIGSEGV", ["main", "segv", "fault"]),
+    "calls_null": ("SIGSEGV", ["main", "calls_null", "[unknown]"]),
     "bus": ("SIGBUS", ["main", "bus"]),
     "aborts": ("SIGABRT", ["main", "aborts", "abort"]),
     "raises_again": ("SIGSEGV", ["main", "raises_again", "fault"]),

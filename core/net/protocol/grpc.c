@@ -87,7 +87,7 @@ static const char *remedy_for(uint32_t status)
     if (status == NB_GRPC_UNAUTHENTICATED || status == NB_GRPC_PERMISSION_DENIED)
         return "check --otlp-header";
     return status == NB_GRPC_UNIMPLEMENTED
-               ? "turn on profiles there (a Collector needs a profiles pipeline and "
+               ? "add a pipeline for such data there (profiles also need a Collector's "
                  "--feature-gates=service.profilesSupport)"
                : "see the receiver's log";
 }

@@ -77,6 +77,17 @@ static bool is_loop_body(struct nb_code_reader *reader, uint64_t body, uint64_t 
            nb_function_leads_to(reader, body, test) && nb_function_leads_to(reader, test, body);
 }
 
+/* Extends the next pool of literals by the one that the instruction at `at` loads, if that is
+ * ahead. */
+static void note_literal(struct nb_rule_range *pool, uint64_t at, uint64_t literal)
+{
+    if (literal <= at)
+        return;
+    if (pool->end <= at)
+        *pool = (struct nb_rule_range){literal, literal};
+    *pool = (struct nb_rule_range){NB_MIN(pool->start, literal), NB_MAX(pool->end, literal + 4)};
+}
+
 /* A function goes on for as long as one of its conditional jumps leads further. On ARM, its
  * literals come after it. */
 uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t pc)
@@ -104,11 +115,7 @@ uint64_t nb_function_start_without_frame(struct nb_code_reader *reader, uint64_t
         if (insn.flow == NB_FLOW_JUMP && insn.skip_size && insn.target - at < LARGEST_FRAMELESS &&
             at >= first + LEAD_IN)
             furthest = NB_MAX(furthest, insn.target);
-        if (insn.literal > at && literals.end <= at)
-            literals = (struct nb_rule_range){insn.literal, insn.literal};
-        if (insn.literal > at)
-            literals = (struct nb_rule_range){NB_MIN(literals.start, insn.literal),
-                                              NB_MAX(literals.end, insn.literal + 4)};
+        note_literal(&literals, at, insn.literal);
         /* A function of one instruction may run on through padding into the next. */
         may_start = passes_control(&insn) || (may_start && is_filler) ||
                     (insn.is_padding && at - start <= 4);

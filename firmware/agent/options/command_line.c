@@ -267,7 +267,7 @@ static bool parse_query_or_store(struct nb_parser *parser, char **words, char *c
                                  struct nb_error *error)
 {
     const char *verb = words[1] ? words[1] : "";
-    bool is_query = strcmp(words[0], "query") == 0;
+    bool is_query = parser->action == NB_ACTION_QUERY;
     bool has_verb = !is_query && (strcmp(verb, "list") == 0 || strcmp(verb, "verify") == 0);
     parser->action = is_query         ? NB_ACTION_QUERY
                      : verb[0] == 'v' ? NB_ACTION_VERIFY_STORE
@@ -329,7 +329,9 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->report.export.replay_period_ms = 60000;
     config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
 
-    struct nb_parser parser = {.config = config, .origin = NB_FROM_FLAGS};
+    struct nb_parser parser = {.config = config,
+                               .origin = NB_FROM_FLAGS,
+                               .wants_only_secrets = sources.wants_only_secrets};
     char **words = sources.argv + (sources.argv[0] != NULL);
     const bool parsed = parse_words(&parser, words, sources, error);
     *action = parser.action == NB_ACTION_PROFILE && config->probe_to_list.pattern

@@ -7,6 +7,7 @@ struct nb_option_sources {
     char **argv; /* modified: labels are split, and secrets overwritten */
     char *const *environment;
     const char *default_path; /* of the settings file, which need not exist */
+    bool wants_only_secrets;  /* so that file may have mistakes in lines about anything else */
 };
 
 NB_MUST_CHECK bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config,

@@ -133,18 +133,25 @@ static bool unquote(const struct nb_option *option, char **value, struct nb_erro
         value, option->set == nb_set_header ? NB_HEADER_SEPARATORS : "=", error);
 }
 
-static bool take_line(void *parser, char *line, struct nb_error *error)
+static bool is_about_secrets(const struct nb_option *option)
 {
+    return strstr(option->name, "header") || strstr(option->name, "token");
+}
+
+static bool take_line(void *context, char *line, struct nb_error *error)
+{
+    struct nb_parser *parser = context;
     struct nb_error cause;
     bool has_value = line[strcspn(line, "=#;")] == '=';
     const struct nb_option *option = option_for(nb_text_trim(strsep(&line, "=#;")), error);
     if (!option)
-        return false;
+        return parser->wants_only_secrets;
     char *value = NULL;
     if ((has_value &&
          !(unquote(option, &line, &cause) && (value = nb_parser_copy(parser, line, &cause)))) ||
         !nb_option_apply(parser, option, value, &cause))
-        return NB_FAIL(error, "%s: %s", option->name, cause.message);
+        return (parser->wants_only_secrets && !is_about_secrets(option)) ||
+               NB_FAIL(error, "%s: %s", option->name, cause.message);
     return true;
 }
 

@@ -18,6 +18,7 @@ struct nb_parser {
     struct nb_config *config;
     enum nb_action action;
     enum nb_setting_origin origin;
+    bool wants_only_secrets;            /* as in nb_option_sources */
     uint8_t origins[NB_OPTION_LIMIT];   /* for each option; 0 until it is set */
     const char *texts[NB_OPTION_LIMIT]; /* for each option, its latest value */
     bool is_undone[NB_OPTION_LIMIT];    /* by --no-NAME: only a flag can set the option */

@@ -28,11 +28,12 @@ struct reading {
 };
 
 /* The warnings are those that the start has given. */
-static bool read_again(const struct nb_rereader *rereader, struct reading *reading,
-                       struct nb_error *error)
+static bool read_again(const struct nb_rereader *rereader, bool wants_only_secrets,
+                       struct reading *reading, struct nb_error *error)
 {
     struct nb_option_sources sources = rereader->sources;
     enum nb_action action;
+    sources.wants_only_secrets = wants_only_secrets;
     if (rereader->flags.size == SIZE_MAX)
         return NB_FAIL(
             error,
@@ -54,7 +55,7 @@ static bool reload(void *context, unsigned abilities, struct nb_reloaded *settin
 {
     const struct nb_rereader *rereader = context;
     struct reading new;
-    if (!read_again(rereader, &new, error))
+    if (!read_again(rereader, false, &new, error))
         return false;
     *settings =
         (struct nb_reloaded){new.config.collect.frequency_hz, new.config.report.flush_interval_ms,
@@ -83,7 +84,7 @@ static bool reread_headers(void *context)
     const char **header = rereader->config->report.export.headers;
     struct reading new;
     const char *const *fresh = new.config.report.export.headers;
-    if (!read_again(rereader, &new, &(struct nb_error){0}) || are_equal(header, fresh))
+    if (!read_again(rereader, true, &new, &(struct nb_error){0}) || are_equal(header, fresh))
         return false;
     for (char *text = rereader->headers; *fresh; fresh++) {
         *header++ = text;
@@ -98,7 +99,7 @@ static bool reread_token(void *context)
     struct nb_rereader *rereader = context;
     const char **old = &rereader->config->report.export.upload.authorization;
     struct reading new;
-    if (!read_again(rereader, &new, &(struct nb_error){0}))
+    if (!read_again(rereader, true, &new, &(struct nb_error){0}))
         return false;
     const char *fresh = new.config.report.export.upload.authorization;
     if (are_equal((const char *[]){*old, NULL}, (const char *[]){fresh, NULL}))

@@ -31,6 +31,13 @@ KEEP static void busy_then_segv(void)
     fault();
 }
 
+KEEP static void calls_null(void)
+{
+    static void (*volatile callback)(void);
+    callback(); /* NOLINT(clang-analyzer-core.CallAndMessage) */
+    bad_address++;
+}
+
 KEEP static void aborts(void)
 {
     abort();
@@ -128,6 +135,14 @@ KEEP static void survives(void)
     }
 }
 
+KEEP static void always_survives(void)
+{
+    handle(recover, 0);
+    sigsetjmp(recovery, 1);
+    usleep(1000);
+    fault();
+}
+
 KEEP static void survives_then_aborts(void)
 {
     survives();
@@ -185,6 +200,20 @@ KEEP static void holds(void)
     pause();
 }
 
+static void *hold_later(void *unused)
+{
+    usleep(300000);
+    holds();
+    return unused;
+}
+
+KEEP static void holds_without_first_thread(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, hold_later, NULL);
+    pthread_exit(NULL);
+}
+
 #define SHAPE(name)                                                                                \
     {                                                                                              \
 #name, name                                                                                \
@@ -211,7 +240,10 @@ int main(int argc, char *argv[])
                   SHAPE(threads),
                   SHAPE(hogs),
                   SHAPE(leaks),
-                  SHAPE(holds)};
+                  SHAPE(holds),
+                  SHAPE(calls_null),
+                  SHAPE(always_survives),
+                  SHAPE(holds_without_first_thread)};
     while (argc > 2 && access(argv[2], F_OK) != 0)
         usleep(100000);
     for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {

@@ -98,7 +98,7 @@ TEST(a_service_that_keeps_crashing_in_new_ways_pushes_out_only_itself)
         assert_int_equal(rig.log->count + rig.log->counts.expired, 301);
         nb_segment_writer_make_room(&rig.store->writer, 0);
         assert_true(rig.store->writer.other_bytes <=
-                    caps[i] / 8 + 10 * rig.store->writer.block_size);
+                    caps[i] / 8 + (size_t)10 * rig.store->writer.block_size);
         remove_all(&rig);
     }
 }

@@ -38,11 +38,28 @@ TEST(it_fires_once_for_each_time_that_it_holds_and_never_in_a_cool_down)
     const char holds[] = "xx.xxxxx.xxxxxxxxxxxxxxxxxxxxx.xxx";
     const char fires[] = ".....!.........!.................!";
     struct nb_trigger_state trigger = {0};
-    for (uint64_t s = 0; holds[s]; s++)
-        assert_int_equal(nb_trigger_step(&triggers, 0, &trigger, holds[s] == 'x',
-                                         (s + 1) * NB_NS_PER_S, (s + 2) * NB_NS_PER_S),
-                         fires[s] == '!');
+    for (uint64_t s = 0; holds[s]; s++) {
+        const struct nb_subjects subjects = {holds[s] == 'x', {7}};
+        assert_int_equal(nb_trigger_step(&triggers, 0, &trigger, &subjects, (s + 1) * NB_NS_PER_S,
+                                         (s + 2) * NB_NS_PER_S),
+                         fires[s] == '!' ? 7 : 0);
+    }
 }
 
-RUN(T(conditions_as_people_write_them),
+TEST(each_subject_has_its_own_time)
+{
+    const struct nb_triggers triggers = {{{.hold_ms = 3000}}, 1, 2000};
+    const char *const holds[] = {"a", "ab", "bc", "cd", "d", "de", "de", "de", "de", "de", "de"};
+    const char fires[] = ".....d.e...";
+    struct nb_trigger_state trigger = {0};
+    for (uint64_t s = 0; s < NB_COUNT(holds); s++) {
+        const struct nb_subjects subjects = {(uint32_t)strlen(holds[s]),
+                                             {(uint8_t)holds[s][0], (uint8_t)holds[s][1]}};
+        assert_int_equal(nb_trigger_step(&triggers, 0, &trigger, &subjects, (s + 1) * NB_NS_PER_S,
+                                         (s + 2) * NB_NS_PER_S),
+                         fires[s] == '.' ? 0 : fires[s]);
+    }
+}
+
+RUN(T(conditions_as_people_write_them), T(each_subject_has_its_own_time),
     T(it_fires_once_for_each_time_that_it_holds_and_never_in_a_cool_down))

@@ -25,7 +25,7 @@ static inline bool parse_all(const char *flags, const char *variables, const cha
     snprintf(texts[1], sizeof(texts[1]), "%s", variables);
     struct nb_option_sources sources = {split(texts[0], " ", words[0]),
                                         split(texts[1], "\n", words[1]),
-                                        file ? test_file(file) : "/nonexistent"};
+                                        file ? test_file(file) : "/nonexistent", false};
     int log = memfd_create("warnings", 0);
     int old_stderr = dup(STDERR_FILENO);
     dup2(log, STDERR_FILENO);
