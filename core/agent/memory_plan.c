@@ -18,7 +18,7 @@
 
 /* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow
  * beyond it. */
-#define COLLECTOR_STACK_SIZE (92 * NB_KIB)
+#define COLLECTOR_STACK_SIZE (116 * NB_KIB)
 
 /* The least bytes for the inventory's tables: with the archive of mappings, and without it. */
 #define INVENTORY_FOR_CRASHES (72 * NB_KIB)

@@ -117,6 +117,16 @@ static uint64_t rank(const struct nb_call_tree *tree, uint64_t total, uint32_t i
     return total >> shift << NB_CALL_TREE_ID_BITS | (NB_CALL_TREE_TOP - id);
 }
 
+/* For types other than CPU time, the kernel's frames say less than the user's (see leaf_of), and so
+ * are folded sooner. */
+static uint64_t node_rank(const struct nb_call_tree *tree, uint64_t total, uint32_t id,
+                          uint32_t name)
+{
+    const bool says_less = !nb_type_has_times(tree->type) &&
+                           nb_call_tree_name_of(tree, name).kind == NB_FUNCTION_KERNEL;
+    return rank(tree, says_less ? total / 8 : total, id);
+}
+
 static bool names_fit(const struct nb_call_tree *tree, uint64_t cutoff, unsigned percent)
 {
     size_t count = 0;
@@ -136,8 +146,10 @@ static bool names_fit(const struct nb_call_tree *tree, uint64_t cutoff, unsigned
 static bool nodes_fit(const struct nb_call_tree *tree, uint64_t cutoff, unsigned percent)
 {
     size_t count = 0;
-    for (uint32_t id = 0; id < tree->nodes.count; id++)
-        count += rank(tree, nb_call_tree_node(tree, id)->total, id) >= cutoff;
+    for (uint32_t id = 0; id < tree->nodes.count; id++) {
+        const struct nb_call_tree_node *node = nb_call_tree_node(tree, id);
+        count += node_rank(tree, node->total, id, node->name) >= cutoff;
+    }
     return count <= nb_percent(tree->nodes.gauge.capacity, percent);
 }
 
@@ -199,8 +211,9 @@ static void prune_nodes(struct nb_call_tree *tree, uint64_t cutoff)
     for (uint32_t id = 0; id < count; id++) {
         struct nb_call_tree_node old = *nb_call_tree_node(tree, id);
         uint32_t parent = old.parent == NB_CALL_TREE_TOP ? NB_CALL_TREE_TOP : new_ids[old.parent];
-        uint32_t name =
-            rank(tree, old.total, id) >= cutoff ? tree->name_scratch[old.name] : NB_NONE;
+        uint32_t name = tree->name_scratch[old.name];
+        if (name != NB_NONE && node_rank(tree, old.total, id, name) < cutoff)
+            name = NB_NONE;
         new_ids[id] = NB_NONE;
         if (parent == NB_NONE)
             continue; /* already counted with an ancestor */

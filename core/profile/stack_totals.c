@@ -38,11 +38,6 @@ static bool has_room(const struct nb_table *accounts, const struct account *key,
             nb_table_find(accounts, key) != NB_NONE);
 }
 
-static bool has_many_threads(const struct nb_stack_totals *totals)
-{
-    return totals->stacks.origins.count > totals->accounts.count / 8;
-}
-
 /* Returns a less detailed key, for a nearly full table. If there are many threads, the thread is
  * dropped before the stack. */
 static struct account fallback_for(struct nb_stack_totals *totals,
@@ -51,7 +46,7 @@ static struct account fallback_for(struct nb_stack_totals *totals,
     const struct nb_table *accounts = &totals->accounts;
     struct account no_thread = key;
     no_thread.ref.origin = nb_window_dropped_origin(&totals->stacks, stack);
-    if (has_many_threads(totals) && has_room(accounts, &no_thread, 32))
+    if (totals->stacks.origins.count > accounts->count / 8 && has_room(accounts, &no_thread, 96))
         return no_thread;
     key.ref.stack = no_thread.ref.stack = NB_DROPPED_STACK;
     return has_room(accounts, &key, 32) || no_thread.ref.origin == NB_ROOT ? key : no_thread;
@@ -65,8 +60,7 @@ uint32_t nb_stack_totals_open(struct nb_stack_totals *totals, const struct nb_ob
     struct account key = {nb_window_intern(&totals->stacks, stack), .type = type};
     if (key.ref.origin == NB_ROOT)
         return NB_NONE;
-    /* Many threads leave more of the table to their stacks without the thread. */
-    bool fits = has_room(accounts, &key, has_many_threads(totals) ? 8 : 16);
+    bool fits = has_room(accounts, &key, 16);
     accounts->gauge.overflows += !fits || totals->stacks.origins.gauge.overflows > overflows_before;
     if (!fits)
         key = fallback_for(totals, stack, key);

@@ -116,7 +116,7 @@ def test_the_terms_of_every_library_are_included(packages):
     contents = output_of("dpkg", "--contents", packages[NATIVE][0])
     libraries = re.findall(r"/doc/nanobee/licences/(\w+)/\w", contents)
     sources = {path.name for path in (BUILD / "deps/sources").glob("[!.]*/")}
-    assert set(libraries) == sources - {"cmocka", "nghttp2"}  # which only the unit tests link
+    assert set(libraries) == sources - {"cmocka", "nghttp2", "lua5.4"}  # which only tests use
     assert "/doc/nanobee/LICENSE" in contents and "/doc/nanobee/docs/usage.md" in contents
 
 

@@ -11,9 +11,9 @@ from support.incidents import CRASHES, check_crash
 
 pytestmark = pytest.mark.board
 
-USUAL = [("aarch64", "bookworm"), ("armv7", "bookworm")]
+USUAL = [("armv7", "bookworm")]
 MATRIX = [(it, suite) for it in ("aarch64", "armv7") for suite in ("bullseye", "trixie")]
-MATRIX.append(("riscv64", "trixie"))
+MATRIX += [("aarch64", "bookworm"), ("riscv64", "trixie")]
 MIB = 1 << 20
 
 

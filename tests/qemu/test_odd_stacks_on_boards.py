@@ -16,8 +16,9 @@ from support.programs import TRIPLES
 
 pytestmark = pytest.mark.board
 
-USUAL = [("aarch64", "bookworm"), ("armv7", "bookworm")]
+USUAL = [("armv7", "bookworm")]
 MATRIX = [
+    ("aarch64", "bookworm"),
     ("aarch64", "bullseye"),
     ("armv7", "bullseye"),
     ("armv7", "trixie"),
