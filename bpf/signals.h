@@ -75,7 +75,7 @@ static __always_inline int read_signal(const struct bpf_raw_tracepoint_args *con
         return 0;
     signal->is_fatal = handler == SIG_DFL;
     signal->handled_before = slot->handled;
-    signal->code = kernel_word(info + 8);
+    signal->code = (__s32)kernel_word(info + 8);
     signal->origin = kernel_word(info + 8 + config.registers.word_size);
     if (signal->is_fatal)
         return 1;

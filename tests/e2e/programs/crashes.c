@@ -45,7 +45,7 @@ KEEP static void aborts(void)
 
 KEEP static void bus(void)
 {
-    const volatile char *page =
+    const volatile unsigned char *page =
         mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
     bad_address = *page;
 }

@@ -29,8 +29,9 @@ static bool check_line(char *line)
     size_t size = 0;
     const uint64_t address = strtoull(line, &rest, 16);
     char *text = strncmp(rest, ":\t", 2) == 0 ? strchr(rest + 2, '\t') : NULL;
-    if (!text++)
+    if (!text)
         return false;
+    text++;
     for (rest += 2; *rest != ' ' && *rest != '\t'; rest += 3)
         code[size++] = (uint8_t)strtoul(rest, NULL, 16);
 
