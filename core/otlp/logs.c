@@ -159,9 +159,9 @@ static void put_resource(pb_ostream_t *stream, const void *message)
     nb_protobuf_message(
         stream, RESOURCE_ATTRIBUTES, put_attribute,
         &(struct attribute){"service.name", .text = service[0] ? service : "nanobee"});
-    for (const struct nb_label *it = log->labels; it < log->labels + log->label_count; it++)
+    for (size_t i = 0; i < log->label_count; i++)
         nb_protobuf_message(stream, RESOURCE_ATTRIBUTES, put_attribute,
-                            &(struct attribute){it->key, .text = it->value});
+                            &(struct attribute){log->labels[i].key, .text = log->labels[i].value});
 }
 
 static void put_resource_logs(pb_ostream_t *stream, const void *log)
