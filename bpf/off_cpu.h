@@ -41,10 +41,17 @@ static __always_inline int send_wait(void *context, struct nb_bpf_counts *count,
                                      struct nb_bpf_thread *thread, enum nb_bpf_total total,
                                      struct nb_bpf_sample *sample)
 {
+    const __u64 which = total == NB_BPF_LONG    ? NB_BPF_LONG
+                        : total == NB_BPF_SHORT ? NB_BPF_SHORT
+                                                : NB_BPF_CAPTURED;
+    const int is_wakeup = which != NB_BPF_CAPTURED;
     *sample = (struct nb_bpf_sample){
-        .record.wait = {{thread->totals[0], thread->totals[1], thread->totals[2]},
-                        thread->stacks + 1,
-                        total},
+        .record.wait = {which == NB_BPF_LONG ? thread->totals[NB_BPF_LONG]
+                        : is_wakeup          ? thread->totals[NB_BPF_SHORT]
+                                             : thread->totals[NB_BPF_CAPTURED],
+                        count->pending_end_ns, is_wakeup ? count->pending_wait_ns : 0,
+                        is_wakeup ? count->pending_runnable : thread->runnable, thread->stacks + 1,
+                        which},
         .cause = NB_BPF_WAIT};
     send_wait_pieces(context, count, thread, sample);
     return send_for_thread(context, count, thread, sample);
@@ -69,6 +76,15 @@ static __always_inline void count_uncaptured(struct nb_bpf_thread *thread, __u64
     }
 }
 
+/* A thread that was not woken has been ready to run for all of its wait. */
+static __always_inline __u32 runnable_part(const struct nb_bpf_thread *thread, __u64 now_ns)
+{
+    const __u64 ready_ns =
+        thread->woken_ns > thread->since_ns ? thread->woken_ns : thread->since_ns;
+    const __u64 units = now_ns > ready_ns ? ((now_ns - ready_ns) >> NB_BPF_RUNNABLE_SHIFT) + 1 : 0;
+    return units >> 32 ? 0xffffffff : units;
+}
+
 static __always_inline void switch_in(__u64 task, struct nb_bpf_counts *count)
 {
     struct nb_bpf_thread *thread = bpf_map_lookup_elem(&threads, &task);
@@ -77,12 +93,16 @@ static __always_inline void switch_in(__u64 task, struct nb_bpf_counts *count)
         return;
     __u64 now_ns = bpf_ktime_get_boot_ns();
     __u64 wait_ns = now_ns - thread->since_ns;
+    count->pending_end_ns = now_ns;
+    count->pending_runnable = config.notes_wakeups ? runnable_part(thread, now_ns) : 0;
     thread->since_ns = 0;
     if (wait_ns >= config.min_wait_ns && wait_ns <= config.max_wait_ns) {
-        if (thread->is_captured)
+        if (thread->is_captured) {
+            thread->runnable = count->pending_runnable;
             thread->totals[NB_BPF_CAPTURED] += wait_ns;
-        else
+        } else {
             count_uncaptured(thread, wait_ns, now_ns, count);
+        }
     }
     if (thread->pending_total)
         count->pending_task = task;
@@ -90,7 +110,7 @@ static __always_inline void switch_in(__u64 task, struct nb_bpf_counts *count)
 
 static __always_inline void switch_out(void *context, __u64 task, struct nb_bpf_counts *count)
 {
-    struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, count);
+    struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, 0, count);
     if (!thread || thread->has_ended)
         return;
     __u64 now_ns = bpf_ktime_get_boot_ns();
@@ -117,6 +137,16 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     switch_in(task_key(context->args[2]), count);
     if ((__u32)bpf_get_current_pid_tgid() != 0)
         switch_out(context, task_key(context->args[1]), count);
+    return 0;
+}
+
+SEC("raw_tp/sched_wakeup")
+int on_wakeup(struct bpf_raw_tracepoint_args *context)
+{
+    __u64 task = task_key(context->args[0]);
+    struct nb_bpf_thread *thread = bpf_map_lookup_elem(&threads, &task);
+    if (thread && thread->woken_ns <= thread->since_ns)
+        thread->woken_ns = bpf_ktime_get_boot_ns();
     return 0;
 }
 
@@ -150,7 +180,7 @@ int on_waking(void *context)
 /* Marks the thread as exited. The entry stays, so that the last switch-out starts no wait. */
 static __always_inline void end_thread(__u64 task, struct nb_bpf_counts *count)
 {
-    struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, count);
+    struct nb_bpf_thread *thread = current_thread(task, NB_BPF_WAIT, 0, count);
     if (thread)
         thread->has_ended = NB_BPF_EXITED;
 }

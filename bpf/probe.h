@@ -19,7 +19,7 @@ MAP(copies_read, ARRAY, __u32, __u32, 0);
 /* Waits are keyed by the task's address until it is freed; the other keys are below. */
 MAP(threads, HASH, __u64, struct nb_bpf_thread, 0);
 
-#define EVENTS_KEY (1ULL << 32 | (__u32)bpf_get_current_pid_tgid())
+#define EVENTS_KEY(index) ((index) << 34 | 1ULL << 32 | (__u32)bpf_get_current_pid_tgid())
 #define ENDED_KEY(tid) (2ULL << 32 | (tid))
 
 static __always_inline int is_running(void)
@@ -40,8 +40,8 @@ static __always_inline int current_ids(struct bpf_pidns_info *ids)
 }
 
 /* Returns the current thread's entry, added if need be; or NULL if the thread is not a target. */
-static __always_inline struct nb_bpf_thread *current_thread(__u64 key, enum nb_bpf_cause cause,
-                                                            struct nb_bpf_counts *count)
+static __always_inline struct nb_bpf_thread *
+current_thread(__u64 key, enum nb_bpf_cause cause, __u32 event, struct nb_bpf_counts *count)
 {
     struct bpf_pidns_info ids;
     if (!in_scope())
@@ -49,8 +49,11 @@ static __always_inline struct nb_bpf_thread *current_thread(__u64 key, enum nb_b
     struct nb_bpf_thread *known = bpf_map_lookup_elem(&threads, &key);
     if (known || !current_ids(&ids))
         return known;
-    struct nb_bpf_thread thread = {
-        .first_ns = bpf_ktime_get_boot_ns(), .pid = ids.tgid, .tid = ids.pid, .cause = cause};
+    struct nb_bpf_thread thread = {.first_ns = bpf_ktime_get_boot_ns(),
+                                   .event = event,
+                                   .pid = ids.tgid,
+                                   .tid = ids.pid,
+                                   .cause = cause};
     if (bpf_map_update_elem(&threads, &key, &thread, BPF_ANY) != 0)
         count->untracked_hits++;
     return bpf_map_lookup_elem(&threads, &key);

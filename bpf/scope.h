@@ -35,14 +35,23 @@ static __always_inline struct nb_bpf_counts *cpu_counts(void)
     return bpf_map_lookup_elem(&counts, &zero);
 }
 
-static __always_inline int in_process(void)
+static __always_inline int is_process(const volatile struct nb_bpf_process *target)
 {
     struct bpf_pidns_info ids = {.tgid = bpf_get_current_pid_tgid() >> 32};
-    if (config.target.inode != 0 &&
-        bpf_get_ns_current_pid_tgid(config.target.device, config.target.inode, &ids, sizeof(ids)) !=
-            0)
+    if (target->pid_namespace.inode != 0 &&
+        bpf_get_ns_current_pid_tgid(target->pid_namespace.device, target->pid_namespace.inode, &ids,
+                                    sizeof(ids)) != 0)
         return 0;
-    return ids.tgid == config.pid;
+    return ids.tgid == target->pid;
+}
+
+static __always_inline int in_process(void)
+{
+    for (__u64 i = 0; i < NB_BPF_PID_LIMIT && i < config.target_count; i++) {
+        if (is_process(&config.targets[i]))
+            return 1;
+    }
+    return 0;
 }
 
 /* Returns a task's address in one form: a 32-bit kernel sometimes sign-extends a pointer, and

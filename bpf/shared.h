@@ -16,6 +16,14 @@ struct nb_bpf_namespace {
     __u64 device, inode;
 };
 
+#define NB_BPF_PID_LIMIT 16
+
+struct nb_bpf_process {
+    struct nb_bpf_namespace pid_namespace;
+    __u32 pid; /* in that namespace */
+    __u32 zero;
+};
+
 /* The byte offsets of registers in struct pt_regs, which is a probe's context. */
 struct nb_bpf_registers {
     __u8 arguments[3], result, sp;
@@ -35,11 +43,12 @@ struct nb_bpf_registers {
 
 /* The sampler's read-only data, set before it is loaded. */
 struct nb_bpf_config {
-    /* The pid namespaces. The agent's is 0 if the agent runs in the initial namespace. */
-    struct nb_bpf_namespace target, agent;
+    struct nb_bpf_process targets[NB_BPF_PID_LIMIT];
+    struct nb_bpf_namespace agent; /* 0 if the agent runs in the initial pid namespace */
     __u64 min_wait_ns, max_wait_ns;
     struct nb_bpf_registers registers;
-    __u32 pid; /* in the target's namespace */
+    __u16 target_count;
+    __u8 has_event_rules, notes_wakeups;
     __u32 heap_sample_bytes;
     __u16 scope;
     __u16 notes_kills; /* see on_kill */
@@ -153,10 +162,11 @@ struct nb_bpf_counts {
     __u64 untracked_allocations; /* sampled allocations that the map had no room for */
     __u64 lost_deaths;           /* fatal signals that found the ring full */
 
-    __u64 due_ns[NB_BPF_RATE_COUNT]; /* each rate limiter's state; see limiter_halvings */
-    __u64 pending_task;              /* the task that must send a stack as it wakes; or 0 */
-    __u64 pending_wait_ns;           /* the length of that task's wait, if it was long */
-    __u64 copied_kib;                /* of the stack copies that probes have sent */
+    __u64 due_ns[NB_BPF_RATE_COUNT];        /* each rate limiter's state; see limiter_halvings */
+    __u64 pending_task;                     /* the task that must send a stack as it wakes; or 0 */
+    __u64 pending_wait_ns;                  /* the length of that task's wait, if it was long */
+    __u64 pending_end_ns, pending_runnable; /* of that wait, as in nb_bpf_wait */
+    __u64 copied_kib;                       /* of the stack copies that probes have sent */
     /* The bytes until the next sampling point among small allocations, and its whole stride. */
     __u64 bytes_left, stride_bytes;
 
@@ -181,16 +191,58 @@ struct nb_bpf_tick {
     __u64 is_partial;   /* 1 if the ring had room for only the top of the stack */
 };
 
+/* The part of a wait that was spent ready to run is in units of this many bits of nanoseconds. */
+#define NB_BPF_RUNNABLE_SHIFT 10
+
+/* A stack from a wakeup describes the wait that has just ended, if that was long. A stack from a
+ * switch-out has `runnable` of the thread's previous captured wait. */
 struct nb_bpf_wait {
-    __u64 totals[NB_BPF_TOTAL_COUNT]; /* the thread's totals so far */
-    __u32 stacks;                     /* how many the thread has sent, with this one */
-    __u32 total;                      /* the nb_bpf_total that this stack is for */
+    __u64 total; /* the thread's so far */
+    __u64 end_ns, length_ns;
+    __u32 runnable;
+    __u16 stacks; /* how many the thread has sent, with this one */
+    __u16 which;  /* the nb_bpf_total that this stack is for */
 };
 
 struct nb_bpf_event {
-    __u64 hits;     /* the thread's hits so far */
+    __u64 total;    /* the thread's hits so far, each by its weight */
+    __u64 weight;   /* of this hit */
     __u32 stacks;   /* how many the thread has sent, with this one */
     __u32 halvings; /* how often this hit's chance of being sampled was halved */
+    __u64 index;    /* of its --event */
+};
+
+/* Each --event has its own copy of a program, in which the agent adds its index to this constant.
+ */
+#define NB_BPF_EVENT_LIMIT 16
+#define NB_BPF_FIRST_EVENT 0x6e620000
+
+/* A number in a probe's context. */
+struct nb_bpf_field {
+    __u64 mask; /* of its bits; 0 if there is no field */
+    __u64 sign; /* its top bit if it is signed, and otherwise 0 */
+    __u64 offset;
+};
+
+enum nb_bpf_test {
+    NB_BPF_NO_TEST,
+    NB_BPF_NUMBER, /* compared with operands[0] */
+    NB_BPF_BITS,   /* "equal" if it has any bit of operands[0] */
+    NB_BPF_TEXT,   /* up to 16 bytes, compared with both operands */
+    NB_BPF_PART,   /* "equal" if it has the bytes of operands[0], which fill the mask operands[1] */
+};
+
+enum {
+    NB_BPF_LESS = 1,
+    NB_BPF_EQUAL = 2,
+    NB_BPF_GREATER = 4,
+};
+
+struct nb_bpf_event_rule {
+    struct nb_bpf_field weight, tested;
+    __u64 operands[2];
+    __u32 test;
+    __u32 outcomes; /* those for which a hit counts */
 };
 
 struct nb_bpf_allocation {
@@ -329,6 +381,9 @@ struct nb_bpf_thread {
     __u64 since_ns;     /* when the thread left the CPU; 0 while it runs */
     __u64 due_ns;       /* the state of the thread's rate limiter */
     __u64 stackless_ns; /* time in long waits whose stacks found the ring full; in no total */
+    __u64 woken_ns;     /* when it was last made ready to run, if wakeups are noted */
+    __u32 runnable;     /* of its last captured wait, as in nb_bpf_wait */
+    __u32 event;        /* the index of the --event that the entry counts */
     __u32 pid, tid;     /* in the agent's namespace */
     __u16 stacks, stackless_waits; /* stacks that were sent, and waits with none; both wrap */
     __u8 cause;
@@ -353,6 +408,6 @@ struct nb_bpf_allocation_weight {
 /* In bytes: the kernel's KSYM_NAME_LEN, so that no function's name is cut. */
 #define NB_BPF_NAME_SIZE 512
 
-_Static_assert(sizeof(struct nb_bpf_config) == 112, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_config) == 480, "the same on every architecture");
 _Static_assert(sizeof(struct nb_bpf_sample) == 56, "the same on every architecture");
-_Static_assert(sizeof(struct nb_bpf_thread) == 72, "the same on every architecture");
+_Static_assert(sizeof(struct nb_bpf_thread) == 88, "the same on every architecture");

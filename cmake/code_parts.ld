@@ -9,6 +9,11 @@ SECTIONS
     *libelf.a:*(.text* .rodata*)
     *libnb_sampler.a:nb_*_bpf.c.*(.rodata*)
     *libnb_commands.a:*(.text*)
+    *libnb_query.a:narrowing.c.*(.text*)
+    *libnb_query.a:source_lines.c.*(.text*)
+    *libnb_query.a:trace*.c.*(.text* .rodata*)
+    *libc.a:reg*.o(.text* .rodata*)
+    *libc.a:reg*.lo(.text* .rodata*)
   }
   .text.tls_part ALIGN(4K) : {
     nb_code_part_1 = .;
@@ -28,6 +33,7 @@ SECTIONS
   }
   .text.views_part ALIGN(4K) : {
     nb_code_part_4 = .;
+    *libnb_query.a:*(.text*)
     *libnb_tui.a:*(.text*)
     *libnb_web.a:*(.text*)
   }

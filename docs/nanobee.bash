@@ -12,6 +12,8 @@ _nanobee() {
   done
   case $option in
   --pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+  --name) compopt +o default 2>/dev/null; return 0 ;;
+  --exclude) compopt +o default 2>/dev/null; return 0 ;;
   --cgroup) return ;;
   --cpu) compopt +o default 2>/dev/null; return 0 ;;
   --time | -t) compopt +o default 2>/dev/null; return 0 ;;
@@ -34,6 +36,7 @@ _nanobee() {
   --store) return ;;
   --store-size) compopt +o default 2>/dev/null; return 0 ;;
   --store-sync) compopt +o default 2>/dev/null; return 0 ;;
+  --store-frames) words='addresses functions' ;;
   --replay-rate) compopt +o default 2>/dev/null; return 0 ;;
   --trigger) compopt +o default 2>/dev/null; return 0 ;;
   --trigger-cooldown) compopt +o default 2>/dev/null; return 0 ;;
@@ -43,7 +46,10 @@ _nanobee() {
   --to) compopt +o default 2>/dev/null; return 0 ;;
   --boot) compopt +o default 2>/dev/null; return 0 ;;
   --incident) compopt +o default 2>/dev/null; return 0 ;;
-  --by) words='process' ;;
+  --thread) compopt +o default 2>/dev/null; return 0 ;;
+  --match) compopt +o default 2>/dev/null; return 0 ;;
+  --by) words='process thread service event function time' ;;
+  --step) compopt +o default 2>/dev/null; return 0 ;;
   --fail-above) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-endpoint) compopt +o default 2>/dev/null; return 0 ;;
   --otlp-service-name) compopt +o default 2>/dev/null; return 0 ;;
@@ -79,19 +85,20 @@ _nanobee() {
   if [[ -z $words && ($word == -* || $COMP_CWORD == 1) ]]; then
     case ${COMP_WORDS[1]} in
     id) words=--help ;;
-    query) words=' --memory --output --top --store --service --type --from --to --boot --incident --by --json --stats --otlp-endpoint --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --debug-dir --help' ;;
+    query) words=' --pid --memory --output --top --tui --serve --serve-token-file --serve-host --store --service --type --from --to --boot --incident --thread --match --by --step --json --stats --otlp-endpoint --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --debug-dir --help' ;;
+    symbolize) words=' --pid --memory --output --top --store --service --type --from --to --boot --incident --thread --match --debug-dir --help' ;;
     incidents) words=' --store --json --debug-dir --help' ;;
     store) words=' --store --help' ;;
-    diff) words=' --memory --output --top --store --service --type --fail-above --debug-dir --help' ;;
+    diff) words=' --memory --output --top --store --service --type --fail-above --absolute --debug-dir --help' ;;
     status) words=' --json --control --help' ;;
     capture) words=' --skip-idle --time --frequency --group-by-process --group-by-cpu --memory --python --off-cpu --event --on-cpu --output --top --stats-file --debug-dir --control --help' ;;
     mark) words=' --control --help' ;;
     reload) words=' --control --help' ;;
     check) words=' --pid --help' ;;
     symbfile) words=' --output --debug-dir --help' ;;
-    *) words=' --pid --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --python --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --replay-rate --incidents --trigger --trigger-cooldown --otlp-incidents --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-rss --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --control --help --version' ;;
+    *) words=' --pid --name --exclude --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --python --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --store-frames --replay-rate --incidents --trigger --trigger-cooldown --otlp-incidents --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-rss --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --control --help --version' ;;
     esac
-    ((COMP_CWORD > 1)) || words+=' query incidents store diff status capture mark reload check id symbfile'
+    ((COMP_CWORD > 1)) || words+=' query symbolize incidents store diff status capture mark reload check id symbfile'
   fi
   COMPREPLY=($(compgen -W "$words" -- "$word"))
 }

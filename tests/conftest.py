@@ -11,9 +11,20 @@ pytest.register_assert_rewrite("support")
 from support.agent import Agent  # noqa: E402
 from support.certificates import Authority  # noqa: E402
 from support.cgroups import own_cgroup  # noqa: E402
+from support.day import record_day  # noqa: E402
 from support.programs import Programs  # noqa: E402
 from support.receivers import Receiver, run_collector  # noqa: E402
 from support.store import Store  # noqa: E402
+
+# Firefox's own requests go to a proxy on a closed port, and no name is looked up.
+FIREFOX_OFFLINE = {
+    "network.proxy.type": 1,
+    "network.dns.disabled": True,
+    "network.proxy.failover_direct": False,
+    "network.proxy.allow_bypass": False,
+}
+for scheme in ("http", "ssl"):
+    FIREFOX_OFFLINE |= {f"network.proxy.{scheme}": "127.0.0.1", f"network.proxy.{scheme}_port": 9}
 
 
 def pytest_sessionstart():
@@ -35,6 +46,11 @@ def programs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def authority(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture(scope="session")
+def day(tmp_path_factory, programs):
+    return record_day(tmp_path_factory.mktemp("day"), programs)
 
 
 @pytest.fixture
@@ -82,18 +98,26 @@ def store(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
+    """Debian's Chromium, or by a parameter its Firefox, which is driven through WebDriver BiDi."""
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        if getattr(request, "param", "chromium") == "chromium":
+            yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        else:
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=shutil.which("firefox-esr"),
+                firefox_user_prefs=FIREFOX_OFFLINE,
+            )
 
 
 @pytest.fixture
 def page(browser):
     page = browser.new_page(viewport={"width": 1420, "height": 700})
     errors = []
-    page.on("pageerror", errors.append)
-    page.on("dialog", errors.append)
+    page.on("pageerror", lambda it: errors.append(it))
+    page.on("dialog", lambda it: errors.append(it))
     yield page
     page.close()
     assert not errors

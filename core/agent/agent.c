@@ -44,7 +44,8 @@ struct run {
     struct nb_plan plan;
     struct nb_terminal terminal;
     struct nb_child child;
-    int exit_fd; /* of the command or the pid; -1 for other targets */
+    int exit_fds[NB_PID_LIMIT]; /* of the command, or of each pid that has not been seen to exit */
+    size_t exit_count;
     struct nb_stop_signals stops;
     struct nb_control control;
     struct nb_region region;
@@ -93,22 +94,28 @@ static bool open_terminal(struct run *run, struct nb_error *error)
     return !nb_report_has_tui(run->config->report) || nb_terminal_init(&run->terminal, error);
 }
 
-static bool watch_target(struct run *run, struct nb_error *error)
+static bool watch_process(struct run *run, uint32_t pid, struct nb_error *error)
 {
-    struct nb_child_streams streams = {nb_report_writes_stdout(run->config->report),
-                                       run->terminal.output[1]};
-    if (run->config->collect->command &&
-        !nb_child_init(&run->child, run->config->collect->command, streams, error))
-        return false;
-    uint32_t pid = target_pid(run);
     uint64_t leader;
-    if (pid == 0)
-        return true;
     if (nb_procfs_status(pid, "Tgid:", &leader) && leader != pid)
         return NB_FAIL(error, "%u is a thread; give its process, --pid %" PRIu64, pid, leader);
-    run->exit_fd = nb_exit_fd(pid);
-    return run->exit_fd >= 0 ||
+    return (run->exit_fds[run->exit_count++] = nb_exit_fd(pid)) >= 0 ||
            NB_FAIL(error, "cannot profile process %u: %s; check the number", pid, strerror(errno));
+}
+
+static bool watch_target(struct run *run, struct nb_error *error)
+{
+    const struct nb_collect_config *collect = run->config->collect;
+    struct nb_child_streams streams = {nb_report_writes_stdout(run->config->report),
+                                       run->terminal.output[1]};
+    if (collect->command)
+        return nb_child_init(&run->child, collect->command, streams, error) &&
+               watch_process(run, target_pid(run), error);
+    for (const uint32_t *pid = collect->pids; *pid; pid++) {
+        if (!watch_process(run, *pid, error))
+            return false;
+    }
+    return true;
 }
 
 static bool open_control(struct run *run, struct nb_error *error)
@@ -133,9 +140,11 @@ static bool fail_to_catch_signals(struct nb_error *error)
 static bool reserve_files(struct run *run, struct nb_pipeline_setup *setup, struct nb_error *error)
 {
     const struct nb_needs *needs = &run->plan.needs;
-    const rlim_t others =
-        OTHER_FILES + 3 * run->machine.present_cpus + needs->files +
-        (nb_tracing_is_on(&run->config->collect->tracing) ? NB_PROBE_FILES + NB_PROGRAM_COUNT : 0);
+    const rlim_t others = OTHER_FILES + 3 * run->machine.present_cpus + needs->files +
+                          run->exit_count +
+                          (nb_tracing_is_on(&run->config->collect->tracing)
+                               ? NB_PROBE_FILES + NB_PROGRAM_COUNT + NB_EVENT_LIMIT
+                               : 0);
     const rlim_t wanted =
         others + nb_process_table_file_capacity(needs->shares[NB_SHARE_PROCESSES].bytes);
     struct rlimit files;
@@ -255,7 +264,7 @@ static bool await_work(struct run *run, uint64_t deadline_ns)
     const struct nb_collector *collector = &run->pipeline->collector;
     struct pollfd fds[] = {
         {.fd = run->stops.pipe[0], .events = POLLIN},
-        {.fd = run->exit_fd, .events = POLLIN},
+        {.fd = run->exit_count ? run->exit_fds[run->exit_count - 1] : -1, .events = POLLIN},
         {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
         {.fd = quit_fd(run), .events = POLLIN},
         {.fd = run->stops.flush_fd, .events = POLLIN},
@@ -269,7 +278,9 @@ static bool await_work(struct run *run, uint64_t deadline_ns)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
     if (fds[2].revents)
         nb_flag_take(fds[2].fd);
-    run->target_exited = fds[1].revents;
+    run->target_exited = fds[1].revents && run->exit_count == 1;
+    if (fds[1].revents && run->exit_count > 1)
+        nb_close(&run->exit_fds[--run->exit_count]);
     run->flush_is_asked = fds[4].revents && nb_flag_take(fds[4].fd);
     run->has_request = fds[5].revents;
     if (fds[0].revents && read(run->stops.pipe[0], &run->signal, sizeof(run->signal)) > 0)
@@ -322,7 +333,7 @@ static int command_status(struct run *run, uint64_t stop_ns)
 {
     if (run->child.pid <= 0)
         return EXIT_SUCCESS;
-    nb_child_reap(&run->child, run->exit_fd, stop_ns + COMMAND_GRACE_NS);
+    nb_child_reap(&run->child, run->exit_fds[0], stop_ns + COMMAND_GRACE_NS);
     bool time_ran_out = !run->target_exited && run->signal.ssi_signo == 0;
     bool ended_by_us = run->child.status == 128 + SIGTERM || run->child.status == 128 + SIGKILL;
     return time_ran_out && ended_by_us ? EXIT_SUCCESS : run->child.status;
@@ -387,6 +398,8 @@ static int profile(struct run *run)
         stats, &(struct nb_summary_hints){run->plan.rings_can_grow, config->export.budget_bytes > 0,
                                           run->wanted_file_limit,
                                           run->pipeline->collector.builder.counts.cut_short});
+    nb_summary_log_events(&run->config->collect->tracing,
+                          run->pipeline->collector.threads.event_totals);
     const bool is_healthy =
         can_stop && run->pipeline->reporter.is_healthy && !has_lost_export(run, stats);
     return status == EXIT_SUCCESS && !is_healthy ? EXIT_FAILURE : status;
@@ -397,7 +410,6 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
     struct run run = {.config = config,
                       .terminal = NB_NO_TERMINAL,
                       .child.socket_fd = -1,
-                      .exit_fd = -1,
                       .stops = NB_NO_STOP_SIGNALS,
                       .control = NB_NO_CONTROL};
     struct nb_error error;
@@ -418,7 +430,8 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
         nb_pipeline_deinit(run.pipeline);
     nb_control_deinit(&run.control);
     nb_region_deinit(&run.region);
-    nb_close(&run.exit_fd);
+    while (run.exit_count > 0)
+        nb_close(&run.exit_fds[--run.exit_count]);
     nb_child_deinit(&run.child);
     if (NB_WITH_TUI)
         nb_terminal_deinit(&run.terminal);

@@ -63,15 +63,32 @@ static void reload(struct nb_pipeline *pipeline, struct nb_schedule *schedule, i
     nb_reply_line(client, is_read, "%s", text);
 }
 
-/* The reply is "SKIPS_IDLE PID HAS_DESCENDANTS FAMILY_ID", a space, and the path of any cgroup. */
+static void put_patterns(struct nb_writer *writer, char letter, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        nb_writer_format(writer, "%c%.200s\n", letter, *patterns);
+}
+
+/* The reply's first line is "SKIPS_IDLE PID HAS_DESCENDANTS FAMILY_ID", a space, and the path of
+ * any cgroup. Each further line has a letter and a value: p for a pid, n for --name, and x for
+ * --exclude. */
 static void describe_target(const struct nb_pipeline *pipeline, int client)
 {
+    const struct nb_selection *selection = &pipeline->setup.config->collect->selection;
     const struct nb_sampler *sampler = &pipeline->collector.sampler;
     const struct nb_target *target = &sampler->config.target;
-    nb_reply_line(client, true, "%d %u %d %u %s", target->skip_idle, target->pid,
-                  target->scope == NB_SCOPE_FAMILY,
-                  sampler->bpf_failure ? 0 : sampler->programs.family_id,
-                  target->scope == NB_SCOPE_CGROUP ? target->cgroup_path : "");
+    struct nb_reply reply;
+    struct nb_writer *writer = nb_reply_begin(&reply, client, true);
+    nb_writer_format(writer, "%d %u %d %u ", target->skip_idle, target->pid,
+                     target->scope == NB_SCOPE_FAMILY,
+                     sampler->bpf_failure ? 0 : sampler->programs.family_id);
+    nb_writer_text(writer, target->scope == NB_SCOPE_CGROUP ? target->cgroup_path : "");
+    nb_writer_text(writer, "\n");
+    for (size_t i = 1; i < target->process_count; i++)
+        nb_writer_format(writer, "p%u\n", target->processes[i].pid);
+    put_patterns(writer, 'n', selection->names);
+    put_patterns(writer, 'x', selection->excluded);
+    nb_reply_end(&reply);
 }
 
 void nb_requests_take(struct nb_control *control, struct nb_pipeline *pipeline,

@@ -176,3 +176,12 @@ void nb_summary_log(const struct nb_stats *stats, const struct nb_summary_hints 
            would_more_memory_help(stats, hints) ? " (a larger --memory keeps more)" : "");
     nb_log("%s", line.text);
 }
+
+void nb_summary_log_events(const struct nb_tracing *tracing, const uint64_t totals[NB_EVENT_LIMIT])
+{
+    char label[NB_PROBE_LABEL_SIZE];
+    for (size_t i = 0; nb_tracing_names_events(tracing) && i < tracing->event_count; i++) {
+        nb_probe_label(&tracing->events[i], label);
+        nb_log("%s: %" PRIu64, label, totals[i]);
+    }
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/stats.h"
+#include "sampler/bpf_programs.h"
 
 #define NB_THROTTLING_REMEDY "lower --frequency, or raise kernel.perf_event_max_sample_rate"
 
@@ -14,3 +15,6 @@ struct nb_summary_hints {
 };
 
 void nb_summary_log(const struct nb_stats *stats, const struct nb_summary_hints *hints);
+
+/* Logs each event's total, if there are several events or an event has fields. */
+void nb_summary_log_events(const struct nb_tracing *tracing, const uint64_t totals[NB_EVENT_LIMIT]);

@@ -129,6 +129,24 @@ bool nb_value_duration(const char *text, uint64_t least_ms, uint64_t most_ms, ui
                    least_ms, most_ms / time_unit("h"));
 }
 
+bool nb_value_microseconds(const char *text, uint64_t least_us, uint64_t most_us,
+                           uint64_t *duration_us, struct nb_error *error)
+{
+    struct quantity time;
+    const bool is_read = read_quantity(text, strlen(text), &time);
+    const uint64_t unit = index_in(time.unit, "|us|\u00b5s") >= 0 ? time.thousandths == 0
+                                                                  : 1000 * time_unit(time.unit);
+    if (!is_read || unit == 0)
+        return NB_FAIL(
+            error,
+            "'%.40s' is not a time; give whole microseconds, or a unit as in 250us, 1.5ms or 2s",
+            text);
+    *duration_us = amount_of(&time, unit);
+    return (*duration_us >= least_us && *duration_us <= most_us) ||
+           NB_FAIL(error, "'%.40s' will not do; give from %" PRIu64 "us to %" PRIu64 "h", text,
+                   least_us, most_us / 1000 / time_unit("h"));
+}
+
 bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms, struct nb_error *error)
 {
     struct quantity size;

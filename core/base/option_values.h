@@ -14,6 +14,10 @@ NB_MUST_CHECK bool nb_value_size(const char *text, uint64_t most, uint64_t *byte
 NB_MUST_CHECK bool nb_value_duration(const char *text, uint64_t least_ms, uint64_t most_ms,
                                      uint64_t *duration_ms, struct nb_error *error);
 
+/* Parses microseconds, or a number with a unit, such as "250us" or "1.5ms". */
+NB_MUST_CHECK bool nb_value_microseconds(const char *text, uint64_t least_us, uint64_t most_us,
+                                         uint64_t *duration_us, struct nb_error *error);
+
 /* Parses "20MB/day" or "1M/10min". As on a phone bill, only KiB, MiB and GiB are binary units. */
 NB_MUST_CHECK bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms,
                                  struct nb_error *error);

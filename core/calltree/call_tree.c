@@ -8,19 +8,19 @@
 
 _Static_assert(sizeof(struct nb_call_tree_node) == 2 * sizeof(uint64_t), "a key has no padding");
 
-/* A name's key is the digit of its kind, and then its text. With this in place of the digit, a
- * Python function's file and line come between the two. */
+/* A name's key is the digit of its kind, and then its text. If the key starts with this letter, a
+ * source file and a line come between the two. */
 #define BY_LINE 'L'
 
 struct key {
-    char text[20 + NB_NAME_SIZE];
+    char text[24 + NB_NAME_SIZE];
 };
 
 static const char *key_of(struct nb_call_tree_name name, struct key *key)
 {
     char *end = key->text;
-    if (name.kind == NB_FUNCTION_PYTHON && name.file != NB_FILE_NONE)
-        end += sprintf(end, "%c%u %u ", BY_LINE, name.file, name.line);
+    if (nb_kind_has_source(name.kind) && name.file != NB_FILE_NONE)
+        end += sprintf(end, "%c%c%u %u ", BY_LINE, '0' + name.kind, name.file, name.line);
     else
         *end++ = (char)('0' + name.kind);
     *(char *)mempcpy(end, name.text, strnlen(name.text, NB_NAME_SIZE - 1)) = '\0';
@@ -45,9 +45,9 @@ struct nb_call_tree_name nb_call_tree_name_of(const struct nb_call_tree *tree, u
     if (key[0] != BY_LINE)
         return (struct nb_call_tree_name){key + 1, (uint16_t)(key[0] - '0'), NB_FILE_NONE, 0};
     char *end;
-    const uint16_t file = (uint16_t)strtoul(key + 1, &end, 10);
+    const uint16_t file = (uint16_t)strtoul(key + 2, &end, 10);
     const uint32_t line = (uint32_t)strtoul(end, &end, 10);
-    return (struct nb_call_tree_name){end + 1, NB_FUNCTION_PYTHON, file, line};
+    return (struct nb_call_tree_name){end + 1, (uint16_t)(key[1] - '0'), file, line};
 }
 
 void nb_call_tree_init(struct nb_call_tree *tree, struct nb_arena *arena)
@@ -70,6 +70,7 @@ void nb_call_tree_init(struct nb_call_tree *tree, struct nb_arena *arena)
 void nb_call_tree_clear(struct nb_call_tree *tree)
 {
     memset(tree->counts, 0, tree->names.count * sizeof(*tree->counts));
+    memset(tree->name_scratch, 0, tree->names.count * sizeof(*tree->name_scratch));
     tree->samples = 0;
     nb_table_clear(&tree->nodes);
     nb_string_set_clear(&tree->names);
@@ -302,6 +303,17 @@ void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name 
 }
 
 /* ---- Reading ---- */
+
+int nb_call_tree_compare_names(const struct nb_call_tree *tree, uint32_t a, uint32_t b)
+{
+    const struct nb_call_tree_counts *counts = tree->counts;
+    const int order =
+        counts[a].self != counts[b].self ? NB_COMPARE(counts[b].self, counts[a].self)
+        : counts[a].total != counts[b].total
+            ? NB_COMPARE(counts[b].total, counts[a].total)
+            : strcmp(nb_call_tree_name_of(tree, a).text, nb_call_tree_name_of(tree, b).text);
+    return order ? order : NB_COMPARE(a, b);
+}
 
 uint64_t nb_call_tree_dropped(const struct nb_call_tree *tree)
 {

@@ -33,10 +33,10 @@ struct nb_call_tree {
     struct nb_string_table *files; /* borrowed; NULL if frames do not record their files */
     enum nb_type type;
     enum {
-        NB_PYTHON_BY_NAME,
-        NB_PYTHON_BY_LINE, /* each line of each source file has a name of its own; needs `files` */
-        NB_PYTHON_AS_NATIVE, /* as in folded stacks */
-    } python;
+        NB_SOURCES_BY_NAME,
+        NB_SOURCES_BY_LINE, /* each line of each source file has a name of its own; needs `files` */
+        NB_SOURCES_AS_NATIVE, /* as in folded stacks */
+    } sources;                /* how the functions that have source files are kept */
     uint64_t samples; /* "samples" in this module are sums of values, for types other than CPU */
     uint32_t stamp;   /* marks, in name_scratch, the names of the stack that is being added */
     bool is_sorted;   /* node_scratch holds the node ids in the order for walking */
@@ -46,8 +46,8 @@ struct nb_call_tree {
 struct nb_call_tree_name {
     const char *text;
     uint16_t kind; /* an nb_function_kind */
-    uint16_t file; /* for Python, its source file */
-    uint32_t line; /* for Python, in a tree that keeps lines */
+    uint16_t file; /* for a kind that has one, its source file */
+    uint32_t line; /* in that file, in a tree that keeps lines */
 };
 
 static inline struct nb_call_tree_name nb_call_tree_group(const char *text)
@@ -81,6 +81,9 @@ struct nb_call_tree_name nb_call_tree_name_of(const struct nb_call_tree *tree, u
 uint32_t nb_call_tree_find_name(const struct nb_call_tree *tree, struct nb_call_tree_name name);
 uint32_t nb_call_tree_find_child(const struct nb_call_tree *tree, uint32_t parent,
                                  struct nb_call_tree_name name);
+
+/* Orders two names as every table of functions does: by self, by total, and then by their text. */
+int nb_call_tree_compare_names(const struct nb_call_tree *tree, uint32_t a, uint32_t b);
 
 /* The samples that lie under a [dropped] frame. */
 uint64_t nb_call_tree_dropped(const struct nb_call_tree *tree);

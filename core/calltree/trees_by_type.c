@@ -57,13 +57,14 @@ static struct nb_call_tree_name name_of(struct nb_call_tree *tree,
                                         const struct nb_location *location, struct file_memo *memo)
 {
     const struct nb_function *function = &location->function;
-    const bool is_python =
-        function->kind == NB_FUNCTION_PYTHON && tree->python != NB_PYTHON_AS_NATIVE;
-    struct nb_call_tree_name name = {
-        nb_string_table_at(string_table, function->name),
-        function->kind > NB_FUNCTION_GROUP && !is_python ? NB_FUNCTION_NATIVE : function->kind,
-        file_of(tree, string_table, function->file, memo), 0};
-    if (is_python && tree->python == NB_PYTHON_BY_LINE) {
+    const bool has_line = nb_kind_has_source(function->kind) && tree->sources == NB_SOURCES_BY_LINE;
+    const bool keeps_kind =
+        function->kind <= NB_FUNCTION_GROUP || has_line ||
+        (function->kind == NB_FUNCTION_PYTHON && tree->sources == NB_SOURCES_BY_NAME);
+    struct nb_call_tree_name name = {nb_string_table_at(string_table, function->name),
+                                     keeps_kind ? function->kind : NB_FUNCTION_NATIVE,
+                                     file_of(tree, string_table, function->file, memo), 0};
+    if (has_line) {
         const uint32_t source =
             nb_string_table_add_file(tree->files, (struct nb_code_file){0},
                                      nb_string_table_at(string_table, function->source), "", "");
@@ -124,7 +125,36 @@ static void copy_stack(void *context, const struct nb_call_tree_visit *node)
                          node->self);
 }
 
-void nb_call_tree_add_branch(struct nb_call_tree *tree, struct nb_call_tree *from, const char *root)
+static bool has_other_root(const struct nb_call_tree *tree, const char *root)
+{
+    for (uint32_t id = 0; id < tree->nodes.count; id++) {
+        const struct nb_call_tree_node *node = nb_call_tree_node(tree, id);
+        if (node->parent == NB_CALL_TREE_TOP &&
+            strcmp(nb_call_tree_name_of(tree, node->name).text, root) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* The functions' counts in `from` include what it has folded, which the copied stacks do not. */
+static void copy_counts(struct nb_call_tree *tree, const struct nb_call_tree *from)
+{
+    for (uint32_t id = 0; id < from->names.count; id++) {
+        const bool is_group = nb_call_tree_name_of(from, id).kind == NB_FUNCTION_GROUP;
+        const char *key = nb_string_set_at(&from->names, id);
+        const uint32_t own = is_group && from->counts[id].self == 0
+                                 ? NB_NONE
+                                 : nb_string_set_intern(&tree->names, key);
+        if (own != NB_NONE)
+            tree->counts[own] = (struct nb_call_tree_counts){
+                from->counts[id].self, (is_group ? tree->counts[own] : from->counts[id]).total};
+    }
+}
+
+void nb_call_tree_copy_branch(struct nb_call_tree *tree, struct nb_call_tree *from,
+                              const char *root)
 {
     nb_call_tree_walk(from, copy_stack, &(struct branch_copy){tree, root});
+    if (!root || !has_other_root(from, root))
+        copy_counts(tree, from);
 }

@@ -24,6 +24,7 @@ void nb_call_tree_files_init(struct nb_string_table *files, struct nb_arena *are
 void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile *profile,
                               struct nb_sample_range run, const char *root, uint32_t weight);
 
-/* Adds the stacks under the outermost frame `root` of `from`, or under every root if it is NULL. */
-void nb_call_tree_add_branch(struct nb_call_tree *tree, struct nb_call_tree *from,
-                             const char *root);
+/* Fills an empty tree with the stacks under the outermost frame `root` of `from`, or under every
+ * root if it is NULL. */
+void nb_call_tree_copy_branch(struct nb_call_tree *tree, struct nb_call_tree *from,
+                              const char *root);

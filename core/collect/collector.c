@@ -8,6 +8,9 @@
 /* The part of a window that is kept for totals, when it also holds CPU samples. */
 #define TOTALS_PERCENT 45
 
+/* How many of a window's waits the store keeps. Each takes about ten bytes of flash. */
+#define LONGEST_WAITS 128
+
 /* The longest that a sample waits in its ring. Its process should still be there to be read. */
 #define DRAIN_NS NB_NS_PER_S
 #define IDLE_DRAIN_NS (2 * NB_NS_PER_S) /* after a drain that found no sample */
@@ -43,7 +46,12 @@ static void init_totals(struct nb_collector *collector)
     nb_thread_totals_init(&collector->threads, arena, &collector->builder, &collector->sampler);
     nb_live_allocations_init(&collector->allocations, arena, &collector->builder,
                              &collector->sampler);
-    nb_stack_totals_init(&collector->builder.stack_totals, arena, &windows[0], percent);
+    const enum nb_wait_mode waits = config_of(collector)->tracing.waits;
+    nb_stack_totals_init(&collector->builder.stack_totals, arena, &windows[0], percent,
+                         waits == NB_WAITS_ALL       ? UINT32_MAX
+                         : waits == NB_WAITS_LONGEST ? LONGEST_WAITS
+                                                     : 0);
+    collector->builder.stack_totals.ends_window_for_waits = waits == NB_WAITS_ALL;
 }
 
 /* Listing a whole system takes a while, so it is done before the sampling starts. */
@@ -67,8 +75,9 @@ bool nb_collector_init(struct nb_collector *collector, const struct nb_collector
                                 : config->cgroup              ? NB_SCOPE_CGROUP
                                                               : NB_SCOPE_SYSTEM;
     struct nb_sampler_config sampling = {
-        .target = {scope, setup->pid, config->cgroup, config->skip_idle,
-                   .family_id = config->family_id},
+        .target = {scope, setup->pid, config->cgroup,
+                   config->skip_idle || config->selection.names[0], .family_id = config->family_id,
+                   .other_pids = config->pids + 1},
         .cpu_capacity = setup->cpu_count,
         .only_cpu = config->cpu,
         .period_ns = NB_NS_PER_S / config->frequency_hz,
@@ -89,9 +98,13 @@ bool nb_collector_init(struct nb_collector *collector, const struct nb_collector
     if (nb_tracing_is_on(&config->tracing))
         init_totals(collector);
     /* Adds the target to the table of processes, so that its changes are followed. */
-    const struct nb_process *target =
-        nb_processes_get(&collector->builder.processes, setup->pid, setup->pid);
-    nb_interpreters_inspect_all(&collector->builder.interpreters, config->pid ? target : NULL);
+    const struct nb_target *target = &collector->sampler.config.target;
+    for (size_t i = 0; i < target->process_count; i++) {
+        const uint32_t pid = target->processes[i].pid;
+        const struct nb_process *process =
+            nb_processes_get(&collector->builder.processes, pid, pid);
+        nb_interpreters_inspect_all(&collector->builder.interpreters, config->pid ? process : NULL);
+    }
     if (!NB_WITH_STORE || setup->for_watch.left == 0 || init_watch(collector, log_fd, error))
         return true;
     nb_collector_deinit(collector);

@@ -80,7 +80,9 @@ void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struc
 {
     const struct nb_sample_counts ticks = nb_sampler_count_with_unread(&collector->sampler);
     const struct nb_stack_totals *totals = &collector->builder.stack_totals;
-    nb_stats_count(stats, "samples", "taken", ticks.taken + totals->made);
+    nb_stats_count(stats, "samples", "taken",
+                   ticks.taken + totals->made - collector->builder.counts.left_out);
+    nb_stats_count(stats, "sampler", "left_out", collector->builder.counts.left_out);
     nb_stats_count(stats, "samples", "totals", totals->made);
     nb_stats_level(stats, "samples", "pending", ticks.unread + kept);
     nb_stats_count(stats, NB_DROPPED, "ring_full", ticks.lost);
@@ -97,6 +99,7 @@ void nb_collector_add_stats(struct nb_collector *collector, uint32_t kept, struc
     add_window_stats(&collector->setup.windows[1], stats);
     nb_stats_table(stats, "sample_ring_bytes",
                    with_overflows(collector->sampler.sample_gauge, ticks.lost));
+    nb_stats_table(stats, "waits", totals->waits.gauge);
     nb_stats_table(stats, "sample_weight", collector->weight_gauge);
     nb_stats_table(stats, "probed_threads",
                    with_overflows(collector->threads.table.gauge, ticks.untracked_hits));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "incident/trigger.h"
-#include "process/service_names.h"
+#include "process/selection.h"
 #include "sampler/bpf_programs.h"
 
 enum nb_python_mode {
@@ -15,10 +15,14 @@ struct nb_collect_config {
     /* The target is at most one of the first three. With none, it is the whole system. */
     char *const *command;
     const char *cgroup;
-    uint32_t pid;
+    union {
+        uint32_t pid;
+        uint32_t pids[NB_PID_LIMIT + 1]; /* the list ends in 0 */
+    };
     bool has_descendants; /* of the pid, which belong to the target too */
     uint32_t family_id;   /* as in nb_target */
     uint32_t cpu;         /* NB_NONE for all */
+    struct nb_selection selection;
 
     uint32_t frequency_hz;
     bool skip_idle, group_by_process, group_by_cpu;

@@ -92,7 +92,7 @@ void nb_live_allocations_add(struct nb_live_allocations *live, const struct nb_r
 /* Returns the account for a process's allocations whose stack and thread are unknown. */
 static uint32_t open_dropped(const struct nb_live_allocations *live, uint32_t pid)
 {
-    return nb_stack_builder_open_dropped(live->builder, pid, 0, NB_TYPE_ALLOC_OBJECTS);
+    return nb_stack_builder_open_dropped(live->builder, pid, 0, NB_TYPE_ALLOC_OBJECTS, 0);
 }
 
 static void track_if_stackless(void *context, const struct nb_bpf_allocation_key *key,

@@ -35,6 +35,7 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
     if (config->group_by_process)
         builder->attributes |= 1U << NB_EXECUTABLE_NAME | 1U << NB_PROCESS_ID;
     builder->is_pid_optional = !(builder->attributes >> NB_PROCESS_ID & 1);
+    builder->is_tid_optional = !(builder->attributes >> NB_THREAD_ID & 1);
     builder->attributes |= setup.optional_attributes;
     if (config->service)
         snprintf(builder->service, sizeof(builder->service), "%s", config->service);
@@ -50,6 +51,7 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
                           .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1,
                           .reads_scripts = builder->attributes >> NB_SCRIPT_NAME & 1 ||
+                                           nb_selection_is_on(&config->selection) ||
                                            config->service_source == NB_SERVICE_FROM_SCRIPT},
                       nb_sampler_unread_changes(sampler));
     nb_rule_cache_init(&builder->rules, &setup.for_unwinding);
@@ -368,17 +370,30 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
         .names[NB_CONTAINER_ID] = nb_services_name(&table->services, groups.container),
         .pid = kept >> NB_PROCESS_ID & 1 ? sample->pid : 0,
         .is_pid_optional = builder->is_pid_optional && kept >> NB_PROCESS_ID & 1,
+        .is_tid_optional = builder->is_tid_optional && kept >> NB_THREAD_ID & 1,
         .tid = kept >> NB_THREAD_ID & 1 ? sample->tid : 0,
         .cpu = builder->config->group_by_cpu ? (uint16_t)sample->cpu : NB_ANY_CPU,
     };
     return process;
 }
 
+static bool is_selected(struct nb_stack_builder *builder, struct nb_process *process,
+                        const struct nb_raw_sample *sample)
+{
+    const struct nb_selection *selection = &builder->config->selection;
+    return !nb_selection_is_on(selection) || sample->cause == NB_BPF_SIGNAL ||
+           nb_selection_has(selection, &builder->processes, process, sample->pid, sample->tid,
+                            sample->thread);
+}
+
+/* Returns NULL if the sample's process is not selected. */
 static const struct nb_observation *observe(struct nb_stack_builder *builder,
                                             const struct nb_raw_sample *sample, bool in_gap,
                                             struct nb_window *window, struct nb_observed *seen)
 {
     struct nb_process *process = observe_origin(builder, sample, in_gap, seen);
+    if (!is_selected(builder, process, sample))
+        return NULL;
     seen->observation.frames = seen->frames;
     seen->observation.frame_count = stack_of(builder, process, sample, window, seen);
     return &seen->observation;
@@ -388,8 +403,11 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
                           bool in_gap)
 {
     struct nb_observed seen;
-    const struct nb_stack_ref ref =
-        nb_window_intern(builder->window, observe(builder, sample, in_gap, builder->window, &seen));
+    if (!observe(builder, sample, in_gap, builder->window, &seen)) {
+        builder->counts.left_out += sample->weight;
+        return;
+    }
+    const struct nb_stack_ref ref = nb_window_intern(builder->window, &seen.observation);
     for (uint32_t i = 0; i < sample->weight; i++) {
         enum nb_window_result result = nb_window_add(builder->window, ref, sample->time_ns);
         builder->counts.without_stack += result == NB_WINDOW_KEPT_NO_STACK;
@@ -397,28 +415,52 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
     }
 }
 
+/* The longest stack gives up its outermost frame for the event's. */
+static void add_event_frame(struct nb_stack_builder *builder, uint32_t event,
+                            struct nb_observed *seen)
+{
+    char label[NB_PROBE_LABEL_SIZE];
+    size_t *count = &seen->observation.frame_count;
+    struct nb_frame frame = {.kind = NB_FRAME_EVENT};
+    nb_probe_label(&builder->config->tracing.events[event % NB_EVENT_LIMIT], label);
+    if (!nb_window_name_frame(&builder->stack_totals.stacks, &frame, label, ""))
+        frame = nb_frame_mark(NB_FRAME_DROPPED);
+    if (*count > NB_STACK_LIMIT)
+        seen->frames[--*count - 1] = nb_frame_mark(NB_FRAME_TRUNCATED);
+    seen->frames[(*count)++] = frame;
+}
+
+static uint32_t open_account(struct nb_stack_builder *builder, struct nb_observed *seen,
+                             enum nb_type type, uint32_t event)
+{
+    if (type == NB_TYPE_EVENTS && nb_tracing_names_events(&builder->config->tracing))
+        add_event_frame(builder, event, seen);
+    return nb_stack_totals_open(&builder->stack_totals, &seen->observation, type);
+}
+
 uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
                                        const struct nb_raw_sample *sample, bool in_gap,
                                        enum nb_type type)
 {
     struct nb_observed seen;
+    if (!observe(builder, sample, in_gap, &builder->stack_totals.stacks, &seen))
+        return NB_LEFT_OUT;
     builder->counts.probed_stacks++;
-    return nb_stack_totals_open(
-        &builder->stack_totals,
-        observe(builder, sample, in_gap, &builder->stack_totals.stacks, &seen), type);
+    return open_account(builder, &seen, type, (uint32_t)sample->record.event.index);
 }
 
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
-                                       enum nb_type type)
+                                       enum nb_type type, uint32_t event)
 {
-    const struct nb_frame dropped = nb_frame_mark(NB_FRAME_DROPPED);
     struct nb_raw_sample sample = {.pid = pid, .tid = tid};
     struct nb_observed seen;
     nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
-    observe_origin(builder, &sample, false, &seen);
-    seen.observation.frames = &dropped;
+    if (!is_selected(builder, observe_origin(builder, &sample, false, &seen), &sample))
+        return NB_LEFT_OUT;
+    seen.frames[0] = nb_frame_mark(NB_FRAME_DROPPED);
+    seen.observation.frames = seen.frames;
     seen.observation.frame_count = 1;
-    return nb_stack_totals_open(&builder->stack_totals, &seen.observation, type);
+    return open_account(builder, &seen, type, event);
 }
 
 struct nb_stack_ref nb_stack_builder_add_signal(struct nb_stack_builder *builder,

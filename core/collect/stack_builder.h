@@ -19,6 +19,7 @@ struct nb_stack_counts {
     uint64_t probed_stacks;
     uint64_t mixed[NB_MIXED_COUNT]; /* of processes whose interpreter can be read */
     uint64_t without_stack;         /* kept as [dropped], without a stack */
+    uint64_t left_out;              /* ticks in processes that are not selected */
     uint64_t window_full;           /* not kept at all */
 };
 
@@ -26,7 +27,7 @@ struct nb_stack_builder {
     const struct nb_collect_config *config;
     char service[NB_LABEL_SIZE]; /* for every sample; "" to use each sample's process */
     uint32_t attributes;         /* the mask of a task's attributes that are kept */
-    bool is_pid_optional, keeps_addresses, keeps_lines;
+    bool is_pid_optional, is_tid_optional, keeps_addresses, keeps_lines;
     struct nb_processes processes;
     struct nb_interpreters interpreters;
     struct nb_frame_cache *frame_cache;
@@ -70,12 +71,12 @@ void nb_stack_builder_add(struct nb_stack_builder *builder, const struct nb_raw_
                           bool in_gap);
 
 /* These return an account in `stack_totals`: for the stack of a probe's sample, and for [dropped]
- * in a thread whose stack is unknown. */
+ * in a thread whose stack is unknown. `event` is an index, for that type. */
 uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
                                        const struct nb_raw_sample *sample, bool in_gap,
                                        enum nb_type type);
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
-                                       enum nb_type type);
+                                       enum nb_type type, uint32_t event);
 
 /* Where a thread was in its user code. */
 struct nb_user_place {

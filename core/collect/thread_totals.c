@@ -25,7 +25,8 @@
 #define SLOT_COUNT (PROC_STACK + 1)
 
 struct thread {
-    uint32_t tid, cause; /* the key */
+    uint32_t tid;
+    uint16_t cause, event; /* the key ends here */
     uint32_t pid;
     uint16_t stacks, stackless_waits; /* as in nb_bpf_thread */
     bool has_ended;
@@ -38,6 +39,8 @@ struct thread {
     uint64_t read_length_ns;             /* how long that wait is known to have lasted */
     uint64_t read_total_ns;              /* the kernel's total of long waits before that wait */
     uint64_t initial_ns, initial_cpu_ns; /* how far the initial wait is counted; CPU time then */
+    uint64_t captured_ns; /* the start of the captured wait whose end is not known yet; or 0 */
+    uint64_t captured_total_ns; /* the kernel's total of captured waits before that wait */
 };
 
 size_t nb_thread_totals_size(uint32_t capacity)
@@ -63,9 +66,9 @@ static struct thread *thread_at(const struct nb_thread_totals *threads, uint32_t
 }
 
 static struct thread *thread_for(struct nb_thread_totals *threads, uint32_t pid, uint32_t tid,
-                                 uint32_t cause)
+                                 uint32_t cause, uint32_t event)
 {
-    struct thread new = {tid, cause, pid,
+    struct thread new = {tid, (uint16_t)cause, (uint16_t)(event % NB_EVENT_LIMIT), pid,
                          .accounts = {NB_NONE, NB_NONE, NB_NONE, NB_NONE, NB_NONE}};
     uint32_t count = threads->table.count;
     uint32_t id = nb_table_intern(&threads->table, &new);
@@ -94,27 +97,80 @@ static enum nb_type type_of(const struct thread *thread)
 
 /* Adds `value` to a slot's account. Short waits with no stack use the thread's last stack from a
  * switch-out. Any other value with no stack goes under [dropped]. */
-static void credit(const struct nb_thread_totals *threads, struct thread *thread, size_t slot,
+static void credit(struct nb_thread_totals *threads, struct thread *thread, size_t slot,
                    uint64_t value)
 {
     if (value == 0)
         return;
     slot = slot == NB_BPF_SHORT && thread->accounts[slot] == NB_NONE ? NB_BPF_CAPTURED : slot;
     if (thread->accounts[slot] == NB_NONE) {
-        thread->accounts[slot] = nb_stack_builder_open_dropped(threads->builder, thread->pid,
-                                                               thread->tid, type_of(thread));
-        threads->builder->counts.without_stack++;
+        thread->accounts[slot] = nb_stack_builder_open_dropped(
+            threads->builder, thread->pid, thread->tid, type_of(thread), thread->event);
+        threads->builder->counts.without_stack += thread->accounts[slot] != NB_LEFT_OUT;
     }
+    if (thread->cause == NB_BPF_EVENT && thread->accounts[slot] != NB_LEFT_OUT)
+        threads->event_totals[thread->event] += value;
     nb_stack_totals_add(&threads->builder->stack_totals, thread->accounts[slot], type_of(thread),
                         value);
 }
 
-static void credit_up_to(const struct nb_thread_totals *threads, struct thread *thread,
+static void credit_up_to(struct nb_thread_totals *threads, struct thread *thread,
                          enum nb_bpf_total which, uint64_t total)
 {
     credit(threads, thread, which, total - NB_MIN(thread->totals[which], total));
     thread->totals[which] = NB_MAX(thread->totals[which], total);
 }
+
+/* ---- Single waits ---- */
+
+static void add_wait(const struct nb_thread_totals *threads, uint32_t account, uint64_t end_ns,
+                     uint64_t length_ns, uint32_t runnable)
+{
+    nb_stack_totals_add_wait(&threads->builder->stack_totals, account,
+                             (struct nb_wait){end_ns, length_ns, .kind = NB_WAIT_BLOCKED},
+                             (uint64_t)runnable << NB_BPF_RUNNABLE_SHIFT);
+}
+
+/* A captured wait has ended once the kernel's total has grown, and the growth is its length. */
+static void end_captured_wait(const struct nb_thread_totals *threads, struct thread *thread,
+                              uint64_t total_ns, uint32_t runnable)
+{
+    if (thread->captured_ns == 0 || total_ns <= thread->captured_total_ns)
+        return;
+    const uint64_t length_ns = total_ns - thread->captured_total_ns;
+    add_wait(threads, thread->accounts[NB_BPF_CAPTURED], thread->captured_ns + length_ns, length_ns,
+             runnable);
+    thread->captured_ns = 0;
+}
+
+static void note_wait(const struct nb_thread_totals *threads, struct thread *thread,
+                      const struct nb_raw_sample *sample, uint32_t account)
+{
+    const struct nb_bpf_wait *wait = &sample->record.wait;
+    if (wait->which != NB_BPF_CAPTURED) {
+        add_wait(threads, account, wait->end_ns, wait->length_ns, wait->runnable);
+        return;
+    }
+    end_captured_wait(threads, thread, wait->total, wait->runnable);
+    thread->captured_ns = sample->time_ns;
+    thread->captured_total_ns = wait->total;
+}
+
+static void update_wait(const struct nb_thread_totals *threads, struct thread *thread,
+                        const struct nb_bpf_thread *state)
+{
+    const struct nb_tracing *tracing = threads->sampler->config.tracing;
+    const uint64_t length_ns = threads->now_ns - NB_MIN(thread->captured_ns, threads->now_ns);
+    end_captured_wait(threads, thread, state->totals[NB_BPF_CAPTURED], state->runnable);
+    if (threads->is_closing && !threads->sampler->running && thread->captured_ns != 0 &&
+        state->is_captured && state->since_ns != 0 && length_ns >= tracing->min_wait_ns &&
+        tracing->max_wait_ns == UINT64_MAX)
+        nb_stack_totals_add_wait(
+            &threads->builder->stack_totals, thread->accounts[NB_BPF_CAPTURED],
+            (struct nb_wait){threads->now_ns, length_ns, .kind = NB_WAIT_UNFINISHED}, 0);
+}
+
+/* ---- Samples ---- */
 
 void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_sample *sample,
                           uint32_t account)
@@ -122,17 +178,20 @@ void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_
     const struct nb_bpf_wait *wait = &sample->record.wait;
     const struct nb_bpf_event *event = &sample->record.event;
     const bool is_wait = sample->cause == NB_BPF_WAIT;
-    struct thread *thread = thread_for(threads, sample->pid, sample->tid, sample->cause);
+    struct thread *thread = thread_for(threads, sample->pid, sample->tid, sample->cause,
+                                       is_wait ? 0 : (uint32_t)event->index);
     if (!thread)
         return;
     thread->stacks = (uint16_t)(is_wait ? wait->stacks : event->stacks);
     thread->awaited_since_ns = 0;
-    const enum nb_bpf_total which = is_wait ? wait->total % NB_BPF_TOTAL_COUNT : NB_BPF_CAPTURED;
-    const uint64_t total = is_wait ? wait->totals[which] : event->hits;
+    const enum nb_bpf_total which = is_wait ? wait->which % NB_BPF_TOTAL_COUNT : NB_BPF_CAPTURED;
+    const uint64_t total = is_wait ? wait->total : event->total;
+    if (is_wait)
+        note_wait(threads, thread, sample, account);
 
     /* `own` is the part of the total that this stack gets; the rest goes to the previous stack. An
      * event stands for 2^halvings hits. At switch-out, the total holds only earlier waits. */
-    const uint64_t own = !is_wait                   ? UINT64_C(1) << event->halvings % 32
+    const uint64_t own = !is_wait                   ? event->weight << event->halvings % 32
                          : which == NB_BPF_CAPTURED ? 0
                                                     : total;
     if (thread->accounts[which] != NB_NONE || own == 0)
@@ -173,7 +232,8 @@ static void add_waiting_thread(void *context, uint32_t pid, uint32_t tid)
 {
     struct nb_thread_totals *threads = context;
     uint32_t account = read_stack(threads, pid, tid);
-    struct thread *thread = account == NB_NONE ? NULL : thread_for(threads, pid, tid, NB_BPF_WAIT);
+    struct thread *thread =
+        account == NB_NONE ? NULL : thread_for(threads, pid, tid, NB_BPF_WAIT, 0);
     if (thread && nb_thread_cpu_ns(tid, &thread->initial_cpu_ns)) {
         thread->accounts[INITIAL_WAIT] = account;
         thread->initial_ns = threads->now_ns;
@@ -188,12 +248,15 @@ void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns)
         return;
     if (config->target.scope == NB_SCOPE_CGROUP)
         nb_list_threads_of_cgroup(config->target.cgroup.fd, add_waiting_thread, threads);
-    else if (config->target.scope != NB_SCOPE_FAMILY)
-        nb_list_threads_of_process(config->target.pid, add_waiting_thread, threads);
+    else if (config->target.scope == NB_SCOPE_SYSTEM)
+        nb_list_threads_of_process(0, add_waiting_thread, threads);
+    for (size_t i = 0; config->target.scope == NB_SCOPE_PROCESS && i < config->target.process_count;
+         i++)
+        nb_list_threads_of_process(config->target.processes[i].pid, add_waiting_thread, threads);
 }
 
 /* The kernel saw no start of this wait, so it is the elapsed time less the thread's CPU time. */
-static void credit_initial_wait(const struct nb_thread_totals *threads, struct thread *thread,
+static void credit_initial_wait(struct nb_thread_totals *threads, struct thread *thread,
                                 uint64_t until_ns)
 {
     uint64_t cpu_ns;
@@ -216,7 +279,7 @@ static void credit_initial_wait(const struct nb_thread_totals *threads, struct t
 
 /* Whether a stack that the thread has sent is still in a ring. If the stack never arrives, the
  * thread's accounts are cleared, so that earlier stacks do not get its time. */
-static bool awaits_stack(const struct nb_thread_totals *threads, struct thread *thread,
+static bool awaits_stack(struct nb_thread_totals *threads, struct thread *thread,
                          const struct nb_bpf_thread *state)
 {
     if (thread->stacks == state->stacks)
@@ -234,7 +297,7 @@ static bool awaits_stack(const struct nb_thread_totals *threads, struct thread *
 }
 
 /* Credits the long waits whose stacks found the ring full. A stack from /proc serves for one. */
-static void credit_stackless_waits(const struct nb_thread_totals *threads, struct thread *thread,
+static void credit_stackless_waits(struct nb_thread_totals *threads, struct thread *thread,
                                    const struct nb_bpf_thread *state)
 {
     uint16_t count = (uint16_t)(state->stackless_waits - thread->stackless_waits);
@@ -262,11 +325,10 @@ static void credit_stackless_waits(const struct nb_thread_totals *threads, struc
     }
     if (count == 0)
         return;
-    builder->counts.without_stack += count;
-    nb_stack_totals_add(
-        &builder->stack_totals,
-        nb_stack_builder_open_dropped(builder, thread->pid, thread->tid, NB_TYPE_OFF_CPU),
-        NB_TYPE_OFF_CPU, time_ns - counted_ns);
+    const uint32_t dropped =
+        nb_stack_builder_open_dropped(builder, thread->pid, thread->tid, NB_TYPE_OFF_CPU, 0);
+    builder->counts.without_stack += dropped == NB_LEFT_OUT ? 0 : count;
+    nb_stack_totals_add(&builder->stack_totals, dropped, NB_TYPE_OFF_CPU, time_ns - counted_ns);
 }
 
 /* Reads a stack for an unfinished wait that has none. At a window's end, credits the wait's time so
@@ -307,7 +369,7 @@ static bool update_thread(void *context, uint64_t key, const struct nb_bpf_threa
     bool has_ended = state->cause == NB_BPF_WAIT
                          ? state->has_ended == NB_BPF_FREED
                          : kill((pid_t)state->tid, 0) != 0 && errno == ESRCH;
-    struct thread *thread = thread_for(threads, state->pid, state->tid, state->cause);
+    struct thread *thread = thread_for(threads, state->pid, state->tid, state->cause, state->event);
     if (!thread)
         return has_ended;
     credit_initial_wait(threads, thread, state->first_ns);
@@ -315,6 +377,7 @@ static bool update_thread(void *context, uint64_t key, const struct nb_bpf_threa
     if (awaits_stack(threads, thread, state))
         return false;
 
+    update_wait(threads, thread, state);
     credit_stackless_waits(threads, thread, state);
     if (state->since_ns != thread->read_since_ns)
         thread->accounts[PROC_STACK] = NB_NONE;

@@ -16,6 +16,7 @@ struct nb_thread_totals {
     uint32_t count_after_poll; /* threads in the table after the last poll */
     uint32_t reads_left;       /* stacks that this poll may still read from /proc */
     bool is_closing;
+    uint64_t event_totals[NB_EVENT_LIMIT];
 };
 
 size_t nb_thread_totals_size(uint32_t capacity);

@@ -11,7 +11,7 @@ bool nb_incident_files_open(struct nb_incident_files *files, const struct nb_fol
     files->folder = (struct nb_folder){
         store->path,
         openat(store->fd, NB_INCIDENT_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-        ".incident"};
+        .ending = ".incident"};
     return files->folder.fd >= 0;
 }
 

@@ -95,7 +95,7 @@ static struct entry fixed_entry(const struct nb_dictionary *dictionary, enum nb_
 /* Returns an index into frame_types. */
 static uint16_t frame_type_of(const struct nb_location *location)
 {
-    static const uint8_t types[NB_FUNCTION_KIND_COUNT] = {
+    static const uint8_t types[NB_STORED_KIND_COUNT] = {
         [NB_FUNCTION_KERNEL] = 1, [NB_FUNCTION_ADDRESS] = 2, [NB_FUNCTION_PYTHON] = 3};
     return types[location->function.kind];
 }

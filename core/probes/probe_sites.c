@@ -1,6 +1,8 @@
 #include "probes/probe_sites.h"
 
 #include "base/option_values.h"
+#include "base/text.h"
+#include "probes/probe_fields.h"
 #include "probes/uprobe_files.h"
 #include "symbolize/list_elf_functions.h"
 
@@ -38,9 +40,40 @@ const char *nb_probe_prefix(enum nb_probe_kind kind)
     return prefixes[kind].prefix;
 }
 
+/* Cuts the last ",KEY=VALUE" off the text until there is none. A path may have a comma too. */
+static bool cut_settings(char *text, struct nb_probe *probe, struct nb_error *error)
+{
+    for (char *comma; (comma = strrchr(text, ',')) && strchr(comma, '=');) {
+        char *value = comma + 1;
+        const char *key = nb_text_trim(strsep(&value, "="));
+        const char **field = strcasecmp(key, "weight") == 0 ? &probe->weight
+                             : strcasecmp(key, "if") == 0   ? &probe->condition
+                                                            : NULL;
+        *comma = '\0';
+        if (!field || *field || !*(*field = nb_text_trim(value)))
+            return NB_FAIL(
+                error,
+                "',%.40s=' will not do; a probe takes one ,weight=FIELD and one ,if=FIELD>VALUE",
+                key);
+    }
+    return !probe->condition || nb_condition_check(probe->condition, error);
+}
+
+void nb_probe_label(const struct nb_probe *probe, char label[NB_PROBE_LABEL_SIZE])
+{
+    char bytes[2 * NB_PROBE_LABEL_SIZE];
+    snprintf(bytes, sizeof(bytes), "%s%s%s%s%s%s%s%s", nb_probe_prefix(probe->kind),
+             probe->library ? nb_text_basename(probe->library) : "", probe->library ? ":" : "",
+             probe->pattern, probe->weight ? ",weight=" : "", probe->weight ? probe->weight : "",
+             probe->condition ? ",if=" : "", probe->condition ? probe->condition : "");
+    nb_text_clean_name(bytes, strlen(bytes), label, NB_PROBE_LABEL_SIZE);
+}
+
 bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error)
 {
     *probe = (struct nb_probe){.kind = NB_PROBE_USER};
+    if (!cut_settings(text, probe, error))
+        return false;
     for (size_t i = 0; i < NB_COUNT(prefixes); i++) {
         if (strncasecmp(text, prefixes[i].prefix, strlen(prefixes[i].prefix)) == 0) {
             probe->kind = prefixes[i].kind;
@@ -54,6 +87,9 @@ bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error)
         probe->library = text;
     }
     probe->pattern = colon ? colon + 1 : text;
+    if (probe->kind == NB_PROBE_TRACEPOINT && nb_probe_has_fields(probe) && strpbrk(text, "*?["))
+        return NB_FAIL(
+            error, "each tracepoint has its own fields; with weight= or if=, name one tracepoint");
     return (*text && *probe->pattern) ||
            NB_FAIL(error, "a name is missing; write tracepoint:CATEGORY:NAME, kprobe:FUNCTION or "
                           "uprobe:[LIBRARY:]FUNCTION");

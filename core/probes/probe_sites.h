@@ -7,13 +7,24 @@
 
 struct nb_probe {
     enum nb_probe_kind kind;
-    const char *library; /* a name or a path; NULL for the target's files */
-    const char *pattern; /* a glob; for a tracepoint, over "CATEGORY:NAME" */
+    const char *library;   /* a name or a path; NULL for the target's files */
+    const char *pattern;   /* a glob; for a tracepoint, over "CATEGORY:NAME" */
+    const char *weight;    /* the name of a field; or NULL */
+    const char *condition; /* such as "bytes>4096"; or NULL */
 };
 
-/* Parses `text`, such as "uprobe:libc:malloc", and splits it in place. */
+static inline bool nb_probe_has_fields(const struct nb_probe *probe)
+{
+    return probe->weight || probe->condition;
+}
+
+/* Parses `text`, such as "uprobe:libc:write,weight=arg2", and splits it in place. */
 NB_MUST_CHECK bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error);
 const char *nb_probe_prefix(enum nb_probe_kind kind);
+
+/* Stores the probe in its full form, as printable text. */
+#define NB_PROBE_LABEL_SIZE 128
+void nb_probe_label(const struct nb_probe *probe, char label[NB_PROBE_LABEL_SIZE]);
 
 struct nb_probe_site {
     const char *name;

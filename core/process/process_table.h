@@ -61,6 +61,7 @@ struct nb_process {
     struct nb_groups groups; /* inherited from the parent until they have been read */
     uint16_t script;         /* in the services' names, or NB_SERVICE_NONE */
     bool knows_groups, knows_script;
+    uint8_t name_matches; /* for selection.c; 0 until it has read the first thread's name */
     bool exited;
     bool has_jit_map;  /* otherwise the entry `jit_map` is an empty file for now */
     bool in_exec;      /* its registers may still be those of the old program */

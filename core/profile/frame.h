@@ -20,6 +20,7 @@ enum nb_frame_kind {
     NB_FRAME_KERNEL,
     NB_FRAME_PYTHON, /* `address` has the ids of two of the window's strings; see
                         nb_window_name_frame */
+    NB_FRAME_EVENT,  /* the root of one --event's stacks, named likewise */
     /* The rest are marks, with no address. */
     NB_FRAME_ANONYMOUS, /* code that no file backs, as a JIT makes */
     NB_FRAME_PROBE,     /* the page on which the kernel runs what a uprobe has replaced */
@@ -42,6 +43,11 @@ static inline bool nb_frame_equals(const struct nb_frame *a, const struct nb_fra
 {
     return a->address == b->address && a->function_offset == b->function_offset &&
            a->file == b->file && a->kind == b->kind && a->is_whole_function == b->is_whole_function;
+}
+
+static inline bool nb_frame_has_name(const struct nb_frame *frame)
+{
+    return frame->kind == NB_FRAME_PYTHON || frame->kind == NB_FRAME_EVENT;
 }
 
 static inline struct nb_frame nb_frame_mark(enum nb_frame_kind kind)

@@ -16,8 +16,16 @@ enum nb_function_kind {
     NB_FUNCTION_ADDRESS,   /* native code whose location has the frame's own address */
     NB_FUNCTION_GENERATED, /* machine code that a JIT made, named from its perf map */
     NB_FUNCTION_PYTHON,
-    NB_FUNCTION_KIND_COUNT,
+    NB_STORED_KIND_COUNT,
+    /* Native code that nanobee symbolize has found in a source file. No store has these. */
+    NB_FUNCTION_COMPILED = NB_STORED_KIND_COUNT,
+    NB_FUNCTION_INLINED, /* into its caller */
 };
+
+static inline bool nb_kind_has_source(enum nb_function_kind kind)
+{
+    return kind >= NB_FUNCTION_PYTHON;
+}
 
 struct nb_function {
     uint16_t name;   /* in the string table */

@@ -41,3 +41,11 @@ uint32_t nb_level_types(void)
         types |= (uint32_t)nb_type_is_level(type) << type;
     return types;
 }
+
+uint32_t nb_summed_types(void)
+{
+    uint32_t types = 0;
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
+        types |= (uint32_t)nb_type_is_summed(type) << type;
+    return types;
+}

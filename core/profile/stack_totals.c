@@ -16,7 +16,7 @@ static struct account *account_at(const struct nb_stack_totals *totals, uint32_t
 }
 
 void nb_stack_totals_init(struct nb_stack_totals *totals, struct nb_arena *arena,
-                          const struct nb_window *model, unsigned percent)
+                          const struct nb_window *model, unsigned percent, uint32_t most_waits)
 {
     *totals = (struct nb_stack_totals){0};
     size_t size = NB_MIN(nb_percent(arena->left, STACKS_PERCENT), nb_percent(model->size, percent));
@@ -25,6 +25,9 @@ void nb_stack_totals_init(struct nb_stack_totals *totals, struct nb_arena *arena
     nb_window_start(&totals->stacks, 0);
 
     uint32_t most = (uint32_t)nb_percent(model->gauge.capacity, percent) / NB_SET_SIZE_LIMIT;
+    nb_wait_list_init(
+        &totals->waits, arena,
+        nb_arena_fit(arena->left / 5, sizeof(struct nb_wait), NB_MIN(most, most_waits)));
     totals->new_ids = nb_arena_take(arena, most * sizeof(*totals->new_ids));
     nb_table_init(&totals->accounts, arena, arena->left, most, sizeof(struct account),
                   offsetof(struct account, values));
@@ -70,10 +73,10 @@ uint32_t nb_stack_totals_open(struct nb_stack_totals *totals, const struct nb_ob
 void nb_stack_totals_add(struct nb_stack_totals *totals, uint32_t account, enum nb_type type,
                          uint64_t value)
 {
-    if (account != NB_NONE) {
+    if (account < NB_LEFT_OUT) {
         struct account *it = account_at(totals, account);
         it->values[type - it->type] += value;
-    } else if (value > 0) {
+    } else if (account == NB_NONE && value > 0) {
         totals->made++;
         totals->lost++;
     }
@@ -81,13 +84,23 @@ void nb_stack_totals_add(struct nb_stack_totals *totals, uint32_t account, enum 
 
 void nb_stack_totals_hold(struct nb_stack_totals *totals, uint32_t account)
 {
-    if (account != NB_NONE)
+    if (account < NB_LEFT_OUT)
         account_at(totals, account)->is_held = true;
+}
+
+void nb_stack_totals_add_wait(struct nb_stack_totals *totals, uint32_t account, struct nb_wait wait,
+                              uint64_t runnable_ns)
+{
+    wait.account = account;
+    if (account < NB_LEFT_OUT)
+        nb_wait_list_add(&totals->waits, wait, runnable_ns);
 }
 
 bool nb_stack_totals_is_filling(const struct nb_stack_totals *totals)
 {
     const struct nb_table *accounts = &totals->accounts;
+    if (totals->ends_window_for_waits && totals->waits.count > totals->waits.gauge.capacity / 4 * 3)
+        return true;
     return accounts->count > totals->kept + accounts->gauge.capacity / 16 &&
            (nb_table_room(accounts) < accounts->gauge.capacity / 5 ||
             nb_window_is_filling(&totals->stacks, 5));
@@ -109,6 +122,22 @@ static void move_to_window(struct nb_stack_totals *totals, struct nb_window *win
         totals->made++;
         totals->lost += !nb_window_add_total(window, type, account->copy, value);
     }
+}
+
+static void move_waits(struct nb_stack_totals *totals, struct nb_window *window)
+{
+    struct nb_wait_list *list = &totals->waits;
+    const int64_t start_us =
+        (int64_t)(window->start_ns / NB_NS_PER_MS * 1000); /* as it is stored */
+    for (uint32_t i = 0; i < list->count; i++) {
+        const struct nb_wait *it = &list->waits[i];
+        const uint64_t value = nb_wait_pack((struct nb_stored_wait){
+            (int64_t)(it->end_ns / 1000) - start_us, (uint64_t)it->length_ns / 1000, it->kind});
+        list->gauge.overflows +=
+            value == 0 || !nb_window_add_total(window, NB_TYPE_WAIT,
+                                               account_at(totals, it->account)->copy, value);
+    }
+    list->count = 0;
 }
 
 static uint16_t carry_over(struct nb_stack_totals *totals, const struct nb_window *window,
@@ -137,6 +166,7 @@ void nb_stack_totals_close(struct nb_stack_totals *totals, struct nb_window *win
         for (uint32_t id = 0; nb_types_have(types, type) && id < count; id++)
             move_to_window(totals, window, type, account_at(totals, id));
     }
+    move_waits(totals, window);
 
     nb_window_start(&totals->stacks, 0);
     nb_table_clear(&totals->accounts);
@@ -147,6 +177,7 @@ void nb_stack_totals_close(struct nb_stack_totals *totals, struct nb_window *win
 
 uint32_t nb_stack_totals_renumber(const struct nb_stack_totals *totals, uint32_t account)
 {
-    return account == NB_NONE || totals->new_ids[account] == NB_ROOT ? NB_NONE
-                                                                     : totals->new_ids[account];
+    if (account >= NB_LEFT_OUT)
+        return account;
+    return totals->new_ids[account] == NB_ROOT ? NB_NONE : totals->new_ids[account];
 }

@@ -4,7 +4,11 @@
  * window, for a thread that is still waiting or an allocation that is still in use. */
 #pragma once
 
+#include "profile/wait_list.h"
 #include "profile/window.h"
+
+/* The account of a process that is not selected. What is added to it counts nowhere. */
+#define NB_LEFT_OUT (NB_NONE - 1)
 
 struct nb_stack_totals {
     struct nb_window stacks; /* stores only stacks and origins, and no samples */
@@ -14,11 +18,14 @@ struct nb_stack_totals {
 
     /* The number of totals that were produced, and how many of those found no room. */
     uint64_t made, lost;
+
+    struct nb_wait_list waits;
+    bool ends_window_for_waits;
 };
 
 /* Takes all of the arena. The tables are sized to fit in `percent` of a window like `model`. */
 void nb_stack_totals_init(struct nb_stack_totals *totals, struct nb_arena *arena,
-                          const struct nb_window *model, unsigned percent);
+                          const struct nb_window *model, unsigned percent, uint32_t most_waits);
 
 /* Returns the stack's account for `type`; an account for the heap's first type serves all four. As
  * room runs out, the stack or the thread becomes [dropped], then both; then NB_NONE is returned. */
@@ -30,11 +37,14 @@ void nb_stack_totals_add(struct nb_stack_totals *totals, uint32_t account, enum 
                          uint64_t value);
 void nb_stack_totals_hold(struct nb_stack_totals *totals, uint32_t account);
 
+void nb_stack_totals_add_wait(struct nb_stack_totals *totals, uint32_t account, struct nb_wait wait,
+                              uint64_t runnable_ns);
+
 /* Whether the tables are nearly full, and closing them now would make room. */
 bool nb_stack_totals_is_filling(const struct nb_stack_totals *totals);
 
-/* Moves the totals of `types` to the window. Keeps only the accounts that are held or have totals
- * of other types. These get new ids, which nb_stack_totals_renumber gives. */
+/* Moves the totals of `types`, and the waits, to the window. Keeps only the accounts that are held
+ * or have totals of other types. These get new ids, which nb_stack_totals_renumber gives. */
 void nb_stack_totals_close(struct nb_stack_totals *totals, struct nb_window *window,
                            uint32_t types);
 uint32_t nb_stack_totals_renumber(const struct nb_stack_totals *totals, uint32_t account);

@@ -127,21 +127,34 @@ bool nb_window_name_frame(struct nb_window *window, struct nb_frame *frame, cons
 }
 
 /* Optional pids may take this fraction of the origins. Without a limit, a storm of short processes
- * would close windows early, and each window costs a request and room in the store. */
+ * would close windows early, and each window costs a request and room in the store. The ids of
+ * threads other than a process's first give way sooner, so that they crowd out no pid. */
 #define PID_FRACTION 3
+#define TID_FRACTION 8
+
+static uint16_t intern_origin(struct nb_window *window, struct nb_observation sample)
+{
+    const struct nb_table *origins = &window->origins;
+    const bool has_room = has_room_for_origins(window);
+    const bool limits_pids =
+        sample.is_pid_optional && origins->count >= origins->gauge.capacity / PID_FRACTION;
+    const bool limits_tids = sample.is_tid_optional && sample.tid != sample.pid &&
+                             origins->count >= origins->gauge.capacity / TID_FRACTION;
+    uint16_t origin =
+        (uint16_t)origin_id(window, &sample, has_room && !limits_pids && !limits_tids);
+    sample.tid = sample.is_tid_optional ? 0 : sample.tid;
+    if (origin == NB_ROOT && limits_tids)
+        origin = (uint16_t)origin_id(window, &sample, has_room && !limits_pids);
+    if (origin != NB_ROOT || !limits_pids)
+        return origin;
+    sample.pid = 0;
+    window->pids_left_out++;
+    return (uint16_t)origin_id(window, &sample, has_room);
+}
 
 struct nb_stack_ref nb_window_intern(struct nb_window *window, const struct nb_observation *sample)
 {
-    const bool limits_pids = sample->is_pid_optional &&
-                             window->origins.count >= window->origins.gauge.capacity / PID_FRACTION;
-    uint16_t origin =
-        (uint16_t)origin_id(window, sample, has_room_for_origins(window) && !limits_pids);
-    if (origin == NB_ROOT && limits_pids) {
-        struct nb_observation without_pid = *sample;
-        without_pid.pid = 0;
-        window->pids_left_out++;
-        origin = (uint16_t)origin_id(window, &without_pid, has_room_for_origins(window));
-    }
+    uint16_t origin = intern_origin(window, *sample);
     if (origin == NB_ROOT) {
         window->origins.gauge.overflows++;
         origin = nb_window_dropped_origin(window, sample);
@@ -198,7 +211,7 @@ struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_win
     for (size_t i = 0; i < sample.frame_count; i++) {
         const struct nb_frame *frame = nb_table_at(&from->frames, ids[i]);
         frames[i] = *frame;
-        if (frame->kind == NB_FRAME_PYTHON &&
+        if (nb_frame_has_name(frame) &&
             !nb_window_name_frame(window, &frames[i], nb_window_frame_name(from, frame),
                                   nb_window_frame_path(from, frame)))
             frames[i] = nb_frame_mark(NB_FRAME_DROPPED);

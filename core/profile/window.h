@@ -79,7 +79,7 @@ struct nb_observation {
     uint16_t cpu;
     const struct nb_frame *frames; /* leaf first; at least one */
     size_t frame_count;
-    bool is_pid_optional; /* a window that has many origins already may leave the pid out */
+    bool is_pid_optional, is_tid_optional; /* a window that has many origins may leave them out */
 };
 
 enum nb_window_result {
@@ -98,7 +98,8 @@ struct nb_stack_ref nb_window_intern(struct nb_window *window, const struct nb_o
 struct nb_stack_ref nb_window_copy(struct nb_window *window, const struct nb_window *from,
                                    struct nb_stack_ref ref);
 
-/* Stores an interpreter's names for a frame of this window. False if there is no room. */
+/* Stores the names of an interpreter's frame, or of an event's, in this window. False if there is
+ * no room. */
 NB_MUST_CHECK bool nb_window_name_frame(struct nb_window *window, struct nb_frame *frame,
                                         const char *name, const char *path);
 

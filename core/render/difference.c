@@ -3,6 +3,24 @@
 #define ROWS 15
 #define MIN_CHANGE 0.05 /* in percentage points; less would be printed as 0.0 */
 
+/* In standard deviations. Chance passes this once in 370 times, so seldom in any row of a table. */
+#define NOISE_LIMIT 3
+
+/* A share of the samples has a binomial distribution, and an amount has Poisson's. */
+bool nb_difference_is_noise(const struct nb_difference *difference, const double percents[2])
+{
+    if (difference->sample_size == 0)
+        return false;
+    const double wholes[] = {nb_difference_whole(difference, 0) / difference->sample_size,
+                             nb_difference_whole(difference, 1) / difference->sample_size};
+    const double before = percents[0] / 100;
+    const double after = percents[1] / 100;
+    const double pooled = (before * wholes[0] + after * wholes[1]) / (wholes[0] + wholes[1]);
+    const double variance =
+        pooled * (difference->scale > 0 ? 1 : 1 - pooled) * (1 / wholes[0] + 1 / wholes[1]);
+    return (after - before) * (after - before) < NOISE_LIMIT * NOISE_LIMIT * variance;
+}
+
 /* Computes a function's change. `number` runs through the names of `after`, and then through those
  * of `before`. Returns false for a name of `before` that `after` also has. */
 static bool change_of(const struct nb_difference *difference, uint32_t number,
@@ -20,9 +38,9 @@ static bool change_of(const struct nb_difference *difference, uint32_t number,
         if (side == 1 && number >= in_after)
             return false;
         change->self[side] =
-            100.0 * (double)sides[side]->counts[id].self / (double)sides[side]->samples;
+            100.0 * (double)sides[side]->counts[id].self / nb_difference_whole(difference, side);
         change->total[side] =
-            100.0 * (double)sides[side]->counts[id].total / (double)sides[side]->samples;
+            100.0 * (double)sides[side]->counts[id].total / nb_difference_whole(difference, side);
     }
     change->is_new_root =
         change->name.kind == NB_FUNCTION_GROUP && (change->total[0] == 0 || change->total[1] == 0);
@@ -108,11 +126,52 @@ static size_t put_rows(const struct nb_difference *difference, int sign, struct 
     return count;
 }
 
+static bool is_noise(const struct nb_difference *difference, const struct nb_function_change *row)
+{
+    return nb_difference_is_noise(
+        difference,
+        self_gain(row) >= MIN_CHANGE || self_gain(row) <= -MIN_CHANGE ? row->self : row->total);
+}
+
+/* If any row's change is within noise, says so, and lists the rows whose change is not. */
+static void put_noise(const struct nb_difference *difference, struct nb_writer *writer)
+{
+    struct nb_function_change rows[2 * ROWS + 1];
+    size_t count = pick_rows(difference, 1, rows);
+    size_t clear = 0;
+    count += pick_rows(difference, -1, rows + count);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_noise(difference, &rows[i]))
+            rows[clear++] = rows[i];
+    }
+    if (clear == count)
+        return;
+    nb_writer_format(writer, "\n%s within sampling noise, for %.0f and %.0f samples",
+                     clear == 0 ? "all of these changes are" : "these changes are",
+                     (double)difference->before->samples / difference->sample_size,
+                     (double)difference->after->samples / difference->sample_size);
+    for (size_t i = 0; i < clear; i++) {
+        nb_writer_text(writer, i ? ", " : ", except for: ");
+        nb_writer_text(writer, rows[i].name.text);
+        nb_writer_text(writer, nb_render_suffix(rows[i].name));
+    }
+    nb_writer_text(writer, "\n");
+}
+
 void nb_difference_table(const struct nb_difference *difference, struct nb_writer *writer)
 {
+    const double totals[] = {100, nb_difference_total(difference)};
     nb_writer_text(writer, difference->title);
     nb_writer_text(writer, "\n");
+    if (difference->scale > 0)
+        nb_writer_format(
+            writer,
+            "the total changed by %+.1f%%%s; each figure is a percentage of the old total\n",
+            totals[1] - totals[0],
+            nb_difference_is_noise(difference, totals) ? ", which is within sampling noise" : "");
     size_t grown = put_rows(difference, 1, writer);
     if (grown + put_rows(difference, -1, writer) == 0)
-        nb_writer_text(writer, "\nno function's share has changed\n");
+        nb_writer_format(writer, "\nno function's %s has changed\n",
+                         difference->scale > 0 ? "amount" : "share");
+    put_noise(difference, writer);
 }

@@ -1,5 +1,6 @@
 /* Compares two call trees, which the caller owns. Each count is taken as a percentage of its own
- * call tree's samples, so a run that is merely longer shows no change. */
+ * call tree's samples, so a run that is merely longer shows no change. Or amounts are compared,
+ * and both sides are percentages of the samples before. */
 #pragma once
 
 #include "render/formats.h"
@@ -9,7 +10,28 @@ struct nb_difference {
     const char *title;
     struct nb_call_tree *scratch; /* for the SVG */
     struct nb_gzip *gzip;         /* for the HTML */
+
+    /* To compare amounts: what one unit after is worth, in units before. 0 to compare shares. */
+    double scale;
+    double sample_size; /* the units in one sample; 0 if the counts are not of samples */
 };
+
+/* Returns the count that is 100% on one side: 0 for before, and 1 for after. */
+static inline double nb_difference_whole(const struct nb_difference *difference, size_t side)
+{
+    return side == 0               ? (double)difference->before->samples
+           : difference->scale > 0 ? (double)difference->before->samples / difference->scale
+                                   : (double)difference->after->samples;
+}
+
+/* The total after, as a percentage. */
+static inline double nb_difference_total(const struct nb_difference *difference)
+{
+    return 100 * (double)difference->after->samples / nb_difference_whole(difference, 1);
+}
+
+/* Whether chance alone may explain a change between two percentages. */
+bool nb_difference_is_noise(const struct nb_difference *difference, const double percents[2]);
 
 /* One function's percentage of the samples: index 0 is before, and index 1 is after. */
 struct nb_function_change {

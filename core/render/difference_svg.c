@@ -14,14 +14,15 @@
 
 struct merge {
     struct nb_call_tree *merged;
-    const struct nb_call_tree *sides[2];
+    const struct nb_difference *difference;
+    size_t side;                           /* that is being merged */
     uint32_t nodes[2][NB_FRAME_LIMIT + 1]; /* each side's node ids along the current path */
 };
 
 static void merge_stack(void *context, const struct nb_call_tree_visit *node)
 {
     const struct merge *merge = context;
-    double fraction = (double)node->self / (double)merge->sides[1]->samples;
+    double fraction = (double)node->self / nb_difference_whole(merge->difference, merge->side);
     if (node->self > 0)
         nb_call_tree_add(merge->merged, node->path, node->depth,
                          (uint64_t)(fraction * SIDE_WEIGHT) + 1);
@@ -41,14 +42,15 @@ static void style_change(void *context, const struct nb_call_tree_visit *node,
                          struct nb_svg_style *style)
 {
     struct merge *merge = context;
-    double fractions[2] = {1, 1};
+    double fractions[2] = {1, nb_difference_total(merge->difference) / 100};
     for (size_t side = 0; node->depth > 0 && side < NB_COUNT(fractions); side++) {
-        const struct nb_call_tree *tree = merge->sides[side];
+        const struct nb_call_tree *tree =
+            side ? merge->difference->after : merge->difference->before;
         uint32_t *nodes = merge->nodes[side] + node->depth;
         *nodes = nb_call_tree_find_child(tree, nodes[-1], node->path[node->depth - 1]);
         fractions[side] = *nodes == NB_NONE ? 0
                                             : (double)nb_call_tree_node(tree, *nodes)->total /
-                                                  (double)tree->samples;
+                                                  nb_difference_whole(merge->difference, side);
     }
     style->colour = colour_of(fractions[0], fractions[1]);
     snprintf(style->tooltip, sizeof(style->tooltip), "%.2f%% to %.2f%%, %+.2f", 100 * fractions[0],
@@ -57,15 +59,17 @@ static void style_change(void *context, const struct nb_call_tree_visit *node,
 
 void nb_difference_svg(const struct nb_difference *difference, struct nb_writer *writer)
 {
-    struct merge merge = {difference->scratch,
-                          {difference->before, difference->before},
-                          {{NB_CALL_TREE_TOP}, {NB_CALL_TREE_TOP}}};
+    struct merge merge = {
+        difference->scratch, difference, 0, {{NB_CALL_TREE_TOP}, {NB_CALL_TREE_TOP}}};
     nb_call_tree_clear(merge.merged);
     nb_call_tree_walk(difference->before, merge_stack, &merge);
-    merge.sides[1] = difference->after;
+    merge.side = 1;
     nb_call_tree_walk(difference->after, merge_stack, &merge);
-    nb_svg_write(&(struct nb_svg_graph){merge.merged, difference->title,
-                                        "Red grew and blue shrank, as a share of the whole",
-                                        style_change, &merge},
-                 writer);
+    nb_svg_write(
+        &(struct nb_svg_graph){merge.merged, difference->title,
+                               difference->scale > 0
+                                   ? "Red grew and blue shrank, in percent of the old total"
+                                   : "Red grew and blue shrank, as a share of the whole",
+                               style_change, &merge},
+        writer);
 }

@@ -49,7 +49,7 @@ static char *cut_last_word(char *line)
     return NULL;
 }
 
-static struct nb_call_tree_name name_of(char *raw, char text[NB_NAME_SIZE])
+struct nb_call_tree_name nb_folded_name(char *raw, char text[NB_NAME_SIZE])
 {
     const size_t suffix = strlen(NB_KERNEL_SUFFIX);
     raw = nb_text_trim(raw);
@@ -73,7 +73,7 @@ static void add_stack(struct nb_folded_reader *reader, char *stack, const uint64
     for (char *cut = stack; cut && first-- > 0;) {
         if ((cut = strrchr(stack, ';')))
             *cut = '\0';
-        path[first] = name_of(cut ? cut + 1 : stack, reader->names[first]);
+        path[first] = nb_folded_name(cut ? cut + 1 : stack, reader->names[first]);
         if (cut && first == 0) {
             path[0] = (struct nb_call_tree_name){nb_frame_mark_name(NB_FRAME_TRUNCATED),
                                                  NB_FUNCTION_MARK, NB_FILE_NONE, 0};

@@ -33,3 +33,6 @@ void nb_folded_reader_start(struct nb_folded_reader *reader, struct nb_call_tree
 NB_MUST_CHECK bool nb_folded_reader_feed(struct nb_folded_reader *reader, const char *bytes,
                                          size_t size, struct nb_error *error);
 NB_MUST_CHECK bool nb_folded_reader_finish(struct nb_folded_reader *reader, struct nb_error *error);
+
+/* Tells a frame's kind from its name as folded stacks spell it. The result points into `text`. */
+struct nb_call_tree_name nb_folded_name(char *raw, char text[NB_NAME_SIZE]);

@@ -34,8 +34,8 @@ const struct nb_format *nb_format_of(const char *path, struct nb_error *error)
             snprintf(known + strlen(known), sizeof(known) - strlen(known), "%s, ", it->ending);
     }
     nb_error_set(error,
-                 "cannot tell the format of '%.200s'; end its name in %sor give - for stdout", path,
-                 known);
+                 "cannot tell the format of '%.200s'; end its name in %s%sor give - for stdout",
+                 path, known, NB_WITH_STORE ? ".json.gz, .pftrace, .raw, " : "");
     return NULL;
 }
 
@@ -68,4 +68,11 @@ const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMO
     const char *noun = nb_sample_types[type].noun;
     snprintf(text, NB_AMOUNT_SIZE, "%" PRIu64 " %s%s", value, noun, value == 1 ? "" : "s");
     return text;
+}
+
+void nb_render_amount_column(struct nb_writer *writer, enum nb_type type, uint64_t value, int width)
+{
+    char amount[NB_AMOUNT_SIZE];
+    nb_render_short_amount(type, value, amount);
+    nb_writer_format(writer, "%*s  ", width + (strstr(amount, "\u00b5") != NULL), amount);
 }

@@ -22,6 +22,8 @@ struct nb_view {
     void *context;
 
     struct nb_gzip *gzip; /* for the formats that need it */
+    enum nb_type
+        shown_type; /* that pprof opens with; it has its own choice if the view lacks this */
 };
 
 typedef void nb_renderer(const struct nb_view *view, struct nb_writer *writer);
@@ -57,6 +59,10 @@ static inline struct nb_call_tree *nb_view_tree(const struct nb_view *view)
 const char *nb_render_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 const char *nb_render_short_amount(enum nb_type type, uint64_t value, char text[NB_AMOUNT_SIZE]);
 
+/* Writes the short form to the right of a column, and then the gap before the next column. */
+void nb_render_amount_column(struct nb_writer *writer, enum nb_type type, uint64_t value,
+                             int width);
+
 static inline const char *nb_render_suffix(struct nb_call_tree_name name)
 {
     return name.kind == NB_FUNCTION_KERNEL ? NB_KERNEL_SUFFIX : "";
@@ -74,4 +80,13 @@ extern const uint8_t nb_page_gzip[], nb_page_gzip_end[];
 void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer);
 
 /* Writes a call tree as the JSON that the page reads. */
-void nb_render_tree(struct nb_call_tree *tree, struct nb_writer *writer);
+void nb_render_tree(struct nb_call_tree *tree, uint32_t frequency_hz, struct nb_writer *writer);
+
+/* The page's word for a type's unit. */
+static inline const char *nb_render_unit(enum nb_type type)
+{
+    const enum nb_unit unit = nb_sample_types[type].unit;
+    return unit == NB_UNIT_COUNT   ? nb_sample_types[type].noun
+           : unit == NB_UNIT_BYTES ? "bytes"
+                                   : "microseconds";
+}

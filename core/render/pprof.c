@@ -97,8 +97,11 @@ static void put_head(struct pprof *pprof)
     }
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
         const char *unit = nb_type_has_times(type) ? "nanoseconds" : nb_type_exported_unit(type);
-        if (nb_types_have(view->types, type))
-            put_type(pprof, SAMPLE_TYPE, nb_type_name(type), unit);
+        if (!nb_types_have(view->types, type))
+            continue;
+        const uint32_t name = put_type(pprof, SAMPLE_TYPE, nb_type_name(type), unit);
+        if (type == view->shown_type && !nb_type_has_times(type))
+            default_type = name;
     }
     nb_protobuf_number(&pprof->stream, DEFAULT_SAMPLE_TYPE, default_type);
     nb_protobuf_number(&pprof->stream, TIME, view->start_ns);
@@ -131,27 +134,39 @@ static bool lacks_name(const struct nb_call_tree *tree, const struct nb_call_tre
                                            : nb_text_is_address_in(name.text, file, address);
 }
 
-/* The first three numbers are the Location's own fields. The others are those of its Line. */
+struct location {
+    const struct pprof *pprof;
+    uint32_t node;
+    uint16_t file;
+    uint64_t address;
+};
+
+/* The Location of an inlined function also has a Line for each function that it is inlined into. */
 static void write_location(pb_ostream_t *stream, const void *message)
 {
-    const uint64_t *fields = ((const struct numbers *)message)->fields;
-    write_numbers(stream, NUMBERS(fields[1], fields[2], fields[3]));
-    nb_protobuf_message(stream, 4, write_numbers, NUMBERS(fields[4], fields[5]));
+    const struct location *location = message;
+    const struct pprof *pprof = location->pprof;
+    write_numbers(
+        stream, NUMBERS(pprof->first_location + location->node, location->file, location->address));
+    for (uint32_t id = location->node; id != NB_CALL_TREE_TOP;) {
+        const struct nb_call_tree_node *node = nb_call_tree_node(pprof->tree, id);
+        const struct nb_call_tree_name name = nb_call_tree_name_of(pprof->tree, node->name);
+        nb_protobuf_message(stream, 4, write_numbers,
+                            NUMBERS(pprof->first_function + node->name, name.line));
+        id = name.kind == NB_FUNCTION_INLINED ? node->parent : NB_CALL_TREE_TOP;
+    }
 }
 
 static void put_location(struct pprof *pprof, uint32_t id)
 {
     const struct nb_call_tree_node *node = nb_call_tree_node(pprof->tree, id);
     const struct nb_call_tree_name name = nb_call_tree_name_of(pprof->tree, node->name);
-    const uint16_t file = name.kind == NB_FUNCTION_PYTHON ? NB_FILE_NONE : (uint16_t)node->file;
-    uint64_t address = 0;
+    const uint16_t file = nb_kind_has_source(name.kind) ? NB_FILE_NONE : (uint16_t)node->file;
+    struct location location = {pprof, id, file, 0};
     pprof->mapped[file / 8] |= 1U << file % 8;
-    if (file != NB_FILE_NONE && lacks_name(pprof->tree, node, &address))
+    if (file != NB_FILE_NONE && lacks_name(pprof->tree, node, &location.address))
         pprof->unnamed[file / 8] |= 1U << file % 8;
-
-    nb_protobuf_message(&pprof->stream, LOCATION, write_location,
-                        NUMBERS(pprof->first_location + id, file, address,
-                                pprof->first_function + node->name, name.line));
+    nb_protobuf_message(&pprof->stream, LOCATION, write_location, &location);
 }
 
 static uint64_t value_in(const struct pprof *pprof, uint32_t column, uint64_t value)
@@ -182,7 +197,7 @@ static void write_sample(pb_ostream_t *stream, const void *message)
         const struct nb_call_tree_node *node = nb_call_tree_node(pprof->tree, id);
         if (visit->path[depth].kind == NB_FUNCTION_GROUP && thread == 0)
             thread = pprof->first_name + node->name;
-        else
+        else if (depth + 1 == visit->depth || visit->path[depth + 1].kind != NB_FUNCTION_INLINED)
             nb_protobuf_number(stream, LOCATION_ID, pprof->first_location + id);
         id = node->parent;
     }
@@ -204,7 +219,8 @@ static void put_tree(struct pprof *pprof, struct nb_call_tree *tree)
 {
     pprof->tree = tree;
     const uint32_t first_file = pprof->strings;
-    for (uint32_t id = 0; tree->python == NB_PYTHON_BY_LINE && id < tree->files->files.count; id++)
+    for (uint32_t id = 0; tree->sources == NB_SOURCES_BY_LINE && id < tree->files->files.count;
+         id++)
         put_string(pprof,
                    nb_string_table_at(tree->files, nb_string_table_file(tree->files, id)->name));
     pprof->first_name = pprof->strings;

@@ -5,9 +5,7 @@
 
 static bool comes_before(const struct nb_call_tree *tree, uint32_t a, uint32_t b)
 {
-    if (tree->counts[a].self != tree->counts[b].self)
-        return tree->counts[a].self > tree->counts[b].self;
-    return a < b;
+    return nb_call_tree_compare_names(tree, a, b) < 0;
 }
 
 /* Returns the id of the name that is listed after `previous`, or NB_NONE. */
@@ -35,12 +33,10 @@ void nb_render_top(const struct nb_view *view, struct nb_writer *writer)
     for (int row = 0; row < ROWS && (id = next_row(tree, id)) != NB_NONE; row++) {
         struct nb_call_tree_counts counts = tree->counts[id];
         struct nb_call_tree_name name = nb_call_tree_name_of(tree, id);
-        char amount[NB_AMOUNT_SIZE];
-        nb_render_short_amount(tree->type, counts.self, amount);
-        nb_writer_format(writer, "%6.1f%% %6.1f%% %*s  ",
+        nb_writer_format(writer, "%6.1f%% %6.1f%% ",
                          100.0 * (double)counts.self / (double)tree->samples,
-                         100.0 * (double)counts.total / (double)tree->samples,
-                         width + (strstr(amount, "\u00b5") != NULL), amount);
+                         100.0 * (double)counts.total / (double)tree->samples);
+        nb_render_amount_column(writer, tree->type, counts.self, width);
         nb_writer_text(writer, name.text);
         nb_writer_format(writer, "%s\n", nb_render_suffix(name));
     }

@@ -20,6 +20,19 @@ struct nb_output {
     const struct nb_format *format;
 };
 
+/* The outputs that keep each sample's time. A run makes them from its recording, once it has ended.
+ */
+enum nb_timed_format {
+    NB_TIMED_RAW,
+    NB_TIMED_FIREFOX,
+    NB_TIMED_PERFETTO,
+};
+
+struct nb_timed_output {
+    const char *path;
+    enum nb_timed_format format;
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): one instance, ordered by topic. */
 struct nb_report_config {
     /* What the profiles describe. These fields follow from what is sampled. */
@@ -43,9 +56,14 @@ struct nb_report_config {
     struct nb_store_config store;
     enum nb_incident_mode incidents;
     bool exports_incidents, exports_rss;
+    bool stores_functions; /* and not each frame's own address */
+    bool has_waits;
 
     struct nb_output outputs[NB_OUTPUT_LIMIT];
     size_t output_count;
+    struct nb_timed_output timed_outputs[NB_OUTPUT_LIMIT];
+    size_t timed_count;
+    int recording_fd; /* an empty file, for a run with timed outputs */
     bool top;
     bool lacks_lines; /* no frame will have one, since Python's are off */
 

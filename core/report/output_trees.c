@@ -15,7 +15,7 @@ static struct nb_format needs_of(const struct nb_report_config *config)
 
 static bool wants_lines(const struct nb_report_config *config)
 {
-    return NB_WITH_PYTHON && !config->lacks_lines && needs_of(config).needs_files;
+    return !config->lacks_lines && needs_of(config).needs_files;
 }
 
 static bool needs_two_sets(const struct nb_report_config *config)
@@ -111,7 +111,7 @@ bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,
     }
     nb_trees_by_type_init(for_pprof, arena, config->types, needs.needs_files);
     for (enum nb_type type = 0; wants_lines(config) && type < NB_TYPE_COUNT; type++)
-        for_pprof->of[type].python = NB_PYTHON_BY_LINE;
+        for_pprof->of[type].sources = NB_SOURCES_BY_LINE;
     for (struct file file = {0}; next_file(outputs, &file);) {
         if (!is_stdout(&file) && !nb_output_file_check(scratch, file.path, error))
             return false;
@@ -133,7 +133,8 @@ static struct nb_view view_of(struct nb_outputs *outputs, uint32_t types)
                             types,
                             tree_of,
                             &outputs->trees,
-                            &outputs->gzip};
+                            &outputs->gzip,
+                            NB_TYPE_CPU};
 }
 
 static bool write_tops(struct nb_outputs *outputs)

@@ -84,7 +84,7 @@ struct nb_sink_context {
 
     bool records_rss;
     struct nb_incident_log *incident_log; /* NULL if incidents are off */
-    atomic_bool secrets_are_stale;        /* any thread may ask for them to be read again */
+    atomic_uint secrets_are_stale; /* any thread may set it; RISC-V cannot exchange a single byte */
 
     /* nb_sinks_init fills in the rest. */
     char title[128]; /* printable */
@@ -98,6 +98,7 @@ struct nb_sink_context {
 struct nb_sink_ops {
     size_t state_size;       /* of `self`, which starts zeroed */
     bool is_live;            /* the sink takes previews too */
+    bool takes_waits;        /* which are no samples */
     bool counts_own_samples; /* the sink counts its delivered, dropped and pending samples */
 
     /* Adds to the needs, and returns whether the sink is on. */

@@ -8,6 +8,7 @@
 #define SINKS(SINK)                                                                                \
     SINK(nb_spool_sink)                                                                            \
     SINK(nb_file_sink)                                                                             \
+    SINK(nb_recording_sink)                                                                        \
     SINK(nb_tui_sink)                                                                              \
     SINK(nb_web_sink)
 

@@ -13,7 +13,8 @@ static void add_unwritten(const struct nb_sinks *sinks, struct nb_stats *stats,
     const uint32_t first_total =
         NB_MAX(nb_window_range_of(window, NB_TYPE_CPU).count, sinks->primary->next_sample);
     nb_stats_level(stats, "samples", "pending", first_total - sinks->primary->next_sample);
-    *uncounted_totals += window->count - first_total;
+    *uncounted_totals +=
+        NB_MAX(nb_window_range_of(window, NB_TYPE_WAIT).first, first_total) - first_total;
 }
 
 static void add_incident_stats(const struct nb_incident_log *log, struct nb_stats *stats)

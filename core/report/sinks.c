@@ -43,18 +43,21 @@ static bool write_profile(struct nb_sinks *sinks, struct nb_sample_range range,
 {
     struct nb_profile *profile = &sinks->context.profile;
     const uint32_t combined = count_totals_once(profile);
+    const bool is_wait = nb_type_is_wait(profile->type);
     bool fits = true;
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++) {
         if (!is_at(sink, range))
             continue;
-        const enum nb_write_result result = sink->ops->write(sink->self, profile, is_urgent);
+        const enum nb_write_result result = is_wait && !sink->ops->takes_waits
+                                                ? NB_WRITTEN
+                                                : sink->ops->write(sink->self, profile, is_urgent);
         sink->is_waiting = result == NB_WRITE_NOT_NOW;
         fits &= result != NB_WRITE_TOO_LARGE;
         if (result != NB_WRITTEN)
             continue;
         sink->next_sample += range.count;
-        sink->samples += profile->count;
-        if (sink == sinks->primary) {
+        sink->samples += is_wait ? 0 : profile->count;
+        if (sink == sinks->primary && !is_wait) {
             sinks->combined += combined;
             sinks->without_stack += is_without_stack;
             nb_incomplete_stacks_add_profile(&sinks->incomplete[profile->type], profile);
@@ -70,7 +73,8 @@ static void write_without_stack(struct nb_sinks *sinks, struct nb_sample_range r
     nb_string_table_clear(&sinks->context.symbolizer.string_table);
     if (nb_profile_build(&sinks->context.profile, sinks->job.window, range, NULL))
         write_profile(sinks, range, true, is_urgent);
-    sinks->too_large += is_at(sinks->primary, range);
+    sinks->too_large += is_at(sinks->primary, range) &&
+                        !nb_type_is_wait(nb_window_type_at(sinks->job.window, range.first));
     for (struct nb_sink *sink = sinks->all; sink < sinks->end; sink++)
         sink->next_sample += is_at(sink, range);
 }

@@ -1,7 +1,9 @@
 #include "sampler/attach_probes.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "os/file.h"
+#include "probes/probe_fields.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,13 +18,7 @@
 struct group {
     const char *name;
     enum nb_probe_kind kind;
-    enum nb_program program;
-};
-
-static const struct group event_groups[] = {
-    [NB_PROBE_KERNEL] = {"kernel", NB_PROBE_KERNEL, NB_ON_PROBE},
-    [NB_PROBE_USER] = {"entry", NB_PROBE_USER, NB_ON_PROBE},
-    [NB_PROBE_USER_RETURN] = {"exit", NB_PROBE_USER_RETURN, NB_ON_PROBE},
+    enum nb_program program; /* NB_ON_PROBE stands for an --event's own program */
 };
 
 static const struct group allocated = {"allocated", NB_PROBE_USER_RETURN, NB_ON_ALLOCATED};
@@ -50,6 +46,15 @@ struct setup {
     struct nb_probe_search search;
     const struct group *group; /* that the sites being found are added to */
     size_t sites, defined;
+
+    /* The --event that is being attached. */
+    int event_fd;
+    bool has_fields;
+
+    /* Hashes of the sites that count for an --event with no fields. Each counts only for the first.
+     */
+    uint64_t taken[NB_SITE_LIMIT + NB_TRACEPOINT_LIMIT];
+    size_t taken_count;
 };
 
 /* ---- Attaching ---- */
@@ -58,32 +63,66 @@ static int open_event(struct nb_probes *probes, uint64_t id, int pid, bool is_in
 {
     struct perf_event_attr attributes = {PERF_TYPE_TRACEPOINT, sizeof(attributes), .config = id,
                                          .inherit = is_inherited};
+    errno = EMFILE;
+    if (probes->count == NB_PROBE_FILES)
+        return -1;
     probes->ids[probes->count] = id;
     return probes->fds[probes->count++] = (int)syscall(SYS_perf_event_open, &attributes, pid,
                                                        pid > 0 ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Attaches the group's program, which then runs on every CPU, whichever the perf event is on. A
- * uprobe is planted only in the processes that its perf events follow, so a second event follows
- * children. That event has no program, which a child's copy would detach on closing. */
+/* A uprobe is planted only in the processes that its perf events follow, so further events follow
+ * the other processes and the children. Those have no program, which a child's copy would detach on
+ * closing. */
+static bool follow_others(const struct setup *setup, uint64_t id)
+{
+    const struct nb_target *target = setup->target;
+    bool is_open = target->scope != NB_SCOPE_FAMILY ||
+                   open_event(setup->probes, id, (int)target->pid, true) >= 0;
+    for (size_t i = 1; is_open && i < target->process_count; i++)
+        is_open = open_event(setup->probes, id, (int)target->processes[i].pid, false) >= 0;
+    return is_open;
+}
+
+/* Attaches the group's program, which then runs on every CPU, whichever the perf event is on. */
 static bool attach(struct setup *setup, const char *event, const struct group *group,
                    struct nb_error *error)
 {
     struct nb_probes *probes = setup->probes;
+    const bool is_event = group->program == NB_ON_PROBE;
     uint64_t id = nb_tracefs_id(&probes->tracefs, event);
-    for (uint32_t i = 0; i < probes->count; i++) {
+    for (uint32_t i = 0; !is_event && i < probes->count; i++) {
         if (probes->ids[i] == id)
             return true;
     }
     int pid = group->kind >= NB_PROBE_USER && setup->target->pid ? (int)setup->target->pid : -1;
     int fd = open_event(probes, id, pid, false);
-    if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, setup->programs->fds[group->program]) == 0 &&
-        (pid < 0 || setup->target->scope != NB_SCOPE_FAMILY ||
-         open_event(probes, id, pid, true) >= 0))
+    if (fd >= 0 &&
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+              is_event ? setup->event_fd : setup->programs->fds[group->program]) == 0 &&
+        (pid < 0 || follow_others(setup, id)))
         return true;
     return NB_FAIL(error, "cannot attach to %s: %s; %s", event, strerror(errno),
                    errno == EPERM || errno == EACCES ? "run as root"
+                   : errno == EMFILE                 ? "give fewer events or processes"
                                                      : "the kernel cannot probe there");
+}
+
+/* False if an earlier --event counts the site already. */
+static bool take(struct setup *setup, const struct nb_probe_site *site)
+{
+    const char *name = site->path ? site->path : site->name;
+    const uint64_t hash =
+        ((uint64_t)nb_text_hash(setup->group->kind + 1, name, strlen(name)) << 32) +
+        nb_text_hash(NB_TEXT_HASH_START, name, strlen(name)) + site->offset;
+    if (setup->has_fields || setup->taken_count == NB_COUNT(setup->taken))
+        return true;
+    for (size_t i = 0; i < setup->taken_count; i++) {
+        if (setup->taken[i] == hash)
+            return false;
+    }
+    setup->taken[setup->taken_count++] = hash;
+    return true;
 }
 
 /* Does nothing if no site has been added to the group. */
@@ -95,10 +134,11 @@ static bool attach_group(struct setup *setup, const struct group *group, struct 
     return nb_tracefs_id(tracefs, event) == 0 || attach(setup, event, group, error);
 }
 
-static bool attach_tracepoint(void *setup, const struct nb_probe_site *site, struct nb_error *error)
+static bool attach_tracepoint(void *context, const struct nb_probe_site *site,
+                              struct nb_error *error)
 {
-    return attach(setup, site->name, &(struct group){"", NB_PROBE_TRACEPOINT, NB_ON_TRACEPOINT},
-                  error);
+    struct setup *setup = context;
+    return !take(setup, site) || attach(setup, site->name, setup->group, error);
 }
 
 static bool count_tracepoint(void *count, const struct nb_probe_site *site, struct nb_error *error)
@@ -131,6 +171,8 @@ static bool define(struct setup *setup, const struct group *group, const struct 
         return NB_FAIL(error, "cannot probe %s in %s: %s", site->name, site->path, site->refusal);
     if (setup->sites++ == NB_SITE_LIMIT)
         return NB_FAIL(error, "over %d functions match; ask for fewer", NB_SITE_LIMIT);
+    if (group->program == NB_ON_PROBE && !take(setup, site))
+        return true;
     snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, site->fd, site->offset);
     if (nb_tracefs_define(&setup->probes->tracefs, group->kind, group->name,
                           site->path ? place : site->name))
@@ -172,24 +214,55 @@ static bool define_allocator(void *context, const struct nb_probe_site *site,
     return true;
 }
 
+/* With several processes, a function need only be in one of them. */
+static bool find_sites(struct setup *setup, const struct nb_probe *probe, struct nb_error *error)
+{
+    struct nb_probe_search search = setup->search;
+    bool is_found = nb_probe_sites_find(&search, probe, error);
+    for (size_t i = 1; probe->kind >= NB_PROBE_USER && i < setup->target->process_count; i++) {
+        search.pid = setup->target->processes[i].pid;
+        is_found |= nb_probe_sites_find(&search, probe, error);
+    }
+    return is_found;
+}
+
+static bool set_rule(const struct setup *setup, const struct nb_probe *probe, uint32_t index,
+                     struct nb_error *error)
+{
+    struct nb_bpf_event_rule rule;
+    return nb_probe_rule(probe, &setup->probes->tracefs, &nb_register_offsets, &rule, error) &&
+           (nb_programs_set_event_rule(setup->programs, index, &rule) ||
+            NB_FAIL(error, "cannot set an event's fields: %s; run as root", strerror(errno)));
+}
+
+static bool probe_event(struct setup *setup, const struct nb_probe *probe, uint32_t index,
+                        struct nb_error *error)
+{
+    char name[16];
+    const struct group group = {name, probe->kind, NB_ON_PROBE};
+    const bool is_glob = probe->kind != NB_PROBE_TRACEPOINT && strpbrk(probe->pattern, "*?[");
+    snprintf(name, sizeof(name), "event%u", index);
+    setup->group = &group;
+    setup->event_fd = setup->programs->events[index];
+    setup->has_fields = nb_probe_has_fields(probe);
+    setup->defined = 0;
+    setup->search.visit = is_glob                              ? define_if_allowed
+                          : probe->kind == NB_PROBE_TRACEPOINT ? attach_tracepoint
+                                                               : define_event;
+    if (probe->kind == NB_PROBE_USER_RETURN)
+        nb_log("a C++ exception that is thrown through %s will end its program", probe->pattern);
+    const bool is_attached = (!setup->has_fields || set_rule(setup, probe, index, error)) &&
+                             find_sites(setup, probe, error) && (!is_glob || setup->defined > 0) &&
+                             attach_group(setup, &group, error);
+    setup->group = NULL;
+    return is_attached;
+}
+
 static bool probe_events(struct setup *setup, const struct nb_tracing *tracing,
                          struct nb_error *error)
 {
-    for (const struct nb_probe *it = tracing->events; it < tracing->events + tracing->event_count;
-         it++) {
-        setup->group = &event_groups[it->kind];
-        bool is_glob = it->kind != NB_PROBE_TRACEPOINT && strpbrk(it->pattern, "*?[");
-        setup->search.visit = is_glob                           ? define_if_allowed
-                              : it->kind == NB_PROBE_TRACEPOINT ? attach_tracepoint
-                                                                : define_event;
-        if (it->kind == NB_PROBE_USER_RETURN)
-            nb_log("a C++ exception that is thrown through %s will end its program", it->pattern);
-        setup->defined = 0;
-        if (!nb_probe_sites_find(&setup->search, it, error) || (is_glob && setup->defined == 0))
-            return false;
-    }
-    for (size_t kind = NB_PROBE_KERNEL; kind < NB_COUNT(event_groups); kind++) {
-        if (!attach_group(setup, &event_groups[kind], error))
+    for (uint32_t i = 0; i < tracing->event_count; i++) {
+        if (!probe_event(setup, &tracing->events[i], i, error))
             return false;
     }
     return true;
@@ -199,8 +272,8 @@ static bool probe_heap(struct setup *setup, struct nb_error *error)
 {
     setup->defined = 0;
     setup->search.visit = define_allocator;
-    bool is_found =
-        nb_probe_sites_find(&setup->search, &(struct nb_probe){NB_PROBE_USER, NULL, "*"}, error);
+    bool is_found = nb_probe_sites_find(&setup->search,
+                                        &(struct nb_probe){NB_PROBE_USER, .pattern = "*"}, error);
     if (setup->defined == 0)
         return NB_FAIL(error, "there is no malloc to probe; a static program needs its symbols, "
                               "and a process its first thread");

@@ -6,8 +6,9 @@
 #define NB_TRACEPOINT_LIMIT 64
 #define NB_SITE_LIMIT 1024
 
-/* Adds two descriptors for each of our tracefs events: three for --event, and seven for --heap. */
-#define NB_PROBE_FILES (NB_TRACEPOINT_LIMIT + 20)
+/* Adds two descriptors for each of our tracefs events: one event for each --event, and seven for
+ * --heap. */
+#define NB_PROBE_FILES (NB_TRACEPOINT_LIMIT + 2 * (NB_EVENT_LIMIT + 7))
 
 struct nb_probes {
     struct nb_tracefs tracefs;

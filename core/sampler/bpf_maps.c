@@ -187,3 +187,9 @@ void nb_programs_name_address(const struct nb_programs *programs, uint64_t addre
                  strncmp(ksym_name, "0x", 2) != 0;
     snprintf(name, capacity, "%s", named ? ksym_name : "");
 }
+
+bool nb_programs_set_event_rule(const struct nb_programs *programs, uint32_t index,
+                                const struct nb_bpf_event_rule *rule)
+{
+    return bpf_map_update_elem(programs->event_rules, &index, rule, BPF_ANY) == 0;
+}

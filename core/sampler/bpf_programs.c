@@ -25,6 +25,7 @@ extern const char nb_ksym_bpf[], nb_ksym_bpf_end[];
 #define WALK_SIZE (sizeof(struct nb_bpf_trail) + NB_BPF_PAGE_SIZE + 128)
 #define PYTHON_PAGES 5 /* for each walk of Python's stacks */
 #define SIGNAL_PAGES 6 /* for the two programs and their map */
+#define EVENT_PAGES 3  /* for each further copy of a program, and for the rules */
 #define PYTHON_WALK_SIZE 1024
 #define EVENT_COST 1536 /* kernel bytes for one tier's perf event */
 
@@ -56,6 +57,7 @@ static const struct {
     [NB_ON_TASK_EXIT] = {"on_task_exit", "sched_process_exit", NULL},
     [NB_ON_NEW_TASK] = {"on_new_task", "task_newtask", NULL},
     [NB_ON_WAKING] = {"on_waking", "sched_exit_tp", NULL},
+    [NB_ON_WAKEUP] = {"on_wakeup", "sched_wakeup", NULL},
     [NB_ON_SWITCH] = {"on_switch", "sched_switch", NULL},
     [NB_ON_SIGNAL] = {"on_signal", "signal_deliver", NULL},
     [NB_ON_KILL] = {"on_kill", "signal_generate", NULL},
@@ -63,13 +65,13 @@ static const struct {
 
 /* Offsets in the kernel's struct pt_regs. The last case is riscv64. */
 #if defined(__x86_64__)
-static const struct nb_bpf_registers register_offsets = {{112, 104, 96}, 80, 152, 8, 0};
+const struct nb_bpf_registers nb_register_offsets = {{112, 104, 96}, 80, 152, 8, 0};
 #elif defined(__aarch64__)
-static const struct nb_bpf_registers register_offsets = {{0, 8, 16}, 0, 248, 8, 0};
+const struct nb_bpf_registers nb_register_offsets = {{0, 8, 16}, 0, 248, 8, 0};
 #elif defined(__arm__)
-static const struct nb_bpf_registers register_offsets = {{0, 4, 8}, 0, 52, 4, 0};
+const struct nb_bpf_registers nb_register_offsets = {{0, 4, 8}, 0, 52, 4, 0};
 #else
-static const struct nb_bpf_registers register_offsets = {{80, 88, 96}, 80, 16, 8, 0};
+const struct nb_bpf_registers nb_register_offsets = {{80, 88, 96}, 80, 16, 8, 0};
 #endif
 
 static bool is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family,
@@ -99,6 +101,8 @@ static bool is_needed(enum nb_program program, const struct nb_tracing *tracing,
         return tracing->heap || tracing->off_cpu;
     case NB_ON_NEW_TASK:
         return has_family;
+    case NB_ON_WAKEUP:
+        return tracing->waits != NB_WAITS_NONE;
     case NB_ON_WAKING:
     case NB_ON_SWITCH:
         return tracing->off_cpu;
@@ -139,6 +143,8 @@ size_t nb_programs_size(uint32_t possible_cpus, const struct nb_tracing *tracing
                      ? PYTHON_PAGES
                      : 0;
     pages += nb_tracing_is_on(tracing); /* `copies_read` */
+    pages += (NB_MAX(tracing->event_count, 1) - 1) * EVENT_PAGES +
+             (nb_tracing_has_fields(tracing) ? EVENT_PAGES : 0);
     pages += sizes->has_signals ? SIGNAL_PAGES : 0;
     pages += sizes->rule_sets ? WALK_PAGES : 0;
     size_t maps =
@@ -198,19 +204,27 @@ static struct nb_bpf_config configure(const struct nb_target *target,
                                    [NB_SCOPE_PROCESS] = NB_BPF_PROCESS,
                                    [NB_SCOPE_FAMILY] = NB_BPF_FAMILY,
                                    [NB_SCOPE_CGROUP] = NB_BPF_CGROUP};
-    return (struct nb_bpf_config){
-        .target = {target->namespace_device, target->namespace_inode},
+    struct nb_bpf_config config = {
         .agent = nb_pid_namespace_of(0),
         .min_wait_ns = tracing->min_wait_ns,
         .max_wait_ns = tracing->max_wait_ns,
-        .registers = register_offsets,
-        .pid = target->pid_in_namespace,
+        .registers = nb_register_offsets,
+        .target_count = (__u16)target->process_count,
+        .has_event_rules = nb_tracing_has_fields(tracing),
+        .notes_wakeups = tracing->waits != NB_WAITS_NONE,
         .heap_sample_bytes = tracing->heap ? tracing->heap_sample_bytes : 0,
         .scope = scopes[target->scope],
         .skip_idle = target->skip_idle,
         .off_cpu = tracing->off_cpu,
         .notes_calls = notes_calls(tracing),
     };
+    _Static_assert(NB_PID_LIMIT == NB_BPF_PID_LIMIT, "the programs have a place for each");
+    for (size_t i = 0; i < target->process_count; i++) {
+        const struct nb_target_process *it = &target->processes[i];
+        config.targets[i] = (struct nb_bpf_process){
+            {it->namespace_device, it->namespace_inode}, it->pid_in_namespace, 0};
+    }
+    return config;
 }
 
 static void size_map(struct bpf_object *object, const char *name, uint32_t entries)
@@ -270,6 +284,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "walks", attempt->walks);
     size_map(object, "programs", attempt->walks ? NB_BPF_TAIL_CALL_COUNT : 0);
     size_map(object, "threads", sizes->threads);
+    size_map(object, "event_rules", nb_tracing_has_fields(tracing) ? NB_EVENT_LIMIT : 0);
     size_map(object, "allocations", sizes->allocations);
     size_map(object, "calls", tracing->heap ? CALL_CAPACITY : 0);
     size_map(object, "python_processes", attempt->has_python ? sizes->interpreters : 0);
@@ -359,6 +374,33 @@ static bool keep_programs(struct nb_programs *programs, const struct bpf_object 
     return true;
 }
 
+/* A program cannot ask which perf event has called it before Linux 5.15. So each event after the
+ * first gets a copy with its own index, made from the instructions that libbpf has relocated. */
+static bool copy_for_events(struct nb_programs *programs, const struct bpf_object *object,
+                            const struct nb_tracing *tracing)
+{
+    for (size_t index = 0; index < tracing->event_count; index++) {
+        const enum nb_program which =
+            tracing->events[index].kind == NB_PROBE_TRACEPOINT ? NB_ON_TRACEPOINT : NB_ON_PROBE;
+        const struct bpf_program *program =
+            bpf_object__find_program_by_name(object, sources[which].name);
+        struct bpf_insn *code = (struct bpf_insn *)bpf_program__insns(program);
+        const size_t count = bpf_program__insn_cnt(program);
+        for (struct bpf_insn *it = code; it < code + count; it++) {
+            if (it->code == (BPF_ALU64 | BPF_MOV) &&
+                (uint32_t)it->imm / NB_EVENT_LIMIT == NB_BPF_FIRST_EVENT / NB_EVENT_LIMIT)
+                it->imm = NB_BPF_FIRST_EVENT + (int)index;
+        }
+        programs->events[index] =
+            index == 0 ? dup_fd(programs->fds[which])
+                       : bpf_prog_load(bpf_program__type(program), sources[which].name,
+                                       "Dual BSD/GPL", code, count, NULL);
+        if (programs->events[index] < 0)
+            return false;
+    }
+    return true;
+}
+
 /* Enables the walk only if it is JIT-compiled: an interpreted walk is slower than a copy. */
 static bool keep_walk(struct nb_programs *programs, const struct bpf_object *object)
 {
@@ -390,6 +432,8 @@ static bool load_sampler(struct nb_programs *programs, const struct attempt *att
               keep_programs(programs, object,
                             target->scope == NB_SCOPE_FAMILY || attempt->has_task_registers ||
                                 attempt->inherits_stacks || attempt->notes_kills) &&
+              keep_map(object, "event_rules", &programs->event_rules) &&
+              copy_for_events(programs, object, attempt->tracing) &&
               (!attempt->walks || keep_walk(programs, object));
     if (ok && target->scope == NB_SCOPE_CGROUP)
         ok = keep_map(object, "cgroup", &programs->cgroup) &&
@@ -457,12 +501,22 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
 
 void nb_programs_deinit(struct nb_programs *programs)
 {
-    int *const others[] = {
-        &programs->rings,           &programs->counts,     &programs->stack_ends,
-        &programs->running,         &programs->threads,    &programs->allocations,
-        &programs->rules,           &programs->tail_calls, &programs->ksym_lookup,
-        &programs->ksym_name,       &programs->cgroup,     &programs->copies_read,
-        &programs->python_processes};
+    int *const others[] = {&programs->rings,
+                           &programs->counts,
+                           &programs->stack_ends,
+                           &programs->running,
+                           &programs->threads,
+                           &programs->allocations,
+                           &programs->rules,
+                           &programs->tail_calls,
+                           &programs->ksym_lookup,
+                           &programs->ksym_name,
+                           &programs->cgroup,
+                           &programs->copies_read,
+                           &programs->python_processes,
+                           &programs->event_rules};
+    for (size_t i = 0; i < NB_EVENT_LIMIT; i++)
+        nb_close(&programs->events[i]);
     for (size_t i = NB_PROGRAM_COUNT; i > 0; i--)
         nb_close(&programs->fds[i - 1]);
     for (size_t i = 0; i < NB_COUNT(others); i++)

@@ -7,13 +7,21 @@
 #include "sampler/target.h"
 #include "shared.h"
 
-#define NB_EVENT_LIMIT 16
+#define NB_EVENT_LIMIT NB_BPF_EVENT_LIMIT
+
+/* Which single waits are kept, beside the totals of off-CPU time. */
+enum nb_wait_mode {
+    NB_WAITS_NONE,
+    NB_WAITS_LONGEST, /* of each window */
+    NB_WAITS_ALL,     /* that have stacks; a window ends early to make room */
+};
 
 /* What is measured beside CPU time, or in its place. */
 struct nb_tracing {
     bool skips_cpu, off_cpu, heap;
     uint32_t heap_sample_bytes;
     uint64_t min_wait_ns, max_wait_ns;
+    enum nb_wait_mode waits;
     const char *command; /* the program that the target is about to exec; or NULL */
     size_t event_count;
     struct nb_probe events[NB_EVENT_LIMIT];
@@ -22,6 +30,20 @@ struct nb_tracing {
 static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 {
     return tracing->off_cpu || tracing->heap || tracing->event_count > 0;
+}
+
+static inline bool nb_tracing_has_fields(const struct nb_tracing *tracing)
+{
+    bool has_fields = false;
+    for (size_t i = 0; i < tracing->event_count; i++)
+        has_fields |= nb_probe_has_fields(&tracing->events[i]);
+    return has_fields;
+}
+
+/* Whether each event's stacks get a root frame with its name. */
+static inline bool nb_tracing_names_events(const struct nb_tracing *tracing)
+{
+    return tracing->event_count > 1 || nb_tracing_has_fields(tracing);
 }
 
 /* The maps' capacities in entries, with 0 for a map that is not needed; and the copies' limits. */
@@ -64,6 +86,7 @@ enum nb_program {
     NB_ON_TASK_EXIT,
     NB_ON_NEW_TASK,
     NB_ON_WAKING,
+    NB_ON_WAKEUP,
     NB_ON_SWITCH,
     /* The run goes on if these cannot be attached. */
     NB_ON_SIGNAL,
@@ -73,7 +96,9 @@ enum nb_program {
 
 /* Descriptors. Each is -1 if it is not needed or not available. */
 struct nb_programs {
-    int fds[NB_PROGRAM_COUNT]; /* of the program, or of its link */
+    int fds[NB_PROGRAM_COUNT];  /* of the program, or of its link */
+    int events[NB_EVENT_LIMIT]; /* each event's copy of on_tracepoint or on_probe */
+    int event_rules;
     int rings, counts, stack_ends, running, copies_read, threads, allocations, cgroup;
     int rules, tail_calls; /* if the kernel walks stacks */
     int python_processes;  /* the entry in `fds` of each walk of Python's stacks is its map of tail
@@ -102,6 +127,12 @@ void nb_programs_deinit(struct nb_programs *programs);
 NB_MUST_CHECK bool nb_programs_set_ring(const struct nb_programs *programs, uint32_t cpu,
                                         uint32_t tier, int fd);
 void nb_programs_clear_rings(const struct nb_programs *programs, uint32_t cpu);
+
+extern const struct nb_bpf_registers nb_register_offsets;
+
+/* Sets errno on failure. */
+NB_MUST_CHECK bool nb_programs_set_event_rule(const struct nb_programs *programs, uint32_t index,
+                                              const struct nb_bpf_event_rule *rule);
 
 /* Tells each CPU its number. Sets errno on failure. */
 NB_MUST_CHECK bool nb_programs_number_cpus(struct nb_programs *programs,

@@ -3,14 +3,15 @@
 #include "sampler/frame_lookahead.h"
 #include "sampler/sampler.h"
 
-#include <sched.h>
+#include <unistd.h>
 
 /* A record that is dated further in the future than this is taken to be corrupt. It would otherwise
  * hold up its ring until that time. */
 #define FUTURE_LIMIT_NS (10 * NB_NS_PER_S)
 
 /* How often to count again when a tick has been counted by the kernel but is not yet in a ring. */
-#define COUNT_ATTEMPTS 4
+#define COUNT_ATTEMPTS 10
+#define COUNT_PAUSE_US 500
 
 static void note_gap(struct nb_sampler *sampler, const struct nb_sampler_handlers *handlers)
 {
@@ -87,7 +88,7 @@ static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_rea
         sample->frames = (struct nb_raw_frames){nb_frame_lookahead_next, &lookahead};
     sample->cpu = reader->cpu;
     sample->weight = is_tick ? sampler->weight : 1;
-    if (sample->cause == NB_BPF_WAIT && sample->record.wait.total != NB_BPF_CAPTURED &&
+    if (sample->cause == NB_BPF_WAIT && sample->record.wait.which != NB_BPF_CAPTURED &&
         sampler->programs.wakes_at_sys_exit)
         sample->kernel_depth = 0;
     handlers->on_sample(handlers->context, sample);
@@ -243,7 +244,8 @@ struct nb_sample_counts nb_sampler_count_with_unread(const struct nb_sampler *sa
         counts = nb_sampler_count(sampler);
         counts.unread = unread;
         seen = counts.lost + sampler->ticks_read + unread;
-    } while (counts.taken != seen && --attempts > 0 && sched_yield() == 0);
+    } while (counts.taken != seen && sampler->ring_resets == 0 && --attempts > 0 &&
+             usleep(COUNT_PAUSE_US) == 0);
     /* What a reset discards cannot be read, and so cannot be counted in any other way. */
     counts.discarded = sampler->ring_resets > 0 ? counts.taken - NB_MIN(seen, counts.taken) : 0;
     return counts;

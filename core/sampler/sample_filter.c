@@ -56,8 +56,8 @@ static void add_descendant(struct nb_sample_filter *filter, uint32_t pid)
 static bool is_target(const struct nb_sample_filter *filter, uint32_t pid)
 {
     enum nb_scope scope = filter->target->scope;
-    return scope == NB_SCOPE_SYSTEM || scope == NB_SCOPE_CGROUP || pid == filter->target->pid ||
-           find_descendant(filter, pid);
+    return scope == NB_SCOPE_SYSTEM || scope == NB_SCOPE_CGROUP ||
+           nb_target_has_pid(filter->target, pid) || find_descendant(filter, pid);
 }
 
 static void follow_family(struct nb_sample_filter *filter, const struct nb_task_event *event)

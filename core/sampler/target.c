@@ -8,31 +8,44 @@
 #include <sys/stat.h>
 
 /* Finds the process's pid namespace, which may be any, and its pid there. */
-static bool find_process(struct nb_target *target, struct nb_error *error)
+static bool add_process(struct nb_target *target, uint32_t pid, struct nb_error *error)
 {
+    struct nb_target_process *process = &target->processes[target->process_count++];
     uint64_t own_pid;
-    if (!nb_procfs_status(target->pid, "NSpid:", &own_pid))
+    *process = (struct nb_target_process){pid, pid, 0, 0};
+    if (!nb_procfs_status(pid, "NSpid:", &own_pid))
         return true;
 
     char path[40];
     struct stat status;
-    snprintf(path, sizeof(path), "/proc/%u/ns/pid", target->pid);
+    snprintf(path, sizeof(path), "/proc/%u/ns/pid", pid);
     if (stat(path, &status) != 0)
         return NB_FAIL(error, "cannot inspect process %u: %s; run as root or grant CAP_SYS_PTRACE",
-                       target->pid, strerror(errno));
-    target->namespace_device = status.st_dev;
-    target->namespace_inode = status.st_ino;
-    target->pid_in_namespace = (uint32_t)own_pid;
+                       pid, strerror(errno));
+    process->namespace_device = status.st_dev;
+    process->namespace_inode = status.st_ino;
+    process->pid_in_namespace = (uint32_t)own_pid;
     return true;
 }
 
 bool nb_target_init(struct nb_target *target, struct nb_error *error)
 {
     target->cgroup = (struct nb_cgroup)NB_NO_CGROUP;
-    target->pid_in_namespace = target->pid;
+    target->process_count = 0;
     if (target->scope == NB_SCOPE_CGROUP)
         return nb_cgroup_init(&target->cgroup, target->cgroup_path, error);
-    return target->scope == NB_SCOPE_SYSTEM || find_process(target, error);
+    bool is_found = target->scope == NB_SCOPE_SYSTEM || add_process(target, target->pid, error);
+    for (const uint32_t *it = target->other_pids; is_found && it && *it; it++)
+        is_found = add_process(target, *it, error);
+    return is_found;
+}
+
+bool nb_target_has_pid(const struct nb_target *target, uint32_t pid)
+{
+    bool has_pid = pid == target->pid;
+    for (size_t i = 1; i < target->process_count; i++)
+        has_pid |= pid == target->processes[i].pid;
+    return has_pid;
 }
 
 void nb_target_deinit(struct nb_target *target)

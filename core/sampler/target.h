@@ -7,10 +7,12 @@
 /* How many parents are looked up in /proc, to find whether a process descends from the target. */
 #define NB_ANCESTRY_LIMIT 32
 
+#define NB_PID_LIMIT 16
+
 enum nb_scope {
     NB_SCOPE_SYSTEM,
-    NB_SCOPE_PROCESS,
-    NB_SCOPE_FAMILY, /* a process and the descendants that it has from now on */
+    NB_SCOPE_PROCESS, /* or several */
+    NB_SCOPE_FAMILY,  /* a process and the descendants that it has from now on */
     NB_SCOPE_CGROUP,
 };
 
@@ -19,12 +21,16 @@ struct nb_target {
     uint32_t pid;
     const char *cgroup_path;
     bool skip_idle;
-    uint32_t family_id; /* another agent's map of the process's descendants; or 0 */
+    uint32_t family_id;         /* another agent's map of the process's descendants; or 0 */
+    const uint32_t *other_pids; /* further processes, in a list that ends in 0; or NULL */
 
     /* nb_target_init fills in the rest. */
     struct nb_cgroup cgroup;
-    uint64_t namespace_device, namespace_inode; /* of the process; 0 if the kernel has none */
-    uint32_t pid_in_namespace;
+    size_t process_count;
+    struct nb_target_process {
+        uint32_t pid, pid_in_namespace;
+        uint64_t namespace_device, namespace_inode; /* 0 if the kernel has none */
+    } processes[NB_PID_LIMIT];
 };
 
 struct nb_sample_counts {
@@ -39,6 +45,8 @@ struct nb_sample_counts {
 /* Needs nb_target_deinit even if it fails. */
 NB_MUST_CHECK bool nb_target_init(struct nb_target *target, struct nb_error *error);
 void nb_target_deinit(struct nb_target *target);
+
+bool nb_target_has_pid(const struct nb_target *target, uint32_t pid);
 
 /* Returns whether /proc now shows a process as part of the target, which is `context`. */
 enum nb_membership nb_target_membership(const void *context, uint32_t pid);

@@ -314,7 +314,7 @@ static void name_kernel(struct job *job)
     }
 }
 
-/* ---- Python ---- */
+/* ---- Frames whose names are in the window ---- */
 
 /* Returns a path's base name; or for a package's own file, the package's folder too. */
 static const char *shown_file(const char *path)
@@ -345,6 +345,15 @@ static void name_python(struct job *job)
         named[job->ids[i]] =
             (struct nb_function){.name = intern(job, name), .kind = NB_FUNCTION_PYTHON};
         named[job->ids[i]].source = intern(job, path);
+    }
+}
+
+static void name_events(struct job *job)
+{
+    for (size_t i = 0; i < job->count && !job->full; i++) {
+        const char *name = nb_window_frame_name(job->window, frame_at(job->window, job->ids[i]));
+        job->self->named[job->ids[i]] =
+            (struct nb_function){.name = intern(job, name), .kind = NB_FUNCTION_GROUP};
     }
 }
 
@@ -394,6 +403,8 @@ static void resolve(struct job *job, unsigned details)
         name_kernel(job);
     } else if (job->first.kind == NB_FRAME_PYTHON) {
         name_python(job);
+    } else if (job->first.kind == NB_FRAME_EVENT) {
+        name_events(job);
     } else {
         refresh_file(job);
         bool is_elf = job->first.kind == NB_FRAME_ELF;

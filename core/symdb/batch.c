@@ -64,6 +64,8 @@ void nb_batch_load(struct nb_loader *loader, const struct nb_batch *batch, struc
     nb_profile_sort(loader->profile);
     if (loader->options.rename)
         loader->options.rename(loader->options.context, loader->profile, 0);
+    if (loader->options.filter && loader->options.filter->narrow)
+        loader->options.filter->narrow(loader->options.filter->context, loader->profile);
 }
 
 void nb_batch_id(const struct nb_batch *batch, const struct nb_segment_header *header,

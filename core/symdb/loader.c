@@ -6,6 +6,7 @@
 
 /* The id of a symbol that is damaged or found no room. It is NB_NONE cut to 16 bits. */
 #define MISSING UINT16_MAX
+#define LEFT_OUT (UINT16_MAX - 1) /* the id of a task that the filter does not keep */
 
 size_t nb_loader_size(uint32_t capacity)
 {
@@ -121,8 +122,10 @@ static uint16_t load_function(struct nb_loader *loader, const struct nb_stored_s
     struct nb_function function = {
         string_of(loader, symbol->references[0]),
         mapping ? id_of(loader, mapping, loader->profile->string_table->files.count) : NB_FILE_NONE,
-        kind < NB_FUNCTION_KIND_COUNT && kind != NB_FUNCTION_ADDRESS ? (uint16_t)kind
-                                                                     : NB_FUNCTION_NATIVE,
+        kind < NB_STORED_KIND_COUNT &&
+                (kind != NB_FUNCTION_ADDRESS || loader->options.marks_addresses)
+            ? (uint16_t)kind
+            : NB_FUNCTION_NATIVE,
         string_of(loader, symbol->references[2])};
     if (function.name == MISSING || function.file == MISSING || function.source == MISSING)
         return MISSING;
@@ -170,6 +173,9 @@ static uint16_t load_task(struct nb_loader *loader, const struct nb_stored_symbo
         if (task.names[i] == MISSING)
             return MISSING;
     }
+    const struct nb_load_filter *filter = loader->options.filter;
+    if (filter && !filter->keeps_task(filter->context, loader->profile->string_table, &task))
+        return LEFT_OUT;
     task = nb_task_keep(task, loader->options.attributes);
     return note_overflow(loader, nb_table_intern(&loader->profile->tasks, &task));
 }
@@ -244,6 +250,9 @@ static void load_chain(struct nb_loader *loader, struct nb_record record, bool w
     while (loader->chain_length < NB_CHAIN_LIMIT &&
            nb_reader_follow_symbols(loader->reader, &record)) {
         loader->last_symbol = NB_MAX(loader->last_symbol, record.first + record.count - 1);
+        if (loader->options.skips_stacks && record.kind != NB_RECORD_STRINGS &&
+            record.kind != NB_RECORD_TASKS)
+            continue;
         if (wants_all || want_references(loader, &record))
             loader->chain[loader->chain_length++] = record.offset;
     }
@@ -300,24 +309,29 @@ void nb_loader_load_generation(struct nb_loader *loader, const struct nb_record 
 /* In format 1, a sample refers to the string that is its thread's name. */
 static uint16_t task_of(struct nb_loader *loader, uint16_t symbol)
 {
-    if (loader->reader->segment.version > 1)
-        return id_of(loader, symbol, loader->profile->tasks.count);
-    return load_task(loader, &(struct nb_stored_symbol){.references[NB_THREAD_NAME] = symbol});
+    if (loader->reader->segment.version == 1)
+        return load_task(loader, &(struct nb_stored_symbol){.references[NB_THREAD_NAME] = symbol});
+    const uint16_t *slot = slot_of(loader, symbol);
+    return slot && (*slot < loader->profile->tasks.count ||
+                    (*slot == LEFT_OUT && loader->options.filter))
+               ? *slot
+               : MISSING;
 }
 
-static void add_sample(struct nb_loader *loader, struct nb_sample sample)
+/* Replaces the symbols of a sample with their ids. False if the filter leaves the sample out. */
+static bool find_ids(struct nb_loader *loader, struct nb_sample *sample)
 {
-    struct nb_profile *profile = loader->profile;
+    const struct nb_profile *profile = loader->profile;
+    const struct nb_load_filter *filter = loader->options.filter;
     if (loader->usage)
-        loader->usage->is_used[sample.stack] = loader->usage->is_used[sample.task] = true;
-    const uint16_t stack = id_of(loader, sample.stack, profile->nodes.count);
-    const uint16_t task = task_of(loader, sample.task);
-    sample.stack = stack == MISSING ? loader->dropped_stack : stack;
-    sample.task = task == MISSING ? NB_TASK_DROPPED : task;
-    if (!nb_profile_add(profile, sample)) {
-        loader->overflowed = true;
-        loader->lost_samples += sample.count;
-    }
+        loader->usage->is_used[sample->stack] = loader->usage->is_used[sample->task] = true;
+    const uint16_t stack = id_of(loader, sample->stack, profile->nodes.count);
+    const uint16_t task = task_of(loader, sample->task);
+    sample->stack = stack == MISSING ? loader->dropped_stack : stack;
+    sample->task = task == MISSING ? NB_TASK_DROPPED : task;
+    return task == MISSING && filter ? filter->keeps_task(filter->context, profile->string_table,
+                                                          nb_profile_task(profile, NB_TASK_DROPPED))
+                                     : task != LEFT_OUT;
 }
 
 void nb_loader_load_samples(struct nb_loader *loader, const struct nb_record *record,
@@ -334,8 +348,11 @@ void nb_loader_load_samples(struct nb_loader *loader, const struct nb_record *re
     profile->duration_ms = NB_MIN(record->duration_ms, to_ms);
     for (struct nb_sample sample; nb_samples_parse(&coder, record, &payload, &sample);) {
         sample.service = service == MISSING ? NB_STRING_DROPPED : service;
-        if (lies_between(record, &sample, from_ms, to_ms))
-            add_sample(loader, sample);
+        if (lies_between(record, &sample, from_ms, to_ms) && find_ids(loader, &sample) &&
+            !nb_profile_add(profile, sample)) {
+            loader->overflowed = true;
+            loader->lost_samples += sample.count;
+        }
     }
     nb_reader_check_payload(loader->reader, record, &payload);
 }

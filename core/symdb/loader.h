@@ -16,6 +16,15 @@ enum nb_keep_mode {
     NB_KEEP_BOTH,
 };
 
+/* Leaves samples out. `keeps_task` sees all of a task's attributes. `narrow`, which may be NULL,
+ * follows the renaming. */
+struct nb_load_filter {
+    bool (*keeps_task)(void *context, const struct nb_string_table *strings,
+                       const struct nb_task *task);
+    void (*narrow)(void *context, struct nb_profile *profile);
+    void *context;
+};
+
 struct nb_load_options {
     enum nb_keep_mode keep;
     uint32_t attributes; /* the attributes of a task to keep, as a mask of nb_attribute */
@@ -23,6 +32,10 @@ struct nb_load_options {
     /* If not NULL, called after a load to rename the new locations, which start at `first`. */
     void (*rename)(void *context, struct nb_profile *profile, uint32_t first);
     void *context;
+
+    const struct nb_load_filter *filter; /* or NULL */
+    bool skips_stacks;                   /* every stack is [dropped], and no frame is read */
+    bool marks_addresses; /* with NB_KEEP_BOTH, a frame with its own address has that kind */
 };
 
 /* Scratch for counting how many symbols of a whole generation were needed. */

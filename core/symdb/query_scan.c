@@ -19,15 +19,13 @@ struct nb_scan *nb_scan_new(struct nb_arena *arena, size_t size, struct nb_reade
     struct nb_arena for_profile =
         nb_arena_split(&own, is_full ? FULL_PROFILE_MEMORY : SMALL_PROFILE_MEMORY);
     struct nb_scan *scan = nb_arena_take(&own, sizeof(*scan));
-    scan->loader = nb_loader_new(
-        &own, is_full ? NB_GENERATION_CAPACITY : SMALL_CAPACITY, reader, &scan->profile,
-        (struct nb_load_options){NB_KEEP_BOTH, .attributes = 1U << NB_THREAD_NAME});
+    scan->loader = nb_loader_new(&own, is_full ? NB_GENERATION_CAPACITY : SMALL_CAPACITY, reader,
+                                 &scan->profile, (struct nb_load_options){.keep = NB_KEEP_BOTH});
     scan->loader->usage = is_full ? nb_arena_take(&own, sizeof(struct nb_symbol_usage)) : NULL;
     nb_table_init(&scan->last_windows, &own, size / 64, SERVICE_LIMIT, sizeof(struct last_window),
                   sizeof(uint64_t));
     nb_string_table_init(&scan->string_table, &own);
     nb_profile_init(&scan->profile, &for_profile, NB_PAYLOAD_LIMIT, &scan->string_table);
-    nb_loader_clear_profile(scan->loader);
     return scan;
 }
 
@@ -102,16 +100,18 @@ static bool matches_query(struct nb_scan *scan, const struct nb_record *record,
     bool is_last = nb_key_types(record->key) & nb_snapshot_types() && !record->lacks_snapshots &&
                    is_last_window(scan, record);
     return nb_types_have(scan->segments.query->types, record->type) &&
-           (is_last || !nb_type_is_snapshot(record->type));
+           (is_last || scan->visitor.is_over_time || !nb_type_is_snapshot(record->type));
 }
 
 static void visit_samples(struct nb_scan *scan, const struct nb_record *record,
                           struct nb_slice slice)
 {
     struct nb_profile *profile = &scan->profile;
+    const struct nb_load_filter *filter = scan->loader->options.filter;
     profile->count = 0;
     nb_loader_load_samples(scan->loader, record, slice.from_ms, slice.to_ms);
-    nb_profile_sort(profile);
+    if (filter && filter->narrow)
+        filter->narrow(filter->context, profile);
     scan->counts.samples += nb_profile_sample_count(profile, nb_profile_all(profile));
     scan->counts.used_bytes += record->end - record->offset;
     if (profile->count > 0)
@@ -129,6 +129,8 @@ static void scan_chain(struct nb_scan *scan, struct nb_chain chain)
            !nb_segment_iterator_is_past(&scan->segments, record.start_ms + record.duration_ms)) {
         struct nb_slice slice =
             nb_segment_iterator_slice(&scan->segments, record.start_ms, record.duration_ms);
+        if (scan->visitor.is_over_time && record.is_coarse && slice.from_ms < slice.to_ms)
+            slice.to_ms = record.duration_ms;
         if (!matches_query(scan, &record, slice))
             continue;
         if (is_loaded && generation != record.generation)
@@ -171,7 +173,13 @@ static void scan_segment(struct nb_scan *scan)
 void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_scan_visitor visitor)
 {
     struct nb_partition_index *partition_index = &scan->partition_index;
+    struct nb_load_options *options = &scan->loader->options;
+    struct nb_boot boot = {0};
+    options->attributes = visitor.attributes | 1U << NB_THREAD_NAME;
+    options->skips_stacks = visitor.skips_stacks && !(options->filter && options->filter->narrow);
+    nb_loader_clear_profile(scan->loader);
     scan->visitor = visitor;
+    scan->boot_end_ms = 0;
     scan->counts = (struct nb_scan_counts){0};
     scan->is_stopped = false;
     nb_table_clear(&scan->last_windows);
@@ -179,6 +187,11 @@ void nb_scan_run(struct nb_scan *scan, const struct nb_query *query, struct nb_s
          nb_segment_iterator_next(&scan->segments);) {
         uint64_t partitions = scan->counts.partitions;
         nb_partition_index_read(partition_index, scan->segments.reader);
+        if (partition_index->count > 0 &&
+            (scan->boot_end_ms == 0 || !nb_boot_equals(&boot, &scan->segments.header.boot))) {
+            boot = scan->segments.header.boot;
+            scan->boot_end_ms = nb_boot_wall_ms(&boot, partition_index->end_ms);
+        }
         struct nb_slice slice =
             nb_segment_iterator_slice(&scan->segments, partition_index->start_ms,
                                       partition_index->end_ms - partition_index->start_ms);

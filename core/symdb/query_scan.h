@@ -6,10 +6,15 @@
 #include "symdb/partition_index.h"
 #include "symdb/segment_iterator.h"
 
+/* A profile has the samples of one record: one service's, with alike samples in a row. */
 struct nb_scan_visitor {
     void (*on_samples)(void *context, const struct nb_profile *profile,
                        const struct nb_segment_header *header);
     void *context;
+    uint32_t attributes; /* of each task, beside its thread's name */
+    bool skips_stacks;
+    /* Every window that overlaps the query's range is visited, and so is every snapshot. */
+    bool is_over_time;
 };
 
 struct nb_scan_counts {
@@ -23,6 +28,8 @@ struct nb_scan {
     struct nb_loader *loader;
     struct nb_scan_visitor visitor;
     struct nb_scan_counts counts;
+    uint64_t
+        boot_end_ms; /* the end of the last samples in the visited profile's boot, as Unix time */
     bool is_stopped; /* the visitor sets this to skip the remaining samples */
 
     struct nb_segment_iterator segments;

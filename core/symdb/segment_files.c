@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include "symdb/format/record.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -34,14 +35,10 @@ static uint32_t number_of(const struct nb_folder *folder, const char *name)
                : 0;
 }
 
-bool nb_folder_open(struct nb_folder *folder, const char *path)
-{
-    *folder = (struct nb_folder){path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL};
-    return folder->fd >= 0;
-}
-
 int nb_folder_open_segment(const struct nb_folder *folder, uint32_t number)
 {
+    if (folder->is_recording)
+        return fcntl(folder->fd, F_DUPFD_CLOEXEC, 0);
     return nb_file_open_regular(folder->fd, nb_folder_name(folder, number).text, O_NOFOLLOW);
 }
 
@@ -75,6 +72,20 @@ static bool has_our_record(int fd, uint32_t number)
     return false;
 }
 
+bool nb_folder_open(struct nb_folder *folder, const char *path)
+{
+    *folder = (struct nb_folder){path, .fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (folder->fd >= 0 || errno != ENOTDIR)
+        return folder->fd >= 0;
+    folder->fd = nb_file_open_regular(AT_FDCWD, path, 0);
+    folder->is_recording = folder->fd >= 0 && (version_of(folder->fd) > NB_SYMDB_VERSION ||
+                                               has_our_record(folder->fd, NB_RECORDING_SEGMENT));
+    if (!folder->is_recording)
+        nb_close(&folder->fd);
+    errno = errno == EACCES ? EACCES : ENOTDIR;
+    return folder->is_recording;
+}
+
 bool nb_folder_check(const struct nb_folder *folder, struct nb_error *error)
 {
     for (uint32_t number = 0; (number = nb_folder_after(folder, number));) {
@@ -97,6 +108,10 @@ static uint32_t nearest(const struct nb_folder *folder, uint32_t number, bool is
 {
     struct stat status;
     struct nb_directory entries;
+    if (folder->is_recording)
+        return (is_after ? number < NB_RECORDING_SEGMENT : number > NB_RECORDING_SEGMENT)
+                   ? NB_RECORDING_SEGMENT
+                   : 0;
     uint32_t best = is_after ? number + 1 : number - 1;
     if (fstatat(folder->fd, nb_folder_name(folder, best).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         best < UINT32_MAX)

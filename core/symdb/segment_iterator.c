@@ -83,3 +83,51 @@ bool nb_segment_iterator_is_past(const struct nb_segment_iterator *segments, uin
 {
     return nb_boot_wall_ms(&segments->header.boot, end_ms) < segments->query->from_ms;
 }
+
+struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query *query)
+{
+    struct nb_extent extent = {UINT64_MAX, 0, 0};
+    struct nb_segment_iterator segments;
+    struct nb_partition_index index;
+    struct nb_boot later = {0};
+    uint64_t later_ms = 0; /* where the later segment's part of the range starts */
+    bool is_dated = false;
+    for (nb_segment_iterator_start(&segments, reader, query, true);
+         nb_segment_iterator_next(&segments);) {
+        const struct nb_boot *boot = &segments.header.boot;
+        nb_partition_index_read(&index, reader);
+        if (index.count == 0)
+            continue;
+        const bool goes_on = later_ms > 0 && nb_boot_equals(boot, &later);
+        const uint64_t start_ms = nb_boot_wall_ms(boot, index.start_ms);
+        const uint64_t from_ms = NB_MAX(start_ms, query->from_ms);
+        const uint64_t to_ms =
+            NB_MIN(goes_on ? later_ms : nb_boot_wall_ms(boot, index.end_ms), query->to_ms);
+        later = *boot;
+        later_ms = start_ms;
+        if (from_ms >= to_ms)
+            continue;
+        extent.recorded_ms += to_ms - from_ms;
+        is_dated = extent.to_ms == 0 ? boot->is_dated : is_dated;
+        if (boot->is_dated == is_dated) {
+            extent.from_ms = NB_MIN(extent.from_ms, from_ms);
+            extent.to_ms = NB_MAX(extent.to_ms, to_ms);
+        }
+    }
+    extent.from_ms = NB_MIN(extent.from_ms, extent.to_ms);
+    return extent;
+}
+
+uint32_t nb_query_types(struct nb_reader *reader, const struct nb_query *query)
+{
+    struct nb_segment_iterator segments;
+    struct nb_partition_index index;
+    uint32_t types = 0;
+    for (nb_segment_iterator_start(&segments, reader, query, true);
+         nb_segment_iterator_next(&segments);) {
+        nb_partition_index_read(&index, reader);
+        for (uint32_t i = 0; i < index.count; i++)
+            types |= nb_key_types(index.chains[i].key);
+    }
+    return types & nb_summed_types();
+}

@@ -27,6 +27,21 @@ uint32_t nb_count_boots(struct nb_reader *reader, uint32_t back, struct nb_boot 
  * the boot's wall clock to the last setting that the store knows of. */
 uint64_t nb_boot_find_end(struct nb_reader *reader, struct nb_boot *boot);
 
+/* The part of a query's range that the store covers, in Unix time. It is empty if there is none. */
+struct nb_extent {
+    uint64_t from_ms, to_ms;
+    uint64_t
+        recorded_ms; /* without the time between one boot's last samples and the next's first */
+};
+
+/* Boots whose clock was never set lie in 1970. So for the two ends, a boot counts only if it is
+ * dated, or undated, like the latest one in the range. */
+struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query *query);
+
+/* Returns the types that the query's boots have partitions for, without the levels and the waits.
+ */
+uint32_t nb_query_types(struct nb_reader *reader, const struct nb_query *query);
+
 void nb_segment_iterator_start(struct nb_segment_iterator *segments, struct nb_reader *reader,
                                const struct nb_query *query, bool is_reverse);
 

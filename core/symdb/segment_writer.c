@@ -87,7 +87,8 @@ bool nb_segment_writer_attach(struct nb_segment_writer *writer, const char *path
         errno = errno == ENOENT && !is_made && cause != EEXIST ? cause : errno;
         return false;
     }
-    if (flock(writer->folder.fd, LOCK_EX | LOCK_NB) != 0) {
+    errno = ENOTDIR;
+    if (writer->folder.is_recording || flock(writer->folder.fd, LOCK_EX | LOCK_NB) != 0) {
         nb_close(&writer->folder.fd);
         return false;
     }

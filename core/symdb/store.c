@@ -326,7 +326,7 @@ struct nb_store *nb_store_new(struct nb_arena *arena, const struct nb_store_setu
     struct nb_store *store = nb_arena_take(arena, sizeof(*store));
     store->setup = *setup;
     store->sync_ns = NB_NEVER;
-    store->writer = (struct nb_segment_writer){{setup->config.path, -1, NULL},
+    store->writer = (struct nb_segment_writer){{setup->config.path, .fd = -1},
                                                setup->disk,
                                                setup->config.cap_bytes,
                                                on_expiry,

@@ -63,7 +63,7 @@ static void verify_segment(struct nb_reader *reader, struct nb_verify_counts *ve
             continue;
         verified->records++;
         verified->samples +=
-            record.kind == NB_RECORD_SAMPLES && !nb_type_is_level(record.type) ? record.count : 0;
+            record.kind == NB_RECORD_SAMPLES && nb_type_is_summed(record.type) ? record.count : 0;
     }
     verified->segments++;
     verified->bytes += reader->size;

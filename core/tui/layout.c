@@ -196,6 +196,9 @@ static void draw_status(struct nb_layout *layout)
     nb_screen_put(screen, span, NB_STYLE_BAR, "");
     snprintf(text, sizeof(text), "%s  %" PRIu64 " s  %.1f MiB ", modes[layout->live->mode],
              status->duration_ns / NB_NS_PER_S, (double)status->memory_bytes / NB_MIB);
+    if (status->is_stored)
+        snprintf(text, sizeof(text), "from the store  %" PRIu64 " s ",
+                 status->duration_ns / NB_NS_PER_S);
     put_right(screen, &span, NB_STYLE_BAR, text);
     snprintf(text, sizeof(text), " %" PRIu64 " dropped ", status->dropped);
     put_right(screen, &span, NB_STYLE_ALARM, status->dropped ? text : "");

@@ -18,7 +18,7 @@ struct nb_run_status {
     uint64_t duration_ns;
     uint64_t dropped; /* samples */
     size_t memory_bytes;
-    bool has_ended;
+    bool has_ended, is_stored;
 };
 
 struct nb_layout {

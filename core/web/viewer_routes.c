@@ -24,8 +24,8 @@ struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_s
     viewer->setup = *setup;
     viewer->start_ns = nb_clock_now_ns();
     nb_gzip_init(&viewer->gzip, arena);
-    if (NB_WITH_STORE && setup->store_path)
-        viewer->store_routes = nb_store_routes_new(arena, setup->store_path);
+    if (NB_WITH_STORE && setup->store.path)
+        viewer->store_routes = nb_store_routes_new(arena, &setup->store);
     struct nb_arena for_copy = nb_arena_split(arena, (arena->left - NB_LEAST_CALL_TREE_FILES_SIZE) /
                                                          (nb_types_count(setup->types) + 1));
     nb_call_tree_init(&viewer->copy, &for_copy);
@@ -57,7 +57,8 @@ static bool read_timestamp(struct filter *filter, const char *name, uint64_t *ti
                               timestamp_ms, error);
 }
 
-/* Parses the query parameters. If one is invalid, sends an error and returns false. */
+/* Parses the query parameters. If one is invalid, sends an error and returns false. Otherwise it
+ * opens any store. */
 static bool read_filter(struct nb_viewer *viewer, struct nb_response *response,
                         struct filter *filter)
 {
@@ -65,7 +66,8 @@ static bool read_filter(struct nb_viewer *viewer, struct nb_response *response,
     char text[32];
     uint64_t type = (uint64_t)__builtin_ctz(viewer->setup.types);
     *filter =
-        (struct filter){viewer, response, .query = {.to_ms = UINT64_MAX, .boots_back = NB_NONE}};
+        (struct filter){viewer, response, .query = {.to_ms = UINT64_MAX, .boots_back = NB_NONE},
+                        .is_stored = !viewer->setup.write_stats};
     if (nb_request_parameter(response->request, "service", filter->service,
                              sizeof(filter->service)))
         filter->query.service = filter->service;
@@ -82,6 +84,8 @@ static bool read_filter(struct nb_viewer *viewer, struct nb_response *response,
     filter->query.types = is_valid ? 1U << type : 0;
     if (!is_valid)
         nb_response_refuse(response, 400, error.message);
+    else if (has_store_routes(viewer))
+        nb_store_routes_open(viewer->store_routes, &filter->query);
     return is_valid;
 }
 
@@ -98,7 +102,7 @@ static struct nb_call_tree *load_tree(void *context, enum nb_type type)
         nb_store_routes_load(viewer->store_routes, &query, &viewer->copy, filter->response);
     } else if (nb_types_have(viewer->setup.types, type)) {
         pthread_mutex_lock(&viewer->live.lock);
-        nb_call_tree_add_branch(&viewer->copy, &viewer->live.trees.of[type], query.service);
+        nb_call_tree_copy_branch(&viewer->copy, &viewer->live.trees.of[type], query.service);
         pthread_mutex_unlock(&viewer->live.lock);
     }
     return &viewer->copy;
@@ -139,9 +143,11 @@ static void get_state(struct nb_viewer *viewer, struct nb_response *response)
     struct nb_writer *writer = &response->writer;
     list_services(viewer);
     nb_response_begin(response, 200, JSON, "");
-    nb_writer_format(
-        writer, "{\"frequency_hz\":%u,\"refresh_ms\":%" PRIu64 ",\"has_store\":%s,\"title\":",
-        setup->frequency_hz, setup->refresh_ms, has_store_routes(viewer) ? "true" : "false");
+    nb_writer_format(writer,
+                     "{\"run\":\"%" PRIx64 "\",\"frequency_hz\":%u,\"refresh_ms\":%" PRIu64
+                     ",\"has_store\":%s,\"title\":",
+                     viewer->start_ns, setup->frequency_hz, setup->refresh_ms,
+                     has_store_routes(viewer) ? "true" : "false");
     nb_render_json_text(writer, setup->title, "");
     nb_writer_text(writer, ",\"types\":");
     nb_render_json_types(writer, setup->types);
@@ -151,7 +157,10 @@ static void get_state(struct nb_viewer *viewer, struct nb_response *response)
         nb_render_json_text(writer, nb_call_tree_name_of(&viewer->copy, id).text, "");
     }
     nb_writer_text(writer, "],\"stats\":");
-    setup->write_stats(setup->context, false, writer);
+    if (setup->write_stats)
+        setup->write_stats(setup->context, false, writer);
+    else
+        nb_writer_text(writer, "null");
     nb_writer_text(writer, "}\n");
 }
 
@@ -164,18 +173,30 @@ static void get_metrics(struct nb_viewer *viewer, struct nb_response *response)
 static void get_tree(struct nb_viewer *viewer, struct nb_response *response)
 {
     struct filter filter;
-    if (read_filter(viewer, response, &filter) && nb_response_begin(response, 200, JSON, ""))
-        nb_render_tree(load_tree(&filter, (enum nb_type)__builtin_ctz(filter.query.types)),
-                       &response->writer);
+    if (!read_filter(viewer, response, &filter) || !nb_response_begin(response, 200, JSON, ""))
+        return;
+    struct nb_call_tree *tree = load_tree(&filter, (enum nb_type)__builtin_ctz(filter.query.types));
+    const uint64_t period_ns = filter.is_stored ? viewer->store_routes->period_ns : 0;
+    nb_render_tree(tree,
+                   period_ns ? (uint32_t)(NB_NS_PER_S / period_ns) : viewer->setup.frequency_hz,
+                   &response->writer);
 }
 
-static void get_timeline(struct nb_viewer *viewer, struct nb_response *response)
+static void get_from_store(struct nb_viewer *viewer, struct nb_response *response,
+                           bool wants_timeline)
 {
     struct filter filter;
-    if (!has_store_routes(viewer))
+    if (!has_store_routes(viewer)) {
         nb_response_refuse(response, 404, "there is no store; start nanobee with --store");
-    else if (read_filter(viewer, response, &filter) && nb_response_begin(response, 200, JSON, ""))
-        nb_store_routes_write_timeline(viewer->store_routes, filter.query, &response->writer);
+        return;
+    }
+    if (!read_filter(viewer, response, &filter) || !nb_response_begin(response, 200, JSON, ""))
+        return;
+    nb_call_tree_clear(&viewer->copy);
+    if (wants_timeline)
+        nb_store_routes_write_timeline(viewer->store_routes, filter.query, &viewer->copy, response);
+    else
+        nb_store_routes_write_windows(viewer->store_routes, &filter.query, &response->writer);
 }
 
 static struct nb_view view_of(struct filter *filter, const struct nb_format *format)
@@ -184,7 +205,7 @@ static struct nb_view view_of(struct filter *filter, const struct nb_format *for
     const struct nb_query *query = &filter->query;
     uint32_t others = !format->holds_all_types ? 0
                       : NB_WITH_STORE && filter->is_stored
-                          ? nb_store_routes_types(viewer->store_routes)
+                          ? nb_query_types(&viewer->store_routes->reader, query)
                           : viewer->setup.types;
     struct nb_view view = {
         .title = viewer->setup.title,
@@ -193,6 +214,7 @@ static struct nb_view view_of(struct filter *filter, const struct nb_format *for
         .tree_of = load_tree,
         .context = filter,
         .gzip = &viewer->gzip,
+        .shown_type = (enum nb_type)__builtin_ctz(query->types),
     };
     if (!filter->is_stored) {
         view.start_ns = nb_clock_to_wall_ns(viewer->start_ns);
@@ -229,8 +251,9 @@ static void get_download(struct nb_viewer *viewer, struct nb_response *response)
     format->render(&view, &response->writer);
 }
 
-void nb_viewer_respond(void *viewer, struct nb_response *response)
+void nb_viewer_respond(void *context, struct nb_response *response)
 {
+    struct nb_viewer *viewer = context;
     const struct nb_request *request = response->request;
     if (nb_request_is_for(request, "/"))
         get_page(viewer, response);
@@ -239,11 +262,15 @@ void nb_viewer_respond(void *viewer, struct nb_response *response)
     else if (nb_request_is_for(request, "/api/tree"))
         get_tree(viewer, response);
     else if (nb_request_is_for(request, "/api/timeline"))
-        get_timeline(viewer, response);
-    else if (nb_request_is_for(request, "/metrics"))
+        get_from_store(viewer, response, true);
+    else if (nb_request_is_for(request, "/api/windows"))
+        get_from_store(viewer, response, false);
+    else if (nb_request_is_for(request, "/metrics") && viewer->setup.write_stats)
         get_metrics(viewer, response);
     else if (strncmp(request->target, DOWNLOAD, strlen(DOWNLOAD)) == 0)
         get_download(viewer, response);
     else
         nb_response_refuse(response, 404, "there is no such route");
+    if (has_store_routes(viewer))
+        nb_store_routes_close(viewer->store_routes);
 }

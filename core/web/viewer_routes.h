@@ -10,9 +10,10 @@ struct nb_viewer_setup {
     uint32_t types;
     uint32_t frequency_hz;
     uint64_t refresh_ms;
-    const char *store_path; /* or NULL */
+    struct nb_store_source store;
 
-    /* Writes the run's statistics, as JSON or in Prometheus's text format. */
+    /* Writes the run's statistics, as JSON or in Prometheus's text format. It is NULL if there is
+     * no run, and then every profile comes from the store. */
     void (*write_stats)(void *context, bool for_prometheus, struct nb_writer *writer);
     void *context;
 };
@@ -34,4 +35,4 @@ size_t nb_viewer_overhead(bool has_store);
 /* Takes all of the arena. */
 struct nb_viewer *nb_viewer_new(struct nb_arena *arena, const struct nb_viewer_setup *setup);
 
-void nb_viewer_respond(void *viewer, struct nb_response *response);
+void nb_viewer_respond(void *context, struct nb_response *response);

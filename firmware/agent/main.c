@@ -6,6 +6,7 @@
 #include "commands/diff.h"
 #include "commands/id.h"
 #include "commands/list_probes.h"
+#include "commands/recording.h"
 #include "commands/store_command.h"
 #include "commands/symbfile.h"
 #include "options/reread.h"
@@ -50,6 +51,22 @@ static void fill_standard_streams(void)
     nb_close(&fd);
 }
 
+static int profile(struct nb_config *config, struct nb_rereader *rereader)
+{
+    const bool records = NB_WITH_STORE && config->report.timed_count > 0;
+    struct nb_agent_config agent = nb_config_for_agent(config);
+    struct nb_error error;
+    if (records && !nb_recording_open(config, &error)) {
+        nb_log("%s", error.message);
+        return EXIT_FAILURE;
+    }
+    nb_rereader_attach(rereader, config, &agent);
+    const int status = nb_agent_run(&agent, nb_malloc_heaps());
+    return records && !nb_recording_finish(config, nb_malloc_heaps()) && status == EXIT_SUCCESS
+               ? EXIT_FAILURE
+               : status;
+}
+
 int main(int argc, char *argv[])
 {
     (void)argc;
@@ -65,11 +82,8 @@ int main(int argc, char *argv[])
         return EXIT_USAGE;
     }
     if (action == NB_ACTION_PROFILE ||
-        (action == NB_ACTION_CAPTURE && nb_capture_prepare(&config, &error))) {
-        struct nb_agent_config agent = nb_config_for_agent(&config);
-        nb_rereader_attach(&rereader, &config, &agent);
-        return nb_agent_run(&agent, nb_malloc_heaps());
-    }
+        (action == NB_ACTION_CAPTURE && nb_capture_prepare(&config, &error)))
+        return profile(&config, &rereader);
     if (action == NB_ACTION_DIFF)
         return (int)nb_diff_run(&config);
     if (NB_WITH_STORE && action >= NB_ACTION_QUERY)

@@ -2,6 +2,7 @@
 #include "base/option_values.h"
 #include "extract.h"
 #include "import.h"
+#include "lines.h"
 #include "serve.h"
 
 #include <getopt.h>
@@ -16,6 +17,7 @@ static const char help[] =
     "Usage: nanobee-symbol-server [OPTION]...\n"
     "       nanobee-symbol-server import [--store-dir DIR] PATH...   (a build's output)\n"
     "       nanobee-symbol-server extract FILE [DEBUG_FILE] >SYMBFILE\n"
+    "       nanobee-symbol-server lines DIR... <ADDRESSES            (for nanobee symbolize)\n"
     "  --store-dir DIR      where the symbols are kept (./symbols)\n"
     "  --bind ADDRESS       listen here (127.0.0.1)\n"
     "  --port PORT          (8888)\n"
@@ -105,9 +107,11 @@ int main(int argc, char *argv[])
     bool imports = command && strcmp(command, "import") == 0;
     if (command && strcmp(command, "extract") == 0)
         return extract(argv + optind + 1, argc - optind - 1);
+    if (command && strcmp(command, "lines") == 0)
+        return nb_lines_command((const char *const *)argv + optind + 1);
     if (command && !(imports && argv[optind + 1]))
         return fail(EXIT_USAGE, imports ? "no path follows import; give a file or a folder"
-                                        : "the commands are import and extract; see --help");
+                                        : "the commands are import, extract and lines; see --help");
 
     struct nb_symbol_store store;
     if (!nb_symbol_store_init(&store, options.store, &error))

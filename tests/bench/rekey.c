@@ -109,7 +109,7 @@ static void read_copy(struct nb_scan *scan, struct nb_folder *folder, char **wor
     struct nb_query query = {words[1], (uint32_t)strtoul(words[2], NULL, 0), 0, UINT64_MAX,
                              NB_NONE};
     need(nb_folder_open(folder, words[0]), "cannot open the copy");
-    nb_scan_run(scan, &query, (struct nb_scan_visitor){ignore, NULL});
+    nb_scan_run(scan, &query, (struct nb_scan_visitor){.on_samples = ignore});
     printf("{\"samples\": %" PRIu64 ", \"read\": %" PRIu64 ", \"used\": %" PRIu64
            ", \"symbol_bytes\": %" PRIu64 ", \"bytes\": %" PRIu64 "}\n",
            scan->counts.samples, scan->counts.symbols_read, scan->counts.symbols_used,

@@ -2,41 +2,21 @@
 
 import gzip
 import json
-import shlex
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+from mix import MIX, SERVICES, ten_services
 from tables import print_table
 
 from support.agent import NANOBEE, PYTHON, ROOT
-from support.cgroups import own_cgroup
 from support.programs import SOURCES
 from support.receivers import Receiver
 
 SECONDS = 60
-SERVICES = Path(__file__).with_name("services.py")
 CPU, ALLOCS, IN_USE = 0b1, 0b11000, 0b1100000
 BYTES_A_SYMBOL = 10 / 0.85  # in the writer's table, at its fullest
-
-PERL = "while (1) { $h{$i++ %% 999} = %s }"
-MIX = {  # by service: its binary, and what that is given
-    **{
-        name: (PYTHON, "-I", SERVICES, name, 1e6)
-        for name in ("telemetry", "ledger", "rules", "settings")
-    },
-    "sorter": ("perl", "-e", PERL % "join ',', sort map { $_ * 1.5 } 1 .. 20"),
-    "matcher": ("perl", "-e", PERL % "sprintf('%x %s', $i, $i) =~ s/(\\d)(\\w)/$2$1/gr"),
-    "filter": (
-        "busybox",
-        "awk",
-        'BEGIN { while (1) { s = sprintf("%f", i++ / 3); sub(/1+/, "x", s) } }',
-    ),
-    "archiver": ("busybox", "gzip", "-c", "/dev/urandom"),
-    "signer": ("openssl", "speed", "-seconds", 99999, "ecdsap256"),
-    "packer": ("xz", "-c", "/dev/urandom"),
-}
 
 
 def record(store, *arguments):
@@ -64,14 +44,8 @@ def record(store, *arguments):
 
 
 def record_mix(store):
-    with own_cgroup() as root:
-        lines = []
-        for name, command in MIX.items():
-            (root / f"{name}.service").mkdir()
-            joined = f"echo 0 >{root}/{name}.service/cgroup.procs"
-            lines.append(f"({joined}; exec {shlex.join(map(str, command))}) 2>/dev/null &")
-        script = " ".join(lines) + " trap 'kill $(jobs -p); wait' TERM; wait"
-        return record(store, "--service-from", "unit", "--", "bash", "-c", script)
+    with ten_services() as options:
+        return record(store, *options)
 
 
 def rekey(*arguments, **variables):
@@ -139,9 +113,10 @@ def main(folder):
         ("foo: CPU and heap", *record(folder / "foo", *foo)),
         ("bar", *record(folder / "bar", *bar)),
         ("Ten services", *record_mix(folder / "mix")),
+        ("`busy.py`", *record(folder / "addresses", *python)),
         (
-            "`busy.py`, by address",
-            *record(folder / "native", "--otlp-frames", "addresses", *python),
+            "`busy.py`, by function",
+            *record(folder / "functions", "--store-frames", "functions", *python),
         ),
         ("`clang++`", *record(folder / "clang", "--", "sh", "-c", clang)),
     ]

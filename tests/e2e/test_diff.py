@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.views import pprof
+
 BEFORE = (
     "app;main;parse 60\napp;main;std::map<a, b>::find(int) const 30\napp;main;old;read_[k] 10\n"
 )
@@ -211,3 +213,56 @@ def test_two_stores_services_or_files_with_their_debug_folders(builds, tmp_path)
 def test_mistakes_are_named(agent, tmp_path, words, message):
     result = agent.bare("diff", *words.split(), cwd=tmp_path)
     assert result.returncode == 2 and message in result.stderr
+
+
+def test_absolute_compares_amounts_in_percent_of_the_old_total(diff, tmp_path):
+    twice = BEFORE * 2
+    diff("--fail-above", "5", after=twice)
+    result = diff("--absolute", "--fail-above", "59", "--top", "-o", "d.svg", after=twice, status=1)
+    assert (
+        changes_in(result.stdout)[0] == ("parse", 60, 60) and "changed by +100.0%" in result.stdout
+    )
+    assert "60.00% to 120.00%" in (tmp_path / "d.svg").read_text()
+    diff("--absolute", "--fail-above", "99", after=twice, status=1)
+    diff("--absolute", "--fail-above", "99", before="a 5\nb 5\n", after="a 10\nb 10\n", status=1)
+    diff("--absolute", "--fail-above", "0", before=twice, after=BEFORE)
+
+
+def test_it_says_which_changes_are_within_noise(diff):
+    few = diff("--fail-above", "5", before="m;a 50\nm;b 50\n", after="m;a 58\nm;b 42\n", status=1)
+    assert "all of these changes are within sampling noise, for 100 and 100" in few.stdout
+    assert "within sampling noise" in few.stderr
+    many = diff(before="m;a 5000\nm;b 4900\nm;c 100\n", after="m;a 5800\nm;b 4090\nm;c 110\n")
+    assert many.stdout.endswith(
+        "within sampling noise, for 10000 and 10000 samples, except for: a, b\n"
+    )
+
+
+@pytest.mark.parametrize("kind", ["cpu", "off_cpu"])
+def test_a_pprof_file_reads_like_its_folded_stacks(agent, day, tmp_path, kind):
+    for name in ("alpha", "twins"):
+        outputs = ["-o", tmp_path / f"{name}.pb.gz", "-o", tmp_path / f"{name}.folded"]
+        day.store.command("query", "--service", name, "--type", "all", *outputs)
+    # pprof itself writes the second file anew, with packed fields and other ids.
+    pprof(tmp_path / "twins.pb.gz", "-proto", "-output", tmp_path / "theirs")
+
+    def table(*files):
+        result = agent.bare("diff", "--absolute", "--type", kind, *files, cwd=tmp_path)
+        return result.stdout.split("\n", 1)[1]
+
+    before, after = (f"{name}.{kind}.folded" for name in ("alpha", "twins"))
+    expected = sorted(changes_in(table(before, after)))
+    assert expected and sorted(changes_in(table(before, "twins.pb.gz"))) == expected
+    assert sorted(changes_in(table("alpha.pb.gz", "theirs")))[:3] == expected[:3]
+    (tmp_path / "cut").write_bytes((tmp_path / "theirs").read_bytes()[:-9])
+    assert "damaged" in agent.bare("diff", "cut", "theirs", cwd=tmp_path).stderr
+
+
+def test_ranges_of_different_lengths_are_compared_as_rates(day):
+    start, end = day.spans["first"]
+    quiet = day.spans["holder"][0] + (end - start)
+    ranges = [f"{start + 0.05:.3f}..{it:.3f}" for it in (end, quiet)]
+    lengths = [end - start - 0.05, quiet - start - 0.05]
+    table = day.store.command("diff", "--absolute", "--service", "alpha", *ranges).stdout
+    change = float(re.search(r"total changed by ([-+.\d]+)%", table)[1])
+    assert change == pytest.approx(100 * lengths[0] / lengths[1] - 100, abs=1.5)

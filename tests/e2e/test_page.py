@@ -9,32 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from support.agent import Stacks, wait_for
+from support.page import BOXES, boxes, colour_at, drag, point_at, share_of
 from support.views import AS_TEXT, Served, hostile_worker
-
-BOXES = """flame.rows.flatMap((row, y) =>
-    row.map((box) => [box.frame && nameOf(box.frame.key), box.x, box.width, y]))"""
-
-
-def boxes(page):
-    page.wait_for_selector("#rows tr")
-    return {name: rest for name, *rest in sorted(page.evaluate(BOXES), key=lambda it: it[2])}
-
-
-def point_at(page, name):
-    x, width, row = boxes(page)[name]
-    canvas = page.locator("#flame").bounding_box()
-    return canvas["x"] + x + width / 2, canvas["y"] + 19 * row + 9
-
-
-def share_of(page, name):
-    return boxes(page)[name][1] / boxes(page)["all"][1]
-
-
-def colour_at(page, name):
-    x, width, row = boxes(page)[name]
-    return page.evaluate(
-        f"[...$('flame').getContext('2d').getImageData({x + width - 3}, {19 * row + 2}, 1, 1).data]"
-    )
 
 
 def test_zoom_search_inversion_and_the_table_in_a_file(agent, programs, page, tmp_path):
@@ -123,21 +99,11 @@ def test_live_pickers_downloads_and_the_stores_timeline(agent, programs, cgroup,
     expect(page.locator("#details")).to_contain_text(re.compile(r"\d .?s, 100|No samples"))
     page.select_option("#type", "cpu")
 
-    def drag(start, end):
-        line = page.locator("#timeline").bounding_box()
-        left, right = (
-            page.evaluate(f"timeline.xOf({1000 * it})") for it in (start + 0.2, end - 0.2)
-        )
-        page.mouse.move(line["x"] + left, line["y"] + 20)
-        page.mouse.down()
-        page.mouse.move(line["x"] + right, line["y"] + 20, steps=3)
-        page.mouse.up()
-
     wait_for(lambda: page.evaluate("timeline.data?.bars.some((bar) => bar > 1)"))
-    drag(*times[:2])
+    drag(page, times[0] + 0.2, times[1] - 0.2)
     wait_for(lambda: "alpha" in boxes(page) and "beta" not in boxes(page))
     page.click("#compare")
-    drag(*times[1:])
+    drag(page, times[1] + 0.2, times[2] - 0.2)
     expect(page.locator("#details")).to_contain_text("Red grew")
     (red, _, blue, _), (other_red, _, other_blue, _) = (
         colour_at(page, it) for it in ("beta", "alpha")

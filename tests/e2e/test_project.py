@@ -11,7 +11,7 @@ from support.agent import NANOBEE, ROOT
 # From the top down. A module may include only those that come after it.
 MODULES = [
     *["agent"],
-    *["collect", "report", "export", "upload", "tui", "web", "control"],
+    *["collect", "report", "export", "upload", "tui", "web", "control", "query"],
     *["sampler", "probes", "otlp", "incident", "symdb", "render", "symbfile", "net"],
     *["python", "unwind", "symbolize", "process", "calltree"],
     *["profile", "elf", "compress"],

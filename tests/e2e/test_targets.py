@@ -126,3 +126,42 @@ def test_descendants_beyond_the_limit_are_counted(agent):
     run = agent.run("--", "sh", "-c", script, spare_kib=0)
     assert run.stats["stacks"]["untracked_tasks"] > 0
     assert "tasks not followed" in run.stderr
+
+
+def test_several_pids_until_the_last_exits(agent, programs, spawn):
+    short, long = (
+        spawn("sh", "-c", f"read go; exec {programs.worker(name)} {ms}", stdin=subprocess.PIPE)
+        for name, ms in (("alpha", 100), ("beta", 400))
+    )
+    run = agent.start("-p", long.pid, "-p", short.pid, "-f", 499).wait_until_sampling()
+    short.stdin.close()
+    long.stdin.close()
+    stacks = run.finish().stacks
+    assert (
+        stacks.having("main", "alpha").total() > 30 and stacks.having("main", "beta").total() > 160
+    )
+    assert "bystander" not in stacks.names()
+
+
+@pytest.mark.parametrize(
+    ("options", "threads"),
+    [
+        (["--name", "alpha", "--name", "tw*"], {"alpha", "twins", "twin"}),
+        (["--name", "alias"], {"alias"}),
+        (["--name", "beta", "--exclude", "alias"], {"beta"}),
+        (["--exclude", "twins", "--exclude", "beta"], {"alpha", "sh"}),
+    ],
+)
+def test_names_pick_processes_that_start_later(agent, programs, tmp_path, options, threads):
+    (tmp_path / "alias").symlink_to(programs.worker("beta"))
+    commands = [
+        programs.worker("alpha"),
+        programs.worker("beta"),
+        tmp_path / "alias",
+        programs.build("twins.c"),
+    ]
+    script = "; ".join(f"{it} 30" for it in commands) + "; :"
+    run = agent.run(*options, "--on-cpu", "--off-cpu", "-f", 999, "--", "sh", "-c", script)
+    seen = threads_of(run.of("cpu") + run.of("off_cpu"))
+    assert seen == threads
+    assert run.stats["sampler"]["left_out"] > 20

@@ -5,6 +5,9 @@
 #include "os/file.h"
 #include "otlp/request.h"
 #include "profile/reduce.h"
+#include "query/ranking.h"
+#include "query/series.h"
+#include "query/trace.h"
 #include "symdb/query_scan.h"
 #include "symdb/verify.h"
 
@@ -105,6 +108,41 @@ static void encode_batches(void)
     }
 }
 
+static void add_to_series(void *series, const struct nb_profile *found,
+                          const struct nb_segment_header *header)
+{
+    nb_series_add(series, found, nb_profile_all(found), header);
+}
+
+/* One input in eight gets a trace, whose memory is slow to clear. */
+static void answer(struct nb_query query, size_t size)
+{
+    static _Alignas(NB_ARENA_ALIGN) uint8_t memory[NB_LEAST_TRACE_SIZE];
+    struct nb_step steps[8] = {0};
+    const struct nb_extent extent = nb_query_extent(&reader, &query);
+    struct nb_series series = {extent.from_ms, extent.to_ms,
+                               (extent.to_ms - extent.from_ms) / NB_COUNT(steps) + 1, steps, 0};
+    struct nb_ranking ranking = {&tree, NB_BY_PROCESS + size % NB_BY_EVENT};
+    nb_call_tree_clear(&tree);
+    nb_scan_run(scan, &query, nb_ranking_visitor(&ranking));
+    for (uint32_t rank = nb_ranking_sort(&ranking); rank > 0; rank--)
+        assert(nb_ranking_row(&ranking, rank - 1).name);
+    nb_scan_run(scan, &query,
+                nb_series_visitor((struct nb_scan_visitor){add_to_series, .context = &series}));
+    nb_series_fill_with_sizes(&series, scan, query, nb_arena_over(memory, NB_KIB));
+    if (size % 8 != 0)
+        return;
+    struct nb_arena arena = nb_arena_over(memset(memory, 0, sizeof(memory)), sizeof(memory));
+    struct nb_writer writer = nb_writer_to(discard, NULL, steps, sizeof(steps));
+    struct nb_trace trace;
+    nb_trace_init(&trace, &arena);
+    query.types = 1U << NB_TYPE_CPU | 1U << NB_TYPE_WAIT;
+    nb_scan_run(scan, &query, nb_trace_visitor(&trace));
+    nb_trace_sort(&trace);
+    nb_trace_write_firefox(&trace, &writer);
+    nb_trace_write_perfetto(&trace, &writer);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static uint8_t bytes[64 * NB_KIB];
@@ -118,9 +156,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     assert(nb_verify(&reader).bytes == size);
     nb_call_tree_clear(&tree);
-    nb_scan_run(scan, &(struct nb_query){NULL, NB_ALL_TYPES, 0, UINT64_MAX, NB_NONE},
-                (struct nb_scan_visitor){add_to_tree, &tree});
+    const struct nb_query all = {NULL, NB_ALL_TYPES, 0, UINT64_MAX, NB_NONE};
+    nb_scan_run(scan, &all, (struct nb_scan_visitor){add_to_tree, .context = &tree});
     assert(scan->counts.symbols_used <= scan->counts.symbols_read);
+    answer(all, size);
     encode_batches();
     return 0;
 }

@@ -1,10 +1,11 @@
 /* The readers of text: the command line, an argument to a line, the files of /proc and /sys,
- * perf maps and PEM files. */
+ * perf maps, tracepoints' formats and PEM files. */
 #include "base/text.h"
 #include "fuzz.h"
 #include "net/pem.h"
 #include "options/command_line.h"
 #include "os/procfs.h"
+#include "probes/probe_fields.h"
 #include "process/script.h"
 #include "symbolize/kallsyms.h"
 #include "symbolize/perf_map.h"
@@ -69,7 +70,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 1; argv[i]; i++) {
         const char *name =
             nb_service_in(argv[i], i % 2 ? NB_SERVICE_FROM_UNIT : NB_SERVICE_FROM_CONTAINER);
+        struct nb_field field;
         assert(!name || (*name && !strchr(name, '/')));
+        assert(!nb_field_parse(argv[i], &field) || field.offset <= UINT16_MAX);
     }
     return 0;
 }

@@ -32,6 +32,9 @@ class Store:
     def incidents(self, *options):
         return json.loads(self.command("incidents", "--json", *options).stdout)
 
+    def answer(self, *options):
+        return json.loads(self.command("query", "--json", *options).stdout)
+
     def sizes(self, *options):
         said = self.command(
             "query", "--type", "rss", "--by", "process", "--json", *options, status=None
@@ -162,13 +165,13 @@ def read_samples(record, symbols, stacks):
 
 def decode(store):
     """Stacks by service and type, over all windows; and each generation's symbols. Both leave out
-    the sizes of processes."""
+    the sizes of processes, and the single waits."""
     totals, generations = defaultdict(Stacks), defaultdict(lambda: [""])
     for path in store.segments():
         for it in (it for it in records_of(path) if it.kind >= SAMPLES and it.key[1] != "rss"):
             symbols = generations[path.name, it.key, it.generation]
-            if it.kind == SAMPLES:
-                read_samples(it, symbols, totals[it.service, it.type])
-            else:
+            if it.kind != SAMPLES:
                 read_symbols(it, symbols)
+            elif it.type != "wait":
+                read_samples(it, symbols, totals[it.service, it.type])
     return totals, generations

@@ -36,8 +36,8 @@ class Terminal:
         command = ["tmux", "-u", "-f", "/dev/null", "-S", self.folder / "tmux", *map(str, words)]
         return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
-    def start(self, *arguments, variables="", ready="q quit"):
-        line = shlex.join(map(str, [NANOBEE, "--tui", "--tui-refresh-ms", 100, *arguments]))
+    def start(self, *arguments, variables="", ready="q quit", verb=("--tui-refresh-ms", 100)):
+        line = shlex.join(map(str, [NANOBEE, *verb, "--tui", *arguments]))
         script = f"""read go; stty -g >before; clear; echo earlier
             LANG=C.UTF-8 TERM=xterm-256color NO_COLOR= {variables} {line}
             echo "status $?"; exec sleep 600"""
@@ -87,8 +87,8 @@ class Terminal:
 class Served:
     """A run with --serve."""
 
-    def __init__(self, agent, *arguments, **options):
-        self.port = free_port()
+    def __init__(self, agent, *arguments, port=None, **options):
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
         own = [f"--serve={self.port}", "--tui-refresh-ms", 100]
         self.run = agent.start(*own, *arguments, **options)

@@ -30,19 +30,43 @@ function addSide(root, side, { names, frames }) {
 }
 
 class Profile {
-  constructor(after, before) {
+  // With a `scale`, amounts are compared: one unit after is worth that many units before.
+  constructor(after, before, scale) {
     this.type = after.type;
     this.unit = after.unit; // "bytes", "microseconds", or the noun for what is counted
+    this.frequency = after.frequency_hz;
     this.isComparison = !!before;
+    this.isAbsolute = !!scale;
     this.root = newFrame("3all", null);
-    [after, before].forEach((tree, side) => tree && addSide(this.root, side, tree));
     this.functions = new Map();
+    [after, before].forEach((tree, side) => {
+      if (!tree) return;
+      addSide(this.root, side, tree);
+      this.addFunctions(side, tree);
+    });
+    const [afterTotal, beforeTotal] = this.root.totals;
+    this.wholes = [(scale ? beforeTotal / scale : afterTotal) || 1, beforeTotal || 1];
     this.leaves = [];
     this.survey(this.root);
   }
 
+  // The functions' counts come with the tree, and include the frames that it has folded.
+  addFunctions(side, { names, counts }) {
+    names.forEach((key, i) => {
+      if (!counts[2 * i + 1] && !counts[2 * i]) return;
+      if (!this.functions.has(key)) this.functions.set(key, { key, totals: [0, 0], selves: [0, 0] });
+      this.functions.get(key).selves[side] = counts[2 * i];
+      this.functions.get(key).totals[side] = counts[2 * i + 1];
+    });
+  }
+
   share(counts, side) {
-    return counts[side] / (this.root.totals[side] || 1);
+    return counts[side] / this.wholes[side];
+  }
+
+  // It is worked out and rounded as --top does it.
+  percent(counts, side) {
+    return `${fixed((100 * counts[side]) / this.wholes[side], 1)}%`;
   }
 
   change(counts) {
@@ -60,20 +84,10 @@ class Profile {
     return frame;
   }
 
-  // Sums the counts of each function in a subtree. A recursive function counts once.
   survey(frame) {
-    let entry = this.functions.get(frame.key);
-    if (!entry) this.functions.set(frame.key, (entry = { key: frame.key, totals: [0, 0], selves: [0, 0], open: 0 }));
-    const owner = this.ownerOf(frame);
-    for (const side of [0, 1]) {
-      if (entry.open === 0) entry.totals[side] += frame.totals[side];
-      this.functions.get(owner.key).selves[side] += frame.selves[side];
-    }
-    if (frame.selves[0] || frame.selves[1]) this.leaves.push({ at: owner, counts: frame.selves });
+    if (frame.selves[0] || frame.selves[1]) this.leaves.push({ at: this.ownerOf(frame), counts: frame.selves });
     frame.width = this.widthOf(frame.totals);
-    entry.open++;
     for (const child of frame.children.values()) this.survey(child);
-    entry.open--;
   }
 
   // The inverted tree would be far larger, so a frame's callers are only found when they are
@@ -114,31 +128,46 @@ class Profile {
     return this.share([sum(this.root)], 0);
   }
 
-  amount(value) {
-    if (this.unit === "microseconds") return scaled(value, 1000, ["\u00b5s", "ms", "s"]);
-    if (this.unit === "bytes") return bytes(value);
-    return `${count(value)} ${this.unit}${value === 1 ? "" : "s"}`;
-  }
-
   describe(counts) {
-    if (!this.isComparison) return `${this.amount(counts[0])}, ${percent(this.share(counts, 0))}`;
-    return `${percent(this.share(counts, 1))} \u2192 ${percent(this.share(counts, 0))} (${points(this.change(counts))})`;
+    if (!this.isComparison) return `${amount(this.unit, counts[0])}, ${this.percent(counts, 0)}`;
+    return `${this.percent(counts, 1)} \u2192 ${this.percent(counts, 0)} (${points(this.change(counts))})`;
   }
 }
 
 const count = (value) => value.toLocaleString("en");
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const points = (change) => (change < 0 ? "\u2212" : "+") + Math.abs(100 * change).toFixed(1);
+const percent = (share) => `${fixed(100 * share, 1)}%`;
+const points = (change) => (change < 0 ? "\u2212" : "+") + fixed(Math.abs(100 * change), 1);
 const bytes = (value) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+const duration = (microseconds) => scaled(microseconds, 1000, ["\u00b5s", "ms", "s"]);
+const shortAmount = (unit, value) => (unit === "microseconds" ? duration(value) : unit === "bytes" ? bytes(value) : `${value}`);
+
+function amount(unit, value) {
+  if (unit === "microseconds" || unit === "bytes") return shortAmount(unit, value);
+  return `${count(value)} ${unit}${value === 1 ? "" : "s"}`;
+}
+
+// Rounds a tie to the even digit, as printf does.
+function fixed(value, decimals) {
+  const isTie = (value * 2 ** (decimals + 1)) % 2 === 1, step = 10 ** decimals;
+  return (isTie ? (2 * Math.round((value * step) / 2)) / step : value).toFixed(decimals);
+}
 
 function scaled(value, step, units) {
   let unit = 0;
   for (; value >= step && unit + 1 < units.length; unit++) value /= step;
-  return `${value.toFixed(unit === 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${units[unit]}`;
+  return `${fixed(value, unit === 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${units[unit]}`;
 }
 
-// Matches the query as plain text, and also as a regular expression if it is a valid one.
-function matcher(query) {
+const quoted = (key) => `"${nameOf(key)}"`;
+
+// A query in double quotes is one function's whole name. Any other is matched in any letter case as
+// plain text, and also as a regular expression if it is a valid one.
+function matcher(query, profile) {
+  if (/^".*"$/.test(query)) {
+    const keys = [...profile.functions.keys()].filter((key) => quoted(key) === query);
+    const functions = keys.filter((key) => kindOf(key) !== "group"); // a thread may have a function's name
+    return (key) => (functions.length ? functions : keys).includes(key);
+  }
   let pattern = null;
   try {
     if (!/^\[\w+\]$/.test(query)) pattern = new RegExp(query, "i"); // unless a mark, like [dropped]

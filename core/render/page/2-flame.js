@@ -41,16 +41,24 @@ function shadeOfChange(change, width) {
 const flame = {
   ROW: 19,
   profile: null,
-  isInverted: false,
   matches: null,
-  path: [], // the keys down to the frame that is zoomed to
   rows: [], // of boxes
+  pointer: null, // where the mouse is, while it is over the graph
+  cursor: [], // the keys down to the frame that the keyboard has reached
+
+  clear(message) {
+    this.profile = this.focus = null;
+    this.rows = [];
+    $("extent").style.height = "0";
+    $("details").textContent = message;
+    this.draw();
+  },
 
   layOut() {
     const { profile } = this, width = $("scroller").clientWidth;
-    let focus = this.isInverted ? profile.invertedRoot() : profile.root;
+    let focus = view.inverted ? profile.invertedRoot() : profile.root;
     this.rows = [];
-    for (const key of this.path) {
+    for (const key of view.zoom) {
       const next = profile.childrenOf(focus).find((child) => child.key === key);
       if (!next) break;
       this.rows.push([{ frame: focus, x: 0, width, isAbove: true }]);
@@ -62,7 +70,7 @@ const flame = {
     $("reset").disabled = !focus.parent;
     $("details").textContent =
       focus.width === 0 ? "No samples."
-      : profile.isComparison && !focus.parent ? "Red grew and blue shrank, as a share of the whole."
+      : profile.isComparison && !focus.parent ? `Red grew and blue shrank, ${profile.isAbsolute ? "in percent of the old total" : "as a share of the whole"}.`
       : `${nameOf(focus.key)}: ${profile.describe(focus.totals)}`;
     this.draw();
   },
@@ -109,30 +117,99 @@ const flame = {
     const character = pen.measureText("m").width;
     for (let row = Math.floor(scrollTop / this.ROW); row * this.ROW < scrollTop + height; row++)
       for (const box of this.rows[row] ?? []) this.drawBox(pen, box, row * this.ROW - scrollTop, character);
+    const box = $("flame").matches(":focus-visible") && this.cursorBox();
+    if (box) {
+      pen.globalAlpha = 1;
+      pen.lineWidth = 2;
+      pen.strokeStyle = colour("--text");
+      pen.strokeRect(box.x + 1, box.frame.depth * this.ROW - scrollTop + 1, Math.max(box.width - 3, 1), this.ROW - 3);
+    }
+    this.showTip(box);
   },
 
-  frameAt({ offsetX, offsetY }) {
-    const row = this.rows[Math.floor((offsetY + $("scroller").scrollTop) / this.ROW)];
-    return row?.find((box) => offsetX >= box.x && offsetX < box.x + box.width)?.frame;
+  frameAt({ clientX, clientY }) {
+    const { left, top } = $("flame").getBoundingClientRect(), x = clientX - left;
+    const row = this.rows[Math.floor((clientY - top + $("scroller").scrollTop) / this.ROW)];
+    return row?.find((box) => x >= box.x && x < box.x + box.width)?.frame;
+  },
+
+  pathOf(frame) {
+    return frame?.parent ? [...this.pathOf(frame.parent), frame.key] : [];
   },
 
   zoom(frame) {
-    for (this.path = []; frame?.parent; frame = frame.parent) this.path.unshift(frame.key);
-    this.layOut();
-    $("scroller").scrollTop = Math.min($("scroller").scrollTop, this.path.length * this.ROW);
+    this.cursor = this.pathOf(frame);
+    navigate({ zoom: this.cursor });
+    $("scroller").scrollTop = Math.min($("scroller").scrollTop, this.cursor.length * this.ROW);
+  },
+
+  // Describes the frame under the mouse, or else the keyboard's. Every drawing calls this.
+  showTip(box) {
+    const { left, top } = $("flame").getBoundingClientRect(), { profile } = this;
+    const frame = this.pointer ? this.frameAt(this.pointer) : box?.frame;
+    $("flame").style.cursor = frame ? "pointer" : "";
+    if (!frame) return tip.hide("flame");
+    const self = view.inverted ? "" : ` \u00b7 self ${profile.describe(frame.selves)}`;
+    const place = this.pointer ?? { clientX: left + box.x, clientY: top + (frame.depth + 0.5) * this.ROW - $("scroller").scrollTop };
+    tip.show("flame", place, nameOf(frame.key), profile.describe(frame.totals) + self);
   },
 
   hover(event) {
-    const frame = event && this.frameAt(event), tip = $("tip"), { profile } = this;
-    tip.hidden = !frame;
-    $("flame").style.cursor = frame ? "pointer" : "";
-    if (!frame) return;
-    const self = this.isInverted ? "" : ` \u00b7 self ${profile.describe(frame.selves)}`;
-    tip.replaceChildren(element("b", nameOf(frame.key)), profile.describe(frame.totals) + self);
-    tip.style.left = "0";
-    tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8), 0)}px`;
-    const below = event.clientY + 18;
-    tip.style.top = `${below + tip.offsetHeight < innerHeight ? below : below - tip.offsetHeight - 30}px`;
+    this.pointer = event && { clientX: event.clientX, clientY: event.clientY };
+    this.showTip();
+  },
+
+  // Returns the box of the keyboard's frame, or of its nearest caller that is still drawn.
+  cursorBox() {
+    let box = this.rows[0]?.[0];
+    for (const key of this.cursor) {
+      const next = box && this.rows[box.frame.depth + 1]?.find(({ frame }) => frame?.parent === box.frame && frame.key === key);
+      if (!next) break;
+      box = next;
+    }
+    return box;
+  },
+
+  press(event) {
+    const box = this.cursorBox();
+    if (!box) return;
+    const { frame } = box, beside = this.rows[frame.depth].filter((it) => it.frame);
+    const callees = (this.rows[frame.depth + 1] ?? []).filter((it) => it.frame?.parent === frame);
+    const targets = {
+      ArrowUp: frame.parent,
+      ArrowDown: callees.sort((a, b) => b.width - a.width)[0]?.frame,
+      ArrowLeft: beside[beside.indexOf(box) - 1]?.frame,
+      ArrowRight: beside[beside.indexOf(box) + 1]?.frame,
+      Enter: frame,
+    };
+    if (!(event.key in targets) || event.altKey) return;
+    event.preventDefault();
+    this.pointer = null;
+    this.cursor = this.pathOf(targets[event.key] ?? frame);
+    if (event.key === "Enter") this.zoom(frame);
+    const y = this.cursor.length * this.ROW, { scrollTop, clientHeight } = $("scroller");
+    $("scroller").scrollTop = Math.min(y, Math.max(scrollTop, y + this.ROW - clientHeight));
+    this.draw();
+  },
+};
+
+// The one tooltip. Only its latest owner can hide it.
+const tip = {
+  owner: null,
+
+  show(owner, { clientX, clientY }, title, ...lines) {
+    const box = $("tip");
+    this.owner = owner;
+    box.hidden = false;
+    box.replaceChildren(element("b", title), ...lines.map((line) => element("div", line)));
+    box.style.left = "0";
+    box.style.left = `${Math.max(Math.min(clientX + 14, innerWidth - box.offsetWidth - 8), 0)}px`;
+    const below = clientY + 18;
+    box.style.top = `${below + box.offsetHeight < innerHeight ? below : below - box.offsetHeight - 30}px`;
+  },
+
+  hide(owner) {
+    if (owner === this.owner) $("tip").hidden = true;
   },
 };
 

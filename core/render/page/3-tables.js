@@ -2,32 +2,69 @@
 
 const TOP_ROWS = 200;
 
-function topRow(profile, entry, column, most) {
-  const figure = (counts) => {
+// A function keeps its row from one refresh to the next, so that a click or the keyboard's focus is
+// not lost.
+let topRows = new Map();
+
+function fillRow(row, profile, entry, most) {
+  const [self, total, value, name] = row.cells;
+  for (const [cell, counts] of [[self, entry.selves], [total, entry.totals]]) {
     const change = profile.change(counts);
-    const cell = element("td", profile.isComparison ? points(change) : percent(profile.share(counts, 0)));
+    cell.textContent = profile.isComparison ? points(change) : profile.percent(counts, 0);
     cell.title = profile.describe(counts);
-    if (profile.isComparison && Math.abs(change) >= 0.0005) cell.className = change > 0 ? "grew" : "shrank";
-    return cell;
-  };
-  const name = element("td", nameOf(entry.key));
-  name.title = nameOf(entry.key);
-  name.style.setProperty("--share", percent(entry[column] / most));
-  return element("tr", figure(entry.selves), figure(entry.totals), name);
+    cell.className = !profile.isComparison || Math.abs(change) < 0.0005 ? "" : change > 0 ? "grew" : "shrank";
+  }
+  value.textContent = profile.isComparison ? "" : shortAmount(profile.unit, entry.selves[0]);
+  name.style.setProperty("--share", percent(entry[view.sort] / most));
+  row.setAttribute("aria-selected", view.search === quoted(entry.key));
 }
 
-// Lists the top functions by `column`; in a comparison, by how far each has moved.
-function showTop(profile, column, matches) {
+function newRow(key) {
+  const name = Object.assign(element("td", nameOf(key)), { title: nameOf(key) });
+  return Object.assign(element("tr", element("td"), element("td"), element("td"), name), { key, tabIndex: -1 });
+}
+
+// Lists the top functions in the order of --top; in a comparison, by how far each has moved.
+function topEntries(profile, matches) {
   const size = (counts) => (profile.isComparison ? Math.abs(profile.change(counts)) : counts[0]);
-  const other = column === "self" ? "total" : "self";
+  const other = view.sort === "self" ? "total" : "self";
   const entries = [];
   for (const entry of profile.functions.values()) {
-    if (kindOf(entry.key) !== "group" && (!matches || matches(entry.key)))
-      entries.push({ ...entry, self: size(entry.selves), total: size(entry.totals) });
+    const isListed = kindOf(entry.key) !== "group" || entry.selves[0] || entry.selves[1];
+    if (isListed && (!matches || matches(entry.key))) entries.push({ ...entry, self: size(entry.selves), total: size(entry.totals) });
   }
-  entries.sort((a, b) => b[column] - a[column] || b[other] - a[other]);
-  const most = entries[0]?.[column] || 1;
-  $("rows").replaceChildren(...entries.slice(0, TOP_ROWS).map((entry) => topRow(profile, entry, column, most)));
+  const byName = (a, b) => (a.key.slice(1) < b.key.slice(1) ? -1 : 1);
+  return entries.sort((a, b) => b[view.sort] - a[view.sort] || b[other] - a[other] || byName(a, b)).slice(0, TOP_ROWS);
+}
+
+function showTop(profile, matches) {
+  const entries = profile ? topEntries(profile, matches) : [], body = $("rows"), focused = document.activeElement;
+  const hadFocus = body.contains(focused), old = topRows;
+  topRows = new Map(entries.map(({ key }) => [key, old.get(key) ?? newRow(key)]));
+  for (const [key, row] of old) if (!topRows.has(key)) row.remove();
+  entries.forEach((entry, i) => {
+    const row = topRows.get(entry.key);
+    fillRow(row, profile, entry, entries[0][view.sort] || 1);
+    if (body.rows[i] !== row) body.insertBefore(row, body.rows[i] ?? null);
+  });
+  $("amount").textContent = !profile || profile.isComparison ? "" : profile.type === "cpu" ? "Samples" : "Amount";
+  const current = hadFocus && body.contains(focused) ? focused : body.rows[0];
+  for (const row of body.rows) row.tabIndex = row === current ? 0 : -1;
+  if (hadFocus && document.activeElement !== current) current?.focus({ preventScroll: true });
+}
+
+function pickRow(row) {
+  if (row) navigate({ search: view.search === quoted(row.key) ? "" : quoted(row.key) });
+}
+
+function pressInTable(event) {
+  const row = event.target.closest("tr"), { rows } = $("rows");
+  const targets = { ArrowUp: row.previousSibling, ArrowDown: row.nextSibling, Home: rows[0], End: rows[rows.length - 1] };
+  if (event.key === "Enter" || event.key === " ") pickRow(row);
+  else if (event.key in targets) Object.assign(targets[event.key] ?? row, { tabIndex: 0 }).focus();
+  else return;
+  event.preventDefault();
+  if (document.activeElement !== row) row.tabIndex = -1;
 }
 
 const sumOf = (figures) => Object.values(figures).reduce((a, b) => a + b, 0);
@@ -40,7 +77,7 @@ function accountTable(caption, figures, format) {
 
 // The percentages come from the profile that is shown, so that they agree with its frames.
 function showHealth() {
-  if (!app.state) return;
+  if (!app.state?.stats) return;
   const { duration_ms, samples, memory } = app.state.stats, lost = sumOf(samples.dropped);
   const shareOf = (mark) => flame.profile?.matchedShare((key) => kindOf(key) === "mark" && nameOf(key) === mark) ?? 0;
   const warning = (text, amount) => Object.assign(element("span", text), { className: amount ? "grew" : "" });

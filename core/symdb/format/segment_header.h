@@ -44,6 +44,12 @@ static inline bool nb_boot_equals(const struct nb_boot *a, const struct nb_boot 
     return memcmp(a->id, b->id, sizeof(a->id)) == 0;
 }
 
+/* The id is random, so a part of it serves as a hash. */
+static inline uint32_t nb_boot_hash(const struct nb_boot *boot)
+{
+    return (uint32_t)nb_little_endian(boot->id, sizeof(uint32_t));
+}
+
 /* Whether the wall clock was set or stepped between two readings in one boot. A difference of up to
  * half a second is put down to reading two clocks one after the other. */
 static inline bool nb_boot_has_stepped(const struct nb_boot *a, const struct nb_boot *b)

@@ -7,7 +7,6 @@
 #include "incident/describe.h"
 #include "incident/incident_files.h"
 #include "os/file.h"
-#include "symbolize/offline_symbolizer.h"
 
 #include <errno.h>
 
@@ -20,13 +19,11 @@ struct listing {
     struct nb_store_command *command;
     struct nb_incident_files files;
     struct nb_boot boot;
-    struct nb_offline_symbolizer symbolizer;
-    struct nb_fault_guard guard;
 };
 
 size_t nb_incidents_memory(void)
 {
-    return nb_round_up(sizeof(struct listing), NB_KIB) + NB_OFFLINE_SYMBOLIZER_MEMORY;
+    return nb_round_up(sizeof(struct listing), NB_KIB);
 }
 
 static struct listing *open_listing(struct nb_store_command *command)
@@ -34,7 +31,7 @@ static struct listing *open_listing(struct nb_store_command *command)
     struct listing *listing = nb_arena_take(&command->arena, sizeof(*listing));
     listing->command = command;
     errno = nb_incident_files_open(&listing->files, &command->folder) ? 0 : errno;
-    if (errno == 0 || errno == ENOENT)
+    if (errno == 0 || errno == ENOENT || command->folder.is_recording)
         return listing;
     nb_log("cannot read %s/" NB_INCIDENT_FOLDER ": %s; check its owner and its mode",
            command->folder.path, strerror(errno));
@@ -108,7 +105,7 @@ static void write_row(const struct nb_incident *incident, struct nb_frame_namer 
 static uint32_t write_incidents(struct listing *listing, struct nb_writer *writer)
 {
     const struct nb_config *config = listing->command->config;
-    const struct nb_frame_namer namer = {name_frame, &listing->symbolizer};
+    const struct nb_frame_namer namer = {name_frame, &listing->command->symbolizer};
     const struct nb_folder *folder = &listing->files.folder;
     struct nb_incident incident;
     uint32_t count = 0;
@@ -135,13 +132,9 @@ bool nb_incidents_show(struct nb_store_command *command)
     if (!listing)
         return false;
     struct nb_writer *writer = nb_output_file_open_stdout(&command->file);
-    nb_offline_symbolizer_init(&listing->symbolizer, &command->arena, config->report.debug_folders,
-                               &listing->guard);
-    nb_fault_guard_init(&listing->guard);
     nb_writer_text(writer, config->prints_json ? "[" : "");
     const uint32_t count = write_incidents(listing, writer);
     nb_writer_text(writer, !config->prints_json ? "" : count ? "\n]\n" : "]\n");
-    nb_fault_guard_deinit(&listing->guard);
     nb_close(&listing->files.folder.fd);
     if (count == 0 && !config->incident && !config->prints_json)
         nb_log(nb_folder_after(&command->folder, 0)

@@ -4,12 +4,13 @@
 #include "export/delivery_policy.h"
 #include "os/clock.h"
 #include "profile/reduce.h"
-#include "symbolize/offline_symbolizer.h"
 #include "symdb/partition_index.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+
+#define EXPORT_MEMORY (6 * NB_MIB)
 
 struct query_export {
     const struct nb_config *config;
@@ -19,8 +20,6 @@ struct query_export {
     struct nb_delivery_policy policy;
     struct nb_segment_iterator segments;
     struct nb_partition_index partition_index;
-    struct nb_offline_symbolizer symbolizer;
-    struct nb_fault_guard guard;
     uint64_t undated;
 };
 
@@ -33,17 +32,17 @@ static void name_offline(void *symbolizer, struct nb_profile *profile, uint32_t 
 static struct query_export *prepare(struct nb_store_command *command)
 {
     const struct nb_report_config *config = &command->config->report;
-    struct nb_arena arena = nb_arena_split(&command->arena, NB_QUERY_EXPORT_MEMORY);
+    struct nb_arena arena = nb_arena_split(&command->arena, EXPORT_MEMORY);
     struct query_export *job = nb_arena_take(&arena, sizeof(*job));
     struct nb_dialer *dialer = nb_dialer_new(&arena, &config->export.receiver, NULL);
     struct nb_arena for_profile = nb_arena_split(&arena, NB_MIB);
     struct nb_arena for_requests = nb_arena_split(&arena, 2 * NB_MIB);
-    const struct nb_load_options options =
+    struct nb_load_options options =
         config->sends_addresses ? (struct nb_load_options){.keep = NB_KEEP_ADDRESSES}
                                 : (struct nb_load_options){NB_KEEP_BOTH, .rename = name_offline,
-                                                           .context = &job->symbolizer};
+                                                           .context = &command->symbolizer};
+    options.filter = command->scan->loader->options.filter;
     job->config = command->config;
-    nb_offline_symbolizer_init(&job->symbolizer, &arena, config->debug_folders, &job->guard);
     nb_string_table_init(&job->string_table, &arena);
     nb_profile_init(&job->profile, &for_profile, NB_PAYLOAD_LIMIT, &job->string_table);
     nb_data_budget_init(&job->budget, 0, 0, nb_clock_now_ns());
@@ -130,7 +129,12 @@ static bool send_segment(struct query_export *job)
     return true;
 }
 
-bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
+static size_t memory_for_export(const struct nb_config *config)
+{
+    return config->report.exports ? EXPORT_MEMORY : 0;
+}
+
+static bool send_range(struct nb_store_command *command, uint64_t *matches)
 {
     const struct nb_config *config = command->config;
     struct nb_error error;
@@ -143,22 +147,21 @@ bool nb_query_export(struct nb_store_command *command, uint64_t *samples)
     const struct nb_export_counts *counts = &job->policy.counts;
     bool is_complete = true;
     signal(SIGPIPE, SIG_IGN);
-    nb_fault_guard_init(&job->guard);
     nb_segment_iterator_start(&job->segments, &command->reader, &config->query, false);
     while (is_complete && nb_segment_iterator_next(&job->segments))
         is_complete = send_segment(job);
-    nb_fault_guard_deinit(&job->guard);
     nb_connection_close(&job->policy.client.connection);
 
     uint64_t failed = counts->failed + counts->rejected;
-    *samples = counts->delivered + failed + job->undated;
+    const uint64_t samples = counts->delivered + failed + job->undated;
+    *matches += samples;
     if (job->undated > 0)
         nb_log("%" PRIu64 " samples cannot be sent, since the clock was never set in their boot",
                job->undated);
-    if (*samples > 0)
+    if (samples > 0)
         nb_log("%" PRIu64 " samples delivered, %" PRIu64 " not%s", counts->delivered, failed,
                is_complete ? "" : "; the rest of the range was not tried");
-    if (config->prints_stats && !nb_report_has_outputs(&config->report))
-        nb_log("bytes: %" PRIu64 " read", command->reader.bytes_read);
     return is_complete && failed + job->undated == 0;
 }
+
+const struct nb_answer nb_answer_export = {memory_for_export, send_range};

@@ -173,27 +173,37 @@ static void write_rows(const struct sizes *sizes, uint32_t count, bool as_json,
     nb_writer_text(writer, !as_json ? "" : count ? "\n]\n" : "]\n");
 }
 
-bool nb_query_sizes(struct nb_store_command *command, uint64_t *rows)
+static size_t memory_for_sizes(const struct nb_config *config)
+{
+    return config->by == NB_BY_PROCESS && config->query.types & nb_level_types()
+               ? nb_query_table_memory(config)
+               : 0;
+}
+
+static bool print_sizes(struct nb_store_command *command, uint64_t *matches)
 {
     struct nb_query from_start = command->config->query;
     struct sizes sizes = {.query = &command->config->query};
-    struct nb_arena arena = nb_arena_split(&command->arena, nb_query_show_memory(command->config));
-    struct nb_scan *scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &command->reader);
+    struct nb_arena arena = nb_arena_split(&command->arena, nb_query_table_memory(command->config));
     nb_table_init(&sizes.boots, &arena, arena.left / 32, NB_NARROW_LIMIT, sizeof(struct boot),
                   sizeof(((struct nb_boot *)NULL)->id));
     nb_string_set_init(&sizes.names, &arena, arena.left / 4, INT32_MAX, 20);
     nb_table_init(&sizes.rows, &arena, arena.left, INT32_MAX, sizeof(struct row),
                   offsetof(struct row, before));
     from_start.from_ms = 0;
-    scan->loader->options.attributes =
-        1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
-    nb_scan_run(scan, &from_start, (struct nb_scan_visitor){on_values, &sizes});
+    nb_store_command_scan(command, &from_start,
+                          (struct nb_scan_visitor){on_values, &sizes,
+                                                   1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME |
+                                                       1U << NB_SCRIPT_NAME,
+                                                   .skips_stacks = true});
 
     const uint32_t count = rank(&sizes, &command->reader);
     write_rows(&sizes, count, command->config->prints_json,
                nb_output_file_open_stdout(&command->file));
     if (sizes.is_full)
         nb_log("the oldest processes are left out; a larger --memory keeps more");
-    *rows = count;
+    *matches += count;
     return nb_output_file_commit_or_log(&command->file, true);
 }
+
+const struct nb_answer nb_answer_sizes = {memory_for_sizes, print_sizes};

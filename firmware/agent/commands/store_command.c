@@ -1,6 +1,7 @@
 #include "commands/store_command.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "os/file.h"
 #include "os/memory.h"
 #include "symdb/verify.h"
@@ -14,6 +15,101 @@
 
 /* Bytes for the malloc heap of the thread that looks up a host name. */
 #define LOOKUP_HEAP (256 * NB_KIB)
+
+#define DEFAULT_TABLE_MEMORY (16 * NB_MIB)
+#define LEAST_TABLE_MEMORY (512 * NB_KIB)
+
+static const struct nb_answer *const answers[] = {
+    &nb_answer_show,  &nb_answer_table, &nb_answer_sizes, &nb_answer_chart,
+    &nb_answer_trace, &nb_answer_views, &nb_answer_export};
+
+/* ---- Opening and scanning ---- */
+
+size_t nb_store_command_memory(void)
+{
+    return nb_round_up(nb_codec_size() + sizeof(struct nb_narrowing), NB_KIB) + NB_KIB +
+           NB_SCAN_MEMORY + NB_OFFLINE_SYMBOLIZER_MEMORY;
+}
+
+size_t nb_query_table_memory(const struct nb_config *config)
+{
+    return config->memory_bytes
+               ? nb_round_up(NB_MAX(config->memory_bytes, LEAST_TABLE_MEMORY), NB_KIB)
+               : DEFAULT_TABLE_MEMORY;
+}
+
+static bool open_folder(struct nb_store_command *command, bool may_be_empty, struct nb_error *error)
+{
+    const char *path = command->config->report.store.path;
+    if (!nb_folder_open(&command->folder, path))
+        return NB_FAIL(error, "cannot read the store in %s: %s; %s", path, strerror(errno),
+                       errno == ENOTDIR ? "give a store's folder, or a .raw file that nanobee wrote"
+                                        : "check the path");
+    return nb_folder_check(&command->folder, error) &&
+           (may_be_empty || nb_folder_after(&command->folder, 0) != 0 ||
+            NB_FAIL(error, "there is no store in %s; check the path, or record one with --store",
+                    path));
+}
+
+bool nb_store_command_open(struct nb_store_command *command, bool may_be_empty,
+                           struct nb_error *error)
+{
+    const struct nb_config *config = command->config;
+    command->narrowing = nb_arena_take(&command->arena, sizeof(*command->narrowing));
+    if (!open_folder(command, may_be_empty, error) ||
+        !nb_narrowing_init(command->narrowing, &config->criteria, error)) {
+        nb_close(&command->folder.fd);
+        return false;
+    }
+    nb_reader_init(&command->reader, &command->folder, nb_codec_new(&command->arena),
+                   LOGGED_DAMAGE);
+    nb_offline_symbolizer_init(&command->symbolizer, &command->arena, config->report.debug_folders,
+                               &command->guard);
+    nb_fault_guard_init(&command->guard);
+    command->scan = nb_scan_new(&command->arena, NB_SCAN_MEMORY, &command->reader);
+    struct nb_load_options *options = &command->scan->loader->options;
+    options->rename = nb_offline_symbolizer_run;
+    options->context = &command->symbolizer;
+    options->filter = nb_criteria_are_given(&config->criteria) ? &command->narrowing->filter : NULL;
+    return true;
+}
+
+void nb_store_command_close(struct nb_store_command *command)
+{
+    nb_fault_guard_deinit(&command->guard);
+    nb_narrowing_deinit(command->narrowing);
+    nb_reader_close(&command->reader);
+    nb_close(&command->folder.fd);
+}
+
+static void note_header(void *context, const struct nb_profile *profile,
+                        const struct nb_segment_header *header)
+{
+    struct nb_store_command *command = context;
+    if (command->period_ns == 0) {
+        const size_t host = nb_label_find(header->labels, header->label_count, "host.name");
+        const char *title = command->config->query.service ? command->config->query.service
+                            : host < header->label_count   ? header->labels[host].value
+                                                           : "nanobee";
+        nb_text_clean(title, strlen(title), command->title, sizeof(command->title));
+        command->period_ns = header->period_ns;
+    }
+    command->has_other_periods |=
+        nb_type_has_times(profile->type) && header->period_ns != command->period_ns;
+    command->visitor.on_samples(command->visitor.context, profile, header);
+}
+
+uint64_t nb_store_command_scan(struct nb_store_command *command, const struct nb_query *query,
+                               struct nb_scan_visitor visitor)
+{
+    command->visitor = command->lines ? nb_source_lines_wrap(command->lines, visitor) : visitor;
+    visitor.on_samples = note_header;
+    visitor.context = command;
+    nb_scan_run(command->scan, query, visitor);
+    return command->scan->counts.samples;
+}
+
+/* ---- The commands ---- */
 
 static bool verify(struct nb_store_command *command)
 {
@@ -41,72 +137,104 @@ static bool list(struct nb_store_command *command,
     return nb_output_file_commit_or_log(&command->file, true);
 }
 
+static void log_stats(const struct nb_scan_counts *counts, uint64_t bytes_read)
+{
+    if (counts->segments == 0) {
+        nb_log("bytes: %" PRIu64 " read", bytes_read);
+        return;
+    }
+    nb_log("samples: %" PRIu64 ", segments: %" PRIu64 ", partitions: %" PRIu64, counts->samples,
+           counts->segments, counts->partitions);
+    nb_log("bytes: %" PRIu64 " read, %" PRIu64 " referenced", bytes_read, counts->used_bytes);
+    nb_log("symbols: %" PRIu64 " read, %" PRIu64 " referenced, %.1f%% irrelevant",
+           counts->symbols_read, counts->symbols_used,
+           100.0 * (double)(counts->symbols_read - counts->symbols_used) /
+               (double)NB_MAX(counts->symbols_read, 1));
+}
+
 static bool query(struct nb_store_command *command)
 {
     const struct nb_config *config = command->config;
-    uint64_t shown = 0;
-    uint64_t sent = 0;
-    bool succeeded = config->is_by_process ? nb_query_sizes(command, &shown)
-                                           : !nb_report_has_outputs(&config->report) ||
-                                                 nb_query_show(command, &shown);
-    succeeded = succeeded && (!config->report.exports || nb_query_export(command, &sent));
-    if (succeeded && shown + sent == 0) {
+    uint64_t matches = 0;
+    bool succeeded = true;
+    for (size_t i = 0; succeeded && i < NB_COUNT(answers); i++)
+        succeeded = answers[i]->memory(config) == 0 || answers[i]->run(command, &matches);
+    if (config->prints_stats)
+        log_stats(&command->scan->counts, command->reader.bytes_read);
+    if (succeeded && matches == 0) {
         nb_log("no sample matches; %s has these:", config->report.store.path);
         list(command, nb_output_file_open_stderr);
     }
-    return succeeded && shown + sent > 0;
+    return succeeded && matches > 0;
 }
 
-static bool open_folder(struct nb_store_command *command, struct nb_error *error)
+static bool find_lines(struct nb_store_command *command)
 {
-    const char *path = command->config->report.store.path;
-    if (!nb_folder_open(&command->folder, path))
-        return NB_FAIL(error, "cannot read the store in %s: %s; check the path", path,
-                       strerror(errno));
-    nb_reader_init(&command->reader, &command->folder, nb_codec_new(&command->arena),
-                   LOGGED_DAMAGE);
-    return nb_folder_check(&command->folder, error);
-}
-
-bool nb_store_command_open(struct nb_store_command *command, struct nb_error *error)
-{
-    return open_folder(command, error) &&
-           (nb_folder_after(&command->folder, 0) != 0 ||
-            NB_FAIL(error, "there is no store in %s; check the path, or record one with --store",
-                    command->folder.path));
-}
-
-/* A store may have incidents and no samples. */
-static bool run(struct nb_store_command *command, enum nb_action action, struct nb_query *narrowed)
-{
+    const struct nb_config *config = command->config;
+    struct nb_source_lines *lines = nb_source_lines_new(&command->arena);
+    struct nb_query with_waits = config->query;
     struct nb_error error;
-    if (!(action == NB_ACTION_INCIDENTS || command->config->incident
-              ? open_folder
-              : nb_store_command_open)(command, &error)) {
+    with_waits.types |= 1U << NB_TYPE_WAIT;
+    command->scan->loader->options.marks_addresses = true;
+    const bool has_samples =
+        nb_store_command_scan(command, &with_waits, nb_source_lines_collector(lines)) > 0;
+    command->lines = lines;
+    if (!nb_source_lines_resolve(lines, config->report.debug_folders, &error)) {
         nb_log("%s", error.message);
         return false;
     }
-    bool succeeded = action == NB_ACTION_QUERY ? (!command->config->incident ||
-                                                  nb_incidents_narrow_query(command, narrowed)) &&
-                                                     query(command)
+    if (has_samples && lines->found == 0)
+        nb_log("no file under --debug-dir has DWARF for a sampled build id; give the folder of "
+               "that very build, compiled with -g");
+    if (lines->inexact > 0)
+        nb_log("%u of %u frames get a file but no line, since the store has only their functions; "
+               "record with --store-frames addresses",
+               lines->inexact, lines->found);
+    return !has_samples || lines->found > 0;
+}
+
+/* Without --type, symbolize and the views take every type that the store has. */
+static bool prepare_query(struct nb_store_command *command, enum nb_action action,
+                          struct nb_config *config)
+{
+    if (config->incident && !nb_incidents_narrow_query(command, &config->query))
+        return false;
+    if (!config->has_types &&
+        (action == NB_ACTION_SYMBOLIZE || nb_report_has_live_view(&config->report))) {
+        const uint32_t types = nb_query_types(&command->reader, &config->query);
+        config->report.types = config->query.types = types ? types : config->query.types;
+    }
+    return action != NB_ACTION_SYMBOLIZE || find_lines(command);
+}
+
+/* A store may have incidents and no samples. */
+static bool run(struct nb_store_command *command, enum nb_action action, struct nb_config *config)
+{
+    struct nb_error error;
+    if (!nb_store_command_open(command, action == NB_ACTION_INCIDENTS || config->incident,
+                               &error)) {
+        nb_log("%s", error.message);
+        return false;
+    }
+    bool succeeded = action <= NB_ACTION_SYMBOLIZE
+                         ? prepare_query(command, action, config) && query(command)
                      : action == NB_ACTION_INCIDENTS  ? nb_incidents_show(command)
                      : action == NB_ACTION_LIST_STORE ? list(command, nb_output_file_open_stdout)
                                                       : verify(command);
     if (command->reader.damaged > command->reader.log_limit)
         nb_log("more is damaged; nanobee store verify lists it all");
-    nb_reader_close(&command->reader);
+    nb_store_command_close(command);
     return succeeded;
 }
 
 int nb_store_command_run(enum nb_action action, struct nb_config *config, struct nb_heaps heaps)
 {
     struct nb_region region;
-    size_t size = LOOKUP_HEAP + nb_codec_size() + NB_STORE_LIST_MEMORY +
-                  (nb_report_has_outputs(&config->report) || config->is_by_process
-                       ? nb_query_show_memory(config)
-                       : 0) +
-                  (action == NB_ACTION_INCIDENTS || config->incident ? nb_incidents_memory() : 0) +
-                  (config->report.exports ? NB_QUERY_EXPORT_MEMORY : 0);
+    size_t size = LOOKUP_HEAP + nb_store_command_memory() + NB_STORE_LIST_MEMORY +
+                  nb_incidents_memory() +
+                  (action == NB_ACTION_SYMBOLIZE ? NB_SOURCE_LINES_MEMORY : 0);
+    for (size_t i = 0; action <= NB_ACTION_SYMBOLIZE && i < NB_COUNT(answers); i++)
+        size += answers[i]->memory(config);
     if (!nb_region_reserve(&region, size)) {
         nb_log("cannot reserve %zu MiB: %s; lower --memory, or copy the store to a larger machine",
                size / NB_MIB, strerror(errno));
@@ -115,7 +243,7 @@ int nb_store_command_run(enum nb_action action, struct nb_config *config, struct
     struct nb_store_command command = {config, nb_arena_over(region.start, size), .folder.fd = -1};
     nb_fixed_heap_init(heaps.reporter, nb_arena_take(&command.arena, LOOKUP_HEAP), LOOKUP_HEAP);
     signal(SIGXFSZ, SIG_IGN);
-    bool succeeded = run(&command, action, &config->query);
-    nb_close(&command.folder.fd);
-    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE; /* malloc's heap still points into the region */
+    return run(&command, action, config)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE; /* malloc's heap still points into the region */
 }

@@ -59,18 +59,19 @@ static void write_rows(struct list *list)
 
 static void add_record(struct list *list, const struct nb_record *record)
 {
+    const bool has_samples = record->kind == NB_RECORD_SAMPLES && !nb_type_is_wait(record->type);
     if (nb_table_room(&list->rows) < 2 ||
         nb_string_set_intern(&list->names, record->service) == NB_NONE)
         write_rows(list);
     struct row *row = nb_table_at(&list->rows, nb_table_intern(&list->rows, &record->key));
-    if (record->kind == NB_RECORD_SAMPLES && record->key == nb_common_key(record->type)) {
+    if (has_samples && record->key == nb_common_key(record->type)) {
         const uint64_t key = nb_partition_key(record->service, record->type);
         row->common_samples += record->count;
         row = nb_table_at(&list->rows, nb_table_intern(&list->rows, &key));
         row->common_samples += record->count;
     }
     row->bytes += record->end - record->offset;
-    if (record->kind != NB_RECORD_SAMPLES)
+    if (!has_samples)
         return;
     row->service = nb_string_set_intern(&list->names, record->service);
     row->start_ms = row->samples ? NB_MIN(row->start_ms, record->start_ms) : record->start_ms;

@@ -145,6 +145,12 @@ static bool parse_operand(struct nb_parser *parser, struct words *words, struct 
     if (parser->action >= NB_ACTION_STATUS && parser->action < NB_ACTION_QUERY)
         return NB_FAIL(error, "unexpected '%.60s'; %s takes only options", word,
                        nb_subcommand_of(parser->action)->name);
+    if (parser->action == NB_ACTION_SYMBOLIZE && parser->config->report.store.path)
+        return NB_FAIL(error, "unexpected '%.60s'; symbolize takes one store or recording", word);
+    if (parser->action == NB_ACTION_SYMBOLIZE) {
+        parser->config->report.store.path = *words->next++;
+        return true;
+    }
     if (parser->action >= NB_ACTION_QUERY)
         return NB_FAIL(error, "unexpected '%.60s'; a folder goes after --store", word);
     if (parser->action != NB_ACTION_SYMBFILE)
@@ -191,7 +197,7 @@ static bool parse_symbfile(struct nb_parser *parser, char **words, struct nb_err
                : NB_FAIL(error, "a file is missing; write nanobee symbfile FILE -o OUT");
 }
 
-/* For diff and incidents. */
+/* For diff, symbolize and incidents. */
 static bool parse_reader(struct nb_parser *parser, char **words, struct nb_error *error)
 {
     const enum nb_action action = parser->action;
@@ -297,6 +303,7 @@ static bool parse_words(struct nb_parser *parser, char **words, struct nb_option
     case NB_ACTION_SYMBFILE:
         return parse_symbfile(parser, words + 1, error);
     case NB_ACTION_DIFF:
+    case NB_ACTION_SYMBOLIZE:
     case NB_ACTION_INCIDENTS:
         return parse_reader(parser, words + 1, error);
     case NB_ACTION_CHECK:
@@ -328,6 +335,7 @@ bool nb_options_parse(struct nb_option_sources sources, struct nb_config *config
     config->report.export.attributes = 1U << NB_THREAD_NAME;
     config->report.export.replay_period_ms = 60000;
     config->query = (struct nb_query){.to_ms = UINT64_MAX, .boots_back = NB_NONE};
+    config->criteria.pids = config->collect.pids;
 
     struct nb_parser parser = {.config = config,
                                .origin = NB_FROM_FLAGS,

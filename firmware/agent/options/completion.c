@@ -22,13 +22,14 @@ static const char middle[] = "  store) words='list verify' ;;\n"
                              "    case ${COMP_WORDS[1]} in\n"
                              "    id) words=--help ;;\n";
 
-static const char tail[] = "    esac\n"
-                           "    ((COMP_CWORD > 1)) || words+=' query incidents store diff status "
-                           "capture mark reload check id symbfile'\n"
-                           "  fi\n"
-                           "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
-                           "}\n"
-                           "complete -o default -F _nanobee nanobee\n";
+static const char tail[] =
+    "    esac\n"
+    "    ((COMP_CWORD > 1)) || words+=' query symbolize incidents store diff status "
+    "capture mark reload check id symbfile'\n"
+    "  fi\n"
+    "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n"
+    "}\n"
+    "complete -o default -F _nanobee nanobee\n";
 
 static bool takes_path(const struct nb_option *option)
 {

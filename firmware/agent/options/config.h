@@ -3,7 +3,8 @@
 #pragma once
 
 #include "agent/config.h"
-#include "symdb/segment_iterator.h"
+#include "query/narrowing.h"
+#include "query/ranking.h"
 
 #define NB_CONFIG_PATH "/etc/nanobee.conf"
 #define NB_OPTION_LIMIT 96
@@ -26,6 +27,7 @@ enum nb_action {
     NB_ACTION_RELOAD,
     NB_ACTION_CAPTURE,
     NB_ACTION_QUERY, /* this and the rest read a store */
+    NB_ACTION_SYMBOLIZE,
     NB_ACTION_INCIDENTS,
     NB_ACTION_LIST_STORE,
     NB_ACTION_VERIFY_STORE,
@@ -33,8 +35,8 @@ enum nb_action {
 
 /* One of the two profiles of a diff. */
 struct nb_diff_side {
-    const char *operand; /* a folded file or a range; NULL if it was left out */
-    const char *store;   /* NULL for a folded file */
+    const char *operand; /* a file or a range; NULL if it was left out */
+    const char *store;   /* NULL for a file */
     struct nb_query query;
     const char *title; /* distinguishes this side from the other in messages */
 };
@@ -50,14 +52,18 @@ struct nb_config {
 
     /* For subcommands. */
     struct nb_query query;
-    bool prints_stats, prints_json, is_by_process;
+    struct nb_criteria criteria;
+    bool has_types; /* the user has chosen the query's */
+    enum nb_grouping by;
+    uint64_t step_ms; /* 0 for the default */
+    bool prints_stats, prints_json;
     uint32_t incident; /* an id; or 0 */
     const char *mark;
     char *const *files;
     const char *symbfile_path;
     struct nb_probe probe_to_list;
     struct nb_diff_side sides[2]; /* before and after */
-    bool has_fail_above;
+    bool is_absolute, has_fail_above;
     double fail_above_points;
 
     /* Copies of the values that came from the environment or from files. */

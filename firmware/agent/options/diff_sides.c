@@ -84,10 +84,13 @@ bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error)
             : config->sides[0].operand != NULL;
     if (!has_both)
         return NB_FAIL(error, "diff takes two profiles; write nanobee diff BEFORE AFTER");
-    if (!config->report.store.path && (config->query.types || config->query.service))
-        return NB_FAIL(error, "--service and --type pick from a store; give --store DIR");
+    if (!config->report.store.path && config->query.service)
+        return NB_FAIL(error, "--service picks from a store; give --store DIR");
     if (nb_types_count(config->query.types) > 1)
         return NB_FAIL(error, "diff compares one type; give --type once");
+    if (config->report.timed_count > 0)
+        return NB_FAIL(error, "diff cannot write '%.200s'; end its name in .svg or .html",
+                       config->report.timed_outputs[0].path);
     for (const struct nb_output *it = config->report.outputs;
          it < config->report.outputs + config->report.output_count; it++) {
         if (strcmp(it->format->ending, ".svg") != 0 && strcmp(it->format->ending, ".html") != 0)

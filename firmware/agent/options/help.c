@@ -9,9 +9,11 @@
 static const char *const synopses[][2] = {
     {"[OPTION]... [-- COMMAND...]", "profile; by default the whole system, for 10 s"},
     {"query --store DIR [OPTION]...", "show or send what a store has recorded"},
+    {"symbolize INPUT --debug-dir DIR -o OUT",
+     "add files, lines and inlined functions to a store or a .raw file"},
     {"incidents --store DIR [ID]", "list its crashes, OOM kills and other incidents, or show one"},
     {"store list|verify --store DIR", "tell what it holds, or check all of it"},
-    {"diff BEFORE AFTER", "compare two folded files, or two ranges, services or stores"},
+    {"diff BEFORE AFTER", "compare two folded or pprof files, or two ranges, services or stores"},
     {"status [--json]", "tell how the running agent is doing"},
     {"capture [OPTION]...", "profile its target beside it, as with -f 999 -t 10s -o FILE"},
     {"mark TEXT", "have it record an incident with this text"},
@@ -76,8 +78,9 @@ static void write_short_help(struct nb_writer *writer)
     nb_writer_format(writer, "Usage: nanobee %s     (default: the whole system, 10 s)\n",
                      synopses[0][0]);
     nb_writer_text(
-        writer, "       nanobee query | incidents | store list | store verify  --store DIR\n"
-                "       nanobee status | capture | mark | reload | diff | check | id | symbfile\n");
+        writer,
+        "       nanobee query | incidents | store list | store verify  --store DIR\n"
+        "       nanobee status | capture | mark | reload | diff | symbolize | check | id\n");
     for (const struct nb_option *it = nb_options; it < nb_options + nb_option_count; it++) {
         if (!it->is_rare)
             write_option(writer, it);

@@ -1,4 +1,4 @@
-/* The options of incidents and of the type rss, and what follows from them. */
+/* The options of incidents, and what follows from them. */
 #include "options/option.h"
 
 bool nb_set_trigger(const struct nb_setting *s)
@@ -36,26 +36,4 @@ bool nb_parser_validate_incidents(struct nb_parser *parser, struct nb_error *err
     }
     return !report->exports_rss || report->store.path ||
            NB_FAIL(error, "--otlp-rss sends what the store records; give --store");
-}
-
-/* A level has no stacks, so its one local output is the table of processes. */
-bool nb_parser_validate_levels(struct nb_parser *parser, struct nb_error *error)
-{
-    struct nb_config *config = parser->config;
-    const uint32_t levels = config->query.types & nb_level_types();
-    if (parser->action == NB_ACTION_DIFF)
-        return !levels ||
-               NB_FAIL(error, "diff compares stacks, and rss has none; use query --type rss");
-    if (parser->action != NB_ACTION_QUERY)
-        return true;
-    if (!levels)
-        return !(config->is_by_process || config->prints_json) ||
-               NB_FAIL(error, "--%s is for the sizes of processes; give --type rss",
-                       config->prints_json ? "json" : "by");
-    config->is_by_process |= config->prints_json || config->report.top || !config->report.exports;
-    config->report.top = false;
-    return (config->report.output_count == 0 &&
-            (levels == config->query.types || !config->is_by_process)) ||
-           NB_FAIL(error, "rss has no stacks, and is shown as a table; give it with no --output "
-                          "and no other --type");
 }

@@ -5,6 +5,7 @@
 
 const struct nb_subcommand nb_subcommands[] = {
     {"query", NB_ACTION_QUERY, NB_FOR_QUERY},
+    {"symbolize", NB_ACTION_SYMBOLIZE, NB_FOR_SYMBOLIZE},
     {"incidents", NB_ACTION_INCIDENTS, NB_FOR_INCIDENTS},
     {"store", NB_ACTION_LIST_STORE, NB_FOR_STORE},
     {"diff", NB_ACTION_DIFF, NB_FOR_DIFF},

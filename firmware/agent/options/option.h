@@ -60,6 +60,7 @@ enum {
     NB_FOR_STATUS = 128,
     NB_FOR_MARK_OR_RELOAD = 256,
     NB_FOR_CAPTURE = 512,
+    NB_FOR_SYMBOLIZE = 1024,
 };
 
 /* The subcommands that take options, in the order of the help. The last has no name. */
@@ -123,7 +124,19 @@ NB_MUST_CHECK bool nb_check_label_text(const char *text, struct nb_error *error)
 /* In incident_options.c. */
 NB_MUST_CHECK bool nb_set_trigger(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_parser_validate_incidents(struct nb_parser *parser, struct nb_error *error);
-NB_MUST_CHECK bool nb_parser_validate_levels(struct nb_parser *parser, struct nb_error *error);
+
+/* In query_options.c. */
+NB_MUST_CHECK bool nb_set_thread(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_match(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_parser_validate_answers(struct nb_parser *parser, struct nb_error *error);
+
+/* In target_options.c. nb_append_text adds to a list that ends in NULL, and has room for `limit`.
+ */
+NB_MUST_CHECK bool nb_set_pid(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_name(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_exclude(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_append_text(const struct nb_setting *setting, const char **list,
+                                  size_t limit);
 
 /* The first three are in live_views.c, the next three in diff_sides.c, and the last in table.c. */
 NB_MUST_CHECK bool nb_set_serve(const struct nb_setting *setting);

@@ -17,8 +17,6 @@
         return true;                                                                               \
     }
 
-SETTER(set_pid, s->config->collect.pid = s->parser->has_target ? s->config->collect.pid
-                                                               : (uint32_t)s->number)
 SETTER(set_cgroup,
        s->config->collect.cgroup = s->parser->has_target ? s->config->collect.cgroup : s->text)
 SETTER(set_cpu, s->config->collect.cpu = (uint32_t)s->number)
@@ -31,8 +29,6 @@ SETTER(set_group_by_process, s->config->collect.group_by_process = s->number)
 SETTER(set_group_by_cpu, s->config->collect.group_by_cpu = s->number)
 SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
 SETTER(set_off_cpu, s->config->collect.tracing.off_cpu = s->number)
-SETTER(set_min_wait, s->config->collect.tracing.min_wait_ns = s->number * 1000)
-SETTER(set_max_wait, s->config->collect.tracing.max_wait_ns = s->number * 1000)
 SETTER(set_heap, s->config->collect.tracing.heap = s->number)
 SETTER(set_top, s->config->report.top = s->number)
 SETTER(set_tui, s->config->report.tui = s->number)
@@ -59,7 +55,10 @@ SETTER(set_token_file, s->parser->token_path = s->text)
 SETTER(set_store_sync, s->config->report.store.sync_ms = s->number)
 SETTER(set_stats, s->config->prints_stats = s->number)
 SETTER(set_json, s->config->prints_json = s->number)
-SETTER(set_by, s->config->is_by_process = true)
+SETTER(set_by, s->config->by = NB_BY_PROCESS + s->number)
+SETTER(set_step, s->config->step_ms = s->number)
+SETTER(set_absolute, s->config->is_absolute = s->number)
+SETTER(set_store_frames, s->config->report.stores_functions = s->number)
 SETTER(set_incident, s->config->incident = (uint32_t)s->number)
 SETTER(set_incidents, s->config->report.incidents = s->number ? NB_INCIDENTS_ON : NB_INCIDENTS_OFF;
        s->parser->has_incidents = true)
@@ -72,14 +71,53 @@ SETTER(set_nothing, (void)s)
 SETTER(set_version, s->parser->action = NB_ACTION_VERSION)
 SETTER(set_help, s->parser->action = NB_ACTION_HELP + s->number)
 
+static bool read_wait(const struct nb_setting *s, uint64_t least_us, uint64_t most_ms,
+                      uint64_t *wait_ns)
+{
+    uint64_t wait_us;
+    if (!nb_value_microseconds(s->text, least_us, most_ms * 1000, &wait_us, s->error))
+        return false;
+    *wait_ns = wait_us * 1000;
+    return true;
+}
+
+static bool set_min_wait(const struct nb_setting *s)
+{
+    return read_wait(s, 0, DAY_MS, &s->config->collect.tracing.min_wait_ns);
+}
+
+static bool set_max_wait(const struct nb_setting *s)
+{
+    return read_wait(s, 1, 3650 * DAY_MS, &s->config->collect.tracing.max_wait_ns);
+}
+
+static bool set_timed_output(const struct nb_setting *s, enum nb_timed_format format)
+{
+    struct nb_report_config *report = &s->config->report;
+    if (!NB_WITH_STORE)
+        return NB_FAIL(s->error, "this build cannot write '%.200s'; build with -DNANOBEE_STORE=ON",
+                       s->text);
+    if (format == NB_TIMED_RAW && s->parser->action >= NB_ACTION_QUERY)
+        return NB_FAIL(s->error,
+                       "only a run writes a .raw recording; copy the store's folder instead");
+    report->timed_outputs[report->timed_count++] = (struct nb_timed_output){s->text, format};
+    return true;
+}
+
 static bool set_output(const struct nb_setting *s)
 {
+    static const char *const endings[] = {
+        [NB_TIMED_RAW] = ".raw", [NB_TIMED_FIREFOX] = ".json.gz", [NB_TIMED_PERFETTO] = ".pftrace"};
     if (s->parser->action == NB_ACTION_SYMBFILE) {
         s->config->symbfile_path = s->text;
         return true;
     }
-    if (s->config->report.output_count == NB_OUTPUT_LIMIT)
+    if (s->config->report.output_count + s->config->report.timed_count == NB_OUTPUT_LIMIT)
         return NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
+    for (size_t i = 0; i < NB_COUNT(endings); i++) {
+        if (nb_text_ends_with(s->text, endings[i]))
+            return set_timed_output(s, i);
+    }
     const struct nb_format *format = nb_format_of(s->text, s->error);
     if (format)
         s->config->report.outputs[s->config->report.output_count++] =
@@ -111,13 +149,7 @@ static bool set_heap_sampling(const struct nb_setting *s)
 
 static bool set_debug_folder(const struct nb_setting *s)
 {
-    const char **folder = s->config->report.debug_folders;
-    while (*folder)
-        folder++;
-    if (folder == s->config->report.debug_folders + NB_DEBUG_FOLDER_LIMIT)
-        return NB_FAIL(s->error, "too many folders; give at most %d", NB_DEBUG_FOLDER_LIMIT);
-    *folder = s->text;
-    return true;
+    return nb_append_text(s, s->config->report.debug_folders, NB_DEBUG_FOLDER_LIMIT);
 }
 
 static bool set_endpoint(const struct nb_setting *s)
@@ -233,11 +265,12 @@ static bool set_replay_rate(const struct nb_setting *s)
 
 static bool set_type(const struct nb_setting *s)
 {
-    const uint32_t sets[] = {nb_types_in_set("heap"), NB_ALL_TYPES & ~nb_level_types()};
+    const uint32_t sets[] = {nb_types_in_set("heap"), nb_summed_types()};
     uint64_t index;
     if (!nb_value_choice(s->text, NB_QUERY_TYPE_CHOICES, &index, s->error))
         return false;
-    s->config->query.types |= index < NB_TYPE_COUNT ? 1U << index : sets[index - NB_TYPE_COUNT];
+    s->config->query.types |=
+        index < NB_NAMED_TYPE_COUNT ? 1U << index : sets[index - NB_NAMED_TYPE_COUNT];
     return true;
 }
 
@@ -278,18 +311,21 @@ static bool set_boot(const struct nb_setting *s)
 #define OTLP(name) "OTEL_EXPORTER_OTLP_*" name
 #define RARE .is_rare = true
 #define STRICT .is_strict = true
-#define ONCE .single_for = NB_FOR_QUERY
+#define SCANS (NB_FOR_QUERY | NB_FOR_SYMBOLIZE)
+#define ONCE .single_for = SCANS
 #define QUERY .taken_by = NB_FOR_QUERY
 #define CAPTURE .taken_by = NB_FOR_CAPTURE
 #define LIVE(need) .reloads = NB_RELOADS_##need
 #define CLIENTS (NB_FOR_STATUS | NB_FOR_MARK_OR_RELOAD | NB_FOR_CAPTURE)
-#define READERS (NB_FOR_QUERY | NB_FOR_DIFF)
+#define READERS (SCANS | NB_FOR_DIFF)
 #define ONLY(subcommands)                                                                          \
     RARE, .is_only_a_flag = true, .taken_by = (subcommands) | NB_NOT_FOR_PROFILING
 
 /* clang-format off */
 const struct nb_option nb_options[] = {
-    {"pid", 'p', NB_OPTION_NUMBER, "PID", set_pid, "profile one process", 1, INT32_MAX, .heading = "Sampling", .taken_by = NB_FOR_CHECK},
+    {"pid", 'p', NB_OPTION_TEXTS, "PID", nb_set_pid, "profile this process; repeatable", .heading = "Sampling", .taken_by = NB_FOR_CHECK | SCANS, .single_for = NB_FOR_CHECK},
+    {"name", 0, NB_OPTION_TEXTS, "NAME", nb_set_name, .help = "only processes of this name; repeatable"},
+    {"exclude", 0, NB_OPTION_TEXTS, "NAME", nb_set_exclude, "leave out processes of this name; repeatable", RARE},
     {"cgroup", 0, NB_OPTION_TEXT, "PATH", set_cgroup, .help = "profile a cgroup and those below it"},
     {"cpu", 0, NB_OPTION_NUMBER, "N", set_cpu, "sample one CPU only", 0, UINT16_MAX, RARE},
     {"skip-idle", 0, NB_OPTION_FLAG, "", set_skip_idle, .help = "leave out idle time", CAPTURE},
@@ -305,28 +341,29 @@ const struct nb_option nb_options[] = {
     {"dwarf", 0, NB_OPTION_BOOL, "", set_nothing, "accepted; unwinding is always on", RARE},
 
     {"off-cpu", 0, NB_OPTION_FLAG, "", set_off_cpu, "profile time spent blocked", .heading = "Other profiles, in place of CPU time", RARE, CAPTURE},
-    {"min-block-time", 0, NB_OPTION_NUMBER, "US", set_min_wait, "leave out shorter blocks, in microseconds (1)", 0, DAY_MS * 1000, RARE},
-    {"max-block-time", 0, NB_OPTION_NUMBER, "US", set_max_wait, "and longer ones", 1, 3650 * DAY_MS * 1000, RARE},
+    {"min-block-time", 0, NB_OPTION_TEXT, "TIME", set_min_wait, "leave out shorter waits, in us or as 5ms (1)", RARE},
+    {"max-block-time", 0, NB_OPTION_TEXT, "TIME", set_max_wait, "and longer ones", RARE},
     {"heap", 0, NB_OPTION_FLAG, "", set_heap, "profile malloc, in a pid or a command", RARE},
     {"heap-sample-bytes", 0, NB_OPTION_TEXT, "SIZE", set_heap_sampling, "between samples, on average (64K)", RARE},
-    {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count hits on it, such as uprobe:libc:write", RARE, CAPTURE},
+    {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count its hits; add ,weight=FIELD or ,if=FIELD>N", RARE, CAPTURE},
     {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_list_probes, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
     {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE, CAPTURE},
 
-    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, "write .svg, .html, .folded, .json or .pprof", .heading = "Local output", .taken_by = NB_FOR_CAPTURE | NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
+    {"output", 'o', NB_OPTION_TEXTS, "FILE", set_output, ".svg .html .folded .pprof .pftrace .json.gz .raw", .heading = "Local output", .taken_by = NB_FOR_CAPTURE | NB_FOR_SYMBFILE | READERS, .single_for = NB_FOR_SYMBFILE},
     {"top", 0, NB_OPTION_FLAG, "", set_top, .help = "print the top functions (default with no sink)", .taken_by = NB_FOR_CAPTURE | READERS},
     {"stats-file", 0, NB_OPTION_TEXT, "FILE", set_stats_file, "write memory use and losses as JSON", RARE, CAPTURE},
 
-    {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views"},
-    {"serve", 0, NB_OPTION_OPTIONAL, "[=ADDRESS:PORT]", nb_set_serve, .help = "watch it live, in a browser (127.0.0.1:8000)"},
+    {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views, which query also opens on a store", QUERY},
+    {"serve", 0, NB_OPTION_OPTIONAL, "[=ADDRESS:PORT]", nb_set_serve, .help = "watch it live, in a browser (127.0.0.1:8000)", QUERY},
     {"tui-refresh-ms", 0, NB_OPTION_DURATION, "TIME", set_refresh, "how often either is refreshed (1000)", 50, HOUR_MS, RARE},
     {"update-mode", 0, NB_OPTION_CHOICE, "accumulate|reset|decay", set_update_mode, "what the terminal keeps of earlier samples", RARE},
-    {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE},
-    {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE},
+    {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE, QUERY},
+    {"serve-host", 0, NB_OPTION_TEXTS, "NAME", nb_set_serve_host, "answer under this name too; repeatable", RARE, QUERY},
 
-    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .taken_by = NB_FOR_INCIDENTS | READERS | NB_FOR_STORE, .single_for = NB_FOR_QUERY | NB_FOR_STORE | NB_FOR_INCIDENTS},
+    {"store", 0, NB_OPTION_TEXT, "DIR", nb_set_store, "record there, until stopped", .heading = "The store", .taken_by = NB_FOR_INCIDENTS | READERS | NB_FOR_STORE, .single_for = SCANS | NB_FOR_STORE | NB_FOR_INCIDENTS},
     {"store-size", 0, NB_OPTION_TEXT, "SIZE", set_store_size, "the oldest goes when it is this full (16M)", RARE},
     {"store-sync", 0, NB_OPTION_DURATION, "TIME", set_store_sync, "what is written is synced within this (30s)", 0, DAY_MS, RARE},
+    {"store-frames", 0, NB_OPTION_CHOICE, "addresses|functions", set_store_frames, "functions take less room, and give no lines", RARE},
     {"replay-rate", 0, NB_OPTION_TEXT, "SIZE/PERIOD", set_replay_rate, "for sending a backlog (1MB/min)", RARE},
 
     {"incidents", 0, NB_OPTION_FLAG, "", set_incidents, "print them; with a store they are recorded", .heading = "Incidents: crashes, OOM kills, resets, triggers and marks", RARE},
@@ -334,17 +371,21 @@ const struct nb_option nb_options[] = {
     {"trigger-cooldown", 0, NB_OPTION_DURATION, "TIME", set_cooldown, "before a trigger can fire again (5m)", 0, 365 * DAY_MS, RARE, LIVE(WITH_INCIDENTS)},
     {"otlp-incidents", 0, NB_OPTION_FLAG, "", set_otlp_incidents, "send them to the receiver, as OTLP logs", RARE},
 
-    {"service", 0, NB_OPTION_TEXT, "NAME", nb_set_query_service, "only this service", .heading = "For query, which also takes the options of output and export", ONLY(READERS), ONCE},
+    {"service", 0, NB_OPTION_TEXT, "NAME", nb_set_query_service, "only this service", .heading = "For query and symbolize, which also take --pid and the options of output", ONLY(READERS), ONCE},
     {"type", 0, NB_OPTION_TEXTS, "TYPE", set_type, "cpu, off_cpu, inuse_space, ..., heap, all or rss", ONLY(READERS)},
-    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(NB_FOR_QUERY), ONCE},
-    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(NB_FOR_QUERY), ONCE},
-    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(NB_FOR_QUERY), ONCE},
-    {"incident", 0, NB_OPTION_NUMBER, "ID", set_incident, "only the minute before this incident", 1, UINT32_MAX - 1, ONLY(NB_FOR_QUERY), ONCE},
-    {"by", 0, NB_OPTION_CHOICE, "process", set_by, "rank processes, for --type rss", ONLY(NB_FOR_QUERY)},
+    {"from", 0, NB_OPTION_TEXT, "WHEN", set_from, "-15m, RFC 3339, or seconds since 1970", ONLY(SCANS), ONCE},
+    {"to", 0, NB_OPTION_TEXT, "WHEN", set_to, "likewise", ONLY(SCANS), ONCE},
+    {"boot", 0, NB_OPTION_TEXT, "N", set_boot, "0 for the latest, -1 for the one before", ONLY(SCANS), ONCE},
+    {"incident", 0, NB_OPTION_NUMBER, "ID", set_incident, "only the minute before this incident", 1, UINT32_MAX - 1, ONLY(SCANS), ONCE},
+    {"thread", 0, NB_OPTION_TEXTS, "NAME", nb_set_thread, "only threads of this name or id; repeatable", ONLY(SCANS)},
+    {"match", 0, NB_OPTION_TEXT, "REGEX", nb_set_match, "only stacks with a function that matches", ONLY(SCANS), ONCE},
+    {"by", 0, NB_OPTION_CHOICE, "process|thread|service|event|function|time", set_by, "print a table, or a chart over time", ONLY(NB_FOR_QUERY), ONCE},
+    {"step", 0, NB_OPTION_DURATION, "TIME", set_step, "of the chart; by default, for up to 40 rows", 1, 3650 * DAY_MS, ONLY(NB_FOR_QUERY), ONCE},
     {"json", 0, NB_OPTION_FLAG, "", set_json, "print JSON; also for incidents and status", ONLY(NB_FOR_QUERY | NB_FOR_INCIDENTS | NB_FOR_STATUS)},
     {"stats", 0, NB_OPTION_FLAG, "", set_stats, "print what was read, and what was needed", ONLY(NB_FOR_QUERY)},
 
     {"fail-above", 0, NB_OPTION_TEXT, "PERCENT", nb_set_fail_above, "fail if a function's share grows by more", .heading = "For diff, which with --store takes FROM..TO or boot:N, --service and --type", ONLY(NB_FOR_DIFF), .single_for = NB_FOR_DIFF},
+    {"absolute", 0, NB_OPTION_FLAG, "", set_absolute, "compare amounts, in percent of the old total", ONLY(NB_FOR_DIFF)},
 
     {"otlp-endpoint", 0, NB_OPTION_TEXT, "URL", set_endpoint, "send to this OTLP receiver, or to HOST:PORT", .variable = OTLP("ENDPOINT"), .heading = "Export", QUERY, ONCE, STRICT},
     {"otlp-service-name", 0, NB_OPTION_TEXT, "NAME", set_service, "default: the command's, or each program's", .variable = "OTEL_SERVICE_NAME"},

@@ -163,10 +163,22 @@ static bool finish_types(struct nb_parser *parser, struct nb_error *error)
     tracing->command = config->collect.command ? config->collect.command[0] : NULL;
     if (tracing->heap && !NB_WITH_HEAP)
         return NB_FAIL(error, "this build has no heap profiles; build with -DNANOBEE_HEAP=ON");
-    if (tracing->heap && !config->collect.command && !config->collect.pid)
+    if (tracing->heap && !config->collect.command &&
+        (!config->collect.pid || config->collect.pids[1]))
         return NB_FAIL(
             error,
             "--heap slows every allocation, so it takes one program; give --pid or a command");
+    const struct nb_report_config *report = &config->report;
+    for (size_t i = 0; i < report->timed_count; i++) {
+        if (report->timed_outputs[i].format != NB_TIMED_RAW && tracing->skips_cpu &&
+            !tracing->off_cpu)
+            return NB_FAIL(error,
+                           "a trace shows CPU samples and waits; give --on-cpu or --off-cpu");
+    }
+    tracing->waits = !tracing->off_cpu         ? NB_WAITS_NONE
+                     : report->timed_count > 0 ? NB_WAITS_ALL
+                     : report->store.path      ? NB_WAITS_LONGEST
+                                               : NB_WAITS_NONE;
     if (nb_tracing_is_on(tracing) && config->collect.cpu != NB_NONE)
         return NB_FAIL(error, "--cpu is only for CPU time; leave it out");
     return tracing->min_wait_ns <= tracing->max_wait_ns ||
@@ -181,13 +193,17 @@ static bool describe_profiles(struct nb_parser *parser, struct nb_error *error)
     struct nb_report_config *report = &parser->config->report;
     char process[32];
     report->types = nb_collect_types(collect);
+    report->has_waits = collect->tracing.waits != NB_WAITS_NONE;
     report->frequency_hz = collect->frequency_hz;
     report->lacks_lines = !nb_collect_wants_python(collect);
     report->heap_sample_bytes = collect->tracing.heap_sample_bytes;
     report->title = collect->service   ? collect->service
                     : collect->command ? nb_text_basename(collect->command[0])
-                                       : collect->cgroup;
-    snprintf(process, sizeof(process), "process %u", collect->pid);
+                    : collect->cgroup  ? collect->cgroup
+                    : collect->pid     ? NULL
+                                       : collect->selection.names[0];
+    snprintf(process, sizeof(process), "process %u%s", collect->pid,
+             collect->pids[1] ? " and others" : "");
     return report->title || !collect->pid ||
            (report->title = nb_parser_copy(parser, process, error));
 }
@@ -224,8 +240,9 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
         config->report.store.path || config->report.tui ||
         ((nb_report_has_live_view(&config->report) || nb_report_serves_symbols(&config->report)) &&
          !config->collect.command && !config->collect.pid);
-    config->report.top |=
-        !config->report.exports && config->report.output_count == 0 && !outlasts_target;
+    config->report.top |= !config->report.exports &&
+                          config->report.output_count + config->report.timed_count == 0 &&
+                          !outlasts_target;
     return describe_profiles(parser, error) && check_paths(config, error) &&
            (!config->report.exports || finish_receiver(parser, error)) &&
            (!parser->has_symbol_server || finish_symbol_server(parser, error)) &&
@@ -235,21 +252,24 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
 bool nb_parser_validate_query(struct nb_parser *parser, struct nb_error *error)
 {
     struct nb_config *config = parser->config;
-    if (!nb_parser_validate_levels(parser, error))
+    if (!nb_parser_validate_answers(parser, error))
         return false;
     if (parser->action == NB_ACTION_DIFF)
         return check_store(config, error) && check_paths(config, error) &&
                nb_parser_validate_diff(parser, error);
     if (!config->report.store.path)
-        return NB_FAIL(error, "the store is missing; give --store DIR");
+        return NB_FAIL(
+            error,
+            parser->action == NB_ACTION_SYMBOLIZE
+                ? "the input is missing; write nanobee symbolize STORE --debug-dir DIR -o OUT"
+                : "the store is missing; give --store DIR");
     if (config->query.from_ms >= config->query.to_ms)
         return NB_FAIL(error, "--from is not before --to; swap them");
-    config->report.top |=
-        !config->report.exports && config->report.output_count == 0 && !config->is_by_process;
     if (config->query.types == 0)
-        config->query.types = nb_report_has_outputs(&config->report)
-                                  ? 1U << NB_TYPE_CPU
-                                  : NB_ALL_TYPES & ~nb_level_types();
+        config->query.types =
+            config->report.exports && !nb_report_has_outputs(&config->report) && !config->by
+                ? nb_summed_types()
+                : 1U << NB_TYPE_CPU;
     config->report.types = config->query.types;
     return check_store(config, error) && check_paths(config, error) &&
            (!config->report.exports || finish_receiver(parser, error));

@@ -22,8 +22,8 @@ static uint64_t shown_in(enum nb_update_mode mode)
     struct nb_call_tree copy;
     arena = test_arena(32 * NB_KIB);
     nb_call_tree_init(&copy, &arena);
-    nb_call_tree_add_branch(&copy, live.trees.of, "a");
-    nb_call_tree_add_branch(&copy, live.trees.of, "b");
+    nb_call_tree_copy_branch(&copy, live.trees.of, "a");
+    nb_call_tree_copy_branch(&copy, live.trees.of, "b");
     assert_int_equal(copy.samples, live.trees.of[0].samples);
     return copy.samples / live.weight;
 }

@@ -55,6 +55,7 @@ static inline void make_profile(struct bench *bench, uint32_t start_ms, uint32_t
                                         NB_ANY_CPU,
                                         frames,
                                         depth,
+                                        false,
                                         false};
         assert_int_equal(nb_window_add(window, nb_window_intern(window, &sample), sample.time_ns),
                          NB_WINDOW_KEPT);

@@ -10,7 +10,7 @@ static void start(void)
     struct nb_arena arena = test_arena(40 * NB_KIB);
     bench_init(&bench);
     nb_window_start(&bench.window, 0);
-    nb_stack_totals_init(&stack_totals, &arena, &bench.window, 50);
+    nb_stack_totals_init(&stack_totals, &arena, &bench.window, 50, 0);
 }
 
 static uint32_t open_at(uint64_t leaf, enum nb_type type)
@@ -18,7 +18,8 @@ static uint32_t open_at(uint64_t leaf, enum nb_type type)
     const struct nb_frame frames[] = {{.address = leaf}, {.address = 0x1000}};
     return nb_stack_totals_open(
         &stack_totals,
-        &(struct nb_observation){0, "a", {NULL, "main"}, 0, 0, NB_ANY_CPU, frames, 2, false}, type);
+        &(struct nb_observation){0, "a", {NULL, "main"}, 0, 0, NB_ANY_CPU, frames, 2, false, false},
+        type);
 }
 
 static void close_window(void)
@@ -96,8 +97,8 @@ TEST(more_threads_than_there_is_room_for_lose_their_names_but_no_value)
             char thread[16];
             const struct nb_frame frame = {.address = 0x1000 + n % stack_counts[i]};
             snprintf(thread, sizeof(thread), "thread-%u", n / stack_counts[i]);
-            const struct nb_observation stack = {0,      "a", {NULL, thread}, 0, 0, NB_ANY_CPU,
-                                                 &frame, 1,   false};
+            const struct nb_observation stack = {0,      "a", {NULL, thread}, 0,    0, NB_ANY_CPU,
+                                                 &frame, 1,   false,          false};
             nb_stack_totals_add(&stack_totals,
                                 nb_stack_totals_open(&stack_totals, &stack, NB_TYPE_EVENTS),
                                 NB_TYPE_EVENTS, 2);
@@ -116,8 +117,8 @@ TEST(threads_that_share_a_few_stacks_keep_the_stacks)
         char thread[16];
         const struct nb_frame frame = {.address = 0x1000 + n % 5};
         snprintf(thread, sizeof(thread), "thread-%u", n / 5);
-        const struct nb_observation stack = {0,      "a", {NULL, thread}, 0, 0, NB_ANY_CPU,
-                                             &frame, 1,   false};
+        const struct nb_observation stack = {0,      "a", {NULL, thread}, 0,    0, NB_ANY_CPU,
+                                             &frame, 1,   false,          false};
         nb_stack_totals_add(&stack_totals,
                             nb_stack_totals_open(&stack_totals, &stack, NB_TYPE_EVENTS),
                             NB_TYPE_EVENTS, 1);

@@ -21,6 +21,7 @@ static enum nb_window_result add(struct nb_window *window, const char *service, 
                                     NB_ANY_CPU,
                                     frames,
                                     2,
+                                    false,
                                     false};
     return nb_window_add(window, nb_window_intern(window, &sample), sample.time_ns);
 }

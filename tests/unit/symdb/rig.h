@@ -123,7 +123,6 @@ static inline struct nb_scan *open_scan(const struct path *path)
         reader.codec = nb_codec_new(&arena);
         reader.fd = -1;
         scan = nb_scan_new(&arena, NB_SCAN_MEMORY, &reader);
-        scan->loader->options.attributes = UINT32_MAX;
     }
     nb_close(&folder.fd);
     nb_reader_close(&reader);
@@ -137,7 +136,9 @@ static inline const struct found *find(const struct path *path, struct nb_query 
     static struct found found;
     struct nb_scan *scan = open_scan(path);
     memset(&found, 0, sizeof(found));
-    nb_scan_run(scan, &query, (struct nb_scan_visitor){note_found, &found});
+    nb_scan_run(scan, &query,
+                (struct nb_scan_visitor){
+                    .on_samples = note_found, .context = &found, .attributes = UINT32_MAX});
     found.counts = scan->counts;
     found.damaged = scan->loader->reader->damaged;
     found.bytes_read = scan->loader->reader->bytes_read;

@@ -97,7 +97,10 @@ TEST(a_frames_kind_source_and_line_and_a_samples_process_come_back)
     profile->samples[0].task = (uint16_t)nb_table_intern(&profile->tasks, &task);
     assert_int_equal(nb_store_add(store, profile, 0), NB_WRITTEN);
     close_store(store);
-    nb_scan_run(open_scan(&path), &query, (struct nb_scan_visitor){check_python_sample, &count});
+    nb_scan_run(open_scan(&path), &query,
+                (struct nb_scan_visitor){.on_samples = check_python_sample,
+                                         .context = &count,
+                                         .attributes = UINT32_MAX});
     assert_int_equal(count, 1);
     remove_folder(path);
 }
@@ -113,7 +116,9 @@ TEST(a_small_scan_reads_generations_that_are_too_large_for_it)
         nb_scan_new(&arena, NB_SMALL_SCAN_MEMORY, open_scan(&path)->loader->reader);
     scan->loader->capacity = NB_SLICE_CAPACITY / 2;
     scan->loader->options.attributes = UINT32_MAX;
-    nb_scan_run(scan, &query, (struct nb_scan_visitor){note_found, &found});
+    nb_scan_run(scan, &query,
+                (struct nb_scan_visitor){
+                    .on_samples = note_found, .context = &found, .attributes = UINT32_MAX});
     assert_whole(&found, 0, 60);
     assert_true(find(&path, query)->counts.symbols_read > 2 * (uint64_t)scan->loader->capacity);
     remove_folder(path);
@@ -245,7 +250,8 @@ TEST(any_number_of_services_fits_the_same_memory_and_each_can_be_asked_for)
         snprintf(name, sizeof(name), "../%u", service);
         query.service = name;
         memset(counted, 0, sizeof(counted));
-        nb_scan_run(open_scan(&path), &query, (struct nb_scan_visitor){count_service, counted});
+        nb_scan_run(open_scan(&path), &query,
+                    (struct nb_scan_visitor){.on_samples = count_service, .context = counted});
         for (uint32_t other = 0; other < SERVICES; other++)
             assert_int_equal(counted[other], other == service ? made[service] : 0);
     }
@@ -404,7 +410,8 @@ TEST(the_backlog_agrees_with_a_plain_list_and_with_its_bytes)
             model[end] = NB_MAX(model[end], done_ms);
         }
         uint8_t bytes[NB_KIB];
-        const struct nb_segment segment = nb_segment_of(1, 1 + round % 2, NB_ALL_TYPES);
+        const bool is_format_1 = round % 2 && round % NB_TYPE_COUNT < NB_TYPE_RSS;
+        const struct nb_segment segment = nb_segment_of(1, is_format_1 ? 1 : 2, NB_ALL_TYPES);
         struct nb_writer out = nb_writer_over(bytes, sizeof(bytes));
         nb_backlog_put(&backlog, &segment, &out);
         struct nb_cursor cursor = nb_cursor_over(bytes, out.size);

@@ -65,9 +65,16 @@ static bool open_web(void *self, struct nb_sink_context *context, struct nb_aren
 {
     struct web_sink *sink = self;
     const struct nb_report_config *config = context->config;
-    const struct nb_viewer_setup viewer = {
-        context->title, config->types, config->frequency_hz, config->refresh_ms, config->store.path,
-        write_stats,    sink};
+    const struct nb_viewer_setup viewer = {context->title,
+                                           config->types,
+                                           config->frequency_hz,
+                                           config->refresh_ms,
+                                           {config->store.path,
+                                            {.to_ms = UINT64_MAX, .boots_back = NB_NONE},
+                                            NB_SMALL_SCAN_MEMORY,
+                                            {.keep = NB_KEEP_BOTH}},
+                                           write_stats,
+                                           sink};
     sink->stats = nb_arena_take(memory, sizeof(*sink->stats));
     sink->web = nb_web_new(memory, &config->web, &viewer, config->debug_folders);
     return nb_web_open(sink->web, error);

@@ -52,9 +52,10 @@ static void show_status(void *self, const struct nb_stats *stats)
 {
     struct nb_tui *tui = tui_of(self);
     pthread_mutex_lock(&tui->live.lock);
-    tui->status = (struct nb_run_status){nb_stats_get(stats, "", "duration_ms") * NB_NS_PER_MS,
-                                         nb_stats_get(stats, NB_DROPPED, NULL),
-                                         (size_t)nb_stats_get(stats, NB_SHARES, NULL), false};
+    tui->status =
+        (struct nb_run_status){nb_stats_get(stats, "", "duration_ms") * NB_NS_PER_MS,
+                               nb_stats_get(stats, NB_DROPPED, NULL),
+                               .memory_bytes = (size_t)nb_stats_get(stats, NB_SHARES, NULL)};
     pthread_mutex_unlock(&tui->live.lock);
 }
 

@@ -56,9 +56,10 @@ static bool size_spool(const struct nb_report_config *config, struct nb_needs *n
     needs->files +=
         (has_store ? STORE_FILES : 0) + (export->upload.is_enabled ? NB_UPLOAD_QUEUE_LIMIT : 0);
     if (has_store) {
-        needs->optional_attributes |=
-            1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
-        needs->details |= NB_DETAIL_NAME | NB_DETAIL_BUILD_ID;
+        needs->optional_attributes |= 1U << NB_PROCESS_ID | 1U << NB_THREAD_ID |
+                                      1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME;
+        needs->details |= NB_DETAIL_NAME | NB_DETAIL_BUILD_ID |
+                          (config->stores_functions ? 0 : NB_DETAIL_ADDRESS);
     }
     if (has_store || config->exports) {
         needs->attributes |= export->attributes;
@@ -77,8 +78,9 @@ static bool open_spool(void *self, struct nb_sink_context *context, struct nb_ar
     const struct nb_store_setup origin = {
         .config = config->store,
         .disk = NB_WITH_STORE ? &nb_real_disk : NULL,
-        .types = config->types | (uint32_t)context->records_rss << NB_TYPE_RSS,
-        .private_types = (uint32_t)!config->exports_rss << NB_TYPE_RSS,
+        .types = config->types | (uint32_t)context->records_rss << NB_TYPE_RSS |
+                 (uint32_t)config->has_waits << NB_TYPE_WAIT,
+        .private_types = (uint32_t)!config->exports_rss << NB_TYPE_RSS | 1U << NB_TYPE_WAIT,
         .is_exported = config->exports,
         .boot = nb_boot_current(),
         .period_ns = NB_NS_PER_S / config->frequency_hz,
@@ -142,6 +144,8 @@ static enum nb_write_result write_to_spool(void *self, const struct nb_profile *
             return stored;
         sink->has_store_failed = true;
     }
+    if (nb_type_is_wait(profile->type))
+        return NB_WRITTEN; /* they are never sent */
     if (sink->sender) {
         result = nb_ram_spool_add(sink->sender->ram, profile, is_urgent);
         sink->sender->is_ram_full = result == NB_WRITE_NOT_NOW;
@@ -276,7 +280,8 @@ static void add_spool_stats(const void *self, struct nb_stats *stats)
     add_sender_stats(sink->sender, stats);
 
     /* Sizes count as samples only if they are sent. */
-    const uint64_t exported_sizes = store && store->setup.private_types == 0 ? sink->rss_values : 0;
+    const uint64_t exported_sizes =
+        store && !nb_types_have(store->setup.private_types, NB_TYPE_RSS) ? sink->rss_values : 0;
     nb_stats_count(stats, "samples", "taken", exported_sizes);
     nb_stats_count(stats, "samples", "totals", exported_sizes);
     nb_stats_count(stats, "store", "rss_values", sink->rss_values);
@@ -308,8 +313,9 @@ static void add_spool_stats(const void *self, struct nb_stats *stats)
 }
 
 const struct nb_sink_ops nb_spool_sink = {
-    sizeof(struct spool_sink), .counts_own_samples = true, .size = size_spool,
-    .open = open_spool,        .begin = begin_window,      .write = write_to_spool,
-    .has_room = has_room,      .add_file = queue_upload,   .flush = flush_spool,
-    .step = step_spool,        .stats = add_spool_stats,   .finish = finish_spool,
+    sizeof(struct spool_sink), .takes_waits = true,  .counts_own_samples = true,
+    .size = size_spool,        .open = open_spool,   .begin = begin_window,
+    .write = write_to_spool,   .has_room = has_room, .add_file = queue_upload,
+    .flush = flush_spool,      .step = step_spool,   .stats = add_spool_stats,
+    .finish = finish_spool,
 };

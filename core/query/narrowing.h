@@ -1,0 +1,40 @@
+/* Narrows a query to some processes, some threads, or the stacks that have a matching function. The
+ * caller owns the struct, and its criteria are borrowed. */
+#pragma once
+
+#include "base/error.h"
+#include "symdb/loader.h"
+
+#include <regex.h>
+
+#define NB_CRITERION_LIMIT 16
+
+/* A sample must meet each kind of criterion that is given. */
+struct nb_criteria {
+    const uint32_t *pids;                        /* the list ends in 0 */
+    const char *threads[NB_CRITERION_LIMIT + 1]; /* names or ids; the list ends in NULL */
+    const char *pattern;                         /* an extended regular expression; or NULL */
+};
+
+struct nb_narrowing {
+    struct nb_load_filter filter;
+    const struct nb_criteria *criteria;
+    regex_t pattern;
+
+    /* Whether each string of one string table has been tried, and whether it has matched. */
+    const struct nb_string_table *strings;
+    uint32_t generation;
+    uint8_t results[NB_NARROW_LIMIT + 1];
+};
+
+static inline bool nb_criteria_are_given(const struct nb_criteria *criteria)
+{
+    return criteria->pids[0] || criteria->threads[0] || criteria->pattern;
+}
+
+/* The caller frees `pattern` with regfree. */
+NB_MUST_CHECK bool nb_pattern_compile(const char *text, regex_t *pattern, struct nb_error *error);
+
+NB_MUST_CHECK bool nb_narrowing_init(struct nb_narrowing *narrowing,
+                                     const struct nb_criteria *criteria, struct nb_error *error);
+void nb_narrowing_deinit(struct nb_narrowing *narrowing);
