@@ -53,4 +53,5 @@ set_property(SOURCE base/cursor.c base/hash_table.c base/string_set.c base/text.
   symbolize/symbolizer.c unwind/cfi.c unwind/fde_index.c unwind/rule_cache.c unwind/unwind.c
   collect/mixed_stack.c python/python.c unwind/step.c unwind/unwinding.c
   unwind/analysis/code_reader.c unwind/analysis/emulate.c unwind/analysis/prologue.c
+  calltree/call_tree.c calltree/walk.c symdb/loader.c symdb/format/symbol_coder.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)

@@ -121,9 +121,16 @@ static uint64_t read_leb(struct nb_cursor *cursor, size_t *bits)
     return 0;
 }
 
+/* Most numbers take one byte, and a query reads millions of them. */
 uint64_t nb_cursor_uleb(struct nb_cursor *cursor)
 {
+    const uint64_t at = cursor->offset - cursor->cached_offset;
     size_t bits;
+    if (!cursor->failed && cursor->offset < cursor->end && at < cursor->cached_size &&
+        cursor->cached[at] < 0x80) {
+        cursor->offset++;
+        return cursor->cached[at];
+    }
     return read_leb(cursor, &bits);
 }
 

@@ -167,15 +167,16 @@ bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *period_ms, struc
                    text);
 }
 
-bool nb_value_percent(const char *text, double *percent, struct nb_error *error)
+bool nb_value_percent(const char *text, double limit, double *percent, struct nb_error *error)
 {
     size_t digits = strspn(text, "0123456789.");
     char *end;
     *percent = strtod(text, &end);
     bool is_number = digits > 0 && end == text + digits &&
                      (*end == '\0' || strcmp(end + (*end == ' '), "%") == 0);
-    return (is_number && *percent < 100) ||
-           NB_FAIL(error, "'%.40s' will not do; give a number below 100, such as 2.5", text);
+    return (is_number && *percent < limit) ||
+           NB_FAIL(error, "'%.40s' will not do; give a number below %.0f, such as 2.5", text,
+                   limit);
 }
 
 bool nb_value_choice(const char *text, const char *choices, uint64_t *index, struct nb_error *error)

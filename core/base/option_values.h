@@ -23,7 +23,8 @@ NB_MUST_CHECK bool nb_value_rate(const char *text, uint64_t *bytes, uint64_t *pe
                                  struct nb_error *error);
 
 /* Parses a decimal number below 100, with or without a percent sign. */
-NB_MUST_CHECK bool nb_value_percent(const char *text, double *percent, struct nb_error *error);
+NB_MUST_CHECK bool nb_value_percent(const char *text, double limit, double *percent,
+                                    struct nb_error *error);
 
 /* Finds `text`, in any letter case, in a list such as "a|b|c", and stores its position. */
 NB_MUST_CHECK bool nb_value_choice(const char *text, const char *choices, uint64_t *index,

@@ -118,8 +118,8 @@ static uint64_t rank(const struct nb_call_tree *tree, uint64_t total, uint32_t i
     return total >> shift << NB_CALL_TREE_ID_BITS | (NB_CALL_TREE_TOP - id);
 }
 
-/* For types other than CPU time, the kernel's frames say less than the user's (see leaf_of), and so
- * are folded sooner. */
+/* For types other than CPU time, the kernel's frames say less than the user's (see
+ * nb_call_tree_add_to), and so are folded sooner. */
 static uint64_t node_rank(const struct nb_call_tree *tree, uint64_t total, uint32_t id,
                           uint32_t name)
 {
@@ -252,17 +252,6 @@ static size_t intern_path(struct nb_call_tree *tree, const struct nb_call_tree_n
     return count;
 }
 
-/* Returns the frame that gets the self count. Every wait ends in the scheduler, and every
- * tracepoint in its handler, so types other than CPU credit the innermost user frame. */
-static size_t leaf_of(const struct nb_call_tree *tree, const struct nb_call_tree_name *path,
-                      size_t depth)
-{
-    while (!nb_type_has_times(tree->type) && depth > 1 &&
-           path[depth - 1].kind == NB_FUNCTION_KERNEL)
-        depth--;
-    return depth - 1;
-}
-
 /* When the stamp wraps around, old stamps must be cleared from name_scratch. */
 static void next_stamp(struct nb_call_tree *tree)
 {
@@ -272,11 +261,48 @@ static void next_stamp(struct nb_call_tree *tree)
     tree->stamp = 1;
 }
 
+/* Every wait ends in the scheduler, and every tracepoint in its handler, so for types other than
+ * CPU the self count goes to the innermost user frame. */
+void nb_call_tree_add_to(struct nb_call_tree *tree, uint32_t leaf, uint64_t samples)
+{
+    bool has_self = false;
+    samples = NB_MIN(samples, UINT64_MAX - tree->samples); /* a file may claim any value */
+    next_stamp(tree);
+    for (uint32_t id = leaf; id != NB_CALL_TREE_TOP;) {
+        struct nb_call_tree_node *node = nb_call_tree_node(tree, id);
+        struct nb_call_tree_counts *counts = &tree->counts[node->name];
+        id = node->parent;
+        node->total += samples;
+        if (tree->name_scratch[node->name] != tree->stamp) /* count a recursive function once */
+            counts->total += samples;
+        tree->name_scratch[node->name] = tree->stamp;
+        if (!has_self && (nb_type_has_times(tree->type) || id == NB_CALL_TREE_TOP ||
+                          nb_call_tree_name_of(tree, node->name).kind != NB_FUNCTION_KERNEL)) {
+            counts->self += samples;
+            has_self = true;
+        }
+    }
+    tree->is_sorted = false;
+    tree->samples += samples;
+}
+
+bool nb_call_tree_has_room(const struct nb_call_tree *tree, size_t depth)
+{
+    const struct nb_string_set *names = &tree->names;
+    return nb_table_room(&tree->nodes) >= depth && names->capacity - names->count >= depth &&
+           names->gauge.capacity - names->used_bytes >= depth * sizeof(struct key);
+}
+
+uint32_t nb_call_tree_make_child(struct nb_call_tree *tree, uint32_t parent,
+                                 struct nb_call_tree_name name)
+{
+    return add_to_child(tree, parent, intern_name(tree, name), name.file, 0);
+}
+
 void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name *path, size_t depth,
                       uint64_t samples)
 {
     uint32_t ids[NB_FRAME_LIMIT];
-    samples = NB_MIN(samples, UINT64_MAX - tree->samples); /* a file may claim any value */
     if (nb_table_room(&tree->nodes) < depth)
         make_room_for_nodes(tree);
     size_t named = intern_path(tree, path, depth, ids);
@@ -288,18 +314,9 @@ void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name 
         ids[named++] = NB_CALL_TREE_DROPPED;
 
     uint32_t node = NB_CALL_TREE_TOP;
-    size_t leaf = leaf_of(tree, path, named);
-    next_stamp(tree);
-    tree->is_sorted = false;
-    for (size_t i = 0; i < named; i++) {
-        node = add_to_child(tree, node, ids[i], path[i].file, samples);
-        if (tree->name_scratch[ids[i]] != tree->stamp) /* count a recursive function once */
-            tree->counts[ids[i]].total += samples;
-        tree->name_scratch[ids[i]] = tree->stamp;
-        if (i == leaf)
-            tree->counts[ids[i]].self += samples;
-    }
-    tree->samples += samples;
+    for (size_t i = 0; i < named; i++)
+        node = add_to_child(tree, node, ids[i], path[i].file, 0);
+    nb_call_tree_add_to(tree, node, samples);
 }
 
 /* ---- Reading ---- */

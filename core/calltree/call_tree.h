@@ -31,6 +31,7 @@ struct nb_call_tree {
     struct nb_table nodes;
     uint32_t *node_scratch;
     struct nb_string_table *files; /* borrowed; NULL if frames do not record their files */
+    struct nb_stack_cache *cache;  /* borrowed, and may be shared; or NULL */
     enum nb_type type;
     enum {
         NB_SOURCES_BY_NAME,
@@ -68,6 +69,14 @@ void nb_call_tree_clear(struct nb_call_tree *tree);
 /* `path` runs from the root, and has 1 to NB_FRAME_LIMIT names. */
 void nb_call_tree_add(struct nb_call_tree *tree, const struct nb_call_tree_name *path, size_t depth,
                       uint64_t samples);
+
+/* The steps of nb_call_tree_add, for a caller that knows some of the path's nodes. If the tree has
+ * room for that many frames, make each of them, and then add to the last. A node's id holds until
+ * the tree is cleared or folded. */
+bool nb_call_tree_has_room(const struct nb_call_tree *tree, size_t depth);
+uint32_t nb_call_tree_make_child(struct nb_call_tree *tree, uint32_t parent,
+                                 struct nb_call_tree_name name);
+void nb_call_tree_add_to(struct nb_call_tree *tree, uint32_t leaf, uint64_t samples);
 
 /* Reduces every count by a quarter. */
 void nb_call_tree_decay(struct nb_call_tree *tree);

@@ -95,6 +95,59 @@ static size_t path_of(struct nb_call_tree *tree, const struct nb_profile *profil
     return depth;
 }
 
+/* Forgets every entry if an id of the tree or of the profile may have changed. */
+static void check_cache(const struct nb_call_tree *tree, const struct nb_profile *profile)
+{
+    struct nb_stack_cache *cache = tree->cache;
+    const uint64_t folds = (uint64_t)tree->nodes.gauge.overflows + tree->names.gauge.overflows;
+    if (cache->tree != tree || cache->folds != folds ||
+        cache->generation != profile->string_table->generation) {
+        if (++cache->stamp == 0)
+            memset(cache->stacks, 0, sizeof(cache->stacks));
+        cache->stamp += cache->stamp == 0;
+    }
+    cache->tree = tree;
+    cache->folds = folds;
+    cache->generation = profile->string_table->generation;
+}
+
+/* Returns the tree's node for a sample's stack, and makes the frames that the cache does not know.
+ * Returns NB_NONE if they may not fit. */
+static uint32_t cached_node(struct nb_call_tree *tree, const struct nb_profile *profile,
+                            const struct nb_sample *sample)
+{
+    struct nb_stack_cache *cache = tree->cache;
+    const uint16_t thread = nb_profile_task(profile, sample->task)->names[NB_THREAD_NAME];
+    struct file_memo memo = {NB_FILE_NONE, NB_FILE_NONE};
+    uint16_t unknown[NB_FRAME_LIMIT];
+    size_t count = 0;
+    uint16_t id = sample->stack;
+    check_cache(tree, profile);
+    for (; id != NB_ROOT && count < NB_FRAME_LIMIT &&
+           (cache->stacks[id].stamp != cache->stamp || cache->stacks[id].thread != thread);
+         id = nb_profile_node(profile, id)->parent)
+        unknown[count++] = id;
+    struct nb_cached_stack known = {cache->stamp, NB_CALL_TREE_TOP, .thread = thread};
+    if (id != NB_ROOT)
+        known = cache->stacks[id];
+    if (known.depth + count > NB_FRAME_LIMIT - 2 || !nb_call_tree_has_room(tree, count + 1))
+        return NB_NONE;
+    while (count-- > 0) {
+        const struct nb_location *location =
+            nb_profile_location(profile, nb_profile_node(profile, unknown[count])->item);
+        if (location->function.kind != NB_FUNCTION_GROUP && !known.has_thread) {
+            known.node = nb_call_tree_make_child(
+                tree, known.node, nb_call_tree_group(nb_profile_thread_name(profile, sample)));
+            known.has_thread = true;
+        }
+        known.node = nb_call_tree_make_child(tree, known.node,
+                                             name_of(tree, profile->string_table, location, &memo));
+        known.depth++;
+        cache->stacks[unknown[count]] = known;
+    }
+    return known.node;
+}
+
 void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile *profile,
                               struct nb_sample_range run, const char *root, uint32_t weight)
 {
@@ -102,8 +155,14 @@ void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile
     const size_t roots = root != NULL;
     for (uint32_t i = run.first; i < run.first + run.count;) {
         struct nb_sample_range alike = nb_profile_alike(profile, i);
-        size_t depth = roots + path_of(tree, profile, &profile->samples[i], path + roots);
-        nb_call_tree_add(tree, path, depth, nb_profile_value(profile, alike) * weight);
+        const struct nb_sample *sample = &profile->samples[i];
+        const uint64_t value = nb_profile_value(profile, alike) * weight;
+        const uint32_t node = tree->cache && !root ? cached_node(tree, profile, sample) : NB_NONE;
+        if (node != NB_NONE)
+            nb_call_tree_add_to(tree, node, value);
+        else
+            nb_call_tree_add(tree, path, roots + path_of(tree, profile, sample, path + roots),
+                             value);
         i += alike.count;
     }
 }

@@ -7,6 +7,22 @@
 #define NB_CALL_TREE_FILE_LIMIT 2048
 #define NB_LEAST_CALL_TREE_FILES_SIZE (16 * NB_KIB)
 
+struct nb_cached_stack {
+    uint32_t stamp, node;
+    uint16_t thread; /* the name that `node` lies under */
+    uint16_t depth : 15, has_thread : 1;
+};
+
+/* Remembers the tree's node for each stack of a scan's profile, since a store's windows repeat
+ * their stacks. It starts zeroed. Set `tree` to NULL before each scan. */
+struct nb_stack_cache {
+    const struct nb_call_tree *tree;
+    uint64_t folds;
+    uint32_t generation; /* of the profile's string table */
+    uint32_t stamp;      /* of the entries that are valid */
+    struct nb_cached_stack stacks[UINT16_MAX];
+};
+
 struct nb_trees_by_type {
     uint32_t types; /* a bit mask */
     struct nb_call_tree of[NB_TYPE_COUNT];

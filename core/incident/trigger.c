@@ -19,12 +19,8 @@ static bool parse_limit(char *text, struct nb_trigger *trigger, struct nb_error 
         trigger->limit = (double)number / NB_KIB;
         return true;
     }
-    const char *rest = text;
-    if (trigger->metric != NB_METRIC_CPU || !nb_text_number(&rest, 10, &number) || number < 100 ||
-        rest[strspn(rest, " %")] != '\0')
-        return nb_value_percent(text, &trigger->limit, error);
-    trigger->limit = (double)number;
-    return true;
+    return nb_value_percent(text, trigger->metric == NB_METRIC_CPU ? 1e6 : 100, &trigger->limit,
+                            error);
 }
 
 bool nb_trigger_parse(const char *text, struct nb_trigger *trigger, struct nb_error *error)

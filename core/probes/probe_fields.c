@@ -161,7 +161,8 @@ static bool set_number(const struct condition *condition, struct nb_bpf_event_ru
     uint64_t number;
     at += is_hex ? 2 : 0;
     if (rule->test == NB_BPF_PART || !nb_text_number(&at, is_hex ? 16 : 10, &number) || *at != '\0')
-        return NB_FAIL(error, "%s is a number; compare it with a number, and not with ~",
+        return NB_FAIL(error,
+                       "%s is a number; compare it with one plain number, as in >4096 or &0x10",
                        condition->field);
     rule->operands[0] = is_negative ? -number : number;
     if (!rule->tested.sign)
@@ -176,6 +177,9 @@ static bool set_text(const struct condition *condition, struct nb_bpf_event_rule
     const bool is_part = rule->test == NB_BPF_PART;
     if (rule->test == NB_BPF_BITS || (rule->outcomes != NB_BPF_EQUAL && rule->outcomes != UNEQUAL))
         return NB_FAIL(error, "%s is text; compare it with ==, !=, ~ or !~", condition->field);
+    if (strpbrk(condition->value, is_part ? "\"'*?" : "\"'"))
+        return NB_FAIL(error, "'%.40s' will not do; write the text without quotes or wildcards",
+                       condition->value);
     if (length > (is_part ? sizeof(uint64_t) : sizeof(rule->operands) - 1))
         return NB_FAIL(error, "'%.40s' is too long; ~ takes 8 bytes, and == takes 15",
                        condition->value);

@@ -241,7 +241,7 @@ bool nb_profile_add(struct nb_profile *profile, struct nb_sample sample)
     struct nb_sample *last = profile->count > 0 ? &profile->samples[profile->count - 1] : NULL;
     if (profile->is_coarse && nb_type_has_times(profile->type))
         sample.value = 0; /* and with it the time */
-    if (profile->is_coarse && !nb_type_is_wait(profile->type) && last &&
+    if (profile->is_coarse && nb_type_is_summed(profile->type) && last &&
         key_of(last) == key_of(&sample) && last->count + sample.count <= UINT16_MAX) {
         last->count += sample.count;
         last->value += sample.value;

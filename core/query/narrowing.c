@@ -23,17 +23,25 @@ static bool is_thread(const char *wanted, const char *name, uint32_t tid)
            (nb_text_number(&at, 10, &id) && *at == '\0' && id == tid && tid != 0);
 }
 
+/* The idle threads have no pid, and neither have the samples that a window had no room for. */
+static bool never_has_pid(const char *thread)
+{
+    return strncmp(thread, "swapper", strlen("swapper")) == 0 || thread[0] == '[';
+}
+
 static bool keeps_task(void *context, const struct nb_string_table *strings,
                        const struct nb_task *task)
 {
-    const struct nb_criteria *criteria = ((const struct nb_narrowing *)context)->criteria;
+    struct nb_narrowing *narrowing = context;
+    const struct nb_criteria *criteria = narrowing->criteria;
+    const char *name = nb_string_table_at(strings, task->names[NB_THREAD_NAME]);
     bool has_pid = !criteria->pids[0];
     bool has_thread = !criteria->threads[0];
     for (const uint32_t *it = criteria->pids; *it; it++)
         has_pid |= *it == task->pid;
     for (const char *const *it = criteria->threads; *it; it++)
-        has_thread |=
-            is_thread(*it, nb_string_table_at(strings, task->names[NB_THREAD_NAME]), task->tid);
+        has_thread |= is_thread(*it, name, task->tid);
+    narrowing->has_unknown_pids |= !has_pid && task->pid == 0 && !never_has_pid(name);
     return has_pid && has_thread;
 }
 
@@ -107,6 +115,7 @@ bool nb_narrowing_init(struct nb_narrowing *narrowing, const struct nb_criteria 
         (struct nb_load_filter){keeps_task, criteria->pattern ? narrow : NULL, narrowing};
     narrowing->criteria = criteria;
     narrowing->strings = NULL;
+    narrowing->has_unknown_pids = false;
     return !criteria->pattern || nb_pattern_compile(criteria->pattern, &narrowing->pattern, error);
 }
 

@@ -19,6 +19,7 @@ struct nb_criteria {
 struct nb_narrowing {
     struct nb_load_filter filter;
     const struct nb_criteria *criteria;
+    bool has_unknown_pids; /* a task that was left out was stored without its pid */
     regex_t pattern;
 
     /* Whether each string of one string table has been tried, and whether it has matched. */

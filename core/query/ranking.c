@@ -12,9 +12,7 @@
 
 #define PROCESS_ATTRIBUTES (1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME | 1U << NB_SCRIPT_NAME)
 
-/* The event is the innermost of the groups at the root. A run with one plain event has no such
- * frame. */
-static const char *event_of(const struct nb_profile *profile, uint16_t stack)
+const char *nb_ranking_event_of(const struct nb_profile *profile, uint16_t stack)
 {
     for (; stack != NB_ROOT; stack = nb_profile_node(profile, stack)->parent) {
         const struct nb_function *function =
@@ -38,7 +36,7 @@ static struct nb_call_tree_name key_of(enum nb_grouping by, const struct nb_prof
                        : by == NB_BY_THREAD ? nb_profile_thread_name(profile, sample)
                        : by == NB_BY_SERVICE
                            ? nb_string_table_at(profile->string_table, sample->service)
-                           : event_of(profile, sample->stack);
+                           : nb_ranking_event_of(profile, sample->stack);
     if (by == NB_BY_PROCESS)
         nb_task_name_process(task, &profile->string_table->strings, process);
     if (by == NB_BY_PROCESS && pid == 0)

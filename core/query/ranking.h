@@ -41,3 +41,7 @@ struct nb_ranked_row nb_ranking_row(const struct nb_ranking *ranking, uint32_t r
 uint32_t nb_ranking_find(const struct nb_ranking *ranking, const struct nb_profile *profile,
                          const struct nb_sample *sample, const struct nb_boot *boot,
                          uint32_t limit);
+
+/* Returns the name of a stack's event, which is the innermost of the groups at its root. A run with
+ * one plain event has no such frame, and then the result is the type's name. */
+const char *nb_ranking_event_of(const struct nb_profile *profile, uint16_t stack);

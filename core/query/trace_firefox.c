@@ -28,7 +28,8 @@ static const char marker_schema[] =
     "\"data\":[{\"key\":\"function\",\"label\":\"In\",\"format\":\"string\",\"searchable\":true}]}"
     "]";
 
-#define SAMPLES_HEAD "{\"schema\":{\"stack\":0,\"time\":1,\"responsiveness\":2},\"data\":["
+#define SAMPLES_HEAD                                                                               \
+    "{\"schema\":{\"stack\":0,\"time\":1,\"responsiveness\":2,\"threadCPUDelta\":3},\"data\":["
 
 struct thread_writer {
     struct nb_trace *trace;
@@ -95,11 +96,11 @@ static void write_samples(struct thread_writer *thread, const struct nb_track *t
         if (it->kind != NB_TRACE_SAMPLE)
             continue;
         if (last && it->start_us - last->start_us > 2 * (last->length_us + it->length_us))
-            nb_writer_format(next_row(thread), "[null,%.3f,0],[null,%.3f,0]",
+            nb_writer_format(next_row(thread), "[null,%.3f,0,0],[null,%.3f,0,0]",
                              ms_of(trace, last->start_us + last->length_us),
                              ms_of(trace, it->start_us - it->length_us));
-        nb_writer_format(next_row(thread), "[%u,%.3f,0]", own_stack(thread, it->stack),
-                         ms_of(trace, it->start_us));
+        nb_writer_format(next_row(thread), "[%u,%.3f,0,%u]", own_stack(thread, it->stack),
+                         ms_of(trace, it->start_us), (unsigned)it->length_us);
         last = it;
     }
 }
@@ -128,7 +129,7 @@ static void write_markers(struct thread_writer *thread, const struct nb_track *t
                          (unsigned)(FIRST_WAIT + it->kind));
         nb_render_json_text(thread->writer, innermost_user_function(trace, it->stack), "");
         nb_writer_format(thread->writer,
-                         ",\"stack\":{\"tid\":%u,\"samples\":" SAMPLES_HEAD "[%u,%.3f,0]]}}}]",
+                         ",\"stack\":{\"tid\":%u,\"samples\":" SAMPLES_HEAD "[%u,%.3f,0,0]]}}}]",
                          track->tid, own_stack(thread, it->stack), ms_of(trace, it->start_us));
     }
 }
@@ -199,7 +200,8 @@ void nb_trace_write_firefox(struct nb_trace *trace, struct nb_writer *writer)
                      "\"presymbolicated\":true,\"product\":",
                      (double)trace->period_us / 1000, (double)trace->start_us / 1000);
     nb_render_json_text(json, trace->title, "");
-    nb_writer_text(json, ",\"categories\":");
+    nb_writer_text(json, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
+                         "\"threadCPUDelta\":\"\\u00b5s\"},\"categories\":");
     nb_writer_text(json, categories);
     nb_writer_text(json, ",\"markerSchema\":");
     nb_writer_text(json, marker_schema);

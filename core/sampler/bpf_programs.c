@@ -261,7 +261,8 @@ static uint32_t id_of_map(const struct bpf_object *object, const char *name)
     return info.id;
 }
 
-static bool load(struct bpf_object *object, const struct attempt *attempt)
+/* Sizes the maps, and chooses the programs that are loaded. */
+static void prepare(struct bpf_object *object, const struct attempt *attempt)
 {
     const struct nb_target *target = attempt->target;
     const struct nb_tracing *tracing = attempt->tracing;
@@ -301,8 +302,13 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
         if (sources[it].caller_map)
             size_map(object, sources[it].caller_map, is_loaded);
     }
+}
 
-    struct nb_bpf_config config = configure(target, tracing);
+static bool load(struct bpf_object *object, const struct attempt *attempt)
+{
+    const struct nb_map_sizes *sizes = attempt->sizes;
+    prepare(object, attempt);
+    struct nb_bpf_config config = configure(attempt->target, attempt->tracing);
     for (uint32_t tier = NB_BPF_DEEPEST_TIER; tier < NB_BPF_TIER_COUNT; tier++)
         config.copy_sizes[tier] = (uint16_t)nb_copy_size(sizes, tier);
     config.far_pages = (uint8_t)sizes->far_pages;

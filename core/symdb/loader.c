@@ -139,7 +139,7 @@ static uint16_t load_location(struct nb_loader *loader, const struct nb_stored_s
 {
     struct nb_profile *profile = loader->profile;
     uint16_t id = id_of(loader, symbol->references[0], profile->locations.count);
-    if (id == MISSING)
+    if (id == MISSING || (loader->options.skips_offsets && symbol->numbers[1] == 0))
         return id;
     struct nb_location location = *nb_profile_location(profile, id);
     location.offset = has_addresses(loader, location.function) ? (uint32_t)symbol->numbers[0] : 0;

@@ -35,6 +35,7 @@ struct nb_load_options {
 
     const struct nb_load_filter *filter; /* or NULL */
     bool skips_stacks;                   /* every stack is [dropped], and no frame is read */
+    bool skips_offsets;   /* the frames of one function and line become one location */
     bool marks_addresses; /* with NB_KEEP_BOTH, a frame with its own address has that kind */
 };
 

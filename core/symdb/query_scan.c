@@ -50,7 +50,7 @@ static bool load_or_clear(struct nb_scan *scan, const struct nb_record *record,
     struct nb_loader *loader = scan->loader;
     const struct nb_table *nodes = &scan->profile.nodes;
     uint32_t first = scan->profile.locations.count;
-    bool has_room = nodes->count < nodes->gauge.capacity / 4 && !loader->overflowed;
+    bool has_room = nodes->count < nodes->gauge.capacity / 2 && !loader->overflowed;
     if (has_room)
         load_symbols(loader, record, slice);
     if (!has_room || loader->overflowed) {

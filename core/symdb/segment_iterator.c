@@ -89,8 +89,6 @@ struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query
     struct nb_extent extent = {UINT64_MAX, 0, 0};
     struct nb_segment_iterator segments;
     struct nb_partition_index index;
-    struct nb_boot later = {0};
-    uint64_t later_ms = 0; /* where the later segment's part of the range starts */
     bool is_dated = false;
     for (nb_segment_iterator_start(&segments, reader, query, true);
          nb_segment_iterator_next(&segments);) {
@@ -98,13 +96,8 @@ struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query
         nb_partition_index_read(&index, reader);
         if (index.count == 0)
             continue;
-        const bool goes_on = later_ms > 0 && nb_boot_equals(boot, &later);
-        const uint64_t start_ms = nb_boot_wall_ms(boot, index.start_ms);
-        const uint64_t from_ms = NB_MAX(start_ms, query->from_ms);
-        const uint64_t to_ms =
-            NB_MIN(goes_on ? later_ms : nb_boot_wall_ms(boot, index.end_ms), query->to_ms);
-        later = *boot;
-        later_ms = start_ms;
+        const uint64_t from_ms = NB_MAX(nb_boot_wall_ms(boot, index.start_ms), query->from_ms);
+        const uint64_t to_ms = NB_MIN(nb_boot_wall_ms(boot, index.end_ms), query->to_ms);
         if (from_ms >= to_ms)
             continue;
         extent.recorded_ms += to_ms - from_ms;

@@ -30,8 +30,7 @@ uint64_t nb_boot_find_end(struct nb_reader *reader, struct nb_boot *boot);
 /* The part of a query's range that the store covers, in Unix time. It is empty if there is none. */
 struct nb_extent {
     uint64_t from_ms, to_ms;
-    uint64_t
-        recorded_ms; /* without the time between one boot's last samples and the next's first */
+    uint64_t recorded_ms; /* without the time between segments, as when the agent was stopped */
 };
 
 /* Boots whose clock was never set lie in 1970. So for the two ends, a boot counts only if it is

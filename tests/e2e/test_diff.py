@@ -263,6 +263,31 @@ def test_ranges_of_different_lengths_are_compared_as_rates(day):
     quiet = day.spans["holder"][0] + (end - start)
     ranges = [f"{start + 0.05:.3f}..{it:.3f}" for it in (end, quiet)]
     lengths = [end - start - 0.05, quiet - start - 0.05]
-    table = day.store.command("diff", "--absolute", "--service", "alpha", *ranges).stdout
-    change = float(re.search(r"total changed by ([-+.\d]+)%", table)[1])
+    change = total_change(day.store.command("diff", "--absolute", "--service", "alpha", *ranges))
     assert change == pytest.approx(100 * lengths[0] / lengths[1] - 100, abs=1.5)
+
+
+def total_change(result):
+    return float(re.search(r"total changed by ([-+.\d]+)%", result.stdout)[1])
+
+
+def test_a_rate_counts_a_window_by_its_part_in_the_range(agent, store):
+    agent.run("--off-cpu", "--store", store.path, "--flush-interval", 500, "--", "sleep", 2.2)
+    start = store.answer("--type", "off_cpu", "--by", "time", "--step", 1)[0]["time_ms"] / 1000
+    ranges = [f"{start + a:.3f}..{start + b:.3f}" for a, b in ((0.6, 1.4), (1.4, 1.6))]
+    result = store.command("diff", "--type", "off_cpu", "--absolute", *ranges)
+    assert abs(total_change(result)) < 15 and "as rates, over 0.8 s and 0.2 s" in result.stderr
+
+
+def test_a_stopped_agent_records_no_time_and_recordings_are_amounts(agent, programs, tmp_path):
+    for name, work_ms in (("a", 200), ("a", 200), ("b", 400)):
+        outputs = ["--store", tmp_path / name, "-o", tmp_path / f"{name}.raw", "-f", 999]
+        agent.run(*outputs, "--", programs.worker("alpha"), work_ms)
+        time.sleep(0.5)
+
+    def diff(ending):
+        sides = [it for name in "ab" for it in ("--store", tmp_path / f"{name}{ending}")]
+        return agent.bare("diff", "--absolute", "--fail-above", 150, *sides)
+
+    assert re.search(r"as rates, over 0\.[4-8] s", diff("").stderr)
+    assert total_change(diff(".raw")) == pytest.approx(100, abs=15)

@@ -110,6 +110,9 @@ def test_a_weight_goes_to_its_own_stack_and_to_the_store(agent, programs, store)
     weighted = stacks.having(f"{WRITE},weight=count")
     assert [weighted.having(it).total() for it in ("small", "large", "fails")] == [10, 1000, 7]
     assert [row["value"] for row in store.answer("--by", "event")] == [1017, 3]
+    query = ["query", "--type", "events", "--by", "process"]
+    assert "several events are added together" in store.command(*query).stderr
+    assert not store.command(*query, "--match", "weight=count").stderr
 
 
 def test_a_condition_on_text(agent):
@@ -118,3 +121,6 @@ def test_a_condition_on_text(agent):
     run = agent.run(*options, "--", "sh", "-c", "/bin/true; /bin/true; /bin/echo")
     for text, hits in conditions.items():
         assert f"if={text}: {hits}\n" in run.stderr
+    for text in ('newcomm=="true"', "newcomm~tr*"):
+        refused = agent.bare("-e", f"tp:task:task_rename,if={text}", "--", "true")
+        assert refused.returncode != 0 and "without quotes or wildcards" in refused.stderr

@@ -149,7 +149,8 @@ def test_a_row_picks_that_function_alone_and_a_phone_shows_all_of_it(agent, page
     page.goto((tmp_path / "a.html").as_uri())
     assert "+99.0" in table(page)[-1] + table(page)[-2]
     assert not page.evaluate(
-        "[...document.querySelectorAll('#rows td, html')].some((it) => it.scrollWidth > it.clientWidth)"
+        "[...document.querySelectorAll('#rows td, html')]"
+        ".some((it) => it.scrollWidth > it.clientWidth)"
     )
     row = page.get_by_title("Read", exact=True)
     row.dispatch_event("pointerdown", {"pointerType": "touch"})

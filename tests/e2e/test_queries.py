@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from support.day import HZ, MIB
+from support.day import HOLDER, HZ, MIB
 from support.views import Terminal
 
 
@@ -117,3 +117,17 @@ def test_a_store_opens_in_the_terminal(day, tmp_path):
         assert terminal.is_restored()
     finally:
         terminal.tmux("kill-server")
+
+
+def test_a_process_that_lives_within_one_window_leaves_the_chart(agent, store):
+    script = f'/usr/bin/python3 -I -S -c "{HOLDER}"; sleep 2.5'
+    agent.run("--store", store.path, "--flush-interval", 2500, "--", "sh", "-c", script)
+    sizes = [row["value"] for row in store.answer("--type", "rss", "--by", "time", "--step", 100)]
+    assert max(sizes) > 64 * MIB and sizes[-1] < 16 * MIB
+
+
+def test_a_step_that_is_cut_short_has_the_load_of_its_part(day):
+    start, _ = day.spans["first"]
+    span = ["--from", f"{start + 0.1:.3f}", "--to", f"{start + 0.5:.3f}"]
+    (row,) = day.store.answer("--by", "time", "--step", "10s", *span)
+    assert row["cpu_percent"] == pytest.approx(100 * row["value"] / (0.4 * HZ), abs=1)

@@ -46,8 +46,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (trees[0].samples == 0 || trees[1].samples == 0)
         return 0;
 
-    struct nb_difference difference = {&trees[0], &trees[1],     "", &trees[2], an_inflater().gzip,
-                                       size % 3,  NB_FOLDED_UNIT};
+    struct nb_difference difference = {&trees[0],     &trees[1],          "",
+                                       &trees[2],     an_inflater().gzip, (double)(size % 3),
+                                       NB_FOLDED_UNIT};
     struct nb_view view = {"", .types = 1, itself, trees, .gzip = difference.gzip};
     struct nb_writer writer = nb_writer_to(discard, NULL, buffer, sizeof(buffer));
     nb_difference_table(&difference, &writer);

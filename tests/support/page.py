@@ -5,9 +5,11 @@ BOXES = """flame.rows.flatMap((row, y) =>
 
 # The times of the columns that have a lane's colour, just above the lane's base.
 INKED = """(lane) => {
-    const lanes = timeline.lanes(), canvas = $("timeline"), { left } = canvas.getBoundingClientRect();
+    const lanes = timeline.lanes(), canvas = $("timeline");
+    const { left } = canvas.getBoundingClientRect();
     const bottom = lanes.slice(0, lane + 1).reduce((sum, it) => sum + it.height, 0);
-    const { data } = canvas.getContext("2d").getImageData(0, Math.floor(bottom) - 4, canvas.width, 1);
+    const context = canvas.getContext("2d");
+    const { data } = context.getImageData(0, Math.floor(bottom) - 4, canvas.width, 1);
     const columns = [...Array(canvas.width).keys()].filter((x) => data[4 * x + 3] > 200);
     return columns.map((x) => timeline.timeAt({ clientX: left + x }) / 1000);
 }"""

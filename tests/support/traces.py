@@ -1,4 +1,4 @@
-"""Reading traces: Perfetto's with its makers' own definitions, and the Firefox Profiler's as JSON."""
+"""Reading traces: Perfetto's with its makers' definitions, and the Firefox Profiler's as JSON."""
 
 import gzip
 import json

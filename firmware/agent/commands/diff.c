@@ -141,9 +141,8 @@ static bool read_side(struct diff *diff, struct nb_arena *arena, size_t index,
     const struct nb_config *config = diff->config;
     const struct nb_diff_side *side = &config->sides[index];
     if (nb_report_has_store(&config->report))
-        return nb_query_load_side(side, config->report.debug_folders,
-                                  nb_arena_split(arena, side_memory(config)), &diff->trees[index],
-                                  &diff->facts[index], error);
+        return nb_query_load_side(config, index, nb_arena_split(arena, side_memory(config)),
+                                  &diff->trees[index], &diff->facts[index], error);
     return !side->operand || read_file(diff, index, error);
 }
 
@@ -191,16 +190,18 @@ static bool read_sides(struct diff *diff, struct nb_arena *arena, struct nb_erro
     return !names_folded_frames(config) || name_frames(diff, arena, error);
 }
 
-/* Samples of different periods are compared as time, and a store's ranges as rates. A snapshot is
- * no rate. */
+/* Samples of different periods are compared as time, and a store's ranges as rates. */
 static double scale_of(const struct diff *diff)
 {
     const struct nb_side_facts *facts = diff->facts;
     double scale = facts[0].period_ns && facts[1].period_ns
                        ? (double)facts[1].period_ns / (double)facts[0].period_ns
                        : 1;
-    if (facts[0].recorded_ms && facts[1].recorded_ms && !nb_type_is_snapshot(diff->trees[0].type))
+    if (facts[0].recorded_ms && facts[1].recorded_ms) {
+        nb_log("the sides are compared as rates, over %.1f s and %.1f s",
+               (double)facts[0].recorded_ms / 1000, (double)facts[1].recorded_ms / 1000);
         scale *= (double)facts[0].recorded_ms / (double)facts[1].recorded_ms;
+    }
     return scale;
 }
 
@@ -211,7 +212,9 @@ static double sample_size_of(const struct diff *diff)
             (diff->columns[side].name[0] && !diff->columns[side].has_samples))
             return 0;
     }
-    return nb_report_has_store(&diff->config->report) ? 1 : NB_FOLDED_UNIT;
+    return nb_report_has_store(&diff->config->report) && !diff->config->is_absolute
+               ? 1
+               : NB_FOLDED_UNIT;
 }
 
 /* ---- The result ---- */

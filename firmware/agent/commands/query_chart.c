@@ -10,6 +10,7 @@
 #define STEP_LIMIT 1000000
 #define USUAL_ROWS 40
 #define BAR_COLUMNS 32
+#define SHORTEST_STEP_MS 200
 
 struct chart {
     struct nb_series series;
@@ -63,9 +64,12 @@ static void write_time(const struct nb_series *series, uint64_t step, struct nb_
                          (unsigned)(time_ms % 1000));
 }
 
+/* The last step may be short. One sample in a few milliseconds would be no measure of the load. */
 static double cpu_percent(const struct nb_series *series, uint64_t step)
 {
-    return 100.0 * (double)series->steps[step].value / ((double)series->step_ms * NB_NS_PER_MS);
+    const uint64_t left_ms = series->to_ms - series->from_ms - step * series->step_ms;
+    const uint64_t length_ms = NB_MIN(series->step_ms, NB_MAX(left_ms, SHORTEST_STEP_MS));
+    return 100.0 * (double)series->steps[step].value / ((double)length_ms * NB_NS_PER_MS);
 }
 
 static void write_json(const struct chart *chart, struct nb_writer *writer)

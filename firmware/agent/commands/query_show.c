@@ -1,6 +1,7 @@
 /* nanobee query: writes the output files and the top functions. Also loads the sides of a diff. */
 #include "base/log.h"
 #include "commands/store_command.h"
+#include "render/folded_reader.h"
 #include "report/output_trees.h"
 
 static size_t memory_for_outputs(const struct nb_config *config)
@@ -39,6 +40,10 @@ static bool write_outputs(struct nb_store_command *command, uint64_t *matches)
         nb_log("%s", error.message);
         return false;
     }
+    for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++) {
+        outputs->trees.of[type].cache = nb_store_command_cache(command, false);
+        outputs->by_line.of[type].cache = nb_store_command_cache(command, true);
+    }
     const uint64_t samples = nb_store_command_scan(
         command, &config->query, (struct nb_scan_visitor){add_to_outputs, .context = outputs});
     *matches += samples;
@@ -57,35 +62,60 @@ const struct nb_answer nb_answer_show = {memory_for_outputs, write_outputs};
 
 struct side {
     struct nb_call_tree *tree;
+    const struct nb_query *query;
+    bool is_rate;
     double cpu_ns;
 };
+
+/* For a rate, a window's totals count by the part of the window that lies in the range. */
+static uint32_t weight_of(const struct side *side, const struct nb_profile *profile,
+                          const struct nb_segment_header *header)
+{
+    const uint64_t start_ms = nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS);
+    const uint64_t from_ms = NB_MAX(start_ms, side->query->from_ms);
+    const uint64_t to_ms = NB_MIN(start_ms + profile->duration_ms, side->query->to_ms);
+    if (!side->is_rate || !profile->is_coarse)
+        return side->is_rate ? NB_FOLDED_UNIT : 1;
+    return to_ms > from_ms ? (uint32_t)(NB_FOLDED_UNIT * (to_ms - from_ms) / profile->duration_ms)
+                           : 0;
+}
 
 static void add_to_side(void *context, const struct nb_profile *profile,
                         const struct nb_segment_header *header)
 {
     struct side *side = context;
-    nb_call_tree_add_profile(side->tree, profile, nb_profile_all(profile), NULL, 1);
+    const uint32_t weight = weight_of(side, profile, header);
+    if (weight > 0)
+        nb_call_tree_add_profile(side->tree, profile, nb_profile_all(profile), NULL, weight);
     if (nb_type_has_times(profile->type))
-        side->cpu_ns +=
-            (double)nb_profile_value(profile, nb_profile_all(profile)) * (double)header->period_ns;
+        side->cpu_ns += (double)nb_profile_value(profile, nb_profile_all(profile)) *
+                        (double)header->period_ns * weight;
 }
 
-bool nb_query_load_side(const struct nb_diff_side *side, const char *const *debug_folders,
-                        struct nb_arena arena, struct nb_call_tree *tree,
-                        struct nb_side_facts *facts, struct nb_error *error)
+bool nb_query_load_side(const struct nb_config *config, size_t index, struct nb_arena arena,
+                        struct nb_call_tree *tree, struct nb_side_facts *facts,
+                        struct nb_error *error)
 {
+    const struct nb_diff_side *side = &config->sides[index];
     struct nb_config of_side = {.report.store.path = side->store,
                                 .criteria.pids = of_side.collect.pids};
     struct nb_store_command command = {&of_side, arena, .folder.fd = -1};
-    struct side loaded = {tree, 0};
-    memcpy(of_side.report.debug_folders, debug_folders, sizeof(of_side.report.debug_folders));
+    struct side loaded = {tree, &side->query,
+                          config->is_absolute && !nb_type_is_snapshot(tree->type), 0};
+    memcpy(of_side.report.debug_folders, config->report.debug_folders,
+           sizeof(of_side.report.debug_folders));
     if (!nb_store_command_open(&command, false, error))
         return false;
     tree->sources = NB_SOURCES_AS_NATIVE; /* as in a folded file */
-    nb_store_command_scan(&command, &side->query,
-                          (struct nb_scan_visitor){add_to_side, .context = &loaded});
+    tree->cache = nb_store_command_cache(&command, false);
+    nb_store_command_scan(
+        &command, &side->query,
+        (struct nb_scan_visitor){add_to_side, &loaded, .is_over_time = loaded.is_rate});
+    tree->cache = NULL;
     *facts = (struct nb_side_facts){(uint64_t)(loaded.cpu_ns / (double)NB_MAX(tree->samples, 1)),
                                     nb_query_extent(&command.reader, &side->query).recorded_ms};
+    if (!loaded.is_rate || (command.folder.is_recording && !config->sides[0].operand))
+        facts->recorded_ms = 0;
     nb_store_command_close(&command);
     return true;
 }

@@ -73,6 +73,7 @@ static bool print_table(struct nb_store_command *command, uint64_t *matches)
     struct nb_ranking ranking = {&tree, config->by};
     nb_call_tree_init(&tree, &arena);
     tree.type = (enum nb_type)__builtin_ctz(config->query.types);
+    tree.cache = nb_store_command_cache(command, false);
     *matches += nb_store_command_scan(command, &config->query, nb_ranking_visitor(&ranking));
     (config->prints_json ? write_json : write_text)(&ranking, nb_ranking_sort(&ranking),
                                                     nb_output_file_open_stdout(&command->file));

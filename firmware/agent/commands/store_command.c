@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/memory.h"
+#include "query/ranking.h"
 #include "symdb/verify.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 /* Bytes for the malloc heap of the thread that looks up a host name. */
 #define LOOKUP_HEAP (256 * NB_KIB)
 
+#define CACHES_SIZE (2 * sizeof(struct nb_stack_cache))
 #define DEFAULT_TABLE_MEMORY (16 * NB_MIB)
 #define LEAST_TABLE_MEMORY (512 * NB_KIB)
 
@@ -27,8 +29,8 @@ static const struct nb_answer *const answers[] = {
 
 size_t nb_store_command_memory(void)
 {
-    return nb_round_up(nb_codec_size() + sizeof(struct nb_narrowing), NB_KIB) + NB_KIB +
-           NB_SCAN_MEMORY + NB_OFFLINE_SYMBOLIZER_MEMORY;
+    return nb_round_up(nb_codec_size() + sizeof(struct nb_narrowing) + CACHES_SIZE, NB_KIB) +
+           NB_KIB + NB_SCAN_MEMORY + NB_OFFLINE_SYMBOLIZER_MEMORY;
 }
 
 size_t nb_query_table_memory(const struct nb_config *config)
@@ -56,6 +58,7 @@ bool nb_store_command_open(struct nb_store_command *command, bool may_be_empty,
 {
     const struct nb_config *config = command->config;
     command->narrowing = nb_arena_take(&command->arena, sizeof(*command->narrowing));
+    command->caches = nb_arena_take(&command->arena, CACHES_SIZE);
     if (!open_folder(command, may_be_empty, error) ||
         !nb_narrowing_init(command->narrowing, &config->criteria, error)) {
         nb_close(&command->folder.fd);
@@ -67,6 +70,8 @@ bool nb_store_command_open(struct nb_store_command *command, bool may_be_empty,
                                &command->guard);
     nb_fault_guard_init(&command->guard);
     command->scan = nb_scan_new(&command->arena, NB_SCAN_MEMORY, &command->reader);
+    if (!config->prints_stats)
+        command->scan->loader->usage = NULL;
     struct nb_load_options *options = &command->scan->loader->options;
     options->rename = nb_offline_symbolizer_run;
     options->context = &command->symbolizer;
@@ -80,6 +85,24 @@ void nb_store_command_close(struct nb_store_command *command)
     nb_narrowing_deinit(command->narrowing);
     nb_reader_close(&command->reader);
     nb_close(&command->folder.fd);
+}
+
+struct nb_stack_cache *nb_store_command_cache(struct nb_store_command *command, bool is_by_line)
+{
+    command->caches[is_by_line].tree = NULL;
+    return command->lines ? NULL : &command->caches[is_by_line];
+}
+
+static void note_events(struct nb_store_command *command, const struct nb_profile *profile)
+{
+    for (uint32_t i = 0; i < profile->count && !command->has_other_events; i++) {
+        const char *event = nb_ranking_event_of(profile, profile->samples[i].stack);
+        const uint32_t hash = nb_text_hash(0, event, strlen(event));
+        if (event == nb_type_name(profile->type))
+            continue;
+        command->has_other_events = command->event_hash != 0 && hash != command->event_hash;
+        command->event_hash = hash;
+    }
 }
 
 static void note_header(void *context, const struct nb_profile *profile,
@@ -96,6 +119,8 @@ static void note_header(void *context, const struct nb_profile *profile,
     }
     command->has_other_periods |=
         nb_type_has_times(profile->type) && header->period_ns != command->period_ns;
+    if (profile->type == NB_TYPE_EVENTS)
+        note_events(command, profile);
     command->visitor.on_samples(command->visitor.context, profile, header);
 }
 
@@ -105,7 +130,10 @@ uint64_t nb_store_command_scan(struct nb_store_command *command, const struct nb
     command->visitor = command->lines ? nb_source_lines_wrap(command->lines, visitor) : visitor;
     visitor.on_samples = note_header;
     visitor.context = command;
+    visitor.skips_stacks &= !nb_types_have(query->types, NB_TYPE_EVENTS);
+    command->scan->loader->options.skips_offsets = !command->config->report.debug_folders[0];
     nb_scan_run(command->scan, query, visitor);
+    command->scan->loader->options.skips_offsets = false;
     return command->scan->counts.samples;
 }
 
@@ -152,6 +180,19 @@ static void log_stats(const struct nb_scan_counts *counts, uint64_t bytes_read)
                (double)NB_MAX(counts->symbols_read, 1));
 }
 
+static void explain(const struct nb_store_command *command, uint64_t matches)
+{
+    const struct nb_config *config = command->config;
+    if (command->has_other_events && config->by != NB_BY_EVENT)
+        nb_log("several events are added together; --by event lists them, and --match picks one");
+    if (command->narrowing->has_unknown_pids)
+        nb_log("some samples were stored without a pid, so --pid leaves them out; try --thread or "
+               "--service");
+    if (matches == 0 && config->query.to_ms != UINT64_MAX &&
+        config->query.types & nb_summed_types() & ~(1U << NB_TYPE_CPU))
+        nb_log("a window of this type counts at its end, so try a later --to");
+}
+
 static bool query(struct nb_store_command *command)
 {
     const struct nb_config *config = command->config;
@@ -161,6 +202,7 @@ static bool query(struct nb_store_command *command)
         succeeded = answers[i]->memory(config) == 0 || answers[i]->run(command, &matches);
     if (config->prints_stats)
         log_stats(&command->scan->counts, command->reader.bytes_read);
+    explain(command, matches);
     if (succeeded && matches == 0) {
         nb_log("no sample matches; %s has these:", config->report.store.path);
         list(command, nb_output_file_open_stderr);

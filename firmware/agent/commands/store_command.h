@@ -21,6 +21,9 @@ struct nb_store_command {
     struct nb_offline_symbolizer symbolizer;
     struct nb_fault_guard guard;
     struct nb_narrowing *narrowing;
+    struct nb_stack_cache *caches; /* two */
+    uint32_t event_hash;           /* of the name of the last event that a scan has met */
+    bool has_other_events;
     struct nb_source_lines *lines; /* for symbolize; otherwise NULL */
     struct nb_scan_visitor visitor;
 
@@ -41,10 +44,9 @@ struct nb_side_facts {
 
 /* In query_show.c. Adds one side of a diff to a call tree, in an arena of
  * nb_store_command_memory(). */
-NB_MUST_CHECK bool nb_query_load_side(const struct nb_diff_side *side,
-                                      const char *const *debug_folders, struct nb_arena arena,
-                                      struct nb_call_tree *tree, struct nb_side_facts *facts,
-                                      struct nb_error *error);
+NB_MUST_CHECK bool nb_query_load_side(const struct nb_config *config, size_t index,
+                                      struct nb_arena arena, struct nb_call_tree *tree,
+                                      struct nb_side_facts *facts, struct nb_error *error);
 
 /* ---- For the files of these commands. A function with no `error` logs its failures. ---- */
 
@@ -52,6 +54,9 @@ NB_MUST_CHECK bool nb_query_load_side(const struct nb_diff_side *side,
 size_t nb_store_command_memory(void);
 NB_MUST_CHECK bool nb_store_command_open(struct nb_store_command *command, bool may_be_empty,
                                          struct nb_error *error);
+/* Returns a cache for the call trees of the next scan, or NULL if that scan cannot use one. */
+struct nb_stack_cache *nb_store_command_cache(struct nb_store_command *command, bool is_by_line);
+
 void nb_store_command_close(struct nb_store_command *command);
 
 /* Runs a scan, and returns how many samples have matched. */

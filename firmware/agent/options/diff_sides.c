@@ -1,5 +1,6 @@
 /* The options and operands that say what the two sides of a diff are. */
 #include "base/option_values.h"
+#include "base/text.h"
 #include "base/timestamp.h"
 #include "options/option.h"
 #include "os/clock.h"
@@ -37,7 +38,7 @@ bool nb_set_query_service(const struct nb_setting *s)
 bool nb_set_fail_above(const struct nb_setting *s)
 {
     s->config->has_fail_above = true;
-    return nb_value_percent(s->text, &s->config->fail_above_points, s->error);
+    return nb_value_percent(s->text, 1e6, &s->config->fail_above_points, s->error);
 }
 
 static bool read_range(const char *text, struct nb_query *range, struct nb_error *error)
@@ -68,6 +69,8 @@ static bool finish_side(struct nb_parser *parser, struct nb_diff_side *side, str
         if (parts[i])
             snprintf(title + strlen(title), NB_LABEL_SIZE, "%s%s", *title ? " " : "", parts[i]);
     }
+    if (!side->store && operand && nb_text_ends_with(operand, ".raw"))
+        return NB_FAIL(error, "%.200s is a recording; give each side as --store FILE", operand);
     side->query = parser->config->query;
     side->query.service = service;
     return (side->title = nb_parser_copy(parser, title, error)) &&
@@ -86,6 +89,9 @@ bool nb_parser_validate_diff(struct nb_parser *parser, struct nb_error *error)
         return NB_FAIL(error, "diff takes two profiles; write nanobee diff BEFORE AFTER");
     if (!config->report.store.path && config->query.service)
         return NB_FAIL(error, "--service picks from a store; give --store DIR");
+    if (config->fail_above_points >= 100 && !config->is_absolute)
+        return NB_FAIL(error, "a share cannot grow by that much; give --fail-above a number below "
+                              "100, or add --absolute");
     if (nb_types_count(config->query.types) > 1)
         return NB_FAIL(error, "diff compares one type; give --type once");
     if (config->report.timed_count > 0)

@@ -230,7 +230,7 @@ static bool set_memory(const struct nb_setting *s)
 static bool set_cpu_budget(const struct nb_setting *s)
 {
     double *percent = &s->config->collect.cpu_budget_percent;
-    return nb_value_percent(s->text, percent, s->error) &&
+    return nb_value_percent(s->text, 100, percent, s->error) &&
            (*percent > 0 || NB_FAIL(s->error, "0 will not do; leave it out for no limit"));
 }
 
