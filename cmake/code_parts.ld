@@ -8,12 +8,18 @@ SECTIONS
     *libbpf.a:*(EXCLUDE_FILE(*:bpf.c.*) .rodata*)
     *libelf.a:*(.text* .rodata*)
     *libnb_sampler.a:nb_*_bpf.c.*(.rodata*)
-    *libnb_commands.a:*(.text*)
+    *libnb_commands.a:*(.text* .rodata*)
+    *libnb_options.a:completion.c.*(.rodata*)
+    *libnb_options.a:help.c.*(.rodata*)
+    *libnb_probes.a:probe_fields.c.*(.text* .rodata*)
     *libnb_query.a:narrowing.c.*(.text*)
     *libnb_query.a:source_lines.c.*(.text*)
     *libnb_query.a:trace*.c.*(.text* .rodata*)
-    *libc.a:reg*.o(.text* .rodata*)
-    *libc.a:reg*.lo(.text* .rodata*)
+    /* Regular expressions, and the tables of wide characters that they use. */
+    *libc.a:reg*o(.text* .rodata*)
+    *libc.a:iswalpha.*o(.rodata*)
+    *libc.a:iswpunct.*o(.rodata*)
+    *libc.a:towctrans.*o(.rodata*)
   }
   .text.tls_part ALIGN(4K) : {
     nb_code_part_1 = .;
@@ -29,26 +35,33 @@ SECTIONS
   .text.files_part ALIGN(4K) : {
     nb_code_part_3 = .;
     *libnb_render.a:*(EXCLUDE_FILE(*:formats.c.*) .text*)
-    *libnb_render.a:nb_*(.rodata*)
+    *libnb_render.a:*(EXCLUDE_FILE(*:formats.c.*) .rodata*)
   }
   .text.views_part ALIGN(4K) : {
     nb_code_part_4 = .;
     *libnb_query.a:*(.text*)
-    *libnb_tui.a:*(.text*)
-    *libnb_web.a:*(.text*)
+    *libnb_tui.a:*(.text* .rodata*)
+    *libnb_web.a:*(.text* .rodata*)
   }
   .text.spool_part ALIGN(4K) : {
     nb_code_part_5 = .;
-    *libnb_export.a:*(.text*)
-    *libnb_net.a:*(.text*)
-    *libnb_otlp.a:*(.text*)
-    *libnb_symbfile.a:*(.text*)
-    *libnb_symdb.a:*(.text*)
-    *libnb_upload.a:*(.text*)
+    *libnb_export.a:*(.text* .rodata*)
+    *libnb_net.a:*(.text* .rodata*)
+    *libnb_otlp.a:*(.text* .rodata*)
+    *libnb_symbfile.a:*(.text* .rodata*)
+    *libnb_symdb.a:*(.text* .rodata*)
+    *libnb_upload.a:*(.text* .rodata*)
+    *libnb_report.a:spool_sink.c.*(.text*)
+    *nanopb.a:*(.text* .rodata*)
+    /* The resolver. */
+    *libc.a:getaddrinfo.*o(.text*)
+    *libc.a:lookup_*o(.text*)
+    *libc.a:res_*o(.text*)
+    *libc.a:resolvconf.*o(.text*)
   }
   .text.watch_part ALIGN(4K) : {
     nb_code_part_6 = .;
-    *libnb_incident.a:*(.text*)
+    *libnb_incident.a:*(.text* .rodata*)
     *libnb_collect.a:culprits.c.*(.text*)
     *libnb_collect.a:deaths.c.*(.text*)
     *libnb_collect.a:*watch.c.*(.text*)
@@ -61,7 +74,7 @@ SECTIONS
   /* The strings of the options stay behind, since a setting may point to its default. */
   .text.options_part ALIGN(4K) : {
     nb_code_part_7 = .;
-    *libnb_options.a:*(.text*)
+    *libnb_options.a:*(.text* .rodata.nb_options)
     . = ALIGN(4K);
     nb_code_part_8 = .;
   }

@@ -2,7 +2,6 @@
 
 #include "base/option_values.h"
 #include "base/text.h"
-#include "probes/probe_fields.h"
 #include "probes/uprobe_files.h"
 #include "symbolize/list_elf_functions.h"
 
@@ -56,7 +55,7 @@ static bool cut_settings(char *text, struct nb_probe *probe, struct nb_error *er
                 "',%.40s=' will not do; a probe takes one ,weight=FIELD and one ,if=FIELD>VALUE",
                 key);
     }
-    return !probe->condition || nb_condition_check(probe->condition, error);
+    return true;
 }
 
 void nb_probe_label(const struct nb_probe *probe, char label[NB_PROBE_LABEL_SIZE])

@@ -73,11 +73,31 @@ void nb_reader_close(struct nb_reader *reader)
     nb_close(&reader->fd);
 }
 
+/* Returns whether the blocks hold these bytes of the segment. */
+static bool read_blocks(struct nb_reader *reader, uint32_t offset, size_t size)
+{
+    struct nb_segment_blocks *blocks = reader->blocks;
+    if (!blocks || (uint64_t)offset + size > NB_MIN(sizeof(blocks->bytes), reader->size))
+        return false;
+    for (uint32_t start = offset - offset % NB_SEGMENT_BLOCK_SIZE; start < offset + size;
+         start += NB_SEGMENT_BLOCK_SIZE) {
+        const size_t length = NB_MIN(NB_SEGMENT_BLOCK_SIZE, reader->size - start);
+        bool *is_read = &blocks->is_read[start / NB_SEGMENT_BLOCK_SIZE];
+        if (!*is_read &&
+            nb_file_read_at(reader->fd, start, blocks->bytes + start, length) != length)
+            return false;
+        *is_read = true;
+    }
+    return true;
+}
+
 static bool read_at(struct nb_reader *reader, uint32_t offset, uint8_t *bytes, size_t size)
 {
     size_t got = NB_MIN(size, reader->size - NB_MIN(offset, reader->size));
     if (reader->ram)
         memcpy(bytes, reader->bytes + offset, got);
+    else if (read_blocks(reader, offset, size))
+        memcpy(bytes, reader->blocks->bytes + offset, size);
     else
         got = nb_file_read_at(reader->fd, offset, bytes, size);
     reader->bytes_read += got;
@@ -176,6 +196,8 @@ bool nb_reader_open(struct nb_reader *reader, uint32_t number)
     if (reader->fd < 0 && errno != ENOENT)
         nb_reader_report_segment(reader, number, errno);
     reader->size = current_size(reader);
+    if (reader->blocks)
+        memset(reader->blocks->is_read, 0, sizeof(reader->blocks->is_read));
     detect_format(reader);
     return reader->fd >= 0;
 }

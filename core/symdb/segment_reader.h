@@ -16,10 +16,19 @@ struct nb_ram_segments {
     uint32_t starts[NB_RAM_SEGMENT_LIMIT + 1]; /* offsets in `bytes`, and then the end */
 };
 
+/* The blocks of the open segment that have been read. A scan makes many small reads in each. */
+#define NB_SEGMENT_BLOCK_SIZE 4096U
+#define NB_SEGMENT_BLOCK_COUNT 512U
+struct nb_segment_blocks {
+    bool is_read[NB_SEGMENT_BLOCK_COUNT];
+    uint8_t bytes[NB_SEGMENT_BLOCK_COUNT * NB_SEGMENT_BLOCK_SIZE];
+};
+
 struct nb_reader {
     const struct nb_folder *folder; /* exactly one of `folder` and `ram` is set */
     const struct nb_ram_segments *ram;
     struct nb_codec *codec;
+    struct nb_segment_blocks *blocks; /* borrowed; or NULL */
 
     /* The open segment. */
     struct nb_segment segment;

@@ -56,7 +56,9 @@ def test_it_prints_what_grew_and_shrank_as_shares(diff):
     ],
 )
 def test_a_file_reads_alike_however_it_was_saved(diff, saved):
-    assert diff(before=saved).stdout == diff().stdout
+    """The last line, on sampling noise, depends on the counts themselves."""
+    ours, clean = (it.stdout.strip().split("\n\n")[:3] for it in (diff(before=saved), diff()))
+    assert ours == clean
 
 
 @pytest.mark.parametrize(
@@ -287,7 +289,7 @@ def test_a_stopped_agent_records_no_time_and_recordings_are_amounts(agent, progr
 
     def diff(ending):
         sides = [it for name in "ab" for it in ("--store", tmp_path / f"{name}{ending}")]
-        return agent.bare("diff", "--absolute", "--fail-above", 150, *sides)
+        return agent.bare("diff", "--absolute", "--fail-above", "150", *sides)
 
     assert re.search(r"as rates, over 0\.[4-8] s", diff("").stderr)
     assert total_change(diff(".raw")) == pytest.approx(100, abs=15)

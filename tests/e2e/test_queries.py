@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from support.day import HOLDER, HZ, MIB
+from support.day import HZ, MIB
 from support.views import Terminal
 
 
@@ -120,7 +120,8 @@ def test_a_store_opens_in_the_terminal(day, tmp_path):
 
 
 def test_a_process_that_lives_within_one_window_leaves_the_chart(agent, store):
-    script = f'/usr/bin/python3 -I -S -c "{HOLDER}"; sleep 2.5'
+    busy = "b = bytearray(b'x') * (64 << 20)\nwhile True: pass"
+    script = f'timeout 1.6 /usr/bin/python3 -I -S -c "{busy}"; sleep 1.5'
     agent.run("--store", store.path, "--flush-interval", 2500, "--", "sh", "-c", script)
     sizes = [row["value"] for row in store.answer("--type", "rss", "--by", "time", "--step", 100)]
     assert max(sizes) > 64 * MIB and sizes[-1] < 16 * MIB

@@ -100,7 +100,7 @@ def test_more_processes_than_one_profile_holds(agent, store, cgroup, spawn):
     [
         (["query", "--type", "rss", "-o", "a.svg"], "no stacks"),
         (["query", "--type", "rss", "--type", "cpu"], "no stacks"),
-        (["query", "--by", "process"], "--type rss"),
+        (["query", "--type", "rss", "--by", "thread"], "rss"),
         (["diff", "boot:0", "boot:-1", "--type", "rss"], "query --type rss"),
     ],
 )

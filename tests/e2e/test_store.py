@@ -312,7 +312,7 @@ def test_a_start_costs_no_history(agent, store, programs):
         ("query --store . --from soon", 2, "--from: 'soon' is not a time"),
         ("query --store . --from -1m --to -2m", 2, "--from is not before --to"),
         ("query --store . --boot 1", 2, "-1 for the one before"),
-        ("query --store . --pid 1", 2, "query does not take --pid"),
+        ("query --store . --cpu 1", 2, "query does not take --cpu"),
         ("store --store .", 2, "list or verify must follow store"),
         ("store list --store . --top", 2, "store does not take --top"),
         ("--service a -- true", 2, "--service is for nanobee query"),

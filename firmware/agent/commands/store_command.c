@@ -30,7 +30,8 @@ static const struct nb_answer *const answers[] = {
 size_t nb_store_command_memory(void)
 {
     return nb_round_up(nb_codec_size() + sizeof(struct nb_narrowing) + CACHES_SIZE, NB_KIB) +
-           NB_KIB + NB_SCAN_MEMORY + NB_OFFLINE_SYMBOLIZER_MEMORY;
+           NB_KIB + sizeof(struct nb_segment_blocks) + NB_SCAN_MEMORY +
+           NB_OFFLINE_SYMBOLIZER_MEMORY;
 }
 
 size_t nb_query_table_memory(const struct nb_config *config)
@@ -66,6 +67,8 @@ bool nb_store_command_open(struct nb_store_command *command, bool may_be_empty,
     }
     nb_reader_init(&command->reader, &command->folder, nb_codec_new(&command->arena),
                    LOGGED_DAMAGE);
+    if (!config->query.service) /* one service's records lie far apart */
+        command->reader.blocks = nb_arena_take(&command->arena, sizeof(struct nb_segment_blocks));
     nb_offline_symbolizer_init(&command->symbolizer, &command->arena, config->report.debug_folders,
                                &command->guard);
     nb_fault_guard_init(&command->guard);

@@ -134,7 +134,7 @@ static void write_entry(struct nb_writer *writer, const struct nb_option *option
     write_roff(writer, "\\fB\\-\\-", option->name, "\\fR");
     if (*placeholder_of(option))
         write_roff(writer, *gap_of(option) ? " \\fI" : "\\fI", option->placeholder, "\\fR");
-    write_roff(writer, "\n", option->help, "\n");
+    write_roff(writer, *option->help == '.' ? "\n\\&" : "\n", option->help, "\n");
     if (option->variable) {
         nb_writer_text(writer, ".br\nVariable: \\fB");
         write_variable(writer, option->variable);

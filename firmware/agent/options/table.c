@@ -1,5 +1,6 @@
 /* The table of all options, and the setters that store their values. */
 #include "options/option.h"
+#include "probes/probe_fields.h"
 
 #include "base/option_values.h"
 #include "base/text.h"
@@ -130,7 +131,9 @@ static bool set_event(const struct nb_setting *s)
     struct nb_tracing *tracing = &s->config->collect.tracing;
     if (tracing->event_count == NB_EVENT_LIMIT)
         return NB_FAIL(s->error, "too many events; give at most %d", NB_EVENT_LIMIT);
-    return nb_probe_parse(s->text, &tracing->events[tracing->event_count++], s->error);
+    struct nb_probe *probe = &tracing->events[tracing->event_count++];
+    return nb_probe_parse(s->text, probe, s->error) &&
+           (!probe->condition || nb_condition_check(probe->condition, s->error));
 }
 
 static bool set_list_probes(const struct nb_setting *s)
@@ -324,7 +327,7 @@ static bool set_boot(const struct nb_setting *s)
 /* clang-format off */
 const struct nb_option nb_options[] = {
     {"pid", 'p', NB_OPTION_TEXTS, "PID", nb_set_pid, "profile this process; repeatable", .heading = "Sampling", .taken_by = NB_FOR_CHECK | SCANS, .single_for = NB_FOR_CHECK},
-    {"name", 0, NB_OPTION_TEXTS, "NAME", nb_set_name, .help = "only processes of this name; repeatable"},
+    {"name", 0, NB_OPTION_TEXTS, "NAME", nb_set_name, "only processes of this name; repeatable", RARE},
     {"exclude", 0, NB_OPTION_TEXTS, "NAME", nb_set_exclude, "leave out processes of this name; repeatable", RARE},
     {"cgroup", 0, NB_OPTION_TEXT, "PATH", set_cgroup, .help = "profile a cgroup and those below it"},
     {"cpu", 0, NB_OPTION_NUMBER, "N", set_cpu, "sample one CPU only", 0, UINT16_MAX, RARE},
