@@ -31,8 +31,7 @@ endfunction()
 function(nanobee_embed_bpf target folder name)
   set(source "${PROJECT_SOURCE_DIR}/${folder}/${name}.bpf.c")
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o")
-  set(headers "${KERNEL_INCLUDE_DIR}" "${KERNEL_INCLUDE_DIR}/${CMAKE_LIBRARY_ARCHITECTURE}"
-    "${bpf_INCLUDE_DIR}")
+  set(headers "${PROJECT_SOURCE_DIR}/bpf/include" "${KERNEL_INCLUDE_DIR}" "${bpf_INCLUDE_DIR}")
   list(TRANSFORM headers PREPEND -idirafter)
   file(GLOB own_headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bpf/*.h")
   add_custom_command(OUTPUT "${object}"
