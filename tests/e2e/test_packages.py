@@ -13,7 +13,7 @@ from support.device import Device
 
 BUILD = ROOT / "build"
 NATIVE = subprocess.check_output(["uname", "-m"], text=True).strip()
-RECIPES = ROOT / "firmware/yocto/recipes-devtools/nanobee"
+RECIPES = ROOT / "firmware/yocto/dynamic-layers/clang/recipes-devtools/nanobee"
 LARGEST_BINARY_BYTES = 1280 * 1024
 
 # Each preset's name in Debian, and in readelf.
@@ -31,6 +31,15 @@ set(CMAKE_EXE_LINKER_FLAGS_INIT "-static -Wl,--gc-sections -B ${CMAKE_SYSROOT}/u
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+"""
+
+# As Yocto's for aarch64, which picks a file by a macro that only the target's compiler defines.
+MULTILIB_TYPES = """
+#if defined(__x86_64__) || defined(__aarch64__)
+#include <asm/types-64.h>
+#else
+#include <asm/types-32.h>
+#endif
 """
 
 # A callback of the type that the agent calls through, a larger one of another type, and recursion.
@@ -142,11 +151,29 @@ def test_the_tarball_profiles(packages, programs, tmp_path):
     assert_profiles(Device(tmp_path), programs)
 
 
+def test_the_ipk_has_the_agent_and_a_service_for_procd(packages, programs, tmp_path, version):
+    output_of("tar", "-xzf", BUILD / f"packages/nanobee_{version}_{NATIVE}.ipk", "-C", tmp_path)
+    for part in ("data", "control"):
+        shutil.unpack_archive(tmp_path / f"{part}.tar.gz", tmp_path / part)
+    assert f"Version: {version}\n" in (tmp_path / "control/control").read_text()
+    assert "USE_PROCD=1" in (tmp_path / "data/etc/init.d/nanobee").read_text()
+    output_of(tmp_path / "control/preinst")
+    assert_profiles(Device(tmp_path / "data"), programs)
+
+    output_of("tar", "-xzf", BUILD / f"packages/nanobee_{version}_armv7.ipk", "-C", tmp_path)
+    shutil.unpack_archive(tmp_path / "control.tar.gz", tmp_path / "control")
+    refusal = subprocess.run([tmp_path / "control/preinst"], capture_output=True, text=True)
+    assert refusal.returncode == 1 and "is for armv7" in refusal.stderr
+
+
 def test_a_users_toolchain_builds_it_offline(programs, tmp_path, version):
     """From only the files that the Yocto recipe fetches, which keeps that list honest."""
     recipe = (RECIPES / f"nanobee_{version}.bb").read_text()
     copy_from_checkout(re.findall(r"file://(\S+);subdir", recipe), tmp_path / "source")
     shutil.copytree(BUILD / "deps" / NATIVE / "sysroot", tmp_path / "sysroot/usr")
+    types = tmp_path / "sysroot/usr/include/asm/types.h"
+    types.rename(types.with_name("types-64.h"))
+    types.write_text(MULTILIB_TYPES)
     (tmp_path / "own.cmake").write_text(OWN_TOOLCHAIN)
 
     cmake = ["unshare", "--net", "cmake"]

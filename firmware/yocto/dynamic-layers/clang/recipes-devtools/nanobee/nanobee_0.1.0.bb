@@ -1,7 +1,7 @@
 SUMMARY = "Continuous profiler for small Linux devices"
-DESCRIPTION = "Samples through eBPF, unwinds and names stacks on the device, and streams \
-               OpenTelemetry Profiles."
-SECTION = "devel"
+
+require recipes-devtools/nanobee/nanobee.inc
+
 LICENSE = "Apache-2.0 & (BSD-2-Clause | GPL-2.0-only)"
 LIC_FILES_CHKSUM = "file://LICENSE;md5=3b83ef96387f14655fc854ddc3c6bd57"
 
@@ -12,13 +12,21 @@ DEPENDS = "\
     elfutils \
     libbpf \
     mbedtls \
-    nanopb-generator-native \
-    nanopb-runtime \
+    ${NANOPB_RECIPES} \
     protobuf-native \
     python3-protobuf-native \
     zlib \
     zstd \
 "
+
+NANOPB_RECIPES = "${@bb.utils.contains('LAYERSERIES_CORENAMES', 'kirkstone', 'nanopb nanopb-native', 'nanopb-generator-native nanopb-runtime', d)}"
+
+# libbpf and nanopb are in meta-oe, which offers nanopb only beside meta-python; Mbed TLS is in
+# meta-networking.
+python () {
+    if not bb.utils.contains("BBFILE_COLLECTIONS", "openembedded-layer meta-python networking-layer", True, False, d):
+        raise bb.parse.SkipRecipe("it needs meta-oe, meta-python and meta-networking; add them, or use nanobee-static")
+}
 
 FILESEXTRAPATHS:prepend := "${NANOBEE_CHECKOUT}:"
 SRC_URI = "\
@@ -34,7 +42,7 @@ SRC_URI = "\
     file://proto;subdir=${BP} \
 "
 
-inherit cmake nanobee_board python3native systemd update-rc.d
+inherit cmake nanobee_board python3native
 
 COMPATIBLE_HOST = "(x86_64|aarch64|arm|riscv64)-.*linux.*"
 
@@ -43,10 +51,6 @@ do_configure[file-checksums] += "${NANOBEE_BOARD_DIR}/board.conf:True"
 
 # The board may differ from one machine to the next.
 PACKAGE_ARCH = "${MACHINE_ARCH}"
-
-INITSCRIPT_NAME = "nanobee"
-INITSCRIPT_PARAMS = "defaults 90 10"
-SYSTEMD_SERVICE:${PN} = "nanobee.service"
 
 do_install:append() {
     init=${S}/firmware/init
@@ -57,4 +61,3 @@ do_install:append() {
 }
 
 FILES:${PN}-doc += "${datadir}/bash-completion"
-CONFFILES:${PN} = "${sysconfdir}/default/nanobee"
