@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* Counts each thread's hits on the user's probes. */
+/* Counts each thread's hits on the user's probes, and its page faults. */
 #pragma once
 
 #include "probe.h"
@@ -62,17 +62,15 @@ static __always_inline __u64 weight_of(const char *context, __u32 index)
     return weight >> 63 ? 0 : weight;
 }
 
-static __always_inline void count_event(void *context, void *python)
+static __always_inline void count_hit(void *context, void *python, enum nb_bpf_cause cause,
+                                      __u64 index)
 {
-    __u64 index;
-    asm volatile("%0 = %1" : "=r"(index) : "i"(NB_BPF_FIRST_EVENT));
-    index %= NB_BPF_EVENT_LIMIT;
     struct nb_bpf_counts *count = cpu_counts();
     if (!count || !is_running() || (config.skip_idle && (__u32)bpf_get_current_pid_tgid() == 0))
         return;
-    const __u64 weight = weight_of(context, index);
+    const __u64 weight = cause == NB_BPF_FAULT ? 1 : weight_of(context, index);
     struct nb_bpf_thread *thread =
-        weight ? current_thread(EVENTS_KEY(index), NB_BPF_EVENT, index, count) : 0;
+        weight ? current_thread(EVENTS_KEY(index), cause, index, count) : 0;
     if (!thread)
         return;
     thread->totals[NB_BPF_CAPTURED] += weight;
@@ -83,12 +81,19 @@ static __always_inline void count_event(void *context, void *python)
             : limiter_halvings(count->due_ns[NB_BPF_RATE_EVENTS], now_ns, EVENT_INTERVAL_LOG2);
     if (with_halved_chance(halvings)) {
         limiter_charge(&count->due_ns[NB_BPF_RATE_EVENTS], now_ns, EVENT_INTERVAL_LOG2);
-        struct nb_bpf_sample sample = {.cause = NB_BPF_EVENT};
+        struct nb_bpf_sample sample = {.cause = cause};
         sample.record.event = (struct nb_bpf_event){thread->totals[NB_BPF_CAPTURED], weight,
                                                     thread->stacks + 1, halvings, index};
         send_for_thread(context, count, thread, &sample);
         send_frames(context, python, count, &sample);
     }
+}
+
+static __always_inline void count_event(void *context, void *python)
+{
+    __u64 index;
+    asm volatile("%0 = %1" : "=r"(index) : "i"(NB_BPF_FIRST_EVENT));
+    count_hit(context, python, NB_BPF_EVENT, index % NB_BPF_EVENT_LIMIT);
 }
 
 SEC("tracepoint")
@@ -102,5 +107,12 @@ SEC("kprobe")
 int on_probe(void *context)
 {
     count_event(context, &python_for_probe);
+    return 0;
+}
+
+SEC("perf_event")
+int on_fault(void *context)
+{
+    count_hit(context, &python_for_tick, NB_BPF_FAULT, NB_BPF_EVENT_LIMIT); /* no event's index */
     return 0;
 }

@@ -65,6 +65,7 @@ struct nb_bpf_config {
 enum nb_bpf_cause {
     NB_BPF_WAIT,
     NB_BPF_EVENT,
+    NB_BPF_FAULT, /* a page fault, whose record is that of an event */
     NB_BPF_ALLOCATION,
     NB_BPF_SIGNAL,
     NB_BPF_TICK,
@@ -176,7 +177,7 @@ struct nb_bpf_counts {
 
 /* The kernel adds up each thread's waits exactly, although only some of them come with a stack. */
 enum nb_bpf_total {
-    NB_BPF_CAPTURED, /* nanoseconds of waits with a stack from switch-out; or all events */
+    NB_BPF_CAPTURED, /* nanoseconds of waits with a stack from switch-out; or all hits */
     NB_BPF_LONG,     /* nanoseconds of the other long waits */
     NB_BPF_SHORT,    /* nanoseconds of the other short waits */
     NB_BPF_TOTAL_COUNT,

@@ -41,7 +41,7 @@ _nanobee() {
   --trigger) compopt +o default 2>/dev/null; return 0 ;;
   --trigger-cooldown) compopt +o default 2>/dev/null; return 0 ;;
   --service) compopt +o default 2>/dev/null; return 0 ;;
-  --type) words='cpu off_cpu events alloc_objects alloc_space inuse_objects inuse_space rss heap all' ;;
+  --type) words='cpu off_cpu events alloc_objects alloc_space inuse_objects inuse_space rss page_faults heap all' ;;
   --from) compopt +o default 2>/dev/null; return 0 ;;
   --to) compopt +o default 2>/dev/null; return 0 ;;
   --boot) compopt +o default 2>/dev/null; return 0 ;;
@@ -77,6 +77,17 @@ _nanobee() {
   --symbol-upload) words='auto symbols binary none' ;;
   --token-file) return ;;
   --debug-dir) return ;;
+  --collapse | -c) return ;;
+  --svg | -s) return ;;
+  --html) return ;;
+  --json) return ;;
+  --pprof) return ;;
+  --cmd) compopt +o default 2>/dev/null; return 0 ;;
+  --kprobe) compopt +o default 2>/dev/null; return 0 ;;
+  --uprobe) compopt +o default 2>/dev/null; return 0 ;;
+  --tracepoint) compopt +o default 2>/dev/null; return 0 ;;
+  --uprobe-pid) words=$(cd /proc && echo [0-9]*) ;;
+  --stream-mode) compopt +o default 2>/dev/null; return 0 ;;
   --config) return ;;
   --control) return ;;
   --help | -h) words='usual all man bash' ;;
@@ -85,18 +96,18 @@ _nanobee() {
   if [[ -z $words && ($word == -* || $COMP_CWORD == 1) ]]; then
     case ${COMP_WORDS[1]} in
     id) words=--help ;;
-    query) words=' --pid --memory --output --top --tui --serve --serve-token-file --serve-host --store --service --type --from --to --boot --incident --thread --match --by --step --json --stats --otlp-endpoint --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --debug-dir --help' ;;
+    query) words=' --pid --memory --output --top --tui --serve --no-tui-mouse --serve-token-file --serve-host --store --service --type --from --to --boot --incident --thread --match --by --step --json --stats --otlp-endpoint --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --debug-dir --help' ;;
     symbolize) words=' --pid --memory --output --top --store --service --type --from --to --boot --incident --thread --match --debug-dir --help' ;;
     incidents) words=' --store --json --debug-dir --help' ;;
     store) words=' --store --help' ;;
     diff) words=' --memory --output --top --store --service --type --fail-above --absolute --debug-dir --help' ;;
     status) words=' --json --control --help' ;;
-    capture) words=' --skip-idle --time --frequency --group-by-process --group-by-cpu --memory --python --off-cpu --event --on-cpu --output --top --stats-file --debug-dir --control --help' ;;
+    capture) words=' --skip-idle --time --frequency --group-by-process --group-by-cpu --memory --python --off-cpu --page-faults --event --on-cpu --output --top --stats-file --debug-dir --control --help' ;;
     mark) words=' --control --help' ;;
     reload) words=' --control --help' ;;
     check) words=' --pid --help' ;;
     symbfile) words=' --output --debug-dir --help' ;;
-    *) words=' --pid --name --exclude --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --python --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --event --list-probes --on-cpu --output --top --stats-file --tui --serve --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --store-frames --replay-rate --incidents --trigger --trigger-cooldown --otlp-incidents --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-rss --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --config --control --help --version' ;;
+    *) words=' --pid --name --exclude --cgroup --cpu --skip-idle --time --flush-interval --frequency --group-by-process --group-by-cpu --memory --cpu-budget --python --kernel-unwind --dwarf --off-cpu --min-block-time --max-block-time --heap --heap-sample-bytes --page-faults --event --list-probes --on-cpu --output --top --stats-file --tui --serve --no-tui-mouse --tui-refresh-ms --update-mode --serve-token-file --serve-host --store --store-size --store-sync --store-frames --replay-rate --incidents --trigger --trigger-cooldown --otlp-incidents --otlp-endpoint --otlp-service-name --service-from --label --otlp-attributes --otlp-protocol --otlp-compression --otlp-version --otlp-frames --otlp-mappings --otlp-heap-period-type --otlp-rss --otlp-header --otlp-header-file --otlp-insecure --tls-ca --tls-cert --tls-key --https-proxy --no-proxy --otlp-timeout --exit-timeout --upload-budget --symbol-server --symbol-server-listen --symbol-upload --token-file --debug-dir --collapse --svg --html --json --pprof --cmd --kprobe --uprobe --tracepoint --uprobe-pid --self-profile --stream-mode --config --control --help --version' ;;
     esac
     ((COMP_CWORD > 1)) || words+=' query symbolize incidents store diff status capture mark reload check id symbfile'
   fi

@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/exit_watch.h"
 #include "agent/machine_info.h"
 #include "agent/pipeline.h"
 #include "agent/privileges.h"
@@ -44,7 +45,8 @@ struct run {
     struct nb_plan plan;
     struct nb_terminal terminal;
     struct nb_child child;
-    int exit_fds[NB_PID_LIMIT]; /* of the command, or of each pid that has not been seen to exit */
+    /* Of the command, or of each pid that has not been seen to exit. */
+    struct nb_exit_watch exits[NB_PID_LIMIT];
     size_t exit_count;
     struct nb_stop_signals stops;
     struct nb_control control;
@@ -91,7 +93,8 @@ static void leave_terminal(const struct run *run)
 
 static bool open_terminal(struct run *run, struct nb_error *error)
 {
-    return !nb_report_has_tui(run->config->report) || nb_terminal_init(&run->terminal, error);
+    return !nb_report_has_tui(run->config->report) ||
+           nb_terminal_init(&run->terminal, !run->config->report->ignores_mouse, error);
 }
 
 static bool watch_process(struct run *run, uint32_t pid, struct nb_error *error)
@@ -99,7 +102,7 @@ static bool watch_process(struct run *run, uint32_t pid, struct nb_error *error)
     uint64_t leader;
     if (nb_procfs_status(pid, "Tgid:", &leader) && leader != pid)
         return NB_FAIL(error, "%u is a thread; give its process, --pid %" PRIu64, pid, leader);
-    return (run->exit_fds[run->exit_count++] = nb_exit_fd(pid)) >= 0 ||
+    return nb_exit_watch_init(&run->exits[run->exit_count++], pid) ||
            NB_FAIL(error, "cannot profile process %u: %s; check the number", pid, strerror(errno));
 }
 
@@ -143,7 +146,8 @@ static bool reserve_files(struct run *run, struct nb_pipeline_setup *setup, stru
     const rlim_t others = OTHER_FILES + 3 * run->machine.present_cpus + needs->files +
                           run->exit_count +
                           (nb_tracing_is_on(&run->config->collect->tracing)
-                               ? NB_PROBE_FILES + NB_PROGRAM_COUNT + NB_EVENT_LIMIT
+                               ? NB_PROBE_FILES + NB_PROGRAM_COUNT + NB_EVENT_LIMIT +
+                                     NB_CPU_TRACING_FILES * run->machine.present_cpus
                                : 0);
     const rlim_t wanted =
         others + nb_process_table_file_capacity(needs->shares[NB_SHARE_PROCESSES].bytes);
@@ -207,6 +211,10 @@ static bool build_pipeline(struct run *run, struct nb_heaps heaps, struct nb_err
     if (nb_report_has_store(run->config->report) && !run->plan.records_rss)
         nb_log("incidents and the sizes of processes are not recorded, since --memory is too small "
                "for that");
+    if (run->config->collect->tracing.page_faults && nb_procfs_has_huge_pages())
+        nb_log(
+            "transparent huge pages are always on, and a fault that maps one counts as one small "
+            "page; for true sizes, write madvise to " NB_HUGE_PAGES_PATH);
     if (run->machine.ring_limit)
         nb_log("locked memory is short, so only %u KiB of each stack is read; grant CAP_IPC_LOCK "
                "or raise ulimit -l",
@@ -222,7 +230,7 @@ static bool start(struct run *run, struct nb_error *error)
         setpriority(PRIO_PROCESS, 0, COLLECTOR_NICENESS);
     nb_privileges_drop(run->config, &run->pipeline->collector.sampler);
     /* The probes start before the command, since unlike the clock they must miss nothing. */
-    nb_programs_run(&run->pipeline->collector.sampler.programs, true);
+    nb_sampler_trace(&run->pipeline->collector.sampler, true);
     if (!nb_stop_signals_init(&run->stops))
         return fail_to_catch_signals(error);
     if (run->config->collect->command && !nb_child_release(&run->child, error))
@@ -262,9 +270,11 @@ static void show_progress(const struct run *run, int status_fd, uint64_t now_ns)
 static bool await_work(struct run *run, uint64_t deadline_ns)
 {
     const struct nb_collector *collector = &run->pipeline->collector;
+    const struct nb_exit_watch *exit = run->exit_count ? &run->exits[run->exit_count - 1] : NULL;
+    deadline_ns = exit ? NB_MIN(deadline_ns, nb_exit_watch_due_ns(exit)) : deadline_ns;
     struct pollfd fds[] = {
         {.fd = run->stops.pipe[0], .events = POLLIN},
-        {.fd = run->exit_count ? run->exit_fds[run->exit_count - 1] : -1, .events = POLLIN},
+        {.fd = exit ? nb_exit_watch_fd(exit) : -1, .events = POLLIN},
         {.fd = run->pipeline->reporter.done_fd, .events = POLLIN},
         {.fd = quit_fd(run), .events = POLLIN},
         {.fd = run->stops.flush_fd, .events = POLLIN},
@@ -278,9 +288,10 @@ static bool await_work(struct run *run, uint64_t deadline_ns)
         poll(fds, NB_COUNT(fds), nb_clock_timeout_ms(nb_clock_now_ns(), deadline_ns));
     if (fds[2].revents)
         nb_flag_take(fds[2].fd);
-    run->target_exited = fds[1].revents && run->exit_count == 1;
-    if (fds[1].revents && run->exit_count > 1)
-        nb_close(&run->exit_fds[--run->exit_count]);
+    const bool has_exited = exit && nb_exit_watch_has_exited(exit, fds[1].revents);
+    run->target_exited = has_exited && run->exit_count == 1;
+    if (has_exited && run->exit_count > 1)
+        nb_exit_watch_deinit(&run->exits[--run->exit_count]);
     run->flush_is_asked = fds[4].revents && nb_flag_take(fds[4].fd);
     run->has_request = fds[5].revents;
     if (fds[0].revents && read(run->stops.pipe[0], &run->signal, sizeof(run->signal)) > 0)
@@ -333,7 +344,7 @@ static int command_status(struct run *run, uint64_t stop_ns)
 {
     if (run->child.pid <= 0)
         return EXIT_SUCCESS;
-    nb_child_reap(&run->child, run->exit_fds[0], stop_ns + COMMAND_GRACE_NS);
+    nb_child_reap(&run->child, nb_exit_watch_await(&run->exits[0], stop_ns + COMMAND_GRACE_NS));
     bool time_ran_out = !run->target_exited && run->signal.ssi_signo == 0;
     bool ended_by_us = run->child.status == 128 + SIGTERM || run->child.status == 128 + SIGKILL;
     return time_ran_out && ended_by_us ? EXIT_SUCCESS : run->child.status;
@@ -431,7 +442,7 @@ int nb_agent_run(const struct nb_agent_config *config, struct nb_heaps heaps)
     nb_control_deinit(&run.control);
     nb_region_deinit(&run.region);
     while (run.exit_count > 0)
-        nb_close(&run.exit_fds[--run.exit_count]);
+        nb_exit_watch_deinit(&run.exits[--run.exit_count]);
     nb_child_deinit(&run.child);
     if (NB_WITH_TUI)
         nb_terminal_deinit(&run.terminal);

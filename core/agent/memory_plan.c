@@ -99,7 +99,8 @@ static struct nb_sampler_sizes sampler_sizes(const struct nb_collect_config *col
                 .family = nb_collect_has_family(collect)
                               ? (uint32_t)NB_MAX(scale / 512, LEAST_FAMILY)
                               : 0,
-                .threads = (uint32_t)threads * (tracing->off_cpu + (tracing->event_count > 0)),
+                .threads = (uint32_t)threads *
+                           (tracing->off_cpu + tracing->page_faults + (tracing->event_count > 0)),
                 .allocations = tracing->heap ? (uint32_t)(scale / 256) : 0,
                 .rule_sets = walks ? (uint32_t)(scale / 512) : 0,
                 .interpreters = nb_collect_wants_python(collect) && scale >= LEAST_DEFAULT_RING

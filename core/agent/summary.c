@@ -76,6 +76,11 @@ static void append_percent(struct line *line, enum nb_type type, uint64_t part, 
                nb_type_name(type), words);
 }
 
+static bool lacks_stacks_by_design(const struct nb_stats *stats, enum nb_type type)
+{
+    return type == NB_TYPE_OFF_CPU && !nb_stats_get(stats, "sampler", "ebpf");
+}
+
 static void append_marks(struct line *line, const struct nb_stats *stats,
                          const struct nb_summary_hints *hints)
 {
@@ -85,7 +90,10 @@ static void append_marks(struct line *line, const struct nb_stats *stats,
     for (enum nb_type type = NB_TYPE_CPU + 1; type < NB_TYPE_COUNT; type++) {
         const struct nb_incomplete_stacks *incomplete = &stats->incomplete[type];
         append_percent(line, type, incomplete->truncated, incomplete->total, "[truncated]");
-        append_percent(line, type, incomplete->dropped, incomplete->total, "ends in [dropped]");
+        append_percent(line, type, incomplete->dropped, incomplete->total,
+                       lacks_stacks_by_design(stats, type)
+                           ? "ends in [dropped], since without eBPF not every wait has a stack"
+                           : "ends in [dropped]");
         has_dropped |= incomplete->dropped > 0;
     }
     const uint64_t sent = nb_stats_get(stats, "export", "under_dropped");
@@ -159,7 +167,7 @@ static bool would_more_memory_help(const struct nb_stats *stats,
                         (overflows_of(stats, "executables") && !hints->wanted_file_limit &&
                          truncated_for(stats, NB_UNWIND_UNKNOWN_MAPPING));
     for (enum nb_type type = 0; type < NB_TYPE_COUNT; type++)
-        needs_tables |= stats->incomplete[type].dropped > 0;
+        needs_tables |= stats->incomplete[type].dropped > 0 && !lacks_stacks_by_design(stats, type);
     return needs_tables || (needs_rings && hints->rings_can_grow);
 }
 

@@ -34,6 +34,7 @@ uint32_t nb_collect_types(const struct nb_collect_config *config)
     return (tracing->skips_cpu ? 0 : 1U << NB_TYPE_CPU) |
            (tracing->off_cpu ? 1U << NB_TYPE_OFF_CPU : 0) |
            (tracing->event_count > 0 ? 1U << NB_TYPE_EVENTS : 0) |
+           (tracing->page_faults ? 1U << NB_TYPE_PAGE_FAULTS : 0) |
            (tracing->heap ? nb_types_in_set("heap") : 0);
 }
 
@@ -178,9 +179,9 @@ static void on_sample(void *context, const struct nb_raw_sample *sample)
             nb_deaths_add_signal(&collector->watch->deaths, sample, in_gap);
         return;
     }
-    const enum nb_type type = sample->cause == NB_BPF_WAIT    ? NB_TYPE_OFF_CPU
-                              : sample->cause == NB_BPF_EVENT ? NB_TYPE_EVENTS
-                                                              : NB_TYPE_ALLOC_OBJECTS;
+    const enum nb_type type = sample->cause == NB_BPF_ALLOCATION
+                                  ? NB_TYPE_ALLOC_OBJECTS
+                                  : nb_thread_totals_type(sample->cause);
     const uint32_t account = nb_stack_builder_open_account(builder, sample, in_gap, type);
     nb_programs_note_read(&collector->sampler.programs, sample->cpu, sample->copied_kib);
     if (sample->cause == NB_BPF_ALLOCATION)

@@ -83,7 +83,7 @@ static void update_extra(const struct nb_sampler *sampler, const struct nb_raw_s
 {
     const uint64_t room = (uint64_t)sampler->config.sizes.maps.far_pages * NB_BPF_PAGE_SIZE;
     if (missing.kind == NB_MISSING_NOTHING || room == 0 || sample->trail.steps ||
-        sample->cause == NB_BPF_EVENT || sample->cause == NB_BPF_ALLOCATION)
+        (sample->cause != NB_BPF_TICK && sample->cause != NB_BPF_WAIT))
         return;
     struct nb_bpf_stack_end end = nb_programs_stack_end(
         &sampler->programs, sample->cause == NB_BPF_TICK ? sample->record.tick.tid : sample->tid);

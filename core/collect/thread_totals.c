@@ -49,7 +49,7 @@ size_t nb_thread_totals_size(uint32_t capacity)
 }
 
 void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
-                           struct nb_stack_builder *builder, const struct nb_sampler *sampler)
+                           struct nb_stack_builder *builder, struct nb_sampler *sampler)
 {
     uint32_t capacity = sampler->config.sizes.maps.threads;
     *threads = (struct nb_thread_totals){builder, .sampler = sampler};
@@ -90,9 +90,11 @@ static void forget_ended(struct nb_thread_totals *threads)
 
 /* ---- Crediting totals to stacks ---- */
 
-static enum nb_type type_of(const struct thread *thread)
+enum nb_type nb_thread_totals_type(enum nb_bpf_cause cause)
 {
-    return thread->cause == NB_BPF_WAIT ? NB_TYPE_OFF_CPU : NB_TYPE_EVENTS;
+    return cause == NB_BPF_WAIT    ? NB_TYPE_OFF_CPU
+           : cause == NB_BPF_FAULT ? NB_TYPE_PAGE_FAULTS
+                                   : NB_TYPE_EVENTS;
 }
 
 /* Adds `value` to a slot's account. Short waits with no stack use the thread's last stack from a
@@ -100,18 +102,19 @@ static enum nb_type type_of(const struct thread *thread)
 static void credit(struct nb_thread_totals *threads, struct thread *thread, size_t slot,
                    uint64_t value)
 {
+    const enum nb_type type = nb_thread_totals_type(thread->cause);
     if (value == 0)
         return;
     slot = slot == NB_BPF_SHORT && thread->accounts[slot] == NB_NONE ? NB_BPF_CAPTURED : slot;
     if (thread->accounts[slot] == NB_NONE) {
-        thread->accounts[slot] = nb_stack_builder_open_dropped(
-            threads->builder, thread->pid, thread->tid, type_of(thread), thread->event);
+        thread->accounts[slot] = nb_stack_builder_open_dropped(threads->builder, thread->pid,
+                                                               thread->tid, type, thread->event);
         threads->builder->counts.without_stack += thread->accounts[slot] != NB_LEFT_OUT;
     }
     if (thread->cause == NB_BPF_EVENT && thread->accounts[slot] != NB_LEFT_OUT)
         threads->event_totals[thread->event] += value;
-    nb_stack_totals_add(&threads->builder->stack_totals, thread->accounts[slot], type_of(thread),
-                        value);
+    nb_stack_totals_add(&threads->builder->stack_totals, thread->accounts[slot], type,
+                        value * (thread->cause == NB_BPF_FAULT ? nb_page_size() : 1));
 }
 
 static void credit_up_to(struct nb_thread_totals *threads, struct thread *thread,
@@ -188,6 +191,7 @@ void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_
     const uint64_t total = is_wait ? wait->total : event->total;
     if (is_wait)
         note_wait(threads, thread, sample, account);
+    credit_up_to(threads, thread, NB_BPF_SHORT, sample->short_total_ns);
 
     /* `own` is the part of the total that this stack gets; the rest goes to the previous stack. An
      * event stands for 2^halvings hits. At switch-out, the total holds only earlier waits. */
@@ -307,15 +311,19 @@ static void credit_stackless_waits(struct nb_thread_totals *threads, struct thre
     thread->stackless_ns = state->stackless_ns;
     thread->stackless_waits = state->stackless_waits;
 
-    /* A wait that spanned a window's end has been counted up to that end already. */
+    /* A wait that spanned a window's end has been counted up to that end already. Without eBPF,
+     * such a wait is always in the total of long waits, as is one whose stack was read from /proc.
+     */
+    const bool has_bpf = threads->sampler->bpf_failure == 0;
     uint64_t *long_ns = &thread->totals[NB_BPF_LONG];
-    uint64_t counted_ns = NB_MIN(time_ns, *long_ns - NB_MIN(state->totals[NB_BPF_LONG], *long_ns));
+    uint64_t counted_ns =
+        has_bpf ? NB_MIN(time_ns, *long_ns - NB_MIN(state->totals[NB_BPF_LONG], *long_ns)) : 0;
     *long_ns -= counted_ns;
 
     /* If the kernel's total leaves out the wait whose stack was read from /proc, that wait was the
      * first to find the ring full. Its time goes to that stack. */
     struct nb_stack_builder *builder = threads->builder;
-    if (thread->accounts[PROC_STACK] != NB_NONE &&
+    if (has_bpf && thread->accounts[PROC_STACK] != NB_NONE &&
         state->totals[NB_BPF_LONG] < thread->read_total_ns + thread->read_length_ns) {
         uint64_t own_ns = --count == 0 ? time_ns : NB_MIN(thread->read_length_ns, time_ns);
         own_ns -= NB_MIN(counted_ns, own_ns);
@@ -348,10 +356,10 @@ static void credit_ongoing_wait(struct nb_thread_totals *threads, struct thread 
         if (threads->reads_left == 0)
             return;
         threads->reads_left--;
-        thread->read_since_ns = state->since_ns;
         uint32_t account = read_stack(threads, thread->pid, thread->tid);
-        if (nb_programs_wait_start_ns(&threads->sampler->programs, key) != state->since_ns)
-            return; /* The thread has woken meanwhile, so the stack may be that of a later wait. */
+        if (!nb_sampler_claim_wait(threads->sampler, key, state))
+            return;
+        thread->read_since_ns = state->since_ns;
         credit_up_to(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
         thread->accounts[NB_BPF_LONG] = thread->accounts[PROC_STACK] = account;
         thread->read_total_ns = state->totals[NB_BPF_LONG];
@@ -396,8 +404,7 @@ bool nb_thread_totals_poll(struct nb_thread_totals *threads, uint64_t now_ns)
     threads->now_ns = now_ns;
     threads->reads_left =
         threads->is_closing ? UINT32_MAX : NB_MAX(MIN_READS, threads->table.count / READ_FRACTION);
-    nb_programs_each_thread(&threads->sampler->programs, threads->is_closing, update_thread,
-                            threads);
+    nb_sampler_each_thread(threads->sampler, now_ns, threads->is_closing, update_thread, threads);
     forget_ended(threads);
     threads->count_after_poll = threads->table.count;
     return threads->reads_left > 0;

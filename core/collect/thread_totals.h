@@ -1,4 +1,5 @@
-/* Divides each thread's off-CPU time and events among its stacks. The table is in an arena.
+/* Divides each thread's off-CPU time, events and page faults among its stacks. The table is in an
+ * arena.
  *
  * The kernel's totals are exact, but only some waits and events come with a stack, which then also
  * stands for those before it. A long wait with no stack yet, or a wait that began before the run,
@@ -9,7 +10,7 @@
 
 struct nb_thread_totals {
     struct nb_stack_builder *builder;
-    const struct nb_sampler *sampler;
+    struct nb_sampler *sampler;
     struct nb_table table;
     uint8_t *stack;
     uint64_t now_ns;
@@ -21,12 +22,15 @@ struct nb_thread_totals {
 
 size_t nb_thread_totals_size(uint32_t capacity);
 void nb_thread_totals_init(struct nb_thread_totals *threads, struct nb_arena *arena,
-                           struct nb_stack_builder *builder, const struct nb_sampler *sampler);
+                           struct nb_stack_builder *builder, struct nb_sampler *sampler);
+
+/* Returns the sample type for a wait, an event or a page fault. */
+enum nb_type nb_thread_totals_type(enum nb_bpf_cause cause);
 
 /* For off-CPU time: finds the target's threads that are already waiting. */
 void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns);
 
-/* Takes the sample of a wait or an event, whose stack has `account`. */
+/* Takes the sample of a wait, an event or a page fault, whose stack has `account`. */
 void nb_thread_totals_add(struct nb_thread_totals *threads, const struct nb_raw_sample *sample,
                           uint32_t account);
 

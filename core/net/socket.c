@@ -57,11 +57,26 @@ static uint64_t header_size(int fd)
     return family == AF_INET ? IPV4_HEADERS : IPV6_HEADERS;
 }
 
+/* Before Linux 4.19 there is no count of the bytes sent. They are those that are acknowledged or on
+ * their way, and at most a full segment for each retransmission. */
+static uint64_t estimate_bytes_sent(int fd, const struct tcp_info *info)
+{
+    int queued = 0;
+    int unsent = 0;
+    ioctl(fd, SIOCOUTQ, &queued);
+    ioctl(fd, SIOCOUTQNSD, &unsent);
+    const uint64_t once = info->tcpi_bytes_acked + (uint64_t)NB_MAX(queued - unsent, 0);
+    return once + NB_MIN(info->tcpi_snd_mss, once) * info->tcpi_total_retrans;
+}
+
 uint64_t nb_socket_wire_bytes(int fd)
 {
     struct tcp_info info = {0};
-    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) != 0)
+    socklen_t size = sizeof(info);
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
         return 0;
+    if (size <= offsetof(struct tcp_info, tcpi_bytes_sent))
+        info.tcpi_bytes_sent = estimate_bytes_sent(fd, &info);
     return info.tcpi_bytes_sent + info.tcpi_bytes_received + SYN_OPTIONS +
            ((uint64_t)info.tcpi_segs_out + info.tcpi_segs_in) * header_size(fd);
 }

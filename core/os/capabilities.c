@@ -1,5 +1,7 @@
 #include "os/capabilities.h"
 
+#include <errno.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,4 +32,12 @@ void nb_capabilities_limit(uint64_t effective, uint64_t kept)
         sets.halves[i].inheritable = 0;
     }
     syscall(SYS_capset, &sets.header, sets.halves);
+}
+
+bool nb_capabilities_have_bpf(void)
+{
+    const int cause = errno;
+    const bool is_known = prctl(PR_CAPBSET_READ, CAP_BPF, 0, 0, 0) >= 0 || errno != EINVAL;
+    errno = cause;
+    return is_known;
 }

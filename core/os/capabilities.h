@@ -12,3 +12,6 @@ uint64_t nb_capabilities(void);
 
 /* Sets the effective set, and permanently drops every capability that is not in `kept`. */
 void nb_capabilities_limit(uint64_t effective, uint64_t kept);
+
+/* False before Linux 5.8, where CAP_SYS_ADMIN stands for CAP_BPF and CAP_PERFMON. */
+bool nb_capabilities_have_bpf(void);

@@ -1,16 +1,13 @@
 #include "os/child.h"
 
-#include "os/clock.h"
 #include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -73,10 +70,8 @@ static void wait_for_exit(struct nb_child *child)
 void nb_child_deinit(struct nb_child *child)
 {
     nb_close(&child->socket_fd);
-    if (child->pid > 0) {
-        kill(child->pid, SIGKILL);
-        wait_for_exit(child);
-    }
+    if (child->pid > 0)
+        nb_child_reap(child, false);
 }
 
 bool nb_child_release(struct nb_child *child, struct nb_error *error)
@@ -95,14 +90,9 @@ bool nb_child_release(struct nb_child *child, struct nb_error *error)
                    cause == ENOENT ? "check the name and PATH" : "check that it is executable");
 }
 
-void nb_child_reap(struct nb_child *child, int exit_fd, uint64_t deadline_ns)
+void nb_child_reap(struct nb_child *child, bool has_exited)
 {
-    if (!nb_wait_for_fd(exit_fd, POLLIN, deadline_ns))
+    if (!has_exited)
         kill(child->pid, SIGKILL);
     wait_for_exit(child);
-}
-
-int nb_exit_fd(uint32_t pid)
-{
-    return (int)syscall(SYS_pidfd_open, pid, 0);
 }

@@ -27,8 +27,5 @@ void nb_child_deinit(struct nb_child *child);
 /* Lets the child exec, and returns once the exec has succeeded or failed. */
 NB_MUST_CHECK bool nb_child_release(struct nb_child *child, struct nb_error *error);
 
-/* Waits for the child to exit, and kills it at `deadline_ns`. `exit_fd` is from nb_exit_fd. */
-void nb_child_reap(struct nb_child *child, int exit_fd, uint64_t deadline_ns);
-
-/* Returns a pidfd, which becomes readable when the process exits; or -1, with errno set. */
-int nb_exit_fd(uint32_t pid);
+/* Sets the child's status. Unless it `has_exited`, kills it first. */
+void nb_child_reap(struct nb_child *child, bool has_exited);

@@ -233,6 +233,17 @@ bool nb_procfs_is_ours(void)
     return nb_text_number(&at, 10, &pid) && pid == (uint64_t)getpid();
 }
 
+bool nb_procfs_has_huge_pages(void)
+{
+    struct nb_lines lines;
+    if (!nb_lines_open(&lines, NB_HUGE_PAGES_PATH))
+        return false;
+    const char *line = nb_lines_next(&lines);
+    const bool is_always = line && strstr(line, "[always]");
+    nb_lines_close(&lines);
+    return is_always;
+}
+
 bool nb_cpus_parse(const char *text, struct nb_cpus *cpus)
 {
     cpus->count = 0;

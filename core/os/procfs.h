@@ -52,6 +52,11 @@ NB_MUST_CHECK bool nb_procfs_mount_point(const char *type, char *path, size_t ca
 /* Whether /proc numbers processes as this process's pid namespace does. */
 bool nb_procfs_is_ours(void);
 
+#define NB_HUGE_PAGES_PATH "/sys/kernel/mm/transparent_hugepage/enabled"
+
+/* Whether every process gets transparent huge pages, without asking for them. */
+bool nb_procfs_has_huge_pages(void);
+
 #define NB_CPU_LIMIT 1024
 
 struct nb_cpus {

@@ -1,37 +1,16 @@
-/* Parses a probe's specification, and finds the tracepoints or functions that match it.
- * Nothing is kept: a probe points into the caller's text, and a site is valid only while it
- * is being visited. */
+/* Finds the tracepoints, functions or lines that match a probe. Nothing is kept: a site is valid
+ * only while it is being visited. */
 #pragma once
 
-#include "probes/tracefs.h"
-
-struct nb_probe {
-    enum nb_probe_kind kind;
-    const char *library;   /* a name or a path; NULL for the target's files */
-    const char *pattern;   /* a glob; for a tracepoint, over "CATEGORY:NAME" */
-    const char *weight;    /* the name of a field; or NULL */
-    const char *condition; /* such as "bytes>4096"; or NULL */
-};
-
-static inline bool nb_probe_has_fields(const struct nb_probe *probe)
-{
-    return probe->weight || probe->condition;
-}
-
-/* Parses `text`, such as "uprobe:libc:write,weight=arg2", and splits it in place. */
-NB_MUST_CHECK bool nb_probe_parse(char *text, struct nb_probe *probe, struct nb_error *error);
-const char *nb_probe_prefix(enum nb_probe_kind kind);
-
-/* Stores the probe in its full form, as printable text. */
-#define NB_PROBE_LABEL_SIZE 128
-void nb_probe_label(const struct nb_probe *probe, char label[NB_PROBE_LABEL_SIZE]);
+#include "probes/probe.h"
 
 struct nb_probe_site {
     const char *name;
+    uint32_t inside; /* bytes from the start of the function */
     /* The other fields are only for uprobes. */
     const char *path;
     int fd;
-    uint64_t offset;     /* of the function, in the file */
+    uint64_t offset;     /* of the site, in the file */
     const char *refusal; /* why it cannot be probed; or NULL */
 };
 
@@ -41,6 +20,7 @@ struct nb_probe_search {
     const char *command; /* the command that is about to be run; or NULL */
     bool (*visit)(void *context, const struct nb_probe_site *site, struct nb_error *error);
     void *context;
+    const char *const *debug_folders; /* for a line; the list ends in NULL */
 };
 
 /* Visits each match until a visit fails. If nothing matches, the error suggests similar names. */

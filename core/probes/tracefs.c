@@ -81,6 +81,20 @@ void nb_tracefs_close(struct nb_tracefs *tracefs)
     nb_close(&tracefs->root);
 }
 
+bool nb_tracefs_can_define(const struct nb_tracefs *tracefs, enum nb_probe_kind kind,
+                           struct nb_error *error)
+{
+    const bool is_kernel = kind == NB_PROBE_KERNEL;
+    int fd = openat(tracefs->root, files[!is_kernel], O_WRONLY | O_APPEND | O_CLOEXEC);
+    const bool is_open = fd >= 0;
+    nb_close(&fd);
+    if (!is_open && errno == ENOENT)
+        return NB_FAIL(error, "this kernel has no %s; it needs CONFIG_%s_EVENTS",
+                       is_kernel ? "kprobes" : "uprobes", is_kernel ? "KPROBE" : "UPROBE");
+    return is_open || NB_FAIL(error, "cannot define probes: %s; run as root, with tracefs writable",
+                              strerror(errno));
+}
+
 bool nb_tracefs_define(struct nb_tracefs *tracefs, enum nb_probe_kind kind, const char *event,
                        const char *target)
 {

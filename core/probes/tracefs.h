@@ -25,6 +25,10 @@ NB_MUST_CHECK bool nb_tracefs_open(struct nb_tracefs *tracefs, struct nb_error *
 /* Removes our events. The perf events that use them must be closed first. */
 void nb_tracefs_close(struct nb_tracefs *tracefs);
 
+/* Whether the kernel has kprobes or uprobes, and lets us define them. */
+NB_MUST_CHECK bool nb_tracefs_can_define(const struct nb_tracefs *tracefs, enum nb_probe_kind kind,
+                                         struct nb_error *error);
+
 /* Adds a site, in tracefs's syntax, to one of our events. Sets errno on failure. */
 NB_MUST_CHECK bool nb_tracefs_define(struct nb_tracefs *tracefs, enum nb_probe_kind kind,
                                      const char *event, const char *target);

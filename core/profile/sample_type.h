@@ -63,7 +63,8 @@ struct nb_sample_type {
     ROW(ALLOC_SPACE,   "alloc_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, .period_type = "memory") \
     ROW(INUSE_OBJECTS, "inuse_objects", "heap",    NB_UNIT_COUNT, "object", NB_PERIOD_INTERVAL, "memory", .is_snapshot = true) \
     ROW(INUSE_SPACE,   "inuse_space",   "heap",    NB_UNIT_BYTES, NULL, NB_PERIOD_INTERVAL, "memory", .is_snapshot = true) \
-    ROW(RSS,           "rss",           "rss",     NB_UNIT_BYTES, NULL, NB_PERIOD_ONE, "memory", .is_level = true)
+    ROW(RSS,           "rss",           "rss",     NB_UNIT_BYTES, NULL, NB_PERIOD_ONE, "memory", .is_level = true) \
+    ROW(PAGE_FAULTS,   "page_faults",   "page_faults", NB_UNIT_BYTES, NULL, NB_PERIOD_ONE, .period_type = "memory")
 
 /* With the types that no option names. */
 #define NB_SAMPLE_TYPES(ROW) NB_NAMED_TYPES(ROW) \

@@ -97,17 +97,6 @@ static void narrow(void *context, struct nb_profile *profile)
     profile->count = kept;
 }
 
-bool nb_pattern_compile(const char *text, regex_t *pattern, struct nb_error *error)
-{
-    char cause[80];
-    const int code = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
-    if (code == 0)
-        return true;
-    regerror(code, pattern, cause, sizeof(cause));
-    return NB_FAIL(error, "'%.60s' will not do: %s; write a regular expression, as for grep -E",
-                   text, cause);
-}
-
 bool nb_narrowing_init(struct nb_narrowing *narrowing, const struct nb_criteria *criteria,
                        struct nb_error *error)
 {
@@ -116,7 +105,7 @@ bool nb_narrowing_init(struct nb_narrowing *narrowing, const struct nb_criteria 
     narrowing->criteria = criteria;
     narrowing->strings = NULL;
     narrowing->has_unknown_pids = false;
-    return !criteria->pattern || nb_pattern_compile(criteria->pattern, &narrowing->pattern, error);
+    return !criteria->pattern || nb_regex_compile(criteria->pattern, &narrowing->pattern, error);
 }
 
 void nb_narrowing_deinit(struct nb_narrowing *narrowing)

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/regex.h"
 #include "symdb/loader.h"
-
-#include <regex.h>
 
 #define NB_CRITERION_LIMIT 16
 
@@ -32,9 +31,6 @@ static inline bool nb_criteria_are_given(const struct nb_criteria *criteria)
 {
     return criteria->pids[0] || criteria->threads[0] || criteria->pattern;
 }
-
-/* The caller frees `pattern` with regfree. */
-NB_MUST_CHECK bool nb_pattern_compile(const char *text, regex_t *pattern, struct nb_error *error);
 
 NB_MUST_CHECK bool nb_narrowing_init(struct nb_narrowing *narrowing,
                                      const struct nb_criteria *criteria, struct nb_error *error);

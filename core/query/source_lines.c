@@ -3,17 +3,13 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "symbolize/debug_file.h"
+#include "symbolize/dwarf_helper.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#define SERVER "nanobee-symbol-server"
 
 struct address {
     uint64_t address;
@@ -93,25 +89,6 @@ static bool write_questions(const struct nb_source_lines *lines, int fd)
     return nb_writer_flush(&writer) && lseek(fd, 0, SEEK_SET) == 0;
 }
 
-/* Tries the server beside this program, and then the one on the PATH. Returns an errno. */
-static int spawn(const char *const *folders, int questions, int answers, pid_t *pid)
-{
-    char path[PATH_MAX + sizeof(SERVER)] = "";
-    const char *words[NB_DEBUG_FOLDER_LIMIT + 4] = {SERVER, "lines", "--"};
-    posix_spawn_file_actions_t actions;
-    for (size_t i = 0; folders[i]; i++)
-        words[3 + i] = folders[i];
-    if (readlink("/proc/self/exe", path, PATH_MAX - 1) > 0)
-        memcpy(strrchr(path, '/') + 1, SERVER, sizeof(SERVER));
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, questions, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, answers, STDOUT_FILENO);
-    const int cause = posix_spawnp(pid, access(path, X_OK) == 0 ? path : SERVER, &actions, NULL,
-                                   (char **)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
-}
-
 static void add_answer(struct nb_source_lines *lines, char *line)
 {
     uint64_t id;
@@ -138,39 +115,26 @@ static void add_answer(struct nb_source_lines *lines, char *line)
     lines->frames[lines->frame_count++] = frame;
 }
 
-static bool ask(struct nb_source_lines *lines, const char *const *folders, int questions,
-                int answers, struct nb_error *error)
-{
-    struct nb_lines text;
-    pid_t pid;
-    int status;
-    if (questions < 0 || answers < 0 || !write_questions(lines, questions))
-        return NB_FAIL(error, "cannot list the addresses: %s; free some memory", strerror(errno));
-    const int cause = spawn(folders, questions, answers, &pid);
-    if (cause != 0)
-        return NB_FAIL(error,
-                       "cannot run " SERVER
-                       ", which reads the DWARF: %s; put it beside nanobee, or on the PATH",
-                       strerror(cause));
-    if (waitpid(pid, &status, 0) != pid || status != 0 ||
-        !nb_lines_open(&text, "/proc/self/fd/%d", answers))
-        return NB_FAIL(error, SERVER " could not read the DWARF; check that it is of this release");
-    for (char *line; (line = nb_lines_next(&text));)
-        add_answer(lines, line);
-    nb_lines_close(&text);
-    return !lines->is_full ||
-           NB_FAIL(error, "there are too many addresses; narrow the range with --from and --to");
-}
-
 bool nb_source_lines_resolve(struct nb_source_lines *lines, const char *const *folders,
                              struct nb_error *error)
 {
+    const char *words[NB_DEBUG_FOLDER_LIMIT + 4] = {NB_DWARF_HELPER, "lines", "--"};
+    struct nb_lines answers;
+    for (size_t i = 0; folders[i]; i++)
+        words[3 + i] = folders[i];
     int questions = memfd_create("questions", MFD_CLOEXEC);
-    int answers = memfd_create("answers", MFD_CLOEXEC);
-    const bool is_resolved = ask(lines, folders, questions, answers, error);
+    const bool has_answers =
+        questions >= 0 && write_questions(lines, questions)
+            ? nb_dwarf_helper_run(words, questions, &answers, error)
+            : NB_FAIL(error, "cannot list the addresses: %s; free some memory", strerror(errno));
     nb_close(&questions);
-    nb_close(&answers);
-    return is_resolved;
+    if (!has_answers)
+        return false;
+    for (char *line; (line = nb_lines_next(&answers));)
+        add_answer(lines, line);
+    nb_lines_close(&answers);
+    return !lines->is_full ||
+           NB_FAIL(error, "there are too many addresses; narrow the range with --from and --to");
 }
 
 /* ---- Rewriting. The tables hold any record, unless nearly all of its frames are deeply inlined. A

@@ -17,13 +17,19 @@ static const struct nb_format formats[] = {
     {".html", "text/html; charset=utf-8", VIEWER(nb_render_html), true, true, false},
     {".pb.gz", "application/octet-stream", VIEWER(nb_render_pprof), true, true, true},
     {".pprof", "application/octet-stream", VIEWER(nb_render_pprof), true, true, true},
+    {".collapsed", TEXT, .render = nb_render_folded},
+    {".htm", "text/html; charset=utf-8", VIEWER(nb_render_html), true, true, false},
 };
 
 const struct nb_format *nb_format_of(const char *path, struct nb_error *error)
 {
-    char known[96] = "";
+    char known[112] = "";
     if (strcmp(path, NB_STANDARD_OUTPUT) == 0)
         return formats;
+    if (nb_text_ends_with(path, ".codeguru.json")) {
+        nb_error_set(error, NB_NO_CODEGURU);
+        return NULL;
+    }
     for (const struct nb_format *it = formats + 1; it < formats + NB_COUNT(formats); it++) {
         if (nb_text_ends_with(path, it->ending)) {
             nb_error_set(error, "this build has no viewers; write a .folded file, or build with "

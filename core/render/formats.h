@@ -40,6 +40,9 @@ struct nb_format {
     bool needs_files;
 };
 
+#define NB_NO_CODEGURU                                                                             \
+    "nanobee does not support CodeGuru; write a .pb.gz file, or give --otlp-endpoint"
+
 #define NB_STANDARD_OUTPUT "-"
 
 /* Returns the format that a file name's ending asks for; NULL, with an error, if there is none. */

@@ -67,7 +67,7 @@ struct nb_report_config {
     bool top;
     bool lacks_lines; /* no frame will have one, since Python's are off */
 
-    bool tui;
+    bool tui, ignores_mouse;
     enum nb_update_mode update_mode;
     uint64_t refresh_ms;
     struct nb_web_config web;

@@ -1,6 +1,9 @@
 #include "report/output_trees.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
+#include <sys/stat.h>
 
 /* Returns a format with `needs_gzip` and `needs_files` set if any output's format has them. */
 static struct nb_format needs_of(const struct nb_report_config *config)
@@ -65,7 +68,13 @@ struct file {
     const char *path;
 };
 
-/* Advances `file`, which starts zeroed. With several types, flame.svg becomes flame.cpu.svg etc. */
+static bool is_stdout(const struct file *file)
+{
+    return strcmp(file->path, NB_STANDARD_OUTPUT) == 0;
+}
+
+/* Advances `file`, which starts zeroed. With several types, flame.svg becomes flame.cpu.svg etc.;
+ * but stdout and a device such as /dev/null get one type after another. */
 static bool next_file(struct nb_outputs *outputs, struct file *file)
 {
     const struct nb_report_config *config = outputs->config;
@@ -79,18 +88,16 @@ static bool next_file(struct nb_outputs *outputs, struct file *file)
         return false;
     const char *path = file->path = file->output->path;
     file->types = file->output->format->holds_all_types ? all : later & -later;
-    if (file->types != all) {
-        const char *ending = strrchr(path, '.');
+    struct stat status;
+    if (file->types != all && !is_stdout(file) &&
+        !(stat(path, &status) == 0 && S_ISCHR(status.st_mode))) {
+        const char *dot = strrchr(nb_text_basename(path), '.');
+        const char *ending = dot ? dot : path + strlen(path);
         snprintf(outputs->path, sizeof(outputs->path), "%.*s.%s%s", (int)(ending - path), path,
                  nb_type_name((enum nb_type)__builtin_ctz(file->types)), ending);
         file->path = outputs->path;
     }
     return true;
-}
-
-static bool is_stdout(const struct file *file)
-{
-    return strcmp(file->path, NB_STANDARD_OUTPUT) == 0;
 }
 
 bool nb_outputs_init(struct nb_outputs *outputs, struct nb_arena *arena,

@@ -114,7 +114,8 @@ static bool take(struct setup *setup, const struct nb_probe_site *site)
     const char *name = site->path ? site->path : site->name;
     const uint64_t hash =
         ((uint64_t)nb_text_hash(setup->group->kind + 1, name, strlen(name)) << 32) +
-        nb_text_hash(NB_TEXT_HASH_START, name, strlen(name)) + site->offset;
+        nb_text_hash(NB_TEXT_HASH_START, name, strlen(name)) + site->offset +
+        (site->path ? 0 : site->inside);
     if (setup->has_fields || setup->taken_count == NB_COUNT(setup->taken))
         return true;
     for (size_t i = 0; i < setup->taken_count; i++) {
@@ -166,16 +167,18 @@ static bool check_tracepoints(struct nb_tracefs *tracefs, const struct nb_tracin
 static bool define(struct setup *setup, const struct group *group, const struct nb_probe_site *site,
                    struct nb_error *error)
 {
-    char place[64];
+    char place[NB_BPF_NAME_SIZE / 2];
     if (site->refusal)
         return NB_FAIL(error, "cannot probe %s in %s: %s", site->name, site->path, site->refusal);
     if (setup->sites++ == NB_SITE_LIMIT)
         return NB_FAIL(error, "over %d functions match; ask for fewer", NB_SITE_LIMIT);
     if (group->program == NB_ON_PROBE && !take(setup, site))
         return true;
-    snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, site->fd, site->offset);
-    if (nb_tracefs_define(&setup->probes->tracefs, group->kind, group->name,
-                          site->path ? place : site->name))
+    if (site->path)
+        snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, site->fd, site->offset);
+    else
+        snprintf(place, sizeof(place), "%s+%u", site->name, site->inside);
+    if (nb_tracefs_define(&setup->probes->tracefs, group->kind, group->name, place))
         return true;
     return NB_FAIL(error, "cannot probe %s: %s; %s", site->name, strerror(errno),
                    errno == ENOENT && site->path       ? "the kernel needs CONFIG_UPROBE_EVENTS"
@@ -240,7 +243,7 @@ static bool probe_event(struct setup *setup, const struct nb_probe *probe, uint3
 {
     char name[16];
     const struct group group = {name, probe->kind, NB_ON_PROBE};
-    const bool is_glob = probe->kind != NB_PROBE_TRACEPOINT && strpbrk(probe->pattern, "*?[");
+    const bool is_glob = probe->kind != NB_PROBE_TRACEPOINT && nb_probe_is_wide(probe);
     snprintf(name, sizeof(name), "event%u", index);
     setup->group = &group;
     setup->event_fd = setup->programs->events[index];
@@ -290,7 +293,7 @@ bool nb_probes_init(struct nb_probes *probes, const struct nb_programs *programs
     *probes = (struct nb_probes){.tracefs = NB_NO_TRACEFS};
     struct setup setup = {probes, programs, target,
                           .search = {&probes->tracefs, tracing->command ? 0 : target->pid,
-                                     tracing->command, .context = &setup}};
+                                     tracing->command, .context = &setup, tracing->debug_folders}};
     if (tracing->event_count == 0 && !tracing->heap)
         return true;
     return nb_tracefs_open(&probes->tracefs, error) &&

@@ -101,7 +101,8 @@ void nb_programs_run(const struct nb_programs *programs, bool on)
 
 void nb_programs_note_read(const struct nb_programs *programs, uint32_t cpu, uint32_t copied_kib)
 {
-    bpf_map_update_elem(programs->copies_read, &cpu, &copied_kib, BPF_ANY);
+    if (programs->copies_read >= 0)
+        bpf_map_update_elem(programs->copies_read, &cpu, &copied_kib, BPF_ANY);
 }
 
 /* A 32-bit kernel copies 64 bits in two halves, and nanoseconds carry into the high half every 4.3

@@ -42,6 +42,7 @@ static const struct {
     [NB_ON_WALK] = {"on_walk", NULL, NULL},
     [NB_ON_TRACEPOINT] = {"on_tracepoint", NULL, NULL},
     [NB_ON_PROBE] = {"on_probe", NULL, NULL},
+    [NB_ON_FAULT] = {"on_fault", NULL, NULL},
     [NB_ON_MALLOC] = {"on_malloc", NULL, NULL},
     [NB_ON_CALLOC] = {"on_calloc", NULL, NULL},
     [NB_ON_REALLOC] = {"on_realloc", NULL, NULL},
@@ -95,6 +96,8 @@ static bool is_needed(enum nb_program program, const struct nb_tracing *tracing,
     case NB_ON_TRACEPOINT:
     case NB_ON_PROBE:
         return tracing->event_count > 0;
+    case NB_ON_FAULT:
+        return tracing->page_faults;
     case NB_ON_TASK_FREED:
         return has_family || tracing->off_cpu;
     case NB_ON_TASK_EXIT:

@@ -18,18 +18,24 @@ enum nb_wait_mode {
 
 /* What is measured beside CPU time, or in its place. */
 struct nb_tracing {
-    bool skips_cpu, off_cpu, heap;
+    bool skips_cpu, off_cpu, heap, page_faults;
     uint32_t heap_sample_bytes;
     uint64_t min_wait_ns, max_wait_ns;
     enum nb_wait_mode waits;
-    const char *command; /* the program that the target is about to exec; or NULL */
+    const char *command;              /* the program that the target is about to exec; or NULL */
+    const char *const *debug_folders; /* as in nb_probe_search */
     size_t event_count;
     struct nb_probe events[NB_EVENT_LIMIT];
 };
 
+static inline bool nb_tracing_needs_bpf(const struct nb_tracing *tracing)
+{
+    return tracing->heap || tracing->event_count > 0;
+}
+
 static inline bool nb_tracing_is_on(const struct nb_tracing *tracing)
 {
-    return tracing->off_cpu || tracing->heap || tracing->event_count > 0;
+    return tracing->off_cpu || tracing->page_faults || nb_tracing_needs_bpf(tracing);
 }
 
 static inline bool nb_tracing_has_fields(const struct nb_tracing *tracing)
@@ -69,6 +75,7 @@ enum nb_program {
     NB_ON_WALK,
     NB_ON_TRACEPOINT,
     NB_ON_PROBE,
+    NB_ON_FAULT,
     NB_ON_MALLOC,
     NB_ON_CALLOC,
     NB_ON_REALLOC,

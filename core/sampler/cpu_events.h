@@ -4,6 +4,7 @@
 
 #include "sampler/bpf_programs.h"
 #include "sampler/perf_ring.h"
+#include "sampler/plain/sampled_event.h"
 
 struct nb_sampler_sizes {
     size_t sample_ring, change_ring; /* bytes for each CPU; powers of two */
@@ -19,6 +20,7 @@ struct nb_sampler_config {
     uint64_t register_mask;
     struct nb_sampler_sizes sizes;
     const struct nb_tracing *tracing;
+    size_t switch_ring; /* bytes for each CPU; the sampler sets it, if it has no eBPF */
 };
 
 /* Two epoll descriptors. Either is readable when it is time to drain. */
@@ -34,12 +36,25 @@ struct nb_ring_reader {
     uint64_t next_ns;      /* NB_NEVER if the ring is empty */
     uint32_t current_size; /* the size of the record that a handler is looking at */
     uint64_t bytes_read;
+    uint64_t previous_ns;        /* the time of the last record that was read */
     uint64_t throttled_since_ns; /* 0 while the CPU's clock runs freely */
 };
+
+/* The events that write to the ring of samples beside the clock. With eBPF only the page faults are
+ * in use, and they call a program. */
+enum {
+    NB_SAMPLED_SWITCHES,
+    NB_SAMPLED_FAULTS,
+    NB_SAMPLED_COUNT,
+};
+
+#define NB_CPU_TRACING_FILES (NB_SAMPLED_COUNT + 1) /* with the ring of switches */
 
 struct nb_cpu_events {
     uint32_t cpu; /* NB_NONE while unused */
     struct nb_ring_reader changes, samples;
+    struct nb_ring_reader switches; /* only for off-CPU time without eBPF */
+    struct nb_sampled_event sampled[NB_SAMPLED_COUNT];
     int clock;
     const struct nb_programs *programs;
     bool ended;
@@ -61,7 +76,9 @@ enum nb_cpu_events_result nb_cpu_events_init(struct nb_cpu_events *events, uint3
                                              struct nb_sampler_polls polls);
 void nb_cpu_events_deinit(struct nb_cpu_events *events);
 
+/* The first starts or stops the clock, and the second the events for switches and page faults. */
 void nb_cpu_events_run(const struct nb_cpu_events *events, bool on);
+void nb_cpu_events_trace(const struct nb_cpu_events *events, bool on);
 void nb_cpu_events_set_period(const struct nb_cpu_events *events, uint64_t period_ns);
 
 /* Whether the events' time enabled has kept up with the clock since the last call. */

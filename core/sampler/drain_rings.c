@@ -70,15 +70,30 @@ static void handle_piece(struct nb_sampler *sampler, struct nb_raw_piece raw)
     sampler->next_piece++;
 }
 
-static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
+/* Without eBPF, finds what the sample is of. Returns whether to pass it on. */
+static bool filter_sample(struct nb_sampler *sampler, struct nb_cpu_events *events,
+                          struct nb_raw_sample *sample)
+{
+    const bool is_target = nb_sample_filter_keep(&sampler->filter, sample);
+    for (size_t i = 0; i < NB_SAMPLED_COUNT; i++) {
+        if (events->sampled[i].period != 0 && events->sampled[i].id == sample->event_id) {
+            sample->cause = i == NB_SAMPLED_FAULTS ? NB_BPF_FAULT : NB_BPF_WAIT;
+            return nb_sampler_count_plain_sample(sampler, &events->sampled[i], sample, is_target);
+        }
+    }
+    return is_target;
+}
+
+static void dispatch_sample(struct nb_sampler *sampler, struct nb_cpu_events *events,
                             struct nb_raw_sample *sample,
                             const struct nb_sampler_handlers *handlers)
 {
-    const bool is_tick = sample->cause == NB_BPF_TICK;
+    const struct nb_ring_reader *reader = &events->samples;
     if (sample->piece_count > 0 && sample->piece_count == sampler->next_piece)
         sample->pieces = &sampler->pieces;
-    if (sampler->bpf_failure != 0 && !nb_sample_filter_keep(&sampler->filter, sample))
+    if (sampler->bpf_failure != 0 && !filter_sample(sampler, events, sample))
         return;
+    const bool is_tick = sample->cause == NB_BPF_TICK;
     struct nb_frame_lookahead lookahead;
     lookahead.ring = &reader->ring;
     lookahead.sample = sample;
@@ -93,7 +108,7 @@ static void dispatch_sample(struct nb_sampler *sampler, const struct nb_ring_rea
         sample->kernel_depth = 0;
     handlers->on_sample(handlers->context, sample);
     sample->frames = (struct nb_raw_frames){0};
-    sampler->filter.counts.taken += sampler->bpf_failure != 0;
+    sampler->filter.counts.taken += is_tick && sampler->bpf_failure != 0;
     sampler->ticks_read += is_tick ? sample->weight : 0;
 }
 
@@ -116,10 +131,26 @@ static void handle_throttling(struct nb_sampler *sampler, struct nb_ring_reader 
     }
 }
 
+/* Without eBPF, the lost ticks' process is unknown, so they count as the target's. If other events
+ * share the ring, the ticks among the lost records are found from how long the ring was full. */
+static void handle_loss(struct nb_sampler *sampler, const struct nb_ring_reader *reader,
+                        uint64_t lost)
+{
+    const struct nb_sampler_config *config = &sampler->config;
+    if (lost > 0 && nb_tracing_is_on(config->tracing)) {
+        sampler->lost_ns += reader->next_ns - NB_MIN(reader->previous_ns, reader->next_ns);
+        lost = config->tracing->skips_cpu ? 0 : NB_MIN(lost, sampler->lost_ns / config->period_ns);
+        sampler->lost_ns %= config->period_ns;
+    }
+    sampler->filter.counts.taken += lost;
+    sampler->filter.counts.lost += lost;
+}
+
 /* False if the record says that it is a sample, and cannot be read as one. */
-static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+static bool handle_sample(struct nb_sampler *sampler, struct nb_cpu_events *events,
                           struct nb_cursor record, const struct nb_sampler_handlers *handlers)
 {
+    struct nb_ring_reader *reader = &events->samples;
     const uint32_t type = reader->next.type;
     struct nb_raw_sample sample;
     struct nb_raw_piece piece;
@@ -136,14 +167,13 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *rea
         const size_t register_count = (size_t)__builtin_popcountll(sampler->config.register_mask);
         if (!nb_record_sample(record, register_count, sampler->bpf_failure == 0, &sample))
             return false;
-        dispatch_sample(sampler, reader, &sample, handlers);
+        dispatch_sample(sampler, events, &sample, handlers);
     } else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
         handle_throttling(sampler, reader, record);
-    } else { /* the lost ticks' process is unknown, so they count as the target's */
-        uint64_t lost = nb_record_lost(record);
-        sampler->filter.counts.taken += lost;
-        sampler->filter.counts.lost += lost;
+    } else {
+        handle_loss(sampler, reader, nb_record_lost(record));
     }
+    reader->previous_ns = reader->next_ns;
     sampler->next_piece = reader->has_pieces ? sampler->next_piece : NB_NONE;
     nb_gauge_note(&sampler->sample_gauge,
                   NB_MIN(nb_perf_ring_unread_bytes(&reader->ring), reader->ring.size));
@@ -153,13 +183,32 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_ring_reader *rea
     return true;
 }
 
-static bool handle_change(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+static void handle_switch(struct nb_sampler *sampler, struct nb_ring_reader *reader,
+                          struct nb_cursor record)
+{
+    struct nb_switch change;
+    if (!nb_record_switch(record, &change))
+        sampler->filter.counts.untracked_hits += nb_record_lost(record);
+    else if (!change.is_out || nb_sample_filter_is_target(&sampler->filter, change.pid))
+        nb_thread_table_add_switch(&sampler->threads, &change);
+    nb_perf_ring_consume(&reader->ring, reader->next.size);
+}
+
+static void handle_task_event(struct nb_sampler *sampler, const struct nb_task_event *event)
+{
+    nb_sample_filter_note(&sampler->filter, event);
+    if (sampler->config.tracing->off_cpu && event->pid != 0 &&
+        nb_sample_filter_is_target(&sampler->filter, event->pid))
+        nb_thread_table_add_task_event(&sampler->threads, event);
+}
+
+static void handle_change(struct nb_sampler *sampler, struct nb_ring_reader *reader,
                           struct nb_cursor record, const struct nb_sampler_handlers *handlers)
 {
     struct nb_task_event event;
     struct nb_change change;
     if (sampler->bpf_failure != 0 && nb_record_task(record, &event))
-        nb_sample_filter_note(&sampler->filter, &event);
+        handle_task_event(sampler, &event);
     if (reader->next_ns > sampler->gap_end_ns && nb_record_change(record, &change))
         handlers->on_change(handlers->context, &change);
 
@@ -172,15 +221,22 @@ static bool handle_change(struct nb_sampler *sampler, struct nb_ring_reader *rea
         sampler->change_gauge.overflows += reader->next_ns > sampler->gap_end_ns;
         note_gap(sampler, handlers);
     }
-    return true;
+}
+
+/* Of records with the same time, a change comes first, and a switch after its sample. */
+static struct nb_ring_reader *oldest_ring_of(struct nb_cpu_events *events)
+{
+    struct nb_ring_reader *oldest =
+        events->samples.next_ns < events->changes.next_ns ? &events->samples : &events->changes;
+    return events->switches.next_ns < oldest->next_ns ? &events->switches : oldest;
 }
 
 /* Returns a CPU's place in the merge. One that has sent pieces goes first: they have one buffer. */
-static uint64_t next_ns_of(const struct nb_cpu_events *events, uint64_t now_ns)
+static uint64_t next_ns_of(struct nb_cpu_events *events, uint64_t now_ns)
 {
     return events->samples.has_pieces && events->samples.next_ns <= now_ns
                ? 0
-               : NB_MIN(events->changes.next_ns, events->samples.next_ns);
+               : oldest_ring_of(events)->next_ns;
 }
 
 /* A change that a sample depends on was published before the sample was taken. `now_ns` has passed,
@@ -195,6 +251,8 @@ void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
             reset(sampler, &events->changes, true, handlers);
         if (!peek(&events->samples, now_ns))
             reset(sampler, &events->samples, false, handlers);
+        if (!peek(&events->switches, now_ns))
+            reset(sampler, &events->switches, false, handlers);
     }
     for (;;) {
         struct nb_cpu_events *oldest = sampler->cpus;
@@ -203,16 +261,20 @@ void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
         if (next_ns_of(oldest, now_ns) > now_ns)
             return;
 
-        bool is_sample = oldest->samples.next_ns < oldest->changes.next_ns;
-        struct nb_ring_reader *reader = is_sample ? &oldest->samples : &oldest->changes;
+        struct nb_ring_reader *reader = oldest_ring_of(oldest);
         struct nb_cursor record = nb_perf_ring_view(&reader->ring, 0, reader->next.size,
                                                     sampler->scratch, sampler->scratch_size);
         reader->current_size = reader->next.size;
-        bool is_valid =
-            (is_sample ? handle_sample : handle_change)(sampler, reader, record, handlers);
+        bool is_valid = true;
+        if (reader == &oldest->samples)
+            is_valid = handle_sample(sampler, oldest, record, handlers);
+        else if (reader == &oldest->changes)
+            handle_change(sampler, reader, record, handlers);
+        else
+            handle_switch(sampler, reader, record);
         reader->current_size = 0;
         if (!is_valid || !peek(reader, now_ns))
-            reset(sampler, reader, !is_sample, handlers);
+            reset(sampler, reader, reader == &oldest->changes, handlers);
     }
 }
 

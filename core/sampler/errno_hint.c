@@ -23,6 +23,9 @@ const char *nb_errno_hint_for_perf(int cause)
     if (cause != EPERM && cause != EACCES)
         return for_limits(cause, "the kernel needs CONFIG_PERF_EVENTS");
 
+    if (!nb_capabilities_have_bpf() && !has_capabilities(NB_CAP(SYS_ADMIN)))
+        return "run as root or grant CAP_SYS_ADMIN";
+
     /* Beyond 2, Debian's and Android's kernels ask for more than CAP_PERFMON. */
     bool strict =
         nb_procfs_sysctl("kernel/perf_event_paranoid") > 2 && !has_capabilities(NB_CAP(SYS_ADMIN));
@@ -36,13 +39,16 @@ const char *nb_errno_hint_for_perf(int cause)
 
 const char *nb_errno_hint_for_bpf(int cause)
 {
+    if (!nb_capabilities_have_bpf())
+        return "nanobee's eBPF programs need Linux 5.10 or later";
     if (cause == ENOSYS)
         return "the kernel needs CONFIG_BPF_SYSCALL";
     if (cause == ENOTSUP)
         return "to follow a command, a 64-bit kernel needs CONFIG_BPF_JIT and "
                "net.core.bpf_jit_enable=1";
     if (cause != EPERM && cause != EACCES)
-        return for_limits(cause, "the kernel needs CONFIG_BPF_EVENTS");
+        return for_limits(cause, "the kernel needs CONFIG_BPF_EVENTS, which CONFIG_FTRACE and "
+                                 "CONFIG_UPROBE_EVENTS bring, and Linux 5.10 or later");
     if (!has_capabilities(NB_CAP(BPF) | NB_CAP(PERFMON)))
         return "run as root or grant CAP_PERFMON and CAP_BPF";
 

@@ -105,6 +105,10 @@ bool nb_record_sample(struct nb_cursor record, size_t register_count, bool has_r
     sample->time_ns = u64(&record);
     if (sample->pid == UINT32_MAX) /* already reaped */
         sample->pid = 0;
+    if (!has_raw) {
+        sample->count = u64(&record);
+        sample->event_id = u64(&record);
+    }
     read_kernel_stack(&record, sample);
     if (has_raw)
         read_raw(&record, sample);
@@ -208,8 +212,11 @@ bool nb_record_task(struct nb_cursor record, struct nb_task_event *event)
 {
     struct perf_event_header header;
     nb_cursor_read(&record, &header, sizeof(header));
+    struct nb_cursor trailer = record;
+    trailer.offset = nb_record_time_offset(&header);
     record.end = NB_MIN(record.end, nb_record_time_offset(&header));
-    *event = (struct nb_task_event){.kind = NB_TASK_NAMED, .pid = u32(&record)};
+    *event = (struct nb_task_event){
+        .kind = NB_TASK_NAMED, .pid = u32(&record), .time_ns = u64(&trailer)};
     if (header.type == PERF_RECORD_COMM) {
         event->tid = u32(&record);
         nb_cursor_read(&record, event->name,
@@ -221,6 +228,21 @@ bool nb_record_task(struct nb_cursor record, struct nb_task_event *event)
     event->tid = u32(&record);
     event->parent_tid = u32(&record);
     return !record.failed && (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT);
+}
+
+bool nb_record_switch(struct nb_cursor record, struct nb_switch *change)
+{
+    struct perf_event_header header;
+    nb_cursor_read(&record, &header, sizeof(header));
+    nb_cursor_skip(&record, 2 * sizeof(uint32_t)); /* the ids of the other thread */
+    change->pid = u32(&record);
+    change->tid = u32(&record);
+    change->time_ns = u64(&record);
+    change->is_out = header.misc & PERF_RECORD_MISC_SWITCH_OUT;
+    change->is_preempted = header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    /* The ids are 0 for the idle task and outside our pid namespace, and -1 once reaped. */
+    return header.type == PERF_RECORD_SWITCH_CPU_WIDE && !record.failed &&
+           (int32_t)change->pid > 0 && (int32_t)change->tid > 0;
 }
 
 uint32_t nb_record_current_tid(struct nb_cursor record)

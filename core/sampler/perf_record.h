@@ -8,12 +8,15 @@
 
 #include <linux/perf_event.h>
 
-/* Events that the BPF programs write to also have PERF_SAMPLE_RAW. */
+/* Events that the BPF programs write to also have PERF_SAMPLE_RAW. The others have
+ * PERF_SAMPLE_READ, with PERF_FORMAT_ID. */
 #define NB_SAMPLE_FIELDS                                                                           \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |          \
      PERF_SAMPLE_STACK_USER)
 #define NB_PAGE_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
 #define NB_CHANGE_FIELDS PERF_SAMPLE_TIME
+#define NB_SWITCH_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+#define NB_SWITCH_SIZE 32 /* bytes */
 
 /* The most bytes in a sample beside its stack copy, and in a mapping record with a long path. */
 #define NB_SAMPLE_OVERHEAD 1664
@@ -53,7 +56,9 @@ struct nb_raw_sample {
     uint32_t cpu;
     enum nb_bpf_cause cause;
     uint32_t weight;            /* of a tick, in periods; otherwise 1 */
-    union nb_bpf_record record; /* all zero without eBPF */
+    union nb_bpf_record record; /* all zero for a tick without eBPF */
+    uint64_t count, event_id;   /* without eBPF, of the perf event that took the sample */
+    uint64_t short_total_ns;    /* without eBPF, a waiting thread's total NB_BPF_SHORT so far */
     uint16_t copied_kib;        /* as in nb_bpf_sample */
     bool idle, has_frames;
     bool in_kernel;
@@ -86,6 +91,15 @@ struct nb_task_event {
     uint32_t pid, tid;
     uint32_t parent_pid, parent_tid;
     char name[NB_THREAD_NAME_SIZE];
+    uint64_t time_ns;
+};
+
+/* A thread's arrival on a CPU, or its departure. */
+struct nb_switch {
+    uint64_t time_ns;
+    uint32_t pid, tid;
+    bool is_out;
+    bool is_preempted; /* it leaves while ready to run; never set before Linux 4.17 */
 };
 
 /* Each parses a whole record, aligned to 8 bytes, and returns false for another kind. */
@@ -95,6 +109,7 @@ NB_MUST_CHECK bool nb_record_piece(struct nb_cursor record, struct nb_raw_piece 
 NB_MUST_CHECK bool nb_record_frame(struct nb_cursor record, struct nb_raw_frame *frame);
 NB_MUST_CHECK bool nb_record_change(struct nb_cursor record, struct nb_change *change);
 NB_MUST_CHECK bool nb_record_task(struct nb_cursor record, struct nb_task_event *event);
+NB_MUST_CHECK bool nb_record_switch(struct nb_cursor record, struct nb_switch *change);
 
 /* Whether a BPF program's record is a tick. Reads at most NB_SAMPLE_OVERHEAD bytes. */
 bool nb_record_is_tick(struct nb_cursor record);

@@ -155,10 +155,12 @@ static bool fail_to_open(struct nb_sampler *sampler, enum nb_cpu_events_result r
         return NB_FAIL(error, "cannot lock the sample rings in memory; grant CAP_IPC_LOCK, or "
                               "raise ulimit -l or kernel.perf_event_mlock_kb");
     if (sampler->bpf_failure && sampler->config.target.cgroup.fd >= 0 &&
-        (cause == EINVAL || cause == ENOENT))
-        return NB_FAIL(error, "cannot sample a cgroup without eBPF; that needs CONFIG_CGROUP_PERF, "
-                              "perf_event in no version 1 hierarchy, and any controller in the "
-                              "root's cgroup.subtree_control");
+        (cause == EINVAL || cause == ENOENT || cause == EBADF))
+        return NB_FAIL(
+            error,
+            "cannot sample a cgroup without eBPF; that needs Linux 4.11, CONFIG_CGROUP_PERF, "
+            "perf_event in no version 1 hierarchy, and any controller in the "
+            "root's cgroup.subtree_control");
     return NB_FAIL(error, "cannot open perf events: %s; %s", strerror(cause),
                    result == NB_CPU_EVENTS_NO_PROGRAM ? nb_errno_hint_for_bpf(cause)
                                                       : nb_errno_hint_for_perf(cause));
@@ -170,10 +172,14 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
     if (!nb_programs_init(&sampler->programs, &sampler->config.target, sampler->config.tracing,
                           &sampler->config.sizes.maps))
         sampler->bpf_failure = errno ? errno : EINVAL;
-    if (sampler->bpf_failure && nb_tracing_is_on(sampler->config.tracing))
-        return NB_FAIL(error,
-                       "only CPU time can be profiled without eBPF, which is unavailable: %s; %s",
-                       strerror(sampler->bpf_failure), nb_errno_hint_for_bpf(sampler->bpf_failure));
+    const struct nb_tracing *tracing = sampler->config.tracing;
+    if (sampler->bpf_failure && nb_tracing_needs_bpf(tracing))
+        return NB_FAIL(error, "%s needs eBPF, which is unavailable: %s; %s%s",
+                       tracing->heap ? "--heap" : "--event", strerror(sampler->bpf_failure),
+                       nb_errno_hint_for_bpf(sampler->bpf_failure),
+                       tracing->heap ? "; --page-faults works without it" : "");
+    if (sampler->bpf_failure && nb_tracing_is_on(tracing) && !nb_sampler_init_thread_table(sampler))
+        return NB_FAIL(error, "cannot reserve memory: %s; lower --memory", strerror(errno));
 
     nb_kernel_rules_init(&sampler->kernel_rules, sampler->programs.rules,
                          sampler->config.sizes.maps.rule_sets);
@@ -235,13 +241,21 @@ void nb_sampler_deinit(struct nb_sampler *sampler)
     nb_probes_deinit(&sampler->probes);
     nb_kernel_rules_deinit(&sampler->kernel_rules);
     nb_programs_deinit(&sampler->programs);
+    nb_region_deinit(&sampler->thread_memory);
     nb_target_deinit(&sampler->config.target);
+}
+
+void nb_sampler_trace(const struct nb_sampler *sampler, bool on)
+{
+    nb_programs_run(&sampler->programs, on);
+    for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
+        nb_cpu_events_trace(&sampler->cpus[i], on);
 }
 
 void nb_sampler_run(struct nb_sampler *sampler, bool on)
 {
     sampler->running = on;
-    nb_programs_run(&sampler->programs, on);
+    nb_sampler_trace(sampler, on);
     for (uint32_t i = 0; i < sampler->config.cpu_capacity; i++)
         nb_cpu_events_run(&sampler->cpus[i], on && !sampler->config.tracing->skips_cpu);
 }
@@ -254,6 +268,7 @@ static struct nb_sample_counts count_ticks(const struct nb_sampler *sampler)
 struct nb_sample_counts nb_sampler_count(const struct nb_sampler *sampler)
 {
     struct nb_sample_counts counts = count_ticks(sampler);
+    counts.untracked_hits += sampler->threads.table.gauge.overflows;
     counts.taken =
         sampler->weighted_base.taken + (counts.taken - sampler->raw_base.taken) * sampler->weight;
     counts.lost =

@@ -3,13 +3,16 @@
  *
  * A CPU has two rings. Samples are large and can wait, so their ring wakes the reader only as it
  * fills. The ring of changes wakes the reader at once, since a file must be opened while its
- * process lives; and a flood of samples cannot crowd changes out. */
+ * process lives; and a flood of samples cannot crowd changes out. For off-CPU time without eBPF, a
+ * third ring has the context switches. */
 #pragma once
 
+#include "os/memory.h"
 #include "sampler/attach_probes.h"
 #include "sampler/bpf_unwind_rules.h"
 #include "sampler/cpu_events.h"
-#include "sampler/sample_filter.h"
+#include "sampler/plain/sample_filter.h"
+#include "sampler/plain/thread_table.h"
 #include "unwind/unwind.h"
 
 struct nb_sampler_handlers {
@@ -27,6 +30,9 @@ struct nb_sampler {
     struct nb_kernel_rules kernel_rules;
     int bpf_failure; /* the errno for which the filter is used in place of eBPF; or 0 */
     struct nb_sample_filter filter;
+    struct nb_thread_table threads; /* for waits and page faults without eBPF; or all zero */
+    struct nb_region thread_memory;
+    uint64_t lost_ns;  /* without eBPF, the time of full rings that is in no lost tick yet */
     bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
 
     uint32_t weight;                                 /* how many periods a tick stands for */
@@ -67,7 +73,9 @@ NB_MUST_CHECK bool nb_sampler_init(struct nb_sampler *sampler, struct nb_arena *
                                    const struct nb_sampler_config *config, struct nb_error *error);
 void nb_sampler_deinit(struct nb_sampler *sampler);
 
+/* The first starts or stops everything, and the second everything but the clocks. */
 void nb_sampler_run(struct nb_sampler *sampler, bool on);
+void nb_sampler_trace(const struct nb_sampler *sampler, bool on);
 
 /* Closes the events of CPUs that have gone offline, opens events on new CPUs, and follows a cgroup
  * that has been recreated. May drain the rings. */
@@ -102,3 +110,22 @@ void nb_sampler_drain(struct nb_sampler *sampler, uint64_t now_ns,
                       const struct nb_sampler_handlers *handlers);
 
 struct nb_unread_changes nb_sampler_unread_changes(struct nb_sampler *sampler);
+
+/* ---- In thread_counts.c ---- */
+
+/* Visits each thread's totals, and deletes them if `visit` returns true. The rings must have been
+ * drained up to `now_ns`. `is_closing` is true at the end of a window. */
+void nb_sampler_each_thread(struct nb_sampler *sampler, uint64_t now_ns, bool is_closing,
+                            nb_bpf_thread_visitor *visit, void *context);
+
+/* During a visit, says that the caller has just read a stack for the thread's wait. False if the
+ * thread has woken meanwhile, so that the stack may be that of a later wait. */
+NB_MUST_CHECK bool nb_sampler_claim_wait(struct nb_sampler *sampler, uint64_t key,
+                                         const struct nb_bpf_thread *thread);
+
+/* These two are internal to the sampler, and only for a run without eBPF. The first sets errno on
+ * failure. The second returns whether to pass the sample on. */
+NB_MUST_CHECK bool nb_sampler_init_thread_table(struct nb_sampler *sampler);
+NB_MUST_CHECK bool nb_sampler_count_plain_sample(struct nb_sampler *sampler,
+                                                 struct nb_sampled_event *event,
+                                                 struct nb_raw_sample *sample, bool is_target);

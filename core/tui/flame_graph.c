@@ -156,6 +156,18 @@ static uint64_t score_name(const struct best_frame *choice, const struct nb_call
     return nb_call_tree_node(tree, node->id)->name == choice->argument ? rank_of(box_of(node)) : 0;
 }
 
+/* Picks the frame that is drawn where the click `argument` was. */
+static uint64_t score_clicked(const struct best_frame *choice,
+                              const struct nb_call_tree_visit *node)
+{
+    const struct scene *scene = choice->scene;
+    const struct box box = box_of(node);
+    const unsigned row = nb_click_row((unsigned)choice->argument) - scene->pane->top;
+    return row < scene->pane->rows - 1 && box.depth - 1 == scene->flame->top + row &&
+           nb_click_column((unsigned)choice->argument) - column_of(scene, box.before) <
+               width_of(scene, box);
+}
+
 static void zoom_to_cursor(struct scene *scene)
 {
     struct nb_flame *flame = scene->flame;
@@ -175,6 +187,16 @@ static void go_to_match(struct scene *scene, uint64_t below)
     }
     if (width_of(scene, scene->cursor) < 4)
         zoom_to_cursor(scene);
+}
+
+static void click(struct scene *scene, unsigned key)
+{
+    const uint32_t before = scene->cursor.id;
+    if (!move_to_best(scene, score_clicked, key))
+        return;
+    if (scene->cursor.id == before)
+        zoom_to_cursor(scene);
+    scene->flame->zoom.depth = NB_MIN(scene->flame->zoom.depth, scene->cursor.depth);
 }
 
 void nb_flame_press(struct nb_flame *flame, const struct nb_pane *pane, unsigned key)
@@ -197,6 +219,8 @@ void nb_flame_press(struct nb_flame *flame, const struct nb_pane *pane, unsigned
         flame->zoom.depth = 0;
     else if (key == 'n')
         go_to_match(&scene, rank_of(scene.cursor));
+    else if (key >= NB_KEY_CLICK)
+        click(&scene, key);
 }
 
 bool nb_flame_zoom_to(struct nb_flame *flame, const struct nb_pane *pane, uint32_t name)

@@ -17,7 +17,8 @@ struct nb_flame {
 /* Draws the graph. The pane's last row describes the frame under the cursor. */
 void nb_flame_draw(struct nb_flame *flame, const struct nb_pane *pane);
 
-/* Handles a key: the movement keys, Enter and Escape for the zoom, and n for the next match. */
+/* Handles a key: the movement keys, Enter and Escape for the zoom, and n for the next match. A
+ * click moves the cursor to a frame, or zooms if the cursor is there. */
 void nb_flame_press(struct nb_flame *flame, const struct nb_pane *pane, unsigned key);
 
 /* Zooms to the widest frame whose name has the id `name`. False if there is no such frame. */

@@ -23,7 +23,21 @@ enum nb_key {
     NB_KEY_PAGE_UP,
     NB_KEY_PAGE_DOWN,
     NB_KEY_BACK_TAB,
+    NB_KEY_CLICK = 1 << 24, /* of the left button, plus the cell's row and column as below */
 };
+
+/* Rows and columns count from 0. The mouse's wheel is reported as NB_KEY_UP and NB_KEY_DOWN. */
+#define NB_CLICK_LIMIT 4096
+
+static inline unsigned nb_click_row(unsigned key)
+{
+    return key / NB_CLICK_LIMIT % NB_CLICK_LIMIT;
+}
+
+static inline unsigned nb_click_column(unsigned key)
+{
+    return key % NB_CLICK_LIMIT;
+}
 
 /* An escape byte counts as the Escape key if no other byte follows within this time. */
 #define NB_ESCAPE_WAIT_MS 50
@@ -36,9 +50,12 @@ struct nb_keys {
         NB_KEYS_AFTER_RETURN,
         NB_KEYS_AFTER_ESCAPE,
         NB_KEYS_IN_SEQUENCE,
+        NB_KEYS_IN_OLD_MOUSE, /* three bytes follow, from a terminal that lacks SGR reports */
     } state;
-    uint8_t number; /* the first number in the current escape sequence */
-    bool number_has_ended, is_function_key;
+    uint16_t numbers[3]; /* the first of the current escape sequence */
+    uint8_t index;       /* of the number that is being read */
+    bool is_csi;         /* the sequence began with a bracket, and not with an O */
+    bool is_function_key, is_mouse;
 };
 
 void nb_keys_feed(struct nb_keys *keys, const uint8_t *bytes, size_t size);

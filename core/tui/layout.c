@@ -19,10 +19,13 @@ static const char *const help[][2] = {
     {"t", "the next sample type"},
     {"s", "order the top functions by self or by total"},
     {"z", "freeze the picture; sampling goes on"},
+    {"mouse", "a click selects, a second click zooms, and the wheel moves"},
     {"Ctrl-L", "draw everything again"},
     {"Ctrl-Z", "suspend; fg brings the picture back"},
     {"q, Ctrl-C", "stop"},
 };
+
+static const char *const tab_names[NB_TAB_COUNT] = {" Flame ", " Top ", " Processes ", " Output "};
 
 size_t nb_layout_size(size_t tree_size)
 {
@@ -89,9 +92,9 @@ static void press_in_view(struct nb_layout *layout, const struct nb_pane *pane, 
         nb_flame_press(&layout->flame, pane, key);
     } else if (layout->tab == NB_TAB_OUTPUT) {
         nb_scrollback_press(&layout->scrollback, pane, key);
-    } else if (key != NB_KEY_ENTER) {
+    } else if (key != NB_KEY_ENTER && key < NB_KEY_CLICK) {
         nb_table_view_press(table, pane, key);
-    } else {
+    } else if (key == NB_KEY_ENTER || nb_table_view_click(table, pane, key)) {
         nb_table_view_selected(table, pane, names);
         if (nb_flame_zoom_to(&layout->flame, pane, names[0]) ||
             nb_flame_zoom_to(&layout->flame, pane, names[1]))
@@ -106,9 +109,19 @@ static unsigned unalias(unsigned key)
     return letter ? NB_KEY_UP + (unsigned)(letter - letters) : key;
 }
 
+static void click_tab(struct nb_layout *layout, size_t column)
+{
+    enum nb_tab tab = 0;
+    for (; tab < NB_TAB_COUNT && column >= strlen(tab_names[tab]); tab++)
+        column -= strlen(tab_names[tab]);
+    layout->tab = tab < NB_TAB_COUNT ? tab : layout->tab;
+}
+
 static void press_command(struct nb_layout *layout, const struct nb_pane *pane, unsigned key)
 {
-    if (key == NB_KEY_TAB || key == NB_KEY_BACK_TAB) {
+    if (key >= NB_KEY_CLICK && nb_click_row(key) == 0) {
+        click_tab(layout, nb_click_column(key));
+    } else if (key == NB_KEY_TAB || key == NB_KEY_BACK_TAB) {
         layout->tab = (layout->tab + (key == NB_KEY_TAB ? 1 : NB_TAB_COUNT - 1)) % NB_TAB_COUNT;
     } else if (key >= '1' && key < '1' + NB_TAB_COUNT) {
         layout->tab = key - '1';
@@ -170,15 +183,15 @@ static void put_right(struct nb_screen *screen, struct nb_screen_span *span, enu
 
 static void draw_tabs(struct nb_layout *layout, const struct nb_pane *pane)
 {
-    const char *const names[] = {" Flame ", " Top ", " Processes ",
-                                 layout->scrollback.has_unread ? " Output*" : " Output "};
     struct nb_screen *screen = &layout->screen;
     struct nb_screen_span span = {0, 0, screen->columns};
     char amount[NB_AMOUNT_SIZE];
     char text[2 * NB_AMOUNT_SIZE];
     nb_screen_put(screen, span, NB_STYLE_BAR, "");
     for (enum nb_tab tab = 0; tab < NB_TAB_COUNT; tab++)
-        put_left(screen, &span, tab == layout->tab ? NB_STYLE_TAB : NB_STYLE_BAR, names[tab]);
+        put_left(screen, &span, tab == layout->tab ? NB_STYLE_TAB : NB_STYLE_BAR,
+                 tab == NB_TAB_OUTPUT && layout->scrollback.has_unread ? " Output*"
+                                                                       : tab_names[tab]);
     snprintf(text, sizeof(text), "  %s: %s ", nb_type_name(layout->tree.type),
              nb_render_amount(layout->tree.type, nb_pane_value(pane, nb_pane_total(pane)), amount));
     put_right(screen, &span, NB_STYLE_BAR, text);

@@ -147,6 +147,17 @@ void nb_table_view_press(struct nb_table_view *table, const struct nb_pane *pane
     table->is_by_total ^= key == 's';
 }
 
+bool nb_table_view_click(struct nb_table_view *table, const struct nb_pane *pane, unsigned key)
+{
+    const unsigned row = nb_click_row(key) - pane->top - 1; /* the heading is no row */
+    list_rows(table, pane);
+    const uint32_t before = table->cursor;
+    if (row >= pane->rows - 1 || table->top + row >= table->count)
+        return false;
+    table->cursor = table->top + row;
+    return table->cursor == before;
+}
+
 /* A process has a frame only if stacks are grouped by process, but its threads
  * always have frames. */
 void nb_table_view_selected(struct nb_table_view *table, const struct nb_pane *pane,

@@ -17,6 +17,9 @@ void nb_table_view_draw(struct nb_table_view *table, const struct nb_pane *pane)
 /* Handles a key: the movement keys, and s, which changes the sort order. */
 void nb_table_view_press(struct nb_table_view *table, const struct nb_pane *pane, unsigned key);
 
+/* Moves the cursor to the row that was clicked. Returns whether the cursor was there already. */
+bool nb_table_view_click(struct nb_table_view *table, const struct nb_pane *pane, unsigned key);
+
 /* Stores the ids of the names that the cursor's row may have in the flame graph, the best first. An
  * unused element is NB_NONE. */
 void nb_table_view_selected(struct nb_table_view *table, const struct nb_pane *pane,

@@ -21,6 +21,10 @@
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\030\033[m\033[2J\033[H\033[?7h\033[?25h\033[?1049l"
 
+/* These turn the reports of the mouse's buttons on and off, in the SGR form where there is one. */
+#define TAKE_MOUSE "\033[?1000h\033[?1006h"
+#define LEAVE_MOUSE "\030\033[?1006l\033[?1000l"
+
 #define WRITE_WAIT_NS (3 * NB_NS_PER_S)
 
 static const char *env_value(const char *name)
@@ -69,7 +73,8 @@ static bool restore(const struct nb_terminal *terminal, uint64_t deadline_ns)
     flowing.c_iflag &= ~(tcflag_t)IXON;
     tcsetattr(terminal->fd, TCSANOW, &flowing);
     tcsetattr(terminal->fd, TCSANOW, &terminal->settings);
-    return write_all(terminal->fd, LEAVE_SCREEN, strlen(LEAVE_SCREEN), deadline_ns);
+    const char *text = terminal->takes_mouse ? LEAVE_MOUSE LEAVE_SCREEN : LEAVE_SCREEN;
+    return write_all(terminal->fd, text, strlen(text), deadline_ns);
 }
 
 /* ---- The watchdog ---- */
@@ -132,9 +137,10 @@ static int open_terminal(void)
     return -1;
 }
 
-bool nb_terminal_init(struct nb_terminal *terminal, struct nb_error *error)
+bool nb_terminal_init(struct nb_terminal *terminal, bool takes_mouse, struct nb_error *error)
 {
     const char *kind = env_value("TERM");
+    terminal->takes_mouse = takes_mouse;
     terminal->fd = open_terminal();
     if (terminal->fd < 0 || tcgetattr(terminal->fd, &terminal->settings) != 0)
         return NB_FAIL(error, "--tui needs a terminal; give ssh -t, or use --serve or --top");
@@ -206,7 +212,7 @@ void nb_terminal_acquire(struct nb_terminal *terminal)
     terminal->is_raw = true;
     tell_watchdog(terminal, true);
     tcsetattr(terminal->fd, TCSANOW, &raw);
-    nb_terminal_write(terminal, ENTER_SCREEN);
+    nb_terminal_write(terminal, terminal->takes_mouse ? ENTER_SCREEN TAKE_MOUSE : ENTER_SCREEN);
 }
 
 void nb_terminal_release(struct nb_terminal *terminal)

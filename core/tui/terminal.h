@@ -16,8 +16,9 @@ struct nb_terminal {
     int watchdog_fd; /* each byte sent says whether the terminal needs restoring */
     int old_stderr;
     struct termios settings; /* the original ones */
-    bool is_active;          /* from nb_terminal_redirect until nb_terminal_release */
-    bool is_raw;             /* false while the shell has the terminal, as after Ctrl-Z */
+    bool takes_mouse;
+    bool is_active; /* from nb_terminal_redirect until nb_terminal_release */
+    bool is_raw;    /* false while the shell has the terminal, as after Ctrl-Z */
 };
 
 #define NB_NO_TERMINAL                                                                             \
@@ -27,7 +28,8 @@ struct nb_terminal {
 
 /* Forks the watchdog, so call this before creating anything that the watchdog
  * should not inherit. */
-NB_MUST_CHECK bool nb_terminal_init(struct nb_terminal *terminal, struct nb_error *error);
+NB_MUST_CHECK bool nb_terminal_init(struct nb_terminal *terminal, bool takes_mouse,
+                                    struct nb_error *error);
 void nb_terminal_deinit(struct nb_terminal *terminal);
 
 /* Redirects stderr into the pipe until nb_terminal_release. Never waits for the terminal. */

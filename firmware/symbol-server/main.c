@@ -1,3 +1,4 @@
+#include "addresses.h"
 #include "base/log.h"
 #include "base/option_values.h"
 #include "extract.h"
@@ -18,9 +19,10 @@ static const char help[] =
     "       nanobee-symbol-server import [--store-dir DIR] PATH...   (a build's output)\n"
     "       nanobee-symbol-server extract FILE [DEBUG_FILE] >SYMBFILE\n"
     "       nanobee-symbol-server lines DIR... <ADDRESSES            (for nanobee symbolize)\n"
+    "       nanobee-symbol-server addresses SOURCE LINE <FILE        (for nanobee --event)\n"
     "  --store-dir DIR      where the symbols are kept (./symbols)\n"
     "  --bind ADDRESS       listen here (127.0.0.1)\n"
-    "  --port PORT          (8888)\n"
+    "  -p, --port PORT      (8888)\n"
     "  --token-file FILE    uploads must carry the token in it\n"
     "  --tls-cert FILE      serve HTTPS with this certificate chain,\n"
     "  --tls-key FILE       and this key\n"
@@ -67,12 +69,15 @@ static bool parse(int argc, char *argv[], struct options *options, struct nb_err
         {"max-upload", required_argument, NULL, 'm'}, {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},          {0}};
     struct nb_error cause;
-    for (int letter, which = 0; (letter = getopt_long(argc, argv, ":hV", known, &which)) != -1;) {
+    for (int letter; (letter = getopt_long(argc, argv, ":hVp:", known, NULL)) != -1;) {
+        const struct option *option = known;
+        while (option->name && option->val != letter)
+            option++;
         if (letter == '?' || letter == ':')
             return NB_FAIL(error, "%s %.60s; see --help",
                            letter == '?' ? "unknown option" : "no value follows", argv[optind - 1]);
         if (!set(options, letter, &cause))
-            return NB_FAIL(error, "--%s: %s", known[which].name, cause.message);
+            return NB_FAIL(error, "--%s: %s", option->name, cause.message);
     }
     return !options->server.certificate_path == !options->server.key_path ||
            NB_FAIL(error, "--tls-cert and --tls-key go together; give both");
@@ -109,9 +114,13 @@ int main(int argc, char *argv[])
         return extract(argv + optind + 1, argc - optind - 1);
     if (command && strcmp(command, "lines") == 0)
         return nb_lines_command((const char *const *)argv + optind + 1);
+    if (command && strcmp(command, "addresses") == 0)
+        return argc - optind == 3 ? nb_addresses_command(argv[optind + 1], argv[optind + 2])
+                                  : fail(EXIT_USAGE, "write addresses SOURCE LINE <FILE");
     if (command && !(imports && argv[optind + 1]))
-        return fail(EXIT_USAGE, imports ? "no path follows import; give a file or a folder"
-                                        : "the commands are import, extract and lines; see --help");
+        return fail(EXIT_USAGE,
+                    imports ? "no path follows import; give a file or a folder"
+                            : "the commands are import, extract, lines and addresses; see --help");
 
     struct nb_symbol_store store;
     if (!nb_symbol_store_init(&store, options.store, &error))

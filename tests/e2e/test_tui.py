@@ -65,6 +65,33 @@ def test_moving_zooming_searching_and_the_views(terminal, programs):
     assert terminal.is_restored()
 
 
+def test_the_mouse_selects_zooms_and_changes_the_view(terminal, programs):
+    def click(word):
+        rows = terminal.text().splitlines()
+        row = next(number for number, text in enumerate(rows) if word in text)
+        place = f"{rows[row].index(word) + 1};{row + 1}"
+        terminal.press("-l", f"\x1b[<0;{place}M\x1b[<0;{place}m")
+
+    terminal.start("-f", 499, "--", programs.build("split.c"), 10).shows("ended")
+    assert terminal.value("mouse_sgr_flag") == "1"
+    click("thirty")
+    terminal.shows("samples  thirty")
+    click("thirty")
+    terminal.shows(r"^thirty *$")
+    terminal.press("-l", "\x1b[<64;1;5M")  # the wheel
+    terminal.shows("samples  main")
+    click("Top")
+    terminal.shows("SELF")
+    click(" ten")
+    click(" ten")
+    terminal.shows(r"^ten *$")
+
+
+def test_the_mouse_can_be_left_to_the_terminal(terminal):
+    terminal.start("--no-tui-mouse", "--", "sleep", 60)
+    assert terminal.value("mouse_any_flag") == "0"
+
+
 def test_freezing_resizing_and_how_little_is_sent(terminal, spawn):
     target = spawn(PYTHON, "-I", BUSY, "600")
     terminal.start("-p", target.pid, "-f", 499)

@@ -32,5 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(is_inside(data, size, change.map.path, strlen(change.map.path) + 1));
     if (nb_record_task(nb_cursor_over(data, size), &(struct nb_task_event){0}))
         assert(nb_record_lost(nb_cursor_over(data, size)) == 0);
+    struct nb_switch switched;
+    if (nb_record_switch(nb_cursor_over(data, size), &switched))
+        assert(size >= NB_SWITCH_SIZE && switched.tid != 0);
     return 0;
 }

@@ -65,20 +65,31 @@ unpack_linux() {
   tar -xf usr/src/linux-source-*.tar.xz --strip-components=1
 }
 
-# build_kernel PRESET SETTING... is the least that the board's fragment gives, but for the settings.
+# build_kernel PRESET ARGUMENT... configures the kernel by giving the arguments to make.
 build_kernel() {
   local -A arch=([aarch64]=arm64 [armv7]=arm) image=([aarch64]=Image [armv7]=zImage)
   local make=(make -C "$build/guest/linux" "O=$PWD/objects" "ARCH=${arch[$1]}"
-    "CROSS_COMPILE=$(triple_of "$1")-" -j "$(nproc)")
-  { cat "$root/boards/qemu-$1/kernel.config" && printf 'CONFIG_%s\n' "${@:2}"; } >fragment
-  quietly "${make[@]}" "KCONFIG_ALLCONFIG=$PWD/fragment" allnoconfig
+    "CROSS_COMPILE=$(triple_of "$1")-" KCFLAGS=-g0 -j "$(nproc)")
+  quietly "${make[@]}" "${@:2}"
   quietly "${make[@]}" "${image[$1]}"
   mkdir boot && cp "objects/arch/${arch[$1]}/boot/${image[$1]}" boot/vmlinuz-own
   cp objects/.config boot/config-own && rm -r objects
 }
 
+# build_least_kernel PRESET SETTING... is the least that the board's fragment gives, but for the settings.
+build_least_kernel() {
+  { cat "$root/boards/qemu-$1/kernel.config" && printf 'CONFIG_%s\n' "${@:2}"; } >fragment
+  build_kernel "$1" "KCONFIG_ALLCONFIG=$PWD/fragment" allnoconfig
+}
+
 # guest_own_kernel NAME PRESET SETTING...
 guest_own_kernel() {
+  once linux unpack_linux
+  once "kernel-$1" build_least_kernel "${@:2}"
+}
+
+# guest_upstream_kernel NAME PRESET DEFCONFIG is configured as upstream has it, as many vendors' are.
+guest_upstream_kernel() {
   once linux unpack_linux
   once "kernel-$1" build_kernel "${@:2}"
 }
@@ -100,4 +111,6 @@ all_guests() {
   guest_root trixie riscv64
   guest_own_kernel 64k-pages aarch64 ARM64_64K_PAGES=y BPF_JIT=n
   guest_own_kernel no-ebpf armv7 BPF_SYSCALL=n FTRACE=n
+  guest_upstream_kernel multi_v7_defconfig armv7 multi_v7_defconfig
+  guest_upstream_kernel defconfig aarch64 defconfig
 }

@@ -1,6 +1,5 @@
 """The cross builds, on real kernels. tests/qemu/on-board is what each guest does."""
 
-import json
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from support.agent import ROOT, Stacks, check_accounts
-from support.boards import DEBIAN_ARCH, run_on_board
+from support.boards import DEBIAN_ARCH, Results, run_on_board
 from support.memory import measure_copy
 from support.otlp import stacks_of
 from support.programs import TRIPLES, times_in
@@ -38,6 +37,14 @@ MATRIX = [
     Setup("armv7", "no-ebpf"),
     Setup("riscv64", "trixie-riscv64"),
 ]
+NOT_IN_THE_FRAGMENT = {"--event with a kprobe", "triggers on pressure"}
+KNOWN_LACKS = {
+    "64k-pages": {"eBPF for a command", *NOT_IN_THE_FRAGMENT},
+    "no-ebpf": {
+        *("eBPF", "--event with a tracepoint", "--event with a uprobe", "--heap"),
+        *("Python's functions", "crashes", "stacks and addresses of crashes", *NOT_IN_THE_FRAGMENT),
+    },
+}
 HOST_ARCH = {"aarch64": "arm64", "armv7": "arm32", "riscv64": "riscv64"}
 GO_ARCH = {"aarch64": "GOARCH=arm64", "armv7": "GOARCH=arm"}
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -56,6 +63,7 @@ def build_programs(programs, preset):
         "waits": programs.build_for(preset, "waits.c", *TABLES),
         "allocs": programs.build_for(preset, "allocs.c", *TABLES),
         "bursting": programs.build_for(preset, "allocs.c", *TABLES),
+        "touches": programs.build_for(preset, "touches.c", *TABLES),
         "crowd": programs.build_for(preset, "crowd.c", *TABLES),
         "alpha": programs.build_for(preset, "worker.c", "-DWORK=alpha", *TABLES),
         "beta": programs.build_for(preset, "worker.c", "-DWORK=beta", *TABLES),
@@ -83,32 +91,14 @@ def build_narrow_programs(programs):
     }
 
 
-class Board:
+class Board(Results):
     def __init__(self, setup, files, samples):
-        self.setup, self.files, self.received = setup, files, samples
-        self.has_ebpf = setup.kernel != "no-ebpf"
-
-    def text(self, name):
-        return (self.files / name).read_text()
-
-    def stats(self, run):
-        return json.loads(self.text(f"{run}.json"))
-
-    def samples(self, run):
-        return [sample for sample in self.received if sample.resource["run"] == run]
-
-    def stacks(self, run, service=None):
-        wanted = self.samples(run)
-        return stacks_of(s for s in wanted if service in (None, s.resource["service.name"]))
+        super().__init__(files, samples)
+        self.setup, self.has_ebpf = setup, setup.kernel != "no-ebpf"
 
     def services(self, prefix):
         names = {sample.resource["service.name"] for sample in self.samples("system")}
         return sorted(name for name in names if name.startswith(prefix))
-
-    def check(self, name):
-        """What is lacking, by subject; None for what is not."""
-        rows = re.findall(r"^(yes|no) +([^:\n]+)(?:: (.*))?", self.text(f"{name}.txt"), re.M)
-        return {subject: lack if answer == "no" else None for answer, subject, lack in rows}
 
 
 @pytest.fixture(
@@ -315,6 +305,21 @@ def test_off_cpu_time_heap_and_events(board):
         assert in_use.having("main", name).total() == int(name[-1]) << 20, name
 
 
+def test_off_cpu_time_without_ebpf(board):
+    truth = times_in(board.text("plain-waits.txt"))
+    assert board.stats("plain-waits")["sampler"]["ebpf"] == 0
+    for name in ("locking", "piping"):
+        blocked_us = board.stacks("plain-waits").having("main", name).total() / 1000
+        assert blocked_us == pytest.approx(truth[name], rel=0.05, abs=15_000)
+
+
+@pytest.mark.parametrize("run", ["faults", "plain-faults"])
+def test_page_faults_show_who_grows(board, run):
+    stacks = board.stacks(run).having("_start", "main")
+    assert stacks.total() == pytest.approx(32 << 20, rel=0.15)
+    assert stacks.share("grows") == pytest.approx(5 / 8, abs=0.15)
+
+
 def skip_without_probes(board):
     if board.setup.kernel in ("no-ebpf", "64k-pages"):
         pytest.skip("this kernel cannot run the eBPF programs that follow a command")
@@ -417,8 +422,9 @@ def test_hidden_kernel_addresses_cost_at_most_the_kernels_names(board):
 def test_check_names_what_is_missing(board):
     for name in ("check", "check-capable"):
         lacks = {subject: lack for subject, lack in board.check(name).items() if lack}
-        known = {"no-ebpf": ["eBPF"], "64k-pages": ["eBPF for a command"]}
-        assert list(lacks) == known.get(board.setup.kernel, []), lacks
+        if name == "check-capable":  # only root may define probes
+            lacks = {it: lack for it, lack in lacks.items() if "run as root" not in lack}
+        assert set(lacks) == KNOWN_LACKS.get(board.setup.kernel, set()), lacks
     assert board.has_ebpf or "CONFIG_BPF_SYSCALL" in board.check("check")["eBPF"]
     nobody = board.check("check-nobody")
     assert "CAP_PERFMON" in nobody["sampling"]

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import lzma
 import re
 import shutil
@@ -11,6 +12,7 @@ import time
 
 from support.agent import ROOT
 from support.guest import modules_for, network_to
+from support.otlp import stacks_of
 
 GUESTS = ROOT / "build/guest"
 DEBIAN_ARCH = {"aarch64": "arm64", "armv7": "armhf", "riscv64": "riscv64"}
@@ -97,3 +99,28 @@ def run_on_board(
     logs = "".join(path.read_text() for path in sorted((folder / "out").glob("*.log")))
     assert "script ended with 0" in said, said + logs
     return folder / "out"
+
+
+class Results:
+    """What a script that uses tests/qemu/profiling has left and has sent."""
+
+    def __init__(self, files, samples):
+        self.files, self.received = files, samples
+
+    def text(self, name):
+        return (self.files / name).read_text()
+
+    def stats(self, run):
+        return json.loads(self.text(f"{run}.json"))
+
+    def samples(self, run):
+        return [sample for sample in self.received if sample.resource["run"] == run]
+
+    def stacks(self, run, service=None):
+        wanted = self.samples(run)
+        return stacks_of(s for s in wanted if service in (None, s.resource["service.name"]))
+
+    def check(self, name):
+        """What is lacking, by subject; None for what is not."""
+        rows = re.findall(r"^(yes|no) +([^:\n]+)(?:: (.*))?", self.text(f"{name}.txt"), re.M)
+        return {subject: lack if answer == "no" else None for answer, subject, lack in rows}

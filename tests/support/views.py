@@ -80,8 +80,9 @@ class Terminal:
 
     def is_restored(self):
         settings = subprocess.check_output(["stty", "-g", "-F", self.value("pane_tty")], text=True)
-        flags = [self.value(name) for name in ("alternate_on", "cursor_flag", "wrap_flag")]
-        return settings == (self.folder / "before").read_text() and flags == ["0", "1", "1"]
+        names = ("alternate_on", "cursor_flag", "wrap_flag", "mouse_any_flag")
+        flags = [self.value(name) for name in names]
+        return settings == (self.folder / "before").read_text() and flags == ["0", "1", "1", "0"]
 
 
 class Served:

@@ -19,13 +19,65 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Writes one line of the report. Returns true if `problem` is NULL, meaning the feature works. */
-static bool report(struct nb_writer *writer, const char *subject, const char *problem)
+/* The kernel's options for each feature, with those that they depend on. A problem that names the
+ * first option of a row asks for the whole row. */
+static const char *const kernel_options[] = {
+    "PERF_EVENTS",
+    "BPF_SYSCALL BPF_JIT PERF_EVENTS FTRACE UPROBE_EVENTS",
+    "BPF_JIT",
+    "FTRACE UPROBE_EVENTS",
+    "UPROBE_EVENTS FTRACE",
+    "KPROBE_EVENTS KPROBES FTRACE",
+    "CGROUPS",
+    "CGROUP_PERF CGROUPS",
+    "KALLSYMS",
+    "HIGH_RES_TIMERS",
+    "PROC_EVENTS CONNECTOR",
+    "PRINTK",
+    "PSI",
+    "EPOLL",
+};
+
+struct report {
+    struct nb_writer *writer;
+    char options[256]; /* that would enable the rest, each between spaces */
+};
+
+static void add_options(struct report *report, const char *problem, const char *row)
 {
-    nb_writer_format(writer, "%-4s %s%s", problem ? "no" : "yes", subject, problem ? ": " : "");
-    nb_writer_text(writer, problem ? problem : "");
-    nb_writer_text(writer, "\n");
+    char word[32];
+    snprintf(word, sizeof(word), "CONFIG_%.*s", (int)strcspn(row, " "), row);
+    if (!strstr(problem, word))
+        return;
+    for (size_t length; *row; row += length + (row[length] == ' ')) {
+        const size_t used = strlen(report->options);
+        length = strcspn(row, " ");
+        snprintf(word, sizeof(word), " %.*s ", (int)length, row);
+        if (!strstr(report->options, word))
+            snprintf(report->options + used, sizeof(report->options) - used, "%s", word + 1);
+    }
+}
+
+/* Writes one line of the report. Returns true if `problem` is NULL, meaning the feature works. */
+static bool answer(struct report *report, const char *subject, const char *problem)
+{
+    nb_writer_format(report->writer, "%-4s %s%s", problem ? "no" : "yes", subject,
+                     problem ? ": " : "");
+    nb_writer_text(report->writer, problem ? problem : "");
+    nb_writer_text(report->writer, "\n");
+    for (size_t i = 0; problem && i < NB_COUNT(kernel_options); i++)
+        add_options(report, problem, kernel_options[i]);
     return !problem;
+}
+
+static void write_fragment(struct report *report)
+{
+    char *rest = report->options;
+    if (rest[1])
+        nb_writer_text(report->writer,
+                       "\n# This fragment of the kernel's configuration would enable more:\n");
+    for (const char *option; (option = strtok_r(rest, " ", &rest));)
+        nb_writer_format(report->writer, "CONFIG_%s=y\n", option);
 }
 
 struct trial {
@@ -45,7 +97,7 @@ static bool open_and_close(struct trial *trial, struct nb_target target)
                                        NB_NS_PER_S / trial->config.collect->frequency_hz,
                                        NB_ARCH_NATIVE.perf_mask,
                                        trial->plan.sampler,
-                                       &trial->config.collect->tracing};
+                                       .tracing = &trial->config.collect->tracing};
     struct nb_region region;
     size_t size = nb_sampler_size(config.cpu_capacity, &config.sizes);
     bool opened = nb_region_init(&region, size, 0) ||
@@ -97,6 +149,54 @@ static const char *cgroup_problem(struct trial *trial)
     return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup_path = path});
 }
 
+/* ---- The other profiles ---- */
+
+/* Tries `tracing` on this process, as a run would. */
+static const char *tracing_problem(struct trial *trial, struct nb_tracing tracing)
+{
+    struct nb_collect_config collect = *trial->config.collect;
+    const struct nb_collect_config *usual = trial->config.collect;
+    collect.tracing = tracing;
+    collect.tracing.skips_cpu = true;
+    trial->config.collect = &collect;
+    const char *problem =
+        try_target(trial, (struct nb_target){NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()});
+    trial->config.collect = usual;
+    return problem;
+}
+
+/* Which functions can be probed depends on the program, so this stops short of probing one. */
+static const char *probe_problem(struct trial *trial, enum nb_probe_kind kind)
+{
+    struct nb_tracefs tracefs = NB_NO_TRACEFS;
+    const bool can_define = nb_tracefs_open(&tracefs, &trial->error) &&
+                            nb_tracefs_can_define(&tracefs, kind, &trial->error);
+    nb_tracefs_close(&tracefs);
+    return can_define ? NULL : trial->error.message;
+}
+
+static void check_profiles(struct report *report, struct trial *trial, bool has_bpf)
+{
+    static const char needs_bpf[] = "that needs eBPF";
+    const struct nb_probe tracepoint = {NB_PROBE_TRACEPOINT, .pattern = "task:task_rename"};
+    answer(report, "--off-cpu", tracing_problem(trial, (struct nb_tracing){.off_cpu = true}));
+    answer(report, "--page-faults",
+           tracing_problem(trial, (struct nb_tracing){.page_faults = true}));
+    answer(report, "--event with a tracepoint",
+           has_bpf ? tracing_problem(trial,
+                                     (struct nb_tracing){.event_count = 1, .events = {tracepoint}})
+                   : needs_bpf);
+    answer(report, "--event with a kprobe",
+           has_bpf                      ? probe_problem(trial, NB_PROBE_KERNEL)
+           : nb_capabilities_have_bpf() ? "that needs eBPF and CONFIG_KPROBE_EVENTS"
+                                        : needs_bpf);
+    const char *uprobe_problem = has_bpf ? probe_problem(trial, NB_PROBE_USER) : needs_bpf;
+    answer(report, "--event with a uprobe", uprobe_problem);
+    answer(report, "--heap", NB_WITH_HEAP ? uprobe_problem : "this build lacks NANOBEE_HEAP");
+}
+
+/* ---- The rest ---- */
+
 static const char *kernel_names_problem(const struct trial *trial)
 {
     if (access("/proc/kallsyms", F_OK) != 0)
@@ -132,7 +232,7 @@ static const char *python_problem(uint32_t pid, struct nb_runtime *runtime)
     return is_found ? runtime->problem : "no CPython is recognized in it";
 }
 
-static void check_python(struct nb_writer *writer, uint32_t pid, bool bpf_walks_python)
+static void check_python(struct report *report, uint32_t pid, bool bpf_walks_python)
 {
     struct nb_runtime runtime = {0};
     char subject[48];
@@ -140,7 +240,7 @@ static void check_python(struct nb_writer *writer, uint32_t pid, bool bpf_walks_
         NB_WITH_PYTHON ? python_problem(pid, &runtime) : "this build lacks NANOBEE_PYTHON";
     snprintf(subject, sizeof(subject), "Python%s%s in process %u", runtime.version[0] ? " " : "",
              runtime.version, pid);
-    report(writer, subject, problem || bpf_walks_python ? problem : "that needs eBPF");
+    answer(report, subject, problem || bpf_walks_python ? problem : "that needs eBPF");
 }
 
 /* Returns NULL if `fd` is open, and closes it; otherwise says what errno means. */
@@ -154,27 +254,26 @@ static const char *source_problem(int fd, const char *if_denied, const char *if_
     return problem;
 }
 
-static void check_incidents(struct nb_writer *writer, bool sees_signals)
+static void check_incidents(struct report *report, bool sees_signals)
 {
-    report(writer, "crashes",
+    answer(report, "crashes",
            sees_signals
                ? NULL
                : source_problem(nb_deaths_open_exits(), "without tracepoints, grant CAP_NET_ADMIN",
-                                "the kernel needs CONFIG_FTRACE and eBPF, or CONFIG_PROC_EVENTS"));
-    report(writer, "stacks and addresses of crashes",
-           sees_signals ? NULL : "that needs eBPF, and CONFIG_FTRACE for the kernel's tracepoints");
+                                "that needs eBPF, or CONFIG_PROC_EVENTS"));
+    answer(report, "stacks and addresses of crashes", sees_signals ? NULL : "that needs eBPF");
     const char *log_problem =
         source_problem(nb_deaths_open_log(), "grant CAP_SYSLOG, to read /dev/kmsg",
                        "that needs /dev/kmsg, and CONFIG_PRINTK");
-    report(writer, "OOM kills", sees_signals ? NULL : log_problem);
-    report(writer, "sizes of OOM victims", log_problem);
-    report(writer, "triggers on pressure",
+    answer(report, "OOM kills", sees_signals ? NULL : log_problem);
+    answer(report, "sizes of OOM victims", log_problem);
+    answer(report, "triggers on pressure",
            nb_procfs_number("/proc/pressure/cpu", "total=", &(uint64_t){0})
                ? NULL
                : "the kernel needs CONFIG_PSI, and perhaps psi=1");
 }
 
-static void check_capabilities(struct nb_writer *writer)
+static void check_capabilities(struct report *report)
 {
     static const struct {
         const char *subject;
@@ -189,7 +288,7 @@ static void check_capabilities(struct nb_writer *writer)
         {"priority over the profiled work", NB_CAP(SYS_NICE), "grant CAP_SYS_NICE"},
     };
     for (size_t i = 0; i < NB_COUNT(needs); i++)
-        report(writer, needs[i].subject,
+        answer(report, needs[i].subject,
                nb_capabilities() & needs[i].any_of ? NULL : needs[i].remedy);
 }
 
@@ -212,27 +311,34 @@ bool nb_check(uint32_t pid, struct nb_writer *writer)
         .config = {&collect, .report = &(struct nb_report_config){
                                  .exports = true, .incidents = NB_INCIDENTS_IF_ROOM}}};
     bool has_machine = nb_machine_inspect(&trial.config, &trial.machine, &trial.error);
+    struct report *report = &(struct report){writer, " "};
     describe(writer, &trial);
 
     struct nb_target self = {NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()};
     bool samples =
-        report(writer, "sampling", has_machine ? try_target(&trial, self) : trial.error.message);
+        answer(report, "sampling", has_machine ? try_target(&trial, self) : trial.error.message);
     const bool bpf_walks_python = trial.bpf_walks_python;
     const bool bpf_sees_signals = trial.bpf_sees_signals;
     if (samples) {
-        bool has_bpf = report(writer, "eBPF", bpf_problem(&trial));
-        report(writer, "rings of the planned size",
+        bool has_bpf = answer(report, "eBPF", bpf_problem(&trial));
+        answer(report, "rings of the planned size",
                trial.machine.ring_limit ? "grant CAP_IPC_LOCK, or raise ulimit -l" : NULL);
-        report(writer, "kernel function names", kernel_names_problem(&trial));
+        answer(report, "kernel function names", kernel_names_problem(&trial));
         if (has_bpf)
-            report(writer, "eBPF for a command", command_bpf_problem(&trial));
-        report(writer, "--cgroup", cgroup_problem(&trial));
+            answer(report, "eBPF for a command", command_bpf_problem(&trial));
+        answer(report, "--cgroup", cgroup_problem(&trial));
+        check_profiles(report, &trial, has_bpf);
+        answer(report, "Python's functions",
+               !NB_WITH_PYTHON    ? "this build lacks NANOBEE_PYTHON"
+               : bpf_walks_python ? NULL
+                                  : "that needs eBPF");
     }
-    report(writer, "samples between scheduler ticks", timer_problem());
+    answer(report, "samples between scheduler ticks", timer_problem());
     if (NB_WITH_STORE)
-        check_incidents(writer, bpf_sees_signals);
-    check_capabilities(writer);
+        check_incidents(report, bpf_sees_signals);
+    check_capabilities(report);
     if (pid != 0)
-        check_python(writer, pid, bpf_walks_python);
+        check_python(report, pid, bpf_walks_python);
+    write_fragment(report);
     return samples;
 }

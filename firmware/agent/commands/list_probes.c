@@ -23,7 +23,10 @@ static bool put_site(void *context, const struct nb_probe_site *site, struct nb_
     nb_writer_text(listing->writer, nb_probe_prefix(listing->kind));
     if (site->path)
         put_text(listing->writer, site->path, ":");
-    put_text(listing->writer, site->name, site->refusal ? "  # " : "");
+    put_text(listing->writer, site->name, "");
+    if (site->inside)
+        nb_writer_format(listing->writer, "+0x%x", site->inside);
+    nb_writer_text(listing->writer, site->refusal ? "  # " : "");
     put_text(listing->writer, site->refusal ? site->refusal : "", "\n");
     return true;
 }
@@ -32,9 +35,12 @@ bool nb_list_probes(const struct nb_config *config, struct nb_writer *writer)
 {
     struct nb_error error;
     struct nb_tracefs tracefs = NB_NO_TRACEFS;
-    struct nb_probe_search search = {&tracefs, config->collect.pid, config->collect.tracing.command,
+    struct nb_probe_search search = {&tracefs,
+                                     config->collect.pid,
+                                     config->collect.tracing.command,
                                      put_site,
-                                     &(struct listing){writer, config->probe_to_list.kind}};
+                                     &(struct listing){writer, config->probe_to_list.kind},
+                                     config->report.debug_folders};
     bool is_found = nb_probe_sites_find(&search, &config->probe_to_list, &error);
     nb_tracefs_close(&tracefs);
     if (!is_found)

@@ -70,6 +70,17 @@ static bool check_use(enum nb_action action, const struct nb_option *option, str
            NB_FAIL(error, "%s does not take --%s; leave it out", subcommand->name, option->name);
 }
 
+/* --json is a switch for subcommands. For a run, a later row of that name takes a file. */
+static const struct nb_option *row_for(enum nb_action action, const struct nb_option *option)
+{
+    for (const struct nb_option *it = option + 1;
+         action == NB_ACTION_PROFILE && it < nb_options + nb_option_count; it++) {
+        if (strcmp(it->name, option->name) == 0)
+            return it;
+    }
+    return option;
+}
+
 /* Takes "--no-NAME", unless that is an option itself. */
 static bool undo_option(struct nb_parser *parser, const char *word)
 {
@@ -94,6 +105,7 @@ static bool parse_option(struct nb_parser *parser, struct words *words, struct n
         return true;
     }
     const struct nb_option *option = find_option(*words->next++, &text, error);
+    option = option ? row_for(parser->action, option) : NULL;
     if (!option || !check_use(parser->action, option, error))
         return false;
     words->follows_secret = option->set == nb_set_header;

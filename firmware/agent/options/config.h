@@ -7,7 +7,8 @@
 #include "query/ranking.h"
 
 #define NB_CONFIG_PATH "/etc/nanobee.conf"
-#define NB_OPTION_LIMIT 96
+#define NB_OPTION_LIMIT 112
+#define NB_COMMAND_WORD_LIMIT 63 /* for --cmd */
 
 /* What the command line asks for. */
 enum nb_action {
@@ -49,6 +50,7 @@ struct nb_config {
     const char *control_path;          /* or NULL */
     bool is_control_optional;          /* it is the service's default */
     uint32_t digests[NB_OPTION_LIMIT]; /* for each option, a hash of the values that were given */
+    char *command_words[NB_COMMAND_WORD_LIMIT + 1]; /* of --cmd */
 
     /* For subcommands. */
     struct nb_query query;

@@ -42,7 +42,9 @@ const struct nb_option *nb_option_named(const char *name, const char *prefix,
         }
     }
     const char *noun = *prefix ? "option" : "key";
-    if (nearest)
+    if (strncmp(name, "codeguru", strlen("codeguru")) == 0 || strcmp(name, "profiling-group") == 0)
+        nb_error_set(error, "%s%s: " NB_NO_CODEGURU, prefix, name);
+    else if (nearest)
         nb_error_set(error, "unknown %s %s%s; did you mean %s%s?", noun, prefix, name, prefix,
                      nearest);
     else

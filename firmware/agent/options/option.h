@@ -133,6 +133,8 @@ NB_MUST_CHECK bool nb_parser_validate_answers(struct nb_parser *parser, struct n
 /* In target_options.c. nb_append_text adds to a list that ends in NULL, and has room for `limit`.
  */
 NB_MUST_CHECK bool nb_set_pid(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_command(const struct nb_setting *setting);
+NB_MUST_CHECK bool nb_set_self_profile(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_name(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_set_exclude(const struct nb_setting *setting);
 NB_MUST_CHECK bool nb_append_text(const struct nb_setting *setting, const char **list,

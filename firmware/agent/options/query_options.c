@@ -13,7 +13,7 @@ bool nb_set_match(const struct nb_setting *s)
     s->config->criteria.pattern = s->text;
     if (!NB_WITH_STORE)
         return true;
-    if (!nb_pattern_compile(s->text, &pattern, s->error))
+    if (!nb_regex_compile(s->text, &pattern, s->error))
         return false;
     regfree(&pattern);
     return true;

@@ -31,8 +31,10 @@ SETTER(set_group_by_cpu, s->config->collect.group_by_cpu = s->number)
 SETTER(set_on_cpu, s->parser->wants_cpu = s->number)
 SETTER(set_off_cpu, s->config->collect.tracing.off_cpu = s->number)
 SETTER(set_heap, s->config->collect.tracing.heap = s->number)
+SETTER(set_page_faults, s->config->collect.tracing.page_faults = s->number)
 SETTER(set_top, s->config->report.top = s->number)
 SETTER(set_tui, s->config->report.tui = s->number)
+SETTER(set_no_mouse, s->config->report.ignores_mouse = s->number)
 SETTER(set_refresh, s->config->report.refresh_ms = s->number)
 SETTER(set_update_mode, s->config->report.update_mode = s->number)
 SETTER(set_serve_token, s->parser->serve_token_path = s->text)
@@ -105,6 +107,22 @@ static bool set_timed_output(const struct nb_setting *s, enum nb_timed_format fo
     return true;
 }
 
+static bool has_room_for_output(const struct nb_setting *s)
+{
+    return s->config->report.output_count + s->config->report.timed_count < NB_OUTPUT_LIMIT ||
+           NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
+}
+
+/* The file gets the format that a file called `name` would. */
+static bool add_output(const struct nb_setting *s, const char *name)
+{
+    const struct nb_format *format = has_room_for_output(s) ? nb_format_of(name, s->error) : NULL;
+    if (format)
+        s->config->report.outputs[s->config->report.output_count++] =
+            (struct nb_output){s->text, format};
+    return format != NULL;
+}
+
 static bool set_output(const struct nb_setting *s)
 {
     static const char *const endings[] = {
@@ -113,32 +131,42 @@ static bool set_output(const struct nb_setting *s)
         s->config->symbfile_path = s->text;
         return true;
     }
-    if (s->config->report.output_count + s->config->report.timed_count == NB_OUTPUT_LIMIT)
-        return NB_FAIL(s->error, "too many files; give at most %d", NB_OUTPUT_LIMIT);
     for (size_t i = 0; i < NB_COUNT(endings); i++) {
         if (nb_text_ends_with(s->text, endings[i]))
-            return set_timed_output(s, i);
+            return has_room_for_output(s) && set_timed_output(s, i);
     }
-    const struct nb_format *format = nb_format_of(s->text, s->error);
-    if (format)
-        s->config->report.outputs[s->config->report.output_count++] =
-            (struct nb_output){s->text, format};
-    return format != NULL;
+    return add_output(s, s->text);
 }
 
-static bool set_event(const struct nb_setting *s)
+static bool add_event(const struct nb_setting *s, enum nb_probe_kind kind)
 {
     struct nb_tracing *tracing = &s->config->collect.tracing;
     if (tracing->event_count == NB_EVENT_LIMIT)
         return NB_FAIL(s->error, "too many events; give at most %d", NB_EVENT_LIMIT);
     struct nb_probe *probe = &tracing->events[tracing->event_count++];
-    return nb_probe_parse(s->text, probe, s->error) &&
+    return nb_probe_parse(s->text, kind, probe, s->error) &&
            (!probe->condition || nb_condition_check(probe->condition, s->error));
 }
 
+/* Defines a setter that only passes one more argument on. */
+#define SETTER_WITH(name, function, argument)                                                      \
+    static bool name(const struct nb_setting *s)                                                   \
+    {                                                                                              \
+        return function(s, argument);                                                              \
+    }
+
+SETTER_WITH(set_folded_output, add_output, ".folded")
+SETTER_WITH(set_svg_output, add_output, ".svg")
+SETTER_WITH(set_html_output, add_output, ".html")
+SETTER_WITH(set_json_output, add_output, ".json")
+SETTER_WITH(set_pprof_output, add_output, ".pprof")
+SETTER_WITH(set_event, add_event, NB_PROBE_USER)
+SETTER_WITH(set_kprobe, add_event, NB_PROBE_KERNEL)
+SETTER_WITH(set_tracepoint, add_event, NB_PROBE_TRACEPOINT)
+
 static bool set_list_probes(const struct nb_setting *s)
 {
-    return nb_probe_parse(s->text, &s->config->probe_to_list, s->error);
+    return nb_probe_parse(s->text, NB_PROBE_USER, &s->config->probe_to_list, s->error);
 }
 
 static bool set_heap_sampling(const struct nb_setting *s)
@@ -320,6 +348,7 @@ static bool set_boot(const struct nb_setting *s)
 #define CAPTURE .taken_by = NB_FOR_CAPTURE
 #define LIVE(need) .reloads = NB_RELOADS_##need
 #define CLIENTS (NB_FOR_STATUS | NB_FOR_MARK_OR_RELOAD | NB_FOR_CAPTURE)
+#define ALIAS RARE, .is_only_a_flag = true
 #define READERS (SCANS | NB_FOR_DIFF)
 #define ONLY(subcommands)                                                                          \
     RARE, .is_only_a_flag = true, .taken_by = (subcommands) | NB_NOT_FOR_PROFILING
@@ -348,6 +377,7 @@ const struct nb_option nb_options[] = {
     {"max-block-time", 0, NB_OPTION_TEXT, "TIME", set_max_wait, "and longer ones", RARE},
     {"heap", 0, NB_OPTION_FLAG, "", set_heap, "profile malloc, in a pid or a command", RARE},
     {"heap-sample-bytes", 0, NB_OPTION_TEXT, "SIZE", set_heap_sampling, "between samples, on average (64K)", RARE},
+    {"page-faults", 0, NB_OPTION_FLAG, "", set_page_faults, "profile the first touch of memory, in bytes", RARE, CAPTURE},
     {"event", 'e', NB_OPTION_TEXTS, "PROBE", set_event, "count its hits; add ,weight=FIELD or ,if=FIELD>N", RARE, CAPTURE},
     {"list-probes", 0, NB_OPTION_TEXT, "PROBE", set_list_probes, "print what matches, such as 'tracepoint:irq:*'", RARE, .is_only_a_flag = true},
     {"on-cpu", 0, NB_OPTION_FLAG, "", set_on_cpu, "keep CPU time beside these", RARE, CAPTURE},
@@ -358,6 +388,7 @@ const struct nb_option nb_options[] = {
 
     {"tui", 0, NB_OPTION_FLAG, "", set_tui, "watch it live, in the terminal", .heading = "Live views, which query also opens on a store", QUERY},
     {"serve", 0, NB_OPTION_OPTIONAL, "[=ADDRESS:PORT]", nb_set_serve, .help = "watch it live, in a browser (127.0.0.1:8000)", QUERY},
+    {"no-tui-mouse", 0, NB_OPTION_FLAG, "", set_no_mouse, "leave the mouse to the terminal", RARE, QUERY},
     {"tui-refresh-ms", 0, NB_OPTION_DURATION, "TIME", set_refresh, "how often either is refreshed (1000)", 50, HOUR_MS, RARE},
     {"update-mode", 0, NB_OPTION_CHOICE, "accumulate|reset|decay", set_update_mode, "what the terminal keeps of earlier samples", RARE},
     {"serve-token-file", 0, NB_OPTION_TEXT, "FILE", set_serve_token, "holds the token; needed beyond loopback", RARE, QUERY},
@@ -420,6 +451,19 @@ const struct nb_option nb_options[] = {
     {"symbol-upload", 0, NB_OPTION_CHOICE, "auto|symbols|binary|none", set_upload_mode, "what may leave the device (auto)", RARE},
     {"token-file", 0, NB_OPTION_TEXT, "FILE", set_token_file, "holds the symbol server's token", RARE, LIVE(ALWAYS)},
     {"debug-dir", 0, NB_OPTION_TEXTS, "DIR", set_debug_folder, "look for debug files here too; repeatable", RARE, .taken_by = NB_FOR_INCIDENTS | NB_FOR_CAPTURE | NB_FOR_SYMBFILE | READERS},
+
+    {"collapse", 'c', NB_OPTION_TEXTS, "FILE", set_folded_output, "write folded stacks, whatever the file's name", .heading = "Other flags of profile-bee", ALIAS},
+    {"svg", 's', NB_OPTION_TEXTS, "FILE", set_svg_output, "likewise, a flame graph", ALIAS},
+    {"html", 0, NB_OPTION_TEXTS, "FILE", set_html_output, "likewise, the page", ALIAS},
+    {"json", 0, NB_OPTION_TEXTS, "FILE", set_json_output, "likewise, a tree for d3-flame-graph", ALIAS},
+    {"pprof", 0, NB_OPTION_TEXTS, "FILE", set_pprof_output, "likewise, pprof", ALIAS},
+    {"cmd", 0, NB_OPTION_TEXT, "COMMAND", nb_set_command, "as -- COMMAND, split at spaces", ALIAS},
+    {"kprobe", 0, NB_OPTION_TEXTS, "FUNCTION", set_kprobe, "as -e kprobe:FUNCTION", ALIAS},
+    {"uprobe", 0, NB_OPTION_TEXTS, "FUNCTION", set_event, "as -e uprobe:FUNCTION", ALIAS},
+    {"tracepoint", 0, NB_OPTION_TEXTS, "CATEGORY:NAME", set_tracepoint, "as -e tracepoint:CATEGORY:NAME", ALIAS},
+    {"uprobe-pid", 0, NB_OPTION_TEXTS, "PID", nb_set_pid, "as --pid", ALIAS},
+    {"self-profile", 0, NB_OPTION_FLAG, "", nb_set_self_profile, "profile nanobee itself, by default for 10 s", ALIAS},
+    {"stream-mode", 0, NB_OPTION_NUMBER, "N", set_nothing, "accepted; every sample is always counted", 0, UINT8_MAX, ALIAS},
 
     {"config", 0, NB_OPTION_TEXT, "FILE", set_config, "read settings from it (" NB_CONFIG_PATH ")", .heading = "General", .is_only_a_flag = true},
     {"control", 0, NB_OPTION_TEXT, "PATH", set_control, "a socket for status, capture, mark and reload", RARE, .taken_by = CLIENTS},

@@ -1,6 +1,9 @@
-/* The options that pick processes: --pid, --name and --exclude. */
+/* The options that pick processes: --pid, --cmd, --self-profile, --name and --exclude. */
 #include "base/option_values.h"
 #include "options/option.h"
+
+#include <stdio.h>
+#include <unistd.h>
 
 static bool add_pid(uint32_t *pids, const char *text, struct nb_error *error)
 {
@@ -32,6 +35,31 @@ bool nb_set_pid(const struct nb_setting *s)
         at += length + strspn(at + length, ", \n");
     } while (*at);
     return true;
+}
+
+/* As in profile-bee, quotes mean nothing here, and a command after -- takes this one's place. */
+bool nb_set_command(const struct nb_setting *s)
+{
+    static const char spaces[] = " \t\r\n";
+    char **words = s->config->command_words;
+    char *rest = nb_parser_copy(s->parser, s->text, s->error);
+    size_t count = 0;
+    if (!rest)
+        return false;
+    while (count < NB_COMMAND_WORD_LIMIT && (words[count] = strtok_r(rest, spaces, &rest)))
+        count++;
+    if (count == NB_COMMAND_WORD_LIMIT && rest && rest[strspn(rest, spaces)])
+        return NB_FAIL(s->error, "it has over %d words; put the command after --",
+                       NB_COMMAND_WORD_LIMIT);
+    s->config->collect.command = words;
+    return count > 0 || NB_FAIL(s->error, "its value is missing; give COMMAND");
+}
+
+bool nb_set_self_profile(const struct nb_setting *s)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%d", (int)getpid());
+    return !s->number || add_pid(s->config->collect.pids, text, s->error);
 }
 
 bool nb_append_text(const struct nb_setting *s, const char **list, size_t limit)

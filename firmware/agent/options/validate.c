@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define DEFAULT_DURATION_MS 10000
 #define CONTINUOUS_WINDOW_MS 10000 /* the default with a store, a server or --tui */
@@ -161,6 +162,7 @@ static bool finish_types(struct nb_parser *parser, struct nb_error *error)
     struct nb_tracing *tracing = &config->collect.tracing;
     tracing->skips_cpu = nb_tracing_is_on(tracing) && !parser->wants_cpu;
     tracing->command = config->collect.command ? config->collect.command[0] : NULL;
+    tracing->debug_folders = config->report.debug_folders;
     if (tracing->heap && !NB_WITH_HEAP)
         return NB_FAIL(error, "this build has no heap profiles; build with -DNANOBEE_HEAP=ON");
     if (tracing->heap && !config->collect.command &&
@@ -232,8 +234,9 @@ bool nb_parser_validate(struct nb_parser *parser, struct nb_error *error)
                          nb_report_serves_symbols(&config->report);
     if (is_continuous && !config->report.flush_interval_ms)
         config->report.flush_interval_ms = CONTINUOUS_WINDOW_MS;
-    bool has_end =
-        config->collect.command || config->collect.pid || config->report.flush_interval_ms;
+    const bool is_self = config->collect.pid == (uint32_t)getpid();
+    bool has_end = config->collect.command || (config->collect.pid && !is_self) ||
+                   config->report.flush_interval_ms;
     if (!parser->has_duration && !has_end)
         config->duration_ms = DEFAULT_DURATION_MS;
     bool outlasts_target =

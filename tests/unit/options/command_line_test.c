@@ -28,6 +28,8 @@ TEST(how_long_it_runs_unless_told)
     assert_true(parse("--flush-interval 5") && config.duration_ms == 0);
     assert_true(parse("-p 1") && config.duration_ms == 0);
     assert_true(parse("-- x") && config.duration_ms == 0);
+    assert_true(parse("--self-profile") && config.duration_ms == 10000);
+    assert_true(parse("--uprobe-pid 1") && config.collect.pid == 1 && config.duration_ms == 0);
     assert_true(parse("-t 0") && config.duration_ms == 0);
     assert_true(parse("-t 7 --flush-interval 5 -- x") && config.duration_ms == 7);
 }
@@ -37,7 +39,8 @@ TEST(each_mistake_is_named)
     static const char *const cases[][2] = {
         {"--endpoint a", "did you mean --otlp-endpoint?"},
         {"--zzz", "see nanobee --help"},
-        {"--cmd ls", "see nanobee --help"},
+        {"--profiling-group a", "CodeGuru"},
+        {"--json", "--json: its value is missing"},
         {"-o a.svg --stats-file a.svg", "the same file"},
         {"-z", "unknown option -z"},
         {"ls", "nanobee -- ls"},

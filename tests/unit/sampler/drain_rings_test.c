@@ -50,11 +50,12 @@ static struct nb_ring_reader feed_over(struct fake_ring *ring, uint64_t head, ui
 static void start(uint64_t head, uint64_t head_mask)
 {
     static const struct nb_target everything = {.scope = NB_SCOPE_SYSTEM};
+    static const struct nb_tracing cpu_only;
     static _Alignas(8) uint8_t scratch[8 * NB_KIB];
     struct nb_arena arena = test_arena(nb_sample_filter_size(0));
     events = (struct nb_cpu_events){0, feed_over(&changes, head, head_mask),
                                     feed_over(&samples, head, head_mask), .clock = -1};
-    sampler = (struct nb_sampler){.config.cpu_capacity = 1,
+    sampler = (struct nb_sampler){.config = {.cpu_capacity = 1, .tracing = &cpu_only},
                                   .bpf_failure = 1,
                                   .weight = 1,
                                   .cpus = &events,
@@ -84,8 +85,8 @@ struct record {
 /* Its time is its number. It has no kernel stack and no registers. */
 static struct record next_sample(uint16_t stack_words)
 {
-    return (struct record){{PERF_RECORD_SAMPLE, 0, (uint16_t)(8 * (7 + stack_words))},
-                           {0, ++written, 0, 0, UINT64_C(8) * stack_words}};
+    return (struct record){{PERF_RECORD_SAMPLE, 0, (uint16_t)(8 * (9 + stack_words))},
+                           {0, ++written, 0, 0, 0, 0, UINT64_C(8) * stack_words}};
 }
 
 static void put_samples(uint32_t count)
@@ -126,7 +127,7 @@ TEST(a_record_whose_size_is_no_multiple_of_eight_is_read_and_so_are_those_after_
         struct record record = next_sample(9);
         const uint16_t cut = (uint16_t)pick(8);
         record.header.size -= cut;
-        record.words[4] -= cut;
+        record.words[6] -= cut;
         put(&samples, &record, record.header.size);
         put_samples(2);
         drain();
@@ -143,7 +144,7 @@ TEST(an_impossible_record_resets_its_ring_and_reading_goes_on)
         {{PERF_RECORD_LOST, 0, 8}, {0}},
         {{PERF_RECORD_SAMPLE, 0, 65528}, {0}},              /* it ends past the head */
         {{PERF_RECORD_SAMPLE, 0, 64}, {0, UINT64_MAX - 1}}, /* it is from the far future */
-        {{PERF_RECORD_SAMPLE, 0, 64}, {0, 1, 4000}},        /* its kernel stack is larger than it */
+        {{PERF_RECORD_SAMPLE, 0, 64}, {0, 1, 0, 0, 4000}},  /* its kernel stack is larger than it */
     };
     start(UINT32_MAX - 1023, UINT32_MAX);
     for (size_t i = 0; i < NB_COUNT(impossible); i++) {

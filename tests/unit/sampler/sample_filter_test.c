@@ -1,4 +1,4 @@
-#include "sampler/sample_filter.h"
+#include "sampler/plain/sample_filter.h"
 #include "unit.h"
 
 #include <sys/prctl.h>

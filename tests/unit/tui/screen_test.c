@@ -97,4 +97,18 @@ TEST(keys_in_every_usual_spelling)
     assert_memory_equal(pressed, wanted, sizeof(wanted));
 }
 
-RUN(T(the_terminal_comes_to_show_what_is_wanted_though_it_lags), T(keys_in_every_usual_spelling))
+TEST(the_mouse_in_both_forms)
+{
+    static const char sent[] = "\033[<0;300;2M\033[<0;300;2m\033[<2;1;1M\033[<65;4;4M\033[M !q"
+                               "\033[M#!q\033[M`!!\033OM";
+    const unsigned wanted[] = {NB_KEY_CLICK + NB_CLICK_LIMIT + 299, NB_KEY_DOWN,
+                               NB_KEY_CLICK + 80 * NB_CLICK_LIMIT, NB_KEY_UP, NB_KEY_ENTER};
+    size_t count = 0;
+    nb_keys_feed(&(struct nb_keys){note_key, .context = &count}, (const uint8_t *)sent,
+                 strlen(sent));
+    assert_int_equal(count, NB_COUNT(wanted));
+    assert_memory_equal(pressed, wanted, sizeof(wanted));
+}
+
+RUN(T(the_mouse_in_both_forms), T(the_terminal_comes_to_show_what_is_wanted_though_it_lags),
+    T(keys_in_every_usual_spelling))

@@ -1,4 +1,4 @@
-#include "sampler/sample_filter.h"
+#include "sampler/plain/sample_filter.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -53,7 +53,7 @@ static void add_descendant(struct nb_sample_filter *filter, uint32_t pid)
 }
 
 /* For a cgroup, perf has already left out the other processes. */
-static bool is_target(const struct nb_sample_filter *filter, uint32_t pid)
+bool nb_sample_filter_is_target(const struct nb_sample_filter *filter, uint32_t pid)
 {
     enum nb_scope scope = filter->target->scope;
     return scope == NB_SCOPE_SYSTEM || scope == NB_SCOPE_CGROUP ||
@@ -68,7 +68,7 @@ static void follow_family(struct nb_sample_filter *filter, const struct nb_task_
     if (event->kind != NB_TASK_STARTED)
         return;
     remove_descendant(filter, descendant); /* an earlier process with the same pid */
-    if (is_target(filter, event->parent_pid))
+    if (nb_sample_filter_is_target(filter, event->parent_pid))
         add_descendant(filter, event->pid);
 }
 
@@ -80,11 +80,12 @@ static bool find_missed_descendant(struct nb_sample_filter *filter, uint32_t pid
         (known->tid == pid && known->gaps == filter->gaps))
         return false;
     uint64_t ancestor = pid;
-    for (int left = NB_ANCESTRY_LIMIT; left > 0 && !is_target(filter, (uint32_t)ancestor); left--) {
+    for (int left = NB_ANCESTRY_LIMIT;
+         left > 0 && !nb_sample_filter_is_target(filter, (uint32_t)ancestor); left--) {
         if (!nb_procfs_status((uint32_t)ancestor, "PPid:", &ancestor))
             break;
     }
-    bool is_descendant = is_target(filter, (uint32_t)ancestor);
+    bool is_descendant = nb_sample_filter_is_target(filter, (uint32_t)ancestor);
     if (is_descendant)
         add_descendant(filter, pid);
     *known = (struct nb_thread_name){pid, filter->gaps, ""};
@@ -110,7 +111,7 @@ void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task
         return;
     if (filter->target->scope == NB_SCOPE_FAMILY && event->pid == event->tid)
         follow_family(filter, event);
-    if (event->kind == NB_TASK_ENDED || !is_target(filter, event->pid))
+    if (event->kind == NB_TASK_ENDED || !nb_sample_filter_is_target(filter, event->pid))
         return;
 
     struct nb_thread_name named = {0};
@@ -125,7 +126,8 @@ void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task
 
 bool nb_sample_filter_keep(struct nb_sample_filter *filter, struct nb_raw_sample *sample)
 {
-    if (!is_target(filter, sample->pid) && !find_missed_descendant(filter, sample->pid))
+    if (!nb_sample_filter_is_target(filter, sample->pid) &&
+        !find_missed_descendant(filter, sample->pid))
         return false;
     sample->idle = sample->tid == 0 && !sample->registers;
     if (sample->idle)

@@ -1,5 +1,5 @@
-/* Without eBPF, perf records every tick. The filter then does the BPF programs' work: it picks the
- * target's samples, counts them, and names their threads. Its tables are in an arena. */
+/* Without eBPF, perf samples every process. The filter then does the BPF programs' work: it picks
+ * the target's samples, counts them, and names their threads. Its tables are in an arena. */
 #pragma once
 
 #include "base/arena.h"
@@ -37,3 +37,5 @@ void nb_sample_filter_init(struct nb_sample_filter *filter, struct nb_arena *are
 void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task_event *event);
 NB_MUST_CHECK bool nb_sample_filter_keep(struct nb_sample_filter *filter,
                                          struct nb_raw_sample *sample);
+
+bool nb_sample_filter_is_target(const struct nb_sample_filter *filter, uint32_t pid);
