@@ -57,22 +57,12 @@ def ids_of(requests):
 @pytest.mark.parametrize("frames", ["names", "addresses"])
 def test_live_data_goes_through_the_store_unchanged(agent, store, receiver, collector, frames):
     options = ["--store", store.path, "--otlp-frames", frames, "--otlp-endpoint", collector]
-    run = agent.run(
-        *options,
-        "--flush-interval",
-        200,
-        "--on-cpu",
-        "--off-cpu",
-        "-f",
-        499,
-        "--",
-        PYTHON,
-        "-I",
-        BUSY,
-        1,
-    )
+    types = ["--on-cpu", "--off-cpu", "-f", 499, "--memory", "6M"]  # so that the file is whole
+    run = agent.run(*options, "--flush-interval", 200, *types, "--", PYTHON, "-I", BUSY, 1)
     live = receiver.samples()
-    assert run.stats["samples"]["delivered"] == run.stats["store"]["samples"] == store.count()
+    stored, delivered = run.stats["store"]["samples"], run.stats["samples"]["delivered"]
+    assert stored == store.count() and delivered == len(live)
+    assert stored == delivered or frames == "names"  # totals of the same names are sent as one
     assert run.stats["store"]["replayed"] == 0 and store.stacks() == run.of("cpu")
     assert bool(otlp.files_in(live)) == (frames == "addresses")
     assert frames == "addresses" or otlp.totals_of(receiver.requests)["cpu"] == run.of("cpu")
