@@ -137,8 +137,10 @@ def test_a_crash_loop_is_one_entry_and_keeps_the_history(agent, store, crashes):
 def test_incidents_outlive_segments_within_the_cap(agent, store, crashes, programs):
     small = ["--store-size", "256K"]
     record(agent, store, *small, "--", crashes, "segv")
-    for _ in range(64):  # each run's segment takes a block
+    for _ in range(128):  # a run's segment takes a block, unless the run has no sample
         record(agent, store, *small, "-f", 9999, "--", programs.worker("alpha"), 1, status=0)
+        if store.segments()[0].name != "0000000001.symdb":
+            break
     assert store.segments()[0].name != "0000000001.symdb" and len(store.incidents()) == 1
     assert sum(path.stat().st_blocks for path in [store.path, *store.path.rglob("*")]) <= 512
 
