@@ -10,7 +10,8 @@ string(JOIN " " CMAKE_C_FLAGS_INIT ${NANOBEE_CPU_FLAGS}
   -nostdinc "-isystem \"${NANOBEE_SYSROOT}/include\"" "-iwithprefix include"
   -fno-pie -ffunction-sections -fdata-sections -fno-unwind-tables -fno-asynchronous-unwind-tables
   -fcallgraph-info=su) # for ./dev size
-set(CMAKE_EXE_LINKER_FLAGS_INIT "-static -no-pie -Wl,--gc-sections -B \"${NANOBEE_SYSROOT}/lib\"")
+# musl applies RELRO only to dynamic programs, and on ARM the linker would pad the file for it.
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-static -no-pie -Wl,--gc-sections,-z,norelro -B \"${NANOBEE_SYSROOT}/lib\"")
 
 # The machine's own libraries are built for glibc: never pick one up.
 set(CMAKE_FIND_ROOT_PATH "${NANOBEE_SYSROOT}")

@@ -14,7 +14,7 @@
 #define DEFAULT_PAGE (16 * NB_KIB) /* a CPU needs at least five pages, so larger ones cost more */
 
 /* The program size that the default budget allows for. A larger program raises the default. */
-#define DEFAULT_IMAGE (1408 * NB_KIB)
+#define DEFAULT_IMAGE (1600 * NB_KIB)
 
 /* The worst case that "./dev size" finds, rounded up. The main thread's stack can grow
  * beyond it. */

@@ -169,7 +169,7 @@ def test_the_whole_cost_is_within_four_mebibytes(board):
     cost = measure_copy(board.files / "process")
     print(f"\n{board.setup}: {cost}, in all {sum(cost.values()) // 1024} KiB", end="")
     assert cost["resident"] and cost["rings"] and bool(cost["bpf"]) == board.has_ebpf
-    assert sum(cost.values()) <= 4 << 20
+    assert sum(cost.values()) <= board.stats("system")["memory"]["budget_bytes"] == 4 << 20
 
 
 @pytest.mark.parametrize("service", ["busybox-at-work", "sqlite3", "perl"])

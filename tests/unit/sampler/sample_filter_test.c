@@ -16,9 +16,9 @@ static struct nb_sample_filter family_of(uint32_t capacity)
 
 static void forks(struct nb_sample_filter *filter, uint32_t parent, uint32_t child)
 {
-    nb_sample_filter_note(filter,
-                          &(struct nb_task_event){NB_TASK_STARTED, COMMAND + child, COMMAND + child,
-                                                  COMMAND + parent, COMMAND + parent, ""});
+    nb_sample_filter_note(filter, &(struct nb_task_event){NB_TASK_STARTED, COMMAND + child,
+                                                          COMMAND + child, COMMAND + parent,
+                                                          .parent_tid = COMMAND + parent});
 }
 
 static void exits(struct nb_sample_filter *filter, uint32_t who)
