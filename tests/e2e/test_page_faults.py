@@ -33,4 +33,5 @@ hoard()"""
     hoarded = run.stacks.where(lambda stack: any(name.startswith("hoard") for name in stack))
     assert hoarded.total() == pytest.approx(32 * MIB, rel=0.1)
     assert store.stacks("--type", "page_faults").total() == run.stacks.total()
+    assert receiver.checked_samples()
     assert otlp.totals_of(receiver.requests)["page_faults"].total() == run.stacks.total()

@@ -15,6 +15,7 @@ MEASURES = {  # by sample type: its unit, and the period's type and unit
     "alloc_space": ["bytes", "memory", "bytes"],
     "inuse_objects": ["count", "memory", "bytes"],
     "inuse_space": ["bytes", "memory", "bytes"],
+    "page_faults": ["bytes", "memory", "count"],
 }
 
 

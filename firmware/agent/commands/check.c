@@ -158,6 +158,8 @@ static const char *tracing_problem(struct trial *trial, struct nb_tracing tracin
     const struct nb_collect_config *usual = trial->config.collect;
     collect.tracing = tracing;
     collect.tracing.skips_cpu = true;
+    collect.python =
+        NB_PYTHON_OFF; /* a run goes on without these programs, which are slow to load */
     trial->config.collect = &collect;
     const char *problem =
         try_target(trial, (struct nb_target){NB_SCOPE_PROCESS, .pid = (uint32_t)getpid()});
