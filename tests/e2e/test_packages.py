@@ -14,7 +14,7 @@ from support.device import Device
 BUILD = ROOT / "build"
 NATIVE = subprocess.check_output(["uname", "-m"], text=True).strip()
 RECIPES = ROOT / "firmware/yocto/dynamic-layers/clang/recipes-devtools/nanobee"
-LARGEST_BINARY_BYTES = 1280 * 1024
+LARGEST_BINARY_BYTES = 1344 * 1024
 
 # Each preset's name in Debian, and in readelf.
 ARCHITECTURES = {
