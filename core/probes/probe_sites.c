@@ -10,6 +10,7 @@
 #include "symbolize/list_elf_functions.h"
 #include "unwind/arch.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -198,6 +199,17 @@ static bool starts_instruction(const struct nb_elf *elf, uint64_t address, uint3
     return at == inside;
 }
 
+/* On x86-64 the kernel refuses an instruction with a lock prefix or a needless segment, but only as
+ * a whole group of sites is attached. One such site would then spoil every match of a glob. */
+static bool has_refused_prefix(const struct nb_elf *elf, uint64_t address)
+{
+    uint64_t offset;
+    char first = 0;
+    return elf->machine == EM_X86_64 && nb_elf_offset_of(elf, address, &offset) &&
+           nb_elf_read_at(elf, offset, &first, 1) == 1 && first &&
+           strchr("\xf0\x26\x2e\x36\x3e", first);
+}
+
 static const char *why_unusable(const struct matcher *matcher, const struct nb_symbol *symbol)
 {
     const uint32_t inside = matcher->probe->offset;
@@ -207,9 +219,11 @@ static const char *why_unusable(const struct matcher *matcher, const struct nb_s
         return "it is chosen at run time; probe one of its variants, in a file with symbols";
     if (inside > 0 && inside >= symbol->size)
         return "the offset is beyond its end; give a smaller one";
-    return starts_instruction(matcher->elf, symbol->start, inside)
-               ? NULL
-               : "no instruction is known to start at that offset; see objdump -d";
+    if (!starts_instruction(matcher->elf, symbol->start, inside))
+        return "no instruction is known to start at that offset; see objdump -d";
+    return has_refused_prefix(matcher->elf, symbol->start + inside)
+               ? "the kernel cannot probe that instruction; try the next, with +OFFSET"
+               : NULL;
 }
 
 static void add_function_site(struct matcher *matcher, const struct nb_symbol *symbol,

@@ -63,6 +63,20 @@ def test_each_form_of_probe_counts_the_calls(agent, probed, options, hits):
     assert agent.run(*options, "--", probed).stacks.total() == hits
 
 
+def test_a_glob_skips_the_functions_that_the_kernel_cannot_probe(agent, programs):
+    """On x86-64, glibc's pthread_spin_lock starts with a locked instruction."""
+    probe = "uprobe:pthread_spin_*"
+    assert "pthread_spin_lock  # the kernel cannot" in agent.bare("--list-probes", probe).stdout
+    assert not agent.run("-e", probe, "--", programs.build("allocs.c"), "asks", 1).stacks
+
+
+def test_a_recording_can_be_symbolized_with_no_debug_files(agent, programs, tmp_path):
+    agent.run("-o", tmp_path / "a.raw", "--", programs.worker("alpha"), 200)
+    result = agent.bare("symbolize", tmp_path / "a.raw")
+    assert result.returncode == 0 and ";main;alpha" in result.stdout
+    assert "no files or lines" in result.stderr
+
+
 def test_an_offset_must_be_where_objdump_has_an_instruction(agent, probed):
     listing = subprocess.check_output(
         ["objdump", "--wide", "--disassemble=sql_run_query", probed], text=True

@@ -216,6 +216,11 @@ static bool query(struct nb_store_command *command)
 static bool find_lines(struct nb_store_command *command)
 {
     const struct nb_config *config = command->config;
+    if (!config->report.debug_folders[0]) {
+        nb_log(
+            "the functions have their names, but no files or lines; for those, give --debug-dir");
+        return true;
+    }
     struct nb_source_lines *lines = nb_source_lines_new(&command->arena);
     struct nb_query with_waits = config->query;
     struct nb_error error;

@@ -71,8 +71,6 @@ bool nb_parser_validate_answers(struct nb_parser *parser, struct nb_error *error
         return true;
     if (has_levels && parser->action == NB_ACTION_SYMBOLIZE)
         return NB_FAIL(error, "rss has no stacks to symbolize; use query --type rss");
-    if (parser->action == NB_ACTION_SYMBOLIZE && report->store.path && !report->debug_folders[0])
-        return NB_FAIL(error, "the folder of debug files is missing; give --debug-dir DIR");
     if (config->criteria.pattern && report->exports && report->sends_addresses)
         return NB_FAIL(error,
                        "--match needs names, and addresses are sent; give --otlp-frames names");
