@@ -142,10 +142,11 @@ static void apply_map(struct nb_processes *table, struct nb_process *process,
         nb_process_table_map(table, process, change->tid, &change->map, change->time_ns, true);
     if (table->services.source == NB_SERVICE_FROM_SCRIPT) /* it may be gone by its first sample */
         nb_processes_script(table, process);
-    /* An exec maps the program first, and the vDSO last. */
+    /* An exec maps the program first, and the kernel's own pages last. 32-bit ARM may have no vDSO.
+     */
     if (process->in_exec && change->map.inode != 0)
         nb_process_table_set_program(table, process, executable);
-    if (strcmp(change->map.path, "[vdso]") == 0)
+    if (strcmp(change->map.path, "[vdso]") == 0 || strcmp(change->map.path, "[sigpage]") == 0)
         process->in_exec = false;
     /* The kernel does not report munmap, so stale mappings have probably used up the room. */
     if (process->incomplete)

@@ -7,12 +7,14 @@
 #include "elf/describe.h"
 #include "os/capabilities.h"
 #include "os/clock.h"
+#include "os/directory.h"
 #include "os/memory.h"
 #include "sampler/errno_hint.h"
 #include "symbolize/kallsyms.h"
 #include "unwind/arch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -141,11 +143,26 @@ static const char *command_bpf_problem(struct trial *trial)
     return problem ? problem : bpf_problem(trial);
 }
 
+/* Without eBPF, perf may take the root of the hierarchy and still refuse every cgroup below it. */
+static void descend_into_a_cgroup(char *path, size_t capacity)
+{
+    struct nb_directory entries;
+    if (!nb_directory_open(&entries, AT_FDCWD, path))
+        return;
+    const char *name = nb_directory_next(&entries);
+    while (name && !entries.is_folder)
+        name = nb_directory_next(&entries);
+    if (name)
+        snprintf(path + strlen(path), capacity - strlen(path), "/%s", name);
+    nb_directory_close(&entries);
+}
+
 static const char *cgroup_problem(struct trial *trial)
 {
-    char path[256];
+    char path[512];
     if (!nb_procfs_mount_point("cgroup2", path, sizeof(path)))
         return "mount cgroup2, for which the kernel needs CONFIG_CGROUPS";
+    descend_into_a_cgroup(path, sizeof(path));
     return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup_path = path});
 }
 
@@ -272,7 +289,7 @@ static void check_incidents(struct report *report, bool sees_signals)
     answer(report, "triggers on pressure",
            nb_procfs_number("/proc/pressure/cpu", "total=", &(uint64_t){0})
                ? NULL
-               : "the kernel needs CONFIG_PSI, and perhaps psi=1");
+               : "that needs Linux 4.20, CONFIG_PSI, and perhaps psi=1");
 }
 
 static void check_capabilities(struct report *report)

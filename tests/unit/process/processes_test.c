@@ -255,7 +255,25 @@ TEST(no_two_open_files_share_a_serial_across_its_wrap)
     nb_processes_deinit(&table);
 }
 
-RUN(T(a_closed_file_is_not_taken_for_another_at_its_address),
+TEST(an_exec_is_over_when_the_kernel_has_mapped_its_own_page)
+{
+    static const char *const pages[] = {"[vdso]", "[sigpage]"};
+    struct nb_processes table;
+    init(&table, 64 * NB_KIB);
+    for (size_t i = 0; i < NB_COUNT(pages); i++) {
+        struct nb_change change = {NB_CHANGE_EXEC, .pid = FIRST_PID, .tid = FIRST_PID};
+        nb_processes_apply(&table, &change);
+        assert_true(nb_processes_find(&table, FIRST_PID)->in_exec);
+        change.kind = NB_CHANGE_MAP;
+        change.map = (struct nb_map){4096, 8192, .path = pages[i]};
+        nb_processes_apply(&table, &change);
+        assert_false(nb_processes_find(&table, FIRST_PID)->in_exec);
+    }
+    nb_processes_deinit(&table);
+}
+
+RUN(T(an_exec_is_over_when_the_kernel_has_mapped_its_own_page),
+    T(a_closed_file_is_not_taken_for_another_at_its_address),
     T(a_process_is_known_in_a_gap_only_if_it_kept_its_files), T(nor_if_it_has_ever_replaced_a_file),
     T(files_beyond_the_table_are_opened_when_they_are_sampled),
     T(no_two_open_files_share_a_serial_across_its_wrap), T(with_room_it_knows_every_page),
