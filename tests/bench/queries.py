@@ -14,7 +14,7 @@ from tables import print_table
 from support.agent import NANOBEE, wait_for
 from support.store import Bytes, Store, checksum
 
-ROUNDS = 5
+ROUNDS = 3
 QUERIES = [
     "--top",
     "-o a.svg",
