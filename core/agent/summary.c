@@ -115,6 +115,10 @@ static void append_sampler(struct line *line, const struct nb_stats *stats)
     append_count(line, nb_stats_get(stats, "stacks", "untracked_tasks"), "tasks not followed");
     if (hits)
         append(line, "; totals are short: no room for a thread, %" PRIu64 " times", hits);
+    append_count(line, nb_stats_get(stats, "sampler", "lost_switches_ms"),
+                 "ms have no off-CPU time, since context switches were lost");
+    append_count(line, nb_stats_get(stats, "sampler", "lost_page_faults"),
+                 "page faults of unknown processes were lost, so totals may be short");
     append_count(line, overflows_of(stats, "heap_blocks"),
                  "sampled blocks not tracked (raise --heap-sample-bytes)");
     if (weight.peak > 1)

@@ -17,6 +17,8 @@ static void add_sampler_stats(const struct nb_sampler *sampler, struct nb_stats 
     nb_stats_count(stats, "sampler", "ring_resets", sampler->ring_resets);
     nb_stats_count(stats, "sampler", "throttles", sampler->throttles);
     nb_stats_count(stats, "sampler", "throttled_ms", sampler->throttled_ns / NB_NS_PER_MS);
+    nb_stats_count(stats, "sampler", "lost_switches_ms", sampler->threads.gaps_ns / NB_NS_PER_MS);
+    nb_stats_count(stats, "sampler", "lost_page_faults", sampler->lost_faults);
     nb_stats_table(stats, "change_ring_bytes", sampler->change_gauge);
     nb_stats_table(stats, "kernel_rules", sampler->kernel_rules.gauge);
 

@@ -455,6 +455,9 @@ uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_
     struct nb_raw_sample sample = {.pid = pid, .tid = tid};
     struct nb_observed seen;
     nb_procfs_thread_name(tid, sample.thread, sizeof(sample.thread));
+    if (!sample.thread[0] && builder->sampler->filter.names)
+        memcpy(sample.thread, nb_sample_filter_name_of(&builder->sampler->filter, tid).name,
+               NB_THREAD_NAME_SIZE);
     if (!is_selected(builder, observe_origin(builder, &sample, false, &seen), &sample))
         return NB_LEFT_OUT;
     seen.frames[0] = nb_frame_mark(NB_FRAME_DROPPED);

@@ -357,7 +357,7 @@ static void credit_ongoing_wait(struct nb_thread_totals *threads, struct thread 
             return;
         threads->reads_left--;
         uint32_t account = read_stack(threads, thread->pid, thread->tid);
-        if (!nb_sampler_claim_wait(threads->sampler, key, state))
+        if (!nb_sampler_claim_wait(threads->sampler, key, state, account != NB_NONE))
             return;
         thread->read_since_ns = state->since_ns;
         credit_up_to(threads, thread, NB_BPF_LONG, state->totals[NB_BPF_LONG]);
@@ -412,7 +412,8 @@ bool nb_thread_totals_poll(struct nb_thread_totals *threads, uint64_t now_ns)
 
 bool nb_thread_totals_are_crowded(const struct nb_thread_totals *threads)
 {
-    return threads->table.count > threads->count_after_poll + threads->table.gauge.capacity / 8;
+    return threads->table.count > threads->count_after_poll + threads->table.gauge.capacity / 8 ||
+           (threads->sampler && nb_thread_table_is_crowded(&threads->sampler->threads));
 }
 
 void nb_thread_totals_close(struct nb_thread_totals *threads, uint64_t now_ns)

@@ -132,8 +132,10 @@ static bool explain_no_match(const struct matcher *matcher)
     if (!best[0].name[0])
         return NB_FAIL(matcher->error, "nothing matches %s%s%s%s; %s", nb_probe_prefix(probe->kind),
                        slash, probe->pattern, slash,
-                       probe->kind >= NB_PROBE_USER ? "the file that has it must have symbols"
-                                                    : "see --list-probes, with a *");
+                       probe->form == NB_PROBE_SCOPED
+                           ? "write a name with no parameters, from a file that has symbols"
+                       : probe->kind >= NB_PROBE_USER ? "the file that has it must have symbols"
+                                                      : "see --list-probes, with a *");
     return NB_FAIL(matcher->error, "nothing matches %s%s; did you mean %s%s%s%s%s?",
                    nb_probe_prefix(probe->kind), probe->pattern, best[0].name,
                    best[1].name[0] ? ", " : "", best[1].name, best[2].name[0] ? ", " : "",

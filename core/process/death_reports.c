@@ -64,17 +64,22 @@ bool nb_kernel_log_parse(const char *record, struct nb_death_report *report)
     return true;
 }
 
-/* EPIPE says that records were overwritten, and EINVAL that one was too long. */
+/* EPIPE says that records were overwritten, and EINVAL that one was too long. An old kernel names
+ * the cgroup in a record of its own, just before that of the kill. */
 bool nb_kernel_log_next_victim(int fd, struct nb_death_report *report)
 {
     char record[2 * NB_KIB];
+    bool follows_cgroup = false;
     for (int left = RECORDS_PER_CALL; left > 0; left--) {
         const ssize_t size = read(fd, record, sizeof(record) - 1);
         if (size <= 0 && (size == 0 || (errno != EPIPE && errno != EINVAL)))
             break;
         record[NB_MAX(size, 0)] = '\0';
-        if (nb_kernel_log_parse(record, report))
+        if (nb_kernel_log_parse(record, report)) {
+            report->is_in_cgroup |= follows_cgroup;
             return true;
+        }
+        follows_cgroup = strstr(record, ";Memory cgroup out of memory: Kill process ") != NULL;
     }
     return false;
 }

@@ -136,7 +136,8 @@ static bool add_sampled(struct nb_cpu_events *events, const struct nb_sampler_co
                         size_t which)
 {
     struct nb_sampled_event *event = &events->sampled[which];
-    event->period = event->least_period = which == NB_SAMPLED_FAULTS ? LEAST_FAULT_PERIOD : 1;
+    event->period = event->least_period = event->longest_period =
+        which == NB_SAMPLED_FAULTS ? LEAST_FAULT_PERIOD : 1;
     event->mark_ns = nb_clock_now_ns();
     event->fd = open_samples(config, events->cpu,
                              which == NB_SAMPLED_FAULTS ? PERF_COUNT_SW_PAGE_FAULTS

@@ -37,6 +37,8 @@ struct nb_ring_reader {
     uint32_t current_size; /* the size of the record that a handler is looking at */
     uint64_t bytes_read;
     uint64_t previous_ns;        /* the time of the last record that was read */
+    uint64_t gap_end_ns;         /* when a ring of switches was last found full; or 0 */
+    uint32_t gap_position;       /* where its head was when it was first found so */
     uint64_t throttled_since_ns; /* 0 while the CPU's clock runs freely */
 };
 

@@ -13,6 +13,9 @@
 #define COUNT_ATTEMPTS 10
 #define COUNT_PAUSE_US 500
 
+/* In bytes: room for a switch, and for the record of a loss that the kernel would put before it. */
+#define SWITCH_RING_MARGIN (3 * NB_SWITCH_SIZE)
+
 static void note_gap(struct nb_sampler *sampler, const struct nb_sampler_handlers *handlers)
 {
     sampler->gap_end_ns = nb_clock_now_ns();
@@ -183,15 +186,26 @@ static bool handle_sample(struct nb_sampler *sampler, struct nb_cpu_events *even
     return true;
 }
 
+/* A full ring has lost the switches from its newest record until now. */
 static void handle_switch(struct nb_sampler *sampler, struct nb_ring_reader *reader,
                           struct nb_cursor record)
 {
+    struct nb_perf_ring *ring = &reader->ring;
     struct nb_switch change;
-    if (!nb_record_switch(record, &change))
-        sampler->filter.counts.untracked_hits += nb_record_lost(record);
-    else if (!change.is_out || nb_sample_filter_is_target(&sampler->filter, change.pid))
+    if (nb_record_switch(record, &change) &&
+        (!change.is_out || nb_sample_filter_is_target(&sampler->filter, change.pid)))
         nb_thread_table_add_switch(&sampler->threads, &change);
-    nb_perf_ring_consume(&reader->ring, reader->next.size);
+
+    const uint32_t unread = nb_perf_ring_unread_bytes(ring);
+    if (unread + SWITCH_RING_MARGIN > ring->size) {
+        reader->gap_position = reader->gap_end_ns ? reader->gap_position : ring->tail + unread;
+        reader->gap_end_ns = nb_clock_now_ns();
+    }
+    nb_perf_ring_consume(ring, reader->next.size);
+    if (reader->gap_end_ns && (int32_t)(ring->tail - reader->gap_position) >= 0) {
+        nb_thread_table_add_gap(&sampler->threads, reader->next_ns, reader->gap_end_ns);
+        reader->gap_end_ns = 0;
+    }
 }
 
 static void handle_task_event(struct nb_sampler *sampler, const struct nb_task_event *event)

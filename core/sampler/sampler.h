@@ -32,8 +32,9 @@ struct nb_sampler {
     struct nb_sample_filter filter;
     struct nb_thread_table threads; /* for waits and page faults without eBPF; or all zero */
     struct nb_region thread_memory;
-    uint64_t lost_ns;  /* without eBPF, the time of full rings that is in no lost tick yet */
-    bool lock_refused; /* why nb_sampler_init failed: smaller rings might do */
+    uint64_t lost_faults; /* without eBPF, those of any process whose samples found a ring full */
+    uint64_t lost_ns;     /* without eBPF, the time of full rings that is in no lost tick yet */
+    bool lock_refused;    /* why nb_sampler_init failed: smaller rings might do */
 
     uint32_t weight;                                 /* how many periods a tick stands for */
     struct nb_sample_counts raw_base, weighted_base; /* the counts when the weight last changed */
@@ -118,10 +119,10 @@ struct nb_unread_changes nb_sampler_unread_changes(struct nb_sampler *sampler);
 void nb_sampler_each_thread(struct nb_sampler *sampler, uint64_t now_ns, bool is_closing,
                             nb_bpf_thread_visitor *visit, void *context);
 
-/* During a visit, says that the caller has just read a stack for the thread's wait. False if the
- * thread has woken meanwhile, so that the stack may be that of a later wait. */
+/* During a visit, says that the caller has just tried to read a stack for the thread's wait. False
+ * if the thread has woken meanwhile, so that the stack may be that of a later wait. */
 NB_MUST_CHECK bool nb_sampler_claim_wait(struct nb_sampler *sampler, uint64_t key,
-                                         const struct nb_bpf_thread *thread);
+                                         const struct nb_bpf_thread *thread, bool has_stack);
 
 /* These two are internal to the sampler, and only for a run without eBPF. The first sets errno on
  * failure. The second returns whether to pass the sample on. */

@@ -8,6 +8,10 @@
 /* In bytes. A context switch takes 64, and the largest ring holds 40 ms of 100,000 a second. */
 #define LARGEST_SWITCH_RING (256 * NB_KIB)
 
+/* A thread that has samples on one CPU within this time has very likely run all the time between.
+ */
+#define TIME_SLICE_NS (10 * NB_NS_PER_MS)
+
 /* The table and the rings of switches take the memory that was planned for the BPF programs. */
 bool nb_sampler_init_thread_table(struct nb_sampler *sampler)
 {
@@ -29,16 +33,28 @@ bool nb_sampler_init_thread_table(struct nb_sampler *sampler)
     return true;
 }
 
-/* The faults beyond a period are those of lost samples, or of a longer period before this one. They
- * go to the CPU's previous sample, since this one may be of a process that has only just woken. */
+/* Takes faults for which no sample stands. Those that a period can explain go to the thread of the
+ * CPU's previous sample. Any more had samples that were lost, and may be of any process, unless
+ * that thread is known to have kept the CPU. */
+static void count_unsampled_faults(struct nb_sampler *sampler, const struct nb_sampled_event *event,
+                                   uint64_t faults, bool has_kept_cpu)
+{
+    if (has_kept_cpu || faults <= event->longest_period)
+        nb_thread_table_add_faults(&sampler->threads, event->last_tid, faults);
+    else
+        sampler->lost_faults += faults;
+}
+
 bool nb_sampler_count_plain_sample(struct nb_sampler *sampler, struct nb_sampled_event *event,
                                    struct nb_raw_sample *sample, bool is_target)
 {
-    const uint64_t period = event->period;
+    const struct nb_sampled_event before = *event;
     uint64_t events = nb_sampled_event_note_sample(event, sample->count, sample->time_ns);
-    if (sample->cause == NB_BPF_FAULT && events > period) {
-        nb_thread_table_add_faults(&sampler->threads, event->last_tid, events - period);
-        events = period;
+    if (sample->cause == NB_BPF_FAULT && events > before.period) {
+        count_unsampled_faults(sampler, &before, events - before.period,
+                               sample->tid == before.last_tid &&
+                                   sample->time_ns < before.last_ns + TIME_SLICE_NS);
+        events = before.period;
     }
     is_target = is_target && sample->pid != 0 && sample->tid != 0;
     event->last_tid = is_target ? sample->tid : 0;
@@ -79,7 +95,7 @@ static void count_last_faults(struct nb_sampler *sampler, struct nb_cpu_events *
     const uint64_t count = nb_sampled_event_read(event);
     if (nb_perf_ring_unread_bytes(&events->samples.ring) > 0)
         return;
-    nb_thread_table_add_faults(&sampler->threads, event->last_tid, count - event->count);
+    count_unsampled_faults(sampler, event, count - event->count, false);
     event->count = count;
 }
 
@@ -103,12 +119,10 @@ void nb_sampler_each_thread(struct nb_sampler *sampler, uint64_t now_ns, bool is
 }
 
 bool nb_sampler_claim_wait(struct nb_sampler *sampler, uint64_t key,
-                           const struct nb_bpf_thread *thread)
+                           const struct nb_bpf_thread *thread, bool has_stack)
 {
     if (sampler->bpf_failure == 0)
         return nb_programs_wait_start_ns(&sampler->programs, key) == thread->since_ns;
-    if (has_unread_switch(sampler, thread->tid))
-        return false;
-    nb_thread_table_claim_wait(&sampler->threads, key);
-    return true;
+    return !has_unread_switch(sampler, thread->tid) &&
+           nb_thread_table_claim_wait(&sampler->threads, key, has_stack);
 }

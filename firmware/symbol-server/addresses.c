@@ -21,6 +21,7 @@ struct search {
     const char *source;
     uint64_t line;
     NB_LIST(struct start) starts;
+    bool is_scattered; /* in some function, other lines' code lies between parts of this line's */
 };
 
 /* "main.c" and "src/main.c" both match "/build/src/main.c", and "ain.c" does not. */
@@ -51,12 +52,13 @@ static Dwarf_Off function_at(Dwarf_Die *unit, Dwarf_Addr address)
     return function;
 }
 
-static void add_start(struct search *search, struct start start)
+static void add_start(struct search *search, struct start start, bool follows_same_line)
 {
     for (size_t i = 0; i < search->starts.count; i++) {
         struct start *known = &search->starts.items[i];
         if (known->function == start.function) {
             known->address = NB_MIN(known->address, start.address);
+            search->is_scattered |= !follows_same_line;
             return;
         }
     }
@@ -67,13 +69,16 @@ static void search_unit(struct search *search, Dwarf_Die *unit)
 {
     Dwarf_Lines *rows;
     size_t count;
+    int previous_line = 0;
     if (dwarf_getsrclines(unit, &rows, &count) != 0)
         return;
     for (size_t i = 0; i < count; i++) {
         Dwarf_Line *row = dwarf_onesrcline(rows, i);
         Dwarf_Addr address;
         if (is_wanted_row(search, row) && dwarf_lineaddr(row, &address) == 0)
-            add_start(search, (struct start){function_at(unit, address), address});
+            add_start(search, (struct start){function_at(unit, address), address},
+                      (uint64_t)previous_line == search->line);
+        dwarf_lineno(row, &previous_line);
     }
 }
 
@@ -95,6 +100,10 @@ int nb_addresses_command(const char *source, const char *line)
     for (size_t i = 0; i < search.starts.count; i++)
         printf("%" PRIx64 "\n",
                (uint64_t)search.starts.items[i].address & nb_address_mask(&object.header));
+    if (search.is_scattered)
+        nb_log("line %" PRIu64 " has code in several places of a function, as in a loop that was "
+               "unrolled; only the first place counts",
+               search.line);
     free(search.starts.items);
     dwarf_end(dwarf);
     nb_object_deinit(&object);

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import time
 
@@ -60,9 +61,43 @@ def test_a_storm_of_switches_gets_few_stacks_and_none_of_another_waits_time(agen
     run = agent.run("--off-cpu", "--", *command, prefix=old)
     off, truth = run.stacks.having("waits"), times_in(run.stdout)
     assert 0 < off.having("storming").total() <= truth["storming"]
-    assert off.having("dozing").total() + off.having("[dropped]").total() >= 0.9 * truth["dozing"]
-    assert off.total() <= truth["main"] + 20_000
+    unnamed = off.having("[dropped]").total() + 1000 * run.stats["sampler"]["lost_switches_ms"]
+    assert off.having("dozing").total() + unnamed >= 0.9 * truth["dozing"]
+    assert off.having("main").total() <= truth["main"] + 20_000
     assert run.stats["stacks"]["probed"] < 2000
+
+
+def test_switches_that_are_lost_in_a_stall_are_said_and_make_no_long_wait(agent, programs, old):
+    options = ["--off-cpu", "--min-block-time", "400ms"]
+    run = agent.start(*options, "--", programs.build("switches.c"), 1, prefix=old)
+    run.wait_until_sampling().process.send_signal(signal.SIGSTOP)
+    time.sleep(0.6)
+    run.process.send_signal(signal.SIGCONT)
+    assert not run.finish().stacks and "context switches were lost" in run.stderr
+    assert run.stats["sampler"]["lost_switches_ms"] > 200
+
+
+def test_faults_that_are_lost_in_a_stall_go_to_no_process(agent, programs, spawn, old):
+    touches = ["taskset", "1", programs.build("touches.c")]
+    script = f"read go; exec {' '.join(map(str, touches))} 16"
+    target = spawn("sh", "-c", script, stdin=subprocess.PIPE)
+    run = agent.start("--page-faults", "-p", target.pid, prefix=old).wait_until_sampling()
+    run.process.send_signal(signal.SIGSTOP)
+    target.communicate(b"\n")
+    subprocess.run([*touches, "128"], check=True)
+    run.process.send_signal(signal.SIGCONT)
+    assert 0 < run.finish().stacks.total() < 20 << 20 and "totals may be short" in run.stderr
+
+
+def test_short_threads_leave_room_for_later_ones_and_keep_their_names(agent, old):
+    script = """import threading, time
+for _ in range(75):
+    threads = [threading.Thread(target=time.sleep, args=(0.002,)) for _ in range(20)]
+    for it in threads: it.start()
+    for it in threads: it.join()"""
+    run = agent.run("--off-cpu", "--", PYTHON, "-c", script, prefix=old)
+    assert "no room" not in run.stderr and run.stacks.total() > 1500 * 2000
+    assert run.stacks.share("[unnamed]") < 0.05
 
 
 def test_threads_that_sleep_already_and_the_whole_cost(agent, spawn, old):

@@ -95,7 +95,7 @@ static bool find_missed_descendant(struct nb_sample_filter *filter, uint32_t pid
 
 /* ---- Names ---- */
 
-static struct nb_thread_name name_of(struct nb_sample_filter *filter, uint32_t tid)
+struct nb_thread_name nb_sample_filter_name_of(struct nb_sample_filter *filter, uint32_t tid)
 {
     struct nb_thread_name *known = &filter->names[tid % NAME_COUNT];
     if (known->tid != tid) {
@@ -116,7 +116,7 @@ void nb_sample_filter_note(struct nb_sample_filter *filter, const struct nb_task
 
     struct nb_thread_name named = {0};
     if (event->kind == NB_TASK_STARTED)
-        named = name_of(filter, event->parent_tid);
+        named = nb_sample_filter_name_of(filter, event->parent_tid);
     else
         memcpy(named.name, event->name, sizeof(named.name));
     named.tid = event->tid;
@@ -133,6 +133,7 @@ bool nb_sample_filter_keep(struct nb_sample_filter *filter, struct nb_raw_sample
     if (sample->idle)
         snprintf(sample->thread, sizeof(sample->thread), "swapper/%u", sample->cpu % 100000);
     else if (sample->tid != 0)
-        memcpy(sample->thread, name_of(filter, sample->tid).name, NB_THREAD_NAME_SIZE);
+        memcpy(sample->thread, nb_sample_filter_name_of(filter, sample->tid).name,
+               NB_THREAD_NAME_SIZE);
     return true;
 }

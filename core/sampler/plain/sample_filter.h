@@ -39,3 +39,6 @@ NB_MUST_CHECK bool nb_sample_filter_keep(struct nb_sample_filter *filter,
                                          struct nb_raw_sample *sample);
 
 bool nb_sample_filter_is_target(const struct nb_sample_filter *filter, uint32_t pid);
+
+/* The name may be that of a thread which has exited. */
+struct nb_thread_name nb_sample_filter_name_of(struct nb_sample_filter *filter, uint32_t tid);

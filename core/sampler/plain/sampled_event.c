@@ -44,6 +44,7 @@ static void retune(struct nb_sampled_event *event, uint64_t now_ns, uint32_t lea
     const uint64_t period = without_small_factors(NB_MIN(NB_MAX(wanted, least), most));
     if (period != event->period && ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
         event->period = (uint32_t)period;
+    event->longest_period = NB_MAX(event->longest_period, event->period);
     event->mark_count = count;
     event->mark_ns = now_ns;
 }
@@ -53,6 +54,8 @@ uint64_t nb_sampled_event_note_sample(struct nb_sampled_event *event, uint64_t c
 {
     const uint64_t events = count - NB_MIN(event->count, count);
     event->count += events;
+    event->longest_period = event->period;
+    event->last_ns = time_ns;
     if (count > event->mark_count && time_ns > event->mark_ns &&
         (count - event->mark_count) / event->period >
             BURST_SAMPLES + (time_ns - event->mark_ns) / SAMPLE_INTERVAL_NS)

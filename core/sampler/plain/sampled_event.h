@@ -9,6 +9,8 @@ struct nb_sampled_event {
     int fd;                        /* -1 if the event is not in use */
     uint32_t last_tid;             /* of the latest sample, if that was the target's; or 0 */
     uint32_t period, least_period; /* in events */
+    uint32_t longest_period;       /* since the latest sample */
+    uint64_t last_ns;              /* of the latest sample */
     uint64_t id;                   /* the kernel's, which each sample carries */
     uint64_t count;                /* how many events have been accounted for */
     uint64_t mark_count, mark_ns;  /* where the measurement of the rate began */

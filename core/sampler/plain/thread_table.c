@@ -10,6 +10,7 @@ struct thread {
     uint64_t pools_ns[POOL_COUNT];
     uint32_t weight;        /* how many switches the present wait's stack stands for */
     bool awaits_switch_out; /* a sample has begun the wait, and the switch's record will follow */
+    bool is_assumed;        /* after a gap, the thread may in fact be running */
     bool is_claimed, is_preempted;
     bool is_deleted;
 };
@@ -47,14 +48,13 @@ static struct thread *find_or_add(struct nb_thread_table *threads, uint32_t pid,
 
 /* ---- Waits ---- */
 
-/* If the thread seems to be waiting already, the record of its switch-in was lost. The length of
- * that wait is unknown, so it is left out. */
+/* If the thread seems to be waiting already, that wait was only assumed, and is left out. */
 static void begin_wait(struct thread *thread, uint64_t time_ns, uint64_t weight)
 {
     thread->state.since_ns = time_ns;
     thread->state.is_captured = thread->awaits_switch_out = weight > 0;
     thread->weight = (uint32_t)NB_MIN(weight, UINT16_MAX);
-    thread->is_claimed = thread->is_preempted = false;
+    thread->is_assumed = thread->is_claimed = thread->is_preempted = false;
 }
 
 static uint64_t *pool_for(struct thread *thread, uint64_t wait_ns)
@@ -90,6 +90,27 @@ static void end_wait(const struct nb_tracing *tracing, struct thread *thread, ui
                           : 0;
 }
 
+static void assume_wait(struct thread *thread, uint64_t time_ns)
+{
+    begin_wait(thread, time_ns, 0);
+    thread->is_assumed = true;
+}
+
+void nb_thread_table_add_gap(struct nb_thread_table *threads, uint64_t start_ns, uint64_t end_ns)
+{
+    end_ns = NB_MAX(end_ns, threads->gap_end_ns);
+    threads->gaps_ns += end_ns - NB_MIN(NB_MAX(start_ns, threads->gap_end_ns), end_ns);
+    threads->gap_end_ns = end_ns;
+    for (uint32_t id = 0; id < threads->table.count; id++) {
+        struct thread *thread = nb_table_at(&threads->table, id);
+        if (thread->cause != NB_BPF_WAIT || thread->state.has_ended)
+            continue;
+        if (thread->state.since_ns != 0 && !thread->is_assumed)
+            end_wait(threads->tracing, thread, start_ns);
+        assume_wait(thread, end_ns);
+    }
+}
+
 void nb_thread_table_add_switch(struct nb_thread_table *threads, const struct nb_switch *record)
 {
     struct thread *thread = record->is_out ? find_or_add(threads, record->pid, record->tid,
@@ -97,6 +118,10 @@ void nb_thread_table_add_switch(struct nb_thread_table *threads, const struct nb
                                            : find(threads, record->tid, NB_BPF_WAIT);
     if (!thread || thread->state.has_ended)
         return;
+    if (record->time_ns <= threads->gap_end_ns) {
+        assume_wait(thread, threads->gap_end_ns);
+        return;
+    }
     if (!record->is_out) {
         if (thread->state.since_ns != 0)
             end_wait(threads->tracing, thread, record->time_ns);
@@ -125,9 +150,12 @@ void nb_thread_table_add_task_event(struct nb_thread_table *threads,
         thread->state.since_ns = 0;
 }
 
-void nb_thread_table_claim_wait(struct nb_thread_table *threads, uint64_t key)
+bool nb_thread_table_claim_wait(struct nb_thread_table *threads, uint64_t key, bool has_stack)
 {
-    ((struct thread *)nb_table_at(&threads->table, (uint32_t)key))->is_claimed = true;
+    struct thread *thread = nb_table_at(&threads->table, (uint32_t)key);
+    thread->is_assumed &= !has_stack;
+    thread->is_claimed = !thread->is_assumed;
+    return thread->is_claimed;
 }
 
 /* ---- Samples ---- */
@@ -137,7 +165,8 @@ bool nb_thread_table_add_sample(struct nb_thread_table *threads, struct nb_raw_s
 {
     struct thread *thread =
         find_or_add(threads, sample->pid, sample->tid, sample->cause, sample->time_ns);
-    if (!thread || thread->state.has_ended)
+    if (!thread || thread->state.has_ended ||
+        (sample->cause == NB_BPF_WAIT && sample->time_ns <= threads->gap_end_ns))
         return false;
     struct nb_bpf_thread *state = &thread->state;
     state->stacks++;
@@ -198,4 +227,5 @@ void nb_thread_table_each(struct nb_thread_table *threads, const struct nb_threa
         thread->is_deleted = how->visit(how->context, id, state);
     }
     remove_deleted(&threads->table);
+    threads->count_after_visit = threads->table.count;
 }

@@ -16,6 +16,9 @@
 struct nb_thread_table {
     struct nb_table table;
     const struct nb_tracing *tracing;
+    uint32_t count_after_visit;
+    uint64_t gap_end_ns; /* no switch up to this time is taken */
+    uint64_t gaps_ns;    /* the length of all the gaps */
 };
 
 size_t nb_thread_table_size(uint32_t capacity);
@@ -35,6 +38,17 @@ void nb_thread_table_add_switch(struct nb_thread_table *threads, const struct nb
 void nb_thread_table_add_task_event(struct nb_thread_table *threads,
                                     const struct nb_task_event *event);
 
+/* Says that switches were lost between two times, of which the first has just been reached. No wait
+ * counts in that gap. After the gap, each thread is taken to be waiting until a record says
+ * otherwise. */
+void nb_thread_table_add_gap(struct nb_thread_table *threads, uint64_t start_ns, uint64_t end_ns);
+
+/* Whether so many threads have been added that a visit should remove those which have ended. */
+static inline bool nb_thread_table_is_crowded(const struct nb_thread_table *threads)
+{
+    return threads->table.count > threads->count_after_visit + threads->table.gauge.capacity / 8;
+}
+
 struct nb_thread_table_visit {
     /* Whether a thread no longer exists, and all of its switches have been added. */
     bool (*is_gone)(const void *context, uint32_t tid);
@@ -47,6 +61,8 @@ struct nb_thread_table_visit {
 /* As nb_programs_each_thread. */
 void nb_thread_table_each(struct nb_thread_table *threads, const struct nb_thread_table_visit *how);
 
-/* During a visit, keeps the thread's present wait out of its pool, since the caller has a stack for
- * it. The wait's time goes to the total NB_BPF_LONG. */
-void nb_thread_table_claim_wait(struct nb_thread_table *threads, uint64_t key);
+/* During a visit, keeps the thread's present wait out of the pools: its time goes to the total
+ * NB_BPF_LONG. False for a wait that is only assumed after a gap, unless /proc `has_stack` for it.
+ */
+NB_MUST_CHECK bool nb_thread_table_claim_wait(struct nb_thread_table *threads, uint64_t key,
+                                              bool has_stack);

@@ -206,9 +206,9 @@ static void check_profiles(struct report *report, struct trial *trial, bool has_
                                      (struct nb_tracing){.event_count = 1, .events = {tracepoint}})
                    : needs_bpf);
     answer(report, "--event with a kprobe",
-           has_bpf                      ? probe_problem(trial, NB_PROBE_KERNEL)
-           : nb_capabilities_have_bpf() ? "that needs eBPF and CONFIG_KPROBE_EVENTS"
-                                        : needs_bpf);
+           has_bpf                                      ? probe_problem(trial, NB_PROBE_KERNEL)
+           : strstr(report->options, " UPROBE_EVENTS ") ? "that needs eBPF and CONFIG_KPROBE_EVENTS"
+                                                        : needs_bpf);
     const char *uprobe_problem = has_bpf ? probe_problem(trial, NB_PROBE_USER) : needs_bpf;
     answer(report, "--event with a uprobe", uprobe_problem);
     answer(report, "--heap", NB_WITH_HEAP ? uprobe_problem : "this build lacks NANOBEE_HEAP");

@@ -116,7 +116,14 @@ static bool has_room_for_output(const struct nb_setting *s)
 /* The file gets the format that a file called `name` would. */
 static bool add_output(const struct nb_setting *s, const char *name)
 {
+    const struct nb_report_config *report = &s->config->report;
     const struct nb_format *format = has_room_for_output(s) ? nb_format_of(name, s->error) : NULL;
+    for (size_t i = 0; format && i < report->output_count; i++) {
+        if (strcmp(report->outputs[i].path, s->text) == 0 && strcmp(s->text, "/dev/null") != 0 &&
+            report->outputs[i].format->render != format->render)
+            return NB_FAIL(s->error, "%.200s is given for two formats; give each its own file",
+                           s->text);
+    }
     if (format)
         s->config->report.outputs[s->config->report.output_count++] =
             (struct nb_output){s->text, format};

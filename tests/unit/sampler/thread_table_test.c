@@ -14,6 +14,7 @@ static bool is_gone, claims;
 static void start(void)
 {
     struct nb_arena arena = test_arena(nb_thread_table_size(4));
+    threads = (struct nb_thread_table){0};
     nb_thread_table_init(&threads, &arena, 4, &tracing);
     now_ns = 1;
     is_gone = claims = false;
@@ -29,8 +30,7 @@ static bool note(void *context, uint64_t key, const struct nb_bpf_thread *thread
 {
     (void)context;
     seen = *thread;
-    if (claims)
-        nb_thread_table_claim_wait(&threads, key);
+    claims = claims && nb_thread_table_claim_wait(&threads, key, false);
     return thread->has_ended == NB_BPF_FREED;
 }
 
@@ -112,6 +112,21 @@ TEST(a_wait_whose_end_was_lost_and_the_last_switch_of_a_thread_count_for_nothing
     assert_int_equal(threads.table.count, 0);
 }
 
+TEST(no_wait_spans_a_gap_and_one_that_is_assumed_after_it_needs_evidence)
+{
+    start();
+    switch_after(0, true);
+    nb_thread_table_add_gap(&threads, now_ns + 100, now_ns + 5000);
+    switch_after(3000, false); /* on another CPU, whose ring lost nothing */
+    claims = true;
+    visit(false);
+    assert_false(claims);
+    switch_after(2020, false);
+    visit(true);
+    assert_int_equal(seen.stackless_ns, 100 + 20);
+    assert_int_equal(threads.gaps_ns, 4900);
+}
+
 TEST(a_period_keeps_to_500_samples_a_second_and_has_no_small_factor)
 {
     assert_int_equal(nb_sampled_event_period_for(0, NB_NS_PER_S), 1);
@@ -124,7 +139,8 @@ TEST(a_period_keeps_to_500_samples_a_second_and_has_no_small_factor)
     }
 }
 
-RUN(T(time_is_conserved_and_goes_to_stacks_by_the_length_of_their_waits),
+RUN(T(no_wait_spans_a_gap_and_one_that_is_assumed_after_it_needs_evidence),
+    T(time_is_conserved_and_goes_to_stacks_by_the_length_of_their_waits),
     T(a_claimed_wait_goes_to_no_other_stack),
     T(a_wait_whose_end_was_lost_and_the_last_switch_of_a_thread_count_for_nothing),
     T(a_period_keeps_to_500_samples_a_second_and_has_no_small_factor))
