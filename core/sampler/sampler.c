@@ -171,7 +171,8 @@ static bool open_events(struct nb_sampler *sampler, struct nb_error *error)
     allow_locked_memory();
     if (!nb_programs_init(&sampler->programs, &sampler->config.target, sampler->config.tracing,
                           &sampler->config.sizes.maps))
-        sampler->bpf_failure = errno ? errno : EINVAL;
+        /* ENOSPC only says that the verifier's reasons for a refusal did not fit into our log. */
+        sampler->bpf_failure = errno && errno != ENOSPC ? errno : EINVAL;
     const struct nb_tracing *tracing = sampler->config.tracing;
     if (sampler->bpf_failure && nb_tracing_needs_bpf(tracing))
         return NB_FAIL(error, "%s needs eBPF, which is unavailable: %s; %s%s",
