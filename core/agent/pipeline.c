@@ -248,6 +248,8 @@ bool nb_pipeline_init(struct nb_pipeline *pipeline, struct nb_arena *region,
         pipeline};
     if (!nb_collector_init(&pipeline->collector, &collecting, error))
         return false;
+    /* The sinks' set-up touches more code, so libbpf's must go first to keep the peak low. */
+    nb_code_parts_release(needs->code_parts);
 
     struct nb_sink_context *context = &pipeline->reporter.sinks.context;
     context->config = setup->config->report;

@@ -15,7 +15,9 @@ CROWD = """
     wait; touch $2; exec sleep 600"""
 
 
-@pytest.mark.parametrize("mebibytes", [4, None, 16], ids=["4M", "least", "16M"])
+@pytest.mark.parametrize(
+    "mebibytes", [4, None, pytest.param(16, marks=pytest.mark.slow)], ids=["4M", "least", "16M"]
+)
 def test_the_whole_cost_stays_within_the_budget(agent, programs, receiver, tmp_path, mebibytes):
     options = ["--otlp-endpoint", receiver.address, "-o", tmp_path / "flame.svg"]
     options += ["--flush-interval", 1000, "-f", 299]

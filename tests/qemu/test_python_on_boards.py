@@ -12,9 +12,9 @@ from support.receivers import Receiver
 
 pytestmark = pytest.mark.board
 
-USUAL = [("aarch64", "bookworm"), ("armv7", "bookworm")]
+USUAL = [("armv7", "bookworm")]
 MATRIX = [(it, suite) for it in ("aarch64", "armv7") for suite in ("bullseye", "trixie")]
-MATRIX.append(("riscv64", "trixie"))
+MATRIX += [("aarch64", "bookworm"), ("riscv64", "trixie")]
 
 
 @pytest.mark.parametrize(
