@@ -212,10 +212,12 @@ static __always_inline __u32 read_frame(struct python_walk *walk)
                 sent->text + *(volatile __u8 *)&sent->name.size);
 
     walk->frame = FIELD(frame, frame_previous);
-    if (walk->frame == frame ||
-        (walk->frame == 0 && user_bytes(code + layout->code_flags, 4) & layout->generator_flags))
+    if (walk->frame == frame)
         walk->frame = UNKNOWN_FRAME;
     sent->native_address = leave_call(walk, 0);
+    /* A generator with no caller is being resumed or suspended, and its links are half written. */
+    if (walk->frame == 0 && user_bytes(code + layout->code_flags, 4) & layout->generator_flags)
+        walk->frame = UNKNOWN_FRAME;
     return walk->frame == 0 ? NB_BPF_FRAME_ROOT : NB_BPF_FRAME_INNER;
 }
 

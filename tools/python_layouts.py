@@ -56,10 +56,7 @@ def thread_fields(minor: int) -> dict[str, str]:
 def frame_fields(minor: int) -> dict[str, str]:
     if minor <= 10:
         names = {"frame_previous": "f_back", "frame_code": "f_code", "frame_instruction": "f_lasti"}
-        return {key: at("PyFrameObject", name) for key, name in names.items()} | {
-            "code_flags": at("PyCodeObject", "co_flags"),
-            "generator_flags": "CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR",
-        }
+        return {key: at("PyFrameObject", name) for key, name in names.items()}
     frame = "_PyInterpreterFrame"
     owner = "FRAME_OWNED_BY_INTERPRETER" if minor >= 14 else "FRAME_OWNED_BY_CSTACK"
     return {
@@ -72,6 +69,8 @@ def frame_fields(minor: int) -> dict[str, str]:
 
 def object_fields(minor: int) -> dict[str, str]:
     return {
+        "code_flags": at("PyCodeObject", "co_flags"),
+        "generator_flags": "CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR",
         "object_type": at("PyObject", "ob_type"),
         "code_name": at("PyCodeObject", "co_qualname" if minor >= 11 else "co_name"),
         "code_path": at("PyCodeObject", "co_filename"),

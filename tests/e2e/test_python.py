@@ -58,6 +58,13 @@ def test_stacks_are_whole_and_right(agent, version):
     assert weighing.total() > 30 and weighing.share("_start", LOOP, parse, LOOP, weigh) > 0.97
 
 
+def test_a_generator_that_is_being_resumed_is_never_the_root(agent):
+    """In 3.12, its link to its caller is missing for a few instructions."""
+    run = agent.run("-f", 9999, "--memory", "64M", "--", *modem("3.12", 2, "generators"))
+    right, wrong = grade(run.stacks)
+    assert right > 5000 and not wrong
+
+
 @EVERY
 def test_generators_that_pass_on_a_throw(agent, version):
     """3.9 has no link from there to the callers. 3.10 has more frames than calls of its loop."""
