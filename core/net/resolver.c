@@ -38,7 +38,7 @@ void nb_resolver_start(struct nb_resolver *resolver, const char *host, const cha
     resolver->result = EAI_MEMORY;
     resolver->done_fd = nb_flag_open();
     if (resolver->done_fd < 0 ||
-        pthread_attr_setstack(&attributes, resolver->stack, NB_RESOLVER_STACK_SIZE) != 0 ||
+        nb_thread_set_stack(&attributes, resolver->stack, NB_RESOLVER_STACK_SIZE) != 0 ||
         pthread_create(&resolver->thread, &attributes, run_lookup, resolver) != 0)
         nb_close(&resolver->done_fd);
 }

@@ -15,6 +15,9 @@ struct nb_thread {
 NB_MUST_CHECK bool nb_thread_init(struct nb_thread *worker, size_t stack_size);
 NB_MUST_CHECK bool nb_thread_start(struct nb_thread *worker, void *(*run)(void *), void *context);
 
+/* Like pthread_attr_setstack, but for a stack of any size. */
+int nb_thread_set_stack(pthread_attr_t *attributes, void *start, size_t size);
+
 /* Does nothing unless the thread has been started. */
 void nb_thread_join(struct nb_thread *worker);
 

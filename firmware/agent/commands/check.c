@@ -161,7 +161,8 @@ static const char *cgroup_problem(struct trial *trial)
 {
     char path[512];
     if (!nb_procfs_mount_point("cgroup2", path, sizeof(path)))
-        return "mount cgroup2, for which the kernel needs CONFIG_CGROUPS";
+        return access("/proc/self/cgroup", F_OK) == 0 ? "run mount -t cgroup2 none /sys/fs/cgroup"
+                                                      : "the kernel needs CONFIG_CGROUPS";
     descend_into_a_cgroup(path, sizeof(path));
     return try_target(trial, (struct nb_target){NB_SCOPE_CGROUP, .cgroup_path = path});
 }
