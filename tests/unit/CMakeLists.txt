@@ -23,7 +23,10 @@ list(TRANSFORM wraps REPLACE "^FAKE[^,]*, ([a-z_]+),.*" "-Wl,--wrap=\\1")
 
 foreach(test IN LISTS tests)
   string(REGEX REPLACE "(.*)/(.*)_test.c" "\\1_\\2" name "${test}")
-  add_executable(${name} "${test}" sanitizer_stacks.c)
+  add_executable(${name} "${test}")
+  if(NOT name STREQUAL os_thread) # it tests the call that this file replaces
+    target_sources(${name} PRIVATE sanitizer_stacks.c)
+  endif()
   target_include_directories(${name} PRIVATE .)
   target_compile_definitions(${name} PRIVATE "SAMPLES=\"${samples}/\"")
   target_link_libraries(${name} PRIVATE nb_commands lib::cmocka lib::nghttp2)
