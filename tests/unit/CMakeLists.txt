@@ -12,8 +12,10 @@ endif()
 
 list(TRANSFORM NANOBEE_TEST_PATTERN APPEND _test.c OUTPUT_VARIABLE globs)
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${globs})
-if(CMAKE_CROSSCOMPILING_EMULATOR) # it unwinds its own stack, which must be that of x86-64 and glibc
-  list(REMOVE_ITEM tests unwind/unwind_test.c)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(REMOVE_ITEM tests
+    unwind/unwind_test.c # it unwinds its own stack, which must be that of x86-64 and glibc
+    net/socket_test.c)   # qemu-user passes on only four bytes of TCP_INFO
 endif()
 
 # agent/rig.h stands in for the kernel and the clock, through the linker's --wrap.
