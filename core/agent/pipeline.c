@@ -60,6 +60,8 @@ static bool reclaim(struct nb_pipeline *pipeline)
         pipeline->job_is_queued = false;
         nb_reporter_submit(&pipeline->reporter, &pipeline->job);
     } else if (pipeline->is_other_in_use) {
+        if (NB_WATCH_OF(&pipeline->collector))
+            nb_inventory_add_survivors(&pipeline->collector.watch->inventory);
         nb_processes_sweep(&pipeline->collector.builder.processes, pin_of(!pipeline->filling));
         pipeline->is_other_in_use = false;
     }

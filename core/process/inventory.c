@@ -223,6 +223,17 @@ void nb_inventory_update(struct nb_inventory *inventory, uint64_t now_ns)
     }
 }
 
+void nb_inventory_add_survivors(struct nb_inventory *inventory)
+{
+    const struct nb_processes *table = inventory->processes;
+    for (const struct nb_process *it = table->entries; it < table->entries + table->gauge.peak;
+         it++) {
+        if (it->pid != 0 && it->exited && nb_procfs_resident_kib(inventory->proc, it->pid) > 0 &&
+            nb_processes_membership(table, it->pid) != NB_NON_MEMBER)
+            add_if_new(inventory, it->pid);
+    }
+}
+
 static void compact_names(struct nb_inventory *inventory)
 {
     struct nb_listed_process *const end = inventory->entries + inventory->count;

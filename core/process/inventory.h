@@ -53,6 +53,10 @@ struct nb_listed_process *nb_inventory_read(struct nb_inventory *inventory, uint
 /* Adds the processes that are new, and reads the sizes of all. */
 void nb_inventory_update(struct nb_inventory *inventory, uint64_t now_ns);
 
+/* Adds the processes that live on after the exit of their first thread. Call this before
+ * nb_processes_sweep, which forgets them. */
+void nb_inventory_add_survivors(struct nb_inventory *inventory);
+
 /* Updates the inventory, and decides which values have changed. Unless the window `is_last`, a
  * change of under 1% does not count. */
 void nb_inventory_close_window(struct nb_inventory *inventory, uint64_t now_ns, bool is_last);

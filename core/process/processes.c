@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static enum nb_membership membership_of(const struct nb_processes *table, uint32_t pid)
+enum nb_membership nb_processes_membership(const struct nb_processes *table, uint32_t pid)
 {
     return table->follow == NB_FOLLOW_MEMBERS
                ? table->members.membership(table->members.context, pid)
@@ -99,7 +99,7 @@ const char *nb_processes_script(struct nb_processes *table, struct nb_process *p
  * gone by its first sample, so its service is read now. */
 static void apply_exec(struct nb_processes *table, struct nb_process *old, uint32_t pid)
 {
-    enum nb_membership membership = membership_of(table, pid);
+    enum nb_membership membership = nb_processes_membership(table, pid);
     if (membership == NB_NON_MEMBER || (membership == NB_MEMBER_IF_KNOWN && !old)) {
         nb_process_table_remove(table, old);
         return;
@@ -117,7 +117,7 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
     if (table->follow == NB_FOLLOW_NONE)
         return;
     struct nb_process *parent = nb_processes_find(table, change->parent);
-    if (!parent && membership_of(table, change->parent) == NB_MEMBER)
+    if (!parent && nb_processes_membership(table, change->parent) == NB_MEMBER)
         parent = nb_processes_get(table, change->parent, change->parent);
     if (!parent)
         return;
@@ -235,7 +235,7 @@ void nb_processes_sweep(struct nb_processes *table, uint8_t pins)
         if (p->known == NB_BEFORE_GAP)
             nb_processes_find(table, p->pid);
         if (p->pid != 0 && (p->exited || p->incomplete || maps_stale_file(table, p) ||
-                            membership_of(table, p->pid) == NB_NON_MEMBER))
+                            nb_processes_membership(table, p->pid) == NB_NON_MEMBER))
             nb_process_table_evict(table, p);
         p->knows_groups = false; /* a process can be moved to another cgroup at any time */
         if (clears_names) {

@@ -42,6 +42,9 @@ void nb_processes_find_jit_maps(struct nb_processes *table);
 uint32_t nb_processes_jit_map(struct nb_processes *table, struct nb_process *process,
                               uint64_t now_ns);
 
+/* Says whether the pid belongs to the target now. */
+enum nb_membership nb_processes_membership(const struct nb_processes *table, uint32_t pid);
+
 /* Call this when the window with bit `pins` has been reported. Removes the processes that have
  * exited, have left the target or should be read again from /proc, and closes unneeded files. */
 void nb_processes_sweep(struct nb_processes *table, uint8_t pins);

@@ -60,11 +60,14 @@ def test_processes_are_ranked_by_their_peak(agent, store, cgroup, spawn, crashes
 def test_a_process_outlives_its_first_thread_but_not_the_run(agent, store, cgroup, spawn, crashes):
     options = ["--store", store.path, "--cgroup", cgroup, "--flush-interval", 100]
     run = agent.start(*options, folded=False).wait_until_sampling()
+    first = spawn(*inside(cgroup), crashes, "sleeps")
+    wait_for(store.sizes)  # /proc has now been listed, so only the kernel's events tell of the next
     holder = spawn(*inside(cgroup), crashes, "holds_without_first_thread")
     wait_for(lambda: [it for it in store.sizes() if it["value"] > 20 * MIB])
     run.stop()
-    holder.kill()
-    holder.wait()
+    for process in (first, holder):
+        process.kill()
+        process.wait()
     later, sleeper = time.time(), spawn(*inside(cgroup), crashes, "sleeps")
     agent.run(*options, "-t", 300, folded=False)
     assert {it["pid"] for it in store.sizes("--from", later)} == {sleeper.pid}
