@@ -173,7 +173,9 @@ def test_neither_names_nor_output_reach_the_terminal_as_controls(
     terminal.press("4")
     terminal.shows(r"^150\n\\x1b]0;owned\\x07\\x1b\[5m " + ("[?]" if "LANG" in variables else "é"))
     sequences = set(re.findall(rb"\x1b(.[\d;?]*.)", terminal.raw.read_bytes().split(b"earlier")[1]))
-    assert all(re.fullmatch(rb"\[([\d;]*[CHKm]|2J|\?(1049h|25l|7l))", it) for it in sequences)
+    assert all(
+        re.fullmatch(rb"\[([\d;]*[CHKm]|2J|\?(1049h|25l|7l|100[06]h))", it) for it in sequences
+    )
     colours = {it for it in sequences if re.search(rb"[\[;][349]\d\b.*m", it)}
     assert bool(colours) == ("NO_COLOR" not in variables)
     assert any(b"48;5" in it for it in colours) == (variables == "")
