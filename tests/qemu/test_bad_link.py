@@ -13,7 +13,7 @@ from support.store import Store, decode
 from support.symbols import run_server
 from support.web import WebReceiver, tls_context
 
-pytestmark = pytest.mark.board
+pytestmark = [pytest.mark.board, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

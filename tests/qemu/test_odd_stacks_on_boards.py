@@ -14,10 +14,10 @@ from support.odd_stacks import (
 )
 from support.programs import TRIPLES
 
-pytestmark = pytest.mark.board
+pytestmark = [pytest.mark.board, pytest.mark.slow]
 
-USUAL = [("armv7", "bookworm")]
 MATRIX = [
+    ("armv7", "bookworm"),
     ("aarch64", "bookworm"),
     ("aarch64", "bullseye"),
     ("armv7", "bullseye"),
@@ -45,11 +45,7 @@ def build_programs(programs, preset):
     return files
 
 
-@pytest.fixture(
-    scope="module",
-    params=[*USUAL, *(pytest.param(it, marks=pytest.mark.slow) for it in MATRIX)],
-    ids="-".join,
-)
+@pytest.fixture(scope="module", params=MATRIX, ids="-".join)
 def out(request, tmp_path_factory, programs):
     preset, suite = request.param
     guest = (preset, f"{suite}-{DEBIAN_ARCH[preset]}", build_programs(programs, preset))

@@ -13,10 +13,14 @@ from support.boards import DEBIAN_ARCH, run_on_board
 from support.programs import times_in
 from support.traces import firefox_threads, perfetto_tracks
 
-pytestmark = pytest.mark.board
+pytestmark = [pytest.mark.board, pytest.mark.slow]
 
-USUAL = [("armv7", "bookworm")]
-MATRIX = [("armv7", "bullseye"), ("aarch64", "bullseye"), ("aarch64", "trixie")]
+MATRIX = [
+    ("armv7", "bookworm"),
+    ("armv7", "bullseye"),
+    ("aarch64", "bullseye"),
+    ("aarch64", "trixie"),
+]
 SHOWN = dict(re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", (ROOT / "docs/tasks.md").read_text(), re.M))
 
 
@@ -24,11 +28,7 @@ def release(programs, preset, function):
     return programs.build_for(preset, "worker.c", f"-DWORK={function}", "-g")
 
 
-@pytest.fixture(
-    scope="module",
-    params=[*USUAL, *(pytest.param(it, marks=pytest.mark.slow) for it in MATRIX)],
-    ids="-".join,
-)
+@pytest.fixture(scope="module", params=MATRIX, ids="-".join)
 def board(request):
     return request.param
 
