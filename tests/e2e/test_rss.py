@@ -79,7 +79,8 @@ def test_sizes_are_exported_only_on_request(agent, store, crashes, receiver):
     def sent():
         return [it for it in receiver.samples() if it.kind == "rss"]
 
-    result = agent.run(*options, "--", crashes, "leaks", folded=False)
+    # The program uses little CPU time, and the first query needs a sample of it.
+    result = agent.run(*options, "-f", 1999, "--", crashes, "leaks", folded=False)
     assert result.stats["store"]["rss_values"] > 3 and result.stats["store"]["waiting"] == 0
     store.command("query", "--otlp-endpoint", receiver.address)
     agent.run(*options, "--otlp-rss", "--", "true", folded=False)
