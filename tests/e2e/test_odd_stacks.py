@@ -39,7 +39,7 @@ def odd(programs):
 
 
 def test_assembly(agent, odd):
-    stacks = agent.run("-f", 999, "--", odd, 300, "assembly").stacks
+    stacks = agent.run("-f", 999, "--", odd, 1000, "assembly").stacks
     check_assembly(
         stacks, [["in_red_zone"], ["indexed"], ["misdescribed"], ["pushes_return"], ["tests_last"]]
     )
@@ -114,7 +114,7 @@ def test_a_static_file_with_no_section_headers(agent, programs, tmp_path):
         name: f"bare+{int(start, 16):#x}"
         for start, name in re.findall(r"(\w+) [tT] (\w+)", listing)
     }
-    stacks = agent.run("-f", 999, "--", tmp_path / "bare", 200, "assembly").stacks
+    stacks = agent.run("-f", 999, "--", tmp_path / "bare", 1000, "assembly").stacks
     # Only the tables can tell where its CFA is.
     assert_callers(stacks, at["_start"], [at["main"], at["assembly"], at["indexed"]], 0.9, 5)
 
@@ -129,7 +129,7 @@ def test_a_debug_frame_in_another_place(agent, programs, tmp_path, place):
     if "file" in place:
         run("objcopy", "--only-keep-debug", *packing, built, debug)
         run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", built, program)
-    stacks = agent.run("-f", 999, "--", program, 200, "assembly").stacks
+    stacks = agent.run("-f", 999, "--", program, 1000, "assembly").stacks
     assert_callers(stacks, "_start", ["main", "assembly", "indexed"], 0.9, 5)
 
 
