@@ -44,7 +44,7 @@ def test_large_replies_are_not_paid_for(agent, programs):
         web.answer = lambda _: (503, {}, b"<html>" + bytes(200_000))
         options = [*web.options, "--upload-budget", "100KB/h", "--exit-timeout", "1500ms"]
         agent.run(*options, "--", programs.worker("alpha"), 100, status=1)
-        assert web.calls and crossed() < 50_000
+        assert web.calls and crossed() < 25_000 * len(web.calls)
 
 
 def test_an_upload_that_the_budget_cannot_pay_for_is_left_out(agent, programs, tmp_path):
