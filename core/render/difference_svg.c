@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#define SIDE_WEIGHT 1e9 /* what each side's samples sum to in the merged call tree */
+#define SIDE_WEIGHT 1e9 /* what the larger side's samples sum to in the merged call tree */
 
 /* A change gets full colour when it is FULL_CHANGE of the two fractions' sum. NOISE is added to
  * that sum, so that a few samples' difference in a thin frame stays pale. */
@@ -23,9 +23,10 @@ static void merge_stack(void *context, const struct nb_call_tree_visit *node)
 {
     const struct merge *merge = context;
     double fraction = (double)node->self / nb_difference_whole(merge->difference, merge->side);
+    double larger_side = NB_MAX(nb_difference_total(merge->difference) / 100, 1);
     if (node->self > 0)
         nb_call_tree_add(merge->merged, node->path, node->depth,
-                         (uint64_t)(fraction * SIDE_WEIGHT) + 1);
+                         (uint64_t)(fraction / larger_side * SIDE_WEIGHT) + 1);
 }
 
 static uint32_t colour_of(double before, double after)

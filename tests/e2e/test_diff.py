@@ -230,6 +230,15 @@ def test_absolute_compares_amounts_in_percent_of_the_old_total(diff, tmp_path):
     diff("--absolute", "--fail-above", "0", before=twice, after=BEFORE)
 
 
+@pytest.mark.parametrize("counts", [(0.001, 1e15), (1e15, 0.001)])
+def test_absolute_draws_sides_of_very_different_sizes(diff, tmp_path, counts):
+    before, after = (f"m;a{it} {it}\nm;b{it} {3 * it}\n" for it in counts)
+    diff("--absolute", "-o", "d.svg", before=before, after=after)
+    frames = re.findall(r'data-at="2 \d+ (\d+)"><title>(\S+)', (tmp_path / "d.svg").read_text())
+    (narrow, a), (wide, b) = sorted((int(width), name) for width, name in frames)[-2:]
+    assert (a, b) == (f"a{max(counts)}", f"b{max(counts)}") and wide / narrow == pytest.approx(3)
+
+
 def test_it_says_which_changes_are_within_noise(diff):
     few = diff("--fail-above", "5", before="m;a 50\nm;b 50\n", after="m;a 58\nm;b 42\n", status=1)
     assert "all of these changes are within sampling noise, for 100 and 100" in few.stdout
