@@ -133,8 +133,8 @@ static void apply_fork(struct nb_processes *table, const struct nb_change *chang
         nb_process_table_insert(table, child, table->mappings[id]);
 }
 
-static void apply_map(struct nb_processes *table, struct nb_process *process,
-                      const struct nb_change *change)
+static void add_mapping(struct nb_processes *table, struct nb_process *process,
+                        const struct nb_change *change)
 {
     process->has_remapped |=
         nb_process_table_unmap(table, process, change->map.start, change->map.end);
@@ -148,9 +148,24 @@ static void apply_map(struct nb_processes *table, struct nb_process *process,
         nb_process_table_set_program(table, process, executable);
     if (strcmp(change->map.path, "[vdso]") == 0 || strcmp(change->map.path, "[sigpage]") == 0)
         process->in_exec = false;
-    /* The kernel does not report munmap, so stale mappings have probably used up the room. */
-    if (process->incomplete)
+}
+
+/* The kernel does not report munmap, so stale mappings may use up the room. The process is then
+ * read again at once, since it may have exited by the time that its next sample is read. If it
+ * really needs most of the room, it is left to that sample, so that /proc is not read for each
+ * change. */
+static void apply_map(struct nb_processes *table, struct nb_process *process,
+                      const struct nb_change *change)
+{
+    add_mapping(table, process, change);
+    if (!process->incomplete)
+        return;
+    nb_process_table_evict(table, process);
+    process = nb_proc_maps_read(table, change->pid, change->tid);
+    if (table->mapping_count > table->mapping_gauge.capacity / 4 * 3)
         nb_process_table_evict(table, process);
+    else if (process)
+        add_mapping(table, process, change); /* the read has undone it, as an unread change */
 }
 
 bool nb_processes_apply(struct nb_processes *table, const struct nb_change *change)

@@ -231,9 +231,10 @@ def test_a_program_overwritten_by_one_of_the_same_size_and_date(agent, programs,
 
 
 def test_code_that_was_unmapped_does_not_crowd_out_what_comes_later(agent, programs):
-    run = agent.run("--", programs.build("shapes.c"), "churn")
+    """At this frequency, there is seldom a sample between the last overflow and the last change."""
+    run = agent.run("-f", 19, "--", programs.build("shapes.c"), "churn")
     assert run.stats["memory"]["high_water"]["mappings"]["overflows"] > 0
-    assert run.stacks.having("_start", "main", "churn", "jit", "[anonymous]").total() > 30
+    assert run.stacks.having("_start", "main", "churn", "jit", "[anonymous]").total() > 4
 
 
 def test_short_lived_children_are_still_followed_after_changes_were_lost(agent, programs):
