@@ -88,6 +88,7 @@ static __always_inline __u32 runnable_part(const struct nb_bpf_thread *thread, _
 static __always_inline void switch_in(__u64 task, struct nb_bpf_counts *count)
 {
     struct nb_bpf_thread *thread = bpf_map_lookup_elem(&threads, &task);
+    count->running_task = task;
     count->pending_task = count->pending_wait_ns = 0;
     if (!thread || thread->since_ns == 0)
         return;
@@ -150,11 +151,21 @@ int on_wakeup(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
+/* A kernel may leave a switch unreported, and the wait that it ends must not be lost. */
+static __always_inline void catch_up_with_switch(struct nb_bpf_counts *count)
+{
+    const __u64 task = task_key(bpf_get_current_task());
+    if (task != count->running_task && is_running())
+        switch_in(task, count);
+}
+
 /* Sends the pending stack. Before Linux 6.15 it is attached to the exit from system calls. */
 SEC("raw_tp/sched_exit_tp")
 int on_waking(void *context)
 {
     struct nb_bpf_counts *count = cpu_counts();
+    if (count && config.has_task_registers)
+        catch_up_with_switch(count);
     if (!count || count->pending_task == 0)
         return 0;
     __u64 task = count->pending_task;

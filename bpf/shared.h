@@ -164,6 +164,7 @@ struct nb_bpf_counts {
     __u64 lost_deaths;           /* fatal signals that found the ring full */
 
     __u64 due_ns[NB_BPF_RATE_COUNT];        /* each rate limiter's state; see limiter_halvings */
+    __u64 running_task;                     /* the task that was last seen to be switched in */
     __u64 pending_task;                     /* the task that must send a stack as it wakes; or 0 */
     __u64 pending_wait_ns;                  /* the length of that task's wait, if it was long */
     __u64 pending_end_ns, pending_runnable; /* of that wait, as in nb_bpf_wait */
