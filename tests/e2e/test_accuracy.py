@@ -38,8 +38,8 @@ def test_samples_carry_their_real_time(agent, programs, receiver):
     def times(thread):
         return [sample.time_ns for sample in receiver.samples() if sample.thread == thread]
 
-    rounding = 2_000_000
-    assert before < min(times("alpha")) < max(times("alpha")) <= alpha_end
+    rounding = 2_000_000 + 2**22  # the milliseconds of two clocks, and half of the unit at 99 Hz
+    assert before < min(times("alpha")) < max(times("alpha")) <= alpha_end + rounding
     assert beta_start - rounding <= min(times("beta")) < max(times("beta")) < time.time_ns()
     assert len(set(times("alpha"))) > 20
 
