@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import wait_for
+from support.agent import Stacks, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -162,6 +162,7 @@ def test_names_pick_processes_that_start_later(agent, programs, tmp_path, option
     ]
     script = "; ".join(f"{it} 30" for it in commands) + "; :"
     run = agent.run(*options, "--on-cpu", "--off-cpu", "-f", 999, "--", "sh", "-c", script)
-    seen = threads_of(run.of("cpu") + run.of("off_cpu"))
-    assert seen == threads
+    stacks = Stacks(run.of("cpu") + run.of("off_cpu"))
+    # During its exec, a process still has its parent's name, or no program yet to be known by.
+    assert threads_of(stacks - stacks.having("do_execveat_common_[k]")) == threads
     assert run.stats["sampler"]["left_out"] > 20
