@@ -74,7 +74,7 @@ def test_pprof_names_what_we_could_not(agent, programs, tmp_path, linker):
     leaves = Counter()
     for stack, count in stacks.items():
         leaves[stack[-1]] += count
-    agent.run("-o", tmp_path / "named.pprof", "--", whole, 1)
+    agent.run("-f", 999, "-o", tmp_path / "named.pprof", "--", whole, 1)
     for name, flags in (("bare", ""), ("named", "[FN]")):
         mappings = pprof(tmp_path / f"{name}.pprof", "-raw").split("Mappings")[1]
         assert re.search(r" split +(\S*)$", mappings, re.M)[1] == flags
