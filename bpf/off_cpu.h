@@ -76,11 +76,20 @@ static __always_inline void count_uncaptured(struct nb_bpf_thread *thread, __u64
     }
 }
 
-/* A thread that was not woken has been ready to run for all of its wait. */
+/* Whether the thread that leaves the CPU is known to block: it is not preempted, and not running.
+ */
+static __always_inline int is_blocking(const struct bpf_raw_tracepoint_args *context)
+{
+    return config.has_switch_state && !context->args[0] && context->args[3];
+}
+
+/* A thread that was not woken has been ready to run for all of its wait. But if the thread is known
+ * to have blocked, the kernel has left its wakeup unreported. */
 static __always_inline __u32 runnable_part(const struct nb_bpf_thread *thread, __u64 now_ns)
 {
-    const __u64 ready_ns =
-        thread->woken_ns > thread->since_ns ? thread->woken_ns : thread->since_ns;
+    const __u64 ready_ns = thread->woken_ns > thread->since_ns ? thread->woken_ns
+                           : thread->has_blocked               ? now_ns
+                                                               : thread->since_ns;
     const __u64 units = now_ns > ready_ns ? ((now_ns - ready_ns) >> NB_BPF_RUNNABLE_SHIFT) + 1 : 0;
     return units >> 32 ? 0xffffffff : units;
 }
@@ -126,6 +135,7 @@ static __always_inline void switch_out(void *context, __u64 task, struct nb_bpf_
         thread->is_captured = send_wait(context, count, thread, NB_BPF_CAPTURED, &sample);
     }
     thread->since_ns = now_ns;
+    thread->has_blocked = is_blocking(context);
     send_frames(context, &python_for_wait, count, &sample);
 }
 

@@ -51,7 +51,8 @@ struct nb_bpf_config {
     __u8 has_event_rules, notes_wakeups;
     __u32 heap_sample_bytes;
     __u16 scope;
-    __u16 notes_kills; /* see on_kill */
+    __u8 notes_kills;      /* see on_kill */
+    __u8 has_switch_state; /* sched_switch has the leaving task's state, as from Linux 5.18 on */
     __u8 skip_idle, off_cpu;
     __u8 has_python;
     __u8 notes_calls; /* the allocator's probes note each call for the ticks */
@@ -385,7 +386,8 @@ struct nb_bpf_thread {
     __u64 stackless_ns; /* time in long waits whose stacks found the ring full; in no total */
     __u64 woken_ns;     /* when it was last made ready to run, if wakeups are noted */
     __u32 runnable;     /* of its last captured wait, as in nb_bpf_wait */
-    __u32 event;        /* the index of the --event that the entry counts */
+    __u16 event;        /* the index of the --event that the entry counts */
+    __u16 has_blocked;  /* the kernel said that the current wait is no preemption */
     __u32 pid, tid;     /* in the agent's namespace */
     __u16 stacks, stackless_waits; /* stacks that were sent, and waits with none; both wrap */
     __u8 cause;

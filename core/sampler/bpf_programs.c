@@ -243,7 +243,8 @@ struct attempt {
     const struct nb_tracing *tracing;
     const struct nb_map_sizes *sizes;
     struct nb_cpus possible;
-    bool has_task_registers, walks, has_python, reads_kernel, inherits_stacks, notes_kills;
+    bool has_switch_state, has_task_registers;
+    bool walks, has_python, reads_kernel, inherits_stacks, notes_kills;
 };
 
 /* Uses another agent's map, which knows the descendants that the target has already. */
@@ -322,6 +323,7 @@ static bool load(struct bpf_object *object, const struct attempt *attempt)
     config.has_python = attempt->has_python;
     config.reads_kernel = attempt->reads_kernel;
     config.rule_sets = attempt->walks ? sizes->rule_sets : 0;
+    config.has_switch_state = attempt->has_switch_state;
     config.has_task_registers = attempt->has_task_registers;
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
     return bpf_map__set_initial_value(constants, &config, sizeof(config)) == 0 &&
@@ -480,6 +482,7 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
     struct attempt attempt = {target,
                               tracing,
                               sizes,
+                              .has_switch_state = tracing->waits != NB_WAITS_NONE,
                               .has_task_registers = sizeof(long) == 8,
                               .walks = sizes->rule_sets > 0,
                               .has_python = sizes->interpreters > 0,
@@ -490,9 +493,13 @@ bool nb_programs_init(struct nb_programs *programs, const struct nb_target *targ
         return false;
 
     /* Each failure to load turns off one of these features, and loading is tried again. */
-    bool *const features[] = {&attempt.has_task_registers, &attempt.inherits_stacks,
-                              &attempt.notes_kills,        &attempt.walks,
-                              &attempt.reads_kernel,       &attempt.has_python};
+    bool *const features[] = {&attempt.has_switch_state,
+                              &attempt.has_task_registers,
+                              &attempt.inherits_stacks,
+                              &attempt.notes_kills,
+                              &attempt.walks,
+                              &attempt.reads_kernel,
+                              &attempt.has_python};
     bool loaded = load_sampler(programs, &attempt);
     for (size_t i = 0; !loaded && i < NB_COUNT(features); i++) {
         if (!*features[i])
