@@ -168,7 +168,8 @@ static enum nb_unwind_end end_of(const struct nb_walk *walk)
     const bool is_explained =
         walk->end == NB_UNWIND_WHOLE || walk->end == NB_UNWIND_STACK_TOO_DEEP ||
         (walk->end == NB_UNWIND_STACK_UNREADABLE &&
-         (rule->cfa.base == walk->arch->sp || rule->go_switch != NB_GO_NO_SWITCH));
+         (rule->cfa.base == walk->arch->sp || rule->go_switch != NB_GO_NO_SWITCH ||
+          (!rule->assumed && walk->needed - nb_walk_sp(walk) < NB_LARGEST_STACK)));
     return rule->guessed && !is_explained ? NB_UNWIND_NO_UNWIND_DATA : walk->end;
 }
 

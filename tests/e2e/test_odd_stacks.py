@@ -73,6 +73,12 @@ def test_pages_that_were_never_touched(agent, odd):
     assert waits.having("nap").share("_start", "main", "hole_in_wait", "with_buffer", "nap") > 0.9
 
 
+def test_an_untouched_array_of_variable_length_with_no_tables(agent, programs):
+    program = programs.build("odd_stacks.c", NO_TABLES, "-fno-stack-clash-protection")
+    stacks = agent.run("--", program, 500, "hole_of_any_size").stacks
+    assert_callers(stacks, "_start", ["main", "hole_of_any_size", "leaf"], 0.9)
+
+
 def test_cpu_samples_under_the_allocators_probes(agent, odd):
     result = agent.run("--heap", "--on-cpu", "-f", 999, "--", odd, 400, "allocating")
     stacks = user_frames(result.of("cpu"))

@@ -240,6 +240,15 @@ KEEP static void hole(void)
     with_buffer(leaf);
 }
 
+/* Its caller can be found only from the frame pointer. */
+KEEP static void hole_of_any_size(void)
+{
+    static volatile size_t size = 30000;
+    char buffer[size];
+    __asm__ volatile("" : : "r"(buffer));
+    leaf();
+}
+
 KEEP static void hole_in_wait(void)
 {
     with_buffer(nap);
@@ -271,9 +280,10 @@ int main(int argc, char *argv[])
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {SHAPE(assembly),        SHAPE(private_code), SHAPE(shared_code),
-                  SHAPE(alternate_stack), SHAPE(fiber),        SHAPE(hole),
-                  SHAPE(hole_in_wait),    SHAPE(allocating),   SHAPE(changing_code)};
+    } shapes[] = {
+        SHAPE(assembly),   SHAPE(private_code), SHAPE(shared_code),  SHAPE(alternate_stack),
+        SHAPE(fiber),      SHAPE(hole),         SHAPE(hole_in_wait), SHAPE(hole_of_any_size),
+        SHAPE(allocating), SHAPE(changing_code)};
     ms = number(argv[1]);
     for (int word = 2; word < argc; word++) {
         for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
