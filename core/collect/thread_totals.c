@@ -235,6 +235,9 @@ static uint32_t read_stack(const struct nb_thread_totals *threads, uint32_t pid,
 static void add_waiting_thread(void *context, uint32_t pid, uint32_t tid)
 {
     struct nb_thread_totals *threads = context;
+    const struct nb_target *target = &threads->sampler->config.target;
+    if (target->scope == NB_SCOPE_FAMILY && nb_target_membership(target, pid) != NB_MEMBER)
+        return;
     uint32_t account = read_stack(threads, pid, tid);
     struct thread *thread =
         account == NB_NONE ? NULL : thread_for(threads, pid, tid, NB_BPF_WAIT, 0);
@@ -252,7 +255,7 @@ void nb_thread_totals_start(struct nb_thread_totals *threads, uint64_t now_ns)
         return;
     if (config->target.scope == NB_SCOPE_CGROUP)
         nb_list_threads_of_cgroup(config->target.cgroup.fd, add_waiting_thread, threads);
-    else if (config->target.scope == NB_SCOPE_SYSTEM)
+    else if (config->target.scope == NB_SCOPE_SYSTEM || threads->builder->config->has_descendants)
         nb_list_threads_of_process(0, add_waiting_thread, threads);
     for (size_t i = 0; config->target.scope == NB_SCOPE_PROCESS && i < config->target.process_count;
          i++)

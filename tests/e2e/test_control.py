@@ -143,6 +143,20 @@ def test_a_capture_has_the_agents_target_and_leaves_it_alone(
     )
 
 
+def test_a_capture_has_the_sleeping_threads_of_a_command(control, store, spawn, tmp_path):
+    spawn("tail", "-f", "/dev/null")  # asleep too, and no part of the target
+    started = tmp_path / "started"
+    line = f"trap 'kill $!' TERM; sleep 600 & echo $! >{started}; wait"
+    run = control.start("--store", store.path, "--", "sh", "-c", line)
+    wait_for(lambda: started.exists() and started.read_text())
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{int(started.read_text())}/wchan").read_text())
+    control.ask("capture", "--off-cpu", "-t", 300, "-o", tmp_path / "waits.folded")
+    stacks = Stacks.from_folded(tmp_path / "waits.folded")
+    assert {stack[0] for stack in stacks} == {"sh", "sleep"}
+    assert stacks.share("clock_nanosleep") == pytest.approx(0.5, abs=0.05)
+    run.stop(143)
+
+
 def test_reload(control, store, worker, tmp_path):
     path = tmp_path / "nanobee.conf"
     path.write_text("frequency = 49\nmemory = 4M\nflush-interval = 1h\n")
