@@ -12,6 +12,12 @@
 
 #define LONGEST_HANDLER_NS (60 * NB_NS_PER_S)
 
+/* In bytes. To restart a system call, the kernel moves the pc back by one instruction. */
+#define LONGEST_CALL_INSTRUCTION 4
+
+/* In another pid namespace, a process's signal to itself is known only by coming this soon. */
+#define PROMPT_HANDLER_NS NB_NS_PER_S
+
 /* Within this time, further reports for one pid are about the other threads of the same process. */
 #define SAME_DEATH_NS (2 * NB_NS_PER_S)
 
@@ -138,15 +144,35 @@ static void list_largest(struct nb_deaths *deaths, struct nb_incident *incident)
 
 /* ---- Signals ---- */
 
-static void note_origin(struct nb_incident *incident, struct nb_bpf_signal signal)
+static bool is_sent(const struct nb_bpf_signal *signal)
 {
-    const bool is_sent =
-        signal.code == SI_USER || signal.code == SI_QUEUE || signal.code == SI_TKILL;
-    incident->origin = signal.number == SIGKILL                      ? NB_SIGNAL_UNEXPLAINED
-                       : is_sent                                     ? NB_SIGNAL_SENT
-                       : signal.code > 0 && signal.code != SI_KERNEL ? NB_SIGNAL_FAULT
-                                                                     : NB_SIGNAL_UNEXPLAINED;
-    incident->origin_value = is_sent ? (uint32_t)signal.origin : signal.origin;
+    return signal->code == SI_USER || signal->code == SI_QUEUE || signal->code == SI_TKILL;
+}
+
+static bool is_fault(const struct nb_bpf_signal *signal)
+{
+    return signal->code > 0 && signal->code != SI_KERNEL;
+}
+
+static void note_origin(struct nb_incident *incident, const struct nb_bpf_signal *signal)
+{
+    incident->origin = signal->number == SIGKILL ? NB_SIGNAL_UNEXPLAINED
+                       : is_sent(signal)         ? NB_SIGNAL_SENT
+                       : is_fault(signal)        ? NB_SIGNAL_FAULT
+                                                 : NB_SIGNAL_UNEXPLAINED;
+    incident->origin_value = is_sent(signal) ? (uint32_t)signal->origin : signal->origin;
+}
+
+/* After the tracepoint, the kernel discards a signal that was sent to the first process of a pid
+ * namespace and has no handler. That process may have ended since, but its own raise() shows pid 1.
+ */
+static bool is_discarded(const struct nb_raw_sample *sample)
+{
+    const struct nb_bpf_signal *signal = &sample->record.signal;
+    uint64_t own_pid;
+    return signal->is_fatal && signal->number != SIGKILL && is_sent(signal) &&
+           ((signal->code == SI_TKILL && (uint32_t)signal->origin == 1) ||
+            (nb_procfs_status(sample->pid, "NSpid:", &own_pid) && own_pid == 1));
 }
 
 /* Returns the thread's place among the taken signals; or else the oldest. */
@@ -162,16 +188,57 @@ static struct nb_taken_signal *place_for(struct nb_deaths *deaths, uint32_t tid)
     return oldest;
 }
 
-/* A signal follows from an earlier one if it comes within a handler, or where that has returned to.
- * A fault in the latter case is the same fault once more, or else one of its own. */
-static bool follows_from(const struct nb_taken_signal *new, const struct nb_taken_signal *old)
+static bool is_same_place(struct nb_user_place a, struct nb_user_place b)
 {
-    const bool is_fault = new->signal.code > 0 && new->signal.code != SI_KERNEL;
-    return old->tid == new->tid &&
-           old->handled ==
-               new->signal.handled_before &&new->time_ns - old->time_ns < LONGEST_HANDLER_NS &&
-           (new->place.is_in_handler ||
-            (old->place.pc == new->place.pc && old->place.sp == new->place.sp && !is_fault));
+    return a.sp != 0 && a.sp == b.sp &&
+           NB_MAX(a.pc, b.pc) - NB_MIN(a.pc, b.pc) <= LONGEST_CALL_INSTRUCTION;
+}
+
+/* A handler that raises its signal with kill() may have it delivered to any thread of the process.
+ * Returns the latest signal that `new` may repeat in that way, or NULL. */
+static const struct nb_taken_signal *find_repeated(const struct nb_deaths *deaths,
+                                                   const struct nb_taken_signal *new)
+{
+    const struct nb_taken_signal *latest = NULL;
+    const uint64_t within_ns =
+        (uint32_t) new->signal.origin == new->pid ? LONGEST_HANDLER_NS : PROMPT_HANDLER_NS;
+    if (!new->signal.is_fatal || (new->signal.code != SI_USER &&new->signal.code != SI_QUEUE))
+        return NULL;
+    for (const struct nb_taken_signal *it = deaths->taken;
+         it < deaths->taken + NB_COUNT(deaths->taken); it++) {
+        if (it->pid == new->pid && it->tid != new->tid &&
+            it->signal.number == new->signal.number &&new->time_ns - it->time_ns < within_ns &&
+            (!latest || it->time_ns > latest->time_ns))
+            latest = it;
+    }
+    return latest;
+}
+
+/* Returns the signal that has led to `new`, with new's time and count; or else `new`.
+ *
+ * A signal follows from its thread's previous one if it comes within that one's handler. A signal
+ * that a handler raises while it is blocked comes where the handler has returned to. But all calls
+ * of raise() from one frame are in the same place too, so there, a different signal follows only
+ * from a fault. A fault in the same place is the same fault once more, or else one of its own. */
+static struct nb_taken_signal first_of(struct nb_deaths *deaths, struct nb_taken_signal new,
+                                       struct nb_handlers handlers)
+{
+    const struct nb_taken_signal *old = place_for(deaths, new.tid);
+    const bool is_next =
+        old->tid == new.tid &&
+        old->handled == new.signal.handled_before &&new.time_ns - old->time_ns < LONGEST_HANDLER_NS;
+    if (is_next && is_same_place(old->place, new.place) && !is_fault(&new.signal) &&
+        (!is_sent(&old->signal) || old->signal.number == new.signal.number)) {
+        new.signal = old->signal;
+        return new;
+    }
+    if (!is_next || !(is_same_place(old->place, handlers.innermost) ||
+                      is_same_place(old->place, handlers.outermost)))
+        old = find_repeated(deaths, &new);
+    struct nb_taken_signal first = old ? *old : new;
+    first.time_ns = new.time_ns;
+    first.handled = new.handled;
+    return first;
 }
 
 static void restore_if_gone(struct nb_deaths *deaths, const struct nb_raw_sample *sample)
@@ -198,21 +265,23 @@ void nb_deaths_add_signal(struct nb_deaths *deaths, const struct nb_raw_sample *
     const struct nb_bpf_signal *signal = &sample->record.signal;
     struct nb_observed seen;
     if (sample->pid == 0 || (signal->number == SIGKILL && !take_oom_kill(deaths)) ||
+        is_discarded(sample) ||
         (signal->is_fatal && !is_first_report(deaths, sample->pid, sample->time_ns)))
         return;
     restore_if_gone(deaths, sample);
-    const struct nb_stack_ref stack =
-        nb_stack_builder_add_signal(deaths->builder, sample, in_gap, &seen);
-    struct nb_taken_signal first = {sample->time_ns, sample->tid, signal->handled_before + 1,
-                                    *signal,         stack,       seen.place};
-    struct nb_taken_signal *earlier = place_for(deaths, sample->tid);
-    if (signal->number != SIGKILL && follows_from(&first, earlier)) {
-        first.signal = earlier->signal;
-        first.stack = earlier->stack;
-        first.place = earlier->place;
-    }
+    struct nb_taken_signal first = {
+        sample->time_ns,
+        sample->pid,
+        sample->tid,
+        signal->handled_before + 1,
+        *signal,
+        .stack = nb_stack_builder_add_signal(deaths->builder, sample, in_gap, &seen)};
+    first.place = seen.place;
+    memcpy(first.thread, seen.thread, sizeof(first.thread));
+    if (signal->number != SIGKILL)
+        first = first_of(deaths, first, seen.handlers);
     if (!signal->is_fatal) {
-        *earlier = first;
+        *place_for(deaths, sample->tid) = first;
         return;
     }
 
@@ -222,9 +291,9 @@ void nb_deaths_add_signal(struct nb_deaths *deaths, const struct nb_raw_sample *
         return;
     struct nb_incident *incident = &entry->incident;
     entry->stack = first.stack;
-    incident->tid = sample->tid;
-    snprintf(incident->thread, sizeof(incident->thread), "%s", seen.thread);
-    note_origin(incident, first.signal);
+    incident->tid = first.tid;
+    snprintf(incident->thread, sizeof(incident->thread), "%s", first.thread);
+    note_origin(incident, &first.signal);
     if (first.signal.number != signal->number)
         snprintf(incident->text, sizeof(incident->text), "its handler ended in %s",
                  nb_signal_name(signal->number));

@@ -6,16 +6,18 @@
 #include "process/inventory.h"
 #include "report/incident_queue.h"
 
-/* A signal that a handler has taken. It is the cause if its thread dies before the handler is done.
+/* A signal that a handler has taken. It is the cause if its process dies before the handler is
+ * done.
  */
 struct nb_taken_signal {
     uint64_t time_ns;
-    uint32_t tid;
+    uint32_t pid, tid;
     uint32_t handled; /* the thread's count of such signals, with this one and those within its
                          handler */
     struct nb_bpf_signal signal;
     struct nb_stack_ref stack;
     struct nb_user_place place;
+    char thread[NB_SHOWN_THREAD_SIZE];
 };
 
 struct nb_deaths {

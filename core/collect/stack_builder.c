@@ -51,6 +51,7 @@ void nb_stack_builder_init(struct nb_stack_builder *builder, struct nb_stack_bui
                           .source = config->service ? NB_SERVICE_FROM_EXE : config->service_source,
                           .reads_containers = builder->attributes >> NB_CONTAINER_ID & 1,
                           .reads_scripts = builder->attributes >> NB_SCRIPT_NAME & 1 ||
+                                           sampler->config.sizes.maps.has_signals ||
                                            nb_selection_is_on(&config->selection) ||
                                            config->service_source == NB_SERVICE_FROM_SCRIPT},
                       nb_sampler_unread_changes(sampler));
@@ -103,7 +104,7 @@ struct space {
     struct nb_interpreted_process *interpreted; /* or NULL */
     bool is_after_loop; /* the previous frame was in its interpreter's loop */
     uint64_t *stack_pointers;
-    struct nb_user_place place;
+    struct nb_observed *seen;
 };
 
 /* A JIT makes new addresses without end. So while its process has no perf map, as when the map is
@@ -192,9 +193,9 @@ static enum nb_unwind_end unwind(struct space *space, const struct nb_stack_capt
         lookups.on_step = add_kernel_rule;
     const enum nb_unwind_end end =
         nb_unwind(&builder->rules, capture, lookups, frames, count, &extent);
-    space->place =
-        (struct nb_user_place){capture->registers.pc, capture->registers.value[capture->arch->sp],
-                               extent.has_signal_frame};
+    space->seen->place =
+        (struct nb_user_place){capture->registers.pc, capture->registers.value[capture->arch->sp]};
+    space->seen->handlers = extent.handlers;
     if (!space->sample->has_only_sp_and_pc && space->sample->cause != NB_BPF_SIGNAL)
         nb_stack_hints_update(builder->sampler, space->sample, capture->arch, extent);
     return end;
@@ -299,9 +300,12 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
     }
 
     uint64_t stack_pointers[NB_USER_FRAME_LIMIT];
-    struct space space = {builder, process, sample,
+    struct space space = {builder,
+                          process,
+                          sample,
                           .interpreted = nb_interpreters_find(&builder->interpreters, sample),
-                          .stack_pointers = stack_pointers};
+                          .stack_pointers = stack_pointers,
+                          .seen = seen};
     struct nb_native_stack stack = {frames + count, 0, NB_STACK_LIMIT - count, stack_pointers,
                                     false};
     stack_pointers[0] = 0;
@@ -309,7 +313,6 @@ static size_t stack_of(struct nb_stack_builder *builder, struct nb_process *proc
     builder->counts.stack_ends[end] += sample->weight;
     if (end == NB_UNWIND_STACK_TOO_DEEP && sample->stack_size < NB_LARGEST_STACK_COPY)
         builder->counts.cut_short += sample->weight;
-    seen->place = space.place;
     stack.is_whole = end == NB_UNWIND_WHOLE;
     if (NB_WITH_PYTHON && space.interpreted && !space.interpreted->runtime.problem)
         add_interpreted(&space, window, &stack);
@@ -358,6 +361,7 @@ static struct nb_process *observe_origin(struct nb_stack_builder *builder,
     const uint32_t kept =
         sample->cause == NB_BPF_SIGNAL ? (1U << NB_TASK_NAME_COUNT) - 1 : builder->attributes;
     seen->place = (struct nb_user_place){0};
+    seen->handlers = (struct nb_handlers){0};
     seen->observation = (struct nb_observation){
         .time_ns = sample->time_ns,
         .service = builder->service[0] ? builder->service

@@ -78,17 +78,14 @@ uint32_t nb_stack_builder_open_account(struct nb_stack_builder *builder,
 uint32_t nb_stack_builder_open_dropped(struct nb_stack_builder *builder, uint32_t pid, uint32_t tid,
                                        enum nb_type type, uint32_t event);
 
-/* Where a thread was in its user code. */
-struct nb_user_place {
-    uint64_t pc, sp;
-    bool is_in_handler; /* of a signal */
-};
+#define NB_SHOWN_THREAD_SIZE 72 /* for a thread's name: 16 bytes, each escaped */
 
 /* What the stack builder has made of a sample. `observation` points into the rest. */
 struct nb_observed {
     struct nb_observation observation;
     struct nb_user_place place;
-    char thread[72]; /* 16 bytes, each escaped */
+    struct nb_handlers handlers;
+    char thread[NB_SHOWN_THREAD_SIZE];
     struct nb_frame frames[NB_FRAME_LIMIT];
 };
 

@@ -140,8 +140,7 @@ static void add_mapping(struct nb_processes *table, struct nb_process *process,
         nb_process_table_unmap(table, process, change->map.start, change->map.end);
     uint32_t executable =
         nb_process_table_map(table, process, change->tid, &change->map, change->time_ns, true);
-    if (table->services.source == NB_SERVICE_FROM_SCRIPT) /* it may be gone by its first sample */
-        nb_processes_script(table, process);
+    nb_processes_script(table, process); /* it may be gone by its first sample, or its crash */
     /* An exec maps the program first, and the kernel's own pages last. 32-bit ARM may have no vDSO.
      */
     if (process->in_exec && change->map.inode != 0)

@@ -106,6 +106,16 @@ struct nb_missing_stack {
     uint64_t address; /* the word that was needed */
 };
 
+/* Where a thread is in its user code. */
+struct nb_user_place {
+    uint64_t pc, sp;
+};
+
+/* The places that a stack's signal handlers have interrupted; all 0 if it has no handler. */
+struct nb_handlers {
+    struct nb_user_place innermost, outermost;
+};
+
 /* What unwinding found out about the thread's stacks. */
 struct nb_stack_extent {
     /* The last sp on the first stack, if unwinding reached that stack's end (`is_whole`) or ran out
@@ -113,5 +123,5 @@ struct nb_stack_extent {
     uint64_t address;
     bool is_whole;
     struct nb_missing_stack missing;
-    bool has_signal_frame; /* the leaf runs in a signal's handler */
+    struct nb_handlers handlers;
 };

@@ -199,6 +199,13 @@ static bool check_cfa(struct nb_walk *walk, const struct nb_rule *rule)
 
 /* ---- A step ---- */
 
+static void note_handler(struct nb_handlers *handlers, struct nb_user_place interrupted)
+{
+    handlers->outermost = interrupted;
+    if (handlers->innermost.sp == 0)
+        handlers->innermost = interrupted;
+}
+
 bool nb_walk_step(struct nb_walk *walk, const struct nb_rule *rule)
 {
     if (rule->pc.base == NB_BASE_UNDEFINED)
@@ -226,7 +233,8 @@ bool nb_walk_step(struct nb_walk *walk, const struct nb_rule *rule)
 
     const bool was_interrupted = walk->interrupted;
     walk->interrupted = rule->signal;
-    walk->has_signal_frame |= rule->signal;
+    if (rule->signal)
+        note_handler(&walk->handlers, (struct nb_user_place){pc, nb_walk_sp(walk)});
     walk->last = *rule;
     /* Code that starts a program or a fiber may zero the return address and the frame pointer, and
      * then jump to a function. That function has no caller. On x86-64, a wrong guess often reads

@@ -12,7 +12,8 @@ struct nb_walk {
     uint64_t cfa;
     size_t depth;     /* of the current frame; 0 for the leaf */
     bool interrupted; /* the pc is not a return address */
-    bool has_go_frame, has_signal_frame;
+    bool has_go_frame;
+    struct nb_handlers handlers;
     struct nb_rule last; /* the rule that led to this frame */
 
     /* The last sp on the first stack, and how that stack was left; 0 until it has been left. */

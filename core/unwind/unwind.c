@@ -180,10 +180,10 @@ static struct nb_stack_extent extent_of(const struct nb_walk *walk, enum nb_unwi
     const uint64_t copy_end = capture->registers.value[walk->arch->sp] + capture->stack_size;
     const uint64_t hole = (copy_end + 4 * NB_KIB - 1) & -(uint64_t)(4 * NB_KIB);
     struct nb_stack_extent extent = {walk->first_stack_end, walk->first_stack_end != 0,
-                                     .has_signal_frame = walk->has_signal_frame};
+                                     .handlers = walk->handlers};
     if (!extent.is_whole && (end == NB_UNWIND_WHOLE || end == NB_UNWIND_STACK_TOO_DEEP))
         extent = (struct nb_stack_extent){nb_walk_sp(walk), end == NB_UNWIND_WHOLE,
-                                          .has_signal_frame = walk->has_signal_frame};
+                                          .handlers = walk->handlers};
     if (walk->has_go_frame && capture->goroutine.size == 0)
         extent.missing.kind = NB_MISSING_GOROUTINE;
     if (end != NB_UNWIND_STACK_UNREADABLE || capture->trail.steps)

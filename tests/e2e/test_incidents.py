@@ -81,6 +81,22 @@ def test_other_ends_are_no_incidents(agent, store, crashes):
     assert not (store.path / "incidents").exists()
 
 
+def test_the_first_process_of_a_pid_namespace_survives_a_sent_signal(agent, store, crashes):
+    record(agent, store, "--", "sh", "-c", f"unshare -pf {crashes} unblocks_then_segv; :", status=0)
+    first = store.incidents()[0]  # unshare then raises its child's signal
+    assert (first["signal"], first["stack"][-2:]) == ("SIGSEGV", ["unblocks_then_segv", "fault"])
+
+
+def test_a_script_that_crashes_before_its_first_sample_is_named(agent, store, tmp_path):
+    (tmp_path / "modem.py").write_text("import os, time\ntime.sleep(0.3)\nos.abort()\n")
+    loop = f"sleep 1; for i in 1 2 3; do {PYTHON} -S {tmp_path}/modem.py; done; :"
+    for options in (["--incidents"], ["--store", store.path]):
+        said = agent.run(*options, "-f", 1, "--", "sh", "-c", loop, folded=False).stdout
+        said += store.command("incidents").stdout if "--store" in options else ""
+        deaths = [line for line in said.splitlines() if "died of" in line]
+        assert deaths and all("modem.py" in line for line in deaths), said
+
+
 @pytest.mark.parametrize("name", ["SIGILL", "SIGFPE", "SIGSYS", "SIGTRAP"])
 def test_a_signal_from_another_process(agent, store, spawn, crashes, name):
     victim = spawn(crashes, "sleeps")

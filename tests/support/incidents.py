@@ -10,7 +10,10 @@ CRASHES = {
     "raises_at_once": ("SIGSEGV", ["main", "raises_at_once", "fault"]),
     "handler_aborts": ("SIGSEGV", ["main", "handler_aborts", "fault"]),
     "survives_then_aborts": ("SIGABRT", ["main", "survives_then_aborts", "aborts", "abort"]),
+    "survives_then_dies_in_handler": ("SIGBUS", ["fault_in_handler", "bus"]),
+    "raises_two": ("SIGABRT", ["main", "raises_two"]),
     "threads": ("SIGSEGV", ["in_thread", "fault"]),
+    "thread_kills_process": ("SIGSEGV", ["in_thread", "fault"]),
     "overflow": ("SIGSEGV", ["recurse"] * 20),
     "handled_overflow": ("SIGSEGV", ["recurse"] * 20),
     "unhandled_overflow": ("SIGSEGV", ["recurse"] * 20),
@@ -25,9 +28,10 @@ def check_crash(incident, shape):
     )
     if signal == "SIGABRT":
         assert incident["sender"] == incident["pid"] and "fault" not in stack
-        stack = stack[: stack.index("abort") + 1]
+        stack = stack[: stack.index(end[-1]) + 1]
     else:
         assert incident["address"] == "0x10" if end[-1] == "fault" else incident["address"], (
             incident
         )
+    assert (incident["thread"] == "worker") == ("in_thread" in end), incident
     assert stack[-len(end) :] == end and ("[truncated]" in stack) == ("overflow" in shape), incident

@@ -149,6 +149,44 @@ KEEP static void survives_then_aborts(void)
     aborts();
 }
 
+KEEP static void fault_in_handler(int number)
+{
+    (void)number;
+    bus();
+}
+
+KEEP static void survives_then_dies_in_handler(void)
+{
+    survives();
+    signal(SIGUSR1, fault_in_handler);
+    raise(SIGUSR1);
+}
+
+KEEP static void return_at_once(int number)
+{
+    (void)number;
+}
+
+/* The thread takes both signals with the same pc and sp. */
+KEEP static void raises_two(void)
+{
+    signal(SIGTRAP, return_at_once);
+    raise(SIGTRAP);
+    raise(SIGABRT);
+}
+
+/* As the first process of a pid namespace, it survives the signal. */
+KEEP static void unblocks_then_segv(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGABRT);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    raise(SIGABRT);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    fault();
+}
+
 /* ---- Threads ---- */
 
 KEEP static void *in_thread(void *barrier)
@@ -159,14 +197,33 @@ KEEP static void *in_thread(void *barrier)
     return NULL;
 }
 
-KEEP static void threads(void)
+KEEP static void threads_of(unsigned count)
 {
     static pthread_barrier_t barrier;
     pthread_t thread;
-    pthread_barrier_init(&barrier, NULL, 4);
-    for (int i = 0; i < 4; i++)
+    pthread_barrier_init(&barrier, NULL, count);
+    for (unsigned i = 0; i < count; i++)
         pthread_create(&thread, NULL, in_thread, &barrier);
     pause();
+}
+
+KEEP static void threads(void)
+{
+    threads_of(4);
+}
+
+KEEP static void kill_process(int number)
+{
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
+    pause();
+}
+
+/* The handler's signal goes to the main thread. */
+KEEP static void thread_kills_process(void)
+{
+    handle(kill_process, 0);
+    threads_of(1);
 }
 
 /* ---- Memory ---- */
@@ -237,7 +294,11 @@ int main(int argc, char *argv[])
                   SHAPE(unhandled_overflow),
                   SHAPE(survives),
                   SHAPE(survives_then_aborts),
+                  SHAPE(survives_then_dies_in_handler),
+                  SHAPE(raises_two),
+                  SHAPE(unblocks_then_segv),
                   SHAPE(threads),
+                  SHAPE(thread_kills_process),
                   SHAPE(hogs),
                   SHAPE(leaks),
                   SHAPE(holds),
