@@ -47,7 +47,7 @@ static bool keeps_task(void *context, const struct nb_string_table *strings,
 
 static bool matches(struct nb_narrowing *narrowing, uint16_t name, bool is_kernel)
 {
-    uint8_t *result = &narrowing->results[name];
+    uint8_t *result = &narrowing->results[name][is_kernel];
     if (*result == UNTRIED) {
         char shown[NB_NAME_SIZE + sizeof(NB_KERNEL_SUFFIX)];
         const char *text = nb_string_table_at(narrowing->strings, name);
@@ -77,7 +77,7 @@ static bool has_match(struct nb_narrowing *narrowing, const struct nb_profile *p
     return false;
 }
 
-static void narrow(void *context, struct nb_profile *profile)
+void nb_narrowing_match(void *context, struct nb_profile *profile)
 {
     struct nb_narrowing *narrowing = context;
     uint32_t kept = 0;
@@ -100,8 +100,8 @@ static void narrow(void *context, struct nb_profile *profile)
 bool nb_narrowing_init(struct nb_narrowing *narrowing, const struct nb_criteria *criteria,
                        struct nb_error *error)
 {
-    narrowing->filter =
-        (struct nb_load_filter){keeps_task, criteria->pattern ? narrow : NULL, narrowing};
+    narrowing->filter = (struct nb_load_filter){
+        keeps_task, criteria->pattern ? nb_narrowing_match : NULL, narrowing};
     narrowing->criteria = criteria;
     narrowing->strings = NULL;
     narrowing->has_unknown_pids = false;

@@ -21,10 +21,11 @@ struct nb_narrowing {
     bool has_unknown_pids; /* a task that was left out was stored without its pid */
     regex_t pattern;
 
-    /* Whether each string of one string table has been tried, and whether it has matched. */
+    /* Whether each string of one string table has been tried, and whether it has matched: as a
+     * user's name, and as the kernel's. */
     const struct nb_string_table *strings;
     uint32_t generation;
-    uint8_t results[NB_NARROW_LIMIT + 1];
+    uint8_t results[NB_NARROW_LIMIT + 1][2];
 };
 
 static inline bool nb_criteria_are_given(const struct nb_criteria *criteria)
@@ -35,3 +36,6 @@ static inline bool nb_criteria_are_given(const struct nb_criteria *criteria)
 NB_MUST_CHECK bool nb_narrowing_init(struct nb_narrowing *narrowing,
                                      const struct nb_criteria *criteria, struct nb_error *error);
 void nb_narrowing_deinit(struct nb_narrowing *narrowing);
+
+/* Removes the samples whose stacks do not match the pattern, as the filter's `narrow` does. */
+void nb_narrowing_match(void *narrowing, struct nb_profile *profile);

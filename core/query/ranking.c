@@ -51,10 +51,12 @@ static struct nb_call_tree_name key_of(enum nb_grouping by, const struct nb_prof
 static void on_samples(void *context, const struct nb_profile *profile,
                        const struct nb_segment_header *header)
 {
-    const struct nb_ranking *ranking = context;
+    struct nb_ranking *ranking = context;
     const struct nb_sample *samples = profile->samples;
+    const uint32_t weight = nb_type_has_times(profile->type) ? (uint32_t)header->period_ns : 1;
+    ranking->unit = NB_MAX(ranking->unit, weight);
     if (ranking->by == NB_BY_FUNCTION) {
-        nb_call_tree_add_profile(ranking->tree, profile, nb_profile_all(profile), NULL, 1);
+        nb_call_tree_add_profile(ranking->tree, profile, nb_profile_all(profile), NULL, weight);
         return;
     }
     for (struct nb_sample_range run = {0}; run.first + run.count < profile->count;) {
@@ -62,7 +64,7 @@ static void on_samples(void *context, const struct nb_profile *profile,
         run = nb_profile_alike(profile, run.first + run.count);
         const struct nb_call_tree_name name =
             key_of(ranking->by, profile, &samples[run.first], &header->boot, key);
-        nb_call_tree_add(ranking->tree, &name, 1, nb_profile_value(profile, run));
+        nb_call_tree_add(ranking->tree, &name, 1, nb_profile_value(profile, run) * weight);
     }
 }
 

@@ -19,7 +19,18 @@ enum nb_grouping {
 struct nb_ranking {
     struct nb_call_tree *tree;
     enum nb_grouping by; /* any but time */
+
+    /* The sample rate may have changed, so the tree has CPU time in nanoseconds. This is what one
+     * sample at the lowest rate adds to it; for other types, 1. */
+    uint32_t unit;
 };
+
+/* Converts a sum of the tree to the type's own unit. A sum that is not 0 gives at least 1. */
+static inline uint64_t nb_ranking_amount(const struct nb_ranking *ranking, uint64_t sum)
+{
+    const uint32_t unit = NB_MAX(ranking->unit, 1);
+    return NB_MAX(sum / unit + (sum % unit > (unit - 1) / 2), sum > 0);
+}
 
 struct nb_ranked_row {
     const char *name; /* in the call tree */

@@ -229,13 +229,19 @@ static void rewrite(void *context, const struct nb_profile *from,
         sample->task = copy_task(lines, from, it->task);
         sample->stack = from->by_node[it->stack];
     }
-    lines->visitor.on_samples(lines->visitor.context, to, header);
+    if (lines->narrowing)
+        nb_narrowing_match(lines->narrowing, to);
+    lines->samples += nb_profile_sample_count(to, nb_profile_all(to));
+    if (to->count > 0)
+        lines->visitor.on_samples(lines->visitor.context, to, header);
 }
 
 struct nb_scan_visitor nb_source_lines_wrap(struct nb_source_lines *lines,
                                             struct nb_scan_visitor visitor)
 {
     lines->visitor = visitor;
+    lines->samples = 0;
+    visitor.skips_stacks &= !lines->narrowing;
     visitor.on_samples = rewrite;
     visitor.context = lines;
     return visitor;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "query/narrowing.h"
 #include "symdb/query_scan.h"
 
 /* Only the largest stores touch most of these pages. */
@@ -25,6 +26,8 @@ struct nb_source_lines {
     bool is_full;
 
     struct nb_scan_visitor visitor; /* that gets the rewritten profiles */
+    struct nb_narrowing *narrowing; /* whose pattern those must match; or NULL */
+    uint64_t samples;               /* that the visitor has got */
     struct nb_string_table string_table;
     struct nb_profile profile;
 };

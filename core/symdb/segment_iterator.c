@@ -86,7 +86,7 @@ bool nb_segment_iterator_is_past(const struct nb_segment_iterator *segments, uin
 
 struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query *query)
 {
-    struct nb_extent extent = {UINT64_MAX, 0, 0};
+    struct nb_extent extent = {.from_ms = UINT64_MAX};
     struct nb_segment_iterator segments;
     struct nb_partition_index index;
     bool is_dated = false;
@@ -101,6 +101,7 @@ struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query
         if (from_ms >= to_ms)
             continue;
         extent.recorded_ms += to_ms - from_ms;
+        extent.period_ns = NB_MAX(extent.period_ns, segments.header.period_ns);
         is_dated = extent.to_ms == 0 ? boot->is_dated : is_dated;
         if (boot->is_dated == is_dated) {
             extent.from_ms = NB_MIN(extent.from_ms, from_ms);

@@ -31,6 +31,7 @@ uint64_t nb_boot_find_end(struct nb_reader *reader, struct nb_boot *boot);
 struct nb_extent {
     uint64_t from_ms, to_ms;
     uint64_t recorded_ms; /* without the time between segments, as when the agent was stopped */
+    uint64_t period_ns;   /* the longest sampling period, which is that of the lowest rate */
 };
 
 /* Boots whose clock was never set lie in 1970. So for the two ends, a boot counts only if it is

@@ -177,7 +177,7 @@ void nb_store_routes_write_timeline(struct nb_store_routes *routes, struct nb_qu
     const struct nb_extent extent = nb_query_extent(&routes->reader, &query);
     const uint64_t to_ms = query.to_ms;
     struct timeline timeline = {
-        routes, response, {scratch, NB_BY_PROCESS}, .all = new_series(&arena, extent)};
+        routes, response, {scratch, NB_BY_PROCESS, 0}, .all = new_series(&arena, extent)};
     for (size_t lane = 0; lane < LANE_LIMIT; lane++)
         timeline.lanes[lane] = new_series(&arena, extent);
     query.from_ms = extent.from_ms;

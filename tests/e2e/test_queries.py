@@ -1,10 +1,12 @@
 """nanobee query: tables, the chart, and narrowing."""
 
+import re
 from datetime import datetime
 
 import pytest
 
 from support.day import HZ, MIB
+from support.store import Store
 from support.views import Terminal
 
 
@@ -132,3 +134,33 @@ def test_a_step_that_is_cut_short_has_the_load_of_its_part(day):
     span = ["--from", f"{start + 0.1:.3f}", "--to", f"{start + 0.5:.3f}"]
     (row,) = day.store.answer("--by", "time", "--step", "10s", *span)
     assert row["cpu_percent"] == pytest.approx(100 * row["value"] / (0.4 * HZ), abs=1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_kernel_function_is_not_matched_as_a_users_of_that_name(agent, store, programs, order):
+    works = [f"{programs.worker('vfs_read')} 100", "dd if=/dev/zero of=/dev/null bs=1M count=3000"]
+    line = "; ".join(works[::order])
+    agent.run(
+        "--store", store.path, "--otlp-service-name", "one", "-f", 499, "--", "sh", "-c", line
+    )
+    in_kernel = store.stacks().having("vfs_read_[k]")
+    assert in_kernel and store.stacks("--match", r"^vfs_read_\[k\]$") == in_kernel
+
+
+def test_samples_of_different_rates_count_by_their_time(agent, store, programs, tmp_path):
+    for function, hertz in (("alpha", 499), ("beta", 1996)):
+        agent.run("--store", store.path, "-f", hertz, "--", programs.worker(function), 300)
+    for by in ("service", "function"):
+        rows = values(store.answer("--by", by))
+        assert (rows["alpha"], rows["beta"]) == pytest.approx((150, 150), rel=0.15)
+
+    even = Store(tmp_path / "even")
+    for function in ("alpha", "beta"):
+        agent.run("--store", even.path, "-f", 999, "--", programs.worker(function), 300)
+    even.command("diff", "--store", store.path, "--fail-above", 8)
+    for it in (even, store):
+        it.command("query", "-o", it.path.with_suffix(".pb.gz"))
+    said = agent.bare(
+        "diff", "--absolute", *(it.path.with_suffix(".pb.gz") for it in (even, store))
+    )
+    assert abs(float(re.search(r"total changed by (\S+)%", said.stdout)[1])) < 15

@@ -48,6 +48,10 @@ def test_pprof_lists_the_hot_line_of_an_inlined_function(agent, stripped, tmp_pa
         assert below[line_of(words)] > 0.9 * total, listing
     assert "innermost (inline)" in pprof(tmp_path / "a.pb.gz", "-top")
 
+    symbolize(agent, tmp_path / name, "--match", "^innermost$", "-o", tmp_path / "b.folded")
+    assert Stacks.from_folded(tmp_path / "b.folded") == stacks.having("innermost")
+    symbolize(agent, tmp_path / name, "--match", "^absent$", status=1)
+
 
 def test_a_store_of_functions_gets_files_and_no_false_lines(agent, stripped, store, tmp_path):
     agent.run("--store", store.path, "--store-frames", "functions", "--", stripped, 150)

@@ -122,7 +122,7 @@ static void answer(struct nb_query query, size_t size)
     const struct nb_extent extent = nb_query_extent(&reader, &query);
     struct nb_series series = {extent.from_ms, extent.to_ms,
                                (extent.to_ms - extent.from_ms) / NB_COUNT(steps) + 1, steps, 0};
-    struct nb_ranking ranking = {&tree, NB_BY_PROCESS + size % NB_BY_EVENT};
+    struct nb_ranking ranking = {&tree, NB_BY_PROCESS + size % NB_BY_EVENT, 0};
     nb_call_tree_clear(&tree);
     nb_scan_run(scan, &query, nb_ranking_visitor(&ranking));
     for (uint32_t rank = nb_ranking_sort(&ranking); rank > 0; rank--)

@@ -212,9 +212,7 @@ static double sample_size_of(const struct diff *diff)
             (diff->columns[side].name[0] && !diff->columns[side].has_samples))
             return 0;
     }
-    return nb_report_has_store(&diff->config->report) && !diff->config->is_absolute
-               ? 1
-               : NB_FOLDED_UNIT;
+    return NB_FOLDED_UNIT;
 }
 
 /* ---- The result ---- */

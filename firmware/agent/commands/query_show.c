@@ -11,11 +11,29 @@ static size_t memory_for_outputs(const struct nb_config *config)
                : 0;
 }
 
-static void add_to_outputs(void *outputs, const struct nb_profile *profile,
+struct showing {
+    struct nb_outputs *outputs;
+    uint64_t cpu_ns;
+};
+
+static void add_to_outputs(void *context, const struct nb_profile *profile,
                            const struct nb_segment_header *header)
 {
-    nb_outputs_add(outputs, profile,
+    struct showing *showing = context;
+    nb_outputs_add(showing->outputs, profile,
                    nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS) * NB_NS_PER_MS);
+    if (nb_type_has_times(profile->type))
+        showing->cpu_ns += nb_profile_value(profile, nb_profile_all(profile)) * header->period_ns;
+}
+
+/* If the sample rate has changed, the samples add up to their CPU time only at the mean rate. */
+static uint32_t frequency_of(const struct nb_store_command *command, const struct showing *showing)
+{
+    const uint64_t samples = showing->outputs->trees.of[NB_TYPE_CPU].samples;
+    if (!command->has_other_periods || samples == 0)
+        return (uint32_t)(NB_NS_PER_S / command->period_ns);
+    const uint64_t mean_ns = NB_MAX(showing->cpu_ns / samples, 1);
+    return (uint32_t)((NB_NS_PER_S + mean_ns / 2) / mean_ns);
 }
 
 static void warn(const struct nb_store_command *command, const struct nb_outputs *outputs)
@@ -44,13 +62,14 @@ static bool write_outputs(struct nb_store_command *command, uint64_t *matches)
         outputs->trees.of[type].cache = nb_store_command_cache(command, false);
         outputs->by_line.of[type].cache = nb_store_command_cache(command, true);
     }
+    struct showing showing = {outputs, 0};
     const uint64_t samples = nb_store_command_scan(
-        command, &config->query, (struct nb_scan_visitor){add_to_outputs, .context = outputs});
+        command, &config->query, (struct nb_scan_visitor){add_to_outputs, .context = &showing});
     *matches += samples;
     if (samples == 0)
         return true;
     outputs->title = command->title;
-    outputs->frequency_hz = (uint32_t)(NB_NS_PER_S / command->period_ns);
+    outputs->frequency_hz = frequency_of(command, &showing);
     nb_outputs_write(outputs, true);
     warn(command, outputs);
     return !outputs->failed;
@@ -64,20 +83,25 @@ struct side {
     struct nb_call_tree *tree;
     const struct nb_query *query;
     bool is_rate;
-    double cpu_ns;
+    uint64_t period_ns; /* of the lowest sample rate */
 };
 
-/* For a rate, a window's totals count by the part of the window that lies in the range. */
+/* A CPU sample counts by its period. For a rate, a window's totals count by the part of the window
+ * that lies in the range. */
 static uint32_t weight_of(const struct side *side, const struct nb_profile *profile,
                           const struct nb_segment_header *header)
 {
     const uint64_t start_ms = nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS);
     const uint64_t from_ms = NB_MAX(start_ms, side->query->from_ms);
     const uint64_t to_ms = NB_MIN(start_ms + profile->duration_ms, side->query->to_ms);
+    const uint32_t whole =
+        nb_type_has_times(profile->type) && header->period_ns < side->period_ns
+            ? (uint32_t)((NB_FOLDED_UNIT * header->period_ns + side->period_ns / 2) /
+                         side->period_ns)
+            : NB_FOLDED_UNIT;
     if (!side->is_rate || !profile->is_coarse)
-        return side->is_rate ? NB_FOLDED_UNIT : 1;
-    return to_ms > from_ms ? (uint32_t)(NB_FOLDED_UNIT * (to_ms - from_ms) / profile->duration_ms)
-                           : 0;
+        return NB_MAX(whole, 1);
+    return to_ms > from_ms ? (uint32_t)(whole * (to_ms - from_ms) / profile->duration_ms) : 0;
 }
 
 static void add_to_side(void *context, const struct nb_profile *profile,
@@ -87,9 +111,6 @@ static void add_to_side(void *context, const struct nb_profile *profile,
     const uint32_t weight = weight_of(side, profile, header);
     if (weight > 0)
         nb_call_tree_add_profile(side->tree, profile, nb_profile_all(profile), NULL, weight);
-    if (nb_type_has_times(profile->type))
-        side->cpu_ns += (double)nb_profile_value(profile, nb_profile_all(profile)) *
-                        (double)header->period_ns * weight;
 }
 
 bool nb_query_load_side(const struct nb_config *config, size_t index, struct nb_arena arena,
@@ -100,20 +121,22 @@ bool nb_query_load_side(const struct nb_config *config, size_t index, struct nb_
     struct nb_config of_side = {.report.store.path = side->store,
                                 .criteria.pids = of_side.collect.pids};
     struct nb_store_command command = {&of_side, arena, .folder.fd = -1};
-    struct side loaded = {tree, &side->query,
-                          config->is_absolute && !nb_type_is_snapshot(tree->type), 0};
     memcpy(of_side.report.debug_folders, config->report.debug_folders,
            sizeof(of_side.report.debug_folders));
     if (!nb_store_command_open(&command, false, error))
         return false;
+    const struct nb_extent extent = nb_query_extent(&command.reader, &side->query);
+    struct side loaded = {tree, &side->query,
+                          config->is_absolute && !nb_type_is_snapshot(tree->type),
+                          extent.period_ns};
     tree->sources = NB_SOURCES_AS_NATIVE; /* as in a folded file */
     tree->cache = nb_store_command_cache(&command, false);
     nb_store_command_scan(
         &command, &side->query,
         (struct nb_scan_visitor){add_to_side, &loaded, .is_over_time = loaded.is_rate});
     tree->cache = NULL;
-    *facts = (struct nb_side_facts){(uint64_t)(loaded.cpu_ns / (double)NB_MAX(tree->samples, 1)),
-                                    nb_query_extent(&command.reader, &side->query).recorded_ms};
+    *facts = (struct nb_side_facts){nb_type_has_times(tree->type) ? extent.period_ns : 0,
+                                    extent.recorded_ms};
     if (!loaded.is_rate || (command.folder.is_recording && !config->sides[0].operand))
         facts->recorded_ms = 0;
     nb_store_command_close(&command);

@@ -23,9 +23,9 @@ static void write_json(const struct nb_ranking *ranking, uint32_t count, struct 
         const struct nb_ranked_row row = nb_ranking_row(ranking, rank);
         nb_writer_text(writer, rank ? ",\n{\"name\":" : "\n{\"name\":");
         nb_render_json_text(writer, row.name, row.is_kernel ? NB_KERNEL_SUFFIX : "");
-        nb_writer_format(writer, ",\"value\":%" PRIu64, row.value);
+        nb_writer_format(writer, ",\"value\":%" PRIu64, nb_ranking_amount(ranking, row.value));
         if (ranking->by == NB_BY_FUNCTION)
-            nb_writer_format(writer, ",\"total\":%" PRIu64, row.total);
+            nb_writer_format(writer, ",\"total\":%" PRIu64, nb_ranking_amount(ranking, row.total));
         if (ranking->by <= NB_BY_THREAD)
             nb_writer_format(writer, ",\"pid\":%u", row.pid);
         if (ranking->by == NB_BY_THREAD)
@@ -55,7 +55,7 @@ static void write_text(const struct nb_ranking *ranking, uint32_t count, struct 
         nb_writer_format(writer, "%6.1f%% ", 100.0 * (double)row.value / (double)tree->samples);
         if (ranking->by == NB_BY_FUNCTION)
             nb_writer_format(writer, "%6.1f%% ", 100.0 * (double)row.total / (double)tree->samples);
-        nb_render_amount_column(writer, tree->type, row.value, 13);
+        nb_render_amount_column(writer, tree->type, nb_ranking_amount(ranking, row.value), 13);
         if (ranking->by == NB_BY_THREAD)
             nb_writer_format(writer, "%7.0u  ", row.pid);
         nb_writer_text(writer, row.name);
@@ -70,7 +70,7 @@ static bool print_table(struct nb_store_command *command, uint64_t *matches)
     const struct nb_config *config = command->config;
     struct nb_arena arena = nb_arena_split(&command->arena, nb_query_table_memory(config));
     struct nb_call_tree tree;
-    struct nb_ranking ranking = {&tree, config->by};
+    struct nb_ranking ranking = {&tree, config->by, 0};
     nb_call_tree_init(&tree, &arena);
     tree.type = (enum nb_type)__builtin_ctz(config->query.types);
     tree.cache = nb_store_command_cache(command, false);
@@ -80,7 +80,7 @@ static bool print_table(struct nb_store_command *command, uint64_t *matches)
     if (tree.names.gauge.overflows > 0)
         nb_log("the smallest rows were added to [dropped]; a larger --memory keeps more");
     if (command->has_other_periods)
-        nb_log("the samples were taken at different frequencies, and each counts as one");
+        nb_log("the samples were taken at different frequencies, and are converted to the lowest");
     return nb_output_file_commit_or_log(&command->file, true);
 }
 

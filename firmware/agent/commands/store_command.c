@@ -130,14 +130,16 @@ static void note_header(void *context, const struct nb_profile *profile,
 uint64_t nb_store_command_scan(struct nb_store_command *command, const struct nb_query *query,
                                struct nb_scan_visitor visitor)
 {
-    command->visitor = command->lines ? nb_source_lines_wrap(command->lines, visitor) : visitor;
+    command->visitor = visitor;
     visitor.on_samples = note_header;
     visitor.context = command;
     visitor.skips_stacks &= !nb_types_have(query->types, NB_TYPE_EVENTS);
+    if (command->lines)
+        visitor = nb_source_lines_wrap(command->lines, visitor);
     command->scan->loader->options.skips_offsets = !command->config->report.debug_folders[0];
     nb_scan_run(command->scan, query, visitor);
     command->scan->loader->options.skips_offsets = false;
-    return command->scan->counts.samples;
+    return command->lines ? command->lines->samples : command->scan->counts.samples;
 }
 
 /* ---- The commands ---- */
@@ -226,6 +228,8 @@ static bool find_lines(struct nb_store_command *command)
     struct nb_error error;
     with_waits.types |= 1U << NB_TYPE_WAIT;
     command->scan->loader->options.marks_addresses = true;
+    command->narrowing->filter.narrow = NULL; /* the pattern may be for an inlined function */
+    lines->narrowing = config->criteria.pattern ? command->narrowing : NULL;
     const bool has_samples =
         nb_store_command_scan(command, &with_waits, nb_source_lines_collector(lines)) > 0;
     command->lines = lines;

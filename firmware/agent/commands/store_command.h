@@ -38,7 +38,7 @@ int nb_store_command_run(enum nb_action action, struct nb_config *config, struct
 
 /* What is known of a side of a diff, beside its call tree. Each field is 0 if it is unknown. */
 struct nb_side_facts {
-    uint64_t period_ns; /* the mean, of CPU samples */
+    uint64_t period_ns; /* that one CPU sample stands for */
     uint64_t recorded_ms;
 };
 
