@@ -1,9 +1,13 @@
 #include "compress/gzip.h"
 
 #define GZIP_WRAPPER 16 /* added to zlib's windowBits, this selects the gzip format */
-#define LEVEL 4         /* half the time of the usual 6, for 2% more bytes */
+#define LEVEL 4 /* with the limits below, 60% of the time of the usual 6, for 1% more bytes */
 #define WINDOW_BITS 13
-#define MEMORY_LEVEL 5
+#define MEMORY_LEVEL 4 /* this makes short blocks, whose codes follow a request's unlike tables */
+
+/* For deflateTune: level 4's short search, but one that does not stop at a short match, since
+ * stacks repeat at length. */
+#define SEARCH_LIMITS 8, 16, 258, 16
 
 static void *zlib_alloc(void *context, uInt count, uInt size)
 {
@@ -62,6 +66,7 @@ struct nb_writer *nb_gzip_begin(struct nb_gzip *gzip, struct nb_writer *output)
     start_stream(gzip, output);
     deflateInit2(&gzip->stream, LEVEL, Z_DEFLATED, GZIP_WRAPPER + WINDOW_BITS, MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);
+    deflateTune(&gzip->stream, SEARCH_LIMITS);
     gzip->input = nb_writer_to(compress_bytes, gzip, gzip->buffer, sizeof(gzip->buffer));
     return &gzip->input;
 }

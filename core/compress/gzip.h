@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 /* Enough for an 8 KiB history, which finds nearly all repeats. zlib's default takes 256 KiB. */
-#define NB_GZIP_MEMORY (56 * NB_KIB)
+#define NB_GZIP_MEMORY (48 * NB_KIB)
 
 struct nb_gzip {
     z_stream stream;
