@@ -4,10 +4,13 @@
 
 #define TYPICAL_NAME_LENGTH 48
 
+/* In the default budget, this holds as many files as a window can have frames in. */
+#define FILES_PERCENT 9
+
 void nb_string_table_init(struct nb_string_table *string_table, struct nb_arena *arena)
 {
-    nb_table_init(&string_table->files, arena, nb_percent(arena->left, 5), NB_NARROW_LIMIT,
-                  sizeof(struct nb_code_file), sizeof(struct nb_code_file));
+    nb_table_init(&string_table->files, arena, nb_percent(arena->left, FILES_PERCENT),
+                  NB_NARROW_LIMIT, sizeof(struct nb_code_file), sizeof(struct nb_code_file));
     nb_string_set_init(&string_table->strings, arena, arena->left, NB_NARROW_LIMIT,
                        TYPICAL_NAME_LENGTH);
     string_table->generation = 0;
