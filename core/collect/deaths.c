@@ -194,6 +194,11 @@ static bool is_same_place(struct nb_user_place a, struct nb_user_place b)
            NB_MAX(a.pc, b.pc) - NB_MIN(a.pc, b.pc) <= LONGEST_CALL_INSTRUCTION;
 }
 
+static bool has_interrupted(struct nb_handlers handlers, struct nb_user_place place)
+{
+    return is_same_place(place, handlers.innermost) || is_same_place(place, handlers.outermost);
+}
+
 /* A handler that raises its signal with kill() may have it delivered to any thread of the process.
  * Returns the latest signal that `new` may repeat in that way, or NULL. */
 static const struct nb_taken_signal *find_repeated(const struct nb_deaths *deaths,
@@ -214,7 +219,7 @@ static const struct nb_taken_signal *find_repeated(const struct nb_deaths *death
     return latest;
 }
 
-/* Returns the signal that has led to `new`, with new's time and count; or else `new`.
+/* Returns the signal that has led to `new`, with new's time, count and last place; or else `new`.
  *
  * A signal follows from its thread's previous one if it comes within that one's handler. A signal
  * that a handler raises while it is blocked comes where the handler has returned to. But all calls
@@ -232,12 +237,13 @@ static struct nb_taken_signal first_of(struct nb_deaths *deaths, struct nb_taken
         new.signal = old->signal;
         return new;
     }
-    if (!is_next || !(is_same_place(old->place, handlers.innermost) ||
-                      is_same_place(old->place, handlers.outermost)))
+    if (!is_next ||
+        !(has_interrupted(handlers, old->place) || has_interrupted(handlers, old->last_place)))
         old = find_repeated(deaths, &new);
     struct nb_taken_signal first = old ? *old : new;
     first.time_ns = new.time_ns;
     first.handled = new.handled;
+    first.last_place = new.place;
     return first;
 }
 
@@ -276,7 +282,7 @@ void nb_deaths_add_signal(struct nb_deaths *deaths, const struct nb_raw_sample *
         signal->handled_before + 1,
         *signal,
         .stack = nb_stack_builder_add_signal(deaths->builder, sample, in_gap, &seen)};
-    first.place = seen.place;
+    first.place = first.last_place = seen.place;
     memcpy(first.thread, seen.thread, sizeof(first.thread));
     if (signal->number != SIGKILL)
         first = first_of(deaths, first, seen.handlers);

@@ -17,6 +17,7 @@ struct nb_taken_signal {
     struct nb_bpf_signal signal;
     struct nb_stack_ref stack;
     struct nb_user_place place;
+    struct nb_user_place last_place; /* of the latest signal within its handler; or else `place` */
     char thread[NB_SHOWN_THREAD_SIZE];
 };
 

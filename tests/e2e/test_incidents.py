@@ -81,6 +81,13 @@ def test_other_ends_are_no_incidents(agent, store, crashes):
     assert not (store.path / "incidents").exists()
 
 
+def test_a_go_program_that_aborts_shows_its_fault(agent, store, crashes, programs):
+    command = ["env", "GOTRACEBACK=crash", programs.build("nil_pointer.go")]
+    record(agent, store, "--", *command, status=128 + signal.SIGABRT)
+    (it,) = store.incidents()
+    assert (it["signal"], it["stack"][-2:]) == ("SIGSEGV", ["main.main", "main.fault"])
+
+
 def test_the_first_process_of_a_pid_namespace_survives_a_sent_signal(agent, store, crashes):
     record(agent, store, "--", "sh", "-c", f"unshare -pf {crashes} unblocks_then_segv; :", status=0)
     first = store.incidents()[0]  # unshare then raises its child's signal
