@@ -260,6 +260,10 @@ struct nb_bpf_signal {
     __u32 number;
     __u32 is_fatal;       /* the process has no handler for it */
     __u32 handled_before; /* `handled` in the thread's slot */
+
+    /* In the initial pid namespace: the thread, and the thread of its own process that last sent a
+     * crash's signal to a whole process; or 0. */
+    __u32 thread, sender;
 };
 
 #define NB_BPF_SIGNAL_SLOT_COUNT 128
@@ -268,6 +272,7 @@ struct nb_bpf_signal_slot {
     __u64 killed_task; /* one that the kernel has sent SIGKILL */
     __u64 handled;     /* how many signals the threads of this slot have had handlers for */
     __u64 due_ns;      /* of the limiter for those signals */
+    __u64 sender;      /* pid and thread id, for the process of this slot: see nb_bpf_signal */
 };
 
 union nb_bpf_record {

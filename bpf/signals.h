@@ -69,12 +69,16 @@ static __always_inline int read_signal(const struct bpf_raw_tracepoint_args *con
     const __u64 handler = kernel_word((const void *)context->args[2]);
     const char *info = (const char *)context->args[1];
     /* NOLINTEND(performance-no-int-to-ptr) */
-    struct nb_bpf_signal_slot *slot = signal_slot((__u32)bpf_get_current_pid_tgid());
+    const __u64 ids = bpf_get_current_pid_tgid();
+    struct nb_bpf_signal_slot *slot = signal_slot((__u32)ids);
+    const struct nb_bpf_signal_slot *of_process = signal_slot(ids >> 32);
     const __u64 now_ns = bpf_ktime_get_boot_ns();
-    if (!slot || handler == SIG_IGN)
+    if (!slot || !of_process || handler == SIG_IGN)
         return 0;
     signal->is_fatal = handler == SIG_DFL;
     signal->handled_before = slot->handled;
+    signal->thread = ids;
+    signal->sender = of_process->sender >> 32 == ids >> 32 ? of_process->sender : 0;
     signal->code = (__s32)kernel_word(info + 8);
     signal->origin = kernel_word(info + 8 + config.registers.word_size);
     if (signal->is_fatal)
@@ -124,13 +128,21 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* For when the kernel's log cannot be read. The OOM killer is one of a few such senders. */
+/* Notes the sender of a crash's signal to a whole process, since any thread may then receive it.
+ * Also notes the kernel's own kills, for when its log cannot be read. The OOM killer is one of a
+ * few such senders. */
 SEC("raw_tp/signal_generate")
 int on_kill(struct bpf_raw_tracepoint_args *context)
 {
+    const __u32 number = context->args[0];
     const __u64 task = task_key(context->args[2]);
-    struct nb_bpf_signal_slot *slot = signal_slot(task);
-    if (slot && (__u32)context->args[0] == KILL_SIGNAL && context->args[1] == SEND_SIG_PRIV)
+    const __u64 ids = bpf_get_current_pid_tgid();
+    const int is_for_process =
+        number < 32 && CRASH_SIGNALS >> number & 1 && (__u32)context->args[3];
+    struct nb_bpf_signal_slot *slot = signal_slot(is_for_process ? ids >> 32 : task);
+    if (slot && is_for_process)
+        slot->sender = ids;
+    else if (slot && number == KILL_SIGNAL && context->args[1] == SEND_SIG_PRIV)
         slot->killed_task = task;
     return 0;
 }

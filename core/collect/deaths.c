@@ -15,9 +15,6 @@
 /* In bytes. To restart a system call, the kernel moves the pc back by one instruction. */
 #define LONGEST_CALL_INSTRUCTION 4
 
-/* In another pid namespace, a process's signal to itself is known only by coming this soon. */
-#define PROMPT_HANDLER_NS NB_NS_PER_S
-
 /* Within this time, further reports for one pid are about the other threads of the same process. */
 #define SAME_DEATH_NS (2 * NB_NS_PER_S)
 
@@ -194,29 +191,30 @@ static bool is_same_place(struct nb_user_place a, struct nb_user_place b)
            NB_MAX(a.pc, b.pc) - NB_MIN(a.pc, b.pc) <= LONGEST_CALL_INSTRUCTION;
 }
 
-static bool has_interrupted(struct nb_handlers handlers, struct nb_user_place place)
+/* Whether a handler has interrupted the place of `old`, or of the latest signal within it. A fault
+ * is known by its pc alone, since Go may move the stack while it handles one. */
+static bool is_within(struct nb_user_place interrupted, const struct nb_taken_signal *old)
 {
-    return is_same_place(place, handlers.innermost) || is_same_place(place, handlers.outermost);
+    return is_same_place(interrupted, old->place) || is_same_place(interrupted, old->last_place) ||
+           (is_fault(&old->signal) && interrupted.sp != 0 && interrupted.pc == old->place.pc);
 }
 
 /* A handler that raises its signal with kill() may have it delivered to any thread of the process.
- * Returns the latest signal that `new` may repeat in that way, or NULL. */
+ * Returns the signal that another thread was handling when it sent `new`, or NULL. */
 static const struct nb_taken_signal *find_repeated(const struct nb_deaths *deaths,
                                                    const struct nb_taken_signal *new)
 {
-    const struct nb_taken_signal *latest = NULL;
-    const uint64_t within_ns =
-        (uint32_t) new->signal.origin == new->pid ? LONGEST_HANDLER_NS : PROMPT_HANDLER_NS;
-    if (!new->signal.is_fatal || (new->signal.code != SI_USER &&new->signal.code != SI_QUEUE))
+    const struct nb_bpf_signal *signal = &new->signal;
+    if (!signal->is_fatal || signal->sender == signal->thread ||
+        (signal->code != SI_USER && signal->code != SI_QUEUE))
         return NULL;
     for (const struct nb_taken_signal *it = deaths->taken;
          it < deaths->taken + NB_COUNT(deaths->taken); it++) {
-        if (it->pid == new->pid && it->tid != new->tid &&
-            it->signal.number == new->signal.number &&new->time_ns - it->time_ns < within_ns &&
-            (!latest || it->time_ns > latest->time_ns))
-            latest = it;
+        if (it->pid == new->pid && it->signal.thread == signal->sender &&
+            it->signal.number == signal->number &&new->time_ns - it->time_ns < LONGEST_HANDLER_NS)
+            return it;
     }
-    return latest;
+    return NULL;
 }
 
 /* Returns the signal that has led to `new`, with new's time, count and last place; or else `new`.
@@ -237,8 +235,7 @@ static struct nb_taken_signal first_of(struct nb_deaths *deaths, struct nb_taken
         new.signal = old->signal;
         return new;
     }
-    if (!is_next ||
-        !(has_interrupted(handlers, old->place) || has_interrupted(handlers, old->last_place)))
+    if (!is_next || !(is_within(handlers.innermost, old) || is_within(handlers.outermost, old)))
         old = find_repeated(deaths, &new);
     struct nb_taken_signal first = old ? *old : new;
     first.time_ns = new.time_ns;

@@ -296,9 +296,8 @@ static void prepare(struct bpf_object *object, const struct attempt *attempt)
     size_map(object, "python_walks", attempt->has_python);
     for (enum nb_program it = 0; it < NB_PROGRAM_COUNT; it++) {
         const bool is_loaded =
-            it == NB_ON_WALK ? attempt->walks
-            : it == NB_ON_KILL
-                ? has_signals && attempt->notes_kills
+            it == NB_ON_WALK
+                ? attempt->walks
                 : is_needed(it, tracing, has_family, attempt->has_python, has_signals) ||
                       (it == NB_ON_NEW_TASK && attempt->inherits_stacks);
         bpf_program__set_autoload(bpf_object__find_program_by_name(object, sources[it].name),

@@ -14,6 +14,7 @@ CRASHES = {
     "raises_two": ("SIGABRT", ["main", "raises_two"]),
     "threads": ("SIGSEGV", ["in_thread", "fault"]),
     "thread_kills_process": ("SIGSEGV", ["in_thread", "fault"]),
+    "thread_survives_kill": ("SIGABRT", ["main", "thread_survives_kill"]),
     "overflow": ("SIGSEGV", ["recurse"] * 20),
     "handled_overflow": ("SIGSEGV", ["recurse"] * 20),
     "unhandled_overflow": ("SIGSEGV", ["recurse"] * 20),

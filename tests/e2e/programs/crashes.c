@@ -157,7 +157,9 @@ KEEP static void fault_in_handler(int number)
 
 KEEP static void survives_then_dies_in_handler(void)
 {
-    survives();
+    handle(recover, 0);
+    if (sigsetjmp(recovery, 1) == 0)
+        fault();
     signal(SIGUSR1, fault_in_handler);
     raise(SIGUSR1);
 }
@@ -224,6 +226,22 @@ KEEP static void thread_kills_process(void)
 {
     handle(kill_process, 0);
     threads_of(1);
+}
+
+static void *survive(void *unused)
+{
+    signal(SIGABRT, return_at_once);
+    raise(SIGABRT);
+    signal(SIGABRT, SIG_DFL);
+    return unused;
+}
+
+KEEP static void thread_survives_kill(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, survive, NULL);
+    pthread_join(thread, NULL);
+    kill(getpid(), SIGABRT);
 }
 
 /* ---- Memory ---- */
@@ -299,6 +317,7 @@ int main(int argc, char *argv[])
                   SHAPE(unblocks_then_segv),
                   SHAPE(threads),
                   SHAPE(thread_kills_process),
+                  SHAPE(thread_survives_kill),
                   SHAPE(hogs),
                   SHAPE(leaks),
                   SHAPE(holds),
