@@ -51,21 +51,52 @@ static const char *last_option(const struct interpreter *interpreter, const char
     return letter;
 }
 
-/* Whether the option is "-" for stdin, or a long option that may take the next word. */
-static bool hides_script(const char *word)
+/* The long options whose value may be the next word. Node has too many to list, so only those are
+ * here whose value may look like a script. */
+static bool takes_next_word(const char *word)
 {
-    return word[1] == '\0' || (word[1] == '-' && word[2] && !strchr(word, '='));
+    static const char *const options[] = {"--check-hash-based-pycs",
+                                          "--init-file",
+                                          "--rcfile",
+                                          "--require",
+                                          "--import",
+                                          "--loader",
+                                          "--experimental-loader",
+                                          "--watch-path",
+                                          "--test-reporter"};
+    for (size_t i = 0; i < NB_COUNT(options); i++) {
+        if (strcmp(word, options[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* After a long option, a word of Node's is taken for the script only if it is named like one. */
+static bool may_be_value(const struct interpreter *interpreter, const char *previous,
+                         const char *word)
+{
+    const char *ending = strrchr(word, '.');
+    return interpreter == interpreter_named("node") && strncmp(previous, "--", 2) == 0 &&
+           previous[2] && !strchr(previous, '=') &&
+           !(ending && (nb_text_ends_with(ending, "js") || nb_text_ends_with(ending, "ts")));
 }
 
 const char *nb_script_in(const char *words, size_t size)
 {
     const struct interpreter *interpreter = interpreter_named(nb_text_basename(words));
     const char *end = words + size;
-    for (const char *word = next_word(words); interpreter && word < end; word = next_word(word)) {
+    for (const char *previous = words, *word = next_word(words); interpreter && word < end;
+         previous = word, word = next_word(word)) {
         if (word[0] != '-')
-            return word[0] ? nb_text_basename(word) : NULL;
-        if (hides_script(word))
-            return NULL;
+            return word[0] && !may_be_value(interpreter, previous, word) ? nb_text_basename(word)
+                                                                         : NULL;
+        if (word[1] == '\0' || strncmp(word, "--eval", 6) == 0 || strcmp(word, "--print") == 0 ||
+            (takes_next_word(word) && next_word(word) >= end))
+            return NULL; /* the code is on stdin or inline, or a value is missing */
+        if (takes_next_word(word)) {
+            word = next_word(word);
+            continue;
+        }
         const char *letter = word[1] == '-' ? "" : last_option(interpreter, word);
         if (!*letter)
             continue;
