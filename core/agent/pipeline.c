@@ -84,16 +84,18 @@ static void update_stats(struct nb_pipeline *pipeline, uint64_t now_ns, uint32_t
     nb_collector_add_stats(&pipeline->collector, kept, stats);
 }
 
-/* Gives the job the incidents that are waiting, whose stacks are in its window; and with a flush
- * that is due, the processes' sizes. */
-static void attach_watch(struct nb_pipeline *pipeline)
+/* Gives the job the incidents that are waiting, whose stacks are in its window; and perhaps the
+ * processes' sizes. */
+static void attach_watch(struct nb_pipeline *pipeline, bool has_sizes)
 {
     struct nb_watch *watch = NB_WATCH_OF(&pipeline->collector);
     struct nb_job *job = &pipeline->job;
     job->must_sync =
         nb_watch_has_incidents(watch) || (pipeline->sync_due && job->flush >= NB_FLUSH_DUE);
     pipeline->sync_due &= job->flush < NB_FLUSH_DUE;
-    job->inventory = watch && job->flush >= NB_FLUSH_DUE ? &watch->inventory : NULL;
+    job->inventory = has_sizes ? &watch->inventory : NULL;
+    job->sizes_start_ns = pipeline->sizes_start_ns;
+    pipeline->sizes_start_ns = has_sizes ? job->window->end_ns : pipeline->sizes_start_ns;
     job->listed_count = job->inventory ? job->inventory->count : 0;
     job->incidents = queue_of(pipeline);
     if (job->incidents) {
@@ -105,7 +107,7 @@ static void attach_watch(struct nb_pipeline *pipeline)
 /* Queues a window for the reporter. A live view shows CPU samples when a refresh is due, and the
  * other types only at a window's end. */
 static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
-                   enum nb_flush flush)
+                   enum nb_flush flush, bool has_sizes)
 {
     const uint32_t cpu = 1U << NB_TYPE_CPU;
     const bool refreshes =
@@ -116,7 +118,7 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
     pipeline->job.refreshed_types =
         (refreshes ? cpu : 0) |
         (flush == NB_FLUSH_PREVIEW || flush == NB_FLUSH_EARLY ? 0 : NB_ALL_TYPES & ~cpu);
-    attach_watch(pipeline);
+    attach_watch(pipeline, has_sizes);
     pipeline->job_is_queued = true;
     reclaim(pipeline);
     if (pipeline->collector.sampler.throttles > 0 && !pipeline->has_warned_of_throttling &&
@@ -127,12 +129,15 @@ static void submit(struct nb_pipeline *pipeline, const struct nb_window *window,
     }
 }
 
-/* An early flush takes no snapshot, since a receiver adds up the snapshots of one interval. */
+/* An early flush takes no snapshot, since a receiver adds up the snapshots of one interval. It
+ * takes the processes' sizes only for an incident, since reading them all is slow. */
 static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flush flush)
 {
     struct nb_window *window = &pipeline->windows[pipeline->filling];
+    const struct nb_watch *watch = NB_WATCH_OF(&pipeline->collector);
+    const bool has_sizes = watch && (flush >= NB_FLUSH_DUE || nb_watch_has_incidents(watch));
     nb_collector_close_window(&pipeline->collector, now_ns, flush != NB_FLUSH_EARLY);
-    if (NB_WATCH_OF(&pipeline->collector) && flush >= NB_FLUSH_DUE)
+    if (has_sizes)
         nb_inventory_close_window(&pipeline->collector.watch->inventory, now_ns,
                                   flush == NB_FLUSH_LAST);
     pipeline->closed_windows++;
@@ -140,7 +145,7 @@ static void hand_over(struct nb_pipeline *pipeline, uint64_t now_ns, enum nb_flu
     open_window(pipeline, !pipeline->filling, window->end_ns);
     pipeline->is_other_in_use = true;
     pipeline->flush_due = false;
-    submit(pipeline, window, flush);
+    submit(pipeline, window, flush, has_sizes);
 }
 
 /* Short windows are costly for a receiver or a store, so with either, the views get a preview. */
@@ -153,7 +158,7 @@ static void refresh_views(struct nb_pipeline *pipeline, uint64_t now_ns)
     }
     pipeline->preview = pipeline->windows[pipeline->filling];
     update_stats(pipeline, now_ns, pipeline->preview.count);
-    submit(pipeline, &pipeline->preview, NB_FLUSH_PREVIEW);
+    submit(pipeline, &pipeline->preview, NB_FLUSH_PREVIEW, false);
 }
 
 static void on_filling(void *context, uint64_t time_ns)
@@ -283,7 +288,7 @@ void nb_pipeline_deinit(struct nb_pipeline *pipeline)
 bool nb_pipeline_start(struct nb_pipeline *pipeline, uint64_t now_ns, int niceness,
                        struct nb_error *error)
 {
-    pipeline->start_ns = now_ns;
+    pipeline->start_ns = pipeline->sizes_start_ns = now_ns;
     pipeline->frequency_hz = pipeline->setup.config->collect->frequency_hz;
     open_window(pipeline, 0, now_ns);
     update_stats(pipeline, now_ns, 0);

@@ -35,6 +35,7 @@ struct nb_pipeline {
     uint64_t incident_flush_ns; /* the state of the rate limiter for flushes that incidents cause */
     bool has_warned_of_throttling;
     uint64_t start_ns;
+    uint64_t sizes_start_ns; /* when the processes' sizes were last reported */
     uint64_t closed_windows, early_flushes;
 };
 

@@ -35,14 +35,16 @@ void nb_request_builder_init(struct nb_request_builder *builder, struct nb_arena
 
 /* ---- Loading ---- */
 
+/* Sizes are sent only when they change, so a receiver needs the pid to tell processes apart. */
 static struct nb_loader *new_loader(const struct nb_request_builder *builder,
                                     const struct nb_delivery *delivery)
 {
     struct nb_arena arena = builder->scratch;
     const size_t capacity =
         NB_MIN((arena.left - nb_loader_size(0)) / sizeof(uint16_t), NB_SLICE_CAPACITY);
-    return nb_loader_new(&arena, (uint32_t)capacity, delivery->reader, builder->profile,
-                         builder->load_options);
+    struct nb_load_options options = builder->load_options;
+    options.attributes |= (uint32_t)nb_type_is_level(delivery->batch.type) << NB_PROCESS_ID;
+    return nb_loader_new(&arena, (uint32_t)capacity, delivery->reader, builder->profile, options);
 }
 
 void nb_request_builder_load(struct nb_request_builder *builder, struct nb_delivery *delivery)

@@ -277,8 +277,8 @@ void nb_inventory_close_window(struct nb_inventory *inventory, uint64_t now_ns, 
         const uint32_t change =
             NB_MAX(it->peak_kib, it->reported_kib) - NB_MIN(it->peak_kib, it->reported_kib);
         it->is_gone = it->has_ended || is_last;
-        it->has_changed = it->peak_kib > 0 &&
-                          change > (it->is_gone ? 0 : it->reported_kib / LEAST_CHANGE_FRACTION);
+        it->has_changed =
+            it->peak_kib > 0 && (it->is_gone || change > it->reported_kib / LEAST_CHANGE_FRACTION);
         it->reported_kib = it->has_changed ? it->peak_kib : it->reported_kib;
         it->peak_kib = 0;
     }

@@ -64,8 +64,8 @@ uint32_t nb_rss_profile_build(struct nb_profile *profile, const struct nb_job *j
         nb_string_table_clear(profile->string_table);
         done = add_values(profile, job, range, takes_all);
     }
-    profile->duration_ms =
-        (uint32_t)NB_MIN(NB_MAX(nb_window_span_ms(job->window), 1), NB_SPAN_LIMIT_MS);
+    const uint64_t span_ms = (job->window->end_ns - job->sizes_start_ns) / NB_NS_PER_MS;
+    profile->duration_ms = (uint32_t)NB_MIN(NB_MAX(span_ms, 1), NB_SPAN_LIMIT_MS);
     profile->start_ns =
         job->window->end_ns - NB_MIN(profile->duration_ms * NB_NS_PER_MS, job->window->end_ns);
     nb_profile_sort(profile);

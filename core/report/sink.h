@@ -71,6 +71,8 @@ struct nb_job {
      * them. */
     const struct nb_inventory *inventory;
     uint32_t listed_count;
+    uint64_t
+        sizes_start_ns; /* each size is the highest since then, which may be several windows ago */
     struct nb_incident_queue *incidents; /* or NULL */
     uint32_t first_incident, end_incident;
     struct nb_stats stats; /* the collector's part of the stats */

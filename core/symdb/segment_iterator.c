@@ -89,6 +89,8 @@ struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query
     struct nb_extent extent = {.from_ms = UINT64_MAX};
     struct nb_segment_iterator segments;
     struct nb_partition_index index;
+    struct nb_boot later_boot = {0};
+    uint64_t later_from_ms = UINT64_MAX;
     bool is_dated = false;
     for (nb_segment_iterator_start(&segments, reader, query, true);
          nb_segment_iterator_next(&segments);) {
@@ -100,7 +102,12 @@ struct nb_extent nb_query_extent(struct nb_reader *reader, const struct nb_query
         const uint64_t to_ms = NB_MIN(nb_boot_wall_ms(boot, index.end_ms), query->to_ms);
         if (from_ms >= to_ms)
             continue;
-        extent.recorded_ms += to_ms - from_ms;
+        /* A segment's first sizes may be those of a span that began in the segment before. */
+        const bool is_in_same_boot = nb_boot_equals(boot, &later_boot);
+        extent.recorded_ms +=
+            (is_in_same_boot ? NB_MIN(to_ms, NB_MAX(later_from_ms, from_ms)) : to_ms) - from_ms;
+        later_boot = *boot;
+        later_from_ms = from_ms;
         extent.period_ns = NB_MAX(extent.period_ns, segments.header.period_ns);
         is_dated = extent.to_ms == 0 ? boot->is_dated : is_dated;
         if (boot->is_dated == is_dated) {

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.agent import wait_for
+from support.agent import PYTHON, wait_for
 from support.cgroups import inside
 from support.store import SAMPLES, records_of
 
@@ -57,6 +57,41 @@ def test_processes_are_ranked_by_their_peak(agent, store, cgroup, spawn, crashes
     assert sum(values) == run.stats["store"]["rss_values"] < run.stats["windows"] + 4
 
 
+SPIKE = """import os, time
+def hold(seconds, mib=0):
+    kept, start = b"x" * (mib << 20), time.time()
+    time.sleep(seconds)
+    print(start, time.time())
+"""
+
+
+def test_a_range_has_the_sizes_of_the_windows_that_it_touches(agent, store):
+    script = f"{SPIKE}hold(1.2); hold(0.8, 40); hold(1.5)"
+    said = agent.run(
+        "--store", store.path, "--flush-interval", 500, "--", PYTHON, "-c", script
+    ).stdout
+    _, (start, end), (_, last) = (map(float, line.split()) for line in said.splitlines())
+
+    def peak(from_s, to_s):
+        return store.sizes("--from", f"{from_s:.3f}", "--to", f"{to_s:.3f}")[0]["value"]
+
+    stored = store.answer("--type", "rss", "--by", "time", "--step", 10)
+    high = [it["time_ms"] / 1000 for it in stored if it["value"] > 40 * MIB]
+    assert start - 0.6 < high[0] < high[-1] < end + 0.6
+    assert peak(high[0] + 0.02, high[0] + 0.05) > 40 * MIB > peak(high[-1] + 0.02, high[-1] + 0.05)
+    assert peak(start - 1, high[0] - 0.02) < 40 * MIB > peak(high[-1] + 0.02, last)
+
+
+def test_sizes_are_stored_with_an_incident_for_the_time_before_it(agent, store, crashes):
+    script = f"{SPIKE}kept = b'x' * (40 << 20); hold(0.5); os.system('{crashes} segv'); hold(0.3)"
+    script += "; del kept; hold(0.3)"
+    said = agent.run("--store", store.path, "--", PYTHON, "-c", script, folded=False).stdout
+    start, end = (f"{float(it):.3f}" for it in said.splitlines()[0].split())
+    steps = store.answer("--type", "rss", "--by", "time", "--from", start, "--to", end)
+    assert all(it["value"] > 40 * MIB for it in steps)
+    assert store.sizes("--incident", 1)[0]["last"] > 40 * MIB
+
+
 def test_a_process_outlives_its_first_thread_but_not_the_run(agent, store, cgroup, spawn, crashes):
     options = ["--store", store.path, "--cgroup", cgroup, "--flush-interval", 100]
     run = agent.start(*options, folded=False).wait_until_sampling()
@@ -90,6 +125,7 @@ def test_sizes_are_exported_only_on_request(agent, store, crashes, receiver):
     receiver.requests.clear()
     result = agent.run(*options, "--otlp-rss", "--", crashes, "leaks", folded=False)
     assert len(sent()) == result.stats["store"]["rss_values"] > 3
+    assert all(it.attributes["process.pid"] for it in sent())
 
 
 def test_more_processes_than_one_profile_holds(agent, store, cgroup, spawn):

@@ -1,7 +1,8 @@
 /* nanobee query --type rss: ranks processes by their peak.
  *
  * The store has a process's size only when it has changed. So the scan starts at the store's
- * beginning, and the last value before the query's range is the first within it. */
+ * beginning, and the last value before the query's range is the first within it, unless a later
+ * window covers the range's start. */
 #include "base/log.h"
 #include "commands/store_command.h"
 #include "render/formats.h"
@@ -12,8 +13,9 @@
 
 #define HOUR_MS 3600000.0
 
+/* A window's highest size, dated by the window's end. All is 0 if there is none. */
 struct reading {
-    uint64_t time_ms, bytes; /* both 0 if there is none */
+    uint64_t start_ms, time_ms, bytes;
 };
 
 struct row {
@@ -21,8 +23,8 @@ struct row {
         service; /* the key; `boot` is an id in `boots`, the last two in `names` */
     struct reading before, first, last;
     uint64_t peak_bytes;
-    uint64_t end_ms; /* when it was seen to have ended, or 0; and later, the end of its time in the
-                        range */
+    struct reading ended;    /* the window in which it has ended */
+    uint64_t known_until_ms; /* the end of the time for which its size is known */
 };
 
 struct boot {
@@ -42,7 +44,7 @@ struct sizes {
 static void add_reading(struct row *row, const struct nb_query *query, struct reading reading)
 {
     if (reading.bytes == 0) {
-        row->end_ms = NB_MAX(row->end_ms, reading.time_ms);
+        row->ended = reading.time_ms > row->ended.time_ms ? reading : row->ended;
     } else if (reading.time_ms <= query->from_ms) {
         row->before = reading.time_ms > row->before.time_ms ? reading : row->before;
     } else {
@@ -57,8 +59,7 @@ static void on_values(void *context, const struct nb_profile *profile,
                       const struct nb_segment_header *header)
 {
     struct sizes *sizes = context;
-    const uint64_t time_ms =
-        nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS + profile->duration_ms);
+    const uint64_t start_ms = nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS);
     const uint32_t boot = nb_table_intern(&sizes->boots, &header->boot);
     for (const struct nb_sample *it = profile->samples; it < profile->samples + profile->count;
          it++) {
@@ -75,7 +76,7 @@ static void on_values(void *context, const struct nb_profile *profile,
         sizes->is_full |= id == NB_NONE;
         if (id != NB_NONE && task->pid != 0) /* without a pid, its record was damaged */
             add_reading(nb_table_at(&sizes->rows, id), sizes->query,
-                        (struct reading){time_ms, it->value});
+                        (struct reading){start_ms, start_ms + profile->duration_ms, it->value});
     }
 }
 
@@ -84,14 +85,16 @@ static bool finish_row(const struct sizes *sizes, struct row *row)
 {
     const struct nb_query *query = sizes->query;
     const struct boot *boot = nb_table_at(&sizes->boots, row->boot);
-    if (row->before.bytes > 0) {
-        row->first = (struct reading){query->from_ms, row->before.bytes};
+    if (row->before.bytes > 0 && (row->first.bytes == 0 || row->first.start_ms > query->from_ms)) {
+        row->first = (struct reading){query->from_ms, query->from_ms, row->before.bytes};
         row->last = row->last.bytes ? row->last : row->before;
         row->peak_bytes = NB_MAX(row->peak_bytes, row->before.bytes);
     }
-    if (row->end_ms < row->last.time_ms)
-        row->end_ms = NB_MAX(NB_MIN(boot->end_ms, query->to_ms), row->last.time_ms);
-    return row->peak_bytes > 0 && row->end_ms > query->from_ms;
+    const bool has_ended = row->ended.time_ms >= row->last.time_ms;
+    row->known_until_ms = NB_MAX(
+        has_ended ? row->ended.start_ms : NB_MIN(boot->end_ms, query->to_ms), row->last.time_ms);
+    return row->peak_bytes > 0 &&
+           (has_ended ? row->ended.time_ms : row->known_until_ms) > query->from_ms;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -125,8 +128,8 @@ static uint32_t rank(struct sizes *sizes, struct nb_reader *reader)
 static int64_t growth_per_hour(const struct row *row)
 {
     const double growth = (double)row->last.bytes - (double)row->first.bytes;
-    const double bytes = row->end_ms > row->first.time_ms
-                             ? growth * HOUR_MS / (double)(row->end_ms - row->first.time_ms)
+    const double bytes = row->known_until_ms > row->first.time_ms
+                             ? growth * HOUR_MS / (double)(row->known_until_ms - row->first.time_ms)
                              : 0;
     return (int64_t)NB_MAX(NB_MIN(bytes, 1e18), -1e18);
 }
@@ -195,7 +198,7 @@ static bool print_sizes(struct nb_store_command *command, uint64_t *matches)
                           (struct nb_scan_visitor){on_values, &sizes,
                                                    1U << NB_PROCESS_ID | 1U << NB_EXECUTABLE_NAME |
                                                        1U << NB_SCRIPT_NAME,
-                                                   .skips_stacks = true});
+                                                   .skips_stacks = true, .is_over_time = true});
 
     const uint32_t count = rank(&sizes, &command->reader);
     write_rows(&sizes, count, command->config->prints_json,
