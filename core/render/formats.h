@@ -83,7 +83,8 @@ extern const uint8_t nb_page_gzip[], nb_page_gzip_end[];
 void nb_render_page(struct nb_gzip *gzip, struct nb_writer *writer);
 
 /* Writes a call tree as the JSON that the page reads. */
-void nb_render_tree(struct nb_call_tree *tree, uint32_t frequency_hz, struct nb_writer *writer);
+void nb_render_tree(struct nb_call_tree *tree, uint32_t frequency_hz, bool has_mixed_rates,
+                    struct nb_writer *writer);
 
 /* The page's word for a type's unit. */
 static inline const char *nb_render_unit(enum nb_type type)

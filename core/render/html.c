@@ -25,10 +25,12 @@ static void list_frame(void *context, const struct nb_call_tree_visit *node)
 /* Each name starts with a digit for its kind. `counts` has a self count and a total for each name.
  * `frames` is a flat array that holds a depth, a name's index and a total for each frame, callers
  * first. */
-void nb_render_tree(struct nb_call_tree *tree, uint32_t frequency_hz, struct nb_writer *writer)
+void nb_render_tree(struct nb_call_tree *tree, uint32_t frequency_hz, bool has_mixed_rates,
+                    struct nb_writer *writer)
 {
-    nb_writer_format(writer, "{\"type\":\"%s\",\"unit\":\"%s\",\"frequency_hz\":%u,\"counts\":[",
-                     nb_type_name(tree->type), nb_render_unit(tree->type), frequency_hz);
+    nb_writer_format(writer, "{\"type\":\"%s\",\"unit\":\"%s\",\"frequency_hz\":%u,%s\"counts\":[",
+                     nb_type_name(tree->type), nb_render_unit(tree->type), frequency_hz,
+                     has_mixed_rates ? "\"has_mixed_rates\":true," : "");
     for (uint32_t id = 0; id < tree->names.count; id++)
         nb_writer_format(writer, "%s%" PRIu64 ",%" PRIu64, id ? "," : "", tree->counts[id].self,
                          tree->counts[id].total);
@@ -58,7 +60,7 @@ void nb_render_html(const struct nb_view *view, struct nb_writer *writer)
         if (!nb_types_have(view->types, type))
             continue;
         nb_writer_text(writer, comma);
-        nb_render_tree(view->tree_of(view->context, type), view->frequency_hz, writer);
+        nb_render_tree(view->tree_of(view->context, type), view->frequency_hz, false, writer);
         comma = ",\n";
     }
     nb_writer_text(writer, "]}</script>\n");
@@ -68,8 +70,8 @@ void nb_difference_html(const struct nb_difference *difference, struct nb_writer
 {
     begin_data(difference->gzip, difference->title, writer);
     nb_writer_format(writer, ",\"scale\":%.9g,\"before\":", difference->scale);
-    nb_render_tree(difference->before, 0, writer);
+    nb_render_tree(difference->before, 0, false, writer);
     nb_writer_text(writer, ",\n\"trees\":[");
-    nb_render_tree(difference->after, 0, writer);
+    nb_render_tree(difference->after, 0, false, writer);
     nb_writer_text(writer, "]}</script>\n");
 }

@@ -103,6 +103,27 @@ static bool matches_query(struct nb_scan *scan, const struct nb_record *record,
            (is_last || scan->visitor.is_over_time || !nb_type_is_snapshot(record->type));
 }
 
+static void count_samples(struct nb_scan_counts *counts, const struct nb_profile *profile,
+                          uint64_t period_ns)
+{
+    const uint64_t samples = nb_profile_sample_count(profile, nb_profile_all(profile));
+    counts->samples += samples;
+    if (samples == 0 || !nb_type_has_times(profile->type))
+        return;
+    counts->period_ns = counts->period_ns ? counts->period_ns : period_ns;
+    counts->has_mixed_rates |= period_ns != counts->period_ns;
+    counts->cpu_samples += samples;
+    counts->cpu_ns += samples * period_ns;
+}
+
+uint32_t nb_scan_frequency_hz(const struct nb_scan_counts *counts, uint32_t otherwise_hz)
+{
+    if (!counts->has_mixed_rates)
+        return counts->period_ns ? (uint32_t)(NB_NS_PER_S / counts->period_ns) : otherwise_hz;
+    const uint64_t mean_ns = NB_MAX(counts->cpu_ns / counts->cpu_samples, 1);
+    return (uint32_t)((NB_NS_PER_S + mean_ns / 2) / mean_ns);
+}
+
 static void visit_samples(struct nb_scan *scan, const struct nb_record *record,
                           struct nb_slice slice)
 {
@@ -112,7 +133,7 @@ static void visit_samples(struct nb_scan *scan, const struct nb_record *record,
     nb_loader_load_samples(scan->loader, record, slice.from_ms, slice.to_ms);
     if (filter && filter->narrow)
         filter->narrow(filter->context, profile);
-    scan->counts.samples += nb_profile_sample_count(profile, nb_profile_all(profile));
+    count_samples(&scan->counts, profile, scan->segments.header.period_ns);
     scan->counts.used_bytes += record->end - record->offset;
     if (profile->count > 0)
         scan->visitor.on_samples(scan->visitor.context, profile, &scan->segments.header);

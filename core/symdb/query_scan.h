@@ -22,7 +22,14 @@ struct nb_scan_counts {
     uint64_t symbols_read, symbols_used;
     uint64_t symbol_bytes;
     uint64_t used_bytes; /* of the records of samples, and of the symbols that they use */
+
+    /* Of the CPU samples. The period is that of the newest; 0 if there are none. */
+    uint64_t cpu_samples, cpu_ns, period_ns;
+    bool has_mixed_rates;
 };
+
+/* Returns the sample rate at which the CPU samples add up to their time, or `otherwise_hz`. */
+uint32_t nb_scan_frequency_hz(const struct nb_scan_counts *counts, uint32_t otherwise_hz);
 
 struct nb_scan {
     struct nb_loader *loader;

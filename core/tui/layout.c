@@ -215,6 +215,7 @@ static void draw_status(struct nb_layout *layout)
     put_right(screen, &span, NB_STYLE_BAR, text);
     snprintf(text, sizeof(text), " %" PRIu64 " dropped ", status->dropped);
     put_right(screen, &span, NB_STYLE_ALARM, status->dropped ? text : "");
+    put_right(screen, &span, NB_STYLE_ALARM, status->has_mixed_rates ? " mixed sample rates " : "");
     put_right(screen, &span, NB_STYLE_TAB,
               layout->is_frozen   ? " frozen "
               : status->has_ended ? " ended "

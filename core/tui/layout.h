@@ -19,6 +19,7 @@ struct nb_run_status {
     uint64_t dropped; /* samples */
     size_t memory_bytes;
     bool has_ended, is_stored;
+    bool has_mixed_rates; /* the stored samples were taken at different frequencies */
 };
 
 struct nb_layout {

@@ -57,7 +57,7 @@ static void add_samples(void *context, const struct nb_profile *profile,
 {
     const struct loading *loading = context;
     struct nb_store_routes *routes = loading->routes;
-    routes->period_ns = routes->period_ns ? routes->period_ns : header->period_ns;
+    (void)header;
     nb_call_tree_add_profile(loading->tree, profile, nb_profile_all(profile), NULL, 1);
     routes->scan->is_stopped = !nb_response_has_client(loading->response);
 }
@@ -67,7 +67,6 @@ void nb_store_routes_load(struct nb_store_routes *routes, const struct nb_query 
 {
     struct loading loading = {routes, tree, response};
     tree->files = &routes->files;
-    routes->period_ns = 0;
     nb_scan_run(routes->scan, query, (struct nb_scan_visitor){add_samples, .context = &loading});
 }
 

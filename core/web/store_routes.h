@@ -23,7 +23,6 @@ struct nb_store_routes {
     struct nb_string_set services;
     struct nb_incident_files incidents;
     struct nb_arena for_timeline;
-    uint64_t period_ns; /* of the newest samples that were last loaded; 0 if there were none */
 };
 
 #define NB_TIMELINE_MEMORY (48 * NB_KIB)
@@ -38,7 +37,8 @@ struct nb_store_routes *nb_store_routes_new(struct nb_arena *arena,
 void nb_store_routes_open(struct nb_store_routes *routes, struct nb_query *query);
 void nb_store_routes_close(struct nb_store_routes *routes);
 
-/* Loads a query of one type into an empty call tree. Stops early if the client has gone. */
+/* Loads a query of one type into an empty call tree. Stops early if the client has gone. The scan's
+ * counts then describe the samples. */
 void nb_store_routes_load(struct nb_store_routes *routes, const struct nb_query *query,
                           struct nb_call_tree *tree, struct nb_response *response);
 

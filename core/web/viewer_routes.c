@@ -108,6 +108,16 @@ static struct nb_call_tree *load_tree(void *context, enum nb_type type)
     return &viewer->copy;
 }
 
+/* Returns the sample rate of the tree that was last loaded. */
+static uint32_t frequency_of(const struct filter *filter)
+{
+    const struct nb_viewer *viewer = filter->viewer;
+    return NB_WITH_STORE && filter->is_stored
+               ? nb_scan_frequency_hz(&viewer->store_routes->scan->counts,
+                                      viewer->setup.frequency_hz)
+               : viewer->setup.frequency_hz;
+}
+
 static void get_page(struct nb_viewer *viewer, struct nb_response *response)
 {
     bool accepts_gzip = response->request->accepts_gzip;
@@ -176,9 +186,8 @@ static void get_tree(struct nb_viewer *viewer, struct nb_response *response)
     if (!read_filter(viewer, response, &filter) || !nb_response_begin(response, 200, JSON, ""))
         return;
     struct nb_call_tree *tree = load_tree(&filter, (enum nb_type)__builtin_ctz(filter.query.types));
-    const uint64_t period_ns = filter.is_stored ? viewer->store_routes->period_ns : 0;
-    nb_render_tree(tree,
-                   period_ns ? (uint32_t)(NB_NS_PER_S / period_ns) : viewer->setup.frequency_hz,
+    nb_render_tree(tree, frequency_of(&filter),
+                   filter.is_stored && viewer->store_routes->scan->counts.has_mixed_rates,
                    &response->writer);
 }
 
@@ -207,9 +216,12 @@ static struct nb_view view_of(struct filter *filter, const struct nb_format *for
                       : NB_WITH_STORE && filter->is_stored
                           ? nb_query_types(&viewer->store_routes->reader, query)
                           : viewer->setup.types;
+    const bool needs_rate = filter->is_stored && nb_types_have(query->types | others, NB_TYPE_CPU);
+    if (needs_rate) /* a file gives its sample rate before its samples */
+        load_tree(filter, NB_TYPE_CPU);
     struct nb_view view = {
         .title = viewer->setup.title,
-        .frequency_hz = viewer->setup.frequency_hz,
+        .frequency_hz = needs_rate ? frequency_of(filter) : viewer->setup.frequency_hz,
         .types = query->types | others,
         .tree_of = load_tree,
         .context = filter,

@@ -1,7 +1,9 @@
 """The page against loads whose times are known, in Chromium and in Firefox."""
 
+import contextlib
 import re
 import subprocess
+import urllib.request
 from types import SimpleNamespace
 
 import pytest
@@ -16,17 +18,23 @@ from support.views import Served, pprof, pprof_stacks, unmarked
 pytestmark = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def copied(day):
+@contextlib.contextmanager
+def serving(store):
     """nanobee query --serve, which ends with status 0 when it is told to."""
     port = free_port()
-    with subprocess.Popen(
-        [NANOBEE, "query", "--store", day.store.path, f"--serve={port}"]
-    ) as server:
-        wait_for(lambda: is_listening(port))
-        yield SimpleNamespace(url=f"http://127.0.0.1:{port}/")
-        server.terminate()
+    with subprocess.Popen([NANOBEE, "query", "--store", store.path, f"--serve={port}"]) as server:
+        try:
+            wait_for(lambda: is_listening(port))
+            yield SimpleNamespace(url=f"http://127.0.0.1:{port}/")
+        finally:
+            server.terminate()
     assert server.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def copied(day):
+    with serving(day.store) as server:
+        yield server
 
 
 def fragment(*spans, **others):
@@ -75,6 +83,20 @@ def test_the_table_and_the_downloads_are_what_is_shown(day, copied, page, tmp_pa
         got = pprof_stacks(download(page, "pprof", tmp_path / "a"))[column]
         assert got == {stack: factor * count for stack, count in unmarked(stacks).items()}
         assert f"Type: {column}" in pprof(tmp_path / "a", "-top")
+        expect(page.locator("#rates")).to_be_hidden()
+
+
+def test_mixed_sample_rates_are_said_and_give_the_right_time(
+    agent, store, programs, page, tmp_path
+):
+    for hertz in (499, 1996):
+        agent.run("--store", store.path, "-f", hertz, "--", programs.worker("alpha"), 200)
+    with serving(store) as server:
+        page.goto(server.url)
+        expect(page.locator("#rates")).to_be_visible()
+        urllib.request.urlretrieve(f"{server.url}profile.pb.gz", tmp_path / "b")
+        for path in (download(page, "pprof", tmp_path / "a"), tmp_path / "b"):
+            assert pprof_stacks(path)["cpu"].total() == pytest.approx(400e6, rel=0.15)
 
 
 def test_a_comparison_has_both_sides_or_says_which_is_empty(agent, day, copied, page, tmp_path):

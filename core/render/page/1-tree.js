@@ -35,6 +35,7 @@ class Profile {
     this.type = after.type;
     this.unit = after.unit; // "bytes", "microseconds", or the noun for what is counted
     this.frequency = after.frequency_hz;
+    this.hasMixedRates = !!(after.has_mixed_rates || before?.has_mixed_rates);
     this.isComparison = !!before;
     this.isAbsolute = !!scale;
     this.root = newFrame("3all", null);

@@ -40,6 +40,7 @@ function showProfile() {
   flame.matches = profile && view.search ? matcher(view.search, profile) : null;
   $("matched").textContent = flame.matches ? `${percent(profile.matchedShare(flame.matches))} matched` : "";
   for (const id of ["pprof", "folded"]) $(id).setAttribute("aria-disabled", !profile);
+  $("rates").hidden = !profile?.hasMixedRates;
   showTop(profile, flame.matches);
   showHealth();
   if (profile) flame.layOut();

@@ -11,29 +11,11 @@ static size_t memory_for_outputs(const struct nb_config *config)
                : 0;
 }
 
-struct showing {
-    struct nb_outputs *outputs;
-    uint64_t cpu_ns;
-};
-
-static void add_to_outputs(void *context, const struct nb_profile *profile,
+static void add_to_outputs(void *outputs, const struct nb_profile *profile,
                            const struct nb_segment_header *header)
 {
-    struct showing *showing = context;
-    nb_outputs_add(showing->outputs, profile,
+    nb_outputs_add(outputs, profile,
                    nb_boot_wall_ms(&header->boot, profile->start_ns / NB_NS_PER_MS) * NB_NS_PER_MS);
-    if (nb_type_has_times(profile->type))
-        showing->cpu_ns += nb_profile_value(profile, nb_profile_all(profile)) * header->period_ns;
-}
-
-/* If the sample rate has changed, the samples add up to their CPU time only at the mean rate. */
-static uint32_t frequency_of(const struct nb_store_command *command, const struct showing *showing)
-{
-    const uint64_t samples = showing->outputs->trees.of[NB_TYPE_CPU].samples;
-    if (!command->has_other_periods || samples == 0)
-        return (uint32_t)(NB_NS_PER_S / command->period_ns);
-    const uint64_t mean_ns = NB_MAX(showing->cpu_ns / samples, 1);
-    return (uint32_t)((NB_NS_PER_S + mean_ns / 2) / mean_ns);
 }
 
 static void warn(const struct nb_store_command *command, const struct nb_outputs *outputs)
@@ -44,7 +26,7 @@ static void warn(const struct nb_store_command *command, const struct nb_outputs
                       nb_call_tree_has_folded(&outputs->by_line.of[type]);
     if (has_folded)
         nb_log("the rarest stacks were folded into [dropped]; a larger --memory keeps more");
-    if (command->has_other_periods)
+    if (command->scan->counts.has_mixed_rates)
         nb_log("the samples were taken at different frequencies, and each counts as one");
 }
 
@@ -62,14 +44,14 @@ static bool write_outputs(struct nb_store_command *command, uint64_t *matches)
         outputs->trees.of[type].cache = nb_store_command_cache(command, false);
         outputs->by_line.of[type].cache = nb_store_command_cache(command, true);
     }
-    struct showing showing = {outputs, 0};
     const uint64_t samples = nb_store_command_scan(
-        command, &config->query, (struct nb_scan_visitor){add_to_outputs, .context = &showing});
+        command, &config->query, (struct nb_scan_visitor){add_to_outputs, .context = outputs});
     *matches += samples;
     if (samples == 0)
         return true;
     outputs->title = command->title;
-    outputs->frequency_hz = frequency_of(command, &showing);
+    outputs->frequency_hz =
+        nb_scan_frequency_hz(&command->scan->counts, (uint32_t)(NB_NS_PER_S / command->period_ns));
     nb_outputs_write(outputs, true);
     warn(command, outputs);
     return !outputs->failed;

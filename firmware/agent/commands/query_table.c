@@ -79,7 +79,7 @@ static bool print_table(struct nb_store_command *command, uint64_t *matches)
                                                     nb_output_file_open_stdout(&command->file));
     if (tree.names.gauge.overflows > 0)
         nb_log("the smallest rows were added to [dropped]; a larger --memory keeps more");
-    if (command->has_other_periods)
+    if (command->scan->counts.has_mixed_rates)
         nb_log("the samples were taken at different frequencies, and are converted to the lowest");
     return nb_output_file_commit_or_log(&command->file, true);
 }

@@ -99,7 +99,7 @@ static bool show_in_terminal(struct nb_store_command *command, uint64_t *matches
         return true;
     tui->status = (struct nb_run_status){
         nb_query_extent(&command->reader, &config->query).recorded_ms * NB_NS_PER_MS,
-        .is_stored = true};
+        .is_stored = true, .has_mixed_rates = command->scan->counts.has_mixed_rates};
     if (!nb_terminal_init(&terminal, !config->report.ignores_mouse, error))
         return false;
     struct pollfd fds[2] = {{catch_stop_signals(), POLLIN, 0}};

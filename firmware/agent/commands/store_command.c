@@ -120,8 +120,6 @@ static void note_header(void *context, const struct nb_profile *profile,
         nb_text_clean(title, strlen(title), command->title, sizeof(command->title));
         command->period_ns = header->period_ns;
     }
-    command->has_other_periods |=
-        nb_type_has_times(profile->type) && header->period_ns != command->period_ns;
     if (profile->type == NB_TYPE_EVENTS)
         note_events(command, profile);
     command->visitor.on_samples(command->visitor.context, profile, header);

@@ -30,7 +30,6 @@ struct nb_store_command {
     /* From the newest segment in which a scan has found samples. */
     char title[128];
     uint64_t period_ns;
-    bool has_other_periods;
 };
 
 /* Runs any of the commands, and returns the exit status. An incident narrows the config's query. */
