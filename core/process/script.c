@@ -41,44 +41,49 @@ static const char *next_word(const char *word)
     return word + strlen(word) + 1;
 }
 
-/* In a word of short options, the first letter that takes code or a value; or the terminator. */
+/* For a long option whose value may be the next word, returns a short option that is read alike;
+ * otherwise "". Node has too many to list, so only those are here whose value may look like a
+ * script. */
+static const char *as_short_option(const char *word)
+{
+    static const char *const options[][2] = {{"--check-hash-based-pycs", "X"},
+                                             {"--init-file", "o"},
+                                             {"--rcfile", "o"},
+                                             {"--eval", "e"},
+                                             {"--print", "p"},
+                                             {"--require", "r"},
+                                             {"--import", "r"},
+                                             {"--loader", "r"},
+                                             {"--experimental-loader", "r"},
+                                             {"--watch-path", "r"},
+                                             {"--test-reporter", "r"}};
+    for (size_t i = 0; i < NB_COUNT(options); i++) {
+        if (strcmp(word, options[i][0]) == 0)
+            return options[i][1];
+    }
+    return "";
+}
+
+/* In a word of options, the first letter that takes code or a value; or the terminator. */
 static const char *last_option(const struct interpreter *interpreter, const char *word)
 {
-    const char *letter = word + 1;
+    const char *letter = word[1] == '-' ? as_short_option(word) : word + 1;
     while (*letter && !strchr(interpreter->with_code, *letter) &&
            !strchr(interpreter->with_value, *letter) && !strchr(interpreter->with_rest, *letter))
         letter++;
     return letter;
 }
 
-/* The long options whose value may be the next word. Node has too many to list, so only those are
- * here whose value may look like a script. */
-static bool takes_next_word(const char *word)
-{
-    static const char *const options[] = {"--check-hash-based-pycs",
-                                          "--init-file",
-                                          "--rcfile",
-                                          "--require",
-                                          "--import",
-                                          "--loader",
-                                          "--experimental-loader",
-                                          "--watch-path",
-                                          "--test-reporter"};
-    for (size_t i = 0; i < NB_COUNT(options); i++) {
-        if (strcmp(word, options[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* After a long option, a word of Node's is taken for the script only if it is named like one. */
-static bool may_be_value(const struct interpreter *interpreter, const char *previous,
-                         const char *word)
+static bool is_script(const struct interpreter *interpreter, const char *previous, const char *word)
 {
     const char *ending = strrchr(word, '.');
-    return interpreter == interpreter_named("node") && strncmp(previous, "--", 2) == 0 &&
-           previous[2] && !strchr(previous, '=') &&
-           !(ending && (nb_text_ends_with(ending, "js") || nb_text_ends_with(ending, "ts")));
+    const bool may_be_value = strcmp(interpreter->name, "node") == 0 &&
+                              strncmp(previous, "--", 2) == 0 && previous[2] &&
+                              !strchr(previous, '=');
+    return may_be_value
+               ? ending && (nb_text_ends_with(ending, "js") || nb_text_ends_with(ending, "ts"))
+               : word[0] != '\0';
 }
 
 const char *nb_script_in(const char *words, size_t size)
@@ -88,22 +93,16 @@ const char *nb_script_in(const char *words, size_t size)
     for (const char *previous = words, *word = next_word(words); interpreter && word < end;
          previous = word, word = next_word(word)) {
         if (word[0] != '-')
-            return word[0] && !may_be_value(interpreter, previous, word) ? nb_text_basename(word)
-                                                                         : NULL;
-        if (word[1] == '\0' || strncmp(word, "--eval", 6) == 0 || strcmp(word, "--print") == 0 ||
-            (takes_next_word(word) && next_word(word) >= end))
-            return NULL; /* the code is on stdin or inline, or a value is missing */
-        if (takes_next_word(word)) {
-            word = next_word(word);
-            continue;
-        }
-        const char *letter = word[1] == '-' ? "" : last_option(interpreter, word);
+            return is_script(interpreter, previous, word) ? nb_text_basename(word) : NULL;
+        if (word[1] == '\0') /* the code is on stdin */
+            return NULL;
+        const char *letter = last_option(interpreter, word);
         if (!*letter)
             continue;
         const char *value = letter[1] ? letter + 1 : next_word(word);
         if (strchr(interpreter->with_code, *letter) || value >= end)
             return NULL;
-        if (*letter == 'm' && interpreter == interpreter_named("python"))
+        if (*letter == 'm' && strcmp(interpreter->name, "python") == 0)
             return value;
         if (strchr(interpreter->with_value, *letter) && !letter[1])
             word = value;
