@@ -157,13 +157,15 @@ void nb_call_tree_add_profile(struct nb_call_tree *tree, const struct nb_profile
         struct nb_sample_range alike = nb_profile_alike(profile, i);
         const struct nb_sample *sample = &profile->samples[i];
         const uint64_t value = nb_profile_value(profile, alike) * weight;
+        i += alike.count;
+        if (value == 0)
+            continue;
         const uint32_t node = tree->cache && !root ? cached_node(tree, profile, sample) : NB_NONE;
         if (node != NB_NONE)
             nb_call_tree_add_to(tree, node, value);
         else
             nb_call_tree_add(tree, path, roots + path_of(tree, profile, sample, path + roots),
                              value);
-        i += alike.count;
     }
 }
 

@@ -4,6 +4,7 @@ struct allocation {
     struct nb_bpf_allocation_key key;
     uint64_t stamp; /* tells the allocation from a later one at the same address */
     uint32_t account;
+    bool is_in_snapshot; /* the latest one */
 };
 
 size_t nb_live_allocations_size(uint32_t capacity)
@@ -43,16 +44,25 @@ static void add_in_use(const struct nb_live_allocations *live, const struct allo
     nb_stack_totals_add(stack_totals, allocation->account, NB_TYPE_INUSE_SPACE, weight.bytes);
 }
 
-/* Drops freed allocations. With `takes_snapshot`, adds the rest to the in-use totals. */
+/* Drops freed allocations. With `takes_snapshot`, adds the rest to the in-use totals.
+ *
+ * A process that has freed what the last snapshot had gets a 0 in the next. Without that, it might
+ * have no sample there, and the old snapshot would remain its latest. */
 static void sweep(struct nb_live_allocations *live, bool takes_snapshot)
 {
     uint32_t count = live->table.count;
+    uint64_t zeroed_pid = 0;
     nb_table_clear(&live->table);
     for (uint32_t id = 0; id < count; id++) {
         struct allocation old = *allocation_at(live, id);
         struct nb_bpf_allocation_weight weight = weight_of(live, &old);
+        if (weight.stamp == 0 && old.is_in_snapshot && old.key.pid != zeroed_pid) {
+            nb_stack_totals_show_zero(&live->builder->stack_totals, old.account);
+            zeroed_pid = old.key.pid;
+        }
         if (weight.stamp == 0)
             continue;
+        old.is_in_snapshot |= takes_snapshot;
         *allocation_at(live, nb_table_intern(&live->table, &old)) = old;
         if (takes_snapshot)
             add_in_use(live, &old, weight);
@@ -80,7 +90,7 @@ void nb_live_allocations_add(struct nb_live_allocations *live, const struct nb_r
 {
     struct nb_stack_totals *stack_totals = &live->builder->stack_totals;
     const struct nb_bpf_allocation *record = &sample->record.allocation;
-    struct allocation allocation = {{record->address, sample->pid}, record->stamp, account};
+    struct allocation allocation = {{record->address, sample->pid}, record->stamp, account, false};
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_OBJECTS, record->objects);
     nb_stack_totals_add(stack_totals, account, NB_TYPE_ALLOC_SPACE, record->bytes);
     if (weight_of(live, &allocation).stamp != 0)
@@ -101,7 +111,8 @@ static void track_if_stackless(void *context, const struct nb_bpf_allocation_key
     struct nb_live_allocations *live = context;
     uint32_t id = nb_table_find(&live->table, key);
     if ((stamp & NB_BPF_STACKLESS) && (id == NB_NONE || allocation_at(live, id)->stamp != stamp))
-        track(live, (struct allocation){*key, stamp, open_dropped(live, (uint32_t)key->pid)});
+        track(live,
+              (struct allocation){*key, stamp, open_dropped(live, (uint32_t)key->pid), false});
 }
 
 /* Returns how far `count` is beyond `reported`, and raises `reported` to match. */
@@ -145,6 +156,7 @@ void nb_live_allocations_follow(struct nb_live_allocations *live, const struct n
             continue;
         if (change->kind == NB_CHANGE_EXIT)
             add_in_use(live, allocation, weight);
+        allocation->is_in_snapshot &= change->kind != NB_CHANGE_EXIT;
         nb_programs_forget_allocation(&live->sampler->programs, &allocation->key);
     }
 }

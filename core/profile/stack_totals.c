@@ -8,6 +8,7 @@ struct account {
     uint64_t values[NB_SET_SIZE_LIMIT];
     struct nb_stack_ref copy; /* the same stack in the output window, during a close */
     bool is_held;
+    bool shows_zero; /* in the next snapshot */
 };
 
 static struct account *account_at(const struct nb_stack_totals *totals, uint32_t id)
@@ -88,6 +89,12 @@ void nb_stack_totals_hold(struct nb_stack_totals *totals, uint32_t account)
         account_at(totals, account)->is_held = true;
 }
 
+void nb_stack_totals_show_zero(struct nb_stack_totals *totals, uint32_t account)
+{
+    if (account < NB_LEFT_OUT)
+        account_at(totals, account)->shows_zero = true;
+}
+
 void nb_stack_totals_add_wait(struct nb_stack_totals *totals, uint32_t account, struct nb_wait wait,
                               uint64_t runnable_ns)
 {
@@ -118,7 +125,7 @@ static void move_to_window(struct nb_stack_totals *totals, struct nb_window *win
     account->values[index] = 0;
     if (nb_sample_types[type].unit == NB_UNIT_MICROSECONDS) /* collected in nanoseconds */
         value = (value + 500) / 1000;
-    if (value > 0) {
+    if (value > 0 || (account->shows_zero && nb_type_is_snapshot(type))) {
         totals->made++;
         totals->lost += !nb_window_add_total(window, type, account->copy, value);
     }
@@ -146,12 +153,14 @@ static uint16_t carry_over(struct nb_stack_totals *totals, const struct nb_windo
     uint32_t value_count = 0;
     for (size_t i = 0; i < NB_COUNT(old.values); i++)
         value_count += old.values[i] > 0;
-    if (!old.is_held && value_count == 0)
+    if (!old.is_held && !old.shows_zero && value_count == 0)
         return NB_ROOT;
     struct account key = {nb_window_copy(&totals->stacks, window, old.copy), .type = old.type};
     uint32_t id = key.ref.origin == NB_ROOT ? NB_NONE : nb_table_intern(&totals->accounts, &key);
     for (uint32_t i = 0; i < NB_COUNT(old.values); i++)
         nb_stack_totals_add(totals, id, old.type + i, old.values[i]);
+    if (old.shows_zero)
+        nb_stack_totals_show_zero(totals, id);
     return (uint16_t)id;
 }
 
@@ -170,8 +179,10 @@ void nb_stack_totals_close(struct nb_stack_totals *totals, struct nb_window *win
 
     nb_window_start(&totals->stacks, 0);
     nb_table_clear(&totals->accounts);
-    for (uint32_t id = 0; id < count; id++)
+    for (uint32_t id = 0; id < count; id++) {
+        account_at(totals, id)->shows_zero &= !(types & nb_snapshot_types());
         totals->new_ids[id] = carry_over(totals, window, *account_at(totals, id));
+    }
     totals->kept = totals->accounts.count;
 }
 

@@ -37,6 +37,9 @@ void nb_stack_totals_add(struct nb_stack_totals *totals, uint32_t account, enum 
                          uint64_t value);
 void nb_stack_totals_hold(struct nb_stack_totals *totals, uint32_t account);
 
+/* Puts the account in the next snapshot even if its value is 0. */
+void nb_stack_totals_show_zero(struct nb_stack_totals *totals, uint32_t account);
+
 void nb_stack_totals_add_wait(struct nb_stack_totals *totals, uint32_t account, struct nb_wait wait,
                               uint64_t runnable_ns);
 

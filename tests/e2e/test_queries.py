@@ -164,3 +164,11 @@ def test_samples_of_different_rates_count_by_their_time(agent, store, programs, 
         "diff", "--absolute", *(it.path.with_suffix(".pb.gz") for it in (even, store))
     )
     assert abs(float(re.search(r"total changed by (\S+)%", said.stdout)[1])) < 15
+
+
+def test_what_was_freed_in_a_quiet_window_is_not_in_use(agent, store, programs):
+    options = ["--heap", "--store", store.path, "--flush-interval", 100]
+    agent.run(*options, "--", programs.build("frees_later.c"), folded=False)
+    steps = store.answer("--type", "inuse_space", "--by", "time", "--step", 10)
+    assert max(it["value"] for it in steps) == MIB
+    assert store.answer("--type", "inuse_space") == [] and not store.stacks("--type", "inuse_space")
