@@ -74,11 +74,12 @@ static bool is_first_report(struct nb_deaths *deaths, uint32_t pid, uint64_t tim
 }
 
 /* The inventory has the names of a process that was never sampled, and the sample those of one that
- * is too young to be listed, or has called exec since. */
+ * is too young to be listed, or has called exec since. Such a victim of an OOM kill is listed now,
+ * so that its size is stored. */
 static void name_process(const struct nb_deaths *deaths, const struct nb_observation *seen,
                          struct nb_incident *incident)
 {
-    const struct nb_inventory *inventory = deaths->inventory;
+    struct nb_inventory *inventory = deaths->inventory;
     const struct nb_listed_process *listed = nb_inventory_find(inventory, incident->pid);
     const char *program = seen->names[NB_EXECUTABLE_NAME];
     const char *script = seen->names[NB_SCRIPT_NAME];
@@ -89,6 +90,8 @@ static void name_process(const struct nb_deaths *deaths, const struct nb_observa
         service = nb_inventory_name(inventory, listed->service);
         incident->resident_bytes =
             incident->kind == NB_INCIDENT_OOM ? (uint64_t)listed->kib * NB_KIB : 0;
+    } else if (incident->kind == NB_INCIDENT_OOM && program) {
+        nb_inventory_add_dead(inventory, incident->pid, service, program, script ? script : "");
     }
     snprintf(incident->service, sizeof(incident->service), "%s", service);
     nb_name_process(program ? program : seen->names[NB_THREAD_NAME], script, incident->process,

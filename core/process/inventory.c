@@ -1,6 +1,7 @@
 #include "process/inventory.h"
 
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/directory.h"
 #include "process/script.h"
 
@@ -13,6 +14,8 @@
 /* Parts of the arena, when the archive has the rest. */
 #define ENTRIES_PERCENT 22
 #define NAMES_PERCENT 12
+
+#define TIME_UNIT_LOG2 27 /* of nanoseconds, for `listed_at` */
 
 #define PROCESS_LIMIT 8192
 #define NAME_LIMIT 4096
@@ -50,6 +53,14 @@ struct nb_listed_process *nb_inventory_find(const struct nb_inventory *inventory
 
 /* ---- Changes ---- */
 
+/* A size that was read just before an exec may be the parent's, and one read after it is the next
+ * program's. A change may wait in its ring for two seconds. */
+static bool was_just_listed(const struct nb_listed_process *entry, uint64_t exec_ns)
+{
+    const int16_t age = (int16_t)(uint16_t)((exec_ns >> TIME_UNIT_LOG2) - entry->listed_at);
+    return age >= -16 && age <= 1;
+}
+
 void nb_inventory_apply(struct nb_inventory *inventory, const struct nb_change *change)
 {
     struct nb_listed_process *entry = nb_inventory_find(inventory, change->pid);
@@ -59,7 +70,7 @@ void nb_inventory_apply(struct nb_inventory *inventory, const struct nb_change *
         change->kind == NB_CHANGE_MAP ? change->map.inode != 0 : change->kind != NB_CHANGE_EXIT;
     /* After the exit of its first thread, a process may live on. The next reading tells. */
     entry->has_ended |= change->kind == NB_CHANGE_FORK || change->kind == NB_CHANGE_EXEC;
-    if (change->kind == NB_CHANGE_EXEC) /* it may be its parent's size */
+    if (change->kind == NB_CHANGE_EXEC && was_just_listed(entry, change->time_ns))
         entry->peak_kib = 0;
 }
 
@@ -81,6 +92,19 @@ static void read_program(uint32_t pid, char name[NB_SERVICE_NAME_SIZE])
     nb_executable_name(path, name, sizeof(((struct nb_executable *)NULL)->name));
 }
 
+/* False if there is no room. */
+static bool set_names(struct nb_inventory *inventory, struct nb_listed_process *entry,
+                      const char *service, const char *program, const char *script)
+{
+    const uint32_t ids[] = {nb_string_set_intern(&inventory->names, service),
+                            nb_string_set_intern(&inventory->names, program),
+                            nb_string_set_intern(&inventory->names, script)};
+    entry->service = (uint16_t)ids[0];
+    entry->program = (uint16_t)ids[1];
+    entry->script = (uint16_t)ids[2];
+    return program[0] && ids[0] != NB_NONE && ids[1] != NB_NONE && ids[2] != NB_NONE;
+}
+
 /* Names the process as its samples are named. False if there is no room. */
 static bool read_names(struct nb_inventory *inventory, struct nb_listed_process *entry)
 {
@@ -98,13 +122,7 @@ static bool read_names(struct nb_inventory *inventory, struct nb_listed_process 
     const char *service = inventory->service[0] ? inventory->service
                           : unit && unit[0]     ? unit
                                                 : program;
-    const uint32_t ids[] = {nb_string_set_intern(&inventory->names, service),
-                            nb_string_set_intern(&inventory->names, program),
-                            nb_string_set_intern(&inventory->names, script)};
-    entry->service = (uint16_t)ids[0];
-    entry->program = (uint16_t)ids[1];
-    entry->script = (uint16_t)ids[2];
-    return program[0] && ids[0] != NB_NONE && ids[1] != NB_NONE && ids[2] != NB_NONE;
+    return set_names(inventory, entry, service, program, script);
 }
 
 static void drop_mappings(struct nb_inventory *inventory, struct nb_listed_process *entry)
@@ -138,12 +156,25 @@ static void note_size(struct nb_listed_process *entry, uint32_t kib)
     entry->peak_kib = NB_MAX(entry->peak_kib, kib);
 }
 
+/* Returns NULL if there is no room. */
+static struct nb_listed_process *append(struct nb_inventory *inventory,
+                                        struct nb_listed_process new)
+{
+    inventory->gauge.overflows += inventory->count == inventory->gauge.capacity;
+    if (inventory->count == inventory->gauge.capacity)
+        return NULL;
+    inventory->entries[inventory->count++] = new;
+    nb_gauge_note(&inventory->gauge, inventory->count);
+    return &inventory->entries[inventory->count - 1];
+}
+
 /* `old` is an entry with this pid that has ended, or NULL. Two entries with the same pid and names
  * would be added up as one process, so such an entry goes on. Returns NULL if there is no room. */
 static struct nb_listed_process *add_entry(struct nb_inventory *inventory,
                                            struct nb_listed_process *old, uint32_t pid)
 {
-    struct nb_listed_process new = {pid, .mappings.is_stale = true};
+    struct nb_listed_process new = {pid, .mappings.is_stale = true,
+                                    .listed_at = (uint16_t)(nb_clock_now_ns() >> TIME_UNIT_LOG2)};
     if (!read_names(inventory, &new))
         return NULL;
     if (old && !old->is_gone && old->service == new.service && old->program == new.program &&
@@ -151,12 +182,15 @@ static struct nb_listed_process *add_entry(struct nb_inventory *inventory,
         old->mappings.is_stale = true;
         return old;
     }
-    inventory->gauge.overflows += inventory->count == inventory->gauge.capacity;
-    if (inventory->count == inventory->gauge.capacity)
-        return NULL;
-    inventory->entries[inventory->count++] = new;
-    nb_gauge_note(&inventory->gauge, inventory->count);
-    return &inventory->entries[inventory->count - 1];
+    return append(inventory, new);
+}
+
+void nb_inventory_add_dead(struct nb_inventory *inventory, uint32_t pid, const char *service,
+                           const char *program, const char *script)
+{
+    struct nb_listed_process new = {pid, .has_ended = true};
+    if (set_names(inventory, &new, service, program, script))
+        append(inventory, new);
 }
 
 struct nb_listed_process *nb_inventory_read(struct nb_inventory *inventory, uint32_t pid)

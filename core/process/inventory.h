@@ -16,6 +16,7 @@ struct nb_listed_process {
     uint16_t service, program, script; /* ids in the inventory's names */
     uint8_t triggers;                  /* for the caller's use */
     bool has_ended;
+    uint16_t listed_at; /* in units of about an eighth of a second; it wraps */
 
     uint32_t reported_kib; /* its value from the end of some window on; 0 until it has one */
     bool has_changed;      /* that window is the latest */
@@ -45,6 +46,10 @@ void nb_inventory_note_gap(struct nb_inventory *inventory);
 
 /* Returns the newest entry with this pid, even if its process has ended; or NULL. */
 struct nb_listed_process *nb_inventory_find(const struct nb_inventory *inventory, uint32_t pid);
+
+/* Lists a process that has died before it was read. The caller may then set its peak. */
+void nb_inventory_add_dead(struct nb_inventory *inventory, uint32_t pid, const char *service,
+                           const char *program, const char *script);
 
 /* Reads the size of one process of the target, which is added if need be. Returns NULL if it has
  * gone, is a kernel thread, or finds no room. */

@@ -146,3 +146,9 @@ def test_more_processes_than_one_profile_holds(agent, store, cgroup, spawn):
 )
 def test_what_makes_no_sense_is_refused(store, words, cause):
     assert cause in store.command(*words, status=2).stderr
+
+
+def test_a_peak_outlasts_an_exec(agent, store):
+    script = "import os, time\nkept = b'x' * (40 << 20)\nwhile time.process_time() < 2: pass\n"
+    agent.run("--store", store.path, "--", PYTHON, "-c", script + "os.execl('/bin/true', 'true')")
+    assert store.sizes()[0]["value"] > 40 * MIB

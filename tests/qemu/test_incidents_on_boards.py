@@ -95,6 +95,7 @@ def test_who_leaked(out):
         and leaker["growth_per_hour"] > 1000 * MIB
     )
     assert read(out, "sizes")[0]["service"] == "hog"
+    assert the(out, "oom", "confined")["pid"] in [it["pid"] for it in read(out, "sizes")]
     assert read(out, "sizes")[0]["value"] == pytest.approx(the(out, "oom", "hog")["rss"], rel=0.05)
     assert the(out, "memory", "leaker")["pid"] == leaker["pid"]
 
