@@ -261,8 +261,8 @@ struct nb_bpf_signal {
     __u32 is_fatal;       /* the process has no handler for it */
     __u32 handled_before; /* `handled` in the thread's slot */
 
-    /* In the initial pid namespace: the thread, and the thread of its own process that last sent a
-     * crash's signal to a whole process; or 0. */
+    /* In the initial pid namespace: the thread, and the thread of its own process that has just
+     * sent this signal to a whole process; or 0. */
     __u32 thread, sender;
 };
 
@@ -272,7 +272,11 @@ struct nb_bpf_signal_slot {
     __u64 killed_task; /* one that the kernel has sent SIGKILL */
     __u64 handled;     /* how many signals the threads of this slot have had handlers for */
     __u64 due_ns;      /* of the limiter for those signals */
-    __u64 sender;      /* pid and thread id, for the process of this slot: see nb_bpf_signal */
+
+    /* The last crash's signal that a thread of this slot's process has sent to a whole process. */
+    __u64 sender; /* its pid and its thread id */
+    __u32 sent_number;
+    __u32 sent_time; /* in units of 2^30 ns; it wraps */
 };
 
 union nb_bpf_record {

@@ -78,7 +78,9 @@ static __always_inline int read_signal(const struct bpf_raw_tracepoint_args *con
     signal->is_fatal = handler == SIG_DFL;
     signal->handled_before = slot->handled;
     signal->thread = ids;
-    signal->sender = of_process->sender >> 32 == ids >> 32 ? of_process->sender : 0;
+    if (of_process->sender >> 32 == ids >> 32 && of_process->sent_number == signal->number &&
+        (__u32)(now_ns >> 30) - of_process->sent_time <= 1)
+        signal->sender = of_process->sender;
     signal->code = (__s32)kernel_word(info + 8);
     signal->origin = kernel_word(info + 8 + config.registers.word_size);
     if (signal->is_fatal)
@@ -140,9 +142,12 @@ int on_kill(struct bpf_raw_tracepoint_args *context)
     const int is_for_process =
         number < 32 && CRASH_SIGNALS >> number & 1 && (__u32)context->args[3];
     struct nb_bpf_signal_slot *slot = signal_slot(is_for_process ? ids >> 32 : task);
-    if (slot && is_for_process)
+    if (slot && is_for_process) {
         slot->sender = ids;
-    else if (slot && number == KILL_SIGNAL && context->args[1] == SEND_SIG_PRIV)
+        slot->sent_number = number;
+        slot->sent_time = bpf_ktime_get_boot_ns() >> 30;
+    } else if (slot && number == KILL_SIGNAL && context->args[1] == SEND_SIG_PRIV) {
         slot->killed_task = task;
+    }
     return 0;
 }

@@ -160,7 +160,7 @@ KEEP static void survives_then_dies_in_handler(void)
     handle(recover, 0);
     if (sigsetjmp(recovery, 1) == 0)
         fault();
-    signal(SIGUSR1, fault_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = fault_in_handler}, NULL);
     raise(SIGUSR1);
 }
 
