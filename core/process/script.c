@@ -74,16 +74,23 @@ static const char *last_option(const struct interpreter *interpreter, const char
     return letter;
 }
 
-/* After a long option, a word of Node's is taken for the script only if it is named like one. */
+static bool is_named_like_node_script(const char *word)
+{
+    static const char *const endings[] = {".js", ".cjs", ".mjs", ".ts", ".cts", ".mts"};
+    for (size_t i = 0; i < NB_COUNT(endings); i++) {
+        if (nb_text_ends_with(word, endings[i]))
+            return true;
+    }
+    return false;
+}
+
+/* After a long option, a word of Node's may be that option's value. */
 static bool is_script(const struct interpreter *interpreter, const char *previous, const char *word)
 {
-    const char *ending = strrchr(word, '.');
     const bool may_be_value = strcmp(interpreter->name, "node") == 0 &&
                               strncmp(previous, "--", 2) == 0 && previous[2] &&
                               !strchr(previous, '=');
-    return may_be_value
-               ? ending && (nb_text_ends_with(ending, "js") || nb_text_ends_with(ending, "ts"))
-               : word[0] != '\0';
+    return may_be_value ? is_named_like_node_script(word) : word[0] != '\0';
 }
 
 const char *nb_script_in(const char *words, size_t size)

@@ -197,6 +197,8 @@ static double scale_of(const struct diff *diff)
     double scale = facts[0].period_ns && facts[1].period_ns
                        ? (double)facts[1].period_ns / (double)facts[0].period_ns
                        : 1;
+    if (!facts[0].period_ns != !facts[1].period_ns)
+        nb_log("one side does not give its sample rate, so both are taken to have the same");
     if (facts[0].recorded_ms && facts[1].recorded_ms) {
         nb_log("the sides are compared as rates, over %.1f s and %.1f s",
                (double)facts[0].recorded_ms / 1000, (double)facts[1].recorded_ms / 1000);

@@ -32,7 +32,7 @@ TEST(code_and_doubtful_words_are_never_taken_for_a_script)
                                     "sh -c secret",
                                     "perl -ne secret",
                                     "python3 - secret",
-                                    "node --title secret b",
+                                    "node --env-file .secrets b",
                                     "node --eval secret.js",
                                     "node --require",
                                     "python3 -m",
