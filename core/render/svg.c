@@ -23,11 +23,14 @@ struct drawing {
 
 static void put_escaped(struct nb_writer *writer, const char *text, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
-        if (strchr("<>&\"'", text[i]))
-            nb_writer_format(writer, "&#%d;", text[i]);
-        else
-            nb_writer_put(writer, &text[i], 1);
+    for (const char *const end = text + size; text < end; text++) {
+        const size_t plain = NB_MIN(strcspn(text, "<>&\"'"), (size_t)(end - text));
+        nb_writer_put(writer, text, plain);
+        text += plain;
+        if (text == end)
+            break;
+        const char code[] = {'&', '#', (char)('0' + *text / 10), (char)('0' + *text % 10), ';'};
+        nb_writer_put(writer, code, sizeof(code));
     }
 }
 
