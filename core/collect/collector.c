@@ -224,6 +224,9 @@ uint64_t nb_collector_due_ns(const struct nb_collector *collector, uint64_t now_
     uint64_t pause_ns = collector->was_idle ? IDLE_DRAIN_NS : DRAIN_NS;
     if (!collector->was_idle || now_ns - collector->start_ns < DRAIN_NS / 4)
         pause_ns = NB_MIN(pause_ns, FIRST_DRAIN_NS + (now_ns - collector->start_ns) / 2);
+    /* A file that was closed for room cannot be opened again once its process has exited. */
+    if (collector->builder.processes.reopen_due_ns + DRAIN_NS > now_ns)
+        pause_ns = NB_MIN(pause_ns, DRAIN_NS / 4);
     if (collector->sampler.weight > 1)
         pause_ns = NB_MIN(pause_ns, room * period_ns / collector->setup.cpu_count);
     const uint64_t check_ns =
