@@ -32,7 +32,7 @@ def record(store, *arguments):
     sent = sum(len(gzip.compress(it.SerializeToString(), 6)) for it in receiver.requests)
     stats = json.loads(stats.read_text())
     samples, stored = stats["store"]["samples"], stats["store"]["bytes_written"]
-    assert samples == stats["samples"]["delivered"]
+    assert stats["samples"]["taken"] == stats["samples"]["delivered"] <= samples
     a_day = stored * 86400e3 / stats["duration_ms"] / 1e6
     return (
         samples,
