@@ -235,6 +235,8 @@ static struct nb_taken_signal first_of(struct nb_deaths *deaths, struct nb_taken
         old->handled == new.signal.handled_before &&new.time_ns - old->time_ns < LONGEST_HANDLER_NS;
     if (is_next && is_same_place(old->place, new.place) && !is_fault(&new.signal) &&
         (!is_sent(&old->signal) || old->signal.number == new.signal.number)) {
+        if (!is_sent(&old->signal)) /* after an overflow, the ring may lack room for a second */
+            new.stack = old->stack;
         new.signal = old->signal;
         return new;
     }
