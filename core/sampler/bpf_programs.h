@@ -1,5 +1,6 @@
-/* The BPF programs: loading them (bpf_programs.c), and using their maps (bpf_maps.c). libbpf's
- * objects are freed after loading, and the caller's nb_programs owns only descriptors. */
+/* The BPF programs: their memory (bpf_needs.c), loading them (bpf_programs.c), and using their maps
+ * (bpf_maps.c). libbpf's objects are freed after loading, and the caller's nb_programs owns only
+ * descriptors. */
 #pragma once
 
 #include "os/procfs.h"
@@ -200,3 +201,20 @@ void nb_programs_forget_allocation(const struct nb_programs *programs,
 /* Stores the symbol at a kernel address: "name", "name [module]", or "" if there is none. */
 void nb_programs_name_address(const struct nb_programs *programs, uint64_t address, char *name,
                               size_t capacity);
+
+/* ---- bpf_needs.c: which programs and maps a run needs, for its loader and its plan ---- */
+
+#define NB_BPF_CALL_CAPACITY 256 /* threads that can be inside the allocator at once */
+
+bool nb_bpf_is_needed(enum nb_program program, const struct nb_tracing *tracing, bool has_family,
+                      bool has_python, bool has_signals);
+
+/* As enum piece_buffer in bpf/pieces.h. */
+uint32_t nb_bpf_piece_buffers(const struct nb_tracing *tracing, const struct nb_map_sizes *sizes);
+
+/* See bpf/inherited_stacks.h. */
+bool nb_bpf_inherits_stacks(const struct nb_map_sizes *sizes);
+
+/* The users' own probes use the kernel's page too, and a tick there must not get the allocator's
+ * caller. */
+bool nb_bpf_notes_calls(const struct nb_tracing *tracing);
