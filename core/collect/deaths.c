@@ -149,17 +149,12 @@ static bool is_sent(const struct nb_bpf_signal *signal)
     return signal->code == SI_USER || signal->code == SI_QUEUE || signal->code == SI_TKILL;
 }
 
-static bool is_fault(const struct nb_bpf_signal *signal)
-{
-    return signal->code > 0 && signal->code != SI_KERNEL;
-}
-
 static void note_origin(struct nb_incident *incident, const struct nb_bpf_signal *signal)
 {
-    incident->origin = signal->number == SIGKILL ? NB_SIGNAL_UNEXPLAINED
-                       : is_sent(signal)         ? NB_SIGNAL_SENT
-                       : is_fault(signal)        ? NB_SIGNAL_FAULT
-                                                 : NB_SIGNAL_UNEXPLAINED;
+    incident->origin = signal->number == SIGKILL    ? NB_SIGNAL_UNEXPLAINED
+                       : is_sent(signal)            ? NB_SIGNAL_SENT
+                       : nb_signal_is_fault(signal) ? NB_SIGNAL_FAULT
+                                                    : NB_SIGNAL_UNEXPLAINED;
     incident->origin_value = is_sent(signal) ? (uint32_t)signal->origin : signal->origin;
 }
 
@@ -199,7 +194,8 @@ static bool is_same_place(struct nb_user_place a, struct nb_user_place b)
 static bool is_within(struct nb_user_place interrupted, const struct nb_taken_signal *old)
 {
     return is_same_place(interrupted, old->place) || is_same_place(interrupted, old->last_place) ||
-           (is_fault(&old->signal) && interrupted.sp != 0 && interrupted.pc == old->place.pc);
+           (nb_signal_is_fault(&old->signal) && interrupted.sp != 0 &&
+            interrupted.pc == old->place.pc);
 }
 
 /* A handler that raises its signal with kill() may have it delivered to any thread of the process.
@@ -233,7 +229,7 @@ static struct nb_taken_signal first_of(struct nb_deaths *deaths, struct nb_taken
     const bool is_next =
         old->tid == new.tid &&
         old->handled == new.signal.handled_before &&new.time_ns - old->time_ns < LONGEST_HANDLER_NS;
-    if (is_next && is_same_place(old->place, new.place) && !is_fault(&new.signal) &&
+    if (is_next && is_same_place(old->place, new.place) && !nb_signal_is_fault(&new.signal) &&
         (!is_sent(&old->signal) || old->signal.number == new.signal.number)) {
         if (!is_sent(&old->signal)) /* after an overflow, the ring may lack room for a second */
             new.stack = old->stack;

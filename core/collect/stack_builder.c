@@ -211,6 +211,11 @@ static size_t kernel_frames(const struct nb_raw_sample *sample, struct nb_frame 
     return count;
 }
 
+bool nb_signal_is_fault(const struct nb_bpf_signal *signal)
+{
+    return signal->code > 0 && signal->code != SI_KERNEL;
+}
+
 static enum nb_unwind_end user_frames(struct space *space, struct nb_frame *frames, size_t *count)
 {
     const struct nb_raw_sample *sample = space->sample;
@@ -235,8 +240,7 @@ static enum nb_unwind_end user_frames(struct space *space, struct nb_frame *fram
     }
     space->arch = capture.arch;
     capture.has_faulted_at_pc =
-        sample->cause == NB_BPF_SIGNAL && sample->record.signal.code > 0 &&
-        sample->record.signal.code != SI_KERNEL &&
+        sample->cause == NB_BPF_SIGNAL && nb_signal_is_fault(&sample->record.signal) &&
         sample->record.signal.origin == (capture.registers.pc & ~(uint64_t)capture.arch->thumb_bit);
     capture.red_zone.address = capture.registers.value[capture.arch->sp] - capture.red_zone.size;
     if (sample->pieces) {

@@ -89,6 +89,9 @@ struct nb_observed {
     struct nb_frame frames[NB_FRAME_LIMIT];
 };
 
+/* Whether the thread's own instruction has caused the signal, and `origin` is an address. */
+bool nb_signal_is_fault(const struct nb_bpf_signal *signal);
+
 /* Stores a signal's user stack in the window, as no sample's. `seen` gets all of the task's names.
  */
 struct nb_stack_ref nb_stack_builder_add_signal(struct nb_stack_builder *builder,
